@@ -1,0 +1,105 @@
+"""Checks and times cases, a library at a time."""
+
+import itertools
+import sys
+import time
+from collections.abc import Iterator, Sequence
+
+from bench import timing
+from bench.case import Case, Contender, Failure, Outcome, Problem, Timing
+from bench.libraries import GOKERN, Library, to_numpy
+from bench.store import Store
+
+# A group is closed once its problems move this many bytes, since all are in memory together.
+_GROUP_BYTES = 1 << 30
+
+# A peer this many times slower than the best one gets one run. Page faults and cold caches can
+# slow a first run several times over, so a smaller factor might drop the winner.
+_HOPELESS = 10
+
+
+class Runner:
+    def __init__(self, peers: Sequence[Library], effort: timing.Effort, store: Store) -> None:
+        self._libraries = (GOKERN, *peers)
+        self._effort = effort
+        self._store = store
+        self._warm: set[tuple[Library, str]] = set()
+        """The code that has run before, and so has paid for its library's lazy set-up."""
+
+    def run(self, cases: Sequence[Case]) -> list[Outcome]:
+        timing.settle_allocator()
+        start = time.monotonic()
+        outcomes: list[Outcome] = []
+        for group in self._groups(cases):
+            done, elapsed = len(outcomes), time.monotonic() - start
+            more = f" and {len(group) - 1} more" if len(group) > 1 else ""
+            name = group[0][1].case.name
+            print(f"[{done + 1}/{len(cases)}, {elapsed:.0f} s] {name}{more}", file=sys.stderr)
+            for library in self._libraries:
+                self._take_turn(library, group)
+            self._store.save()
+            outcomes += [outcome for _, outcome in group]
+            group.clear()  # Frees its data before the next group's is made.
+        return outcomes
+
+    def _groups(self, cases: Sequence[Case]) -> Iterator[list[tuple[Problem, Outcome]]]:
+        """Never mixes operations, for which one library may use different thread pools."""
+        for _, alike in itertools.groupby(cases, lambda case: case.operation):
+            group = []
+            for case in alike:
+                group.append(_prepare(case))
+                traffic = sum(outcome.traffic for _, outcome in group)
+                if len(group) == self._effort.group or traffic > _GROUP_BYTES:
+                    yield group
+                    group = []
+            if group:
+                yield group
+
+    def _take_turn(self, library: Library, group: Sequence[tuple[Problem, Outcome]]) -> None:
+        pending = []
+        for problem, outcome in group:
+            for contender in problem.contenders:
+                if contender.library is not library:
+                    continue
+                if stored := self._store.get(outcome.case, contender):
+                    outcome.results[contender] = stored
+                else:
+                    pending.append((problem, outcome, contender))
+        if not pending:
+            return
+        library.load()
+        time.sleep(self._effort.pause)
+        for problem, outcome, contender in pending:
+            result = self._measure(problem, contender, outcome.timing())
+            outcome.results[contender] = result
+            if library is not GOKERN:
+                self._store.put(outcome.case, contender, result)
+
+    def _measure(
+        self, problem: Problem, contender: Contender, best_peer: Timing | None
+    ) -> Timing | Failure:
+        library, code = contender.library, contender.code
+        try:
+            namespace = library.namespace(problem.operands)
+            result, first = timing.run_once(code, namespace)
+        except (MemoryError, RuntimeError, TypeError, ValueError) as refusal:
+            first_line = str(refusal).partition("\n")[0]
+            return Failure(f"{type(refusal).__name__}: {first_line}")
+
+        # An inaccurate peer stays in the race, and the report shows its error.
+        error = problem.error(contender.finish(to_numpy(result)))
+        del result
+        if (library is GOKERN or problem.tolerance == 0) and not error <= problem.tolerance:
+            return Failure(f"wrong result: an error of {error:.2g}, over {problem.tolerance:.2g}")
+
+        warm = (library, code) in self._warm
+        self._warm.add((library, code))
+        slow = best_peer and first > max(_HOPELESS * best_peer.seconds, self._effort.seconds)
+        if (warm and slow) or not self._effort.rounds:
+            return Timing(first, error, single_run=True)
+        return Timing(timing.best_time(code, namespace, self._effort), error)
+
+
+def _prepare(case: Case) -> tuple[Problem, Outcome]:
+    problem = case.build()
+    return problem, Outcome(case, problem.traffic, problem.flops, problem.lane_bytes, {})

@@ -1,0 +1,65 @@
+"""The stopwatch."""
+
+import math
+import time
+import timeit
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# A round loops for at least this long, so that reading the clock is 0.01% of it.
+_ROUND_SECONDS = 1e-3
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much time goes into a measurement."""
+
+    seconds: float
+    """Rounds go on for this long,"""
+    rounds: int
+    """and until there are this many, unless they have taken five times as long."""
+    group: int
+    """How many cases a library runs in a turn."""
+    pause: float = 0.25
+    """The wait before a turn: BLAS and OpenMP workers go on spinning after a call."""
+
+
+CAREFUL = Effort(seconds=0.4, rounds=5, group=1)
+BRISK = Effort(seconds=0.025, rounds=3, group=40)
+ONCE = Effort(seconds=0, rounds=0, group=1, pause=0)
+
+
+def settle_allocator() -> None:
+    """Put malloc in the state that a long-running process reaches.
+
+    glibc maps each large block afresh, and so pays its page faults, until one as large has
+    been freed (up to 32 MB). Left to chance, a time would depend on the cases before it.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
+def run_once(code: str, namespace: dict[str, Any]) -> tuple[Any, float]:
+    """The result of a contender's code, and the seconds that it took."""
+    *statements, expression = code.split("; ")
+    steps = compile("\n".join(statements), "<contender>", "exec")
+    last = compile(expression, "<contender>", "eval")
+    scope = dict(namespace)
+    start = time.perf_counter()
+    exec(steps, scope)
+    result = eval(last, scope)
+    return result, time.perf_counter() - start
+
+
+def best_time(code: str, namespace: dict[str, Any], effort: Effort) -> float:
+    """The seconds per call in the best round, allocating and freeing the result included."""
+    timer = timeit.Timer(code, globals=namespace)
+    best, spent, rounds, loops = math.inf, 0.0, 0, 1
+    while spent < effort.seconds * (5 if rounds < effort.rounds else 1):
+        elapsed = timer.timeit(loops)
+        best = min(best, elapsed / loops)
+        spent += elapsed
+        rounds += 1
+        loops = math.ceil(_ROUND_SECONDS / best)
+    return best
