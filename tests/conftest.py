@@ -1,0 +1,42 @@
+"""Options and fixtures that the whole suite shares."""
+
+import zlib
+
+import gokern as gk
+import pytest
+from draws import Draw
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=0, help="draw other random cases")
+    parser.addoption("--effort", type=float, default=1, help="scale the number of random cases")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kernels: test_isas.py repeats the test on every ISA")
+
+
+@pytest.fixture
+def draw(request):
+    """Random cases that depend only on the test's name and on --seed."""
+    seed = (request.config.getoption("seed"), zlib.crc32(request.node.name.encode()))
+    return Draw(seed, request.config.getoption("effort"))
+
+
+@pytest.fixture
+def set_threads():
+    """gk.set_num_threads, undone after the test."""
+    before = gk.get_num_threads()
+    yield gk.set_num_threads
+    gk.set_num_threads(before)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Add a description of the case that was drawn last to any failure."""
+    try:
+        return (yield)
+    except BaseException as error:
+        if draw := getattr(item, "funcargs", {}).get("draw"):
+            error.add_note("\n".join([f"on {gk.info()['isa']}", *draw.notes]))
+        raise

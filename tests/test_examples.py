@@ -1,0 +1,43 @@
+"""The examples run, and their functions agree with plain NumPy."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from checks import assert_equal
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def load(name):
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+def test_it_runs_and_prints(path, capsys):
+    runpy.run_path(str(path), run_name="__main__")
+    assert capsys.readouterr().out.strip()
+
+
+def test_areas_and_boxes_include_empty_masks():
+    masks = np.zeros((3, 6, 8), bool)
+    masks[0, 1:3, 2:7] = True
+    masks[2, [0, 5], [7, 0]] = True
+    areas, boxes = load("instance_masks")["measure"](masks)
+    assert_equal(areas, [10, 0, 2])
+    assert_equal(boxes, [[2, 1, 7, 3], [0, 0, 0, 0], [0, 0, 8, 6]])
+
+
+def test_covariances_follow_the_prediction_equation(draw):
+    covariances, transitions = draw.rng.random((2, 50, 6, 6))
+    noise = np.eye(6)
+    want = transitions @ covariances @ transitions.mT + noise
+    load("kalman")["predict"](covariances, transitions, noise)
+    np.testing.assert_allclose(covariances, want, rtol=1e-13)
+
+
+def test_vectors_get_the_code_of_their_nearest_entry(draw):
+    codebook = draw.rng.standard_normal((8192, 16), "f4")
+    codes = draw.rng.integers(0, 8192, 100, "u2")
+    assert_equal(load("quantise")["encode"](codebook[codes] + 0.01, codebook), codes)

@@ -1,0 +1,35 @@
+"""Repeat the tests marked `kernels` on each kernel set that this process is not using."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import gokern as gk
+import pytest
+
+INFO = gk.info()
+
+
+@pytest.mark.parametrize("isa", [isa for isa in INFO["supported_isas"] if isa != INFO["isa"]])
+def test_kernel_tests_pass_on(isa, pytestconfig):
+    # GOKERN_ISA is read when the library loads, so each set needs a process of its own.
+    def python(*arguments):
+        done = subprocess.run(
+            [sys.executable, *arguments],
+            env={**os.environ, "GOKERN_ISA": isa},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        if done.returncode != 0:
+            pytest.fail(f"with GOKERN_ISA={isa}:\n{done.stdout}", pytrace=False)
+        return done.stdout
+
+    assert python("-c", "import gokern; print(gokern.info()['isa'])").strip() == isa
+    python(
+        *("-m", "pytest", "-m", "kernels", "-q", "--tb=short", "-p", "no:cacheprovider"),
+        *(f"--{name}={pytestconfig.getoption(name)}" for name in ("seed", "effort")),
+        *sorted(Path(__file__).parent.glob("test_*.py")),
+    )
