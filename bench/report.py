@@ -115,11 +115,10 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     failed = sum(outcome.timing(GOKERN) is None for outcome in outcomes)
     text = f"Cases: {len(outcomes)}. Failed: {failed}."
     if ratios := [ratio for outcome in outcomes if (ratio := outcome.ratio())]:
-        text += (
-            f" Lost: {sum(ratio < 1 for ratio in ratios)}."
-            f" Under a floor: {sum(bool(outcome.missed_floors()) for outcome in outcomes)}."
-            f" Geometric mean speed-up: {_times(statistics.geometric_mean(ratios))}."
-        )
+        text += f" Lost: {sum(ratio < 1 for ratio in ratios)}."
+        if any(outcome.case.floors for outcome in outcomes):
+            text += f" Under a floor: {sum(bool(o.missed_floors()) for o in outcomes)}."
+        text += f" Geometric mean speed-up: {_times(statistics.geometric_mean(ratios))}."
     return text
 
 

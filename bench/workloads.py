@@ -52,4 +52,4 @@ _ROWS = [
 ]
 
 WORKLOADS = [replace(row.case, floors=[Floor(row.floor)]) for row in _ROWS]
-DEMO = [row.case for row in _ROWS if row.demo]
+DEMO = [replace(row.case, floors=[]) for row in _ROWS if row.demo]

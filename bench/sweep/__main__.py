@@ -15,7 +15,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m bench.sweep", description=__doc__)
     parser.add_argument("family", choices=_FAMILIES)
     parser.add_argument(
-        "--huge", action="store_true", help="add the selection cases of 10^9 elements (8 GB)"
+        "--huge", action="store_true", help="add the selection cases of 10^9 elements"
     )
     parser.add_argument(
         "--plot",

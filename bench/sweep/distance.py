@@ -36,12 +36,12 @@ def _metrics() -> Iterator[Case]:
             yield cdist(dtype, 200, 200, 64, metric, p=p, data=data)
     for metric in (*_BOOLEAN_METRICS, "hamming"):
         yield cdist("bool", 100, 100, 16, metric)
-        yield cdist("bool", 200, 200, 512, metric)
+        yield cdist("bool", 150, 150, 512, metric)
         yield cdist("float64", 100, 100, 32, metric, data="binary")
     for order in (0.5, 1.5, 4, 50):
         yield from (cdist(dtype, 150, 150, 32, "minkowski", p=order) for dtype in _FLOATS)
     for metric in ("euclidean", "cityblock", "chebyshev", "cosine", "correlation", "canberra"):
-        yield cdist("float64", 200, 200, 32, metric, given="w")
+        yield cdist("float64", 100, 100, 32, metric, given="w")
     yield cdist("float64", 150, 150, 32, "minkowski", p=3, given="w")
     yield from (cdist("bool", 200, 200, 64, metric, given="w") for metric in ("hamming", "jaccard"))
     yield cdist("float64", 200, 200, 32, "seuclidean", given="V")
