@@ -1,0 +1,128 @@
+/* The limits, descriptors and signals of the process. A starting Go runtime
+ * treats them as its own; these functions give back what it does not need. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "front.h"
+
+/* ---- Address space ---- */
+
+enum {
+    MB = 1 << 20,
+    RUNTIME_MB = 1600,   /* Go has been seen to abort with up to 1500 MB free */
+    MALLOC_ARENA_MB = 64 /* what glibc reserves for a thread that allocates */
+};
+
+/* An estimate: Go decides the thread count, but only once it is loaded. */
+static int64_t likely_threads(const gk_settings *settings) {
+    int64_t threads = settings->threads;
+    if (threads <= 0 && settings->num_threads) threads = strtol(settings->num_threads, NULL, 10);
+    if (threads <= 0 && settings->omp_threads) threads = strtol(settings->omp_threads, NULL, 10);
+    if (threads > 0 && threads <= GK_MAX_THREADS) return threads;
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : GK_MAX_THREADS;
+}
+
+static size_t thread_stack_size(void) {
+    pthread_attr_t defaults;
+    size_t size;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &size);
+    pthread_attr_destroy(&defaults);
+    return size;
+}
+
+gk_status host_check_address_space(const gk_settings *settings, gk_error *error) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return GK_OK;
+
+    size_t per_thread = thread_stack_size() + (size_t)MALLOC_ARENA_MB * MB;
+    size_t needed = (size_t)RUNTIME_MB * MB + likely_threads(settings) * per_thread;
+    void *trial = mmap(NULL, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (trial == MAP_FAILED) {
+        return fail(error, GK_ERROR_LOAD,
+                    "cannot load gokern's kernels: they reserve %zu MB of address space, and the "
+                    "limit of %zu MB (ulimit -v) leaves less; raise it or lower GOKERN_NUM_THREADS",
+                    needed / MB, (size_t)limit.rlim_cur / MB);
+    }
+    munmap(trial, needed);
+    return GK_OK;
+}
+
+/* ---- Signals ---- */
+
+/* The signals for which a Go library installs a handler. */
+static struct claim {
+    int signal;
+    bool held;             /* Go's handler was left in place */
+    struct sigaction host; /* the action before the load */
+    struct sigaction go;   /* and after it */
+} claims[] = {{.signal = SIGSEGV}, {.signal = SIGBUS}, {.signal = SIGFPE},
+              {.signal = SIGPIPE}, {.signal = SIGURG}};
+
+#define FOR_EACH_CLAIM(c) \
+    for (struct claim *c = claims; c < claims + sizeof claims / sizeof *claims; c++)
+
+/* Go needs the faults, and passes on those that are not its own. It writes to
+ * no pipe. SIGURG only hastens its collector, so a host that uses it keeps it. */
+static bool host_keeps(const struct claim *c) {
+    bool handled = c->host.sa_handler != SIG_DFL && c->host.sa_handler != SIG_IGN;
+    return c->signal == SIGPIPE || (c->signal == SIGURG && handled);
+}
+
+static void settle_signals(void) {
+    FOR_EACH_CLAIM(c) {
+        sigaction(c->signal, NULL, &c->go);
+        if (c->go.sa_handler == c->host.sa_handler) continue; /* the load failed */
+        c->held = !host_keeps(c);
+        if (!c->held) {
+            c->host.sa_flags |= SA_ONSTACK; /* a goroutine's stack is too small for it */
+            sigaction(c->signal, &c->host, NULL);
+        }
+    }
+}
+
+/* Left in place, a handler would enter the dead runtime, where a crash can
+ * become a hang, and the next runtime would pass faults on to it. */
+void host_drop_go_handlers(void) {
+    FOR_EACH_CLAIM(c) {
+        struct sigaction now;
+        if (c->held && sigaction(c->signal, NULL, &now) == 0 &&
+            now.sa_handler == c->go.sa_handler) {
+            sigaction(c->signal, &c->host, NULL);
+        }
+        c->held = false;
+    }
+}
+
+/* ---- Around a load ---- */
+
+/* Keeps Go's descriptors off 0 to 2, where a daemon's dup2 would replace them.
+ * Reading or writing an O_PATH descriptor fails as if it were still closed. */
+static void fill_standard_descriptors(bool filled[3]) {
+    filled[0] = filled[1] = filled[2] = false;
+    int fd;
+    while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO) filled[fd] = true;
+    if (fd >= 0) close(fd);
+}
+
+void host_protect(host_state *state) {
+    getrlimit(RLIMIT_NOFILE, &state->open_files);
+    fill_standard_descriptors(state->filled);
+    FOR_EACH_CLAIM(c) sigaction(c->signal, NULL, &c->host);
+}
+
+void host_restore(const host_state *state) {
+    settle_signals();
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (state->filled[fd]) close(fd);
+    }
+    /* Go raises the soft limit, which breaks hosts and children that use select. */
+    setrlimit(RLIMIT_NOFILE, &state->open_files);
+}
