@@ -35,7 +35,7 @@ enum {
     HUGE_PAGE = 2 << 20,
     BUFFER_BYTES = 1 << 30, /* beyond any cache */
     READ_ROUNDS = 3,
-    FMA_ROUNDS = 10,
+    FMA_ROUNDS = 80, /* half a second: a shared host can be slow for tenths at a time */
     FMA_STEPS = 4000000,
 /* Independent sums: more than latency times pipes, and few enough to stay in registers. */
 #if defined __aarch64__

@@ -1,6 +1,7 @@
 """The stopwatch."""
 
 import math
+import resource
 import time
 import timeit
 from dataclasses import dataclass
@@ -19,16 +20,18 @@ class Effort:
     seconds: float
     """Rounds go on for this long,"""
     rounds: int
-    """and until there are this many, unless they have taken five times as long."""
+    """and until this many have been free of page faults,"""
+    patience: float
+    """but no new one starts after this many seconds."""
     group: int
     """How many cases a library runs in a turn."""
     pause: float = 0.25
     """The wait before a turn: BLAS and OpenMP workers go on spinning after a call."""
 
 
-CAREFUL = Effort(seconds=0.4, rounds=5, group=1)
-BRISK = Effort(seconds=0.025, rounds=3, group=40)
-ONCE = Effort(seconds=0, rounds=0, group=1, pause=0)
+CAREFUL = Effort(seconds=0.4, rounds=5, patience=1, group=1)
+BRISK = Effort(seconds=0.025, rounds=3, patience=0.125, group=40)
+ONCE = Effort(seconds=0, rounds=0, patience=0, group=1, pause=0)
 
 
 def settle_allocator() -> None:
@@ -52,14 +55,20 @@ def run_once(code: str, namespace: dict[str, Any]) -> tuple[Any, float]:
     return result, time.perf_counter() - start
 
 
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 def best_time(code: str, namespace: dict[str, Any], effort: Effort) -> float:
     """The seconds per call in the best round, allocating and freeing the result included."""
     timer = timeit.Timer(code, globals=namespace)
     best, spent, rounds, loops = math.inf, 0.0, 0, 1
-    while spent < effort.seconds * (5 if rounds < effort.rounds else 1):
+    while spent < (effort.patience if rounds < effort.rounds else effort.seconds):
+        faults = _page_faults()
         elapsed = timer.timeit(loops)
         best = min(best, elapsed / loops)
         spent += elapsed
-        rounds += 1
+        # PyTorch's aligned results land on fresh pages for several calls before the heap settles.
+        rounds += _page_faults() == faults
         loops = math.ceil(_ROUND_SECONDS / best)
     return best
