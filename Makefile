@@ -1,0 +1,116 @@
+# Each target sets up what it needs. It takes Go, a C compiler, make and Python 3.11 or later.
+
+PYTHON ?= python3
+VENV ?= .venv
+ARGS ?=
+
+PY := $(VENV)/bin/python
+PIP := $(PY) -m pip --quiet --disable-pip-version-check
+GENERATOR := pkg/internal/simd/gen
+STATICCHECK := build/tools/staticcheck-v0.8.2/staticcheck
+C_SOURCES := $(wildcard capi/front/*.c python/gokern/ext/*.c tests/c/*.c bench/*.c examples/*.c)
+WARNINGS := -Wall -Wextra -Werror
+
+# $(call install,EXTRAS) builds in place. It always rebuilds, so nothing runs a stale library;
+# Go's cache keeps that to seconds, and it needs no network once the extras are there.
+install = $(PIP) install --no-build-isolation --editable '.$(1)'
+
+.PHONY: build demo test test-torch test-all bench sweep lint generate check-generated test-cross \
+	clean
+.NOTPARALLEL:
+
+build: $(VENV)/ready
+	$(call install)
+
+demo: $(VENV)/ready
+	$(call install,[demo])
+	$(PY) -m bench.demo
+
+test: $(VENV)/ready
+	$(call install,[test])
+	go test ./...
+	$(PY) -m pytest --ignore=tests/torch $(ARGS)
+
+test-torch: $(VENV)/torch
+	$(call install,[test])
+	$(PY) -m pytest tests/torch $(ARGS)
+
+test-all: test test-torch
+
+bench: $(VENV)/ready
+	$(call install,[bench])
+	$(PY) -m bench $(ARGS)
+
+sweep: $(VENV)/ready
+	$(call install,[bench])
+	$(PY) -m bench.sweep $(ARGS)
+
+lint: $(VENV)/ready $(STATICCHECK)
+	$(call install,[lint])
+	@unformatted=$$(gofmt -l capi pkg) && test -z "$$unformatted" || \
+		{ echo "gofmt would change:" $$unformatted; exit 1; }
+	go vet ./...
+	$(STATICCHECK) ./...
+	cd $(GENERATOR) && go vet ./... && $(CURDIR)/$(STATICCHECK) ./...
+	$(PY) -m ruff check
+	$(PY) -m ruff format --check
+	$(PY) -m mypy
+	python=$$($(PY) -c 'import sysconfig; print(sysconfig.get_path("include"))') && \
+	numpy=$$($(PY) -c 'import numpy; print(numpy.get_include())') && \
+	for source in $(C_SOURCES); do \
+		$(CC) -O2 $(WARNINGS) -Icapi -isystem "$$python" -isystem "$$numpy" \
+			-DPy_LIMITED_API=0x030B0000 -c $$source -o /dev/null || exit 1; \
+	done
+
+generate:
+	go generate ./...
+
+# Generates in a copy, so the verdict does not depend on git or change the tree.
+check-generated:
+	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
+	cp -R go.mod go.sum capi pkg "$$copy" && go -C "$$copy" generate ./... && \
+	{ diff -rq pkg "$$copy/pkg" && diff -rq capi "$$copy/capi" || \
+		{ echo "Generated code is out of date: run make generate."; exit 1; }; }
+
+# For an x86-64 host with Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
+ARM64_CC ?= aarch64-linux-gnu-gcc
+ARM64_RUN ?= qemu-aarch64 -L /usr/aarch64-linux-gnu
+ARM64 := GOARCH=arm64 CGO_ENABLED=1 CC=$(ARM64_CC)
+LIMIT := timeout 600
+
+# $(call abi_test,DIRECTORY,COMPILER) builds tests/c/abi.c against the libraries in DIRECTORY.
+abi_test = $(2) -O2 $(WARNINGS) -I$(1)/include tests/c/abi.c -L$(1) -lgokern -lm \
+	-Wl,-rpath,'$$ORIGIN' -o $(1)/abi
+
+test-cross:
+	$(ARM64) CFLAGS=-Werror $(PYTHON) capi/front/recipe.py build/arm64
+	$(call abi_test,build/arm64,$(ARM64_CC))
+	$(ARM64) go test -short -exec '$(ARM64_RUN)' ./...
+	EXPECTED_ISA=portable $(LIMIT) $(ARM64_RUN) build/arm64/abi
+	$(PYTHON) capi/front/recipe.py build/amd64
+	$(call abi_test,build/amd64,$(CC))
+	EXPECTED_ISA=portable $(LIMIT) qemu-x86_64 -cpu Nehalem build/amd64/abi
+	EXPECTED_ISA=avx2 $(LIMIT) qemu-x86_64 -cpu Nehalem,+xsave,+avx,+avx2,+fma,+f16c,+bmi1,+bmi2,+abm,+movbe build/amd64/abi
+
+clean:
+	rm -rf build dist python/*.egg-info python/gokern/*.so python/gokern/include
+
+$(VENV)/ready: pyproject.toml
+	test -x $(PY) || $(PYTHON) -m venv $(VENV)
+	$(PY) -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb")); \
+		print(*project["build-system"]["requires"], sep="\n")' > $(VENV)/build-requirements.txt
+	$(PIP) install --requirement $(VENV)/build-requirements.txt
+	touch $@
+
+# PyTorch without Triton, a gigabyte that only GPUs use. Its default build cannot be imported
+# without the CUDA libraries; TORCH_INDEX may name an index of CPU builds, which need none.
+$(VENV)/torch: $(VENV)/ready
+	$(PIP) install --no-deps $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX)) torch
+	$(PY) -c 'from importlib.metadata import requires; \
+		print(*(r for r in requires("torch") if not r.startswith("triton")), sep="\n")' \
+		> $(VENV)/torch-requirements.txt
+	$(PIP) install --no-warn-conflicts --requirement $(VENV)/torch-requirements.txt
+	touch $@
+
+$(STATICCHECK):
+	GOBIN=$(CURDIR)/$(@D) go install honnef.co/go/tools/cmd/staticcheck@v0.8.2
