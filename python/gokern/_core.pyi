@@ -1,0 +1,84 @@
+# A result belongs to the library of the inputs (NumPy, PyTorch or Dask), so it is typed Any.
+
+from collections.abc import Callable
+from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
+
+from numpy.typing import ArrayLike
+
+from gokern._types import Library, Neighbors, Shape
+
+class _SupportsDLPack(Protocol):
+    def __dlpack__(self) -> Any: ...
+
+class _Info(TypedDict):
+    version: str
+    isa: str
+    supported_isas: list[str]
+    threads: int
+    cuda: str
+
+_Input: TypeAlias = ArrayLike | _SupportsDLPack
+_Metric: TypeAlias = str | Callable[..., float]
+
+DTYPE_CODES: dict[str, int]
+
+def count_nonzero(
+    a: _Input,
+    axis: SupportsIndex | tuple[SupportsIndex, ...] | None = None,
+    *,
+    keepdims: bool = False,
+) -> Any: ...
+def nonzero(
+    a: _Input, *, size: SupportsIndex | None = None, fill_value: SupportsIndex = -1
+) -> tuple[Any, ...]: ...
+def argwhere(
+    a: _Input, *, size: SupportsIndex | None = None, fill_value: SupportsIndex = -1
+) -> Any: ...
+def flatnonzero(
+    a: _Input, *, size: SupportsIndex | None = None, fill_value: SupportsIndex = -1
+) -> Any: ...
+def boolean_mask(
+    a: _Input,
+    mask: _Input,
+    axis: SupportsIndex = 0,
+    *,
+    size: SupportsIndex | None = None,
+    fill_value: object = 0,
+    out: _Input | None = None,
+) -> Any: ...
+def boolean_scatter(
+    values: _Input,
+    mask: _Input,
+    axis: SupportsIndex = 0,
+    *,
+    fill_value: object = 0,
+    out: _Input | None = None,
+) -> Any: ...
+def cdist(
+    XA: _Input,
+    XB: _Input,
+    metric: _Metric = "euclidean",
+    *,
+    p: SupportsFloat | None = None,
+    dtype: object = None,
+    out: _Input | None = None,
+    w: _Input | None = None,
+    V: _Input | None = None,
+    VI: _Input | None = None,
+) -> Any: ...
+def nearest(
+    queries: _Input,
+    points: _Input,
+    k: SupportsIndex = 1,
+    metric: _Metric = "euclidean",
+    *,
+    p: SupportsFloat | None = None,
+) -> Neighbors[Any]: ...
+def batched_matmul(
+    a: _Input, b: _Input, *, dtype: object = None, out: _Input | None = None
+) -> Any: ...
+def set_num_threads(n: SupportsIndex) -> None: ...
+def get_num_threads() -> int: ...
+def info() -> _Info: ...
+def run(name: str, library: Library | None, /, *args: Any, **kwargs: Any) -> Any: ...
+def plan(name: str, library: Library | None, /, *args: Any, **kwargs: Any) -> Shape: ...

@@ -1,0 +1,53 @@
+"""The types that the extension and the adapters share."""
+
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+# A call's arguments, by the names of their parameters.
+Arguments: TypeAlias = dict[str, Any]
+
+_ArrayT = TypeVar("_ArrayT")
+
+
+class Neighbors(NamedTuple, Generic[_ArrayT]):
+    """The result of `nearest`: two arrays of shape (..., m, k), nearest first.
+
+    Attributes
+    ----------
+    distances : float32 or float64 array
+    indices : int64 array
+        The rows of `points` that those distances lead to.
+    """
+
+    distances: _ArrayT
+    indices: _ArrayT
+
+
+class MaskError(ValueError, IndexError):
+    """A mask that does not fit its array. NumPy raises IndexError for that, others ValueError."""
+
+
+Neighbors.__module__ = MaskError.__module__ = "gokern"
+
+
+class Library(Protocol):
+    """What `_core.run` asks of a library other than NumPy, to use and to create its arrays.
+
+    A dtype code is a value of `_core.DTYPE_CODES`.
+    """
+
+    def describe(self, array: Any, /) -> tuple[int, int, int, Shape, Shape]:
+        """Return the address, dtype code, item size, shape and strides (in elements)."""
+
+    def empty(self, shape: Shape, code: int, like: Any, fortran_order: bool, /) -> Any:
+        """Allocate a result. Unless `like` is None, its exact dtype replaces `code`."""
+
+    def element(self, value: Any, like: Any, /) -> Any:
+        """Return a 0-d array that holds `value` in the dtype of `like`."""
+
+    def dtype_code(self, dtype: Any, /) -> int:
+        """Translate a ``dtype=`` option."""
