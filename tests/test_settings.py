@@ -1,0 +1,124 @@
+"""The thread count, the environment, and what the package says about itself."""
+
+import doctest
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gokern as gk
+
+VARIABLES = ("GOKERN_ISA", "GOKERN_NUM_THREADS", "OMP_NUM_THREADS")
+
+
+def run_python(code, **variables):
+    environment = {key: value for key, value in os.environ.items() if key not in VARIABLES}
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, env=environment | variables, capture_output=True, text=True)
+
+
+def fresh_info(key, before="", **variables):
+    process = run_python(f"{before}\nimport gokern; print(gokern.info()[{key!r}])", **variables)
+    assert process.returncode == 0, process.stderr
+    return process.stdout.strip()
+
+
+def import_error(**variables):
+    process = run_python("import gokern", **variables)
+    assert process.returncode == 1
+    return process.stderr.splitlines()[-1]
+
+
+def test_info_describes_the_library():
+    info = gk.info()
+    assert list(info) == ["version", "isa", "supported_isas", "threads", "cuda"]
+    assert {"portable", info["isa"]} <= set(info["supported_isas"])
+    assert info["threads"] == gk.get_num_threads()
+    assert info["cuda"]
+
+
+def test_the_version_is_that_of_the_sources():
+    assert gk.__version__ == (Path(__file__).parents[1] / "capi/VERSION").read_text().strip()
+
+
+def test_c_clients_are_shown_the_header_and_the_library():
+    assert "GK_ABI_VERSION" in Path(gk.get_include(), "gokern.h").read_text()
+    assert Path(gk.get_library_dir(), "libgokern.so").is_file()
+
+
+def test_everything_public_can_be_pickled():
+    for name in gk.__all__:
+        assert pickle.loads(pickle.dumps(getattr(gk, name))) is getattr(gk, name)
+    assert type(pickle.loads(pickle.dumps(gk.nearest([[0]], [[1]])))) is gk.Neighbors
+
+
+@pytest.mark.parametrize("name", sorted(set(gk.__all__) - {"MaskError", "Neighbors"}))
+def test_the_examples_in_the_docstring_are_true(name):
+    test = doctest.DocTestParser().get_doctest(getattr(gk, name).__doc__, {}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(test)
+    assert attempted > 0 and failed == 0
+
+
+@pytest.mark.parametrize("n", [1, np.int8(3), 1024])
+def test_the_thread_count_can_be_set(n, set_threads):
+    set_threads(n=n)
+    assert gk.get_num_threads() == gk.info()["threads"] == n
+
+
+@pytest.mark.parametrize(
+    ("n", "error"),
+    [
+        (0, ValueError),
+        (-1, ValueError),
+        (1025, ValueError),
+        (2**70, ValueError),
+        (2.0, TypeError),
+        ("2", TypeError),
+        (None, TypeError),
+    ],
+)
+def test_a_bad_thread_count_changes_nothing(n, error, set_threads):
+    set_threads(3)
+    with pytest.raises(error, match="threads"):
+        set_threads(n)
+    assert gk.get_num_threads() == 3
+
+
+def test_our_variable_outranks_openmps():
+    assert fresh_info("threads", OMP_NUM_THREADS="5") == "5"
+    assert fresh_info("threads", OMP_NUM_THREADS="5", GOKERN_NUM_THREADS="3") == "3"
+
+
+def test_a_variable_set_before_the_import_counts():
+    assert fresh_info("threads", "import os; os.environ['GOKERN_NUM_THREADS'] = '7'") == "7"
+
+
+def test_the_default_follows_the_affinity_mask():
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    assert fresh_info("threads", pin) == "1"
+
+
+@pytest.mark.parametrize("isa", gk.info()["supported_isas"])
+def test_each_supported_isa_can_be_chosen(isa):
+    assert fresh_info("isa", GOKERN_ISA=isa) == isa
+
+
+@pytest.mark.parametrize("isa", ["sse9", "\udcff", "neon", "avx2"])
+def test_a_bad_isa_fails_the_import_with_the_choices(isa):
+    supported = gk.info()["supported_isas"]
+    if isa in supported:
+        isa += "!"
+    message = import_error(GOKERN_ISA=isa)
+    assert message.startswith("ValueError") and "GOKERN_ISA" in message
+    assert all(choice in message for choice in supported)
+
+
+@pytest.mark.parametrize("threads", ["0", "many", "1025"])
+def test_a_bad_thread_variable_fails_the_import_with_the_range(threads):
+    message = import_error(GOKERN_NUM_THREADS=threads)
+    assert message.startswith("ValueError") and "GOKERN_NUM_THREADS" in message
+    assert "1024" in message
