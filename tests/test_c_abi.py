@@ -1,0 +1,38 @@
+"""The C ABI, as a C program sees it."""
+
+import re
+
+import pytest
+
+from tests.c.harness import COMPILER, HERE, PACKAGE, ROOT, cases_of, compile_program, run
+
+SOURCE = HERE / "abi.c"
+HEADER = PACKAGE / "include/gokern.h"
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return compile_program(SOURCE, tmp_path_factory.mktemp("abi"))
+
+
+@pytest.mark.parametrize("case", cases_of(SOURCE))
+def test_from_c(program, case):
+    assert "1 passed" in run([program, case])
+
+
+def test_the_library_exports_the_header_and_nothing_else():
+    declared = set(re.findall(r"^\w+ (gk_\w+)\(", HEADER.read_text(), re.MULTILINE))
+    symbols = run(["nm", "--dynamic", "--defined-only", PACKAGE / "libgokern.so"])
+    assert {line.split()[-1] for line in symbols.splitlines()} == declared
+
+
+def test_the_header_is_plain_c99():
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-fsyntax-only", "-xc"]
+    assert run([*COMPILER, *flags, HEADER]) == ""
+
+
+def test_the_manuals_example_prints_what_the_manual_says(tmp_path):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.S))
+    source = tmp_path / "example.c"
+    source.write_text(blocks["c"])
+    assert run([compile_program(source, tmp_path)]) == blocks["text"]
