@@ -1,0 +1,41 @@
+package array
+
+// Broadcast appends to dst the shape that a and b broadcast to. If there is
+// none, it returns the two lengths that disagree in clash.
+func Broadcast(dst, a, b []int) (shape []int, clash [2]int, ok bool) {
+	for i := max(len(a), len(b)); i > 0; i-- {
+		m, n := fromEnd(a, i), fromEnd(b, i)
+		if m != n && m != 1 && n != 1 {
+			return nil, [2]int{m, n}, false
+		}
+		if m == 1 {
+			m = n
+		}
+		dst = append(dst, m)
+	}
+	return dst, clash, true
+}
+
+// Mismatch returns the error for two arguments with lengths that disagree.
+func Mismatch(aName string, a *View, bName string, b *View, clash [2]int) error {
+	return BadValue.Errorf("%s is %s and %s is %s: %d != %d",
+		aName, Tuple(a.Shape), bName, Tuple(b.Shape), clash[0], clash[1])
+}
+
+// fromEnd returns shape[-i], or 1 if the shape has no such axis.
+func fromEnd(shape []int, i int) int {
+	if i > len(shape) {
+		return 1
+	}
+	return shape[len(shape)-i]
+}
+
+// BatchStride returns v's stride along axis i of a broadcast batch of ndim
+// axes. The last two axes of v are not part of the batch.
+func (v *View) BatchStride(i, ndim int) int {
+	i += len(v.Shape) - 2 - ndim
+	if i < 0 || v.Shape[i] == 1 {
+		return 0
+	}
+	return v.Strides[i]
+}

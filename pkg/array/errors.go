@@ -1,0 +1,50 @@
+package array
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A Code classifies an error. The values are the C ABI's statuses.
+type Code int32
+
+// The codes.
+const (
+	BadValue    Code = iota + 1 // a pointer, size, shape, option or workspace
+	BadType                     // a dtype that is unknown or that the operation lacks
+	BadAxis                     // an axis out of range
+	BadMask                     // a mask that does not fit its array
+	NoMemory                    // more bytes than could be allocated
+	Singular                    // a covariance that has no inverse
+	Interrupted                 // the context's Poll asked to stop
+	Fault                       // an array's memory is not mapped
+	BadDevice                   // a device that is unavailable
+	_                           // the C front's failure to load
+	Internal                    // a bug in gokern
+)
+
+// Error is the type of every error that gokern returns.
+type Error struct {
+	Code    Code
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an Error of code c.
+func (c Code) Errorf(format string, args ...any) error {
+	return &Error{c, fmt.Sprintf(format, args...)}
+}
+
+// Tuple formats a shape as Python would.
+func Tuple(shape []int) string {
+	parts := make([]string, len(shape))
+	for i, n := range shape {
+		parts[i] = strconv.Itoa(n)
+	}
+	if len(parts) == 1 {
+		return "(" + parts[0] + ",)"
+	}
+	return "(" + strings.Join(parts, ", ") + ")"
+}

@@ -1,0 +1,92 @@
+package array
+
+import "slices"
+
+// maxBytes bounds a result or a workspace, and the elements of a scan, well
+// above what any machine can allocate. Sizes within it add without overflow,
+// and are exact as float64.
+const maxBytes = 1 << 47
+
+// A Plan says what an operation will produce and what it needs.
+type Plan struct {
+	Type      Type
+	Shape     []int
+	Workspace int // bytes
+	Cost      int // the order of magnitude of the run time, in nanoseconds
+
+	// Scanned says that the length of axis ScanAxis is the count that a scan
+	// will report. Shape has 0 in its place.
+	Scanned  bool
+	ScanAxis int
+}
+
+// Reserve adds n items of size bytes to the workspace, and returns their offset.
+func (p *Plan) Reserve(n, size int) int {
+	offset := p.Workspace
+	p.Workspace += RoundUp(min(Product(n, size), maxBytes), 8)
+	return offset
+}
+
+// A Size fixes the length of a selection: extra elements are cut, and a shortfall
+// is padded. The zero value leaves the length to the mask.
+type Size struct {
+	Fixed bool
+	N     int
+}
+
+// Limit settles who gives axis ScanAxis its length: size, or the scan.
+func (p *Plan) Limit(size Size) error {
+	if size.Fixed && size.N < 0 {
+		return BadValue.Errorf("size must not be negative, but is %d", size.N)
+	}
+	if p.Scanned = !size.Fixed; size.Fixed {
+		p.Shape[p.ScanAxis] = size.N
+	}
+	return nil
+}
+
+// Finish checks that the result and the workspace could exist, and that out
+// can hold the result. out may be nil.
+func (p *Plan) Finish(out *View) error {
+	switch {
+	case len(p.Shape) > MaxDims:
+		return BadValue.Errorf("the result would have %d dimensions, more than %d", len(p.Shape), MaxDims)
+	case Product(Product(p.Shape...), p.Type.Size) >= maxBytes:
+		return NoMemory.Errorf("a %v result of shape %s is too large", p.Type.DType, Tuple(p.Shape))
+	case p.Workspace >= maxBytes:
+		return NoMemory.Errorf("the workspace for these arguments is too large")
+	case out == nil:
+		return nil
+	}
+	if err := out.Check("out"); err != nil {
+		return err
+	}
+	if out.Type.DType != p.Type.DType || out.Type.Size != p.Type.Size {
+		return BadType.Errorf("out has dtype %v but the result has %v", out.Type.DType, p.Type.DType)
+	}
+	if out.Type.Swapped != p.Type.Swapped {
+		return BadType.Errorf("out does not have the result's byte order")
+	}
+	if p.Scanned && len(out.Shape) == len(p.Shape) {
+		p.Shape[p.ScanAxis] = out.Shape[p.ScanAxis]
+		defer func() { p.Shape[p.ScanAxis] = 0 }()
+	}
+	if !slices.Equal(out.Shape, p.Shape) {
+		return BadValue.Errorf("out is %s but the result is %s", Tuple(out.Shape), Tuple(p.Shape))
+	}
+	for i, n := range out.Shape {
+		if n > 1 && out.Strides[i] == 0 && out.Len()*out.Type.Size > 0 {
+			return BadValue.Errorf("out is broadcast: its axis %d has stride 0", i)
+		}
+	}
+	return nil
+}
+
+// Resolve sets the length that a scan has reported, and checks out against it.
+func (p *Plan) Resolve(count int, out *View) error {
+	if !p.Scanned {
+		return nil
+	}
+	p.Shape[p.ScanAxis], p.Scanned = count, false
+	return p.Finish(out)
+}

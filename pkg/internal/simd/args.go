@@ -1,0 +1,91 @@
+package simd
+
+import "unsafe"
+
+// The generator reads this file for its layouts and constants, so it imports
+// nothing but unsafe.
+
+// A Block is a batch of generalised products: C[i, j] folds a Step over the
+// pairs A[i, k], B[k, j]. M, N, K and Batch are at least 1. C is only written,
+// unless Flags has Accumulate.
+//
+// Tile reads B in panels of Arithmetic.Panel contiguous columns, BPanel apart,
+// and folds in order of k. Tiny does the same, bit for bit, when K is at most
+// TinyDepth and N at most Arithmetic.Lanes. Both need contiguous rows of C.
+//
+// Dot needs A and B contiguous along k. Columns of B are BPanel apart, and
+// those of C are CCol apart. It folds in an order that depends only on K.
+type Block struct {
+	A, B, C unsafe.Pointer
+	W       unsafe.Pointer // K weights, for the steps that take them
+	P       unsafe.Pointer // the exponent of Power
+
+	Batch, M, N, K      int
+	ABatch, ARow, AStep int
+	BBatch, BPanel      int
+	BStep               int
+	CBatch, CRow, CCol  int
+	Scales              int // from C[i, j] to the scale of that pair, for Power
+	Flags               int
+}
+
+// Bits of Block.Flags.
+const (
+	Accumulate = 1 << iota // merge the fold into what C holds
+	TakeRoot               // store the square root of the result
+)
+
+// TinyDepth is the largest K of a Tiny kernel, which keeps B in registers.
+const TinyDepth = 8
+
+// A Step folds one pair a, b into a sum. w is the weight of its k.
+type Step int
+
+// The steps. Integers have Product alone, and int64 CommonBits too.
+const (
+	Product         Step = iota // a b
+	SqDiff                      // (a-b)²
+	AbsDiff                     // |a-b|
+	MaxDiff                     // the largest |a-b| instead of a sum; NaN is largest of all
+	CommonBits                  // the number of ones in a&b
+	WeightedSqDiff              // w (a-b)²
+	WeightedAbsDiff             // w |a-b|
+	WeightedMaxDiff             // MaxDiff over the k with w > 0
+	WeightedAbsSum              // w |a+b|
+	Unequal                     // w if a != b
+	Canberra                    // w |a-b| / (|a|+|b|), where 0/0 is 0
+	Power                       // w min(|a-b|/scale, 1)^p; unspecified unless the ratio is a number
+	Entropy                     // a log2(a/m) + b log2(b/m), with m their mean, for finite a, b >= 0
+	NumSteps
+)
+
+// A Sheet is an M×N elementwise operation on matrices a and b with contiguous
+// rows, and on u, which has one value per row. M and N are at least 1. A row
+// stride may be 0, and C may be A.
+type Sheet struct {
+	A, B, C, U             unsafe.Pointer
+	M, N                   int
+	ARow, BRow, CRow, URow int
+	P                      unsafe.Pointer // two constants, p and q
+}
+
+// A Map is a function that a Sheet stores in C.
+type Map int
+
+// The maps.
+const (
+	Subtract   Map = iota // a - b
+	Multiply              // a b
+	Divide                // a / b
+	Shift                 // a - u
+	Scale                 // a u
+	Fraction              // a / u
+	Root                  // the square root of a
+	Complement            // 1 - a, clipped to [0, 2]; NaN stays
+	Unscale               // b a^p for a >= 0, or b where that is 0, infinite or NaN
+	Expand                // v = u + b + 2a where v >= p(u + b) + q and v is finite, else NaN
+	ExpandRoot            // the square root of Expand
+	Twist                 // a's rows as complex numbers, times i; N is even
+	Conjugate             // likewise, conjugated
+	NumMaps
+)

@@ -1,0 +1,193 @@
+package simd
+
+import (
+	"math"
+	"math/bits"
+)
+
+type (
+	float   interface{ float32 | float64 }
+	integer interface{ int32 | int64 }
+)
+
+// portablePanel is the width of the portable tile, and the length of its dot
+// product's vector.
+const portablePanel = 32
+
+// A run is one application of a Step to a row of sums. It pairs b[j] with
+// a[j&each]: each is 0 in a tile and -1 in a dot product.
+type run[T number] struct {
+	sums, a, b []T
+	each       int
+	w, p       T
+	scales     []T
+}
+
+func portableInteger[T integer](a *Arithmetic) {
+	a.Lanes, a.Panel = 1, portablePanel
+	a.Steps[Product] = portableKernels(Product, foldInteger[T])
+}
+
+func portableFloat[T float](a *Arithmetic) {
+	a.Lanes, a.Panel = 1, portablePanel
+	for step := range NumSteps {
+		if step != CommonBits {
+			a.Steps[step] = portableKernels(step, foldFloat[T])
+		}
+	}
+	for m := range NumMaps {
+		a.Maps[m] = func(s Sheet) { apply[T](m, s) }
+	}
+	a.Below, a.ArgMin = below[T], argMin[T]
+}
+
+func portableKernels[T number](step Step, fold func(Step, *run[T])) Kernels {
+	k := Kernels{Rows: 1, Tile: func(b Block) { tile(step, fold, &b) }}
+	if step <= MaxDiff {
+		k.Dot = func(b Block) { dot(step, fold, &b) }
+	}
+	return k
+}
+
+func tile[T number](step Step, fold func(Step, *run[T]), b *Block) {
+	size, sums, r := sizeOf[T](), make([]T, portablePanel), new(run[T])
+	for g := range b.Batch {
+		for i := range b.M {
+			for j := 0; j < b.N; j += portablePanel {
+				n, c := min(portablePanel, b.N-j), g*b.CBatch+i*b.CRow+j*size
+				r.sums = sums[:n]
+				clear(r.sums)
+				if step == Power {
+					r.p, r.scales = *(*T)(b.P), span[T](b.C, c+b.Scales, n)
+				}
+				for k := range b.K {
+					r.a = span[T](b.A, g*b.ABatch+i*b.ARow+k*b.AStep, 1)
+					r.b = span[T](b.B, g*b.BBatch+j/portablePanel*b.BPanel+k*b.BStep, n)
+					if step.Weighted() {
+						r.w = *at[T](b.W, k*size)
+					}
+					fold(step, r)
+				}
+				for l, sum := range r.sums {
+					finish(step, b.Flags, at[T](b.C, c+l*size), sum)
+				}
+			}
+		}
+	}
+}
+
+func dot[T number](step Step, fold func(Step, *run[T]), b *Block) {
+	size, sums, r := sizeOf[T](), make([]T, min(portablePanel, b.K)), &run[T]{each: -1}
+	for g := range b.Batch {
+		for i := range b.M {
+			for j := range b.N {
+				clear(sums)
+				for k := 0; k < b.K; k += portablePanel {
+					n := min(portablePanel, b.K-k)
+					r.sums = sums[:n]
+					r.a = span[T](b.A, g*b.ABatch+i*b.ARow+k*size, n)
+					r.b = span[T](b.B, g*b.BBatch+j*b.BPanel+k*size, n)
+					fold(step, r)
+				}
+				for n := len(sums); n > 1; n -= n / 2 {
+					for l := range n / 2 {
+						sums[l] = merge(step, sums[l], sums[n-1-l])
+					}
+				}
+				finish(step, b.Flags, at[T](b.C, g*b.CBatch+i*b.CRow+j*b.CCol), sums[0])
+			}
+		}
+	}
+}
+
+// Weighted reports whether the step reads Block.W.
+func (s Step) Weighted() bool { return WeightedSqDiff <= s && s <= Power }
+
+func merge[T number](step Step, x, y T) T {
+	if step == MaxDiff || step == WeightedMaxDiff {
+		return max(x, y)
+	}
+	return x + y
+}
+
+func finish[T number](step Step, flags int, c *T, sum T) {
+	if flags&Accumulate != 0 {
+		sum = merge(step, sum, *c)
+	}
+	if flags&TakeRoot != 0 {
+		sum = T(math.Sqrt(float64(sum)))
+	}
+	*c = sum
+}
+
+func foldInteger[T integer](step Step, r *run[T]) {
+	sums, a, each := r.sums[:len(r.b)], r.a, r.each
+	if step == CommonBits {
+		for j, b := range r.b {
+			sums[j] += T(bits.OnesCount64(uint64(a[j&each] & b)))
+		}
+		return
+	}
+	for j, b := range r.b {
+		sums[j] += a[j&each] * b
+	}
+}
+
+func foldFloat[T float](step Step, r *run[T]) {
+	sums, a, each, w := r.sums[:len(r.b)], r.a, r.each, r.w
+	if !step.Weighted() {
+		w = 1
+	}
+	switch step {
+	case Product:
+		for j, b := range r.b {
+			sums[j] += a[j&each] * b
+		}
+	case SqDiff, WeightedSqDiff:
+		for j, b := range r.b {
+			d := a[j&each] - b
+			sums[j] += w * d * d
+		}
+	case AbsDiff, WeightedAbsDiff:
+		for j, b := range r.b {
+			sums[j] += w * abs(a[j&each]-b)
+		}
+	case MaxDiff, WeightedMaxDiff:
+		for j, b := range r.b {
+			if w > 0 {
+				sums[j] = max(sums[j], abs(a[j&each]-b))
+			}
+		}
+	default:
+		for j, b := range r.b {
+			sums[j] += w * rareTerm(step, r, j, a[j&each], b)
+		}
+	}
+}
+
+func rareTerm[T float](step Step, r *run[T], j int, a, b T) T {
+	switch {
+	case step == WeightedAbsSum:
+		return abs(a + b)
+	case step == Unequal && a != b:
+		return 1
+	case step == Canberra && abs(a)+abs(b) != 0:
+		return abs(a-b) / (abs(a) + abs(b))
+	case step == Power:
+		return pow(min(abs(a-b)/r.scales[j], 1), r.p)
+	case step == Entropy:
+		return information(a, (a+b)/2) + information(b, (a+b)/2)
+	}
+	return 0
+}
+
+func information[T float](x, mean T) T {
+	if x == 0 {
+		return 0
+	}
+	return x * T(math.Log(float64(x/mean))/math.Ln2)
+}
+
+func abs[T float](x T) T { return T(math.Abs(float64(x))) }
+
+func pow[T float](x, p T) T { return T(math.Pow(float64(x), float64(p))) }

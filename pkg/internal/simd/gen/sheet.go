@@ -1,0 +1,244 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
+// A sheetMap describes a simd.Map. apply leaves its result in x.a.
+type sheetMap struct {
+	name  string
+	reads string // which of b, u, p and q
+	apply func(m Machine, v Vector, x operands)
+}
+
+type operands struct{ a, b, u, p, q Vec }
+
+var maps = []sheetMap{
+	{"Subtract", "b", func(_ Machine, v Vector, x operands) { v.Do(Sub, x.a, x.a, x.b) }},
+	{"Multiply", "b", func(_ Machine, v Vector, x operands) { v.Do(Mul, x.a, x.a, x.b) }},
+	{"Divide", "b", func(_ Machine, v Vector, x operands) { v.Do(Div, x.a, x.a, x.b) }},
+	{"Shift", "u", func(_ Machine, v Vector, x operands) { v.Do(Sub, x.a, x.a, x.u) }},
+	{"Scale", "u", func(_ Machine, v Vector, x operands) { v.Do(Mul, x.a, x.a, x.u) }},
+	{"Fraction", "u", func(_ Machine, v Vector, x operands) { v.Do(Div, x.a, x.a, x.u) }},
+	{"Root", "", func(_ Machine, v Vector, x operands) { v.Sqrt(x.a, x.a) }},
+	{"Complement", "", func(_ Machine, v Vector, x operands) {
+		v.Do(Sub, x.a, number(v, 1), x.a)
+		v.Do(Max, x.a, number(v, 0), x.a)
+		v.Do(Min, x.a, number(v, 2), x.a)
+	}},
+	{"Unscale", "bp", func(m Machine, v Vector, x operands) {
+		finite := v.Compare(x.a, Less, number(v, math.Inf(1)))
+		root := held(m, v, x.a)
+		pow(m, v, root, x.p)
+		v.Select(x.a, finite, root, x.a)
+		v.Do(Mul, x.a, x.a, x.b)
+		v.Select(x.a, v.Compare(x.b, Greater, number(v, 0)), x.a, x.b)
+		v.Select(x.a, v.Compare(x.b, Less, number(v, math.Inf(1))), x.a, x.b)
+	}},
+	{"Expand", "bupq", expand},
+	{"ExpandRoot", "bupq", func(m Machine, v Vector, x operands) {
+		expand(m, v, x)
+		v.Sqrt(x.a, x.a)
+	}},
+	{"Twist", "", func(_ Machine, v Vector, x operands) {
+		v.SwapPairs(x.a, x.a)
+		v.Do(Xor, x.a, x.a, v.Const(v.Elem().signBit(), 0))
+	}},
+	{"Conjugate", "", func(_ Machine, v Vector, x operands) { v.Do(Xor, x.a, x.a, v.Const(0, v.Elem().signBit())) }},
+}
+
+func expand(_ Machine, v Vector, x operands) {
+	v.Do(Add, x.b, x.b, x.u)
+	v.Horner(x.a, number(v, 2), x.b)
+	v.Horner(x.b, x.p, x.q)
+	v.MulAdd(x.b, x.a, number(v, 0)) // NaN if the value is infinite
+	v.Select(x.a, v.Compare(x.a, NotAtLeast, x.b), number(v, math.NaN()), x.a)
+}
+
+// sheets emits the kernels that take a simd.Sheet.
+func (u *unit) sheets(e Elem) {
+	v := u.Vector(e, u.Shape().Bytes)
+	for _, s := range maps {
+		u.kernel(fmt.Sprintf("%s.Maps[%s]", e.Name, s.name), "map"+s.name+e.Name, "(s Sheet)", func() { mapSheet(u, v, s) })
+	}
+	u.kernel(e.Name+".Below", "below"+e.Name, "(s Sheet, hits *uint32, room int) int", func() { below(u, v) })
+	u.kernel(e.Name+".ArgMin", "argMin"+e.Name, "(s Sheet, best, index unsafe.Pointer, base int)", func() { argMin(u, v) })
+}
+
+// A sweep walks rows of n elements vector by vector.
+type sweep struct {
+	m      Machine
+	v      Vector
+	tail   Tail
+	full   Int // the bytes in whole vectors
+	bytes  Int
+	offset Int // of the current vector in its row
+}
+
+func newSweep(m Machine, v Vector, n Int) *sweep {
+	s := &sweep{m: m, v: v, tail: lastLanes(m, v, n), bytes: m.Local(n), offset: m.Var(0)}
+	m.Do(Mul, s.bytes, v.Elem().Size)
+	s.full = m.Var(s.bytes)
+	m.Do(And, s.full, -m.Shape().Bytes)
+	return s
+}
+
+func (s *sweep) in(row Int) Mem { return Mem{Base: row, Index: s.offset, Scale: 1} }
+
+func (s *sweep) row(body func(part Tail)) {
+	s.m.Set(s.offset, 0)
+	while(s.m, s.offset, Less, s.full, func() {
+		body(whole{s.v})
+		s.m.Do(Add, s.offset, s.m.Shape().Bytes)
+	})
+	when(s.m, s.offset, Less, s.bytes, func() { body(s.tail) })
+}
+
+// sheetRows loops over the rows of the named operands of a Sheet.
+func sheetRows(m Machine, names string, body func(row map[rune]Int)) {
+	row := map[rune]Int{}
+	for _, name := range names {
+		row[name] = m.Var(m.Arg("s." + string(name)))
+	}
+	repeat(m, m.Var(m.Arg("s.M")), func() {
+		body(row)
+		for _, name := range names {
+			m.Do(Add, row[name], m.Arg("s."+string(name)+"Row"))
+		}
+	})
+}
+
+func mapSheet(m Machine, v Vector, f sheetMap) {
+	x := operands{m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()}
+	for i, constant := range []Vec{x.p, x.q} {
+		if strings.Contains(f.reads, "pq"[i:i+1]) {
+			v.Splat(constant, at(m.Var(m.Arg("s.P")), i*v.Elem().Size))
+		}
+	}
+	s := newSweep(m, v, m.Arg("s.N"))
+	sheetRows(m, "AC"+strings.ToUpper(strings.TrimRight(f.reads, "pq")), func(row map[rune]Int) {
+		if row['U'] != nil {
+			v.Splat(x.u, at(row['U'], 0))
+		}
+		s.row(func(part Tail) {
+			part.Load(x.a, s.in(row['A']))
+			if row['B'] != nil {
+				part.Load(x.b, s.in(row['B']))
+			}
+			f.apply(m, v, x)
+			part.Store([]Mem{s.in(row['C'])}, []Vec{x.a})
+		})
+	})
+}
+
+// below expects few hits, so it lists them out of line.
+func below(m Machine, v Vector) {
+	a, b, u := m.Reg(), m.Reg(), m.Reg()
+	count, place := m.Var(0), m.Local(0) // place is i<<16
+	s := newSweep(m, v, m.Arg("s.N"))
+	full := m.NewLabel()
+	var later []func()
+	sheetRows(m, "ABU", func(row map[rune]Int) {
+		v.Splat(u, at(row['U'], 0))
+		s.row(func(part Tail) {
+			part.Load(a, s.in(row['A']))
+			part.Load(b, s.in(row['B']))
+			v.Do(Add, a, a, u)
+			bits := v.MaskBits(v.Compare(a, NotAtLeast, b))
+			if part == s.tail {
+				m.Do(And, bits, part.Bits())
+			}
+			hit, resume := m.NewLabel(), m.NewLabel()
+			m.JumpIf(bits, NotEqual, 0, hit)
+			m.Label(resume)
+			later = append(later, func() {
+				m.Label(hit)
+				m.JumpIf(count, Equal, m.Arg("room"), full)
+				lane, j := m.Var(0), m.Var(s.offset)
+				m.PopLowest(lane, bits)
+				m.Do(ShiftLeft, j, -lg(v.Elem().Size))
+				m.Do(Add, j, lane)
+				m.Do(Add, j, place)
+				m.Store32(Mem{Base: m.Var(m.Arg("hits")), Index: count, Scale: 4}, j)
+				m.Do(Add, count, 1)
+				m.JumpIf(bits, NotEqual, 0, hit)
+				m.Jump(resume)
+			})
+		})
+		m.Do(Add, place, 1<<16)
+	})
+	m.Return(count)
+	for _, emit := range later {
+		emit()
+	}
+	m.Label(full)
+	m.Return(-1)
+}
+
+// argMin runs down several vectors of columns at once, to hide the minimum's latency.
+func argMin(m Machine, v Vector) {
+	bytes := m.Shape().Bytes
+	best, index := m.Var(m.Arg("best")), m.Var(m.Arg("index"))
+	for _, across := range []int{m.Shape().TileVectors, 1} {
+		while(m, m.Arg("s.N"), AtLeast, across*v.Lanes(), func() {
+			least, where := regs(m, across), regs(m, across)
+			x, u, i, one := m.Reg(), m.Reg(), m.Reg(), held(m, v, v.Const(1))
+			for j := range across {
+				v.Load(least[j], at(best, j*bytes))
+				v.Load(where[j], at(index, j*bytes))
+			}
+			v.SplatBits(i, m.Arg("base"))
+			sheetRows(m, "AU", func(row map[rune]Int) {
+				v.Splat(u, at(row['U'], 0))
+				for j := range across {
+					m.Scope(func() {
+						v.Load(x, at(row['A'], j*bytes))
+						v.Do(Add, x, x, u)
+						v.Select(where[j], v.Compare(x, Less, least[j]), i, where[j])
+						v.Do(MinNumber, least[j], x, least[j])
+					})
+				}
+				v.Do(AddBits, i, i, one)
+			})
+			for j := range across {
+				v.Store(at(best, j*bytes), least[j])
+				v.Store(at(index, j*bytes), where[j])
+			}
+			for _, p := range []Int{m.Arg("s.A"), best, index} {
+				m.Do(Add, p, across*bytes)
+			}
+			m.Do(Sub, m.Arg("s.N"), across*v.Lanes())
+		})
+	}
+}
+
+// divMod computes in floats. Adding 1.5×2^52 to an integer's bits converts it,
+// and adding it to a float rounds that to an integer.
+func divMod(m Machine) {
+	v := m.Vector(F64, m.Shape().Bytes)
+	large := held(m, v, number(v, 0x1.8p52))
+	d, inverse, middle, x, q, t := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
+	v.SplatBits(d, m.Arg("divisor"))
+	v.Do(Div, inverse, number(v, 1), d)
+	v.Do(Sub, middle, d, number(v, 1))
+	v.Do(Mul, middle, middle, number(v, 0.5))
+	quo, rem, src := m.Var(m.Arg("quo")), m.Var(m.Arg("rem")), m.Var(m.Arg("src"))
+	s := newSweep(m, v, m.Arg("n"))
+	s.row(func(part Tail) {
+		part.Load(x, s.in(src))
+		v.Do(AddBits, x, x, large)
+		v.Do(Sub, q, x, large)
+		v.Do(Sub, q, q, middle)
+		v.Horner(q, inverse, large)
+		v.Do(Sub, t, large, q)
+		v.MulAdd(x, t, d)
+		v.Do(SubBits, q, q, large)
+		v.Do(SubBits, x, x, large)
+		part.Store([]Mem{s.in(quo), s.in(rem)}, []Vec{q, x})
+	})
+}
+
+// lg returns the logarithm of a power of two.
+func lg(n int) int { return int(math.Log2(float64(n))) }

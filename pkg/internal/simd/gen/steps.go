@@ -1,0 +1,192 @@
+package main
+
+import "slices"
+
+// A step describes a simd.Step: how one pair a, b is folded into a sum.
+type step struct {
+	name    string
+	elems   []Elem // the floats, if nil
+	heights []int  // of its tiles, as far as the registers allow
+	spare   func(v Vector) int
+	fold    func(f *folder, sum, a, b Vec)
+
+	dot, tiny bool // has that kernel too
+	maximum   bool // sums merge by their maximum
+	absolute  bool // keeps the mask of folder.abs in a register
+	weighted  bool
+	scaled    bool
+}
+
+var (
+	// A tile of each height spares small products a second, thin tile. The rarer
+	// the step, the less code it is worth.
+	everyHeight = []int{8, 6, 5, 4, 3, 2, 1}
+	evenHeights = []int{8, 6, 4, 2, 1}
+	twoHeights  = []int{2, 1}
+	oneHeight   = []int{1}
+)
+
+var commonBits = &step{name: "CommonBits", elems: []Elem{I64}, heights: twoHeights, fold: func(f *folder, sum, a, b Vec) {
+	t := f.of(And, a, b)
+	f.CountOnes(t, t)
+	f.Do(Add, sum, sum, t)
+}}
+
+var steps = []*step{
+	{name: "Product", heights: everyHeight, dot: true, tiny: true, fold: product},
+	{name: "Product", elems: []Elem{I32, I64}, heights: evenHeights, dot: true, tiny: true, fold: product,
+		spare: func(v Vector) int { return v.Temporaries(Mul) }},
+	{name: "SqDiff", heights: evenHeights, dot: true, tiny: true,
+		spare: func(Vector) int { return 1 },
+		fold: func(f *folder, sum, a, b Vec) {
+			d := f.of(Sub, a, b)
+			f.MulAdd(sum, d, d)
+		}},
+	{name: "AbsDiff", heights: evenHeights[1:], dot: true, absolute: true,
+		spare: func(Vector) int { return 2 },
+		fold:  func(f *folder, sum, a, b Vec) { f.Do(Add, sum, sum, f.abs(f.of(Sub, a, b))) }},
+	{name: "MaxDiff", heights: evenHeights[1:], dot: true, absolute: true, maximum: true,
+		spare: func(v Vector) int { return 2 + v.Temporaries(MaxBits) },
+		fold:  func(f *folder, sum, a, b Vec) { f.merge(f.Vector, sum, f.abs(f.of(Sub, a, b))) }},
+	commonBits,
+	{name: "WeightedSqDiff", heights: twoHeights, weighted: true, fold: func(f *folder, sum, a, b Vec) {
+		d := f.of(Sub, a, b)
+		f.MulAdd(sum, f.of(Mul, d, f.w), d)
+	}},
+	{name: "WeightedAbsDiff", heights: twoHeights, weighted: true, absolute: true,
+		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.abs(f.of(Sub, a, b))) }},
+	{name: "WeightedMaxDiff", heights: twoHeights, weighted: true, absolute: true, maximum: true,
+		fold: func(f *folder, sum, a, b Vec) {
+			d := f.abs(f.of(Sub, a, b))
+			f.Keep(d, f.Compare(f.w, Greater, number(f, 0)), d)
+			f.merge(f.Vector, sum, d)
+		}},
+	{name: "WeightedAbsSum", heights: twoHeights, weighted: true, absolute: true,
+		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.abs(f.of(Add, a, b))) }},
+	{name: "Unequal", heights: twoHeights, weighted: true, fold: func(f *folder, sum, a, b Vec) {
+		t := f.m.Reg()
+		f.Keep(t, f.Compare(a, NotEqual, b), f.w)
+		f.Do(Add, sum, sum, t)
+	}},
+	{name: "Canberra", heights: oneHeight, weighted: true, absolute: true, fold: func(f *folder, sum, a, b Vec) {
+		d, size := f.abs(f.of(Sub, a, b)), f.of(And, a, f.magnitude)
+		f.Do(Add, size, size, f.of(And, b, f.magnitude))
+		f.Do(Div, d, d, size)
+		f.Keep(d, f.Compare(size, NotEqual, number(f, 0)), d)
+		f.MulAdd(sum, f.w, d)
+	}},
+	{name: "Power", heights: oneHeight, weighted: true, scaled: true, fold: func(f *folder, sum, a, b Vec) {
+		d := f.abs(f.of(Sub, a, b))
+		f.Do(Div, d, d, f.scale)
+		f.Do(MinNumber, d, d, number(f, 1))
+		pow(f.m, f, d, f.p)
+		f.MulAdd(sum, f.w, d)
+	}},
+	{name: "Entropy", elems: []Elem{F64}, heights: oneHeight, fold: func(f *folder, sum, a, b Vec) {
+		mean := f.of(Add, a, b)
+		f.Do(Mul, mean, mean, number(f, 0.5))
+		for _, x := range []Vec{a, b} {
+			f.m.Scope(func() {
+				t := f.of(Div, x, mean)
+				log2(f.m, f, t) // finite even of 0/0, so x = 0 adds nothing
+				f.MulAdd(sum, x, t)
+			})
+		}
+	}},
+}
+
+func product(f *folder, sum, a, b Vec) { f.MulAdd(sum, a, b) }
+
+func (s *step) takes(e Elem) bool { return s.elems == nil && e.Float || slices.Contains(s.elems, e) }
+
+// across returns how many vectors wide a tile of the given height can be: it
+// needs registers for its sums, a row of B and an element of A.
+func (s *step) across(m Machine, e Elem, height int) int {
+	shape := m.Shape()
+	free := shape.Registers - 1
+	if s.spare != nil {
+		free -= s.spare(m.Vector(e, shape.Bytes))
+	}
+	return min(free/(height+1), shape.TileVectors)
+}
+
+// fullHeight returns the height of the tallest tile that spans a panel.
+func (s *step) fullHeight(m Machine, e Elem) int {
+	return s.heights[slices.IndexFunc(s.heights, func(h int) bool { return s.across(m, e, h) == m.Shape().TileVectors })]
+}
+
+// A folder emits a step for one type and width of vector.
+type folder struct {
+	Vector
+	m         Machine
+	step      *step
+	magnitude Vec // all bits but the sign
+	w, p      Vec
+	scale     Vec
+}
+
+func (s *step) folder(m Machine, v Vector) *folder {
+	f := &folder{Vector: v, m: m, step: s, magnitude: v.Const(v.Elem().signBit() - 1)}
+	if s.absolute {
+		f.magnitude = held(m, v, f.magnitude)
+	}
+	if s.weighted {
+		f.w = m.Reg()
+	}
+	if s.scaled {
+		f.p = m.Reg()
+		v.Splat(f.p, at(m.Var(m.Arg("b.P")), 0))
+	}
+	return f
+}
+
+func (f *folder) fold(sum, a, b Vec) { f.m.Scope(func() { f.step.fold(f, sum, a, b) }) }
+
+// of returns a new register that holds a op b.
+func (f *folder) of(op Op, a, b Vec) Vec {
+	t := f.m.Reg()
+	f.Do(op, t, a, b)
+	return t
+}
+
+// abs works in place.
+func (f *folder) abs(x Vec) Vec {
+	f.Do(And, x, x, f.magnitude)
+	return x
+}
+
+// merge folds one partial sum into another. Magnitudes compare as their bits
+// do, and NaN's are the largest, whereas a float maximum may drop NaN.
+func (f *folder) merge(v Vector, sum, other Vec) {
+	if f.step.maximum {
+		v.Do(MaxBits, sum, sum, other)
+	} else {
+		v.Do(Add, sum, sum, other)
+	}
+}
+
+// finish applies Block.Flags to sums. load(dst, i) fetches what C holds for sums[i].
+func (f *folder) finish(v Vector, sums []Vec, load func(dst Vec, i int)) {
+	m, flags := f.m, f.m.Arg("b.Flags")
+	flag := func(name string, body func()) {
+		bit := m.Var(flags)
+		m.Do(And, bit, constantOf(name))
+		when(m, bit, NotEqual, 0, body)
+	}
+	when(m, flags, NotEqual, 0, func() {
+		flag("Accumulate", func() {
+			old := m.Reg()
+			for i, sum := range sums {
+				load(old, i)
+				f.merge(v, sum, old)
+			}
+		})
+		if v.Elem().Float {
+			flag("TakeRoot", func() {
+				for _, sum := range sums {
+					v.Sqrt(sum, sum)
+				}
+			})
+		}
+	})
+}

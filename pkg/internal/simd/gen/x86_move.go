@@ -1,0 +1,117 @@
+package main
+
+import "fmt"
+
+// moves emits the kernels that rearrange bytes. AVX-512 inherits them.
+func (x *x86) moves(u *unit) {
+	u.kernel("CopyRows", "copyRows", "(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)", x.copyRows)
+	u.kernel("Shuffle", "shuffle", "(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)", x.shuffle)
+	for size := 1; size <= 8; size *= 2 {
+		u.kernel(fmt.Sprintf("Transpose[%d]", lg(size)), fmt.Sprintf("transpose%d", 8*size),
+			"(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)", func() { x.transpose(size) })
+	}
+}
+
+// overlapped calls body with i = 0, step, 2 step and so on, for a length of at
+// least step. The last i is moved back so that its step ends with the length.
+func (x *x86) overlapped(length Int, step int, body func(i Int)) {
+	i, last := x.Var(0), x.Local(length)
+	x.Do(Sub, last, step)
+	top, end := x.NewLabel(), x.NewLabel()
+	x.Label(top)
+	x.Scope(func() { body(i) })
+	x.Do(Add, i, step)
+	x.JumpIf(i, AtMost, last, top)
+	x.JumpIf(i, AtLeast, length, end)
+	x.Set(i, last)
+	x.Jump(top)
+	x.Label(end)
+}
+
+func (x *x86) copyRows() {
+	dst, src, t := x.Var(x.Arg("dst")), x.Var(x.Arg("src")), x.Reg()
+	choose(x, x.Arg("bytes"), []int{63, 127, 128}, func(class int) {
+		vectors := 1 << class
+		repeat(x, x.Var(x.Arg("rows")), func() {
+			x.overlapped(x.Arg("bytes"), 32*vectors, func(i Int) {
+				for j := range vectors {
+					x.op("VMOVUPS", Mem{src, i, 1, 32 * j}, t)
+					x.op("VMOVUPS", t, Mem{dst, i, 1, 32 * j})
+				}
+			})
+			x.Do(Add, dst, x.Arg("dstRow"))
+			x.Do(Add, src, x.Arg("srcRow"))
+		})
+	})
+}
+
+func (x *x86) shuffle() {
+	dst, src, order, t := x.Var(x.Arg("dst")), x.Var(x.Arg("src")), xmm(x.Reg()), xmm(x.Reg())
+	dstStep, srcStep := x.Var(x.Arg("dstStep")), x.Var(x.Arg("srcStep"))
+	x.op("VMOVQ", x.Arg("lo"), order)
+	x.op("VPINSRQ", imm(1), x.Arg("hi"), order, order)
+	repeat(x, x.Var(x.Arg("n")), func() {
+		x.op("VMOVUPS", at(src, 0), t)
+		x.op("VPSHUFB", order, t, t)
+		x.op("VMOVUPS", t, at(dst, 0))
+		x.Do(Add, dst, dstStep)
+		x.Do(Add, src, srcStep)
+	})
+}
+
+// transpose covers the matrix with square blocks.
+func (x *x86) transpose(size int) {
+	side := min(32/size, 8)
+	corner := func(base, stride string, row, col Int) Rows {
+		p := x.Var(row)
+		x.op("IMULQ", x.Arg(stride), p)
+		x.Do(Add, p, x.Arg(base))
+		x.op("LEAQ", Mem{Base: p, Index: col, Scale: size}, p)
+		return x.Rows(p, x.Arg(stride), side)
+	}
+	x.overlapped(x.Arg("rows"), side, func(i Int) {
+		x.overlapped(x.Arg("cols"), side, func(j Int) {
+			src, dst := corner("src", "srcRow", i, j), corner("dst", "dstRow", j, i)
+			for first := 0; first < side; first += 16 / size {
+				x.Scope(func() { x.transposeColumns(dst, src, first, side, size) })
+			}
+		})
+	})
+}
+
+// transposeColumns does the columns from first on that share 16 bytes. Each
+// round of interleaving moves one bit from the row index to the column index.
+// The loads make the round that would cross the halves of a register.
+func (x *x86) transposeColumns(dst, src Rows, first, side, size int) {
+	n, width := min(16/size, side), max(side*size, 16)
+	rows, spare := regs(x, n), regs(x, n)
+	for i, r := range rows {
+		x.op(map[bool]string{true: "VMOVQ", false: "VMOVUPS"}[size == 1], src.At(i, first*size), xmm(r))
+		if width == 32 {
+			x.op("VINSERTF128", imm(1), src.At(i+n, first*size), r, r)
+		}
+	}
+	lanes := map[int]string{1: "BW", 2: "WD", 4: "DQ", 8: "QDQ"}[size]
+	for round := range lg(n) {
+		halves := []string{"L", "H"}
+		if size == 1 && round == 0 {
+			halves = halves[:1] // the loads filled only that half
+		}
+		next := spare[:0]
+		for i, a := range rows[:len(rows)/2] {
+			for _, half := range halves {
+				next = spare[:len(next)+1]
+				x.op("VPUNPCK"+half+lanes, rows[i+len(rows)/2].(vreg).as(width), a.(vreg).as(width), next[len(next)-1].(vreg).as(width))
+			}
+		}
+		rows, spare = next, rows
+	}
+	for i, r := range rows {
+		if size == 1 {
+			x.op("VMOVQ", xmm(r), dst.At(2*i, 0))
+			x.op("VMOVHPS", xmm(r), dst.At(2*i+1, 0))
+		} else {
+			x.op("VMOVUPS", r.(vreg).as(width), dst.At(first+i, 0))
+		}
+	}
+}

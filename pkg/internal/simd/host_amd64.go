@@ -1,0 +1,48 @@
+package simd
+
+import "golang.org/x/sys/cpu"
+
+func hostSets(portable *Set) []*Set {
+	x := &cpu.X86
+	sets := []*Set{portable}
+	if !(x.HasAVX2 && x.HasFMA && x.HasBMI1 && x.HasBMI2 && x.HasPOPCNT && hasF16C()) {
+		return sets
+	}
+	avx2 := portable.extend("avx2", installAVX2)
+	if !(x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL) {
+		return append(sets, avx2)
+	}
+	// Skylake has AVX-512 without these two. It keeps the kernels that they replace.
+	avx512 := avx2.extend("avx512", installAVX512)
+	if x.HasAVX512VBMI2 {
+		installVBMI2(avx512)
+	}
+	if x.HasAVX512VPOPCNTDQ {
+		installVPOPCNTDQ(avx512)
+	}
+	return append(sets, avx2, avx512)
+}
+
+// hasF16C asks the CPU itself, as package cpu does not report this one.
+func hasF16C() bool {
+	_, _, features := identifyCPU(1, 0)
+	return features>>29&1 != 0
+}
+
+// hostCaches reads the CPU's description of its caches, which is in leaf 4 on
+// Intel and in an extended leaf of the same form on AMD.
+func hostCaches() (sizes [4]int) {
+	for _, leaf := range []int{4, 0x8000001d} {
+		if last, _, _ := identifyCPU(leaf&0x80000000, 0); last < leaf {
+			continue
+		}
+		for sub := range 8 {
+			a, b, sets := identifyCPU(leaf, sub)
+			const data, unified = 1, 3
+			if kind, level := a&31, a>>5&7; (kind == data || kind == unified) && level < len(sizes) {
+				sizes[level] = (b>>22 + 1) * (b>>12&0x3ff + 1) * (b&0xfff + 1) * (sets + 1)
+			}
+		}
+	}
+	return sizes
+}

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package simd
+
+func hostSets(portable *Set) []*Set { return []*Set{portable} }
+
+func hostCaches() (sizes [4]int) { return sizes }

@@ -1,0 +1,150 @@
+// Package simd holds the micro-kernels: a portable set, which is also their
+// specification, and a generated set for each instruction set.
+//
+// Kernels accept any alignment, count strides in bytes, and touch no memory
+// that their contract does not name. They cannot be preempted, so a call should
+// cover one cache-sized block.
+package simd
+
+//go:generate go run -C gen . ..
+
+import (
+	"strings"
+	"sync/atomic"
+	"unsafe"
+
+	"gokern/pkg/array"
+)
+
+// A Set is the kernels of one instruction set. Each field's contract is on the
+// portable function of the same name. Arrays of kernels for items of 1, 2, 4, 8
+// and 16 bytes are indexed by the logarithm of that size.
+type Set struct {
+	Name string
+
+	Bits     [5]func(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
+	Ones     func(src *uint64, words int) int
+	Tally    func(counters *uint8, src *uint64, words, rows int)
+	Fields   func(dst unsafe.Pointer, src *uint64, width, groups int)
+	Indices  func(dst unsafe.Pointer, src *uint64, words, base, limit int) (done, count int)
+	DivMod   func(quo, rem, src unsafe.Pointer, n int, divisor float64)
+	Compress [4]func(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+
+	// The portable set lacks these three: its callers' plain loops do as well.
+
+	// CopyRows copies rows >= 1 rows of bytes >= 32 bytes.
+	CopyRows func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
+	// Shuffle reads 16 bytes and writes 16, n >= 1 times. Byte i of what it writes
+	// is the byte read whose index is byte i of the pattern lo, hi.
+	Shuffle func(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)
+	// Transpose makes the rows of src the columns of dst. rows and cols are those
+	// of src, and at least TransposeMin.
+	Transpose [4]func(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
+
+	// Convert is indexed by source and destination. It holds the conversions that
+	// take one step, and no others.
+	Convert [array.Opaque][array.Opaque]func(dst, src unsafe.Pointer, n int)
+
+	F32, F64, I32, I64 Arithmetic
+}
+
+// TransposeMin returns the shortest side that Transpose takes for items of size bytes.
+func TransposeMin(size int) int { return min(32/size, 8) }
+
+// Arithmetic is the kernels that compute in one dtype.
+type Arithmetic struct {
+	Lanes int // elements in a vector
+	Panel int // columns in a full tile
+
+	Steps [NumSteps]Kernels
+	Maps  [NumMaps]func(Sheet)
+
+	Below  func(s Sheet, hits *uint32, room int) int
+	ArgMin func(s Sheet, best, index unsafe.Pointer, base int)
+}
+
+// Kernels are the ways to compute a Block with one Step. See Block.
+type Kernels struct {
+	Rows int // in a full tile
+	Tile func(Block)
+	Dot  func(Block) // nil for the rarer steps
+	Tiny func(Block) // likewise
+}
+
+// In returns the kernels that compute in d: float32, float64, int32 or int64.
+func (s *Set) In(d array.DType) *Arithmetic {
+	switch d {
+	case array.Float32:
+		return &s.F32
+	case array.Float64:
+		return &s.F64
+	case array.Int32:
+		return &s.I32
+	}
+	return &s.I64
+}
+
+var (
+	supported = hostSets(portable())
+	active    atomic.Pointer[Set]
+)
+
+func init() { active.Store(supported[len(supported)-1]) }
+
+// Supported returns the sets that this CPU can run, slowest first.
+func Supported() []*Set { return supported }
+
+// Names returns the names of the supported sets.
+func Names() (names []string) {
+	for _, s := range supported {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// Active returns the set in use: the fastest one, unless Use chose another.
+func Active() *Set { return active.Load() }
+
+// Use selects a set by name. No operation may be under way.
+func Use(name string) error {
+	for _, s := range supported {
+		if s.Name == name {
+			active.Store(s)
+			return nil
+		}
+	}
+	return array.BadValue.Errorf("%q is not a kernel set that this CPU can run; choose from %s",
+		name, strings.Join(Names(), ", "))
+}
+
+// extend returns a set that has the kernels of s, but for those that the
+// installers replace.
+func (s *Set) extend(name string, installers ...func(*Set)) *Set {
+	next := *s
+	next.Name = name
+	for _, install := range installers {
+		install(&next)
+	}
+	return &next
+}
+
+func portable() *Set {
+	return new(Set).extend("portable", portableSelection, portableConversions, func(s *Set) {
+		portableFloat[float32](&s.F32)
+		portableFloat[float64](&s.F64)
+		portableInteger[int32](&s.I32)
+		portableInteger[int64](&s.I64)
+		s.I64.Steps[CommonBits] = portableKernels(CommonBits, foldInteger[int64])
+	})
+}
+
+// at returns the address of the T that lies offset bytes from p.
+func at[T any](p unsafe.Pointer, offset int) *T { return (*T)(unsafe.Add(p, offset)) }
+
+// span returns the n values of T that start offset bytes from p.
+func span[T any](p unsafe.Pointer, offset, n int) []T { return unsafe.Slice(at[T](p, offset), n) }
+
+func sizeOf[T any]() int {
+	var t T
+	return int(unsafe.Sizeof(t))
+}

@@ -1,0 +1,108 @@
+package simd
+
+import (
+	"math"
+	"unsafe"
+)
+
+// rows returns row i of a, and that of b and the value of u where s has them.
+func rows[T float](s *Sheet, i int) (a, b []T, u T) {
+	a = span[T](s.A, i*s.ARow, s.N)
+	if s.B != nil {
+		b = span[T](s.B, i*s.BRow, s.N)
+	}
+	if s.U != nil {
+		u = *at[T](s.U, i*s.URow)
+	}
+	return a, b, u
+}
+
+func apply[T float](m Map, s Sheet) {
+	var p, q T
+	if s.P != nil {
+		p, q = *(*T)(s.P), *at[T](s.P, sizeOf[T]())
+	}
+	for i := range s.M {
+		a, b, u := rows[T](&s, i)
+		c := span[T](s.C, i*s.CRow, s.N)
+		if m == Twist {
+			for j := 0; j < s.N; j += 2 {
+				c[j], c[j+1] = -a[j+1], a[j]
+			}
+			continue
+		}
+		for j, x := range a {
+			switch m {
+			case Subtract:
+				x -= b[j]
+			case Multiply:
+				x *= b[j]
+			case Divide:
+				x /= b[j]
+			case Shift:
+				x -= u
+			case Scale:
+				x *= u
+			case Fraction:
+				x /= u
+			case Conjugate:
+				if j%2 == 1 {
+					x = -x
+				}
+			case Complement:
+				x = min(max(1-x, 0), 2)
+			case Unscale:
+				if x = b[j] * pow(x, p); !(b[j] > 0) || math.IsInf(float64(b[j]), 0) {
+					x = b[j]
+				}
+			case Expand, ExpandRoot:
+				if x = u + b[j] + 2*x; !(x >= p*(u+b[j])+q) || math.IsInf(float64(x), 0) {
+					x = T(math.NaN())
+				}
+			}
+			if m == Root || m == ExpandRoot {
+				x = T(math.Sqrt(float64(x)))
+			}
+			c[j] = x
+		}
+	}
+}
+
+// below lists the places where a+u >= b is false, so NaN too, in row order, each
+// as i<<16 | j. It returns their number, or -1 if that is more than room.
+func below[T float](s Sheet, hits *uint32, room int) int {
+	found := unsafe.Slice(hits, room)[:0]
+	for i := range s.M {
+		a, b, u := rows[T](&s, i)
+		for j, x := range a {
+			if !(x+u >= b[j]) {
+				if len(found) == room {
+					return -1
+				}
+				found = append(found, uint32(i<<16|j))
+			}
+		}
+	}
+	return len(found)
+}
+
+// argMin lowers best[j] to the least a+u of column j, and records base plus its
+// first row in index[j], an integer as wide as T. It passes over NaN. N is a
+// multiple of Arithmetic.Lanes.
+func argMin[T float](s Sheet, best, index unsafe.Pointer, base int) {
+	least := span[T](best, 0, s.N)
+	for i := range s.M {
+		a, _, u := rows[T](&s, i)
+		for j, x := range a {
+			if !(x+u < least[j]) {
+				continue
+			}
+			least[j] = x + u
+			if sizeOf[T]() == 4 {
+				*at[int32](index, 4*j) = int32(base + i)
+			} else {
+				*at[int64](index, 8*j) = int64(base + i)
+			}
+		}
+	}
+}

@@ -1,0 +1,213 @@
+// Package strided copies and converts elements between any two layouts. Packing,
+// gathering and writing to a strided result all come down to it.
+//
+// In a nest, Out is the destination and A the source. The two may not overlap.
+package strided
+
+import (
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/simd"
+)
+
+const (
+	// shortLoop is the length below which a loop is mostly overhead.
+	shortLoop = 8
+
+	// tileSide bounds the cache lines that a transposing copy keeps open.
+	tileSide = 256
+
+	// longItem is the size from which the runtime's copy beats CopyRows.
+	longItem = 2048
+)
+
+// Move copies the items of size bytes that nest visits, in whatever order is fastest.
+func Move(dst, src unsafe.Pointer, size int, nest array.Nest) {
+	var buf [6]array.Loop
+	nest = append(array.Nest(buf[:0]), nest...).Sorted(func(l array.Loop) int { return array.Abs(l.Out) })
+	if outer, l := nest.Pop(); l.Out == size && l.A == size {
+		nest, size = outer, size*l.N
+	}
+	if len(nest) == 0 {
+		Bytes(dst, src, size)
+		return
+	}
+	nest, cols := nest.Pop()
+	rows := array.Loop{N: 1}
+	if len(nest) > 0 {
+		i := partner(nest, cols, size)
+		rows = nest[i]
+		nest = slices.Delete(nest, i, i+1)
+	}
+	for i := range nest.Len() {
+		at := nest.At(i)
+		movePlane(unsafe.Add(dst, at.Out), unsafe.Add(src, at.A), size, rows, cols)
+	}
+}
+
+// Bytes copies n contiguous bytes.
+func Bytes(dst, src unsafe.Pointer, n int) {
+	copy(unsafe.Slice((*byte)(dst), n), unsafe.Slice((*byte)(src), n))
+}
+
+// partner picks the loop that makes the best plane with the innermost one.
+func partner(nest array.Nest, cols array.Loop, size int) int {
+	best := len(nest) - 1
+	for i, l := range nest {
+		switch {
+		case transposable(size, l, cols):
+			return i
+		case cols.N < shortLoop:
+			if l.N > nest[best].N {
+				best = i
+			}
+		case l.N >= shortLoop && array.Abs(l.A) < min(array.Abs(cols.A), array.Abs(nest[best].A)):
+			best = i
+		}
+	}
+	return best
+}
+
+func transposable(size int, rows, cols array.Loop) bool {
+	return cols.Out == size && rows.A == size && size <= 8 && size&(size-1) == 0 &&
+		min(rows.N, cols.N) >= simd.TransposeMin(size) && rows.N*cols.N >= 64 && simd.Active().Transpose[0] != nil
+}
+
+// movePlane copies rows of cols, where cols has the smaller step in dst.
+func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
+	set := simd.Active()
+	switch {
+	case transposable(size, rows, cols):
+		for i, n := 0, 0; i < rows.N; i += n {
+			if n = rows.N - i; n >= 2*tileSide {
+				n = tileSide
+			}
+			set.Transpose[bits.TrailingZeros(uint(size))](
+				unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*size), rows.Out, cols.A, cols.N, n)
+		}
+		return
+	case cols.Out == size && cols.A == 0 && cols.N >= 64:
+		for i := range rows.N {
+			repeat(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A), size, cols.N)
+		}
+		return
+	case cols.Out == size && cols.N >= 48 && set.Shuffle != nil:
+		if done := shufflePlane(dst, src, size, rows, cols); done > 0 {
+			dst, src, cols.N = unsafe.Add(dst, done*size), unsafe.Add(src, done*cols.A), cols.N-done
+		}
+	}
+	tile := cols.N
+	if cols.N < shortLoop && rows.N > cols.N {
+		rows, cols, tile = cols, rows, tileSide
+	} else if array.Abs(rows.A) < array.Abs(cols.A) && rows.N > 1 {
+		tile = tileSide / 8
+	}
+	for j := 0; j < cols.N; j += tile {
+		part := array.Over(min(tile, cols.N-j), cols.Out, cols.A)
+		moveItems(unsafe.Add(dst, j*cols.Out), unsafe.Add(src, j*cols.A), size, rows, part)
+	}
+}
+
+// repeat writes n copies of one item, by doubling up to a size that stays cached.
+func repeat(dst, src unsafe.Pointer, size, n int) {
+	all, item := unsafe.Slice((*byte)(dst), n*size), unsafe.Slice((*byte)(src), size)
+	if slices.Max(item) == 0 {
+		clear(all)
+		return
+	}
+	pattern := all[:copy(all, item)]
+	for done := size; done < len(all); {
+		if done += copy(all[done:], pattern); done < longItem {
+			pattern = all[:done]
+		}
+	}
+}
+
+// shufflePlane gathers items that lie close together, several to a 16-byte
+// load. It stays between the ends of each row, so it leaves some columns; it
+// returns how many it did.
+func shufflePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) int {
+	const width = 16
+	step := array.Abs(cols.A)
+	if step < size || step+size > width {
+		return 0
+	}
+	each := (width-size)/step + 1
+	n := (cols.N-array.Ceil(width, size))/each + 1
+	start := 0
+	if cols.A < 0 {
+		start = width - size
+	}
+	var order [2]uint64
+	for i := range each * size {
+		order[i/8] |= uint64(start+i/size*cols.A+i%size) << (i % 8 * 8)
+	}
+	for i := range rows.N {
+		simd.Active().Shuffle(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A-start),
+			each*size, each*cols.A, n, order[0], order[1])
+	}
+	return n * each
+}
+
+func moveItems(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
+	switch copyRows := simd.Active().CopyRows; {
+	case size < 2:
+		moveAs[uint8](dst, src, size, rows, cols)
+	case size < 4:
+		moveAs[uint16](dst, src, size, rows, cols)
+	case size < 8:
+		moveAs[uint32](dst, src, size, rows, cols)
+	case size < 16:
+		moveAs[uint64](dst, src, size, rows, cols)
+	case size < 32:
+		moveAs[[16]byte](dst, src, size, rows, cols)
+	case size < longItem && copyRows != nil:
+		for i := range rows.N {
+			copyRows(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A), cols.Out, cols.A, cols.N, size)
+		}
+	default:
+		for i := range rows.N {
+			for j := range cols.N {
+				Bytes(unsafe.Add(dst, i*rows.Out+j*cols.Out), unsafe.Add(src, i*rows.A+j*cols.A), size)
+			}
+		}
+	}
+}
+
+// moveAs copies an item as one T, or as two that overlap.
+func moveAs[T any](dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
+	var t T
+	second := size - int(unsafe.Sizeof(t))
+	for i := range rows.N {
+		d, s := unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A)
+		if second == 0 {
+			moveRow[T](d, s, cols.Out, cols.A, cols.N)
+			continue
+		}
+		for n, o, a := cols.N, 0, 0; n > 0; n, o, a = n-1, o+cols.Out, a+cols.A {
+			set[T](d, o, s, a)
+			set[T](d, o+second, s, a+second)
+		}
+	}
+}
+
+func moveRow[T any](dst, src unsafe.Pointer, dstStep, srcStep, n int) {
+	o, a := 0, 0
+	for ; n >= 4; n, o, a = n-4, o+4*dstStep, a+4*srcStep {
+		d, s := unsafe.Add(dst, o), unsafe.Add(src, a)
+		set[T](d, 0, s, 0)
+		set[T](d, dstStep, s, srcStep)
+		set[T](d, 2*dstStep, s, 2*srcStep)
+		set[T](d, 3*dstStep, s, 3*srcStep)
+	}
+	for ; n > 0; n, o, a = n-1, o+dstStep, a+srcStep {
+		set[T](dst, o, src, a)
+	}
+}
+
+func set[T any](dst unsafe.Pointer, o int, src unsafe.Pointer, a int) {
+	*(*T)(unsafe.Add(dst, o)) = *(*T)(unsafe.Add(src, a))
+}

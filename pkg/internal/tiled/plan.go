@@ -1,0 +1,172 @@
+package tiled
+
+import (
+	"gokern/pkg/array"
+	"gokern/pkg/internal/simd"
+)
+
+const (
+	// stripRows is a multiple of every tile's height.
+	stripRows = 24
+
+	// reuseRows is the number of rows from which packing a B that is larger than
+	// the first cache pays for itself.
+	reuseRows = 48
+
+	// streamRows is how many rows of an unpacked B that comes from memory are read
+	// side by side: as many as the prefetchers follow.
+	streamRows = 8
+
+	// dotDepth keeps a column of B in the first cache while the rows of A pass.
+	dotDepth = 16 << 10 // bytes
+
+	// callSteps bounds one kernel call, in vector steps, to some 50 microseconds.
+	callSteps = 1 << 19
+)
+
+// A Plan is a Product with its method and block sizes chosen.
+type Plan struct {
+	Product
+	arith   *simd.Arithmetic
+	kernels *simd.Kernels
+	size    int // of an element in Work
+	parts   int // reals in such an element
+
+	dot                    bool
+	stageA, stageB, stageC bool // the operand passes through scratch memory
+	mc, nc, kc, group      int  // the most rows, columns, terms and matrices in a kernel call
+	cost                   float64
+}
+
+// NewPlan plans p for Serial, with the tile kernel and as it stands.
+func NewPlan(p Product) *Plan {
+	plan := &Plan{Product: p}
+	plan.init()
+	plan.block()
+	return plan
+}
+
+func (p *Plan) init() {
+	p.arith = simd.Active().In(p.Work.Part())
+	p.kernels, p.size = &p.arith.Steps[p.Step], p.Work.Size()
+	p.parts = p.size / p.Work.Part().Size()
+}
+
+// choose picks the cheapest kernel and orientation, and returns the loops that
+// remain of batch.
+func (p *Plan) choose(batch array.Nest) array.Nest {
+	p.init()
+	for range 2 {
+		batch = p.fold(batch)
+		p.transpose(batch)
+	}
+	p.A.normalise(p.M, p.K)
+	p.B.normalise(p.K, p.N)
+	p.C.normalise(p.M, p.N)
+
+	straight := p.tileCost()
+	p.transpose(batch)
+	if p.cost = p.tileCost(); straight <= p.cost {
+		p.transpose(batch)
+		p.cost = straight
+	}
+	if cost := p.dotCost(); p.kernels.Dot != nil && cost < p.cost {
+		if p.dot, p.cost = true, cost; p.N > p.M {
+			p.transpose(batch)
+		}
+	}
+	p.block()
+	return batch
+}
+
+// The costs are rough cycles for one matrix.
+
+func (p *Plan) tileCost() float64 {
+	m, vectors, k := float64(p.M), float64(array.Ceil(p.N*p.parts, p.arith.Lanes)), float64(p.K*p.parts)
+	cost := m*vectors*(k/2+1) + p.turnCost(&p.B, p.K, p.N) + p.turnCost(&p.C, p.M, p.N)
+	if vectors == 1 {
+		cost += m * k / 4 // a load for every step
+	}
+	if p.parts > 1 {
+		cost += p.turnCost(&p.A, p.M, p.K) + 2*k*vectors
+	}
+	return cost
+}
+
+func (p *Plan) dotCost() float64 {
+	columns := p.B.T()
+	const horizontalSum = 4
+	return float64(p.M)*float64(p.N*p.parts)*(0.7*float64(array.Ceil(p.K*p.parts, p.arith.Lanes))+horizontalSum) +
+		p.turnCost(&p.A, p.M, p.K) + p.turnCost(&columns, p.N, p.K)
+}
+
+// turnCost is the cost of making the rows of m contiguous.
+func (p *Plan) turnCost(m *Matrix, rows, cols int) float64 {
+	elements := float64(rows) * float64(cols)
+	switch size := m.Type.Size; {
+	case m.Col == size:
+		return 0
+	case m.Row == size && min(rows, cols) >= 8:
+		return elements * float64(max(size, 4)) / 16
+	}
+	return elements
+}
+
+// block decides what is staged, and sizes the blocks: a strip of A stays in the
+// first cache, and a block of B in the second.
+func (p *Plan) block() {
+	isComplex, panel := p.parts > 1, p.arith.Panel/p.parts
+	p.stageA = !p.reading(&p.A).Trivial() || (p.dot || isComplex) && p.A.Col != p.size
+	p.stageB = !p.reading(&p.B).Trivial() || isComplex
+	p.stageC = !p.writing().Trivial() || (!p.dot || isComplex) && p.C.Col != p.size
+
+	depth, limit := simd.L1/24/p.size&^15, p.Depth
+	if p.dot {
+		p.stageB = p.stageB || p.B.Row != p.size
+		depth, limit, panel = dotDepth/p.size, 8*p.Depth, 1
+	} else {
+		bytes := array.Product(p.K, p.N, p.size)
+		p.stageB = p.stageB || p.B.Col != p.size || p.M >= reuseRows && bytes > simd.L1/2
+		// A transposed A would give a strip a cache line for every step.
+		p.stageA = p.stageA || array.Abs(p.A.Col) >= 256 && p.N > 2*panel && p.K > 32
+		if p.M < reuseRows && bytes > simd.L2 && p.N > 2*panel && p.B.Col == p.B.Type.Size && p.Depth == 0 {
+			depth = streamRows * array.Ceil(p.M, p.kernels.Rows)
+		}
+	}
+	if limit > 0 {
+		depth = min(depth, limit)
+	}
+	p.kc = evenly(p.K, depth, 1)
+	p.nc = evenly(p.N, max(min(simd.L2/2/(p.kc*p.size*p.parts), 16<<10/p.size)/panel, 1)*panel, panel)
+
+	steps := p.kc * p.parts * array.Ceil(p.nc*p.parts, p.arith.Lanes)
+	rows, staged := callSteps/steps, 0
+	if p.stageA {
+		rows = min(rows, simd.L2/8/(p.kc*p.size))
+		staged += p.M * p.kc
+	}
+	p.mc = min(max(rows/stripRows, 1)*stripRows, p.M)
+	if p.stageB {
+		staged += p.kc * array.RoundUp(p.N, 4) * p.parts
+	}
+	if p.stageC {
+		staged += p.M * p.N
+	}
+	p.group = max(min(callSteps/steps/p.M, simd.L1/2/max(staged*p.size, 1)), 1)
+}
+
+// evenly returns the size of the fewest equal blocks that cover n, each at most
+// limit and, if there are several, a multiple of unit, as limit is.
+func evenly(n, limit, unit int) int {
+	if n <= limit {
+		return n
+	}
+	return array.RoundUp(array.Ceil(n, array.Ceil(n, limit)), unit)
+}
+
+// Cost estimates the nanoseconds that a batch of products takes in the given dtype.
+func Cost(batch, m, n, k int, work array.DType) int {
+	const bytesPerNanosecond = 256 // of one operand, in multiply-adds
+	return array.Product(batch, m, n, k, work.Size())/bytesPerNanosecond +
+		array.Product(batch, m, k)/8 + array.Product(batch, k, n)/8 + array.Product(batch, m, n)/8
+}

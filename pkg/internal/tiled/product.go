@@ -1,0 +1,112 @@
+// Package tiled is the loop nest around the block kernels. It computes batches
+// of generalised matrix products of any size, layout and dtype: plain products,
+// and the distances that are one step per coordinate.
+//
+// The order of every sum follows from the problem and the CPU. How the work is
+// shared among threads never changes a bit of the result.
+package tiled
+
+import (
+	"slices"
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/simd"
+	"gokern/pkg/internal/strided"
+)
+
+// A Matrix is an operand, with its strides in bytes.
+type Matrix struct {
+	Data     unsafe.Pointer
+	Type     array.Type
+	Row, Col int
+	Batch    int // to the next matrix of a group
+}
+
+// Of returns the matrix in the last two axes of v.
+func Of(v *array.View) Matrix {
+	n := len(v.Strides)
+	return Matrix{Data: v.Data, Type: v.Type, Row: v.Strides[n-2], Col: v.Strides[n-1]}
+}
+
+// T returns the transpose of m.
+func (m Matrix) T() Matrix {
+	m.Row, m.Col = m.Col, m.Row
+	return m
+}
+
+// At returns the address of an element.
+func (m *Matrix) At(i, j int) unsafe.Pointer { return unsafe.Add(m.Data, i*m.Row+j*m.Col) }
+
+// From returns the part of m from row i and column j on.
+func (m Matrix) From(i, j int) Matrix {
+	m.Data = m.At(i, j)
+	return m
+}
+
+// A Product sets C[i, j] to the fold of Step over A[i, k] and B[k, j].
+type Product struct {
+	A, B, C Matrix
+	M, N, K int
+	Step    simd.Step
+
+	// The operands are rounded to Via, and then converted to Work: a float, int32,
+	// int64 or, for simd.Product, a complex dtype.
+	Via, Work array.DType
+
+	Depth int // the most terms that one running sum may take, or 0
+	Flags int // as in simd.Block; Accumulate needs C in Work, with contiguous rows
+}
+
+// Batch returns the loops over the matrices of out, to which those of a and b broadcast.
+func Batch(out, a, b *array.View) (nest array.Nest) {
+	ndim := len(out.Shape) - 2
+	for i, n := range out.Shape[:ndim] {
+		nest = nest.Push(array.Loop{N: n, Offsets: array.Offsets{
+			Out: out.Strides[i], A: a.BatchStride(i, ndim), B: b.BatchStride(i, ndim)}})
+	}
+	return nest
+}
+
+// transpose turns p into the same product with the roles of A and B exchanged.
+// Every step is symmetric.
+func (p *Product) transpose(batch array.Nest) {
+	p.A, p.B, p.C, p.M, p.N = p.B.T(), p.A.T(), p.C.T(), p.N, p.M
+	for i := range batch {
+		batch[i].A, batch[i].B = batch[i].B, batch[i].A
+	}
+}
+
+// fold turns loops over which B stays the same into more rows.
+func (p *Product) fold(batch array.Nest) array.Nest {
+	for i := len(batch) - 1; i >= 0; i-- {
+		l := batch[i]
+		if l.B == 0 && p.M == 1 {
+			p.A.Row, p.C.Row = l.A, l.Out
+		}
+		if l.Offsets == (array.Offsets{Out: p.M * p.C.Row, A: p.M * p.A.Row}) {
+			p.M *= l.N
+			batch = slices.Delete(batch, i, i+1)
+		}
+	}
+	return batch
+}
+
+// normalise makes the axes of length 1 count as contiguous.
+func (m *Matrix) normalise(rows, cols int) {
+	if rows == 1 {
+		m.Row = m.Type.Size
+	}
+	if cols == 1 {
+		m.Col = m.Type.Size
+	}
+}
+
+// reading returns the conversion that an operand needs.
+func (p *Product) reading(m *Matrix) strided.Conversion {
+	return strided.Conversion{From: m.Type, Via: p.Via, To: p.Work}
+}
+
+func (p *Product) writing() strided.Conversion {
+	return strided.Conversion{From: p.Work.Type(), To: p.C.Type.DType}
+}

@@ -1,0 +1,188 @@
+package tiled
+
+import (
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/simd"
+	"gokern/pkg/internal/strided"
+	"gokern/pkg/parallel"
+)
+
+// A Part is a product with the layouts and dtypes of a Plan, on other addresses
+// and of other sizes. It covers Count matrices, each Batch from the last.
+type Part struct {
+	A, B, C        Matrix
+	Count, M, N, K int
+	Flags          int
+}
+
+// stagedRows returns how many rows of C may wait in scratch memory.
+func (p *Plan) stagedRows() int {
+	if p.kc < p.K {
+		return max(simd.L2/(p.nc*p.size)/stripRows, 1) * stripRows
+	}
+	return max(simd.L2/4/(p.nc*p.size)/stripRows, 1) * stripRows
+}
+
+// Serial computes a part on one thread.
+func (p *Plan) Serial(w *parallel.Worker, whole Part) {
+	rows := whole.M
+	if p.stageC {
+		rows = p.stagedRows()
+	}
+	for g := 0; g < whole.Count; g += p.group {
+		for j := 0; j < whole.N; j += p.nc {
+			for i := 0; i < whole.M; i += rows {
+				part := whole
+				part.Count, part.M, part.N = min(p.group, whole.Count-g), min(rows, whole.M-i), min(p.nc, whole.N-j)
+				part.A.Data = unsafe.Add(whole.A.At(i, 0), g*whole.A.Batch)
+				part.B.Data = unsafe.Add(whole.B.At(0, j), g*whole.B.Batch)
+				part.C.Data = unsafe.Add(whole.C.At(i, j), g*whole.C.Batch)
+				if !p.columns(w, &part) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// columns computes a part that is one block wide. It reports whether to go on.
+func (p *Plan) columns(w *parallel.Worker, part *Part) bool {
+	defer w.Release(w.Mark())
+	c, real := part.C, p.size/p.parts
+	if p.stageC {
+		c = p.scratch(w, part.Count, part.M, part.N)
+	}
+	b := simd.Block{Batch: part.Count, N: part.N * p.parts, CBatch: c.Batch, CRow: c.Row, CCol: c.Col / p.parts}
+	for k := 0; k < part.K; k += p.kc {
+		depth, mark := min(p.kc, part.K-k), w.Mark()
+		b.K, b.Flags = depth*p.parts, part.Flags
+		if k > 0 {
+			b.Flags |= simd.Accumulate
+		}
+		if k+depth < part.K {
+			b.Flags &^= simd.TakeRoot
+		}
+		kernel := p.kernels.Tile
+		if p.dot {
+			kernel = p.kernels.Dot
+			p.bindColumns(w, &b, part.B.From(k, 0).T(), part.N, depth)
+		} else {
+			if p.kernels.Tiny != nil && b.K <= simd.TinyDepth && b.N <= p.arith.Lanes {
+				kernel = p.kernels.Tiny
+			}
+			p.bindPanels(w, &b, part.B.From(k, 0), depth, part.N)
+		}
+		for i := 0; i < part.M; i += p.mc {
+			a, mark := part.A.From(i, k), w.Mark()
+			b.M, b.C, b.AStep = min(p.mc, part.M-i), c.At(i, 0), a.Col/p.parts
+			if p.stageA {
+				a, b.AStep = p.stage(w, a, part.Count, b.M, depth, depth), real
+			}
+			b.A, b.ABatch, b.ARow = a.Data, a.Batch, a.Row
+			kernel(b)
+			if w.Release(mark); w.Stopped() {
+				return false
+			}
+		}
+		w.Release(mark)
+	}
+	if p.stageC {
+		convert(w, p.writing(), part.C, c, part.Count, part.M, part.N)
+	}
+	return true
+}
+
+// scratch allocates count contiguous matrices in Work.
+func (p *Plan) scratch(w *parallel.Worker, count, rows, cols int) Matrix {
+	return Matrix{w.Alloc(count * rows * cols * p.size), p.Work.Type(), cols * p.size, p.size, rows * cols * p.size}
+}
+
+// distinct returns how many of count matrices of m differ.
+func distinct(m Matrix, count int) int {
+	if m.Batch == 0 {
+		return 1
+	}
+	return count
+}
+
+// stage converts matrices to contiguous rows in Work, pitch elements apart.
+func (p *Plan) stage(w *parallel.Worker, m Matrix, count, rows, cols, pitch int) Matrix {
+	count = distinct(m, count)
+	staged := p.scratch(w, count, rows, pitch)
+	convert(w, p.reading(&m), staged, m, count, rows, cols)
+	if count == 1 {
+		staged.Batch = 0
+	}
+	return staged
+}
+
+func convert(w *parallel.Worker, c strided.Conversion, dst, src Matrix, count, rows, cols int) {
+	c.Apply(w, dst.Data, src.Data, array.Nest{
+		array.Over(count, dst.Batch, src.Batch), array.Over(rows, dst.Row, src.Row), array.Over(cols, dst.Col, src.Col)})
+}
+
+// Convert copies rows × cols elements from src to dst, rounding them to via on the way.
+func Convert(w *parallel.Worker, dst, src Matrix, rows, cols int, via array.DType) {
+	convert(w, strided.Conversion{From: src.Type, Via: via, To: dst.Type.DType}, dst, src, 1, rows, cols)
+}
+
+// A complex product is a real one of twice the depth and width. A's elements
+// are pairs of reals as they lie, and so are C's; B gives each element z the
+// 2×2 block that multiplies by z, whose rows are z and iz.
+
+// bindPanels points b at the depth × cols matrices m, packed if need be.
+func (p *Plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, cols int) {
+	panel := p.arith.Panel / p.parts
+	if !p.stageB {
+		b.B, b.BBatch, b.BStep, b.BPanel = m.Data, m.Batch, m.Row, panel*p.size
+		return
+	}
+	count, panels, width := distinct(m, b.Batch), array.Ceil(cols, panel), min(cols, panel)
+	if width*p.parts > p.arith.Lanes {
+		width = array.RoundUp(width*p.parts, max(p.arith.Lanes, p.parts)) / p.parts
+	}
+	b.BStep = width * p.size
+	b.BPanel = depth * p.parts * b.BStep
+	b.B, b.BBatch = w.Alloc(count*panels*b.BPanel), min(count-1, 1)*panels*b.BPanel
+	packed := Matrix{b.B, p.Work.Type(), p.parts * b.BStep, p.size, b.BBatch}
+	pack(w, p.reading(&m), packed, m, count, depth, cols, panel)
+	if p.parts > 1 {
+		p.arith.Maps[simd.Twist](simd.Sheet{A: b.B, C: unsafe.Add(b.B, b.BStep),
+			M: count * panels * depth, N: 2 * width, ARow: packed.Row, CRow: packed.Row})
+	}
+}
+
+// Pack copies depth × cols elements of src into the panels that a tile reads.
+// dst describes the first panel, whose rows are full.
+func Pack(w *parallel.Worker, dst, src Matrix, depth, cols int, via array.DType) {
+	c := strided.Conversion{From: src.Type, Via: via, To: dst.Type.DType}
+	pack(w, c, dst, src, 1, depth, cols, dst.Row/dst.Col)
+}
+
+func pack(w *parallel.Worker, c strided.Conversion, dst, src Matrix, count, depth, cols, panel int) {
+	full := cols / panel
+	if full > 0 {
+		c.Apply(w, dst.Data, src.Data, array.Nest{array.Over(count, dst.Batch, src.Batch),
+			array.Over(full, depth*dst.Row, panel*src.Col), array.Over(depth, dst.Row, src.Row), array.Over(panel, dst.Col, src.Col)})
+	}
+	if rest := cols - full*panel; rest > 0 {
+		convert(w, c, dst.From(full*depth, 0), src.From(0, full*panel), count, depth, rest)
+	}
+}
+
+// bindColumns points b at the columns of B, which are the rows of m.
+func (p *Plan) bindColumns(w *parallel.Worker, b *simd.Block, m Matrix, cols, depth int) {
+	count := distinct(m, b.Batch)
+	if p.stageB {
+		m = p.stage(w, m, count, cols, depth, depth*p.parts)
+	}
+	b.B, b.BBatch, b.BPanel = m.Data, m.Batch, m.Row/p.parts
+	if p.parts > 1 { // the columns of z's block are its conjugate, and i times that
+		s := simd.Sheet{A: m.Data, C: m.Data, M: count * cols, N: 2 * depth, ARow: m.Row, CRow: m.Row}
+		p.arith.Maps[simd.Conjugate](s)
+		s.C = unsafe.Add(m.Data, b.BPanel)
+		p.arith.Maps[simd.Twist](s)
+	}
+}

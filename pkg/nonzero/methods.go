@@ -1,0 +1,191 @@
+package nonzero
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/bitmap"
+	"gokern/pkg/internal/simd"
+	"gokern/pkg/parallel"
+)
+
+// There are four ways to count along axes. Each reads the array about in memory
+// order, and all but the first work on a block's bits.
+
+const (
+	// longRow is the length from which a row pays for a call of its own.
+	longRow = 512
+
+	// blockOutputs and blockBits keep a block's sums and bits in the first cache.
+	blockOutputs = 2048
+	blockBits    = 64 << 10
+
+	// tileColumns makes a tile's rows long enough to stream, even in bytes.
+	tileColumns = 8192
+
+	maxTally = 255
+)
+
+func (r *reduction) chooseMethod() {
+	// The nest is: anything, then the last run of kept loops, then a tail of counted ones.
+	end := len(r.Nest)
+	for end > 0 && r.Nest[end-1].Out == 0 {
+		end--
+	}
+	start := end
+	for start > 0 && r.Nest[start-1].Out != 0 {
+		start--
+	}
+	down, tail := countedLoops(r.Nest[:start]), r.Nest[end:]
+	width := r.Nest[start:].Len()
+	switch counted := countedLoops(r.Nest); {
+	case tail.Len() >= longRow || end == 0:
+		r.longRows(counted)
+	case len(down) == 0:
+		r.shortRows(counted)
+	case width < longRow && (down.Len() >= longRow || r.kept.Len()*tail.Len() < minDepth):
+		r.narrowColumns(keptLoops(r.Nest[:start]), down, r.Nest[start:], tail.Len())
+	default:
+		r.wideColumns(down, tail)
+	}
+}
+
+// longRows counts each output on its own.
+func (r *reduction) longRows(counted array.Nest) {
+	r.depth = counted.Len()
+	r.block = max(min(blockBits/r.depth, blockOutputs), 1)
+	r.method = func(w *parallel.Worker, sums []int, first, lo, hi int) {
+		row := bitmap.Source{Test: r.Test, Nest: counted}
+		for i := range sums {
+			row.Data = unsafe.Add(r.Data, r.kept.At(first+i).A)
+			sums[i] = row.Fill(w, nil, lo, hi)
+		}
+	}
+}
+
+// shortRows makes the bits of many rows at once, and counts each row's field.
+func (r *reduction) shortRows(counted array.Nest) {
+	width, rows := counted.Len(), bitmap.Source{Test: r.Test, Data: r.Data, Nest: reading(r.kept, counted)}
+	r.depth, r.block = 1, min(blockBits/width, blockOutputs)
+	r.method = func(w *parallel.Worker, sums []int, first, _, _ int) {
+		words := parallel.Make[uint64](w, len(sums)*width/64+2)
+		rows.Fill(w, words, first*width, (first+len(sums))*width)
+		countFields(sums, words, width)
+	}
+}
+
+// countFields counts consecutive fields of width bits. words has one to spare.
+func countFields(sums []int, words []uint64, width int) {
+	done := 0
+	if width <= 8 && len(sums) >= 8 {
+		simd.Active().Fields(unsafe.Pointer(&sums[0]), &words[0], width, len(sums)/8)
+		done = len(sums) &^ 7
+	}
+	if width <= 56 { // a field lies within the 8 bytes from its first
+		field := uint64(1)<<width - 1
+		for i, bit := done, uint(done*width); i < len(sums); i, bit = i+1, bit+uint(width) {
+			sums[i] = bits.OnesCount64(*(*uint64)(unsafe.Add(unsafe.Pointer(&words[0]), bit/8)) >> (bit % 8) & field)
+		}
+		return
+	}
+	// Take differences of the running count.
+	word, whole, before := uint(0), 0, 0
+	for i := range sums {
+		end := uint((i + 1) * width)
+		for ; word < end/64; word++ {
+			whole += bits.OnesCount64(words[word])
+		}
+		upTo := whole + bits.OnesCount64(words[word]&(1<<(end%64)-1))
+		sums[i], before = upTo-before, upTo
+	}
+}
+
+// wideColumns adds the rows of down into one byte per column. Each output has a
+// column for every element of tail.
+func (r *reduction) wideColumns(down, tail array.Nest) {
+	each, across := tail.Len(), reading(r.kept, tail)
+	r.depth, r.block = down.Len(), tileColumns/each
+	if r.depth < 16 {
+		r.block = min(r.block, blockOutputs) // the sums are most of the traffic
+	}
+	r.method = func(w *parallel.Worker, sums []int, first, lo, hi int) {
+		row := bitmap.Source{Test: r.Test, Nest: across}
+		t := tally{sums: sums, each: each, columns: len(sums) * each}
+		t.run(w, hi-lo, func(words []uint64, from, rows int) {
+			for i := range rows {
+				row.Data = unsafe.Add(r.Data, down.At(lo+from+i).A)
+				row.Fill(w, words[i*len(words)/rows:], first*each, first*each+t.columns)
+			}
+		})
+	}
+}
+
+// narrowColumns is wideColumns for short rows. It takes as many of them for one
+// as make whole words.
+func (r *reduction) narrowColumns(outer, down, row array.Nest, each int) {
+	width, rows := row.Len(), reading(down, row)
+	fold := 64 >> min(bits.TrailingZeros(uint(width)), 6)
+	for fold*width < 256 {
+		fold *= 2
+	}
+	r.depth, r.block = down.Len(), width/each
+	r.method = func(w *parallel.Worker, sums []int, first, lo, hi int) {
+		s := bitmap.Source{Test: r.Test, Data: unsafe.Add(r.Data, outer.At(first/r.block).A), Nest: rows}
+		t := tally{sums: sums, each: each, columns: fold * width}
+		t.run(w, array.Ceil(hi-lo, fold), func(words []uint64, from, rows int) {
+			start, end := (lo+from*fold)*width, min(lo+(from+rows)*fold, hi)*width
+			clear(words[(end-start)/64:])
+			s.Fill(w, words, start, end)
+		})
+	}
+}
+
+// A tally counts the ones in columns of bits. Column c belongs to
+// sums[c/each%len(sums)].
+type tally struct {
+	sums          []int
+	each, columns int
+}
+
+// run sets the sums from n rows, whose bits fill provides a few rows at a time.
+func (t *tally) run(w *parallel.Worker, n int, fill func(words []uint64, from, rows int)) {
+	defer w.Release(w.Mark())
+	set, rowWords := simd.Active(), array.Ceil(t.columns, 64)
+	batch := min(max(blockBits/64/rowWords, 4), maxTally)
+	words, counters := parallel.Make[uint64](w, batch*rowWords), parallel.Make[uint8](w, 64*rowWords)
+	for start := 0; start < n; start += maxTally {
+		clear(counters)
+		for i, end := start, min(start+maxTally, n); i < end; i += batch {
+			rows := min(batch, end-i)
+			fill(words[:rows*rowWords], i, rows)
+			set.Tally(&counters[0], &words[0], rowWords, rows)
+		}
+		if start == 0 && t.columns == len(t.sums) {
+			set.Convert[array.Uint8][array.Int64](unsafe.Pointer(&t.sums[0]), unsafe.Pointer(&counters[0]), t.columns)
+			continue
+		}
+		if start == 0 {
+			clear(t.sums)
+		}
+		t.flush(counters[:t.columns])
+	}
+}
+
+func (t *tally) flush(counters []uint8) {
+	for sums := t.sums; len(counters) > 0; counters = counters[len(sums)*t.each:] {
+		if t.each == 1 {
+			for i, n := range counters[:len(sums)] {
+				sums[i] += int(n)
+			}
+			continue
+		}
+		for i := range sums {
+			sum := 0
+			for _, n := range counters[i*t.each:][:t.each] {
+				sum += int(n)
+			}
+			sums[i] += sum
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package parallel
+
+import (
+	"sync"
+	"unsafe"
+
+	"gokern/pkg/array"
+)
+
+// ScratchBytes is the scratch memory of one thread. Pages that no operation
+// touches cost nothing.
+const ScratchBytes = 8 << 20
+
+// A Worker is one thread's state while it runs the tasks of a call.
+type Worker struct {
+	// Seat tells the threads of one Run apart. It is less than their number.
+	Seat int
+
+	// Memo is the task's to use, to carry something to the thread's next task of
+	// the same Run. It starts as nil.
+	Memo any
+
+	context *Context // on the calling thread only
+	job     *job
+	stopped bool
+
+	scratch    []byte
+	kept, used int
+}
+
+// spares are the Workers not in use. A sync.Pool would drop them, and their
+// scratch with them, at every collection.
+var spares struct {
+	sync.Mutex
+	list []*Worker
+}
+
+func borrow(seat int, c *Context, j *job) (w *Worker) {
+	spares.Lock()
+	if n := len(spares.list); n > 0 {
+		// Prefer the Worker that had this seat last: its scratch is in this core's cache.
+		at := n - 1
+		for i, spare := range spares.list {
+			if spare.Seat == seat {
+				at = i
+			}
+		}
+		w, spares.list[at] = spares.list[at], spares.list[n-1]
+		spares.list = spares.list[:n-1]
+	} else {
+		w = new(Worker)
+	}
+	spares.Unlock()
+	w.Seat, w.context, w.job = seat, c, j
+	return w
+}
+
+func (w *Worker) giveBack() {
+	*w = Worker{Seat: w.Seat, scratch: w.scratch}
+	spares.Lock()
+	spares.list = append(spares.list, w)
+	spares.Unlock()
+}
+
+// Stopped reports whether the call has failed or been interrupted. A task that
+// can run for long must ask every millisecond or so, and return if it has.
+func (w *Worker) Stopped() bool {
+	if w.job != nil && w.job.err.Load() != nil {
+		return true
+	}
+	if w.context != nil && !w.stopped && w.context.interrupted() {
+		w.stopped = true
+		if w.job != nil {
+			w.job.fail(errInterrupted)
+		}
+	}
+	return w.stopped
+}
+
+// Alloc returns uninitialised scratch memory, aligned to a cache line. It lasts
+// until Release or the end of the task.
+func (w *Worker) Alloc(bytes int) unsafe.Pointer {
+	if w.scratch == nil {
+		w.scratch = newScratch(ScratchBytes)
+	}
+	start := w.used
+	w.used += array.RoundUp(bytes, 64)
+	return unsafe.Pointer(unsafe.SliceData(w.scratch[start:w.used]))
+}
+
+// Make is Alloc for n values of a type that holds no pointers.
+func Make[T any](w *Worker, n int) []T {
+	var t T
+	return unsafe.Slice((*T)(w.Alloc(n*int(unsafe.Sizeof(t)))), n)
+}
+
+// Mark returns the state of the scratch, for Release.
+func (w *Worker) Mark() int { return w.used }
+
+// Release frees what was allocated since Mark returned mark, unless it is kept.
+func (w *Worker) Release(mark int) { w.used = max(mark, w.kept) }
+
+// Keep makes all that is allocated last for the rest of the Run.
+func (w *Worker) Keep() { w.kept = w.used }
