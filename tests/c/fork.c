@@ -31,8 +31,10 @@ int memfd_create(const char *name, unsigned flags) {
 
 /* ---- Children and their descendants ---- */
 
+/* Closing everything, as a daemon does, gives each copy the same descriptor. */
 static void descend(void) {
     static int depth;
+    for (int fd = 3; fd < 1024; fd++) close(fd);
     check_kernels_work();
     if (++depth < 12) IN_CHILD(descend);
     check_kernels_work();
@@ -200,16 +202,6 @@ CASE(without_memfd_the_copy_is_a_temporary_file) {
     descend();
     CHECK(rmdir("scratch") == 0); /* so no copy was left there */
     IN_CHILD(load_without_a_temporary_directory);
-}
-
-static void close_everything_then_work(void) {
-    for (int fd = 3; fd < 1024; fd++) close(fd);
-    check_kernels_work();
-}
-
-CASE(a_child_may_close_every_descriptor_before_its_first_call) {
-    check_kernels_work();
-    IN_CHILD(close_everything_then_work);
 }
 
 static void load_under_a_file_size_limit(void) {

@@ -145,7 +145,8 @@ static bool has_poller(void) {
     for (int fd = 0; fd < 1024; fd++) {
         char link[32], target[64] = "";
         snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-        if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, "eventpoll")) return true;
+        if (readlink(link, target, sizeof target - 1) < 0) continue;
+        if (strstr(target, "eventpoll")) return true;
     }
     return false;
 }
