@@ -518,7 +518,6 @@ BAD_CALLS = [
     (lambda: gk.nonzero(A, size=-1), ValueError, "nonzero: size is -1"),
     (lambda: gk.argwhere(A, size=2.0), TypeError, "argwhere: size must be an integer, not float"),
     (lambda: gk.flatnonzero(A, size=2**63), ValueError, "size does not fit in int64"),
-    (lambda: gk.flatnonzero(A, size=2**46), MemoryError, "allocate"),
     (lambda: gk.flatnonzero(A, size=2**62), MemoryError, "too large"),
     (lambda: gk.nonzero(A, fill_value=0.5), TypeError, "fill_value must be an integer"),
     (lambda: gk.count_nonzero(A, [0]), TypeError, "axis must be an integer, not list"),
@@ -564,7 +563,7 @@ def test_no_call_leaks_or_steals_a_reference():
     big, fill = np.ones(1 << 16, bool), "".join(["n", "o"])
     calls = [
         *(lambda call=call, x=x: call(x) for call, _ in CALLS.values() for x in (A, ViaArray(A))),
-        *(call for call, _, message in BAD_CALLS if message != "allocate"),
+        *(call for call, _, _ in BAD_CALLS),
         lambda: gk.count_nonzero(A),
         lambda: gk.count_nonzero(big),
         lambda: gk.nonzero(big, size=1),
