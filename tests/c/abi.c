@@ -298,13 +298,3 @@ CASE(unmapped_memory_is_an_error) {
     check_faults_are_errors();
     check_kernels_work();
 }
-
-CASE(a_truncated_file_is_an_error) {
-    enum { N = 8 << 20 };
-    FILE *file = tmpfile();
-    CHECK(file && ftruncate(fileno(file), N) == 0);
-    void *mapped = mmap(NULL, N, PROT_READ, MAP_SHARED, fileno(file), 0);
-    CHECK(mapped != MAP_FAILED && ftruncate(fileno(file), N / 2) == 0);
-    int64_t count;
-    FAILS(count_all(NULL, &ARRAY(mapped, GK_UINT8, N), &count), GK_ERROR_FAULT, "");
-}

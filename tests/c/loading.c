@@ -238,6 +238,17 @@ CASE(a_timer_may_interrupt_the_load_and_the_kernels) {
     check_kernels_work();
 }
 
+/* Not in abi.c: that also runs under qemu-aarch64, where Go gets no address for a SIGBUS. */
+CASE(a_truncated_file_is_an_error) {
+    enum { N = 8 << 20 };
+    FILE *file = tmpfile();
+    CHECK(file && ftruncate(fileno(file), N) == 0);
+    void *mapped = mmap(NULL, N, PROT_READ, MAP_SHARED, fileno(file), 0);
+    CHECK(mapped != MAP_FAILED && ftruncate(fileno(file), N / 2) == 0);
+    int64_t count;
+    FAILS(count_all(NULL, &ARRAY(mapped, GK_UINT8, N), &count), GK_ERROR_FAULT, "");
+}
+
 static void load_then_crash(void) {
     check_kernels_work();
     set_soft_limit(RLIMIT_CORE, 0);
