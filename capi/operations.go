@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"gokern/pkg/array"
+	"gokern/pkg/distance"
 	"gokern/pkg/mask"
 	"gokern/pkg/matmul"
 	"gokern/pkg/nonzero"
@@ -44,7 +45,12 @@ func (f *frame) operate() error {
 		return perform(f, f.selection("a"))
 	case C.GK_OP_BOOLEAN_SCATTER:
 		return perform(f, mask.Scatter(f.selection("values")))
-	//DIST
+	case C.GK_OP_CDIST:
+		a := args[C.gk_cdist_args](f)
+		return perform(f, distance.All{XA: f.view(a.xa, "XA"), XB: f.view(a.xb, "XB"), Metric: metric(a.metric, a.p),
+			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI")})
+	case C.GK_OP_NEAREST:
+		return f.nearest()
 	case C.GK_OP_BATCHED_MATMUL:
 		a := args[C.gk_matmul_args](f)
 		return perform(f, matmul.Product{A: f.view(a.a, "a"), B: f.view(a.b, "b"), DType: array.DType(a.dtype)})
@@ -64,6 +70,34 @@ func size(n C.int64_t) array.Size {
 func (f *frame) selection(name string) mask.Select {
 	a := args[C.gk_mask_args](f)
 	return mask.Select{A: f.view(a.a, name), Mask: f.view(a.mask, "mask"), Axis: int(a.axis), Size: size(a.size), Fill: a.fill_value}
+}
+
+func metric(name *C.char, p *C.double) distance.Metric {
+	m := distance.Metric{Name: C.GoString(name), P: (*float64)(p)}
+	if name != nil && m.Name == "" {
+		panic(array.BadValue.Errorf("the metric's name is empty"))
+	}
+	return m
+}
+
+// nearest is perform for the one operation with two results.
+func (f *frame) nearest() error {
+	a := args[C.gk_nearest_args](f)
+	op := distance.Nearest{Queries: f.view(a.queries, "queries"), Points: f.view(a.points, "points"),
+		K: int(a.k), Metric: metric(a.metric, a.p)}
+	var distances, indices *array.View
+	if f.call.out != nil || !f.planning() {
+		out := required[[2]C.gk_array](unsafe.Pointer(f.call.out), "out")
+		distances, indices = f.view(&out[0], "out[0]"), f.view(&out[1], "out[1]")
+	}
+	if !f.planning() {
+		return op.Run(&f.context, distances, indices)
+	}
+	p, err := op.Plan(distances, indices)
+	if err == nil {
+		f.setPlan(&p)
+	}
+	return err
 }
 
 func (f *frame) planning() bool { return f.call.op&C.GK_OP_PLAN != 0 }

@@ -9,7 +9,7 @@ import (
 
 // ScratchBytes is the scratch memory of one thread. Pages that no operation
 // touches cost nothing.
-const ScratchBytes = 8 << 20
+const ScratchBytes = 16 << 20
 
 // A Worker is one thread's state while it runs the tasks of a call.
 type Worker struct {

@@ -46,6 +46,10 @@ type Set struct {
 	Convert [array.Opaque][array.Opaque]func(dst, src unsafe.Pointer, n int)
 
 	F32, F64, I32, I64 Arithmetic
+
+	// ExpandDepth is the length of row from which a Product tile, with the centring
+	// and checking that a distance then needs, beats a SqDiff tile.
+	ExpandDepth int
 }
 
 // TransposeMin returns the shortest side that Transpose takes for items of size bytes.
@@ -130,6 +134,7 @@ func (s *Set) extend(name string, installers ...func(*Set)) *Set {
 
 func portable() *Set {
 	return new(Set).extend("portable", portableSelection, portableConversions, func(s *Set) {
+		s.ExpandDepth = 32
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)
 		portableInteger[int32](&s.I32)

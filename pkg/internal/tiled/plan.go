@@ -24,8 +24,8 @@ const (
 	callSteps = 1 << 19
 )
 
-// A Plan is a Product with its method and block sizes chosen.
-type Plan struct {
+// A plan is a Product with its method and block sizes chosen.
+type plan struct {
 	Product
 	arith   *simd.Arithmetic
 	kernels *simd.Kernels
@@ -38,15 +38,7 @@ type Plan struct {
 	cost                   float64
 }
 
-// NewPlan plans p for Serial, with the tile kernel and as it stands.
-func NewPlan(p Product) *Plan {
-	plan := &Plan{Product: p}
-	plan.init()
-	plan.block()
-	return plan
-}
-
-func (p *Plan) init() {
+func (p *plan) init() {
 	p.arith = simd.Active().In(p.Work.Part())
 	p.kernels, p.size = &p.arith.Steps[p.Step], p.Work.Size()
 	p.parts = p.size / p.Work.Part().Size()
@@ -54,7 +46,7 @@ func (p *Plan) init() {
 
 // choose picks the cheapest kernel and orientation, and returns the loops that
 // remain of batch.
-func (p *Plan) choose(batch array.Nest) array.Nest {
+func (p *plan) choose(batch array.Nest) array.Nest {
 	p.init()
 	for range 2 {
 		batch = p.fold(batch)
@@ -81,7 +73,7 @@ func (p *Plan) choose(batch array.Nest) array.Nest {
 
 // The costs are rough cycles for one matrix.
 
-func (p *Plan) tileCost() float64 {
+func (p *plan) tileCost() float64 {
 	m, vectors, k := float64(p.M), float64(array.Ceil(p.N*p.parts, p.arith.Lanes)), float64(p.K*p.parts)
 	cost := m*vectors*(k/2+1) + p.turnCost(&p.B, p.K, p.N) + p.turnCost(&p.C, p.M, p.N)
 	if vectors == 1 {
@@ -93,7 +85,7 @@ func (p *Plan) tileCost() float64 {
 	return cost
 }
 
-func (p *Plan) dotCost() float64 {
+func (p *plan) dotCost() float64 {
 	columns := p.B.T()
 	const horizontalSum = 4
 	return float64(p.M)*float64(p.N*p.parts)*(0.7*float64(array.Ceil(p.K*p.parts, p.arith.Lanes))+horizontalSum) +
@@ -101,7 +93,7 @@ func (p *Plan) dotCost() float64 {
 }
 
 // turnCost is the cost of making the rows of m contiguous.
-func (p *Plan) turnCost(m *Matrix, rows, cols int) float64 {
+func (p *plan) turnCost(m *Matrix, rows, cols int) float64 {
 	elements := float64(rows) * float64(cols)
 	switch size := m.Type.Size; {
 	case m.Col == size:
@@ -114,7 +106,7 @@ func (p *Plan) turnCost(m *Matrix, rows, cols int) float64 {
 
 // block decides what is staged, and sizes the blocks: a strip of A stays in the
 // first cache, and a block of B in the second.
-func (p *Plan) block() {
+func (p *plan) block() {
 	isComplex, panel := p.parts > 1, p.arith.Panel/p.parts
 	p.stageA = !p.reading(&p.A).Trivial() || (p.dot || isComplex) && p.A.Col != p.size
 	p.stageB = !p.reading(&p.B).Trivial() || isComplex

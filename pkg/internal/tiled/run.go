@@ -31,7 +31,7 @@ const (
 
 // Run computes p, whose sizes are not 0, at each offset of batch. It may change batch.
 func Run(ctx *parallel.Context, product Product, batch array.Nest) error {
-	p := &Plan{Product: product}
+	p := &plan{Product: product}
 	batch = p.choose(batch)
 	if _, last := batch.Pop(); last.N < min(p.group, 16) {
 		// The kernel's own loop over the matrices should be a long one.
@@ -52,20 +52,28 @@ func Run(ctx *parallel.Context, product Product, batch array.Nest) error {
 	case each >= smallMatrix:
 		return p.runSplit(ctx, batch, cost)
 	case count == 1:
-		return ctx.Alone(func(w *parallel.Worker) { p.Serial(w, p.part(array.Offsets{}, array.Loop{N: 1})) })
+		return ctx.Alone(func(w *parallel.Worker) { p.serial(w, p.part(array.Offsets{}, array.Loop{N: 1})) })
 	}
 	return ctx.Split(count, 1, cost, func(w *parallel.Worker, lo, hi int) {
 		for lo < hi {
 			part := p.part(batch.Run(lo, hi))
-			p.Serial(w, part)
+			p.serial(w, part)
 			lo += part.Count
 		}
 	})
 }
 
+// Serial computes one product on one thread, as it stands and with the tile kernel.
+func Serial(w *parallel.Worker, product Product) {
+	p := &plan{Product: product}
+	p.init()
+	p.block()
+	p.serial(w, p.part(array.Offsets{}, array.Loop{N: 1}))
+}
+
 // part returns the whole matrices of a run of the batch.
-func (p *Plan) part(at array.Offsets, run array.Loop) Part {
-	part := Part{p.A, p.B, p.C, run.N, p.M, p.N, p.K, p.Flags}
+func (p *plan) part(at array.Offsets, run array.Loop) region {
+	part := region{p.A, p.B, p.C, run.N, p.M, p.N, p.K, p.Flags}
 	part.A.Data, part.A.Batch = unsafe.Add(p.A.Data, at.A), run.A
 	part.B.Data, part.B.Batch = unsafe.Add(p.B.Data, at.B), run.B
 	part.C.Data, part.C.Batch = unsafe.Add(p.C.Data, at.Out), run.Out
@@ -74,7 +82,7 @@ func (p *Plan) part(at array.Offsets, run array.Loop) Part {
 
 // runSplit cuts each matrix into as many rectangles as the threads need. A
 // rectangle packs its own block of B, so threads never wait for each other.
-func (p *Plan) runSplit(ctx *parallel.Context, batch array.Nest, cost int) error {
+func (p *plan) runSplit(ctx *parallel.Context, batch array.Nest, cost int) error {
 	threads, count := ctx.Threads(cost), batch.Len()
 	rows, cols, panel := p.M, p.nc, p.arith.Panel
 	tasks := func() int { return count * array.Ceil(p.M, rows) * array.Ceil(p.N, cols) }
@@ -99,13 +107,13 @@ func (p *Plan) runSplit(ctx *parallel.Context, batch array.Nest, cost int) error
 		i, j := task/across%down*rows, task%across*cols
 		part.A, part.B, part.C = part.A.From(i, 0), part.B.From(0, j), part.C.From(i, j)
 		part.M, part.N = min(rows, p.M-i), min(cols, p.N-j)
-		p.Serial(w, part)
+		p.serial(w, part)
 	})
 }
 
 // slices returns into how many parts to cut K. That changes the sums, so it
 // does not look at the number of threads.
-func (p *Plan) slices(count, cost int) int {
+func (p *plan) slices(count, cost int) int {
 	if p.Step != simd.Product || count >= maxSlices/2 || p.dot && p.M >= 8*stripRows {
 		return 1
 	}
@@ -113,7 +121,7 @@ func (p *Plan) slices(count, cost int) int {
 }
 
 // runSliced computes a product for each slice of K, and adds them up.
-func (p *Plan) runSliced(ctx *parallel.Context, batch array.Nest, slices, cost int) (err error) {
+func (p *plan) runSliced(ctx *parallel.Context, batch array.Nest, slices, cost int) (err error) {
 	count, depth := batch.Len(), array.RoundUp(array.Ceil(p.K, slices), 64)
 	slices = array.Ceil(p.K, depth)
 	outer := ctx.Alone(func(w *parallel.Worker) {
@@ -124,7 +132,7 @@ func (p *Plan) runSliced(ctx *parallel.Context, batch array.Nest, slices, cost i
 			part, k := p.part(batch.At(task/slices), array.Loop{N: 1}), task%slices*depth
 			part.A, part.B, part.C = part.A.From(0, k), part.B.From(k, 0), partial.From(task*p.M, 0)
 			part.K = min(depth, p.K-k)
-			inner.Serial(w, part)
+			inner.serial(w, part)
 		})
 		if err != nil {
 			return

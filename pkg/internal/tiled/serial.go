@@ -9,24 +9,24 @@ import (
 	"gokern/pkg/parallel"
 )
 
-// A Part is a product with the layouts and dtypes of a Plan, on other addresses
+// A region is a product with the layouts and dtypes of a plan, on other addresses
 // and of other sizes. It covers Count matrices, each Batch from the last.
-type Part struct {
+type region struct {
 	A, B, C        Matrix
 	Count, M, N, K int
 	Flags          int
 }
 
 // stagedRows returns how many rows of C may wait in scratch memory.
-func (p *Plan) stagedRows() int {
+func (p *plan) stagedRows() int {
 	if p.kc < p.K {
 		return max(simd.L2/(p.nc*p.size)/stripRows, 1) * stripRows
 	}
 	return max(simd.L2/4/(p.nc*p.size)/stripRows, 1) * stripRows
 }
 
-// Serial computes a part on one thread.
-func (p *Plan) Serial(w *parallel.Worker, whole Part) {
+// serial computes a part on one thread.
+func (p *plan) serial(w *parallel.Worker, whole region) {
 	rows := whole.M
 	if p.stageC {
 		rows = p.stagedRows()
@@ -48,7 +48,7 @@ func (p *Plan) Serial(w *parallel.Worker, whole Part) {
 }
 
 // columns computes a part that is one block wide. It reports whether to go on.
-func (p *Plan) columns(w *parallel.Worker, part *Part) bool {
+func (p *plan) columns(w *parallel.Worker, part *region) bool {
 	defer w.Release(w.Mark())
 	c, real := part.C, p.size/p.parts
 	if p.stageC {
@@ -95,7 +95,7 @@ func (p *Plan) columns(w *parallel.Worker, part *Part) bool {
 }
 
 // scratch allocates count contiguous matrices in Work.
-func (p *Plan) scratch(w *parallel.Worker, count, rows, cols int) Matrix {
+func (p *plan) scratch(w *parallel.Worker, count, rows, cols int) Matrix {
 	return Matrix{w.Alloc(count * rows * cols * p.size), p.Work.Type(), cols * p.size, p.size, rows * cols * p.size}
 }
 
@@ -108,7 +108,7 @@ func distinct(m Matrix, count int) int {
 }
 
 // stage converts matrices to contiguous rows in Work, pitch elements apart.
-func (p *Plan) stage(w *parallel.Worker, m Matrix, count, rows, cols, pitch int) Matrix {
+func (p *plan) stage(w *parallel.Worker, m Matrix, count, rows, cols, pitch int) Matrix {
 	count = distinct(m, count)
 	staged := p.scratch(w, count, rows, pitch)
 	convert(w, p.reading(&m), staged, m, count, rows, cols)
@@ -133,7 +133,7 @@ func Convert(w *parallel.Worker, dst, src Matrix, rows, cols int, via array.DTyp
 // 2×2 block that multiplies by z, whose rows are z and iz.
 
 // bindPanels points b at the depth × cols matrices m, packed if need be.
-func (p *Plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, cols int) {
+func (p *plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, cols int) {
 	panel := p.arith.Panel / p.parts
 	if !p.stageB {
 		b.B, b.BBatch, b.BStep, b.BPanel = m.Data, m.Batch, m.Row, panel*p.size
@@ -173,7 +173,7 @@ func pack(w *parallel.Worker, c strided.Conversion, dst, src Matrix, count, dept
 }
 
 // bindColumns points b at the columns of B, which are the rows of m.
-func (p *Plan) bindColumns(w *parallel.Worker, b *simd.Block, m Matrix, cols, depth int) {
+func (p *plan) bindColumns(w *parallel.Worker, b *simd.Block, m Matrix, cols, depth int) {
 	count := distinct(m, b.Batch)
 	if p.stageB {
 		m = p.stage(w, m, count, cols, depth, depth*p.parts)

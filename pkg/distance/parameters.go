@@ -1,0 +1,125 @@
+package distance
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/tiled"
+	"gokern/pkg/parallel"
+)
+
+// parameters is a metric's w, V or VI. They are kept in the workspace, as
+// float64: vectorCount vectors of d, and for VI a d×d matrix.
+type parameters struct {
+	name      string
+	given     *array.View
+	estimated bool // from the rows, as none was given
+	offset    int
+}
+
+// vectorCount leaves room for the weights and the eigensolver's three vectors.
+const vectorCount = 4
+
+func (a All) planParameters(plan *array.Plan, m *metric, sizes pairing) (p parameters, err error) {
+	for i, v := range [...]*array.View{a.W, a.V, a.VI} {
+		if v == nil {
+			continue
+		}
+		name, shape := [...]string{"w", "V", "VI"}[i], []int{sizes.d, sizes.d}[:1+i/2]
+		switch err := v.CheckNumeric(name); {
+		case err != nil:
+			return p, err
+		case name != m.takes:
+			return p, array.BadType.Errorf("the %s metric does not take %s", m.names[0], name)
+		case v.Type.DType.Kind() == array.Complex:
+			return p, array.BadType.Errorf("%s must be real, not %v", name, v.Type.DType)
+		case !slices.Equal(v.Shape, shape):
+			return p, array.BadValue.Errorf("%s is %s, but must be %s for rows of length %d",
+				name, array.Tuple(v.Shape), array.Tuple(shape), sizes.d)
+		}
+		p.given = v
+	}
+	p.name = m.takes
+	p.estimated = p.given == nil && (p.name == "V" || p.name == "VI") && sizes.d > 0
+	if p.given != nil || p.estimated {
+		p.offset = plan.Reserve(sizes.d, 8*vectorCount)
+	}
+	if p.name == "VI" {
+		if p.estimated && sizes.m+sizes.n <= sizes.d {
+			return p, array.Singular.Errorf("the covariance of %d rows of length %d is singular; give more rows, or VI",
+				sizes.m+sizes.n, sizes.d)
+		}
+		plan.Reserve(array.Product(sizes.d, sizes.d), 8)
+		plan.Cost = max(plan.Cost, array.Product(sizes.d, sizes.d, sizes.d+sizes.m+sizes.n)/8)
+	}
+	return p, nil
+}
+
+// memory returns the parameters' place in the workspace.
+func (p parameters) memory(ctx *parallel.Context, d int) (vectors, matrix []float64) {
+	vectors = unsafe.Slice((*float64)(ctx.At(p.offset)), vectorCount*d)
+	if p.name == "VI" {
+		matrix = unsafe.Slice((*float64)(ctx.At(p.offset+8*len(vectors))), d*d)
+	}
+	return vectors, matrix
+}
+
+// load checks the values that were given, and hands them to the problem.
+func (p parameters) load(ctx *parallel.Context, to *problem) error {
+	d := to.d
+	if p.given == nil || d == 0 {
+		return nil
+	}
+	vectors, matrix := p.memory(ctx, d)
+	read := func(dst []float64, src tiled.Matrix) error {
+		return ctx.Alone(func(w *parallel.Worker) {
+			tiled.Convert(w, contiguous(unsafe.Pointer(&dst[0]), array.Float64, d), src, len(dst)/d, d, array.Auto)
+		})
+	}
+	if p.name == "VI" {
+		return to.factorInverse(matrix, vectors, func() error { return read(matrix, tiled.Of(p.given)) })
+	}
+	values := vectors[:d]
+	if err := read(values, tiled.Matrix{Data: p.given.Data, Type: p.given.Type, Col: p.given.Strides[0]}); err != nil {
+		return err
+	}
+	if p.name == "V" {
+		to.weights = reciprocals(values)
+		return nil
+	}
+	to.weights, to.roots, to.total = values, vectors[d:2*d], 0
+	for k, w := range values {
+		if !(w >= 0) {
+			return array.BadValue.Errorf("weights must not be negative or NaN, but w[%d] is %v", k, w)
+		}
+		to.roots[k] = math.Sqrt(w)
+		to.total += w
+	}
+	return nil
+}
+
+func reciprocals(values []float64) []float64 {
+	for k, v := range values {
+		values[k] = 1 / v
+	}
+	return values
+}
+
+// estimate derives V or VI from the rows of both inputs, as SciPy does.
+func (p parameters) estimate(ctx *parallel.Context, to *problem) error {
+	vectors, matrix := p.memory(ctx, to.d)
+	variances, mean := vectors[:to.d], vectors[to.d:2*to.d]
+	if err := to.moments(ctx, mean, variances); err != nil {
+		return err
+	}
+	if p.name == "V" {
+		to.weights = reciprocals(variances)
+		return nil
+	}
+	if err := to.covariance(ctx, matrix, mean); err != nil {
+		return err
+	}
+	return to.factorCovariance(matrix, variances)
+}
