@@ -144,7 +144,8 @@ gk_status gk_scan(const gk_context *context, const gk_array *mask, int64_t *coun
                   gk_error *error);
 
 /* ---- count_nonzero: int64 counts ----
- * -0.0 is zero. NaN and subnormals are not. */
+ * -0.0 is zero. NaN and subnormals are not. It needs no workspace unless `out`
+ * overlaps `a`. */
 
 #define GK_ALL_AXES (-1)
 

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 
 	"gokern/pkg/array"
@@ -19,6 +20,10 @@ import (
 var version string
 
 func configure(s *C.gk_settings) error {
+	// The first timer opens the runtime's descriptors. That must happen now, while
+	// the front keeps them off 0 to 2.
+	time.AfterFunc(time.Hour, func() {}).Stop()
+
 	if name := C.GoString(s.isa); name != "" {
 		if err := isa.Use(name); err != nil {
 			return array.BadValue.Errorf("GOKERN_ISA: %v", err)

@@ -1,8 +1,9 @@
 """Areas and bounding boxes for a stack of instance masks, empty ones included."""
 
-import gokern as gk
 import numpy as np
 from numpy.typing import NDArray
+
+import gokern as gk
 
 
 def extent(counts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -1,8 +1,9 @@
 """Propagate the covariances of 100,000 Kalman filters, each with a time step of its own."""
 
-import gokern as gk
 import numpy as np
 from numpy.typing import NDArray
+
+import gokern as gk
 
 Matrices = NDArray[np.float64]
 

@@ -1,8 +1,9 @@
 """Quantise vectors with an 8192-entry codebook, without ever holding the distance matrix."""
 
-import gokern as gk
 import numpy as np
 from numpy.typing import NDArray
+
+import gokern as gk
 
 Vectors = NDArray[np.float32]
 

@@ -2,9 +2,10 @@
 
 import zlib
 
-import gokern as gk
 import pytest
 from draws import Draw
+
+import gokern as gk
 
 
 def pytest_addoption(parser):

@@ -1,10 +1,11 @@
 """cdist's promise: exact zeros, and 1e-5 in float32 or 1e-12 in float64 everywhere else."""
 
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_everywhere, assert_within
 from distances import ANGLES, HARD_DATA, bound, draw_sizes, hard_rows, precise, scipy_cdist
+
+import gokern as gk
 
 pytestmark = pytest.mark.kernels
 

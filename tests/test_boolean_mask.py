@@ -2,12 +2,13 @@
 
 import math
 
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_equal, assert_fresh, assert_same_bits
 from draws import NUMBERS, TIMES
 from layouts import assert_gaps_untouched, bits
+
+import gokern as gk
 
 pytestmark = pytest.mark.kernels
 

@@ -2,13 +2,14 @@
 
 import itertools
 
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_equal, assert_fresh, assert_same_bits, assert_within
 from distances import ANGLES, BOOLEAN, ESTIMATED, METRICS, NORMS, bound, draw_sizes, scipy_cdist
 from draws import FLOATS, INTEGERS, REALS
 from layouts import assert_gaps_untouched
+
+import gokern as gk
 
 pytestmark = pytest.mark.kernels
 

@@ -1,10 +1,11 @@
 import itertools
 
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_equal
 from draws import FLOATS, NUMBERS, TIMES
+
+import gokern as gk
 
 pytestmark = pytest.mark.kernels
 

@@ -4,12 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_equal, assert_within
 from distances import scipy_cdist
 from layouts import place
+
+import gokern as gk
 
 LENGTHS = [*range(1, 131), 255, 257, 16_383, 16_385]
 

@@ -2,10 +2,11 @@
 
 import mmap
 
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_equal
+
+import gokern as gk
 
 LAST = 2**32 + 4
 

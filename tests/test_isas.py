@@ -5,8 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gokern as gk
 import pytest
+
+import gokern as gk
 
 INFO = gk.info()
 

@@ -1,12 +1,13 @@
 import itertools
 import math
 
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_equal, assert_fresh, assert_within
 from draws import BFLOAT16, FLOATS, NUMBERS
 from layouts import assert_gaps_untouched
+
+import gokern as gk
 
 pytestmark = pytest.mark.kernels
 

@@ -3,8 +3,9 @@
 import subprocess
 import sys
 
-import gokern as gk
 import pytest
+
+import gokern as gk
 
 MB = 1_000_000
 

@@ -1,4 +1,3 @@
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_equal, assert_everywhere, assert_fresh, assert_within
@@ -15,6 +14,8 @@ from distances import (
     scipy_cdist,
 )
 from draws import REALS
+
+import gokern as gk
 
 pytestmark = pytest.mark.kernels
 
@@ -90,6 +91,7 @@ def test_every_metric_in_batches(draw, metric):
         options = {"p": draw.pick(1, 1.5, 3, np.inf)} if metric == "minkowski" else {}
         if metric == "jensenshannon":  # Keep the two sets apart: the divergence cancels near 0.
             queries[..., 0] += d
+            points[..., 1] += d
         assert_nearest(draw, queries, points, draw_k(draw, n), metric, **options)
 
 

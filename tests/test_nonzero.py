@@ -1,8 +1,9 @@
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_equal
 from draws import NUMBERS, TIMES
+
+import gokern as gk
 
 pytestmark = pytest.mark.kernels
 

@@ -1,8 +1,9 @@
 """A bad `out` is refused before anything is written."""
 
-import gokern as gk
 import numpy as np
 import pytest
+
+import gokern as gk
 
 A = np.arange(1.0, 10.0).reshape(3, 3)
 MASK = np.ones(3, bool)

@@ -5,13 +5,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import gokern as gk
 import numpy as np
 import pytest
 from checks import assert_same_bits
 from distances import HARD_DATA, METRICS, draw_sizes, hard_rows
 from draws import BFLOAT16, NUMBERS
 from layouts import assert_gaps_untouched, place
+
+import gokern as gk
 
 pytestmark = pytest.mark.kernels
 

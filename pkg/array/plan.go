@@ -52,7 +52,7 @@ func (p *Plan) Finish(out *View) error {
 	case len(p.Shape) > MaxDims:
 		return BadValue.Errorf("the result would have %d dimensions, more than %d", len(p.Shape), MaxDims)
 	case Product(Product(p.Shape...), p.Type.Size) >= maxBytes:
-		return NoMemory.Errorf("a %v result of shape %s is too large", p.Type.DType, Tuple(p.Shape))
+		return NoMemory.Errorf("a result of shape %s and dtype %v is too large", Tuple(p.Shape), p.Type.DType)
 	case p.Workspace >= maxBytes:
 		return NoMemory.Errorf("the workspace for these arguments is too large")
 	case out == nil:

@@ -153,7 +153,7 @@ const maxStrips = 8
 func (p *problem) all(ctx *parallel.Context, out tiled.Matrix, batch array.Nest) error {
 	p.settle()
 	expanded := p.expandable()
-	if p.compute == nil && !expanded && p.d > 0 && !p.step.Weighted() {
+	if p.compute == nil && !expanded && p.d > 0 && !p.step.Weighted() && !p.mayUnderflow() {
 		product := tiled.Product{A: p.x, B: p.y.T(), C: out, M: p.m, N: p.n, K: p.d,
 			Step: p.step, Via: p.result, Work: p.work, Depth: sumDepth}
 		if p.root {

@@ -23,7 +23,7 @@ type engine struct {
 	spare     [4]tiled.Matrix // laid out as scores is
 	constants vector          // two, for a kernel
 	ones      vector          // sumDepth of them
-	hits      []uint32
+	hits      []hit
 
 	centre    vector // kc coordinates from centreAt on, or from nowhere if that is -1
 	centreAt  int
@@ -38,9 +38,9 @@ type side struct {
 	lanes  bool
 	cache  [2]prepared
 
-	measured    bool // mean and scale hold the metric's values for these rows
-	mean, scale []float64
-	norms       vector // the squared lengths of the centred rows
+	measured           bool // pivot, mean and scale hold the metric's values for these rows
+	pivot, mean, scale []float64
+	norms              vector // the squared lengths of the centred rows
 }
 
 // prepared is the coordinates from k on of a window's rows, in some form.
@@ -96,14 +96,15 @@ func engineOf(w *parallel.Worker, p *problem) *engine {
 	e.constants, e.ones = e.vector(2), e.vector(sumDepth).fill(min(sumDepth, p.kc), 1)
 	e.zeros, e.threshold = e.vector(max(p.rows, p.cols)), e.vector(p.cols)
 	clear(unsafe.Slice((*byte)(e.zeros.data), max(p.rows, p.cols)*e.zeros.size))
-	e.centre, e.hits = e.vector(p.kc), parallel.Make[uint32](w, p.rows*p.cols)
+	e.centre, e.hits = e.vector(p.kc), parallel.Make[hit](w, p.rows*p.cols)
 	for i := range e.spare {
 		e.spare[i] = e.matrix(p.work, p.rows, p.cols)
 	}
 	for i, s := range [...]*side{&e.x, &e.y} {
 		n := [...]int{p.rows, p.cols}[i]
 		s.lanes = i == 1
-		s.mean, s.scale, s.norms = parallel.Make[float64](w, n), parallel.Make[float64](w, n), e.vector(n)
+		s.pivot, s.mean, s.scale = parallel.Make[float64](w, n), parallel.Make[float64](w, n), parallel.Make[float64](w, n)
+		s.norms = e.vector(n)
 		for j := range s.cache {
 			s.cache[j].memory = w.Alloc(n * p.kc * p.work.Size())
 		}
@@ -144,8 +145,10 @@ func (s *side) show(lo, n int) {
 func (e *engine) distances(c tiled.Matrix, root bool) {
 	if e.compute != nil {
 		e.compute(e, c)
-	} else {
-		e.sum(c, e.step, raw, raw, root)
+		return
+	}
+	if e.sum(c, e.step, raw, raw, root); e.mayUnderflow() {
+		e.mendUnderflow(c, root)
 	}
 }
 
@@ -240,6 +243,7 @@ func (p piece) source() tiled.Matrix { return p.side.matrix.From(p.side.lo+p.i, 
 func (e *engine) read(buf tiled.Matrix, p piece) tiled.Matrix {
 	src := p.source()
 	if (src.Col == buf.Col || p.cols == 1) && (strided.Conversion{From: src.Type, Via: e.result, To: buf.Type.DType}).Trivial() {
+		src.Col = buf.Col
 		return src
 	}
 	tiled.Convert(e.w, buf, src, p.rows, p.cols, e.result)
@@ -250,4 +254,17 @@ func (e *engine) read(buf tiled.Matrix, p piece) tiled.Matrix {
 func (e *engine) apply(m simd.Map, c, a, b tiled.Matrix) {
 	e.arith.Maps[m](simd.Sheet{A: a.Data, B: b.Data, C: c.Data, U: e.constants.data, P: e.constants.data,
 		M: e.x.n, N: e.y.n, ARow: a.Row, BRow: b.Row, CRow: c.Row})
+}
+
+// A hit is a place in a tile.
+type hit uint32
+
+func (h hit) row() int { return int(h >> 16) }
+func (h hit) col() int { return int(h & 0xffff) }
+
+// below lists in e.hits the places of the tile c where c + rows >= cols is false.
+// It returns their number, or -1 if there are more than room.
+func (e *engine) below(c tiled.Matrix, rows, cols vector, room int) int {
+	return e.arith.Below(simd.Sheet{A: c.Data, B: cols.data, U: rows.data, M: e.x.n, N: e.y.n, ARow: c.Row, URow: rows.size},
+		(*uint32)(&e.hits[0]), room)
 }

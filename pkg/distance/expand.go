@@ -62,17 +62,10 @@ func (e *engine) expand(c tiled.Matrix) bool {
 
 	n := e.below(c, e.zeros, e.zeros, e.affordablePairs())
 	for _, hit := range e.hits[:max(n, 0)] {
-		i, j := int(hit>>16), int(hit&0xffff)
+		i, j := hit.row(), hit.col()
 		e.pair(c.At(i, j), i, j, e.root)
 	}
 	return n >= 0
-}
-
-// below lists in e.hits the places of the tile c where c + rows >= cols is false.
-// It returns their number, or -1 if there are more than room.
-func (e *engine) below(c tiled.Matrix, rows, cols vector, room int) int {
-	return e.arith.Below(simd.Sheet{A: c.Data, B: cols.data, U: rows.data, M: e.x.n, N: e.y.n, ARow: c.Row, URow: rows.size},
-		&e.hits[0], room)
 }
 
 // affordablePairs returns how many calls of pair cost as much as half the direct tile.
@@ -84,8 +77,14 @@ func (e *engine) affordablePairs() int {
 
 // pair stores the direct squared distance, or its root, between two rows of the windows.
 func (e *engine) pair(dst unsafe.Pointer, i, j int, root bool) {
+	if e.pairIn(e.work, dst, i, j, root); e.mayUnderflow() {
+		e.mendPair(vector{dst, e.work.Size()}, i, j, root)
+	}
+}
+
+func (e *engine) pairIn(dtype array.DType, dst unsafe.Pointer, i, j int, root bool) {
 	mark, depth := e.w.Mark(), min(e.d, dotDepth)
-	buffers := e.matrix(e.work, 2, depth)
+	buffers, dot := e.matrix(dtype, 2, depth), simd.Active().In(dtype).Steps[simd.SqDiff].Dot
 	block := simd.Block{C: dst, Batch: 1, M: 1, N: 1}
 	for k := 0; k < e.d; k += depth {
 		if block.K = min(depth, e.d-k); root && k+block.K == e.d {
@@ -93,7 +92,7 @@ func (e *engine) pair(dst unsafe.Pointer, i, j int, root bool) {
 		}
 		block.A = e.read(buffers, piece{&e.x, i, 1, k, block.K}).Data
 		block.B = e.read(buffers.From(1, 0), piece{&e.y, j, 1, k, block.K}).Data
-		e.arith.Steps[simd.SqDiff].Dot(block)
+		dot(block)
 		block.Flags = simd.Accumulate
 	}
 	e.w.Release(mark)

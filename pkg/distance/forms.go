@@ -22,8 +22,8 @@ type form struct {
 var (
 	raw        = &form{} // the rows as they are
 	centred    = &form{1, (*engine).prepareCentred}
-	scaled     = &form{0, func(e *engine, dst tiled.Matrix, p piece) { e.prepareScaled(dst, p, false) }}
-	standard   = &form{0, func(e *engine, dst tiled.Matrix, p piece) { e.prepareScaled(dst, p, true) }}
+	scaled     = &form{0, func(e *engine, dst tiled.Matrix, p piece) { e.prepareScaled(dst, p, 0) }}
+	standard   = &form{0, func(e *engine, dst tiled.Matrix, p piece) { e.prepareScaled(dst, p, 2) }}
 	whitened   = &form{0, (*engine).prepareWhitened}
 	packedBits = &form{0, (*engine).prepareBits}
 	isTrue     = &form{1, func(e *engine, dst tiled.Matrix, p piece) { e.prepareTruth(dst, p, true) }}
@@ -48,13 +48,13 @@ func (p piece) rowSums(arith *simd.Arithmetic, sums unsafe.Pointer, a, b tiled.M
 	}
 }
 
-// wide returns a piece in float64, with its mean taken off if centre, and then
-// multiplied by columns unless that is nil. The result may be buf.
-func (e *engine) wide(buf tiled.Matrix, p piece, centre bool, columns []float64) tiled.Matrix {
+// wide returns a piece in float64, less the first few of its rows' pivot and mean,
+// and then multiplied by columns unless that is nil. The result may be buf.
+func (e *engine) wide(buf tiled.Matrix, p piece, shifts int, columns []float64) tiled.Matrix {
 	rows, maps := e.read(buf, p), &simd.Active().F64.Maps
-	if centre {
+	for _, shift := range [][]float64{p.side.pivot, p.side.mean}[:shifts] {
 		s := p.sheet(buf, rows)
-		s.U, s.URow, rows = unsafe.Pointer(&p.side.mean[p.i]), 8, buf
+		s.U, s.URow, rows = unsafe.Pointer(&shift[p.i]), 8, buf
 		maps[simd.Shift](s)
 	}
 	if columns != nil {
@@ -98,28 +98,31 @@ var unit = func() (ones [dotDepth]float64) {
 	return ones
 }()
 
-// sumRows sets s.mean to the weighted sum of each row.
-func (e *engine) sumRows(s *side) {
+// sumRows sets s.mean to the weighted sum of each row, after as many shifts as wide takes.
+func (e *engine) sumRows(s *side, shifts int) {
 	e.scan(s, func(buf tiled.Matrix, p piece) {
 		weights := &unit[0]
 		if e.weights != nil {
 			weights = &e.weights[p.k]
 		}
-		p.rowSums(&simd.Active().F64, unsafe.Pointer(&s.mean[p.i]), e.read(buf, p), tiled.Matrix{Data: unsafe.Pointer(weights), Col: 8}, dotDepth)
+		p.rowSums(&simd.Active().F64, unsafe.Pointer(&s.mean[p.i]), e.wide(buf, p, shifts, nil), tiled.Matrix{Data: unsafe.Pointer(weights)}, dotDepth)
 	})
 }
 
-// measureLengths sets s.scale to what gives each row the weighted length 1.
-func (e *engine) measureLengths(s *side, centre bool) {
+// measureLengths sets s.scale to what gives each row the weighted length 1, about
+// its mean if there are shifts. One coordinate, the pivot, comes off first: the
+// mean of a row far from the origin would have too few digits.
+func (e *engine) measureLengths(s *side, shifts int) {
 	f64 := &simd.Active().F64
-	if centre {
-		e.sumRows(s)
+	if shifts > 0 && e.d > 0 {
+		tiled.Convert(e.w, contiguous(unsafe.Pointer(&s.pivot[0]), array.Float64, 1), s.matrix.From(s.lo, e.heaviest), s.n, 1, e.result)
+		e.sumRows(s, 1)
 		for i := range s.mean[:s.n] {
 			s.mean[i] /= e.total
 		}
 	}
 	e.scan(s, func(buf tiled.Matrix, p piece) {
-		rows := e.wide(buf, p, centre, e.roots)
+		rows := e.wide(buf, p, shifts, e.roots)
 		p.rowSums(f64, unsafe.Pointer(&s.scale[p.i]), rows, rows, dotDepth)
 	})
 	scale := unsafe.Pointer(&s.scale[0])
@@ -130,15 +133,15 @@ func (e *engine) measureLengths(s *side, centre bool) {
 	}
 }
 
-// prepareScaled multiplies each row by its scale. It works in float64, where the
-// mean of float32 rows comes off exactly enough at any offset.
-func (e *engine) prepareScaled(dst tiled.Matrix, p piece, centre bool) {
+// prepareScaled multiplies each row by its scale. It works in float64, where no
+// float32 row's scale is out of range.
+func (e *engine) prepareScaled(dst tiled.Matrix, p piece, shifts int) {
 	defer e.w.Release(e.w.Mark())
 	buf := dst
 	if e.work != array.Float64 {
 		buf = e.matrix(array.Float64, p.rows, p.cols)
 	}
-	s := p.sheet(buf, e.wide(buf, p, centre, e.roots))
+	s := p.sheet(buf, e.wide(buf, p, shifts, e.roots))
 	s.U, s.URow = unsafe.Pointer(&p.side.scale[p.i]), 8
 	simd.Active().F64.Maps[simd.Scale](s)
 	if buf != dst {

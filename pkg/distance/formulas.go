@@ -22,6 +22,12 @@ func (e *engine) either(plain, weighted simd.Step) simd.Step {
 func (e *engine) minkowski(c tiled.Matrix) {
 	largest, sums := e.spare[0], e.spare[1]
 	e.sum(largest, e.either(simd.MaxDiff, simd.WeightedMaxDiff), raw, raw, false)
+	if e.ignores { // SciPy's sum has 0 × infinity and 0 × NaN in it all the same
+		e.sum(sums, simd.WeightedAbsDiff, raw, raw, false)
+		for _, hit := range e.hits[:e.below(sums, e.zeros, e.zeros, len(e.hits))] {
+			rowOf(largest, hit.row()).set(hit.col(), math.NaN())
+		}
+	}
 	// Beyond this order every term is 0 or 1, and float32 still has the order and its inverse.
 	order := min(e.order, 1e30)
 	e.constants.set(0, order)
@@ -36,12 +42,12 @@ func (e *engine) brayCurtis(c tiled.Matrix) {
 	e.apply(simd.Divide, c, e.spare[0], e.spare[1])
 }
 
-func (e *engine) cosine(c tiled.Matrix) { e.angle(c, scaled) }
+func (e *engine) cosine(c tiled.Matrix) { e.angle(c, scaled, 0) }
 
-func (e *engine) correlation(c tiled.Matrix) { e.angle(c, standard) }
+func (e *engine) correlation(c tiled.Matrix) { e.angle(c, standard, 2) }
 
-func (e *engine) angle(c tiled.Matrix, f *form) {
-	e.measure(func(s *side) { e.measureLengths(s, f == standard) })
+func (e *engine) angle(c tiled.Matrix, f *form, shifts int) {
+	e.measure(func(s *side) { e.measureLengths(s, shifts) })
 	e.sum(e.spare[0], simd.Product, f, f, false)
 	if e.d == 0 {
 		e.apply(simd.Divide, e.spare[0], e.spare[0], e.spare[0]) // no direction: 0/0
@@ -63,13 +69,14 @@ func (e *engine) hamming(c tiled.Matrix) {
 	e.apply(simd.Fraction, c, e.spare[0], e.spare[0])
 }
 
-// jensenShannon follows SciPy on rows that are no distributions. A row's mean
-// holds what it makes of the distance: 0 for nothing, infinity or NaN.
+// jensenShannon follows SciPy, where a row that sums to 0 or has a negative
+// coordinate is infinitely far from all. Its mean is set to infinity, and that
+// of the other rows to 0.
 func (e *engine) jensenShannon(c tiled.Matrix) {
 	e.measure(func(s *side) {
-		e.sumRows(s)
+		e.sumRows(s, 0)
 		for i, sum := range s.mean[:s.n] {
-			if s.scale[i], s.mean[i] = 1/sum, 0*sum; sum == 0 {
+			if s.scale[i], s.mean[i] = 1/sum, 0; sum == 0 {
 				s.mean[i] = math.Inf(1)
 			}
 		}
@@ -88,15 +95,8 @@ func (e *engine) jensenShannon(c tiled.Matrix) {
 	for i, x := range e.x.mean[:e.x.n] {
 		row := floats(c, i, e.y.n)
 		for j, y := range e.y.mean[:e.y.n] {
-			switch {
-			case x == 0 && y == 0:
-				row[j] = math.Sqrt(max(row[j], 0) * (math.Ln2 / 2))
-			case x > 0 || y > 0:
-				row[j] = math.Inf(1)
-			case x == 0 || y == 0:
-				row[j] = math.NaN()
-			default:
-				row[j] = 0
+			if row[j] = math.Sqrt(max(row[j], 0) * (math.Ln2 / 2)); x+y > 0 {
+				row[j] = x + y
 			}
 		}
 	}
@@ -150,7 +150,7 @@ func (e *engine) dice(c tiled.Matrix) {
 		e.sum(both, simd.Product, isTrue, isTrue, false)
 		e.sum(unequal, simd.Unequal, raw, raw, false)
 	} else {
-		e.measure(e.sumRows)
+		e.measure(func(s *side) { e.sumRows(s, 0) })
 		e.sum(both, simd.Product, raw, raw, false)
 	}
 	for i, x := range e.x.mean[:e.x.n] {

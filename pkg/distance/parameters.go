@@ -96,6 +96,10 @@ func (p parameters) load(ctx *parallel.Context, to *problem) error {
 		}
 		to.roots[k] = math.Sqrt(w)
 		to.total += w
+		to.ignores = to.ignores || w == 0
+		if w > values[to.heaviest] {
+			to.heaviest = k
+		}
 	}
 	return nil
 }

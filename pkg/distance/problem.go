@@ -36,6 +36,8 @@ type problem struct {
 
 	weights, roots []float64 // nil if there are none; roots are their square roots
 	total          float64   // of the weights, or d
+	ignores        bool      // some weight is 0
+	heaviest       int       // the coordinate with the largest weight
 	whitening      []float64 // d×d, for mahalanobis
 
 	// settle fills in these,

@@ -50,7 +50,7 @@ func (e *engine) searchFew(best candidates, lo, hi int) {
 	e.slide(&e.y, lo, hi, e.arith.Panel, e.cols, func() {
 		e.distances(e.scores, false)
 		for _, hit := range e.hits[:e.below(e.scores, negated, e.zeros, len(e.hits))] {
-			q, j := int(hit>>16), int(hit&0xffff)
+			q, j := hit.row(), hit.col()
 			if h := best.of(q); h.offer(entryOf(rowOf(e.scores, q).get(j), e.y.lo+j)) {
 				negated.set(q, -h.worst())
 			}
@@ -65,7 +65,7 @@ func (e *engine) searchMany(best candidates, lo, hi int) {
 	e.slide(&e.x, lo, hi, array.RoundUp(best.k, 6), e.rows, func() {
 		e.distances(e.scores, false)
 		for _, hit := range e.hits[:e.below(e.scores, e.zeros, e.threshold, len(e.hits))] {
-			i, q := int(hit>>16), int(hit&0xffff)
+			i, q := hit.row(), hit.col()
 			if h := best.of(q); h.offer(entryOf(rowOf(e.scores, i).get(q), e.x.lo+i)) {
 				e.threshold.set(q, h.worst())
 			}
@@ -202,7 +202,7 @@ func (f *filter) seed() {
 // sift tries the points that pass, and returns for how many that was in vain.
 func (f *filter) sift() (wasted int) {
 	for _, hit := range f.hits[:f.below(f.scores, f.bias, f.threshold, len(f.hits))] {
-		i, q := int(hit>>16), int(hit&0xffff)
+		i, q := hit.row(), hit.col()
 		if !(rowOf(f.scores, i).get(q)+f.bias.get(i) >= f.threshold.get(q)) && !f.try(i, q) {
 			wasted++
 		}

@@ -116,8 +116,7 @@ func (r *reduction) run(ctx *parallel.Context, out *array.View) error {
 		first, lo := task/parts*r.block, task%parts*part
 		sums := parallel.Make[int](w, min(r.block, outputs-first))
 		r.method(w, sums, first, lo, min(lo+part, r.depth))
-		for !lock.TryLock() { // held briefly, and parking would cost more
-		}
+		parallel.Lock(&lock)
 		defer lock.Unlock()
 		r.add(sums, first)
 	})

@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -76,4 +77,11 @@ func spin(d time.Duration, done func() bool) bool {
 		}
 	}
 	return true
+}
+
+// Lock locks a mutex that tasks hold for microseconds, far less than it costs to park.
+func Lock(m *sync.Mutex) {
+	if !spin(workerSpin, m.TryLock) {
+		m.Lock()
+	}
 }

@@ -55,7 +55,7 @@ const (
 	Unequal                     // w if a != b
 	Canberra                    // w |a-b| / (|a|+|b|), where 0/0 is 0
 	Power                       // w min(|a-b|/scale, 1)^p; unspecified unless the ratio is a number
-	Entropy                     // a log2(a/m) + b log2(b/m), with m their mean, for finite a, b >= 0
+	Entropy                     // a log2(a/m) + b log2(b/m), with m their mean; a term counts if its factor is positive
 	NumSteps
 )
 

@@ -182,7 +182,7 @@ func rareTerm[T float](step Step, r *run[T], j int, a, b T) T {
 }
 
 func information[T float](x, mean T) T {
-	if x == 0 {
+	if !(x > 0) {
 		return 0
 	}
 	return x * T(math.Log(float64(x/mean))/math.Ln2)

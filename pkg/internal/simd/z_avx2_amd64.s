@@ -28778,7 +28778,11 @@ l6:
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
-	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  c2<>+0(SB), Y5, Y6
+	VMULPD       Y4, Y6, Y6
+	VCMPPD       $0x1e, c2<>+0(SB), Y4, Y7
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y0, Y0
 	VDIVPD       Y5, Y2, Y6
 	VPADDQ       c32<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
@@ -28802,7 +28806,11 @@ l6:
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
-	VFMADD231PD  Y6, Y2, Y0
+	VFMADD231PD  c2<>+0(SB), Y5, Y6
+	VMULPD       Y2, Y6, Y6
+	VCMPPD       $0x1e, c2<>+0(SB), Y2, Y7
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
 	VMULPD       c62<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y4, Y6
@@ -28828,7 +28836,11 @@ l6:
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
-	VFMADD231PD  Y6, Y4, Y1
+	VFMADD231PD  c2<>+0(SB), Y5, Y6
+	VMULPD       Y4, Y6, Y6
+	VCMPPD       $0x1e, c2<>+0(SB), Y4, Y7
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y1, Y1
 	VDIVPD       Y5, Y3, Y6
 	VPADDQ       c32<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
@@ -28852,7 +28864,11 @@ l6:
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
-	VFMADD231PD  Y6, Y3, Y1
+	VFMADD231PD  c2<>+0(SB), Y5, Y6
+	VMULPD       Y3, Y6, Y6
+	VCMPPD       $0x1e, c2<>+0(SB), Y3, Y7
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y1, Y1
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
@@ -28926,7 +28942,11 @@ l13:
 	VFMADD213PD  c46<>+0(SB), Y4, Y7
 	VFMADD231PD  Y6, Y7, Y5
 	VMOVUPS      Y5, Y4
-	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  c2<>+0(SB), Y3, Y4
+	VMULPD       Y2, Y4, Y4
+	VCMPPD       $0x1e, c2<>+0(SB), Y2, Y5
+	VANDPD       Y4, Y5, Y4
+	VADDPD       Y4, Y0, Y0
 	VDIVPD       Y3, Y1, Y4
 	VPADDQ       c32<>+0(SB), Y4, Y4
 	VPSRLQ       $0x34, Y4, Y5
@@ -28950,7 +28970,11 @@ l13:
 	VFMADD213PD  c46<>+0(SB), Y4, Y7
 	VFMADD231PD  Y6, Y7, Y5
 	VMOVUPS      Y5, Y4
-	VFMADD231PD  Y4, Y1, Y0
+	VFMADD231PD  c2<>+0(SB), Y3, Y4
+	VMULPD       Y1, Y4, Y4
+	VCMPPD       $0x1e, c2<>+0(SB), Y1, Y5
+	VANDPD       Y4, Y5, Y4
+	VADDPD       Y4, Y0, Y0
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
@@ -29034,7 +29058,11 @@ l21:
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
-	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  c2<>+0(SB), Y5, Y6
+	VMULPD       Y4, Y6, Y6
+	VCMPPD       $0x1e, c2<>+0(SB), Y4, Y7
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y0, Y0
 	VDIVPD       Y5, Y2, Y6
 	VPADDQ       c32<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
@@ -29058,7 +29086,11 @@ l21:
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
-	VFMADD231PD  Y6, Y2, Y0
+	VFMADD231PD  c2<>+0(SB), Y5, Y6
+	VMULPD       Y2, Y6, Y6
+	VCMPPD       $0x1e, c2<>+0(SB), Y2, Y7
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
 	VMULPD       c62<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y4, Y6
@@ -29084,7 +29116,11 @@ l21:
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
-	VFMADD231PD  Y6, Y4, Y1
+	VFMADD231PD  c2<>+0(SB), Y5, Y6
+	VMULPD       Y4, Y6, Y6
+	VCMPPD       $0x1e, c2<>+0(SB), Y4, Y7
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y1, Y1
 	VDIVPD       Y5, Y3, Y6
 	VPADDQ       c32<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
@@ -29108,7 +29144,11 @@ l21:
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
-	VFMADD231PD  Y6, Y3, Y1
+	VFMADD231PD  c2<>+0(SB), Y5, Y6
+	VMULPD       Y3, Y6, Y6
+	VCMPPD       $0x1e, c2<>+0(SB), Y3, Y7
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y1, Y1
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX

@@ -88,8 +88,11 @@ var steps = []*step{
 		for _, x := range []Vec{a, b} {
 			f.m.Scope(func() {
 				t := f.of(Div, x, mean)
-				log2(f.m, f, t) // finite even of 0/0, so x = 0 adds nothing
-				f.MulAdd(sum, x, t)
+				log2(f.m, f, t)
+				f.MulAdd(t, mean, number(f, 0)) // log2 drops NaN
+				f.Do(Mul, t, t, x)
+				f.Keep(t, f.Compare(x, Greater, number(f, 0)), t)
+				f.Do(Add, sum, sum, t)
 			})
 		}
 	}},
