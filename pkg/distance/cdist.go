@@ -10,7 +10,6 @@ import (
 	"unsafe"
 
 	"gokern/pkg/array"
-	"gokern/pkg/internal/simd"
 	"gokern/pkg/internal/strided"
 	"gokern/pkg/internal/tiled"
 	"gokern/pkg/parallel"
@@ -153,13 +152,8 @@ const maxStrips = 8
 func (p *problem) all(ctx *parallel.Context, out tiled.Matrix, batch array.Nest) error {
 	p.settle()
 	expanded := p.expandable()
-	if p.compute == nil && !expanded && p.d > 0 && !p.step.Weighted() && !p.mayUnderflow() {
-		product := tiled.Product{A: p.x, B: p.y.T(), C: out, M: p.m, N: p.n, K: p.d,
-			Step: p.step, Via: p.result, Work: p.work, Depth: sumDepth}
-		if p.root {
-			product.Flags = simd.TakeRoot
-		}
-		return tiled.Run(ctx, product, batch)
+	if p.plain() && !expanded {
+		return tiled.Run(ctx, p.product(out, p.root), batch)
 	}
 	if p.n < p.m && p.n < p.arith.Panel/2 {
 		p.exchange(batch)

@@ -75,7 +75,7 @@ func (p *problem) covariance(ctx *parallel.Context, matrix, mean []float64) erro
 		c := contiguous(unsafe.Pointer(&matrix[0]), array.Float64, p.d).From(k, k)
 		p.blocks(w, k, p.d-k, mean, func(rows tiled.Matrix, n int) {
 			tiled.Serial(w, tiled.Product{A: rows.T(), B: rows, C: c, M: min(band, p.d-k), N: p.d - k, K: n,
-				Work: array.Float64, Flags: simd.Accumulate})
+				Work: array.Float64, Flags: simd.Accumulate}, array.Offsets{}, array.Loop{N: 1})
 		})
 	})
 	for i := range matrix {

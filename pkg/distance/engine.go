@@ -25,10 +25,9 @@ type engine struct {
 	ones      vector          // sumDepth of them
 	hits      []hit
 
-	centre    vector // kc coordinates from centreAt on, or from nowhere if that is -1
-	centreAt  int
-	zeros     vector // one per row or column of a tile
-	threshold vector // one per column
+	centre   vector // kc coordinates from centreAt on, or from nowhere if that is -1
+	centreAt int
+	zeros    vector // one per row or column of a tile
 }
 
 // A side is a window of rows, with what has been prepared of them.
@@ -73,15 +72,14 @@ func (v vector) set(i int, x float64) {
 }
 
 func (v vector) fill(n int, x float64) vector {
-	for i := range n {
-		v.set(i, x)
-	}
+	v.set(0, x)
+	strided.Repeat(v.data, v.data, v.size, n)
 	return v
 }
 
 func (v vector) at(i int) unsafe.Pointer { return unsafe.Add(v.data, i*v.size) }
 
-func rowOf(m tiled.Matrix, i int) vector { return vector{m.At(i, 0), m.Col} }
+func rowOf(m *tiled.Matrix, i int) vector { return vector{m.At(i, 0), m.Col} }
 
 // floats returns a row of a float64 matrix.
 func floats(m tiled.Matrix, i, n int) []float64 { return unsafe.Slice((*float64)(m.At(i, 0)), n) }
@@ -94,7 +92,7 @@ func engineOf(w *parallel.Worker, p *problem) *engine {
 	e := &engine{problem: p, w: w, at: array.Offsets{Out: -1}}
 	e.scores = e.matrix(p.work, p.rows, p.cols)
 	e.constants, e.ones = e.vector(2), e.vector(sumDepth).fill(min(sumDepth, p.kc), 1)
-	e.zeros, e.threshold = e.vector(max(p.rows, p.cols)), e.vector(p.cols)
+	e.zeros = e.vector(max(p.rows, p.cols))
 	clear(unsafe.Slice((*byte)(e.zeros.data), max(p.rows, p.cols)*e.zeros.size))
 	e.centre, e.hits = e.vector(p.kc), parallel.Make[hit](w, p.rows*p.cols)
 	for i := range e.spare {

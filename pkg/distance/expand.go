@@ -68,11 +68,12 @@ func (e *engine) expand(c tiled.Matrix) bool {
 	return n >= 0
 }
 
+// pairCycles estimates a call of pair.
+func (p *problem) pairCycles() int { return 80 + 2*p.d/p.arith.Lanes }
+
 // affordablePairs returns how many calls of pair cost as much as half the direct tile.
 func (e *engine) affordablePairs() int {
-	vectors := array.Ceil(e.d, e.arith.Lanes)
-	const callCycles = 80
-	return e.x.n * e.y.n * vectors / (2*callCycles + 4*vectors)
+	return e.x.n * e.y.n * e.d / (2 * e.arith.Lanes * e.pairCycles())
 }
 
 // pair stores the direct squared distance, or its root, between two rows of the windows.

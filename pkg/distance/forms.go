@@ -168,7 +168,7 @@ func (e *engine) centreFor(k, cols int) unsafe.Pointer {
 		// Where the mean is not finite, any sample that is will do.
 		for i := 0; !finite(e.centre.get(j)); i++ {
 			if e.centre.set(j, 0); i < n {
-				e.centre.set(j, rowOf(samples, i).get(j))
+				e.centre.set(j, rowOf(&samples, i).get(j))
 			}
 		}
 	}

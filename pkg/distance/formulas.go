@@ -25,7 +25,7 @@ func (e *engine) minkowski(c tiled.Matrix) {
 	if e.ignores { // SciPy's sum has 0 × infinity and 0 × NaN in it all the same
 		e.sum(sums, simd.WeightedAbsDiff, raw, raw, false)
 		for _, hit := range e.hits[:e.below(sums, e.zeros, e.zeros, len(e.hits))] {
-			rowOf(largest, hit.row()).set(hit.col(), math.NaN())
+			rowOf(&largest, hit.row()).set(hit.col(), math.NaN())
 		}
 	}
 	// Beyond this order every term is 0 or 1, and float32 still has the order and its inverse.

@@ -18,24 +18,31 @@ type Nearest struct {
 }
 
 const (
-	// heapBytes of candidates belong to one block of queries, unless one query needs more.
-	heapBytes = 512 << 10
+	// candidateBytes of candidates belong to one block of queries, unless one query needs more.
+	candidateBytes = 1 << 20
 
 	// maxBlock is the most queries in a block, and maxPart the most points that
-	// an arg-min kernel can number.
+	// a Rank kernel can number.
 	maxBlock = 256
 	maxPart  = 1 << 30
+
+	// filteredTasks is how many tasks the product form aims for.
+	filteredTasks = 16
+
+	// smallTask is the cost, in nanoseconds, up to which tasks are claimed in groups.
+	smallTask = 20_000
 )
 
 // A search is a planned Nearest. Its tasks pair a block of queries with a part
-// of the points. How it is cut never changes the result.
+// of the points.
 type search struct {
 	array.Plan
 	*problem
-	k            int
+	k, room      int
 	queries      int  // in a matrix
 	points       int  // likewise
 	inLanes      bool // the queries are y, and the points x
+	filtered     bool // by the product form
 	block, parts int
 	threads      int
 }
@@ -84,35 +91,48 @@ func (n Nearest) plan(distances, indices *array.View) (*search, error) {
 		}
 	}
 	s.settle()
-	s.inLanes = min(s.queries, heapBytes/entryBytes/s.k) >= max(s.arith.Lanes, 8)
+	s.room = roomFor(s.k, s.points)
+	s.inLanes = min(s.queries, candidateBytes/entryBytes/s.room) >= max(s.fewRows()+1, 8)
+	s.filtered = s.inLanes && s.filterable(s.k)
 	return s, nil
 }
 
-// cut chooses the tasks for a number of threads, and sizes the workspace.
+// cut chooses the tasks for a number of threads, and sizes the workspace. That
+// does not change the results of the direct form. What the product form falls
+// back on depends on a task as a whole, so its tasks follow from the shape alone.
 func (s *search) cut(threads int) {
-	s.block = max(min(s.queries, heapBytes/entryBytes/s.k, maxBlock), 1)
+	s.block = max(min(s.queries, candidateBytes/entryBytes/s.room, maxBlock), 1)
 	tasks := func() int { return max(s.count*array.Ceil(s.queries, s.block), 1) }
-	if unit := s.arith.Panel; s.inLanes && s.block > unit {
-		// Whole panels, in as many blocks as keep the threads even.
-		s.block -= s.block % unit
-		for threads > 1 && s.block > unit && tasks() < 4*threads {
-			s.block -= unit
-		}
-	} else if !s.inLanes {
+	wanted, least := 4*threads, s.arith.Panel
+	if threads == 1 {
+		wanted = 1
+	}
+	if s.filtered {
+		wanted, least = filteredTasks, maxBlock/2 // each task centres all its points
+	}
+	if !s.inLanes {
 		s.block = min(s.block, stripRows)
+	} else if s.block > s.arith.Panel {
+		s.block = array.RoundUp(s.block, s.arith.Panel)
+		for s.block > least && tasks() < wanted {
+			s.block -= s.arith.Panel
+		}
 	}
-	// Every part starts its candidates anew, so it should have many more points than k.
-	s.parts = array.Ceil(s.points, maxPart)
-	if n := tasks(); n < 4*threads && n%threads != 0 {
-		s.parts = max(min(threads, s.points/max(64*s.k, 1024)), s.parts)
+	// Every part starts its candidates anew, so it needs many more points than k.
+	parts := threads
+	if s.filtered {
+		parts = min(filteredTasks/tasks(), s.points/8192)
+	} else if tasks() >= wanted || tasks()%threads == 0 {
+		parts = 1
 	}
+	s.parts = max(min(parts, s.points/max(64*s.k, 1024)), array.Ceil(s.points, maxPart))
 	s.threads = min(threads, tasks()*s.parts)
-	heaps := s.threads
+	blocks := s.threads
 	if s.parts > 1 {
-		heaps = tasks() * s.parts
+		blocks = tasks() * s.parts
 	}
 	s.Workspace = 0
-	s.Reserve(array.Product(heaps, s.block, s.k), entryBytes)
+	s.Reserve(array.Product(s.threads+array.Product(blocks, s.block), s.room), entryBytes)
 }
 
 // Run writes the results.
@@ -131,30 +151,30 @@ func (n Nearest) Run(ctx *parallel.Context, distances, indices *array.View) erro
 	}
 	batch := tiled.Batch(distances, n.Queries, n.Points)
 	out := results{tiled.Of(distances), tiled.Of(indices), batch, tiled.Batch(indices, n.Queries, n.Points)}
-	if s.inLanes {
+	switch {
+	case s.inLanes:
 		s.exchange(batch)
 		s.size(s.block)
-	} else {
+	case s.plain() && s.points <= shortList:
+		return s.runSmall(ctx, &out, batch)
+	default:
 		s.size(s.points)
 	}
 
-	blocks, part := array.Ceil(s.queries, s.block), array.Ceil(s.points, s.parts)
-	heaps := func(slot, block int) candidates {
-		queries := min(s.block, s.queries-block%blocks*s.block)
-		return candidates{unsafe.Slice((*entry)(ctx.At(slot*s.block*s.k*entryBytes)), queries*s.k), s.k}
-	}
+	blocks := array.Ceil(s.queries, s.block)
 	tasks := s.count * blocks * s.parts
 	grain := array.Ceil(tasks, s.Cost/smallTask+1)
 	err = ctx.Run(array.Ceil(tasks, grain), s.threads, func(w *parallel.Worker, group int) {
 		e := engineOf(w, s.problem)
 		for task := group * grain; task < min(group*grain+grain, tasks); task++ {
-			block, lo, slot := task/s.parts, task%s.parts*part, task
+			block, part, slot := task/s.parts, task%s.parts, task
 			if s.parts == 1 {
 				slot = w.Seat
 			}
-			best, first := heaps(slot, block), block%blocks*s.block
+			first := block % blocks * s.block
+			best := s.candidates(ctx, w, slot, first)
 			e.bind(batch.At(block / blocks))
-			if s.find(e, best, first, lo, min(lo+part, s.points)); s.parts == 1 {
+			if s.find(e, best, first, s.points*part/s.parts, s.points*(part+1)/s.parts); s.parts == 1 {
 				s.store(&out, best, block/blocks, first)
 			}
 		}
@@ -162,19 +182,52 @@ func (n Nearest) Run(ctx *parallel.Context, distances, indices *array.View) erro
 	if err != nil || s.parts == 1 {
 		return err
 	}
-	return ctx.Split(s.count*blocks, 1, distances.Len()*s.parts*20, func(_ *parallel.Worker, lo, hi int) {
-		for block := lo; block < hi; block++ {
-			best := heaps(block*s.parts, block)
-			for i := 1; i < s.parts; i++ {
-				best.merge(heaps(block*s.parts+i, block))
-			}
-			s.store(&out, best, block/blocks, block%blocks*s.block)
+	return ctx.Run(s.count*blocks, min(s.threads, ctx.Threads(5*distances.Len()*s.parts)), func(w *parallel.Worker, block int) {
+		first := block % blocks * s.block
+		best := s.candidates(ctx, w, block*s.parts, first)
+		for part := 1; part < s.parts; part++ {
+			best.merge(s.candidates(ctx, w, block*s.parts+part, first))
 		}
+		s.store(&out, best, block/blocks, first)
 	})
 }
 
-// smallTask is the cost, in nanoseconds, up to which tasks are claimed in groups.
-const smallTask = 20_000
+// candidates returns a slot of the workspace, for the block of queries from first on.
+func (s *search) candidates(ctx *parallel.Context, w *parallel.Worker, slot, first int) candidates {
+	rooms := func(i, n int) []entry { return unsafe.Slice((*entry)(ctx.At(i*s.room*entryBytes)), n*s.room) }
+	return candidates{rooms(s.threads+slot*s.block, min(s.block, s.queries-first)), s.k, s.room, rooms(w.Seat, 1)}
+}
+
+// runSmall serves a few queries and a few points, where a search would be all
+// overhead. It computes the distances of many matrices at once, and sorts them.
+func (s *search) runSmall(ctx *parallel.Context, out *results, batch array.Nest) error {
+	const group = 64
+	return ctx.Split(s.count, 1, s.Cost+50*s.count*s.queries, func(w *parallel.Worker, lo, hi int) {
+		scores := contiguous(w.Alloc(group*s.m*s.n*s.work.Size()), s.work, s.n)
+		scores.Batch = s.m * scores.Row
+		best := candidates{entries: parallel.Make[entry](w, s.m*s.n), k: s.k, room: s.n}
+		for lo < hi {
+			at, run := batch.Run(lo, min(lo+group, hi))
+			at.Out, run.Out = 0, scores.Batch
+			tiled.Serial(w, s.product(scores, false), at, run)
+			for g := range run.N {
+				for q := range s.m {
+					list, row := best.of(q), rowOf(&scores, g*s.m+q)
+					for j := range list {
+						list[j] = entryOf(row.get(j), j)
+					}
+					if s.k > 1 {
+						insert(list, list)
+					} else {
+						list[0] = bestOf(list)
+					}
+				}
+				s.store(out, best, lo+g, 0)
+			}
+			lo += run.N
+		}
+	})
+}
 
 // results is where a search writes.
 type results struct {
@@ -182,15 +235,13 @@ type results struct {
 	distanceBatch, indexBatch array.Nest
 }
 
-// store sorts the candidates of the queries from first on, and writes them.
+// store writes the results of the queries from first on.
 func (s *search) store(out *results, best candidates, matrix, first int) {
 	distances, indices := out.distances.From(first, 0), out.indices.From(first, 0)
 	distances.Data = unsafe.Add(distances.Data, out.distanceBatch.At(matrix).Out)
 	indices.Data = unsafe.Add(indices.Data, out.indexBatch.At(matrix).Out)
 	for q := range best.queries() {
-		h := best.of(q)
-		h.sort()
-		for i, e := range h {
+		for i, e := range best.of(q)[:s.k] {
 			d := e.value()
 			if s.root {
 				d = math.Sqrt(d)

@@ -87,12 +87,32 @@ func (p *problem) exchange(batch array.Nest) {
 	}
 }
 
+// fewRows returns up to how many rows of x the dot kernel beats packing y. For
+// each it takes a horizontal sum, and about twice the tile's time.
+func (p *problem) fewRows() int {
+	return p.d * p.work.Size() / 8 / (4 + p.d/(2*p.arith.Lanes))
+}
+
+// plain reports whether the metric is one step that package tiled can take.
+func (p *problem) plain() bool {
+	return p.compute == nil && p.d > 0 && !p.step.Weighted() && !p.mayUnderflow()
+}
+
+// product returns a plain metric as a product into c.
+func (p *problem) product(c tiled.Matrix, root bool) tiled.Product {
+	product := tiled.Product{A: p.x, B: p.y.T(), C: c, M: p.m, N: p.n, K: p.d,
+		Step: p.step, Via: p.result, Work: p.work, Depth: sumDepth}
+	if root {
+		product.Flags = simd.TakeRoot
+	}
+	return product
+}
+
 // size chooses the kernel and the tile, which is at most cols wide.
 func (p *problem) size(cols int) {
 	size, panel := p.work.Size(), p.arith.Panel
 	p.kc = min(max(p.d, 1), maxDepth)
-	// Packing a row of y costs as much as this many horizontal sums.
-	p.dot = p.metric.dot && p.weights == nil && p.m <= p.d*size/48
+	p.dot = p.metric.dot && p.weights == nil && p.m <= p.fewRows()
 
 	// The scores fit the first cache, and the panels the second. If the panels
 	// cannot, a taller strip makes up for it.

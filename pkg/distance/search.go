@@ -6,206 +6,141 @@ import (
 
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
+	"gokern/pkg/parallel"
 )
 
 // Each way to search computes a tile of scores, which stays in the first cache,
-// and has a kernel pick out the few that beat a query's worst candidate.
+// and has a kernel pick out the few that matter.
+
+// maxRanked is the largest k that is ranked in the lanes. That costs k² where
+// collecting costs k, but is eight or sixteen times as wide.
+const maxRanked = 32
 
 // find fills best for the queries from first on, from points [lo, hi).
 func (s *search) find(e *engine, best candidates, first, lo, hi int) {
-	best.clear()
 	if !s.inLanes {
 		e.x.show(first, best.queries())
-		e.searchFew(best, lo, hi)
+		e.collect(best, &e.y, lo, hi)
 		return
 	}
 	for q := 0; q < best.queries(); q += s.cols {
 		best := best.from(q, min(s.cols, best.queries()-q))
-		e.y.show(first+q, best.queries())
-		switch {
-		case s.expandable():
-			e.searchFiltered(best, lo, hi)
-		case s.k > 1 || !e.searchOne(best, lo, hi):
-			e.searchMany(best, lo, hi)
+		if e.y.show(first+q, best.queries()); s.filtered {
+			e.filter(best, lo, hi)
+		} else {
+			e.searchLanes(best, lo, hi)
 		}
 	}
 }
 
-// slide moves the window s over rows [lo, hi), at most size at a time. It starts
-// small, while nearly every point is a candidate.
-func (e *engine) slide(s *side, lo, hi, start, size int, f func()) {
+// searchLanes has the queries in the lanes, where they are packed once, and the
+// points as rows, which need no packing.
+func (e *engine) searchLanes(best candidates, lo, hi int) {
+	if best.k > maxRanked || !e.rank(best, lo, hi) {
+		e.collect(best, &e.x, lo, hi)
+	}
+}
+
+// slide moves the window s over rows [lo, hi), for as long as f returns true.
+// Windows double in size from start. It reports whether it reached the end.
+func (e *engine) slide(s *side, lo, hi, start int, f func() bool) bool {
+	size := e.rows
+	if s.lanes {
+		size = e.cols
+	}
 	// A tile takes microseconds at most per hundred coordinates, and the clock is not free.
 	for n, tiles := min(start, size), 1; lo < hi; lo, n, tiles = lo+n, min(2*n, size), tiles+1 {
-		if s.show(lo, min(n, hi-lo)); tiles*e.d%256 < e.d && e.w.Stopped() {
-			return
-		}
-		f()
-	}
-}
-
-// searchFew has the queries as rows, and the points in the lanes.
-func (e *engine) searchFew(best candidates, lo, hi int) {
-	negated := e.x.norms
-	negated.fill(e.x.n, math.NaN())
-	e.slide(&e.y, lo, hi, e.arith.Panel, e.cols, func() {
-		e.distances(e.scores, false)
-		for _, hit := range e.hits[:e.below(e.scores, negated, e.zeros, len(e.hits))] {
-			q, j := hit.row(), hit.col()
-			if h := best.of(q); h.offer(entryOf(rowOf(e.scores, q).get(j), e.y.lo+j)) {
-				negated.set(q, -h.worst())
-			}
-		}
-	})
-}
-
-// searchMany has the queries in the lanes, where they are packed once, and the
-// points as rows, which need no packing.
-func (e *engine) searchMany(best candidates, lo, hi int) {
-	e.threshold.fill(e.y.n, math.NaN())
-	e.slide(&e.x, lo, hi, array.RoundUp(best.k, 6), e.rows, func() {
-		e.distances(e.scores, false)
-		for _, hit := range e.hits[:e.below(e.scores, e.zeros, e.threshold, len(e.hits))] {
-			i, q := hit.row(), hit.col()
-			if h := best.of(q); h.offer(entryOf(rowOf(e.scores, i).get(q), e.x.lo+i)) {
-				e.threshold.set(q, h.worst())
-			}
-		}
-	})
-}
-
-// A leaders is the least score so far of each query, and the point that has it.
-type leaders struct {
-	scores, indices vector
-}
-
-func (e *engine) newLeaders() leaders {
-	return leaders{e.vector(e.cols).fill(e.y.n, math.Inf(1)), e.vector(e.cols)}
-}
-
-// advance takes in the tile of scores, plus bias for each row. Its first point has index base.
-func (e *engine) advance(l leaders, bias vector, base int) {
-	e.arith.ArgMin(simd.Sheet{A: e.scores.Data, U: bias.data, M: e.x.n, N: array.RoundUp(e.y.n, e.arith.Lanes),
-		ARow: e.scores.Row, URow: bias.size}, l.scores.data, l.indices.data, base)
-}
-
-// index returns a query's leader, if any score was less than infinity.
-func (l leaders) index(q int) (int, bool) {
-	if l.scores.get(q) > math.MaxFloat64 {
-		return 0, false
-	}
-	return int(*(*int32)(unsafe.Add(l.indices.data, q*l.indices.size))), true // the low half of a wider one
-}
-
-// searchOne is searchMany for k = 1, with no branch on the scores. It fails if
-// some query has only infinite or NaN distances, which it cannot rank.
-func (e *engine) searchOne(best candidates, lo, hi int) bool {
-	defer e.w.Release(e.w.Mark())
-	l := e.newLeaders()
-	e.slide(&e.x, lo, hi, e.rows, e.rows, func() {
-		e.distances(e.scores, false)
-		e.advance(l, e.zeros, e.x.lo-lo)
-	})
-	for q := range best.entries {
-		i, ok := l.index(q)
-		if !ok {
-			best.clear()
+		if s.show(lo, min(n, hi-lo)); tiles*e.d%256 < e.d && e.w.Stopped() || !f() {
 			return false
 		}
-		best.entries[q] = entryOf(l.scores.get(q), lo+i)
 	}
 	return true
 }
 
-// A filter is searchMany on lower bounds of the squared distances. The points
-// that pass are ranked by pair alone, so the bounds never show in the result.
-type filter struct {
-	*engine
-	best               candidates
-	relative, absolute float64 // the margin
-	direct             bool    // the bounds come from the direct tile, not from the product form
-	bias               vector  // added to each row of scores
-}
-
-func (e *engine) searchFiltered(best candidates, lo, hi int) {
+// collect gathers the points that beat a bound, and lowers the bound whenever a
+// query's room fills up. points is the side that they are on.
+func (e *engine) collect(best candidates, points *side, lo, hi int) {
 	defer e.w.Release(e.w.Mark())
-	f := filter{engine: e, best: best, bias: e.vector(e.rows)}
-	f.relative, f.absolute = e.productError()
-	f.relative *= 4 // for the centring and for pair's own error, in a square of at most 2S
-	e.threshold.fill(e.y.n, math.NaN())
-	start := array.RoundUp(best.k, 6)
-	if best.k == 1 {
-		start = e.rows
+	counts, bounds := parallel.Make[int](e.w, best.queries()), e.vector(best.queries()).fill(best.queries(), math.NaN())
+	clear(counts)
+	rows, cols, sign := e.zeros, bounds, 1.0
+	if points.lanes {
+		rows, cols, sign = bounds, e.zeros, -1
 	}
-	e.slide(&e.x, lo, hi, start, e.rows, func() {
-		f.score()
-		if best.k == 1 && e.x.lo-lo < 4*e.rows {
-			f.seed()
-		}
-		if wasted := f.sift(); !f.direct && wasted > e.affordablePairs() && e.x.lo > lo {
-			// Clusters are tight beside their distance from the centre.
-			f.direct = true
-			f.bias.fill(e.rows, 0)
-			for q := range e.y.n {
-				f.tighten(q)
+	// Start small: until the first thinning, every point is a hit.
+	done := e.slide(points, lo, hi, array.RoundUp(best.room+1, e.arith.Panel), func() bool {
+		e.distances(e.scores, false)
+		for _, hit := range e.hits[:e.below(e.scores, rows, cols, len(e.hits))] {
+			i, q := hit.row(), hit.col()
+			score := rowOf(&e.scores, i).get(q)
+			if points.lanes {
+				i, q = q, i
 			}
+			if counts[q] == best.room {
+				var worst entry
+				counts[q], worst = thin(best.of(q), best.k, (best.room-best.k)/8)
+				bounds.set(q, sign*worst.value())
+			}
+			best.entries[q*best.room+counts[q]] = entryOf(score, points.lo+i)
+			counts[q]++
 		}
+		return true
 	})
-}
-
-// share returns what a row of this squared length adds to half a lower bound.
-// NaN, for a length that overflowed, lets all its pairs pass.
-func (f *filter) share(norm float64) float64 { return (1-f.relative)*norm/2 + 0*norm }
-
-func (f *filter) score() {
-	if f.direct {
-		f.sum(f.scores, simd.SqDiff, raw, raw, false)
-		return
-	}
-	f.sum(f.scores, simd.Product, centred, centred, false)
-	for i := range f.x.n {
-		f.bias.set(i, f.share(f.x.norms.get(i)))
+	for q := 0; done && q < len(counts); q++ {
+		best.finish(e.w, q, counts[q])
 	}
 }
 
-// tighten sets a query's threshold from its worst candidate.
-func (f *filter) tighten(q int) {
-	bound := f.best.of(q).worst()*(1+f.relative) + f.absolute
-	if !f.direct {
-		bound = bound/2 - f.share(f.y.norms.get(q))
+// finish sorts the best k of a query's n entries.
+func (c candidates) finish(w *parallel.Worker, query, n int) {
+	if slack := c.k / 8; n > c.k+slack && n > shortList {
+		n, _ = thin(c.of(query)[:n], c.k, slack)
 	}
-	f.threshold.set(q, bound)
+	sortEntries(w, c.of(query)[:n], c.spare)
 }
 
-// try offers point i of the window to query q, and reports whether it got in.
-func (f *filter) try(i, q int) bool {
-	f.pair(f.constants.data, i, q, false)
-	accepted := f.best.of(q).offer(entryOf(f.constants.get(0), f.x.lo+i))
-	if accepted {
-		f.tighten(q)
-	}
-	return accepted
+// A ranking is the least few scores of each query in the lanes, in order, and
+// the points that have them. Its places are infinity until they are taken.
+type ranking struct {
+	scores, indices vector
+	places, pitch   int
 }
 
-// seed tries each query's most promising point first, which spares it the rest.
-func (f *filter) seed() {
-	defer f.w.Release(f.w.Mark())
-	l := f.newLeaders()
-	f.advance(l, f.bias, 0)
-	for q := range f.y.n {
-		if i, ok := l.index(q); ok && !(l.scores.get(q) >= f.threshold.get(q)) {
-			f.try(i, q)
-			rowOf(f.scores, i).set(q, math.Inf(1))
+func (e *engine) newRanking(places int) ranking {
+	pitch := array.RoundUp(e.y.n, e.arith.Lanes)
+	return ranking{e.vector(places*pitch).fill(places*pitch, math.Inf(1)), e.vector(places * pitch), places, pitch}
+}
+
+// enter takes in the tile of scores, plus bias for each row. Its first point has index base.
+func (e *engine) enter(r *ranking, bias vector, base int) {
+	e.arith.Rank(simd.Sheet{A: e.scores.Data, B: r.scores.data, C: r.indices.data, U: bias.data, M: e.x.n, N: r.pitch,
+		ARow: e.scores.Row, BRow: r.pitch * bias.size, URow: bias.size}, r.places, base)
+}
+
+func (r *ranking) score(place, q int) float64 { return r.scores.get(place*r.pitch + q) }
+
+// index reads an integer as wide as a score, or the low half of it.
+func (r *ranking) index(place, q int) int {
+	return int(*(*int32)(unsafe.Add(r.indices.data, (place*r.pitch+q)*r.indices.size)))
+}
+
+// rank keeps each query's best k in order, without leaving the vector unit. It
+// fails if some query has fewer finite distances than that.
+func (e *engine) rank(best candidates, lo, hi int) bool {
+	defer e.w.Release(e.w.Mark())
+	r := e.newRanking(best.k)
+	e.slide(&e.x, lo, hi, e.rows, func() bool {
+		e.distances(e.scores, false)
+		e.enter(&r, e.zeros, e.x.lo-lo)
+		return true
+	})
+	for q := range e.y.n {
+		if r.score(best.k-1, q) > math.MaxFloat64 {
+			return false
+		}
+		for place, list := 0, best.of(q); place < best.k; place++ {
+			list[place] = entryOf(r.score(place, q), lo+r.index(place, q))
 		}
 	}
-}
-
-// sift tries the points that pass, and returns for how many that was in vain.
-func (f *filter) sift() (wasted int) {
-	for _, hit := range f.hits[:f.below(f.scores, f.bias, f.threshold, len(f.hits))] {
-		i, q := hit.row(), hit.col()
-		if !(rowOf(f.scores, i).get(q)+f.bias.get(i) >= f.threshold.get(q)) && !f.try(i, q) {
-			wasted++
-		}
-	}
-	return wasted
+	return true
 }

@@ -29,7 +29,7 @@ func (e *engine) mendUnderflow(c tiled.Matrix, root bool) {
 	defer e.w.Release(e.w.Mark())
 	negated := e.vector(e.x.n).fill(e.x.n, -e.trusted(root))
 	for _, hit := range e.hits[:e.below(c, negated, e.zeros, len(e.hits))] {
-		e.mendPair(rowOf(c.From(0, hit.col()), hit.row()), hit.row(), hit.col(), root)
+		e.mendPair(vector{c.At(hit.row(), hit.col()), c.Col}, hit.row(), hit.col(), root)
 	}
 }
 

@@ -38,6 +38,9 @@ const (
 // TinyDepth is the largest K of a Tiny kernel, which keeps B in registers.
 const TinyDepth = 8
 
+// MaxPick is the most vectors from which Pick makes one.
+const MaxPick = 6
+
 // A Step folds one pair a, b into a sum. w is the weight of its k.
 type Step int
 

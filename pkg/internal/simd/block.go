@@ -38,7 +38,7 @@ func portableFloat[T float](a *Arithmetic) {
 	for m := range NumMaps {
 		a.Maps[m] = func(s Sheet) { apply[T](m, s) }
 	}
-	a.Below, a.ArgMin = below[T], argMin[T]
+	a.Below, a.Rank = below[T], rank[T]
 }
 
 func portableKernels[T number](step Step, fold func(Step, *run[T])) Kernels {

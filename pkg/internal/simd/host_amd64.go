@@ -1,6 +1,10 @@
 package simd
 
-import "golang.org/x/sys/cpu"
+import (
+	"math"
+
+	"golang.org/x/sys/cpu"
+)
 
 func hostSets(portable *Set) []*Set {
 	x := &cpu.X86
@@ -9,11 +13,19 @@ func hostSets(portable *Set) []*Set {
 		return sets
 	}
 	avx2 := portable.extend("avx2", installAVX2)
+	// Zen adds on pipes of its own, so a difference before each multiply-add costs
+	// it a fifth to a third in AVX2, and nothing measurable in AVX-512.
+	if isAMD() {
+		avx2.ExpandDepth = 64
+	}
 	if !(x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL) {
 		return append(sets, avx2)
 	}
 	// Skylake has AVX-512 without these two. It keeps the kernels that they replace.
 	avx512 := avx2.extend("avx512", installAVX512)
+	if isAMD() {
+		avx512.ExpandDepth = math.MaxInt
+	}
 	if x.HasAVX512VBMI2 {
 		installVBMI2(avx512)
 	}
@@ -21,6 +33,11 @@ func hostSets(portable *Set) []*Set {
 		installVPOPCNTDQ(avx512)
 	}
 	return append(sets, avx2, avx512)
+}
+
+func isAMD() bool {
+	_, _, vendorEnd := identifyCPU(0, 0)
+	return vendorEnd == 'c'|'A'<<8|'M'<<16|'D'<<24 // of "AuthenticAMD"
 }
 
 // hasF16C asks the CPU itself, as package cpu does not report this one.

@@ -30,13 +30,17 @@ type Set struct {
 	DivMod   func(quo, rem, src unsafe.Pointer, n int, divisor float64)
 	Compress [4]func(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 
-	// The portable set lacks these three: its callers' plain loops do as well.
+	// The portable set lacks these four: its callers' plain loops do as well.
 
 	// CopyRows copies rows >= 1 rows of bytes >= 32 bytes.
 	CopyRows func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
 	// Shuffle reads 16 bytes and writes 16, n >= 1 times. Byte i of what it writes
 	// is the byte read whose index is byte i of the pattern lo, hi.
 	Shuffle func(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)
+	// Pick stores n >= 1 contiguous vectors of Arithmetic.Lanes items of 4 or 8
+	// bytes. For each it loads vectors >= 1 vectors, from srcStep after the last, and
+	// takes every step-th item of them, counting from item first.
+	Pick [4]func(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 	// Transpose makes the rows of src the columns of dst. rows and cols are those
 	// of src, and at least TransposeMin.
 	Transpose [4]func(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
@@ -63,8 +67,8 @@ type Arithmetic struct {
 	Steps [NumSteps]Kernels
 	Maps  [NumMaps]func(Sheet)
 
-	Below  func(s Sheet, hits *uint32, room int) int
-	ArgMin func(s Sheet, best, index unsafe.Pointer, base int)
+	Below func(s Sheet, hits *uint32, room int) int
+	Rank  func(s Sheet, places, base int)
 }
 
 // Kernels are the ways to compute a Block with one Step. See Block.

@@ -86,23 +86,32 @@ func below[T float](s Sheet, hits *uint32, room int) int {
 	return len(found)
 }
 
-// argMin lowers best[j] to the least a+u of column j, and records base plus its
-// first row in index[j], an integer as wide as T. It passes over NaN. N is a
-// multiple of Arithmetic.Lanes.
-func argMin[T float](s Sheet, best, index unsafe.Pointer, base int) {
-	least := span[T](best, 0, s.N)
+// rank keeps, for each column, its least values of a+u in ascending order. They
+// are in the first places rows of B, and base plus the row of each is in C, as an
+// integer as wide as T. Both have the stride BRow. A value enters behind its
+// equals, and NaN never does. N is a multiple of Arithmetic.Lanes.
+func rank[T float](s Sheet, places, base int) {
+	if sizeOf[T]() == 4 {
+		rankAs[T, int32](s, places, base)
+	} else {
+		rankAs[T, int64](s, places, base)
+	}
+}
+
+func rankAs[T float, I integer](s Sheet, places, base int) {
+	size := sizeOf[T]()
 	for i := range s.M {
-		a, _, u := rows[T](&s, i)
-		for j, x := range a {
-			if !(x+u < least[j]) {
+		u := *at[T](s.U, i*s.URow)
+		for j, x := range span[T](s.A, i*s.ARow, s.N) {
+			x += u
+			place := (places-1)*s.BRow + j*size
+			if !(x < *at[T](s.B, place)) {
 				continue
 			}
-			least[j] = x + u
-			if sizeOf[T]() == 4 {
-				*at[int32](index, 4*j) = int32(base + i)
-			} else {
-				*at[int64](index, 8*j) = int64(base + i)
+			for ; place >= s.BRow && x < *at[T](s.B, place-s.BRow); place -= s.BRow {
+				*at[T](s.B, place), *at[I](s.C, place) = *at[T](s.B, place-s.BRow), *at[I](s.C, place-s.BRow)
 			}
+			*at[T](s.B, place), *at[I](s.C, place) = x, I(base+i)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func installAVX2(s *Set) {
 	s.F32.Maps[Twist] = mapTwistF32AVX2
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX2
 	s.F32.Below = belowF32AVX2
-	s.F32.ArgMin = argMinF32AVX2
+	s.F32.Rank = rankF32AVX2
 	s.F64.Lanes = 4
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
@@ -98,7 +98,7 @@ func installAVX2(s *Set) {
 	s.F64.Maps[Twist] = mapTwistF64AVX2
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX2
 	s.F64.Below = belowF64AVX2
-	s.F64.ArgMin = argMinF64AVX2
+	s.F64.Rank = rankF64AVX2
 	s.I32.Lanes = 8
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -133,6 +133,8 @@ func installAVX2(s *Set) {
 	s.Transpose[1] = transpose16AVX2
 	s.Transpose[2] = transpose32AVX2
 	s.Transpose[3] = transpose64AVX2
+	s.Pick[2] = pick32AVX2
+	s.Pick[3] = pick64AVX2
 	s.Convert[array.Int8][array.Int32] = unlessShort(convertInt8ToInt32AVX2, s.Convert[array.Int8][array.Int32])
 	s.Convert[array.Int16][array.Int32] = unlessShort(convertInt16ToInt32AVX2, s.Convert[array.Int16][array.Int32])
 	s.Convert[array.Uint8][array.Int32] = unlessShort(convertUint8ToInt32AVX2, s.Convert[array.Uint8][array.Int32])
@@ -186,7 +188,7 @@ func mapExpandRootF32AVX2(s Sheet)
 func mapTwistF32AVX2(s Sheet)
 func mapConjugateF32AVX2(s Sheet)
 func belowF32AVX2(s Sheet, hits *uint32, room int) int
-func argMinF32AVX2(s Sheet, best, index unsafe.Pointer, base int)
+func rankF32AVX2(s Sheet, places, base int)
 func tileProductF64AVX2(b Block)
 func dotProductF64AVX2(b Block)
 func tinyProductF64AVX2(b Block)
@@ -219,7 +221,7 @@ func mapExpandRootF64AVX2(s Sheet)
 func mapTwistF64AVX2(s Sheet)
 func mapConjugateF64AVX2(s Sheet)
 func belowF64AVX2(s Sheet, hits *uint32, room int) int
-func argMinF64AVX2(s Sheet, best, index unsafe.Pointer, base int)
+func rankF64AVX2(s Sheet, places, base int)
 func tileProductI32AVX2(b Block)
 func dotProductI32AVX2(b Block)
 func tinyProductI32AVX2(b Block)
@@ -247,6 +249,8 @@ func transpose8AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose16AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose32AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose64AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
+func pick32AVX2(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
+func pick64AVX2(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 func convertInt8ToInt32AVX2(dst, src unsafe.Pointer, n int)
 func convertInt16ToInt32AVX2(dst, src unsafe.Pointer, n int)
 func convertUint8ToInt32AVX2(dst, src unsafe.Pointer, n int)

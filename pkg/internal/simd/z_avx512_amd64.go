@@ -49,7 +49,7 @@ func installAVX512(s *Set) {
 	s.F32.Maps[Twist] = mapTwistF32AVX512
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX512
 	s.F32.Below = belowF32AVX512
-	s.F32.ArgMin = argMinF32AVX512
+	s.F32.Rank = rankF32AVX512
 	s.F64.Lanes = 8
 	s.F64.Panel = 32
 	s.F64.Steps[Product].Rows = 6
@@ -96,7 +96,7 @@ func installAVX512(s *Set) {
 	s.F64.Maps[Twist] = mapTwistF64AVX512
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX512
 	s.F64.Below = belowF64AVX512
-	s.F64.ArgMin = argMinF64AVX512
+	s.F64.Rank = rankF64AVX512
 	s.I32.Lanes = 16
 	s.I32.Panel = 64
 	s.I32.Steps[Product].Rows = 6
@@ -122,6 +122,8 @@ func installAVX512(s *Set) {
 	s.Fields = fieldsAVX512
 	s.Compress[2] = compress32AVX512
 	s.Compress[3] = compress64AVX512
+	s.Pick[2] = pick32AVX512
+	s.Pick[3] = pick64AVX512
 }
 
 func tileProductF32AVX512(b Block)
@@ -155,7 +157,7 @@ func mapExpandRootF32AVX512(s Sheet)
 func mapTwistF32AVX512(s Sheet)
 func mapConjugateF32AVX512(s Sheet)
 func belowF32AVX512(s Sheet, hits *uint32, room int) int
-func argMinF32AVX512(s Sheet, best, index unsafe.Pointer, base int)
+func rankF32AVX512(s Sheet, places, base int)
 func tileProductF64AVX512(b Block)
 func dotProductF64AVX512(b Block)
 func tinyProductF64AVX512(b Block)
@@ -188,7 +190,7 @@ func mapExpandRootF64AVX512(s Sheet)
 func mapTwistF64AVX512(s Sheet)
 func mapConjugateF64AVX512(s Sheet)
 func belowF64AVX512(s Sheet, hits *uint32, room int) int
-func argMinF64AVX512(s Sheet, best, index unsafe.Pointer, base int)
+func rankF64AVX512(s Sheet, places, base int)
 func tileProductI32AVX512(b Block)
 func dotProductI32AVX512(b Block)
 func tinyProductI32AVX512(b Block)
@@ -207,3 +209,5 @@ func tallyAVX512(counters *uint8, src *uint64, words, rows int)
 func fieldsAVX512(dst unsafe.Pointer, src *uint64, width, groups int)
 func compress32AVX512(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func compress64AVX512(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func pick32AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
+func pick64AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)

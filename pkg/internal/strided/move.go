@@ -91,13 +91,18 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 		return
 	case cols.Out == size && cols.A == 0 && cols.N >= 64:
 		for i := range rows.N {
-			repeat(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A), size, cols.N)
+			Repeat(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A), size, cols.N)
 		}
 		return
+	case cols.Out == size && cols.N >= 32 && Picks(size, cols.A):
+		pickPlane(dst, src, size, rows, cols)
+		return
 	case cols.Out == size && cols.N >= 48 && set.Shuffle != nil:
-		if done := shufflePlane(dst, src, size, rows, cols); done > 0 {
-			dst, src, cols.N = unsafe.Add(dst, done*size), unsafe.Add(src, done*cols.A), cols.N-done
+		done := shufflePlane(dst, src, size, rows, cols)
+		if done == cols.N {
+			return
 		}
+		dst, src, cols.N = unsafe.Add(dst, done*size), unsafe.Add(src, done*cols.A), cols.N-done
 	}
 	tile := cols.N
 	if cols.N < shortLoop && rows.N > cols.N {
@@ -111,8 +116,8 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 	}
 }
 
-// repeat writes n copies of one item, by doubling up to a size that stays cached.
-func repeat(dst, src unsafe.Pointer, size, n int) {
+// Repeat writes n copies of one item, by doubling up to a size that stays cached.
+func Repeat(dst, src unsafe.Pointer, size, n int) {
 	all, item := unsafe.Slice((*byte)(dst), n*size), unsafe.Slice((*byte)(src), size)
 	if slices.Max(item) == 0 {
 		clear(all)
@@ -123,6 +128,29 @@ func repeat(dst, src unsafe.Pointer, size, n int) {
 		if done += copy(all[done:], pattern); done < longItem {
 			pattern = all[:done]
 		}
+	}
+}
+
+// Picks reports whether items of size bytes that are step apart are gathered a vector at a time.
+func Picks(size, step int) bool {
+	return (size == 4 || size == 8) && step%size == 0 && step != 0 && simd.Active().Pick[2] != nil &&
+		array.Abs(step) <= min(simd.MaxPick, 2*simd.Active().F32.Lanes/size)*size
+}
+
+// pickPlane gathers items that lie a few apart, and at least two vectors of them
+// to a row. The loads take in the gap after each item, but for the last vector the
+// gap before, so that they stay between the ends of the row.
+func pickPlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
+	set, step := simd.Active(), cols.A/size
+	lanes, vectors, pick := set.F32.Lanes*4/size, array.Abs(step), set.Pick[bits.TrailingZeros(uint(size))]
+	first, lastFirst, last := 0, vectors-1, cols.N-lanes
+	if step < 0 {
+		first, lastFirst = vectors*lanes-1, vectors*(lanes-1)
+	}
+	for i := range rows.N {
+		d, s := unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A)
+		pick(d, unsafe.Add(s, -first*size), lanes*cols.A, (cols.N-1)/lanes, vectors, first, step)
+		pick(unsafe.Add(d, last*size), unsafe.Add(s, last*cols.A-lastFirst*size), 0, 1, vectors, lastFirst, step)
 	}
 }
 

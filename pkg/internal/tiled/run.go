@@ -63,12 +63,12 @@ func Run(ctx *parallel.Context, product Product, batch array.Nest) error {
 	})
 }
 
-// Serial computes one product on one thread, as it stands and with the tile kernel.
-func Serial(w *parallel.Worker, product Product) {
+// Serial computes a run of products on one thread, as they stand and with the tile kernel.
+func Serial(w *parallel.Worker, product Product, at array.Offsets, run array.Loop) {
 	p := &plan{Product: product}
 	p.init()
 	p.block()
-	p.serial(w, p.part(array.Offsets{}, array.Loop{N: 1}))
+	p.serial(w, p.part(at, run))
 }
 
 // part returns the whole matrices of a run of the batch.

@@ -167,8 +167,14 @@ func microDot(f *folder, a, b, c Int, height int, tail Tail) {
 	}
 	rows, b, k := m.Rows(a, m.Arg("b.ARow"), height), m.Var(b), m.Var(m.Arg("b.K"))
 	fold := func(sums []Vec, part Tail, disp int) {
+		if height == 1 && disp%64 == 0 { // b may stream too
+			m.Prefetch(at(b, disp+prefetchDistance))
+		}
 		part.Load(y, at(b, disp))
 		for i, sum := range sums {
+			if disp%64 == 0 {
+				m.Prefetch(rows.At(i, disp+prefetchDistance))
+			}
 			part.Load(x, rows.At(i, disp))
 			f.fold(sum, x, y)
 		}

@@ -262,3 +262,6 @@ func multiples(step, n int) (list []int) {
 	}
 	return list
 }
+
+// prefetchDistance is how far ahead a streaming loop asks for memory, in bytes.
+const prefetchDistance = 2048

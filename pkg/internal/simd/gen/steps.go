@@ -14,6 +14,7 @@ type step struct {
 	maximum   bool // sums merge by their maximum
 	absolute  bool // keeps the mask of folder.abs in a register
 	weighted  bool
+	unit      bool // has a weight, which is 1
 	scaled    bool
 }
 
@@ -43,8 +44,9 @@ var steps = []*step{
 			f.MulAdd(sum, d, d)
 		}},
 	{name: "AbsDiff", heights: evenHeights[1:], dot: true, absolute: true,
-		spare: func(Vector) int { return 2 },
-		fold:  func(f *folder, sum, a, b Vec) { f.Do(Add, sum, sum, f.abs(f.of(Sub, a, b))) }},
+		// On Zen the adders are busy with the differences, and the multipliers are idle.
+		spare: func(Vector) int { return 3 }, unit: true,
+		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.abs(f.of(Sub, a, b))) }},
 	{name: "MaxDiff", heights: evenHeights[1:], dot: true, absolute: true, maximum: true,
 		spare: func(v Vector) int { return 2 + v.Temporaries(MaxBits) },
 		fold:  func(f *folder, sum, a, b Vec) { f.merge(f.Vector, sum, f.abs(f.of(Sub, a, b))) }},
@@ -135,6 +137,9 @@ func (s *step) folder(m Machine, v Vector) *folder {
 	}
 	if s.weighted {
 		f.w = m.Reg()
+	}
+	if s.unit {
+		f.w = held(m, v, number(v, 1))
 	}
 	if s.scaled {
 		f.p = m.Reg()

@@ -40,12 +40,14 @@ func x86Units() []*unit {
 		x.selection(u)
 		x.compaction(u, 1, 2, 4, 8)
 		x.moves(u)
+		x.picks(u)
 		x.conversions(u)
 	})
 	add("AVX512", zmm, avx512, func(u *unit, x *x86) {
 		u.arithmetic()
 		x.selection(u)
 		x.compaction(u, 4, 8)
+		x.picks(u)
 	})
 	add("VBMI2", zmm, append(avx512, "AVX512VBMI2"), func(u *unit, x *x86) { x.compaction(u, 1, 2) })
 	add("VPOPCNTDQ", zmm, append(avx512, "AVX512VPOPCNTDQ"), func(u *unit, _ *x86) { u.blocks(commonBits, I64) })
@@ -206,6 +208,10 @@ func (x *x86) Do(op Op, dst, src Int) {
 			x.op("SHLQ", imm(n), dst)
 		}
 	case Mul:
+		if _, constant := src.(int); !constant {
+			x.op("IMULQ", src, dst)
+			return
+		}
 		product := x.avo.GP64()
 		x.op("IMUL3Q", src, dst, product)
 		x.Set(dst, product)

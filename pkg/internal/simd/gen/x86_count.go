@@ -52,9 +52,6 @@ func (x *x86) bits(size int) {
 	x.Return(count, word)
 }
 
-// prefetchDistance is how far ahead a scan asks for memory, in bytes.
-const prefetchDistance = 2048
-
 // testable returns a vector of the elements from first on. An element of 16
 // bytes is folded into a lane of 8.
 func (x *x86) testable(src Int, first, size int) any {

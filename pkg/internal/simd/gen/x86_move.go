@@ -115,3 +115,49 @@ func (x *x86) transposeColumns(dst, src Rows, first, side, size int) {
 		}
 	}
 }
+
+func (x *x86) picks(u *unit) {
+	for _, size := range []int{4, 8} {
+		u.kernel(fmt.Sprintf("Pick[%d]", lg(size)), fmt.Sprintf("pick%d", 8*size),
+			"(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)", func() { x.pick(size) })
+	}
+}
+
+// pick permutes each source vector by the same indices, of which only the low
+// bits count, and keeps the lanes whose index lies in that vector.
+func (x *x86) pick(size int) {
+	v, parts := x.Vector(F32, x.shape.Bytes), size/4
+	var items, offsets []uint64
+	for i := range v.Lanes() {
+		items, offsets = append(items, uint64(i/parts)), append(offsets, uint64(i%parts))
+	}
+	index, t, picked := x.Reg(), x.Reg(), x.Reg()
+	v.SplatBits(index, x.Arg("step"))
+	x.op("VPMULLD", v.Const(items...), index, index)
+	v.SplatBits(t, x.Arg("first"))
+	v.Do(AddBits, index, index, t)
+	v.Shift(index, index, parts-1)
+	v.Do(AddBits, index, index, v.Const(offsets...))
+	choose(x, x.Arg("vectors"), multiples(1, constantOf("MaxPick")), func(more int) {
+		var masks []Mask
+		for i := range more {
+			var m Mask = x.avo.K()
+			if !x.evex() {
+				m = x.Reg()
+			}
+			x.op("VPCMPGTD", v.Const(uint64((i+1)*v.Lanes()-1)), index, m)
+			masks = append(masks, m)
+		}
+		dst, src := x.Var(x.Arg("dst")), x.Var(x.Arg("src"))
+		repeat(x, x.Var(x.Arg("n")), func() {
+			x.op("VPERMD", at(src, 0), index, picked)
+			for i, m := range masks {
+				x.op("VPERMD", at(src, (i+1)*x.shape.Bytes), index, t)
+				v.Select(picked, m, t, picked)
+			}
+			v.Store(at(dst, 0), picked)
+			x.Do(Add, dst, x.shape.Bytes)
+			x.Do(Add, src, x.Arg("srcStep"))
+		})
+	})
+}
