@@ -16,6 +16,7 @@ enum {
     GK_OP_BOOLEAN_MASK,
     GK_OP_BOOLEAN_SCATTER,
     GK_OP_CDIST,
+    GK_OP_CDIST_GRADIENT,
     GK_OP_NEAREST,
     GK_OP_BATCHED_MATMUL,
     GK_OP_PLAN = 256 /* added to an operation for its plan call; result: gk_plan */

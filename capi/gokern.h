@@ -225,6 +225,27 @@ gk_status gk_cdist_plan(const gk_context *context, const gk_cdist_args *args,
 gk_status gk_cdist(const gk_context *context, const gk_cdist_args *args, const gk_array *out,
                    gk_error *error);
 
+/* ---- cdist_gradient: the gradient of sum(weights * cdist(xa, xb, p)) by xa ----
+ * The result is (..., m, d), with the whole broadcast batch, and float32 or
+ * float64 as cdist's would be. A pair at distance 0 adds nothing, nor does a
+ * coordinate on which it agrees. For the gradient by xb, exchange xa and xb and
+ * pass the two matrices transposed. */
+
+typedef struct gk_cdist_gradient_args {
+    const gk_array *xa;
+    const gk_array *xb;
+    const gk_array *weights; /* (..., m, n), the shape of cdist's result */
+    /* cdist's result. It may be NULL for p = 0 or 1. For p = 2, NULL counts as all
+     * ones, which gives the gradient of half the squared distances. */
+    const gk_array *distances;
+    double p;
+} gk_cdist_gradient_args;
+
+gk_status gk_cdist_gradient_plan(const gk_context *context, const gk_cdist_gradient_args *args,
+                                 const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_cdist_gradient(const gk_context *context, const gk_cdist_gradient_args *args,
+                            const gk_array *out, gk_error *error);
+
 /* ---- nearest: the k nearest points to each query, nearest first ----
  * `out` points to two arrays of the planned shape (..., m, k): the distances,
  * of the planned dtype, and the int64 indices. Neither may overlap the other

@@ -29,6 +29,7 @@ var names = [...]string{
 	C.GK_OP_BOOLEAN_MASK:    "boolean_mask",
 	C.GK_OP_BOOLEAN_SCATTER: "boolean_scatter",
 	C.GK_OP_CDIST:           "cdist",
+	C.GK_OP_CDIST_GRADIENT:  "cdist_gradient",
 	C.GK_OP_NEAREST:         "nearest",
 	C.GK_OP_BATCHED_MATMUL:  "batched_matmul",
 }

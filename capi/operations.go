@@ -49,6 +49,10 @@ func (f *frame) operate() error {
 		a := args[C.gk_cdist_args](f)
 		return perform(f, distance.All{XA: f.view(a.xa, "XA"), XB: f.view(a.xb, "XB"), Metric: metric(a.metric, a.p),
 			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI")})
+	case C.GK_OP_CDIST_GRADIENT:
+		a := args[C.gk_cdist_gradient_args](f)
+		return perform(f, distance.Gradient{XA: f.view(a.xa, "XA"), XB: f.view(a.xb, "XB"),
+			Weights: f.view(a.weights, "weights"), Distances: f.optional(a.distances, "distances"), P: float64(a.p)})
 	case C.GK_OP_NEAREST:
 		return f.nearest()
 	case C.GK_OP_BATCHED_MATMUL:

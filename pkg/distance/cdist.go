@@ -7,8 +7,6 @@
 package distance
 
 import (
-	"unsafe"
-
 	"gokern/pkg/array"
 	"gokern/pkg/internal/strided"
 	"gokern/pkg/internal/tiled"
@@ -44,13 +42,11 @@ func pair(aName string, a *array.View, bName string, b *array.View) (p pairing, 
 	dtype = array.Float32
 	for i, v := range [...]*array.View{a, b} {
 		name := [...]string{aName, bName}[i]
-		switch err = v.CheckNumeric(name); {
+		switch err = checkReal(v, name); {
 		case err != nil:
 			return p, nil, 0, err
 		case len(v.Shape) < 2:
 			return p, nil, 0, array.BadValue.Errorf("%s is %s, but needs at least 2 dimensions", name, array.Tuple(v.Shape))
-		case v.Type.DType.Kind() == array.Complex:
-			return p, nil, 0, array.BadType.Errorf("%s is %v, but distances need real numbers", name, v.Type.DType)
 		case v.Type.DType.Kind() != array.Float || v.Type.DType == array.Float64:
 			dtype = array.Float64
 		}
@@ -64,6 +60,14 @@ func pair(aName string, a *array.View, bName string, b *array.View) (p pairing, 
 		return p, nil, 0, array.Mismatch(aName, a, bName, b, clash)
 	}
 	return pairing{array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1]}, batch, dtype, nil
+}
+
+func checkReal(v *array.View, name string) error {
+	err := v.CheckNumeric(name)
+	if err == nil && v.Type.DType.Kind() == array.Complex {
+		return array.BadType.Errorf("%s is %v, but distances need real numbers", name, v.Type.DType)
+	}
+	return err
 }
 
 // cost estimates the nanoseconds for all pairs, if a step takes effort times as long as a product's.
@@ -128,12 +132,11 @@ func (a All) Run(ctx *parallel.Context, out *array.View) error {
 		// before anything is written.
 		for pass := min(l.count-1, 1); pass >= 0; pass-- {
 			for i := range l.count {
-				one, c, at := *p, c, batch.At(i)
-				one.x.Data, one.y.Data, c.Data = unsafe.Add(p.x.Data, at.A), unsafe.Add(p.y.Data, at.B), unsafe.Add(c.Data, at.Out)
-				one.count = 1
+				one, at := *p, batch.At(i)
+				one.x, one.y, one.count = p.x.Moved(at.A), p.y.Moved(at.B), 1
 				err := l.params.estimate(ctx, &one)
 				if err == nil && pass == 0 {
-					err = one.all(ctx, c, nil)
+					err = one.all(ctx, c.Moved(at.Out), nil)
 				}
 				if err != nil {
 					return err
@@ -172,8 +175,8 @@ func (p *problem) all(ctx *parallel.Context, out tiled.Matrix, batch array.Nest)
 			e.y.show(left, min(p.cols, p.n-left))
 			for i, expand := top, expanded; i < min(top+height, p.m) && !w.Stopped(); i += p.rows {
 				e.x.show(i, min(p.rows, p.m-i))
-				dst, c := out.From(i, left), e.scores
-				if dst.Data = unsafe.Add(dst.Data, at.Out); direct {
+				dst, c := out.Moved(at.Out).From(i, left), e.scores
+				if direct {
 					c = dst
 				}
 				if expand = expand && e.expand(c); !expand {

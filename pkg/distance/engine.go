@@ -115,7 +115,11 @@ func engineOf(w *parallel.Worker, p *problem) *engine {
 func (e *engine) vector(n int) vector { return vector{e.w.Alloc(n * e.work.Size()), e.work.Size()} }
 
 func (e *engine) matrix(d array.DType, rows, cols int) tiled.Matrix {
-	return contiguous(e.w.Alloc(rows*cols*d.Size()), d, cols)
+	return scratch(e.w, d, rows, cols)
+}
+
+func scratch(w *parallel.Worker, d array.DType, rows, cols int) tiled.Matrix {
+	return contiguous(w.Alloc(rows*cols*d.Size()), d, cols)
 }
 
 func contiguous(data unsafe.Pointer, d array.DType, cols int) tiled.Matrix {
@@ -128,8 +132,7 @@ func (e *engine) bind(at array.Offsets) {
 		return
 	}
 	e.at, e.centreAt, e.x.n, e.y.n = at, -1, 0, 0
-	e.x.matrix, e.y.matrix = e.problem.x, e.problem.y
-	e.x.matrix.Data, e.y.matrix.Data = unsafe.Add(e.x.matrix.Data, at.A), unsafe.Add(e.y.matrix.Data, at.B)
+	e.x.matrix, e.y.matrix = e.problem.x.Moved(at.A), e.problem.y.Moved(at.B)
 }
 
 // show moves the window to the n rows from lo on.
@@ -236,16 +239,9 @@ type piece struct {
 
 func (p piece) source() tiled.Matrix { return p.side.matrix.From(p.side.lo+p.i, p.k) }
 
-// read returns a piece with contiguous rows in the dtype of buf: where it lies
-// if it can, and otherwise in buf.
+// read is tiled.Dense for a piece.
 func (e *engine) read(buf tiled.Matrix, p piece) tiled.Matrix {
-	src := p.source()
-	if (src.Col == buf.Col || p.cols == 1) && (strided.Conversion{From: src.Type, Via: e.result, To: buf.Type.DType}).Trivial() {
-		src.Col = buf.Col
-		return src
-	}
-	tiled.Convert(e.w, buf, src, p.rows, p.cols, e.result)
-	return buf
+	return tiled.Dense(e.w, buf, p.source(), p.rows, p.cols, e.result)
 }
 
 // apply stores a map of the tile a, and of b if it takes that, in the tile c.

@@ -49,31 +49,34 @@ func (p piece) rowSums(arith *simd.Arithmetic, sums unsafe.Pointer, a, b tiled.M
 }
 
 // wide returns a piece in float64, less the first few of its rows' pivot and mean,
-// and then multiplied by columns unless that is nil. The result may be buf.
-func (e *engine) wide(buf tiled.Matrix, p piece, shifts int, columns []float64) tiled.Matrix {
-	rows, maps := e.read(buf, p), &simd.Active().F64.Maps
+// and then multiplied by columns unless that is nil. Each map gets new scratch: in
+// place, a short row's load would wait for the masked store before it.
+func (e *engine) wide(p piece, shifts int, columns []float64) tiled.Matrix {
+	next := func() tiled.Matrix { return e.matrix(array.Float64, p.rows, p.cols) }
+	rows, maps := e.read(next(), p), &simd.Active().F64.Maps
 	for _, shift := range [][]float64{p.side.pivot, p.side.mean}[:shifts] {
-		s := p.sheet(buf, rows)
-		s.U, s.URow, rows = unsafe.Pointer(&shift[p.i]), 8, buf
+		shifted := next()
+		s := p.sheet(shifted, rows)
+		s.U, s.URow, rows = unsafe.Pointer(&shift[p.i]), 8, shifted
 		maps[simd.Shift](s)
 	}
 	if columns != nil {
-		s := p.sheet(buf, rows)
-		s.B, rows = unsafe.Pointer(&columns[p.k]), buf
+		weighted := next()
+		s := p.sheet(weighted, rows)
+		s.B, rows = unsafe.Pointer(&columns[p.k]), weighted
 		maps[simd.Multiply](s)
 	}
 	return rows
 }
 
-// scan calls f on each piece of a window, with a float64 buffer that can hold it.
-func (e *engine) scan(s *side, f func(buf tiled.Matrix, p piece)) {
-	defer e.w.Release(e.w.Mark())
-	depth := min(e.kc, dotDepth)
-	group := min(max(simd.L1/2/(8*depth), 4), s.n)
-	buf := e.matrix(array.Float64, group, depth)
+// scan calls f on each piece of a window, and frees the scratch that it takes.
+func (e *engine) scan(s *side, f func(p piece)) {
+	depth, mark := min(e.kc, dotDepth), e.w.Mark()
+	group := max(simd.L1/4/(8*depth), 4)
 	for i := 0; i < s.n; i += group {
 		for k := 0; k < e.d; k += depth {
-			f(buf, piece{s, i, min(group, s.n-i), k, min(depth, e.d-k)})
+			f(piece{s, i, min(group, s.n-i), k, min(depth, e.d-k)})
+			e.w.Release(mark)
 		}
 	}
 }
@@ -100,12 +103,12 @@ var unit = func() (ones [dotDepth]float64) {
 
 // sumRows sets s.mean to the weighted sum of each row, after as many shifts as wide takes.
 func (e *engine) sumRows(s *side, shifts int) {
-	e.scan(s, func(buf tiled.Matrix, p piece) {
+	e.scan(s, func(p piece) {
 		weights := &unit[0]
 		if e.weights != nil {
 			weights = &e.weights[p.k]
 		}
-		p.rowSums(&simd.Active().F64, unsafe.Pointer(&s.mean[p.i]), e.wide(buf, p, shifts, nil), tiled.Matrix{Data: unsafe.Pointer(weights)}, dotDepth)
+		p.rowSums(&simd.Active().F64, unsafe.Pointer(&s.mean[p.i]), e.wide(p, shifts, nil), tiled.Matrix{Data: unsafe.Pointer(weights)}, dotDepth)
 	})
 }
 
@@ -121,8 +124,8 @@ func (e *engine) measureLengths(s *side, shifts int) {
 			s.mean[i] /= e.total
 		}
 	}
-	e.scan(s, func(buf tiled.Matrix, p piece) {
-		rows := e.wide(buf, p, shifts, e.roots)
+	e.scan(s, func(p piece) {
+		rows := e.wide(p, shifts, e.roots)
 		p.rowSums(f64, unsafe.Pointer(&s.scale[p.i]), rows, rows, dotDepth)
 	})
 	scale := unsafe.Pointer(&s.scale[0])
@@ -141,7 +144,7 @@ func (e *engine) prepareScaled(dst tiled.Matrix, p piece, shifts int) {
 	if e.work != array.Float64 {
 		buf = e.matrix(array.Float64, p.rows, p.cols)
 	}
-	s := p.sheet(buf, e.wide(buf, p, shifts, e.roots))
+	s := p.sheet(buf, e.wide(p, shifts, e.roots))
 	s.U, s.URow = unsafe.Pointer(&p.side.scale[p.i]), 8
 	simd.Active().F64.Maps[simd.Scale](s)
 	if buf != dst {
@@ -223,8 +226,7 @@ func (e *engine) bits(dst tiled.Matrix, p piece, lo, hi int, counts []float64) {
 	for i := range p.rows {
 		row, ones := unsafe.Slice((*uint64)(dst.At(i, 0)), array.Ceil(width, 64)), 0
 		for j := range row {
-			bit := uint(i*width + 64*j)
-			row[j] = (stream[bit/64]>>(bit%64) | stream[bit/64+1]<<(64-bit%64)) & (1<<uint(width-64*j) - 1)
+			row[j] = bitmap.WordAt(stream, i*width+64*j) & (1<<uint(width-64*j) - 1)
 			ones += bits.OnesCount64(row[j])
 		}
 		if counts != nil {

@@ -18,6 +18,9 @@ func (e *engine) either(plain, weighted simd.Step) simd.Step {
 	return weighted
 }
 
+// Beyond maxOrder every power is 0 or 1, and float32 still has it and its inverse.
+const maxOrder = 1e30
+
 // minkowski divides each pair's differences by their largest, so that no power overflows.
 func (e *engine) minkowski(c tiled.Matrix) {
 	largest, sums := e.spare[0], e.spare[1]
@@ -28,8 +31,7 @@ func (e *engine) minkowski(c tiled.Matrix) {
 			rowOf(&largest, hit.row()).set(hit.col(), math.NaN())
 		}
 	}
-	// Beyond this order every term is 0 or 1, and float32 still has the order and its inverse.
-	order := min(e.order, 1e30)
+	order := min(e.order, maxOrder)
 	e.constants.set(0, order)
 	e.sum(sums, simd.Power, raw, raw, false)
 	e.constants.set(0, 1/order)
@@ -80,8 +82,8 @@ func (e *engine) jensenShannon(c tiled.Matrix) {
 				s.mean[i] = math.Inf(1)
 			}
 		}
-		e.scan(s, func(buf tiled.Matrix, p piece) {
-			rows := e.read(buf, p)
+		e.scan(s, func(p piece) {
+			rows := e.wide(p, 0, nil)
 			for i := range p.rows {
 				for _, x := range floats(rows, i, p.cols) {
 					if x < 0 {

@@ -120,3 +120,13 @@ func Names() (names []string) {
 	}
 	return names
 }
+
+// Resolve returns SciPy's name for the metric that m comes down to, so
+// "cityblock" for p = 1.
+func (m Metric) Resolve() (string, error) {
+	found, err := m.resolve()
+	if err != nil {
+		return "", err
+	}
+	return found.names[0], nil
+}

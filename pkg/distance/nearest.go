@@ -237,9 +237,8 @@ type results struct {
 
 // store writes the results of the queries from first on.
 func (s *search) store(out *results, best candidates, matrix, first int) {
-	distances, indices := out.distances.From(first, 0), out.indices.From(first, 0)
-	distances.Data = unsafe.Add(distances.Data, out.distanceBatch.At(matrix).Out)
-	indices.Data = unsafe.Add(indices.Data, out.indexBatch.At(matrix).Out)
+	distances := out.distances.Moved(out.distanceBatch.At(matrix).Out).From(first, 0)
+	indices := out.indices.Moved(out.indexBatch.At(matrix).Out).From(first, 0)
 	for q := range best.queries() {
 		for i, e := range best.of(q)[:s.k] {
 			d := e.value()

@@ -28,13 +28,11 @@ func (a All) planParameters(plan *array.Plan, m *metric, sizes pairing) (p param
 			continue
 		}
 		name, shape := [...]string{"w", "V", "VI"}[i], []int{sizes.d, sizes.d}[:1+i/2]
-		switch err := v.CheckNumeric(name); {
+		switch err := checkReal(v, name); {
 		case err != nil:
 			return p, err
 		case name != m.takes:
 			return p, array.BadType.Errorf("the %s metric does not take %s", m.names[0], name)
-		case v.Type.DType.Kind() == array.Complex:
-			return p, array.BadType.Errorf("%s must be real, not %v", name, v.Type.DType)
 		case !slices.Equal(v.Shape, shape):
 			return p, array.BadValue.Errorf("%s is %s, but must be %s for rows of length %d",
 				name, array.Tuple(v.Shape), array.Tuple(shape), sizes.d)

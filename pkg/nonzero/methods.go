@@ -44,7 +44,7 @@ func (r *reduction) chooseMethod() {
 		r.longRows(counted)
 	case len(down) == 0:
 		r.shortRows(counted)
-	case width < longRow && (down.Len() >= longRow || r.kept.Len()*tail.Len() < minDepth):
+	case width < longRow && (down.Len() >= longRow || r.kept.Len()*tail.Len() < max(minDepth, 2*down.Len())):
 		r.narrowColumns(keptLoops(r.Nest[:start]), down, r.Nest[start:], tail.Len())
 	default:
 		r.wideColumns(down, tail)

@@ -183,19 +183,19 @@ func (c *Cursor) indices(dst unsafe.Pointer, limit int) {
 	c.Word, c.Rank = c.Word+done, c.Rank+n
 }
 
-// Compress copies the chosen items of size bytes from src to their ranks in
-// dst, for each of rows. Like Spill it leaves the last few, and it reads no item
-// beyond length.
-func (c *Cursor) Compress(dst, src unsafe.Pointer, size, length int, rows array.Loop) {
+// Shuffle has one of kernels, if that is worth it, move the true items of size
+// bytes between full and packed, which starts at the cursor's rank. It does so for
+// each of rows. Like Spill it leaves the last few, and it stays within length.
+func (c *Cursor) Shuffle(kernels *[4]simd.Compressor, packed, full unsafe.Pointer, size, length int, rows array.Loop) {
 	words, limit := min(len(c.words), length/64)-c.Word, c.Stop-c.Rank-simd.Slack
-	if words <= 0 || limit <= 0 {
+	kernel := kernels[bits.TrailingZeros(uint(size))]
+	// A kernel touches every item of a word, which pays from one true in two cache lines.
+	if kernel == nil || words <= 0 || limit <= 0 || 2*limit < words*size {
 		return
 	}
 	var done, n int
-	kernel := simd.Active().Compress[bits.TrailingZeros(uint(size))]
 	for r := range rows.N {
-		done, n = kernel(unsafe.Add(dst, r*rows.Out+c.Rank*size), unsafe.Add(src, r*rows.A+64*c.Word*size),
-			&c.words[c.Word], words, limit)
+		done, n = kernel(unsafe.Add(packed, r*rows.Out), unsafe.Add(full, r*rows.A+64*c.Word*size), &c.words[c.Word], words, limit)
 	}
 	c.Word, c.Rank = c.Word+done, c.Rank+n
 }

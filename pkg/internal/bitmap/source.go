@@ -126,3 +126,9 @@ func (s *Source) Cost(n int) int {
 
 // Cost bounds Source.Cost for v, in any order of reading it.
 func Cost(v *array.View) int { return v.Len() / 8 * (1 + v.Type.Size/8) }
+
+// WordAt returns the 64 bits from any bit on. words has one to spare.
+func WordAt(words []uint64, bit int) uint64 {
+	i, shift := uint(bit)/64, uint(bit)%64
+	return words[i]>>shift | words[i+1]<<1<<(63-shift)
+}

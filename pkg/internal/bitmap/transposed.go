@@ -1,6 +1,7 @@
 package bitmap
 
 import (
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -20,7 +21,7 @@ func (s *Source) denseAxis() int {
 	outer, last := s.Nest.Pop()
 	axis, step := -1, array.Abs(last.A)
 	for i, l := range outer {
-		if l.A != 0 && array.Abs(l.A) < step && l.N >= 48 && s.Nest[i+1:].Len() >= 16 {
+		if l.A != 0 && array.Abs(l.A) < step && l.N >= 16 && s.Nest[i+1:].Len() >= 16 {
 			axis, step = i, array.Abs(l.A)
 		}
 	}
@@ -36,19 +37,26 @@ func (s *Source) fillTransposed(ctx *parallel.Context, dst []uint64, axis int) e
 		clear(dst)
 	}
 	line := Source{s.Test, nil, s.Nest[axis : axis+1]}
+	lines := append(slices.Clone(inner), dense)
 	return ctx.Split(outer.Len()*down*across, 1, line.Cost(s.Nest.Len())+4*len(dst), func(w *parallel.Worker, lo, hi int) {
-		line, tile := line, parallel.Make[[tileWords]uint64](w, 64)
+		line, tile := line, parallel.Make[uint64](w, 64*tileWords+1)
 		for t := lo; t < hi; t++ {
 			o, top, left := t/across/down, t/across%down*64*tileWords, t%across*64
 			rows, cols := min(64*tileWords, dense.N-top), min(64, width-left)
-			for j := range cols {
-				line.Data = unsafe.Add(s.Data, outer.At(o).A+inner.At(left+j).A)
-				line.Fill(w, tile[j][:], top, top+rows)
+			data, pitch := unsafe.Add(s.Data, outer.At(o).A), 64*tileWords
+			if dense.N < longRow { // gathered together, short lines overlap their cache misses
+				pitch = dense.N
+				(&Source{s.Test, data, lines}).Fill(w, tile, left*pitch, (left+cols)*pitch)
+			} else {
+				for j := range cols {
+					line.Data = unsafe.Add(data, inner.At(left+j).A)
+					line.Fill(w, tile[j*tileWords:], top, top+rows)
+				}
 			}
 			for i := 0; i < rows; i += 64 {
 				var square [64]uint64
 				for j := range cols {
-					square[j] = tile[j][i/64]
+					square[j] = WordAt(tile, j*pitch+i)
 				}
 				transpose(&square)
 				for k, word := range square[:min(64, rows-i)] {

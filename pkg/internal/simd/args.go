@@ -18,14 +18,14 @@ import "unsafe"
 type Block struct {
 	A, B, C unsafe.Pointer
 	W       unsafe.Pointer // K weights, for the steps that take them
-	P       unsafe.Pointer // the exponent of Power
+	P       unsafe.Pointer // the exponent, likewise
 
 	Batch, M, N, K      int
 	ABatch, ARow, AStep int
 	BBatch, BPanel      int
 	BStep               int
 	CBatch, CRow, CCol  int
-	Scales              int // from C[i, j] to the scale of that pair, for Power
+	Scales              int // from C[i, j] to the scale of that element, likewise
 	Flags               int
 }
 
@@ -59,6 +59,13 @@ const (
 	Canberra                    // w |a-b| / (|a|+|b|), where 0/0 is 0
 	Power                       // w min(|a-b|/scale, 1)^p; unspecified unless the ratio is a number
 	Entropy                     // a log2(a/m) + b log2(b/m), with m their mean; a term counts if its factor is positive
+
+	// These make the gradients of the norms. d is scale-b, and sign(d) is 0 for 0 and NaN.
+	Pull      // a d
+	PullSign  // a sign(d)
+	PullMax   // a sign(d) if |d| = w
+	PullPower // a sign(d) (|d|/w)^p
+
 	NumSteps
 )
 
@@ -80,6 +87,7 @@ const (
 	Subtract   Map = iota // a - b
 	Multiply              // a b
 	Divide                // a / b
+	Ratio                 // a / b, or 0 where b is 0
 	Shift                 // a - u
 	Scale                 // a u
 	Fraction              // a / u
@@ -92,3 +100,13 @@ const (
 	Conjugate             // likewise, conjugated
 	NumMaps
 )
+
+// An Indexed pairs item i of a packed array with item Index[i] of a full one, for
+// N >= 1 items of Size >= 1 bytes in each of Rows >= 1 rows.
+type Indexed struct {
+	Packed, Full                 unsafe.Pointer
+	Index                        *int
+	N, Size, Rows                int
+	PackedStep, PackedRow        int
+	FullStart, FullStep, FullRow int // FullStart is added to every address
+}

@@ -57,8 +57,11 @@ func tile[T number](step Step, fold func(Step, *run[T]), b *Block) {
 				n, c := min(portablePanel, b.N-j), g*b.CBatch+i*b.CRow+j*size
 				r.sums = sums[:n]
 				clear(r.sums)
-				if step == Power {
-					r.p, r.scales = *(*T)(b.P), span[T](b.C, c+b.Scales, n)
+				if step == Power || step == PullPower {
+					r.p = *(*T)(b.P)
+				}
+				if step.Scaled() {
+					r.scales = span[T](b.C, c+b.Scales, n)
 				}
 				for k := range b.K {
 					r.a = span[T](b.A, g*b.ABatch+i*b.ARow+k*b.AStep, 1)
@@ -101,7 +104,12 @@ func dot[T number](step Step, fold func(Step, *run[T]), b *Block) {
 }
 
 // Weighted reports whether the step reads Block.W.
-func (s Step) Weighted() bool { return WeightedSqDiff <= s && s <= Power }
+func (s Step) Weighted() bool {
+	return WeightedSqDiff <= s && s <= Power || s == PullMax || s == PullPower
+}
+
+// Scaled reports whether the step reads Block.Scales.
+func (s Step) Scaled() bool { return s == Power || s >= Pull }
 
 func merge[T number](step Step, x, y T) T {
 	if step == MaxDiff || step == WeightedMaxDiff {
@@ -158,6 +166,14 @@ func foldFloat[T float](step Step, r *run[T]) {
 				sums[j] = max(sums[j], abs(a[j&each]-b))
 			}
 		}
+	case Pull:
+		for j, b := range r.b {
+			sums[j] += a[0] * (r.scales[j] - b)
+		}
+	case PullSign, PullMax, PullPower:
+		for j, b := range r.b {
+			sums[j] += a[0] * slope(step, r.scales[j]-b, w, r.p)
+		}
 	default:
 		for j, b := range r.b {
 			sums[j] += w * rareTerm(step, r, j, a[j&each], b)
@@ -179,6 +195,17 @@ func rareTerm[T float](step Step, r *run[T], j int, a, b T) T {
 		return information(a, (a+b)/2) + information(b, (a+b)/2)
 	}
 	return 0
+}
+
+func slope[T float](step Step, d, w, p T) T {
+	size := T(1)
+	switch {
+	case !(abs(d) > 0) || step == PullMax && abs(d) != w:
+		return 0
+	case step == PullPower:
+		size = pow(abs(d)/w, p)
+	}
+	return T(math.Copysign(float64(size), float64(d)))
 }
 
 func information[T float](x, mean T) T {

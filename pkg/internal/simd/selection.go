@@ -12,6 +12,7 @@ func portableSelection(s *Set) {
 	s.Bits[4] = bitsOf[[2]uint64]
 	s.Compress[0], s.Compress[1] = compress[uint8], compress[uint16]
 	s.Compress[2], s.Compress[3] = compress[uint32], compress[uint64]
+	s.Take, s.Put, s.CopyRows = take, put, copyRows
 	s.Ones, s.Tally, s.Fields, s.Indices, s.DivMod = ones, tally, fields, indices, divMod
 }
 

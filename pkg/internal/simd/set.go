@@ -22,18 +22,21 @@ import (
 type Set struct {
 	Name string
 
-	Bits     [5]func(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
-	Ones     func(src *uint64, words int) int
-	Tally    func(counters *uint8, src *uint64, words, rows int)
-	Fields   func(dst unsafe.Pointer, src *uint64, width, groups int)
-	Indices  func(dst unsafe.Pointer, src *uint64, words, base, limit int) (done, count int)
-	DivMod   func(quo, rem, src unsafe.Pointer, n int, divisor float64)
-	Compress [4]func(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+	Bits      [5]func(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
+	Ones      func(src *uint64, words int) int
+	Tally     func(counters *uint8, src *uint64, words, rows int)
+	Fields    func(dst unsafe.Pointer, src *uint64, width, groups int)
+	Indices   func(dst unsafe.Pointer, src *uint64, words, base, limit int) (done, count int)
+	DivMod    func(quo, rem, src unsafe.Pointer, n int, divisor float64)
+	Compress  [4]Compressor
+	Take, Put func(Indexed)
+	CopyRows  func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
 
 	// The portable set lacks these four: its callers' plain loops do as well.
 
-	// CopyRows copies rows >= 1 rows of bytes >= 32 bytes.
-	CopyRows func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
+	// Expand is Compress in reverse: it writes only the true items of full, and
+	// may read packed up to limit+Slack.
+	Expand [4]Compressor
 	// Shuffle reads 16 bytes and writes 16, n >= 1 times. Byte i of what it writes
 	// is the byte read whose index is byte i of the pattern lo, hi.
 	Shuffle func(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)
@@ -55,6 +58,9 @@ type Set struct {
 	// and checking that a distance then needs, beats a SqDiff tile.
 	ExpandDepth int
 }
+
+// A Compressor moves the true items of some words between their places and a packed run.
+type Compressor func(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 
 // TransposeMin returns the shortest side that Transpose takes for items of size bytes.
 func TransposeMin(size int) int { return min(32/size, 8) }

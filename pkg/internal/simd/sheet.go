@@ -39,6 +39,10 @@ func apply[T float](m Map, s Sheet) {
 				x *= b[j]
 			case Divide:
 				x /= b[j]
+			case Ratio:
+				if x /= b[j]; b[j] == 0 {
+					x = 0
+				}
 			case Shift:
 				x -= u
 			case Scale:

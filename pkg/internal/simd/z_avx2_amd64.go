@@ -37,9 +37,18 @@ func installAVX2(s *Set) {
 	s.F32.Steps[Canberra].Tile = tileCanberraF32AVX2
 	s.F32.Steps[Power].Rows = 1
 	s.F32.Steps[Power].Tile = tilePowerF32AVX2
+	s.F32.Steps[Pull].Rows = 2
+	s.F32.Steps[Pull].Tile = tilePullF32AVX2
+	s.F32.Steps[PullSign].Rows = 2
+	s.F32.Steps[PullSign].Tile = tilePullSignF32AVX2
+	s.F32.Steps[PullMax].Rows = 1
+	s.F32.Steps[PullMax].Tile = tilePullMaxF32AVX2
+	s.F32.Steps[PullPower].Rows = 1
+	s.F32.Steps[PullPower].Tile = tilePullPowerF32AVX2
 	s.F32.Maps[Subtract] = mapSubtractF32AVX2
 	s.F32.Maps[Multiply] = mapMultiplyF32AVX2
 	s.F32.Maps[Divide] = mapDivideF32AVX2
+	s.F32.Maps[Ratio] = mapRatioF32AVX2
 	s.F32.Maps[Shift] = mapShiftF32AVX2
 	s.F32.Maps[Scale] = mapScaleF32AVX2
 	s.F32.Maps[Fraction] = mapFractionF32AVX2
@@ -84,9 +93,18 @@ func installAVX2(s *Set) {
 	s.F64.Steps[Power].Tile = tilePowerF64AVX2
 	s.F64.Steps[Entropy].Rows = 1
 	s.F64.Steps[Entropy].Tile = tileEntropyF64AVX2
+	s.F64.Steps[Pull].Rows = 2
+	s.F64.Steps[Pull].Tile = tilePullF64AVX2
+	s.F64.Steps[PullSign].Rows = 2
+	s.F64.Steps[PullSign].Tile = tilePullSignF64AVX2
+	s.F64.Steps[PullMax].Rows = 1
+	s.F64.Steps[PullMax].Tile = tilePullMaxF64AVX2
+	s.F64.Steps[PullPower].Rows = 1
+	s.F64.Steps[PullPower].Tile = tilePullPowerF64AVX2
 	s.F64.Maps[Subtract] = mapSubtractF64AVX2
 	s.F64.Maps[Multiply] = mapMultiplyF64AVX2
 	s.F64.Maps[Divide] = mapDivideF64AVX2
+	s.F64.Maps[Ratio] = mapRatioF64AVX2
 	s.F64.Maps[Shift] = mapShiftF64AVX2
 	s.F64.Maps[Scale] = mapScaleF64AVX2
 	s.F64.Maps[Fraction] = mapFractionF64AVX2
@@ -128,6 +146,8 @@ func installAVX2(s *Set) {
 	s.Compress[3] = compress64AVX2
 	s.Indices = indicesAVX2
 	s.CopyRows = copyRowsAVX2
+	s.Take = takeAVX2
+	s.Put = putAVX2
 	s.Shuffle = shuffleAVX2
 	s.Transpose[0] = transpose8AVX2
 	s.Transpose[1] = transpose16AVX2
@@ -174,9 +194,14 @@ func tileWeightedAbsSumF32AVX2(b Block)
 func tileUnequalF32AVX2(b Block)
 func tileCanberraF32AVX2(b Block)
 func tilePowerF32AVX2(b Block)
+func tilePullF32AVX2(b Block)
+func tilePullSignF32AVX2(b Block)
+func tilePullMaxF32AVX2(b Block)
+func tilePullPowerF32AVX2(b Block)
 func mapSubtractF32AVX2(s Sheet)
 func mapMultiplyF32AVX2(s Sheet)
 func mapDivideF32AVX2(s Sheet)
+func mapRatioF32AVX2(s Sheet)
 func mapShiftF32AVX2(s Sheet)
 func mapScaleF32AVX2(s Sheet)
 func mapFractionF32AVX2(s Sheet)
@@ -207,9 +232,14 @@ func tileUnequalF64AVX2(b Block)
 func tileCanberraF64AVX2(b Block)
 func tilePowerF64AVX2(b Block)
 func tileEntropyF64AVX2(b Block)
+func tilePullF64AVX2(b Block)
+func tilePullSignF64AVX2(b Block)
+func tilePullMaxF64AVX2(b Block)
+func tilePullPowerF64AVX2(b Block)
 func mapSubtractF64AVX2(s Sheet)
 func mapMultiplyF64AVX2(s Sheet)
 func mapDivideF64AVX2(s Sheet)
+func mapRatioF64AVX2(s Sheet)
 func mapShiftF64AVX2(s Sheet)
 func mapScaleF64AVX2(s Sheet)
 func mapFractionF64AVX2(s Sheet)
@@ -238,12 +268,14 @@ func bits128AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count
 func onesAVX2(src *uint64, words int) int
 func tallyAVX2(counters *uint8, src *uint64, words, rows int)
 func fieldsAVX2(dst unsafe.Pointer, src *uint64, width, groups int)
-func compress8AVX2(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
-func compress16AVX2(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
-func compress32AVX2(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
-func compress64AVX2(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func compress8AVX2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func compress16AVX2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func compress32AVX2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func compress64AVX2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func indicesAVX2(dst unsafe.Pointer, src *uint64, words, base, limit int) (done, count int)
 func copyRowsAVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
+func takeAVX2(x Indexed)
+func putAVX2(x Indexed)
 func shuffleAVX2(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)
 func transpose8AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose16AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)

@@ -3,8 +3,8 @@
 #include "textflag.h"
 
 // func tileProductF32AVX2(b Block)
-// Requires: AVX, FMA3
-TEXT ·tileProductF32AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, FMA3, MMX+
+TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-160
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -212,70 +212,94 @@ l2:
 	JLT  l16
 
 l17:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+16
-	JLT  l18
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+16
+	JLT    l18
 
 l19:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	CMPQ       b_K+64(FP), $+16
+	JLT        l20
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
 
 l20:
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
-	VBROADCASTSS (BX), Y14
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	LEAQ    (SI)(DI*4), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
+	PCALIGN $0x20
+
+l21:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (SI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (BX)(SI*1), Y14
+	VBROADCASTSS (SI)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (BX)(SI*2), Y14
+	VBROADCASTSS (SI)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (BX)(DI*1), Y14
+	VBROADCASTSS (SI)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R8), Y14
+	VBROADCASTSS (R9), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R8)(SI*1), Y14
+	VBROADCASTSS (R9)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l20
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	ADDQ         R12, SI
+	ADDQ         R12, R9
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l21
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
+	JEQ          l22
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l22
+	JEQ          l23
 	VMOVUPS      (BX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -301,11 +325,11 @@ l20:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VADDPS       Y12, Y11, Y11
 
-l22:
+l23:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l23
+	JEQ     l24
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -319,8 +343,8 @@ l22:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l23:
-l21:
+l24:
+l22:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -341,9 +365,9 @@ l21:
 
 l18:
 	CMPQ   DX, $+0
-	JEQ    l24
+	JEQ    l25
 	CMPQ   DX, $+8
-	JGT    l26
+	JGT    l27
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -357,7 +381,7 @@ l18:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l27:
+l28:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (DX), Y7
@@ -376,17 +400,17 @@ l27:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l28
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
+	JEQ          l29
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y0, Y0
@@ -406,11 +430,11 @@ l27:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l29:
+l30:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -418,22 +442,22 @@ l29:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l30:
-l28:
+l31:
+l29:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l32
+	JEQ     l33
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l31
+	JMP     l32
 
-l32:
+l33:
 	TESTQ        $+4, (SP)
-	JEQ          l33
+	JEQ          l34
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -449,9 +473,9 @@ l32:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l33:
+l34:
 	TESTQ    $+2, (SP)
-	JEQ      l34
+	JEQ      l35
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -467,22 +491,22 @@ l33:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l34:
+l35:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l36
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l31
+	JMP    l32
 
-l35:
-l31:
-	JMP l25
+l36:
+l32:
+	JMP l26
 
-l26:
+l27:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -502,7 +526,7 @@ l26:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l36:
+l37:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -528,17 +552,17 @@ l36:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l36
+	JNE          l37
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l37
+	JEQ          l38
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l39
 	VMOVUPS      (AX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -570,11 +594,11 @@ l36:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l38:
+l39:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l40
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -588,8 +612,8 @@ l38:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l39:
-l37:
+l40:
+l38:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -598,18 +622,18 @@ l37:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l41
+	JEQ     l42
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l40
+	JMP     l41
 
-l41:
+l42:
 	TESTQ        $+4, (SP)
-	JEQ          l42
+	JEQ          l43
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -625,9 +649,9 @@ l41:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l42:
+l43:
 	TESTQ    $+2, (SP)
-	JEQ      l43
+	JEQ      l44
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -643,21 +667,21 @@ l42:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l43:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l44
+	JEQ    l45
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l40
+	JMP    l41
 
-l44:
-l40:
+l45:
+l41:
+l26:
 l25:
-l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -670,16 +694,16 @@ l24:
 
 l16:
 	CMPQ 56(SP), $+5
-	JLT  l45
+	JLT  l46
 
-l46:
+l47:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l47
+	JLT  l48
 
-l48:
+l49:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -699,7 +723,7 @@ l48:
 	MOVQ    b_AStep+88(FP), R11
 	PCALIGN $0x20
 
-l49:
+l50:
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS (BX), Y12
@@ -721,17 +745,17 @@ l49:
 	ADDQ         R11, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R10
-	JNE          l49
+	JNE          l50
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l50
+	JEQ          l51
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l51
+	JEQ          l52
 	VMOVUPS      (BX), Y10
 	VADDPS       Y10, Y0, Y0
 	VMOVUPS      32(BX), Y10
@@ -753,11 +777,11 @@ l49:
 	VMOVUPS      32(R8), Y10
 	VADDPS       Y10, Y9, Y9
 
-l51:
+l52:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l52
+	JEQ     l53
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -769,8 +793,8 @@ l51:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l52:
-l50:
+l53:
+l51:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -785,13 +809,13 @@ l50:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l48
+	JGE     l49
 
-l47:
+l48:
 	CMPQ   DX, $+0
-	JEQ    l53
+	JEQ    l54
 	CMPQ   DX, $+8
-	JGT    l55
+	JGT    l56
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -804,7 +828,7 @@ l47:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l56:
+l57:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VBROADCASTSS (DX), Y6
@@ -821,17 +845,17 @@ l56:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VADDPS       Y5, Y0, Y0
@@ -848,32 +872,32 @@ l56:
 	VMASKMOVPS   (BX), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l58:
+l59:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l59
+	JEQ     l60
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l59:
-l57:
+l60:
+l58:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l61
+	JEQ     l62
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l60
+	JMP     l61
 
-l61:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l62
+	JEQ          l63
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -887,9 +911,9 @@ l61:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l62:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l63
+	JEQ      l64
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -903,21 +927,21 @@ l62:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l63:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l64
+	JEQ    l65
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
-	JMP    l60
+	JMP    l61
 
-l64:
-l60:
-	JMP l54
+l65:
+l61:
+	JMP l55
 
-l55:
+l56:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -935,7 +959,7 @@ l55:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l65:
+l66:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPS   32(AX), Y11, Y11
@@ -958,17 +982,17 @@ l65:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l65
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l66
+	JEQ          l67
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l67
+	JEQ          l68
 	VMOVUPS      (AX), Y10
 	VADDPS       Y10, Y0, Y0
 	VMOVUPS      8(SP), Y10
@@ -995,11 +1019,11 @@ l65:
 	VMASKMOVPS   32(BX), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l67:
+l68:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l68
+	JEQ     l69
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1011,8 +1035,8 @@ l67:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l68:
-l66:
+l69:
+l67:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -1020,17 +1044,17 @@ l66:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l70
+	JEQ     l71
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l69
+	JMP     l70
 
-l70:
+l71:
 	TESTQ        $+4, (SP)
-	JEQ          l71
+	JEQ          l72
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1044,9 +1068,9 @@ l70:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l71:
+l72:
 	TESTQ    $+2, (SP)
-	JEQ      l72
+	JEQ      l73
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1060,20 +1084,20 @@ l71:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l72:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l73
+	JEQ    l74
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
-	JMP    l69
+	JMP    l70
 
-l73:
-l69:
+l74:
+l70:
+l55:
 l54:
-l53:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1082,20 +1106,20 @@ l53:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l46
+	JGE    l47
 
-l45:
+l46:
 	CMPQ 56(SP), $+4
-	JLT  l74
+	JLT  l75
 
-l75:
+l76:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l76
+	JLT  l77
 
-l77:
+l78:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1112,7 +1136,7 @@ l77:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l78:
+l79:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (BX), Y10
@@ -1130,16 +1154,16 @@ l78:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l78
+	JNE          l79
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l79
+	JEQ          l80
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l80
+	JEQ          l81
 	VMOVUPS      (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -1157,11 +1181,11 @@ l78:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPS       Y8, Y7, Y7
 
-l80:
+l81:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l81
+	JEQ     l82
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1171,8 +1195,8 @@ l80:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l81:
-l79:
+l82:
+l80:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1185,13 +1209,13 @@ l79:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l77
+	JGE     l78
 
-l76:
+l77:
 	CMPQ   DX, $+0
-	JEQ    l82
+	JEQ    l83
 	CMPQ   DX, $+8
-	JGT    l84
+	JGT    l85
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1202,7 +1226,7 @@ l76:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l85:
+l86:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -1216,16 +1240,16 @@ l85:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -1239,29 +1263,29 @@ l85:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l87:
+l88:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l88
+	JEQ     l89
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l88:
-l86:
+l89:
+l87:
 	TESTQ   $+8, (SP)
-	JEQ     l90
+	JEQ     l91
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l89
+	JMP     l90
 
-l90:
+l91:
 	TESTQ        $+4, (SP)
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1272,9 +1296,9 @@ l90:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l91:
+l92:
 	TESTQ    $+2, (SP)
-	JEQ      l92
+	JEQ      l93
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1285,20 +1309,20 @@ l91:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l92:
+l93:
 	TESTQ  $+1, (SP)
-	JEQ    l93
+	JEQ    l94
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l89
+	JMP    l90
 
-l93:
-l89:
-	JMP l83
+l94:
+l90:
+	JMP l84
 
-l84:
+l85:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1313,7 +1337,7 @@ l84:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l94:
+l95:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -1332,16 +1356,16 @@ l94:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l94
+	JNE          l95
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l95
+	JEQ          l96
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l96
+	JEQ          l97
 	VMOVUPS      (AX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -1363,11 +1387,11 @@ l94:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l96:
+l97:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l97
+	JEQ     l98
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1377,23 +1401,23 @@ l96:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l97:
-l95:
+l98:
+l96:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l99
+	JEQ     l100
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	TESTQ        $+4, (SP)
-	JEQ          l100
+	JEQ          l101
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1404,9 +1428,9 @@ l99:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l100:
+l101:
 	TESTQ    $+2, (SP)
-	JEQ      l101
+	JEQ      l102
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1417,19 +1441,19 @@ l100:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l101:
+l102:
 	TESTQ  $+1, (SP)
-	JEQ    l102
+	JEQ    l103
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l98
+	JMP    l99
 
-l102:
-l98:
+l103:
+l99:
+l84:
 l83:
-l82:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1438,20 +1462,20 @@ l82:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l75
+	JGE    l76
 
-l74:
+l75:
 	CMPQ 56(SP), $+3
-	JLT  l103
+	JLT  l104
 
-l104:
+l105:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l105
+	JLT  l106
 
-l106:
+l107:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1465,7 +1489,7 @@ l106:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l107:
+l108:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSS (BX), Y8
@@ -1480,15 +1504,15 @@ l107:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l107
+	JNE          l108
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l108
+	JEQ          l109
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l109
+	JEQ          l110
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y0, Y0
 	VMOVUPS      32(BX), Y6
@@ -1502,11 +1526,11 @@ l107:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPS       Y6, Y5, Y5
 
-l109:
+l110:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l110
+	JEQ     l111
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1514,8 +1538,8 @@ l109:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l110:
-l108:
+l111:
+l109:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1526,13 +1550,13 @@ l108:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l106
+	JGE     l107
 
-l105:
+l106:
 	CMPQ   DX, $+0
-	JEQ    l111
+	JEQ    l112
 	CMPQ   DX, $+8
-	JGT    l113
+	JGT    l114
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1541,7 +1565,7 @@ l105:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l114:
+l115:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -1553,15 +1577,15 @@ l114:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l114
+	JNE          l115
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l115
+	JEQ          l116
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l116
+	JEQ          l117
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y0, Y0
@@ -1572,27 +1596,27 @@ l114:
 	VMASKMOVPS   (AX)(CX*2), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l116:
+l117:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l117
+	JEQ     l118
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l117:
-l115:
+l118:
+l116:
 	TESTQ   $+8, (SP)
-	JEQ     l119
+	JEQ     l120
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l118
+	JMP     l119
 
-l119:
+l120:
 	TESTQ        $+4, (SP)
-	JEQ          l120
+	JEQ          l121
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1601,9 +1625,9 @@ l119:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l120:
+l121:
 	TESTQ    $+2, (SP)
-	JEQ      l121
+	JEQ      l122
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1612,19 +1636,19 @@ l120:
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l121:
+l122:
 	TESTQ  $+1, (SP)
-	JEQ    l122
+	JEQ    l123
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
-	JMP    l118
+	JMP    l119
 
-l122:
-l118:
-	JMP l112
+l123:
+l119:
+	JMP l113
 
-l113:
+l114:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1636,7 +1660,7 @@ l113:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l123:
+l124:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -1652,15 +1676,15 @@ l123:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l123
+	JNE          l124
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l124
+	JEQ          l125
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l125
+	JEQ          l126
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
@@ -1677,11 +1701,11 @@ l123:
 	VMASKMOVPS   32(AX)(CX*2), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l125:
+l126:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l126
+	JEQ     l127
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1689,21 +1713,21 @@ l125:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l126:
-l124:
+l127:
+l125:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+8, (SP)
-	JEQ     l128
+	JEQ     l129
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l127
+	JMP     l128
 
-l128:
+l129:
 	TESTQ        $+4, (SP)
-	JEQ          l129
+	JEQ          l130
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1712,9 +1736,9 @@ l128:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l129:
+l130:
 	TESTQ    $+2, (SP)
-	JEQ      l130
+	JEQ      l131
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1723,18 +1747,18 @@ l129:
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l130:
+l131:
 	TESTQ  $+1, (SP)
-	JEQ    l131
+	JEQ    l132
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
-	JMP    l127
+	JMP    l128
 
-l131:
-l127:
+l132:
+l128:
+l113:
 l112:
-l111:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1743,20 +1767,20 @@ l111:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l104
+	JGE    l105
 
-l103:
+l104:
 	CMPQ 56(SP), $+2
-	JLT  l132
+	JLT  l133
 
-l133:
+l134:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l134
+	JLT  l135
 
-l135:
+l136:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1768,7 +1792,7 @@ l135:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l136:
+l137:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -1780,15 +1804,15 @@ l136:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l136
+	JNE          l137
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l137
+	JEQ          l138
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l138
+	JEQ          l139
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -1798,18 +1822,18 @@ l136:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l138:
+l139:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l139
+	JEQ     l140
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l139:
-l137:
+l140:
+l138:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1818,13 +1842,13 @@ l137:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l135
+	JGE     l136
 
-l134:
+l135:
 	CMPQ   DX, $+0
-	JEQ    l140
+	JEQ    l141
 	CMPQ   DX, $+8
-	JGT    l142
+	JGT    l143
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -1832,7 +1856,7 @@ l134:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l143:
+l144:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -1842,15 +1866,15 @@ l143:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l143
+	JNE          l144
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l144
+	JEQ          l145
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l145
+	JEQ          l146
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -1858,52 +1882,52 @@ l143:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l145:
+l146:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l146
+	JEQ     l147
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l146:
-l144:
+l147:
+l145:
 	TESTQ   $+8, (SP)
-	JEQ     l148
+	JEQ     l149
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l147
+	JMP     l148
 
-l148:
+l149:
 	TESTQ        $+4, (SP)
-	JEQ          l149
+	JEQ          l150
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l149:
+l150:
 	TESTQ    $+2, (SP)
-	JEQ      l150
+	JEQ      l151
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l150:
+l151:
 	TESTQ  $+1, (SP)
-	JEQ    l151
+	JEQ    l152
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l147
+	JMP    l148
 
-l151:
-l147:
-	JMP l141
+l152:
+l148:
+	JMP l142
 
-l142:
+l143:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1913,7 +1937,7 @@ l142:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l152:
+l153:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -1926,15 +1950,15 @@ l152:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l152
+	JNE          l153
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l153
+	JEQ          l154
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l154
+	JEQ          l155
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -1946,55 +1970,55 @@ l152:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l154:
+l155:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l155
+	JEQ     l156
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l155:
-l153:
+l156:
+l154:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l157
+	JEQ     l158
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l156
+	JMP     l157
 
-l157:
+l158:
 	TESTQ        $+4, (SP)
-	JEQ          l158
+	JEQ          l159
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l158:
+l159:
 	TESTQ    $+2, (SP)
-	JEQ      l159
+	JEQ      l160
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l159:
+l160:
 	TESTQ  $+1, (SP)
-	JEQ    l160
+	JEQ    l161
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l156
+	JMP    l157
 
-l160:
-l156:
+l161:
+l157:
+l142:
 l141:
-l140:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2003,20 +2027,20 @@ l140:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l133
+	JGE    l134
 
-l132:
+l133:
 	CMPQ 56(SP), $+1
-	JLT  l161
+	JLT  l162
 
-l162:
+l163:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l163
+	JLT  l164
 
-l164:
+l165:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -2025,7 +2049,7 @@ l164:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l165:
+l166:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -2034,48 +2058,48 @@ l165:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l165
+	JNE          l166
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l166
+	JEQ          l167
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l167
+	JEQ          l168
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l167:
+l168:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l168
+	JEQ     l169
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l168:
-l166:
+l169:
+l167:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l164
+	JGE     l165
 
-l163:
+l164:
 	CMPQ   DX, $+0
-	JEQ    l169
+	JEQ    l170
 	CMPQ   DX, $+8
-	JGT    l171
+	JGT    l172
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l172:
+l173:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -2083,64 +2107,64 @@ l172:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l172
+	JNE          l173
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l173
+	JEQ          l174
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l174
+	JEQ          l175
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l174:
+l175:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l175
+	JEQ     l176
 	VSQRTPS Y0, Y0
 
-l175:
-l173:
+l176:
+l174:
 	TESTQ   $+8, (SP)
-	JEQ     l177
+	JEQ     l178
 	VMOVUPS Y0, (AX)
-	JMP     l176
+	JMP     l177
 
-l177:
+l178:
 	TESTQ        $+4, (SP)
-	JEQ          l178
+	JEQ          l179
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l178:
+l179:
 	TESTQ    $+2, (SP)
-	JEQ      l179
+	JEQ      l180
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l179:
-	TESTQ  $+1, (SP)
-	JEQ    l180
-	VMOVSS X0, (AX)
-	JMP    l176
-
 l180:
-l176:
-	JMP l170
+	TESTQ  $+1, (SP)
+	JEQ    l181
+	VMOVSS X0, (AX)
+	JMP    l177
 
-l171:
+l181:
+l177:
+	JMP l171
+
+l172:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l181:
+l182:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -2150,69 +2174,69 @@ l181:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l181
+	JNE          l182
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l182
+	JEQ          l183
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l183
+	JEQ          l184
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l183:
+l184:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l184
+	JEQ     l185
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l184:
-l182:
+l185:
+l183:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l186
+	JEQ     l187
 	VMOVUPS Y1, 32(AX)
-	JMP     l185
+	JMP     l186
 
-l186:
+l187:
 	TESTQ        $+4, (SP)
-	JEQ          l187
+	JEQ          l188
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l187:
+l188:
 	TESTQ    $+2, (SP)
-	JEQ      l188
+	JEQ      l189
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l188:
-	TESTQ  $+1, (SP)
-	JEQ    l189
-	VMOVSS X1, 32(AX)
-	JMP    l185
-
 l189:
-l185:
+	TESTQ  $+1, (SP)
+	JEQ    l190
+	VMOVSS X1, 32(AX)
+	JMP    l186
+
+l190:
+l186:
+l171:
 l170:
-l169:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l162
+	JGE  l163
 
-l161:
+l162:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -2242,7 +2266,7 @@ GLOBL c1<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotProductF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotProductF32AVX2(SB), NOSPLIT, $88-160
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -2260,103 +2284,97 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS     (R8), Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y8
-	VFMADD231PS Y9, Y8, Y0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y8
-	VFMADD231PS Y9, Y8, Y1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y8
-	VFMADD231PS Y9, Y8, Y2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y8
-	VFMADD231PS Y9, Y8, Y3
-	VMOVUPS     32(R8), Y9
-	VMOVUPS     32(BX), Y8
-	VFMADD231PS Y9, Y8, Y4
-	VMOVUPS     32(BX)(SI*1), Y8
-	VFMADD231PS Y9, Y8, Y5
-	VMOVUPS     32(BX)(SI*2), Y8
-	VFMADD231PS Y9, Y8, Y6
-	VMOVUPS     32(BX)(DI*1), Y8
-	VFMADD231PS Y9, Y8, Y7
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+16, R9
-	CMPQ        R9, $+16
-	JGE         l6
-
-l5:
-	CMPQ        R9, $+8
-	JLT         l7
-	VMOVUPS     (R8), Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y8
-	VFMADD231PS Y9, Y8, Y0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y8
-	VFMADD231PS Y9, Y8, Y1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y8
-	VFMADD231PS Y9, Y8, Y2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y8
-	VFMADD231PS Y9, Y8, Y3
-	ADDQ        $+32, BX
-	ADDQ        $+32, R8
-	SUBQ        $+8, R9
-
-l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS     8(SP), Y9
-	VMASKMOVPS  (R8), Y9, Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPS  (BX), Y8, Y8
-	VFMADD231PS Y9, Y8, Y4
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPS  (BX)(SI*1), Y8, Y8
-	VFMADD231PS Y9, Y8, Y5
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPS  (BX)(SI*2), Y8, Y8
-	VFMADD231PS Y9, Y8, Y6
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPS  (BX)(DI*1), Y8, Y8
-	VFMADD231PS Y9, Y8, Y7
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l7
 
 l8:
+	VMOVUPS     (SI), Y9
+	VMOVUPS     (SI)(DI*1), Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y10, Y8, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y10, Y8, Y3
+	VMOVUPS     32(SI), Y9
+	VMOVUPS     32(SI)(DI*1), Y10
+	VMOVUPS     32(DX), Y8
+	VFMADD231PS Y9, Y8, Y4
+	VFMADD231PS Y10, Y8, Y6
+	VMOVUPS     32(DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y5
+	VFMADD231PS Y10, Y8, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l8
+
+l7:
+	CMPQ        R8, $+8
+	JLT         l9
+	VMOVUPS     (SI), Y9
+	VMOVUPS     (SI)(DI*1), Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y10, Y8, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y10, Y8, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+8, R8
+
+l9:
+	CMPQ        R8, $+0
+	JEQ         l10
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (SI), Y9, Y9
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPS  (SI)(DI*1), Y10, Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX), Y8, Y8
+	VFMADD231PS Y9, Y8, Y4
+	VFMADD231PS Y10, Y8, Y6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(BX*1), Y8, Y8
+	VFMADD231PS Y9, Y8, Y5
+	VFMADD231PS Y10, Y8, Y7
+
+l10:
 	VADDPS       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPS       X8, X0, X0
@@ -2385,44 +2403,356 @@ l8:
 	VADDPS       X8, X3, X3
 	VMOVSHDUP    X3, X8
 	VADDPS       X8, X3, X3
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSS       (BX), X10
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSS       (DX), X11
+	VADDPS       X11, X0, X0
+	VMOVSS       (DX)(BX*1), X11
+	VADDPS       X11, X1, X1
+
+l12:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l13
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+
+l13:
+l11:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l14
+	MOVQ   b_Flags+152(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l15
+	VMOVSS (DX), X11
+	VADDPS X11, X2, X2
+	VMOVSS (DX)(BX*1), X11
+	VADDPS X11, X3, X3
+
+l15:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l16
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+
+l16:
+l14:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l17
+
+l18:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+16
+	JLT    l19
+
+l20:
+	VMOVUPS     (SI), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VFMADD231PS Y5, Y4, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y4
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     32(SI), Y5
+	VMOVUPS     32(DX), Y4
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     32(DX)(BX*1), Y4
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+16, DI
+	CMPQ        DI, $+16
+	JGE         l20
+
+l19:
+	CMPQ        DI, $+8
+	JLT         l21
+	VMOVUPS     (SI), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VFMADD231PS Y5, Y4, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y4
+	VFMADD231PS Y5, Y4, Y1
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+8, DI
+
+l21:
+	CMPQ        DI, $+0
+	JEQ         l22
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPS  (SI), Y5, Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPS  (DX), Y4, Y4
+	VFMADD231PS Y5, Y4, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPS  (DX)(BX*1), Y4, Y4
+	VFMADD231PS Y5, Y4, Y3
+
+l22:
+	VADDPS       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VADDPS       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VADDPS       X4, X0, X0
+	VMOVSHDUP    X0, X4
+	VADDPS       X4, X0, X0
+	VADDPS       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VADDPS       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VADDPS       X4, X1, X1
+	VMOVSHDUP    X1, X4
+	VADDPS       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVSS       (DX), X6
+	VADDPS       X6, X0, X0
+	VMOVSS       (DX)(BX*1), X6
+	VADDPS       X6, X1, X1
+
+l24:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l25
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+
+l25:
+l23:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l18
+
+l17:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l26
+
+l27:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l28
+
+l29:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l30
+
+l31:
+	VMOVUPS     (DI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PS Y9, Y8, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y8
+	VFMADD231PS Y9, Y8, Y2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y8
+	VFMADD231PS Y9, Y8, Y3
+	VMOVUPS     32(DI), Y9
+	VMOVUPS     32(DX), Y8
+	VFMADD231PS Y9, Y8, Y4
+	VMOVUPS     32(DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS     32(DX)(BX*2), Y8
+	VFMADD231PS Y9, Y8, Y6
+	VMOVUPS     32(DX)(SI*1), Y8
+	VFMADD231PS Y9, Y8, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l31
+
+l30:
+	CMPQ        R8, $+8
+	JLT         l32
+	VMOVUPS     (DI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PS Y9, Y8, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y8
+	VFMADD231PS Y9, Y8, Y2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y8
+	VFMADD231PS Y9, Y8, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	SUBQ        $+8, R8
+
+l32:
+	CMPQ        R8, $+0
+	JEQ         l33
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (DI), Y9, Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX), Y8, Y8
+	VFMADD231PS Y9, Y8, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(BX*1), Y8, Y8
+	VFMADD231PS Y9, Y8, Y5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(BX*2), Y8, Y8
+	VFMADD231PS Y9, Y8, Y6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(SI*1), Y8, Y8
+	VFMADD231PS Y9, Y8, Y7
+
+l33:
+	VADDPS       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VADDPS       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VADDPS       X8, X0, X0
+	VMOVSHDUP    X0, X8
+	VADDPS       X8, X0, X0
+	VADDPS       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VADDPS       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VADDPS       X8, X1, X1
+	VMOVSHDUP    X1, X8
+	VADDPS       X8, X1, X1
+	VADDPS       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VADDPS       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VADDPS       X8, X2, X2
+	VMOVSHDUP    X2, X8
+	VADDPS       X8, X2, X2
+	VADDPS       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VADDPS       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VADDPS       X8, X3, X3
+	VMOVSHDUP    X3, X8
+	VADDPS       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVSS       (DX), X10
 	VADDPS       X10, X0, X0
-	VMOVSS       (BX)(SI*1), X10
+	VMOVSS       (DX)(BX*1), X10
 	VADDPS       X10, X1, X1
-	VMOVSS       (BX)(SI*2), X10
+	VMOVSS       (DX)(BX*2), X10
 	VADDPS       X10, X2, X2
-	VMOVSS       (BX)(DI*1), X10
+	VMOVSS       (DX)(SI*1), X10
 	VADDPS       X10, X3, X3
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l35:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
 	VSQRTPS X0, X0
 	VSQRTPS X1, X1
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 
-l11:
-l9:
-	VMOVSS X0, (BX)
-	VMOVSS X1, (BX)(SI*1)
-	VMOVSS X2, (BX)(SI*2)
-	VMOVSS X3, (BX)(DI*1)
+l36:
+l34:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l29
+
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2431,65 +2761,68 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l27
 
-l2:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l12
+	JLT  l37
 
-l13:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l39
 
-l14:
+l40:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l15
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l41
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y3
+l42:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y2
+	VMOVUPS     (BX), Y3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y2
 	VFMADD231PS Y3, Y2, Y0
-	VMOVUPS     32(SI), Y3
-	VMOVUPS     32(BX), Y2
+	VMOVUPS     32(BX), Y3
+	VMOVUPS     32(DX), Y2
 	VFMADD231PS Y3, Y2, Y1
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+16, DI
-	CMPQ        DI, $+16
-	JGE         l16
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         l42
 
-l15:
-	CMPQ        DI, $+8
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y3
+l41:
+	CMPQ        SI, $+8
+	JLT         l43
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y2
+	VMOVUPS     (BX), Y3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y2
 	VFMADD231PS Y3, Y2, Y0
+	ADDQ        $+32, DX
 	ADDQ        $+32, BX
-	ADDQ        $+32, SI
-	SUBQ        $+8, DI
+	SUBQ        $+8, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS     8(SP), Y3
-	VMASKMOVPS  (SI), Y3, Y3
+l43:
+	CMPQ        SI, $+0
+	JEQ         l44
 	PREFETCHT0  2048(BX)
+	VMOVUPS     8(SP), Y3
+	VMASKMOVPS  (BX), Y3, Y3
+	PREFETCHT0  2048(DX)
 	VMOVUPS     8(SP), Y2
-	VMASKMOVPS  (BX), Y2, Y2
+	VMASKMOVPS  (DX), Y2, Y2
 	VFMADD231PS Y3, Y2, Y1
 
-l18:
+l44:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPS       X2, X0, X0
@@ -2497,39 +2830,42 @@ l18:
 	VADDPS       X2, X0, X0
 	VMOVSHDUP    X0, X2
 	VADDPS       X2, X0, X0
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l20
-	VMOVSS       (BX), X4
+	JEQ          l45
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l46
+	VMOVSS       (DX), X4
 	VADDPS       X4, X0, X0
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l46:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l47
 	VSQRTPS X0, X0
 
-l21:
-l19:
-	VMOVSS X0, (BX)
+l47:
+l45:
+	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l40
 
-l12:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l38
+
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -4048,8 +4384,8 @@ l1:
 	RET
 
 // func tileSqDiffF32AVX2(b Block)
-// Requires: AVX, FMA3
-TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, FMA3, MMX+
+TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-160
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -4265,82 +4601,106 @@ l2:
 	JLT  l16
 
 l17:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+16
-	JLT  l18
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+16
+	JLT    l18
 
 l19:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	CMPQ       b_K+64(FP), $+16
+	JLT        l20
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
 
 l20:
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
-	VBROADCASTSS (BX), Y14
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	LEAQ    (SI)(DI*4), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
+	PCALIGN $0x20
+
+l21:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (SI), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y0
 	VSUBPS       Y13, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y1
-	VBROADCASTSS (BX)(SI*1), Y14
+	VBROADCASTSS (SI)(DI*1), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y2
 	VSUBPS       Y13, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y3
-	VBROADCASTSS (BX)(SI*2), Y14
+	VBROADCASTSS (SI)(DI*2), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y4
 	VSUBPS       Y13, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y5
-	VBROADCASTSS (BX)(DI*1), Y14
+	VBROADCASTSS (SI)(R8*1), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y6
 	VSUBPS       Y13, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y7
-	VBROADCASTSS (R8), Y14
+	VBROADCASTSS (R9), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y8
 	VSUBPS       Y13, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y9
-	VBROADCASTSS (R8)(SI*1), Y14
+	VBROADCASTSS (R9)(DI*1), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y10
 	VSUBPS       Y13, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y11
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l20
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	ADDQ         R12, SI
+	ADDQ         R12, R9
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l21
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
+	JEQ          l22
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l22
+	JEQ          l23
 	VMOVUPS      (BX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -4366,11 +4726,11 @@ l20:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VADDPS       Y12, Y11, Y11
 
-l22:
+l23:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l23
+	JEQ     l24
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -4384,8 +4744,8 @@ l22:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l23:
-l21:
+l24:
+l22:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -4406,9 +4766,9 @@ l21:
 
 l18:
 	CMPQ   DX, $+0
-	JEQ    l24
+	JEQ    l25
 	CMPQ   DX, $+8
-	JGT    l26
+	JGT    l27
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4422,7 +4782,7 @@ l18:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l27:
+l28:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (DX), Y7
@@ -4447,17 +4807,17 @@ l27:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l28
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
+	JEQ          l29
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y0, Y0
@@ -4477,11 +4837,11 @@ l27:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l29:
+l30:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -4489,22 +4849,22 @@ l29:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l30:
-l28:
+l31:
+l29:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l32
+	JEQ     l33
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l31
+	JMP     l32
 
-l32:
+l33:
 	TESTQ        $+4, (SP)
-	JEQ          l33
+	JEQ          l34
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -4520,9 +4880,9 @@ l32:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l33:
+l34:
 	TESTQ    $+2, (SP)
-	JEQ      l34
+	JEQ      l35
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -4538,22 +4898,22 @@ l33:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l34:
+l35:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l36
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l31
+	JMP    l32
 
-l35:
-l31:
-	JMP l25
+l36:
+l32:
+	JMP l26
 
-l26:
+l27:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4573,7 +4933,7 @@ l26:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l36:
+l37:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -4611,17 +4971,17 @@ l36:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l36
+	JNE          l37
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l37
+	JEQ          l38
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l39
 	VMOVUPS      (AX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -4653,11 +5013,11 @@ l36:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l38:
+l39:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l40
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -4671,8 +5031,8 @@ l38:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l39:
-l37:
+l40:
+l38:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -4681,18 +5041,18 @@ l37:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l41
+	JEQ     l42
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l40
+	JMP     l41
 
-l41:
+l42:
 	TESTQ        $+4, (SP)
-	JEQ          l42
+	JEQ          l43
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -4708,9 +5068,9 @@ l41:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l42:
+l43:
 	TESTQ    $+2, (SP)
-	JEQ      l43
+	JEQ      l44
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -4726,21 +5086,21 @@ l42:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l43:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l44
+	JEQ    l45
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l40
+	JMP    l41
 
-l44:
-l40:
+l45:
+l41:
+l26:
 l25:
-l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -4753,16 +5113,16 @@ l24:
 
 l16:
 	CMPQ 56(SP), $+4
-	JLT  l45
+	JLT  l46
 
-l46:
+l47:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l47
+	JLT  l48
 
-l48:
+l49:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4779,7 +5139,7 @@ l48:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l49:
+l50:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (BX), Y10
@@ -4805,16 +5165,16 @@ l49:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l49
+	JNE          l50
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l50
+	JEQ          l51
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l51
+	JEQ          l52
 	VMOVUPS      (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -4832,11 +5192,11 @@ l49:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPS       Y8, Y7, Y7
 
-l51:
+l52:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l52
+	JEQ     l53
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -4846,8 +5206,8 @@ l51:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l52:
-l50:
+l53:
+l51:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -4860,13 +5220,13 @@ l50:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l48
+	JGE     l49
 
-l47:
+l48:
 	CMPQ   DX, $+0
-	JEQ    l53
+	JEQ    l54
 	CMPQ   DX, $+8
-	JGT    l55
+	JGT    l56
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4877,7 +5237,7 @@ l47:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l56:
+l57:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -4895,16 +5255,16 @@ l56:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -4918,29 +5278,29 @@ l56:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l58:
+l59:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l59
+	JEQ     l60
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l59:
-l57:
+l60:
+l58:
 	TESTQ   $+8, (SP)
-	JEQ     l61
+	JEQ     l62
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l60
+	JMP     l61
 
-l61:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l62
+	JEQ          l63
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -4951,9 +5311,9 @@ l61:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l62:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l63
+	JEQ      l64
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -4964,20 +5324,20 @@ l62:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l63:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l64
+	JEQ    l65
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l60
+	JMP    l61
 
-l64:
-l60:
-	JMP l54
+l65:
+l61:
+	JMP l55
 
-l55:
+l56:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4992,7 +5352,7 @@ l55:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l65:
+l66:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -5019,16 +5379,16 @@ l65:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l65
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l66
+	JEQ          l67
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l67
+	JEQ          l68
 	VMOVUPS      (AX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -5050,11 +5410,11 @@ l65:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l67:
+l68:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l68
+	JEQ     l69
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -5064,23 +5424,23 @@ l67:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l68:
-l66:
+l69:
+l67:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l70
+	JEQ     l71
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l69
+	JMP     l70
 
-l70:
+l71:
 	TESTQ        $+4, (SP)
-	JEQ          l71
+	JEQ          l72
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -5091,9 +5451,9 @@ l70:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l71:
+l72:
 	TESTQ    $+2, (SP)
-	JEQ      l72
+	JEQ      l73
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -5104,19 +5464,19 @@ l71:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l72:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l73
+	JEQ    l74
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l69
+	JMP    l70
 
-l73:
-l69:
+l74:
+l70:
+l55:
 l54:
-l53:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -5125,20 +5485,20 @@ l53:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l46
+	JGE    l47
 
-l45:
+l46:
 	CMPQ 56(SP), $+2
-	JLT  l74
+	JLT  l75
 
-l75:
+l76:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l76
+	JLT  l77
 
-l77:
+l78:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -5150,7 +5510,7 @@ l77:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l78:
+l79:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -5166,15 +5526,15 @@ l78:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l78
+	JNE          l79
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l79
+	JEQ          l80
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l80
+	JEQ          l81
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -5184,18 +5544,18 @@ l78:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l80:
+l81:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l81
+	JEQ     l82
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l81:
-l79:
+l82:
+l80:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -5204,13 +5564,13 @@ l79:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l77
+	JGE     l78
 
-l76:
+l77:
 	CMPQ   DX, $+0
-	JEQ    l82
+	JEQ    l83
 	CMPQ   DX, $+8
-	JGT    l84
+	JGT    l85
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -5218,7 +5578,7 @@ l76:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l85:
+l86:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -5230,15 +5590,15 @@ l85:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -5246,52 +5606,52 @@ l85:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l87:
+l88:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l88
+	JEQ     l89
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l88:
-l86:
+l89:
+l87:
 	TESTQ   $+8, (SP)
-	JEQ     l90
+	JEQ     l91
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l89
+	JMP     l90
 
-l90:
+l91:
 	TESTQ        $+4, (SP)
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l91:
+l92:
 	TESTQ    $+2, (SP)
-	JEQ      l92
+	JEQ      l93
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l92:
+l93:
 	TESTQ  $+1, (SP)
-	JEQ    l93
+	JEQ    l94
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l89
+	JMP    l90
 
-l93:
-l89:
-	JMP l83
+l94:
+l90:
+	JMP l84
 
-l84:
+l85:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5301,7 +5661,7 @@ l84:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l94:
+l95:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -5318,15 +5678,15 @@ l94:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l94
+	JNE          l95
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l95
+	JEQ          l96
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l96
+	JEQ          l97
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -5338,55 +5698,55 @@ l94:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l96:
+l97:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l97
+	JEQ     l98
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l97:
-l95:
+l98:
+l96:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l99
+	JEQ     l100
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	TESTQ        $+4, (SP)
-	JEQ          l100
+	JEQ          l101
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l100:
+l101:
 	TESTQ    $+2, (SP)
-	JEQ      l101
+	JEQ      l102
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l101:
+l102:
 	TESTQ  $+1, (SP)
-	JEQ    l102
+	JEQ    l103
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l98
+	JMP    l99
 
-l102:
-l98:
+l103:
+l99:
+l84:
 l83:
-l82:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -5395,20 +5755,20 @@ l82:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l75
+	JGE    l76
 
-l74:
+l75:
 	CMPQ 56(SP), $+1
-	JLT  l103
+	JLT  l104
 
-l104:
+l105:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l105
+	JLT  l106
 
-l106:
+l107:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -5417,7 +5777,7 @@ l106:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l107:
+l108:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -5428,48 +5788,48 @@ l107:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l107
+	JNE          l108
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l108
+	JEQ          l109
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l109
+	JEQ          l110
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l109:
+l110:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l110
+	JEQ     l111
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l110:
-l108:
+l111:
+l109:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l106
+	JGE     l107
 
-l105:
+l106:
 	CMPQ   DX, $+0
-	JEQ    l111
+	JEQ    l112
 	CMPQ   DX, $+8
-	JGT    l113
+	JGT    l114
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l114:
+l115:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -5478,64 +5838,64 @@ l114:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l114
+	JNE          l115
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l115
+	JEQ          l116
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l116
+	JEQ          l117
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l116:
+l117:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l117
+	JEQ     l118
 	VSQRTPS Y0, Y0
 
-l117:
-l115:
+l118:
+l116:
 	TESTQ   $+8, (SP)
-	JEQ     l119
+	JEQ     l120
 	VMOVUPS Y0, (AX)
-	JMP     l118
+	JMP     l119
 
-l119:
+l120:
 	TESTQ        $+4, (SP)
-	JEQ          l120
+	JEQ          l121
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l120:
+l121:
 	TESTQ    $+2, (SP)
-	JEQ      l121
+	JEQ      l122
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l121:
-	TESTQ  $+1, (SP)
-	JEQ    l122
-	VMOVSS X0, (AX)
-	JMP    l118
-
 l122:
-l118:
-	JMP l112
+	TESTQ  $+1, (SP)
+	JEQ    l123
+	VMOVSS X0, (AX)
+	JMP    l119
 
-l113:
+l123:
+l119:
+	JMP l113
+
+l114:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l123:
+l124:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -5547,69 +5907,69 @@ l123:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l123
+	JNE          l124
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l124
+	JEQ          l125
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l125
+	JEQ          l126
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l125:
+l126:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l126
+	JEQ     l127
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l126:
-l124:
+l127:
+l125:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l128
+	JEQ     l129
 	VMOVUPS Y1, 32(AX)
-	JMP     l127
+	JMP     l128
 
-l128:
+l129:
 	TESTQ        $+4, (SP)
-	JEQ          l129
+	JEQ          l130
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l129:
+l130:
 	TESTQ    $+2, (SP)
-	JEQ      l130
+	JEQ      l131
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l130:
-	TESTQ  $+1, (SP)
-	JEQ    l131
-	VMOVSS X1, 32(AX)
-	JMP    l127
-
 l131:
-l127:
+	TESTQ  $+1, (SP)
+	JEQ    l132
+	VMOVSS X1, 32(AX)
+	JMP    l128
+
+l132:
+l128:
+l113:
 l112:
-l111:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l104
+	JGE  l105
 
-l103:
+l104:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -5623,7 +5983,7 @@ l103:
 
 // func dotSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotSqDiffF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotSqDiffF32AVX2(SB), NOSPLIT, $88-160
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -5641,119 +6001,113 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS     (R8), Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y3
-	VMOVUPS     32(R8), Y9
-	VMOVUPS     32(BX), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y4
-	VMOVUPS     32(BX)(SI*1), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y5
-	VMOVUPS     32(BX)(SI*2), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y6
-	VMOVUPS     32(BX)(DI*1), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y7
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+16, R9
-	CMPQ        R9, $+16
-	JGE         l6
-
-l5:
-	CMPQ        R9, $+8
-	JLT         l7
-	VMOVUPS     (R8), Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y3
-	ADDQ        $+32, BX
-	ADDQ        $+32, R8
-	SUBQ        $+8, R9
-
-l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS     8(SP), Y9
-	VMASKMOVPS  (R8), Y9, Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPS  (BX), Y8, Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y4
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPS  (BX)(SI*1), Y8, Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y5
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPS  (BX)(SI*2), Y8, Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y6
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPS  (BX)(DI*1), Y8, Y8
-	VSUBPS      Y9, Y8, Y10
-	VFMADD231PS Y10, Y10, Y7
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l7
 
 l8:
+	VMOVUPS     (SI), Y9
+	VMOVUPS     (SI)(DI*1), Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VSUBPS      Y9, Y8, Y11
+	VFMADD231PS Y11, Y11, Y0
+	VSUBPS      Y10, Y8, Y11
+	VFMADD231PS Y11, Y11, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VSUBPS      Y9, Y8, Y11
+	VFMADD231PS Y11, Y11, Y1
+	VSUBPS      Y10, Y8, Y11
+	VFMADD231PS Y11, Y11, Y3
+	VMOVUPS     32(SI), Y9
+	VMOVUPS     32(SI)(DI*1), Y10
+	VMOVUPS     32(DX), Y8
+	VSUBPS      Y9, Y8, Y11
+	VFMADD231PS Y11, Y11, Y4
+	VSUBPS      Y10, Y8, Y11
+	VFMADD231PS Y11, Y11, Y6
+	VMOVUPS     32(DX)(BX*1), Y8
+	VSUBPS      Y9, Y8, Y11
+	VFMADD231PS Y11, Y11, Y5
+	VSUBPS      Y10, Y8, Y11
+	VFMADD231PS Y11, Y11, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l8
+
+l7:
+	CMPQ        R8, $+8
+	JLT         l9
+	VMOVUPS     (SI), Y9
+	VMOVUPS     (SI)(DI*1), Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VSUBPS      Y9, Y8, Y11
+	VFMADD231PS Y11, Y11, Y0
+	VSUBPS      Y10, Y8, Y11
+	VFMADD231PS Y11, Y11, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VSUBPS      Y9, Y8, Y11
+	VFMADD231PS Y11, Y11, Y1
+	VSUBPS      Y10, Y8, Y11
+	VFMADD231PS Y11, Y11, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+8, R8
+
+l9:
+	CMPQ        R8, $+0
+	JEQ         l10
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (SI), Y9, Y9
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPS  (SI)(DI*1), Y10, Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX), Y8, Y8
+	VSUBPS      Y9, Y8, Y11
+	VFMADD231PS Y11, Y11, Y4
+	VSUBPS      Y10, Y8, Y11
+	VFMADD231PS Y11, Y11, Y6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(BX*1), Y8, Y8
+	VSUBPS      Y9, Y8, Y11
+	VFMADD231PS Y11, Y11, Y5
+	VSUBPS      Y10, Y8, Y11
+	VFMADD231PS Y11, Y11, Y7
+
+l10:
 	VADDPS       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPS       X8, X0, X0
@@ -5782,44 +6136,380 @@ l8:
 	VADDPS       X8, X3, X3
 	VMOVSHDUP    X3, X8
 	VADDPS       X8, X3, X3
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSS       (BX), X10
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSS       (DX), X11
+	VADDPS       X11, X0, X0
+	VMOVSS       (DX)(BX*1), X11
+	VADDPS       X11, X1, X1
+
+l12:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l13
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+
+l13:
+l11:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l14
+	MOVQ   b_Flags+152(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l15
+	VMOVSS (DX), X11
+	VADDPS X11, X2, X2
+	VMOVSS (DX)(BX*1), X11
+	VADDPS X11, X3, X3
+
+l15:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l16
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+
+l16:
+l14:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l17
+
+l18:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+16
+	JLT    l19
+
+l20:
+	VMOVUPS     (SI), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VSUBPS      Y5, Y4, Y6
+	VFMADD231PS Y6, Y6, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y4
+	VSUBPS      Y5, Y4, Y6
+	VFMADD231PS Y6, Y6, Y1
+	VMOVUPS     32(SI), Y5
+	VMOVUPS     32(DX), Y4
+	VSUBPS      Y5, Y4, Y6
+	VFMADD231PS Y6, Y6, Y2
+	VMOVUPS     32(DX)(BX*1), Y4
+	VSUBPS      Y5, Y4, Y6
+	VFMADD231PS Y6, Y6, Y3
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+16, DI
+	CMPQ        DI, $+16
+	JGE         l20
+
+l19:
+	CMPQ        DI, $+8
+	JLT         l21
+	VMOVUPS     (SI), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VSUBPS      Y5, Y4, Y6
+	VFMADD231PS Y6, Y6, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y4
+	VSUBPS      Y5, Y4, Y6
+	VFMADD231PS Y6, Y6, Y1
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+8, DI
+
+l21:
+	CMPQ        DI, $+0
+	JEQ         l22
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPS  (SI), Y5, Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPS  (DX), Y4, Y4
+	VSUBPS      Y5, Y4, Y6
+	VFMADD231PS Y6, Y6, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPS  (DX)(BX*1), Y4, Y4
+	VSUBPS      Y5, Y4, Y6
+	VFMADD231PS Y6, Y6, Y3
+
+l22:
+	VADDPS       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VADDPS       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VADDPS       X4, X0, X0
+	VMOVSHDUP    X0, X4
+	VADDPS       X4, X0, X0
+	VADDPS       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VADDPS       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VADDPS       X4, X1, X1
+	VMOVSHDUP    X1, X4
+	VADDPS       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVSS       (DX), X6
+	VADDPS       X6, X0, X0
+	VMOVSS       (DX)(BX*1), X6
+	VADDPS       X6, X1, X1
+
+l24:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l25
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+
+l25:
+l23:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l18
+
+l17:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l26
+
+l27:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l28
+
+l29:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l30
+
+l31:
+	VMOVUPS     (DI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y3
+	VMOVUPS     32(DI), Y9
+	VMOVUPS     32(DX), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y4
+	VMOVUPS     32(DX)(BX*1), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y5
+	VMOVUPS     32(DX)(BX*2), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y6
+	VMOVUPS     32(DX)(SI*1), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l31
+
+l30:
+	CMPQ        R8, $+8
+	JLT         l32
+	VMOVUPS     (DI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	SUBQ        $+8, R8
+
+l32:
+	CMPQ        R8, $+0
+	JEQ         l33
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (DI), Y9, Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX), Y8, Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(BX*1), Y8, Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(BX*2), Y8, Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(SI*1), Y8, Y8
+	VSUBPS      Y9, Y8, Y10
+	VFMADD231PS Y10, Y10, Y7
+
+l33:
+	VADDPS       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VADDPS       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VADDPS       X8, X0, X0
+	VMOVSHDUP    X0, X8
+	VADDPS       X8, X0, X0
+	VADDPS       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VADDPS       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VADDPS       X8, X1, X1
+	VMOVSHDUP    X1, X8
+	VADDPS       X8, X1, X1
+	VADDPS       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VADDPS       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VADDPS       X8, X2, X2
+	VMOVSHDUP    X2, X8
+	VADDPS       X8, X2, X2
+	VADDPS       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VADDPS       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VADDPS       X8, X3, X3
+	VMOVSHDUP    X3, X8
+	VADDPS       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVSS       (DX), X10
 	VADDPS       X10, X0, X0
-	VMOVSS       (BX)(SI*1), X10
+	VMOVSS       (DX)(BX*1), X10
 	VADDPS       X10, X1, X1
-	VMOVSS       (BX)(SI*2), X10
+	VMOVSS       (DX)(BX*2), X10
 	VADDPS       X10, X2, X2
-	VMOVSS       (BX)(DI*1), X10
+	VMOVSS       (DX)(SI*1), X10
 	VADDPS       X10, X3, X3
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l35:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
 	VSQRTPS X0, X0
 	VSQRTPS X1, X1
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 
-l11:
-l9:
-	VMOVSS X0, (BX)
-	VMOVSS X1, (BX)(SI*1)
-	VMOVSS X2, (BX)(SI*2)
-	VMOVSS X3, (BX)(DI*1)
+l36:
+l34:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l29
+
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -5828,69 +6518,72 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l27
 
-l2:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l12
+	JLT  l37
 
-l13:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l39
 
-l14:
+l40:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l15
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l41
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y3
+l42:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y2
+	VMOVUPS     (BX), Y3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y2
 	VSUBPS      Y3, Y2, Y4
 	VFMADD231PS Y4, Y4, Y0
-	VMOVUPS     32(SI), Y3
-	VMOVUPS     32(BX), Y2
+	VMOVUPS     32(BX), Y3
+	VMOVUPS     32(DX), Y2
 	VSUBPS      Y3, Y2, Y4
 	VFMADD231PS Y4, Y4, Y1
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+16, DI
-	CMPQ        DI, $+16
-	JGE         l16
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         l42
 
-l15:
-	CMPQ        DI, $+8
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y3
+l41:
+	CMPQ        SI, $+8
+	JLT         l43
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y2
+	VMOVUPS     (BX), Y3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y2
 	VSUBPS      Y3, Y2, Y4
 	VFMADD231PS Y4, Y4, Y0
+	ADDQ        $+32, DX
 	ADDQ        $+32, BX
-	ADDQ        $+32, SI
-	SUBQ        $+8, DI
+	SUBQ        $+8, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS     8(SP), Y3
-	VMASKMOVPS  (SI), Y3, Y3
+l43:
+	CMPQ        SI, $+0
+	JEQ         l44
 	PREFETCHT0  2048(BX)
+	VMOVUPS     8(SP), Y3
+	VMASKMOVPS  (BX), Y3, Y3
+	PREFETCHT0  2048(DX)
 	VMOVUPS     8(SP), Y2
-	VMASKMOVPS  (BX), Y2, Y2
+	VMASKMOVPS  (DX), Y2, Y2
 	VSUBPS      Y3, Y2, Y4
 	VFMADD231PS Y4, Y4, Y1
 
-l18:
+l44:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPS       X2, X0, X0
@@ -5898,39 +6591,42 @@ l18:
 	VADDPS       X2, X0, X0
 	VMOVSHDUP    X0, X2
 	VADDPS       X2, X0, X0
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l20
-	VMOVSS       (BX), X4
+	JEQ          l45
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l46
+	VMOVSS       (DX), X4
 	VADDPS       X4, X0, X0
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l46:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l47
 	VSQRTPS X0, X0
 
-l21:
-l19:
-	VMOVSS X0, (BX)
+l47:
+l45:
+	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l40
 
-l12:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l38
+
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -7521,8 +8217,8 @@ l1:
 	RET
 
 // func tileAbsDiffF32AVX2(b Block)
-// Requires: AVX, FMA3
-TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, FMA3, MMX+
+TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-160
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
@@ -7718,73 +8414,94 @@ l2:
 	JLT  l16
 
 l17:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+16
-	JLT  l18
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+16
+	JLT    l18
 
 l19:
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	CMPQ       b_K+64(FP), $+16
+	JLT        l20
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
 
 l20:
-	VMOVUPS      (R8), Y10
-	VMOVUPS      32(R8), Y11
-	VBROADCASTSS (BX), Y12
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    AX, R9
+	MOVQ    b_K+64(FP), R10
+	MOVQ    b_AStep+88(FP), R11
+	PCALIGN $0x20
+
+l21:
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VBROADCASTSS (SI), Y12
 	VSUBPS       Y10, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y2
 	VSUBPS       Y11, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y3
-	VBROADCASTSS (BX)(SI*1), Y12
+	VBROADCASTSS (SI)(DI*1), Y12
 	VSUBPS       Y10, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y4
 	VSUBPS       Y11, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y5
-	VBROADCASTSS (BX)(SI*2), Y12
+	VBROADCASTSS (SI)(DI*2), Y12
 	VSUBPS       Y10, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y6
 	VSUBPS       Y11, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y7
-	VBROADCASTSS (BX)(DI*1), Y12
+	VBROADCASTSS (SI)(R8*1), Y12
 	VSUBPS       Y10, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y8
 	VSUBPS       Y11, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y9
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l20
+	PREFETCHT0   (BX)
+	ADDQ         R11, BX
+	ADDQ         R11, SI
+	ADDQ         b_BStep+112(FP), R9
+	DECQ         R10
+	JNE          l21
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
+	JEQ          l22
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l22
+	JEQ          l23
 	VMOVUPS      (BX), Y10
 	VADDPS       Y10, Y2, Y2
 	VMOVUPS      32(BX), Y10
@@ -7802,11 +8519,11 @@ l20:
 	VMOVUPS      32(BX)(DI*1), Y10
 	VADDPS       Y10, Y9, Y9
 
-l22:
+l23:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l23
+	JEQ     l24
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -7816,8 +8533,8 @@ l22:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l23:
-l21:
+l24:
+l22:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -7834,9 +8551,9 @@ l21:
 
 l18:
 	CMPQ   DX, $+0
-	JEQ    l24
+	JEQ    l25
 	CMPQ   DX, $+8
-	JGT    l26
+	JGT    l27
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -7847,7 +8564,7 @@ l18:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l27:
+l28:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (DX), Y7
@@ -7869,16 +8586,16 @@ l27:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l28
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
+	JEQ          l29
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y2, Y2
@@ -7892,29 +8609,29 @@ l27:
 	VMASKMOVPS   (AX)(DX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l29:
+l30:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l30:
-l28:
+l31:
+l29:
 	TESTQ   $+8, (SP)
-	JEQ     l32
+	JEQ     l33
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l31
+	JMP     l32
 
-l32:
+l33:
 	TESTQ        $+4, (SP)
-	JEQ          l33
+	JEQ          l34
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -7925,9 +8642,9 @@ l32:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l33:
+l34:
 	TESTQ    $+2, (SP)
-	JEQ      l34
+	JEQ      l35
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
@@ -7938,20 +8655,20 @@ l33:
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l34:
+l35:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l36
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
 	VMOVSS X4, (AX)(CX*2)
 	VMOVSS X5, (AX)(DX*1)
-	JMP    l31
+	JMP    l32
 
-l35:
-l31:
-	JMP l25
+l36:
+l32:
+	JMP l26
 
-l26:
+l27:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -7966,7 +8683,7 @@ l26:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l36:
+l37:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPS   32(AX), Y11, Y11
@@ -8001,16 +8718,16 @@ l36:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l36
+	JNE          l37
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l37
+	JEQ          l38
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l38
+	JEQ          l39
 	VMOVUPS      (AX), Y10
 	VADDPS       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -8032,11 +8749,11 @@ l36:
 	VMASKMOVPS   32(AX)(DX*1), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l38:
+l39:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l39
+	JEQ     l40
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -8046,23 +8763,23 @@ l38:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l39:
-l37:
+l40:
+l38:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l41
+	JEQ     l42
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l41:
+l42:
 	TESTQ        $+4, (SP)
-	JEQ          l42
+	JEQ          l43
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -8073,9 +8790,9 @@ l41:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l42:
+l43:
 	TESTQ    $+2, (SP)
-	JEQ      l43
+	JEQ      l44
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
@@ -8086,19 +8803,19 @@ l42:
 	VMOVHLPS X9, X9, X9
 	ADDQ     $+8, AX
 
-l43:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l44
+	JEQ    l45
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
 	VMOVSS X7, 32(AX)(CX*2)
 	VMOVSS X9, 32(AX)(DX*1)
-	JMP    l40
+	JMP    l41
 
-l44:
-l40:
+l45:
+l41:
+l26:
 l25:
-l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -8111,16 +8828,16 @@ l24:
 
 l16:
 	CMPQ 56(SP), $+2
-	JLT  l45
+	JLT  l46
 
-l46:
+l47:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l47
+	JLT  l48
 
-l48:
+l49:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -8132,7 +8849,7 @@ l48:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l49:
+l50:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSS (BX), Y8
@@ -8152,15 +8869,15 @@ l49:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l49
+	JNE          l50
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l50
+	JEQ          l51
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l51
+	JEQ          l52
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -8170,18 +8887,18 @@ l49:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPS       Y6, Y5, Y5
 
-l51:
+l52:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l52
+	JEQ     l53
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l52:
-l50:
+l53:
+l51:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -8190,13 +8907,13 @@ l50:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l48
+	JGE     l49
 
-l47:
+l48:
 	CMPQ   DX, $+0
-	JEQ    l53
+	JEQ    l54
 	CMPQ   DX, $+8
-	JGT    l55
+	JGT    l56
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -8204,7 +8921,7 @@ l47:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l56:
+l57:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -8218,15 +8935,15 @@ l56:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y2, Y2
@@ -8234,52 +8951,52 @@ l56:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l58:
+l59:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l59
+	JEQ     l60
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l59:
-l57:
+l60:
+l58:
 	TESTQ   $+8, (SP)
-	JEQ     l61
+	JEQ     l62
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l60
+	JMP     l61
 
-l61:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l62
+	JEQ          l63
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l62:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l63
+	JEQ      l64
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l63:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l64
+	JEQ    l65
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l60
+	JMP    l61
 
-l64:
-l60:
-	JMP l54
+l65:
+l61:
+	JMP l55
 
-l55:
+l56:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -8289,7 +9006,7 @@ l55:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l65:
+l66:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -8310,15 +9027,15 @@ l65:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l65
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l66
+	JEQ          l67
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l67
+	JEQ          l68
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -8330,55 +9047,55 @@ l65:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l67:
+l68:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l68
+	JEQ     l69
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l68:
-l66:
+l69:
+l67:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l70
+	JEQ     l71
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l70:
+l71:
 	TESTQ        $+4, (SP)
-	JEQ          l71
+	JEQ          l72
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l71:
+l72:
 	TESTQ    $+2, (SP)
-	JEQ      l72
+	JEQ      l73
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l72:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l73
+	JEQ    l74
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l69
+	JMP    l70
 
-l73:
-l69:
+l74:
+l70:
+l55:
 l54:
-l53:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -8387,20 +9104,20 @@ l53:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l46
+	JGE    l47
 
-l45:
+l46:
 	CMPQ 56(SP), $+1
-	JLT  l74
+	JLT  l75
 
-l75:
+l76:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l76
+	JLT  l77
 
-l77:
+l78:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -8409,7 +9126,7 @@ l77:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l78:
+l79:
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX), Y6
@@ -8422,48 +9139,48 @@ l78:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l78
+	JNE          l79
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l79
+	JEQ          l80
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l80
+	JEQ          l81
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l80:
+l81:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l81
+	JEQ     l82
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l81:
-l79:
+l82:
+l80:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l77
+	JGE     l78
 
-l76:
+l77:
 	CMPQ   DX, $+0
-	JEQ    l82
+	JEQ    l83
 	CMPQ   DX, $+8
-	JGT    l84
+	JGT    l85
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l85:
+l86:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -8473,64 +9190,64 @@ l85:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l87:
+l88:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l88
+	JEQ     l89
 	VSQRTPS Y2, Y2
 
-l88:
-l86:
+l89:
+l87:
 	TESTQ   $+8, (SP)
-	JEQ     l90
+	JEQ     l91
 	VMOVUPS Y2, (AX)
-	JMP     l89
+	JMP     l90
 
-l90:
+l91:
 	TESTQ        $+4, (SP)
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l91:
+l92:
 	TESTQ    $+2, (SP)
-	JEQ      l92
+	JEQ      l93
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l92:
-	TESTQ  $+1, (SP)
-	JEQ    l93
-	VMOVSS X2, (AX)
-	JMP    l89
-
 l93:
-l89:
-	JMP l83
+	TESTQ  $+1, (SP)
+	JEQ    l94
+	VMOVSS X2, (AX)
+	JMP    l90
 
-l84:
+l94:
+l90:
+	JMP l84
+
+l85:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l94:
+l95:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -8544,69 +9261,69 @@ l94:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l94
+	JNE          l95
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l95
+	JEQ          l96
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l96
+	JEQ          l97
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l96:
+l97:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l97
+	JEQ     l98
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l97:
-l95:
+l98:
+l96:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l99
+	JEQ     l100
 	VMOVUPS Y3, 32(AX)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	TESTQ        $+4, (SP)
-	JEQ          l100
+	JEQ          l101
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l100:
+l101:
 	TESTQ    $+2, (SP)
-	JEQ      l101
+	JEQ      l102
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l101:
-	TESTQ  $+1, (SP)
-	JEQ    l102
-	VMOVSS X3, 32(AX)
-	JMP    l98
-
 l102:
-l98:
+	TESTQ  $+1, (SP)
+	JEQ    l103
+	VMOVSS X3, 32(AX)
+	JMP    l99
+
+l103:
+l99:
+l84:
 l83:
-l82:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l75
+	JGE  l76
 
-l74:
+l75:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -8626,7 +9343,7 @@ GLOBL c2<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAbsDiffF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotAbsDiffF32AVX2(SB), NOSPLIT, $88-160
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
@@ -8646,135 +9363,129 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	VXORPS X4, X4, X4
-	VXORPS X8, X8, X8
-	VXORPS X5, X5, X5
-	VXORPS X9, X9, X9
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS     (R8), Y11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y2
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y3
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y4
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y5
-	VMOVUPS     32(R8), Y11
-	VMOVUPS     32(BX), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y6
-	VMOVUPS     32(BX)(SI*1), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y7
-	VMOVUPS     32(BX)(SI*2), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y8
-	VMOVUPS     32(BX)(DI*1), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y9
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+16, R9
-	CMPQ        R9, $+16
-	JGE         l6
-
-l5:
-	CMPQ        R9, $+8
-	JLT         l7
-	VMOVUPS     (R8), Y11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y2
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y3
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y4
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y5
-	ADDQ        $+32, BX
-	ADDQ        $+32, R8
-	SUBQ        $+8, R9
-
-l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS     8(SP), Y11
-	VMASKMOVPS  (R8), Y11, Y11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     8(SP), Y10
-	VMASKMOVPS  (BX), Y10, Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y6
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     8(SP), Y10
-	VMASKMOVPS  (BX)(SI*1), Y10, Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y7
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     8(SP), Y10
-	VMASKMOVPS  (BX)(SI*2), Y10, Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y8
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     8(SP), Y10
-	VMASKMOVPS  (BX)(DI*1), Y10, Y10
-	VSUBPS      Y11, Y10, Y12
-	VANDPS      Y0, Y12, Y12
-	VFMADD231PS Y12, Y1, Y9
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l7
 
 l8:
+	VMOVUPS     (SI), Y11
+	VMOVUPS     (SI)(DI*1), Y12
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y10
+	VSUBPS      Y11, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y2
+	VSUBPS      Y12, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y10
+	VSUBPS      Y11, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y3
+	VSUBPS      Y12, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y5
+	VMOVUPS     32(SI), Y11
+	VMOVUPS     32(SI)(DI*1), Y12
+	VMOVUPS     32(DX), Y10
+	VSUBPS      Y11, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y6
+	VSUBPS      Y12, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y8
+	VMOVUPS     32(DX)(BX*1), Y10
+	VSUBPS      Y11, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y7
+	VSUBPS      Y12, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y9
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l8
+
+l7:
+	CMPQ        R8, $+8
+	JLT         l9
+	VMOVUPS     (SI), Y11
+	VMOVUPS     (SI)(DI*1), Y12
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y10
+	VSUBPS      Y11, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y2
+	VSUBPS      Y12, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y10
+	VSUBPS      Y11, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y3
+	VSUBPS      Y12, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y5
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+8, R8
+
+l9:
+	CMPQ        R8, $+0
+	JEQ         l10
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPS  (SI), Y11, Y11
+	VMOVUPS     8(SP), Y12
+	VMASKMOVPS  (SI)(DI*1), Y12, Y12
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPS  (DX), Y10, Y10
+	VSUBPS      Y11, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y6
+	VSUBPS      Y12, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y8
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPS  (DX)(BX*1), Y10, Y10
+	VSUBPS      Y11, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y7
+	VSUBPS      Y12, Y10, Y13
+	VANDPS      Y0, Y13, Y13
+	VFMADD231PS Y13, Y1, Y9
+
+l10:
 	VADDPS       Y6, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X10
 	VADDPS       X10, X2, X2
@@ -8803,44 +9514,404 @@ l8:
 	VADDPS       X10, X5, X5
 	VMOVSHDUP    X5, X10
 	VADDPS       X10, X5, X5
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSS       (BX), X12
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSS       (DX), X13
+	VADDPS       X13, X2, X2
+	VMOVSS       (DX)(BX*1), X13
+	VADDPS       X13, X3, X3
+
+l12:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l13
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+
+l13:
+l11:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l14
+	MOVQ   b_Flags+152(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l15
+	VMOVSS (DX), X13
+	VADDPS X13, X4, X4
+	VMOVSS (DX)(BX*1), X13
+	VADDPS X13, X5, X5
+
+l15:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l16
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+
+l16:
+l14:
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l17
+
+l18:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+16
+	JLT    l19
+
+l20:
+	VMOVUPS     (SI), Y7
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y6
+	VSUBPS      Y7, Y6, Y8
+	VANDPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y1, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y6
+	VSUBPS      Y7, Y6, Y8
+	VANDPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y1, Y3
+	VMOVUPS     32(SI), Y7
+	VMOVUPS     32(DX), Y6
+	VSUBPS      Y7, Y6, Y8
+	VANDPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y1, Y4
+	VMOVUPS     32(DX)(BX*1), Y6
+	VSUBPS      Y7, Y6, Y8
+	VANDPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y1, Y5
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+16, DI
+	CMPQ        DI, $+16
+	JGE         l20
+
+l19:
+	CMPQ        DI, $+8
+	JLT         l21
+	VMOVUPS     (SI), Y7
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y6
+	VSUBPS      Y7, Y6, Y8
+	VANDPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y1, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y6
+	VSUBPS      Y7, Y6, Y8
+	VANDPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y1, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+8, DI
+
+l21:
+	CMPQ        DI, $+0
+	JEQ         l22
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (SI), Y7, Y7
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y6
+	VMASKMOVPS  (DX), Y6, Y6
+	VSUBPS      Y7, Y6, Y8
+	VANDPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y1, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y6
+	VMASKMOVPS  (DX)(BX*1), Y6, Y6
+	VSUBPS      Y7, Y6, Y8
+	VANDPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y1, Y5
+
+l22:
+	VADDPS       Y4, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X6
+	VADDPS       X6, X2, X2
+	VMOVHLPS     X2, X2, X6
+	VADDPS       X6, X2, X2
+	VMOVSHDUP    X2, X6
+	VADDPS       X6, X2, X2
+	VADDPS       Y5, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X6
+	VADDPS       X6, X3, X3
+	VMOVHLPS     X3, X3, X6
+	VADDPS       X6, X3, X3
+	VMOVSHDUP    X3, X6
+	VADDPS       X6, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVSS       (DX), X8
+	VADDPS       X8, X2, X2
+	VMOVSS       (DX)(BX*1), X8
+	VADDPS       X8, X3, X3
+
+l24:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l25
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+
+l25:
+l23:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l18
+
+l17:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l26
+
+l27:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l28
+
+l29:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l30
+
+l31:
+	VMOVUPS     (DI), Y11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y3
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y4
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y5
+	VMOVUPS     32(DI), Y11
+	VMOVUPS     32(DX), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y6
+	VMOVUPS     32(DX)(BX*1), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y7
+	VMOVUPS     32(DX)(BX*2), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y8
+	VMOVUPS     32(DX)(SI*1), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y9
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l31
+
+l30:
+	CMPQ        R8, $+8
+	JLT         l32
+	VMOVUPS     (DI), Y11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y3
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y4
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y5
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	SUBQ        $+8, R8
+
+l32:
+	CMPQ        R8, $+0
+	JEQ         l33
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPS  (DI), Y11, Y11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPS  (DX), Y10, Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPS  (DX)(BX*1), Y10, Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y7
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPS  (DX)(BX*2), Y10, Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y8
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPS  (DX)(SI*1), Y10, Y10
+	VSUBPS      Y11, Y10, Y12
+	VANDPS      Y0, Y12, Y12
+	VFMADD231PS Y12, Y1, Y9
+
+l33:
+	VADDPS       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X10
+	VADDPS       X10, X2, X2
+	VMOVHLPS     X2, X2, X10
+	VADDPS       X10, X2, X2
+	VMOVSHDUP    X2, X10
+	VADDPS       X10, X2, X2
+	VADDPS       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X10
+	VADDPS       X10, X3, X3
+	VMOVHLPS     X3, X3, X10
+	VADDPS       X10, X3, X3
+	VMOVSHDUP    X3, X10
+	VADDPS       X10, X3, X3
+	VADDPS       Y8, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X10
+	VADDPS       X10, X4, X4
+	VMOVHLPS     X4, X4, X10
+	VADDPS       X10, X4, X4
+	VMOVSHDUP    X4, X10
+	VADDPS       X10, X4, X4
+	VADDPS       Y9, Y5, Y5
+	VEXTRACTF128 $0x01, Y5, X10
+	VADDPS       X10, X5, X5
+	VMOVHLPS     X5, X5, X10
+	VADDPS       X10, X5, X5
+	VMOVSHDUP    X5, X10
+	VADDPS       X10, X5, X5
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVSS       (DX), X12
 	VADDPS       X12, X2, X2
-	VMOVSS       (BX)(SI*1), X12
+	VMOVSS       (DX)(BX*1), X12
 	VADDPS       X12, X3, X3
-	VMOVSS       (BX)(SI*2), X12
+	VMOVSS       (DX)(BX*2), X12
 	VADDPS       X12, X4, X4
-	VMOVSS       (BX)(DI*1), X12
+	VMOVSS       (DX)(SI*1), X12
 	VADDPS       X12, X5, X5
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l35:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 	VSQRTPS X4, X4
 	VSQRTPS X5, X5
 
-l11:
-l9:
-	VMOVSS X2, (BX)
-	VMOVSS X3, (BX)(SI*1)
-	VMOVSS X4, (BX)(SI*2)
-	VMOVSS X5, (BX)(DI*1)
+l36:
+l34:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	VMOVSS X4, (DX)(BX*2)
+	VMOVSS X5, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l29
+
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -8849,73 +9920,76 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l27
 
-l2:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l12
+	JLT  l37
 
-l13:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l39
 
-l14:
+l40:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l15
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l41
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y5
+l42:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y4
+	VMOVUPS     (BX), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
 	VSUBPS      Y5, Y4, Y6
 	VANDPS      Y0, Y6, Y6
 	VFMADD231PS Y6, Y1, Y2
-	VMOVUPS     32(SI), Y5
-	VMOVUPS     32(BX), Y4
+	VMOVUPS     32(BX), Y5
+	VMOVUPS     32(DX), Y4
 	VSUBPS      Y5, Y4, Y6
 	VANDPS      Y0, Y6, Y6
 	VFMADD231PS Y6, Y1, Y3
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+16, DI
-	CMPQ        DI, $+16
-	JGE         l16
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         l42
 
-l15:
-	CMPQ        DI, $+8
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y5
+l41:
+	CMPQ        SI, $+8
+	JLT         l43
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y4
+	VMOVUPS     (BX), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
 	VSUBPS      Y5, Y4, Y6
 	VANDPS      Y0, Y6, Y6
 	VFMADD231PS Y6, Y1, Y2
+	ADDQ        $+32, DX
 	ADDQ        $+32, BX
-	ADDQ        $+32, SI
-	SUBQ        $+8, DI
+	SUBQ        $+8, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS     8(SP), Y5
-	VMASKMOVPS  (SI), Y5, Y5
+l43:
+	CMPQ        SI, $+0
+	JEQ         l44
 	PREFETCHT0  2048(BX)
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPS  (BX), Y5, Y5
+	PREFETCHT0  2048(DX)
 	VMOVUPS     8(SP), Y4
-	VMASKMOVPS  (BX), Y4, Y4
+	VMASKMOVPS  (DX), Y4, Y4
 	VSUBPS      Y5, Y4, Y6
 	VANDPS      Y0, Y6, Y6
 	VFMADD231PS Y6, Y1, Y3
 
-l18:
+l44:
 	VADDPS       Y3, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X4
 	VADDPS       X4, X2, X2
@@ -8923,39 +9997,42 @@ l18:
 	VADDPS       X4, X2, X2
 	VMOVSHDUP    X2, X4
 	VADDPS       X4, X2, X2
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l20
-	VMOVSS       (BX), X6
+	JEQ          l45
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l46
+	VMOVSS       (DX), X6
 	VADDPS       X6, X2, X2
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l46:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l47
 	VSQRTPS X2, X2
 
-l21:
-l19:
-	VMOVSS X2, (BX)
+l47:
+l45:
+	VMOVSS X2, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l40
 
-l12:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l38
+
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -8968,8 +10045,8 @@ l12:
 	RET
 
 // func tileMaxDiffF32AVX2(b Block)
-// Requires: AVX, AVX2
-TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, AVX2, MMX+
+TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-160
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -9164,73 +10241,94 @@ l2:
 	JLT  l16
 
 l17:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+16
-	JLT  l18
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+16
+	JLT    l18
 
 l19:
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	CMPQ       b_K+64(FP), $+16
+	JLT        l20
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
 
 l20:
-	VMOVUPS      (R8), Y9
-	VMOVUPS      32(R8), Y10
-	VBROADCASTSS (BX), Y11
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    AX, R9
+	MOVQ    b_K+64(FP), R10
+	MOVQ    b_AStep+88(FP), R11
+	PCALIGN $0x20
+
+l21:
+	VMOVUPS      (R9), Y9
+	VMOVUPS      32(R9), Y10
+	VBROADCASTSS (SI), Y11
 	VSUBPS       Y9, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y1, Y1
 	VSUBPS       Y10, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y2, Y2
-	VBROADCASTSS (BX)(SI*1), Y11
+	VBROADCASTSS (SI)(DI*1), Y11
 	VSUBPS       Y9, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y3, Y3
 	VSUBPS       Y10, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y4, Y4
-	VBROADCASTSS (BX)(SI*2), Y11
+	VBROADCASTSS (SI)(DI*2), Y11
 	VSUBPS       Y9, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y5, Y5
 	VSUBPS       Y10, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y6, Y6
-	VBROADCASTSS (BX)(DI*1), Y11
+	VBROADCASTSS (SI)(R8*1), Y11
 	VSUBPS       Y9, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y7, Y7
 	VSUBPS       Y10, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y8, Y8
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l20
+	PREFETCHT0   (BX)
+	ADDQ         R11, BX
+	ADDQ         R11, SI
+	ADDQ         b_BStep+112(FP), R9
+	DECQ         R10
+	JNE          l21
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
+	JEQ          l22
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l22
+	JEQ          l23
 	VMOVUPS      (BX), Y9
 	VPMAXSD      Y9, Y1, Y1
 	VMOVUPS      32(BX), Y9
@@ -9248,11 +10346,11 @@ l20:
 	VMOVUPS      32(BX)(DI*1), Y9
 	VPMAXSD      Y9, Y8, Y8
 
-l22:
+l23:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l23
+	JEQ     l24
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -9262,8 +10360,8 @@ l22:
 	VSQRTPS Y7, Y7
 	VSQRTPS Y8, Y8
 
-l23:
-l21:
+l24:
+l22:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -9280,9 +10378,9 @@ l21:
 
 l18:
 	CMPQ   DX, $+0
-	JEQ    l24
+	JEQ    l25
 	CMPQ   DX, $+8
-	JGT    l26
+	JGT    l27
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -9293,7 +10391,7 @@ l18:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l27:
+l28:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VBROADCASTSS (DX), Y6
@@ -9315,16 +10413,16 @@ l27:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l28
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
+	JEQ          l29
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VPMAXSD      Y5, Y1, Y1
@@ -9338,29 +10436,29 @@ l27:
 	VMASKMOVPS   (AX)(DX*1), Y5, Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l29:
+l30:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l30:
-l28:
+l31:
+l29:
 	TESTQ   $+8, (SP)
-	JEQ     l32
+	JEQ     l33
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
-	JMP     l31
+	JMP     l32
 
-l32:
+l33:
 	TESTQ        $+4, (SP)
-	JEQ          l33
+	JEQ          l34
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -9371,9 +10469,9 @@ l32:
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l33:
+l34:
 	TESTQ    $+2, (SP)
-	JEQ      l34
+	JEQ      l35
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
@@ -9384,20 +10482,20 @@ l33:
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l34:
+l35:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l36
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
 	VMOVSS X3, (AX)(CX*2)
 	VMOVSS X4, (AX)(DX*1)
-	JMP    l31
+	JMP    l32
 
-l35:
-l31:
-	JMP l25
+l36:
+l32:
+	JMP l26
 
-l26:
+l27:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -9412,7 +10510,7 @@ l26:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l36:
+l37:
 	VMOVUPS      (AX), Y9
 	VMOVUPS      8(SP), Y10
 	VMASKMOVPS   32(AX), Y10, Y10
@@ -9447,16 +10545,16 @@ l36:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l36
+	JNE          l37
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l37
+	JEQ          l38
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l38
+	JEQ          l39
 	VMOVUPS      (AX), Y9
 	VPMAXSD      Y9, Y1, Y1
 	VMOVUPS      8(SP), Y9
@@ -9478,11 +10576,11 @@ l36:
 	VMASKMOVPS   32(AX)(DX*1), Y9, Y9
 	VPMAXSD      Y9, Y8, Y8
 
-l38:
+l39:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l39
+	JEQ     l40
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -9492,23 +10590,23 @@ l38:
 	VSQRTPS Y7, Y7
 	VSQRTPS Y8, Y8
 
-l39:
-l37:
+l40:
+l38:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y5, (AX)(CX*2)
 	VMOVUPS Y7, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l41
+	JEQ     l42
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
 	VMOVUPS Y6, 32(AX)(CX*2)
 	VMOVUPS Y8, 32(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l41:
+l42:
 	TESTQ        $+4, (SP)
-	JEQ          l42
+	JEQ          l43
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
@@ -9519,9 +10617,9 @@ l41:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, AX
 
-l42:
+l43:
 	TESTQ    $+2, (SP)
-	JEQ      l43
+	JEQ      l44
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
@@ -9532,19 +10630,19 @@ l42:
 	VMOVHLPS X8, X8, X8
 	ADDQ     $+8, AX
 
-l43:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l44
+	JEQ    l45
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
 	VMOVSS X6, 32(AX)(CX*2)
 	VMOVSS X8, 32(AX)(DX*1)
-	JMP    l40
+	JMP    l41
 
-l44:
-l40:
+l45:
+l41:
+l26:
 l25:
-l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -9557,16 +10655,16 @@ l24:
 
 l16:
 	CMPQ 56(SP), $+2
-	JLT  l45
+	JLT  l46
 
-l46:
+l47:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l47
+	JLT  l48
 
-l48:
+l49:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -9578,7 +10676,7 @@ l48:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l49:
+l50:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSS (BX), Y7
@@ -9598,15 +10696,15 @@ l49:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l49
+	JNE          l50
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l50
+	JEQ          l51
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l51
+	JEQ          l52
 	VMOVUPS      (BX), Y5
 	VPMAXSD      Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -9616,18 +10714,18 @@ l49:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l51:
+l52:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l52
+	JEQ     l53
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l52:
-l50:
+l53:
+l51:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -9636,13 +10734,13 @@ l50:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l48
+	JGE     l49
 
-l47:
+l48:
 	CMPQ   DX, $+0
-	JEQ    l53
+	JEQ    l54
 	CMPQ   DX, $+8
-	JGT    l55
+	JGT    l56
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -9650,7 +10748,7 @@ l47:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l56:
+l57:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -9664,15 +10762,15 @@ l56:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VPMAXSD      Y3, Y1, Y1
@@ -9680,52 +10778,52 @@ l56:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l58:
+l59:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l59
+	JEQ     l60
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l59:
-l57:
+l60:
+l58:
 	TESTQ   $+8, (SP)
-	JEQ     l61
+	JEQ     l62
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l60
+	JMP     l61
 
-l61:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l62
+	JEQ          l63
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l62:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l63
+	JEQ      l64
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l63:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l64
+	JEQ    l65
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l60
+	JMP    l61
 
-l64:
-l60:
-	JMP l54
+l65:
+l61:
+	JMP l55
 
-l55:
+l56:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -9735,7 +10833,7 @@ l55:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l65:
+l66:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
@@ -9756,15 +10854,15 @@ l65:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l65
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l66
+	JEQ          l67
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l67
+	JEQ          l68
 	VMOVUPS      (AX), Y5
 	VPMAXSD      Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -9776,55 +10874,55 @@ l65:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l67:
+l68:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l68
+	JEQ     l69
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l68:
-l66:
+l69:
+l67:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l70
+	JEQ     l71
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l70:
+l71:
 	TESTQ        $+4, (SP)
-	JEQ          l71
+	JEQ          l72
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l71:
+l72:
 	TESTQ    $+2, (SP)
-	JEQ      l72
+	JEQ      l73
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l72:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l73
+	JEQ    l74
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l69
+	JMP    l70
 
-l73:
-l69:
+l74:
+l70:
+l55:
 l54:
-l53:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -9833,20 +10931,20 @@ l53:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l46
+	JGE    l47
 
-l45:
+l46:
 	CMPQ 56(SP), $+1
-	JLT  l74
+	JLT  l75
 
-l75:
+l76:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l76
+	JLT  l77
 
-l77:
+l78:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -9855,7 +10953,7 @@ l77:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l78:
+l79:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -9868,48 +10966,48 @@ l78:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l78
+	JNE          l79
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l79
+	JEQ          l80
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l80
+	JEQ          l81
 	VMOVUPS      (BX), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l80:
+l81:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l81
+	JEQ     l82
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l81:
-l79:
+l82:
+l80:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l77
+	JGE     l78
 
-l76:
+l77:
 	CMPQ   DX, $+0
-	JEQ    l82
+	JEQ    l83
 	CMPQ   DX, $+8
-	JGT    l84
+	JGT    l85
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l85:
+l86:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -9919,64 +11017,64 @@ l85:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPMAXSD      Y2, Y1, Y1
 
-l87:
+l88:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l88
+	JEQ     l89
 	VSQRTPS Y1, Y1
 
-l88:
-l86:
+l89:
+l87:
 	TESTQ   $+8, (SP)
-	JEQ     l90
+	JEQ     l91
 	VMOVUPS Y1, (AX)
-	JMP     l89
+	JMP     l90
 
-l90:
+l91:
 	TESTQ        $+4, (SP)
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l91:
+l92:
 	TESTQ    $+2, (SP)
-	JEQ      l92
+	JEQ      l93
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l92:
-	TESTQ  $+1, (SP)
-	JEQ    l93
-	VMOVSS X1, (AX)
-	JMP    l89
-
 l93:
-l89:
-	JMP l83
+	TESTQ  $+1, (SP)
+	JEQ    l94
+	VMOVSS X1, (AX)
+	JMP    l90
 
-l84:
+l94:
+l90:
+	JMP l84
+
+l85:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l94:
+l95:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -9990,69 +11088,69 @@ l94:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l94
+	JNE          l95
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l95
+	JEQ          l96
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l96
+	JEQ          l97
 	VMOVUPS      (AX), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l96:
+l97:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l97
+	JEQ     l98
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l97:
-l95:
+l98:
+l96:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l99
+	JEQ     l100
 	VMOVUPS Y2, 32(AX)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	TESTQ        $+4, (SP)
-	JEQ          l100
+	JEQ          l101
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l100:
+l101:
 	TESTQ    $+2, (SP)
-	JEQ      l101
+	JEQ      l102
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l101:
-	TESTQ  $+1, (SP)
-	JEQ    l102
-	VMOVSS X2, 32(AX)
-	JMP    l98
-
 l102:
-l98:
+	TESTQ  $+1, (SP)
+	JEQ    l103
+	VMOVSS X2, 32(AX)
+	JMP    l99
+
+l103:
+l99:
+l84:
 l83:
-l82:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l75
+	JGE  l76
 
-l74:
+l75:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -10066,7 +11164,7 @@ l74:
 
 // func dotMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotMaxDiffF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotMaxDiffF32AVX2(SB), NOSPLIT, $88-160
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -10085,135 +11183,129 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	VXORPS X4, X4, X4
-	VXORPS X8, X8, X8
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS    (R8), Y10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y1, Y1
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y2, Y2
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y3, Y3
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y4, Y4
-	VMOVUPS    32(R8), Y10
-	VMOVUPS    32(BX), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y5, Y5
-	VMOVUPS    32(BX)(SI*1), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y6, Y6
-	VMOVUPS    32(BX)(SI*2), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y7, Y7
-	VMOVUPS    32(BX)(DI*1), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y8, Y8
-	ADDQ       $+64, BX
-	ADDQ       $+64, R8
-	SUBQ       $+16, R9
-	CMPQ       R9, $+16
-	JGE        l6
-
-l5:
-	CMPQ       R9, $+8
-	JLT        l7
-	VMOVUPS    (R8), Y10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y1, Y1
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y2, Y2
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y3, Y3
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y4, Y4
-	ADDQ       $+32, BX
-	ADDQ       $+32, R8
-	SUBQ       $+8, R9
-
-l7:
-	CMPQ       R9, $+0
-	JEQ        l8
-	VMOVUPS    8(SP), Y10
-	VMASKMOVPS (R8), Y10, Y10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPS (BX), Y9, Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y5, Y5
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPS (BX)(SI*1), Y9, Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y6, Y6
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPS (BX)(SI*2), Y9, Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y7, Y7
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPS (BX)(DI*1), Y9, Y9
-	VSUBPS     Y10, Y9, Y11
-	VANDPS     Y0, Y11, Y11
-	VPMAXSD    Y11, Y8, Y8
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l7
 
 l8:
+	VMOVUPS    (SI), Y10
+	VMOVUPS    (SI)(DI*1), Y11
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y9
+	VSUBPS     Y10, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y1, Y1
+	VSUBPS     Y11, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y3, Y3
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y9
+	VSUBPS     Y10, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y2, Y2
+	VSUBPS     Y11, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y4, Y4
+	VMOVUPS    32(SI), Y10
+	VMOVUPS    32(SI)(DI*1), Y11
+	VMOVUPS    32(DX), Y9
+	VSUBPS     Y10, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y5, Y5
+	VSUBPS     Y11, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y7, Y7
+	VMOVUPS    32(DX)(BX*1), Y9
+	VSUBPS     Y10, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y6, Y6
+	VSUBPS     Y11, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y8, Y8
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l8
+
+l7:
+	CMPQ       R8, $+8
+	JLT        l9
+	VMOVUPS    (SI), Y10
+	VMOVUPS    (SI)(DI*1), Y11
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y9
+	VSUBPS     Y10, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y1, Y1
+	VSUBPS     Y11, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y3, Y3
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y9
+	VSUBPS     Y10, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y2, Y2
+	VSUBPS     Y11, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y4, Y4
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+8, R8
+
+l9:
+	CMPQ       R8, $+0
+	JEQ        l10
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS (SI), Y10, Y10
+	VMOVUPS    8(SP), Y11
+	VMASKMOVPS (SI)(DI*1), Y11, Y11
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DX), Y9, Y9
+	VSUBPS     Y10, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y5, Y5
+	VSUBPS     Y11, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y7, Y7
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DX)(BX*1), Y9, Y9
+	VSUBPS     Y10, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y6, Y6
+	VSUBPS     Y11, Y9, Y12
+	VANDPS     Y0, Y12, Y12
+	VPMAXSD    Y12, Y8, Y8
+
+l10:
 	VPMAXSD      Y5, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X9
 	VPMAXSD      X9, X1, X1
@@ -10242,44 +11334,404 @@ l8:
 	VPMAXSD      X9, X4, X4
 	VMOVSHDUP    X4, X9
 	VPMAXSD      X9, X4, X4
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSS       (BX), X11
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSS       (DX), X12
+	VPMAXSD      X12, X1, X1
+	VMOVSS       (DX)(BX*1), X12
+	VPMAXSD      X12, X2, X2
+
+l12:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l13
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+
+l13:
+l11:
+	VMOVSS  X1, (DX)
+	VMOVSS  X2, (DX)(BX*1)
+	ADDQ    b_CCol+136(FP), DX
+	CMPQ    b_Flags+152(FP), $+0
+	JEQ     l14
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+1, SI
+	CMPQ    SI, $+0
+	JEQ     l15
+	VMOVSS  (DX), X12
+	VPMAXSD X12, X3, X3
+	VMOVSS  (DX)(BX*1), X12
+	VPMAXSD X12, X4, X4
+
+l15:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l16
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+
+l16:
+l14:
+	VMOVSS X3, (DX)
+	VMOVSS X4, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l17
+
+l18:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+16
+	JLT    l19
+
+l20:
+	VMOVUPS    (SI), Y6
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y5
+	VSUBPS     Y6, Y5, Y7
+	VANDPS     Y0, Y7, Y7
+	VPMAXSD    Y7, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y5
+	VSUBPS     Y6, Y5, Y7
+	VANDPS     Y0, Y7, Y7
+	VPMAXSD    Y7, Y2, Y2
+	VMOVUPS    32(SI), Y6
+	VMOVUPS    32(DX), Y5
+	VSUBPS     Y6, Y5, Y7
+	VANDPS     Y0, Y7, Y7
+	VPMAXSD    Y7, Y3, Y3
+	VMOVUPS    32(DX)(BX*1), Y5
+	VSUBPS     Y6, Y5, Y7
+	VANDPS     Y0, Y7, Y7
+	VPMAXSD    Y7, Y4, Y4
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+16, DI
+	CMPQ       DI, $+16
+	JGE        l20
+
+l19:
+	CMPQ       DI, $+8
+	JLT        l21
+	VMOVUPS    (SI), Y6
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y5
+	VSUBPS     Y6, Y5, Y7
+	VANDPS     Y0, Y7, Y7
+	VPMAXSD    Y7, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y5
+	VSUBPS     Y6, Y5, Y7
+	VANDPS     Y0, Y7, Y7
+	VPMAXSD    Y7, Y2, Y2
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+8, DI
+
+l21:
+	CMPQ       DI, $+0
+	JEQ        l22
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (SI), Y6, Y6
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (DX), Y5, Y5
+	VSUBPS     Y6, Y5, Y7
+	VANDPS     Y0, Y7, Y7
+	VPMAXSD    Y7, Y3, Y3
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (DX)(BX*1), Y5, Y5
+	VSUBPS     Y6, Y5, Y7
+	VANDPS     Y0, Y7, Y7
+	VPMAXSD    Y7, Y4, Y4
+
+l22:
+	VPMAXSD      Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X5
+	VPMAXSD      X5, X1, X1
+	VMOVHLPS     X1, X1, X5
+	VPMAXSD      X5, X1, X1
+	VMOVSHDUP    X1, X5
+	VPMAXSD      X5, X1, X1
+	VPMAXSD      Y4, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X5
+	VPMAXSD      X5, X2, X2
+	VMOVHLPS     X2, X2, X5
+	VPMAXSD      X5, X2, X2
+	VMOVSHDUP    X2, X5
+	VPMAXSD      X5, X2, X2
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVSS       (DX), X7
+	VPMAXSD      X7, X1, X1
+	VMOVSS       (DX)(BX*1), X7
+	VPMAXSD      X7, X2, X2
+
+l24:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l25
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+
+l25:
+l23:
+	VMOVSS X1, (DX)
+	VMOVSS X2, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l18
+
+l17:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l26
+
+l27:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l28
+
+l29:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l30
+
+l31:
+	VMOVUPS    (DI), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y3, Y3
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y4, Y4
+	VMOVUPS    32(DI), Y10
+	VMOVUPS    32(DX), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y5, Y5
+	VMOVUPS    32(DX)(BX*1), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y6, Y6
+	VMOVUPS    32(DX)(BX*2), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y7, Y7
+	VMOVUPS    32(DX)(SI*1), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y8, Y8
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l31
+
+l30:
+	CMPQ       R8, $+8
+	JLT        l32
+	VMOVUPS    (DI), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y3, Y3
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y4, Y4
+	ADDQ       $+32, DX
+	ADDQ       $+32, DI
+	SUBQ       $+8, R8
+
+l32:
+	CMPQ       R8, $+0
+	JEQ        l33
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS (DI), Y10, Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DX), Y9, Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y5, Y5
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DX)(BX*1), Y9, Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y6, Y6
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DX)(BX*2), Y9, Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y7, Y7
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DX)(SI*1), Y9, Y9
+	VSUBPS     Y10, Y9, Y11
+	VANDPS     Y0, Y11, Y11
+	VPMAXSD    Y11, Y8, Y8
+
+l33:
+	VPMAXSD      Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X9
+	VPMAXSD      X9, X1, X1
+	VMOVHLPS     X1, X1, X9
+	VPMAXSD      X9, X1, X1
+	VMOVSHDUP    X1, X9
+	VPMAXSD      X9, X1, X1
+	VPMAXSD      Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X9
+	VPMAXSD      X9, X2, X2
+	VMOVHLPS     X2, X2, X9
+	VPMAXSD      X9, X2, X2
+	VMOVSHDUP    X2, X9
+	VPMAXSD      X9, X2, X2
+	VPMAXSD      Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X9
+	VPMAXSD      X9, X3, X3
+	VMOVHLPS     X3, X3, X9
+	VPMAXSD      X9, X3, X3
+	VMOVSHDUP    X3, X9
+	VPMAXSD      X9, X3, X3
+	VPMAXSD      Y8, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X9
+	VPMAXSD      X9, X4, X4
+	VMOVHLPS     X4, X4, X9
+	VPMAXSD      X9, X4, X4
+	VMOVSHDUP    X4, X9
+	VPMAXSD      X9, X4, X4
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVSS       (DX), X11
 	VPMAXSD      X11, X1, X1
-	VMOVSS       (BX)(SI*1), X11
+	VMOVSS       (DX)(BX*1), X11
 	VPMAXSD      X11, X2, X2
-	VMOVSS       (BX)(SI*2), X11
+	VMOVSS       (DX)(BX*2), X11
 	VPMAXSD      X11, X3, X3
-	VMOVSS       (BX)(DI*1), X11
+	VMOVSS       (DX)(SI*1), X11
 	VPMAXSD      X11, X4, X4
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l35:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
 	VSQRTPS X1, X1
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 	VSQRTPS X4, X4
 
-l11:
-l9:
-	VMOVSS X1, (BX)
-	VMOVSS X2, (BX)(SI*1)
-	VMOVSS X3, (BX)(SI*2)
-	VMOVSS X4, (BX)(DI*1)
+l36:
+l34:
+	VMOVSS X1, (DX)
+	VMOVSS X2, (DX)(BX*1)
+	VMOVSS X3, (DX)(BX*2)
+	VMOVSS X4, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l29
+
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -10288,73 +11740,76 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l27
 
-l2:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l12
+	JLT  l37
 
-l13:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l39
 
-l14:
+l40:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l15
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l41
 
-l16:
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Y4
+l42:
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y3
+	VMOVUPS    (BX), Y4
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y3
 	VSUBPS     Y4, Y3, Y5
 	VANDPS     Y0, Y5, Y5
 	VPMAXSD    Y5, Y1, Y1
-	VMOVUPS    32(SI), Y4
-	VMOVUPS    32(BX), Y3
+	VMOVUPS    32(BX), Y4
+	VMOVUPS    32(DX), Y3
 	VSUBPS     Y4, Y3, Y5
 	VANDPS     Y0, Y5, Y5
 	VPMAXSD    Y5, Y2, Y2
+	ADDQ       $+64, DX
 	ADDQ       $+64, BX
-	ADDQ       $+64, SI
-	SUBQ       $+16, DI
-	CMPQ       DI, $+16
-	JGE        l16
+	SUBQ       $+16, SI
+	CMPQ       SI, $+16
+	JGE        l42
 
-l15:
-	CMPQ       DI, $+8
-	JLT        l17
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Y4
+l41:
+	CMPQ       SI, $+8
+	JLT        l43
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y3
+	VMOVUPS    (BX), Y4
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y3
 	VSUBPS     Y4, Y3, Y5
 	VANDPS     Y0, Y5, Y5
 	VPMAXSD    Y5, Y1, Y1
+	ADDQ       $+32, DX
 	ADDQ       $+32, BX
-	ADDQ       $+32, SI
-	SUBQ       $+8, DI
+	SUBQ       $+8, SI
 
-l17:
-	CMPQ       DI, $+0
-	JEQ        l18
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), Y4
-	VMASKMOVPS (SI), Y4, Y4
+l43:
+	CMPQ       SI, $+0
+	JEQ        l44
 	PREFETCHT0 2048(BX)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (BX), Y4, Y4
+	PREFETCHT0 2048(DX)
 	VMOVUPS    8(SP), Y3
-	VMASKMOVPS (BX), Y3, Y3
+	VMASKMOVPS (DX), Y3, Y3
 	VSUBPS     Y4, Y3, Y5
 	VANDPS     Y0, Y5, Y5
 	VPMAXSD    Y5, Y2, Y2
 
-l18:
+l44:
 	VPMAXSD      Y2, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X3
 	VPMAXSD      X3, X1, X1
@@ -10362,39 +11817,42 @@ l18:
 	VPMAXSD      X3, X1, X1
 	VMOVSHDUP    X1, X3
 	VPMAXSD      X3, X1, X1
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l20
-	VMOVSS       (BX), X5
+	JEQ          l45
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l46
+	VMOVSS       (DX), X5
 	VPMAXSD      X5, X1, X1
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l46:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l47
 	VSQRTPS X1, X1
 
-l21:
-l19:
-	VMOVSS X1, (BX)
+l47:
+l45:
+	VMOVSS X1, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l40
 
-l12:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l38
+
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -14040,6 +15498,2264 @@ DATA c23<>+16(SB)/8, $0x3f3172183f317218
 DATA c23<>+24(SB)/8, $0x3f3172183f317218
 GLOBL c23<>(SB), RODATA|NOPTR, $32
 
+// func tilePullF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-160
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ b_N+56(FP), $+8
+	JGT  l2
+	CMPQ 56(SP), $+4
+	JLT  l3
+
+l4:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l5
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	LEAQ       (BX)(BX*2), SI
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (DX), Y6, Y6
+	VMOVUPS    8(SP), Y7
+	VMASKMOVPS (DX)(BX*1), Y7, Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*2), Y8, Y8
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DX)(SI*1), Y9, Y9
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	LEAQ       (BX)(BX*2), SI
+	MOVQ       b_K+64(FP), DI
+	MOVQ       b_AStep+88(FP), R8
+
+l7:
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX), Y4, Y4
+	VBROADCASTSS (DX), Y5
+	VSUBPS       Y4, Y6, Y10
+	VFMADD231PS  Y10, Y5, Y0
+	VBROADCASTSS (DX)(BX*1), Y5
+	VSUBPS       Y4, Y7, Y10
+	VFMADD231PS  Y10, Y5, Y1
+	VBROADCASTSS (DX)(BX*2), Y5
+	VSUBPS       Y4, Y8, Y10
+	VFMADD231PS  Y10, Y5, Y2
+	VBROADCASTSS (DX)(SI*1), Y5
+	VSUBPS       Y4, Y9, Y10
+	VFMADD231PS  Y10, Y5, Y3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l9
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX), Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(CX*1), Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(CX*2), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(DX*1), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+
+l9:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l10
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l10:
+l8:
+	TESTQ   $+8, (SP)
+	JEQ     l12
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	JMP     l11
+
+l12:
+	TESTQ        $+4, (SP)
+	JEQ          l13
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l13:
+	TESTQ    $+2, (SP)
+	JEQ      l14
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l14:
+	TESTQ  $+1, (SP)
+	JEQ    l15
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	JMP    l11
+
+l15:
+l11:
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+2
+	JLT  l16
+
+l17:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l18
+
+l19:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	MOVQ    b_CRow+128(FP), SI
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
+	VMOVUPS (BX)(SI*1), Y9
+	VMOVUPS 32(BX)(SI*1), Y10
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l20:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS (BX), Y6
+	VSUBPS       Y4, Y7, Y11
+	VFMADD231PS  Y11, Y6, Y0
+	VSUBPS       Y5, Y8, Y11
+	VFMADD231PS  Y11, Y6, Y1
+	VBROADCASTSS (BX)(SI*1), Y6
+	VSUBPS       Y4, Y9, Y11
+	VFMADD231PS  Y11, Y6, Y2
+	VSUBPS       Y5, Y10, Y11
+	VFMADD231PS  Y11, Y6, Y3
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l20
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l22
+	VMOVUPS      (BX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VADDPS       Y4, Y3, Y3
+
+l22:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l23
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l23:
+l21:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l19
+
+l18:
+	CMPQ       DX, $+0
+	JEQ        l24
+	CMPQ       DX, $+8
+	JGT        l26
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX), Y4, Y4
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (DX)(BX*1), Y5, Y5
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	MOVQ       b_K+64(FP), SI
+	MOVQ       b_AStep+88(FP), DI
+
+l27:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VBROADCASTSS (DX), Y3
+	VSUBPS       Y2, Y4, Y6
+	VFMADD231PS  Y6, Y3, Y0
+	VBROADCASTSS (DX)(BX*1), Y3
+	VSUBPS       Y2, Y5, Y6
+	VFMADD231PS  Y6, Y3, Y1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l29
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX)(CX*1), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l29:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l30
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l30:
+l28:
+	TESTQ   $+8, (SP)
+	JEQ     l32
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l31
+
+l32:
+	TESTQ        $+4, (SP)
+	JEQ          l33
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l33:
+	TESTQ    $+2, (SP)
+	JEQ      l34
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l34:
+	TESTQ  $+1, (SP)
+	JEQ    l35
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	JMP    l31
+
+l35:
+l31:
+	JMP l25
+
+l26:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	VMOVUPS    (DX), Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(DX), Y8, Y8
+	VMOVUPS    (DX)(BX*1), Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS 32(DX)(BX*1), Y10, Y10
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	MOVQ       b_K+64(FP), SI
+	MOVQ       b_AStep+88(FP), DI
+
+l36:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   32(AX), Y5, Y5
+	VBROADCASTSS (DX), Y6
+	VSUBPS       Y4, Y7, Y11
+	VFMADD231PS  Y11, Y6, Y0
+	VSUBPS       Y5, Y8, Y11
+	VFMADD231PS  Y11, Y6, Y1
+	VBROADCASTSS (DX)(BX*1), Y6
+	VSUBPS       Y4, Y9, Y11
+	VFMADD231PS  Y11, Y6, Y2
+	VSUBPS       Y5, Y10, Y11
+	VFMADD231PS  Y11, Y6, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l36
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l37
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l38
+	VMOVUPS      (AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+
+l38:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l39
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l39:
+l37:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	TESTQ   $+8, (SP)
+	JEQ     l41
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	JMP     l40
+
+l41:
+	TESTQ        $+4, (SP)
+	JEQ          l42
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l42:
+	TESTQ    $+2, (SP)
+	JEQ      l43
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l43:
+	TESTQ  $+1, (SP)
+	JEQ    l44
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	JMP    l40
+
+l44:
+l40:
+l25:
+l24:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l17
+
+l16:
+	CMPQ 56(SP), $+1
+	JLT  l45
+
+l46:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l47
+
+l48:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l49:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (BX), Y4
+	VSUBPS       Y2, Y5, Y7
+	VFMADD231PS  Y7, Y4, Y0
+	VSUBPS       Y3, Y6, Y7
+	VFMADD231PS  Y7, Y4, Y1
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l49
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l50
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l51
+	VMOVUPS      (BX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VADDPS       Y2, Y1, Y1
+
+l51:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l52
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l52:
+l50:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l48
+
+l47:
+	CMPQ       DX, $+0
+	JEQ        l53
+	CMPQ       DX, $+8
+	JGT        l55
+	VXORPS     X0, X0, X0
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPS (DX), Y3, Y3
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+
+l56:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VBROADCASTSS (DX), Y2
+	VSUBPS       Y1, Y3, Y4
+	VFMADD231PS  Y4, Y2, Y0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l56
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l58
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+
+l58:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l59
+	VSQRTPS Y0, Y0
+
+l59:
+l57:
+	TESTQ   $+8, (SP)
+	JEQ     l61
+	VMOVUPS Y0, (AX)
+	JMP     l60
+
+l61:
+	TESTQ        $+4, (SP)
+	JEQ          l62
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l62:
+	TESTQ    $+2, (SP)
+	JEQ      l63
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, AX
+
+l63:
+	TESTQ  $+1, (SP)
+	JEQ    l64
+	VMOVSS X0, (AX)
+	JMP    l60
+
+l64:
+l60:
+	JMP l54
+
+l55:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y5
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS 32(DX), Y6, Y6
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+
+l65:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VBROADCASTSS (DX), Y4
+	VSUBPS       Y2, Y5, Y7
+	VFMADD231PS  Y7, Y4, Y0
+	VSUBPS       Y3, Y6, Y7
+	VFMADD231PS  Y7, Y4, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l65
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l66
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l67
+	VMOVUPS      (AX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   32(AX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l67:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l68
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l68:
+l66:
+	VMOVUPS Y0, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l70
+	VMOVUPS Y1, 32(AX)
+	JMP     l69
+
+l70:
+	TESTQ        $+4, (SP)
+	JEQ          l71
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l71:
+	TESTQ    $+2, (SP)
+	JEQ      l72
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l72:
+	TESTQ  $+1, (SP)
+	JEQ    l73
+	VMOVSS X1, 32(AX)
+	JMP    l69
+
+l73:
+l69:
+l54:
+l53:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l46
+
+l45:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullSignF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tilePullSignF32AVX2(SB), NOSPLIT, $64-160
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ b_N+56(FP), $+8
+	JGT  l2
+	CMPQ 56(SP), $+4
+	JLT  l3
+
+l4:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l5
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	LEAQ       (BX)(BX*2), SI
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (DX), Y6, Y6
+	VMOVUPS    8(SP), Y7
+	VMASKMOVPS (DX)(BX*1), Y7, Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*2), Y8, Y8
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DX)(SI*1), Y9, Y9
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	LEAQ       (BX)(BX*2), SI
+	MOVQ       b_K+64(FP), DI
+	MOVQ       b_AStep+88(FP), R8
+
+l7:
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX), Y4, Y4
+	VBROADCASTSS (DX), Y5
+	VSUBPS       Y4, Y6, Y10
+	VANDPS       c0<>+0(SB), Y10, Y11
+	VCMPPS       $0x1e, c3<>+0(SB), Y11, Y12
+	VXORPS       Y11, Y10, Y10
+	VORPS        c2<>+0(SB), Y10, Y10
+	VANDPS       Y10, Y12, Y10
+	VFMADD231PS  Y10, Y5, Y0
+	VBROADCASTSS (DX)(BX*1), Y5
+	VSUBPS       Y4, Y7, Y10
+	VANDPS       c0<>+0(SB), Y10, Y11
+	VCMPPS       $0x1e, c3<>+0(SB), Y11, Y12
+	VXORPS       Y11, Y10, Y10
+	VORPS        c2<>+0(SB), Y10, Y10
+	VANDPS       Y10, Y12, Y10
+	VFMADD231PS  Y10, Y5, Y1
+	VBROADCASTSS (DX)(BX*2), Y5
+	VSUBPS       Y4, Y8, Y10
+	VANDPS       c0<>+0(SB), Y10, Y11
+	VCMPPS       $0x1e, c3<>+0(SB), Y11, Y12
+	VXORPS       Y11, Y10, Y10
+	VORPS        c2<>+0(SB), Y10, Y10
+	VANDPS       Y10, Y12, Y10
+	VFMADD231PS  Y10, Y5, Y2
+	VBROADCASTSS (DX)(SI*1), Y5
+	VSUBPS       Y4, Y9, Y10
+	VANDPS       c0<>+0(SB), Y10, Y11
+	VCMPPS       $0x1e, c3<>+0(SB), Y11, Y12
+	VXORPS       Y11, Y10, Y10
+	VORPS        c2<>+0(SB), Y10, Y10
+	VANDPS       Y10, Y12, Y10
+	VFMADD231PS  Y10, Y5, Y3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l9
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX), Y4, Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(CX*1), Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(CX*2), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(DX*1), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+
+l9:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l10
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l10:
+l8:
+	TESTQ   $+8, (SP)
+	JEQ     l12
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	JMP     l11
+
+l12:
+	TESTQ        $+4, (SP)
+	JEQ          l13
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l13:
+	TESTQ    $+2, (SP)
+	JEQ      l14
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l14:
+	TESTQ  $+1, (SP)
+	JEQ    l15
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	JMP    l11
+
+l15:
+l11:
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+2
+	JLT  l16
+
+l17:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l18
+
+l19:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	MOVQ    b_CRow+128(FP), SI
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
+	VMOVUPS (BX)(SI*1), Y9
+	VMOVUPS 32(BX)(SI*1), Y10
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l20:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS (BX), Y6
+	VSUBPS       Y4, Y7, Y11
+	VANDPS       c0<>+0(SB), Y11, Y12
+	VCMPPS       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPS       Y12, Y11, Y11
+	VORPS        c2<>+0(SB), Y11, Y11
+	VANDPS       Y11, Y13, Y11
+	VFMADD231PS  Y11, Y6, Y0
+	VSUBPS       Y5, Y8, Y11
+	VANDPS       c0<>+0(SB), Y11, Y12
+	VCMPPS       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPS       Y12, Y11, Y11
+	VORPS        c2<>+0(SB), Y11, Y11
+	VANDPS       Y11, Y13, Y11
+	VFMADD231PS  Y11, Y6, Y1
+	VBROADCASTSS (BX)(SI*1), Y6
+	VSUBPS       Y4, Y9, Y11
+	VANDPS       c0<>+0(SB), Y11, Y12
+	VCMPPS       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPS       Y12, Y11, Y11
+	VORPS        c2<>+0(SB), Y11, Y11
+	VANDPS       Y11, Y13, Y11
+	VFMADD231PS  Y11, Y6, Y2
+	VSUBPS       Y5, Y10, Y11
+	VANDPS       c0<>+0(SB), Y11, Y12
+	VCMPPS       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPS       Y12, Y11, Y11
+	VORPS        c2<>+0(SB), Y11, Y11
+	VANDPS       Y11, Y13, Y11
+	VFMADD231PS  Y11, Y6, Y3
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l20
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l22
+	VMOVUPS      (BX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VADDPS       Y4, Y3, Y3
+
+l22:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l23
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l23:
+l21:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l19
+
+l18:
+	CMPQ       DX, $+0
+	JEQ        l24
+	CMPQ       DX, $+8
+	JGT        l26
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX), Y4, Y4
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (DX)(BX*1), Y5, Y5
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	MOVQ       b_K+64(FP), SI
+	MOVQ       b_AStep+88(FP), DI
+
+l27:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VBROADCASTSS (DX), Y3
+	VSUBPS       Y2, Y4, Y6
+	VANDPS       c0<>+0(SB), Y6, Y7
+	VCMPPS       $0x1e, c3<>+0(SB), Y7, Y8
+	VXORPS       Y7, Y6, Y6
+	VORPS        c2<>+0(SB), Y6, Y6
+	VANDPS       Y6, Y8, Y6
+	VFMADD231PS  Y6, Y3, Y0
+	VBROADCASTSS (DX)(BX*1), Y3
+	VSUBPS       Y2, Y5, Y6
+	VANDPS       c0<>+0(SB), Y6, Y7
+	VCMPPS       $0x1e, c3<>+0(SB), Y7, Y8
+	VXORPS       Y7, Y6, Y6
+	VORPS        c2<>+0(SB), Y6, Y6
+	VANDPS       Y6, Y8, Y6
+	VFMADD231PS  Y6, Y3, Y1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l29
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX)(CX*1), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l29:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l30
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l30:
+l28:
+	TESTQ   $+8, (SP)
+	JEQ     l32
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l31
+
+l32:
+	TESTQ        $+4, (SP)
+	JEQ          l33
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l33:
+	TESTQ    $+2, (SP)
+	JEQ      l34
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l34:
+	TESTQ  $+1, (SP)
+	JEQ    l35
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	JMP    l31
+
+l35:
+l31:
+	JMP l25
+
+l26:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	VMOVUPS    (DX), Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(DX), Y8, Y8
+	VMOVUPS    (DX)(BX*1), Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS 32(DX)(BX*1), Y10, Y10
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	MOVQ       b_K+64(FP), SI
+	MOVQ       b_AStep+88(FP), DI
+
+l36:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   32(AX), Y5, Y5
+	VBROADCASTSS (DX), Y6
+	VSUBPS       Y4, Y7, Y11
+	VANDPS       c0<>+0(SB), Y11, Y12
+	VCMPPS       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPS       Y12, Y11, Y11
+	VORPS        c2<>+0(SB), Y11, Y11
+	VANDPS       Y11, Y13, Y11
+	VFMADD231PS  Y11, Y6, Y0
+	VSUBPS       Y5, Y8, Y11
+	VANDPS       c0<>+0(SB), Y11, Y12
+	VCMPPS       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPS       Y12, Y11, Y11
+	VORPS        c2<>+0(SB), Y11, Y11
+	VANDPS       Y11, Y13, Y11
+	VFMADD231PS  Y11, Y6, Y1
+	VBROADCASTSS (DX)(BX*1), Y6
+	VSUBPS       Y4, Y9, Y11
+	VANDPS       c0<>+0(SB), Y11, Y12
+	VCMPPS       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPS       Y12, Y11, Y11
+	VORPS        c2<>+0(SB), Y11, Y11
+	VANDPS       Y11, Y13, Y11
+	VFMADD231PS  Y11, Y6, Y2
+	VSUBPS       Y5, Y10, Y11
+	VANDPS       c0<>+0(SB), Y11, Y12
+	VCMPPS       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPS       Y12, Y11, Y11
+	VORPS        c2<>+0(SB), Y11, Y11
+	VANDPS       Y11, Y13, Y11
+	VFMADD231PS  Y11, Y6, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l36
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l37
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l38
+	VMOVUPS      (AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+
+l38:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l39
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l39:
+l37:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	TESTQ   $+8, (SP)
+	JEQ     l41
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	JMP     l40
+
+l41:
+	TESTQ        $+4, (SP)
+	JEQ          l42
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l42:
+	TESTQ    $+2, (SP)
+	JEQ      l43
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l43:
+	TESTQ  $+1, (SP)
+	JEQ    l44
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	JMP    l40
+
+l44:
+l40:
+l25:
+l24:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l17
+
+l16:
+	CMPQ 56(SP), $+1
+	JLT  l45
+
+l46:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l47
+
+l48:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l49:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (BX), Y4
+	VSUBPS       Y2, Y5, Y7
+	VANDPS       c0<>+0(SB), Y7, Y8
+	VCMPPS       $0x1e, c3<>+0(SB), Y8, Y9
+	VXORPS       Y8, Y7, Y7
+	VORPS        c2<>+0(SB), Y7, Y7
+	VANDPS       Y7, Y9, Y7
+	VFMADD231PS  Y7, Y4, Y0
+	VSUBPS       Y3, Y6, Y7
+	VANDPS       c0<>+0(SB), Y7, Y8
+	VCMPPS       $0x1e, c3<>+0(SB), Y8, Y9
+	VXORPS       Y8, Y7, Y7
+	VORPS        c2<>+0(SB), Y7, Y7
+	VANDPS       Y7, Y9, Y7
+	VFMADD231PS  Y7, Y4, Y1
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l49
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l50
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l51
+	VMOVUPS      (BX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VADDPS       Y2, Y1, Y1
+
+l51:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l52
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l52:
+l50:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l48
+
+l47:
+	CMPQ       DX, $+0
+	JEQ        l53
+	CMPQ       DX, $+8
+	JGT        l55
+	VXORPS     X0, X0, X0
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPS (DX), Y3, Y3
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+
+l56:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VBROADCASTSS (DX), Y2
+	VSUBPS       Y1, Y3, Y4
+	VANDPS       c0<>+0(SB), Y4, Y5
+	VCMPPS       $0x1e, c3<>+0(SB), Y5, Y6
+	VXORPS       Y5, Y4, Y4
+	VORPS        c2<>+0(SB), Y4, Y4
+	VANDPS       Y4, Y6, Y4
+	VFMADD231PS  Y4, Y2, Y0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l56
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l58
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+
+l58:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l59
+	VSQRTPS Y0, Y0
+
+l59:
+l57:
+	TESTQ   $+8, (SP)
+	JEQ     l61
+	VMOVUPS Y0, (AX)
+	JMP     l60
+
+l61:
+	TESTQ        $+4, (SP)
+	JEQ          l62
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l62:
+	TESTQ    $+2, (SP)
+	JEQ      l63
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, AX
+
+l63:
+	TESTQ  $+1, (SP)
+	JEQ    l64
+	VMOVSS X0, (AX)
+	JMP    l60
+
+l64:
+l60:
+	JMP l54
+
+l55:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y5
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS 32(DX), Y6, Y6
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+
+l65:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VBROADCASTSS (DX), Y4
+	VSUBPS       Y2, Y5, Y7
+	VANDPS       c0<>+0(SB), Y7, Y8
+	VCMPPS       $0x1e, c3<>+0(SB), Y8, Y9
+	VXORPS       Y8, Y7, Y7
+	VORPS        c2<>+0(SB), Y7, Y7
+	VANDPS       Y7, Y9, Y7
+	VFMADD231PS  Y7, Y4, Y0
+	VSUBPS       Y3, Y6, Y7
+	VANDPS       c0<>+0(SB), Y7, Y8
+	VCMPPS       $0x1e, c3<>+0(SB), Y8, Y9
+	VXORPS       Y8, Y7, Y7
+	VORPS        c2<>+0(SB), Y7, Y7
+	VANDPS       Y7, Y9, Y7
+	VFMADD231PS  Y7, Y4, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l65
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l66
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l67
+	VMOVUPS      (AX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   32(AX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l67:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l68
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l68:
+l66:
+	VMOVUPS Y0, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l70
+	VMOVUPS Y1, 32(AX)
+	JMP     l69
+
+l70:
+	TESTQ        $+4, (SP)
+	JEQ          l71
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l71:
+	TESTQ    $+2, (SP)
+	JEQ      l72
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l72:
+	TESTQ  $+1, (SP)
+	JEQ    l73
+	VMOVSS X1, 32(AX)
+	JMP    l69
+
+l73:
+l69:
+l54:
+l53:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l46
+
+l45:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullMaxF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tilePullMaxF32AVX2(SB), NOSPLIT, $64-160
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y1
+	VMOVUPS Y1, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y6
+	VMOVUPS 32(BX), Y7
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSS (R9), Y0
+	ADDQ         $+4, R9
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VBROADCASTSS (BX), Y5
+	VSUBPS       Y3, Y6, Y8
+	VANDPS       c0<>+0(SB), Y8, Y9
+	VCMPPS       $0x1e, c3<>+0(SB), Y9, Y10
+	VXORPS       Y9, Y8, Y8
+	VCMPPS       $0x04, Y0, Y9, Y11
+	VMOVUPS      c2<>+0(SB), Y12
+	VBLENDVPS    Y11, c3<>+0(SB), Y12, Y9
+	VORPS        Y9, Y8, Y8
+	VANDPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y5, Y1
+	VSUBPS       Y4, Y7, Y8
+	VANDPS       c0<>+0(SB), Y8, Y9
+	VCMPPS       $0x1e, c3<>+0(SB), Y9, Y10
+	VXORPS       Y9, Y8, Y8
+	VCMPPS       $0x04, Y0, Y9, Y11
+	VMOVUPS      c2<>+0(SB), Y12
+	VBLENDVPS    Y11, c3<>+0(SB), Y12, Y9
+	VORPS        Y9, Y8, Y8
+	VANDPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y5, Y2
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      32(BX), Y3
+	VADDPS       Y3, Y2, Y2
+
+l8:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+
+l9:
+l7:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l5
+
+l4:
+	CMPQ       DX, $+0
+	JEQ        l10
+	CMPQ       DX, $+8
+	JGT        l12
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX), Y4, Y4
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l13:
+	VBROADCASTSS (DI), Y0
+	ADDQ         $+4, DI
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VBROADCASTSS (DX), Y3
+	VSUBPS       Y2, Y4, Y5
+	VANDPS       c0<>+0(SB), Y5, Y6
+	VCMPPS       $0x1e, c3<>+0(SB), Y6, Y7
+	VXORPS       Y6, Y5, Y5
+	VCMPPS       $0x04, Y0, Y6, Y8
+	VMOVUPS      c2<>+0(SB), Y9
+	VBLENDVPS    Y8, c3<>+0(SB), Y9, Y6
+	VORPS        Y6, Y5, Y5
+	VANDPS       Y5, Y7, Y5
+	VFMADD231PS  Y5, Y3, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l15:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPS Y1, Y1
+
+l16:
+l14:
+	TESTQ   $+8, (SP)
+	JEQ     l18
+	VMOVUPS Y1, (AX)
+	JMP     l17
+
+l18:
+	TESTQ        $+4, (SP)
+	JEQ          l19
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ    $+2, (SP)
+	JEQ      l20
+	VMOVSD   X1, (AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l20:
+	TESTQ  $+1, (SP)
+	JEQ    l21
+	VMOVSS X1, (AX)
+	JMP    l17
+
+l21:
+l17:
+	JMP l11
+
+l12:
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y6
+	VMOVUPS    8(SP), Y7
+	VMASKMOVPS 32(DX), Y7, Y7
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l22:
+	VBROADCASTSS (DI), Y0
+	ADDQ         $+4, DI
+	VMOVUPS      (AX), Y3
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VBROADCASTSS (DX), Y5
+	VSUBPS       Y3, Y6, Y8
+	VANDPS       c0<>+0(SB), Y8, Y9
+	VCMPPS       $0x1e, c3<>+0(SB), Y9, Y10
+	VXORPS       Y9, Y8, Y8
+	VCMPPS       $0x04, Y0, Y9, Y11
+	VMOVUPS      c2<>+0(SB), Y12
+	VBLENDVPS    Y11, c3<>+0(SB), Y12, Y9
+	VORPS        Y9, Y8, Y8
+	VANDPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y5, Y1
+	VSUBPS       Y4, Y7, Y8
+	VANDPS       c0<>+0(SB), Y8, Y9
+	VCMPPS       $0x1e, c3<>+0(SB), Y9, Y10
+	VXORPS       Y9, Y8, Y8
+	VCMPPS       $0x04, Y0, Y9, Y11
+	VMOVUPS      c2<>+0(SB), Y12
+	VBLENDVPS    Y11, c3<>+0(SB), Y12, Y9
+	VORPS        Y9, Y8, Y8
+	VANDPS       Y8, Y10, Y8
+	VFMADD231PS  Y8, Y5, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l22
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+
+l24:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l25
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+
+l25:
+l23:
+	VMOVUPS Y1, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l27
+	VMOVUPS Y2, 32(AX)
+	JMP     l26
+
+l27:
+	TESTQ        $+4, (SP)
+	JEQ          l28
+	VMOVUPS      X2, 32(AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l28:
+	TESTQ    $+2, (SP)
+	JEQ      l29
+	VMOVSD   X2, 32(AX)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, AX
+
+l29:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X2, 32(AX)
+	JMP    l26
+
+l30:
+l26:
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullPowerF32AVX2(b Block)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tilePullPowerF32AVX2(SB), NOSPLIT, $64-160
+	MOVQ         b_P+32(FP), AX
+	VBROADCASTSS (AX), Y1
+	MOVQ         b_N+56(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+7, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	LEAQ         c1<>+0(SB), CX
+	NEGQ         AX
+	VMOVUPS      32(CX)(AX*4), Y2
+	VMOVUPS      Y2, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSS (R9), Y0
+	ADDQ         $+4, R9
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VBROADCASTSS (BX), Y6
+	VSUBPS       Y4, Y7, Y9
+	VANDPS       c0<>+0(SB), Y9, Y10
+	VCMPPS       $0x1e, c3<>+0(SB), Y10, Y11
+	VXORPS       Y10, Y9, Y9
+	VDIVPS       Y0, Y10, Y10
+	VCMPPS       $0x1e, c3<>+0(SB), Y10, Y12
+	VPADDD       c4<>+0(SB), Y10, Y10
+	VPSRLD       $0x17, Y10, Y13
+	VORPS        c5<>+0(SB), Y13, Y13
+	VSUBPS       c6<>+0(SB), Y13, Y13
+	VANDPS       c7<>+0(SB), Y10, Y10
+	VPADDD       c8<>+0(SB), Y10, Y10
+	VSUBPS       c2<>+0(SB), Y10, Y14
+	VADDPS       c2<>+0(SB), Y10, Y10
+	VDIVPS       Y10, Y14, Y14
+	VMULPS       Y14, Y14, Y10
+	VMOVUPS      c9<>+0(SB), Y15
+	VFMADD213PS  c10<>+0(SB), Y10, Y15
+	VFMADD213PS  c11<>+0(SB), Y10, Y15
+	VFMADD213PS  c12<>+0(SB), Y10, Y15
+	VFMADD213PS  c13<>+0(SB), Y10, Y15
+	VFMADD231PS  Y14, Y15, Y13
+	VMOVUPS      Y13, Y10
+	VMULPS       Y1, Y10, Y10
+	VMAXPS       c15<>+0(SB), Y10, Y10
+	VMINPS       c16<>+0(SB), Y10, Y10
+	VADDPS       c14<>+0(SB), Y10, Y13
+	VSUBPS       c14<>+0(SB), Y13, Y14
+	VSUBPS       Y14, Y10, Y10
+	VMOVUPS      c17<>+0(SB), Y14
+	VFMADD213PS  c18<>+0(SB), Y10, Y14
+	VFMADD213PS  c19<>+0(SB), Y10, Y14
+	VFMADD213PS  c20<>+0(SB), Y10, Y14
+	VFMADD213PS  c21<>+0(SB), Y10, Y14
+	VFMADD213PS  c22<>+0(SB), Y10, Y14
+	VFMADD213PS  c23<>+0(SB), Y10, Y14
+	VFMADD213PS  c2<>+0(SB), Y10, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y14, Y10
+	VANDPS       Y10, Y12, Y10
+	VORPS        Y10, Y9, Y9
+	VANDPS       Y9, Y11, Y9
+	VFMADD231PS  Y9, Y6, Y2
+	VSUBPS       Y5, Y8, Y9
+	VANDPS       c0<>+0(SB), Y9, Y10
+	VCMPPS       $0x1e, c3<>+0(SB), Y10, Y11
+	VXORPS       Y10, Y9, Y9
+	VDIVPS       Y0, Y10, Y10
+	VCMPPS       $0x1e, c3<>+0(SB), Y10, Y12
+	VPADDD       c4<>+0(SB), Y10, Y10
+	VPSRLD       $0x17, Y10, Y13
+	VORPS        c5<>+0(SB), Y13, Y13
+	VSUBPS       c6<>+0(SB), Y13, Y13
+	VANDPS       c7<>+0(SB), Y10, Y10
+	VPADDD       c8<>+0(SB), Y10, Y10
+	VSUBPS       c2<>+0(SB), Y10, Y14
+	VADDPS       c2<>+0(SB), Y10, Y10
+	VDIVPS       Y10, Y14, Y14
+	VMULPS       Y14, Y14, Y10
+	VMOVUPS      c9<>+0(SB), Y15
+	VFMADD213PS  c10<>+0(SB), Y10, Y15
+	VFMADD213PS  c11<>+0(SB), Y10, Y15
+	VFMADD213PS  c12<>+0(SB), Y10, Y15
+	VFMADD213PS  c13<>+0(SB), Y10, Y15
+	VFMADD231PS  Y14, Y15, Y13
+	VMOVUPS      Y13, Y10
+	VMULPS       Y1, Y10, Y10
+	VMAXPS       c15<>+0(SB), Y10, Y10
+	VMINPS       c16<>+0(SB), Y10, Y10
+	VADDPS       c14<>+0(SB), Y10, Y13
+	VSUBPS       c14<>+0(SB), Y13, Y14
+	VSUBPS       Y14, Y10, Y10
+	VMOVUPS      c17<>+0(SB), Y14
+	VFMADD213PS  c18<>+0(SB), Y10, Y14
+	VFMADD213PS  c19<>+0(SB), Y10, Y14
+	VFMADD213PS  c20<>+0(SB), Y10, Y14
+	VFMADD213PS  c21<>+0(SB), Y10, Y14
+	VFMADD213PS  c22<>+0(SB), Y10, Y14
+	VFMADD213PS  c23<>+0(SB), Y10, Y14
+	VFMADD213PS  c2<>+0(SB), Y10, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y14, Y10
+	VANDPS       Y10, Y12, Y10
+	VORPS        Y10, Y9, Y9
+	VANDPS       Y9, Y11, Y9
+	VFMADD231PS  Y9, Y6, Y3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      32(BX), Y4
+	VADDPS       Y4, Y3, Y3
+
+l8:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l9:
+l7:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l5
+
+l4:
+	CMPQ       DX, $+0
+	JEQ        l10
+	CMPQ       DX, $+8
+	JGT        l12
+	VXORPS     X2, X2, X2
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (DX), Y5, Y5
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l13:
+	VBROADCASTSS (DI), Y0
+	ADDQ         $+4, DI
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   (AX), Y3, Y3
+	VBROADCASTSS (DX), Y4
+	VSUBPS       Y3, Y5, Y6
+	VANDPS       c0<>+0(SB), Y6, Y7
+	VCMPPS       $0x1e, c3<>+0(SB), Y7, Y8
+	VXORPS       Y7, Y6, Y6
+	VDIVPS       Y0, Y7, Y7
+	VCMPPS       $0x1e, c3<>+0(SB), Y7, Y9
+	VPADDD       c4<>+0(SB), Y7, Y7
+	VPSRLD       $0x17, Y7, Y10
+	VORPS        c5<>+0(SB), Y10, Y10
+	VSUBPS       c6<>+0(SB), Y10, Y10
+	VANDPS       c7<>+0(SB), Y7, Y7
+	VPADDD       c8<>+0(SB), Y7, Y7
+	VSUBPS       c2<>+0(SB), Y7, Y11
+	VADDPS       c2<>+0(SB), Y7, Y7
+	VDIVPS       Y7, Y11, Y11
+	VMULPS       Y11, Y11, Y7
+	VMOVUPS      c9<>+0(SB), Y12
+	VFMADD213PS  c10<>+0(SB), Y7, Y12
+	VFMADD213PS  c11<>+0(SB), Y7, Y12
+	VFMADD213PS  c12<>+0(SB), Y7, Y12
+	VFMADD213PS  c13<>+0(SB), Y7, Y12
+	VFMADD231PS  Y11, Y12, Y10
+	VMOVUPS      Y10, Y7
+	VMULPS       Y1, Y7, Y7
+	VMAXPS       c15<>+0(SB), Y7, Y7
+	VMINPS       c16<>+0(SB), Y7, Y7
+	VADDPS       c14<>+0(SB), Y7, Y10
+	VSUBPS       c14<>+0(SB), Y10, Y11
+	VSUBPS       Y11, Y7, Y7
+	VMOVUPS      c17<>+0(SB), Y11
+	VFMADD213PS  c18<>+0(SB), Y7, Y11
+	VFMADD213PS  c19<>+0(SB), Y7, Y11
+	VFMADD213PS  c20<>+0(SB), Y7, Y11
+	VFMADD213PS  c21<>+0(SB), Y7, Y11
+	VFMADD213PS  c22<>+0(SB), Y7, Y11
+	VFMADD213PS  c23<>+0(SB), Y7, Y11
+	VFMADD213PS  c2<>+0(SB), Y7, Y11
+	VPSLLD       $0x17, Y10, Y10
+	VMULPS       Y10, Y11, Y7
+	VANDPS       Y7, Y9, Y7
+	VORPS        Y7, Y6, Y6
+	VANDPS       Y6, Y8, Y6
+	VFMADD231PS  Y6, Y4, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   (AX), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+
+l15:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPS Y2, Y2
+
+l16:
+l14:
+	TESTQ   $+8, (SP)
+	JEQ     l18
+	VMOVUPS Y2, (AX)
+	JMP     l17
+
+l18:
+	TESTQ        $+4, (SP)
+	JEQ          l19
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ    $+2, (SP)
+	JEQ      l20
+	VMOVSD   X2, (AX)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, AX
+
+l20:
+	TESTQ  $+1, (SP)
+	JEQ    l21
+	VMOVSS X2, (AX)
+	JMP    l17
+
+l21:
+l17:
+	JMP l11
+
+l12:
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(DX), Y8, Y8
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l22:
+	VBROADCASTSS (DI), Y0
+	ADDQ         $+4, DI
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   32(AX), Y5, Y5
+	VBROADCASTSS (DX), Y6
+	VSUBPS       Y4, Y7, Y9
+	VANDPS       c0<>+0(SB), Y9, Y10
+	VCMPPS       $0x1e, c3<>+0(SB), Y10, Y11
+	VXORPS       Y10, Y9, Y9
+	VDIVPS       Y0, Y10, Y10
+	VCMPPS       $0x1e, c3<>+0(SB), Y10, Y12
+	VPADDD       c4<>+0(SB), Y10, Y10
+	VPSRLD       $0x17, Y10, Y13
+	VORPS        c5<>+0(SB), Y13, Y13
+	VSUBPS       c6<>+0(SB), Y13, Y13
+	VANDPS       c7<>+0(SB), Y10, Y10
+	VPADDD       c8<>+0(SB), Y10, Y10
+	VSUBPS       c2<>+0(SB), Y10, Y14
+	VADDPS       c2<>+0(SB), Y10, Y10
+	VDIVPS       Y10, Y14, Y14
+	VMULPS       Y14, Y14, Y10
+	VMOVUPS      c9<>+0(SB), Y15
+	VFMADD213PS  c10<>+0(SB), Y10, Y15
+	VFMADD213PS  c11<>+0(SB), Y10, Y15
+	VFMADD213PS  c12<>+0(SB), Y10, Y15
+	VFMADD213PS  c13<>+0(SB), Y10, Y15
+	VFMADD231PS  Y14, Y15, Y13
+	VMOVUPS      Y13, Y10
+	VMULPS       Y1, Y10, Y10
+	VMAXPS       c15<>+0(SB), Y10, Y10
+	VMINPS       c16<>+0(SB), Y10, Y10
+	VADDPS       c14<>+0(SB), Y10, Y13
+	VSUBPS       c14<>+0(SB), Y13, Y14
+	VSUBPS       Y14, Y10, Y10
+	VMOVUPS      c17<>+0(SB), Y14
+	VFMADD213PS  c18<>+0(SB), Y10, Y14
+	VFMADD213PS  c19<>+0(SB), Y10, Y14
+	VFMADD213PS  c20<>+0(SB), Y10, Y14
+	VFMADD213PS  c21<>+0(SB), Y10, Y14
+	VFMADD213PS  c22<>+0(SB), Y10, Y14
+	VFMADD213PS  c23<>+0(SB), Y10, Y14
+	VFMADD213PS  c2<>+0(SB), Y10, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y14, Y10
+	VANDPS       Y10, Y12, Y10
+	VORPS        Y10, Y9, Y9
+	VANDPS       Y9, Y11, Y9
+	VFMADD231PS  Y9, Y6, Y2
+	VSUBPS       Y5, Y8, Y9
+	VANDPS       c0<>+0(SB), Y9, Y10
+	VCMPPS       $0x1e, c3<>+0(SB), Y10, Y11
+	VXORPS       Y10, Y9, Y9
+	VDIVPS       Y0, Y10, Y10
+	VCMPPS       $0x1e, c3<>+0(SB), Y10, Y12
+	VPADDD       c4<>+0(SB), Y10, Y10
+	VPSRLD       $0x17, Y10, Y13
+	VORPS        c5<>+0(SB), Y13, Y13
+	VSUBPS       c6<>+0(SB), Y13, Y13
+	VANDPS       c7<>+0(SB), Y10, Y10
+	VPADDD       c8<>+0(SB), Y10, Y10
+	VSUBPS       c2<>+0(SB), Y10, Y14
+	VADDPS       c2<>+0(SB), Y10, Y10
+	VDIVPS       Y10, Y14, Y14
+	VMULPS       Y14, Y14, Y10
+	VMOVUPS      c9<>+0(SB), Y15
+	VFMADD213PS  c10<>+0(SB), Y10, Y15
+	VFMADD213PS  c11<>+0(SB), Y10, Y15
+	VFMADD213PS  c12<>+0(SB), Y10, Y15
+	VFMADD213PS  c13<>+0(SB), Y10, Y15
+	VFMADD231PS  Y14, Y15, Y13
+	VMOVUPS      Y13, Y10
+	VMULPS       Y1, Y10, Y10
+	VMAXPS       c15<>+0(SB), Y10, Y10
+	VMINPS       c16<>+0(SB), Y10, Y10
+	VADDPS       c14<>+0(SB), Y10, Y13
+	VSUBPS       c14<>+0(SB), Y13, Y14
+	VSUBPS       Y14, Y10, Y10
+	VMOVUPS      c17<>+0(SB), Y14
+	VFMADD213PS  c18<>+0(SB), Y10, Y14
+	VFMADD213PS  c19<>+0(SB), Y10, Y14
+	VFMADD213PS  c20<>+0(SB), Y10, Y14
+	VFMADD213PS  c21<>+0(SB), Y10, Y14
+	VFMADD213PS  c22<>+0(SB), Y10, Y14
+	VFMADD213PS  c23<>+0(SB), Y10, Y14
+	VFMADD213PS  c2<>+0(SB), Y10, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VMULPS       Y13, Y14, Y10
+	VANDPS       Y10, Y12, Y10
+	VORPS        Y10, Y9, Y9
+	VANDPS       Y9, Y11, Y9
+	VFMADD231PS  Y9, Y6, Y3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l22
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+
+l24:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l25
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l25:
+l23:
+	VMOVUPS Y2, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l27
+	VMOVUPS Y3, 32(AX)
+	JMP     l26
+
+l27:
+	TESTQ        $+4, (SP)
+	JEQ          l28
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l28:
+	TESTQ    $+2, (SP)
+	JEQ      l29
+	VMOVSD   X3, 32(AX)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l29:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X3, 32(AX)
+	JMP    l26
+
+l30:
+l26:
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func mapSubtractF32AVX2(s Sheet)
 // Requires: AVX
 TEXT ·mapSubtractF32AVX2(SB), NOSPLIT, $48-88
@@ -14252,6 +17968,93 @@ l2:
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPS (SI)(AX*1), Y1, Y1
 	VDIVPS     Y1, Y0, Y0
+	MOVQ       BX, R8
+	TESTQ      $+8, (SP)
+	JEQ        l6
+	VMOVUPS    Y0, (R8)(AX*1)
+	JMP        l5
+
+l6:
+	TESTQ        $+4, (SP)
+	JEQ          l7
+	VMOVUPS      X0, (R8)(AX*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, R8
+
+l7:
+	TESTQ    $+2, (SP)
+	JEQ      l8
+	VMOVSD   X0, (R8)(AX*1)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R8
+
+l8:
+	TESTQ  $+1, (SP)
+	JEQ    l9
+	VMOVSS X0, (R8)(AX*1)
+	JMP    l5
+
+l9:
+l5:
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	ADDQ s_BRow+56(FP), SI
+	DECQ DI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func mapRatioF32AVX2(s Sheet)
+// Requires: AVX
+TEXT ·mapRatioF32AVX2(SB), NOSPLIT, $48-88
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y5
+	VMOVUPS Y5, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+4, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_B+8(FP), SI
+	MOVQ    s_M+32(FP), DI
+
+l1:
+	MOVQ $+0, AX
+	CMPQ AX, CX
+	JGE  l2
+
+l3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (SI)(AX*1), Y1
+	VDIVPS  Y1, Y0, Y0
+	VCMPPS  $0x04, c3<>+0(SB), Y1, Y5
+	VANDPS  Y0, Y5, Y0
+	VMOVUPS Y0, (BX)(AX*1)
+	ADDQ    $+32, AX
+	CMPQ    AX, CX
+	JLT     l3
+
+l2:
+	CMPQ       AX, 40(SP)
+	JGE        l4
+	VMOVUPS    8(SP), Y0
+	VMASKMOVPS (DX)(AX*1), Y0, Y0
+	VMOVUPS    8(SP), Y1
+	VMASKMOVPS (SI)(AX*1), Y1, Y1
+	VDIVPS     Y1, Y0, Y0
+	VCMPPS     $0x04, c3<>+0(SB), Y1, Y5
+	VANDPS     Y0, Y5, Y0
 	MOVQ       BX, R8
 	TESTQ      $+8, (SP)
 	JEQ        l6
@@ -15545,8 +19348,8 @@ DATA c29<>+24(SB)/8, $0x0000000100000001
 GLOBL c29<>(SB), RODATA|NOPTR, $32
 
 // func tileProductF64AVX2(b Block)
-// Requires: AVX, FMA3
-TEXT ·tileProductF64AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, FMA3, MMX+
+TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-160
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -15732,70 +19535,94 @@ l2:
 	JLT  l15
 
 l16:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+8
-	JLT  l17
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+8
+	JLT    l17
 
 l18:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	CMPQ       b_K+64(FP), $+16
+	JLT        l19
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
 
 l19:
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
-	VBROADCASTSD (BX), Y14
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	LEAQ    (SI)(DI*4), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
+	PCALIGN $0x20
+
+l20:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSD (SI), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (BX)(SI*1), Y14
+	VBROADCASTSD (SI)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (BX)(SI*2), Y14
+	VBROADCASTSD (SI)(DI*2), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (BX)(DI*1), Y14
+	VBROADCASTSD (SI)(R8*1), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (R8), Y14
+	VBROADCASTSD (R9), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (R8)(SI*1), Y14
+	VBROADCASTSD (R9)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l19
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	ADDQ         R12, SI
+	ADDQ         R12, R9
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l20
+	JEQ          l21
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l21
+	JEQ          l22
 	VMOVUPS      (BX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -15821,11 +19648,11 @@ l19:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VADDPD       Y12, Y11, Y11
 
-l21:
+l22:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l22
+	JEQ     l23
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -15839,8 +19666,8 @@ l21:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l22:
-l20:
+l23:
+l21:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -15861,9 +19688,9 @@ l20:
 
 l17:
 	CMPQ   DX, $+0
-	JEQ    l23
+	JEQ    l24
 	CMPQ   DX, $+4
-	JGT    l25
+	JGT    l26
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -15877,7 +19704,7 @@ l17:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l26:
+l27:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (DX), Y7
@@ -15896,17 +19723,17 @@ l26:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l26
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l27
+	JEQ          l28
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l28
+	JEQ          l29
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y0, Y0
@@ -15926,11 +19753,11 @@ l26:
 	VMASKMOVPD   (BX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l28:
+l29:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l29
+	JEQ     l30
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -15938,22 +19765,22 @@ l28:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l29:
-l27:
+l30:
+l28:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l31
+	JEQ     l32
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l31:
+l32:
 	TESTQ        $+2, (SP)
-	JEQ          l32
+	JEQ          l33
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -15969,22 +19796,22 @@ l31:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l32:
+l33:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l34
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l30
+	JMP    l31
 
-l33:
-l30:
-	JMP l24
+l34:
+l31:
+	JMP l25
 
-l25:
+l26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16004,7 +19831,7 @@ l25:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l34:
+l35:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPD   32(AX), Y13, Y13
@@ -16030,17 +19857,17 @@ l34:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l34
+	JNE          l35
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l35
+	JEQ          l36
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l36
+	JEQ          l37
 	VMOVUPS      (AX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -16072,11 +19899,11 @@ l34:
 	VMASKMOVPD   32(BX)(CX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l36:
+l37:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l37
+	JEQ     l38
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -16090,8 +19917,8 @@ l36:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l37:
-l35:
+l38:
+l36:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -16100,18 +19927,18 @@ l35:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l39
+	JEQ     l40
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l38
+	JMP     l39
 
-l39:
+l40:
 	TESTQ        $+2, (SP)
-	JEQ          l40
+	JEQ          l41
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -16127,21 +19954,21 @@ l39:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l40:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l41
+	JEQ    l42
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l38
+	JMP    l39
 
-l41:
-l38:
+l42:
+l39:
+l25:
 l24:
-l23:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -16154,16 +19981,16 @@ l23:
 
 l15:
 	CMPQ 56(SP), $+5
-	JLT  l42
+	JLT  l43
 
-l43:
+l44:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l44
+	JLT  l45
 
-l45:
+l46:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -16183,7 +20010,7 @@ l45:
 	MOVQ    b_AStep+88(FP), R11
 	PCALIGN $0x20
 
-l46:
+l47:
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSD (BX), Y12
@@ -16205,17 +20032,17 @@ l46:
 	ADDQ         R11, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R10
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (BX), Y10
 	VADDPD       Y10, Y0, Y0
 	VMOVUPS      32(BX), Y10
@@ -16237,11 +20064,11 @@ l46:
 	VMOVUPS      32(R8), Y10
 	VADDPD       Y10, Y9, Y9
 
-l48:
+l49:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l49
+	JEQ     l50
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -16253,8 +20080,8 @@ l48:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l49:
-l47:
+l50:
+l48:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -16269,13 +20096,13 @@ l47:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l45
+	JGE     l46
 
-l44:
+l45:
 	CMPQ   DX, $+0
-	JEQ    l50
+	JEQ    l51
 	CMPQ   DX, $+4
-	JGT    l52
+	JGT    l53
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16288,7 +20115,7 @@ l44:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l53:
+l54:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
@@ -16305,17 +20132,17 @@ l53:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l53
+	JNE          l54
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l54
+	JEQ          l55
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l55
+	JEQ          l56
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VADDPD       Y5, Y0, Y0
@@ -16332,32 +20159,32 @@ l53:
 	VMASKMOVPD   (BX), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l55:
+l56:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l56
+	JEQ     l57
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l56:
-l54:
+l57:
+l55:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l58
+	JEQ     l59
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l57
+	JMP     l58
 
-l58:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l59
+	JEQ          l60
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -16371,21 +20198,21 @@ l58:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l59:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l60
+	JEQ    l61
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
-	JMP    l57
+	JMP    l58
 
-l60:
-l57:
-	JMP l51
+l61:
+l58:
+	JMP l52
 
-l52:
+l53:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16403,7 +20230,7 @@ l52:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l61:
+l62:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -16426,17 +20253,17 @@ l61:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
+	JEQ          l63
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y0, Y0
 	VMOVUPS      8(SP), Y10
@@ -16463,11 +20290,11 @@ l61:
 	VMASKMOVPD   32(BX), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l63:
+l64:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l64
+	JEQ     l65
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -16479,8 +20306,8 @@ l63:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l64:
-l62:
+l65:
+l63:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -16488,17 +20315,17 @@ l62:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l66
+	JEQ     l67
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l65
+	JMP     l66
 
-l66:
+l67:
 	TESTQ        $+2, (SP)
-	JEQ          l67
+	JEQ          l68
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -16512,20 +20339,20 @@ l66:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l67:
+l68:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l69
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
-	JMP    l65
+	JMP    l66
 
-l68:
-l65:
+l69:
+l66:
+l52:
 l51:
-l50:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -16534,20 +20361,20 @@ l50:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l43
+	JGE    l44
 
-l42:
+l43:
 	CMPQ 56(SP), $+4
-	JLT  l69
+	JLT  l70
 
-l70:
+l71:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l71
+	JLT  l72
 
-l72:
+l73:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -16564,7 +20391,7 @@ l72:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l73:
+l74:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSD (BX), Y10
@@ -16582,16 +20409,16 @@ l73:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l73
+	JNE          l74
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l74
+	JEQ          l75
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l75
+	JEQ          l76
 	VMOVUPS      (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -16609,11 +20436,11 @@ l73:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPD       Y8, Y7, Y7
 
-l75:
+l76:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l76
+	JEQ     l77
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -16623,8 +20450,8 @@ l75:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l76:
-l74:
+l77:
+l75:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -16637,13 +20464,13 @@ l74:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l72
+	JGE     l73
 
-l71:
+l72:
 	CMPQ   DX, $+0
-	JEQ    l77
+	JEQ    l78
 	CMPQ   DX, $+4
-	JGT    l79
+	JGT    l80
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16654,7 +20481,7 @@ l71:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l80:
+l81:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -16668,16 +20495,16 @@ l80:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l80
+	JNE          l81
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l81
+	JEQ          l82
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l82
+	JEQ          l83
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -16691,29 +20518,29 @@ l80:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l82:
+l83:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l83
+	JEQ     l84
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l83:
-l81:
+l84:
+l82:
 	TESTQ   $+4, (SP)
-	JEQ     l85
+	JEQ     l86
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l84
+	JMP     l85
 
-l85:
+l86:
 	TESTQ        $+2, (SP)
-	JEQ          l86
+	JEQ          l87
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -16724,20 +20551,20 @@ l85:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l86:
+l87:
 	TESTQ  $+1, (SP)
-	JEQ    l87
+	JEQ    l88
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l84
+	JMP    l85
 
-l87:
-l84:
-	JMP l78
+l88:
+l85:
+	JMP l79
 
-l79:
+l80:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16752,7 +20579,7 @@ l79:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l88:
+l89:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -16771,16 +20598,16 @@ l88:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l88
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l89
+	JEQ          l90
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l90
+	JEQ          l91
 	VMOVUPS      (AX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -16802,11 +20629,11 @@ l88:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l90:
+l91:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l91
+	JEQ     l92
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -16816,23 +20643,23 @@ l90:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l91:
-l89:
+l92:
+l90:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l93
+	JEQ     l94
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l92
+	JMP     l93
 
-l93:
+l94:
 	TESTQ        $+2, (SP)
-	JEQ          l94
+	JEQ          l95
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -16843,19 +20670,19 @@ l93:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l94:
+l95:
 	TESTQ  $+1, (SP)
-	JEQ    l95
+	JEQ    l96
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l92
+	JMP    l93
 
-l95:
-l92:
+l96:
+l93:
+l79:
 l78:
-l77:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -16864,20 +20691,20 @@ l77:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l70
+	JGE    l71
 
-l69:
+l70:
 	CMPQ 56(SP), $+3
-	JLT  l96
+	JLT  l97
 
-l97:
+l98:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l98
+	JLT  l99
 
-l99:
+l100:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -16891,7 +20718,7 @@ l99:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l100:
+l101:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -16906,15 +20733,15 @@ l100:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y0, Y0
 	VMOVUPS      32(BX), Y6
@@ -16928,11 +20755,11 @@ l100:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPD       Y6, Y5, Y5
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -16940,8 +20767,8 @@ l102:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -16952,13 +20779,13 @@ l101:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l99
+	JGE     l100
 
-l98:
+l99:
 	CMPQ   DX, $+0
-	JEQ    l104
+	JEQ    l105
 	CMPQ   DX, $+4
-	JGT    l106
+	JGT    l107
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -16967,7 +20794,7 @@ l98:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l107:
+l108:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -16979,15 +20806,15 @@ l107:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l107
+	JNE          l108
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l108
+	JEQ          l109
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l109
+	JEQ          l110
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y0, Y0
@@ -16998,27 +20825,27 @@ l107:
 	VMASKMOVPD   (AX)(CX*2), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l109:
+l110:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l110
+	JEQ     l111
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l110:
-l108:
+l111:
+l109:
 	TESTQ   $+4, (SP)
-	JEQ     l112
+	JEQ     l113
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l111
+	JMP     l112
 
-l112:
+l113:
 	TESTQ        $+2, (SP)
-	JEQ          l113
+	JEQ          l114
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -17027,19 +20854,19 @@ l112:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l113:
+l114:
 	TESTQ  $+1, (SP)
-	JEQ    l114
+	JEQ    l115
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
-	JMP    l111
+	JMP    l112
 
-l114:
-l111:
-	JMP l105
+l115:
+l112:
+	JMP l106
 
-l106:
+l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -17051,7 +20878,7 @@ l106:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l115:
+l116:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -17067,15 +20894,15 @@ l115:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l115
+	JNE          l116
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l116
+	JEQ          l117
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l117
+	JEQ          l118
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
@@ -17092,11 +20919,11 @@ l115:
 	VMASKMOVPD   32(AX)(CX*2), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l117:
+l118:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l118
+	JEQ     l119
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -17104,21 +20931,21 @@ l117:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l118:
-l116:
+l119:
+l117:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+4, (SP)
-	JEQ     l120
+	JEQ     l121
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l119
+	JMP     l120
 
-l120:
+l121:
 	TESTQ        $+2, (SP)
-	JEQ          l121
+	JEQ          l122
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -17127,18 +20954,18 @@ l120:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l121:
+l122:
 	TESTQ  $+1, (SP)
-	JEQ    l122
+	JEQ    l123
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
-	JMP    l119
+	JMP    l120
 
-l122:
-l119:
+l123:
+l120:
+l106:
 l105:
-l104:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -17147,20 +20974,20 @@ l104:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l97
+	JGE    l98
 
-l96:
+l97:
 	CMPQ 56(SP), $+2
-	JLT  l123
+	JLT  l124
 
-l124:
+l125:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l125
+	JLT  l126
 
-l126:
+l127:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -17172,7 +20999,7 @@ l126:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l127:
+l128:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -17184,15 +21011,15 @@ l127:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l127
+	JNE          l128
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l128
+	JEQ          l129
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l129
+	JEQ          l130
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -17202,18 +21029,18 @@ l127:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l129:
+l130:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l130
+	JEQ     l131
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l130:
-l128:
+l131:
+l129:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -17222,13 +21049,13 @@ l128:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l126
+	JGE     l127
 
-l125:
+l126:
 	CMPQ   DX, $+0
-	JEQ    l131
+	JEQ    l132
 	CMPQ   DX, $+4
-	JGT    l133
+	JGT    l134
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -17236,7 +21063,7 @@ l125:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l134:
+l135:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -17246,15 +21073,15 @@ l134:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l134
+	JNE          l135
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l135
+	JEQ          l136
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l136
+	JEQ          l137
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -17262,43 +21089,43 @@ l134:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l136:
+l137:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l137
+	JEQ     l138
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l137:
-l135:
+l138:
+l136:
 	TESTQ   $+4, (SP)
-	JEQ     l139
+	JEQ     l140
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l138
+	JMP     l139
 
-l139:
+l140:
 	TESTQ        $+2, (SP)
-	JEQ          l140
+	JEQ          l141
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l140:
+l141:
 	TESTQ  $+1, (SP)
-	JEQ    l141
+	JEQ    l142
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l138
+	JMP    l139
 
-l141:
-l138:
-	JMP l132
+l142:
+l139:
+	JMP l133
 
-l133:
+l134:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -17308,7 +21135,7 @@ l133:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l142:
+l143:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -17321,15 +21148,15 @@ l142:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l142
+	JNE          l143
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l143
+	JEQ          l144
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l144
+	JEQ          l145
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -17341,46 +21168,46 @@ l142:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l144:
+l145:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l145
+	JEQ     l146
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l145:
-l143:
+l146:
+l144:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l147
+	JEQ     l148
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l146
+	JMP     l147
 
-l147:
+l148:
 	TESTQ        $+2, (SP)
-	JEQ          l148
+	JEQ          l149
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l148:
+l149:
 	TESTQ  $+1, (SP)
-	JEQ    l149
+	JEQ    l150
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l146
+	JMP    l147
 
-l149:
-l146:
+l150:
+l147:
+l133:
 l132:
-l131:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -17389,20 +21216,20 @@ l131:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l124
+	JGE    l125
 
-l123:
+l124:
 	CMPQ 56(SP), $+1
-	JLT  l150
+	JLT  l151
 
-l151:
+l152:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l152
+	JLT  l153
 
-l153:
+l154:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -17411,7 +21238,7 @@ l153:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l154:
+l155:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -17420,48 +21247,48 @@ l154:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l154
+	JNE          l155
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l155
+	JEQ          l156
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l156
+	JEQ          l157
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l156:
+l157:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l157
+	JEQ     l158
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l157:
-l155:
+l158:
+l156:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l153
+	JGE     l154
 
-l152:
+l153:
 	CMPQ   DX, $+0
-	JEQ    l158
+	JEQ    l159
 	CMPQ   DX, $+4
-	JGT    l160
+	JGT    l161
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l161:
+l162:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -17469,57 +21296,57 @@ l161:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l161
+	JNE          l162
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l162
+	JEQ          l163
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l163
+	JEQ          l164
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l163:
+l164:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l164
+	JEQ     l165
 	VSQRTPD Y0, Y0
 
-l164:
-l162:
+l165:
+l163:
 	TESTQ   $+4, (SP)
-	JEQ     l166
+	JEQ     l167
 	VMOVUPS Y0, (AX)
-	JMP     l165
+	JMP     l166
 
-l166:
+l167:
 	TESTQ        $+2, (SP)
-	JEQ          l167
+	JEQ          l168
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l167:
-	TESTQ  $+1, (SP)
-	JEQ    l168
-	VMOVSD X0, (AX)
-	JMP    l165
-
 l168:
-l165:
-	JMP l159
+	TESTQ  $+1, (SP)
+	JEQ    l169
+	VMOVSD X0, (AX)
+	JMP    l166
 
-l160:
+l169:
+l166:
+	JMP l160
+
+l161:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l169:
+l170:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -17529,62 +21356,62 @@ l169:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l169
+	JNE          l170
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l170
+	JEQ          l171
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l171
+	JEQ          l172
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l171:
+l172:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l172
+	JEQ     l173
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l172:
-l170:
+l173:
+l171:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l174
+	JEQ     l175
 	VMOVUPS Y1, 32(AX)
-	JMP     l173
+	JMP     l174
 
-l174:
+l175:
 	TESTQ        $+2, (SP)
-	JEQ          l175
+	JEQ          l176
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l175:
-	TESTQ  $+1, (SP)
-	JEQ    l176
-	VMOVSD X1, 32(AX)
-	JMP    l173
-
 l176:
-l173:
+	TESTQ  $+1, (SP)
+	JEQ    l177
+	VMOVSD X1, 32(AX)
+	JMP    l174
+
+l177:
+l174:
+l160:
 l159:
-l158:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l151
+	JGE  l152
 
-l150:
+l151:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -17604,7 +21431,7 @@ GLOBL c30<>(SB), RODATA|NOPTR, $32
 
 // func dotProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotProductF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotProductF64AVX2(SB), NOSPLIT, $88-160
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -17622,103 +21449,97 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+8
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS     (R8), Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y8
-	VFMADD231PD Y9, Y8, Y0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y8
-	VFMADD231PD Y9, Y8, Y1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y8
-	VFMADD231PD Y9, Y8, Y2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y8
-	VFMADD231PD Y9, Y8, Y3
-	VMOVUPS     32(R8), Y9
-	VMOVUPS     32(BX), Y8
-	VFMADD231PD Y9, Y8, Y4
-	VMOVUPS     32(BX)(SI*1), Y8
-	VFMADD231PD Y9, Y8, Y5
-	VMOVUPS     32(BX)(SI*2), Y8
-	VFMADD231PD Y9, Y8, Y6
-	VMOVUPS     32(BX)(DI*1), Y8
-	VFMADD231PD Y9, Y8, Y7
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+8, R9
-	CMPQ        R9, $+8
-	JGE         l6
-
-l5:
-	CMPQ        R9, $+4
-	JLT         l7
-	VMOVUPS     (R8), Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y8
-	VFMADD231PD Y9, Y8, Y0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y8
-	VFMADD231PD Y9, Y8, Y1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y8
-	VFMADD231PD Y9, Y8, Y2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y8
-	VFMADD231PD Y9, Y8, Y3
-	ADDQ        $+32, BX
-	ADDQ        $+32, R8
-	SUBQ        $+4, R9
-
-l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS     8(SP), Y9
-	VMASKMOVPD  (R8), Y9, Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPD  (BX), Y8, Y8
-	VFMADD231PD Y9, Y8, Y4
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPD  (BX)(SI*1), Y8, Y8
-	VFMADD231PD Y9, Y8, Y5
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPD  (BX)(SI*2), Y8, Y8
-	VFMADD231PD Y9, Y8, Y6
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPD  (BX)(DI*1), Y8, Y8
-	VFMADD231PD Y9, Y8, Y7
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l7
 
 l8:
+	VMOVUPS     (SI), Y9
+	VMOVUPS     (SI)(DI*1), Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PD Y9, Y8, Y0
+	VFMADD231PD Y10, Y8, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y1
+	VFMADD231PD Y10, Y8, Y3
+	VMOVUPS     32(SI), Y9
+	VMOVUPS     32(SI)(DI*1), Y10
+	VMOVUPS     32(DX), Y8
+	VFMADD231PD Y9, Y8, Y4
+	VFMADD231PD Y10, Y8, Y6
+	VMOVUPS     32(DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y5
+	VFMADD231PD Y10, Y8, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         l8
+
+l7:
+	CMPQ        R8, $+4
+	JLT         l9
+	VMOVUPS     (SI), Y9
+	VMOVUPS     (SI)(DI*1), Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PD Y9, Y8, Y0
+	VFMADD231PD Y10, Y8, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y1
+	VFMADD231PD Y10, Y8, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+4, R8
+
+l9:
+	CMPQ        R8, $+0
+	JEQ         l10
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (SI), Y9, Y9
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (SI)(DI*1), Y10, Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX), Y8, Y8
+	VFMADD231PD Y9, Y8, Y4
+	VFMADD231PD Y10, Y8, Y6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(BX*1), Y8, Y8
+	VFMADD231PD Y9, Y8, Y5
+	VFMADD231PD Y10, Y8, Y7
+
+l10:
 	VADDPD       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPD       X8, X0, X0
@@ -17739,44 +21560,344 @@ l8:
 	VADDPD       X8, X3, X3
 	VMOVHLPS     X3, X3, X8
 	VADDPD       X8, X3, X3
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSD       (BX), X10
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSD       (DX), X11
+	VADDPD       X11, X0, X0
+	VMOVSD       (DX)(BX*1), X11
+	VADDPD       X11, X1, X1
+
+l12:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l13
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+
+l13:
+l11:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l14
+	MOVQ   b_Flags+152(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l15
+	VMOVSD (DX), X11
+	VADDPD X11, X2, X2
+	VMOVSD (DX)(BX*1), X11
+	VADDPD X11, X3, X3
+
+l15:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l16
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+
+l16:
+l14:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l17
+
+l18:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+8
+	JLT    l19
+
+l20:
+	VMOVUPS     (SI), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VFMADD231PD Y5, Y4, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y4
+	VFMADD231PD Y5, Y4, Y1
+	VMOVUPS     32(SI), Y5
+	VMOVUPS     32(DX), Y4
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPS     32(DX)(BX*1), Y4
+	VFMADD231PD Y5, Y4, Y3
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         l20
+
+l19:
+	CMPQ        DI, $+4
+	JLT         l21
+	VMOVUPS     (SI), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VFMADD231PD Y5, Y4, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y4
+	VFMADD231PD Y5, Y4, Y1
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+4, DI
+
+l21:
+	CMPQ        DI, $+0
+	JEQ         l22
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPD  (SI), Y5, Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPD  (DX), Y4, Y4
+	VFMADD231PD Y5, Y4, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPD  (DX)(BX*1), Y4, Y4
+	VFMADD231PD Y5, Y4, Y3
+
+l22:
+	VADDPD       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VADDPD       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VADDPD       X4, X0, X0
+	VADDPD       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VADDPD       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VADDPD       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVSD       (DX), X6
+	VADDPD       X6, X0, X0
+	VMOVSD       (DX)(BX*1), X6
+	VADDPD       X6, X1, X1
+
+l24:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l25
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+
+l25:
+l23:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l18
+
+l17:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l26
+
+l27:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l28
+
+l29:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l30
+
+l31:
+	VMOVUPS     (DI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PD Y9, Y8, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y8
+	VFMADD231PD Y9, Y8, Y2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y8
+	VFMADD231PD Y9, Y8, Y3
+	VMOVUPS     32(DI), Y9
+	VMOVUPS     32(DX), Y8
+	VFMADD231PD Y9, Y8, Y4
+	VMOVUPS     32(DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y5
+	VMOVUPS     32(DX)(BX*2), Y8
+	VFMADD231PD Y9, Y8, Y6
+	VMOVUPS     32(DX)(SI*1), Y8
+	VFMADD231PD Y9, Y8, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         l31
+
+l30:
+	CMPQ        R8, $+4
+	JLT         l32
+	VMOVUPS     (DI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PD Y9, Y8, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y8
+	VFMADD231PD Y9, Y8, Y2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y8
+	VFMADD231PD Y9, Y8, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	SUBQ        $+4, R8
+
+l32:
+	CMPQ        R8, $+0
+	JEQ         l33
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (DI), Y9, Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX), Y8, Y8
+	VFMADD231PD Y9, Y8, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(BX*1), Y8, Y8
+	VFMADD231PD Y9, Y8, Y5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(BX*2), Y8, Y8
+	VFMADD231PD Y9, Y8, Y6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(SI*1), Y8, Y8
+	VFMADD231PD Y9, Y8, Y7
+
+l33:
+	VADDPD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VADDPD       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VADDPD       X8, X0, X0
+	VADDPD       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VADDPD       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VADDPD       X8, X1, X1
+	VADDPD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VADDPD       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VADDPD       X8, X2, X2
+	VADDPD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VADDPD       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VADDPD       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVSD       (DX), X10
 	VADDPD       X10, X0, X0
-	VMOVSD       (BX)(SI*1), X10
+	VMOVSD       (DX)(BX*1), X10
 	VADDPD       X10, X1, X1
-	VMOVSD       (BX)(SI*2), X10
+	VMOVSD       (DX)(BX*2), X10
 	VADDPD       X10, X2, X2
-	VMOVSD       (BX)(DI*1), X10
+	VMOVSD       (DX)(SI*1), X10
 	VADDPD       X10, X3, X3
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l35:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
 	VSQRTPD X0, X0
 	VSQRTPD X1, X1
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 
-l11:
-l9:
-	VMOVSD X0, (BX)
-	VMOVSD X1, (BX)(SI*1)
-	VMOVSD X2, (BX)(SI*2)
-	VMOVSD X3, (BX)(DI*1)
+l36:
+l34:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l29
+
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -17785,103 +21906,109 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l27
 
-l2:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l12
+	JLT  l37
 
-l13:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l39
 
-l14:
+l40:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+8
-	JLT    l15
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+8
+	JLT    l41
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y3
+l42:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y2
+	VMOVUPS     (BX), Y3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y2
 	VFMADD231PD Y3, Y2, Y0
-	VMOVUPS     32(SI), Y3
-	VMOVUPS     32(BX), Y2
+	VMOVUPS     32(BX), Y3
+	VMOVUPS     32(DX), Y2
 	VFMADD231PD Y3, Y2, Y1
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+8, DI
-	CMPQ        DI, $+8
-	JGE         l16
+	SUBQ        $+8, SI
+	CMPQ        SI, $+8
+	JGE         l42
 
-l15:
-	CMPQ        DI, $+4
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y3
+l41:
+	CMPQ        SI, $+4
+	JLT         l43
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y2
+	VMOVUPS     (BX), Y3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y2
 	VFMADD231PD Y3, Y2, Y0
+	ADDQ        $+32, DX
 	ADDQ        $+32, BX
-	ADDQ        $+32, SI
-	SUBQ        $+4, DI
+	SUBQ        $+4, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS     8(SP), Y3
-	VMASKMOVPD  (SI), Y3, Y3
+l43:
+	CMPQ        SI, $+0
+	JEQ         l44
 	PREFETCHT0  2048(BX)
+	VMOVUPS     8(SP), Y3
+	VMASKMOVPD  (BX), Y3, Y3
+	PREFETCHT0  2048(DX)
 	VMOVUPS     8(SP), Y2
-	VMASKMOVPD  (BX), Y2, Y2
+	VMASKMOVPD  (DX), Y2, Y2
 	VFMADD231PD Y3, Y2, Y1
 
-l18:
+l44:
 	VADDPD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPD       X2, X0, X0
 	VMOVHLPS     X0, X0, X2
 	VADDPD       X2, X0, X0
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l20
-	VMOVSD       (BX), X4
+	JEQ          l45
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l46
+	VMOVSD       (DX), X4
 	VADDPD       X4, X0, X0
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l46:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l47
 	VSQRTPD X0, X0
 
-l21:
-l19:
-	VMOVSD X0, (BX)
+l47:
+l45:
+	VMOVSD X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l40
 
-l12:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l38
+
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -19288,8 +23415,8 @@ l1:
 	RET
 
 // func tileSqDiffF64AVX2(b Block)
-// Requires: AVX, FMA3
-TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, FMA3, MMX+
+TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-160
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -19483,82 +23610,106 @@ l2:
 	JLT  l15
 
 l16:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+8
-	JLT  l17
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+8
+	JLT    l17
 
 l18:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	CMPQ       b_K+64(FP), $+16
+	JLT        l19
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
 
 l19:
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
-	VBROADCASTSD (BX), Y14
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	LEAQ    (SI)(DI*4), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
+	PCALIGN $0x20
+
+l20:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSD (SI), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y0
 	VSUBPD       Y13, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y1
-	VBROADCASTSD (BX)(SI*1), Y14
+	VBROADCASTSD (SI)(DI*1), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y2
 	VSUBPD       Y13, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y3
-	VBROADCASTSD (BX)(SI*2), Y14
+	VBROADCASTSD (SI)(DI*2), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y4
 	VSUBPD       Y13, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y5
-	VBROADCASTSD (BX)(DI*1), Y14
+	VBROADCASTSD (SI)(R8*1), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y6
 	VSUBPD       Y13, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y7
-	VBROADCASTSD (R8), Y14
+	VBROADCASTSD (R9), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y8
 	VSUBPD       Y13, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y9
-	VBROADCASTSD (R8)(SI*1), Y14
+	VBROADCASTSD (R9)(DI*1), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y10
 	VSUBPD       Y13, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y11
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l19
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	ADDQ         R12, SI
+	ADDQ         R12, R9
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l20
+	JEQ          l21
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l21
+	JEQ          l22
 	VMOVUPS      (BX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -19584,11 +23735,11 @@ l19:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VADDPD       Y12, Y11, Y11
 
-l21:
+l22:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l22
+	JEQ     l23
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -19602,8 +23753,8 @@ l21:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l22:
-l20:
+l23:
+l21:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -19624,9 +23775,9 @@ l20:
 
 l17:
 	CMPQ   DX, $+0
-	JEQ    l23
+	JEQ    l24
 	CMPQ   DX, $+4
-	JGT    l25
+	JGT    l26
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -19640,7 +23791,7 @@ l17:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l26:
+l27:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (DX), Y7
@@ -19665,17 +23816,17 @@ l26:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l26
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l27
+	JEQ          l28
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l28
+	JEQ          l29
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y0, Y0
@@ -19695,11 +23846,11 @@ l26:
 	VMASKMOVPD   (BX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l28:
+l29:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l29
+	JEQ     l30
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -19707,22 +23858,22 @@ l28:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l29:
-l27:
+l30:
+l28:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l31
+	JEQ     l32
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l31:
+l32:
 	TESTQ        $+2, (SP)
-	JEQ          l32
+	JEQ          l33
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -19738,22 +23889,22 @@ l31:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l32:
+l33:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l34
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l30
+	JMP    l31
 
-l33:
-l30:
-	JMP l24
+l34:
+l31:
+	JMP l25
 
-l25:
+l26:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -19773,7 +23924,7 @@ l25:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l34:
+l35:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPD   32(AX), Y13, Y13
@@ -19811,17 +23962,17 @@ l34:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l34
+	JNE          l35
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l35
+	JEQ          l36
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l36
+	JEQ          l37
 	VMOVUPS      (AX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -19853,11 +24004,11 @@ l34:
 	VMASKMOVPD   32(BX)(CX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l36:
+l37:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l37
+	JEQ     l38
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -19871,8 +24022,8 @@ l36:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l37:
-l35:
+l38:
+l36:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -19881,18 +24032,18 @@ l35:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l39
+	JEQ     l40
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l38
+	JMP     l39
 
-l39:
+l40:
 	TESTQ        $+2, (SP)
-	JEQ          l40
+	JEQ          l41
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -19908,21 +24059,21 @@ l39:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l40:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l41
+	JEQ    l42
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l38
+	JMP    l39
 
-l41:
-l38:
+l42:
+l39:
+l25:
 l24:
-l23:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -19935,16 +24086,16 @@ l23:
 
 l15:
 	CMPQ 56(SP), $+4
-	JLT  l42
+	JLT  l43
 
-l43:
+l44:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l44
+	JLT  l45
 
-l45:
+l46:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -19961,7 +24112,7 @@ l45:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l46:
+l47:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSD (BX), Y10
@@ -19987,16 +24138,16 @@ l46:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -20014,11 +24165,11 @@ l46:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPD       Y8, Y7, Y7
 
-l48:
+l49:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l49
+	JEQ     l50
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -20028,8 +24179,8 @@ l48:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l49:
-l47:
+l50:
+l48:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -20042,13 +24193,13 @@ l47:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l45
+	JGE     l46
 
-l44:
+l45:
 	CMPQ   DX, $+0
-	JEQ    l50
+	JEQ    l51
 	CMPQ   DX, $+4
-	JGT    l52
+	JGT    l53
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -20059,7 +24210,7 @@ l44:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l53:
+l54:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -20077,16 +24228,16 @@ l53:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l53
+	JNE          l54
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l54
+	JEQ          l55
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l55
+	JEQ          l56
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -20100,29 +24251,29 @@ l53:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l55:
+l56:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l56
+	JEQ     l57
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l56:
-l54:
+l57:
+l55:
 	TESTQ   $+4, (SP)
-	JEQ     l58
+	JEQ     l59
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l57
+	JMP     l58
 
-l58:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l59
+	JEQ          l60
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -20133,20 +24284,20 @@ l58:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l59:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l60
+	JEQ    l61
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l57
+	JMP    l58
 
-l60:
-l57:
-	JMP l51
+l61:
+l58:
+	JMP l52
 
-l52:
+l53:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -20161,7 +24312,7 @@ l52:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l61:
+l62:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -20188,16 +24339,16 @@ l61:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
+	JEQ          l63
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      (AX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -20219,11 +24370,11 @@ l61:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l63:
+l64:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l64
+	JEQ     l65
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -20233,23 +24384,23 @@ l63:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l64:
-l62:
+l65:
+l63:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l66
+	JEQ     l67
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l65
+	JMP     l66
 
-l66:
+l67:
 	TESTQ        $+2, (SP)
-	JEQ          l67
+	JEQ          l68
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -20260,19 +24411,19 @@ l66:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l67:
+l68:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l69
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l65
+	JMP    l66
 
-l68:
-l65:
+l69:
+l66:
+l52:
 l51:
-l50:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -20281,20 +24432,20 @@ l50:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l43
+	JGE    l44
 
-l42:
+l43:
 	CMPQ 56(SP), $+2
-	JLT  l69
+	JLT  l70
 
-l70:
+l71:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l71
+	JLT  l72
 
-l72:
+l73:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -20306,7 +24457,7 @@ l72:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l73:
+l74:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -20322,15 +24473,15 @@ l73:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l73
+	JNE          l74
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l74
+	JEQ          l75
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l75
+	JEQ          l76
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -20340,18 +24491,18 @@ l73:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l75:
+l76:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l76
+	JEQ     l77
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l76:
-l74:
+l77:
+l75:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -20360,13 +24511,13 @@ l74:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l72
+	JGE     l73
 
-l71:
+l72:
 	CMPQ   DX, $+0
-	JEQ    l77
+	JEQ    l78
 	CMPQ   DX, $+4
-	JGT    l79
+	JGT    l80
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -20374,7 +24525,7 @@ l71:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l80:
+l81:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -20386,15 +24537,15 @@ l80:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l80
+	JNE          l81
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l81
+	JEQ          l82
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l82
+	JEQ          l83
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -20402,43 +24553,43 @@ l80:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l82:
+l83:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l83
+	JEQ     l84
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l83:
-l81:
+l84:
+l82:
 	TESTQ   $+4, (SP)
-	JEQ     l85
+	JEQ     l86
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l84
+	JMP     l85
 
-l85:
+l86:
 	TESTQ        $+2, (SP)
-	JEQ          l86
+	JEQ          l87
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l86:
+l87:
 	TESTQ  $+1, (SP)
-	JEQ    l87
+	JEQ    l88
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l84
+	JMP    l85
 
-l87:
-l84:
-	JMP l78
+l88:
+l85:
+	JMP l79
 
-l79:
+l80:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -20448,7 +24599,7 @@ l79:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l88:
+l89:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -20465,15 +24616,15 @@ l88:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l88
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l89
+	JEQ          l90
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l90
+	JEQ          l91
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -20485,46 +24636,46 @@ l88:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l90:
+l91:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l91
+	JEQ     l92
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l91:
-l89:
+l92:
+l90:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l93
+	JEQ     l94
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l92
+	JMP     l93
 
-l93:
+l94:
 	TESTQ        $+2, (SP)
-	JEQ          l94
+	JEQ          l95
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l94:
+l95:
 	TESTQ  $+1, (SP)
-	JEQ    l95
+	JEQ    l96
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l92
+	JMP    l93
 
-l95:
-l92:
+l96:
+l93:
+l79:
 l78:
-l77:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -20533,20 +24684,20 @@ l77:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l70
+	JGE    l71
 
-l69:
+l70:
 	CMPQ 56(SP), $+1
-	JLT  l96
+	JLT  l97
 
-l97:
+l98:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l98
+	JLT  l99
 
-l99:
+l100:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -20555,7 +24706,7 @@ l99:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l100:
+l101:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -20566,48 +24717,48 @@ l100:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l99
+	JGE     l100
 
-l98:
+l99:
 	CMPQ   DX, $+0
-	JEQ    l104
+	JEQ    l105
 	CMPQ   DX, $+4
-	JGT    l106
+	JGT    l107
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l107:
+l108:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -20616,57 +24767,57 @@ l107:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l107
+	JNE          l108
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l108
+	JEQ          l109
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l109
+	JEQ          l110
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l109:
+l110:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l110
+	JEQ     l111
 	VSQRTPD Y0, Y0
 
-l110:
-l108:
+l111:
+l109:
 	TESTQ   $+4, (SP)
-	JEQ     l112
+	JEQ     l113
 	VMOVUPS Y0, (AX)
-	JMP     l111
+	JMP     l112
 
-l112:
+l113:
 	TESTQ        $+2, (SP)
-	JEQ          l113
+	JEQ          l114
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l113:
-	TESTQ  $+1, (SP)
-	JEQ    l114
-	VMOVSD X0, (AX)
-	JMP    l111
-
 l114:
-l111:
-	JMP l105
+	TESTQ  $+1, (SP)
+	JEQ    l115
+	VMOVSD X0, (AX)
+	JMP    l112
 
-l106:
+l115:
+l112:
+	JMP l106
+
+l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l115:
+l116:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -20678,62 +24829,62 @@ l115:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l115
+	JNE          l116
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l116
+	JEQ          l117
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l117
+	JEQ          l118
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l117:
+l118:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l118
+	JEQ     l119
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l118:
-l116:
+l119:
+l117:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l120
+	JEQ     l121
 	VMOVUPS Y1, 32(AX)
-	JMP     l119
+	JMP     l120
 
-l120:
+l121:
 	TESTQ        $+2, (SP)
-	JEQ          l121
+	JEQ          l122
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l121:
-	TESTQ  $+1, (SP)
-	JEQ    l122
-	VMOVSD X1, 32(AX)
-	JMP    l119
-
 l122:
-l119:
+	TESTQ  $+1, (SP)
+	JEQ    l123
+	VMOVSD X1, 32(AX)
+	JMP    l120
+
+l123:
+l120:
+l106:
 l105:
-l104:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l97
+	JGE  l98
 
-l96:
+l97:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -20747,7 +24898,7 @@ l96:
 
 // func dotSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotSqDiffF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotSqDiffF64AVX2(SB), NOSPLIT, $88-160
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -20765,119 +24916,113 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+8
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS     (R8), Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y3
-	VMOVUPS     32(R8), Y9
-	VMOVUPS     32(BX), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y4
-	VMOVUPS     32(BX)(SI*1), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y5
-	VMOVUPS     32(BX)(SI*2), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y6
-	VMOVUPS     32(BX)(DI*1), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y7
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+8, R9
-	CMPQ        R9, $+8
-	JGE         l6
-
-l5:
-	CMPQ        R9, $+4
-	JLT         l7
-	VMOVUPS     (R8), Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y3
-	ADDQ        $+32, BX
-	ADDQ        $+32, R8
-	SUBQ        $+4, R9
-
-l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS     8(SP), Y9
-	VMASKMOVPD  (R8), Y9, Y9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPD  (BX), Y8, Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y4
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPD  (BX)(SI*1), Y8, Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y5
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPD  (BX)(SI*2), Y8, Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y6
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     8(SP), Y8
-	VMASKMOVPD  (BX)(DI*1), Y8, Y8
-	VSUBPD      Y9, Y8, Y10
-	VFMADD231PD Y10, Y10, Y7
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l7
 
 l8:
+	VMOVUPS     (SI), Y9
+	VMOVUPS     (SI)(DI*1), Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VSUBPD      Y9, Y8, Y11
+	VFMADD231PD Y11, Y11, Y0
+	VSUBPD      Y10, Y8, Y11
+	VFMADD231PD Y11, Y11, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VSUBPD      Y9, Y8, Y11
+	VFMADD231PD Y11, Y11, Y1
+	VSUBPD      Y10, Y8, Y11
+	VFMADD231PD Y11, Y11, Y3
+	VMOVUPS     32(SI), Y9
+	VMOVUPS     32(SI)(DI*1), Y10
+	VMOVUPS     32(DX), Y8
+	VSUBPD      Y9, Y8, Y11
+	VFMADD231PD Y11, Y11, Y4
+	VSUBPD      Y10, Y8, Y11
+	VFMADD231PD Y11, Y11, Y6
+	VMOVUPS     32(DX)(BX*1), Y8
+	VSUBPD      Y9, Y8, Y11
+	VFMADD231PD Y11, Y11, Y5
+	VSUBPD      Y10, Y8, Y11
+	VFMADD231PD Y11, Y11, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         l8
+
+l7:
+	CMPQ        R8, $+4
+	JLT         l9
+	VMOVUPS     (SI), Y9
+	VMOVUPS     (SI)(DI*1), Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VSUBPD      Y9, Y8, Y11
+	VFMADD231PD Y11, Y11, Y0
+	VSUBPD      Y10, Y8, Y11
+	VFMADD231PD Y11, Y11, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VSUBPD      Y9, Y8, Y11
+	VFMADD231PD Y11, Y11, Y1
+	VSUBPD      Y10, Y8, Y11
+	VFMADD231PD Y11, Y11, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+4, R8
+
+l9:
+	CMPQ        R8, $+0
+	JEQ         l10
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (SI), Y9, Y9
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (SI)(DI*1), Y10, Y10
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX), Y8, Y8
+	VSUBPD      Y9, Y8, Y11
+	VFMADD231PD Y11, Y11, Y4
+	VSUBPD      Y10, Y8, Y11
+	VFMADD231PD Y11, Y11, Y6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(BX*1), Y8, Y8
+	VSUBPD      Y9, Y8, Y11
+	VFMADD231PD Y11, Y11, Y5
+	VSUBPD      Y10, Y8, Y11
+	VFMADD231PD Y11, Y11, Y7
+
+l10:
 	VADDPD       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPD       X8, X0, X0
@@ -20898,44 +25043,368 @@ l8:
 	VADDPD       X8, X3, X3
 	VMOVHLPS     X3, X3, X8
 	VADDPD       X8, X3, X3
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSD       (BX), X10
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSD       (DX), X11
+	VADDPD       X11, X0, X0
+	VMOVSD       (DX)(BX*1), X11
+	VADDPD       X11, X1, X1
+
+l12:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l13
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+
+l13:
+l11:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l14
+	MOVQ   b_Flags+152(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l15
+	VMOVSD (DX), X11
+	VADDPD X11, X2, X2
+	VMOVSD (DX)(BX*1), X11
+	VADDPD X11, X3, X3
+
+l15:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l16
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+
+l16:
+l14:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l17
+
+l18:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+8
+	JLT    l19
+
+l20:
+	VMOVUPS     (SI), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VSUBPD      Y5, Y4, Y6
+	VFMADD231PD Y6, Y6, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y4
+	VSUBPD      Y5, Y4, Y6
+	VFMADD231PD Y6, Y6, Y1
+	VMOVUPS     32(SI), Y5
+	VMOVUPS     32(DX), Y4
+	VSUBPD      Y5, Y4, Y6
+	VFMADD231PD Y6, Y6, Y2
+	VMOVUPS     32(DX)(BX*1), Y4
+	VSUBPD      Y5, Y4, Y6
+	VFMADD231PD Y6, Y6, Y3
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         l20
+
+l19:
+	CMPQ        DI, $+4
+	JLT         l21
+	VMOVUPS     (SI), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VSUBPD      Y5, Y4, Y6
+	VFMADD231PD Y6, Y6, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y4
+	VSUBPD      Y5, Y4, Y6
+	VFMADD231PD Y6, Y6, Y1
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+4, DI
+
+l21:
+	CMPQ        DI, $+0
+	JEQ         l22
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPD  (SI), Y5, Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPD  (DX), Y4, Y4
+	VSUBPD      Y5, Y4, Y6
+	VFMADD231PD Y6, Y6, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPD  (DX)(BX*1), Y4, Y4
+	VSUBPD      Y5, Y4, Y6
+	VFMADD231PD Y6, Y6, Y3
+
+l22:
+	VADDPD       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VADDPD       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VADDPD       X4, X0, X0
+	VADDPD       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VADDPD       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VADDPD       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVSD       (DX), X6
+	VADDPD       X6, X0, X0
+	VMOVSD       (DX)(BX*1), X6
+	VADDPD       X6, X1, X1
+
+l24:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l25
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+
+l25:
+l23:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l18
+
+l17:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l26
+
+l27:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l28
+
+l29:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l30
+
+l31:
+	VMOVUPS     (DI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y3
+	VMOVUPS     32(DI), Y9
+	VMOVUPS     32(DX), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y4
+	VMOVUPS     32(DX)(BX*1), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y5
+	VMOVUPS     32(DX)(BX*2), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y6
+	VMOVUPS     32(DX)(SI*1), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         l31
+
+l30:
+	CMPQ        R8, $+4
+	JLT         l32
+	VMOVUPS     (DI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	SUBQ        $+4, R8
+
+l32:
+	CMPQ        R8, $+0
+	JEQ         l33
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (DI), Y9, Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX), Y8, Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(BX*1), Y8, Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(BX*2), Y8, Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(SI*1), Y8, Y8
+	VSUBPD      Y9, Y8, Y10
+	VFMADD231PD Y10, Y10, Y7
+
+l33:
+	VADDPD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VADDPD       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VADDPD       X8, X0, X0
+	VADDPD       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VADDPD       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VADDPD       X8, X1, X1
+	VADDPD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VADDPD       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VADDPD       X8, X2, X2
+	VADDPD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VADDPD       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VADDPD       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVSD       (DX), X10
 	VADDPD       X10, X0, X0
-	VMOVSD       (BX)(SI*1), X10
+	VMOVSD       (DX)(BX*1), X10
 	VADDPD       X10, X1, X1
-	VMOVSD       (BX)(SI*2), X10
+	VMOVSD       (DX)(BX*2), X10
 	VADDPD       X10, X2, X2
-	VMOVSD       (BX)(DI*1), X10
+	VMOVSD       (DX)(SI*1), X10
 	VADDPD       X10, X3, X3
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l35:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
 	VSQRTPD X0, X0
 	VSQRTPD X1, X1
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 
-l11:
-l9:
-	VMOVSD X0, (BX)
-	VMOVSD X1, (BX)(SI*1)
-	VMOVSD X2, (BX)(SI*2)
-	VMOVSD X3, (BX)(DI*1)
+l36:
+l34:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l29
+
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -20944,107 +25413,113 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l27
 
-l2:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l12
+	JLT  l37
 
-l13:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l39
 
-l14:
+l40:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+8
-	JLT    l15
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+8
+	JLT    l41
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y3
+l42:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y2
+	VMOVUPS     (BX), Y3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y2
 	VSUBPD      Y3, Y2, Y4
 	VFMADD231PD Y4, Y4, Y0
-	VMOVUPS     32(SI), Y3
-	VMOVUPS     32(BX), Y2
+	VMOVUPS     32(BX), Y3
+	VMOVUPS     32(DX), Y2
 	VSUBPD      Y3, Y2, Y4
 	VFMADD231PD Y4, Y4, Y1
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+8, DI
-	CMPQ        DI, $+8
-	JGE         l16
+	SUBQ        $+8, SI
+	CMPQ        SI, $+8
+	JGE         l42
 
-l15:
-	CMPQ        DI, $+4
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y3
+l41:
+	CMPQ        SI, $+4
+	JLT         l43
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y2
+	VMOVUPS     (BX), Y3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y2
 	VSUBPD      Y3, Y2, Y4
 	VFMADD231PD Y4, Y4, Y0
+	ADDQ        $+32, DX
 	ADDQ        $+32, BX
-	ADDQ        $+32, SI
-	SUBQ        $+4, DI
+	SUBQ        $+4, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS     8(SP), Y3
-	VMASKMOVPD  (SI), Y3, Y3
+l43:
+	CMPQ        SI, $+0
+	JEQ         l44
 	PREFETCHT0  2048(BX)
+	VMOVUPS     8(SP), Y3
+	VMASKMOVPD  (BX), Y3, Y3
+	PREFETCHT0  2048(DX)
 	VMOVUPS     8(SP), Y2
-	VMASKMOVPD  (BX), Y2, Y2
+	VMASKMOVPD  (DX), Y2, Y2
 	VSUBPD      Y3, Y2, Y4
 	VFMADD231PD Y4, Y4, Y1
 
-l18:
+l44:
 	VADDPD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPD       X2, X0, X0
 	VMOVHLPS     X0, X0, X2
 	VADDPD       X2, X0, X0
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l20
-	VMOVSD       (BX), X4
+	JEQ          l45
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l46
+	VMOVSD       (DX), X4
 	VADDPD       X4, X0, X0
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l46:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l47
 	VSQRTPD X0, X0
 
-l21:
-l19:
-	VMOVSD X0, (BX)
+l47:
+l45:
+	VMOVSD X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l40
 
-l12:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l38
+
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -22523,8 +26998,8 @@ l1:
 	RET
 
 // func tileAbsDiffF64AVX2(b Block)
-// Requires: AVX, FMA3
-TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, FMA3, MMX+
+TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-160
 	VMOVUPS c30<>+0(SB), Y0
 	VMOVUPS c31<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
@@ -22702,73 +27177,94 @@ l2:
 	JLT  l15
 
 l16:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+8
-	JLT  l17
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+8
+	JLT    l17
 
 l18:
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	CMPQ       b_K+64(FP), $+16
+	JLT        l19
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
 
 l19:
-	VMOVUPS      (R8), Y10
-	VMOVUPS      32(R8), Y11
-	VBROADCASTSD (BX), Y12
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    AX, R9
+	MOVQ    b_K+64(FP), R10
+	MOVQ    b_AStep+88(FP), R11
+	PCALIGN $0x20
+
+l20:
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VBROADCASTSD (SI), Y12
 	VSUBPD       Y10, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y2
 	VSUBPD       Y11, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y3
-	VBROADCASTSD (BX)(SI*1), Y12
+	VBROADCASTSD (SI)(DI*1), Y12
 	VSUBPD       Y10, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y4
 	VSUBPD       Y11, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y5
-	VBROADCASTSD (BX)(SI*2), Y12
+	VBROADCASTSD (SI)(DI*2), Y12
 	VSUBPD       Y10, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y6
 	VSUBPD       Y11, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y7
-	VBROADCASTSD (BX)(DI*1), Y12
+	VBROADCASTSD (SI)(R8*1), Y12
 	VSUBPD       Y10, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y8
 	VSUBPD       Y11, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y9
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l19
+	PREFETCHT0   (BX)
+	ADDQ         R11, BX
+	ADDQ         R11, SI
+	ADDQ         b_BStep+112(FP), R9
+	DECQ         R10
+	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l20
+	JEQ          l21
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l21
+	JEQ          l22
 	VMOVUPS      (BX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      32(BX), Y10
@@ -22786,11 +27282,11 @@ l19:
 	VMOVUPS      32(BX)(DI*1), Y10
 	VADDPD       Y10, Y9, Y9
 
-l21:
+l22:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l22
+	JEQ     l23
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -22800,8 +27296,8 @@ l21:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l22:
-l20:
+l23:
+l21:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -22818,9 +27314,9 @@ l20:
 
 l17:
 	CMPQ   DX, $+0
-	JEQ    l23
+	JEQ    l24
 	CMPQ   DX, $+4
-	JGT    l25
+	JGT    l26
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -22831,7 +27327,7 @@ l17:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l26:
+l27:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (DX), Y7
@@ -22853,16 +27349,16 @@ l26:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l26
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l27
+	JEQ          l28
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l28
+	JEQ          l29
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y2, Y2
@@ -22876,29 +27372,29 @@ l26:
 	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l28:
+l29:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l29
+	JEQ     l30
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l29:
-l27:
+l30:
+l28:
 	TESTQ   $+4, (SP)
-	JEQ     l31
+	JEQ     l32
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l30
+	JMP     l31
 
-l31:
+l32:
 	TESTQ        $+2, (SP)
-	JEQ          l32
+	JEQ          l33
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -22909,20 +27405,20 @@ l31:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l32:
+l33:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l34
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l30
+	JMP    l31
 
-l33:
-l30:
-	JMP l24
+l34:
+l31:
+	JMP l25
 
-l25:
+l26:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -22937,7 +27433,7 @@ l25:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l34:
+l35:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -22972,16 +27468,16 @@ l34:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l34
+	JNE          l35
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l35
+	JEQ          l36
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l36
+	JEQ          l37
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -23003,11 +27499,11 @@ l34:
 	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l36:
+l37:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l37
+	JEQ     l38
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -23017,23 +27513,23 @@ l36:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l37:
-l35:
+l38:
+l36:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l39
+	JEQ     l40
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l38
+	JMP     l39
 
-l39:
+l40:
 	TESTQ        $+2, (SP)
-	JEQ          l40
+	JEQ          l41
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -23044,19 +27540,19 @@ l39:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l40:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l41
+	JEQ    l42
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l38
+	JMP    l39
 
-l41:
-l38:
+l42:
+l39:
+l25:
 l24:
-l23:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -23069,16 +27565,16 @@ l23:
 
 l15:
 	CMPQ 56(SP), $+2
-	JLT  l42
+	JLT  l43
 
-l43:
+l44:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l44
+	JLT  l45
 
-l45:
+l46:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -23090,7 +27586,7 @@ l45:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l46:
+l47:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -23110,15 +27606,15 @@ l46:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -23128,18 +27624,18 @@ l46:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l48:
+l49:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l49
+	JEQ     l50
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l49:
-l47:
+l50:
+l48:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -23148,13 +27644,13 @@ l47:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l45
+	JGE     l46
 
-l44:
+l45:
 	CMPQ   DX, $+0
-	JEQ    l50
+	JEQ    l51
 	CMPQ   DX, $+4
-	JGT    l52
+	JGT    l53
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -23162,7 +27658,7 @@ l44:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l53:
+l54:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -23176,15 +27672,15 @@ l53:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l53
+	JNE          l54
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l54
+	JEQ          l55
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l55
+	JEQ          l56
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -23192,43 +27688,43 @@ l53:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l55:
+l56:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l56
+	JEQ     l57
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l56:
-l54:
+l57:
+l55:
 	TESTQ   $+4, (SP)
-	JEQ     l58
+	JEQ     l59
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l57
+	JMP     l58
 
-l58:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l59
+	JEQ          l60
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l59:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l60
+	JEQ    l61
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l57
+	JMP    l58
 
-l60:
-l57:
-	JMP l51
+l61:
+l58:
+	JMP l52
 
-l52:
+l53:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -23238,7 +27734,7 @@ l52:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l61:
+l62:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -23259,15 +27755,15 @@ l61:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
+	JEQ          l63
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -23279,46 +27775,46 @@ l61:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l63:
+l64:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l64
+	JEQ     l65
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l64:
-l62:
+l65:
+l63:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l66
+	JEQ     l67
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l65
+	JMP     l66
 
-l66:
+l67:
 	TESTQ        $+2, (SP)
-	JEQ          l67
+	JEQ          l68
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l67:
+l68:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l69
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l65
+	JMP    l66
 
-l68:
-l65:
+l69:
+l66:
+l52:
 l51:
-l50:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -23327,20 +27823,20 @@ l50:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l43
+	JGE    l44
 
-l42:
+l43:
 	CMPQ 56(SP), $+1
-	JLT  l69
+	JLT  l70
 
-l70:
+l71:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l71
+	JLT  l72
 
-l72:
+l73:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -23349,7 +27845,7 @@ l72:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l73:
+l74:
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -23362,48 +27858,48 @@ l73:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l73
+	JNE          l74
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l74
+	JEQ          l75
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l75
+	JEQ          l76
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l75:
+l76:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l76
+	JEQ     l77
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l76:
-l74:
+l77:
+l75:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l72
+	JGE     l73
 
-l71:
+l72:
 	CMPQ   DX, $+0
-	JEQ    l77
+	JEQ    l78
 	CMPQ   DX, $+4
-	JGT    l79
+	JGT    l80
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l80:
+l81:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -23413,57 +27909,57 @@ l80:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l80
+	JNE          l81
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l81
+	JEQ          l82
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l82
+	JEQ          l83
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l82:
+l83:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l83
+	JEQ     l84
 	VSQRTPD Y2, Y2
 
-l83:
-l81:
+l84:
+l82:
 	TESTQ   $+4, (SP)
-	JEQ     l85
+	JEQ     l86
 	VMOVUPS Y2, (AX)
-	JMP     l84
+	JMP     l85
 
-l85:
+l86:
 	TESTQ        $+2, (SP)
-	JEQ          l86
+	JEQ          l87
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l86:
-	TESTQ  $+1, (SP)
-	JEQ    l87
-	VMOVSD X2, (AX)
-	JMP    l84
-
 l87:
-l84:
-	JMP l78
+	TESTQ  $+1, (SP)
+	JEQ    l88
+	VMOVSD X2, (AX)
+	JMP    l85
 
-l79:
+l88:
+l85:
+	JMP l79
+
+l80:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l88:
+l89:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -23477,62 +27973,62 @@ l88:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l88
+	JNE          l89
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l89
+	JEQ          l90
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l90
+	JEQ          l91
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l90:
+l91:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l91
+	JEQ     l92
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l91:
-l89:
+l92:
+l90:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l93
+	JEQ     l94
 	VMOVUPS Y3, 32(AX)
-	JMP     l92
+	JMP     l93
 
-l93:
+l94:
 	TESTQ        $+2, (SP)
-	JEQ          l94
+	JEQ          l95
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l94:
-	TESTQ  $+1, (SP)
-	JEQ    l95
-	VMOVSD X3, 32(AX)
-	JMP    l92
-
 l95:
-l92:
+	TESTQ  $+1, (SP)
+	JEQ    l96
+	VMOVSD X3, 32(AX)
+	JMP    l93
+
+l96:
+l93:
+l79:
 l78:
-l77:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l70
+	JGE  l71
 
-l69:
+l70:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -23552,7 +28048,7 @@ GLOBL c31<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-160
 	VMOVUPS c30<>+0(SB), Y0
 	VMOVUPS c31<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
@@ -23572,135 +28068,129 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	VXORPS X4, X4, X4
-	VXORPS X8, X8, X8
-	VXORPS X5, X5, X5
-	VXORPS X9, X9, X9
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+8
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS     (R8), Y11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y2
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y3
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y4
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y5
-	VMOVUPS     32(R8), Y11
-	VMOVUPS     32(BX), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y6
-	VMOVUPS     32(BX)(SI*1), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y7
-	VMOVUPS     32(BX)(SI*2), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y8
-	VMOVUPS     32(BX)(DI*1), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y9
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+8, R9
-	CMPQ        R9, $+8
-	JGE         l6
-
-l5:
-	CMPQ        R9, $+4
-	JLT         l7
-	VMOVUPS     (R8), Y11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y2
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y3
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y4
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y5
-	ADDQ        $+32, BX
-	ADDQ        $+32, R8
-	SUBQ        $+4, R9
-
-l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS     8(SP), Y11
-	VMASKMOVPD  (R8), Y11, Y11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     8(SP), Y10
-	VMASKMOVPD  (BX), Y10, Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y6
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     8(SP), Y10
-	VMASKMOVPD  (BX)(SI*1), Y10, Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y7
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     8(SP), Y10
-	VMASKMOVPD  (BX)(SI*2), Y10, Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y8
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     8(SP), Y10
-	VMASKMOVPD  (BX)(DI*1), Y10, Y10
-	VSUBPD      Y11, Y10, Y12
-	VANDPD      Y0, Y12, Y12
-	VFMADD231PD Y12, Y1, Y9
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l7
 
 l8:
+	VMOVUPS     (SI), Y11
+	VMOVUPS     (SI)(DI*1), Y12
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y10
+	VSUBPD      Y11, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y2
+	VSUBPD      Y12, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y10
+	VSUBPD      Y11, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y3
+	VSUBPD      Y12, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y5
+	VMOVUPS     32(SI), Y11
+	VMOVUPS     32(SI)(DI*1), Y12
+	VMOVUPS     32(DX), Y10
+	VSUBPD      Y11, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y6
+	VSUBPD      Y12, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y8
+	VMOVUPS     32(DX)(BX*1), Y10
+	VSUBPD      Y11, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y7
+	VSUBPD      Y12, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y9
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         l8
+
+l7:
+	CMPQ        R8, $+4
+	JLT         l9
+	VMOVUPS     (SI), Y11
+	VMOVUPS     (SI)(DI*1), Y12
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y10
+	VSUBPD      Y11, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y2
+	VSUBPD      Y12, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y10
+	VSUBPD      Y11, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y3
+	VSUBPD      Y12, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y5
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+4, R8
+
+l9:
+	CMPQ        R8, $+0
+	JEQ         l10
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPD  (SI), Y11, Y11
+	VMOVUPS     8(SP), Y12
+	VMASKMOVPD  (SI)(DI*1), Y12, Y12
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (DX), Y10, Y10
+	VSUBPD      Y11, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y6
+	VSUBPD      Y12, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y8
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (DX)(BX*1), Y10, Y10
+	VSUBPD      Y11, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y7
+	VSUBPD      Y12, Y10, Y13
+	VANDPD      Y0, Y13, Y13
+	VFMADD231PD Y13, Y1, Y9
+
+l10:
 	VADDPD       Y6, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X10
 	VADDPD       X10, X2, X2
@@ -23721,44 +28211,392 @@ l8:
 	VADDPD       X10, X5, X5
 	VMOVHLPS     X5, X5, X10
 	VADDPD       X10, X5, X5
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSD       (BX), X12
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSD       (DX), X13
+	VADDPD       X13, X2, X2
+	VMOVSD       (DX)(BX*1), X13
+	VADDPD       X13, X3, X3
+
+l12:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l13
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+
+l13:
+l11:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l14
+	MOVQ   b_Flags+152(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l15
+	VMOVSD (DX), X13
+	VADDPD X13, X4, X4
+	VMOVSD (DX)(BX*1), X13
+	VADDPD X13, X5, X5
+
+l15:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l16
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+
+l16:
+l14:
+	VMOVSD X4, (DX)
+	VMOVSD X5, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l17
+
+l18:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+8
+	JLT    l19
+
+l20:
+	VMOVUPS     (SI), Y7
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y6
+	VSUBPD      Y7, Y6, Y8
+	VANDPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y1, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y6
+	VSUBPD      Y7, Y6, Y8
+	VANDPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y1, Y3
+	VMOVUPS     32(SI), Y7
+	VMOVUPS     32(DX), Y6
+	VSUBPD      Y7, Y6, Y8
+	VANDPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y1, Y4
+	VMOVUPS     32(DX)(BX*1), Y6
+	VSUBPD      Y7, Y6, Y8
+	VANDPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y1, Y5
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         l20
+
+l19:
+	CMPQ        DI, $+4
+	JLT         l21
+	VMOVUPS     (SI), Y7
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y6
+	VSUBPD      Y7, Y6, Y8
+	VANDPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y1, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y6
+	VSUBPD      Y7, Y6, Y8
+	VANDPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y1, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+4, DI
+
+l21:
+	CMPQ        DI, $+0
+	JEQ         l22
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPD  (SI), Y7, Y7
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y6
+	VMASKMOVPD  (DX), Y6, Y6
+	VSUBPD      Y7, Y6, Y8
+	VANDPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y1, Y4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y6
+	VMASKMOVPD  (DX)(BX*1), Y6, Y6
+	VSUBPD      Y7, Y6, Y8
+	VANDPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y1, Y5
+
+l22:
+	VADDPD       Y4, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X6
+	VADDPD       X6, X2, X2
+	VMOVHLPS     X2, X2, X6
+	VADDPD       X6, X2, X2
+	VADDPD       Y5, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X6
+	VADDPD       X6, X3, X3
+	VMOVHLPS     X3, X3, X6
+	VADDPD       X6, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVSD       (DX), X8
+	VADDPD       X8, X2, X2
+	VMOVSD       (DX)(BX*1), X8
+	VADDPD       X8, X3, X3
+
+l24:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l25
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+
+l25:
+l23:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l18
+
+l17:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l26
+
+l27:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l28
+
+l29:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l30
+
+l31:
+	VMOVUPS     (DI), Y11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y3
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y4
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y5
+	VMOVUPS     32(DI), Y11
+	VMOVUPS     32(DX), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y6
+	VMOVUPS     32(DX)(BX*1), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y7
+	VMOVUPS     32(DX)(BX*2), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y8
+	VMOVUPS     32(DX)(SI*1), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y9
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R8
+	CMPQ        R8, $+8
+	JGE         l31
+
+l30:
+	CMPQ        R8, $+4
+	JLT         l32
+	VMOVUPS     (DI), Y11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y3
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y4
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y5
+	ADDQ        $+32, DX
+	ADDQ        $+32, DI
+	SUBQ        $+4, R8
+
+l32:
+	CMPQ        R8, $+0
+	JEQ         l33
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPD  (DI), Y11, Y11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (DX), Y10, Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (DX)(BX*1), Y10, Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y7
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (DX)(BX*2), Y10, Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y8
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (DX)(SI*1), Y10, Y10
+	VSUBPD      Y11, Y10, Y12
+	VANDPD      Y0, Y12, Y12
+	VFMADD231PD Y12, Y1, Y9
+
+l33:
+	VADDPD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X10
+	VADDPD       X10, X2, X2
+	VMOVHLPS     X2, X2, X10
+	VADDPD       X10, X2, X2
+	VADDPD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X10
+	VADDPD       X10, X3, X3
+	VMOVHLPS     X3, X3, X10
+	VADDPD       X10, X3, X3
+	VADDPD       Y8, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X10
+	VADDPD       X10, X4, X4
+	VMOVHLPS     X4, X4, X10
+	VADDPD       X10, X4, X4
+	VADDPD       Y9, Y5, Y5
+	VEXTRACTF128 $0x01, Y5, X10
+	VADDPD       X10, X5, X5
+	VMOVHLPS     X5, X5, X10
+	VADDPD       X10, X5, X5
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVSD       (DX), X12
 	VADDPD       X12, X2, X2
-	VMOVSD       (BX)(SI*1), X12
+	VMOVSD       (DX)(BX*1), X12
 	VADDPD       X12, X3, X3
-	VMOVSD       (BX)(SI*2), X12
+	VMOVSD       (DX)(BX*2), X12
 	VADDPD       X12, X4, X4
-	VMOVSD       (BX)(DI*1), X12
+	VMOVSD       (DX)(SI*1), X12
 	VADDPD       X12, X5, X5
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l35:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 	VSQRTPD X4, X4
 	VSQRTPD X5, X5
 
-l11:
-l9:
-	VMOVSD X2, (BX)
-	VMOVSD X3, (BX)(SI*1)
-	VMOVSD X4, (BX)(SI*2)
-	VMOVSD X5, (BX)(DI*1)
+l36:
+l34:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	VMOVSD X4, (DX)(BX*2)
+	VMOVSD X5, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l29
+
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -23767,111 +28605,117 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l27
 
-l2:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l12
+	JLT  l37
 
-l13:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l39
 
-l14:
+l40:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+8
-	JLT    l15
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+8
+	JLT    l41
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y5
+l42:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y4
+	VMOVUPS     (BX), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
 	VSUBPD      Y5, Y4, Y6
 	VANDPD      Y0, Y6, Y6
 	VFMADD231PD Y6, Y1, Y2
-	VMOVUPS     32(SI), Y5
-	VMOVUPS     32(BX), Y4
+	VMOVUPS     32(BX), Y5
+	VMOVUPS     32(DX), Y4
 	VSUBPD      Y5, Y4, Y6
 	VANDPD      Y0, Y6, Y6
 	VFMADD231PD Y6, Y1, Y3
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+8, DI
-	CMPQ        DI, $+8
-	JGE         l16
+	SUBQ        $+8, SI
+	CMPQ        SI, $+8
+	JGE         l42
 
-l15:
-	CMPQ        DI, $+4
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Y5
+l41:
+	CMPQ        SI, $+4
+	JLT         l43
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Y4
+	VMOVUPS     (BX), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
 	VSUBPD      Y5, Y4, Y6
 	VANDPD      Y0, Y6, Y6
 	VFMADD231PD Y6, Y1, Y2
+	ADDQ        $+32, DX
 	ADDQ        $+32, BX
-	ADDQ        $+32, SI
-	SUBQ        $+4, DI
+	SUBQ        $+4, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS     8(SP), Y5
-	VMASKMOVPD  (SI), Y5, Y5
+l43:
+	CMPQ        SI, $+0
+	JEQ         l44
 	PREFETCHT0  2048(BX)
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPD  (BX), Y5, Y5
+	PREFETCHT0  2048(DX)
 	VMOVUPS     8(SP), Y4
-	VMASKMOVPD  (BX), Y4, Y4
+	VMASKMOVPD  (DX), Y4, Y4
 	VSUBPD      Y5, Y4, Y6
 	VANDPD      Y0, Y6, Y6
 	VFMADD231PD Y6, Y1, Y3
 
-l18:
+l44:
 	VADDPD       Y3, Y2, Y2
 	VEXTRACTF128 $0x01, Y2, X4
 	VADDPD       X4, X2, X2
 	VMOVHLPS     X2, X2, X4
 	VADDPD       X4, X2, X2
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l20
-	VMOVSD       (BX), X6
+	JEQ          l45
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l46
+	VMOVSD       (DX), X6
 	VADDPD       X6, X2, X2
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l46:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l47
 	VSQRTPD X2, X2
 
-l21:
-l19:
-	VMOVSD X2, (BX)
+l47:
+l45:
+	VMOVSD X2, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l40
 
-l12:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l38
+
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -23884,8 +28728,8 @@ l12:
 	RET
 
 // func tileMaxDiffF64AVX2(b Block)
-// Requires: AVX, AVX2
-TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, AVX2, MMX+
+TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-160
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -24074,33 +28918,52 @@ l2:
 	JLT  l15
 
 l16:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+8
-	JLT  l17
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+8
+	JLT    l17
 
 l18:
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	CMPQ       b_K+64(FP), $+16
+	JLT        l19
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
 
 l19:
-	VMOVUPS      (R8), Y9
-	VMOVUPS      32(R8), Y10
-	VBROADCASTSD (BX), Y11
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    AX, R9
+	MOVQ    b_K+64(FP), R10
+	MOVQ    b_AStep+88(FP), R11
+	PCALIGN $0x20
+
+l20:
+	VMOVUPS      (R9), Y9
+	VMOVUPS      32(R9), Y10
+	VBROADCASTSD (SI), Y11
 	VSUBPD       Y9, Y11, Y12
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y1, Y13
@@ -24109,7 +28972,7 @@ l19:
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y2, Y13
 	VBLENDVPD    Y13, Y2, Y12, Y2
-	VBROADCASTSD (BX)(SI*1), Y11
+	VBROADCASTSD (SI)(DI*1), Y11
 	VSUBPD       Y9, Y11, Y12
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y3, Y13
@@ -24118,7 +28981,7 @@ l19:
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y4, Y13
 	VBLENDVPD    Y13, Y4, Y12, Y4
-	VBROADCASTSD (BX)(SI*2), Y11
+	VBROADCASTSD (SI)(DI*2), Y11
 	VSUBPD       Y9, Y11, Y12
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y5, Y13
@@ -24127,7 +28990,7 @@ l19:
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y6, Y13
 	VBLENDVPD    Y13, Y6, Y12, Y6
-	VBROADCASTSD (BX)(DI*1), Y11
+	VBROADCASTSD (SI)(R8*1), Y11
 	VSUBPD       Y9, Y11, Y12
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y7, Y13
@@ -24136,19 +28999,21 @@ l19:
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y8, Y13
 	VBLENDVPD    Y13, Y8, Y12, Y8
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l19
+	PREFETCHT0   (BX)
+	ADDQ         R11, BX
+	ADDQ         R11, SI
+	ADDQ         b_BStep+112(FP), R9
+	DECQ         R10
+	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l20
+	JEQ          l21
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l21
+	JEQ          l22
 	VMOVUPS      (BX), Y9
 	VPCMPGTQ     Y9, Y1, Y10
 	VBLENDVPD    Y10, Y1, Y9, Y1
@@ -24174,11 +29039,11 @@ l19:
 	VPCMPGTQ     Y9, Y8, Y10
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
-l21:
+l22:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l22
+	JEQ     l23
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -24188,8 +29053,8 @@ l21:
 	VSQRTPD Y7, Y7
 	VSQRTPD Y8, Y8
 
-l22:
-l20:
+l23:
+l21:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -24206,9 +29071,9 @@ l20:
 
 l17:
 	CMPQ   DX, $+0
-	JEQ    l23
+	JEQ    l24
 	CMPQ   DX, $+4
-	JGT    l25
+	JGT    l26
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -24219,7 +29084,7 @@ l17:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l26:
+l27:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
@@ -24245,16 +29110,16 @@ l26:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l26
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l27
+	JEQ          l28
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l28
+	JEQ          l29
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VPCMPGTQ     Y5, Y1, Y6
@@ -24272,29 +29137,29 @@ l26:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l28:
+l29:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l29
+	JEQ     l30
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l29:
-l27:
+l30:
+l28:
 	TESTQ   $+4, (SP)
-	JEQ     l31
+	JEQ     l32
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
-	JMP     l30
+	JMP     l31
 
-l31:
+l32:
 	TESTQ        $+2, (SP)
-	JEQ          l32
+	JEQ          l33
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -24305,20 +29170,20 @@ l31:
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l32:
+l33:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l34
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
 	VMOVSD X3, (AX)(CX*2)
 	VMOVSD X4, (AX)(DX*1)
-	JMP    l30
+	JMP    l31
 
-l33:
-l30:
-	JMP l24
+l34:
+l31:
+	JMP l25
 
-l25:
+l26:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -24333,7 +29198,7 @@ l25:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l34:
+l35:
 	VMOVUPS      (AX), Y9
 	VMOVUPS      8(SP), Y10
 	VMASKMOVPD   32(AX), Y10, Y10
@@ -24376,16 +29241,16 @@ l34:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l34
+	JNE          l35
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l35
+	JEQ          l36
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l36
+	JEQ          l37
 	VMOVUPS      (AX), Y9
 	VPCMPGTQ     Y9, Y1, Y10
 	VBLENDVPD    Y10, Y1, Y9, Y1
@@ -24415,11 +29280,11 @@ l34:
 	VPCMPGTQ     Y9, Y8, Y10
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
-l36:
+l37:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l37
+	JEQ     l38
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -24429,23 +29294,23 @@ l36:
 	VSQRTPD Y7, Y7
 	VSQRTPD Y8, Y8
 
-l37:
-l35:
+l38:
+l36:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y5, (AX)(CX*2)
 	VMOVUPS Y7, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l39
+	JEQ     l40
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
 	VMOVUPS Y6, 32(AX)(CX*2)
 	VMOVUPS Y8, 32(AX)(DX*1)
-	JMP     l38
+	JMP     l39
 
-l39:
+l40:
 	TESTQ        $+2, (SP)
-	JEQ          l40
+	JEQ          l41
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
@@ -24456,19 +29321,19 @@ l39:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, AX
 
-l40:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l41
+	JEQ    l42
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
 	VMOVSD X6, 32(AX)(CX*2)
 	VMOVSD X8, 32(AX)(DX*1)
-	JMP    l38
+	JMP    l39
 
-l41:
-l38:
+l42:
+l39:
+l25:
 l24:
-l23:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -24481,16 +29346,16 @@ l23:
 
 l15:
 	CMPQ 56(SP), $+2
-	JLT  l42
+	JLT  l43
 
-l43:
+l44:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l44
+	JLT  l45
 
-l45:
+l46:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -24502,7 +29367,7 @@ l45:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l46:
+l47:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSD (BX), Y7
@@ -24526,15 +29391,15 @@ l46:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (BX), Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
@@ -24548,18 +29413,18 @@ l46:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l48:
+l49:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l49
+	JEQ     l50
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l49:
-l47:
+l50:
+l48:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -24568,13 +29433,13 @@ l47:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l45
+	JGE     l46
 
-l44:
+l45:
 	CMPQ   DX, $+0
-	JEQ    l50
+	JEQ    l51
 	CMPQ   DX, $+4
-	JGT    l52
+	JGT    l53
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -24582,7 +29447,7 @@ l44:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l53:
+l54:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -24598,15 +29463,15 @@ l53:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l53
+	JNE          l54
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l54
+	JEQ          l55
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l55
+	JEQ          l56
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VPCMPGTQ     Y3, Y1, Y4
@@ -24616,43 +29481,43 @@ l53:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l55:
+l56:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l56
+	JEQ     l57
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l56:
-l54:
+l57:
+l55:
 	TESTQ   $+4, (SP)
-	JEQ     l58
+	JEQ     l59
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l57
+	JMP     l58
 
-l58:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l59
+	JEQ          l60
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l59:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l60
+	JEQ    l61
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l57
+	JMP    l58
 
-l60:
-l57:
-	JMP l51
+l61:
+l58:
+	JMP l52
 
-l52:
+l53:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -24662,7 +29527,7 @@ l52:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l61:
+l62:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
@@ -24687,15 +29552,15 @@ l61:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
+	JEQ          l63
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      (AX), Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
@@ -24711,46 +29576,46 @@ l61:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l63:
+l64:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l64
+	JEQ     l65
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l64:
-l62:
+l65:
+l63:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l66
+	JEQ     l67
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l65
+	JMP     l66
 
-l66:
+l67:
 	TESTQ        $+2, (SP)
-	JEQ          l67
+	JEQ          l68
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l67:
+l68:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l69
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l65
+	JMP    l66
 
-l68:
-l65:
+l69:
+l66:
+l52:
 l51:
-l50:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -24759,20 +29624,20 @@ l50:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l43
+	JGE    l44
 
-l42:
+l43:
 	CMPQ 56(SP), $+1
-	JLT  l69
+	JLT  l70
 
-l70:
+l71:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l71
+	JLT  l72
 
-l72:
+l73:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -24781,7 +29646,7 @@ l72:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l73:
+l74:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -24796,14 +29661,14 @@ l73:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l73
+	JNE          l74
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l74
+	JEQ          l75
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l75
+	JEQ          l76
 	VMOVUPS      (BX), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPD    Y4, Y1, Y3, Y1
@@ -24811,35 +29676,35 @@ l73:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l75:
+l76:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l76
+	JEQ     l77
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l76:
-l74:
+l77:
+l75:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l72
+	JGE     l73
 
-l71:
+l72:
 	CMPQ   DX, $+0
-	JEQ    l77
+	JEQ    l78
 	CMPQ   DX, $+4
-	JGT    l79
+	JGT    l80
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l80:
+l81:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -24850,58 +29715,58 @@ l80:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l80
+	JNE          l81
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l81
+	JEQ          l82
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l82
+	JEQ          l83
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPCMPGTQ     Y2, Y1, Y3
 	VBLENDVPD    Y3, Y1, Y2, Y1
 
-l82:
+l83:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l83
+	JEQ     l84
 	VSQRTPD Y1, Y1
 
-l83:
-l81:
+l84:
+l82:
 	TESTQ   $+4, (SP)
-	JEQ     l85
+	JEQ     l86
 	VMOVUPS Y1, (AX)
-	JMP     l84
+	JMP     l85
 
-l85:
+l86:
 	TESTQ        $+2, (SP)
-	JEQ          l86
+	JEQ          l87
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l86:
-	TESTQ  $+1, (SP)
-	JEQ    l87
-	VMOVSD X1, (AX)
-	JMP    l84
-
 l87:
-l84:
-	JMP l78
+	TESTQ  $+1, (SP)
+	JEQ    l88
+	VMOVSD X1, (AX)
+	JMP    l85
 
-l79:
+l88:
+l85:
+	JMP l79
+
+l80:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l88:
+l89:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -24917,14 +29782,14 @@ l88:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l88
+	JNE          l89
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l89
+	JEQ          l90
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l90
+	JEQ          l91
 	VMOVUPS      (AX), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPD    Y4, Y1, Y3, Y1
@@ -24933,48 +29798,48 @@ l88:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l90:
+l91:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l91
+	JEQ     l92
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l91:
-l89:
+l92:
+l90:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l93
+	JEQ     l94
 	VMOVUPS Y2, 32(AX)
-	JMP     l92
+	JMP     l93
 
-l93:
+l94:
 	TESTQ        $+2, (SP)
-	JEQ          l94
+	JEQ          l95
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l94:
-	TESTQ  $+1, (SP)
-	JEQ    l95
-	VMOVSD X2, 32(AX)
-	JMP    l92
-
 l95:
-l92:
+	TESTQ  $+1, (SP)
+	JEQ    l96
+	VMOVSD X2, 32(AX)
+	JMP    l93
+
+l96:
+l93:
+l79:
 l78:
-l77:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l70
+	JGE  l71
 
-l69:
+l70:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -24988,7 +29853,7 @@ l69:
 
 // func dotMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-160
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -25007,151 +29872,538 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	VXORPS X4, X4, X4
-	VXORPS X8, X8, X8
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+8
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS    (R8), Y10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y1, Y12
-	VBLENDVPD  Y12, Y1, Y11, Y1
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y2, Y12
-	VBLENDVPD  Y12, Y2, Y11, Y2
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y3, Y12
-	VBLENDVPD  Y12, Y3, Y11, Y3
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y4, Y12
-	VBLENDVPD  Y12, Y4, Y11, Y4
-	VMOVUPS    32(R8), Y10
-	VMOVUPS    32(BX), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y5, Y12
-	VBLENDVPD  Y12, Y5, Y11, Y5
-	VMOVUPS    32(BX)(SI*1), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y6, Y12
-	VBLENDVPD  Y12, Y6, Y11, Y6
-	VMOVUPS    32(BX)(SI*2), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y7, Y12
-	VBLENDVPD  Y12, Y7, Y11, Y7
-	VMOVUPS    32(BX)(DI*1), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y8, Y12
-	VBLENDVPD  Y12, Y8, Y11, Y8
-	ADDQ       $+64, BX
-	ADDQ       $+64, R8
-	SUBQ       $+8, R9
-	CMPQ       R9, $+8
-	JGE        l6
-
-l5:
-	CMPQ       R9, $+4
-	JLT        l7
-	VMOVUPS    (R8), Y10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y1, Y12
-	VBLENDVPD  Y12, Y1, Y11, Y1
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y2, Y12
-	VBLENDVPD  Y12, Y2, Y11, Y2
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y3, Y12
-	VBLENDVPD  Y12, Y3, Y11, Y3
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y4, Y12
-	VBLENDVPD  Y12, Y4, Y11, Y4
-	ADDQ       $+32, BX
-	ADDQ       $+32, R8
-	SUBQ       $+4, R9
-
-l7:
-	CMPQ       R9, $+0
-	JEQ        l8
-	VMOVUPS    8(SP), Y10
-	VMASKMOVPD (R8), Y10, Y10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPD (BX), Y9, Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y5, Y12
-	VBLENDVPD  Y12, Y5, Y11, Y5
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPD (BX)(SI*1), Y9, Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y6, Y12
-	VBLENDVPD  Y12, Y6, Y11, Y6
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPD (BX)(SI*2), Y9, Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y7, Y12
-	VBLENDVPD  Y12, Y7, Y11, Y7
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPD (BX)(DI*1), Y9, Y9
-	VSUBPD     Y10, Y9, Y11
-	VANDPD     Y0, Y11, Y11
-	VPCMPGTQ   Y11, Y8, Y12
-	VBLENDVPD  Y12, Y8, Y11, Y8
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l7
 
 l8:
+	VMOVUPS    (SI), Y10
+	VMOVUPS    (SI)(DI*1), Y11
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y9
+	VSUBPD     Y10, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y1, Y13
+	VBLENDVPD  Y13, Y1, Y12, Y1
+	VSUBPD     Y11, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y3, Y13
+	VBLENDVPD  Y13, Y3, Y12, Y3
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y9
+	VSUBPD     Y10, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y2, Y13
+	VBLENDVPD  Y13, Y2, Y12, Y2
+	VSUBPD     Y11, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y4, Y13
+	VBLENDVPD  Y13, Y4, Y12, Y4
+	VMOVUPS    32(SI), Y10
+	VMOVUPS    32(SI)(DI*1), Y11
+	VMOVUPS    32(DX), Y9
+	VSUBPD     Y10, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y5, Y13
+	VBLENDVPD  Y13, Y5, Y12, Y5
+	VSUBPD     Y11, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y7, Y13
+	VBLENDVPD  Y13, Y7, Y12, Y7
+	VMOVUPS    32(DX)(BX*1), Y9
+	VSUBPD     Y10, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y6, Y13
+	VBLENDVPD  Y13, Y6, Y12, Y6
+	VSUBPD     Y11, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y8, Y13
+	VBLENDVPD  Y13, Y8, Y12, Y8
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        l8
+
+l7:
+	CMPQ       R8, $+4
+	JLT        l9
+	VMOVUPS    (SI), Y10
+	VMOVUPS    (SI)(DI*1), Y11
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y9
+	VSUBPD     Y10, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y1, Y13
+	VBLENDVPD  Y13, Y1, Y12, Y1
+	VSUBPD     Y11, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y3, Y13
+	VBLENDVPD  Y13, Y3, Y12, Y3
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y9
+	VSUBPD     Y10, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y2, Y13
+	VBLENDVPD  Y13, Y2, Y12, Y2
+	VSUBPD     Y11, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y4, Y13
+	VBLENDVPD  Y13, Y4, Y12, Y4
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+4, R8
+
+l9:
+	CMPQ       R8, $+0
+	JEQ        l10
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD (SI), Y10, Y10
+	VMOVUPS    8(SP), Y11
+	VMASKMOVPD (SI)(DI*1), Y11, Y11
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DX), Y9, Y9
+	VSUBPD     Y10, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y5, Y13
+	VBLENDVPD  Y13, Y5, Y12, Y5
+	VSUBPD     Y11, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y7, Y13
+	VBLENDVPD  Y13, Y7, Y12, Y7
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DX)(BX*1), Y9, Y9
+	VSUBPD     Y10, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y6, Y13
+	VBLENDVPD  Y13, Y6, Y12, Y6
+	VSUBPD     Y11, Y9, Y12
+	VANDPD     Y0, Y12, Y12
+	VPCMPGTQ   Y12, Y8, Y13
+	VBLENDVPD  Y13, Y8, Y12, Y8
+
+l10:
+	VPCMPGTQ     Y5, Y1, Y12
+	VBLENDVPD    Y12, Y1, Y5, Y1
+	VEXTRACTF128 $0x01, Y1, X9
+	VPCMPGTQ     X9, X1, X12
+	VBLENDVPD    X12, X1, X9, X1
+	VMOVHLPS     X1, X1, X9
+	VPCMPGTQ     X9, X1, X12
+	VBLENDVPD    X12, X1, X9, X1
+	VPCMPGTQ     Y6, Y2, Y12
+	VBLENDVPD    Y12, Y2, Y6, Y2
+	VEXTRACTF128 $0x01, Y2, X9
+	VPCMPGTQ     X9, X2, X12
+	VBLENDVPD    X12, X2, X9, X2
+	VMOVHLPS     X2, X2, X9
+	VPCMPGTQ     X9, X2, X12
+	VBLENDVPD    X12, X2, X9, X2
+	VPCMPGTQ     Y7, Y3, Y12
+	VBLENDVPD    Y12, Y3, Y7, Y3
+	VEXTRACTF128 $0x01, Y3, X9
+	VPCMPGTQ     X9, X3, X12
+	VBLENDVPD    X12, X3, X9, X3
+	VMOVHLPS     X3, X3, X9
+	VPCMPGTQ     X9, X3, X12
+	VBLENDVPD    X12, X3, X9, X3
+	VPCMPGTQ     Y8, Y4, Y12
+	VBLENDVPD    Y12, Y4, Y8, Y4
+	VEXTRACTF128 $0x01, Y4, X9
+	VPCMPGTQ     X9, X4, X12
+	VBLENDVPD    X12, X4, X9, X4
+	VMOVHLPS     X4, X4, X9
+	VPCMPGTQ     X9, X4, X12
+	VBLENDVPD    X12, X4, X9, X4
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSD       (DX), X12
+	VPCMPGTQ     X12, X1, X13
+	VBLENDVPD    X13, X1, X12, X1
+	VMOVSD       (DX)(BX*1), X12
+	VPCMPGTQ     X12, X2, X13
+	VBLENDVPD    X13, X2, X12, X2
+
+l12:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l13
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+
+l13:
+l11:
+	VMOVSD    X1, (DX)
+	VMOVSD    X2, (DX)(BX*1)
+	ADDQ      b_CCol+136(FP), DX
+	CMPQ      b_Flags+152(FP), $+0
+	JEQ       l14
+	MOVQ      b_Flags+152(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l15
+	VMOVSD    (DX), X12
+	VPCMPGTQ  X12, X3, X13
+	VBLENDVPD X13, X3, X12, X3
+	VMOVSD    (DX)(BX*1), X12
+	VPCMPGTQ  X12, X4, X13
+	VBLENDVPD X13, X4, X12, X4
+
+l15:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l16
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+
+l16:
+l14:
+	VMOVSD X3, (DX)
+	VMOVSD X4, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l17
+
+l18:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+8
+	JLT    l19
+
+l20:
+	VMOVUPS    (SI), Y6
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y5
+	VSUBPD     Y6, Y5, Y7
+	VANDPD     Y0, Y7, Y7
+	VPCMPGTQ   Y7, Y1, Y8
+	VBLENDVPD  Y8, Y1, Y7, Y1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y5
+	VSUBPD     Y6, Y5, Y7
+	VANDPD     Y0, Y7, Y7
+	VPCMPGTQ   Y7, Y2, Y8
+	VBLENDVPD  Y8, Y2, Y7, Y2
+	VMOVUPS    32(SI), Y6
+	VMOVUPS    32(DX), Y5
+	VSUBPD     Y6, Y5, Y7
+	VANDPD     Y0, Y7, Y7
+	VPCMPGTQ   Y7, Y3, Y8
+	VBLENDVPD  Y8, Y3, Y7, Y3
+	VMOVUPS    32(DX)(BX*1), Y5
+	VSUBPD     Y6, Y5, Y7
+	VANDPD     Y0, Y7, Y7
+	VPCMPGTQ   Y7, Y4, Y8
+	VBLENDVPD  Y8, Y4, Y7, Y4
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+8, DI
+	CMPQ       DI, $+8
+	JGE        l20
+
+l19:
+	CMPQ       DI, $+4
+	JLT        l21
+	VMOVUPS    (SI), Y6
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y5
+	VSUBPD     Y6, Y5, Y7
+	VANDPD     Y0, Y7, Y7
+	VPCMPGTQ   Y7, Y1, Y8
+	VBLENDVPD  Y8, Y1, Y7, Y1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y5
+	VSUBPD     Y6, Y5, Y7
+	VANDPD     Y0, Y7, Y7
+	VPCMPGTQ   Y7, Y2, Y8
+	VBLENDVPD  Y8, Y2, Y7, Y2
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+4, DI
+
+l21:
+	CMPQ       DI, $+0
+	JEQ        l22
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (SI), Y6, Y6
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (DX), Y5, Y5
+	VSUBPD     Y6, Y5, Y7
+	VANDPD     Y0, Y7, Y7
+	VPCMPGTQ   Y7, Y3, Y8
+	VBLENDVPD  Y8, Y3, Y7, Y3
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (DX)(BX*1), Y5, Y5
+	VSUBPD     Y6, Y5, Y7
+	VANDPD     Y0, Y7, Y7
+	VPCMPGTQ   Y7, Y4, Y8
+	VBLENDVPD  Y8, Y4, Y7, Y4
+
+l22:
+	VPCMPGTQ     Y3, Y1, Y7
+	VBLENDVPD    Y7, Y1, Y3, Y1
+	VEXTRACTF128 $0x01, Y1, X5
+	VPCMPGTQ     X5, X1, X7
+	VBLENDVPD    X7, X1, X5, X1
+	VMOVHLPS     X1, X1, X5
+	VPCMPGTQ     X5, X1, X7
+	VBLENDVPD    X7, X1, X5, X1
+	VPCMPGTQ     Y4, Y2, Y7
+	VBLENDVPD    Y7, Y2, Y4, Y2
+	VEXTRACTF128 $0x01, Y2, X5
+	VPCMPGTQ     X5, X2, X7
+	VBLENDVPD    X7, X2, X5, X2
+	VMOVHLPS     X2, X2, X5
+	VPCMPGTQ     X5, X2, X7
+	VBLENDVPD    X7, X2, X5, X2
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVSD       (DX), X7
+	VPCMPGTQ     X7, X1, X8
+	VBLENDVPD    X8, X1, X7, X1
+	VMOVSD       (DX)(BX*1), X7
+	VPCMPGTQ     X7, X2, X8
+	VBLENDVPD    X8, X2, X7, X2
+
+l24:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l25
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+
+l25:
+l23:
+	VMOVSD X1, (DX)
+	VMOVSD X2, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l18
+
+l17:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l26
+
+l27:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l28
+
+l29:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l30
+
+l31:
+	VMOVUPS    (DI), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y1, Y12
+	VBLENDVPD  Y12, Y1, Y11, Y1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y2, Y12
+	VBLENDVPD  Y12, Y2, Y11, Y2
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y3, Y12
+	VBLENDVPD  Y12, Y3, Y11, Y3
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y4, Y12
+	VBLENDVPD  Y12, Y4, Y11, Y4
+	VMOVUPS    32(DI), Y10
+	VMOVUPS    32(DX), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y5, Y12
+	VBLENDVPD  Y12, Y5, Y11, Y5
+	VMOVUPS    32(DX)(BX*1), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y6, Y12
+	VBLENDVPD  Y12, Y6, Y11, Y6
+	VMOVUPS    32(DX)(BX*2), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y7, Y12
+	VBLENDVPD  Y12, Y7, Y11, Y7
+	VMOVUPS    32(DX)(SI*1), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y8, Y12
+	VBLENDVPD  Y12, Y8, Y11, Y8
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        l31
+
+l30:
+	CMPQ       R8, $+4
+	JLT        l32
+	VMOVUPS    (DI), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y1, Y12
+	VBLENDVPD  Y12, Y1, Y11, Y1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y2, Y12
+	VBLENDVPD  Y12, Y2, Y11, Y2
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y3, Y12
+	VBLENDVPD  Y12, Y3, Y11, Y3
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y4, Y12
+	VBLENDVPD  Y12, Y4, Y11, Y4
+	ADDQ       $+32, DX
+	ADDQ       $+32, DI
+	SUBQ       $+4, R8
+
+l32:
+	CMPQ       R8, $+0
+	JEQ        l33
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD (DI), Y10, Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DX), Y9, Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y5, Y12
+	VBLENDVPD  Y12, Y5, Y11, Y5
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DX)(BX*1), Y9, Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y6, Y12
+	VBLENDVPD  Y12, Y6, Y11, Y6
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DX)(BX*2), Y9, Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y7, Y12
+	VBLENDVPD  Y12, Y7, Y11, Y7
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DX)(SI*1), Y9, Y9
+	VSUBPD     Y10, Y9, Y11
+	VANDPD     Y0, Y11, Y11
+	VPCMPGTQ   Y11, Y8, Y12
+	VBLENDVPD  Y12, Y8, Y11, Y8
+
+l33:
 	VPCMPGTQ     Y5, Y1, Y11
 	VBLENDVPD    Y11, Y1, Y5, Y1
 	VEXTRACTF128 $0x01, Y1, X9
@@ -25184,48 +30436,51 @@ l8:
 	VMOVHLPS     X4, X4, X9
 	VPCMPGTQ     X9, X4, X11
 	VBLENDVPD    X11, X4, X9, X4
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSD       (BX), X11
+	JEQ          l34
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVSD       (DX), X11
 	VPCMPGTQ     X11, X1, X12
 	VBLENDVPD    X12, X1, X11, X1
-	VMOVSD       (BX)(SI*1), X11
+	VMOVSD       (DX)(BX*1), X11
 	VPCMPGTQ     X11, X2, X12
 	VBLENDVPD    X12, X2, X11, X2
-	VMOVSD       (BX)(SI*2), X11
+	VMOVSD       (DX)(BX*2), X11
 	VPCMPGTQ     X11, X3, X12
 	VBLENDVPD    X12, X3, X11, X3
-	VMOVSD       (BX)(DI*1), X11
+	VMOVSD       (DX)(SI*1), X11
 	VPCMPGTQ     X11, X4, X12
 	VBLENDVPD    X12, X4, X11, X4
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l35:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
 	VSQRTPD X1, X1
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 	VSQRTPD X4, X4
 
-l11:
-l9:
-	VMOVSD X1, (BX)
-	VMOVSD X2, (BX)(SI*1)
-	VMOVSD X3, (BX)(SI*2)
-	VMOVSD X4, (BX)(DI*1)
+l36:
+l34:
+	VMOVSD X1, (DX)
+	VMOVSD X2, (DX)(BX*1)
+	VMOVSD X3, (DX)(BX*2)
+	VMOVSD X4, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l29
+
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -25234,77 +30489,80 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l27
 
-l2:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l12
+	JLT  l37
 
-l13:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l39
 
-l14:
+l40:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+8
-	JLT    l15
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+8
+	JLT    l41
 
-l16:
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Y4
+l42:
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y3
+	VMOVUPS    (BX), Y4
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y3
 	VSUBPD     Y4, Y3, Y5
 	VANDPD     Y0, Y5, Y5
 	VPCMPGTQ   Y5, Y1, Y6
 	VBLENDVPD  Y6, Y1, Y5, Y1
-	VMOVUPS    32(SI), Y4
-	VMOVUPS    32(BX), Y3
+	VMOVUPS    32(BX), Y4
+	VMOVUPS    32(DX), Y3
 	VSUBPD     Y4, Y3, Y5
 	VANDPD     Y0, Y5, Y5
 	VPCMPGTQ   Y5, Y2, Y6
 	VBLENDVPD  Y6, Y2, Y5, Y2
+	ADDQ       $+64, DX
 	ADDQ       $+64, BX
-	ADDQ       $+64, SI
-	SUBQ       $+8, DI
-	CMPQ       DI, $+8
-	JGE        l16
+	SUBQ       $+8, SI
+	CMPQ       SI, $+8
+	JGE        l42
 
-l15:
-	CMPQ       DI, $+4
-	JLT        l17
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Y4
+l41:
+	CMPQ       SI, $+4
+	JLT        l43
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y3
+	VMOVUPS    (BX), Y4
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y3
 	VSUBPD     Y4, Y3, Y5
 	VANDPD     Y0, Y5, Y5
 	VPCMPGTQ   Y5, Y1, Y6
 	VBLENDVPD  Y6, Y1, Y5, Y1
+	ADDQ       $+32, DX
 	ADDQ       $+32, BX
-	ADDQ       $+32, SI
-	SUBQ       $+4, DI
+	SUBQ       $+4, SI
 
-l17:
-	CMPQ       DI, $+0
-	JEQ        l18
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), Y4
-	VMASKMOVPD (SI), Y4, Y4
+l43:
+	CMPQ       SI, $+0
+	JEQ        l44
 	PREFETCHT0 2048(BX)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (BX), Y4, Y4
+	PREFETCHT0 2048(DX)
 	VMOVUPS    8(SP), Y3
-	VMASKMOVPD (BX), Y3, Y3
+	VMASKMOVPD (DX), Y3, Y3
 	VSUBPD     Y4, Y3, Y5
 	VANDPD     Y0, Y5, Y5
 	VPCMPGTQ   Y5, Y2, Y6
 	VBLENDVPD  Y6, Y2, Y5, Y2
 
-l18:
+l44:
 	VPCMPGTQ     Y2, Y1, Y5
 	VBLENDVPD    Y5, Y1, Y2, Y1
 	VEXTRACTF128 $0x01, Y1, X3
@@ -25313,40 +30571,43 @@ l18:
 	VMOVHLPS     X1, X1, X3
 	VPCMPGTQ     X3, X1, X5
 	VBLENDVPD    X5, X1, X3, X1
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l20
-	VMOVSD       (BX), X5
+	JEQ          l45
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l46
+	VMOVSD       (DX), X5
 	VPCMPGTQ     X5, X1, X6
 	VBLENDVPD    X6, X1, X5, X1
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l46:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l47
 	VSQRTPD X1, X1
 
-l21:
-l19:
-	VMOVSD X1, (BX)
+l47:
+l45:
+	VMOVSD X1, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l40
 
-l12:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l38
+
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -29453,6 +34714,2196 @@ DATA c62<>+16(SB)/8, $0x3fe0000000000000
 DATA c62<>+24(SB)/8, $0x3fe0000000000000
 GLOBL c62<>(SB), RODATA|NOPTR, $32
 
+// func tilePullF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tilePullF64AVX2(SB), NOSPLIT, $64-160
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ b_N+56(FP), $+4
+	JGT  l2
+	CMPQ 56(SP), $+4
+	JLT  l3
+
+l4:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l5
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	LEAQ       (BX)(BX*2), SI
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (DX), Y6, Y6
+	VMOVUPS    8(SP), Y7
+	VMASKMOVPD (DX)(BX*1), Y7, Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(BX*2), Y8, Y8
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DX)(SI*1), Y9, Y9
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	LEAQ       (BX)(BX*2), SI
+	MOVQ       b_K+64(FP), DI
+	MOVQ       b_AStep+88(FP), R8
+
+l7:
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VBROADCASTSD (DX), Y5
+	VSUBPD       Y4, Y6, Y10
+	VFMADD231PD  Y10, Y5, Y0
+	VBROADCASTSD (DX)(BX*1), Y5
+	VSUBPD       Y4, Y7, Y10
+	VFMADD231PD  Y10, Y5, Y1
+	VBROADCASTSD (DX)(BX*2), Y5
+	VSUBPD       Y4, Y8, Y10
+	VFMADD231PD  Y10, Y5, Y2
+	VBROADCASTSD (DX)(SI*1), Y5
+	VSUBPD       Y4, Y9, Y10
+	VFMADD231PD  Y10, Y5, Y3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l9
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VADDPD       Y4, Y1, Y1
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*2), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(DX*1), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l9:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l10
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l10:
+l8:
+	TESTQ   $+4, (SP)
+	JEQ     l12
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	JMP     l11
+
+l12:
+	TESTQ        $+2, (SP)
+	JEQ          l13
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l13:
+	TESTQ  $+1, (SP)
+	JEQ    l14
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	VMOVSD X2, (AX)(CX*2)
+	VMOVSD X3, (AX)(DX*1)
+	JMP    l11
+
+l14:
+l11:
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+2
+	JLT  l15
+
+l16:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l17
+
+l18:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	MOVQ    b_CRow+128(FP), SI
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
+	VMOVUPS (BX)(SI*1), Y9
+	VMOVUPS 32(BX)(SI*1), Y10
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l19:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSD (BX), Y6
+	VSUBPD       Y4, Y7, Y11
+	VFMADD231PD  Y11, Y6, Y0
+	VSUBPD       Y5, Y8, Y11
+	VFMADD231PD  Y11, Y6, Y1
+	VBROADCASTSD (BX)(SI*1), Y6
+	VSUBPD       Y4, Y9, Y11
+	VFMADD231PD  Y11, Y6, Y2
+	VSUBPD       Y5, Y10, Y11
+	VFMADD231PD  Y11, Y6, Y3
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l19
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l20
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l21
+	VMOVUPS      (BX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VADDPD       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VADDPD       Y4, Y3, Y3
+
+l21:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l22
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l22:
+l20:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l18
+
+l17:
+	CMPQ       DX, $+0
+	JEQ        l23
+	CMPQ       DX, $+4
+	JGT        l25
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (DX), Y4, Y4
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (DX)(BX*1), Y5, Y5
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	MOVQ       b_K+64(FP), SI
+	MOVQ       b_AStep+88(FP), DI
+
+l26:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VBROADCASTSD (DX), Y3
+	VSUBPD       Y2, Y4, Y6
+	VFMADD231PD  Y6, Y3, Y0
+	VBROADCASTSD (DX)(BX*1), Y3
+	VSUBPD       Y2, Y5, Y6
+	VFMADD231PD  Y6, Y3, Y1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l26
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l27
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l28
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX)(CX*1), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l28:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l29
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l29:
+l27:
+	TESTQ   $+4, (SP)
+	JEQ     l31
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l30
+
+l31:
+	TESTQ        $+2, (SP)
+	JEQ          l32
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l32:
+	TESTQ  $+1, (SP)
+	JEQ    l33
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	JMP    l30
+
+l33:
+l30:
+	JMP l24
+
+l25:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	VMOVUPS    (DX), Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(DX), Y8, Y8
+	VMOVUPS    (DX)(BX*1), Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD 32(DX)(BX*1), Y10, Y10
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	MOVQ       b_K+64(FP), SI
+	MOVQ       b_AStep+88(FP), DI
+
+l34:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VBROADCASTSD (DX), Y6
+	VSUBPD       Y4, Y7, Y11
+	VFMADD231PD  Y11, Y6, Y0
+	VSUBPD       Y5, Y8, Y11
+	VFMADD231PD  Y11, Y6, Y1
+	VBROADCASTSD (DX)(BX*1), Y6
+	VSUBPD       Y4, Y9, Y11
+	VFMADD231PD  Y11, Y6, Y2
+	VSUBPD       Y5, Y10, Y11
+	VFMADD231PD  Y11, Y6, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l34
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l35
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l36
+	VMOVUPS      (AX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VADDPD       Y4, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l36:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l37
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l37:
+l35:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l39
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	JMP     l38
+
+l39:
+	TESTQ        $+2, (SP)
+	JEQ          l40
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l40:
+	TESTQ  $+1, (SP)
+	JEQ    l41
+	VMOVSD X1, 32(AX)
+	VMOVSD X3, 32(AX)(CX*1)
+	JMP    l38
+
+l41:
+l38:
+l24:
+l23:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l16
+
+l15:
+	CMPQ 56(SP), $+1
+	JLT  l42
+
+l43:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l44
+
+l45:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l46:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSD (BX), Y4
+	VSUBPD       Y2, Y5, Y7
+	VFMADD231PD  Y7, Y4, Y0
+	VSUBPD       Y3, Y6, Y7
+	VFMADD231PD  Y7, Y4, Y1
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l46
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l47
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l48
+	VMOVUPS      (BX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VADDPD       Y2, Y1, Y1
+
+l48:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l49
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l49:
+l47:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l45
+
+l44:
+	CMPQ       DX, $+0
+	JEQ        l50
+	CMPQ       DX, $+4
+	JGT        l52
+	VXORPS     X0, X0, X0
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPD (DX), Y3, Y3
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+
+l53:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPD   (AX), Y1, Y1
+	VBROADCASTSD (DX), Y2
+	VSUBPD       Y1, Y3, Y4
+	VFMADD231PD  Y4, Y2, Y0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l53
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l54
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l55
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPD   (AX), Y1, Y1
+	VADDPD       Y1, Y0, Y0
+
+l55:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l56
+	VSQRTPD Y0, Y0
+
+l56:
+l54:
+	TESTQ   $+4, (SP)
+	JEQ     l58
+	VMOVUPS Y0, (AX)
+	JMP     l57
+
+l58:
+	TESTQ        $+2, (SP)
+	JEQ          l59
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l59:
+	TESTQ  $+1, (SP)
+	JEQ    l60
+	VMOVSD X0, (AX)
+	JMP    l57
+
+l60:
+l57:
+	JMP l51
+
+l52:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y5
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD 32(DX), Y6, Y6
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+
+l61:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   32(AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y2, Y5, Y7
+	VFMADD231PD  Y7, Y4, Y0
+	VSUBPD       Y3, Y6, Y7
+	VFMADD231PD  Y7, Y4, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l61
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l62
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l63
+	VMOVUPS      (AX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   32(AX), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l63:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l64
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l64:
+l62:
+	VMOVUPS Y0, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l66
+	VMOVUPS Y1, 32(AX)
+	JMP     l65
+
+l66:
+	TESTQ        $+2, (SP)
+	JEQ          l67
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l67:
+	TESTQ  $+1, (SP)
+	JEQ    l68
+	VMOVSD X1, 32(AX)
+	JMP    l65
+
+l68:
+l65:
+l51:
+l50:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l43
+
+l42:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullSignF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tilePullSignF64AVX2(SB), NOSPLIT, $64-160
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ b_N+56(FP), $+4
+	JGT  l2
+	CMPQ 56(SP), $+4
+	JLT  l3
+
+l4:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l5
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	LEAQ       (BX)(BX*2), SI
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (DX), Y6, Y6
+	VMOVUPS    8(SP), Y7
+	VMASKMOVPD (DX)(BX*1), Y7, Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(BX*2), Y8, Y8
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DX)(SI*1), Y9, Y9
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	LEAQ       (BX)(BX*2), SI
+	MOVQ       b_K+64(FP), DI
+	MOVQ       b_AStep+88(FP), R8
+
+l7:
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VBROADCASTSD (DX), Y5
+	VSUBPD       Y4, Y6, Y10
+	VANDPD       c30<>+0(SB), Y10, Y11
+	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
+	VXORPD       Y11, Y10, Y10
+	VORPD        c31<>+0(SB), Y10, Y10
+	VANDPD       Y10, Y12, Y10
+	VFMADD231PD  Y10, Y5, Y0
+	VBROADCASTSD (DX)(BX*1), Y5
+	VSUBPD       Y4, Y7, Y10
+	VANDPD       c30<>+0(SB), Y10, Y11
+	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
+	VXORPD       Y11, Y10, Y10
+	VORPD        c31<>+0(SB), Y10, Y10
+	VANDPD       Y10, Y12, Y10
+	VFMADD231PD  Y10, Y5, Y1
+	VBROADCASTSD (DX)(BX*2), Y5
+	VSUBPD       Y4, Y8, Y10
+	VANDPD       c30<>+0(SB), Y10, Y11
+	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
+	VXORPD       Y11, Y10, Y10
+	VORPD        c31<>+0(SB), Y10, Y10
+	VANDPD       Y10, Y12, Y10
+	VFMADD231PD  Y10, Y5, Y2
+	VBROADCASTSD (DX)(SI*1), Y5
+	VSUBPD       Y4, Y9, Y10
+	VANDPD       c30<>+0(SB), Y10, Y11
+	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
+	VXORPD       Y11, Y10, Y10
+	VORPD        c31<>+0(SB), Y10, Y10
+	VANDPD       Y10, Y12, Y10
+	VFMADD231PD  Y10, Y5, Y3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l9
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VADDPD       Y4, Y1, Y1
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*2), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(DX*1), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l9:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l10
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l10:
+l8:
+	TESTQ   $+4, (SP)
+	JEQ     l12
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	JMP     l11
+
+l12:
+	TESTQ        $+2, (SP)
+	JEQ          l13
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l13:
+	TESTQ  $+1, (SP)
+	JEQ    l14
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	VMOVSD X2, (AX)(CX*2)
+	VMOVSD X3, (AX)(DX*1)
+	JMP    l11
+
+l14:
+l11:
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+2
+	JLT  l15
+
+l16:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l17
+
+l18:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	MOVQ    b_CRow+128(FP), SI
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
+	VMOVUPS (BX)(SI*1), Y9
+	VMOVUPS 32(BX)(SI*1), Y10
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l19:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSD (BX), Y6
+	VSUBPD       Y4, Y7, Y11
+	VANDPD       c30<>+0(SB), Y11, Y12
+	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPD       Y12, Y11, Y11
+	VORPD        c31<>+0(SB), Y11, Y11
+	VANDPD       Y11, Y13, Y11
+	VFMADD231PD  Y11, Y6, Y0
+	VSUBPD       Y5, Y8, Y11
+	VANDPD       c30<>+0(SB), Y11, Y12
+	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPD       Y12, Y11, Y11
+	VORPD        c31<>+0(SB), Y11, Y11
+	VANDPD       Y11, Y13, Y11
+	VFMADD231PD  Y11, Y6, Y1
+	VBROADCASTSD (BX)(SI*1), Y6
+	VSUBPD       Y4, Y9, Y11
+	VANDPD       c30<>+0(SB), Y11, Y12
+	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPD       Y12, Y11, Y11
+	VORPD        c31<>+0(SB), Y11, Y11
+	VANDPD       Y11, Y13, Y11
+	VFMADD231PD  Y11, Y6, Y2
+	VSUBPD       Y5, Y10, Y11
+	VANDPD       c30<>+0(SB), Y11, Y12
+	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPD       Y12, Y11, Y11
+	VORPD        c31<>+0(SB), Y11, Y11
+	VANDPD       Y11, Y13, Y11
+	VFMADD231PD  Y11, Y6, Y3
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l19
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l20
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l21
+	VMOVUPS      (BX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VADDPD       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VADDPD       Y4, Y3, Y3
+
+l21:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l22
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l22:
+l20:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l18
+
+l17:
+	CMPQ       DX, $+0
+	JEQ        l23
+	CMPQ       DX, $+4
+	JGT        l25
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (DX), Y4, Y4
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (DX)(BX*1), Y5, Y5
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	MOVQ       b_K+64(FP), SI
+	MOVQ       b_AStep+88(FP), DI
+
+l26:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VBROADCASTSD (DX), Y3
+	VSUBPD       Y2, Y4, Y6
+	VANDPD       c30<>+0(SB), Y6, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
+	VXORPD       Y7, Y6, Y6
+	VORPD        c31<>+0(SB), Y6, Y6
+	VANDPD       Y6, Y8, Y6
+	VFMADD231PD  Y6, Y3, Y0
+	VBROADCASTSD (DX)(BX*1), Y3
+	VSUBPD       Y2, Y5, Y6
+	VANDPD       c30<>+0(SB), Y6, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
+	VXORPD       Y7, Y6, Y6
+	VORPD        c31<>+0(SB), Y6, Y6
+	VANDPD       Y6, Y8, Y6
+	VFMADD231PD  Y6, Y3, Y1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l26
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l27
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l28
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX)(CX*1), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l28:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l29
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l29:
+l27:
+	TESTQ   $+4, (SP)
+	JEQ     l31
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l30
+
+l31:
+	TESTQ        $+2, (SP)
+	JEQ          l32
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l32:
+	TESTQ  $+1, (SP)
+	JEQ    l33
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	JMP    l30
+
+l33:
+l30:
+	JMP l24
+
+l25:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	MOVQ       b_CRow+128(FP), BX
+	VMOVUPS    (DX), Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(DX), Y8, Y8
+	VMOVUPS    (DX)(BX*1), Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD 32(DX)(BX*1), Y10, Y10
+	MOVQ       40(SP), DX
+	MOVQ       b_ARow+80(FP), BX
+	MOVQ       b_K+64(FP), SI
+	MOVQ       b_AStep+88(FP), DI
+
+l34:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VBROADCASTSD (DX), Y6
+	VSUBPD       Y4, Y7, Y11
+	VANDPD       c30<>+0(SB), Y11, Y12
+	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPD       Y12, Y11, Y11
+	VORPD        c31<>+0(SB), Y11, Y11
+	VANDPD       Y11, Y13, Y11
+	VFMADD231PD  Y11, Y6, Y0
+	VSUBPD       Y5, Y8, Y11
+	VANDPD       c30<>+0(SB), Y11, Y12
+	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPD       Y12, Y11, Y11
+	VORPD        c31<>+0(SB), Y11, Y11
+	VANDPD       Y11, Y13, Y11
+	VFMADD231PD  Y11, Y6, Y1
+	VBROADCASTSD (DX)(BX*1), Y6
+	VSUBPD       Y4, Y9, Y11
+	VANDPD       c30<>+0(SB), Y11, Y12
+	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPD       Y12, Y11, Y11
+	VORPD        c31<>+0(SB), Y11, Y11
+	VANDPD       Y11, Y13, Y11
+	VFMADD231PD  Y11, Y6, Y2
+	VSUBPD       Y5, Y10, Y11
+	VANDPD       c30<>+0(SB), Y11, Y12
+	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
+	VXORPD       Y12, Y11, Y11
+	VORPD        c31<>+0(SB), Y11, Y11
+	VANDPD       Y11, Y13, Y11
+	VFMADD231PD  Y11, Y6, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l34
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l35
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l36
+	VMOVUPS      (AX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VADDPD       Y4, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l36:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l37
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l37:
+l35:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l39
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	JMP     l38
+
+l39:
+	TESTQ        $+2, (SP)
+	JEQ          l40
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l40:
+	TESTQ  $+1, (SP)
+	JEQ    l41
+	VMOVSD X1, 32(AX)
+	VMOVSD X3, 32(AX)(CX*1)
+	JMP    l38
+
+l41:
+l38:
+l24:
+l23:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l16
+
+l15:
+	CMPQ 56(SP), $+1
+	JLT  l42
+
+l43:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l44
+
+l45:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y5
+	VMOVUPS 32(BX), Y6
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l46:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSD (BX), Y4
+	VSUBPD       Y2, Y5, Y7
+	VANDPD       c30<>+0(SB), Y7, Y8
+	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
+	VXORPD       Y8, Y7, Y7
+	VORPD        c31<>+0(SB), Y7, Y7
+	VANDPD       Y7, Y9, Y7
+	VFMADD231PD  Y7, Y4, Y0
+	VSUBPD       Y3, Y6, Y7
+	VANDPD       c30<>+0(SB), Y7, Y8
+	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
+	VXORPD       Y8, Y7, Y7
+	VORPD        c31<>+0(SB), Y7, Y7
+	VANDPD       Y7, Y9, Y7
+	VFMADD231PD  Y7, Y4, Y1
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l46
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l47
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l48
+	VMOVUPS      (BX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VADDPD       Y2, Y1, Y1
+
+l48:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l49
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l49:
+l47:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l45
+
+l44:
+	CMPQ       DX, $+0
+	JEQ        l50
+	CMPQ       DX, $+4
+	JGT        l52
+	VXORPS     X0, X0, X0
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPD (DX), Y3, Y3
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+
+l53:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPD   (AX), Y1, Y1
+	VBROADCASTSD (DX), Y2
+	VSUBPD       Y1, Y3, Y4
+	VANDPD       c30<>+0(SB), Y4, Y5
+	VCMPPD       $0x1e, c3<>+0(SB), Y5, Y6
+	VXORPD       Y5, Y4, Y4
+	VORPD        c31<>+0(SB), Y4, Y4
+	VANDPD       Y4, Y6, Y4
+	VFMADD231PD  Y4, Y2, Y0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l53
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l54
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l55
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPD   (AX), Y1, Y1
+	VADDPD       Y1, Y0, Y0
+
+l55:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l56
+	VSQRTPD Y0, Y0
+
+l56:
+l54:
+	TESTQ   $+4, (SP)
+	JEQ     l58
+	VMOVUPS Y0, (AX)
+	JMP     l57
+
+l58:
+	TESTQ        $+2, (SP)
+	JEQ          l59
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l59:
+	TESTQ  $+1, (SP)
+	JEQ    l60
+	VMOVSD X0, (AX)
+	JMP    l57
+
+l60:
+l57:
+	JMP l51
+
+l52:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y5
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD 32(DX), Y6, Y6
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+
+l61:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   32(AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y2, Y5, Y7
+	VANDPD       c30<>+0(SB), Y7, Y8
+	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
+	VXORPD       Y8, Y7, Y7
+	VORPD        c31<>+0(SB), Y7, Y7
+	VANDPD       Y7, Y9, Y7
+	VFMADD231PD  Y7, Y4, Y0
+	VSUBPD       Y3, Y6, Y7
+	VANDPD       c30<>+0(SB), Y7, Y8
+	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
+	VXORPD       Y8, Y7, Y7
+	VORPD        c31<>+0(SB), Y7, Y7
+	VANDPD       Y7, Y9, Y7
+	VFMADD231PD  Y7, Y4, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l61
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l62
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l63
+	VMOVUPS      (AX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   32(AX), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l63:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l64
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l64:
+l62:
+	VMOVUPS Y0, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l66
+	VMOVUPS Y1, 32(AX)
+	JMP     l65
+
+l66:
+	TESTQ        $+2, (SP)
+	JEQ          l67
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l67:
+	TESTQ  $+1, (SP)
+	JEQ    l68
+	VMOVSD X1, 32(AX)
+	JMP    l65
+
+l68:
+l65:
+l51:
+l50:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l43
+
+l42:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullMaxF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tilePullMaxF64AVX2(SB), NOSPLIT, $64-160
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y1
+	VMOVUPS Y1, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y6
+	VMOVUPS 32(BX), Y7
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R9), Y0
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VBROADCASTSD (BX), Y5
+	VSUBPD       Y3, Y6, Y8
+	VANDPD       c30<>+0(SB), Y8, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VXORPD       Y9, Y8, Y8
+	VCMPPD       $0x04, Y0, Y9, Y11
+	VMOVUPS      c31<>+0(SB), Y12
+	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
+	VORPD        Y9, Y8, Y8
+	VANDPD       Y8, Y10, Y8
+	VFMADD231PD  Y8, Y5, Y1
+	VSUBPD       Y4, Y7, Y8
+	VANDPD       c30<>+0(SB), Y8, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VXORPD       Y9, Y8, Y8
+	VCMPPD       $0x04, Y0, Y9, Y11
+	VMOVUPS      c31<>+0(SB), Y12
+	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
+	VORPD        Y9, Y8, Y8
+	VANDPD       Y8, Y10, Y8
+	VFMADD231PD  Y8, Y5, Y2
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVUPS      32(BX), Y3
+	VADDPD       Y3, Y2, Y2
+
+l8:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+
+l9:
+l7:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ       DX, $+0
+	JEQ        l10
+	CMPQ       DX, $+4
+	JGT        l12
+	VXORPS     X1, X1, X1
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (DX), Y4, Y4
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l13:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VBROADCASTSD (DX), Y3
+	VSUBPD       Y2, Y4, Y5
+	VANDPD       c30<>+0(SB), Y5, Y6
+	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
+	VXORPD       Y6, Y5, Y5
+	VCMPPD       $0x04, Y0, Y6, Y8
+	VMOVUPS      c31<>+0(SB), Y9
+	VBLENDVPD    Y8, c3<>+0(SB), Y9, Y6
+	VORPD        Y6, Y5, Y5
+	VANDPD       Y5, Y7, Y5
+	VFMADD231PD  Y5, Y3, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l15:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPD Y1, Y1
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y1, (AX)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X1, (AX)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y6
+	VMOVUPS    8(SP), Y7
+	VMASKMOVPD 32(DX), Y7, Y7
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l21:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Y3
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VBROADCASTSD (DX), Y5
+	VSUBPD       Y3, Y6, Y8
+	VANDPD       c30<>+0(SB), Y8, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VXORPD       Y9, Y8, Y8
+	VCMPPD       $0x04, Y0, Y9, Y11
+	VMOVUPS      c31<>+0(SB), Y12
+	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
+	VORPD        Y9, Y8, Y8
+	VANDPD       Y8, Y10, Y8
+	VFMADD231PD  Y8, Y5, Y1
+	VSUBPD       Y4, Y7, Y8
+	VANDPD       c30<>+0(SB), Y8, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VXORPD       Y9, Y8, Y8
+	VCMPPD       $0x04, Y0, Y9, Y11
+	VMOVUPS      c31<>+0(SB), Y12
+	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
+	VORPD        Y9, Y8, Y8
+	VANDPD       Y8, Y10, Y8
+	VFMADD231PD  Y8, Y5, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l21
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   32(AX), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+
+l23:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l24
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+
+l24:
+l22:
+	VMOVUPS Y1, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y2, 32(AX)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X2, 32(AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X2, 32(AX)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullPowerF64AVX2(b Block)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tilePullPowerF64AVX2(SB), NOSPLIT, $64-160
+	MOVQ         b_P+32(FP), AX
+	VBROADCASTSD (AX), Y1
+	MOVQ         b_N+56(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+3, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	LEAQ         c1<>+0(SB), CX
+	NEGQ         AX
+	VMOVUPS      32(CX)(AX*8), Y2
+	VMOVUPS      Y2, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R9), Y0
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VBROADCASTSD (BX), Y6
+	VSUBPD       Y4, Y7, Y9
+	VANDPD       c30<>+0(SB), Y9, Y10
+	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
+	VXORPD       Y10, Y9, Y9
+	VDIVPD       Y0, Y10, Y10
+	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
+	VPADDQ       c32<>+0(SB), Y10, Y10
+	VPSRLQ       $0x34, Y10, Y13
+	VORPD        c33<>+0(SB), Y13, Y13
+	VSUBPD       c34<>+0(SB), Y13, Y13
+	VANDPD       c35<>+0(SB), Y10, Y10
+	VPADDQ       c36<>+0(SB), Y10, Y10
+	VSUBPD       c31<>+0(SB), Y10, Y14
+	VADDPD       c31<>+0(SB), Y10, Y10
+	VDIVPD       Y10, Y14, Y14
+	VMULPD       Y14, Y14, Y10
+	VMOVUPS      c37<>+0(SB), Y15
+	VFMADD213PD  c38<>+0(SB), Y10, Y15
+	VFMADD213PD  c39<>+0(SB), Y10, Y15
+	VFMADD213PD  c40<>+0(SB), Y10, Y15
+	VFMADD213PD  c41<>+0(SB), Y10, Y15
+	VFMADD213PD  c42<>+0(SB), Y10, Y15
+	VFMADD213PD  c43<>+0(SB), Y10, Y15
+	VFMADD213PD  c44<>+0(SB), Y10, Y15
+	VFMADD213PD  c45<>+0(SB), Y10, Y15
+	VFMADD213PD  c46<>+0(SB), Y10, Y15
+	VFMADD231PD  Y14, Y15, Y13
+	VMOVUPS      Y13, Y10
+	VMULPD       Y1, Y10, Y10
+	VMAXPD       c48<>+0(SB), Y10, Y10
+	VMINPD       c49<>+0(SB), Y10, Y10
+	VADDPD       c47<>+0(SB), Y10, Y13
+	VSUBPD       c47<>+0(SB), Y13, Y14
+	VSUBPD       Y14, Y10, Y10
+	VMOVUPS      c50<>+0(SB), Y14
+	VFMADD213PD  c51<>+0(SB), Y10, Y14
+	VFMADD213PD  c52<>+0(SB), Y10, Y14
+	VFMADD213PD  c53<>+0(SB), Y10, Y14
+	VFMADD213PD  c54<>+0(SB), Y10, Y14
+	VFMADD213PD  c55<>+0(SB), Y10, Y14
+	VFMADD213PD  c56<>+0(SB), Y10, Y14
+	VFMADD213PD  c57<>+0(SB), Y10, Y14
+	VFMADD213PD  c58<>+0(SB), Y10, Y14
+	VFMADD213PD  c59<>+0(SB), Y10, Y14
+	VFMADD213PD  c60<>+0(SB), Y10, Y14
+	VFMADD213PD  c61<>+0(SB), Y10, Y14
+	VFMADD213PD  c31<>+0(SB), Y10, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y14, Y10
+	VANDPD       Y10, Y12, Y10
+	VORPD        Y10, Y9, Y9
+	VANDPD       Y9, Y11, Y9
+	VFMADD231PD  Y9, Y6, Y2
+	VSUBPD       Y5, Y8, Y9
+	VANDPD       c30<>+0(SB), Y9, Y10
+	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
+	VXORPD       Y10, Y9, Y9
+	VDIVPD       Y0, Y10, Y10
+	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
+	VPADDQ       c32<>+0(SB), Y10, Y10
+	VPSRLQ       $0x34, Y10, Y13
+	VORPD        c33<>+0(SB), Y13, Y13
+	VSUBPD       c34<>+0(SB), Y13, Y13
+	VANDPD       c35<>+0(SB), Y10, Y10
+	VPADDQ       c36<>+0(SB), Y10, Y10
+	VSUBPD       c31<>+0(SB), Y10, Y14
+	VADDPD       c31<>+0(SB), Y10, Y10
+	VDIVPD       Y10, Y14, Y14
+	VMULPD       Y14, Y14, Y10
+	VMOVUPS      c37<>+0(SB), Y15
+	VFMADD213PD  c38<>+0(SB), Y10, Y15
+	VFMADD213PD  c39<>+0(SB), Y10, Y15
+	VFMADD213PD  c40<>+0(SB), Y10, Y15
+	VFMADD213PD  c41<>+0(SB), Y10, Y15
+	VFMADD213PD  c42<>+0(SB), Y10, Y15
+	VFMADD213PD  c43<>+0(SB), Y10, Y15
+	VFMADD213PD  c44<>+0(SB), Y10, Y15
+	VFMADD213PD  c45<>+0(SB), Y10, Y15
+	VFMADD213PD  c46<>+0(SB), Y10, Y15
+	VFMADD231PD  Y14, Y15, Y13
+	VMOVUPS      Y13, Y10
+	VMULPD       Y1, Y10, Y10
+	VMAXPD       c48<>+0(SB), Y10, Y10
+	VMINPD       c49<>+0(SB), Y10, Y10
+	VADDPD       c47<>+0(SB), Y10, Y13
+	VSUBPD       c47<>+0(SB), Y13, Y14
+	VSUBPD       Y14, Y10, Y10
+	VMOVUPS      c50<>+0(SB), Y14
+	VFMADD213PD  c51<>+0(SB), Y10, Y14
+	VFMADD213PD  c52<>+0(SB), Y10, Y14
+	VFMADD213PD  c53<>+0(SB), Y10, Y14
+	VFMADD213PD  c54<>+0(SB), Y10, Y14
+	VFMADD213PD  c55<>+0(SB), Y10, Y14
+	VFMADD213PD  c56<>+0(SB), Y10, Y14
+	VFMADD213PD  c57<>+0(SB), Y10, Y14
+	VFMADD213PD  c58<>+0(SB), Y10, Y14
+	VFMADD213PD  c59<>+0(SB), Y10, Y14
+	VFMADD213PD  c60<>+0(SB), Y10, Y14
+	VFMADD213PD  c61<>+0(SB), Y10, Y14
+	VFMADD213PD  c31<>+0(SB), Y10, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y14, Y10
+	VANDPD       Y10, Y12, Y10
+	VORPD        Y10, Y9, Y9
+	VANDPD       Y9, Y11, Y9
+	VFMADD231PD  Y9, Y6, Y3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(BX), Y4
+	VADDPD       Y4, Y3, Y3
+
+l8:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l9:
+l7:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ       DX, $+0
+	JEQ        l10
+	CMPQ       DX, $+4
+	JGT        l12
+	VXORPS     X2, X2, X2
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (DX), Y5, Y5
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l13:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y3, Y5, Y6
+	VANDPD       c30<>+0(SB), Y6, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
+	VXORPD       Y7, Y6, Y6
+	VDIVPD       Y0, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y9
+	VPADDQ       c32<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y10
+	VORPD        c33<>+0(SB), Y10, Y10
+	VSUBPD       c34<>+0(SB), Y10, Y10
+	VANDPD       c35<>+0(SB), Y7, Y7
+	VPADDQ       c36<>+0(SB), Y7, Y7
+	VSUBPD       c31<>+0(SB), Y7, Y11
+	VADDPD       c31<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y11, Y11
+	VMULPD       Y11, Y11, Y7
+	VMOVUPS      c37<>+0(SB), Y12
+	VFMADD213PD  c38<>+0(SB), Y7, Y12
+	VFMADD213PD  c39<>+0(SB), Y7, Y12
+	VFMADD213PD  c40<>+0(SB), Y7, Y12
+	VFMADD213PD  c41<>+0(SB), Y7, Y12
+	VFMADD213PD  c42<>+0(SB), Y7, Y12
+	VFMADD213PD  c43<>+0(SB), Y7, Y12
+	VFMADD213PD  c44<>+0(SB), Y7, Y12
+	VFMADD213PD  c45<>+0(SB), Y7, Y12
+	VFMADD213PD  c46<>+0(SB), Y7, Y12
+	VFMADD231PD  Y11, Y12, Y10
+	VMOVUPS      Y10, Y7
+	VMULPD       Y1, Y7, Y7
+	VMAXPD       c48<>+0(SB), Y7, Y7
+	VMINPD       c49<>+0(SB), Y7, Y7
+	VADDPD       c47<>+0(SB), Y7, Y10
+	VSUBPD       c47<>+0(SB), Y10, Y11
+	VSUBPD       Y11, Y7, Y7
+	VMOVUPS      c50<>+0(SB), Y11
+	VFMADD213PD  c51<>+0(SB), Y7, Y11
+	VFMADD213PD  c52<>+0(SB), Y7, Y11
+	VFMADD213PD  c53<>+0(SB), Y7, Y11
+	VFMADD213PD  c54<>+0(SB), Y7, Y11
+	VFMADD213PD  c55<>+0(SB), Y7, Y11
+	VFMADD213PD  c56<>+0(SB), Y7, Y11
+	VFMADD213PD  c57<>+0(SB), Y7, Y11
+	VFMADD213PD  c58<>+0(SB), Y7, Y11
+	VFMADD213PD  c59<>+0(SB), Y7, Y11
+	VFMADD213PD  c60<>+0(SB), Y7, Y11
+	VFMADD213PD  c61<>+0(SB), Y7, Y11
+	VFMADD213PD  c31<>+0(SB), Y7, Y11
+	VPSLLQ       $0x34, Y10, Y10
+	VMULPD       Y10, Y11, Y7
+	VANDPD       Y7, Y9, Y7
+	VORPD        Y7, Y6, Y6
+	VANDPD       Y6, Y8, Y6
+	VFMADD231PD  Y6, Y4, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+
+l15:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPD Y2, Y2
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y2, (AX)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(DX), Y8, Y8
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l21:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VBROADCASTSD (DX), Y6
+	VSUBPD       Y4, Y7, Y9
+	VANDPD       c30<>+0(SB), Y9, Y10
+	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
+	VXORPD       Y10, Y9, Y9
+	VDIVPD       Y0, Y10, Y10
+	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
+	VPADDQ       c32<>+0(SB), Y10, Y10
+	VPSRLQ       $0x34, Y10, Y13
+	VORPD        c33<>+0(SB), Y13, Y13
+	VSUBPD       c34<>+0(SB), Y13, Y13
+	VANDPD       c35<>+0(SB), Y10, Y10
+	VPADDQ       c36<>+0(SB), Y10, Y10
+	VSUBPD       c31<>+0(SB), Y10, Y14
+	VADDPD       c31<>+0(SB), Y10, Y10
+	VDIVPD       Y10, Y14, Y14
+	VMULPD       Y14, Y14, Y10
+	VMOVUPS      c37<>+0(SB), Y15
+	VFMADD213PD  c38<>+0(SB), Y10, Y15
+	VFMADD213PD  c39<>+0(SB), Y10, Y15
+	VFMADD213PD  c40<>+0(SB), Y10, Y15
+	VFMADD213PD  c41<>+0(SB), Y10, Y15
+	VFMADD213PD  c42<>+0(SB), Y10, Y15
+	VFMADD213PD  c43<>+0(SB), Y10, Y15
+	VFMADD213PD  c44<>+0(SB), Y10, Y15
+	VFMADD213PD  c45<>+0(SB), Y10, Y15
+	VFMADD213PD  c46<>+0(SB), Y10, Y15
+	VFMADD231PD  Y14, Y15, Y13
+	VMOVUPS      Y13, Y10
+	VMULPD       Y1, Y10, Y10
+	VMAXPD       c48<>+0(SB), Y10, Y10
+	VMINPD       c49<>+0(SB), Y10, Y10
+	VADDPD       c47<>+0(SB), Y10, Y13
+	VSUBPD       c47<>+0(SB), Y13, Y14
+	VSUBPD       Y14, Y10, Y10
+	VMOVUPS      c50<>+0(SB), Y14
+	VFMADD213PD  c51<>+0(SB), Y10, Y14
+	VFMADD213PD  c52<>+0(SB), Y10, Y14
+	VFMADD213PD  c53<>+0(SB), Y10, Y14
+	VFMADD213PD  c54<>+0(SB), Y10, Y14
+	VFMADD213PD  c55<>+0(SB), Y10, Y14
+	VFMADD213PD  c56<>+0(SB), Y10, Y14
+	VFMADD213PD  c57<>+0(SB), Y10, Y14
+	VFMADD213PD  c58<>+0(SB), Y10, Y14
+	VFMADD213PD  c59<>+0(SB), Y10, Y14
+	VFMADD213PD  c60<>+0(SB), Y10, Y14
+	VFMADD213PD  c61<>+0(SB), Y10, Y14
+	VFMADD213PD  c31<>+0(SB), Y10, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y14, Y10
+	VANDPD       Y10, Y12, Y10
+	VORPD        Y10, Y9, Y9
+	VANDPD       Y9, Y11, Y9
+	VFMADD231PD  Y9, Y6, Y2
+	VSUBPD       Y5, Y8, Y9
+	VANDPD       c30<>+0(SB), Y9, Y10
+	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
+	VXORPD       Y10, Y9, Y9
+	VDIVPD       Y0, Y10, Y10
+	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
+	VPADDQ       c32<>+0(SB), Y10, Y10
+	VPSRLQ       $0x34, Y10, Y13
+	VORPD        c33<>+0(SB), Y13, Y13
+	VSUBPD       c34<>+0(SB), Y13, Y13
+	VANDPD       c35<>+0(SB), Y10, Y10
+	VPADDQ       c36<>+0(SB), Y10, Y10
+	VSUBPD       c31<>+0(SB), Y10, Y14
+	VADDPD       c31<>+0(SB), Y10, Y10
+	VDIVPD       Y10, Y14, Y14
+	VMULPD       Y14, Y14, Y10
+	VMOVUPS      c37<>+0(SB), Y15
+	VFMADD213PD  c38<>+0(SB), Y10, Y15
+	VFMADD213PD  c39<>+0(SB), Y10, Y15
+	VFMADD213PD  c40<>+0(SB), Y10, Y15
+	VFMADD213PD  c41<>+0(SB), Y10, Y15
+	VFMADD213PD  c42<>+0(SB), Y10, Y15
+	VFMADD213PD  c43<>+0(SB), Y10, Y15
+	VFMADD213PD  c44<>+0(SB), Y10, Y15
+	VFMADD213PD  c45<>+0(SB), Y10, Y15
+	VFMADD213PD  c46<>+0(SB), Y10, Y15
+	VFMADD231PD  Y14, Y15, Y13
+	VMOVUPS      Y13, Y10
+	VMULPD       Y1, Y10, Y10
+	VMAXPD       c48<>+0(SB), Y10, Y10
+	VMINPD       c49<>+0(SB), Y10, Y10
+	VADDPD       c47<>+0(SB), Y10, Y13
+	VSUBPD       c47<>+0(SB), Y13, Y14
+	VSUBPD       Y14, Y10, Y10
+	VMOVUPS      c50<>+0(SB), Y14
+	VFMADD213PD  c51<>+0(SB), Y10, Y14
+	VFMADD213PD  c52<>+0(SB), Y10, Y14
+	VFMADD213PD  c53<>+0(SB), Y10, Y14
+	VFMADD213PD  c54<>+0(SB), Y10, Y14
+	VFMADD213PD  c55<>+0(SB), Y10, Y14
+	VFMADD213PD  c56<>+0(SB), Y10, Y14
+	VFMADD213PD  c57<>+0(SB), Y10, Y14
+	VFMADD213PD  c58<>+0(SB), Y10, Y14
+	VFMADD213PD  c59<>+0(SB), Y10, Y14
+	VFMADD213PD  c60<>+0(SB), Y10, Y14
+	VFMADD213PD  c61<>+0(SB), Y10, Y14
+	VFMADD213PD  c31<>+0(SB), Y10, Y14
+	VPSLLQ       $0x34, Y13, Y13
+	VMULPD       Y13, Y14, Y10
+	VANDPD       Y10, Y12, Y10
+	VORPD        Y10, Y9, Y9
+	VANDPD       Y9, Y11, Y9
+	VFMADD231PD  Y9, Y6, Y3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l21
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l23:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l24
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l24:
+l22:
+	VMOVUPS Y2, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y3, 32(AX)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X3, 32(AX)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func mapSubtractF64AVX2(s Sheet)
 // Requires: AVX
 TEXT ·mapSubtractF64AVX2(SB), NOSPLIT, $48-88
@@ -29651,6 +37102,86 @@ l2:
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPD (SI)(AX*1), Y1, Y1
 	VDIVPD     Y1, Y0, Y0
+	MOVQ       BX, R8
+	TESTQ      $+4, (SP)
+	JEQ        l6
+	VMOVUPS    Y0, (R8)(AX*1)
+	JMP        l5
+
+l6:
+	TESTQ        $+2, (SP)
+	JEQ          l7
+	VMOVUPS      X0, (R8)(AX*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, R8
+
+l7:
+	TESTQ  $+1, (SP)
+	JEQ    l8
+	VMOVSD X0, (R8)(AX*1)
+	JMP    l5
+
+l8:
+l5:
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	ADDQ s_BRow+56(FP), SI
+	DECQ DI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func mapRatioF64AVX2(s Sheet)
+// Requires: AVX
+TEXT ·mapRatioF64AVX2(SB), NOSPLIT, $48-88
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y5
+	VMOVUPS Y5, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+8, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_B+8(FP), SI
+	MOVQ    s_M+32(FP), DI
+
+l1:
+	MOVQ $+0, AX
+	CMPQ AX, CX
+	JGE  l2
+
+l3:
+	VMOVUPS (DX)(AX*1), Y0
+	VMOVUPS (SI)(AX*1), Y1
+	VDIVPD  Y1, Y0, Y0
+	VCMPPD  $0x04, c3<>+0(SB), Y1, Y5
+	VANDPD  Y0, Y5, Y0
+	VMOVUPS Y0, (BX)(AX*1)
+	ADDQ    $+32, AX
+	CMPQ    AX, CX
+	JLT     l3
+
+l2:
+	CMPQ       AX, 40(SP)
+	JGE        l4
+	VMOVUPS    8(SP), Y0
+	VMASKMOVPD (DX)(AX*1), Y0, Y0
+	VMOVUPS    8(SP), Y1
+	VMASKMOVPD (SI)(AX*1), Y1, Y1
+	VDIVPD     Y1, Y0, Y0
+	VCMPPD     $0x04, c3<>+0(SB), Y1, Y5
+	VANDPD     Y0, Y5, Y0
 	MOVQ       BX, R8
 	TESTQ      $+4, (SP)
 	JEQ        l6
@@ -30887,8 +38418,8 @@ DATA c68<>+24(SB)/8, $0x0000000000000001
 GLOBL c68<>(SB), RODATA|NOPTR, $32
 
 // func tileProductI32AVX2(b Block)
-// Requires: AVX, AVX2
-TEXT ·tileProductI32AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, AVX2, MMX+
+TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-160
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -31098,94 +38629,118 @@ l2:
 	JLT  l15
 
 l16:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+16
-	JLT  l17
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+16
+	JLT    l17
 
 l18:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	CMPQ       b_K+64(FP), $+16
+	JLT        l19
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
 
 l19:
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
-	VBROADCASTSS (BX), Y14
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	LEAQ    (SI)(DI*4), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
+	PCALIGN $0x20
+
+l20:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (SI), Y14
 	VXORPS       X15, X15, X15
 	VPMULLD      Y12, Y14, Y15
 	VPADDD       Y15, Y0, Y0
 	VXORPS       X15, X15, X15
 	VPMULLD      Y13, Y14, Y15
 	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (BX)(SI*1), Y14
+	VBROADCASTSS (SI)(DI*1), Y14
 	VXORPS       X15, X15, X15
 	VPMULLD      Y12, Y14, Y15
 	VPADDD       Y15, Y2, Y2
 	VXORPS       X15, X15, X15
 	VPMULLD      Y13, Y14, Y15
 	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (BX)(SI*2), Y14
+	VBROADCASTSS (SI)(DI*2), Y14
 	VXORPS       X15, X15, X15
 	VPMULLD      Y12, Y14, Y15
 	VPADDD       Y15, Y4, Y4
 	VXORPS       X15, X15, X15
 	VPMULLD      Y13, Y14, Y15
 	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (BX)(DI*1), Y14
+	VBROADCASTSS (SI)(R8*1), Y14
 	VXORPS       X15, X15, X15
 	VPMULLD      Y12, Y14, Y15
 	VPADDD       Y15, Y6, Y6
 	VXORPS       X15, X15, X15
 	VPMULLD      Y13, Y14, Y15
 	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS (R8), Y14
+	VBROADCASTSS (R9), Y14
 	VXORPS       X15, X15, X15
 	VPMULLD      Y12, Y14, Y15
 	VPADDD       Y15, Y8, Y8
 	VXORPS       X15, X15, X15
 	VPMULLD      Y13, Y14, Y15
 	VPADDD       Y15, Y9, Y9
-	VBROADCASTSS (R8)(SI*1), Y14
+	VBROADCASTSS (R9)(DI*1), Y14
 	VXORPS       X15, X15, X15
 	VPMULLD      Y12, Y14, Y15
 	VPADDD       Y15, Y10, Y10
 	VXORPS       X15, X15, X15
 	VPMULLD      Y13, Y14, Y15
 	VPADDD       Y15, Y11, Y11
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l19
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	ADDQ         R12, SI
+	ADDQ         R12, R9
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l20
+	JEQ          l21
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l21
+	JEQ          l22
 	VMOVUPS      (BX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -31211,8 +38766,8 @@ l19:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VPADDD       Y12, Y11, Y11
 
+l22:
 l21:
-l20:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -31233,9 +38788,9 @@ l20:
 
 l17:
 	CMPQ   DX, $+0
-	JEQ    l22
+	JEQ    l23
 	CMPQ   DX, $+8
-	JGT    l24
+	JGT    l25
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -31249,7 +38804,7 @@ l17:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l25:
+l26:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (DX), Y7
@@ -31280,17 +38835,17 @@ l25:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l26
+	JEQ          l27
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l27
+	JEQ          l28
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VPADDD       Y6, Y0, Y0
@@ -31310,22 +38865,22 @@ l25:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
+l28:
 l27:
-l26:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l29
+	JEQ     l30
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l28
+	JMP     l29
 
-l29:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l30
+	JEQ          l31
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -31341,9 +38896,9 @@ l29:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l30:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l31
+	JEQ      l32
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -31359,22 +38914,22 @@ l30:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l31:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l32
+	JEQ    l33
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l28
+	JMP    l29
 
-l32:
-l28:
-	JMP l23
+l33:
+l29:
+	JMP l24
 
-l24:
+l25:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -31394,7 +38949,7 @@ l24:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l33:
+l34:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -31444,17 +38999,17 @@ l33:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l33
+	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l34
+	JEQ          l35
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l36
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -31486,8 +39041,8 @@ l33:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
+l36:
 l35:
-l34:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -31496,18 +39051,18 @@ l34:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l37
+	JEQ     l38
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l36
+	JMP     l37
 
-l37:
+l38:
 	TESTQ        $+4, (SP)
-	JEQ          l38
+	JEQ          l39
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -31523,9 +39078,9 @@ l37:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l38:
+l39:
 	TESTQ    $+2, (SP)
-	JEQ      l39
+	JEQ      l40
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -31541,21 +39096,21 @@ l38:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l39:
+l40:
 	TESTQ  $+1, (SP)
-	JEQ    l40
+	JEQ    l41
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l36
+	JMP    l37
 
-l40:
-l36:
+l41:
+l37:
+l24:
 l23:
-l22:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -31568,16 +39123,16 @@ l22:
 
 l15:
 	CMPQ 56(SP), $+4
-	JLT  l41
+	JLT  l42
 
-l42:
+l43:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l43
+	JLT  l44
 
-l44:
+l45:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -31594,7 +39149,7 @@ l44:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l45:
+l46:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (BX), Y10
@@ -31628,16 +39183,16 @@ l45:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l45
+	JNE          l46
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l46
+	JEQ          l47
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l47
+	JEQ          l48
 	VMOVUPS      (BX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -31655,8 +39210,8 @@ l45:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDD       Y8, Y7, Y7
 
+l48:
 l47:
-l46:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -31669,13 +39224,13 @@ l46:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l44
+	JGE     l45
 
-l43:
+l44:
 	CMPQ   DX, $+0
-	JEQ    l48
+	JEQ    l49
 	CMPQ   DX, $+8
-	JGT    l50
+	JGT    l51
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -31686,7 +39241,7 @@ l43:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l51:
+l52:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -31708,16 +39263,16 @@ l51:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l51
+	JNE          l52
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l52
+	JEQ          l53
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l53
+	JEQ          l54
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
@@ -31731,19 +39286,19 @@ l51:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
+l54:
 l53:
-l52:
 	TESTQ   $+8, (SP)
-	JEQ     l55
+	JEQ     l56
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l54
+	JMP     l55
 
-l55:
+l56:
 	TESTQ        $+4, (SP)
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -31754,9 +39309,9 @@ l55:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l56:
+l57:
 	TESTQ    $+2, (SP)
-	JEQ      l57
+	JEQ      l58
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -31767,20 +39322,20 @@ l56:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l57:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l58
+	JEQ    l59
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l54
+	JMP    l55
 
-l58:
-l54:
-	JMP l49
+l59:
+l55:
+	JMP l50
 
-l50:
+l51:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -31795,7 +39350,7 @@ l50:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l59:
+l60:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -31830,16 +39385,16 @@ l59:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l59
+	JNE          l60
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l60
+	JEQ          l61
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l61
+	JEQ          l62
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -31861,23 +39416,23 @@ l59:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
+l62:
 l61:
-l60:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l63
+	JEQ     l64
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l62
+	JMP     l63
 
-l63:
+l64:
 	TESTQ        $+4, (SP)
-	JEQ          l64
+	JEQ          l65
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -31888,9 +39443,9 @@ l63:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l64:
+l65:
 	TESTQ    $+2, (SP)
-	JEQ      l65
+	JEQ      l66
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -31901,19 +39456,19 @@ l64:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l65:
+l66:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l67
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l62
+	JMP    l63
 
-l66:
-l62:
+l67:
+l63:
+l50:
 l49:
-l48:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -31922,20 +39477,20 @@ l48:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l42
+	JGE    l43
 
-l41:
+l42:
 	CMPQ 56(SP), $+2
-	JLT  l67
+	JLT  l68
 
-l68:
+l69:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l69
+	JLT  l70
 
-l70:
+l71:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -31947,7 +39502,7 @@ l70:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l71:
+l72:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -31967,15 +39522,15 @@ l71:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -31985,8 +39540,8 @@ l71:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
+l74:
 l73:
-l72:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -31995,13 +39550,13 @@ l72:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l70
+	JGE     l71
 
-l69:
+l70:
 	CMPQ   DX, $+0
-	JEQ    l74
+	JEQ    l75
 	CMPQ   DX, $+8
-	JGT    l76
+	JGT    l77
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -32009,7 +39564,7 @@ l69:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l77:
+l78:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -32023,15 +39578,15 @@ l77:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l77
+	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l78
+	JEQ          l79
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l79
+	JEQ          l80
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -32039,44 +39594,44 @@ l77:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
+l80:
 l79:
-l78:
 	TESTQ   $+8, (SP)
-	JEQ     l81
+	JEQ     l82
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l80
+	JMP     l81
 
-l81:
+l82:
 	TESTQ        $+4, (SP)
-	JEQ          l82
+	JEQ          l83
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l82:
+l83:
 	TESTQ    $+2, (SP)
-	JEQ      l83
+	JEQ      l84
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l83:
+l84:
 	TESTQ  $+1, (SP)
-	JEQ    l84
+	JEQ    l85
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l80
+	JMP    l81
 
-l84:
-l80:
-	JMP l75
+l85:
+l81:
+	JMP l76
 
-l76:
+l77:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -32086,7 +39641,7 @@ l76:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l85:
+l86:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -32107,15 +39662,15 @@ l85:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -32127,45 +39682,45 @@ l85:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
+l88:
 l87:
-l86:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l89
+	JEQ     l90
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l88
+	JMP     l89
 
-l89:
+l90:
 	TESTQ        $+4, (SP)
-	JEQ          l90
+	JEQ          l91
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l90:
+l91:
 	TESTQ    $+2, (SP)
-	JEQ      l91
+	JEQ      l92
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l91:
+l92:
 	TESTQ  $+1, (SP)
-	JEQ    l92
+	JEQ    l93
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l88
+	JMP    l89
 
-l92:
-l88:
+l93:
+l89:
+l76:
 l75:
-l74:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -32174,20 +39729,20 @@ l74:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l68
+	JGE    l69
 
-l67:
+l68:
 	CMPQ 56(SP), $+1
-	JLT  l93
+	JLT  l94
 
-l94:
+l95:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l95
+	JLT  l96
 
-l96:
+l97:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -32196,7 +39751,7 @@ l96:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l97:
+l98:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -32209,40 +39764,40 @@ l97:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l97
+	JNE          l98
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l98
+	JEQ          l99
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l99
+	JEQ          l100
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
+l100:
 l99:
-l98:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l96
+	JGE     l97
 
-l95:
+l96:
 	CMPQ   DX, $+0
-	JEQ    l100
+	JEQ    l101
 	CMPQ   DX, $+8
-	JGT    l102
+	JGT    l103
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l103:
+l104:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -32252,57 +39807,57 @@ l103:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l103
+	JNE          l104
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l104
+	JEQ          l105
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l105
+	JEQ          l106
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
+l106:
 l105:
-l104:
 	TESTQ   $+8, (SP)
-	JEQ     l107
+	JEQ     l108
 	VMOVUPS Y0, (AX)
-	JMP     l106
+	JMP     l107
 
-l107:
+l108:
 	TESTQ        $+4, (SP)
-	JEQ          l108
+	JEQ          l109
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l108:
+l109:
 	TESTQ    $+2, (SP)
-	JEQ      l109
+	JEQ      l110
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l109:
-	TESTQ  $+1, (SP)
-	JEQ    l110
-	VMOVSS X0, (AX)
-	JMP    l106
-
 l110:
-l106:
-	JMP l101
+	TESTQ  $+1, (SP)
+	JEQ    l111
+	VMOVSS X0, (AX)
+	JMP    l107
 
-l102:
+l111:
+l107:
+	JMP l102
+
+l103:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l111:
+l112:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -32316,61 +39871,61 @@ l111:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l111
+	JNE          l112
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l112
+	JEQ          l113
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l113
+	JEQ          l114
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
+l114:
 l113:
-l112:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l115
+	JEQ     l116
 	VMOVUPS Y1, 32(AX)
-	JMP     l114
+	JMP     l115
 
-l115:
+l116:
 	TESTQ        $+4, (SP)
-	JEQ          l116
+	JEQ          l117
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l116:
+l117:
 	TESTQ    $+2, (SP)
-	JEQ      l117
+	JEQ      l118
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l117:
-	TESTQ  $+1, (SP)
-	JEQ    l118
-	VMOVSS X1, 32(AX)
-	JMP    l114
-
 l118:
-l114:
+	TESTQ  $+1, (SP)
+	JEQ    l119
+	VMOVSS X1, 32(AX)
+	JMP    l115
+
+l119:
+l115:
+l102:
 l101:
-l100:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l94
+	JGE  l95
 
-l93:
+l94:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -32384,7 +39939,7 @@ l93:
 
 // func dotProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotProductI32AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotProductI32AVX2(SB), NOSPLIT, $88-160
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -32402,135 +39957,129 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS    (R8), Y9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y0, Y0
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y1, Y1
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y2, Y2
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y3, Y3
-	VMOVUPS    32(R8), Y9
-	VMOVUPS    32(BX), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y4, Y4
-	VMOVUPS    32(BX)(SI*1), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y5, Y5
-	VMOVUPS    32(BX)(SI*2), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y6, Y6
-	VMOVUPS    32(BX)(DI*1), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y7, Y7
-	ADDQ       $+64, BX
-	ADDQ       $+64, R8
-	SUBQ       $+16, R9
-	CMPQ       R9, $+16
-	JGE        l6
-
-l5:
-	CMPQ       R9, $+8
-	JLT        l7
-	VMOVUPS    (R8), Y9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y0, Y0
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y1, Y1
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y2, Y2
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y3, Y3
-	ADDQ       $+32, BX
-	ADDQ       $+32, R8
-	SUBQ       $+8, R9
-
-l7:
-	CMPQ       R9, $+0
-	JEQ        l8
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPS (R8), Y9, Y9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    8(SP), Y8
-	VMASKMOVPS (BX), Y8, Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y4, Y4
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    8(SP), Y8
-	VMASKMOVPS (BX)(SI*1), Y8, Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y5, Y5
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    8(SP), Y8
-	VMASKMOVPS (BX)(SI*2), Y8, Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y6, Y6
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    8(SP), Y8
-	VMASKMOVPS (BX)(DI*1), Y8, Y8
-	VXORPS     X10, X10, X10
-	VPMULLD    Y9, Y8, Y10
-	VPADDD     Y10, Y7, Y7
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l7
 
 l8:
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VXORPS     X11, X11, X11
+	VPMULLD    Y9, Y8, Y11
+	VPADDD     Y11, Y0, Y0
+	VXORPS     X11, X11, X11
+	VPMULLD    Y10, Y8, Y11
+	VPADDD     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VXORPS     X11, X11, X11
+	VPMULLD    Y9, Y8, Y11
+	VPADDD     Y11, Y1, Y1
+	VXORPS     X11, X11, X11
+	VPMULLD    Y10, Y8, Y11
+	VPADDD     Y11, Y3, Y3
+	VMOVUPS    32(SI), Y9
+	VMOVUPS    32(SI)(DI*1), Y10
+	VMOVUPS    32(DX), Y8
+	VXORPS     X11, X11, X11
+	VPMULLD    Y9, Y8, Y11
+	VPADDD     Y11, Y4, Y4
+	VXORPS     X11, X11, X11
+	VPMULLD    Y10, Y8, Y11
+	VPADDD     Y11, Y6, Y6
+	VMOVUPS    32(DX)(BX*1), Y8
+	VXORPS     X11, X11, X11
+	VPMULLD    Y9, Y8, Y11
+	VPADDD     Y11, Y5, Y5
+	VXORPS     X11, X11, X11
+	VPMULLD    Y10, Y8, Y11
+	VPADDD     Y11, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l8
+
+l7:
+	CMPQ       R8, $+8
+	JLT        l9
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VXORPS     X11, X11, X11
+	VPMULLD    Y9, Y8, Y11
+	VPADDD     Y11, Y0, Y0
+	VXORPS     X11, X11, X11
+	VPMULLD    Y10, Y8, Y11
+	VPADDD     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VXORPS     X11, X11, X11
+	VPMULLD    Y9, Y8, Y11
+	VPADDD     Y11, Y1, Y1
+	VXORPS     X11, X11, X11
+	VPMULLD    Y10, Y8, Y11
+	VPADDD     Y11, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+8, R8
+
+l9:
+	CMPQ       R8, $+0
+	JEQ        l10
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (SI), Y9, Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS (SI)(DI*1), Y10, Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX), Y8, Y8
+	VXORPS     X11, X11, X11
+	VPMULLD    Y9, Y8, Y11
+	VPADDD     Y11, Y4, Y4
+	VXORPS     X11, X11, X11
+	VPMULLD    Y10, Y8, Y11
+	VPADDD     Y11, Y6, Y6
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*1), Y8, Y8
+	VXORPS     X11, X11, X11
+	VPMULLD    Y9, Y8, Y11
+	VPADDD     Y11, Y5, Y5
+	VXORPS     X11, X11, X11
+	VPMULLD    Y10, Y8, Y11
+	VPADDD     Y11, Y7, Y7
+
+l10:
 	VPADDD       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VPADDD       X8, X0, X0
@@ -32559,34 +40108,370 @@ l8:
 	VPADDD       X8, X3, X3
 	VMOVSHDUP    X3, X8
 	VPADDD       X8, X3, X3
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSS       (BX), X10
-	VPADDD       X10, X0, X0
-	VMOVSS       (BX)(SI*1), X10
-	VPADDD       X10, X1, X1
-	VMOVSS       (BX)(SI*2), X10
-	VPADDD       X10, X2, X2
-	VMOVSS       (BX)(DI*1), X10
-	VPADDD       X10, X3, X3
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSS       (DX), X11
+	VPADDD       X11, X0, X0
+	VMOVSS       (DX)(BX*1), X11
+	VPADDD       X11, X1, X1
 
-l10:
-l9:
-	VMOVSS X0, (BX)
-	VMOVSS X1, (BX)(SI*1)
-	VMOVSS X2, (BX)(SI*2)
-	VMOVSS X3, (BX)(DI*1)
+l12:
+l11:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+152(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l14
+	VMOVSS (DX), X11
+	VPADDD X11, X2, X2
+	VMOVSS (DX)(BX*1), X11
+	VPADDD X11, X3, X3
+
+l14:
+l13:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l15
+
+l16:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+16
+	JLT    l17
+
+l18:
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VXORPS     X6, X6, X6
+	VPMULLD    Y5, Y4, Y6
+	VPADDD     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VXORPS     X6, X6, X6
+	VPMULLD    Y5, Y4, Y6
+	VPADDD     Y6, Y1, Y1
+	VMOVUPS    32(SI), Y5
+	VMOVUPS    32(DX), Y4
+	VXORPS     X6, X6, X6
+	VPMULLD    Y5, Y4, Y6
+	VPADDD     Y6, Y2, Y2
+	VMOVUPS    32(DX)(BX*1), Y4
+	VXORPS     X6, X6, X6
+	VPMULLD    Y5, Y4, Y6
+	VPADDD     Y6, Y3, Y3
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+16, DI
+	CMPQ       DI, $+16
+	JGE        l18
+
+l17:
+	CMPQ       DI, $+8
+	JLT        l19
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VXORPS     X6, X6, X6
+	VPMULLD    Y5, Y4, Y6
+	VPADDD     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VXORPS     X6, X6, X6
+	VPMULLD    Y5, Y4, Y6
+	VPADDD     Y6, Y1, Y1
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+8, DI
+
+l19:
+	CMPQ       DI, $+0
+	JEQ        l20
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (SI), Y5, Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX), Y4, Y4
+	VXORPS     X6, X6, X6
+	VPMULLD    Y5, Y4, Y6
+	VPADDD     Y6, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX)(BX*1), Y4, Y4
+	VXORPS     X6, X6, X6
+	VPMULLD    Y5, Y4, Y6
+	VPADDD     Y6, Y3, Y3
+
+l20:
+	VPADDD       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VPADDD       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VPADDD       X4, X0, X0
+	VMOVSHDUP    X0, X4
+	VPADDD       X4, X0, X0
+	VPADDD       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPADDD       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VPADDD       X4, X1, X1
+	VMOVSHDUP    X1, X4
+	VPADDD       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l22
+	VMOVSS       (DX), X6
+	VPADDD       X6, X0, X0
+	VMOVSS       (DX)(BX*1), X6
+	VPADDD       X6, X1, X1
+
+l22:
+l21:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l16
+
+l15:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l23
+
+l24:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l25
+
+l26:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l27
+
+l28:
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y3, Y3
+	VMOVUPS    32(DI), Y9
+	VMOVUPS    32(DX), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y4, Y4
+	VMOVUPS    32(DX)(BX*1), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y5, Y5
+	VMOVUPS    32(DX)(BX*2), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y6, Y6
+	VMOVUPS    32(DX)(SI*1), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l28
+
+l27:
+	CMPQ       R8, $+8
+	JLT        l29
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, DI
+	SUBQ       $+8, R8
+
+l29:
+	CMPQ       R8, $+0
+	JEQ        l30
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DI), Y9, Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX), Y8, Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y4, Y4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*1), Y8, Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y5, Y5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*2), Y8, Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y6, Y6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(SI*1), Y8, Y8
+	VXORPS     X10, X10, X10
+	VPMULLD    Y9, Y8, Y10
+	VPADDD     Y10, Y7, Y7
+
+l30:
+	VPADDD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VPADDD       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VPADDD       X8, X0, X0
+	VMOVSHDUP    X0, X8
+	VPADDD       X8, X0, X0
+	VPADDD       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VPADDD       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VPADDD       X8, X1, X1
+	VMOVSHDUP    X1, X8
+	VPADDD       X8, X1, X1
+	VPADDD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VPADDD       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VPADDD       X8, X2, X2
+	VMOVSHDUP    X2, X8
+	VPADDD       X8, X2, X2
+	VPADDD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VPADDD       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VPADDD       X8, X3, X3
+	VMOVSHDUP    X3, X8
+	VPADDD       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l31
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l32
+	VMOVSS       (DX), X10
+	VPADDD       X10, X0, X0
+	VMOVSS       (DX)(BX*1), X10
+	VPADDD       X10, X1, X1
+	VMOVSS       (DX)(BX*2), X10
+	VPADDD       X10, X2, X2
+	VMOVSS       (DX)(SI*1), X10
+	VPADDD       X10, X3, X3
+
+l32:
+l31:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l26
+
+l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -32595,73 +40480,76 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l24
 
-l2:
+l23:
 	CMPQ 56(SP), $+1
-	JLT  l11
+	JLT  l33
 
-l12:
+l34:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l35
 
-l13:
+l36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l14
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l37
 
-l15:
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Y3
+l38:
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y2
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
 	VXORPS     X4, X4, X4
 	VPMULLD    Y3, Y2, Y4
 	VPADDD     Y4, Y0, Y0
-	VMOVUPS    32(SI), Y3
-	VMOVUPS    32(BX), Y2
+	VMOVUPS    32(BX), Y3
+	VMOVUPS    32(DX), Y2
 	VXORPS     X4, X4, X4
 	VPMULLD    Y3, Y2, Y4
 	VPADDD     Y4, Y1, Y1
+	ADDQ       $+64, DX
 	ADDQ       $+64, BX
-	ADDQ       $+64, SI
-	SUBQ       $+16, DI
-	CMPQ       DI, $+16
-	JGE        l15
+	SUBQ       $+16, SI
+	CMPQ       SI, $+16
+	JGE        l38
 
-l14:
-	CMPQ       DI, $+8
-	JLT        l16
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Y3
+l37:
+	CMPQ       SI, $+8
+	JLT        l39
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y2
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
 	VXORPS     X4, X4, X4
 	VPMULLD    Y3, Y2, Y4
 	VPADDD     Y4, Y0, Y0
+	ADDQ       $+32, DX
 	ADDQ       $+32, BX
-	ADDQ       $+32, SI
-	SUBQ       $+8, DI
+	SUBQ       $+8, SI
 
-l16:
-	CMPQ       DI, $+0
-	JEQ        l17
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), Y3
-	VMASKMOVPS (SI), Y3, Y3
+l39:
+	CMPQ       SI, $+0
+	JEQ        l40
 	PREFETCHT0 2048(BX)
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPS (BX), Y3, Y3
+	PREFETCHT0 2048(DX)
 	VMOVUPS    8(SP), Y2
-	VMASKMOVPS (BX), Y2, Y2
+	VMASKMOVPS (DX), Y2, Y2
 	VXORPS     X4, X4, X4
 	VPMULLD    Y3, Y2, Y4
 	VPADDD     Y4, Y1, Y1
 
-l17:
+l40:
 	VPADDD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPADDD       X2, X0, X0
@@ -32669,32 +40557,35 @@ l17:
 	VPADDD       X2, X0, X0
 	VMOVSHDUP    X0, X2
 	VPADDD       X2, X0, X0
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l18
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l19
-	VMOVSS       (BX), X4
+	JEQ          l41
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l42
+	VMOVSS       (DX), X4
 	VPADDD       X4, X0, X0
 
-l19:
-l18:
-	VMOVSS X0, (BX)
+l42:
+l41:
+	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l13
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l12
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l36
 
-l11:
+l35:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l34
+
+l33:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -34245,8 +42136,8 @@ l1:
 	RET
 
 // func tileProductI64AVX2(b Block)
-// Requires: AVX, AVX2
-TEXT ·tileProductI64AVX2(SB), NOSPLIT, $64-160
+// Requires: AVX, AVX2, MMX+
+TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-160
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -34646,33 +42537,52 @@ l14:
 	JLT  l26
 
 l27:
-	MOVQ b_B+8(FP), AX
-	MOVQ 48(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+8
-	JLT  l28
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+8
+	JLT    l28
 
 l29:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	CMPQ       b_K+64(FP), $+16
+	JLT        l30
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
 
 l30:
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VBROADCASTSD (BX), Y10
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	LEAQ    (DI)(DI*2), R8
+	MOVQ    AX, R9
+	MOVQ    b_K+64(FP), R10
+	MOVQ    b_AStep+88(FP), R11
+	PCALIGN $0x20
+
+l31:
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSD (SI), Y10
 	VPSHUFD      $0xb1, Y8, Y11
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
@@ -34689,7 +42599,7 @@ l30:
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y1, Y1
-	VBROADCASTSD (BX)(SI*1), Y10
+	VBROADCASTSD (SI)(DI*1), Y10
 	VPSHUFD      $0xb1, Y8, Y11
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
@@ -34706,7 +42616,7 @@ l30:
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y3, Y3
-	VBROADCASTSD (BX)(SI*2), Y10
+	VBROADCASTSD (SI)(DI*2), Y10
 	VPSHUFD      $0xb1, Y8, Y11
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
@@ -34723,7 +42633,7 @@ l30:
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y5, Y5
-	VBROADCASTSD (BX)(DI*1), Y10
+	VBROADCASTSD (SI)(R8*1), Y10
 	VPSHUFD      $0xb1, Y8, Y11
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
@@ -34740,19 +42650,21 @@ l30:
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l30
+	PREFETCHT0   (BX)
+	ADDQ         R11, BX
+	ADDQ         R11, SI
+	ADDQ         b_BStep+112(FP), R9
+	DECQ         R10
+	JNE          l31
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l31
+	JEQ          l32
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l32
+	JEQ          l33
 	VMOVUPS      (BX), Y8
 	VPADDQ       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -34770,8 +42682,8 @@ l30:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDQ       Y8, Y7, Y7
 
+l33:
 l32:
-l31:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -34788,9 +42700,9 @@ l31:
 
 l28:
 	CMPQ   DX, $+0
-	JEQ    l33
+	JEQ    l34
 	CMPQ   DX, $+4
-	JGT    l35
+	JGT    l36
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -34801,7 +42713,7 @@ l28:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l36:
+l37:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -34843,16 +42755,16 @@ l36:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l36
+	JNE          l37
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l37
+	JEQ          l38
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l38
+	JEQ          l39
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VPADDQ       Y4, Y0, Y0
@@ -34866,19 +42778,19 @@ l36:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
+l39:
 l38:
-l37:
 	TESTQ   $+4, (SP)
-	JEQ     l40
+	JEQ     l41
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l39
+	JMP     l40
 
-l40:
+l41:
 	TESTQ        $+2, (SP)
-	JEQ          l41
+	JEQ          l42
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -34889,20 +42801,20 @@ l40:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l41:
+l42:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l43
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l39
+	JMP    l40
 
-l42:
-l39:
-	JMP l34
+l43:
+l40:
+	JMP l35
 
-l35:
+l36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -34917,7 +42829,7 @@ l35:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l43:
+l44:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -34992,16 +42904,16 @@ l43:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l43
+	JNE          l44
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l44
+	JEQ          l45
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l45
+	JEQ          l46
 	VMOVUPS      (AX), Y8
 	VPADDQ       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -35023,23 +42935,23 @@ l43:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
+l46:
 l45:
-l44:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l47
+	JEQ     l48
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l46
+	JMP     l47
 
-l47:
+l48:
 	TESTQ        $+2, (SP)
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -35050,19 +42962,19 @@ l47:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l48:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l49
+	JEQ    l50
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l46
+	JMP    l47
 
-l49:
-l46:
+l50:
+l47:
+l35:
 l34:
-l33:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -35075,16 +42987,16 @@ l33:
 
 l26:
 	CMPQ 56(SP), $+2
-	JLT  l50
+	JLT  l51
 
-l51:
+l52:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l52
+	JLT  l53
 
-l53:
+l54:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -35096,7 +43008,7 @@ l53:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l54:
+l55:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -35136,15 +43048,15 @@ l54:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l54
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
+	JEQ          l56
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      (BX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -35154,8 +43066,8 @@ l54:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDQ       Y4, Y3, Y3
 
+l57:
 l56:
-l55:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -35164,13 +43076,13 @@ l55:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l53
+	JGE     l54
 
-l52:
+l53:
 	CMPQ   DX, $+0
-	JEQ    l57
+	JEQ    l58
 	CMPQ   DX, $+4
-	JGT    l59
+	JGT    l60
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -35178,7 +43090,7 @@ l52:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l60:
+l61:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -35202,15 +43114,15 @@ l60:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l60
+	JNE          l61
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l61
+	JEQ          l62
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l62
+	JEQ          l63
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPADDQ       Y2, Y0, Y0
@@ -35218,35 +43130,35 @@ l60:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
+l63:
 l62:
-l61:
 	TESTQ   $+4, (SP)
-	JEQ     l64
+	JEQ     l65
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l63
+	JMP     l64
 
-l64:
+l65:
 	TESTQ        $+2, (SP)
-	JEQ          l65
+	JEQ          l66
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l65:
+l66:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l67
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l63
+	JMP    l64
 
-l66:
-l63:
-	JMP l58
+l67:
+l64:
+	JMP l59
 
-l59:
+l60:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -35256,7 +43168,7 @@ l59:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l67:
+l68:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -35297,15 +43209,15 @@ l67:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l67
+	JNE          l68
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l68
+	JEQ          l69
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l69
+	JEQ          l70
 	VMOVUPS      (AX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -35317,36 +43229,36 @@ l67:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
+l70:
 l69:
-l68:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l71
+	JEQ     l72
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l70
+	JMP     l71
 
-l71:
+l72:
 	TESTQ        $+2, (SP)
-	JEQ          l72
+	JEQ          l73
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l72:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l73
+	JEQ    l74
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l70
+	JMP    l71
 
-l73:
-l70:
+l74:
+l71:
+l59:
 l58:
-l57:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -35355,20 +43267,20 @@ l57:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l51
+	JGE    l52
 
-l50:
+l51:
 	CMPQ 56(SP), $+1
-	JLT  l74
+	JLT  l75
 
-l75:
+l76:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l76
+	JLT  l77
 
-l77:
+l78:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -35377,7 +43289,7 @@ l77:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l78:
+l79:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -35400,40 +43312,40 @@ l78:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l78
+	JNE          l79
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l79
+	JEQ          l80
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l80
+	JEQ          l81
 	VMOVUPS      (BX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDQ       Y2, Y1, Y1
 
+l81:
 l80:
-l79:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l77
+	JGE     l78
 
-l76:
+l77:
 	CMPQ   DX, $+0
-	JEQ    l81
+	JEQ    l82
 	CMPQ   DX, $+4
-	JGT    l83
+	JGT    l84
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l84:
+l85:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -35448,50 +43360,50 @@ l84:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l84
+	JNE          l85
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l85
+	JEQ          l86
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l86
+	JEQ          l87
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VPADDQ       Y1, Y0, Y0
 
+l87:
 l86:
-l85:
 	TESTQ   $+4, (SP)
-	JEQ     l88
+	JEQ     l89
 	VMOVUPS Y0, (AX)
-	JMP     l87
+	JMP     l88
 
-l88:
+l89:
 	TESTQ        $+2, (SP)
-	JEQ          l89
+	JEQ          l90
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l89:
-	TESTQ  $+1, (SP)
-	JEQ    l90
-	VMOVSD X0, (AX)
-	JMP    l87
-
 l90:
-l87:
-	JMP l82
+	TESTQ  $+1, (SP)
+	JEQ    l91
+	VMOVSD X0, (AX)
+	JMP    l88
 
-l83:
+l91:
+l88:
+	JMP l83
+
+l84:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l91:
+l92:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -35515,54 +43427,54 @@ l91:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l91
+	JNE          l92
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l92
+	JEQ          l93
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l93
+	JEQ          l94
 	VMOVUPS      (AX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
+l94:
 l93:
-l92:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l95
+	JEQ     l96
 	VMOVUPS Y1, 32(AX)
-	JMP     l94
+	JMP     l95
 
-l95:
+l96:
 	TESTQ        $+2, (SP)
-	JEQ          l96
+	JEQ          l97
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l96:
-	TESTQ  $+1, (SP)
-	JEQ    l97
-	VMOVSD X1, 32(AX)
-	JMP    l94
-
 l97:
-l94:
+	TESTQ  $+1, (SP)
+	JEQ    l98
+	VMOVSD X1, 32(AX)
+	JMP    l95
+
+l98:
+l95:
+l83:
 l82:
-l81:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l75
+	JGE  l76
 
-l74:
+l75:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -35582,7 +43494,7 @@ GLOBL c69<>(SB), RODATA|NOPTR, $32
 
 // func dotProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotProductI64AVX2(SB), NOSPLIT, $64-160
+TEXT ·dotProductI64AVX2(SB), NOSPLIT, $88-160
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -35600,215 +43512,209 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+4
-	JLT  l2
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
 
-l3:
+l4:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+8
-	JLT    l5
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
 
 l6:
-	VMOVUPS    (R8), Y9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y0, Y0
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y1, Y1
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y2, Y2
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y3, Y3
-	VMOVUPS    32(R8), Y9
-	VMOVUPS    32(BX), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y4, Y4
-	VMOVUPS    32(BX)(SI*1), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y5, Y5
-	VMOVUPS    32(BX)(SI*2), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y6, Y6
-	VMOVUPS    32(BX)(DI*1), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y7, Y7
-	ADDQ       $+64, BX
-	ADDQ       $+64, R8
-	SUBQ       $+8, R9
-	CMPQ       R9, $+8
-	JGE        l6
-
-l5:
-	CMPQ       R9, $+4
-	JLT        l7
-	VMOVUPS    (R8), Y9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y0, Y0
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y1, Y1
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y2, Y2
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y3, Y3
-	ADDQ       $+32, BX
-	ADDQ       $+32, R8
-	SUBQ       $+4, R9
-
-l7:
-	CMPQ       R9, $+0
-	JEQ        l8
-	VMOVUPS    8(SP), Y9
-	VMASKMOVPD (R8), Y9, Y9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    8(SP), Y8
-	VMASKMOVPD (BX), Y8, Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y4, Y4
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    8(SP), Y8
-	VMASKMOVPD (BX)(SI*1), Y8, Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y5, Y5
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    8(SP), Y8
-	VMASKMOVPD (BX)(SI*2), Y8, Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y6, Y6
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    8(SP), Y8
-	VMASKMOVPD (BX)(DI*1), Y8, Y8
-	VPSHUFD    $0xb1, Y9, Y10
-	VPMULLD    Y10, Y8, Y10
-	VPSLLQ     $0x20, Y10, Y11
-	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
-	VPMULUDQ   Y9, Y8, Y10
-	VPADDQ     Y11, Y10, Y10
-	VPADDQ     Y10, Y7, Y7
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l7
 
 l8:
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPSHUFD    $0xb1, Y9, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y9, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y0, Y0
+	VPSHUFD    $0xb1, Y10, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y10, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPSHUFD    $0xb1, Y9, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y9, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y1, Y1
+	VPSHUFD    $0xb1, Y10, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y10, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y3, Y3
+	VMOVUPS    32(SI), Y9
+	VMOVUPS    32(SI)(DI*1), Y10
+	VMOVUPS    32(DX), Y8
+	VPSHUFD    $0xb1, Y9, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y9, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y4, Y4
+	VPSHUFD    $0xb1, Y10, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y10, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y6, Y6
+	VMOVUPS    32(DX)(BX*1), Y8
+	VPSHUFD    $0xb1, Y9, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y9, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y5, Y5
+	VPSHUFD    $0xb1, Y10, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y10, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        l8
+
+l7:
+	CMPQ       R8, $+4
+	JLT        l9
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPSHUFD    $0xb1, Y9, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y9, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y0, Y0
+	VPSHUFD    $0xb1, Y10, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y10, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPSHUFD    $0xb1, Y9, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y9, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y1, Y1
+	VPSHUFD    $0xb1, Y10, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y10, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+4, R8
+
+l9:
+	CMPQ       R8, $+0
+	JEQ        l10
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (SI), Y9, Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD (SI)(DI*1), Y10, Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX), Y8, Y8
+	VPSHUFD    $0xb1, Y9, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y9, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y4, Y4
+	VPSHUFD    $0xb1, Y10, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y10, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y6, Y6
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(BX*1), Y8, Y8
+	VPSHUFD    $0xb1, Y9, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y9, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y5, Y5
+	VPSHUFD    $0xb1, Y10, Y11
+	VPMULLD    Y11, Y8, Y11
+	VPSLLQ     $0x20, Y11, Y12
+	VPADDD     Y11, Y12, Y12
+	VPAND      c69<>+0(SB), Y12, Y12
+	VPMULUDQ   Y10, Y8, Y11
+	VPADDQ     Y12, Y11, Y11
+	VPADDQ     Y11, Y7, Y7
+
+l10:
 	VPADDQ       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VPADDQ       X8, X0, X0
@@ -35829,34 +43735,478 @@ l8:
 	VPADDQ       X8, X3, X3
 	VMOVHLPS     X3, X3, X8
 	VPADDQ       X8, X3, X3
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l10
-	VMOVSD       (BX), X10
-	VPADDQ       X10, X0, X0
-	VMOVSD       (BX)(SI*1), X10
-	VPADDQ       X10, X1, X1
-	VMOVSD       (BX)(SI*2), X10
-	VPADDQ       X10, X2, X2
-	VMOVSD       (BX)(DI*1), X10
-	VPADDQ       X10, X3, X3
+	JEQ          l11
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSD       (DX), X11
+	VPADDQ       X11, X0, X0
+	VMOVSD       (DX)(BX*1), X11
+	VPADDQ       X11, X1, X1
 
-l10:
-l9:
-	VMOVSD X0, (BX)
-	VMOVSD X1, (BX)(SI*1)
-	VMOVSD X2, (BX)(SI*2)
-	VMOVSD X3, (BX)(DI*1)
+l12:
+l11:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+152(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l14
+	VMOVSD (DX), X11
+	VPADDQ X11, X2, X2
+	VMOVSD (DX)(BX*1), X11
+	VPADDQ X11, X3, X3
+
+l14:
+l13:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l15
+
+l16:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+8
+	JLT    l17
+
+l18:
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VPSHUFD    $0xb1, Y5, Y6
+	VPMULLD    Y6, Y4, Y6
+	VPSLLQ     $0x20, Y6, Y7
+	VPADDD     Y6, Y7, Y7
+	VPAND      c69<>+0(SB), Y7, Y7
+	VPMULUDQ   Y5, Y4, Y6
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VPSHUFD    $0xb1, Y5, Y6
+	VPMULLD    Y6, Y4, Y6
+	VPSLLQ     $0x20, Y6, Y7
+	VPADDD     Y6, Y7, Y7
+	VPAND      c69<>+0(SB), Y7, Y7
+	VPMULUDQ   Y5, Y4, Y6
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y6, Y1, Y1
+	VMOVUPS    32(SI), Y5
+	VMOVUPS    32(DX), Y4
+	VPSHUFD    $0xb1, Y5, Y6
+	VPMULLD    Y6, Y4, Y6
+	VPSLLQ     $0x20, Y6, Y7
+	VPADDD     Y6, Y7, Y7
+	VPAND      c69<>+0(SB), Y7, Y7
+	VPMULUDQ   Y5, Y4, Y6
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y6, Y2, Y2
+	VMOVUPS    32(DX)(BX*1), Y4
+	VPSHUFD    $0xb1, Y5, Y6
+	VPMULLD    Y6, Y4, Y6
+	VPSLLQ     $0x20, Y6, Y7
+	VPADDD     Y6, Y7, Y7
+	VPAND      c69<>+0(SB), Y7, Y7
+	VPMULUDQ   Y5, Y4, Y6
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y6, Y3, Y3
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+8, DI
+	CMPQ       DI, $+8
+	JGE        l18
+
+l17:
+	CMPQ       DI, $+4
+	JLT        l19
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VPSHUFD    $0xb1, Y5, Y6
+	VPMULLD    Y6, Y4, Y6
+	VPSLLQ     $0x20, Y6, Y7
+	VPADDD     Y6, Y7, Y7
+	VPAND      c69<>+0(SB), Y7, Y7
+	VPMULUDQ   Y5, Y4, Y6
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VPSHUFD    $0xb1, Y5, Y6
+	VPMULLD    Y6, Y4, Y6
+	VPSLLQ     $0x20, Y6, Y7
+	VPADDD     Y6, Y7, Y7
+	VPAND      c69<>+0(SB), Y7, Y7
+	VPMULUDQ   Y5, Y4, Y6
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y6, Y1, Y1
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+4, DI
+
+l19:
+	CMPQ       DI, $+0
+	JEQ        l20
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (SI), Y5, Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (DX), Y4, Y4
+	VPSHUFD    $0xb1, Y5, Y6
+	VPMULLD    Y6, Y4, Y6
+	VPSLLQ     $0x20, Y6, Y7
+	VPADDD     Y6, Y7, Y7
+	VPAND      c69<>+0(SB), Y7, Y7
+	VPMULUDQ   Y5, Y4, Y6
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y6, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (DX)(BX*1), Y4, Y4
+	VPSHUFD    $0xb1, Y5, Y6
+	VPMULLD    Y6, Y4, Y6
+	VPSLLQ     $0x20, Y6, Y7
+	VPADDD     Y6, Y7, Y7
+	VPAND      c69<>+0(SB), Y7, Y7
+	VPMULUDQ   Y5, Y4, Y6
+	VPADDQ     Y7, Y6, Y6
+	VPADDQ     Y6, Y3, Y3
+
+l20:
+	VPADDQ       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VPADDQ       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VPADDQ       X4, X0, X0
+	VPADDQ       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPADDQ       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VPADDQ       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l22
+	VMOVSD       (DX), X6
+	VPADDQ       X6, X0, X0
+	VMOVSD       (DX)(BX*1), X6
+	VPADDQ       X6, X1, X1
+
+l22:
+l21:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l16
+
+l15:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l23
+
+l24:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l25
+
+l26:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l27
+
+l28:
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y3, Y3
+	VMOVUPS    32(DI), Y9
+	VMOVUPS    32(DX), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y4, Y4
+	VMOVUPS    32(DX)(BX*1), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y5, Y5
+	VMOVUPS    32(DX)(BX*2), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y6, Y6
+	VMOVUPS    32(DX)(SI*1), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        l28
+
+l27:
+	CMPQ       R8, $+4
+	JLT        l29
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, DI
+	SUBQ       $+4, R8
+
+l29:
+	CMPQ       R8, $+0
+	JEQ        l30
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DI), Y9, Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX), Y8, Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y4, Y4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(BX*1), Y8, Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y5, Y5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(BX*2), Y8, Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y6, Y6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(SI*1), Y8, Y8
+	VPSHUFD    $0xb1, Y9, Y10
+	VPMULLD    Y10, Y8, Y10
+	VPSLLQ     $0x20, Y10, Y11
+	VPADDD     Y10, Y11, Y11
+	VPAND      c69<>+0(SB), Y11, Y11
+	VPMULUDQ   Y9, Y8, Y10
+	VPADDQ     Y11, Y10, Y10
+	VPADDQ     Y10, Y7, Y7
+
+l30:
+	VPADDQ       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VPADDQ       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VPADDQ       X8, X0, X0
+	VPADDQ       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VPADDQ       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VPADDQ       X8, X1, X1
+	VPADDQ       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VPADDQ       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VPADDQ       X8, X2, X2
+	VPADDQ       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VPADDQ       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VPADDQ       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l31
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l32
+	VMOVSD       (DX), X10
+	VPADDQ       X10, X0, X0
+	VMOVSD       (DX)(BX*1), X10
+	VPADDQ       X10, X1, X1
+	VMOVSD       (DX)(BX*2), X10
+	VPADDQ       X10, X2, X2
+	VMOVSD       (DX)(SI*1), X10
+	VPADDQ       X10, X3, X3
+
+l32:
+l31:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l26
+
+l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -35865,31 +44215,34 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l3
+	JGE    l24
 
-l2:
+l23:
 	CMPQ 56(SP), $+1
-	JLT  l11
+	JLT  l33
 
-l12:
+l34:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l35
 
-l13:
+l36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+8
-	JLT    l14
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+8
+	JLT    l37
 
-l15:
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Y3
+l38:
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y2
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
 	VPSHUFD    $0xb1, Y3, Y4
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
@@ -35898,8 +44251,8 @@ l15:
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y0, Y0
-	VMOVUPS    32(SI), Y3
-	VMOVUPS    32(BX), Y2
+	VMOVUPS    32(BX), Y3
+	VMOVUPS    32(DX), Y2
 	VPSHUFD    $0xb1, Y3, Y4
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
@@ -35908,19 +44261,19 @@ l15:
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
+	ADDQ       $+64, DX
 	ADDQ       $+64, BX
-	ADDQ       $+64, SI
-	SUBQ       $+8, DI
-	CMPQ       DI, $+8
-	JGE        l15
+	SUBQ       $+8, SI
+	CMPQ       SI, $+8
+	JGE        l38
 
-l14:
-	CMPQ       DI, $+4
-	JLT        l16
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Y3
+l37:
+	CMPQ       SI, $+4
+	JLT        l39
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Y2
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
 	VPSHUFD    $0xb1, Y3, Y4
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
@@ -35929,19 +44282,19 @@ l14:
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y0, Y0
+	ADDQ       $+32, DX
 	ADDQ       $+32, BX
-	ADDQ       $+32, SI
-	SUBQ       $+4, DI
+	SUBQ       $+4, SI
 
-l16:
-	CMPQ       DI, $+0
-	JEQ        l17
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), Y3
-	VMASKMOVPD (SI), Y3, Y3
+l39:
+	CMPQ       SI, $+0
+	JEQ        l40
 	PREFETCHT0 2048(BX)
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPD (BX), Y3, Y3
+	PREFETCHT0 2048(DX)
 	VMOVUPS    8(SP), Y2
-	VMASKMOVPD (BX), Y2, Y2
+	VMASKMOVPD (DX), Y2, Y2
 	VPSHUFD    $0xb1, Y3, Y4
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
@@ -35951,38 +44304,41 @@ l16:
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
 
-l17:
+l40:
 	VPADDQ       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPADDQ       X2, X0, X0
 	VMOVHLPS     X0, X0, X2
 	VPADDQ       X2, X0, X0
-	MOVQ         CX, BX
+	MOVQ         CX, DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l18
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l19
-	VMOVSD       (BX), X4
+	JEQ          l41
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l42
+	VMOVSD       (DX), X4
 	VPADDQ       X4, X0, X0
 
-l19:
-l18:
-	VMOVSD X0, (BX)
+l42:
+l41:
+	VMOVSD X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l13
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 40(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 48(SP)
-	SUBQ   $+1, 56(SP)
-	CMPQ   56(SP), $+1
-	JGE    l12
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l36
 
-l11:
+l35:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l34
+
+l33:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -39036,14 +47392,14 @@ DATA c76<>+16(SB)/8, $0x0000000000000006
 DATA c76<>+24(SB)/8, $0x0000000000000007
 GLOBL c76<>(SB), RODATA|NOPTR, $32
 
-// func compress8AVX2(dst unsafe.Pointer, src unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// func compress8AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, POPCNT
 TEXT ·compress8AVX2(SB), NOSPLIT, $0-56
-	MOVQ dst+0(FP), AX
+	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
 	MOVQ $+0, DX
 	MOVQ $+0, BX
-	MOVQ src+8(FP), SI
+	MOVQ full+8(FP), SI
 	LEAQ c77<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
@@ -39394,14 +47750,14 @@ DATA c77<>+2032(SB)/8, $0x0007060504030201
 DATA c77<>+2040(SB)/8, $0x0706050403020100
 GLOBL c77<>(SB), RODATA|NOPTR, $2048
 
-// func compress16AVX2(dst unsafe.Pointer, src unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// func compress16AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, POPCNT
 TEXT ·compress16AVX2(SB), NOSPLIT, $0-56
-	MOVQ dst+0(FP), AX
+	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
 	MOVQ $+0, DX
 	MOVQ $+0, BX
-	MOVQ src+8(FP), SI
+	MOVQ full+8(FP), SI
 	LEAQ c78<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
@@ -40008,14 +48364,14 @@ DATA c78<>+4080(SB)/8, $0x0706050403020100
 DATA c78<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
 GLOBL c78<>(SB), RODATA|NOPTR, $4096
 
-// func compress32AVX2(dst unsafe.Pointer, src unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// func compress32AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·compress32AVX2(SB), NOSPLIT, $0-56
-	MOVQ dst+0(FP), AX
+	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
 	MOVQ $+0, DX
 	MOVQ $+0, BX
-	MOVQ src+8(FP), SI
+	MOVQ full+8(FP), SI
 	LEAQ c77<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
@@ -40100,14 +48456,14 @@ l3:
 	VZEROUPPER
 	RET
 
-// func compress64AVX2(dst unsafe.Pointer, src unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// func compress64AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX2, POPCNT
 TEXT ·compress64AVX2(SB), NOSPLIT, $0-56
-	MOVQ dst+0(FP), AX
+	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
 	MOVQ $+0, DX
 	MOVQ $+0, BX
-	MOVQ src+8(FP), SI
+	MOVQ full+8(FP), SI
 	LEAQ c79<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
@@ -40488,99 +48844,1250 @@ GLOBL c82<>(SB), RODATA|NOPTR, $32
 
 // func copyRowsAVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, bytes int)
 // Requires: AVX
-TEXT ·copyRowsAVX2(SB), NOSPLIT, $24-48
+TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
-	CMPQ bytes+40(FP), $+63
+	MOVQ dstRow+16(FP), DX
+	MOVQ srcRow+24(FP), BX
+	CMPQ bytes+40(FP), $+1
 	JGT  l2
-	MOVQ rows+32(FP), DX
+	MOVQ bytes+40(FP), SI
+	SUBQ $+1, SI
+	MOVQ rows+32(FP), SI
 
 l3:
-	MOVQ $+0, BX
-	MOVQ bytes+40(FP), SI
-	MOVQ SI, (SP)
-	SUBQ $+32, (SP)
-
-l4:
-	VMOVUPS (CX)(BX*1), Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	ADDQ    $+32, BX
-	CMPQ    BX, (SP)
-	JLE     l4
-	CMPQ    BX, bytes+40(FP)
-	JGE     l5
-	MOVQ    (SP), BX
-	JMP     l4
-
-l5:
-	ADDQ dstRow+16(FP), AX
-	ADDQ srcRow+24(FP), CX
-	DECQ DX
-	JNE  l3
-	JMP  l1
+	MOVBQZX (CX), DI
+	MOVB    DI, (AX)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    SI
+	JNE     l3
+	JMP     l1
 
 l2:
-	CMPQ bytes+40(FP), $+127
+	CMPQ bytes+40(FP), $+2
+	JGT  l4
+	MOVQ bytes+40(FP), SI
+	SUBQ $+2, SI
+	MOVQ rows+32(FP), SI
+
+l5:
+	MOVWQZX (CX), DI
+	MOVW    DI, (AX)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    SI
+	JNE     l5
+	JMP     l1
+
+l4:
+	CMPQ bytes+40(FP), $+3
 	JGT  l6
-	MOVQ rows+32(FP), DX
+	MOVQ bytes+40(FP), SI
+	SUBQ $+2, SI
+	MOVQ rows+32(FP), DI
 
 l7:
-	MOVQ $+0, BX
-	MOVQ bytes+40(FP), SI
-	MOVQ SI, 8(SP)
-	SUBQ $+64, 8(SP)
-
-l8:
-	VMOVUPS (CX)(BX*1), Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	VMOVUPS 32(CX)(BX*1), Y0
-	VMOVUPS Y0, 32(AX)(BX*1)
-	ADDQ    $+64, BX
-	CMPQ    BX, 8(SP)
-	JLE     l8
-	CMPQ    BX, bytes+40(FP)
-	JGE     l9
-	MOVQ    8(SP), BX
-	JMP     l8
-
-l9:
-	ADDQ dstRow+16(FP), AX
-	ADDQ srcRow+24(FP), CX
-	DECQ DX
-	JNE  l7
-	JMP  l1
+	MOVWQZX (CX), R8
+	MOVW    R8, (AX)
+	MOVWQZX (CX)(SI*1), R8
+	MOVW    R8, (AX)(SI*1)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNE     l7
+	JMP     l1
 
 l6:
-	MOVQ rows+32(FP), DX
-
-l10:
-	MOVQ $+0, BX
+	CMPQ bytes+40(FP), $+4
+	JGT  l8
 	MOVQ bytes+40(FP), SI
-	MOVQ SI, 16(SP)
-	SUBQ $+128, 16(SP)
+	SUBQ $+4, SI
+	MOVQ rows+32(FP), SI
+
+l9:
+	MOVLQZX (CX), DI
+	MOVL    DI, (AX)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    SI
+	JNE     l9
+	JMP     l1
+
+l8:
+	CMPQ bytes+40(FP), $+7
+	JGT  l10
+	MOVQ bytes+40(FP), SI
+	SUBQ $+4, SI
+	MOVQ rows+32(FP), DI
 
 l11:
-	VMOVUPS (CX)(BX*1), Y0
-	VMOVUPS Y0, (AX)(BX*1)
-	VMOVUPS 32(CX)(BX*1), Y0
-	VMOVUPS Y0, 32(AX)(BX*1)
-	VMOVUPS 64(CX)(BX*1), Y0
-	VMOVUPS Y0, 64(AX)(BX*1)
-	VMOVUPS 96(CX)(BX*1), Y0
-	VMOVUPS Y0, 96(AX)(BX*1)
-	ADDQ    $+128, BX
-	CMPQ    BX, 16(SP)
-	JLE     l11
-	CMPQ    BX, bytes+40(FP)
-	JGE     l12
-	MOVQ    16(SP), BX
-	JMP     l11
+	MOVLQZX (CX), R8
+	MOVL    R8, (AX)
+	MOVLQZX (CX)(SI*1), R8
+	MOVL    R8, (AX)(SI*1)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNE     l11
+	JMP     l1
+
+l10:
+	CMPQ bytes+40(FP), $+8
+	JGT  l12
+	MOVQ bytes+40(FP), SI
+	SUBQ $+8, SI
+	MOVQ rows+32(FP), SI
+
+l13:
+	MOVQ (CX), DI
+	MOVQ DI, (AX)
+	ADDQ DX, AX
+	ADDQ BX, CX
+	DECQ SI
+	JNE  l13
+	JMP  l1
 
 l12:
-	ADDQ dstRow+16(FP), AX
-	ADDQ srcRow+24(FP), CX
-	DECQ DX
-	JNE  l10
+	CMPQ bytes+40(FP), $+15
+	JGT  l14
+	MOVQ bytes+40(FP), SI
+	SUBQ $+8, SI
+	MOVQ rows+32(FP), DI
+
+l15:
+	MOVQ (CX), R8
+	MOVQ R8, (AX)
+	MOVQ (CX)(SI*1), R8
+	MOVQ R8, (AX)(SI*1)
+	ADDQ DX, AX
+	ADDQ BX, CX
+	DECQ DI
+	JNE  l15
+	JMP  l1
+
+l14:
+	CMPQ bytes+40(FP), $+16
+	JGT  l16
+	MOVQ bytes+40(FP), SI
+	SUBQ $+16, SI
+	MOVQ rows+32(FP), SI
+
+l17:
+	VMOVUPS (CX), X0
+	VMOVUPS X0, (AX)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    SI
+	JNE     l17
+	JMP     l1
+
+l16:
+	CMPQ bytes+40(FP), $+31
+	JGT  l18
+	MOVQ bytes+40(FP), SI
+	SUBQ $+16, SI
+	MOVQ rows+32(FP), DI
+
+l19:
+	VMOVUPS (CX), X0
+	VMOVUPS X0, (AX)
+	VMOVUPS (CX)(SI*1), X0
+	VMOVUPS X0, (AX)(SI*1)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNE     l19
+	JMP     l1
+
+l18:
+	CMPQ bytes+40(FP), $+32
+	JGT  l20
+	MOVQ bytes+40(FP), SI
+	SUBQ $+32, SI
+	MOVQ rows+32(FP), SI
+
+l21:
+	VMOVUPS (CX), Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    SI
+	JNE     l21
+	JMP     l1
+
+l20:
+	CMPQ bytes+40(FP), $+63
+	JGT  l22
+	MOVQ bytes+40(FP), SI
+	SUBQ $+32, SI
+	MOVQ rows+32(FP), DI
+
+l23:
+	VMOVUPS (CX), Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNE     l23
+	JMP     l1
+
+l22:
+	CMPQ bytes+40(FP), $+64
+	JGT  l24
+	MOVQ bytes+40(FP), SI
+	SUBQ $+64, SI
+	MOVQ rows+32(FP), SI
+
+l25:
+	VMOVUPS (CX), Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    SI
+	JNE     l25
+	JMP     l1
+
+l24:
+	CMPQ bytes+40(FP), $+127
+	JGT  l26
+	MOVQ bytes+40(FP), SI
+	SUBQ $+64, SI
+	MOVQ rows+32(FP), DI
+
+l27:
+	VMOVUPS (CX), Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS Y0, 32(AX)
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS 32(CX)(SI*1), Y0
+	VMOVUPS Y0, 32(AX)(SI*1)
+	ADDQ    DX, AX
+	ADDQ    BX, CX
+	DECQ    DI
+	JNE     l27
+	JMP     l1
+
+l26:
+	MOVQ bytes+40(FP), SI
+	SUBQ $+128, SI
+	MOVQ rows+32(FP), SI
+
+l28:
+	MOVQ $+0, DI
+	MOVQ bytes+40(FP), R8
+	SUBQ $+128, R8
+
+l29:
+	VMOVUPS (CX)(DI*1), Y0
+	VMOVUPS Y0, (AX)(DI*1)
+	VMOVUPS 32(CX)(DI*1), Y0
+	VMOVUPS Y0, 32(AX)(DI*1)
+	VMOVUPS 64(CX)(DI*1), Y0
+	VMOVUPS Y0, 64(AX)(DI*1)
+	VMOVUPS 96(CX)(DI*1), Y0
+	VMOVUPS Y0, 96(AX)(DI*1)
+	ADDQ    $+128, DI
+	CMPQ    DI, R8
+	JLE     l29
+	CMPQ    DI, bytes+40(FP)
+	JGE     l30
+	MOVQ    R8, DI
+	JMP     l29
+
+l30:
+	ADDQ DX, AX
+	ADDQ BX, CX
+	DECQ SI
+	JNE  l28
+
+l1:
+	VZEROUPPER
+	RET
+
+// func takeAVX2(x Indexed)
+// Requires: AVX, MMX+
+TEXT ·takeAVX2(SB), NOSPLIT, $0-88
+	MOVQ x_Full+8(FP), AX
+	MOVQ x_PackedStep+48(FP), CX
+	MOVQ x_FullStep+72(FP), DX
+	ADDQ x_FullStart+64(FP), AX
+	CMPQ x_Size+32(FP), $+1
+	JGT  l2
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+1, BX
+
+l3:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l4:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	MOVBQZX (R8), R8
+	MOVB    R8, (SI)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l4
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l3
+	JMP     l1
+
+l2:
+	CMPQ x_Size+32(FP), $+2
+	JGT  l5
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+2, BX
+
+l6:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l7:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	MOVWQZX (R8), R8
+	MOVW    R8, (SI)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l7
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l6
+	JMP     l1
+
+l5:
+	CMPQ x_Size+32(FP), $+3
+	JGT  l8
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+2, BX
+
+l9:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l10:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	MOVWQZX (R9), R10
+	MOVW    R10, (DI)
+	MOVWQZX (R9)(BX*1), R9
+	MOVW    R9, (DI)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l10
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l9
+	JMP     l1
+
+l8:
+	CMPQ x_Size+32(FP), $+4
+	JGT  l11
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+4, BX
+
+l12:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l13:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	MOVLQZX (R8), R8
+	MOVL    R8, (SI)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l13
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l12
+	JMP     l1
+
+l11:
+	CMPQ x_Size+32(FP), $+7
+	JGT  l14
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+4, BX
+
+l15:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l16:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	MOVLQZX (R9), R10
+	MOVL    R10, (DI)
+	MOVLQZX (R9)(BX*1), R9
+	MOVL    R9, (DI)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l16
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l15
+	JMP     l1
+
+l14:
+	CMPQ x_Size+32(FP), $+8
+	JGT  l17
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+8, BX
+
+l18:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l19:
+	MOVQ  (BX), R8
+	IMULQ DX, R8
+	ADDQ  AX, R8
+	MOVQ  (R8), R8
+	MOVQ  R8, (SI)
+	ADDQ  $+8, BX
+	ADDQ  CX, SI
+	DECQ  DI
+	JNE   l19
+	ADDQ  x_FullRow+80(FP), AX
+	MOVQ  x_PackedRow+56(FP), BX
+	ADDQ  BX, x_Packed+0(FP)
+	DECQ  x_Rows+40(FP)
+	JNE   l18
+	JMP   l1
+
+l17:
+	CMPQ x_Size+32(FP), $+15
+	JGT  l20
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+8, BX
+
+l21:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l22:
+	MOVQ  (SI), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
+	MOVQ  (R9), R10
+	MOVQ  R10, (DI)
+	MOVQ  (R9)(BX*1), R9
+	MOVQ  R9, (DI)(BX*1)
+	ADDQ  $+8, SI
+	ADDQ  CX, DI
+	DECQ  R8
+	JNE   l22
+	ADDQ  x_FullRow+80(FP), AX
+	MOVQ  x_PackedRow+56(FP), SI
+	ADDQ  SI, x_Packed+0(FP)
+	DECQ  x_Rows+40(FP)
+	JNE   l21
+	JMP   l1
+
+l20:
+	CMPQ x_Size+32(FP), $+16
+	JGT  l23
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+16, BX
+
+l24:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l25:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	VMOVUPS (R8), X0
+	VMOVUPS X0, (SI)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l25
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l24
+	JMP     l1
+
+l23:
+	CMPQ x_Size+32(FP), $+31
+	JGT  l26
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+16, BX
+
+l27:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l28:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	VMOVUPS (R9), X0
+	VMOVUPS X0, (DI)
+	VMOVUPS (R9)(BX*1), X0
+	VMOVUPS X0, (DI)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l28
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l27
+	JMP     l1
+
+l26:
+	CMPQ x_Size+32(FP), $+32
+	JGT  l29
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+32, BX
+
+l30:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l31:
+	CMPQ       DI, $+8
+	JLE        l32
+	MOVQ       64(BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 (R8)
+
+l32:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS Y0, (SI)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l31
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l30
+	JMP     l1
+
+l29:
+	CMPQ x_Size+32(FP), $+63
+	JGT  l33
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+32, BX
+
+l34:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l35:
+	CMPQ       R8, $+8
+	JLE        l36
+	MOVQ       64(SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+
+l36:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	VMOVUPS (R9), Y0
+	VMOVUPS Y0, (DI)
+	VMOVUPS (R9)(BX*1), Y0
+	VMOVUPS Y0, (DI)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l35
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l34
+	JMP     l1
+
+l33:
+	CMPQ x_Size+32(FP), $+64
+	JGT  l37
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+64, BX
+
+l38:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l39:
+	CMPQ       DI, $+8
+	JLE        l40
+	MOVQ       64(BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 (R8)
+
+l40:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS Y0, (SI)
+	VMOVUPS 32(R8), Y0
+	VMOVUPS Y0, 32(SI)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l39
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l38
+	JMP     l1
+
+l37:
+	CMPQ x_Size+32(FP), $+127
+	JGT  l41
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+64, BX
+
+l42:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l43:
+	CMPQ       R8, $+8
+	JLE        l44
+	MOVQ       64(SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+
+l44:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	VMOVUPS (R9), Y0
+	VMOVUPS Y0, (DI)
+	VMOVUPS 32(R9), Y0
+	VMOVUPS Y0, 32(DI)
+	VMOVUPS (R9)(BX*1), Y0
+	VMOVUPS Y0, (DI)(BX*1)
+	VMOVUPS 32(R9)(BX*1), Y0
+	VMOVUPS Y0, 32(DI)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l43
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l42
+	JMP     l1
+
+l41:
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+128, BX
+
+l45:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l46:
+	CMPQ       DI, $+8
+	JLE        l47
+	MOVQ       64(BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 (R8)
+
+l47:
+	MOVQ  (BX), R8
+	IMULQ DX, R8
+	ADDQ  AX, R8
+	MOVQ  $+0, R9
+	MOVQ  x_Size+32(FP), R10
+	SUBQ  $+128, R10
+
+l48:
+	VMOVUPS (R8)(R9*1), Y0
+	VMOVUPS Y0, (SI)(R9*1)
+	VMOVUPS 32(R8)(R9*1), Y0
+	VMOVUPS Y0, 32(SI)(R9*1)
+	VMOVUPS 64(R8)(R9*1), Y0
+	VMOVUPS Y0, 64(SI)(R9*1)
+	VMOVUPS 96(R8)(R9*1), Y0
+	VMOVUPS Y0, 96(SI)(R9*1)
+	ADDQ    $+128, R9
+	CMPQ    R9, R10
+	JLE     l48
+	CMPQ    R9, x_Size+32(FP)
+	JGE     l49
+	MOVQ    R10, R9
+	JMP     l48
+
+l49:
+	ADDQ $+8, BX
+	ADDQ CX, SI
+	DECQ DI
+	JNE  l46
+	ADDQ x_FullRow+80(FP), AX
+	MOVQ x_PackedRow+56(FP), BX
+	ADDQ BX, x_Packed+0(FP)
+	DECQ x_Rows+40(FP)
+	JNE  l45
+
+l1:
+	VZEROUPPER
+	RET
+
+// func putAVX2(x Indexed)
+// Requires: AVX, MMX+
+TEXT ·putAVX2(SB), NOSPLIT, $0-88
+	MOVQ x_Full+8(FP), AX
+	MOVQ x_PackedStep+48(FP), CX
+	MOVQ x_FullStep+72(FP), DX
+	ADDQ x_FullStart+64(FP), AX
+	CMPQ x_Size+32(FP), $+1
+	JGT  l2
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+1, BX
+
+l3:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l4:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	MOVBQZX (SI), R9
+	MOVB    R9, (R8)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l4
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l3
+	JMP     l1
+
+l2:
+	CMPQ x_Size+32(FP), $+2
+	JGT  l5
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+2, BX
+
+l6:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l7:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	MOVWQZX (SI), R9
+	MOVW    R9, (R8)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l7
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l6
+	JMP     l1
+
+l5:
+	CMPQ x_Size+32(FP), $+3
+	JGT  l8
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+2, BX
+
+l9:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l10:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	MOVWQZX (DI), R10
+	MOVW    R10, (R9)
+	MOVWQZX (DI)(BX*1), R10
+	MOVW    R10, (R9)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l10
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l9
+	JMP     l1
+
+l8:
+	CMPQ x_Size+32(FP), $+4
+	JGT  l11
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+4, BX
+
+l12:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l13:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	MOVLQZX (SI), R9
+	MOVL    R9, (R8)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l13
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l12
+	JMP     l1
+
+l11:
+	CMPQ x_Size+32(FP), $+7
+	JGT  l14
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+4, BX
+
+l15:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l16:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	MOVLQZX (DI), R10
+	MOVL    R10, (R9)
+	MOVLQZX (DI)(BX*1), R10
+	MOVL    R10, (R9)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l16
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l15
+	JMP     l1
+
+l14:
+	CMPQ x_Size+32(FP), $+8
+	JGT  l17
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+8, BX
+
+l18:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l19:
+	MOVQ  (BX), R8
+	IMULQ DX, R8
+	ADDQ  AX, R8
+	MOVQ  (SI), R9
+	MOVQ  R9, (R8)
+	ADDQ  $+8, BX
+	ADDQ  CX, SI
+	DECQ  DI
+	JNE   l19
+	ADDQ  x_FullRow+80(FP), AX
+	MOVQ  x_PackedRow+56(FP), BX
+	ADDQ  BX, x_Packed+0(FP)
+	DECQ  x_Rows+40(FP)
+	JNE   l18
+	JMP   l1
+
+l17:
+	CMPQ x_Size+32(FP), $+15
+	JGT  l20
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+8, BX
+
+l21:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l22:
+	MOVQ  (SI), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
+	MOVQ  (DI), R10
+	MOVQ  R10, (R9)
+	MOVQ  (DI)(BX*1), R10
+	MOVQ  R10, (R9)(BX*1)
+	ADDQ  $+8, SI
+	ADDQ  CX, DI
+	DECQ  R8
+	JNE   l22
+	ADDQ  x_FullRow+80(FP), AX
+	MOVQ  x_PackedRow+56(FP), SI
+	ADDQ  SI, x_Packed+0(FP)
+	DECQ  x_Rows+40(FP)
+	JNE   l21
+	JMP   l1
+
+l20:
+	CMPQ x_Size+32(FP), $+16
+	JGT  l23
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+16, BX
+
+l24:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l25:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	VMOVUPS (SI), X0
+	VMOVUPS X0, (R8)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l25
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l24
+	JMP     l1
+
+l23:
+	CMPQ x_Size+32(FP), $+31
+	JGT  l26
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+16, BX
+
+l27:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l28:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	VMOVUPS (DI), X0
+	VMOVUPS X0, (R9)
+	VMOVUPS (DI)(BX*1), X0
+	VMOVUPS X0, (R9)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l28
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l27
+	JMP     l1
+
+l26:
+	CMPQ x_Size+32(FP), $+32
+	JGT  l29
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+32, BX
+
+l30:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l31:
+	CMPQ       DI, $+8
+	JLE        l32
+	MOVQ       64(BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 (R8)
+
+l32:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	VMOVUPS (SI), Y0
+	VMOVUPS Y0, (R8)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l31
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l30
+	JMP     l1
+
+l29:
+	CMPQ x_Size+32(FP), $+63
+	JGT  l33
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+32, BX
+
+l34:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l35:
+	CMPQ       R8, $+8
+	JLE        l36
+	MOVQ       64(SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+
+l36:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	VMOVUPS (DI), Y0
+	VMOVUPS Y0, (R9)
+	VMOVUPS (DI)(BX*1), Y0
+	VMOVUPS Y0, (R9)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l35
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l34
+	JMP     l1
+
+l33:
+	CMPQ x_Size+32(FP), $+64
+	JGT  l37
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+64, BX
+
+l38:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l39:
+	CMPQ       DI, $+8
+	JLE        l40
+	MOVQ       64(BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 (R8)
+
+l40:
+	MOVQ    (BX), R8
+	IMULQ   DX, R8
+	ADDQ    AX, R8
+	VMOVUPS (SI), Y0
+	VMOVUPS Y0, (R8)
+	VMOVUPS 32(SI), Y0
+	VMOVUPS Y0, 32(R8)
+	ADDQ    $+8, BX
+	ADDQ    CX, SI
+	DECQ    DI
+	JNE     l39
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), BX
+	ADDQ    BX, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l38
+	JMP     l1
+
+l37:
+	CMPQ x_Size+32(FP), $+127
+	JGT  l41
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+64, BX
+
+l42:
+	MOVQ    x_Index+16(FP), SI
+	MOVQ    x_Packed+0(FP), DI
+	MOVQ    x_N+24(FP), R8
+	PCALIGN $0x20
+
+l43:
+	CMPQ       R8, $+8
+	JLE        l44
+	MOVQ       64(SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+
+l44:
+	MOVQ    (SI), R9
+	IMULQ   DX, R9
+	ADDQ    AX, R9
+	VMOVUPS (DI), Y0
+	VMOVUPS Y0, (R9)
+	VMOVUPS 32(DI), Y0
+	VMOVUPS Y0, 32(R9)
+	VMOVUPS (DI)(BX*1), Y0
+	VMOVUPS Y0, (R9)(BX*1)
+	VMOVUPS 32(DI)(BX*1), Y0
+	VMOVUPS Y0, 32(R9)(BX*1)
+	ADDQ    $+8, SI
+	ADDQ    CX, DI
+	DECQ    R8
+	JNE     l43
+	ADDQ    x_FullRow+80(FP), AX
+	MOVQ    x_PackedRow+56(FP), SI
+	ADDQ    SI, x_Packed+0(FP)
+	DECQ    x_Rows+40(FP)
+	JNE     l42
+	JMP     l1
+
+l41:
+	MOVQ x_Size+32(FP), BX
+	SUBQ $+128, BX
+
+l45:
+	MOVQ    x_Index+16(FP), BX
+	MOVQ    x_Packed+0(FP), SI
+	MOVQ    x_N+24(FP), DI
+	PCALIGN $0x20
+
+l46:
+	CMPQ       DI, $+8
+	JLE        l47
+	MOVQ       64(BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 (R8)
+
+l47:
+	MOVQ  (BX), R8
+	IMULQ DX, R8
+	ADDQ  AX, R8
+	MOVQ  $+0, R9
+	MOVQ  x_Size+32(FP), R10
+	SUBQ  $+128, R10
+
+l48:
+	VMOVUPS (SI)(R9*1), Y0
+	VMOVUPS Y0, (R8)(R9*1)
+	VMOVUPS 32(SI)(R9*1), Y0
+	VMOVUPS Y0, 32(R8)(R9*1)
+	VMOVUPS 64(SI)(R9*1), Y0
+	VMOVUPS Y0, 64(R8)(R9*1)
+	VMOVUPS 96(SI)(R9*1), Y0
+	VMOVUPS Y0, 96(R8)(R9*1)
+	ADDQ    $+128, R9
+	CMPQ    R9, R10
+	JLE     l48
+	CMPQ    R9, x_Size+32(FP)
+	JGE     l49
+	MOVQ    R10, R9
+	JMP     l48
+
+l49:
+	ADDQ $+8, BX
+	ADDQ CX, SI
+	DECQ DI
+	JNE  l46
+	ADDQ x_FullRow+80(FP), AX
+	MOVQ x_PackedRow+56(FP), BX
+	ADDQ BX, x_Packed+0(FP)
+	DECQ x_Rows+40(FP)
+	JNE  l45
 
 l1:
 	VZEROUPPER
@@ -40609,42 +50116,56 @@ l1:
 	RET
 
 // func transpose8AVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX
-TEXT ·transpose8AVX2(SB), NOSPLIT, $16-48
+// Requires: AVX, MMX+
+TEXT ·transpose8AVX2(SB), NOSPLIT, $0-48
 	MOVQ $+0, AX
 	MOVQ rows+32(FP), CX
-	MOVQ CX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, CX
 
 l1:
-	MOVQ $+0, CX
-	MOVQ cols+40(FP), DX
-	MOVQ DX, 8(SP)
-	SUBQ $+8, 8(SP)
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+8, BX
 
 l3:
-	MOVQ       AX, DX
-	IMULQ      srcRow+24(FP), DX
-	ADDQ       src+8(FP), DX
-	LEAQ       (DX)(CX*1), DX
-	MOVQ       srcRow+24(FP), BX
-	LEAQ       (BX)(BX*2), SI
-	LEAQ       (DX)(BX*4), DI
-	MOVQ       CX, R8
-	IMULQ      dstRow+16(FP), R8
-	ADDQ       dst+0(FP), R8
-	LEAQ       (R8)(AX*1), R8
-	MOVQ       dstRow+16(FP), R9
-	LEAQ       (R9)(R9*2), R10
-	LEAQ       (R8)(R9*4), R11
-	VMOVQ      (DX), X0
-	VMOVQ      (DX)(BX*1), X1
-	VMOVQ      (DX)(BX*2), X2
-	VMOVQ      (DX)(SI*1), X3
-	VMOVQ      (DI), X4
-	VMOVQ      (DI)(BX*1), X5
-	VMOVQ      (DI)(BX*2), X6
-	VMOVQ      (DI)(SI*1), X7
+	MOVQ       AX, SI
+	ADDQ       $+16, SI
+	IMULQ      srcRow+24(FP), SI
+	ADDQ       src+8(FP), SI
+	LEAQ       (SI)(DX*1), SI
+	MOVQ       srcRow+24(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 (SI)(DI*2)
+	PREFETCHT0 (SI)(R8*1)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(DI*1)
+	PREFETCHT0 (R9)(DI*2)
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       AX, SI
+	IMULQ      srcRow+24(FP), SI
+	ADDQ       src+8(FP), SI
+	LEAQ       (SI)(DX*1), SI
+	MOVQ       srcRow+24(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       DX, R10
+	IMULQ      dstRow+16(FP), R10
+	ADDQ       dst+0(FP), R10
+	LEAQ       (R10)(AX*1), R10
+	MOVQ       dstRow+16(FP), R11
+	LEAQ       (R11)(R11*2), R12
+	LEAQ       (R10)(R11*4), R13
+	VMOVQ      (SI), X0
+	VMOVQ      (SI)(DI*1), X1
+	VMOVQ      (SI)(DI*2), X2
+	VMOVQ      (SI)(R8*1), X3
+	VMOVQ      (R9), X4
+	VMOVQ      (R9)(DI*1), X5
+	VMOVQ      (R9)(DI*2), X6
+	VMOVQ      (R9)(R8*1), X7
 	VPUNPCKLBW X4, X0, X8
 	VPUNPCKLBW X5, X1, X9
 	VPUNPCKLBW X6, X2, X10
@@ -40657,29 +50178,29 @@ l3:
 	VPUNPCKHBW X2, X0, X9
 	VPUNPCKLBW X3, X1, X10
 	VPUNPCKHBW X3, X1, X11
-	VMOVQ      X8, (R8)
-	VMOVHPS    X8, (R8)(R9*1)
-	VMOVQ      X9, (R8)(R9*2)
-	VMOVHPS    X9, (R8)(R10*1)
-	VMOVQ      X10, (R11)
-	VMOVHPS    X10, (R11)(R9*1)
-	VMOVQ      X11, (R11)(R9*2)
-	VMOVHPS    X11, (R11)(R10*1)
-	ADDQ       $+8, CX
-	CMPQ       CX, 8(SP)
+	VMOVQ      X8, (R10)
+	VMOVHPS    X8, (R10)(R11*1)
+	VMOVQ      X9, (R10)(R11*2)
+	VMOVHPS    X9, (R10)(R12*1)
+	VMOVQ      X10, (R13)
+	VMOVHPS    X10, (R13)(R11*1)
+	VMOVQ      X11, (R13)(R11*2)
+	VMOVHPS    X11, (R13)(R12*1)
+	ADDQ       $+8, DX
+	CMPQ       DX, BX
 	JLE        l3
-	CMPQ       CX, cols+40(FP)
+	CMPQ       DX, cols+40(FP)
 	JGE        l4
-	MOVQ       8(SP), CX
+	MOVQ       BX, DX
 	JMP        l3
 
 l4:
 	ADDQ $+8, AX
-	CMPQ AX, (SP)
+	CMPQ AX, CX
 	JLE  l1
 	CMPQ AX, rows+32(FP)
 	JGE  l2
-	MOVQ (SP), AX
+	MOVQ CX, AX
 	JMP  l1
 
 l2:
@@ -40687,42 +50208,56 @@ l2:
 	RET
 
 // func transpose16AVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX
-TEXT ·transpose16AVX2(SB), NOSPLIT, $16-48
+// Requires: AVX, MMX+
+TEXT ·transpose16AVX2(SB), NOSPLIT, $0-48
 	MOVQ $+0, AX
 	MOVQ rows+32(FP), CX
-	MOVQ CX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, CX
 
 l1:
-	MOVQ $+0, CX
-	MOVQ cols+40(FP), DX
-	MOVQ DX, 8(SP)
-	SUBQ $+8, 8(SP)
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+8, BX
 
 l3:
-	MOVQ       AX, DX
-	IMULQ      srcRow+24(FP), DX
-	ADDQ       src+8(FP), DX
-	LEAQ       (DX)(CX*2), DX
-	MOVQ       srcRow+24(FP), BX
-	LEAQ       (BX)(BX*2), SI
-	LEAQ       (DX)(BX*4), DI
-	MOVQ       CX, R8
-	IMULQ      dstRow+16(FP), R8
-	ADDQ       dst+0(FP), R8
-	LEAQ       (R8)(AX*2), R8
-	MOVQ       dstRow+16(FP), R9
-	LEAQ       (R9)(R9*2), R10
-	LEAQ       (R8)(R9*4), R11
-	VMOVUPS    (DX), X0
-	VMOVUPS    (DX)(BX*1), X1
-	VMOVUPS    (DX)(BX*2), X2
-	VMOVUPS    (DX)(SI*1), X3
-	VMOVUPS    (DI), X4
-	VMOVUPS    (DI)(BX*1), X5
-	VMOVUPS    (DI)(BX*2), X6
-	VMOVUPS    (DI)(SI*1), X7
+	MOVQ       AX, SI
+	ADDQ       $+16, SI
+	IMULQ      srcRow+24(FP), SI
+	ADDQ       src+8(FP), SI
+	LEAQ       (SI)(DX*2), SI
+	MOVQ       srcRow+24(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 (SI)
+	PREFETCHT0 (SI)(DI*1)
+	PREFETCHT0 (SI)(DI*2)
+	PREFETCHT0 (SI)(R8*1)
+	PREFETCHT0 (R9)
+	PREFETCHT0 (R9)(DI*1)
+	PREFETCHT0 (R9)(DI*2)
+	PREFETCHT0 (R9)(R8*1)
+	MOVQ       AX, SI
+	IMULQ      srcRow+24(FP), SI
+	ADDQ       src+8(FP), SI
+	LEAQ       (SI)(DX*2), SI
+	MOVQ       srcRow+24(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       DX, R10
+	IMULQ      dstRow+16(FP), R10
+	ADDQ       dst+0(FP), R10
+	LEAQ       (R10)(AX*2), R10
+	MOVQ       dstRow+16(FP), R11
+	LEAQ       (R11)(R11*2), R12
+	LEAQ       (R10)(R11*4), R13
+	VMOVUPS    (SI), X0
+	VMOVUPS    (SI)(DI*1), X1
+	VMOVUPS    (SI)(DI*2), X2
+	VMOVUPS    (SI)(R8*1), X3
+	VMOVUPS    (R9), X4
+	VMOVUPS    (R9)(DI*1), X5
+	VMOVUPS    (R9)(DI*2), X6
+	VMOVUPS    (R9)(R8*1), X7
 	VPUNPCKLWD X4, X0, X8
 	VPUNPCKHWD X4, X0, X9
 	VPUNPCKLWD X5, X1, X10
@@ -40747,29 +50282,29 @@ l3:
 	VPUNPCKHWD X6, X2, X13
 	VPUNPCKLWD X7, X3, X14
 	VPUNPCKHWD X7, X3, X15
-	VMOVUPS    X8, (R8)
-	VMOVUPS    X9, (R8)(R9*1)
-	VMOVUPS    X10, (R8)(R9*2)
-	VMOVUPS    X11, (R8)(R10*1)
-	VMOVUPS    X12, (R11)
-	VMOVUPS    X13, (R11)(R9*1)
-	VMOVUPS    X14, (R11)(R9*2)
-	VMOVUPS    X15, (R11)(R10*1)
-	ADDQ       $+8, CX
-	CMPQ       CX, 8(SP)
+	VMOVUPS    X8, (R10)
+	VMOVUPS    X9, (R10)(R11*1)
+	VMOVUPS    X10, (R10)(R11*2)
+	VMOVUPS    X11, (R10)(R12*1)
+	VMOVUPS    X12, (R13)
+	VMOVUPS    X13, (R13)(R11*1)
+	VMOVUPS    X14, (R13)(R11*2)
+	VMOVUPS    X15, (R13)(R12*1)
+	ADDQ       $+8, DX
+	CMPQ       DX, BX
 	JLE        l3
-	CMPQ       CX, cols+40(FP)
+	CMPQ       DX, cols+40(FP)
 	JGE        l4
-	MOVQ       8(SP), CX
+	MOVQ       BX, DX
 	JMP        l3
 
 l4:
 	ADDQ $+8, AX
-	CMPQ AX, (SP)
+	CMPQ AX, CX
 	JLE  l1
 	CMPQ AX, rows+32(FP)
 	JGE  l2
-	MOVQ (SP), AX
+	MOVQ CX, AX
 	JMP  l1
 
 l2:
@@ -40777,42 +50312,56 @@ l2:
 	RET
 
 // func transpose32AVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX2
-TEXT ·transpose32AVX2(SB), NOSPLIT, $16-48
+// Requires: AVX, AVX2, MMX+
+TEXT ·transpose32AVX2(SB), NOSPLIT, $0-48
 	MOVQ $+0, AX
 	MOVQ rows+32(FP), CX
-	MOVQ CX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, CX
 
 l1:
-	MOVQ $+0, CX
-	MOVQ cols+40(FP), DX
-	MOVQ DX, 8(SP)
-	SUBQ $+8, 8(SP)
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+8, BX
 
 l3:
-	MOVQ        AX, DX
-	IMULQ       srcRow+24(FP), DX
-	ADDQ        src+8(FP), DX
-	LEAQ        (DX)(CX*4), DX
-	MOVQ        srcRow+24(FP), BX
-	LEAQ        (BX)(BX*2), SI
-	LEAQ        (DX)(BX*4), DI
-	MOVQ        CX, R8
-	IMULQ       dstRow+16(FP), R8
-	ADDQ        dst+0(FP), R8
-	LEAQ        (R8)(AX*4), R8
-	MOVQ        dstRow+16(FP), R9
-	LEAQ        (R9)(R9*2), R10
-	LEAQ        (R8)(R9*4), R11
-	VMOVUPS     (DX), X0
-	VINSERTF128 $0x01, (DI), Y0, Y0
-	VMOVUPS     (DX)(BX*1), X1
-	VINSERTF128 $0x01, (DI)(BX*1), Y1, Y1
-	VMOVUPS     (DX)(BX*2), X2
-	VINSERTF128 $0x01, (DI)(BX*2), Y2, Y2
-	VMOVUPS     (DX)(SI*1), X3
-	VINSERTF128 $0x01, (DI)(SI*1), Y3, Y3
+	MOVQ        AX, SI
+	ADDQ        $+16, SI
+	IMULQ       srcRow+24(FP), SI
+	ADDQ        src+8(FP), SI
+	LEAQ        (SI)(DX*4), SI
+	MOVQ        srcRow+24(FP), DI
+	LEAQ        (DI)(DI*2), R8
+	LEAQ        (SI)(DI*4), R9
+	PREFETCHT0  (SI)
+	PREFETCHT0  (SI)(DI*1)
+	PREFETCHT0  (SI)(DI*2)
+	PREFETCHT0  (SI)(R8*1)
+	PREFETCHT0  (R9)
+	PREFETCHT0  (R9)(DI*1)
+	PREFETCHT0  (R9)(DI*2)
+	PREFETCHT0  (R9)(R8*1)
+	MOVQ        AX, SI
+	IMULQ       srcRow+24(FP), SI
+	ADDQ        src+8(FP), SI
+	LEAQ        (SI)(DX*4), SI
+	MOVQ        srcRow+24(FP), DI
+	LEAQ        (DI)(DI*2), R8
+	LEAQ        (SI)(DI*4), R9
+	MOVQ        DX, R10
+	IMULQ       dstRow+16(FP), R10
+	ADDQ        dst+0(FP), R10
+	LEAQ        (R10)(AX*4), R10
+	MOVQ        dstRow+16(FP), R11
+	LEAQ        (R11)(R11*2), R12
+	LEAQ        (R10)(R11*4), R13
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (R9), Y0, Y0
+	VMOVUPS     (SI)(DI*1), X1
+	VINSERTF128 $0x01, (R9)(DI*1), Y1, Y1
+	VMOVUPS     (SI)(DI*2), X2
+	VINSERTF128 $0x01, (R9)(DI*2), Y2, Y2
+	VMOVUPS     (SI)(R8*1), X3
+	VINSERTF128 $0x01, (R9)(R8*1), Y3, Y3
 	VPUNPCKLDQ  Y2, Y0, Y4
 	VPUNPCKHDQ  Y2, Y0, Y5
 	VPUNPCKLDQ  Y3, Y1, Y6
@@ -40821,18 +50370,18 @@ l3:
 	VPUNPCKHDQ  Y6, Y4, Y1
 	VPUNPCKLDQ  Y7, Y5, Y2
 	VPUNPCKHDQ  Y7, Y5, Y3
-	VMOVUPS     Y0, (R8)
-	VMOVUPS     Y1, (R8)(R9*1)
-	VMOVUPS     Y2, (R8)(R9*2)
-	VMOVUPS     Y3, (R8)(R10*1)
-	VMOVUPS     16(DX), X0
-	VINSERTF128 $0x01, 16(DI), Y0, Y0
-	VMOVUPS     16(DX)(BX*1), X1
-	VINSERTF128 $0x01, 16(DI)(BX*1), Y1, Y1
-	VMOVUPS     16(DX)(BX*2), X2
-	VINSERTF128 $0x01, 16(DI)(BX*2), Y2, Y2
-	VMOVUPS     16(DX)(SI*1), X3
-	VINSERTF128 $0x01, 16(DI)(SI*1), Y3, Y3
+	VMOVUPS     Y0, (R10)
+	VMOVUPS     Y1, (R10)(R11*1)
+	VMOVUPS     Y2, (R10)(R11*2)
+	VMOVUPS     Y3, (R10)(R12*1)
+	VMOVUPS     16(SI), X0
+	VINSERTF128 $0x01, 16(R9), Y0, Y0
+	VMOVUPS     16(SI)(DI*1), X1
+	VINSERTF128 $0x01, 16(R9)(DI*1), Y1, Y1
+	VMOVUPS     16(SI)(DI*2), X2
+	VINSERTF128 $0x01, 16(R9)(DI*2), Y2, Y2
+	VMOVUPS     16(SI)(R8*1), X3
+	VINSERTF128 $0x01, 16(R9)(R8*1), Y3, Y3
 	VPUNPCKLDQ  Y2, Y0, Y4
 	VPUNPCKHDQ  Y2, Y0, Y5
 	VPUNPCKLDQ  Y3, Y1, Y6
@@ -40841,25 +50390,25 @@ l3:
 	VPUNPCKHDQ  Y6, Y4, Y1
 	VPUNPCKLDQ  Y7, Y5, Y2
 	VPUNPCKHDQ  Y7, Y5, Y3
-	VMOVUPS     Y0, (R11)
-	VMOVUPS     Y1, (R11)(R9*1)
-	VMOVUPS     Y2, (R11)(R9*2)
-	VMOVUPS     Y3, (R11)(R10*1)
-	ADDQ        $+8, CX
-	CMPQ        CX, 8(SP)
+	VMOVUPS     Y0, (R13)
+	VMOVUPS     Y1, (R13)(R11*1)
+	VMOVUPS     Y2, (R13)(R11*2)
+	VMOVUPS     Y3, (R13)(R12*1)
+	ADDQ        $+8, DX
+	CMPQ        DX, BX
 	JLE         l3
-	CMPQ        CX, cols+40(FP)
+	CMPQ        DX, cols+40(FP)
 	JGE         l4
-	MOVQ        8(SP), CX
+	MOVQ        BX, DX
 	JMP         l3
 
 l4:
 	ADDQ $+8, AX
-	CMPQ AX, (SP)
+	CMPQ AX, CX
 	JLE  l1
 	CMPQ AX, rows+32(FP)
 	JGE  l2
-	MOVQ (SP), AX
+	MOVQ CX, AX
 	JMP  l1
 
 l2:
@@ -40867,63 +50416,72 @@ l2:
 	RET
 
 // func transpose64AVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX2
-TEXT ·transpose64AVX2(SB), NOSPLIT, $16-48
+// Requires: AVX, AVX2, MMX+
+TEXT ·transpose64AVX2(SB), NOSPLIT, $0-48
 	MOVQ $+0, AX
 	MOVQ rows+32(FP), CX
-	MOVQ CX, (SP)
-	SUBQ $+4, (SP)
+	SUBQ $+4, CX
 
 l1:
-	MOVQ $+0, CX
-	MOVQ cols+40(FP), DX
-	MOVQ DX, 8(SP)
-	SUBQ $+4, 8(SP)
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+4, BX
 
 l3:
-	MOVQ        AX, DX
-	IMULQ       srcRow+24(FP), DX
-	ADDQ        src+8(FP), DX
-	LEAQ        (DX)(CX*8), DX
-	MOVQ        srcRow+24(FP), BX
-	LEAQ        (BX)(BX*2), SI
-	MOVQ        CX, DI
-	IMULQ       dstRow+16(FP), DI
-	ADDQ        dst+0(FP), DI
-	LEAQ        (DI)(AX*8), DI
-	MOVQ        dstRow+16(FP), R8
-	LEAQ        (R8)(R8*2), R9
-	VMOVUPS     (DX), X0
-	VINSERTF128 $0x01, (DX)(BX*2), Y0, Y0
-	VMOVUPS     (DX)(BX*1), X1
-	VINSERTF128 $0x01, (DX)(SI*1), Y1, Y1
+	MOVQ        AX, SI
+	ADDQ        $+8, SI
+	IMULQ       srcRow+24(FP), SI
+	ADDQ        src+8(FP), SI
+	LEAQ        (SI)(DX*8), SI
+	MOVQ        srcRow+24(FP), DI
+	LEAQ        (DI)(DI*2), R8
+	PREFETCHT0  (SI)
+	PREFETCHT0  (SI)(DI*1)
+	PREFETCHT0  (SI)(DI*2)
+	PREFETCHT0  (SI)(R8*1)
+	MOVQ        AX, SI
+	IMULQ       srcRow+24(FP), SI
+	ADDQ        src+8(FP), SI
+	LEAQ        (SI)(DX*8), SI
+	MOVQ        srcRow+24(FP), DI
+	LEAQ        (DI)(DI*2), R8
+	MOVQ        DX, R9
+	IMULQ       dstRow+16(FP), R9
+	ADDQ        dst+0(FP), R9
+	LEAQ        (R9)(AX*8), R9
+	MOVQ        dstRow+16(FP), R10
+	LEAQ        (R10)(R10*2), R11
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (SI)(DI*2), Y0, Y0
+	VMOVUPS     (SI)(DI*1), X1
+	VINSERTF128 $0x01, (SI)(R8*1), Y1, Y1
 	VPUNPCKLQDQ Y1, Y0, Y2
 	VPUNPCKHQDQ Y1, Y0, Y3
-	VMOVUPS     Y2, (DI)
-	VMOVUPS     Y3, (DI)(R8*1)
-	VMOVUPS     16(DX), X0
-	VINSERTF128 $0x01, 16(DX)(BX*2), Y0, Y0
-	VMOVUPS     16(DX)(BX*1), X1
-	VINSERTF128 $0x01, 16(DX)(SI*1), Y1, Y1
+	VMOVUPS     Y2, (R9)
+	VMOVUPS     Y3, (R9)(R10*1)
+	VMOVUPS     16(SI), X0
+	VINSERTF128 $0x01, 16(SI)(DI*2), Y0, Y0
+	VMOVUPS     16(SI)(DI*1), X1
+	VINSERTF128 $0x01, 16(SI)(R8*1), Y1, Y1
 	VPUNPCKLQDQ Y1, Y0, Y2
 	VPUNPCKHQDQ Y1, Y0, Y3
-	VMOVUPS     Y2, (DI)(R8*2)
-	VMOVUPS     Y3, (DI)(R9*1)
-	ADDQ        $+4, CX
-	CMPQ        CX, 8(SP)
+	VMOVUPS     Y2, (R9)(R10*2)
+	VMOVUPS     Y3, (R9)(R11*1)
+	ADDQ        $+4, DX
+	CMPQ        DX, BX
 	JLE         l3
-	CMPQ        CX, cols+40(FP)
+	CMPQ        DX, cols+40(FP)
 	JGE         l4
-	MOVQ        8(SP), CX
+	MOVQ        BX, DX
 	JMP         l3
 
 l4:
 	ADDQ $+4, AX
-	CMPQ AX, (SP)
+	CMPQ AX, CX
 	JLE  l1
 	CMPQ AX, rows+32(FP)
 	JGE  l2
-	MOVQ (SP), AX
+	MOVQ CX, AX
 	JMP  l1
 
 l2:
@@ -40931,7 +50489,7 @@ l2:
 	RET
 
 // func pick32AVX2(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·pick32AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
@@ -40948,13 +50506,14 @@ TEXT ·pick32AVX2(SB), NOSPLIT, $0-56
 	MOVQ         n+24(FP), DX
 
 l3:
-	VPERMD  (CX), Y0, Y2
-	VMOVUPS Y2, (AX)
-	ADDQ    $+32, AX
-	ADDQ    srcStep+16(FP), CX
-	DECQ    DX
-	JNE     l3
-	JMP     l1
+	PREFETCHT0 2048(CX)
+	VPERMD     (CX), Y0, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l3
+	JMP        l1
 
 l2:
 	CMPQ     vectors+32(FP), $+2
@@ -40965,15 +50524,16 @@ l2:
 	MOVQ     n+24(FP), DX
 
 l5:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l5
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l5
+	JMP        l1
 
 l4:
 	CMPQ     vectors+32(FP), $+3
@@ -40985,17 +50545,19 @@ l4:
 	MOVQ     n+24(FP), DX
 
 l7:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VPERMD    64(CX), Y0, Y1
-	VBLENDVPS Y4, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l7
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VPERMD     64(CX), Y0, Y1
+	VBLENDVPS  Y4, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l7
+	JMP        l1
 
 l6:
 	CMPQ     vectors+32(FP), $+4
@@ -41008,19 +50570,21 @@ l6:
 	MOVQ     n+24(FP), DX
 
 l9:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VPERMD    64(CX), Y0, Y1
-	VBLENDVPS Y4, Y1, Y2, Y2
-	VPERMD    96(CX), Y0, Y1
-	VBLENDVPS Y5, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l9
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VPERMD     64(CX), Y0, Y1
+	VBLENDVPS  Y4, Y1, Y2, Y2
+	VPERMD     96(CX), Y0, Y1
+	VBLENDVPS  Y5, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l9
+	JMP        l1
 
 l8:
 	CMPQ     vectors+32(FP), $+5
@@ -41034,21 +50598,24 @@ l8:
 	MOVQ     n+24(FP), DX
 
 l11:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VPERMD    64(CX), Y0, Y1
-	VBLENDVPS Y4, Y1, Y2, Y2
-	VPERMD    96(CX), Y0, Y1
-	VBLENDVPS Y5, Y1, Y2, Y2
-	VPERMD    128(CX), Y0, Y1
-	VBLENDVPS Y6, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l11
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VPERMD     64(CX), Y0, Y1
+	VBLENDVPS  Y4, Y1, Y2, Y2
+	VPERMD     96(CX), Y0, Y1
+	VBLENDVPS  Y5, Y1, Y2, Y2
+	VPERMD     128(CX), Y0, Y1
+	VBLENDVPS  Y6, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l11
+	JMP        l1
 
 l10:
 	VPCMPGTD c84<>+0(SB), Y0, Y3
@@ -41061,22 +50628,25 @@ l10:
 	MOVQ     n+24(FP), DX
 
 l12:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VPERMD    64(CX), Y0, Y1
-	VBLENDVPS Y4, Y1, Y2, Y2
-	VPERMD    96(CX), Y0, Y1
-	VBLENDVPS Y5, Y1, Y2, Y2
-	VPERMD    128(CX), Y0, Y1
-	VBLENDVPS Y6, Y1, Y2, Y2
-	VPERMD    160(CX), Y0, Y1
-	VBLENDVPS Y7, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l12
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VPERMD     64(CX), Y0, Y1
+	VBLENDVPS  Y4, Y1, Y2, Y2
+	VPERMD     96(CX), Y0, Y1
+	VBLENDVPS  Y5, Y1, Y2, Y2
+	VPERMD     128(CX), Y0, Y1
+	VBLENDVPS  Y6, Y1, Y2, Y2
+	VPERMD     160(CX), Y0, Y1
+	VBLENDVPS  Y7, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l12
 
 l1:
 	VZEROUPPER
@@ -41119,7 +50689,7 @@ DATA c88<>+24(SB)/8, $0x0000002700000027
 GLOBL c88<>(SB), RODATA|NOPTR, $32
 
 // func pick64AVX2(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·pick64AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
@@ -41136,13 +50706,14 @@ TEXT ·pick64AVX2(SB), NOSPLIT, $0-56
 	MOVQ         n+24(FP), DX
 
 l3:
-	VPERMD  (CX), Y0, Y2
-	VMOVUPS Y2, (AX)
-	ADDQ    $+32, AX
-	ADDQ    srcStep+16(FP), CX
-	DECQ    DX
-	JNE     l3
-	JMP     l1
+	PREFETCHT0 2048(CX)
+	VPERMD     (CX), Y0, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l3
+	JMP        l1
 
 l2:
 	CMPQ     vectors+32(FP), $+2
@@ -41153,15 +50724,16 @@ l2:
 	MOVQ     n+24(FP), DX
 
 l5:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l5
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l5
+	JMP        l1
 
 l4:
 	CMPQ     vectors+32(FP), $+3
@@ -41173,17 +50745,19 @@ l4:
 	MOVQ     n+24(FP), DX
 
 l7:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VPERMD    64(CX), Y0, Y1
-	VBLENDVPS Y4, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l7
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VPERMD     64(CX), Y0, Y1
+	VBLENDVPS  Y4, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l7
+	JMP        l1
 
 l6:
 	CMPQ     vectors+32(FP), $+4
@@ -41196,19 +50770,21 @@ l6:
 	MOVQ     n+24(FP), DX
 
 l9:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VPERMD    64(CX), Y0, Y1
-	VBLENDVPS Y4, Y1, Y2, Y2
-	VPERMD    96(CX), Y0, Y1
-	VBLENDVPS Y5, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l9
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VPERMD     64(CX), Y0, Y1
+	VBLENDVPS  Y4, Y1, Y2, Y2
+	VPERMD     96(CX), Y0, Y1
+	VBLENDVPS  Y5, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l9
+	JMP        l1
 
 l8:
 	CMPQ     vectors+32(FP), $+5
@@ -41222,21 +50798,24 @@ l8:
 	MOVQ     n+24(FP), DX
 
 l11:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VPERMD    64(CX), Y0, Y1
-	VBLENDVPS Y4, Y1, Y2, Y2
-	VPERMD    96(CX), Y0, Y1
-	VBLENDVPS Y5, Y1, Y2, Y2
-	VPERMD    128(CX), Y0, Y1
-	VBLENDVPS Y6, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l11
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VPERMD     64(CX), Y0, Y1
+	VBLENDVPS  Y4, Y1, Y2, Y2
+	VPERMD     96(CX), Y0, Y1
+	VBLENDVPS  Y5, Y1, Y2, Y2
+	VPERMD     128(CX), Y0, Y1
+	VBLENDVPS  Y6, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l11
+	JMP        l1
 
 l10:
 	VPCMPGTD c84<>+0(SB), Y0, Y3
@@ -41249,22 +50828,25 @@ l10:
 	MOVQ     n+24(FP), DX
 
 l12:
-	VPERMD    (CX), Y0, Y2
-	VPERMD    32(CX), Y0, Y1
-	VBLENDVPS Y3, Y1, Y2, Y2
-	VPERMD    64(CX), Y0, Y1
-	VBLENDVPS Y4, Y1, Y2, Y2
-	VPERMD    96(CX), Y0, Y1
-	VBLENDVPS Y5, Y1, Y2, Y2
-	VPERMD    128(CX), Y0, Y1
-	VBLENDVPS Y6, Y1, Y2, Y2
-	VPERMD    160(CX), Y0, Y1
-	VBLENDVPS Y7, Y1, Y2, Y2
-	VMOVUPS   Y2, (AX)
-	ADDQ      $+32, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l12
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	VPERMD     (CX), Y0, Y2
+	VPERMD     32(CX), Y0, Y1
+	VBLENDVPS  Y3, Y1, Y2, Y2
+	VPERMD     64(CX), Y0, Y1
+	VBLENDVPS  Y4, Y1, Y2, Y2
+	VPERMD     96(CX), Y0, Y1
+	VBLENDVPS  Y5, Y1, Y2, Y2
+	VPERMD     128(CX), Y0, Y1
+	VBLENDVPS  Y6, Y1, Y2, Y2
+	VPERMD     160(CX), Y0, Y1
+	VBLENDVPS  Y7, Y1, Y2, Y2
+	VMOVUPS    Y2, (AX)
+	ADDQ       $+32, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l12
 
 l1:
 	VZEROUPPER
@@ -41284,23 +50866,22 @@ GLOBL c90<>(SB), RODATA|NOPTR, $32
 
 // func convertInt8ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertInt8ToInt32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertInt8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVSXBD (CX)(DX*1), Y0
 	VMOVUPS   Y0, (AX)(DX*4)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41309,23 +50890,22 @@ l2:
 
 // func convertInt16ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertInt16ToInt32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertInt16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVSXWD (CX)(DX*2), Y0
 	VMOVUPS   Y0, (AX)(DX*4)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41334,23 +50914,22 @@ l2:
 
 // func convertUint8ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertUint8ToInt32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertUint8ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVZXBD (CX)(DX*1), Y0
 	VMOVUPS   Y0, (AX)(DX*4)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41359,13 +50938,12 @@ l2:
 
 // func convertUint8ToInt64AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertUint8ToInt64AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertUint8ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVZXBQ (CX)(DX*1), Y0
@@ -41373,11 +50951,11 @@ l1:
 	VPMOVZXBQ 4(CX)(DX*1), Y0
 	VMOVUPS   Y0, 32(AX)(DX*8)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41386,23 +50964,22 @@ l2:
 
 // func convertUint16ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertUint16ToInt32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertUint16ToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVZXWD (CX)(DX*2), Y0
 	VMOVUPS   Y0, (AX)(DX*4)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41411,13 +50988,12 @@ l2:
 
 // func convertUint32ToInt64AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertUint32ToInt64AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertUint32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVZXDQ (CX)(DX*4), Y0
@@ -41425,11 +51001,11 @@ l1:
 	VPMOVZXDQ 16(CX)(DX*4), Y0
 	VMOVUPS   Y0, 32(AX)(DX*8)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41438,13 +51014,12 @@ l2:
 
 // func convertInt32ToInt64AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertInt32ToInt64AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertInt32ToInt64AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVSXDQ (CX)(DX*4), Y0
@@ -41452,11 +51027,11 @@ l1:
 	VPMOVSXDQ 16(CX)(DX*4), Y0
 	VMOVUPS   Y0, 32(AX)(DX*8)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41465,23 +51040,22 @@ l2:
 
 // func convertInt32ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
-TEXT ·convertInt32ToFloat32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VCVTDQ2PS (CX)(DX*4), Y0
 	VMOVUPS   Y0, (AX)(DX*4)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41490,13 +51064,12 @@ l2:
 
 // func convertInt32ToFloat64AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
-TEXT ·convertInt32ToFloat64AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertInt32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VCVTDQ2PD (CX)(DX*4), Y0
@@ -41504,11 +51077,11 @@ l1:
 	VCVTDQ2PD 16(CX)(DX*4), Y0
 	VMOVUPS   Y0, 32(AX)(DX*8)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41517,23 +51090,22 @@ l2:
 
 // func convertFloat16ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, F16C
-TEXT ·convertFloat16ToFloat32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VCVTPH2PS (CX)(DX*2), Y0
 	VMOVUPS   Y0, (AX)(DX*4)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41542,13 +51114,12 @@ l2:
 
 // func convertFloat32ToFloat64AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
-TEXT ·convertFloat32ToFloat64AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VCVTPS2PD (CX)(DX*4), Y0
@@ -41556,11 +51127,11 @@ l1:
 	VCVTPS2PD 16(CX)(DX*4), Y0
 	VMOVUPS   Y0, 32(AX)(DX*8)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41569,13 +51140,12 @@ l2:
 
 // func convertFloat32ToComplex64AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertFloat32ToComplex64AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertFloat32ToComplex64AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVZXDQ (CX)(DX*4), Y0
@@ -41583,11 +51153,11 @@ l1:
 	VPMOVZXDQ 16(CX)(DX*4), Y0
 	VMOVUPS   Y0, 32(AX)(DX*8)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41596,13 +51166,12 @@ l2:
 
 // func convertFloat64ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
-TEXT ·convertFloat64ToFloat32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertFloat64ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VCVTPD2PSY (CX)(DX*8), X0
@@ -41610,11 +51179,11 @@ l1:
 	VCVTPD2PSY 32(CX)(DX*8), X0
 	VMOVUPS    X0, 16(AX)(DX*4)
 	ADDQ       $+8, DX
-	CMPQ       DX, (SP)
+	CMPQ       DX, BX
 	JLE        l1
 	CMPQ       DX, n+16(FP)
 	JGE        l2
-	MOVQ       (SP), DX
+	MOVQ       BX, DX
 	JMP        l1
 
 l2:
@@ -41623,24 +51192,23 @@ l2:
 
 // func convertBoolToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertBoolToInt32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertBoolToInt32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVZXBD (CX)(DX*1), Y0
 	VPMINUD   c29<>+0(SB), Y0, Y0
 	VMOVUPS   Y0, (AX)(DX*4)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41649,24 +51217,23 @@ l2:
 
 // func convertBFloat16ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertBFloat16ToFloat32AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VPMOVZXWD (CX)(DX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)(DX*4)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41675,13 +51242,12 @@ l2:
 
 // func convertInt32ToInt8AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
-TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
@@ -41691,11 +51257,11 @@ l1:
 	VPACKUSWB    X0, X0, X0
 	VMOVQ        X0, (AX)(DX*1)
 	ADDQ         $+8, DX
-	CMPQ         DX, (SP)
+	CMPQ         DX, BX
 	JLE          l1
 	CMPQ         DX, n+16(FP)
 	JGE          l2
-	MOVQ         (SP), DX
+	MOVQ         BX, DX
 	JMP          l1
 
 l2:
@@ -41710,13 +51276,12 @@ GLOBL c91<>(SB), RODATA|NOPTR, $32
 
 // func convertInt32ToInt16AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
-TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
@@ -41725,11 +51290,11 @@ l1:
 	VPACKUSDW    X1, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
 	ADDQ         $+8, DX
-	CMPQ         DX, (SP)
+	CMPQ         DX, BX
 	JLE          l1
 	CMPQ         DX, n+16(FP)
 	JGE          l2
-	MOVQ         (SP), DX
+	MOVQ         BX, DX
 	JMP          l1
 
 l2:
@@ -41744,13 +51309,12 @@ GLOBL c92<>(SB), RODATA|NOPTR, $32
 
 // func convertFloat32ToBoolAVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertFloat32ToBoolAVX2(SB), NOSPLIT, $8-24
+TEXT ·convertFloat32ToBoolAVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
@@ -41762,11 +51326,11 @@ l1:
 	VPACKUSWB    X0, X0, X0
 	VMOVQ        X0, (AX)(DX*1)
 	ADDQ         $+8, DX
-	CMPQ         DX, (SP)
+	CMPQ         DX, BX
 	JLE          l1
 	CMPQ         DX, n+16(FP)
 	JGE          l2
-	MOVQ         (SP), DX
+	MOVQ         BX, DX
 	JMP          l1
 
 l2:
@@ -41775,24 +51339,23 @@ l2:
 
 // func convertFloat32ToFloat16AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, F16C
-TEXT ·convertFloat32ToFloat16AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertFloat32ToFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VMOVUPS   (CX)(DX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVUPS   X0, (AX)(DX*2)
 	ADDQ      $+8, DX
-	CMPQ      DX, (SP)
+	CMPQ      DX, BX
 	JLE       l1
 	CMPQ      DX, n+16(FP)
 	JGE       l2
-	MOVQ      (SP), DX
+	MOVQ      BX, DX
 	JMP       l1
 
 l2:
@@ -41801,13 +51364,12 @@ l2:
 
 // func convertFloat32ToBFloat16AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
-TEXT ·convertFloat32ToBFloat16AVX2(SB), NOSPLIT, $8-24
+TEXT ·convertFloat32ToBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
 	MOVQ $+0, DX
 	MOVQ n+16(FP), BX
-	MOVQ BX, (SP)
-	SUBQ $+8, (SP)
+	SUBQ $+8, BX
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
@@ -41823,11 +51385,11 @@ l1:
 	VPACKUSDW    X3, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
 	ADDQ         $+8, DX
-	CMPQ         DX, (SP)
+	CMPQ         DX, BX
 	JLE          l1
 	CMPQ         DX, n+16(FP)
 	JGE          l2
-	MOVQ         (SP), DX
+	MOVQ         BX, DX
 	JMP          l1
 
 l2:

@@ -35,9 +35,18 @@ func installAVX512(s *Set) {
 	s.F32.Steps[Canberra].Tile = tileCanberraF32AVX512
 	s.F32.Steps[Power].Rows = 1
 	s.F32.Steps[Power].Tile = tilePowerF32AVX512
+	s.F32.Steps[Pull].Rows = 2
+	s.F32.Steps[Pull].Tile = tilePullF32AVX512
+	s.F32.Steps[PullSign].Rows = 2
+	s.F32.Steps[PullSign].Tile = tilePullSignF32AVX512
+	s.F32.Steps[PullMax].Rows = 1
+	s.F32.Steps[PullMax].Tile = tilePullMaxF32AVX512
+	s.F32.Steps[PullPower].Rows = 1
+	s.F32.Steps[PullPower].Tile = tilePullPowerF32AVX512
 	s.F32.Maps[Subtract] = mapSubtractF32AVX512
 	s.F32.Maps[Multiply] = mapMultiplyF32AVX512
 	s.F32.Maps[Divide] = mapDivideF32AVX512
+	s.F32.Maps[Ratio] = mapRatioF32AVX512
 	s.F32.Maps[Shift] = mapShiftF32AVX512
 	s.F32.Maps[Scale] = mapScaleF32AVX512
 	s.F32.Maps[Fraction] = mapFractionF32AVX512
@@ -82,9 +91,18 @@ func installAVX512(s *Set) {
 	s.F64.Steps[Power].Tile = tilePowerF64AVX512
 	s.F64.Steps[Entropy].Rows = 1
 	s.F64.Steps[Entropy].Tile = tileEntropyF64AVX512
+	s.F64.Steps[Pull].Rows = 2
+	s.F64.Steps[Pull].Tile = tilePullF64AVX512
+	s.F64.Steps[PullSign].Rows = 2
+	s.F64.Steps[PullSign].Tile = tilePullSignF64AVX512
+	s.F64.Steps[PullMax].Rows = 1
+	s.F64.Steps[PullMax].Tile = tilePullMaxF64AVX512
+	s.F64.Steps[PullPower].Rows = 1
+	s.F64.Steps[PullPower].Tile = tilePullPowerF64AVX512
 	s.F64.Maps[Subtract] = mapSubtractF64AVX512
 	s.F64.Maps[Multiply] = mapMultiplyF64AVX512
 	s.F64.Maps[Divide] = mapDivideF64AVX512
+	s.F64.Maps[Ratio] = mapRatioF64AVX512
 	s.F64.Maps[Shift] = mapShiftF64AVX512
 	s.F64.Maps[Scale] = mapScaleF64AVX512
 	s.F64.Maps[Fraction] = mapFractionF64AVX512
@@ -121,7 +139,9 @@ func installAVX512(s *Set) {
 	s.Tally = tallyAVX512
 	s.Fields = fieldsAVX512
 	s.Compress[2] = compress32AVX512
+	s.Expand[2] = expand32AVX512
 	s.Compress[3] = compress64AVX512
+	s.Expand[3] = expand64AVX512
 	s.Pick[2] = pick32AVX512
 	s.Pick[3] = pick64AVX512
 }
@@ -143,9 +163,14 @@ func tileWeightedAbsSumF32AVX512(b Block)
 func tileUnequalF32AVX512(b Block)
 func tileCanberraF32AVX512(b Block)
 func tilePowerF32AVX512(b Block)
+func tilePullF32AVX512(b Block)
+func tilePullSignF32AVX512(b Block)
+func tilePullMaxF32AVX512(b Block)
+func tilePullPowerF32AVX512(b Block)
 func mapSubtractF32AVX512(s Sheet)
 func mapMultiplyF32AVX512(s Sheet)
 func mapDivideF32AVX512(s Sheet)
+func mapRatioF32AVX512(s Sheet)
 func mapShiftF32AVX512(s Sheet)
 func mapScaleF32AVX512(s Sheet)
 func mapFractionF32AVX512(s Sheet)
@@ -176,9 +201,14 @@ func tileUnequalF64AVX512(b Block)
 func tileCanberraF64AVX512(b Block)
 func tilePowerF64AVX512(b Block)
 func tileEntropyF64AVX512(b Block)
+func tilePullF64AVX512(b Block)
+func tilePullSignF64AVX512(b Block)
+func tilePullMaxF64AVX512(b Block)
+func tilePullPowerF64AVX512(b Block)
 func mapSubtractF64AVX512(s Sheet)
 func mapMultiplyF64AVX512(s Sheet)
 func mapDivideF64AVX512(s Sheet)
+func mapRatioF64AVX512(s Sheet)
 func mapShiftF64AVX512(s Sheet)
 func mapScaleF64AVX512(s Sheet)
 func mapFractionF64AVX512(s Sheet)
@@ -207,7 +237,9 @@ func bits128AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (cou
 func onesAVX512(src *uint64, words int) int
 func tallyAVX512(counters *uint8, src *uint64, words, rows int)
 func fieldsAVX512(dst unsafe.Pointer, src *uint64, width, groups int)
-func compress32AVX512(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
-func compress64AVX512(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func compress32AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func expand32AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func compress64AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func expand64AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func pick32AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 func pick64AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)

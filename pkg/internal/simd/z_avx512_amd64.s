@@ -3,8 +3,8 @@
 #include "textflag.h"
 
 // func tileProductF32AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileProductF32AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·tileProductF32AVX512(SB), NOSPLIT, $40-160
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -476,96 +476,141 @@ l2:
 	JLT  l21
 
 l22:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+64
-	JLT  l23
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+64
+	JLT    l23
 
 l24:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l25
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l25:
-	VMOVUPS      (R9), Z24
-	VMOVUPS      64(R9), Z25
-	VMOVUPS      128(R9), Z26
-	VMOVUPS      192(R9), Z27
-	VBROADCASTSS (BX), Z28
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l26:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DI), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (BX)(SI*1), Z28
+	VBROADCASTSS (DI)(R8*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (BX)(SI*2), Z28
+	VBROADCASTSS (DI)(R8*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (BX)(DI*1), Z28
+	VBROADCASTSS (DI)(R9*1), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R8), Z28
+	VBROADCASTSS (R10), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R8)(SI*1), Z28
+	VBROADCASTSS (R10)(R8*1), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l25
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l26
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l26
+	JEQ          l27
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l27
+	JEQ          l28
 	VMOVUPS      (BX), Z24
 	VADDPS       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -615,11 +660,11 @@ l25:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VADDPS       Z24, Z23, Z23
 
-l27:
+l28:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l28
+	JEQ     l29
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -645,8 +690,8 @@ l27:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l28:
-l26:
+l29:
+l27:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -679,9 +724,9 @@ l26:
 
 l23:
 	CMPQ   DX, $+0
-	JEQ    l29
+	JEQ    l30
 	CMPQ   DX, $+16
-	JGT    l31
+	JGT    l32
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -695,7 +740,7 @@ l23:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l32:
+l33:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (DX), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -713,17 +758,17 @@ l32:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l33
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l33
+	JEQ          l34
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l35
 	VMOVUPS.Z    (AX), K1, Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -737,11 +782,11 @@ l32:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l34:
+l35:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l35
+	JEQ     l36
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -749,19 +794,19 @@ l34:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l35:
-l33:
+l36:
+l34:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l31:
+l32:
 	CMPQ   DX, $+32
-	JGT    l36
+	JGT    l37
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -781,7 +826,7 @@ l31:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l37:
+l38:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (DX), Z14
@@ -806,17 +851,17 @@ l37:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l37
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
+	JEQ          l39
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l40
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -842,11 +887,11 @@ l37:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l39:
+l40:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l41
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -860,8 +905,8 @@ l39:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l40:
-l38:
+l41:
+l39:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -874,11 +919,11 @@ l38:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l36:
+l37:
 	CMPQ   DX, $+48
-	JGT    l41
+	JGT    l42
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -904,7 +949,7 @@ l36:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l42:
+l43:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -936,17 +981,17 @@ l42:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l42
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l43
+	JEQ          l44
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l44
+	JEQ          l45
 	VMOVUPS      (AX), Z18
 	VADDPS       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -984,11 +1029,11 @@ l42:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VADDPS       Z18, Z17, Z17
 
-l44:
+l45:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l45
+	JEQ     l46
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1008,8 +1053,8 @@ l44:
 	VSQRTPS Z16, Z16
 	VSQRTPS Z17, Z17
 
-l45:
-l43:
+l46:
+l44:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -1028,9 +1073,9 @@ l43:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l41:
+l42:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1062,7 +1107,7 @@ l41:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l46:
+l47:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -1101,17 +1146,17 @@ l46:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (AX), Z24
 	VADDPS       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -1161,11 +1206,11 @@ l46:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VADDPS       Z24, Z23, Z23
 
-l48:
+l49:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l50
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1191,8 +1236,8 @@ l48:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l49:
-l47:
+l50:
+l48:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1218,8 +1263,8 @@ l47:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
+l31:
 l30:
-l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1232,16 +1277,16 @@ l29:
 
 l21:
 	CMPQ 24(SP), $+5
-	JLT  l50
+	JLT  l51
 
-l51:
+l52:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l52
+	JLT  l53
 
-l53:
+l54:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1271,7 +1316,7 @@ l53:
 	MOVQ    b_AStep+88(FP), R11
 	PCALIGN $0x20
 
-l54:
+l55:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
 	VMOVUPS      128(R9), Z22
@@ -1305,17 +1350,17 @@ l54:
 	ADDQ         R11, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R10
-	JNE          l54
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
+	JEQ          l56
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      (BX), Z20
 	VADDPS       Z20, Z0, Z0
 	VMOVUPS      64(BX), Z20
@@ -1357,11 +1402,11 @@ l54:
 	VMOVUPS      192(R8), Z20
 	VADDPS       Z20, Z19, Z19
 
-l56:
+l57:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l57
+	JEQ     l58
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1383,8 +1428,8 @@ l56:
 	VSQRTPS Z18, Z18
 	VSQRTPS Z19, Z19
 
-l57:
-l55:
+l58:
+l56:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1409,13 +1454,13 @@ l55:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l53
+	JGE     l54
 
-l52:
+l53:
 	CMPQ   DX, $+0
-	JEQ    l58
+	JEQ    l59
 	CMPQ   DX, $+16
-	JGT    l60
+	JGT    l61
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1428,7 +1473,7 @@ l52:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l61:
+l62:
 	VMOVUPS.Z    (AX), K1, Z5
 	VBROADCASTSS (DX), Z6
 	VFMADD231PS  Z5, Z6, Z0
@@ -1444,17 +1489,17 @@ l61:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
+	JEQ          l63
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS.Z    (AX), K1, Z5
 	VADDPS       Z5, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z5
@@ -1466,29 +1511,29 @@ l61:
 	VMOVUPS.Z    (BX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l63:
+l64:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l64
+	JEQ     l65
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l64:
-l62:
+l65:
+l63:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
-	JMP     l59
+	JMP     l60
 
-l60:
+l61:
 	CMPQ   DX, $+32
-	JGT    l65
+	JGT    l66
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1506,7 +1551,7 @@ l60:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l66:
+l67:
 	VMOVUPS      (AX), Z10
 	VMOVUPS.Z    64(AX), K1, Z11
 	VBROADCASTSS (DX), Z12
@@ -1528,17 +1573,17 @@ l66:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l66
+	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l67
+	JEQ          l68
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      (AX), Z10
 	VADDPS       Z10, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z10
@@ -1560,11 +1605,11 @@ l66:
 	VMOVUPS.Z    64(BX), K1, Z10
 	VADDPS       Z10, Z9, Z9
 
-l68:
+l69:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l69
+	JEQ     l70
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1576,8 +1621,8 @@ l68:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l69:
-l67:
+l70:
+l68:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -1588,11 +1633,11 @@ l67:
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
-	JMP     l59
+	JMP     l60
 
-l65:
+l66:
 	CMPQ   DX, $+48
-	JGT    l70
+	JGT    l71
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1615,7 +1660,7 @@ l65:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l71:
+l72:
 	VMOVUPS      (AX), Z15
 	VMOVUPS      64(AX), Z16
 	VMOVUPS.Z    128(AX), K1, Z17
@@ -1643,17 +1688,17 @@ l71:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPS      (AX), Z15
 	VADDPS       Z15, Z0, Z0
 	VMOVUPS      64(AX), Z15
@@ -1685,11 +1730,11 @@ l71:
 	VMOVUPS.Z    128(BX), K1, Z15
 	VADDPS       Z15, Z14, Z14
 
-l73:
+l74:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l74
+	JEQ     l75
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1706,8 +1751,8 @@ l73:
 	VSQRTPS Z13, Z13
 	VSQRTPS Z14, Z14
 
-l74:
-l72:
+l75:
+l73:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -1723,9 +1768,9 @@ l72:
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
-	JMP     l59
+	JMP     l60
 
-l70:
+l71:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1753,7 +1798,7 @@ l70:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l75:
+l76:
 	VMOVUPS      (AX), Z20
 	VMOVUPS      64(AX), Z21
 	VMOVUPS      128(AX), Z22
@@ -1787,17 +1832,17 @@ l75:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l75
+	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l76
+	JEQ          l77
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l77
+	JEQ          l78
 	VMOVUPS      (AX), Z20
 	VADDPS       Z20, Z0, Z0
 	VMOVUPS      64(AX), Z20
@@ -1839,11 +1884,11 @@ l75:
 	VMOVUPS.Z    192(BX), K1, Z20
 	VADDPS       Z20, Z19, Z19
 
-l77:
+l78:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l78
+	JEQ     l79
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1865,8 +1910,8 @@ l77:
 	VSQRTPS Z18, Z18
 	VSQRTPS Z19, Z19
 
-l78:
-l76:
+l79:
+l77:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1888,8 +1933,8 @@ l76:
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 	VMOVUPS Z19, K1, 192(BX)
 
+l60:
 l59:
-l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1898,20 +1943,20 @@ l58:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+5, 24(SP)
 	CMPQ   24(SP), $+5
-	JGE    l51
+	JGE    l52
 
-l50:
+l51:
 	CMPQ 24(SP), $+4
-	JLT  l79
+	JLT  l80
 
-l80:
+l81:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l81
+	JLT  l82
 
-l82:
+l83:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1936,7 +1981,7 @@ l82:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l83:
+l84:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -1964,16 +2009,16 @@ l83:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l83
+	JNE          l84
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l84
+	JEQ          l85
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l85
+	JEQ          l86
 	VMOVUPS      (BX), Z16
 	VADDPS       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -2007,11 +2052,11 @@ l83:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VADDPS       Z16, Z15, Z15
 
-l85:
+l86:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l86
+	JEQ     l87
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2029,8 +2074,8 @@ l85:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l86:
-l84:
+l87:
+l85:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2051,13 +2096,13 @@ l84:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l82
+	JGE     l83
 
-l81:
+l82:
 	CMPQ   DX, $+0
-	JEQ    l87
+	JEQ    l88
 	CMPQ   DX, $+16
-	JGT    l89
+	JGT    l90
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2068,7 +2113,7 @@ l81:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l90:
+l91:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -2081,16 +2126,16 @@ l90:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l90
+	JNE          l91
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l91
+	JEQ          l92
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l92
+	JEQ          l93
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -2100,27 +2145,27 @@ l90:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l92:
+l93:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l93
+	JEQ     l94
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l93:
-l91:
+l94:
+l92:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l88
+	JMP     l89
 
-l89:
+l90:
 	CMPQ   DX, $+32
-	JGT    l94
+	JGT    l95
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2135,7 +2180,7 @@ l89:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l95:
+l96:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -2153,16 +2198,16 @@ l95:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l95
+	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l96
+	JEQ          l97
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -2180,11 +2225,11 @@ l95:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l97:
+l98:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l98
+	JEQ     l99
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2194,8 +2239,8 @@ l97:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l98:
-l96:
+l99:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -2204,11 +2249,11 @@ l96:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l88
+	JMP     l89
 
-l94:
+l95:
 	CMPQ   DX, $+48
-	JGT    l99
+	JGT    l100
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2227,7 +2272,7 @@ l94:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l100:
+l101:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -2250,16 +2295,16 @@ l100:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -2285,11 +2330,11 @@ l100:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2303,8 +2348,8 @@ l102:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -2317,9 +2362,9 @@ l101:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l88
+	JMP     l89
 
-l99:
+l100:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2342,7 +2387,7 @@ l99:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l104:
+l105:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -2370,16 +2415,16 @@ l104:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l104
+	JNE          l105
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l105
+	JEQ          l106
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l106
+	JEQ          l107
 	VMOVUPS      (AX), Z16
 	VADDPS       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -2413,11 +2458,11 @@ l104:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VADDPS       Z16, Z15, Z15
 
-l106:
+l107:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l107
+	JEQ     l108
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2435,8 +2480,8 @@ l106:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l107:
-l105:
+l108:
+l106:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2454,8 +2499,8 @@ l105:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
+l89:
 l88:
-l87:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -2464,20 +2509,20 @@ l87:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l80
+	JGE    l81
 
-l79:
+l80:
 	CMPQ 24(SP), $+3
-	JLT  l108
+	JLT  l109
 
-l109:
+l110:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l110
+	JLT  l111
 
-l111:
+l112:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2497,7 +2542,7 @@ l111:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l112:
+l113:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
 	VMOVUPS      128(DI), Z14
@@ -2520,15 +2565,15 @@ l112:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l112
+	JNE          l113
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l113
+	JEQ          l114
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l114
+	JEQ          l115
 	VMOVUPS      (BX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS      64(BX), Z12
@@ -2554,11 +2599,11 @@ l112:
 	VMOVUPS      192(BX)(SI*2), Z12
 	VADDPS       Z12, Z11, Z11
 
-l114:
+l115:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l115
+	JEQ     l116
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2572,8 +2617,8 @@ l114:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l115:
-l113:
+l116:
+l114:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2590,13 +2635,13 @@ l113:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l111
+	JGE     l112
 
-l110:
+l111:
 	CMPQ   DX, $+0
-	JEQ    l116
+	JEQ    l117
 	CMPQ   DX, $+16
-	JGT    l118
+	JGT    l119
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2605,7 +2650,7 @@ l110:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l119:
+l120:
 	VMOVUPS.Z    (AX), K1, Z3
 	VBROADCASTSS (DX), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -2616,15 +2661,15 @@ l119:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l119
+	JNE          l120
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l120
+	JEQ          l121
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l121
+	JEQ          l122
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z3
@@ -2632,25 +2677,25 @@ l119:
 	VMOVUPS.Z    (AX)(CX*2), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l121:
+l122:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l122
+	JEQ     l123
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l122:
-l120:
+l123:
+l121:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
-	JMP     l117
+	JMP     l118
 
-l118:
+l119:
 	CMPQ   DX, $+32
-	JGT    l123
+	JGT    l124
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2662,7 +2707,7 @@ l118:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l124:
+l125:
 	VMOVUPS      (AX), Z6
 	VMOVUPS.Z    64(AX), K1, Z7
 	VBROADCASTSS (DX), Z8
@@ -2677,15 +2722,15 @@ l124:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l124
+	JNE          l125
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l125
+	JEQ          l126
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l126
+	JEQ          l127
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z6
@@ -2699,11 +2744,11 @@ l124:
 	VMOVUPS.Z    64(AX)(CX*2), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l126:
+l127:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l127
+	JEQ     l128
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2711,19 +2756,19 @@ l126:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l127:
-l125:
+l128:
+l126:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
-	JMP     l117
+	JMP     l118
 
-l123:
+l124:
 	CMPQ   DX, $+48
-	JGT    l128
+	JGT    l129
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2738,7 +2783,7 @@ l123:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l129:
+l130:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS.Z    128(AX), K1, Z11
@@ -2757,15 +2802,15 @@ l129:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l129
+	JNE          l130
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l130
+	JEQ          l131
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l131
+	JEQ          l132
 	VMOVUPS      (AX), Z9
 	VADDPS       Z9, Z0, Z0
 	VMOVUPS      64(AX), Z9
@@ -2785,11 +2830,11 @@ l129:
 	VMOVUPS.Z    128(AX)(CX*2), K1, Z9
 	VADDPS       Z9, Z8, Z8
 
-l131:
+l132:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l132
+	JEQ     l133
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2800,8 +2845,8 @@ l131:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l132:
-l130:
+l133:
+l131:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -2811,9 +2856,9 @@ l130:
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
-	JMP     l117
+	JMP     l118
 
-l128:
+l129:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2831,7 +2876,7 @@ l128:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l133:
+l134:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS      128(AX), Z14
@@ -2854,15 +2899,15 @@ l133:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l133
+	JNE          l134
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l134
+	JEQ          l135
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l135
+	JEQ          l136
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -2888,11 +2933,11 @@ l133:
 	VMOVUPS.Z    192(AX)(CX*2), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l135:
+l136:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l136
+	JEQ     l137
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2906,8 +2951,8 @@ l135:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l136:
-l134:
+l137:
+l135:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2921,8 +2966,8 @@ l134:
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 
+l118:
 l117:
-l116:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 8(SP)
@@ -2931,20 +2976,20 @@ l116:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+3, 24(SP)
 	CMPQ   24(SP), $+3
-	JGE    l109
+	JGE    l110
 
-l108:
+l109:
 	CMPQ 24(SP), $+2
-	JLT  l137
+	JLT  l138
 
-l138:
+l139:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l139
+	JLT  l140
 
-l140:
+l141:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2960,7 +3005,7 @@ l140:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l141:
+l142:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -2978,15 +3023,15 @@ l141:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l141
+	JNE          l142
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l142
+	JEQ          l143
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l143
+	JEQ          l144
 	VMOVUPS      (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -3004,11 +3049,11 @@ l141:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPS       Z8, Z7, Z7
 
-l143:
+l144:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l144
+	JEQ     l145
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -3018,8 +3063,8 @@ l143:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l144:
-l142:
+l145:
+l143:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -3032,13 +3077,13 @@ l142:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l140
+	JGE     l141
 
-l139:
+l140:
 	CMPQ   DX, $+0
-	JEQ    l145
+	JEQ    l146
 	CMPQ   DX, $+16
-	JGT    l147
+	JGT    l148
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
@@ -3046,7 +3091,7 @@ l139:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l148:
+l149:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -3055,37 +3100,37 @@ l148:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l148
+	JNE          l149
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l149
+	JEQ          l150
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l150
+	JEQ          l151
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l150:
+l151:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l151
+	JEQ     l152
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l151:
-l149:
+l152:
+l150:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l146
+	JMP     l147
 
-l147:
+l148:
 	CMPQ   DX, $+32
-	JGT    l152
+	JGT    l153
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3095,7 +3140,7 @@ l147:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l153:
+l154:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -3107,15 +3152,15 @@ l153:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l153
+	JNE          l154
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l154
+	JEQ          l155
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l155
+	JEQ          l156
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -3125,27 +3170,27 @@ l153:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l155:
+l156:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l156
+	JEQ     l157
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l156:
-l154:
+l157:
+l155:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l146
+	JMP     l147
 
-l152:
+l153:
 	CMPQ   DX, $+48
-	JGT    l157
+	JGT    l158
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3157,7 +3202,7 @@ l152:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l158:
+l159:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -3172,15 +3217,15 @@ l158:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l158
+	JNE          l159
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l159
+	JEQ          l160
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l160
+	JEQ          l161
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -3194,11 +3239,11 @@ l158:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l160:
+l161:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l161
+	JEQ     l162
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -3206,17 +3251,17 @@ l160:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l161:
-l159:
+l162:
+l160:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l146
+	JMP     l147
 
-l157:
+l158:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3230,7 +3275,7 @@ l157:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l162:
+l163:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -3248,15 +3293,15 @@ l162:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l162
+	JNE          l163
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l163
+	JEQ          l164
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l164
+	JEQ          l165
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -3274,11 +3319,11 @@ l162:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l164:
+l165:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l165
+	JEQ     l166
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -3288,8 +3333,8 @@ l164:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l165:
-l163:
+l166:
+l164:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3299,8 +3344,8 @@ l163:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
+l147:
 l146:
-l145:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -3309,20 +3354,20 @@ l145:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l138
+	JGE    l139
 
-l137:
+l138:
 	CMPQ 24(SP), $+1
-	JLT  l166
+	JLT  l167
 
-l167:
+l168:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l168
+	JLT  l169
 
-l169:
+l170:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -3333,7 +3378,7 @@ l169:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l170:
+l171:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -3346,14 +3391,14 @@ l170:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l170
+	JNE          l171
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l171
+	JEQ          l172
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l172
+	JEQ          l173
 	VMOVUPS      (BX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -3363,18 +3408,18 @@ l170:
 	VMOVUPS      192(BX), Z4
 	VADDPS       Z4, Z3, Z3
 
-l172:
+l173:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l173
+	JEQ     l174
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l173:
-l171:
+l174:
+l172:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -3383,58 +3428,58 @@ l171:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l169
+	JGE     l170
 
-l168:
+l169:
 	CMPQ   DX, $+0
-	JEQ    l174
+	JEQ    l175
 	CMPQ   DX, $+16
-	JGT    l176
+	JGT    l177
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l177:
+l178:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VFMADD231PS  Z1, Z2, Z0
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l177
+	JNE          l178
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l178
+	JEQ          l179
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l179
+	JEQ          l180
 	VMOVUPS.Z    (AX), K1, Z1
 	VADDPS       Z1, Z0, Z0
 
-l179:
+l180:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l180
+	JEQ     l181
 	VSQRTPS Z0, Z0
 
-l180:
-l178:
+l181:
+l179:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l175
+	JMP     l176
 
-l176:
+l177:
 	CMPQ   DX, $+32
-	JGT    l181
+	JGT    l182
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l182:
+l183:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -3443,36 +3488,36 @@ l182:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l182
+	JNE          l183
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l183
+	JEQ          l184
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l184
+	JEQ          l185
 	VMOVUPS      (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l184:
+l185:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l185
+	JEQ     l186
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l185:
-l183:
+l186:
+l184:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l175
+	JMP     l176
 
-l181:
+l182:
 	CMPQ   DX, $+48
-	JGT    l186
+	JGT    l187
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3480,7 +3525,7 @@ l181:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l187:
+l188:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -3491,14 +3536,14 @@ l187:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l187
+	JNE          l188
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l188
+	JEQ          l189
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l189
+	JEQ          l190
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -3506,23 +3551,23 @@ l187:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l189:
+l190:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l190
+	JEQ     l191
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l190:
-l188:
+l191:
+l189:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l175
+	JMP     l176
 
-l186:
+l187:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -3531,7 +3576,7 @@ l186:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l191:
+l192:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -3544,14 +3589,14 @@ l191:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l191
+	JNE          l192
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l192
+	JEQ          l193
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l193
+	JEQ          l194
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -3561,34 +3606,34 @@ l191:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l193:
+l194:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l194
+	JEQ     l195
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l194:
-l192:
+l195:
+l193:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
+l176:
 l175:
-l174:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l167
+	JGE  l168
 
-l166:
+l167:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -3612,7 +3657,7 @@ GLOBL c0<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotProductF32AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotProductF32AVX512(SB), NOSPLIT, $48-160
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -3637,95 +3682,367 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+32
-	JLT    l5
-
-l6:
-	VMOVUPS     (R8), Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z8
-	VFMADD231PS Z9, Z8, Z0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z8
-	VFMADD231PS Z9, Z8, Z1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z8
-	VFMADD231PS Z9, Z8, Z2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z8
-	VFMADD231PS Z9, Z8, Z3
-	VMOVUPS     64(R8), Z9
-	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z8
-	VFMADD231PS Z9, Z8, Z4
-	PREFETCHT0  2112(BX)(SI*1)
-	VMOVUPS     64(BX)(SI*1), Z8
-	VFMADD231PS Z9, Z8, Z5
-	PREFETCHT0  2112(BX)(SI*2)
-	VMOVUPS     64(BX)(SI*2), Z8
-	VFMADD231PS Z9, Z8, Z6
-	PREFETCHT0  2112(BX)(DI*1)
-	VMOVUPS     64(BX)(DI*1), Z8
-	VFMADD231PS Z9, Z8, Z7
-	ADDQ        $+128, BX
-	ADDQ        $+128, R8
-	SUBQ        $+32, R9
-	CMPQ        R9, $+32
-	JGE         l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
-	CMPQ        R9, $+16
-	JLT         l7
-	VMOVUPS     (R8), Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z8
-	VFMADD231PS Z9, Z8, Z0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z8
-	VFMADD231PS Z9, Z8, Z1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z8
-	VFMADD231PS Z9, Z8, Z2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z8
-	VFMADD231PS Z9, Z8, Z3
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+16, R9
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+32
+	JLT    l6
 
 l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS.Z   (R8), K1, Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS.Z   (BX), K1, Z8
-	VFMADD231PS Z9, Z8, Z4
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS.Z   (BX)(SI*1), K1, Z8
-	VFMADD231PS Z9, Z8, Z5
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS.Z   (BX)(SI*2), K1, Z8
-	VFMADD231PS Z9, Z8, Z6
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS.Z   (BX)(DI*1), K1, Z8
-	VFMADD231PS Z9, Z8, Z7
+	VMOVUPS     (DI), Z17
+	VMOVUPS     (DI)(R8*1), Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z16
+	VFMADD231PS Z17, Z16, Z0
+	VFMADD231PS Z18, Z16, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z16
+	VFMADD231PS Z17, Z16, Z1
+	VFMADD231PS Z18, Z16, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z16
+	VFMADD231PS Z17, Z16, Z2
+	VFMADD231PS Z18, Z16, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z16
+	VFMADD231PS Z17, Z16, Z3
+	VFMADD231PS Z18, Z16, Z7
+	VMOVUPS     64(DI), Z17
+	VMOVUPS     64(DI)(R8*1), Z18
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z16
+	VFMADD231PS Z17, Z16, Z8
+	VFMADD231PS Z18, Z16, Z12
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z16
+	VFMADD231PS Z17, Z16, Z9
+	VFMADD231PS Z18, Z16, Z13
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z16
+	VFMADD231PS Z17, Z16, Z10
+	VFMADD231PS Z18, Z16, Z14
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z16
+	VFMADD231PS Z17, Z16, Z11
+	VFMADD231PS Z18, Z16, Z15
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+32, R9
+	CMPQ        R9, $+32
+	JGE         l7
+
+l6:
+	CMPQ        R9, $+16
+	JLT         l8
+	VMOVUPS     (DI), Z17
+	VMOVUPS     (DI)(R8*1), Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z16
+	VFMADD231PS Z17, Z16, Z0
+	VFMADD231PS Z18, Z16, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z16
+	VFMADD231PS Z17, Z16, Z1
+	VFMADD231PS Z18, Z16, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z16
+	VFMADD231PS Z17, Z16, Z2
+	VFMADD231PS Z18, Z16, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z16
+	VFMADD231PS Z17, Z16, Z3
+	VFMADD231PS Z18, Z16, Z7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R9
 
 l8:
+	CMPQ        R9, $+0
+	JEQ         l9
+	VMOVUPS.Z   (DI), K1, Z17
+	VMOVUPS.Z   (DI)(R8*1), K1, Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z16
+	VFMADD231PS Z17, Z16, Z8
+	VFMADD231PS Z18, Z16, Z12
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS.Z   (DX)(BX*1), K1, Z16
+	VFMADD231PS Z17, Z16, Z9
+	VFMADD231PS Z18, Z16, Z13
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS.Z   (DX)(BX*2), K1, Z16
+	VFMADD231PS Z17, Z16, Z10
+	VFMADD231PS Z18, Z16, Z14
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS.Z   (DX)(SI*1), K1, Z16
+	VFMADD231PS Z17, Z16, Z11
+	VFMADD231PS Z18, Z16, Z15
+
+l9:
+	VADDPS        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VADDPS        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VADDPS        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VADDPS        X16, X0, X0
+	VMOVSHDUP     X0, X16
+	VADDPS        X16, X0, X0
+	VADDPS        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VADDPS        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VADDPS        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VADDPS        X16, X1, X1
+	VMOVSHDUP     X1, X16
+	VADDPS        X16, X1, X1
+	VADDPS        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VADDPS        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VADDPS        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VADDPS        X16, X2, X2
+	VMOVSHDUP     X2, X16
+	VADDPS        X16, X2, X2
+	VADDPS        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VADDPS        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VADDPS        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VADDPS        X16, X3, X3
+	VMOVSHDUP     X3, X16
+	VADDPS        X16, X3, X3
+	VADDPS        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VADDPS        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VADDPS        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VADDPS        X16, X4, X4
+	VMOVSHDUP     X4, X16
+	VADDPS        X16, X4, X4
+	VADDPS        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VADDPS        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VADDPS        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VADDPS        X16, X5, X5
+	VMOVSHDUP     X5, X16
+	VADDPS        X16, X5, X5
+	VADDPS        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VADDPS        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VADDPS        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VADDPS        X16, X6, X6
+	VMOVSHDUP     X6, X16
+	VADDPS        X16, X6, X6
+	VADDPS        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VADDPS        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VADDPS        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VADDPS        X16, X7, X7
+	VMOVSHDUP     X7, X16
+	VADDPS        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSS        (DX), X19
+	VADDPS        X19, X0, X0
+	VMOVSS        (DX)(BX*1), X19
+	VADDPS        X19, X1, X1
+	VMOVSS        (DX)(BX*2), X19
+	VADDPS        X19, X2, X2
+	VMOVSS        (DX)(SI*1), X19
+	VADDPS        X19, X3, X3
+
+l11:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l12
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+
+l12:
+l10:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+152(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l14
+	VMOVSS (DX), X19
+	VADDPS X19, X4, X4
+	VMOVSS (DX)(BX*1), X19
+	VADDPS X19, X5, X5
+	VMOVSS (DX)(BX*2), X19
+	VADDPS X19, X6, X6
+	VMOVSS (DX)(SI*1), X19
+	VADDPS X19, X7, X7
+
+l14:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l15
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+
+l15:
+l13:
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(BX*1)
+	VMOVSS X6, (DX)(BX*2)
+	VMOVSS X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+32
+	JLT    l18
+
+l19:
+	VMOVUPS     (DI), Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z8
+	VFMADD231PS Z9, Z8, Z0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z8
+	VFMADD231PS Z9, Z8, Z1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z8
+	VFMADD231PS Z9, Z8, Z2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z8
+	VFMADD231PS Z9, Z8, Z3
+	VMOVUPS     64(DI), Z9
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z8
+	VFMADD231PS Z9, Z8, Z4
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z8
+	VFMADD231PS Z9, Z8, Z5
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z8
+	VFMADD231PS Z9, Z8, Z6
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z8
+	VFMADD231PS Z9, Z8, Z7
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         l19
+
+l18:
+	CMPQ        R8, $+16
+	JLT         l20
+	VMOVUPS     (DI), Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z8
+	VFMADD231PS Z9, Z8, Z0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z8
+	VFMADD231PS Z9, Z8, Z1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z8
+	VFMADD231PS Z9, Z8, Z2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z8
+	VFMADD231PS Z9, Z8, Z3
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R8
+
+l20:
+	CMPQ        R8, $+0
+	JEQ         l21
+	VMOVUPS.Z   (DI), K1, Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z8
+	VFMADD231PS Z9, Z8, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS.Z   (DX)(BX*1), K1, Z8
+	VFMADD231PS Z9, Z8, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS.Z   (DX)(BX*2), K1, Z8
+	VFMADD231PS Z9, Z8, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS.Z   (DX)(SI*1), K1, Z8
+	VFMADD231PS Z9, Z8, Z7
+
+l21:
 	VADDPS        Z4, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y8
 	VADDPS        Y8, Y0, Y0
@@ -3762,44 +4079,47 @@ l8:
 	VADDPS        X8, X3, X3
 	VMOVSHDUP     X3, X8
 	VADDPS        X8, X3, X3
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSS        (BX), X10
+	JEQ           l22
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l23
+	VMOVSS        (DX), X10
 	VADDPS        X10, X0, X0
-	VMOVSS        (BX)(SI*1), X10
+	VMOVSS        (DX)(BX*1), X10
 	VADDPS        X10, X1, X1
-	VMOVSS        (BX)(SI*2), X10
+	VMOVSS        (DX)(BX*2), X10
 	VADDPS        X10, X2, X2
-	VMOVSS        (BX)(DI*1), X10
+	VMOVSS        (DX)(SI*1), X10
 	VADDPS        X10, X3, X3
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l23:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l24
 	VSQRTPS X0, X0
 	VSQRTPS X1, X1
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 
-l11:
-l9:
-	VMOVSS X0, (BX)
-	VMOVSS X1, (BX)(SI*1)
-	VMOVSS X2, (BX)(SI*2)
-	VMOVSS X3, (BX)(DI*1)
+l24:
+l22:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -3812,61 +4132,64 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l12
+	JLT  l25
 
-l13:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
 
-l14:
+l28:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+32
-	JLT    l15
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+32
+	JLT    l29
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z3
+l30:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z2
+	VMOVUPS     (BX), Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z2
 	VFMADD231PS Z3, Z2, Z0
-	PREFETCHT0  2112(SI)
-	VMOVUPS     64(SI), Z3
 	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z2
+	VMOVUPS     64(BX), Z3
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z2
 	VFMADD231PS Z3, Z2, Z1
+	ADDQ        $+128, DX
 	ADDQ        $+128, BX
-	ADDQ        $+128, SI
-	SUBQ        $+32, DI
-	CMPQ        DI, $+32
-	JGE         l16
+	SUBQ        $+32, SI
+	CMPQ        SI, $+32
+	JGE         l30
 
-l15:
-	CMPQ        DI, $+16
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z3
+l29:
+	CMPQ        SI, $+16
+	JLT         l31
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z2
+	VMOVUPS     (BX), Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z2
 	VFMADD231PS Z3, Z2, Z0
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+16, DI
+	SUBQ        $+16, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS.Z   (SI), K1, Z3
+l31:
+	CMPQ        SI, $+0
+	JEQ         l32
 	PREFETCHT0  2048(BX)
-	VMOVUPS.Z   (BX), K1, Z2
+	VMOVUPS.Z   (BX), K1, Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z2
 	VFMADD231PS Z3, Z2, Z1
 
-l18:
+l32:
 	VADDPS        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
 	VADDPS        Y2, Y0, Y0
@@ -3876,39 +4199,42 @@ l18:
 	VADDPS        X2, X0, X0
 	VMOVSHDUP     X0, X2
 	VADDPS        X2, X0, X0
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l19
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l20
-	VMOVSS        (BX), X4
+	JEQ           l33
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l34
+	VMOVSS        (DX), X4
 	VADDPS        X4, X0, X0
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l34:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l35
 	VSQRTPS X0, X0
 
-l21:
-l19:
-	VMOVSS X0, (BX)
+l35:
+l33:
+	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
 
-l12:
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -5483,8 +5809,8 @@ l1:
 	RET
 
 // func tileSqDiffF32AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileSqDiffF32AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·tileSqDiffF32AVX512(SB), NOSPLIT, $40-160
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -6004,52 +6330,94 @@ l2:
 	JLT  l21
 
 l22:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+64
-	JLT  l23
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+64
+	JLT    l23
 
 l24:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l25
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l25:
-	VMOVUPS      (R9), Z24
-	VMOVUPS      64(R9), Z25
-	VMOVUPS      128(R9), Z26
-	VMOVUPS      192(R9), Z27
-	VBROADCASTSS (BX), Z28
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l26:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DI), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z0
 	VSUBPS       Z25, Z28, Z29
@@ -6058,7 +6426,7 @@ l25:
 	VFMADD231PS  Z29, Z29, Z2
 	VSUBPS       Z27, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z3
-	VBROADCASTSS (BX)(SI*1), Z28
+	VBROADCASTSS (DI)(R8*1), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z4
 	VSUBPS       Z25, Z28, Z29
@@ -6067,7 +6435,7 @@ l25:
 	VFMADD231PS  Z29, Z29, Z6
 	VSUBPS       Z27, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z7
-	VBROADCASTSS (BX)(SI*2), Z28
+	VBROADCASTSS (DI)(R8*2), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z8
 	VSUBPS       Z25, Z28, Z29
@@ -6076,7 +6444,7 @@ l25:
 	VFMADD231PS  Z29, Z29, Z10
 	VSUBPS       Z27, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z11
-	VBROADCASTSS (BX)(DI*1), Z28
+	VBROADCASTSS (DI)(R9*1), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z12
 	VSUBPS       Z25, Z28, Z29
@@ -6085,7 +6453,7 @@ l25:
 	VFMADD231PS  Z29, Z29, Z14
 	VSUBPS       Z27, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z15
-	VBROADCASTSS (R8), Z28
+	VBROADCASTSS (R10), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z16
 	VSUBPS       Z25, Z28, Z29
@@ -6094,7 +6462,7 @@ l25:
 	VFMADD231PS  Z29, Z29, Z18
 	VSUBPS       Z27, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z19
-	VBROADCASTSS (R8)(SI*1), Z28
+	VBROADCASTSS (R10)(R8*1), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z20
 	VSUBPS       Z25, Z28, Z29
@@ -6103,21 +6471,24 @@ l25:
 	VFMADD231PS  Z29, Z29, Z22
 	VSUBPS       Z27, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z23
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l25
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l26
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l26
+	JEQ          l27
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l27
+	JEQ          l28
 	VMOVUPS      (BX), Z24
 	VADDPS       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -6167,11 +6538,11 @@ l25:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VADDPS       Z24, Z23, Z23
 
-l27:
+l28:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l28
+	JEQ     l29
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -6197,8 +6568,8 @@ l27:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l28:
-l26:
+l29:
+l27:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -6231,9 +6602,9 @@ l26:
 
 l23:
 	CMPQ   DX, $+0
-	JEQ    l29
+	JEQ    l30
 	CMPQ   DX, $+16
-	JGT    l31
+	JGT    l32
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6247,7 +6618,7 @@ l23:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l32:
+l33:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (DX), Z7
 	VSUBPS       Z6, Z7, Z8
@@ -6271,17 +6642,17 @@ l32:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l33
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l33
+	JEQ          l34
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l35
 	VMOVUPS.Z    (AX), K1, Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -6295,11 +6666,11 @@ l32:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l34:
+l35:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l35
+	JEQ     l36
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -6307,19 +6678,19 @@ l34:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l35:
-l33:
+l36:
+l34:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l31:
+l32:
 	CMPQ   DX, $+32
-	JGT    l36
+	JGT    l37
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6339,7 +6710,7 @@ l31:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l37:
+l38:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (DX), Z14
@@ -6376,17 +6747,17 @@ l37:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l37
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
+	JEQ          l39
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l40
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -6412,11 +6783,11 @@ l37:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l39:
+l40:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l41
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -6430,8 +6801,8 @@ l39:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l40:
-l38:
+l41:
+l39:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -6444,11 +6815,11 @@ l38:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l36:
+l37:
 	CMPQ   DX, $+48
-	JGT    l41
+	JGT    l42
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6474,7 +6845,7 @@ l36:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l42:
+l43:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -6524,17 +6895,17 @@ l42:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l42
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l43
+	JEQ          l44
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l44
+	JEQ          l45
 	VMOVUPS      (AX), Z18
 	VADDPS       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -6572,11 +6943,11 @@ l42:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VADDPS       Z18, Z17, Z17
 
-l44:
+l45:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l45
+	JEQ     l46
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -6596,8 +6967,8 @@ l44:
 	VSQRTPS Z16, Z16
 	VSQRTPS Z17, Z17
 
-l45:
-l43:
+l46:
+l44:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -6616,9 +6987,9 @@ l43:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l41:
+l42:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6650,7 +7021,7 @@ l41:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l46:
+l47:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -6713,17 +7084,17 @@ l46:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (AX), Z24
 	VADDPS       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -6773,11 +7144,11 @@ l46:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VADDPS       Z24, Z23, Z23
 
-l48:
+l49:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l50
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -6803,8 +7174,8 @@ l48:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l49:
-l47:
+l50:
+l48:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -6830,8 +7201,8 @@ l47:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
+l31:
 l30:
-l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -6844,16 +7215,16 @@ l29:
 
 l21:
 	CMPQ 24(SP), $+4
-	JLT  l50
+	JLT  l51
 
-l51:
+l52:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l52
+	JLT  l53
 
-l53:
+l54:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -6878,7 +7249,7 @@ l53:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l54:
+l55:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -6922,16 +7293,16 @@ l54:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l54
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
+	JEQ          l56
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      (BX), Z16
 	VADDPS       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -6965,11 +7336,11 @@ l54:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VADDPS       Z16, Z15, Z15
 
-l56:
+l57:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l57
+	JEQ     l58
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -6987,8 +7358,8 @@ l56:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l57:
-l55:
+l58:
+l56:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -7009,13 +7380,13 @@ l55:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l53
+	JGE     l54
 
-l52:
+l53:
 	CMPQ   DX, $+0
-	JEQ    l58
+	JEQ    l59
 	CMPQ   DX, $+16
-	JGT    l60
+	JGT    l61
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7026,7 +7397,7 @@ l52:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l61:
+l62:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VSUBPS       Z4, Z5, Z6
@@ -7043,16 +7414,16 @@ l61:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
+	JEQ          l63
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -7062,27 +7433,27 @@ l61:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l63:
+l64:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l64
+	JEQ     l65
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l64:
-l62:
+l65:
+l63:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l59
+	JMP     l60
 
-l60:
+l61:
 	CMPQ   DX, $+32
-	JGT    l65
+	JGT    l66
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7097,7 +7468,7 @@ l60:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l66:
+l67:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -7123,16 +7494,16 @@ l66:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l67
+	JEQ          l68
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -7150,11 +7521,11 @@ l66:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l68:
+l69:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l69
+	JEQ     l70
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -7164,8 +7535,8 @@ l68:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l69:
-l67:
+l70:
+l68:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -7174,11 +7545,11 @@ l67:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l59
+	JMP     l60
 
-l65:
+l66:
 	CMPQ   DX, $+48
-	JGT    l70
+	JGT    l71
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7197,7 +7568,7 @@ l65:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l71:
+l72:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -7232,16 +7603,16 @@ l71:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -7267,11 +7638,11 @@ l71:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l73:
+l74:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l74
+	JEQ     l75
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -7285,8 +7656,8 @@ l73:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l74:
-l72:
+l75:
+l73:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -7299,9 +7670,9 @@ l72:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l59
+	JMP     l60
 
-l70:
+l71:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7324,7 +7695,7 @@ l70:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l75:
+l76:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -7368,16 +7739,16 @@ l75:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l75
+	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l76
+	JEQ          l77
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l77
+	JEQ          l78
 	VMOVUPS      (AX), Z16
 	VADDPS       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -7411,11 +7782,11 @@ l75:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VADDPS       Z16, Z15, Z15
 
-l77:
+l78:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l78
+	JEQ     l79
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -7433,8 +7804,8 @@ l77:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l78:
-l76:
+l79:
+l77:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -7452,8 +7823,8 @@ l76:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
+l60:
 l59:
-l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -7462,20 +7833,20 @@ l58:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l51
+	JGE    l52
 
-l50:
+l51:
 	CMPQ 24(SP), $+2
-	JLT  l79
+	JLT  l80
 
-l80:
+l81:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l81
+	JLT  l82
 
-l82:
+l83:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -7491,7 +7862,7 @@ l82:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l83:
+l84:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -7517,15 +7888,15 @@ l83:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l83
+	JNE          l84
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l84
+	JEQ          l85
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l85
+	JEQ          l86
 	VMOVUPS      (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -7543,11 +7914,11 @@ l83:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPS       Z8, Z7, Z7
 
-l85:
+l86:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l86
+	JEQ     l87
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -7557,8 +7928,8 @@ l85:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l86:
-l84:
+l87:
+l85:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -7571,13 +7942,13 @@ l84:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l82
+	JGE     l83
 
-l81:
+l82:
 	CMPQ   DX, $+0
-	JEQ    l87
+	JEQ    l88
 	CMPQ   DX, $+16
-	JGT    l89
+	JGT    l90
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
@@ -7585,7 +7956,7 @@ l81:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l90:
+l91:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VSUBPS       Z2, Z3, Z4
@@ -7596,37 +7967,37 @@ l90:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l90
+	JNE          l91
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l91
+	JEQ          l92
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l92
+	JEQ          l93
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l92:
+l93:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l93
+	JEQ     l94
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l93:
-l91:
+l94:
+l92:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l88
+	JMP     l89
 
-l89:
+l90:
 	CMPQ   DX, $+32
-	JGT    l94
+	JGT    l95
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7636,7 +8007,7 @@ l89:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l95:
+l96:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -7652,15 +8023,15 @@ l95:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l95
+	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l96
+	JEQ          l97
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -7670,27 +8041,27 @@ l95:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l97:
+l98:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l98
+	JEQ     l99
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l98:
-l96:
+l99:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l88
+	JMP     l89
 
-l94:
+l95:
 	CMPQ   DX, $+48
-	JGT    l99
+	JGT    l100
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7702,7 +8073,7 @@ l94:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l100:
+l101:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -7723,15 +8094,15 @@ l100:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -7745,11 +8116,11 @@ l100:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -7757,17 +8128,17 @@ l102:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l88
+	JMP     l89
 
-l99:
+l100:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7781,7 +8152,7 @@ l99:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l104:
+l105:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -7807,15 +8178,15 @@ l104:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l104
+	JNE          l105
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l105
+	JEQ          l106
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l106
+	JEQ          l107
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -7833,11 +8204,11 @@ l104:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l106:
+l107:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l107
+	JEQ     l108
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -7847,8 +8218,8 @@ l106:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l107:
-l105:
+l108:
+l106:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -7858,8 +8229,8 @@ l105:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
+l89:
 l88:
-l87:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -7868,20 +8239,20 @@ l87:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l80
+	JGE    l81
 
-l79:
+l80:
 	CMPQ 24(SP), $+1
-	JLT  l108
+	JLT  l109
 
-l109:
+l110:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l110
+	JLT  l111
 
-l111:
+l112:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -7892,7 +8263,7 @@ l111:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l112:
+l113:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -7909,14 +8280,14 @@ l112:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l112
+	JNE          l113
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l113
+	JEQ          l114
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l114
+	JEQ          l115
 	VMOVUPS      (BX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -7926,18 +8297,18 @@ l112:
 	VMOVUPS      192(BX), Z4
 	VADDPS       Z4, Z3, Z3
 
-l114:
+l115:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l115
+	JEQ     l116
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l115:
-l113:
+l116:
+l114:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -7946,19 +8317,19 @@ l113:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l111
+	JGE     l112
 
-l110:
+l111:
 	CMPQ   DX, $+0
-	JEQ    l116
+	JEQ    l117
 	CMPQ   DX, $+16
-	JGT    l118
+	JGT    l119
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l119:
+l120:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VSUBPS       Z1, Z2, Z3
@@ -7966,39 +8337,39 @@ l119:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l119
+	JNE          l120
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l120
+	JEQ          l121
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l121
+	JEQ          l122
 	VMOVUPS.Z    (AX), K1, Z1
 	VADDPS       Z1, Z0, Z0
 
-l121:
+l122:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l122
+	JEQ     l123
 	VSQRTPS Z0, Z0
 
-l122:
-l120:
+l123:
+l121:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l117
+	JMP     l118
 
-l118:
+l119:
 	CMPQ   DX, $+32
-	JGT    l123
+	JGT    l124
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l124:
+l125:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -8009,36 +8380,36 @@ l124:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l124
+	JNE          l125
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l125
+	JEQ          l126
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l126
+	JEQ          l127
 	VMOVUPS      (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l126:
+l127:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l127
+	JEQ     l128
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l127:
-l125:
+l128:
+l126:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l117
+	JMP     l118
 
-l123:
+l124:
 	CMPQ   DX, $+48
-	JGT    l128
+	JGT    l129
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -8046,7 +8417,7 @@ l123:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l129:
+l130:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -8060,14 +8431,14 @@ l129:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l129
+	JNE          l130
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l130
+	JEQ          l131
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l131
+	JEQ          l132
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -8075,23 +8446,23 @@ l129:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l131:
+l132:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l132
+	JEQ     l133
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l132:
-l130:
+l133:
+l131:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l117
+	JMP     l118
 
-l128:
+l129:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -8100,7 +8471,7 @@ l128:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l133:
+l134:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -8117,14 +8488,14 @@ l133:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l133
+	JNE          l134
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l134
+	JEQ          l135
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l135
+	JEQ          l136
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -8134,34 +8505,34 @@ l133:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l135:
+l136:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l136
+	JEQ     l137
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l136:
-l134:
+l137:
+l135:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
+l118:
 l117:
-l116:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l109
+	JGE  l110
 
-l108:
+l109:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -8175,7 +8546,7 @@ l108:
 
 // func dotSqDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotSqDiffF32AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotSqDiffF32AVX512(SB), NOSPLIT, $48-160
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -8200,111 +8571,415 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+32
-	JLT    l5
-
-l6:
-	VMOVUPS     (R8), Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z3
-	VMOVUPS     64(R8), Z9
-	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z4
-	PREFETCHT0  2112(BX)(SI*1)
-	VMOVUPS     64(BX)(SI*1), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z5
-	PREFETCHT0  2112(BX)(SI*2)
-	VMOVUPS     64(BX)(SI*2), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z6
-	PREFETCHT0  2112(BX)(DI*1)
-	VMOVUPS     64(BX)(DI*1), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z7
-	ADDQ        $+128, BX
-	ADDQ        $+128, R8
-	SUBQ        $+32, R9
-	CMPQ        R9, $+32
-	JGE         l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
-	CMPQ        R9, $+16
-	JLT         l7
-	VMOVUPS     (R8), Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z8
-	VSUBPS      Z9, Z8, Z10
-	VFMADD231PS Z10, Z10, Z3
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+16, R9
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+32
+	JLT    l6
 
 l7:
+	VMOVUPS     (DI), Z17
+	VMOVUPS     (DI)(R8*1), Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z0
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z1
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z2
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z3
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z7
+	VMOVUPS     64(DI), Z17
+	VMOVUPS     64(DI)(R8*1), Z18
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z8
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z12
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z9
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z13
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z10
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z14
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z11
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z15
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+32, R9
+	CMPQ        R9, $+32
+	JGE         l7
+
+l6:
+	CMPQ        R9, $+16
+	JLT         l8
+	VMOVUPS     (DI), Z17
+	VMOVUPS     (DI)(R8*1), Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z0
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z1
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z2
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z3
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R9
+
+l8:
 	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS.Z   (R8), K1, Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS.Z   (BX), K1, Z8
+	JEQ         l9
+	VMOVUPS.Z   (DI), K1, Z17
+	VMOVUPS.Z   (DI)(R8*1), K1, Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z8
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z12
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS.Z   (DX)(BX*1), K1, Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z9
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z13
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS.Z   (DX)(BX*2), K1, Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z10
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z14
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS.Z   (DX)(SI*1), K1, Z16
+	VSUBPS      Z17, Z16, Z19
+	VFMADD231PS Z19, Z19, Z11
+	VSUBPS      Z18, Z16, Z19
+	VFMADD231PS Z19, Z19, Z15
+
+l9:
+	VADDPS        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VADDPS        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VADDPS        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VADDPS        X16, X0, X0
+	VMOVSHDUP     X0, X16
+	VADDPS        X16, X0, X0
+	VADDPS        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VADDPS        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VADDPS        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VADDPS        X16, X1, X1
+	VMOVSHDUP     X1, X16
+	VADDPS        X16, X1, X1
+	VADDPS        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VADDPS        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VADDPS        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VADDPS        X16, X2, X2
+	VMOVSHDUP     X2, X16
+	VADDPS        X16, X2, X2
+	VADDPS        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VADDPS        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VADDPS        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VADDPS        X16, X3, X3
+	VMOVSHDUP     X3, X16
+	VADDPS        X16, X3, X3
+	VADDPS        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VADDPS        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VADDPS        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VADDPS        X16, X4, X4
+	VMOVSHDUP     X4, X16
+	VADDPS        X16, X4, X4
+	VADDPS        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VADDPS        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VADDPS        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VADDPS        X16, X5, X5
+	VMOVSHDUP     X5, X16
+	VADDPS        X16, X5, X5
+	VADDPS        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VADDPS        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VADDPS        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VADDPS        X16, X6, X6
+	VMOVSHDUP     X6, X16
+	VADDPS        X16, X6, X6
+	VADDPS        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VADDPS        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VADDPS        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VADDPS        X16, X7, X7
+	VMOVSHDUP     X7, X16
+	VADDPS        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSS        (DX), X19
+	VADDPS        X19, X0, X0
+	VMOVSS        (DX)(BX*1), X19
+	VADDPS        X19, X1, X1
+	VMOVSS        (DX)(BX*2), X19
+	VADDPS        X19, X2, X2
+	VMOVSS        (DX)(SI*1), X19
+	VADDPS        X19, X3, X3
+
+l11:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l12
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+
+l12:
+l10:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+152(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l14
+	VMOVSS (DX), X19
+	VADDPS X19, X4, X4
+	VMOVSS (DX)(BX*1), X19
+	VADDPS X19, X5, X5
+	VMOVSS (DX)(BX*2), X19
+	VADDPS X19, X6, X6
+	VMOVSS (DX)(SI*1), X19
+	VADDPS X19, X7, X7
+
+l14:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l15
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+
+l15:
+l13:
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(BX*1)
+	VMOVSS X6, (DX)(BX*2)
+	VMOVSS X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+32
+	JLT    l18
+
+l19:
+	VMOVUPS     (DI), Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z3
+	VMOVUPS     64(DI), Z9
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z8
 	VSUBPS      Z9, Z8, Z10
 	VFMADD231PS Z10, Z10, Z4
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS.Z   (BX)(SI*1), K1, Z8
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z8
 	VSUBPS      Z9, Z8, Z10
 	VFMADD231PS Z10, Z10, Z5
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS.Z   (BX)(SI*2), K1, Z8
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z8
 	VSUBPS      Z9, Z8, Z10
 	VFMADD231PS Z10, Z10, Z6
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS.Z   (BX)(DI*1), K1, Z8
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z7
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         l19
+
+l18:
+	CMPQ        R8, $+16
+	JLT         l20
+	VMOVUPS     (DI), Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z3
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R8
+
+l20:
+	CMPQ        R8, $+0
+	JEQ         l21
+	VMOVUPS.Z   (DI), K1, Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS.Z   (DX)(BX*1), K1, Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS.Z   (DX)(BX*2), K1, Z8
+	VSUBPS      Z9, Z8, Z10
+	VFMADD231PS Z10, Z10, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS.Z   (DX)(SI*1), K1, Z8
 	VSUBPS      Z9, Z8, Z10
 	VFMADD231PS Z10, Z10, Z7
 
-l8:
+l21:
 	VADDPS        Z4, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y8
 	VADDPS        Y8, Y0, Y0
@@ -8341,44 +9016,47 @@ l8:
 	VADDPS        X8, X3, X3
 	VMOVSHDUP     X3, X8
 	VADDPS        X8, X3, X3
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSS        (BX), X10
+	JEQ           l22
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l23
+	VMOVSS        (DX), X10
 	VADDPS        X10, X0, X0
-	VMOVSS        (BX)(SI*1), X10
+	VMOVSS        (DX)(BX*1), X10
 	VADDPS        X10, X1, X1
-	VMOVSS        (BX)(SI*2), X10
+	VMOVSS        (DX)(BX*2), X10
 	VADDPS        X10, X2, X2
-	VMOVSS        (BX)(DI*1), X10
+	VMOVSS        (DX)(SI*1), X10
 	VADDPS        X10, X3, X3
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l23:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l24
 	VSQRTPS X0, X0
 	VSQRTPS X1, X1
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 
-l11:
-l9:
-	VMOVSS X0, (BX)
-	VMOVSS X1, (BX)(SI*1)
-	VMOVSS X2, (BX)(SI*2)
-	VMOVSS X3, (BX)(DI*1)
+l24:
+l22:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -8391,65 +9069,68 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l12
+	JLT  l25
 
-l13:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
 
-l14:
+l28:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+32
-	JLT    l15
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+32
+	JLT    l29
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z3
+l30:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z2
+	VMOVUPS     (BX), Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z2
 	VSUBPS      Z3, Z2, Z4
 	VFMADD231PS Z4, Z4, Z0
-	PREFETCHT0  2112(SI)
-	VMOVUPS     64(SI), Z3
 	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z2
+	VMOVUPS     64(BX), Z3
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z2
 	VSUBPS      Z3, Z2, Z4
 	VFMADD231PS Z4, Z4, Z1
+	ADDQ        $+128, DX
 	ADDQ        $+128, BX
-	ADDQ        $+128, SI
-	SUBQ        $+32, DI
-	CMPQ        DI, $+32
-	JGE         l16
+	SUBQ        $+32, SI
+	CMPQ        SI, $+32
+	JGE         l30
 
-l15:
-	CMPQ        DI, $+16
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z3
+l29:
+	CMPQ        SI, $+16
+	JLT         l31
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z2
+	VMOVUPS     (BX), Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z2
 	VSUBPS      Z3, Z2, Z4
 	VFMADD231PS Z4, Z4, Z0
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+16, DI
+	SUBQ        $+16, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS.Z   (SI), K1, Z3
+l31:
+	CMPQ        SI, $+0
+	JEQ         l32
 	PREFETCHT0  2048(BX)
-	VMOVUPS.Z   (BX), K1, Z2
+	VMOVUPS.Z   (BX), K1, Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z2
 	VSUBPS      Z3, Z2, Z4
 	VFMADD231PS Z4, Z4, Z1
 
-l18:
+l32:
 	VADDPS        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
 	VADDPS        Y2, Y0, Y0
@@ -8459,39 +9140,42 @@ l18:
 	VADDPS        X2, X0, X0
 	VMOVSHDUP     X0, X2
 	VADDPS        X2, X0, X0
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l19
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l20
-	VMOVSS        (BX), X4
+	JEQ           l33
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l34
+	VMOVSS        (DX), X4
 	VADDPS        X4, X0, X0
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l34:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l35
 	VSQRTPS X0, X0
 
-l21:
-l19:
-	VMOVSS X0, (BX)
+l35:
+l33:
+	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
 
-l12:
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -10174,8 +10858,8 @@ l1:
 	RET
 
 // func tileAbsDiffF32AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileAbsDiffF32AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·tileAbsDiffF32AVX512(SB), NOSPLIT, $40-160
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	MOVQ    b_N+56(FP), AX
@@ -10199,52 +10883,94 @@ l1:
 	JLT  l2
 
 l3:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+64
-	JLT  l4
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+64
+	JLT    l4
 
 l5:
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	VXORPS  X24, X24, X24
-	VXORPS  X25, X25, X25
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	VXORPS     X24, X24, X24
+	VXORPS     X25, X25, X25
+	CMPQ       b_K+64(FP), $+16
+	JLT        l6
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l6:
-	VMOVUPS      (R9), Z26
-	VMOVUPS      64(R9), Z27
-	VMOVUPS      128(R9), Z28
-	VMOVUPS      192(R9), Z29
-	VBROADCASTSS (BX), Z30
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l7:
+	VMOVUPS      (R11), Z26
+	VMOVUPS      64(R11), Z27
+	VMOVUPS      128(R11), Z28
+	VMOVUPS      192(R11), Z29
+	VBROADCASTSS (DI), Z30
 	VSUBPS       Z26, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z2
@@ -10257,7 +10983,7 @@ l6:
 	VSUBPS       Z29, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z5
-	VBROADCASTSS (BX)(SI*1), Z30
+	VBROADCASTSS (DI)(R8*1), Z30
 	VSUBPS       Z26, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z6
@@ -10270,7 +10996,7 @@ l6:
 	VSUBPS       Z29, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z9
-	VBROADCASTSS (BX)(SI*2), Z30
+	VBROADCASTSS (DI)(R8*2), Z30
 	VSUBPS       Z26, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z10
@@ -10283,7 +11009,7 @@ l6:
 	VSUBPS       Z29, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z13
-	VBROADCASTSS (BX)(DI*1), Z30
+	VBROADCASTSS (DI)(R9*1), Z30
 	VSUBPS       Z26, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z14
@@ -10296,7 +11022,7 @@ l6:
 	VSUBPS       Z29, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z17
-	VBROADCASTSS (R8), Z30
+	VBROADCASTSS (R10), Z30
 	VSUBPS       Z26, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z18
@@ -10309,7 +11035,7 @@ l6:
 	VSUBPS       Z29, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z21
-	VBROADCASTSS (R8)(SI*1), Z30
+	VBROADCASTSS (R10)(R8*1), Z30
 	VSUBPS       Z26, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z22
@@ -10322,21 +11048,24 @@ l6:
 	VSUBPS       Z29, Z30, Z31
 	VANDPS       Z0, Z31, Z31
 	VFMADD231PS  Z31, Z1, Z25
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l6
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Z26
 	VADDPS       Z26, Z2, Z2
 	VMOVUPS      64(BX), Z26
@@ -10386,11 +11115,11 @@ l6:
 	VMOVUPS      192(R8)(SI*1), Z26
 	VADDPS       Z26, Z25, Z25
 
-l8:
+l9:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -10416,8 +11145,8 @@ l8:
 	VSQRTPS Z24, Z24
 	VSQRTPS Z25, Z25
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -10450,9 +11179,9 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+16
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -10466,7 +11195,7 @@ l4:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l13:
+l14:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (DX), Z9
 	VSUBPS       Z8, Z9, Z10
@@ -10496,17 +11225,17 @@ l13:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l13
+	JNE          l14
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l14
+	JEQ          l15
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l15
+	JEQ          l16
 	VMOVUPS.Z    (AX), K1, Z8
 	VADDPS       Z8, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -10520,11 +11249,11 @@ l13:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l15:
+l16:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l16
+	JEQ     l17
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -10532,19 +11261,19 @@ l15:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l16:
-l14:
+l17:
+l15:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
 	VMOVUPS Z4, K1, (AX)(CX*2)
 	VMOVUPS Z5, K1, (AX)(DX*1)
 	VMOVUPS Z6, K1, (BX)
 	VMOVUPS Z7, K1, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	CMPQ   DX, $+32
-	JGT    l17
+	JGT    l18
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -10564,7 +11293,7 @@ l12:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l18:
+l19:
 	VMOVUPS      (AX), Z14
 	VMOVUPS.Z    64(AX), K1, Z15
 	VBROADCASTSS (DX), Z16
@@ -10613,17 +11342,17 @@ l18:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l18
+	JNE          l19
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
+	JEQ          l20
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l21
 	VMOVUPS      (AX), Z14
 	VADDPS       Z14, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z14
@@ -10649,11 +11378,11 @@ l18:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z14
 	VADDPS       Z14, Z13, Z13
 
-l20:
+l21:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l21
+	JEQ     l22
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -10667,8 +11396,8 @@ l20:
 	VSQRTPS Z12, Z12
 	VSQRTPS Z13, Z13
 
-l21:
-l19:
+l22:
+l20:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -10681,11 +11410,11 @@ l19:
 	VMOVUPS Z9, K1, 64(AX)(DX*1)
 	VMOVUPS Z11, K1, 64(BX)
 	VMOVUPS Z13, K1, 64(BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l17:
+l18:
 	CMPQ   DX, $+48
-	JGT    l22
+	JGT    l23
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -10711,7 +11440,7 @@ l17:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l23:
+l24:
 	VMOVUPS      (AX), Z20
 	VMOVUPS      64(AX), Z21
 	VMOVUPS.Z    128(AX), K1, Z22
@@ -10779,17 +11508,17 @@ l23:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l23
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l24
+	JEQ          l25
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l25
+	JEQ          l26
 	VMOVUPS      (AX), Z20
 	VADDPS       Z20, Z2, Z2
 	VMOVUPS      64(AX), Z20
@@ -10827,11 +11556,11 @@ l23:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z20
 	VADDPS       Z20, Z19, Z19
 
-l25:
+l26:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l26
+	JEQ     l27
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -10851,8 +11580,8 @@ l25:
 	VSQRTPS Z18, Z18
 	VSQRTPS Z19, Z19
 
-l26:
-l24:
+l27:
+l25:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -10871,9 +11600,9 @@ l24:
 	VMOVUPS Z13, K1, 128(AX)(DX*1)
 	VMOVUPS Z16, K1, 128(BX)
 	VMOVUPS Z19, K1, 128(BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l22:
+l23:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -10905,7 +11634,7 @@ l22:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l27:
+l28:
 	VMOVUPS      (AX), Z26
 	VMOVUPS      64(AX), Z27
 	VMOVUPS      128(AX), Z28
@@ -10992,17 +11721,17 @@ l27:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l28
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
+	JEQ          l29
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      (AX), Z26
 	VADDPS       Z26, Z2, Z2
 	VMOVUPS      64(AX), Z26
@@ -11052,11 +11781,11 @@ l27:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z26
 	VADDPS       Z26, Z25, Z25
 
-l29:
+l30:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -11082,8 +11811,8 @@ l29:
 	VSQRTPS Z24, Z24
 	VSQRTPS Z25, Z25
 
-l30:
-l28:
+l31:
+l29:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -11109,8 +11838,8 @@ l28:
 	VMOVUPS Z21, K1, 192(BX)
 	VMOVUPS Z25, K1, 192(BX)(CX*1)
 
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -11123,16 +11852,16 @@ l10:
 
 l2:
 	CMPQ 24(SP), $+4
-	JLT  l31
+	JLT  l32
 
-l32:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l33
+	JLT  l34
 
-l34:
+l35:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -11157,7 +11886,7 @@ l34:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l35:
+l36:
 	VMOVUPS      (R8), Z18
 	VMOVUPS      64(R8), Z19
 	VMOVUPS      128(R8), Z20
@@ -11217,16 +11946,16 @@ l35:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l35
+	JNE          l36
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l36
+	JEQ          l37
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l37
+	JEQ          l38
 	VMOVUPS      (BX), Z18
 	VADDPS       Z18, Z2, Z2
 	VMOVUPS      64(BX), Z18
@@ -11260,11 +11989,11 @@ l35:
 	VMOVUPS      192(BX)(DI*1), Z18
 	VADDPS       Z18, Z17, Z17
 
-l37:
+l38:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l38
+	JEQ     l39
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -11282,8 +12011,8 @@ l37:
 	VSQRTPS Z16, Z16
 	VSQRTPS Z17, Z17
 
-l38:
-l36:
+l39:
+l37:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -11304,13 +12033,13 @@ l36:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l34
+	JGE     l35
 
-l33:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l40
 	CMPQ   DX, $+16
-	JGT    l41
+	JGT    l42
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -11321,7 +12050,7 @@ l33:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l42:
+l43:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (DX), Z7
 	VSUBPS       Z6, Z7, Z8
@@ -11342,16 +12071,16 @@ l42:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l42
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l43
+	JEQ          l44
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l44
+	JEQ          l45
 	VMOVUPS.Z    (AX), K1, Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -11361,27 +12090,27 @@ l42:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l44:
+l45:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l45
+	JEQ     l46
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l45:
-l43:
+l46:
+l44:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
 	VMOVUPS Z4, K1, (AX)(CX*2)
 	VMOVUPS Z5, K1, (AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l41:
+l42:
 	CMPQ   DX, $+32
-	JGT    l46
+	JGT    l47
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -11396,7 +12125,7 @@ l41:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l47:
+l48:
 	VMOVUPS      (AX), Z10
 	VMOVUPS.Z    64(AX), K1, Z11
 	VBROADCASTSS (DX), Z12
@@ -11430,16 +12159,16 @@ l47:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l48
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l48
+	JEQ          l49
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      (AX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z10
@@ -11457,11 +12186,11 @@ l47:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z10
 	VADDPS       Z10, Z9, Z9
 
-l49:
+l50:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l50
+	JEQ     l51
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -11471,8 +12200,8 @@ l49:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l50:
-l48:
+l51:
+l49:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -11481,11 +12210,11 @@ l48:
 	VMOVUPS Z5, K1, 64(AX)(CX*1)
 	VMOVUPS Z7, K1, 64(AX)(CX*2)
 	VMOVUPS Z9, K1, 64(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l46:
+l47:
 	CMPQ   DX, $+48
-	JGT    l51
+	JGT    l52
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -11504,7 +12233,7 @@ l46:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l52:
+l53:
 	VMOVUPS      (AX), Z14
 	VMOVUPS      64(AX), Z15
 	VMOVUPS.Z    128(AX), K1, Z16
@@ -11551,16 +12280,16 @@ l52:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l52
+	JNE          l53
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l53
+	JEQ          l54
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l54
+	JEQ          l55
 	VMOVUPS      (AX), Z14
 	VADDPS       Z14, Z2, Z2
 	VMOVUPS      64(AX), Z14
@@ -11586,11 +12315,11 @@ l52:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z14
 	VADDPS       Z14, Z13, Z13
 
-l54:
+l55:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l55
+	JEQ     l56
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -11604,8 +12333,8 @@ l54:
 	VSQRTPS Z12, Z12
 	VSQRTPS Z13, Z13
 
-l55:
-l53:
+l56:
+l54:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -11618,9 +12347,9 @@ l53:
 	VMOVUPS Z7, K1, 128(AX)(CX*1)
 	VMOVUPS Z10, K1, 128(AX)(CX*2)
 	VMOVUPS Z13, K1, 128(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l51:
+l52:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -11643,7 +12372,7 @@ l51:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l56:
+l57:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS      128(AX), Z20
@@ -11703,16 +12432,16 @@ l56:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      (AX), Z18
 	VADDPS       Z18, Z2, Z2
 	VMOVUPS      64(AX), Z18
@@ -11746,11 +12475,11 @@ l56:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z18
 	VADDPS       Z18, Z17, Z17
 
-l58:
+l59:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l59
+	JEQ     l60
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -11768,8 +12497,8 @@ l58:
 	VSQRTPS Z16, Z16
 	VSQRTPS Z17, Z17
 
-l59:
-l57:
+l60:
+l58:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -11787,8 +12516,8 @@ l57:
 	VMOVUPS Z13, K1, 192(AX)(CX*2)
 	VMOVUPS Z17, K1, 192(AX)(DX*1)
 
+l41:
 l40:
-l39:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -11797,20 +12526,20 @@ l39:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l32
+	JGE    l33
 
-l31:
+l32:
 	CMPQ 24(SP), $+2
-	JLT  l60
+	JLT  l61
 
-l61:
+l62:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l62
+	JLT  l63
 
-l63:
+l64:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -11826,7 +12555,7 @@ l63:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l64:
+l65:
 	VMOVUPS      (DI), Z10
 	VMOVUPS      64(DI), Z11
 	VMOVUPS      128(DI), Z12
@@ -11860,15 +12589,15 @@ l64:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l64
+	JNE          l65
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l65
+	JEQ          l66
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l66
+	JEQ          l67
 	VMOVUPS      (BX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -11886,11 +12615,11 @@ l64:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPS       Z10, Z9, Z9
 
-l66:
+l67:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l67
+	JEQ     l68
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -11900,8 +12629,8 @@ l66:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l67:
-l65:
+l68:
+l66:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -11914,13 +12643,13 @@ l65:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l63
+	JGE     l64
 
-l62:
+l63:
 	CMPQ   DX, $+0
-	JEQ    l68
+	JEQ    l69
 	CMPQ   DX, $+16
-	JGT    l70
+	JGT    l71
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -11928,7 +12657,7 @@ l62:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l71:
+l72:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VSUBPS       Z4, Z5, Z6
@@ -11941,37 +12670,37 @@ l71:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l73:
+l74:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l74
+	JEQ     l75
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l74:
-l72:
+l75:
+l73:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l70:
+l71:
 	CMPQ   DX, $+32
-	JGT    l75
+	JGT    l76
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -11981,7 +12710,7 @@ l70:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l76:
+l77:
 	VMOVUPS      (AX), Z6
 	VMOVUPS.Z    64(AX), K1, Z7
 	VBROADCASTSS (DX), Z8
@@ -12001,15 +12730,15 @@ l76:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l76
+	JNE          l77
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l77
+	JEQ          l78
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l79
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z6
@@ -12019,27 +12748,27 @@ l76:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l78:
+l79:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l79
+	JEQ     l80
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l79:
-l77:
+l80:
+l78:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z3, K1, 64(AX)
 	VMOVUPS Z5, K1, 64(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l75:
+l76:
 	CMPQ   DX, $+48
-	JGT    l80
+	JGT    l81
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -12051,7 +12780,7 @@ l75:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l81:
+l82:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS.Z    128(AX), K1, Z10
@@ -12078,15 +12807,15 @@ l81:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l82
+	JEQ          l83
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -12100,11 +12829,11 @@ l81:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l83:
+l84:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l84
+	JEQ     l85
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -12112,17 +12841,17 @@ l83:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l84:
-l82:
+l85:
+l83:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPS Z4, K1, 128(AX)
 	VMOVUPS Z7, K1, 128(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l80:
+l81:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -12136,7 +12865,7 @@ l80:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l85:
+l86:
 	VMOVUPS      (AX), Z10
 	VMOVUPS      64(AX), Z11
 	VMOVUPS      128(AX), Z12
@@ -12170,15 +12899,15 @@ l85:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      (AX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -12196,11 +12925,11 @@ l85:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z10
 	VADDPS       Z10, Z9, Z9
 
-l87:
+l88:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l88
+	JEQ     l89
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -12210,8 +12939,8 @@ l87:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l88:
-l86:
+l89:
+l87:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -12221,8 +12950,8 @@ l86:
 	VMOVUPS Z5, K1, 192(AX)
 	VMOVUPS Z9, K1, 192(AX)(CX*1)
 
+l70:
 l69:
-l68:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -12231,20 +12960,20 @@ l68:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l61
+	JGE    l62
 
-l60:
+l61:
 	CMPQ 24(SP), $+1
-	JLT  l89
+	JLT  l90
 
-l90:
+l91:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l91
+	JLT  l92
 
-l92:
+l93:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -12255,7 +12984,7 @@ l92:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l93:
+l94:
 	VMOVUPS      (SI), Z6
 	VMOVUPS      64(SI), Z7
 	VMOVUPS      128(SI), Z8
@@ -12276,14 +13005,14 @@ l93:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l93
+	JNE          l94
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l94
+	JEQ          l95
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l95
+	JEQ          l96
 	VMOVUPS      (BX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -12293,18 +13022,18 @@ l93:
 	VMOVUPS      192(BX), Z6
 	VADDPS       Z6, Z5, Z5
 
-l95:
+l96:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l96
+	JEQ     l97
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l96:
-l94:
+l97:
+l95:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -12313,19 +13042,19 @@ l94:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l92
+	JGE     l93
 
-l91:
+l92:
 	CMPQ   DX, $+0
-	JEQ    l97
+	JEQ    l98
 	CMPQ   DX, $+16
-	JGT    l99
+	JGT    l100
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l100:
+l101:
 	VMOVUPS.Z    (AX), K1, Z3
 	VBROADCASTSS (DX), Z4
 	VSUBPS       Z3, Z4, Z5
@@ -12334,39 +13063,39 @@ l100:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPS Z2, Z2
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPS Z2, K1, (AX)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	CMPQ   DX, $+32
-	JGT    l104
+	JGT    l105
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l105:
+l106:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -12379,36 +13108,36 @@ l105:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l105
+	JNE          l106
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l106
+	JEQ          l107
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l107
+	JEQ          l108
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l107:
+l108:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l108
+	JEQ     l109
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l108:
-l106:
+l109:
+l107:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     l98
+	JMP     l99
 
-l104:
+l105:
 	CMPQ   DX, $+48
-	JGT    l109
+	JGT    l110
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -12416,7 +13145,7 @@ l104:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l110:
+l111:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS.Z    128(AX), K1, Z7
@@ -12433,14 +13162,14 @@ l110:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l110
+	JNE          l111
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l111
+	JEQ          l112
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l112
+	JEQ          l113
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -12448,23 +13177,23 @@ l110:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l112:
+l113:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l113
+	JEQ     l114
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l113:
-l111:
+l114:
+l112:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, K1, 128(AX)
-	JMP     l98
+	JMP     l99
 
-l109:
+l110:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -12473,7 +13202,7 @@ l109:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l114:
+l115:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS      128(AX), Z8
@@ -12494,14 +13223,14 @@ l114:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l114
+	JNE          l115
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l115
+	JEQ          l116
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l116
+	JEQ          l117
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -12511,34 +13240,34 @@ l114:
 	VMOVUPS.Z    192(AX), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l116:
+l117:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l117
+	JEQ     l118
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l117:
-l115:
+l118:
+l116:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPS Z5, K1, 192(AX)
 
+l99:
 l98:
-l97:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l90
+	JGE  l91
 
-l89:
+l90:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -12562,7 +13291,7 @@ GLOBL c1<>(SB), RODATA|NOPTR, $64
 
 // func dotAbsDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotAbsDiffF32AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotAbsDiffF32AVX512(SB), NOSPLIT, $48-160
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	MOVQ    b_K+64(FP), AX
@@ -12589,127 +13318,463 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	VXORPS X4, X4, X4
-	VXORPS X8, X8, X8
-	VXORPS X5, X5, X5
-	VXORPS X9, X9, X9
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+32
-	JLT    l5
-
-l6:
-	VMOVUPS     (R8), Z11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z10
-	VSUBPS      Z11, Z10, Z12
-	VANDPS      Z0, Z12, Z12
-	VFMADD231PS Z12, Z1, Z2
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z10
-	VSUBPS      Z11, Z10, Z12
-	VANDPS      Z0, Z12, Z12
-	VFMADD231PS Z12, Z1, Z3
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z10
-	VSUBPS      Z11, Z10, Z12
-	VANDPS      Z0, Z12, Z12
-	VFMADD231PS Z12, Z1, Z4
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z10
-	VSUBPS      Z11, Z10, Z12
-	VANDPS      Z0, Z12, Z12
-	VFMADD231PS Z12, Z1, Z5
-	VMOVUPS     64(R8), Z11
-	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z10
-	VSUBPS      Z11, Z10, Z12
-	VANDPS      Z0, Z12, Z12
-	VFMADD231PS Z12, Z1, Z6
-	PREFETCHT0  2112(BX)(SI*1)
-	VMOVUPS     64(BX)(SI*1), Z10
-	VSUBPS      Z11, Z10, Z12
-	VANDPS      Z0, Z12, Z12
-	VFMADD231PS Z12, Z1, Z7
-	PREFETCHT0  2112(BX)(SI*2)
-	VMOVUPS     64(BX)(SI*2), Z10
-	VSUBPS      Z11, Z10, Z12
-	VANDPS      Z0, Z12, Z12
-	VFMADD231PS Z12, Z1, Z8
-	PREFETCHT0  2112(BX)(DI*1)
-	VMOVUPS     64(BX)(DI*1), Z10
-	VSUBPS      Z11, Z10, Z12
-	VANDPS      Z0, Z12, Z12
-	VFMADD231PS Z12, Z1, Z9
-	ADDQ        $+128, BX
-	ADDQ        $+128, R8
-	SUBQ        $+32, R9
-	CMPQ        R9, $+32
-	JGE         l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+32
+	JLT    l6
+
+l7:
+	VMOVUPS     (DI), Z19
+	VMOVUPS     (DI)(R8*1), Z20
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z2
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z3
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z7
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z4
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z8
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z5
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z9
+	VMOVUPS     64(DI), Z19
+	VMOVUPS     64(DI)(R8*1), Z20
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z10
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z14
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z11
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z15
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z12
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z16
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z13
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z17
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+32, R9
+	CMPQ        R9, $+32
+	JGE         l7
+
+l6:
 	CMPQ        R9, $+16
-	JLT         l7
-	VMOVUPS     (R8), Z11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z10
+	JLT         l8
+	VMOVUPS     (DI), Z19
+	VMOVUPS     (DI)(R8*1), Z20
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z2
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z3
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z7
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z4
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z8
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z5
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z9
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R9
+
+l8:
+	CMPQ        R9, $+0
+	JEQ         l9
+	VMOVUPS.Z   (DI), K1, Z19
+	VMOVUPS.Z   (DI)(R8*1), K1, Z20
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z10
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z14
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS.Z   (DX)(BX*1), K1, Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z11
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z15
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS.Z   (DX)(BX*2), K1, Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z12
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z16
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS.Z   (DX)(SI*1), K1, Z18
+	VSUBPS      Z19, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z13
+	VSUBPS      Z20, Z18, Z21
+	VANDPS      Z0, Z21, Z21
+	VFMADD231PS Z21, Z1, Z17
+
+l9:
+	VADDPS        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y18
+	VADDPS        Y18, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X18
+	VADDPS        X18, X2, X2
+	VMOVHLPS      X2, X2, X18
+	VADDPS        X18, X2, X2
+	VMOVSHDUP     X2, X18
+	VADDPS        X18, X2, X2
+	VADDPS        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y18
+	VADDPS        Y18, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X18
+	VADDPS        X18, X3, X3
+	VMOVHLPS      X3, X3, X18
+	VADDPS        X18, X3, X3
+	VMOVSHDUP     X3, X18
+	VADDPS        X18, X3, X3
+	VADDPS        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y18
+	VADDPS        Y18, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X18
+	VADDPS        X18, X4, X4
+	VMOVHLPS      X4, X4, X18
+	VADDPS        X18, X4, X4
+	VMOVSHDUP     X4, X18
+	VADDPS        X18, X4, X4
+	VADDPS        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y18
+	VADDPS        Y18, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X18
+	VADDPS        X18, X5, X5
+	VMOVHLPS      X5, X5, X18
+	VADDPS        X18, X5, X5
+	VMOVSHDUP     X5, X18
+	VADDPS        X18, X5, X5
+	VADDPS        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y18
+	VADDPS        Y18, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X18
+	VADDPS        X18, X6, X6
+	VMOVHLPS      X6, X6, X18
+	VADDPS        X18, X6, X6
+	VMOVSHDUP     X6, X18
+	VADDPS        X18, X6, X6
+	VADDPS        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y18
+	VADDPS        Y18, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X18
+	VADDPS        X18, X7, X7
+	VMOVHLPS      X7, X7, X18
+	VADDPS        X18, X7, X7
+	VMOVSHDUP     X7, X18
+	VADDPS        X18, X7, X7
+	VADDPS        Z16, Z8, Z8
+	VEXTRACTF64X4 $0x01, Z8, Y18
+	VADDPS        Y18, Y8, Y8
+	VEXTRACTF32X4 $0x01, Y8, X18
+	VADDPS        X18, X8, X8
+	VMOVHLPS      X8, X8, X18
+	VADDPS        X18, X8, X8
+	VMOVSHDUP     X8, X18
+	VADDPS        X18, X8, X8
+	VADDPS        Z17, Z9, Z9
+	VEXTRACTF64X4 $0x01, Z9, Y18
+	VADDPS        Y18, Y9, Y9
+	VEXTRACTF32X4 $0x01, Y9, X18
+	VADDPS        X18, X9, X9
+	VMOVHLPS      X9, X9, X18
+	VADDPS        X18, X9, X9
+	VMOVSHDUP     X9, X18
+	VADDPS        X18, X9, X9
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSS        (DX), X21
+	VADDPS        X21, X2, X2
+	VMOVSS        (DX)(BX*1), X21
+	VADDPS        X21, X3, X3
+	VMOVSS        (DX)(BX*2), X21
+	VADDPS        X21, X4, X4
+	VMOVSS        (DX)(SI*1), X21
+	VADDPS        X21, X5, X5
+
+l11:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l12
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+
+l12:
+l10:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	VMOVSS X4, (DX)(BX*2)
+	VMOVSS X5, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+152(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l14
+	VMOVSS (DX), X21
+	VADDPS X21, X6, X6
+	VMOVSS (DX)(BX*1), X21
+	VADDPS X21, X7, X7
+	VMOVSS (DX)(BX*2), X21
+	VADDPS X21, X8, X8
+	VMOVSS (DX)(SI*1), X21
+	VADDPS X21, X9, X9
+
+l14:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l15
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+	VSQRTPS X8, X8
+	VSQRTPS X9, X9
+
+l15:
+l13:
+	VMOVSS X6, (DX)
+	VMOVSS X7, (DX)(BX*1)
+	VMOVSS X8, (DX)(BX*2)
+	VMOVSS X9, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+32
+	JLT    l18
+
+l19:
+	VMOVUPS     (DI), Z11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z10
 	VSUBPS      Z11, Z10, Z12
 	VANDPS      Z0, Z12, Z12
 	VFMADD231PS Z12, Z1, Z2
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z10
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z10
 	VSUBPS      Z11, Z10, Z12
 	VANDPS      Z0, Z12, Z12
 	VFMADD231PS Z12, Z1, Z3
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z10
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z10
 	VSUBPS      Z11, Z10, Z12
 	VANDPS      Z0, Z12, Z12
 	VFMADD231PS Z12, Z1, Z4
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z10
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z10
 	VSUBPS      Z11, Z10, Z12
 	VANDPS      Z0, Z12, Z12
 	VFMADD231PS Z12, Z1, Z5
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+16, R9
-
-l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS.Z   (R8), K1, Z11
-	PREFETCHT0  2048(BX)
-	VMOVUPS.Z   (BX), K1, Z10
+	VMOVUPS     64(DI), Z11
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z10
 	VSUBPS      Z11, Z10, Z12
 	VANDPS      Z0, Z12, Z12
 	VFMADD231PS Z12, Z1, Z6
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS.Z   (BX)(SI*1), K1, Z10
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z10
 	VSUBPS      Z11, Z10, Z12
 	VANDPS      Z0, Z12, Z12
 	VFMADD231PS Z12, Z1, Z7
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS.Z   (BX)(SI*2), K1, Z10
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z10
 	VSUBPS      Z11, Z10, Z12
 	VANDPS      Z0, Z12, Z12
 	VFMADD231PS Z12, Z1, Z8
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS.Z   (BX)(DI*1), K1, Z10
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z10
+	VSUBPS      Z11, Z10, Z12
+	VANDPS      Z0, Z12, Z12
+	VFMADD231PS Z12, Z1, Z9
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+32
+	JGE         l19
+
+l18:
+	CMPQ        R8, $+16
+	JLT         l20
+	VMOVUPS     (DI), Z11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z10
+	VSUBPS      Z11, Z10, Z12
+	VANDPS      Z0, Z12, Z12
+	VFMADD231PS Z12, Z1, Z2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z10
+	VSUBPS      Z11, Z10, Z12
+	VANDPS      Z0, Z12, Z12
+	VFMADD231PS Z12, Z1, Z3
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z10
+	VSUBPS      Z11, Z10, Z12
+	VANDPS      Z0, Z12, Z12
+	VFMADD231PS Z12, Z1, Z4
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z10
+	VSUBPS      Z11, Z10, Z12
+	VANDPS      Z0, Z12, Z12
+	VFMADD231PS Z12, Z1, Z5
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+16, R8
+
+l20:
+	CMPQ        R8, $+0
+	JEQ         l21
+	VMOVUPS.Z   (DI), K1, Z11
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z10
+	VSUBPS      Z11, Z10, Z12
+	VANDPS      Z0, Z12, Z12
+	VFMADD231PS Z12, Z1, Z6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS.Z   (DX)(BX*1), K1, Z10
+	VSUBPS      Z11, Z10, Z12
+	VANDPS      Z0, Z12, Z12
+	VFMADD231PS Z12, Z1, Z7
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS.Z   (DX)(BX*2), K1, Z10
+	VSUBPS      Z11, Z10, Z12
+	VANDPS      Z0, Z12, Z12
+	VFMADD231PS Z12, Z1, Z8
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS.Z   (DX)(SI*1), K1, Z10
 	VSUBPS      Z11, Z10, Z12
 	VANDPS      Z0, Z12, Z12
 	VFMADD231PS Z12, Z1, Z9
 
-l8:
+l21:
 	VADDPS        Z6, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y10
 	VADDPS        Y10, Y2, Y2
@@ -12746,44 +13811,47 @@ l8:
 	VADDPS        X10, X5, X5
 	VMOVSHDUP     X5, X10
 	VADDPS        X10, X5, X5
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSS        (BX), X12
+	JEQ           l22
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l23
+	VMOVSS        (DX), X12
 	VADDPS        X12, X2, X2
-	VMOVSS        (BX)(SI*1), X12
+	VMOVSS        (DX)(BX*1), X12
 	VADDPS        X12, X3, X3
-	VMOVSS        (BX)(SI*2), X12
+	VMOVSS        (DX)(BX*2), X12
 	VADDPS        X12, X4, X4
-	VMOVSS        (BX)(DI*1), X12
+	VMOVSS        (DX)(SI*1), X12
 	VADDPS        X12, X5, X5
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l23:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l24
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 	VSQRTPS X4, X4
 	VSQRTPS X5, X5
 
-l11:
-l9:
-	VMOVSS X2, (BX)
-	VMOVSS X3, (BX)(SI*1)
-	VMOVSS X4, (BX)(SI*2)
-	VMOVSS X5, (BX)(DI*1)
+l24:
+l22:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	VMOVSS X4, (DX)(BX*2)
+	VMOVSS X5, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -12796,69 +13864,72 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l12
+	JLT  l25
 
-l13:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
 
-l14:
+l28:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+32
-	JLT    l15
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+32
+	JLT    l29
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z5
+l30:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z4
+	VMOVUPS     (BX), Z5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z4
 	VSUBPS      Z5, Z4, Z6
 	VANDPS      Z0, Z6, Z6
 	VFMADD231PS Z6, Z1, Z2
-	PREFETCHT0  2112(SI)
-	VMOVUPS     64(SI), Z5
 	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z4
+	VMOVUPS     64(BX), Z5
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z4
 	VSUBPS      Z5, Z4, Z6
 	VANDPS      Z0, Z6, Z6
 	VFMADD231PS Z6, Z1, Z3
+	ADDQ        $+128, DX
 	ADDQ        $+128, BX
-	ADDQ        $+128, SI
-	SUBQ        $+32, DI
-	CMPQ        DI, $+32
-	JGE         l16
+	SUBQ        $+32, SI
+	CMPQ        SI, $+32
+	JGE         l30
 
-l15:
-	CMPQ        DI, $+16
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z5
+l29:
+	CMPQ        SI, $+16
+	JLT         l31
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z4
+	VMOVUPS     (BX), Z5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z4
 	VSUBPS      Z5, Z4, Z6
 	VANDPS      Z0, Z6, Z6
 	VFMADD231PS Z6, Z1, Z2
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+16, DI
+	SUBQ        $+16, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPS.Z   (SI), K1, Z5
+l31:
+	CMPQ        SI, $+0
+	JEQ         l32
 	PREFETCHT0  2048(BX)
-	VMOVUPS.Z   (BX), K1, Z4
+	VMOVUPS.Z   (BX), K1, Z5
+	PREFETCHT0  2048(DX)
+	VMOVUPS.Z   (DX), K1, Z4
 	VSUBPS      Z5, Z4, Z6
 	VANDPS      Z0, Z6, Z6
 	VFMADD231PS Z6, Z1, Z3
 
-l18:
+l32:
 	VADDPS        Z3, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y4
 	VADDPS        Y4, Y2, Y2
@@ -12868,39 +13939,42 @@ l18:
 	VADDPS        X4, X2, X2
 	VMOVSHDUP     X2, X4
 	VADDPS        X4, X2, X2
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l19
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l20
-	VMOVSS        (BX), X6
+	JEQ           l33
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l34
+	VMOVSS        (DX), X6
 	VADDPS        X6, X2, X2
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l34:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l35
 	VSQRTPS X2, X2
 
-l21:
-l19:
-	VMOVSS X2, (BX)
+l35:
+l33:
+	VMOVSS X2, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
 
-l12:
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -12913,8 +13987,8 @@ l12:
 	RET
 
 // func tileMaxDiffF32AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileMaxDiffF32AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·tileMaxDiffF32AVX512(SB), NOSPLIT, $40-160
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -12937,52 +14011,94 @@ l1:
 	JLT  l2
 
 l3:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+64
-	JLT  l4
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+64
+	JLT    l4
 
 l5:
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	VXORPS  X24, X24, X24
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	VXORPS     X24, X24, X24
+	CMPQ       b_K+64(FP), $+16
+	JLT        l6
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l6:
-	VMOVUPS      (R9), Z25
-	VMOVUPS      64(R9), Z26
-	VMOVUPS      128(R9), Z27
-	VMOVUPS      192(R9), Z28
-	VBROADCASTSS (BX), Z29
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l7:
+	VMOVUPS      (R11), Z25
+	VMOVUPS      64(R11), Z26
+	VMOVUPS      128(R11), Z27
+	VMOVUPS      192(R11), Z28
+	VBROADCASTSS (DI), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z1, Z1
@@ -12995,7 +14111,7 @@ l6:
 	VSUBPS       Z28, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z4, Z4
-	VBROADCASTSS (BX)(SI*1), Z29
+	VBROADCASTSS (DI)(R8*1), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z5, Z5
@@ -13008,7 +14124,7 @@ l6:
 	VSUBPS       Z28, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z8, Z8
-	VBROADCASTSS (BX)(SI*2), Z29
+	VBROADCASTSS (DI)(R8*2), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z9, Z9
@@ -13021,7 +14137,7 @@ l6:
 	VSUBPS       Z28, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z12, Z12
-	VBROADCASTSS (BX)(DI*1), Z29
+	VBROADCASTSS (DI)(R9*1), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z13, Z13
@@ -13034,7 +14150,7 @@ l6:
 	VSUBPS       Z28, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z16, Z16
-	VBROADCASTSS (R8), Z29
+	VBROADCASTSS (R10), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z17, Z17
@@ -13047,7 +14163,7 @@ l6:
 	VSUBPS       Z28, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z20, Z20
-	VBROADCASTSS (R8)(SI*1), Z29
+	VBROADCASTSS (R10)(R8*1), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z21, Z21
@@ -13060,21 +14176,24 @@ l6:
 	VSUBPS       Z28, Z29, Z30
 	VANDPS       Z0, Z30, Z30
 	VPMAXSD      Z30, Z24, Z24
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l6
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Z25
 	VPMAXSD      Z25, Z1, Z1
 	VMOVUPS      64(BX), Z25
@@ -13124,11 +14243,11 @@ l6:
 	VMOVUPS      192(R8)(SI*1), Z25
 	VPMAXSD      Z25, Z24, Z24
 
-l8:
+l9:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -13154,8 +14273,8 @@ l8:
 	VSQRTPS Z23, Z23
 	VSQRTPS Z24, Z24
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -13188,9 +14307,9 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+16
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -13204,7 +14323,7 @@ l4:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l13:
+l14:
 	VMOVUPS.Z    (AX), K1, Z7
 	VBROADCASTSS (DX), Z8
 	VSUBPS       Z7, Z8, Z9
@@ -13234,17 +14353,17 @@ l13:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l13
+	JNE          l14
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l14
+	JEQ          l15
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l15
+	JEQ          l16
 	VMOVUPS.Z    (AX), K1, Z7
 	VPMAXSD      Z7, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z7
@@ -13258,11 +14377,11 @@ l13:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z7
 	VPMAXSD      Z7, Z6, Z6
 
-l15:
+l16:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l16
+	JEQ     l17
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -13270,19 +14389,19 @@ l15:
 	VSQRTPS Z5, Z5
 	VSQRTPS Z6, Z6
 
-l16:
-l14:
+l17:
+l15:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
 	VMOVUPS Z3, K1, (AX)(CX*2)
 	VMOVUPS Z4, K1, (AX)(DX*1)
 	VMOVUPS Z5, K1, (BX)
 	VMOVUPS Z6, K1, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	CMPQ   DX, $+32
-	JGT    l17
+	JGT    l18
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -13302,7 +14421,7 @@ l12:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l18:
+l19:
 	VMOVUPS      (AX), Z13
 	VMOVUPS.Z    64(AX), K1, Z14
 	VBROADCASTSS (DX), Z15
@@ -13351,17 +14470,17 @@ l18:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l18
+	JNE          l19
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
+	JEQ          l20
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l21
 	VMOVUPS      (AX), Z13
 	VPMAXSD      Z13, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z13
@@ -13387,11 +14506,11 @@ l18:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z13
 	VPMAXSD      Z13, Z12, Z12
 
-l20:
+l21:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l21
+	JEQ     l22
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -13405,8 +14524,8 @@ l20:
 	VSQRTPS Z11, Z11
 	VSQRTPS Z12, Z12
 
-l21:
-l19:
+l22:
+l20:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z5, (AX)(CX*2)
@@ -13419,11 +14538,11 @@ l19:
 	VMOVUPS Z8, K1, 64(AX)(DX*1)
 	VMOVUPS Z10, K1, 64(BX)
 	VMOVUPS Z12, K1, 64(BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l17:
+l18:
 	CMPQ   DX, $+48
-	JGT    l22
+	JGT    l23
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -13449,7 +14568,7 @@ l17:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l23:
+l24:
 	VMOVUPS      (AX), Z19
 	VMOVUPS      64(AX), Z20
 	VMOVUPS.Z    128(AX), K1, Z21
@@ -13517,17 +14636,17 @@ l23:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l23
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l24
+	JEQ          l25
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l25
+	JEQ          l26
 	VMOVUPS      (AX), Z19
 	VPMAXSD      Z19, Z1, Z1
 	VMOVUPS      64(AX), Z19
@@ -13565,11 +14684,11 @@ l23:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z19
 	VPMAXSD      Z19, Z18, Z18
 
-l25:
+l26:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l26
+	JEQ     l27
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -13589,8 +14708,8 @@ l25:
 	VSQRTPS Z17, Z17
 	VSQRTPS Z18, Z18
 
-l26:
-l24:
+l27:
+l25:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
@@ -13609,9 +14728,9 @@ l24:
 	VMOVUPS Z12, K1, 128(AX)(DX*1)
 	VMOVUPS Z15, K1, 128(BX)
 	VMOVUPS Z18, K1, 128(BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l22:
+l23:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -13643,7 +14762,7 @@ l22:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l27:
+l28:
 	VMOVUPS      (AX), Z25
 	VMOVUPS      64(AX), Z26
 	VMOVUPS      128(AX), Z27
@@ -13730,17 +14849,17 @@ l27:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l28
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
+	JEQ          l29
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      (AX), Z25
 	VPMAXSD      Z25, Z1, Z1
 	VMOVUPS      64(AX), Z25
@@ -13790,11 +14909,11 @@ l27:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z25
 	VPMAXSD      Z25, Z24, Z24
 
-l29:
+l30:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -13820,8 +14939,8 @@ l29:
 	VSQRTPS Z23, Z23
 	VSQRTPS Z24, Z24
 
-l30:
-l28:
+l31:
+l29:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -13847,8 +14966,8 @@ l28:
 	VMOVUPS Z20, K1, 192(BX)
 	VMOVUPS Z24, K1, 192(BX)(CX*1)
 
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -13861,16 +14980,16 @@ l10:
 
 l2:
 	CMPQ 24(SP), $+4
-	JLT  l31
+	JLT  l32
 
-l32:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l33
+	JLT  l34
 
-l34:
+l35:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -13895,7 +15014,7 @@ l34:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l35:
+l36:
 	VMOVUPS      (R8), Z17
 	VMOVUPS      64(R8), Z18
 	VMOVUPS      128(R8), Z19
@@ -13955,16 +15074,16 @@ l35:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l35
+	JNE          l36
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l36
+	JEQ          l37
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l37
+	JEQ          l38
 	VMOVUPS      (BX), Z17
 	VPMAXSD      Z17, Z1, Z1
 	VMOVUPS      64(BX), Z17
@@ -13998,11 +15117,11 @@ l35:
 	VMOVUPS      192(BX)(DI*1), Z17
 	VPMAXSD      Z17, Z16, Z16
 
-l37:
+l38:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l38
+	JEQ     l39
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -14020,8 +15139,8 @@ l37:
 	VSQRTPS Z15, Z15
 	VSQRTPS Z16, Z16
 
-l38:
-l36:
+l39:
+l37:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -14042,13 +15161,13 @@ l36:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l34
+	JGE     l35
 
-l33:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l40
 	CMPQ   DX, $+16
-	JGT    l41
+	JGT    l42
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -14059,7 +15178,7 @@ l33:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l42:
+l43:
 	VMOVUPS.Z    (AX), K1, Z5
 	VBROADCASTSS (DX), Z6
 	VSUBPS       Z5, Z6, Z7
@@ -14080,16 +15199,16 @@ l42:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l42
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l43
+	JEQ          l44
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l44
+	JEQ          l45
 	VMOVUPS.Z    (AX), K1, Z5
 	VPMAXSD      Z5, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z5
@@ -14099,27 +15218,27 @@ l42:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l44:
+l45:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l45
+	JEQ     l46
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l45:
-l43:
+l46:
+l44:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
 	VMOVUPS Z3, K1, (AX)(CX*2)
 	VMOVUPS Z4, K1, (AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l41:
+l42:
 	CMPQ   DX, $+32
-	JGT    l46
+	JGT    l47
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -14134,7 +15253,7 @@ l41:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l47:
+l48:
 	VMOVUPS      (AX), Z9
 	VMOVUPS.Z    64(AX), K1, Z10
 	VBROADCASTSS (DX), Z11
@@ -14168,16 +15287,16 @@ l47:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l48
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l48
+	JEQ          l49
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      (AX), Z9
 	VPMAXSD      Z9, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z9
@@ -14195,11 +15314,11 @@ l47:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z9
 	VPMAXSD      Z9, Z8, Z8
 
-l49:
+l50:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l50
+	JEQ     l51
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -14209,8 +15328,8 @@ l49:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l50:
-l48:
+l51:
+l49:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z5, (AX)(CX*2)
@@ -14219,11 +15338,11 @@ l48:
 	VMOVUPS Z4, K1, 64(AX)(CX*1)
 	VMOVUPS Z6, K1, 64(AX)(CX*2)
 	VMOVUPS Z8, K1, 64(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l46:
+l47:
 	CMPQ   DX, $+48
-	JGT    l51
+	JGT    l52
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -14242,7 +15361,7 @@ l46:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l52:
+l53:
 	VMOVUPS      (AX), Z13
 	VMOVUPS      64(AX), Z14
 	VMOVUPS.Z    128(AX), K1, Z15
@@ -14289,16 +15408,16 @@ l52:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l52
+	JNE          l53
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l53
+	JEQ          l54
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l54
+	JEQ          l55
 	VMOVUPS      (AX), Z13
 	VPMAXSD      Z13, Z1, Z1
 	VMOVUPS      64(AX), Z13
@@ -14324,11 +15443,11 @@ l52:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z13
 	VPMAXSD      Z13, Z12, Z12
 
-l54:
+l55:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l55
+	JEQ     l56
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -14342,8 +15461,8 @@ l54:
 	VSQRTPS Z11, Z11
 	VSQRTPS Z12, Z12
 
-l55:
-l53:
+l56:
+l54:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
@@ -14356,9 +15475,9 @@ l53:
 	VMOVUPS Z6, K1, 128(AX)(CX*1)
 	VMOVUPS Z9, K1, 128(AX)(CX*2)
 	VMOVUPS Z12, K1, 128(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l51:
+l52:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -14381,7 +15500,7 @@ l51:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l56:
+l57:
 	VMOVUPS      (AX), Z17
 	VMOVUPS      64(AX), Z18
 	VMOVUPS      128(AX), Z19
@@ -14441,16 +15560,16 @@ l56:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      (AX), Z17
 	VPMAXSD      Z17, Z1, Z1
 	VMOVUPS      64(AX), Z17
@@ -14484,11 +15603,11 @@ l56:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z17
 	VPMAXSD      Z17, Z16, Z16
 
-l58:
+l59:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l59
+	JEQ     l60
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -14506,8 +15625,8 @@ l58:
 	VSQRTPS Z15, Z15
 	VSQRTPS Z16, Z16
 
-l59:
-l57:
+l60:
+l58:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -14525,8 +15644,8 @@ l57:
 	VMOVUPS Z12, K1, 192(AX)(CX*2)
 	VMOVUPS Z16, K1, 192(AX)(DX*1)
 
+l41:
 l40:
-l39:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -14535,20 +15654,20 @@ l39:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l32
+	JGE    l33
 
-l31:
+l32:
 	CMPQ 24(SP), $+2
-	JLT  l60
+	JLT  l61
 
-l61:
+l62:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l62
+	JLT  l63
 
-l63:
+l64:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -14564,7 +15683,7 @@ l63:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l64:
+l65:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
 	VMOVUPS      128(DI), Z11
@@ -14598,15 +15717,15 @@ l64:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l64
+	JNE          l65
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l65
+	JEQ          l66
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l66
+	JEQ          l67
 	VMOVUPS      (BX), Z9
 	VPMAXSD      Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -14624,11 +15743,11 @@ l64:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VPMAXSD      Z9, Z8, Z8
 
-l66:
+l67:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l67
+	JEQ     l68
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -14638,8 +15757,8 @@ l66:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l67:
-l65:
+l68:
+l66:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -14652,13 +15771,13 @@ l65:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l63
+	JGE     l64
 
-l62:
+l63:
 	CMPQ   DX, $+0
-	JEQ    l68
+	JEQ    l69
 	CMPQ   DX, $+16
-	JGT    l70
+	JGT    l71
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -14666,7 +15785,7 @@ l62:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l71:
+l72:
 	VMOVUPS.Z    (AX), K1, Z3
 	VBROADCASTSS (DX), Z4
 	VSUBPS       Z3, Z4, Z5
@@ -14679,37 +15798,37 @@ l71:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPS.Z    (AX), K1, Z3
 	VPMAXSD      Z3, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z3
 	VPMAXSD      Z3, Z2, Z2
 
-l73:
+l74:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l74
+	JEQ     l75
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l74:
-l72:
+l75:
+l73:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l70:
+l71:
 	CMPQ   DX, $+32
-	JGT    l75
+	JGT    l76
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -14719,7 +15838,7 @@ l70:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l76:
+l77:
 	VMOVUPS      (AX), Z5
 	VMOVUPS.Z    64(AX), K1, Z6
 	VBROADCASTSS (DX), Z7
@@ -14739,15 +15858,15 @@ l76:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l76
+	JNE          l77
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l77
+	JEQ          l78
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l79
 	VMOVUPS      (AX), Z5
 	VPMAXSD      Z5, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z5
@@ -14757,27 +15876,27 @@ l76:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l78:
+l79:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l79
+	JEQ     l80
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l79:
-l77:
+l80:
+l78:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z2, K1, 64(AX)
 	VMOVUPS Z4, K1, 64(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l75:
+l76:
 	CMPQ   DX, $+48
-	JGT    l80
+	JGT    l81
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -14789,7 +15908,7 @@ l75:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l81:
+l82:
 	VMOVUPS      (AX), Z7
 	VMOVUPS      64(AX), Z8
 	VMOVUPS.Z    128(AX), K1, Z9
@@ -14816,15 +15935,15 @@ l81:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l82
+	JEQ          l83
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      (AX), Z7
 	VPMAXSD      Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -14838,11 +15957,11 @@ l81:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z7
 	VPMAXSD      Z7, Z6, Z6
 
-l83:
+l84:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l84
+	JEQ     l85
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -14850,17 +15969,17 @@ l83:
 	VSQRTPS Z5, Z5
 	VSQRTPS Z6, Z6
 
-l84:
-l82:
+l85:
+l83:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPS Z3, K1, 128(AX)
 	VMOVUPS Z6, K1, 128(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l80:
+l81:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -14874,7 +15993,7 @@ l80:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l85:
+l86:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS      128(AX), Z11
@@ -14908,15 +16027,15 @@ l85:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      (AX), Z9
 	VPMAXSD      Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -14934,11 +16053,11 @@ l85:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z9
 	VPMAXSD      Z9, Z8, Z8
 
-l87:
+l88:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l88
+	JEQ     l89
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -14948,8 +16067,8 @@ l87:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l88:
-l86:
+l89:
+l87:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -14959,8 +16078,8 @@ l86:
 	VMOVUPS Z4, K1, 192(AX)
 	VMOVUPS Z8, K1, 192(AX)(CX*1)
 
+l70:
 l69:
-l68:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -14969,20 +16088,20 @@ l68:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l61
+	JGE    l62
 
-l60:
+l61:
 	CMPQ 24(SP), $+1
-	JLT  l89
+	JLT  l90
 
-l90:
+l91:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l91
+	JLT  l92
 
-l92:
+l93:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -14993,7 +16112,7 @@ l92:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l93:
+l94:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -15014,14 +16133,14 @@ l93:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l93
+	JNE          l94
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l94
+	JEQ          l95
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l95
+	JEQ          l96
 	VMOVUPS      (BX), Z5
 	VPMAXSD      Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -15031,18 +16150,18 @@ l93:
 	VMOVUPS      192(BX), Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l95:
+l96:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l96
+	JEQ     l97
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l96:
-l94:
+l97:
+l95:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -15051,19 +16170,19 @@ l94:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l92
+	JGE     l93
 
-l91:
+l92:
 	CMPQ   DX, $+0
-	JEQ    l97
+	JEQ    l98
 	CMPQ   DX, $+16
-	JGT    l99
+	JGT    l100
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l100:
+l101:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VSUBPS       Z2, Z3, Z4
@@ -15072,39 +16191,39 @@ l100:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS.Z    (AX), K1, Z2
 	VPMAXSD      Z2, Z1, Z1
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPS Z1, Z1
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPS Z1, K1, (AX)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	CMPQ   DX, $+32
-	JGT    l104
+	JGT    l105
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l105:
+l106:
 	VMOVUPS      (AX), Z3
 	VMOVUPS.Z    64(AX), K1, Z4
 	VBROADCASTSS (DX), Z5
@@ -15117,36 +16236,36 @@ l105:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l105
+	JNE          l106
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l106
+	JEQ          l107
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l107
+	JEQ          l108
 	VMOVUPS      (AX), Z3
 	VPMAXSD      Z3, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z3
 	VPMAXSD      Z3, Z2, Z2
 
-l107:
+l108:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l108
+	JEQ     l109
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l108:
-l106:
+l109:
+l107:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, K1, 64(AX)
-	JMP     l98
+	JMP     l99
 
-l104:
+l105:
 	CMPQ   DX, $+48
-	JGT    l109
+	JGT    l110
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -15154,7 +16273,7 @@ l104:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l110:
+l111:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS.Z    128(AX), K1, Z6
@@ -15171,14 +16290,14 @@ l110:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l110
+	JNE          l111
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l111
+	JEQ          l112
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l112
+	JEQ          l113
 	VMOVUPS      (AX), Z4
 	VPMAXSD      Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -15186,23 +16305,23 @@ l110:
 	VMOVUPS.Z    128(AX), K1, Z4
 	VPMAXSD      Z4, Z3, Z3
 
-l112:
+l113:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l113
+	JEQ     l114
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l113:
-l111:
+l114:
+l112:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, K1, 128(AX)
-	JMP     l98
+	JMP     l99
 
-l109:
+l110:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -15211,7 +16330,7 @@ l109:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l114:
+l115:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -15232,14 +16351,14 @@ l114:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l114
+	JNE          l115
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l115
+	JEQ          l116
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l116
+	JEQ          l117
 	VMOVUPS      (AX), Z5
 	VPMAXSD      Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -15249,34 +16368,34 @@ l114:
 	VMOVUPS.Z    192(AX), K1, Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l116:
+l117:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l117
+	JEQ     l118
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l117:
-l115:
+l118:
+l116:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPS Z4, K1, 192(AX)
 
+l99:
 l98:
-l97:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l90
+	JGE  l91
 
-l89:
+l90:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -15290,7 +16409,7 @@ l89:
 
 // func dotMaxDiffF32AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotMaxDiffF32AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotMaxDiffF32AVX512(SB), NOSPLIT, $48-160
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -15316,127 +16435,463 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	VXORPS X4, X4, X4
-	VXORPS X8, X8, X8
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+32
-	JLT    l5
-
-l6:
-	VMOVUPS    (R8), Z10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z9
-	VSUBPS     Z10, Z9, Z11
-	VANDPS     Z0, Z11, Z11
-	VPMAXSD    Z11, Z1, Z1
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Z9
-	VSUBPS     Z10, Z9, Z11
-	VANDPS     Z0, Z11, Z11
-	VPMAXSD    Z11, Z2, Z2
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Z9
-	VSUBPS     Z10, Z9, Z11
-	VANDPS     Z0, Z11, Z11
-	VPMAXSD    Z11, Z3, Z3
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Z9
-	VSUBPS     Z10, Z9, Z11
-	VANDPS     Z0, Z11, Z11
-	VPMAXSD    Z11, Z4, Z4
-	VMOVUPS    64(R8), Z10
-	PREFETCHT0 2112(BX)
-	VMOVUPS    64(BX), Z9
-	VSUBPS     Z10, Z9, Z11
-	VANDPS     Z0, Z11, Z11
-	VPMAXSD    Z11, Z5, Z5
-	PREFETCHT0 2112(BX)(SI*1)
-	VMOVUPS    64(BX)(SI*1), Z9
-	VSUBPS     Z10, Z9, Z11
-	VANDPS     Z0, Z11, Z11
-	VPMAXSD    Z11, Z6, Z6
-	PREFETCHT0 2112(BX)(SI*2)
-	VMOVUPS    64(BX)(SI*2), Z9
-	VSUBPS     Z10, Z9, Z11
-	VANDPS     Z0, Z11, Z11
-	VPMAXSD    Z11, Z7, Z7
-	PREFETCHT0 2112(BX)(DI*1)
-	VMOVUPS    64(BX)(DI*1), Z9
-	VSUBPS     Z10, Z9, Z11
-	VANDPS     Z0, Z11, Z11
-	VPMAXSD    Z11, Z8, Z8
-	ADDQ       $+128, BX
-	ADDQ       $+128, R8
-	SUBQ       $+32, R9
-	CMPQ       R9, $+32
-	JGE        l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+32
+	JLT    l6
+
+l7:
+	VMOVUPS    (DI), Z18
+	VMOVUPS    (DI)(R8*1), Z19
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z1, Z1
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z2, Z2
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z6, Z6
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z3, Z3
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z7, Z7
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z4, Z4
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z8, Z8
+	VMOVUPS    64(DI), Z18
+	VMOVUPS    64(DI)(R8*1), Z19
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z9, Z9
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z13, Z13
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z10, Z10
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z14, Z14
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z11, Z11
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z15, Z15
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z12, Z12
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z16, Z16
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R9
+	CMPQ       R9, $+32
+	JGE        l7
+
+l6:
 	CMPQ       R9, $+16
-	JLT        l7
-	VMOVUPS    (R8), Z10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z9
+	JLT        l8
+	VMOVUPS    (DI), Z18
+	VMOVUPS    (DI)(R8*1), Z19
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z1, Z1
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z2, Z2
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z6, Z6
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z3, Z3
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z7, Z7
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z4, Z4
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z8, Z8
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R9
+
+l8:
+	CMPQ       R9, $+0
+	JEQ        l9
+	VMOVUPS.Z  (DI), K1, Z18
+	VMOVUPS.Z  (DI)(R8*1), K1, Z19
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z9, Z9
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z13, Z13
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z10, Z10
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z14, Z14
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z11, Z11
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z15, Z15
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z17
+	VSUBPS     Z18, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z12, Z12
+	VSUBPS     Z19, Z17, Z20
+	VANDPS     Z0, Z20, Z20
+	VPMAXSD    Z20, Z16, Z16
+
+l9:
+	VPMAXSD       Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y17
+	VPMAXSD       Y17, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X17
+	VPMAXSD       X17, X1, X1
+	VMOVHLPS      X1, X1, X17
+	VPMAXSD       X17, X1, X1
+	VMOVSHDUP     X1, X17
+	VPMAXSD       X17, X1, X1
+	VPMAXSD       Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y17
+	VPMAXSD       Y17, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X17
+	VPMAXSD       X17, X2, X2
+	VMOVHLPS      X2, X2, X17
+	VPMAXSD       X17, X2, X2
+	VMOVSHDUP     X2, X17
+	VPMAXSD       X17, X2, X2
+	VPMAXSD       Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y17
+	VPMAXSD       Y17, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X17
+	VPMAXSD       X17, X3, X3
+	VMOVHLPS      X3, X3, X17
+	VPMAXSD       X17, X3, X3
+	VMOVSHDUP     X3, X17
+	VPMAXSD       X17, X3, X3
+	VPMAXSD       Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y17
+	VPMAXSD       Y17, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X17
+	VPMAXSD       X17, X4, X4
+	VMOVHLPS      X4, X4, X17
+	VPMAXSD       X17, X4, X4
+	VMOVSHDUP     X4, X17
+	VPMAXSD       X17, X4, X4
+	VPMAXSD       Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y17
+	VPMAXSD       Y17, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X17
+	VPMAXSD       X17, X5, X5
+	VMOVHLPS      X5, X5, X17
+	VPMAXSD       X17, X5, X5
+	VMOVSHDUP     X5, X17
+	VPMAXSD       X17, X5, X5
+	VPMAXSD       Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y17
+	VPMAXSD       Y17, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X17
+	VPMAXSD       X17, X6, X6
+	VMOVHLPS      X6, X6, X17
+	VPMAXSD       X17, X6, X6
+	VMOVSHDUP     X6, X17
+	VPMAXSD       X17, X6, X6
+	VPMAXSD       Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y17
+	VPMAXSD       Y17, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X17
+	VPMAXSD       X17, X7, X7
+	VMOVHLPS      X7, X7, X17
+	VPMAXSD       X17, X7, X7
+	VMOVSHDUP     X7, X17
+	VPMAXSD       X17, X7, X7
+	VPMAXSD       Z16, Z8, Z8
+	VEXTRACTF64X4 $0x01, Z8, Y17
+	VPMAXSD       Y17, Y8, Y8
+	VEXTRACTF32X4 $0x01, Y8, X17
+	VPMAXSD       X17, X8, X8
+	VMOVHLPS      X8, X8, X17
+	VPMAXSD       X17, X8, X8
+	VMOVSHDUP     X8, X17
+	VPMAXSD       X17, X8, X8
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSS        (DX), X20
+	VPMAXSD       X20, X1, X1
+	VMOVSS        (DX)(BX*1), X20
+	VPMAXSD       X20, X2, X2
+	VMOVSS        (DX)(BX*2), X20
+	VPMAXSD       X20, X3, X3
+	VMOVSS        (DX)(SI*1), X20
+	VPMAXSD       X20, X4, X4
+
+l11:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l12
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+
+l12:
+l10:
+	VMOVSS  X1, (DX)
+	VMOVSS  X2, (DX)(BX*1)
+	VMOVSS  X3, (DX)(BX*2)
+	VMOVSS  X4, (DX)(SI*1)
+	ADDQ    b_CCol+136(FP), DX
+	CMPQ    b_Flags+152(FP), $+0
+	JEQ     l13
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l14
+	VMOVSS  (DX), X20
+	VPMAXSD X20, X5, X5
+	VMOVSS  (DX)(BX*1), X20
+	VPMAXSD X20, X6, X6
+	VMOVSS  (DX)(BX*2), X20
+	VPMAXSD X20, X7, X7
+	VMOVSS  (DX)(SI*1), X20
+	VPMAXSD X20, X8, X8
+
+l14:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l15
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+	VSQRTPS X8, X8
+
+l15:
+l13:
+	VMOVSS X5, (DX)
+	VMOVSS X6, (DX)(BX*1)
+	VMOVSS X7, (DX)(BX*2)
+	VMOVSS X8, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+32
+	JLT    l18
+
+l19:
+	VMOVUPS    (DI), Z10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z9
 	VSUBPS     Z10, Z9, Z11
 	VANDPS     Z0, Z11, Z11
 	VPMAXSD    Z11, Z1, Z1
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Z9
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z9
 	VSUBPS     Z10, Z9, Z11
 	VANDPS     Z0, Z11, Z11
 	VPMAXSD    Z11, Z2, Z2
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Z9
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z9
 	VSUBPS     Z10, Z9, Z11
 	VANDPS     Z0, Z11, Z11
 	VPMAXSD    Z11, Z3, Z3
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Z9
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z9
 	VSUBPS     Z10, Z9, Z11
 	VANDPS     Z0, Z11, Z11
 	VPMAXSD    Z11, Z4, Z4
-	ADDQ       $+64, BX
-	ADDQ       $+64, R8
-	SUBQ       $+16, R9
-
-l7:
-	CMPQ       R9, $+0
-	JEQ        l8
-	VMOVUPS.Z  (R8), K1, Z10
-	PREFETCHT0 2048(BX)
-	VMOVUPS.Z  (BX), K1, Z9
+	VMOVUPS    64(DI), Z10
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z9
 	VSUBPS     Z10, Z9, Z11
 	VANDPS     Z0, Z11, Z11
 	VPMAXSD    Z11, Z5, Z5
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS.Z  (BX)(SI*1), K1, Z9
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z9
 	VSUBPS     Z10, Z9, Z11
 	VANDPS     Z0, Z11, Z11
 	VPMAXSD    Z11, Z6, Z6
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS.Z  (BX)(SI*2), K1, Z9
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z9
 	VSUBPS     Z10, Z9, Z11
 	VANDPS     Z0, Z11, Z11
 	VPMAXSD    Z11, Z7, Z7
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS.Z  (BX)(DI*1), K1, Z9
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z9
+	VSUBPS     Z10, Z9, Z11
+	VANDPS     Z0, Z11, Z11
+	VPMAXSD    Z11, Z8, Z8
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R8
+	CMPQ       R8, $+32
+	JGE        l19
+
+l18:
+	CMPQ       R8, $+16
+	JLT        l20
+	VMOVUPS    (DI), Z10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z9
+	VSUBPS     Z10, Z9, Z11
+	VANDPS     Z0, Z11, Z11
+	VPMAXSD    Z11, Z1, Z1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z9
+	VSUBPS     Z10, Z9, Z11
+	VANDPS     Z0, Z11, Z11
+	VPMAXSD    Z11, Z2, Z2
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z9
+	VSUBPS     Z10, Z9, Z11
+	VANDPS     Z0, Z11, Z11
+	VPMAXSD    Z11, Z3, Z3
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z9
+	VSUBPS     Z10, Z9, Z11
+	VANDPS     Z0, Z11, Z11
+	VPMAXSD    Z11, Z4, Z4
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+
+l20:
+	CMPQ       R8, $+0
+	JEQ        l21
+	VMOVUPS.Z  (DI), K1, Z10
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z9
+	VSUBPS     Z10, Z9, Z11
+	VANDPS     Z0, Z11, Z11
+	VPMAXSD    Z11, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z9
+	VSUBPS     Z10, Z9, Z11
+	VANDPS     Z0, Z11, Z11
+	VPMAXSD    Z11, Z6, Z6
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z9
+	VSUBPS     Z10, Z9, Z11
+	VANDPS     Z0, Z11, Z11
+	VPMAXSD    Z11, Z7, Z7
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z9
 	VSUBPS     Z10, Z9, Z11
 	VANDPS     Z0, Z11, Z11
 	VPMAXSD    Z11, Z8, Z8
 
-l8:
+l21:
 	VPMAXSD       Z5, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y9
 	VPMAXSD       Y9, Y1, Y1
@@ -15473,44 +16928,47 @@ l8:
 	VPMAXSD       X9, X4, X4
 	VMOVSHDUP     X4, X9
 	VPMAXSD       X9, X4, X4
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSS        (BX), X11
+	JEQ           l22
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l23
+	VMOVSS        (DX), X11
 	VPMAXSD       X11, X1, X1
-	VMOVSS        (BX)(SI*1), X11
+	VMOVSS        (DX)(BX*1), X11
 	VPMAXSD       X11, X2, X2
-	VMOVSS        (BX)(SI*2), X11
+	VMOVSS        (DX)(BX*2), X11
 	VPMAXSD       X11, X3, X3
-	VMOVSS        (BX)(DI*1), X11
+	VMOVSS        (DX)(SI*1), X11
 	VPMAXSD       X11, X4, X4
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l23:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l24
 	VSQRTPS X1, X1
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 	VSQRTPS X4, X4
 
-l11:
-l9:
-	VMOVSS X1, (BX)
-	VMOVSS X2, (BX)(SI*1)
-	VMOVSS X3, (BX)(SI*2)
-	VMOVSS X4, (BX)(DI*1)
+l24:
+l22:
+	VMOVSS X1, (DX)
+	VMOVSS X2, (DX)(BX*1)
+	VMOVSS X3, (DX)(BX*2)
+	VMOVSS X4, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -15523,69 +16981,72 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l12
+	JLT  l25
 
-l13:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
 
-l14:
+l28:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+32
-	JLT    l15
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+32
+	JLT    l29
 
-l16:
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Z4
+l30:
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z3
+	VMOVUPS    (BX), Z4
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z3
 	VSUBPS     Z4, Z3, Z5
 	VANDPS     Z0, Z5, Z5
 	VPMAXSD    Z5, Z1, Z1
-	PREFETCHT0 2112(SI)
-	VMOVUPS    64(SI), Z4
 	PREFETCHT0 2112(BX)
-	VMOVUPS    64(BX), Z3
+	VMOVUPS    64(BX), Z4
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z3
 	VSUBPS     Z4, Z3, Z5
 	VANDPS     Z0, Z5, Z5
 	VPMAXSD    Z5, Z2, Z2
+	ADDQ       $+128, DX
 	ADDQ       $+128, BX
-	ADDQ       $+128, SI
-	SUBQ       $+32, DI
-	CMPQ       DI, $+32
-	JGE        l16
+	SUBQ       $+32, SI
+	CMPQ       SI, $+32
+	JGE        l30
 
-l15:
-	CMPQ       DI, $+16
-	JLT        l17
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Z4
+l29:
+	CMPQ       SI, $+16
+	JLT        l31
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z3
+	VMOVUPS    (BX), Z4
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z3
 	VSUBPS     Z4, Z3, Z5
 	VANDPS     Z0, Z5, Z5
 	VPMAXSD    Z5, Z1, Z1
+	ADDQ       $+64, DX
 	ADDQ       $+64, BX
-	ADDQ       $+64, SI
-	SUBQ       $+16, DI
+	SUBQ       $+16, SI
 
-l17:
-	CMPQ       DI, $+0
-	JEQ        l18
-	PREFETCHT0 2048(SI)
-	VMOVUPS.Z  (SI), K1, Z4
+l31:
+	CMPQ       SI, $+0
+	JEQ        l32
 	PREFETCHT0 2048(BX)
-	VMOVUPS.Z  (BX), K1, Z3
+	VMOVUPS.Z  (BX), K1, Z4
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z3
 	VSUBPS     Z4, Z3, Z5
 	VANDPS     Z0, Z5, Z5
 	VPMAXSD    Z5, Z2, Z2
 
-l18:
+l32:
 	VPMAXSD       Z2, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y3
 	VPMAXSD       Y3, Y1, Y1
@@ -15595,39 +17056,42 @@ l18:
 	VPMAXSD       X3, X1, X1
 	VMOVSHDUP     X1, X3
 	VPMAXSD       X3, X1, X1
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l19
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l20
-	VMOVSS        (BX), X5
+	JEQ           l33
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l34
+	VMOVSS        (DX), X5
 	VPMAXSD       X5, X1, X1
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l34:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l35
 	VSQRTPS X1, X1
 
-l21:
-l19:
-	VMOVSS X1, (BX)
+l35:
+l33:
+	VMOVSS X1, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
 
-l12:
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -21267,6 +22731,4334 @@ DATA c22<>+48(SB)/8, $0x3f3172183f317218
 DATA c22<>+56(SB)/8, $0x3f3172183f317218
 GLOBL c22<>(SB), RODATA|NOPTR, $64
 
+// func tilePullF32AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·tilePullF32AVX512(SB), NOSPLIT, $32-160
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ b_N+56(FP), $+16
+	JGT  l2
+	CMPQ 24(SP), $+8
+	JLT  l3
+
+l4:
+	MOVQ      b_B+8(FP), AX
+	MOVQ      16(SP), CX
+	MOVQ      b_N+56(FP), DX
+	CMPQ      DX, $+0
+	JEQ       l5
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	LEAQ      (DX)(BX*4), DI
+	VMOVUPS.Z (DX), K1, Z10
+	VMOVUPS.Z (DX)(BX*1), K1, Z11
+	VMOVUPS.Z (DX)(BX*2), K1, Z12
+	VMOVUPS.Z (DX)(SI*1), K1, Z13
+	VMOVUPS.Z (DI), K1, Z14
+	VMOVUPS.Z (DI)(BX*1), K1, Z15
+	VMOVUPS.Z (DI)(BX*2), K1, Z16
+	VMOVUPS.Z (DI)(SI*1), K1, Z17
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	LEAQ      (DX)(BX*4), DI
+	MOVQ      b_K+64(FP), R8
+	MOVQ      b_AStep+88(FP), R9
+
+l7:
+	VMOVUPS.Z    (AX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	VSUBPS       Z8, Z10, Z18
+	VFMADD231PS  Z18, Z9, Z0
+	VBROADCASTSS (DX)(BX*1), Z9
+	VSUBPS       Z8, Z11, Z18
+	VFMADD231PS  Z18, Z9, Z1
+	VBROADCASTSS (DX)(BX*2), Z9
+	VSUBPS       Z8, Z12, Z18
+	VFMADD231PS  Z18, Z9, Z2
+	VBROADCASTSS (DX)(SI*1), Z9
+	VSUBPS       Z8, Z13, Z18
+	VFMADD231PS  Z18, Z9, Z3
+	VBROADCASTSS (DI), Z9
+	VSUBPS       Z8, Z14, Z18
+	VFMADD231PS  Z18, Z9, Z4
+	VBROADCASTSS (DI)(BX*1), Z9
+	VSUBPS       Z8, Z15, Z18
+	VFMADD231PS  Z18, Z9, Z5
+	VBROADCASTSS (DI)(BX*2), Z9
+	VSUBPS       Z8, Z16, Z18
+	VFMADD231PS  Z18, Z9, Z6
+	VBROADCASTSS (DI)(SI*1), Z9
+	VSUBPS       Z8, Z17, Z18
+	VFMADD231PS  Z18, Z9, Z7
+	ADDQ         R9, DX
+	ADDQ         R9, DI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R8
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l9
+	VMOVUPS.Z    (AX), K1, Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS.Z    (AX)(CX*2), K1, Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS.Z    (AX)(DX*1), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS.Z    (BX), K1, Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS.Z    (BX)(CX*1), K1, Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS.Z    (BX)(CX*2), K1, Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS.Z    (BX)(DX*1), K1, Z8
+	VADDPS       Z8, Z7, Z7
+
+l9:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l10
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l10:
+l8:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	VMOVUPS Z4, K1, (BX)
+	VMOVUPS Z5, K1, (BX)(CX*1)
+	VMOVUPS Z6, K1, (BX)(CX*2)
+	VMOVUPS Z7, K1, (BX)(DX*1)
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+8, 24(SP)
+	CMPQ   24(SP), $+8
+	JGE    l4
+
+l3:
+l2:
+	CMPQ b_N+56(FP), $+48
+	JGT  l11
+	CMPQ 24(SP), $+4
+	JLT  l12
+
+l13:
+	MOVQ      b_B+8(FP), AX
+	MOVQ      16(SP), CX
+	MOVQ      b_N+56(FP), DX
+	CMPQ      DX, $+0
+	JEQ       l14
+	CMPQ      DX, $+16
+	JGT       l16
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS.Z (DX), K1, Z6
+	VMOVUPS.Z (DX)(BX*1), K1, Z7
+	VMOVUPS.Z (DX)(BX*2), K1, Z8
+	VMOVUPS.Z (DX)(SI*1), K1, Z9
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l17:
+	VMOVUPS.Z    (AX), K1, Z4
+	VBROADCASTSS (DX), Z5
+	VSUBPS       Z4, Z6, Z10
+	VFMADD231PS  Z10, Z5, Z0
+	VBROADCASTSS (DX)(BX*1), Z5
+	VSUBPS       Z4, Z7, Z10
+	VFMADD231PS  Z10, Z5, Z1
+	VBROADCASTSS (DX)(BX*2), Z5
+	VSUBPS       Z4, Z8, Z10
+	VFMADD231PS  Z10, Z5, Z2
+	VBROADCASTSS (DX)(SI*1), Z5
+	VSUBPS       Z4, Z9, Z10
+	VFMADD231PS  Z10, Z5, Z3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l17
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l18
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l19
+	VMOVUPS.Z    (AX), K1, Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS.Z    (AX)(CX*2), K1, Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    (AX)(DX*1), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l19:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l20
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l20:
+l18:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	JMP     l15
+
+l16:
+	CMPQ      DX, $+32
+	JGT       l21
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS   (DX), Z11
+	VMOVUPS.Z 64(DX), K1, Z12
+	VMOVUPS   (DX)(BX*1), Z13
+	VMOVUPS.Z 64(DX)(BX*1), K1, Z14
+	VMOVUPS   (DX)(BX*2), Z15
+	VMOVUPS.Z 64(DX)(BX*2), K1, Z16
+	VMOVUPS   (DX)(SI*1), Z17
+	VMOVUPS.Z 64(DX)(SI*1), K1, Z18
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l22:
+	VMOVUPS      (AX), Z8
+	VMOVUPS.Z    64(AX), K1, Z9
+	VBROADCASTSS (DX), Z10
+	VSUBPS       Z8, Z11, Z19
+	VFMADD231PS  Z19, Z10, Z0
+	VSUBPS       Z9, Z12, Z19
+	VFMADD231PS  Z19, Z10, Z1
+	VBROADCASTSS (DX)(BX*1), Z10
+	VSUBPS       Z8, Z13, Z19
+	VFMADD231PS  Z19, Z10, Z2
+	VSUBPS       Z9, Z14, Z19
+	VFMADD231PS  Z19, Z10, Z3
+	VBROADCASTSS (DX)(BX*2), Z10
+	VSUBPS       Z8, Z15, Z19
+	VFMADD231PS  Z19, Z10, Z4
+	VSUBPS       Z9, Z16, Z19
+	VFMADD231PS  Z19, Z10, Z5
+	VBROADCASTSS (DX)(SI*1), Z10
+	VSUBPS       Z8, Z17, Z19
+	VFMADD231PS  Z19, Z10, Z6
+	VSUBPS       Z9, Z18, Z19
+	VFMADD231PS  Z19, Z10, Z7
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l22
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS.Z    64(AX)(CX*2), K1, Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
+	VADDPS       Z8, Z7, Z7
+
+l24:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l25
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l25:
+l23:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 64(AX)(CX*2)
+	VMOVUPS Z7, K1, 64(AX)(DX*1)
+	JMP     l15
+
+l21:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	VXORPS    X8, X8, X8
+	VXORPS    X9, X9, X9
+	VXORPS    X10, X10, X10
+	VXORPS    X11, X11, X11
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS   (DX), Z16
+	VMOVUPS   64(DX), Z17
+	VMOVUPS.Z 128(DX), K1, Z18
+	VMOVUPS   (DX)(BX*1), Z19
+	VMOVUPS   64(DX)(BX*1), Z20
+	VMOVUPS.Z 128(DX)(BX*1), K1, Z21
+	VMOVUPS   (DX)(BX*2), Z22
+	VMOVUPS   64(DX)(BX*2), Z23
+	VMOVUPS.Z 128(DX)(BX*2), K1, Z24
+	VMOVUPS   (DX)(SI*1), Z25
+	VMOVUPS   64(DX)(SI*1), Z26
+	VMOVUPS.Z 128(DX)(SI*1), K1, Z27
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l26:
+	VMOVUPS      (AX), Z12
+	VMOVUPS      64(AX), Z13
+	VMOVUPS.Z    128(AX), K1, Z14
+	VBROADCASTSS (DX), Z15
+	VSUBPS       Z12, Z16, Z28
+	VFMADD231PS  Z28, Z15, Z0
+	VSUBPS       Z13, Z17, Z28
+	VFMADD231PS  Z28, Z15, Z1
+	VSUBPS       Z14, Z18, Z28
+	VFMADD231PS  Z28, Z15, Z2
+	VBROADCASTSS (DX)(BX*1), Z15
+	VSUBPS       Z12, Z19, Z28
+	VFMADD231PS  Z28, Z15, Z3
+	VSUBPS       Z13, Z20, Z28
+	VFMADD231PS  Z28, Z15, Z4
+	VSUBPS       Z14, Z21, Z28
+	VFMADD231PS  Z28, Z15, Z5
+	VBROADCASTSS (DX)(BX*2), Z15
+	VSUBPS       Z12, Z22, Z28
+	VFMADD231PS  Z28, Z15, Z6
+	VSUBPS       Z13, Z23, Z28
+	VFMADD231PS  Z28, Z15, Z7
+	VSUBPS       Z14, Z24, Z28
+	VFMADD231PS  Z28, Z15, Z8
+	VBROADCASTSS (DX)(SI*1), Z15
+	VSUBPS       Z12, Z25, Z28
+	VFMADD231PS  Z28, Z15, Z9
+	VSUBPS       Z13, Z26, Z28
+	VFMADD231PS  Z28, Z15, Z10
+	VSUBPS       Z14, Z27, Z28
+	VFMADD231PS  Z28, Z15, Z11
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l26
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l27
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l28
+	VMOVUPS      (AX), Z12
+	VADDPS       Z12, Z0, Z0
+	VMOVUPS      64(AX), Z12
+	VADDPS       Z12, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z12
+	VADDPS       Z12, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z12
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z12
+	VADDPS       Z12, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z12
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS.Z    128(AX)(CX*2), K1, Z12
+	VADDPS       Z12, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z12
+	VADDPS       Z12, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z12
+	VADDPS       Z12, Z10, Z10
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
+	VADDPS       Z12, Z11, Z11
+
+l28:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l29
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+	VSQRTPS Z8, Z8
+	VSQRTPS Z9, Z9
+	VSQRTPS Z10, Z10
+	VSQRTPS Z11, Z11
+
+l29:
+l27:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	VMOVUPS Z8, K1, 128(AX)(CX*2)
+	VMOVUPS Z11, K1, 128(AX)(DX*1)
+
+l15:
+l14:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l13
+
+l12:
+l11:
+	CMPQ 24(SP), $+2
+	JLT  l30
+
+l31:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l32
+
+l33:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	MOVQ    b_CRow+128(FP), SI
+	VMOVUPS (BX), Z13
+	VMOVUPS 64(BX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 192(BX), Z16
+	VMOVUPS (BX)(SI*1), Z17
+	VMOVUPS 64(BX)(SI*1), Z18
+	VMOVUPS 128(BX)(SI*1), Z19
+	VMOVUPS 192(BX)(SI*1), Z20
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l34:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSS (BX), Z12
+	VSUBPS       Z8, Z13, Z21
+	VFMADD231PS  Z21, Z12, Z0
+	VSUBPS       Z9, Z14, Z21
+	VFMADD231PS  Z21, Z12, Z1
+	VSUBPS       Z10, Z15, Z21
+	VFMADD231PS  Z21, Z12, Z2
+	VSUBPS       Z11, Z16, Z21
+	VFMADD231PS  Z21, Z12, Z3
+	VBROADCASTSS (BX)(SI*1), Z12
+	VSUBPS       Z8, Z17, Z21
+	VFMADD231PS  Z21, Z12, Z4
+	VSUBPS       Z9, Z18, Z21
+	VFMADD231PS  Z21, Z12, Z5
+	VSUBPS       Z10, Z19, Z21
+	VFMADD231PS  Z21, Z12, Z6
+	VSUBPS       Z11, Z20, Z21
+	VFMADD231PS  Z21, Z12, Z7
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l34
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l35
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l36
+	VMOVUPS      (BX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VADDPS       Z8, Z7, Z7
+
+l36:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l37
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l37:
+l35:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l33
+
+l32:
+	CMPQ      DX, $+0
+	JEQ       l38
+	CMPQ      DX, $+16
+	JGT       l40
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS.Z (DX), K1, Z4
+	VMOVUPS.Z (DX)(BX*1), K1, Z5
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l41:
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (DX), Z3
+	VSUBPS       Z2, Z4, Z6
+	VFMADD231PS  Z6, Z3, Z0
+	VBROADCASTSS (DX)(BX*1), Z3
+	VSUBPS       Z2, Z5, Z6
+	VFMADD231PS  Z6, Z3, Z1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l41
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l42
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l43
+	VMOVUPS.Z    (AX), K1, Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l43:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l44
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+
+l44:
+l42:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	JMP     l39
+
+l40:
+	CMPQ      DX, $+32
+	JGT       l45
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z7
+	VMOVUPS.Z 64(DX), K1, Z8
+	VMOVUPS   (DX)(BX*1), Z9
+	VMOVUPS.Z 64(DX)(BX*1), K1, Z10
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l46:
+	VMOVUPS      (AX), Z4
+	VMOVUPS.Z    64(AX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	VSUBPS       Z4, Z7, Z11
+	VFMADD231PS  Z11, Z6, Z0
+	VSUBPS       Z5, Z8, Z11
+	VFMADD231PS  Z11, Z6, Z1
+	VBROADCASTSS (DX)(BX*1), Z6
+	VSUBPS       Z4, Z9, Z11
+	VFMADD231PS  Z11, Z6, Z2
+	VSUBPS       Z5, Z10, Z11
+	VFMADD231PS  Z11, Z6, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l46
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l47
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l48
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l48:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l49
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l49:
+l47:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	JMP     l39
+
+l45:
+	CMPQ      DX, $+48
+	JGT       l50
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z10
+	VMOVUPS   64(DX), Z11
+	VMOVUPS.Z 128(DX), K1, Z12
+	VMOVUPS   (DX)(BX*1), Z13
+	VMOVUPS   64(DX)(BX*1), Z14
+	VMOVUPS.Z 128(DX)(BX*1), K1, Z15
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l51:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS.Z    128(AX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	VSUBPS       Z6, Z10, Z16
+	VFMADD231PS  Z16, Z9, Z0
+	VSUBPS       Z7, Z11, Z16
+	VFMADD231PS  Z16, Z9, Z1
+	VSUBPS       Z8, Z12, Z16
+	VFMADD231PS  Z16, Z9, Z2
+	VBROADCASTSS (DX)(BX*1), Z9
+	VSUBPS       Z6, Z13, Z16
+	VFMADD231PS  Z16, Z9, Z3
+	VSUBPS       Z7, Z14, Z16
+	VFMADD231PS  Z16, Z9, Z4
+	VSUBPS       Z8, Z15, Z16
+	VFMADD231PS  Z16, Z9, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l51
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l53
+	VMOVUPS      (AX), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
+	VADDPS       Z6, Z5, Z5
+
+l53:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l54
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+
+l54:
+l52:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	JMP     l39
+
+l50:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z13
+	VMOVUPS   64(DX), Z14
+	VMOVUPS   128(DX), Z15
+	VMOVUPS.Z 192(DX), K1, Z16
+	VMOVUPS   (DX)(BX*1), Z17
+	VMOVUPS   64(DX)(BX*1), Z18
+	VMOVUPS   128(DX)(BX*1), Z19
+	VMOVUPS.Z 192(DX)(BX*1), K1, Z20
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l55:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPS.Z    192(AX), K1, Z11
+	VBROADCASTSS (DX), Z12
+	VSUBPS       Z8, Z13, Z21
+	VFMADD231PS  Z21, Z12, Z0
+	VSUBPS       Z9, Z14, Z21
+	VFMADD231PS  Z21, Z12, Z1
+	VSUBPS       Z10, Z15, Z21
+	VFMADD231PS  Z21, Z12, Z2
+	VSUBPS       Z11, Z16, Z21
+	VFMADD231PS  Z21, Z12, Z3
+	VBROADCASTSS (DX)(BX*1), Z12
+	VSUBPS       Z8, Z17, Z21
+	VFMADD231PS  Z21, Z12, Z4
+	VSUBPS       Z9, Z18, Z21
+	VFMADD231PS  Z21, Z12, Z5
+	VSUBPS       Z10, Z19, Z21
+	VFMADD231PS  Z21, Z12, Z6
+	VSUBPS       Z11, Z20, Z21
+	VFMADD231PS  Z21, Z12, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l55
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l56
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l57
+	VMOVUPS      (AX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      64(AX), Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      128(AX), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
+	VADDPS       Z8, Z7, Z7
+
+l57:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l58
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l58:
+l56:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+
+l39:
+l38:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l31
+
+l30:
+	CMPQ 24(SP), $+1
+	JLT  l59
+
+l60:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l61
+
+l62:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 128(BX), Z11
+	VMOVUPS 192(BX), Z12
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l63:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (BX), Z8
+	VSUBPS       Z4, Z9, Z13
+	VFMADD231PS  Z13, Z8, Z0
+	VSUBPS       Z5, Z10, Z13
+	VFMADD231PS  Z13, Z8, Z1
+	VSUBPS       Z6, Z11, Z13
+	VFMADD231PS  Z13, Z8, Z2
+	VSUBPS       Z7, Z12, Z13
+	VFMADD231PS  Z13, Z8, Z3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l63
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l64
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l65
+	VMOVUPS      (BX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VADDPS       Z4, Z3, Z3
+
+l65:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l66
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l66:
+l64:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l62
+
+l61:
+	CMPQ      DX, $+0
+	JEQ       l67
+	CMPQ      DX, $+16
+	JGT       l69
+	VXORPS    X0, X0, X0
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS.Z (DX), K1, Z3
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l70:
+	VMOVUPS.Z    (AX), K1, Z1
+	VBROADCASTSS (DX), Z2
+	VSUBPS       Z1, Z3, Z4
+	VFMADD231PS  Z4, Z2, Z0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l70
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l71
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l72
+	VMOVUPS.Z    (AX), K1, Z1
+	VADDPS       Z1, Z0, Z0
+
+l72:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l73
+	VSQRTPS Z0, Z0
+
+l73:
+l71:
+	VMOVUPS Z0, K1, (AX)
+	JMP     l68
+
+l69:
+	CMPQ      DX, $+32
+	JGT       l74
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z5
+	VMOVUPS.Z 64(DX), K1, Z6
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l75:
+	VMOVUPS      (AX), Z2
+	VMOVUPS.Z    64(AX), K1, Z3
+	VBROADCASTSS (DX), Z4
+	VSUBPS       Z2, Z5, Z7
+	VFMADD231PS  Z7, Z4, Z0
+	VSUBPS       Z3, Z6, Z7
+	VFMADD231PS  Z7, Z4, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l75
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l77
+	VMOVUPS      (AX), Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l77:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l78
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+
+l78:
+l76:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	JMP     l68
+
+l74:
+	CMPQ      DX, $+48
+	JGT       l79
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z7
+	VMOVUPS   64(DX), Z8
+	VMOVUPS.Z 128(DX), K1, Z9
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l80:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPS.Z    128(AX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	VSUBPS       Z3, Z7, Z10
+	VFMADD231PS  Z10, Z6, Z0
+	VSUBPS       Z4, Z8, Z10
+	VFMADD231PS  Z10, Z6, Z1
+	VSUBPS       Z5, Z9, Z10
+	VFMADD231PS  Z10, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l80
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l82
+	VMOVUPS      (AX), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z3
+	VADDPS       Z3, Z2, Z2
+
+l82:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l83
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+
+l83:
+l81:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	JMP     l68
+
+l79:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPS   128(DX), Z11
+	VMOVUPS.Z 192(DX), K1, Z12
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l84:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPS.Z    192(AX), K1, Z7
+	VBROADCASTSS (DX), Z8
+	VSUBPS       Z4, Z9, Z13
+	VFMADD231PS  Z13, Z8, Z0
+	VSUBPS       Z5, Z10, Z13
+	VFMADD231PS  Z13, Z8, Z1
+	VSUBPS       Z6, Z11, Z13
+	VFMADD231PS  Z13, Z8, Z2
+	VSUBPS       Z7, Z12, Z13
+	VFMADD231PS  Z13, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l84
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l85
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l86
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      64(AX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      128(AX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l86:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l87
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l87:
+l85:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+
+l68:
+l67:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l60
+
+l59:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullSignF32AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tilePullSignF32AVX512(SB), NOSPLIT, $32-160
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ b_N+56(FP), $+16
+	JGT  l2
+	CMPQ 24(SP), $+8
+	JLT  l3
+
+l4:
+	MOVQ      b_B+8(FP), AX
+	MOVQ      16(SP), CX
+	MOVQ      b_N+56(FP), DX
+	CMPQ      DX, $+0
+	JEQ       l5
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	LEAQ      (DX)(BX*4), DI
+	VMOVUPS.Z (DX), K1, Z10
+	VMOVUPS.Z (DX)(BX*1), K1, Z11
+	VMOVUPS.Z (DX)(BX*2), K1, Z12
+	VMOVUPS.Z (DX)(SI*1), K1, Z13
+	VMOVUPS.Z (DI), K1, Z14
+	VMOVUPS.Z (DI)(BX*1), K1, Z15
+	VMOVUPS.Z (DI)(BX*2), K1, Z16
+	VMOVUPS.Z (DI)(SI*1), K1, Z17
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	LEAQ      (DX)(BX*4), DI
+	MOVQ      b_K+64(FP), R8
+	MOVQ      b_AStep+88(FP), R9
+
+l7:
+	VMOVUPS.Z    (AX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	VSUBPS       Z8, Z10, Z18
+	VANDPS       c0<>+0(SB), Z18, Z19
+	VCMPPS       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPS       Z19, Z18, Z18
+	VORPS        c1<>+0(SB), Z18, Z18
+	VMOVUPS.Z    Z18, K2, Z18
+	VFMADD231PS  Z18, Z9, Z0
+	VBROADCASTSS (DX)(BX*1), Z9
+	VSUBPS       Z8, Z11, Z18
+	VANDPS       c0<>+0(SB), Z18, Z19
+	VCMPPS       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPS       Z19, Z18, Z18
+	VORPS        c1<>+0(SB), Z18, Z18
+	VMOVUPS.Z    Z18, K2, Z18
+	VFMADD231PS  Z18, Z9, Z1
+	VBROADCASTSS (DX)(BX*2), Z9
+	VSUBPS       Z8, Z12, Z18
+	VANDPS       c0<>+0(SB), Z18, Z19
+	VCMPPS       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPS       Z19, Z18, Z18
+	VORPS        c1<>+0(SB), Z18, Z18
+	VMOVUPS.Z    Z18, K2, Z18
+	VFMADD231PS  Z18, Z9, Z2
+	VBROADCASTSS (DX)(SI*1), Z9
+	VSUBPS       Z8, Z13, Z18
+	VANDPS       c0<>+0(SB), Z18, Z19
+	VCMPPS       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPS       Z19, Z18, Z18
+	VORPS        c1<>+0(SB), Z18, Z18
+	VMOVUPS.Z    Z18, K2, Z18
+	VFMADD231PS  Z18, Z9, Z3
+	VBROADCASTSS (DI), Z9
+	VSUBPS       Z8, Z14, Z18
+	VANDPS       c0<>+0(SB), Z18, Z19
+	VCMPPS       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPS       Z19, Z18, Z18
+	VORPS        c1<>+0(SB), Z18, Z18
+	VMOVUPS.Z    Z18, K2, Z18
+	VFMADD231PS  Z18, Z9, Z4
+	VBROADCASTSS (DI)(BX*1), Z9
+	VSUBPS       Z8, Z15, Z18
+	VANDPS       c0<>+0(SB), Z18, Z19
+	VCMPPS       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPS       Z19, Z18, Z18
+	VORPS        c1<>+0(SB), Z18, Z18
+	VMOVUPS.Z    Z18, K2, Z18
+	VFMADD231PS  Z18, Z9, Z5
+	VBROADCASTSS (DI)(BX*2), Z9
+	VSUBPS       Z8, Z16, Z18
+	VANDPS       c0<>+0(SB), Z18, Z19
+	VCMPPS       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPS       Z19, Z18, Z18
+	VORPS        c1<>+0(SB), Z18, Z18
+	VMOVUPS.Z    Z18, K2, Z18
+	VFMADD231PS  Z18, Z9, Z6
+	VBROADCASTSS (DI)(SI*1), Z9
+	VSUBPS       Z8, Z17, Z18
+	VANDPS       c0<>+0(SB), Z18, Z19
+	VCMPPS       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPS       Z19, Z18, Z18
+	VORPS        c1<>+0(SB), Z18, Z18
+	VMOVUPS.Z    Z18, K2, Z18
+	VFMADD231PS  Z18, Z9, Z7
+	ADDQ         R9, DX
+	ADDQ         R9, DI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R8
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l9
+	VMOVUPS.Z    (AX), K1, Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS.Z    (AX)(CX*2), K1, Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS.Z    (AX)(DX*1), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS.Z    (BX), K1, Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS.Z    (BX)(CX*1), K1, Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS.Z    (BX)(CX*2), K1, Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS.Z    (BX)(DX*1), K1, Z8
+	VADDPS       Z8, Z7, Z7
+
+l9:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l10
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l10:
+l8:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	VMOVUPS Z4, K1, (BX)
+	VMOVUPS Z5, K1, (BX)(CX*1)
+	VMOVUPS Z6, K1, (BX)(CX*2)
+	VMOVUPS Z7, K1, (BX)(DX*1)
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+8, 24(SP)
+	CMPQ   24(SP), $+8
+	JGE    l4
+
+l3:
+l2:
+	CMPQ b_N+56(FP), $+48
+	JGT  l11
+	CMPQ 24(SP), $+4
+	JLT  l12
+
+l13:
+	MOVQ      b_B+8(FP), AX
+	MOVQ      16(SP), CX
+	MOVQ      b_N+56(FP), DX
+	CMPQ      DX, $+0
+	JEQ       l14
+	CMPQ      DX, $+16
+	JGT       l16
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS.Z (DX), K1, Z6
+	VMOVUPS.Z (DX)(BX*1), K1, Z7
+	VMOVUPS.Z (DX)(BX*2), K1, Z8
+	VMOVUPS.Z (DX)(SI*1), K1, Z9
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l17:
+	VMOVUPS.Z    (AX), K1, Z4
+	VBROADCASTSS (DX), Z5
+	VSUBPS       Z4, Z6, Z10
+	VANDPS       c0<>+0(SB), Z10, Z11
+	VCMPPS       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPS       Z11, Z10, Z10
+	VORPS        c1<>+0(SB), Z10, Z10
+	VMOVUPS.Z    Z10, K2, Z10
+	VFMADD231PS  Z10, Z5, Z0
+	VBROADCASTSS (DX)(BX*1), Z5
+	VSUBPS       Z4, Z7, Z10
+	VANDPS       c0<>+0(SB), Z10, Z11
+	VCMPPS       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPS       Z11, Z10, Z10
+	VORPS        c1<>+0(SB), Z10, Z10
+	VMOVUPS.Z    Z10, K2, Z10
+	VFMADD231PS  Z10, Z5, Z1
+	VBROADCASTSS (DX)(BX*2), Z5
+	VSUBPS       Z4, Z8, Z10
+	VANDPS       c0<>+0(SB), Z10, Z11
+	VCMPPS       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPS       Z11, Z10, Z10
+	VORPS        c1<>+0(SB), Z10, Z10
+	VMOVUPS.Z    Z10, K2, Z10
+	VFMADD231PS  Z10, Z5, Z2
+	VBROADCASTSS (DX)(SI*1), Z5
+	VSUBPS       Z4, Z9, Z10
+	VANDPS       c0<>+0(SB), Z10, Z11
+	VCMPPS       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPS       Z11, Z10, Z10
+	VORPS        c1<>+0(SB), Z10, Z10
+	VMOVUPS.Z    Z10, K2, Z10
+	VFMADD231PS  Z10, Z5, Z3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l17
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l18
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l19
+	VMOVUPS.Z    (AX), K1, Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS.Z    (AX)(CX*2), K1, Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    (AX)(DX*1), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l19:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l20
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l20:
+l18:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	JMP     l15
+
+l16:
+	CMPQ      DX, $+32
+	JGT       l21
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS   (DX), Z11
+	VMOVUPS.Z 64(DX), K1, Z12
+	VMOVUPS   (DX)(BX*1), Z13
+	VMOVUPS.Z 64(DX)(BX*1), K1, Z14
+	VMOVUPS   (DX)(BX*2), Z15
+	VMOVUPS.Z 64(DX)(BX*2), K1, Z16
+	VMOVUPS   (DX)(SI*1), Z17
+	VMOVUPS.Z 64(DX)(SI*1), K1, Z18
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l22:
+	VMOVUPS      (AX), Z8
+	VMOVUPS.Z    64(AX), K1, Z9
+	VBROADCASTSS (DX), Z10
+	VSUBPS       Z8, Z11, Z19
+	VANDPS       c0<>+0(SB), Z19, Z20
+	VCMPPS       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPS       Z20, Z19, Z19
+	VORPS        c1<>+0(SB), Z19, Z19
+	VMOVUPS.Z    Z19, K2, Z19
+	VFMADD231PS  Z19, Z10, Z0
+	VSUBPS       Z9, Z12, Z19
+	VANDPS       c0<>+0(SB), Z19, Z20
+	VCMPPS       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPS       Z20, Z19, Z19
+	VORPS        c1<>+0(SB), Z19, Z19
+	VMOVUPS.Z    Z19, K2, Z19
+	VFMADD231PS  Z19, Z10, Z1
+	VBROADCASTSS (DX)(BX*1), Z10
+	VSUBPS       Z8, Z13, Z19
+	VANDPS       c0<>+0(SB), Z19, Z20
+	VCMPPS       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPS       Z20, Z19, Z19
+	VORPS        c1<>+0(SB), Z19, Z19
+	VMOVUPS.Z    Z19, K2, Z19
+	VFMADD231PS  Z19, Z10, Z2
+	VSUBPS       Z9, Z14, Z19
+	VANDPS       c0<>+0(SB), Z19, Z20
+	VCMPPS       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPS       Z20, Z19, Z19
+	VORPS        c1<>+0(SB), Z19, Z19
+	VMOVUPS.Z    Z19, K2, Z19
+	VFMADD231PS  Z19, Z10, Z3
+	VBROADCASTSS (DX)(BX*2), Z10
+	VSUBPS       Z8, Z15, Z19
+	VANDPS       c0<>+0(SB), Z19, Z20
+	VCMPPS       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPS       Z20, Z19, Z19
+	VORPS        c1<>+0(SB), Z19, Z19
+	VMOVUPS.Z    Z19, K2, Z19
+	VFMADD231PS  Z19, Z10, Z4
+	VSUBPS       Z9, Z16, Z19
+	VANDPS       c0<>+0(SB), Z19, Z20
+	VCMPPS       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPS       Z20, Z19, Z19
+	VORPS        c1<>+0(SB), Z19, Z19
+	VMOVUPS.Z    Z19, K2, Z19
+	VFMADD231PS  Z19, Z10, Z5
+	VBROADCASTSS (DX)(SI*1), Z10
+	VSUBPS       Z8, Z17, Z19
+	VANDPS       c0<>+0(SB), Z19, Z20
+	VCMPPS       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPS       Z20, Z19, Z19
+	VORPS        c1<>+0(SB), Z19, Z19
+	VMOVUPS.Z    Z19, K2, Z19
+	VFMADD231PS  Z19, Z10, Z6
+	VSUBPS       Z9, Z18, Z19
+	VANDPS       c0<>+0(SB), Z19, Z20
+	VCMPPS       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPS       Z20, Z19, Z19
+	VORPS        c1<>+0(SB), Z19, Z19
+	VMOVUPS.Z    Z19, K2, Z19
+	VFMADD231PS  Z19, Z10, Z7
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l22
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS.Z    64(AX)(CX*2), K1, Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
+	VADDPS       Z8, Z7, Z7
+
+l24:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l25
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l25:
+l23:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 64(AX)(CX*2)
+	VMOVUPS Z7, K1, 64(AX)(DX*1)
+	JMP     l15
+
+l21:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	VXORPS    X8, X8, X8
+	VXORPS    X9, X9, X9
+	VXORPS    X10, X10, X10
+	VXORPS    X11, X11, X11
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS   (DX), Z16
+	VMOVUPS   64(DX), Z17
+	VMOVUPS.Z 128(DX), K1, Z18
+	VMOVUPS   (DX)(BX*1), Z19
+	VMOVUPS   64(DX)(BX*1), Z20
+	VMOVUPS.Z 128(DX)(BX*1), K1, Z21
+	VMOVUPS   (DX)(BX*2), Z22
+	VMOVUPS   64(DX)(BX*2), Z23
+	VMOVUPS.Z 128(DX)(BX*2), K1, Z24
+	VMOVUPS   (DX)(SI*1), Z25
+	VMOVUPS   64(DX)(SI*1), Z26
+	VMOVUPS.Z 128(DX)(SI*1), K1, Z27
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l26:
+	VMOVUPS      (AX), Z12
+	VMOVUPS      64(AX), Z13
+	VMOVUPS.Z    128(AX), K1, Z14
+	VBROADCASTSS (DX), Z15
+	VSUBPS       Z12, Z16, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z0
+	VSUBPS       Z13, Z17, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z1
+	VSUBPS       Z14, Z18, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z2
+	VBROADCASTSS (DX)(BX*1), Z15
+	VSUBPS       Z12, Z19, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z3
+	VSUBPS       Z13, Z20, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z4
+	VSUBPS       Z14, Z21, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z5
+	VBROADCASTSS (DX)(BX*2), Z15
+	VSUBPS       Z12, Z22, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z6
+	VSUBPS       Z13, Z23, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z7
+	VSUBPS       Z14, Z24, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z8
+	VBROADCASTSS (DX)(SI*1), Z15
+	VSUBPS       Z12, Z25, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z9
+	VSUBPS       Z13, Z26, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z10
+	VSUBPS       Z14, Z27, Z28
+	VANDPS       c0<>+0(SB), Z28, Z29
+	VCMPPS       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPS       Z29, Z28, Z28
+	VORPS        c1<>+0(SB), Z28, Z28
+	VMOVUPS.Z    Z28, K2, Z28
+	VFMADD231PS  Z28, Z15, Z11
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l26
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l27
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l28
+	VMOVUPS      (AX), Z12
+	VADDPS       Z12, Z0, Z0
+	VMOVUPS      64(AX), Z12
+	VADDPS       Z12, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z12
+	VADDPS       Z12, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z12
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z12
+	VADDPS       Z12, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z12
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS.Z    128(AX)(CX*2), K1, Z12
+	VADDPS       Z12, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z12
+	VADDPS       Z12, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z12
+	VADDPS       Z12, Z10, Z10
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
+	VADDPS       Z12, Z11, Z11
+
+l28:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l29
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+	VSQRTPS Z8, Z8
+	VSQRTPS Z9, Z9
+	VSQRTPS Z10, Z10
+	VSQRTPS Z11, Z11
+
+l29:
+l27:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	VMOVUPS Z8, K1, 128(AX)(CX*2)
+	VMOVUPS Z11, K1, 128(AX)(DX*1)
+
+l15:
+l14:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l13
+
+l12:
+l11:
+	CMPQ 24(SP), $+2
+	JLT  l30
+
+l31:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l32
+
+l33:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	MOVQ    b_CRow+128(FP), SI
+	VMOVUPS (BX), Z13
+	VMOVUPS 64(BX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 192(BX), Z16
+	VMOVUPS (BX)(SI*1), Z17
+	VMOVUPS 64(BX)(SI*1), Z18
+	VMOVUPS 128(BX)(SI*1), Z19
+	VMOVUPS 192(BX)(SI*1), Z20
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l34:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSS (BX), Z12
+	VSUBPS       Z8, Z13, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z0
+	VSUBPS       Z9, Z14, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z1
+	VSUBPS       Z10, Z15, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z2
+	VSUBPS       Z11, Z16, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z3
+	VBROADCASTSS (BX)(SI*1), Z12
+	VSUBPS       Z8, Z17, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z4
+	VSUBPS       Z9, Z18, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z5
+	VSUBPS       Z10, Z19, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z6
+	VSUBPS       Z11, Z20, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z7
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l34
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l35
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l36
+	VMOVUPS      (BX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VADDPS       Z8, Z7, Z7
+
+l36:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l37
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l37:
+l35:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l33
+
+l32:
+	CMPQ      DX, $+0
+	JEQ       l38
+	CMPQ      DX, $+16
+	JGT       l40
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS.Z (DX), K1, Z4
+	VMOVUPS.Z (DX)(BX*1), K1, Z5
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l41:
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (DX), Z3
+	VSUBPS       Z2, Z4, Z6
+	VANDPS       c0<>+0(SB), Z6, Z7
+	VCMPPS       $0x1e, c2<>+0(SB), Z7, K2
+	VXORPS       Z7, Z6, Z6
+	VORPS        c1<>+0(SB), Z6, Z6
+	VMOVUPS.Z    Z6, K2, Z6
+	VFMADD231PS  Z6, Z3, Z0
+	VBROADCASTSS (DX)(BX*1), Z3
+	VSUBPS       Z2, Z5, Z6
+	VANDPS       c0<>+0(SB), Z6, Z7
+	VCMPPS       $0x1e, c2<>+0(SB), Z7, K2
+	VXORPS       Z7, Z6, Z6
+	VORPS        c1<>+0(SB), Z6, Z6
+	VMOVUPS.Z    Z6, K2, Z6
+	VFMADD231PS  Z6, Z3, Z1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l41
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l42
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l43
+	VMOVUPS.Z    (AX), K1, Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l43:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l44
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+
+l44:
+l42:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	JMP     l39
+
+l40:
+	CMPQ      DX, $+32
+	JGT       l45
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z7
+	VMOVUPS.Z 64(DX), K1, Z8
+	VMOVUPS   (DX)(BX*1), Z9
+	VMOVUPS.Z 64(DX)(BX*1), K1, Z10
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l46:
+	VMOVUPS      (AX), Z4
+	VMOVUPS.Z    64(AX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	VSUBPS       Z4, Z7, Z11
+	VANDPS       c0<>+0(SB), Z11, Z12
+	VCMPPS       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPS       Z12, Z11, Z11
+	VORPS        c1<>+0(SB), Z11, Z11
+	VMOVUPS.Z    Z11, K2, Z11
+	VFMADD231PS  Z11, Z6, Z0
+	VSUBPS       Z5, Z8, Z11
+	VANDPS       c0<>+0(SB), Z11, Z12
+	VCMPPS       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPS       Z12, Z11, Z11
+	VORPS        c1<>+0(SB), Z11, Z11
+	VMOVUPS.Z    Z11, K2, Z11
+	VFMADD231PS  Z11, Z6, Z1
+	VBROADCASTSS (DX)(BX*1), Z6
+	VSUBPS       Z4, Z9, Z11
+	VANDPS       c0<>+0(SB), Z11, Z12
+	VCMPPS       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPS       Z12, Z11, Z11
+	VORPS        c1<>+0(SB), Z11, Z11
+	VMOVUPS.Z    Z11, K2, Z11
+	VFMADD231PS  Z11, Z6, Z2
+	VSUBPS       Z5, Z10, Z11
+	VANDPS       c0<>+0(SB), Z11, Z12
+	VCMPPS       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPS       Z12, Z11, Z11
+	VORPS        c1<>+0(SB), Z11, Z11
+	VMOVUPS.Z    Z11, K2, Z11
+	VFMADD231PS  Z11, Z6, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l46
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l47
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l48
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l48:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l49
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l49:
+l47:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	JMP     l39
+
+l45:
+	CMPQ      DX, $+48
+	JGT       l50
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z10
+	VMOVUPS   64(DX), Z11
+	VMOVUPS.Z 128(DX), K1, Z12
+	VMOVUPS   (DX)(BX*1), Z13
+	VMOVUPS   64(DX)(BX*1), Z14
+	VMOVUPS.Z 128(DX)(BX*1), K1, Z15
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l51:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS.Z    128(AX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	VSUBPS       Z6, Z10, Z16
+	VANDPS       c0<>+0(SB), Z16, Z17
+	VCMPPS       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPS       Z17, Z16, Z16
+	VORPS        c1<>+0(SB), Z16, Z16
+	VMOVUPS.Z    Z16, K2, Z16
+	VFMADD231PS  Z16, Z9, Z0
+	VSUBPS       Z7, Z11, Z16
+	VANDPS       c0<>+0(SB), Z16, Z17
+	VCMPPS       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPS       Z17, Z16, Z16
+	VORPS        c1<>+0(SB), Z16, Z16
+	VMOVUPS.Z    Z16, K2, Z16
+	VFMADD231PS  Z16, Z9, Z1
+	VSUBPS       Z8, Z12, Z16
+	VANDPS       c0<>+0(SB), Z16, Z17
+	VCMPPS       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPS       Z17, Z16, Z16
+	VORPS        c1<>+0(SB), Z16, Z16
+	VMOVUPS.Z    Z16, K2, Z16
+	VFMADD231PS  Z16, Z9, Z2
+	VBROADCASTSS (DX)(BX*1), Z9
+	VSUBPS       Z6, Z13, Z16
+	VANDPS       c0<>+0(SB), Z16, Z17
+	VCMPPS       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPS       Z17, Z16, Z16
+	VORPS        c1<>+0(SB), Z16, Z16
+	VMOVUPS.Z    Z16, K2, Z16
+	VFMADD231PS  Z16, Z9, Z3
+	VSUBPS       Z7, Z14, Z16
+	VANDPS       c0<>+0(SB), Z16, Z17
+	VCMPPS       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPS       Z17, Z16, Z16
+	VORPS        c1<>+0(SB), Z16, Z16
+	VMOVUPS.Z    Z16, K2, Z16
+	VFMADD231PS  Z16, Z9, Z4
+	VSUBPS       Z8, Z15, Z16
+	VANDPS       c0<>+0(SB), Z16, Z17
+	VCMPPS       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPS       Z17, Z16, Z16
+	VORPS        c1<>+0(SB), Z16, Z16
+	VMOVUPS.Z    Z16, K2, Z16
+	VFMADD231PS  Z16, Z9, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l51
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l53
+	VMOVUPS      (AX), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
+	VADDPS       Z6, Z5, Z5
+
+l53:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l54
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+
+l54:
+l52:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	JMP     l39
+
+l50:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z13
+	VMOVUPS   64(DX), Z14
+	VMOVUPS   128(DX), Z15
+	VMOVUPS.Z 192(DX), K1, Z16
+	VMOVUPS   (DX)(BX*1), Z17
+	VMOVUPS   64(DX)(BX*1), Z18
+	VMOVUPS   128(DX)(BX*1), Z19
+	VMOVUPS.Z 192(DX)(BX*1), K1, Z20
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l55:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPS.Z    192(AX), K1, Z11
+	VBROADCASTSS (DX), Z12
+	VSUBPS       Z8, Z13, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z0
+	VSUBPS       Z9, Z14, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z1
+	VSUBPS       Z10, Z15, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z2
+	VSUBPS       Z11, Z16, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z3
+	VBROADCASTSS (DX)(BX*1), Z12
+	VSUBPS       Z8, Z17, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z4
+	VSUBPS       Z9, Z18, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z5
+	VSUBPS       Z10, Z19, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z6
+	VSUBPS       Z11, Z20, Z21
+	VANDPS       c0<>+0(SB), Z21, Z22
+	VCMPPS       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPS       Z22, Z21, Z21
+	VORPS        c1<>+0(SB), Z21, Z21
+	VMOVUPS.Z    Z21, K2, Z21
+	VFMADD231PS  Z21, Z12, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l55
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l56
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l57
+	VMOVUPS      (AX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      64(AX), Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      128(AX), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
+	VADDPS       Z8, Z7, Z7
+
+l57:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l58
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l58:
+l56:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+
+l39:
+l38:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l31
+
+l30:
+	CMPQ 24(SP), $+1
+	JLT  l59
+
+l60:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l61
+
+l62:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 128(BX), Z11
+	VMOVUPS 192(BX), Z12
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l63:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (BX), Z8
+	VSUBPS       Z4, Z9, Z13
+	VANDPS       c0<>+0(SB), Z13, Z14
+	VCMPPS       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPS       Z14, Z13, Z13
+	VORPS        c1<>+0(SB), Z13, Z13
+	VMOVUPS.Z    Z13, K2, Z13
+	VFMADD231PS  Z13, Z8, Z0
+	VSUBPS       Z5, Z10, Z13
+	VANDPS       c0<>+0(SB), Z13, Z14
+	VCMPPS       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPS       Z14, Z13, Z13
+	VORPS        c1<>+0(SB), Z13, Z13
+	VMOVUPS.Z    Z13, K2, Z13
+	VFMADD231PS  Z13, Z8, Z1
+	VSUBPS       Z6, Z11, Z13
+	VANDPS       c0<>+0(SB), Z13, Z14
+	VCMPPS       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPS       Z14, Z13, Z13
+	VORPS        c1<>+0(SB), Z13, Z13
+	VMOVUPS.Z    Z13, K2, Z13
+	VFMADD231PS  Z13, Z8, Z2
+	VSUBPS       Z7, Z12, Z13
+	VANDPS       c0<>+0(SB), Z13, Z14
+	VCMPPS       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPS       Z14, Z13, Z13
+	VORPS        c1<>+0(SB), Z13, Z13
+	VMOVUPS.Z    Z13, K2, Z13
+	VFMADD231PS  Z13, Z8, Z3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l63
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l64
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l65
+	VMOVUPS      (BX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VADDPS       Z4, Z3, Z3
+
+l65:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l66
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l66:
+l64:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l62
+
+l61:
+	CMPQ      DX, $+0
+	JEQ       l67
+	CMPQ      DX, $+16
+	JGT       l69
+	VXORPS    X0, X0, X0
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS.Z (DX), K1, Z3
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l70:
+	VMOVUPS.Z    (AX), K1, Z1
+	VBROADCASTSS (DX), Z2
+	VSUBPS       Z1, Z3, Z4
+	VANDPS       c0<>+0(SB), Z4, Z5
+	VCMPPS       $0x1e, c2<>+0(SB), Z5, K2
+	VXORPS       Z5, Z4, Z4
+	VORPS        c1<>+0(SB), Z4, Z4
+	VMOVUPS.Z    Z4, K2, Z4
+	VFMADD231PS  Z4, Z2, Z0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l70
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l71
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l72
+	VMOVUPS.Z    (AX), K1, Z1
+	VADDPS       Z1, Z0, Z0
+
+l72:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l73
+	VSQRTPS Z0, Z0
+
+l73:
+l71:
+	VMOVUPS Z0, K1, (AX)
+	JMP     l68
+
+l69:
+	CMPQ      DX, $+32
+	JGT       l74
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z5
+	VMOVUPS.Z 64(DX), K1, Z6
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l75:
+	VMOVUPS      (AX), Z2
+	VMOVUPS.Z    64(AX), K1, Z3
+	VBROADCASTSS (DX), Z4
+	VSUBPS       Z2, Z5, Z7
+	VANDPS       c0<>+0(SB), Z7, Z8
+	VCMPPS       $0x1e, c2<>+0(SB), Z8, K2
+	VXORPS       Z8, Z7, Z7
+	VORPS        c1<>+0(SB), Z7, Z7
+	VMOVUPS.Z    Z7, K2, Z7
+	VFMADD231PS  Z7, Z4, Z0
+	VSUBPS       Z3, Z6, Z7
+	VANDPS       c0<>+0(SB), Z7, Z8
+	VCMPPS       $0x1e, c2<>+0(SB), Z8, K2
+	VXORPS       Z8, Z7, Z7
+	VORPS        c1<>+0(SB), Z7, Z7
+	VMOVUPS.Z    Z7, K2, Z7
+	VFMADD231PS  Z7, Z4, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l75
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l77
+	VMOVUPS      (AX), Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l77:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l78
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+
+l78:
+l76:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	JMP     l68
+
+l74:
+	CMPQ      DX, $+48
+	JGT       l79
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z7
+	VMOVUPS   64(DX), Z8
+	VMOVUPS.Z 128(DX), K1, Z9
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l80:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPS.Z    128(AX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	VSUBPS       Z3, Z7, Z10
+	VANDPS       c0<>+0(SB), Z10, Z11
+	VCMPPS       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPS       Z11, Z10, Z10
+	VORPS        c1<>+0(SB), Z10, Z10
+	VMOVUPS.Z    Z10, K2, Z10
+	VFMADD231PS  Z10, Z6, Z0
+	VSUBPS       Z4, Z8, Z10
+	VANDPS       c0<>+0(SB), Z10, Z11
+	VCMPPS       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPS       Z11, Z10, Z10
+	VORPS        c1<>+0(SB), Z10, Z10
+	VMOVUPS.Z    Z10, K2, Z10
+	VFMADD231PS  Z10, Z6, Z1
+	VSUBPS       Z5, Z9, Z10
+	VANDPS       c0<>+0(SB), Z10, Z11
+	VCMPPS       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPS       Z11, Z10, Z10
+	VORPS        c1<>+0(SB), Z10, Z10
+	VMOVUPS.Z    Z10, K2, Z10
+	VFMADD231PS  Z10, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l80
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l82
+	VMOVUPS      (AX), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z3
+	VADDPS       Z3, Z2, Z2
+
+l82:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l83
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+
+l83:
+l81:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	JMP     l68
+
+l79:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPS   128(DX), Z11
+	VMOVUPS.Z 192(DX), K1, Z12
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l84:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPS.Z    192(AX), K1, Z7
+	VBROADCASTSS (DX), Z8
+	VSUBPS       Z4, Z9, Z13
+	VANDPS       c0<>+0(SB), Z13, Z14
+	VCMPPS       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPS       Z14, Z13, Z13
+	VORPS        c1<>+0(SB), Z13, Z13
+	VMOVUPS.Z    Z13, K2, Z13
+	VFMADD231PS  Z13, Z8, Z0
+	VSUBPS       Z5, Z10, Z13
+	VANDPS       c0<>+0(SB), Z13, Z14
+	VCMPPS       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPS       Z14, Z13, Z13
+	VORPS        c1<>+0(SB), Z13, Z13
+	VMOVUPS.Z    Z13, K2, Z13
+	VFMADD231PS  Z13, Z8, Z1
+	VSUBPS       Z6, Z11, Z13
+	VANDPS       c0<>+0(SB), Z13, Z14
+	VCMPPS       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPS       Z14, Z13, Z13
+	VORPS        c1<>+0(SB), Z13, Z13
+	VMOVUPS.Z    Z13, K2, Z13
+	VFMADD231PS  Z13, Z8, Z2
+	VSUBPS       Z7, Z12, Z13
+	VANDPS       c0<>+0(SB), Z13, Z14
+	VCMPPS       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPS       Z14, Z13, Z13
+	VORPS        c1<>+0(SB), Z13, Z13
+	VMOVUPS.Z    Z13, K2, Z13
+	VFMADD231PS  Z13, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l84
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l85
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l86
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      64(AX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      128(AX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l86:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l87
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l87:
+l85:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+
+l68:
+l67:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l60
+
+l59:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullMaxF32AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tilePullMaxF32AVX512(SB), NOSPLIT, $32-160
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 128(BX), Z12
+	VMOVUPS 192(BX), Z13
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSS (R9), Z0
+	ADDQ         $+4, R9
+	VMOVUPS      (SI), Z5
+	VMOVUPS      64(SI), Z6
+	VMOVUPS      128(SI), Z7
+	VMOVUPS      192(SI), Z8
+	VBROADCASTSS (BX), Z9
+	VSUBPS       Z5, Z10, Z14
+	VANDPS       c0<>+0(SB), Z14, Z15
+	VCMPPS       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPS       Z15, Z14, Z14
+	VCMPPS       $0x04, Z0, Z15, K3
+	VMOVUPS      c1<>+0(SB), Z16
+	VBLENDMPS    c2<>+0(SB), Z16, K3, Z15
+	VORPS        Z15, Z14, Z14
+	VMOVUPS.Z    Z14, K2, Z14
+	VFMADD231PS  Z14, Z9, Z1
+	VSUBPS       Z6, Z11, Z14
+	VANDPS       c0<>+0(SB), Z14, Z15
+	VCMPPS       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPS       Z15, Z14, Z14
+	VCMPPS       $0x04, Z0, Z15, K3
+	VMOVUPS      c1<>+0(SB), Z16
+	VBLENDMPS    c2<>+0(SB), Z16, K3, Z15
+	VORPS        Z15, Z14, Z14
+	VMOVUPS.Z    Z14, K2, Z14
+	VFMADD231PS  Z14, Z9, Z2
+	VSUBPS       Z7, Z12, Z14
+	VANDPS       c0<>+0(SB), Z14, Z15
+	VCMPPS       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPS       Z15, Z14, Z14
+	VCMPPS       $0x04, Z0, Z15, K3
+	VMOVUPS      c1<>+0(SB), Z16
+	VBLENDMPS    c2<>+0(SB), Z16, K3, Z15
+	VORPS        Z15, Z14, Z14
+	VMOVUPS.Z    Z14, K2, Z14
+	VFMADD231PS  Z14, Z9, Z3
+	VSUBPS       Z8, Z13, Z14
+	VANDPS       c0<>+0(SB), Z14, Z15
+	VCMPPS       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPS       Z15, Z14, Z14
+	VCMPPS       $0x04, Z0, Z15, K3
+	VMOVUPS      c1<>+0(SB), Z16
+	VBLENDMPS    c2<>+0(SB), Z16, K3, Z15
+	VORPS        Z15, Z14, Z14
+	VMOVUPS.Z    Z14, K2, Z14
+	VFMADD231PS  Z14, Z9, Z4
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z5
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS      64(BX), Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      128(BX), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS      192(BX), Z5
+	VADDPS       Z5, Z4, Z4
+
+l8:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+
+l9:
+l7:
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l5
+
+l4:
+	CMPQ      DX, $+0
+	JEQ       l10
+	CMPQ      DX, $+16
+	JGT       l12
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS.Z (DX), K1, Z4
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l13:
+	VBROADCASTSS (DI), Z0
+	ADDQ         $+4, DI
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (DX), Z3
+	VSUBPS       Z2, Z4, Z5
+	VANDPS       c0<>+0(SB), Z5, Z6
+	VCMPPS       $0x1e, c2<>+0(SB), Z6, K2
+	VXORPS       Z6, Z5, Z5
+	VCMPPS       $0x04, Z0, Z6, K3
+	VMOVUPS      c1<>+0(SB), Z7
+	VBLENDMPS    c2<>+0(SB), Z7, K3, Z6
+	VORPS        Z6, Z5, Z5
+	VMOVUPS.Z    Z5, K2, Z5
+	VFMADD231PS  Z5, Z3, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS.Z    (AX), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l15:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPS Z1, Z1
+
+l16:
+l14:
+	VMOVUPS Z1, K1, (AX)
+	JMP     l11
+
+l12:
+	CMPQ      DX, $+32
+	JGT       l17
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z6
+	VMOVUPS.Z 64(DX), K1, Z7
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l18:
+	VBROADCASTSS (DI), Z0
+	ADDQ         $+4, DI
+	VMOVUPS      (AX), Z3
+	VMOVUPS.Z    64(AX), K1, Z4
+	VBROADCASTSS (DX), Z5
+	VSUBPS       Z3, Z6, Z8
+	VANDPS       c0<>+0(SB), Z8, Z9
+	VCMPPS       $0x1e, c2<>+0(SB), Z9, K2
+	VXORPS       Z9, Z8, Z8
+	VCMPPS       $0x04, Z0, Z9, K3
+	VMOVUPS      c1<>+0(SB), Z10
+	VBLENDMPS    c2<>+0(SB), Z10, K3, Z9
+	VORPS        Z9, Z8, Z8
+	VMOVUPS.Z    Z8, K2, Z8
+	VFMADD231PS  Z8, Z5, Z1
+	VSUBPS       Z4, Z7, Z8
+	VANDPS       c0<>+0(SB), Z8, Z9
+	VCMPPS       $0x1e, c2<>+0(SB), Z9, K2
+	VXORPS       Z9, Z8, Z8
+	VCMPPS       $0x04, Z0, Z9, K3
+	VMOVUPS      c1<>+0(SB), Z10
+	VBLENDMPS    c2<>+0(SB), Z10, K3, Z9
+	VORPS        Z9, Z8, Z8
+	VMOVUPS.Z    Z8, K2, Z8
+	VFMADD231PS  Z8, Z5, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l18
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS.Z    64(AX), K1, Z3
+	VADDPS       Z3, Z2, Z2
+
+l20:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l21
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+
+l21:
+l19:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, K1, 64(AX)
+	JMP     l11
+
+l17:
+	CMPQ      DX, $+48
+	JGT       l22
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z8
+	VMOVUPS   64(DX), Z9
+	VMOVUPS.Z 128(DX), K1, Z10
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l23:
+	VBROADCASTSS (DI), Z0
+	ADDQ         $+4, DI
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS.Z    128(AX), K1, Z6
+	VBROADCASTSS (DX), Z7
+	VSUBPS       Z4, Z8, Z11
+	VANDPS       c0<>+0(SB), Z11, Z12
+	VCMPPS       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPS       Z12, Z11, Z11
+	VCMPPS       $0x04, Z0, Z12, K3
+	VMOVUPS      c1<>+0(SB), Z13
+	VBLENDMPS    c2<>+0(SB), Z13, K3, Z12
+	VORPS        Z12, Z11, Z11
+	VMOVUPS.Z    Z11, K2, Z11
+	VFMADD231PS  Z11, Z7, Z1
+	VSUBPS       Z5, Z9, Z11
+	VANDPS       c0<>+0(SB), Z11, Z12
+	VCMPPS       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPS       Z12, Z11, Z11
+	VCMPPS       $0x04, Z0, Z12, K3
+	VMOVUPS      c1<>+0(SB), Z13
+	VBLENDMPS    c2<>+0(SB), Z13, K3, Z12
+	VORPS        Z12, Z11, Z11
+	VMOVUPS.Z    Z11, K2, Z11
+	VFMADD231PS  Z11, Z7, Z2
+	VSUBPS       Z6, Z10, Z11
+	VANDPS       c0<>+0(SB), Z11, Z12
+	VCMPPS       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPS       Z12, Z11, Z11
+	VCMPPS       $0x04, Z0, Z12, K3
+	VMOVUPS      c1<>+0(SB), Z13
+	VBLENDMPS    c2<>+0(SB), Z13, K3, Z12
+	VORPS        Z12, Z11, Z11
+	VMOVUPS.Z    Z11, K2, Z11
+	VFMADD231PS  Z11, Z7, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l23
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      64(AX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    128(AX), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l25:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l26
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l26:
+l24:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, K1, 128(AX)
+	JMP     l11
+
+l22:
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z10
+	VMOVUPS   64(DX), Z11
+	VMOVUPS   128(DX), Z12
+	VMOVUPS.Z 192(DX), K1, Z13
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l27:
+	VBROADCASTSS (DI), Z0
+	ADDQ         $+4, DI
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPS      128(AX), Z7
+	VMOVUPS.Z    192(AX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	VSUBPS       Z5, Z10, Z14
+	VANDPS       c0<>+0(SB), Z14, Z15
+	VCMPPS       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPS       Z15, Z14, Z14
+	VCMPPS       $0x04, Z0, Z15, K3
+	VMOVUPS      c1<>+0(SB), Z16
+	VBLENDMPS    c2<>+0(SB), Z16, K3, Z15
+	VORPS        Z15, Z14, Z14
+	VMOVUPS.Z    Z14, K2, Z14
+	VFMADD231PS  Z14, Z9, Z1
+	VSUBPS       Z6, Z11, Z14
+	VANDPS       c0<>+0(SB), Z14, Z15
+	VCMPPS       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPS       Z15, Z14, Z14
+	VCMPPS       $0x04, Z0, Z15, K3
+	VMOVUPS      c1<>+0(SB), Z16
+	VBLENDMPS    c2<>+0(SB), Z16, K3, Z15
+	VORPS        Z15, Z14, Z14
+	VMOVUPS.Z    Z14, K2, Z14
+	VFMADD231PS  Z14, Z9, Z2
+	VSUBPS       Z7, Z12, Z14
+	VANDPS       c0<>+0(SB), Z14, Z15
+	VCMPPS       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPS       Z15, Z14, Z14
+	VCMPPS       $0x04, Z0, Z15, K3
+	VMOVUPS      c1<>+0(SB), Z16
+	VBLENDMPS    c2<>+0(SB), Z16, K3, Z15
+	VORPS        Z15, Z14, Z14
+	VMOVUPS.Z    Z14, K2, Z14
+	VFMADD231PS  Z14, Z9, Z3
+	VSUBPS       Z8, Z13, Z14
+	VANDPS       c0<>+0(SB), Z14, Z15
+	VCMPPS       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPS       Z15, Z14, Z14
+	VCMPPS       $0x04, Z0, Z15, K3
+	VMOVUPS      c1<>+0(SB), Z16
+	VBLENDMPS    c2<>+0(SB), Z16, K3, Z15
+	VORPS        Z15, Z14, Z14
+	VMOVUPS.Z    Z14, K2, Z14
+	VFMADD231PS  Z14, Z9, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l27
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z5
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS      64(AX), Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      128(AX), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS.Z    192(AX), K1, Z5
+	VADDPS       Z5, Z4, Z4
+
+l29:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l30
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+
+l30:
+l28:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS Z4, K1, 192(AX)
+
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullPowerF32AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tilePullPowerF32AVX512(SB), NOSPLIT, $32-160
+	MOVQ         b_P+32(FP), AX
+	VBROADCASTSS (AX), Z1
+	MOVQ         b_N+56(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+15, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z11
+	VMOVUPS 64(BX), Z12
+	VMOVUPS 128(BX), Z13
+	VMOVUPS 192(BX), Z14
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSS (R9), Z0
+	ADDQ         $+4, R9
+	VMOVUPS      (SI), Z6
+	VMOVUPS      64(SI), Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      192(SI), Z9
+	VBROADCASTSS (BX), Z10
+	VSUBPS       Z6, Z11, Z15
+	VANDPS       c0<>+0(SB), Z15, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPS       Z16, Z15, Z15
+	VDIVPS       Z0, Z16, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDD       c3<>+0(SB), Z16, Z16
+	VPSRLD       $0x17, Z16, Z17
+	VORPS        c4<>+0(SB), Z17, Z17
+	VSUBPS       c5<>+0(SB), Z17, Z17
+	VANDPS       c6<>+0(SB), Z16, Z16
+	VPADDD       c7<>+0(SB), Z16, Z16
+	VSUBPS       c1<>+0(SB), Z16, Z18
+	VADDPS       c1<>+0(SB), Z16, Z16
+	VDIVPS       Z16, Z18, Z18
+	VMULPS       Z18, Z18, Z16
+	VMOVUPS      c8<>+0(SB), Z19
+	VFMADD213PS  c9<>+0(SB), Z16, Z19
+	VFMADD213PS  c10<>+0(SB), Z16, Z19
+	VFMADD213PS  c11<>+0(SB), Z16, Z19
+	VFMADD213PS  c12<>+0(SB), Z16, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPS       Z1, Z16, Z16
+	VMAXPS       c14<>+0(SB), Z16, Z16
+	VMINPS       c15<>+0(SB), Z16, Z16
+	VADDPS       c13<>+0(SB), Z16, Z17
+	VSUBPS       c13<>+0(SB), Z17, Z18
+	VSUBPS       Z18, Z16, Z16
+	VMOVUPS      c16<>+0(SB), Z18
+	VFMADD213PS  c17<>+0(SB), Z16, Z18
+	VFMADD213PS  c18<>+0(SB), Z16, Z18
+	VFMADD213PS  c19<>+0(SB), Z16, Z18
+	VFMADD213PS  c20<>+0(SB), Z16, Z18
+	VFMADD213PS  c21<>+0(SB), Z16, Z18
+	VFMADD213PS  c22<>+0(SB), Z16, Z18
+	VFMADD213PS  c1<>+0(SB), Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z18, Z16
+	VMOVUPS.Z    Z16, K3, Z16
+	VORPS        Z16, Z15, Z15
+	VMOVUPS.Z    Z15, K2, Z15
+	VFMADD231PS  Z15, Z10, Z2
+	VSUBPS       Z7, Z12, Z15
+	VANDPS       c0<>+0(SB), Z15, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPS       Z16, Z15, Z15
+	VDIVPS       Z0, Z16, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDD       c3<>+0(SB), Z16, Z16
+	VPSRLD       $0x17, Z16, Z17
+	VORPS        c4<>+0(SB), Z17, Z17
+	VSUBPS       c5<>+0(SB), Z17, Z17
+	VANDPS       c6<>+0(SB), Z16, Z16
+	VPADDD       c7<>+0(SB), Z16, Z16
+	VSUBPS       c1<>+0(SB), Z16, Z18
+	VADDPS       c1<>+0(SB), Z16, Z16
+	VDIVPS       Z16, Z18, Z18
+	VMULPS       Z18, Z18, Z16
+	VMOVUPS      c8<>+0(SB), Z19
+	VFMADD213PS  c9<>+0(SB), Z16, Z19
+	VFMADD213PS  c10<>+0(SB), Z16, Z19
+	VFMADD213PS  c11<>+0(SB), Z16, Z19
+	VFMADD213PS  c12<>+0(SB), Z16, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPS       Z1, Z16, Z16
+	VMAXPS       c14<>+0(SB), Z16, Z16
+	VMINPS       c15<>+0(SB), Z16, Z16
+	VADDPS       c13<>+0(SB), Z16, Z17
+	VSUBPS       c13<>+0(SB), Z17, Z18
+	VSUBPS       Z18, Z16, Z16
+	VMOVUPS      c16<>+0(SB), Z18
+	VFMADD213PS  c17<>+0(SB), Z16, Z18
+	VFMADD213PS  c18<>+0(SB), Z16, Z18
+	VFMADD213PS  c19<>+0(SB), Z16, Z18
+	VFMADD213PS  c20<>+0(SB), Z16, Z18
+	VFMADD213PS  c21<>+0(SB), Z16, Z18
+	VFMADD213PS  c22<>+0(SB), Z16, Z18
+	VFMADD213PS  c1<>+0(SB), Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z18, Z16
+	VMOVUPS.Z    Z16, K3, Z16
+	VORPS        Z16, Z15, Z15
+	VMOVUPS.Z    Z15, K2, Z15
+	VFMADD231PS  Z15, Z10, Z3
+	VSUBPS       Z8, Z13, Z15
+	VANDPS       c0<>+0(SB), Z15, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPS       Z16, Z15, Z15
+	VDIVPS       Z0, Z16, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDD       c3<>+0(SB), Z16, Z16
+	VPSRLD       $0x17, Z16, Z17
+	VORPS        c4<>+0(SB), Z17, Z17
+	VSUBPS       c5<>+0(SB), Z17, Z17
+	VANDPS       c6<>+0(SB), Z16, Z16
+	VPADDD       c7<>+0(SB), Z16, Z16
+	VSUBPS       c1<>+0(SB), Z16, Z18
+	VADDPS       c1<>+0(SB), Z16, Z16
+	VDIVPS       Z16, Z18, Z18
+	VMULPS       Z18, Z18, Z16
+	VMOVUPS      c8<>+0(SB), Z19
+	VFMADD213PS  c9<>+0(SB), Z16, Z19
+	VFMADD213PS  c10<>+0(SB), Z16, Z19
+	VFMADD213PS  c11<>+0(SB), Z16, Z19
+	VFMADD213PS  c12<>+0(SB), Z16, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPS       Z1, Z16, Z16
+	VMAXPS       c14<>+0(SB), Z16, Z16
+	VMINPS       c15<>+0(SB), Z16, Z16
+	VADDPS       c13<>+0(SB), Z16, Z17
+	VSUBPS       c13<>+0(SB), Z17, Z18
+	VSUBPS       Z18, Z16, Z16
+	VMOVUPS      c16<>+0(SB), Z18
+	VFMADD213PS  c17<>+0(SB), Z16, Z18
+	VFMADD213PS  c18<>+0(SB), Z16, Z18
+	VFMADD213PS  c19<>+0(SB), Z16, Z18
+	VFMADD213PS  c20<>+0(SB), Z16, Z18
+	VFMADD213PS  c21<>+0(SB), Z16, Z18
+	VFMADD213PS  c22<>+0(SB), Z16, Z18
+	VFMADD213PS  c1<>+0(SB), Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z18, Z16
+	VMOVUPS.Z    Z16, K3, Z16
+	VORPS        Z16, Z15, Z15
+	VMOVUPS.Z    Z15, K2, Z15
+	VFMADD231PS  Z15, Z10, Z4
+	VSUBPS       Z9, Z14, Z15
+	VANDPS       c0<>+0(SB), Z15, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPS       Z16, Z15, Z15
+	VDIVPS       Z0, Z16, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDD       c3<>+0(SB), Z16, Z16
+	VPSRLD       $0x17, Z16, Z17
+	VORPS        c4<>+0(SB), Z17, Z17
+	VSUBPS       c5<>+0(SB), Z17, Z17
+	VANDPS       c6<>+0(SB), Z16, Z16
+	VPADDD       c7<>+0(SB), Z16, Z16
+	VSUBPS       c1<>+0(SB), Z16, Z18
+	VADDPS       c1<>+0(SB), Z16, Z16
+	VDIVPS       Z16, Z18, Z18
+	VMULPS       Z18, Z18, Z16
+	VMOVUPS      c8<>+0(SB), Z19
+	VFMADD213PS  c9<>+0(SB), Z16, Z19
+	VFMADD213PS  c10<>+0(SB), Z16, Z19
+	VFMADD213PS  c11<>+0(SB), Z16, Z19
+	VFMADD213PS  c12<>+0(SB), Z16, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPS       Z1, Z16, Z16
+	VMAXPS       c14<>+0(SB), Z16, Z16
+	VMINPS       c15<>+0(SB), Z16, Z16
+	VADDPS       c13<>+0(SB), Z16, Z17
+	VSUBPS       c13<>+0(SB), Z17, Z18
+	VSUBPS       Z18, Z16, Z16
+	VMOVUPS      c16<>+0(SB), Z18
+	VFMADD213PS  c17<>+0(SB), Z16, Z18
+	VFMADD213PS  c18<>+0(SB), Z16, Z18
+	VFMADD213PS  c19<>+0(SB), Z16, Z18
+	VFMADD213PS  c20<>+0(SB), Z16, Z18
+	VFMADD213PS  c21<>+0(SB), Z16, Z18
+	VFMADD213PS  c22<>+0(SB), Z16, Z18
+	VFMADD213PS  c1<>+0(SB), Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z18, Z16
+	VMOVUPS.Z    Z16, K3, Z16
+	VORPS        Z16, Z15, Z15
+	VMOVUPS.Z    Z15, K2, Z15
+	VFMADD231PS  Z15, Z10, Z5
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      64(BX), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      128(BX), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS      192(BX), Z6
+	VADDPS       Z6, Z5, Z5
+
+l8:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+
+l9:
+l7:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l5
+
+l4:
+	CMPQ      DX, $+0
+	JEQ       l10
+	CMPQ      DX, $+16
+	JGT       l12
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS.Z (DX), K1, Z5
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l13:
+	VBROADCASTSS (DI), Z0
+	ADDQ         $+4, DI
+	VMOVUPS.Z    (AX), K1, Z3
+	VBROADCASTSS (DX), Z4
+	VSUBPS       Z3, Z5, Z6
+	VANDPS       c0<>+0(SB), Z6, Z7
+	VCMPPS       $0x1e, c2<>+0(SB), Z7, K2
+	VXORPS       Z7, Z6, Z6
+	VDIVPS       Z0, Z7, Z7
+	VCMPPS       $0x1e, c2<>+0(SB), Z7, K3
+	VPADDD       c3<>+0(SB), Z7, Z7
+	VPSRLD       $0x17, Z7, Z8
+	VORPS        c4<>+0(SB), Z8, Z8
+	VSUBPS       c5<>+0(SB), Z8, Z8
+	VANDPS       c6<>+0(SB), Z7, Z7
+	VPADDD       c7<>+0(SB), Z7, Z7
+	VSUBPS       c1<>+0(SB), Z7, Z9
+	VADDPS       c1<>+0(SB), Z7, Z7
+	VDIVPS       Z7, Z9, Z9
+	VMULPS       Z9, Z9, Z7
+	VMOVUPS      c8<>+0(SB), Z10
+	VFMADD213PS  c9<>+0(SB), Z7, Z10
+	VFMADD213PS  c10<>+0(SB), Z7, Z10
+	VFMADD213PS  c11<>+0(SB), Z7, Z10
+	VFMADD213PS  c12<>+0(SB), Z7, Z10
+	VFMADD231PS  Z9, Z10, Z8
+	VMOVUPS      Z8, Z7
+	VMULPS       Z1, Z7, Z7
+	VMAXPS       c14<>+0(SB), Z7, Z7
+	VMINPS       c15<>+0(SB), Z7, Z7
+	VADDPS       c13<>+0(SB), Z7, Z8
+	VSUBPS       c13<>+0(SB), Z8, Z9
+	VSUBPS       Z9, Z7, Z7
+	VMOVUPS      c16<>+0(SB), Z9
+	VFMADD213PS  c17<>+0(SB), Z7, Z9
+	VFMADD213PS  c18<>+0(SB), Z7, Z9
+	VFMADD213PS  c19<>+0(SB), Z7, Z9
+	VFMADD213PS  c20<>+0(SB), Z7, Z9
+	VFMADD213PS  c21<>+0(SB), Z7, Z9
+	VFMADD213PS  c22<>+0(SB), Z7, Z9
+	VFMADD213PS  c1<>+0(SB), Z7, Z9
+	VPSLLD       $0x17, Z8, Z8
+	VMULPS       Z8, Z9, Z7
+	VMOVUPS.Z    Z7, K3, Z7
+	VORPS        Z7, Z6, Z6
+	VMOVUPS.Z    Z6, K2, Z6
+	VFMADD231PS  Z6, Z4, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS.Z    (AX), K1, Z3
+	VADDPS       Z3, Z2, Z2
+
+l15:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPS Z2, Z2
+
+l16:
+l14:
+	VMOVUPS Z2, K1, (AX)
+	JMP     l11
+
+l12:
+	CMPQ      DX, $+32
+	JGT       l17
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z7
+	VMOVUPS.Z 64(DX), K1, Z8
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l18:
+	VBROADCASTSS (DI), Z0
+	ADDQ         $+4, DI
+	VMOVUPS      (AX), Z4
+	VMOVUPS.Z    64(AX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	VSUBPS       Z4, Z7, Z9
+	VANDPS       c0<>+0(SB), Z9, Z10
+	VCMPPS       $0x1e, c2<>+0(SB), Z10, K2
+	VXORPS       Z10, Z9, Z9
+	VDIVPS       Z0, Z10, Z10
+	VCMPPS       $0x1e, c2<>+0(SB), Z10, K3
+	VPADDD       c3<>+0(SB), Z10, Z10
+	VPSRLD       $0x17, Z10, Z11
+	VORPS        c4<>+0(SB), Z11, Z11
+	VSUBPS       c5<>+0(SB), Z11, Z11
+	VANDPS       c6<>+0(SB), Z10, Z10
+	VPADDD       c7<>+0(SB), Z10, Z10
+	VSUBPS       c1<>+0(SB), Z10, Z12
+	VADDPS       c1<>+0(SB), Z10, Z10
+	VDIVPS       Z10, Z12, Z12
+	VMULPS       Z12, Z12, Z10
+	VMOVUPS      c8<>+0(SB), Z13
+	VFMADD213PS  c9<>+0(SB), Z10, Z13
+	VFMADD213PS  c10<>+0(SB), Z10, Z13
+	VFMADD213PS  c11<>+0(SB), Z10, Z13
+	VFMADD213PS  c12<>+0(SB), Z10, Z13
+	VFMADD231PS  Z12, Z13, Z11
+	VMOVUPS      Z11, Z10
+	VMULPS       Z1, Z10, Z10
+	VMAXPS       c14<>+0(SB), Z10, Z10
+	VMINPS       c15<>+0(SB), Z10, Z10
+	VADDPS       c13<>+0(SB), Z10, Z11
+	VSUBPS       c13<>+0(SB), Z11, Z12
+	VSUBPS       Z12, Z10, Z10
+	VMOVUPS      c16<>+0(SB), Z12
+	VFMADD213PS  c17<>+0(SB), Z10, Z12
+	VFMADD213PS  c18<>+0(SB), Z10, Z12
+	VFMADD213PS  c19<>+0(SB), Z10, Z12
+	VFMADD213PS  c20<>+0(SB), Z10, Z12
+	VFMADD213PS  c21<>+0(SB), Z10, Z12
+	VFMADD213PS  c22<>+0(SB), Z10, Z12
+	VFMADD213PS  c1<>+0(SB), Z10, Z12
+	VPSLLD       $0x17, Z11, Z11
+	VMULPS       Z11, Z12, Z10
+	VMOVUPS.Z    Z10, K3, Z10
+	VORPS        Z10, Z9, Z9
+	VMOVUPS.Z    Z9, K2, Z9
+	VFMADD231PS  Z9, Z6, Z2
+	VSUBPS       Z5, Z8, Z9
+	VANDPS       c0<>+0(SB), Z9, Z10
+	VCMPPS       $0x1e, c2<>+0(SB), Z10, K2
+	VXORPS       Z10, Z9, Z9
+	VDIVPS       Z0, Z10, Z10
+	VCMPPS       $0x1e, c2<>+0(SB), Z10, K3
+	VPADDD       c3<>+0(SB), Z10, Z10
+	VPSRLD       $0x17, Z10, Z11
+	VORPS        c4<>+0(SB), Z11, Z11
+	VSUBPS       c5<>+0(SB), Z11, Z11
+	VANDPS       c6<>+0(SB), Z10, Z10
+	VPADDD       c7<>+0(SB), Z10, Z10
+	VSUBPS       c1<>+0(SB), Z10, Z12
+	VADDPS       c1<>+0(SB), Z10, Z10
+	VDIVPS       Z10, Z12, Z12
+	VMULPS       Z12, Z12, Z10
+	VMOVUPS      c8<>+0(SB), Z13
+	VFMADD213PS  c9<>+0(SB), Z10, Z13
+	VFMADD213PS  c10<>+0(SB), Z10, Z13
+	VFMADD213PS  c11<>+0(SB), Z10, Z13
+	VFMADD213PS  c12<>+0(SB), Z10, Z13
+	VFMADD231PS  Z12, Z13, Z11
+	VMOVUPS      Z11, Z10
+	VMULPS       Z1, Z10, Z10
+	VMAXPS       c14<>+0(SB), Z10, Z10
+	VMINPS       c15<>+0(SB), Z10, Z10
+	VADDPS       c13<>+0(SB), Z10, Z11
+	VSUBPS       c13<>+0(SB), Z11, Z12
+	VSUBPS       Z12, Z10, Z10
+	VMOVUPS      c16<>+0(SB), Z12
+	VFMADD213PS  c17<>+0(SB), Z10, Z12
+	VFMADD213PS  c18<>+0(SB), Z10, Z12
+	VFMADD213PS  c19<>+0(SB), Z10, Z12
+	VFMADD213PS  c20<>+0(SB), Z10, Z12
+	VFMADD213PS  c21<>+0(SB), Z10, Z12
+	VFMADD213PS  c22<>+0(SB), Z10, Z12
+	VFMADD213PS  c1<>+0(SB), Z10, Z12
+	VPSLLD       $0x17, Z11, Z11
+	VMULPS       Z11, Z12, Z10
+	VMOVUPS.Z    Z10, K3, Z10
+	VORPS        Z10, Z9, Z9
+	VMOVUPS.Z    Z9, K2, Z9
+	VFMADD231PS  Z9, Z6, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l18
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    64(AX), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l20:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l21
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l21:
+l19:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, K1, 64(AX)
+	JMP     l11
+
+l17:
+	CMPQ      DX, $+48
+	JGT       l22
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPS.Z 128(DX), K1, Z11
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l23:
+	VBROADCASTSS (DI), Z0
+	ADDQ         $+4, DI
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPS.Z    128(AX), K1, Z7
+	VBROADCASTSS (DX), Z8
+	VSUBPS       Z5, Z9, Z12
+	VANDPS       c0<>+0(SB), Z12, Z13
+	VCMPPS       $0x1e, c2<>+0(SB), Z13, K2
+	VXORPS       Z13, Z12, Z12
+	VDIVPS       Z0, Z13, Z13
+	VCMPPS       $0x1e, c2<>+0(SB), Z13, K3
+	VPADDD       c3<>+0(SB), Z13, Z13
+	VPSRLD       $0x17, Z13, Z14
+	VORPS        c4<>+0(SB), Z14, Z14
+	VSUBPS       c5<>+0(SB), Z14, Z14
+	VANDPS       c6<>+0(SB), Z13, Z13
+	VPADDD       c7<>+0(SB), Z13, Z13
+	VSUBPS       c1<>+0(SB), Z13, Z15
+	VADDPS       c1<>+0(SB), Z13, Z13
+	VDIVPS       Z13, Z15, Z15
+	VMULPS       Z15, Z15, Z13
+	VMOVUPS      c8<>+0(SB), Z16
+	VFMADD213PS  c9<>+0(SB), Z13, Z16
+	VFMADD213PS  c10<>+0(SB), Z13, Z16
+	VFMADD213PS  c11<>+0(SB), Z13, Z16
+	VFMADD213PS  c12<>+0(SB), Z13, Z16
+	VFMADD231PS  Z15, Z16, Z14
+	VMOVUPS      Z14, Z13
+	VMULPS       Z1, Z13, Z13
+	VMAXPS       c14<>+0(SB), Z13, Z13
+	VMINPS       c15<>+0(SB), Z13, Z13
+	VADDPS       c13<>+0(SB), Z13, Z14
+	VSUBPS       c13<>+0(SB), Z14, Z15
+	VSUBPS       Z15, Z13, Z13
+	VMOVUPS      c16<>+0(SB), Z15
+	VFMADD213PS  c17<>+0(SB), Z13, Z15
+	VFMADD213PS  c18<>+0(SB), Z13, Z15
+	VFMADD213PS  c19<>+0(SB), Z13, Z15
+	VFMADD213PS  c20<>+0(SB), Z13, Z15
+	VFMADD213PS  c21<>+0(SB), Z13, Z15
+	VFMADD213PS  c22<>+0(SB), Z13, Z15
+	VFMADD213PS  c1<>+0(SB), Z13, Z15
+	VPSLLD       $0x17, Z14, Z14
+	VMULPS       Z14, Z15, Z13
+	VMOVUPS.Z    Z13, K3, Z13
+	VORPS        Z13, Z12, Z12
+	VMOVUPS.Z    Z12, K2, Z12
+	VFMADD231PS  Z12, Z8, Z2
+	VSUBPS       Z6, Z10, Z12
+	VANDPS       c0<>+0(SB), Z12, Z13
+	VCMPPS       $0x1e, c2<>+0(SB), Z13, K2
+	VXORPS       Z13, Z12, Z12
+	VDIVPS       Z0, Z13, Z13
+	VCMPPS       $0x1e, c2<>+0(SB), Z13, K3
+	VPADDD       c3<>+0(SB), Z13, Z13
+	VPSRLD       $0x17, Z13, Z14
+	VORPS        c4<>+0(SB), Z14, Z14
+	VSUBPS       c5<>+0(SB), Z14, Z14
+	VANDPS       c6<>+0(SB), Z13, Z13
+	VPADDD       c7<>+0(SB), Z13, Z13
+	VSUBPS       c1<>+0(SB), Z13, Z15
+	VADDPS       c1<>+0(SB), Z13, Z13
+	VDIVPS       Z13, Z15, Z15
+	VMULPS       Z15, Z15, Z13
+	VMOVUPS      c8<>+0(SB), Z16
+	VFMADD213PS  c9<>+0(SB), Z13, Z16
+	VFMADD213PS  c10<>+0(SB), Z13, Z16
+	VFMADD213PS  c11<>+0(SB), Z13, Z16
+	VFMADD213PS  c12<>+0(SB), Z13, Z16
+	VFMADD231PS  Z15, Z16, Z14
+	VMOVUPS      Z14, Z13
+	VMULPS       Z1, Z13, Z13
+	VMAXPS       c14<>+0(SB), Z13, Z13
+	VMINPS       c15<>+0(SB), Z13, Z13
+	VADDPS       c13<>+0(SB), Z13, Z14
+	VSUBPS       c13<>+0(SB), Z14, Z15
+	VSUBPS       Z15, Z13, Z13
+	VMOVUPS      c16<>+0(SB), Z15
+	VFMADD213PS  c17<>+0(SB), Z13, Z15
+	VFMADD213PS  c18<>+0(SB), Z13, Z15
+	VFMADD213PS  c19<>+0(SB), Z13, Z15
+	VFMADD213PS  c20<>+0(SB), Z13, Z15
+	VFMADD213PS  c21<>+0(SB), Z13, Z15
+	VFMADD213PS  c22<>+0(SB), Z13, Z15
+	VFMADD213PS  c1<>+0(SB), Z13, Z15
+	VPSLLD       $0x17, Z14, Z14
+	VMULPS       Z14, Z15, Z13
+	VMOVUPS.Z    Z13, K3, Z13
+	VORPS        Z13, Z12, Z12
+	VMOVUPS.Z    Z12, K2, Z12
+	VFMADD231PS  Z12, Z8, Z3
+	VSUBPS       Z7, Z11, Z12
+	VANDPS       c0<>+0(SB), Z12, Z13
+	VCMPPS       $0x1e, c2<>+0(SB), Z13, K2
+	VXORPS       Z13, Z12, Z12
+	VDIVPS       Z0, Z13, Z13
+	VCMPPS       $0x1e, c2<>+0(SB), Z13, K3
+	VPADDD       c3<>+0(SB), Z13, Z13
+	VPSRLD       $0x17, Z13, Z14
+	VORPS        c4<>+0(SB), Z14, Z14
+	VSUBPS       c5<>+0(SB), Z14, Z14
+	VANDPS       c6<>+0(SB), Z13, Z13
+	VPADDD       c7<>+0(SB), Z13, Z13
+	VSUBPS       c1<>+0(SB), Z13, Z15
+	VADDPS       c1<>+0(SB), Z13, Z13
+	VDIVPS       Z13, Z15, Z15
+	VMULPS       Z15, Z15, Z13
+	VMOVUPS      c8<>+0(SB), Z16
+	VFMADD213PS  c9<>+0(SB), Z13, Z16
+	VFMADD213PS  c10<>+0(SB), Z13, Z16
+	VFMADD213PS  c11<>+0(SB), Z13, Z16
+	VFMADD213PS  c12<>+0(SB), Z13, Z16
+	VFMADD231PS  Z15, Z16, Z14
+	VMOVUPS      Z14, Z13
+	VMULPS       Z1, Z13, Z13
+	VMAXPS       c14<>+0(SB), Z13, Z13
+	VMINPS       c15<>+0(SB), Z13, Z13
+	VADDPS       c13<>+0(SB), Z13, Z14
+	VSUBPS       c13<>+0(SB), Z14, Z15
+	VSUBPS       Z15, Z13, Z13
+	VMOVUPS      c16<>+0(SB), Z15
+	VFMADD213PS  c17<>+0(SB), Z13, Z15
+	VFMADD213PS  c18<>+0(SB), Z13, Z15
+	VFMADD213PS  c19<>+0(SB), Z13, Z15
+	VFMADD213PS  c20<>+0(SB), Z13, Z15
+	VFMADD213PS  c21<>+0(SB), Z13, Z15
+	VFMADD213PS  c22<>+0(SB), Z13, Z15
+	VFMADD213PS  c1<>+0(SB), Z13, Z15
+	VPSLLD       $0x17, Z14, Z14
+	VMULPS       Z14, Z15, Z13
+	VMOVUPS.Z    Z13, K3, Z13
+	VORPS        Z13, Z12, Z12
+	VMOVUPS.Z    Z12, K2, Z12
+	VFMADD231PS  Z12, Z8, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l23
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      64(AX), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS.Z    128(AX), K1, Z5
+	VADDPS       Z5, Z4, Z4
+
+l25:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l26
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+
+l26:
+l24:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, K1, 128(AX)
+	JMP     l11
+
+l22:
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z11
+	VMOVUPS   64(DX), Z12
+	VMOVUPS   128(DX), Z13
+	VMOVUPS.Z 192(DX), K1, Z14
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l27:
+	VBROADCASTSS (DI), Z0
+	ADDQ         $+4, DI
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPS.Z    192(AX), K1, Z9
+	VBROADCASTSS (DX), Z10
+	VSUBPS       Z6, Z11, Z15
+	VANDPS       c0<>+0(SB), Z15, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPS       Z16, Z15, Z15
+	VDIVPS       Z0, Z16, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDD       c3<>+0(SB), Z16, Z16
+	VPSRLD       $0x17, Z16, Z17
+	VORPS        c4<>+0(SB), Z17, Z17
+	VSUBPS       c5<>+0(SB), Z17, Z17
+	VANDPS       c6<>+0(SB), Z16, Z16
+	VPADDD       c7<>+0(SB), Z16, Z16
+	VSUBPS       c1<>+0(SB), Z16, Z18
+	VADDPS       c1<>+0(SB), Z16, Z16
+	VDIVPS       Z16, Z18, Z18
+	VMULPS       Z18, Z18, Z16
+	VMOVUPS      c8<>+0(SB), Z19
+	VFMADD213PS  c9<>+0(SB), Z16, Z19
+	VFMADD213PS  c10<>+0(SB), Z16, Z19
+	VFMADD213PS  c11<>+0(SB), Z16, Z19
+	VFMADD213PS  c12<>+0(SB), Z16, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPS       Z1, Z16, Z16
+	VMAXPS       c14<>+0(SB), Z16, Z16
+	VMINPS       c15<>+0(SB), Z16, Z16
+	VADDPS       c13<>+0(SB), Z16, Z17
+	VSUBPS       c13<>+0(SB), Z17, Z18
+	VSUBPS       Z18, Z16, Z16
+	VMOVUPS      c16<>+0(SB), Z18
+	VFMADD213PS  c17<>+0(SB), Z16, Z18
+	VFMADD213PS  c18<>+0(SB), Z16, Z18
+	VFMADD213PS  c19<>+0(SB), Z16, Z18
+	VFMADD213PS  c20<>+0(SB), Z16, Z18
+	VFMADD213PS  c21<>+0(SB), Z16, Z18
+	VFMADD213PS  c22<>+0(SB), Z16, Z18
+	VFMADD213PS  c1<>+0(SB), Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z18, Z16
+	VMOVUPS.Z    Z16, K3, Z16
+	VORPS        Z16, Z15, Z15
+	VMOVUPS.Z    Z15, K2, Z15
+	VFMADD231PS  Z15, Z10, Z2
+	VSUBPS       Z7, Z12, Z15
+	VANDPS       c0<>+0(SB), Z15, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPS       Z16, Z15, Z15
+	VDIVPS       Z0, Z16, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDD       c3<>+0(SB), Z16, Z16
+	VPSRLD       $0x17, Z16, Z17
+	VORPS        c4<>+0(SB), Z17, Z17
+	VSUBPS       c5<>+0(SB), Z17, Z17
+	VANDPS       c6<>+0(SB), Z16, Z16
+	VPADDD       c7<>+0(SB), Z16, Z16
+	VSUBPS       c1<>+0(SB), Z16, Z18
+	VADDPS       c1<>+0(SB), Z16, Z16
+	VDIVPS       Z16, Z18, Z18
+	VMULPS       Z18, Z18, Z16
+	VMOVUPS      c8<>+0(SB), Z19
+	VFMADD213PS  c9<>+0(SB), Z16, Z19
+	VFMADD213PS  c10<>+0(SB), Z16, Z19
+	VFMADD213PS  c11<>+0(SB), Z16, Z19
+	VFMADD213PS  c12<>+0(SB), Z16, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPS       Z1, Z16, Z16
+	VMAXPS       c14<>+0(SB), Z16, Z16
+	VMINPS       c15<>+0(SB), Z16, Z16
+	VADDPS       c13<>+0(SB), Z16, Z17
+	VSUBPS       c13<>+0(SB), Z17, Z18
+	VSUBPS       Z18, Z16, Z16
+	VMOVUPS      c16<>+0(SB), Z18
+	VFMADD213PS  c17<>+0(SB), Z16, Z18
+	VFMADD213PS  c18<>+0(SB), Z16, Z18
+	VFMADD213PS  c19<>+0(SB), Z16, Z18
+	VFMADD213PS  c20<>+0(SB), Z16, Z18
+	VFMADD213PS  c21<>+0(SB), Z16, Z18
+	VFMADD213PS  c22<>+0(SB), Z16, Z18
+	VFMADD213PS  c1<>+0(SB), Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z18, Z16
+	VMOVUPS.Z    Z16, K3, Z16
+	VORPS        Z16, Z15, Z15
+	VMOVUPS.Z    Z15, K2, Z15
+	VFMADD231PS  Z15, Z10, Z3
+	VSUBPS       Z8, Z13, Z15
+	VANDPS       c0<>+0(SB), Z15, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPS       Z16, Z15, Z15
+	VDIVPS       Z0, Z16, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDD       c3<>+0(SB), Z16, Z16
+	VPSRLD       $0x17, Z16, Z17
+	VORPS        c4<>+0(SB), Z17, Z17
+	VSUBPS       c5<>+0(SB), Z17, Z17
+	VANDPS       c6<>+0(SB), Z16, Z16
+	VPADDD       c7<>+0(SB), Z16, Z16
+	VSUBPS       c1<>+0(SB), Z16, Z18
+	VADDPS       c1<>+0(SB), Z16, Z16
+	VDIVPS       Z16, Z18, Z18
+	VMULPS       Z18, Z18, Z16
+	VMOVUPS      c8<>+0(SB), Z19
+	VFMADD213PS  c9<>+0(SB), Z16, Z19
+	VFMADD213PS  c10<>+0(SB), Z16, Z19
+	VFMADD213PS  c11<>+0(SB), Z16, Z19
+	VFMADD213PS  c12<>+0(SB), Z16, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPS       Z1, Z16, Z16
+	VMAXPS       c14<>+0(SB), Z16, Z16
+	VMINPS       c15<>+0(SB), Z16, Z16
+	VADDPS       c13<>+0(SB), Z16, Z17
+	VSUBPS       c13<>+0(SB), Z17, Z18
+	VSUBPS       Z18, Z16, Z16
+	VMOVUPS      c16<>+0(SB), Z18
+	VFMADD213PS  c17<>+0(SB), Z16, Z18
+	VFMADD213PS  c18<>+0(SB), Z16, Z18
+	VFMADD213PS  c19<>+0(SB), Z16, Z18
+	VFMADD213PS  c20<>+0(SB), Z16, Z18
+	VFMADD213PS  c21<>+0(SB), Z16, Z18
+	VFMADD213PS  c22<>+0(SB), Z16, Z18
+	VFMADD213PS  c1<>+0(SB), Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z18, Z16
+	VMOVUPS.Z    Z16, K3, Z16
+	VORPS        Z16, Z15, Z15
+	VMOVUPS.Z    Z15, K2, Z15
+	VFMADD231PS  Z15, Z10, Z4
+	VSUBPS       Z9, Z14, Z15
+	VANDPS       c0<>+0(SB), Z15, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPS       Z16, Z15, Z15
+	VDIVPS       Z0, Z16, Z16
+	VCMPPS       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDD       c3<>+0(SB), Z16, Z16
+	VPSRLD       $0x17, Z16, Z17
+	VORPS        c4<>+0(SB), Z17, Z17
+	VSUBPS       c5<>+0(SB), Z17, Z17
+	VANDPS       c6<>+0(SB), Z16, Z16
+	VPADDD       c7<>+0(SB), Z16, Z16
+	VSUBPS       c1<>+0(SB), Z16, Z18
+	VADDPS       c1<>+0(SB), Z16, Z16
+	VDIVPS       Z16, Z18, Z18
+	VMULPS       Z18, Z18, Z16
+	VMOVUPS      c8<>+0(SB), Z19
+	VFMADD213PS  c9<>+0(SB), Z16, Z19
+	VFMADD213PS  c10<>+0(SB), Z16, Z19
+	VFMADD213PS  c11<>+0(SB), Z16, Z19
+	VFMADD213PS  c12<>+0(SB), Z16, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPS       Z1, Z16, Z16
+	VMAXPS       c14<>+0(SB), Z16, Z16
+	VMINPS       c15<>+0(SB), Z16, Z16
+	VADDPS       c13<>+0(SB), Z16, Z17
+	VSUBPS       c13<>+0(SB), Z17, Z18
+	VSUBPS       Z18, Z16, Z16
+	VMOVUPS      c16<>+0(SB), Z18
+	VFMADD213PS  c17<>+0(SB), Z16, Z18
+	VFMADD213PS  c18<>+0(SB), Z16, Z18
+	VFMADD213PS  c19<>+0(SB), Z16, Z18
+	VFMADD213PS  c20<>+0(SB), Z16, Z18
+	VFMADD213PS  c21<>+0(SB), Z16, Z18
+	VFMADD213PS  c22<>+0(SB), Z16, Z18
+	VFMADD213PS  c1<>+0(SB), Z16, Z18
+	VPSLLD       $0x17, Z17, Z17
+	VMULPS       Z17, Z18, Z16
+	VMOVUPS.Z    Z16, K3, Z16
+	VORPS        Z16, Z15, Z15
+	VMOVUPS.Z    Z15, K2, Z15
+	VFMADD231PS  Z15, Z10, Z5
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l27
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      64(AX), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      128(AX), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS.Z    192(AX), K1, Z6
+	VADDPS       Z6, Z5, Z5
+
+l29:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l30
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+
+l30:
+l28:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPS Z5, K1, 192(AX)
+
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func mapSubtractF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapSubtractF32AVX512(SB), NOSPLIT, $16-88
@@ -21421,6 +27213,65 @@ l2:
 	VMOVUPS.Z (DX)(AX*1), K1, Z0
 	VMOVUPS.Z (SI)(AX*1), K1, Z1
 	VDIVPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (BX)(AX*1)
+
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	ADDQ s_BRow+56(FP), SI
+	DECQ DI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func mapRatioF32AVX512(s Sheet)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·mapRatioF32AVX512(SB), NOSPLIT, $16-88
+	MOVQ   s_N+40(FP), AX
+	SUBQ   $+1, AX
+	ANDQ   $+15, AX
+	ADDQ   $+1, AX
+	MOVQ   AX, (SP)
+	MOVQ   $-1, AX
+	MOVQ   (SP), CX
+	BZHIQ  CX, AX, AX
+	KMOVQ  AX, K1
+	MOVQ   s_N+40(FP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   $+0, AX
+	IMUL3Q $+4, 8(SP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   8(SP), CX
+	ANDQ   $-64, CX
+	MOVQ   s_A+0(FP), DX
+	MOVQ   s_C+16(FP), BX
+	MOVQ   s_B+8(FP), SI
+	MOVQ   s_M+32(FP), DI
+
+l1:
+	MOVQ $+0, AX
+	CMPQ AX, CX
+	JGE  l2
+
+l3:
+	VMOVUPS   (DX)(AX*1), Z0
+	VMOVUPS   (SI)(AX*1), Z1
+	VDIVPS    Z1, Z0, Z0
+	VCMPPS    $0x04, c2<>+0(SB), Z1, K2
+	VMOVUPS.Z Z0, K2, Z0
+	VMOVUPS   Z0, (BX)(AX*1)
+	ADDQ      $+64, AX
+	CMPQ      AX, CX
+	JLT       l3
+
+l2:
+	CMPQ      AX, 8(SP)
+	JGE       l4
+	VMOVUPS.Z (DX)(AX*1), K1, Z0
+	VMOVUPS.Z (SI)(AX*1), K1, Z1
+	VDIVPS    Z1, Z0, Z0
+	VCMPPS    $0x04, c2<>+0(SB), Z1, K2
+	VMOVUPS.Z Z0, K2, Z0
 	VMOVUPS   Z0, K1, (BX)(AX*1)
 
 l4:
@@ -22455,8 +28306,8 @@ DATA c28<>+56(SB)/8, $0x0000000100000001
 GLOBL c28<>(SB), RODATA|NOPTR, $64
 
 // func tileProductF64AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileProductF64AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·tileProductF64AVX512(SB), NOSPLIT, $40-160
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -22928,96 +28779,141 @@ l2:
 	JLT  l21
 
 l22:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+32
-	JLT  l23
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+32
+	JLT    l23
 
 l24:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l25
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l25:
-	VMOVUPS      (R9), Z24
-	VMOVUPS      64(R9), Z25
-	VMOVUPS      128(R9), Z26
-	VMOVUPS      192(R9), Z27
-	VBROADCASTSD (BX), Z28
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l26:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSD (DI), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (BX)(SI*1), Z28
+	VBROADCASTSD (DI)(R8*1), Z28
 	VFMADD231PD  Z24, Z28, Z4
 	VFMADD231PD  Z25, Z28, Z5
 	VFMADD231PD  Z26, Z28, Z6
 	VFMADD231PD  Z27, Z28, Z7
-	VBROADCASTSD (BX)(SI*2), Z28
+	VBROADCASTSD (DI)(R8*2), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (BX)(DI*1), Z28
+	VBROADCASTSD (DI)(R9*1), Z28
 	VFMADD231PD  Z24, Z28, Z12
 	VFMADD231PD  Z25, Z28, Z13
 	VFMADD231PD  Z26, Z28, Z14
 	VFMADD231PD  Z27, Z28, Z15
-	VBROADCASTSD (R8), Z28
+	VBROADCASTSD (R10), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (R8)(SI*1), Z28
+	VBROADCASTSD (R10)(R8*1), Z28
 	VFMADD231PD  Z24, Z28, Z20
 	VFMADD231PD  Z25, Z28, Z21
 	VFMADD231PD  Z26, Z28, Z22
 	VFMADD231PD  Z27, Z28, Z23
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l25
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l26
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l26
+	JEQ          l27
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l27
+	JEQ          l28
 	VMOVUPS      (BX), Z24
 	VADDPD       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -23067,11 +28963,11 @@ l25:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VADDPD       Z24, Z23, Z23
 
-l27:
+l28:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l28
+	JEQ     l29
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -23097,8 +28993,8 @@ l27:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l28:
-l26:
+l29:
+l27:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -23131,9 +29027,9 @@ l26:
 
 l23:
 	CMPQ   DX, $+0
-	JEQ    l29
+	JEQ    l30
 	CMPQ   DX, $+8
-	JGT    l31
+	JGT    l32
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -23147,7 +29043,7 @@ l23:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l32:
+l33:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (DX), Z7
 	VFMADD231PD  Z6, Z7, Z0
@@ -23165,17 +29061,17 @@ l32:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l33
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l33
+	JEQ          l34
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l35
 	VMOVUPD.Z    (AX), K1, Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -23189,11 +29085,11 @@ l32:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l34:
+l35:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l35
+	JEQ     l36
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -23201,19 +29097,19 @@ l34:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l35:
-l33:
+l36:
+l34:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
 	VMOVUPD Z5, K1, (BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l31:
+l32:
 	CMPQ   DX, $+16
-	JGT    l36
+	JGT    l37
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -23233,7 +29129,7 @@ l31:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l37:
+l38:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (DX), Z14
@@ -23258,17 +29154,17 @@ l37:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l37
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
+	JEQ          l39
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l40
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z12
@@ -23294,11 +29190,11 @@ l37:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l39:
+l40:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l41
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -23312,8 +29208,8 @@ l39:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l40:
-l38:
+l41:
+l39:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -23326,11 +29222,11 @@ l38:
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l36:
+l37:
 	CMPQ   DX, $+24
-	JGT    l41
+	JGT    l42
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -23356,7 +29252,7 @@ l36:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l42:
+l43:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -23388,17 +29284,17 @@ l42:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l42
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l43
+	JEQ          l44
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l44
+	JEQ          l45
 	VMOVUPS      (AX), Z18
 	VADDPD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -23436,11 +29332,11 @@ l42:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z18
 	VADDPD       Z18, Z17, Z17
 
-l44:
+l45:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l45
+	JEQ     l46
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -23460,8 +29356,8 @@ l44:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l45:
-l43:
+l46:
+l44:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -23480,9 +29376,9 @@ l43:
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l41:
+l42:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -23514,7 +29410,7 @@ l41:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l46:
+l47:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -23553,17 +29449,17 @@ l46:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (AX), Z24
 	VADDPD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -23613,11 +29509,11 @@ l46:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z24
 	VADDPD       Z24, Z23, Z23
 
-l48:
+l49:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l50
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -23643,8 +29539,8 @@ l48:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l49:
-l47:
+l50:
+l48:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -23670,8 +29566,8 @@ l47:
 	VMOVUPD Z19, K1, 192(BX)
 	VMOVUPD Z23, K1, 192(BX)(CX*1)
 
+l31:
 l30:
-l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -23684,16 +29580,16 @@ l29:
 
 l21:
 	CMPQ 24(SP), $+5
-	JLT  l50
+	JLT  l51
 
-l51:
+l52:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l52
+	JLT  l53
 
-l53:
+l54:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -23723,7 +29619,7 @@ l53:
 	MOVQ    b_AStep+88(FP), R11
 	PCALIGN $0x20
 
-l54:
+l55:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
 	VMOVUPS      128(R9), Z22
@@ -23757,17 +29653,17 @@ l54:
 	ADDQ         R11, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R10
-	JNE          l54
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
+	JEQ          l56
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      (BX), Z20
 	VADDPD       Z20, Z0, Z0
 	VMOVUPS      64(BX), Z20
@@ -23809,11 +29705,11 @@ l54:
 	VMOVUPS      192(R8), Z20
 	VADDPD       Z20, Z19, Z19
 
-l56:
+l57:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l57
+	JEQ     l58
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -23835,8 +29731,8 @@ l56:
 	VSQRTPD Z18, Z18
 	VSQRTPD Z19, Z19
 
-l57:
-l55:
+l58:
+l56:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -23861,13 +29757,13 @@ l55:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l53
+	JGE     l54
 
-l52:
+l53:
 	CMPQ   DX, $+0
-	JEQ    l58
+	JEQ    l59
 	CMPQ   DX, $+8
-	JGT    l60
+	JGT    l61
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -23880,7 +29776,7 @@ l52:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l61:
+l62:
 	VMOVUPD.Z    (AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VFMADD231PD  Z5, Z6, Z0
@@ -23896,17 +29792,17 @@ l61:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
+	JEQ          l63
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPD.Z    (AX), K1, Z5
 	VADDPD       Z5, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z5
@@ -23918,29 +29814,29 @@ l61:
 	VMOVUPD.Z    (BX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l63:
+l64:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l64
+	JEQ     l65
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l64:
-l62:
+l65:
+l63:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
-	JMP     l59
+	JMP     l60
 
-l60:
+l61:
 	CMPQ   DX, $+16
-	JGT    l65
+	JGT    l66
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -23958,7 +29854,7 @@ l60:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l66:
+l67:
 	VMOVUPS      (AX), Z10
 	VMOVUPD.Z    64(AX), K1, Z11
 	VBROADCASTSD (DX), Z12
@@ -23980,17 +29876,17 @@ l66:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l66
+	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l67
+	JEQ          l68
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z10
@@ -24012,11 +29908,11 @@ l66:
 	VMOVUPD.Z    64(BX), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l68:
+l69:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l69
+	JEQ     l70
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -24028,8 +29924,8 @@ l68:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l69:
-l67:
+l70:
+l68:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -24040,11 +29936,11 @@ l67:
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
-	JMP     l59
+	JMP     l60
 
-l65:
+l66:
 	CMPQ   DX, $+24
-	JGT    l70
+	JGT    l71
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -24067,7 +29963,7 @@ l65:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l71:
+l72:
 	VMOVUPS      (AX), Z15
 	VMOVUPS      64(AX), Z16
 	VMOVUPD.Z    128(AX), K1, Z17
@@ -24095,17 +29991,17 @@ l71:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPS      (AX), Z15
 	VADDPD       Z15, Z0, Z0
 	VMOVUPS      64(AX), Z15
@@ -24137,11 +30033,11 @@ l71:
 	VMOVUPD.Z    128(BX), K1, Z15
 	VADDPD       Z15, Z14, Z14
 
-l73:
+l74:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l74
+	JEQ     l75
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -24158,8 +30054,8 @@ l73:
 	VSQRTPD Z13, Z13
 	VSQRTPD Z14, Z14
 
-l74:
-l72:
+l75:
+l73:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -24175,9 +30071,9 @@ l72:
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
-	JMP     l59
+	JMP     l60
 
-l70:
+l71:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -24205,7 +30101,7 @@ l70:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l75:
+l76:
 	VMOVUPS      (AX), Z20
 	VMOVUPS      64(AX), Z21
 	VMOVUPS      128(AX), Z22
@@ -24239,17 +30135,17 @@ l75:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l75
+	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l76
+	JEQ          l77
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l77
+	JEQ          l78
 	VMOVUPS      (AX), Z20
 	VADDPD       Z20, Z0, Z0
 	VMOVUPS      64(AX), Z20
@@ -24291,11 +30187,11 @@ l75:
 	VMOVUPD.Z    192(BX), K1, Z20
 	VADDPD       Z20, Z19, Z19
 
-l77:
+l78:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l78
+	JEQ     l79
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -24317,8 +30213,8 @@ l77:
 	VSQRTPD Z18, Z18
 	VSQRTPD Z19, Z19
 
-l78:
-l76:
+l79:
+l77:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -24340,8 +30236,8 @@ l76:
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 	VMOVUPD Z19, K1, 192(BX)
 
+l60:
 l59:
-l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 8(SP)
@@ -24350,20 +30246,20 @@ l58:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+5, 24(SP)
 	CMPQ   24(SP), $+5
-	JGE    l51
+	JGE    l52
 
-l50:
+l51:
 	CMPQ 24(SP), $+4
-	JLT  l79
+	JLT  l80
 
-l80:
+l81:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l81
+	JLT  l82
 
-l82:
+l83:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -24388,7 +30284,7 @@ l82:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l83:
+l84:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -24416,16 +30312,16 @@ l83:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l83
+	JNE          l84
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l84
+	JEQ          l85
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l85
+	JEQ          l86
 	VMOVUPS      (BX), Z16
 	VADDPD       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -24459,11 +30355,11 @@ l83:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VADDPD       Z16, Z15, Z15
 
-l85:
+l86:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l86
+	JEQ     l87
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -24481,8 +30377,8 @@ l85:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l86:
-l84:
+l87:
+l85:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -24503,13 +30399,13 @@ l84:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l82
+	JGE     l83
 
-l81:
+l82:
 	CMPQ   DX, $+0
-	JEQ    l87
+	JEQ    l88
 	CMPQ   DX, $+8
-	JGT    l89
+	JGT    l90
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -24520,7 +30416,7 @@ l81:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l90:
+l91:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VFMADD231PD  Z4, Z5, Z0
@@ -24533,16 +30429,16 @@ l90:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l90
+	JNE          l91
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l91
+	JEQ          l92
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l92
+	JEQ          l93
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -24552,27 +30448,27 @@ l90:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l92:
+l93:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l93
+	JEQ     l94
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l93:
-l91:
+l94:
+l92:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l88
+	JMP     l89
 
-l89:
+l90:
 	CMPQ   DX, $+16
-	JGT    l94
+	JGT    l95
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -24587,7 +30483,7 @@ l89:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l95:
+l96:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
@@ -24605,16 +30501,16 @@ l95:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l95
+	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l96
+	JEQ          l97
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -24632,11 +30528,11 @@ l95:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l97:
+l98:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l98
+	JEQ     l99
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -24646,8 +30542,8 @@ l97:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l98:
-l96:
+l99:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -24656,11 +30552,11 @@ l96:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l88
+	JMP     l89
 
-l94:
+l95:
 	CMPQ   DX, $+24
-	JGT    l99
+	JGT    l100
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -24679,7 +30575,7 @@ l94:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l100:
+l101:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -24702,16 +30598,16 @@ l100:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -24737,11 +30633,11 @@ l100:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -24755,8 +30651,8 @@ l102:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -24769,9 +30665,9 @@ l101:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l88
+	JMP     l89
 
-l99:
+l100:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -24794,7 +30690,7 @@ l99:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l104:
+l105:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -24822,16 +30718,16 @@ l104:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l104
+	JNE          l105
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l105
+	JEQ          l106
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l106
+	JEQ          l107
 	VMOVUPS      (AX), Z16
 	VADDPD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -24865,11 +30761,11 @@ l104:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z16
 	VADDPD       Z16, Z15, Z15
 
-l106:
+l107:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l107
+	JEQ     l108
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -24887,8 +30783,8 @@ l106:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l107:
-l105:
+l108:
+l106:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -24906,8 +30802,8 @@ l105:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
+l89:
 l88:
-l87:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -24916,20 +30812,20 @@ l87:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l80
+	JGE    l81
 
-l79:
+l80:
 	CMPQ 24(SP), $+3
-	JLT  l108
+	JLT  l109
 
-l109:
+l110:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l110
+	JLT  l111
 
-l111:
+l112:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -24949,7 +30845,7 @@ l111:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l112:
+l113:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
 	VMOVUPS      128(DI), Z14
@@ -24972,15 +30868,15 @@ l112:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l112
+	JNE          l113
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l113
+	JEQ          l114
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l114
+	JEQ          l115
 	VMOVUPS      (BX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPS      64(BX), Z12
@@ -25006,11 +30902,11 @@ l112:
 	VMOVUPS      192(BX)(SI*2), Z12
 	VADDPD       Z12, Z11, Z11
 
-l114:
+l115:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l115
+	JEQ     l116
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -25024,8 +30920,8 @@ l114:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l115:
-l113:
+l116:
+l114:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -25042,13 +30938,13 @@ l113:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l111
+	JGE     l112
 
-l110:
+l111:
 	CMPQ   DX, $+0
-	JEQ    l116
+	JEQ    l117
 	CMPQ   DX, $+8
-	JGT    l118
+	JGT    l119
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25057,7 +30953,7 @@ l110:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l119:
+l120:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VFMADD231PD  Z3, Z4, Z0
@@ -25068,15 +30964,15 @@ l119:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l119
+	JNE          l120
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l120
+	JEQ          l121
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l121
+	JEQ          l122
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z3
@@ -25084,25 +30980,25 @@ l119:
 	VMOVUPD.Z    (AX)(CX*2), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l121:
+l122:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l122
+	JEQ     l123
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l122:
-l120:
+l123:
+l121:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
-	JMP     l117
+	JMP     l118
 
-l118:
+l119:
 	CMPQ   DX, $+16
-	JGT    l123
+	JGT    l124
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25114,7 +31010,7 @@ l118:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l124:
+l125:
 	VMOVUPS      (AX), Z6
 	VMOVUPD.Z    64(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
@@ -25129,15 +31025,15 @@ l124:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l124
+	JNE          l125
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l125
+	JEQ          l126
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l126
+	JEQ          l127
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -25151,11 +31047,11 @@ l124:
 	VMOVUPD.Z    64(AX)(CX*2), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l126:
+l127:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l127
+	JEQ     l128
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -25163,19 +31059,19 @@ l126:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l127:
-l125:
+l128:
+l126:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
-	JMP     l117
+	JMP     l118
 
-l123:
+l124:
 	CMPQ   DX, $+24
-	JGT    l128
+	JGT    l129
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25190,7 +31086,7 @@ l123:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l129:
+l130:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPD.Z    128(AX), K1, Z11
@@ -25209,15 +31105,15 @@ l129:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l129
+	JNE          l130
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l130
+	JEQ          l131
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l131
+	JEQ          l132
 	VMOVUPS      (AX), Z9
 	VADDPD       Z9, Z0, Z0
 	VMOVUPS      64(AX), Z9
@@ -25237,11 +31133,11 @@ l129:
 	VMOVUPD.Z    128(AX)(CX*2), K1, Z9
 	VADDPD       Z9, Z8, Z8
 
-l131:
+l132:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l132
+	JEQ     l133
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -25252,8 +31148,8 @@ l131:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l132:
-l130:
+l133:
+l131:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -25263,9 +31159,9 @@ l130:
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
-	JMP     l117
+	JMP     l118
 
-l128:
+l129:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25283,7 +31179,7 @@ l128:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l133:
+l134:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS      128(AX), Z14
@@ -25306,15 +31202,15 @@ l133:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l133
+	JNE          l134
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l134
+	JEQ          l135
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l135
+	JEQ          l136
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -25340,11 +31236,11 @@ l133:
 	VMOVUPD.Z    192(AX)(CX*2), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l135:
+l136:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l136
+	JEQ     l137
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -25358,8 +31254,8 @@ l135:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l136:
-l134:
+l137:
+l135:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -25373,8 +31269,8 @@ l134:
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 
+l118:
 l117:
-l116:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 8(SP)
@@ -25383,20 +31279,20 @@ l116:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+3, 24(SP)
 	CMPQ   24(SP), $+3
-	JGE    l109
+	JGE    l110
 
-l108:
+l109:
 	CMPQ 24(SP), $+2
-	JLT  l137
+	JLT  l138
 
-l138:
+l139:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l139
+	JLT  l140
 
-l140:
+l141:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -25412,7 +31308,7 @@ l140:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l141:
+l142:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -25430,15 +31326,15 @@ l141:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l141
+	JNE          l142
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l142
+	JEQ          l143
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l143
+	JEQ          l144
 	VMOVUPS      (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -25456,11 +31352,11 @@ l141:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPD       Z8, Z7, Z7
 
-l143:
+l144:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l144
+	JEQ     l145
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -25470,8 +31366,8 @@ l143:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l144:
-l142:
+l145:
+l143:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -25484,13 +31380,13 @@ l142:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l140
+	JGE     l141
 
-l139:
+l140:
 	CMPQ   DX, $+0
-	JEQ    l145
+	JEQ    l146
 	CMPQ   DX, $+8
-	JGT    l147
+	JGT    l148
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
@@ -25498,7 +31394,7 @@ l139:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l148:
+l149:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VFMADD231PD  Z2, Z3, Z0
@@ -25507,37 +31403,37 @@ l148:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l148
+	JNE          l149
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l149
+	JEQ          l150
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l150
+	JEQ          l151
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l150:
+l151:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l151
+	JEQ     l152
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l151:
-l149:
+l152:
+l150:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l146
+	JMP     l147
 
-l147:
+l148:
 	CMPQ   DX, $+16
-	JGT    l152
+	JGT    l153
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25547,7 +31443,7 @@ l147:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l153:
+l154:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
@@ -25559,15 +31455,15 @@ l153:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l153
+	JNE          l154
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l154
+	JEQ          l155
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l155
+	JEQ          l156
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -25577,27 +31473,27 @@ l153:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l155:
+l156:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l156
+	JEQ     l157
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l156:
-l154:
+l157:
+l155:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l146
+	JMP     l147
 
-l152:
+l153:
 	CMPQ   DX, $+24
-	JGT    l157
+	JGT    l158
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25609,7 +31505,7 @@ l152:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l158:
+l159:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -25624,15 +31520,15 @@ l158:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l158
+	JNE          l159
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l159
+	JEQ          l160
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l160
+	JEQ          l161
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -25646,11 +31542,11 @@ l158:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l160:
+l161:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l161
+	JEQ     l162
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -25658,17 +31554,17 @@ l160:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l161:
-l159:
+l162:
+l160:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l146
+	JMP     l147
 
-l157:
+l158:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25682,7 +31578,7 @@ l157:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l162:
+l163:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -25700,15 +31596,15 @@ l162:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l162
+	JNE          l163
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l163
+	JEQ          l164
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l164
+	JEQ          l165
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -25726,11 +31622,11 @@ l162:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l164:
+l165:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l165
+	JEQ     l166
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -25740,8 +31636,8 @@ l164:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l165:
-l163:
+l166:
+l164:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -25751,8 +31647,8 @@ l163:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
+l147:
 l146:
-l145:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -25761,20 +31657,20 @@ l145:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l138
+	JGE    l139
 
-l137:
+l138:
 	CMPQ 24(SP), $+1
-	JLT  l166
+	JLT  l167
 
-l167:
+l168:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l168
+	JLT  l169
 
-l169:
+l170:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -25785,7 +31681,7 @@ l169:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l170:
+l171:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -25798,14 +31694,14 @@ l170:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l170
+	JNE          l171
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l171
+	JEQ          l172
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l172
+	JEQ          l173
 	VMOVUPS      (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -25815,18 +31711,18 @@ l170:
 	VMOVUPS      192(BX), Z4
 	VADDPD       Z4, Z3, Z3
 
-l172:
+l173:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l173
+	JEQ     l174
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l173:
-l171:
+l174:
+l172:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -25835,58 +31731,58 @@ l171:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l169
+	JGE     l170
 
-l168:
+l169:
 	CMPQ   DX, $+0
-	JEQ    l174
+	JEQ    l175
 	CMPQ   DX, $+8
-	JGT    l176
+	JGT    l177
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l177:
+l178:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VFMADD231PD  Z1, Z2, Z0
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l177
+	JNE          l178
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l178
+	JEQ          l179
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l179
+	JEQ          l180
 	VMOVUPD.Z    (AX), K1, Z1
 	VADDPD       Z1, Z0, Z0
 
-l179:
+l180:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l180
+	JEQ     l181
 	VSQRTPD Z0, Z0
 
-l180:
-l178:
+l181:
+l179:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l175
+	JMP     l176
 
-l176:
+l177:
 	CMPQ   DX, $+16
-	JGT    l181
+	JGT    l182
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l182:
+l183:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
@@ -25895,36 +31791,36 @@ l182:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l182
+	JNE          l183
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l183
+	JEQ          l184
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l184
+	JEQ          l185
 	VMOVUPS      (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l184:
+l185:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l185
+	JEQ     l186
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l185:
-l183:
+l186:
+l184:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l175
+	JMP     l176
 
-l181:
+l182:
 	CMPQ   DX, $+24
-	JGT    l186
+	JGT    l187
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25932,7 +31828,7 @@ l181:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l187:
+l188:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -25943,14 +31839,14 @@ l187:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l187
+	JNE          l188
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l188
+	JEQ          l189
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l189
+	JEQ          l190
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -25958,23 +31854,23 @@ l187:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l189:
+l190:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l190
+	JEQ     l191
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l190:
-l188:
+l191:
+l189:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l175
+	JMP     l176
 
-l186:
+l187:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -25983,7 +31879,7 @@ l186:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l191:
+l192:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -25996,14 +31892,14 @@ l191:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l191
+	JNE          l192
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l192
+	JEQ          l193
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l193
+	JEQ          l194
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -26013,34 +31909,34 @@ l191:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l193:
+l194:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l194
+	JEQ     l195
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l194:
-l192:
+l195:
+l193:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
+l176:
 l175:
-l174:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l167
+	JGE  l168
 
-l166:
+l167:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -26064,7 +31960,7 @@ GLOBL c29<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotProductF64AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotProductF64AVX512(SB), NOSPLIT, $48-160
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -26089,95 +31985,351 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
-
-l6:
-	VMOVUPS     (R8), Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z8
-	VFMADD231PD Z9, Z8, Z0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z8
-	VFMADD231PD Z9, Z8, Z1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z8
-	VFMADD231PD Z9, Z8, Z2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z8
-	VFMADD231PD Z9, Z8, Z3
-	VMOVUPS     64(R8), Z9
-	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z8
-	VFMADD231PD Z9, Z8, Z4
-	PREFETCHT0  2112(BX)(SI*1)
-	VMOVUPS     64(BX)(SI*1), Z8
-	VFMADD231PD Z9, Z8, Z5
-	PREFETCHT0  2112(BX)(SI*2)
-	VMOVUPS     64(BX)(SI*2), Z8
-	VFMADD231PD Z9, Z8, Z6
-	PREFETCHT0  2112(BX)(DI*1)
-	VMOVUPS     64(BX)(DI*1), Z8
-	VFMADD231PD Z9, Z8, Z7
-	ADDQ        $+128, BX
-	ADDQ        $+128, R8
-	SUBQ        $+16, R9
-	CMPQ        R9, $+16
-	JGE         l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
-	CMPQ        R9, $+8
-	JLT         l7
-	VMOVUPS     (R8), Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z8
-	VFMADD231PD Z9, Z8, Z0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z8
-	VFMADD231PD Z9, Z8, Z1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z8
-	VFMADD231PD Z9, Z8, Z2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z8
-	VFMADD231PD Z9, Z8, Z3
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+8, R9
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+16
+	JLT    l6
 
 l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPD.Z   (R8), K1, Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPD.Z   (BX), K1, Z8
-	VFMADD231PD Z9, Z8, Z4
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPD.Z   (BX)(SI*1), K1, Z8
-	VFMADD231PD Z9, Z8, Z5
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPD.Z   (BX)(SI*2), K1, Z8
-	VFMADD231PD Z9, Z8, Z6
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPD.Z   (BX)(DI*1), K1, Z8
-	VFMADD231PD Z9, Z8, Z7
+	VMOVUPS     (DI), Z17
+	VMOVUPS     (DI)(R8*1), Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z16
+	VFMADD231PD Z17, Z16, Z0
+	VFMADD231PD Z18, Z16, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z16
+	VFMADD231PD Z17, Z16, Z1
+	VFMADD231PD Z18, Z16, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z16
+	VFMADD231PD Z17, Z16, Z2
+	VFMADD231PD Z18, Z16, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z16
+	VFMADD231PD Z17, Z16, Z3
+	VFMADD231PD Z18, Z16, Z7
+	VMOVUPS     64(DI), Z17
+	VMOVUPS     64(DI)(R8*1), Z18
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z16
+	VFMADD231PD Z17, Z16, Z8
+	VFMADD231PD Z18, Z16, Z12
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z16
+	VFMADD231PD Z17, Z16, Z9
+	VFMADD231PD Z18, Z16, Z13
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z16
+	VFMADD231PD Z17, Z16, Z10
+	VFMADD231PD Z18, Z16, Z14
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z16
+	VFMADD231PD Z17, Z16, Z11
+	VFMADD231PD Z18, Z16, Z15
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+16, R9
+	CMPQ        R9, $+16
+	JGE         l7
+
+l6:
+	CMPQ        R9, $+8
+	JLT         l8
+	VMOVUPS     (DI), Z17
+	VMOVUPS     (DI)(R8*1), Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z16
+	VFMADD231PD Z17, Z16, Z0
+	VFMADD231PD Z18, Z16, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z16
+	VFMADD231PD Z17, Z16, Z1
+	VFMADD231PD Z18, Z16, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z16
+	VFMADD231PD Z17, Z16, Z2
+	VFMADD231PD Z18, Z16, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z16
+	VFMADD231PD Z17, Z16, Z3
+	VFMADD231PD Z18, Z16, Z7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R9
 
 l8:
+	CMPQ        R9, $+0
+	JEQ         l9
+	VMOVUPD.Z   (DI), K1, Z17
+	VMOVUPD.Z   (DI)(R8*1), K1, Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z16
+	VFMADD231PD Z17, Z16, Z8
+	VFMADD231PD Z18, Z16, Z12
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPD.Z   (DX)(BX*1), K1, Z16
+	VFMADD231PD Z17, Z16, Z9
+	VFMADD231PD Z18, Z16, Z13
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPD.Z   (DX)(BX*2), K1, Z16
+	VFMADD231PD Z17, Z16, Z10
+	VFMADD231PD Z18, Z16, Z14
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPD.Z   (DX)(SI*1), K1, Z16
+	VFMADD231PD Z17, Z16, Z11
+	VFMADD231PD Z18, Z16, Z15
+
+l9:
+	VADDPD        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VADDPD        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VADDPD        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VADDPD        X16, X0, X0
+	VADDPD        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VADDPD        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VADDPD        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VADDPD        X16, X1, X1
+	VADDPD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VADDPD        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VADDPD        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VADDPD        X16, X2, X2
+	VADDPD        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VADDPD        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VADDPD        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VADDPD        X16, X3, X3
+	VADDPD        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VADDPD        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VADDPD        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VADDPD        X16, X4, X4
+	VADDPD        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VADDPD        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VADDPD        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VADDPD        X16, X5, X5
+	VADDPD        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VADDPD        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VADDPD        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VADDPD        X16, X6, X6
+	VADDPD        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VADDPD        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VADDPD        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VADDPD        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSD        (DX), X19
+	VADDPD        X19, X0, X0
+	VMOVSD        (DX)(BX*1), X19
+	VADDPD        X19, X1, X1
+	VMOVSD        (DX)(BX*2), X19
+	VADDPD        X19, X2, X2
+	VMOVSD        (DX)(SI*1), X19
+	VADDPD        X19, X3, X3
+
+l11:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l12
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+
+l12:
+l10:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+152(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l14
+	VMOVSD (DX), X19
+	VADDPD X19, X4, X4
+	VMOVSD (DX)(BX*1), X19
+	VADDPD X19, X5, X5
+	VMOVSD (DX)(BX*2), X19
+	VADDPD X19, X6, X6
+	VMOVSD (DX)(SI*1), X19
+	VADDPD X19, X7, X7
+
+l14:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l15
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+
+l15:
+l13:
+	VMOVSD X4, (DX)
+	VMOVSD X5, (DX)(BX*1)
+	VMOVSD X6, (DX)(BX*2)
+	VMOVSD X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l18
+
+l19:
+	VMOVUPS     (DI), Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z8
+	VFMADD231PD Z9, Z8, Z0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z8
+	VFMADD231PD Z9, Z8, Z1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z8
+	VFMADD231PD Z9, Z8, Z2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z8
+	VFMADD231PD Z9, Z8, Z3
+	VMOVUPS     64(DI), Z9
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z8
+	VFMADD231PD Z9, Z8, Z4
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z8
+	VFMADD231PD Z9, Z8, Z5
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z8
+	VFMADD231PD Z9, Z8, Z6
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z8
+	VFMADD231PD Z9, Z8, Z7
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l19
+
+l18:
+	CMPQ        R8, $+8
+	JLT         l20
+	VMOVUPS     (DI), Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z8
+	VFMADD231PD Z9, Z8, Z0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z8
+	VFMADD231PD Z9, Z8, Z1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z8
+	VFMADD231PD Z9, Z8, Z2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z8
+	VFMADD231PD Z9, Z8, Z3
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R8
+
+l20:
+	CMPQ        R8, $+0
+	JEQ         l21
+	VMOVUPD.Z   (DI), K1, Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z8
+	VFMADD231PD Z9, Z8, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPD.Z   (DX)(BX*1), K1, Z8
+	VFMADD231PD Z9, Z8, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPD.Z   (DX)(BX*2), K1, Z8
+	VFMADD231PD Z9, Z8, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPD.Z   (DX)(SI*1), K1, Z8
+	VFMADD231PD Z9, Z8, Z7
+
+l21:
 	VADDPD        Z4, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y8
 	VADDPD        Y8, Y0, Y0
@@ -26206,44 +32358,47 @@ l8:
 	VADDPD        X8, X3, X3
 	VMOVHLPS      X3, X3, X8
 	VADDPD        X8, X3, X3
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSD        (BX), X10
+	JEQ           l22
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l23
+	VMOVSD        (DX), X10
 	VADDPD        X10, X0, X0
-	VMOVSD        (BX)(SI*1), X10
+	VMOVSD        (DX)(BX*1), X10
 	VADDPD        X10, X1, X1
-	VMOVSD        (BX)(SI*2), X10
+	VMOVSD        (DX)(BX*2), X10
 	VADDPD        X10, X2, X2
-	VMOVSD        (BX)(DI*1), X10
+	VMOVSD        (DX)(SI*1), X10
 	VADDPD        X10, X3, X3
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l23:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l24
 	VSQRTPD X0, X0
 	VSQRTPD X1, X1
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 
-l11:
-l9:
-	VMOVSD X0, (BX)
-	VMOVSD X1, (BX)(SI*1)
-	VMOVSD X2, (BX)(SI*2)
-	VMOVSD X3, (BX)(DI*1)
+l24:
+l22:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -26256,61 +32411,64 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l12
+	JLT  l25
 
-l13:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
 
-l14:
+l28:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l15
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l29
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z3
+l30:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z2
+	VMOVUPS     (BX), Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z2
 	VFMADD231PD Z3, Z2, Z0
-	PREFETCHT0  2112(SI)
-	VMOVUPS     64(SI), Z3
 	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z2
+	VMOVUPS     64(BX), Z3
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z2
 	VFMADD231PD Z3, Z2, Z1
+	ADDQ        $+128, DX
 	ADDQ        $+128, BX
-	ADDQ        $+128, SI
-	SUBQ        $+16, DI
-	CMPQ        DI, $+16
-	JGE         l16
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         l30
 
-l15:
-	CMPQ        DI, $+8
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z3
+l29:
+	CMPQ        SI, $+8
+	JLT         l31
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z2
+	VMOVUPS     (BX), Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z2
 	VFMADD231PD Z3, Z2, Z0
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+8, DI
+	SUBQ        $+8, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPD.Z   (SI), K1, Z3
+l31:
+	CMPQ        SI, $+0
+	JEQ         l32
 	PREFETCHT0  2048(BX)
-	VMOVUPD.Z   (BX), K1, Z2
+	VMOVUPD.Z   (BX), K1, Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z2
 	VFMADD231PD Z3, Z2, Z1
 
-l18:
+l32:
 	VADDPD        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
 	VADDPD        Y2, Y0, Y0
@@ -26318,39 +32476,42 @@ l18:
 	VADDPD        X2, X0, X0
 	VMOVHLPS      X0, X0, X2
 	VADDPD        X2, X0, X0
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l19
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l20
-	VMOVSD        (BX), X4
+	JEQ           l33
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l34
+	VMOVSD        (DX), X4
 	VADDPD        X4, X0, X0
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l34:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l35
 	VSQRTPD X0, X0
 
-l21:
-l19:
-	VMOVSD X0, (BX)
+l35:
+l33:
+	VMOVSD X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
 
-l12:
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -27925,8 +34086,8 @@ l1:
 	RET
 
 // func tileSqDiffF64AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileSqDiffF64AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·tileSqDiffF64AVX512(SB), NOSPLIT, $40-160
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -28446,52 +34607,94 @@ l2:
 	JLT  l21
 
 l22:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+32
-	JLT  l23
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+32
+	JLT    l23
 
 l24:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l25
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l25:
-	VMOVUPS      (R9), Z24
-	VMOVUPS      64(R9), Z25
-	VMOVUPS      128(R9), Z26
-	VMOVUPS      192(R9), Z27
-	VBROADCASTSD (BX), Z28
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l26:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSD (DI), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z0
 	VSUBPD       Z25, Z28, Z29
@@ -28500,7 +34703,7 @@ l25:
 	VFMADD231PD  Z29, Z29, Z2
 	VSUBPD       Z27, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z3
-	VBROADCASTSD (BX)(SI*1), Z28
+	VBROADCASTSD (DI)(R8*1), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z4
 	VSUBPD       Z25, Z28, Z29
@@ -28509,7 +34712,7 @@ l25:
 	VFMADD231PD  Z29, Z29, Z6
 	VSUBPD       Z27, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z7
-	VBROADCASTSD (BX)(SI*2), Z28
+	VBROADCASTSD (DI)(R8*2), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z8
 	VSUBPD       Z25, Z28, Z29
@@ -28518,7 +34721,7 @@ l25:
 	VFMADD231PD  Z29, Z29, Z10
 	VSUBPD       Z27, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z11
-	VBROADCASTSD (BX)(DI*1), Z28
+	VBROADCASTSD (DI)(R9*1), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z12
 	VSUBPD       Z25, Z28, Z29
@@ -28527,7 +34730,7 @@ l25:
 	VFMADD231PD  Z29, Z29, Z14
 	VSUBPD       Z27, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z15
-	VBROADCASTSD (R8), Z28
+	VBROADCASTSD (R10), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z16
 	VSUBPD       Z25, Z28, Z29
@@ -28536,7 +34739,7 @@ l25:
 	VFMADD231PD  Z29, Z29, Z18
 	VSUBPD       Z27, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z19
-	VBROADCASTSD (R8)(SI*1), Z28
+	VBROADCASTSD (R10)(R8*1), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z20
 	VSUBPD       Z25, Z28, Z29
@@ -28545,21 +34748,24 @@ l25:
 	VFMADD231PD  Z29, Z29, Z22
 	VSUBPD       Z27, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z23
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l25
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l26
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l26
+	JEQ          l27
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l27
+	JEQ          l28
 	VMOVUPS      (BX), Z24
 	VADDPD       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -28609,11 +34815,11 @@ l25:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VADDPD       Z24, Z23, Z23
 
-l27:
+l28:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l28
+	JEQ     l29
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -28639,8 +34845,8 @@ l27:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l28:
-l26:
+l29:
+l27:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -28673,9 +34879,9 @@ l26:
 
 l23:
 	CMPQ   DX, $+0
-	JEQ    l29
+	JEQ    l30
 	CMPQ   DX, $+8
-	JGT    l31
+	JGT    l32
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -28689,7 +34895,7 @@ l23:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l32:
+l33:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (DX), Z7
 	VSUBPD       Z6, Z7, Z8
@@ -28713,17 +34919,17 @@ l32:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l33
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l33
+	JEQ          l34
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l35
 	VMOVUPD.Z    (AX), K1, Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -28737,11 +34943,11 @@ l32:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l34:
+l35:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l35
+	JEQ     l36
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -28749,19 +34955,19 @@ l34:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l35:
-l33:
+l36:
+l34:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
 	VMOVUPD Z5, K1, (BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l31:
+l32:
 	CMPQ   DX, $+16
-	JGT    l36
+	JGT    l37
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -28781,7 +34987,7 @@ l31:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l37:
+l38:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (DX), Z14
@@ -28818,17 +35024,17 @@ l37:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l37
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
+	JEQ          l39
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l40
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z12
@@ -28854,11 +35060,11 @@ l37:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l39:
+l40:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l41
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -28872,8 +35078,8 @@ l39:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l40:
-l38:
+l41:
+l39:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -28886,11 +35092,11 @@ l38:
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l36:
+l37:
 	CMPQ   DX, $+24
-	JGT    l41
+	JGT    l42
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -28916,7 +35122,7 @@ l36:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l42:
+l43:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -28966,17 +35172,17 @@ l42:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l42
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l43
+	JEQ          l44
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l44
+	JEQ          l45
 	VMOVUPS      (AX), Z18
 	VADDPD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -29014,11 +35220,11 @@ l42:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z18
 	VADDPD       Z18, Z17, Z17
 
-l44:
+l45:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l45
+	JEQ     l46
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -29038,8 +35244,8 @@ l44:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l45:
-l43:
+l46:
+l44:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -29058,9 +35264,9 @@ l43:
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
-	JMP     l30
+	JMP     l31
 
-l41:
+l42:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -29092,7 +35298,7 @@ l41:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l46:
+l47:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -29155,17 +35361,17 @@ l46:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (AX), Z24
 	VADDPD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -29215,11 +35421,11 @@ l46:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z24
 	VADDPD       Z24, Z23, Z23
 
-l48:
+l49:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l50
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -29245,8 +35451,8 @@ l48:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l49:
-l47:
+l50:
+l48:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -29272,8 +35478,8 @@ l47:
 	VMOVUPD Z19, K1, 192(BX)
 	VMOVUPD Z23, K1, 192(BX)(CX*1)
 
+l31:
 l30:
-l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -29286,16 +35492,16 @@ l29:
 
 l21:
 	CMPQ 24(SP), $+4
-	JLT  l50
+	JLT  l51
 
-l51:
+l52:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l52
+	JLT  l53
 
-l53:
+l54:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -29320,7 +35526,7 @@ l53:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l54:
+l55:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -29364,16 +35570,16 @@ l54:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l54
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
+	JEQ          l56
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      (BX), Z16
 	VADDPD       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -29407,11 +35613,11 @@ l54:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VADDPD       Z16, Z15, Z15
 
-l56:
+l57:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l57
+	JEQ     l58
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -29429,8 +35635,8 @@ l56:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l57:
-l55:
+l58:
+l56:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -29451,13 +35657,13 @@ l55:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l53
+	JGE     l54
 
-l52:
+l53:
 	CMPQ   DX, $+0
-	JEQ    l58
+	JEQ    l59
 	CMPQ   DX, $+8
-	JGT    l60
+	JGT    l61
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -29468,7 +35674,7 @@ l52:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l61:
+l62:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VSUBPD       Z4, Z5, Z6
@@ -29485,16 +35691,16 @@ l61:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
+	JEQ          l63
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -29504,27 +35710,27 @@ l61:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l63:
+l64:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l64
+	JEQ     l65
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l64:
-l62:
+l65:
+l63:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l59
+	JMP     l60
 
-l60:
+l61:
 	CMPQ   DX, $+16
-	JGT    l65
+	JGT    l66
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -29539,7 +35745,7 @@ l60:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l66:
+l67:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
@@ -29565,16 +35771,16 @@ l66:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l67
+	JEQ          l68
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -29592,11 +35798,11 @@ l66:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l68:
+l69:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l69
+	JEQ     l70
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -29606,8 +35812,8 @@ l68:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l69:
-l67:
+l70:
+l68:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -29616,11 +35822,11 @@ l67:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l59
+	JMP     l60
 
-l65:
+l66:
 	CMPQ   DX, $+24
-	JGT    l70
+	JGT    l71
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -29639,7 +35845,7 @@ l65:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l71:
+l72:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -29674,16 +35880,16 @@ l71:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -29709,11 +35915,11 @@ l71:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l73:
+l74:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l74
+	JEQ     l75
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -29727,8 +35933,8 @@ l73:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l74:
-l72:
+l75:
+l73:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -29741,9 +35947,9 @@ l72:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l59
+	JMP     l60
 
-l70:
+l71:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -29766,7 +35972,7 @@ l70:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l75:
+l76:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -29810,16 +36016,16 @@ l75:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l75
+	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l76
+	JEQ          l77
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l77
+	JEQ          l78
 	VMOVUPS      (AX), Z16
 	VADDPD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -29853,11 +36059,11 @@ l75:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z16
 	VADDPD       Z16, Z15, Z15
 
-l77:
+l78:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l78
+	JEQ     l79
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -29875,8 +36081,8 @@ l77:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l78:
-l76:
+l79:
+l77:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -29894,8 +36100,8 @@ l76:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
+l60:
 l59:
-l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -29904,20 +36110,20 @@ l58:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l51
+	JGE    l52
 
-l50:
+l51:
 	CMPQ 24(SP), $+2
-	JLT  l79
+	JLT  l80
 
-l80:
+l81:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l81
+	JLT  l82
 
-l82:
+l83:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -29933,7 +36139,7 @@ l82:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l83:
+l84:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -29959,15 +36165,15 @@ l83:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l83
+	JNE          l84
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l84
+	JEQ          l85
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l85
+	JEQ          l86
 	VMOVUPS      (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -29985,11 +36191,11 @@ l83:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPD       Z8, Z7, Z7
 
-l85:
+l86:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l86
+	JEQ     l87
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -29999,8 +36205,8 @@ l85:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l86:
-l84:
+l87:
+l85:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -30013,13 +36219,13 @@ l84:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l82
+	JGE     l83
 
-l81:
+l82:
 	CMPQ   DX, $+0
-	JEQ    l87
+	JEQ    l88
 	CMPQ   DX, $+8
-	JGT    l89
+	JGT    l90
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
@@ -30027,7 +36233,7 @@ l81:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l90:
+l91:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z3, Z4
@@ -30038,37 +36244,37 @@ l90:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l90
+	JNE          l91
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l91
+	JEQ          l92
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l92
+	JEQ          l93
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l92:
+l93:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l93
+	JEQ     l94
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l93:
-l91:
+l94:
+l92:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l88
+	JMP     l89
 
-l89:
+l90:
 	CMPQ   DX, $+16
-	JGT    l94
+	JGT    l95
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -30078,7 +36284,7 @@ l89:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l95:
+l96:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
@@ -30094,15 +36300,15 @@ l95:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l95
+	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l96
+	JEQ          l97
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -30112,27 +36318,27 @@ l95:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l97:
+l98:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l98
+	JEQ     l99
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l98:
-l96:
+l99:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l88
+	JMP     l89
 
-l94:
+l95:
 	CMPQ   DX, $+24
-	JGT    l99
+	JGT    l100
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -30144,7 +36350,7 @@ l94:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l100:
+l101:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -30165,15 +36371,15 @@ l100:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -30187,11 +36393,11 @@ l100:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -30199,17 +36405,17 @@ l102:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l88
+	JMP     l89
 
-l99:
+l100:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -30223,7 +36429,7 @@ l99:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l104:
+l105:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -30249,15 +36455,15 @@ l104:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l104
+	JNE          l105
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l105
+	JEQ          l106
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l106
+	JEQ          l107
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -30275,11 +36481,11 @@ l104:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l106:
+l107:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l107
+	JEQ     l108
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -30289,8 +36495,8 @@ l106:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l107:
-l105:
+l108:
+l106:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -30300,8 +36506,8 @@ l105:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
+l89:
 l88:
-l87:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -30310,20 +36516,20 @@ l87:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l80
+	JGE    l81
 
-l79:
+l80:
 	CMPQ 24(SP), $+1
-	JLT  l108
+	JLT  l109
 
-l109:
+l110:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l110
+	JLT  l111
 
-l111:
+l112:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -30334,7 +36540,7 @@ l111:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l112:
+l113:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -30351,14 +36557,14 @@ l112:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l112
+	JNE          l113
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l113
+	JEQ          l114
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l114
+	JEQ          l115
 	VMOVUPS      (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -30368,18 +36574,18 @@ l112:
 	VMOVUPS      192(BX), Z4
 	VADDPD       Z4, Z3, Z3
 
-l114:
+l115:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l115
+	JEQ     l116
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l115:
-l113:
+l116:
+l114:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -30388,19 +36594,19 @@ l113:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l111
+	JGE     l112
 
-l110:
+l111:
 	CMPQ   DX, $+0
-	JEQ    l116
+	JEQ    l117
 	CMPQ   DX, $+8
-	JGT    l118
+	JGT    l119
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l119:
+l120:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VSUBPD       Z1, Z2, Z3
@@ -30408,39 +36614,39 @@ l119:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l119
+	JNE          l120
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l120
+	JEQ          l121
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l121
+	JEQ          l122
 	VMOVUPD.Z    (AX), K1, Z1
 	VADDPD       Z1, Z0, Z0
 
-l121:
+l122:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l122
+	JEQ     l123
 	VSQRTPD Z0, Z0
 
-l122:
-l120:
+l123:
+l121:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l117
+	JMP     l118
 
-l118:
+l119:
 	CMPQ   DX, $+16
-	JGT    l123
+	JGT    l124
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l124:
+l125:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
@@ -30451,36 +36657,36 @@ l124:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l124
+	JNE          l125
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l125
+	JEQ          l126
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l126
+	JEQ          l127
 	VMOVUPS      (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l126:
+l127:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l127
+	JEQ     l128
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l127:
-l125:
+l128:
+l126:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l117
+	JMP     l118
 
-l123:
+l124:
 	CMPQ   DX, $+24
-	JGT    l128
+	JGT    l129
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -30488,7 +36694,7 @@ l123:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l129:
+l130:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -30502,14 +36708,14 @@ l129:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l129
+	JNE          l130
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l130
+	JEQ          l131
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l131
+	JEQ          l132
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -30517,23 +36723,23 @@ l129:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l131:
+l132:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l132
+	JEQ     l133
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l132:
-l130:
+l133:
+l131:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l117
+	JMP     l118
 
-l128:
+l129:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -30542,7 +36748,7 @@ l128:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l133:
+l134:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -30559,14 +36765,14 @@ l133:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l133
+	JNE          l134
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l134
+	JEQ          l135
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l135
+	JEQ          l136
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -30576,34 +36782,34 @@ l133:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l135:
+l136:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l136
+	JEQ     l137
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l136:
-l134:
+l137:
+l135:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
+l118:
 l117:
-l116:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l109
+	JGE  l110
 
-l108:
+l109:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -30617,7 +36823,7 @@ l108:
 
 // func dotSqDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotSqDiffF64AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotSqDiffF64AVX512(SB), NOSPLIT, $48-160
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -30642,111 +36848,399 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
-
-l6:
-	VMOVUPS     (R8), Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z3
-	VMOVUPS     64(R8), Z9
-	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z4
-	PREFETCHT0  2112(BX)(SI*1)
-	VMOVUPS     64(BX)(SI*1), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z5
-	PREFETCHT0  2112(BX)(SI*2)
-	VMOVUPS     64(BX)(SI*2), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z6
-	PREFETCHT0  2112(BX)(DI*1)
-	VMOVUPS     64(BX)(DI*1), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z7
-	ADDQ        $+128, BX
-	ADDQ        $+128, R8
-	SUBQ        $+16, R9
-	CMPQ        R9, $+16
-	JGE         l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
-	CMPQ        R9, $+8
-	JLT         l7
-	VMOVUPS     (R8), Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z0
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z1
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z2
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z8
-	VSUBPD      Z9, Z8, Z10
-	VFMADD231PD Z10, Z10, Z3
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+8, R9
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+16
+	JLT    l6
 
 l7:
+	VMOVUPS     (DI), Z17
+	VMOVUPS     (DI)(R8*1), Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z0
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z1
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z2
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z3
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z7
+	VMOVUPS     64(DI), Z17
+	VMOVUPS     64(DI)(R8*1), Z18
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z8
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z12
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z9
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z13
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z10
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z14
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z11
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z15
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+16, R9
+	CMPQ        R9, $+16
+	JGE         l7
+
+l6:
+	CMPQ        R9, $+8
+	JLT         l8
+	VMOVUPS     (DI), Z17
+	VMOVUPS     (DI)(R8*1), Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z0
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z1
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z2
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z3
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z7
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R9
+
+l8:
 	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPD.Z   (R8), K1, Z9
-	PREFETCHT0  2048(BX)
-	VMOVUPD.Z   (BX), K1, Z8
+	JEQ         l9
+	VMOVUPD.Z   (DI), K1, Z17
+	VMOVUPD.Z   (DI)(R8*1), K1, Z18
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z8
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z12
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPD.Z   (DX)(BX*1), K1, Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z9
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z13
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPD.Z   (DX)(BX*2), K1, Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z10
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z14
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPD.Z   (DX)(SI*1), K1, Z16
+	VSUBPD      Z17, Z16, Z19
+	VFMADD231PD Z19, Z19, Z11
+	VSUBPD      Z18, Z16, Z19
+	VFMADD231PD Z19, Z19, Z15
+
+l9:
+	VADDPD        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VADDPD        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VADDPD        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VADDPD        X16, X0, X0
+	VADDPD        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VADDPD        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VADDPD        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VADDPD        X16, X1, X1
+	VADDPD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VADDPD        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VADDPD        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VADDPD        X16, X2, X2
+	VADDPD        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VADDPD        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VADDPD        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VADDPD        X16, X3, X3
+	VADDPD        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VADDPD        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VADDPD        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VADDPD        X16, X4, X4
+	VADDPD        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VADDPD        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VADDPD        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VADDPD        X16, X5, X5
+	VADDPD        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VADDPD        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VADDPD        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VADDPD        X16, X6, X6
+	VADDPD        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VADDPD        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VADDPD        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VADDPD        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSD        (DX), X19
+	VADDPD        X19, X0, X0
+	VMOVSD        (DX)(BX*1), X19
+	VADDPD        X19, X1, X1
+	VMOVSD        (DX)(BX*2), X19
+	VADDPD        X19, X2, X2
+	VMOVSD        (DX)(SI*1), X19
+	VADDPD        X19, X3, X3
+
+l11:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l12
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+
+l12:
+l10:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+152(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l14
+	VMOVSD (DX), X19
+	VADDPD X19, X4, X4
+	VMOVSD (DX)(BX*1), X19
+	VADDPD X19, X5, X5
+	VMOVSD (DX)(BX*2), X19
+	VADDPD X19, X6, X6
+	VMOVSD (DX)(SI*1), X19
+	VADDPD X19, X7, X7
+
+l14:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l15
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+
+l15:
+l13:
+	VMOVSD X4, (DX)
+	VMOVSD X5, (DX)(BX*1)
+	VMOVSD X6, (DX)(BX*2)
+	VMOVSD X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l18
+
+l19:
+	VMOVUPS     (DI), Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z3
+	VMOVUPS     64(DI), Z9
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z8
 	VSUBPD      Z9, Z8, Z10
 	VFMADD231PD Z10, Z10, Z4
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPD.Z   (BX)(SI*1), K1, Z8
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z8
 	VSUBPD      Z9, Z8, Z10
 	VFMADD231PD Z10, Z10, Z5
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPD.Z   (BX)(SI*2), K1, Z8
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z8
 	VSUBPD      Z9, Z8, Z10
 	VFMADD231PD Z10, Z10, Z6
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPD.Z   (BX)(DI*1), K1, Z8
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z7
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l19
+
+l18:
+	CMPQ        R8, $+8
+	JLT         l20
+	VMOVUPS     (DI), Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z0
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z1
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z2
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z3
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R8
+
+l20:
+	CMPQ        R8, $+0
+	JEQ         l21
+	VMOVUPD.Z   (DI), K1, Z9
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z4
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPD.Z   (DX)(BX*1), K1, Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z5
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPD.Z   (DX)(BX*2), K1, Z8
+	VSUBPD      Z9, Z8, Z10
+	VFMADD231PD Z10, Z10, Z6
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPD.Z   (DX)(SI*1), K1, Z8
 	VSUBPD      Z9, Z8, Z10
 	VFMADD231PD Z10, Z10, Z7
 
-l8:
+l21:
 	VADDPD        Z4, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y8
 	VADDPD        Y8, Y0, Y0
@@ -30775,44 +37269,47 @@ l8:
 	VADDPD        X8, X3, X3
 	VMOVHLPS      X3, X3, X8
 	VADDPD        X8, X3, X3
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSD        (BX), X10
+	JEQ           l22
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l23
+	VMOVSD        (DX), X10
 	VADDPD        X10, X0, X0
-	VMOVSD        (BX)(SI*1), X10
+	VMOVSD        (DX)(BX*1), X10
 	VADDPD        X10, X1, X1
-	VMOVSD        (BX)(SI*2), X10
+	VMOVSD        (DX)(BX*2), X10
 	VADDPD        X10, X2, X2
-	VMOVSD        (BX)(DI*1), X10
+	VMOVSD        (DX)(SI*1), X10
 	VADDPD        X10, X3, X3
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l23:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l24
 	VSQRTPD X0, X0
 	VSQRTPD X1, X1
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 
-l11:
-l9:
-	VMOVSD X0, (BX)
-	VMOVSD X1, (BX)(SI*1)
-	VMOVSD X2, (BX)(SI*2)
-	VMOVSD X3, (BX)(DI*1)
+l24:
+l22:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -30825,65 +37322,68 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l12
+	JLT  l25
 
-l13:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
 
-l14:
+l28:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l15
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l29
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z3
+l30:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z2
+	VMOVUPS     (BX), Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z2
 	VSUBPD      Z3, Z2, Z4
 	VFMADD231PD Z4, Z4, Z0
-	PREFETCHT0  2112(SI)
-	VMOVUPS     64(SI), Z3
 	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z2
+	VMOVUPS     64(BX), Z3
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z2
 	VSUBPD      Z3, Z2, Z4
 	VFMADD231PD Z4, Z4, Z1
+	ADDQ        $+128, DX
 	ADDQ        $+128, BX
-	ADDQ        $+128, SI
-	SUBQ        $+16, DI
-	CMPQ        DI, $+16
-	JGE         l16
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         l30
 
-l15:
-	CMPQ        DI, $+8
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z3
+l29:
+	CMPQ        SI, $+8
+	JLT         l31
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z2
+	VMOVUPS     (BX), Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z2
 	VSUBPD      Z3, Z2, Z4
 	VFMADD231PD Z4, Z4, Z0
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+8, DI
+	SUBQ        $+8, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPD.Z   (SI), K1, Z3
+l31:
+	CMPQ        SI, $+0
+	JEQ         l32
 	PREFETCHT0  2048(BX)
-	VMOVUPD.Z   (BX), K1, Z2
+	VMOVUPD.Z   (BX), K1, Z3
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z2
 	VSUBPD      Z3, Z2, Z4
 	VFMADD231PD Z4, Z4, Z1
 
-l18:
+l32:
 	VADDPD        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
 	VADDPD        Y2, Y0, Y0
@@ -30891,39 +37391,42 @@ l18:
 	VADDPD        X2, X0, X0
 	VMOVHLPS      X0, X0, X2
 	VADDPD        X2, X0, X0
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l19
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l20
-	VMOVSD        (BX), X4
+	JEQ           l33
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l34
+	VMOVSD        (DX), X4
 	VADDPD        X4, X0, X0
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l34:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l35
 	VSQRTPD X0, X0
 
-l21:
-l19:
-	VMOVSD X0, (BX)
+l35:
+l33:
+	VMOVSD X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
 
-l12:
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -32606,8 +39109,8 @@ l1:
 	RET
 
 // func tileAbsDiffF64AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileAbsDiffF64AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·tileAbsDiffF64AVX512(SB), NOSPLIT, $40-160
 	VMOVUPS c29<>+0(SB), Z0
 	VMOVUPS c30<>+0(SB), Z1
 	MOVQ    b_N+56(FP), AX
@@ -32631,52 +39134,94 @@ l1:
 	JLT  l2
 
 l3:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+32
-	JLT  l4
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+32
+	JLT    l4
 
 l5:
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	VXORPS  X24, X24, X24
-	VXORPS  X25, X25, X25
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	VXORPS     X24, X24, X24
+	VXORPS     X25, X25, X25
+	CMPQ       b_K+64(FP), $+16
+	JLT        l6
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l6:
-	VMOVUPS      (R9), Z26
-	VMOVUPS      64(R9), Z27
-	VMOVUPS      128(R9), Z28
-	VMOVUPS      192(R9), Z29
-	VBROADCASTSD (BX), Z30
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l7:
+	VMOVUPS      (R11), Z26
+	VMOVUPS      64(R11), Z27
+	VMOVUPS      128(R11), Z28
+	VMOVUPS      192(R11), Z29
+	VBROADCASTSD (DI), Z30
 	VSUBPD       Z26, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z2
@@ -32689,7 +39234,7 @@ l6:
 	VSUBPD       Z29, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z5
-	VBROADCASTSD (BX)(SI*1), Z30
+	VBROADCASTSD (DI)(R8*1), Z30
 	VSUBPD       Z26, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z6
@@ -32702,7 +39247,7 @@ l6:
 	VSUBPD       Z29, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z9
-	VBROADCASTSD (BX)(SI*2), Z30
+	VBROADCASTSD (DI)(R8*2), Z30
 	VSUBPD       Z26, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z10
@@ -32715,7 +39260,7 @@ l6:
 	VSUBPD       Z29, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z13
-	VBROADCASTSD (BX)(DI*1), Z30
+	VBROADCASTSD (DI)(R9*1), Z30
 	VSUBPD       Z26, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z14
@@ -32728,7 +39273,7 @@ l6:
 	VSUBPD       Z29, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z17
-	VBROADCASTSD (R8), Z30
+	VBROADCASTSD (R10), Z30
 	VSUBPD       Z26, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z18
@@ -32741,7 +39286,7 @@ l6:
 	VSUBPD       Z29, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z21
-	VBROADCASTSD (R8)(SI*1), Z30
+	VBROADCASTSD (R10)(R8*1), Z30
 	VSUBPD       Z26, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z22
@@ -32754,21 +39299,24 @@ l6:
 	VSUBPD       Z29, Z30, Z31
 	VANDPD       Z0, Z31, Z31
 	VFMADD231PD  Z31, Z1, Z25
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l6
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Z26
 	VADDPD       Z26, Z2, Z2
 	VMOVUPS      64(BX), Z26
@@ -32818,11 +39366,11 @@ l6:
 	VMOVUPS      192(R8)(SI*1), Z26
 	VADDPD       Z26, Z25, Z25
 
-l8:
+l9:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -32848,8 +39396,8 @@ l8:
 	VSQRTPD Z24, Z24
 	VSQRTPD Z25, Z25
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -32882,9 +39430,9 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -32898,7 +39446,7 @@ l4:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l13:
+l14:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z8, Z9, Z10
@@ -32928,17 +39476,17 @@ l13:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l13
+	JNE          l14
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l14
+	JEQ          l15
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l15
+	JEQ          l16
 	VMOVUPD.Z    (AX), K1, Z8
 	VADDPD       Z8, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z8
@@ -32952,11 +39500,11 @@ l13:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l15:
+l16:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l16
+	JEQ     l17
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -32964,19 +39512,19 @@ l15:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l16:
-l14:
+l17:
+l15:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
 	VMOVUPD Z4, K1, (AX)(CX*2)
 	VMOVUPD Z5, K1, (AX)(DX*1)
 	VMOVUPD Z6, K1, (BX)
 	VMOVUPD Z7, K1, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	CMPQ   DX, $+16
-	JGT    l17
+	JGT    l18
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -32996,7 +39544,7 @@ l12:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l18:
+l19:
 	VMOVUPS      (AX), Z14
 	VMOVUPD.Z    64(AX), K1, Z15
 	VBROADCASTSD (DX), Z16
@@ -33045,17 +39593,17 @@ l18:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l18
+	JNE          l19
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
+	JEQ          l20
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l21
 	VMOVUPS      (AX), Z14
 	VADDPD       Z14, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z14
@@ -33081,11 +39629,11 @@ l18:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z14
 	VADDPD       Z14, Z13, Z13
 
-l20:
+l21:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l21
+	JEQ     l22
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -33099,8 +39647,8 @@ l20:
 	VSQRTPD Z12, Z12
 	VSQRTPD Z13, Z13
 
-l21:
-l19:
+l22:
+l20:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -33113,11 +39661,11 @@ l19:
 	VMOVUPD Z9, K1, 64(AX)(DX*1)
 	VMOVUPD Z11, K1, 64(BX)
 	VMOVUPD Z13, K1, 64(BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l17:
+l18:
 	CMPQ   DX, $+24
-	JGT    l22
+	JGT    l23
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -33143,7 +39691,7 @@ l17:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l23:
+l24:
 	VMOVUPS      (AX), Z20
 	VMOVUPS      64(AX), Z21
 	VMOVUPD.Z    128(AX), K1, Z22
@@ -33211,17 +39759,17 @@ l23:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l23
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l24
+	JEQ          l25
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l25
+	JEQ          l26
 	VMOVUPS      (AX), Z20
 	VADDPD       Z20, Z2, Z2
 	VMOVUPS      64(AX), Z20
@@ -33259,11 +39807,11 @@ l23:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z20
 	VADDPD       Z20, Z19, Z19
 
-l25:
+l26:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l26
+	JEQ     l27
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -33283,8 +39831,8 @@ l25:
 	VSQRTPD Z18, Z18
 	VSQRTPD Z19, Z19
 
-l26:
-l24:
+l27:
+l25:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -33303,9 +39851,9 @@ l24:
 	VMOVUPD Z13, K1, 128(AX)(DX*1)
 	VMOVUPD Z16, K1, 128(BX)
 	VMOVUPD Z19, K1, 128(BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l22:
+l23:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -33337,7 +39885,7 @@ l22:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l27:
+l28:
 	VMOVUPS      (AX), Z26
 	VMOVUPS      64(AX), Z27
 	VMOVUPS      128(AX), Z28
@@ -33424,17 +39972,17 @@ l27:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l28
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
+	JEQ          l29
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      (AX), Z26
 	VADDPD       Z26, Z2, Z2
 	VMOVUPS      64(AX), Z26
@@ -33484,11 +40032,11 @@ l27:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z26
 	VADDPD       Z26, Z25, Z25
 
-l29:
+l30:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -33514,8 +40062,8 @@ l29:
 	VSQRTPD Z24, Z24
 	VSQRTPD Z25, Z25
 
-l30:
-l28:
+l31:
+l29:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -33541,8 +40089,8 @@ l28:
 	VMOVUPD Z21, K1, 192(BX)
 	VMOVUPD Z25, K1, 192(BX)(CX*1)
 
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -33555,16 +40103,16 @@ l10:
 
 l2:
 	CMPQ 24(SP), $+4
-	JLT  l31
+	JLT  l32
 
-l32:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l33
+	JLT  l34
 
-l34:
+l35:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -33589,7 +40137,7 @@ l34:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l35:
+l36:
 	VMOVUPS      (R8), Z18
 	VMOVUPS      64(R8), Z19
 	VMOVUPS      128(R8), Z20
@@ -33649,16 +40197,16 @@ l35:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l35
+	JNE          l36
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l36
+	JEQ          l37
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l37
+	JEQ          l38
 	VMOVUPS      (BX), Z18
 	VADDPD       Z18, Z2, Z2
 	VMOVUPS      64(BX), Z18
@@ -33692,11 +40240,11 @@ l35:
 	VMOVUPS      192(BX)(DI*1), Z18
 	VADDPD       Z18, Z17, Z17
 
-l37:
+l38:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l38
+	JEQ     l39
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -33714,8 +40262,8 @@ l37:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l38:
-l36:
+l39:
+l37:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -33736,13 +40284,13 @@ l36:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l34
+	JGE     l35
 
-l33:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l40
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l42
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -33753,7 +40301,7 @@ l33:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l42:
+l43:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (DX), Z7
 	VSUBPD       Z6, Z7, Z8
@@ -33774,16 +40322,16 @@ l42:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l42
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l43
+	JEQ          l44
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l44
+	JEQ          l45
 	VMOVUPD.Z    (AX), K1, Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -33793,27 +40341,27 @@ l42:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l44:
+l45:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l45
+	JEQ     l46
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l45:
-l43:
+l46:
+l44:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
 	VMOVUPD Z4, K1, (AX)(CX*2)
 	VMOVUPD Z5, K1, (AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l41:
+l42:
 	CMPQ   DX, $+16
-	JGT    l46
+	JGT    l47
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -33828,7 +40376,7 @@ l41:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l47:
+l48:
 	VMOVUPS      (AX), Z10
 	VMOVUPD.Z    64(AX), K1, Z11
 	VBROADCASTSD (DX), Z12
@@ -33862,16 +40410,16 @@ l47:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l48
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l48
+	JEQ          l49
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z10
@@ -33889,11 +40437,11 @@ l47:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l49:
+l50:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l50
+	JEQ     l51
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -33903,8 +40451,8 @@ l49:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l50:
-l48:
+l51:
+l49:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -33913,11 +40461,11 @@ l48:
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
 	VMOVUPD Z7, K1, 64(AX)(CX*2)
 	VMOVUPD Z9, K1, 64(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l46:
+l47:
 	CMPQ   DX, $+24
-	JGT    l51
+	JGT    l52
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -33936,7 +40484,7 @@ l46:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l52:
+l53:
 	VMOVUPS      (AX), Z14
 	VMOVUPS      64(AX), Z15
 	VMOVUPD.Z    128(AX), K1, Z16
@@ -33983,16 +40531,16 @@ l52:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l52
+	JNE          l53
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l53
+	JEQ          l54
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l54
+	JEQ          l55
 	VMOVUPS      (AX), Z14
 	VADDPD       Z14, Z2, Z2
 	VMOVUPS      64(AX), Z14
@@ -34018,11 +40566,11 @@ l52:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z14
 	VADDPD       Z14, Z13, Z13
 
-l54:
+l55:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l55
+	JEQ     l56
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -34036,8 +40584,8 @@ l54:
 	VSQRTPD Z12, Z12
 	VSQRTPD Z13, Z13
 
-l55:
-l53:
+l56:
+l54:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -34050,9 +40598,9 @@ l53:
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
 	VMOVUPD Z10, K1, 128(AX)(CX*2)
 	VMOVUPD Z13, K1, 128(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l51:
+l52:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -34075,7 +40623,7 @@ l51:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l56:
+l57:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS      128(AX), Z20
@@ -34135,16 +40683,16 @@ l56:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      (AX), Z18
 	VADDPD       Z18, Z2, Z2
 	VMOVUPS      64(AX), Z18
@@ -34178,11 +40726,11 @@ l56:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z18
 	VADDPD       Z18, Z17, Z17
 
-l58:
+l59:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l59
+	JEQ     l60
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -34200,8 +40748,8 @@ l58:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l59:
-l57:
+l60:
+l58:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -34219,8 +40767,8 @@ l57:
 	VMOVUPD Z13, K1, 192(AX)(CX*2)
 	VMOVUPD Z17, K1, 192(AX)(DX*1)
 
+l41:
 l40:
-l39:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -34229,20 +40777,20 @@ l39:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l32
+	JGE    l33
 
-l31:
+l32:
 	CMPQ 24(SP), $+2
-	JLT  l60
+	JLT  l61
 
-l61:
+l62:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l62
+	JLT  l63
 
-l63:
+l64:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -34258,7 +40806,7 @@ l63:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l64:
+l65:
 	VMOVUPS      (DI), Z10
 	VMOVUPS      64(DI), Z11
 	VMOVUPS      128(DI), Z12
@@ -34292,15 +40840,15 @@ l64:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l64
+	JNE          l65
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l65
+	JEQ          l66
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l66
+	JEQ          l67
 	VMOVUPS      (BX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -34318,11 +40866,11 @@ l64:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPD       Z10, Z9, Z9
 
-l66:
+l67:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l67
+	JEQ     l68
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -34332,8 +40880,8 @@ l66:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l67:
-l65:
+l68:
+l66:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -34346,13 +40894,13 @@ l65:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l63
+	JGE     l64
 
-l62:
+l63:
 	CMPQ   DX, $+0
-	JEQ    l68
+	JEQ    l69
 	CMPQ   DX, $+8
-	JGT    l70
+	JGT    l71
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -34360,7 +40908,7 @@ l62:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l71:
+l72:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VSUBPD       Z4, Z5, Z6
@@ -34373,37 +40921,37 @@ l71:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l73:
+l74:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l74
+	JEQ     l75
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l74:
-l72:
+l75:
+l73:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l70:
+l71:
 	CMPQ   DX, $+16
-	JGT    l75
+	JGT    l76
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -34413,7 +40961,7 @@ l70:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l76:
+l77:
 	VMOVUPS      (AX), Z6
 	VMOVUPD.Z    64(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
@@ -34433,15 +40981,15 @@ l76:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l76
+	JNE          l77
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l77
+	JEQ          l78
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l79
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -34451,27 +40999,27 @@ l76:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l78:
+l79:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l79
+	JEQ     l80
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l79:
-l77:
+l80:
+l78:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPD Z3, K1, 64(AX)
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l75:
+l76:
 	CMPQ   DX, $+24
-	JGT    l80
+	JGT    l81
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -34483,7 +41031,7 @@ l75:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l81:
+l82:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPD.Z    128(AX), K1, Z10
@@ -34510,15 +41058,15 @@ l81:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l82
+	JEQ          l83
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -34532,11 +41080,11 @@ l81:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l83:
+l84:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l84
+	JEQ     l85
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -34544,17 +41092,17 @@ l83:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l84:
-l82:
+l85:
+l83:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPD Z4, K1, 128(AX)
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l80:
+l81:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -34568,7 +41116,7 @@ l80:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l85:
+l86:
 	VMOVUPS      (AX), Z10
 	VMOVUPS      64(AX), Z11
 	VMOVUPS      128(AX), Z12
@@ -34602,15 +41150,15 @@ l85:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -34628,11 +41176,11 @@ l85:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l87:
+l88:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l88
+	JEQ     l89
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -34642,8 +41190,8 @@ l87:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l88:
-l86:
+l89:
+l87:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -34653,8 +41201,8 @@ l86:
 	VMOVUPD Z5, K1, 192(AX)
 	VMOVUPD Z9, K1, 192(AX)(CX*1)
 
+l70:
 l69:
-l68:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -34663,20 +41211,20 @@ l68:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l61
+	JGE    l62
 
-l60:
+l61:
 	CMPQ 24(SP), $+1
-	JLT  l89
+	JLT  l90
 
-l90:
+l91:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l91
+	JLT  l92
 
-l92:
+l93:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -34687,7 +41235,7 @@ l92:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l93:
+l94:
 	VMOVUPS      (SI), Z6
 	VMOVUPS      64(SI), Z7
 	VMOVUPS      128(SI), Z8
@@ -34708,14 +41256,14 @@ l93:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l93
+	JNE          l94
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l94
+	JEQ          l95
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l95
+	JEQ          l96
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -34725,18 +41273,18 @@ l93:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l95:
+l96:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l96
+	JEQ     l97
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l96:
-l94:
+l97:
+l95:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -34745,19 +41293,19 @@ l94:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l92
+	JGE     l93
 
-l91:
+l92:
 	CMPQ   DX, $+0
-	JEQ    l97
+	JEQ    l98
 	CMPQ   DX, $+8
-	JGT    l99
+	JGT    l100
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l100:
+l101:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z3, Z4, Z5
@@ -34766,39 +41314,39 @@ l100:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPD Z2, Z2
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	CMPQ   DX, $+16
-	JGT    l104
+	JGT    l105
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l105:
+l106:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
@@ -34811,36 +41359,36 @@ l105:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l105
+	JNE          l106
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l106
+	JEQ          l107
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l107
+	JEQ          l108
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l107:
+l108:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l108
+	JEQ     l109
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l108:
-l106:
+l109:
+l107:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l98
+	JMP     l99
 
-l104:
+l105:
 	CMPQ   DX, $+24
-	JGT    l109
+	JGT    l110
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -34848,7 +41396,7 @@ l104:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l110:
+l111:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPD.Z    128(AX), K1, Z7
@@ -34865,14 +41413,14 @@ l110:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l110
+	JNE          l111
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l111
+	JEQ          l112
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l112
+	JEQ          l113
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -34880,23 +41428,23 @@ l110:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l112:
+l113:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l113
+	JEQ     l114
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l113:
-l111:
+l114:
+l112:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l98
+	JMP     l99
 
-l109:
+l110:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -34905,7 +41453,7 @@ l109:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l114:
+l115:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS      128(AX), Z8
@@ -34926,14 +41474,14 @@ l114:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l114
+	JNE          l115
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l115
+	JEQ          l116
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l116
+	JEQ          l117
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -34943,34 +41491,34 @@ l114:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l116:
+l117:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l117
+	JEQ     l118
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l117:
-l115:
+l118:
+l116:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
+l99:
 l98:
-l97:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l90
+	JGE  l91
 
-l89:
+l90:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -34994,7 +41542,7 @@ GLOBL c30<>(SB), RODATA|NOPTR, $64
 
 // func dotAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotAbsDiffF64AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotAbsDiffF64AVX512(SB), NOSPLIT, $48-160
 	VMOVUPS c29<>+0(SB), Z0
 	VMOVUPS c30<>+0(SB), Z1
 	MOVQ    b_K+64(FP), AX
@@ -35021,127 +41569,447 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	VXORPS X4, X4, X4
-	VXORPS X8, X8, X8
-	VXORPS X5, X5, X5
-	VXORPS X9, X9, X9
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
-
-l6:
-	VMOVUPS     (R8), Z11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z10
-	VSUBPD      Z11, Z10, Z12
-	VANDPD      Z0, Z12, Z12
-	VFMADD231PD Z12, Z1, Z2
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z10
-	VSUBPD      Z11, Z10, Z12
-	VANDPD      Z0, Z12, Z12
-	VFMADD231PD Z12, Z1, Z3
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z10
-	VSUBPD      Z11, Z10, Z12
-	VANDPD      Z0, Z12, Z12
-	VFMADD231PD Z12, Z1, Z4
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z10
-	VSUBPD      Z11, Z10, Z12
-	VANDPD      Z0, Z12, Z12
-	VFMADD231PD Z12, Z1, Z5
-	VMOVUPS     64(R8), Z11
-	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z10
-	VSUBPD      Z11, Z10, Z12
-	VANDPD      Z0, Z12, Z12
-	VFMADD231PD Z12, Z1, Z6
-	PREFETCHT0  2112(BX)(SI*1)
-	VMOVUPS     64(BX)(SI*1), Z10
-	VSUBPD      Z11, Z10, Z12
-	VANDPD      Z0, Z12, Z12
-	VFMADD231PD Z12, Z1, Z7
-	PREFETCHT0  2112(BX)(SI*2)
-	VMOVUPS     64(BX)(SI*2), Z10
-	VSUBPD      Z11, Z10, Z12
-	VANDPD      Z0, Z12, Z12
-	VFMADD231PD Z12, Z1, Z8
-	PREFETCHT0  2112(BX)(DI*1)
-	VMOVUPS     64(BX)(DI*1), Z10
-	VSUBPD      Z11, Z10, Z12
-	VANDPD      Z0, Z12, Z12
-	VFMADD231PD Z12, Z1, Z9
-	ADDQ        $+128, BX
-	ADDQ        $+128, R8
-	SUBQ        $+16, R9
-	CMPQ        R9, $+16
-	JGE         l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+16
+	JLT    l6
+
+l7:
+	VMOVUPS     (DI), Z19
+	VMOVUPS     (DI)(R8*1), Z20
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z2
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z3
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z7
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z4
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z8
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z5
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z9
+	VMOVUPS     64(DI), Z19
+	VMOVUPS     64(DI)(R8*1), Z20
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z10
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z14
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z11
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z15
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z12
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z16
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z13
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z17
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+16, R9
+	CMPQ        R9, $+16
+	JGE         l7
+
+l6:
 	CMPQ        R9, $+8
-	JLT         l7
-	VMOVUPS     (R8), Z11
-	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z10
+	JLT         l8
+	VMOVUPS     (DI), Z19
+	VMOVUPS     (DI)(R8*1), Z20
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z2
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z3
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z7
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z4
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z8
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z5
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z9
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R9
+
+l8:
+	CMPQ        R9, $+0
+	JEQ         l9
+	VMOVUPD.Z   (DI), K1, Z19
+	VMOVUPD.Z   (DI)(R8*1), K1, Z20
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z10
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z14
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPD.Z   (DX)(BX*1), K1, Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z11
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z15
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPD.Z   (DX)(BX*2), K1, Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z12
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z16
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPD.Z   (DX)(SI*1), K1, Z18
+	VSUBPD      Z19, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z13
+	VSUBPD      Z20, Z18, Z21
+	VANDPD      Z0, Z21, Z21
+	VFMADD231PD Z21, Z1, Z17
+
+l9:
+	VADDPD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y18
+	VADDPD        Y18, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X18
+	VADDPD        X18, X2, X2
+	VMOVHLPS      X2, X2, X18
+	VADDPD        X18, X2, X2
+	VADDPD        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y18
+	VADDPD        Y18, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X18
+	VADDPD        X18, X3, X3
+	VMOVHLPS      X3, X3, X18
+	VADDPD        X18, X3, X3
+	VADDPD        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y18
+	VADDPD        Y18, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X18
+	VADDPD        X18, X4, X4
+	VMOVHLPS      X4, X4, X18
+	VADDPD        X18, X4, X4
+	VADDPD        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y18
+	VADDPD        Y18, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X18
+	VADDPD        X18, X5, X5
+	VMOVHLPS      X5, X5, X18
+	VADDPD        X18, X5, X5
+	VADDPD        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y18
+	VADDPD        Y18, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X18
+	VADDPD        X18, X6, X6
+	VMOVHLPS      X6, X6, X18
+	VADDPD        X18, X6, X6
+	VADDPD        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y18
+	VADDPD        Y18, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X18
+	VADDPD        X18, X7, X7
+	VMOVHLPS      X7, X7, X18
+	VADDPD        X18, X7, X7
+	VADDPD        Z16, Z8, Z8
+	VEXTRACTF64X4 $0x01, Z8, Y18
+	VADDPD        Y18, Y8, Y8
+	VEXTRACTF32X4 $0x01, Y8, X18
+	VADDPD        X18, X8, X8
+	VMOVHLPS      X8, X8, X18
+	VADDPD        X18, X8, X8
+	VADDPD        Z17, Z9, Z9
+	VEXTRACTF64X4 $0x01, Z9, Y18
+	VADDPD        Y18, Y9, Y9
+	VEXTRACTF32X4 $0x01, Y9, X18
+	VADDPD        X18, X9, X9
+	VMOVHLPS      X9, X9, X18
+	VADDPD        X18, X9, X9
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSD        (DX), X21
+	VADDPD        X21, X2, X2
+	VMOVSD        (DX)(BX*1), X21
+	VADDPD        X21, X3, X3
+	VMOVSD        (DX)(BX*2), X21
+	VADDPD        X21, X4, X4
+	VMOVSD        (DX)(SI*1), X21
+	VADDPD        X21, X5, X5
+
+l11:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l12
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+
+l12:
+l10:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	VMOVSD X4, (DX)(BX*2)
+	VMOVSD X5, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+152(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l14
+	VMOVSD (DX), X21
+	VADDPD X21, X6, X6
+	VMOVSD (DX)(BX*1), X21
+	VADDPD X21, X7, X7
+	VMOVSD (DX)(BX*2), X21
+	VADDPD X21, X8, X8
+	VMOVSD (DX)(SI*1), X21
+	VADDPD X21, X9, X9
+
+l14:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l15
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+	VSQRTPD X8, X8
+	VSQRTPD X9, X9
+
+l15:
+l13:
+	VMOVSD X6, (DX)
+	VMOVSD X7, (DX)(BX*1)
+	VMOVSD X8, (DX)(BX*2)
+	VMOVSD X9, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l18
+
+l19:
+	VMOVUPS     (DI), Z11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z10
 	VSUBPD      Z11, Z10, Z12
 	VANDPD      Z0, Z12, Z12
 	VFMADD231PD Z12, Z1, Z2
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPS     (BX)(SI*1), Z10
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z10
 	VSUBPD      Z11, Z10, Z12
 	VANDPD      Z0, Z12, Z12
 	VFMADD231PD Z12, Z1, Z3
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPS     (BX)(SI*2), Z10
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z10
 	VSUBPD      Z11, Z10, Z12
 	VANDPD      Z0, Z12, Z12
 	VFMADD231PD Z12, Z1, Z4
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPS     (BX)(DI*1), Z10
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z10
 	VSUBPD      Z11, Z10, Z12
 	VANDPD      Z0, Z12, Z12
 	VFMADD231PD Z12, Z1, Z5
-	ADDQ        $+64, BX
-	ADDQ        $+64, R8
-	SUBQ        $+8, R9
-
-l7:
-	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPD.Z   (R8), K1, Z11
-	PREFETCHT0  2048(BX)
-	VMOVUPD.Z   (BX), K1, Z10
+	VMOVUPS     64(DI), Z11
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z10
 	VSUBPD      Z11, Z10, Z12
 	VANDPD      Z0, Z12, Z12
 	VFMADD231PD Z12, Z1, Z6
-	PREFETCHT0  2048(BX)(SI*1)
-	VMOVUPD.Z   (BX)(SI*1), K1, Z10
+	PREFETCHT0  2112(DX)(BX*1)
+	VMOVUPS     64(DX)(BX*1), Z10
 	VSUBPD      Z11, Z10, Z12
 	VANDPD      Z0, Z12, Z12
 	VFMADD231PD Z12, Z1, Z7
-	PREFETCHT0  2048(BX)(SI*2)
-	VMOVUPD.Z   (BX)(SI*2), K1, Z10
+	PREFETCHT0  2112(DX)(BX*2)
+	VMOVUPS     64(DX)(BX*2), Z10
 	VSUBPD      Z11, Z10, Z12
 	VANDPD      Z0, Z12, Z12
 	VFMADD231PD Z12, Z1, Z8
-	PREFETCHT0  2048(BX)(DI*1)
-	VMOVUPD.Z   (BX)(DI*1), K1, Z10
+	PREFETCHT0  2112(DX)(SI*1)
+	VMOVUPS     64(DX)(SI*1), Z10
+	VSUBPD      Z11, Z10, Z12
+	VANDPD      Z0, Z12, Z12
+	VFMADD231PD Z12, Z1, Z9
+	ADDQ        $+128, DX
+	ADDQ        $+128, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+16
+	JGE         l19
+
+l18:
+	CMPQ        R8, $+8
+	JLT         l20
+	VMOVUPS     (DI), Z11
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z10
+	VSUBPD      Z11, Z10, Z12
+	VANDPD      Z0, Z12, Z12
+	VFMADD231PD Z12, Z1, Z2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Z10
+	VSUBPD      Z11, Z10, Z12
+	VANDPD      Z0, Z12, Z12
+	VFMADD231PD Z12, Z1, Z3
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPS     (DX)(BX*2), Z10
+	VSUBPD      Z11, Z10, Z12
+	VANDPD      Z0, Z12, Z12
+	VFMADD231PD Z12, Z1, Z4
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPS     (DX)(SI*1), Z10
+	VSUBPD      Z11, Z10, Z12
+	VANDPD      Z0, Z12, Z12
+	VFMADD231PD Z12, Z1, Z5
+	ADDQ        $+64, DX
+	ADDQ        $+64, DI
+	SUBQ        $+8, R8
+
+l20:
+	CMPQ        R8, $+0
+	JEQ         l21
+	VMOVUPD.Z   (DI), K1, Z11
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z10
+	VSUBPD      Z11, Z10, Z12
+	VANDPD      Z0, Z12, Z12
+	VFMADD231PD Z12, Z1, Z6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPD.Z   (DX)(BX*1), K1, Z10
+	VSUBPD      Z11, Z10, Z12
+	VANDPD      Z0, Z12, Z12
+	VFMADD231PD Z12, Z1, Z7
+	PREFETCHT0  2048(DX)(BX*2)
+	VMOVUPD.Z   (DX)(BX*2), K1, Z10
+	VSUBPD      Z11, Z10, Z12
+	VANDPD      Z0, Z12, Z12
+	VFMADD231PD Z12, Z1, Z8
+	PREFETCHT0  2048(DX)(SI*1)
+	VMOVUPD.Z   (DX)(SI*1), K1, Z10
 	VSUBPD      Z11, Z10, Z12
 	VANDPD      Z0, Z12, Z12
 	VFMADD231PD Z12, Z1, Z9
 
-l8:
+l21:
 	VADDPD        Z6, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y10
 	VADDPD        Y10, Y2, Y2
@@ -35170,44 +42038,47 @@ l8:
 	VADDPD        X10, X5, X5
 	VMOVHLPS      X5, X5, X10
 	VADDPD        X10, X5, X5
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSD        (BX), X12
+	JEQ           l22
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l23
+	VMOVSD        (DX), X12
 	VADDPD        X12, X2, X2
-	VMOVSD        (BX)(SI*1), X12
+	VMOVSD        (DX)(BX*1), X12
 	VADDPD        X12, X3, X3
-	VMOVSD        (BX)(SI*2), X12
+	VMOVSD        (DX)(BX*2), X12
 	VADDPD        X12, X4, X4
-	VMOVSD        (BX)(DI*1), X12
+	VMOVSD        (DX)(SI*1), X12
 	VADDPD        X12, X5, X5
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l23:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l24
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 	VSQRTPD X4, X4
 	VSQRTPD X5, X5
 
-l11:
-l9:
-	VMOVSD X2, (BX)
-	VMOVSD X3, (BX)(SI*1)
-	VMOVSD X4, (BX)(SI*2)
-	VMOVSD X5, (BX)(DI*1)
+l24:
+l22:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	VMOVSD X4, (DX)(BX*2)
+	VMOVSD X5, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -35220,69 +42091,72 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l12
+	JLT  l25
 
-l13:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
 
-l14:
+l28:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l15
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l29
 
-l16:
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z5
+l30:
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z4
+	VMOVUPS     (BX), Z5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z4
 	VSUBPD      Z5, Z4, Z6
 	VANDPD      Z0, Z6, Z6
 	VFMADD231PD Z6, Z1, Z2
-	PREFETCHT0  2112(SI)
-	VMOVUPS     64(SI), Z5
 	PREFETCHT0  2112(BX)
-	VMOVUPS     64(BX), Z4
+	VMOVUPS     64(BX), Z5
+	PREFETCHT0  2112(DX)
+	VMOVUPS     64(DX), Z4
 	VSUBPD      Z5, Z4, Z6
 	VANDPD      Z0, Z6, Z6
 	VFMADD231PD Z6, Z1, Z3
+	ADDQ        $+128, DX
 	ADDQ        $+128, BX
-	ADDQ        $+128, SI
-	SUBQ        $+16, DI
-	CMPQ        DI, $+16
-	JGE         l16
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         l30
 
-l15:
-	CMPQ        DI, $+8
-	JLT         l17
-	PREFETCHT0  2048(SI)
-	VMOVUPS     (SI), Z5
+l29:
+	CMPQ        SI, $+8
+	JLT         l31
 	PREFETCHT0  2048(BX)
-	VMOVUPS     (BX), Z4
+	VMOVUPS     (BX), Z5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Z4
 	VSUBPD      Z5, Z4, Z6
 	VANDPD      Z0, Z6, Z6
 	VFMADD231PD Z6, Z1, Z2
+	ADDQ        $+64, DX
 	ADDQ        $+64, BX
-	ADDQ        $+64, SI
-	SUBQ        $+8, DI
+	SUBQ        $+8, SI
 
-l17:
-	CMPQ        DI, $+0
-	JEQ         l18
-	PREFETCHT0  2048(SI)
-	VMOVUPD.Z   (SI), K1, Z5
+l31:
+	CMPQ        SI, $+0
+	JEQ         l32
 	PREFETCHT0  2048(BX)
-	VMOVUPD.Z   (BX), K1, Z4
+	VMOVUPD.Z   (BX), K1, Z5
+	PREFETCHT0  2048(DX)
+	VMOVUPD.Z   (DX), K1, Z4
 	VSUBPD      Z5, Z4, Z6
 	VANDPD      Z0, Z6, Z6
 	VFMADD231PD Z6, Z1, Z3
 
-l18:
+l32:
 	VADDPD        Z3, Z2, Z2
 	VEXTRACTF64X4 $0x01, Z2, Y4
 	VADDPD        Y4, Y2, Y2
@@ -35290,39 +42164,42 @@ l18:
 	VADDPD        X4, X2, X2
 	VMOVHLPS      X2, X2, X4
 	VADDPD        X4, X2, X2
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l19
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l20
-	VMOVSD        (BX), X6
+	JEQ           l33
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l34
+	VMOVSD        (DX), X6
 	VADDPD        X6, X2, X2
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l34:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l35
 	VSQRTPD X2, X2
 
-l21:
-l19:
-	VMOVSD X2, (BX)
+l35:
+l33:
+	VMOVSD X2, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
 
-l12:
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -35335,8 +42212,8 @@ l12:
 	RET
 
 // func tileMaxDiffF64AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileMaxDiffF64AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·tileMaxDiffF64AVX512(SB), NOSPLIT, $40-160
 	VMOVUPS c29<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -35359,52 +42236,94 @@ l1:
 	JLT  l2
 
 l3:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+32
-	JLT  l4
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+32
+	JLT    l4
 
 l5:
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	VXORPS  X24, X24, X24
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	VXORPS     X24, X24, X24
+	CMPQ       b_K+64(FP), $+16
+	JLT        l6
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l6:
-	VMOVUPS      (R9), Z25
-	VMOVUPS      64(R9), Z26
-	VMOVUPS      128(R9), Z27
-	VMOVUPS      192(R9), Z28
-	VBROADCASTSD (BX), Z29
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l7:
+	VMOVUPS      (R11), Z25
+	VMOVUPS      64(R11), Z26
+	VMOVUPS      128(R11), Z27
+	VMOVUPS      192(R11), Z28
+	VBROADCASTSD (DI), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z1, Z1
@@ -35417,7 +42336,7 @@ l6:
 	VSUBPD       Z28, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z4, Z4
-	VBROADCASTSD (BX)(SI*1), Z29
+	VBROADCASTSD (DI)(R8*1), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z5, Z5
@@ -35430,7 +42349,7 @@ l6:
 	VSUBPD       Z28, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z8, Z8
-	VBROADCASTSD (BX)(SI*2), Z29
+	VBROADCASTSD (DI)(R8*2), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z9, Z9
@@ -35443,7 +42362,7 @@ l6:
 	VSUBPD       Z28, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z12, Z12
-	VBROADCASTSD (BX)(DI*1), Z29
+	VBROADCASTSD (DI)(R9*1), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z13, Z13
@@ -35456,7 +42375,7 @@ l6:
 	VSUBPD       Z28, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z16, Z16
-	VBROADCASTSD (R8), Z29
+	VBROADCASTSD (R10), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z17, Z17
@@ -35469,7 +42388,7 @@ l6:
 	VSUBPD       Z28, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z20, Z20
-	VBROADCASTSD (R8)(SI*1), Z29
+	VBROADCASTSD (R10)(R8*1), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z21, Z21
@@ -35482,21 +42401,24 @@ l6:
 	VSUBPD       Z28, Z29, Z30
 	VANDPD       Z0, Z30, Z30
 	VPMAXSQ      Z30, Z24, Z24
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l6
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Z25
 	VPMAXSQ      Z25, Z1, Z1
 	VMOVUPS      64(BX), Z25
@@ -35546,11 +42468,11 @@ l6:
 	VMOVUPS      192(R8)(SI*1), Z25
 	VPMAXSQ      Z25, Z24, Z24
 
-l8:
+l9:
 	MOVQ    b_Flags+152(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -35576,8 +42498,8 @@ l8:
 	VSQRTPD Z23, Z23
 	VSQRTPD Z24, Z24
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -35610,9 +42532,9 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -35626,7 +42548,7 @@ l4:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l13:
+l14:
 	VMOVUPD.Z    (AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VSUBPD       Z7, Z8, Z9
@@ -35656,17 +42578,17 @@ l13:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l13
+	JNE          l14
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l14
+	JEQ          l15
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l15
+	JEQ          l16
 	VMOVUPD.Z    (AX), K1, Z7
 	VPMAXSQ      Z7, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z7
@@ -35680,11 +42602,11 @@ l13:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z7
 	VPMAXSQ      Z7, Z6, Z6
 
-l15:
+l16:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l16
+	JEQ     l17
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -35692,19 +42614,19 @@ l15:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 
-l16:
-l14:
+l17:
+l15:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
 	VMOVUPD Z3, K1, (AX)(CX*2)
 	VMOVUPD Z4, K1, (AX)(DX*1)
 	VMOVUPD Z5, K1, (BX)
 	VMOVUPD Z6, K1, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	CMPQ   DX, $+16
-	JGT    l17
+	JGT    l18
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -35724,7 +42646,7 @@ l12:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l18:
+l19:
 	VMOVUPS      (AX), Z13
 	VMOVUPD.Z    64(AX), K1, Z14
 	VBROADCASTSD (DX), Z15
@@ -35773,17 +42695,17 @@ l18:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l18
+	JNE          l19
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l19
+	JEQ          l20
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l21
 	VMOVUPS      (AX), Z13
 	VPMAXSQ      Z13, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z13
@@ -35809,11 +42731,11 @@ l18:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z13
 	VPMAXSQ      Z13, Z12, Z12
 
-l20:
+l21:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l21
+	JEQ     l22
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -35827,8 +42749,8 @@ l20:
 	VSQRTPD Z11, Z11
 	VSQRTPD Z12, Z12
 
-l21:
-l19:
+l22:
+l20:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z5, (AX)(CX*2)
@@ -35841,11 +42763,11 @@ l19:
 	VMOVUPD Z8, K1, 64(AX)(DX*1)
 	VMOVUPD Z10, K1, 64(BX)
 	VMOVUPD Z12, K1, 64(BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l17:
+l18:
 	CMPQ   DX, $+24
-	JGT    l22
+	JGT    l23
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -35871,7 +42793,7 @@ l17:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l23:
+l24:
 	VMOVUPS      (AX), Z19
 	VMOVUPS      64(AX), Z20
 	VMOVUPD.Z    128(AX), K1, Z21
@@ -35939,17 +42861,17 @@ l23:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l23
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l24
+	JEQ          l25
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l25
+	JEQ          l26
 	VMOVUPS      (AX), Z19
 	VPMAXSQ      Z19, Z1, Z1
 	VMOVUPS      64(AX), Z19
@@ -35987,11 +42909,11 @@ l23:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z19
 	VPMAXSQ      Z19, Z18, Z18
 
-l25:
+l26:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l26
+	JEQ     l27
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -36011,8 +42933,8 @@ l25:
 	VSQRTPD Z17, Z17
 	VSQRTPD Z18, Z18
 
-l26:
-l24:
+l27:
+l25:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
@@ -36031,9 +42953,9 @@ l24:
 	VMOVUPD Z12, K1, 128(AX)(DX*1)
 	VMOVUPD Z15, K1, 128(BX)
 	VMOVUPD Z18, K1, 128(BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l22:
+l23:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -36065,7 +42987,7 @@ l22:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l27:
+l28:
 	VMOVUPS      (AX), Z25
 	VMOVUPS      64(AX), Z26
 	VMOVUPS      128(AX), Z27
@@ -36152,17 +43074,17 @@ l27:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l28
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
+	JEQ          l29
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      (AX), Z25
 	VPMAXSQ      Z25, Z1, Z1
 	VMOVUPS      64(AX), Z25
@@ -36212,11 +43134,11 @@ l27:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z25
 	VPMAXSQ      Z25, Z24, Z24
 
-l29:
+l30:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -36242,8 +43164,8 @@ l29:
 	VSQRTPD Z23, Z23
 	VSQRTPD Z24, Z24
 
-l30:
-l28:
+l31:
+l29:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -36269,8 +43191,8 @@ l28:
 	VMOVUPD Z20, K1, 192(BX)
 	VMOVUPD Z24, K1, 192(BX)(CX*1)
 
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -36283,16 +43205,16 @@ l10:
 
 l2:
 	CMPQ 24(SP), $+4
-	JLT  l31
+	JLT  l32
 
-l32:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l33
+	JLT  l34
 
-l34:
+l35:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -36317,7 +43239,7 @@ l34:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l35:
+l36:
 	VMOVUPS      (R8), Z17
 	VMOVUPS      64(R8), Z18
 	VMOVUPS      128(R8), Z19
@@ -36377,16 +43299,16 @@ l35:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l35
+	JNE          l36
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l36
+	JEQ          l37
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l37
+	JEQ          l38
 	VMOVUPS      (BX), Z17
 	VPMAXSQ      Z17, Z1, Z1
 	VMOVUPS      64(BX), Z17
@@ -36420,11 +43342,11 @@ l35:
 	VMOVUPS      192(BX)(DI*1), Z17
 	VPMAXSQ      Z17, Z16, Z16
 
-l37:
+l38:
 	MOVQ    b_Flags+152(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l38
+	JEQ     l39
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -36442,8 +43364,8 @@ l37:
 	VSQRTPD Z15, Z15
 	VSQRTPD Z16, Z16
 
-l38:
-l36:
+l39:
+l37:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -36464,13 +43386,13 @@ l36:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l34
+	JGE     l35
 
-l33:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l40
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l42
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -36481,7 +43403,7 @@ l33:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l42:
+l43:
 	VMOVUPD.Z    (AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z5, Z6, Z7
@@ -36502,16 +43424,16 @@ l42:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l42
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l43
+	JEQ          l44
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l44
+	JEQ          l45
 	VMOVUPD.Z    (AX), K1, Z5
 	VPMAXSQ      Z5, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z5
@@ -36521,27 +43443,27 @@ l42:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l44:
+l45:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l45
+	JEQ     l46
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l45:
-l43:
+l46:
+l44:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
 	VMOVUPD Z3, K1, (AX)(CX*2)
 	VMOVUPD Z4, K1, (AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l41:
+l42:
 	CMPQ   DX, $+16
-	JGT    l46
+	JGT    l47
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -36556,7 +43478,7 @@ l41:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l47:
+l48:
 	VMOVUPS      (AX), Z9
 	VMOVUPD.Z    64(AX), K1, Z10
 	VBROADCASTSD (DX), Z11
@@ -36590,16 +43512,16 @@ l47:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l48
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l48
+	JEQ          l49
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      (AX), Z9
 	VPMAXSQ      Z9, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z9
@@ -36617,11 +43539,11 @@ l47:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z9
 	VPMAXSQ      Z9, Z8, Z8
 
-l49:
+l50:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l50
+	JEQ     l51
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -36631,8 +43553,8 @@ l49:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l50:
-l48:
+l51:
+l49:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z5, (AX)(CX*2)
@@ -36641,11 +43563,11 @@ l48:
 	VMOVUPD Z4, K1, 64(AX)(CX*1)
 	VMOVUPD Z6, K1, 64(AX)(CX*2)
 	VMOVUPD Z8, K1, 64(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l46:
+l47:
 	CMPQ   DX, $+24
-	JGT    l51
+	JGT    l52
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -36664,7 +43586,7 @@ l46:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l52:
+l53:
 	VMOVUPS      (AX), Z13
 	VMOVUPS      64(AX), Z14
 	VMOVUPD.Z    128(AX), K1, Z15
@@ -36711,16 +43633,16 @@ l52:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l52
+	JNE          l53
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l53
+	JEQ          l54
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l54
+	JEQ          l55
 	VMOVUPS      (AX), Z13
 	VPMAXSQ      Z13, Z1, Z1
 	VMOVUPS      64(AX), Z13
@@ -36746,11 +43668,11 @@ l52:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z13
 	VPMAXSQ      Z13, Z12, Z12
 
-l54:
+l55:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l55
+	JEQ     l56
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -36764,8 +43686,8 @@ l54:
 	VSQRTPD Z11, Z11
 	VSQRTPD Z12, Z12
 
-l55:
-l53:
+l56:
+l54:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
@@ -36778,9 +43700,9 @@ l53:
 	VMOVUPD Z6, K1, 128(AX)(CX*1)
 	VMOVUPD Z9, K1, 128(AX)(CX*2)
 	VMOVUPD Z12, K1, 128(AX)(DX*1)
-	JMP     l40
+	JMP     l41
 
-l51:
+l52:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -36803,7 +43725,7 @@ l51:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l56:
+l57:
 	VMOVUPS      (AX), Z17
 	VMOVUPS      64(AX), Z18
 	VMOVUPS      128(AX), Z19
@@ -36863,16 +43785,16 @@ l56:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      (AX), Z17
 	VPMAXSQ      Z17, Z1, Z1
 	VMOVUPS      64(AX), Z17
@@ -36906,11 +43828,11 @@ l56:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z17
 	VPMAXSQ      Z17, Z16, Z16
 
-l58:
+l59:
 	MOVQ    b_Flags+152(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l59
+	JEQ     l60
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -36928,8 +43850,8 @@ l58:
 	VSQRTPD Z15, Z15
 	VSQRTPD Z16, Z16
 
-l59:
-l57:
+l60:
+l58:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -36947,8 +43869,8 @@ l57:
 	VMOVUPD Z12, K1, 192(AX)(CX*2)
 	VMOVUPD Z16, K1, 192(AX)(DX*1)
 
+l41:
 l40:
-l39:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -36957,20 +43879,20 @@ l39:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l32
+	JGE    l33
 
-l31:
+l32:
 	CMPQ 24(SP), $+2
-	JLT  l60
+	JLT  l61
 
-l61:
+l62:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l62
+	JLT  l63
 
-l63:
+l64:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -36986,7 +43908,7 @@ l63:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l64:
+l65:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
 	VMOVUPS      128(DI), Z11
@@ -37020,15 +43942,15 @@ l64:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l64
+	JNE          l65
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l65
+	JEQ          l66
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l66
+	JEQ          l67
 	VMOVUPS      (BX), Z9
 	VPMAXSQ      Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -37046,11 +43968,11 @@ l64:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VPMAXSQ      Z9, Z8, Z8
 
-l66:
+l67:
 	MOVQ    b_Flags+152(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l67
+	JEQ     l68
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -37060,8 +43982,8 @@ l66:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l67:
-l65:
+l68:
+l66:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -37074,13 +43996,13 @@ l65:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l63
+	JGE     l64
 
-l62:
+l63:
 	CMPQ   DX, $+0
-	JEQ    l68
+	JEQ    l69
 	CMPQ   DX, $+8
-	JGT    l70
+	JGT    l71
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -37088,7 +44010,7 @@ l62:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l71:
+l72:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z3, Z4, Z5
@@ -37101,37 +44023,37 @@ l71:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l71
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l72
+	JEQ          l73
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l73
+	JEQ          l74
 	VMOVUPD.Z    (AX), K1, Z3
 	VPMAXSQ      Z3, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z3
 	VPMAXSQ      Z3, Z2, Z2
 
-l73:
+l74:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l74
+	JEQ     l75
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l74:
-l72:
+l75:
+l73:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l70:
+l71:
 	CMPQ   DX, $+16
-	JGT    l75
+	JGT    l76
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -37141,7 +44063,7 @@ l70:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l76:
+l77:
 	VMOVUPS      (AX), Z5
 	VMOVUPD.Z    64(AX), K1, Z6
 	VBROADCASTSD (DX), Z7
@@ -37161,15 +44083,15 @@ l76:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l76
+	JNE          l77
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l77
+	JEQ          l78
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l79
 	VMOVUPS      (AX), Z5
 	VPMAXSQ      Z5, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z5
@@ -37179,27 +44101,27 @@ l76:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l78:
+l79:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l79
+	JEQ     l80
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l79:
-l77:
+l80:
+l78:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPD Z2, K1, 64(AX)
 	VMOVUPD Z4, K1, 64(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l75:
+l76:
 	CMPQ   DX, $+24
-	JGT    l80
+	JGT    l81
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -37211,7 +44133,7 @@ l75:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l81:
+l82:
 	VMOVUPS      (AX), Z7
 	VMOVUPS      64(AX), Z8
 	VMOVUPD.Z    128(AX), K1, Z9
@@ -37238,15 +44160,15 @@ l81:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l82
+	JEQ          l83
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      (AX), Z7
 	VPMAXSQ      Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -37260,11 +44182,11 @@ l81:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z7
 	VPMAXSQ      Z7, Z6, Z6
 
-l83:
+l84:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l84
+	JEQ     l85
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -37272,17 +44194,17 @@ l83:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 
-l84:
-l82:
+l85:
+l83:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPD Z3, K1, 128(AX)
 	VMOVUPD Z6, K1, 128(AX)(CX*1)
-	JMP     l69
+	JMP     l70
 
-l80:
+l81:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -37296,7 +44218,7 @@ l80:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l85:
+l86:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS      128(AX), Z11
@@ -37330,15 +44252,15 @@ l85:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
+	JEQ          l87
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      (AX), Z9
 	VPMAXSQ      Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -37356,11 +44278,11 @@ l85:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z9
 	VPMAXSQ      Z9, Z8, Z8
 
-l87:
+l88:
 	MOVQ    b_Flags+152(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l88
+	JEQ     l89
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -37370,8 +44292,8 @@ l87:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l88:
-l86:
+l89:
+l87:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -37381,8 +44303,8 @@ l86:
 	VMOVUPD Z4, K1, 192(AX)
 	VMOVUPD Z8, K1, 192(AX)(CX*1)
 
+l70:
 l69:
-l68:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -37391,20 +44313,20 @@ l68:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l61
+	JGE    l62
 
-l60:
+l61:
 	CMPQ 24(SP), $+1
-	JLT  l89
+	JLT  l90
 
-l90:
+l91:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l91
+	JLT  l92
 
-l92:
+l93:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -37415,7 +44337,7 @@ l92:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l93:
+l94:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -37436,14 +44358,14 @@ l93:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l93
+	JNE          l94
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l94
+	JEQ          l95
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l95
+	JEQ          l96
 	VMOVUPS      (BX), Z5
 	VPMAXSQ      Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -37453,18 +44375,18 @@ l93:
 	VMOVUPS      192(BX), Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l95:
+l96:
 	MOVQ    b_Flags+152(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l96
+	JEQ     l97
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l96:
-l94:
+l97:
+l95:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -37473,19 +44395,19 @@ l94:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l92
+	JGE     l93
 
-l91:
+l92:
 	CMPQ   DX, $+0
-	JEQ    l97
+	JEQ    l98
 	CMPQ   DX, $+8
-	JGT    l99
+	JGT    l100
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l100:
+l101:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z3, Z4
@@ -37494,39 +44416,39 @@ l100:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPD.Z    (AX), K1, Z2
 	VPMAXSQ      Z2, Z1, Z1
 
-l102:
+l103:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l103
+	JEQ     l104
 	VSQRTPD Z1, Z1
 
-l103:
-l101:
+l104:
+l102:
 	VMOVUPD Z1, K1, (AX)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	CMPQ   DX, $+16
-	JGT    l104
+	JGT    l105
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l105:
+l106:
 	VMOVUPS      (AX), Z3
 	VMOVUPD.Z    64(AX), K1, Z4
 	VBROADCASTSD (DX), Z5
@@ -37539,36 +44461,36 @@ l105:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l105
+	JNE          l106
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l106
+	JEQ          l107
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l107
+	JEQ          l108
 	VMOVUPS      (AX), Z3
 	VPMAXSQ      Z3, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z3
 	VPMAXSQ      Z3, Z2, Z2
 
-l107:
+l108:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l108
+	JEQ     l109
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l108:
-l106:
+l109:
+l107:
 	VMOVUPS Z1, (AX)
 	VMOVUPD Z2, K1, 64(AX)
-	JMP     l98
+	JMP     l99
 
-l104:
+l105:
 	CMPQ   DX, $+24
-	JGT    l109
+	JGT    l110
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -37576,7 +44498,7 @@ l104:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l110:
+l111:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPD.Z    128(AX), K1, Z6
@@ -37593,14 +44515,14 @@ l110:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l110
+	JNE          l111
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l111
+	JEQ          l112
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l112
+	JEQ          l113
 	VMOVUPS      (AX), Z4
 	VPMAXSQ      Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -37608,23 +44530,23 @@ l110:
 	VMOVUPD.Z    128(AX), K1, Z4
 	VPMAXSQ      Z4, Z3, Z3
 
-l112:
+l113:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l113
+	JEQ     l114
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l113:
-l111:
+l114:
+l112:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPD Z3, K1, 128(AX)
-	JMP     l98
+	JMP     l99
 
-l109:
+l110:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -37633,7 +44555,7 @@ l109:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l114:
+l115:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -37654,14 +44576,14 @@ l114:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l114
+	JNE          l115
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l115
+	JEQ          l116
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l116
+	JEQ          l117
 	VMOVUPS      (AX), Z5
 	VPMAXSQ      Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -37671,34 +44593,34 @@ l114:
 	VMOVUPD.Z    192(AX), K1, Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l116:
+l117:
 	MOVQ    b_Flags+152(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l117
+	JEQ     l118
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l117:
-l115:
+l118:
+l116:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPD Z4, K1, 192(AX)
 
+l99:
 l98:
-l97:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l90
+	JGE  l91
 
-l89:
+l90:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -37712,7 +44634,7 @@ l89:
 
 // func dotMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotMaxDiffF64AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotMaxDiffF64AVX512(SB), NOSPLIT, $48-160
 	VMOVUPS c29<>+0(SB), Z0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -37738,127 +44660,447 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	VXORPS X4, X4, X4
-	VXORPS X8, X8, X8
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
-
-l6:
-	VMOVUPS    (R8), Z10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z9
-	VSUBPD     Z10, Z9, Z11
-	VANDPD     Z0, Z11, Z11
-	VPMAXSQ    Z11, Z1, Z1
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Z9
-	VSUBPD     Z10, Z9, Z11
-	VANDPD     Z0, Z11, Z11
-	VPMAXSQ    Z11, Z2, Z2
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Z9
-	VSUBPD     Z10, Z9, Z11
-	VANDPD     Z0, Z11, Z11
-	VPMAXSQ    Z11, Z3, Z3
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Z9
-	VSUBPD     Z10, Z9, Z11
-	VANDPD     Z0, Z11, Z11
-	VPMAXSQ    Z11, Z4, Z4
-	VMOVUPS    64(R8), Z10
-	PREFETCHT0 2112(BX)
-	VMOVUPS    64(BX), Z9
-	VSUBPD     Z10, Z9, Z11
-	VANDPD     Z0, Z11, Z11
-	VPMAXSQ    Z11, Z5, Z5
-	PREFETCHT0 2112(BX)(SI*1)
-	VMOVUPS    64(BX)(SI*1), Z9
-	VSUBPD     Z10, Z9, Z11
-	VANDPD     Z0, Z11, Z11
-	VPMAXSQ    Z11, Z6, Z6
-	PREFETCHT0 2112(BX)(SI*2)
-	VMOVUPS    64(BX)(SI*2), Z9
-	VSUBPD     Z10, Z9, Z11
-	VANDPD     Z0, Z11, Z11
-	VPMAXSQ    Z11, Z7, Z7
-	PREFETCHT0 2112(BX)(DI*1)
-	VMOVUPS    64(BX)(DI*1), Z9
-	VSUBPD     Z10, Z9, Z11
-	VANDPD     Z0, Z11, Z11
-	VPMAXSQ    Z11, Z8, Z8
-	ADDQ       $+128, BX
-	ADDQ       $+128, R8
-	SUBQ       $+16, R9
-	CMPQ       R9, $+16
-	JGE        l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+16
+	JLT    l6
+
+l7:
+	VMOVUPS    (DI), Z18
+	VMOVUPS    (DI)(R8*1), Z19
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z1, Z1
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z2, Z2
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z6, Z6
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z3, Z3
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z7, Z7
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z4, Z4
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z8, Z8
+	VMOVUPS    64(DI), Z18
+	VMOVUPS    64(DI)(R8*1), Z19
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z9, Z9
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z13, Z13
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z10, Z10
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z14, Z14
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z11, Z11
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z15, Z15
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z12, Z12
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z16, Z16
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+16, R9
+	CMPQ       R9, $+16
+	JGE        l7
+
+l6:
 	CMPQ       R9, $+8
-	JLT        l7
-	VMOVUPS    (R8), Z10
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z9
+	JLT        l8
+	VMOVUPS    (DI), Z18
+	VMOVUPS    (DI)(R8*1), Z19
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z1, Z1
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z2, Z2
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z6, Z6
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z3, Z3
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z7, Z7
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z4, Z4
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z8, Z8
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R9
+
+l8:
+	CMPQ       R9, $+0
+	JEQ        l9
+	VMOVUPD.Z  (DI), K1, Z18
+	VMOVUPD.Z  (DI)(R8*1), K1, Z19
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z9, Z9
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z13, Z13
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPD.Z  (DX)(BX*1), K1, Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z10, Z10
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z14, Z14
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPD.Z  (DX)(BX*2), K1, Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z11, Z11
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z15, Z15
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPD.Z  (DX)(SI*1), K1, Z17
+	VSUBPD     Z18, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z12, Z12
+	VSUBPD     Z19, Z17, Z20
+	VANDPD     Z0, Z20, Z20
+	VPMAXSQ    Z20, Z16, Z16
+
+l9:
+	VPMAXSQ       Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y17
+	VPMAXSQ       Y17, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X17
+	VPMAXSQ       X17, X1, X1
+	VMOVHLPS      X1, X1, X17
+	VPMAXSQ       X17, X1, X1
+	VPMAXSQ       Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y17
+	VPMAXSQ       Y17, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X17
+	VPMAXSQ       X17, X2, X2
+	VMOVHLPS      X2, X2, X17
+	VPMAXSQ       X17, X2, X2
+	VPMAXSQ       Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y17
+	VPMAXSQ       Y17, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X17
+	VPMAXSQ       X17, X3, X3
+	VMOVHLPS      X3, X3, X17
+	VPMAXSQ       X17, X3, X3
+	VPMAXSQ       Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y17
+	VPMAXSQ       Y17, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X17
+	VPMAXSQ       X17, X4, X4
+	VMOVHLPS      X4, X4, X17
+	VPMAXSQ       X17, X4, X4
+	VPMAXSQ       Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y17
+	VPMAXSQ       Y17, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X17
+	VPMAXSQ       X17, X5, X5
+	VMOVHLPS      X5, X5, X17
+	VPMAXSQ       X17, X5, X5
+	VPMAXSQ       Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y17
+	VPMAXSQ       Y17, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X17
+	VPMAXSQ       X17, X6, X6
+	VMOVHLPS      X6, X6, X17
+	VPMAXSQ       X17, X6, X6
+	VPMAXSQ       Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y17
+	VPMAXSQ       Y17, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X17
+	VPMAXSQ       X17, X7, X7
+	VMOVHLPS      X7, X7, X17
+	VPMAXSQ       X17, X7, X7
+	VPMAXSQ       Z16, Z8, Z8
+	VEXTRACTF64X4 $0x01, Z8, Y17
+	VPMAXSQ       Y17, Y8, Y8
+	VEXTRACTF32X4 $0x01, Y8, X17
+	VPMAXSQ       X17, X8, X8
+	VMOVHLPS      X8, X8, X17
+	VPMAXSQ       X17, X8, X8
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSD        (DX), X20
+	VPMAXSQ       X20, X1, X1
+	VMOVSD        (DX)(BX*1), X20
+	VPMAXSQ       X20, X2, X2
+	VMOVSD        (DX)(BX*2), X20
+	VPMAXSQ       X20, X3, X3
+	VMOVSD        (DX)(SI*1), X20
+	VPMAXSQ       X20, X4, X4
+
+l11:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l12
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+
+l12:
+l10:
+	VMOVSD  X1, (DX)
+	VMOVSD  X2, (DX)(BX*1)
+	VMOVSD  X3, (DX)(BX*2)
+	VMOVSD  X4, (DX)(SI*1)
+	ADDQ    b_CCol+136(FP), DX
+	CMPQ    b_Flags+152(FP), $+0
+	JEQ     l13
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l14
+	VMOVSD  (DX), X20
+	VPMAXSQ X20, X5, X5
+	VMOVSD  (DX)(BX*1), X20
+	VPMAXSQ X20, X6, X6
+	VMOVSD  (DX)(BX*2), X20
+	VPMAXSQ X20, X7, X7
+	VMOVSD  (DX)(SI*1), X20
+	VPMAXSQ X20, X8, X8
+
+l14:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l15
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+	VSQRTPD X8, X8
+
+l15:
+l13:
+	VMOVSD X5, (DX)
+	VMOVSD X6, (DX)(BX*1)
+	VMOVSD X7, (DX)(BX*2)
+	VMOVSD X8, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l18
+
+l19:
+	VMOVUPS    (DI), Z10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z9
 	VSUBPD     Z10, Z9, Z11
 	VANDPD     Z0, Z11, Z11
 	VPMAXSQ    Z11, Z1, Z1
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Z9
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z9
 	VSUBPD     Z10, Z9, Z11
 	VANDPD     Z0, Z11, Z11
 	VPMAXSQ    Z11, Z2, Z2
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Z9
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z9
 	VSUBPD     Z10, Z9, Z11
 	VANDPD     Z0, Z11, Z11
 	VPMAXSQ    Z11, Z3, Z3
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Z9
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z9
 	VSUBPD     Z10, Z9, Z11
 	VANDPD     Z0, Z11, Z11
 	VPMAXSQ    Z11, Z4, Z4
-	ADDQ       $+64, BX
-	ADDQ       $+64, R8
-	SUBQ       $+8, R9
-
-l7:
-	CMPQ       R9, $+0
-	JEQ        l8
-	VMOVUPD.Z  (R8), K1, Z10
-	PREFETCHT0 2048(BX)
-	VMOVUPD.Z  (BX), K1, Z9
+	VMOVUPS    64(DI), Z10
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z9
 	VSUBPD     Z10, Z9, Z11
 	VANDPD     Z0, Z11, Z11
 	VPMAXSQ    Z11, Z5, Z5
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPD.Z  (BX)(SI*1), K1, Z9
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z9
 	VSUBPD     Z10, Z9, Z11
 	VANDPD     Z0, Z11, Z11
 	VPMAXSQ    Z11, Z6, Z6
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPD.Z  (BX)(SI*2), K1, Z9
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z9
 	VSUBPD     Z10, Z9, Z11
 	VANDPD     Z0, Z11, Z11
 	VPMAXSQ    Z11, Z7, Z7
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPD.Z  (BX)(DI*1), K1, Z9
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z9
+	VSUBPD     Z10, Z9, Z11
+	VANDPD     Z0, Z11, Z11
+	VPMAXSQ    Z11, Z8, Z8
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l19
+
+l18:
+	CMPQ       R8, $+8
+	JLT        l20
+	VMOVUPS    (DI), Z10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z9
+	VSUBPD     Z10, Z9, Z11
+	VANDPD     Z0, Z11, Z11
+	VPMAXSQ    Z11, Z1, Z1
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z9
+	VSUBPD     Z10, Z9, Z11
+	VANDPD     Z0, Z11, Z11
+	VPMAXSQ    Z11, Z2, Z2
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z9
+	VSUBPD     Z10, Z9, Z11
+	VANDPD     Z0, Z11, Z11
+	VPMAXSQ    Z11, Z3, Z3
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z9
+	VSUBPD     Z10, Z9, Z11
+	VANDPD     Z0, Z11, Z11
+	VPMAXSQ    Z11, Z4, Z4
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R8
+
+l20:
+	CMPQ       R8, $+0
+	JEQ        l21
+	VMOVUPD.Z  (DI), K1, Z10
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z9
+	VSUBPD     Z10, Z9, Z11
+	VANDPD     Z0, Z11, Z11
+	VPMAXSQ    Z11, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPD.Z  (DX)(BX*1), K1, Z9
+	VSUBPD     Z10, Z9, Z11
+	VANDPD     Z0, Z11, Z11
+	VPMAXSQ    Z11, Z6, Z6
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPD.Z  (DX)(BX*2), K1, Z9
+	VSUBPD     Z10, Z9, Z11
+	VANDPD     Z0, Z11, Z11
+	VPMAXSQ    Z11, Z7, Z7
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPD.Z  (DX)(SI*1), K1, Z9
 	VSUBPD     Z10, Z9, Z11
 	VANDPD     Z0, Z11, Z11
 	VPMAXSQ    Z11, Z8, Z8
 
-l8:
+l21:
 	VPMAXSQ       Z5, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y9
 	VPMAXSQ       Y9, Y1, Y1
@@ -37887,44 +45129,47 @@ l8:
 	VPMAXSQ       X9, X4, X4
 	VMOVHLPS      X4, X4, X9
 	VPMAXSQ       X9, X4, X4
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSD        (BX), X11
+	JEQ           l22
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l23
+	VMOVSD        (DX), X11
 	VPMAXSQ       X11, X1, X1
-	VMOVSD        (BX)(SI*1), X11
+	VMOVSD        (DX)(BX*1), X11
 	VPMAXSQ       X11, X2, X2
-	VMOVSD        (BX)(SI*2), X11
+	VMOVSD        (DX)(BX*2), X11
 	VPMAXSQ       X11, X3, X3
-	VMOVSD        (BX)(DI*1), X11
+	VMOVSD        (DX)(SI*1), X11
 	VPMAXSQ       X11, X4, X4
 
-l10:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l11
+l23:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l24
 	VSQRTPD X1, X1
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 	VSQRTPD X4, X4
 
-l11:
-l9:
-	VMOVSD X1, (BX)
-	VMOVSD X2, (BX)(SI*1)
-	VMOVSD X3, (BX)(SI*2)
-	VMOVSD X4, (BX)(DI*1)
+l24:
+l22:
+	VMOVSD X1, (DX)
+	VMOVSD X2, (DX)(BX*1)
+	VMOVSD X3, (DX)(BX*2)
+	VMOVSD X4, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -37937,69 +45182,72 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l12
+	JLT  l25
 
-l13:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
 
-l14:
+l28:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l15
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l29
 
-l16:
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Z4
+l30:
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z3
+	VMOVUPS    (BX), Z4
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z3
 	VSUBPD     Z4, Z3, Z5
 	VANDPD     Z0, Z5, Z5
 	VPMAXSQ    Z5, Z1, Z1
-	PREFETCHT0 2112(SI)
-	VMOVUPS    64(SI), Z4
 	PREFETCHT0 2112(BX)
-	VMOVUPS    64(BX), Z3
+	VMOVUPS    64(BX), Z4
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z3
 	VSUBPD     Z4, Z3, Z5
 	VANDPD     Z0, Z5, Z5
 	VPMAXSQ    Z5, Z2, Z2
+	ADDQ       $+128, DX
 	ADDQ       $+128, BX
-	ADDQ       $+128, SI
-	SUBQ       $+16, DI
-	CMPQ       DI, $+16
-	JGE        l16
+	SUBQ       $+16, SI
+	CMPQ       SI, $+16
+	JGE        l30
 
-l15:
-	CMPQ       DI, $+8
-	JLT        l17
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Z4
+l29:
+	CMPQ       SI, $+8
+	JLT        l31
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z3
+	VMOVUPS    (BX), Z4
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z3
 	VSUBPD     Z4, Z3, Z5
 	VANDPD     Z0, Z5, Z5
 	VPMAXSQ    Z5, Z1, Z1
+	ADDQ       $+64, DX
 	ADDQ       $+64, BX
-	ADDQ       $+64, SI
-	SUBQ       $+8, DI
+	SUBQ       $+8, SI
 
-l17:
-	CMPQ       DI, $+0
-	JEQ        l18
-	PREFETCHT0 2048(SI)
-	VMOVUPD.Z  (SI), K1, Z4
+l31:
+	CMPQ       SI, $+0
+	JEQ        l32
 	PREFETCHT0 2048(BX)
-	VMOVUPD.Z  (BX), K1, Z3
+	VMOVUPD.Z  (BX), K1, Z4
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z3
 	VSUBPD     Z4, Z3, Z5
 	VANDPD     Z0, Z5, Z5
 	VPMAXSQ    Z5, Z2, Z2
 
-l18:
+l32:
 	VPMAXSQ       Z2, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y3
 	VPMAXSQ       Y3, Y1, Y1
@@ -38007,39 +45255,42 @@ l18:
 	VPMAXSQ       X3, X1, X1
 	VMOVHLPS      X1, X1, X3
 	VPMAXSQ       X3, X1, X1
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l19
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l20
-	VMOVSD        (BX), X5
+	JEQ           l33
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l34
+	VMOVSD        (DX), X5
 	VPMAXSQ       X5, X1, X1
 
-l20:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l21
+l34:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l35
 	VSQRTPD X1, X1
 
-l21:
-l19:
-	VMOVSD X1, (BX)
+l35:
+l33:
+	VMOVSD X1, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l14
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l13
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
 
-l12:
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -45025,6 +52276,4474 @@ DATA c61<>+48(SB)/8, $0x3fe0000000000000
 DATA c61<>+56(SB)/8, $0x3fe0000000000000
 GLOBL c61<>(SB), RODATA|NOPTR, $64
 
+// func tilePullF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·tilePullF64AVX512(SB), NOSPLIT, $32-160
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+7, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ b_N+56(FP), $+8
+	JGT  l2
+	CMPQ 24(SP), $+8
+	JLT  l3
+
+l4:
+	MOVQ      b_B+8(FP), AX
+	MOVQ      16(SP), CX
+	MOVQ      b_N+56(FP), DX
+	CMPQ      DX, $+0
+	JEQ       l5
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	LEAQ      (DX)(BX*4), DI
+	VMOVUPD.Z (DX), K1, Z10
+	VMOVUPD.Z (DX)(BX*1), K1, Z11
+	VMOVUPD.Z (DX)(BX*2), K1, Z12
+	VMOVUPD.Z (DX)(SI*1), K1, Z13
+	VMOVUPD.Z (DI), K1, Z14
+	VMOVUPD.Z (DI)(BX*1), K1, Z15
+	VMOVUPD.Z (DI)(BX*2), K1, Z16
+	VMOVUPD.Z (DI)(SI*1), K1, Z17
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	LEAQ      (DX)(BX*4), DI
+	MOVQ      b_K+64(FP), R8
+	MOVQ      b_AStep+88(FP), R9
+
+l7:
+	VMOVUPD.Z    (AX), K1, Z8
+	VBROADCASTSD (DX), Z9
+	VSUBPD       Z8, Z10, Z18
+	VFMADD231PD  Z18, Z9, Z0
+	VBROADCASTSD (DX)(BX*1), Z9
+	VSUBPD       Z8, Z11, Z18
+	VFMADD231PD  Z18, Z9, Z1
+	VBROADCASTSD (DX)(BX*2), Z9
+	VSUBPD       Z8, Z12, Z18
+	VFMADD231PD  Z18, Z9, Z2
+	VBROADCASTSD (DX)(SI*1), Z9
+	VSUBPD       Z8, Z13, Z18
+	VFMADD231PD  Z18, Z9, Z3
+	VBROADCASTSD (DI), Z9
+	VSUBPD       Z8, Z14, Z18
+	VFMADD231PD  Z18, Z9, Z4
+	VBROADCASTSD (DI)(BX*1), Z9
+	VSUBPD       Z8, Z15, Z18
+	VFMADD231PD  Z18, Z9, Z5
+	VBROADCASTSD (DI)(BX*2), Z9
+	VSUBPD       Z8, Z16, Z18
+	VFMADD231PD  Z18, Z9, Z6
+	VBROADCASTSD (DI)(SI*1), Z9
+	VSUBPD       Z8, Z17, Z18
+	VFMADD231PD  Z18, Z9, Z7
+	ADDQ         R9, DX
+	ADDQ         R9, DI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R8
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l9
+	VMOVUPD.Z    (AX), K1, Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPD.Z    (AX)(CX*2), K1, Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPD.Z    (AX)(DX*1), K1, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPD.Z    (BX), K1, Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPD.Z    (BX)(CX*1), K1, Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPD.Z    (BX)(CX*2), K1, Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    (BX)(DX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l9:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l10
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l10:
+l8:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	VMOVUPD Z2, K1, (AX)(CX*2)
+	VMOVUPD Z3, K1, (AX)(DX*1)
+	VMOVUPD Z4, K1, (BX)
+	VMOVUPD Z5, K1, (BX)(CX*1)
+	VMOVUPD Z6, K1, (BX)(CX*2)
+	VMOVUPD Z7, K1, (BX)(DX*1)
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+8, 24(SP)
+	CMPQ   24(SP), $+8
+	JGE    l4
+
+l3:
+l2:
+	CMPQ b_N+56(FP), $+24
+	JGT  l11
+	CMPQ 24(SP), $+4
+	JLT  l12
+
+l13:
+	MOVQ      b_B+8(FP), AX
+	MOVQ      16(SP), CX
+	MOVQ      b_N+56(FP), DX
+	CMPQ      DX, $+0
+	JEQ       l14
+	CMPQ      DX, $+8
+	JGT       l16
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPD.Z (DX), K1, Z6
+	VMOVUPD.Z (DX)(BX*1), K1, Z7
+	VMOVUPD.Z (DX)(BX*2), K1, Z8
+	VMOVUPD.Z (DX)(SI*1), K1, Z9
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l17:
+	VMOVUPD.Z    (AX), K1, Z4
+	VBROADCASTSD (DX), Z5
+	VSUBPD       Z4, Z6, Z10
+	VFMADD231PD  Z10, Z5, Z0
+	VBROADCASTSD (DX)(BX*1), Z5
+	VSUBPD       Z4, Z7, Z10
+	VFMADD231PD  Z10, Z5, Z1
+	VBROADCASTSD (DX)(BX*2), Z5
+	VSUBPD       Z4, Z8, Z10
+	VFMADD231PD  Z10, Z5, Z2
+	VBROADCASTSD (DX)(SI*1), Z5
+	VSUBPD       Z4, Z9, Z10
+	VFMADD231PD  Z10, Z5, Z3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l17
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l18
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l19
+	VMOVUPD.Z    (AX), K1, Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPD.Z    (AX)(CX*2), K1, Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    (AX)(DX*1), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l19:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l20
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l20:
+l18:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	VMOVUPD Z2, K1, (AX)(CX*2)
+	VMOVUPD Z3, K1, (AX)(DX*1)
+	JMP     l15
+
+l16:
+	CMPQ      DX, $+16
+	JGT       l21
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS   (DX), Z11
+	VMOVUPD.Z 64(DX), K1, Z12
+	VMOVUPS   (DX)(BX*1), Z13
+	VMOVUPD.Z 64(DX)(BX*1), K1, Z14
+	VMOVUPS   (DX)(BX*2), Z15
+	VMOVUPD.Z 64(DX)(BX*2), K1, Z16
+	VMOVUPS   (DX)(SI*1), Z17
+	VMOVUPD.Z 64(DX)(SI*1), K1, Z18
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l22:
+	VMOVUPS      (AX), Z8
+	VMOVUPD.Z    64(AX), K1, Z9
+	VBROADCASTSD (DX), Z10
+	VSUBPD       Z8, Z11, Z19
+	VFMADD231PD  Z19, Z10, Z0
+	VSUBPD       Z9, Z12, Z19
+	VFMADD231PD  Z19, Z10, Z1
+	VBROADCASTSD (DX)(BX*1), Z10
+	VSUBPD       Z8, Z13, Z19
+	VFMADD231PD  Z19, Z10, Z2
+	VSUBPD       Z9, Z14, Z19
+	VFMADD231PD  Z19, Z10, Z3
+	VBROADCASTSD (DX)(BX*2), Z10
+	VSUBPD       Z8, Z15, Z19
+	VFMADD231PD  Z19, Z10, Z4
+	VSUBPD       Z9, Z16, Z19
+	VFMADD231PD  Z19, Z10, Z5
+	VBROADCASTSD (DX)(SI*1), Z10
+	VSUBPD       Z8, Z17, Z19
+	VFMADD231PD  Z19, Z10, Z6
+	VSUBPD       Z9, Z18, Z19
+	VFMADD231PD  Z19, Z10, Z7
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l22
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*2), K1, Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l24:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l25
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l25:
+l23:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPD Z1, K1, 64(AX)
+	VMOVUPD Z3, K1, 64(AX)(CX*1)
+	VMOVUPD Z5, K1, 64(AX)(CX*2)
+	VMOVUPD Z7, K1, 64(AX)(DX*1)
+	JMP     l15
+
+l21:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	VXORPS    X8, X8, X8
+	VXORPS    X9, X9, X9
+	VXORPS    X10, X10, X10
+	VXORPS    X11, X11, X11
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS   (DX), Z16
+	VMOVUPS   64(DX), Z17
+	VMOVUPD.Z 128(DX), K1, Z18
+	VMOVUPS   (DX)(BX*1), Z19
+	VMOVUPS   64(DX)(BX*1), Z20
+	VMOVUPD.Z 128(DX)(BX*1), K1, Z21
+	VMOVUPS   (DX)(BX*2), Z22
+	VMOVUPS   64(DX)(BX*2), Z23
+	VMOVUPD.Z 128(DX)(BX*2), K1, Z24
+	VMOVUPS   (DX)(SI*1), Z25
+	VMOVUPS   64(DX)(SI*1), Z26
+	VMOVUPD.Z 128(DX)(SI*1), K1, Z27
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l26:
+	VMOVUPS      (AX), Z12
+	VMOVUPS      64(AX), Z13
+	VMOVUPD.Z    128(AX), K1, Z14
+	VBROADCASTSD (DX), Z15
+	VSUBPD       Z12, Z16, Z28
+	VFMADD231PD  Z28, Z15, Z0
+	VSUBPD       Z13, Z17, Z28
+	VFMADD231PD  Z28, Z15, Z1
+	VSUBPD       Z14, Z18, Z28
+	VFMADD231PD  Z28, Z15, Z2
+	VBROADCASTSD (DX)(BX*1), Z15
+	VSUBPD       Z12, Z19, Z28
+	VFMADD231PD  Z28, Z15, Z3
+	VSUBPD       Z13, Z20, Z28
+	VFMADD231PD  Z28, Z15, Z4
+	VSUBPD       Z14, Z21, Z28
+	VFMADD231PD  Z28, Z15, Z5
+	VBROADCASTSD (DX)(BX*2), Z15
+	VSUBPD       Z12, Z22, Z28
+	VFMADD231PD  Z28, Z15, Z6
+	VSUBPD       Z13, Z23, Z28
+	VFMADD231PD  Z28, Z15, Z7
+	VSUBPD       Z14, Z24, Z28
+	VFMADD231PD  Z28, Z15, Z8
+	VBROADCASTSD (DX)(SI*1), Z15
+	VSUBPD       Z12, Z25, Z28
+	VFMADD231PD  Z28, Z15, Z9
+	VSUBPD       Z13, Z26, Z28
+	VFMADD231PD  Z28, Z15, Z10
+	VSUBPD       Z14, Z27, Z28
+	VFMADD231PD  Z28, Z15, Z11
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l26
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l27
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l28
+	VMOVUPS      (AX), Z12
+	VADDPD       Z12, Z0, Z0
+	VMOVUPS      64(AX), Z12
+	VADDPD       Z12, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z12
+	VADDPD       Z12, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z12
+	VADDPD       Z12, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z12
+	VADDPD       Z12, Z4, Z4
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z12
+	VADDPD       Z12, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z12
+	VADDPD       Z12, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z12
+	VADDPD       Z12, Z7, Z7
+	VMOVUPD.Z    128(AX)(CX*2), K1, Z12
+	VADDPD       Z12, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z12
+	VADDPD       Z12, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z12
+	VADDPD       Z12, Z10, Z10
+	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
+	VADDPD       Z12, Z11, Z11
+
+l28:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l29
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+
+l29:
+l27:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPD Z2, K1, 128(AX)
+	VMOVUPD Z5, K1, 128(AX)(CX*1)
+	VMOVUPD Z8, K1, 128(AX)(CX*2)
+	VMOVUPD Z11, K1, 128(AX)(DX*1)
+
+l15:
+l14:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l13
+
+l12:
+l11:
+	CMPQ 24(SP), $+2
+	JLT  l30
+
+l31:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l32
+
+l33:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	MOVQ    b_CRow+128(FP), SI
+	VMOVUPS (BX), Z13
+	VMOVUPS 64(BX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 192(BX), Z16
+	VMOVUPS (BX)(SI*1), Z17
+	VMOVUPS 64(BX)(SI*1), Z18
+	VMOVUPS 128(BX)(SI*1), Z19
+	VMOVUPS 192(BX)(SI*1), Z20
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l34:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSD (BX), Z12
+	VSUBPD       Z8, Z13, Z21
+	VFMADD231PD  Z21, Z12, Z0
+	VSUBPD       Z9, Z14, Z21
+	VFMADD231PD  Z21, Z12, Z1
+	VSUBPD       Z10, Z15, Z21
+	VFMADD231PD  Z21, Z12, Z2
+	VSUBPD       Z11, Z16, Z21
+	VFMADD231PD  Z21, Z12, Z3
+	VBROADCASTSD (BX)(SI*1), Z12
+	VSUBPD       Z8, Z17, Z21
+	VFMADD231PD  Z21, Z12, Z4
+	VSUBPD       Z9, Z18, Z21
+	VFMADD231PD  Z21, Z12, Z5
+	VSUBPD       Z10, Z19, Z21
+	VFMADD231PD  Z21, Z12, Z6
+	VSUBPD       Z11, Z20, Z21
+	VFMADD231PD  Z21, Z12, Z7
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l34
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l35
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l36
+	VMOVUPS      (BX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VADDPD       Z8, Z7, Z7
+
+l36:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l37
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l37:
+l35:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l33
+
+l32:
+	CMPQ      DX, $+0
+	JEQ       l38
+	CMPQ      DX, $+8
+	JGT       l40
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPD.Z (DX), K1, Z4
+	VMOVUPD.Z (DX)(BX*1), K1, Z5
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l41:
+	VMOVUPD.Z    (AX), K1, Z2
+	VBROADCASTSD (DX), Z3
+	VSUBPD       Z2, Z4, Z6
+	VFMADD231PD  Z6, Z3, Z0
+	VBROADCASTSD (DX)(BX*1), Z3
+	VSUBPD       Z2, Z5, Z6
+	VFMADD231PD  Z6, Z3, Z1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l41
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l42
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l43
+	VMOVUPD.Z    (AX), K1, Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l43:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l44
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+
+l44:
+l42:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	JMP     l39
+
+l40:
+	CMPQ      DX, $+16
+	JGT       l45
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z7
+	VMOVUPD.Z 64(DX), K1, Z8
+	VMOVUPS   (DX)(BX*1), Z9
+	VMOVUPD.Z 64(DX)(BX*1), K1, Z10
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l46:
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z4, Z7, Z11
+	VFMADD231PD  Z11, Z6, Z0
+	VSUBPD       Z5, Z8, Z11
+	VFMADD231PD  Z11, Z6, Z1
+	VBROADCASTSD (DX)(BX*1), Z6
+	VSUBPD       Z4, Z9, Z11
+	VFMADD231PD  Z11, Z6, Z2
+	VSUBPD       Z5, Z10, Z11
+	VFMADD231PD  Z11, Z6, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l46
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l47
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l48
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l48:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l49
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l49:
+l47:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPD Z1, K1, 64(AX)
+	VMOVUPD Z3, K1, 64(AX)(CX*1)
+	JMP     l39
+
+l45:
+	CMPQ      DX, $+24
+	JGT       l50
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z10
+	VMOVUPS   64(DX), Z11
+	VMOVUPD.Z 128(DX), K1, Z12
+	VMOVUPS   (DX)(BX*1), Z13
+	VMOVUPS   64(DX)(BX*1), Z14
+	VMOVUPD.Z 128(DX)(BX*1), K1, Z15
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l51:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPD.Z    128(AX), K1, Z8
+	VBROADCASTSD (DX), Z9
+	VSUBPD       Z6, Z10, Z16
+	VFMADD231PD  Z16, Z9, Z0
+	VSUBPD       Z7, Z11, Z16
+	VFMADD231PD  Z16, Z9, Z1
+	VSUBPD       Z8, Z12, Z16
+	VFMADD231PD  Z16, Z9, Z2
+	VBROADCASTSD (DX)(BX*1), Z9
+	VSUBPD       Z6, Z13, Z16
+	VFMADD231PD  Z16, Z9, Z3
+	VSUBPD       Z7, Z14, Z16
+	VFMADD231PD  Z16, Z9, Z4
+	VSUBPD       Z8, Z15, Z16
+	VFMADD231PD  Z16, Z9, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l51
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l53
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VADDPD       Z6, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l53:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l54
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l54:
+l52:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPD Z2, K1, 128(AX)
+	VMOVUPD Z5, K1, 128(AX)(CX*1)
+	JMP     l39
+
+l50:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z13
+	VMOVUPS   64(DX), Z14
+	VMOVUPS   128(DX), Z15
+	VMOVUPD.Z 192(DX), K1, Z16
+	VMOVUPS   (DX)(BX*1), Z17
+	VMOVUPS   64(DX)(BX*1), Z18
+	VMOVUPS   128(DX)(BX*1), Z19
+	VMOVUPD.Z 192(DX)(BX*1), K1, Z20
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l55:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPD.Z    192(AX), K1, Z11
+	VBROADCASTSD (DX), Z12
+	VSUBPD       Z8, Z13, Z21
+	VFMADD231PD  Z21, Z12, Z0
+	VSUBPD       Z9, Z14, Z21
+	VFMADD231PD  Z21, Z12, Z1
+	VSUBPD       Z10, Z15, Z21
+	VFMADD231PD  Z21, Z12, Z2
+	VSUBPD       Z11, Z16, Z21
+	VFMADD231PD  Z21, Z12, Z3
+	VBROADCASTSD (DX)(BX*1), Z12
+	VSUBPD       Z8, Z17, Z21
+	VFMADD231PD  Z21, Z12, Z4
+	VSUBPD       Z9, Z18, Z21
+	VFMADD231PD  Z21, Z12, Z5
+	VSUBPD       Z10, Z19, Z21
+	VFMADD231PD  Z21, Z12, Z6
+	VSUBPD       Z11, Z20, Z21
+	VFMADD231PD  Z21, Z12, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l55
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l56
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l57
+	VMOVUPS      (AX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      64(AX), Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPS      128(AX), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPD.Z    192(AX), K1, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l57:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l58
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l58:
+l56:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPD Z3, K1, 192(AX)
+	VMOVUPD Z7, K1, 192(AX)(CX*1)
+
+l39:
+l38:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l31
+
+l30:
+	CMPQ 24(SP), $+1
+	JLT  l59
+
+l60:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l61
+
+l62:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 128(BX), Z11
+	VMOVUPS 192(BX), Z12
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l63:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSD (BX), Z8
+	VSUBPD       Z4, Z9, Z13
+	VFMADD231PD  Z13, Z8, Z0
+	VSUBPD       Z5, Z10, Z13
+	VFMADD231PD  Z13, Z8, Z1
+	VSUBPD       Z6, Z11, Z13
+	VFMADD231PD  Z13, Z8, Z2
+	VSUBPD       Z7, Z12, Z13
+	VFMADD231PD  Z13, Z8, Z3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l63
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l64
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l65
+	VMOVUPS      (BX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VADDPD       Z4, Z3, Z3
+
+l65:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l66
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l66:
+l64:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l62
+
+l61:
+	CMPQ      DX, $+0
+	JEQ       l67
+	CMPQ      DX, $+8
+	JGT       l69
+	VXORPS    X0, X0, X0
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPD.Z (DX), K1, Z3
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l70:
+	VMOVUPD.Z    (AX), K1, Z1
+	VBROADCASTSD (DX), Z2
+	VSUBPD       Z1, Z3, Z4
+	VFMADD231PD  Z4, Z2, Z0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l70
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l71
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l72
+	VMOVUPD.Z    (AX), K1, Z1
+	VADDPD       Z1, Z0, Z0
+
+l72:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l73
+	VSQRTPD Z0, Z0
+
+l73:
+l71:
+	VMOVUPD Z0, K1, (AX)
+	JMP     l68
+
+l69:
+	CMPQ      DX, $+16
+	JGT       l74
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z5
+	VMOVUPD.Z 64(DX), K1, Z6
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l75:
+	VMOVUPS      (AX), Z2
+	VMOVUPD.Z    64(AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z2, Z5, Z7
+	VFMADD231PD  Z7, Z4, Z0
+	VSUBPD       Z3, Z6, Z7
+	VFMADD231PD  Z7, Z4, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l75
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l77
+	VMOVUPS      (AX), Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l77:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l78
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+
+l78:
+l76:
+	VMOVUPS Z0, (AX)
+	VMOVUPD Z1, K1, 64(AX)
+	JMP     l68
+
+l74:
+	CMPQ      DX, $+24
+	JGT       l79
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z7
+	VMOVUPS   64(DX), Z8
+	VMOVUPD.Z 128(DX), K1, Z9
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l80:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPD.Z    128(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z3, Z7, Z10
+	VFMADD231PD  Z10, Z6, Z0
+	VSUBPD       Z4, Z8, Z10
+	VFMADD231PD  Z10, Z6, Z1
+	VSUBPD       Z5, Z9, Z10
+	VFMADD231PD  Z10, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l80
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l82
+	VMOVUPS      (AX), Z3
+	VADDPD       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l82:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l83
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+
+l83:
+l81:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPD Z2, K1, 128(AX)
+	JMP     l68
+
+l79:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPS   128(DX), Z11
+	VMOVUPD.Z 192(DX), K1, Z12
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l84:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPD.Z    192(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z4, Z9, Z13
+	VFMADD231PD  Z13, Z8, Z0
+	VSUBPD       Z5, Z10, Z13
+	VFMADD231PD  Z13, Z8, Z1
+	VSUBPD       Z6, Z11, Z13
+	VFMADD231PD  Z13, Z8, Z2
+	VSUBPD       Z7, Z12, Z13
+	VFMADD231PD  Z13, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l84
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l85
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l86
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      64(AX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      128(AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    192(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l86:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l87
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l87:
+l85:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPD Z3, K1, 192(AX)
+
+l68:
+l67:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l60
+
+l59:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullSignF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tilePullSignF64AVX512(SB), NOSPLIT, $32-160
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+7, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ b_N+56(FP), $+8
+	JGT  l2
+	CMPQ 24(SP), $+8
+	JLT  l3
+
+l4:
+	MOVQ      b_B+8(FP), AX
+	MOVQ      16(SP), CX
+	MOVQ      b_N+56(FP), DX
+	CMPQ      DX, $+0
+	JEQ       l5
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	LEAQ      (DX)(BX*4), DI
+	VMOVUPD.Z (DX), K1, Z10
+	VMOVUPD.Z (DX)(BX*1), K1, Z11
+	VMOVUPD.Z (DX)(BX*2), K1, Z12
+	VMOVUPD.Z (DX)(SI*1), K1, Z13
+	VMOVUPD.Z (DI), K1, Z14
+	VMOVUPD.Z (DI)(BX*1), K1, Z15
+	VMOVUPD.Z (DI)(BX*2), K1, Z16
+	VMOVUPD.Z (DI)(SI*1), K1, Z17
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	LEAQ      (DX)(BX*4), DI
+	MOVQ      b_K+64(FP), R8
+	MOVQ      b_AStep+88(FP), R9
+
+l7:
+	VMOVUPD.Z    (AX), K1, Z8
+	VBROADCASTSD (DX), Z9
+	VSUBPD       Z8, Z10, Z18
+	VANDPD       c29<>+0(SB), Z18, Z19
+	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPD       Z19, Z18, Z18
+	VORPD        c30<>+0(SB), Z18, Z18
+	VMOVUPD.Z    Z18, K2, Z18
+	VFMADD231PD  Z18, Z9, Z0
+	VBROADCASTSD (DX)(BX*1), Z9
+	VSUBPD       Z8, Z11, Z18
+	VANDPD       c29<>+0(SB), Z18, Z19
+	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPD       Z19, Z18, Z18
+	VORPD        c30<>+0(SB), Z18, Z18
+	VMOVUPD.Z    Z18, K2, Z18
+	VFMADD231PD  Z18, Z9, Z1
+	VBROADCASTSD (DX)(BX*2), Z9
+	VSUBPD       Z8, Z12, Z18
+	VANDPD       c29<>+0(SB), Z18, Z19
+	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPD       Z19, Z18, Z18
+	VORPD        c30<>+0(SB), Z18, Z18
+	VMOVUPD.Z    Z18, K2, Z18
+	VFMADD231PD  Z18, Z9, Z2
+	VBROADCASTSD (DX)(SI*1), Z9
+	VSUBPD       Z8, Z13, Z18
+	VANDPD       c29<>+0(SB), Z18, Z19
+	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPD       Z19, Z18, Z18
+	VORPD        c30<>+0(SB), Z18, Z18
+	VMOVUPD.Z    Z18, K2, Z18
+	VFMADD231PD  Z18, Z9, Z3
+	VBROADCASTSD (DI), Z9
+	VSUBPD       Z8, Z14, Z18
+	VANDPD       c29<>+0(SB), Z18, Z19
+	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPD       Z19, Z18, Z18
+	VORPD        c30<>+0(SB), Z18, Z18
+	VMOVUPD.Z    Z18, K2, Z18
+	VFMADD231PD  Z18, Z9, Z4
+	VBROADCASTSD (DI)(BX*1), Z9
+	VSUBPD       Z8, Z15, Z18
+	VANDPD       c29<>+0(SB), Z18, Z19
+	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPD       Z19, Z18, Z18
+	VORPD        c30<>+0(SB), Z18, Z18
+	VMOVUPD.Z    Z18, K2, Z18
+	VFMADD231PD  Z18, Z9, Z5
+	VBROADCASTSD (DI)(BX*2), Z9
+	VSUBPD       Z8, Z16, Z18
+	VANDPD       c29<>+0(SB), Z18, Z19
+	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPD       Z19, Z18, Z18
+	VORPD        c30<>+0(SB), Z18, Z18
+	VMOVUPD.Z    Z18, K2, Z18
+	VFMADD231PD  Z18, Z9, Z6
+	VBROADCASTSD (DI)(SI*1), Z9
+	VSUBPD       Z8, Z17, Z18
+	VANDPD       c29<>+0(SB), Z18, Z19
+	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
+	VXORPD       Z19, Z18, Z18
+	VORPD        c30<>+0(SB), Z18, Z18
+	VMOVUPD.Z    Z18, K2, Z18
+	VFMADD231PD  Z18, Z9, Z7
+	ADDQ         R9, DX
+	ADDQ         R9, DI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R8
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l9
+	VMOVUPD.Z    (AX), K1, Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPD.Z    (AX)(CX*2), K1, Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPD.Z    (AX)(DX*1), K1, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPD.Z    (BX), K1, Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPD.Z    (BX)(CX*1), K1, Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPD.Z    (BX)(CX*2), K1, Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    (BX)(DX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l9:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l10
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l10:
+l8:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	VMOVUPD Z2, K1, (AX)(CX*2)
+	VMOVUPD Z3, K1, (AX)(DX*1)
+	VMOVUPD Z4, K1, (BX)
+	VMOVUPD Z5, K1, (BX)(CX*1)
+	VMOVUPD Z6, K1, (BX)(CX*2)
+	VMOVUPD Z7, K1, (BX)(DX*1)
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+8, 24(SP)
+	CMPQ   24(SP), $+8
+	JGE    l4
+
+l3:
+l2:
+	CMPQ b_N+56(FP), $+24
+	JGT  l11
+	CMPQ 24(SP), $+4
+	JLT  l12
+
+l13:
+	MOVQ      b_B+8(FP), AX
+	MOVQ      16(SP), CX
+	MOVQ      b_N+56(FP), DX
+	CMPQ      DX, $+0
+	JEQ       l14
+	CMPQ      DX, $+8
+	JGT       l16
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPD.Z (DX), K1, Z6
+	VMOVUPD.Z (DX)(BX*1), K1, Z7
+	VMOVUPD.Z (DX)(BX*2), K1, Z8
+	VMOVUPD.Z (DX)(SI*1), K1, Z9
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l17:
+	VMOVUPD.Z    (AX), K1, Z4
+	VBROADCASTSD (DX), Z5
+	VSUBPD       Z4, Z6, Z10
+	VANDPD       c29<>+0(SB), Z10, Z11
+	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPD       Z11, Z10, Z10
+	VORPD        c30<>+0(SB), Z10, Z10
+	VMOVUPD.Z    Z10, K2, Z10
+	VFMADD231PD  Z10, Z5, Z0
+	VBROADCASTSD (DX)(BX*1), Z5
+	VSUBPD       Z4, Z7, Z10
+	VANDPD       c29<>+0(SB), Z10, Z11
+	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPD       Z11, Z10, Z10
+	VORPD        c30<>+0(SB), Z10, Z10
+	VMOVUPD.Z    Z10, K2, Z10
+	VFMADD231PD  Z10, Z5, Z1
+	VBROADCASTSD (DX)(BX*2), Z5
+	VSUBPD       Z4, Z8, Z10
+	VANDPD       c29<>+0(SB), Z10, Z11
+	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPD       Z11, Z10, Z10
+	VORPD        c30<>+0(SB), Z10, Z10
+	VMOVUPD.Z    Z10, K2, Z10
+	VFMADD231PD  Z10, Z5, Z2
+	VBROADCASTSD (DX)(SI*1), Z5
+	VSUBPD       Z4, Z9, Z10
+	VANDPD       c29<>+0(SB), Z10, Z11
+	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPD       Z11, Z10, Z10
+	VORPD        c30<>+0(SB), Z10, Z10
+	VMOVUPD.Z    Z10, K2, Z10
+	VFMADD231PD  Z10, Z5, Z3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l17
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l18
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l19
+	VMOVUPD.Z    (AX), K1, Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPD.Z    (AX)(CX*2), K1, Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    (AX)(DX*1), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l19:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l20
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l20:
+l18:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	VMOVUPD Z2, K1, (AX)(CX*2)
+	VMOVUPD Z3, K1, (AX)(DX*1)
+	JMP     l15
+
+l16:
+	CMPQ      DX, $+16
+	JGT       l21
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS   (DX), Z11
+	VMOVUPD.Z 64(DX), K1, Z12
+	VMOVUPS   (DX)(BX*1), Z13
+	VMOVUPD.Z 64(DX)(BX*1), K1, Z14
+	VMOVUPS   (DX)(BX*2), Z15
+	VMOVUPD.Z 64(DX)(BX*2), K1, Z16
+	VMOVUPS   (DX)(SI*1), Z17
+	VMOVUPD.Z 64(DX)(SI*1), K1, Z18
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l22:
+	VMOVUPS      (AX), Z8
+	VMOVUPD.Z    64(AX), K1, Z9
+	VBROADCASTSD (DX), Z10
+	VSUBPD       Z8, Z11, Z19
+	VANDPD       c29<>+0(SB), Z19, Z20
+	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPD       Z20, Z19, Z19
+	VORPD        c30<>+0(SB), Z19, Z19
+	VMOVUPD.Z    Z19, K2, Z19
+	VFMADD231PD  Z19, Z10, Z0
+	VSUBPD       Z9, Z12, Z19
+	VANDPD       c29<>+0(SB), Z19, Z20
+	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPD       Z20, Z19, Z19
+	VORPD        c30<>+0(SB), Z19, Z19
+	VMOVUPD.Z    Z19, K2, Z19
+	VFMADD231PD  Z19, Z10, Z1
+	VBROADCASTSD (DX)(BX*1), Z10
+	VSUBPD       Z8, Z13, Z19
+	VANDPD       c29<>+0(SB), Z19, Z20
+	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPD       Z20, Z19, Z19
+	VORPD        c30<>+0(SB), Z19, Z19
+	VMOVUPD.Z    Z19, K2, Z19
+	VFMADD231PD  Z19, Z10, Z2
+	VSUBPD       Z9, Z14, Z19
+	VANDPD       c29<>+0(SB), Z19, Z20
+	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPD       Z20, Z19, Z19
+	VORPD        c30<>+0(SB), Z19, Z19
+	VMOVUPD.Z    Z19, K2, Z19
+	VFMADD231PD  Z19, Z10, Z3
+	VBROADCASTSD (DX)(BX*2), Z10
+	VSUBPD       Z8, Z15, Z19
+	VANDPD       c29<>+0(SB), Z19, Z20
+	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPD       Z20, Z19, Z19
+	VORPD        c30<>+0(SB), Z19, Z19
+	VMOVUPD.Z    Z19, K2, Z19
+	VFMADD231PD  Z19, Z10, Z4
+	VSUBPD       Z9, Z16, Z19
+	VANDPD       c29<>+0(SB), Z19, Z20
+	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPD       Z20, Z19, Z19
+	VORPD        c30<>+0(SB), Z19, Z19
+	VMOVUPD.Z    Z19, K2, Z19
+	VFMADD231PD  Z19, Z10, Z5
+	VBROADCASTSD (DX)(SI*1), Z10
+	VSUBPD       Z8, Z17, Z19
+	VANDPD       c29<>+0(SB), Z19, Z20
+	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPD       Z20, Z19, Z19
+	VORPD        c30<>+0(SB), Z19, Z19
+	VMOVUPD.Z    Z19, K2, Z19
+	VFMADD231PD  Z19, Z10, Z6
+	VSUBPD       Z9, Z18, Z19
+	VANDPD       c29<>+0(SB), Z19, Z20
+	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
+	VXORPD       Z20, Z19, Z19
+	VORPD        c30<>+0(SB), Z19, Z19
+	VMOVUPD.Z    Z19, K2, Z19
+	VFMADD231PD  Z19, Z10, Z7
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l22
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*2), K1, Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l24:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l25
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l25:
+l23:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPD Z1, K1, 64(AX)
+	VMOVUPD Z3, K1, 64(AX)(CX*1)
+	VMOVUPD Z5, K1, 64(AX)(CX*2)
+	VMOVUPD Z7, K1, 64(AX)(DX*1)
+	JMP     l15
+
+l21:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	VXORPS    X8, X8, X8
+	VXORPS    X9, X9, X9
+	VXORPS    X10, X10, X10
+	VXORPS    X11, X11, X11
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	VMOVUPS   (DX), Z16
+	VMOVUPS   64(DX), Z17
+	VMOVUPD.Z 128(DX), K1, Z18
+	VMOVUPS   (DX)(BX*1), Z19
+	VMOVUPS   64(DX)(BX*1), Z20
+	VMOVUPD.Z 128(DX)(BX*1), K1, Z21
+	VMOVUPS   (DX)(BX*2), Z22
+	VMOVUPS   64(DX)(BX*2), Z23
+	VMOVUPD.Z 128(DX)(BX*2), K1, Z24
+	VMOVUPS   (DX)(SI*1), Z25
+	VMOVUPS   64(DX)(SI*1), Z26
+	VMOVUPD.Z 128(DX)(SI*1), K1, Z27
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	LEAQ      (BX)(BX*2), SI
+	MOVQ      b_K+64(FP), DI
+	MOVQ      b_AStep+88(FP), R8
+
+l26:
+	VMOVUPS      (AX), Z12
+	VMOVUPS      64(AX), Z13
+	VMOVUPD.Z    128(AX), K1, Z14
+	VBROADCASTSD (DX), Z15
+	VSUBPD       Z12, Z16, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z0
+	VSUBPD       Z13, Z17, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z1
+	VSUBPD       Z14, Z18, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z2
+	VBROADCASTSD (DX)(BX*1), Z15
+	VSUBPD       Z12, Z19, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z3
+	VSUBPD       Z13, Z20, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z4
+	VSUBPD       Z14, Z21, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z5
+	VBROADCASTSD (DX)(BX*2), Z15
+	VSUBPD       Z12, Z22, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z6
+	VSUBPD       Z13, Z23, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z7
+	VSUBPD       Z14, Z24, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z8
+	VBROADCASTSD (DX)(SI*1), Z15
+	VSUBPD       Z12, Z25, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z9
+	VSUBPD       Z13, Z26, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z10
+	VSUBPD       Z14, Z27, Z28
+	VANDPD       c29<>+0(SB), Z28, Z29
+	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
+	VXORPD       Z29, Z28, Z28
+	VORPD        c30<>+0(SB), Z28, Z28
+	VMOVUPD.Z    Z28, K2, Z28
+	VFMADD231PD  Z28, Z15, Z11
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l26
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l27
+	MOVQ         b_Flags+152(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l28
+	VMOVUPS      (AX), Z12
+	VADDPD       Z12, Z0, Z0
+	VMOVUPS      64(AX), Z12
+	VADDPD       Z12, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z12
+	VADDPD       Z12, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z12
+	VADDPD       Z12, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z12
+	VADDPD       Z12, Z4, Z4
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z12
+	VADDPD       Z12, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z12
+	VADDPD       Z12, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z12
+	VADDPD       Z12, Z7, Z7
+	VMOVUPD.Z    128(AX)(CX*2), K1, Z12
+	VADDPD       Z12, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z12
+	VADDPD       Z12, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z12
+	VADDPD       Z12, Z10, Z10
+	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
+	VADDPD       Z12, Z11, Z11
+
+l28:
+	MOVQ    b_Flags+152(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l29
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+
+l29:
+l27:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPD Z2, K1, 128(AX)
+	VMOVUPD Z5, K1, 128(AX)(CX*1)
+	VMOVUPD Z8, K1, 128(AX)(CX*2)
+	VMOVUPD Z11, K1, 128(AX)(DX*1)
+
+l15:
+l14:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l13
+
+l12:
+l11:
+	CMPQ 24(SP), $+2
+	JLT  l30
+
+l31:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l32
+
+l33:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	MOVQ    b_CRow+128(FP), SI
+	VMOVUPS (BX), Z13
+	VMOVUPS 64(BX), Z14
+	VMOVUPS 128(BX), Z15
+	VMOVUPS 192(BX), Z16
+	VMOVUPS (BX)(SI*1), Z17
+	VMOVUPS 64(BX)(SI*1), Z18
+	VMOVUPS 128(BX)(SI*1), Z19
+	VMOVUPS 192(BX)(SI*1), Z20
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l34:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSD (BX), Z12
+	VSUBPD       Z8, Z13, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z0
+	VSUBPD       Z9, Z14, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z1
+	VSUBPD       Z10, Z15, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z2
+	VSUBPD       Z11, Z16, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z3
+	VBROADCASTSD (BX)(SI*1), Z12
+	VSUBPD       Z8, Z17, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z4
+	VSUBPD       Z9, Z18, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z5
+	VSUBPD       Z10, Z19, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z6
+	VSUBPD       Z11, Z20, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z7
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l34
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l35
+	MOVQ         b_Flags+152(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l36
+	VMOVUPS      (BX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VADDPD       Z8, Z7, Z7
+
+l36:
+	MOVQ    b_Flags+152(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l37
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l37:
+l35:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l33
+
+l32:
+	CMPQ      DX, $+0
+	JEQ       l38
+	CMPQ      DX, $+8
+	JGT       l40
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPD.Z (DX), K1, Z4
+	VMOVUPD.Z (DX)(BX*1), K1, Z5
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l41:
+	VMOVUPD.Z    (AX), K1, Z2
+	VBROADCASTSD (DX), Z3
+	VSUBPD       Z2, Z4, Z6
+	VANDPD       c29<>+0(SB), Z6, Z7
+	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
+	VXORPD       Z7, Z6, Z6
+	VORPD        c30<>+0(SB), Z6, Z6
+	VMOVUPD.Z    Z6, K2, Z6
+	VFMADD231PD  Z6, Z3, Z0
+	VBROADCASTSD (DX)(BX*1), Z3
+	VSUBPD       Z2, Z5, Z6
+	VANDPD       c29<>+0(SB), Z6, Z7
+	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
+	VXORPD       Z7, Z6, Z6
+	VORPD        c30<>+0(SB), Z6, Z6
+	VMOVUPD.Z    Z6, K2, Z6
+	VFMADD231PD  Z6, Z3, Z1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l41
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l42
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l43
+	VMOVUPD.Z    (AX), K1, Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l43:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l44
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+
+l44:
+l42:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	JMP     l39
+
+l40:
+	CMPQ      DX, $+16
+	JGT       l45
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z7
+	VMOVUPD.Z 64(DX), K1, Z8
+	VMOVUPS   (DX)(BX*1), Z9
+	VMOVUPD.Z 64(DX)(BX*1), K1, Z10
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l46:
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z4, Z7, Z11
+	VANDPD       c29<>+0(SB), Z11, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPD       Z12, Z11, Z11
+	VORPD        c30<>+0(SB), Z11, Z11
+	VMOVUPD.Z    Z11, K2, Z11
+	VFMADD231PD  Z11, Z6, Z0
+	VSUBPD       Z5, Z8, Z11
+	VANDPD       c29<>+0(SB), Z11, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPD       Z12, Z11, Z11
+	VORPD        c30<>+0(SB), Z11, Z11
+	VMOVUPD.Z    Z11, K2, Z11
+	VFMADD231PD  Z11, Z6, Z1
+	VBROADCASTSD (DX)(BX*1), Z6
+	VSUBPD       Z4, Z9, Z11
+	VANDPD       c29<>+0(SB), Z11, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPD       Z12, Z11, Z11
+	VORPD        c30<>+0(SB), Z11, Z11
+	VMOVUPD.Z    Z11, K2, Z11
+	VFMADD231PD  Z11, Z6, Z2
+	VSUBPD       Z5, Z10, Z11
+	VANDPD       c29<>+0(SB), Z11, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPD       Z12, Z11, Z11
+	VORPD        c30<>+0(SB), Z11, Z11
+	VMOVUPD.Z    Z11, K2, Z11
+	VFMADD231PD  Z11, Z6, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l46
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l47
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l48
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l48:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l49
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l49:
+l47:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPD Z1, K1, 64(AX)
+	VMOVUPD Z3, K1, 64(AX)(CX*1)
+	JMP     l39
+
+l45:
+	CMPQ      DX, $+24
+	JGT       l50
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z10
+	VMOVUPS   64(DX), Z11
+	VMOVUPD.Z 128(DX), K1, Z12
+	VMOVUPS   (DX)(BX*1), Z13
+	VMOVUPS   64(DX)(BX*1), Z14
+	VMOVUPD.Z 128(DX)(BX*1), K1, Z15
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l51:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPD.Z    128(AX), K1, Z8
+	VBROADCASTSD (DX), Z9
+	VSUBPD       Z6, Z10, Z16
+	VANDPD       c29<>+0(SB), Z16, Z17
+	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPD       Z17, Z16, Z16
+	VORPD        c30<>+0(SB), Z16, Z16
+	VMOVUPD.Z    Z16, K2, Z16
+	VFMADD231PD  Z16, Z9, Z0
+	VSUBPD       Z7, Z11, Z16
+	VANDPD       c29<>+0(SB), Z16, Z17
+	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPD       Z17, Z16, Z16
+	VORPD        c30<>+0(SB), Z16, Z16
+	VMOVUPD.Z    Z16, K2, Z16
+	VFMADD231PD  Z16, Z9, Z1
+	VSUBPD       Z8, Z12, Z16
+	VANDPD       c29<>+0(SB), Z16, Z17
+	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPD       Z17, Z16, Z16
+	VORPD        c30<>+0(SB), Z16, Z16
+	VMOVUPD.Z    Z16, K2, Z16
+	VFMADD231PD  Z16, Z9, Z2
+	VBROADCASTSD (DX)(BX*1), Z9
+	VSUBPD       Z6, Z13, Z16
+	VANDPD       c29<>+0(SB), Z16, Z17
+	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPD       Z17, Z16, Z16
+	VORPD        c30<>+0(SB), Z16, Z16
+	VMOVUPD.Z    Z16, K2, Z16
+	VFMADD231PD  Z16, Z9, Z3
+	VSUBPD       Z7, Z14, Z16
+	VANDPD       c29<>+0(SB), Z16, Z17
+	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPD       Z17, Z16, Z16
+	VORPD        c30<>+0(SB), Z16, Z16
+	VMOVUPD.Z    Z16, K2, Z16
+	VFMADD231PD  Z16, Z9, Z4
+	VSUBPD       Z8, Z15, Z16
+	VANDPD       c29<>+0(SB), Z16, Z17
+	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
+	VXORPD       Z17, Z16, Z16
+	VORPD        c30<>+0(SB), Z16, Z16
+	VMOVUPD.Z    Z16, K2, Z16
+	VFMADD231PD  Z16, Z9, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l51
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l53
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VADDPD       Z6, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l53:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l54
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l54:
+l52:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPD Z2, K1, 128(AX)
+	VMOVUPD Z5, K1, 128(AX)(CX*1)
+	JMP     l39
+
+l50:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	VXORPS    X6, X6, X6
+	VXORPS    X7, X7, X7
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	MOVQ      b_CRow+128(FP), BX
+	VMOVUPS   (DX), Z13
+	VMOVUPS   64(DX), Z14
+	VMOVUPS   128(DX), Z15
+	VMOVUPD.Z 192(DX), K1, Z16
+	VMOVUPS   (DX)(BX*1), Z17
+	VMOVUPS   64(DX)(BX*1), Z18
+	VMOVUPS   128(DX)(BX*1), Z19
+	VMOVUPD.Z 192(DX)(BX*1), K1, Z20
+	MOVQ      8(SP), DX
+	MOVQ      b_ARow+80(FP), BX
+	MOVQ      b_K+64(FP), SI
+	MOVQ      b_AStep+88(FP), DI
+
+l55:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPD.Z    192(AX), K1, Z11
+	VBROADCASTSD (DX), Z12
+	VSUBPD       Z8, Z13, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z0
+	VSUBPD       Z9, Z14, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z1
+	VSUBPD       Z10, Z15, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z2
+	VSUBPD       Z11, Z16, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z3
+	VBROADCASTSD (DX)(BX*1), Z12
+	VSUBPD       Z8, Z17, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z4
+	VSUBPD       Z9, Z18, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z5
+	VSUBPD       Z10, Z19, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z6
+	VSUBPD       Z11, Z20, Z21
+	VANDPD       c29<>+0(SB), Z21, Z22
+	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
+	VXORPD       Z22, Z21, Z21
+	VORPD        c30<>+0(SB), Z21, Z21
+	VMOVUPD.Z    Z21, K2, Z21
+	VFMADD231PD  Z21, Z12, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l55
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l56
+	MOVQ         b_Flags+152(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l57
+	VMOVUPS      (AX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      64(AX), Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPS      128(AX), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPD.Z    192(AX), K1, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l57:
+	MOVQ    b_Flags+152(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l58
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l58:
+l56:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPD Z3, K1, 192(AX)
+	VMOVUPD Z7, K1, 192(AX)(CX*1)
+
+l39:
+l38:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l31
+
+l30:
+	CMPQ 24(SP), $+1
+	JLT  l59
+
+l60:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l61
+
+l62:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z9
+	VMOVUPS 64(BX), Z10
+	VMOVUPS 128(BX), Z11
+	VMOVUPS 192(BX), Z12
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l63:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSD (BX), Z8
+	VSUBPD       Z4, Z9, Z13
+	VANDPD       c29<>+0(SB), Z13, Z14
+	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPD       Z14, Z13, Z13
+	VORPD        c30<>+0(SB), Z13, Z13
+	VMOVUPD.Z    Z13, K2, Z13
+	VFMADD231PD  Z13, Z8, Z0
+	VSUBPD       Z5, Z10, Z13
+	VANDPD       c29<>+0(SB), Z13, Z14
+	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPD       Z14, Z13, Z13
+	VORPD        c30<>+0(SB), Z13, Z13
+	VMOVUPD.Z    Z13, K2, Z13
+	VFMADD231PD  Z13, Z8, Z1
+	VSUBPD       Z6, Z11, Z13
+	VANDPD       c29<>+0(SB), Z13, Z14
+	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPD       Z14, Z13, Z13
+	VORPD        c30<>+0(SB), Z13, Z13
+	VMOVUPD.Z    Z13, K2, Z13
+	VFMADD231PD  Z13, Z8, Z2
+	VSUBPD       Z7, Z12, Z13
+	VANDPD       c29<>+0(SB), Z13, Z14
+	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPD       Z14, Z13, Z13
+	VORPD        c30<>+0(SB), Z13, Z13
+	VMOVUPD.Z    Z13, K2, Z13
+	VFMADD231PD  Z13, Z8, Z3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l63
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l64
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l65
+	VMOVUPS      (BX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VADDPD       Z4, Z3, Z3
+
+l65:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l66
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l66:
+l64:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l62
+
+l61:
+	CMPQ      DX, $+0
+	JEQ       l67
+	CMPQ      DX, $+8
+	JGT       l69
+	VXORPS    X0, X0, X0
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPD.Z (DX), K1, Z3
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l70:
+	VMOVUPD.Z    (AX), K1, Z1
+	VBROADCASTSD (DX), Z2
+	VSUBPD       Z1, Z3, Z4
+	VANDPD       c29<>+0(SB), Z4, Z5
+	VCMPPD       $0x1e, c2<>+0(SB), Z5, K2
+	VXORPD       Z5, Z4, Z4
+	VORPD        c30<>+0(SB), Z4, Z4
+	VMOVUPD.Z    Z4, K2, Z4
+	VFMADD231PD  Z4, Z2, Z0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l70
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l71
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l72
+	VMOVUPD.Z    (AX), K1, Z1
+	VADDPD       Z1, Z0, Z0
+
+l72:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l73
+	VSQRTPD Z0, Z0
+
+l73:
+l71:
+	VMOVUPD Z0, K1, (AX)
+	JMP     l68
+
+l69:
+	CMPQ      DX, $+16
+	JGT       l74
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z5
+	VMOVUPD.Z 64(DX), K1, Z6
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l75:
+	VMOVUPS      (AX), Z2
+	VMOVUPD.Z    64(AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z2, Z5, Z7
+	VANDPD       c29<>+0(SB), Z7, Z8
+	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
+	VXORPD       Z8, Z7, Z7
+	VORPD        c30<>+0(SB), Z7, Z7
+	VMOVUPD.Z    Z7, K2, Z7
+	VFMADD231PD  Z7, Z4, Z0
+	VSUBPD       Z3, Z6, Z7
+	VANDPD       c29<>+0(SB), Z7, Z8
+	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
+	VXORPD       Z8, Z7, Z7
+	VORPD        c30<>+0(SB), Z7, Z7
+	VMOVUPD.Z    Z7, K2, Z7
+	VFMADD231PD  Z7, Z4, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l75
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l77
+	VMOVUPS      (AX), Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l77:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l78
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+
+l78:
+l76:
+	VMOVUPS Z0, (AX)
+	VMOVUPD Z1, K1, 64(AX)
+	JMP     l68
+
+l74:
+	CMPQ      DX, $+24
+	JGT       l79
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z7
+	VMOVUPS   64(DX), Z8
+	VMOVUPD.Z 128(DX), K1, Z9
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l80:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPD.Z    128(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z3, Z7, Z10
+	VANDPD       c29<>+0(SB), Z10, Z11
+	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPD       Z11, Z10, Z10
+	VORPD        c30<>+0(SB), Z10, Z10
+	VMOVUPD.Z    Z10, K2, Z10
+	VFMADD231PD  Z10, Z6, Z0
+	VSUBPD       Z4, Z8, Z10
+	VANDPD       c29<>+0(SB), Z10, Z11
+	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPD       Z11, Z10, Z10
+	VORPD        c30<>+0(SB), Z10, Z10
+	VMOVUPD.Z    Z10, K2, Z10
+	VFMADD231PD  Z10, Z6, Z1
+	VSUBPD       Z5, Z9, Z10
+	VANDPD       c29<>+0(SB), Z10, Z11
+	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
+	VXORPD       Z11, Z10, Z10
+	VORPD        c30<>+0(SB), Z10, Z10
+	VMOVUPD.Z    Z10, K2, Z10
+	VFMADD231PD  Z10, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l80
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l82
+	VMOVUPS      (AX), Z3
+	VADDPD       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l82:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l83
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+
+l83:
+l81:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPD Z2, K1, 128(AX)
+	JMP     l68
+
+l79:
+	VXORPS    X0, X0, X0
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPS   128(DX), Z11
+	VMOVUPD.Z 192(DX), K1, Z12
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+
+l84:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPD.Z    192(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z4, Z9, Z13
+	VANDPD       c29<>+0(SB), Z13, Z14
+	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPD       Z14, Z13, Z13
+	VORPD        c30<>+0(SB), Z13, Z13
+	VMOVUPD.Z    Z13, K2, Z13
+	VFMADD231PD  Z13, Z8, Z0
+	VSUBPD       Z5, Z10, Z13
+	VANDPD       c29<>+0(SB), Z13, Z14
+	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPD       Z14, Z13, Z13
+	VORPD        c30<>+0(SB), Z13, Z13
+	VMOVUPD.Z    Z13, K2, Z13
+	VFMADD231PD  Z13, Z8, Z1
+	VSUBPD       Z6, Z11, Z13
+	VANDPD       c29<>+0(SB), Z13, Z14
+	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPD       Z14, Z13, Z13
+	VORPD        c30<>+0(SB), Z13, Z13
+	VMOVUPD.Z    Z13, K2, Z13
+	VFMADD231PD  Z13, Z8, Z2
+	VSUBPD       Z7, Z12, Z13
+	VANDPD       c29<>+0(SB), Z13, Z14
+	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
+	VXORPD       Z14, Z13, Z13
+	VORPD        c30<>+0(SB), Z13, Z13
+	VMOVUPD.Z    Z13, K2, Z13
+	VFMADD231PD  Z13, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l84
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l85
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l86
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      64(AX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      128(AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    192(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l86:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l87
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l87:
+l85:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPD Z3, K1, 192(AX)
+
+l68:
+l67:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l60
+
+l59:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullMaxF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tilePullMaxF64AVX512(SB), NOSPLIT, $32-160
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+7, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z10
+	VMOVUPS 64(BX), Z11
+	VMOVUPS 128(BX), Z12
+	VMOVUPS 192(BX), Z13
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R9), Z0
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Z5
+	VMOVUPS      64(SI), Z6
+	VMOVUPS      128(SI), Z7
+	VMOVUPS      192(SI), Z8
+	VBROADCASTSD (BX), Z9
+	VSUBPD       Z5, Z10, Z14
+	VANDPD       c29<>+0(SB), Z14, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPD       Z15, Z14, Z14
+	VCMPPD       $0x04, Z0, Z15, K3
+	VMOVUPS      c30<>+0(SB), Z16
+	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
+	VORPD        Z15, Z14, Z14
+	VMOVUPD.Z    Z14, K2, Z14
+	VFMADD231PD  Z14, Z9, Z1
+	VSUBPD       Z6, Z11, Z14
+	VANDPD       c29<>+0(SB), Z14, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPD       Z15, Z14, Z14
+	VCMPPD       $0x04, Z0, Z15, K3
+	VMOVUPS      c30<>+0(SB), Z16
+	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
+	VORPD        Z15, Z14, Z14
+	VMOVUPD.Z    Z14, K2, Z14
+	VFMADD231PD  Z14, Z9, Z2
+	VSUBPD       Z7, Z12, Z14
+	VANDPD       c29<>+0(SB), Z14, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPD       Z15, Z14, Z14
+	VCMPPD       $0x04, Z0, Z15, K3
+	VMOVUPS      c30<>+0(SB), Z16
+	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
+	VORPD        Z15, Z14, Z14
+	VMOVUPD.Z    Z14, K2, Z14
+	VFMADD231PD  Z14, Z9, Z3
+	VSUBPD       Z8, Z13, Z14
+	VANDPD       c29<>+0(SB), Z14, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPD       Z15, Z14, Z14
+	VCMPPD       $0x04, Z0, Z15, K3
+	VMOVUPS      c30<>+0(SB), Z16
+	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
+	VORPD        Z15, Z14, Z14
+	VMOVUPD.Z    Z14, K2, Z14
+	VFMADD231PD  Z14, Z9, Z4
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z5
+	VADDPD       Z5, Z1, Z1
+	VMOVUPS      64(BX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      128(BX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPS      192(BX), Z5
+	VADDPD       Z5, Z4, Z4
+
+l8:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l9:
+l7:
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ      DX, $+0
+	JEQ       l10
+	CMPQ      DX, $+8
+	JGT       l12
+	VXORPS    X1, X1, X1
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPD.Z (DX), K1, Z4
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l13:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPD.Z    (AX), K1, Z2
+	VBROADCASTSD (DX), Z3
+	VSUBPD       Z2, Z4, Z5
+	VANDPD       c29<>+0(SB), Z5, Z6
+	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
+	VXORPD       Z6, Z5, Z5
+	VCMPPD       $0x04, Z0, Z6, K3
+	VMOVUPS      c30<>+0(SB), Z7
+	VBLENDMPD    c2<>+0(SB), Z7, K3, Z6
+	VORPD        Z6, Z5, Z5
+	VMOVUPD.Z    Z5, K2, Z5
+	VFMADD231PD  Z5, Z3, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l15:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPD Z1, Z1
+
+l16:
+l14:
+	VMOVUPD Z1, K1, (AX)
+	JMP     l11
+
+l12:
+	CMPQ      DX, $+16
+	JGT       l17
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z6
+	VMOVUPD.Z 64(DX), K1, Z7
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l18:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z3
+	VMOVUPD.Z    64(AX), K1, Z4
+	VBROADCASTSD (DX), Z5
+	VSUBPD       Z3, Z6, Z8
+	VANDPD       c29<>+0(SB), Z8, Z9
+	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
+	VXORPD       Z9, Z8, Z8
+	VCMPPD       $0x04, Z0, Z9, K3
+	VMOVUPS      c30<>+0(SB), Z10
+	VBLENDMPD    c2<>+0(SB), Z10, K3, Z9
+	VORPD        Z9, Z8, Z8
+	VMOVUPD.Z    Z8, K2, Z8
+	VFMADD231PD  Z8, Z5, Z1
+	VSUBPD       Z4, Z7, Z8
+	VANDPD       c29<>+0(SB), Z8, Z9
+	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
+	VXORPD       Z9, Z8, Z8
+	VCMPPD       $0x04, Z0, Z9, K3
+	VMOVUPS      c30<>+0(SB), Z10
+	VBLENDMPD    c2<>+0(SB), Z10, K3, Z9
+	VORPD        Z9, Z8, Z8
+	VMOVUPD.Z    Z8, K2, Z8
+	VFMADD231PD  Z8, Z5, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l18
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPD.Z    64(AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l20:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l21
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+
+l21:
+l19:
+	VMOVUPS Z1, (AX)
+	VMOVUPD Z2, K1, 64(AX)
+	JMP     l11
+
+l17:
+	CMPQ      DX, $+24
+	JGT       l22
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z8
+	VMOVUPS   64(DX), Z9
+	VMOVUPD.Z 128(DX), K1, Z10
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l23:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPD.Z    128(AX), K1, Z6
+	VBROADCASTSD (DX), Z7
+	VSUBPD       Z4, Z8, Z11
+	VANDPD       c29<>+0(SB), Z11, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPD       Z12, Z11, Z11
+	VCMPPD       $0x04, Z0, Z12, K3
+	VMOVUPS      c30<>+0(SB), Z13
+	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
+	VORPD        Z12, Z11, Z11
+	VMOVUPD.Z    Z11, K2, Z11
+	VFMADD231PD  Z11, Z7, Z1
+	VSUBPD       Z5, Z9, Z11
+	VANDPD       c29<>+0(SB), Z11, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPD       Z12, Z11, Z11
+	VCMPPD       $0x04, Z0, Z12, K3
+	VMOVUPS      c30<>+0(SB), Z13
+	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
+	VORPD        Z12, Z11, Z11
+	VMOVUPD.Z    Z11, K2, Z11
+	VFMADD231PD  Z11, Z7, Z2
+	VSUBPD       Z6, Z10, Z11
+	VANDPD       c29<>+0(SB), Z11, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VXORPD       Z12, Z11, Z11
+	VCMPPD       $0x04, Z0, Z12, K3
+	VMOVUPS      c30<>+0(SB), Z13
+	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
+	VORPD        Z12, Z11, Z11
+	VMOVUPD.Z    Z11, K2, Z11
+	VFMADD231PD  Z11, Z7, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l23
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      64(AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    128(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l25:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l26
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l26:
+l24:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPD Z3, K1, 128(AX)
+	JMP     l11
+
+l22:
+	VXORPS    X1, X1, X1
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z10
+	VMOVUPS   64(DX), Z11
+	VMOVUPS   128(DX), Z12
+	VMOVUPD.Z 192(DX), K1, Z13
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l27:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPS      128(AX), Z7
+	VMOVUPD.Z    192(AX), K1, Z8
+	VBROADCASTSD (DX), Z9
+	VSUBPD       Z5, Z10, Z14
+	VANDPD       c29<>+0(SB), Z14, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPD       Z15, Z14, Z14
+	VCMPPD       $0x04, Z0, Z15, K3
+	VMOVUPS      c30<>+0(SB), Z16
+	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
+	VORPD        Z15, Z14, Z14
+	VMOVUPD.Z    Z14, K2, Z14
+	VFMADD231PD  Z14, Z9, Z1
+	VSUBPD       Z6, Z11, Z14
+	VANDPD       c29<>+0(SB), Z14, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPD       Z15, Z14, Z14
+	VCMPPD       $0x04, Z0, Z15, K3
+	VMOVUPS      c30<>+0(SB), Z16
+	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
+	VORPD        Z15, Z14, Z14
+	VMOVUPD.Z    Z14, K2, Z14
+	VFMADD231PD  Z14, Z9, Z2
+	VSUBPD       Z7, Z12, Z14
+	VANDPD       c29<>+0(SB), Z14, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPD       Z15, Z14, Z14
+	VCMPPD       $0x04, Z0, Z15, K3
+	VMOVUPS      c30<>+0(SB), Z16
+	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
+	VORPD        Z15, Z14, Z14
+	VMOVUPD.Z    Z14, K2, Z14
+	VFMADD231PD  Z14, Z9, Z3
+	VSUBPD       Z8, Z13, Z14
+	VANDPD       c29<>+0(SB), Z14, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VXORPD       Z15, Z14, Z14
+	VCMPPD       $0x04, Z0, Z15, K3
+	VMOVUPS      c30<>+0(SB), Z16
+	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
+	VORPD        Z15, Z14, Z14
+	VMOVUPD.Z    Z14, K2, Z14
+	VFMADD231PD  Z14, Z9, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l27
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z5
+	VADDPD       Z5, Z1, Z1
+	VMOVUPS      64(AX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      128(AX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPD.Z    192(AX), K1, Z5
+	VADDPD       Z5, Z4, Z4
+
+l29:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l30
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l30:
+l28:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPD Z4, K1, 192(AX)
+
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tilePullPowerF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tilePullPowerF64AVX512(SB), NOSPLIT, $32-160
+	MOVQ         b_P+32(FP), AX
+	VBROADCASTSD (AX), Z1
+	MOVQ         b_N+56(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+7, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z11
+	VMOVUPS 64(BX), Z12
+	VMOVUPS 128(BX), Z13
+	VMOVUPS 192(BX), Z14
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R9), Z0
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Z6
+	VMOVUPS      64(SI), Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      192(SI), Z9
+	VBROADCASTSD (BX), Z10
+	VSUBPD       Z6, Z11, Z15
+	VANDPD       c29<>+0(SB), Z15, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPD       Z16, Z15, Z15
+	VDIVPD       Z0, Z16, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPSRLQ       $0x34, Z16, Z17
+	VORPD        c32<>+0(SB), Z17, Z17
+	VSUBPD       c33<>+0(SB), Z17, Z17
+	VANDPD       c34<>+0(SB), Z16, Z16
+	VPADDQ       c35<>+0(SB), Z16, Z16
+	VSUBPD       c30<>+0(SB), Z16, Z18
+	VADDPD       c30<>+0(SB), Z16, Z16
+	VDIVPD       Z16, Z18, Z18
+	VMULPD       Z18, Z18, Z16
+	VMOVUPS      c36<>+0(SB), Z19
+	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VFMADD213PD  c38<>+0(SB), Z16, Z19
+	VFMADD213PD  c39<>+0(SB), Z16, Z19
+	VFMADD213PD  c40<>+0(SB), Z16, Z19
+	VFMADD213PD  c41<>+0(SB), Z16, Z19
+	VFMADD213PD  c42<>+0(SB), Z16, Z19
+	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VFMADD213PD  c44<>+0(SB), Z16, Z19
+	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD231PD  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPD       Z1, Z16, Z16
+	VMAXPD       c47<>+0(SB), Z16, Z16
+	VMINPD       c48<>+0(SB), Z16, Z16
+	VADDPD       c46<>+0(SB), Z16, Z17
+	VSUBPD       c46<>+0(SB), Z17, Z18
+	VSUBPD       Z18, Z16, Z16
+	VMOVUPS      c49<>+0(SB), Z18
+	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VFMADD213PD  c51<>+0(SB), Z16, Z18
+	VFMADD213PD  c52<>+0(SB), Z16, Z18
+	VFMADD213PD  c53<>+0(SB), Z16, Z18
+	VFMADD213PD  c54<>+0(SB), Z16, Z18
+	VFMADD213PD  c55<>+0(SB), Z16, Z18
+	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VFMADD213PD  c57<>+0(SB), Z16, Z18
+	VFMADD213PD  c58<>+0(SB), Z16, Z18
+	VFMADD213PD  c59<>+0(SB), Z16, Z18
+	VFMADD213PD  c60<>+0(SB), Z16, Z18
+	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VPSLLQ       $0x34, Z17, Z17
+	VMULPD       Z17, Z18, Z16
+	VMOVUPD.Z    Z16, K3, Z16
+	VORPD        Z16, Z15, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VFMADD231PD  Z15, Z10, Z2
+	VSUBPD       Z7, Z12, Z15
+	VANDPD       c29<>+0(SB), Z15, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPD       Z16, Z15, Z15
+	VDIVPD       Z0, Z16, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPSRLQ       $0x34, Z16, Z17
+	VORPD        c32<>+0(SB), Z17, Z17
+	VSUBPD       c33<>+0(SB), Z17, Z17
+	VANDPD       c34<>+0(SB), Z16, Z16
+	VPADDQ       c35<>+0(SB), Z16, Z16
+	VSUBPD       c30<>+0(SB), Z16, Z18
+	VADDPD       c30<>+0(SB), Z16, Z16
+	VDIVPD       Z16, Z18, Z18
+	VMULPD       Z18, Z18, Z16
+	VMOVUPS      c36<>+0(SB), Z19
+	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VFMADD213PD  c38<>+0(SB), Z16, Z19
+	VFMADD213PD  c39<>+0(SB), Z16, Z19
+	VFMADD213PD  c40<>+0(SB), Z16, Z19
+	VFMADD213PD  c41<>+0(SB), Z16, Z19
+	VFMADD213PD  c42<>+0(SB), Z16, Z19
+	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VFMADD213PD  c44<>+0(SB), Z16, Z19
+	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD231PD  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPD       Z1, Z16, Z16
+	VMAXPD       c47<>+0(SB), Z16, Z16
+	VMINPD       c48<>+0(SB), Z16, Z16
+	VADDPD       c46<>+0(SB), Z16, Z17
+	VSUBPD       c46<>+0(SB), Z17, Z18
+	VSUBPD       Z18, Z16, Z16
+	VMOVUPS      c49<>+0(SB), Z18
+	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VFMADD213PD  c51<>+0(SB), Z16, Z18
+	VFMADD213PD  c52<>+0(SB), Z16, Z18
+	VFMADD213PD  c53<>+0(SB), Z16, Z18
+	VFMADD213PD  c54<>+0(SB), Z16, Z18
+	VFMADD213PD  c55<>+0(SB), Z16, Z18
+	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VFMADD213PD  c57<>+0(SB), Z16, Z18
+	VFMADD213PD  c58<>+0(SB), Z16, Z18
+	VFMADD213PD  c59<>+0(SB), Z16, Z18
+	VFMADD213PD  c60<>+0(SB), Z16, Z18
+	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VPSLLQ       $0x34, Z17, Z17
+	VMULPD       Z17, Z18, Z16
+	VMOVUPD.Z    Z16, K3, Z16
+	VORPD        Z16, Z15, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VFMADD231PD  Z15, Z10, Z3
+	VSUBPD       Z8, Z13, Z15
+	VANDPD       c29<>+0(SB), Z15, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPD       Z16, Z15, Z15
+	VDIVPD       Z0, Z16, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPSRLQ       $0x34, Z16, Z17
+	VORPD        c32<>+0(SB), Z17, Z17
+	VSUBPD       c33<>+0(SB), Z17, Z17
+	VANDPD       c34<>+0(SB), Z16, Z16
+	VPADDQ       c35<>+0(SB), Z16, Z16
+	VSUBPD       c30<>+0(SB), Z16, Z18
+	VADDPD       c30<>+0(SB), Z16, Z16
+	VDIVPD       Z16, Z18, Z18
+	VMULPD       Z18, Z18, Z16
+	VMOVUPS      c36<>+0(SB), Z19
+	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VFMADD213PD  c38<>+0(SB), Z16, Z19
+	VFMADD213PD  c39<>+0(SB), Z16, Z19
+	VFMADD213PD  c40<>+0(SB), Z16, Z19
+	VFMADD213PD  c41<>+0(SB), Z16, Z19
+	VFMADD213PD  c42<>+0(SB), Z16, Z19
+	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VFMADD213PD  c44<>+0(SB), Z16, Z19
+	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD231PD  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPD       Z1, Z16, Z16
+	VMAXPD       c47<>+0(SB), Z16, Z16
+	VMINPD       c48<>+0(SB), Z16, Z16
+	VADDPD       c46<>+0(SB), Z16, Z17
+	VSUBPD       c46<>+0(SB), Z17, Z18
+	VSUBPD       Z18, Z16, Z16
+	VMOVUPS      c49<>+0(SB), Z18
+	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VFMADD213PD  c51<>+0(SB), Z16, Z18
+	VFMADD213PD  c52<>+0(SB), Z16, Z18
+	VFMADD213PD  c53<>+0(SB), Z16, Z18
+	VFMADD213PD  c54<>+0(SB), Z16, Z18
+	VFMADD213PD  c55<>+0(SB), Z16, Z18
+	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VFMADD213PD  c57<>+0(SB), Z16, Z18
+	VFMADD213PD  c58<>+0(SB), Z16, Z18
+	VFMADD213PD  c59<>+0(SB), Z16, Z18
+	VFMADD213PD  c60<>+0(SB), Z16, Z18
+	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VPSLLQ       $0x34, Z17, Z17
+	VMULPD       Z17, Z18, Z16
+	VMOVUPD.Z    Z16, K3, Z16
+	VORPD        Z16, Z15, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VFMADD231PD  Z15, Z10, Z4
+	VSUBPD       Z9, Z14, Z15
+	VANDPD       c29<>+0(SB), Z15, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPD       Z16, Z15, Z15
+	VDIVPD       Z0, Z16, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPSRLQ       $0x34, Z16, Z17
+	VORPD        c32<>+0(SB), Z17, Z17
+	VSUBPD       c33<>+0(SB), Z17, Z17
+	VANDPD       c34<>+0(SB), Z16, Z16
+	VPADDQ       c35<>+0(SB), Z16, Z16
+	VSUBPD       c30<>+0(SB), Z16, Z18
+	VADDPD       c30<>+0(SB), Z16, Z16
+	VDIVPD       Z16, Z18, Z18
+	VMULPD       Z18, Z18, Z16
+	VMOVUPS      c36<>+0(SB), Z19
+	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VFMADD213PD  c38<>+0(SB), Z16, Z19
+	VFMADD213PD  c39<>+0(SB), Z16, Z19
+	VFMADD213PD  c40<>+0(SB), Z16, Z19
+	VFMADD213PD  c41<>+0(SB), Z16, Z19
+	VFMADD213PD  c42<>+0(SB), Z16, Z19
+	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VFMADD213PD  c44<>+0(SB), Z16, Z19
+	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD231PD  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPD       Z1, Z16, Z16
+	VMAXPD       c47<>+0(SB), Z16, Z16
+	VMINPD       c48<>+0(SB), Z16, Z16
+	VADDPD       c46<>+0(SB), Z16, Z17
+	VSUBPD       c46<>+0(SB), Z17, Z18
+	VSUBPD       Z18, Z16, Z16
+	VMOVUPS      c49<>+0(SB), Z18
+	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VFMADD213PD  c51<>+0(SB), Z16, Z18
+	VFMADD213PD  c52<>+0(SB), Z16, Z18
+	VFMADD213PD  c53<>+0(SB), Z16, Z18
+	VFMADD213PD  c54<>+0(SB), Z16, Z18
+	VFMADD213PD  c55<>+0(SB), Z16, Z18
+	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VFMADD213PD  c57<>+0(SB), Z16, Z18
+	VFMADD213PD  c58<>+0(SB), Z16, Z18
+	VFMADD213PD  c59<>+0(SB), Z16, Z18
+	VFMADD213PD  c60<>+0(SB), Z16, Z18
+	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VPSLLQ       $0x34, Z17, Z17
+	VMULPD       Z17, Z18, Z16
+	VMOVUPD.Z    Z16, K3, Z16
+	VORPD        Z16, Z15, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VFMADD231PD  Z15, Z10, Z5
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+152(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      64(BX), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      128(BX), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPS      192(BX), Z6
+	VADDPD       Z6, Z5, Z5
+
+l8:
+	MOVQ    b_Flags+152(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l9:
+l7:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ      DX, $+0
+	JEQ       l10
+	CMPQ      DX, $+8
+	JGT       l12
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPD.Z (DX), K1, Z5
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l13:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPD.Z    (AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z3, Z5, Z6
+	VANDPD       c29<>+0(SB), Z6, Z7
+	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
+	VXORPD       Z7, Z6, Z6
+	VDIVPD       Z0, Z7, Z7
+	VCMPPD       $0x1e, c2<>+0(SB), Z7, K3
+	VPADDQ       c31<>+0(SB), Z7, Z7
+	VPSRLQ       $0x34, Z7, Z8
+	VORPD        c32<>+0(SB), Z8, Z8
+	VSUBPD       c33<>+0(SB), Z8, Z8
+	VANDPD       c34<>+0(SB), Z7, Z7
+	VPADDQ       c35<>+0(SB), Z7, Z7
+	VSUBPD       c30<>+0(SB), Z7, Z9
+	VADDPD       c30<>+0(SB), Z7, Z7
+	VDIVPD       Z7, Z9, Z9
+	VMULPD       Z9, Z9, Z7
+	VMOVUPS      c36<>+0(SB), Z10
+	VFMADD213PD  c37<>+0(SB), Z7, Z10
+	VFMADD213PD  c38<>+0(SB), Z7, Z10
+	VFMADD213PD  c39<>+0(SB), Z7, Z10
+	VFMADD213PD  c40<>+0(SB), Z7, Z10
+	VFMADD213PD  c41<>+0(SB), Z7, Z10
+	VFMADD213PD  c42<>+0(SB), Z7, Z10
+	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VFMADD213PD  c44<>+0(SB), Z7, Z10
+	VFMADD213PD  c45<>+0(SB), Z7, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMOVUPS      Z8, Z7
+	VMULPD       Z1, Z7, Z7
+	VMAXPD       c47<>+0(SB), Z7, Z7
+	VMINPD       c48<>+0(SB), Z7, Z7
+	VADDPD       c46<>+0(SB), Z7, Z8
+	VSUBPD       c46<>+0(SB), Z8, Z9
+	VSUBPD       Z9, Z7, Z7
+	VMOVUPS      c49<>+0(SB), Z9
+	VFMADD213PD  c50<>+0(SB), Z7, Z9
+	VFMADD213PD  c51<>+0(SB), Z7, Z9
+	VFMADD213PD  c52<>+0(SB), Z7, Z9
+	VFMADD213PD  c53<>+0(SB), Z7, Z9
+	VFMADD213PD  c54<>+0(SB), Z7, Z9
+	VFMADD213PD  c55<>+0(SB), Z7, Z9
+	VFMADD213PD  c56<>+0(SB), Z7, Z9
+	VFMADD213PD  c57<>+0(SB), Z7, Z9
+	VFMADD213PD  c58<>+0(SB), Z7, Z9
+	VFMADD213PD  c59<>+0(SB), Z7, Z9
+	VFMADD213PD  c60<>+0(SB), Z7, Z9
+	VFMADD213PD  c30<>+0(SB), Z7, Z9
+	VPSLLQ       $0x34, Z8, Z8
+	VMULPD       Z8, Z9, Z7
+	VMOVUPD.Z    Z7, K3, Z7
+	VORPD        Z7, Z6, Z6
+	VMOVUPD.Z    Z6, K2, Z6
+	VFMADD231PD  Z6, Z4, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l15:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPD Z2, Z2
+
+l16:
+l14:
+	VMOVUPD Z2, K1, (AX)
+	JMP     l11
+
+l12:
+	CMPQ      DX, $+16
+	JGT       l17
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z7
+	VMOVUPD.Z 64(DX), K1, Z8
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l18:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       c29<>+0(SB), Z9, Z10
+	VCMPPD       $0x1e, c2<>+0(SB), Z10, K2
+	VXORPD       Z10, Z9, Z9
+	VDIVPD       Z0, Z10, Z10
+	VCMPPD       $0x1e, c2<>+0(SB), Z10, K3
+	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPSRLQ       $0x34, Z10, Z11
+	VORPD        c32<>+0(SB), Z11, Z11
+	VSUBPD       c33<>+0(SB), Z11, Z11
+	VANDPD       c34<>+0(SB), Z10, Z10
+	VPADDQ       c35<>+0(SB), Z10, Z10
+	VSUBPD       c30<>+0(SB), Z10, Z12
+	VADDPD       c30<>+0(SB), Z10, Z10
+	VDIVPD       Z10, Z12, Z12
+	VMULPD       Z12, Z12, Z10
+	VMOVUPS      c36<>+0(SB), Z13
+	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VFMADD213PD  c38<>+0(SB), Z10, Z13
+	VFMADD213PD  c39<>+0(SB), Z10, Z13
+	VFMADD213PD  c40<>+0(SB), Z10, Z13
+	VFMADD213PD  c41<>+0(SB), Z10, Z13
+	VFMADD213PD  c42<>+0(SB), Z10, Z13
+	VFMADD213PD  c43<>+0(SB), Z10, Z13
+	VFMADD213PD  c44<>+0(SB), Z10, Z13
+	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD231PD  Z12, Z13, Z11
+	VMOVUPS      Z11, Z10
+	VMULPD       Z1, Z10, Z10
+	VMAXPD       c47<>+0(SB), Z10, Z10
+	VMINPD       c48<>+0(SB), Z10, Z10
+	VADDPD       c46<>+0(SB), Z10, Z11
+	VSUBPD       c46<>+0(SB), Z11, Z12
+	VSUBPD       Z12, Z10, Z10
+	VMOVUPS      c49<>+0(SB), Z12
+	VFMADD213PD  c50<>+0(SB), Z10, Z12
+	VFMADD213PD  c51<>+0(SB), Z10, Z12
+	VFMADD213PD  c52<>+0(SB), Z10, Z12
+	VFMADD213PD  c53<>+0(SB), Z10, Z12
+	VFMADD213PD  c54<>+0(SB), Z10, Z12
+	VFMADD213PD  c55<>+0(SB), Z10, Z12
+	VFMADD213PD  c56<>+0(SB), Z10, Z12
+	VFMADD213PD  c57<>+0(SB), Z10, Z12
+	VFMADD213PD  c58<>+0(SB), Z10, Z12
+	VFMADD213PD  c59<>+0(SB), Z10, Z12
+	VFMADD213PD  c60<>+0(SB), Z10, Z12
+	VFMADD213PD  c30<>+0(SB), Z10, Z12
+	VPSLLQ       $0x34, Z11, Z11
+	VMULPD       Z11, Z12, Z10
+	VMOVUPD.Z    Z10, K3, Z10
+	VORPD        Z10, Z9, Z9
+	VMOVUPD.Z    Z9, K2, Z9
+	VFMADD231PD  Z9, Z6, Z2
+	VSUBPD       Z5, Z8, Z9
+	VANDPD       c29<>+0(SB), Z9, Z10
+	VCMPPD       $0x1e, c2<>+0(SB), Z10, K2
+	VXORPD       Z10, Z9, Z9
+	VDIVPD       Z0, Z10, Z10
+	VCMPPD       $0x1e, c2<>+0(SB), Z10, K3
+	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPSRLQ       $0x34, Z10, Z11
+	VORPD        c32<>+0(SB), Z11, Z11
+	VSUBPD       c33<>+0(SB), Z11, Z11
+	VANDPD       c34<>+0(SB), Z10, Z10
+	VPADDQ       c35<>+0(SB), Z10, Z10
+	VSUBPD       c30<>+0(SB), Z10, Z12
+	VADDPD       c30<>+0(SB), Z10, Z10
+	VDIVPD       Z10, Z12, Z12
+	VMULPD       Z12, Z12, Z10
+	VMOVUPS      c36<>+0(SB), Z13
+	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VFMADD213PD  c38<>+0(SB), Z10, Z13
+	VFMADD213PD  c39<>+0(SB), Z10, Z13
+	VFMADD213PD  c40<>+0(SB), Z10, Z13
+	VFMADD213PD  c41<>+0(SB), Z10, Z13
+	VFMADD213PD  c42<>+0(SB), Z10, Z13
+	VFMADD213PD  c43<>+0(SB), Z10, Z13
+	VFMADD213PD  c44<>+0(SB), Z10, Z13
+	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD231PD  Z12, Z13, Z11
+	VMOVUPS      Z11, Z10
+	VMULPD       Z1, Z10, Z10
+	VMAXPD       c47<>+0(SB), Z10, Z10
+	VMINPD       c48<>+0(SB), Z10, Z10
+	VADDPD       c46<>+0(SB), Z10, Z11
+	VSUBPD       c46<>+0(SB), Z11, Z12
+	VSUBPD       Z12, Z10, Z10
+	VMOVUPS      c49<>+0(SB), Z12
+	VFMADD213PD  c50<>+0(SB), Z10, Z12
+	VFMADD213PD  c51<>+0(SB), Z10, Z12
+	VFMADD213PD  c52<>+0(SB), Z10, Z12
+	VFMADD213PD  c53<>+0(SB), Z10, Z12
+	VFMADD213PD  c54<>+0(SB), Z10, Z12
+	VFMADD213PD  c55<>+0(SB), Z10, Z12
+	VFMADD213PD  c56<>+0(SB), Z10, Z12
+	VFMADD213PD  c57<>+0(SB), Z10, Z12
+	VFMADD213PD  c58<>+0(SB), Z10, Z12
+	VFMADD213PD  c59<>+0(SB), Z10, Z12
+	VFMADD213PD  c60<>+0(SB), Z10, Z12
+	VFMADD213PD  c30<>+0(SB), Z10, Z12
+	VPSLLQ       $0x34, Z11, Z11
+	VMULPD       Z11, Z12, Z10
+	VMOVUPD.Z    Z10, K3, Z10
+	VORPD        Z10, Z9, Z9
+	VMOVUPD.Z    Z9, K2, Z9
+	VFMADD231PD  Z9, Z6, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l18
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l20:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l21
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l21:
+l19:
+	VMOVUPS Z2, (AX)
+	VMOVUPD Z3, K1, 64(AX)
+	JMP     l11
+
+l17:
+	CMPQ      DX, $+24
+	JGT       l22
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPD.Z 128(DX), K1, Z11
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l23:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPD.Z    128(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z5, Z9, Z12
+	VANDPD       c29<>+0(SB), Z12, Z13
+	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
+	VXORPD       Z13, Z12, Z12
+	VDIVPD       Z0, Z13, Z13
+	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
+	VPADDQ       c31<>+0(SB), Z13, Z13
+	VPSRLQ       $0x34, Z13, Z14
+	VORPD        c32<>+0(SB), Z14, Z14
+	VSUBPD       c33<>+0(SB), Z14, Z14
+	VANDPD       c34<>+0(SB), Z13, Z13
+	VPADDQ       c35<>+0(SB), Z13, Z13
+	VSUBPD       c30<>+0(SB), Z13, Z15
+	VADDPD       c30<>+0(SB), Z13, Z13
+	VDIVPD       Z13, Z15, Z15
+	VMULPD       Z15, Z15, Z13
+	VMOVUPS      c36<>+0(SB), Z16
+	VFMADD213PD  c37<>+0(SB), Z13, Z16
+	VFMADD213PD  c38<>+0(SB), Z13, Z16
+	VFMADD213PD  c39<>+0(SB), Z13, Z16
+	VFMADD213PD  c40<>+0(SB), Z13, Z16
+	VFMADD213PD  c41<>+0(SB), Z13, Z16
+	VFMADD213PD  c42<>+0(SB), Z13, Z16
+	VFMADD213PD  c43<>+0(SB), Z13, Z16
+	VFMADD213PD  c44<>+0(SB), Z13, Z16
+	VFMADD213PD  c45<>+0(SB), Z13, Z16
+	VFMADD231PD  Z15, Z16, Z14
+	VMOVUPS      Z14, Z13
+	VMULPD       Z1, Z13, Z13
+	VMAXPD       c47<>+0(SB), Z13, Z13
+	VMINPD       c48<>+0(SB), Z13, Z13
+	VADDPD       c46<>+0(SB), Z13, Z14
+	VSUBPD       c46<>+0(SB), Z14, Z15
+	VSUBPD       Z15, Z13, Z13
+	VMOVUPS      c49<>+0(SB), Z15
+	VFMADD213PD  c50<>+0(SB), Z13, Z15
+	VFMADD213PD  c51<>+0(SB), Z13, Z15
+	VFMADD213PD  c52<>+0(SB), Z13, Z15
+	VFMADD213PD  c53<>+0(SB), Z13, Z15
+	VFMADD213PD  c54<>+0(SB), Z13, Z15
+	VFMADD213PD  c55<>+0(SB), Z13, Z15
+	VFMADD213PD  c56<>+0(SB), Z13, Z15
+	VFMADD213PD  c57<>+0(SB), Z13, Z15
+	VFMADD213PD  c58<>+0(SB), Z13, Z15
+	VFMADD213PD  c59<>+0(SB), Z13, Z15
+	VFMADD213PD  c60<>+0(SB), Z13, Z15
+	VFMADD213PD  c30<>+0(SB), Z13, Z15
+	VPSLLQ       $0x34, Z14, Z14
+	VMULPD       Z14, Z15, Z13
+	VMOVUPD.Z    Z13, K3, Z13
+	VORPD        Z13, Z12, Z12
+	VMOVUPD.Z    Z12, K2, Z12
+	VFMADD231PD  Z12, Z8, Z2
+	VSUBPD       Z6, Z10, Z12
+	VANDPD       c29<>+0(SB), Z12, Z13
+	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
+	VXORPD       Z13, Z12, Z12
+	VDIVPD       Z0, Z13, Z13
+	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
+	VPADDQ       c31<>+0(SB), Z13, Z13
+	VPSRLQ       $0x34, Z13, Z14
+	VORPD        c32<>+0(SB), Z14, Z14
+	VSUBPD       c33<>+0(SB), Z14, Z14
+	VANDPD       c34<>+0(SB), Z13, Z13
+	VPADDQ       c35<>+0(SB), Z13, Z13
+	VSUBPD       c30<>+0(SB), Z13, Z15
+	VADDPD       c30<>+0(SB), Z13, Z13
+	VDIVPD       Z13, Z15, Z15
+	VMULPD       Z15, Z15, Z13
+	VMOVUPS      c36<>+0(SB), Z16
+	VFMADD213PD  c37<>+0(SB), Z13, Z16
+	VFMADD213PD  c38<>+0(SB), Z13, Z16
+	VFMADD213PD  c39<>+0(SB), Z13, Z16
+	VFMADD213PD  c40<>+0(SB), Z13, Z16
+	VFMADD213PD  c41<>+0(SB), Z13, Z16
+	VFMADD213PD  c42<>+0(SB), Z13, Z16
+	VFMADD213PD  c43<>+0(SB), Z13, Z16
+	VFMADD213PD  c44<>+0(SB), Z13, Z16
+	VFMADD213PD  c45<>+0(SB), Z13, Z16
+	VFMADD231PD  Z15, Z16, Z14
+	VMOVUPS      Z14, Z13
+	VMULPD       Z1, Z13, Z13
+	VMAXPD       c47<>+0(SB), Z13, Z13
+	VMINPD       c48<>+0(SB), Z13, Z13
+	VADDPD       c46<>+0(SB), Z13, Z14
+	VSUBPD       c46<>+0(SB), Z14, Z15
+	VSUBPD       Z15, Z13, Z13
+	VMOVUPS      c49<>+0(SB), Z15
+	VFMADD213PD  c50<>+0(SB), Z13, Z15
+	VFMADD213PD  c51<>+0(SB), Z13, Z15
+	VFMADD213PD  c52<>+0(SB), Z13, Z15
+	VFMADD213PD  c53<>+0(SB), Z13, Z15
+	VFMADD213PD  c54<>+0(SB), Z13, Z15
+	VFMADD213PD  c55<>+0(SB), Z13, Z15
+	VFMADD213PD  c56<>+0(SB), Z13, Z15
+	VFMADD213PD  c57<>+0(SB), Z13, Z15
+	VFMADD213PD  c58<>+0(SB), Z13, Z15
+	VFMADD213PD  c59<>+0(SB), Z13, Z15
+	VFMADD213PD  c60<>+0(SB), Z13, Z15
+	VFMADD213PD  c30<>+0(SB), Z13, Z15
+	VPSLLQ       $0x34, Z14, Z14
+	VMULPD       Z14, Z15, Z13
+	VMOVUPD.Z    Z13, K3, Z13
+	VORPD        Z13, Z12, Z12
+	VMOVUPD.Z    Z12, K2, Z12
+	VFMADD231PD  Z12, Z8, Z3
+	VSUBPD       Z7, Z11, Z12
+	VANDPD       c29<>+0(SB), Z12, Z13
+	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
+	VXORPD       Z13, Z12, Z12
+	VDIVPD       Z0, Z13, Z13
+	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
+	VPADDQ       c31<>+0(SB), Z13, Z13
+	VPSRLQ       $0x34, Z13, Z14
+	VORPD        c32<>+0(SB), Z14, Z14
+	VSUBPD       c33<>+0(SB), Z14, Z14
+	VANDPD       c34<>+0(SB), Z13, Z13
+	VPADDQ       c35<>+0(SB), Z13, Z13
+	VSUBPD       c30<>+0(SB), Z13, Z15
+	VADDPD       c30<>+0(SB), Z13, Z13
+	VDIVPD       Z13, Z15, Z15
+	VMULPD       Z15, Z15, Z13
+	VMOVUPS      c36<>+0(SB), Z16
+	VFMADD213PD  c37<>+0(SB), Z13, Z16
+	VFMADD213PD  c38<>+0(SB), Z13, Z16
+	VFMADD213PD  c39<>+0(SB), Z13, Z16
+	VFMADD213PD  c40<>+0(SB), Z13, Z16
+	VFMADD213PD  c41<>+0(SB), Z13, Z16
+	VFMADD213PD  c42<>+0(SB), Z13, Z16
+	VFMADD213PD  c43<>+0(SB), Z13, Z16
+	VFMADD213PD  c44<>+0(SB), Z13, Z16
+	VFMADD213PD  c45<>+0(SB), Z13, Z16
+	VFMADD231PD  Z15, Z16, Z14
+	VMOVUPS      Z14, Z13
+	VMULPD       Z1, Z13, Z13
+	VMAXPD       c47<>+0(SB), Z13, Z13
+	VMINPD       c48<>+0(SB), Z13, Z13
+	VADDPD       c46<>+0(SB), Z13, Z14
+	VSUBPD       c46<>+0(SB), Z14, Z15
+	VSUBPD       Z15, Z13, Z13
+	VMOVUPS      c49<>+0(SB), Z15
+	VFMADD213PD  c50<>+0(SB), Z13, Z15
+	VFMADD213PD  c51<>+0(SB), Z13, Z15
+	VFMADD213PD  c52<>+0(SB), Z13, Z15
+	VFMADD213PD  c53<>+0(SB), Z13, Z15
+	VFMADD213PD  c54<>+0(SB), Z13, Z15
+	VFMADD213PD  c55<>+0(SB), Z13, Z15
+	VFMADD213PD  c56<>+0(SB), Z13, Z15
+	VFMADD213PD  c57<>+0(SB), Z13, Z15
+	VFMADD213PD  c58<>+0(SB), Z13, Z15
+	VFMADD213PD  c59<>+0(SB), Z13, Z15
+	VFMADD213PD  c60<>+0(SB), Z13, Z15
+	VFMADD213PD  c30<>+0(SB), Z13, Z15
+	VPSLLQ       $0x34, Z14, Z14
+	VMULPD       Z14, Z15, Z13
+	VMOVUPD.Z    Z13, K3, Z13
+	VORPD        Z13, Z12, Z12
+	VMOVUPD.Z    Z12, K2, Z12
+	VFMADD231PD  Z12, Z8, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l23
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      64(AX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z5
+	VADDPD       Z5, Z4, Z4
+
+l25:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l26
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l26:
+l24:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPD Z4, K1, 128(AX)
+	JMP     l11
+
+l22:
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z11
+	VMOVUPS   64(DX), Z12
+	VMOVUPS   128(DX), Z13
+	VMOVUPD.Z 192(DX), K1, Z14
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l27:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPD.Z    192(AX), K1, Z9
+	VBROADCASTSD (DX), Z10
+	VSUBPD       Z6, Z11, Z15
+	VANDPD       c29<>+0(SB), Z15, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPD       Z16, Z15, Z15
+	VDIVPD       Z0, Z16, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPSRLQ       $0x34, Z16, Z17
+	VORPD        c32<>+0(SB), Z17, Z17
+	VSUBPD       c33<>+0(SB), Z17, Z17
+	VANDPD       c34<>+0(SB), Z16, Z16
+	VPADDQ       c35<>+0(SB), Z16, Z16
+	VSUBPD       c30<>+0(SB), Z16, Z18
+	VADDPD       c30<>+0(SB), Z16, Z16
+	VDIVPD       Z16, Z18, Z18
+	VMULPD       Z18, Z18, Z16
+	VMOVUPS      c36<>+0(SB), Z19
+	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VFMADD213PD  c38<>+0(SB), Z16, Z19
+	VFMADD213PD  c39<>+0(SB), Z16, Z19
+	VFMADD213PD  c40<>+0(SB), Z16, Z19
+	VFMADD213PD  c41<>+0(SB), Z16, Z19
+	VFMADD213PD  c42<>+0(SB), Z16, Z19
+	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VFMADD213PD  c44<>+0(SB), Z16, Z19
+	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD231PD  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPD       Z1, Z16, Z16
+	VMAXPD       c47<>+0(SB), Z16, Z16
+	VMINPD       c48<>+0(SB), Z16, Z16
+	VADDPD       c46<>+0(SB), Z16, Z17
+	VSUBPD       c46<>+0(SB), Z17, Z18
+	VSUBPD       Z18, Z16, Z16
+	VMOVUPS      c49<>+0(SB), Z18
+	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VFMADD213PD  c51<>+0(SB), Z16, Z18
+	VFMADD213PD  c52<>+0(SB), Z16, Z18
+	VFMADD213PD  c53<>+0(SB), Z16, Z18
+	VFMADD213PD  c54<>+0(SB), Z16, Z18
+	VFMADD213PD  c55<>+0(SB), Z16, Z18
+	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VFMADD213PD  c57<>+0(SB), Z16, Z18
+	VFMADD213PD  c58<>+0(SB), Z16, Z18
+	VFMADD213PD  c59<>+0(SB), Z16, Z18
+	VFMADD213PD  c60<>+0(SB), Z16, Z18
+	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VPSLLQ       $0x34, Z17, Z17
+	VMULPD       Z17, Z18, Z16
+	VMOVUPD.Z    Z16, K3, Z16
+	VORPD        Z16, Z15, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VFMADD231PD  Z15, Z10, Z2
+	VSUBPD       Z7, Z12, Z15
+	VANDPD       c29<>+0(SB), Z15, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPD       Z16, Z15, Z15
+	VDIVPD       Z0, Z16, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPSRLQ       $0x34, Z16, Z17
+	VORPD        c32<>+0(SB), Z17, Z17
+	VSUBPD       c33<>+0(SB), Z17, Z17
+	VANDPD       c34<>+0(SB), Z16, Z16
+	VPADDQ       c35<>+0(SB), Z16, Z16
+	VSUBPD       c30<>+0(SB), Z16, Z18
+	VADDPD       c30<>+0(SB), Z16, Z16
+	VDIVPD       Z16, Z18, Z18
+	VMULPD       Z18, Z18, Z16
+	VMOVUPS      c36<>+0(SB), Z19
+	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VFMADD213PD  c38<>+0(SB), Z16, Z19
+	VFMADD213PD  c39<>+0(SB), Z16, Z19
+	VFMADD213PD  c40<>+0(SB), Z16, Z19
+	VFMADD213PD  c41<>+0(SB), Z16, Z19
+	VFMADD213PD  c42<>+0(SB), Z16, Z19
+	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VFMADD213PD  c44<>+0(SB), Z16, Z19
+	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD231PD  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPD       Z1, Z16, Z16
+	VMAXPD       c47<>+0(SB), Z16, Z16
+	VMINPD       c48<>+0(SB), Z16, Z16
+	VADDPD       c46<>+0(SB), Z16, Z17
+	VSUBPD       c46<>+0(SB), Z17, Z18
+	VSUBPD       Z18, Z16, Z16
+	VMOVUPS      c49<>+0(SB), Z18
+	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VFMADD213PD  c51<>+0(SB), Z16, Z18
+	VFMADD213PD  c52<>+0(SB), Z16, Z18
+	VFMADD213PD  c53<>+0(SB), Z16, Z18
+	VFMADD213PD  c54<>+0(SB), Z16, Z18
+	VFMADD213PD  c55<>+0(SB), Z16, Z18
+	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VFMADD213PD  c57<>+0(SB), Z16, Z18
+	VFMADD213PD  c58<>+0(SB), Z16, Z18
+	VFMADD213PD  c59<>+0(SB), Z16, Z18
+	VFMADD213PD  c60<>+0(SB), Z16, Z18
+	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VPSLLQ       $0x34, Z17, Z17
+	VMULPD       Z17, Z18, Z16
+	VMOVUPD.Z    Z16, K3, Z16
+	VORPD        Z16, Z15, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VFMADD231PD  Z15, Z10, Z3
+	VSUBPD       Z8, Z13, Z15
+	VANDPD       c29<>+0(SB), Z15, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPD       Z16, Z15, Z15
+	VDIVPD       Z0, Z16, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPSRLQ       $0x34, Z16, Z17
+	VORPD        c32<>+0(SB), Z17, Z17
+	VSUBPD       c33<>+0(SB), Z17, Z17
+	VANDPD       c34<>+0(SB), Z16, Z16
+	VPADDQ       c35<>+0(SB), Z16, Z16
+	VSUBPD       c30<>+0(SB), Z16, Z18
+	VADDPD       c30<>+0(SB), Z16, Z16
+	VDIVPD       Z16, Z18, Z18
+	VMULPD       Z18, Z18, Z16
+	VMOVUPS      c36<>+0(SB), Z19
+	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VFMADD213PD  c38<>+0(SB), Z16, Z19
+	VFMADD213PD  c39<>+0(SB), Z16, Z19
+	VFMADD213PD  c40<>+0(SB), Z16, Z19
+	VFMADD213PD  c41<>+0(SB), Z16, Z19
+	VFMADD213PD  c42<>+0(SB), Z16, Z19
+	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VFMADD213PD  c44<>+0(SB), Z16, Z19
+	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD231PD  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPD       Z1, Z16, Z16
+	VMAXPD       c47<>+0(SB), Z16, Z16
+	VMINPD       c48<>+0(SB), Z16, Z16
+	VADDPD       c46<>+0(SB), Z16, Z17
+	VSUBPD       c46<>+0(SB), Z17, Z18
+	VSUBPD       Z18, Z16, Z16
+	VMOVUPS      c49<>+0(SB), Z18
+	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VFMADD213PD  c51<>+0(SB), Z16, Z18
+	VFMADD213PD  c52<>+0(SB), Z16, Z18
+	VFMADD213PD  c53<>+0(SB), Z16, Z18
+	VFMADD213PD  c54<>+0(SB), Z16, Z18
+	VFMADD213PD  c55<>+0(SB), Z16, Z18
+	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VFMADD213PD  c57<>+0(SB), Z16, Z18
+	VFMADD213PD  c58<>+0(SB), Z16, Z18
+	VFMADD213PD  c59<>+0(SB), Z16, Z18
+	VFMADD213PD  c60<>+0(SB), Z16, Z18
+	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VPSLLQ       $0x34, Z17, Z17
+	VMULPD       Z17, Z18, Z16
+	VMOVUPD.Z    Z16, K3, Z16
+	VORPD        Z16, Z15, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VFMADD231PD  Z15, Z10, Z4
+	VSUBPD       Z9, Z14, Z15
+	VANDPD       c29<>+0(SB), Z15, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
+	VXORPD       Z16, Z15, Z15
+	VDIVPD       Z0, Z16, Z16
+	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
+	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPSRLQ       $0x34, Z16, Z17
+	VORPD        c32<>+0(SB), Z17, Z17
+	VSUBPD       c33<>+0(SB), Z17, Z17
+	VANDPD       c34<>+0(SB), Z16, Z16
+	VPADDQ       c35<>+0(SB), Z16, Z16
+	VSUBPD       c30<>+0(SB), Z16, Z18
+	VADDPD       c30<>+0(SB), Z16, Z16
+	VDIVPD       Z16, Z18, Z18
+	VMULPD       Z18, Z18, Z16
+	VMOVUPS      c36<>+0(SB), Z19
+	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VFMADD213PD  c38<>+0(SB), Z16, Z19
+	VFMADD213PD  c39<>+0(SB), Z16, Z19
+	VFMADD213PD  c40<>+0(SB), Z16, Z19
+	VFMADD213PD  c41<>+0(SB), Z16, Z19
+	VFMADD213PD  c42<>+0(SB), Z16, Z19
+	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VFMADD213PD  c44<>+0(SB), Z16, Z19
+	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD231PD  Z18, Z19, Z17
+	VMOVUPS      Z17, Z16
+	VMULPD       Z1, Z16, Z16
+	VMAXPD       c47<>+0(SB), Z16, Z16
+	VMINPD       c48<>+0(SB), Z16, Z16
+	VADDPD       c46<>+0(SB), Z16, Z17
+	VSUBPD       c46<>+0(SB), Z17, Z18
+	VSUBPD       Z18, Z16, Z16
+	VMOVUPS      c49<>+0(SB), Z18
+	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VFMADD213PD  c51<>+0(SB), Z16, Z18
+	VFMADD213PD  c52<>+0(SB), Z16, Z18
+	VFMADD213PD  c53<>+0(SB), Z16, Z18
+	VFMADD213PD  c54<>+0(SB), Z16, Z18
+	VFMADD213PD  c55<>+0(SB), Z16, Z18
+	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VFMADD213PD  c57<>+0(SB), Z16, Z18
+	VFMADD213PD  c58<>+0(SB), Z16, Z18
+	VFMADD213PD  c59<>+0(SB), Z16, Z18
+	VFMADD213PD  c60<>+0(SB), Z16, Z18
+	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VPSLLQ       $0x34, Z17, Z17
+	VMULPD       Z17, Z18, Z16
+	VMOVUPD.Z    Z16, K3, Z16
+	VORPD        Z16, Z15, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VFMADD231PD  Z15, Z10, Z5
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l27
+	MOVQ         CX, AX
+	CMPQ         b_Flags+152(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+152(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      64(AX), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      128(AX), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l29:
+	MOVQ    b_Flags+152(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l30
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l30:
+l28:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPD Z5, K1, 192(AX)
+
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func mapSubtractF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapSubtractF64AVX512(SB), NOSPLIT, $16-88
@@ -45179,6 +56898,65 @@ l2:
 	VMOVUPD.Z (DX)(AX*1), K1, Z0
 	VMOVUPD.Z (SI)(AX*1), K1, Z1
 	VDIVPD    Z1, Z0, Z0
+	VMOVUPD   Z0, K1, (BX)(AX*1)
+
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	ADDQ s_BRow+56(FP), SI
+	DECQ DI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func mapRatioF64AVX512(s Sheet)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·mapRatioF64AVX512(SB), NOSPLIT, $16-88
+	MOVQ   s_N+40(FP), AX
+	SUBQ   $+1, AX
+	ANDQ   $+7, AX
+	ADDQ   $+1, AX
+	MOVQ   AX, (SP)
+	MOVQ   $-1, AX
+	MOVQ   (SP), CX
+	BZHIQ  CX, AX, AX
+	KMOVQ  AX, K1
+	MOVQ   s_N+40(FP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   $+0, AX
+	IMUL3Q $+8, 8(SP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   8(SP), CX
+	ANDQ   $-64, CX
+	MOVQ   s_A+0(FP), DX
+	MOVQ   s_C+16(FP), BX
+	MOVQ   s_B+8(FP), SI
+	MOVQ   s_M+32(FP), DI
+
+l1:
+	MOVQ $+0, AX
+	CMPQ AX, CX
+	JGE  l2
+
+l3:
+	VMOVUPS   (DX)(AX*1), Z0
+	VMOVUPS   (SI)(AX*1), Z1
+	VDIVPD    Z1, Z0, Z0
+	VCMPPD    $0x04, c2<>+0(SB), Z1, K2
+	VMOVUPD.Z Z0, K2, Z0
+	VMOVUPS   Z0, (BX)(AX*1)
+	ADDQ      $+64, AX
+	CMPQ      AX, CX
+	JLT       l3
+
+l2:
+	CMPQ      AX, 8(SP)
+	JGE       l4
+	VMOVUPD.Z (DX)(AX*1), K1, Z0
+	VMOVUPD.Z (SI)(AX*1), K1, Z1
+	VDIVPD    Z1, Z0, Z0
+	VCMPPD    $0x04, c2<>+0(SB), Z1, K2
+	VMOVUPD.Z Z0, K2, Z0
 	VMOVUPD   Z0, K1, (BX)(AX*1)
 
 l4:
@@ -46233,8 +58011,8 @@ DATA c67<>+56(SB)/8, $0x0000000000000001
 GLOBL c67<>(SB), RODATA|NOPTR, $64
 
 // func tileProductI32AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileProductI32AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·tileProductI32AVX512(SB), NOSPLIT, $40-160
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -46736,52 +58514,94 @@ l2:
 	JLT  l18
 
 l19:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+64
-	JLT  l20
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+64
+	JLT    l20
 
 l21:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l22
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l22:
-	VMOVUPS      (R9), Z24
-	VMOVUPS      64(R9), Z25
-	VMOVUPS      128(R9), Z26
-	VMOVUPS      192(R9), Z27
-	VBROADCASTSS (BX), Z28
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l23:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DI), Z28
 	VXORPS       X29, X29, X29
 	VPMULLD      Z24, Z28, Z29
 	VPADDD       Z29, Z0, Z0
@@ -46794,7 +58614,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLD      Z27, Z28, Z29
 	VPADDD       Z29, Z3, Z3
-	VBROADCASTSS (BX)(SI*1), Z28
+	VBROADCASTSS (DI)(R8*1), Z28
 	VXORPS       X29, X29, X29
 	VPMULLD      Z24, Z28, Z29
 	VPADDD       Z29, Z4, Z4
@@ -46807,7 +58627,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLD      Z27, Z28, Z29
 	VPADDD       Z29, Z7, Z7
-	VBROADCASTSS (BX)(SI*2), Z28
+	VBROADCASTSS (DI)(R8*2), Z28
 	VXORPS       X29, X29, X29
 	VPMULLD      Z24, Z28, Z29
 	VPADDD       Z29, Z8, Z8
@@ -46820,7 +58640,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLD      Z27, Z28, Z29
 	VPADDD       Z29, Z11, Z11
-	VBROADCASTSS (BX)(DI*1), Z28
+	VBROADCASTSS (DI)(R9*1), Z28
 	VXORPS       X29, X29, X29
 	VPMULLD      Z24, Z28, Z29
 	VPADDD       Z29, Z12, Z12
@@ -46833,7 +58653,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLD      Z27, Z28, Z29
 	VPADDD       Z29, Z15, Z15
-	VBROADCASTSS (R8), Z28
+	VBROADCASTSS (R10), Z28
 	VXORPS       X29, X29, X29
 	VPMULLD      Z24, Z28, Z29
 	VPADDD       Z29, Z16, Z16
@@ -46846,7 +58666,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLD      Z27, Z28, Z29
 	VPADDD       Z29, Z19, Z19
-	VBROADCASTSS (R8)(SI*1), Z28
+	VBROADCASTSS (R10)(R8*1), Z28
 	VXORPS       X29, X29, X29
 	VPMULLD      Z24, Z28, Z29
 	VPADDD       Z29, Z20, Z20
@@ -46859,21 +58679,24 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLD      Z27, Z28, Z29
 	VPADDD       Z29, Z23, Z23
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l22
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l23
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l23
+	JEQ          l24
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l24
+	JEQ          l25
 	VMOVUPS      (BX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -46923,8 +58746,8 @@ l22:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VPADDD       Z24, Z23, Z23
 
+l25:
 l24:
-l23:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -46957,9 +58780,9 @@ l23:
 
 l20:
 	CMPQ   DX, $+0
-	JEQ    l25
+	JEQ    l26
 	CMPQ   DX, $+16
-	JGT    l27
+	JGT    l28
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -46973,7 +58796,7 @@ l20:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l28:
+l29:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (DX), Z7
 	VXORPS       X8, X8, X8
@@ -47003,17 +58826,17 @@ l28:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l28
+	JNE          l29
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l29
+	JEQ          l30
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l30
+	JEQ          l31
 	VMOVUPS.Z    (AX), K1, Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -47027,19 +58850,19 @@ l28:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
+l31:
 l30:
-l29:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l26
+	JMP     l27
 
-l27:
+l28:
 	CMPQ   DX, $+32
-	JGT    l31
+	JGT    l32
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47059,7 +58882,7 @@ l27:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l32:
+l33:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (DX), Z14
@@ -47108,17 +58931,17 @@ l32:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l33
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l33
+	JEQ          l34
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l35
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -47144,8 +58967,8 @@ l32:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
+l35:
 l34:
-l33:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -47158,11 +58981,11 @@ l33:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l26
+	JMP     l27
 
-l31:
+l32:
 	CMPQ   DX, $+48
-	JGT    l35
+	JGT    l36
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47188,7 +59011,7 @@ l31:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l36:
+l37:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -47256,17 +59079,17 @@ l36:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l36
+	JNE          l37
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l37
+	JEQ          l38
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l39
 	VMOVUPS      (AX), Z18
 	VPADDD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -47304,8 +59127,8 @@ l36:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
+l39:
 l38:
-l37:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -47324,9 +59147,9 @@ l37:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l26
+	JMP     l27
 
-l35:
+l36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47358,7 +59181,7 @@ l35:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l39:
+l40:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -47445,17 +59268,17 @@ l39:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l39
+	JNE          l40
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l40
+	JEQ          l41
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l42
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -47505,8 +59328,8 @@ l39:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
+l42:
 l41:
-l40:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -47532,8 +59355,8 @@ l40:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
+l27:
 l26:
-l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -47546,16 +59369,16 @@ l25:
 
 l18:
 	CMPQ 24(SP), $+4
-	JLT  l42
+	JLT  l43
 
-l43:
+l44:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l44
+	JLT  l45
 
-l45:
+l46:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -47580,7 +59403,7 @@ l45:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l46:
+l47:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -47640,16 +59463,16 @@ l46:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (BX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -47683,8 +59506,8 @@ l46:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VPADDD       Z16, Z15, Z15
 
+l49:
 l48:
-l47:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -47705,13 +59528,13 @@ l47:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l45
+	JGE     l46
 
-l44:
+l45:
 	CMPQ   DX, $+0
-	JEQ    l49
+	JEQ    l50
 	CMPQ   DX, $+16
-	JGT    l51
+	JGT    l52
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47722,7 +59545,7 @@ l44:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l52:
+l53:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VXORPS       X6, X6, X6
@@ -47743,16 +59566,16 @@ l52:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l52
+	JNE          l53
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l53
+	JEQ          l54
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l54
+	JEQ          l55
 	VMOVUPS.Z    (AX), K1, Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -47762,17 +59585,17 @@ l52:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
+l55:
 l54:
-l53:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l50
+	JMP     l51
 
-l51:
+l52:
 	CMPQ   DX, $+32
-	JGT    l55
+	JGT    l56
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47787,7 +59610,7 @@ l51:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l56:
+l57:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -47821,16 +59644,16 @@ l56:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -47848,8 +59671,8 @@ l56:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
+l59:
 l58:
-l57:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -47858,11 +59681,11 @@ l57:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l50
+	JMP     l51
 
-l55:
+l56:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l60
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47881,7 +59704,7 @@ l55:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l60:
+l61:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -47928,16 +59751,16 @@ l60:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l60
+	JNE          l61
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l61
+	JEQ          l62
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l62
+	JEQ          l63
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -47963,8 +59786,8 @@ l60:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
+l63:
 l62:
-l61:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -47977,9 +59800,9 @@ l61:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l50
+	JMP     l51
 
-l59:
+l60:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -48002,7 +59825,7 @@ l59:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l63:
+l64:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -48062,16 +59885,16 @@ l63:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l63
+	JNE          l64
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l64
+	JEQ          l65
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l65
+	JEQ          l66
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -48105,8 +59928,8 @@ l63:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
+l66:
 l65:
-l64:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -48124,8 +59947,8 @@ l64:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
+l51:
 l50:
-l49:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -48134,20 +59957,20 @@ l49:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l43
+	JGE    l44
 
-l42:
+l43:
 	CMPQ 24(SP), $+2
-	JLT  l66
+	JLT  l67
 
-l67:
+l68:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l68
+	JLT  l69
 
-l69:
+l70:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -48163,7 +59986,7 @@ l69:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l70:
+l71:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -48197,15 +60020,15 @@ l70:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l70
+	JNE          l71
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l71
+	JEQ          l72
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l72
+	JEQ          l73
 	VMOVUPS      (BX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -48223,8 +60046,8 @@ l70:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
+l73:
 l72:
-l71:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -48237,13 +60060,13 @@ l71:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l69
+	JGE     l70
 
-l68:
+l69:
 	CMPQ   DX, $+0
-	JEQ    l73
+	JEQ    l74
 	CMPQ   DX, $+16
-	JGT    l75
+	JGT    l76
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
@@ -48251,7 +60074,7 @@ l68:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l76:
+l77:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VXORPS       X4, X4, X4
@@ -48264,29 +60087,29 @@ l76:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l76
+	JNE          l77
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l77
+	JEQ          l78
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l79
 	VMOVUPS.Z    (AX), K1, Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
+l79:
 l78:
-l77:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l74
+	JMP     l75
 
-l75:
+l76:
 	CMPQ   DX, $+32
-	JGT    l79
+	JGT    l80
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -48296,7 +60119,7 @@ l75:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l80:
+l81:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -48316,15 +60139,15 @@ l80:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l80
+	JNE          l81
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l81
+	JEQ          l82
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l82
+	JEQ          l83
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -48334,17 +60157,17 @@ l80:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
+l83:
 l82:
-l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l74
+	JMP     l75
 
-l79:
+l80:
 	CMPQ   DX, $+48
-	JGT    l83
+	JGT    l84
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -48356,7 +60179,7 @@ l79:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l84:
+l85:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -48383,15 +60206,15 @@ l84:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l84
+	JNE          l85
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l85
+	JEQ          l86
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l86
+	JEQ          l87
 	VMOVUPS      (AX), Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -48405,17 +60228,17 @@ l84:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
+l87:
 l86:
-l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l74
+	JMP     l75
 
-l83:
+l84:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -48429,7 +60252,7 @@ l83:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l87:
+l88:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -48463,15 +60286,15 @@ l87:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l87
+	JNE          l88
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l88
+	JEQ          l89
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l89
+	JEQ          l90
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -48489,8 +60312,8 @@ l87:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
+l90:
 l89:
-l88:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -48500,8 +60323,8 @@ l88:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
+l75:
 l74:
-l73:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -48510,20 +60333,20 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l67
+	JGE    l68
 
-l66:
+l67:
 	CMPQ 24(SP), $+1
-	JLT  l90
+	JLT  l91
 
-l91:
+l92:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l92
+	JLT  l93
 
-l93:
+l94:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -48534,7 +60357,7 @@ l93:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l94:
+l95:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -48555,14 +60378,14 @@ l94:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l94
+	JNE          l95
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l95
+	JEQ          l96
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l96
+	JEQ          l97
 	VMOVUPS      (BX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -48572,8 +60395,8 @@ l94:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
+l97:
 l96:
-l95:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -48582,19 +60405,19 @@ l95:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l93
+	JGE     l94
 
-l92:
+l93:
 	CMPQ   DX, $+0
-	JEQ    l97
+	JEQ    l98
 	CMPQ   DX, $+16
-	JGT    l99
+	JGT    l100
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l100:
+l101:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VXORPS       X3, X3, X3
@@ -48603,32 +60426,32 @@ l100:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
+l103:
 l102:
-l101:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	CMPQ   DX, $+32
-	JGT    l103
+	JGT    l104
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l104:
+l105:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -48641,28 +60464,28 @@ l104:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l104
+	JNE          l105
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l105
+	JEQ          l106
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l106
+	JEQ          l107
 	VMOVUPS      (AX), Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
+l107:
 l106:
-l105:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l98
+	JMP     l99
 
-l103:
+l104:
 	CMPQ   DX, $+48
-	JGT    l107
+	JGT    l108
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -48670,7 +60493,7 @@ l103:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l108:
+l109:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -48687,14 +60510,14 @@ l108:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l108
+	JNE          l109
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l109
+	JEQ          l110
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l110
+	JEQ          l111
 	VMOVUPS      (AX), Z3
 	VPADDD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -48702,14 +60525,14 @@ l108:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
+l111:
 l110:
-l109:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l98
+	JMP     l99
 
-l107:
+l108:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -48718,7 +60541,7 @@ l107:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l111:
+l112:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -48739,14 +60562,14 @@ l111:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l111
+	JNE          l112
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l112
+	JEQ          l113
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l113
+	JEQ          l114
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -48756,24 +60579,24 @@ l111:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
+l114:
 l113:
-l112:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
+l99:
 l98:
-l97:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l91
+	JGE  l92
 
-l90:
+l91:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -48787,7 +60610,7 @@ l90:
 
 // func dotProductI32AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotProductI32AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotProductI32AVX512(SB), NOSPLIT, $48-160
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -48812,127 +60635,443 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+32
-	JLT    l5
-
-l6:
-	VMOVUPS    (R8), Z9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z8
-	VXORPS     X10, X10, X10
-	VPMULLD    Z9, Z8, Z10
-	VPADDD     Z10, Z0, Z0
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Z8
-	VXORPS     X10, X10, X10
-	VPMULLD    Z9, Z8, Z10
-	VPADDD     Z10, Z1, Z1
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Z8
-	VXORPS     X10, X10, X10
-	VPMULLD    Z9, Z8, Z10
-	VPADDD     Z10, Z2, Z2
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Z8
-	VXORPS     X10, X10, X10
-	VPMULLD    Z9, Z8, Z10
-	VPADDD     Z10, Z3, Z3
-	VMOVUPS    64(R8), Z9
-	PREFETCHT0 2112(BX)
-	VMOVUPS    64(BX), Z8
-	VXORPS     X10, X10, X10
-	VPMULLD    Z9, Z8, Z10
-	VPADDD     Z10, Z4, Z4
-	PREFETCHT0 2112(BX)(SI*1)
-	VMOVUPS    64(BX)(SI*1), Z8
-	VXORPS     X10, X10, X10
-	VPMULLD    Z9, Z8, Z10
-	VPADDD     Z10, Z5, Z5
-	PREFETCHT0 2112(BX)(SI*2)
-	VMOVUPS    64(BX)(SI*2), Z8
-	VXORPS     X10, X10, X10
-	VPMULLD    Z9, Z8, Z10
-	VPADDD     Z10, Z6, Z6
-	PREFETCHT0 2112(BX)(DI*1)
-	VMOVUPS    64(BX)(DI*1), Z8
-	VXORPS     X10, X10, X10
-	VPMULLD    Z9, Z8, Z10
-	VPADDD     Z10, Z7, Z7
-	ADDQ       $+128, BX
-	ADDQ       $+128, R8
-	SUBQ       $+32, R9
-	CMPQ       R9, $+32
-	JGE        l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+32
+	JLT    l6
+
+l7:
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z0, Z0
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z1, Z1
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z2, Z2
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z3, Z3
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z7, Z7
+	VMOVUPS    64(DI), Z17
+	VMOVUPS    64(DI)(R8*1), Z18
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z8, Z8
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z12, Z12
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z9, Z9
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z13, Z13
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z10, Z10
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z14, Z14
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z11, Z11
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z15, Z15
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R9
+	CMPQ       R9, $+32
+	JGE        l7
+
+l6:
 	CMPQ       R9, $+16
-	JLT        l7
-	VMOVUPS    (R8), Z9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z8
+	JLT        l8
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z0, Z0
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z1, Z1
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z2, Z2
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z3, Z3
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z7, Z7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R9
+
+l8:
+	CMPQ       R9, $+0
+	JEQ        l9
+	VMOVUPS.Z  (DI), K1, Z17
+	VMOVUPS.Z  (DI)(R8*1), K1, Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z8, Z8
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z12, Z12
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z9, Z9
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z13, Z13
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z10, Z10
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z14, Z14
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z16
+	VXORPS     X19, X19, X19
+	VPMULLD    Z17, Z16, Z19
+	VPADDD     Z19, Z11, Z11
+	VXORPS     X19, X19, X19
+	VPMULLD    Z18, Z16, Z19
+	VPADDD     Z19, Z15, Z15
+
+l9:
+	VPADDD        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VPADDD        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VPADDD        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VPADDD        X16, X0, X0
+	VMOVSHDUP     X0, X16
+	VPADDD        X16, X0, X0
+	VPADDD        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VPADDD        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VPADDD        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VPADDD        X16, X1, X1
+	VMOVSHDUP     X1, X16
+	VPADDD        X16, X1, X1
+	VPADDD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VPADDD        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VPADDD        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VPADDD        X16, X2, X2
+	VMOVSHDUP     X2, X16
+	VPADDD        X16, X2, X2
+	VPADDD        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VPADDD        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VPADDD        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VPADDD        X16, X3, X3
+	VMOVSHDUP     X3, X16
+	VPADDD        X16, X3, X3
+	VPADDD        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VPADDD        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VPADDD        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VPADDD        X16, X4, X4
+	VMOVSHDUP     X4, X16
+	VPADDD        X16, X4, X4
+	VPADDD        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VPADDD        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VPADDD        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VPADDD        X16, X5, X5
+	VMOVSHDUP     X5, X16
+	VPADDD        X16, X5, X5
+	VPADDD        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VPADDD        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VPADDD        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VPADDD        X16, X6, X6
+	VMOVSHDUP     X6, X16
+	VPADDD        X16, X6, X6
+	VPADDD        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VPADDD        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VPADDD        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VPADDD        X16, X7, X7
+	VMOVSHDUP     X7, X16
+	VPADDD        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSS        (DX), X19
+	VPADDD        X19, X0, X0
+	VMOVSS        (DX)(BX*1), X19
+	VPADDD        X19, X1, X1
+	VMOVSS        (DX)(BX*2), X19
+	VPADDD        X19, X2, X2
+	VMOVSS        (DX)(SI*1), X19
+	VPADDD        X19, X3, X3
+
+l11:
+l10:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+152(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l13
+	VMOVSS (DX), X19
+	VPADDD X19, X4, X4
+	VMOVSS (DX)(BX*1), X19
+	VPADDD X19, X5, X5
+	VMOVSS (DX)(BX*2), X19
+	VPADDD X19, X6, X6
+	VMOVSS (DX)(SI*1), X19
+	VPADDD X19, X7, X7
+
+l13:
+l12:
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(BX*1)
+	VMOVSS X6, (DX)(BX*2)
+	VMOVSS X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l14
+
+l15:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+32
+	JLT    l16
+
+l17:
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
 	VXORPS     X10, X10, X10
 	VPMULLD    Z9, Z8, Z10
 	VPADDD     Z10, Z0, Z0
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Z8
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
 	VXORPS     X10, X10, X10
 	VPMULLD    Z9, Z8, Z10
 	VPADDD     Z10, Z1, Z1
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Z8
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
 	VXORPS     X10, X10, X10
 	VPMULLD    Z9, Z8, Z10
 	VPADDD     Z10, Z2, Z2
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Z8
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
 	VXORPS     X10, X10, X10
 	VPMULLD    Z9, Z8, Z10
 	VPADDD     Z10, Z3, Z3
-	ADDQ       $+64, BX
-	ADDQ       $+64, R8
-	SUBQ       $+16, R9
-
-l7:
-	CMPQ       R9, $+0
-	JEQ        l8
-	VMOVUPS.Z  (R8), K1, Z9
-	PREFETCHT0 2048(BX)
-	VMOVUPS.Z  (BX), K1, Z8
+	VMOVUPS    64(DI), Z9
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z8
 	VXORPS     X10, X10, X10
 	VPMULLD    Z9, Z8, Z10
 	VPADDD     Z10, Z4, Z4
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS.Z  (BX)(SI*1), K1, Z8
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z8
 	VXORPS     X10, X10, X10
 	VPMULLD    Z9, Z8, Z10
 	VPADDD     Z10, Z5, Z5
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS.Z  (BX)(SI*2), K1, Z8
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z8
 	VXORPS     X10, X10, X10
 	VPMULLD    Z9, Z8, Z10
 	VPADDD     Z10, Z6, Z6
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS.Z  (BX)(DI*1), K1, Z8
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z8
+	VXORPS     X10, X10, X10
+	VPMULLD    Z9, Z8, Z10
+	VPADDD     Z10, Z7, Z7
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R8
+	CMPQ       R8, $+32
+	JGE        l17
+
+l16:
+	CMPQ       R8, $+16
+	JLT        l18
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VXORPS     X10, X10, X10
+	VPMULLD    Z9, Z8, Z10
+	VPADDD     Z10, Z0, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VXORPS     X10, X10, X10
+	VPMULLD    Z9, Z8, Z10
+	VPADDD     Z10, Z1, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VXORPS     X10, X10, X10
+	VPMULLD    Z9, Z8, Z10
+	VPADDD     Z10, Z2, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VXORPS     X10, X10, X10
+	VPMULLD    Z9, Z8, Z10
+	VPADDD     Z10, Z3, Z3
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+
+l18:
+	CMPQ       R8, $+0
+	JEQ        l19
+	VMOVUPS.Z  (DI), K1, Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z8
+	VXORPS     X10, X10, X10
+	VPMULLD    Z9, Z8, Z10
+	VPADDD     Z10, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z8
+	VXORPS     X10, X10, X10
+	VPMULLD    Z9, Z8, Z10
+	VPADDD     Z10, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z8
+	VXORPS     X10, X10, X10
+	VPMULLD    Z9, Z8, Z10
+	VPADDD     Z10, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z8
 	VXORPS     X10, X10, X10
 	VPMULLD    Z9, Z8, Z10
 	VPADDD     Z10, Z7, Z7
 
-l8:
+l19:
 	VPADDD        Z4, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y8
 	VPADDD        Y8, Y0, Y0
@@ -48969,34 +61108,37 @@ l8:
 	VPADDD        X8, X3, X3
 	VMOVSHDUP     X3, X8
 	VPADDD        X8, X3, X3
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSS        (BX), X10
+	JEQ           l20
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l21
+	VMOVSS        (DX), X10
 	VPADDD        X10, X0, X0
-	VMOVSS        (BX)(SI*1), X10
+	VMOVSS        (DX)(BX*1), X10
 	VPADDD        X10, X1, X1
-	VMOVSS        (BX)(SI*2), X10
+	VMOVSS        (DX)(BX*2), X10
 	VPADDD        X10, X2, X2
-	VMOVSS        (BX)(DI*1), X10
+	VMOVSS        (DX)(SI*1), X10
 	VPADDD        X10, X3, X3
 
-l10:
-l9:
-	VMOVSS X0, (BX)
-	VMOVSS X1, (BX)(SI*1)
-	VMOVSS X2, (BX)(SI*2)
-	VMOVSS X3, (BX)(DI*1)
+l21:
+l20:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l15
+
+l14:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -49009,69 +61151,72 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l11
+	JLT  l22
 
-l12:
+l23:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l24
 
-l13:
+l25:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+32
-	JLT    l14
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+32
+	JLT    l26
 
-l15:
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Z3
+l27:
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z2
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
 	VXORPS     X4, X4, X4
 	VPMULLD    Z3, Z2, Z4
 	VPADDD     Z4, Z0, Z0
-	PREFETCHT0 2112(SI)
-	VMOVUPS    64(SI), Z3
 	PREFETCHT0 2112(BX)
-	VMOVUPS    64(BX), Z2
+	VMOVUPS    64(BX), Z3
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z2
 	VXORPS     X4, X4, X4
 	VPMULLD    Z3, Z2, Z4
 	VPADDD     Z4, Z1, Z1
+	ADDQ       $+128, DX
 	ADDQ       $+128, BX
-	ADDQ       $+128, SI
-	SUBQ       $+32, DI
-	CMPQ       DI, $+32
-	JGE        l15
+	SUBQ       $+32, SI
+	CMPQ       SI, $+32
+	JGE        l27
 
-l14:
-	CMPQ       DI, $+16
-	JLT        l16
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Z3
+l26:
+	CMPQ       SI, $+16
+	JLT        l28
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z2
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
 	VXORPS     X4, X4, X4
 	VPMULLD    Z3, Z2, Z4
 	VPADDD     Z4, Z0, Z0
+	ADDQ       $+64, DX
 	ADDQ       $+64, BX
-	ADDQ       $+64, SI
-	SUBQ       $+16, DI
+	SUBQ       $+16, SI
 
-l16:
-	CMPQ       DI, $+0
-	JEQ        l17
-	PREFETCHT0 2048(SI)
-	VMOVUPS.Z  (SI), K1, Z3
+l28:
+	CMPQ       SI, $+0
+	JEQ        l29
 	PREFETCHT0 2048(BX)
-	VMOVUPS.Z  (BX), K1, Z2
+	VMOVUPS.Z  (BX), K1, Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z2
 	VXORPS     X4, X4, X4
 	VPMULLD    Z3, Z2, Z4
 	VPADDD     Z4, Z1, Z1
 
-l17:
+l29:
 	VPADDD        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
 	VPADDD        Y2, Y0, Y0
@@ -49081,32 +61226,35 @@ l17:
 	VPADDD        X2, X0, X0
 	VMOVSHDUP     X0, X2
 	VPADDD        X2, X0, X0
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l18
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l19
-	VMOVSS        (BX), X4
+	JEQ           l30
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l31
+	VMOVSS        (DX), X4
 	VPADDD        X4, X0, X0
 
-l19:
-l18:
-	VMOVSS X0, (BX)
+l31:
+l30:
+	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l13
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l12
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l25
 
-l11:
+l24:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l23
+
+l22:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -50729,8 +62877,8 @@ l1:
 	RET
 
 // func tileProductI64AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileProductI64AVX512(SB), NOSPLIT, $32-160
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·tileProductI64AVX512(SB), NOSPLIT, $40-160
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -51232,52 +63380,94 @@ l2:
 	JLT  l18
 
 l19:
-	MOVQ b_B+8(FP), AX
-	MOVQ 16(SP), CX
-	MOVQ b_N+56(FP), DX
-	CMPQ DX, $+32
-	JLT  l20
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+32
+	JLT    l20
 
 l21:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l22
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
 
 l22:
-	VMOVUPS      (R9), Z24
-	VMOVUPS      64(R9), Z25
-	VMOVUPS      128(R9), Z26
-	VMOVUPS      192(R9), Z27
-	VBROADCASTSD (BX), Z28
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    8(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l23:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSD (DI), Z28
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z24, Z28, Z29
 	VPADDQ       Z29, Z0, Z0
@@ -51290,7 +63480,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z27, Z28, Z29
 	VPADDQ       Z29, Z3, Z3
-	VBROADCASTSD (BX)(SI*1), Z28
+	VBROADCASTSD (DI)(R8*1), Z28
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z24, Z28, Z29
 	VPADDQ       Z29, Z4, Z4
@@ -51303,7 +63493,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z27, Z28, Z29
 	VPADDQ       Z29, Z7, Z7
-	VBROADCASTSD (BX)(SI*2), Z28
+	VBROADCASTSD (DI)(R8*2), Z28
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z24, Z28, Z29
 	VPADDQ       Z29, Z8, Z8
@@ -51316,7 +63506,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z27, Z28, Z29
 	VPADDQ       Z29, Z11, Z11
-	VBROADCASTSD (BX)(DI*1), Z28
+	VBROADCASTSD (DI)(R9*1), Z28
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z24, Z28, Z29
 	VPADDQ       Z29, Z12, Z12
@@ -51329,7 +63519,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z27, Z28, Z29
 	VPADDQ       Z29, Z15, Z15
-	VBROADCASTSD (R8), Z28
+	VBROADCASTSD (R10), Z28
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z24, Z28, Z29
 	VPADDQ       Z29, Z16, Z16
@@ -51342,7 +63532,7 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z27, Z28, Z29
 	VPADDQ       Z29, Z19, Z19
-	VBROADCASTSD (R8)(SI*1), Z28
+	VBROADCASTSD (R10)(R8*1), Z28
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z24, Z28, Z29
 	VPADDQ       Z29, Z20, Z20
@@ -51355,21 +63545,24 @@ l22:
 	VXORPS       X29, X29, X29
 	VPMULLQ      Z27, Z28, Z29
 	VPADDQ       Z29, Z23, Z23
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l22
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R13, BX
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l23
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l23
+	JEQ          l24
 	MOVQ         b_Flags+152(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l24
+	JEQ          l25
 	VMOVUPS      (BX), Z24
 	VPADDQ       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -51419,8 +63612,8 @@ l22:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VPADDQ       Z24, Z23, Z23
 
+l25:
 l24:
-l23:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -51453,9 +63646,9 @@ l23:
 
 l20:
 	CMPQ   DX, $+0
-	JEQ    l25
+	JEQ    l26
 	CMPQ   DX, $+8
-	JGT    l27
+	JGT    l28
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -51469,7 +63662,7 @@ l20:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l28:
+l29:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (DX), Z7
 	VXORPS       X8, X8, X8
@@ -51499,17 +63692,17 @@ l28:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l28
+	JNE          l29
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l29
+	JEQ          l30
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l30
+	JEQ          l31
 	VMOVUPD.Z    (AX), K1, Z6
 	VPADDQ       Z6, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -51523,19 +63716,19 @@ l28:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
+l31:
 l30:
-l29:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
 	VMOVUPD Z5, K1, (BX)(CX*1)
-	JMP     l26
+	JMP     l27
 
-l27:
+l28:
 	CMPQ   DX, $+16
-	JGT    l31
+	JGT    l32
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -51555,7 +63748,7 @@ l27:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l32:
+l33:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (DX), Z14
@@ -51604,17 +63797,17 @@ l32:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l33
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l33
+	JEQ          l34
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l35
 	VMOVUPS      (AX), Z12
 	VPADDQ       Z12, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z12
@@ -51640,8 +63833,8 @@ l32:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
+l35:
 l34:
-l33:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -51654,11 +63847,11 @@ l33:
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
-	JMP     l26
+	JMP     l27
 
-l31:
+l32:
 	CMPQ   DX, $+24
-	JGT    l35
+	JGT    l36
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -51684,7 +63877,7 @@ l31:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l36:
+l37:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -51752,17 +63945,17 @@ l36:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l36
+	JNE          l37
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l37
+	JEQ          l38
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l39
 	VMOVUPS      (AX), Z18
 	VPADDQ       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -51800,8 +63993,8 @@ l36:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z18
 	VPADDQ       Z18, Z17, Z17
 
+l39:
 l38:
-l37:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -51820,9 +64013,9 @@ l37:
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
-	JMP     l26
+	JMP     l27
 
-l35:
+l36:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -51854,7 +64047,7 @@ l35:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l39:
+l40:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -51941,17 +64134,17 @@ l39:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l39
+	JNE          l40
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l40
+	JEQ          l41
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l42
 	VMOVUPS      (AX), Z24
 	VPADDQ       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -52001,8 +64194,8 @@ l39:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z24
 	VPADDQ       Z24, Z23, Z23
 
+l42:
 l41:
-l40:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -52028,8 +64221,8 @@ l40:
 	VMOVUPD Z19, K1, 192(BX)
 	VMOVUPD Z23, K1, 192(BX)(CX*1)
 
+l27:
 l26:
-l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -52042,16 +64235,16 @@ l25:
 
 l18:
 	CMPQ 24(SP), $+4
-	JLT  l42
+	JLT  l43
 
-l43:
+l44:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l44
+	JLT  l45
 
-l45:
+l46:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -52076,7 +64269,7 @@ l45:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l46:
+l47:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -52136,16 +64329,16 @@ l46:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l46
+	JNE          l47
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
+	JEQ          l48
 	MOVQ         b_Flags+152(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (BX), Z16
 	VPADDQ       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -52179,8 +64372,8 @@ l46:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VPADDQ       Z16, Z15, Z15
 
+l49:
 l48:
-l47:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -52201,13 +64394,13 @@ l47:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l45
+	JGE     l46
 
-l44:
+l45:
 	CMPQ   DX, $+0
-	JEQ    l49
+	JEQ    l50
 	CMPQ   DX, $+8
-	JGT    l51
+	JGT    l52
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -52218,7 +64411,7 @@ l44:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l52:
+l53:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VXORPS       X6, X6, X6
@@ -52239,16 +64432,16 @@ l52:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l52
+	JNE          l53
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l53
+	JEQ          l54
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l54
+	JEQ          l55
 	VMOVUPD.Z    (AX), K1, Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -52258,17 +64451,17 @@ l52:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
+l55:
 l54:
-l53:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l50
+	JMP     l51
 
-l51:
+l52:
 	CMPQ   DX, $+16
-	JGT    l55
+	JGT    l56
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -52283,7 +64476,7 @@ l51:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l56:
+l57:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
@@ -52317,16 +64510,16 @@ l56:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l56
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l57
+	JEQ          l58
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l58
+	JEQ          l59
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -52344,8 +64537,8 @@ l56:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
+l59:
 l58:
-l57:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -52354,11 +64547,11 @@ l57:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l50
+	JMP     l51
 
-l55:
+l56:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l60
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -52377,7 +64570,7 @@ l55:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l60:
+l61:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -52424,16 +64617,16 @@ l60:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l60
+	JNE          l61
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l61
+	JEQ          l62
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l62
+	JEQ          l63
 	VMOVUPS      (AX), Z12
 	VPADDQ       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -52459,8 +64652,8 @@ l60:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
+l63:
 l62:
-l61:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -52473,9 +64666,9 @@ l61:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l50
+	JMP     l51
 
-l59:
+l60:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -52498,7 +64691,7 @@ l59:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l63:
+l64:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -52558,16 +64751,16 @@ l63:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l63
+	JNE          l64
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l64
+	JEQ          l65
 	MOVQ         b_Flags+152(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l65
+	JEQ          l66
 	VMOVUPS      (AX), Z16
 	VPADDQ       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -52601,8 +64794,8 @@ l63:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z16
 	VPADDQ       Z16, Z15, Z15
 
+l66:
 l65:
-l64:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -52620,8 +64813,8 @@ l64:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
+l51:
 l50:
-l49:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -52630,20 +64823,20 @@ l49:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l43
+	JGE    l44
 
-l42:
+l43:
 	CMPQ 24(SP), $+2
-	JLT  l66
+	JLT  l67
 
-l67:
+l68:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l68
+	JLT  l69
 
-l69:
+l70:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -52659,7 +64852,7 @@ l69:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l70:
+l71:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -52693,15 +64886,15 @@ l70:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l70
+	JNE          l71
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l71
+	JEQ          l72
 	MOVQ         b_Flags+152(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l72
+	JEQ          l73
 	VMOVUPS      (BX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -52719,8 +64912,8 @@ l70:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDQ       Z8, Z7, Z7
 
+l73:
 l72:
-l71:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -52733,13 +64926,13 @@ l71:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l69
+	JGE     l70
 
-l68:
+l69:
 	CMPQ   DX, $+0
-	JEQ    l73
+	JEQ    l74
 	CMPQ   DX, $+8
-	JGT    l75
+	JGT    l76
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
@@ -52747,7 +64940,7 @@ l68:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l76:
+l77:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VXORPS       X4, X4, X4
@@ -52760,29 +64953,29 @@ l76:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l76
+	JNE          l77
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l77
+	JEQ          l78
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l79
 	VMOVUPD.Z    (AX), K1, Z2
 	VPADDQ       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
+l79:
 l78:
-l77:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l74
+	JMP     l75
 
-l75:
+l76:
 	CMPQ   DX, $+16
-	JGT    l79
+	JGT    l80
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -52792,7 +64985,7 @@ l75:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l80:
+l81:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
@@ -52812,15 +65005,15 @@ l80:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l80
+	JNE          l81
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l81
+	JEQ          l82
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l82
+	JEQ          l83
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -52830,17 +65023,17 @@ l80:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
+l83:
 l82:
-l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l74
+	JMP     l75
 
-l79:
+l80:
 	CMPQ   DX, $+24
-	JGT    l83
+	JGT    l84
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -52852,7 +65045,7 @@ l79:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l84:
+l85:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -52879,15 +65072,15 @@ l84:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l84
+	JNE          l85
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l85
+	JEQ          l86
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l86
+	JEQ          l87
 	VMOVUPS      (AX), Z6
 	VPADDQ       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -52901,17 +65094,17 @@ l84:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
+l87:
 l86:
-l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l74
+	JMP     l75
 
-l83:
+l84:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -52925,7 +65118,7 @@ l83:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l87:
+l88:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -52959,15 +65152,15 @@ l87:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l87
+	JNE          l88
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l88
+	JEQ          l89
 	MOVQ         b_Flags+152(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l89
+	JEQ          l90
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -52985,8 +65178,8 @@ l87:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
+l90:
 l89:
-l88:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -52996,8 +65189,8 @@ l88:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
+l75:
 l74:
-l73:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -53006,20 +65199,20 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l67
+	JGE    l68
 
-l66:
+l67:
 	CMPQ 24(SP), $+1
-	JLT  l90
+	JLT  l91
 
-l91:
+l92:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l92
+	JLT  l93
 
-l93:
+l94:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -53030,7 +65223,7 @@ l93:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l94:
+l95:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -53051,14 +65244,14 @@ l94:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l94
+	JNE          l95
 	MOVQ         CX, BX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l95
+	JEQ          l96
 	MOVQ         b_Flags+152(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l96
+	JEQ          l97
 	VMOVUPS      (BX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -53068,8 +65261,8 @@ l94:
 	VMOVUPS      192(BX), Z4
 	VPADDQ       Z4, Z3, Z3
 
+l97:
 l96:
-l95:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -53078,19 +65271,19 @@ l95:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l93
+	JGE     l94
 
-l92:
+l93:
 	CMPQ   DX, $+0
-	JEQ    l97
+	JEQ    l98
 	CMPQ   DX, $+8
-	JGT    l99
+	JGT    l100
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l100:
+l101:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VXORPS       X3, X3, X3
@@ -53099,32 +65292,32 @@ l100:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l100
+	JNE          l101
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l101
+	JEQ          l102
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l103
 	VMOVUPD.Z    (AX), K1, Z1
 	VPADDQ       Z1, Z0, Z0
 
+l103:
 l102:
-l101:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l98
+	JMP     l99
 
-l99:
+l100:
 	CMPQ   DX, $+16
-	JGT    l103
+	JGT    l104
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l104:
+l105:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
@@ -53137,28 +65330,28 @@ l104:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l104
+	JNE          l105
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l105
+	JEQ          l106
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l106
+	JEQ          l107
 	VMOVUPS      (AX), Z2
 	VPADDQ       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
+l107:
 l106:
-l105:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l98
+	JMP     l99
 
-l103:
+l104:
 	CMPQ   DX, $+24
-	JGT    l107
+	JGT    l108
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -53166,7 +65359,7 @@ l103:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l108:
+l109:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -53183,14 +65376,14 @@ l108:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l108
+	JNE          l109
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l109
+	JEQ          l110
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l110
+	JEQ          l111
 	VMOVUPS      (AX), Z3
 	VPADDQ       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -53198,14 +65391,14 @@ l108:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VPADDQ       Z3, Z2, Z2
 
+l111:
 l110:
-l109:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l98
+	JMP     l99
 
-l107:
+l108:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -53214,7 +65407,7 @@ l107:
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l111:
+l112:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -53235,14 +65428,14 @@ l111:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l111
+	JNE          l112
 	MOVQ         CX, AX
 	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l112
+	JEQ          l113
 	MOVQ         b_Flags+152(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l113
+	JEQ          l114
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -53252,24 +65445,24 @@ l111:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
+l114:
 l113:
-l112:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
+l99:
 l98:
-l97:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l91
+	JGE  l92
 
-l90:
+l91:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -53283,7 +65476,7 @@ l90:
 
 // func dotProductI64AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotProductI64AVX512(SB), NOSPLIT, $32-160
+TEXT ·dotProductI64AVX512(SB), NOSPLIT, $48-160
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -53308,127 +65501,427 @@ l3:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
-
-l4:
-	VXORPS X0, X0, X0
-	VXORPS X4, X4, X4
-	VXORPS X1, X1, X1
-	VXORPS X5, X5, X5
-	VXORPS X2, X2, X2
-	VXORPS X6, X6, X6
-	VXORPS X3, X3, X3
-	VXORPS X7, X7, X7
-	MOVQ   8(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	LEAQ   (SI)(SI*2), DI
-	MOVQ   AX, R8
-	MOVQ   b_K+64(FP), R9
-	CMPQ   R9, $+16
-	JLT    l5
-
-l6:
-	VMOVUPS    (R8), Z9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z8
-	VXORPS     X10, X10, X10
-	VPMULLQ    Z9, Z8, Z10
-	VPADDQ     Z10, Z0, Z0
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Z8
-	VXORPS     X10, X10, X10
-	VPMULLQ    Z9, Z8, Z10
-	VPADDQ     Z10, Z1, Z1
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Z8
-	VXORPS     X10, X10, X10
-	VPMULLQ    Z9, Z8, Z10
-	VPADDQ     Z10, Z2, Z2
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Z8
-	VXORPS     X10, X10, X10
-	VPMULLQ    Z9, Z8, Z10
-	VPADDQ     Z10, Z3, Z3
-	VMOVUPS    64(R8), Z9
-	PREFETCHT0 2112(BX)
-	VMOVUPS    64(BX), Z8
-	VXORPS     X10, X10, X10
-	VPMULLQ    Z9, Z8, Z10
-	VPADDQ     Z10, Z4, Z4
-	PREFETCHT0 2112(BX)(SI*1)
-	VMOVUPS    64(BX)(SI*1), Z8
-	VXORPS     X10, X10, X10
-	VPMULLQ    Z9, Z8, Z10
-	VPADDQ     Z10, Z5, Z5
-	PREFETCHT0 2112(BX)(SI*2)
-	VMOVUPS    64(BX)(SI*2), Z8
-	VXORPS     X10, X10, X10
-	VPMULLQ    Z9, Z8, Z10
-	VPADDQ     Z10, Z6, Z6
-	PREFETCHT0 2112(BX)(DI*1)
-	VMOVUPS    64(BX)(DI*1), Z8
-	VXORPS     X10, X10, X10
-	VPMULLQ    Z9, Z8, Z10
-	VPADDQ     Z10, Z7, Z7
-	ADDQ       $+128, BX
-	ADDQ       $+128, R8
-	SUBQ       $+16, R9
-	CMPQ       R9, $+16
-	JGE        l6
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
 
 l5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+16
+	JLT    l6
+
+l7:
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z0, Z0
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z1, Z1
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z2, Z2
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z3, Z3
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z7, Z7
+	VMOVUPS    64(DI), Z17
+	VMOVUPS    64(DI)(R8*1), Z18
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z8, Z8
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z12, Z12
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z9, Z9
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z13, Z13
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z10, Z10
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z14, Z14
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z11, Z11
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z15, Z15
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+16, R9
+	CMPQ       R9, $+16
+	JGE        l7
+
+l6:
 	CMPQ       R9, $+8
-	JLT        l7
-	VMOVUPS    (R8), Z9
-	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z8
+	JLT        l8
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z0, Z0
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z1, Z1
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z2, Z2
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z3, Z3
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z7, Z7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R9
+
+l8:
+	CMPQ       R9, $+0
+	JEQ        l9
+	VMOVUPD.Z  (DI), K1, Z17
+	VMOVUPD.Z  (DI)(R8*1), K1, Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z8, Z8
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z12, Z12
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPD.Z  (DX)(BX*1), K1, Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z9, Z9
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z13, Z13
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPD.Z  (DX)(BX*2), K1, Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z10, Z10
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z14, Z14
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPD.Z  (DX)(SI*1), K1, Z16
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z17, Z16, Z19
+	VPADDQ     Z19, Z11, Z11
+	VXORPS     X19, X19, X19
+	VPMULLQ    Z18, Z16, Z19
+	VPADDQ     Z19, Z15, Z15
+
+l9:
+	VPADDQ        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VPADDQ        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VPADDQ        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VPADDQ        X16, X0, X0
+	VPADDQ        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VPADDQ        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VPADDQ        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VPADDQ        X16, X1, X1
+	VPADDQ        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VPADDQ        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VPADDQ        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VPADDQ        X16, X2, X2
+	VPADDQ        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VPADDQ        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VPADDQ        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VPADDQ        X16, X3, X3
+	VPADDQ        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VPADDQ        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VPADDQ        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VPADDQ        X16, X4, X4
+	VPADDQ        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VPADDQ        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VPADDQ        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VPADDQ        X16, X5, X5
+	VPADDQ        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VPADDQ        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VPADDQ        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VPADDQ        X16, X6, X6
+	VPADDQ        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VPADDQ        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VPADDQ        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VPADDQ        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+152(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSD        (DX), X19
+	VPADDQ        X19, X0, X0
+	VMOVSD        (DX)(BX*1), X19
+	VPADDQ        X19, X1, X1
+	VMOVSD        (DX)(BX*2), X19
+	VPADDQ        X19, X2, X2
+	VMOVSD        (DX)(SI*1), X19
+	VPADDQ        X19, X3, X3
+
+l11:
+l10:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+152(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+152(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l13
+	VMOVSD (DX), X19
+	VPADDQ X19, X4, X4
+	VMOVSD (DX)(BX*1), X19
+	VPADDQ X19, X5, X5
+	VMOVSD (DX)(BX*2), X19
+	VPADDQ X19, X6, X6
+	VMOVSD (DX)(SI*1), X19
+	VPADDQ X19, X7, X7
+
+l13:
+l12:
+	VMOVSD X4, (DX)
+	VMOVSD X5, (DX)(BX*1)
+	VMOVSD X6, (DX)(BX*2)
+	VMOVSD X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l14
+
+l15:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l16
+
+l17:
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
 	VXORPS     X10, X10, X10
 	VPMULLQ    Z9, Z8, Z10
 	VPADDQ     Z10, Z0, Z0
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPS    (BX)(SI*1), Z8
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
 	VXORPS     X10, X10, X10
 	VPMULLQ    Z9, Z8, Z10
 	VPADDQ     Z10, Z1, Z1
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPS    (BX)(SI*2), Z8
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
 	VXORPS     X10, X10, X10
 	VPMULLQ    Z9, Z8, Z10
 	VPADDQ     Z10, Z2, Z2
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPS    (BX)(DI*1), Z8
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
 	VXORPS     X10, X10, X10
 	VPMULLQ    Z9, Z8, Z10
 	VPADDQ     Z10, Z3, Z3
-	ADDQ       $+64, BX
-	ADDQ       $+64, R8
-	SUBQ       $+8, R9
-
-l7:
-	CMPQ       R9, $+0
-	JEQ        l8
-	VMOVUPD.Z  (R8), K1, Z9
-	PREFETCHT0 2048(BX)
-	VMOVUPD.Z  (BX), K1, Z8
+	VMOVUPS    64(DI), Z9
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z8
 	VXORPS     X10, X10, X10
 	VPMULLQ    Z9, Z8, Z10
 	VPADDQ     Z10, Z4, Z4
-	PREFETCHT0 2048(BX)(SI*1)
-	VMOVUPD.Z  (BX)(SI*1), K1, Z8
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z8
 	VXORPS     X10, X10, X10
 	VPMULLQ    Z9, Z8, Z10
 	VPADDQ     Z10, Z5, Z5
-	PREFETCHT0 2048(BX)(SI*2)
-	VMOVUPD.Z  (BX)(SI*2), K1, Z8
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z8
 	VXORPS     X10, X10, X10
 	VPMULLQ    Z9, Z8, Z10
 	VPADDQ     Z10, Z6, Z6
-	PREFETCHT0 2048(BX)(DI*1)
-	VMOVUPD.Z  (BX)(DI*1), K1, Z8
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z8
+	VXORPS     X10, X10, X10
+	VPMULLQ    Z9, Z8, Z10
+	VPADDQ     Z10, Z7, Z7
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l17
+
+l16:
+	CMPQ       R8, $+8
+	JLT        l18
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VXORPS     X10, X10, X10
+	VPMULLQ    Z9, Z8, Z10
+	VPADDQ     Z10, Z0, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VXORPS     X10, X10, X10
+	VPMULLQ    Z9, Z8, Z10
+	VPADDQ     Z10, Z1, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VXORPS     X10, X10, X10
+	VPMULLQ    Z9, Z8, Z10
+	VPADDQ     Z10, Z2, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VXORPS     X10, X10, X10
+	VPMULLQ    Z9, Z8, Z10
+	VPADDQ     Z10, Z3, Z3
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R8
+
+l18:
+	CMPQ       R8, $+0
+	JEQ        l19
+	VMOVUPD.Z  (DI), K1, Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z8
+	VXORPS     X10, X10, X10
+	VPMULLQ    Z9, Z8, Z10
+	VPADDQ     Z10, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPD.Z  (DX)(BX*1), K1, Z8
+	VXORPS     X10, X10, X10
+	VPMULLQ    Z9, Z8, Z10
+	VPADDQ     Z10, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPD.Z  (DX)(BX*2), K1, Z8
+	VXORPS     X10, X10, X10
+	VPMULLQ    Z9, Z8, Z10
+	VPADDQ     Z10, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPD.Z  (DX)(SI*1), K1, Z8
 	VXORPS     X10, X10, X10
 	VPMULLQ    Z9, Z8, Z10
 	VPADDQ     Z10, Z7, Z7
 
-l8:
+l19:
 	VPADDQ        Z4, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y8
 	VPADDQ        Y8, Y0, Y0
@@ -53457,34 +65950,37 @@ l8:
 	VPADDQ        X8, X3, X3
 	VMOVHLPS      X3, X3, X8
 	VPADDQ        X8, X3, X3
-	MOVQ          CX, BX
-	MOVQ          b_CRow+128(FP), SI
-	LEAQ          (SI)(SI*2), DI
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l9
-	MOVQ          b_Flags+152(FP), R8
-	ANDQ          $+1, R8
-	CMPQ          R8, $+0
-	JEQ           l10
-	VMOVSD        (BX), X10
+	JEQ           l20
+	MOVQ          b_Flags+152(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l21
+	VMOVSD        (DX), X10
 	VPADDQ        X10, X0, X0
-	VMOVSD        (BX)(SI*1), X10
+	VMOVSD        (DX)(BX*1), X10
 	VPADDQ        X10, X1, X1
-	VMOVSD        (BX)(SI*2), X10
+	VMOVSD        (DX)(BX*2), X10
 	VPADDQ        X10, X2, X2
-	VMOVSD        (BX)(DI*1), X10
+	VMOVSD        (DX)(SI*1), X10
 	VPADDQ        X10, X3, X3
 
-l10:
-l9:
-	VMOVSD X0, (BX)
-	VMOVSD X1, (BX)(SI*1)
-	VMOVSD X2, (BX)(SI*2)
-	VMOVSD X3, (BX)(DI*1)
+l21:
+l20:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l4
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l15
+
+l14:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -53497,69 +65993,72 @@ l9:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l11
+	JLT  l22
 
-l12:
+l23:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l24
 
-l13:
+l25:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), BX
-	MOVQ   AX, SI
-	MOVQ   b_K+64(FP), DI
-	CMPQ   DI, $+16
-	JLT    l14
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l26
 
-l15:
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Z3
+l27:
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z2
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
 	VXORPS     X4, X4, X4
 	VPMULLQ    Z3, Z2, Z4
 	VPADDQ     Z4, Z0, Z0
-	PREFETCHT0 2112(SI)
-	VMOVUPS    64(SI), Z3
 	PREFETCHT0 2112(BX)
-	VMOVUPS    64(BX), Z2
+	VMOVUPS    64(BX), Z3
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z2
 	VXORPS     X4, X4, X4
 	VPMULLQ    Z3, Z2, Z4
 	VPADDQ     Z4, Z1, Z1
+	ADDQ       $+128, DX
 	ADDQ       $+128, BX
-	ADDQ       $+128, SI
-	SUBQ       $+16, DI
-	CMPQ       DI, $+16
-	JGE        l15
+	SUBQ       $+16, SI
+	CMPQ       SI, $+16
+	JGE        l27
 
-l14:
-	CMPQ       DI, $+8
-	JLT        l16
-	PREFETCHT0 2048(SI)
-	VMOVUPS    (SI), Z3
+l26:
+	CMPQ       SI, $+8
+	JLT        l28
 	PREFETCHT0 2048(BX)
-	VMOVUPS    (BX), Z2
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
 	VXORPS     X4, X4, X4
 	VPMULLQ    Z3, Z2, Z4
 	VPADDQ     Z4, Z0, Z0
+	ADDQ       $+64, DX
 	ADDQ       $+64, BX
-	ADDQ       $+64, SI
-	SUBQ       $+8, DI
+	SUBQ       $+8, SI
 
-l16:
-	CMPQ       DI, $+0
-	JEQ        l17
-	PREFETCHT0 2048(SI)
-	VMOVUPD.Z  (SI), K1, Z3
+l28:
+	CMPQ       SI, $+0
+	JEQ        l29
 	PREFETCHT0 2048(BX)
-	VMOVUPD.Z  (BX), K1, Z2
+	VMOVUPD.Z  (BX), K1, Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z2
 	VXORPS     X4, X4, X4
 	VPMULLQ    Z3, Z2, Z4
 	VPADDQ     Z4, Z1, Z1
 
-l17:
+l29:
 	VPADDQ        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
 	VPADDQ        Y2, Y0, Y0
@@ -53567,32 +66066,35 @@ l17:
 	VPADDQ        X2, X0, X0
 	VMOVHLPS      X0, X0, X2
 	VPADDQ        X2, X0, X0
-	MOVQ          CX, BX
+	MOVQ          CX, DX
 	CMPQ          b_Flags+152(FP), $+0
-	JEQ           l18
-	MOVQ          b_Flags+152(FP), SI
-	ANDQ          $+1, SI
-	CMPQ          SI, $+0
-	JEQ           l19
-	VMOVSD        (BX), X4
+	JEQ           l30
+	MOVQ          b_Flags+152(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l31
+	VMOVSD        (DX), X4
 	VPADDQ        X4, X0, X0
 
-l19:
-l18:
-	VMOVSD X0, (BX)
+l31:
+l30:
+	VMOVSD X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
-	DECQ   DX
-	JNE    l13
-	MOVQ   b_ARow+80(FP), AX
-	ADDQ   AX, 8(SP)
-	MOVQ   b_CRow+128(FP), AX
-	ADDQ   AX, 16(SP)
-	SUBQ   $+1, 24(SP)
-	CMPQ   24(SP), $+1
-	JGE    l12
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l25
 
-l11:
+l24:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l23
+
+l22:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -56678,14 +69180,14 @@ DATA c73<>+48(SB)/8, $0x0000000000000006
 DATA c73<>+56(SB)/8, $0x0000000000000007
 GLOBL c73<>(SB), RODATA|NOPTR, $64
 
-// func compress32AVX512(dst unsafe.Pointer, src unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// func compress32AVX512(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX512BW, AVX512F, POPCNT
 TEXT ·compress32AVX512(SB), NOSPLIT, $0-56
-	MOVQ dst+0(FP), AX
+	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
 	MOVQ $+0, DX
 	MOVQ $+0, BX
-	MOVQ src+8(FP), SI
+	MOVQ full+8(FP), SI
 	MOVQ words+24(FP), DI
 	MOVQ limit+32(FP), R8
 	MOVQ $+0, R9
@@ -56749,14 +69251,85 @@ l3:
 	VZEROUPPER
 	RET
 
-// func compress64AVX512(dst unsafe.Pointer, src unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// func expand32AVX512(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX512BW, AVX512F, POPCNT
-TEXT ·compress64AVX512(SB), NOSPLIT, $0-56
-	MOVQ dst+0(FP), AX
+TEXT ·expand32AVX512(SB), NOSPLIT, $0-56
+	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
 	MOVQ $+0, DX
 	MOVQ $+0, BX
-	MOVQ src+8(FP), SI
+	MOVQ full+8(FP), SI
+	MOVQ words+24(FP), DI
+	MOVQ limit+32(FP), R8
+	MOVQ $+0, R9
+
+l1:
+	LEAQ    4(DX), R9
+	CMPQ    R9, DI
+	JGT     l4
+	VMOVUPS (CX)(DX*8), Y0
+	VPTEST  Y0, Y0
+	JNE     l2
+	MOVQ    R9, DX
+	ADDQ    $+1024, SI
+	JMP     l1
+
+l4:
+	MOVQ DI, R9
+	CMPQ DX, DI
+	JGE  l3
+
+l2:
+	CMPQ      BX, R8
+	JGE       l3
+	MOVWQZX   (CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*4), Z0
+	VPEXPANDD Z0, K1, Z0
+	VMOVDQU32 Z0, K1, (SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVWQZX   2(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*4), Z0
+	VPEXPANDD Z0, K1, Z0
+	VMOVDQU32 Z0, K1, 64(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVWQZX   4(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*4), Z0
+	VPEXPANDD Z0, K1, Z0
+	VMOVDQU32 Z0, K1, 128(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVWQZX   6(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*4), Z0
+	VPEXPANDD Z0, K1, Z0
+	VMOVDQU32 Z0, K1, 192(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	ADDQ      $+256, SI
+	ADDQ      $+1, DX
+	CMPQ      DX, R9
+	JLT       l2
+	JMP       l1
+
+l3:
+	MOVQ DX, done+40(FP)
+	MOVQ BX, count+48(FP)
+	VZEROUPPER
+	RET
+
+// func compress64AVX512(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// Requires: AVX, AVX512BW, AVX512F, POPCNT
+TEXT ·compress64AVX512(SB), NOSPLIT, $0-56
+	MOVQ packed+0(FP), AX
+	MOVQ mask+16(FP), CX
+	MOVQ $+0, DX
+	MOVQ $+0, BX
+	MOVQ full+8(FP), SI
 	MOVQ words+24(FP), DI
 	MOVQ limit+32(FP), R8
 	MOVQ $+0, R9
@@ -56848,8 +69421,107 @@ l3:
 	VZEROUPPER
 	RET
 
+// func expand64AVX512(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// Requires: AVX, AVX512BW, AVX512F, POPCNT
+TEXT ·expand64AVX512(SB), NOSPLIT, $0-56
+	MOVQ packed+0(FP), AX
+	MOVQ mask+16(FP), CX
+	MOVQ $+0, DX
+	MOVQ $+0, BX
+	MOVQ full+8(FP), SI
+	MOVQ words+24(FP), DI
+	MOVQ limit+32(FP), R8
+	MOVQ $+0, R9
+
+l1:
+	LEAQ    4(DX), R9
+	CMPQ    R9, DI
+	JGT     l4
+	VMOVUPS (CX)(DX*8), Y0
+	VPTEST  Y0, Y0
+	JNE     l2
+	MOVQ    R9, DX
+	ADDQ    $+2048, SI
+	JMP     l1
+
+l4:
+	MOVQ DI, R9
+	CMPQ DX, DI
+	JGE  l3
+
+l2:
+	CMPQ      BX, R8
+	JGE       l3
+	MOVBQZX   (CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*8), Z0
+	VPEXPANDQ Z0, K1, Z0
+	VMOVDQU64 Z0, K1, (SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVBQZX   1(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*8), Z0
+	VPEXPANDQ Z0, K1, Z0
+	VMOVDQU64 Z0, K1, 64(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVBQZX   2(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*8), Z0
+	VPEXPANDQ Z0, K1, Z0
+	VMOVDQU64 Z0, K1, 128(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVBQZX   3(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*8), Z0
+	VPEXPANDQ Z0, K1, Z0
+	VMOVDQU64 Z0, K1, 192(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVBQZX   4(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*8), Z0
+	VPEXPANDQ Z0, K1, Z0
+	VMOVDQU64 Z0, K1, 256(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVBQZX   5(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*8), Z0
+	VPEXPANDQ Z0, K1, Z0
+	VMOVDQU64 Z0, K1, 320(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVBQZX   6(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*8), Z0
+	VPEXPANDQ Z0, K1, Z0
+	VMOVDQU64 Z0, K1, 384(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVBQZX   7(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*8), Z0
+	VPEXPANDQ Z0, K1, Z0
+	VMOVDQU64 Z0, K1, 448(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	ADDQ      $+512, SI
+	ADDQ      $+1, DX
+	CMPQ      DX, R9
+	JLT       l2
+	JMP       l1
+
+l3:
+	MOVQ DX, done+40(FP)
+	MOVQ BX, count+48(FP)
+	VZEROUPPER
+	RET
+
 // func pick32AVX512(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·pick32AVX512(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Z0
@@ -56866,13 +69538,14 @@ TEXT ·pick32AVX512(SB), NOSPLIT, $0-56
 	MOVQ         n+24(FP), DX
 
 l3:
-	VPERMD  (CX), Z0, Z2
-	VMOVUPS Z2, (AX)
-	ADDQ    $+64, AX
-	ADDQ    srcStep+16(FP), CX
-	DECQ    DX
-	JNE     l3
-	JMP     l1
+	PREFETCHT0 2048(CX)
+	VPERMD     (CX), Z0, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l3
+	JMP        l1
 
 l2:
 	CMPQ     vectors+32(FP), $+2
@@ -56883,15 +69556,17 @@ l2:
 	MOVQ     n+24(FP), DX
 
 l5:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l5
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l5
+	JMP        l1
 
 l4:
 	CMPQ     vectors+32(FP), $+3
@@ -56903,17 +69578,20 @@ l4:
 	MOVQ     n+24(FP), DX
 
 l7:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VPERMD    128(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K2, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l7
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VPERMD     128(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l7
+	JMP        l1
 
 l6:
 	CMPQ     vectors+32(FP), $+4
@@ -56926,19 +69604,23 @@ l6:
 	MOVQ     n+24(FP), DX
 
 l9:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VPERMD    128(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K2, Z2
-	VPERMD    192(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K3, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l9
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VPERMD     128(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K2, Z2
+	VPERMD     192(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l9
+	JMP        l1
 
 l8:
 	CMPQ     vectors+32(FP), $+5
@@ -56952,21 +69634,26 @@ l8:
 	MOVQ     n+24(FP), DX
 
 l11:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VPERMD    128(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K2, Z2
-	VPERMD    192(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K3, Z2
-	VPERMD    256(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K4, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l11
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VPERMD     128(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K2, Z2
+	VPERMD     192(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K3, Z2
+	VPERMD     256(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K4, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l11
+	JMP        l1
 
 l10:
 	VPCMPGTD c75<>+0(SB), Z0, K1
@@ -56979,22 +69666,28 @@ l10:
 	MOVQ     n+24(FP), DX
 
 l12:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VPERMD    128(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K2, Z2
-	VPERMD    192(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K3, Z2
-	VPERMD    256(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K4, Z2
-	VPERMD    320(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K5, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l12
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VPERMD     128(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K2, Z2
+	VPERMD     192(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K3, Z2
+	VPERMD     256(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K4, Z2
+	VPERMD     320(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K5, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l12
 
 l1:
 	VZEROUPPER
@@ -57061,7 +69754,7 @@ DATA c79<>+56(SB)/8, $0x0000004f0000004f
 GLOBL c79<>(SB), RODATA|NOPTR, $64
 
 // func pick64AVX512(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·pick64AVX512(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Z0
@@ -57078,13 +69771,14 @@ TEXT ·pick64AVX512(SB), NOSPLIT, $0-56
 	MOVQ         n+24(FP), DX
 
 l3:
-	VPERMD  (CX), Z0, Z2
-	VMOVUPS Z2, (AX)
-	ADDQ    $+64, AX
-	ADDQ    srcStep+16(FP), CX
-	DECQ    DX
-	JNE     l3
-	JMP     l1
+	PREFETCHT0 2048(CX)
+	VPERMD     (CX), Z0, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l3
+	JMP        l1
 
 l2:
 	CMPQ     vectors+32(FP), $+2
@@ -57095,15 +69789,17 @@ l2:
 	MOVQ     n+24(FP), DX
 
 l5:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l5
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l5
+	JMP        l1
 
 l4:
 	CMPQ     vectors+32(FP), $+3
@@ -57115,17 +69811,20 @@ l4:
 	MOVQ     n+24(FP), DX
 
 l7:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VPERMD    128(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K2, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l7
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VPERMD     128(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K2, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l7
+	JMP        l1
 
 l6:
 	CMPQ     vectors+32(FP), $+4
@@ -57138,19 +69837,23 @@ l6:
 	MOVQ     n+24(FP), DX
 
 l9:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VPERMD    128(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K2, Z2
-	VPERMD    192(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K3, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l9
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VPERMD     128(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K2, Z2
+	VPERMD     192(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K3, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l9
+	JMP        l1
 
 l8:
 	CMPQ     vectors+32(FP), $+5
@@ -57164,21 +69867,26 @@ l8:
 	MOVQ     n+24(FP), DX
 
 l11:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VPERMD    128(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K2, Z2
-	VPERMD    192(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K3, Z2
-	VPERMD    256(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K4, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l11
-	JMP       l1
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VPERMD     128(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K2, Z2
+	VPERMD     192(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K3, Z2
+	VPERMD     256(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K4, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l11
+	JMP        l1
 
 l10:
 	VPCMPGTD c75<>+0(SB), Z0, K1
@@ -57191,22 +69899,28 @@ l10:
 	MOVQ     n+24(FP), DX
 
 l12:
-	VPERMD    (CX), Z0, Z2
-	VPERMD    64(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K1, Z2
-	VPERMD    128(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K2, Z2
-	VPERMD    192(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K3, Z2
-	VPERMD    256(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K4, Z2
-	VPERMD    320(CX), Z0, Z1
-	VBLENDMPS Z1, Z2, K5, Z2
-	VMOVUPS   Z2, (AX)
-	ADDQ      $+64, AX
-	ADDQ      srcStep+16(FP), CX
-	DECQ      DX
-	JNE       l12
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	VPERMD     (CX), Z0, Z2
+	VPERMD     64(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K1, Z2
+	VPERMD     128(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K2, Z2
+	VPERMD     192(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K3, Z2
+	VPERMD     256(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K4, Z2
+	VPERMD     320(CX), Z0, Z1
+	VBLENDMPS  Z1, Z2, K5, Z2
+	VMOVUPS    Z2, (AX)
+	ADDQ       $+64, AX
+	ADDQ       srcStep+16(FP), CX
+	DECQ       DX
+	JNE        l12
 
 l1:
 	VZEROUPPER

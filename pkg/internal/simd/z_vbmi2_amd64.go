@@ -6,10 +6,14 @@ import "unsafe"
 
 func installVBMI2(s *Set) {
 	s.Compress[0] = compress8VBMI2
+	s.Expand[0] = expand8VBMI2
 	s.Compress[1] = compress16VBMI2
+	s.Expand[1] = expand16VBMI2
 	s.Indices = indicesVBMI2
 }
 
-func compress8VBMI2(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
-func compress16VBMI2(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func compress8VBMI2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func expand8VBMI2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func compress16VBMI2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func expand16VBMI2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func indicesVBMI2(dst unsafe.Pointer, src *uint64, words, base, limit int) (done, count int)

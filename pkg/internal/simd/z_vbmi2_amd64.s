@@ -2,14 +2,14 @@
 
 #include "textflag.h"
 
-// func compress8VBMI2(dst unsafe.Pointer, src unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// func compress8VBMI2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
 TEXT ·compress8VBMI2(SB), NOSPLIT, $0-56
-	MOVQ dst+0(FP), AX
+	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
 	MOVQ $+0, DX
 	MOVQ $+0, BX
-	MOVQ src+8(FP), SI
+	MOVQ full+8(FP), SI
 	MOVQ words+24(FP), DI
 	MOVQ limit+32(FP), R8
 	MOVQ $+0, R9
@@ -52,14 +52,64 @@ l3:
 	VZEROUPPER
 	RET
 
-// func compress16VBMI2(dst unsafe.Pointer, src unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// func expand8VBMI2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
-TEXT ·compress16VBMI2(SB), NOSPLIT, $0-56
-	MOVQ dst+0(FP), AX
+TEXT ·expand8VBMI2(SB), NOSPLIT, $0-56
+	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
 	MOVQ $+0, DX
 	MOVQ $+0, BX
-	MOVQ src+8(FP), SI
+	MOVQ full+8(FP), SI
+	MOVQ words+24(FP), DI
+	MOVQ limit+32(FP), R8
+	MOVQ $+0, R9
+
+l1:
+	LEAQ    4(DX), R9
+	CMPQ    R9, DI
+	JGT     l4
+	VMOVUPS (CX)(DX*8), Y0
+	VPTEST  Y0, Y0
+	JNE     l2
+	MOVQ    R9, DX
+	ADDQ    $+256, SI
+	JMP     l1
+
+l4:
+	MOVQ DI, R9
+	CMPQ DX, DI
+	JGE  l3
+
+l2:
+	CMPQ      BX, R8
+	JGE       l3
+	MOVQ      (CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*1), Z0
+	VPEXPANDB Z0, K1, Z0
+	VMOVDQU8  Z0, K1, (SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	ADDQ      $+64, SI
+	ADDQ      $+1, DX
+	CMPQ      DX, R9
+	JLT       l2
+	JMP       l1
+
+l3:
+	MOVQ DX, done+40(FP)
+	MOVQ BX, count+48(FP)
+	VZEROUPPER
+	RET
+
+// func compress16VBMI2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
+TEXT ·compress16VBMI2(SB), NOSPLIT, $0-56
+	MOVQ packed+0(FP), AX
+	MOVQ mask+16(FP), CX
+	MOVQ $+0, DX
+	MOVQ $+0, BX
+	MOVQ full+8(FP), SI
 	MOVQ words+24(FP), DI
 	MOVQ limit+32(FP), R8
 	MOVQ $+0, R9
@@ -102,6 +152,63 @@ l2:
 	CMPQ        DX, R9
 	JLT         l2
 	JMP         l1
+
+l3:
+	MOVQ DX, done+40(FP)
+	MOVQ BX, count+48(FP)
+	VZEROUPPER
+	RET
+
+// func expand16VBMI2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
+TEXT ·expand16VBMI2(SB), NOSPLIT, $0-56
+	MOVQ packed+0(FP), AX
+	MOVQ mask+16(FP), CX
+	MOVQ $+0, DX
+	MOVQ $+0, BX
+	MOVQ full+8(FP), SI
+	MOVQ words+24(FP), DI
+	MOVQ limit+32(FP), R8
+	MOVQ $+0, R9
+
+l1:
+	LEAQ    4(DX), R9
+	CMPQ    R9, DI
+	JGT     l4
+	VMOVUPS (CX)(DX*8), Y0
+	VPTEST  Y0, Y0
+	JNE     l2
+	MOVQ    R9, DX
+	ADDQ    $+512, SI
+	JMP     l1
+
+l4:
+	MOVQ DI, R9
+	CMPQ DX, DI
+	JGE  l3
+
+l2:
+	CMPQ      BX, R8
+	JGE       l3
+	MOVLQZX   (CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*2), Z0
+	VPEXPANDW Z0, K1, Z0
+	VMOVDQU16 Z0, K1, (SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	MOVLQZX   4(CX)(DX*8), R10
+	KMOVQ     R10, K1
+	VMOVUPS   (AX)(BX*2), Z0
+	VPEXPANDW Z0, K1, Z0
+	VMOVDQU16 Z0, K1, 64(SI)
+	POPCNTQ   R10, R10
+	ADDQ      R10, BX
+	ADDQ      $+128, SI
+	ADDQ      $+1, DX
+	CMPQ      DX, R9
+	JLT       l2
+	JMP       l1
 
 l3:
 	MOVQ DX, done+40(FP)

@@ -181,61 +181,15 @@ func shufflePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) int 
 }
 
 func moveItems(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
-	switch copyRows := simd.Active().CopyRows; {
-	case size < 2:
-		moveAs[uint8](dst, src, size, rows, cols)
-	case size < 4:
-		moveAs[uint16](dst, src, size, rows, cols)
-	case size < 8:
-		moveAs[uint32](dst, src, size, rows, cols)
-	case size < 16:
-		moveAs[uint64](dst, src, size, rows, cols)
-	case size < 32:
-		moveAs[[16]byte](dst, src, size, rows, cols)
-	case size < longItem && copyRows != nil:
-		for i := range rows.N {
-			copyRows(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A), cols.Out, cols.A, cols.N, size)
-		}
-	default:
-		for i := range rows.N {
-			for j := range cols.N {
-				Bytes(unsafe.Add(dst, i*rows.Out+j*cols.Out), unsafe.Add(src, i*rows.A+j*cols.A), size)
-			}
-		}
-	}
-}
-
-// moveAs copies an item as one T, or as two that overlap.
-func moveAs[T any](dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
-	var t T
-	second := size - int(unsafe.Sizeof(t))
+	copyRows := simd.Active().CopyRows
 	for i := range rows.N {
 		d, s := unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A)
-		if second == 0 {
-			moveRow[T](d, s, cols.Out, cols.A, cols.N)
+		if size < longItem {
+			copyRows(d, s, cols.Out, cols.A, cols.N, size)
 			continue
 		}
-		for n, o, a := cols.N, 0, 0; n > 0; n, o, a = n-1, o+cols.Out, a+cols.A {
-			set[T](d, o, s, a)
-			set[T](d, o+second, s, a+second)
+		for j := range cols.N {
+			Bytes(unsafe.Add(d, j*cols.Out), unsafe.Add(s, j*cols.A), size)
 		}
 	}
-}
-
-func moveRow[T any](dst, src unsafe.Pointer, dstStep, srcStep, n int) {
-	o, a := 0, 0
-	for ; n >= 4; n, o, a = n-4, o+4*dstStep, a+4*srcStep {
-		d, s := unsafe.Add(dst, o), unsafe.Add(src, a)
-		set[T](d, 0, s, 0)
-		set[T](d, dstStep, s, srcStep)
-		set[T](d, 2*dstStep, s, 2*srcStep)
-		set[T](d, 3*dstStep, s, 3*srcStep)
-	}
-	for ; n > 0; n, o, a = n-1, o+dstStep, a+srcStep {
-		set[T](dst, o, src, a)
-	}
-}
-
-func set[T any](dst unsafe.Pointer, o int, src unsafe.Pointer, a int) {
-	*(*T)(unsafe.Add(dst, o)) = *(*T)(unsafe.Add(src, a))
 }

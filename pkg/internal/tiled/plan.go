@@ -1,8 +1,11 @@
 package tiled
 
 import (
+	"math"
+
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
+	"gokern/pkg/internal/strided"
 )
 
 const (
@@ -48,60 +51,71 @@ func (p *plan) init() {
 // remain of batch.
 func (p *plan) choose(batch array.Nest) array.Nest {
 	p.init()
-	for range 2 {
-		batch = p.fold(batch)
-		p.transpose(batch)
+	if len(batch) > 0 {
+		for range 2 {
+			batch = p.fold(batch)
+			p.transpose(batch)
+		}
 	}
 	p.A.normalise(p.M, p.K)
 	p.B.normalise(p.K, p.N)
 	p.C.normalise(p.M, p.N)
 
-	straight := p.tileCost()
-	p.transpose(batch)
-	if p.cost = p.tileCost(); straight <= p.cost {
+	a, b, c := p.A.T(), p.B.T(), p.C.T()
+	p.cost = p.tileCost(&p.A, &p.B, &p.C, p.M, p.N)
+	turned, dotted := p.tileCost(&b, &a, &c, p.N, p.M), math.Inf(1)
+	if p.kernels.Dot != nil {
+		dotted = p.dotCost(&b)
+	}
+	if p.dot = dotted < min(p.cost, turned); p.dot && p.N > p.M || !p.dot && turned < p.cost {
 		p.transpose(batch)
-		p.cost = straight
 	}
-	if cost := p.dotCost(); p.kernels.Dot != nil && cost < p.cost {
-		if p.dot, p.cost = true, cost; p.N > p.M {
-			p.transpose(batch)
-		}
-	}
+	p.cost = min(p.cost, turned, dotted)
 	p.block()
 	return batch
 }
 
 // The costs are rough cycles for one matrix.
 
-func (p *plan) tileCost() float64 {
-	m, vectors, k := float64(p.M), float64(array.Ceil(p.N*p.parts, p.arith.Lanes)), float64(p.K*p.parts)
-	cost := m*vectors*(k/2+1) + p.turnCost(&p.B, p.K, p.N) + p.turnCost(&p.C, p.M, p.N)
+func (p *plan) tileCost(a, b, c *Matrix, rows, cols int) float64 {
+	m, vectors, k := float64(rows), float64(array.Ceil(cols*p.parts, p.arith.Lanes)), float64(p.K*p.parts)
+	cost := m * vectors * (k/2 + 1)
 	if vectors == 1 {
-		cost += m * k / 4 // a load for every step
+		cost += m * (k/4 + 1) // a load for every step, and a partial store
 	}
-	if p.parts > 1 {
-		cost += p.turnCost(&p.A, p.M, p.K) + 2*k*vectors
+	const latency, overlap = 4, 16 // of a step, and how many steps of the next tile start early
+	cost = max(cost, latency*(k-overlap)) + p.turnCost(b, p.K, cols, true) + p.turnCost(c, rows, cols, false)
+	if p.parts > 1 || p.scattered(a, cols) {
+		cost += p.turnCost(a, rows, p.K, true)
 	}
-	return cost
+	return cost + float64(p.parts-1)*2*k*vectors
 }
 
-func (p *plan) dotCost() float64 {
-	columns := p.B.T()
+// dotCost takes the columns of B as rows.
+func (p *plan) dotCost(columns *Matrix) float64 {
 	const horizontalSum = 4
 	return float64(p.M)*float64(p.N*p.parts)*(0.7*float64(array.Ceil(p.K*p.parts, p.arith.Lanes))+horizontalSum) +
-		p.turnCost(&p.A, p.M, p.K) + p.turnCost(&columns, p.N, p.K)
+		p.turnCost(&p.A, p.M, p.K, true) + p.turnCost(columns, p.N, p.K, true)
 }
 
-// turnCost is the cost of making the rows of m contiguous.
-func (p *plan) turnCost(m *Matrix, rows, cols int) float64 {
+// turnCost is the cost of making the rows of m contiguous, to read or to write them.
+func (p *plan) turnCost(m *Matrix, rows, cols int, read bool) float64 {
 	elements := float64(rows) * float64(cols)
 	switch size := m.Type.Size; {
 	case m.Col == size:
 		return 0
 	case m.Row == size && min(rows, cols) >= 8:
 		return elements * float64(max(size, 4)) / 16
+	case read && cols >= 32 && strided.Picks(size, m.Col):
+		return elements * float64(array.Abs(m.Col)) / 48
 	}
 	return elements
+}
+
+// scattered reports whether a strip of a would take a cache line for every
+// step, and is used for enough panels to be worth gathering.
+func (p *plan) scattered(a *Matrix, cols int) bool {
+	return array.Abs(a.Col)*p.K > simd.L1 && array.Abs(a.Col) >= 256 && cols*p.parts > 2*p.arith.Panel
 }
 
 // block decides what is staged, and sizes the blocks: a strip of A stays in the
@@ -116,11 +130,13 @@ func (p *plan) block() {
 	if p.dot {
 		p.stageB = p.stageB || p.B.Row != p.size
 		depth, limit, panel = dotDepth/p.size, 8*p.Depth, 1
+		if p.N*p.parts > 2 || p.stageA { // and the rows too, for the next columns
+			depth /= 4
+		}
 	} else {
 		bytes := array.Product(p.K, p.N, p.size)
 		p.stageB = p.stageB || p.B.Col != p.size || p.M >= reuseRows && bytes > simd.L1/2
-		// A transposed A would give a strip a cache line for every step.
-		p.stageA = p.stageA || array.Abs(p.A.Col) >= 256 && p.N > 2*panel && p.K > 32
+		p.stageA = p.stageA || p.scattered(&p.A, p.N)
 		if p.M < reuseRows && bytes > simd.L2 && p.N > 2*panel && p.B.Col == p.B.Type.Size && p.Depth == 0 {
 			depth = streamRows * array.Ceil(p.M, p.kernels.Rows)
 		}
@@ -134,10 +150,13 @@ func (p *plan) block() {
 	steps := p.kc * p.parts * array.Ceil(p.nc*p.parts, p.arith.Lanes)
 	rows, staged := callSteps/steps, 0
 	if p.stageA {
-		rows = min(rows, simd.L2/8/(p.kc*p.size))
+		rows = min(rows, simd.L2/4/(p.kc*p.size))
 		staged += p.M * p.kc
 	}
 	p.mc = min(max(rows/stripRows, 1)*stripRows, p.M)
+	if p.dot && p.stageA { // each row is used at once, and once
+		p.mc = min(max(simd.L1/2/(p.kc*p.size)&^3, 4), p.M)
+	}
 	if p.stageB {
 		staged += p.kc * array.RoundUp(p.N, 4) * p.parts
 	}

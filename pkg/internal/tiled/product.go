@@ -44,6 +44,12 @@ func (m Matrix) From(i, j int) Matrix {
 	return m
 }
 
+// Moved returns the matrix that lies offset bytes from m.
+func (m Matrix) Moved(offset int) Matrix {
+	m.Data = unsafe.Add(m.Data, offset)
+	return m
+}
+
 // A Product sets C[i, j] to the fold of Step over A[i, k] and B[k, j].
 type Product struct {
 	A, B, C Matrix

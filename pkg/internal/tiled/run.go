@@ -97,7 +97,9 @@ func (p *plan) runSplit(ctx *parallel.Context, batch array.Nest, cost int) error
 			least = packedRows
 		}
 		refine(&rows, p.M, least, stripRows, many)
-		refine(&cols, p.N, 2*panel, panel, many)
+		if !p.stageA {
+			refine(&cols, p.N, 2*panel, panel, many)
+		}
 		refine(&cols, p.N, panel, panel, threads)
 		refine(&rows, p.M, stripRows/2, stripRows/4, threads)
 	}

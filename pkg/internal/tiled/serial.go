@@ -78,7 +78,7 @@ func (p *plan) columns(w *parallel.Worker, part *region) bool {
 			a, mark := part.A.From(i, k), w.Mark()
 			b.M, b.C, b.AStep = min(p.mc, part.M-i), c.At(i, 0), a.Col/p.parts
 			if p.stageA {
-				a, b.AStep = p.stage(w, a, part.Count, b.M, depth, depth), real
+				a, b.AStep = p.stage(w, a, part.Count, b.M, depth, p.pitch(depth)), real
 			}
 			b.A, b.ABatch, b.ARow = a.Data, a.Batch, a.Row
 			kernel(b)
@@ -97,6 +97,15 @@ func (p *plan) columns(w *parallel.Worker, part *region) bool {
 // scratch allocates count contiguous matrices in Work.
 func (p *plan) scratch(w *parallel.Worker, count, rows, cols int) Matrix {
 	return Matrix{w.Alloc(count * rows * cols * p.size), p.Work.Type(), cols * p.size, p.size, rows * cols * p.size}
+}
+
+// pitch returns the elements from one staged row to the next. Long rows are an
+// odd number of cache lines apart, so that a column does not crowd one set.
+func (p *plan) pitch(cols int) int {
+	if cols*p.size < 256 {
+		return cols
+	}
+	return (array.Ceil(cols*p.size, 64) | 1) * 64 / p.size
 }
 
 // distinct returns how many of count matrices of m differ.
@@ -126,6 +135,18 @@ func convert(w *parallel.Worker, c strided.Conversion, dst, src Matrix, count, r
 // Convert copies rows × cols elements from src to dst, rounding them to via on the way.
 func Convert(w *parallel.Worker, dst, src Matrix, rows, cols int, via array.DType) {
 	convert(w, strided.Conversion{From: src.Type, Via: via, To: dst.Type.DType}, dst, src, 1, rows, cols)
+}
+
+// Dense returns src with contiguous rows in the dtype of buf: where it lies if it
+// can, and otherwise converted into buf.
+func Dense(w *parallel.Worker, buf, src Matrix, rows, cols int, via array.DType) Matrix {
+	c := strided.Conversion{From: src.Type, Via: via, To: buf.Type.DType}
+	if (src.Col == buf.Col || cols == 1) && c.Trivial() {
+		src.Col = buf.Col
+		return src
+	}
+	convert(w, c, buf, src, 1, rows, cols)
+	return buf
 }
 
 // A complex product is a real one of twice the depth and width. A's elements

@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // This file has the three skeletons that compute a simd.Block.
 
 // matrices loops over the batch. Each time, b.A, b.B and b.C have moved on.
@@ -46,20 +48,25 @@ func tile(m Machine, s *step, e Elem) {
 			strip := func() {
 				b, c, cols := m.Var(m.Arg("b.B")), m.Var(band.c), m.Var(m.Arg("b.N"))
 				if across == shape.TileVectors {
+					var ahead Int
+					if height == s.fullHeight(m, e) && s.dot {
+						ahead = m.Local(band.a)
+						advance(m, ahead, m.Arg("b.ARow"), height)
+					}
 					while(m, cols, AtLeast, across*lanes, func() {
-						microTile(f, band.a, b, c, height, across, whole{f})
+						microTile(f, band.a, b, c, height, across, whole{f}, ahead)
 						m.Do(Add, b, m.Arg("b.BPanel"))
 						m.Do(Add, c, across*shape.Bytes)
 						m.Do(Sub, cols, across*lanes)
 					})
 				}
 				when(m, cols, NotEqual, 0, func() {
-					choose(m, cols, multiples(lanes, across), func(i int) { microTile(f, band.a, b, c, height, i+1, tail) })
+					choose(m, cols, multiples(lanes, across), func(i int) { microTile(f, band.a, b, c, height, i+1, tail, nil) })
 				})
 			}
 			if across == shape.TileVectors {
 				band.strips(height, strip)
-			} else {
+			} else if across > 0 {
 				when(m, m.Arg("b.N"), AtMost, across*lanes, func() { band.strips(height, strip) })
 			}
 		}
@@ -67,8 +74,9 @@ func tile(m Machine, s *step, e Elem) {
 }
 
 // microTile computes height rows by across vectors of C in registers. last is
-// the part of the last vector that exists.
-func microTile(f *folder, a, b, c Int, height, across int, last Tail) {
+// the part of the last vector that exists. If ahead is set, the tile prefetches
+// its C, and the next rows of A from there on: a share for each panel.
+func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int) {
 	m, bytes := f.m, f.m.Shape().Bytes
 	part := func(j int) Tail {
 		if j == across-1 {
@@ -79,6 +87,19 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail) {
 	sums := regs(m, height*across)
 	for _, sum := range sums {
 		f.Zero(sum)
+	}
+	var coming Rows
+	if ahead != nil {
+		when(m, m.Arg("b.K"), AtLeast, 16, func() { // a shorter tile would be over before the lines came
+			out := m.Rows(c, m.Arg("b.CRow"), height)
+			for i := range height {
+				for line := 0; line < across*bytes; line += 64 {
+					m.Prefetch(out.At(i, line))
+				}
+			}
+		})
+		coming = m.Rows(ahead, m.Arg("b.ARow"), across/2)
+		advance(m, ahead, m.Arg("b.ARow"), across/2)
 	}
 	m.Scope(func() {
 		row, x := regs(m, across), m.Reg()
@@ -116,6 +137,12 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail) {
 					f.fold(sums[i*across+j], x, y)
 				}
 			}
+			if coming != nil {
+				for i := range across / 2 {
+					m.Prefetch(coming.At(i, 0))
+				}
+				coming.Advance(aStep)
+			}
 			column.Advance(aStep)
 			m.Do(Add, b, m.Arg("b.BStep"))
 		})
@@ -136,52 +163,65 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail) {
 	last.Store(edge, edgeSums)
 }
 
-// dot folds four rows of A at a time with each column of B, along their vectors.
+// dot folds a few rows of A with a few columns of B, along their vectors.
 func dot(m Machine, s *step, e Elem) {
 	f := s.folder(m, m.Vector(e, m.Shape().Bytes))
 	tail := lastLanes(m, f, m.Arg("b.K"))
 	matrices(m, func() {
 		band := newBand(m)
-		for _, height := range []int{4, 1} {
+		strips := func(height int, widths ...int) {
 			band.strips(height, func() {
-				b, c := m.Var(m.Arg("b.B")), m.Var(band.c)
-				repeat(m, m.Var(m.Arg("b.N")), func() {
-					microDot(f, band.a, b, c, height, tail)
-					m.Do(Add, b, m.Arg("b.BPanel"))
-					m.Do(Add, c, m.Arg("b.CCol"))
-				})
+				b, c, cols := m.Var(m.Arg("b.B")), m.Var(band.c), m.Local(m.Arg("b.N"))
+				for _, width := range widths {
+					while(m, cols, AtLeast, width, func() {
+						microDot(f, band.a, b, c, height, width, tail)
+						advance(m, b, m.Arg("b.BPanel"), width)
+						advance(m, c, m.Arg("b.CCol"), width)
+						m.Do(Sub, cols, width)
+					})
+				}
 			})
 		}
+		if m.Shape().Registers >= 32 {
+			strips(4, 2, 1)
+		} else {
+			when(m, m.Arg("b.N"), Greater, 1, func() { strips(2, 2, 1) })
+			strips(4, 1)
+		}
+		strips(1, 1)
 	})
 }
 
-// microDot computes height elements of a column of C. Each has two sums, which
-// hides the step's latency and keeps the order the same at every height.
-func microDot(f *folder, a, b, c Int, height int, tail Tail) {
+// microDot computes height by width elements of C. Each has two sums, which
+// hides the step's latency and keeps the order the same for every shape.
+func microDot(f *folder, a, b, c Int, height, width int, tail Tail) {
 	m, e, bytes := f.m, f.Elem(), f.m.Shape().Bytes
-	sums := [2][]Vec{regs(m, height), regs(m, height)}
-	x, y := m.Reg(), m.Reg()
-	for i := range height {
-		f.Zero(sums[0][i])
-		f.Zero(sums[1][i])
+	sums := [2][]Vec{regs(m, height*width), regs(m, height*width)}
+	x, y := m.Reg(), regs(m, width)
+	for _, sum := range slices.Concat(sums[:]...) {
+		f.Zero(sum)
 	}
-	rows, b, k := m.Rows(a, m.Arg("b.ARow"), height), m.Var(b), m.Var(m.Arg("b.K"))
+	rows, cols, k := m.Rows(a, m.Arg("b.ARow"), height), m.Rows(b, m.Arg("b.BPanel"), width), m.Var(m.Arg("b.K"))
 	fold := func(sums []Vec, part Tail, disp int) {
-		if height == 1 && disp%64 == 0 { // b may stream too
-			m.Prefetch(at(b, disp+prefetchDistance))
-		}
-		part.Load(y, at(b, disp))
-		for i, sum := range sums {
-			if disp%64 == 0 {
-				m.Prefetch(rows.At(i, disp+prefetchDistance))
+		load := func(dst Vec, from Rows, i int, streams bool) {
+			if streams && disp%64 == 0 {
+				m.Prefetch(from.At(i, disp+prefetchDistance))
 			}
-			part.Load(x, rows.At(i, disp))
-			f.fold(sum, x, y)
+			part.Load(dst, from.At(i, disp))
+		}
+		for j := range y {
+			load(y[j], cols, j, height == 1)
+		}
+		for i := range height {
+			load(x, rows, i, true)
+			for j := range y {
+				f.fold(sums[j*height+i], x, y[j])
+			}
 		}
 	}
 	next := func(vectors int) {
 		rows.Advance(vectors * bytes)
-		m.Do(Add, b, vectors*bytes)
+		cols.Advance(vectors * bytes)
 		m.Do(Sub, k, vectors*f.Lanes())
 	}
 	while(m, k, AtLeast, 2*f.Lanes(), func() {
@@ -204,9 +244,15 @@ func microDot(f *folder, a, b, c Int, height int, tail Tail) {
 		}
 	}
 	v, out := m.Vector(e, 16), m.Rows(c, m.Arg("b.CRow"), height)
-	f.finish(v, sums[0], func(dst Vec, i int) { v.LoadOne(dst, out.At(i, 0)) })
-	for i, sum := range sums[0] {
-		v.StoreOne(out.At(i, 0), sum)
+	for j := range width {
+		if j > 0 {
+			out.Advance(m.Arg("b.CCol"))
+		}
+		column := sums[0][j*height:][:height]
+		f.finish(v, column, func(dst Vec, i int) { v.LoadOne(dst, out.At(i, 0)) })
+		for i, sum := range column {
+			v.StoreOne(out.At(i, 0), sum)
+		}
 	}
 }
 

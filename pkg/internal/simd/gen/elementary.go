@@ -67,7 +67,7 @@ func exp2(m Machine, v Vector, x Vec) {
 	})
 }
 
-// pow replaces a finite x >= 0 by x^p, for p > 0.
+// pow replaces a finite x >= 0 by x^p, where 0^p is 0 for any p.
 func pow(m Machine, v Vector, x, p Vec) {
 	m.Scope(func() {
 		positive := v.Compare(x, Greater, number(v, 0))

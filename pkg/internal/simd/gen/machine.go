@@ -104,7 +104,9 @@ type Machine interface {
 	Set(dst, src Int)
 	Do(op Op, dst, src Int)
 	PopLowest(dst, src Int) // dst is the position of src's lowest one, which is cleared
+	Load64(src Mem) Int
 	Store32(dst Mem, src Int)
+	Copy(dst, src Mem, bytes int) // a power of two
 	Prefetch(Mem)
 	Return(results ...Int)
 

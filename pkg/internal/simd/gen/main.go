@@ -19,6 +19,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/mmcloughlin/avo/gotypes"
@@ -39,7 +40,7 @@ func main() {
 	args = must((&types.Config{Importer: importer.Default()}).Check("simd", files, []*ast.File{source}, nil))
 	args.Scope().Insert(types.NewPkgName(token.NoPos, args, "unsafe", types.Unsafe))
 
-	for _, u := range x86Units() {
+	for _, u := range slices.Concat(x86Units(), arm64Units()) {
 		u.write(dir)
 	}
 }

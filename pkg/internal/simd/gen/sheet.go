@@ -19,6 +19,10 @@ var maps = []sheetMap{
 	{"Subtract", "b", func(_ Machine, v Vector, x operands) { v.Do(Sub, x.a, x.a, x.b) }},
 	{"Multiply", "b", func(_ Machine, v Vector, x operands) { v.Do(Mul, x.a, x.a, x.b) }},
 	{"Divide", "b", func(_ Machine, v Vector, x operands) { v.Do(Div, x.a, x.a, x.b) }},
+	{"Ratio", "b", func(_ Machine, v Vector, x operands) {
+		v.Do(Div, x.a, x.a, x.b)
+		v.Keep(x.a, v.Compare(x.b, NotEqual, number(v, 0)), x.a)
+	}},
 	{"Shift", "u", func(_ Machine, v Vector, x operands) { v.Do(Sub, x.a, x.a, x.u) }},
 	{"Scale", "u", func(_ Machine, v Vector, x operands) { v.Do(Mul, x.a, x.a, x.u) }},
 	{"Fraction", "u", func(_ Machine, v Vector, x operands) { v.Do(Div, x.a, x.a, x.u) }},

@@ -16,6 +16,7 @@ type step struct {
 	weighted  bool
 	unit      bool // has a weight, which is 1
 	scaled    bool
+	exponent  bool
 }
 
 var (
@@ -23,6 +24,7 @@ var (
 	// the step, the less code it is worth.
 	everyHeight = []int{8, 6, 5, 4, 3, 2, 1}
 	evenHeights = []int{8, 6, 4, 2, 1}
+	pullHeights = []int{8, 4, 2, 1}
 	twoHeights  = []int{2, 1}
 	oneHeight   = []int{1}
 )
@@ -77,7 +79,7 @@ var steps = []*step{
 		f.Keep(d, f.Compare(size, NotEqual, number(f, 0)), d)
 		f.MulAdd(sum, f.w, d)
 	}},
-	{name: "Power", heights: oneHeight, weighted: true, scaled: true, fold: func(f *folder, sum, a, b Vec) {
+	{name: "Power", heights: oneHeight, weighted: true, scaled: true, exponent: true, fold: func(f *folder, sum, a, b Vec) {
 		d := f.abs(f.of(Sub, a, b))
 		f.Do(Div, d, d, f.scale)
 		f.Do(MinNumber, d, d, number(f, 1))
@@ -98,6 +100,38 @@ var steps = []*step{
 			})
 		}
 	}},
+	{name: "Pull", heights: pullHeights, scaled: true,
+		spare: func(Vector) int { return 1 },
+		fold:  func(f *folder, sum, a, b Vec) { f.MulAdd(sum, a, f.of(Sub, f.scale, b)) }},
+	{name: "PullSign", heights: pullHeights, scaled: true,
+		spare: func(Vector) int { return 3 },
+		fold: func(f *folder, sum, a, b Vec) {
+			f.pull(sum, a, b, func(size Vec) Vec { return number(f, 1) })
+		}},
+	{name: "PullMax", heights: oneHeight, weighted: true, scaled: true, fold: func(f *folder, sum, a, b Vec) {
+		f.pull(sum, a, b, func(size Vec) Vec {
+			f.Select(size, f.Compare(size, NotEqual, f.w), number(f, 0), held(f.m, f, number(f, 1)))
+			return size
+		})
+	}},
+	{name: "PullPower", heights: oneHeight, weighted: true, scaled: true, exponent: true, fold: func(f *folder, sum, a, b Vec) {
+		f.pull(sum, a, b, func(size Vec) Vec {
+			f.Do(Div, size, size, f.w)
+			pow(f.m, f, size, f.p)
+			return size
+		})
+	}},
+}
+
+// pull adds a sign(d) slope(|d|), where d is the scale less b. slope may reuse its argument.
+func (f *folder) pull(sum, a, b Vec, slope func(size Vec) Vec) {
+	d := f.of(Sub, f.scale, b)
+	size := f.of(And, d, f.magnitude)
+	moved := f.Compare(size, Greater, number(f, 0))
+	f.Do(Xor, d, d, size)
+	f.Do(Or, d, d, slope(size))
+	f.Keep(d, moved, d)
+	f.MulAdd(sum, a, d)
 }
 
 func product(f *folder, sum, a, b Vec) { f.MulAdd(sum, a, b) }
@@ -111,6 +145,9 @@ func (s *step) across(m Machine, e Elem, height int) int {
 	free := shape.Registers - 1
 	if s.spare != nil {
 		free -= s.spare(m.Vector(e, shape.Bytes))
+	}
+	if s.scaled { // a scale beside each sum
+		height *= 2
 	}
 	return min(free/(height+1), shape.TileVectors)
 }
@@ -141,7 +178,7 @@ func (s *step) folder(m Machine, v Vector) *folder {
 	if s.unit {
 		f.w = held(m, v, number(v, 1))
 	}
-	if s.scaled {
+	if s.exponent {
 		f.p = m.Reg()
 		v.Splat(f.p, at(m.Var(m.Arg("b.P")), 0))
 	}

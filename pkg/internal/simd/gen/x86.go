@@ -156,8 +156,11 @@ func (x *x86) Function(name string, signature *gotypes.Signature, body func()) {
 
 func (x *x86) Assembly() string {
 	file := must(x.avo.Result())
-	must(0, pass.Compile.Execute(file))
+	must(0, pass.IncludeTextFlagHeader(file))
 	for _, f := range file.Functions() {
+		if err := pass.Compile.Execute(&ir.File{Sections: []ir.Section{f}}); err != nil {
+			log.Fatalf("%s: %v", f.Name, err)
+		}
 		for _, extension := range f.ISA {
 			if !x.has(extension) {
 				log.Fatalf("%s needs %s, which its set does not check for", f.Name, extension)
@@ -223,6 +226,25 @@ func (x *x86) Do(op Op, dst, src Int) {
 func (x *x86) PopLowest(dst, src Int) {
 	x.op("TZCNTQ", src, dst)
 	x.op("BLSRQ", src, src)
+}
+
+func (x *x86) Load64(src Mem) Int { return x.Var(src) }
+
+func (x *x86) Copy(dst, src Mem, bytes int) {
+	if bytes <= 8 {
+		r := x.avo.GP64()
+		x.op(map[int]string{1: "MOVBQZX", 2: "MOVWQZX", 4: "MOVLQZX", 8: "MOVQ"}[bytes], src, r)
+		x.op("MOV"+"BWLQ"[lg(bytes):][:1], []reg.Register{r.As8(), r.As16(), r.As32(), r}[lg(bytes)], dst)
+		return
+	}
+	x.Scope(func() {
+		piece := min(bytes, x.shape.Bytes)
+		r := x.Reg().(vreg).as(piece)
+		for ; bytes > 0; bytes, src.Disp, dst.Disp = bytes-piece, src.Disp+piece, dst.Disp+piece {
+			x.op("VMOVUPS", src, r)
+			x.op("VMOVUPS", r, dst)
+		}
+	})
 }
 
 func (x *x86) Store32(dst Mem, src Int) { x.op("MOVL", low32(src), dst) }

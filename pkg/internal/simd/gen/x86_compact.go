@@ -6,12 +6,16 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 )
 
-// compaction emits Compress for the given sizes, and Indices where that can
+// compaction emits Compress and Expand for the given sizes, and Indices where that can
 // work as Compress does on bytes.
 func (x *x86) compaction(u *unit, sizes ...int) {
+	const signature = "(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)"
 	for _, size := range sizes {
 		u.kernel(fmt.Sprintf("Compress[%d]", lg(size)), fmt.Sprintf("compress%d", 8*size),
-			"(dst, src unsafe.Pointer, mask *uint64, words, limit int) (done, count int)", func() { x.compress(size) })
+			signature, func() { x.compress(size) })
+		if x.evex() {
+			u.kernel(fmt.Sprintf("Expand[%d]", lg(size)), fmt.Sprintf("expand%d", 8*size), signature, func() { x.expand(size) })
+		}
 	}
 	if sizes[0] == 1 {
 		u.kernel("Indices", "indices", "(dst unsafe.Pointer, src *uint64, words, base, limit int) (done, count int)", x.indices)
@@ -24,8 +28,8 @@ type wordLoop struct {
 	dst, bits, done, count Int
 }
 
-func (x *x86) newWordLoop(bits string) *wordLoop {
-	return &wordLoop{x, x.Var(x.Arg("dst")), x.Var(x.Arg(bits)), x.Var(0), x.Var(0)}
+func (x *x86) newWordLoop(dst, bits string) *wordLoop {
+	return &wordLoop{x, x.Var(x.Arg(dst)), x.Var(x.Arg(bits)), x.Var(0), x.Var(0)}
 }
 
 // word addresses a byte of the current word.
@@ -80,7 +84,7 @@ func positions(n, parts int) (table []byte) {
 }
 
 func (x *x86) compress(size int) {
-	l, src := x.newWordLoop("mask"), x.Var(x.Arg("src"))
+	l, src := x.newWordLoop("packed", "mask"), x.Var(x.Arg("full"))
 	var body func()
 	if x.evex() {
 		body = func() { x.compressByMask(l, src, size) }
@@ -92,18 +96,36 @@ func (x *x86) compress(size int) {
 	l.run(body, func(words int) { x.Do(Add, src, 64*size*words) })
 }
 
-// compressByMask compresses in a register: the store form is microcoded on Zen 4.
-func (x *x86) compressByMask(l *wordLoop, src Int, size int) {
+// byMask calls body for each vector of a word's items, with its mask.
+func (x *x86) byMask(l *wordLoop, full Int, size int, body func(items Mem, k Mask, t Vec)) {
 	t, k := x.Reg(), x.avo.K()
 	for i := range size {
 		bits := x.avo.GP64()
 		x.op(map[int]string{1: "MOVQ", 2: "MOVLQZX", 4: "MOVWQZX", 8: "MOVBQZX"}[size], l.word(8*i/size), bits)
 		x.op("KMOVQ", bits, k)
-		x.op("VMOVUPS", at(src, 64*i), t)
-		x.op("VPCOMPRESS"+widthLetters[size], t, k, t)
-		x.op("VMOVUPS", t, l.slot(0, size))
+		body(at(full, 64*i), k, t)
 		x.Do(Add, l.count, x.popcount(bits))
 	}
+}
+
+// compressByMask compresses in a register: the store form is microcoded on Zen 4.
+func (x *x86) compressByMask(l *wordLoop, src Int, size int) {
+	x.byMask(l, src, size, func(items Mem, k Mask, t Vec) {
+		x.op("VMOVUPS", items, t)
+		x.op("VPCOMPRESS"+widthLetters[size], t, k, t)
+		x.op("VMOVUPS", t, l.slot(0, size))
+	})
+}
+
+func (x *x86) expand(size int) {
+	l, dst := x.newWordLoop("packed", "mask"), x.Var(x.Arg("full"))
+	l.run(func() {
+		x.byMask(l, dst, size, func(items Mem, k Mask, t Vec) {
+			x.op("VMOVUPS", l.slot(0, size), t)
+			x.op("VPEXPAND"+widthLetters[size], t, k, t)
+			x.op(fmt.Sprint("VMOVDQU", 8*size), t, k, items)
+		})
+	}, func(words int) { x.Do(Add, dst, 64*size*words) })
 }
 
 // compressByTable shuffles n items at a time. It looks the shuffle up: PEXT
@@ -144,7 +166,7 @@ func (x *x86) compressByTable(l *wordLoop, src, table Int, size, n int) {
 // indices stores more than a word has, in a few large stages. A loop over its
 // ones would mispredict once a word.
 func (x *x86) indices() {
-	v, l := x.Vector(I64, x.shape.Bytes), x.newWordLoop("src")
+	v, l := x.Vector(I64, x.shape.Bytes), x.newWordLoop("dst", "src")
 	base, t := x.Reg(), x.Reg()
 	v.SplatBits(base, x.Arg("base"))
 	advance := func(words int) { v.Do(Add, base, base, v.Const(uint64(64*words))) }

@@ -9,7 +9,7 @@ func (x *x86) conversions(u *unit) {
 	emit := func(from, to string, srcSize, dstSize int, body func(dst, src Mem, t Vec)) {
 		name := u.function("convert"+from+"To"+to, "(dst, src unsafe.Pointer, n int)", func() {
 			dst, src := x.Var(x.Arg("dst")), x.Var(x.Arg("src"))
-			x.overlapped(x.Arg("n"), 8, func(i Int) { body(Mem{dst, i, dstSize, 0}, Mem{src, i, srcSize, 0}, x.Reg()) })
+			overlapped(x, x.Arg("n"), 8, func(i Int) { body(Mem{dst, i, dstSize, 0}, Mem{src, i, srcSize, 0}, x.Reg()) })
 		})
 		field := fmt.Sprintf("Convert[array.%s][array.%s]", from, to)
 		u.assign(field, fmt.Sprintf("unlessShort(%s, s.%s)", name, field))

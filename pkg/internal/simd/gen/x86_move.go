@@ -4,45 +4,12 @@ import "fmt"
 
 // moves emits the kernels that rearrange bytes. AVX-512 inherits them.
 func (x *x86) moves(u *unit) {
-	u.kernel("CopyRows", "copyRows", "(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)", x.copyRows)
+	u.copies()
 	u.kernel("Shuffle", "shuffle", "(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)", x.shuffle)
 	for size := 1; size <= 8; size *= 2 {
 		u.kernel(fmt.Sprintf("Transpose[%d]", lg(size)), fmt.Sprintf("transpose%d", 8*size),
 			"(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)", func() { x.transpose(size) })
 	}
-}
-
-// overlapped calls body with i = 0, step, 2 step and so on, for a length of at
-// least step. The last i is moved back so that its step ends with the length.
-func (x *x86) overlapped(length Int, step int, body func(i Int)) {
-	i, last := x.Var(0), x.Local(length)
-	x.Do(Sub, last, step)
-	top, end := x.NewLabel(), x.NewLabel()
-	x.Label(top)
-	x.Scope(func() { body(i) })
-	x.Do(Add, i, step)
-	x.JumpIf(i, AtMost, last, top)
-	x.JumpIf(i, AtLeast, length, end)
-	x.Set(i, last)
-	x.Jump(top)
-	x.Label(end)
-}
-
-func (x *x86) copyRows() {
-	dst, src, t := x.Var(x.Arg("dst")), x.Var(x.Arg("src")), x.Reg()
-	choose(x, x.Arg("bytes"), []int{63, 127, 128}, func(class int) {
-		vectors := 1 << class
-		repeat(x, x.Var(x.Arg("rows")), func() {
-			x.overlapped(x.Arg("bytes"), 32*vectors, func(i Int) {
-				for j := range vectors {
-					x.op("VMOVUPS", Mem{src, i, 1, 32 * j}, t)
-					x.op("VMOVUPS", t, Mem{dst, i, 1, 32 * j})
-				}
-			})
-			x.Do(Add, dst, x.Arg("dstRow"))
-			x.Do(Add, src, x.Arg("srcRow"))
-		})
-	})
 }
 
 func (x *x86) shuffle() {
@@ -69,8 +36,13 @@ func (x *x86) transpose(size int) {
 		x.op("LEAQ", Mem{Base: p, Index: col, Scale: size}, p)
 		return x.Rows(p, x.Arg(stride), side)
 	}
-	x.overlapped(x.Arg("rows"), side, func(i Int) {
-		x.overlapped(x.Arg("cols"), side, func(j Int) {
+	overlapped(x, x.Arg("rows"), side, func(i Int) {
+		overlapped(x, x.Arg("cols"), side, func(j Int) {
+			below := x.Var(i)
+			x.Do(Add, below, 2*side)
+			for row, coming := 0, corner("src", "srcRow", below, j); row < side; row++ {
+				x.Prefetch(coming.At(row, 0))
+			}
 			src, dst := corner("src", "srcRow", i, j), corner("dst", "dstRow", j, i)
 			for first := 0; first < side; first += 16 / size {
 				x.Scope(func() { x.transposeColumns(dst, src, first, side, size) })
@@ -150,6 +122,9 @@ func (x *x86) pick(size int) {
 		}
 		dst, src := x.Var(x.Arg("dst")), x.Var(x.Arg("src"))
 		repeat(x, x.Var(x.Arg("n")), func() {
+			for line := 0; line < (more+1)*x.shape.Bytes; line += 64 {
+				x.Prefetch(at(src, prefetchDistance+line))
+			}
 			x.op("VPERMD", at(src, 0), index, picked)
 			for i, m := range masks {
 				x.op("VPERMD", at(src, (i+1)*x.shape.Bytes), index, t)

@@ -1,0 +1,3 @@
+package main
+
+func arm64Units() []*unit { return nil }
