@@ -54,7 +54,11 @@ func (n Nearest) Plan(distances, indices *array.View) (array.Plan, error) {
 	if err != nil {
 		return array.Plan{}, err
 	}
+	// Run may have other threads than there are now. It can always fall back on one.
+	s.cut(1)
+	alone := s.Workspace
 	s.cut(new(parallel.Context).Threads(s.Cost))
+	s.Workspace = max(s.Workspace, alone)
 	return s.Plan, s.Finish(nil)
 }
 
@@ -141,7 +145,6 @@ func (n Nearest) Run(ctx *parallel.Context, distances, indices *array.View) erro
 	if err != nil || distances.Len() == 0 {
 		return err
 	}
-	// The number of threads may have grown since the plan.
 	threads := ctx.Threads(s.Cost)
 	for s.cut(threads); threads > 1 && s.Workspace > len(ctx.Workspace); s.cut(threads) {
 		threads--

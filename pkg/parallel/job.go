@@ -52,6 +52,7 @@ func (c *Context) Run(tasks, threads int, do func(w *Worker, task int)) error {
 	j.work(0, c)
 	j.wait(c)
 	withdraw(j)
+	j.do = nil // an idle worker remembers its last job, but must not keep the arrays alive
 	if err := j.err.Load(); err != nil {
 		return *err
 	}

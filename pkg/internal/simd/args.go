@@ -44,7 +44,8 @@ const MaxPick = 6
 // A Step folds one pair a, b into a sum. w is the weight of its k.
 type Step int
 
-// The steps. Integers have Product alone, and int64 CommonBits too.
+// The steps. Integers have Product alone, and int64 CommonBits too. Entropy is
+// for float64 alone.
 const (
 	Product         Step = iota // a b
 	SqDiff                      // (a-b)²

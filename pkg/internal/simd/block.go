@@ -31,7 +31,7 @@ func portableInteger[T integer](a *Arithmetic) {
 func portableFloat[T float](a *Arithmetic) {
 	a.Lanes, a.Panel = 1, portablePanel
 	for step := range NumSteps {
-		if step != CommonBits {
+		if step != CommonBits && (step != Entropy || sizeOf[T]() == 8) {
 			a.Steps[step] = portableKernels(step, foldFloat[T])
 		}
 	}

@@ -65,7 +65,8 @@ type Compressor func(packed, full unsafe.Pointer, mask *uint64, words, limit int
 // TransposeMin returns the shortest side that Transpose takes for items of size bytes.
 func TransposeMin(size int) int { return min(32/size, 8) }
 
-// Arithmetic is the kernels that compute in one dtype.
+// Arithmetic is the kernels that compute in one dtype. They share Lanes and
+// Panel, so a set that changes those replaces them all.
 type Arithmetic struct {
 	Lanes int // elements in a vector
 	Panel int // columns in a full tile

@@ -1,0 +1,88 @@
+// Package testkit has what the Go tests share: memory between guard pages, and
+// arrays in awkward layouts.
+package testkit
+
+import (
+	"math/rand/v2"
+	"os"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// An Arena hands out memory in which one access too far is a fault.
+type Arena struct {
+	t      testing.TB
+	Rand   *rand.Rand
+	blocks [][]byte
+}
+
+// NewArena returns an arena with a fixed seed, which is freed when the test ends.
+func NewArena(t testing.TB) *Arena {
+	a := &Arena{t: t, Rand: rand.New(rand.NewPCG(1, 2))}
+	t.Cleanup(a.Free)
+	return a
+}
+
+// Free unmaps all that the arena has handed out.
+func (a *Arena) Free() {
+	for _, block := range a.blocks {
+		if err := unix.Munmap(block); err != nil {
+			a.t.Error(err)
+		}
+	}
+	a.blocks = nil
+}
+
+// Bytes returns n random bytes. Most end at a guard page, which gives them every
+// alignment as n varies; the others start at one, or a few bytes after it.
+func (a *Arena) Bytes(n int) []byte {
+	page := os.Getpagesize()
+	inner := (n + 64 + page) / page * page
+	block, err := unix.Mmap(-1, 0, inner+2*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err == nil {
+		a.blocks = append(a.blocks, block)
+		err = unix.Mprotect(block[page:page+inner], unix.PROT_READ|unix.PROT_WRITE)
+	}
+	if err != nil {
+		a.t.Fatal(err)
+	}
+	start := page + [...]int{inner - n, inner - n, 0, a.Rand.IntN(64)}[a.Rand.IntN(4)]
+	b := block[start : start+n : start+n+1]
+	var word uint64
+	for i := range b {
+		if i%8 == 0 {
+			word = a.Rand.Uint64()
+		}
+		b[i] = byte(word >> (i % 8 * 8))
+	}
+	return b
+}
+
+// Slice is Bytes for n values of T.
+func Slice[T any](a *Arena, n int) []T {
+	var t T
+	return unsafe.Slice((*T)(Pointer(a.Bytes(n*int(unsafe.Sizeof(t))))), n)
+}
+
+// Clone returns a guarded copy of s.
+func Clone[T any](a *Arena, s []T) []T {
+	c := Slice[T](a, len(s))
+	copy(c, s)
+	return c
+}
+
+// Pointer returns the address of a slice's first element.
+func Pointer[T any](s []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s)) }
+
+// Pick returns one of the choices.
+func Pick[T any](a *Arena, choices ...T) T { return choices[a.Rand.IntN(len(choices))] }
+
+// Trials returns n, or a tenth of it under -short, which suits an emulator.
+func Trials(n int) int {
+	if testing.Short() {
+		return max(n/10, 2)
+	}
+	return n
+}

@@ -1,0 +1,66 @@
+package mask_test
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/testkit"
+	"gokern/pkg/mask"
+	"gokern/pkg/nonzero"
+)
+
+func items(v *array.View) (all [][]byte) {
+	testkit.Each(v, func(_ int, p unsafe.Pointer) { all = append(all, slices.Clone(unsafe.Slice((*byte)(p), v.Type.Size))) })
+	return all
+}
+
+func TestScatterUndoesSelect(t *testing.T) {
+	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+		for range testkit.Trials(200) {
+			item := array.Type{DType: array.Opaque, Size: testkit.Pick(a, 1, 2, 4, 4, 8, 16, a.Length(5000))}
+			shape := a.Shape(1+a.Rand.IntN(4), min(60_000, 500_000/item.Size))
+			axis := a.Rand.IntN(len(shape))
+			end := axis + 1 + a.Rand.IntN(len(shape)-axis)
+			density, blob, on := testkit.Pick(a, 0.01, 0.5, 0.5, 0.98), testkit.Pick(a, 1, 1, 300), false
+			marks := testkit.Filled(a, func(i int) bool {
+				if i%blob == 0 {
+					on = a.Rand.Float64() < density
+				}
+				return on
+			}, shape[axis:end]...)
+			full, truth, inner := a.View(item, shape...), testkit.Values[bool](marks), array.Product(shape[end:]...)
+
+			op := mask.Select{A: full, Mask: marks, Axis: axis}
+			p, err := op.Plan(nil)
+			testkit.Must(t, err)
+			ctx := a.Context(p)
+			p.Shape[axis], err = nonzero.Scan(ctx, marks)
+			testkit.Must(t, err)
+			packed, back := a.View(item, p.Shape...), a.View(item, shape...)
+			wantPacked, wantBack := [][]byte{}, items(back)
+			if a.Rand.IntN(2) == 0 {
+				fill := a.Bytes(item.Size)
+				op.Fill, wantBack = testkit.Pointer(fill), slices.Repeat([][]byte{fill}, len(wantBack))
+			}
+			for i, item := range items(full) {
+				if truth[i/inner%len(truth)] {
+					wantPacked, wantBack[i] = append(wantPacked, item), item
+				}
+			}
+
+			testkit.Must(t, op.Run(ctx, packed))
+			if !slices.EqualFunc(items(packed), wantPacked, bytes.Equal) {
+				t.Fatalf("the selection from %+v by %v at %d into %+v is wrong", full, marks.Shape, axis, packed)
+			}
+			op.A = packed
+			testkit.Must(t, mask.Scatter(op).Run(ctx, back))
+			if !slices.EqualFunc(items(back), wantBack, bytes.Equal) {
+				t.Fatalf("the scatter from %+v by %v at %d into %+v is wrong", packed, marks.Shape, axis, back)
+			}
+			a.Free()
+		}
+	})
+}
