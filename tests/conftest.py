@@ -6,6 +6,7 @@ import pytest
 from draws import Draw
 
 import gokern as gk
+from gokern import _fallback
 
 
 def pytest_addoption(parser):
@@ -30,6 +31,14 @@ def set_threads():
     before = gk.get_num_threads()
     yield gk.set_num_threads
     gk.set_num_threads(before)
+
+
+@pytest.fixture
+def no_way_out(monkeypatch):
+    def refuse(name, arguments):
+        raise AssertionError(f"{name} took the way out")
+
+    monkeypatch.setattr(_fallback, "run", refuse)
 
 
 @pytest.hookimpl(wrapper=True)

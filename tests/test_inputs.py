@@ -3,66 +3,27 @@
 import array
 import ctypes
 import gc
-import importlib
 import inspect
-import os
 import subprocess
 import sys
 import tracemalloc
 
 import numpy as np
 import pytest
+from calls import (
+    CALLS,
+    ONES,
+    ROWS,
+    SELECTIONS,
+    A,
+    assert_same,
+    every_function,
+    optional,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gokern as gk
-from gokern import _core, _fallback
-
-A = np.array([[0.0, 2.0, 0.0], [4.0, 0.0, 6.0], [0.0, 0.0, 1.0], [3.0, 5.0, 7.0]])
-ROWS = np.array([True, False, True, True])
-
-
-def optional(name):
-    """Import a package that a developer may lack, but CI must have."""
-    return importlib.import_module(name) if os.environ.get("CI") else pytest.importorskip(name)
-
-
-def distances(a, b):
-    return np.sqrt(((a[..., :, None, :] - b[..., None, :, :]) ** 2).sum(-1))
-
-
-# For each function: a call on a matrix like A, and what it gives for A.
-CALLS = {
-    "count_nonzero": (lambda x: gk.count_nonzero(x, axis=0), np.count_nonzero(A, axis=0)),
-    "nonzero": (lambda x: gk.nonzero(x)[1], np.nonzero(A)[1]),
-    "argwhere": (lambda x: gk.argwhere(x), np.argwhere(A)),
-    "flatnonzero": (lambda x: gk.flatnonzero(x), np.flatnonzero(A)),
-    "boolean_mask": (lambda x: gk.boolean_mask(x, x), A[A != 0]),
-    "boolean_scatter": (
-        lambda x: gk.boolean_scatter(x, SPREAD),
-        np.insert(A, 1, 0, axis=0),
-    ),
-    "cdist": (lambda x: gk.cdist(x, x), distances(A, A)),
-    "nearest": (lambda x: gk.nearest(x, x, 2).distances, np.sort(distances(A, A))[:, :2]),
-    "batched_matmul": (lambda x: gk.batched_matmul(x, ONES), A.sum(1, keepdims=True)),
-}
-SPREAD = np.array([True, False, True, True, True])
-ONES = np.ones((3, 1), bool)
-SELECTIONS = list(CALLS)[:6]
-every_function = pytest.mark.parametrize("name", CALLS)
-
-
-def assert_same(got, want):
-    assert (type(got), got.dtype, got.shape) == (type(want), want.dtype, want.shape)
-    assert_array_equal(got, want)
-
-
-@pytest.fixture
-def no_way_out(monkeypatch):
-    def refuse(name, arguments):
-        raise AssertionError(f"{name} took the way out")
-
-    monkeypatch.setattr(_fallback, "run", refuse)
-
+from gokern import _core
 
 # Array-likes
 
@@ -293,219 +254,6 @@ def test_fill_value_becomes_one_element(as_kind, dtype, fill_value):
     assert np.asarray(padded).tobytes() == want
     filled = gk.boolean_scatter(a[:0], [False], fill_value=fill_value)
     assert np.asarray(filled).tobytes() == want
-
-
-# The way out
-
-WITHOUT_KERNELS = {
-    "object": lambda a: a.astype(object),
-    "long double": lambda a: a.astype(np.longdouble),
-    "bytes": lambda a: np.where(a, a.astype("S3"), b""),
-    "StringDType": lambda a: np.where(a, a.astype("U3"), "").astype(np.dtypes.StringDType()),
-    "record": lambda a: a.astype([("x", object)]),
-    "float8": lambda a: a.astype(optional("ml_dtypes").float8_e4m3fn),
-    "masked": lambda a: np.ma.array(a, mask=a == 4),
-    "matrix": lambda a: a.view(np.matrix),
-}
-without_kernels = pytest.mark.parametrize("kind", WITHOUT_KERNELS)
-
-
-@without_kernels
-def test_the_rest_is_searched_by_numpy(kind):
-    x = WITHOUT_KERNELS[kind](A)
-    assert gk.count_nonzero(x) == np.count_nonzero(x)
-    if kind != "matrix":  # NumPy cannot count a matrix along an axis
-        assert_same(gk.count_nonzero(x, 1), np.count_nonzero(x, 1))
-    assert_same(gk.argwhere(x), np.argwhere(x))
-    assert_same(gk.flatnonzero(x), np.flatnonzero(x))
-    assert_array_equal(gk.nonzero(x), np.nonzero(x))
-    assert_same(gk.argwhere(x, size=2), np.argwhere(x)[:2])
-    assert gk.flatnonzero(x, size=9, fill_value=99).tolist()[6:] == [
-        *np.flatnonzero(x)[6:],
-        *[99] * (9 - len(np.flatnonzero(x))),
-    ]
-    assert [indices[-1] for indices in gk.nonzero(x, size=9)] == [-1, -1]
-
-
-@without_kernels
-def test_the_rest_is_masked_by_numpy(kind):
-    x, columns = WITHOUT_KERNELS[kind](A), np.array([1, 0, 2])
-    selected = gk.boolean_mask(x, columns, axis=-1)
-    assert_same(selected, x[:, columns != 0])
-    assert selected.flags.c_contiguous
-    assert_same(gk.boolean_mask(x, A), x[A != 0])
-    assert_same(gk.boolean_mask(x, A, size=2), x[A != 0][..., :2])
-
-    want = x.copy()
-    want[:, 1] = np.zeros((), x.dtype)[()]
-    assert_same(gk.boolean_scatter(selected, columns, axis=-1), want)
-    assert_same(gk.boolean_mask(x, columns, 1, size=3), want[:, [0, 2, 1]])
-
-    out = x[::-1].copy()
-    assert gk.boolean_scatter(x[:3], ROWS, out=out) is out
-    assert_same(out, x[[0, 2, 1, 2]])
-    assert gk.boolean_mask(x, ROWS | True, out=out) is out
-    assert_same(out, x)
-
-
-def test_a_masked_array_keeps_its_mask():
-    x = np.ma.array([1, 2, 3], mask=[False, True, False])
-    assert gk.boolean_mask(x, [0, 1, 1], size=3).tolist() == [None, 3, 0]
-    assert gk.boolean_scatter(x, [1, 0, 1, 1], fill_value=9).tolist() == [1, 9, None, 3]
-    assert gk.boolean_scatter(x[:1], [0, 1], fill_value=np.ma.masked).tolist() == [None, 1]
-
-
-def test_a_subclass_with_its_own_rules_is_left_to_them():
-    class Secretive(np.ndarray):
-        def __array_function__(self, function, types, args, kwargs):
-            return f"{function.__name__} refused"
-
-    assert gk.count_nonzero(A.view(Secretive)) == "count_nonzero refused"
-
-
-def test_the_way_out_makes_the_kernels_checks():
-    x = A.astype(object)
-    with pytest.raises(gk.MaskError, match=r"boolean_mask: .*mask"):
-        gk.boolean_mask(x, [True, False])
-    with pytest.raises(gk.MaskError, match=r"boolean_scatter: values has 1 .* 3 true"):
-        gk.boolean_scatter(x[:1], ROWS)
-    with pytest.raises(np.exceptions.AxisError):
-        gk.boolean_mask(x, ROWS, axis=2)
-    with pytest.raises(ValueError, match="size"):
-        gk.nonzero(x, size=-1)
-    with pytest.raises(ValueError, match=r"out is \(4, 3\), but the result is \(3, 3\)"):
-        gk.boolean_mask(x, ROWS, out=x.copy())
-    with pytest.raises(TypeError, match="out is float64, but the result is object"):
-        gk.batched_matmul(x, x.T, out=np.zeros((4, 4)))
-    with pytest.raises(ValueError, match="read-only"):
-        gk.boolean_scatter(x[:3], ROWS, out=np.broadcast_to(x, x.shape))
-    with pytest.raises(ValueError, match=r"\bk\b"):
-        gk.nearest(A.astype("g"), A, k=5)
-
-
-@pytest.mark.parametrize("kind", ["object", "long double", "float8", "matrix"])
-def test_the_rest_is_multiplied_by_numpy(kind):
-    x = WITHOUT_KERNELS[kind](A)
-    want = np.matmul(x, x.T)
-    assert_same(gk.batched_matmul(x, x.T), want)
-    out = np.zeros_like(want)
-    assert gk.batched_matmul(x, x.T, out=out) is out
-    assert_same(out, want)
-
-
-def test_a_product_in_a_dtype_without_a_kernel():
-    assert gk.batched_matmul([2**62], [4], dtype=object) == 2**64
-    assert gk.batched_matmul([2**62], [4], dtype=object, out=np.zeros((), object))[()] == 2**64
-    with pytest.raises(TypeError, match=r"(?i)timedelta64"):
-        gk.batched_matmul(A.astype("m8[s]"), ONES)
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"metric": "l1"}, {"p": 3}, {"p": 0}, {"p": np.inf}, {"metric": "cosine"}]
-)
-def test_long_double_is_measured_by_scipy_as_the_kernels_would(options):
-    optional("scipy")
-    batch = np.stack([A, A[::-1] + 1])
-    got = gk.cdist(batch.astype("g"), A, **options)
-    assert_allclose(got.astype(float), gk.cdist(batch, A, **options), atol=1e-12)
-    got, want = gk.nearest(batch.astype("g"), A, 3, **options), gk.nearest(batch, A, 3, **options)
-    assert_allclose(got.distances.astype(float), want.distances, atol=1e-12)
-
-
-def test_a_callable_metric_is_run_by_scipy(monkeypatch):
-    optional("scipy")
-
-    def gap(u, v, p=1):
-        return p * abs(u[0] - v[0])
-
-    want = abs(A[:, :1] - A[:, 0])
-    assert_same(gk.cdist(A, A, gap, p=-2), -2 * want)
-    out = np.zeros((4, 4), np.float32)
-    assert gk.cdist(A, A, gap, out=out) is out
-    assert_array_equal(out, want)
-    monkeypatch.setattr(_fallback, "_DISTANCES_PER_BLOCK", 12)
-    assert gk.nearest(A, A, 2, gap).indices.tolist() == [[0, 2], [1, 3], [0, 2], [3, 1]]
-
-
-# Dask
-
-
-@pytest.fixture
-def lazy():
-    """Makes a Dask array in small, uneven chunks."""
-    da = optional("dask.array")
-    return lambda a: da.from_array(np.asarray(a), chunks=(3, 2, 2, 2)[: np.ndim(a)])
-
-
-def assert_computes_to(got, want):
-    assert got.dtype == want.dtype
-    assert all(np.isnan(n) or n == m for n, m in zip(got.shape, want.shape, strict=True))
-    computed = got.compute(scheduler="sync")
-    assert (computed.dtype, computed.shape) == (want.dtype, want.shape)
-    assert_allclose(computed, want, rtol=1e-12)
-
-
-@every_function
-def test_dask_input_is_not_computed_until_asked(name, lazy, no_way_out):
-    reads = []
-    x = lazy(A).map_blocks(lambda block: reads.append(block.size) or block, meta=A[:0, :0])
-    call, want = CALLS[name]
-    got = call(x)
-    assert type(got) is type(x) and not any(reads)
-    assert_computes_to(got, want)
-    assert any(reads)
-
-
-CUBE = np.random.default_rng(0).integers(0, 3, (4, 5, 3)).astype(float)
-DASK_CASES = [
-    (gk.count_nonzero, [CUBE], {}),
-    (gk.count_nonzero, [CUBE], {"axis": (0, -1), "keepdims": True}),
-    (gk.count_nonzero, [CUBE], {"axis": ()}),
-    (gk.flatnonzero, [CUBE], {"size": 70, "fill_value": 5}),
-    (gk.flatnonzero, [CUBE[:0]], {}),
-    (gk.argwhere, [CUBE], {"size": 7}),
-    (gk.argwhere, [np.array(1)], {}),
-    (gk.boolean_mask, [CUBE, CUBE[0]], {"axis": -2}),
-    (gk.boolean_mask, [CUBE, CUBE[0, :, 0]], {"axis": 1, "size": 6, "fill_value": 8}),
-    (gk.boolean_mask, [CUBE, np.array(True)], {"axis": 1}),
-    (gk.boolean_scatter, [CUBE, np.arange(6).reshape(2, 3)], {"axis": -3, "fill_value": 8}),
-    (gk.cdist, [CUBE, CUBE[:1, :4]], {"p": 1, "w": [1, 2, 3], "dtype": np.float32}),
-    (gk.cdist, [CUBE, CUBE[0]], {"metric": "seuclidean"}),
-    (gk.cdist, [CUBE[0], CUBE[1]], {"metric": "mahalanobis", "VI": np.eye(3)}),
-    (gk.batched_matmul, [CUBE[:, None], CUBE.transpose(0, 2, 1)], {"dtype": np.complex128}),
-    (gk.batched_matmul, [CUBE[0, :, 0], CUBE], {}),
-    (gk.batched_matmul, [CUBE[0, 0], CUBE[1, 0]], {}),
-]
-
-
-@pytest.mark.parametrize(("function", "arrays", "options"), DASK_CASES)
-def test_dask_gives_what_numpy_input_gives(function, arrays, options, lazy):
-    want = np.asarray(function(*arrays, **options))
-    assert_computes_to(function(*map(lazy, arrays), **options), want)
-    assert_computes_to(function(*arrays[:-1], lazy(arrays[-1]), **options), want)
-
-
-def test_dask_neighbours_are_numbered_across_chunks(lazy):
-    points = np.arange(21.0).reshape(7, 3)
-    got = gk.nearest(lazy(CUBE * 9.1), lazy(points), 3)
-    assert_computes_to(got.indices, gk.nearest(CUBE * 9.1, points, 3).indices)
-
-
-def test_a_lazy_selection_can_be_counted_and_put_back(lazy):
-    selection = gk.boolean_mask(lazy(A), ROWS)
-    assert_computes_to(gk.count_nonzero(selection, 0), np.count_nonzero(A[ROWS], 0))
-    assert_computes_to(gk.boolean_scatter(selection, ROWS), A * ROWS[:, None])
-    with pytest.raises(ValueError, match=r"cdist: XA .*compute_chunk_sizes"):
-        gk.cdist(selection, A)
-
-
-def test_dask_errors_come_before_the_computation(lazy):
-    with pytest.raises(gk.MaskError):
-        gk.boolean_mask(lazy(A), ROWS[:3])
-    with pytest.raises(ValueError, match="batched_matmul"):
-        gk.batched_matmul(lazy(A), A)
-    with pytest.raises(TypeError, match="out cannot be used with Dask"):
-        gk.cdist(lazy(A), A, out=np.zeros((4, 4)))
 
 
 # Arguments
