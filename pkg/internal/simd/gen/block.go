@@ -131,7 +131,7 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int)
 				part(j).Load(y, at(b, j*bytes))
 			}
 			for i := range height {
-				f.Splat(x, column.At(i, 0))
+				x := f.element(x, column.At(i, 0))
 				for j, y := range row {
 					f.scale = scales[i*across+j]
 					f.fold(sums[i*across+j], x, y)
@@ -285,8 +285,7 @@ func tinyBatch(f *folder, depth int, tail Tail) {
 		repeat(m, m.Var(m.Arg("b.M")), func() {
 			f.Zero(sum)
 			for k, y := range rowsOfB {
-				f.Splat(x, row.At(k, 0))
-				f.fold(sum, x, y)
+				f.fold(sum, f.element(x, row.At(k, 0)), y)
 			}
 			f.finish(f, []Vec{sum}, func(dst Vec, _ int) { tail.Load(dst, at(c, 0)) })
 			tail.Store([]Mem{at(c, 0)}, []Vec{sum})

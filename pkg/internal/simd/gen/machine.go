@@ -36,6 +36,7 @@ const (
 
 	// Vectors only.
 	Div
+	AbsSub // |a-b|, where Shape.AbsSub
 	Xor
 	Min       // b if that is NaN
 	Max       // b if that is NaN
@@ -89,7 +90,8 @@ func (e Elem) signBit() uint64 { return 1 << (8*e.Size - 1) }
 type Shape struct {
 	Bytes       int // in a vector
 	Registers   int
-	TileVectors int // across a full tile
+	TileVectors int  // across a full tile
+	AbsSub      bool // has that Op
 }
 
 // A Machine emits one assembly file.
@@ -145,6 +147,7 @@ type Vector interface {
 	LoadOne(dst Vec, src Mem)
 	StoreOne(dst Mem, src Vec)
 	Splat(dst Vec, src Mem)
+	Factor(dst Vec, src Mem) Vec // a Splat that serves only as the a of MulAdd
 	SplatBits(dst Vec, src Int)
 	Tail(lanes Int) Tail // 1 to Lanes
 

@@ -13,6 +13,7 @@ type step struct {
 	dot, tiny bool // has that kernel too
 	maximum   bool // sums merge by their maximum
 	absolute  bool // keeps the mask of folder.abs in a register
+	factor    bool // only ever multiplies by a
 	weighted  bool
 	unit      bool // has a weight, which is 1
 	scaled    bool
@@ -36,8 +37,8 @@ var commonBits = &step{name: "CommonBits", elems: []Elem{I64}, heights: twoHeigh
 }}
 
 var steps = []*step{
-	{name: "Product", heights: everyHeight, dot: true, tiny: true, fold: product},
-	{name: "Product", elems: []Elem{I32, I64}, heights: evenHeights, dot: true, tiny: true, fold: product,
+	{name: "Product", heights: everyHeight, dot: true, tiny: true, factor: true, fold: product},
+	{name: "Product", elems: []Elem{I32, I64}, heights: evenHeights, dot: true, tiny: true, factor: true, fold: product,
 		spare: func(v Vector) int { return v.Temporaries(Mul) }},
 	{name: "SqDiff", heights: evenHeights, dot: true, tiny: true,
 		spare: func(Vector) int { return 1 },
@@ -48,20 +49,20 @@ var steps = []*step{
 	{name: "AbsDiff", heights: evenHeights[1:], dot: true, absolute: true,
 		// On Zen the adders are busy with the differences, and the multipliers are idle.
 		spare: func(Vector) int { return 3 }, unit: true,
-		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.abs(f.of(Sub, a, b))) }},
+		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.distance(a, b)) }},
 	{name: "MaxDiff", heights: evenHeights[1:], dot: true, absolute: true, maximum: true,
 		spare: func(v Vector) int { return 2 + v.Temporaries(MaxBits) },
-		fold:  func(f *folder, sum, a, b Vec) { f.merge(f.Vector, sum, f.abs(f.of(Sub, a, b))) }},
+		fold:  func(f *folder, sum, a, b Vec) { f.merge(f.Vector, sum, f.distance(a, b)) }},
 	commonBits,
 	{name: "WeightedSqDiff", heights: twoHeights, weighted: true, fold: func(f *folder, sum, a, b Vec) {
 		d := f.of(Sub, a, b)
 		f.MulAdd(sum, f.of(Mul, d, f.w), d)
 	}},
 	{name: "WeightedAbsDiff", heights: twoHeights, weighted: true, absolute: true,
-		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.abs(f.of(Sub, a, b))) }},
+		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.distance(a, b)) }},
 	{name: "WeightedMaxDiff", heights: twoHeights, weighted: true, absolute: true, maximum: true,
 		fold: func(f *folder, sum, a, b Vec) {
-			d := f.abs(f.of(Sub, a, b))
+			d := f.distance(a, b)
 			f.Keep(d, f.Compare(f.w, Greater, number(f, 0)), d)
 			f.merge(f.Vector, sum, d)
 		}},
@@ -73,14 +74,14 @@ var steps = []*step{
 		f.Do(Add, sum, sum, t)
 	}},
 	{name: "Canberra", heights: oneHeight, weighted: true, absolute: true, fold: func(f *folder, sum, a, b Vec) {
-		d, size := f.abs(f.of(Sub, a, b)), f.of(And, a, f.magnitude)
+		d, size := f.distance(a, b), f.of(And, a, f.magnitude)
 		f.Do(Add, size, size, f.of(And, b, f.magnitude))
 		f.Do(Div, d, d, size)
 		f.Keep(d, f.Compare(size, NotEqual, number(f, 0)), d)
 		f.MulAdd(sum, f.w, d)
 	}},
 	{name: "Power", heights: oneHeight, weighted: true, scaled: true, exponent: true, fold: func(f *folder, sum, a, b Vec) {
-		d := f.abs(f.of(Sub, a, b))
+		d := f.distance(a, b)
 		f.Do(Div, d, d, f.scale)
 		f.Do(MinNumber, d, d, number(f, 1))
 		pow(f.m, f, d, f.p)
@@ -100,10 +101,10 @@ var steps = []*step{
 			})
 		}
 	}},
-	{name: "Pull", heights: pullHeights, scaled: true,
+	{name: "Pull", heights: pullHeights, scaled: true, factor: true,
 		spare: func(Vector) int { return 1 },
 		fold:  func(f *folder, sum, a, b Vec) { f.MulAdd(sum, a, f.of(Sub, f.scale, b)) }},
-	{name: "PullSign", heights: pullHeights, scaled: true,
+	{name: "PullSign", heights: pullHeights, scaled: true, factor: true,
 		spare: func(Vector) int { return 3 },
 		fold: func(f *folder, sum, a, b Vec) {
 			f.pull(sum, a, b, func(size Vec) Vec { return number(f, 1) })
@@ -192,6 +193,23 @@ func (f *folder) of(op Op, a, b Vec) Vec {
 	t := f.m.Reg()
 	f.Do(op, t, a, b)
 	return t
+}
+
+// distance returns a new register that holds |a-b|.
+func (f *folder) distance(a, b Vec) Vec {
+	if f.m.Shape().AbsSub {
+		return f.of(AbsSub, a, b)
+	}
+	return f.abs(f.of(Sub, a, b))
+}
+
+// element loads an element of A into x, and returns it as the a of a fold.
+func (f *folder) element(x Vec, src Mem) Vec {
+	if f.step.factor {
+		return f.Factor(x, src)
+	}
+	f.Splat(x, src)
+	return x
 }
 
 // abs works in place.

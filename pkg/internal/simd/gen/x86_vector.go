@@ -71,6 +71,11 @@ func (v *x86Vector) Splat(dst Vec, src Mem) {
 	}
 }
 
+func (v *x86Vector) Factor(dst Vec, src Mem) Vec {
+	v.Splat(dst, src)
+	return dst
+}
+
 func (v *x86Vector) SplatBits(dst Vec, src Int) {
 	v.op("VMOVQ", src, xmm(dst))
 	v.op(v.dq("VPBROADCAST"), xmm(dst), dst)
