@@ -90,6 +90,7 @@ OPERATION(nonzero, gk_nonzero_args, GK_OP_NONZERO)
 OPERATION(boolean_mask, gk_mask_args, GK_OP_BOOLEAN_MASK)
 OPERATION(boolean_scatter, gk_mask_args, GK_OP_BOOLEAN_SCATTER)
 OPERATION(cdist, gk_cdist_args, GK_OP_CDIST)
+OPERATION(cdist_gradient, gk_cdist_gradient_args, GK_OP_CDIST_GRADIENT)
 OPERATION(nearest, gk_nearest_args, GK_OP_NEAREST)
 OPERATION(batched_matmul, gk_matmul_args, GK_OP_BATCHED_MATMUL)
 

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -20,8 +21,10 @@ _COPIERS = frozenset({"boolean_mask", "boolean_scatter"})
 class Torch:
     """The `Library` of PyTorch's CPU tensors."""
 
-    def __init__(self, torch: Any) -> None:
+    def __init__(self, torch: Any, max_threads: Callable[[], int] = lambda: 0) -> None:
         self.torch = torch
+        self.max_threads = max_threads
+        self.cpu = torch.device("cpu")
         self.by_name = {n: getattr(torch, n) for n in _core.DTYPE_CODES if hasattr(torch, n)}
         self.codes = {dtype: _core.DTYPE_CODES[n] for n, dtype in self.by_name.items()}
         self.dtypes = {code: dtype for dtype, code in self.codes.items()}
@@ -40,8 +43,9 @@ class Torch:
             return np.empty(shape, like.dtype)
         try:
             if fortran_order:
-                return self.torch.empty_strided(shape, (1, shape[0]), dtype=dtype, device="cpu")
-            return self.torch.empty(shape, dtype=dtype, device="cpu")
+                return self.torch.empty_strided(shape, (1, shape[0]), dtype=dtype, device=self.cpu)
+            # PyTorch parses separate lengths sooner than a tuple of them.
+            return self.torch.empty(*shape or [()], dtype=dtype, device=self.cpu)
         except RuntimeError as error:
             raise MemoryError(f"unable to allocate a {dtype} tensor of shape {shape}") from error
 

@@ -41,7 +41,13 @@ class Library(Protocol):
     """
 
     def describe(self, array: Any, /) -> tuple[int, int, int, Shape, Shape]:
-        """Return the address, dtype code, item size, shape and strides (in elements)."""
+        """Return the address, dtype code, item size, shape and strides (in elements).
+
+        It is not asked about an array that DLPack's C exchange table describes.
+        """
+
+    def max_threads(self) -> int:
+        """Return a limit on the threads of the coming call, or 0 for none."""
 
     def empty(self, shape: Shape, code: int, like: Any, fortran_order: bool, /) -> Any:
         """Allocate a result. Unless `like` is None, its exact dtype replaces `code`."""

@@ -120,6 +120,29 @@ CASE(cdist_gives_every_distance) {
     FAILS(gk_cdist_plan(NULL, &args, NULL, &plan, &error), GK_ERROR_VALUE, "no such metric");
 }
 
+CASE(cdist_gradient_sums_weighted_directions) {
+    double weights[2][3] = {{5, 10, 7}, {10, 7, 20}}, distances[2][3] = {{5, 10, 0}, {5, 0, 10}};
+    gk_cdist_gradient_args args = {.xa = &QUERIES, .xb = &POINTS, .p = 2,
+                                   .weights = &ARRAY(weights, GK_FLOAT64, 2, 3),
+                                   .distances = &ARRAY(distances, GK_FLOAT64, 2, 3)};
+    gk_plan plan;
+    OK(gk_cdist_gradient_plan(NULL, &args, NULL, &plan, &error));
+    CHECK(plan.dtype == GK_FLOAT64 && plan.ndim == 2);
+    HOLDS(plan.shape, int64_t, 2, 2);
+    gk_context context = context_for(&plan);
+    double gradient[2][2];
+    OK(gk_cdist_gradient(&context, &args, &ARRAY(gradient, GK_FLOAT64, 2, 2), &error));
+    HOLDS(gradient, double, -9, -12, 18, 24);
+
+    args.distances = NULL; /* half the squared distances */
+    OK(gk_cdist_gradient(&context, &args, &ARRAY(gradient, GK_FLOAT64, 2, 2), &error));
+    HOLDS(gradient, double, -75, -100, 150, 200);
+    free(context.workspace);
+
+    args.p = 3;
+    FAILS(gk_cdist_gradient_plan(NULL, &args, NULL, &plan, &error), GK_ERROR_VALUE, "distances");
+}
+
 CASE(nearest_ranks_the_points) {
     gk_nearest_args args = {.queries = &QUERIES, .points = &POINTS, .k = 2, .metric = "cityblock"};
     gk_plan plan;
@@ -180,6 +203,7 @@ CASE(null_pointers_are_refused) {
     REFUSES_NULL(boolean_mask, gk_mask_args);
     REFUSES_NULL(boolean_scatter, gk_mask_args);
     REFUSES_NULL(cdist, gk_cdist_args);
+    REFUSES_NULL(cdist_gradient, gk_cdist_gradient_args);
     REFUSES_NULL(nearest, gk_nearest_args);
     REFUSES_NULL(batched_matmul, gk_matmul_args);
     FAILS(gk_scan(NULL, NULL, &count, &error), GK_ERROR_VALUE, "");

@@ -1,9 +1,9 @@
 /* gokern._core: the public functions, as a thin layer over gokern.h.
  *
  * A call is parsed (arguments.c) and handed to its operation (operations.c),
- * which views the arrays (operands.c, dtypes.c) and has the shared routine plan,
- * allocate and run (execute.c). An operation declines what it cannot view, and
- * the call then goes to gokern._dispatch (module.c).
+ * which views the arrays (operands.c, exchange.c, dtypes.c) and has the shared
+ * routine plan, allocate and run (execute.c). An operation declines what it cannot
+ * view, and the call then goes to gokern._dispatch (module.c).
  *
  * Unless it says otherwise, a function that fails sets an exception and returns
  * false or NULL.
@@ -58,6 +58,11 @@ typedef struct {
     int noperands;
     Operand operands[MAX_OPERANDS];
 } Call;
+
+/* Unsigned, as the stride of an axis of length 1 may be anything. */
+static inline int64_t stride_in_bytes(int64_t stride, int64_t itemsize) {
+    return (int64_t)((uint64_t)stride * (uint64_t)itemsize);
+}
 
 static inline void *decline(Call *call) {
     call->declined = true;
@@ -116,6 +121,11 @@ PyObject *dtypes_by_name(void);
 /* Reads a `dtype=` option: GK_AUTO if it is not given, GK_OPAQUE if it has no kernel. */
 bool read_dtype(const Call *call, PyObject *value, gk_dtype *result);
 
+/* ---- exchange.c ---- */
+
+/* Fills in the view of a foreign array if DLPack can say what it is. Sets no exception. */
+bool view_exchanged(Operand *operand);
+
 /* ---- operands.c ----
  * The operands that these return belong to the call. */
 
@@ -143,6 +153,9 @@ const Operand *allocate(Call *call, const gk_plan *plan, gk_dtype dtype, const O
                         bool fortran_order);
 
 PyObject *shape_as_tuple(const gk_plan *plan);
+
+/* The call's library's limit on threads, or 0 for none. */
+bool read_max_threads(const Call *call, int64_t *threads);
 
 /* ---- execute.c ---- */
 
@@ -186,8 +199,12 @@ typedef struct {
     X(nearest)                                                                                     \
     X(batched_matmul)
 
+/* Backward passes, which have no public function: they are reached through `run`. */
+#define FOR_EACH_PRIVATE_OPERATION(X) X(sized_scatter) X(cdist_gradient)
+
 #define DECLARE_OPERATION(name) extern Operation name##_operation;
 FOR_EACH_OPERATION(DECLARE_OPERATION)
+FOR_EACH_PRIVATE_OPERATION(DECLARE_OPERATION)
 
 bool init_operations(void);
 

@@ -5,7 +5,8 @@
 #include "docstrings.h"
 
 #define ADDRESS_OF(name) &name##_operation,
-static Operation *const operations[] = {FOR_EACH_OPERATION(ADDRESS_OF)};
+static Operation *const operations[] = {FOR_EACH_OPERATION(ADDRESS_OF)
+                                            FOR_EACH_PRIVATE_OPERATION(ADDRESS_OF)};
 
 PyObject *import_from(const char *module, const char *name) {
     PyObject *imported = PyImport_ImportModule(module);

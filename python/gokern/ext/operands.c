@@ -5,16 +5,25 @@
 _Static_assert(NPY_MAXDIMS <= GK_MAX_DIMS, "every ndarray must fit in an Operand");
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "a planned shape is handed to NumPy as it is");
 
-static PyObject *memmap_type, *describe_name, *empty_name;
+static PyObject *memmap_type, *describe_name, *empty_name, *max_threads_name;
 
 bool init_operands(void) {
     return (memmap_type = import_from("numpy", "memmap")) &&
            (describe_name = PyUnicode_InternFromString("describe")) &&
-           (empty_name = PyUnicode_InternFromString("empty"));
+           (empty_name = PyUnicode_InternFromString("empty")) &&
+           (max_threads_name = PyUnicode_InternFromString("max_threads"));
 }
 
 void release_operands(Call *call) {
     while (call->noperands > 0) Py_DECREF(call->operands[--call->noperands].object);
+}
+
+bool read_max_threads(const Call *call, int64_t *threads) {
+    if (!call->library) return true;
+    PyObject *limit = PyObject_CallMethodObjArgs(call->library, max_threads_name, NULL);
+    bool ok = limit && read_integer(call->name, "max_threads", limit, threads);
+    Py_XDECREF(limit);
+    return ok;
 }
 
 /* ---- Viewing ---- */
@@ -41,8 +50,7 @@ static bool read_tuple(PyObject *tuple, int count, int64_t scale, int64_t *resul
         PyObject *item = PyTuple_GetItem(tuple, i);
         int64_t value = item ? PyLong_AsLongLong(item) : -1;
         if (value == -1 && PyErr_Occurred()) return false;
-        /* Unsigned, as the stride of an axis of length 1 may be anything. */
-        result[i] = (int64_t)((uint64_t)value * (uint64_t)scale);
+        result[i] = stride_in_bytes(value, scale);
     }
     return true;
 }
@@ -71,6 +79,7 @@ static bool read_description(const Call *call, PyObject *description, Operand *o
 }
 
 static bool view_foreign(const Call *call, Operand *operand) {
+    if (view_exchanged(operand)) return true;
     PyObject *description =
         PyObject_CallMethodObjArgs(call->library, describe_name, operand->object, NULL);
     if (!description) return false;

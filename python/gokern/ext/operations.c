@@ -1,4 +1,4 @@
-/* The nine operations: from Python's arguments to the ABI's, and from the result to the
+/* The operations: from Python's arguments to the ABI's, and from the result to the
  * form that NumPy gives it. Each reads its scalar options before its arrays, so that a
  * call which it declines has had them checked. */
 #include "core.h"
@@ -214,6 +214,21 @@ static PyObject *boolean_scatter(Call *call, PyObject *const *values) {
     return execute(call, &job);
 }
 
+/* The transpose of boolean_mask with a size: values or true elements may be left over. */
+static PyObject *sized_scatter(Call *call, PyObject *const *values) {
+    enum { VALUES, MASK, AXIS, SIZE, FILL_VALUE };
+    gk_mask_args args = {0};
+    Job job = {KERNEL(gk_boolean_scatter), .args = &args};
+    if (!read_integer(call->name, "axis", values[AXIS], &args.axis) ||
+        !read_size(call, values[SIZE], &args.size) ||
+        !take_mask_operands(call, values[VALUES], values[MASK], NULL, &args, &job) ||
+        !(args.fill_value = take_fill_value(call, values[FILL_VALUE], job.like))) {
+        return NULL;
+    }
+    return execute(call, &job);
+}
+
+OPERATION(sized_scatter, 5, 5, "values", "mask", "axis", "size", "fill_value");
 OPERATION(boolean_mask, 2, 3, "a", "mask", "axis", "size", "fill_value", "out");
 OPERATION(boolean_scatter, 2, 3, "values", "mask", "axis", "fill_value", "out");
 
@@ -270,6 +285,18 @@ static PyObject *cdist(Call *call, PyObject *const *values) {
     return execute(call, &job);
 }
 
+static PyObject *cdist_gradient(Call *call, PyObject *const *values) {
+    enum { XA, XB, WEIGHTS, DISTANCES, P };
+    gk_cdist_gradient_args args = {0};
+    if (!read_real(call->name, "p", values[P], &args.p) ||
+        !take_numbers(call, values[XA], &args.xa) || !take_numbers(call, values[XB], &args.xb) ||
+        !take_numbers(call, values[WEIGHTS], &args.weights) ||
+        !take_optional_numbers(call, values[DISTANCES], &args.distances)) {
+        return NULL;
+    }
+    return execute(call, &(Job){KERNEL(gk_cdist_gradient), .args = &args});
+}
+
 /* tuple.__new__(Neighbors, pair), since a named tuple's own constructor is Python. */
 static PyObject *as_neighbors(PyObject *pair) {
     newfunc new_tuple = (newfunc)PyType_GetSlot(&PyTuple_Type, Py_tp_new);
@@ -296,6 +323,7 @@ static PyObject *nearest(Call *call, PyObject *const *values) {
 }
 
 OPERATION(cdist, 2, 3, "XA", "XB", "metric", "p", "dtype", "out", "w", "V", "VI");
+OPERATION(cdist_gradient, 5, 5, "XA", "XB", "weights", "distances", "p");
 OPERATION(nearest, 2, 4, "queries", "points", "k", "metric", "p");
 
 /* ---- batched_matmul ---- */
