@@ -1,0 +1,153 @@
+"""Time gokern.torch against PyTorch: the reference workloads, and forward plus backward."""
+
+import argparse
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+import gokern.torch as gt
+from bench import command, report, timing
+from bench.case import Case, Contender, Floor, Problem
+from bench.libraries import GOKERN, PYTORCH
+from bench.problems.matmul import stacks
+from bench.workloads import WORKLOADS
+
+# In these rows, making a tensor takes longer than the work. Only nonzero is held to a floor.
+_BRIEF_ROWS = {
+    "count_nonzero float64 512 100%": [],
+    "nonzero float64 512 100%": [Floor(1)],
+    "cdist euclidean float64 20x20x3": [],
+}
+
+# Between two float32 gradients, relative to their largest entry. PyTorch's own error is most of it.
+_GRADIENT_TOLERANCE = 1e-3
+
+
+def _through_torch(case: Case) -> Case:
+    """The same case on tensors, with PyTorch as the only peer."""
+
+    def make(rng: Generator) -> Problem:
+        problem = case.make(rng)
+        theirs = [c for c in problem.contenders if c.library is PYTORCH]
+        if case.operation in ("boolean_mask", "nearest"):  # PyTorch has no function of that name
+            (model,) = (c for c in problem.contenders if c.library is GOKERN)
+            code = model.code.replace("gk.", "gt.")
+        else:
+            model = theirs[0]
+            code = model.code.replace("torch.", "gt.", 1)
+        operands = PYTORCH.namespace(problem.operands) | {"gt": gt}
+        ours = replace(model, library=GOKERN, code=code)
+        return replace(problem, operands=operands, contenders=[ours, *theirs])
+
+    return replace(case, make=make, floors=_BRIEF_ROWS.get(case.name, case.floors))
+
+
+def _with_backward(
+    name: str, floor: float | None, make: Callable[[], dict[str, Any]], ours: str, *theirs: str
+) -> Case:
+    """Times an expression and the gradients of all the float operands that `make` gives."""
+
+    def problem(rng: Generator) -> Problem:
+        torch.manual_seed(rng.integers(1 << 32))
+        operands = make() | {"torch": torch, "gt": gt}
+        tensors = [x for x in operands.values() if isinstance(x, torch.Tensor)]
+        operands["leaves"] = [x.requires_grad_() for x in tensors if x.is_floating_point()]
+        operands["weights"] = torch.randn_like(timing.run_once(theirs[0], operands)[0])
+        step = "torch.autograd.grad({}, leaves, weights)".format
+        expected = [x.numpy() for x in timing.run_once(step(theirs[0]), operands)[0]]
+
+        def error(result: Any) -> float:
+            pairs = zip(result, expected, strict=True)
+            return float(max(np.abs(got - want).max() / np.abs(want).max() for got, want in pairs))
+
+        contenders = [Contender(GOKERN, step(ours)), *(Contender(PYTORCH, step(c)) for c in theirs)]
+        traffic = 2 * sum(x.nbytes for x in (*tensors, operands["weights"]))
+        return Problem(operands, contenders, error, _GRADIENT_TOLERANCE, traffic)
+
+    return Case(f"{name} with backward", problem, [Floor(floor)] if floor else [])
+
+
+def _cdist_step(m: int, n: int, d: int, p: int, floor: float) -> Case:
+    return _with_backward(
+        f"cdist p={p} float32 {m}x{n}x{d}",
+        floor,
+        lambda: {"x": torch.randn(m, d), "y": torch.randn(n, d)},
+        f"gt.cdist(x, y, {p})",
+        f"torch.cdist(x, y, {p})",
+    )
+
+
+def _mask_step(elements: int, floor: float | None = None) -> Case:
+    return _with_backward(
+        f"boolean_mask float32 {elements} 50%",
+        floor,
+        lambda: {"a": torch.randn(elements), "mask": torch.rand(elements) < 0.5},
+        "gt.boolean_mask(a, mask)",
+        "a[mask]",
+        "torch.masked_select(a, mask)",
+    )
+
+
+def _product_step(batch: int, side: int) -> Case:
+    return _with_backward(
+        f"batched_matmul float32 {batch}x{side}x{side}x{side}",
+        None,
+        lambda: {name: torch.randn(batch, side, side) for name in "ab"},
+        "gt.matmul(a, b)",
+        "torch.matmul(a, b)",
+    )
+
+
+def _handback_cases() -> Iterator[Case]:
+    """Sizes on both sides of the thresholds in gokern/torch/_handback.py."""
+    for dtype in ("float32", "float64", "complex64", "complex128", "bfloat16", "float16", "int32"):
+        for side in (8, 16, 32, 64, 128, 256, 512):
+            batch = math.ceil(2**22 / side**3)
+            yield replace(_through_torch(stacks(dtype, batch, side, side, side)), floors=[])
+    for batch in (16, 256, 1024, 4096, 16384):
+        yield _product_step(batch, 8)
+    for side in (32, 64, 128, 200):
+        yield _product_step(1, side)
+    for power in (8, 10, 12, 14, 16):
+        yield _mask_step(1 << power)
+
+
+CASES = [
+    *map(_through_torch, WORKLOADS),
+    _cdist_step(576, 8192, 4, p=2, floor=2),
+    _cdist_step(1024, 1024, 64, p=1, floor=2),
+    _mask_step(1 << 22, floor=1.5),
+]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m bench.torch", description=__doc__)
+    parser.add_argument(
+        "--handback", action="store_true", help="time the calls that patch() may hand back"
+    )
+    options = command.parse(parser)
+    cases, effort = (
+        (list(_handback_cases()), timing.BRISK) if options.handback else (CASES, timing.CAREFUL)
+    )
+    if options.filters:
+        cases = [case for case in cases if any(f.search(case.name) for f in options.filters)]
+    if not cases:
+        raise SystemExit("no case matches; --list without a filter shows them all")
+    if options.list:
+        print("\n".join(case.name for case in cases))
+        return 0
+    peers = [] if options.alone else [PYTORCH]
+    run = command.run(cases, peers, timing.ONCE if options.once else effort, options.reuse)
+    columns = [report.NAME, report.OUR_TIME, report.library_column(PYTORCH), report.RATIO]
+    columns += [report.OUR_ERROR] if options.handback else [report.FLOOR, report.OUR_ERROR]
+    return run.finish(report.table(run.outcomes, columns))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+"""gokern for PyTorch: drop-in functions that differentiate, compile and export.
+
+Call them in place of PyTorch's own, or call `patch` to have PyTorch's own use them.
+"""
+
+from gokern.torch._dropins import (
+    argwhere,
+    bmm,
+    cdist,
+    count_nonzero,
+    masked_select,
+    matmul,
+    nonzero,
+    nonzero_static,
+)
+from gokern.torch._extras import (
+    batched_matmul,
+    boolean_mask,
+    boolean_scatter,
+    differentiable_count,
+    nearest,
+)
+from gokern.torch._patch import Patch, patch
+
+__all__ = [
+    "Patch",
+    "argwhere",
+    "batched_matmul",
+    "bmm",
+    "boolean_mask",
+    "boolean_scatter",
+    "cdist",
+    "count_nonzero",
+    "differentiable_count",
+    "masked_select",
+    "matmul",
+    "nearest",
+    "nonzero",
+    "nonzero_static",
+    "patch",
+]

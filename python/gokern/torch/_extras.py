@@ -1,0 +1,205 @@
+"""The functions that PyTorch lacks. Their arguments and errors are those of the top level."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from gokern._types import Neighbors
+from gokern.torch._dropins import is_writable, reduced_dims, write
+from gokern.torch._neighbors import remeasure, search
+from gokern.torch._products import PROMOTED, product
+from gokern.torch._route import KERNEL, LIBRARY, Tensor, autocast, hides_derivative, route
+from gokern.torch._selection import scatter, select, soft_count, with_derivative
+
+
+def boolean_mask(
+    a: Tensor,
+    mask: Tensor,
+    axis: int = 0,
+    *,
+    size: int | None = None,
+    fill_value: Any = 0,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Select where `mask` is not zero: `gokern.boolean_mask`, differentiable by `a`.
+
+    Examples
+    --------
+    >>> a = torch.tensor([1.0, 2.0, 3.0], requires_grad=True)
+    >>> boolean_mask(a, [True, False, True]).sum().backward()
+    >>> a.grad
+    tensor([1., 0., 1.])
+    """
+    a, mask, fill_value = _tensor(a), _mask(mask), _number(fill_value)
+    axis = _axis("boolean_mask", axis, a.ndim, a.ndim - (mask.ndim > 0))
+    if size is not None and size < 0:
+        raise ValueError(f"boolean_mask: size is {size}, and must not be negative")
+    if _writes_directly(a, mask, out):
+        return write("boolean_mask", a, mask, axis, size=size, fill_value=fill_value, out=out)
+    return _deliver("boolean_mask", select(a, mask, axis, size, fill_value), out)
+
+
+def boolean_scatter(
+    values: Tensor, mask: Tensor, axis: int = 0, *, fill_value: Any = 0, out: Tensor | None = None
+) -> Tensor:
+    """Put `values` where `mask` is not zero: `gokern.boolean_scatter`, differentiable.
+
+    `out` keeps its other elements, and their gradients, so two calls merge a split batch.
+
+    Examples
+    --------
+    >>> mask = torch.tensor([True, False, True])
+    >>> merged = boolean_scatter(torch.tensor([1, 3]), mask)
+    >>> boolean_scatter(torch.tensor([2]), ~mask, out=merged)
+    tensor([1, 2, 3])
+    """
+    values, mask = _tensor(values), _mask(mask)
+    axis = _axis("boolean_scatter", axis, values.ndim + mask.ndim - 1, values.ndim - 1)
+    if _writes_directly(values, mask, out):
+        return write("boolean_scatter", values, mask, axis, out=out)
+    result = scatter(values, mask, axis, True, _number(fill_value))
+    if out is None:
+        return result
+    _check_out("boolean_scatter", result, out)
+    chosen = (mask != 0)[(..., *[None] * (values.ndim - axis - 1))]
+    return out.copy_(torch.where(chosen, result, out))
+
+
+def nearest(
+    queries: Tensor,
+    points: Tensor,
+    k: int = 1,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+) -> Neighbors[Tensor]:
+    """Find the `k` nearest points to each query: `gokern.nearest`, with differentiable distances.
+
+    The gradient touches the chosen pairs alone. A metric that only counts has none.
+
+    Examples
+    --------
+    >>> points = torch.tensor([[3.0, 4.0], [9.0, 9.0]], requires_grad=True)
+    >>> nearest(torch.zeros(1, 2), points).distances.sum().backward()
+    >>> points.grad
+    tensor([[0.6000, 0.8000],
+            [0.0000, 0.0000]])
+    """
+    if not isinstance(metric, str):
+        raise TypeError(f"nearest: metric must be a name, not {type(metric).__name__}")
+    queries, points = _tensor(queries), _tensor(points)
+    way = route(queries, points)
+    lengths, indices = getattr(search, way)(queries, points, k, metric, p)
+    if hides_derivative(way, queries, points):
+        surrogate = remeasure(queries, points, indices, metric, p)
+        if surrogate is not None:
+            lengths = with_derivative(lengths, surrogate)
+    return Neighbors(lengths, indices)
+
+
+def batched_matmul(a: Tensor, b: Tensor, *, dtype: Any = None, out: Tensor | None = None) -> Tensor:
+    """Multiply with NumPy's promotion: `gokern.batched_matmul`, differentiable.
+
+    Examples
+    --------
+    >>> a = torch.full((1, 4), 100, dtype=torch.int8)
+    >>> batched_matmul(a, a.T, dtype=torch.int32)
+    tensor([[40000]], dtype=torch.int32)
+    """
+    a, b = _tensor(a), _tensor(b)
+    if dtype is None:
+        if out is None:
+            a, b = autocast(a), autocast(b)
+        dtype = PROMOTED.get((a.dtype, b.dtype)) or torch.promote_types(a.dtype, b.dtype)
+    elif not isinstance(dtype, torch.dtype):
+        dtype = LIBRARY.by_name.get(np.dtype(dtype).name, dtype)
+    if dtype not in LIBRARY.codes and dtype != a.dtype:
+        raise TypeError(f"batched_matmul: dtype is {dtype}, which has no kernel")
+    if _writes_directly(a, b, out):
+        return write("batched_matmul", a, b, dtype=dtype, out=out)
+    return _deliver("batched_matmul", product(a, b, dtype), out)
+
+
+def differentiable_count(
+    input: Tensor, dim: int | Sequence[int] | None = None, scale: float = 1.0
+) -> Tensor:
+    """Count the nonzero elements, with the gradient of ``sum(x**2 / (x**2 + scale**2))``.
+
+    Parameters
+    ----------
+    input : real tensor
+    dim : int or sequence of int, optional
+        The dimensions to count along. By default, all.
+    scale : float
+        The magnitude at which an element counts half, for the gradient's purposes.
+
+    Returns
+    -------
+    tensor
+        float64 for float64 input, and otherwise float32, which is exact up to 2**24.
+
+    Examples
+    --------
+    >>> x = torch.tensor([0.0, 1.0, -1.0], requires_grad=True)
+    >>> total = differentiable_count(x)
+    >>> total.item(), torch.autograd.grad(total, x)[0].tolist()
+    (2.0, [0.0, 0.5, -0.5])
+    """
+    input = _tensor(input)
+    if input.is_complex():
+        raise TypeError(f"differentiable_count: input is {input.dtype}, but must be real")
+    if not 0 < scale < math.inf:
+        raise ValueError(f"differentiable_count: scale is {scale}, but must be positive and finite")
+    dims = reduced_dims(input.ndim, dim)
+    if dims is None:
+        message = f"dim is {dim}, but must name each of {input.ndim} dimensions at most once"
+        raise np.exceptions.AxisError(f"differentiable_count: {message}")
+    if not dims:  # a scalar: to the rules, as to PyTorch, no dimensions would mean all
+        input, dims = input[None], [0]
+    return soft_count(input, dims, float(scale))
+
+
+def _tensor(value: Any) -> Tensor:
+    return value if isinstance(value, torch.Tensor) else torch.as_tensor(value)
+
+
+def _mask(value: Any) -> Tensor:
+    mask = _tensor(value)
+    return mask if mask.dtype == torch.bool else mask.detach()
+
+
+def _number(value: Any) -> Any:
+    return value.item() if isinstance(value, (torch.Tensor, np.generic, np.ndarray)) else value
+
+
+def _axis(name: str, axis: int, ndim: int, last: int) -> int:
+    """Count `axis` from the front of `ndim` dimensions, and check that it is at most `last`."""
+    front = operator.index(axis) + (ndim if axis < 0 else 0)
+    if not 0 <= front <= last:
+        raise np.exceptions.AxisError(axis, ndim, name)
+    return front
+
+
+def _writes_directly(a: Tensor, b: Tensor, out: Tensor | None) -> bool:
+    return out is not None and route(a, b, out) == KERNEL and is_writable(out)
+
+
+def _check_out(name: str, result: Tensor, out: Tensor) -> None:
+    if not isinstance(out, torch.Tensor):
+        raise TypeError(f"{name}: out must be a tensor, not {type(out).__name__}")
+    if out.dtype != result.dtype:
+        raise TypeError(f"{name}: out is {out.dtype}, but the result is {result.dtype}")
+    if not torch.jit.is_tracing() and out.shape != result.shape:
+        shapes = tuple(out.shape), tuple(result.shape)
+        raise ValueError(f"{name}: out is {shapes[0]}, but the result is {shapes[1]}")
+
+
+def _deliver(name: str, result: Tensor, out: Tensor | None) -> Tensor:
+    if out is None:
+        return result
+    _check_out(name, result, out)
+    return out.copy_(result)

@@ -1,0 +1,106 @@
+"""The search for nearest points, as a primitive, and the distances of the pairs that it finds."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from gokern._core import run
+from gokern.torch._distances import batch_shape, distance_dtype, distances
+from gokern.torch._primitive import Mapped, Primitive, batch_first
+from gokern.torch._route import LIBRARY, Tensor
+
+
+class Search(Primitive):
+    schema = (
+        "search(Tensor queries, Tensor points, int k, str metric, float? p) -> (Tensor, Tensor)"
+    )
+
+    def kernel(self, queries: Tensor, points: Tensor, k: int, metric: str, p: float | None) -> Any:
+        return tuple(run("nearest", LIBRARY, queries, points, k, metric, p=p))
+
+    def fake(self, queries: Tensor, points: Tensor, k: int, metric: str, p: float | None) -> Any:
+        shape = (*batch_shape(queries, points), queries.shape[-2], k)
+        lengths = queries.new_empty(shape, dtype=distance_dtype(queries, points))
+        return lengths, queries.new_empty(shape, dtype=torch.int64)
+
+    def standard(self, queries: Tensor, points: Tensor, k: int, metric: str, p: Any) -> Any:
+        matrix = measure(queries.detach(), points.detach(), metric, p)
+        if matrix is None:
+            raise NotImplementedError(f"nearest: the metric {metric!r} runs on the kernels alone")
+        matrix = matrix.masked_fill(matrix != matrix, math.inf)
+        indices = matrix.argmin(-1, keepdim=True) if k == 1 else matrix.topk(k, largest=False)[1]
+        return remeasure(queries, points, indices, metric, p), indices
+
+    def vmap(self, info: Any, mapped: Mapped, queries: Tensor, points: Tensor, *rest: Any) -> Any:
+        return self(*batch_first((queries, points), mapped), *rest), (0, 0)
+
+
+search = Search()
+
+
+def remeasure(queries: Tensor, points: Tensor, indices: Tensor, metric: str, p: Any) -> Tensor:
+    """Compute the distances of the chosen pairs so that autograd sees it, or return None."""
+    if points.ndim > 2:  # number the rows throughout, since a gather would expand the batch
+        batch = points.shape[:-2]
+        starts = torch.arange(math.prod(batch), device=indices.device) * points.shape[-2]
+        indices = indices + starts.reshape(*batch, 1, 1)
+    chosen = points.flatten(0, -2).index_select(0, indices.flatten())
+    chosen = chosen.reshape(*indices.shape, points.shape[-1])
+    lengths = measure(queries.unsqueeze(-2), chosen, metric, p)
+    return None if lengths is None else lengths.squeeze(-2)
+
+
+def measure(x: Tensor, y: Tensor, metric: str, p: float | None) -> Tensor:
+    """All the distances from x to y, differentiably, or None for a metric that only counts."""
+    name = metric.lower()
+    if name in _ORDERS:
+        lengths = distances(x, y, _ORDERS[name] if p is None else p)
+        return lengths.square() if name.startswith("sq") else lengths
+    if name not in _FORMULAS:
+        return None
+    dtype = distance_dtype(x, y)
+    return _FORMULAS[name](x.to(dtype).unsqueeze(-2), y.to(dtype).unsqueeze(-3))
+
+
+def _cosine(u: Tensor, v: Tensor) -> Tensor:
+    return 1 - (u * v).sum(-1) / ((u * u).sum(-1).sqrt() * (v * v).sum(-1).sqrt())
+
+
+def _correlation(u: Tensor, v: Tensor) -> Tensor:
+    return _cosine(u - u.mean(-1, keepdim=True), v - v.mean(-1, keepdim=True))
+
+
+def _canberra(u: Tensor, v: Tensor) -> Tensor:
+    scale = u.abs() + v.abs()
+    return ((u - v).abs() / scale.masked_fill(scale == 0, 1)).sum(-1)
+
+
+def _bray_curtis(u: Tensor, v: Tensor) -> Tensor:
+    return (u - v).abs().sum(-1) / (u + v).abs().sum(-1)
+
+
+def _jensen_shannon(u: Tensor, v: Tensor) -> Tensor:
+    u, v = u / u.sum(-1, keepdim=True), v / v.sum(-1, keepdim=True)
+    tiny = torch.finfo(u.dtype).tiny
+    middle = ((u + v) / 2).clamp(min=tiny).log()
+    terms = u * (u.clamp(min=tiny).log() - middle) + v * (v.clamp(min=tiny).log() - middle)
+    return (terms.sum(-1) / 2).clamp(min=tiny).sqrt()
+
+
+# The metrics that have a derivative, under all their names.
+_ORDERS = {
+    **dict.fromkeys(["euclidean", "euclid", "eu", "e", "l2"], 2.0),
+    **dict.fromkeys(["sqeuclidean", "sqeuclid", "sqe"], 2.0),
+    **dict.fromkeys(["minkowski", "mi", "m", "pnorm"], 2.0),
+    **dict.fromkeys(["cityblock", "cblock", "cb", "c", "manhattan", "l1"], 1.0),
+    **dict.fromkeys(["chebyshev", "chebychev", "cheby", "cheb", "ch"], math.inf),
+}
+_FORMULAS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    **dict.fromkeys(["cosine", "cos"], _cosine),
+    **dict.fromkeys(["correlation", "co"], _correlation),
+    **dict.fromkeys(["jensenshannon", "js"], _jensen_shannon),
+    "canberra": _canberra,
+    "braycurtis": _bray_curtis,
+}

@@ -1,0 +1,158 @@
+"""An operation on the kernels, with all that PyTorch must know about it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeAlias
+
+import torch
+from torch.autograd import forward_ad
+
+from gokern.torch._route import KERNEL, Tensor, are_bare, route
+
+Rule: TypeAlias = Callable[..., Any]
+
+# For each argument: whether it needs a gradient, and which of its dimensions vmap maps.
+Needs: TypeAlias = Sequence[bool]
+Mapped: TypeAlias = Sequence[int | None]
+
+_OPERATORS = torch.library.Library("gokern", "DEF")
+
+
+class Primitive:
+    """A subclass gives the rules, and its one instance has an attribute for every route.
+
+    The rules call other primitives, each of which is routed afresh. That is what makes
+    derivatives of derivatives work, and transforms of transforms.
+    """
+
+    schema: ClassVar[str]
+    """The operator's name and signature. The tensors come first."""
+
+    kernel: Rule
+    """Computes the result for bare tensors."""
+    fake: Rule
+    """Returns an empty tensor with the shape, strides and dtype of the kernel's result."""
+    standard: Rule
+    """Computes the result with operators that every exporter knows."""
+    vmap: Rule
+    """``(info, mapped, *args)`` gives the result and its mapped dimension."""
+
+    def __init__(self) -> None:
+        self.name, _, rest = self.schema.partition("(")
+        self.tensors = rest.partition(")")[0].count("Tensor")
+        _OPERATORS.define(self.schema, tags=torch.Tag.pt2_compliant_tag)
+        _OPERATORS.impl(self.name, self.kernel, "CPU")
+        self.operator = getattr(torch.ops.gokern, self.name).default
+        torch.library.register_fake(self.operator, self.fake, lib=_OPERATORS)
+        torch.library.register_vmap(self.operator, self.vmap, lib=_OPERATORS)
+        self.native = self.standard
+        self.autograd, self.observed = self._attach_to_autograd()
+
+    def __call__(self, *args: Any) -> Any:
+        return getattr(self, route(*args[: self.tensors]))(*args)
+
+    def _attach_to_autograd(self) -> tuple[Rule, Rule]:
+        _OPERATORS.impl(self.name, torch.library.fallthrough_kernel, "Autograd")
+        return self.kernel, self.operator
+
+    def ignore_lazy_signs(self) -> None:
+        """Spare conjugated and negated views the copy that the dispatcher would make."""
+        for key in ("Conjugate", "Negative"):
+            _OPERATORS.impl(self.name, torch.library.fallthrough_kernel, key)
+
+
+class Differentiable(Primitive):
+    """A primitive with one result, and derivatives in both modes."""
+
+    keep: Rule
+    """``(needs, result, *args)`` gives the values that the next two receive."""
+    backward: Rule
+    """``(needs, grad, *kept)`` gives the gradients of the leading arguments."""
+    jvp: Rule
+    """``(tangents, *kept)`` gives the result's tangent. A tangent of None is zero."""
+
+    def _attach_to_autograd(self) -> tuple[Rule, Rule]:
+        # functorch needs setup_context, with which `apply` inspects a signature on every call.
+        plain = self._function(forward=self._forward_with_context)
+        observed = self._function(forward=self._forward, setup_context=self._save, vmap=self.vmap)
+        self._plain = plain
+        _OPERATORS.impl(self.name, self._differentiate_operator, "Autograd")
+        return plain, observed
+
+    def _function(self, **methods: Rule) -> Rule:
+        methods |= {"backward": self._backward, "jvp": self._jvp}
+        members = {name: staticmethod(method) for name, method in methods.items()}
+        function: Any = type(f"Gokern{type(self).__name__}", (torch.autograd.Function,), members)
+        apply: Rule = function.apply
+        return apply
+
+    def _differentiate_operator(self, *args: Any) -> Tensor:
+        return (self.kernel if route(*args[: self.tensors]) == KERNEL else self._plain)(*args)
+
+    def _forward(self, *args: Any) -> Tensor:
+        if are_bare(args[: self.tensors]):
+            return self.kernel(*args)
+        with torch._C._AutoDispatchBelowAutograd():
+            return self.operator(*args)
+
+    def _forward_with_context(self, ctx: Any, *args: Any) -> Tensor:
+        result = self._forward(*args)
+        self._save(ctx, args, result)
+        return result
+
+    def _save(self, ctx: Any, args: Sequence[Any], result: Tensor) -> None:
+        ctx.set_materialize_grads(False)  # zeros would turn an infinite operand into NaN
+        everything = self.keep([True] * len(args), result, *args)
+        needed = self.keep(ctx.needs_input_grad, result, *args)
+        ctx.save_for_forward(*map(_if_tensor, everything))
+        ctx.save_for_backward(*map(_if_tensor, needed))
+        ctx.options = [None if isinstance(value, torch.Tensor) else value for value in everything]
+
+    def _backward(self, ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        needs = ctx.needs_input_grad
+        grads = () if grad is None else self.backward(needs, grad, *_kept(ctx))
+        return (*grads, *[None] * (len(needs) - len(grads)))
+
+    def _jvp(self, ctx: Any, *tangents: Tensor) -> Tensor:
+        # PyTorch turns forward mode off here, which would make the jvp of a jvp zero. With it on,
+        # the operands must shed this level's tangents.
+        kept = _kept(ctx)
+        with forward_ad._set_fwd_grad_enabled(True):
+            return self.jvp(tangents, *map(_primal, kept))
+
+
+def _primal(value: Any) -> Any:
+    return forward_ad.unpack_dual(value).primal if isinstance(value, torch.Tensor) else value
+
+
+def _if_tensor(value: Any) -> Tensor:
+    return value if isinstance(value, torch.Tensor) else None
+
+
+def _kept(ctx: Any) -> list[Any]:
+    pairs = zip(ctx.saved_tensors, ctx.options, strict=True)
+    return [option if tensor is None else tensor for tensor, option in pairs]
+
+
+def batch_first(tensors: Sequence[Tensor], mapped: Mapped) -> list[Tensor]:
+    """Make vmap's dimension the first of the batch dimensions over which `tensors` broadcast."""
+    pairs = list(zip(tensors, mapped, strict=False))
+    rank = max(tensor.ndim - (dim is not None) for tensor, dim in pairs)
+    leading = [tensor[None] if dim is None else tensor.movedim(dim, 0) for tensor, dim in pairs]
+    return [tensor[(slice(None), *[None] * (rank + 1 - tensor.ndim))] for tensor in leading]
+
+
+def one_by_one(primitive: Primitive, info: Any, mapped: Mapped, *args: Any) -> tuple[Tensor, int]:
+    """The vmap rule of last resort: a call for each sample."""
+    pairs = list(zip(args, mapped, strict=False))
+    samples = (
+        [arg if dim is None else arg.select(dim, i) for arg, dim in pairs]
+        for i in range(info.batch_size)
+    )
+    return torch.stack([primitive(*sample) for sample in samples]), 0
+
+
+def gradient_for(grad: Tensor, shape: Sequence[int], dtype: Any) -> Tensor:
+    """Undo the broadcasting and the promotion of an operand, on its gradient."""
+    if grad.is_complex() and not dtype.is_complex:
+        grad = grad.real
+    return grad.sum_to_size(shape).to(dtype)

@@ -1,0 +1,88 @@
+"""The matrix product, as a primitive."""
+
+import contextlib
+import itertools
+import math
+from typing import Any
+
+import torch
+
+from gokern._core import run
+from gokern.torch._primitive import Differentiable, Mapped, Needs, batch_first, gradient_for
+from gokern.torch._route import LIBRARY, Tensor
+
+
+class Product(Differentiable):
+    schema = "product(Tensor a, Tensor b, ScalarType dtype) -> Tensor"
+
+    def kernel(self, a: Tensor, b: Tensor, dtype: Any) -> Tensor:
+        if a.dtype is dtype is b.dtype:
+            return run("batched_matmul", LIBRARY, a, b)
+        return run("batched_matmul", LIBRARY, a, b, dtype=dtype)
+
+    def fake(self, a: Tensor, b: Tensor, dtype: Any) -> Tensor:
+        return a.new_empty(torch.matmul(a.bool().float(), b.bool().float()).shape, dtype=dtype)
+
+    def standard(self, a: Tensor, b: Tensor, dtype: Any) -> Tensor:
+        if dtype == torch.bool:
+            return torch.matmul(a.float(), b.float()) != 0
+        return torch.matmul(a.to(dtype), b.to(dtype))
+
+    def vmap(self, info: Any, mapped: Mapped, a: Tensor, b: Tensor, dtype: Any) -> Any:
+        a, b = (x if i is None else x.movedim(i, 0) for x, i in zip((a, b), mapped, strict=False))
+        mapped = [None if dim is None else 0 for dim in mapped[:2]]
+        row, column = a.ndim - (mapped[0] == 0) == 1, b.ndim - (mapped[1] == 0) == 1
+        matrices = a.unsqueeze(-2) if row else a, b.unsqueeze(-1) if column else b
+        result = self(*batch_first(matrices, mapped), dtype)
+        result = result.squeeze(-2) if row else result
+        return result.squeeze(-1) if column else result, 0
+
+    def keep(self, needs: Needs, result: Tensor, a: Tensor, b: Tensor, dtype: Any) -> Any:
+        # Each operand serves the other's gradient alone. Otherwise it may be freed, or changed.
+        forms = (a.shape, a.dtype), (b.shape, b.dtype)
+        return a if needs[1] else None, b if needs[0] else None, forms, dtype
+
+    def backward(self, needs: Needs, grad: Tensor, a: Tensor, b: Tensor, *rest: Any) -> Any:
+        (a_shape, a_dtype), (b_shape, b_dtype) = rest[0]
+        row, column = len(a_shape) == 1, len(b_shape) == 1
+        grad = grad.unsqueeze(-1) if column else grad
+        grad = grad.unsqueeze(-2) if row else grad
+        grad_a = grad_b = None
+        if needs[0]:
+            grad_a = self._summed(grad, (b[:, None] if column else b).mH, len(a_shape), grad.dtype)
+            grad_a = gradient_for(grad_a, a_shape, a_dtype)
+        if needs[1]:
+            grad_b = self._summed((a[None] if row else a).mH, grad, len(b_shape), grad.dtype)
+            grad_b = gradient_for(grad_b.squeeze(-1) if column else grad_b, b_shape, b_dtype)
+        return grad_a, grad_b
+
+    def _summed(self, left: Tensor, right: Tensor, ndim: int, dtype: Any) -> Tensor:
+        """The product that is the gradient of an operand of `ndim` dimensions.
+
+        One matrix that a batch shares gets one long sum, rather than a product for each sample.
+        """
+        if ndim <= 2 < right.ndim:
+            terms = math.prod(right.shape[:-1])
+            left = left.mT.reshape(terms, left.shape[-2]).mT
+            right = right.reshape(terms, right.shape[-1])
+        return self(left, right, dtype)
+
+    def jvp(self, tangents: Any, a: Tensor, b: Tensor, forms: Any, dtype: Any) -> Tensor:
+        da, db, _ = tangents
+        if da is None or db is None:
+            return self(a, db, dtype) if da is None else self(da, b, dtype)
+        return self(da, b, dtype) + self(a, db, dtype)
+
+
+def _promotions() -> dict[tuple[Any, Any], Any]:
+    """Ask the kernels for the dtype of each product. A table is what the compiler can read."""
+    samples = [torch.empty(0, dtype=dtype, device="cpu") for dtype in LIBRARY.codes]
+    table = {}
+    for a, b in itertools.product(samples, repeat=2):
+        with contextlib.suppress(TypeError):
+            table[a.dtype, b.dtype] = run("batched_matmul", LIBRARY, a, b).dtype
+    return table
+
+
+PROMOTED = _promotions()
+product = Product()

@@ -1,0 +1,265 @@
+"""gokern.torch on the inputs that trip PyTorch, on those that it leaves to PyTorch, and in
+forked workers."""
+
+import doctest
+import math
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from calls import ROWS, everything, inputs
+from spying import kernels_run
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing import assert_close
+
+import gokern as gk
+import gokern.torch as gt
+
+X = torch.tensor([[0.0, 2, 0], [4, 0, 6], [0, 0, 1], [3, 5, 7]])
+
+
+@pytest.fixture(params=["imported", "patched"])
+def api(request):
+    """Both ways in: the module's functions, and PyTorch's under patch()."""
+    if request.param == "imported":
+        yield gt
+    else:
+        with gt.patch():
+            yield torch
+
+
+def test_importing_gokern_leaves_torch_alone():
+    code = "import gokern, sys; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("rows", [25, 26])
+@pytest.mark.parametrize("mode", ["use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist"])
+def test_cdist_and_its_gradient_hold_far_from_the_origin(api, rows, mode):
+    x = torch.full((rows, 1), 70000.0, requires_grad=True)
+    result = api.cdist(x, torch.tensor([[70003.0]]), compute_mode=mode)
+    result.sum().backward()
+    assert (result == 3).all() and (x.grad == -1).all()
+    assert (torch.vmap(api.cdist)(x[None], x[None] + 3) == 3).all()
+
+
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_cdist_of_points_with_themselves_is_accurate(api, offset):
+    x = (inputs([(200, 64)])[0] + offset).float()
+    want = (x.double()[:, None] - x.double()).norm(dim=-1)
+    assert_close(api.cdist(x, x).double(), want, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize(("dtype", "at"), [(torch.float16, 300), (torch.bfloat16, 200)])
+def test_half_points_give_half_distances(api, dtype, at):
+    x = torch.full((26, 1), at, dtype=dtype, requires_grad=True)
+    result = api.cdist(x, torch.tensor([[at + 1]], dtype=dtype))
+    result.sum().backward()
+    assert_close(result, torch.ones_like(x))
+    assert_close(x.grad, -torch.ones_like(x))
+
+
+def test_chebyshev_keeps_nan(api):
+    assert api.cdist(torch.tensor([[math.nan, 1]]), torch.zeros(1, 2), math.inf).isnan()
+
+
+def test_any_true_byte_counts_once(api):
+    flags = torch.tensor([2, 0, 255, 128, 1], dtype=torch.uint8).view(torch.bool)
+    assert api.count_nonzero(flags) == 4
+    assert api.nonzero(flags).flatten().tolist() == [0, 2, 3, 4]
+
+
+def test_subnormals_count_under_flush_to_zero(api):
+    x = torch.tensor([1, 2, 3], dtype=torch.int32).view(torch.float32)
+    torch.set_flush_denormal(True)
+    try:
+        assert api.count_nonzero(x) == len(api.nonzero(x)) == len(api.argwhere(x)) == 3
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def allocated(function):
+    with torch.profiler.profile(profile_memory=True) as profile:
+        function()
+    return sum(max(0, event.self_cpu_memory_usage) for event in profile.events())
+
+
+def test_only_the_result_is_allocated(api):
+    a, b = torch.ones(256, 32, 1, 64), torch.ones(32, 64, 64)
+    assert allocated(lambda: api.matmul(a, b)) == 256 * 32 * 64 * 4
+    flags = torch.ones(20, 108, 192, dtype=torch.bfloat16).mT
+    assert allocated(lambda: api.count_nonzero(flags, (1, 2))) == 20 * 8
+
+
+@pytest.mark.parametrize("name", ["matmul", "bmm"])
+def test_out_may_be_an_operand(api, name):
+    a = torch.tensor([[[1.0, 2], [3, 4]]])
+    version = a._version
+    assert getattr(api, name)(a, a, out=a) is a
+    assert a.tolist() == [[[7, 10], [15, 22]]] and a._version > version
+
+
+def test_an_empty_out_is_resized(api):
+    assert_close(api.matmul(X, X.T, out=torch.empty(0)), X @ X.T)
+    assert_close(api.nonzero(X, out=torch.empty(0, dtype=torch.int64)), X.nonzero())
+
+
+def test_results_and_inputs_stay_resizable():
+    x = X.clone()
+    assert gt.nonzero(x).resize_(99).shape == x.resize_(99).shape
+
+
+def test_lazy_signs_are_honoured(api):
+    z = torch.tensor([[1j]]).conj()
+    assert api.masked_select(z.imag, torch.tensor(True)).item() == -1
+    assert api.matmul(z, torch.tensor([[1j]])).item() == 1
+    assert api.cdist(z.imag, torch.ones(1, 1)).item() == 2
+    assert api.count_nonzero(z) == 1
+
+
+def test_a_lazy_sign_costs_a_count_no_copy():
+    z = torch.ones(1000, dtype=torch.complex64).conj()
+    assert allocated(lambda: gt.count_nonzero(z)) == 8
+
+
+class Tagged(torch.Tensor):
+    pass
+
+
+def test_tensors_without_a_kernel_go_to_pytorch():
+    tagged, meta = X.as_subclass(Tagged), X.to("meta")
+    with kernels_run() as names:
+        assert_close(gt.matmul(X.to_sparse(), X.T), X @ X.T)
+        assert gt.cdist(meta, meta).shape == (4, 4)
+        assert gt.boolean_mask(meta, ROWS.to("meta"), size=2).shape == (2, 3)
+        assert gt.boolean_mask(X.to(torch.float8_e4m3fn), ROWS).float().equal(X[ROWS])
+        results = everything(tagged, torch.ones(5, 3).cumsum(0).as_subclass(Tagged))
+    assert names == []
+    assert all(type(result) is Tagged for result in results)
+    assert_close(results, everything(X, torch.ones(5, 3).cumsum(0)))
+
+
+def test_parameters_and_inference_tensors_reach_the_kernels():
+    with kernels_run() as names:
+        gt.matmul(torch.nn.Parameter(X), X.T)
+        with torch.inference_mode():
+            gt.nonzero(X + 1)
+        with torch.device("meta"):
+            assert gt.count_nonzero(X).item() == 7
+    assert names == ["batched_matmul", "argwhere", "count_nonzero"]
+
+
+def test_a_dispatch_mode_sees_the_calls():
+    first, second = inputs([(4, 3), (5, 3)]), inputs([(4, 3), (5, 3)], seed=1)
+    graph = make_fx(lambda x, y: (gt.cdist(x, y), gt.count_nonzero(x > 0)))(*first)
+    assert_close(graph(*second), (gt.cdist(*second), gt.count_nonzero(second[0] > 0)))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_autocast_chooses_the_dtypes(dtype):
+    x = X.to(dtype, copy=True).requires_grad_()
+
+    def run(module):
+        with torch.autocast("cpu"):
+            results = module.matmul(x, x.T), module.bmm(x[None], x.T[None]), module.cdist(x, x)
+        return results, torch.autograd.grad(sum(result.sum() for result in results), x)
+
+    want = run(torch)
+    assert_close(run(gt), want)
+    with gt.patch():
+        assert_close(run(torch), want)
+    with torch.autocast("cpu"):
+        assert_close(gt.batched_matmul(x, x.T), x @ x.T)
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("count_nonzero", (X, 2)),
+        ("count_nonzero", (X, (0, -2))),
+        ("count_nonzero", (X, 0.5)),
+        ("nonzero", ([1, 0],)),
+        ("masked_select", (X, X)),
+        ("masked_select", (X, ROWS)),
+        ("cdist", (X, X.T)),
+        ("cdist", (X, X[0])),
+        ("cdist", (X, X.double())),
+        ("cdist", (X.int(), X.int())),
+        ("cdist", (X, X, -1)),
+        ("cdist", (X, X, 2, "fast")),
+        ("matmul", (X, X)),
+        ("matmul", (X, X[0, 0])),
+        ("matmul", (X, X.T.double())),
+        ("matmul", (X.bool(), X.T.bool())),
+        ("bmm", (X, X.T)),
+        ("bmm", (X[None], X.T.expand(2, 3, 4))),
+    ],
+)
+def test_errors_are_pytorchs(name, args):
+    with pytest.raises((RuntimeError, IndexError, TypeError, ValueError)) as want:
+        getattr(torch, name)(*args)
+    with pytest.raises(want.type):
+        getattr(gt, name)(*args)
+    with gt.patch(), pytest.raises(want.type):
+        getattr(torch, name)(*args)
+
+
+@pytest.mark.parametrize("grad", [False, True])
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda x: gt.boolean_mask(x, ROWS[:2]), gk.MaskError, "mask"),
+        (lambda x: gt.boolean_mask(x, ROWS, 2), IndexError, "axis 2"),
+        (lambda x: gt.boolean_mask(x, ROWS, size=-1), ValueError, "size"),
+        (lambda x: gt.boolean_mask(x, ROWS, out=torch.empty(2, 3)), ValueError, "out"),
+        (lambda x: gt.boolean_scatter(x, ROWS), gk.MaskError, "3 true"),
+        (lambda x: gt.nearest(x, x, 5), ValueError, "k"),
+        (lambda x: gt.nearest(x, x, metric=len), TypeError, "metric"),
+        (lambda x: gt.batched_matmul(x, x), ValueError, "3 != 4"),
+        (lambda x: gt.batched_matmul(x, x.T, out=torch.empty(4, 4).int()), TypeError, "out"),
+        (lambda x: gt.differentiable_count(x, scale=0), ValueError, "scale"),
+        (lambda x: gt.differentiable_count(x, 2), IndexError, "dim"),
+        (lambda x: gt.differentiable_count(x * 1j), TypeError, "real"),
+    ],
+)
+def test_the_other_functions_name_the_fault(call, error, words, grad):
+    with pytest.raises(error, match=words):
+        call(X.clone().requires_grad_(grad))
+
+
+class Distances(torch.utils.data.Dataset):
+    """Each item is a result, and the threads that computing it started."""
+
+    def __init__(self):
+        self.points = inputs([(1500, 32)])[0]
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, i):
+        gt.count_nonzero(X)  # a child's first call starts a runtime, with that runtime's threads
+        before = len(os.listdir("/proc/self/task"))
+        result = gt.cdist(self.points, self.points)[i].clone()
+        return result, len(os.listdir("/proc/self/task")) - before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_workers_give_the_same_results_on_one_thread_each(set_threads):
+    set_threads(16)
+    dataset = Distances()
+    want = [dataset[i][0] for i in range(4)]
+    loader = torch.utils.data.DataLoader(
+        dataset, None, num_workers=2, multiprocessing_context="fork", timeout=60
+    )
+    results, started = zip(*loader, strict=True)
+    assert_close(list(results), want, rtol=0, atol=0)
+    assert max(started) < 4  # Go may add one or two of its own; a pool would add 15
+
+
+@pytest.mark.parametrize("name", sorted(set(gt.__all__) - {"Patch"}))
+def test_the_docstrings_examples_hold(name):
+    (examples,) = doctest.DocTestFinder().find(getattr(gt, name))
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted and not failed

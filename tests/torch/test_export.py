@@ -1,0 +1,154 @@
+"""Exported models hold standard operators alone, and follow their new inputs."""
+
+import contextlib
+import math
+
+import coremltools
+import onnxruntime
+import pytest
+import torch
+from calls import DIFFERENTIABLE, each, everything, gradients, inputs
+from spying import kernels_run
+from torch.jit._trace import trace  # torch.jit.trace, in the releases that still have that name
+from torch.testing import assert_close
+
+import gokern.torch as gt
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::FutureWarning", "error::torch.jit.TracerWarning"
+)
+
+SHAPES = [(4, 3), (5, 3)]
+
+
+class Calling(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *args):
+        return self.function(*args)
+
+
+def traced(model, args):
+    result = trace(model, args)
+    return result, str(result.inlined_graph)
+
+
+def exported(model, args, strict=False):
+    program = torch.export.export(model, args, strict=strict)
+    return program.module(), " ".join(str(node.target) for node in program.graph.nodes)
+
+
+def strictly_exported(model, args):
+    return exported(model, args, strict=True)
+
+
+def through_onnx(model, args):
+    proto = torch.onnx.export(model.eval(), args, verbose=False).model_proto
+    session = onnxruntime.InferenceSession(proto.SerializeToString())
+
+    def run(*args):
+        feed = {slot.name: x.numpy() for slot, x in zip(session.get_inputs(), args, strict=True)}
+        results = tuple(map(torch.from_numpy, session.run(None, feed)))
+        return results if len(results) > 1 else results[0]
+
+    return run, " ".join(f"{node.domain}.{node.op_type}" for node in proto.graph.node)
+
+
+every_exporter = pytest.mark.parametrize(
+    "export", [traced, exported, strictly_exported, through_onnx]
+)
+
+
+@every_exporter
+def test_every_function_lowers(export):
+    def floats(seed):
+        return tuple(x.float() for x in inputs(SHAPES, seed))
+
+    run, operators = export(Calling(everything), floats(0))
+    assert "gokern." not in operators.replace("gokern.torch", "") and "gokern::" not in operators
+    for seed in (1, 2):
+        want = everything(*floats(seed))
+        with kernels_run() as names:
+            assert_close(run(*floats(seed)), want, rtol=1e-4, atol=1e-4)
+        assert names == []
+
+
+@each(DIFFERENTIABLE)
+def test_a_lowered_call_has_the_same_value_and_gradient(function, shapes):
+    run, _ = traced(Calling(function), inputs(shapes, grad=True))
+    args = inputs(shapes, seed=1, grad=True)
+    assert_close(run(*args), function(*args))
+    assert_close(gradients([run(*args)], args), gradients([function(*args)], args))
+
+
+def test_a_lowered_count_keeps_its_gradient():
+    (x,) = inputs([(3, 4)], grad=True)
+    run, _ = traced(Calling(gt.differentiable_count), (x,))
+    assert_close(gradients([run(x)], x), gradients([gt.differentiable_count(x)], x))
+
+
+def test_a_trace_follows_new_shapes():
+    run, _ = traced(Calling(everything), inputs(SHAPES))
+    args = inputs([(9, 2), (7, 2)], seed=1)
+    assert_close(run(*args), everything(*args))
+
+
+@pytest.mark.parametrize("p", [0.5, 2, 600, math.inf])
+def test_lowered_distances_survive_an_offset_and_a_large_order(p):
+    x, y = torch.full((26, 2), 70000.0), torch.tensor([[70003.0, 70004], [70000, 70000]])
+    run, _ = traced(Calling(lambda x, y: gt.cdist(x, y, p)), (x, y))
+    assert_close(run(x, y), gt.cdist(x, y, p))
+
+
+class Codebook(torch.nn.Module):
+    def __init__(self, cdist):
+        super().__init__()
+        self.cdist = cdist
+        self.codes = torch.nn.Parameter(vectors(0, 8192))
+
+    def forward(self, x):
+        return self.cdist(x, self.codes).argmin(-1)
+
+
+def vectors(seed, rows=576):
+    return inputs([(rows, 4)], seed)[0].float() + 100
+
+
+both_ways = pytest.mark.parametrize(
+    ("cdist", "context"),
+    [(gt.cdist, contextlib.nullcontext), (torch.cdist, gt.patch)],
+    ids=["imported", "patched"],
+)
+
+
+@both_ways
+@every_exporter
+def test_an_exported_codebook_finds_the_same_codes(cdist, context, export):
+    with context():
+        run, _ = export(Codebook(cdist), (vectors(1),))
+    assert_close(run(vectors(2)), Codebook(gt.cdist)(vectors(2)))
+
+
+def to_core_ml(model, frontend):
+    x = vectors(1)
+    if frontend == "trace":
+        source, options = trace(model, x), {"inputs": [coremltools.TensorType(shape=x.shape)]}
+    else:
+        source, options = torch.export.export(model, (x,)).run_decompositions({}), {}
+    return coremltools.convert(source, compute_precision=coremltools.precision.FLOAT32, **options)
+
+
+@both_ways
+@pytest.mark.parametrize("frontend", ["trace", "export"])
+def test_core_ml_converts_a_codebook(cdist, context, frontend):
+    with context():
+        program = to_core_ml(Codebook(cdist).eval(), frontend).get_spec().mlProgram
+    (block,) = program.functions["main"].block_specializations.values()
+    assert "reduce_argmin" in {operation.type for operation in block.operations}
+
+
+def test_core_ml_has_no_cdist_of_its_own():
+    with pytest.raises((NotImplementedError, RuntimeError), match="cdist"):
+        to_core_ml(Codebook(torch.cdist).eval(), "trace")
