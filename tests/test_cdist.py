@@ -331,3 +331,29 @@ def test_a_singular_covariance_is_a_linalg_error(column):
 def test_too_few_rows_for_a_covariance_is_a_value_error():
     with pytest.raises(ValueError, match="singular"):
         gk.cdist(X[:1], X[1:3], "mahalanobis")
+
+
+@pytest.mark.parametrize("rows", [3, 60])
+@pytest.mark.parametrize("far", [1e13, 1e20])
+def test_mahalanobis_is_unharmed_by_far_rows(draw, rows, far):
+    a, b = draw.rng.standard_normal((2, rows, 3))
+    a[::2] += far
+    b[0] += far
+    want = scipy_cdist(a, b, "mahalanobis", VI=np.eye(3) + 0.3)
+    assert_within(gk.cdist(a, b, "mahalanobis", VI=np.eye(3) + 0.3), want, 1e-11 * want)
+
+
+def test_mahalanobis_takes_a_semidefinite_vi_of_mixed_scales(draw):
+    a, b = draw.rng.standard_normal((2, 40, 6)) * 10.0 ** np.array([-6, 6, -3, 0, 3, 5])
+    vi = np.linalg.inv(np.cov(np.vstack([a, b]).T))
+    vi[3] = vi[:, 3] = 0
+    want = scipy_cdist(a, b, "mahalanobis", VI=vi)
+    assert_within(gk.cdist(a, b, "mahalanobis", VI=vi), want, 1e-11 * want)
+
+
+@pytest.mark.parametrize("rows", [7, 30, 101])
+def test_a_constant_column_is_singular_whatever_its_value(draw, rows):
+    a = draw.rng.standard_normal((rows, 3))
+    a[:, 1] = 0.1
+    with pytest.raises(np.linalg.LinAlgError, match="singular"):
+        gk.cdist(a, a, "mahalanobis")

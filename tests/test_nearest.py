@@ -171,3 +171,16 @@ def test_a_metric_that_is_unknown_or_needs_more_arguments_is_a_value_error(metri
 def test_unequal_columns_are_a_value_error():
     with pytest.raises(ValueError, match=r"queries.*points"):
         gk.nearest(np.ones((2, 3)), np.ones((4, 2)))
+
+
+@pytest.mark.parametrize("k", [1, 3, 40])
+@pytest.mark.parametrize("queries", [2, 70])
+@pytest.mark.parametrize("spoiled", [np.nan, np.inf, 0])
+def test_sorted_points_with_ties_are_ranked_like_a_stable_sort(draw, k, queries, spoiled):
+    points = np.repeat(np.arange(15_000, dtype="f4"), 2)[:, None]
+    points[draw.rng.random(len(points)) < 0.3] = spoiled
+    x = draw.rng.integers(0, 15_000, (queries, 1)).astype("f4")
+    x[0] = spoiled
+    with np.errstate(invalid="ignore"):
+        want = np.argsort(abs(x - points.T), kind="stable")[:, :k]
+    assert_equal(gk.nearest(x, points, k, "cityblock").indices, want)

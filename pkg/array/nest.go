@@ -47,6 +47,18 @@ func (n Nest) Sorted(key func(Loop) int) Nest {
 	return merged
 }
 
+// LongestLast makes the longest loop the innermost, if that has fewer than short steps.
+func (n Nest) LongestLast(short int) {
+	if _, last := n.Pop(); last.N >= short {
+		return
+	}
+	for i := range n {
+		if last := &n[len(n)-1]; n[i].N > last.N {
+			n[i], *last = *last, n[i]
+		}
+	}
+}
+
 // Len returns the number of iterations.
 func (n Nest) Len() int {
 	total := 1

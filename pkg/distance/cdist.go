@@ -130,7 +130,11 @@ func (a All) Run(ctx *parallel.Context, out *array.View) error {
 		}
 		// Each set of rows has parameters of its own. A singular one must be found
 		// before anything is written.
-		for pass := min(l.count-1, 1); pass >= 0; pass-- {
+		passes := 1
+		if l.count > 1 && l.params.name == "VI" {
+			passes = 2
+		}
+		for pass := passes - 1; pass >= 0; pass-- {
 			for i := range l.count {
 				one, at := *p, batch.At(i)
 				one.x, one.y, one.count = p.x.Moved(at.A), p.y.Moved(at.B), 1
@@ -154,9 +158,12 @@ const maxStrips = 8
 // all computes every distance, for each offset of batch.
 func (p *problem) all(ctx *parallel.Context, out tiled.Matrix, batch array.Nest) error {
 	p.settle()
+	whole := p.product(out, p.root)
+	batch = whole.Fold(batch)
+	p.x, p.y, out, p.m, p.n, p.count = whole.A, whole.B.T(), whole.C, whole.M, whole.N, batch.Len()
 	expanded := p.expandable()
 	if p.plain() && !expanded {
-		return tiled.Run(ctx, p.product(out, p.root), batch)
+		return tiled.Run(ctx, whole, batch)
 	}
 	if p.n < p.m && p.n < p.arith.Panel/2 {
 		p.exchange(batch)
@@ -167,7 +174,7 @@ func (p *problem) all(ctx *parallel.Context, out tiled.Matrix, batch array.Nest)
 	across, strips := array.Ceil(p.n, p.cols), array.Ceil(p.m, p.rows)
 	height := min(max(p.count*across*strips/32, 1), maxStrips) * p.rows
 	down := array.Ceil(p.m, height)
-	return ctx.Split(p.count*across*down, 1, p.cost(p.work, p.metric.effort), func(w *parallel.Worker, lo, hi int) {
+	return ctx.Split(p.count*across*down, 1, p.cost(p.work, p.effort()), func(w *parallel.Worker, lo, hi int) {
 		e := engineOf(w, p)
 		for task := lo; task < hi; task++ {
 			at, left, top := batch.At(task/down/across), task/down%across*p.cols, task%down*height

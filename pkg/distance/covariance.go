@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/lapack"
 	"gonum.org/v1/gonum/lapack/gonum"
 
 	"gokern/pkg/array"
@@ -15,16 +14,13 @@ import (
 	"gokern/pkg/parallel"
 )
 
-// The Mahalanobis distance is the Euclidean one between rows that have been
-// multiplied by a whitening matrix, which is a factor of VI.
-
 var solver gonum.Implementation
 
 // blockBytes of rows are converted at a time for their statistics.
 const blockBytes = 256 << 10
 
 // blocks calls f on the rows of x and of y, a block at a time, with cols
-// coordinates from k on, in float64 and less mean unless that is nil.
+// coordinates from k on, in float64 and less mean.
 func (p *problem) blocks(w *parallel.Worker, k, cols int, mean []float64, f func(rows tiled.Matrix, n int)) {
 	defer w.Release(w.Mark())
 	height := min(max(blockBytes/(8*cols), 4), 1024)
@@ -33,10 +29,8 @@ func (p *problem) blocks(w *parallel.Worker, k, cols int, mean []float64, f func
 		for lo, end := 0, [...]int{p.m, p.n}[i]; lo < end && !w.Stopped(); lo += height {
 			n := min(height, end-lo)
 			tiled.Convert(w, buf, src.From(lo, k), n, cols, p.result)
-			if mean != nil {
-				simd.Active().F64.Maps[simd.Subtract](simd.Sheet{A: buf.Data, B: unsafe.Pointer(&mean[k]), C: buf.Data,
-					M: n, N: cols, ARow: buf.Row, CRow: buf.Row})
-			}
+			simd.Active().F64.Maps[simd.Subtract](simd.Sheet{A: buf.Data, B: unsafe.Pointer(&mean[k]), C: buf.Data,
+				M: n, N: cols, ARow: buf.Row, CRow: buf.Row})
 			f(buf, n)
 		}
 	}
@@ -50,7 +44,7 @@ func (p *problem) moments(ctx *parallel.Context, mean, variances []float64) erro
 		k := task * width
 		cols := min(width, p.d-k)
 		// Against a column of zeros, the sum of squared differences is that of squares.
-		columnSums := func(sums []float64, step simd.Step, against *float64, mean []float64, divisor float64) {
+		columnSums := func(sums []float64, step simd.Step, against *float64, divisor float64) {
 			clear(sums)
 			p.blocks(w, k, cols, mean, func(rows tiled.Matrix, n int) {
 				f64.Steps[step].Tile(simd.Block{A: unsafe.Pointer(against), B: rows.Data, C: unsafe.Pointer(&sums[0]),
@@ -60,8 +54,13 @@ func (p *problem) moments(ctx *parallel.Context, mean, variances []float64) erro
 				sums[j] /= divisor
 			}
 		}
-		columnSums(mean[k:k+cols], simd.Product, &unit[0], nil, count)
-		columnSums(variances[k:k+cols], simd.SqDiff, new(float64), mean, count-1)
+		// Measuring from the first row leaves a constant coordinate no variance at all.
+		tiled.Convert(w, contiguous(unsafe.Pointer(&mean[k]), array.Float64, cols), p.x.From(0, k), 1, cols, p.result)
+		columnSums(variances[k:k+cols], simd.Product, &unit[0], count)
+		for j := k; j < k+cols; j++ {
+			mean[j] += variances[j]
+		}
+		columnSums(variances[k:k+cols], simd.SqDiff, new(float64), count-1)
 	})
 }
 
@@ -84,23 +83,12 @@ func (p *problem) covariance(ctx *parallel.Context, matrix, mean []float64) erro
 	return err
 }
 
-// useFinite makes matrix the whitening, and reports whether it can be
-// factorised. If not, it spoils every distance, as it does in SciPy.
-func (p *problem) useFinite(matrix []float64) bool {
-	p.whitening = matrix
-	if !slices.ContainsFunc(matrix, func(x float64) bool { return !finite(x) }) {
-		return true
-	}
-	for i := range matrix {
-		matrix[i] = math.NaN()
-	}
-	return false
-}
-
-// factorCovariance inverts the Cholesky factor: if the covariance is UᵀU, the whitening is U⁻¹.
+// factorCovariance inverts the Cholesky factor: if the covariance is UᵀU, then U⁻¹
+// is a factor of VI. One that is not finite spoils every distance, as in SciPy.
 func (p *problem) factorCovariance(matrix, variances []float64) error {
 	d := p.d
-	if !p.useFinite(matrix) {
+	if p.mixing, p.factored = matrix, allFinite(matrix); !p.factored {
+		matrix[0] = math.NaN()
 		return nil
 	}
 	ok := solver.Dpotrf(blas.Upper, d, matrix, d)
@@ -118,33 +106,25 @@ func (p *problem) factorCovariance(matrix, variances []float64) error {
 	return nil
 }
 
-// factorInverse factorises the VI that read puts in matrix. Cholesky's method is
-// indifferent to the coordinates' scales, so it goes first. If VI is not positive
-// definite, the whitening is its eigenvectors, and the eigenvalues become weights.
-func (p *problem) factorInverse(matrix, vectors []float64, read func() error) error {
+func allFinite(values []float64) bool {
+	return !slices.ContainsFunc(values, func(x float64) bool { return !finite(x) })
+}
+
+// factorInverse has read put VI in matrix, and factorises it if that can be done
+// and pays. gonum takes about as long over it as 8d pairs do.
+func (p *problem) factorInverse(matrix []float64, read func() error) error {
 	d := p.d
-	for _, definite := range [...]bool{true, false} {
-		if err := read(); err != nil || !p.useFinite(matrix) {
-			return err
-		}
-		for i := range d { // only the symmetric part counts in a quadratic form
-			for j := range i {
-				matrix[i*d+j], matrix[j*d+i] = matrix[i*d+j]/2+matrix[j*d+i]/2, 0
-			}
-		}
-		if definite && solver.Dpotrf(blas.Lower, d, matrix, d) {
-			return nil
+	p.mixing = matrix
+	if err := read(); err != nil || array.Product(p.count, p.m, p.n) < 8*d || !allFinite(matrix) {
+		return err
+	}
+	for i := range d { // only the symmetric part counts in a quadratic form
+		for j := range i {
+			matrix[i*d+j], matrix[j*d+i] = matrix[i*d+j]/2+matrix[j*d+i]/2, 0
 		}
 	}
-	p.weights = vectors[:d]
-	if !solver.Dsyev(lapack.EVCompute, blas.Lower, d, matrix, d, p.weights, vectors[d:], len(vectors)-d) {
-		return array.Singular.Errorf("the eigenvalues of VI did not converge")
+	if p.factored = solver.Dpotrf(blas.Lower, d, matrix, d); p.factored {
+		return nil
 	}
-	noise := max(-p.weights[0], p.weights[d-1]) * float64(d) * 0x1p-52
-	for k, w := range p.weights {
-		if w < 0 && w >= -noise {
-			p.weights[k] = 0
-		}
-	}
-	return nil
+	return read()
 }

@@ -18,7 +18,7 @@ func (p *problem) filterable(k int) bool {
 	return p.expandable() && k+extraPlaces <= maxRanked && p.n*p.d/(4*p.arith.Lanes) >= k*p.pairCycles()
 }
 
-// filter is searchLanes by the product form.
+// filter is search by the product form.
 func (e *engine) filter(best candidates, lo, hi int) {
 	defer e.w.Release(e.w.Mark())
 	r, first, queries := e.newRanking(best.k+extraPlaces), e.y.lo, e.y.n
@@ -37,7 +37,7 @@ func (e *engine) filter(best candidates, lo, hi int) {
 		}
 		e.y.show(first+q, n)
 		redone := best.from(q, n)
-		e.searchLanes(redone, lo, hi)
+		e.search(redone, &e.x, lo, hi)
 		// Measure these by pair too, so that equal points tie with those of other parts.
 		for j := 0; j < n && !e.w.Stopped(); j++ {
 			list := redone.of(j)[:best.k]

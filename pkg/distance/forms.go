@@ -74,7 +74,7 @@ func (e *engine) scan(s *side, f func(p piece)) {
 	depth, mark := min(e.kc, dotDepth), e.w.Mark()
 	group := max(simd.L1/4/(8*depth), 4)
 	for i := 0; i < s.n; i += group {
-		for k := 0; k < e.d; k += depth {
+		for k := 0; k < e.d && (k == 0 || !e.w.Stopped()); k += depth {
 			f(piece{s, i, min(group, s.n-i), k, min(depth, e.d-k)})
 			e.w.Release(mark)
 		}
@@ -181,10 +181,10 @@ func (e *engine) centreFor(k, cols int) unsafe.Pointer {
 
 func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
-// subtractCentre stores each row less the centre, or the opposite of that.
-func (e *engine) subtractCentre(dst tiled.Matrix, p piece, opposite bool) {
+// subtract stores each row less origin, or the opposite of that.
+func (e *engine) subtract(dst tiled.Matrix, p piece, origin unsafe.Pointer, opposite bool) {
 	s := p.sheet(dst, e.read(dst, p))
-	if s.B = e.centreFor(p.k, p.cols); opposite {
+	if s.B = origin; opposite {
 		s.A, s.ARow, s.B, s.BRow = s.B, 0, s.A, s.ARow
 	}
 	e.arith.Maps[simd.Subtract](s)
@@ -193,25 +193,8 @@ func (e *engine) subtractCentre(dst tiled.Matrix, p piece, opposite bool) {
 // prepareCentred also finds the norms. It negates y, so that the products come
 // out with the sign that they have in a distance.
 func (e *engine) prepareCentred(dst tiled.Matrix, p piece) {
-	e.subtractCentre(dst, p, p.side.lanes)
+	e.subtract(dst, p, e.centreFor(p.k, p.cols), p.side.lanes)
 	p.rowSums(e.arith, p.side.norms.at(p.i), dst, dst, normDepth)
-}
-
-// prepareWhitened multiplies the centred rows by the whitening matrix. Equal
-// rows come out equal, on either side.
-func (e *engine) prepareWhitened(dst tiled.Matrix, p piece) {
-	defer e.w.Release(e.w.Mark())
-	rows := e.matrix(array.Float64, p.rows, e.kc)
-	whitening := contiguous(unsafe.Pointer(&e.whitening[0]), array.Float64, e.d)
-	for k := 0; k < e.d; k += e.kc {
-		depth := min(e.kc, e.d-k)
-		e.subtractCentre(rows, piece{p.side, p.i, p.rows, k, depth}, false)
-		for i := 0; i < depth; i += sumDepth {
-			e.arith.Steps[simd.Product].Tile(simd.Block{A: rows.At(0, i), B: whitening.At(k+i, p.k), C: dst.Data,
-				Batch: 1, M: p.rows, N: p.cols, K: min(sumDepth, depth-i), Flags: min(k+i, simd.Accumulate),
-				ARow: rows.Row, AStep: 8, BStep: whitening.Row, BPanel: 8 * e.arith.Panel, CRow: dst.Row})
-		}
-	}
 }
 
 // bits writes the truth of coordinates [lo, hi) of a piece's rows to the rows of

@@ -18,7 +18,7 @@ func (e *engine) either(plain, weighted simd.Step) simd.Step {
 	return weighted
 }
 
-// Beyond maxOrder every power is 0 or 1, and float32 still has it and its inverse.
+// Beyond maxOrder or its inverse every power is 0 or 1, and float32 still has both.
 const maxOrder = 1e30
 
 // minkowski divides each pair's differences by their largest, so that no power overflows.
@@ -31,7 +31,7 @@ func (e *engine) minkowski(c tiled.Matrix) {
 			rowOf(&largest, hit.row()).set(hit.col(), math.NaN())
 		}
 	}
-	order := min(e.order, maxOrder)
+	order := max(min(e.order, maxOrder), 1/maxOrder)
 	e.constants.set(0, order)
 	e.sum(sums, simd.Power, raw, raw, false)
 	e.constants.set(0, 1/order)
@@ -55,10 +55,6 @@ func (e *engine) angle(c tiled.Matrix, f *form, shifts int) {
 		e.apply(simd.Divide, e.spare[0], e.spare[0], e.spare[0]) // no direction: 0/0
 	}
 	e.apply(simd.Complement, c, e.spare[0], e.spare[0])
-}
-
-func (e *engine) mahalanobis(c tiled.Matrix) {
-	e.sum(c, e.either(simd.SqDiff, simd.WeightedSqDiff), whitened, whitened, true)
 }
 
 func (e *engine) hamming(c tiled.Matrix) {

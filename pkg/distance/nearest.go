@@ -38,6 +38,7 @@ const (
 type search struct {
 	array.Plan
 	*problem
+	batch        array.Nest // over the matrices of the inputs
 	k, room      int
 	queries      int  // in a matrix
 	points       int  // likewise
@@ -76,7 +77,7 @@ func (n Nearest) plan(distances, indices *array.View) (*search, error) {
 	case n.K < 1 || n.K > sizes.n:
 		return nil, array.BadValue.Errorf("k must be from 1 to the number of points, %d, but is %d", sizes.n, n.K)
 	}
-	s := &search{problem: newProblem(m, n.Metric, n.Queries, n.Points, sizes, dtype), k: n.K, queries: sizes.m, points: sizes.n}
+	s := &search{problem: newProblem(m, n.Metric, n.Queries, n.Points, sizes, dtype), k: n.K, points: sizes.n}
 	s.Shape = append(batch, sizes.m, n.K)
 	s.Cost = sizes.cost(dtype, m.effort) + min(array.Product(sizes.count, sizes.m, n.K, 20), 1<<60)
 	s.Type = array.Int64.Type()
@@ -95,10 +96,22 @@ func (n Nearest) plan(distances, indices *array.View) (*search, error) {
 		}
 	}
 	s.settle()
+	s.fold(n.Queries, n.Points)
 	s.room = roomFor(s.k, s.points)
 	s.inLanes = min(s.queries, candidateBytes/entryBytes/s.room) >= max(s.fewRows()+1, 8)
 	s.filtered = s.inLanes && s.filterable(s.k)
 	return s, nil
+}
+
+// fold makes one matrix of the queries that share their points, where the
+// strides allow. The queries keep their order.
+func (s *search) fold(queries, points *array.View) {
+	s.batch = tiled.Batch(&array.View{Shape: s.Shape, Strides: make([]int, len(s.Shape))}, queries, points)
+	if outer, l := s.batch.Pop(); l.N > 1 && l.B == 0 && (s.m == 1 || l.A == s.m*s.x.Row) {
+		s.x.Row = l.A / max(s.m, 1)
+		s.batch, s.count, s.m = outer, s.count/l.N, s.m*l.N
+	}
+	s.queries = s.m
 }
 
 // cut chooses the tasks for a number of threads, and sizes the workspace. That
@@ -115,7 +128,8 @@ func (s *search) cut(threads int) {
 		wanted, least = filteredTasks, maxBlock/2 // each task centres all its points
 	}
 	if !s.inLanes {
-		s.block = min(s.block, stripRows)
+		// Each block prepares all the points, so it is not made small to save room.
+		s.block = max(min(max(s.block, stripRows/2), stripRows, s.queries), 1)
 	} else if s.block > s.arith.Panel {
 		s.block = array.RoundUp(s.block, s.arith.Panel)
 		for s.block > least && tasks() < wanted {
@@ -152,8 +166,7 @@ func (n Nearest) Run(ctx *parallel.Context, distances, indices *array.View) erro
 	if err := ctx.Check(s.Workspace); err != nil {
 		return err
 	}
-	batch := tiled.Batch(distances, n.Queries, n.Points)
-	out := results{tiled.Of(distances), tiled.Of(indices), batch, tiled.Batch(indices, n.Queries, n.Points)}
+	batch, out := s.batch, [2]result{resultIn(distances), resultIn(indices)}
 	switch {
 	case s.inLanes:
 		s.exchange(batch)
@@ -203,7 +216,7 @@ func (s *search) candidates(ctx *parallel.Context, w *parallel.Worker, slot, fir
 
 // runSmall serves a few queries and a few points, where a search would be all
 // overhead. It computes the distances of many matrices at once, and sorts them.
-func (s *search) runSmall(ctx *parallel.Context, out *results, batch array.Nest) error {
+func (s *search) runSmall(ctx *parallel.Context, out *[2]result, batch array.Nest) error {
 	const group = 64
 	return ctx.Split(s.count, 1, s.Cost+50*s.count*s.queries, func(w *parallel.Worker, lo, hi int) {
 		scores := contiguous(w.Alloc(group*s.m*s.n*s.work.Size()), s.work, s.n)
@@ -232,24 +245,32 @@ func (s *search) runSmall(ctx *parallel.Context, out *results, batch array.Nest)
 	})
 }
 
-// results is where a search writes.
-type results struct {
-	distances, indices        tiled.Matrix
-	distanceBatch, indexBatch array.Nest
+// A result has a row for each query, counting through the whole batch.
+type result struct {
+	data      unsafe.Pointer
+	rows      array.Nest
+	col, size int
 }
 
-// store writes the results of the queries from first on.
-func (s *search) store(out *results, best candidates, matrix, first int) {
-	distances := out.distances.Moved(out.distanceBatch.At(matrix).Out).From(first, 0)
-	indices := out.indices.Moved(out.indexBatch.At(matrix).Out).From(first, 0)
+func resultIn(v *array.View) result {
+	last := len(v.Shape) - 1
+	rows := array.View{Shape: v.Shape[:last], Strides: v.Strides[:last]}
+	return result{v.Data, rows.Nest(nil), v.Strides[last], v.Type.Size}
+}
+
+// store writes the results of a matrix's queries from first on.
+func (s *search) store(out *[2]result, best candidates, matrix, first int) {
+	distances, indices := &out[0], &out[1]
 	for q := range best.queries() {
+		row := matrix*s.queries + first + q
+		toDistance, toIndex := distances.rows.At(row).A, indices.rows.At(row).A
 		for i, e := range best.of(q)[:s.k] {
 			d := e.value()
 			if s.root {
 				d = math.Sqrt(d)
 			}
-			vector{distances.At(q, i), distances.Type.Size}.set(0, d)
-			*(*int)(indices.At(q, i)) = e.index
+			vector{unsafe.Add(distances.data, toDistance+i*distances.col), distances.size}.set(0, d)
+			*(*int)(unsafe.Add(indices.data, toIndex+i*indices.col)) = e.index
 		}
 	}
 }

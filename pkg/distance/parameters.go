@@ -19,8 +19,8 @@ type parameters struct {
 	offset    int
 }
 
-// vectorCount leaves room for the weights and the eigensolver's three vectors.
-const vectorCount = 4
+// vectorCount is for the weights, and for their roots or the coordinates' means.
+const vectorCount = 2
 
 func (a All) planParameters(plan *array.Plan, m *metric, sizes pairing) (p parameters, err error) {
 	for i, v := range [...]*array.View{a.W, a.V, a.VI} {
@@ -50,7 +50,7 @@ func (a All) planParameters(plan *array.Plan, m *metric, sizes pairing) (p param
 				sizes.m+sizes.n, sizes.d)
 		}
 		plan.Reserve(array.Product(sizes.d, sizes.d), 8)
-		plan.Cost = max(plan.Cost, array.Product(sizes.d, sizes.d, sizes.d+sizes.m+sizes.n)/8)
+		plan.Cost = max(plan.Cost, array.Product(sizes.count, sizes.m, sizes.n, sizes.d, sizes.d)/32)
 	}
 	return p, nil
 }
@@ -77,7 +77,7 @@ func (p parameters) load(ctx *parallel.Context, to *problem) error {
 		})
 	}
 	if p.name == "VI" {
-		return to.factorInverse(matrix, vectors, func() error { return read(matrix, tiled.Of(p.given)) })
+		return to.factorInverse(matrix, func() error { return read(matrix, tiled.Of(p.given)) })
 	}
 	values := vectors[:d]
 	if err := read(values, tiled.Matrix{Data: p.given.Data, Type: p.given.Type, Col: p.given.Strides[0]}); err != nil {

@@ -38,7 +38,8 @@ type problem struct {
 	total          float64   // of the weights, or d
 	ignores        bool      // some weight is 0
 	heaviest       int       // the coordinate with the largest weight
-	whitening      []float64 // d×d, for mahalanobis
+	mixing         []float64 // d×d, for mahalanobis: VI, or if factored its factor
+	factored       bool
 
 	// settle fills in these,
 	step  simd.Step
@@ -71,6 +72,14 @@ func (p *problem) settle() {
 	p.arith = simd.Active().In(p.work)
 }
 
+// effort is the metric's, but for a mahalanobis that multiplies every pair by VI.
+func (p *problem) effort() int {
+	if p.mixing != nil && !p.factored {
+		return p.d
+	}
+	return p.metric.effort
+}
+
 // boolean reports whether both inputs are bool and all coordinates count alike.
 func (p *problem) boolean() bool {
 	return p.x.Type.DType == array.Bool && p.y.Type.DType == array.Bool && p.weights == nil
@@ -98,7 +107,7 @@ func (p *problem) plain() bool {
 	return p.compute == nil && p.d > 0 && !p.step.Weighted() && !p.mayUnderflow()
 }
 
-// product returns a plain metric as a product into c.
+// product returns the problem as a product into c. Only a plain one can be run so.
 func (p *problem) product(c tiled.Matrix, root bool) tiled.Product {
 	product := tiled.Product{A: p.x, B: p.y.T(), C: c, M: p.m, N: p.n, K: p.d,
 		Step: p.step, Via: p.result, Work: p.work, Depth: sumDepth}

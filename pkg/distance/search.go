@@ -20,7 +20,7 @@ const maxRanked = 32
 func (s *search) find(e *engine, best candidates, first, lo, hi int) {
 	if !s.inLanes {
 		e.x.show(first, best.queries())
-		e.collect(best, &e.y, lo, hi)
+		e.search(best, &e.y, lo, hi)
 		return
 	}
 	for q := 0; q < best.queries(); q += s.cols {
@@ -28,17 +28,45 @@ func (s *search) find(e *engine, best candidates, first, lo, hi int) {
 		if e.y.show(first+q, best.queries()); s.filtered {
 			e.filter(best, lo, hi)
 		} else {
-			e.searchLanes(best, lo, hi)
+			e.search(best, &e.x, lo, hi)
 		}
 	}
 }
 
-// searchLanes has the queries in the lanes, where they are packed once, and the
-// points as rows, which need no packing.
-func (e *engine) searchLanes(best candidates, lo, hi int) {
-	if best.k > maxRanked || !e.rank(best, lo, hi) {
-		e.collect(best, &e.x, lo, hi)
+// sampleStep is the distance between the points of a sample.
+const sampleStep = 32
+
+// search is find by the direct form. points is the side that they are on: with many
+// queries the rows, which need no packing, and otherwise the lanes.
+//
+// A sample of the points gives each query a bound first. Without one, points that
+// come ever nearer, as those of a grid do, would each displace another.
+func (e *engine) search(best candidates, points *side, lo, hi int) {
+	defer e.w.Release(e.w.Mark())
+	bounds := e.vector(best.queries()).fill(best.queries(), math.NaN())
+	if n := (hi - lo) / sampleStep; n >= 16*best.k && (best.k > 1 || points.lanes) {
+		all := points.matrix
+		points.matrix, points.n = all.From(lo, 0), 0
+		points.matrix.Row *= sampleStep
+		e.search(best, points, 0, n)
+		points.matrix, points.n = all, 0
+		for q := range best.queries() {
+			bounds.set(q, e.above(best.of(q)[best.k-1].value()))
+		}
 	}
+	if points.lanes || best.k > maxRanked || !e.rank(best, bounds, lo, hi) {
+		e.collect(best, bounds, points, lo, hi)
+	}
+}
+
+// above returns the next number of the working dtype, or NaN if there is none.
+func (e *engine) above(x float64) float64 {
+	if e.work == array.Float32 {
+		x = float64(math.Nextafter32(float32(x), float32(math.Inf(1))))
+	} else {
+		x = math.Nextafter(x, math.Inf(1))
+	}
+	return x + 0*x
 }
 
 // slide moves the window s over rows [lo, hi), for as long as f returns true.
@@ -50,22 +78,24 @@ func (e *engine) slide(s *side, lo, hi, start int, f func() bool) bool {
 	}
 	// A tile takes microseconds at most per hundred coordinates, and the clock is not free.
 	for n, tiles := min(start, size), 1; lo < hi; lo, n, tiles = lo+n, min(2*n, size), tiles+1 {
-		if s.show(lo, min(n, hi-lo)); tiles*e.d%256 < e.d && e.w.Stopped() || !f() {
+		if s.show(lo, min(n, hi-lo)); tiles*(e.d+1)%256 <= e.d && e.w.Stopped() || !f() {
 			return false
 		}
 	}
 	return true
 }
 
-// collect gathers the points that beat a bound, and lowers the bound whenever a
-// query's room fills up. points is the side that they are on.
-func (e *engine) collect(best candidates, points *side, lo, hi int) {
-	defer e.w.Release(e.w.Mark())
-	counts, bounds := parallel.Make[int](e.w, best.queries()), e.vector(best.queries()).fill(best.queries(), math.NaN())
+// collect gathers the points under each query's bound, which is NaN for none, and
+// lowers the bound whenever the query's room fills up.
+func (e *engine) collect(best candidates, bounds vector, points *side, lo, hi int) {
+	counts := parallel.Make[int](e.w, best.queries())
 	clear(counts)
 	rows, cols, sign := e.zeros, bounds, 1.0
 	if points.lanes {
 		rows, cols, sign = bounds, e.zeros, -1
+		for q := range counts {
+			bounds.set(q, -bounds.get(q))
+		}
 	}
 	// Start small: until the first thinning, every point is a hit.
 	done := e.slide(points, lo, hi, array.RoundUp(best.room+1, e.arith.Panel), func() bool {
@@ -75,6 +105,9 @@ func (e *engine) collect(best candidates, points *side, lo, hi int) {
 			score := rowOf(&e.scores, i).get(q)
 			if points.lanes {
 				i, q = q, i
+			}
+			if score != score && counts[q] >= best.k {
+				continue
 			}
 			if counts[q] == best.room {
 				var worst entry
@@ -125,10 +158,17 @@ func (r *ranking) index(place, q int) int {
 }
 
 // rank keeps each query's best k in order, without leaving the vector unit. It
-// fails if some query has fewer finite distances than that.
-func (e *engine) rank(best candidates, lo, hi int) bool {
-	defer e.w.Release(e.w.Mark())
+// fails if some query has fewer finite distances than that. Under a bound there
+// are always enough.
+func (e *engine) rank(best candidates, bounds vector, lo, hi int) bool {
 	r := e.newRanking(best.k)
+	for q := range e.y.n {
+		if bound := bounds.get(q); bound == bound {
+			for place := range best.k {
+				r.scores.set(place*r.pitch+q, bound)
+			}
+		}
+	}
 	e.slide(&e.x, lo, hi, e.rows, func() bool {
 		e.distances(e.scores, false)
 		e.enter(&r, e.zeros, e.x.lo-lo)

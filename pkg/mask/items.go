@@ -29,13 +29,17 @@ const (
 func (r *route) items(ctx *parallel.Context) error {
 	others := append(r.outer, r.inner...).Sorted(func(l array.Loop) int { return array.Abs(l.A) })
 	words, rows := len(r.bitmap.Words), others.Len()
+	others.LongestLast(minTile)
 	_, row := others.Pop()
-	cost := rows * (r.n/2 + words + r.n*r.size/strided.BytesPerNanosecond)
+	cost := words + rows*(1+r.n/2+min(words, 4*r.n)+r.n*r.size/strided.BytesPerNanosecond)
 	threads := ctx.Threads(cost)
 
 	items := max(min(taskBytes/r.size, r.masked.Len()*rows/(4*threads-3)), 64)
 	taskWords := min(array.Ceil(items, 64), words)
 	taskRows := max(items/min(64*taskWords, r.masked.Len()), 1)
+	if hits := r.n * taskWords / words; hits < taskWords { // finding them is the cost, so rows share it
+		taskRows = max(taskRows, min(array.Ceil(rows, 4*threads), 4096/(hits+1)))
+	}
 	if rows > 1 && (len(r.inner) > 0 || r.rowsAreCloser(row)) {
 		taskRows = min(rows, tileRows)
 		taskWords = min(array.Ceil(items, 64*taskRows), words)
@@ -75,7 +79,7 @@ func (b block) move(w *parallel.Worker) {
 	var turn array.Nest
 	staged := b
 	switch {
-	case rows.N < minTile || b.size > 8:
+	case rows.N < minTile || b.size > 8 || n*rows.N*b.size > 4*taskBytes:
 		b.copy(w)
 		return
 	case rows.A == b.size:

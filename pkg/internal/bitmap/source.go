@@ -124,7 +124,7 @@ func (s *Source) Cost(n int) int {
 	return n/4 + n*s.Size/strided.BytesPerNanosecond
 }
 
-// Cost bounds Source.Cost for v, in any order of reading it.
+// Cost estimates Source.Cost for v before its loops are known.
 func Cost(v *array.View) int { return v.Len() / 8 * (1 + v.Type.Size/8) }
 
 // WordAt returns the 64 bits from any bit on. words has one to spare.

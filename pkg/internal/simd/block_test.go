@@ -73,6 +73,9 @@ func checkBlock[T number](t *testing.T, a *testkit.Arena, set *simd.Set, step si
 	if step >= simd.Pull {
 		scales, weights = values[T](a, len(got), least, false), values[T](a, k, 1, false)
 	}
+	if step == simd.PullPower { // a distance is at least each difference, which bounds the terms
+		weights = values[T](a, k, 7, false)
+	}
 	b.A, b.B, b.W = testkit.Pointer(left), testkit.Pointer(right), testkit.Pointer(weights)
 	b.P = testkit.Pointer(testkit.Clone(a, []T{T(testkit.Pick(a, 1.5, 3.0, 0.25))}))
 	into := func(c []T) simd.Block {

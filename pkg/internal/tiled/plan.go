@@ -51,12 +51,7 @@ func (p *plan) init() {
 // remain of batch.
 func (p *plan) choose(batch array.Nest) array.Nest {
 	p.init()
-	if len(batch) > 0 {
-		for range 2 {
-			batch = p.fold(batch)
-			p.transpose(batch)
-		}
-	}
+	batch = p.Fold(batch)
 	p.A.normalise(p.M, p.K)
 	p.B.normalise(p.K, p.N)
 	p.C.normalise(p.M, p.N)

@@ -83,8 +83,20 @@ func (p *Product) transpose(batch array.Nest) {
 	}
 }
 
-// fold turns loops over which B stays the same into more rows.
-func (p *Product) fold(batch array.Nest) array.Nest {
+// Fold turns the loops of batch over which B stays the same into more rows, where
+// the strides allow, and those over which A does into more columns. It returns the rest.
+func (p *Product) Fold(batch array.Nest) array.Nest {
+	if len(batch) == 0 {
+		return batch
+	}
+	for range 2 {
+		batch = p.foldRows(batch)
+		p.transpose(batch)
+	}
+	return batch
+}
+
+func (p *Product) foldRows(batch array.Nest) array.Nest {
 	for i := len(batch) - 1; i >= 0; i-- {
 		l := batch[i]
 		if l.B == 0 && p.M == 1 {

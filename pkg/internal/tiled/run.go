@@ -33,14 +33,7 @@ const (
 func Run(ctx *parallel.Context, product Product, batch array.Nest) error {
 	p := &plan{Product: product}
 	batch = p.choose(batch)
-	if _, last := batch.Pop(); last.N < min(p.group, 16) {
-		// The kernel's own loop over the matrices should be a long one.
-		for i := range batch {
-			if last := &batch[len(batch)-1]; batch[i].N > last.N {
-				batch[i], *last = *last, batch[i]
-			}
-		}
-	}
+	batch.LongestLast(min(p.group, 16)) // for the kernel's own loop over the matrices
 	count := batch.Len()
 	traffic := float64(p.size) * (float64(p.M+p.N)*float64(p.K) + float64(p.M)*float64(p.N))
 	each := p.cost/cyclesPerNanosecond + traffic/(2*strided.BytesPerNanosecond)
