@@ -83,10 +83,11 @@ abi_test = $(2) -O2 $(WARNINGS) -I$(1)/include tests/c/abi.c -L$(1) -lgokern -lm
 	-Wl,-rpath,'$$ORIGIN' -o $(1)/abi
 
 test-cross:
+	go test -C $(GENERATOR) -count=1 ./...
 	$(ARM64) CFLAGS=-Werror $(PYTHON) capi/front/recipe.py build/arm64
 	$(call abi_test,build/arm64,$(ARM64_CC))
 	$(ARM64) go test -short -exec '$(ARM64_RUN)' ./...
-	EXPECTED_ISA=portable $(LIMIT) $(ARM64_RUN) build/arm64/abi
+	EXPECTED_ISA=neon $(LIMIT) $(ARM64_RUN) build/arm64/abi
 	$(PYTHON) capi/front/recipe.py build/amd64
 	$(call abi_test,build/amd64,$(CC))
 	EXPECTED_ISA=portable $(LIMIT) qemu-x86_64 -cpu Nehalem build/amd64/abi
