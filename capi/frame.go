@@ -25,6 +25,7 @@ type frame struct {
 	poll    func() bool
 	views   [6]array.View // cdist has the most
 	used    int
+	device  C.gk_device // of the views
 }
 
 var frames = sync.Pool{New: func() any {
@@ -60,7 +61,7 @@ func newFrame(call *C.gk_call) *frame {
 // release forgets the caller's memory, whose addresses Go may come to own.
 func (f *frame) release() {
 	clear(f.views[:f.used])
-	f.call, f.c, f.context, f.used = nil, C.gk_context{}, parallel.Context{}, 0
+	f.call, f.c, f.context, f.used, f.device = nil, C.gk_context{}, parallel.Context{}, 0, C.gk_device{}
 	frames.Put(f)
 }
 
@@ -68,9 +69,10 @@ func (f *frame) release() {
 func (f *frame) view(a *C.gk_array, name string) *array.View {
 	required[C.gk_array](unsafe.Pointer(a), name)
 	dtype := array.DType(a.dtype)
+	if a.device != f.device {
+		f.place(a.device, name)
+	}
 	switch {
-	case a.device._type != C.GK_DEVICE_CPU:
-		panic(array.BadDevice.Errorf("%s is on device type %d, and %s", name, a.device._type, noCUDA))
 	case a.ndim < 0 || a.ndim > C.GK_MAX_DIMS:
 		panic(array.BadValue.Errorf("%s has %d dimensions, not 0 to %d", name, a.ndim, C.GK_MAX_DIMS))
 	case a.flags&^C.GK_BYTESWAPPED != 0:

@@ -17,6 +17,13 @@
  *
  * Every function may be called from any thread, and from a forked child.
  * Results do not depend on the number of threads.
+ *
+ * If a call's arrays are on a CUDA device, all must be on that one, and so must
+ * the workspace; every other pointer is to host memory. The call queues its work
+ * on the context's stream and returns, so the device memory must stay allocated
+ * until the stream gets there. A device has plans of its own. Elements must be in
+ * the host's byte order, and aligned to their size or to 8 bytes. A forked child
+ * of a process that has used CUDA cannot use it.
  */
 #ifndef GOKERN_H
 #define GOKERN_H
@@ -50,7 +57,9 @@ enum {
     GK_ERROR_FAULT = 8,       /* an array's memory is not mapped; likewise */
     GK_ERROR_DEVICE = 9,      /* a device that is unavailable, or mixed devices */
     GK_ERROR_LOAD = 10,       /* the kernels could not be loaded */
-    GK_ERROR_INTERNAL = 11    /* a bug in gokern */
+    GK_ERROR_INTERNAL = 11,   /* a bug in gokern */
+    GK_ERROR_DRIVER = 12,     /* the CUDA driver or cuBLAS failed, or a capture forbids a wait */
+    GK_ERROR_UNSUPPORTED = 13 /* a valid call that has no kernel on its device */
 };
 
 /* Receives a NUL-terminated message when a call fails, and is untouched
@@ -85,8 +94,7 @@ enum {
 /* Bits of gk_array.flags. */
 enum { GK_BYTESWAPPED = 1 /* the elements are not in the host's byte order */ };
 
-/* Device types, numbered as in DLPack but for the CPU, which is the zero value.
- * This version computes on the CPU alone. */
+/* Device types, numbered as in DLPack but for the CPU, which is the zero value. */
 enum { GK_DEVICE_CPU = 0, GK_DEVICE_CUDA = 2 };
 
 typedef struct gk_device {
@@ -114,15 +122,18 @@ typedef struct gk_context {
     size_t size;            /* sizeof(gk_context); fields beyond it count as zero */
     void *workspace;        /* aligned to 8 bytes, shared with no array or concurrent call */
     size_t workspace_bytes; /* at least gk_plan.workspace_bytes */
-    void *stream;           /* the device stream to run on; ignored on the CPU */
+    void *stream;           /* a CUstream of the primary context; ignored on the CPU */
     int64_t max_threads;    /* lowers gk_get_num_threads for this call; 0 does not */
     /* If set, the calling thread invokes it about every 50 ms. Any result but 0
      * ends the call with GK_ERROR_INTERRUPTED. It may call gokern. */
     int (*poll)(void *poll_arg);
     void *poll_arg;
+    /* On a device, the count that gk_scan reported. If NULL, a selection of
+     * GK_SIZE_EXACT waits for the stream to read it, and check its lengths. */
+    const int64_t *scanned;
 } gk_context;
 
-#define GK_CONTEXT_INIT {sizeof(gk_context), NULL, 0, NULL, 0, NULL, NULL}
+#define GK_CONTEXT_INIT {sizeof(gk_context), NULL, 0, NULL, 0, NULL, NULL, NULL}
 
 /* What a plan call reports. */
 typedef struct gk_plan {
@@ -139,7 +150,8 @@ typedef struct gk_plan {
 
 /* Records in the workspace which elements of `mask` are not zero, and stores
  * their number in `count`. The selection that follows reads only that record,
- * which it leaves intact, so a mask that changes meanwhile does no harm. */
+ * which it leaves intact, so a mask that changes meanwhile does no harm.
+ * On a device it waits for the stream, unless `count` is NULL. */
 gk_status gk_scan(const gk_context *context, const gk_array *mask, int64_t *count,
                   gk_error *error);
 
@@ -291,7 +303,9 @@ typedef struct gk_info {
     char version[32];
     char isa[32];             /* the kernel set in use */
     char supported_isas[128]; /* those that this CPU can run, separated by spaces */
-    char cuda[256];           /* why there is no CUDA device */
+    /* "cuda:0 <name>, cuda:1 <name>", or why there is no device. Finding out starts
+     * the driver, which forked children then cannot use: a `size` that ends here does not. */
+    char cuda[256];
 } gk_info;
 
 gk_status gk_get_info(gk_info *info, gk_error *error);

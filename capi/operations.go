@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"gokern/pkg/array"
+	"gokern/pkg/cuda"
 	"gokern/pkg/distance"
 	"gokern/pkg/mask"
 	"gokern/pkg/matmul"
@@ -22,8 +23,12 @@ type operation interface {
 func (f *frame) operate() error {
 	switch f.call.op &^ C.GK_OP_PLAN {
 	case C.GK_OP_SCAN:
+		a := f.view((*C.gk_array)(f.call.args), "mask")
+		if f.onDevice() {
+			return cuda.Scan(f.deviceContext(), a, (*int)(f.call.result))
+		}
 		count := required[int](f.call.result, "count")
-		n, err := nonzero.Scan(&f.context, f.view((*C.gk_array)(f.call.args), "mask"))
+		n, err := nonzero.Scan(&f.context, a)
 		if err == nil {
 			*count = n
 		}
@@ -94,6 +99,9 @@ func (f *frame) nearest() error {
 		out := required[[2]C.gk_array](unsafe.Pointer(f.call.out), "out")
 		distances, indices = f.view(&out[0], "out[0]"), f.view(&out[1], "out[1]")
 	}
+	if f.onDevice() {
+		return f.nearestOnDevice(cuda.Nearest(op), distances, indices)
+	}
 	if !f.planning() {
 		return op.Run(&f.context, distances, indices)
 	}
@@ -108,6 +116,9 @@ func (f *frame) planning() bool { return f.call.op&C.GK_OP_PLAN != 0 }
 
 // perform plans or runs op. As a generic function it spares op a trip to the heap.
 func perform[Op operation](f *frame, op Op) error {
+	if f.onDevice() {
+		return f.performOnDevice(op)
+	}
 	if !f.planning() {
 		return op.Run(&f.context, f.view(f.call.out, "out"))
 	}

@@ -65,11 +65,11 @@ func info(out *C.gk_info) error {
 	setText(full.version[:], strings.TrimSpace(version))
 	setText(full.isa[:], isa.Active())
 	setText(full.supported_isas[:], strings.Join(isa.Supported(), " "))
-	setText(full.cuda[:], noCUDA)
+	if uintptr(out.size) > unsafe.Offsetof(full.cuda) {
+		setText(full.cuda[:], describeDevices())
+	}
 	return copySized(out, &full, out.size, "info")
 }
-
-const noCUDA = "this version of gokern has no CUDA kernels"
 
 // copySized copies the first size bytes of a structure that begins with its size.
 func copySized[T any](dst, src *T, size C.size_t, name string) error {

@@ -147,9 +147,8 @@ func (s Scatter) Run(ctx *parallel.Context, out *array.View) error {
 		return err
 	}
 	axis := p.ScanAxis
-	if !s.Size.Fixed && b.Count() != s.A.Shape[axis] {
-		return array.BadMask.Errorf("values is %s and mask has %d true elements: %d != %d",
-			array.Tuple(s.A.Shape), b.Count(), s.A.Shape[axis], b.Count())
+	if err := s.CheckCount(axis, b.Count()); err != nil {
+		return err
 	}
 	if out.Len()*out.Type.Size == 0 {
 		return nil

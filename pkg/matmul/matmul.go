@@ -128,12 +128,7 @@ func (p Product) Run(ctx *parallel.Context, out *array.View) error {
 		return strided.Clear(ctx, out)
 	}
 	return l.detour.Run(ctx, out, false, func(out *array.View) error {
-		if len(p.B.Shape) == 1 {
-			out = withAxis(out, len(out.Shape))
-		}
-		if len(p.A.Shape) == 1 {
-			out = withAxis(out, len(out.Shape)-1)
-		}
+		out = p.asMatrices(out)
 		return tiled.Run(ctx, tiled.Product{
 			A: tiled.Of(l.a), B: tiled.Of(l.b), C: tiled.Of(out), M: l.m, N: l.n, K: l.k,
 			Step: simd.Product, Via: l.Type.DType, Work: workType(l.Type.DType),

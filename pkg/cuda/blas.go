@@ -1,0 +1,87 @@
+//go:build cgo
+
+package cuda
+
+import (
+	"math"
+
+	"gokern/pkg/array"
+)
+
+const (
+	// cuBLAS gets scratch from the caller's workspace, so that one handle can serve
+	// every stream, and allocates nothing during a capture.
+	blasWorkspace = 4 << 20
+	blasAlignment = 256
+
+	// maxBLASCalls bounds the calls for a batch that one stride does not describe.
+	maxBLASCalls = 64
+)
+
+// blasTypes holds the cudaDataType of each dtype.
+var blasTypes = map[array.DType]int{array.Float32: 0, array.Float64: 1, array.Float16: 2,
+	array.Complex64: 4, array.Complex128: 5, array.BFloat16: 14}
+
+// A gemm is a strided batch of products c = a b, as cuBLAS takes it.
+type gemm struct {
+	a, b, c        columns
+	m, n, k, batch int
+	dtype          array.DType
+	workspace      uintptr
+}
+
+// A columns is a column-major matrix, or the transpose of one. Its strides are in elements.
+type columns struct {
+	data            uintptr
+	leading, stride int
+	transposed      bool
+}
+
+// asColumns describes a matrix whose successors are step bytes apart, if cuBLAS can read it.
+func asColumns(m matrix, rows, cols, step int) (columns, bool) {
+	size := array.DType(m.dtype).Size()
+	for _, transposed := range [...]bool{false, true} {
+		if cols == 1 { // the stride of an axis of length 1 means nothing, but cuBLAS checks it
+			m.col = rows * size
+		}
+		if leading := m.col / size; (m.row == size || rows == 1) && rows <= leading && leading <= math.MaxInt32 {
+			aligned := (int(m.data)|m.col|step)%size == 0
+			return columns{m.data, leading, step / size, transposed}, aligned && step >= 0
+		}
+		m, rows, cols = m.transposed(), cols, rows
+	}
+	return columns{}, false
+}
+
+// asGemm describes the products along one loop, if cuBLAS can take them.
+func (p *pairing) asGemm(at array.Offsets, l array.Loop) (gemm, bool) {
+	x, y, out, m, n := p.x, p.y, p.out, p.m, p.n
+	x.data, y.data, out.data = x.data+uintptr(at.A), y.data+uintptr(at.B), out.data+uintptr(at.Out)
+	c, ok := asColumns(out, m, n, l.Out)
+	if ok && c.transposed { // a row-major result is the transposed product's column-major one
+		x, y, m, n, l.A, l.B, c.transposed = y, x, n, m, l.B, l.A, false
+	}
+	a, okA := asColumns(x, m, p.d, l.A)
+	b, okB := asColumns(y.transposed(), p.d, n, l.B)
+	apart := l.N == 1 || c.stride >= (n-1)*c.leading+m
+	return gemm{a: a, b: b, c: c, m: m, n: n, k: p.d, batch: l.N, dtype: array.DType(p.via)},
+		ok && okA && okB && apart && max(m, n, p.d, l.N) <= math.MaxInt32
+}
+
+// multiplyWithBLAS reports whether cuBLAS has taken the whole product.
+func (q *queue) multiplyWithBLAS(p *pairing) bool {
+	outer, inner := array.Nest(p.batch.loops[:p.batch.depth]).Pop()
+	if outer.Len() > maxBLASCalls {
+		return false
+	}
+	for i := range outer.Len() {
+		g, ok := p.asGemm(outer.At(i), inner)
+		if g.workspace = uintptr(array.RoundUp(int(q.Workspace), blasAlignment)); ok {
+			ok, q.err = q.device.gemm(q.Stream, &g)
+		}
+		if !ok || q.err != nil {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,95 @@
+//go:build cgo
+
+package cuda
+
+import (
+	"strconv"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/bitmap"
+	"gokern/pkg/nonzero"
+)
+
+const (
+	// A contiguous row of at least minRowBytes is counted by warps, which take
+	// partBytes each: 32 rounds of 16-byte loads for one atomic addition.
+	minRowBytes = 128
+	partBytes   = 16 << 10
+
+	// minPart is the fewest elements for which a thread makes an atomic addition.
+	minPart = 64
+)
+
+type countArgs struct {
+	out, a        uintptr
+	mask          uint64
+	row, parts    int
+	kept, counted nest
+}
+
+// Count is count_nonzero.
+type Count nonzero.Count
+
+// Plan describes the result, and checks out unless it is nil.
+func (c Count) Plan(out *array.View) (array.Plan, error) {
+	p, err := c.plan(out)
+	return p.Plan, err
+}
+
+func (c Count) plan(out *array.View) (plan, error) {
+	cpu, err := nonzero.Count(c).Plan(out)
+	if err != nil {
+		return plan{}, err
+	}
+	return adopt(cpu, 0, out, input{c.A, "a"})
+}
+
+// Run queues the work that writes the counts to out.
+func (c Count) Run(ctx *Context, out *array.View) error {
+	p, err := c.plan(out)
+	if err != nil {
+		return err
+	}
+	return ctx.run(p.Workspace, func(q *queue) {
+		q.deliver(p, out, false, func(out *array.View) { c.count(q, out) })
+	})
+}
+
+// loops splits the axes of A, each part in the order of memory.
+func (c Count) loops(out *array.View) (kept, counted array.Nest) {
+	axis := 0
+	for i, n := range c.A.Shape {
+		counts := nonzero.Count(c).Counts(i)
+		if counts {
+			counted = counted.Push(array.Over(n, 0, c.A.Strides[i]))
+		} else {
+			kept = kept.Push(array.Over(n, out.Strides[axis], c.A.Strides[i]))
+		}
+		if !counts || c.KeepDims {
+			axis++
+		}
+	}
+	byInput := func(l array.Loop) int { return array.Abs(l.A) }
+	return kept.Sorted(byInput), counted.Sorted(byInput)
+}
+
+func (c Count) count(q *queue, out *array.View) {
+	if c.A.Len() == 0 {
+		q.fill(out, nil)
+		return
+	}
+	kept, counted := c.loops(out)
+	size := c.A.Type.Size
+	args := countArgs{out: address(out), a: address(c.A), mask: bitmap.TestOf(c.A.Type).Mask(), kept: q.nest(kept)}
+	if rows, row := counted.Pop(); row.A == size && row.N*size >= minRowBytes {
+		args.row, args.parts, args.counted = row.N, array.Ceil(row.N*size, partBytes), q.nest(rows)
+		q.fill(out, nil)
+		launch(q, "count_rows_"+strconv.Itoa(size), array.Ceil(kept.Len()*rows.Len()*args.parts, warps), &args)
+		return
+	}
+	args.parts, args.counted = max(min(busyBlocks*threads/kept.Len(), counted.Len()/minPart), 1), q.nest(counted)
+	if args.parts > 1 {
+		q.fill(out, nil)
+	}
+	launch(q, "count_columns_"+strconv.Itoa(size), array.Ceil(kept.Len()*args.parts, threads), &args)
+}

@@ -1,0 +1,169 @@
+//go:build cgo
+
+package cuda
+
+import (
+	"unsafe"
+
+	"gokern/pkg/array"
+)
+
+const (
+	threads  = 256 // in a block
+	warps    = threads / 32
+	maxLoops = 16
+
+	// maxBlocks bounds a grid. The kernels loop over whatever lies beyond it.
+	maxBlocks = 1 << 20
+
+	// busyBlocks fill the largest GPUs: about 8 blocks on each of 132 multiprocessors.
+	// Work is divided until there are that many. It is fixed so that no plan depends on a device.
+	busyBlocks = 1024
+
+	// launchCost is a plan's cost. It is above what a caller should spend with a
+	// lock held, since a full queue or a first call makes a launch wait.
+	launchCost = 20_000
+)
+
+// A Context is what one call may use.
+type Context struct {
+	Device         int
+	Stream         uintptr // a CUstream; 0 is the legacy default stream
+	Workspace      uintptr // device memory, aligned to 8 bytes
+	WorkspaceBytes int
+
+	// Scanned is the count that Scan reported, if the caller has it. It saves a
+	// selection of exact size from waiting for the stream again.
+	Scanned *int
+}
+
+// A queue takes one call's launches. After an error it ignores the rest.
+type queue struct {
+	*Context
+	device *device
+	err    error
+}
+
+// run checks the workspace, and has work fill a queue.
+func (c *Context) run(workspace int, work func(q *queue)) error {
+	switch {
+	case c.WorkspaceBytes < workspace:
+		return array.BadValue.Errorf("the workspace has %d bytes but the plan needs %d", c.WorkspaceBytes, workspace)
+	case workspace > 0 && c.Workspace%8 != 0:
+		return array.BadValue.Errorf("the workspace is not aligned to 8 bytes")
+	}
+	q := queue{Context: c}
+	if q.device, q.err = open(c.Device); q.err == nil {
+		work(&q)
+	}
+	return q.err
+}
+
+func (q *queue) fail(err error) {
+	if q.err == nil {
+		q.err = err
+	}
+}
+
+// launch queues a kernel, unless it has no blocks. Args must be laid out as its C++ twin.
+func launch[Args any](q *queue, kernel string, blocks int, args *Args) {
+	if q.err == nil && blocks > 0 {
+		q.err = q.device.launch(q.Stream, kernel, min(blocks, maxBlocks), unsafe.Pointer(args), unsafe.Sizeof(*args))
+	}
+}
+
+// A nest is an array.Nest as a kernel takes it.
+type nest struct {
+	length, depth int
+	loops         [maxLoops]array.Loop
+}
+
+func (q *queue) nest(loops array.Nest) nest {
+	n := nest{length: loops.Len(), depth: len(loops)}
+	if copy(n.loops[:], loops) < len(loops) && n.length > 0 {
+		q.fail(array.Unsupported.Errorf("the CUDA kernels take at most %d axes that cannot be merged, not %d",
+			maxLoops, len(loops)))
+	}
+	return n
+}
+
+// along returns the loops over axes lo to hi of a, and over as many of out from axis outLo on.
+func along(out *array.View, outLo int, a *array.View, lo, hi int) (loops array.Nest) {
+	for i := lo; i < hi; i++ {
+		loops = loops.Push(array.Over(a.Shape[i], out.Strides[outLo+i-lo], a.Strides[i]))
+	}
+	return loops
+}
+
+func address(v *array.View) uintptr { return uintptr(v.Data) }
+
+// checkLayout refuses what a kernel could not read: on a GPU a misaligned access
+// would end the context, for the caller's library too. A nil view passes.
+func checkLayout(v *array.View, name string) error {
+	if v == nil {
+		return nil
+	}
+	size := v.Type.Size
+	switch {
+	case v.Type.Swapped:
+		return array.Unsupported.Errorf("%s is byte-swapped, which has no CUDA kernel", name)
+	case size < 1 || size > 16 || size&(size-1) != 0:
+		return array.Unsupported.Errorf("%s has items of %d bytes, which have no CUDA kernel", name, size)
+	}
+	offsets := int(address(v))
+	for i, n := range v.Shape {
+		if n > 1 {
+			offsets |= v.Strides[i]
+		}
+	}
+	if align := min(size, 8); offsets&(align-1) != 0 && v.Len() > 0 {
+		return array.Unsupported.Errorf("%s is not aligned to %d bytes, as the CUDA kernels need", name, align)
+	}
+	return nil
+}
+
+// A plan is the CPU's, with the device's workspace.
+type plan struct {
+	array.Plan
+	detour int // the offset of a temporary result, or -1
+}
+
+// An input is a named argument, which may be nil.
+type input struct {
+	*array.View
+	name string
+}
+
+// adopt starts a plan from the CPU's. If out overlaps an input, the result will
+// take a detour through the workspace, after its first `reserved` bytes.
+func adopt(cpu array.Plan, reserved int, out *array.View, inputs ...input) (plan, error) {
+	p := plan{cpu, -1}
+	p.Workspace, p.Cost = reserved, launchCost
+	for _, in := range inputs {
+		if err := checkLayout(in.View, in.name); err != nil {
+			return p, err
+		}
+		if out != nil && in.View != nil && p.detour < 0 && out.Overlaps(in.View) {
+			p.detour = p.Reserve(out.Len(), out.Type.Size)
+		}
+	}
+	return p, checkLayout(out, "out")
+}
+
+// deliver has compute write the result, and sees that it ends up in out. If
+// partial, compute leaves some elements as they were.
+func (q *queue) deliver(p plan, out *array.View, partial bool, compute func(out *array.View)) {
+	switch {
+	case out.Len() == 0:
+	case p.detour < 0:
+		compute(out)
+	default:
+		at := q.Workspace + uintptr(p.detour)
+		temp := array.Contiguous(*(*unsafe.Pointer)(unsafe.Pointer(&at)), out.Type, out.Shape)
+		if partial {
+			q.copy(&temp, out)
+		}
+		compute(&temp)
+		q.copy(out, &temp)
+	}
+}

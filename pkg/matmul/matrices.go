@@ -1,0 +1,21 @@
+package matmul
+
+import "gokern/pkg/array"
+
+// Matrices returns the operands and the result of a product that Plan accepts,
+// with an axis of length 1 wherever a vector lacks one, and the dtype of the sums.
+func (p Product) Matrices(out *array.View) (a, b, c *array.View, work array.DType) {
+	a, _ = operand(p.A, "a", 0)
+	b, _ = operand(p.B, "b", 1)
+	return a, b, p.asMatrices(out), workType(out.Type.DType)
+}
+
+func (p Product) asMatrices(out *array.View) *array.View {
+	if len(p.B.Shape) == 1 {
+		out = withAxis(out, len(out.Shape))
+	}
+	if len(p.A.Shape) == 1 {
+		out = withAxis(out, len(out.Shape)-1)
+	}
+	return out
+}
