@@ -104,6 +104,25 @@ def _product_step(batch: int, side: int) -> Case:
     )
 
 
+def _alternating() -> Case:
+    """Each library's idle workers spin for a while, on the cores that the other then needs."""
+
+    def make(rng: Generator) -> Problem:
+        x = torch.from_numpy(rng.standard_normal((1024, 64), np.float32))
+        expected = torch.cdist(x.double(), x.double() + 1).sin().numpy()
+        contenders = [
+            Contender(library, f"{module}.cdist(x, x + 1).sin_()")
+            for library, module in [(GOKERN, "gt"), (PYTORCH, "torch")]
+        ]
+
+        def error(result: Any) -> float:
+            return float(np.abs(result - expected).max())
+
+        return Problem({"x": x, "gt": gt}, contenders, error, 1e-3, expected.nbytes)
+
+    return Case("cdist float32 1024x1024x64 alternating with PyTorch's sin", make)
+
+
 def _handback_cases() -> Iterator[Case]:
     """Sizes on both sides of the thresholds in gokern/torch/_handback.py."""
     for dtype in ("float32", "float64", "complex64", "complex128", "bfloat16", "float16", "int32"):
@@ -123,6 +142,7 @@ CASES = [
     _cdist_step(576, 8192, 4, p=2, floor=2),
     _cdist_step(1024, 1024, 64, p=1, floor=2),
     _mask_step(1 << 22, floor=1.5),
+    _alternating(),
 ]
 
 

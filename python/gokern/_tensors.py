@@ -24,7 +24,13 @@ class Torch:
     def __init__(self, torch: Any, max_threads: Callable[[], int] = lambda: 0) -> None:
         self.torch = torch
         self.max_threads = max_threads
-        self.cpu = torch.device("cpu")
+        # What PyTorch's compiled code allocates with: torch.empty_strided in a third of the time.
+        try:
+            self.empty_strided = torch._C._dynamo.guards._empty_strided_cpu
+        except AttributeError:
+            self.empty_strided = lambda shape, strides, dtype: torch.empty_strided(
+                shape, strides, dtype=dtype, device="cpu"
+            )
         self.by_name = {n: getattr(torch, n) for n in _core.DTYPE_CODES if hasattr(torch, n)}
         self.codes = {dtype: _core.DTYPE_CODES[n] for n, dtype in self.by_name.items()}
         self.dtypes = {code: dtype for dtype, code in self.codes.items()}
@@ -34,7 +40,7 @@ class Torch:
         code = self.codes.get(dtype, _OPAQUE)
         return tensor.data_ptr(), code, dtype.itemsize, tensor.shape, tensor.stride()
 
-    def empty(self, shape: Shape, code: int, like: Any, fortran_order: bool, /) -> Any:
+    def empty(self, shape: Shape, strides: Shape, code: int, like: Any, /) -> Any:
         if like is None:
             dtype = self.dtypes[code]
         elif not isinstance(like, np.ndarray):
@@ -42,10 +48,7 @@ class Torch:
         elif (dtype := self.dtype_like(like.dtype)) is None:
             return np.empty(shape, like.dtype)
         try:
-            if fortran_order:
-                return self.torch.empty_strided(shape, (1, shape[0]), dtype=dtype, device=self.cpu)
-            # PyTorch parses separate lengths sooner than a tuple of them.
-            return self.torch.empty(*shape or [()], dtype=dtype, device=self.cpu)
+            return self.empty_strided(shape, strides, dtype)
         except RuntimeError as error:
             raise MemoryError(f"unable to allocate a {dtype} tensor of shape {shape}") from error
 

@@ -49,7 +49,7 @@ class Library(Protocol):
     def max_threads(self) -> int:
         """Return a limit on the threads of the coming call, or 0 for none."""
 
-    def empty(self, shape: Shape, code: int, like: Any, fortran_order: bool, /) -> Any:
+    def empty(self, shape: Shape, strides: Shape, code: int, like: Any, /) -> Any:
         """Allocate a result. Unless `like` is None, its exact dtype replaces `code`."""
 
     def element(self, value: Any, like: Any, /) -> Any:

@@ -13,8 +13,9 @@ def kernels_run():
     names = []
 
     def run(name, *args, **options):
+        result = _core.run(name, *args, **options)
         names.append(name)
-        return _core.run(name, *args, **options)
+        return result
 
     with contextlib.ExitStack() as stack:
         for name, module in list(sys.modules.items()):

@@ -74,8 +74,14 @@ def test_the_graph_calls_the_kernels():
     assert {f"gokern.{name}.default" for name in torch.ops.gokern if name != "pull"} <= called
 
 
+@pytest.mark.filterwarnings("error:Dynamo does not know")
 def test_a_graph_break_is_harmless():
+    def indexing(x):
+        return (x[x > 0], x.nonzero())
+
     assert_same(everything, torch.compile(everything, backend="aot_eager"), SHAPES, 0)
+    with gt.patch():
+        assert_same(indexing, torch.compile(indexing, backend="aot_eager"), [(200, 200)], 0)
 
 
 def test_transforms_inside_a_graph_keep_their_derivatives():

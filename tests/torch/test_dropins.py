@@ -141,6 +141,33 @@ def test_tensors_without_a_kernel_go_to_pytorch():
     assert_close(results, everything(X, torch.ones(5, 3).cumsum(0)))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: X.to("meta"),
+        X.to_sparse,
+        X.to_sparse_csr,
+        X.to_mkldnn,
+        lambda: X.to(torch.float8_e4m3fn),
+        lambda: X.to(torch.complex32),
+        lambda: torch.nested.nested_tensor([X, X[1:]]),
+        lambda: torch._efficientzerotensor(3),
+        lambda: torch._to_functional_tensor(X),
+        lambda: (X * 1j).conj(),
+        lambda: X.clone().requires_grad_(),
+    ],
+)
+def test_nonzero_does_as_pytorch_on_unusual_tensors(make):
+    def outcome(function):
+        try:
+            return function(make()).tolist()
+        except RuntimeError as error:
+            return type(error)
+
+    assert outcome(gt.nonzero) == outcome(torch.nonzero)
+
+
 def test_parameters_and_inference_tensors_reach_the_kernels():
     with kernels_run() as names:
         gt.matmul(torch.nn.Parameter(X), X.T)
@@ -153,8 +180,8 @@ def test_parameters_and_inference_tensors_reach_the_kernels():
 
 def test_a_dispatch_mode_sees_the_calls():
     first, second = inputs([(4, 3), (5, 3)]), inputs([(4, 3), (5, 3)], seed=1)
-    graph = make_fx(lambda x, y: (gt.cdist(x, y), gt.count_nonzero(x > 0)))(*first)
-    assert_close(graph(*second), (gt.cdist(*second), gt.count_nonzero(second[0] > 0)))
+    graph = make_fx(lambda x, y: (gt.cdist(x, y), gt.nonzero(x > 0)))(*first)
+    assert_close(graph(*second), (gt.cdist(*second), gt.nonzero(second[0] > 0)))
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])

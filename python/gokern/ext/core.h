@@ -208,6 +208,10 @@ FOR_EACH_PRIVATE_OPERATION(DECLARE_OPERATION)
 
 bool init_operations(void);
 
+/* ---- screen.c ---- */
+
+bool init_screen(PyObject *module);
+
 /* ---- settings.c ---- */
 
 bool init_settings(PyObject *module);

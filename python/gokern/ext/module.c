@@ -69,6 +69,10 @@ FOR_EACH_OPERATION(DEFINE_PUBLIC)
 /* ---- The adapters' functions ---- */
 
 static const Operation *find_operation(PyObject *name) {
+    /* A name that is written in source code is interned, so this nearly always finds it. */
+    for (size_t i = 0; i < LENGTH(operations); i++) {
+        if (name == operations[i]->signature.interned_name) return operations[i];
+    }
     for (size_t i = 0; i < LENGTH(operations); i++) {
         int found = PyObject_RichCompareBool(name, operations[i]->signature.interned_name, Py_EQ);
         if (found) return found > 0 ? operations[i] : NULL;
@@ -135,7 +139,7 @@ static bool init_module(PyObject *module) {
     bool added = PyModule_AddObjectRef(module, "DTYPE_CODES", codes) == 0;
     Py_XDECREF(codes);
     return added && init_errors() && init_operands() && init_execute() && init_operations() &&
-           init_settings(module);
+           init_screen(module) && init_settings(module);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {

@@ -203,24 +203,39 @@ const void *take_fill_value(Call *call, PyObject *value, const Operand *like) {
 
 /* ---- Allocating ---- */
 
-PyObject *shape_as_tuple(const gk_plan *plan) {
-    PyObject *shape = PyTuple_New(plan->ndim);
-    for (int i = 0; shape && i < plan->ndim; i++) {
-        PyObject *length = PyLong_FromLongLong(plan->shape[i]);
-        if (!length || PyTuple_SetItem(shape, i, length) < 0) Py_CLEAR(shape);
+static PyObject *as_tuple(const int64_t *values, int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *value = PyLong_FromLongLong(values[i]);
+        if (!value || PyTuple_SetItem(tuple, i, value) < 0) Py_CLEAR(tuple);
     }
-    return shape;
+    return tuple;
+}
+
+PyObject *shape_as_tuple(const gk_plan *plan) { return as_tuple(plan->shape, plan->ndim); }
+
+/* The strides, in elements, of a dense array of the planned shape. */
+static PyObject *strides_as_tuple(const gk_plan *plan, bool fortran_order) {
+    int64_t strides[GK_MAX_DIMS];
+    uint64_t stride = 1; /* may wrap, if the array is empty */
+    for (int i = 0; i < plan->ndim; i++) {
+        int axis = fortran_order ? i : plan->ndim - 1 - i;
+        strides[axis] = (int64_t)(stride & INT64_MAX);
+        if (plan->shape[axis] > 0) stride *= (uint64_t)plan->shape[axis];
+    }
+    return as_tuple(strides, plan->ndim);
 }
 
 static PyObject *new_foreign(const Call *call, const gk_plan *plan, gk_dtype dtype,
                              const Operand *like, bool fortran_order) {
     PyObject *shape = shape_as_tuple(plan);
-    PyObject *code = shape ? PyLong_FromLong(dtype) : NULL;
-    PyObject *array = code ? PyObject_CallMethodObjArgs(call->library, empty_name, shape, code,
-                                                        like ? like->object : Py_None,
-                                                        fortran_order ? Py_True : Py_False, NULL)
+    PyObject *strides = shape ? strides_as_tuple(plan, fortran_order) : NULL;
+    PyObject *code = strides ? PyLong_FromLong(dtype) : NULL;
+    PyObject *array = code ? PyObject_CallMethodObjArgs(call->library, empty_name, shape, strides,
+                                                        code, like ? like->object : Py_None, NULL)
                            : NULL;
     Py_XDECREF(shape);
+    Py_XDECREF(strides);
     Py_XDECREF(code);
     return array;
 }

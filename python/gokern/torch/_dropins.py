@@ -8,11 +8,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from gokern._core import run
 from gokern.torch._distances import distances
 from gokern.torch._products import product
-from gokern.torch._route import KERNEL, LIBRARY, NATIVE, Tensor, autocast, route
+from gokern.torch._route import (
+    DLPACK_ONLY,
+    KERNEL,
+    LIBRARY,
+    NATIVE,
+    Tensor,
+    are_bare,
+    autocast,
+    route,
+)
 from gokern.torch._selection import count, find, select
 
 _COMPUTE_MODES = {
@@ -63,6 +73,14 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     >>> nonzero(torch.tensor([[0, 2], [3, 0]])).tolist()
     [[0, 1], [1, 0]]
     """
+    # Choosing a route takes a third of a small call's time. Here no gradient or lazy sign can
+    # matter, so with nothing watching it is enough that DLPack sees memory on the CPU.
+    plain = type(input) is torch.Tensor and out is None and not as_tuple
+    if plain and not is_dynamo_compiling() and are_bare():
+        try:
+            return run("argwhere", DLPACK_ONLY, input)
+        except (BufferError, ValueError):
+            pass
     way = route(input)
     if way == NATIVE or out is not None:
         return torch.nonzero(input, out=out, as_tuple=as_tuple)

@@ -21,6 +21,7 @@ from gokern.torch._dropins import (
     multiply_into,
     reduced_dims,
 )
+from gokern.torch._primitive import untraced
 from gokern.torch._products import product
 from gokern.torch._route import AUTOGRAD, KERNEL, Tensor, are_bare, route
 from gokern.torch._selection import count, find, select
@@ -50,7 +51,7 @@ def _index(way: str, a: Tensor, indices: Sequence[Tensor]) -> Tensor:
     axes = [axis for axis, index in enumerate(indices) if index is not None]
     if len(axes) != 1 or (mask := indices[axes[0]]).dtype != torch.bool or not mask.ndim:
         return None
-    if not are_bare((mask,)) or not _handback.takes_selection(a, way == AUTOGRAD):
+    if not are_bare(mask) or not _handback.takes_selection(a, way == AUTOGRAD):
         return None
     return getattr(select, way)(a, mask, axes[0], None, 0)
 
@@ -97,7 +98,7 @@ def _kernel(override: Callable[..., Tensor], original: Any, key: str) -> Callabl
                 return result
         return original.call_boxed(keys, *args, **options)
 
-    return kernel
+    return untraced(kernel)
 
 
 def _install(undo: contextlib.ExitStack) -> None:

@@ -17,6 +17,21 @@ Mapped: TypeAlias = Sequence[int | None]
 _OPERATORS = torch.library.Library("gokern", "DEF")
 
 
+def untraced(kernel: Rule) -> Rule:
+    """Keep the compiler out of a kernel that the dispatcher calls after a graph break.
+
+    torch.compiler.disable would too, but importing the compiler takes seconds.
+    """
+
+    def call(*args: Any, **options: Any) -> Any:
+        return kernel(*args, **options)
+
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(call.__code__, frames._FrameExecStrategy(skip, skip))
+    return call
+
+
 class Primitive:
     """A subclass gives the rules, and its one instance has an attribute for every route.
 
@@ -40,7 +55,7 @@ class Primitive:
         self.name, _, rest = self.schema.partition("(")
         self.tensors = rest.partition(")")[0].count("Tensor")
         _OPERATORS.define(self.schema, tags=torch.Tag.pt2_compliant_tag)
-        _OPERATORS.impl(self.name, self.kernel, "CPU")
+        _OPERATORS.impl(self.name, untraced(self.kernel), "CPU")
         self.operator = getattr(torch.ops.gokern, self.name).default
         torch.library.register_fake(self.operator, self.fake, lib=_OPERATORS)
         torch.library.register_vmap(self.operator, self.vmap, lib=_OPERATORS)
@@ -75,7 +90,7 @@ class Differentiable(Primitive):
         plain = self._function(forward=self._forward_with_context)
         observed = self._function(forward=self._forward, setup_context=self._save, vmap=self.vmap)
         self._plain = plain
-        _OPERATORS.impl(self.name, self._differentiate_operator, "Autograd")
+        _OPERATORS.impl(self.name, untraced(self._differentiate_operator), "Autograd")
         return plain, observed
 
     def _function(self, **methods: Rule) -> Rule:
@@ -89,7 +104,7 @@ class Differentiable(Primitive):
         return (self.kernel if route(*args[: self.tensors]) == KERNEL else self._plain)(*args)
 
     def _forward(self, *args: Any) -> Tensor:
-        if are_bare(args[: self.tensors]):
+        if are_bare(*args[: self.tensors]):
             return self.kernel(*args)
         with torch._C._AutoDispatchBelowAutograd():
             return self.operator(*args)

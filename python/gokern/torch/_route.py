@@ -5,7 +5,7 @@ tangents and leaves constants in a traced graph.
 """
 
 import functools
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, NoReturn, TypeAlias
 
 import torch
 from torch._C import (
@@ -20,6 +20,7 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling, is_exporting
 
+from gokern._core import make_screen
 from gokern._tensors import Torch
 
 Tensor: TypeAlias = Any
@@ -35,6 +36,16 @@ NATIVE: Final = "native"  # PyTorch's own function: there is no kernel for these
 # PyTorch's thread count limits ours, which makes it 1 in a DataLoader's workers.
 LIBRARY = Torch(torch, torch.get_num_threads)
 
+
+class _DLPackOnly(Torch):
+    """Refuses the tensors that the extension cannot view by itself."""
+
+    def describe(self, tensor: Tensor, /) -> NoReturn:
+        raise BufferError("not a dense CPU tensor whose dtype has a kernel")
+
+
+DLPACK_ONLY = _DLPackOnly(torch, torch.get_num_threads)
+
 _DTYPES = frozenset(LIBRARY.codes)
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _STAND_IN_TYPES = (FakeTensor, FunctionalTensor)
@@ -46,11 +57,27 @@ _OTHER_KEYS = ~functools.reduce(
     torch.DispatchKeySet(torch.DispatchKey.CPU),
 ).raw_repr()
 
+# Whether its arguments are no more than their memory, and nothing but autograd watches them.
+# The compiler cannot follow it.
+are_bare = make_screen(
+    frozenset(_PLAIN_TYPES),
+    _DTYPES,
+    _dispatch_keys,
+    torch.DispatchKeySet.raw_repr,
+    _OTHER_KEYS,
+    (
+        _is_tracing,
+        _len_torch_dispatch_stack,
+        _are_functorch_transforms_active,
+        _is_torch_function_mode_enabled,
+    ),
+)
+
 
 def route(*tensors: Tensor) -> str:
     """Choose the route of a call on `tensors`."""
     compiling = is_dynamo_compiling()
-    if not compiling and are_bare(tensors):
+    if not compiling and are_bare(*tensors):
         for tensor in tensors:
             if tensor.requires_grad and torch.is_grad_enabled():
                 return AUTOGRAD
@@ -65,23 +92,6 @@ def route(*tensors: Tensor) -> str:
     # The compiler cannot trace a Function that has a jvp, nor can functorch enter an operator's.
     transformed = forward_ad._current_level >= 0 or _are_functorch_transforms_active()
     return STANDARD if transformed else OPERATOR
-
-
-def are_bare(tensors: tuple[Tensor, ...]) -> bool:
-    """Whether the tensors are no more than their memory, and only autograd watches them."""
-    for tensor in tensors:
-        if (
-            type(tensor) not in _PLAIN_TYPES
-            or _dispatch_keys(tensor).raw_repr() & _OTHER_KEYS
-            or tensor.dtype not in _DTYPES
-        ):
-            return False
-    return not (
-        _is_tracing()
-        or _len_torch_dispatch_stack()
-        or _are_functorch_transforms_active()
-        or _is_torch_function_mode_enabled()
-    )
 
 
 def _has_kernel(tensor: Tensor) -> bool:
