@@ -85,7 +85,7 @@ def route(*tensors: Tensor) -> str:
     for tensor in tensors:
         if not _has_kernel(tensor):
             return NATIVE
-    if _is_tracing() or is_exporting():
+    if torch.jit.is_tracing() or is_exporting():
         return STANDARD
     if not compiling:
         return OBSERVED
