@@ -1,4 +1,4 @@
-"""PyTorch's CPU tensors, as inputs and as results. PyTorch is never imported here."""
+"""PyTorch's tensors, as inputs and as results. PyTorch is never imported here."""
 
 import functools
 import sys
@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gokern import _core, _host
-from gokern._types import Arguments, Array, Neighbors, Shape
+from gokern import _core, _cupy, _host
+from gokern._types import Arguments, Array, Description, Neighbors, Shape
 
 Tensor: TypeAlias = Any
 
@@ -19,7 +19,7 @@ _COPIERS = frozenset({"boolean_mask", "boolean_scatter"})
 
 
 class Torch:
-    """The `Library` of PyTorch's CPU tensors."""
+    """The `Library` of PyTorch's CPU and CUDA tensors."""
 
     def __init__(self, torch: Any, max_threads: Callable[[], int] = lambda: 0) -> None:
         self.torch = torch
@@ -35,12 +35,16 @@ class Torch:
         self.codes = {dtype: _core.DTYPE_CODES[n] for n, dtype in self.by_name.items()}
         self.dtypes = {code: dtype for dtype, code in self.codes.items()}
 
-    def describe(self, tensor: Tensor, /) -> tuple[int, int, int, Shape, Shape]:
+    def describe(self, tensor: Tensor, /) -> Description:
         dtype = tensor.dtype
         code = self.codes.get(dtype, _OPAQUE)
-        return tensor.data_ptr(), code, dtype.itemsize, tensor.shape, tensor.stride()
+        device = tensor.get_device()
+        return tensor.data_ptr(), code, dtype.itemsize, tensor.shape, tensor.stride(), device
 
-    def empty(self, shape: Shape, strides: Shape, code: int, like: Any, /) -> Any:
+    def stream(self, device: int, /) -> int:
+        return int(self.torch.cuda.current_stream(device).cuda_stream)
+
+    def empty(self, shape: Shape, strides: Shape, code: int, like: Any, device: int, /) -> Any:
         if like is None:
             dtype = self.dtypes[code]
         elif not isinstance(like, np.ndarray):
@@ -48,7 +52,10 @@ class Torch:
         elif (dtype := self.dtype_like(like.dtype)) is None:
             return np.empty(shape, like.dtype)
         try:
-            return self.empty_strided(shape, strides, dtype)
+            if device < 0:
+                return self.empty_strided(shape, strides, dtype)
+            gpu = self.torch.device("cuda", device)
+            return self.torch.empty_strided(shape, strides, dtype=dtype, device=gpu)
         except RuntimeError as error:
             raise MemoryError(f"unable to allocate a {dtype} tensor of shape {shape}") from error
 
@@ -89,6 +96,8 @@ def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
 
     result = _core.run(name, library, **arguments)
     if result is NotImplemented:
+        if arguments[keys[0]].is_cuda:
+            _cupy.require_kernel(name, result)
         result = _run_as_ndarrays(library, name, arguments, keys)
     if "out" in keys:
         # So that autograd notices, if it has saved the old contents for a backward pass.
@@ -108,7 +117,10 @@ def _check_devices(name: str, arguments: Arguments, keys: list[str]) -> None:
                 raise ValueError(
                     f"{name}: {key} is on the device {device}, but {other} is on {value.device}"
                 )
-        raise ValueError(f"{name}: {key} is on the device {device}, and gokern computes on the CPU")
+        if device.type != "cuda":
+            raise ValueError(
+                f"{name}: {key} is on the device {device}, and gokern computes on the CPU and CUDA"
+            )
 
 
 def _check_plain(torch: Any, name: str, key: str, tensor: Tensor) -> None:

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
+# An array's address, dtype code, item size, shape, strides (in elements) and device.
+Description: TypeAlias = tuple[int, int, int, Shape, Shape, int]
+
 # A call's arguments, by the names of their parameters.
 Arguments: TypeAlias = dict[str, Any]
 
@@ -37,11 +40,11 @@ Neighbors.__module__ = MaskError.__module__ = "gokern"
 class Library(Protocol):
     """What `_core.run` asks of a library other than NumPy, to use and to create its arrays.
 
-    A dtype code is a value of `_core.DTYPE_CODES`.
+    A dtype code is a value of `_core.DTYPE_CODES`. A device is a CUDA index, or -1 for the CPU.
     """
 
-    def describe(self, array: Any, /) -> tuple[int, int, int, Shape, Shape]:
-        """Return the address, dtype code, item size, shape and strides (in elements).
+    def describe(self, array: Any, /) -> Description:
+        """Say where and how an array is stored.
 
         It is not asked about an array that DLPack's C exchange table describes.
         """
@@ -49,11 +52,14 @@ class Library(Protocol):
     def max_threads(self) -> int:
         """Return a limit on the threads of the coming call, or 0 for none."""
 
-    def empty(self, shape: Shape, strides: Shape, code: int, like: Any, /) -> Any:
+    def stream(self, device: int, /) -> int:
+        """Return the handle of the library's current stream on a CUDA device."""
+
+    def empty(self, shape: Shape, strides: Shape, code: int, like: Any, device: int, /) -> Any:
         """Allocate a result. Unless `like` is None, its exact dtype replaces `code`."""
 
     def element(self, value: Any, like: Any, /) -> Any:
-        """Return a 0-d array that holds `value` in the dtype of `like`."""
+        """Return a 0-d array on the CPU that holds `value` in the dtype of `like`."""
 
     def dtype_code(self, dtype: Any, /) -> int:
         """Translate a ``dtype=`` option."""

@@ -43,7 +43,8 @@ INLINE void mend_underflow(float (&sums)[EACH][EACH], const Rows &x, const Rows 
         int pair = __ffs(doubtful) - 1;
         double sum = 0;
         ROLLED for (i64 k = 0; k < d; k++) {
-            double diff = x.get<float>(tile_row(pair / EACH), k) - y.get<float>(tile_col(pair % EACH), k);
+            double diff =
+                x.get<float>(tile_row(pair / EACH), k) - y.get<float>(tile_col(pair % EACH), k);
             sum += diff * diff;
         }
         FOR_PAIRS(r, c) if (r * EACH + c == pair) sums[r][c] = (float)sum;
@@ -81,8 +82,9 @@ INLINE void distances(T (&out)[EACH][EACH], Panels<T> &panels, const DistanceArg
     if constexpr (F == MINKOWSKI) {
         // A pair's differences are divided by their largest, so that no power overflows.
         T sums[EACH][EACH], order = (T)args.order;
-        sum_terms<false>(sums, panels, x, y, p.d,
-                         [&](int r, int c, T a, T b) { return power(fabs(a - b) / out[r][c], order); });
+        sum_terms<false>(sums, panels, x, y, p.d, [&](int r, int c, T a, T b) {
+            return power(fabs(a - b) / out[r][c], order);
+        });
         // The sum is NaN only if the largest is 0, infinite or NaN, and so is the distance.
         FOR_PAIRS(r, c) if (sums[r][c] > 0) out[r][c] *= power(sums[r][c], 1 / order);
     }

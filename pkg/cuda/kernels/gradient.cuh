@@ -38,7 +38,8 @@ template <class T> INLINE void gradient(const GradientArgs &args) {
             UNROLLED for (int c = 0; c < C; c++) {
                 if (k + c >= p.d) continue;
                 T diff = x[c] - read(p.y, at.b, j, k + c);
-                if (args.formula != SQUARES) diff = slope(args.formula, diff, distance, (T)args.order);
+                if (args.formula != SQUARES)
+                    diff = slope(args.formula, diff, distance, (T)args.order);
                 sums[c] += weight * diff;
             }
         }

@@ -16,7 +16,8 @@ template <class T> INLINE void product_tiles(const Pairing &p, Panels<T> &panels
         Tile tile(p, index);
         Rows x(p.x, tile.at.a, tile.top, p.m, p.via), y(p.y, tile.at.b, tile.left, p.n, p.via);
         T sums[EACH][EACH] = {};
-        sweep<false>(panels, x, y, 0, p.d, [&](int r, int c, T a, T b) { add_product(sums[r][c], a, b); });
+        sweep<false>(panels, x, y, 0, p.d,
+                     [&](int r, int c, T a, T b) { add_product(sums[r][c], a, b); });
         tile.store(p, sums);
     }
 }

@@ -137,7 +137,8 @@ KERNEL(transfer, TransferArgs) {
         i64 tile = task / args.parts, rank = args.bitmap.ranks[tile];
         u64 count = hits.list(args.bitmap, tile, rank, args.limit), width = args.inner.length;
         u64 units = args.outer.length * count * width;
-        for (u64 i = task % args.parts * THREADS + threadIdx.x; i < units; i += args.parts * THREADS) {
+        for (u64 i = task % args.parts * THREADS + threadIdx.x; i < units;
+             i += args.parts * THREADS) {
             u64 item = width == 1 ? i : i / width, slab = item < count ? 0 : item / count;
             u64 j = item - slab * count;
             Offsets outer = args.outer.at(slab), inner = args.inner.at(i - item * width);

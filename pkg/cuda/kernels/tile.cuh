@@ -46,7 +46,8 @@ template <class T> struct Panels {
     Panel x, y;
 
     // Neighbouring threads read along whichever axis is the denser.
-    template <bool SCALED> static INLINE void load(Panel &panel, const Rows &rows, i64 k, int depth) {
+    template <bool SCALED>
+    static INLINE void load(Panel &panel, const Rows &rows, i64 k, int depth) {
         bool along = (rows.col < 0 ? -rows.col : rows.col) <= (rows.row < 0 ? -rows.row : rows.row);
         ROLLED for (int e = threadIdx.x; e < TILE * DEPTH; e += THREADS) {
             int i = along ? e / DEPTH : e % TILE, c = along ? e % DEPTH : e / TILE;
@@ -121,7 +122,8 @@ struct Tile {
     template <class T> INLINE void store(const Pairing &p, const T (&values)[EACH][EACH]) const {
         FOR_PAIRS(r, c) {
             i64 i = top + tile_row(r), j = left + tile_col(c);
-            if (i < p.m && j < p.n) Number<T>::store(p.out.at(at.out, i, j), p.out.dtype, values[r][c]);
+            if (i < p.m && j < p.n)
+                Number<T>::store(p.out.at(at.out, i, j), p.out.dtype, values[r][c]);
         }
     }
 };

@@ -36,7 +36,7 @@
 
 enum {
     MAX_PARAMETERS = 9, /* cdist's */
-    MAX_OPERANDS = 6    /* cdist's five inputs and its result */
+    MAX_OPERANDS = 7    /* cdist's five inputs, its result and a device's workspace */
 };
 
 /* An array as the ABI sees it. The shape and strides are copies, since another
@@ -63,6 +63,9 @@ typedef struct {
 static inline int64_t stride_in_bytes(int64_t stride, int64_t itemsize) {
     return (int64_t)((uint64_t)stride * (uint64_t)itemsize);
 }
+
+/* Where the call computes. Its plan refuses arrays that are elsewhere than the first. */
+static inline gk_device device_of(const Call *call) { return call->operands[0].view.device; }
 
 static inline void *decline(Call *call) {
     call->declined = true;
@@ -156,6 +159,9 @@ PyObject *shape_as_tuple(const gk_plan *plan);
 
 /* The call's library's limit on threads, or 0 for none. */
 bool read_max_threads(const Call *call, int64_t *threads);
+
+/* The call's library's current stream on the call's device. */
+bool read_stream(const Call *call, void **stream);
 
 /* ---- execute.c ---- */
 

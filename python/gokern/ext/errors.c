@@ -18,6 +18,7 @@ static PyObject *exception_for(gk_status status) {
     case GK_ERROR_MASK: return mask_error;
     case GK_ERROR_MEMORY: return PyExc_MemoryError;
     case GK_ERROR_SINGULAR: return linalg_error;
+    case GK_ERROR_UNSUPPORTED: return PyExc_NotImplementedError;
     case GK_ERROR_FAULT:
     case GK_ERROR_LOAD: return PyExc_OSError;
     default: return PyExc_RuntimeError;

@@ -26,6 +26,13 @@ bool read_max_threads(const Call *call, int64_t *threads) {
     return ok;
 }
 
+bool read_stream(const Call *call, void **stream) {
+    PyObject *handle = PyObject_CallMethod(call->library, "stream", "i", device_of(call).index);
+    if (handle) *stream = PyLong_AsVoidPtr(handle);
+    Py_XDECREF(handle);
+    return !PyErr_Occurred();
+}
+
 /* ---- Viewing ---- */
 
 static void view_ndarray(Operand *operand) {
@@ -59,9 +66,10 @@ static bool read_description(const Call *call, PyObject *description, Operand *o
     unsigned long long address;
     long long itemsize;
     PyObject *shape, *strides;
+    int device;
     gk_array *view = &operand->view;
-    if (!PyArg_ParseTuple(description, "KiLO!O!", &address, &view->dtype, &itemsize, &PyTuple_Type,
-                          &shape, &PyTuple_Type, &strides)) {
+    if (!PyArg_ParseTuple(description, "KiLO!O!i", &address, &view->dtype, &itemsize, &PyTuple_Type,
+                          &shape, &PyTuple_Type, &strides, &device)) {
         return false;
     }
     Py_ssize_t ndim = PyTuple_Size(shape);
@@ -73,6 +81,7 @@ static bool read_description(const Call *call, PyObject *description, Operand *o
     view->data = (void *)(uintptr_t)address;
     view->ndim = (int32_t)ndim;
     view->itemsize = itemsize;
+    if (device >= 0) view->device = (gk_device){GK_DEVICE_CUDA, device};
     operand->disguised = view->dtype == GK_OPAQUE;
     return read_tuple(shape, view->ndim, 1, operand->shape) &&
            read_tuple(strides, view->ndim, itemsize, operand->strides);
@@ -231,9 +240,13 @@ static PyObject *new_foreign(const Call *call, const gk_plan *plan, gk_dtype dty
     PyObject *shape = shape_as_tuple(plan);
     PyObject *strides = shape ? strides_as_tuple(plan, fortran_order) : NULL;
     PyObject *code = strides ? PyLong_FromLong(dtype) : NULL;
-    PyObject *array = code ? PyObject_CallMethodObjArgs(call->library, empty_name, shape, strides,
-                                                        code, like ? like->object : Py_None, NULL)
-                           : NULL;
+    long index = device_of(call).type == GK_DEVICE_CPU ? -1 : device_of(call).index;
+    PyObject *device = code ? PyLong_FromLong(index) : NULL;
+    PyObject *array =
+        device ? PyObject_CallMethodObjArgs(call->library, empty_name, shape, strides, code,
+                                            like ? like->object : Py_None, device, NULL)
+               : NULL;
+    Py_XDECREF(device);
     Py_XDECREF(shape);
     Py_XDECREF(strides);
     Py_XDECREF(code);

@@ -63,8 +63,9 @@ PyDoc_STRVAR(info_doc,
     "-------\n"
     "dict\n"
     "    ``version``; ``isa``, the kernel set in use; ``supported_isas``, a list of\n"
-    "    those that this CPU can run; ``threads``; and ``cuda``, which says why there\n"
-    "    is no CUDA device.\n"
+    "    those that this CPU can run; ``threads``; and ``cuda``, which lists the\n"
+    "    CUDA devices or says why there are none. Finding that out starts the driver,\n"
+    "    which children that are forked afterwards cannot use.\n"
     "\n"
     "Examples\n"
     "--------\n"
@@ -85,7 +86,19 @@ static PyObject *info(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
                          facts.cuda);
 }
 
+PyDoc_STRVAR(version_doc,
+    "version($module, /)\n--\n\n"
+    "Return the version. Unlike `info`, this leaves the CUDA driver alone.\n");
+
+static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    gk_info facts = {.size = offsetof(gk_info, cuda)};
+    gk_error error;
+    if (!succeeded(gk_get_info(&facts, &error), &error)) return NULL;
+    return PyUnicode_FromString(facts.version);
+}
+
 static PyMethodDef functions[] = {
+    {"version", version, METH_NOARGS, version_doc},
     {"set_num_threads", (PyCFunction)(void (*)(void))set_num_threads, METH_VARARGS | METH_KEYWORDS,
      set_num_threads_doc},
     {"get_num_threads", get_num_threads, METH_NOARGS, get_num_threads_doc},

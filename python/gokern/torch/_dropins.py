@@ -35,7 +35,7 @@ _COMPUTE_MODES = {
 _UNMULTIPLIED = frozenset({torch.bool, torch.uint16, torch.uint32, torch.uint64})
 
 # Not torch.cdist, which leads back here under patch().
-_native_cdist = torch._C._VariableFunctions.cdist
+native_cdist = torch._C._VariableFunctions.cdist
 
 
 def count_nonzero(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
@@ -159,7 +159,7 @@ def cdist_in_mode(x1: Tensor, x2: Tensor, p: float = 2, compute_mode: int | None
                 pass
             else:
                 return result if result.dtype == x.dtype else result.to(x.dtype)
-    return _native_cdist(x1, x2, p, compute_mode)
+    return native_cdist(x1, x2, p, compute_mode)
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:

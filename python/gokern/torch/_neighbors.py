@@ -18,7 +18,10 @@ class Search(Primitive):
     )
 
     def kernel(self, queries: Tensor, points: Tensor, k: int, metric: str, p: float | None) -> Any:
-        return tuple(run("nearest", LIBRARY, queries, points, k, metric, p=p))
+        try:
+            return tuple(run("nearest", LIBRARY, queries, points, k, metric, p=p))
+        except NotImplementedError:  # the metric has no CUDA kernel
+            return self.standard(queries.detach(), points.detach(), k, metric, p)
 
     def fake(self, queries: Tensor, points: Tensor, k: int, metric: str, p: float | None) -> Any:
         shape = (*batch_shape(queries, points), queries.shape[-2], k)

@@ -19,11 +19,12 @@ from gokern.torch._dropins import (
     can_multiply,
     cdist_in_mode,
     multiply_into,
+    native_cdist,
     reduced_dims,
 )
 from gokern.torch._primitive import untraced
 from gokern.torch._products import product
-from gokern.torch._route import AUTOGRAD, KERNEL, Tensor, are_bare, route
+from gokern.torch._route import AUTOGRAD, KERNEL, Tensor, are_bare, are_bare_on_cuda, route
 from gokern.torch._selection import count, find, select
 
 # Each of these takes a route and an operator's arguments, and returns None to hand the call back.
@@ -51,7 +52,9 @@ def _index(way: str, a: Tensor, indices: Sequence[Tensor]) -> Tensor:
     axes = [axis for axis, index in enumerate(indices) if index is not None]
     if len(axes) != 1 or (mask := indices[axes[0]]).dtype != torch.bool or not mask.ndim:
         return None
-    if not are_bare(mask) or not _handback.takes_selection(a, way == AUTOGRAD):
+    if not (are_bare(mask) or are_bare_on_cuda(mask)):
+        return None
+    if not _handback.takes_selection(a, way == AUTOGRAD):
         return None
     return getattr(select, way)(a, mask, axes[0], None, 0)
 
@@ -71,7 +74,7 @@ def _bmm(way: str, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
 
 # An operator is also replaced above autograd if its backward pass, or PyTorch's way of breaking
 # it up, would not reach the kernels.
-_BELOW, _BOTH = ["CPU"], ["CPU", "AutogradCPU"]
+_BELOW, _BOTH = [""], ["", "Autograd"]  # what comes before the backend in the dispatch keys
 _OVERRIDES: list[tuple[str, Callable[..., Tensor], list[str]]] = [
     ("count_nonzero.dim_IntList", _count_nonzero, _BELOW),
     ("nonzero", _nonzero, _BELOW),
@@ -86,12 +89,14 @@ _OVERRIDES: list[tuple[str, Callable[..., Tensor], list[str]]] = [
 
 
 def _kernel(override: Callable[..., Tensor], original: Any, key: str) -> Callable[..., Tensor]:
+    above_autograd = key.startswith("Autograd")
+
     def kernel(keys: Any, *args: Any, **options: Any) -> Tensor:
         tensors = tuple(a for a in (*args, *options.values()) if isinstance(a, torch.Tensor))
         way = route(*tensors)
         if way in (KERNEL, AUTOGRAD):
             try:
-                result = override(KERNEL if key == "CPU" else way, *args, **options)
+                result = override(way if above_autograd else KERNEL, *args, **options)
             except ValueError:  # PyTorch has its own words for these
                 result = None
             if result is not None:
@@ -101,12 +106,17 @@ def _kernel(override: Callable[..., Tensor], original: Any, key: str) -> Callabl
     return untraced(kernel)
 
 
-def _install(undo: contextlib.ExitStack) -> None:
-    # Fetch them all first: a new CPU kernel changes what a composite operator does for autograd.
+def _cdist_on_cpu(x1: Tensor, x2: Tensor, p: float = 2, compute_mode: int | None = None) -> Tensor:
+    return (native_cdist if x1.is_cuda else cdist_in_mode)(x1, x2, p, compute_mode)
+
+
+def _install(undo: contextlib.ExitStack, backend: str) -> None:
+    """CUDA's kernels are installed after the CPU's, and removed before them."""
+    # Fetch them all first: a new kernel changes what a composite operator does for autograd.
     kernels = [
         (name, key, _kernel(override, torch.library.get_kernel(f"aten::{name}", key), key))
-        for name, override, keys in _OVERRIDES
-        for key in keys
+        for name, override, layers in _OVERRIDES
+        for key in [layer + backend for layer in layers]
     ]
     library = torch.library.Library("aten", "IMPL")
     undo.callback(library._destroy)
@@ -117,19 +127,24 @@ def _install(undo: contextlib.ExitStack) -> None:
 
     # torch.cdist looks this up on every call. It comes before the dispatcher, where tracers would
     # already have recorded aten::cdist, and vmap would have broken it up.
-    torch._VF.cdist = cdist_in_mode
-    undo.callback(delattr, torch._VF, "cdist")
+    if backend == "CPU":
+        torch._VF.cdist = _cdist_on_cpu
+        undo.callback(delattr, torch._VF, "cdist")
+    else:
+        torch._VF.cdist = cdist_in_mode
+        undo.callback(setattr, torch._VF, "cdist", _cdist_on_cpu)
 
     # Code that is compiled now differs, so it must not share the compiler's cache on disk.
     config = torch.compiler.config
     undo.enter_context(config.patch(cache_key_tag=f"{config.cache_key_tag}+gokern"))
 
 
-torch.jit._builtins._register_builtin(cdist_in_mode, "aten::cdist")  # for TorchScript
+for _function in (_cdist_on_cpu, cdist_in_mode):
+    torch.jit._builtins._register_builtin(_function, "aten::cdist")  # for TorchScript
 
 _lock = threading.Lock()
-_active: set["Patch"] = set()
-_undo = contextlib.ExitStack()
+_active: dict[str, set["Patch"]] = {"CPU": set(), "CUDA": set()}
+_undo = {backend: contextlib.ExitStack() for backend in _active}
 
 
 class Patch:
@@ -138,9 +153,10 @@ class Patch:
     def undo(self) -> None:
         """Withdraw this patch. A second call does nothing."""
         with _lock:
-            _active.discard(self)
-            if not _active:
-                _undo.close()
+            for backend, patches in reversed(_active.items()):
+                patches.discard(self)
+                if not patches:
+                    _undo[backend].close()
 
     def __enter__(self) -> Self:
         return self
@@ -149,12 +165,17 @@ class Patch:
         self.undo()
 
 
-def patch() -> Patch:
+def patch(*, cuda: bool = False) -> Patch:
     """Make PyTorch's own functions run on gokern, from now on and in every thread.
 
     That covers `count_nonzero`, `nonzero`, `nonzero_static`, `argwhere`, `masked_select`,
     `cdist`, `bmm` and `matmul`, their `Tensor` methods, ``a @ b`` and ``x[bool_mask]``.
     Do not patch or undo while another thread is inside one of them.
+
+    Parameters
+    ----------
+    cuda : bool
+        Whether to take CUDA tensors too. Those kernels have not yet run on a GPU.
 
     Returns
     -------
@@ -168,10 +189,13 @@ def patch() -> Patch:
     tensor([3.])
     """
     handle = Patch()
-    with _lock:
-        if not _active:
-            with contextlib.ExitStack() as undo:  # which unwinds a failed installation
-                _install(undo)
-                _undo.push(undo.pop_all())
-        _active.add(handle)
+    try:
+        with _lock:
+            for backend in ["CPU", "CUDA"] if cuda else ["CPU"]:
+                if not _active[backend]:
+                    _install(_undo[backend], backend)
+                _active[backend].add(handle)
+    except BaseException:
+        handle.undo()
+        raise
     return handle

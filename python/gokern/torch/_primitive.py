@@ -55,7 +55,8 @@ class Primitive:
         self.name, _, rest = self.schema.partition("(")
         self.tensors = rest.partition(")")[0].count("Tensor")
         _OPERATORS.define(self.schema, tags=torch.Tag.pt2_compliant_tag)
-        _OPERATORS.impl(self.name, untraced(self.kernel), "CPU")
+        for backend in ("CPU", "CUDA"):
+            _OPERATORS.impl(self.name, untraced(self.kernel), backend)
         self.operator = getattr(torch.ops.gokern, self.name).default
         torch.library.register_fake(self.operator, self.fake, lib=_OPERATORS)
         torch.library.register_vmap(self.operator, self.vmap, lib=_OPERATORS)

@@ -5,6 +5,7 @@ tangents and leaves constants in a traced graph.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, Final, NoReturn, TypeAlias
 
 import torch
@@ -50,40 +51,57 @@ _DTYPES = frozenset(LIBRARY.codes)
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _STAND_IN_TYPES = (FakeTensor, FunctionalTensor)
 
-# Any other dispatch key marks a device, a layout, a lazy sign or a transform's wrapper.
-_OTHER_KEYS = ~functools.reduce(
-    lambda keys, name: keys.add(getattr(torch.DispatchKey, name)),
-    ["ADInplaceOrView", "AutogradCPU", "AutocastCPU"],
-    torch.DispatchKeySet(torch.DispatchKey.CPU),
-).raw_repr()
+# The CUDA kernels take 16 loops, of which an item's bytes may be one.
+_MAX_CUDA_DIMS = 15
 
-# Whether its arguments are no more than their memory, and nothing but autograd watches them.
-# The compiler cannot follow it.
-are_bare = make_screen(
-    frozenset(_PLAIN_TYPES),
-    _DTYPES,
-    _dispatch_keys,
-    torch.DispatchKeySet.raw_repr,
-    _OTHER_KEYS,
-    (
-        _is_tracing,
-        _len_torch_dispatch_stack,
-        _are_functorch_transforms_active,
-        _is_torch_function_mode_enabled,
-    ),
-)
+
+def _screen(backend: str) -> Callable[..., bool]:
+    """Make the test of whether tensors are no more than their memory, with nothing but autograd
+    watching them. The compiler cannot follow it.
+    """
+    # Any other dispatch key marks another device, a layout, a lazy sign or a transform's wrapper.
+    keys = functools.reduce(
+        lambda keys, name: keys.add(getattr(torch.DispatchKey, name)),
+        ["ADInplaceOrView", f"Autograd{backend}", f"Autocast{backend}"],
+        torch.DispatchKeySet(getattr(torch.DispatchKey, backend)),
+    )
+    return make_screen(
+        frozenset(_PLAIN_TYPES),
+        _DTYPES,
+        _dispatch_keys,
+        torch.DispatchKeySet.raw_repr,
+        ~keys.raw_repr(),
+        (
+            _is_tracing,
+            _len_torch_dispatch_stack,
+            _are_functorch_transforms_active,
+            _is_torch_function_mode_enabled,
+        ),
+    )
+
+
+are_bare, _screen_cuda = _screen("CPU"), _screen("CUDA")
+
+
+def are_bare_on_cuda(*tensors: Tensor) -> bool:
+    return _screen_cuda(*tensors) and all(map(_suits_cuda, tensors))
+
+
+def _suits_cuda(tensor: Tensor) -> bool:
+    """PyTorch's builds for AMD call their tensors CUDA too."""
+    return bool(tensor.is_cuda and tensor.ndim <= _MAX_CUDA_DIMS and not torch.version.hip)
 
 
 def route(*tensors: Tensor) -> str:
     """Choose the route of a call on `tensors`."""
     compiling = is_dynamo_compiling()
-    if not compiling and are_bare(*tensors):
+    if not compiling and (are_bare(*tensors) or are_bare_on_cuda(*tensors)):
         for tensor in tensors:
             if tensor.requires_grad and torch.is_grad_enabled():
                 return AUTOGRAD
         return KERNEL if forward_ad._current_level < 0 else AUTOGRAD
     for tensor in tensors:
-        if not _has_kernel(tensor):
+        if not _has_kernel(tensor) or tensor.device != tensors[0].device:
             return NATIVE
     if torch.jit.is_tracing() or is_exporting():
         return STANDARD
@@ -97,7 +115,7 @@ def route(*tensors: Tensor) -> str:
 def _has_kernel(tensor: Tensor) -> bool:
     return bool(
         type(tensor) in _PLAIN_TYPES + _STAND_IN_TYPES
-        and tensor.is_cpu
+        and (tensor.is_cpu or _suits_cuda(tensor))
         and tensor.layout == torch.strided
         and not tensor.is_nested
         and tensor.dtype in _DTYPES
