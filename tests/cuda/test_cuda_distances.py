@@ -1,0 +1,129 @@
+"""cdist and nearest on a device, against long-double distances."""
+
+import numpy as np
+import pytest
+from checks import assert_equal, assert_within
+from distances import HARD_DATA, bound, hard_rows, precise
+from draws import REALS
+
+import gokern as gk
+
+METRICS = [("euclidean", None), ("sqeuclidean", None), ("cityblock", None), ("chebyshev", None)]
+METRICS += [("cosine", None), *(("minkowski", p) for p in (0, 0.5, 3, 600))]
+each_metric = pytest.mark.parametrize(("metric", "p"), METRICS)
+each_float = pytest.mark.parametrize("dtype", [np.dtype("f4"), np.dtype("f8")], ids=str)
+
+
+def oracle(a, b, metric, p=None):
+    u, v = a[..., :, None, :], b[..., None, :, :]
+    return (u != v).sum(-1).astype(float) if p == 0 else precise(u, v, metric, p)
+
+
+def allowed(want, dtype, metric):
+    return bound(dtype, metric) * (1 if metric == "cosine" else abs(want))
+
+
+def check(got, want, dtype, metric):
+    assert got.dtype == dtype
+    assert_within(got, want, allowed(want, dtype, metric))
+
+
+@each_metric
+@each_float
+def test_batches_at_the_edges_of_a_tile(device, draw, metric, p, dtype):
+    for _ in draw.trials(8):
+        m, n = (draw.pick(0, 1, 2, 17, 63, 64, 65, 65, 130) for _ in "mn")
+        d = draw.pick(1, 3, 7, 8, 9, 16, 17, 33)
+        a, b = (
+            draw.rng.standard_normal((*batch, rows, d)).round(1).astype(dtype)
+            for batch, rows in zip(draw.batches(draw.pick(1, 4)), (m, n), strict=True)
+        )
+        want = oracle(a, b, metric, p)
+        out, _, check_gaps = draw.out(want.shape, dtype) if draw.chance(0.3) else (None,) * 3
+        got = gk.cdist(draw.view(a, "XA"), draw.view(b, "XB"), metric, p=p, out=out)
+        check(device.get(got), want, dtype, metric)
+        if out is not None:
+            check_gaps()
+
+
+@pytest.mark.parametrize("kind", HARD_DATA)
+@each_float
+def test_the_accuracy_promise_on_hard_data(device, draw, kind, dtype):
+    for metric, p in [*METRICS[:3], ("cosine", None), ("minkowski", 1.5)]:
+        d = draw.pick(127, 129, 600) if p else draw.pick(129, 1000, 4096, 4096)
+        a, b = hard_rows(draw, kind, 5, 9, d, dtype)
+        got = gk.cdist(device.put(a), device.put(b), metric, p=p)
+        check(device.get(got), oracle(a, b, metric, p), dtype, metric)
+
+
+def test_a_normal_sum_of_subnormal_squares(device):
+    a = np.sqrt(np.array([[2500.49], [3000.51]]) * 2.0**-149).repeat(4096, 1).astype("f4")
+    b = np.zeros((3, 4096), "f4")
+    got = gk.cdist(device.put(a), device.put(b), "sqeuclidean")
+    check(device.get(got), oracle(a, b, "sqeuclidean"), np.float32, "sqeuclidean")
+
+
+@pytest.mark.parametrize("dtype", REALS, ids=str)
+def test_every_dtype_is_converted_as_on_the_cpu(device, draw, dtype):
+    a, b = (draw.rng.integers(-128, 256, (rows, 5)).astype(dtype) for rows in (9, 70))
+    for result in (None, np.float32, np.float64):
+        got = device.get(gk.cdist(draw.view(a, "XA"), draw.view(b, "XB"), p=1, dtype=result))
+        want = gk.cdist(a, b, p=1, dtype=result)
+        check(got, want, want.dtype, "cityblock")
+
+
+@each_metric
+@pytest.mark.parametrize("d", [0, 3])
+def test_nan_infinity_and_no_coordinates_as_on_the_cpu(device, metric, p, d):
+    a = np.array([[np.nan, 1, 2], [1, np.inf, 2], [0, 0, 0], [1, 2, 3], [1e15, 0, -1]], "f4")[:, :d]
+    want = gk.cdist(a, a[2:], metric, p=p)
+    got = gk.cdist(device.put(a), device.put(a[2:]), metric, p=p)
+    assert_within(device.get(got), want, 2 * allowed(want, np.float32, metric))
+
+
+@each_metric
+@each_float
+def test_the_nearest_points_are_the_first_of_the_sorted_distances(device, draw, metric, p, dtype):
+    for _ in draw.trials(4):
+        m, n, d = draw.pick(1, 5, 64, 70), draw.pick(1, 63, 65, 257, 600), draw.pick(2, 3, 17)
+        k = draw.pick(1, draw.length(min(n, 12)), draw.integer(1, n))
+        a, b = (
+            draw.rng.standard_normal((*batch, rows, d)).astype(dtype)
+            for batch, rows in zip(draw.batches(draw.pick(1, 2)), (m, n), strict=True)
+        )
+        matrix = oracle(a, b, metric, p)
+        found = gk.nearest(draw.view(a, "queries"), draw.view(b, "points"), k, metric, p=p)
+        distances, indices = map(device.get, found)
+        check(distances, np.sort(matrix)[..., :k], dtype, metric)
+        check(distances, np.take_along_axis(matrix, indices, -1), dtype, metric)
+        assert (np.diff(np.sort(indices)) > 0).all()
+
+
+@pytest.mark.parametrize("k", [1, 7, 40, 1500])
+def test_ties_come_lowest_index_first_and_nan_last(device, draw, k):
+    points = draw.rng.integers(0, 4, (1500, 2)).astype("f4")
+    points[::5] = np.nan
+    points[3::50] = np.inf
+    queries = np.array([[0, 0], [1, 2], [np.nan, 0]], "f4")
+    matrix = oracle(queries, points, "cityblock").astype("f4")
+    found = gk.nearest(device.put(queries), device.put(points), k, p=1)
+    assert_equal(device.get(found.indices), np.argsort(matrix, kind="stable")[:, :k])
+    assert_equal(device.get(found.distances), np.sort(matrix)[:, :k])
+
+
+@pytest.mark.parametrize("p", [0, 0.5, 1, 2, 3, np.inf])
+@each_float
+def test_the_gradient_is_that_of_the_cpu(device, draw, p, dtype):
+    for _ in draw.trials(4):
+        m, n, d = draw.length(9), draw.pick(0, 1, 31, 33, 100), draw.pick(1, 3, 4, 5, 9)
+        a, b = (
+            (1000 + draw.rng.integers(0, 4, (*batch, rows, d))).astype(dtype)
+            for batch, rows in zip(draw.batches(draw.pick(1, 4)), (m, n), strict=True)
+        )
+        distances = gk.cdist(a, b, p=p)
+        weights = draw.rng.standard_normal(distances.shape).astype(dtype)
+        arrays = {"XA": a, "XB": b, "weights": weights, "distances": distances}
+        want = gk._core.run("cdist_gradient", None, **arrays, p=p)
+        placed = {name: draw.view(array, name) for name, array in arrays.items()}
+        got = gk._core.run("cdist_gradient", device.library(), **placed, p=p)
+        assert_within(device.get(got), want, bound(dtype, "") * n * d)

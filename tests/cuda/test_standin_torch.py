@@ -1,0 +1,95 @@
+"""The routing of PyTorch's tensors. Its own cuBLAS takes the place of the stand-in's."""
+
+from standin import child
+
+
+def test_cuda_tensors_reach_the_kernels_by_every_way_in():
+    script = """
+        import torch, gokern.torch as gt
+        from standin.tensors import fetch, provide_cuda_tensors, tensor
+        provide_cuda_tensors()
+        x, mask = tensor(np.float32([[0, 3], [4, 0]])), tensor(np.array([False, True]))
+
+        with cupy.cuda.Stream():
+            for library in gk, gt:
+                assert fetch(library.count_nonzero(x)) == 2
+                assert fetch(library.argwhere(x)) == [[0, 1], [1, 0]]
+                padded = library.boolean_mask(x, mask, size=2, fill_value=7)
+                assert fetch(padded) == [[4, 0], [7, 7]]
+                assert fetch(library.cdist(x, x)) == [[0, 5], [5, 0]]
+                assert fetch(library.nearest(x, x, 2).indices) == [[0, 1], [1, 0]]
+                assert fetch(library.batched_matmul(x, x.mT)) == [[9, 0], [0, 16]]
+        assert fetch(torch.ops.gokern.distances(x, x, 1.0)) == [[0, 7], [7, 0]]
+
+        with pytest.raises(ValueError, match="XA is on the device cuda:0, but XB is on cpu"):
+            gk.cdist(x, torch.ones(2, 2))
+        assert gt._route.route(x, torch.ones(2, 2)) == gt._route.NATIVE
+        with pytest.raises(TypeError, match="XB is a CuPy array, but XA is not"):
+            gk.cdist(x, cupy.asarray(np.ones((2, 2))))
+        with pytest.raises(NotImplementedError, match="no CUDA kernel"):
+            gk.cdist(x, x, max)
+
+        calls = [
+            (lambda: torch.count_nonzero(x, (0, 1)), 2),
+            (lambda: torch.ops.aten.nonzero(x), [[0, 1], [1, 0]]),
+            (lambda: torch.ops.aten.index(x, [mask]), [[4, 0]]),
+            (lambda: torch.cdist(x, x), [[0, 5], [5, 0]]),
+            (lambda: x @ x, [[12, 0], [0, 12]]),
+        ]
+
+        def assert_left_to_pytorch():
+            for call, _ in calls:
+                with pytest.raises(RuntimeError):  # for want of a runtime
+                    call()
+            assert standin.events() == []
+
+        standin.events()
+        with gt.patch():
+            assert_left_to_pytorch()
+            with gt.patch(cuda=True):
+                for call, want in calls:
+                    assert fetch(call()) == want
+            standin.events()
+            assert_left_to_pytorch()
+    """
+    child.succeed(script, blas=False)
+
+
+def test_gradients_run_on_the_device_kernels():
+    script = """
+        import torch
+        torch.Tensor.__dlpack_c_exchange_api__ = None  # which would give the tensors away
+        from gradients import FUNCTIONS, values_and_gradients
+        from standin.tensors import pass_cpu_tensors_off
+
+        want = {name: values_and_gradients(name, "cpu") for name in FUNCTIONS}
+        assert standin.events() == []
+        pass_cpu_tensors_off()
+        torch.testing.assert_close({name: values_and_gradients(name, "cpu") for name in want}, want)
+        print(*standin.events())
+    """
+    launched = child.succeed(script, blas=False).split()
+    assert {"gradient_float64", "transfer", "product_threads_float64"} <= set(launched)
+
+
+def test_the_benchmark_checks_and_tabulates_its_cases():
+    script = """
+        import torch
+        torch.Tensor.__dlpack_c_exchange_api__ = None
+        from standin.tensors import pass_cpu_tensors_off
+        from bench import gpu
+
+        class Stopwatch(gpu.Gpu):
+            def seconds(self, work, loops):
+                work()
+                return 1e-3
+
+        pass_cpu_tensors_off()
+        gpu.CUPY.load().count_nonzero = lambda a: cupy.asarray(np.array(0))
+        case = next(case for case in gpu.CASES if case.name.startswith("count_nonzero float64 512"))
+        outcome = gpu.run(Stopwatch(torch, "cpu"), case)
+        assert [result.error for result in outcome.results.values()] == [0, np.inf, 0]
+        assert "count_rows_8" in standin.events()
+        print(gpu.table([outcome], 1e9))
+    """
+    assert "1.00x" in child.succeed(script, blas=False)
