@@ -2,6 +2,9 @@
  * library through the methods of the call's gokern._types.Library. */
 #include "core.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 _Static_assert(NPY_MAXDIMS <= GK_MAX_DIMS, "every ndarray must fit in an Operand");
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "a planned shape is handed to NumPy as it is");
 
@@ -253,9 +256,25 @@ static PyObject *new_foreign(const Call *call, const gk_plan *plan, gk_dtype dty
     return array;
 }
 
+/* From this size NumPy asks for huge pages. PyTorch never does, and faults then take longer
+ * than the kernel. */
+#define HUGE_RESULT_BYTES (4 << 20)
+
+static const Operand *with_huge_pages(const Operand *result) {
+    if (!result || result->view.device.type != GK_DEVICE_CPU) return result;
+    uintptr_t bytes = (uintptr_t)result->view.itemsize;
+    for (int i = 0; i < result->view.ndim; i++) bytes *= (uintptr_t)result->shape[i];
+    if (bytes < HUGE_RESULT_BYTES) return result;
+    uintptr_t skip = -(uintptr_t)result->view.data % (uintptr_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)result->view.data + skip, bytes - skip, MADV_HUGEPAGE); /* only advice */
+    return result;
+}
+
 const Operand *allocate(Call *call, const gk_plan *plan, gk_dtype dtype, const Operand *like,
                         bool fortran_order) {
-    if (call->library) return adopt(call, new_foreign(call, plan, dtype, like, fortran_order));
+    if (call->library) {
+        return with_huge_pages(adopt(call, new_foreign(call, plan, dtype, like, fortran_order)));
+    }
 
     PyArray_Descr *descr =
         like ? (PyArray_Descr *)Py_NewRef((PyObject *)descr_of(like)) : descr_from_dtype(dtype);
