@@ -33,6 +33,7 @@ test: $(VENV)/ready
 
 test-torch: $(VENV)/torch
 	$(call install,[test])
+	$(call install,[test-torch])
 	$(PY) -m pytest tests/torch $(ARGS)
 
 test-all: test test-torch

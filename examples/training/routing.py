@@ -24,7 +24,7 @@ def route_with_pytorch(x: Tensor, left: Tensor, first: nn.Module, second: nn.Mod
 def route_with_gokern(x: Tensor, left: Tensor, first: nn.Module, second: nn.Module) -> Tensor:
     right = ~left
     merged = gt.boolean_scatter(first(gt.boolean_mask(x, left)), left)
-    return gt.boolean_scatter(second(gt.boolean_mask(x, right)), right, out=merged)
+    return merged + gt.boolean_scatter(second(gt.boolean_mask(x, right)), right)
 
 
 class Switch(nn.Module):
