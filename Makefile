@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 ARGS ?=
+CUDA_TOOLS ?= build/cuda-tools
 
 PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
@@ -16,7 +17,7 @@ WARNINGS := -Wall -Wextra -Werror
 install = $(PIP) install --no-build-isolation --editable '.$(1)'
 
 .PHONY: build demo test test-torch test-all bench sweep lint generate check-generated test-cross \
-	clean
+	ptx test-cuda clean
 .NOTPARALLEL:
 
 build: $(VENV)/ready
@@ -93,6 +94,19 @@ test-cross:
 	$(call abi_test,build/amd64,$(CC))
 	EXPECTED_ISA=portable $(LIMIT) qemu-x86_64 -cpu Nehalem build/amd64/abi
 	EXPECTED_ISA=avx2 $(LIMIT) qemu-x86_64 -cpu Nehalem,+xsave,+avx,+avx2,+fma,+f16c,+bmi1,+bmi2,+abm,+movbe build/amd64/abi
+
+ptx: $(CUDA_TOOLS)/bin/ptxas
+	$(PYTHON) pkg/cuda/kernels/compile.py $(CUDA_TOOLS)
+
+# Needs no GPU, but g++ 12 or later on x86-64, and micromamba.
+test-cuda: $(VENV)/torch $(CUDA_TOOLS)/bin/ptxas
+	$(PYTHON) pkg/cuda/kernels/compile.py $(CUDA_TOOLS) --check
+	$(call install,[test])
+	CUDA_TOOLS=$(abspath $(CUDA_TOOLS)) GOKERN_TEST_CUDA=standin $(PY) -m pytest tests/cuda $(ARGS)
+
+$(CUDA_TOOLS)/bin/ptxas:
+	micromamba create --yes --quiet --prefix $(abspath $(CUDA_TOOLS)) --override-channels \
+		--channel conda-forge cuda-version=12.0 cuda-nvrtc cuda-nvcc-tools cuda-cudart-dev_linux-64
 
 clean:
 	rm -rf build dist python/*.egg-info python/gokern/*.so python/gokern/include

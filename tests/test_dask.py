@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from calls import CALLS, ROWS, A, every_function, optional
 from numpy.testing import assert_allclose
+from samples import CALLS, ROWS, A, every_function, optional
 
 import gokern as gk
 

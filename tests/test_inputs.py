@@ -10,7 +10,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from calls import (
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import (
     CALLS,
     ONES,
     ROWS,
@@ -20,7 +21,6 @@ from calls import (
     every_function,
     optional,
 )
-from numpy.testing import assert_allclose, assert_array_equal
 
 import gokern as gk
 from gokern import _core

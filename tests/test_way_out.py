@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from calls import ONES, ROWS, A, assert_same, optional
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import ONES, ROWS, A, assert_same, optional
 
 import gokern as gk
 from gokern import _fallback
