@@ -4247,7 +4247,7 @@ l25:
 	RET
 
 // func tinyProductF32AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
 TEXT ·tinyProductF32AVX512(SB), NOSPLIT, $24-160
 	CMPQ  b_N+56(FP), $+4
 	JGT   l2
@@ -4265,13 +4265,16 @@ TEXT ·tinyProductF32AVX512(SB), NOSPLIT, $24-160
 	MOVQ  b_Batch+40(FP), BX
 
 l5:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, X0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l6:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), X2
 	VFMADD231PS  X0, X2, X1
@@ -4314,16 +4317,19 @@ l4:
 	MOVQ b_Batch+40(FP), BX
 
 l11:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l12:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), X3
 	VFMADD231PS  X0, X3, X2
@@ -4368,17 +4374,20 @@ l10:
 	MOVQ b_Batch+40(FP), BX
 
 l17:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l18:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), X4
 	VFMADD231PS  X0, X4, X3
@@ -4425,20 +4434,23 @@ l16:
 	MOVQ b_Batch+40(FP), BX
 
 l23:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l24:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), X5
 	VFMADD231PS  X0, X5, X4
@@ -4487,23 +4499,27 @@ l22:
 	MOVQ b_Batch+40(FP), BX
 
 l29:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l30:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), X6
 	VFMADD231PS  X0, X6, X5
@@ -4555,24 +4571,28 @@ l28:
 	MOVQ b_Batch+40(FP), BX
 
 l35:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l36:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), X7
 	VFMADD231PS  X0, X7, X6
@@ -4626,25 +4646,29 @@ l34:
 	MOVQ b_Batch+40(FP), BX
 
 l41:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	VMOVUPS.Z (R9)(DI*2), K1, X6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	VMOVUPS.Z  (R9)(DI*2), K1, X6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l42:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), X8
 	VFMADD231PS  X0, X8, X7
@@ -4698,26 +4722,30 @@ l40:
 	MOVQ b_Batch+40(FP), BX
 
 l46:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	VMOVUPS.Z (R9)(DI*2), K1, X6
-	VMOVUPS.Z (R9)(R8*1), K1, X7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	VMOVUPS.Z  (R9)(DI*2), K1, X6
+	VMOVUPS.Z  (R9)(R8*1), K1, X7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l47:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), X9
 	VFMADD231PS  X0, X9, X8
@@ -4785,13 +4813,16 @@ l2:
 	MOVQ  b_Batch+40(FP), BX
 
 l54:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, Y0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l55:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Y2
 	VFMADD231PS  Y0, Y2, Y1
@@ -4834,16 +4865,19 @@ l53:
 	MOVQ b_Batch+40(FP), BX
 
 l60:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l61:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), Y3
 	VFMADD231PS  Y0, Y3, Y2
@@ -4888,17 +4922,21 @@ l59:
 	MOVQ b_Batch+40(FP), BX
 
 l66:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l67:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), Y4
 	VFMADD231PS  Y0, Y4, Y3
@@ -4945,20 +4983,24 @@ l65:
 	MOVQ b_Batch+40(FP), BX
 
 l72:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l73:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), Y5
 	VFMADD231PS  Y0, Y5, Y4
@@ -5007,23 +5049,28 @@ l71:
 	MOVQ b_Batch+40(FP), BX
 
 l78:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l79:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), Y6
 	VFMADD231PS  Y0, Y6, Y5
@@ -5075,24 +5122,29 @@ l77:
 	MOVQ b_Batch+40(FP), BX
 
 l84:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l85:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), Y7
 	VFMADD231PS  Y0, Y7, Y6
@@ -5146,25 +5198,31 @@ l83:
 	MOVQ b_Batch+40(FP), BX
 
 l90:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	VMOVUPS.Z (R9)(DI*2), K1, Y6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Y6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l91:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), Y8
 	VFMADD231PS  Y0, Y8, Y7
@@ -5218,26 +5276,32 @@ l89:
 	MOVQ b_Batch+40(FP), BX
 
 l95:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	VMOVUPS.Z (R9)(DI*2), K1, Y6
-	VMOVUPS.Z (R9)(R8*1), K1, Y7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Y6
+	VMOVUPS.Z  (R9)(R8*1), K1, Y7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l96:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), Y9
 	VFMADD231PS  Y0, Y9, Y8
@@ -5303,13 +5367,16 @@ l51:
 	MOVQ  b_Batch+40(FP), BX
 
 l102:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l103:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Z2
 	VFMADD231PS  Z0, Z2, Z1
@@ -5352,16 +5419,20 @@ l101:
 	MOVQ b_Batch+40(FP), BX
 
 l108:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l109:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), Z3
 	VFMADD231PS  Z0, Z3, Z2
@@ -5406,17 +5477,22 @@ l107:
 	MOVQ b_Batch+40(FP), BX
 
 l114:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l115:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), Z4
 	VFMADD231PS  Z0, Z4, Z3
@@ -5463,20 +5539,26 @@ l113:
 	MOVQ b_Batch+40(FP), BX
 
 l120:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l121:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), Z5
 	VFMADD231PS  Z0, Z5, Z4
@@ -5525,23 +5607,30 @@ l119:
 	MOVQ b_Batch+40(FP), BX
 
 l126:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l127:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), Z6
 	VFMADD231PS  Z0, Z6, Z5
@@ -5593,24 +5682,32 @@ l125:
 	MOVQ b_Batch+40(FP), BX
 
 l132:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l133:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), Z7
 	VFMADD231PS  Z0, Z7, Z6
@@ -5664,25 +5761,34 @@ l131:
 	MOVQ b_Batch+40(FP), BX
 
 l138:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	VMOVUPS.Z (R9)(DI*2), K1, Z6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Z6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l139:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), Z8
 	VFMADD231PS  Z0, Z8, Z7
@@ -5736,26 +5842,36 @@ l137:
 	MOVQ b_Batch+40(FP), BX
 
 l143:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	VMOVUPS.Z (R9)(DI*2), K1, Z6
-	VMOVUPS.Z (R9)(R8*1), K1, Z7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Z6
+	PREFETCHT0 2048(R9)(R8*1)
+	VMOVUPS.Z  (R9)(R8*1), K1, Z7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l144:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), Z9
 	VFMADD231PS  Z0, Z9, Z8
@@ -9188,7 +9304,7 @@ l25:
 	RET
 
 // func tinySqDiffF32AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
 TEXT ·tinySqDiffF32AVX512(SB), NOSPLIT, $24-160
 	CMPQ  b_N+56(FP), $+4
 	JGT   l2
@@ -9206,13 +9322,16 @@ TEXT ·tinySqDiffF32AVX512(SB), NOSPLIT, $24-160
 	MOVQ  b_Batch+40(FP), BX
 
 l5:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, X0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l6:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), X2
 	VSUBPS       X0, X2, X3
@@ -9256,16 +9375,19 @@ l4:
 	MOVQ b_Batch+40(FP), BX
 
 l11:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l12:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), X3
 	VSUBPS       X0, X3, X4
@@ -9312,17 +9434,20 @@ l10:
 	MOVQ b_Batch+40(FP), BX
 
 l17:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l18:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), X4
 	VSUBPS       X0, X4, X5
@@ -9372,20 +9497,23 @@ l16:
 	MOVQ b_Batch+40(FP), BX
 
 l23:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l24:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), X5
 	VSUBPS       X0, X5, X6
@@ -9438,23 +9566,27 @@ l22:
 	MOVQ b_Batch+40(FP), BX
 
 l29:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l30:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), X6
 	VSUBPS       X0, X6, X7
@@ -9511,24 +9643,28 @@ l28:
 	MOVQ b_Batch+40(FP), BX
 
 l35:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l36:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), X7
 	VSUBPS       X0, X7, X8
@@ -9588,25 +9724,29 @@ l34:
 	MOVQ b_Batch+40(FP), BX
 
 l41:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	VMOVUPS.Z (R9)(DI*2), K1, X6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	VMOVUPS.Z  (R9)(DI*2), K1, X6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l42:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), X8
 	VSUBPS       X0, X8, X9
@@ -9667,26 +9807,30 @@ l40:
 	MOVQ b_Batch+40(FP), BX
 
 l46:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	VMOVUPS.Z (R9)(DI*2), K1, X6
-	VMOVUPS.Z (R9)(R8*1), K1, X7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	VMOVUPS.Z  (R9)(DI*2), K1, X6
+	VMOVUPS.Z  (R9)(R8*1), K1, X7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l47:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), X9
 	VSUBPS       X0, X9, X10
@@ -9762,13 +9906,16 @@ l2:
 	MOVQ  b_Batch+40(FP), BX
 
 l54:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, Y0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l55:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Y2
 	VSUBPS       Y0, Y2, Y3
@@ -9812,16 +9959,19 @@ l53:
 	MOVQ b_Batch+40(FP), BX
 
 l60:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l61:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), Y3
 	VSUBPS       Y0, Y3, Y4
@@ -9868,17 +10018,21 @@ l59:
 	MOVQ b_Batch+40(FP), BX
 
 l66:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l67:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), Y4
 	VSUBPS       Y0, Y4, Y5
@@ -9928,20 +10082,24 @@ l65:
 	MOVQ b_Batch+40(FP), BX
 
 l72:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l73:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), Y5
 	VSUBPS       Y0, Y5, Y6
@@ -9994,23 +10152,28 @@ l71:
 	MOVQ b_Batch+40(FP), BX
 
 l78:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l79:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), Y6
 	VSUBPS       Y0, Y6, Y7
@@ -10067,24 +10230,29 @@ l77:
 	MOVQ b_Batch+40(FP), BX
 
 l84:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l85:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), Y7
 	VSUBPS       Y0, Y7, Y8
@@ -10144,25 +10312,31 @@ l83:
 	MOVQ b_Batch+40(FP), BX
 
 l90:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	VMOVUPS.Z (R9)(DI*2), K1, Y6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Y6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l91:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), Y8
 	VSUBPS       Y0, Y8, Y9
@@ -10223,26 +10397,32 @@ l89:
 	MOVQ b_Batch+40(FP), BX
 
 l95:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	VMOVUPS.Z (R9)(DI*2), K1, Y6
-	VMOVUPS.Z (R9)(R8*1), K1, Y7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Y6
+	VMOVUPS.Z  (R9)(R8*1), K1, Y7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l96:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), Y9
 	VSUBPS       Y0, Y9, Y10
@@ -10316,13 +10496,16 @@ l51:
 	MOVQ  b_Batch+40(FP), BX
 
 l102:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l103:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Z2
 	VSUBPS       Z0, Z2, Z3
@@ -10366,16 +10549,20 @@ l101:
 	MOVQ b_Batch+40(FP), BX
 
 l108:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l109:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), Z3
 	VSUBPS       Z0, Z3, Z4
@@ -10422,17 +10609,22 @@ l107:
 	MOVQ b_Batch+40(FP), BX
 
 l114:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l115:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), Z4
 	VSUBPS       Z0, Z4, Z5
@@ -10482,20 +10674,26 @@ l113:
 	MOVQ b_Batch+40(FP), BX
 
 l120:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l121:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), Z5
 	VSUBPS       Z0, Z5, Z6
@@ -10548,23 +10746,30 @@ l119:
 	MOVQ b_Batch+40(FP), BX
 
 l126:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l127:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), Z6
 	VSUBPS       Z0, Z6, Z7
@@ -10621,24 +10826,32 @@ l125:
 	MOVQ b_Batch+40(FP), BX
 
 l132:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l133:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), Z7
 	VSUBPS       Z0, Z7, Z8
@@ -10698,25 +10911,34 @@ l131:
 	MOVQ b_Batch+40(FP), BX
 
 l138:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	VMOVUPS.Z (R9)(DI*2), K1, Z6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Z6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l139:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), Z8
 	VSUBPS       Z0, Z8, Z9
@@ -10777,26 +10999,36 @@ l137:
 	MOVQ b_Batch+40(FP), BX
 
 l143:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	VMOVUPS.Z (R9)(DI*2), K1, Z6
-	VMOVUPS.Z (R9)(R8*1), K1, Z7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Z6
+	PREFETCHT0 2048(R9)(R8*1)
+	VMOVUPS.Z  (R9)(R8*1), K1, Z7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l144:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), Z9
 	VSUBPS       Z0, Z9, Z10
@@ -32524,7 +32756,7 @@ l25:
 	RET
 
 // func tinyProductF64AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
 TEXT ·tinyProductF64AVX512(SB), NOSPLIT, $24-160
 	CMPQ  b_N+56(FP), $+2
 	JGT   l2
@@ -32542,13 +32774,16 @@ TEXT ·tinyProductF64AVX512(SB), NOSPLIT, $24-160
 	MOVQ  b_Batch+40(FP), BX
 
 l5:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, X0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l6:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(DI)
 	VXORPS      X1, X1, X1
 	VMOVDDUP    (SI), X2
 	VFMADD231PD X0, X2, X1
@@ -32591,16 +32826,19 @@ l4:
 	MOVQ b_Batch+40(FP), BX
 
 l11:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l12:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R8)
 	VXORPS      X2, X2, X2
 	VMOVDDUP    (SI), X3
 	VFMADD231PD X0, X3, X2
@@ -32645,17 +32883,20 @@ l10:
 	MOVQ b_Batch+40(FP), BX
 
 l17:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l18:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R8)
 	VXORPS      X3, X3, X3
 	VMOVDDUP    (SI), X4
 	VFMADD231PD X0, X4, X3
@@ -32702,20 +32943,23 @@ l16:
 	MOVQ b_Batch+40(FP), BX
 
 l23:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l24:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R9)
 	VXORPS      X4, X4, X4
 	VMOVDDUP    (SI), X5
 	VFMADD231PD X0, X5, X4
@@ -32764,23 +33008,27 @@ l22:
 	MOVQ b_Batch+40(FP), BX
 
 l29:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l30:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R10)
 	VXORPS      X5, X5, X5
 	VMOVDDUP    (SI), X6
 	VFMADD231PD X0, X6, X5
@@ -32832,24 +33080,28 @@ l28:
 	MOVQ b_Batch+40(FP), BX
 
 l35:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l36:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R10)
 	VXORPS      X6, X6, X6
 	VMOVDDUP    (SI), X7
 	VFMADD231PD X0, X7, X6
@@ -32903,25 +33155,29 @@ l34:
 	MOVQ b_Batch+40(FP), BX
 
 l41:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	VMOVUPD.Z (R9)(DI*2), K1, X6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	VMOVUPD.Z  (R9)(DI*2), K1, X6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l42:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R10)
 	VXORPS      X7, X7, X7
 	VMOVDDUP    (SI), X8
 	VFMADD231PD X0, X8, X7
@@ -32975,26 +33231,30 @@ l40:
 	MOVQ b_Batch+40(FP), BX
 
 l46:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	VMOVUPD.Z (R9)(DI*2), K1, X6
-	VMOVUPD.Z (R9)(R8*1), K1, X7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	VMOVUPD.Z  (R9)(DI*2), K1, X6
+	VMOVUPD.Z  (R9)(R8*1), K1, X7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l47:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R10)
 	VXORPS      X8, X8, X8
 	VMOVDDUP    (SI), X9
 	VFMADD231PD X0, X9, X8
@@ -33062,13 +33322,16 @@ l2:
 	MOVQ  b_Batch+40(FP), BX
 
 l54:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, Y0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l55:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Y2
 	VFMADD231PD  Y0, Y2, Y1
@@ -33111,16 +33374,19 @@ l53:
 	MOVQ b_Batch+40(FP), BX
 
 l60:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l61:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSD (SI), Y3
 	VFMADD231PD  Y0, Y3, Y2
@@ -33165,17 +33431,21 @@ l59:
 	MOVQ b_Batch+40(FP), BX
 
 l66:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l67:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSD (SI), Y4
 	VFMADD231PD  Y0, Y4, Y3
@@ -33222,20 +33492,24 @@ l65:
 	MOVQ b_Batch+40(FP), BX
 
 l72:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l73:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSD (SI), Y5
 	VFMADD231PD  Y0, Y5, Y4
@@ -33284,23 +33558,28 @@ l71:
 	MOVQ b_Batch+40(FP), BX
 
 l78:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l79:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSD (SI), Y6
 	VFMADD231PD  Y0, Y6, Y5
@@ -33352,24 +33631,29 @@ l77:
 	MOVQ b_Batch+40(FP), BX
 
 l84:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l85:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSD (SI), Y7
 	VFMADD231PD  Y0, Y7, Y6
@@ -33423,25 +33707,31 @@ l83:
 	MOVQ b_Batch+40(FP), BX
 
 l90:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	VMOVUPD.Z (R9)(DI*2), K1, Y6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Y6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l91:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSD (SI), Y8
 	VFMADD231PD  Y0, Y8, Y7
@@ -33495,26 +33785,32 @@ l89:
 	MOVQ b_Batch+40(FP), BX
 
 l95:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	VMOVUPD.Z (R9)(DI*2), K1, Y6
-	VMOVUPD.Z (R9)(R8*1), K1, Y7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Y6
+	VMOVUPD.Z  (R9)(R8*1), K1, Y7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l96:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSD (SI), Y9
 	VFMADD231PD  Y0, Y9, Y8
@@ -33580,13 +33876,16 @@ l51:
 	MOVQ  b_Batch+40(FP), BX
 
 l102:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, Z0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l103:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Z2
 	VFMADD231PD  Z0, Z2, Z1
@@ -33629,16 +33928,20 @@ l101:
 	MOVQ b_Batch+40(FP), BX
 
 l108:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l109:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSD (SI), Z3
 	VFMADD231PD  Z0, Z3, Z2
@@ -33683,17 +33986,22 @@ l107:
 	MOVQ b_Batch+40(FP), BX
 
 l114:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l115:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSD (SI), Z4
 	VFMADD231PD  Z0, Z4, Z3
@@ -33740,20 +34048,26 @@ l113:
 	MOVQ b_Batch+40(FP), BX
 
 l120:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l121:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSD (SI), Z5
 	VFMADD231PD  Z0, Z5, Z4
@@ -33802,23 +34116,30 @@ l119:
 	MOVQ b_Batch+40(FP), BX
 
 l126:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l127:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSD (SI), Z6
 	VFMADD231PD  Z0, Z6, Z5
@@ -33870,24 +34191,32 @@ l125:
 	MOVQ b_Batch+40(FP), BX
 
 l132:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l133:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSD (SI), Z7
 	VFMADD231PD  Z0, Z7, Z6
@@ -33941,25 +34270,34 @@ l131:
 	MOVQ b_Batch+40(FP), BX
 
 l138:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	VMOVUPD.Z (R9)(DI*2), K1, Z6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Z6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l139:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSD (SI), Z8
 	VFMADD231PD  Z0, Z8, Z7
@@ -34013,26 +34351,36 @@ l137:
 	MOVQ b_Batch+40(FP), BX
 
 l143:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	VMOVUPD.Z (R9)(DI*2), K1, Z6
-	VMOVUPD.Z (R9)(R8*1), K1, Z7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Z6
+	PREFETCHT0 2048(R9)(R8*1)
+	VMOVUPD.Z  (R9)(R8*1), K1, Z7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l144:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSD (SI), Z9
 	VFMADD231PD  Z0, Z9, Z8
@@ -37439,7 +37787,7 @@ l25:
 	RET
 
 // func tinySqDiffF64AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
 TEXT ·tinySqDiffF64AVX512(SB), NOSPLIT, $24-160
 	CMPQ  b_N+56(FP), $+2
 	JGT   l2
@@ -37457,13 +37805,16 @@ TEXT ·tinySqDiffF64AVX512(SB), NOSPLIT, $24-160
 	MOVQ  b_Batch+40(FP), BX
 
 l5:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, X0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l6:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(DI)
 	VXORPS      X1, X1, X1
 	VMOVDDUP    (SI), X2
 	VSUBPD      X0, X2, X3
@@ -37507,16 +37858,19 @@ l4:
 	MOVQ b_Batch+40(FP), BX
 
 l11:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l12:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R8)
 	VXORPS      X2, X2, X2
 	VMOVDDUP    (SI), X3
 	VSUBPD      X0, X3, X4
@@ -37563,17 +37917,20 @@ l10:
 	MOVQ b_Batch+40(FP), BX
 
 l17:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l18:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R8)
 	VXORPS      X3, X3, X3
 	VMOVDDUP    (SI), X4
 	VSUBPD      X0, X4, X5
@@ -37623,20 +37980,23 @@ l16:
 	MOVQ b_Batch+40(FP), BX
 
 l23:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l24:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R9)
 	VXORPS      X4, X4, X4
 	VMOVDDUP    (SI), X5
 	VSUBPD      X0, X5, X6
@@ -37689,23 +38049,27 @@ l22:
 	MOVQ b_Batch+40(FP), BX
 
 l29:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l30:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R10)
 	VXORPS      X5, X5, X5
 	VMOVDDUP    (SI), X6
 	VSUBPD      X0, X6, X7
@@ -37762,24 +38126,28 @@ l28:
 	MOVQ b_Batch+40(FP), BX
 
 l35:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l36:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R10)
 	VXORPS      X6, X6, X6
 	VMOVDDUP    (SI), X7
 	VSUBPD      X0, X7, X8
@@ -37839,25 +38207,29 @@ l34:
 	MOVQ b_Batch+40(FP), BX
 
 l41:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	VMOVUPD.Z (R9)(DI*2), K1, X6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	VMOVUPD.Z  (R9)(DI*2), K1, X6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l42:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R10)
 	VXORPS      X7, X7, X7
 	VMOVDDUP    (SI), X8
 	VSUBPD      X0, X8, X9
@@ -37918,26 +38290,30 @@ l40:
 	MOVQ b_Batch+40(FP), BX
 
 l46:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	VMOVUPD.Z (R9)(DI*2), K1, X6
-	VMOVUPD.Z (R9)(R8*1), K1, X7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	VMOVUPD.Z  (R9)(DI*2), K1, X6
+	VMOVUPD.Z  (R9)(R8*1), K1, X7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l47:
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2048(R10)
 	VXORPS      X8, X8, X8
 	VMOVDDUP    (SI), X9
 	VSUBPD      X0, X9, X10
@@ -38013,13 +38389,16 @@ l2:
 	MOVQ  b_Batch+40(FP), BX
 
 l54:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, Y0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l55:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Y2
 	VSUBPD       Y0, Y2, Y3
@@ -38063,16 +38442,19 @@ l53:
 	MOVQ b_Batch+40(FP), BX
 
 l60:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l61:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSD (SI), Y3
 	VSUBPD       Y0, Y3, Y4
@@ -38119,17 +38501,21 @@ l59:
 	MOVQ b_Batch+40(FP), BX
 
 l66:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l67:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSD (SI), Y4
 	VSUBPD       Y0, Y4, Y5
@@ -38179,20 +38565,24 @@ l65:
 	MOVQ b_Batch+40(FP), BX
 
 l72:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l73:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSD (SI), Y5
 	VSUBPD       Y0, Y5, Y6
@@ -38245,23 +38635,28 @@ l71:
 	MOVQ b_Batch+40(FP), BX
 
 l78:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l79:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSD (SI), Y6
 	VSUBPD       Y0, Y6, Y7
@@ -38318,24 +38713,29 @@ l77:
 	MOVQ b_Batch+40(FP), BX
 
 l84:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l85:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSD (SI), Y7
 	VSUBPD       Y0, Y7, Y8
@@ -38395,25 +38795,31 @@ l83:
 	MOVQ b_Batch+40(FP), BX
 
 l90:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	VMOVUPD.Z (R9)(DI*2), K1, Y6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Y6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l91:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSD (SI), Y8
 	VSUBPD       Y0, Y8, Y9
@@ -38474,26 +38880,32 @@ l89:
 	MOVQ b_Batch+40(FP), BX
 
 l95:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	VMOVUPD.Z (R9)(DI*2), K1, Y6
-	VMOVUPD.Z (R9)(R8*1), K1, Y7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Y6
+	VMOVUPD.Z  (R9)(R8*1), K1, Y7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l96:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSD (SI), Y9
 	VSUBPD       Y0, Y9, Y10
@@ -38567,13 +38979,16 @@ l51:
 	MOVQ  b_Batch+40(FP), BX
 
 l102:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, Z0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l103:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Z2
 	VSUBPD       Z0, Z2, Z3
@@ -38617,16 +39032,20 @@ l101:
 	MOVQ b_Batch+40(FP), BX
 
 l108:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l109:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSD (SI), Z3
 	VSUBPD       Z0, Z3, Z4
@@ -38673,17 +39092,22 @@ l107:
 	MOVQ b_Batch+40(FP), BX
 
 l114:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l115:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSD (SI), Z4
 	VSUBPD       Z0, Z4, Z5
@@ -38733,20 +39157,26 @@ l113:
 	MOVQ b_Batch+40(FP), BX
 
 l120:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l121:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSD (SI), Z5
 	VSUBPD       Z0, Z5, Z6
@@ -38799,23 +39229,30 @@ l119:
 	MOVQ b_Batch+40(FP), BX
 
 l126:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l127:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSD (SI), Z6
 	VSUBPD       Z0, Z6, Z7
@@ -38872,24 +39309,32 @@ l125:
 	MOVQ b_Batch+40(FP), BX
 
 l132:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l133:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSD (SI), Z7
 	VSUBPD       Z0, Z7, Z8
@@ -38949,25 +39394,34 @@ l131:
 	MOVQ b_Batch+40(FP), BX
 
 l138:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	VMOVUPD.Z (R9)(DI*2), K1, Z6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Z6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l139:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSD (SI), Z8
 	VSUBPD       Z0, Z8, Z9
@@ -39028,26 +39482,36 @@ l137:
 	MOVQ b_Batch+40(FP), BX
 
 l143:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	VMOVUPD.Z (R9)(DI*2), K1, Z6
-	VMOVUPD.Z (R9)(R8*1), K1, Z7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Z6
+	PREFETCHT0 2048(R9)(R8*1)
+	VMOVUPD.Z  (R9)(R8*1), K1, Z7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l144:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSD (SI), Z9
 	VSUBPD       Z0, Z9, Z10
@@ -61267,7 +61731,7 @@ l22:
 	RET
 
 // func tinyProductI32AVX512(b Block)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, BMI2
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
 TEXT ·tinyProductI32AVX512(SB), NOSPLIT, $24-160
 	CMPQ  b_N+56(FP), $+4
 	JGT   l2
@@ -61285,13 +61749,16 @@ TEXT ·tinyProductI32AVX512(SB), NOSPLIT, $24-160
 	MOVQ  b_Batch+40(FP), BX
 
 l5:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, X0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l6:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), X2
 	VXORPS       X3, X3, X3
@@ -61329,16 +61796,19 @@ l4:
 	MOVQ b_Batch+40(FP), BX
 
 l10:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l11:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), X3
 	VXORPS       X4, X4, X4
@@ -61380,17 +61850,20 @@ l9:
 	MOVQ b_Batch+40(FP), BX
 
 l15:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l16:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), X4
 	VXORPS       X5, X5, X5
@@ -61436,20 +61909,23 @@ l14:
 	MOVQ b_Batch+40(FP), BX
 
 l20:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l21:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), X5
 	VXORPS       X6, X6, X6
@@ -61499,23 +61975,27 @@ l19:
 	MOVQ b_Batch+40(FP), BX
 
 l25:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l26:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), X6
 	VXORPS       X7, X7, X7
@@ -61570,24 +62050,28 @@ l24:
 	MOVQ b_Batch+40(FP), BX
 
 l30:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l31:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), X7
 	VXORPS       X8, X8, X8
@@ -61646,25 +62130,29 @@ l29:
 	MOVQ b_Batch+40(FP), BX
 
 l35:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	VMOVUPS.Z (R9)(DI*2), K1, X6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	VMOVUPS.Z  (R9)(DI*2), K1, X6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l36:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), X8
 	VXORPS       X9, X9, X9
@@ -61725,26 +62213,30 @@ l34:
 	MOVQ b_Batch+40(FP), BX
 
 l39:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, X0
-	VMOVUPS.Z (SI)(DI*1), K1, X1
-	VMOVUPS.Z (SI)(DI*2), K1, X2
-	VMOVUPS.Z (SI)(R8*1), K1, X3
-	VMOVUPS.Z (R9), K1, X4
-	VMOVUPS.Z (R9)(DI*1), K1, X5
-	VMOVUPS.Z (R9)(DI*2), K1, X6
-	VMOVUPS.Z (R9)(R8*1), K1, X7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, X0
+	VMOVUPS.Z  (SI)(DI*1), K1, X1
+	VMOVUPS.Z  (SI)(DI*2), K1, X2
+	VMOVUPS.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, X4
+	VMOVUPS.Z  (R9)(DI*1), K1, X5
+	VMOVUPS.Z  (R9)(DI*2), K1, X6
+	VMOVUPS.Z  (R9)(R8*1), K1, X7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l40:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), X9
 	VXORPS       X10, X10, X10
@@ -61821,13 +62313,16 @@ l2:
 	MOVQ  b_Batch+40(FP), BX
 
 l46:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, Y0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l47:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Y2
 	VXORPS       X3, X3, X3
@@ -61865,16 +62360,19 @@ l45:
 	MOVQ b_Batch+40(FP), BX
 
 l51:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l52:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), Y3
 	VXORPS       X4, X4, X4
@@ -61916,17 +62414,21 @@ l50:
 	MOVQ b_Batch+40(FP), BX
 
 l56:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l57:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), Y4
 	VXORPS       X5, X5, X5
@@ -61972,20 +62474,24 @@ l55:
 	MOVQ b_Batch+40(FP), BX
 
 l61:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l62:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), Y5
 	VXORPS       X6, X6, X6
@@ -62035,23 +62541,28 @@ l60:
 	MOVQ b_Batch+40(FP), BX
 
 l66:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l67:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), Y6
 	VXORPS       X7, X7, X7
@@ -62106,24 +62617,29 @@ l65:
 	MOVQ b_Batch+40(FP), BX
 
 l71:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l72:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), Y7
 	VXORPS       X8, X8, X8
@@ -62182,25 +62698,31 @@ l70:
 	MOVQ b_Batch+40(FP), BX
 
 l76:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	VMOVUPS.Z (R9)(DI*2), K1, Y6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Y6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l77:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), Y8
 	VXORPS       X9, X9, X9
@@ -62261,26 +62783,32 @@ l75:
 	MOVQ b_Batch+40(FP), BX
 
 l80:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Y0
-	VMOVUPS.Z (SI)(DI*1), K1, Y1
-	VMOVUPS.Z (SI)(DI*2), K1, Y2
-	VMOVUPS.Z (SI)(R8*1), K1, Y3
-	VMOVUPS.Z (R9), K1, Y4
-	VMOVUPS.Z (R9)(DI*1), K1, Y5
-	VMOVUPS.Z (R9)(DI*2), K1, Y6
-	VMOVUPS.Z (R9)(R8*1), K1, Y7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Y0
+	VMOVUPS.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Y2
+	VMOVUPS.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Y4
+	VMOVUPS.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Y6
+	VMOVUPS.Z  (R9)(R8*1), K1, Y7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l81:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), Y9
 	VXORPS       X10, X10, X10
@@ -62355,13 +62883,16 @@ l43:
 	MOVQ  b_Batch+40(FP), BX
 
 l86:
-	MOVQ      DX, SI
-	VMOVUPS.Z (SI), K1, Z0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l87:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Z2
 	VXORPS       X3, X3, X3
@@ -62399,16 +62930,20 @@ l85:
 	MOVQ b_Batch+40(FP), BX
 
 l91:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l92:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSS (SI), Z3
 	VXORPS       X4, X4, X4
@@ -62450,17 +62985,22 @@ l90:
 	MOVQ b_Batch+40(FP), BX
 
 l96:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l97:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSS (SI), Z4
 	VXORPS       X5, X5, X5
@@ -62506,20 +63046,26 @@ l95:
 	MOVQ b_Batch+40(FP), BX
 
 l101:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l102:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSS (SI), Z5
 	VXORPS       X6, X6, X6
@@ -62569,23 +63115,30 @@ l100:
 	MOVQ b_Batch+40(FP), BX
 
 l106:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l107:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSS (SI), Z6
 	VXORPS       X7, X7, X7
@@ -62640,24 +63193,32 @@ l105:
 	MOVQ b_Batch+40(FP), BX
 
 l111:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l112:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSS (SI), Z7
 	VXORPS       X8, X8, X8
@@ -62716,25 +63277,34 @@ l110:
 	MOVQ b_Batch+40(FP), BX
 
 l116:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	VMOVUPS.Z (R9)(DI*2), K1, Z6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Z6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l117:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSS (SI), Z8
 	VXORPS       X9, X9, X9
@@ -62795,26 +63365,36 @@ l115:
 	MOVQ b_Batch+40(FP), BX
 
 l120:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPS.Z (SI), K1, Z0
-	VMOVUPS.Z (SI)(DI*1), K1, Z1
-	VMOVUPS.Z (SI)(DI*2), K1, Z2
-	VMOVUPS.Z (SI)(R8*1), K1, Z3
-	VMOVUPS.Z (R9), K1, Z4
-	VMOVUPS.Z (R9)(DI*1), K1, Z5
-	VMOVUPS.Z (R9)(DI*2), K1, Z6
-	VMOVUPS.Z (R9)(R8*1), K1, Z7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPS.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPS.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPS.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPS.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPS.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPS.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPS.Z  (R9)(DI*2), K1, Z6
+	PREFETCHT0 2048(R9)(R8*1)
+	VMOVUPS.Z  (R9)(R8*1), K1, Z7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l121:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSS (SI), Z9
 	VXORPS       X10, X10, X10
@@ -66107,7 +66687,7 @@ l22:
 	RET
 
 // func tinyProductI64AVX512(b Block)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
 TEXT ·tinyProductI64AVX512(SB), NOSPLIT, $24-160
 	CMPQ  b_N+56(FP), $+2
 	JGT   l2
@@ -66125,26 +66705,29 @@ TEXT ·tinyProductI64AVX512(SB), NOSPLIT, $24-160
 	MOVQ  b_Batch+40(FP), BX
 
 l5:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, X0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l6:
-	VXORPS    X1, X1, X1
-	VMOVDDUP  (SI), X2
-	VXORPS    X3, X3, X3
-	VPMULLQ   X0, X2, X3
-	VPADDQ    X3, X1, X1
-	CMPQ      b_Flags+152(FP), $+0
-	JEQ       l7
-	MOVQ      b_Flags+152(FP), R9
-	ANDQ      $+1, R9
-	CMPQ      R9, $+0
-	JEQ       l8
-	VMOVUPD.Z (DI), K1, X3
-	VPADDQ    X3, X1, X1
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2048(DI)
+	VXORPS     X1, X1, X1
+	VMOVDDUP   (SI), X2
+	VXORPS     X3, X3, X3
+	VPMULLQ    X0, X2, X3
+	VPADDQ     X3, X1, X1
+	CMPQ       b_Flags+152(FP), $+0
+	JEQ        l7
+	MOVQ       b_Flags+152(FP), R9
+	ANDQ       $+1, R9
+	CMPQ       R9, $+0
+	JEQ        l8
+	VMOVUPD.Z  (DI), K1, X3
+	VPADDQ     X3, X1, X1
 
 l8:
 l7:
@@ -66169,33 +66752,36 @@ l4:
 	MOVQ b_Batch+40(FP), BX
 
 l10:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l11:
-	VXORPS    X2, X2, X2
-	VMOVDDUP  (SI), X3
-	VXORPS    X4, X4, X4
-	VPMULLQ   X0, X3, X4
-	VPADDQ    X4, X2, X2
-	VMOVDDUP  (SI)(DI*1), X3
-	VXORPS    X4, X4, X4
-	VPMULLQ   X1, X3, X4
-	VPADDQ    X4, X2, X2
-	CMPQ      b_Flags+152(FP), $+0
-	JEQ       l12
-	MOVQ      b_Flags+152(FP), R10
-	ANDQ      $+1, R10
-	CMPQ      R10, $+0
-	JEQ       l13
-	VMOVUPD.Z (R8), K1, X4
-	VPADDQ    X4, X2, X2
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2048(R8)
+	VXORPS     X2, X2, X2
+	VMOVDDUP   (SI), X3
+	VXORPS     X4, X4, X4
+	VPMULLQ    X0, X3, X4
+	VPADDQ     X4, X2, X2
+	VMOVDDUP   (SI)(DI*1), X3
+	VXORPS     X4, X4, X4
+	VPMULLQ    X1, X3, X4
+	VPADDQ     X4, X2, X2
+	CMPQ       b_Flags+152(FP), $+0
+	JEQ        l12
+	MOVQ       b_Flags+152(FP), R10
+	ANDQ       $+1, R10
+	CMPQ       R10, $+0
+	JEQ        l13
+	VMOVUPD.Z  (R8), K1, X4
+	VPADDQ     X4, X2, X2
 
 l13:
 l12:
@@ -66220,38 +66806,41 @@ l9:
 	MOVQ b_Batch+40(FP), BX
 
 l15:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l16:
-	VXORPS    X3, X3, X3
-	VMOVDDUP  (SI), X4
-	VXORPS    X5, X5, X5
-	VPMULLQ   X0, X4, X5
-	VPADDQ    X5, X3, X3
-	VMOVDDUP  (SI)(DI*1), X4
-	VXORPS    X5, X5, X5
-	VPMULLQ   X1, X4, X5
-	VPADDQ    X5, X3, X3
-	VMOVDDUP  (SI)(DI*2), X4
-	VXORPS    X5, X5, X5
-	VPMULLQ   X2, X4, X5
-	VPADDQ    X5, X3, X3
-	CMPQ      b_Flags+152(FP), $+0
-	JEQ       l17
-	MOVQ      b_Flags+152(FP), R10
-	ANDQ      $+1, R10
-	CMPQ      R10, $+0
-	JEQ       l18
-	VMOVUPD.Z (R8), K1, X5
-	VPADDQ    X5, X3, X3
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2048(R8)
+	VXORPS     X3, X3, X3
+	VMOVDDUP   (SI), X4
+	VXORPS     X5, X5, X5
+	VPMULLQ    X0, X4, X5
+	VPADDQ     X5, X3, X3
+	VMOVDDUP   (SI)(DI*1), X4
+	VXORPS     X5, X5, X5
+	VPMULLQ    X1, X4, X5
+	VPADDQ     X5, X3, X3
+	VMOVDDUP   (SI)(DI*2), X4
+	VXORPS     X5, X5, X5
+	VPMULLQ    X2, X4, X5
+	VPADDQ     X5, X3, X3
+	CMPQ       b_Flags+152(FP), $+0
+	JEQ        l17
+	MOVQ       b_Flags+152(FP), R10
+	ANDQ       $+1, R10
+	CMPQ       R10, $+0
+	JEQ        l18
+	VMOVUPD.Z  (R8), K1, X5
+	VPADDQ     X5, X3, X3
 
 l18:
 l17:
@@ -66276,45 +66865,48 @@ l14:
 	MOVQ b_Batch+40(FP), BX
 
 l20:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l21:
-	VXORPS    X4, X4, X4
-	VMOVDDUP  (SI), X5
-	VXORPS    X6, X6, X6
-	VPMULLQ   X0, X5, X6
-	VPADDQ    X6, X4, X4
-	VMOVDDUP  (SI)(DI*1), X5
-	VXORPS    X6, X6, X6
-	VPMULLQ   X1, X5, X6
-	VPADDQ    X6, X4, X4
-	VMOVDDUP  (SI)(DI*2), X5
-	VXORPS    X6, X6, X6
-	VPMULLQ   X2, X5, X6
-	VPADDQ    X6, X4, X4
-	VMOVDDUP  (SI)(R8*1), X5
-	VXORPS    X6, X6, X6
-	VPMULLQ   X3, X5, X6
-	VPADDQ    X6, X4, X4
-	CMPQ      b_Flags+152(FP), $+0
-	JEQ       l22
-	MOVQ      b_Flags+152(FP), R11
-	ANDQ      $+1, R11
-	CMPQ      R11, $+0
-	JEQ       l23
-	VMOVUPD.Z (R9), K1, X6
-	VPADDQ    X6, X4, X4
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2048(R9)
+	VXORPS     X4, X4, X4
+	VMOVDDUP   (SI), X5
+	VXORPS     X6, X6, X6
+	VPMULLQ    X0, X5, X6
+	VPADDQ     X6, X4, X4
+	VMOVDDUP   (SI)(DI*1), X5
+	VXORPS     X6, X6, X6
+	VPMULLQ    X1, X5, X6
+	VPADDQ     X6, X4, X4
+	VMOVDDUP   (SI)(DI*2), X5
+	VXORPS     X6, X6, X6
+	VPMULLQ    X2, X5, X6
+	VPADDQ     X6, X4, X4
+	VMOVDDUP   (SI)(R8*1), X5
+	VXORPS     X6, X6, X6
+	VPMULLQ    X3, X5, X6
+	VPADDQ     X6, X4, X4
+	CMPQ       b_Flags+152(FP), $+0
+	JEQ        l22
+	MOVQ       b_Flags+152(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l23
+	VMOVUPD.Z  (R9), K1, X6
+	VPADDQ     X6, X4, X4
 
 l23:
 l22:
@@ -66339,52 +66931,56 @@ l19:
 	MOVQ b_Batch+40(FP), BX
 
 l25:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l26:
-	VXORPS    X5, X5, X5
-	VMOVDDUP  (SI), X6
-	VXORPS    X7, X7, X7
-	VPMULLQ   X0, X6, X7
-	VPADDQ    X7, X5, X5
-	VMOVDDUP  (SI)(DI*1), X6
-	VXORPS    X7, X7, X7
-	VPMULLQ   X1, X6, X7
-	VPADDQ    X7, X5, X5
-	VMOVDDUP  (SI)(DI*2), X6
-	VXORPS    X7, X7, X7
-	VPMULLQ   X2, X6, X7
-	VPADDQ    X7, X5, X5
-	VMOVDDUP  (SI)(R8*1), X6
-	VXORPS    X7, X7, X7
-	VPMULLQ   X3, X6, X7
-	VPADDQ    X7, X5, X5
-	VMOVDDUP  (R9), X6
-	VXORPS    X7, X7, X7
-	VPMULLQ   X4, X6, X7
-	VPADDQ    X7, X5, X5
-	CMPQ      b_Flags+152(FP), $+0
-	JEQ       l27
-	MOVQ      b_Flags+152(FP), R12
-	ANDQ      $+1, R12
-	CMPQ      R12, $+0
-	JEQ       l28
-	VMOVUPD.Z (R10), K1, X7
-	VPADDQ    X7, X5, X5
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2048(R10)
+	VXORPS     X5, X5, X5
+	VMOVDDUP   (SI), X6
+	VXORPS     X7, X7, X7
+	VPMULLQ    X0, X6, X7
+	VPADDQ     X7, X5, X5
+	VMOVDDUP   (SI)(DI*1), X6
+	VXORPS     X7, X7, X7
+	VPMULLQ    X1, X6, X7
+	VPADDQ     X7, X5, X5
+	VMOVDDUP   (SI)(DI*2), X6
+	VXORPS     X7, X7, X7
+	VPMULLQ    X2, X6, X7
+	VPADDQ     X7, X5, X5
+	VMOVDDUP   (SI)(R8*1), X6
+	VXORPS     X7, X7, X7
+	VPMULLQ    X3, X6, X7
+	VPADDQ     X7, X5, X5
+	VMOVDDUP   (R9), X6
+	VXORPS     X7, X7, X7
+	VPMULLQ    X4, X6, X7
+	VPADDQ     X7, X5, X5
+	CMPQ       b_Flags+152(FP), $+0
+	JEQ        l27
+	MOVQ       b_Flags+152(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l28
+	VMOVUPD.Z  (R10), K1, X7
+	VPADDQ     X7, X5, X5
 
 l28:
 l27:
@@ -66410,57 +67006,61 @@ l24:
 	MOVQ b_Batch+40(FP), BX
 
 l30:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l31:
-	VXORPS    X6, X6, X6
-	VMOVDDUP  (SI), X7
-	VXORPS    X8, X8, X8
-	VPMULLQ   X0, X7, X8
-	VPADDQ    X8, X6, X6
-	VMOVDDUP  (SI)(DI*1), X7
-	VXORPS    X8, X8, X8
-	VPMULLQ   X1, X7, X8
-	VPADDQ    X8, X6, X6
-	VMOVDDUP  (SI)(DI*2), X7
-	VXORPS    X8, X8, X8
-	VPMULLQ   X2, X7, X8
-	VPADDQ    X8, X6, X6
-	VMOVDDUP  (SI)(R8*1), X7
-	VXORPS    X8, X8, X8
-	VPMULLQ   X3, X7, X8
-	VPADDQ    X8, X6, X6
-	VMOVDDUP  (R9), X7
-	VXORPS    X8, X8, X8
-	VPMULLQ   X4, X7, X8
-	VPADDQ    X8, X6, X6
-	VMOVDDUP  (R9)(DI*1), X7
-	VXORPS    X8, X8, X8
-	VPMULLQ   X5, X7, X8
-	VPADDQ    X8, X6, X6
-	CMPQ      b_Flags+152(FP), $+0
-	JEQ       l32
-	MOVQ      b_Flags+152(FP), R12
-	ANDQ      $+1, R12
-	CMPQ      R12, $+0
-	JEQ       l33
-	VMOVUPD.Z (R10), K1, X8
-	VPADDQ    X8, X6, X6
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2048(R10)
+	VXORPS     X6, X6, X6
+	VMOVDDUP   (SI), X7
+	VXORPS     X8, X8, X8
+	VPMULLQ    X0, X7, X8
+	VPADDQ     X8, X6, X6
+	VMOVDDUP   (SI)(DI*1), X7
+	VXORPS     X8, X8, X8
+	VPMULLQ    X1, X7, X8
+	VPADDQ     X8, X6, X6
+	VMOVDDUP   (SI)(DI*2), X7
+	VXORPS     X8, X8, X8
+	VPMULLQ    X2, X7, X8
+	VPADDQ     X8, X6, X6
+	VMOVDDUP   (SI)(R8*1), X7
+	VXORPS     X8, X8, X8
+	VPMULLQ    X3, X7, X8
+	VPADDQ     X8, X6, X6
+	VMOVDDUP   (R9), X7
+	VXORPS     X8, X8, X8
+	VPMULLQ    X4, X7, X8
+	VPADDQ     X8, X6, X6
+	VMOVDDUP   (R9)(DI*1), X7
+	VXORPS     X8, X8, X8
+	VPMULLQ    X5, X7, X8
+	VPADDQ     X8, X6, X6
+	CMPQ       b_Flags+152(FP), $+0
+	JEQ        l32
+	MOVQ       b_Flags+152(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l33
+	VMOVUPD.Z  (R10), K1, X8
+	VPADDQ     X8, X6, X6
 
 l33:
 l32:
@@ -66486,62 +67086,66 @@ l29:
 	MOVQ b_Batch+40(FP), BX
 
 l35:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	VMOVUPD.Z (R9)(DI*2), K1, X6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	VMOVUPD.Z  (R9)(DI*2), K1, X6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l36:
-	VXORPS    X7, X7, X7
-	VMOVDDUP  (SI), X8
-	VXORPS    X9, X9, X9
-	VPMULLQ   X0, X8, X9
-	VPADDQ    X9, X7, X7
-	VMOVDDUP  (SI)(DI*1), X8
-	VXORPS    X9, X9, X9
-	VPMULLQ   X1, X8, X9
-	VPADDQ    X9, X7, X7
-	VMOVDDUP  (SI)(DI*2), X8
-	VXORPS    X9, X9, X9
-	VPMULLQ   X2, X8, X9
-	VPADDQ    X9, X7, X7
-	VMOVDDUP  (SI)(R8*1), X8
-	VXORPS    X9, X9, X9
-	VPMULLQ   X3, X8, X9
-	VPADDQ    X9, X7, X7
-	VMOVDDUP  (R9), X8
-	VXORPS    X9, X9, X9
-	VPMULLQ   X4, X8, X9
-	VPADDQ    X9, X7, X7
-	VMOVDDUP  (R9)(DI*1), X8
-	VXORPS    X9, X9, X9
-	VPMULLQ   X5, X8, X9
-	VPADDQ    X9, X7, X7
-	VMOVDDUP  (R9)(DI*2), X8
-	VXORPS    X9, X9, X9
-	VPMULLQ   X6, X8, X9
-	VPADDQ    X9, X7, X7
-	CMPQ      b_Flags+152(FP), $+0
-	JEQ       l37
-	MOVQ      b_Flags+152(FP), R12
-	ANDQ      $+1, R12
-	CMPQ      R12, $+0
-	JEQ       l38
-	VMOVUPD.Z (R10), K1, X9
-	VPADDQ    X9, X7, X7
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2048(R10)
+	VXORPS     X7, X7, X7
+	VMOVDDUP   (SI), X8
+	VXORPS     X9, X9, X9
+	VPMULLQ    X0, X8, X9
+	VPADDQ     X9, X7, X7
+	VMOVDDUP   (SI)(DI*1), X8
+	VXORPS     X9, X9, X9
+	VPMULLQ    X1, X8, X9
+	VPADDQ     X9, X7, X7
+	VMOVDDUP   (SI)(DI*2), X8
+	VXORPS     X9, X9, X9
+	VPMULLQ    X2, X8, X9
+	VPADDQ     X9, X7, X7
+	VMOVDDUP   (SI)(R8*1), X8
+	VXORPS     X9, X9, X9
+	VPMULLQ    X3, X8, X9
+	VPADDQ     X9, X7, X7
+	VMOVDDUP   (R9), X8
+	VXORPS     X9, X9, X9
+	VPMULLQ    X4, X8, X9
+	VPADDQ     X9, X7, X7
+	VMOVDDUP   (R9)(DI*1), X8
+	VXORPS     X9, X9, X9
+	VPMULLQ    X5, X8, X9
+	VPADDQ     X9, X7, X7
+	VMOVDDUP   (R9)(DI*2), X8
+	VXORPS     X9, X9, X9
+	VPMULLQ    X6, X8, X9
+	VPADDQ     X9, X7, X7
+	CMPQ       b_Flags+152(FP), $+0
+	JEQ        l37
+	MOVQ       b_Flags+152(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l38
+	VMOVUPD.Z  (R10), K1, X9
+	VPADDQ     X9, X7, X7
 
 l38:
 l37:
@@ -66565,67 +67169,71 @@ l34:
 	MOVQ b_Batch+40(FP), BX
 
 l39:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, X0
-	VMOVUPD.Z (SI)(DI*1), K1, X1
-	VMOVUPD.Z (SI)(DI*2), K1, X2
-	VMOVUPD.Z (SI)(R8*1), K1, X3
-	VMOVUPD.Z (R9), K1, X4
-	VMOVUPD.Z (R9)(DI*1), K1, X5
-	VMOVUPD.Z (R9)(DI*2), K1, X6
-	VMOVUPD.Z (R9)(R8*1), K1, X7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, X0
+	VMOVUPD.Z  (SI)(DI*1), K1, X1
+	VMOVUPD.Z  (SI)(DI*2), K1, X2
+	VMOVUPD.Z  (SI)(R8*1), K1, X3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, X4
+	VMOVUPD.Z  (R9)(DI*1), K1, X5
+	VMOVUPD.Z  (R9)(DI*2), K1, X6
+	VMOVUPD.Z  (R9)(R8*1), K1, X7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l40:
-	VXORPS    X8, X8, X8
-	VMOVDDUP  (SI), X9
-	VXORPS    X10, X10, X10
-	VPMULLQ   X0, X9, X10
-	VPADDQ    X10, X8, X8
-	VMOVDDUP  (SI)(DI*1), X9
-	VXORPS    X10, X10, X10
-	VPMULLQ   X1, X9, X10
-	VPADDQ    X10, X8, X8
-	VMOVDDUP  (SI)(DI*2), X9
-	VXORPS    X10, X10, X10
-	VPMULLQ   X2, X9, X10
-	VPADDQ    X10, X8, X8
-	VMOVDDUP  (SI)(R8*1), X9
-	VXORPS    X10, X10, X10
-	VPMULLQ   X3, X9, X10
-	VPADDQ    X10, X8, X8
-	VMOVDDUP  (R9), X9
-	VXORPS    X10, X10, X10
-	VPMULLQ   X4, X9, X10
-	VPADDQ    X10, X8, X8
-	VMOVDDUP  (R9)(DI*1), X9
-	VXORPS    X10, X10, X10
-	VPMULLQ   X5, X9, X10
-	VPADDQ    X10, X8, X8
-	VMOVDDUP  (R9)(DI*2), X9
-	VXORPS    X10, X10, X10
-	VPMULLQ   X6, X9, X10
-	VPADDQ    X10, X8, X8
-	VMOVDDUP  (R9)(R8*1), X9
-	VXORPS    X10, X10, X10
-	VPMULLQ   X7, X9, X10
-	VPADDQ    X10, X8, X8
-	CMPQ      b_Flags+152(FP), $+0
-	JEQ       l41
-	MOVQ      b_Flags+152(FP), R12
-	ANDQ      $+1, R12
-	CMPQ      R12, $+0
-	JEQ       l42
-	VMOVUPD.Z (R10), K1, X10
-	VPADDQ    X10, X8, X8
+	PREFETCHT0 2048(SI)
+	PREFETCHT0 2048(R10)
+	VXORPS     X8, X8, X8
+	VMOVDDUP   (SI), X9
+	VXORPS     X10, X10, X10
+	VPMULLQ    X0, X9, X10
+	VPADDQ     X10, X8, X8
+	VMOVDDUP   (SI)(DI*1), X9
+	VXORPS     X10, X10, X10
+	VPMULLQ    X1, X9, X10
+	VPADDQ     X10, X8, X8
+	VMOVDDUP   (SI)(DI*2), X9
+	VXORPS     X10, X10, X10
+	VPMULLQ    X2, X9, X10
+	VPADDQ     X10, X8, X8
+	VMOVDDUP   (SI)(R8*1), X9
+	VXORPS     X10, X10, X10
+	VPMULLQ    X3, X9, X10
+	VPADDQ     X10, X8, X8
+	VMOVDDUP   (R9), X9
+	VXORPS     X10, X10, X10
+	VPMULLQ    X4, X9, X10
+	VPADDQ     X10, X8, X8
+	VMOVDDUP   (R9)(DI*1), X9
+	VXORPS     X10, X10, X10
+	VPMULLQ    X5, X9, X10
+	VPADDQ     X10, X8, X8
+	VMOVDDUP   (R9)(DI*2), X9
+	VXORPS     X10, X10, X10
+	VPMULLQ    X6, X9, X10
+	VPADDQ     X10, X8, X8
+	VMOVDDUP   (R9)(R8*1), X9
+	VXORPS     X10, X10, X10
+	VPMULLQ    X7, X9, X10
+	VPADDQ     X10, X8, X8
+	CMPQ       b_Flags+152(FP), $+0
+	JEQ        l41
+	MOVQ       b_Flags+152(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l42
+	VMOVUPD.Z  (R10), K1, X10
+	VPADDQ     X10, X8, X8
 
 l42:
 l41:
@@ -66661,13 +67269,16 @@ l2:
 	MOVQ  b_Batch+40(FP), BX
 
 l46:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, Y0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l47:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Y2
 	VXORPS       X3, X3, X3
@@ -66705,16 +67316,19 @@ l45:
 	MOVQ b_Batch+40(FP), BX
 
 l51:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l52:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSD (SI), Y3
 	VXORPS       X4, X4, X4
@@ -66756,17 +67370,21 @@ l50:
 	MOVQ b_Batch+40(FP), BX
 
 l56:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l57:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSD (SI), Y4
 	VXORPS       X5, X5, X5
@@ -66812,20 +67430,24 @@ l55:
 	MOVQ b_Batch+40(FP), BX
 
 l61:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l62:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSD (SI), Y5
 	VXORPS       X6, X6, X6
@@ -66875,23 +67497,28 @@ l60:
 	MOVQ b_Batch+40(FP), BX
 
 l66:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l67:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSD (SI), Y6
 	VXORPS       X7, X7, X7
@@ -66946,24 +67573,29 @@ l65:
 	MOVQ b_Batch+40(FP), BX
 
 l71:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l72:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSD (SI), Y7
 	VXORPS       X8, X8, X8
@@ -67022,25 +67654,31 @@ l70:
 	MOVQ b_Batch+40(FP), BX
 
 l76:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	VMOVUPD.Z (R9)(DI*2), K1, Y6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Y6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l77:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSD (SI), Y8
 	VXORPS       X9, X9, X9
@@ -67101,26 +67739,32 @@ l75:
 	MOVQ b_Batch+40(FP), BX
 
 l80:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Y0
-	VMOVUPD.Z (SI)(DI*1), K1, Y1
-	VMOVUPD.Z (SI)(DI*2), K1, Y2
-	VMOVUPD.Z (SI)(R8*1), K1, Y3
-	VMOVUPD.Z (R9), K1, Y4
-	VMOVUPD.Z (R9)(DI*1), K1, Y5
-	VMOVUPD.Z (R9)(DI*2), K1, Y6
-	VMOVUPD.Z (R9)(R8*1), K1, Y7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Y0
+	VMOVUPD.Z  (SI)(DI*1), K1, Y1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Y2
+	VMOVUPD.Z  (SI)(R8*1), K1, Y3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Y4
+	VMOVUPD.Z  (R9)(DI*1), K1, Y5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Y6
+	VMOVUPD.Z  (R9)(R8*1), K1, Y7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l81:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSD (SI), Y9
 	VXORPS       X10, X10, X10
@@ -67195,13 +67839,16 @@ l43:
 	MOVQ  b_Batch+40(FP), BX
 
 l86:
-	MOVQ      DX, SI
-	VMOVUPD.Z (SI), K1, Z0
-	MOVQ      AX, SI
-	MOVQ      CX, DI
-	MOVQ      b_M+48(FP), R8
+	MOVQ       DX, SI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	MOVQ       AX, SI
+	MOVQ       CX, DI
+	MOVQ       b_M+48(FP), R8
 
 l87:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Z2
 	VXORPS       X3, X3, X3
@@ -67239,16 +67886,20 @@ l85:
 	MOVQ b_Batch+40(FP), BX
 
 l91:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l92:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X2, X2, X2
 	VBROADCASTSD (SI), Z3
 	VXORPS       X4, X4, X4
@@ -67290,17 +67941,22 @@ l90:
 	MOVQ b_Batch+40(FP), BX
 
 l96:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	MOVQ      CX, R8
-	MOVQ      b_M+48(FP), R9
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       CX, R8
+	MOVQ       b_M+48(FP), R9
 
 l97:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X3, X3, X3
 	VBROADCASTSD (SI), Z4
 	VXORPS       X5, X5, X5
@@ -67346,20 +68002,26 @@ l95:
 	MOVQ b_Batch+40(FP), BX
 
 l101:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	MOVQ      CX, R9
-	MOVQ      b_M+48(FP), R10
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       CX, R9
+	MOVQ       b_M+48(FP), R10
 
 l102:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X4, X4, X4
 	VBROADCASTSD (SI), Z5
 	VXORPS       X6, X6, X6
@@ -67409,23 +68071,30 @@ l100:
 	MOVQ b_Batch+40(FP), BX
 
 l106:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l107:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X5, X5, X5
 	VBROADCASTSD (SI), Z6
 	VXORPS       X7, X7, X7
@@ -67480,24 +68149,32 @@ l105:
 	MOVQ b_Batch+40(FP), BX
 
 l111:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l112:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X6, X6, X6
 	VBROADCASTSD (SI), Z7
 	VXORPS       X8, X8, X8
@@ -67556,25 +68233,34 @@ l110:
 	MOVQ b_Batch+40(FP), BX
 
 l116:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	VMOVUPD.Z (R9)(DI*2), K1, Z6
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Z6
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l117:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X7, X7, X7
 	VBROADCASTSD (SI), Z8
 	VXORPS       X9, X9, X9
@@ -67635,26 +68321,36 @@ l115:
 	MOVQ b_Batch+40(FP), BX
 
 l120:
-	MOVQ      DX, SI
-	MOVQ      b_BStep+112(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	VMOVUPD.Z (SI), K1, Z0
-	VMOVUPD.Z (SI)(DI*1), K1, Z1
-	VMOVUPD.Z (SI)(DI*2), K1, Z2
-	VMOVUPD.Z (SI)(R8*1), K1, Z3
-	VMOVUPD.Z (R9), K1, Z4
-	VMOVUPD.Z (R9)(DI*1), K1, Z5
-	VMOVUPD.Z (R9)(DI*2), K1, Z6
-	VMOVUPD.Z (R9)(R8*1), K1, Z7
-	MOVQ      AX, SI
-	MOVQ      b_AStep+88(FP), DI
-	LEAQ      (DI)(DI*2), R8
-	LEAQ      (SI)(DI*4), R9
-	MOVQ      CX, R10
-	MOVQ      b_M+48(FP), R11
+	MOVQ       DX, SI
+	MOVQ       b_BStep+112(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	PREFETCHT0 2048(SI)
+	VMOVUPD.Z  (SI), K1, Z0
+	PREFETCHT0 2048(SI)(DI*1)
+	VMOVUPD.Z  (SI)(DI*1), K1, Z1
+	PREFETCHT0 2048(SI)(DI*2)
+	VMOVUPD.Z  (SI)(DI*2), K1, Z2
+	PREFETCHT0 2048(SI)(R8*1)
+	VMOVUPD.Z  (SI)(R8*1), K1, Z3
+	PREFETCHT0 2048(R9)
+	VMOVUPD.Z  (R9), K1, Z4
+	PREFETCHT0 2048(R9)(DI*1)
+	VMOVUPD.Z  (R9)(DI*1), K1, Z5
+	PREFETCHT0 2048(R9)(DI*2)
+	VMOVUPD.Z  (R9)(DI*2), K1, Z6
+	PREFETCHT0 2048(R9)(R8*1)
+	VMOVUPD.Z  (R9)(R8*1), K1, Z7
+	MOVQ       AX, SI
+	MOVQ       b_AStep+88(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       CX, R10
+	MOVQ       b_M+48(FP), R11
 
 l121:
+	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X8, X8, X8
 	VBROADCASTSD (SI), Z9
 	VXORPS       X10, X10, X10

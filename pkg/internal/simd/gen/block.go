@@ -279,10 +279,15 @@ func tinyBatch(f *folder, depth int, tail Tail) {
 	repeat(m, m.Var(m.Arg("b.Batch")), func() {
 		rows := m.Rows(b, m.Arg("b.BStep"), depth)
 		for k, y := range rowsOfB {
+			if k*f.Lanes()*f.Elem().Size%64 == 0 {
+				m.Prefetch(rows.At(k, prefetchDistance))
+			}
 			tail.Load(y, rows.At(k, 0))
 		}
 		row, c := m.Rows(nextA, m.Arg("b.AStep"), depth), m.Var(nextC)
 		repeat(m, m.Var(m.Arg("b.M")), func() {
+			m.Prefetch(row.At(0, prefetchDistance))
+			m.Prefetch(at(c, prefetchDistance))
 			f.Zero(sum)
 			for k, y := range rowsOfB {
 				f.fold(sum, f.element(x, row.At(k, 0)), y)
