@@ -26,7 +26,11 @@ type Block struct {
 	BStep               int
 	CBatch, CRow, CCol  int
 	Scales              int // from C[i, j] to the scale of that element, likewise
-	Flags               int
+	// Tile prefetches from the address Ahead on, unless that is 0, and moves on by
+	// AheadStep bytes for each k of each tile.
+	Ahead, AheadStep int
+
+	Flags int
 }
 
 // Bits of Block.Flags.

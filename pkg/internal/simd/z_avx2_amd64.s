@@ -4,7 +4,7 @@
 
 // func tileProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -14,8 +14,13 @@ TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -23,65 +28,91 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+8
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+8
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
-	VBROADCASTSS (DX), Y9
+	VBROADCASTSS (SI), Y9
 	VFMADD231PS  Y8, Y9, Y0
-	VBROADCASTSS (DX)(BX*1), Y9
+	VBROADCASTSS (SI)(DI*1), Y9
 	VFMADD231PS  Y8, Y9, Y1
-	VBROADCASTSS (DX)(BX*2), Y9
+	VBROADCASTSS (SI)(DI*2), Y9
 	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS (DX)(SI*1), Y9
+	VBROADCASTSS (SI)(R8*1), Y9
 	VFMADD231PS  Y8, Y9, Y3
-	VBROADCASTSS (DI), Y9
+	VBROADCASTSS (R9), Y9
 	VFMADD231PS  Y8, Y9, Y4
-	VBROADCASTSS (DI)(BX*1), Y9
+	VBROADCASTSS (R9)(DI*1), Y9
 	VFMADD231PS  Y8, Y9, Y5
-	VBROADCASTSS (DI)(BX*2), Y9
+	VBROADCASTSS (R9)(DI*2), Y9
 	VFMADD231PS  Y8, Y9, Y6
-	VBROADCASTSS (DI)(SI*1), Y9
+	VBROADCASTSS (R9)(R8*1), Y9
 	VFMADD231PS  Y8, Y9, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VADDPS       Y8, Y0, Y0
@@ -107,11 +138,11 @@ l7:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l9:
-	MOVQ    b_Flags+152(FP), SI
+l10:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -121,11 +152,11 @@ l9:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l10:
-l8:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -134,11 +165,11 @@ l8:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -158,9 +189,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l14
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -180,9 +211,9 @@ l13:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -191,11 +222,11 @@ l14:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l15:
-l11:
-l5:
+l16:
+l12:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
 	ADDQ   AX, 40(SP)
@@ -204,14 +235,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+8, 56(SP)
 	CMPQ   56(SP), $+8
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+6
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -221,9 +252,9 @@ l17:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -237,7 +268,7 @@ l19:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -249,57 +280,61 @@ l19:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l20:
+l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	LEAQ    (SI)(DI*4), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
 	PCALIGN $0x20
 
-l21:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VBROADCASTSS (SI), Y14
+l22:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (SI)(DI*1), Y14
+	VBROADCASTSS (DI)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (SI)(DI*2), Y14
+	VBROADCASTSS (DI)(R8*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (SI)(R8*1), Y14
+	VBROADCASTSS (DI)(R9*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R9), Y14
+	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R9)(DI*1), Y14
+	VBROADCASTSS (R10)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
-	ADDQ         R12, SI
-	ADDQ         R12, R9
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l21
+	ADDQ         R13, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l22
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+152(FP), R9
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l23
+	JEQ          l24
 	VMOVUPS      (BX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -325,11 +360,11 @@ l21:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VADDPS       Y12, Y11, Y11
 
-l23:
-	MOVQ    b_Flags+152(FP), R9
+l24:
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l24
+	JEQ     l25
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -343,8 +378,8 @@ l23:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l24:
-l22:
+l25:
+l23:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -361,56 +396,80 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l19
+	JGE     l20
 
-l18:
-	CMPQ   DX, $+0
-	JEQ    l25
-	CMPQ   DX, $+8
-	JGT    l27
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l19:
+	CMPQ       DX, $+0
+	JEQ        l26
+	CMPQ       DX, $+8
+	JGT        l28
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l28:
+l29:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
-	VBROADCASTSS (DX), Y7
+	VBROADCASTSS (SI), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (DX)(BX*1), Y7
+	VBROADCASTSS (SI)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (DX)(BX*2), Y7
+	VBROADCASTSS (SI)(DI*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (DX)(SI*1), Y7
+	VBROADCASTSS (SI)(R8*1), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (DI), Y7
+	VBROADCASTSS (R9), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (DI)(BX*1), Y7
+	VBROADCASTSS (R9)(DI*1), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l28
+	DECQ         R10
+	JNE          l29
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l29
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l30
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l30
+	JEQ          l31
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y0, Y0
@@ -430,11 +489,11 @@ l28:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l30:
-	MOVQ    b_Flags+152(FP), SI
+l31:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l31
+	JEQ     l32
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -442,22 +501,22 @@ l30:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l31:
-l29:
+l32:
+l30:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l33
+	JEQ     l34
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l32
+	JMP     l33
 
-l33:
+l34:
 	TESTQ        $+4, (SP)
-	JEQ          l34
+	JEQ          l35
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -473,9 +532,9 @@ l33:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l34:
+l35:
 	TESTQ    $+2, (SP)
-	JEQ      l35
+	JEQ      l36
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -491,78 +550,102 @@ l34:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l35:
+l36:
 	TESTQ  $+1, (SP)
-	JEQ    l36
+	JEQ    l37
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l32
-
-l36:
-l32:
-	JMP l26
-
-l27:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	JMP    l33
 
 l37:
+l33:
+	JMP l27
+
+l28:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l38:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
-	VBROADCASTSS (DX), Y14
+	VBROADCASTSS (SI), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(BX*1), Y14
+	VBROADCASTSS (SI)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (DX)(BX*2), Y14
+	VBROADCASTSS (SI)(DI*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DX)(SI*1), Y14
+	VBROADCASTSS (SI)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (DI), Y14
+	VBROADCASTSS (R9), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (DI)(BX*1), Y14
+	VBROADCASTSS (R9)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l37
+	DECQ         R10
+	JNE          l38
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l39
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l40
 	VMOVUPS      (AX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -594,11 +677,11 @@ l37:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l39:
-	MOVQ    b_Flags+152(FP), SI
+l40:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l41
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -612,8 +695,8 @@ l39:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l40:
-l38:
+l41:
+l39:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -622,18 +705,18 @@ l38:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l42
+	JEQ     l43
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l41
+	JMP     l42
 
-l42:
+l43:
 	TESTQ        $+4, (SP)
-	JEQ          l43
+	JEQ          l44
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -649,9 +732,9 @@ l42:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l43:
+l44:
 	TESTQ    $+2, (SP)
-	JEQ      l44
+	JEQ      l45
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -667,21 +750,21 @@ l43:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l44:
+l45:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l46
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l41
+	JMP    l42
 
-l45:
-l41:
+l46:
+l42:
+l27:
 l26:
-l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -690,72 +773,95 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+5
-	JLT  l46
+	JLT  l47
 
-l47:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l48
-
-l49:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	JLT  l49
 
 l50:
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
-	VBROADCASTSS (BX), Y12
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       CX, BX
+	MOVQ       40(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+10, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (BX)(DI*4), R9
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 (R9)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+10, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       40(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       AX, R11
+	MOVQ       b_K+64(FP), R12
+	MOVQ       b_AStep+88(FP), R13
+	PCALIGN    $0x20
+
+l51:
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R11), Y11
+	VBROADCASTSS (DI), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (BX)(SI*1), Y12
+	VBROADCASTSS (DI)(R8*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (BX)(SI*2), Y12
+	VBROADCASTSS (DI)(R8*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (BX)(DI*1), Y12
+	VBROADCASTSS (DI)(R9*1), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R8), Y12
+	VBROADCASTSS (R10), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l50
+	PREFETCHT0   (BX)
+	ADDQ         $+20, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l51
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l51
-	MOVQ         b_Flags+152(FP), R9
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l52
+	JEQ          l53
 	VMOVUPS      (BX), Y10
 	VADDPS       Y10, Y0, Y0
 	VMOVUPS      32(BX), Y10
@@ -777,11 +883,11 @@ l50:
 	VMOVUPS      32(R8), Y10
 	VADDPS       Y10, Y9, Y9
 
-l52:
-	MOVQ    b_Flags+152(FP), R9
+l53:
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l53
+	JEQ     l54
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -793,8 +899,8 @@ l52:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l53:
-l51:
+l54:
+l52:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -809,53 +915,76 @@ l51:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l49
+	JGE     l50
 
-l48:
-	CMPQ   DX, $+0
-	JEQ    l54
-	CMPQ   DX, $+8
-	JGT    l56
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l49:
+	CMPQ       DX, $+0
+	JEQ        l55
+	CMPQ       DX, $+8
+	JGT        l57
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+10, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+10, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l57:
+l58:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (SI), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (DX)(BX*1), Y6
+	VBROADCASTSS (SI)(DI*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(BX*2), Y6
+	VBROADCASTSS (SI)(DI*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (DX)(SI*1), Y6
+	VBROADCASTSS (SI)(R8*1), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (DI), Y6
+	VBROADCASTSS (R9), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+20, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l57
+	DECQ         R10
+	JNE          l58
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l58
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l59
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l59
+	JEQ          l60
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VADDPS       Y5, Y0, Y0
@@ -872,32 +1001,32 @@ l57:
 	VMASKMOVPS   (BX), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l59:
-	MOVQ    b_Flags+152(FP), SI
+l60:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l60
+	JEQ     l61
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l60:
-l58:
+l61:
+l59:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l63
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l61
+	JMP     l62
 
-l62:
+l63:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -911,9 +1040,9 @@ l62:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l63:
+l64:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l65
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -927,72 +1056,95 @@ l63:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l64:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l66
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
-	JMP    l61
-
-l65:
-l61:
-	JMP l55
-
-l56:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	JMP    l62
 
 l66:
+l62:
+	JMP l56
+
+l57:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+10, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+10, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l67:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPS   32(AX), Y11, Y11
-	VBROADCASTSS (DX), Y12
+	VBROADCASTSS (SI), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (DX)(BX*1), Y12
+	VBROADCASTSS (SI)(DI*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (DX)(BX*2), Y12
+	VBROADCASTSS (SI)(DI*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (DX)(SI*1), Y12
+	VBROADCASTSS (SI)(R8*1), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (DI), Y12
+	VBROADCASTSS (R9), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+20, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l66
+	DECQ         R10
+	JNE          l67
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l67
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l68
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      (AX), Y10
 	VADDPS       Y10, Y0, Y0
 	VMOVUPS      8(SP), Y10
@@ -1019,11 +1171,11 @@ l66:
 	VMASKMOVPS   32(BX), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l68:
-	MOVQ    b_Flags+152(FP), SI
+l69:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l69
+	JEQ     l70
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1035,8 +1187,8 @@ l68:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l69:
-l67:
+l70:
+l68:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -1044,17 +1196,17 @@ l67:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l71
+	JEQ     l72
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l70
+	JMP     l71
 
-l71:
+l72:
 	TESTQ        $+4, (SP)
-	JEQ          l72
+	JEQ          l73
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1068,9 +1220,9 @@ l71:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l72:
+l73:
 	TESTQ    $+2, (SP)
-	JEQ      l73
+	JEQ      l74
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1084,20 +1236,20 @@ l72:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l73:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l75
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
-	JMP    l70
+	JMP    l71
 
-l74:
-l70:
+l75:
+l71:
+l56:
 l55:
-l54:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1106,64 +1258,85 @@ l54:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l47
+	JGE    l48
 
-l46:
+l47:
 	CMPQ 56(SP), $+4
-	JLT  l75
+	JLT  l76
 
-l76:
+l77:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l77
-
-l78:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	JLT  l78
 
 l79:
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VBROADCASTSS (BX), Y10
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, BX
+	MOVQ       40(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       40(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l80:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (BX)(SI*1), Y10
+	VBROADCASTSS (DI)(R8*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (BX)(SI*2), Y10
+	VBROADCASTSS (DI)(R8*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (BX)(DI*1), Y10
+	VBROADCASTSS (DI)(R9*1), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l79
+	PREFETCHT0   (BX)
+	ADDQ         $+16, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l80
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l80
-	MOVQ         b_Flags+152(FP), R8
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+168(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l81
+	JEQ          l82
 	VMOVUPS      (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -1181,11 +1354,11 @@ l79:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPS       Y8, Y7, Y7
 
-l81:
-	MOVQ    b_Flags+152(FP), R8
+l82:
+	MOVQ    b_Flags+168(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l82
+	JEQ     l83
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1195,8 +1368,8 @@ l81:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l82:
-l80:
+l83:
+l81:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1209,47 +1382,68 @@ l80:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l78
+	JGE     l79
 
-l77:
-	CMPQ   DX, $+0
-	JEQ    l83
-	CMPQ   DX, $+8
-	JGT    l85
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+l78:
+	CMPQ       DX, $+0
+	JEQ        l84
+	CMPQ       DX, $+8
+	JGT        l86
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
 
-l86:
+l87:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
-	VBROADCASTSS (DX), Y5
+	VBROADCASTSS (SI), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (DX)(BX*1), Y5
+	VBROADCASTSS (SI)(DI*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (DX)(BX*2), Y5
+	VBROADCASTSS (SI)(DI*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (DX)(SI*1), Y5
+	VBROADCASTSS (SI)(R8*1), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l86
+	DECQ         R9
+	JNE          l87
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l87
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l88
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l88
+	JEQ          l89
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -1263,29 +1457,29 @@ l86:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l88:
-	MOVQ    b_Flags+152(FP), BX
+l89:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l89
+	JEQ     l90
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l89:
-l87:
+l90:
+l88:
 	TESTQ   $+8, (SP)
-	JEQ     l91
+	JEQ     l92
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l90
+	JMP     l91
 
-l91:
+l92:
 	TESTQ        $+4, (SP)
-	JEQ          l92
+	JEQ          l93
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1296,9 +1490,9 @@ l91:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l92:
+l93:
 	TESTQ    $+2, (SP)
-	JEQ      l93
+	JEQ      l94
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1309,63 +1503,84 @@ l92:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l93:
+l94:
 	TESTQ  $+1, (SP)
-	JEQ    l94
+	JEQ    l95
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l90
-
-l94:
-l90:
-	JMP l84
-
-l85:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	JMP    l91
 
 l95:
+l91:
+	JMP l85
+
+l86:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l96:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
-	VBROADCASTSS (DX), Y10
+	VBROADCASTSS (SI), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DX)(BX*1), Y10
+	VBROADCASTSS (SI)(DI*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (DX)(BX*2), Y10
+	VBROADCASTSS (SI)(DI*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (DX)(SI*1), Y10
+	VBROADCASTSS (SI)(R8*1), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l95
+	DECQ         R9
+	JNE          l96
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l96
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l97
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      (AX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -1387,11 +1602,11 @@ l95:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l97:
-	MOVQ    b_Flags+152(FP), BX
+l98:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l98
+	JEQ     l99
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1401,23 +1616,23 @@ l97:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l98:
-l96:
+l99:
+l97:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l100
+	JEQ     l101
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l99
+	JMP     l100
 
-l100:
+l101:
 	TESTQ        $+4, (SP)
-	JEQ          l101
+	JEQ          l102
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1428,9 +1643,9 @@ l100:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l101:
+l102:
 	TESTQ    $+2, (SP)
-	JEQ      l102
+	JEQ      l103
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1441,19 +1656,19 @@ l101:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l102:
+l103:
 	TESTQ  $+1, (SP)
-	JEQ    l103
+	JEQ    l104
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l99
+	JMP    l100
 
-l103:
-l99:
+l104:
+l100:
+l85:
 l84:
-l83:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1462,20 +1677,20 @@ l83:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l76
+	JGE    l77
 
-l75:
+l76:
 	CMPQ 56(SP), $+3
-	JLT  l104
+	JLT  l105
 
-l105:
+l106:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l106
+	JLT  l107
 
-l107:
+l108:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1489,7 +1704,7 @@ l107:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l108:
+l109:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSS (BX), Y8
@@ -1504,15 +1719,15 @@ l108:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l108
+	JNE          l109
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l109
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l110
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l110
+	JEQ          l111
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y0, Y0
 	VMOVUPS      32(BX), Y6
@@ -1526,11 +1741,11 @@ l108:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPS       Y6, Y5, Y5
 
-l110:
-	MOVQ    b_Flags+152(FP), DI
+l111:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l111
+	JEQ     l112
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1538,8 +1753,8 @@ l110:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l111:
-l109:
+l112:
+l110:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1550,13 +1765,13 @@ l109:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l107
+	JGE     l108
 
-l106:
+l107:
 	CMPQ   DX, $+0
-	JEQ    l112
+	JEQ    l113
 	CMPQ   DX, $+8
-	JGT    l114
+	JGT    l115
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1565,7 +1780,7 @@ l106:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l115:
+l116:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -1577,15 +1792,15 @@ l115:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l115
+	JNE          l116
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l116
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l117
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l117
+	JEQ          l118
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y0, Y0
@@ -1596,27 +1811,27 @@ l115:
 	VMASKMOVPS   (AX)(CX*2), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l117:
-	MOVQ    b_Flags+152(FP), DX
+l118:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l118
+	JEQ     l119
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l118:
-l116:
+l119:
+l117:
 	TESTQ   $+8, (SP)
-	JEQ     l120
+	JEQ     l121
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l119
+	JMP     l120
 
-l120:
+l121:
 	TESTQ        $+4, (SP)
-	JEQ          l121
+	JEQ          l122
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1625,9 +1840,9 @@ l120:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l121:
+l122:
 	TESTQ    $+2, (SP)
-	JEQ      l122
+	JEQ      l123
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1636,19 +1851,19 @@ l121:
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l122:
+l123:
 	TESTQ  $+1, (SP)
-	JEQ    l123
+	JEQ    l124
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
-	JMP    l119
+	JMP    l120
 
-l123:
-l119:
-	JMP l113
+l124:
+l120:
+	JMP l114
 
-l114:
+l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1660,7 +1875,7 @@ l114:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l124:
+l125:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -1676,15 +1891,15 @@ l124:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l124
+	JNE          l125
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l125
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l126
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l126
+	JEQ          l127
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
@@ -1701,11 +1916,11 @@ l124:
 	VMASKMOVPS   32(AX)(CX*2), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l126:
-	MOVQ    b_Flags+152(FP), DX
+l127:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l127
+	JEQ     l128
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1713,21 +1928,21 @@ l126:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l127:
-l125:
+l128:
+l126:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+8, (SP)
-	JEQ     l129
+	JEQ     l130
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l128
+	JMP     l129
 
-l129:
+l130:
 	TESTQ        $+4, (SP)
-	JEQ          l130
+	JEQ          l131
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1736,9 +1951,9 @@ l129:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l130:
+l131:
 	TESTQ    $+2, (SP)
-	JEQ      l131
+	JEQ      l132
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1747,18 +1962,18 @@ l130:
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l131:
+l132:
 	TESTQ  $+1, (SP)
-	JEQ    l132
+	JEQ    l133
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
-	JMP    l128
+	JMP    l129
 
-l132:
-l128:
+l133:
+l129:
+l114:
 l113:
-l112:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1767,20 +1982,20 @@ l112:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l105
+	JGE    l106
 
-l104:
+l105:
 	CMPQ 56(SP), $+2
-	JLT  l133
+	JLT  l134
 
-l134:
+l135:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l135
+	JLT  l136
 
-l136:
+l137:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1792,7 +2007,7 @@ l136:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l137:
+l138:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -1804,15 +2019,15 @@ l137:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l137
+	JNE          l138
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l138
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l139
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l139
+	JEQ          l140
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -1822,18 +2037,18 @@ l137:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l139:
-	MOVQ    b_Flags+152(FP), DI
+l140:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l140
+	JEQ     l141
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l140:
-l138:
+l141:
+l139:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1842,13 +2057,13 @@ l138:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l136
+	JGE     l137
 
-l135:
+l136:
 	CMPQ   DX, $+0
-	JEQ    l141
+	JEQ    l142
 	CMPQ   DX, $+8
-	JGT    l143
+	JGT    l144
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -1856,7 +2071,7 @@ l135:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l144:
+l145:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -1866,15 +2081,15 @@ l144:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l144
+	JNE          l145
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l145
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l146
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l146
+	JEQ          l147
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -1882,52 +2097,52 @@ l144:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l146:
-	MOVQ    b_Flags+152(FP), DX
+l147:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l147
+	JEQ     l148
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l147:
-l145:
+l148:
+l146:
 	TESTQ   $+8, (SP)
-	JEQ     l149
+	JEQ     l150
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l148
+	JMP     l149
 
-l149:
+l150:
 	TESTQ        $+4, (SP)
-	JEQ          l150
+	JEQ          l151
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l150:
+l151:
 	TESTQ    $+2, (SP)
-	JEQ      l151
+	JEQ      l152
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l151:
+l152:
 	TESTQ  $+1, (SP)
-	JEQ    l152
+	JEQ    l153
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l148
+	JMP    l149
 
-l152:
-l148:
-	JMP l142
+l153:
+l149:
+	JMP l143
 
-l143:
+l144:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1937,7 +2152,7 @@ l143:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l153:
+l154:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -1950,15 +2165,15 @@ l153:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l153
+	JNE          l154
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l154
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l155
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l155
+	JEQ          l156
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -1970,55 +2185,55 @@ l153:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l155:
-	MOVQ    b_Flags+152(FP), DX
+l156:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l156
+	JEQ     l157
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l156:
-l154:
+l157:
+l155:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l158
+	JEQ     l159
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l157
+	JMP     l158
 
-l158:
+l159:
 	TESTQ        $+4, (SP)
-	JEQ          l159
+	JEQ          l160
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l159:
+l160:
 	TESTQ    $+2, (SP)
-	JEQ      l160
+	JEQ      l161
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l160:
+l161:
 	TESTQ  $+1, (SP)
-	JEQ    l161
+	JEQ    l162
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l157
+	JMP    l158
 
-l161:
-l157:
+l162:
+l158:
+l143:
 l142:
-l141:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2027,20 +2242,20 @@ l141:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l134
+	JGE    l135
 
-l133:
+l134:
 	CMPQ 56(SP), $+1
-	JLT  l162
+	JLT  l163
 
-l163:
+l164:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l164
+	JLT  l165
 
-l165:
+l166:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -2049,7 +2264,7 @@ l165:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l166:
+l167:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -2058,48 +2273,48 @@ l166:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l166
+	JNE          l167
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l167
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l168
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l168
+	JEQ          l169
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l168:
-	MOVQ    b_Flags+152(FP), SI
+l169:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l169
+	JEQ     l170
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l169:
-l167:
+l170:
+l168:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l165
+	JGE     l166
 
-l164:
+l165:
 	CMPQ   DX, $+0
-	JEQ    l170
+	JEQ    l171
 	CMPQ   DX, $+8
-	JGT    l172
+	JGT    l173
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l173:
+l174:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -2107,64 +2322,64 @@ l173:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l173
+	JNE          l174
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l174
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l175
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l175
+	JEQ          l176
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l175:
-	MOVQ    b_Flags+152(FP), CX
+l176:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l176
+	JEQ     l177
 	VSQRTPS Y0, Y0
 
-l176:
-l174:
+l177:
+l175:
 	TESTQ   $+8, (SP)
-	JEQ     l178
+	JEQ     l179
 	VMOVUPS Y0, (AX)
-	JMP     l177
+	JMP     l178
 
-l178:
+l179:
 	TESTQ        $+4, (SP)
-	JEQ          l179
+	JEQ          l180
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l179:
+l180:
 	TESTQ    $+2, (SP)
-	JEQ      l180
+	JEQ      l181
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l180:
-	TESTQ  $+1, (SP)
-	JEQ    l181
-	VMOVSS X0, (AX)
-	JMP    l177
-
 l181:
-l177:
-	JMP l171
+	TESTQ  $+1, (SP)
+	JEQ    l182
+	VMOVSS X0, (AX)
+	JMP    l178
 
-l172:
+l182:
+l178:
+	JMP l172
+
+l173:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l182:
+l183:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -2174,69 +2389,69 @@ l182:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l182
+	JNE          l183
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l183
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l184
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l184
+	JEQ          l185
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l184:
-	MOVQ    b_Flags+152(FP), CX
+l185:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l185
+	JEQ     l186
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l185:
-l183:
+l186:
+l184:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l187
+	JEQ     l188
 	VMOVUPS Y1, 32(AX)
-	JMP     l186
+	JMP     l187
 
-l187:
+l188:
 	TESTQ        $+4, (SP)
-	JEQ          l188
+	JEQ          l189
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l188:
+l189:
 	TESTQ    $+2, (SP)
-	JEQ      l189
+	JEQ      l190
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l189:
-	TESTQ  $+1, (SP)
-	JEQ    l190
-	VMOVSS X1, 32(AX)
-	JMP    l186
-
 l190:
-l186:
+	TESTQ  $+1, (SP)
+	JEQ    l191
+	VMOVSS X1, 32(AX)
+	JMP    l187
+
+l191:
+l187:
+l172:
 l171:
-l170:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l163
+	JGE  l164
 
-l162:
+l163:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -2244,7 +2459,7 @@ l162:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
@@ -2266,7 +2481,7 @@ GLOBL c1<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotProductF32AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotProductF32AVX2(SB), NOSPLIT, $88-176
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -2405,9 +2620,9 @@ l10:
 	VADDPS       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -2417,7 +2632,7 @@ l10:
 	VADDPS       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -2429,9 +2644,9 @@ l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+152(FP), $+0
+	CMPQ   b_Flags+168(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+152(FP), SI
+	MOVQ   b_Flags+168(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -2441,7 +2656,7 @@ l11:
 	VADDPS X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -2542,9 +2757,9 @@ l22:
 	VADDPS       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -2554,7 +2769,7 @@ l22:
 	VADDPS       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -2715,9 +2930,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -2731,7 +2946,7 @@ l33:
 	VADDPS       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -2831,9 +3046,9 @@ l44:
 	VMOVSHDUP    X0, X2
 	VADDPS       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -2841,7 +3056,7 @@ l44:
 	VADDPS       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -2879,7 +3094,7 @@ l37:
 
 // func tinyProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinyProductF32AVX2(SB), NOSPLIT, $80-160
+TEXT ·tinyProductF32AVX2(SB), NOSPLIT, $80-176
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -2910,9 +3125,9 @@ l6:
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), X2
 	VFMADD231PS  X0, X2, X1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -2921,7 +3136,7 @@ l6:
 	VADDPS       X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+152(FP), R9
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -2990,9 +3205,9 @@ l16:
 	VFMADD231PS  X0, X3, X2
 	VBROADCASTSS (SI)(DI*1), X3
 	VFMADD231PS  X1, X3, X2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l18
@@ -3001,7 +3216,7 @@ l16:
 	VADDPS       X4, X2, X2
 
 l18:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l19
@@ -3074,9 +3289,9 @@ l26:
 	VFMADD231PS  X1, X4, X3
 	VBROADCASTSS (SI)(DI*2), X4
 	VFMADD231PS  X2, X4, X3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l28
@@ -3085,7 +3300,7 @@ l26:
 	VADDPS       X5, X3, X3
 
 l28:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l29
@@ -3164,9 +3379,9 @@ l36:
 	VFMADD231PS  X2, X5, X4
 	VBROADCASTSS (SI)(R8*1), X5
 	VFMADD231PS  X3, X5, X4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l38
@@ -3175,7 +3390,7 @@ l36:
 	VADDPS       X6, X4, X4
 
 l38:
-	MOVQ    b_Flags+152(FP), R11
+	MOVQ    b_Flags+168(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l39
@@ -3261,9 +3476,9 @@ l46:
 	VFMADD231PS  X3, X6, X5
 	VBROADCASTSS (R9), X6
 	VFMADD231PS  X4, X6, X5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l48
@@ -3272,7 +3487,7 @@ l46:
 	VADDPS       X7, X5, X5
 
 l48:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l49
@@ -3363,9 +3578,9 @@ l56:
 	VFMADD231PS  X4, X7, X6
 	VBROADCASTSS (R9)(DI*1), X7
 	VFMADD231PS  X5, X7, X6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l58
@@ -3374,7 +3589,7 @@ l56:
 	VADDPS       X8, X6, X6
 
 l58:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l59
@@ -3469,9 +3684,9 @@ l66:
 	VFMADD231PS  X5, X8, X7
 	VBROADCASTSS (R9)(DI*2), X8
 	VFMADD231PS  X6, X8, X7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l68
@@ -3480,7 +3695,7 @@ l66:
 	VADDPS       X9, X7, X7
 
 l68:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l69
@@ -3577,9 +3792,9 @@ l75:
 	VFMADD231PS  X6, X9, X8
 	VBROADCASTSS (R9)(R8*1), X9
 	VFMADD231PS  X7, X9, X8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l77
@@ -3588,7 +3803,7 @@ l75:
 	VADDPS       X10, X8, X8
 
 l77:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l78
@@ -3660,9 +3875,9 @@ l86:
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Y2
 	VFMADD231PS  Y0, Y2, Y1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l88
@@ -3671,7 +3886,7 @@ l86:
 	VADDPS       Y3, Y1, Y1
 
 l88:
-	MOVQ    b_Flags+152(FP), R9
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l89
@@ -3747,9 +3962,9 @@ l97:
 	VFMADD231PS  Y0, Y3, Y2
 	VBROADCASTSS (SI)(DI*1), Y3
 	VFMADD231PS  Y1, Y3, Y2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l99
@@ -3758,7 +3973,7 @@ l97:
 	VADDPS       Y4, Y2, Y2
 
 l99:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l100
@@ -3839,9 +4054,9 @@ l108:
 	VFMADD231PS  Y1, Y4, Y3
 	VBROADCASTSS (SI)(DI*2), Y4
 	VFMADD231PS  Y2, Y4, Y3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l110
@@ -3850,7 +4065,7 @@ l108:
 	VADDPS       Y5, Y3, Y3
 
 l110:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l111
@@ -3937,9 +4152,9 @@ l119:
 	VFMADD231PS  Y2, Y5, Y4
 	VBROADCASTSS (SI)(R8*1), Y5
 	VFMADD231PS  Y3, Y5, Y4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l120
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l121
@@ -3948,7 +4163,7 @@ l119:
 	VADDPS       Y6, Y4, Y4
 
 l121:
-	MOVQ    b_Flags+152(FP), R11
+	MOVQ    b_Flags+168(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l122
@@ -4042,9 +4257,9 @@ l130:
 	VFMADD231PS  Y3, Y6, Y5
 	VBROADCASTSS (R9), Y6
 	VFMADD231PS  Y4, Y6, Y5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l131
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l132
@@ -4053,7 +4268,7 @@ l130:
 	VADDPS       Y7, Y5, Y5
 
 l132:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l133
@@ -4152,9 +4367,9 @@ l141:
 	VFMADD231PS  Y4, Y7, Y6
 	VBROADCASTSS (R9)(DI*1), Y7
 	VFMADD231PS  Y5, Y7, Y6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l142
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l143
@@ -4163,7 +4378,7 @@ l141:
 	VADDPS       Y8, Y6, Y6
 
 l143:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l144
@@ -4267,9 +4482,9 @@ l152:
 	VFMADD231PS  Y5, Y8, Y7
 	VBROADCASTSS (R9)(DI*2), Y8
 	VFMADD231PS  Y6, Y8, Y7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l153
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l154
@@ -4278,7 +4493,7 @@ l152:
 	VADDPS       Y9, Y7, Y7
 
 l154:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l155
@@ -4384,9 +4599,9 @@ l162:
 	VFMADD231PS  Y6, Y9, Y8
 	VBROADCASTSS (R9)(R8*1), Y9
 	VFMADD231PS  Y7, Y9, Y8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l163
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l164
@@ -4395,7 +4610,7 @@ l162:
 	VADDPS       Y10, Y8, Y8
 
 l164:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l165
@@ -4449,7 +4664,7 @@ l1:
 
 // func tileSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -4459,8 +4674,13 @@ TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -4468,73 +4688,99 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+8
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+8
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
-	VBROADCASTSS (DX), Y9
+	VBROADCASTSS (SI), Y9
 	VSUBPS       Y8, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y0
-	VBROADCASTSS (DX)(BX*1), Y9
+	VBROADCASTSS (SI)(DI*1), Y9
 	VSUBPS       Y8, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y1
-	VBROADCASTSS (DX)(BX*2), Y9
+	VBROADCASTSS (SI)(DI*2), Y9
 	VSUBPS       Y8, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y2
-	VBROADCASTSS (DX)(SI*1), Y9
+	VBROADCASTSS (SI)(R8*1), Y9
 	VSUBPS       Y8, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y3
-	VBROADCASTSS (DI), Y9
+	VBROADCASTSS (R9), Y9
 	VSUBPS       Y8, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y4
-	VBROADCASTSS (DI)(BX*1), Y9
+	VBROADCASTSS (R9)(DI*1), Y9
 	VSUBPS       Y8, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y5
-	VBROADCASTSS (DI)(BX*2), Y9
+	VBROADCASTSS (R9)(DI*2), Y9
 	VSUBPS       Y8, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y6
-	VBROADCASTSS (DI)(SI*1), Y9
+	VBROADCASTSS (R9)(R8*1), Y9
 	VSUBPS       Y8, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VADDPS       Y8, Y0, Y0
@@ -4560,11 +4806,11 @@ l7:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l9:
-	MOVQ    b_Flags+152(FP), SI
+l10:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -4574,11 +4820,11 @@ l9:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l10:
-l8:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -4587,11 +4833,11 @@ l8:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -4611,9 +4857,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l14
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -4633,9 +4879,9 @@ l13:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -4644,11 +4890,11 @@ l14:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l15:
-l11:
-l5:
+l16:
+l12:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
 	ADDQ   AX, 40(SP)
@@ -4657,14 +4903,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+8, 56(SP)
 	CMPQ   56(SP), $+8
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+6
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -4674,9 +4920,9 @@ l17:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4690,7 +4936,7 @@ l19:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -4702,22 +4948,352 @@ l19:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l20:
+l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	LEAQ    (SI)(DI*4), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
 	PCALIGN $0x20
 
-l21:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
+l22:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y7
+	VBROADCASTSS (R10), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y10
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	PREFETCHT0   (BX)
+	ADDQ         R13, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l22
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	LEAQ         (BX)(SI*4), R8
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+168(FP), R9
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          l24
+	VMOVUPS      (BX), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VADDPS       Y12, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y12
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y12
+	VADDPS       Y12, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y12
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      (R8), Y12
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      32(R8), Y12
+	VADDPS       Y12, Y9, Y9
+	VMOVUPS      (R8)(SI*1), Y12
+	VADDPS       Y12, Y10, Y10
+	VMOVUPS      32(R8)(SI*1), Y12
+	VADDPS       Y12, Y11, Y11
+
+l24:
+	MOVQ    b_Flags+168(FP), R9
+	ANDQ    $+2, R9
+	CMPQ    R9, $+0
+	JEQ     l25
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VSQRTPS Y4, Y4
+	VSQRTPS Y5, Y5
+	VSQRTPS Y6, Y6
+	VSQRTPS Y7, Y7
+	VSQRTPS Y8, Y8
+	VSQRTPS Y9, Y9
+	VSQRTPS Y10, Y10
+	VSQRTPS Y11, Y11
+
+l25:
+l23:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	VMOVUPS Y8, (R8)
+	VMOVUPS Y9, 32(R8)
+	VMOVUPS Y10, (R8)(SI*1)
+	VMOVUPS Y11, 32(R8)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l20
+
+l19:
+	CMPQ       DX, $+0
+	JEQ        l26
+	CMPQ       DX, $+8
+	JGT        l28
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l29:
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VBROADCASTSS (SI), Y7
+	VSUBPS       Y6, Y7, Y8
+	VFMADD231PS  Y8, Y8, Y0
+	VBROADCASTSS (SI)(DI*1), Y7
+	VSUBPS       Y6, Y7, Y8
+	VFMADD231PS  Y8, Y8, Y1
+	VBROADCASTSS (SI)(DI*2), Y7
+	VSUBPS       Y6, Y7, Y8
+	VFMADD231PS  Y8, Y8, Y2
+	VBROADCASTSS (SI)(R8*1), Y7
+	VSUBPS       Y6, Y7, Y8
+	VFMADD231PS  Y8, Y8, Y3
+	VBROADCASTSS (R9), Y7
+	VSUBPS       Y6, Y7, Y8
+	VFMADD231PS  Y8, Y8, Y4
+	VBROADCASTSS (R9)(DI*1), Y7
+	VSUBPS       Y6, Y7, Y8
+	VFMADD231PS  Y8, Y8, Y5
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l29
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l30
+	MOVQ         b_Flags+168(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l31
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*1), Y6, Y6
+	VADDPS       Y6, Y1, Y1
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*2), Y6, Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(DX*1), Y6, Y6
+	VADDPS       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (BX), Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (BX)(CX*1), Y6, Y6
+	VADDPS       Y6, Y5, Y5
+
+l31:
+	MOVQ    b_Flags+168(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l32
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VSQRTPS Y4, Y4
+	VSQRTPS Y5, Y5
+
+l32:
+l30:
+	MOVQ    BX, BX
+	TESTQ   $+8, (SP)
+	JEQ     l34
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, (BX)(CX*1)
+	JMP     l33
+
+l34:
+	TESTQ        $+4, (SP)
+	JEQ          l35
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (BX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l35:
+	TESTQ    $+2, (SP)
+	JEQ      l36
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X4, (BX)
+	VMOVHLPS X4, X4, X4
+	VMOVSD   X5, (BX)(CX*1)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $+8, AX
+	ADDQ     $+8, BX
+
+l36:
+	TESTQ  $+1, (SP)
+	JEQ    l37
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	VMOVSS X4, (BX)
+	VMOVSS X5, (BX)(CX*1)
+	JMP    l33
+
+l37:
+l33:
+	JMP l27
+
+l28:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l38:
+	VMOVUPS      (AX), Y12
+	VMOVUPS      8(SP), Y13
+	VMASKMOVPS   32(AX), Y13, Y13
 	VBROADCASTSS (SI), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y0
@@ -4748,304 +5324,26 @@ l21:
 	VFMADD231PS  Y15, Y15, Y10
 	VSUBPS       Y13, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y11
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
-	ADDQ         R12, SI
-	ADDQ         R12, R9
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l21
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+152(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l23
-	VMOVUPS      (BX), Y12
-	VADDPS       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VADDPS       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VADDPS       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VADDPS       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VADDPS       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VADDPS       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VADDPS       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VADDPS       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VADDPS       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VADDPS       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VADDPS       Y12, Y11, Y11
-
-l23:
-	MOVQ    b_Flags+152(FP), R9
-	ANDQ    $+2, R9
-	CMPQ    R9, $+0
-	JEQ     l24
-	VSQRTPS Y0, Y0
-	VSQRTPS Y1, Y1
-	VSQRTPS Y2, Y2
-	VSQRTPS Y3, Y3
-	VSQRTPS Y4, Y4
-	VSQRTPS Y5, Y5
-	VSQRTPS Y6, Y6
-	VSQRTPS Y7, Y7
-	VSQRTPS Y8, Y8
-	VSQRTPS Y9, Y9
-	VSQRTPS Y10, Y10
-	VSQRTPS Y11, Y11
-
-l24:
-l22:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, (BX)(SI*1)
-	VMOVUPS Y3, 32(BX)(SI*1)
-	VMOVUPS Y4, (BX)(SI*2)
-	VMOVUPS Y5, 32(BX)(SI*2)
-	VMOVUPS Y6, (BX)(DI*1)
-	VMOVUPS Y7, 32(BX)(DI*1)
-	VMOVUPS Y8, (R8)
-	VMOVUPS Y9, 32(R8)
-	VMOVUPS Y10, (R8)(SI*1)
-	VMOVUPS Y11, 32(R8)(SI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+16, DX
-	CMPQ    DX, $+16
-	JGE     l19
-
-l18:
-	CMPQ   DX, $+0
-	JEQ    l25
-	CMPQ   DX, $+8
-	JGT    l27
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
-
-l28:
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX), Y6, Y6
-	VBROADCASTSS (DX), Y7
-	VSUBPS       Y6, Y7, Y8
-	VFMADD231PS  Y8, Y8, Y0
-	VBROADCASTSS (DX)(BX*1), Y7
-	VSUBPS       Y6, Y7, Y8
-	VFMADD231PS  Y8, Y8, Y1
-	VBROADCASTSS (DX)(BX*2), Y7
-	VSUBPS       Y6, Y7, Y8
-	VFMADD231PS  Y8, Y8, Y2
-	VBROADCASTSS (DX)(SI*1), Y7
-	VSUBPS       Y6, Y7, Y8
-	VFMADD231PS  Y8, Y8, Y3
-	VBROADCASTSS (DI), Y7
-	VSUBPS       Y6, Y7, Y8
-	VFMADD231PS  Y8, Y8, Y4
-	VBROADCASTSS (DI)(BX*1), Y7
-	VSUBPS       Y6, Y7, Y8
-	VFMADD231PS  Y8, Y8, Y5
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l28
+	DECQ         R10
+	JNE          l38
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l29
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l30
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX), Y6, Y6
-	VADDPS       Y6, Y0, Y0
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*1), Y6, Y6
-	VADDPS       Y6, Y1, Y1
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*2), Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(DX*1), Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (BX), Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (BX)(CX*1), Y6, Y6
-	VADDPS       Y6, Y5, Y5
-
-l30:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l31
-	VSQRTPS Y0, Y0
-	VSQRTPS Y1, Y1
-	VSQRTPS Y2, Y2
-	VSQRTPS Y3, Y3
-	VSQRTPS Y4, Y4
-	VSQRTPS Y5, Y5
-
-l31:
-l29:
-	MOVQ    BX, BX
-	TESTQ   $+8, (SP)
-	JEQ     l33
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(CX*1)
-	VMOVUPS Y2, (AX)(CX*2)
-	VMOVUPS Y3, (AX)(DX*1)
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l32
-
-l33:
-	TESTQ        $+4, (SP)
-	JEQ          l34
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	VMOVUPS      X1, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y1, X1
-	VMOVUPS      X2, (AX)(CX*2)
-	VEXTRACTF128 $0x01, Y2, X2
-	VMOVUPS      X3, (AX)(DX*1)
-	VEXTRACTF128 $0x01, Y3, X3
-	VMOVUPS      X4, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VMOVUPS      X5, (BX)(CX*1)
-	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, AX
-	ADDQ         $+16, BX
-
-l34:
-	TESTQ    $+2, (SP)
-	JEQ      l35
-	VMOVSD   X0, (AX)
-	VMOVHLPS X0, X0, X0
-	VMOVSD   X1, (AX)(CX*1)
-	VMOVHLPS X1, X1, X1
-	VMOVSD   X2, (AX)(CX*2)
-	VMOVHLPS X2, X2, X2
-	VMOVSD   X3, (AX)(DX*1)
-	VMOVHLPS X3, X3, X3
-	VMOVSD   X4, (BX)
-	VMOVHLPS X4, X4, X4
-	VMOVSD   X5, (BX)(CX*1)
-	VMOVHLPS X5, X5, X5
-	ADDQ     $+8, AX
-	ADDQ     $+8, BX
-
-l35:
-	TESTQ  $+1, (SP)
-	JEQ    l36
-	VMOVSS X0, (AX)
-	VMOVSS X1, (AX)(CX*1)
-	VMOVSS X2, (AX)(CX*2)
-	VMOVSS X3, (AX)(DX*1)
-	VMOVSS X4, (BX)
-	VMOVSS X5, (BX)(CX*1)
-	JMP    l32
-
-l36:
-l32:
-	JMP l26
-
-l27:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
-
-l37:
-	VMOVUPS      (AX), Y12
-	VMOVUPS      8(SP), Y13
-	VMASKMOVPS   32(AX), Y13, Y13
-	VBROADCASTSS (DX), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y0
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y1
-	VBROADCASTSS (DX)(BX*1), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y2
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y3
-	VBROADCASTSS (DX)(BX*2), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y4
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y5
-	VBROADCASTSS (DX)(SI*1), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y6
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y7
-	VBROADCASTSS (DI), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y8
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y9
-	VBROADCASTSS (DI)(BX*1), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y10
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y11
-	ADDQ         R9, DX
-	ADDQ         R9, DI
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l37
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l39
+	MOVQ         b_Flags+168(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l40
 	VMOVUPS      (AX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -5077,11 +5375,11 @@ l37:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l39:
-	MOVQ    b_Flags+152(FP), SI
+l40:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l41
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -5095,8 +5393,8 @@ l39:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l40:
-l38:
+l41:
+l39:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -5105,18 +5403,18 @@ l38:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l42
+	JEQ     l43
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l41
+	JMP     l42
 
-l42:
+l43:
 	TESTQ        $+4, (SP)
-	JEQ          l43
+	JEQ          l44
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -5132,9 +5430,9 @@ l42:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l43:
+l44:
 	TESTQ    $+2, (SP)
-	JEQ      l44
+	JEQ      l45
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -5150,21 +5448,21 @@ l43:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l44:
+l45:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l46
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l41
+	JMP    l42
 
-l45:
-l41:
+l46:
+l42:
+l27:
 l26:
-l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -5173,72 +5471,93 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+4
-	JLT  l46
+	JLT  l47
 
-l47:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l48
-
-l49:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	JLT  l49
 
 l50:
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VBROADCASTSS (BX), Y10
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, BX
+	MOVQ       40(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       40(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l51:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
 	VSUBPS       Y8, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y0
 	VSUBPS       Y9, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y1
-	VBROADCASTSS (BX)(SI*1), Y10
+	VBROADCASTSS (DI)(R8*1), Y10
 	VSUBPS       Y8, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y2
 	VSUBPS       Y9, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y3
-	VBROADCASTSS (BX)(SI*2), Y10
+	VBROADCASTSS (DI)(R8*2), Y10
 	VSUBPS       Y8, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y4
 	VSUBPS       Y9, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y5
-	VBROADCASTSS (BX)(DI*1), Y10
+	VBROADCASTSS (DI)(R9*1), Y10
 	VSUBPS       Y8, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y6
 	VSUBPS       Y9, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y7
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l50
+	PREFETCHT0   (BX)
+	ADDQ         $+16, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l51
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l51
-	MOVQ         b_Flags+152(FP), R8
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+168(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l52
+	JEQ          l53
 	VMOVUPS      (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -5256,11 +5575,11 @@ l50:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPS       Y8, Y7, Y7
 
-l52:
-	MOVQ    b_Flags+152(FP), R8
+l53:
+	MOVQ    b_Flags+168(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l53
+	JEQ     l54
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -5270,8 +5589,8 @@ l52:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l53:
-l51:
+l54:
+l52:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -5284,51 +5603,72 @@ l51:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l49
+	JGE     l50
 
-l48:
-	CMPQ   DX, $+0
-	JEQ    l54
-	CMPQ   DX, $+8
-	JGT    l56
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+l49:
+	CMPQ       DX, $+0
+	JEQ        l55
+	CMPQ       DX, $+8
+	JGT        l57
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
 
-l57:
+l58:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
-	VBROADCASTSS (DX), Y5
+	VBROADCASTSS (SI), Y5
 	VSUBPS       Y4, Y5, Y6
 	VFMADD231PS  Y6, Y6, Y0
-	VBROADCASTSS (DX)(BX*1), Y5
+	VBROADCASTSS (SI)(DI*1), Y5
 	VSUBPS       Y4, Y5, Y6
 	VFMADD231PS  Y6, Y6, Y1
-	VBROADCASTSS (DX)(BX*2), Y5
+	VBROADCASTSS (SI)(DI*2), Y5
 	VSUBPS       Y4, Y5, Y6
 	VFMADD231PS  Y6, Y6, Y2
-	VBROADCASTSS (DX)(SI*1), Y5
+	VBROADCASTSS (SI)(R8*1), Y5
 	VSUBPS       Y4, Y5, Y6
 	VFMADD231PS  Y6, Y6, Y3
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l57
+	DECQ         R9
+	JNE          l58
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l58
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l59
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l59
+	JEQ          l60
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -5342,29 +5682,29 @@ l57:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l59:
-	MOVQ    b_Flags+152(FP), BX
+l60:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l60
+	JEQ     l61
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l60:
-l58:
+l61:
+l59:
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l63
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l61
+	JMP     l62
 
-l62:
+l63:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -5375,9 +5715,9 @@ l62:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l63:
+l64:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l65
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -5388,71 +5728,92 @@ l63:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l64:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l66
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l61
-
-l65:
-l61:
-	JMP l55
-
-l56:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	JMP    l62
 
 l66:
+l62:
+	JMP l56
+
+l57:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l67:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
-	VBROADCASTSS (DX), Y10
+	VBROADCASTSS (SI), Y10
 	VSUBPS       Y8, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y0
 	VSUBPS       Y9, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y1
-	VBROADCASTSS (DX)(BX*1), Y10
+	VBROADCASTSS (SI)(DI*1), Y10
 	VSUBPS       Y8, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y2
 	VSUBPS       Y9, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y3
-	VBROADCASTSS (DX)(BX*2), Y10
+	VBROADCASTSS (SI)(DI*2), Y10
 	VSUBPS       Y8, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y4
 	VSUBPS       Y9, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y5
-	VBROADCASTSS (DX)(SI*1), Y10
+	VBROADCASTSS (SI)(R8*1), Y10
 	VSUBPS       Y8, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y6
 	VSUBPS       Y9, Y10, Y11
 	VFMADD231PS  Y11, Y11, Y7
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l66
+	DECQ         R9
+	JNE          l67
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l67
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l68
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      (AX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -5474,11 +5835,11 @@ l66:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l68:
-	MOVQ    b_Flags+152(FP), BX
+l69:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l69
+	JEQ     l70
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -5488,23 +5849,23 @@ l68:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l69:
-l67:
+l70:
+l68:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l71
+	JEQ     l72
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l70
+	JMP     l71
 
-l71:
+l72:
 	TESTQ        $+4, (SP)
-	JEQ          l72
+	JEQ          l73
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -5515,9 +5876,9 @@ l71:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l72:
+l73:
 	TESTQ    $+2, (SP)
-	JEQ      l73
+	JEQ      l74
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -5528,19 +5889,19 @@ l72:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l73:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l75
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l70
+	JMP    l71
 
-l74:
-l70:
+l75:
+l71:
+l56:
 l55:
-l54:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -5549,20 +5910,20 @@ l54:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l47
+	JGE    l48
 
-l46:
+l47:
 	CMPQ 56(SP), $+2
-	JLT  l75
+	JLT  l76
 
-l76:
+l77:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l77
+	JLT  l78
 
-l78:
+l79:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -5574,7 +5935,7 @@ l78:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l79:
+l80:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -5590,15 +5951,15 @@ l79:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l79
+	JNE          l80
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l80
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l81
+	JEQ          l82
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -5608,18 +5969,18 @@ l79:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l81:
-	MOVQ    b_Flags+152(FP), DI
+l82:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l82
+	JEQ     l83
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l82:
-l80:
+l83:
+l81:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -5628,13 +5989,13 @@ l80:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l78
+	JGE     l79
 
-l77:
+l78:
 	CMPQ   DX, $+0
-	JEQ    l83
+	JEQ    l84
 	CMPQ   DX, $+8
-	JGT    l85
+	JGT    l86
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -5642,7 +6003,7 @@ l77:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l86:
+l87:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -5654,15 +6015,15 @@ l86:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l86
+	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l87
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l88
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l88
+	JEQ          l89
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -5670,52 +6031,52 @@ l86:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l88:
-	MOVQ    b_Flags+152(FP), DX
+l89:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l89
+	JEQ     l90
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l89:
-l87:
+l90:
+l88:
 	TESTQ   $+8, (SP)
-	JEQ     l91
+	JEQ     l92
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l90
+	JMP     l91
 
-l91:
+l92:
 	TESTQ        $+4, (SP)
-	JEQ          l92
+	JEQ          l93
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l92:
+l93:
 	TESTQ    $+2, (SP)
-	JEQ      l93
+	JEQ      l94
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l93:
+l94:
 	TESTQ  $+1, (SP)
-	JEQ    l94
+	JEQ    l95
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l90
+	JMP    l91
 
-l94:
-l90:
-	JMP l84
+l95:
+l91:
+	JMP l85
 
-l85:
+l86:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5725,7 +6086,7 @@ l85:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l95:
+l96:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -5742,15 +6103,15 @@ l95:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l95
+	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l96
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l97
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -5762,55 +6123,55 @@ l95:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l97:
-	MOVQ    b_Flags+152(FP), DX
+l98:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l98
+	JEQ     l99
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l98:
-l96:
+l99:
+l97:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l100
+	JEQ     l101
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l99
+	JMP     l100
 
-l100:
+l101:
 	TESTQ        $+4, (SP)
-	JEQ          l101
+	JEQ          l102
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l101:
+l102:
 	TESTQ    $+2, (SP)
-	JEQ      l102
+	JEQ      l103
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l102:
+l103:
 	TESTQ  $+1, (SP)
-	JEQ    l103
+	JEQ    l104
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l99
+	JMP    l100
 
-l103:
-l99:
+l104:
+l100:
+l85:
 l84:
-l83:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -5819,20 +6180,20 @@ l83:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l76
+	JGE    l77
 
-l75:
+l76:
 	CMPQ 56(SP), $+1
-	JLT  l104
+	JLT  l105
 
-l105:
+l106:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l106
+	JLT  l107
 
-l107:
+l108:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -5841,7 +6202,7 @@ l107:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l108:
+l109:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -5852,48 +6213,48 @@ l108:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l108
+	JNE          l109
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l109
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l110
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l110
+	JEQ          l111
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l110:
-	MOVQ    b_Flags+152(FP), SI
+l111:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l111
+	JEQ     l112
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l111:
-l109:
+l112:
+l110:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l107
+	JGE     l108
 
-l106:
+l107:
 	CMPQ   DX, $+0
-	JEQ    l112
+	JEQ    l113
 	CMPQ   DX, $+8
-	JGT    l114
+	JGT    l115
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l115:
+l116:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -5902,64 +6263,64 @@ l115:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l115
+	JNE          l116
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l116
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l117
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l117
+	JEQ          l118
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l117:
-	MOVQ    b_Flags+152(FP), CX
+l118:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l118
+	JEQ     l119
 	VSQRTPS Y0, Y0
 
-l118:
-l116:
+l119:
+l117:
 	TESTQ   $+8, (SP)
-	JEQ     l120
+	JEQ     l121
 	VMOVUPS Y0, (AX)
-	JMP     l119
+	JMP     l120
 
-l120:
+l121:
 	TESTQ        $+4, (SP)
-	JEQ          l121
+	JEQ          l122
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l121:
+l122:
 	TESTQ    $+2, (SP)
-	JEQ      l122
+	JEQ      l123
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l122:
-	TESTQ  $+1, (SP)
-	JEQ    l123
-	VMOVSS X0, (AX)
-	JMP    l119
-
 l123:
-l119:
-	JMP l113
+	TESTQ  $+1, (SP)
+	JEQ    l124
+	VMOVSS X0, (AX)
+	JMP    l120
 
-l114:
+l124:
+l120:
+	JMP l114
+
+l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l124:
+l125:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -5971,69 +6332,69 @@ l124:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l124
+	JNE          l125
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l125
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l126
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l126
+	JEQ          l127
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l126:
-	MOVQ    b_Flags+152(FP), CX
+l127:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l127
+	JEQ     l128
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l127:
-l125:
+l128:
+l126:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l129
+	JEQ     l130
 	VMOVUPS Y1, 32(AX)
-	JMP     l128
+	JMP     l129
 
-l129:
+l130:
 	TESTQ        $+4, (SP)
-	JEQ          l130
+	JEQ          l131
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l130:
+l131:
 	TESTQ    $+2, (SP)
-	JEQ      l131
+	JEQ      l132
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l131:
-	TESTQ  $+1, (SP)
-	JEQ    l132
-	VMOVSS X1, 32(AX)
-	JMP    l128
-
 l132:
-l128:
+	TESTQ  $+1, (SP)
+	JEQ    l133
+	VMOVSS X1, 32(AX)
+	JMP    l129
+
+l133:
+l129:
+l114:
 l113:
-l112:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l105
+	JGE  l106
 
-l104:
+l105:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -6041,13 +6402,13 @@ l104:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
 // func dotSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotSqDiffF32AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotSqDiffF32AVX2(SB), NOSPLIT, $88-176
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -6202,9 +6563,9 @@ l10:
 	VADDPS       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -6214,7 +6575,7 @@ l10:
 	VADDPS       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -6226,9 +6587,9 @@ l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+152(FP), $+0
+	CMPQ   b_Flags+168(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+152(FP), SI
+	MOVQ   b_Flags+168(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -6238,7 +6599,7 @@ l11:
 	VADDPS X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -6347,9 +6708,9 @@ l22:
 	VADDPS       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -6359,7 +6720,7 @@ l22:
 	VADDPS       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -6536,9 +6897,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -6552,7 +6913,7 @@ l33:
 	VADDPS       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -6656,9 +7017,9 @@ l44:
 	VMOVSHDUP    X0, X2
 	VADDPS       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -6666,7 +7027,7 @@ l44:
 	VADDPS       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -6704,7 +7065,7 @@ l37:
 
 // func tinySqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinySqDiffF32AVX2(SB), NOSPLIT, $80-160
+TEXT ·tinySqDiffF32AVX2(SB), NOSPLIT, $80-176
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -6736,9 +7097,9 @@ l6:
 	VBROADCASTSS (SI), X2
 	VSUBPS       X0, X2, X3
 	VFMADD231PS  X3, X3, X1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -6747,7 +7108,7 @@ l6:
 	VADDPS       X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+152(FP), R9
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -6818,9 +7179,9 @@ l16:
 	VBROADCASTSS (SI)(DI*1), X3
 	VSUBPS       X1, X3, X4
 	VFMADD231PS  X4, X4, X2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l18
@@ -6829,7 +7190,7 @@ l16:
 	VADDPS       X4, X2, X2
 
 l18:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l19
@@ -6905,9 +7266,9 @@ l26:
 	VBROADCASTSS (SI)(DI*2), X4
 	VSUBPS       X2, X4, X5
 	VFMADD231PS  X5, X5, X3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l28
@@ -6916,7 +7277,7 @@ l26:
 	VADDPS       X5, X3, X3
 
 l28:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l29
@@ -6999,9 +7360,9 @@ l36:
 	VBROADCASTSS (SI)(R8*1), X5
 	VSUBPS       X3, X5, X6
 	VFMADD231PS  X6, X6, X4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l38
@@ -7010,7 +7371,7 @@ l36:
 	VADDPS       X6, X4, X4
 
 l38:
-	MOVQ    b_Flags+152(FP), R11
+	MOVQ    b_Flags+168(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l39
@@ -7101,9 +7462,9 @@ l46:
 	VBROADCASTSS (R9), X6
 	VSUBPS       X4, X6, X7
 	VFMADD231PS  X7, X7, X5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l48
@@ -7112,7 +7473,7 @@ l46:
 	VADDPS       X7, X5, X5
 
 l48:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l49
@@ -7209,9 +7570,9 @@ l56:
 	VBROADCASTSS (R9)(DI*1), X7
 	VSUBPS       X5, X7, X8
 	VFMADD231PS  X8, X8, X6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l58
@@ -7220,7 +7581,7 @@ l56:
 	VADDPS       X8, X6, X6
 
 l58:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l59
@@ -7322,9 +7683,9 @@ l66:
 	VBROADCASTSS (R9)(DI*2), X8
 	VSUBPS       X6, X8, X9
 	VFMADD231PS  X9, X9, X7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l68
@@ -7333,7 +7694,7 @@ l66:
 	VADDPS       X9, X7, X7
 
 l68:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l69
@@ -7438,9 +7799,9 @@ l75:
 	VBROADCASTSS (R9)(R8*1), X9
 	VSUBPS       X7, X9, X10
 	VFMADD231PS  X10, X10, X8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l77
@@ -7449,7 +7810,7 @@ l75:
 	VADDPS       X10, X8, X8
 
 l77:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l78
@@ -7522,9 +7883,9 @@ l86:
 	VBROADCASTSS (SI), Y2
 	VSUBPS       Y0, Y2, Y3
 	VFMADD231PS  Y3, Y3, Y1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l88
@@ -7533,7 +7894,7 @@ l86:
 	VADDPS       Y3, Y1, Y1
 
 l88:
-	MOVQ    b_Flags+152(FP), R9
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l89
@@ -7611,9 +7972,9 @@ l97:
 	VBROADCASTSS (SI)(DI*1), Y3
 	VSUBPS       Y1, Y3, Y4
 	VFMADD231PS  Y4, Y4, Y2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l99
@@ -7622,7 +7983,7 @@ l97:
 	VADDPS       Y4, Y2, Y2
 
 l99:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l100
@@ -7706,9 +8067,9 @@ l108:
 	VBROADCASTSS (SI)(DI*2), Y4
 	VSUBPS       Y2, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l110
@@ -7717,7 +8078,7 @@ l108:
 	VADDPS       Y5, Y3, Y3
 
 l110:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l111
@@ -7808,9 +8169,9 @@ l119:
 	VBROADCASTSS (SI)(R8*1), Y5
 	VSUBPS       Y3, Y5, Y6
 	VFMADD231PS  Y6, Y6, Y4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l120
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l121
@@ -7819,7 +8180,7 @@ l119:
 	VADDPS       Y6, Y4, Y4
 
 l121:
-	MOVQ    b_Flags+152(FP), R11
+	MOVQ    b_Flags+168(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l122
@@ -7918,9 +8279,9 @@ l130:
 	VBROADCASTSS (R9), Y6
 	VSUBPS       Y4, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l131
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l132
@@ -7929,7 +8290,7 @@ l130:
 	VADDPS       Y7, Y5, Y5
 
 l132:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l133
@@ -8034,9 +8395,9 @@ l141:
 	VBROADCASTSS (R9)(DI*1), Y7
 	VSUBPS       Y5, Y7, Y8
 	VFMADD231PS  Y8, Y8, Y6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l142
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l143
@@ -8045,7 +8406,7 @@ l141:
 	VADDPS       Y8, Y6, Y6
 
 l143:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l144
@@ -8156,9 +8517,9 @@ l152:
 	VBROADCASTSS (R9)(DI*2), Y8
 	VSUBPS       Y6, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l153
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l154
@@ -8167,7 +8528,7 @@ l152:
 	VADDPS       Y9, Y7, Y7
 
 l154:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l155
@@ -8281,9 +8642,9 @@ l162:
 	VBROADCASTSS (R9)(R8*1), Y9
 	VSUBPS       Y7, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l163
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l164
@@ -8292,7 +8653,7 @@ l162:
 	VADDPS       Y10, Y8, Y8
 
 l164:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l165
@@ -8346,7 +8707,7 @@ l1:
 
 // func tileAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-176
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
@@ -8358,8 +8719,13 @@ TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y2
 	VMOVUPS Y2, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -8367,71 +8733,95 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+8
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+6
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
-	VBROADCASTSS (DX), Y9
+	VBROADCASTSS (SI), Y9
 	VSUBPS       Y8, Y9, Y10
 	VANDPS       Y0, Y10, Y10
 	VFMADD231PS  Y10, Y1, Y2
-	VBROADCASTSS (DX)(BX*1), Y9
+	VBROADCASTSS (SI)(DI*1), Y9
 	VSUBPS       Y8, Y9, Y10
 	VANDPS       Y0, Y10, Y10
 	VFMADD231PS  Y10, Y1, Y3
-	VBROADCASTSS (DX)(BX*2), Y9
+	VBROADCASTSS (SI)(DI*2), Y9
 	VSUBPS       Y8, Y9, Y10
 	VANDPS       Y0, Y10, Y10
 	VFMADD231PS  Y10, Y1, Y4
-	VBROADCASTSS (DX)(SI*1), Y9
+	VBROADCASTSS (SI)(R8*1), Y9
 	VSUBPS       Y8, Y9, Y10
 	VANDPS       Y0, Y10, Y10
 	VFMADD231PS  Y10, Y1, Y5
-	VBROADCASTSS (DI), Y9
+	VBROADCASTSS (R9), Y9
 	VSUBPS       Y8, Y9, Y10
 	VANDPS       Y0, Y10, Y10
 	VFMADD231PS  Y10, Y1, Y6
-	VBROADCASTSS (DI)(BX*1), Y9
+	VBROADCASTSS (R9)(DI*1), Y9
 	VSUBPS       Y8, Y9, Y10
 	VANDPS       Y0, Y10, Y10
 	VFMADD231PS  Y10, Y1, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VADDPS       Y8, Y2, Y2
@@ -8451,11 +8841,11 @@ l7:
 	VMASKMOVPS   (BX)(CX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l9:
-	MOVQ    b_Flags+152(FP), SI
+l10:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -8463,22 +8853,22 @@ l9:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l10:
-l8:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
 	VMOVUPS Y6, (BX)
 	VMOVUPS Y7, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -8494,9 +8884,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l14
+	JEQ      l15
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
@@ -8512,20 +8902,20 @@ l13:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
 	VMOVSS X4, (AX)(CX*2)
 	VMOVSS X5, (AX)(DX*1)
 	VMOVSS X6, (BX)
 	VMOVSS X7, (BX)(CX*1)
-	JMP    l11
+	JMP    l12
 
-l15:
-l11:
-l5:
+l16:
+l12:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -8534,14 +8924,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+4
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -8551,9 +8941,9 @@ l17:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -8563,7 +8953,7 @@ l19:
 	VXORPS     X8, X8, X8
 	VXORPS     X9, X9, X9
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -8572,21 +8962,290 @@ l19:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l20:
+l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
 	PCALIGN $0x20
 
-l21:
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+l22:
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (DI), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y2
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y3
+	VBROADCASTSS (DI)(R8*1), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y4
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y5
+	VBROADCASTSS (DI)(R8*2), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y6
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y7
+	VBROADCASTSS (DI)(R9*1), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y8
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y9
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l22
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+168(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l24
+	VMOVUPS      (BX), Y10
+	VADDPS       Y10, Y2, Y2
+	VMOVUPS      32(BX), Y10
+	VADDPS       Y10, Y3, Y3
+	VMOVUPS      (BX)(SI*1), Y10
+	VADDPS       Y10, Y4, Y4
+	VMOVUPS      32(BX)(SI*1), Y10
+	VADDPS       Y10, Y5, Y5
+	VMOVUPS      (BX)(SI*2), Y10
+	VADDPS       Y10, Y6, Y6
+	VMOVUPS      32(BX)(SI*2), Y10
+	VADDPS       Y10, Y7, Y7
+	VMOVUPS      (BX)(DI*1), Y10
+	VADDPS       Y10, Y8, Y8
+	VMOVUPS      32(BX)(DI*1), Y10
+	VADDPS       Y10, Y9, Y9
+
+l24:
+	MOVQ    b_Flags+168(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l25
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VSQRTPS Y4, Y4
+	VSQRTPS Y5, Y5
+	VSQRTPS Y6, Y6
+	VSQRTPS Y7, Y7
+	VSQRTPS Y8, Y8
+	VSQRTPS Y9, Y9
+
+l25:
+l23:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, (BX)(SI*1)
+	VMOVUPS Y5, 32(BX)(SI*1)
+	VMOVUPS Y6, (BX)(SI*2)
+	VMOVUPS Y7, 32(BX)(SI*2)
+	VMOVUPS Y8, (BX)(DI*1)
+	VMOVUPS Y9, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l20
+
+l19:
+	CMPQ       DX, $+0
+	JEQ        l26
+	CMPQ       DX, $+8
+	JGT        l28
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l29:
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VBROADCASTSS (SI), Y7
+	VSUBPS       Y6, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VFMADD231PS  Y8, Y1, Y2
+	VBROADCASTSS (SI)(DI*1), Y7
+	VSUBPS       Y6, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VFMADD231PS  Y8, Y1, Y3
+	VBROADCASTSS (SI)(DI*2), Y7
+	VSUBPS       Y6, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VFMADD231PS  Y8, Y1, Y4
+	VBROADCASTSS (SI)(R8*1), Y7
+	VSUBPS       Y6, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VFMADD231PS  Y8, Y1, Y5
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l29
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l30
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l31
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*1), Y6, Y6
+	VADDPS       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*2), Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(DX*1), Y6, Y6
+	VADDPS       Y6, Y5, Y5
+
+l31:
+	MOVQ    b_Flags+168(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l32
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VSQRTPS Y4, Y4
+	VSQRTPS Y5, Y5
+
+l32:
+l30:
+	TESTQ   $+8, (SP)
+	JEQ     l34
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y5, (AX)(DX*1)
+	JMP     l33
+
+l34:
+	TESTQ        $+4, (SP)
+	JEQ          l35
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+
+l35:
+	TESTQ    $+2, (SP)
+	JEQ      l36
+	VMOVSD   X2, (AX)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X4, (AX)(CX*2)
+	VMOVHLPS X4, X4, X4
+	VMOVSD   X5, (AX)(DX*1)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $+8, AX
+
+l36:
+	TESTQ  $+1, (SP)
+	JEQ    l37
+	VMOVSS X2, (AX)
+	VMOVSS X3, (AX)(CX*1)
+	VMOVSS X4, (AX)(CX*2)
+	VMOVSS X5, (AX)(DX*1)
+	JMP    l33
+
+l37:
+l33:
+	JMP l27
+
+l28:
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l38:
+	VMOVUPS      (AX), Y10
+	VMOVUPS      8(SP), Y11
+	VMASKMOVPS   32(AX), Y11, Y11
 	VBROADCASTSS (SI), Y12
 	VSUBPS       Y10, Y12, Y13
 	VANDPS       Y0, Y13, Y13
@@ -8615,247 +9274,24 @@ l21:
 	VSUBPS       Y11, Y12, Y13
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y9
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         R11, BX
-	ADDQ         R11, SI
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l21
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l23
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y2, Y2
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y3, Y3
-	VMOVUPS      (BX)(SI*1), Y10
-	VADDPS       Y10, Y4, Y4
-	VMOVUPS      32(BX)(SI*1), Y10
-	VADDPS       Y10, Y5, Y5
-	VMOVUPS      (BX)(SI*2), Y10
-	VADDPS       Y10, Y6, Y6
-	VMOVUPS      32(BX)(SI*2), Y10
-	VADDPS       Y10, Y7, Y7
-	VMOVUPS      (BX)(DI*1), Y10
-	VADDPS       Y10, Y8, Y8
-	VMOVUPS      32(BX)(DI*1), Y10
-	VADDPS       Y10, Y9, Y9
-
-l23:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l24
-	VSQRTPS Y2, Y2
-	VSQRTPS Y3, Y3
-	VSQRTPS Y4, Y4
-	VSQRTPS Y5, Y5
-	VSQRTPS Y6, Y6
-	VSQRTPS Y7, Y7
-	VSQRTPS Y8, Y8
-	VSQRTPS Y9, Y9
-
-l24:
-l22:
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-	VMOVUPS Y4, (BX)(SI*1)
-	VMOVUPS Y5, 32(BX)(SI*1)
-	VMOVUPS Y6, (BX)(SI*2)
-	VMOVUPS Y7, 32(BX)(SI*2)
-	VMOVUPS Y8, (BX)(DI*1)
-	VMOVUPS Y9, 32(BX)(DI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+16, DX
-	CMPQ    DX, $+16
-	JGE     l19
-
-l18:
-	CMPQ   DX, $+0
-	JEQ    l25
-	CMPQ   DX, $+8
-	JGT    l27
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l28:
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX), Y6, Y6
-	VBROADCASTSS (DX), Y7
-	VSUBPS       Y6, Y7, Y8
-	VANDPS       Y0, Y8, Y8
-	VFMADD231PS  Y8, Y1, Y2
-	VBROADCASTSS (DX)(BX*1), Y7
-	VSUBPS       Y6, Y7, Y8
-	VANDPS       Y0, Y8, Y8
-	VFMADD231PS  Y8, Y1, Y3
-	VBROADCASTSS (DX)(BX*2), Y7
-	VSUBPS       Y6, Y7, Y8
-	VANDPS       Y0, Y8, Y8
-	VFMADD231PS  Y8, Y1, Y4
-	VBROADCASTSS (DX)(SI*1), Y7
-	VSUBPS       Y6, Y7, Y8
-	VANDPS       Y0, Y8, Y8
-	VFMADD231PS  Y8, Y1, Y5
-	ADDQ         R8, DX
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l28
+	DECQ         R9
+	JNE          l38
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l29
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l30
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX), Y6, Y6
-	VADDPS       Y6, Y2, Y2
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*1), Y6, Y6
-	VADDPS       Y6, Y3, Y3
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*2), Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(DX*1), Y6, Y6
-	VADDPS       Y6, Y5, Y5
-
-l30:
-	MOVQ    b_Flags+152(FP), BX
-	ANDQ    $+2, BX
-	CMPQ    BX, $+0
-	JEQ     l31
-	VSQRTPS Y2, Y2
-	VSQRTPS Y3, Y3
-	VSQRTPS Y4, Y4
-	VSQRTPS Y5, Y5
-
-l31:
-l29:
-	TESTQ   $+8, (SP)
-	JEQ     l33
-	VMOVUPS Y2, (AX)
-	VMOVUPS Y3, (AX)(CX*1)
-	VMOVUPS Y4, (AX)(CX*2)
-	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l32
-
-l33:
-	TESTQ        $+4, (SP)
-	JEQ          l34
-	VMOVUPS      X2, (AX)
-	VEXTRACTF128 $0x01, Y2, X2
-	VMOVUPS      X3, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y3, X3
-	VMOVUPS      X4, (AX)(CX*2)
-	VEXTRACTF128 $0x01, Y4, X4
-	VMOVUPS      X5, (AX)(DX*1)
-	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, AX
-
-l34:
-	TESTQ    $+2, (SP)
-	JEQ      l35
-	VMOVSD   X2, (AX)
-	VMOVHLPS X2, X2, X2
-	VMOVSD   X3, (AX)(CX*1)
-	VMOVHLPS X3, X3, X3
-	VMOVSD   X4, (AX)(CX*2)
-	VMOVHLPS X4, X4, X4
-	VMOVSD   X5, (AX)(DX*1)
-	VMOVHLPS X5, X5, X5
-	ADDQ     $+8, AX
-
-l35:
-	TESTQ  $+1, (SP)
-	JEQ    l36
-	VMOVSS X2, (AX)
-	VMOVSS X3, (AX)(CX*1)
-	VMOVSS X4, (AX)(CX*2)
-	VMOVSS X5, (AX)(DX*1)
-	JMP    l32
-
-l36:
-l32:
-	JMP l26
-
-l27:
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l37:
-	VMOVUPS      (AX), Y10
-	VMOVUPS      8(SP), Y11
-	VMASKMOVPS   32(AX), Y11, Y11
-	VBROADCASTSS (DX), Y12
-	VSUBPS       Y10, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y2
-	VSUBPS       Y11, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y3
-	VBROADCASTSS (DX)(BX*1), Y12
-	VSUBPS       Y10, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y4
-	VSUBPS       Y11, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y5
-	VBROADCASTSS (DX)(BX*2), Y12
-	VSUBPS       Y10, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y6
-	VSUBPS       Y11, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y7
-	VBROADCASTSS (DX)(SI*1), Y12
-	VSUBPS       Y10, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y8
-	VSUBPS       Y11, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y9
-	ADDQ         R8, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l37
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l39
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l40
 	VMOVUPS      (AX), Y10
 	VADDPS       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -8877,11 +9313,11 @@ l37:
 	VMASKMOVPS   32(AX)(DX*1), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l39:
-	MOVQ    b_Flags+152(FP), BX
+l40:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l40
+	JEQ     l41
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -8891,23 +9327,23 @@ l39:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l40:
-l38:
+l41:
+l39:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l42
+	JEQ     l43
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l41
+	JMP     l42
 
-l42:
+l43:
 	TESTQ        $+4, (SP)
-	JEQ          l43
+	JEQ          l44
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -8918,9 +9354,9 @@ l42:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l43:
+l44:
 	TESTQ    $+2, (SP)
-	JEQ      l44
+	JEQ      l45
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
@@ -8931,19 +9367,19 @@ l43:
 	VMOVHLPS X9, X9, X9
 	ADDQ     $+8, AX
 
-l44:
+l45:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l46
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
 	VMOVSS X7, 32(AX)(CX*2)
 	VMOVSS X9, 32(AX)(DX*1)
-	JMP    l41
+	JMP    l42
 
-l45:
-l41:
+l46:
+l42:
+l27:
 l26:
-l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -8952,20 +9388,20 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+2
-	JLT  l46
+	JLT  l47
 
-l47:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l48
+	JLT  l49
 
-l49:
+l50:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -8977,7 +9413,7 @@ l49:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l50:
+l51:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSS (BX), Y8
@@ -8997,15 +9433,15 @@ l50:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l50
+	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l51
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l52
+	JEQ          l53
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -9015,18 +9451,18 @@ l50:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPS       Y6, Y5, Y5
 
-l52:
-	MOVQ    b_Flags+152(FP), DI
+l53:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l53
+	JEQ     l54
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l53:
-l51:
+l54:
+l52:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -9035,13 +9471,13 @@ l51:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l49
+	JGE     l50
 
-l48:
+l49:
 	CMPQ   DX, $+0
-	JEQ    l54
+	JEQ    l55
 	CMPQ   DX, $+8
-	JGT    l56
+	JGT    l57
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -9049,7 +9485,7 @@ l48:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l57:
+l58:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -9063,15 +9499,15 @@ l57:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l57
+	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l58
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l59
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l59
+	JEQ          l60
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y2, Y2
@@ -9079,52 +9515,52 @@ l57:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l59:
-	MOVQ    b_Flags+152(FP), DX
+l60:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l60
+	JEQ     l61
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l60:
-l58:
+l61:
+l59:
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l63
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l61
+	JMP     l62
 
-l62:
+l63:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l63:
+l64:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l65
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l64:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l66
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l61
+	JMP    l62
 
-l65:
-l61:
-	JMP l55
+l66:
+l62:
+	JMP l56
 
-l56:
+l57:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -9134,7 +9570,7 @@ l56:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l66:
+l67:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -9155,15 +9591,15 @@ l66:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l66
+	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l67
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l68
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -9175,55 +9611,55 @@ l66:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l68:
-	MOVQ    b_Flags+152(FP), DX
+l69:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l69
+	JEQ     l70
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l69:
-l67:
+l70:
+l68:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l71
+	JEQ     l72
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l70
+	JMP     l71
 
-l71:
+l72:
 	TESTQ        $+4, (SP)
-	JEQ          l72
+	JEQ          l73
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l72:
+l73:
 	TESTQ    $+2, (SP)
-	JEQ      l73
+	JEQ      l74
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l73:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l75
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l70
+	JMP    l71
 
-l74:
-l70:
+l75:
+l71:
+l56:
 l55:
-l54:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -9232,20 +9668,20 @@ l54:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l47
+	JGE    l48
 
-l46:
+l47:
 	CMPQ 56(SP), $+1
-	JLT  l75
+	JLT  l76
 
-l76:
+l77:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l77
+	JLT  l78
 
-l78:
+l79:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -9254,7 +9690,7 @@ l78:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l79:
+l80:
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX), Y6
@@ -9267,48 +9703,48 @@ l79:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l79
+	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l80
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l81
+	JEQ          l82
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l81:
-	MOVQ    b_Flags+152(FP), SI
+l82:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l82
+	JEQ     l83
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l82:
-l80:
+l83:
+l81:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l78
+	JGE     l79
 
-l77:
+l78:
 	CMPQ   DX, $+0
-	JEQ    l83
+	JEQ    l84
 	CMPQ   DX, $+8
-	JGT    l85
+	JGT    l86
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l86:
+l87:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -9318,64 +9754,64 @@ l86:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l86
+	JNE          l87
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l87
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l88
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l88
+	JEQ          l89
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l88:
-	MOVQ    b_Flags+152(FP), CX
+l89:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l89
+	JEQ     l90
 	VSQRTPS Y2, Y2
 
-l89:
-l87:
+l90:
+l88:
 	TESTQ   $+8, (SP)
-	JEQ     l91
+	JEQ     l92
 	VMOVUPS Y2, (AX)
-	JMP     l90
+	JMP     l91
 
-l91:
+l92:
 	TESTQ        $+4, (SP)
-	JEQ          l92
+	JEQ          l93
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l92:
+l93:
 	TESTQ    $+2, (SP)
-	JEQ      l93
+	JEQ      l94
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l93:
-	TESTQ  $+1, (SP)
-	JEQ    l94
-	VMOVSS X2, (AX)
-	JMP    l90
-
 l94:
-l90:
-	JMP l84
+	TESTQ  $+1, (SP)
+	JEQ    l95
+	VMOVSS X2, (AX)
+	JMP    l91
 
-l85:
+l95:
+l91:
+	JMP l85
+
+l86:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l95:
+l96:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -9389,69 +9825,69 @@ l95:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l95
+	JNE          l96
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l96
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l97
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l97:
-	MOVQ    b_Flags+152(FP), CX
+l98:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l98
+	JEQ     l99
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l98:
-l96:
+l99:
+l97:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l100
+	JEQ     l101
 	VMOVUPS Y3, 32(AX)
-	JMP     l99
+	JMP     l100
 
-l100:
+l101:
 	TESTQ        $+4, (SP)
-	JEQ          l101
+	JEQ          l102
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l101:
+l102:
 	TESTQ    $+2, (SP)
-	JEQ      l102
+	JEQ      l103
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l102:
-	TESTQ  $+1, (SP)
-	JEQ    l103
-	VMOVSS X3, 32(AX)
-	JMP    l99
-
 l103:
-l99:
+	TESTQ  $+1, (SP)
+	JEQ    l104
+	VMOVSS X3, 32(AX)
+	JMP    l100
+
+l104:
+l100:
+l85:
 l84:
-l83:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l76
+	JGE  l77
 
-l75:
+l76:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -9459,7 +9895,7 @@ l75:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
@@ -9471,7 +9907,7 @@ GLOBL c2<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAbsDiffF32AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotAbsDiffF32AVX2(SB), NOSPLIT, $88-176
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
@@ -9644,9 +10080,9 @@ l10:
 	VADDPS       X10, X5, X5
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -9656,7 +10092,7 @@ l10:
 	VADDPS       X13, X3, X3
 
 l12:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -9668,9 +10104,9 @@ l11:
 	VMOVSS X2, (DX)
 	VMOVSS X3, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+152(FP), $+0
+	CMPQ   b_Flags+168(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+152(FP), SI
+	MOVQ   b_Flags+168(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -9680,7 +10116,7 @@ l11:
 	VADDPS X13, X5, X5
 
 l15:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -9797,9 +10233,9 @@ l22:
 	VADDPS       X6, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -9809,7 +10245,7 @@ l22:
 	VADDPS       X8, X3, X3
 
 l24:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -10002,9 +10438,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -10018,7 +10454,7 @@ l33:
 	VADDPS       X12, X5, X5
 
 l35:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -10126,9 +10562,9 @@ l44:
 	VMOVSHDUP    X2, X4
 	VADDPS       X4, X2, X2
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -10136,7 +10572,7 @@ l44:
 	VADDPS       X6, X2, X2
 
 l46:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -10174,7 +10610,7 @@ l37:
 
 // func tileMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-176
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -10185,8 +10621,13 @@ TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y1
 	VMOVUPS Y1, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -10194,71 +10635,95 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+8
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+6
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   (AX), Y7, Y7
-	VBROADCASTSS (DX), Y8
+	VBROADCASTSS (SI), Y8
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VPMAXSD      Y9, Y1, Y1
-	VBROADCASTSS (DX)(BX*1), Y8
+	VBROADCASTSS (SI)(DI*1), Y8
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VPMAXSD      Y9, Y2, Y2
-	VBROADCASTSS (DX)(BX*2), Y8
+	VBROADCASTSS (SI)(DI*2), Y8
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VPMAXSD      Y9, Y3, Y3
-	VBROADCASTSS (DX)(SI*1), Y8
+	VBROADCASTSS (SI)(R8*1), Y8
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VPMAXSD      Y9, Y4, Y4
-	VBROADCASTSS (DI), Y8
+	VBROADCASTSS (R9), Y8
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VPMAXSD      Y9, Y5, Y5
-	VBROADCASTSS (DI)(BX*1), Y8
+	VBROADCASTSS (R9)(DI*1), Y8
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VPMAXSD      Y9, Y6, Y6
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   (AX), Y7, Y7
 	VPMAXSD      Y7, Y1, Y1
@@ -10278,11 +10743,11 @@ l7:
 	VMASKMOVPS   (BX)(CX*1), Y7, Y7
 	VPMAXSD      Y7, Y6, Y6
 
-l9:
-	MOVQ    b_Flags+152(FP), SI
+l10:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -10290,22 +10755,22 @@ l9:
 	VSQRTPS Y5, Y5
 	VSQRTPS Y6, Y6
 
-l10:
-l8:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
 	VMOVUPS Y5, (BX)
 	VMOVUPS Y6, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -10321,9 +10786,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l14
+	JEQ      l15
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
@@ -10339,20 +10804,20 @@ l13:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
 	VMOVSS X3, (AX)(CX*2)
 	VMOVSS X4, (AX)(DX*1)
 	VMOVSS X5, (BX)
 	VMOVSS X6, (BX)(CX*1)
-	JMP    l11
+	JMP    l12
 
-l15:
-l11:
-l5:
+l16:
+l12:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -10361,14 +10826,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+4
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -10378,9 +10843,9 @@ l17:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -10390,7 +10855,7 @@ l19:
 	VXORPS     X7, X7, X7
 	VXORPS     X8, X8, X8
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -10399,21 +10864,290 @@ l19:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l20:
+l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
 	PCALIGN $0x20
 
-l21:
-	VMOVUPS      (R9), Y9
-	VMOVUPS      32(R9), Y10
+l22:
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VBROADCASTSS (DI), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y1, Y1
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y2, Y2
+	VBROADCASTSS (DI)(R8*1), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y3, Y3
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y4, Y4
+	VBROADCASTSS (DI)(R8*2), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y5, Y5
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y6, Y6
+	VBROADCASTSS (DI)(R9*1), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y7, Y7
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y8, Y8
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l22
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+168(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l24
+	VMOVUPS      (BX), Y9
+	VPMAXSD      Y9, Y1, Y1
+	VMOVUPS      32(BX), Y9
+	VPMAXSD      Y9, Y2, Y2
+	VMOVUPS      (BX)(SI*1), Y9
+	VPMAXSD      Y9, Y3, Y3
+	VMOVUPS      32(BX)(SI*1), Y9
+	VPMAXSD      Y9, Y4, Y4
+	VMOVUPS      (BX)(SI*2), Y9
+	VPMAXSD      Y9, Y5, Y5
+	VMOVUPS      32(BX)(SI*2), Y9
+	VPMAXSD      Y9, Y6, Y6
+	VMOVUPS      (BX)(DI*1), Y9
+	VPMAXSD      Y9, Y7, Y7
+	VMOVUPS      32(BX)(DI*1), Y9
+	VPMAXSD      Y9, Y8, Y8
+
+l24:
+	MOVQ    b_Flags+168(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l25
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VSQRTPS Y4, Y4
+	VSQRTPS Y5, Y5
+	VSQRTPS Y6, Y6
+	VSQRTPS Y7, Y7
+	VSQRTPS Y8, Y8
+
+l25:
+l23:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, (BX)(SI*1)
+	VMOVUPS Y4, 32(BX)(SI*1)
+	VMOVUPS Y5, (BX)(SI*2)
+	VMOVUPS Y6, 32(BX)(SI*2)
+	VMOVUPS Y7, (BX)(DI*1)
+	VMOVUPS Y8, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l20
+
+l19:
+	CMPQ       DX, $+0
+	JEQ        l26
+	CMPQ       DX, $+8
+	JGT        l28
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l29:
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   (AX), Y5, Y5
+	VBROADCASTSS (SI), Y6
+	VSUBPS       Y5, Y6, Y7
+	VANDPS       Y0, Y7, Y7
+	VPMAXSD      Y7, Y1, Y1
+	VBROADCASTSS (SI)(DI*1), Y6
+	VSUBPS       Y5, Y6, Y7
+	VANDPS       Y0, Y7, Y7
+	VPMAXSD      Y7, Y2, Y2
+	VBROADCASTSS (SI)(DI*2), Y6
+	VSUBPS       Y5, Y6, Y7
+	VANDPS       Y0, Y7, Y7
+	VPMAXSD      Y7, Y3, Y3
+	VBROADCASTSS (SI)(R8*1), Y6
+	VSUBPS       Y5, Y6, Y7
+	VANDPS       Y0, Y7, Y7
+	VPMAXSD      Y7, Y4, Y4
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l29
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l30
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l31
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   (AX), Y5, Y5
+	VPMAXSD      Y5, Y1, Y1
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   (AX)(CX*1), Y5, Y5
+	VPMAXSD      Y5, Y2, Y2
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   (AX)(CX*2), Y5, Y5
+	VPMAXSD      Y5, Y3, Y3
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   (AX)(DX*1), Y5, Y5
+	VPMAXSD      Y5, Y4, Y4
+
+l31:
+	MOVQ    b_Flags+168(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l32
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VSQRTPS Y4, Y4
+
+l32:
+l30:
+	TESTQ   $+8, (SP)
+	JEQ     l34
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y3, (AX)(CX*2)
+	VMOVUPS Y4, (AX)(DX*1)
+	JMP     l33
+
+l34:
+	TESTQ        $+4, (SP)
+	JEQ          l35
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, AX
+
+l35:
+	TESTQ    $+2, (SP)
+	JEQ      l36
+	VMOVSD   X1, (AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*1)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(CX*2)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X4, (AX)(DX*1)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, AX
+
+l36:
+	TESTQ  $+1, (SP)
+	JEQ    l37
+	VMOVSS X1, (AX)
+	VMOVSS X2, (AX)(CX*1)
+	VMOVSS X3, (AX)(CX*2)
+	VMOVSS X4, (AX)(DX*1)
+	JMP    l33
+
+l37:
+l33:
+	JMP l27
+
+l28:
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l38:
+	VMOVUPS      (AX), Y9
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPS   32(AX), Y10, Y10
 	VBROADCASTSS (SI), Y11
 	VSUBPS       Y9, Y11, Y12
 	VANDPS       Y0, Y12, Y12
@@ -10442,247 +11176,24 @@ l21:
 	VSUBPS       Y10, Y11, Y12
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y8, Y8
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         R11, BX
-	ADDQ         R11, SI
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l21
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l23
-	VMOVUPS      (BX), Y9
-	VPMAXSD      Y9, Y1, Y1
-	VMOVUPS      32(BX), Y9
-	VPMAXSD      Y9, Y2, Y2
-	VMOVUPS      (BX)(SI*1), Y9
-	VPMAXSD      Y9, Y3, Y3
-	VMOVUPS      32(BX)(SI*1), Y9
-	VPMAXSD      Y9, Y4, Y4
-	VMOVUPS      (BX)(SI*2), Y9
-	VPMAXSD      Y9, Y5, Y5
-	VMOVUPS      32(BX)(SI*2), Y9
-	VPMAXSD      Y9, Y6, Y6
-	VMOVUPS      (BX)(DI*1), Y9
-	VPMAXSD      Y9, Y7, Y7
-	VMOVUPS      32(BX)(DI*1), Y9
-	VPMAXSD      Y9, Y8, Y8
-
-l23:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l24
-	VSQRTPS Y1, Y1
-	VSQRTPS Y2, Y2
-	VSQRTPS Y3, Y3
-	VSQRTPS Y4, Y4
-	VSQRTPS Y5, Y5
-	VSQRTPS Y6, Y6
-	VSQRTPS Y7, Y7
-	VSQRTPS Y8, Y8
-
-l24:
-l22:
-	VMOVUPS Y1, (BX)
-	VMOVUPS Y2, 32(BX)
-	VMOVUPS Y3, (BX)(SI*1)
-	VMOVUPS Y4, 32(BX)(SI*1)
-	VMOVUPS Y5, (BX)(SI*2)
-	VMOVUPS Y6, 32(BX)(SI*2)
-	VMOVUPS Y7, (BX)(DI*1)
-	VMOVUPS Y8, 32(BX)(DI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+16, DX
-	CMPQ    DX, $+16
-	JGE     l19
-
-l18:
-	CMPQ   DX, $+0
-	JEQ    l25
-	CMPQ   DX, $+8
-	JGT    l27
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l28:
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (AX), Y5, Y5
-	VBROADCASTSS (DX), Y6
-	VSUBPS       Y5, Y6, Y7
-	VANDPS       Y0, Y7, Y7
-	VPMAXSD      Y7, Y1, Y1
-	VBROADCASTSS (DX)(BX*1), Y6
-	VSUBPS       Y5, Y6, Y7
-	VANDPS       Y0, Y7, Y7
-	VPMAXSD      Y7, Y2, Y2
-	VBROADCASTSS (DX)(BX*2), Y6
-	VSUBPS       Y5, Y6, Y7
-	VANDPS       Y0, Y7, Y7
-	VPMAXSD      Y7, Y3, Y3
-	VBROADCASTSS (DX)(SI*1), Y6
-	VSUBPS       Y5, Y6, Y7
-	VANDPS       Y0, Y7, Y7
-	VPMAXSD      Y7, Y4, Y4
-	ADDQ         R8, DX
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l28
+	DECQ         R9
+	JNE          l38
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l29
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l30
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (AX), Y5, Y5
-	VPMAXSD      Y5, Y1, Y1
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (AX)(CX*1), Y5, Y5
-	VPMAXSD      Y5, Y2, Y2
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (AX)(CX*2), Y5, Y5
-	VPMAXSD      Y5, Y3, Y3
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (AX)(DX*1), Y5, Y5
-	VPMAXSD      Y5, Y4, Y4
-
-l30:
-	MOVQ    b_Flags+152(FP), BX
-	ANDQ    $+2, BX
-	CMPQ    BX, $+0
-	JEQ     l31
-	VSQRTPS Y1, Y1
-	VSQRTPS Y2, Y2
-	VSQRTPS Y3, Y3
-	VSQRTPS Y4, Y4
-
-l31:
-l29:
-	TESTQ   $+8, (SP)
-	JEQ     l33
-	VMOVUPS Y1, (AX)
-	VMOVUPS Y2, (AX)(CX*1)
-	VMOVUPS Y3, (AX)(CX*2)
-	VMOVUPS Y4, (AX)(DX*1)
-	JMP     l32
-
-l33:
-	TESTQ        $+4, (SP)
-	JEQ          l34
-	VMOVUPS      X1, (AX)
-	VEXTRACTF128 $0x01, Y1, X1
-	VMOVUPS      X2, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y2, X2
-	VMOVUPS      X3, (AX)(CX*2)
-	VEXTRACTF128 $0x01, Y3, X3
-	VMOVUPS      X4, (AX)(DX*1)
-	VEXTRACTF128 $0x01, Y4, X4
-	ADDQ         $+16, AX
-
-l34:
-	TESTQ    $+2, (SP)
-	JEQ      l35
-	VMOVSD   X1, (AX)
-	VMOVHLPS X1, X1, X1
-	VMOVSD   X2, (AX)(CX*1)
-	VMOVHLPS X2, X2, X2
-	VMOVSD   X3, (AX)(CX*2)
-	VMOVHLPS X3, X3, X3
-	VMOVSD   X4, (AX)(DX*1)
-	VMOVHLPS X4, X4, X4
-	ADDQ     $+8, AX
-
-l35:
-	TESTQ  $+1, (SP)
-	JEQ    l36
-	VMOVSS X1, (AX)
-	VMOVSS X2, (AX)(CX*1)
-	VMOVSS X3, (AX)(CX*2)
-	VMOVSS X4, (AX)(DX*1)
-	JMP    l32
-
-l36:
-l32:
-	JMP l26
-
-l27:
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l37:
-	VMOVUPS      (AX), Y9
-	VMOVUPS      8(SP), Y10
-	VMASKMOVPS   32(AX), Y10, Y10
-	VBROADCASTSS (DX), Y11
-	VSUBPS       Y9, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y1, Y1
-	VSUBPS       Y10, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y2, Y2
-	VBROADCASTSS (DX)(BX*1), Y11
-	VSUBPS       Y9, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y3, Y3
-	VSUBPS       Y10, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y4, Y4
-	VBROADCASTSS (DX)(BX*2), Y11
-	VSUBPS       Y9, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y5, Y5
-	VSUBPS       Y10, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y6, Y6
-	VBROADCASTSS (DX)(SI*1), Y11
-	VSUBPS       Y9, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y7, Y7
-	VSUBPS       Y10, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y8, Y8
-	ADDQ         R8, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l37
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l39
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l40
 	VMOVUPS      (AX), Y9
 	VPMAXSD      Y9, Y1, Y1
 	VMOVUPS      8(SP), Y9
@@ -10704,11 +11215,11 @@ l37:
 	VMASKMOVPS   32(AX)(DX*1), Y9, Y9
 	VPMAXSD      Y9, Y8, Y8
 
-l39:
-	MOVQ    b_Flags+152(FP), BX
+l40:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l40
+	JEQ     l41
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -10718,23 +11229,23 @@ l39:
 	VSQRTPS Y7, Y7
 	VSQRTPS Y8, Y8
 
-l40:
-l38:
+l41:
+l39:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y5, (AX)(CX*2)
 	VMOVUPS Y7, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l42
+	JEQ     l43
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
 	VMOVUPS Y6, 32(AX)(CX*2)
 	VMOVUPS Y8, 32(AX)(DX*1)
-	JMP     l41
+	JMP     l42
 
-l42:
+l43:
 	TESTQ        $+4, (SP)
-	JEQ          l43
+	JEQ          l44
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
@@ -10745,9 +11256,9 @@ l42:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, AX
 
-l43:
+l44:
 	TESTQ    $+2, (SP)
-	JEQ      l44
+	JEQ      l45
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
@@ -10758,19 +11269,19 @@ l43:
 	VMOVHLPS X8, X8, X8
 	ADDQ     $+8, AX
 
-l44:
+l45:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l46
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
 	VMOVSS X6, 32(AX)(CX*2)
 	VMOVSS X8, 32(AX)(DX*1)
-	JMP    l41
+	JMP    l42
 
-l45:
-l41:
+l46:
+l42:
+l27:
 l26:
-l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -10779,20 +11290,20 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+2
-	JLT  l46
+	JLT  l47
 
-l47:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l48
+	JLT  l49
 
-l49:
+l50:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -10804,7 +11315,7 @@ l49:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l50:
+l51:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSS (BX), Y7
@@ -10824,15 +11335,15 @@ l50:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l50
+	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l51
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l52
+	JEQ          l53
 	VMOVUPS      (BX), Y5
 	VPMAXSD      Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -10842,18 +11353,18 @@ l50:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l52:
-	MOVQ    b_Flags+152(FP), DI
+l53:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l53
+	JEQ     l54
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l53:
-l51:
+l54:
+l52:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -10862,13 +11373,13 @@ l51:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l49
+	JGE     l50
 
-l48:
+l49:
 	CMPQ   DX, $+0
-	JEQ    l54
+	JEQ    l55
 	CMPQ   DX, $+8
-	JGT    l56
+	JGT    l57
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -10876,7 +11387,7 @@ l48:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l57:
+l58:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -10890,15 +11401,15 @@ l57:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l57
+	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l58
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l59
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l59
+	JEQ          l60
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VPMAXSD      Y3, Y1, Y1
@@ -10906,52 +11417,52 @@ l57:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l59:
-	MOVQ    b_Flags+152(FP), DX
+l60:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l60
+	JEQ     l61
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l60:
-l58:
+l61:
+l59:
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l63
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l61
+	JMP     l62
 
-l62:
+l63:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l63:
+l64:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l65
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l64:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l66
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l61
+	JMP    l62
 
-l65:
-l61:
-	JMP l55
+l66:
+l62:
+	JMP l56
 
-l56:
+l57:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -10961,7 +11472,7 @@ l56:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l66:
+l67:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
@@ -10982,15 +11493,15 @@ l66:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l66
+	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l67
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l68
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      (AX), Y5
 	VPMAXSD      Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -11002,55 +11513,55 @@ l66:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l68:
-	MOVQ    b_Flags+152(FP), DX
+l69:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l69
+	JEQ     l70
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l69:
-l67:
+l70:
+l68:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l71
+	JEQ     l72
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l70
+	JMP     l71
 
-l71:
+l72:
 	TESTQ        $+4, (SP)
-	JEQ          l72
+	JEQ          l73
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l72:
+l73:
 	TESTQ    $+2, (SP)
-	JEQ      l73
+	JEQ      l74
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l73:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l75
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l70
+	JMP    l71
 
-l74:
-l70:
+l75:
+l71:
+l56:
 l55:
-l54:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -11059,20 +11570,20 @@ l54:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l47
+	JGE    l48
 
-l46:
+l47:
 	CMPQ 56(SP), $+1
-	JLT  l75
+	JLT  l76
 
-l76:
+l77:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l77
+	JLT  l78
 
-l78:
+l79:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -11081,7 +11592,7 @@ l78:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l79:
+l80:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -11094,48 +11605,48 @@ l79:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l79
+	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l80
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l81
+	JEQ          l82
 	VMOVUPS      (BX), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l81:
-	MOVQ    b_Flags+152(FP), SI
+l82:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l82
+	JEQ     l83
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l82:
-l80:
+l83:
+l81:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l78
+	JGE     l79
 
-l77:
+l78:
 	CMPQ   DX, $+0
-	JEQ    l83
+	JEQ    l84
 	CMPQ   DX, $+8
-	JGT    l85
+	JGT    l86
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l86:
+l87:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -11145,64 +11656,64 @@ l86:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l86
+	JNE          l87
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l87
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l88
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l88
+	JEQ          l89
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPMAXSD      Y2, Y1, Y1
 
-l88:
-	MOVQ    b_Flags+152(FP), CX
+l89:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l89
+	JEQ     l90
 	VSQRTPS Y1, Y1
 
-l89:
-l87:
+l90:
+l88:
 	TESTQ   $+8, (SP)
-	JEQ     l91
+	JEQ     l92
 	VMOVUPS Y1, (AX)
-	JMP     l90
+	JMP     l91
 
-l91:
+l92:
 	TESTQ        $+4, (SP)
-	JEQ          l92
+	JEQ          l93
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l92:
+l93:
 	TESTQ    $+2, (SP)
-	JEQ      l93
+	JEQ      l94
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l93:
-	TESTQ  $+1, (SP)
-	JEQ    l94
-	VMOVSS X1, (AX)
-	JMP    l90
-
 l94:
-l90:
-	JMP l84
+	TESTQ  $+1, (SP)
+	JEQ    l95
+	VMOVSS X1, (AX)
+	JMP    l91
 
-l85:
+l95:
+l91:
+	JMP l85
+
+l86:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l95:
+l96:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -11216,69 +11727,69 @@ l95:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l95
+	JNE          l96
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l96
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l97
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      (AX), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l97:
-	MOVQ    b_Flags+152(FP), CX
+l98:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l98
+	JEQ     l99
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l98:
-l96:
+l99:
+l97:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l100
+	JEQ     l101
 	VMOVUPS Y2, 32(AX)
-	JMP     l99
+	JMP     l100
 
-l100:
+l101:
 	TESTQ        $+4, (SP)
-	JEQ          l101
+	JEQ          l102
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l101:
+l102:
 	TESTQ    $+2, (SP)
-	JEQ      l102
+	JEQ      l103
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l102:
-	TESTQ  $+1, (SP)
-	JEQ    l103
-	VMOVSS X2, 32(AX)
-	JMP    l99
-
 l103:
-l99:
+	TESTQ  $+1, (SP)
+	JEQ    l104
+	VMOVSS X2, 32(AX)
+	JMP    l100
+
+l104:
+l100:
+l85:
 l84:
-l83:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l76
+	JGE  l77
 
-l75:
+l76:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -11286,13 +11797,13 @@ l75:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
 // func dotMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotMaxDiffF32AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotMaxDiffF32AVX2(SB), NOSPLIT, $88-176
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -11464,9 +11975,9 @@ l10:
 	VPMAXSD      X9, X4, X4
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -11476,7 +11987,7 @@ l10:
 	VPMAXSD      X12, X2, X2
 
 l12:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -11488,9 +11999,9 @@ l11:
 	VMOVSS  X1, (DX)
 	VMOVSS  X2, (DX)(BX*1)
 	ADDQ    b_CCol+136(FP), DX
-	CMPQ    b_Flags+152(FP), $+0
+	CMPQ    b_Flags+168(FP), $+0
 	JEQ     l14
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
 	JEQ     l15
@@ -11500,7 +12011,7 @@ l11:
 	VPMAXSD X12, X4, X4
 
 l15:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -11617,9 +12128,9 @@ l22:
 	VPMAXSD      X5, X2, X2
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -11629,7 +12140,7 @@ l22:
 	VPMAXSD      X7, X2, X2
 
 l24:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -11822,9 +12333,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -11838,7 +12349,7 @@ l33:
 	VPMAXSD      X11, X4, X4
 
 l35:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -11946,9 +12457,9 @@ l44:
 	VMOVSHDUP    X1, X3
 	VPMAXSD      X3, X1, X1
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -11956,7 +12467,7 @@ l44:
 	VPMAXSD      X5, X1, X1
 
 l46:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -11994,7 +12505,7 @@ l37:
 
 // func tileWeightedSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedSqDiffF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileWeightedSqDiffF32AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -12060,9 +12571,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -12076,7 +12587,7 @@ l6:
 	VADDPS       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -12129,9 +12640,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -12143,7 +12654,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -12224,9 +12735,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -12242,7 +12753,7 @@ l22:
 	VADDPS       Y5, Y4, Y4
 
 l24:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -12338,9 +12849,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -12350,7 +12861,7 @@ l35:
 	VADDPS       Y3, Y2, Y2
 
 l37:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -12392,9 +12903,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -12403,7 +12914,7 @@ l42:
 	VADDPS       Y2, Y1, Y1
 
 l44:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -12466,9 +12977,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -12479,7 +12990,7 @@ l51:
 	VADDPS       Y3, Y2, Y2
 
 l53:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -12540,7 +13051,7 @@ l31:
 
 // func tileWeightedAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsDiffF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileWeightedAbsDiffF32AVX2(SB), NOSPLIT, $64-176
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -12607,9 +13118,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -12623,7 +13134,7 @@ l6:
 	VADDPS       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -12676,9 +13187,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -12690,7 +13201,7 @@ l13:
 	VADDPS       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -12771,9 +13282,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -12789,7 +13300,7 @@ l22:
 	VADDPS       Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -12885,9 +13396,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -12897,7 +13408,7 @@ l35:
 	VADDPS       Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -12939,9 +13450,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -12950,7 +13461,7 @@ l42:
 	VADDPS       Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -13013,9 +13524,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -13026,7 +13537,7 @@ l51:
 	VADDPS       Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -13087,7 +13598,7 @@ l31:
 
 // func tileWeightedMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tileWeightedMaxDiffF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileWeightedMaxDiffF32AVX2(SB), NOSPLIT, $64-176
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -13162,9 +13673,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -13178,7 +13689,7 @@ l6:
 	VPMAXSD      Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -13235,9 +13746,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -13249,7 +13760,7 @@ l13:
 	VPMAXSD      Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -13338,9 +13849,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -13356,7 +13867,7 @@ l22:
 	VPMAXSD      Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -13456,9 +13967,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -13468,7 +13979,7 @@ l35:
 	VPMAXSD      Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -13512,9 +14023,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -13523,7 +14034,7 @@ l42:
 	VPMAXSD      Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -13590,9 +14101,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -13603,7 +14114,7 @@ l51:
 	VPMAXSD      Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -13670,7 +14181,7 @@ GLOBL c3<>(SB), RODATA|NOPTR, $32
 
 // func tileWeightedAbsSumF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsSumF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileWeightedAbsSumF32AVX2(SB), NOSPLIT, $64-176
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -13737,9 +14248,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -13753,7 +14264,7 @@ l6:
 	VADDPS       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -13806,9 +14317,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -13820,7 +14331,7 @@ l13:
 	VADDPS       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -13901,9 +14412,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -13919,7 +14430,7 @@ l22:
 	VADDPS       Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -14015,9 +14526,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -14027,7 +14538,7 @@ l35:
 	VADDPS       Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -14069,9 +14580,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -14080,7 +14591,7 @@ l42:
 	VADDPS       Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -14143,9 +14654,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -14156,7 +14667,7 @@ l51:
 	VADDPS       Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -14217,7 +14728,7 @@ l31:
 
 // func tileUnequalF32AVX2(b Block)
 // Requires: AVX
-TEXT ·tileUnequalF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileUnequalF32AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -14283,9 +14794,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -14299,7 +14810,7 @@ l6:
 	VADDPS       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -14352,9 +14863,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -14366,7 +14877,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -14447,9 +14958,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -14465,7 +14976,7 @@ l22:
 	VADDPS       Y5, Y4, Y4
 
 l24:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -14561,9 +15072,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -14573,7 +15084,7 @@ l35:
 	VADDPS       Y3, Y2, Y2
 
 l37:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -14615,9 +15126,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -14626,7 +15137,7 @@ l42:
 	VADDPS       Y2, Y1, Y1
 
 l44:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -14689,9 +15200,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -14702,7 +15213,7 @@ l51:
 	VADDPS       Y3, Y2, Y2
 
 l53:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -14763,7 +15274,7 @@ l31:
 
 // func tileCanberraF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileCanberraF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileCanberraF32AVX2(SB), NOSPLIT, $64-176
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -14831,9 +15342,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -14843,7 +15354,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -14891,9 +15402,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -14902,7 +15413,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -14977,9 +15488,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -14990,7 +15501,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -15051,7 +15562,7 @@ l2:
 
 // func tilePowerF32AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePowerF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePowerF32AVX2(SB), NOSPLIT, $64-176
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -15186,9 +15697,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -15198,7 +15709,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -15281,9 +15792,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -15292,7 +15803,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -15434,9 +15945,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -15447,7 +15958,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -15628,7 +16139,7 @@ GLOBL c23<>(SB), RODATA|NOPTR, $32
 
 // func tilePullF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -15701,9 +16212,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -15721,7 +16232,7 @@ l7:
 	VADDPS       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -15838,9 +16349,9 @@ l20:
 	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l22
@@ -15854,7 +16365,7 @@ l20:
 	VADDPS       Y4, Y3, Y3
 
 l22:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l23
@@ -15909,9 +16420,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -15923,7 +16434,7 @@ l27:
 	VADDPS       Y2, Y1, Y1
 
 l29:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -16006,9 +16517,9 @@ l36:
 	JNE          l36
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l38
@@ -16024,7 +16535,7 @@ l36:
 	VADDPS       Y4, Y3, Y3
 
 l38:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l39
@@ -16119,9 +16630,9 @@ l49:
 	DECQ         DI
 	JNE          l49
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l51
@@ -16131,7 +16642,7 @@ l49:
 	VADDPS       Y2, Y1, Y1
 
 l51:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l52
@@ -16173,9 +16684,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -16184,7 +16695,7 @@ l56:
 	VADDPS       Y1, Y0, Y0
 
 l58:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -16247,9 +16758,9 @@ l65:
 	DECQ         BX
 	JNE          l65
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l66
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l67
@@ -16260,7 +16771,7 @@ l65:
 	VADDPS       Y2, Y1, Y1
 
 l67:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l68
@@ -16321,7 +16832,7 @@ l45:
 
 // func tilePullSignF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullSignF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePullSignF32AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -16414,9 +16925,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -16434,7 +16945,7 @@ l7:
 	VADDPS       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -16571,9 +17082,9 @@ l20:
 	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l22
@@ -16587,7 +17098,7 @@ l20:
 	VADDPS       Y4, Y3, Y3
 
 l22:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l23
@@ -16652,9 +17163,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -16666,7 +17177,7 @@ l27:
 	VADDPS       Y2, Y1, Y1
 
 l29:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -16769,9 +17280,9 @@ l36:
 	JNE          l36
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l38
@@ -16787,7 +17298,7 @@ l36:
 	VADDPS       Y4, Y3, Y3
 
 l38:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l39
@@ -16892,9 +17403,9 @@ l49:
 	DECQ         DI
 	JNE          l49
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l51
@@ -16904,7 +17415,7 @@ l49:
 	VADDPS       Y2, Y1, Y1
 
 l51:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l52
@@ -16951,9 +17462,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -16962,7 +17473,7 @@ l56:
 	VADDPS       Y1, Y0, Y0
 
 l58:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -17035,9 +17546,9 @@ l65:
 	DECQ         BX
 	JNE          l65
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l66
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l67
@@ -17048,7 +17559,7 @@ l65:
 	VADDPS       Y2, Y1, Y1
 
 l67:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l68
@@ -17109,7 +17620,7 @@ l45:
 
 // func tilePullMaxF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullMaxF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePullMaxF32AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -17182,9 +17693,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -17194,7 +17705,7 @@ l6:
 	VADDPS       Y3, Y2, Y2
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -17247,9 +17758,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -17258,7 +17769,7 @@ l13:
 	VADDPS       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -17340,9 +17851,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -17353,7 +17864,7 @@ l22:
 	VADDPS       Y3, Y2, Y2
 
 l24:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -17414,7 +17925,7 @@ l2:
 
 // func tilePullPowerF32AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePullPowerF32AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePullPowerF32AVX2(SB), NOSPLIT, $64-176
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -17555,9 +18066,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -17567,7 +18078,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -17653,9 +18164,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -17664,7 +18175,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -17812,9 +18323,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -17825,7 +18336,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -19477,7 +19988,7 @@ GLOBL c29<>(SB), RODATA|NOPTR, $32
 
 // func tileProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -19487,8 +19998,13 @@ TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -19496,65 +20012,91 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+4
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+8
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
-	VBROADCASTSD (DX), Y9
+	VBROADCASTSD (SI), Y9
 	VFMADD231PD  Y8, Y9, Y0
-	VBROADCASTSD (DX)(BX*1), Y9
+	VBROADCASTSD (SI)(DI*1), Y9
 	VFMADD231PD  Y8, Y9, Y1
-	VBROADCASTSD (DX)(BX*2), Y9
+	VBROADCASTSD (SI)(DI*2), Y9
 	VFMADD231PD  Y8, Y9, Y2
-	VBROADCASTSD (DX)(SI*1), Y9
+	VBROADCASTSD (SI)(R8*1), Y9
 	VFMADD231PD  Y8, Y9, Y3
-	VBROADCASTSD (DI), Y9
+	VBROADCASTSD (R9), Y9
 	VFMADD231PD  Y8, Y9, Y4
-	VBROADCASTSD (DI)(BX*1), Y9
+	VBROADCASTSD (R9)(DI*1), Y9
 	VFMADD231PD  Y8, Y9, Y5
-	VBROADCASTSD (DI)(BX*2), Y9
+	VBROADCASTSD (R9)(DI*2), Y9
 	VFMADD231PD  Y8, Y9, Y6
-	VBROADCASTSD (DI)(SI*1), Y9
+	VBROADCASTSD (R9)(R8*1), Y9
 	VFMADD231PD  Y8, Y9, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+64, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VADDPD       Y8, Y0, Y0
@@ -19580,11 +20122,11 @@ l7:
 	VMASKMOVPD   (BX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l9:
-	MOVQ    b_Flags+152(FP), SI
+l10:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -19594,11 +20136,11 @@ l9:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l10:
-l8:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -19607,11 +20149,11 @@ l8:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -19631,9 +20173,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -19642,11 +20184,11 @@ l13:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l14:
-l11:
-l5:
+l15:
+l12:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
 	ADDQ   AX, 40(SP)
@@ -19655,14 +20197,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+8, 56(SP)
 	CMPQ   56(SP), $+8
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+6
-	JLT  l15
+	JLT  l16
 
-l16:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -19672,9 +20214,9 @@ l16:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l17
+	JLT    l18
 
-l18:
+l19:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -19688,7 +20230,7 @@ l18:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l19
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -19700,57 +20242,61 @@ l18:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l19:
+l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	LEAQ    (SI)(DI*4), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
 	PCALIGN $0x20
 
-l20:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
-	VBROADCASTSD (SI), Y14
+l21:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSD (DI), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (SI)(DI*1), Y14
+	VBROADCASTSD (DI)(R8*1), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (SI)(DI*2), Y14
+	VBROADCASTSD (DI)(R8*2), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (SI)(R8*1), Y14
+	VBROADCASTSD (DI)(R9*1), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (R9), Y14
+	VBROADCASTSD (R10), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (R9)(DI*1), Y14
+	VBROADCASTSD (R10)(R8*1), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
-	ADDQ         R12, SI
-	ADDQ         R12, R9
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l20
+	ADDQ         R13, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l21
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+152(FP), R9
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l22
+	JEQ          l23
 	VMOVUPS      (BX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -19776,11 +20322,11 @@ l20:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VADDPD       Y12, Y11, Y11
 
-l22:
-	MOVQ    b_Flags+152(FP), R9
+l23:
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l23
+	JEQ     l24
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -19794,8 +20340,8 @@ l22:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l23:
-l21:
+l24:
+l22:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -19812,56 +20358,80 @@ l21:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l18
+	JGE     l19
 
-l17:
-	CMPQ   DX, $+0
-	JEQ    l24
-	CMPQ   DX, $+4
-	JGT    l26
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l18:
+	CMPQ       DX, $+0
+	JEQ        l25
+	CMPQ       DX, $+4
+	JGT        l27
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l27:
+l28:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
-	VBROADCASTSD (DX), Y7
+	VBROADCASTSD (SI), Y7
 	VFMADD231PD  Y6, Y7, Y0
-	VBROADCASTSD (DX)(BX*1), Y7
+	VBROADCASTSD (SI)(DI*1), Y7
 	VFMADD231PD  Y6, Y7, Y1
-	VBROADCASTSD (DX)(BX*2), Y7
+	VBROADCASTSD (SI)(DI*2), Y7
 	VFMADD231PD  Y6, Y7, Y2
-	VBROADCASTSD (DX)(SI*1), Y7
+	VBROADCASTSD (SI)(R8*1), Y7
 	VFMADD231PD  Y6, Y7, Y3
-	VBROADCASTSD (DI), Y7
+	VBROADCASTSD (R9), Y7
 	VFMADD231PD  Y6, Y7, Y4
-	VBROADCASTSD (DI)(BX*1), Y7
+	VBROADCASTSD (R9)(DI*1), Y7
 	VFMADD231PD  Y6, Y7, Y5
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l27
+	DECQ         R10
+	JNE          l28
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l29
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l29
+	JEQ          l30
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y0, Y0
@@ -19881,11 +20451,11 @@ l27:
 	VMASKMOVPD   (BX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l29:
-	MOVQ    b_Flags+152(FP), SI
+l30:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l30
+	JEQ     l31
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -19893,22 +20463,22 @@ l29:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l30:
-l28:
+l31:
+l29:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l32
+	JEQ     l33
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l31
+	JMP     l32
 
-l32:
+l33:
 	TESTQ        $+2, (SP)
-	JEQ          l33
+	JEQ          l34
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -19924,78 +20494,102 @@ l32:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l33:
+l34:
 	TESTQ  $+1, (SP)
-	JEQ    l34
+	JEQ    l35
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l31
-
-l34:
-l31:
-	JMP l25
-
-l26:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	JMP    l32
 
 l35:
+l32:
+	JMP l26
+
+l27:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l36:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPD   32(AX), Y13, Y13
-	VBROADCASTSD (DX), Y14
+	VBROADCASTSD (SI), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (DX)(BX*1), Y14
+	VBROADCASTSD (SI)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (DX)(BX*2), Y14
+	VBROADCASTSD (SI)(DI*2), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (DX)(SI*1), Y14
+	VBROADCASTSD (SI)(R8*1), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (DI), Y14
+	VBROADCASTSD (R9), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (DI)(BX*1), Y14
+	VBROADCASTSD (R9)(DI*1), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l35
+	DECQ         R10
+	JNE          l36
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l36
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l37
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l38
 	VMOVUPS      (AX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -20027,11 +20621,11 @@ l35:
 	VMASKMOVPD   32(BX)(CX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l37:
-	MOVQ    b_Flags+152(FP), SI
+l38:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l39
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -20045,8 +20639,8 @@ l37:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l38:
-l36:
+l39:
+l37:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -20055,18 +20649,18 @@ l36:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l40
+	JEQ     l41
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l39
+	JMP     l40
 
-l40:
+l41:
 	TESTQ        $+2, (SP)
-	JEQ          l41
+	JEQ          l42
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -20082,21 +20676,21 @@ l40:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l41:
+l42:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l43
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l39
+	JMP    l40
 
-l42:
-l39:
+l43:
+l40:
+l26:
 l25:
-l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -20105,72 +20699,95 @@ l24:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l16
+	JGE    l17
 
-l15:
+l16:
 	CMPQ 56(SP), $+5
-	JLT  l43
+	JLT  l44
 
-l44:
+l45:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l45
-
-l46:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	LEAQ    (BX)(SI*4), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
-	PCALIGN $0x20
+	JLT  l46
 
 l47:
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
-	VBROADCASTSD (BX), Y12
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       CX, BX
+	MOVQ       40(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+10, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (BX)(DI*4), R9
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 (R9)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+10, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       40(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       AX, R11
+	MOVQ       b_K+64(FP), R12
+	MOVQ       b_AStep+88(FP), R13
+	PCALIGN    $0x20
+
+l48:
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R11), Y11
+	VBROADCASTSD (DI), Y12
 	VFMADD231PD  Y10, Y12, Y0
 	VFMADD231PD  Y11, Y12, Y1
-	VBROADCASTSD (BX)(SI*1), Y12
+	VBROADCASTSD (DI)(R8*1), Y12
 	VFMADD231PD  Y10, Y12, Y2
 	VFMADD231PD  Y11, Y12, Y3
-	VBROADCASTSD (BX)(SI*2), Y12
+	VBROADCASTSD (DI)(R8*2), Y12
 	VFMADD231PD  Y10, Y12, Y4
 	VFMADD231PD  Y11, Y12, Y5
-	VBROADCASTSD (BX)(DI*1), Y12
+	VBROADCASTSD (DI)(R9*1), Y12
 	VFMADD231PD  Y10, Y12, Y6
 	VFMADD231PD  Y11, Y12, Y7
-	VBROADCASTSD (R8), Y12
+	VBROADCASTSD (R10), Y12
 	VFMADD231PD  Y10, Y12, Y8
 	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         R11, BX
-	ADDQ         R11, R8
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l47
+	PREFETCHT0   (BX)
+	ADDQ         $+40, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l48
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l48
-	MOVQ         b_Flags+152(FP), R9
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      (BX), Y10
 	VADDPD       Y10, Y0, Y0
 	VMOVUPS      32(BX), Y10
@@ -20192,11 +20809,11 @@ l47:
 	VMOVUPS      32(R8), Y10
 	VADDPD       Y10, Y9, Y9
 
-l49:
-	MOVQ    b_Flags+152(FP), R9
+l50:
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l50
+	JEQ     l51
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -20208,8 +20825,8 @@ l49:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l50:
-l48:
+l51:
+l49:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -20224,53 +20841,76 @@ l48:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l46
+	JGE     l47
 
-l45:
-	CMPQ   DX, $+0
-	JEQ    l51
-	CMPQ   DX, $+4
-	JGT    l53
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l46:
+	CMPQ       DX, $+0
+	JEQ        l52
+	CMPQ       DX, $+4
+	JGT        l54
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+10, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+10, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l54:
+l55:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
-	VBROADCASTSD (DX), Y6
+	VBROADCASTSD (SI), Y6
 	VFMADD231PD  Y5, Y6, Y0
-	VBROADCASTSD (DX)(BX*1), Y6
+	VBROADCASTSD (SI)(DI*1), Y6
 	VFMADD231PD  Y5, Y6, Y1
-	VBROADCASTSD (DX)(BX*2), Y6
+	VBROADCASTSD (SI)(DI*2), Y6
 	VFMADD231PD  Y5, Y6, Y2
-	VBROADCASTSD (DX)(SI*1), Y6
+	VBROADCASTSD (SI)(R8*1), Y6
 	VFMADD231PD  Y5, Y6, Y3
-	VBROADCASTSD (DI), Y6
+	VBROADCASTSD (R9), Y6
 	VFMADD231PD  Y5, Y6, Y4
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+40, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l54
+	DECQ         R10
+	JNE          l55
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l56
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VADDPD       Y5, Y0, Y0
@@ -20287,32 +20927,32 @@ l54:
 	VMASKMOVPD   (BX), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l56:
-	MOVQ    b_Flags+152(FP), SI
+l57:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l57
+	JEQ     l58
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l57:
-l55:
+l58:
+l56:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l60
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l58
+	JMP     l59
 
-l59:
+l60:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l61
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -20326,72 +20966,95 @@ l59:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l60:
+l61:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l62
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
-	JMP    l58
-
-l61:
-l58:
-	JMP l52
-
-l53:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	JMP    l59
 
 l62:
+l59:
+	JMP l53
+
+l54:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+10, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+10, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l63:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
-	VBROADCASTSD (DX), Y12
+	VBROADCASTSD (SI), Y12
 	VFMADD231PD  Y10, Y12, Y0
 	VFMADD231PD  Y11, Y12, Y1
-	VBROADCASTSD (DX)(BX*1), Y12
+	VBROADCASTSD (SI)(DI*1), Y12
 	VFMADD231PD  Y10, Y12, Y2
 	VFMADD231PD  Y11, Y12, Y3
-	VBROADCASTSD (DX)(BX*2), Y12
+	VBROADCASTSD (SI)(DI*2), Y12
 	VFMADD231PD  Y10, Y12, Y4
 	VFMADD231PD  Y11, Y12, Y5
-	VBROADCASTSD (DX)(SI*1), Y12
+	VBROADCASTSD (SI)(R8*1), Y12
 	VFMADD231PD  Y10, Y12, Y6
 	VFMADD231PD  Y11, Y12, Y7
-	VBROADCASTSD (DI), Y12
+	VBROADCASTSD (R9), Y12
 	VFMADD231PD  Y10, Y12, Y8
 	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+40, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l62
+	DECQ         R10
+	JNE          l63
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l63
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l64
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l64
+	JEQ          l65
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y0, Y0
 	VMOVUPS      8(SP), Y10
@@ -20418,11 +21081,11 @@ l62:
 	VMASKMOVPD   32(BX), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l64:
-	MOVQ    b_Flags+152(FP), SI
+l65:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l65
+	JEQ     l66
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -20434,8 +21097,8 @@ l64:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l65:
-l63:
+l66:
+l64:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -20443,17 +21106,17 @@ l63:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l67
+	JEQ     l68
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l66
+	JMP     l67
 
-l67:
+l68:
 	TESTQ        $+2, (SP)
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -20467,20 +21130,20 @@ l67:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l68:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l69
+	JEQ    l70
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
-	JMP    l66
+	JMP    l67
 
-l69:
-l66:
+l70:
+l67:
+l53:
 l52:
-l51:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -20489,64 +21152,85 @@ l51:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l44
+	JGE    l45
 
-l43:
+l44:
 	CMPQ 56(SP), $+4
-	JLT  l70
+	JLT  l71
 
-l71:
+l72:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l72
-
-l73:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	JLT  l73
 
 l74:
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VBROADCASTSD (BX), Y10
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, BX
+	MOVQ       40(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       40(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l75:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
 	VFMADD231PD  Y8, Y10, Y0
 	VFMADD231PD  Y9, Y10, Y1
-	VBROADCASTSD (BX)(SI*1), Y10
+	VBROADCASTSD (DI)(R8*1), Y10
 	VFMADD231PD  Y8, Y10, Y2
 	VFMADD231PD  Y9, Y10, Y3
-	VBROADCASTSD (BX)(SI*2), Y10
+	VBROADCASTSD (DI)(R8*2), Y10
 	VFMADD231PD  Y8, Y10, Y4
 	VFMADD231PD  Y9, Y10, Y5
-	VBROADCASTSD (BX)(DI*1), Y10
+	VBROADCASTSD (DI)(R9*1), Y10
 	VFMADD231PD  Y8, Y10, Y6
 	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l74
+	PREFETCHT0   (BX)
+	ADDQ         $+32, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l75
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l75
-	MOVQ         b_Flags+152(FP), R8
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+168(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l76
+	JEQ          l77
 	VMOVUPS      (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -20564,11 +21248,11 @@ l74:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPD       Y8, Y7, Y7
 
-l76:
-	MOVQ    b_Flags+152(FP), R8
+l77:
+	MOVQ    b_Flags+168(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l77
+	JEQ     l78
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -20578,8 +21262,8 @@ l76:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l77:
-l75:
+l78:
+l76:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -20592,47 +21276,68 @@ l75:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l73
+	JGE     l74
 
-l72:
-	CMPQ   DX, $+0
-	JEQ    l78
-	CMPQ   DX, $+4
-	JGT    l80
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+l73:
+	CMPQ       DX, $+0
+	JEQ        l79
+	CMPQ       DX, $+4
+	JGT        l81
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
 
-l81:
+l82:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
-	VBROADCASTSD (DX), Y5
+	VBROADCASTSD (SI), Y5
 	VFMADD231PD  Y4, Y5, Y0
-	VBROADCASTSD (DX)(BX*1), Y5
+	VBROADCASTSD (SI)(DI*1), Y5
 	VFMADD231PD  Y4, Y5, Y1
-	VBROADCASTSD (DX)(BX*2), Y5
+	VBROADCASTSD (SI)(DI*2), Y5
 	VFMADD231PD  Y4, Y5, Y2
-	VBROADCASTSD (DX)(SI*1), Y5
+	VBROADCASTSD (SI)(R8*1), Y5
 	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l81
+	DECQ         R9
+	JNE          l82
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l82
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l83
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -20646,29 +21351,29 @@ l81:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l83:
-	MOVQ    b_Flags+152(FP), BX
+l84:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l84
+	JEQ     l85
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l84:
-l82:
+l85:
+l83:
 	TESTQ   $+4, (SP)
-	JEQ     l86
+	JEQ     l87
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l85
+	JMP     l86
 
-l86:
+l87:
 	TESTQ        $+2, (SP)
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -20679,63 +21384,84 @@ l86:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l87:
+l88:
 	TESTQ  $+1, (SP)
-	JEQ    l88
+	JEQ    l89
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l85
-
-l88:
-l85:
-	JMP l79
-
-l80:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	JMP    l86
 
 l89:
+l86:
+	JMP l80
+
+l81:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l90:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
-	VBROADCASTSD (DX), Y10
+	VBROADCASTSD (SI), Y10
 	VFMADD231PD  Y8, Y10, Y0
 	VFMADD231PD  Y9, Y10, Y1
-	VBROADCASTSD (DX)(BX*1), Y10
+	VBROADCASTSD (SI)(DI*1), Y10
 	VFMADD231PD  Y8, Y10, Y2
 	VFMADD231PD  Y9, Y10, Y3
-	VBROADCASTSD (DX)(BX*2), Y10
+	VBROADCASTSD (SI)(DI*2), Y10
 	VFMADD231PD  Y8, Y10, Y4
 	VFMADD231PD  Y9, Y10, Y5
-	VBROADCASTSD (DX)(SI*1), Y10
+	VBROADCASTSD (SI)(R8*1), Y10
 	VFMADD231PD  Y8, Y10, Y6
 	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l89
+	DECQ         R9
+	JNE          l90
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l90
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l91
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      (AX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -20757,11 +21483,11 @@ l89:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l91:
-	MOVQ    b_Flags+152(FP), BX
+l92:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l92
+	JEQ     l93
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -20771,23 +21497,23 @@ l91:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l92:
-l90:
+l93:
+l91:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l94
+	JEQ     l95
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l93
+	JMP     l94
 
-l94:
+l95:
 	TESTQ        $+2, (SP)
-	JEQ          l95
+	JEQ          l96
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -20798,19 +21524,19 @@ l94:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l95:
+l96:
 	TESTQ  $+1, (SP)
-	JEQ    l96
+	JEQ    l97
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l93
+	JMP    l94
 
-l96:
-l93:
+l97:
+l94:
+l80:
 l79:
-l78:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -20819,20 +21545,20 @@ l78:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l71
+	JGE    l72
 
-l70:
+l71:
 	CMPQ 56(SP), $+3
-	JLT  l97
+	JLT  l98
 
-l98:
+l99:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l99
+	JLT  l100
 
-l100:
+l101:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -20846,7 +21572,7 @@ l100:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l101:
+l102:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -20861,15 +21587,15 @@ l101:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l101
+	JNE          l102
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l102
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l103
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l103
+	JEQ          l104
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y0, Y0
 	VMOVUPS      32(BX), Y6
@@ -20883,11 +21609,11 @@ l101:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPD       Y6, Y5, Y5
 
-l103:
-	MOVQ    b_Flags+152(FP), DI
+l104:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l104
+	JEQ     l105
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -20895,8 +21621,8 @@ l103:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l104:
-l102:
+l105:
+l103:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -20907,13 +21633,13 @@ l102:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l100
+	JGE     l101
 
-l99:
+l100:
 	CMPQ   DX, $+0
-	JEQ    l105
+	JEQ    l106
 	CMPQ   DX, $+4
-	JGT    l107
+	JGT    l108
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -20922,7 +21648,7 @@ l99:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l108:
+l109:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -20934,15 +21660,15 @@ l108:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l108
+	JNE          l109
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l109
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l110
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l110
+	JEQ          l111
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y0, Y0
@@ -20953,27 +21679,27 @@ l108:
 	VMASKMOVPD   (AX)(CX*2), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l110:
-	MOVQ    b_Flags+152(FP), DX
+l111:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l111
+	JEQ     l112
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l111:
-l109:
+l112:
+l110:
 	TESTQ   $+4, (SP)
-	JEQ     l113
+	JEQ     l114
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l112
+	JMP     l113
 
-l113:
+l114:
 	TESTQ        $+2, (SP)
-	JEQ          l114
+	JEQ          l115
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -20982,19 +21708,19 @@ l113:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l114:
+l115:
 	TESTQ  $+1, (SP)
-	JEQ    l115
+	JEQ    l116
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
-	JMP    l112
+	JMP    l113
 
-l115:
-l112:
-	JMP l106
+l116:
+l113:
+	JMP l107
 
-l107:
+l108:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -21006,7 +21732,7 @@ l107:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l116:
+l117:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -21022,15 +21748,15 @@ l116:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l116
+	JNE          l117
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l117
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l118
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l118
+	JEQ          l119
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
@@ -21047,11 +21773,11 @@ l116:
 	VMASKMOVPD   32(AX)(CX*2), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l118:
-	MOVQ    b_Flags+152(FP), DX
+l119:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l119
+	JEQ     l120
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -21059,21 +21785,21 @@ l118:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l119:
-l117:
+l120:
+l118:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+4, (SP)
-	JEQ     l121
+	JEQ     l122
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l120
+	JMP     l121
 
-l121:
+l122:
 	TESTQ        $+2, (SP)
-	JEQ          l122
+	JEQ          l123
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -21082,18 +21808,18 @@ l121:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l122:
+l123:
 	TESTQ  $+1, (SP)
-	JEQ    l123
+	JEQ    l124
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
-	JMP    l120
+	JMP    l121
 
-l123:
-l120:
+l124:
+l121:
+l107:
 l106:
-l105:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -21102,20 +21828,20 @@ l105:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l98
+	JGE    l99
 
-l97:
+l98:
 	CMPQ 56(SP), $+2
-	JLT  l124
+	JLT  l125
 
-l125:
+l126:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l126
+	JLT  l127
 
-l127:
+l128:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -21127,7 +21853,7 @@ l127:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l128:
+l129:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -21139,15 +21865,15 @@ l128:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l128
+	JNE          l129
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l129
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l130
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l130
+	JEQ          l131
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -21157,18 +21883,18 @@ l128:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l130:
-	MOVQ    b_Flags+152(FP), DI
+l131:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l131
+	JEQ     l132
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l131:
-l129:
+l132:
+l130:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -21177,13 +21903,13 @@ l129:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l127
+	JGE     l128
 
-l126:
+l127:
 	CMPQ   DX, $+0
-	JEQ    l132
+	JEQ    l133
 	CMPQ   DX, $+4
-	JGT    l134
+	JGT    l135
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -21191,7 +21917,7 @@ l126:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l135:
+l136:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -21201,15 +21927,15 @@ l135:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l135
+	JNE          l136
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l136
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l137
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l137
+	JEQ          l138
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -21217,43 +21943,43 @@ l135:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l137:
-	MOVQ    b_Flags+152(FP), DX
+l138:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l138
+	JEQ     l139
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l138:
-l136:
+l139:
+l137:
 	TESTQ   $+4, (SP)
-	JEQ     l140
+	JEQ     l141
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l139
+	JMP     l140
 
-l140:
+l141:
 	TESTQ        $+2, (SP)
-	JEQ          l141
+	JEQ          l142
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l141:
+l142:
 	TESTQ  $+1, (SP)
-	JEQ    l142
+	JEQ    l143
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l139
+	JMP    l140
 
-l142:
-l139:
-	JMP l133
+l143:
+l140:
+	JMP l134
 
-l134:
+l135:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -21263,7 +21989,7 @@ l134:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l143:
+l144:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -21276,15 +22002,15 @@ l143:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l143
+	JNE          l144
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l144
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l145
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l145
+	JEQ          l146
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -21296,46 +22022,46 @@ l143:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l145:
-	MOVQ    b_Flags+152(FP), DX
+l146:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l146
+	JEQ     l147
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l146:
-l144:
+l147:
+l145:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l148
+	JEQ     l149
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l147
+	JMP     l148
 
-l148:
+l149:
 	TESTQ        $+2, (SP)
-	JEQ          l149
+	JEQ          l150
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l149:
+l150:
 	TESTQ  $+1, (SP)
-	JEQ    l150
+	JEQ    l151
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l147
+	JMP    l148
 
-l150:
-l147:
+l151:
+l148:
+l134:
 l133:
-l132:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -21344,20 +22070,20 @@ l132:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l125
+	JGE    l126
 
-l124:
+l125:
 	CMPQ 56(SP), $+1
-	JLT  l151
+	JLT  l152
 
-l152:
+l153:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l153
+	JLT  l154
 
-l154:
+l155:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -21366,7 +22092,7 @@ l154:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l155:
+l156:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -21375,48 +22101,48 @@ l155:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l155
+	JNE          l156
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l156
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l157
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l157
+	JEQ          l158
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l157:
-	MOVQ    b_Flags+152(FP), SI
+l158:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l158
+	JEQ     l159
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l158:
-l156:
+l159:
+l157:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l154
+	JGE     l155
 
-l153:
+l154:
 	CMPQ   DX, $+0
-	JEQ    l159
+	JEQ    l160
 	CMPQ   DX, $+4
-	JGT    l161
+	JGT    l162
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l162:
+l163:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -21424,57 +22150,57 @@ l162:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l162
+	JNE          l163
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l163
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l164
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l164
+	JEQ          l165
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l164:
-	MOVQ    b_Flags+152(FP), CX
+l165:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l165
+	JEQ     l166
 	VSQRTPD Y0, Y0
 
-l165:
-l163:
+l166:
+l164:
 	TESTQ   $+4, (SP)
-	JEQ     l167
+	JEQ     l168
 	VMOVUPS Y0, (AX)
-	JMP     l166
+	JMP     l167
 
-l167:
+l168:
 	TESTQ        $+2, (SP)
-	JEQ          l168
+	JEQ          l169
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l168:
-	TESTQ  $+1, (SP)
-	JEQ    l169
-	VMOVSD X0, (AX)
-	JMP    l166
-
 l169:
-l166:
-	JMP l160
+	TESTQ  $+1, (SP)
+	JEQ    l170
+	VMOVSD X0, (AX)
+	JMP    l167
 
-l161:
+l170:
+l167:
+	JMP l161
+
+l162:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l170:
+l171:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -21484,62 +22210,62 @@ l170:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l170
+	JNE          l171
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l171
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l172
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l172
+	JEQ          l173
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l172:
-	MOVQ    b_Flags+152(FP), CX
+l173:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l173
+	JEQ     l174
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l173:
-l171:
+l174:
+l172:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l175
+	JEQ     l176
 	VMOVUPS Y1, 32(AX)
-	JMP     l174
+	JMP     l175
 
-l175:
+l176:
 	TESTQ        $+2, (SP)
-	JEQ          l176
+	JEQ          l177
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l176:
-	TESTQ  $+1, (SP)
-	JEQ    l177
-	VMOVSD X1, 32(AX)
-	JMP    l174
-
 l177:
-l174:
+	TESTQ  $+1, (SP)
+	JEQ    l178
+	VMOVSD X1, 32(AX)
+	JMP    l175
+
+l178:
+l175:
+l161:
 l160:
-l159:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l152
+	JGE  l153
 
-l151:
+l152:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -21547,7 +22273,7 @@ l151:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
@@ -21559,7 +22285,7 @@ GLOBL c30<>(SB), RODATA|NOPTR, $32
 
 // func dotProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotProductF64AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotProductF64AVX2(SB), NOSPLIT, $88-176
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -21690,9 +22416,9 @@ l10:
 	VADDPD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -21702,7 +22428,7 @@ l10:
 	VADDPD       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -21714,9 +22440,9 @@ l11:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+152(FP), $+0
+	CMPQ   b_Flags+168(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+152(FP), SI
+	MOVQ   b_Flags+168(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -21726,7 +22452,7 @@ l11:
 	VADDPD X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -21823,9 +22549,9 @@ l22:
 	VADDPD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -21835,7 +22561,7 @@ l22:
 	VADDPD       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -21988,9 +22714,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -22004,7 +22730,7 @@ l33:
 	VADDPD       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -22102,9 +22828,9 @@ l44:
 	VMOVHLPS     X0, X0, X2
 	VADDPD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -22112,7 +22838,7 @@ l44:
 	VADDPD       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -22150,7 +22876,7 @@ l37:
 
 // func tinyProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinyProductF64AVX2(SB), NOSPLIT, $80-160
+TEXT ·tinyProductF64AVX2(SB), NOSPLIT, $80-176
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -22181,9 +22907,9 @@ l6:
 	VXORPS      X1, X1, X1
 	VMOVDDUP    (SI), X2
 	VFMADD231PD X0, X2, X1
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l7
-	MOVQ        b_Flags+152(FP), R9
+	MOVQ        b_Flags+168(FP), R9
 	ANDQ        $+1, R9
 	CMPQ        R9, $+0
 	JEQ         l8
@@ -22192,7 +22918,7 @@ l6:
 	VADDPD      X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+152(FP), R9
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -22254,9 +22980,9 @@ l15:
 	VFMADD231PD X0, X3, X2
 	VMOVDDUP    (SI)(DI*1), X3
 	VFMADD231PD X1, X3, X2
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l16
-	MOVQ        b_Flags+152(FP), R10
+	MOVQ        b_Flags+168(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l17
@@ -22265,7 +22991,7 @@ l15:
 	VADDPD      X4, X2, X2
 
 l17:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l18
@@ -22331,9 +23057,9 @@ l24:
 	VFMADD231PD X1, X4, X3
 	VMOVDDUP    (SI)(DI*2), X4
 	VFMADD231PD X2, X4, X3
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l25
-	MOVQ        b_Flags+152(FP), R10
+	MOVQ        b_Flags+168(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l26
@@ -22342,7 +23068,7 @@ l24:
 	VADDPD      X5, X3, X3
 
 l26:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l27
@@ -22414,9 +23140,9 @@ l33:
 	VFMADD231PD X2, X5, X4
 	VMOVDDUP    (SI)(R8*1), X5
 	VFMADD231PD X3, X5, X4
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l34
-	MOVQ        b_Flags+152(FP), R11
+	MOVQ        b_Flags+168(FP), R11
 	ANDQ        $+1, R11
 	CMPQ        R11, $+0
 	JEQ         l35
@@ -22425,7 +23151,7 @@ l33:
 	VADDPD      X6, X4, X4
 
 l35:
-	MOVQ    b_Flags+152(FP), R11
+	MOVQ    b_Flags+168(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l36
@@ -22504,9 +23230,9 @@ l42:
 	VFMADD231PD X3, X6, X5
 	VMOVDDUP    (R9), X6
 	VFMADD231PD X4, X6, X5
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l43
-	MOVQ        b_Flags+152(FP), R12
+	MOVQ        b_Flags+168(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l44
@@ -22515,7 +23241,7 @@ l42:
 	VADDPD      X7, X5, X5
 
 l44:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -22599,9 +23325,9 @@ l51:
 	VFMADD231PD X4, X7, X6
 	VMOVDDUP    (R9)(DI*1), X7
 	VFMADD231PD X5, X7, X6
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l52
-	MOVQ        b_Flags+152(FP), R12
+	MOVQ        b_Flags+168(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l53
@@ -22610,7 +23336,7 @@ l51:
 	VADDPD      X8, X6, X6
 
 l53:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l54
@@ -22698,9 +23424,9 @@ l60:
 	VFMADD231PD X5, X8, X7
 	VMOVDDUP    (R9)(DI*2), X8
 	VFMADD231PD X6, X8, X7
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l61
-	MOVQ        b_Flags+152(FP), R12
+	MOVQ        b_Flags+168(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l62
@@ -22709,7 +23435,7 @@ l60:
 	VADDPD      X9, X7, X7
 
 l62:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l63
@@ -22799,9 +23525,9 @@ l68:
 	VFMADD231PD X6, X9, X8
 	VMOVDDUP    (R9)(R8*1), X9
 	VFMADD231PD X7, X9, X8
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l69
-	MOVQ        b_Flags+152(FP), R12
+	MOVQ        b_Flags+168(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l70
@@ -22810,7 +23536,7 @@ l68:
 	VADDPD      X10, X8, X8
 
 l70:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l71
@@ -22875,9 +23601,9 @@ l78:
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Y2
 	VFMADD231PD  Y0, Y2, Y1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l80
@@ -22886,7 +23612,7 @@ l78:
 	VADDPD       Y3, Y1, Y1
 
 l80:
-	MOVQ    b_Flags+152(FP), R9
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l81
@@ -22955,9 +23681,9 @@ l88:
 	VFMADD231PD  Y0, Y3, Y2
 	VBROADCASTSD (SI)(DI*1), Y3
 	VFMADD231PD  Y1, Y3, Y2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -22966,7 +23692,7 @@ l88:
 	VADDPD       Y4, Y2, Y2
 
 l90:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l91
@@ -23040,9 +23766,9 @@ l98:
 	VFMADD231PD  Y1, Y4, Y3
 	VBROADCASTSD (SI)(DI*2), Y4
 	VFMADD231PD  Y2, Y4, Y3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l99
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l100
@@ -23051,7 +23777,7 @@ l98:
 	VADDPD       Y5, Y3, Y3
 
 l100:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l101
@@ -23131,9 +23857,9 @@ l108:
 	VFMADD231PD  Y2, Y5, Y4
 	VBROADCASTSD (SI)(R8*1), Y5
 	VFMADD231PD  Y3, Y5, Y4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l110
@@ -23142,7 +23868,7 @@ l108:
 	VADDPD       Y6, Y4, Y4
 
 l110:
-	MOVQ    b_Flags+152(FP), R11
+	MOVQ    b_Flags+168(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l111
@@ -23229,9 +23955,9 @@ l118:
 	VFMADD231PD  Y3, Y6, Y5
 	VBROADCASTSD (R9), Y6
 	VFMADD231PD  Y4, Y6, Y5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l119
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l120
@@ -23240,7 +23966,7 @@ l118:
 	VADDPD       Y7, Y5, Y5
 
 l120:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l121
@@ -23332,9 +24058,9 @@ l128:
 	VFMADD231PD  Y4, Y7, Y6
 	VBROADCASTSD (R9)(DI*1), Y7
 	VFMADD231PD  Y5, Y7, Y6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l129
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l130
@@ -23343,7 +24069,7 @@ l128:
 	VADDPD       Y8, Y6, Y6
 
 l130:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l131
@@ -23440,9 +24166,9 @@ l138:
 	VFMADD231PD  Y5, Y8, Y7
 	VBROADCASTSD (R9)(DI*2), Y8
 	VFMADD231PD  Y6, Y8, Y7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l139
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l140
@@ -23451,7 +24177,7 @@ l138:
 	VADDPD       Y9, Y7, Y7
 
 l140:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l141
@@ -23550,9 +24276,9 @@ l147:
 	VFMADD231PD  Y6, Y9, Y8
 	VBROADCASTSD (R9)(R8*1), Y9
 	VFMADD231PD  Y7, Y9, Y8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l148
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l149
@@ -23561,7 +24287,7 @@ l147:
 	VADDPD       Y10, Y8, Y8
 
 l149:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l150
@@ -23608,7 +24334,7 @@ l1:
 
 // func tileSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -23618,8 +24344,13 @@ TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -23627,73 +24358,99 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+4
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+8
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
-	VBROADCASTSD (DX), Y9
+	VBROADCASTSD (SI), Y9
 	VSUBPD       Y8, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y0
-	VBROADCASTSD (DX)(BX*1), Y9
+	VBROADCASTSD (SI)(DI*1), Y9
 	VSUBPD       Y8, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y1
-	VBROADCASTSD (DX)(BX*2), Y9
+	VBROADCASTSD (SI)(DI*2), Y9
 	VSUBPD       Y8, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y2
-	VBROADCASTSD (DX)(SI*1), Y9
+	VBROADCASTSD (SI)(R8*1), Y9
 	VSUBPD       Y8, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y3
-	VBROADCASTSD (DI), Y9
+	VBROADCASTSD (R9), Y9
 	VSUBPD       Y8, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y4
-	VBROADCASTSD (DI)(BX*1), Y9
+	VBROADCASTSD (R9)(DI*1), Y9
 	VSUBPD       Y8, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y5
-	VBROADCASTSD (DI)(BX*2), Y9
+	VBROADCASTSD (R9)(DI*2), Y9
 	VSUBPD       Y8, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y6
-	VBROADCASTSD (DI)(SI*1), Y9
+	VBROADCASTSD (R9)(R8*1), Y9
 	VSUBPD       Y8, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+64, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VADDPD       Y8, Y0, Y0
@@ -23719,11 +24476,11 @@ l7:
 	VMASKMOVPD   (BX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l9:
-	MOVQ    b_Flags+152(FP), SI
+l10:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -23733,11 +24490,11 @@ l9:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l10:
-l8:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -23746,11 +24503,11 @@ l8:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -23770,9 +24527,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -23781,11 +24538,11 @@ l13:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l14:
-l11:
-l5:
+l15:
+l12:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
 	ADDQ   AX, 40(SP)
@@ -23794,14 +24551,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+8, 56(SP)
 	CMPQ   56(SP), $+8
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+6
-	JLT  l15
+	JLT  l16
 
-l16:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -23811,9 +24568,9 @@ l16:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l17
+	JLT    l18
 
-l18:
+l19:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -23827,7 +24584,7 @@ l18:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l19
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -23839,22 +24596,334 @@ l18:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l19:
+l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	LEAQ    (SI)(DI*4), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
 	PCALIGN $0x20
 
-l20:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
+l21:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSD (DI), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y0
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y1
+	VBROADCASTSD (DI)(R8*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y2
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y3
+	VBROADCASTSD (DI)(R8*2), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y4
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y5
+	VBROADCASTSD (DI)(R9*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y6
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y7
+	VBROADCASTSD (R10), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y8
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y9
+	VBROADCASTSD (R10)(R8*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y10
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	PREFETCHT0   (BX)
+	ADDQ         R13, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l21
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	LEAQ         (BX)(SI*4), R8
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+168(FP), R9
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          l23
+	VMOVUPS      (BX), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VADDPD       Y12, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y12
+	VADDPD       Y12, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y12
+	VADDPD       Y12, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y12
+	VADDPD       Y12, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y12
+	VADDPD       Y12, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y12
+	VADDPD       Y12, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y12
+	VADDPD       Y12, Y7, Y7
+	VMOVUPS      (R8), Y12
+	VADDPD       Y12, Y8, Y8
+	VMOVUPS      32(R8), Y12
+	VADDPD       Y12, Y9, Y9
+	VMOVUPS      (R8)(SI*1), Y12
+	VADDPD       Y12, Y10, Y10
+	VMOVUPS      32(R8)(SI*1), Y12
+	VADDPD       Y12, Y11, Y11
+
+l23:
+	MOVQ    b_Flags+168(FP), R9
+	ANDQ    $+2, R9
+	CMPQ    R9, $+0
+	JEQ     l24
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+	VSQRTPD Y9, Y9
+	VSQRTPD Y10, Y10
+	VSQRTPD Y11, Y11
+
+l24:
+l22:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	VMOVUPS Y8, (R8)
+	VMOVUPS Y9, 32(R8)
+	VMOVUPS Y10, (R8)(SI*1)
+	VMOVUPS Y11, 32(R8)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l19
+
+l18:
+	CMPQ       DX, $+0
+	JEQ        l25
+	CMPQ       DX, $+4
+	JGT        l27
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l28:
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VBROADCASTSD (SI), Y7
+	VSUBPD       Y6, Y7, Y8
+	VFMADD231PD  Y8, Y8, Y0
+	VBROADCASTSD (SI)(DI*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VFMADD231PD  Y8, Y8, Y1
+	VBROADCASTSD (SI)(DI*2), Y7
+	VSUBPD       Y6, Y7, Y8
+	VFMADD231PD  Y8, Y8, Y2
+	VBROADCASTSD (SI)(R8*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	VBROADCASTSD (R9), Y7
+	VSUBPD       Y6, Y7, Y8
+	VFMADD231PD  Y8, Y8, Y4
+	VBROADCASTSD (R9)(DI*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VFMADD231PD  Y8, Y8, Y5
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l28
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l29
+	MOVQ         b_Flags+168(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l30
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*1), Y6, Y6
+	VADDPD       Y6, Y1, Y1
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*2), Y6, Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(DX*1), Y6, Y6
+	VADDPD       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (BX), Y6, Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (BX)(CX*1), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+
+l30:
+	MOVQ    b_Flags+168(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l31
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l31:
+l29:
+	MOVQ    BX, BX
+	TESTQ   $+4, (SP)
+	JEQ     l33
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, (BX)(CX*1)
+	JMP     l32
+
+l33:
+	TESTQ        $+2, (SP)
+	JEQ          l34
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (BX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l34:
+	TESTQ  $+1, (SP)
+	JEQ    l35
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	VMOVSD X2, (AX)(CX*2)
+	VMOVSD X3, (AX)(DX*1)
+	VMOVSD X4, (BX)
+	VMOVSD X5, (BX)(CX*1)
+	JMP    l32
+
+l35:
+l32:
+	JMP l26
+
+l27:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l36:
+	VMOVUPS      (AX), Y12
+	VMOVUPS      8(SP), Y13
+	VMASKMOVPD   32(AX), Y13, Y13
 	VBROADCASTSD (SI), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y0
@@ -23885,286 +24954,26 @@ l20:
 	VFMADD231PD  Y15, Y15, Y10
 	VSUBPD       Y13, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y11
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
-	ADDQ         R12, SI
-	ADDQ         R12, R9
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l20
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+152(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l22
-	VMOVUPS      (BX), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VADDPD       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VADDPD       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VADDPD       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VADDPD       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VADDPD       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VADDPD       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VADDPD       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VADDPD       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VADDPD       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VADDPD       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VADDPD       Y12, Y11, Y11
-
-l22:
-	MOVQ    b_Flags+152(FP), R9
-	ANDQ    $+2, R9
-	CMPQ    R9, $+0
-	JEQ     l23
-	VSQRTPD Y0, Y0
-	VSQRTPD Y1, Y1
-	VSQRTPD Y2, Y2
-	VSQRTPD Y3, Y3
-	VSQRTPD Y4, Y4
-	VSQRTPD Y5, Y5
-	VSQRTPD Y6, Y6
-	VSQRTPD Y7, Y7
-	VSQRTPD Y8, Y8
-	VSQRTPD Y9, Y9
-	VSQRTPD Y10, Y10
-	VSQRTPD Y11, Y11
-
-l23:
-l21:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, (BX)(SI*1)
-	VMOVUPS Y3, 32(BX)(SI*1)
-	VMOVUPS Y4, (BX)(SI*2)
-	VMOVUPS Y5, 32(BX)(SI*2)
-	VMOVUPS Y6, (BX)(DI*1)
-	VMOVUPS Y7, 32(BX)(DI*1)
-	VMOVUPS Y8, (R8)
-	VMOVUPS Y9, 32(R8)
-	VMOVUPS Y10, (R8)(SI*1)
-	VMOVUPS Y11, 32(R8)(SI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, DX
-	CMPQ    DX, $+8
-	JGE     l18
-
-l17:
-	CMPQ   DX, $+0
-	JEQ    l24
-	CMPQ   DX, $+4
-	JGT    l26
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
-
-l27:
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX), Y6, Y6
-	VBROADCASTSD (DX), Y7
-	VSUBPD       Y6, Y7, Y8
-	VFMADD231PD  Y8, Y8, Y0
-	VBROADCASTSD (DX)(BX*1), Y7
-	VSUBPD       Y6, Y7, Y8
-	VFMADD231PD  Y8, Y8, Y1
-	VBROADCASTSD (DX)(BX*2), Y7
-	VSUBPD       Y6, Y7, Y8
-	VFMADD231PD  Y8, Y8, Y2
-	VBROADCASTSD (DX)(SI*1), Y7
-	VSUBPD       Y6, Y7, Y8
-	VFMADD231PD  Y8, Y8, Y3
-	VBROADCASTSD (DI), Y7
-	VSUBPD       Y6, Y7, Y8
-	VFMADD231PD  Y8, Y8, Y4
-	VBROADCASTSD (DI)(BX*1), Y7
-	VSUBPD       Y6, Y7, Y8
-	VFMADD231PD  Y8, Y8, Y5
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l27
+	DECQ         R10
+	JNE          l36
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l29
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX), Y6, Y6
-	VADDPD       Y6, Y0, Y0
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(CX*1), Y6, Y6
-	VADDPD       Y6, Y1, Y1
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(CX*2), Y6, Y6
-	VADDPD       Y6, Y2, Y2
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(DX*1), Y6, Y6
-	VADDPD       Y6, Y3, Y3
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (BX), Y6, Y6
-	VADDPD       Y6, Y4, Y4
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (BX)(CX*1), Y6, Y6
-	VADDPD       Y6, Y5, Y5
-
-l29:
-	MOVQ    b_Flags+152(FP), SI
-	ANDQ    $+2, SI
-	CMPQ    SI, $+0
-	JEQ     l30
-	VSQRTPD Y0, Y0
-	VSQRTPD Y1, Y1
-	VSQRTPD Y2, Y2
-	VSQRTPD Y3, Y3
-	VSQRTPD Y4, Y4
-	VSQRTPD Y5, Y5
-
-l30:
-l28:
-	MOVQ    BX, BX
-	TESTQ   $+4, (SP)
-	JEQ     l32
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(CX*1)
-	VMOVUPS Y2, (AX)(CX*2)
-	VMOVUPS Y3, (AX)(DX*1)
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l31
-
-l32:
-	TESTQ        $+2, (SP)
-	JEQ          l33
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	VMOVUPS      X1, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y1, X1
-	VMOVUPS      X2, (AX)(CX*2)
-	VEXTRACTF128 $0x01, Y2, X2
-	VMOVUPS      X3, (AX)(DX*1)
-	VEXTRACTF128 $0x01, Y3, X3
-	VMOVUPS      X4, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VMOVUPS      X5, (BX)(CX*1)
-	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, AX
-	ADDQ         $+16, BX
-
-l33:
-	TESTQ  $+1, (SP)
-	JEQ    l34
-	VMOVSD X0, (AX)
-	VMOVSD X1, (AX)(CX*1)
-	VMOVSD X2, (AX)(CX*2)
-	VMOVSD X3, (AX)(DX*1)
-	VMOVSD X4, (BX)
-	VMOVSD X5, (BX)(CX*1)
-	JMP    l31
-
-l34:
-l31:
-	JMP l25
-
-l26:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
-
-l35:
-	VMOVUPS      (AX), Y12
-	VMOVUPS      8(SP), Y13
-	VMASKMOVPD   32(AX), Y13, Y13
-	VBROADCASTSD (DX), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y0
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y1
-	VBROADCASTSD (DX)(BX*1), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y2
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y3
-	VBROADCASTSD (DX)(BX*2), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y4
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y5
-	VBROADCASTSD (DX)(SI*1), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y6
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y7
-	VBROADCASTSD (DI), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y8
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y9
-	VBROADCASTSD (DI)(BX*1), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y10
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y11
-	ADDQ         R9, DX
-	ADDQ         R9, DI
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l35
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l36
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l37
+	MOVQ         b_Flags+168(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l38
 	VMOVUPS      (AX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -24196,11 +25005,11 @@ l35:
 	VMASKMOVPD   32(BX)(CX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l37:
-	MOVQ    b_Flags+152(FP), SI
+l38:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l39
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -24214,8 +25023,8 @@ l37:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l38:
-l36:
+l39:
+l37:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -24224,18 +25033,18 @@ l36:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l40
+	JEQ     l41
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l39
+	JMP     l40
 
-l40:
+l41:
 	TESTQ        $+2, (SP)
-	JEQ          l41
+	JEQ          l42
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -24251,21 +25060,21 @@ l40:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l41:
+l42:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l43
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l39
+	JMP    l40
 
-l42:
-l39:
+l43:
+l40:
+l26:
 l25:
-l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -24274,72 +25083,93 @@ l24:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l16
+	JGE    l17
 
-l15:
+l16:
 	CMPQ 56(SP), $+4
-	JLT  l43
+	JLT  l44
 
-l44:
+l45:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l45
-
-l46:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	JLT  l46
 
 l47:
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VBROADCASTSD (BX), Y10
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, BX
+	MOVQ       40(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       40(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l48:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
 	VSUBPD       Y8, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y0
 	VSUBPD       Y9, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y1
-	VBROADCASTSD (BX)(SI*1), Y10
+	VBROADCASTSD (DI)(R8*1), Y10
 	VSUBPD       Y8, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y2
 	VSUBPD       Y9, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y3
-	VBROADCASTSD (BX)(SI*2), Y10
+	VBROADCASTSD (DI)(R8*2), Y10
 	VSUBPD       Y8, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y4
 	VSUBPD       Y9, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y5
-	VBROADCASTSD (BX)(DI*1), Y10
+	VBROADCASTSD (DI)(R9*1), Y10
 	VSUBPD       Y8, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y6
 	VSUBPD       Y9, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y7
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l47
+	PREFETCHT0   (BX)
+	ADDQ         $+32, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l48
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l48
-	MOVQ         b_Flags+152(FP), R8
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+168(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -24357,11 +25187,11 @@ l47:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPD       Y8, Y7, Y7
 
-l49:
-	MOVQ    b_Flags+152(FP), R8
+l50:
+	MOVQ    b_Flags+168(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l50
+	JEQ     l51
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -24371,8 +25201,8 @@ l49:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l50:
-l48:
+l51:
+l49:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -24385,51 +25215,72 @@ l48:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l46
+	JGE     l47
 
-l45:
-	CMPQ   DX, $+0
-	JEQ    l51
-	CMPQ   DX, $+4
-	JGT    l53
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+l46:
+	CMPQ       DX, $+0
+	JEQ        l52
+	CMPQ       DX, $+4
+	JGT        l54
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
 
-l54:
+l55:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
-	VBROADCASTSD (DX), Y5
+	VBROADCASTSD (SI), Y5
 	VSUBPD       Y4, Y5, Y6
 	VFMADD231PD  Y6, Y6, Y0
-	VBROADCASTSD (DX)(BX*1), Y5
+	VBROADCASTSD (SI)(DI*1), Y5
 	VSUBPD       Y4, Y5, Y6
 	VFMADD231PD  Y6, Y6, Y1
-	VBROADCASTSD (DX)(BX*2), Y5
+	VBROADCASTSD (SI)(DI*2), Y5
 	VSUBPD       Y4, Y5, Y6
 	VFMADD231PD  Y6, Y6, Y2
-	VBROADCASTSD (DX)(SI*1), Y5
+	VBROADCASTSD (SI)(R8*1), Y5
 	VSUBPD       Y4, Y5, Y6
 	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l54
+	DECQ         R9
+	JNE          l55
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l56
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -24443,29 +25294,29 @@ l54:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l56:
-	MOVQ    b_Flags+152(FP), BX
+l57:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l57
+	JEQ     l58
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l57:
-l55:
+l58:
+l56:
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l60
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l58
+	JMP     l59
 
-l59:
+l60:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l61
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -24476,71 +25327,92 @@ l59:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l60:
+l61:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l62
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l58
-
-l61:
-l58:
-	JMP l52
-
-l53:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	JMP    l59
 
 l62:
+l59:
+	JMP l53
+
+l54:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l63:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
-	VBROADCASTSD (DX), Y10
+	VBROADCASTSD (SI), Y10
 	VSUBPD       Y8, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y0
 	VSUBPD       Y9, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y1
-	VBROADCASTSD (DX)(BX*1), Y10
+	VBROADCASTSD (SI)(DI*1), Y10
 	VSUBPD       Y8, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y2
 	VSUBPD       Y9, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y3
-	VBROADCASTSD (DX)(BX*2), Y10
+	VBROADCASTSD (SI)(DI*2), Y10
 	VSUBPD       Y8, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y4
 	VSUBPD       Y9, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y5
-	VBROADCASTSD (DX)(SI*1), Y10
+	VBROADCASTSD (SI)(R8*1), Y10
 	VSUBPD       Y8, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y6
 	VSUBPD       Y9, Y10, Y11
 	VFMADD231PD  Y11, Y11, Y7
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l62
+	DECQ         R9
+	JNE          l63
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l63
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l64
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l64
+	JEQ          l65
 	VMOVUPS      (AX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -24562,11 +25434,11 @@ l62:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l64:
-	MOVQ    b_Flags+152(FP), BX
+l65:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l65
+	JEQ     l66
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -24576,23 +25448,23 @@ l64:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l65:
-l63:
+l66:
+l64:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l67
+	JEQ     l68
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l66
+	JMP     l67
 
-l67:
+l68:
 	TESTQ        $+2, (SP)
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -24603,19 +25475,19 @@ l67:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l68:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l69
+	JEQ    l70
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l66
+	JMP    l67
 
-l69:
-l66:
+l70:
+l67:
+l53:
 l52:
-l51:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -24624,20 +25496,20 @@ l51:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l44
+	JGE    l45
 
-l43:
+l44:
 	CMPQ 56(SP), $+2
-	JLT  l70
+	JLT  l71
 
-l71:
+l72:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l72
+	JLT  l73
 
-l73:
+l74:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -24649,7 +25521,7 @@ l73:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l74:
+l75:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -24665,15 +25537,15 @@ l74:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l74
+	JNE          l75
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l75
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l76
+	JEQ          l77
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -24683,18 +25555,18 @@ l74:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l76:
-	MOVQ    b_Flags+152(FP), DI
+l77:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l77
+	JEQ     l78
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l77:
-l75:
+l78:
+l76:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -24703,13 +25575,13 @@ l75:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l73
+	JGE     l74
 
-l72:
+l73:
 	CMPQ   DX, $+0
-	JEQ    l78
+	JEQ    l79
 	CMPQ   DX, $+4
-	JGT    l80
+	JGT    l81
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -24717,7 +25589,7 @@ l72:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l81:
+l82:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -24729,15 +25601,15 @@ l81:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l82
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l83
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -24745,43 +25617,43 @@ l81:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l83:
-	MOVQ    b_Flags+152(FP), DX
+l84:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l84
+	JEQ     l85
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l84:
-l82:
+l85:
+l83:
 	TESTQ   $+4, (SP)
-	JEQ     l86
+	JEQ     l87
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l85
+	JMP     l86
 
-l86:
+l87:
 	TESTQ        $+2, (SP)
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l87:
+l88:
 	TESTQ  $+1, (SP)
-	JEQ    l88
+	JEQ    l89
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l85
+	JMP    l86
 
-l88:
-l85:
-	JMP l79
+l89:
+l86:
+	JMP l80
 
-l80:
+l81:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -24791,7 +25663,7 @@ l80:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l89:
+l90:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -24808,15 +25680,15 @@ l89:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l89
+	JNE          l90
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l90
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l91
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -24828,46 +25700,46 @@ l89:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l91:
-	MOVQ    b_Flags+152(FP), DX
+l92:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l92
+	JEQ     l93
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l92:
-l90:
+l93:
+l91:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l94
+	JEQ     l95
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l93
+	JMP     l94
 
-l94:
+l95:
 	TESTQ        $+2, (SP)
-	JEQ          l95
+	JEQ          l96
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l95:
+l96:
 	TESTQ  $+1, (SP)
-	JEQ    l96
+	JEQ    l97
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l93
+	JMP    l94
 
-l96:
-l93:
+l97:
+l94:
+l80:
 l79:
-l78:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -24876,20 +25748,20 @@ l78:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l71
+	JGE    l72
 
-l70:
+l71:
 	CMPQ 56(SP), $+1
-	JLT  l97
+	JLT  l98
 
-l98:
+l99:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l99
+	JLT  l100
 
-l100:
+l101:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -24898,7 +25770,7 @@ l100:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l101:
+l102:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -24909,48 +25781,48 @@ l101:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l101
+	JNE          l102
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l102
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l103
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l103
+	JEQ          l104
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l103:
-	MOVQ    b_Flags+152(FP), SI
+l104:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l104
+	JEQ     l105
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l104:
-l102:
+l105:
+l103:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l100
+	JGE     l101
 
-l99:
+l100:
 	CMPQ   DX, $+0
-	JEQ    l105
+	JEQ    l106
 	CMPQ   DX, $+4
-	JGT    l107
+	JGT    l108
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l108:
+l109:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -24959,57 +25831,57 @@ l108:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l108
+	JNE          l109
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l109
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l110
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l110
+	JEQ          l111
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l110:
-	MOVQ    b_Flags+152(FP), CX
+l111:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l111
+	JEQ     l112
 	VSQRTPD Y0, Y0
 
-l111:
-l109:
+l112:
+l110:
 	TESTQ   $+4, (SP)
-	JEQ     l113
+	JEQ     l114
 	VMOVUPS Y0, (AX)
-	JMP     l112
+	JMP     l113
 
-l113:
+l114:
 	TESTQ        $+2, (SP)
-	JEQ          l114
+	JEQ          l115
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l114:
-	TESTQ  $+1, (SP)
-	JEQ    l115
-	VMOVSD X0, (AX)
-	JMP    l112
-
 l115:
-l112:
-	JMP l106
+	TESTQ  $+1, (SP)
+	JEQ    l116
+	VMOVSD X0, (AX)
+	JMP    l113
 
-l107:
+l116:
+l113:
+	JMP l107
+
+l108:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l116:
+l117:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -25021,62 +25893,62 @@ l116:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l116
+	JNE          l117
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l117
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l118
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l118
+	JEQ          l119
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l118:
-	MOVQ    b_Flags+152(FP), CX
+l119:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l119
+	JEQ     l120
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l119:
-l117:
+l120:
+l118:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l121
+	JEQ     l122
 	VMOVUPS Y1, 32(AX)
-	JMP     l120
+	JMP     l121
 
-l121:
+l122:
 	TESTQ        $+2, (SP)
-	JEQ          l122
+	JEQ          l123
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l122:
-	TESTQ  $+1, (SP)
-	JEQ    l123
-	VMOVSD X1, 32(AX)
-	JMP    l120
-
 l123:
-l120:
+	TESTQ  $+1, (SP)
+	JEQ    l124
+	VMOVSD X1, 32(AX)
+	JMP    l121
+
+l124:
+l121:
+l107:
 l106:
-l105:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l98
+	JGE  l99
 
-l97:
+l98:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -25084,13 +25956,13 @@ l97:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
 // func dotSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotSqDiffF64AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotSqDiffF64AVX2(SB), NOSPLIT, $88-176
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -25237,9 +26109,9 @@ l10:
 	VADDPD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -25249,7 +26121,7 @@ l10:
 	VADDPD       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -25261,9 +26133,9 @@ l11:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+152(FP), $+0
+	CMPQ   b_Flags+168(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+152(FP), SI
+	MOVQ   b_Flags+168(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -25273,7 +26145,7 @@ l11:
 	VADDPD X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -25378,9 +26250,9 @@ l22:
 	VADDPD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -25390,7 +26262,7 @@ l22:
 	VADDPD       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -25559,9 +26431,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -25575,7 +26447,7 @@ l33:
 	VADDPD       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -25677,9 +26549,9 @@ l44:
 	VMOVHLPS     X0, X0, X2
 	VADDPD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -25687,7 +26559,7 @@ l44:
 	VADDPD       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -25725,7 +26597,7 @@ l37:
 
 // func tinySqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinySqDiffF64AVX2(SB), NOSPLIT, $80-160
+TEXT ·tinySqDiffF64AVX2(SB), NOSPLIT, $80-176
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -25757,9 +26629,9 @@ l6:
 	VMOVDDUP    (SI), X2
 	VSUBPD      X0, X2, X3
 	VFMADD231PD X3, X3, X1
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l7
-	MOVQ        b_Flags+152(FP), R9
+	MOVQ        b_Flags+168(FP), R9
 	ANDQ        $+1, R9
 	CMPQ        R9, $+0
 	JEQ         l8
@@ -25768,7 +26640,7 @@ l6:
 	VADDPD      X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+152(FP), R9
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -25832,9 +26704,9 @@ l15:
 	VMOVDDUP    (SI)(DI*1), X3
 	VSUBPD      X1, X3, X4
 	VFMADD231PD X4, X4, X2
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l16
-	MOVQ        b_Flags+152(FP), R10
+	MOVQ        b_Flags+168(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l17
@@ -25843,7 +26715,7 @@ l15:
 	VADDPD      X4, X2, X2
 
 l17:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l18
@@ -25912,9 +26784,9 @@ l24:
 	VMOVDDUP    (SI)(DI*2), X4
 	VSUBPD      X2, X4, X5
 	VFMADD231PD X5, X5, X3
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l25
-	MOVQ        b_Flags+152(FP), R10
+	MOVQ        b_Flags+168(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l26
@@ -25923,7 +26795,7 @@ l24:
 	VADDPD      X5, X3, X3
 
 l26:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l27
@@ -25999,9 +26871,9 @@ l33:
 	VMOVDDUP    (SI)(R8*1), X5
 	VSUBPD      X3, X5, X6
 	VFMADD231PD X6, X6, X4
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l34
-	MOVQ        b_Flags+152(FP), R11
+	MOVQ        b_Flags+168(FP), R11
 	ANDQ        $+1, R11
 	CMPQ        R11, $+0
 	JEQ         l35
@@ -26010,7 +26882,7 @@ l33:
 	VADDPD      X6, X4, X4
 
 l35:
-	MOVQ    b_Flags+152(FP), R11
+	MOVQ    b_Flags+168(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l36
@@ -26094,9 +26966,9 @@ l42:
 	VMOVDDUP    (R9), X6
 	VSUBPD      X4, X6, X7
 	VFMADD231PD X7, X7, X5
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l43
-	MOVQ        b_Flags+152(FP), R12
+	MOVQ        b_Flags+168(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l44
@@ -26105,7 +26977,7 @@ l42:
 	VADDPD      X7, X5, X5
 
 l44:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -26195,9 +27067,9 @@ l51:
 	VMOVDDUP    (R9)(DI*1), X7
 	VSUBPD      X5, X7, X8
 	VFMADD231PD X8, X8, X6
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l52
-	MOVQ        b_Flags+152(FP), R12
+	MOVQ        b_Flags+168(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l53
@@ -26206,7 +27078,7 @@ l51:
 	VADDPD      X8, X6, X6
 
 l53:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l54
@@ -26301,9 +27173,9 @@ l60:
 	VMOVDDUP    (R9)(DI*2), X8
 	VSUBPD      X6, X8, X9
 	VFMADD231PD X9, X9, X7
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l61
-	MOVQ        b_Flags+152(FP), R12
+	MOVQ        b_Flags+168(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l62
@@ -26312,7 +27184,7 @@ l60:
 	VADDPD      X9, X7, X7
 
 l62:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l63
@@ -26410,9 +27282,9 @@ l68:
 	VMOVDDUP    (R9)(R8*1), X9
 	VSUBPD      X7, X9, X10
 	VFMADD231PD X10, X10, X8
-	CMPQ        b_Flags+152(FP), $+0
+	CMPQ        b_Flags+168(FP), $+0
 	JEQ         l69
-	MOVQ        b_Flags+152(FP), R12
+	MOVQ        b_Flags+168(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l70
@@ -26421,7 +27293,7 @@ l68:
 	VADDPD      X10, X8, X8
 
 l70:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l71
@@ -26487,9 +27359,9 @@ l78:
 	VBROADCASTSD (SI), Y2
 	VSUBPD       Y0, Y2, Y3
 	VFMADD231PD  Y3, Y3, Y1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l80
@@ -26498,7 +27370,7 @@ l78:
 	VADDPD       Y3, Y1, Y1
 
 l80:
-	MOVQ    b_Flags+152(FP), R9
+	MOVQ    b_Flags+168(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l81
@@ -26569,9 +27441,9 @@ l88:
 	VBROADCASTSD (SI)(DI*1), Y3
 	VSUBPD       Y1, Y3, Y4
 	VFMADD231PD  Y4, Y4, Y2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -26580,7 +27452,7 @@ l88:
 	VADDPD       Y4, Y2, Y2
 
 l90:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l91
@@ -26657,9 +27529,9 @@ l98:
 	VBROADCASTSD (SI)(DI*2), Y4
 	VSUBPD       Y2, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l99
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l100
@@ -26668,7 +27540,7 @@ l98:
 	VADDPD       Y5, Y3, Y3
 
 l100:
-	MOVQ    b_Flags+152(FP), R10
+	MOVQ    b_Flags+168(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l101
@@ -26752,9 +27624,9 @@ l108:
 	VBROADCASTSD (SI)(R8*1), Y5
 	VSUBPD       Y3, Y5, Y6
 	VFMADD231PD  Y6, Y6, Y4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l110
@@ -26763,7 +27635,7 @@ l108:
 	VADDPD       Y6, Y4, Y4
 
 l110:
-	MOVQ    b_Flags+152(FP), R11
+	MOVQ    b_Flags+168(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l111
@@ -26855,9 +27727,9 @@ l118:
 	VBROADCASTSD (R9), Y6
 	VSUBPD       Y4, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l119
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l120
@@ -26866,7 +27738,7 @@ l118:
 	VADDPD       Y7, Y5, Y5
 
 l120:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l121
@@ -26964,9 +27836,9 @@ l128:
 	VBROADCASTSD (R9)(DI*1), Y7
 	VSUBPD       Y5, Y7, Y8
 	VFMADD231PD  Y8, Y8, Y6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l129
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l130
@@ -26975,7 +27847,7 @@ l128:
 	VADDPD       Y8, Y6, Y6
 
 l130:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l131
@@ -27079,9 +27951,9 @@ l138:
 	VBROADCASTSD (R9)(DI*2), Y8
 	VSUBPD       Y6, Y8, Y9
 	VFMADD231PD  Y9, Y9, Y7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l139
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l140
@@ -27090,7 +27962,7 @@ l138:
 	VADDPD       Y9, Y7, Y7
 
 l140:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l141
@@ -27197,9 +28069,9 @@ l147:
 	VBROADCASTSD (R9)(R8*1), Y9
 	VSUBPD       Y7, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l148
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l149
@@ -27208,7 +28080,7 @@ l147:
 	VADDPD       Y10, Y8, Y8
 
 l149:
-	MOVQ    b_Flags+152(FP), R12
+	MOVQ    b_Flags+168(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l150
@@ -27255,7 +28127,7 @@ l1:
 
 // func tileAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-176
 	VMOVUPS c30<>+0(SB), Y0
 	VMOVUPS c31<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
@@ -27267,8 +28139,13 @@ TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y2
 	VMOVUPS Y2, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -27276,71 +28153,95 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+4
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+6
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
-	VBROADCASTSD (DX), Y9
+	VBROADCASTSD (SI), Y9
 	VSUBPD       Y8, Y9, Y10
 	VANDPD       Y0, Y10, Y10
 	VFMADD231PD  Y10, Y1, Y2
-	VBROADCASTSD (DX)(BX*1), Y9
+	VBROADCASTSD (SI)(DI*1), Y9
 	VSUBPD       Y8, Y9, Y10
 	VANDPD       Y0, Y10, Y10
 	VFMADD231PD  Y10, Y1, Y3
-	VBROADCASTSD (DX)(BX*2), Y9
+	VBROADCASTSD (SI)(DI*2), Y9
 	VSUBPD       Y8, Y9, Y10
 	VANDPD       Y0, Y10, Y10
 	VFMADD231PD  Y10, Y1, Y4
-	VBROADCASTSD (DX)(SI*1), Y9
+	VBROADCASTSD (SI)(R8*1), Y9
 	VSUBPD       Y8, Y9, Y10
 	VANDPD       Y0, Y10, Y10
 	VFMADD231PD  Y10, Y1, Y5
-	VBROADCASTSD (DI), Y9
+	VBROADCASTSD (R9), Y9
 	VSUBPD       Y8, Y9, Y10
 	VANDPD       Y0, Y10, Y10
 	VFMADD231PD  Y10, Y1, Y6
-	VBROADCASTSD (DI)(BX*1), Y9
+	VBROADCASTSD (R9)(DI*1), Y9
 	VSUBPD       Y8, Y9, Y10
 	VANDPD       Y0, Y10, Y10
 	VFMADD231PD  Y10, Y1, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VADDPD       Y8, Y2, Y2
@@ -27360,11 +28261,11 @@ l7:
 	VMASKMOVPD   (BX)(CX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l9:
-	MOVQ    b_Flags+152(FP), SI
+l10:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -27372,22 +28273,22 @@ l9:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l10:
-l8:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
 	VMOVUPS Y6, (BX)
 	VMOVUPS Y7, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -27403,20 +28304,20 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
 	VMOVSD X6, (BX)
 	VMOVSD X7, (BX)(CX*1)
-	JMP    l11
+	JMP    l12
 
-l14:
-l11:
-l5:
+l15:
+l12:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -27425,14 +28326,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+4
-	JLT  l15
+	JLT  l16
 
-l16:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -27442,9 +28343,9 @@ l16:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l17
+	JLT    l18
 
-l18:
+l19:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -27454,7 +28355,7 @@ l18:
 	VXORPS     X8, X8, X8
 	VXORPS     X9, X9, X9
 	CMPQ       b_K+64(FP), $+16
-	JLT        l19
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -27463,21 +28364,277 @@ l18:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l19:
+l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
 	PCALIGN $0x20
 
-l20:
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+l21:
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSD (DI), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y3
+	VBROADCASTSD (DI)(R8*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y5
+	VBROADCASTSD (DI)(R8*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y7
+	VBROADCASTSD (DI)(R9*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y9
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l21
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+168(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l23
+	VMOVUPS      (BX), Y10
+	VADDPD       Y10, Y2, Y2
+	VMOVUPS      32(BX), Y10
+	VADDPD       Y10, Y3, Y3
+	VMOVUPS      (BX)(SI*1), Y10
+	VADDPD       Y10, Y4, Y4
+	VMOVUPS      32(BX)(SI*1), Y10
+	VADDPD       Y10, Y5, Y5
+	VMOVUPS      (BX)(SI*2), Y10
+	VADDPD       Y10, Y6, Y6
+	VMOVUPS      32(BX)(SI*2), Y10
+	VADDPD       Y10, Y7, Y7
+	VMOVUPS      (BX)(DI*1), Y10
+	VADDPD       Y10, Y8, Y8
+	VMOVUPS      32(BX)(DI*1), Y10
+	VADDPD       Y10, Y9, Y9
+
+l23:
+	MOVQ    b_Flags+168(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l24
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+	VSQRTPD Y9, Y9
+
+l24:
+l22:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, (BX)(SI*1)
+	VMOVUPS Y5, 32(BX)(SI*1)
+	VMOVUPS Y6, (BX)(SI*2)
+	VMOVUPS Y7, 32(BX)(SI*2)
+	VMOVUPS Y8, (BX)(DI*1)
+	VMOVUPS Y9, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l19
+
+l18:
+	CMPQ       DX, $+0
+	JEQ        l25
+	CMPQ       DX, $+4
+	JGT        l27
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l28:
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VBROADCASTSD (SI), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VFMADD231PD  Y8, Y1, Y2
+	VBROADCASTSD (SI)(DI*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VFMADD231PD  Y8, Y1, Y3
+	VBROADCASTSD (SI)(DI*2), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VFMADD231PD  Y8, Y1, Y4
+	VBROADCASTSD (SI)(R8*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VFMADD231PD  Y8, Y1, Y5
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l28
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l29
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l30
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*1), Y6, Y6
+	VADDPD       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*2), Y6, Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(DX*1), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+
+l30:
+	MOVQ    b_Flags+168(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l31
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l31:
+l29:
+	TESTQ   $+4, (SP)
+	JEQ     l33
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y5, (AX)(DX*1)
+	JMP     l32
+
+l33:
+	TESTQ        $+2, (SP)
+	JEQ          l34
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+
+l34:
+	TESTQ  $+1, (SP)
+	JEQ    l35
+	VMOVSD X2, (AX)
+	VMOVSD X3, (AX)(CX*1)
+	VMOVSD X4, (AX)(CX*2)
+	VMOVSD X5, (AX)(DX*1)
+	JMP    l32
+
+l35:
+l32:
+	JMP l26
+
+l27:
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l36:
+	VMOVUPS      (AX), Y10
+	VMOVUPS      8(SP), Y11
+	VMASKMOVPD   32(AX), Y11, Y11
 	VBROADCASTSD (SI), Y12
 	VSUBPD       Y10, Y12, Y13
 	VANDPD       Y0, Y13, Y13
@@ -27506,234 +28663,24 @@ l20:
 	VSUBPD       Y11, Y12, Y13
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y9
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         R11, BX
-	ADDQ         R11, SI
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l20
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l22
-	VMOVUPS      (BX), Y10
-	VADDPD       Y10, Y2, Y2
-	VMOVUPS      32(BX), Y10
-	VADDPD       Y10, Y3, Y3
-	VMOVUPS      (BX)(SI*1), Y10
-	VADDPD       Y10, Y4, Y4
-	VMOVUPS      32(BX)(SI*1), Y10
-	VADDPD       Y10, Y5, Y5
-	VMOVUPS      (BX)(SI*2), Y10
-	VADDPD       Y10, Y6, Y6
-	VMOVUPS      32(BX)(SI*2), Y10
-	VADDPD       Y10, Y7, Y7
-	VMOVUPS      (BX)(DI*1), Y10
-	VADDPD       Y10, Y8, Y8
-	VMOVUPS      32(BX)(DI*1), Y10
-	VADDPD       Y10, Y9, Y9
-
-l22:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l23
-	VSQRTPD Y2, Y2
-	VSQRTPD Y3, Y3
-	VSQRTPD Y4, Y4
-	VSQRTPD Y5, Y5
-	VSQRTPD Y6, Y6
-	VSQRTPD Y7, Y7
-	VSQRTPD Y8, Y8
-	VSQRTPD Y9, Y9
-
-l23:
-l21:
-	VMOVUPS Y2, (BX)
-	VMOVUPS Y3, 32(BX)
-	VMOVUPS Y4, (BX)(SI*1)
-	VMOVUPS Y5, 32(BX)(SI*1)
-	VMOVUPS Y6, (BX)(SI*2)
-	VMOVUPS Y7, 32(BX)(SI*2)
-	VMOVUPS Y8, (BX)(DI*1)
-	VMOVUPS Y9, 32(BX)(DI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, DX
-	CMPQ    DX, $+8
-	JGE     l18
-
-l17:
-	CMPQ   DX, $+0
-	JEQ    l24
-	CMPQ   DX, $+4
-	JGT    l26
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l27:
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX), Y6, Y6
-	VBROADCASTSD (DX), Y7
-	VSUBPD       Y6, Y7, Y8
-	VANDPD       Y0, Y8, Y8
-	VFMADD231PD  Y8, Y1, Y2
-	VBROADCASTSD (DX)(BX*1), Y7
-	VSUBPD       Y6, Y7, Y8
-	VANDPD       Y0, Y8, Y8
-	VFMADD231PD  Y8, Y1, Y3
-	VBROADCASTSD (DX)(BX*2), Y7
-	VSUBPD       Y6, Y7, Y8
-	VANDPD       Y0, Y8, Y8
-	VFMADD231PD  Y8, Y1, Y4
-	VBROADCASTSD (DX)(SI*1), Y7
-	VSUBPD       Y6, Y7, Y8
-	VANDPD       Y0, Y8, Y8
-	VFMADD231PD  Y8, Y1, Y5
-	ADDQ         R8, DX
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l27
+	DECQ         R9
+	JNE          l36
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l29
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX), Y6, Y6
-	VADDPD       Y6, Y2, Y2
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(CX*1), Y6, Y6
-	VADDPD       Y6, Y3, Y3
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(CX*2), Y6, Y6
-	VADDPD       Y6, Y4, Y4
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(DX*1), Y6, Y6
-	VADDPD       Y6, Y5, Y5
-
-l29:
-	MOVQ    b_Flags+152(FP), BX
-	ANDQ    $+2, BX
-	CMPQ    BX, $+0
-	JEQ     l30
-	VSQRTPD Y2, Y2
-	VSQRTPD Y3, Y3
-	VSQRTPD Y4, Y4
-	VSQRTPD Y5, Y5
-
-l30:
-l28:
-	TESTQ   $+4, (SP)
-	JEQ     l32
-	VMOVUPS Y2, (AX)
-	VMOVUPS Y3, (AX)(CX*1)
-	VMOVUPS Y4, (AX)(CX*2)
-	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l31
-
-l32:
-	TESTQ        $+2, (SP)
-	JEQ          l33
-	VMOVUPS      X2, (AX)
-	VEXTRACTF128 $0x01, Y2, X2
-	VMOVUPS      X3, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y3, X3
-	VMOVUPS      X4, (AX)(CX*2)
-	VEXTRACTF128 $0x01, Y4, X4
-	VMOVUPS      X5, (AX)(DX*1)
-	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, AX
-
-l33:
-	TESTQ  $+1, (SP)
-	JEQ    l34
-	VMOVSD X2, (AX)
-	VMOVSD X3, (AX)(CX*1)
-	VMOVSD X4, (AX)(CX*2)
-	VMOVSD X5, (AX)(DX*1)
-	JMP    l31
-
-l34:
-l31:
-	JMP l25
-
-l26:
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l35:
-	VMOVUPS      (AX), Y10
-	VMOVUPS      8(SP), Y11
-	VMASKMOVPD   32(AX), Y11, Y11
-	VBROADCASTSD (DX), Y12
-	VSUBPD       Y10, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y2
-	VSUBPD       Y11, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y3
-	VBROADCASTSD (DX)(BX*1), Y12
-	VSUBPD       Y10, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y4
-	VSUBPD       Y11, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y5
-	VBROADCASTSD (DX)(BX*2), Y12
-	VSUBPD       Y10, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y6
-	VSUBPD       Y11, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y7
-	VBROADCASTSD (DX)(SI*1), Y12
-	VSUBPD       Y10, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y8
-	VSUBPD       Y11, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y9
-	ADDQ         R8, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l35
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l36
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l37
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l38
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -27755,11 +28702,11 @@ l35:
 	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l37:
-	MOVQ    b_Flags+152(FP), BX
+l38:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l38
+	JEQ     l39
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -27769,23 +28716,23 @@ l37:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l38:
-l36:
+l39:
+l37:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l40
+	JEQ     l41
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l39
+	JMP     l40
 
-l40:
+l41:
 	TESTQ        $+2, (SP)
-	JEQ          l41
+	JEQ          l42
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -27796,19 +28743,19 @@ l40:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l41:
+l42:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l43
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l39
+	JMP    l40
 
-l42:
-l39:
+l43:
+l40:
+l26:
 l25:
-l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -27817,20 +28764,20 @@ l24:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l16
+	JGE    l17
 
-l15:
+l16:
 	CMPQ 56(SP), $+2
-	JLT  l43
+	JLT  l44
 
-l44:
+l45:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l45
+	JLT  l46
 
-l46:
+l47:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -27842,7 +28789,7 @@ l46:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l47:
+l48:
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -27862,15 +28809,15 @@ l47:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l47
+	JNE          l48
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l48
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -27880,18 +28827,18 @@ l47:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l49:
-	MOVQ    b_Flags+152(FP), DI
+l50:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l50
+	JEQ     l51
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l50:
-l48:
+l51:
+l49:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -27900,13 +28847,13 @@ l48:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l46
+	JGE     l47
 
-l45:
+l46:
 	CMPQ   DX, $+0
-	JEQ    l51
+	JEQ    l52
 	CMPQ   DX, $+4
-	JGT    l53
+	JGT    l54
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -27914,7 +28861,7 @@ l45:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l54:
+l55:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -27928,15 +28875,15 @@ l54:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l54
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l56
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -27944,43 +28891,43 @@ l54:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l56:
-	MOVQ    b_Flags+152(FP), DX
+l57:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l57
+	JEQ     l58
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l57:
-l55:
+l58:
+l56:
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l60
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l58
+	JMP     l59
 
-l59:
+l60:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l61
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l60:
+l61:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l62
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l58
+	JMP    l59
 
-l61:
-l58:
-	JMP l52
+l62:
+l59:
+	JMP l53
 
-l53:
+l54:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -27990,7 +28937,7 @@ l53:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l62:
+l63:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -28011,15 +28958,15 @@ l62:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l62
+	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l63
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l64
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l64
+	JEQ          l65
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -28031,46 +28978,46 @@ l62:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l64:
-	MOVQ    b_Flags+152(FP), DX
+l65:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l65
+	JEQ     l66
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l65:
-l63:
+l66:
+l64:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l67
+	JEQ     l68
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l66
+	JMP     l67
 
-l67:
+l68:
 	TESTQ        $+2, (SP)
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l68:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l69
+	JEQ    l70
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l66
+	JMP    l67
 
-l69:
-l66:
+l70:
+l67:
+l53:
 l52:
-l51:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -28079,20 +29026,20 @@ l51:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l44
+	JGE    l45
 
-l43:
+l44:
 	CMPQ 56(SP), $+1
-	JLT  l70
+	JLT  l71
 
-l71:
+l72:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l72
+	JLT  l73
 
-l73:
+l74:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -28101,7 +29048,7 @@ l73:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l74:
+l75:
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -28114,48 +29061,48 @@ l74:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l74
+	JNE          l75
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l75
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l76
+	JEQ          l77
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l76:
-	MOVQ    b_Flags+152(FP), SI
+l77:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l77
+	JEQ     l78
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l77:
-l75:
+l78:
+l76:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l73
+	JGE     l74
 
-l72:
+l73:
 	CMPQ   DX, $+0
-	JEQ    l78
+	JEQ    l79
 	CMPQ   DX, $+4
-	JGT    l80
+	JGT    l81
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l81:
+l82:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -28165,57 +29112,57 @@ l81:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l81
+	JNE          l82
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l82
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l83
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l83:
-	MOVQ    b_Flags+152(FP), CX
+l84:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l84
+	JEQ     l85
 	VSQRTPD Y2, Y2
 
-l84:
-l82:
+l85:
+l83:
 	TESTQ   $+4, (SP)
-	JEQ     l86
+	JEQ     l87
 	VMOVUPS Y2, (AX)
-	JMP     l85
+	JMP     l86
 
-l86:
+l87:
 	TESTQ        $+2, (SP)
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l87:
-	TESTQ  $+1, (SP)
-	JEQ    l88
-	VMOVSD X2, (AX)
-	JMP    l85
-
 l88:
-l85:
-	JMP l79
+	TESTQ  $+1, (SP)
+	JEQ    l89
+	VMOVSD X2, (AX)
+	JMP    l86
 
-l80:
+l89:
+l86:
+	JMP l80
+
+l81:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l89:
+l90:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -28229,62 +29176,62 @@ l89:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l89
+	JNE          l90
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l90
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l91
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l91:
-	MOVQ    b_Flags+152(FP), CX
+l92:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l92
+	JEQ     l93
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l92:
-l90:
+l93:
+l91:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l94
+	JEQ     l95
 	VMOVUPS Y3, 32(AX)
-	JMP     l93
+	JMP     l94
 
-l94:
+l95:
 	TESTQ        $+2, (SP)
-	JEQ          l95
+	JEQ          l96
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l95:
-	TESTQ  $+1, (SP)
-	JEQ    l96
-	VMOVSD X3, 32(AX)
-	JMP    l93
-
 l96:
-l93:
+	TESTQ  $+1, (SP)
+	JEQ    l97
+	VMOVSD X3, 32(AX)
+	JMP    l94
+
+l97:
+l94:
+l80:
 l79:
-l78:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l71
+	JGE  l72
 
-l70:
+l71:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -28292,7 +29239,7 @@ l70:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
@@ -28304,7 +29251,7 @@ GLOBL c31<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-176
 	VMOVUPS c30<>+0(SB), Y0
 	VMOVUPS c31<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
@@ -28469,9 +29416,9 @@ l10:
 	VADDPD       X10, X5, X5
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -28481,7 +29428,7 @@ l10:
 	VADDPD       X13, X3, X3
 
 l12:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -28493,9 +29440,9 @@ l11:
 	VMOVSD X2, (DX)
 	VMOVSD X3, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+152(FP), $+0
+	CMPQ   b_Flags+168(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+152(FP), SI
+	MOVQ   b_Flags+168(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -28505,7 +29452,7 @@ l11:
 	VADDPD X13, X5, X5
 
 l15:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -28618,9 +29565,9 @@ l22:
 	VADDPD       X6, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -28630,7 +29577,7 @@ l22:
 	VADDPD       X8, X3, X3
 
 l24:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -28815,9 +29762,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -28831,7 +29778,7 @@ l33:
 	VADDPD       X12, X5, X5
 
 l35:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -28937,9 +29884,9 @@ l44:
 	VMOVHLPS     X2, X2, X4
 	VADDPD       X4, X2, X2
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -28947,7 +29894,7 @@ l44:
 	VADDPD       X6, X2, X2
 
 l46:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -28985,7 +29932,7 @@ l37:
 
 // func tileMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-176
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -28996,8 +29943,13 @@ TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y1
 	VMOVUPS Y1, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -29005,77 +29957,101 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+4
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+6
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   (AX), Y7, Y7
-	VBROADCASTSD (DX), Y8
+	VBROADCASTSD (SI), Y8
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VPCMPGTQ     Y9, Y1, Y10
 	VBLENDVPD    Y10, Y1, Y9, Y1
-	VBROADCASTSD (DX)(BX*1), Y8
+	VBROADCASTSD (SI)(DI*1), Y8
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VPCMPGTQ     Y9, Y2, Y10
 	VBLENDVPD    Y10, Y2, Y9, Y2
-	VBROADCASTSD (DX)(BX*2), Y8
+	VBROADCASTSD (SI)(DI*2), Y8
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VPCMPGTQ     Y9, Y3, Y10
 	VBLENDVPD    Y10, Y3, Y9, Y3
-	VBROADCASTSD (DX)(SI*1), Y8
+	VBROADCASTSD (SI)(R8*1), Y8
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VPCMPGTQ     Y9, Y4, Y10
 	VBLENDVPD    Y10, Y4, Y9, Y4
-	VBROADCASTSD (DI), Y8
+	VBROADCASTSD (R9), Y8
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VPCMPGTQ     Y9, Y5, Y10
 	VBLENDVPD    Y10, Y5, Y9, Y5
-	VBROADCASTSD (DI)(BX*1), Y8
+	VBROADCASTSD (R9)(DI*1), Y8
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VPCMPGTQ     Y9, Y6, Y10
 	VBLENDVPD    Y10, Y6, Y9, Y6
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   (AX), Y7, Y7
 	VPCMPGTQ     Y7, Y1, Y8
@@ -29101,11 +30077,11 @@ l7:
 	VPCMPGTQ     Y7, Y6, Y8
 	VBLENDVPD    Y8, Y6, Y7, Y6
 
-l9:
-	MOVQ    b_Flags+152(FP), SI
+l10:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -29113,22 +30089,22 @@ l9:
 	VSQRTPD Y5, Y5
 	VSQRTPD Y6, Y6
 
-l10:
-l8:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
 	VMOVUPS Y5, (BX)
 	VMOVUPS Y6, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -29144,20 +30120,20 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
 	VMOVSD X3, (AX)(CX*2)
 	VMOVSD X4, (AX)(DX*1)
 	VMOVSD X5, (BX)
 	VMOVSD X6, (BX)(CX*1)
-	JMP    l11
+	JMP    l12
 
-l14:
-l11:
-l5:
+l15:
+l12:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -29166,14 +30142,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+4
-	JLT  l15
+	JLT  l16
 
-l16:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -29183,9 +30159,9 @@ l16:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l17
+	JLT    l18
 
-l18:
+l19:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -29195,7 +30171,7 @@ l18:
 	VXORPS     X7, X7, X7
 	VXORPS     X8, X8, X8
 	CMPQ       b_K+64(FP), $+16
-	JLT        l19
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -29204,21 +30180,301 @@ l18:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l19:
+l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
 	PCALIGN $0x20
 
-l20:
-	VMOVUPS      (R9), Y9
-	VMOVUPS      32(R9), Y10
+l21:
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VBROADCASTSD (DI), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y1, Y13
+	VBLENDVPD    Y13, Y1, Y12, Y1
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y2, Y13
+	VBLENDVPD    Y13, Y2, Y12, Y2
+	VBROADCASTSD (DI)(R8*1), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y3, Y13
+	VBLENDVPD    Y13, Y3, Y12, Y3
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y4, Y13
+	VBLENDVPD    Y13, Y4, Y12, Y4
+	VBROADCASTSD (DI)(R8*2), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y5, Y13
+	VBLENDVPD    Y13, Y5, Y12, Y5
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y6, Y13
+	VBLENDVPD    Y13, Y6, Y12, Y6
+	VBROADCASTSD (DI)(R9*1), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y7, Y13
+	VBLENDVPD    Y13, Y7, Y12, Y7
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y8, Y13
+	VBLENDVPD    Y13, Y8, Y12, Y8
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l21
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+168(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l23
+	VMOVUPS      (BX), Y9
+	VPCMPGTQ     Y9, Y1, Y10
+	VBLENDVPD    Y10, Y1, Y9, Y1
+	VMOVUPS      32(BX), Y9
+	VPCMPGTQ     Y9, Y2, Y10
+	VBLENDVPD    Y10, Y2, Y9, Y2
+	VMOVUPS      (BX)(SI*1), Y9
+	VPCMPGTQ     Y9, Y3, Y10
+	VBLENDVPD    Y10, Y3, Y9, Y3
+	VMOVUPS      32(BX)(SI*1), Y9
+	VPCMPGTQ     Y9, Y4, Y10
+	VBLENDVPD    Y10, Y4, Y9, Y4
+	VMOVUPS      (BX)(SI*2), Y9
+	VPCMPGTQ     Y9, Y5, Y10
+	VBLENDVPD    Y10, Y5, Y9, Y5
+	VMOVUPS      32(BX)(SI*2), Y9
+	VPCMPGTQ     Y9, Y6, Y10
+	VBLENDVPD    Y10, Y6, Y9, Y6
+	VMOVUPS      (BX)(DI*1), Y9
+	VPCMPGTQ     Y9, Y7, Y10
+	VBLENDVPD    Y10, Y7, Y9, Y7
+	VMOVUPS      32(BX)(DI*1), Y9
+	VPCMPGTQ     Y9, Y8, Y10
+	VBLENDVPD    Y10, Y8, Y9, Y8
+
+l23:
+	MOVQ    b_Flags+168(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l24
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+
+l24:
+l22:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, (BX)(SI*1)
+	VMOVUPS Y4, 32(BX)(SI*1)
+	VMOVUPS Y5, (BX)(SI*2)
+	VMOVUPS Y6, 32(BX)(SI*2)
+	VMOVUPS Y7, (BX)(DI*1)
+	VMOVUPS Y8, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l19
+
+l18:
+	CMPQ       DX, $+0
+	JEQ        l25
+	CMPQ       DX, $+4
+	JGT        l27
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l28:
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   (AX), Y5, Y5
+	VBROADCASTSD (SI), Y6
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VPCMPGTQ     Y7, Y1, Y8
+	VBLENDVPD    Y8, Y1, Y7, Y1
+	VBROADCASTSD (SI)(DI*1), Y6
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VPCMPGTQ     Y7, Y2, Y8
+	VBLENDVPD    Y8, Y2, Y7, Y2
+	VBROADCASTSD (SI)(DI*2), Y6
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VPCMPGTQ     Y7, Y3, Y8
+	VBLENDVPD    Y8, Y3, Y7, Y3
+	VBROADCASTSD (SI)(R8*1), Y6
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VPCMPGTQ     Y7, Y4, Y8
+	VBLENDVPD    Y8, Y4, Y7, Y4
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l28
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l29
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l30
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   (AX), Y5, Y5
+	VPCMPGTQ     Y5, Y1, Y6
+	VBLENDVPD    Y6, Y1, Y5, Y1
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   (AX)(CX*1), Y5, Y5
+	VPCMPGTQ     Y5, Y2, Y6
+	VBLENDVPD    Y6, Y2, Y5, Y2
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   (AX)(CX*2), Y5, Y5
+	VPCMPGTQ     Y5, Y3, Y6
+	VBLENDVPD    Y6, Y3, Y5, Y3
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   (AX)(DX*1), Y5, Y5
+	VPCMPGTQ     Y5, Y4, Y6
+	VBLENDVPD    Y6, Y4, Y5, Y4
+
+l30:
+	MOVQ    b_Flags+168(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l31
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+
+l31:
+l29:
+	TESTQ   $+4, (SP)
+	JEQ     l33
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y3, (AX)(CX*2)
+	VMOVUPS Y4, (AX)(DX*1)
+	JMP     l32
+
+l33:
+	TESTQ        $+2, (SP)
+	JEQ          l34
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, AX
+
+l34:
+	TESTQ  $+1, (SP)
+	JEQ    l35
+	VMOVSD X1, (AX)
+	VMOVSD X2, (AX)(CX*1)
+	VMOVSD X3, (AX)(CX*2)
+	VMOVSD X4, (AX)(DX*1)
+	JMP    l32
+
+l35:
+l32:
+	JMP l26
+
+l27:
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l36:
+	VMOVUPS      (AX), Y9
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX), Y10, Y10
 	VBROADCASTSD (SI), Y11
 	VSUBPD       Y9, Y11, Y12
 	VANDPD       Y0, Y12, Y12
@@ -29255,258 +30511,24 @@ l20:
 	VANDPD       Y0, Y12, Y12
 	VPCMPGTQ     Y12, Y8, Y13
 	VBLENDVPD    Y13, Y8, Y12, Y8
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         R11, BX
-	ADDQ         R11, SI
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l20
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l22
-	VMOVUPS      (BX), Y9
-	VPCMPGTQ     Y9, Y1, Y10
-	VBLENDVPD    Y10, Y1, Y9, Y1
-	VMOVUPS      32(BX), Y9
-	VPCMPGTQ     Y9, Y2, Y10
-	VBLENDVPD    Y10, Y2, Y9, Y2
-	VMOVUPS      (BX)(SI*1), Y9
-	VPCMPGTQ     Y9, Y3, Y10
-	VBLENDVPD    Y10, Y3, Y9, Y3
-	VMOVUPS      32(BX)(SI*1), Y9
-	VPCMPGTQ     Y9, Y4, Y10
-	VBLENDVPD    Y10, Y4, Y9, Y4
-	VMOVUPS      (BX)(SI*2), Y9
-	VPCMPGTQ     Y9, Y5, Y10
-	VBLENDVPD    Y10, Y5, Y9, Y5
-	VMOVUPS      32(BX)(SI*2), Y9
-	VPCMPGTQ     Y9, Y6, Y10
-	VBLENDVPD    Y10, Y6, Y9, Y6
-	VMOVUPS      (BX)(DI*1), Y9
-	VPCMPGTQ     Y9, Y7, Y10
-	VBLENDVPD    Y10, Y7, Y9, Y7
-	VMOVUPS      32(BX)(DI*1), Y9
-	VPCMPGTQ     Y9, Y8, Y10
-	VBLENDVPD    Y10, Y8, Y9, Y8
-
-l22:
-	MOVQ    b_Flags+152(FP), R8
-	ANDQ    $+2, R8
-	CMPQ    R8, $+0
-	JEQ     l23
-	VSQRTPD Y1, Y1
-	VSQRTPD Y2, Y2
-	VSQRTPD Y3, Y3
-	VSQRTPD Y4, Y4
-	VSQRTPD Y5, Y5
-	VSQRTPD Y6, Y6
-	VSQRTPD Y7, Y7
-	VSQRTPD Y8, Y8
-
-l23:
-l21:
-	VMOVUPS Y1, (BX)
-	VMOVUPS Y2, 32(BX)
-	VMOVUPS Y3, (BX)(SI*1)
-	VMOVUPS Y4, 32(BX)(SI*1)
-	VMOVUPS Y5, (BX)(SI*2)
-	VMOVUPS Y6, 32(BX)(SI*2)
-	VMOVUPS Y7, (BX)(DI*1)
-	VMOVUPS Y8, 32(BX)(DI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, DX
-	CMPQ    DX, $+8
-	JGE     l18
-
-l17:
-	CMPQ   DX, $+0
-	JEQ    l24
-	CMPQ   DX, $+4
-	JGT    l26
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l27:
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (AX), Y5, Y5
-	VBROADCASTSD (DX), Y6
-	VSUBPD       Y5, Y6, Y7
-	VANDPD       Y0, Y7, Y7
-	VPCMPGTQ     Y7, Y1, Y8
-	VBLENDVPD    Y8, Y1, Y7, Y1
-	VBROADCASTSD (DX)(BX*1), Y6
-	VSUBPD       Y5, Y6, Y7
-	VANDPD       Y0, Y7, Y7
-	VPCMPGTQ     Y7, Y2, Y8
-	VBLENDVPD    Y8, Y2, Y7, Y2
-	VBROADCASTSD (DX)(BX*2), Y6
-	VSUBPD       Y5, Y6, Y7
-	VANDPD       Y0, Y7, Y7
-	VPCMPGTQ     Y7, Y3, Y8
-	VBLENDVPD    Y8, Y3, Y7, Y3
-	VBROADCASTSD (DX)(SI*1), Y6
-	VSUBPD       Y5, Y6, Y7
-	VANDPD       Y0, Y7, Y7
-	VPCMPGTQ     Y7, Y4, Y8
-	VBLENDVPD    Y8, Y4, Y7, Y4
-	ADDQ         R8, DX
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l27
+	DECQ         R9
+	JNE          l36
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l28
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l29
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (AX), Y5, Y5
-	VPCMPGTQ     Y5, Y1, Y6
-	VBLENDVPD    Y6, Y1, Y5, Y1
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (AX)(CX*1), Y5, Y5
-	VPCMPGTQ     Y5, Y2, Y6
-	VBLENDVPD    Y6, Y2, Y5, Y2
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (AX)(CX*2), Y5, Y5
-	VPCMPGTQ     Y5, Y3, Y6
-	VBLENDVPD    Y6, Y3, Y5, Y3
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (AX)(DX*1), Y5, Y5
-	VPCMPGTQ     Y5, Y4, Y6
-	VBLENDVPD    Y6, Y4, Y5, Y4
-
-l29:
-	MOVQ    b_Flags+152(FP), BX
-	ANDQ    $+2, BX
-	CMPQ    BX, $+0
-	JEQ     l30
-	VSQRTPD Y1, Y1
-	VSQRTPD Y2, Y2
-	VSQRTPD Y3, Y3
-	VSQRTPD Y4, Y4
-
-l30:
-l28:
-	TESTQ   $+4, (SP)
-	JEQ     l32
-	VMOVUPS Y1, (AX)
-	VMOVUPS Y2, (AX)(CX*1)
-	VMOVUPS Y3, (AX)(CX*2)
-	VMOVUPS Y4, (AX)(DX*1)
-	JMP     l31
-
-l32:
-	TESTQ        $+2, (SP)
-	JEQ          l33
-	VMOVUPS      X1, (AX)
-	VEXTRACTF128 $0x01, Y1, X1
-	VMOVUPS      X2, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y2, X2
-	VMOVUPS      X3, (AX)(CX*2)
-	VEXTRACTF128 $0x01, Y3, X3
-	VMOVUPS      X4, (AX)(DX*1)
-	VEXTRACTF128 $0x01, Y4, X4
-	ADDQ         $+16, AX
-
-l33:
-	TESTQ  $+1, (SP)
-	JEQ    l34
-	VMOVSD X1, (AX)
-	VMOVSD X2, (AX)(CX*1)
-	VMOVSD X3, (AX)(CX*2)
-	VMOVSD X4, (AX)(DX*1)
-	JMP    l31
-
-l34:
-l31:
-	JMP l25
-
-l26:
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l35:
-	VMOVUPS      (AX), Y9
-	VMOVUPS      8(SP), Y10
-	VMASKMOVPD   32(AX), Y10, Y10
-	VBROADCASTSD (DX), Y11
-	VSUBPD       Y9, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y1, Y13
-	VBLENDVPD    Y13, Y1, Y12, Y1
-	VSUBPD       Y10, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y2, Y13
-	VBLENDVPD    Y13, Y2, Y12, Y2
-	VBROADCASTSD (DX)(BX*1), Y11
-	VSUBPD       Y9, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y3, Y13
-	VBLENDVPD    Y13, Y3, Y12, Y3
-	VSUBPD       Y10, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y4, Y13
-	VBLENDVPD    Y13, Y4, Y12, Y4
-	VBROADCASTSD (DX)(BX*2), Y11
-	VSUBPD       Y9, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y5, Y13
-	VBLENDVPD    Y13, Y5, Y12, Y5
-	VSUBPD       Y10, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y6, Y13
-	VBLENDVPD    Y13, Y6, Y12, Y6
-	VBROADCASTSD (DX)(SI*1), Y11
-	VSUBPD       Y9, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y7, Y13
-	VBLENDVPD    Y13, Y7, Y12, Y7
-	VSUBPD       Y10, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y8, Y13
-	VBLENDVPD    Y13, Y8, Y12, Y8
-	ADDQ         R8, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l35
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l36
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l37
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l38
 	VMOVUPS      (AX), Y9
 	VPCMPGTQ     Y9, Y1, Y10
 	VBLENDVPD    Y10, Y1, Y9, Y1
@@ -29536,11 +30558,11 @@ l35:
 	VPCMPGTQ     Y9, Y8, Y10
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
-l37:
-	MOVQ    b_Flags+152(FP), BX
+l38:
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l38
+	JEQ     l39
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -29550,23 +30572,23 @@ l37:
 	VSQRTPD Y7, Y7
 	VSQRTPD Y8, Y8
 
-l38:
-l36:
+l39:
+l37:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y5, (AX)(CX*2)
 	VMOVUPS Y7, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l40
+	JEQ     l41
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
 	VMOVUPS Y6, 32(AX)(CX*2)
 	VMOVUPS Y8, 32(AX)(DX*1)
-	JMP     l39
+	JMP     l40
 
-l40:
+l41:
 	TESTQ        $+2, (SP)
-	JEQ          l41
+	JEQ          l42
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
@@ -29577,19 +30599,19 @@ l40:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, AX
 
-l41:
+l42:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l43
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
 	VMOVSD X6, 32(AX)(CX*2)
 	VMOVSD X8, 32(AX)(DX*1)
-	JMP    l39
+	JMP    l40
 
-l42:
-l39:
+l43:
+l40:
+l26:
 l25:
-l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -29598,20 +30620,20 @@ l24:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l16
+	JGE    l17
 
-l15:
+l16:
 	CMPQ 56(SP), $+2
-	JLT  l43
+	JLT  l44
 
-l44:
+l45:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l45
+	JLT  l46
 
-l46:
+l47:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -29623,7 +30645,7 @@ l46:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l47:
+l48:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSD (BX), Y7
@@ -29647,15 +30669,15 @@ l47:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l47
+	JNE          l48
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l48
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      (BX), Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
@@ -29669,18 +30691,18 @@ l47:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l49:
-	MOVQ    b_Flags+152(FP), DI
+l50:
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l50
+	JEQ     l51
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l50:
-l48:
+l51:
+l49:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -29689,13 +30711,13 @@ l48:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l46
+	JGE     l47
 
-l45:
+l46:
 	CMPQ   DX, $+0
-	JEQ    l51
+	JEQ    l52
 	CMPQ   DX, $+4
-	JGT    l53
+	JGT    l54
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -29703,7 +30725,7 @@ l45:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l54:
+l55:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -29719,15 +30741,15 @@ l54:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l54
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l55
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l56
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l56
+	JEQ          l57
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VPCMPGTQ     Y3, Y1, Y4
@@ -29737,43 +30759,43 @@ l54:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l56:
-	MOVQ    b_Flags+152(FP), DX
+l57:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l57
+	JEQ     l58
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l57:
-l55:
+l58:
+l56:
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l60
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l58
+	JMP     l59
 
-l59:
+l60:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l61
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l60:
+l61:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l62
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l58
+	JMP    l59
 
-l61:
-l58:
-	JMP l52
+l62:
+l59:
+	JMP l53
 
-l53:
+l54:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -29783,7 +30805,7 @@ l53:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l62:
+l63:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
@@ -29808,15 +30830,15 @@ l62:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l62
+	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l63
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l64
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l64
+	JEQ          l65
 	VMOVUPS      (AX), Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
@@ -29832,46 +30854,46 @@ l62:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l64:
-	MOVQ    b_Flags+152(FP), DX
+l65:
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l65
+	JEQ     l66
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l65:
-l63:
+l66:
+l64:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l67
+	JEQ     l68
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l66
+	JMP     l67
 
-l67:
+l68:
 	TESTQ        $+2, (SP)
-	JEQ          l68
+	JEQ          l69
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l68:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l69
+	JEQ    l70
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l66
+	JMP    l67
 
-l69:
-l66:
+l70:
+l67:
+l53:
 l52:
-l51:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -29880,20 +30902,20 @@ l51:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l44
+	JGE    l45
 
-l43:
+l44:
 	CMPQ 56(SP), $+1
-	JLT  l70
+	JLT  l71
 
-l71:
+l72:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l72
+	JLT  l73
 
-l73:
+l74:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -29902,7 +30924,7 @@ l73:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l74:
+l75:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -29917,14 +30939,14 @@ l74:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l74
+	JNE          l75
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l75
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l76
+	JEQ          l77
 	VMOVUPS      (BX), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPD    Y4, Y1, Y3, Y1
@@ -29932,35 +30954,35 @@ l74:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l76:
-	MOVQ    b_Flags+152(FP), SI
+l77:
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l77
+	JEQ     l78
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l77:
-l75:
+l78:
+l76:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l73
+	JGE     l74
 
-l72:
+l73:
 	CMPQ   DX, $+0
-	JEQ    l78
+	JEQ    l79
 	CMPQ   DX, $+4
-	JGT    l80
+	JGT    l81
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l81:
+l82:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -29971,58 +30993,58 @@ l81:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l81
+	JNE          l82
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l82
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l83
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPCMPGTQ     Y2, Y1, Y3
 	VBLENDVPD    Y3, Y1, Y2, Y1
 
-l83:
-	MOVQ    b_Flags+152(FP), CX
+l84:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l84
+	JEQ     l85
 	VSQRTPD Y1, Y1
 
-l84:
-l82:
+l85:
+l83:
 	TESTQ   $+4, (SP)
-	JEQ     l86
+	JEQ     l87
 	VMOVUPS Y1, (AX)
-	JMP     l85
+	JMP     l86
 
-l86:
+l87:
 	TESTQ        $+2, (SP)
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l87:
-	TESTQ  $+1, (SP)
-	JEQ    l88
-	VMOVSD X1, (AX)
-	JMP    l85
-
 l88:
-l85:
-	JMP l79
+	TESTQ  $+1, (SP)
+	JEQ    l89
+	VMOVSD X1, (AX)
+	JMP    l86
 
-l80:
+l89:
+l86:
+	JMP l80
+
+l81:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l89:
+l90:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -30038,14 +31060,14 @@ l89:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l89
+	JNE          l90
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l90
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l91
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      (AX), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPD    Y4, Y1, Y3, Y1
@@ -30054,48 +31076,48 @@ l89:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l91:
-	MOVQ    b_Flags+152(FP), CX
+l92:
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l92
+	JEQ     l93
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l92:
-l90:
+l93:
+l91:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l94
+	JEQ     l95
 	VMOVUPS Y2, 32(AX)
-	JMP     l93
+	JMP     l94
 
-l94:
+l95:
 	TESTQ        $+2, (SP)
-	JEQ          l95
+	JEQ          l96
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l95:
-	TESTQ  $+1, (SP)
-	JEQ    l96
-	VMOVSD X2, 32(AX)
-	JMP    l93
-
 l96:
-l93:
+	TESTQ  $+1, (SP)
+	JEQ    l97
+	VMOVSD X2, 32(AX)
+	JMP    l94
+
+l97:
+l94:
+l80:
 l79:
-l78:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l71
+	JGE  l72
 
-l70:
+l71:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -30103,13 +31125,13 @@ l70:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
 // func dotMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-176
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -30301,9 +31323,9 @@ l10:
 	VBLENDVPD    X12, X4, X9, X4
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -30315,7 +31337,7 @@ l10:
 	VBLENDVPD    X13, X2, X12, X2
 
 l12:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -30327,9 +31349,9 @@ l11:
 	VMOVSD    X1, (DX)
 	VMOVSD    X2, (DX)(BX*1)
 	ADDQ      b_CCol+136(FP), DX
-	CMPQ      b_Flags+152(FP), $+0
+	CMPQ      b_Flags+168(FP), $+0
 	JEQ       l14
-	MOVQ      b_Flags+152(FP), SI
+	MOVQ      b_Flags+168(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
 	JEQ       l15
@@ -30341,7 +31363,7 @@ l11:
 	VBLENDVPD X13, X4, X12, X4
 
 l15:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -30468,9 +31490,9 @@ l22:
 	VBLENDVPD    X7, X2, X5, X2
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -30482,7 +31504,7 @@ l22:
 	VBLENDVPD    X8, X2, X7, X2
 
 l24:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -30695,9 +31717,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -30715,7 +31737,7 @@ l33:
 	VBLENDVPD    X12, X4, X11, X4
 
 l35:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -30828,9 +31850,9 @@ l44:
 	VPCMPGTQ     X3, X1, X5
 	VBLENDVPD    X5, X1, X3, X1
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -30839,7 +31861,7 @@ l44:
 	VBLENDVPD    X6, X1, X5, X1
 
 l46:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -30877,7 +31899,7 @@ l37:
 
 // func tileWeightedSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedSqDiffF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileWeightedSqDiffF64AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -30943,9 +31965,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -30959,7 +31981,7 @@ l6:
 	VADDPD       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -31012,9 +32034,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -31026,7 +32048,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -31098,9 +32120,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -31116,7 +32138,7 @@ l21:
 	VADDPD       Y5, Y4, Y4
 
 l23:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -31203,9 +32225,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -31215,7 +32237,7 @@ l33:
 	VADDPD       Y3, Y2, Y2
 
 l35:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -31257,9 +32279,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -31268,7 +32290,7 @@ l40:
 	VADDPD       Y2, Y1, Y1
 
 l42:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -31324,9 +32346,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -31337,7 +32359,7 @@ l48:
 	VADDPD       Y3, Y2, Y2
 
 l50:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -31391,7 +32413,7 @@ l29:
 
 // func tileWeightedAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-176
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -31458,9 +32480,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -31474,7 +32496,7 @@ l6:
 	VADDPD       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -31527,9 +32549,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -31541,7 +32563,7 @@ l13:
 	VADDPD       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -31613,9 +32635,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -31631,7 +32653,7 @@ l21:
 	VADDPD       Y6, Y5, Y5
 
 l23:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -31718,9 +32740,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -31730,7 +32752,7 @@ l33:
 	VADDPD       Y4, Y3, Y3
 
 l35:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -31772,9 +32794,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -31783,7 +32805,7 @@ l40:
 	VADDPD       Y3, Y2, Y2
 
 l42:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -31839,9 +32861,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -31852,7 +32874,7 @@ l48:
 	VADDPD       Y4, Y3, Y3
 
 l50:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -31906,7 +32928,7 @@ l29:
 
 // func tileWeightedMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-176
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -31985,9 +33007,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -32005,7 +33027,7 @@ l6:
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -32064,9 +33086,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -32080,7 +33102,7 @@ l13:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -32164,9 +33186,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -32186,7 +33208,7 @@ l21:
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
 l23:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -32279,9 +33301,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -32293,7 +33315,7 @@ l33:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l35:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -32338,9 +33360,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -32350,7 +33372,7 @@ l40:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l42:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -32412,9 +33434,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -32427,7 +33449,7 @@ l48:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l50:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -32481,7 +33503,7 @@ l29:
 
 // func tileWeightedAbsSumF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-176
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -32548,9 +33570,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -32564,7 +33586,7 @@ l6:
 	VADDPD       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -32617,9 +33639,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -32631,7 +33653,7 @@ l13:
 	VADDPD       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -32703,9 +33725,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -32721,7 +33743,7 @@ l21:
 	VADDPD       Y6, Y5, Y5
 
 l23:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -32808,9 +33830,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -32820,7 +33842,7 @@ l33:
 	VADDPD       Y4, Y3, Y3
 
 l35:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -32862,9 +33884,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -32873,7 +33895,7 @@ l40:
 	VADDPD       Y3, Y2, Y2
 
 l42:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -32929,9 +33951,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -32942,7 +33964,7 @@ l48:
 	VADDPD       Y4, Y3, Y3
 
 l50:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -32996,7 +34018,7 @@ l29:
 
 // func tileUnequalF64AVX2(b Block)
 // Requires: AVX
-TEXT ·tileUnequalF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileUnequalF64AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -33062,9 +34084,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -33078,7 +34100,7 @@ l6:
 	VADDPD       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -33131,9 +34153,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -33145,7 +34167,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -33217,9 +34239,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -33235,7 +34257,7 @@ l21:
 	VADDPD       Y5, Y4, Y4
 
 l23:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -33322,9 +34344,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -33334,7 +34356,7 @@ l33:
 	VADDPD       Y3, Y2, Y2
 
 l35:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -33376,9 +34398,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -33387,7 +34409,7 @@ l40:
 	VADDPD       Y2, Y1, Y1
 
 l42:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -33443,9 +34465,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -33456,7 +34478,7 @@ l48:
 	VADDPD       Y3, Y2, Y2
 
 l50:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -33510,7 +34532,7 @@ l29:
 
 // func tileCanberraF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-176
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -33578,9 +34600,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -33590,7 +34612,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -33638,9 +34660,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -33649,7 +34671,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -33717,9 +34739,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -33730,7 +34752,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -33784,7 +34806,7 @@ l2:
 
 // func tilePowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePowerF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePowerF64AVX2(SB), NOSPLIT, $64-176
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -33939,9 +34961,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -33951,7 +34973,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -34044,9 +35066,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -34055,7 +35077,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -34210,9 +35232,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -34223,7 +35245,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -34457,7 +35479,7 @@ GLOBL c61<>(SB), RODATA|NOPTR, $32
 
 // func tileEntropyF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tileEntropyF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileEntropyF64AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -34619,9 +35641,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -34631,7 +35653,7 @@ l6:
 	VADDPD       Y2, Y1, Y1
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -34725,9 +35747,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -34736,7 +35758,7 @@ l13:
 	VADDPD       Y1, Y0, Y0
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -34899,9 +35921,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -34912,7 +35934,7 @@ l21:
 	VADDPD       Y2, Y1, Y1
 
 l23:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -34972,7 +35994,7 @@ GLOBL c62<>(SB), RODATA|NOPTR, $32
 
 // func tilePullF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePullF64AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -35045,9 +36067,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -35065,7 +36087,7 @@ l7:
 	VADDPD       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -35169,9 +36191,9 @@ l19:
 	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l21
@@ -35185,7 +36207,7 @@ l19:
 	VADDPD       Y4, Y3, Y3
 
 l21:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l22
@@ -35240,9 +36262,9 @@ l26:
 	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l28
@@ -35254,7 +36276,7 @@ l26:
 	VADDPD       Y2, Y1, Y1
 
 l28:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l29
@@ -35328,9 +36350,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l36
@@ -35346,7 +36368,7 @@ l34:
 	VADDPD       Y4, Y3, Y3
 
 l36:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l37
@@ -35432,9 +36454,9 @@ l46:
 	DECQ         DI
 	JNE          l46
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l48
@@ -35444,7 +36466,7 @@ l46:
 	VADDPD       Y2, Y1, Y1
 
 l48:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l49
@@ -35486,9 +36508,9 @@ l53:
 	DECQ         BX
 	JNE          l53
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l54
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l55
@@ -35497,7 +36519,7 @@ l53:
 	VADDPD       Y1, Y0, Y0
 
 l55:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l56
@@ -35553,9 +36575,9 @@ l61:
 	DECQ         BX
 	JNE          l61
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l63
@@ -35566,7 +36588,7 @@ l61:
 	VADDPD       Y2, Y1, Y1
 
 l63:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l64
@@ -35620,7 +36642,7 @@ l42:
 
 // func tilePullSignF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullSignF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePullSignF64AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -35713,9 +36735,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -35733,7 +36755,7 @@ l7:
 	VADDPD       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+152(FP), BX
+	MOVQ    b_Flags+168(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -35857,9 +36879,9 @@ l19:
 	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l21
@@ -35873,7 +36895,7 @@ l19:
 	VADDPD       Y4, Y3, Y3
 
 l21:
-	MOVQ    b_Flags+152(FP), DI
+	MOVQ    b_Flags+168(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l22
@@ -35938,9 +36960,9 @@ l26:
 	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l28
@@ -35952,7 +36974,7 @@ l26:
 	VADDPD       Y2, Y1, Y1
 
 l28:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l29
@@ -36046,9 +37068,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l36
@@ -36064,7 +37086,7 @@ l34:
 	VADDPD       Y4, Y3, Y3
 
 l36:
-	MOVQ    b_Flags+152(FP), DX
+	MOVQ    b_Flags+168(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l37
@@ -36160,9 +37182,9 @@ l46:
 	DECQ         DI
 	JNE          l46
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l48
@@ -36172,7 +37194,7 @@ l46:
 	VADDPD       Y2, Y1, Y1
 
 l48:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l49
@@ -36219,9 +37241,9 @@ l53:
 	DECQ         BX
 	JNE          l53
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l54
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l55
@@ -36230,7 +37252,7 @@ l53:
 	VADDPD       Y1, Y0, Y0
 
 l55:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l56
@@ -36296,9 +37318,9 @@ l61:
 	DECQ         BX
 	JNE          l61
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l63
@@ -36309,7 +37331,7 @@ l61:
 	VADDPD       Y2, Y1, Y1
 
 l63:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l64
@@ -36363,7 +37385,7 @@ l42:
 
 // func tilePullMaxF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullMaxF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePullMaxF64AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -36436,9 +37458,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -36448,7 +37470,7 @@ l6:
 	VADDPD       Y3, Y2, Y2
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -36501,9 +37523,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -36512,7 +37534,7 @@ l13:
 	VADDPD       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -36587,9 +37609,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -36600,7 +37622,7 @@ l21:
 	VADDPD       Y3, Y2, Y2
 
 l23:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -36654,7 +37676,7 @@ l2:
 
 // func tilePullPowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePullPowerF64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tilePullPowerF64AVX2(SB), NOSPLIT, $64-176
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -36815,9 +37837,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -36827,7 +37849,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+152(FP), SI
+	MOVQ    b_Flags+168(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -36923,9 +37945,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -36934,7 +37956,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -37095,9 +38117,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -37108,7 +38130,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+152(FP), CX
+	MOVQ    b_Flags+168(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -38675,7 +39697,7 @@ GLOBL c68<>(SB), RODATA|NOPTR, $32
 
 // func tileProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -38685,8 +39707,13 @@ TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -38694,81 +39721,107 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+8
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+8
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
-	VBROADCASTSS (DX), Y9
+	VBROADCASTSS (SI), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y8, Y9, Y10
 	VPADDD       Y10, Y0, Y0
-	VBROADCASTSS (DX)(BX*1), Y9
+	VBROADCASTSS (SI)(DI*1), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y8, Y9, Y10
 	VPADDD       Y10, Y1, Y1
-	VBROADCASTSS (DX)(BX*2), Y9
+	VBROADCASTSS (SI)(DI*2), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y8, Y9, Y10
 	VPADDD       Y10, Y2, Y2
-	VBROADCASTSS (DX)(SI*1), Y9
+	VBROADCASTSS (SI)(R8*1), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y8, Y9, Y10
 	VPADDD       Y10, Y3, Y3
-	VBROADCASTSS (DI), Y9
+	VBROADCASTSS (R9), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y8, Y9, Y10
 	VPADDD       Y10, Y4, Y4
-	VBROADCASTSS (DI)(BX*1), Y9
+	VBROADCASTSS (R9)(DI*1), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y8, Y9, Y10
 	VPADDD       Y10, Y5, Y5
-	VBROADCASTSS (DI)(BX*2), Y9
+	VBROADCASTSS (R9)(DI*2), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y8, Y9, Y10
 	VPADDD       Y10, Y6, Y6
-	VBROADCASTSS (DI)(SI*1), Y9
+	VBROADCASTSS (R9)(R8*1), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y8, Y9, Y10
 	VPADDD       Y10, Y7, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VPADDD       Y8, Y0, Y0
@@ -38794,11 +39847,11 @@ l7:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
+l10:
 l9:
-l8:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l11
+	JEQ     l12
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -38807,11 +39860,11 @@ l8:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l10
+	JMP     l11
 
-l11:
+l12:
 	TESTQ        $+4, (SP)
-	JEQ          l12
+	JEQ          l13
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -38831,9 +39884,9 @@ l11:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l12:
+l13:
 	TESTQ    $+2, (SP)
-	JEQ      l13
+	JEQ      l14
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -38853,9 +39906,9 @@ l12:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -38864,11 +39917,11 @@ l13:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l10
+	JMP    l11
 
-l14:
-l10:
-l5:
+l15:
+l11:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
 	ADDQ   AX, 40(SP)
@@ -38877,14 +39930,14 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+8, 56(SP)
 	CMPQ   56(SP), $+8
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ 56(SP), $+6
-	JLT  l15
+	JLT  l16
 
-l16:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -38894,9 +39947,9 @@ l16:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l17
+	JLT    l18
 
-l18:
+l19:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38910,7 +39963,7 @@ l18:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l19
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -38922,22 +39975,340 @@ l18:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l19:
+l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	LEAQ    (SI)(DI*4), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
 	PCALIGN $0x20
 
-l20:
-	VMOVUPS      (R10), Y12
-	VMOVUPS      32(R10), Y13
+l21:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R10), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (BX)
+	ADDQ         R13, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l21
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	LEAQ         (BX)(SI*4), R8
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+168(FP), R9
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          l23
+	VMOVUPS      (BX), Y12
+	VPADDD       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VPADDD       Y12, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y12
+	VPADDD       Y12, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y12
+	VPADDD       Y12, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y12
+	VPADDD       Y12, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y12
+	VPADDD       Y12, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y12
+	VPADDD       Y12, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y12
+	VPADDD       Y12, Y7, Y7
+	VMOVUPS      (R8), Y12
+	VPADDD       Y12, Y8, Y8
+	VMOVUPS      32(R8), Y12
+	VPADDD       Y12, Y9, Y9
+	VMOVUPS      (R8)(SI*1), Y12
+	VPADDD       Y12, Y10, Y10
+	VMOVUPS      32(R8)(SI*1), Y12
+	VPADDD       Y12, Y11, Y11
+
+l23:
+l22:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	VMOVUPS Y8, (R8)
+	VMOVUPS Y9, 32(R8)
+	VMOVUPS Y10, (R8)(SI*1)
+	VMOVUPS Y11, 32(R8)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l19
+
+l18:
+	CMPQ       DX, $+0
+	JEQ        l24
+	CMPQ       DX, $+8
+	JGT        l26
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l27:
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VBROADCASTSS (SI), Y7
+	VXORPS       X8, X8, X8
+	VPMULLD      Y6, Y7, Y8
+	VPADDD       Y8, Y0, Y0
+	VBROADCASTSS (SI)(DI*1), Y7
+	VXORPS       X8, X8, X8
+	VPMULLD      Y6, Y7, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (SI)(DI*2), Y7
+	VXORPS       X8, X8, X8
+	VPMULLD      Y6, Y7, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS (SI)(R8*1), Y7
+	VXORPS       X8, X8, X8
+	VPMULLD      Y6, Y7, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (R9), Y7
+	VXORPS       X8, X8, X8
+	VPMULLD      Y6, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS (R9)(DI*1), Y7
+	VXORPS       X8, X8, X8
+	VPMULLD      Y6, Y7, Y8
+	VPADDD       Y8, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l27
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+168(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l29
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*1), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*2), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(DX*1), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (BX), Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (BX)(CX*1), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+
+l29:
+l28:
+	MOVQ    BX, BX
+	TESTQ   $+8, (SP)
+	JEQ     l31
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, (BX)(CX*1)
+	JMP     l30
+
+l31:
+	TESTQ        $+4, (SP)
+	JEQ          l32
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (BX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l32:
+	TESTQ    $+2, (SP)
+	JEQ      l33
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X4, (BX)
+	VMOVHLPS X4, X4, X4
+	VMOVSD   X5, (BX)(CX*1)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $+8, AX
+	ADDQ     $+8, BX
+
+l33:
+	TESTQ  $+1, (SP)
+	JEQ    l34
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	VMOVSS X4, (BX)
+	VMOVSS X5, (BX)(CX*1)
+	JMP    l30
+
+l34:
+l30:
+	JMP l25
+
+l26:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l35:
+	VMOVUPS      (AX), Y12
+	VMOVUPS      8(SP), Y13
+	VMASKMOVPS   32(AX), Y13, Y13
 	VBROADCASTSS (SI), Y14
 	VXORPS       X15, X15, X15
 	VPMULLD      Y12, Y14, Y15
@@ -38980,292 +40351,26 @@ l20:
 	VXORPS       X15, X15, X15
 	VPMULLD      Y13, Y14, Y15
 	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
-	ADDQ         R12, SI
-	ADDQ         R12, R9
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l20
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+152(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l22
-	VMOVUPS      (BX), Y12
-	VPADDD       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VPADDD       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VPADDD       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VPADDD       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VPADDD       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VPADDD       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VPADDD       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VPADDD       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VPADDD       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VPADDD       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VPADDD       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VPADDD       Y12, Y11, Y11
-
-l22:
-l21:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, (BX)(SI*1)
-	VMOVUPS Y3, 32(BX)(SI*1)
-	VMOVUPS Y4, (BX)(SI*2)
-	VMOVUPS Y5, 32(BX)(SI*2)
-	VMOVUPS Y6, (BX)(DI*1)
-	VMOVUPS Y7, 32(BX)(DI*1)
-	VMOVUPS Y8, (R8)
-	VMOVUPS Y9, 32(R8)
-	VMOVUPS Y10, (R8)(SI*1)
-	VMOVUPS Y11, 32(R8)(SI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+16, DX
-	CMPQ    DX, $+16
-	JGE     l18
-
-l17:
-	CMPQ   DX, $+0
-	JEQ    l23
-	CMPQ   DX, $+8
-	JGT    l25
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
-
-l26:
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX), Y6, Y6
-	VBROADCASTSS (DX), Y7
-	VXORPS       X8, X8, X8
-	VPMULLD      Y6, Y7, Y8
-	VPADDD       Y8, Y0, Y0
-	VBROADCASTSS (DX)(BX*1), Y7
-	VXORPS       X8, X8, X8
-	VPMULLD      Y6, Y7, Y8
-	VPADDD       Y8, Y1, Y1
-	VBROADCASTSS (DX)(BX*2), Y7
-	VXORPS       X8, X8, X8
-	VPMULLD      Y6, Y7, Y8
-	VPADDD       Y8, Y2, Y2
-	VBROADCASTSS (DX)(SI*1), Y7
-	VXORPS       X8, X8, X8
-	VPMULLD      Y6, Y7, Y8
-	VPADDD       Y8, Y3, Y3
-	VBROADCASTSS (DI), Y7
-	VXORPS       X8, X8, X8
-	VPMULLD      Y6, Y7, Y8
-	VPADDD       Y8, Y4, Y4
-	VBROADCASTSS (DI)(BX*1), Y7
-	VXORPS       X8, X8, X8
-	VPMULLD      Y6, Y7, Y8
-	VPADDD       Y8, Y5, Y5
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l26
+	DECQ         R10
+	JNE          l35
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l27
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l28
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX), Y6, Y6
-	VPADDD       Y6, Y0, Y0
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*1), Y6, Y6
-	VPADDD       Y6, Y1, Y1
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*2), Y6, Y6
-	VPADDD       Y6, Y2, Y2
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(DX*1), Y6, Y6
-	VPADDD       Y6, Y3, Y3
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (BX), Y6, Y6
-	VPADDD       Y6, Y4, Y4
-	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (BX)(CX*1), Y6, Y6
-	VPADDD       Y6, Y5, Y5
-
-l28:
-l27:
-	MOVQ    BX, BX
-	TESTQ   $+8, (SP)
-	JEQ     l30
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(CX*1)
-	VMOVUPS Y2, (AX)(CX*2)
-	VMOVUPS Y3, (AX)(DX*1)
-	VMOVUPS Y4, (BX)
-	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l29
-
-l30:
-	TESTQ        $+4, (SP)
-	JEQ          l31
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	VMOVUPS      X1, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y1, X1
-	VMOVUPS      X2, (AX)(CX*2)
-	VEXTRACTF128 $0x01, Y2, X2
-	VMOVUPS      X3, (AX)(DX*1)
-	VEXTRACTF128 $0x01, Y3, X3
-	VMOVUPS      X4, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VMOVUPS      X5, (BX)(CX*1)
-	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, AX
-	ADDQ         $+16, BX
-
-l31:
-	TESTQ    $+2, (SP)
-	JEQ      l32
-	VMOVSD   X0, (AX)
-	VMOVHLPS X0, X0, X0
-	VMOVSD   X1, (AX)(CX*1)
-	VMOVHLPS X1, X1, X1
-	VMOVSD   X2, (AX)(CX*2)
-	VMOVHLPS X2, X2, X2
-	VMOVSD   X3, (AX)(DX*1)
-	VMOVHLPS X3, X3, X3
-	VMOVSD   X4, (BX)
-	VMOVHLPS X4, X4, X4
-	VMOVSD   X5, (BX)(CX*1)
-	VMOVHLPS X5, X5, X5
-	ADDQ     $+8, AX
-	ADDQ     $+8, BX
-
-l32:
-	TESTQ  $+1, (SP)
-	JEQ    l33
-	VMOVSS X0, (AX)
-	VMOVSS X1, (AX)(CX*1)
-	VMOVSS X2, (AX)(CX*2)
-	VMOVSS X3, (AX)(DX*1)
-	VMOVSS X4, (BX)
-	VMOVSS X5, (BX)(CX*1)
-	JMP    l29
-
-l33:
-l29:
-	JMP l24
-
-l25:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	VXORPS X8, X8, X8
-	VXORPS X9, X9, X9
-	VXORPS X10, X10, X10
-	VXORPS X11, X11, X11
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
-
-l34:
-	VMOVUPS      (AX), Y12
-	VMOVUPS      8(SP), Y13
-	VMASKMOVPS   32(AX), Y13, Y13
-	VBROADCASTSS (DX), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (DX)(BX*1), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (DX)(BX*2), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (DX)(SI*1), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS (DI), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y9, Y9
-	VBROADCASTSS (DI)(BX*1), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y10, Y10
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y11, Y11
-	ADDQ         R9, DX
-	ADDQ         R9, DI
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l34
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l35
-	MOVQ         b_Flags+152(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l36
+	MOVQ         b_Flags+168(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l37
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -39297,8 +40402,8 @@ l34:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
+l37:
 l36:
-l35:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -39307,18 +40412,18 @@ l35:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l38
+	JEQ     l39
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l37
+	JMP     l38
 
-l38:
+l39:
 	TESTQ        $+4, (SP)
-	JEQ          l39
+	JEQ          l40
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -39334,9 +40439,9 @@ l38:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l39:
+l40:
 	TESTQ    $+2, (SP)
-	JEQ      l40
+	JEQ      l41
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -39352,21 +40457,21 @@ l39:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l40:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l41
+	JEQ    l42
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l37
+	JMP    l38
 
-l41:
-l37:
+l42:
+l38:
+l25:
 l24:
-l23:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -39375,80 +40480,101 @@ l23:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l16
+	JGE    l17
 
-l15:
+l16:
 	CMPQ 56(SP), $+4
-	JLT  l42
+	JLT  l43
 
-l43:
+l44:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l44
-
-l45:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	LEAQ    (SI)(SI*2), DI
-	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	PCALIGN $0x20
+	JLT  l45
 
 l46:
-	VMOVUPS      (R8), Y8
-	VMOVUPS      32(R8), Y9
-	VBROADCASTSS (BX), Y10
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, BX
+	MOVQ       40(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       40(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l47:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
 	VXORPS       X11, X11, X11
 	VPMULLD      Y8, Y10, Y11
 	VPADDD       Y11, Y0, Y0
 	VXORPS       X11, X11, X11
 	VPMULLD      Y9, Y10, Y11
 	VPADDD       Y11, Y1, Y1
-	VBROADCASTSS (BX)(SI*1), Y10
+	VBROADCASTSS (DI)(R8*1), Y10
 	VXORPS       X11, X11, X11
 	VPMULLD      Y8, Y10, Y11
 	VPADDD       Y11, Y2, Y2
 	VXORPS       X11, X11, X11
 	VPMULLD      Y9, Y10, Y11
 	VPADDD       Y11, Y3, Y3
-	VBROADCASTSS (BX)(SI*2), Y10
+	VBROADCASTSS (DI)(R8*2), Y10
 	VXORPS       X11, X11, X11
 	VPMULLD      Y8, Y10, Y11
 	VPADDD       Y11, Y4, Y4
 	VXORPS       X11, X11, X11
 	VPMULLD      Y9, Y10, Y11
 	VPADDD       Y11, Y5, Y5
-	VBROADCASTSS (BX)(DI*1), Y10
+	VBROADCASTSS (DI)(R9*1), Y10
 	VXORPS       X11, X11, X11
 	VPMULLD      Y8, Y10, Y11
 	VPADDD       Y11, Y6, Y6
 	VXORPS       X11, X11, X11
 	VPMULLD      Y9, Y10, Y11
 	VPADDD       Y11, Y7, Y7
-	ADDQ         R10, BX
-	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l46
+	PREFETCHT0   (BX)
+	ADDQ         $+16, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l47
+	MOVQ         SI, b_Ahead+152(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l47
-	MOVQ         b_Flags+152(FP), R8
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+168(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l48
+	JEQ          l49
 	VMOVUPS      (BX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -39466,8 +40592,8 @@ l46:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDD       Y8, Y7, Y7
 
+l49:
 l48:
-l47:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -39480,55 +40606,76 @@ l47:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l45
+	JGE     l46
 
-l44:
-	CMPQ   DX, $+0
-	JEQ    l49
-	CMPQ   DX, $+8
-	JGT    l51
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+l45:
+	CMPQ       DX, $+0
+	JEQ        l50
+	CMPQ       DX, $+8
+	JGT        l52
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
 
-l52:
+l53:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
-	VBROADCASTSS (DX), Y5
+	VBROADCASTSS (SI), Y5
 	VXORPS       X6, X6, X6
 	VPMULLD      Y4, Y5, Y6
 	VPADDD       Y6, Y0, Y0
-	VBROADCASTSS (DX)(BX*1), Y5
+	VBROADCASTSS (SI)(DI*1), Y5
 	VXORPS       X6, X6, X6
 	VPMULLD      Y4, Y5, Y6
 	VPADDD       Y6, Y1, Y1
-	VBROADCASTSS (DX)(BX*2), Y5
+	VBROADCASTSS (SI)(DI*2), Y5
 	VXORPS       X6, X6, X6
 	VPMULLD      Y4, Y5, Y6
 	VPADDD       Y6, Y2, Y2
-	VBROADCASTSS (DX)(SI*1), Y5
+	VBROADCASTSS (SI)(R8*1), Y5
 	VXORPS       X6, X6, X6
 	VPMULLD      Y4, Y5, Y6
 	VPADDD       Y6, Y3, Y3
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l52
+	DECQ         R9
+	JNE          l53
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l53
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l54
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l54
+	JEQ          l55
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
@@ -39542,19 +40689,19 @@ l52:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
+l55:
 l54:
-l53:
 	TESTQ   $+8, (SP)
-	JEQ     l56
+	JEQ     l57
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l55
+	JMP     l56
 
-l56:
+l57:
 	TESTQ        $+4, (SP)
-	JEQ          l57
+	JEQ          l58
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -39565,9 +40712,9 @@ l56:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l57:
+l58:
 	TESTQ    $+2, (SP)
-	JEQ      l58
+	JEQ      l59
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -39578,79 +40725,100 @@ l57:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l58:
+l59:
 	TESTQ  $+1, (SP)
-	JEQ    l59
+	JEQ    l60
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l55
-
-l59:
-l55:
-	JMP l50
-
-l51:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	JMP    l56
 
 l60:
+l56:
+	JMP l51
+
+l52:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l61:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
-	VBROADCASTSS (DX), Y10
+	VBROADCASTSS (SI), Y10
 	VXORPS       X11, X11, X11
 	VPMULLD      Y8, Y10, Y11
 	VPADDD       Y11, Y0, Y0
 	VXORPS       X11, X11, X11
 	VPMULLD      Y9, Y10, Y11
 	VPADDD       Y11, Y1, Y1
-	VBROADCASTSS (DX)(BX*1), Y10
+	VBROADCASTSS (SI)(DI*1), Y10
 	VXORPS       X11, X11, X11
 	VPMULLD      Y8, Y10, Y11
 	VPADDD       Y11, Y2, Y2
 	VXORPS       X11, X11, X11
 	VPMULLD      Y9, Y10, Y11
 	VPADDD       Y11, Y3, Y3
-	VBROADCASTSS (DX)(BX*2), Y10
+	VBROADCASTSS (SI)(DI*2), Y10
 	VXORPS       X11, X11, X11
 	VPMULLD      Y8, Y10, Y11
 	VPADDD       Y11, Y4, Y4
 	VXORPS       X11, X11, X11
 	VPMULLD      Y9, Y10, Y11
 	VPADDD       Y11, Y5, Y5
-	VBROADCASTSS (DX)(SI*1), Y10
+	VBROADCASTSS (SI)(R8*1), Y10
 	VXORPS       X11, X11, X11
 	VPMULLD      Y8, Y10, Y11
 	VPADDD       Y11, Y6, Y6
 	VXORPS       X11, X11, X11
 	VPMULLD      Y9, Y10, Y11
 	VPADDD       Y11, Y7, Y7
-	ADDQ         R8, DX
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l60
+	DECQ         R9
+	JNE          l61
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l61
-	MOVQ         b_Flags+152(FP), BX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l62
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l62
+	JEQ          l63
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -39672,23 +40840,23 @@ l60:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
+l63:
 l62:
-l61:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l64
+	JEQ     l65
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l63
+	JMP     l64
 
-l64:
+l65:
 	TESTQ        $+4, (SP)
-	JEQ          l65
+	JEQ          l66
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -39699,9 +40867,9 @@ l64:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l65:
+l66:
 	TESTQ    $+2, (SP)
-	JEQ      l66
+	JEQ      l67
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -39712,19 +40880,19 @@ l65:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l66:
+l67:
 	TESTQ  $+1, (SP)
-	JEQ    l67
+	JEQ    l68
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l63
+	JMP    l64
 
-l67:
-l63:
+l68:
+l64:
+l51:
 l50:
-l49:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -39733,20 +40901,20 @@ l49:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l43
+	JGE    l44
 
-l42:
+l43:
 	CMPQ 56(SP), $+2
-	JLT  l68
+	JLT  l69
 
-l69:
+l70:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l70
+	JLT  l71
 
-l71:
+l72:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -39758,7 +40926,7 @@ l71:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l72:
+l73:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -39778,15 +40946,15 @@ l72:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l72
+	JNE          l73
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l73
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l74
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l74
+	JEQ          l75
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -39796,8 +40964,8 @@ l72:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
+l75:
 l74:
-l73:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -39806,13 +40974,13 @@ l73:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l71
+	JGE     l72
 
-l70:
+l71:
 	CMPQ   DX, $+0
-	JEQ    l75
+	JEQ    l76
 	CMPQ   DX, $+8
-	JGT    l77
+	JGT    l78
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -39820,7 +40988,7 @@ l70:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l78:
+l79:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -39834,15 +41002,15 @@ l78:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l78
+	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l79
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l80
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l80
+	JEQ          l81
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -39850,44 +41018,44 @@ l78:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
+l81:
 l80:
-l79:
 	TESTQ   $+8, (SP)
-	JEQ     l82
+	JEQ     l83
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l81
+	JMP     l82
 
-l82:
+l83:
 	TESTQ        $+4, (SP)
-	JEQ          l83
+	JEQ          l84
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l83:
+l84:
 	TESTQ    $+2, (SP)
-	JEQ      l84
+	JEQ      l85
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l84:
+l85:
 	TESTQ  $+1, (SP)
-	JEQ    l85
+	JEQ    l86
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l81
+	JMP    l82
 
-l85:
-l81:
-	JMP l76
+l86:
+l82:
+	JMP l77
 
-l77:
+l78:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -39897,7 +41065,7 @@ l77:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l86:
+l87:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -39918,15 +41086,15 @@ l86:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l86
+	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l87
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l88
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l88
+	JEQ          l89
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -39938,45 +41106,45 @@ l86:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
+l89:
 l88:
-l87:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l90
+	JEQ     l91
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l89
+	JMP     l90
 
-l90:
+l91:
 	TESTQ        $+4, (SP)
-	JEQ          l91
+	JEQ          l92
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l91:
+l92:
 	TESTQ    $+2, (SP)
-	JEQ      l92
+	JEQ      l93
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l92:
+l93:
 	TESTQ  $+1, (SP)
-	JEQ    l93
+	JEQ    l94
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l89
+	JMP    l90
 
-l93:
-l89:
+l94:
+l90:
+l77:
 l76:
-l75:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -39985,20 +41153,20 @@ l75:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l69
+	JGE    l70
 
-l68:
+l69:
 	CMPQ 56(SP), $+1
-	JLT  l94
+	JLT  l95
 
-l95:
+l96:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l96
+	JLT  l97
 
-l97:
+l98:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -40007,7 +41175,7 @@ l97:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l98:
+l99:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -40020,40 +41188,40 @@ l98:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l98
+	JNE          l99
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l99
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l100
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l100
+	JEQ          l101
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
+l101:
 l100:
-l99:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l97
+	JGE     l98
 
-l96:
+l97:
 	CMPQ   DX, $+0
-	JEQ    l101
+	JEQ    l102
 	CMPQ   DX, $+8
-	JGT    l103
+	JGT    l104
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l104:
+l105:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -40063,57 +41231,57 @@ l104:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l104
+	JNE          l105
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l105
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l106
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l106
+	JEQ          l107
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
+l107:
 l106:
-l105:
 	TESTQ   $+8, (SP)
-	JEQ     l108
+	JEQ     l109
 	VMOVUPS Y0, (AX)
-	JMP     l107
+	JMP     l108
 
-l108:
+l109:
 	TESTQ        $+4, (SP)
-	JEQ          l109
+	JEQ          l110
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l109:
+l110:
 	TESTQ    $+2, (SP)
-	JEQ      l110
+	JEQ      l111
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l110:
-	TESTQ  $+1, (SP)
-	JEQ    l111
-	VMOVSS X0, (AX)
-	JMP    l107
-
 l111:
-l107:
-	JMP l102
+	TESTQ  $+1, (SP)
+	JEQ    l112
+	VMOVSS X0, (AX)
+	JMP    l108
 
-l103:
+l112:
+l108:
+	JMP l103
+
+l104:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l112:
+l113:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -40127,61 +41295,61 @@ l112:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l112
+	JNE          l113
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l113
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l114
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l114
+	JEQ          l115
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
+l115:
 l114:
-l113:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l116
+	JEQ     l117
 	VMOVUPS Y1, 32(AX)
-	JMP     l115
+	JMP     l116
 
-l116:
+l117:
 	TESTQ        $+4, (SP)
-	JEQ          l117
+	JEQ          l118
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l117:
+l118:
 	TESTQ    $+2, (SP)
-	JEQ      l118
+	JEQ      l119
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l118:
-	TESTQ  $+1, (SP)
-	JEQ    l119
-	VMOVSS X1, 32(AX)
-	JMP    l115
-
 l119:
-l115:
+	TESTQ  $+1, (SP)
+	JEQ    l120
+	VMOVSS X1, 32(AX)
+	JMP    l116
+
+l120:
+l116:
+l103:
 l102:
-l101:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l95
+	JGE  l96
 
-l94:
+l95:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -40189,13 +41357,13 @@ l94:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
 // func dotProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotProductI32AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotProductI32AVX2(SB), NOSPLIT, $88-176
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -40366,9 +41534,9 @@ l10:
 	VPADDD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -40382,9 +41550,9 @@ l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+152(FP), $+0
+	CMPQ   b_Flags+168(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+152(FP), SI
+	MOVQ   b_Flags+168(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l14
@@ -40503,9 +41671,9 @@ l20:
 	VPADDD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -40700,9 +41868,9 @@ l30:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l32
@@ -40814,9 +41982,9 @@ l40:
 	VMOVSHDUP    X0, X2
 	VPADDD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l42
@@ -40855,7 +42023,7 @@ l33:
 
 // func tinyProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tinyProductI32AVX2(SB), NOSPLIT, $80-160
+TEXT ·tinyProductI32AVX2(SB), NOSPLIT, $80-176
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -40888,9 +42056,9 @@ l6:
 	VXORPS       X3, X3, X3
 	VPMULLD      X0, X2, X3
 	VPADDD       X3, X1, X1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -40965,9 +42133,9 @@ l15:
 	VXORPS       X4, X4, X4
 	VPMULLD      X1, X3, X4
 	VPADDD       X4, X2, X2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l16
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l17
@@ -41048,9 +42216,9 @@ l24:
 	VXORPS       X5, X5, X5
 	VPMULLD      X2, X4, X5
 	VPADDD       X5, X3, X3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l25
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l26
@@ -41139,9 +42307,9 @@ l33:
 	VXORPS       X6, X6, X6
 	VPMULLD      X3, X5, X6
 	VPADDD       X6, X4, X4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l35
@@ -41239,9 +42407,9 @@ l42:
 	VXORPS       X7, X7, X7
 	VPMULLD      X4, X6, X7
 	VPADDD       X7, X5, X5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l44
@@ -41346,9 +42514,9 @@ l51:
 	VXORPS       X8, X8, X8
 	VPMULLD      X5, X7, X8
 	VPADDD       X8, X6, X6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l53
@@ -41459,9 +42627,9 @@ l60:
 	VXORPS       X9, X9, X9
 	VPMULLD      X6, X8, X9
 	VPADDD       X9, X7, X7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l61
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l62
@@ -41576,9 +42744,9 @@ l68:
 	VXORPS       X10, X10, X10
 	VPMULLD      X7, X9, X10
 	VPADDD       X10, X8, X8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l69
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l70
@@ -41654,9 +42822,9 @@ l78:
 	VXORPS       X3, X3, X3
 	VPMULLD      Y0, Y2, Y3
 	VPADDD       Y3, Y1, Y1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l80
@@ -41738,9 +42906,9 @@ l88:
 	VXORPS       X4, X4, X4
 	VPMULLD      Y1, Y3, Y4
 	VPADDD       Y4, Y2, Y2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -41829,9 +42997,9 @@ l98:
 	VXORPS       X5, X5, X5
 	VPMULLD      Y2, Y4, Y5
 	VPADDD       Y5, Y3, Y3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l99
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l100
@@ -41928,9 +43096,9 @@ l108:
 	VXORPS       X6, X6, X6
 	VPMULLD      Y3, Y5, Y6
 	VPADDD       Y6, Y4, Y4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l110
@@ -42036,9 +43204,9 @@ l118:
 	VXORPS       X7, X7, X7
 	VPMULLD      Y4, Y6, Y7
 	VPADDD       Y7, Y5, Y5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l119
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l120
@@ -42151,9 +43319,9 @@ l128:
 	VXORPS       X8, X8, X8
 	VPMULLD      Y5, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l129
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l130
@@ -42273,9 +43441,9 @@ l138:
 	VXORPS       X9, X9, X9
 	VPMULLD      Y6, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l139
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l140
@@ -42399,9 +43567,9 @@ l147:
 	VXORPS       X10, X10, X10
 	VPMULLD      Y7, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l148
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l149
@@ -42457,7 +43625,7 @@ l1:
 
 // func tileProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-160
+TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -42467,8 +43635,13 @@ TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-160
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
@@ -42476,35 +43649,56 @@ l1:
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
 	CMPQ b_N+56(FP), $+4
-	JGT  l2
+	JGT  l3
 	CMPQ 56(SP), $+8
-	JLT  l3
+	JLT  l4
 
-l4:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l5
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
-	VBROADCASTSD (DX), Y9
+	VBROADCASTSD (SI), Y9
 	VPSHUFD      $0xb1, Y8, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -42513,7 +43707,7 @@ l7:
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y0, Y0
-	VBROADCASTSD (DX)(BX*1), Y9
+	VBROADCASTSD (SI)(DI*1), Y9
 	VPSHUFD      $0xb1, Y8, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -42522,7 +43716,7 @@ l7:
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y1, Y1
-	VBROADCASTSD (DX)(BX*2), Y9
+	VBROADCASTSD (SI)(DI*2), Y9
 	VPSHUFD      $0xb1, Y8, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -42531,7 +43725,7 @@ l7:
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y2, Y2
-	VBROADCASTSD (DX)(SI*1), Y9
+	VBROADCASTSD (SI)(R8*1), Y9
 	VPSHUFD      $0xb1, Y8, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -42540,7 +43734,7 @@ l7:
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y3, Y3
-	VBROADCASTSD (DI), Y9
+	VBROADCASTSD (R9), Y9
 	VPSHUFD      $0xb1, Y8, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -42549,7 +43743,7 @@ l7:
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y4, Y4
-	VBROADCASTSD (DI)(BX*1), Y9
+	VBROADCASTSD (R9)(DI*1), Y9
 	VPSHUFD      $0xb1, Y8, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -42558,7 +43752,7 @@ l7:
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y5, Y5
-	VBROADCASTSD (DI)(BX*2), Y9
+	VBROADCASTSD (R9)(DI*2), Y9
 	VPSHUFD      $0xb1, Y8, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -42567,7 +43761,7 @@ l7:
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y6, Y6
-	VBROADCASTSD (DI)(SI*1), Y9
+	VBROADCASTSD (R9)(R8*1), Y9
 	VPSHUFD      $0xb1, Y8, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -42576,21 +43770,26 @@ l7:
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y7, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+64, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l7
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l8
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VPADDQ       Y8, Y0, Y0
@@ -42616,11 +43815,11 @@ l7:
 	VMASKMOVPD   (BX)(DX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
+l10:
 l9:
-l8:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l11
+	JEQ     l12
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -42629,11 +43828,11 @@ l8:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l10
+	JMP     l11
 
-l11:
+l12:
 	TESTQ        $+2, (SP)
-	JEQ          l12
+	JEQ          l13
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -42653,9 +43852,9 @@ l11:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l12:
+l13:
 	TESTQ  $+1, (SP)
-	JEQ    l13
+	JEQ    l14
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -42664,11 +43863,11 @@ l12:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l10
+	JMP    l11
 
-l13:
-l10:
-l5:
+l14:
+l11:
+l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
 	ADDQ   AX, 40(SP)
@@ -42677,38 +43876,57 @@ l5:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+8, 56(SP)
 	CMPQ   56(SP), $+8
-	JGE    l4
+	JGE    l5
 
+l4:
 l3:
-l2:
 	CMPQ b_N+56(FP), $+4
-	JGT  l14
+	JGT  l15
 	CMPQ 56(SP), $+6
-	JLT  l15
+	JLT  l16
 
-l16:
-	MOVQ   b_B+8(FP), AX
-	MOVQ   48(SP), CX
-	MOVQ   b_N+56(FP), DX
-	CMPQ   DX, $+0
-	JEQ    l17
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+l17:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l18
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
 
-l19:
+l20:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
-	VBROADCASTSD (DX), Y7
+	VBROADCASTSD (SI), Y7
 	VPSHUFD      $0xb1, Y6, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -42717,7 +43935,7 @@ l19:
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y0, Y0
-	VBROADCASTSD (DX)(BX*1), Y7
+	VBROADCASTSD (SI)(DI*1), Y7
 	VPSHUFD      $0xb1, Y6, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -42726,7 +43944,7 @@ l19:
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y1, Y1
-	VBROADCASTSD (DX)(BX*2), Y7
+	VBROADCASTSD (SI)(DI*2), Y7
 	VPSHUFD      $0xb1, Y6, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -42735,7 +43953,7 @@ l19:
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y2, Y2
-	VBROADCASTSD (DX)(SI*1), Y7
+	VBROADCASTSD (SI)(R8*1), Y7
 	VPSHUFD      $0xb1, Y6, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -42744,7 +43962,7 @@ l19:
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y3, Y3
-	VBROADCASTSD (DI), Y7
+	VBROADCASTSD (R9), Y7
 	VPSHUFD      $0xb1, Y6, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -42753,7 +43971,7 @@ l19:
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y4, Y4
-	VBROADCASTSD (DI)(BX*1), Y7
+	VBROADCASTSD (R9)(DI*1), Y7
 	VPSHUFD      $0xb1, Y6, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -42762,21 +43980,26 @@ l19:
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y5, Y5
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l19
+	DECQ         R10
+	JNE          l20
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l20
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l21
+	JEQ          l22
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VPADDQ       Y6, Y0, Y0
@@ -42796,22 +44019,22 @@ l19:
 	VMASKMOVPD   (BX)(CX*1), Y6, Y6
 	VPADDQ       Y6, Y5, Y5
 
+l22:
 l21:
-l20:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l23
+	JEQ     l24
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l22
+	JMP     l23
 
-l23:
+l24:
 	TESTQ        $+2, (SP)
-	JEQ          l24
+	JEQ          l25
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -42827,20 +44050,20 @@ l23:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l24:
+l25:
 	TESTQ  $+1, (SP)
-	JEQ    l25
+	JEQ    l26
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l22
+	JMP    l23
 
-l25:
-l22:
-l17:
+l26:
+l23:
+l18:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -42849,14 +44072,14 @@ l17:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l16
+	JGE    l17
 
+l16:
 l15:
-l14:
 	CMPQ 56(SP), $+4
-	JLT  l26
+	JLT  l27
 
-l27:
+l28:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -42866,9 +44089,9 @@ l27:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l28
+	JLT    l29
 
-l29:
+l30:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -42878,7 +44101,7 @@ l29:
 	VXORPS     X6, X6, X6
 	VXORPS     X7, X7, X7
 	CMPQ       b_K+64(FP), $+16
-	JLT        l30
+	JLT        l31
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -42887,21 +44110,313 @@ l29:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l30:
+l31:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    40(SP), SI
-	MOVQ    b_ARow+80(FP), DI
-	LEAQ    (DI)(DI*2), R8
-	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
 	PCALIGN $0x20
 
-l31:
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+l32:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c69<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c69<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y1, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c69<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y2, Y2
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c69<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y3, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c69<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y4, Y4
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c69<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y5, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c69<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y6, Y6
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c69<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y7, Y7
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l32
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l33
+	MOVQ         b_Flags+168(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l34
+	VMOVUPS      (BX), Y8
+	VPADDQ       Y8, Y0, Y0
+	VMOVUPS      32(BX), Y8
+	VPADDQ       Y8, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y8
+	VPADDQ       Y8, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y8
+	VPADDQ       Y8, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y8
+	VPADDQ       Y8, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y8
+	VPADDQ       Y8, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y8
+	VPADDQ       Y8, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y8
+	VPADDQ       Y8, Y7, Y7
+
+l34:
+l33:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l30
+
+l29:
+	CMPQ       DX, $+0
+	JEQ        l35
+	CMPQ       DX, $+4
+	JGT        l37
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l38:
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VBROADCASTSD (SI), Y5
+	VPSHUFD      $0xb1, Y4, Y6
+	VPMULLD      Y6, Y5, Y6
+	VPSLLQ       $0x20, Y6, Y7
+	VPADDD       Y6, Y7, Y7
+	VPAND        c69<>+0(SB), Y7, Y7
+	VPMULUDQ     Y4, Y5, Y6
+	VPADDQ       Y7, Y6, Y6
+	VPADDQ       Y6, Y0, Y0
+	VBROADCASTSD (SI)(DI*1), Y5
+	VPSHUFD      $0xb1, Y4, Y6
+	VPMULLD      Y6, Y5, Y6
+	VPSLLQ       $0x20, Y6, Y7
+	VPADDD       Y6, Y7, Y7
+	VPAND        c69<>+0(SB), Y7, Y7
+	VPMULUDQ     Y4, Y5, Y6
+	VPADDQ       Y7, Y6, Y6
+	VPADDQ       Y6, Y1, Y1
+	VBROADCASTSD (SI)(DI*2), Y5
+	VPSHUFD      $0xb1, Y4, Y6
+	VPMULLD      Y6, Y5, Y6
+	VPSLLQ       $0x20, Y6, Y7
+	VPADDD       Y6, Y7, Y7
+	VPAND        c69<>+0(SB), Y7, Y7
+	VPMULUDQ     Y4, Y5, Y6
+	VPADDQ       Y7, Y6, Y6
+	VPADDQ       Y6, Y2, Y2
+	VBROADCASTSD (SI)(R8*1), Y5
+	VPSHUFD      $0xb1, Y4, Y6
+	VPMULLD      Y6, Y5, Y6
+	VPSLLQ       $0x20, Y6, Y7
+	VPADDD       Y6, Y7, Y7
+	VPAND        c69<>+0(SB), Y7, Y7
+	VPMULUDQ     Y4, Y5, Y6
+	VPADDQ       Y7, Y6, Y6
+	VPADDQ       Y6, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l38
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l39
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l40
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VPADDQ       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VPADDQ       Y4, Y1, Y1
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*2), Y4, Y4
+	VPADDQ       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(DX*1), Y4, Y4
+	VPADDQ       Y4, Y3, Y3
+
+l40:
+l39:
+	TESTQ   $+4, (SP)
+	JEQ     l42
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	JMP     l41
+
+l42:
+	TESTQ        $+2, (SP)
+	JEQ          l43
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l43:
+	TESTQ  $+1, (SP)
+	JEQ    l44
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	VMOVSD X2, (AX)(CX*2)
+	VMOVSD X3, (AX)(DX*1)
+	JMP    l41
+
+l44:
+l41:
+	JMP l36
+
+l37:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l45:
+	VMOVUPS      (AX), Y8
+	VMOVUPS      8(SP), Y9
+	VMASKMOVPD   32(AX), Y9, Y9
 	VBROADCASTSD (SI), Y10
 	VPSHUFD      $0xb1, Y8, Y11
 	VPMULLD      Y11, Y10, Y11
@@ -42970,270 +44485,24 @@ l31:
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         R11, BX
-	ADDQ         R11, SI
-	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l31
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l32
-	MOVQ         b_Flags+152(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l33
-	VMOVUPS      (BX), Y8
-	VPADDQ       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VPADDQ       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VPADDQ       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VPADDQ       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VPADDQ       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VPADDQ       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VPADDQ       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VPADDQ       Y8, Y7, Y7
-
-l33:
-l32:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, (BX)(SI*1)
-	VMOVUPS Y3, 32(BX)(SI*1)
-	VMOVUPS Y4, (BX)(SI*2)
-	VMOVUPS Y5, 32(BX)(SI*2)
-	VMOVUPS Y6, (BX)(DI*1)
-	VMOVUPS Y7, 32(BX)(DI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, DX
-	CMPQ    DX, $+8
-	JGE     l29
-
-l28:
-	CMPQ   DX, $+0
-	JEQ    l34
-	CMPQ   DX, $+4
-	JGT    l36
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l37:
-	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX), Y4, Y4
-	VBROADCASTSD (DX), Y5
-	VPSHUFD      $0xb1, Y4, Y6
-	VPMULLD      Y6, Y5, Y6
-	VPSLLQ       $0x20, Y6, Y7
-	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
-	VPMULUDQ     Y4, Y5, Y6
-	VPADDQ       Y7, Y6, Y6
-	VPADDQ       Y6, Y0, Y0
-	VBROADCASTSD (DX)(BX*1), Y5
-	VPSHUFD      $0xb1, Y4, Y6
-	VPMULLD      Y6, Y5, Y6
-	VPSLLQ       $0x20, Y6, Y7
-	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
-	VPMULUDQ     Y4, Y5, Y6
-	VPADDQ       Y7, Y6, Y6
-	VPADDQ       Y6, Y1, Y1
-	VBROADCASTSD (DX)(BX*2), Y5
-	VPSHUFD      $0xb1, Y4, Y6
-	VPMULLD      Y6, Y5, Y6
-	VPSLLQ       $0x20, Y6, Y7
-	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
-	VPMULUDQ     Y4, Y5, Y6
-	VPADDQ       Y7, Y6, Y6
-	VPADDQ       Y6, Y2, Y2
-	VBROADCASTSD (DX)(SI*1), Y5
-	VPSHUFD      $0xb1, Y4, Y6
-	VPMULLD      Y6, Y5, Y6
-	VPSLLQ       $0x20, Y6, Y7
-	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
-	VPMULUDQ     Y4, Y5, Y6
-	VPADDQ       Y7, Y6, Y6
-	VPADDQ       Y6, Y3, Y3
-	ADDQ         R8, DX
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l37
+	DECQ         R9
+	JNE          l45
+	MOVQ         BX, b_Ahead+152(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l38
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l39
-	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX), Y4, Y4
-	VPADDQ       Y4, Y0, Y0
-	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(CX*1), Y4, Y4
-	VPADDQ       Y4, Y1, Y1
-	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(CX*2), Y4, Y4
-	VPADDQ       Y4, Y2, Y2
-	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(DX*1), Y4, Y4
-	VPADDQ       Y4, Y3, Y3
-
-l39:
-l38:
-	TESTQ   $+4, (SP)
-	JEQ     l41
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(CX*1)
-	VMOVUPS Y2, (AX)(CX*2)
-	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l40
-
-l41:
-	TESTQ        $+2, (SP)
-	JEQ          l42
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	VMOVUPS      X1, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y1, X1
-	VMOVUPS      X2, (AX)(CX*2)
-	VEXTRACTF128 $0x01, Y2, X2
-	VMOVUPS      X3, (AX)(DX*1)
-	VEXTRACTF128 $0x01, Y3, X3
-	ADDQ         $+16, AX
-
-l42:
-	TESTQ  $+1, (SP)
-	JEQ    l43
-	VMOVSD X0, (AX)
-	VMOVSD X1, (AX)(CX*1)
-	VMOVSD X2, (AX)(CX*2)
-	VMOVSD X3, (AX)(DX*1)
-	JMP    l40
-
-l43:
-l40:
-	JMP l35
-
-l36:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-
-l44:
-	VMOVUPS      (AX), Y8
-	VMOVUPS      8(SP), Y9
-	VMASKMOVPD   32(AX), Y9, Y9
-	VBROADCASTSD (DX), Y10
-	VPSHUFD      $0xb1, Y8, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
-	VPMULUDQ     Y8, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y0, Y0
-	VPSHUFD      $0xb1, Y9, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
-	VPMULUDQ     Y9, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y1, Y1
-	VBROADCASTSD (DX)(BX*1), Y10
-	VPSHUFD      $0xb1, Y8, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
-	VPMULUDQ     Y8, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y2, Y2
-	VPSHUFD      $0xb1, Y9, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
-	VPMULUDQ     Y9, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y3, Y3
-	VBROADCASTSD (DX)(BX*2), Y10
-	VPSHUFD      $0xb1, Y8, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
-	VPMULUDQ     Y8, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y4, Y4
-	VPSHUFD      $0xb1, Y9, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
-	VPMULUDQ     Y9, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y5, Y5
-	VBROADCASTSD (DX)(SI*1), Y10
-	VPSHUFD      $0xb1, Y8, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
-	VPMULUDQ     Y8, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y6, Y6
-	VPSHUFD      $0xb1, Y9, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
-	VPMULUDQ     Y9, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y7, Y7
-	ADDQ         R8, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l44
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l45
-	MOVQ         b_Flags+152(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l46
+	MOVQ         b_Flags+168(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l47
 	VMOVUPS      (AX), Y8
 	VPADDQ       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -43255,23 +44524,23 @@ l44:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
+l47:
 l46:
-l45:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l48
+	JEQ     l49
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l47
+	JMP     l48
 
-l48:
+l49:
 	TESTQ        $+2, (SP)
-	JEQ          l49
+	JEQ          l50
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -43282,19 +44551,19 @@ l48:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l49:
+l50:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l51
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l47
+	JMP    l48
 
-l50:
-l47:
+l51:
+l48:
+l36:
 l35:
-l34:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -43303,20 +44572,20 @@ l34:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l27
+	JGE    l28
 
-l26:
+l27:
 	CMPQ 56(SP), $+2
-	JLT  l51
+	JLT  l52
 
-l52:
+l53:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l53
+	JLT  l54
 
-l54:
+l55:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -43328,7 +44597,7 @@ l54:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l55:
+l56:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -43368,15 +44637,15 @@ l55:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l55
+	JNE          l56
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l56
-	MOVQ         b_Flags+152(FP), DI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l57
+	JEQ          l58
 	VMOVUPS      (BX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -43386,8 +44655,8 @@ l55:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDQ       Y4, Y3, Y3
 
+l58:
 l57:
-l56:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -43396,13 +44665,13 @@ l56:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l54
+	JGE     l55
 
-l53:
+l54:
 	CMPQ   DX, $+0
-	JEQ    l58
+	JEQ    l59
 	CMPQ   DX, $+4
-	JGT    l60
+	JGT    l61
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -43410,7 +44679,7 @@ l53:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l61:
+l62:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -43434,15 +44703,15 @@ l61:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l61
+	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l62
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l63
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l63
+	JEQ          l64
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPADDQ       Y2, Y0, Y0
@@ -43450,35 +44719,35 @@ l61:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
+l64:
 l63:
-l62:
 	TESTQ   $+4, (SP)
-	JEQ     l65
+	JEQ     l66
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l64
+	JMP     l65
 
-l65:
+l66:
 	TESTQ        $+2, (SP)
-	JEQ          l66
+	JEQ          l67
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l66:
+l67:
 	TESTQ  $+1, (SP)
-	JEQ    l67
+	JEQ    l68
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l64
+	JMP    l65
 
-l67:
-l64:
-	JMP l59
+l68:
+l65:
+	JMP l60
 
-l60:
+l61:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -43488,7 +44757,7 @@ l60:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l68:
+l69:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -43529,15 +44798,15 @@ l68:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l68
+	JNE          l69
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l69
-	MOVQ         b_Flags+152(FP), DX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l70
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l70
+	JEQ          l71
 	VMOVUPS      (AX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -43549,36 +44818,36 @@ l68:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
+l71:
 l70:
-l69:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l72
+	JEQ     l73
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l71
+	JMP     l72
 
-l72:
+l73:
 	TESTQ        $+2, (SP)
-	JEQ          l73
+	JEQ          l74
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l73:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l75
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l71
+	JMP    l72
 
-l74:
-l71:
+l75:
+l72:
+l60:
 l59:
-l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -43587,20 +44856,20 @@ l58:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l52
+	JGE    l53
 
-l51:
+l52:
 	CMPQ 56(SP), $+1
-	JLT  l75
+	JLT  l76
 
-l76:
+l77:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l77
+	JLT  l78
 
-l78:
+l79:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -43609,7 +44878,7 @@ l78:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l79:
+l80:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -43632,40 +44901,40 @@ l79:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l79
+	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l80
-	MOVQ         b_Flags+152(FP), SI
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l81
+	JEQ          l82
 	VMOVUPS      (BX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDQ       Y2, Y1, Y1
 
+l82:
 l81:
-l80:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l78
+	JGE     l79
 
-l77:
+l78:
 	CMPQ   DX, $+0
-	JEQ    l82
+	JEQ    l83
 	CMPQ   DX, $+4
-	JGT    l84
+	JGT    l85
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l85:
+l86:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -43680,50 +44949,50 @@ l85:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l85
+	JNE          l86
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l86
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l87
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l87
+	JEQ          l88
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VPADDQ       Y1, Y0, Y0
 
+l88:
 l87:
-l86:
 	TESTQ   $+4, (SP)
-	JEQ     l89
+	JEQ     l90
 	VMOVUPS Y0, (AX)
-	JMP     l88
+	JMP     l89
 
-l89:
+l90:
 	TESTQ        $+2, (SP)
-	JEQ          l90
+	JEQ          l91
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l90:
-	TESTQ  $+1, (SP)
-	JEQ    l91
-	VMOVSD X0, (AX)
-	JMP    l88
-
 l91:
-l88:
-	JMP l83
+	TESTQ  $+1, (SP)
+	JEQ    l92
+	VMOVSD X0, (AX)
+	JMP    l89
 
-l84:
+l92:
+l89:
+	JMP l84
+
+l85:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l92:
+l93:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -43747,54 +45016,54 @@ l92:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l92
+	JNE          l93
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
-	JEQ          l93
-	MOVQ         b_Flags+152(FP), CX
+	CMPQ         b_Flags+168(FP), $+0
+	JEQ          l94
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l94
+	JEQ          l95
 	VMOVUPS      (AX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
+l95:
 l94:
-l93:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l96
+	JEQ     l97
 	VMOVUPS Y1, 32(AX)
-	JMP     l95
+	JMP     l96
 
-l96:
+l97:
 	TESTQ        $+2, (SP)
-	JEQ          l97
+	JEQ          l98
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l97:
-	TESTQ  $+1, (SP)
-	JEQ    l98
-	VMOVSD X1, 32(AX)
-	JMP    l95
-
 l98:
-l95:
+	TESTQ  $+1, (SP)
+	JEQ    l99
+	VMOVSD X1, 32(AX)
+	JMP    l96
+
+l99:
+l96:
+l84:
 l83:
-l82:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l76
+	JGE  l77
 
-l75:
+l76:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -43802,7 +45071,7 @@ l75:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
@@ -43814,7 +45083,7 @@ GLOBL c69<>(SB), RODATA|NOPTR, $32
 
 // func dotProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotProductI64AVX2(SB), NOSPLIT, $88-160
+TEXT ·dotProductI64AVX2(SB), NOSPLIT, $88-176
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -44057,9 +45326,9 @@ l10:
 	VPADDQ       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -44073,9 +45342,9 @@ l11:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+152(FP), $+0
+	CMPQ   b_Flags+168(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+152(FP), SI
+	MOVQ   b_Flags+168(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l14
@@ -44230,9 +45499,9 @@ l20:
 	VPADDQ       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -44499,9 +45768,9 @@ l30:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l32
@@ -44631,9 +45900,9 @@ l40:
 	VMOVHLPS     X0, X0, X2
 	VPADDQ       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+152(FP), BX
+	MOVQ         b_Flags+168(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l42
@@ -44672,7 +45941,7 @@ l33:
 
 // func tinyProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tinyProductI64AVX2(SB), NOSPLIT, $80-160
+TEXT ·tinyProductI64AVX2(SB), NOSPLIT, $80-176
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -44710,9 +45979,9 @@ l6:
 	VPMULUDQ   X0, X2, X3
 	VPADDQ     X4, X3, X3
 	VPADDQ     X3, X1, X1
-	CMPQ       b_Flags+152(FP), $+0
+	CMPQ       b_Flags+168(FP), $+0
 	JEQ        l7
-	MOVQ       b_Flags+152(FP), R9
+	MOVQ       b_Flags+168(FP), R9
 	ANDQ       $+1, R9
 	CMPQ       R9, $+0
 	JEQ        l8
@@ -44790,9 +46059,9 @@ l14:
 	VPMULUDQ   X1, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
-	CMPQ       b_Flags+152(FP), $+0
+	CMPQ       b_Flags+168(FP), $+0
 	JEQ        l15
-	MOVQ       b_Flags+152(FP), R10
+	MOVQ       b_Flags+168(FP), R10
 	ANDQ       $+1, R10
 	CMPQ       R10, $+0
 	JEQ        l16
@@ -44881,9 +46150,9 @@ l22:
 	VPMULUDQ   X2, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
-	CMPQ       b_Flags+152(FP), $+0
+	CMPQ       b_Flags+168(FP), $+0
 	JEQ        l23
-	MOVQ       b_Flags+152(FP), R10
+	MOVQ       b_Flags+168(FP), R10
 	ANDQ       $+1, R10
 	CMPQ       R10, $+0
 	JEQ        l24
@@ -44985,9 +46254,9 @@ l30:
 	VPMULUDQ   X3, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
-	CMPQ       b_Flags+152(FP), $+0
+	CMPQ       b_Flags+168(FP), $+0
 	JEQ        l31
-	MOVQ       b_Flags+152(FP), R11
+	MOVQ       b_Flags+168(FP), R11
 	ANDQ       $+1, R11
 	CMPQ       R11, $+0
 	JEQ        l32
@@ -45103,9 +46372,9 @@ l38:
 	VPMULUDQ   X4, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
-	CMPQ       b_Flags+152(FP), $+0
+	CMPQ       b_Flags+168(FP), $+0
 	JEQ        l39
-	MOVQ       b_Flags+152(FP), R12
+	MOVQ       b_Flags+168(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l40
@@ -45233,9 +46502,9 @@ l46:
 	VPMULUDQ   X5, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
-	CMPQ       b_Flags+152(FP), $+0
+	CMPQ       b_Flags+168(FP), $+0
 	JEQ        l47
-	MOVQ       b_Flags+152(FP), R12
+	MOVQ       b_Flags+168(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l48
@@ -45374,9 +46643,9 @@ l54:
 	VPMULUDQ   X6, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	CMPQ       b_Flags+152(FP), $+0
+	CMPQ       b_Flags+168(FP), $+0
 	JEQ        l55
-	MOVQ       b_Flags+152(FP), R12
+	MOVQ       b_Flags+168(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l56
@@ -45524,9 +46793,9 @@ l61:
 	VPMULUDQ   X7, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	CMPQ       b_Flags+152(FP), $+0
+	CMPQ       b_Flags+168(FP), $+0
 	JEQ        l62
-	MOVQ       b_Flags+152(FP), R12
+	MOVQ       b_Flags+168(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l63
@@ -45600,9 +46869,9 @@ l70:
 	VPMULUDQ     Y0, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y1, Y1
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l71
-	MOVQ         b_Flags+152(FP), R9
+	MOVQ         b_Flags+168(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l72
@@ -45687,9 +46956,9 @@ l79:
 	VPMULUDQ     Y1, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l80
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l81
@@ -45786,9 +47055,9 @@ l88:
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+152(FP), R10
+	MOVQ         b_Flags+168(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -45898,9 +47167,9 @@ l97:
 	VPMULUDQ     Y3, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+152(FP), R11
+	MOVQ         b_Flags+168(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l99
@@ -46024,9 +47293,9 @@ l106:
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l107
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l108
@@ -46162,9 +47431,9 @@ l115:
 	VPMULUDQ     Y5, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l116
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l117
@@ -46312,9 +47581,9 @@ l124:
 	VPMULUDQ     Y6, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l125
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l126
@@ -46471,9 +47740,9 @@ l132:
 	VPMULUDQ     Y7, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l133
-	MOVQ         b_Flags+152(FP), R12
+	MOVQ         b_Flags+168(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l134
@@ -46522,7 +47791,7 @@ l1:
 
 // func tileCommonBitsI64AVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $64-160
+TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $64-176
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -46613,9 +47882,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+152(FP), DI
+	MOVQ         b_Flags+168(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -46683,9 +47952,9 @@ l12:
 	JNE          l12
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l13
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l14
@@ -46786,9 +48055,9 @@ l19:
 	JNE          l19
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+152(FP), DX
+	MOVQ         b_Flags+168(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l21
@@ -46892,9 +48161,9 @@ l30:
 	DECQ         DI
 	JNE          l30
 	MOVQ         CX, BX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+152(FP), SI
+	MOVQ         b_Flags+168(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l32
@@ -46942,9 +48211,9 @@ l36:
 	DECQ         BX
 	JNE          l36
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l38
@@ -47013,9 +48282,9 @@ l43:
 	DECQ         BX
 	JNE          l43
 	MOVQ         CX, AX
-	CMPQ         b_Flags+152(FP), $+0
+	CMPQ         b_Flags+168(FP), $+0
 	JEQ          l44
-	MOVQ         b_Flags+152(FP), CX
+	MOVQ         b_Flags+168(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l45
@@ -47777,7 +49046,7 @@ DATA c76<>+24(SB)/8, $0x0000000000000007
 GLOBL c76<>(SB), RODATA|NOPTR, $32
 
 // func compress8AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
-// Requires: AVX, POPCNT
+// Requires: AVX, MMX+, POPCNT
 TEXT ·compress8AVX2(SB), NOSPLIT, $0-56
 	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
@@ -47806,69 +49075,70 @@ l4:
 	JGE  l3
 
 l2:
-	CMPQ    BX, R9
-	JGE     l3
-	MOVBQZX (CX)(DX*8), R11
-	POPCNTQ R11, R12
-	VMOVQ   (SI), X0
-	VMOVQ   (DI)(R11*8), X1
-	VPSHUFB X1, X0, X0
-	VMOVQ   X0, (AX)(BX*1)
-	ADDQ    R12, BX
-	MOVBQZX 1(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	VMOVQ   8(SI), X0
-	VMOVQ   (DI)(R11*8), X1
-	VPSHUFB X1, X0, X0
-	VMOVQ   X0, (AX)(BX*1)
-	ADDQ    R12, BX
-	MOVBQZX 2(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	VMOVQ   16(SI), X0
-	VMOVQ   (DI)(R11*8), X1
-	VPSHUFB X1, X0, X0
-	VMOVQ   X0, (AX)(BX*1)
-	ADDQ    R12, BX
-	MOVBQZX 3(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	VMOVQ   24(SI), X0
-	VMOVQ   (DI)(R11*8), X1
-	VPSHUFB X1, X0, X0
-	VMOVQ   X0, (AX)(BX*1)
-	ADDQ    R12, BX
-	MOVBQZX 4(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	VMOVQ   32(SI), X0
-	VMOVQ   (DI)(R11*8), X1
-	VPSHUFB X1, X0, X0
-	VMOVQ   X0, (AX)(BX*1)
-	ADDQ    R12, BX
-	MOVBQZX 5(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	VMOVQ   40(SI), X0
-	VMOVQ   (DI)(R11*8), X1
-	VPSHUFB X1, X0, X0
-	VMOVQ   X0, (AX)(BX*1)
-	ADDQ    R12, BX
-	MOVBQZX 6(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	VMOVQ   48(SI), X0
-	VMOVQ   (DI)(R11*8), X1
-	VPSHUFB X1, X0, X0
-	VMOVQ   X0, (AX)(BX*1)
-	ADDQ    R12, BX
-	MOVBQZX 7(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	VMOVQ   56(SI), X0
-	VMOVQ   (DI)(R11*8), X1
-	VPSHUFB X1, X0, X0
-	VMOVQ   X0, (AX)(BX*1)
-	ADDQ    R12, BX
-	ADDQ    $+64, SI
-	ADDQ    $+1, DX
-	CMPQ    DX, R10
-	JLT     l2
-	JMP     l1
+	CMPQ       BX, R9
+	JGE        l3
+	PREFETCHT0 2048(SI)
+	MOVBQZX    (CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VMOVQ      (SI), X0
+	VMOVQ      (DI)(R11*8), X1
+	VPSHUFB    X1, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	ADDQ       R12, BX
+	MOVBQZX    1(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VMOVQ      8(SI), X0
+	VMOVQ      (DI)(R11*8), X1
+	VPSHUFB    X1, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	ADDQ       R12, BX
+	MOVBQZX    2(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VMOVQ      16(SI), X0
+	VMOVQ      (DI)(R11*8), X1
+	VPSHUFB    X1, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	ADDQ       R12, BX
+	MOVBQZX    3(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VMOVQ      24(SI), X0
+	VMOVQ      (DI)(R11*8), X1
+	VPSHUFB    X1, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	ADDQ       R12, BX
+	MOVBQZX    4(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VMOVQ      32(SI), X0
+	VMOVQ      (DI)(R11*8), X1
+	VPSHUFB    X1, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	ADDQ       R12, BX
+	MOVBQZX    5(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VMOVQ      40(SI), X0
+	VMOVQ      (DI)(R11*8), X1
+	VPSHUFB    X1, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	ADDQ       R12, BX
+	MOVBQZX    6(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VMOVQ      48(SI), X0
+	VMOVQ      (DI)(R11*8), X1
+	VPSHUFB    X1, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	ADDQ       R12, BX
+	MOVBQZX    7(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VMOVQ      56(SI), X0
+	VMOVQ      (DI)(R11*8), X1
+	VPSHUFB    X1, X0, X0
+	VMOVQ      X0, (AX)(BX*1)
+	ADDQ       R12, BX
+	ADDQ       $+64, SI
+	ADDQ       $+1, DX
+	CMPQ       DX, R10
+	JLT        l2
+	JMP        l1
 
 l3:
 	MOVQ DX, done+40(FP)
@@ -48135,7 +49405,7 @@ DATA c77<>+2040(SB)/8, $0x0706050403020100
 GLOBL c77<>(SB), RODATA|NOPTR, $2048
 
 // func compress16AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
-// Requires: AVX, POPCNT
+// Requires: AVX, MMX+, POPCNT
 TEXT ·compress16AVX2(SB), NOSPLIT, $0-56
 	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
@@ -48164,69 +49434,71 @@ l4:
 	JGE  l3
 
 l2:
-	CMPQ    BX, R9
-	JGE     l3
-	MOVBQZX (CX)(DX*8), R11
-	POPCNTQ R11, R12
-	ADDQ    R11, R11
-	VMOVUPS (SI), X0
-	VPSHUFB (DI)(R11*8), X0, X0
-	VMOVUPS X0, (AX)(BX*2)
-	ADDQ    R12, BX
-	MOVBQZX 1(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	ADDQ    R11, R11
-	VMOVUPS 16(SI), X0
-	VPSHUFB (DI)(R11*8), X0, X0
-	VMOVUPS X0, (AX)(BX*2)
-	ADDQ    R12, BX
-	MOVBQZX 2(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	ADDQ    R11, R11
-	VMOVUPS 32(SI), X0
-	VPSHUFB (DI)(R11*8), X0, X0
-	VMOVUPS X0, (AX)(BX*2)
-	ADDQ    R12, BX
-	MOVBQZX 3(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	ADDQ    R11, R11
-	VMOVUPS 48(SI), X0
-	VPSHUFB (DI)(R11*8), X0, X0
-	VMOVUPS X0, (AX)(BX*2)
-	ADDQ    R12, BX
-	MOVBQZX 4(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	ADDQ    R11, R11
-	VMOVUPS 64(SI), X0
-	VPSHUFB (DI)(R11*8), X0, X0
-	VMOVUPS X0, (AX)(BX*2)
-	ADDQ    R12, BX
-	MOVBQZX 5(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	ADDQ    R11, R11
-	VMOVUPS 80(SI), X0
-	VPSHUFB (DI)(R11*8), X0, X0
-	VMOVUPS X0, (AX)(BX*2)
-	ADDQ    R12, BX
-	MOVBQZX 6(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	ADDQ    R11, R11
-	VMOVUPS 96(SI), X0
-	VPSHUFB (DI)(R11*8), X0, X0
-	VMOVUPS X0, (AX)(BX*2)
-	ADDQ    R12, BX
-	MOVBQZX 7(CX)(DX*8), R11
-	POPCNTQ R11, R12
-	ADDQ    R11, R11
-	VMOVUPS 112(SI), X0
-	VPSHUFB (DI)(R11*8), X0, X0
-	VMOVUPS X0, (AX)(BX*2)
-	ADDQ    R12, BX
-	ADDQ    $+128, SI
-	ADDQ    $+1, DX
-	CMPQ    DX, R10
-	JLT     l2
-	JMP     l1
+	CMPQ       BX, R9
+	JGE        l3
+	PREFETCHT0 2048(SI)
+	MOVBQZX    (CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	ADDQ       R11, R11
+	VMOVUPS    (SI), X0
+	VPSHUFB    (DI)(R11*8), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       R12, BX
+	MOVBQZX    1(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	ADDQ       R11, R11
+	VMOVUPS    16(SI), X0
+	VPSHUFB    (DI)(R11*8), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       R12, BX
+	MOVBQZX    2(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	ADDQ       R11, R11
+	VMOVUPS    32(SI), X0
+	VPSHUFB    (DI)(R11*8), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       R12, BX
+	MOVBQZX    3(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	ADDQ       R11, R11
+	VMOVUPS    48(SI), X0
+	VPSHUFB    (DI)(R11*8), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       R12, BX
+	PREFETCHT0 2112(SI)
+	MOVBQZX    4(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	ADDQ       R11, R11
+	VMOVUPS    64(SI), X0
+	VPSHUFB    (DI)(R11*8), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       R12, BX
+	MOVBQZX    5(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	ADDQ       R11, R11
+	VMOVUPS    80(SI), X0
+	VPSHUFB    (DI)(R11*8), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       R12, BX
+	MOVBQZX    6(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	ADDQ       R11, R11
+	VMOVUPS    96(SI), X0
+	VPSHUFB    (DI)(R11*8), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       R12, BX
+	MOVBQZX    7(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	ADDQ       R11, R11
+	VMOVUPS    112(SI), X0
+	VPSHUFB    (DI)(R11*8), X0, X0
+	VMOVUPS    X0, (AX)(BX*2)
+	ADDQ       R12, BX
+	ADDQ       $+128, SI
+	ADDQ       $+1, DX
+	CMPQ       DX, R10
+	JLT        l2
+	JMP        l1
 
 l3:
 	MOVQ DX, done+40(FP)
@@ -48749,7 +50021,7 @@ DATA c78<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
 GLOBL c78<>(SB), RODATA|NOPTR, $4096
 
 // func compress32AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
-// Requires: AVX, AVX2, POPCNT
+// Requires: AVX, AVX2, MMX+, POPCNT
 TEXT ·compress32AVX2(SB), NOSPLIT, $0-56
 	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
@@ -48778,61 +50050,65 @@ l4:
 	JGE  l3
 
 l2:
-	CMPQ      BX, R9
-	JGE       l3
-	MOVBQZX   (CX)(DX*8), R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    (SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      R12, BX
-	MOVBQZX   1(CX)(DX*8), R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    32(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      R12, BX
-	MOVBQZX   2(CX)(DX*8), R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    64(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      R12, BX
-	MOVBQZX   3(CX)(DX*8), R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    96(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      R12, BX
-	MOVBQZX   4(CX)(DX*8), R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    128(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      R12, BX
-	MOVBQZX   5(CX)(DX*8), R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    160(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      R12, BX
-	MOVBQZX   6(CX)(DX*8), R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    192(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      R12, BX
-	MOVBQZX   7(CX)(DX*8), R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    224(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	ADDQ      R12, BX
-	ADDQ      $+256, SI
-	ADDQ      $+1, DX
-	CMPQ      DX, R10
-	JLT       l2
-	JMP       l1
+	CMPQ       BX, R9
+	JGE        l3
+	PREFETCHT0 2048(SI)
+	MOVBQZX    (CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     (SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       R12, BX
+	MOVBQZX    1(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     32(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       R12, BX
+	PREFETCHT0 2112(SI)
+	MOVBQZX    2(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     64(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       R12, BX
+	MOVBQZX    3(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     96(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       R12, BX
+	PREFETCHT0 2176(SI)
+	MOVBQZX    4(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     128(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       R12, BX
+	MOVBQZX    5(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     160(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       R12, BX
+	PREFETCHT0 2240(SI)
+	MOVBQZX    6(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     192(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       R12, BX
+	MOVBQZX    7(CX)(DX*8), R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     224(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*4)
+	ADDQ       R12, BX
+	ADDQ       $+256, SI
+	ADDQ       $+1, DX
+	CMPQ       DX, R10
+	JLT        l2
+	JMP        l1
 
 l3:
 	MOVQ DX, done+40(FP)
@@ -48841,7 +50117,7 @@ l3:
 	RET
 
 // func compress64AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
-// Requires: AVX, AVX2, POPCNT
+// Requires: AVX, AVX2, MMX+, POPCNT
 TEXT ·compress64AVX2(SB), NOSPLIT, $0-56
 	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
@@ -48870,125 +50146,133 @@ l4:
 	JGE  l3
 
 l2:
-	CMPQ      BX, R9
-	JGE       l3
-	MOVBQZX   (CX)(DX*8), R11
-	ANDQ      $+15, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    (SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   (CX)(DX*8), R11
-	SHRQ      $0x04, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    32(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   1(CX)(DX*8), R11
-	ANDQ      $+15, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    64(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   1(CX)(DX*8), R11
-	SHRQ      $0x04, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    96(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   2(CX)(DX*8), R11
-	ANDQ      $+15, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    128(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   2(CX)(DX*8), R11
-	SHRQ      $0x04, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    160(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   3(CX)(DX*8), R11
-	ANDQ      $+15, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    192(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   3(CX)(DX*8), R11
-	SHRQ      $0x04, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    224(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   4(CX)(DX*8), R11
-	ANDQ      $+15, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    256(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   4(CX)(DX*8), R11
-	SHRQ      $0x04, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    288(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   5(CX)(DX*8), R11
-	ANDQ      $+15, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    320(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   5(CX)(DX*8), R11
-	SHRQ      $0x04, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    352(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   6(CX)(DX*8), R11
-	ANDQ      $+15, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    384(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   6(CX)(DX*8), R11
-	SHRQ      $0x04, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    416(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   7(CX)(DX*8), R11
-	ANDQ      $+15, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    448(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	MOVBQZX   7(CX)(DX*8), R11
-	SHRQ      $0x04, R11
-	POPCNTQ   R11, R12
-	VPMOVZXBD (DI)(R11*8), Y1
-	VPERMD    480(SI), Y1, Y0
-	VMOVUPS   Y0, (AX)(BX*8)
-	ADDQ      R12, BX
-	ADDQ      $+512, SI
-	ADDQ      $+1, DX
-	CMPQ      DX, R10
-	JLT       l2
-	JMP       l1
+	CMPQ       BX, R9
+	JGE        l3
+	PREFETCHT0 2048(SI)
+	MOVBQZX    (CX)(DX*8), R11
+	ANDQ       $+15, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     (SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	MOVBQZX    (CX)(DX*8), R11
+	SHRQ       $0x04, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     32(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	PREFETCHT0 2112(SI)
+	MOVBQZX    1(CX)(DX*8), R11
+	ANDQ       $+15, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     64(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	MOVBQZX    1(CX)(DX*8), R11
+	SHRQ       $0x04, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     96(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	PREFETCHT0 2176(SI)
+	MOVBQZX    2(CX)(DX*8), R11
+	ANDQ       $+15, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     128(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	MOVBQZX    2(CX)(DX*8), R11
+	SHRQ       $0x04, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     160(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	PREFETCHT0 2240(SI)
+	MOVBQZX    3(CX)(DX*8), R11
+	ANDQ       $+15, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     192(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	MOVBQZX    3(CX)(DX*8), R11
+	SHRQ       $0x04, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     224(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	PREFETCHT0 2304(SI)
+	MOVBQZX    4(CX)(DX*8), R11
+	ANDQ       $+15, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     256(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	MOVBQZX    4(CX)(DX*8), R11
+	SHRQ       $0x04, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     288(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	PREFETCHT0 2368(SI)
+	MOVBQZX    5(CX)(DX*8), R11
+	ANDQ       $+15, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     320(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	MOVBQZX    5(CX)(DX*8), R11
+	SHRQ       $0x04, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     352(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	PREFETCHT0 2432(SI)
+	MOVBQZX    6(CX)(DX*8), R11
+	ANDQ       $+15, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     384(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	MOVBQZX    6(CX)(DX*8), R11
+	SHRQ       $0x04, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     416(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	PREFETCHT0 2496(SI)
+	MOVBQZX    7(CX)(DX*8), R11
+	ANDQ       $+15, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     448(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	MOVBQZX    7(CX)(DX*8), R11
+	SHRQ       $0x04, R11
+	POPCNTQ    R11, R12
+	VPMOVZXBD  (DI)(R11*8), Y1
+	VPERMD     480(SI), Y1, Y0
+	VMOVUPS    Y0, (AX)(BX*8)
+	ADDQ       R12, BX
+	ADDQ       $+512, SI
+	ADDQ       $+1, DX
+	CMPQ       DX, R10
+	JLT        l2
+	JMP        l1
 
 l3:
 	MOVQ DX, done+40(FP)
@@ -49514,21 +50798,22 @@ l3:
 	PCALIGN $0x20
 
 l4:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	MOVBQZX (R8), R8
-	MOVB    R8, (SI)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l4
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l3
-	JMP     l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	MOVBQZX    (R8), R8
+	MOVB       R8, (SI)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l4
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l3
+	JMP        l1
 
 l2:
 	CMPQ x_Size+32(FP), $+2
@@ -49543,21 +50828,22 @@ l6:
 	PCALIGN $0x20
 
 l7:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	MOVWQZX (R8), R8
-	MOVW    R8, (SI)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l7
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l6
-	JMP     l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	MOVWQZX    (R8), R8
+	MOVW       R8, (SI)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l7
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l6
+	JMP        l1
 
 l5:
 	CMPQ x_Size+32(FP), $+3
@@ -49572,23 +50858,24 @@ l9:
 	PCALIGN $0x20
 
 l10:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	MOVWQZX (R9), R10
-	MOVW    R10, (DI)
-	MOVWQZX (R9)(BX*1), R9
-	MOVW    R9, (DI)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l10
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l9
-	JMP     l1
+	MOVQ       (SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 2048(R9)
+	MOVWQZX    (R9), R10
+	MOVW       R10, (DI)
+	MOVWQZX    (R9)(BX*1), R9
+	MOVW       R9, (DI)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l10
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l9
+	JMP        l1
 
 l8:
 	CMPQ x_Size+32(FP), $+4
@@ -49603,21 +50890,22 @@ l12:
 	PCALIGN $0x20
 
 l13:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	MOVLQZX (R8), R8
-	MOVL    R8, (SI)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l13
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l12
-	JMP     l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	MOVLQZX    (R8), R8
+	MOVL       R8, (SI)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l13
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l12
+	JMP        l1
 
 l11:
 	CMPQ x_Size+32(FP), $+7
@@ -49632,23 +50920,24 @@ l15:
 	PCALIGN $0x20
 
 l16:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	MOVLQZX (R9), R10
-	MOVL    R10, (DI)
-	MOVLQZX (R9)(BX*1), R9
-	MOVL    R9, (DI)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l16
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l15
-	JMP     l1
+	MOVQ       (SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 2048(R9)
+	MOVLQZX    (R9), R10
+	MOVL       R10, (DI)
+	MOVLQZX    (R9)(BX*1), R9
+	MOVL       R9, (DI)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l16
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l15
+	JMP        l1
 
 l14:
 	CMPQ x_Size+32(FP), $+8
@@ -49663,21 +50952,22 @@ l18:
 	PCALIGN $0x20
 
 l19:
-	MOVQ  (BX), R8
-	IMULQ DX, R8
-	ADDQ  AX, R8
-	MOVQ  (R8), R8
-	MOVQ  R8, (SI)
-	ADDQ  $+8, BX
-	ADDQ  CX, SI
-	DECQ  DI
-	JNE   l19
-	ADDQ  x_FullRow+80(FP), AX
-	MOVQ  x_PackedRow+56(FP), BX
-	ADDQ  BX, x_Packed+0(FP)
-	DECQ  x_Rows+40(FP)
-	JNE   l18
-	JMP   l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	MOVQ       (R8), R8
+	MOVQ       R8, (SI)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l19
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l18
+	JMP        l1
 
 l17:
 	CMPQ x_Size+32(FP), $+15
@@ -49692,23 +50982,24 @@ l21:
 	PCALIGN $0x20
 
 l22:
-	MOVQ  (SI), R9
-	IMULQ DX, R9
-	ADDQ  AX, R9
-	MOVQ  (R9), R10
-	MOVQ  R10, (DI)
-	MOVQ  (R9)(BX*1), R9
-	MOVQ  R9, (DI)(BX*1)
-	ADDQ  $+8, SI
-	ADDQ  CX, DI
-	DECQ  R8
-	JNE   l22
-	ADDQ  x_FullRow+80(FP), AX
-	MOVQ  x_PackedRow+56(FP), SI
-	ADDQ  SI, x_Packed+0(FP)
-	DECQ  x_Rows+40(FP)
-	JNE   l21
-	JMP   l1
+	MOVQ       (SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 2048(R9)
+	MOVQ       (R9), R10
+	MOVQ       R10, (DI)
+	MOVQ       (R9)(BX*1), R9
+	MOVQ       R9, (DI)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l22
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l21
+	JMP        l1
 
 l20:
 	CMPQ x_Size+32(FP), $+16
@@ -49723,21 +51014,22 @@ l24:
 	PCALIGN $0x20
 
 l25:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	VMOVUPS (R8), X0
-	VMOVUPS X0, (SI)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l25
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l24
-	JMP     l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	VMOVUPS    (R8), X0
+	VMOVUPS    X0, (SI)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l25
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l24
+	JMP        l1
 
 l23:
 	CMPQ x_Size+32(FP), $+31
@@ -49752,23 +51044,24 @@ l27:
 	PCALIGN $0x20
 
 l28:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	VMOVUPS (R9), X0
-	VMOVUPS X0, (DI)
-	VMOVUPS (R9)(BX*1), X0
-	VMOVUPS X0, (DI)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l28
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l27
-	JMP     l1
+	MOVQ       (SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 2048(R9)
+	VMOVUPS    (R9), X0
+	VMOVUPS    X0, (DI)
+	VMOVUPS    (R9)(BX*1), X0
+	VMOVUPS    X0, (DI)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l28
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l27
+	JMP        l1
 
 l26:
 	CMPQ x_Size+32(FP), $+32
@@ -50005,21 +51298,22 @@ l3:
 	PCALIGN $0x20
 
 l4:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	MOVBQZX (SI), R9
-	MOVB    R9, (R8)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l4
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l3
-	JMP     l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	MOVBQZX    (SI), R9
+	MOVB       R9, (R8)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l4
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l3
+	JMP        l1
 
 l2:
 	CMPQ x_Size+32(FP), $+2
@@ -50034,21 +51328,22 @@ l6:
 	PCALIGN $0x20
 
 l7:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	MOVWQZX (SI), R9
-	MOVW    R9, (R8)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l7
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l6
-	JMP     l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	MOVWQZX    (SI), R9
+	MOVW       R9, (R8)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l7
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l6
+	JMP        l1
 
 l5:
 	CMPQ x_Size+32(FP), $+3
@@ -50063,23 +51358,24 @@ l9:
 	PCALIGN $0x20
 
 l10:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	MOVWQZX (DI), R10
-	MOVW    R10, (R9)
-	MOVWQZX (DI)(BX*1), R10
-	MOVW    R10, (R9)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l10
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l9
-	JMP     l1
+	MOVQ       (SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 2048(R9)
+	MOVWQZX    (DI), R10
+	MOVW       R10, (R9)
+	MOVWQZX    (DI)(BX*1), R10
+	MOVW       R10, (R9)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l10
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l9
+	JMP        l1
 
 l8:
 	CMPQ x_Size+32(FP), $+4
@@ -50094,21 +51390,22 @@ l12:
 	PCALIGN $0x20
 
 l13:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	MOVLQZX (SI), R9
-	MOVL    R9, (R8)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l13
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l12
-	JMP     l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	MOVLQZX    (SI), R9
+	MOVL       R9, (R8)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l13
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l12
+	JMP        l1
 
 l11:
 	CMPQ x_Size+32(FP), $+7
@@ -50123,23 +51420,24 @@ l15:
 	PCALIGN $0x20
 
 l16:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	MOVLQZX (DI), R10
-	MOVL    R10, (R9)
-	MOVLQZX (DI)(BX*1), R10
-	MOVL    R10, (R9)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l16
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l15
-	JMP     l1
+	MOVQ       (SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 2048(R9)
+	MOVLQZX    (DI), R10
+	MOVL       R10, (R9)
+	MOVLQZX    (DI)(BX*1), R10
+	MOVL       R10, (R9)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l16
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l15
+	JMP        l1
 
 l14:
 	CMPQ x_Size+32(FP), $+8
@@ -50154,21 +51452,22 @@ l18:
 	PCALIGN $0x20
 
 l19:
-	MOVQ  (BX), R8
-	IMULQ DX, R8
-	ADDQ  AX, R8
-	MOVQ  (SI), R9
-	MOVQ  R9, (R8)
-	ADDQ  $+8, BX
-	ADDQ  CX, SI
-	DECQ  DI
-	JNE   l19
-	ADDQ  x_FullRow+80(FP), AX
-	MOVQ  x_PackedRow+56(FP), BX
-	ADDQ  BX, x_Packed+0(FP)
-	DECQ  x_Rows+40(FP)
-	JNE   l18
-	JMP   l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	MOVQ       (SI), R9
+	MOVQ       R9, (R8)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l19
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l18
+	JMP        l1
 
 l17:
 	CMPQ x_Size+32(FP), $+15
@@ -50183,23 +51482,24 @@ l21:
 	PCALIGN $0x20
 
 l22:
-	MOVQ  (SI), R9
-	IMULQ DX, R9
-	ADDQ  AX, R9
-	MOVQ  (DI), R10
-	MOVQ  R10, (R9)
-	MOVQ  (DI)(BX*1), R10
-	MOVQ  R10, (R9)(BX*1)
-	ADDQ  $+8, SI
-	ADDQ  CX, DI
-	DECQ  R8
-	JNE   l22
-	ADDQ  x_FullRow+80(FP), AX
-	MOVQ  x_PackedRow+56(FP), SI
-	ADDQ  SI, x_Packed+0(FP)
-	DECQ  x_Rows+40(FP)
-	JNE   l21
-	JMP   l1
+	MOVQ       (SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 2048(R9)
+	MOVQ       (DI), R10
+	MOVQ       R10, (R9)
+	MOVQ       (DI)(BX*1), R10
+	MOVQ       R10, (R9)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l22
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l21
+	JMP        l1
 
 l20:
 	CMPQ x_Size+32(FP), $+16
@@ -50214,21 +51514,22 @@ l24:
 	PCALIGN $0x20
 
 l25:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	VMOVUPS (SI), X0
-	VMOVUPS X0, (R8)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l25
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l24
-	JMP     l1
+	MOVQ       (BX), R8
+	IMULQ      DX, R8
+	ADDQ       AX, R8
+	PREFETCHT0 2048(R8)
+	VMOVUPS    (SI), X0
+	VMOVUPS    X0, (R8)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l25
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l24
+	JMP        l1
 
 l23:
 	CMPQ x_Size+32(FP), $+31
@@ -50243,23 +51544,24 @@ l27:
 	PCALIGN $0x20
 
 l28:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	VMOVUPS (DI), X0
-	VMOVUPS X0, (R9)
-	VMOVUPS (DI)(BX*1), X0
-	VMOVUPS X0, (R9)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l28
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l27
-	JMP     l1
+	MOVQ       (SI), R9
+	IMULQ      DX, R9
+	ADDQ       AX, R9
+	PREFETCHT0 2048(R9)
+	VMOVUPS    (DI), X0
+	VMOVUPS    X0, (R9)
+	VMOVUPS    (DI)(BX*1), X0
+	VMOVUPS    X0, (R9)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l28
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l27
+	JMP        l1
 
 l26:
 	CMPQ x_Size+32(FP), $+32

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func compress8VBMI2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, MMX+, POPCNT
 TEXT ·compress8VBMI2(SB), NOSPLIT, $0-56
 	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
@@ -35,6 +35,7 @@ l2:
 	JGE         l3
 	MOVQ        (CX)(DX*8), R10
 	KMOVQ       R10, K1
+	PREFETCHT0  2048(SI)
 	VMOVUPS     (SI), Z0
 	VPCOMPRESSB Z0, K1, Z0
 	VMOVUPS     Z0, (AX)(BX*1)
@@ -53,7 +54,7 @@ l3:
 	RET
 
 // func expand8VBMI2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, MMX+, POPCNT
 TEXT ·expand8VBMI2(SB), NOSPLIT, $0-56
 	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
@@ -81,20 +82,21 @@ l4:
 	JGE  l3
 
 l2:
-	CMPQ      BX, R8
-	JGE       l3
-	MOVQ      (CX)(DX*8), R10
-	KMOVQ     R10, K1
-	VMOVUPS   (AX)(BX*1), Z0
-	VPEXPANDB Z0, K1, Z0
-	VMOVDQU8  Z0, K1, (SI)
-	POPCNTQ   R10, R10
-	ADDQ      R10, BX
-	ADDQ      $+64, SI
-	ADDQ      $+1, DX
-	CMPQ      DX, R9
-	JLT       l2
-	JMP       l1
+	CMPQ       BX, R8
+	JGE        l3
+	MOVQ       (CX)(DX*8), R10
+	KMOVQ      R10, K1
+	PREFETCHT0 2048(SI)
+	VMOVUPS    (AX)(BX*1), Z0
+	VPEXPANDB  Z0, K1, Z0
+	VMOVDQU8   Z0, K1, (SI)
+	POPCNTQ    R10, R10
+	ADDQ       R10, BX
+	ADDQ       $+64, SI
+	ADDQ       $+1, DX
+	CMPQ       DX, R9
+	JLT        l2
+	JMP        l1
 
 l3:
 	MOVQ DX, done+40(FP)
@@ -103,7 +105,7 @@ l3:
 	RET
 
 // func compress16VBMI2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, MMX+, POPCNT
 TEXT ·compress16VBMI2(SB), NOSPLIT, $0-56
 	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
@@ -135,6 +137,7 @@ l2:
 	JGE         l3
 	MOVLQZX     (CX)(DX*8), R10
 	KMOVQ       R10, K1
+	PREFETCHT0  2048(SI)
 	VMOVUPS     (SI), Z0
 	VPCOMPRESSW Z0, K1, Z0
 	VMOVUPS     Z0, (AX)(BX*2)
@@ -142,6 +145,7 @@ l2:
 	ADDQ        R10, BX
 	MOVLQZX     4(CX)(DX*8), R10
 	KMOVQ       R10, K1
+	PREFETCHT0  2112(SI)
 	VMOVUPS     64(SI), Z0
 	VPCOMPRESSW Z0, K1, Z0
 	VMOVUPS     Z0, (AX)(BX*2)
@@ -160,7 +164,7 @@ l3:
 	RET
 
 // func expand16VBMI2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, POPCNT
+// Requires: AVX, AVX512BW, AVX512F, AVX512VBMI2, MMX+, POPCNT
 TEXT ·expand16VBMI2(SB), NOSPLIT, $0-56
 	MOVQ packed+0(FP), AX
 	MOVQ mask+16(FP), CX
@@ -188,27 +192,29 @@ l4:
 	JGE  l3
 
 l2:
-	CMPQ      BX, R8
-	JGE       l3
-	MOVLQZX   (CX)(DX*8), R10
-	KMOVQ     R10, K1
-	VMOVUPS   (AX)(BX*2), Z0
-	VPEXPANDW Z0, K1, Z0
-	VMOVDQU16 Z0, K1, (SI)
-	POPCNTQ   R10, R10
-	ADDQ      R10, BX
-	MOVLQZX   4(CX)(DX*8), R10
-	KMOVQ     R10, K1
-	VMOVUPS   (AX)(BX*2), Z0
-	VPEXPANDW Z0, K1, Z0
-	VMOVDQU16 Z0, K1, 64(SI)
-	POPCNTQ   R10, R10
-	ADDQ      R10, BX
-	ADDQ      $+128, SI
-	ADDQ      $+1, DX
-	CMPQ      DX, R9
-	JLT       l2
-	JMP       l1
+	CMPQ       BX, R8
+	JGE        l3
+	MOVLQZX    (CX)(DX*8), R10
+	KMOVQ      R10, K1
+	PREFETCHT0 2048(SI)
+	VMOVUPS    (AX)(BX*2), Z0
+	VPEXPANDW  Z0, K1, Z0
+	VMOVDQU16  Z0, K1, (SI)
+	POPCNTQ    R10, R10
+	ADDQ       R10, BX
+	MOVLQZX    4(CX)(DX*8), R10
+	KMOVQ      R10, K1
+	PREFETCHT0 2112(SI)
+	VMOVUPS    (AX)(BX*2), Z0
+	VPEXPANDW  Z0, K1, Z0
+	VMOVDQU16  Z0, K1, 64(SI)
+	POPCNTQ    R10, R10
+	ADDQ       R10, BX
+	ADDQ       $+128, SI
+	ADDQ       $+1, DX
+	CMPQ       DX, R9
+	JLT        l2
+	JMP        l1
 
 l3:
 	MOVQ DX, done+40(FP)

@@ -39,6 +39,8 @@ type plan struct {
 	stageA, stageB, stageC bool // the operand passes through scratch memory
 	mc, nc, kc, group      int  // the most rows, columns, terms and matrices in a kernel call
 	cost                   float64
+
+	nextB, aheadStep int // see lookAhead
 }
 
 func (p *plan) init() {
@@ -159,6 +161,21 @@ func (p *plan) block() {
 		staged += p.M * p.N
 	}
 	p.group = max(min(callSteps/steps/p.M, simd.L1/2/max(staged*p.size, 1)), 1)
+}
+
+// lookAhead has the tiles of one matrix prefetch the next B, stride away, if the
+// matrices are dense, in one block, and too small to hide fetching that otherwise.
+func (p *plan) lookAhead(stride int) {
+	bytes := array.Product(p.K, p.N, p.B.Type.Size)
+	if p.dot || p.N > p.nc || bytes > simd.L2/4 || stride < bytes || stride > 2*bytes || min(p.B.Row, p.B.Col) < 0 {
+		return
+	}
+	rows := p.kernels.Rows
+	if p.N*p.parts <= p.arith.Panel/2 {
+		rows = 8 // narrow tiles are taller
+	}
+	steps := p.K * p.parts * array.Ceil(p.M, rows) * array.Ceil(p.N*p.parts, p.arith.Panel)
+	p.nextB, p.aheadStep = stride, min(array.Ceil(stride, steps), 128)
 }
 
 // evenly returns the size of the fewest equal blocks that cover n, each at most

@@ -34,6 +34,8 @@ func Run(ctx *parallel.Context, product Product, batch array.Nest) error {
 	p := &plan{Product: product}
 	batch = p.choose(batch)
 	batch.LongestLast(min(p.group, 16)) // for the kernel's own loop over the matrices
+	_, last := batch.Pop()
+	p.lookAhead(last.B)
 	count := batch.Len()
 	traffic := float64(p.size) * (float64(p.M+p.N)*float64(p.K) + float64(p.M)*float64(p.N))
 	each := p.cost/cyclesPerNanosecond + traffic/(2*strided.BytesPerNanosecond)

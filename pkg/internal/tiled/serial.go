@@ -55,6 +55,12 @@ func (p *plan) columns(w *parallel.Worker, part *region) bool {
 		c = p.scratch(w, part.Count, part.M, part.N)
 	}
 	b := simd.Block{Batch: part.Count, N: part.N * p.parts, CBatch: c.Batch, CRow: c.Row, CCol: c.Col / p.parts}
+	if p.nextB != 0 {
+		b.Ahead, b.AheadStep = int(uintptr(part.B.Data))+p.nextB, p.aheadStep
+		if p.stageB {
+			b.Ahead += (part.Count - 1) * p.nextB
+		}
+	}
 	for k := 0; k < part.K; k += p.kc {
 		depth, mark := min(p.kc, part.K-k), w.Mark()
 		b.K, b.Flags = depth*p.parts, part.Flags
@@ -82,6 +88,7 @@ func (p *plan) columns(w *parallel.Worker, part *region) bool {
 			}
 			b.A, b.ABatch, b.ARow = a.Data, a.Batch, a.Row
 			kernel(b)
+			b.Ahead += b.AheadStep * b.K * array.Ceil(b.M, p.kernels.Rows) * array.Ceil(b.N, p.arith.Panel)
 			if w.Release(mark); w.Stopped() {
 				return false
 			}

@@ -41,6 +41,9 @@ func tile(m Machine, s *step, e Elem) {
 	f := s.folder(m, m.Vector(e, shape.Bytes))
 	lanes := f.Lanes()
 	tail := lastLanes(m, f, m.Arg("b.N"))
+	if s.dot {
+		when(m, m.Arg("b.Ahead"), Equal, 0, func() { m.Set(m.Arg("b.Ahead"), m.Arg("b.B")) }) // page 0 would miss the TLB
+	}
 	matrices(m, func() {
 		band := newBand(m)
 		for _, height := range s.heights {
@@ -74,8 +77,7 @@ func tile(m Machine, s *step, e Elem) {
 }
 
 // microTile computes height rows by across vectors of C in registers. last is
-// the part of the last vector that exists. If ahead is set, the tile prefetches
-// its C, and the next rows of A from there on: a share for each panel.
+// the part of the last vector that exists. ahead is for prefetches.
 func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int) {
 	m, bytes := f.m, f.m.Shape().Bytes
 	part := func(j int) Tail {
@@ -88,19 +90,7 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int)
 	for _, sum := range sums {
 		f.Zero(sum)
 	}
-	var coming Rows
-	if ahead != nil {
-		when(m, m.Arg("b.K"), AtLeast, 16, func() { // a shorter tile would be over before the lines came
-			out := m.Rows(c, m.Arg("b.CRow"), height)
-			for i := range height {
-				for line := 0; line < across*bytes; line += 64 {
-					m.Prefetch(out.At(i, line))
-				}
-			}
-		})
-		coming = m.Rows(ahead, m.Arg("b.ARow"), across/2)
-		advance(m, ahead, m.Arg("b.ARow"), across/2)
-	}
+	step, done := prefetches(f, a, c, height, across, ahead)
 	m.Scope(func() {
 		row, x := regs(m, across), m.Reg()
 		scales := make([]Vec, len(sums))
@@ -137,16 +127,12 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int)
 					f.fold(sums[i*across+j], x, y)
 				}
 			}
-			if coming != nil {
-				for i := range across / 2 {
-					m.Prefetch(coming.At(i, 0))
-				}
-				coming.Advance(aStep)
-			}
+			step(aStep)
 			column.Advance(aStep)
 			m.Do(Add, b, m.Arg("b.BStep"))
 		})
 	})
+	done()
 
 	out := m.Rows(c, m.Arg("b.CRow"), height)
 	f.finish(f, sums, func(dst Vec, i int) { part(i%across).Load(dst, out.At(i/across, i%across*bytes)) })
@@ -161,6 +147,52 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int)
 		}
 	}
 	last.Store(edge, edgeSums)
+}
+
+// prefetches emits a tile's requests for memory that it or a later tile will need.
+// step goes in its loop, and done after. Strips restart too often for the hardware
+// to see them coming.
+//
+// A tile in a row of full panels asks for its C, and for a share of the next rows
+// of A from ahead on. Any other may be alone in its strip, and asks for the whole
+// next strip, supposing the rows of A to be short and adjacent.
+func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(aStep Int), done func()) {
+	m := f.m
+	if !f.step.dot || height < 4 {
+		return func(Int) {}, func() {}
+	}
+	fetchC := func(c Int) {
+		out := m.Rows(c, m.Arg("b.CRow"), height)
+		for i := range height {
+			for line := 0; line < across*m.Shape().Bytes; line += 64 {
+				m.Prefetch(out.At(i, line))
+			}
+		}
+	}
+	rows, coming := across/2, Rows(nil)
+	if ahead != nil {
+		when(m, m.Arg("b.K"), AtLeast, 16, func() { fetchC(c) }) // a shorter tile would be over too soon
+		coming = m.Rows(ahead, m.Arg("b.ARow"), rows)
+		advance(m, ahead, m.Arg("b.ARow"), rows)
+	} else {
+		nextC, nextA := m.Var(c), m.Var(a)
+		advance(m, nextC, m.Arg("b.CRow"), 2*height)
+		fetchC(nextC)
+		advance(m, nextA, m.Arg("b.ARow"), 2*height)
+		rows, coming = 1, m.Rows(nextA, nil, 1)
+	}
+	stream := m.Var(m.Arg("b.Ahead"))
+	return func(aStep Int) {
+		for i := range rows {
+			m.Prefetch(coming.At(i, 0))
+		}
+		if ahead == nil {
+			aStep = height * f.Elem().Size
+		}
+		coming.Advance(aStep)
+		m.Prefetch(at(stream, 0))
+		m.Do(Add, stream, m.Arg("b.AheadStep"))
+	}, func() { m.Set(m.Arg("b.Ahead"), stream) }
 }
 
 // dot folds a few rows of A with a few columns of B, along their vectors.

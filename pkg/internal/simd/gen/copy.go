@@ -80,7 +80,11 @@ func indexed(m Machine, put bool) {
 				if long {
 					when(m, n, Greater, ahead, func() { m.Prefetch(at(address(index, 8*ahead), 0)) })
 				}
-				if full := address(index, 0); put {
+				full := address(index, 0)
+				if !long {
+					m.Prefetch(at(full, prefetchDistance))
+				}
+				if put {
 					item(full, packed)
 				} else {
 					item(packed, full)

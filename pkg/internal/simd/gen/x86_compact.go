@@ -103,6 +103,7 @@ func (x *x86) byMask(l *wordLoop, full Int, size int, body func(items Mem, k Mas
 		bits := x.avo.GP64()
 		x.op(map[int]string{1: "MOVQ", 2: "MOVLQZX", 4: "MOVWQZX", 8: "MOVBQZX"}[size], l.word(8*i/size), bits)
 		x.op("KMOVQ", bits, k)
+		x.Prefetch(at(full, prefetchDistance+64*i))
 		body(at(full, 64*i), k, t)
 		x.Do(Add, l.count, x.popcount(bits))
 	}
@@ -134,6 +135,9 @@ func (x *x86) compressByTable(l *wordLoop, src, table Int, size, n int) {
 	t, order := x.Reg(), x.Reg()
 	for i := 0; i < 64; i += n {
 		bits, items := x.avo.GP64(), at(src, i*size)
+		if i*size%64 == 0 {
+			x.Prefetch(at(src, prefetchDistance+i*size))
+		}
 		x.op("MOVBQZX", l.word(i/8), bits)
 		if n == 4 {
 			if i%8 == 0 {
