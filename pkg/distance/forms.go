@@ -52,8 +52,8 @@ func (p piece) rowSums(arith *simd.Arithmetic, sums unsafe.Pointer, a, b tiled.M
 // and then multiplied by columns unless that is nil. Each map gets new scratch: in
 // place, a short row's load would wait for the masked store before it.
 func (e *engine) wide(p piece, shifts int, columns []float64) tiled.Matrix {
-	next := func() tiled.Matrix { return e.matrix(array.Float64, p.rows, p.cols) }
-	rows, maps := e.read(next(), p), &simd.Active().F64.Maps
+	next := func() tiled.Matrix { return e.matrix(array.Float64, p.rows, array.RoundUp(p.cols, 8)) }
+	rows, maps := e.read(e.matrix(array.Float64, p.rows, p.cols), p), &simd.Active().F64.Maps
 	for _, shift := range [][]float64{p.side.pivot, p.side.mean}[:shifts] {
 		shifted := next()
 		s := p.sheet(shifted, rows)

@@ -2,8 +2,6 @@
 package matmul
 
 import (
-	"slices"
-
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/internal/strided"
@@ -80,9 +78,14 @@ func operand(v *array.View, name string, place int) (*array.View, error) {
 
 // withAxis returns v with a new axis of length 1.
 func withAxis(v *array.View, axis int) *array.View {
-	return &array.View{Data: v.Data, Type: v.Type,
-		Shape:   slices.Concat(v.Shape[:axis], []int{1}, v.Shape[axis:]),
-		Strides: slices.Concat(v.Strides[:axis], []int{0}, v.Strides[axis:])}
+	u := new(struct { // one allocation, for all but deep batches
+		array.View
+		room [2][4]int
+	})
+	u.View = array.View{Data: v.Data, Type: v.Type,
+		Shape:   append(append(append(u.room[0][:0], v.Shape[:axis]...), 1), v.Shape[axis:]...),
+		Strides: append(append(append(u.room[1][:0], v.Strides[:axis]...), 0), v.Strides[axis:]...)}
+	return &u.View
 }
 
 func (p Product) dtype() (array.DType, error) {

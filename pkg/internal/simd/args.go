@@ -27,8 +27,9 @@ type Block struct {
 	CBatch, CRow, CCol  int
 	Scales              int // from C[i, j] to the scale of that element, likewise
 	// Tile prefetches from the address Ahead on, unless that is 0, and moves on by
-	// AheadStep bytes for each k of each tile.
-	Ahead, AheadStep int
+	// AheadStep bytes for each k of each tile. Tiles under four rows tall, which do
+	// little with what they load, instead prefetch BAhead bytes beyond it.
+	Ahead, AheadStep, BAhead int
 
 	Flags int
 }

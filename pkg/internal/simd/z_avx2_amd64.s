@@ -4,7 +4,7 @@
 
 // func tileProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -107,9 +107,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -139,7 +139,7 @@ l8:
 	VADDPS       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -329,9 +329,9 @@ l22:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l24
@@ -361,7 +361,7 @@ l22:
 	VADDPS       Y12, Y11, Y11
 
 l24:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l25
@@ -464,9 +464,9 @@ l29:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l31
@@ -490,7 +490,7 @@ l29:
 	VADDPS       Y6, Y5, Y5
 
 l31:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l32
@@ -640,9 +640,9 @@ l38:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l40
@@ -678,7 +678,7 @@ l38:
 	VADDPS       Y12, Y11, Y11
 
 l40:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l41
@@ -856,9 +856,9 @@ l51:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l53
@@ -884,7 +884,7 @@ l51:
 	VADDPS       Y10, Y9, Y9
 
 l53:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l54
@@ -979,9 +979,9 @@ l58:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l60
@@ -1002,7 +1002,7 @@ l58:
 	VADDPS       Y5, Y4, Y4
 
 l60:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l61
@@ -1139,9 +1139,9 @@ l67:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l69
@@ -1172,7 +1172,7 @@ l67:
 	VADDPS       Y10, Y9, Y9
 
 l69:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l70
@@ -1331,9 +1331,9 @@ l80:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l82
@@ -1355,7 +1355,7 @@ l80:
 	VADDPS       Y8, Y7, Y7
 
 l82:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l83
@@ -1438,9 +1438,9 @@ l87:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l89
@@ -1458,7 +1458,7 @@ l87:
 	VADDPS       Y4, Y3, Y3
 
 l89:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l90
@@ -1575,9 +1575,9 @@ l96:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l98
@@ -1603,7 +1603,7 @@ l96:
 	VADDPS       Y8, Y7, Y7
 
 l98:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l99
@@ -1697,34 +1697,36 @@ l108:
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l109:
-	VMOVUPS      (DI), Y6
-	VMOVUPS      32(DI), Y7
-	VBROADCASTSS (BX), Y8
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VBROADCASTSS (SI), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (BX)(SI*1), Y8
+	VBROADCASTSS (SI)(DI*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (BX)(SI*2), Y8
+	VBROADCASTSS (SI)(DI*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l109
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l111
@@ -1742,7 +1744,7 @@ l109:
 	VADDPS       Y6, Y5, Y5
 
 l111:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l112
@@ -1775,29 +1777,31 @@ l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l116:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (BX), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (DX)(BX*1), Y4
+	VBROADCASTSS (BX)(SI*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (DX)(BX*2), Y4
+	VBROADCASTSS (BX)(SI*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l116
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l117
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l118
@@ -1812,7 +1816,7 @@ l116:
 	VADDPS       Y3, Y2, Y2
 
 l118:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l119
@@ -1870,33 +1874,35 @@ l115:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l125:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
-	VBROADCASTSS (DX), Y8
+	VBROADCASTSS (BX), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (DX)(BX*1), Y8
+	VBROADCASTSS (BX)(SI*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (DX)(BX*2), Y8
+	VBROADCASTSS (BX)(SI*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l125
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l126
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l127
@@ -1917,7 +1923,7 @@ l125:
 	VADDPS       Y6, Y5, Y5
 
 l127:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l128
@@ -2000,31 +2006,33 @@ l137:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l138:
-	VMOVUPS      (DI), Y4
-	VMOVUPS      32(DI), Y5
-	VBROADCASTSS (BX), Y6
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSS (SI), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (BX)(SI*1), Y6
+	VBROADCASTSS (SI)(DI*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l138
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l139
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l140
@@ -2038,7 +2046,7 @@ l138:
 	VADDPS       Y4, Y3, Y3
 
 l140:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l141
@@ -2066,27 +2074,29 @@ l136:
 	JGT    l144
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l145:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
-	VBROADCASTSS (DX), Y3
+	VBROADCASTSS (BX), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (DX)(BX*1), Y3
+	VBROADCASTSS (BX)(SI*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l145
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l146
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l147
@@ -2098,7 +2108,7 @@ l145:
 	VADDPS       Y2, Y1, Y1
 
 l147:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l148
@@ -2147,30 +2157,32 @@ l144:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l154:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (BX), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (DX)(BX*1), Y6
+	VBROADCASTSS (BX)(SI*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l154
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l155
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l156
@@ -2186,7 +2198,7 @@ l154:
 	VADDPS       Y4, Y3, Y3
 
 l156:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l157
@@ -2258,26 +2270,28 @@ l164:
 l166:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l167:
-	VMOVUPS      (SI), Y2
-	VMOVUPS      32(SI), Y3
-	VBROADCASTSS (BX), Y4
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS (SI), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l167
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l168
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l169
@@ -2287,7 +2301,7 @@ l167:
 	VADDPS       Y2, Y1, Y1
 
 l169:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l170
@@ -2310,23 +2324,25 @@ l165:
 	CMPQ   DX, $+8
 	JGT    l173
 	VXORPS X0, X0, X0
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l174:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
-	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l174
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l175
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l176
@@ -2335,7 +2351,7 @@ l174:
 	VADDPS       Y1, Y0, Y0
 
 l176:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l177
@@ -2375,25 +2391,27 @@ l178:
 l173:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l183:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (BX), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l183
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l184
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l185
@@ -2404,7 +2422,7 @@ l183:
 	VADDPS       Y2, Y1, Y1
 
 l185:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l186
@@ -2481,7 +2499,7 @@ GLOBL c1<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotProductF32AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotProductF32AVX2(SB), NOSPLIT, $88-184
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -2620,9 +2638,9 @@ l10:
 	VADDPS       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -2632,7 +2650,7 @@ l10:
 	VADDPS       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -2644,9 +2662,9 @@ l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+168(FP), SI
+	MOVQ   b_Flags+176(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -2656,7 +2674,7 @@ l11:
 	VADDPS X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -2757,9 +2775,9 @@ l22:
 	VADDPS       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -2769,7 +2787,7 @@ l22:
 	VADDPS       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -2930,9 +2948,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -2946,7 +2964,7 @@ l33:
 	VADDPS       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -3046,9 +3064,9 @@ l44:
 	VMOVSHDUP    X0, X2
 	VADDPS       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -3056,7 +3074,7 @@ l44:
 	VADDPS       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -3094,7 +3112,7 @@ l37:
 
 // func tinyProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinyProductF32AVX2(SB), NOSPLIT, $80-176
+TEXT ·tinyProductF32AVX2(SB), NOSPLIT, $80-184
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -3125,9 +3143,9 @@ l6:
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), X2
 	VFMADD231PS  X0, X2, X1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -3136,7 +3154,7 @@ l6:
 	VADDPS       X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -3205,9 +3223,9 @@ l16:
 	VFMADD231PS  X0, X3, X2
 	VBROADCASTSS (SI)(DI*1), X3
 	VFMADD231PS  X1, X3, X2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l18
@@ -3216,7 +3234,7 @@ l16:
 	VADDPS       X4, X2, X2
 
 l18:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l19
@@ -3289,9 +3307,9 @@ l26:
 	VFMADD231PS  X1, X4, X3
 	VBROADCASTSS (SI)(DI*2), X4
 	VFMADD231PS  X2, X4, X3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l28
@@ -3300,7 +3318,7 @@ l26:
 	VADDPS       X5, X3, X3
 
 l28:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l29
@@ -3379,9 +3397,9 @@ l36:
 	VFMADD231PS  X2, X5, X4
 	VBROADCASTSS (SI)(R8*1), X5
 	VFMADD231PS  X3, X5, X4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l38
@@ -3390,7 +3408,7 @@ l36:
 	VADDPS       X6, X4, X4
 
 l38:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l39
@@ -3476,9 +3494,9 @@ l46:
 	VFMADD231PS  X3, X6, X5
 	VBROADCASTSS (R9), X6
 	VFMADD231PS  X4, X6, X5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l48
@@ -3487,7 +3505,7 @@ l46:
 	VADDPS       X7, X5, X5
 
 l48:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l49
@@ -3578,9 +3596,9 @@ l56:
 	VFMADD231PS  X4, X7, X6
 	VBROADCASTSS (R9)(DI*1), X7
 	VFMADD231PS  X5, X7, X6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l58
@@ -3589,7 +3607,7 @@ l56:
 	VADDPS       X8, X6, X6
 
 l58:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l59
@@ -3684,9 +3702,9 @@ l66:
 	VFMADD231PS  X5, X8, X7
 	VBROADCASTSS (R9)(DI*2), X8
 	VFMADD231PS  X6, X8, X7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l68
@@ -3695,7 +3713,7 @@ l66:
 	VADDPS       X9, X7, X7
 
 l68:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l69
@@ -3792,9 +3810,9 @@ l75:
 	VFMADD231PS  X6, X9, X8
 	VBROADCASTSS (R9)(R8*1), X9
 	VFMADD231PS  X7, X9, X8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l77
@@ -3803,7 +3821,7 @@ l75:
 	VADDPS       X10, X8, X8
 
 l77:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l78
@@ -3875,9 +3893,9 @@ l86:
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Y2
 	VFMADD231PS  Y0, Y2, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l88
@@ -3886,7 +3904,7 @@ l86:
 	VADDPS       Y3, Y1, Y1
 
 l88:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l89
@@ -3962,9 +3980,9 @@ l97:
 	VFMADD231PS  Y0, Y3, Y2
 	VBROADCASTSS (SI)(DI*1), Y3
 	VFMADD231PS  Y1, Y3, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l99
@@ -3973,7 +3991,7 @@ l97:
 	VADDPS       Y4, Y2, Y2
 
 l99:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l100
@@ -4054,9 +4072,9 @@ l108:
 	VFMADD231PS  Y1, Y4, Y3
 	VBROADCASTSS (SI)(DI*2), Y4
 	VFMADD231PS  Y2, Y4, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l110
@@ -4065,7 +4083,7 @@ l108:
 	VADDPS       Y5, Y3, Y3
 
 l110:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l111
@@ -4152,9 +4170,9 @@ l119:
 	VFMADD231PS  Y2, Y5, Y4
 	VBROADCASTSS (SI)(R8*1), Y5
 	VFMADD231PS  Y3, Y5, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l120
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l121
@@ -4163,7 +4181,7 @@ l119:
 	VADDPS       Y6, Y4, Y4
 
 l121:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l122
@@ -4257,9 +4275,9 @@ l130:
 	VFMADD231PS  Y3, Y6, Y5
 	VBROADCASTSS (R9), Y6
 	VFMADD231PS  Y4, Y6, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l131
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l132
@@ -4268,7 +4286,7 @@ l130:
 	VADDPS       Y7, Y5, Y5
 
 l132:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l133
@@ -4367,9 +4385,9 @@ l141:
 	VFMADD231PS  Y4, Y7, Y6
 	VBROADCASTSS (R9)(DI*1), Y7
 	VFMADD231PS  Y5, Y7, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l142
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l143
@@ -4378,7 +4396,7 @@ l141:
 	VADDPS       Y8, Y6, Y6
 
 l143:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l144
@@ -4482,9 +4500,9 @@ l152:
 	VFMADD231PS  Y5, Y8, Y7
 	VBROADCASTSS (R9)(DI*2), Y8
 	VFMADD231PS  Y6, Y8, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l153
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l154
@@ -4493,7 +4511,7 @@ l152:
 	VADDPS       Y9, Y7, Y7
 
 l154:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l155
@@ -4599,9 +4617,9 @@ l162:
 	VFMADD231PS  Y6, Y9, Y8
 	VBROADCASTSS (R9)(R8*1), Y9
 	VFMADD231PS  Y7, Y9, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l163
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l164
@@ -4610,7 +4628,7 @@ l162:
 	VADDPS       Y10, Y8, Y8
 
 l164:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l165
@@ -4664,7 +4682,7 @@ l1:
 
 // func tileSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -4775,9 +4793,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -4807,7 +4825,7 @@ l8:
 	VADDPS       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -5009,9 +5027,9 @@ l22:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l24
@@ -5041,7 +5059,7 @@ l22:
 	VADDPS       Y12, Y11, Y11
 
 l24:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l25
@@ -5150,9 +5168,9 @@ l29:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l31
@@ -5176,7 +5194,7 @@ l29:
 	VADDPS       Y6, Y5, Y5
 
 l31:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l32
@@ -5338,9 +5356,9 @@ l38:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l40
@@ -5376,7 +5394,7 @@ l38:
 	VADDPS       Y12, Y11, Y11
 
 l40:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l41
@@ -5552,9 +5570,9 @@ l51:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l53
@@ -5576,7 +5594,7 @@ l51:
 	VADDPS       Y8, Y7, Y7
 
 l53:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l54
@@ -5663,9 +5681,9 @@ l58:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l60
@@ -5683,7 +5701,7 @@ l58:
 	VADDPS       Y4, Y3, Y3
 
 l60:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l61
@@ -5808,9 +5826,9 @@ l67:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l69
@@ -5836,7 +5854,7 @@ l67:
 	VADDPS       Y8, Y7, Y7
 
 l69:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l70
@@ -5928,35 +5946,37 @@ l79:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l80:
-	VMOVUPS      (DI), Y4
-	VMOVUPS      32(DI), Y5
-	VBROADCASTSS (BX), Y6
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSS (SI), Y6
 	VSUBPS       Y4, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y0
 	VSUBPS       Y5, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y1
-	VBROADCASTSS (BX)(SI*1), Y6
+	VBROADCASTSS (SI)(DI*1), Y6
 	VSUBPS       Y4, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y2
 	VSUBPS       Y5, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y3
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l80
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l82
@@ -5970,7 +5990,7 @@ l80:
 	VADDPS       Y4, Y3, Y3
 
 l82:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l83
@@ -5998,29 +6018,31 @@ l78:
 	JGT    l86
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l87:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
-	VBROADCASTSS (DX), Y3
+	VBROADCASTSS (BX), Y3
 	VSUBPS       Y2, Y3, Y4
 	VFMADD231PS  Y4, Y4, Y0
-	VBROADCASTSS (DX)(BX*1), Y3
+	VBROADCASTSS (BX)(SI*1), Y3
 	VSUBPS       Y2, Y3, Y4
 	VFMADD231PS  Y4, Y4, Y1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -6032,7 +6054,7 @@ l87:
 	VADDPS       Y2, Y1, Y1
 
 l89:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l90
@@ -6081,34 +6103,36 @@ l86:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l96:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (BX), Y6
 	VSUBPS       Y4, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y0
 	VSUBPS       Y5, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y1
-	VBROADCASTSS (DX)(BX*1), Y6
+	VBROADCASTSS (BX)(SI*1), Y6
 	VSUBPS       Y4, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y2
 	VSUBPS       Y5, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l98
@@ -6124,7 +6148,7 @@ l96:
 	VADDPS       Y4, Y3, Y3
 
 l98:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l99
@@ -6196,28 +6220,30 @@ l106:
 l108:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l109:
-	VMOVUPS      (SI), Y2
-	VMOVUPS      32(SI), Y3
-	VBROADCASTSS (BX), Y4
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS (SI), Y4
 	VSUBPS       Y2, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y0
 	VSUBPS       Y3, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y1
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l109
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l111
@@ -6227,7 +6253,7 @@ l109:
 	VADDPS       Y2, Y1, Y1
 
 l111:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l112
@@ -6250,24 +6276,26 @@ l107:
 	CMPQ   DX, $+8
 	JGT    l115
 	VXORPS X0, X0, X0
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l116:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
-	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y2
 	VSUBPS       Y1, Y2, Y3
 	VFMADD231PS  Y3, Y3, Y0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l116
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l117
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l118
@@ -6276,7 +6304,7 @@ l116:
 	VADDPS       Y1, Y0, Y0
 
 l118:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l119
@@ -6316,27 +6344,29 @@ l120:
 l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l125:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (BX), Y4
 	VSUBPS       Y2, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y0
 	VSUBPS       Y3, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l125
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l126
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l127
@@ -6347,7 +6377,7 @@ l125:
 	VADDPS       Y2, Y1, Y1
 
 l127:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l128
@@ -6408,7 +6438,7 @@ l105:
 
 // func dotSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotSqDiffF32AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotSqDiffF32AVX2(SB), NOSPLIT, $88-184
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -6563,9 +6593,9 @@ l10:
 	VADDPS       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -6575,7 +6605,7 @@ l10:
 	VADDPS       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -6587,9 +6617,9 @@ l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+168(FP), SI
+	MOVQ   b_Flags+176(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -6599,7 +6629,7 @@ l11:
 	VADDPS X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -6708,9 +6738,9 @@ l22:
 	VADDPS       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -6720,7 +6750,7 @@ l22:
 	VADDPS       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -6897,9 +6927,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -6913,7 +6943,7 @@ l33:
 	VADDPS       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -7017,9 +7047,9 @@ l44:
 	VMOVSHDUP    X0, X2
 	VADDPS       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -7027,7 +7057,7 @@ l44:
 	VADDPS       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -7065,7 +7095,7 @@ l37:
 
 // func tinySqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinySqDiffF32AVX2(SB), NOSPLIT, $80-176
+TEXT ·tinySqDiffF32AVX2(SB), NOSPLIT, $80-184
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -7097,9 +7127,9 @@ l6:
 	VBROADCASTSS (SI), X2
 	VSUBPS       X0, X2, X3
 	VFMADD231PS  X3, X3, X1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -7108,7 +7138,7 @@ l6:
 	VADDPS       X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -7179,9 +7209,9 @@ l16:
 	VBROADCASTSS (SI)(DI*1), X3
 	VSUBPS       X1, X3, X4
 	VFMADD231PS  X4, X4, X2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l18
@@ -7190,7 +7220,7 @@ l16:
 	VADDPS       X4, X2, X2
 
 l18:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l19
@@ -7266,9 +7296,9 @@ l26:
 	VBROADCASTSS (SI)(DI*2), X4
 	VSUBPS       X2, X4, X5
 	VFMADD231PS  X5, X5, X3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l28
@@ -7277,7 +7307,7 @@ l26:
 	VADDPS       X5, X3, X3
 
 l28:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l29
@@ -7360,9 +7390,9 @@ l36:
 	VBROADCASTSS (SI)(R8*1), X5
 	VSUBPS       X3, X5, X6
 	VFMADD231PS  X6, X6, X4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l38
@@ -7371,7 +7401,7 @@ l36:
 	VADDPS       X6, X4, X4
 
 l38:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l39
@@ -7462,9 +7492,9 @@ l46:
 	VBROADCASTSS (R9), X6
 	VSUBPS       X4, X6, X7
 	VFMADD231PS  X7, X7, X5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l48
@@ -7473,7 +7503,7 @@ l46:
 	VADDPS       X7, X5, X5
 
 l48:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l49
@@ -7570,9 +7600,9 @@ l56:
 	VBROADCASTSS (R9)(DI*1), X7
 	VSUBPS       X5, X7, X8
 	VFMADD231PS  X8, X8, X6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l58
@@ -7581,7 +7611,7 @@ l56:
 	VADDPS       X8, X6, X6
 
 l58:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l59
@@ -7683,9 +7713,9 @@ l66:
 	VBROADCASTSS (R9)(DI*2), X8
 	VSUBPS       X6, X8, X9
 	VFMADD231PS  X9, X9, X7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l68
@@ -7694,7 +7724,7 @@ l66:
 	VADDPS       X9, X7, X7
 
 l68:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l69
@@ -7799,9 +7829,9 @@ l75:
 	VBROADCASTSS (R9)(R8*1), X9
 	VSUBPS       X7, X9, X10
 	VFMADD231PS  X10, X10, X8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l77
@@ -7810,7 +7840,7 @@ l75:
 	VADDPS       X10, X8, X8
 
 l77:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l78
@@ -7883,9 +7913,9 @@ l86:
 	VBROADCASTSS (SI), Y2
 	VSUBPS       Y0, Y2, Y3
 	VFMADD231PS  Y3, Y3, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l88
@@ -7894,7 +7924,7 @@ l86:
 	VADDPS       Y3, Y1, Y1
 
 l88:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l89
@@ -7972,9 +8002,9 @@ l97:
 	VBROADCASTSS (SI)(DI*1), Y3
 	VSUBPS       Y1, Y3, Y4
 	VFMADD231PS  Y4, Y4, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l99
@@ -7983,7 +8013,7 @@ l97:
 	VADDPS       Y4, Y2, Y2
 
 l99:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l100
@@ -8067,9 +8097,9 @@ l108:
 	VBROADCASTSS (SI)(DI*2), Y4
 	VSUBPS       Y2, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l110
@@ -8078,7 +8108,7 @@ l108:
 	VADDPS       Y5, Y3, Y3
 
 l110:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l111
@@ -8169,9 +8199,9 @@ l119:
 	VBROADCASTSS (SI)(R8*1), Y5
 	VSUBPS       Y3, Y5, Y6
 	VFMADD231PS  Y6, Y6, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l120
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l121
@@ -8180,7 +8210,7 @@ l119:
 	VADDPS       Y6, Y4, Y4
 
 l121:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l122
@@ -8279,9 +8309,9 @@ l130:
 	VBROADCASTSS (R9), Y6
 	VSUBPS       Y4, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l131
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l132
@@ -8290,7 +8320,7 @@ l130:
 	VADDPS       Y7, Y5, Y5
 
 l132:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l133
@@ -8395,9 +8425,9 @@ l141:
 	VBROADCASTSS (R9)(DI*1), Y7
 	VSUBPS       Y5, Y7, Y8
 	VFMADD231PS  Y8, Y8, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l142
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l143
@@ -8406,7 +8436,7 @@ l141:
 	VADDPS       Y8, Y6, Y6
 
 l143:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l144
@@ -8517,9 +8547,9 @@ l152:
 	VBROADCASTSS (R9)(DI*2), Y8
 	VSUBPS       Y6, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l153
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l154
@@ -8528,7 +8558,7 @@ l152:
 	VADDPS       Y9, Y7, Y7
 
 l154:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l155
@@ -8642,9 +8672,9 @@ l162:
 	VBROADCASTSS (R9)(R8*1), Y9
 	VSUBPS       Y7, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l163
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l164
@@ -8653,7 +8683,7 @@ l162:
 	VADDPS       Y10, Y8, Y8
 
 l164:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l165
@@ -8707,7 +8737,7 @@ l1:
 
 // func tileAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-184
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
@@ -8816,9 +8846,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -8842,7 +8872,7 @@ l8:
 	VADDPS       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -9018,9 +9048,9 @@ l22:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l24
@@ -9042,7 +9072,7 @@ l22:
 	VADDPS       Y10, Y9, Y9
 
 l24:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l25
@@ -9133,9 +9163,9 @@ l29:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l31
@@ -9153,7 +9183,7 @@ l29:
 	VADDPS       Y6, Y5, Y5
 
 l31:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l32
@@ -9286,9 +9316,9 @@ l38:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l40
@@ -9314,7 +9344,7 @@ l38:
 	VADDPS       Y10, Y9, Y9
 
 l40:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l41
@@ -9406,39 +9436,41 @@ l50:
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l51:
-	VMOVUPS      (DI), Y6
-	VMOVUPS      32(DI), Y7
-	VBROADCASTSS (BX), Y8
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VBROADCASTSS (SI), Y8
 	VSUBPS       Y6, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y2
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y3
-	VBROADCASTSS (BX)(SI*1), Y8
+	VBROADCASTSS (SI)(DI*1), Y8
 	VSUBPS       Y6, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y4
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y5
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l53
@@ -9452,7 +9484,7 @@ l51:
 	VADDPS       Y6, Y5, Y5
 
 l53:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l54
@@ -9480,31 +9512,33 @@ l49:
 	JGT    l57
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l58:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
-	VBROADCASTSS (DX), Y5
+	VBROADCASTSS (BX), Y5
 	VSUBPS       Y4, Y5, Y6
 	VANDPS       Y0, Y6, Y6
 	VFMADD231PS  Y6, Y1, Y2
-	VBROADCASTSS (DX)(BX*1), Y5
+	VBROADCASTSS (BX)(SI*1), Y5
 	VSUBPS       Y4, Y5, Y6
 	VANDPS       Y0, Y6, Y6
 	VFMADD231PS  Y6, Y1, Y3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l60
@@ -9516,7 +9550,7 @@ l58:
 	VADDPS       Y4, Y3, Y3
 
 l60:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l61
@@ -9565,38 +9599,40 @@ l57:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l67:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
-	VBROADCASTSS (DX), Y8
+	VBROADCASTSS (BX), Y8
 	VSUBPS       Y6, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y2
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y3
-	VBROADCASTSS (DX)(BX*1), Y8
+	VBROADCASTSS (BX)(SI*1), Y8
 	VSUBPS       Y6, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y4
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l69
@@ -9612,7 +9648,7 @@ l67:
 	VADDPS       Y6, Y5, Y5
 
 l69:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l70
@@ -9684,30 +9720,32 @@ l77:
 l79:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l80:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	VBROADCASTSS (BX), Y6
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS (SI), Y6
 	VSUBPS       Y4, Y6, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y2
 	VSUBPS       Y5, Y6, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l82
@@ -9717,7 +9755,7 @@ l80:
 	VADDPS       Y4, Y3, Y3
 
 l82:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l83
@@ -9740,25 +9778,27 @@ l78:
 	CMPQ   DX, $+8
 	JGT    l86
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l87:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (BX), Y4
 	VSUBPS       Y3, Y4, Y5
 	VANDPS       Y0, Y5, Y5
 	VFMADD231PS  Y5, Y1, Y2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l87
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l89
@@ -9767,7 +9807,7 @@ l87:
 	VADDPS       Y3, Y2, Y2
 
 l89:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l90
@@ -9807,29 +9847,31 @@ l91:
 l86:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l96:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (BX), Y6
 	VSUBPS       Y4, Y6, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y2
 	VSUBPS       Y5, Y6, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l96
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l98
@@ -9840,7 +9882,7 @@ l96:
 	VADDPS       Y4, Y3, Y3
 
 l98:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l99
@@ -9907,7 +9949,7 @@ GLOBL c2<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAbsDiffF32AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotAbsDiffF32AVX2(SB), NOSPLIT, $88-184
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
@@ -10080,9 +10122,9 @@ l10:
 	VADDPS       X10, X5, X5
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -10092,7 +10134,7 @@ l10:
 	VADDPS       X13, X3, X3
 
 l12:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -10104,9 +10146,9 @@ l11:
 	VMOVSS X2, (DX)
 	VMOVSS X3, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+168(FP), SI
+	MOVQ   b_Flags+176(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -10116,7 +10158,7 @@ l11:
 	VADDPS X13, X5, X5
 
 l15:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -10233,9 +10275,9 @@ l22:
 	VADDPS       X6, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -10245,7 +10287,7 @@ l22:
 	VADDPS       X8, X3, X3
 
 l24:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -10438,9 +10480,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -10454,7 +10496,7 @@ l33:
 	VADDPS       X12, X5, X5
 
 l35:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -10562,9 +10604,9 @@ l44:
 	VMOVSHDUP    X2, X4
 	VADDPS       X4, X2, X2
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -10572,7 +10614,7 @@ l44:
 	VADDPS       X6, X2, X2
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -10610,7 +10652,7 @@ l37:
 
 // func tileMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-184
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -10718,9 +10760,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -10744,7 +10786,7 @@ l8:
 	VPMAXSD      Y7, Y6, Y6
 
 l10:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -10920,9 +10962,9 @@ l22:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l24
@@ -10944,7 +10986,7 @@ l22:
 	VPMAXSD      Y9, Y8, Y8
 
 l24:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l25
@@ -11035,9 +11077,9 @@ l29:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l31
@@ -11055,7 +11097,7 @@ l29:
 	VPMAXSD      Y5, Y4, Y4
 
 l31:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l32
@@ -11188,9 +11230,9 @@ l38:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l40
@@ -11216,7 +11258,7 @@ l38:
 	VPMAXSD      Y9, Y8, Y8
 
 l40:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l41
@@ -11308,39 +11350,41 @@ l50:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l51:
-	VMOVUPS      (DI), Y5
-	VMOVUPS      32(DI), Y6
-	VBROADCASTSS (BX), Y7
+	VMOVUPS      (R8), Y5
+	VMOVUPS      32(R8), Y6
+	VBROADCASTSS (SI), Y7
 	VSUBPS       Y5, Y7, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y1, Y1
 	VSUBPS       Y6, Y7, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y2, Y2
-	VBROADCASTSS (BX)(SI*1), Y7
+	VBROADCASTSS (SI)(DI*1), Y7
 	VSUBPS       Y5, Y7, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y3, Y3
 	VSUBPS       Y6, Y7, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y4, Y4
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l53
@@ -11354,7 +11398,7 @@ l51:
 	VPMAXSD      Y5, Y4, Y4
 
 l53:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l54
@@ -11382,31 +11426,33 @@ l49:
 	JGT    l57
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l58:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (BX), Y4
 	VSUBPS       Y3, Y4, Y5
 	VANDPS       Y0, Y5, Y5
 	VPMAXSD      Y5, Y1, Y1
-	VBROADCASTSS (DX)(BX*1), Y4
+	VBROADCASTSS (BX)(SI*1), Y4
 	VSUBPS       Y3, Y4, Y5
 	VANDPS       Y0, Y5, Y5
 	VPMAXSD      Y5, Y2, Y2
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l60
@@ -11418,7 +11464,7 @@ l58:
 	VPMAXSD      Y3, Y2, Y2
 
 l60:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l61
@@ -11467,38 +11513,40 @@ l57:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l67:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
-	VBROADCASTSS (DX), Y7
+	VBROADCASTSS (BX), Y7
 	VSUBPS       Y5, Y7, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y1, Y1
 	VSUBPS       Y6, Y7, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y2, Y2
-	VBROADCASTSS (DX)(BX*1), Y7
+	VBROADCASTSS (BX)(SI*1), Y7
 	VSUBPS       Y5, Y7, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y3, Y3
 	VSUBPS       Y6, Y7, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y4, Y4
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l69
@@ -11514,7 +11562,7 @@ l67:
 	VPMAXSD      Y5, Y4, Y4
 
 l69:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l70
@@ -11586,30 +11634,32 @@ l77:
 l79:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l80:
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VBROADCASTSS (BX), Y5
+	VMOVUPS      (DI), Y3
+	VMOVUPS      32(DI), Y4
+	VBROADCASTSS (SI), Y5
 	VSUBPS       Y3, Y5, Y6
 	VANDPS       Y0, Y6, Y6
 	VPMAXSD      Y6, Y1, Y1
 	VSUBPS       Y4, Y5, Y6
 	VANDPS       Y0, Y6, Y6
 	VPMAXSD      Y6, Y2, Y2
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l82
@@ -11619,7 +11669,7 @@ l80:
 	VPMAXSD      Y3, Y2, Y2
 
 l82:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l83
@@ -11642,25 +11692,27 @@ l78:
 	CMPQ   DX, $+8
 	JGT    l86
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l87:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
-	VBROADCASTSS (DX), Y3
+	VBROADCASTSS (BX), Y3
 	VSUBPS       Y2, Y3, Y4
 	VANDPS       Y0, Y4, Y4
 	VPMAXSD      Y4, Y1, Y1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l87
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l89
@@ -11669,7 +11721,7 @@ l87:
 	VPMAXSD      Y2, Y1, Y1
 
 l89:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l90
@@ -11709,29 +11761,31 @@ l91:
 l86:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l96:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
-	VBROADCASTSS (DX), Y5
+	VBROADCASTSS (BX), Y5
 	VSUBPS       Y3, Y5, Y6
 	VANDPS       Y0, Y6, Y6
 	VPMAXSD      Y6, Y1, Y1
 	VSUBPS       Y4, Y5, Y6
 	VANDPS       Y0, Y6, Y6
 	VPMAXSD      Y6, Y2, Y2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l96
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l98
@@ -11742,7 +11796,7 @@ l96:
 	VPMAXSD      Y3, Y2, Y2
 
 l98:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l99
@@ -11803,7 +11857,7 @@ l76:
 
 // func dotMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotMaxDiffF32AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotMaxDiffF32AVX2(SB), NOSPLIT, $88-184
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -11975,9 +12029,9 @@ l10:
 	VPMAXSD      X9, X4, X4
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -11987,7 +12041,7 @@ l10:
 	VPMAXSD      X12, X2, X2
 
 l12:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -11999,9 +12053,9 @@ l11:
 	VMOVSS  X1, (DX)
 	VMOVSS  X2, (DX)(BX*1)
 	ADDQ    b_CCol+136(FP), DX
-	CMPQ    b_Flags+168(FP), $+0
+	CMPQ    b_Flags+176(FP), $+0
 	JEQ     l14
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
 	JEQ     l15
@@ -12011,7 +12065,7 @@ l11:
 	VPMAXSD X12, X4, X4
 
 l15:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -12128,9 +12182,9 @@ l22:
 	VPMAXSD      X5, X2, X2
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -12140,7 +12194,7 @@ l22:
 	VPMAXSD      X7, X2, X2
 
 l24:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -12333,9 +12387,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -12349,7 +12403,7 @@ l33:
 	VPMAXSD      X11, X4, X4
 
 l35:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -12457,9 +12511,9 @@ l44:
 	VMOVSHDUP    X1, X3
 	VPMAXSD      X3, X1, X1
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -12467,7 +12521,7 @@ l44:
 	VPMAXSD      X5, X1, X1
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -12505,7 +12559,7 @@ l37:
 
 // func tileWeightedSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedSqDiffF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileWeightedSqDiffF32AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -12571,9 +12625,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -12587,7 +12641,7 @@ l6:
 	VADDPS       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -12640,9 +12694,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -12654,7 +12708,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -12735,9 +12789,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -12753,7 +12807,7 @@ l22:
 	VADDPS       Y5, Y4, Y4
 
 l24:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -12849,9 +12903,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -12861,7 +12915,7 @@ l35:
 	VADDPS       Y3, Y2, Y2
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -12903,9 +12957,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -12914,7 +12968,7 @@ l42:
 	VADDPS       Y2, Y1, Y1
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -12977,9 +13031,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -12990,7 +13044,7 @@ l51:
 	VADDPS       Y3, Y2, Y2
 
 l53:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -13051,7 +13105,7 @@ l31:
 
 // func tileWeightedAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsDiffF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileWeightedAbsDiffF32AVX2(SB), NOSPLIT, $64-184
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -13118,9 +13172,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -13134,7 +13188,7 @@ l6:
 	VADDPS       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -13187,9 +13241,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -13201,7 +13255,7 @@ l13:
 	VADDPS       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -13282,9 +13336,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -13300,7 +13354,7 @@ l22:
 	VADDPS       Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -13396,9 +13450,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -13408,7 +13462,7 @@ l35:
 	VADDPS       Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -13450,9 +13504,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -13461,7 +13515,7 @@ l42:
 	VADDPS       Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -13524,9 +13578,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -13537,7 +13591,7 @@ l51:
 	VADDPS       Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -13598,7 +13652,7 @@ l31:
 
 // func tileWeightedMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tileWeightedMaxDiffF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileWeightedMaxDiffF32AVX2(SB), NOSPLIT, $64-184
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -13673,9 +13727,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -13689,7 +13743,7 @@ l6:
 	VPMAXSD      Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -13746,9 +13800,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -13760,7 +13814,7 @@ l13:
 	VPMAXSD      Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -13849,9 +13903,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -13867,7 +13921,7 @@ l22:
 	VPMAXSD      Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -13967,9 +14021,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -13979,7 +14033,7 @@ l35:
 	VPMAXSD      Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -14023,9 +14077,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -14034,7 +14088,7 @@ l42:
 	VPMAXSD      Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -14101,9 +14155,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -14114,7 +14168,7 @@ l51:
 	VPMAXSD      Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -14181,7 +14235,7 @@ GLOBL c3<>(SB), RODATA|NOPTR, $32
 
 // func tileWeightedAbsSumF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsSumF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileWeightedAbsSumF32AVX2(SB), NOSPLIT, $64-184
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -14248,9 +14302,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -14264,7 +14318,7 @@ l6:
 	VADDPS       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -14317,9 +14371,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -14331,7 +14385,7 @@ l13:
 	VADDPS       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -14412,9 +14466,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -14430,7 +14484,7 @@ l22:
 	VADDPS       Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -14526,9 +14580,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -14538,7 +14592,7 @@ l35:
 	VADDPS       Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -14580,9 +14634,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -14591,7 +14645,7 @@ l42:
 	VADDPS       Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -14654,9 +14708,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -14667,7 +14721,7 @@ l51:
 	VADDPS       Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -14728,7 +14782,7 @@ l31:
 
 // func tileUnequalF32AVX2(b Block)
 // Requires: AVX
-TEXT ·tileUnequalF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileUnequalF32AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -14794,9 +14848,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -14810,7 +14864,7 @@ l6:
 	VADDPS       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -14863,9 +14917,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -14877,7 +14931,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -14958,9 +15012,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -14976,7 +15030,7 @@ l22:
 	VADDPS       Y5, Y4, Y4
 
 l24:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -15072,9 +15126,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -15084,7 +15138,7 @@ l35:
 	VADDPS       Y3, Y2, Y2
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -15126,9 +15180,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -15137,7 +15191,7 @@ l42:
 	VADDPS       Y2, Y1, Y1
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -15200,9 +15254,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -15213,7 +15267,7 @@ l51:
 	VADDPS       Y3, Y2, Y2
 
 l53:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -15274,7 +15328,7 @@ l31:
 
 // func tileCanberraF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileCanberraF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileCanberraF32AVX2(SB), NOSPLIT, $64-184
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -15342,9 +15396,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -15354,7 +15408,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -15402,9 +15456,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -15413,7 +15467,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -15488,9 +15542,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -15501,7 +15555,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -15562,7 +15616,7 @@ l2:
 
 // func tilePowerF32AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePowerF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePowerF32AVX2(SB), NOSPLIT, $64-184
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -15697,9 +15751,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -15709,7 +15763,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -15792,9 +15846,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -15803,7 +15857,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -15945,9 +15999,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -15958,7 +16012,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -16139,7 +16193,7 @@ GLOBL c23<>(SB), RODATA|NOPTR, $32
 
 // func tilePullF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -16212,9 +16266,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -16232,7 +16286,7 @@ l7:
 	VADDPS       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -16349,9 +16403,9 @@ l20:
 	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l22
@@ -16365,7 +16419,7 @@ l20:
 	VADDPS       Y4, Y3, Y3
 
 l22:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l23
@@ -16420,9 +16474,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -16434,7 +16488,7 @@ l27:
 	VADDPS       Y2, Y1, Y1
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -16517,9 +16571,9 @@ l36:
 	JNE          l36
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l38
@@ -16535,7 +16589,7 @@ l36:
 	VADDPS       Y4, Y3, Y3
 
 l38:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l39
@@ -16630,9 +16684,9 @@ l49:
 	DECQ         DI
 	JNE          l49
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l51
@@ -16642,7 +16696,7 @@ l49:
 	VADDPS       Y2, Y1, Y1
 
 l51:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l52
@@ -16684,9 +16738,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -16695,7 +16749,7 @@ l56:
 	VADDPS       Y1, Y0, Y0
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -16758,9 +16812,9 @@ l65:
 	DECQ         BX
 	JNE          l65
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l66
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l67
@@ -16771,7 +16825,7 @@ l65:
 	VADDPS       Y2, Y1, Y1
 
 l67:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l68
@@ -16832,7 +16886,7 @@ l45:
 
 // func tilePullSignF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullSignF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePullSignF32AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -16925,9 +16979,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -16945,7 +16999,7 @@ l7:
 	VADDPS       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -17082,9 +17136,9 @@ l20:
 	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l22
@@ -17098,7 +17152,7 @@ l20:
 	VADDPS       Y4, Y3, Y3
 
 l22:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l23
@@ -17163,9 +17217,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -17177,7 +17231,7 @@ l27:
 	VADDPS       Y2, Y1, Y1
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -17280,9 +17334,9 @@ l36:
 	JNE          l36
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l38
@@ -17298,7 +17352,7 @@ l36:
 	VADDPS       Y4, Y3, Y3
 
 l38:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l39
@@ -17403,9 +17457,9 @@ l49:
 	DECQ         DI
 	JNE          l49
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l51
@@ -17415,7 +17469,7 @@ l49:
 	VADDPS       Y2, Y1, Y1
 
 l51:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l52
@@ -17462,9 +17516,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -17473,7 +17527,7 @@ l56:
 	VADDPS       Y1, Y0, Y0
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -17546,9 +17600,9 @@ l65:
 	DECQ         BX
 	JNE          l65
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l66
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l67
@@ -17559,7 +17613,7 @@ l65:
 	VADDPS       Y2, Y1, Y1
 
 l67:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l68
@@ -17620,7 +17674,7 @@ l45:
 
 // func tilePullMaxF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullMaxF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePullMaxF32AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -17693,9 +17747,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -17705,7 +17759,7 @@ l6:
 	VADDPS       Y3, Y2, Y2
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -17758,9 +17812,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -17769,7 +17823,7 @@ l13:
 	VADDPS       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -17851,9 +17905,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -17864,7 +17918,7 @@ l22:
 	VADDPS       Y3, Y2, Y2
 
 l24:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -17925,7 +17979,7 @@ l2:
 
 // func tilePullPowerF32AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePullPowerF32AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePullPowerF32AVX2(SB), NOSPLIT, $64-184
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -18066,9 +18120,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -18078,7 +18132,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -18164,9 +18218,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -18175,7 +18229,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -18323,9 +18377,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -18336,7 +18390,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -19988,7 +20042,7 @@ GLOBL c29<>(SB), RODATA|NOPTR, $32
 
 // func tileProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -20091,9 +20145,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -20123,7 +20177,7 @@ l8:
 	VADDPD       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -20291,9 +20345,9 @@ l21:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l23
@@ -20323,7 +20377,7 @@ l21:
 	VADDPD       Y12, Y11, Y11
 
 l23:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l24
@@ -20426,9 +20480,9 @@ l28:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l29
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l30
@@ -20452,7 +20506,7 @@ l28:
 	VADDPD       Y6, Y5, Y5
 
 l30:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l31
@@ -20584,9 +20638,9 @@ l36:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l38
@@ -20622,7 +20676,7 @@ l36:
 	VADDPD       Y12, Y11, Y11
 
 l38:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l39
@@ -20782,9 +20836,9 @@ l48:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l50
@@ -20810,7 +20864,7 @@ l48:
 	VADDPD       Y10, Y9, Y9
 
 l50:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l51
@@ -20905,9 +20959,9 @@ l55:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l57
@@ -20928,7 +20982,7 @@ l55:
 	VADDPD       Y5, Y4, Y4
 
 l57:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l58
@@ -21049,9 +21103,9 @@ l63:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l65
@@ -21082,7 +21136,7 @@ l63:
 	VADDPD       Y10, Y9, Y9
 
 l65:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l66
@@ -21225,9 +21279,9 @@ l75:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l77
@@ -21249,7 +21303,7 @@ l75:
 	VADDPD       Y8, Y7, Y7
 
 l77:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l78
@@ -21332,9 +21386,9 @@ l82:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l84
@@ -21352,7 +21406,7 @@ l82:
 	VADDPD       Y4, Y3, Y3
 
 l84:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l85
@@ -21456,9 +21510,9 @@ l90:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l91
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l92
@@ -21484,7 +21538,7 @@ l90:
 	VADDPD       Y8, Y7, Y7
 
 l92:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l93
@@ -21565,34 +21619,36 @@ l101:
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l102:
-	VMOVUPS      (DI), Y6
-	VMOVUPS      32(DI), Y7
-	VBROADCASTSD (BX), Y8
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VBROADCASTSD (SI), Y8
 	VFMADD231PD  Y6, Y8, Y0
 	VFMADD231PD  Y7, Y8, Y1
-	VBROADCASTSD (BX)(SI*1), Y8
+	VBROADCASTSD (SI)(DI*1), Y8
 	VFMADD231PD  Y6, Y8, Y2
 	VFMADD231PD  Y7, Y8, Y3
-	VBROADCASTSD (BX)(SI*2), Y8
+	VBROADCASTSD (SI)(DI*2), Y8
 	VFMADD231PD  Y6, Y8, Y4
 	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l102
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l104
@@ -21610,7 +21666,7 @@ l102:
 	VADDPD       Y6, Y5, Y5
 
 l104:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l105
@@ -21643,29 +21699,31 @@ l100:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l109:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
-	VBROADCASTSD (DX), Y4
+	VBROADCASTSD (BX), Y4
 	VFMADD231PD  Y3, Y4, Y0
-	VBROADCASTSD (DX)(BX*1), Y4
+	VBROADCASTSD (BX)(SI*1), Y4
 	VFMADD231PD  Y3, Y4, Y1
-	VBROADCASTSD (DX)(BX*2), Y4
+	VBROADCASTSD (BX)(SI*2), Y4
 	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l109
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l111
@@ -21680,7 +21738,7 @@ l109:
 	VADDPD       Y3, Y2, Y2
 
 l111:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l112
@@ -21727,33 +21785,35 @@ l108:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l117:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
-	VBROADCASTSD (DX), Y8
+	VBROADCASTSD (BX), Y8
 	VFMADD231PD  Y6, Y8, Y0
 	VFMADD231PD  Y7, Y8, Y1
-	VBROADCASTSD (DX)(BX*1), Y8
+	VBROADCASTSD (BX)(SI*1), Y8
 	VFMADD231PD  Y6, Y8, Y2
 	VFMADD231PD  Y7, Y8, Y3
-	VBROADCASTSD (DX)(BX*2), Y8
+	VBROADCASTSD (BX)(SI*2), Y8
 	VFMADD231PD  Y6, Y8, Y4
 	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l117
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l118
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l119
@@ -21774,7 +21834,7 @@ l117:
 	VADDPD       Y6, Y5, Y5
 
 l119:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l120
@@ -21846,31 +21906,33 @@ l128:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l129:
-	VMOVUPS      (DI), Y4
-	VMOVUPS      32(DI), Y5
-	VBROADCASTSD (BX), Y6
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSD (SI), Y6
 	VFMADD231PD  Y4, Y6, Y0
 	VFMADD231PD  Y5, Y6, Y1
-	VBROADCASTSD (BX)(SI*1), Y6
+	VBROADCASTSD (SI)(DI*1), Y6
 	VFMADD231PD  Y4, Y6, Y2
 	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l129
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l130
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l131
@@ -21884,7 +21946,7 @@ l129:
 	VADDPD       Y4, Y3, Y3
 
 l131:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l132
@@ -21912,27 +21974,29 @@ l127:
 	JGT    l135
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l136:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
-	VBROADCASTSD (DX), Y3
+	VBROADCASTSD (BX), Y3
 	VFMADD231PD  Y2, Y3, Y0
-	VBROADCASTSD (DX)(BX*1), Y3
+	VBROADCASTSD (BX)(SI*1), Y3
 	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l136
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l137
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l138
@@ -21944,7 +22008,7 @@ l136:
 	VADDPD       Y2, Y1, Y1
 
 l138:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l139
@@ -21984,30 +22048,32 @@ l135:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l144:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
-	VBROADCASTSD (DX), Y6
+	VBROADCASTSD (BX), Y6
 	VFMADD231PD  Y4, Y6, Y0
 	VFMADD231PD  Y5, Y6, Y1
-	VBROADCASTSD (DX)(BX*1), Y6
+	VBROADCASTSD (BX)(SI*1), Y6
 	VFMADD231PD  Y4, Y6, Y2
 	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l144
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l145
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l146
@@ -22023,7 +22089,7 @@ l144:
 	VADDPD       Y4, Y3, Y3
 
 l146:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l147
@@ -22086,26 +22152,28 @@ l153:
 l155:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l156:
-	VMOVUPS      (SI), Y2
-	VMOVUPS      32(SI), Y3
-	VBROADCASTSD (BX), Y4
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSD (SI), Y4
 	VFMADD231PD  Y2, Y4, Y0
 	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l156
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l157
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l158
@@ -22115,7 +22183,7 @@ l156:
 	VADDPD       Y2, Y1, Y1
 
 l158:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l159
@@ -22138,23 +22206,25 @@ l154:
 	CMPQ   DX, $+4
 	JGT    l162
 	VXORPS X0, X0, X0
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l163:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
-	VBROADCASTSD (DX), Y2
+	VBROADCASTSD (BX), Y2
 	VFMADD231PD  Y1, Y2, Y0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l163
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l164
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l165
@@ -22163,7 +22233,7 @@ l163:
 	VADDPD       Y1, Y0, Y0
 
 l165:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l166
@@ -22196,25 +22266,27 @@ l167:
 l162:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l171:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
-	VBROADCASTSD (DX), Y4
+	VBROADCASTSD (BX), Y4
 	VFMADD231PD  Y2, Y4, Y0
 	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l171
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l172
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l173
@@ -22225,7 +22297,7 @@ l171:
 	VADDPD       Y2, Y1, Y1
 
 l173:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l174
@@ -22285,7 +22357,7 @@ GLOBL c30<>(SB), RODATA|NOPTR, $32
 
 // func dotProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotProductF64AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotProductF64AVX2(SB), NOSPLIT, $88-184
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -22416,9 +22488,9 @@ l10:
 	VADDPD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -22428,7 +22500,7 @@ l10:
 	VADDPD       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -22440,9 +22512,9 @@ l11:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+168(FP), SI
+	MOVQ   b_Flags+176(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -22452,7 +22524,7 @@ l11:
 	VADDPD X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -22549,9 +22621,9 @@ l22:
 	VADDPD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -22561,7 +22633,7 @@ l22:
 	VADDPD       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -22714,9 +22786,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -22730,7 +22802,7 @@ l33:
 	VADDPD       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -22828,9 +22900,9 @@ l44:
 	VMOVHLPS     X0, X0, X2
 	VADDPD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -22838,7 +22910,7 @@ l44:
 	VADDPD       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -22876,7 +22948,7 @@ l37:
 
 // func tinyProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinyProductF64AVX2(SB), NOSPLIT, $80-176
+TEXT ·tinyProductF64AVX2(SB), NOSPLIT, $80-184
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -22907,9 +22979,9 @@ l6:
 	VXORPS      X1, X1, X1
 	VMOVDDUP    (SI), X2
 	VFMADD231PD X0, X2, X1
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l7
-	MOVQ        b_Flags+168(FP), R9
+	MOVQ        b_Flags+176(FP), R9
 	ANDQ        $+1, R9
 	CMPQ        R9, $+0
 	JEQ         l8
@@ -22918,7 +22990,7 @@ l6:
 	VADDPD      X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -22980,9 +23052,9 @@ l15:
 	VFMADD231PD X0, X3, X2
 	VMOVDDUP    (SI)(DI*1), X3
 	VFMADD231PD X1, X3, X2
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l16
-	MOVQ        b_Flags+168(FP), R10
+	MOVQ        b_Flags+176(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l17
@@ -22991,7 +23063,7 @@ l15:
 	VADDPD      X4, X2, X2
 
 l17:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l18
@@ -23057,9 +23129,9 @@ l24:
 	VFMADD231PD X1, X4, X3
 	VMOVDDUP    (SI)(DI*2), X4
 	VFMADD231PD X2, X4, X3
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l25
-	MOVQ        b_Flags+168(FP), R10
+	MOVQ        b_Flags+176(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l26
@@ -23068,7 +23140,7 @@ l24:
 	VADDPD      X5, X3, X3
 
 l26:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l27
@@ -23140,9 +23212,9 @@ l33:
 	VFMADD231PD X2, X5, X4
 	VMOVDDUP    (SI)(R8*1), X5
 	VFMADD231PD X3, X5, X4
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l34
-	MOVQ        b_Flags+168(FP), R11
+	MOVQ        b_Flags+176(FP), R11
 	ANDQ        $+1, R11
 	CMPQ        R11, $+0
 	JEQ         l35
@@ -23151,7 +23223,7 @@ l33:
 	VADDPD      X6, X4, X4
 
 l35:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l36
@@ -23230,9 +23302,9 @@ l42:
 	VFMADD231PD X3, X6, X5
 	VMOVDDUP    (R9), X6
 	VFMADD231PD X4, X6, X5
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l43
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l44
@@ -23241,7 +23313,7 @@ l42:
 	VADDPD      X7, X5, X5
 
 l44:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -23325,9 +23397,9 @@ l51:
 	VFMADD231PD X4, X7, X6
 	VMOVDDUP    (R9)(DI*1), X7
 	VFMADD231PD X5, X7, X6
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l52
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l53
@@ -23336,7 +23408,7 @@ l51:
 	VADDPD      X8, X6, X6
 
 l53:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l54
@@ -23424,9 +23496,9 @@ l60:
 	VFMADD231PD X5, X8, X7
 	VMOVDDUP    (R9)(DI*2), X8
 	VFMADD231PD X6, X8, X7
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l61
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l62
@@ -23435,7 +23507,7 @@ l60:
 	VADDPD      X9, X7, X7
 
 l62:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l63
@@ -23525,9 +23597,9 @@ l68:
 	VFMADD231PD X6, X9, X8
 	VMOVDDUP    (R9)(R8*1), X9
 	VFMADD231PD X7, X9, X8
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l69
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l70
@@ -23536,7 +23608,7 @@ l68:
 	VADDPD      X10, X8, X8
 
 l70:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l71
@@ -23601,9 +23673,9 @@ l78:
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Y2
 	VFMADD231PD  Y0, Y2, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l80
@@ -23612,7 +23684,7 @@ l78:
 	VADDPD       Y3, Y1, Y1
 
 l80:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l81
@@ -23681,9 +23753,9 @@ l88:
 	VFMADD231PD  Y0, Y3, Y2
 	VBROADCASTSD (SI)(DI*1), Y3
 	VFMADD231PD  Y1, Y3, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -23692,7 +23764,7 @@ l88:
 	VADDPD       Y4, Y2, Y2
 
 l90:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l91
@@ -23766,9 +23838,9 @@ l98:
 	VFMADD231PD  Y1, Y4, Y3
 	VBROADCASTSD (SI)(DI*2), Y4
 	VFMADD231PD  Y2, Y4, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l99
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l100
@@ -23777,7 +23849,7 @@ l98:
 	VADDPD       Y5, Y3, Y3
 
 l100:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l101
@@ -23857,9 +23929,9 @@ l108:
 	VFMADD231PD  Y2, Y5, Y4
 	VBROADCASTSD (SI)(R8*1), Y5
 	VFMADD231PD  Y3, Y5, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l110
@@ -23868,7 +23940,7 @@ l108:
 	VADDPD       Y6, Y4, Y4
 
 l110:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l111
@@ -23955,9 +24027,9 @@ l118:
 	VFMADD231PD  Y3, Y6, Y5
 	VBROADCASTSD (R9), Y6
 	VFMADD231PD  Y4, Y6, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l119
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l120
@@ -23966,7 +24038,7 @@ l118:
 	VADDPD       Y7, Y5, Y5
 
 l120:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l121
@@ -24058,9 +24130,9 @@ l128:
 	VFMADD231PD  Y4, Y7, Y6
 	VBROADCASTSD (R9)(DI*1), Y7
 	VFMADD231PD  Y5, Y7, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l129
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l130
@@ -24069,7 +24141,7 @@ l128:
 	VADDPD       Y8, Y6, Y6
 
 l130:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l131
@@ -24166,9 +24238,9 @@ l138:
 	VFMADD231PD  Y5, Y8, Y7
 	VBROADCASTSD (R9)(DI*2), Y8
 	VFMADD231PD  Y6, Y8, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l139
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l140
@@ -24177,7 +24249,7 @@ l138:
 	VADDPD       Y9, Y7, Y7
 
 l140:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l141
@@ -24276,9 +24348,9 @@ l147:
 	VFMADD231PD  Y6, Y9, Y8
 	VBROADCASTSD (R9)(R8*1), Y9
 	VFMADD231PD  Y7, Y9, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l148
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l149
@@ -24287,7 +24359,7 @@ l147:
 	VADDPD       Y10, Y8, Y8
 
 l149:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l150
@@ -24334,7 +24406,7 @@ l1:
 
 // func tileSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -24445,9 +24517,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -24477,7 +24549,7 @@ l8:
 	VADDPD       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -24657,9 +24729,9 @@ l21:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l23
@@ -24689,7 +24761,7 @@ l21:
 	VADDPD       Y12, Y11, Y11
 
 l23:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l24
@@ -24798,9 +24870,9 @@ l28:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l29
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l30
@@ -24824,7 +24896,7 @@ l28:
 	VADDPD       Y6, Y5, Y5
 
 l30:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l31
@@ -24968,9 +25040,9 @@ l36:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l38
@@ -25006,7 +25078,7 @@ l36:
 	VADDPD       Y12, Y11, Y11
 
 l38:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l39
@@ -25164,9 +25236,9 @@ l48:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l50
@@ -25188,7 +25260,7 @@ l48:
 	VADDPD       Y8, Y7, Y7
 
 l50:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l51
@@ -25275,9 +25347,9 @@ l55:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l57
@@ -25295,7 +25367,7 @@ l55:
 	VADDPD       Y4, Y3, Y3
 
 l57:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l58
@@ -25407,9 +25479,9 @@ l63:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l65
@@ -25435,7 +25507,7 @@ l63:
 	VADDPD       Y8, Y7, Y7
 
 l65:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l66
@@ -25514,35 +25586,37 @@ l74:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l75:
-	VMOVUPS      (DI), Y4
-	VMOVUPS      32(DI), Y5
-	VBROADCASTSD (BX), Y6
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSD (SI), Y6
 	VSUBPD       Y4, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y0
 	VSUBPD       Y5, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y1
-	VBROADCASTSD (BX)(SI*1), Y6
+	VBROADCASTSD (SI)(DI*1), Y6
 	VSUBPD       Y4, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y2
 	VSUBPD       Y5, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l75
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l77
@@ -25556,7 +25630,7 @@ l75:
 	VADDPD       Y4, Y3, Y3
 
 l77:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l78
@@ -25584,29 +25658,31 @@ l73:
 	JGT    l81
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l82:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
-	VBROADCASTSD (DX), Y3
+	VBROADCASTSD (BX), Y3
 	VSUBPD       Y2, Y3, Y4
 	VFMADD231PD  Y4, Y4, Y0
-	VBROADCASTSD (DX)(BX*1), Y3
+	VBROADCASTSD (BX)(SI*1), Y3
 	VSUBPD       Y2, Y3, Y4
 	VFMADD231PD  Y4, Y4, Y1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l84
@@ -25618,7 +25694,7 @@ l82:
 	VADDPD       Y2, Y1, Y1
 
 l84:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l85
@@ -25658,34 +25734,36 @@ l81:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l90:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
-	VBROADCASTSD (DX), Y6
+	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y0
 	VSUBPD       Y5, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y1
-	VBROADCASTSD (DX)(BX*1), Y6
+	VBROADCASTSD (BX)(SI*1), Y6
 	VSUBPD       Y4, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y2
 	VSUBPD       Y5, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l90
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l91
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l92
@@ -25701,7 +25779,7 @@ l90:
 	VADDPD       Y4, Y3, Y3
 
 l92:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l93
@@ -25764,28 +25842,30 @@ l99:
 l101:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l102:
-	VMOVUPS      (SI), Y2
-	VMOVUPS      32(SI), Y3
-	VBROADCASTSD (BX), Y4
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSD (SI), Y4
 	VSUBPD       Y2, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y0
 	VSUBPD       Y3, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y1
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l102
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l104
@@ -25795,7 +25875,7 @@ l102:
 	VADDPD       Y2, Y1, Y1
 
 l104:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l105
@@ -25818,24 +25898,26 @@ l100:
 	CMPQ   DX, $+4
 	JGT    l108
 	VXORPS X0, X0, X0
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l109:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
-	VBROADCASTSD (DX), Y2
+	VBROADCASTSD (BX), Y2
 	VSUBPD       Y1, Y2, Y3
 	VFMADD231PD  Y3, Y3, Y0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l109
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l111
@@ -25844,7 +25926,7 @@ l109:
 	VADDPD       Y1, Y0, Y0
 
 l111:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l112
@@ -25877,27 +25959,29 @@ l113:
 l108:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l117:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
-	VBROADCASTSD (DX), Y4
+	VBROADCASTSD (BX), Y4
 	VSUBPD       Y2, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y0
 	VSUBPD       Y3, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l117
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l118
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l119
@@ -25908,7 +25992,7 @@ l117:
 	VADDPD       Y2, Y1, Y1
 
 l119:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l120
@@ -25962,7 +26046,7 @@ l98:
 
 // func dotSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotSqDiffF64AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotSqDiffF64AVX2(SB), NOSPLIT, $88-184
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -26109,9 +26193,9 @@ l10:
 	VADDPD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -26121,7 +26205,7 @@ l10:
 	VADDPD       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -26133,9 +26217,9 @@ l11:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+168(FP), SI
+	MOVQ   b_Flags+176(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -26145,7 +26229,7 @@ l11:
 	VADDPD X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -26250,9 +26334,9 @@ l22:
 	VADDPD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -26262,7 +26346,7 @@ l22:
 	VADDPD       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -26431,9 +26515,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -26447,7 +26531,7 @@ l33:
 	VADDPD       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -26549,9 +26633,9 @@ l44:
 	VMOVHLPS     X0, X0, X2
 	VADDPD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -26559,7 +26643,7 @@ l44:
 	VADDPD       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -26597,7 +26681,7 @@ l37:
 
 // func tinySqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinySqDiffF64AVX2(SB), NOSPLIT, $80-176
+TEXT ·tinySqDiffF64AVX2(SB), NOSPLIT, $80-184
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -26629,9 +26713,9 @@ l6:
 	VMOVDDUP    (SI), X2
 	VSUBPD      X0, X2, X3
 	VFMADD231PD X3, X3, X1
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l7
-	MOVQ        b_Flags+168(FP), R9
+	MOVQ        b_Flags+176(FP), R9
 	ANDQ        $+1, R9
 	CMPQ        R9, $+0
 	JEQ         l8
@@ -26640,7 +26724,7 @@ l6:
 	VADDPD      X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -26704,9 +26788,9 @@ l15:
 	VMOVDDUP    (SI)(DI*1), X3
 	VSUBPD      X1, X3, X4
 	VFMADD231PD X4, X4, X2
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l16
-	MOVQ        b_Flags+168(FP), R10
+	MOVQ        b_Flags+176(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l17
@@ -26715,7 +26799,7 @@ l15:
 	VADDPD      X4, X2, X2
 
 l17:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l18
@@ -26784,9 +26868,9 @@ l24:
 	VMOVDDUP    (SI)(DI*2), X4
 	VSUBPD      X2, X4, X5
 	VFMADD231PD X5, X5, X3
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l25
-	MOVQ        b_Flags+168(FP), R10
+	MOVQ        b_Flags+176(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l26
@@ -26795,7 +26879,7 @@ l24:
 	VADDPD      X5, X3, X3
 
 l26:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l27
@@ -26871,9 +26955,9 @@ l33:
 	VMOVDDUP    (SI)(R8*1), X5
 	VSUBPD      X3, X5, X6
 	VFMADD231PD X6, X6, X4
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l34
-	MOVQ        b_Flags+168(FP), R11
+	MOVQ        b_Flags+176(FP), R11
 	ANDQ        $+1, R11
 	CMPQ        R11, $+0
 	JEQ         l35
@@ -26882,7 +26966,7 @@ l33:
 	VADDPD      X6, X4, X4
 
 l35:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l36
@@ -26966,9 +27050,9 @@ l42:
 	VMOVDDUP    (R9), X6
 	VSUBPD      X4, X6, X7
 	VFMADD231PD X7, X7, X5
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l43
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l44
@@ -26977,7 +27061,7 @@ l42:
 	VADDPD      X7, X5, X5
 
 l44:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -27067,9 +27151,9 @@ l51:
 	VMOVDDUP    (R9)(DI*1), X7
 	VSUBPD      X5, X7, X8
 	VFMADD231PD X8, X8, X6
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l52
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l53
@@ -27078,7 +27162,7 @@ l51:
 	VADDPD      X8, X6, X6
 
 l53:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l54
@@ -27173,9 +27257,9 @@ l60:
 	VMOVDDUP    (R9)(DI*2), X8
 	VSUBPD      X6, X8, X9
 	VFMADD231PD X9, X9, X7
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l61
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l62
@@ -27184,7 +27268,7 @@ l60:
 	VADDPD      X9, X7, X7
 
 l62:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l63
@@ -27282,9 +27366,9 @@ l68:
 	VMOVDDUP    (R9)(R8*1), X9
 	VSUBPD      X7, X9, X10
 	VFMADD231PD X10, X10, X8
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l69
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l70
@@ -27293,7 +27377,7 @@ l68:
 	VADDPD      X10, X8, X8
 
 l70:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l71
@@ -27359,9 +27443,9 @@ l78:
 	VBROADCASTSD (SI), Y2
 	VSUBPD       Y0, Y2, Y3
 	VFMADD231PD  Y3, Y3, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l80
@@ -27370,7 +27454,7 @@ l78:
 	VADDPD       Y3, Y1, Y1
 
 l80:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l81
@@ -27441,9 +27525,9 @@ l88:
 	VBROADCASTSD (SI)(DI*1), Y3
 	VSUBPD       Y1, Y3, Y4
 	VFMADD231PD  Y4, Y4, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -27452,7 +27536,7 @@ l88:
 	VADDPD       Y4, Y2, Y2
 
 l90:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l91
@@ -27529,9 +27613,9 @@ l98:
 	VBROADCASTSD (SI)(DI*2), Y4
 	VSUBPD       Y2, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l99
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l100
@@ -27540,7 +27624,7 @@ l98:
 	VADDPD       Y5, Y3, Y3
 
 l100:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l101
@@ -27624,9 +27708,9 @@ l108:
 	VBROADCASTSD (SI)(R8*1), Y5
 	VSUBPD       Y3, Y5, Y6
 	VFMADD231PD  Y6, Y6, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l110
@@ -27635,7 +27719,7 @@ l108:
 	VADDPD       Y6, Y4, Y4
 
 l110:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l111
@@ -27727,9 +27811,9 @@ l118:
 	VBROADCASTSD (R9), Y6
 	VSUBPD       Y4, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l119
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l120
@@ -27738,7 +27822,7 @@ l118:
 	VADDPD       Y7, Y5, Y5
 
 l120:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l121
@@ -27836,9 +27920,9 @@ l128:
 	VBROADCASTSD (R9)(DI*1), Y7
 	VSUBPD       Y5, Y7, Y8
 	VFMADD231PD  Y8, Y8, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l129
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l130
@@ -27847,7 +27931,7 @@ l128:
 	VADDPD       Y8, Y6, Y6
 
 l130:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l131
@@ -27951,9 +28035,9 @@ l138:
 	VBROADCASTSD (R9)(DI*2), Y8
 	VSUBPD       Y6, Y8, Y9
 	VFMADD231PD  Y9, Y9, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l139
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l140
@@ -27962,7 +28046,7 @@ l138:
 	VADDPD       Y9, Y7, Y7
 
 l140:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l141
@@ -28069,9 +28153,9 @@ l147:
 	VBROADCASTSD (R9)(R8*1), Y9
 	VSUBPD       Y7, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l148
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l149
@@ -28080,7 +28164,7 @@ l147:
 	VADDPD       Y10, Y8, Y8
 
 l149:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l150
@@ -28127,7 +28211,7 @@ l1:
 
 // func tileAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-184
 	VMOVUPS c30<>+0(SB), Y0
 	VMOVUPS c31<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
@@ -28236,9 +28320,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -28262,7 +28346,7 @@ l8:
 	VADDPD       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -28420,9 +28504,9 @@ l21:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l23
@@ -28444,7 +28528,7 @@ l21:
 	VADDPD       Y10, Y9, Y9
 
 l23:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l24
@@ -28535,9 +28619,9 @@ l28:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l29
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l30
@@ -28555,7 +28639,7 @@ l28:
 	VADDPD       Y6, Y5, Y5
 
 l30:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l31
@@ -28675,9 +28759,9 @@ l36:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l38
@@ -28703,7 +28787,7 @@ l36:
 	VADDPD       Y10, Y9, Y9
 
 l38:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l39
@@ -28782,39 +28866,41 @@ l47:
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l48:
-	VMOVUPS      (DI), Y6
-	VMOVUPS      32(DI), Y7
-	VBROADCASTSD (BX), Y8
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VBROADCASTSD (SI), Y8
 	VSUBPD       Y6, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y2
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y3
-	VBROADCASTSD (BX)(SI*1), Y8
+	VBROADCASTSD (SI)(DI*1), Y8
 	VSUBPD       Y6, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y4
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y5
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l48
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l50
@@ -28828,7 +28914,7 @@ l48:
 	VADDPD       Y6, Y5, Y5
 
 l50:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l51
@@ -28856,31 +28942,33 @@ l46:
 	JGT    l54
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l55:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
-	VBROADCASTSD (DX), Y5
+	VBROADCASTSD (BX), Y5
 	VSUBPD       Y4, Y5, Y6
 	VANDPD       Y0, Y6, Y6
 	VFMADD231PD  Y6, Y1, Y2
-	VBROADCASTSD (DX)(BX*1), Y5
+	VBROADCASTSD (BX)(SI*1), Y5
 	VSUBPD       Y4, Y5, Y6
 	VANDPD       Y0, Y6, Y6
 	VFMADD231PD  Y6, Y1, Y3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l57
@@ -28892,7 +28980,7 @@ l55:
 	VADDPD       Y4, Y3, Y3
 
 l57:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l58
@@ -28932,38 +29020,40 @@ l54:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l63:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
-	VBROADCASTSD (DX), Y8
+	VBROADCASTSD (BX), Y8
 	VSUBPD       Y6, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y2
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y3
-	VBROADCASTSD (DX)(BX*1), Y8
+	VBROADCASTSD (BX)(SI*1), Y8
 	VSUBPD       Y6, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y4
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l65
@@ -28979,7 +29069,7 @@ l63:
 	VADDPD       Y6, Y5, Y5
 
 l65:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l66
@@ -29042,30 +29132,32 @@ l72:
 l74:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l75:
-	VMOVUPS      (SI), Y4
-	VMOVUPS      32(SI), Y5
-	VBROADCASTSD (BX), Y6
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSD (SI), Y6
 	VSUBPD       Y4, Y6, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y2
 	VSUBPD       Y5, Y6, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l75
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l77
@@ -29075,7 +29167,7 @@ l75:
 	VADDPD       Y4, Y3, Y3
 
 l77:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l78
@@ -29098,25 +29190,27 @@ l73:
 	CMPQ   DX, $+4
 	JGT    l81
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l82:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
-	VBROADCASTSD (DX), Y4
+	VBROADCASTSD (BX), Y4
 	VSUBPD       Y3, Y4, Y5
 	VANDPD       Y0, Y5, Y5
 	VFMADD231PD  Y5, Y1, Y2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l82
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l84
@@ -29125,7 +29219,7 @@ l82:
 	VADDPD       Y3, Y2, Y2
 
 l84:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l85
@@ -29158,29 +29252,31 @@ l86:
 l81:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l90:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
-	VBROADCASTSD (DX), Y6
+	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y6, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y2
 	VSUBPD       Y5, Y6, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l90
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l91
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l92
@@ -29191,7 +29287,7 @@ l90:
 	VADDPD       Y4, Y3, Y3
 
 l92:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l93
@@ -29251,7 +29347,7 @@ GLOBL c31<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-184
 	VMOVUPS c30<>+0(SB), Y0
 	VMOVUPS c31<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
@@ -29416,9 +29512,9 @@ l10:
 	VADDPD       X10, X5, X5
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -29428,7 +29524,7 @@ l10:
 	VADDPD       X13, X3, X3
 
 l12:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -29440,9 +29536,9 @@ l11:
 	VMOVSD X2, (DX)
 	VMOVSD X3, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+168(FP), SI
+	MOVQ   b_Flags+176(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -29452,7 +29548,7 @@ l11:
 	VADDPD X13, X5, X5
 
 l15:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -29565,9 +29661,9 @@ l22:
 	VADDPD       X6, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -29577,7 +29673,7 @@ l22:
 	VADDPD       X8, X3, X3
 
 l24:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -29762,9 +29858,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -29778,7 +29874,7 @@ l33:
 	VADDPD       X12, X5, X5
 
 l35:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -29884,9 +29980,9 @@ l44:
 	VMOVHLPS     X2, X2, X4
 	VADDPD       X4, X2, X2
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -29894,7 +29990,7 @@ l44:
 	VADDPD       X6, X2, X2
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -29932,7 +30028,7 @@ l37:
 
 // func tileMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-184
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -30046,9 +30142,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -30078,7 +30174,7 @@ l8:
 	VBLENDVPD    Y8, Y6, Y7, Y6
 
 l10:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -30244,9 +30340,9 @@ l21:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l23
@@ -30276,7 +30372,7 @@ l21:
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
 l23:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l24
@@ -30371,9 +30467,9 @@ l28:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l29
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l30
@@ -30395,7 +30491,7 @@ l28:
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
 l30:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l31
@@ -30523,9 +30619,9 @@ l36:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l38
@@ -30559,7 +30655,7 @@ l36:
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
 l38:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l39
@@ -30638,17 +30734,18 @@ l47:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l48:
-	VMOVUPS      (DI), Y5
-	VMOVUPS      32(DI), Y6
-	VBROADCASTSD (BX), Y7
+	VMOVUPS      (R8), Y5
+	VMOVUPS      32(R8), Y6
+	VBROADCASTSD (SI), Y7
 	VSUBPD       Y5, Y7, Y8
 	VANDPD       Y0, Y8, Y8
 	VPCMPGTQ     Y8, Y1, Y9
@@ -30657,7 +30754,7 @@ l48:
 	VANDPD       Y0, Y8, Y8
 	VPCMPGTQ     Y8, Y2, Y9
 	VBLENDVPD    Y9, Y2, Y8, Y2
-	VBROADCASTSD (BX)(SI*1), Y7
+	VBROADCASTSD (SI)(DI*1), Y7
 	VSUBPD       Y5, Y7, Y8
 	VANDPD       Y0, Y8, Y8
 	VPCMPGTQ     Y8, Y3, Y9
@@ -30666,15 +30763,16 @@ l48:
 	VANDPD       Y0, Y8, Y8
 	VPCMPGTQ     Y8, Y4, Y9
 	VBLENDVPD    Y9, Y4, Y8, Y4
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l48
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l50
@@ -30692,7 +30790,7 @@ l48:
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
 l50:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l51
@@ -30720,33 +30818,35 @@ l46:
 	JGT    l54
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l55:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
-	VBROADCASTSD (DX), Y4
+	VBROADCASTSD (BX), Y4
 	VSUBPD       Y3, Y4, Y5
 	VANDPD       Y0, Y5, Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
-	VBROADCASTSD (DX)(BX*1), Y4
+	VBROADCASTSD (BX)(SI*1), Y4
 	VSUBPD       Y3, Y4, Y5
 	VANDPD       Y0, Y5, Y5
 	VPCMPGTQ     Y5, Y2, Y6
 	VBLENDVPD    Y6, Y2, Y5, Y2
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l57
@@ -30760,7 +30860,7 @@ l55:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l57:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l58
@@ -30800,16 +30900,17 @@ l54:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l63:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
-	VBROADCASTSD (DX), Y7
+	VBROADCASTSD (BX), Y7
 	VSUBPD       Y5, Y7, Y8
 	VANDPD       Y0, Y8, Y8
 	VPCMPGTQ     Y8, Y1, Y9
@@ -30818,7 +30919,7 @@ l63:
 	VANDPD       Y0, Y8, Y8
 	VPCMPGTQ     Y8, Y2, Y9
 	VBLENDVPD    Y9, Y2, Y8, Y2
-	VBROADCASTSD (DX)(BX*1), Y7
+	VBROADCASTSD (BX)(SI*1), Y7
 	VSUBPD       Y5, Y7, Y8
 	VANDPD       Y0, Y8, Y8
 	VPCMPGTQ     Y8, Y3, Y9
@@ -30827,15 +30928,16 @@ l63:
 	VANDPD       Y0, Y8, Y8
 	VPCMPGTQ     Y8, Y4, Y9
 	VBLENDVPD    Y9, Y4, Y8, Y4
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l65
@@ -30855,7 +30957,7 @@ l63:
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
 l65:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l66
@@ -30918,16 +31020,17 @@ l72:
 l74:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l75:
-	VMOVUPS      (SI), Y3
-	VMOVUPS      32(SI), Y4
-	VBROADCASTSD (BX), Y5
+	VMOVUPS      (DI), Y3
+	VMOVUPS      32(DI), Y4
+	VBROADCASTSD (SI), Y5
 	VSUBPD       Y3, Y5, Y6
 	VANDPD       Y0, Y6, Y6
 	VPCMPGTQ     Y6, Y1, Y7
@@ -30936,14 +31039,15 @@ l75:
 	VANDPD       Y0, Y6, Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l75
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l77
@@ -30955,7 +31059,7 @@ l75:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l77:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l78
@@ -30978,26 +31082,28 @@ l73:
 	CMPQ   DX, $+4
 	JGT    l81
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l82:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
-	VBROADCASTSD (DX), Y3
+	VBROADCASTSD (BX), Y3
 	VSUBPD       Y2, Y3, Y4
 	VANDPD       Y0, Y4, Y4
 	VPCMPGTQ     Y4, Y1, Y5
 	VBLENDVPD    Y5, Y1, Y4, Y1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l82
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l84
@@ -31007,7 +31113,7 @@ l82:
 	VBLENDVPD    Y3, Y1, Y2, Y1
 
 l84:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l85
@@ -31040,15 +31146,16 @@ l86:
 l81:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l90:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
-	VBROADCASTSD (DX), Y5
+	VBROADCASTSD (BX), Y5
 	VSUBPD       Y3, Y5, Y6
 	VANDPD       Y0, Y6, Y6
 	VPCMPGTQ     Y6, Y1, Y7
@@ -31057,14 +31164,15 @@ l90:
 	VANDPD       Y0, Y6, Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l90
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l91
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l92
@@ -31077,7 +31185,7 @@ l90:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l92:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l93
@@ -31131,7 +31239,7 @@ l71:
 
 // func dotMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-184
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -31323,9 +31431,9 @@ l10:
 	VBLENDVPD    X12, X4, X9, X4
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -31337,7 +31445,7 @@ l10:
 	VBLENDVPD    X13, X2, X12, X2
 
 l12:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -31349,9 +31457,9 @@ l11:
 	VMOVSD    X1, (DX)
 	VMOVSD    X2, (DX)(BX*1)
 	ADDQ      b_CCol+136(FP), DX
-	CMPQ      b_Flags+168(FP), $+0
+	CMPQ      b_Flags+176(FP), $+0
 	JEQ       l14
-	MOVQ      b_Flags+168(FP), SI
+	MOVQ      b_Flags+176(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
 	JEQ       l15
@@ -31363,7 +31471,7 @@ l11:
 	VBLENDVPD X13, X4, X12, X4
 
 l15:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -31490,9 +31598,9 @@ l22:
 	VBLENDVPD    X7, X2, X5, X2
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -31504,7 +31612,7 @@ l22:
 	VBLENDVPD    X8, X2, X7, X2
 
 l24:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -31717,9 +31825,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -31737,7 +31845,7 @@ l33:
 	VBLENDVPD    X12, X4, X11, X4
 
 l35:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -31850,9 +31958,9 @@ l44:
 	VPCMPGTQ     X3, X1, X5
 	VBLENDVPD    X5, X1, X3, X1
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -31861,7 +31969,7 @@ l44:
 	VBLENDVPD    X6, X1, X5, X1
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -31899,7 +32007,7 @@ l37:
 
 // func tileWeightedSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedSqDiffF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileWeightedSqDiffF64AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -31965,9 +32073,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -31981,7 +32089,7 @@ l6:
 	VADDPD       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -32034,9 +32142,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -32048,7 +32156,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -32120,9 +32228,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -32138,7 +32246,7 @@ l21:
 	VADDPD       Y5, Y4, Y4
 
 l23:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -32225,9 +32333,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -32237,7 +32345,7 @@ l33:
 	VADDPD       Y3, Y2, Y2
 
 l35:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -32279,9 +32387,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -32290,7 +32398,7 @@ l40:
 	VADDPD       Y2, Y1, Y1
 
 l42:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -32346,9 +32454,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -32359,7 +32467,7 @@ l48:
 	VADDPD       Y3, Y2, Y2
 
 l50:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -32413,7 +32521,7 @@ l29:
 
 // func tileWeightedAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-184
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -32480,9 +32588,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -32496,7 +32604,7 @@ l6:
 	VADDPD       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -32549,9 +32657,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -32563,7 +32671,7 @@ l13:
 	VADDPD       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -32635,9 +32743,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -32653,7 +32761,7 @@ l21:
 	VADDPD       Y6, Y5, Y5
 
 l23:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -32740,9 +32848,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -32752,7 +32860,7 @@ l33:
 	VADDPD       Y4, Y3, Y3
 
 l35:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -32794,9 +32902,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -32805,7 +32913,7 @@ l40:
 	VADDPD       Y3, Y2, Y2
 
 l42:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -32861,9 +32969,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -32874,7 +32982,7 @@ l48:
 	VADDPD       Y4, Y3, Y3
 
 l50:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -32928,7 +33036,7 @@ l29:
 
 // func tileWeightedMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-184
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -33007,9 +33115,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -33027,7 +33135,7 @@ l6:
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -33086,9 +33194,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -33102,7 +33210,7 @@ l13:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -33186,9 +33294,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -33208,7 +33316,7 @@ l21:
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
 l23:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -33301,9 +33409,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -33315,7 +33423,7 @@ l33:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l35:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -33360,9 +33468,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -33372,7 +33480,7 @@ l40:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l42:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -33434,9 +33542,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -33449,7 +33557,7 @@ l48:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l50:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -33503,7 +33611,7 @@ l29:
 
 // func tileWeightedAbsSumF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-184
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -33570,9 +33678,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -33586,7 +33694,7 @@ l6:
 	VADDPD       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -33639,9 +33747,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -33653,7 +33761,7 @@ l13:
 	VADDPD       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -33725,9 +33833,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -33743,7 +33851,7 @@ l21:
 	VADDPD       Y6, Y5, Y5
 
 l23:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -33830,9 +33938,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -33842,7 +33950,7 @@ l33:
 	VADDPD       Y4, Y3, Y3
 
 l35:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -33884,9 +33992,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -33895,7 +34003,7 @@ l40:
 	VADDPD       Y3, Y2, Y2
 
 l42:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -33951,9 +34059,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -33964,7 +34072,7 @@ l48:
 	VADDPD       Y4, Y3, Y3
 
 l50:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -34018,7 +34126,7 @@ l29:
 
 // func tileUnequalF64AVX2(b Block)
 // Requires: AVX
-TEXT ·tileUnequalF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileUnequalF64AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -34084,9 +34192,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -34100,7 +34208,7 @@ l6:
 	VADDPD       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -34153,9 +34261,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -34167,7 +34275,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -34239,9 +34347,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -34257,7 +34365,7 @@ l21:
 	VADDPD       Y5, Y4, Y4
 
 l23:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -34344,9 +34452,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -34356,7 +34464,7 @@ l33:
 	VADDPD       Y3, Y2, Y2
 
 l35:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -34398,9 +34506,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -34409,7 +34517,7 @@ l40:
 	VADDPD       Y2, Y1, Y1
 
 l42:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -34465,9 +34573,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -34478,7 +34586,7 @@ l48:
 	VADDPD       Y3, Y2, Y2
 
 l50:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -34532,7 +34640,7 @@ l29:
 
 // func tileCanberraF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-184
 	VMOVUPS c30<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -34600,9 +34708,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -34612,7 +34720,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -34660,9 +34768,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -34671,7 +34779,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -34739,9 +34847,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -34752,7 +34860,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -34806,7 +34914,7 @@ l2:
 
 // func tilePowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePowerF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePowerF64AVX2(SB), NOSPLIT, $64-184
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -34961,9 +35069,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -34973,7 +35081,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -35066,9 +35174,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -35077,7 +35185,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -35232,9 +35340,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -35245,7 +35353,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -35479,7 +35587,7 @@ GLOBL c61<>(SB), RODATA|NOPTR, $32
 
 // func tileEntropyF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tileEntropyF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileEntropyF64AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -35641,9 +35749,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -35653,7 +35761,7 @@ l6:
 	VADDPD       Y2, Y1, Y1
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -35747,9 +35855,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -35758,7 +35866,7 @@ l13:
 	VADDPD       Y1, Y0, Y0
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -35921,9 +36029,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -35934,7 +36042,7 @@ l21:
 	VADDPD       Y2, Y1, Y1
 
 l23:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -35994,7 +36102,7 @@ GLOBL c62<>(SB), RODATA|NOPTR, $32
 
 // func tilePullF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePullF64AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -36067,9 +36175,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -36087,7 +36195,7 @@ l7:
 	VADDPD       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -36191,9 +36299,9 @@ l19:
 	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l21
@@ -36207,7 +36315,7 @@ l19:
 	VADDPD       Y4, Y3, Y3
 
 l21:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l22
@@ -36262,9 +36370,9 @@ l26:
 	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l28
@@ -36276,7 +36384,7 @@ l26:
 	VADDPD       Y2, Y1, Y1
 
 l28:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l29
@@ -36350,9 +36458,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l36
@@ -36368,7 +36476,7 @@ l34:
 	VADDPD       Y4, Y3, Y3
 
 l36:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l37
@@ -36454,9 +36562,9 @@ l46:
 	DECQ         DI
 	JNE          l46
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l48
@@ -36466,7 +36574,7 @@ l46:
 	VADDPD       Y2, Y1, Y1
 
 l48:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l49
@@ -36508,9 +36616,9 @@ l53:
 	DECQ         BX
 	JNE          l53
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l54
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l55
@@ -36519,7 +36627,7 @@ l53:
 	VADDPD       Y1, Y0, Y0
 
 l55:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l56
@@ -36575,9 +36683,9 @@ l61:
 	DECQ         BX
 	JNE          l61
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l63
@@ -36588,7 +36696,7 @@ l61:
 	VADDPD       Y2, Y1, Y1
 
 l63:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l64
@@ -36642,7 +36750,7 @@ l42:
 
 // func tilePullSignF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullSignF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePullSignF64AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -36735,9 +36843,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -36755,7 +36863,7 @@ l7:
 	VADDPD       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -36879,9 +36987,9 @@ l19:
 	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l21
@@ -36895,7 +37003,7 @@ l19:
 	VADDPD       Y4, Y3, Y3
 
 l21:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l22
@@ -36960,9 +37068,9 @@ l26:
 	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l28
@@ -36974,7 +37082,7 @@ l26:
 	VADDPD       Y2, Y1, Y1
 
 l28:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l29
@@ -37068,9 +37176,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l36
@@ -37086,7 +37194,7 @@ l34:
 	VADDPD       Y4, Y3, Y3
 
 l36:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l37
@@ -37182,9 +37290,9 @@ l46:
 	DECQ         DI
 	JNE          l46
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l48
@@ -37194,7 +37302,7 @@ l46:
 	VADDPD       Y2, Y1, Y1
 
 l48:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l49
@@ -37241,9 +37349,9 @@ l53:
 	DECQ         BX
 	JNE          l53
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l54
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l55
@@ -37252,7 +37360,7 @@ l53:
 	VADDPD       Y1, Y0, Y0
 
 l55:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l56
@@ -37318,9 +37426,9 @@ l61:
 	DECQ         BX
 	JNE          l61
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l63
@@ -37331,7 +37439,7 @@ l61:
 	VADDPD       Y2, Y1, Y1
 
 l63:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l64
@@ -37385,7 +37493,7 @@ l42:
 
 // func tilePullMaxF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullMaxF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePullMaxF64AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -37458,9 +37566,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -37470,7 +37578,7 @@ l6:
 	VADDPD       Y3, Y2, Y2
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -37523,9 +37631,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -37534,7 +37642,7 @@ l13:
 	VADDPD       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -37609,9 +37717,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -37622,7 +37730,7 @@ l21:
 	VADDPD       Y3, Y2, Y2
 
 l23:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -37676,7 +37784,7 @@ l2:
 
 // func tilePullPowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePullPowerF64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tilePullPowerF64AVX2(SB), NOSPLIT, $64-184
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -37837,9 +37945,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -37849,7 +37957,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -37945,9 +38053,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -37956,7 +38064,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -38117,9 +38225,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -38130,7 +38238,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -39697,7 +39805,7 @@ GLOBL c68<>(SB), RODATA|NOPTR, $32
 
 // func tileProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -39816,9 +39924,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -40048,9 +40156,9 @@ l21:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l23
@@ -40177,9 +40285,9 @@ l27:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l29
@@ -40365,9 +40473,9 @@ l35:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -40569,9 +40677,9 @@ l47:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l49
@@ -40670,9 +40778,9 @@ l53:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l54
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l55
@@ -40813,9 +40921,9 @@ l61:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l63
@@ -40919,39 +41027,41 @@ l72:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l73:
-	VMOVUPS      (DI), Y4
-	VMOVUPS      32(DI), Y5
-	VBROADCASTSS (BX), Y6
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSS (SI), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y4, Y6, Y7
 	VPADDD       Y7, Y0, Y0
 	VXORPS       X7, X7, X7
 	VPMULLD      Y5, Y6, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS (BX)(SI*1), Y6
+	VBROADCASTSS (SI)(DI*1), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y4, Y6, Y7
 	VPADDD       Y7, Y2, Y2
 	VXORPS       X7, X7, X7
 	VPMULLD      Y5, Y6, Y7
 	VPADDD       Y7, Y3, Y3
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l73
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l75
@@ -40983,31 +41093,33 @@ l71:
 	JGT    l78
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l79:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
-	VBROADCASTSS (DX), Y3
+	VBROADCASTSS (BX), Y3
 	VXORPS       X4, X4, X4
 	VPMULLD      Y2, Y3, Y4
 	VPADDD       Y4, Y0, Y0
-	VBROADCASTSS (DX)(BX*1), Y3
+	VBROADCASTSS (BX)(SI*1), Y3
 	VXORPS       X4, X4, X4
 	VPMULLD      Y2, Y3, Y4
 	VPADDD       Y4, Y1, Y1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l80
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l81
@@ -41060,38 +41172,40 @@ l78:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l87:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
-	VBROADCASTSS (DX), Y6
+	VBROADCASTSS (BX), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y4, Y6, Y7
 	VPADDD       Y7, Y0, Y0
 	VXORPS       X7, X7, X7
 	VPMULLD      Y5, Y6, Y7
 	VPADDD       Y7, Y1, Y1
-	VBROADCASTSS (DX)(BX*1), Y6
+	VBROADCASTSS (BX)(SI*1), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y4, Y6, Y7
 	VPADDD       Y7, Y2, Y2
 	VXORPS       X7, X7, X7
 	VPMULLD      Y5, Y6, Y7
 	VPADDD       Y7, Y3, Y3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -41169,30 +41283,32 @@ l96:
 l98:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l99:
-	VMOVUPS      (SI), Y2
-	VMOVUPS      32(SI), Y3
-	VBROADCASTSS (BX), Y4
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS (SI), Y4
 	VXORPS       X5, X5, X5
 	VPMULLD      Y2, Y4, Y5
 	VPADDD       Y5, Y0, Y0
 	VXORPS       X5, X5, X5
 	VPMULLD      Y3, Y4, Y5
 	VPADDD       Y5, Y1, Y1
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l99
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l100
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l101
@@ -41217,25 +41333,27 @@ l97:
 	CMPQ   DX, $+8
 	JGT    l104
 	VXORPS X0, X0, X0
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l105:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
-	VBROADCASTSS (DX), Y2
+	VBROADCASTSS (BX), Y2
 	VXORPS       X3, X3, X3
 	VPMULLD      Y1, Y2, Y3
 	VPADDD       Y3, Y0, Y0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l105
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l106
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l107
@@ -41277,29 +41395,31 @@ l108:
 l104:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l113:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
-	VBROADCASTSS (DX), Y4
+	VBROADCASTSS (BX), Y4
 	VXORPS       X5, X5, X5
 	VPMULLD      Y2, Y4, Y5
 	VPADDD       Y5, Y0, Y0
 	VXORPS       X5, X5, X5
 	VPMULLD      Y3, Y4, Y5
 	VPADDD       Y5, Y1, Y1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l113
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l114
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l115
@@ -41363,7 +41483,7 @@ l95:
 
 // func dotProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotProductI32AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotProductI32AVX2(SB), NOSPLIT, $88-184
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -41534,9 +41654,9 @@ l10:
 	VPADDD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -41550,9 +41670,9 @@ l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+168(FP), SI
+	MOVQ   b_Flags+176(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l14
@@ -41671,9 +41791,9 @@ l20:
 	VPADDD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -41868,9 +41988,9 @@ l30:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l32
@@ -41982,9 +42102,9 @@ l40:
 	VMOVSHDUP    X0, X2
 	VPADDD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l42
@@ -42023,7 +42143,7 @@ l33:
 
 // func tinyProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tinyProductI32AVX2(SB), NOSPLIT, $80-176
+TEXT ·tinyProductI32AVX2(SB), NOSPLIT, $80-184
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -42056,9 +42176,9 @@ l6:
 	VXORPS       X3, X3, X3
 	VPMULLD      X0, X2, X3
 	VPADDD       X3, X1, X1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -42133,9 +42253,9 @@ l15:
 	VXORPS       X4, X4, X4
 	VPMULLD      X1, X3, X4
 	VPADDD       X4, X2, X2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l16
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l17
@@ -42216,9 +42336,9 @@ l24:
 	VXORPS       X5, X5, X5
 	VPMULLD      X2, X4, X5
 	VPADDD       X5, X3, X3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l25
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l26
@@ -42307,9 +42427,9 @@ l33:
 	VXORPS       X6, X6, X6
 	VPMULLD      X3, X5, X6
 	VPADDD       X6, X4, X4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l35
@@ -42407,9 +42527,9 @@ l42:
 	VXORPS       X7, X7, X7
 	VPMULLD      X4, X6, X7
 	VPADDD       X7, X5, X5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l44
@@ -42514,9 +42634,9 @@ l51:
 	VXORPS       X8, X8, X8
 	VPMULLD      X5, X7, X8
 	VPADDD       X8, X6, X6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l53
@@ -42627,9 +42747,9 @@ l60:
 	VXORPS       X9, X9, X9
 	VPMULLD      X6, X8, X9
 	VPADDD       X9, X7, X7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l61
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l62
@@ -42744,9 +42864,9 @@ l68:
 	VXORPS       X10, X10, X10
 	VPMULLD      X7, X9, X10
 	VPADDD       X10, X8, X8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l69
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l70
@@ -42822,9 +42942,9 @@ l78:
 	VXORPS       X3, X3, X3
 	VPMULLD      Y0, Y2, Y3
 	VPADDD       Y3, Y1, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l80
@@ -42906,9 +43026,9 @@ l88:
 	VXORPS       X4, X4, X4
 	VPMULLD      Y1, Y3, Y4
 	VPADDD       Y4, Y2, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -42997,9 +43117,9 @@ l98:
 	VXORPS       X5, X5, X5
 	VPMULLD      Y2, Y4, Y5
 	VPADDD       Y5, Y3, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l99
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l100
@@ -43096,9 +43216,9 @@ l108:
 	VXORPS       X6, X6, X6
 	VPMULLD      Y3, Y5, Y6
 	VPADDD       Y6, Y4, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l110
@@ -43204,9 +43324,9 @@ l118:
 	VXORPS       X7, X7, X7
 	VPMULLD      Y4, Y6, Y7
 	VPADDD       Y7, Y5, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l119
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l120
@@ -43319,9 +43439,9 @@ l128:
 	VXORPS       X8, X8, X8
 	VPMULLD      Y5, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l129
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l130
@@ -43441,9 +43561,9 @@ l138:
 	VXORPS       X9, X9, X9
 	VPMULLD      Y6, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l139
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l140
@@ -43567,9 +43687,9 @@ l147:
 	VXORPS       X10, X10, X10
 	VPMULLD      Y7, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l148
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l149
@@ -43625,7 +43745,7 @@ l1:
 
 // func tileProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-176
+TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -43784,9 +43904,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -43994,9 +44114,9 @@ l20:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -44206,9 +44326,9 @@ l32:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l33
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l34
@@ -44327,9 +44447,9 @@ l38:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l40
@@ -44497,9 +44617,9 @@ l45:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l46
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l47
@@ -44590,17 +44710,18 @@ l55:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l56:
-	VMOVUPS      (DI), Y4
-	VMOVUPS      32(DI), Y5
-	VBROADCASTSD (BX), Y6
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSD (SI), Y6
 	VPSHUFD      $0xb1, Y4, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -44617,7 +44738,7 @@ l56:
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y1, Y1
-	VBROADCASTSD (BX)(SI*1), Y6
+	VBROADCASTSD (SI)(DI*1), Y6
 	VPSHUFD      $0xb1, Y4, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -44634,15 +44755,16 @@ l56:
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l56
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l58
@@ -44674,15 +44796,16 @@ l54:
 	JGT    l61
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l62:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
-	VBROADCASTSD (DX), Y3
+	VBROADCASTSD (BX), Y3
 	VPSHUFD      $0xb1, Y2, Y4
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
@@ -44691,7 +44814,7 @@ l62:
 	VPMULUDQ     Y2, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y0, Y0
-	VBROADCASTSD (DX)(BX*1), Y3
+	VBROADCASTSD (BX)(SI*1), Y3
 	VPSHUFD      $0xb1, Y2, Y4
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
@@ -44700,15 +44823,16 @@ l62:
 	VPMULUDQ     Y2, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y1, Y1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l63
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l64
@@ -44752,16 +44876,17 @@ l61:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l69:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
-	VBROADCASTSD (DX), Y6
+	VBROADCASTSD (BX), Y6
 	VPSHUFD      $0xb1, Y4, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -44778,7 +44903,7 @@ l69:
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y1, Y1
-	VBROADCASTSD (DX)(BX*1), Y6
+	VBROADCASTSD (BX)(SI*1), Y6
 	VPSHUFD      $0xb1, Y4, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -44795,15 +44920,16 @@ l69:
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l69
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l70
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l71
@@ -44872,16 +44998,17 @@ l77:
 l79:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l80:
-	VMOVUPS      (SI), Y2
-	VMOVUPS      32(SI), Y3
-	VBROADCASTSD (BX), Y4
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSD (SI), Y4
 	VPSHUFD      $0xb1, Y2, Y5
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
@@ -44898,14 +45025,15 @@ l80:
 	VPMULUDQ     Y3, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l82
@@ -44930,14 +45058,15 @@ l78:
 	CMPQ   DX, $+4
 	JGT    l85
 	VXORPS X0, X0, X0
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l86:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
-	VBROADCASTSD (DX), Y2
+	VBROADCASTSD (BX), Y2
 	VPSHUFD      $0xb1, Y1, Y3
 	VPMULLD      Y3, Y2, Y3
 	VPSLLQ       $0x20, Y3, Y4
@@ -44946,14 +45075,15 @@ l86:
 	VPMULUDQ     Y1, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y0, Y0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l86
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l88
@@ -44988,15 +45118,16 @@ l89:
 l85:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l93:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
-	VBROADCASTSD (DX), Y4
+	VBROADCASTSD (BX), Y4
 	VPSHUFD      $0xb1, Y2, Y5
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
@@ -45013,14 +45144,15 @@ l93:
 	VPMULUDQ     Y3, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l93
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l94
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l95
@@ -45083,7 +45215,7 @@ GLOBL c69<>(SB), RODATA|NOPTR, $32
 
 // func dotProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotProductI64AVX2(SB), NOSPLIT, $88-176
+TEXT ·dotProductI64AVX2(SB), NOSPLIT, $88-184
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -45326,9 +45458,9 @@ l10:
 	VPADDQ       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -45342,9 +45474,9 @@ l11:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+168(FP), SI
+	MOVQ   b_Flags+176(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l14
@@ -45499,9 +45631,9 @@ l20:
 	VPADDQ       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -45768,9 +45900,9 @@ l30:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l32
@@ -45900,9 +46032,9 @@ l40:
 	VMOVHLPS     X0, X0, X2
 	VPADDQ       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l42
@@ -45941,7 +46073,7 @@ l33:
 
 // func tinyProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tinyProductI64AVX2(SB), NOSPLIT, $80-176
+TEXT ·tinyProductI64AVX2(SB), NOSPLIT, $80-184
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -45979,9 +46111,9 @@ l6:
 	VPMULUDQ   X0, X2, X3
 	VPADDQ     X4, X3, X3
 	VPADDQ     X3, X1, X1
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l7
-	MOVQ       b_Flags+168(FP), R9
+	MOVQ       b_Flags+176(FP), R9
 	ANDQ       $+1, R9
 	CMPQ       R9, $+0
 	JEQ        l8
@@ -46059,9 +46191,9 @@ l14:
 	VPMULUDQ   X1, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l15
-	MOVQ       b_Flags+168(FP), R10
+	MOVQ       b_Flags+176(FP), R10
 	ANDQ       $+1, R10
 	CMPQ       R10, $+0
 	JEQ        l16
@@ -46150,9 +46282,9 @@ l22:
 	VPMULUDQ   X2, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l23
-	MOVQ       b_Flags+168(FP), R10
+	MOVQ       b_Flags+176(FP), R10
 	ANDQ       $+1, R10
 	CMPQ       R10, $+0
 	JEQ        l24
@@ -46254,9 +46386,9 @@ l30:
 	VPMULUDQ   X3, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l31
-	MOVQ       b_Flags+168(FP), R11
+	MOVQ       b_Flags+176(FP), R11
 	ANDQ       $+1, R11
 	CMPQ       R11, $+0
 	JEQ        l32
@@ -46372,9 +46504,9 @@ l38:
 	VPMULUDQ   X4, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l39
-	MOVQ       b_Flags+168(FP), R12
+	MOVQ       b_Flags+176(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l40
@@ -46502,9 +46634,9 @@ l46:
 	VPMULUDQ   X5, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l47
-	MOVQ       b_Flags+168(FP), R12
+	MOVQ       b_Flags+176(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l48
@@ -46643,9 +46775,9 @@ l54:
 	VPMULUDQ   X6, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l55
-	MOVQ       b_Flags+168(FP), R12
+	MOVQ       b_Flags+176(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l56
@@ -46793,9 +46925,9 @@ l61:
 	VPMULUDQ   X7, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l62
-	MOVQ       b_Flags+168(FP), R12
+	MOVQ       b_Flags+176(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l63
@@ -46869,9 +47001,9 @@ l70:
 	VPMULUDQ     Y0, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y1, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l71
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l72
@@ -46956,9 +47088,9 @@ l79:
 	VPMULUDQ     Y1, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l80
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l81
@@ -47055,9 +47187,9 @@ l88:
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -47167,9 +47299,9 @@ l97:
 	VPMULUDQ     Y3, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l99
@@ -47293,9 +47425,9 @@ l106:
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l107
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l108
@@ -47431,9 +47563,9 @@ l115:
 	VPMULUDQ     Y5, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l116
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l117
@@ -47581,9 +47713,9 @@ l124:
 	VPMULUDQ     Y6, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l125
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l126
@@ -47740,9 +47872,9 @@ l132:
 	VPMULUDQ     Y7, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l133
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l134
@@ -47791,7 +47923,7 @@ l1:
 
 // func tileCommonBitsI64AVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $64-176
+TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $64-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -47882,9 +48014,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -47952,9 +48084,9 @@ l12:
 	JNE          l12
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l13
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l14
@@ -48055,9 +48187,9 @@ l19:
 	JNE          l19
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l21
@@ -48161,9 +48293,9 @@ l30:
 	DECQ         DI
 	JNE          l30
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l32
@@ -48211,9 +48343,9 @@ l36:
 	DECQ         BX
 	JNE          l36
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l38
@@ -48282,9 +48414,9 @@ l43:
 	DECQ         BX
 	JNE          l43
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l44
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l45

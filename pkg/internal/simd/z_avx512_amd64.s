@@ -4,7 +4,7 @@
 
 // func tileProductF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
-TEXT ·tileProductF32AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileProductF32AVX512(SB), NOSPLIT, $40-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -108,9 +108,9 @@ l9:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l10
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l11
@@ -132,7 +132,7 @@ l9:
 	VADDPS       Z8, Z7, Z7
 
 l11:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l12
@@ -253,9 +253,9 @@ l14:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l15
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l16
@@ -293,7 +293,7 @@ l14:
 	VADDPS       Z16, Z15, Z15
 
 l16:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l17
@@ -453,9 +453,9 @@ l18:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l20
@@ -509,7 +509,7 @@ l18:
 	VADDPS       Z24, Z23, Z23
 
 l20:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l21
@@ -716,9 +716,9 @@ l27:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l29
@@ -772,7 +772,7 @@ l27:
 	VADDPS       Z24, Z23, Z23
 
 l29:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l30
@@ -898,9 +898,9 @@ l34:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l36
@@ -918,7 +918,7 @@ l34:
 	VADDPS       Z6, Z5, Z5
 
 l36:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l37
@@ -1021,9 +1021,9 @@ l39:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l40
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l41
@@ -1053,7 +1053,7 @@ l39:
 	VADDPS       Z12, Z11, Z11
 
 l41:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l42
@@ -1187,9 +1187,9 @@ l44:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l46
@@ -1231,7 +1231,7 @@ l44:
 	VADDPS       Z18, Z17, Z17
 
 l46:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l47
@@ -1394,9 +1394,9 @@ l48:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l50
@@ -1450,7 +1450,7 @@ l48:
 	VADDPS       Z24, Z23, Z23
 
 l50:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l51
@@ -1636,9 +1636,9 @@ l56:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l58
@@ -1684,7 +1684,7 @@ l56:
 	VADDPS       Z20, Z19, Z19
 
 l58:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l59
@@ -1798,9 +1798,9 @@ l63:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l65
@@ -1816,7 +1816,7 @@ l63:
 	VADDPS       Z5, Z4, Z4
 
 l65:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l66
@@ -1910,9 +1910,9 @@ l68:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l69
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l70
@@ -1938,7 +1938,7 @@ l68:
 	VADDPS       Z10, Z9, Z9
 
 l70:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l71
@@ -2058,9 +2058,9 @@ l73:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l75
@@ -2096,7 +2096,7 @@ l73:
 	VADDPS       Z15, Z14, Z14
 
 l75:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l76
@@ -2240,9 +2240,9 @@ l77:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l78
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l79
@@ -2288,7 +2288,7 @@ l77:
 	VADDPS       Z20, Z19, Z19
 
 l79:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l80
@@ -2449,9 +2449,9 @@ l85:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l87
@@ -2489,7 +2489,7 @@ l85:
 	VADDPS       Z16, Z15, Z15
 
 l87:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l88
@@ -2587,9 +2587,9 @@ l92:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l93
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l94
@@ -2603,7 +2603,7 @@ l92:
 	VADDPS       Z4, Z3, Z3
 
 l94:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l95
@@ -2684,9 +2684,9 @@ l97:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l99
@@ -2708,7 +2708,7 @@ l97:
 	VADDPS       Z8, Z7, Z7
 
 l99:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l100
@@ -2810,9 +2810,9 @@ l102:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l104
@@ -2842,7 +2842,7 @@ l102:
 	VADDPS       Z12, Z11, Z11
 
 l104:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l105
@@ -2963,9 +2963,9 @@ l106:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l107
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l108
@@ -3003,7 +3003,7 @@ l106:
 	VADDPS       Z16, Z15, Z15
 
 l108:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l109
@@ -3079,42 +3079,47 @@ l113:
 	VXORPS  X9, X9, X9
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l114:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VMOVUPS      128(DI), Z14
-	VMOVUPS      192(DI), Z15
-	VBROADCASTSS (BX), Z16
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VMOVUPS      192(R8), Z15
+	VBROADCASTSS (SI), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (BX)(SI*1), Z16
+	VBROADCASTSS (SI)(DI*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (BX)(SI*2), Z16
+	VBROADCASTSS (SI)(DI*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l114
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l115
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l116
@@ -3144,7 +3149,7 @@ l114:
 	VADDPS       Z12, Z11, Z11
 
 l116:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l117
@@ -3189,28 +3194,30 @@ l112:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l121:
 	VMOVUPS.Z    (AX), K1, Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (BX), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (DX)(BX*1), Z4
+	VBROADCASTSS (BX)(SI*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (DX)(BX*2), Z4
+	VBROADCASTSS (BX)(SI*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l121
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l123
@@ -3222,7 +3229,7 @@ l121:
 	VADDPS       Z3, Z2, Z2
 
 l123:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l124
@@ -3246,32 +3253,35 @@ l120:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l126:
 	VMOVUPS      (AX), Z6
 	VMOVUPS.Z    64(AX), K1, Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (BX), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (DX)(BX*1), Z8
+	VBROADCASTSS (BX)(SI*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (DX)(BX*2), Z8
+	VBROADCASTSS (BX)(SI*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l126
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l127
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l128
@@ -3289,7 +3299,7 @@ l126:
 	VADDPS       Z6, Z5, Z5
 
 l128:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l129
@@ -3322,36 +3332,40 @@ l125:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l131:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS.Z    128(AX), K1, Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (BX), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (DX)(BX*1), Z12
+	VBROADCASTSS (BX)(SI*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (DX)(BX*2), Z12
+	VBROADCASTSS (BX)(SI*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l131
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l132
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l133
@@ -3375,7 +3389,7 @@ l131:
 	VADDPS       Z9, Z8, Z8
 
 l133:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l134
@@ -3415,40 +3429,45 @@ l130:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l135:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS      128(AX), Z14
 	VMOVUPS.Z    192(AX), K1, Z15
-	VBROADCASTSS (DX), Z16
+	VBROADCASTSS (BX), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (DX)(BX*1), Z16
+	VBROADCASTSS (BX)(SI*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (DX)(BX*2), Z16
+	VBROADCASTSS (BX)(SI*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l135
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l136
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l137
@@ -3478,7 +3497,7 @@ l135:
 	VADDPS       Z12, Z11, Z11
 
 l137:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l138
@@ -3542,37 +3561,42 @@ l142:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l143:
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
-	VMOVUPS      128(DI), Z10
-	VMOVUPS      192(DI), Z11
-	VBROADCASTSS (BX), Z12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSS (SI), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (BX)(SI*1), Z12
+	VBROADCASTSS (SI)(DI*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l143
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l144
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l145
@@ -3594,7 +3618,7 @@ l143:
 	VADDPS       Z8, Z7, Z7
 
 l145:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l146
@@ -3630,26 +3654,28 @@ l141:
 	JGT    l149
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l150:
 	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (DX), Z3
+	VBROADCASTSS (BX), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (DX)(BX*1), Z3
+	VBROADCASTSS (BX)(SI*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l150
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l151
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l152
@@ -3659,7 +3685,7 @@ l150:
 	VADDPS       Z2, Z1, Z1
 
 l152:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l153
@@ -3679,29 +3705,32 @@ l149:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l155:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (BX), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (DX)(BX*1), Z6
+	VBROADCASTSS (BX)(SI*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l155
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l156
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l157
@@ -3715,7 +3744,7 @@ l155:
 	VADDPS       Z4, Z3, Z3
 
 l157:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l158
@@ -3741,32 +3770,36 @@ l154:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l160:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
-	VBROADCASTSS (DX), Z9
+	VBROADCASTSS (BX), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (DX)(BX*1), Z9
+	VBROADCASTSS (BX)(SI*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l160
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l161
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l162
@@ -3784,7 +3817,7 @@ l160:
 	VADDPS       Z6, Z5, Z5
 
 l162:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l163
@@ -3814,35 +3847,40 @@ l159:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l164:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
 	VMOVUPS.Z    192(AX), K1, Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (BX), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (DX)(BX*1), Z12
+	VBROADCASTSS (BX)(SI*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l164
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l165
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l166
@@ -3864,7 +3902,7 @@ l164:
 	VADDPS       Z8, Z7, Z7
 
 l166:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l167
@@ -3916,30 +3954,35 @@ l171:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l172:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
-	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (SI), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l172
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l173
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l174
@@ -3953,7 +3996,7 @@ l172:
 	VADDPS       Z4, Z3, Z3
 
 l174:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l175
@@ -3980,22 +4023,24 @@ l170:
 	CMPQ   DX, $+16
 	JGT    l178
 	VXORPS X0, X0, X0
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l179:
 	VMOVUPS.Z    (AX), K1, Z1
-	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l179
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l180
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l181
@@ -4003,7 +4048,7 @@ l179:
 	VADDPS       Z1, Z0, Z0
 
 l181:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l182
@@ -4019,24 +4064,27 @@ l178:
 	JGT    l183
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l184:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (BX), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l184
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l185
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l186
@@ -4046,7 +4094,7 @@ l184:
 	VADDPS       Z2, Z1, Z1
 
 l186:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l187
@@ -4065,26 +4113,30 @@ l183:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l189:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (BX), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l189
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l190
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l191
@@ -4096,7 +4148,7 @@ l189:
 	VADDPS       Z3, Z2, Z2
 
 l191:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l192
@@ -4116,28 +4168,33 @@ l188:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l193:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
 	VMOVUPS.Z    192(AX), K1, Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (BX), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l193
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l194
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l195
@@ -4151,7 +4208,7 @@ l193:
 	VADDPS       Z4, Z3, Z3
 
 l195:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l196
@@ -4201,7 +4258,7 @@ GLOBL c0<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotProductF32AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotProductF32AVX512(SB), NOSPLIT, $48-184
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -4422,9 +4479,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -4438,7 +4495,7 @@ l9:
 	VADDPS        X19, X3, X3
 
 l11:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l12
@@ -4454,9 +4511,9 @@ l10:
 	VMOVSS X2, (DX)(BX*2)
 	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+168(FP), DI
+	MOVQ   b_Flags+176(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l14
@@ -4470,7 +4527,7 @@ l10:
 	VADDPS X19, X7, X7
 
 l14:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l15
@@ -4626,9 +4683,9 @@ l21:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l22
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l23
@@ -4642,7 +4699,7 @@ l21:
 	VADDPS        X10, X3, X3
 
 l23:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l24
@@ -4744,9 +4801,9 @@ l32:
 	VMOVSHDUP     X0, X2
 	VADDPS        X2, X0, X0
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l33
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l34
@@ -4754,7 +4811,7 @@ l32:
 	VADDPS        X4, X0, X0
 
 l34:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l35
@@ -4792,7 +4849,7 @@ l25:
 
 // func tinyProductF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
-TEXT ·tinyProductF32AVX512(SB), NOSPLIT, $24-176
+TEXT ·tinyProductF32AVX512(SB), NOSPLIT, $24-184
 	CMPQ  b_N+56(FP), $+4
 	JGT   l2
 	MOVQ  b_N+56(FP), AX
@@ -4822,9 +4879,9 @@ l6:
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), X2
 	VFMADD231PS  X0, X2, X1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -4832,7 +4889,7 @@ l6:
 	VADDPS       X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -4879,9 +4936,9 @@ l12:
 	VFMADD231PS  X0, X3, X2
 	VBROADCASTSS (SI)(DI*1), X3
 	VFMADD231PS  X1, X3, X2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l13
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l14
@@ -4889,7 +4946,7 @@ l12:
 	VADDPS       X4, X2, X2
 
 l14:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l15
@@ -4939,9 +4996,9 @@ l18:
 	VFMADD231PS  X1, X4, X3
 	VBROADCASTSS (SI)(DI*2), X4
 	VFMADD231PS  X2, X4, X3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l20
@@ -4949,7 +5006,7 @@ l18:
 	VADDPS       X5, X3, X3
 
 l20:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l21
@@ -5004,9 +5061,9 @@ l24:
 	VFMADD231PS  X2, X5, X4
 	VBROADCASTSS (SI)(R8*1), X5
 	VFMADD231PS  X3, X5, X4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l25
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l26
@@ -5014,7 +5071,7 @@ l24:
 	VADDPS       X6, X4, X4
 
 l26:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l27
@@ -5075,9 +5132,9 @@ l30:
 	VFMADD231PS  X3, X6, X5
 	VBROADCASTSS (R9), X6
 	VFMADD231PS  X4, X6, X5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l32
@@ -5085,7 +5142,7 @@ l30:
 	VADDPS       X7, X5, X5
 
 l32:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l33
@@ -5150,9 +5207,9 @@ l36:
 	VFMADD231PS  X4, X7, X6
 	VBROADCASTSS (R9)(DI*1), X7
 	VFMADD231PS  X5, X7, X6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l38
@@ -5160,7 +5217,7 @@ l36:
 	VADDPS       X8, X6, X6
 
 l38:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l39
@@ -5228,9 +5285,9 @@ l42:
 	VFMADD231PS  X5, X8, X7
 	VBROADCASTSS (R9)(DI*2), X8
 	VFMADD231PS  X6, X8, X7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l44
@@ -5238,7 +5295,7 @@ l42:
 	VADDPS       X9, X7, X7
 
 l44:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -5307,9 +5364,9 @@ l47:
 	VFMADD231PS  X6, X9, X8
 	VBROADCASTSS (R9)(R8*1), X9
 	VFMADD231PS  X7, X9, X8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l49
@@ -5317,7 +5374,7 @@ l47:
 	VADDPS       X10, X8, X8
 
 l49:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l50
@@ -5370,9 +5427,9 @@ l55:
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Y2
 	VFMADD231PS  Y0, Y2, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l57
@@ -5380,7 +5437,7 @@ l55:
 	VADDPS       Y3, Y1, Y1
 
 l57:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l58
@@ -5427,9 +5484,9 @@ l61:
 	VFMADD231PS  Y0, Y3, Y2
 	VBROADCASTSS (SI)(DI*1), Y3
 	VFMADD231PS  Y1, Y3, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l63
@@ -5437,7 +5494,7 @@ l61:
 	VADDPS       Y4, Y2, Y2
 
 l63:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l64
@@ -5488,9 +5545,9 @@ l67:
 	VFMADD231PS  Y1, Y4, Y3
 	VBROADCASTSS (SI)(DI*2), Y4
 	VFMADD231PS  Y2, Y4, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l69
@@ -5498,7 +5555,7 @@ l67:
 	VADDPS       Y5, Y3, Y3
 
 l69:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l70
@@ -5554,9 +5611,9 @@ l73:
 	VFMADD231PS  Y2, Y5, Y4
 	VBROADCASTSS (SI)(R8*1), Y5
 	VFMADD231PS  Y3, Y5, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l75
@@ -5564,7 +5621,7 @@ l73:
 	VADDPS       Y6, Y4, Y4
 
 l75:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l76
@@ -5626,9 +5683,9 @@ l79:
 	VFMADD231PS  Y3, Y6, Y5
 	VBROADCASTSS (R9), Y6
 	VFMADD231PS  Y4, Y6, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l80
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l81
@@ -5636,7 +5693,7 @@ l79:
 	VADDPS       Y7, Y5, Y5
 
 l81:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l82
@@ -5702,9 +5759,9 @@ l85:
 	VFMADD231PS  Y4, Y7, Y6
 	VBROADCASTSS (R9)(DI*1), Y7
 	VFMADD231PS  Y5, Y7, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l87
@@ -5712,7 +5769,7 @@ l85:
 	VADDPS       Y8, Y6, Y6
 
 l87:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l88
@@ -5782,9 +5839,9 @@ l91:
 	VFMADD231PS  Y5, Y8, Y7
 	VBROADCASTSS (R9)(DI*2), Y8
 	VFMADD231PS  Y6, Y8, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l92
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l93
@@ -5792,7 +5849,7 @@ l91:
 	VADDPS       Y9, Y7, Y7
 
 l93:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l94
@@ -5863,9 +5920,9 @@ l96:
 	VFMADD231PS  Y6, Y9, Y8
 	VBROADCASTSS (R9)(R8*1), Y9
 	VFMADD231PS  Y7, Y9, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l98
@@ -5873,7 +5930,7 @@ l96:
 	VADDPS       Y10, Y8, Y8
 
 l98:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l99
@@ -5924,9 +5981,9 @@ l103:
 	VXORPS       X1, X1, X1
 	VBROADCASTSS (SI), Z2
 	VFMADD231PS  Z0, Z2, Z1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l104
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l105
@@ -5934,7 +5991,7 @@ l103:
 	VADDPS       Z3, Z1, Z1
 
 l105:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l106
@@ -5982,9 +6039,9 @@ l109:
 	VFMADD231PS  Z0, Z3, Z2
 	VBROADCASTSS (SI)(DI*1), Z3
 	VFMADD231PS  Z1, Z3, Z2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l111
@@ -5992,7 +6049,7 @@ l109:
 	VADDPS       Z4, Z2, Z2
 
 l111:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l112
@@ -6044,9 +6101,9 @@ l115:
 	VFMADD231PS  Z1, Z4, Z3
 	VBROADCASTSS (SI)(DI*2), Z4
 	VFMADD231PS  Z2, Z4, Z3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l116
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l117
@@ -6054,7 +6111,7 @@ l115:
 	VADDPS       Z5, Z3, Z3
 
 l117:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l118
@@ -6112,9 +6169,9 @@ l121:
 	VFMADD231PS  Z2, Z5, Z4
 	VBROADCASTSS (SI)(R8*1), Z5
 	VFMADD231PS  Z3, Z5, Z4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l123
@@ -6122,7 +6179,7 @@ l121:
 	VADDPS       Z6, Z4, Z4
 
 l123:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l124
@@ -6186,9 +6243,9 @@ l127:
 	VFMADD231PS  Z3, Z6, Z5
 	VBROADCASTSS (R9), Z6
 	VFMADD231PS  Z4, Z6, Z5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l128
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l129
@@ -6196,7 +6253,7 @@ l127:
 	VADDPS       Z7, Z5, Z5
 
 l129:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l130
@@ -6265,9 +6322,9 @@ l133:
 	VFMADD231PS  Z4, Z7, Z6
 	VBROADCASTSS (R9)(DI*1), Z7
 	VFMADD231PS  Z5, Z7, Z6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l134
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l135
@@ -6275,7 +6332,7 @@ l133:
 	VADDPS       Z8, Z6, Z6
 
 l135:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l136
@@ -6348,9 +6405,9 @@ l139:
 	VFMADD231PS  Z5, Z8, Z7
 	VBROADCASTSS (R9)(DI*2), Z8
 	VFMADD231PS  Z6, Z8, Z7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l140
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l141
@@ -6358,7 +6415,7 @@ l139:
 	VADDPS       Z9, Z7, Z7
 
 l141:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l142
@@ -6433,9 +6490,9 @@ l144:
 	VFMADD231PS  Z6, Z9, Z8
 	VBROADCASTSS (R9)(R8*1), Z9
 	VFMADD231PS  Z7, Z9, Z8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l145
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l146
@@ -6443,7 +6500,7 @@ l144:
 	VADDPS       Z10, Z8, Z8
 
 l146:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l147
@@ -6470,7 +6527,7 @@ l1:
 
 // func tileSqDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
-TEXT ·tileSqDiffF32AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileSqDiffF32AVX512(SB), NOSPLIT, $40-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -6582,9 +6639,9 @@ l9:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l10
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l11
@@ -6606,7 +6663,7 @@ l9:
 	VADDPS       Z8, Z7, Z7
 
 l11:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l12
@@ -6743,9 +6800,9 @@ l14:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l15
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l16
@@ -6783,7 +6840,7 @@ l14:
 	VADDPS       Z16, Z15, Z15
 
 l16:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l17
@@ -6967,9 +7024,9 @@ l18:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l20
@@ -7023,7 +7080,7 @@ l18:
 	VADDPS       Z24, Z23, Z23
 
 l20:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l21
@@ -7254,9 +7311,9 @@ l27:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l29
@@ -7310,7 +7367,7 @@ l27:
 	VADDPS       Z24, Z23, Z23
 
 l29:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l30
@@ -7442,9 +7499,9 @@ l34:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l36
@@ -7462,7 +7519,7 @@ l34:
 	VADDPS       Z6, Z5, Z5
 
 l36:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l37
@@ -7577,9 +7634,9 @@ l39:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l40
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l41
@@ -7609,7 +7666,7 @@ l39:
 	VADDPS       Z12, Z11, Z11
 
 l41:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l42
@@ -7761,9 +7818,9 @@ l44:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l46
@@ -7805,7 +7862,7 @@ l44:
 	VADDPS       Z18, Z17, Z17
 
 l46:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l47
@@ -7992,9 +8049,9 @@ l48:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l50
@@ -8048,7 +8105,7 @@ l48:
 	VADDPS       Z24, Z23, Z23
 
 l50:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l51
@@ -8233,9 +8290,9 @@ l56:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l58
@@ -8273,7 +8330,7 @@ l56:
 	VADDPS       Z16, Z15, Z15
 
 l58:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l59
@@ -8375,9 +8432,9 @@ l63:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l65
@@ -8391,7 +8448,7 @@ l63:
 	VADDPS       Z4, Z3, Z3
 
 l65:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l66
@@ -8480,9 +8537,9 @@ l68:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l69
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l70
@@ -8504,7 +8561,7 @@ l68:
 	VADDPS       Z8, Z7, Z7
 
 l70:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l71
@@ -8618,9 +8675,9 @@ l73:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l75
@@ -8650,7 +8707,7 @@ l73:
 	VADDPS       Z12, Z11, Z11
 
 l75:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l76
@@ -8787,9 +8844,9 @@ l77:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l78
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l79
@@ -8827,7 +8884,7 @@ l77:
 	VADDPS       Z16, Z15, Z15
 
 l79:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l80
@@ -8899,19 +8956,20 @@ l84:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l85:
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
-	VMOVUPS      128(DI), Z10
-	VMOVUPS      192(DI), Z11
-	VBROADCASTSS (BX), Z12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSS (SI), Z12
 	VSUBPS       Z8, Z12, Z13
 	VFMADD231PS  Z13, Z13, Z0
 	VSUBPS       Z9, Z12, Z13
@@ -8920,7 +8978,7 @@ l85:
 	VFMADD231PS  Z13, Z13, Z2
 	VSUBPS       Z11, Z12, Z13
 	VFMADD231PS  Z13, Z13, Z3
-	VBROADCASTSS (BX)(SI*1), Z12
+	VBROADCASTSS (SI)(DI*1), Z12
 	VSUBPS       Z8, Z12, Z13
 	VFMADD231PS  Z13, Z13, Z4
 	VSUBPS       Z9, Z12, Z13
@@ -8929,15 +8987,19 @@ l85:
 	VFMADD231PS  Z13, Z13, Z6
 	VSUBPS       Z11, Z12, Z13
 	VFMADD231PS  Z13, Z13, Z7
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l85
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l87
@@ -8959,7 +9021,7 @@ l85:
 	VADDPS       Z8, Z7, Z7
 
 l87:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l88
@@ -8995,28 +9057,30 @@ l83:
 	JGT    l91
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l92:
 	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (DX), Z3
+	VBROADCASTSS (BX), Z3
 	VSUBPS       Z2, Z3, Z4
 	VFMADD231PS  Z4, Z4, Z0
-	VBROADCASTSS (DX)(BX*1), Z3
+	VBROADCASTSS (BX)(SI*1), Z3
 	VSUBPS       Z2, Z3, Z4
 	VFMADD231PS  Z4, Z4, Z1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l92
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l93
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l94
@@ -9026,7 +9090,7 @@ l92:
 	VADDPS       Z2, Z1, Z1
 
 l94:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l95
@@ -9046,33 +9110,36 @@ l91:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l97:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (BX), Z6
 	VSUBPS       Z4, Z6, Z7
 	VFMADD231PS  Z7, Z7, Z0
 	VSUBPS       Z5, Z6, Z7
 	VFMADD231PS  Z7, Z7, Z1
-	VBROADCASTSS (DX)(BX*1), Z6
+	VBROADCASTSS (BX)(SI*1), Z6
 	VSUBPS       Z4, Z6, Z7
 	VFMADD231PS  Z7, Z7, Z2
 	VSUBPS       Z5, Z6, Z7
 	VFMADD231PS  Z7, Z7, Z3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l97
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l99
@@ -9086,7 +9153,7 @@ l97:
 	VADDPS       Z4, Z3, Z3
 
 l99:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l100
@@ -9112,38 +9179,42 @@ l96:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l102:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
-	VBROADCASTSS (DX), Z9
+	VBROADCASTSS (BX), Z9
 	VSUBPS       Z6, Z9, Z10
 	VFMADD231PS  Z10, Z10, Z0
 	VSUBPS       Z7, Z9, Z10
 	VFMADD231PS  Z10, Z10, Z1
 	VSUBPS       Z8, Z9, Z10
 	VFMADD231PS  Z10, Z10, Z2
-	VBROADCASTSS (DX)(BX*1), Z9
+	VBROADCASTSS (BX)(SI*1), Z9
 	VSUBPS       Z6, Z9, Z10
 	VFMADD231PS  Z10, Z10, Z3
 	VSUBPS       Z7, Z9, Z10
 	VFMADD231PS  Z10, Z10, Z4
 	VSUBPS       Z8, Z9, Z10
 	VFMADD231PS  Z10, Z10, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l102
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l104
@@ -9161,7 +9232,7 @@ l102:
 	VADDPS       Z6, Z5, Z5
 
 l104:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l105
@@ -9191,17 +9262,18 @@ l101:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l106:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
 	VMOVUPS.Z    192(AX), K1, Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (BX), Z12
 	VSUBPS       Z8, Z12, Z13
 	VFMADD231PS  Z13, Z13, Z0
 	VSUBPS       Z9, Z12, Z13
@@ -9210,7 +9282,7 @@ l106:
 	VFMADD231PS  Z13, Z13, Z2
 	VSUBPS       Z11, Z12, Z13
 	VFMADD231PS  Z13, Z13, Z3
-	VBROADCASTSS (DX)(BX*1), Z12
+	VBROADCASTSS (BX)(SI*1), Z12
 	VSUBPS       Z8, Z12, Z13
 	VFMADD231PS  Z13, Z13, Z4
 	VSUBPS       Z9, Z12, Z13
@@ -9219,15 +9291,19 @@ l106:
 	VFMADD231PS  Z13, Z13, Z6
 	VSUBPS       Z11, Z12, Z13
 	VFMADD231PS  Z13, Z13, Z7
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l106
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l107
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l108
@@ -9249,7 +9325,7 @@ l106:
 	VADDPS       Z8, Z7, Z7
 
 l108:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l109
@@ -9301,18 +9377,19 @@ l113:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l114:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
-	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (SI), Z8
 	VSUBPS       Z4, Z8, Z9
 	VFMADD231PS  Z9, Z9, Z0
 	VSUBPS       Z5, Z8, Z9
@@ -9321,14 +9398,18 @@ l114:
 	VFMADD231PS  Z9, Z9, Z2
 	VSUBPS       Z7, Z8, Z9
 	VFMADD231PS  Z9, Z9, Z3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l114
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l115
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l116
@@ -9342,7 +9423,7 @@ l114:
 	VADDPS       Z4, Z3, Z3
 
 l116:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l117
@@ -9369,23 +9450,25 @@ l112:
 	CMPQ   DX, $+16
 	JGT    l120
 	VXORPS X0, X0, X0
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l121:
 	VMOVUPS.Z    (AX), K1, Z1
-	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z2
 	VSUBPS       Z1, Z2, Z3
 	VFMADD231PS  Z3, Z3, Z0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l121
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l123
@@ -9393,7 +9476,7 @@ l121:
 	VADDPS       Z1, Z0, Z0
 
 l123:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l124
@@ -9409,26 +9492,29 @@ l120:
 	JGT    l125
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l126:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (BX), Z4
 	VSUBPS       Z2, Z4, Z5
 	VFMADD231PS  Z5, Z5, Z0
 	VSUBPS       Z3, Z4, Z5
 	VFMADD231PS  Z5, Z5, Z1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l126
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l127
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l128
@@ -9438,7 +9524,7 @@ l126:
 	VADDPS       Z2, Z1, Z1
 
 l128:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l129
@@ -9457,29 +9543,33 @@ l125:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l131:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (BX), Z6
 	VSUBPS       Z3, Z6, Z7
 	VFMADD231PS  Z7, Z7, Z0
 	VSUBPS       Z4, Z6, Z7
 	VFMADD231PS  Z7, Z7, Z1
 	VSUBPS       Z5, Z6, Z7
 	VFMADD231PS  Z7, Z7, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l131
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l132
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l133
@@ -9491,7 +9581,7 @@ l131:
 	VADDPS       Z3, Z2, Z2
 
 l133:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l134
@@ -9511,16 +9601,17 @@ l130:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l135:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
 	VMOVUPS.Z    192(AX), K1, Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (BX), Z8
 	VSUBPS       Z4, Z8, Z9
 	VFMADD231PS  Z9, Z9, Z0
 	VSUBPS       Z5, Z8, Z9
@@ -9529,14 +9620,18 @@ l135:
 	VFMADD231PS  Z9, Z9, Z2
 	VSUBPS       Z7, Z8, Z9
 	VFMADD231PS  Z9, Z9, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l135
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l136
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l137
@@ -9550,7 +9645,7 @@ l135:
 	VADDPS       Z4, Z3, Z3
 
 l137:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l138
@@ -9590,7 +9685,7 @@ l110:
 
 // func dotSqDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotSqDiffF32AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotSqDiffF32AVX512(SB), NOSPLIT, $48-184
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -9843,9 +9938,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -9859,7 +9954,7 @@ l9:
 	VADDPS        X19, X3, X3
 
 l11:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l12
@@ -9875,9 +9970,9 @@ l10:
 	VMOVSS X2, (DX)(BX*2)
 	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+168(FP), DI
+	MOVQ   b_Flags+176(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l14
@@ -9891,7 +9986,7 @@ l10:
 	VADDPS X19, X7, X7
 
 l14:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l15
@@ -10063,9 +10158,9 @@ l21:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l22
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l23
@@ -10079,7 +10174,7 @@ l21:
 	VADDPS        X10, X3, X3
 
 l23:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l24
@@ -10185,9 +10280,9 @@ l32:
 	VMOVSHDUP     X0, X2
 	VADDPS        X2, X0, X0
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l33
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l34
@@ -10195,7 +10290,7 @@ l32:
 	VADDPS        X4, X0, X0
 
 l34:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l35
@@ -10233,7 +10328,7 @@ l25:
 
 // func tinySqDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
-TEXT ·tinySqDiffF32AVX512(SB), NOSPLIT, $24-176
+TEXT ·tinySqDiffF32AVX512(SB), NOSPLIT, $24-184
 	CMPQ  b_N+56(FP), $+4
 	JGT   l2
 	MOVQ  b_N+56(FP), AX
@@ -10264,9 +10359,9 @@ l6:
 	VBROADCASTSS (SI), X2
 	VSUBPS       X0, X2, X3
 	VFMADD231PS  X3, X3, X1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -10274,7 +10369,7 @@ l6:
 	VADDPS       X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -10323,9 +10418,9 @@ l12:
 	VBROADCASTSS (SI)(DI*1), X3
 	VSUBPS       X1, X3, X4
 	VFMADD231PS  X4, X4, X2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l13
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l14
@@ -10333,7 +10428,7 @@ l12:
 	VADDPS       X4, X2, X2
 
 l14:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l15
@@ -10386,9 +10481,9 @@ l18:
 	VBROADCASTSS (SI)(DI*2), X4
 	VSUBPS       X2, X4, X5
 	VFMADD231PS  X5, X5, X3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l20
@@ -10396,7 +10491,7 @@ l18:
 	VADDPS       X5, X3, X3
 
 l20:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l21
@@ -10455,9 +10550,9 @@ l24:
 	VBROADCASTSS (SI)(R8*1), X5
 	VSUBPS       X3, X5, X6
 	VFMADD231PS  X6, X6, X4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l25
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l26
@@ -10465,7 +10560,7 @@ l24:
 	VADDPS       X6, X4, X4
 
 l26:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l27
@@ -10531,9 +10626,9 @@ l30:
 	VBROADCASTSS (R9), X6
 	VSUBPS       X4, X6, X7
 	VFMADD231PS  X7, X7, X5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l32
@@ -10541,7 +10636,7 @@ l30:
 	VADDPS       X7, X5, X5
 
 l32:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l33
@@ -10612,9 +10707,9 @@ l36:
 	VBROADCASTSS (R9)(DI*1), X7
 	VSUBPS       X5, X7, X8
 	VFMADD231PS  X8, X8, X6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l38
@@ -10622,7 +10717,7 @@ l36:
 	VADDPS       X8, X6, X6
 
 l38:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l39
@@ -10697,9 +10792,9 @@ l42:
 	VBROADCASTSS (R9)(DI*2), X8
 	VSUBPS       X6, X8, X9
 	VFMADD231PS  X9, X9, X7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l44
@@ -10707,7 +10802,7 @@ l42:
 	VADDPS       X9, X7, X7
 
 l44:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -10784,9 +10879,9 @@ l47:
 	VBROADCASTSS (R9)(R8*1), X9
 	VSUBPS       X7, X9, X10
 	VFMADD231PS  X10, X10, X8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l49
@@ -10794,7 +10889,7 @@ l47:
 	VADDPS       X10, X8, X8
 
 l49:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l50
@@ -10848,9 +10943,9 @@ l55:
 	VBROADCASTSS (SI), Y2
 	VSUBPS       Y0, Y2, Y3
 	VFMADD231PS  Y3, Y3, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l57
@@ -10858,7 +10953,7 @@ l55:
 	VADDPS       Y3, Y1, Y1
 
 l57:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l58
@@ -10907,9 +11002,9 @@ l61:
 	VBROADCASTSS (SI)(DI*1), Y3
 	VSUBPS       Y1, Y3, Y4
 	VFMADD231PS  Y4, Y4, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l63
@@ -10917,7 +11012,7 @@ l61:
 	VADDPS       Y4, Y2, Y2
 
 l63:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l64
@@ -10971,9 +11066,9 @@ l67:
 	VBROADCASTSS (SI)(DI*2), Y4
 	VSUBPS       Y2, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l69
@@ -10981,7 +11076,7 @@ l67:
 	VADDPS       Y5, Y3, Y3
 
 l69:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l70
@@ -11041,9 +11136,9 @@ l73:
 	VBROADCASTSS (SI)(R8*1), Y5
 	VSUBPS       Y3, Y5, Y6
 	VFMADD231PS  Y6, Y6, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l75
@@ -11051,7 +11146,7 @@ l73:
 	VADDPS       Y6, Y4, Y4
 
 l75:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l76
@@ -11118,9 +11213,9 @@ l79:
 	VBROADCASTSS (R9), Y6
 	VSUBPS       Y4, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l80
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l81
@@ -11128,7 +11223,7 @@ l79:
 	VADDPS       Y7, Y5, Y5
 
 l81:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l82
@@ -11200,9 +11295,9 @@ l85:
 	VBROADCASTSS (R9)(DI*1), Y7
 	VSUBPS       Y5, Y7, Y8
 	VFMADD231PS  Y8, Y8, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l87
@@ -11210,7 +11305,7 @@ l85:
 	VADDPS       Y8, Y6, Y6
 
 l87:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l88
@@ -11287,9 +11382,9 @@ l91:
 	VBROADCASTSS (R9)(DI*2), Y8
 	VSUBPS       Y6, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l92
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l93
@@ -11297,7 +11392,7 @@ l91:
 	VADDPS       Y9, Y7, Y7
 
 l93:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l94
@@ -11376,9 +11471,9 @@ l96:
 	VBROADCASTSS (R9)(R8*1), Y9
 	VSUBPS       Y7, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l98
@@ -11386,7 +11481,7 @@ l96:
 	VADDPS       Y10, Y8, Y8
 
 l98:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l99
@@ -11438,9 +11533,9 @@ l103:
 	VBROADCASTSS (SI), Z2
 	VSUBPS       Z0, Z2, Z3
 	VFMADD231PS  Z3, Z3, Z1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l104
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l105
@@ -11448,7 +11543,7 @@ l103:
 	VADDPS       Z3, Z1, Z1
 
 l105:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l106
@@ -11498,9 +11593,9 @@ l109:
 	VBROADCASTSS (SI)(DI*1), Z3
 	VSUBPS       Z1, Z3, Z4
 	VFMADD231PS  Z4, Z4, Z2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l111
@@ -11508,7 +11603,7 @@ l109:
 	VADDPS       Z4, Z2, Z2
 
 l111:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l112
@@ -11563,9 +11658,9 @@ l115:
 	VBROADCASTSS (SI)(DI*2), Z4
 	VSUBPS       Z2, Z4, Z5
 	VFMADD231PS  Z5, Z5, Z3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l116
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l117
@@ -11573,7 +11668,7 @@ l115:
 	VADDPS       Z5, Z3, Z3
 
 l117:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l118
@@ -11635,9 +11730,9 @@ l121:
 	VBROADCASTSS (SI)(R8*1), Z5
 	VSUBPS       Z3, Z5, Z6
 	VFMADD231PS  Z6, Z6, Z4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l123
@@ -11645,7 +11740,7 @@ l121:
 	VADDPS       Z6, Z4, Z4
 
 l123:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l124
@@ -11714,9 +11809,9 @@ l127:
 	VBROADCASTSS (R9), Z6
 	VSUBPS       Z4, Z6, Z7
 	VFMADD231PS  Z7, Z7, Z5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l128
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l129
@@ -11724,7 +11819,7 @@ l127:
 	VADDPS       Z7, Z5, Z5
 
 l129:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l130
@@ -11799,9 +11894,9 @@ l133:
 	VBROADCASTSS (R9)(DI*1), Z7
 	VSUBPS       Z5, Z7, Z8
 	VFMADD231PS  Z8, Z8, Z6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l134
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l135
@@ -11809,7 +11904,7 @@ l133:
 	VADDPS       Z8, Z6, Z6
 
 l135:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l136
@@ -11889,9 +11984,9 @@ l139:
 	VBROADCASTSS (R9)(DI*2), Z8
 	VSUBPS       Z6, Z8, Z9
 	VFMADD231PS  Z9, Z9, Z7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l140
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l141
@@ -11899,7 +11994,7 @@ l139:
 	VADDPS       Z9, Z7, Z7
 
 l141:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l142
@@ -11982,9 +12077,9 @@ l144:
 	VBROADCASTSS (R9)(R8*1), Z9
 	VSUBPS       Z7, Z9, Z10
 	VFMADD231PS  Z10, Z10, Z8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l145
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l146
@@ -11992,7 +12087,7 @@ l144:
 	VADDPS       Z10, Z8, Z8
 
 l146:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l147
@@ -12019,7 +12114,7 @@ l1:
 
 // func tileAbsDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·tileAbsDiffF32AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileAbsDiffF32AVX512(SB), NOSPLIT, $40-184
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	MOVQ    b_N+56(FP), AX
@@ -12229,9 +12324,9 @@ l8:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l10
@@ -12285,7 +12380,7 @@ l8:
 	VADDPS       Z26, Z25, Z25
 
 l10:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l11
@@ -12423,9 +12518,9 @@ l15:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l16
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l17
@@ -12443,7 +12538,7 @@ l15:
 	VADDPS       Z8, Z7, Z7
 
 l17:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l18
@@ -12570,9 +12665,9 @@ l20:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -12602,7 +12697,7 @@ l20:
 	VADDPS       Z14, Z13, Z13
 
 l22:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l23
@@ -12772,9 +12867,9 @@ l25:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l26
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l27
@@ -12816,7 +12911,7 @@ l25:
 	VADDPS       Z20, Z19, Z19
 
 l27:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l28
@@ -13027,9 +13122,9 @@ l29:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l31
@@ -13083,7 +13178,7 @@ l29:
 	VADDPS       Z26, Z25, Z25
 
 l31:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l32
@@ -13284,9 +13379,9 @@ l37:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l38
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l39
@@ -13324,7 +13419,7 @@ l37:
 	VADDPS       Z18, Z17, Z17
 
 l39:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l40
@@ -13430,9 +13525,9 @@ l44:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -13446,7 +13541,7 @@ l44:
 	VADDPS       Z6, Z5, Z5
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -13543,9 +13638,9 @@ l49:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l51
@@ -13567,7 +13662,7 @@ l49:
 	VADDPS       Z10, Z9, Z9
 
 l51:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l52
@@ -13693,9 +13788,9 @@ l54:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l55
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l56
@@ -13725,7 +13820,7 @@ l54:
 	VADDPS       Z14, Z13, Z13
 
 l56:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l57
@@ -13878,9 +13973,9 @@ l58:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l60
@@ -13918,7 +14013,7 @@ l58:
 	VADDPS       Z18, Z17, Z17
 
 l60:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l61
@@ -13990,19 +14085,20 @@ l65:
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l66:
-	VMOVUPS      (DI), Z10
-	VMOVUPS      64(DI), Z11
-	VMOVUPS      128(DI), Z12
-	VMOVUPS      192(DI), Z13
-	VBROADCASTSS (BX), Z14
+	VMOVUPS      (R8), Z10
+	VMOVUPS      64(R8), Z11
+	VMOVUPS      128(R8), Z12
+	VMOVUPS      192(R8), Z13
+	VBROADCASTSS (SI), Z14
 	VSUBPS       Z10, Z14, Z15
 	VANDPS       Z0, Z15, Z15
 	VFMADD231PS  Z15, Z1, Z2
@@ -14015,7 +14111,7 @@ l66:
 	VSUBPS       Z13, Z14, Z15
 	VANDPS       Z0, Z15, Z15
 	VFMADD231PS  Z15, Z1, Z5
-	VBROADCASTSS (BX)(SI*1), Z14
+	VBROADCASTSS (SI)(DI*1), Z14
 	VSUBPS       Z10, Z14, Z15
 	VANDPS       Z0, Z15, Z15
 	VFMADD231PS  Z15, Z1, Z6
@@ -14028,15 +14124,19 @@ l66:
 	VSUBPS       Z13, Z14, Z15
 	VANDPS       Z0, Z15, Z15
 	VFMADD231PS  Z15, Z1, Z9
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l66
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l68
@@ -14058,7 +14158,7 @@ l66:
 	VADDPS       Z10, Z9, Z9
 
 l68:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l69
@@ -14094,30 +14194,32 @@ l64:
 	JGT    l72
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l73:
 	VMOVUPS.Z    (AX), K1, Z4
-	VBROADCASTSS (DX), Z5
+	VBROADCASTSS (BX), Z5
 	VSUBPS       Z4, Z5, Z6
 	VANDPS       Z0, Z6, Z6
 	VFMADD231PS  Z6, Z1, Z2
-	VBROADCASTSS (DX)(BX*1), Z5
+	VBROADCASTSS (BX)(SI*1), Z5
 	VSUBPS       Z4, Z5, Z6
 	VANDPS       Z0, Z6, Z6
 	VFMADD231PS  Z6, Z1, Z3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l73
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l75
@@ -14127,7 +14229,7 @@ l73:
 	VADDPS       Z4, Z3, Z3
 
 l75:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l76
@@ -14147,37 +14249,40 @@ l72:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l78:
 	VMOVUPS      (AX), Z6
 	VMOVUPS.Z    64(AX), K1, Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (BX), Z8
 	VSUBPS       Z6, Z8, Z9
 	VANDPS       Z0, Z9, Z9
 	VFMADD231PS  Z9, Z1, Z2
 	VSUBPS       Z7, Z8, Z9
 	VANDPS       Z0, Z9, Z9
 	VFMADD231PS  Z9, Z1, Z3
-	VBROADCASTSS (DX)(BX*1), Z8
+	VBROADCASTSS (BX)(SI*1), Z8
 	VSUBPS       Z6, Z8, Z9
 	VANDPS       Z0, Z9, Z9
 	VFMADD231PS  Z9, Z1, Z4
 	VSUBPS       Z7, Z8, Z9
 	VANDPS       Z0, Z9, Z9
 	VFMADD231PS  Z9, Z1, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l80
@@ -14191,7 +14296,7 @@ l78:
 	VADDPS       Z6, Z5, Z5
 
 l80:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l81
@@ -14217,16 +14322,17 @@ l77:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l83:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS.Z    128(AX), K1, Z10
-	VBROADCASTSS (DX), Z11
+	VBROADCASTSS (BX), Z11
 	VSUBPS       Z8, Z11, Z12
 	VANDPS       Z0, Z12, Z12
 	VFMADD231PS  Z12, Z1, Z2
@@ -14236,7 +14342,7 @@ l83:
 	VSUBPS       Z10, Z11, Z12
 	VANDPS       Z0, Z12, Z12
 	VFMADD231PS  Z12, Z1, Z4
-	VBROADCASTSS (DX)(BX*1), Z11
+	VBROADCASTSS (BX)(SI*1), Z11
 	VSUBPS       Z8, Z11, Z12
 	VANDPS       Z0, Z12, Z12
 	VFMADD231PS  Z12, Z1, Z5
@@ -14246,15 +14352,18 @@ l83:
 	VSUBPS       Z10, Z11, Z12
 	VANDPS       Z0, Z12, Z12
 	VFMADD231PS  Z12, Z1, Z7
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l83
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l84
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l85
@@ -14272,7 +14381,7 @@ l83:
 	VADDPS       Z8, Z7, Z7
 
 l85:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l86
@@ -14302,17 +14411,18 @@ l82:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l87:
 	VMOVUPS      (AX), Z10
 	VMOVUPS      64(AX), Z11
 	VMOVUPS      128(AX), Z12
 	VMOVUPS.Z    192(AX), K1, Z13
-	VBROADCASTSS (DX), Z14
+	VBROADCASTSS (BX), Z14
 	VSUBPS       Z10, Z14, Z15
 	VANDPS       Z0, Z15, Z15
 	VFMADD231PS  Z15, Z1, Z2
@@ -14325,7 +14435,7 @@ l87:
 	VSUBPS       Z13, Z14, Z15
 	VANDPS       Z0, Z15, Z15
 	VFMADD231PS  Z15, Z1, Z5
-	VBROADCASTSS (DX)(BX*1), Z14
+	VBROADCASTSS (BX)(SI*1), Z14
 	VSUBPS       Z10, Z14, Z15
 	VANDPS       Z0, Z15, Z15
 	VFMADD231PS  Z15, Z1, Z6
@@ -14338,15 +14448,19 @@ l87:
 	VSUBPS       Z13, Z14, Z15
 	VANDPS       Z0, Z15, Z15
 	VFMADD231PS  Z15, Z1, Z9
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -14368,7 +14482,7 @@ l87:
 	VADDPS       Z10, Z9, Z9
 
 l89:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l90
@@ -14420,18 +14534,19 @@ l94:
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l95:
-	VMOVUPS      (SI), Z6
-	VMOVUPS      64(SI), Z7
-	VMOVUPS      128(SI), Z8
-	VMOVUPS      192(SI), Z9
-	VBROADCASTSS (BX), Z10
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	VMOVUPS      128(DI), Z8
+	VMOVUPS      192(DI), Z9
+	VBROADCASTSS (SI), Z10
 	VSUBPS       Z6, Z10, Z11
 	VANDPS       Z0, Z11, Z11
 	VFMADD231PS  Z11, Z1, Z2
@@ -14444,14 +14559,18 @@ l95:
 	VSUBPS       Z9, Z10, Z11
 	VANDPS       Z0, Z11, Z11
 	VFMADD231PS  Z11, Z1, Z5
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l95
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l96
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l97
@@ -14465,7 +14584,7 @@ l95:
 	VADDPS       Z6, Z5, Z5
 
 l97:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l98
@@ -14492,24 +14611,26 @@ l93:
 	CMPQ   DX, $+16
 	JGT    l101
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l102:
 	VMOVUPS.Z    (AX), K1, Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (BX), Z4
 	VSUBPS       Z3, Z4, Z5
 	VANDPS       Z0, Z5, Z5
 	VFMADD231PS  Z5, Z1, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l102
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l104
@@ -14517,7 +14638,7 @@ l102:
 	VADDPS       Z3, Z2, Z2
 
 l104:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l105
@@ -14533,28 +14654,31 @@ l101:
 	JGT    l106
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l107:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (BX), Z6
 	VSUBPS       Z4, Z6, Z7
 	VANDPS       Z0, Z7, Z7
 	VFMADD231PS  Z7, Z1, Z2
 	VSUBPS       Z5, Z6, Z7
 	VANDPS       Z0, Z7, Z7
 	VFMADD231PS  Z7, Z1, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l107
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l108
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l109
@@ -14564,7 +14688,7 @@ l107:
 	VADDPS       Z4, Z3, Z3
 
 l109:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l110
@@ -14583,15 +14707,16 @@ l106:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l112:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS.Z    128(AX), K1, Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (BX), Z8
 	VSUBPS       Z5, Z8, Z9
 	VANDPS       Z0, Z9, Z9
 	VFMADD231PS  Z9, Z1, Z2
@@ -14601,14 +14726,17 @@ l112:
 	VSUBPS       Z7, Z8, Z9
 	VANDPS       Z0, Z9, Z9
 	VFMADD231PS  Z9, Z1, Z4
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l112
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l113
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l114
@@ -14620,7 +14748,7 @@ l112:
 	VADDPS       Z5, Z4, Z4
 
 l114:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l115
@@ -14640,16 +14768,17 @@ l111:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l116:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS      128(AX), Z8
 	VMOVUPS.Z    192(AX), K1, Z9
-	VBROADCASTSS (DX), Z10
+	VBROADCASTSS (BX), Z10
 	VSUBPS       Z6, Z10, Z11
 	VANDPS       Z0, Z11, Z11
 	VFMADD231PS  Z11, Z1, Z2
@@ -14662,14 +14791,18 @@ l116:
 	VSUBPS       Z9, Z10, Z11
 	VANDPS       Z0, Z11, Z11
 	VFMADD231PS  Z11, Z1, Z5
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l116
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l117
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l118
@@ -14683,7 +14816,7 @@ l116:
 	VADDPS       Z6, Z5, Z5
 
 l118:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l119
@@ -14733,7 +14866,7 @@ GLOBL c1<>(SB), RODATA|NOPTR, $64
 
 // func dotAbsDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotAbsDiffF32AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotAbsDiffF32AVX512(SB), NOSPLIT, $48-184
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	MOVQ    b_K+64(FP), AX
@@ -15020,9 +15153,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -15036,7 +15169,7 @@ l9:
 	VADDPS        X21, X5, X5
 
 l11:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l12
@@ -15052,9 +15185,9 @@ l10:
 	VMOVSS X4, (DX)(BX*2)
 	VMOVSS X5, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+168(FP), DI
+	MOVQ   b_Flags+176(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l14
@@ -15068,7 +15201,7 @@ l10:
 	VADDPS X21, X9, X9
 
 l14:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l15
@@ -15256,9 +15389,9 @@ l21:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l22
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l23
@@ -15272,7 +15405,7 @@ l21:
 	VADDPS        X12, X5, X5
 
 l23:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l24
@@ -15382,9 +15515,9 @@ l32:
 	VMOVSHDUP     X2, X4
 	VADDPS        X4, X2, X2
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l33
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l34
@@ -15392,7 +15525,7 @@ l32:
 	VADDPS        X6, X2, X2
 
 l34:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l35
@@ -15430,7 +15563,7 @@ l25:
 
 // func tileMaxDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·tileMaxDiffF32AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileMaxDiffF32AVX512(SB), NOSPLIT, $40-184
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -15639,9 +15772,9 @@ l8:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l10
@@ -15695,7 +15828,7 @@ l8:
 	VPMAXSD      Z25, Z24, Z24
 
 l10:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l11
@@ -15833,9 +15966,9 @@ l15:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l16
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l17
@@ -15853,7 +15986,7 @@ l15:
 	VPMAXSD      Z7, Z6, Z6
 
 l17:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l18
@@ -15980,9 +16113,9 @@ l20:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -16012,7 +16145,7 @@ l20:
 	VPMAXSD      Z13, Z12, Z12
 
 l22:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l23
@@ -16182,9 +16315,9 @@ l25:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l26
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l27
@@ -16226,7 +16359,7 @@ l25:
 	VPMAXSD      Z19, Z18, Z18
 
 l27:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l28
@@ -16437,9 +16570,9 @@ l29:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l31
@@ -16493,7 +16626,7 @@ l29:
 	VPMAXSD      Z25, Z24, Z24
 
 l31:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l32
@@ -16694,9 +16827,9 @@ l37:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l38
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l39
@@ -16734,7 +16867,7 @@ l37:
 	VPMAXSD      Z17, Z16, Z16
 
 l39:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l40
@@ -16840,9 +16973,9 @@ l44:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -16856,7 +16989,7 @@ l44:
 	VPMAXSD      Z5, Z4, Z4
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -16953,9 +17086,9 @@ l49:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l51
@@ -16977,7 +17110,7 @@ l49:
 	VPMAXSD      Z9, Z8, Z8
 
 l51:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l52
@@ -17103,9 +17236,9 @@ l54:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l55
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l56
@@ -17135,7 +17268,7 @@ l54:
 	VPMAXSD      Z13, Z12, Z12
 
 l56:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l57
@@ -17288,9 +17421,9 @@ l58:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l60
@@ -17328,7 +17461,7 @@ l58:
 	VPMAXSD      Z17, Z16, Z16
 
 l60:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l61
@@ -17400,19 +17533,20 @@ l65:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l66:
-	VMOVUPS      (DI), Z9
-	VMOVUPS      64(DI), Z10
-	VMOVUPS      128(DI), Z11
-	VMOVUPS      192(DI), Z12
-	VBROADCASTSS (BX), Z13
+	VMOVUPS      (R8), Z9
+	VMOVUPS      64(R8), Z10
+	VMOVUPS      128(R8), Z11
+	VMOVUPS      192(R8), Z12
+	VBROADCASTSS (SI), Z13
 	VSUBPS       Z9, Z13, Z14
 	VANDPS       Z0, Z14, Z14
 	VPMAXSD      Z14, Z1, Z1
@@ -17425,7 +17559,7 @@ l66:
 	VSUBPS       Z12, Z13, Z14
 	VANDPS       Z0, Z14, Z14
 	VPMAXSD      Z14, Z4, Z4
-	VBROADCASTSS (BX)(SI*1), Z13
+	VBROADCASTSS (SI)(DI*1), Z13
 	VSUBPS       Z9, Z13, Z14
 	VANDPS       Z0, Z14, Z14
 	VPMAXSD      Z14, Z5, Z5
@@ -17438,15 +17572,19 @@ l66:
 	VSUBPS       Z12, Z13, Z14
 	VANDPS       Z0, Z14, Z14
 	VPMAXSD      Z14, Z8, Z8
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l66
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l68
@@ -17468,7 +17606,7 @@ l66:
 	VPMAXSD      Z9, Z8, Z8
 
 l68:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l69
@@ -17504,30 +17642,32 @@ l64:
 	JGT    l72
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l73:
 	VMOVUPS.Z    (AX), K1, Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (BX), Z4
 	VSUBPS       Z3, Z4, Z5
 	VANDPS       Z0, Z5, Z5
 	VPMAXSD      Z5, Z1, Z1
-	VBROADCASTSS (DX)(BX*1), Z4
+	VBROADCASTSS (BX)(SI*1), Z4
 	VSUBPS       Z3, Z4, Z5
 	VANDPS       Z0, Z5, Z5
 	VPMAXSD      Z5, Z2, Z2
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l73
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l75
@@ -17537,7 +17677,7 @@ l73:
 	VPMAXSD      Z3, Z2, Z2
 
 l75:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l76
@@ -17557,37 +17697,40 @@ l72:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l78:
 	VMOVUPS      (AX), Z5
 	VMOVUPS.Z    64(AX), K1, Z6
-	VBROADCASTSS (DX), Z7
+	VBROADCASTSS (BX), Z7
 	VSUBPS       Z5, Z7, Z8
 	VANDPS       Z0, Z8, Z8
 	VPMAXSD      Z8, Z1, Z1
 	VSUBPS       Z6, Z7, Z8
 	VANDPS       Z0, Z8, Z8
 	VPMAXSD      Z8, Z2, Z2
-	VBROADCASTSS (DX)(BX*1), Z7
+	VBROADCASTSS (BX)(SI*1), Z7
 	VSUBPS       Z5, Z7, Z8
 	VANDPS       Z0, Z8, Z8
 	VPMAXSD      Z8, Z3, Z3
 	VSUBPS       Z6, Z7, Z8
 	VANDPS       Z0, Z8, Z8
 	VPMAXSD      Z8, Z4, Z4
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l80
@@ -17601,7 +17744,7 @@ l78:
 	VPMAXSD      Z5, Z4, Z4
 
 l80:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l81
@@ -17627,16 +17770,17 @@ l77:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l83:
 	VMOVUPS      (AX), Z7
 	VMOVUPS      64(AX), Z8
 	VMOVUPS.Z    128(AX), K1, Z9
-	VBROADCASTSS (DX), Z10
+	VBROADCASTSS (BX), Z10
 	VSUBPS       Z7, Z10, Z11
 	VANDPS       Z0, Z11, Z11
 	VPMAXSD      Z11, Z1, Z1
@@ -17646,7 +17790,7 @@ l83:
 	VSUBPS       Z9, Z10, Z11
 	VANDPS       Z0, Z11, Z11
 	VPMAXSD      Z11, Z3, Z3
-	VBROADCASTSS (DX)(BX*1), Z10
+	VBROADCASTSS (BX)(SI*1), Z10
 	VSUBPS       Z7, Z10, Z11
 	VANDPS       Z0, Z11, Z11
 	VPMAXSD      Z11, Z4, Z4
@@ -17656,15 +17800,18 @@ l83:
 	VSUBPS       Z9, Z10, Z11
 	VANDPS       Z0, Z11, Z11
 	VPMAXSD      Z11, Z6, Z6
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l83
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l84
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l85
@@ -17682,7 +17829,7 @@ l83:
 	VPMAXSD      Z7, Z6, Z6
 
 l85:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l86
@@ -17712,17 +17859,18 @@ l82:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l87:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS      128(AX), Z11
 	VMOVUPS.Z    192(AX), K1, Z12
-	VBROADCASTSS (DX), Z13
+	VBROADCASTSS (BX), Z13
 	VSUBPS       Z9, Z13, Z14
 	VANDPS       Z0, Z14, Z14
 	VPMAXSD      Z14, Z1, Z1
@@ -17735,7 +17883,7 @@ l87:
 	VSUBPS       Z12, Z13, Z14
 	VANDPS       Z0, Z14, Z14
 	VPMAXSD      Z14, Z4, Z4
-	VBROADCASTSS (DX)(BX*1), Z13
+	VBROADCASTSS (BX)(SI*1), Z13
 	VSUBPS       Z9, Z13, Z14
 	VANDPS       Z0, Z14, Z14
 	VPMAXSD      Z14, Z5, Z5
@@ -17748,15 +17896,19 @@ l87:
 	VSUBPS       Z12, Z13, Z14
 	VANDPS       Z0, Z14, Z14
 	VPMAXSD      Z14, Z8, Z8
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -17778,7 +17930,7 @@ l87:
 	VPMAXSD      Z9, Z8, Z8
 
 l89:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l90
@@ -17830,18 +17982,19 @@ l94:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l95:
-	VMOVUPS      (SI), Z5
-	VMOVUPS      64(SI), Z6
-	VMOVUPS      128(SI), Z7
-	VMOVUPS      192(SI), Z8
-	VBROADCASTSS (BX), Z9
+	VMOVUPS      (DI), Z5
+	VMOVUPS      64(DI), Z6
+	VMOVUPS      128(DI), Z7
+	VMOVUPS      192(DI), Z8
+	VBROADCASTSS (SI), Z9
 	VSUBPS       Z5, Z9, Z10
 	VANDPS       Z0, Z10, Z10
 	VPMAXSD      Z10, Z1, Z1
@@ -17854,14 +18007,18 @@ l95:
 	VSUBPS       Z8, Z9, Z10
 	VANDPS       Z0, Z10, Z10
 	VPMAXSD      Z10, Z4, Z4
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l95
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l96
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l97
@@ -17875,7 +18032,7 @@ l95:
 	VPMAXSD      Z5, Z4, Z4
 
 l97:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l98
@@ -17902,24 +18059,26 @@ l93:
 	CMPQ   DX, $+16
 	JGT    l101
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l102:
 	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (DX), Z3
+	VBROADCASTSS (BX), Z3
 	VSUBPS       Z2, Z3, Z4
 	VANDPS       Z0, Z4, Z4
 	VPMAXSD      Z4, Z1, Z1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l102
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l104
@@ -17927,7 +18086,7 @@ l102:
 	VPMAXSD      Z2, Z1, Z1
 
 l104:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l105
@@ -17943,28 +18102,31 @@ l101:
 	JGT    l106
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l107:
 	VMOVUPS      (AX), Z3
 	VMOVUPS.Z    64(AX), K1, Z4
-	VBROADCASTSS (DX), Z5
+	VBROADCASTSS (BX), Z5
 	VSUBPS       Z3, Z5, Z6
 	VANDPS       Z0, Z6, Z6
 	VPMAXSD      Z6, Z1, Z1
 	VSUBPS       Z4, Z5, Z6
 	VANDPS       Z0, Z6, Z6
 	VPMAXSD      Z6, Z2, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l107
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l108
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l109
@@ -17974,7 +18136,7 @@ l107:
 	VPMAXSD      Z3, Z2, Z2
 
 l109:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l110
@@ -17993,15 +18155,16 @@ l106:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l112:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS.Z    128(AX), K1, Z6
-	VBROADCASTSS (DX), Z7
+	VBROADCASTSS (BX), Z7
 	VSUBPS       Z4, Z7, Z8
 	VANDPS       Z0, Z8, Z8
 	VPMAXSD      Z8, Z1, Z1
@@ -18011,14 +18174,17 @@ l112:
 	VSUBPS       Z6, Z7, Z8
 	VANDPS       Z0, Z8, Z8
 	VPMAXSD      Z8, Z3, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l112
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l113
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l114
@@ -18030,7 +18196,7 @@ l112:
 	VPMAXSD      Z4, Z3, Z3
 
 l114:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l115
@@ -18050,16 +18216,17 @@ l111:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l116:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
 	VMOVUPS.Z    192(AX), K1, Z8
-	VBROADCASTSS (DX), Z9
+	VBROADCASTSS (BX), Z9
 	VSUBPS       Z5, Z9, Z10
 	VANDPS       Z0, Z10, Z10
 	VPMAXSD      Z10, Z1, Z1
@@ -18072,14 +18239,18 @@ l116:
 	VSUBPS       Z8, Z9, Z10
 	VANDPS       Z0, Z10, Z10
 	VPMAXSD      Z10, Z4, Z4
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l116
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l117
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l118
@@ -18093,7 +18264,7 @@ l116:
 	VPMAXSD      Z5, Z4, Z4
 
 l118:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l119
@@ -18133,7 +18304,7 @@ l91:
 
 // func dotMaxDiffF32AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotMaxDiffF32AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotMaxDiffF32AVX512(SB), NOSPLIT, $48-184
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -18419,9 +18590,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -18435,7 +18606,7 @@ l9:
 	VPMAXSD       X20, X4, X4
 
 l11:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l12
@@ -18451,9 +18622,9 @@ l10:
 	VMOVSS  X3, (DX)(BX*2)
 	VMOVSS  X4, (DX)(SI*1)
 	ADDQ    b_CCol+136(FP), DX
-	CMPQ    b_Flags+168(FP), $+0
+	CMPQ    b_Flags+176(FP), $+0
 	JEQ     l13
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
 	JEQ     l14
@@ -18467,7 +18638,7 @@ l10:
 	VPMAXSD X20, X8, X8
 
 l14:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l15
@@ -18655,9 +18826,9 @@ l21:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l22
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l23
@@ -18671,7 +18842,7 @@ l21:
 	VPMAXSD       X11, X4, X4
 
 l23:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l24
@@ -18781,9 +18952,9 @@ l32:
 	VMOVSHDUP     X1, X3
 	VPMAXSD       X3, X1, X1
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l33
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l34
@@ -18791,7 +18962,7 @@ l32:
 	VPMAXSD       X5, X1, X1
 
 l34:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l35
@@ -18829,7 +19000,7 @@ l25:
 
 // func tileWeightedSqDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileWeightedSqDiffF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileWeightedSqDiffF32AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -18913,9 +19084,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -18937,7 +19108,7 @@ l6:
 	VADDPS       Z9, Z8, Z8
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -18997,9 +19168,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -19009,7 +19180,7 @@ l13:
 	VADDPS       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -19060,9 +19231,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -19076,7 +19247,7 @@ l18:
 	VADDPS       Z5, Z4, Z4
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -19140,9 +19311,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -19160,7 +19331,7 @@ l23:
 	VADDPS       Z7, Z6, Z6
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -19235,9 +19406,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -19259,7 +19430,7 @@ l27:
 	VADDPS       Z9, Z8, Z8
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -19343,9 +19514,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -19359,7 +19530,7 @@ l35:
 	VADDPS       Z5, Z4, Z4
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -19404,9 +19575,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -19414,7 +19585,7 @@ l42:
 	VADDPS       Z2, Z1, Z1
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -19452,9 +19623,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -19464,7 +19635,7 @@ l47:
 	VADDPS       Z3, Z2, Z2
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -19509,9 +19680,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -19523,7 +19694,7 @@ l52:
 	VADDPS       Z4, Z3, Z3
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -19573,9 +19744,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -19589,7 +19760,7 @@ l56:
 	VADDPS       Z5, Z4, Z4
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -19629,7 +19800,7 @@ l31:
 
 // func tileWeightedAbsDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileWeightedAbsDiffF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileWeightedAbsDiffF32AVX512(SB), NOSPLIT, $32-184
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -19714,9 +19885,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -19738,7 +19909,7 @@ l6:
 	VADDPS       Z10, Z9, Z9
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -19798,9 +19969,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -19810,7 +19981,7 @@ l13:
 	VADDPS       Z4, Z3, Z3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -19861,9 +20032,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -19877,7 +20048,7 @@ l18:
 	VADDPS       Z6, Z5, Z5
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -19941,9 +20112,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -19961,7 +20132,7 @@ l23:
 	VADDPS       Z8, Z7, Z7
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -20036,9 +20207,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -20060,7 +20231,7 @@ l27:
 	VADDPS       Z10, Z9, Z9
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -20144,9 +20315,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -20160,7 +20331,7 @@ l35:
 	VADDPS       Z6, Z5, Z5
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -20205,9 +20376,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -20215,7 +20386,7 @@ l42:
 	VADDPS       Z3, Z2, Z2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -20253,9 +20424,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -20265,7 +20436,7 @@ l47:
 	VADDPS       Z4, Z3, Z3
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -20310,9 +20481,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -20324,7 +20495,7 @@ l52:
 	VADDPS       Z5, Z4, Z4
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -20374,9 +20545,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -20390,7 +20561,7 @@ l56:
 	VADDPS       Z6, Z5, Z5
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -20430,7 +20601,7 @@ l31:
 
 // func tileWeightedMaxDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileWeightedMaxDiffF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileWeightedMaxDiffF32AVX512(SB), NOSPLIT, $32-184
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -20531,9 +20702,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -20555,7 +20726,7 @@ l6:
 	VPMAXSD      Z10, Z9, Z9
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -20619,9 +20790,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -20631,7 +20802,7 @@ l13:
 	VPMAXSD      Z4, Z3, Z3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -20690,9 +20861,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -20706,7 +20877,7 @@ l18:
 	VPMAXSD      Z6, Z5, Z5
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -20782,9 +20953,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -20802,7 +20973,7 @@ l23:
 	VPMAXSD      Z8, Z7, Z7
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -20893,9 +21064,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -20917,7 +21088,7 @@ l27:
 	VPMAXSD      Z10, Z9, Z9
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -21009,9 +21180,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -21025,7 +21196,7 @@ l35:
 	VPMAXSD      Z6, Z5, Z5
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -21072,9 +21243,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -21082,7 +21253,7 @@ l42:
 	VPMAXSD      Z3, Z2, Z2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -21124,9 +21295,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -21136,7 +21307,7 @@ l47:
 	VPMAXSD      Z4, Z3, Z3
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -21187,9 +21358,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -21201,7 +21372,7 @@ l52:
 	VPMAXSD      Z5, Z4, Z4
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -21259,9 +21430,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -21275,7 +21446,7 @@ l56:
 	VPMAXSD      Z6, Z5, Z5
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -21325,7 +21496,7 @@ GLOBL c2<>(SB), RODATA|NOPTR, $64
 
 // func tileWeightedAbsSumF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileWeightedAbsSumF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileWeightedAbsSumF32AVX512(SB), NOSPLIT, $32-184
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -21410,9 +21581,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -21434,7 +21605,7 @@ l6:
 	VADDPS       Z10, Z9, Z9
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -21494,9 +21665,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -21506,7 +21677,7 @@ l13:
 	VADDPS       Z4, Z3, Z3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -21557,9 +21728,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -21573,7 +21744,7 @@ l18:
 	VADDPS       Z6, Z5, Z5
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -21637,9 +21808,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -21657,7 +21828,7 @@ l23:
 	VADDPS       Z8, Z7, Z7
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -21732,9 +21903,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -21756,7 +21927,7 @@ l27:
 	VADDPS       Z10, Z9, Z9
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -21840,9 +22011,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -21856,7 +22027,7 @@ l35:
 	VADDPS       Z6, Z5, Z5
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -21901,9 +22072,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -21911,7 +22082,7 @@ l42:
 	VADDPS       Z3, Z2, Z2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -21949,9 +22120,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -21961,7 +22132,7 @@ l47:
 	VADDPS       Z4, Z3, Z3
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -22006,9 +22177,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -22020,7 +22191,7 @@ l52:
 	VADDPS       Z5, Z4, Z4
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -22070,9 +22241,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -22086,7 +22257,7 @@ l56:
 	VADDPS       Z6, Z5, Z5
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -22126,7 +22297,7 @@ l31:
 
 // func tileUnequalF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileUnequalF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileUnequalF32AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -22210,9 +22381,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -22234,7 +22405,7 @@ l6:
 	VADDPS       Z9, Z8, Z8
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -22294,9 +22465,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -22306,7 +22477,7 @@ l13:
 	VADDPS       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -22357,9 +22528,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -22373,7 +22544,7 @@ l18:
 	VADDPS       Z5, Z4, Z4
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -22437,9 +22608,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -22457,7 +22628,7 @@ l23:
 	VADDPS       Z7, Z6, Z6
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -22532,9 +22703,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -22556,7 +22727,7 @@ l27:
 	VADDPS       Z9, Z8, Z8
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -22640,9 +22811,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -22656,7 +22827,7 @@ l35:
 	VADDPS       Z5, Z4, Z4
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -22701,9 +22872,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -22711,7 +22882,7 @@ l42:
 	VADDPS       Z2, Z1, Z1
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -22749,9 +22920,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -22761,7 +22932,7 @@ l47:
 	VADDPS       Z3, Z2, Z2
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -22806,9 +22977,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -22820,7 +22991,7 @@ l52:
 	VADDPS       Z4, Z3, Z3
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -22870,9 +23041,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -22886,7 +23057,7 @@ l56:
 	VADDPS       Z5, Z4, Z4
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -22926,7 +23097,7 @@ l31:
 
 // func tileCanberraF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileCanberraF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileCanberraF32AVX512(SB), NOSPLIT, $32-184
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -23016,9 +23187,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -23032,7 +23203,7 @@ l6:
 	VADDPS       Z6, Z5, Z5
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -23083,9 +23254,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -23093,7 +23264,7 @@ l13:
 	VADDPS       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -23143,9 +23314,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -23155,7 +23326,7 @@ l18:
 	VADDPS       Z4, Z3, Z3
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -23218,9 +23389,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -23232,7 +23403,7 @@ l23:
 	VADDPS       Z5, Z4, Z4
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -23306,9 +23477,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -23322,7 +23493,7 @@ l27:
 	VADDPS       Z6, Z5, Z5
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -23362,7 +23533,7 @@ l2:
 
 // func tilePowerF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePowerF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePowerF32AVX512(SB), NOSPLIT, $32-184
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Z1
 	MOVQ         b_N+56(FP), AX
@@ -23583,9 +23754,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -23599,7 +23770,7 @@ l6:
 	VADDPS       Z6, Z5, Z5
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -23684,9 +23855,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -23694,7 +23865,7 @@ l13:
 	VADDPS       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -23810,9 +23981,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -23822,7 +23993,7 @@ l18:
 	VADDPS       Z4, Z3, Z3
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -23983,9 +24154,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -23997,7 +24168,7 @@ l23:
 	VADDPS       Z5, Z4, Z4
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -24201,9 +24372,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -24217,7 +24388,7 @@ l27:
 	VADDPS       Z6, Z5, Z5
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -24457,7 +24628,7 @@ GLOBL c22<>(SB), RODATA|NOPTR, $64
 
 // func tilePullF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tilePullF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePullF32AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -24549,9 +24720,9 @@ l7:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l9
@@ -24573,7 +24744,7 @@ l7:
 	VADDPS       Z8, Z7, Z7
 
 l9:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l10
@@ -24661,9 +24832,9 @@ l17:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l18
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l19
@@ -24677,7 +24848,7 @@ l17:
 	VADDPS       Z4, Z3, Z3
 
 l19:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l20
@@ -24753,9 +24924,9 @@ l22:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l24
@@ -24777,7 +24948,7 @@ l22:
 	VADDPS       Z8, Z7, Z7
 
 l24:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l25
@@ -24876,9 +25047,9 @@ l26:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l28
@@ -24908,7 +25079,7 @@ l26:
 	VADDPS       Z12, Z11, Z11
 
 l28:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l29
@@ -25020,9 +25191,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l36
@@ -25044,7 +25215,7 @@ l34:
 	VADDPS       Z8, Z7, Z7
 
 l36:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l37
@@ -25104,9 +25275,9 @@ l41:
 	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l42
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l43
@@ -25116,7 +25287,7 @@ l41:
 	VADDPS       Z2, Z1, Z1
 
 l43:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l44
@@ -25167,9 +25338,9 @@ l46:
 	JNE          l46
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l48
@@ -25183,7 +25354,7 @@ l46:
 	VADDPS       Z4, Z3, Z3
 
 l48:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l49
@@ -25247,9 +25418,9 @@ l51:
 	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l53
@@ -25267,7 +25438,7 @@ l51:
 	VADDPS       Z6, Z5, Z5
 
 l53:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l54
@@ -25342,9 +25513,9 @@ l55:
 	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l57
@@ -25366,7 +25537,7 @@ l55:
 	VADDPS       Z8, Z7, Z7
 
 l57:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l58
@@ -25449,9 +25620,9 @@ l63:
 	DECQ         DI
 	JNE          l63
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l65
@@ -25465,7 +25636,7 @@ l63:
 	VADDPS       Z4, Z3, Z3
 
 l65:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l66
@@ -25509,9 +25680,9 @@ l70:
 	DECQ         BX
 	JNE          l70
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l71
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l72
@@ -25519,7 +25690,7 @@ l70:
 	VADDPS       Z1, Z0, Z0
 
 l72:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l73
@@ -25556,9 +25727,9 @@ l75:
 	DECQ         BX
 	JNE          l75
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l77
@@ -25568,7 +25739,7 @@ l75:
 	VADDPS       Z2, Z1, Z1
 
 l77:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l78
@@ -25612,9 +25783,9 @@ l80:
 	DECQ         BX
 	JNE          l80
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l82
@@ -25626,7 +25797,7 @@ l80:
 	VADDPS       Z3, Z2, Z2
 
 l82:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l83
@@ -25675,9 +25846,9 @@ l84:
 	DECQ         BX
 	JNE          l84
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l85
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l86
@@ -25691,7 +25862,7 @@ l84:
 	VADDPS       Z4, Z3, Z3
 
 l86:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l87
@@ -25731,7 +25902,7 @@ l59:
 
 // func tilePullSignF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullSignF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePullSignF32AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -25863,9 +26034,9 @@ l7:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l9
@@ -25887,7 +26058,7 @@ l7:
 	VADDPS       Z8, Z7, Z7
 
 l9:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l10
@@ -25995,9 +26166,9 @@ l17:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l18
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l19
@@ -26011,7 +26182,7 @@ l17:
 	VADDPS       Z4, Z3, Z3
 
 l19:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l20
@@ -26127,9 +26298,9 @@ l22:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l24
@@ -26151,7 +26322,7 @@ l22:
 	VADDPS       Z8, Z7, Z7
 
 l24:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l25
@@ -26310,9 +26481,9 @@ l26:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l28
@@ -26342,7 +26513,7 @@ l26:
 	VADDPS       Z12, Z11, Z11
 
 l28:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l29
@@ -26494,9 +26665,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l36
@@ -26518,7 +26689,7 @@ l34:
 	VADDPS       Z8, Z7, Z7
 
 l36:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l37
@@ -26588,9 +26759,9 @@ l41:
 	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l42
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l43
@@ -26600,7 +26771,7 @@ l41:
 	VADDPS       Z2, Z1, Z1
 
 l43:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l44
@@ -26671,9 +26842,9 @@ l46:
 	JNE          l46
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l48
@@ -26687,7 +26858,7 @@ l46:
 	VADDPS       Z4, Z3, Z3
 
 l48:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l49
@@ -26781,9 +26952,9 @@ l51:
 	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l53
@@ -26801,7 +26972,7 @@ l51:
 	VADDPS       Z6, Z5, Z5
 
 l53:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l54
@@ -26916,9 +27087,9 @@ l55:
 	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l57
@@ -26940,7 +27111,7 @@ l55:
 	VADDPS       Z8, Z7, Z7
 
 l57:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l58
@@ -27043,9 +27214,9 @@ l63:
 	DECQ         DI
 	JNE          l63
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l65
@@ -27059,7 +27230,7 @@ l63:
 	VADDPS       Z4, Z3, Z3
 
 l65:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l66
@@ -27108,9 +27279,9 @@ l70:
 	DECQ         BX
 	JNE          l70
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l71
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l72
@@ -27118,7 +27289,7 @@ l70:
 	VADDPS       Z1, Z0, Z0
 
 l72:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l73
@@ -27165,9 +27336,9 @@ l75:
 	DECQ         BX
 	JNE          l75
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l77
@@ -27177,7 +27348,7 @@ l75:
 	VADDPS       Z2, Z1, Z1
 
 l77:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l78
@@ -27236,9 +27407,9 @@ l80:
 	DECQ         BX
 	JNE          l80
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l82
@@ -27250,7 +27421,7 @@ l80:
 	VADDPS       Z3, Z2, Z2
 
 l82:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l83
@@ -27319,9 +27490,9 @@ l84:
 	DECQ         BX
 	JNE          l84
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l85
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l86
@@ -27335,7 +27506,7 @@ l84:
 	VADDPS       Z4, Z3, Z3
 
 l86:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l87
@@ -27375,7 +27546,7 @@ l59:
 
 // func tilePullMaxF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullMaxF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePullMaxF32AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -27474,9 +27645,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -27490,7 +27661,7 @@ l6:
 	VADDPS       Z5, Z4, Z4
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -27545,9 +27716,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -27555,7 +27726,7 @@ l13:
 	VADDPS       Z2, Z1, Z1
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -27611,9 +27782,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -27623,7 +27794,7 @@ l18:
 	VADDPS       Z3, Z2, Z2
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -27694,9 +27865,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -27708,7 +27879,7 @@ l23:
 	VADDPS       Z4, Z3, Z3
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -27792,9 +27963,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -27808,7 +27979,7 @@ l27:
 	VADDPS       Z5, Z4, Z4
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -27848,7 +28019,7 @@ l2:
 
 // func tilePullPowerF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullPowerF32AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePullPowerF32AVX512(SB), NOSPLIT, $32-184
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Z1
 	MOVQ         b_N+56(FP), AX
@@ -28081,9 +28252,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -28097,7 +28268,7 @@ l6:
 	VADDPS       Z6, Z5, Z5
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -28185,9 +28356,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -28195,7 +28366,7 @@ l13:
 	VADDPS       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -28317,9 +28488,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -28329,7 +28500,7 @@ l18:
 	VADDPS       Z4, Z3, Z3
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -28499,9 +28670,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -28513,7 +28684,7 @@ l23:
 	VADDPS       Z5, Z4, Z4
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -28729,9 +28900,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -28745,7 +28916,7 @@ l27:
 	VADDPS       Z6, Z5, Z5
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -30031,7 +30202,7 @@ GLOBL c28<>(SB), RODATA|NOPTR, $64
 
 // func tileProductF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
-TEXT ·tileProductF64AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileProductF64AVX512(SB), NOSPLIT, $40-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -30135,9 +30306,9 @@ l9:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l10
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l11
@@ -30159,7 +30330,7 @@ l9:
 	VADDPD       Z8, Z7, Z7
 
 l11:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l12
@@ -30280,9 +30451,9 @@ l14:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l15
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l16
@@ -30320,7 +30491,7 @@ l14:
 	VADDPD       Z16, Z15, Z15
 
 l16:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l17
@@ -30480,9 +30651,9 @@ l18:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l20
@@ -30536,7 +30707,7 @@ l18:
 	VADDPD       Z24, Z23, Z23
 
 l20:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l21
@@ -30743,9 +30914,9 @@ l27:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l29
@@ -30799,7 +30970,7 @@ l27:
 	VADDPD       Z24, Z23, Z23
 
 l29:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l30
@@ -30925,9 +31096,9 @@ l34:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l36
@@ -30945,7 +31116,7 @@ l34:
 	VADDPD       Z6, Z5, Z5
 
 l36:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l37
@@ -31048,9 +31219,9 @@ l39:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l40
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l41
@@ -31080,7 +31251,7 @@ l39:
 	VADDPD       Z12, Z11, Z11
 
 l41:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l42
@@ -31214,9 +31385,9 @@ l44:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l46
@@ -31258,7 +31429,7 @@ l44:
 	VADDPD       Z18, Z17, Z17
 
 l46:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l47
@@ -31421,9 +31592,9 @@ l48:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l50
@@ -31477,7 +31648,7 @@ l48:
 	VADDPD       Z24, Z23, Z23
 
 l50:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l51
@@ -31663,9 +31834,9 @@ l56:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l58
@@ -31711,7 +31882,7 @@ l56:
 	VADDPD       Z20, Z19, Z19
 
 l58:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l59
@@ -31825,9 +31996,9 @@ l63:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l65
@@ -31843,7 +32014,7 @@ l63:
 	VADDPD       Z5, Z4, Z4
 
 l65:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l66
@@ -31937,9 +32108,9 @@ l68:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l69
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l70
@@ -31965,7 +32136,7 @@ l68:
 	VADDPD       Z10, Z9, Z9
 
 l70:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l71
@@ -32085,9 +32256,9 @@ l73:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l75
@@ -32123,7 +32294,7 @@ l73:
 	VADDPD       Z15, Z14, Z14
 
 l75:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l76
@@ -32267,9 +32438,9 @@ l77:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l78
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l79
@@ -32315,7 +32486,7 @@ l77:
 	VADDPD       Z20, Z19, Z19
 
 l79:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l80
@@ -32476,9 +32647,9 @@ l85:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l87
@@ -32516,7 +32687,7 @@ l85:
 	VADDPD       Z16, Z15, Z15
 
 l87:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l88
@@ -32614,9 +32785,9 @@ l92:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l93
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l94
@@ -32630,7 +32801,7 @@ l92:
 	VADDPD       Z4, Z3, Z3
 
 l94:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l95
@@ -32711,9 +32882,9 @@ l97:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l99
@@ -32735,7 +32906,7 @@ l97:
 	VADDPD       Z8, Z7, Z7
 
 l99:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l100
@@ -32837,9 +33008,9 @@ l102:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l104
@@ -32869,7 +33040,7 @@ l102:
 	VADDPD       Z12, Z11, Z11
 
 l104:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l105
@@ -32990,9 +33161,9 @@ l106:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l107
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l108
@@ -33030,7 +33201,7 @@ l106:
 	VADDPD       Z16, Z15, Z15
 
 l108:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l109
@@ -33106,42 +33277,47 @@ l113:
 	VXORPS  X9, X9, X9
 	VXORPS  X10, X10, X10
 	VXORPS  X11, X11, X11
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l114:
-	VMOVUPS      (DI), Z12
-	VMOVUPS      64(DI), Z13
-	VMOVUPS      128(DI), Z14
-	VMOVUPS      192(DI), Z15
-	VBROADCASTSD (BX), Z16
+	VMOVUPS      (R8), Z12
+	VMOVUPS      64(R8), Z13
+	VMOVUPS      128(R8), Z14
+	VMOVUPS      192(R8), Z15
+	VBROADCASTSD (SI), Z16
 	VFMADD231PD  Z12, Z16, Z0
 	VFMADD231PD  Z13, Z16, Z1
 	VFMADD231PD  Z14, Z16, Z2
 	VFMADD231PD  Z15, Z16, Z3
-	VBROADCASTSD (BX)(SI*1), Z16
+	VBROADCASTSD (SI)(DI*1), Z16
 	VFMADD231PD  Z12, Z16, Z4
 	VFMADD231PD  Z13, Z16, Z5
 	VFMADD231PD  Z14, Z16, Z6
 	VFMADD231PD  Z15, Z16, Z7
-	VBROADCASTSD (BX)(SI*2), Z16
+	VBROADCASTSD (SI)(DI*2), Z16
 	VFMADD231PD  Z12, Z16, Z8
 	VFMADD231PD  Z13, Z16, Z9
 	VFMADD231PD  Z14, Z16, Z10
 	VFMADD231PD  Z15, Z16, Z11
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l114
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l115
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l116
@@ -33171,7 +33347,7 @@ l114:
 	VADDPD       Z12, Z11, Z11
 
 l116:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l117
@@ -33216,28 +33392,30 @@ l112:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l121:
 	VMOVUPD.Z    (AX), K1, Z3
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (BX), Z4
 	VFMADD231PD  Z3, Z4, Z0
-	VBROADCASTSD (DX)(BX*1), Z4
+	VBROADCASTSD (BX)(SI*1), Z4
 	VFMADD231PD  Z3, Z4, Z1
-	VBROADCASTSD (DX)(BX*2), Z4
+	VBROADCASTSD (BX)(SI*2), Z4
 	VFMADD231PD  Z3, Z4, Z2
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l121
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l123
@@ -33249,7 +33427,7 @@ l121:
 	VADDPD       Z3, Z2, Z2
 
 l123:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l124
@@ -33273,32 +33451,35 @@ l120:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l126:
 	VMOVUPS      (AX), Z6
 	VMOVUPD.Z    64(AX), K1, Z7
-	VBROADCASTSD (DX), Z8
+	VBROADCASTSD (BX), Z8
 	VFMADD231PD  Z6, Z8, Z0
 	VFMADD231PD  Z7, Z8, Z1
-	VBROADCASTSD (DX)(BX*1), Z8
+	VBROADCASTSD (BX)(SI*1), Z8
 	VFMADD231PD  Z6, Z8, Z2
 	VFMADD231PD  Z7, Z8, Z3
-	VBROADCASTSD (DX)(BX*2), Z8
+	VBROADCASTSD (BX)(SI*2), Z8
 	VFMADD231PD  Z6, Z8, Z4
 	VFMADD231PD  Z7, Z8, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l126
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l127
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l128
@@ -33316,7 +33497,7 @@ l126:
 	VADDPD       Z6, Z5, Z5
 
 l128:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l129
@@ -33349,36 +33530,40 @@ l125:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l131:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPD.Z    128(AX), K1, Z11
-	VBROADCASTSD (DX), Z12
+	VBROADCASTSD (BX), Z12
 	VFMADD231PD  Z9, Z12, Z0
 	VFMADD231PD  Z10, Z12, Z1
 	VFMADD231PD  Z11, Z12, Z2
-	VBROADCASTSD (DX)(BX*1), Z12
+	VBROADCASTSD (BX)(SI*1), Z12
 	VFMADD231PD  Z9, Z12, Z3
 	VFMADD231PD  Z10, Z12, Z4
 	VFMADD231PD  Z11, Z12, Z5
-	VBROADCASTSD (DX)(BX*2), Z12
+	VBROADCASTSD (BX)(SI*2), Z12
 	VFMADD231PD  Z9, Z12, Z6
 	VFMADD231PD  Z10, Z12, Z7
 	VFMADD231PD  Z11, Z12, Z8
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l131
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l132
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l133
@@ -33402,7 +33587,7 @@ l131:
 	VADDPD       Z9, Z8, Z8
 
 l133:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l134
@@ -33442,40 +33627,45 @@ l130:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l135:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS      128(AX), Z14
 	VMOVUPD.Z    192(AX), K1, Z15
-	VBROADCASTSD (DX), Z16
+	VBROADCASTSD (BX), Z16
 	VFMADD231PD  Z12, Z16, Z0
 	VFMADD231PD  Z13, Z16, Z1
 	VFMADD231PD  Z14, Z16, Z2
 	VFMADD231PD  Z15, Z16, Z3
-	VBROADCASTSD (DX)(BX*1), Z16
+	VBROADCASTSD (BX)(SI*1), Z16
 	VFMADD231PD  Z12, Z16, Z4
 	VFMADD231PD  Z13, Z16, Z5
 	VFMADD231PD  Z14, Z16, Z6
 	VFMADD231PD  Z15, Z16, Z7
-	VBROADCASTSD (DX)(BX*2), Z16
+	VBROADCASTSD (BX)(SI*2), Z16
 	VFMADD231PD  Z12, Z16, Z8
 	VFMADD231PD  Z13, Z16, Z9
 	VFMADD231PD  Z14, Z16, Z10
 	VFMADD231PD  Z15, Z16, Z11
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l135
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l136
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l137
@@ -33505,7 +33695,7 @@ l135:
 	VADDPD       Z12, Z11, Z11
 
 l137:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l138
@@ -33569,37 +33759,42 @@ l142:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l143:
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
-	VMOVUPS      128(DI), Z10
-	VMOVUPS      192(DI), Z11
-	VBROADCASTSD (BX), Z12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSD (SI), Z12
 	VFMADD231PD  Z8, Z12, Z0
 	VFMADD231PD  Z9, Z12, Z1
 	VFMADD231PD  Z10, Z12, Z2
 	VFMADD231PD  Z11, Z12, Z3
-	VBROADCASTSD (BX)(SI*1), Z12
+	VBROADCASTSD (SI)(DI*1), Z12
 	VFMADD231PD  Z8, Z12, Z4
 	VFMADD231PD  Z9, Z12, Z5
 	VFMADD231PD  Z10, Z12, Z6
 	VFMADD231PD  Z11, Z12, Z7
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l143
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l144
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l145
@@ -33621,7 +33816,7 @@ l143:
 	VADDPD       Z8, Z7, Z7
 
 l145:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l146
@@ -33657,26 +33852,28 @@ l141:
 	JGT    l149
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l150:
 	VMOVUPD.Z    (AX), K1, Z2
-	VBROADCASTSD (DX), Z3
+	VBROADCASTSD (BX), Z3
 	VFMADD231PD  Z2, Z3, Z0
-	VBROADCASTSD (DX)(BX*1), Z3
+	VBROADCASTSD (BX)(SI*1), Z3
 	VFMADD231PD  Z2, Z3, Z1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l150
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l151
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l152
@@ -33686,7 +33883,7 @@ l150:
 	VADDPD       Z2, Z1, Z1
 
 l152:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l153
@@ -33706,29 +33903,32 @@ l149:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l155:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
+	VBROADCASTSD (BX), Z6
 	VFMADD231PD  Z4, Z6, Z0
 	VFMADD231PD  Z5, Z6, Z1
-	VBROADCASTSD (DX)(BX*1), Z6
+	VBROADCASTSD (BX)(SI*1), Z6
 	VFMADD231PD  Z4, Z6, Z2
 	VFMADD231PD  Z5, Z6, Z3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l155
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l156
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l157
@@ -33742,7 +33942,7 @@ l155:
 	VADDPD       Z4, Z3, Z3
 
 l157:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l158
@@ -33768,32 +33968,36 @@ l154:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l160:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
-	VBROADCASTSD (DX), Z9
+	VBROADCASTSD (BX), Z9
 	VFMADD231PD  Z6, Z9, Z0
 	VFMADD231PD  Z7, Z9, Z1
 	VFMADD231PD  Z8, Z9, Z2
-	VBROADCASTSD (DX)(BX*1), Z9
+	VBROADCASTSD (BX)(SI*1), Z9
 	VFMADD231PD  Z6, Z9, Z3
 	VFMADD231PD  Z7, Z9, Z4
 	VFMADD231PD  Z8, Z9, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l160
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l161
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l162
@@ -33811,7 +34015,7 @@ l160:
 	VADDPD       Z6, Z5, Z5
 
 l162:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l163
@@ -33841,35 +34045,40 @@ l159:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l164:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
 	VMOVUPD.Z    192(AX), K1, Z11
-	VBROADCASTSD (DX), Z12
+	VBROADCASTSD (BX), Z12
 	VFMADD231PD  Z8, Z12, Z0
 	VFMADD231PD  Z9, Z12, Z1
 	VFMADD231PD  Z10, Z12, Z2
 	VFMADD231PD  Z11, Z12, Z3
-	VBROADCASTSD (DX)(BX*1), Z12
+	VBROADCASTSD (BX)(SI*1), Z12
 	VFMADD231PD  Z8, Z12, Z4
 	VFMADD231PD  Z9, Z12, Z5
 	VFMADD231PD  Z10, Z12, Z6
 	VFMADD231PD  Z11, Z12, Z7
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l164
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l165
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l166
@@ -33891,7 +34100,7 @@ l164:
 	VADDPD       Z8, Z7, Z7
 
 l166:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l167
@@ -33943,30 +34152,35 @@ l171:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l172:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
-	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSD (SI), Z8
 	VFMADD231PD  Z4, Z8, Z0
 	VFMADD231PD  Z5, Z8, Z1
 	VFMADD231PD  Z6, Z8, Z2
 	VFMADD231PD  Z7, Z8, Z3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l172
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l173
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l174
@@ -33980,7 +34194,7 @@ l172:
 	VADDPD       Z4, Z3, Z3
 
 l174:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l175
@@ -34007,22 +34221,24 @@ l170:
 	CMPQ   DX, $+8
 	JGT    l178
 	VXORPS X0, X0, X0
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l179:
 	VMOVUPD.Z    (AX), K1, Z1
-	VBROADCASTSD (DX), Z2
+	VBROADCASTSD (BX), Z2
 	VFMADD231PD  Z1, Z2, Z0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l179
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l180
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l181
@@ -34030,7 +34246,7 @@ l179:
 	VADDPD       Z1, Z0, Z0
 
 l181:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l182
@@ -34046,24 +34262,27 @@ l178:
 	JGT    l183
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l184:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (BX), Z4
 	VFMADD231PD  Z2, Z4, Z0
 	VFMADD231PD  Z3, Z4, Z1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l184
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l185
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l186
@@ -34073,7 +34292,7 @@ l184:
 	VADDPD       Z2, Z1, Z1
 
 l186:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l187
@@ -34092,26 +34311,30 @@ l183:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l189:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
+	VBROADCASTSD (BX), Z6
 	VFMADD231PD  Z3, Z6, Z0
 	VFMADD231PD  Z4, Z6, Z1
 	VFMADD231PD  Z5, Z6, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l189
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l190
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l191
@@ -34123,7 +34346,7 @@ l189:
 	VADDPD       Z3, Z2, Z2
 
 l191:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l192
@@ -34143,28 +34366,33 @@ l188:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l193:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
 	VMOVUPD.Z    192(AX), K1, Z7
-	VBROADCASTSD (DX), Z8
+	VBROADCASTSD (BX), Z8
 	VFMADD231PD  Z4, Z8, Z0
 	VFMADD231PD  Z5, Z8, Z1
 	VFMADD231PD  Z6, Z8, Z2
 	VFMADD231PD  Z7, Z8, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l193
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l194
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l195
@@ -34178,7 +34406,7 @@ l193:
 	VADDPD       Z4, Z3, Z3
 
 l195:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l196
@@ -34228,7 +34456,7 @@ GLOBL c29<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotProductF64AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotProductF64AVX512(SB), NOSPLIT, $48-184
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -34433,9 +34661,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -34449,7 +34677,7 @@ l9:
 	VADDPD        X19, X3, X3
 
 l11:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l12
@@ -34465,9 +34693,9 @@ l10:
 	VMOVSD X2, (DX)(BX*2)
 	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+168(FP), DI
+	MOVQ   b_Flags+176(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l14
@@ -34481,7 +34709,7 @@ l10:
 	VADDPD X19, X7, X7
 
 l14:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l15
@@ -34629,9 +34857,9 @@ l21:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l22
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l23
@@ -34645,7 +34873,7 @@ l21:
 	VADDPD        X10, X3, X3
 
 l23:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l24
@@ -34745,9 +34973,9 @@ l32:
 	VMOVHLPS      X0, X0, X2
 	VADDPD        X2, X0, X0
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l33
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l34
@@ -34755,7 +34983,7 @@ l32:
 	VADDPD        X4, X0, X0
 
 l34:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l35
@@ -34793,7 +35021,7 @@ l25:
 
 // func tinyProductF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
-TEXT ·tinyProductF64AVX512(SB), NOSPLIT, $24-176
+TEXT ·tinyProductF64AVX512(SB), NOSPLIT, $24-184
 	CMPQ  b_N+56(FP), $+2
 	JGT   l2
 	MOVQ  b_N+56(FP), AX
@@ -34823,9 +35051,9 @@ l6:
 	VXORPS      X1, X1, X1
 	VMOVDDUP    (SI), X2
 	VFMADD231PD X0, X2, X1
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l7
-	MOVQ        b_Flags+168(FP), R9
+	MOVQ        b_Flags+176(FP), R9
 	ANDQ        $+1, R9
 	CMPQ        R9, $+0
 	JEQ         l8
@@ -34833,7 +35061,7 @@ l6:
 	VADDPD      X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -34880,9 +35108,9 @@ l12:
 	VFMADD231PD X0, X3, X2
 	VMOVDDUP    (SI)(DI*1), X3
 	VFMADD231PD X1, X3, X2
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l13
-	MOVQ        b_Flags+168(FP), R10
+	MOVQ        b_Flags+176(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l14
@@ -34890,7 +35118,7 @@ l12:
 	VADDPD      X4, X2, X2
 
 l14:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l15
@@ -34940,9 +35168,9 @@ l18:
 	VFMADD231PD X1, X4, X3
 	VMOVDDUP    (SI)(DI*2), X4
 	VFMADD231PD X2, X4, X3
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l19
-	MOVQ        b_Flags+168(FP), R10
+	MOVQ        b_Flags+176(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l20
@@ -34950,7 +35178,7 @@ l18:
 	VADDPD      X5, X3, X3
 
 l20:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l21
@@ -35005,9 +35233,9 @@ l24:
 	VFMADD231PD X2, X5, X4
 	VMOVDDUP    (SI)(R8*1), X5
 	VFMADD231PD X3, X5, X4
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l25
-	MOVQ        b_Flags+168(FP), R11
+	MOVQ        b_Flags+176(FP), R11
 	ANDQ        $+1, R11
 	CMPQ        R11, $+0
 	JEQ         l26
@@ -35015,7 +35243,7 @@ l24:
 	VADDPD      X6, X4, X4
 
 l26:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l27
@@ -35076,9 +35304,9 @@ l30:
 	VFMADD231PD X3, X6, X5
 	VMOVDDUP    (R9), X6
 	VFMADD231PD X4, X6, X5
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l31
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l32
@@ -35086,7 +35314,7 @@ l30:
 	VADDPD      X7, X5, X5
 
 l32:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l33
@@ -35151,9 +35379,9 @@ l36:
 	VFMADD231PD X4, X7, X6
 	VMOVDDUP    (R9)(DI*1), X7
 	VFMADD231PD X5, X7, X6
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l37
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l38
@@ -35161,7 +35389,7 @@ l36:
 	VADDPD      X8, X6, X6
 
 l38:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l39
@@ -35229,9 +35457,9 @@ l42:
 	VFMADD231PD X5, X8, X7
 	VMOVDDUP    (R9)(DI*2), X8
 	VFMADD231PD X6, X8, X7
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l43
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l44
@@ -35239,7 +35467,7 @@ l42:
 	VADDPD      X9, X7, X7
 
 l44:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -35308,9 +35536,9 @@ l47:
 	VFMADD231PD X6, X9, X8
 	VMOVDDUP    (R9)(R8*1), X9
 	VFMADD231PD X7, X9, X8
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l48
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l49
@@ -35318,7 +35546,7 @@ l47:
 	VADDPD      X10, X8, X8
 
 l49:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l50
@@ -35371,9 +35599,9 @@ l55:
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Y2
 	VFMADD231PD  Y0, Y2, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l57
@@ -35381,7 +35609,7 @@ l55:
 	VADDPD       Y3, Y1, Y1
 
 l57:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l58
@@ -35428,9 +35656,9 @@ l61:
 	VFMADD231PD  Y0, Y3, Y2
 	VBROADCASTSD (SI)(DI*1), Y3
 	VFMADD231PD  Y1, Y3, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l63
@@ -35438,7 +35666,7 @@ l61:
 	VADDPD       Y4, Y2, Y2
 
 l63:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l64
@@ -35489,9 +35717,9 @@ l67:
 	VFMADD231PD  Y1, Y4, Y3
 	VBROADCASTSD (SI)(DI*2), Y4
 	VFMADD231PD  Y2, Y4, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l69
@@ -35499,7 +35727,7 @@ l67:
 	VADDPD       Y5, Y3, Y3
 
 l69:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l70
@@ -35555,9 +35783,9 @@ l73:
 	VFMADD231PD  Y2, Y5, Y4
 	VBROADCASTSD (SI)(R8*1), Y5
 	VFMADD231PD  Y3, Y5, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l75
@@ -35565,7 +35793,7 @@ l73:
 	VADDPD       Y6, Y4, Y4
 
 l75:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l76
@@ -35627,9 +35855,9 @@ l79:
 	VFMADD231PD  Y3, Y6, Y5
 	VBROADCASTSD (R9), Y6
 	VFMADD231PD  Y4, Y6, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l80
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l81
@@ -35637,7 +35865,7 @@ l79:
 	VADDPD       Y7, Y5, Y5
 
 l81:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l82
@@ -35703,9 +35931,9 @@ l85:
 	VFMADD231PD  Y4, Y7, Y6
 	VBROADCASTSD (R9)(DI*1), Y7
 	VFMADD231PD  Y5, Y7, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l87
@@ -35713,7 +35941,7 @@ l85:
 	VADDPD       Y8, Y6, Y6
 
 l87:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l88
@@ -35783,9 +36011,9 @@ l91:
 	VFMADD231PD  Y5, Y8, Y7
 	VBROADCASTSD (R9)(DI*2), Y8
 	VFMADD231PD  Y6, Y8, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l92
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l93
@@ -35793,7 +36021,7 @@ l91:
 	VADDPD       Y9, Y7, Y7
 
 l93:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l94
@@ -35864,9 +36092,9 @@ l96:
 	VFMADD231PD  Y6, Y9, Y8
 	VBROADCASTSD (R9)(R8*1), Y9
 	VFMADD231PD  Y7, Y9, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l98
@@ -35874,7 +36102,7 @@ l96:
 	VADDPD       Y10, Y8, Y8
 
 l98:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l99
@@ -35925,9 +36153,9 @@ l103:
 	VXORPS       X1, X1, X1
 	VBROADCASTSD (SI), Z2
 	VFMADD231PD  Z0, Z2, Z1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l104
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l105
@@ -35935,7 +36163,7 @@ l103:
 	VADDPD       Z3, Z1, Z1
 
 l105:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l106
@@ -35983,9 +36211,9 @@ l109:
 	VFMADD231PD  Z0, Z3, Z2
 	VBROADCASTSD (SI)(DI*1), Z3
 	VFMADD231PD  Z1, Z3, Z2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l111
@@ -35993,7 +36221,7 @@ l109:
 	VADDPD       Z4, Z2, Z2
 
 l111:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l112
@@ -36045,9 +36273,9 @@ l115:
 	VFMADD231PD  Z1, Z4, Z3
 	VBROADCASTSD (SI)(DI*2), Z4
 	VFMADD231PD  Z2, Z4, Z3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l116
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l117
@@ -36055,7 +36283,7 @@ l115:
 	VADDPD       Z5, Z3, Z3
 
 l117:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l118
@@ -36113,9 +36341,9 @@ l121:
 	VFMADD231PD  Z2, Z5, Z4
 	VBROADCASTSD (SI)(R8*1), Z5
 	VFMADD231PD  Z3, Z5, Z4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l123
@@ -36123,7 +36351,7 @@ l121:
 	VADDPD       Z6, Z4, Z4
 
 l123:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l124
@@ -36187,9 +36415,9 @@ l127:
 	VFMADD231PD  Z3, Z6, Z5
 	VBROADCASTSD (R9), Z6
 	VFMADD231PD  Z4, Z6, Z5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l128
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l129
@@ -36197,7 +36425,7 @@ l127:
 	VADDPD       Z7, Z5, Z5
 
 l129:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l130
@@ -36266,9 +36494,9 @@ l133:
 	VFMADD231PD  Z4, Z7, Z6
 	VBROADCASTSD (R9)(DI*1), Z7
 	VFMADD231PD  Z5, Z7, Z6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l134
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l135
@@ -36276,7 +36504,7 @@ l133:
 	VADDPD       Z8, Z6, Z6
 
 l135:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l136
@@ -36349,9 +36577,9 @@ l139:
 	VFMADD231PD  Z5, Z8, Z7
 	VBROADCASTSD (R9)(DI*2), Z8
 	VFMADD231PD  Z6, Z8, Z7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l140
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l141
@@ -36359,7 +36587,7 @@ l139:
 	VADDPD       Z9, Z7, Z7
 
 l141:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l142
@@ -36434,9 +36662,9 @@ l144:
 	VFMADD231PD  Z6, Z9, Z8
 	VBROADCASTSD (R9)(R8*1), Z9
 	VFMADD231PD  Z7, Z9, Z8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l145
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l146
@@ -36444,7 +36672,7 @@ l144:
 	VADDPD       Z10, Z8, Z8
 
 l146:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l147
@@ -36471,7 +36699,7 @@ l1:
 
 // func tileSqDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
-TEXT ·tileSqDiffF64AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileSqDiffF64AVX512(SB), NOSPLIT, $40-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -36583,9 +36811,9 @@ l9:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l10
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l11
@@ -36607,7 +36835,7 @@ l9:
 	VADDPD       Z8, Z7, Z7
 
 l11:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l12
@@ -36744,9 +36972,9 @@ l14:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l15
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l16
@@ -36784,7 +37012,7 @@ l14:
 	VADDPD       Z16, Z15, Z15
 
 l16:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l17
@@ -36968,9 +37196,9 @@ l18:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l20
@@ -37024,7 +37252,7 @@ l18:
 	VADDPD       Z24, Z23, Z23
 
 l20:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l21
@@ -37255,9 +37483,9 @@ l27:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l29
@@ -37311,7 +37539,7 @@ l27:
 	VADDPD       Z24, Z23, Z23
 
 l29:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l30
@@ -37443,9 +37671,9 @@ l34:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l36
@@ -37463,7 +37691,7 @@ l34:
 	VADDPD       Z6, Z5, Z5
 
 l36:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l37
@@ -37578,9 +37806,9 @@ l39:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l40
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l41
@@ -37610,7 +37838,7 @@ l39:
 	VADDPD       Z12, Z11, Z11
 
 l41:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l42
@@ -37762,9 +37990,9 @@ l44:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l46
@@ -37806,7 +38034,7 @@ l44:
 	VADDPD       Z18, Z17, Z17
 
 l46:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l47
@@ -37993,9 +38221,9 @@ l48:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l50
@@ -38049,7 +38277,7 @@ l48:
 	VADDPD       Z24, Z23, Z23
 
 l50:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l51
@@ -38234,9 +38462,9 @@ l56:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l58
@@ -38274,7 +38502,7 @@ l56:
 	VADDPD       Z16, Z15, Z15
 
 l58:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l59
@@ -38376,9 +38604,9 @@ l63:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l65
@@ -38392,7 +38620,7 @@ l63:
 	VADDPD       Z4, Z3, Z3
 
 l65:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l66
@@ -38481,9 +38709,9 @@ l68:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l69
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l70
@@ -38505,7 +38733,7 @@ l68:
 	VADDPD       Z8, Z7, Z7
 
 l70:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l71
@@ -38619,9 +38847,9 @@ l73:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l75
@@ -38651,7 +38879,7 @@ l73:
 	VADDPD       Z12, Z11, Z11
 
 l75:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l76
@@ -38788,9 +39016,9 @@ l77:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l78
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l79
@@ -38828,7 +39056,7 @@ l77:
 	VADDPD       Z16, Z15, Z15
 
 l79:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l80
@@ -38900,19 +39128,20 @@ l84:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l85:
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
-	VMOVUPS      128(DI), Z10
-	VMOVUPS      192(DI), Z11
-	VBROADCASTSD (BX), Z12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSD (SI), Z12
 	VSUBPD       Z8, Z12, Z13
 	VFMADD231PD  Z13, Z13, Z0
 	VSUBPD       Z9, Z12, Z13
@@ -38921,7 +39150,7 @@ l85:
 	VFMADD231PD  Z13, Z13, Z2
 	VSUBPD       Z11, Z12, Z13
 	VFMADD231PD  Z13, Z13, Z3
-	VBROADCASTSD (BX)(SI*1), Z12
+	VBROADCASTSD (SI)(DI*1), Z12
 	VSUBPD       Z8, Z12, Z13
 	VFMADD231PD  Z13, Z13, Z4
 	VSUBPD       Z9, Z12, Z13
@@ -38930,15 +39159,19 @@ l85:
 	VFMADD231PD  Z13, Z13, Z6
 	VSUBPD       Z11, Z12, Z13
 	VFMADD231PD  Z13, Z13, Z7
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l85
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l87
@@ -38960,7 +39193,7 @@ l85:
 	VADDPD       Z8, Z7, Z7
 
 l87:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l88
@@ -38996,28 +39229,30 @@ l83:
 	JGT    l91
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l92:
 	VMOVUPD.Z    (AX), K1, Z2
-	VBROADCASTSD (DX), Z3
+	VBROADCASTSD (BX), Z3
 	VSUBPD       Z2, Z3, Z4
 	VFMADD231PD  Z4, Z4, Z0
-	VBROADCASTSD (DX)(BX*1), Z3
+	VBROADCASTSD (BX)(SI*1), Z3
 	VSUBPD       Z2, Z3, Z4
 	VFMADD231PD  Z4, Z4, Z1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l92
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l93
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l94
@@ -39027,7 +39262,7 @@ l92:
 	VADDPD       Z2, Z1, Z1
 
 l94:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l95
@@ -39047,33 +39282,36 @@ l91:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l97:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
+	VBROADCASTSD (BX), Z6
 	VSUBPD       Z4, Z6, Z7
 	VFMADD231PD  Z7, Z7, Z0
 	VSUBPD       Z5, Z6, Z7
 	VFMADD231PD  Z7, Z7, Z1
-	VBROADCASTSD (DX)(BX*1), Z6
+	VBROADCASTSD (BX)(SI*1), Z6
 	VSUBPD       Z4, Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
 	VSUBPD       Z5, Z6, Z7
 	VFMADD231PD  Z7, Z7, Z3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l97
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l99
@@ -39087,7 +39325,7 @@ l97:
 	VADDPD       Z4, Z3, Z3
 
 l99:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l100
@@ -39113,38 +39351,42 @@ l96:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l102:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
-	VBROADCASTSD (DX), Z9
+	VBROADCASTSD (BX), Z9
 	VSUBPD       Z6, Z9, Z10
 	VFMADD231PD  Z10, Z10, Z0
 	VSUBPD       Z7, Z9, Z10
 	VFMADD231PD  Z10, Z10, Z1
 	VSUBPD       Z8, Z9, Z10
 	VFMADD231PD  Z10, Z10, Z2
-	VBROADCASTSD (DX)(BX*1), Z9
+	VBROADCASTSD (BX)(SI*1), Z9
 	VSUBPD       Z6, Z9, Z10
 	VFMADD231PD  Z10, Z10, Z3
 	VSUBPD       Z7, Z9, Z10
 	VFMADD231PD  Z10, Z10, Z4
 	VSUBPD       Z8, Z9, Z10
 	VFMADD231PD  Z10, Z10, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l102
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l104
@@ -39162,7 +39404,7 @@ l102:
 	VADDPD       Z6, Z5, Z5
 
 l104:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l105
@@ -39192,17 +39434,18 @@ l101:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l106:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
 	VMOVUPD.Z    192(AX), K1, Z11
-	VBROADCASTSD (DX), Z12
+	VBROADCASTSD (BX), Z12
 	VSUBPD       Z8, Z12, Z13
 	VFMADD231PD  Z13, Z13, Z0
 	VSUBPD       Z9, Z12, Z13
@@ -39211,7 +39454,7 @@ l106:
 	VFMADD231PD  Z13, Z13, Z2
 	VSUBPD       Z11, Z12, Z13
 	VFMADD231PD  Z13, Z13, Z3
-	VBROADCASTSD (DX)(BX*1), Z12
+	VBROADCASTSD (BX)(SI*1), Z12
 	VSUBPD       Z8, Z12, Z13
 	VFMADD231PD  Z13, Z13, Z4
 	VSUBPD       Z9, Z12, Z13
@@ -39220,15 +39463,19 @@ l106:
 	VFMADD231PD  Z13, Z13, Z6
 	VSUBPD       Z11, Z12, Z13
 	VFMADD231PD  Z13, Z13, Z7
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l106
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l107
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l108
@@ -39250,7 +39497,7 @@ l106:
 	VADDPD       Z8, Z7, Z7
 
 l108:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l109
@@ -39302,18 +39549,19 @@ l113:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l114:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
-	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSD (SI), Z8
 	VSUBPD       Z4, Z8, Z9
 	VFMADD231PD  Z9, Z9, Z0
 	VSUBPD       Z5, Z8, Z9
@@ -39322,14 +39570,18 @@ l114:
 	VFMADD231PD  Z9, Z9, Z2
 	VSUBPD       Z7, Z8, Z9
 	VFMADD231PD  Z9, Z9, Z3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l114
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l115
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l116
@@ -39343,7 +39595,7 @@ l114:
 	VADDPD       Z4, Z3, Z3
 
 l116:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l117
@@ -39370,23 +39622,25 @@ l112:
 	CMPQ   DX, $+8
 	JGT    l120
 	VXORPS X0, X0, X0
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l121:
 	VMOVUPD.Z    (AX), K1, Z1
-	VBROADCASTSD (DX), Z2
+	VBROADCASTSD (BX), Z2
 	VSUBPD       Z1, Z2, Z3
 	VFMADD231PD  Z3, Z3, Z0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l121
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l123
@@ -39394,7 +39648,7 @@ l121:
 	VADDPD       Z1, Z0, Z0
 
 l123:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l124
@@ -39410,26 +39664,29 @@ l120:
 	JGT    l125
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l126:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (BX), Z4
 	VSUBPD       Z2, Z4, Z5
 	VFMADD231PD  Z5, Z5, Z0
 	VSUBPD       Z3, Z4, Z5
 	VFMADD231PD  Z5, Z5, Z1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l126
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l127
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l128
@@ -39439,7 +39696,7 @@ l126:
 	VADDPD       Z2, Z1, Z1
 
 l128:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l129
@@ -39458,29 +39715,33 @@ l125:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l131:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
+	VBROADCASTSD (BX), Z6
 	VSUBPD       Z3, Z6, Z7
 	VFMADD231PD  Z7, Z7, Z0
 	VSUBPD       Z4, Z6, Z7
 	VFMADD231PD  Z7, Z7, Z1
 	VSUBPD       Z5, Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l131
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l132
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l133
@@ -39492,7 +39753,7 @@ l131:
 	VADDPD       Z3, Z2, Z2
 
 l133:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l134
@@ -39512,16 +39773,17 @@ l130:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l135:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
 	VMOVUPD.Z    192(AX), K1, Z7
-	VBROADCASTSD (DX), Z8
+	VBROADCASTSD (BX), Z8
 	VSUBPD       Z4, Z8, Z9
 	VFMADD231PD  Z9, Z9, Z0
 	VSUBPD       Z5, Z8, Z9
@@ -39530,14 +39792,18 @@ l135:
 	VFMADD231PD  Z9, Z9, Z2
 	VSUBPD       Z7, Z8, Z9
 	VFMADD231PD  Z9, Z9, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l135
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l136
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l137
@@ -39551,7 +39817,7 @@ l135:
 	VADDPD       Z4, Z3, Z3
 
 l137:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l138
@@ -39591,7 +39857,7 @@ l110:
 
 // func dotSqDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotSqDiffF64AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotSqDiffF64AVX512(SB), NOSPLIT, $48-184
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -39828,9 +40094,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -39844,7 +40110,7 @@ l9:
 	VADDPD        X19, X3, X3
 
 l11:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l12
@@ -39860,9 +40126,9 @@ l10:
 	VMOVSD X2, (DX)(BX*2)
 	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+168(FP), DI
+	MOVQ   b_Flags+176(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l14
@@ -39876,7 +40142,7 @@ l10:
 	VADDPD X19, X7, X7
 
 l14:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l15
@@ -40040,9 +40306,9 @@ l21:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l22
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l23
@@ -40056,7 +40322,7 @@ l21:
 	VADDPD        X10, X3, X3
 
 l23:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l24
@@ -40160,9 +40426,9 @@ l32:
 	VMOVHLPS      X0, X0, X2
 	VADDPD        X2, X0, X0
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l33
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l34
@@ -40170,7 +40436,7 @@ l32:
 	VADDPD        X4, X0, X0
 
 l34:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l35
@@ -40208,7 +40474,7 @@ l25:
 
 // func tinySqDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
-TEXT ·tinySqDiffF64AVX512(SB), NOSPLIT, $24-176
+TEXT ·tinySqDiffF64AVX512(SB), NOSPLIT, $24-184
 	CMPQ  b_N+56(FP), $+2
 	JGT   l2
 	MOVQ  b_N+56(FP), AX
@@ -40239,9 +40505,9 @@ l6:
 	VMOVDDUP    (SI), X2
 	VSUBPD      X0, X2, X3
 	VFMADD231PD X3, X3, X1
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l7
-	MOVQ        b_Flags+168(FP), R9
+	MOVQ        b_Flags+176(FP), R9
 	ANDQ        $+1, R9
 	CMPQ        R9, $+0
 	JEQ         l8
@@ -40249,7 +40515,7 @@ l6:
 	VADDPD      X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -40298,9 +40564,9 @@ l12:
 	VMOVDDUP    (SI)(DI*1), X3
 	VSUBPD      X1, X3, X4
 	VFMADD231PD X4, X4, X2
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l13
-	MOVQ        b_Flags+168(FP), R10
+	MOVQ        b_Flags+176(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l14
@@ -40308,7 +40574,7 @@ l12:
 	VADDPD      X4, X2, X2
 
 l14:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l15
@@ -40361,9 +40627,9 @@ l18:
 	VMOVDDUP    (SI)(DI*2), X4
 	VSUBPD      X2, X4, X5
 	VFMADD231PD X5, X5, X3
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l19
-	MOVQ        b_Flags+168(FP), R10
+	MOVQ        b_Flags+176(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l20
@@ -40371,7 +40637,7 @@ l18:
 	VADDPD      X5, X3, X3
 
 l20:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l21
@@ -40430,9 +40696,9 @@ l24:
 	VMOVDDUP    (SI)(R8*1), X5
 	VSUBPD      X3, X5, X6
 	VFMADD231PD X6, X6, X4
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l25
-	MOVQ        b_Flags+168(FP), R11
+	MOVQ        b_Flags+176(FP), R11
 	ANDQ        $+1, R11
 	CMPQ        R11, $+0
 	JEQ         l26
@@ -40440,7 +40706,7 @@ l24:
 	VADDPD      X6, X4, X4
 
 l26:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l27
@@ -40506,9 +40772,9 @@ l30:
 	VMOVDDUP    (R9), X6
 	VSUBPD      X4, X6, X7
 	VFMADD231PD X7, X7, X5
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l31
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l32
@@ -40516,7 +40782,7 @@ l30:
 	VADDPD      X7, X5, X5
 
 l32:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l33
@@ -40587,9 +40853,9 @@ l36:
 	VMOVDDUP    (R9)(DI*1), X7
 	VSUBPD      X5, X7, X8
 	VFMADD231PD X8, X8, X6
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l37
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l38
@@ -40597,7 +40863,7 @@ l36:
 	VADDPD      X8, X6, X6
 
 l38:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l39
@@ -40672,9 +40938,9 @@ l42:
 	VMOVDDUP    (R9)(DI*2), X8
 	VSUBPD      X6, X8, X9
 	VFMADD231PD X9, X9, X7
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l43
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l44
@@ -40682,7 +40948,7 @@ l42:
 	VADDPD      X9, X7, X7
 
 l44:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -40759,9 +41025,9 @@ l47:
 	VMOVDDUP    (R9)(R8*1), X9
 	VSUBPD      X7, X9, X10
 	VFMADD231PD X10, X10, X8
-	CMPQ        b_Flags+168(FP), $+0
+	CMPQ        b_Flags+176(FP), $+0
 	JEQ         l48
-	MOVQ        b_Flags+168(FP), R12
+	MOVQ        b_Flags+176(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l49
@@ -40769,7 +41035,7 @@ l47:
 	VADDPD      X10, X8, X8
 
 l49:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l50
@@ -40823,9 +41089,9 @@ l55:
 	VBROADCASTSD (SI), Y2
 	VSUBPD       Y0, Y2, Y3
 	VFMADD231PD  Y3, Y3, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l57
@@ -40833,7 +41099,7 @@ l55:
 	VADDPD       Y3, Y1, Y1
 
 l57:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l58
@@ -40882,9 +41148,9 @@ l61:
 	VBROADCASTSD (SI)(DI*1), Y3
 	VSUBPD       Y1, Y3, Y4
 	VFMADD231PD  Y4, Y4, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l63
@@ -40892,7 +41158,7 @@ l61:
 	VADDPD       Y4, Y2, Y2
 
 l63:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l64
@@ -40946,9 +41212,9 @@ l67:
 	VBROADCASTSD (SI)(DI*2), Y4
 	VSUBPD       Y2, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l69
@@ -40956,7 +41222,7 @@ l67:
 	VADDPD       Y5, Y3, Y3
 
 l69:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l70
@@ -41016,9 +41282,9 @@ l73:
 	VBROADCASTSD (SI)(R8*1), Y5
 	VSUBPD       Y3, Y5, Y6
 	VFMADD231PD  Y6, Y6, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l75
@@ -41026,7 +41292,7 @@ l73:
 	VADDPD       Y6, Y4, Y4
 
 l75:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l76
@@ -41093,9 +41359,9 @@ l79:
 	VBROADCASTSD (R9), Y6
 	VSUBPD       Y4, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l80
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l81
@@ -41103,7 +41369,7 @@ l79:
 	VADDPD       Y7, Y5, Y5
 
 l81:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l82
@@ -41175,9 +41441,9 @@ l85:
 	VBROADCASTSD (R9)(DI*1), Y7
 	VSUBPD       Y5, Y7, Y8
 	VFMADD231PD  Y8, Y8, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l87
@@ -41185,7 +41451,7 @@ l85:
 	VADDPD       Y8, Y6, Y6
 
 l87:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l88
@@ -41262,9 +41528,9 @@ l91:
 	VBROADCASTSD (R9)(DI*2), Y8
 	VSUBPD       Y6, Y8, Y9
 	VFMADD231PD  Y9, Y9, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l92
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l93
@@ -41272,7 +41538,7 @@ l91:
 	VADDPD       Y9, Y7, Y7
 
 l93:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l94
@@ -41351,9 +41617,9 @@ l96:
 	VBROADCASTSD (R9)(R8*1), Y9
 	VSUBPD       Y7, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l98
@@ -41361,7 +41627,7 @@ l96:
 	VADDPD       Y10, Y8, Y8
 
 l98:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l99
@@ -41413,9 +41679,9 @@ l103:
 	VBROADCASTSD (SI), Z2
 	VSUBPD       Z0, Z2, Z3
 	VFMADD231PD  Z3, Z3, Z1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l104
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l105
@@ -41423,7 +41689,7 @@ l103:
 	VADDPD       Z3, Z1, Z1
 
 l105:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l106
@@ -41473,9 +41739,9 @@ l109:
 	VBROADCASTSD (SI)(DI*1), Z3
 	VSUBPD       Z1, Z3, Z4
 	VFMADD231PD  Z4, Z4, Z2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l111
@@ -41483,7 +41749,7 @@ l109:
 	VADDPD       Z4, Z2, Z2
 
 l111:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l112
@@ -41538,9 +41804,9 @@ l115:
 	VBROADCASTSD (SI)(DI*2), Z4
 	VSUBPD       Z2, Z4, Z5
 	VFMADD231PD  Z5, Z5, Z3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l116
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l117
@@ -41548,7 +41814,7 @@ l115:
 	VADDPD       Z5, Z3, Z3
 
 l117:
-	MOVQ    b_Flags+168(FP), R10
+	MOVQ    b_Flags+176(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l118
@@ -41610,9 +41876,9 @@ l121:
 	VBROADCASTSD (SI)(R8*1), Z5
 	VSUBPD       Z3, Z5, Z6
 	VFMADD231PD  Z6, Z6, Z4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l123
@@ -41620,7 +41886,7 @@ l121:
 	VADDPD       Z6, Z4, Z4
 
 l123:
-	MOVQ    b_Flags+168(FP), R11
+	MOVQ    b_Flags+176(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l124
@@ -41689,9 +41955,9 @@ l127:
 	VBROADCASTSD (R9), Z6
 	VSUBPD       Z4, Z6, Z7
 	VFMADD231PD  Z7, Z7, Z5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l128
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l129
@@ -41699,7 +41965,7 @@ l127:
 	VADDPD       Z7, Z5, Z5
 
 l129:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l130
@@ -41774,9 +42040,9 @@ l133:
 	VBROADCASTSD (R9)(DI*1), Z7
 	VSUBPD       Z5, Z7, Z8
 	VFMADD231PD  Z8, Z8, Z6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l134
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l135
@@ -41784,7 +42050,7 @@ l133:
 	VADDPD       Z8, Z6, Z6
 
 l135:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l136
@@ -41864,9 +42130,9 @@ l139:
 	VBROADCASTSD (R9)(DI*2), Z8
 	VSUBPD       Z6, Z8, Z9
 	VFMADD231PD  Z9, Z9, Z7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l140
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l141
@@ -41874,7 +42140,7 @@ l139:
 	VADDPD       Z9, Z7, Z7
 
 l141:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l142
@@ -41957,9 +42223,9 @@ l144:
 	VBROADCASTSD (R9)(R8*1), Z9
 	VSUBPD       Z7, Z9, Z10
 	VFMADD231PD  Z10, Z10, Z8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l145
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l146
@@ -41967,7 +42233,7 @@ l144:
 	VADDPD       Z10, Z8, Z8
 
 l146:
-	MOVQ    b_Flags+168(FP), R12
+	MOVQ    b_Flags+176(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l147
@@ -41994,7 +42260,7 @@ l1:
 
 // func tileAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·tileAbsDiffF64AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileAbsDiffF64AVX512(SB), NOSPLIT, $40-184
 	VMOVUPS c29<>+0(SB), Z0
 	VMOVUPS c30<>+0(SB), Z1
 	MOVQ    b_N+56(FP), AX
@@ -42204,9 +42470,9 @@ l8:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l10
@@ -42260,7 +42526,7 @@ l8:
 	VADDPD       Z26, Z25, Z25
 
 l10:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l11
@@ -42398,9 +42664,9 @@ l15:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l16
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l17
@@ -42418,7 +42684,7 @@ l15:
 	VADDPD       Z8, Z7, Z7
 
 l17:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l18
@@ -42545,9 +42811,9 @@ l20:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -42577,7 +42843,7 @@ l20:
 	VADDPD       Z14, Z13, Z13
 
 l22:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l23
@@ -42747,9 +43013,9 @@ l25:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l26
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l27
@@ -42791,7 +43057,7 @@ l25:
 	VADDPD       Z20, Z19, Z19
 
 l27:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l28
@@ -43002,9 +43268,9 @@ l29:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l31
@@ -43058,7 +43324,7 @@ l29:
 	VADDPD       Z26, Z25, Z25
 
 l31:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l32
@@ -43259,9 +43525,9 @@ l37:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l38
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l39
@@ -43299,7 +43565,7 @@ l37:
 	VADDPD       Z18, Z17, Z17
 
 l39:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l40
@@ -43405,9 +43671,9 @@ l44:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -43421,7 +43687,7 @@ l44:
 	VADDPD       Z6, Z5, Z5
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -43518,9 +43784,9 @@ l49:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l51
@@ -43542,7 +43808,7 @@ l49:
 	VADDPD       Z10, Z9, Z9
 
 l51:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l52
@@ -43668,9 +43934,9 @@ l54:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l55
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l56
@@ -43700,7 +43966,7 @@ l54:
 	VADDPD       Z14, Z13, Z13
 
 l56:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l57
@@ -43853,9 +44119,9 @@ l58:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l60
@@ -43893,7 +44159,7 @@ l58:
 	VADDPD       Z18, Z17, Z17
 
 l60:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l61
@@ -43965,19 +44231,20 @@ l65:
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l66:
-	VMOVUPS      (DI), Z10
-	VMOVUPS      64(DI), Z11
-	VMOVUPS      128(DI), Z12
-	VMOVUPS      192(DI), Z13
-	VBROADCASTSD (BX), Z14
+	VMOVUPS      (R8), Z10
+	VMOVUPS      64(R8), Z11
+	VMOVUPS      128(R8), Z12
+	VMOVUPS      192(R8), Z13
+	VBROADCASTSD (SI), Z14
 	VSUBPD       Z10, Z14, Z15
 	VANDPD       Z0, Z15, Z15
 	VFMADD231PD  Z15, Z1, Z2
@@ -43990,7 +44257,7 @@ l66:
 	VSUBPD       Z13, Z14, Z15
 	VANDPD       Z0, Z15, Z15
 	VFMADD231PD  Z15, Z1, Z5
-	VBROADCASTSD (BX)(SI*1), Z14
+	VBROADCASTSD (SI)(DI*1), Z14
 	VSUBPD       Z10, Z14, Z15
 	VANDPD       Z0, Z15, Z15
 	VFMADD231PD  Z15, Z1, Z6
@@ -44003,15 +44270,19 @@ l66:
 	VSUBPD       Z13, Z14, Z15
 	VANDPD       Z0, Z15, Z15
 	VFMADD231PD  Z15, Z1, Z9
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l66
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l68
@@ -44033,7 +44304,7 @@ l66:
 	VADDPD       Z10, Z9, Z9
 
 l68:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l69
@@ -44069,30 +44340,32 @@ l64:
 	JGT    l72
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l73:
 	VMOVUPD.Z    (AX), K1, Z4
-	VBROADCASTSD (DX), Z5
+	VBROADCASTSD (BX), Z5
 	VSUBPD       Z4, Z5, Z6
 	VANDPD       Z0, Z6, Z6
 	VFMADD231PD  Z6, Z1, Z2
-	VBROADCASTSD (DX)(BX*1), Z5
+	VBROADCASTSD (BX)(SI*1), Z5
 	VSUBPD       Z4, Z5, Z6
 	VANDPD       Z0, Z6, Z6
 	VFMADD231PD  Z6, Z1, Z3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l73
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l75
@@ -44102,7 +44375,7 @@ l73:
 	VADDPD       Z4, Z3, Z3
 
 l75:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l76
@@ -44122,37 +44395,40 @@ l72:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l78:
 	VMOVUPS      (AX), Z6
 	VMOVUPD.Z    64(AX), K1, Z7
-	VBROADCASTSD (DX), Z8
+	VBROADCASTSD (BX), Z8
 	VSUBPD       Z6, Z8, Z9
 	VANDPD       Z0, Z9, Z9
 	VFMADD231PD  Z9, Z1, Z2
 	VSUBPD       Z7, Z8, Z9
 	VANDPD       Z0, Z9, Z9
 	VFMADD231PD  Z9, Z1, Z3
-	VBROADCASTSD (DX)(BX*1), Z8
+	VBROADCASTSD (BX)(SI*1), Z8
 	VSUBPD       Z6, Z8, Z9
 	VANDPD       Z0, Z9, Z9
 	VFMADD231PD  Z9, Z1, Z4
 	VSUBPD       Z7, Z8, Z9
 	VANDPD       Z0, Z9, Z9
 	VFMADD231PD  Z9, Z1, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l80
@@ -44166,7 +44442,7 @@ l78:
 	VADDPD       Z6, Z5, Z5
 
 l80:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l81
@@ -44192,16 +44468,17 @@ l77:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l83:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPD.Z    128(AX), K1, Z10
-	VBROADCASTSD (DX), Z11
+	VBROADCASTSD (BX), Z11
 	VSUBPD       Z8, Z11, Z12
 	VANDPD       Z0, Z12, Z12
 	VFMADD231PD  Z12, Z1, Z2
@@ -44211,7 +44488,7 @@ l83:
 	VSUBPD       Z10, Z11, Z12
 	VANDPD       Z0, Z12, Z12
 	VFMADD231PD  Z12, Z1, Z4
-	VBROADCASTSD (DX)(BX*1), Z11
+	VBROADCASTSD (BX)(SI*1), Z11
 	VSUBPD       Z8, Z11, Z12
 	VANDPD       Z0, Z12, Z12
 	VFMADD231PD  Z12, Z1, Z5
@@ -44221,15 +44498,18 @@ l83:
 	VSUBPD       Z10, Z11, Z12
 	VANDPD       Z0, Z12, Z12
 	VFMADD231PD  Z12, Z1, Z7
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l83
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l84
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l85
@@ -44247,7 +44527,7 @@ l83:
 	VADDPD       Z8, Z7, Z7
 
 l85:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l86
@@ -44277,17 +44557,18 @@ l82:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l87:
 	VMOVUPS      (AX), Z10
 	VMOVUPS      64(AX), Z11
 	VMOVUPS      128(AX), Z12
 	VMOVUPD.Z    192(AX), K1, Z13
-	VBROADCASTSD (DX), Z14
+	VBROADCASTSD (BX), Z14
 	VSUBPD       Z10, Z14, Z15
 	VANDPD       Z0, Z15, Z15
 	VFMADD231PD  Z15, Z1, Z2
@@ -44300,7 +44581,7 @@ l87:
 	VSUBPD       Z13, Z14, Z15
 	VANDPD       Z0, Z15, Z15
 	VFMADD231PD  Z15, Z1, Z5
-	VBROADCASTSD (DX)(BX*1), Z14
+	VBROADCASTSD (BX)(SI*1), Z14
 	VSUBPD       Z10, Z14, Z15
 	VANDPD       Z0, Z15, Z15
 	VFMADD231PD  Z15, Z1, Z6
@@ -44313,15 +44594,19 @@ l87:
 	VSUBPD       Z13, Z14, Z15
 	VANDPD       Z0, Z15, Z15
 	VFMADD231PD  Z15, Z1, Z9
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -44343,7 +44628,7 @@ l87:
 	VADDPD       Z10, Z9, Z9
 
 l89:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l90
@@ -44395,18 +44680,19 @@ l94:
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l95:
-	VMOVUPS      (SI), Z6
-	VMOVUPS      64(SI), Z7
-	VMOVUPS      128(SI), Z8
-	VMOVUPS      192(SI), Z9
-	VBROADCASTSD (BX), Z10
+	VMOVUPS      (DI), Z6
+	VMOVUPS      64(DI), Z7
+	VMOVUPS      128(DI), Z8
+	VMOVUPS      192(DI), Z9
+	VBROADCASTSD (SI), Z10
 	VSUBPD       Z6, Z10, Z11
 	VANDPD       Z0, Z11, Z11
 	VFMADD231PD  Z11, Z1, Z2
@@ -44419,14 +44705,18 @@ l95:
 	VSUBPD       Z9, Z10, Z11
 	VANDPD       Z0, Z11, Z11
 	VFMADD231PD  Z11, Z1, Z5
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l95
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l96
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l97
@@ -44440,7 +44730,7 @@ l95:
 	VADDPD       Z6, Z5, Z5
 
 l97:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l98
@@ -44467,24 +44757,26 @@ l93:
 	CMPQ   DX, $+8
 	JGT    l101
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l102:
 	VMOVUPD.Z    (AX), K1, Z3
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (BX), Z4
 	VSUBPD       Z3, Z4, Z5
 	VANDPD       Z0, Z5, Z5
 	VFMADD231PD  Z5, Z1, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l102
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l104
@@ -44492,7 +44784,7 @@ l102:
 	VADDPD       Z3, Z2, Z2
 
 l104:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l105
@@ -44508,28 +44800,31 @@ l101:
 	JGT    l106
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l107:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
+	VBROADCASTSD (BX), Z6
 	VSUBPD       Z4, Z6, Z7
 	VANDPD       Z0, Z7, Z7
 	VFMADD231PD  Z7, Z1, Z2
 	VSUBPD       Z5, Z6, Z7
 	VANDPD       Z0, Z7, Z7
 	VFMADD231PD  Z7, Z1, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l107
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l108
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l109
@@ -44539,7 +44834,7 @@ l107:
 	VADDPD       Z4, Z3, Z3
 
 l109:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l110
@@ -44558,15 +44853,16 @@ l106:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l112:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPD.Z    128(AX), K1, Z7
-	VBROADCASTSD (DX), Z8
+	VBROADCASTSD (BX), Z8
 	VSUBPD       Z5, Z8, Z9
 	VANDPD       Z0, Z9, Z9
 	VFMADD231PD  Z9, Z1, Z2
@@ -44576,14 +44872,17 @@ l112:
 	VSUBPD       Z7, Z8, Z9
 	VANDPD       Z0, Z9, Z9
 	VFMADD231PD  Z9, Z1, Z4
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l112
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l113
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l114
@@ -44595,7 +44894,7 @@ l112:
 	VADDPD       Z5, Z4, Z4
 
 l114:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l115
@@ -44615,16 +44914,17 @@ l111:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l116:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS      128(AX), Z8
 	VMOVUPD.Z    192(AX), K1, Z9
-	VBROADCASTSD (DX), Z10
+	VBROADCASTSD (BX), Z10
 	VSUBPD       Z6, Z10, Z11
 	VANDPD       Z0, Z11, Z11
 	VFMADD231PD  Z11, Z1, Z2
@@ -44637,14 +44937,18 @@ l116:
 	VSUBPD       Z9, Z10, Z11
 	VANDPD       Z0, Z11, Z11
 	VFMADD231PD  Z11, Z1, Z5
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l116
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l117
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l118
@@ -44658,7 +44962,7 @@ l116:
 	VADDPD       Z6, Z5, Z5
 
 l118:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l119
@@ -44708,7 +45012,7 @@ GLOBL c30<>(SB), RODATA|NOPTR, $64
 
 // func dotAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotAbsDiffF64AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotAbsDiffF64AVX512(SB), NOSPLIT, $48-184
 	VMOVUPS c29<>+0(SB), Z0
 	VMOVUPS c30<>+0(SB), Z1
 	MOVQ    b_K+64(FP), AX
@@ -44979,9 +45283,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -44995,7 +45299,7 @@ l9:
 	VADDPD        X21, X5, X5
 
 l11:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l12
@@ -45011,9 +45315,9 @@ l10:
 	VMOVSD X4, (DX)(BX*2)
 	VMOVSD X5, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+168(FP), DI
+	MOVQ   b_Flags+176(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l14
@@ -45027,7 +45331,7 @@ l10:
 	VADDPD X21, X9, X9
 
 l14:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l15
@@ -45207,9 +45511,9 @@ l21:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l22
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l23
@@ -45223,7 +45527,7 @@ l21:
 	VADDPD        X12, X5, X5
 
 l23:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l24
@@ -45331,9 +45635,9 @@ l32:
 	VMOVHLPS      X2, X2, X4
 	VADDPD        X4, X2, X2
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l33
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l34
@@ -45341,7 +45645,7 @@ l32:
 	VADDPD        X6, X2, X2
 
 l34:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l35
@@ -45379,7 +45683,7 @@ l25:
 
 // func tileMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·tileMaxDiffF64AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileMaxDiffF64AVX512(SB), NOSPLIT, $40-184
 	VMOVUPS c29<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -45588,9 +45892,9 @@ l8:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l10
@@ -45644,7 +45948,7 @@ l8:
 	VPMAXSQ      Z25, Z24, Z24
 
 l10:
-	MOVQ    b_Flags+168(FP), R9
+	MOVQ    b_Flags+176(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l11
@@ -45782,9 +46086,9 @@ l15:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l16
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l17
@@ -45802,7 +46106,7 @@ l15:
 	VPMAXSQ      Z7, Z6, Z6
 
 l17:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l18
@@ -45929,9 +46233,9 @@ l20:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -45961,7 +46265,7 @@ l20:
 	VPMAXSQ      Z13, Z12, Z12
 
 l22:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l23
@@ -46131,9 +46435,9 @@ l25:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l26
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l27
@@ -46175,7 +46479,7 @@ l25:
 	VPMAXSQ      Z19, Z18, Z18
 
 l27:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l28
@@ -46386,9 +46690,9 @@ l29:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l31
@@ -46442,7 +46746,7 @@ l29:
 	VPMAXSQ      Z25, Z24, Z24
 
 l31:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l32
@@ -46643,9 +46947,9 @@ l37:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l38
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l39
@@ -46683,7 +46987,7 @@ l37:
 	VPMAXSQ      Z17, Z16, Z16
 
 l39:
-	MOVQ    b_Flags+168(FP), R8
+	MOVQ    b_Flags+176(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l40
@@ -46789,9 +47093,9 @@ l44:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -46805,7 +47109,7 @@ l44:
 	VPMAXSQ      Z5, Z4, Z4
 
 l46:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -46902,9 +47206,9 @@ l49:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l51
@@ -46926,7 +47230,7 @@ l49:
 	VPMAXSQ      Z9, Z8, Z8
 
 l51:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l52
@@ -47052,9 +47356,9 @@ l54:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l55
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l56
@@ -47084,7 +47388,7 @@ l54:
 	VPMAXSQ      Z13, Z12, Z12
 
 l56:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l57
@@ -47237,9 +47541,9 @@ l58:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l60
@@ -47277,7 +47581,7 @@ l58:
 	VPMAXSQ      Z17, Z16, Z16
 
 l60:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l61
@@ -47349,19 +47653,20 @@ l65:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l66:
-	VMOVUPS      (DI), Z9
-	VMOVUPS      64(DI), Z10
-	VMOVUPS      128(DI), Z11
-	VMOVUPS      192(DI), Z12
-	VBROADCASTSD (BX), Z13
+	VMOVUPS      (R8), Z9
+	VMOVUPS      64(R8), Z10
+	VMOVUPS      128(R8), Z11
+	VMOVUPS      192(R8), Z12
+	VBROADCASTSD (SI), Z13
 	VSUBPD       Z9, Z13, Z14
 	VANDPD       Z0, Z14, Z14
 	VPMAXSQ      Z14, Z1, Z1
@@ -47374,7 +47679,7 @@ l66:
 	VSUBPD       Z12, Z13, Z14
 	VANDPD       Z0, Z14, Z14
 	VPMAXSQ      Z14, Z4, Z4
-	VBROADCASTSD (BX)(SI*1), Z13
+	VBROADCASTSD (SI)(DI*1), Z13
 	VSUBPD       Z9, Z13, Z14
 	VANDPD       Z0, Z14, Z14
 	VPMAXSQ      Z14, Z5, Z5
@@ -47387,15 +47692,19 @@ l66:
 	VSUBPD       Z12, Z13, Z14
 	VANDPD       Z0, Z14, Z14
 	VPMAXSQ      Z14, Z8, Z8
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l66
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l68
@@ -47417,7 +47726,7 @@ l66:
 	VPMAXSQ      Z9, Z8, Z8
 
 l68:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l69
@@ -47453,30 +47762,32 @@ l64:
 	JGT    l72
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l73:
 	VMOVUPD.Z    (AX), K1, Z3
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (BX), Z4
 	VSUBPD       Z3, Z4, Z5
 	VANDPD       Z0, Z5, Z5
 	VPMAXSQ      Z5, Z1, Z1
-	VBROADCASTSD (DX)(BX*1), Z4
+	VBROADCASTSD (BX)(SI*1), Z4
 	VSUBPD       Z3, Z4, Z5
 	VANDPD       Z0, Z5, Z5
 	VPMAXSQ      Z5, Z2, Z2
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l73
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l75
@@ -47486,7 +47797,7 @@ l73:
 	VPMAXSQ      Z3, Z2, Z2
 
 l75:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l76
@@ -47506,37 +47817,40 @@ l72:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l78:
 	VMOVUPS      (AX), Z5
 	VMOVUPD.Z    64(AX), K1, Z6
-	VBROADCASTSD (DX), Z7
+	VBROADCASTSD (BX), Z7
 	VSUBPD       Z5, Z7, Z8
 	VANDPD       Z0, Z8, Z8
 	VPMAXSQ      Z8, Z1, Z1
 	VSUBPD       Z6, Z7, Z8
 	VANDPD       Z0, Z8, Z8
 	VPMAXSQ      Z8, Z2, Z2
-	VBROADCASTSD (DX)(BX*1), Z7
+	VBROADCASTSD (BX)(SI*1), Z7
 	VSUBPD       Z5, Z7, Z8
 	VANDPD       Z0, Z8, Z8
 	VPMAXSQ      Z8, Z3, Z3
 	VSUBPD       Z6, Z7, Z8
 	VANDPD       Z0, Z8, Z8
 	VPMAXSQ      Z8, Z4, Z4
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l80
@@ -47550,7 +47864,7 @@ l78:
 	VPMAXSQ      Z5, Z4, Z4
 
 l80:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l81
@@ -47576,16 +47890,17 @@ l77:
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l83:
 	VMOVUPS      (AX), Z7
 	VMOVUPS      64(AX), Z8
 	VMOVUPD.Z    128(AX), K1, Z9
-	VBROADCASTSD (DX), Z10
+	VBROADCASTSD (BX), Z10
 	VSUBPD       Z7, Z10, Z11
 	VANDPD       Z0, Z11, Z11
 	VPMAXSQ      Z11, Z1, Z1
@@ -47595,7 +47910,7 @@ l83:
 	VSUBPD       Z9, Z10, Z11
 	VANDPD       Z0, Z11, Z11
 	VPMAXSQ      Z11, Z3, Z3
-	VBROADCASTSD (DX)(BX*1), Z10
+	VBROADCASTSD (BX)(SI*1), Z10
 	VSUBPD       Z7, Z10, Z11
 	VANDPD       Z0, Z11, Z11
 	VPMAXSQ      Z11, Z4, Z4
@@ -47605,15 +47920,18 @@ l83:
 	VSUBPD       Z9, Z10, Z11
 	VANDPD       Z0, Z11, Z11
 	VPMAXSQ      Z11, Z6, Z6
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l83
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l84
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l85
@@ -47631,7 +47949,7 @@ l83:
 	VPMAXSQ      Z7, Z6, Z6
 
 l85:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l86
@@ -47661,17 +47979,18 @@ l82:
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l87:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS      128(AX), Z11
 	VMOVUPD.Z    192(AX), K1, Z12
-	VBROADCASTSD (DX), Z13
+	VBROADCASTSD (BX), Z13
 	VSUBPD       Z9, Z13, Z14
 	VANDPD       Z0, Z14, Z14
 	VPMAXSQ      Z14, Z1, Z1
@@ -47684,7 +48003,7 @@ l87:
 	VSUBPD       Z12, Z13, Z14
 	VANDPD       Z0, Z14, Z14
 	VPMAXSQ      Z14, Z4, Z4
-	VBROADCASTSD (DX)(BX*1), Z13
+	VBROADCASTSD (BX)(SI*1), Z13
 	VSUBPD       Z9, Z13, Z14
 	VANDPD       Z0, Z14, Z14
 	VPMAXSQ      Z14, Z5, Z5
@@ -47697,15 +48016,19 @@ l87:
 	VSUBPD       Z12, Z13, Z14
 	VANDPD       Z0, Z14, Z14
 	VPMAXSQ      Z14, Z8, Z8
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -47727,7 +48050,7 @@ l87:
 	VPMAXSQ      Z9, Z8, Z8
 
 l89:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l90
@@ -47779,18 +48102,19 @@ l94:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l95:
-	VMOVUPS      (SI), Z5
-	VMOVUPS      64(SI), Z6
-	VMOVUPS      128(SI), Z7
-	VMOVUPS      192(SI), Z8
-	VBROADCASTSD (BX), Z9
+	VMOVUPS      (DI), Z5
+	VMOVUPS      64(DI), Z6
+	VMOVUPS      128(DI), Z7
+	VMOVUPS      192(DI), Z8
+	VBROADCASTSD (SI), Z9
 	VSUBPD       Z5, Z9, Z10
 	VANDPD       Z0, Z10, Z10
 	VPMAXSQ      Z10, Z1, Z1
@@ -47803,14 +48127,18 @@ l95:
 	VSUBPD       Z8, Z9, Z10
 	VANDPD       Z0, Z10, Z10
 	VPMAXSQ      Z10, Z4, Z4
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l95
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l96
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l97
@@ -47824,7 +48152,7 @@ l95:
 	VPMAXSQ      Z5, Z4, Z4
 
 l97:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l98
@@ -47851,24 +48179,26 @@ l93:
 	CMPQ   DX, $+8
 	JGT    l101
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l102:
 	VMOVUPD.Z    (AX), K1, Z2
-	VBROADCASTSD (DX), Z3
+	VBROADCASTSD (BX), Z3
 	VSUBPD       Z2, Z3, Z4
 	VANDPD       Z0, Z4, Z4
 	VPMAXSQ      Z4, Z1, Z1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l102
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l104
@@ -47876,7 +48206,7 @@ l102:
 	VPMAXSQ      Z2, Z1, Z1
 
 l104:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l105
@@ -47892,28 +48222,31 @@ l101:
 	JGT    l106
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l107:
 	VMOVUPS      (AX), Z3
 	VMOVUPD.Z    64(AX), K1, Z4
-	VBROADCASTSD (DX), Z5
+	VBROADCASTSD (BX), Z5
 	VSUBPD       Z3, Z5, Z6
 	VANDPD       Z0, Z6, Z6
 	VPMAXSQ      Z6, Z1, Z1
 	VSUBPD       Z4, Z5, Z6
 	VANDPD       Z0, Z6, Z6
 	VPMAXSQ      Z6, Z2, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l107
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l108
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l109
@@ -47923,7 +48256,7 @@ l107:
 	VPMAXSQ      Z3, Z2, Z2
 
 l109:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l110
@@ -47942,15 +48275,16 @@ l106:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l112:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPD.Z    128(AX), K1, Z6
-	VBROADCASTSD (DX), Z7
+	VBROADCASTSD (BX), Z7
 	VSUBPD       Z4, Z7, Z8
 	VANDPD       Z0, Z8, Z8
 	VPMAXSQ      Z8, Z1, Z1
@@ -47960,14 +48294,17 @@ l112:
 	VSUBPD       Z6, Z7, Z8
 	VANDPD       Z0, Z8, Z8
 	VPMAXSQ      Z8, Z3, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l112
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l113
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l114
@@ -47979,7 +48316,7 @@ l112:
 	VPMAXSQ      Z4, Z3, Z3
 
 l114:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l115
@@ -47999,16 +48336,17 @@ l111:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l116:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
 	VMOVUPD.Z    192(AX), K1, Z8
-	VBROADCASTSD (DX), Z9
+	VBROADCASTSD (BX), Z9
 	VSUBPD       Z5, Z9, Z10
 	VANDPD       Z0, Z10, Z10
 	VPMAXSQ      Z10, Z1, Z1
@@ -48021,14 +48359,18 @@ l116:
 	VSUBPD       Z8, Z9, Z10
 	VANDPD       Z0, Z10, Z10
 	VPMAXSQ      Z10, Z4, Z4
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l116
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l117
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l118
@@ -48042,7 +48384,7 @@ l116:
 	VPMAXSQ      Z5, Z4, Z4
 
 l118:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l119
@@ -48082,7 +48424,7 @@ l91:
 
 // func dotMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotMaxDiffF64AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotMaxDiffF64AVX512(SB), NOSPLIT, $48-184
 	VMOVUPS c29<>+0(SB), Z0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -48352,9 +48694,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -48368,7 +48710,7 @@ l9:
 	VPMAXSQ       X20, X4, X4
 
 l11:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l12
@@ -48384,9 +48726,9 @@ l10:
 	VMOVSD  X3, (DX)(BX*2)
 	VMOVSD  X4, (DX)(SI*1)
 	ADDQ    b_CCol+136(FP), DX
-	CMPQ    b_Flags+168(FP), $+0
+	CMPQ    b_Flags+176(FP), $+0
 	JEQ     l13
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
 	JEQ     l14
@@ -48400,7 +48742,7 @@ l10:
 	VPMAXSQ X20, X8, X8
 
 l14:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l15
@@ -48580,9 +48922,9 @@ l21:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l22
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l23
@@ -48596,7 +48938,7 @@ l21:
 	VPMAXSQ       X11, X4, X4
 
 l23:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l24
@@ -48704,9 +49046,9 @@ l32:
 	VMOVHLPS      X1, X1, X3
 	VPMAXSQ       X3, X1, X1
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l33
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l34
@@ -48714,7 +49056,7 @@ l32:
 	VPMAXSQ       X5, X1, X1
 
 l34:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l35
@@ -48752,7 +49094,7 @@ l25:
 
 // func tileWeightedSqDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileWeightedSqDiffF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileWeightedSqDiffF64AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -48836,9 +49178,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -48860,7 +49202,7 @@ l6:
 	VADDPD       Z9, Z8, Z8
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -48920,9 +49262,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -48932,7 +49274,7 @@ l13:
 	VADDPD       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -48983,9 +49325,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -48999,7 +49341,7 @@ l18:
 	VADDPD       Z5, Z4, Z4
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -49063,9 +49405,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -49083,7 +49425,7 @@ l23:
 	VADDPD       Z7, Z6, Z6
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -49158,9 +49500,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -49182,7 +49524,7 @@ l27:
 	VADDPD       Z9, Z8, Z8
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -49266,9 +49608,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -49282,7 +49624,7 @@ l35:
 	VADDPD       Z5, Z4, Z4
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -49327,9 +49669,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -49337,7 +49679,7 @@ l42:
 	VADDPD       Z2, Z1, Z1
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -49375,9 +49717,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -49387,7 +49729,7 @@ l47:
 	VADDPD       Z3, Z2, Z2
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -49432,9 +49774,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -49446,7 +49788,7 @@ l52:
 	VADDPD       Z4, Z3, Z3
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -49496,9 +49838,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -49512,7 +49854,7 @@ l56:
 	VADDPD       Z5, Z4, Z4
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -49552,7 +49894,7 @@ l31:
 
 // func tileWeightedAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileWeightedAbsDiffF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileWeightedAbsDiffF64AVX512(SB), NOSPLIT, $32-184
 	VMOVUPS c29<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -49637,9 +49979,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -49661,7 +50003,7 @@ l6:
 	VADDPD       Z10, Z9, Z9
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -49721,9 +50063,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -49733,7 +50075,7 @@ l13:
 	VADDPD       Z4, Z3, Z3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -49784,9 +50126,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -49800,7 +50142,7 @@ l18:
 	VADDPD       Z6, Z5, Z5
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -49864,9 +50206,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -49884,7 +50226,7 @@ l23:
 	VADDPD       Z8, Z7, Z7
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -49959,9 +50301,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -49983,7 +50325,7 @@ l27:
 	VADDPD       Z10, Z9, Z9
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -50067,9 +50409,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -50083,7 +50425,7 @@ l35:
 	VADDPD       Z6, Z5, Z5
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -50128,9 +50470,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -50138,7 +50480,7 @@ l42:
 	VADDPD       Z3, Z2, Z2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -50176,9 +50518,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -50188,7 +50530,7 @@ l47:
 	VADDPD       Z4, Z3, Z3
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -50233,9 +50575,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -50247,7 +50589,7 @@ l52:
 	VADDPD       Z5, Z4, Z4
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -50297,9 +50639,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -50313,7 +50655,7 @@ l56:
 	VADDPD       Z6, Z5, Z5
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -50353,7 +50695,7 @@ l31:
 
 // func tileWeightedMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileWeightedMaxDiffF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileWeightedMaxDiffF64AVX512(SB), NOSPLIT, $32-184
 	VMOVUPS c29<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -50454,9 +50796,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -50478,7 +50820,7 @@ l6:
 	VPMAXSQ      Z10, Z9, Z9
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -50542,9 +50884,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -50554,7 +50896,7 @@ l13:
 	VPMAXSQ      Z4, Z3, Z3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -50613,9 +50955,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -50629,7 +50971,7 @@ l18:
 	VPMAXSQ      Z6, Z5, Z5
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -50705,9 +51047,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -50725,7 +51067,7 @@ l23:
 	VPMAXSQ      Z8, Z7, Z7
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -50816,9 +51158,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -50840,7 +51182,7 @@ l27:
 	VPMAXSQ      Z10, Z9, Z9
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -50932,9 +51274,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -50948,7 +51290,7 @@ l35:
 	VPMAXSQ      Z6, Z5, Z5
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -50995,9 +51337,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -51005,7 +51347,7 @@ l42:
 	VPMAXSQ      Z3, Z2, Z2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -51047,9 +51389,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -51059,7 +51401,7 @@ l47:
 	VPMAXSQ      Z4, Z3, Z3
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -51110,9 +51452,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -51124,7 +51466,7 @@ l52:
 	VPMAXSQ      Z5, Z4, Z4
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -51182,9 +51524,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -51198,7 +51540,7 @@ l56:
 	VPMAXSQ      Z6, Z5, Z5
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -51238,7 +51580,7 @@ l31:
 
 // func tileWeightedAbsSumF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileWeightedAbsSumF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileWeightedAbsSumF64AVX512(SB), NOSPLIT, $32-184
 	VMOVUPS c29<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -51323,9 +51665,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -51347,7 +51689,7 @@ l6:
 	VADDPD       Z10, Z9, Z9
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -51407,9 +51749,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -51419,7 +51761,7 @@ l13:
 	VADDPD       Z4, Z3, Z3
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -51470,9 +51812,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -51486,7 +51828,7 @@ l18:
 	VADDPD       Z6, Z5, Z5
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -51550,9 +51892,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -51570,7 +51912,7 @@ l23:
 	VADDPD       Z8, Z7, Z7
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -51645,9 +51987,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -51669,7 +52011,7 @@ l27:
 	VADDPD       Z10, Z9, Z9
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -51753,9 +52095,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -51769,7 +52111,7 @@ l35:
 	VADDPD       Z6, Z5, Z5
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -51814,9 +52156,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -51824,7 +52166,7 @@ l42:
 	VADDPD       Z3, Z2, Z2
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -51862,9 +52204,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -51874,7 +52216,7 @@ l47:
 	VADDPD       Z4, Z3, Z3
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -51919,9 +52261,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -51933,7 +52275,7 @@ l52:
 	VADDPD       Z5, Z4, Z4
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -51983,9 +52325,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -51999,7 +52341,7 @@ l56:
 	VADDPD       Z6, Z5, Z5
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -52039,7 +52381,7 @@ l31:
 
 // func tileUnequalF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tileUnequalF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileUnequalF64AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -52123,9 +52465,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -52147,7 +52489,7 @@ l6:
 	VADDPD       Z9, Z8, Z8
 
 l8:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -52207,9 +52549,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -52219,7 +52561,7 @@ l13:
 	VADDPD       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -52270,9 +52612,9 @@ l18:
 	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l20
@@ -52286,7 +52628,7 @@ l18:
 	VADDPD       Z5, Z4, Z4
 
 l20:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l21
@@ -52350,9 +52692,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -52370,7 +52712,7 @@ l23:
 	VADDPD       Z7, Z6, Z6
 
 l25:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l26
@@ -52445,9 +52787,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -52469,7 +52811,7 @@ l27:
 	VADDPD       Z9, Z8, Z8
 
 l29:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -52553,9 +52895,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -52569,7 +52911,7 @@ l35:
 	VADDPD       Z5, Z4, Z4
 
 l37:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -52614,9 +52956,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -52624,7 +52966,7 @@ l42:
 	VADDPD       Z2, Z1, Z1
 
 l44:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -52662,9 +53004,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49
@@ -52674,7 +53016,7 @@ l47:
 	VADDPD       Z3, Z2, Z2
 
 l49:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l50
@@ -52719,9 +53061,9 @@ l52:
 	DECQ         BX
 	JNE          l52
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l54
@@ -52733,7 +53075,7 @@ l52:
 	VADDPD       Z4, Z3, Z3
 
 l54:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l55
@@ -52783,9 +53125,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -52799,7 +53141,7 @@ l56:
 	VADDPD       Z5, Z4, Z4
 
 l58:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -52839,7 +53181,7 @@ l31:
 
 // func tileCanberraF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileCanberraF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileCanberraF64AVX512(SB), NOSPLIT, $32-184
 	VMOVUPS c29<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -52929,9 +53271,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -52945,7 +53287,7 @@ l6:
 	VADDPD       Z6, Z5, Z5
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -52996,9 +53338,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -53006,7 +53348,7 @@ l13:
 	VADDPD       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -53056,9 +53398,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -53068,7 +53410,7 @@ l18:
 	VADDPD       Z4, Z3, Z3
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -53131,9 +53473,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -53145,7 +53487,7 @@ l23:
 	VADDPD       Z5, Z4, Z4
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -53219,9 +53561,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -53235,7 +53577,7 @@ l27:
 	VADDPD       Z6, Z5, Z5
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -53275,7 +53617,7 @@ l2:
 
 // func tilePowerF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePowerF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePowerF64AVX512(SB), NOSPLIT, $32-184
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Z1
 	MOVQ         b_N+56(FP), AX
@@ -53536,9 +53878,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -53552,7 +53894,7 @@ l6:
 	VADDPD       Z6, Z5, Z5
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -53647,9 +53989,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -53657,7 +53999,7 @@ l13:
 	VADDPD       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -53793,9 +54135,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -53805,7 +54147,7 @@ l18:
 	VADDPD       Z4, Z3, Z3
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -53996,9 +54338,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -54010,7 +54352,7 @@ l23:
 	VADDPD       Z5, Z4, Z4
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -54254,9 +54596,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -54270,7 +54612,7 @@ l27:
 	VADDPD       Z6, Z5, Z5
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -54610,7 +54952,7 @@ GLOBL c60<>(SB), RODATA|NOPTR, $64
 
 // func tileEntropyF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileEntropyF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileEntropyF64AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -54892,9 +55234,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -54908,7 +55250,7 @@ l6:
 	VADDPD       Z4, Z3, Z3
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -55005,9 +55347,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -55015,7 +55357,7 @@ l13:
 	VADDPD       Z1, Z0, Z0
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -55160,9 +55502,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -55172,7 +55514,7 @@ l18:
 	VADDPD       Z2, Z1, Z1
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -55379,9 +55721,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -55393,7 +55735,7 @@ l23:
 	VADDPD       Z3, Z2, Z2
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -55660,9 +56002,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -55676,7 +56018,7 @@ l27:
 	VADDPD       Z4, Z3, Z3
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -55726,7 +56068,7 @@ GLOBL c61<>(SB), RODATA|NOPTR, $64
 
 // func tilePullF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tilePullF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePullF64AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -55818,9 +56160,9 @@ l7:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l9
@@ -55842,7 +56184,7 @@ l7:
 	VADDPD       Z8, Z7, Z7
 
 l9:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l10
@@ -55930,9 +56272,9 @@ l17:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l18
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l19
@@ -55946,7 +56288,7 @@ l17:
 	VADDPD       Z4, Z3, Z3
 
 l19:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l20
@@ -56022,9 +56364,9 @@ l22:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l24
@@ -56046,7 +56388,7 @@ l22:
 	VADDPD       Z8, Z7, Z7
 
 l24:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l25
@@ -56145,9 +56487,9 @@ l26:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l28
@@ -56177,7 +56519,7 @@ l26:
 	VADDPD       Z12, Z11, Z11
 
 l28:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l29
@@ -56289,9 +56631,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l36
@@ -56313,7 +56655,7 @@ l34:
 	VADDPD       Z8, Z7, Z7
 
 l36:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l37
@@ -56373,9 +56715,9 @@ l41:
 	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l42
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l43
@@ -56385,7 +56727,7 @@ l41:
 	VADDPD       Z2, Z1, Z1
 
 l43:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l44
@@ -56436,9 +56778,9 @@ l46:
 	JNE          l46
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l48
@@ -56452,7 +56794,7 @@ l46:
 	VADDPD       Z4, Z3, Z3
 
 l48:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l49
@@ -56516,9 +56858,9 @@ l51:
 	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l53
@@ -56536,7 +56878,7 @@ l51:
 	VADDPD       Z6, Z5, Z5
 
 l53:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l54
@@ -56611,9 +56953,9 @@ l55:
 	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l57
@@ -56635,7 +56977,7 @@ l55:
 	VADDPD       Z8, Z7, Z7
 
 l57:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l58
@@ -56718,9 +57060,9 @@ l63:
 	DECQ         DI
 	JNE          l63
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l65
@@ -56734,7 +57076,7 @@ l63:
 	VADDPD       Z4, Z3, Z3
 
 l65:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l66
@@ -56778,9 +57120,9 @@ l70:
 	DECQ         BX
 	JNE          l70
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l71
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l72
@@ -56788,7 +57130,7 @@ l70:
 	VADDPD       Z1, Z0, Z0
 
 l72:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l73
@@ -56825,9 +57167,9 @@ l75:
 	DECQ         BX
 	JNE          l75
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l77
@@ -56837,7 +57179,7 @@ l75:
 	VADDPD       Z2, Z1, Z1
 
 l77:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l78
@@ -56881,9 +57223,9 @@ l80:
 	DECQ         BX
 	JNE          l80
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l82
@@ -56895,7 +57237,7 @@ l80:
 	VADDPD       Z3, Z2, Z2
 
 l82:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l83
@@ -56944,9 +57286,9 @@ l84:
 	DECQ         BX
 	JNE          l84
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l85
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l86
@@ -56960,7 +57302,7 @@ l84:
 	VADDPD       Z4, Z3, Z3
 
 l86:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l87
@@ -57000,7 +57342,7 @@ l59:
 
 // func tilePullSignF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullSignF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePullSignF64AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -57132,9 +57474,9 @@ l7:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l9
@@ -57156,7 +57498,7 @@ l7:
 	VADDPD       Z8, Z7, Z7
 
 l9:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l10
@@ -57264,9 +57606,9 @@ l17:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l18
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l19
@@ -57280,7 +57622,7 @@ l17:
 	VADDPD       Z4, Z3, Z3
 
 l19:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l20
@@ -57396,9 +57738,9 @@ l22:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l24
@@ -57420,7 +57762,7 @@ l22:
 	VADDPD       Z8, Z7, Z7
 
 l24:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l25
@@ -57579,9 +57921,9 @@ l26:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l28
@@ -57611,7 +57953,7 @@ l26:
 	VADDPD       Z12, Z11, Z11
 
 l28:
-	MOVQ    b_Flags+168(FP), BX
+	MOVQ    b_Flags+176(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l29
@@ -57763,9 +58105,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l36
@@ -57787,7 +58129,7 @@ l34:
 	VADDPD       Z8, Z7, Z7
 
 l36:
-	MOVQ    b_Flags+168(FP), DI
+	MOVQ    b_Flags+176(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l37
@@ -57857,9 +58199,9 @@ l41:
 	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l42
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l43
@@ -57869,7 +58211,7 @@ l41:
 	VADDPD       Z2, Z1, Z1
 
 l43:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l44
@@ -57940,9 +58282,9 @@ l46:
 	JNE          l46
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l48
@@ -57956,7 +58298,7 @@ l46:
 	VADDPD       Z4, Z3, Z3
 
 l48:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l49
@@ -58050,9 +58392,9 @@ l51:
 	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l53
@@ -58070,7 +58412,7 @@ l51:
 	VADDPD       Z6, Z5, Z5
 
 l53:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l54
@@ -58185,9 +58527,9 @@ l55:
 	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l57
@@ -58209,7 +58551,7 @@ l55:
 	VADDPD       Z8, Z7, Z7
 
 l57:
-	MOVQ    b_Flags+168(FP), DX
+	MOVQ    b_Flags+176(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l58
@@ -58312,9 +58654,9 @@ l63:
 	DECQ         DI
 	JNE          l63
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l65
@@ -58328,7 +58670,7 @@ l63:
 	VADDPD       Z4, Z3, Z3
 
 l65:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l66
@@ -58377,9 +58719,9 @@ l70:
 	DECQ         BX
 	JNE          l70
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l71
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l72
@@ -58387,7 +58729,7 @@ l70:
 	VADDPD       Z1, Z0, Z0
 
 l72:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l73
@@ -58434,9 +58776,9 @@ l75:
 	DECQ         BX
 	JNE          l75
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l77
@@ -58446,7 +58788,7 @@ l75:
 	VADDPD       Z2, Z1, Z1
 
 l77:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l78
@@ -58505,9 +58847,9 @@ l80:
 	DECQ         BX
 	JNE          l80
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l82
@@ -58519,7 +58861,7 @@ l80:
 	VADDPD       Z3, Z2, Z2
 
 l82:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l83
@@ -58588,9 +58930,9 @@ l84:
 	DECQ         BX
 	JNE          l84
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l85
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l86
@@ -58604,7 +58946,7 @@ l84:
 	VADDPD       Z4, Z3, Z3
 
 l86:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l87
@@ -58644,7 +58986,7 @@ l59:
 
 // func tilePullMaxF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullMaxF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePullMaxF64AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -58743,9 +59085,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -58759,7 +59101,7 @@ l6:
 	VADDPD       Z5, Z4, Z4
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -58814,9 +59156,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -58824,7 +59166,7 @@ l13:
 	VADDPD       Z2, Z1, Z1
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -58880,9 +59222,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -58892,7 +59234,7 @@ l18:
 	VADDPD       Z3, Z2, Z2
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -58963,9 +59305,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -58977,7 +59319,7 @@ l23:
 	VADDPD       Z4, Z3, Z3
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -59061,9 +59403,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -59077,7 +59419,7 @@ l27:
 	VADDPD       Z5, Z4, Z4
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -59117,7 +59459,7 @@ l2:
 
 // func tilePullPowerF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullPowerF64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tilePullPowerF64AVX512(SB), NOSPLIT, $32-184
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Z1
 	MOVQ         b_N+56(FP), AX
@@ -59390,9 +59732,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -59406,7 +59748,7 @@ l6:
 	VADDPD       Z6, Z5, Z5
 
 l8:
-	MOVQ    b_Flags+168(FP), SI
+	MOVQ    b_Flags+176(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -59504,9 +59846,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -59514,7 +59856,7 @@ l13:
 	VADDPD       Z3, Z2, Z2
 
 l15:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -59656,9 +59998,9 @@ l18:
 	DECQ         BX
 	JNE          l18
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l20
@@ -59668,7 +60010,7 @@ l18:
 	VADDPD       Z4, Z3, Z3
 
 l20:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l21
@@ -59868,9 +60210,9 @@ l23:
 	DECQ         BX
 	JNE          l23
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l25
@@ -59882,7 +60224,7 @@ l23:
 	VADDPD       Z5, Z4, Z4
 
 l25:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l26
@@ -60138,9 +60480,9 @@ l27:
 	DECQ         BX
 	JNE          l27
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l29
@@ -60154,7 +60496,7 @@ l27:
 	VADDPD       Z6, Z5, Z5
 
 l29:
-	MOVQ    b_Flags+168(FP), CX
+	MOVQ    b_Flags+176(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l30
@@ -61460,7 +61802,7 @@ GLOBL c67<>(SB), RODATA|NOPTR, $64
 
 // func tileProductI32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
-TEXT ·tileProductI32AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileProductI32AVX512(SB), NOSPLIT, $40-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -61580,9 +61922,9 @@ l9:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l10
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l11
@@ -61743,9 +62085,9 @@ l13:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l15
@@ -61969,9 +62311,9 @@ l16:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l18
@@ -62250,9 +62592,9 @@ l24:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l25
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l26
@@ -62414,9 +62756,9 @@ l30:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l32
@@ -62549,9 +62891,9 @@ l34:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l36
@@ -62733,9 +63075,9 @@ l38:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l40
@@ -62964,9 +63306,9 @@ l41:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l42
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l43
@@ -63191,9 +63533,9 @@ l48:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l50
@@ -63315,9 +63657,9 @@ l54:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l55
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l56
@@ -63418,9 +63760,9 @@ l58:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l60
@@ -63554,9 +63896,9 @@ l62:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l63
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l64
@@ -63721,9 +64063,9 @@ l65:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l66
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l67
@@ -63811,19 +64153,20 @@ l71:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l72:
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
-	VMOVUPS      128(DI), Z10
-	VMOVUPS      192(DI), Z11
-	VBROADCASTSS (BX), Z12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSS (SI), Z12
 	VXORPS       X13, X13, X13
 	VPMULLD      Z8, Z12, Z13
 	VPADDD       Z13, Z0, Z0
@@ -63836,7 +64179,7 @@ l72:
 	VXORPS       X13, X13, X13
 	VPMULLD      Z11, Z12, Z13
 	VPADDD       Z13, Z3, Z3
-	VBROADCASTSS (BX)(SI*1), Z12
+	VBROADCASTSS (SI)(DI*1), Z12
 	VXORPS       X13, X13, X13
 	VPMULLD      Z8, Z12, Z13
 	VPADDD       Z13, Z4, Z4
@@ -63849,15 +64192,19 @@ l72:
 	VXORPS       X13, X13, X13
 	VPMULLD      Z11, Z12, Z13
 	VPADDD       Z13, Z7, Z7
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l72
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l73
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l74
@@ -63901,30 +64248,32 @@ l70:
 	JGT    l77
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l78:
 	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (DX), Z3
+	VBROADCASTSS (BX), Z3
 	VXORPS       X4, X4, X4
 	VPMULLD      Z2, Z3, Z4
 	VPADDD       Z4, Z0, Z0
-	VBROADCASTSS (DX)(BX*1), Z3
+	VBROADCASTSS (BX)(SI*1), Z3
 	VXORPS       X4, X4, X4
 	VPMULLD      Z2, Z3, Z4
 	VPADDD       Z4, Z1, Z1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l80
@@ -63946,37 +64295,40 @@ l77:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l82:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (BX), Z6
 	VXORPS       X7, X7, X7
 	VPMULLD      Z4, Z6, Z7
 	VPADDD       Z7, Z0, Z0
 	VXORPS       X7, X7, X7
 	VPMULLD      Z5, Z6, Z7
 	VPADDD       Z7, Z1, Z1
-	VBROADCASTSS (DX)(BX*1), Z6
+	VBROADCASTSS (BX)(SI*1), Z6
 	VXORPS       X7, X7, X7
 	VPMULLD      Z4, Z6, Z7
 	VPADDD       Z7, Z2, Z2
 	VXORPS       X7, X7, X7
 	VPMULLD      Z5, Z6, Z7
 	VPADDD       Z7, Z3, Z3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l84
@@ -64006,16 +64358,17 @@ l81:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l86:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
-	VBROADCASTSS (DX), Z9
+	VBROADCASTSS (BX), Z9
 	VXORPS       X10, X10, X10
 	VPMULLD      Z6, Z9, Z10
 	VPADDD       Z10, Z0, Z0
@@ -64025,7 +64378,7 @@ l86:
 	VXORPS       X10, X10, X10
 	VPMULLD      Z8, Z9, Z10
 	VPADDD       Z10, Z2, Z2
-	VBROADCASTSS (DX)(BX*1), Z9
+	VBROADCASTSS (BX)(SI*1), Z9
 	VXORPS       X10, X10, X10
 	VPMULLD      Z6, Z9, Z10
 	VPADDD       Z10, Z3, Z3
@@ -64035,15 +64388,18 @@ l86:
 	VXORPS       X10, X10, X10
 	VPMULLD      Z8, Z9, Z10
 	VPADDD       Z10, Z5, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l88
@@ -64079,17 +64435,18 @@ l85:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l89:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
 	VMOVUPS.Z    192(AX), K1, Z11
-	VBROADCASTSS (DX), Z12
+	VBROADCASTSS (BX), Z12
 	VXORPS       X13, X13, X13
 	VPMULLD      Z8, Z12, Z13
 	VPADDD       Z13, Z0, Z0
@@ -64102,7 +64459,7 @@ l89:
 	VXORPS       X13, X13, X13
 	VPMULLD      Z11, Z12, Z13
 	VPADDD       Z13, Z3, Z3
-	VBROADCASTSS (DX)(BX*1), Z12
+	VBROADCASTSS (BX)(SI*1), Z12
 	VXORPS       X13, X13, X13
 	VPMULLD      Z8, Z12, Z13
 	VPADDD       Z13, Z4, Z4
@@ -64115,15 +64472,19 @@ l89:
 	VXORPS       X13, X13, X13
 	VPMULLD      Z11, Z12, Z13
 	VPADDD       Z13, Z7, Z7
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l90
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l91
@@ -64183,18 +64544,19 @@ l95:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l96:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
-	VBROADCASTSS (BX), Z8
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (SI), Z8
 	VXORPS       X9, X9, X9
 	VPMULLD      Z4, Z8, Z9
 	VPADDD       Z9, Z0, Z0
@@ -64207,14 +64569,18 @@ l96:
 	VXORPS       X9, X9, X9
 	VPMULLD      Z7, Z8, Z9
 	VPADDD       Z9, Z3, Z3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l96
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l98
@@ -64245,24 +64611,26 @@ l94:
 	CMPQ   DX, $+16
 	JGT    l101
 	VXORPS X0, X0, X0
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l102:
 	VMOVUPS.Z    (AX), K1, Z1
-	VBROADCASTSS (DX), Z2
+	VBROADCASTSS (BX), Z2
 	VXORPS       X3, X3, X3
 	VPMULLD      Z1, Z2, Z3
 	VPADDD       Z3, Z0, Z0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l102
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l104
@@ -64279,28 +64647,31 @@ l101:
 	JGT    l105
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l106:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (BX), Z4
 	VXORPS       X5, X5, X5
 	VPMULLD      Z2, Z4, Z5
 	VPADDD       Z5, Z0, Z0
 	VXORPS       X5, X5, X5
 	VPMULLD      Z3, Z4, Z5
 	VPADDD       Z5, Z1, Z1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l106
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l107
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l108
@@ -64321,15 +64692,16 @@ l105:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l110:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
-	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (BX), Z6
 	VXORPS       X7, X7, X7
 	VPMULLD      Z3, Z6, Z7
 	VPADDD       Z7, Z0, Z0
@@ -64339,14 +64711,17 @@ l110:
 	VXORPS       X7, X7, X7
 	VPMULLD      Z5, Z6, Z7
 	VPADDD       Z7, Z2, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l110
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l111
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l112
@@ -64369,16 +64744,17 @@ l109:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l113:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
 	VMOVUPS.Z    192(AX), K1, Z7
-	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (BX), Z8
 	VXORPS       X9, X9, X9
 	VPMULLD      Z4, Z8, Z9
 	VPADDD       Z9, Z0, Z0
@@ -64391,14 +64767,18 @@ l113:
 	VXORPS       X9, X9, X9
 	VPMULLD      Z7, Z8, Z9
 	VPADDD       Z9, Z3, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l113
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l114
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l115
@@ -64442,7 +64822,7 @@ l92:
 
 // func dotProductI32AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotProductI32AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotProductI32AVX512(SB), NOSPLIT, $48-184
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -64727,9 +65107,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -64749,9 +65129,9 @@ l10:
 	VMOVSS X2, (DX)(BX*2)
 	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l12
-	MOVQ   b_Flags+168(FP), DI
+	MOVQ   b_Flags+176(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l13
@@ -64943,9 +65323,9 @@ l19:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l20
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l21
@@ -65059,9 +65439,9 @@ l29:
 	VMOVSHDUP     X0, X2
 	VPADDD        X2, X0, X0
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l30
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l31
@@ -65100,7 +65480,7 @@ l22:
 
 // func tinyProductI32AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·tinyProductI32AVX512(SB), NOSPLIT, $24-176
+TEXT ·tinyProductI32AVX512(SB), NOSPLIT, $24-184
 	CMPQ  b_N+56(FP), $+4
 	JGT   l2
 	MOVQ  b_N+56(FP), AX
@@ -65132,9 +65512,9 @@ l6:
 	VXORPS       X3, X3, X3
 	VPMULLD      X0, X2, X3
 	VPADDD       X3, X1, X1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -65186,9 +65566,9 @@ l11:
 	VXORPS       X4, X4, X4
 	VPMULLD      X1, X3, X4
 	VPADDD       X4, X2, X2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l12
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l13
@@ -65245,9 +65625,9 @@ l16:
 	VXORPS       X5, X5, X5
 	VPMULLD      X2, X4, X5
 	VPADDD       X5, X3, X3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l18
@@ -65311,9 +65691,9 @@ l21:
 	VXORPS       X6, X6, X6
 	VPMULLD      X3, X5, X6
 	VPADDD       X6, X4, X4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l23
@@ -65385,9 +65765,9 @@ l26:
 	VXORPS       X7, X7, X7
 	VPMULLD      X4, X6, X7
 	VPADDD       X7, X5, X5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l28
@@ -65465,9 +65845,9 @@ l31:
 	VXORPS       X8, X8, X8
 	VPMULLD      X5, X7, X8
 	VPADDD       X8, X6, X6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l32
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l33
@@ -65550,9 +65930,9 @@ l36:
 	VXORPS       X9, X9, X9
 	VPMULLD      X6, X8, X9
 	VPADDD       X9, X7, X7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l38
@@ -65638,9 +66018,9 @@ l40:
 	VXORPS       X10, X10, X10
 	VPMULLD      X7, X9, X10
 	VPADDD       X10, X8, X8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l42
@@ -65696,9 +66076,9 @@ l47:
 	VXORPS       X3, X3, X3
 	VPMULLD      Y0, Y2, Y3
 	VPADDD       Y3, Y1, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l49
@@ -65750,9 +66130,9 @@ l52:
 	VXORPS       X4, X4, X4
 	VPMULLD      Y1, Y3, Y4
 	VPADDD       Y4, Y2, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l54
@@ -65810,9 +66190,9 @@ l57:
 	VXORPS       X5, X5, X5
 	VPMULLD      Y2, Y4, Y5
 	VPADDD       Y5, Y3, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l58
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l59
@@ -65877,9 +66257,9 @@ l62:
 	VXORPS       X6, X6, X6
 	VPMULLD      Y3, Y5, Y6
 	VPADDD       Y6, Y4, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l63
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l64
@@ -65952,9 +66332,9 @@ l67:
 	VXORPS       X7, X7, X7
 	VPMULLD      Y4, Y6, Y7
 	VPADDD       Y7, Y5, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l69
@@ -66033,9 +66413,9 @@ l72:
 	VXORPS       X8, X8, X8
 	VPMULLD      Y5, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l73
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l74
@@ -66120,9 +66500,9 @@ l77:
 	VXORPS       X9, X9, X9
 	VPMULLD      Y6, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l78
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l79
@@ -66210,9 +66590,9 @@ l81:
 	VXORPS       X10, X10, X10
 	VPMULLD      Y7, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l82
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l83
@@ -66266,9 +66646,9 @@ l87:
 	VXORPS       X3, X3, X3
 	VPMULLD      Z0, Z2, Z3
 	VPADDD       Z3, Z1, Z1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l89
@@ -66321,9 +66701,9 @@ l92:
 	VXORPS       X4, X4, X4
 	VPMULLD      Z1, Z3, Z4
 	VPADDD       Z4, Z2, Z2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l93
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l94
@@ -66382,9 +66762,9 @@ l97:
 	VXORPS       X5, X5, X5
 	VPMULLD      Z2, Z4, Z5
 	VPADDD       Z5, Z3, Z3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l99
@@ -66451,9 +66831,9 @@ l102:
 	VXORPS       X6, X6, X6
 	VPMULLD      Z3, Z5, Z6
 	VPADDD       Z6, Z4, Z4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l104
@@ -66528,9 +66908,9 @@ l107:
 	VXORPS       X7, X7, X7
 	VPMULLD      Z4, Z6, Z7
 	VPADDD       Z7, Z5, Z5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l108
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l109
@@ -66612,9 +66992,9 @@ l112:
 	VXORPS       X8, X8, X8
 	VPMULLD      Z5, Z7, Z8
 	VPADDD       Z8, Z6, Z6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l113
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l114
@@ -66702,9 +67082,9 @@ l117:
 	VXORPS       X9, X9, X9
 	VPMULLD      Z6, Z8, Z9
 	VPADDD       Z9, Z7, Z7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l118
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l119
@@ -66796,9 +67176,9 @@ l121:
 	VXORPS       X10, X10, X10
 	VPMULLD      Z7, Z9, Z10
 	VPADDD       Z10, Z8, Z8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l123
@@ -66826,7 +67206,7 @@ l1:
 
 // func tileProductI64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
-TEXT ·tileProductI64AVX512(SB), NOSPLIT, $40-176
+TEXT ·tileProductI64AVX512(SB), NOSPLIT, $40-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -66946,9 +67326,9 @@ l9:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l10
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l11
@@ -67109,9 +67489,9 @@ l13:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l15
@@ -67335,9 +67715,9 @@ l16:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l18
@@ -67616,9 +67996,9 @@ l24:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l25
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l26
@@ -67780,9 +68160,9 @@ l30:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l32
@@ -67915,9 +68295,9 @@ l34:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l36
@@ -68099,9 +68479,9 @@ l38:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l40
@@ -68330,9 +68710,9 @@ l41:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l42
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l43
@@ -68557,9 +68937,9 @@ l48:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+168(FP), R8
+	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l50
@@ -68681,9 +69061,9 @@ l54:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l55
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l56
@@ -68784,9 +69164,9 @@ l58:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l60
@@ -68920,9 +69300,9 @@ l62:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l63
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l64
@@ -69087,9 +69467,9 @@ l65:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l66
-	MOVQ         b_Flags+168(FP), BX
+	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l67
@@ -69177,19 +69557,20 @@ l71:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
 l72:
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
-	VMOVUPS      128(DI), Z10
-	VMOVUPS      192(DI), Z11
-	VBROADCASTSD (BX), Z12
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSD (SI), Z12
 	VXORPS       X13, X13, X13
 	VPMULLQ      Z8, Z12, Z13
 	VPADDQ       Z13, Z0, Z0
@@ -69202,7 +69583,7 @@ l72:
 	VXORPS       X13, X13, X13
 	VPMULLQ      Z11, Z12, Z13
 	VPADDQ       Z13, Z3, Z3
-	VBROADCASTSD (BX)(SI*1), Z12
+	VBROADCASTSD (SI)(DI*1), Z12
 	VXORPS       X13, X13, X13
 	VPMULLQ      Z8, Z12, Z13
 	VPADDQ       Z13, Z4, Z4
@@ -69215,15 +69596,19 @@ l72:
 	VXORPS       X13, X13, X13
 	VPMULLQ      Z11, Z12, Z13
 	VPADDQ       Z13, Z7, Z7
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
 	JNE          l72
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l73
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l74
@@ -69267,30 +69652,32 @@ l70:
 	JGT    l77
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l78:
 	VMOVUPD.Z    (AX), K1, Z2
-	VBROADCASTSD (DX), Z3
+	VBROADCASTSD (BX), Z3
 	VXORPS       X4, X4, X4
 	VPMULLQ      Z2, Z3, Z4
 	VPADDQ       Z4, Z0, Z0
-	VBROADCASTSD (DX)(BX*1), Z3
+	VBROADCASTSD (BX)(SI*1), Z3
 	VXORPS       X4, X4, X4
 	VPMULLQ      Z2, Z3, Z4
 	VPADDQ       Z4, Z1, Z1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l80
@@ -69312,37 +69699,40 @@ l77:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l82:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
+	VBROADCASTSD (BX), Z6
 	VXORPS       X7, X7, X7
 	VPMULLQ      Z4, Z6, Z7
 	VPADDQ       Z7, Z0, Z0
 	VXORPS       X7, X7, X7
 	VPMULLQ      Z5, Z6, Z7
 	VPADDQ       Z7, Z1, Z1
-	VBROADCASTSD (DX)(BX*1), Z6
+	VBROADCASTSD (BX)(SI*1), Z6
 	VXORPS       X7, X7, X7
 	VPMULLQ      Z4, Z6, Z7
 	VPADDQ       Z7, Z2, Z2
 	VXORPS       X7, X7, X7
 	VPMULLQ      Z5, Z6, Z7
 	VPADDQ       Z7, Z3, Z3
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l84
@@ -69372,16 +69762,17 @@ l81:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l86:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
-	VBROADCASTSD (DX), Z9
+	VBROADCASTSD (BX), Z9
 	VXORPS       X10, X10, X10
 	VPMULLQ      Z6, Z9, Z10
 	VPADDQ       Z10, Z0, Z0
@@ -69391,7 +69782,7 @@ l86:
 	VXORPS       X10, X10, X10
 	VPMULLQ      Z8, Z9, Z10
 	VPADDQ       Z10, Z2, Z2
-	VBROADCASTSD (DX)(BX*1), Z9
+	VBROADCASTSD (BX)(SI*1), Z9
 	VXORPS       X10, X10, X10
 	VPMULLQ      Z6, Z9, Z10
 	VPADDQ       Z10, Z3, Z3
@@ -69401,15 +69792,18 @@ l86:
 	VXORPS       X10, X10, X10
 	VPMULLQ      Z8, Z9, Z10
 	VPADDQ       Z10, Z5, Z5
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l86
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l88
@@ -69445,17 +69839,18 @@ l85:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
 
 l89:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
 	VMOVUPD.Z    192(AX), K1, Z11
-	VBROADCASTSD (DX), Z12
+	VBROADCASTSD (BX), Z12
 	VXORPS       X13, X13, X13
 	VPMULLQ      Z8, Z12, Z13
 	VPADDQ       Z13, Z0, Z0
@@ -69468,7 +69863,7 @@ l89:
 	VXORPS       X13, X13, X13
 	VPMULLQ      Z11, Z12, Z13
 	VPADDQ       Z13, Z3, Z3
-	VBROADCASTSD (DX)(BX*1), Z12
+	VBROADCASTSD (BX)(SI*1), Z12
 	VXORPS       X13, X13, X13
 	VPMULLQ      Z8, Z12, Z13
 	VPADDQ       Z13, Z4, Z4
@@ -69481,15 +69876,19 @@ l89:
 	VXORPS       X13, X13, X13
 	VPMULLQ      Z11, Z12, Z13
 	VPADDQ       Z13, Z7, Z7
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
+	DECQ         DI
 	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l90
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l91
@@ -69549,18 +69948,19 @@ l95:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
 l96:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
-	VBROADCASTSD (BX), Z8
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSD (SI), Z8
 	VXORPS       X9, X9, X9
 	VPMULLQ      Z4, Z8, Z9
 	VPADDQ       Z9, Z0, Z0
@@ -69573,14 +69973,18 @@ l96:
 	VXORPS       X9, X9, X9
 	VPMULLQ      Z7, Z8, Z9
 	VPADDQ       Z9, Z3, Z3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
 	JNE          l96
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l98
@@ -69611,24 +70015,26 @@ l94:
 	CMPQ   DX, $+8
 	JGT    l101
 	VXORPS X0, X0, X0
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l102:
 	VMOVUPD.Z    (AX), K1, Z1
-	VBROADCASTSD (DX), Z2
+	VBROADCASTSD (BX), Z2
 	VXORPS       X3, X3, X3
 	VPMULLQ      Z1, Z2, Z3
 	VPADDQ       Z3, Z0, Z0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l102
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l104
@@ -69645,28 +70051,31 @@ l101:
 	JGT    l105
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l106:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
-	VBROADCASTSD (DX), Z4
+	VBROADCASTSD (BX), Z4
 	VXORPS       X5, X5, X5
 	VPMULLQ      Z2, Z4, Z5
 	VPADDQ       Z5, Z0, Z0
 	VXORPS       X5, X5, X5
 	VPMULLQ      Z3, Z4, Z5
 	VPADDQ       Z5, Z1, Z1
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l106
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l107
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l108
@@ -69687,15 +70096,16 @@ l105:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l110:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
+	VBROADCASTSD (BX), Z6
 	VXORPS       X7, X7, X7
 	VPMULLQ      Z3, Z6, Z7
 	VPADDQ       Z7, Z0, Z0
@@ -69705,14 +70115,17 @@ l110:
 	VXORPS       X7, X7, X7
 	VPMULLQ      Z5, Z6, Z7
 	VPADDQ       Z7, Z2, Z2
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l110
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l111
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l112
@@ -69735,16 +70148,17 @@ l109:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
 
 l113:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
 	VMOVUPD.Z    192(AX), K1, Z7
-	VBROADCASTSD (DX), Z8
+	VBROADCASTSD (BX), Z8
 	VXORPS       X9, X9, X9
 	VPMULLQ      Z4, Z8, Z9
 	VPADDQ       Z9, Z0, Z0
@@ -69757,14 +70171,18 @@ l113:
 	VXORPS       X9, X9, X9
 	VPMULLQ      Z7, Z8, Z9
 	VPADDQ       Z9, Z3, Z3
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
+	DECQ         SI
 	JNE          l113
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l114
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l115
@@ -69808,7 +70226,7 @@ l92:
 
 // func dotProductI64AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·dotProductI64AVX512(SB), NOSPLIT, $48-176
+TEXT ·dotProductI64AVX512(SB), NOSPLIT, $48-184
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -70077,9 +70495,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -70099,9 +70517,9 @@ l10:
 	VMOVSD X2, (DX)(BX*2)
 	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+168(FP), $+0
+	CMPQ   b_Flags+176(FP), $+0
 	JEQ    l12
-	MOVQ   b_Flags+168(FP), DI
+	MOVQ   b_Flags+176(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l13
@@ -70285,9 +70703,9 @@ l19:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l20
-	MOVQ          b_Flags+168(FP), DI
+	MOVQ          b_Flags+176(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l21
@@ -70399,9 +70817,9 @@ l29:
 	VMOVHLPS      X0, X0, X2
 	VPADDQ        X2, X0, X0
 	MOVQ          CX, DX
-	CMPQ          b_Flags+168(FP), $+0
+	CMPQ          b_Flags+176(FP), $+0
 	JEQ           l30
-	MOVQ          b_Flags+168(FP), BX
+	MOVQ          b_Flags+176(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l31
@@ -70440,7 +70858,7 @@ l22:
 
 // func tinyProductI64AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
-TEXT ·tinyProductI64AVX512(SB), NOSPLIT, $24-176
+TEXT ·tinyProductI64AVX512(SB), NOSPLIT, $24-184
 	CMPQ  b_N+56(FP), $+2
 	JGT   l2
 	MOVQ  b_N+56(FP), AX
@@ -70472,9 +70890,9 @@ l6:
 	VXORPS     X3, X3, X3
 	VPMULLQ    X0, X2, X3
 	VPADDQ     X3, X1, X1
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l7
-	MOVQ       b_Flags+168(FP), R9
+	MOVQ       b_Flags+176(FP), R9
 	ANDQ       $+1, R9
 	CMPQ       R9, $+0
 	JEQ        l8
@@ -70526,9 +70944,9 @@ l11:
 	VXORPS     X4, X4, X4
 	VPMULLQ    X1, X3, X4
 	VPADDQ     X4, X2, X2
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l12
-	MOVQ       b_Flags+168(FP), R10
+	MOVQ       b_Flags+176(FP), R10
 	ANDQ       $+1, R10
 	CMPQ       R10, $+0
 	JEQ        l13
@@ -70585,9 +71003,9 @@ l16:
 	VXORPS     X5, X5, X5
 	VPMULLQ    X2, X4, X5
 	VPADDQ     X5, X3, X3
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l17
-	MOVQ       b_Flags+168(FP), R10
+	MOVQ       b_Flags+176(FP), R10
 	ANDQ       $+1, R10
 	CMPQ       R10, $+0
 	JEQ        l18
@@ -70651,9 +71069,9 @@ l21:
 	VXORPS     X6, X6, X6
 	VPMULLQ    X3, X5, X6
 	VPADDQ     X6, X4, X4
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l22
-	MOVQ       b_Flags+168(FP), R11
+	MOVQ       b_Flags+176(FP), R11
 	ANDQ       $+1, R11
 	CMPQ       R11, $+0
 	JEQ        l23
@@ -70725,9 +71143,9 @@ l26:
 	VXORPS     X7, X7, X7
 	VPMULLQ    X4, X6, X7
 	VPADDQ     X7, X5, X5
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l27
-	MOVQ       b_Flags+168(FP), R12
+	MOVQ       b_Flags+176(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l28
@@ -70805,9 +71223,9 @@ l31:
 	VXORPS     X8, X8, X8
 	VPMULLQ    X5, X7, X8
 	VPADDQ     X8, X6, X6
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l32
-	MOVQ       b_Flags+168(FP), R12
+	MOVQ       b_Flags+176(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l33
@@ -70890,9 +71308,9 @@ l36:
 	VXORPS     X9, X9, X9
 	VPMULLQ    X6, X8, X9
 	VPADDQ     X9, X7, X7
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l37
-	MOVQ       b_Flags+168(FP), R12
+	MOVQ       b_Flags+176(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l38
@@ -70978,9 +71396,9 @@ l40:
 	VXORPS     X10, X10, X10
 	VPMULLQ    X7, X9, X10
 	VPADDQ     X10, X8, X8
-	CMPQ       b_Flags+168(FP), $+0
+	CMPQ       b_Flags+176(FP), $+0
 	JEQ        l41
-	MOVQ       b_Flags+168(FP), R12
+	MOVQ       b_Flags+176(FP), R12
 	ANDQ       $+1, R12
 	CMPQ       R12, $+0
 	JEQ        l42
@@ -71036,9 +71454,9 @@ l47:
 	VXORPS       X3, X3, X3
 	VPMULLQ      Y0, Y2, Y3
 	VPADDQ       Y3, Y1, Y1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l49
@@ -71090,9 +71508,9 @@ l52:
 	VXORPS       X4, X4, X4
 	VPMULLQ      Y1, Y3, Y4
 	VPADDQ       Y4, Y2, Y2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l54
@@ -71150,9 +71568,9 @@ l57:
 	VXORPS       X5, X5, X5
 	VPMULLQ      Y2, Y4, Y5
 	VPADDQ       Y5, Y3, Y3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l58
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l59
@@ -71217,9 +71635,9 @@ l62:
 	VXORPS       X6, X6, X6
 	VPMULLQ      Y3, Y5, Y6
 	VPADDQ       Y6, Y4, Y4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l63
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l64
@@ -71292,9 +71710,9 @@ l67:
 	VXORPS       X7, X7, X7
 	VPMULLQ      Y4, Y6, Y7
 	VPADDQ       Y7, Y5, Y5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l69
@@ -71373,9 +71791,9 @@ l72:
 	VXORPS       X8, X8, X8
 	VPMULLQ      Y5, Y7, Y8
 	VPADDQ       Y8, Y6, Y6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l73
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l74
@@ -71460,9 +71878,9 @@ l77:
 	VXORPS       X9, X9, X9
 	VPMULLQ      Y6, Y8, Y9
 	VPADDQ       Y9, Y7, Y7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l78
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l79
@@ -71550,9 +71968,9 @@ l81:
 	VXORPS       X10, X10, X10
 	VPMULLQ      Y7, Y9, Y10
 	VPADDQ       Y10, Y8, Y8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l82
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l83
@@ -71606,9 +72024,9 @@ l87:
 	VXORPS       X3, X3, X3
 	VPMULLQ      Z0, Z2, Z3
 	VPADDQ       Z3, Z1, Z1
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+168(FP), R9
+	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l89
@@ -71661,9 +72079,9 @@ l92:
 	VXORPS       X4, X4, X4
 	VPMULLQ      Z1, Z3, Z4
 	VPADDQ       Z4, Z2, Z2
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l93
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l94
@@ -71722,9 +72140,9 @@ l97:
 	VXORPS       X5, X5, X5
 	VPMULLQ      Z2, Z4, Z5
 	VPADDQ       Z5, Z3, Z3
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+168(FP), R10
+	MOVQ         b_Flags+176(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l99
@@ -71791,9 +72209,9 @@ l102:
 	VXORPS       X6, X6, X6
 	VPMULLQ      Z3, Z5, Z6
 	VPADDQ       Z6, Z4, Z4
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+168(FP), R11
+	MOVQ         b_Flags+176(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l104
@@ -71868,9 +72286,9 @@ l107:
 	VXORPS       X7, X7, X7
 	VPMULLQ      Z4, Z6, Z7
 	VPADDQ       Z7, Z5, Z5
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l108
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l109
@@ -71952,9 +72370,9 @@ l112:
 	VXORPS       X8, X8, X8
 	VPMULLQ      Z5, Z7, Z8
 	VPADDQ       Z8, Z6, Z6
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l113
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l114
@@ -72042,9 +72460,9 @@ l117:
 	VXORPS       X9, X9, X9
 	VPMULLQ      Z6, Z8, Z9
 	VPADDQ       Z9, Z7, Z7
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l118
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l119
@@ -72136,9 +72554,9 @@ l121:
 	VXORPS       X10, X10, X10
 	VPMULLQ      Z7, Z9, Z10
 	VPADDQ       Z10, Z8, Z8
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l122
-	MOVQ         b_Flags+168(FP), R12
+	MOVQ         b_Flags+176(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l123
@@ -72166,7 +72584,7 @@ l1:
 
 // func tileCommonBitsI64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileCommonBitsI64AVX512(SB), NOSPLIT, $32-176
+TEXT ·tileCommonBitsI64AVX512(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -72303,9 +72721,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -72384,9 +72802,9 @@ l12:
 	JNE          l12
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l13
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l14
@@ -72464,9 +72882,9 @@ l16:
 	JNE          l16
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l18
@@ -72573,9 +72991,9 @@ l20:
 	JNE          l20
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l22
@@ -72709,9 +73127,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -72828,9 +73246,9 @@ l30:
 	DECQ         DI
 	JNE          l30
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l32
@@ -72883,9 +73301,9 @@ l36:
 	DECQ         BX
 	JNE          l36
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l38
@@ -72935,9 +73353,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -73002,9 +73420,9 @@ l44:
 	DECQ         BX
 	JNE          l44
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l46
@@ -73082,9 +73500,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49

@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-TEXT ·tileProductF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileProductF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -123,9 +123,9 @@ l10:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l14
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l15
 	TBZ $2, R0, l17
@@ -248,7 +248,7 @@ l46:
 l44:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l15:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l48
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -431,9 +431,9 @@ l55:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l59
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l60
 	FMOVQ (R4), F16
@@ -586,7 +586,7 @@ l91:
 l89:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 l60:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l93
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -813,9 +813,9 @@ l99:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l103
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l104
 	FMOVQ (R4), F24
@@ -984,7 +984,7 @@ l135:
 l133:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 l104:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l137
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -1224,9 +1224,9 @@ l147:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l148
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l149
 	FMOVQ (R8), F24
@@ -1283,7 +1283,7 @@ l147:
 	FMOVQ 48(R14), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 l149:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l150
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -1421,9 +1421,9 @@ l155:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l159
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l160
 	TBZ $2, R0, l162
@@ -1516,7 +1516,7 @@ l183:
 l181:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l160:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l185
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -1669,9 +1669,9 @@ l192:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l196
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l197
 	FMOVQ (R4), F12
@@ -1786,7 +1786,7 @@ l220:
 l218:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 l197:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l222
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -1973,9 +1973,9 @@ l229:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l233
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l234
 	FMOVQ (R4), F18
@@ -2102,7 +2102,7 @@ l257:
 l255:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 l234:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l259
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -2306,9 +2306,9 @@ l265:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l269
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l270
 	FMOVQ (R4), F24
@@ -2447,7 +2447,7 @@ l293:
 l291:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 l270:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l295
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -2659,9 +2659,9 @@ l304:
 	ADD R8, R8, R9
 	ADD R8, R9, R10
 	ADD R9, R9, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l305
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l306
 	FMOVQ (R7), F20
@@ -2709,7 +2709,7 @@ l304:
 	FMOVQ 48(R12), F20
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 l306:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l307
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -2833,9 +2833,9 @@ l312:
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	ADD R6, R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l316
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l317
 	TBZ $2, R0, l319
@@ -2913,7 +2913,7 @@ l336:
 l334:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l317:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l338
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -3050,9 +3050,9 @@ l345:
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	ADD R6, R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l349
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l350
 	FMOVQ (R4), F10
@@ -3148,7 +3148,7 @@ l369:
 l367:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 l350:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l371
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -3313,9 +3313,9 @@ l378:
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	ADD R6, R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l382
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l383
 	FMOVQ (R4), F15
@@ -3421,7 +3421,7 @@ l402:
 l400:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 l383:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l404
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -3600,9 +3600,9 @@ l410:
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	ADD R6, R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l414
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l415
 	FMOVQ (R4), F20
@@ -3718,7 +3718,7 @@ l434:
 l432:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 l415:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l436
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -3901,9 +3901,9 @@ l445:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l446
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l447
 	FMOVQ (R7), F16
@@ -3942,7 +3942,7 @@ l445:
 	FMOVQ 48(R11), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 l447:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l448
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -4050,9 +4050,9 @@ l453:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l457
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l458
 	TBZ $2, R0, l460
@@ -4115,7 +4115,7 @@ l473:
 l471:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l458:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l475
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -4234,9 +4234,9 @@ l482:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l486
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l487
 	FMOVQ (R4), F8
@@ -4313,7 +4313,7 @@ l502:
 l500:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l487:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l504
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -4454,9 +4454,9 @@ l511:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l515
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l516
 	FMOVQ (R4), F12
@@ -4541,7 +4541,7 @@ l531:
 l529:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 l516:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l533
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -4693,9 +4693,9 @@ l539:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l543
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l544
 	FMOVQ (R4), F16
@@ -4788,7 +4788,7 @@ l559:
 l557:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 l544:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l561
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -4887,42 +4887,44 @@ l569:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	ADD R8, R8, R9
-	MOVD R4, R10
-	MOVD b_K+64(FP), R11
-	MOVD b_AStep+88(FP), R12
-	MOVD b_BStep+112(FP), R13
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	MOVD R4, R11
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_BStep+112(FP), R14
 	PCALIGN $32
 l570:
-	FLDPQ (R10), (F12, F13)
-	FLDPQ 32(R10), (F14, F15)
-	FMOVS (R7), F16
+	FLDPQ (R11), (F12, F13)
+	FLDPQ 32(R11), (F14, F15)
+	FMOVS (R8), F16
 	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
 	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	FMOVS (R7)(R8), F16
+	FMOVS (R8)(R9), F16
 	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
 	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	FMOVS (R7)(R9), F16
+	FMOVS (R8)(R10), F16
 	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
 	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
-	ADD R12, R7, R7
-	ADD R13, R10, R10
-	SUBS $1, R11, R11
+	WORD $0xf8a76960 // prfm pldl1keep, [x11, x7]
+	ADD R13, R8, R8
+	ADD R14, R11, R11
+	SUBS $1, R12, R12
 	BNE l570
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l571
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l572
 	FMOVQ (R7), F12
@@ -4952,7 +4954,7 @@ l570:
 	FMOVQ 48(R10), F12
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 l572:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l573
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -4990,13 +4992,14 @@ l568:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	ADD R7, R7, R8
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R12
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R13
 l577:
 	TBZ $2, R0, l579
 	FMOVQ (R4), F3
@@ -5005,28 +5008,29 @@ l579:
 	TBZ $1, R0, l580
 	FMOVD (R4), F3
 	TBZ $0, R0, l578
-	ADD $8, R4, R11
-	VLD1 (R11), V3.S[2]
+	ADD $8, R4, R12
+	VLD1 (R12), V3.S[2]
 	B l578
 l580:
 	FMOVS (R4), F3
 l578:
-	FMOVS (R6), F4
+	FMOVS (R7), F4
 	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
-	FMOVS (R6)(R7), F4
+	FMOVS (R7)(R8), F4
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	FMOVS (R6)(R8), F4
+	FMOVS (R7)(R9), F4
 	WORD $0x4f841062 // fmla v2.4s, v3.4s, v4.s[0]
-	ADD R10, R6, R6
-	ADD R12, R4, R4
-	SUBS $1, R9, R9
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R11, R7, R7
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
 	BNE l577
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	CBZ R7, l582
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $1, R7, R7
 	CBZ R7, l583
 	TBZ $2, R0, l585
@@ -5074,7 +5078,7 @@ l594:
 l592:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l583:
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $2, R7, R7
 	CBZ R7, l596
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -5117,13 +5121,14 @@ l576:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	ADD R7, R7, R8
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R12
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R13
 l602:
 	FMOVQ (R4), F6
 	TBZ $2, R0, l604
@@ -5133,31 +5138,32 @@ l604:
 	TBZ $1, R0, l605
 	FMOVD 16(R4), F7
 	TBZ $0, R0, l603
-	ADD $24, R4, R11
-	VLD1 (R11), V7.S[2]
+	ADD $24, R4, R12
+	VLD1 (R12), V7.S[2]
 	B l603
 l605:
 	FMOVS 16(R4), F7
 l603:
-	FMOVS (R6), F8
+	FMOVS (R7), F8
 	WORD $0x4f8810c0 // fmla v0.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
-	FMOVS (R6)(R7), F8
+	FMOVS (R7)(R8), F8
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	FMOVS (R6)(R8), F8
+	FMOVS (R7)(R9), F8
 	WORD $0x4f8810c4 // fmla v4.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e5 // fmla v5.4s, v7.4s, v8.s[0]
-	ADD R10, R6, R6
-	ADD R12, R4, R4
-	SUBS $1, R9, R9
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R11, R7, R7
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
 	BNE l602
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	CBZ R7, l607
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $1, R7, R7
 	CBZ R7, l608
 	FMOVQ (R4), F6
@@ -5215,7 +5221,7 @@ l619:
 l617:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l608:
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $2, R7, R7
 	CBZ R7, l621
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -5271,13 +5277,14 @@ l601:
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	ADD R7, R7, R8
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R12
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R13
 l627:
 	FLDPQ (R4), (F9, F10)
 	TBZ $2, R0, l629
@@ -5287,34 +5294,35 @@ l629:
 	TBZ $1, R0, l630
 	FMOVD 32(R4), F11
 	TBZ $0, R0, l628
-	ADD $40, R4, R11
-	VLD1 (R11), V11.S[2]
+	ADD $40, R4, R12
+	VLD1 (R12), V11.S[2]
 	B l628
 l630:
 	FMOVS 32(R4), F11
 l628:
-	FMOVS (R6), F12
+	FMOVS (R7), F12
 	WORD $0x4f8c1120 // fmla v0.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1141 // fmla v1.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1162 // fmla v2.4s, v11.4s, v12.s[0]
-	FMOVS (R6)(R7), F12
+	FMOVS (R7)(R8), F12
 	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
-	FMOVS (R6)(R8), F12
+	FMOVS (R7)(R9), F12
 	WORD $0x4f8c1126 // fmla v6.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1147 // fmla v7.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1168 // fmla v8.4s, v11.4s, v12.s[0]
-	ADD R10, R6, R6
-	ADD R12, R4, R4
-	SUBS $1, R9, R9
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R11, R7, R7
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
 	BNE l627
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	CBZ R7, l632
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $1, R7, R7
 	CBZ R7, l633
 	FMOVQ (R4), F9
@@ -5378,7 +5386,7 @@ l644:
 l642:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 l633:
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $2, R7, R7
 	CBZ R7, l646
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -5438,13 +5446,14 @@ l626:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	ADD R7, R7, R8
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R12
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R13
 l651:
 	FLDPQ (R4), (F12, F13)
 	FMOVQ 32(R4), F14
@@ -5455,37 +5464,38 @@ l653:
 	TBZ $1, R0, l654
 	FMOVD 48(R4), F15
 	TBZ $0, R0, l652
-	ADD $56, R4, R11
-	VLD1 (R11), V15.S[2]
+	ADD $56, R4, R12
+	VLD1 (R12), V15.S[2]
 	B l652
 l654:
 	FMOVS 48(R4), F15
 l652:
-	FMOVS (R6), F16
+	FMOVS (R7), F16
 	WORD $0x4f901180 // fmla v0.4s, v12.4s, v16.s[0]
 	WORD $0x4f9011a1 // fmla v1.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011c2 // fmla v2.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e3 // fmla v3.4s, v15.4s, v16.s[0]
-	FMOVS (R6)(R7), F16
+	FMOVS (R7)(R8), F16
 	WORD $0x4f901184 // fmla v4.4s, v12.4s, v16.s[0]
 	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	FMOVS (R6)(R8), F16
+	FMOVS (R7)(R9), F16
 	WORD $0x4f901188 // fmla v8.4s, v12.4s, v16.s[0]
 	WORD $0x4f9011a9 // fmla v9.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011ca // fmla v10.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011eb // fmla v11.4s, v15.4s, v16.s[0]
-	ADD R10, R6, R6
-	ADD R12, R4, R4
-	SUBS $1, R9, R9
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R11, R7, R7
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
 	BNE l651
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	CBZ R7, l656
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $1, R7, R7
 	CBZ R7, l657
 	FMOVQ (R4), F12
@@ -5555,7 +5565,7 @@ l668:
 l666:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 l657:
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $2, R7, R7
 	CBZ R7, l670
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -5638,35 +5648,37 @@ l678:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l679:
-	FLDPQ (R9), (F8, F9)
-	FLDPQ 32(R9), (F10, F11)
-	FMOVS (R7), F12
+	FLDPQ (R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	FMOVS (R8), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R7)(R8), F12
+	FMOVS (R8)(R9), F12
 	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l679
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l680
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l681
 	FMOVQ (R7), F8
@@ -5687,7 +5699,7 @@ l679:
 	FMOVQ 48(R9), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l681:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l682
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -5717,12 +5729,13 @@ l677:
 	BGT l685
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l686:
 	TBZ $2, R0, l688
 	FMOVQ (R4), F2
@@ -5731,25 +5744,26 @@ l688:
 	TBZ $1, R0, l689
 	FMOVD (R4), F2
 	TBZ $0, R0, l687
-	ADD $8, R4, R10
-	VLD1 (R10), V2.S[2]
+	ADD $8, R4, R11
+	VLD1 (R11), V2.S[2]
 	B l687
 l689:
 	FMOVS (R4), F2
 l687:
-	FMOVS (R6), F3
+	FMOVS (R7), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R6)(R7), F3
+	FMOVS (R7)(R8), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l686
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l691
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l692
 	TBZ $2, R0, l694
@@ -5782,7 +5796,7 @@ l699:
 l697:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l692:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l701
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -5816,12 +5830,13 @@ l685:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l707:
 	FMOVQ (R4), F4
 	TBZ $2, R0, l709
@@ -5831,27 +5846,28 @@ l709:
 	TBZ $1, R0, l710
 	FMOVD 16(R4), F5
 	TBZ $0, R0, l708
-	ADD $24, R4, R10
-	VLD1 (R10), V5.S[2]
+	ADD $24, R4, R11
+	VLD1 (R11), V5.S[2]
 	B l708
 l710:
 	FMOVS 16(R4), F5
 l708:
-	FMOVS (R6), F6
+	FMOVS (R7), F6
 	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
-	FMOVS (R6)(R7), F6
+	FMOVS (R7)(R8), F6
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l707
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l712
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l713
 	FMOVQ (R4), F4
@@ -5890,7 +5906,7 @@ l720:
 l718:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l713:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l722
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -5932,12 +5948,13 @@ l706:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l728:
 	FLDPQ (R4), (F6, F7)
 	TBZ $2, R0, l730
@@ -5947,29 +5964,30 @@ l730:
 	TBZ $1, R0, l731
 	FMOVD 32(R4), F8
 	TBZ $0, R0, l729
-	ADD $40, R4, R10
-	VLD1 (R10), V8.S[2]
+	ADD $40, R4, R11
+	VLD1 (R11), V8.S[2]
 	B l729
 l731:
 	FMOVS 32(R4), F8
 l729:
-	FMOVS (R6), F9
+	FMOVS (R7), F9
 	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
 	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R7), F9
+	FMOVS (R7)(R8), F9
 	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
 	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l728
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l733
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l734
 	FMOVQ (R4), F6
@@ -6012,7 +6030,7 @@ l741:
 l739:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l734:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l743
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -6056,12 +6074,13 @@ l727:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l748:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
@@ -6072,31 +6091,32 @@ l750:
 	TBZ $1, R0, l751
 	FMOVD 48(R4), F11
 	TBZ $0, R0, l749
-	ADD $56, R4, R10
-	VLD1 (R10), V11.S[2]
+	ADD $56, R4, R11
+	VLD1 (R11), V11.S[2]
 	B l749
 l751:
 	FMOVS 48(R4), F11
 l749:
-	FMOVS (R6), F12
+	FMOVS (R7), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R6)(R7), F12
+	FMOVS (R7)(R8), F12
 	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l748
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l753
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l754
 	FMOVQ (R4), F8
@@ -6143,7 +6163,7 @@ l761:
 l759:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l754:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l763
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -6206,28 +6226,30 @@ l771:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l772:
-	FLDPQ (R8), (F4, F5)
-	FLDPQ 32(R8), (F6, F7)
-	FMOVS (R7), F8
+	FLDPQ (R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	FMOVS (R8), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l772
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l773
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l774
 	FMOVQ (R7), F4
@@ -6239,7 +6261,7 @@ l772:
 	FMOVQ 48(R7), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l774:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l775
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -6261,11 +6283,12 @@ l770:
 	CMP $4, R6
 	BGT l778
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l779:
 	TBZ $2, R0, l781
 	FMOVQ (R4), F1
@@ -6274,22 +6297,23 @@ l781:
 	TBZ $1, R0, l782
 	FMOVD (R4), F1
 	TBZ $0, R0, l780
-	ADD $8, R4, R9
-	VLD1 (R9), V1.S[2]
+	ADD $8, R4, R10
+	VLD1 (R10), V1.S[2]
 	B l780
 l782:
 	FMOVS (R4), F1
 l780:
-	FMOVS (R6), F2
+	FMOVS (R7), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l779
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l784
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l785
 	TBZ $2, R0, l787
@@ -6307,7 +6331,7 @@ l788:
 l786:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 l785:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l790
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -6332,11 +6356,12 @@ l778:
 	BGT l795
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l796:
 	FMOVQ (R4), F2
 	TBZ $2, R0, l798
@@ -6346,23 +6371,24 @@ l798:
 	TBZ $1, R0, l799
 	FMOVD 16(R4), F3
 	TBZ $0, R0, l797
-	ADD $24, R4, R9
-	VLD1 (R9), V3.S[2]
+	ADD $24, R4, R10
+	VLD1 (R10), V3.S[2]
 	B l797
 l799:
 	FMOVS 16(R4), F3
 l797:
-	FMOVS (R6), F4
+	FMOVS (R7), F4
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l796
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l801
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l802
 	FMOVQ (R4), F2
@@ -6382,7 +6408,7 @@ l805:
 l803:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l802:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l807
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -6410,11 +6436,12 @@ l795:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l813:
 	FLDPQ (R4), (F3, F4)
 	TBZ $2, R0, l815
@@ -6424,24 +6451,25 @@ l815:
 	TBZ $1, R0, l816
 	FMOVD 32(R4), F5
 	TBZ $0, R0, l814
-	ADD $40, R4, R9
-	VLD1 (R9), V5.S[2]
+	ADD $40, R4, R10
+	VLD1 (R10), V5.S[2]
 	B l814
 l816:
 	FMOVS 32(R4), F5
 l814:
-	FMOVS (R6), F6
+	FMOVS (R7), F6
 	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
 	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l813
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l818
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l819
 	FMOVQ (R4), F3
@@ -6463,7 +6491,7 @@ l822:
 l820:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l819:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l824
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -6491,11 +6519,12 @@ l812:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l829:
 	FLDPQ (R4), (F4, F5)
 	FMOVQ 32(R4), F6
@@ -6506,25 +6535,26 @@ l831:
 	TBZ $1, R0, l832
 	FMOVD 48(R4), F7
 	TBZ $0, R0, l830
-	ADD $56, R4, R9
-	VLD1 (R9), V7.S[2]
+	ADD $56, R4, R10
+	VLD1 (R10), V7.S[2]
 	B l830
 l832:
 	FMOVS 48(R4), F7
 l830:
-	FMOVS (R6), F8
+	FMOVS (R7), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l829
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l834
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l835
 	FMOVQ (R4), F4
@@ -6548,7 +6578,7 @@ l838:
 l836:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l835:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l840
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -6600,7 +6630,7 @@ l768:
 	BNE l2
 	RET
 
-TEXT ·dotProductF32NEON(SB), NOSPLIT, $0-176
+TEXT ·dotProductF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -6857,9 +6887,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l34
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l35
 	FMOVS (R7), F19
@@ -6871,7 +6901,7 @@ l9:
 	FMOVS (R7)(R10), F19
 	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
 l35:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l36
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -6886,9 +6916,9 @@ l34:
 	FMOVS F3, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l37
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l38
 	FMOVS (R7), F19
@@ -6900,7 +6930,7 @@ l34:
 	FMOVS (R7)(R10), F19
 	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
 l38:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l39
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
@@ -7101,9 +7131,9 @@ l45:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l66
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l67
 	FMOVS (R7), F10
@@ -7115,7 +7145,7 @@ l45:
 	FMOVS (R7)(R10), F10
 	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
 l67:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l68
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -7225,15 +7255,15 @@ l76:
 	WORD $0x6e002002 // ext v2.16b, v0.16b, v0.16b, #4
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l85
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l86
 	FMOVS (R7), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 l86:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l87
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -7274,7 +7304,7 @@ l69:
 	BNE l1
 	RET
 
-TEXT ·tinyProductF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tinyProductF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
 	MOVD b_K+64(FP), R1
@@ -7303,7 +7333,7 @@ l5:
 	MOVD R1, R5
 	MOVD R2, R6
 	MOVD b_M+48(FP), R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	MOVD b_ARow+80(FP), R10
 	MOVD b_CRow+128(FP), R11
 l9:
@@ -7313,7 +7343,7 @@ l9:
 	FMOVS (R5), F2
 	WORD $0x4f821001 // fmla v1.4s, v0.4s, v2.s[0]
 	CBZ R8, l10
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l11
 	TBZ $2, R0, l13
@@ -7331,7 +7361,7 @@ l14:
 l12:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 l11:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l16
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -7406,7 +7436,7 @@ l27:
 	MOVD b_AStep+88(FP), R6
 	MOVD R2, R7
 	MOVD b_M+48(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	MOVD b_ARow+80(FP), R11
 	MOVD b_CRow+128(FP), R12
 l31:
@@ -7418,7 +7448,7 @@ l31:
 	FMOVS (R5)(R6), F3
 	WORD $0x4f831022 // fmla v2.4s, v1.4s, v3.s[0]
 	CBZ R9, l32
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l33
 	TBZ $2, R0, l35
@@ -7436,7 +7466,7 @@ l36:
 l34:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 l33:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l38
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -7527,7 +7557,7 @@ l53:
 	ADD R6, R6, R7
 	MOVD R2, R8
 	MOVD b_M+48(FP), R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	MOVD b_ARow+80(FP), R12
 	MOVD b_CRow+128(FP), R13
 l57:
@@ -7541,7 +7571,7 @@ l57:
 	FMOVS (R5)(R7), F4
 	WORD $0x4f841043 // fmla v3.4s, v2.4s, v4.s[0]
 	CBZ R10, l58
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l59
 	TBZ $2, R0, l61
@@ -7559,7 +7589,7 @@ l62:
 l60:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 l59:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l64
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
@@ -7666,7 +7696,7 @@ l83:
 	ADD R6, R7, R8
 	MOVD R2, R9
 	MOVD b_M+48(FP), R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	MOVD b_ARow+80(FP), R13
 	MOVD b_CRow+128(FP), R14
 l87:
@@ -7682,7 +7712,7 @@ l87:
 	FMOVS (R5)(R8), F5
 	WORD $0x4f851064 // fmla v4.4s, v3.4s, v5.s[0]
 	CBZ R11, l88
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l89
 	TBZ $2, R0, l91
@@ -7700,7 +7730,7 @@ l92:
 l90:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 l89:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l94
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
@@ -7825,7 +7855,7 @@ l117:
 	ADD R7, R7, R9
 	MOVD R2, R10
 	MOVD b_M+48(FP), R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	MOVD b_ARow+80(FP), R14
 	MOVD b_CRow+128(FP), R15
 l121:
@@ -7843,7 +7873,7 @@ l121:
 	FMOVS (R5)(R9), F6
 	WORD $0x4f861085 // fmla v5.4s, v4.4s, v6.s[0]
 	CBZ R12, l122
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $1, R13, R13
 	CBZ R13, l123
 	TBZ $2, R0, l125
@@ -7861,7 +7891,7 @@ l126:
 l124:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 l123:
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $2, R13, R13
 	CBZ R13, l128
 	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
@@ -8002,7 +8032,7 @@ l155:
 	ADD R7, R8, R10
 	MOVD R2, R11
 	MOVD b_M+48(FP), R12
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	MOVD b_ARow+80(FP), R15
 	MOVD b_CRow+128(FP), R16
 l159:
@@ -8022,7 +8052,7 @@ l159:
 	FMOVS (R5)(R10), F7
 	WORD $0x4f8710a6 // fmla v6.4s, v5.4s, v7.s[0]
 	CBZ R13, l160
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l161
 	TBZ $2, R0, l163
@@ -8040,7 +8070,7 @@ l164:
 l162:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 l161:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l166
 	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
@@ -8197,7 +8227,7 @@ l197:
 	ADD R8, R8, R11
 	MOVD R2, R12
 	MOVD b_M+48(FP), R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	MOVD b_ARow+80(FP), R16
 	MOVD b_CRow+128(FP), R17
 l201:
@@ -8219,7 +8249,7 @@ l201:
 	FMOVS (R5)(R11), F8
 	WORD $0x4f8810c7 // fmla v7.4s, v6.4s, v8.s[0]
 	CBZ R14, l202
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $1, R15, R15
 	CBZ R15, l203
 	TBZ $2, R0, l205
@@ -8237,7 +8267,7 @@ l206:
 l204:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 l203:
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $2, R15, R15
 	CBZ R15, l208
 	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
@@ -8407,7 +8437,7 @@ l242:
 	ADD R8, R9, R12
 	MOVD R2, R13
 	MOVD b_M+48(FP), R14
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	MOVD b_ARow+80(FP), R17
 	MOVD b_CRow+128(FP), R19
 l246:
@@ -8431,7 +8461,7 @@ l246:
 	FMOVS (R5)(R12), F9
 	WORD $0x4f8910e8 // fmla v8.4s, v7.4s, v9.s[0]
 	CBZ R15, l247
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $1, R16, R16
 	CBZ R16, l248
 	TBZ $2, R0, l250
@@ -8449,7 +8479,7 @@ l251:
 l249:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 l248:
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $2, R16, R16
 	CBZ R16, l253
 	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
@@ -8484,7 +8514,7 @@ l2:
 l1:
 	RET
 
-TEXT ·tileSqDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileSqDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -8620,9 +8650,9 @@ l10:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l14
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l15
 	TBZ $2, R0, l17
@@ -8745,7 +8775,7 @@ l46:
 l44:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l15:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l48
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -8951,9 +8981,9 @@ l55:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l59
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l60
 	FMOVQ (R4), F16
@@ -9106,7 +9136,7 @@ l91:
 l89:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 l60:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l93
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -9364,9 +9394,9 @@ l99:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l103
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l104
 	FMOVQ (R4), F24
@@ -9535,7 +9565,7 @@ l135:
 l133:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 l104:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l137
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -9804,9 +9834,9 @@ l147:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l148
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l149
 	FMOVQ (R8), F24
@@ -9863,7 +9893,7 @@ l147:
 	FMOVQ 48(R14), F24
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 l149:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l150
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -10012,9 +10042,9 @@ l155:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l159
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l160
 	TBZ $2, R0, l162
@@ -10107,7 +10137,7 @@ l183:
 l181:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l160:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l185
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -10277,9 +10307,9 @@ l192:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l196
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l197
 	FMOVQ (R4), F12
@@ -10394,7 +10424,7 @@ l220:
 l218:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 l197:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l222
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -10604,9 +10634,9 @@ l229:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l233
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l234
 	FMOVQ (R4), F18
@@ -10733,7 +10763,7 @@ l257:
 l255:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 l234:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l259
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -10966,9 +10996,9 @@ l265:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l269
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l270
 	FMOVQ (R4), F24
@@ -11107,7 +11137,7 @@ l293:
 l291:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 l270:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l295
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -11323,9 +11353,9 @@ l304:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l305
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l306
 	FMOVQ (R7), F16
@@ -11364,7 +11394,7 @@ l304:
 	FMOVQ 48(R11), F16
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 l306:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l307
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -11479,9 +11509,9 @@ l312:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l316
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l317
 	TBZ $2, R0, l319
@@ -11544,7 +11574,7 @@ l332:
 l330:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l317:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l334
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -11674,9 +11704,9 @@ l341:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l345
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l346
 	FMOVQ (R4), F8
@@ -11753,7 +11783,7 @@ l361:
 l359:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l346:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l363
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -11909,9 +11939,9 @@ l370:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l374
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l375
 	FMOVQ (R4), F12
@@ -11996,7 +12026,7 @@ l390:
 l388:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 l375:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l392
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -12167,9 +12197,9 @@ l398:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l402
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l403
 	FMOVQ (R4), F16
@@ -12262,7 +12292,7 @@ l418:
 l416:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 l403:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l420
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -12357,17 +12387,18 @@ l428:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l429:
-	FLDPQ (R9), (F8, F9)
-	FLDPQ 32(R9), (F10, F11)
-	VLD1R (R7), [V12.S4]
+	FLDPQ (R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	VLD1R (R8), [V12.S4]
 	WORD $0x4ea8d58d // fsub v13.4s, v12.4s, v8.4s
 	WORD $0x4e2dcda0 // fmla v0.4s, v13.4s, v13.4s
 	WORD $0x4ea9d58d // fsub v13.4s, v12.4s, v9.4s
@@ -12376,7 +12407,7 @@ l429:
 	WORD $0x4e2dcda2 // fmla v2.4s, v13.4s, v13.4s
 	WORD $0x4eabd58d // fsub v13.4s, v12.4s, v11.4s
 	WORD $0x4e2dcda3 // fmla v3.4s, v13.4s, v13.4s
-	FMOVS (R7)(R8), F12
+	FMOVS (R8)(R9), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea8d58d // fsub v13.4s, v12.4s, v8.4s
 	WORD $0x4e2dcda4 // fmla v4.4s, v13.4s, v13.4s
@@ -12386,15 +12417,16 @@ l429:
 	WORD $0x4e2dcda6 // fmla v6.4s, v13.4s, v13.4s
 	WORD $0x4eabd58d // fsub v13.4s, v12.4s, v11.4s
 	WORD $0x4e2dcda7 // fmla v7.4s, v13.4s, v13.4s
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l429
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l430
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l431
 	FMOVQ (R7), F8
@@ -12415,7 +12447,7 @@ l429:
 	FMOVQ 48(R9), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l431:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l432
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -12445,12 +12477,13 @@ l427:
 	BGT l435
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l436:
 	TBZ $2, R0, l438
 	FMOVQ (R4), F2
@@ -12459,28 +12492,29 @@ l438:
 	TBZ $1, R0, l439
 	FMOVD (R4), F2
 	TBZ $0, R0, l437
-	ADD $8, R4, R10
-	VLD1 (R10), V2.S[2]
+	ADD $8, R4, R11
+	VLD1 (R11), V2.S[2]
 	B l437
 l439:
 	FMOVS (R4), F2
 l437:
-	VLD1R (R6), [V3.S4]
+	VLD1R (R7), [V3.S4]
 	WORD $0x4ea2d464 // fsub v4.4s, v3.4s, v2.4s
 	WORD $0x4e24cc80 // fmla v0.4s, v4.4s, v4.4s
-	FMOVS (R6)(R7), F3
+	FMOVS (R7)(R8), F3
 	WORD $0x4e040463 // dup v3.4s, v3.s[0]
 	WORD $0x4ea2d464 // fsub v4.4s, v3.4s, v2.4s
 	WORD $0x4e24cc81 // fmla v1.4s, v4.4s, v4.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l436
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l441
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l442
 	TBZ $2, R0, l444
@@ -12513,7 +12547,7 @@ l449:
 l447:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l442:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l451
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -12547,12 +12581,13 @@ l435:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l457:
 	FMOVQ (R4), F4
 	TBZ $2, R0, l459
@@ -12562,32 +12597,33 @@ l459:
 	TBZ $1, R0, l460
 	FMOVD 16(R4), F5
 	TBZ $0, R0, l458
-	ADD $24, R4, R10
-	VLD1 (R10), V5.S[2]
+	ADD $24, R4, R11
+	VLD1 (R11), V5.S[2]
 	B l458
 l460:
 	FMOVS 16(R4), F5
 l458:
-	VLD1R (R6), [V6.S4]
+	VLD1R (R7), [V6.S4]
 	WORD $0x4ea4d4c7 // fsub v7.4s, v6.4s, v4.4s
 	WORD $0x4e27cce0 // fmla v0.4s, v7.4s, v7.4s
 	WORD $0x4ea5d4c7 // fsub v7.4s, v6.4s, v5.4s
 	WORD $0x4e27cce1 // fmla v1.4s, v7.4s, v7.4s
-	FMOVS (R6)(R7), F6
+	FMOVS (R7)(R8), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4ea4d4c7 // fsub v7.4s, v6.4s, v4.4s
 	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
 	WORD $0x4ea5d4c7 // fsub v7.4s, v6.4s, v5.4s
 	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l457
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l462
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l463
 	FMOVQ (R4), F4
@@ -12626,7 +12662,7 @@ l470:
 l468:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l463:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l472
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -12668,12 +12704,13 @@ l456:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l478:
 	FLDPQ (R4), (F6, F7)
 	TBZ $2, R0, l480
@@ -12683,20 +12720,20 @@ l480:
 	TBZ $1, R0, l481
 	FMOVD 32(R4), F8
 	TBZ $0, R0, l479
-	ADD $40, R4, R10
-	VLD1 (R10), V8.S[2]
+	ADD $40, R4, R11
+	VLD1 (R11), V8.S[2]
 	B l479
 l481:
 	FMOVS 32(R4), F8
 l479:
-	VLD1R (R6), [V9.S4]
+	VLD1R (R7), [V9.S4]
 	WORD $0x4ea6d52a // fsub v10.4s, v9.4s, v6.4s
 	WORD $0x4e2acd40 // fmla v0.4s, v10.4s, v10.4s
 	WORD $0x4ea7d52a // fsub v10.4s, v9.4s, v7.4s
 	WORD $0x4e2acd41 // fmla v1.4s, v10.4s, v10.4s
 	WORD $0x4ea8d52a // fsub v10.4s, v9.4s, v8.4s
 	WORD $0x4e2acd42 // fmla v2.4s, v10.4s, v10.4s
-	FMOVS (R6)(R7), F9
+	FMOVS (R7)(R8), F9
 	WORD $0x4e040529 // dup v9.4s, v9.s[0]
 	WORD $0x4ea6d52a // fsub v10.4s, v9.4s, v6.4s
 	WORD $0x4e2acd43 // fmla v3.4s, v10.4s, v10.4s
@@ -12704,15 +12741,16 @@ l479:
 	WORD $0x4e2acd44 // fmla v4.4s, v10.4s, v10.4s
 	WORD $0x4ea8d52a // fsub v10.4s, v9.4s, v8.4s
 	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l478
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l483
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l484
 	FMOVQ (R4), F6
@@ -12755,7 +12793,7 @@ l491:
 l489:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l484:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l493
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -12799,12 +12837,13 @@ l477:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l498:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
@@ -12815,13 +12854,13 @@ l500:
 	TBZ $1, R0, l501
 	FMOVD 48(R4), F11
 	TBZ $0, R0, l499
-	ADD $56, R4, R10
-	VLD1 (R10), V11.S[2]
+	ADD $56, R4, R11
+	VLD1 (R11), V11.S[2]
 	B l499
 l501:
 	FMOVS 48(R4), F11
 l499:
-	VLD1R (R6), [V12.S4]
+	VLD1R (R7), [V12.S4]
 	WORD $0x4ea8d58d // fsub v13.4s, v12.4s, v8.4s
 	WORD $0x4e2dcda0 // fmla v0.4s, v13.4s, v13.4s
 	WORD $0x4ea9d58d // fsub v13.4s, v12.4s, v9.4s
@@ -12830,7 +12869,7 @@ l499:
 	WORD $0x4e2dcda2 // fmla v2.4s, v13.4s, v13.4s
 	WORD $0x4eabd58d // fsub v13.4s, v12.4s, v11.4s
 	WORD $0x4e2dcda3 // fmla v3.4s, v13.4s, v13.4s
-	FMOVS (R6)(R7), F12
+	FMOVS (R7)(R8), F12
 	WORD $0x4e04058c // dup v12.4s, v12.s[0]
 	WORD $0x4ea8d58d // fsub v13.4s, v12.4s, v8.4s
 	WORD $0x4e2dcda4 // fmla v4.4s, v13.4s, v13.4s
@@ -12840,15 +12879,16 @@ l499:
 	WORD $0x4e2dcda6 // fmla v6.4s, v13.4s, v13.4s
 	WORD $0x4eabd58d // fsub v13.4s, v12.4s, v11.4s
 	WORD $0x4e2dcda7 // fmla v7.4s, v13.4s, v13.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l498
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l503
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l504
 	FMOVQ (R4), F8
@@ -12895,7 +12935,7 @@ l511:
 l509:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l504:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l513
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -12958,16 +12998,17 @@ l521:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l522:
-	FLDPQ (R8), (F4, F5)
-	FLDPQ 32(R8), (F6, F7)
-	VLD1R (R7), [V8.S4]
+	FLDPQ (R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	VLD1R (R8), [V8.S4]
 	WORD $0x4ea4d509 // fsub v9.4s, v8.4s, v4.4s
 	WORD $0x4e29cd20 // fmla v0.4s, v9.4s, v9.4s
 	WORD $0x4ea5d509 // fsub v9.4s, v8.4s, v5.4s
@@ -12976,14 +13017,15 @@ l522:
 	WORD $0x4e29cd22 // fmla v2.4s, v9.4s, v9.4s
 	WORD $0x4ea7d509 // fsub v9.4s, v8.4s, v7.4s
 	WORD $0x4e29cd23 // fmla v3.4s, v9.4s, v9.4s
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l522
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l523
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l524
 	FMOVQ (R7), F4
@@ -12995,7 +13037,7 @@ l522:
 	FMOVQ 48(R7), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l524:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l525
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -13017,11 +13059,12 @@ l520:
 	CMP $4, R6
 	BGT l528
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l529:
 	TBZ $2, R0, l531
 	FMOVQ (R4), F1
@@ -13030,23 +13073,24 @@ l531:
 	TBZ $1, R0, l532
 	FMOVD (R4), F1
 	TBZ $0, R0, l530
-	ADD $8, R4, R9
-	VLD1 (R9), V1.S[2]
+	ADD $8, R4, R10
+	VLD1 (R10), V1.S[2]
 	B l530
 l532:
 	FMOVS (R4), F1
 l530:
-	VLD1R (R6), [V2.S4]
+	VLD1R (R7), [V2.S4]
 	WORD $0x4ea1d443 // fsub v3.4s, v2.4s, v1.4s
 	WORD $0x4e23cc60 // fmla v0.4s, v3.4s, v3.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l529
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l534
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l535
 	TBZ $2, R0, l537
@@ -13064,7 +13108,7 @@ l538:
 l536:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 l535:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l540
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -13089,11 +13133,12 @@ l528:
 	BGT l545
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l546:
 	FMOVQ (R4), F2
 	TBZ $2, R0, l548
@@ -13103,25 +13148,26 @@ l548:
 	TBZ $1, R0, l549
 	FMOVD 16(R4), F3
 	TBZ $0, R0, l547
-	ADD $24, R4, R9
-	VLD1 (R9), V3.S[2]
+	ADD $24, R4, R10
+	VLD1 (R10), V3.S[2]
 	B l547
 l549:
 	FMOVS 16(R4), F3
 l547:
-	VLD1R (R6), [V4.S4]
+	VLD1R (R7), [V4.S4]
 	WORD $0x4ea2d485 // fsub v5.4s, v4.4s, v2.4s
 	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
 	WORD $0x4ea3d485 // fsub v5.4s, v4.4s, v3.4s
 	WORD $0x4e25cca1 // fmla v1.4s, v5.4s, v5.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l546
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l551
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l552
 	FMOVQ (R4), F2
@@ -13141,7 +13187,7 @@ l555:
 l553:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l552:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l557
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -13169,11 +13215,12 @@ l545:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l563:
 	FLDPQ (R4), (F3, F4)
 	TBZ $2, R0, l565
@@ -13183,27 +13230,28 @@ l565:
 	TBZ $1, R0, l566
 	FMOVD 32(R4), F5
 	TBZ $0, R0, l564
-	ADD $40, R4, R9
-	VLD1 (R9), V5.S[2]
+	ADD $40, R4, R10
+	VLD1 (R10), V5.S[2]
 	B l564
 l566:
 	FMOVS 32(R4), F5
 l564:
-	VLD1R (R6), [V6.S4]
+	VLD1R (R7), [V6.S4]
 	WORD $0x4ea3d4c7 // fsub v7.4s, v6.4s, v3.4s
 	WORD $0x4e27cce0 // fmla v0.4s, v7.4s, v7.4s
 	WORD $0x4ea4d4c7 // fsub v7.4s, v6.4s, v4.4s
 	WORD $0x4e27cce1 // fmla v1.4s, v7.4s, v7.4s
 	WORD $0x4ea5d4c7 // fsub v7.4s, v6.4s, v5.4s
 	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l563
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l568
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l569
 	FMOVQ (R4), F3
@@ -13225,7 +13273,7 @@ l572:
 l570:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l569:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l574
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -13253,11 +13301,12 @@ l562:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l579:
 	FLDPQ (R4), (F4, F5)
 	FMOVQ 32(R4), F6
@@ -13268,13 +13317,13 @@ l581:
 	TBZ $1, R0, l582
 	FMOVD 48(R4), F7
 	TBZ $0, R0, l580
-	ADD $56, R4, R9
-	VLD1 (R9), V7.S[2]
+	ADD $56, R4, R10
+	VLD1 (R10), V7.S[2]
 	B l580
 l582:
 	FMOVS 48(R4), F7
 l580:
-	VLD1R (R6), [V8.S4]
+	VLD1R (R7), [V8.S4]
 	WORD $0x4ea4d509 // fsub v9.4s, v8.4s, v4.4s
 	WORD $0x4e29cd20 // fmla v0.4s, v9.4s, v9.4s
 	WORD $0x4ea5d509 // fsub v9.4s, v8.4s, v5.4s
@@ -13283,14 +13332,15 @@ l580:
 	WORD $0x4e29cd22 // fmla v2.4s, v9.4s, v9.4s
 	WORD $0x4ea7d509 // fsub v9.4s, v8.4s, v7.4s
 	WORD $0x4e29cd23 // fmla v3.4s, v9.4s, v9.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l579
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l584
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l585
 	FMOVQ (R4), F4
@@ -13314,7 +13364,7 @@ l588:
 l586:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l585:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l590
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -13366,7 +13416,7 @@ l518:
 	BNE l2
 	RET
 
-TEXT ·dotSqDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·dotSqDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -13655,9 +13705,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l34
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l35
 	FMOVS (R7), F19
@@ -13669,7 +13719,7 @@ l9:
 	FMOVS (R7)(R10), F19
 	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
 l35:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l36
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -13684,9 +13734,9 @@ l34:
 	FMOVS F3, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l37
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l38
 	FMOVS (R7), F19
@@ -13698,7 +13748,7 @@ l34:
 	FMOVS (R7)(R10), F19
 	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
 l38:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l39
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
@@ -13915,9 +13965,9 @@ l45:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l66
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l67
 	FMOVS (R7), F10
@@ -13929,7 +13979,7 @@ l45:
 	FMOVS (R7)(R10), F10
 	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
 l67:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l68
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -14043,15 +14093,15 @@ l76:
 	WORD $0x6e002002 // ext v2.16b, v0.16b, v0.16b, #4
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l85
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l86
 	FMOVS (R7), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 l86:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l87
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -14092,7 +14142,7 @@ l69:
 	BNE l1
 	RET
 
-TEXT ·tinySqDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tinySqDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
 	MOVD b_K+64(FP), R1
@@ -14121,7 +14171,7 @@ l5:
 	MOVD R1, R5
 	MOVD R2, R6
 	MOVD b_M+48(FP), R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	MOVD b_ARow+80(FP), R10
 	MOVD b_CRow+128(FP), R11
 l9:
@@ -14132,7 +14182,7 @@ l9:
 	WORD $0x4ea0d443 // fsub v3.4s, v2.4s, v0.4s
 	WORD $0x4e23cc61 // fmla v1.4s, v3.4s, v3.4s
 	CBZ R8, l10
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l11
 	TBZ $2, R0, l13
@@ -14150,7 +14200,7 @@ l14:
 l12:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 l11:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l16
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -14225,7 +14275,7 @@ l27:
 	MOVD b_AStep+88(FP), R6
 	MOVD R2, R7
 	MOVD b_M+48(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	MOVD b_ARow+80(FP), R11
 	MOVD b_CRow+128(FP), R12
 l31:
@@ -14240,7 +14290,7 @@ l31:
 	WORD $0x4ea1d464 // fsub v4.4s, v3.4s, v1.4s
 	WORD $0x4e24cc82 // fmla v2.4s, v4.4s, v4.4s
 	CBZ R9, l32
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l33
 	TBZ $2, R0, l35
@@ -14258,7 +14308,7 @@ l36:
 l34:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 l33:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l38
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -14349,7 +14399,7 @@ l53:
 	ADD R6, R6, R7
 	MOVD R2, R8
 	MOVD b_M+48(FP), R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	MOVD b_ARow+80(FP), R12
 	MOVD b_CRow+128(FP), R13
 l57:
@@ -14368,7 +14418,7 @@ l57:
 	WORD $0x4ea2d485 // fsub v5.4s, v4.4s, v2.4s
 	WORD $0x4e25cca3 // fmla v3.4s, v5.4s, v5.4s
 	CBZ R10, l58
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l59
 	TBZ $2, R0, l61
@@ -14386,7 +14436,7 @@ l62:
 l60:
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 l59:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l64
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
@@ -14493,7 +14543,7 @@ l83:
 	ADD R6, R7, R8
 	MOVD R2, R9
 	MOVD b_M+48(FP), R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	MOVD b_ARow+80(FP), R13
 	MOVD b_CRow+128(FP), R14
 l87:
@@ -14516,7 +14566,7 @@ l87:
 	WORD $0x4ea3d4a6 // fsub v6.4s, v5.4s, v3.4s
 	WORD $0x4e26ccc4 // fmla v4.4s, v6.4s, v6.4s
 	CBZ R11, l88
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l89
 	TBZ $2, R0, l91
@@ -14534,7 +14584,7 @@ l92:
 l90:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 l89:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l94
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
@@ -14659,7 +14709,7 @@ l117:
 	ADD R7, R7, R9
 	MOVD R2, R10
 	MOVD b_M+48(FP), R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	MOVD b_ARow+80(FP), R14
 	MOVD b_CRow+128(FP), R15
 l121:
@@ -14686,7 +14736,7 @@ l121:
 	WORD $0x4ea4d4c7 // fsub v7.4s, v6.4s, v4.4s
 	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
 	CBZ R12, l122
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $1, R13, R13
 	CBZ R13, l123
 	TBZ $2, R0, l125
@@ -14704,7 +14754,7 @@ l126:
 l124:
 	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 l123:
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $2, R13, R13
 	CBZ R13, l128
 	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
@@ -14845,7 +14895,7 @@ l155:
 	ADD R7, R8, R10
 	MOVD R2, R11
 	MOVD b_M+48(FP), R12
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	MOVD b_ARow+80(FP), R15
 	MOVD b_CRow+128(FP), R16
 l159:
@@ -14876,7 +14926,7 @@ l159:
 	WORD $0x4ea5d4e8 // fsub v8.4s, v7.4s, v5.4s
 	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
 	CBZ R13, l160
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l161
 	TBZ $2, R0, l163
@@ -14894,7 +14944,7 @@ l164:
 l162:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 l161:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l166
 	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
@@ -15051,7 +15101,7 @@ l197:
 	ADD R8, R8, R11
 	MOVD R2, R12
 	MOVD b_M+48(FP), R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	MOVD b_ARow+80(FP), R16
 	MOVD b_CRow+128(FP), R17
 l201:
@@ -15086,7 +15136,7 @@ l201:
 	WORD $0x4ea6d509 // fsub v9.4s, v8.4s, v6.4s
 	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
 	CBZ R14, l202
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $1, R15, R15
 	CBZ R15, l203
 	TBZ $2, R0, l205
@@ -15104,7 +15154,7 @@ l206:
 l204:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 l203:
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $2, R15, R15
 	CBZ R15, l208
 	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
@@ -15274,7 +15324,7 @@ l242:
 	ADD R8, R9, R12
 	MOVD R2, R13
 	MOVD b_M+48(FP), R14
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	MOVD b_ARow+80(FP), R17
 	MOVD b_CRow+128(FP), R19
 l246:
@@ -15313,7 +15363,7 @@ l246:
 	WORD $0x4ea7d52a // fsub v10.4s, v9.4s, v7.4s
 	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
 	CBZ R15, l247
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $1, R16, R16
 	CBZ R16, l248
 	TBZ $2, R0, l250
@@ -15331,7 +15381,7 @@ l251:
 l249:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 l248:
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $2, R16, R16
 	CBZ R16, l253
 	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
@@ -15366,7 +15416,7 @@ l2:
 l1:
 	RET
 
-TEXT ·tileAbsDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileAbsDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FLDPQ (R0), (F0, F1)
 	MOVD b_N+56(FP), R0
@@ -15533,9 +15583,9 @@ l8:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l9
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l10
 	FMOVQ (R8), F26
@@ -15592,7 +15642,7 @@ l8:
 	FMOVQ 48(R14), F26
 	WORD $0x4e3ad739 // fadd v25.4s, v25.4s, v26.4s
 l10:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l11
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -15741,9 +15791,9 @@ l16:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l20
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l21
 	TBZ $2, R0, l23
@@ -15836,7 +15886,7 @@ l44:
 l42:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l21:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l46
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -16006,9 +16056,9 @@ l53:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l57
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l58
 	FMOVQ (R4), F14
@@ -16123,7 +16173,7 @@ l81:
 l79:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
 l58:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l83
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -16333,9 +16383,9 @@ l90:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l94
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l95
 	FMOVQ (R4), F20
@@ -16462,7 +16512,7 @@ l118:
 l116:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 l95:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l120
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -16695,9 +16745,9 @@ l126:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l130
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l131
 	FMOVQ (R4), F26
@@ -16836,7 +16886,7 @@ l154:
 l152:
 	WORD $0x4e3ad739 // fadd v25.4s, v25.4s, v26.4s
 l131:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l156
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -17052,9 +17102,9 @@ l165:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l166
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l167
 	FMOVQ (R7), F18
@@ -17093,7 +17143,7 @@ l165:
 	FMOVQ 48(R11), F18
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 l167:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l168
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -17208,9 +17258,9 @@ l173:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l177
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l178
 	TBZ $2, R0, l180
@@ -17273,7 +17323,7 @@ l193:
 l191:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l178:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l195
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -17403,9 +17453,9 @@ l202:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l206
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l207
 	FMOVQ (R4), F10
@@ -17482,7 +17532,7 @@ l222:
 l220:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 l207:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l224
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -17638,9 +17688,9 @@ l231:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l235
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l236
 	FMOVQ (R4), F14
@@ -17725,7 +17775,7 @@ l251:
 l249:
 	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
 l236:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l253
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -17896,9 +17946,9 @@ l259:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l263
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l264
 	FMOVQ (R4), F18
@@ -17991,7 +18041,7 @@ l279:
 l277:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 l264:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l281
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18086,17 +18136,18 @@ l289:
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l290:
-	FLDPQ (R9), (F10, F11)
-	FLDPQ 32(R9), (F12, F13)
-	VLD1R (R7), [V14.S4]
+	FLDPQ (R10), (F10, F11)
+	FLDPQ 32(R10), (F12, F13)
+	VLD1R (R8), [V14.S4]
 	WORD $0x6eaad5cf // fabd v15.4s, v14.4s, v10.4s
 	WORD $0x4e2fcc22 // fmla v2.4s, v1.4s, v15.4s
 	WORD $0x6eabd5cf // fabd v15.4s, v14.4s, v11.4s
@@ -18105,7 +18156,7 @@ l290:
 	WORD $0x4e2fcc24 // fmla v4.4s, v1.4s, v15.4s
 	WORD $0x6eadd5cf // fabd v15.4s, v14.4s, v13.4s
 	WORD $0x4e2fcc25 // fmla v5.4s, v1.4s, v15.4s
-	FMOVS (R7)(R8), F14
+	FMOVS (R8)(R9), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x6eaad5cf // fabd v15.4s, v14.4s, v10.4s
 	WORD $0x4e2fcc26 // fmla v6.4s, v1.4s, v15.4s
@@ -18115,15 +18166,16 @@ l290:
 	WORD $0x4e2fcc28 // fmla v8.4s, v1.4s, v15.4s
 	WORD $0x6eadd5cf // fabd v15.4s, v14.4s, v13.4s
 	WORD $0x4e2fcc29 // fmla v9.4s, v1.4s, v15.4s
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l290
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l291
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l292
 	FMOVQ (R7), F10
@@ -18144,7 +18196,7 @@ l290:
 	FMOVQ 48(R9), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 l292:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l293
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18174,12 +18226,13 @@ l288:
 	BGT l296
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l297:
 	TBZ $2, R0, l299
 	FMOVQ (R4), F4
@@ -18188,28 +18241,29 @@ l299:
 	TBZ $1, R0, l300
 	FMOVD (R4), F4
 	TBZ $0, R0, l298
-	ADD $8, R4, R10
-	VLD1 (R10), V4.S[2]
+	ADD $8, R4, R11
+	VLD1 (R11), V4.S[2]
 	B l298
 l300:
 	FMOVS (R4), F4
 l298:
-	VLD1R (R6), [V5.S4]
+	VLD1R (R7), [V5.S4]
 	WORD $0x6ea4d4a6 // fabd v6.4s, v5.4s, v4.4s
 	WORD $0x4e26cc22 // fmla v2.4s, v1.4s, v6.4s
-	FMOVS (R6)(R7), F5
+	FMOVS (R7)(R8), F5
 	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
 	WORD $0x6ea4d4a6 // fabd v6.4s, v5.4s, v4.4s
 	WORD $0x4e26cc23 // fmla v3.4s, v1.4s, v6.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l297
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l302
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l303
 	TBZ $2, R0, l305
@@ -18242,7 +18296,7 @@ l310:
 l308:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l303:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l312
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18276,12 +18330,13 @@ l296:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l318:
 	FMOVQ (R4), F6
 	TBZ $2, R0, l320
@@ -18291,32 +18346,33 @@ l320:
 	TBZ $1, R0, l321
 	FMOVD 16(R4), F7
 	TBZ $0, R0, l319
-	ADD $24, R4, R10
-	VLD1 (R10), V7.S[2]
+	ADD $24, R4, R11
+	VLD1 (R11), V7.S[2]
 	B l319
 l321:
 	FMOVS 16(R4), F7
 l319:
-	VLD1R (R6), [V8.S4]
+	VLD1R (R7), [V8.S4]
 	WORD $0x6ea6d509 // fabd v9.4s, v8.4s, v6.4s
 	WORD $0x4e29cc22 // fmla v2.4s, v1.4s, v9.4s
 	WORD $0x6ea7d509 // fabd v9.4s, v8.4s, v7.4s
 	WORD $0x4e29cc23 // fmla v3.4s, v1.4s, v9.4s
-	FMOVS (R6)(R7), F8
+	FMOVS (R7)(R8), F8
 	WORD $0x4e040508 // dup v8.4s, v8.s[0]
 	WORD $0x6ea6d509 // fabd v9.4s, v8.4s, v6.4s
 	WORD $0x4e29cc24 // fmla v4.4s, v1.4s, v9.4s
 	WORD $0x6ea7d509 // fabd v9.4s, v8.4s, v7.4s
 	WORD $0x4e29cc25 // fmla v5.4s, v1.4s, v9.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l318
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l323
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l324
 	FMOVQ (R4), F6
@@ -18355,7 +18411,7 @@ l331:
 l329:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l324:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l333
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18397,12 +18453,13 @@ l317:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l339:
 	FLDPQ (R4), (F8, F9)
 	TBZ $2, R0, l341
@@ -18412,20 +18469,20 @@ l341:
 	TBZ $1, R0, l342
 	FMOVD 32(R4), F10
 	TBZ $0, R0, l340
-	ADD $40, R4, R10
-	VLD1 (R10), V10.S[2]
+	ADD $40, R4, R11
+	VLD1 (R11), V10.S[2]
 	B l340
 l342:
 	FMOVS 32(R4), F10
 l340:
-	VLD1R (R6), [V11.S4]
+	VLD1R (R7), [V11.S4]
 	WORD $0x6ea8d56c // fabd v12.4s, v11.4s, v8.4s
 	WORD $0x4e2ccc22 // fmla v2.4s, v1.4s, v12.4s
 	WORD $0x6ea9d56c // fabd v12.4s, v11.4s, v9.4s
 	WORD $0x4e2ccc23 // fmla v3.4s, v1.4s, v12.4s
 	WORD $0x6eaad56c // fabd v12.4s, v11.4s, v10.4s
 	WORD $0x4e2ccc24 // fmla v4.4s, v1.4s, v12.4s
-	FMOVS (R6)(R7), F11
+	FMOVS (R7)(R8), F11
 	WORD $0x4e04056b // dup v11.4s, v11.s[0]
 	WORD $0x6ea8d56c // fabd v12.4s, v11.4s, v8.4s
 	WORD $0x4e2ccc25 // fmla v5.4s, v1.4s, v12.4s
@@ -18433,15 +18490,16 @@ l340:
 	WORD $0x4e2ccc26 // fmla v6.4s, v1.4s, v12.4s
 	WORD $0x6eaad56c // fabd v12.4s, v11.4s, v10.4s
 	WORD $0x4e2ccc27 // fmla v7.4s, v1.4s, v12.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l339
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l344
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l345
 	FMOVQ (R4), F8
@@ -18484,7 +18542,7 @@ l352:
 l350:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l345:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l354
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18528,12 +18586,13 @@ l338:
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l359:
 	FLDPQ (R4), (F10, F11)
 	FMOVQ 32(R4), F12
@@ -18544,13 +18603,13 @@ l361:
 	TBZ $1, R0, l362
 	FMOVD 48(R4), F13
 	TBZ $0, R0, l360
-	ADD $56, R4, R10
-	VLD1 (R10), V13.S[2]
+	ADD $56, R4, R11
+	VLD1 (R11), V13.S[2]
 	B l360
 l362:
 	FMOVS 48(R4), F13
 l360:
-	VLD1R (R6), [V14.S4]
+	VLD1R (R7), [V14.S4]
 	WORD $0x6eaad5cf // fabd v15.4s, v14.4s, v10.4s
 	WORD $0x4e2fcc22 // fmla v2.4s, v1.4s, v15.4s
 	WORD $0x6eabd5cf // fabd v15.4s, v14.4s, v11.4s
@@ -18559,7 +18618,7 @@ l360:
 	WORD $0x4e2fcc24 // fmla v4.4s, v1.4s, v15.4s
 	WORD $0x6eadd5cf // fabd v15.4s, v14.4s, v13.4s
 	WORD $0x4e2fcc25 // fmla v5.4s, v1.4s, v15.4s
-	FMOVS (R6)(R7), F14
+	FMOVS (R7)(R8), F14
 	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
 	WORD $0x6eaad5cf // fabd v15.4s, v14.4s, v10.4s
 	WORD $0x4e2fcc26 // fmla v6.4s, v1.4s, v15.4s
@@ -18569,15 +18628,16 @@ l360:
 	WORD $0x4e2fcc28 // fmla v8.4s, v1.4s, v15.4s
 	WORD $0x6eadd5cf // fabd v15.4s, v14.4s, v13.4s
 	WORD $0x4e2fcc29 // fmla v9.4s, v1.4s, v15.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l359
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l364
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l365
 	FMOVQ (R4), F10
@@ -18624,7 +18684,7 @@ l372:
 l370:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 l365:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l374
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18687,16 +18747,17 @@ l382:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l383:
-	FLDPQ (R8), (F6, F7)
-	FLDPQ 32(R8), (F8, F9)
-	VLD1R (R7), [V10.S4]
+	FLDPQ (R9), (F6, F7)
+	FLDPQ 32(R9), (F8, F9)
+	VLD1R (R8), [V10.S4]
 	WORD $0x6ea6d54b // fabd v11.4s, v10.4s, v6.4s
 	WORD $0x4e2bcc22 // fmla v2.4s, v1.4s, v11.4s
 	WORD $0x6ea7d54b // fabd v11.4s, v10.4s, v7.4s
@@ -18705,14 +18766,15 @@ l383:
 	WORD $0x4e2bcc24 // fmla v4.4s, v1.4s, v11.4s
 	WORD $0x6ea9d54b // fabd v11.4s, v10.4s, v9.4s
 	WORD $0x4e2bcc25 // fmla v5.4s, v1.4s, v11.4s
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l383
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l384
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l385
 	FMOVQ (R7), F6
@@ -18724,7 +18786,7 @@ l383:
 	FMOVQ 48(R7), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l385:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l386
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18746,11 +18808,12 @@ l381:
 	CMP $4, R6
 	BGT l389
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l390:
 	TBZ $2, R0, l392
 	FMOVQ (R4), F3
@@ -18759,23 +18822,24 @@ l392:
 	TBZ $1, R0, l393
 	FMOVD (R4), F3
 	TBZ $0, R0, l391
-	ADD $8, R4, R9
-	VLD1 (R9), V3.S[2]
+	ADD $8, R4, R10
+	VLD1 (R10), V3.S[2]
 	B l391
 l393:
 	FMOVS (R4), F3
 l391:
-	VLD1R (R6), [V4.S4]
+	VLD1R (R7), [V4.S4]
 	WORD $0x6ea3d485 // fabd v5.4s, v4.4s, v3.4s
 	WORD $0x4e25cc22 // fmla v2.4s, v1.4s, v5.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l390
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l395
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l396
 	TBZ $2, R0, l398
@@ -18793,7 +18857,7 @@ l399:
 l397:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l396:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l401
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18818,11 +18882,12 @@ l389:
 	BGT l406
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l407:
 	FMOVQ (R4), F4
 	TBZ $2, R0, l409
@@ -18832,25 +18897,26 @@ l409:
 	TBZ $1, R0, l410
 	FMOVD 16(R4), F5
 	TBZ $0, R0, l408
-	ADD $24, R4, R9
-	VLD1 (R9), V5.S[2]
+	ADD $24, R4, R10
+	VLD1 (R10), V5.S[2]
 	B l408
 l410:
 	FMOVS 16(R4), F5
 l408:
-	VLD1R (R6), [V6.S4]
+	VLD1R (R7), [V6.S4]
 	WORD $0x6ea4d4c7 // fabd v7.4s, v6.4s, v4.4s
 	WORD $0x4e27cc22 // fmla v2.4s, v1.4s, v7.4s
 	WORD $0x6ea5d4c7 // fabd v7.4s, v6.4s, v5.4s
 	WORD $0x4e27cc23 // fmla v3.4s, v1.4s, v7.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l407
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l412
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l413
 	FMOVQ (R4), F4
@@ -18870,7 +18936,7 @@ l416:
 l414:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l413:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l418
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18898,11 +18964,12 @@ l406:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l424:
 	FLDPQ (R4), (F5, F6)
 	TBZ $2, R0, l426
@@ -18912,27 +18979,28 @@ l426:
 	TBZ $1, R0, l427
 	FMOVD 32(R4), F7
 	TBZ $0, R0, l425
-	ADD $40, R4, R9
-	VLD1 (R9), V7.S[2]
+	ADD $40, R4, R10
+	VLD1 (R10), V7.S[2]
 	B l425
 l427:
 	FMOVS 32(R4), F7
 l425:
-	VLD1R (R6), [V8.S4]
+	VLD1R (R7), [V8.S4]
 	WORD $0x6ea5d509 // fabd v9.4s, v8.4s, v5.4s
 	WORD $0x4e29cc22 // fmla v2.4s, v1.4s, v9.4s
 	WORD $0x6ea6d509 // fabd v9.4s, v8.4s, v6.4s
 	WORD $0x4e29cc23 // fmla v3.4s, v1.4s, v9.4s
 	WORD $0x6ea7d509 // fabd v9.4s, v8.4s, v7.4s
 	WORD $0x4e29cc24 // fmla v4.4s, v1.4s, v9.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l424
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l429
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l430
 	FMOVQ (R4), F5
@@ -18954,7 +19022,7 @@ l433:
 l431:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l430:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l435
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -18982,11 +19050,12 @@ l423:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l440:
 	FLDPQ (R4), (F6, F7)
 	FMOVQ 32(R4), F8
@@ -18997,13 +19066,13 @@ l442:
 	TBZ $1, R0, l443
 	FMOVD 48(R4), F9
 	TBZ $0, R0, l441
-	ADD $56, R4, R9
-	VLD1 (R9), V9.S[2]
+	ADD $56, R4, R10
+	VLD1 (R10), V9.S[2]
 	B l441
 l443:
 	FMOVS 48(R4), F9
 l441:
-	VLD1R (R6), [V10.S4]
+	VLD1R (R7), [V10.S4]
 	WORD $0x6ea6d54b // fabd v11.4s, v10.4s, v6.4s
 	WORD $0x4e2bcc22 // fmla v2.4s, v1.4s, v11.4s
 	WORD $0x6ea7d54b // fabd v11.4s, v10.4s, v7.4s
@@ -19012,14 +19081,15 @@ l441:
 	WORD $0x4e2bcc24 // fmla v4.4s, v1.4s, v11.4s
 	WORD $0x6ea9d54b // fabd v11.4s, v10.4s, v9.4s
 	WORD $0x4e2bcc25 // fmla v5.4s, v1.4s, v11.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l440
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l445
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l446
 	FMOVQ (R4), F6
@@ -19043,7 +19113,7 @@ l449:
 l447:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l446:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l451
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -19095,7 +19165,7 @@ l379:
 	BNE l2
 	RET
 
-TEXT ·dotAbsDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·dotAbsDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FLDPQ (R0), (F0, F1)
 	MOVD b_K+64(FP), R0
@@ -19386,9 +19456,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l34
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l35
 	FMOVS (R7), F21
@@ -19400,7 +19470,7 @@ l9:
 	FMOVS (R7)(R10), F21
 	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
 l35:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l36
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -19415,9 +19485,9 @@ l34:
 	FMOVS F5, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l37
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l38
 	FMOVS (R7), F21
@@ -19429,7 +19499,7 @@ l34:
 	FMOVS (R7)(R10), F21
 	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
 l38:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l39
 	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
@@ -19646,9 +19716,9 @@ l45:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l66
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l67
 	FMOVS (R7), F12
@@ -19660,7 +19730,7 @@ l45:
 	FMOVS (R7)(R10), F12
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 l67:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l68
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -19774,15 +19844,15 @@ l76:
 	WORD $0x6e022044 // ext v4.16b, v2.16b, v2.16b, #4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l85
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l86
 	FMOVS (R7), F6
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 l86:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l87
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -19823,7 +19893,7 @@ l69:
 	BNE l1
 	RET
 
-TEXT ·tileMaxDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileMaxDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ (R0), F0
 	MOVD b_N+56(FP), R0
@@ -19990,9 +20060,9 @@ l8:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l9
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l10
 	FMOVQ (R8), F25
@@ -20049,7 +20119,7 @@ l8:
 	FMOVQ 48(R14), F25
 	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
 l10:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l11
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -20198,9 +20268,9 @@ l16:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l20
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l21
 	TBZ $2, R0, l23
@@ -20293,7 +20363,7 @@ l44:
 l42:
 	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
 l21:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l46
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -20463,9 +20533,9 @@ l53:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l57
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l58
 	FMOVQ (R4), F13
@@ -20580,7 +20650,7 @@ l81:
 l79:
 	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
 l58:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l83
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -20790,9 +20860,9 @@ l90:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l94
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l95
 	FMOVQ (R4), F19
@@ -20919,7 +20989,7 @@ l118:
 l116:
 	WORD $0x4e33f652 // fmax v18.4s, v18.4s, v19.4s
 l95:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l120
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -21152,9 +21222,9 @@ l126:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l130
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l131
 	FMOVQ (R4), F25
@@ -21293,7 +21363,7 @@ l154:
 l152:
 	WORD $0x4e39f718 // fmax v24.4s, v24.4s, v25.4s
 l131:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l156
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -21509,9 +21579,9 @@ l165:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l166
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l167
 	FMOVQ (R7), F17
@@ -21550,7 +21620,7 @@ l165:
 	FMOVQ 48(R11), F17
 	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 l167:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l168
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -21665,9 +21735,9 @@ l173:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l177
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l178
 	TBZ $2, R0, l180
@@ -21730,7 +21800,7 @@ l193:
 l191:
 	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 l178:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l195
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -21860,9 +21930,9 @@ l202:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l206
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l207
 	FMOVQ (R4), F9
@@ -21939,7 +22009,7 @@ l222:
 l220:
 	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
 l207:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l224
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -22095,9 +22165,9 @@ l231:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l235
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l236
 	FMOVQ (R4), F13
@@ -22182,7 +22252,7 @@ l251:
 l249:
 	WORD $0x4e2df58c // fmax v12.4s, v12.4s, v13.4s
 l236:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l253
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -22353,9 +22423,9 @@ l259:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l263
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l264
 	FMOVQ (R4), F17
@@ -22448,7 +22518,7 @@ l279:
 l277:
 	WORD $0x4e31f610 // fmax v16.4s, v16.4s, v17.4s
 l264:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l281
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -22543,17 +22613,18 @@ l289:
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l290:
-	FLDPQ (R9), (F9, F10)
-	FLDPQ 32(R9), (F11, F12)
-	VLD1R (R7), [V13.S4]
+	FLDPQ (R10), (F9, F10)
+	FLDPQ 32(R10), (F11, F12)
+	VLD1R (R8), [V13.S4]
 	WORD $0x6ea9d5ae // fabd v14.4s, v13.4s, v9.4s
 	WORD $0x4e2ef421 // fmax v1.4s, v1.4s, v14.4s
 	WORD $0x6eaad5ae // fabd v14.4s, v13.4s, v10.4s
@@ -22562,7 +22633,7 @@ l290:
 	WORD $0x4e2ef463 // fmax v3.4s, v3.4s, v14.4s
 	WORD $0x6eacd5ae // fabd v14.4s, v13.4s, v12.4s
 	WORD $0x4e2ef484 // fmax v4.4s, v4.4s, v14.4s
-	FMOVS (R7)(R8), F13
+	FMOVS (R8)(R9), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x6ea9d5ae // fabd v14.4s, v13.4s, v9.4s
 	WORD $0x4e2ef4a5 // fmax v5.4s, v5.4s, v14.4s
@@ -22572,15 +22643,16 @@ l290:
 	WORD $0x4e2ef4e7 // fmax v7.4s, v7.4s, v14.4s
 	WORD $0x6eacd5ae // fabd v14.4s, v13.4s, v12.4s
 	WORD $0x4e2ef508 // fmax v8.4s, v8.4s, v14.4s
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l290
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l291
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l292
 	FMOVQ (R7), F9
@@ -22601,7 +22673,7 @@ l290:
 	FMOVQ 48(R9), F9
 	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
 l292:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l293
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -22631,12 +22703,13 @@ l288:
 	BGT l296
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l297:
 	TBZ $2, R0, l299
 	FMOVQ (R4), F3
@@ -22645,28 +22718,29 @@ l299:
 	TBZ $1, R0, l300
 	FMOVD (R4), F3
 	TBZ $0, R0, l298
-	ADD $8, R4, R10
-	VLD1 (R10), V3.S[2]
+	ADD $8, R4, R11
+	VLD1 (R11), V3.S[2]
 	B l298
 l300:
 	FMOVS (R4), F3
 l298:
-	VLD1R (R6), [V4.S4]
+	VLD1R (R7), [V4.S4]
 	WORD $0x6ea3d485 // fabd v5.4s, v4.4s, v3.4s
 	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
-	FMOVS (R6)(R7), F4
+	FMOVS (R7)(R8), F4
 	WORD $0x4e040484 // dup v4.4s, v4.s[0]
 	WORD $0x6ea3d485 // fabd v5.4s, v4.4s, v3.4s
 	WORD $0x4e25f442 // fmax v2.4s, v2.4s, v5.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l297
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l302
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l303
 	TBZ $2, R0, l305
@@ -22699,7 +22773,7 @@ l310:
 l308:
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 l303:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l312
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -22733,12 +22807,13 @@ l296:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l318:
 	FMOVQ (R4), F5
 	TBZ $2, R0, l320
@@ -22748,32 +22823,33 @@ l320:
 	TBZ $1, R0, l321
 	FMOVD 16(R4), F6
 	TBZ $0, R0, l319
-	ADD $24, R4, R10
-	VLD1 (R10), V6.S[2]
+	ADD $24, R4, R11
+	VLD1 (R11), V6.S[2]
 	B l319
 l321:
 	FMOVS 16(R4), F6
 l319:
-	VLD1R (R6), [V7.S4]
+	VLD1R (R7), [V7.S4]
 	WORD $0x6ea5d4e8 // fabd v8.4s, v7.4s, v5.4s
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x6ea6d4e8 // fabd v8.4s, v7.4s, v6.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
-	FMOVS (R6)(R7), F7
+	FMOVS (R7)(R8), F7
 	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
 	WORD $0x6ea5d4e8 // fabd v8.4s, v7.4s, v5.4s
 	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
 	WORD $0x6ea6d4e8 // fabd v8.4s, v7.4s, v6.4s
 	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l318
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l323
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l324
 	FMOVQ (R4), F5
@@ -22812,7 +22888,7 @@ l331:
 l329:
 	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 l324:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l333
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -22854,12 +22930,13 @@ l317:
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l339:
 	FLDPQ (R4), (F7, F8)
 	TBZ $2, R0, l341
@@ -22869,20 +22946,20 @@ l341:
 	TBZ $1, R0, l342
 	FMOVD 32(R4), F9
 	TBZ $0, R0, l340
-	ADD $40, R4, R10
-	VLD1 (R10), V9.S[2]
+	ADD $40, R4, R11
+	VLD1 (R11), V9.S[2]
 	B l340
 l342:
 	FMOVS 32(R4), F9
 l340:
-	VLD1R (R6), [V10.S4]
+	VLD1R (R7), [V10.S4]
 	WORD $0x6ea7d54b // fabd v11.4s, v10.4s, v7.4s
 	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
 	WORD $0x6ea8d54b // fabd v11.4s, v10.4s, v8.4s
 	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
 	WORD $0x6ea9d54b // fabd v11.4s, v10.4s, v9.4s
 	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
-	FMOVS (R6)(R7), F10
+	FMOVS (R7)(R8), F10
 	WORD $0x4e04054a // dup v10.4s, v10.s[0]
 	WORD $0x6ea7d54b // fabd v11.4s, v10.4s, v7.4s
 	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
@@ -22890,15 +22967,16 @@ l340:
 	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
 	WORD $0x6ea9d54b // fabd v11.4s, v10.4s, v9.4s
 	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l339
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l344
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l345
 	FMOVQ (R4), F7
@@ -22941,7 +23019,7 @@ l352:
 l350:
 	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
 l345:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l354
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -22985,12 +23063,13 @@ l338:
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l359:
 	FLDPQ (R4), (F9, F10)
 	FMOVQ 32(R4), F11
@@ -23001,13 +23080,13 @@ l361:
 	TBZ $1, R0, l362
 	FMOVD 48(R4), F12
 	TBZ $0, R0, l360
-	ADD $56, R4, R10
-	VLD1 (R10), V12.S[2]
+	ADD $56, R4, R11
+	VLD1 (R11), V12.S[2]
 	B l360
 l362:
 	FMOVS 48(R4), F12
 l360:
-	VLD1R (R6), [V13.S4]
+	VLD1R (R7), [V13.S4]
 	WORD $0x6ea9d5ae // fabd v14.4s, v13.4s, v9.4s
 	WORD $0x4e2ef421 // fmax v1.4s, v1.4s, v14.4s
 	WORD $0x6eaad5ae // fabd v14.4s, v13.4s, v10.4s
@@ -23016,7 +23095,7 @@ l360:
 	WORD $0x4e2ef463 // fmax v3.4s, v3.4s, v14.4s
 	WORD $0x6eacd5ae // fabd v14.4s, v13.4s, v12.4s
 	WORD $0x4e2ef484 // fmax v4.4s, v4.4s, v14.4s
-	FMOVS (R6)(R7), F13
+	FMOVS (R7)(R8), F13
 	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
 	WORD $0x6ea9d5ae // fabd v14.4s, v13.4s, v9.4s
 	WORD $0x4e2ef4a5 // fmax v5.4s, v5.4s, v14.4s
@@ -23026,15 +23105,16 @@ l360:
 	WORD $0x4e2ef4e7 // fmax v7.4s, v7.4s, v14.4s
 	WORD $0x6eacd5ae // fabd v14.4s, v13.4s, v12.4s
 	WORD $0x4e2ef508 // fmax v8.4s, v8.4s, v14.4s
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l359
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l364
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l365
 	FMOVQ (R4), F9
@@ -23081,7 +23161,7 @@ l372:
 l370:
 	WORD $0x4e29f508 // fmax v8.4s, v8.4s, v9.4s
 l365:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l374
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -23144,16 +23224,17 @@ l382:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l383:
-	FLDPQ (R8), (F5, F6)
-	FLDPQ 32(R8), (F7, F8)
-	VLD1R (R7), [V9.S4]
+	FLDPQ (R9), (F5, F6)
+	FLDPQ 32(R9), (F7, F8)
+	VLD1R (R8), [V9.S4]
 	WORD $0x6ea5d52a // fabd v10.4s, v9.4s, v5.4s
 	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
 	WORD $0x6ea6d52a // fabd v10.4s, v9.4s, v6.4s
@@ -23162,14 +23243,15 @@ l383:
 	WORD $0x4e2af463 // fmax v3.4s, v3.4s, v10.4s
 	WORD $0x6ea8d52a // fabd v10.4s, v9.4s, v8.4s
 	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l383
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l384
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l385
 	FMOVQ (R7), F5
@@ -23181,7 +23263,7 @@ l383:
 	FMOVQ 48(R7), F5
 	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 l385:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l386
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -23203,11 +23285,12 @@ l381:
 	CMP $4, R6
 	BGT l389
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l390:
 	TBZ $2, R0, l392
 	FMOVQ (R4), F2
@@ -23216,23 +23299,24 @@ l392:
 	TBZ $1, R0, l393
 	FMOVD (R4), F2
 	TBZ $0, R0, l391
-	ADD $8, R4, R9
-	VLD1 (R9), V2.S[2]
+	ADD $8, R4, R10
+	VLD1 (R10), V2.S[2]
 	B l391
 l393:
 	FMOVS (R4), F2
 l391:
-	VLD1R (R6), [V3.S4]
+	VLD1R (R7), [V3.S4]
 	WORD $0x6ea2d464 // fabd v4.4s, v3.4s, v2.4s
 	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l390
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l395
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l396
 	TBZ $2, R0, l398
@@ -23250,7 +23334,7 @@ l399:
 l397:
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 l396:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l401
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -23275,11 +23359,12 @@ l389:
 	BGT l406
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l407:
 	FMOVQ (R4), F3
 	TBZ $2, R0, l409
@@ -23289,25 +23374,26 @@ l409:
 	TBZ $1, R0, l410
 	FMOVD 16(R4), F4
 	TBZ $0, R0, l408
-	ADD $24, R4, R9
-	VLD1 (R9), V4.S[2]
+	ADD $24, R4, R10
+	VLD1 (R10), V4.S[2]
 	B l408
 l410:
 	FMOVS 16(R4), F4
 l408:
-	VLD1R (R6), [V5.S4]
+	VLD1R (R7), [V5.S4]
 	WORD $0x6ea3d4a6 // fabd v6.4s, v5.4s, v3.4s
 	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
 	WORD $0x6ea4d4a6 // fabd v6.4s, v5.4s, v4.4s
 	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l407
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l412
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l413
 	FMOVQ (R4), F3
@@ -23327,7 +23413,7 @@ l416:
 l414:
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 l413:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l418
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -23355,11 +23441,12 @@ l406:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l424:
 	FLDPQ (R4), (F4, F5)
 	TBZ $2, R0, l426
@@ -23369,27 +23456,28 @@ l426:
 	TBZ $1, R0, l427
 	FMOVD 32(R4), F6
 	TBZ $0, R0, l425
-	ADD $40, R4, R9
-	VLD1 (R9), V6.S[2]
+	ADD $40, R4, R10
+	VLD1 (R10), V6.S[2]
 	B l425
 l427:
 	FMOVS 32(R4), F6
 l425:
-	VLD1R (R6), [V7.S4]
+	VLD1R (R7), [V7.S4]
 	WORD $0x6ea4d4e8 // fabd v8.4s, v7.4s, v4.4s
 	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
 	WORD $0x6ea5d4e8 // fabd v8.4s, v7.4s, v5.4s
 	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
 	WORD $0x6ea6d4e8 // fabd v8.4s, v7.4s, v6.4s
 	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l424
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l429
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l430
 	FMOVQ (R4), F4
@@ -23411,7 +23499,7 @@ l433:
 l431:
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 l430:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l435
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -23439,11 +23527,12 @@ l423:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l440:
 	FLDPQ (R4), (F5, F6)
 	FMOVQ 32(R4), F7
@@ -23454,13 +23543,13 @@ l442:
 	TBZ $1, R0, l443
 	FMOVD 48(R4), F8
 	TBZ $0, R0, l441
-	ADD $56, R4, R9
-	VLD1 (R9), V8.S[2]
+	ADD $56, R4, R10
+	VLD1 (R10), V8.S[2]
 	B l441
 l443:
 	FMOVS 48(R4), F8
 l441:
-	VLD1R (R6), [V9.S4]
+	VLD1R (R7), [V9.S4]
 	WORD $0x6ea5d52a // fabd v10.4s, v9.4s, v5.4s
 	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
 	WORD $0x6ea6d52a // fabd v10.4s, v9.4s, v6.4s
@@ -23469,14 +23558,15 @@ l441:
 	WORD $0x4e2af463 // fmax v3.4s, v3.4s, v10.4s
 	WORD $0x6ea8d52a // fabd v10.4s, v9.4s, v8.4s
 	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l440
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l445
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l446
 	FMOVQ (R4), F5
@@ -23500,7 +23590,7 @@ l449:
 l447:
 	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 l446:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l451
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -23552,7 +23642,7 @@ l379:
 	BNE l2
 	RET
 
-TEXT ·dotMaxDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·dotMaxDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ (R0), F0
 	MOVD b_K+64(FP), R0
@@ -23843,9 +23933,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l34
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l35
 	FMOVS (R7), F20
@@ -23857,7 +23947,7 @@ l9:
 	FMOVS (R7)(R10), F20
 	WORD $0x4e34f484 // fmax v4.4s, v4.4s, v20.4s
 l35:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l36
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -23872,9 +23962,9 @@ l34:
 	FMOVS F4, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l37
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l38
 	FMOVS (R7), F20
@@ -23886,7 +23976,7 @@ l34:
 	FMOVS (R7)(R10), F20
 	WORD $0x4e34f508 // fmax v8.4s, v8.4s, v20.4s
 l38:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l39
 	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
@@ -24103,9 +24193,9 @@ l45:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l66
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l67
 	FMOVS (R7), F11
@@ -24117,7 +24207,7 @@ l45:
 	FMOVS (R7)(R10), F11
 	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
 l67:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l68
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -24231,15 +24321,15 @@ l76:
 	WORD $0x6e012023 // ext v3.16b, v1.16b, v1.16b, #4
 	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l85
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l86
 	FMOVS (R7), F5
 	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
 l86:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l87
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -24280,7 +24370,7 @@ l69:
 	BNE l1
 	RET
 
-TEXT ·tileWeightedSqDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileWeightedSqDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -24353,9 +24443,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F9
@@ -24376,7 +24466,7 @@ l6:
 	FMOVQ 48(R9), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -24444,9 +24534,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l18
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l19
 	TBZ $2, R0, l21
@@ -24479,7 +24569,7 @@ l26:
 l24:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l19:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l28
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -24558,9 +24648,9 @@ l35:
 	BNE l34
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l39
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l40
 	FMOVQ (R4), F5
@@ -24599,7 +24689,7 @@ l47:
 l45:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l40:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l49
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -24692,9 +24782,9 @@ l56:
 	BNE l55
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l60
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l61
 	FMOVQ (R4), F7
@@ -24737,7 +24827,7 @@ l68:
 l66:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 l61:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l70
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -24839,9 +24929,9 @@ l76:
 	BNE l75
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l80
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l81
 	FMOVQ (R4), F9
@@ -24888,7 +24978,7 @@ l88:
 l86:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 l81:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l90
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -24981,9 +25071,9 @@ l99:
 	SUBS $1, R9, R9
 	BNE l99
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l100
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l101
 	FMOVQ (R7), F5
@@ -24995,7 +25085,7 @@ l99:
 	FMOVQ 48(R7), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l101:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l102
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -25048,9 +25138,9 @@ l107:
 	SUBS $1, R7, R7
 	BNE l106
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l111
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l112
 	TBZ $2, R0, l114
@@ -25068,7 +25158,7 @@ l115:
 l113:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l112:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l117
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -25128,9 +25218,9 @@ l124:
 	SUBS $1, R7, R7
 	BNE l123
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l128
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l129
 	FMOVQ (R4), F3
@@ -25150,7 +25240,7 @@ l132:
 l130:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l129:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l134
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -25216,9 +25306,9 @@ l141:
 	SUBS $1, R7, R7
 	BNE l140
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l145
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l146
 	FMOVQ (R4), F4
@@ -25240,7 +25330,7 @@ l149:
 l147:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l146:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l151
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -25310,9 +25400,9 @@ l157:
 	SUBS $1, R7, R7
 	BNE l156
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l161
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l162
 	FMOVQ (R4), F5
@@ -25336,7 +25426,7 @@ l165:
 l163:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l162:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l167
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -25388,7 +25478,7 @@ l95:
 	BNE l1
 	RET
 
-TEXT ·tileWeightedAbsDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileWeightedAbsDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ (R0), F0
 	MOVD b_N+56(FP), R0
@@ -25455,9 +25545,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F10
@@ -25478,7 +25568,7 @@ l6:
 	FMOVQ 48(R9), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -25544,9 +25634,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l18
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l19
 	TBZ $2, R0, l21
@@ -25579,7 +25669,7 @@ l26:
 l24:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l19:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l28
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -25654,9 +25744,9 @@ l35:
 	BNE l34
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l39
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l40
 	FMOVQ (R4), F6
@@ -25695,7 +25785,7 @@ l47:
 l45:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l40:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l49
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -25782,9 +25872,9 @@ l56:
 	BNE l55
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l60
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l61
 	FMOVQ (R4), F8
@@ -25827,7 +25917,7 @@ l68:
 l66:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l61:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l70
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -25921,9 +26011,9 @@ l76:
 	BNE l75
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l80
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l81
 	FMOVQ (R4), F10
@@ -25970,7 +26060,7 @@ l88:
 l86:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 l81:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l90
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26059,9 +26149,9 @@ l99:
 	SUBS $1, R9, R9
 	BNE l99
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l100
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l101
 	FMOVQ (R7), F6
@@ -26073,7 +26163,7 @@ l99:
 	FMOVQ 48(R7), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l101:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l102
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26125,9 +26215,9 @@ l107:
 	SUBS $1, R7, R7
 	BNE l106
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l111
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l112
 	TBZ $2, R0, l114
@@ -26145,7 +26235,7 @@ l115:
 l113:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l112:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l117
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26203,9 +26293,9 @@ l124:
 	SUBS $1, R7, R7
 	BNE l123
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l128
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l129
 	FMOVQ (R4), F4
@@ -26225,7 +26315,7 @@ l132:
 l130:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l129:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l134
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26288,9 +26378,9 @@ l141:
 	SUBS $1, R7, R7
 	BNE l140
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l145
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l146
 	FMOVQ (R4), F5
@@ -26312,7 +26402,7 @@ l149:
 l147:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l146:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l151
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26378,9 +26468,9 @@ l157:
 	SUBS $1, R7, R7
 	BNE l156
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l161
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l162
 	FMOVQ (R4), F6
@@ -26404,7 +26494,7 @@ l165:
 l163:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l162:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l167
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26456,7 +26546,7 @@ l95:
 	BNE l1
 	RET
 
-TEXT ·tileWeightedMaxDiffF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileWeightedMaxDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ (R0), F0
@@ -26540,9 +26630,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F10
@@ -26563,7 +26653,7 @@ l6:
 	FMOVQ 48(R9), F10
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26633,9 +26723,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l18
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l19
 	TBZ $2, R0, l21
@@ -26668,7 +26758,7 @@ l26:
 l24:
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 l19:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l28
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26751,9 +26841,9 @@ l35:
 	BNE l34
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l39
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l40
 	FMOVQ (R4), F6
@@ -26792,7 +26882,7 @@ l47:
 l45:
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 l40:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l49
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -26891,9 +26981,9 @@ l56:
 	BNE l55
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l60
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l61
 	FMOVQ (R4), F8
@@ -26936,7 +27026,7 @@ l68:
 l66:
 	WORD $0x4e28f4e7 // fmax v7.4s, v7.4s, v8.4s
 l61:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l70
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27046,9 +27136,9 @@ l76:
 	BNE l75
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l80
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l81
 	FMOVQ (R4), F10
@@ -27095,7 +27185,7 @@ l88:
 l86:
 	WORD $0x4e2af529 // fmax v9.4s, v9.4s, v10.4s
 l81:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l90
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27192,9 +27282,9 @@ l99:
 	SUBS $1, R9, R9
 	BNE l99
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l100
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l101
 	FMOVQ (R7), F6
@@ -27206,7 +27296,7 @@ l99:
 	FMOVQ 48(R7), F6
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 l101:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l102
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27260,9 +27350,9 @@ l107:
 	SUBS $1, R7, R7
 	BNE l106
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l111
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l112
 	TBZ $2, R0, l114
@@ -27280,7 +27370,7 @@ l115:
 l113:
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
 l112:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l117
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27342,9 +27432,9 @@ l124:
 	SUBS $1, R7, R7
 	BNE l123
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l128
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l129
 	FMOVQ (R4), F4
@@ -27364,7 +27454,7 @@ l132:
 l130:
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 l129:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l134
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27433,9 +27523,9 @@ l141:
 	SUBS $1, R7, R7
 	BNE l140
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l145
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l146
 	FMOVQ (R4), F5
@@ -27457,7 +27547,7 @@ l149:
 l147:
 	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
 l146:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l151
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27531,9 +27621,9 @@ l157:
 	SUBS $1, R7, R7
 	BNE l156
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l161
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l162
 	FMOVQ (R4), F6
@@ -27557,7 +27647,7 @@ l165:
 l163:
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 l162:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l167
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27609,7 +27699,7 @@ l95:
 	BNE l1
 	RET
 
-TEXT ·tileWeightedAbsSumF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileWeightedAbsSumF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ (R0), F0
 	MOVD b_N+56(FP), R0
@@ -27684,9 +27774,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F10
@@ -27707,7 +27797,7 @@ l6:
 	FMOVQ 48(R9), F10
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27775,9 +27865,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l18
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l19
 	TBZ $2, R0, l21
@@ -27810,7 +27900,7 @@ l26:
 l24:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l19:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l28
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -27889,9 +27979,9 @@ l35:
 	BNE l34
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l39
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l40
 	FMOVQ (R4), F6
@@ -27930,7 +28020,7 @@ l47:
 l45:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l40:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l49
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -28023,9 +28113,9 @@ l56:
 	BNE l55
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l60
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l61
 	FMOVQ (R4), F8
@@ -28068,7 +28158,7 @@ l68:
 l66:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l61:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l70
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -28170,9 +28260,9 @@ l76:
 	BNE l75
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l80
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l81
 	FMOVQ (R4), F10
@@ -28219,7 +28309,7 @@ l88:
 l86:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 l81:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l90
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -28312,9 +28402,9 @@ l99:
 	SUBS $1, R9, R9
 	BNE l99
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l100
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l101
 	FMOVQ (R7), F6
@@ -28326,7 +28416,7 @@ l99:
 	FMOVQ 48(R7), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l101:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l102
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -28379,9 +28469,9 @@ l107:
 	SUBS $1, R7, R7
 	BNE l106
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l111
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l112
 	TBZ $2, R0, l114
@@ -28399,7 +28489,7 @@ l115:
 l113:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l112:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l117
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -28459,9 +28549,9 @@ l124:
 	SUBS $1, R7, R7
 	BNE l123
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l128
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l129
 	FMOVQ (R4), F4
@@ -28481,7 +28571,7 @@ l132:
 l130:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l129:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l134
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -28547,9 +28637,9 @@ l141:
 	SUBS $1, R7, R7
 	BNE l140
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l145
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l146
 	FMOVQ (R4), F5
@@ -28571,7 +28661,7 @@ l149:
 l147:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l146:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l151
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -28641,9 +28731,9 @@ l157:
 	SUBS $1, R7, R7
 	BNE l156
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l161
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l162
 	FMOVQ (R4), F6
@@ -28667,7 +28757,7 @@ l165:
 l163:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l162:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l167
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -28719,7 +28809,7 @@ l95:
 	BNE l1
 	RET
 
-TEXT ·tileUnequalF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileUnequalF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -28792,9 +28882,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F9
@@ -28815,7 +28905,7 @@ l6:
 	FMOVQ 48(R9), F9
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -28883,9 +28973,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l18
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l19
 	TBZ $2, R0, l21
@@ -28918,7 +29008,7 @@ l26:
 l24:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l19:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l28
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -28997,9 +29087,9 @@ l35:
 	BNE l34
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l39
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l40
 	FMOVQ (R4), F5
@@ -29038,7 +29128,7 @@ l47:
 l45:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l40:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l49
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -29131,9 +29221,9 @@ l56:
 	BNE l55
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l60
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l61
 	FMOVQ (R4), F7
@@ -29176,7 +29266,7 @@ l68:
 l66:
 	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
 l61:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l70
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -29278,9 +29368,9 @@ l76:
 	BNE l75
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l80
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l81
 	FMOVQ (R4), F9
@@ -29327,7 +29417,7 @@ l88:
 l86:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 l81:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l90
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -29420,9 +29510,9 @@ l99:
 	SUBS $1, R9, R9
 	BNE l99
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l100
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l101
 	FMOVQ (R7), F5
@@ -29434,7 +29524,7 @@ l99:
 	FMOVQ 48(R7), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l101:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l102
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -29487,9 +29577,9 @@ l107:
 	SUBS $1, R7, R7
 	BNE l106
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l111
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l112
 	TBZ $2, R0, l114
@@ -29507,7 +29597,7 @@ l115:
 l113:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l112:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l117
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -29567,9 +29657,9 @@ l124:
 	SUBS $1, R7, R7
 	BNE l123
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l128
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l129
 	FMOVQ (R4), F3
@@ -29589,7 +29679,7 @@ l132:
 l130:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l129:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l134
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -29655,9 +29745,9 @@ l141:
 	SUBS $1, R7, R7
 	BNE l140
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l145
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l146
 	FMOVQ (R4), F4
@@ -29679,7 +29769,7 @@ l149:
 l147:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l146:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l151
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -29749,9 +29839,9 @@ l157:
 	SUBS $1, R7, R7
 	BNE l156
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l161
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l162
 	FMOVQ (R4), F5
@@ -29775,7 +29865,7 @@ l165:
 l163:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l162:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l167
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -29827,7 +29917,7 @@ l95:
 	BNE l1
 	RET
 
-TEXT ·tileCanberraF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileCanberraF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ (R0), F0
@@ -29903,9 +29993,9 @@ l6:
 	SUBS $1, R9, R9
 	BNE l6
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l8
 	FMOVQ (R7), F6
@@ -29917,7 +30007,7 @@ l6:
 	FMOVQ 48(R7), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l8:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l9
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -29975,9 +30065,9 @@ l14:
 	SUBS $1, R7, R7
 	BNE l13
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l18
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l19
 	TBZ $2, R0, l21
@@ -29995,7 +30085,7 @@ l22:
 l20:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l19:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l24
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -30065,9 +30155,9 @@ l31:
 	SUBS $1, R7, R7
 	BNE l30
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l35
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l36
 	FMOVQ (R4), F4
@@ -30087,7 +30177,7 @@ l39:
 l37:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l36:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l41
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -30168,9 +30258,9 @@ l48:
 	SUBS $1, R7, R7
 	BNE l47
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l52
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l53
 	FMOVQ (R4), F5
@@ -30192,7 +30282,7 @@ l56:
 l54:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l53:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l58
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -30282,9 +30372,9 @@ l64:
 	SUBS $1, R7, R7
 	BNE l63
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l68
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l69
 	FMOVQ (R4), F6
@@ -30308,7 +30398,7 @@ l72:
 l70:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l69:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l74
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -30360,7 +30450,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePowerF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePowerF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ 16(R0), F31
 	FMOVQ 240(R0), F30
@@ -30653,9 +30743,9 @@ l6:
 	SUBS $1, R10, R10
 	BNE l6
 	MOVD R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R8), F6
@@ -30667,7 +30757,7 @@ l6:
 	FMOVQ 48(R8), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -30793,9 +30883,9 @@ l18:
 	SUBS $1, R8, R8
 	BNE l17
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l22
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l23
 	TBZ $2, R1, l25
@@ -30813,7 +30903,7 @@ l26:
 l24:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l23:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l28
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -31003,9 +31093,9 @@ l39:
 	SUBS $1, R8, R8
 	BNE l38
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l43
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l44
 	FMOVQ (R5), F4
@@ -31025,7 +31115,7 @@ l47:
 l45:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l44:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l49
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -31277,9 +31367,9 @@ l60:
 	SUBS $1, R8, R8
 	BNE l59
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l64
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l65
 	FMOVQ (R5), F5
@@ -31301,7 +31391,7 @@ l68:
 l66:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l65:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l70
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -31614,9 +31704,9 @@ l80:
 	SUBS $1, R8, R8
 	BNE l79
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l84
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l85
 	FMOVQ (R5), F6
@@ -31640,7 +31730,7 @@ l88:
 l86:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l85:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l90
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -31692,7 +31782,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePullF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePullF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -31904,9 +31994,9 @@ l40:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l44
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l45
 	TBZ $2, R0, l47
@@ -32029,7 +32119,7 @@ l76:
 l74:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l45:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l78
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -32230,9 +32320,9 @@ l106:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l110
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l111
 	TBZ $2, R0, l113
@@ -32295,7 +32385,7 @@ l126:
 l124:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l111:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l128
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -32470,9 +32560,9 @@ l151:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l155
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l156
 	FMOVQ (R4), F8
@@ -32549,7 +32639,7 @@ l171:
 l169:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l156:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l173
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -32748,9 +32838,9 @@ l195:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l199
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l200
 	FMOVQ (R4), F12
@@ -32835,7 +32925,7 @@ l215:
 l213:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 l200:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l217
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -32967,9 +33057,9 @@ l226:
 	BNE l226
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l227
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l228
 	FMOVQ (R7), F8
@@ -32990,7 +33080,7 @@ l226:
 	FMOVQ 48(R9), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l228:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l229
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -33084,9 +33174,9 @@ l242:
 	BNE l241
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l246
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l247
 	TBZ $2, R0, l249
@@ -33119,7 +33209,7 @@ l254:
 l252:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l247:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l256
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -33226,9 +33316,9 @@ l271:
 	BNE l270
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l275
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l276
 	FMOVQ (R4), F4
@@ -33267,7 +33357,7 @@ l283:
 l281:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l276:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l285
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -33386,9 +33476,9 @@ l300:
 	BNE l299
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l304
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l305
 	FMOVQ (R4), F6
@@ -33431,7 +33521,7 @@ l312:
 l310:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l305:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l314
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -33559,9 +33649,9 @@ l328:
 	BNE l327
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l332
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l333
 	FMOVQ (R4), F8
@@ -33608,7 +33698,7 @@ l340:
 l338:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l333:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l342
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -33700,9 +33790,9 @@ l351:
 	SUBS $1, R9, R9
 	BNE l351
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l352
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l353
 	FMOVQ (R7), F4
@@ -33714,7 +33804,7 @@ l351:
 	FMOVQ 48(R7), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l353:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l354
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -33780,9 +33870,9 @@ l363:
 	SUBS $1, R7, R7
 	BNE l362
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l367
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l368
 	TBZ $2, R0, l370
@@ -33800,7 +33890,7 @@ l371:
 l369:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 l368:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l373
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -33873,9 +33963,9 @@ l384:
 	SUBS $1, R7, R7
 	BNE l383
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l388
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l389
 	FMOVQ (R4), F2
@@ -33895,7 +33985,7 @@ l392:
 l390:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l389:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l394
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -33973,9 +34063,9 @@ l405:
 	SUBS $1, R7, R7
 	BNE l404
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l409
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l410
 	FMOVQ (R4), F3
@@ -33997,7 +34087,7 @@ l413:
 l411:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l410:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l415
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -34079,9 +34169,9 @@ l425:
 	SUBS $1, R7, R7
 	BNE l424
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l429
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l430
 	FMOVQ (R4), F4
@@ -34105,7 +34195,7 @@ l433:
 l431:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l430:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l435
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -34157,7 +34247,7 @@ l347:
 	BNE l1
 	RET
 
-TEXT ·tilePullSignF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePullSignF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R17
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
@@ -34434,9 +34524,9 @@ l40:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l44
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l45
 	TBZ $2, R0, l47
@@ -34559,7 +34649,7 @@ l76:
 l74:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l45:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l78
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -34792,9 +34882,9 @@ l106:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l110
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l111
 	TBZ $2, R0, l113
@@ -34857,7 +34947,7 @@ l126:
 l124:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l111:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l128
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -35096,9 +35186,9 @@ l151:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l155
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l156
 	FMOVQ (R4), F8
@@ -35175,7 +35265,7 @@ l171:
 l169:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l156:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l173
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -35470,9 +35560,9 @@ l195:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l199
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l200
 	FMOVQ (R4), F12
@@ -35557,7 +35647,7 @@ l215:
 l213:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 l200:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l217
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -35753,9 +35843,9 @@ l226:
 	BNE l226
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l227
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l228
 	FMOVQ (R7), F8
@@ -35776,7 +35866,7 @@ l226:
 	FMOVQ 48(R9), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l228:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l229
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -35886,9 +35976,9 @@ l242:
 	BNE l241
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l246
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l247
 	TBZ $2, R0, l249
@@ -35921,7 +36011,7 @@ l254:
 l252:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l247:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l256
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -36060,9 +36150,9 @@ l271:
 	BNE l270
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l275
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l276
 	FMOVQ (R4), F4
@@ -36101,7 +36191,7 @@ l283:
 l281:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l276:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l285
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -36268,9 +36358,9 @@ l300:
 	BNE l299
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l304
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l305
 	FMOVQ (R4), F6
@@ -36313,7 +36403,7 @@ l312:
 l310:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l305:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l314
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -36505,9 +36595,9 @@ l328:
 	BNE l327
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l332
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l333
 	FMOVQ (R4), F8
@@ -36554,7 +36644,7 @@ l340:
 l338:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 l333:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l342
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -36678,9 +36768,9 @@ l351:
 	SUBS $1, R9, R9
 	BNE l351
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l352
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l353
 	FMOVQ (R7), F4
@@ -36692,7 +36782,7 @@ l351:
 	FMOVQ 48(R7), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l353:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l354
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -36766,9 +36856,9 @@ l363:
 	SUBS $1, R7, R7
 	BNE l362
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l367
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l368
 	TBZ $2, R0, l370
@@ -36786,7 +36876,7 @@ l371:
 l369:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 l368:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l373
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -36875,9 +36965,9 @@ l384:
 	SUBS $1, R7, R7
 	BNE l383
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l388
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l389
 	FMOVQ (R4), F2
@@ -36897,7 +36987,7 @@ l392:
 l390:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l389:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l394
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -36999,9 +37089,9 @@ l405:
 	SUBS $1, R7, R7
 	BNE l404
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l409
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l410
 	FMOVQ (R4), F3
@@ -37023,7 +37113,7 @@ l413:
 l411:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l410:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l415
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -37137,9 +37227,9 @@ l425:
 	SUBS $1, R7, R7
 	BNE l424
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l429
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l430
 	FMOVQ (R4), F4
@@ -37163,7 +37253,7 @@ l433:
 l431:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l430:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l435
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
@@ -37215,7 +37305,7 @@ l347:
 	BNE l1
 	RET
 
-TEXT ·tilePullMaxF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePullMaxF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ (R0), F31
 	WORD $0x6f00e41e // movi v30.2d, #0x0
@@ -37309,9 +37399,9 @@ l6:
 	SUBS $1, R10, R10
 	BNE l6
 	MOVD R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R8), F5
@@ -37323,7 +37413,7 @@ l6:
 	FMOVQ 48(R8), F5
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -37401,9 +37491,9 @@ l18:
 	SUBS $1, R8, R8
 	BNE l17
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l22
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l23
 	TBZ $2, R1, l25
@@ -37421,7 +37511,7 @@ l26:
 l24:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 l23:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l28
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -37515,9 +37605,9 @@ l39:
 	SUBS $1, R8, R8
 	BNE l38
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l43
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l44
 	FMOVQ (R5), F3
@@ -37537,7 +37627,7 @@ l47:
 l45:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l44:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l49
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -37645,9 +37735,9 @@ l60:
 	SUBS $1, R8, R8
 	BNE l59
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l64
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l65
 	FMOVQ (R5), F4
@@ -37669,7 +37759,7 @@ l68:
 l66:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l65:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l70
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -37790,9 +37880,9 @@ l80:
 	SUBS $1, R8, R8
 	BNE l79
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l84
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l85
 	FMOVQ (R5), F5
@@ -37816,7 +37906,7 @@ l88:
 l86:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l85:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l90
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
@@ -37868,7 +37958,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePullPowerF32NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePullPowerF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ 16(R0), F31
 	WORD $0x6f00e41e // movi v30.2d, #0x0
@@ -38185,9 +38275,9 @@ l6:
 	SUBS $1, R10, R10
 	BNE l6
 	MOVD R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R8), F6
@@ -38199,7 +38289,7 @@ l6:
 	FMOVQ 48(R8), F6
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -38331,9 +38421,9 @@ l18:
 	SUBS $1, R8, R8
 	BNE l17
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l22
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l23
 	TBZ $2, R1, l25
@@ -38351,7 +38441,7 @@ l26:
 l24:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 l23:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l28
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -38553,9 +38643,9 @@ l39:
 	SUBS $1, R8, R8
 	BNE l38
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l43
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l44
 	FMOVQ (R5), F4
@@ -38575,7 +38665,7 @@ l47:
 l45:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 l44:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l49
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -38845,9 +38935,9 @@ l60:
 	SUBS $1, R8, R8
 	BNE l59
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l64
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l65
 	FMOVQ (R5), F5
@@ -38869,7 +38959,7 @@ l68:
 l66:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 l65:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l70
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -39206,9 +39296,9 @@ l80:
 	SUBS $1, R8, R8
 	BNE l79
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l84
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l85
 	FMOVQ (R5), F6
@@ -39232,7 +39322,7 @@ l88:
 l86:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 l85:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l90
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
@@ -40891,7 +40981,7 @@ l14:
 l1:
 	RET
 
-TEXT ·tileProductF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileProductF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -41005,9 +41095,9 @@ l10:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l13
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l14
 	TBZ $1, R0, l16
@@ -41067,7 +41157,7 @@ l37:
 l36:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l14:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l39
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -41208,9 +41298,9 @@ l45:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l48
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l49
 	FMOVQ (R4), F16
@@ -41300,7 +41390,7 @@ l72:
 l71:
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 l49:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l74
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -41485,9 +41575,9 @@ l79:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l82
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l83
 	FMOVQ (R4), F24
@@ -41593,7 +41683,7 @@ l106:
 l105:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 l83:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l108
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -41798,9 +41888,9 @@ l117:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l118
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l119
 	FMOVQ (R8), F24
@@ -41857,7 +41947,7 @@ l117:
 	FMOVQ 48(R14), F24
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 l119:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l120
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -41988,9 +42078,9 @@ l125:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l128
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l129
 	TBZ $1, R0, l131
@@ -42036,7 +42126,7 @@ l146:
 l145:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l129:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l148
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -42155,9 +42245,9 @@ l154:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l157
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l158
 	FMOVQ (R4), F12
@@ -42225,7 +42315,7 @@ l175:
 l174:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 l158:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l177
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -42378,9 +42468,9 @@ l183:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l186
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l187
 	FMOVQ (R4), F18
@@ -42460,7 +42550,7 @@ l204:
 l203:
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
 l187:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l206
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -42630,9 +42720,9 @@ l211:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l214
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l215
 	FMOVQ (R4), F24
@@ -42724,7 +42814,7 @@ l232:
 l231:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 l215:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l234
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -42909,9 +42999,9 @@ l242:
 	ADD R8, R8, R9
 	ADD R8, R9, R10
 	ADD R9, R9, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l243
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l244
 	FMOVQ (R7), F20
@@ -42959,7 +43049,7 @@ l242:
 	FMOVQ 48(R12), F20
 	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
 l244:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l245
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -43076,9 +43166,9 @@ l250:
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	ADD R6, R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l253
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l254
 	TBZ $1, R0, l256
@@ -43117,7 +43207,7 @@ l268:
 l267:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l254:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l270
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -43224,9 +43314,9 @@ l276:
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	ADD R6, R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l279
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l280
 	FMOVQ (R4), F10
@@ -43283,7 +43373,7 @@ l294:
 l293:
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 l280:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l296
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -43418,9 +43508,9 @@ l302:
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	ADD R6, R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l305
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l306
 	FMOVQ (R4), F15
@@ -43487,7 +43577,7 @@ l320:
 l319:
 	WORD $0x4e6fd5ce // fadd v14.2d, v14.2d, v15.2d
 l306:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l322
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -43636,9 +43726,9 @@ l327:
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	ADD R6, R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l330
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l331
 	FMOVQ (R4), F20
@@ -43715,7 +43805,7 @@ l345:
 l344:
 	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
 l331:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l347
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -43875,9 +43965,9 @@ l355:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l356
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l357
 	FMOVQ (R7), F16
@@ -43916,7 +44006,7 @@ l355:
 	FMOVQ 48(R11), F16
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 l357:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l358
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -44017,9 +44107,9 @@ l363:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l366
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l367
 	TBZ $1, R0, l369
@@ -44051,7 +44141,7 @@ l378:
 l377:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l367:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l380
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -44144,9 +44234,9 @@ l386:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l389
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l390
 	FMOVQ (R4), F8
@@ -44192,7 +44282,7 @@ l401:
 l400:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l390:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l403
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -44307,9 +44397,9 @@ l409:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l412
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l413
 	FMOVQ (R4), F12
@@ -44363,7 +44453,7 @@ l424:
 l423:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 l413:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l426
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -44489,9 +44579,9 @@ l431:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l434
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l435
 	FMOVQ (R4), F16
@@ -44553,7 +44643,7 @@ l446:
 l445:
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 l435:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l448
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -44633,42 +44723,44 @@ l455:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	ADD R8, R8, R9
-	MOVD R4, R10
-	MOVD b_K+64(FP), R11
-	MOVD b_AStep+88(FP), R12
-	MOVD b_BStep+112(FP), R13
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	MOVD R4, R11
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_BStep+112(FP), R14
 	PCALIGN $32
 l456:
-	FLDPQ (R10), (F12, F13)
-	FLDPQ 32(R10), (F14, F15)
-	FMOVD (R7), F16
+	FLDPQ (R11), (F12, F13)
+	FLDPQ 32(R11), (F14, F15)
+	FMOVD (R8), F16
 	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
 	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
 	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
 	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
-	FMOVD (R7)(R8), F16
+	FMOVD (R8)(R9), F16
 	WORD $0x4fd01184 // fmla v4.2d, v12.2d, v16.d[0]
 	WORD $0x4fd011a5 // fmla v5.2d, v13.2d, v16.d[0]
 	WORD $0x4fd011c6 // fmla v6.2d, v14.2d, v16.d[0]
 	WORD $0x4fd011e7 // fmla v7.2d, v15.2d, v16.d[0]
-	FMOVD (R7)(R9), F16
+	FMOVD (R8)(R10), F16
 	WORD $0x4fd01188 // fmla v8.2d, v12.2d, v16.d[0]
 	WORD $0x4fd011a9 // fmla v9.2d, v13.2d, v16.d[0]
 	WORD $0x4fd011ca // fmla v10.2d, v14.2d, v16.d[0]
 	WORD $0x4fd011eb // fmla v11.2d, v15.2d, v16.d[0]
-	ADD R12, R7, R7
-	ADD R13, R10, R10
-	SUBS $1, R11, R11
+	WORD $0xf8a76960 // prfm pldl1keep, [x11, x7]
+	ADD R13, R8, R8
+	ADD R14, R11, R11
+	SUBS $1, R12, R12
 	BNE l456
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l457
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l458
 	FMOVQ (R7), F12
@@ -44698,7 +44790,7 @@ l456:
 	FMOVQ 48(R10), F12
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 l458:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l459
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -44736,13 +44828,14 @@ l454:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	ADD R7, R7, R8
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 l463:
 	TBZ $1, R0, l465
 	FMOVQ (R4), F3
@@ -44750,22 +44843,23 @@ l463:
 l465:
 	FMOVD (R4), F3
 l464:
-	FMOVD (R6), F4
+	FMOVD (R7), F4
 	WORD $0x4fc41060 // fmla v0.2d, v3.2d, v4.d[0]
-	FMOVD (R6)(R7), F4
+	FMOVD (R7)(R8), F4
 	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	FMOVD (R6)(R8), F4
+	FMOVD (R7)(R9), F4
 	WORD $0x4fc41062 // fmla v2.2d, v3.2d, v4.d[0]
-	ADD R10, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R9, R9
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R11, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R10, R10
 	BNE l463
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	CBZ R7, l467
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $1, R7, R7
 	CBZ R7, l468
 	TBZ $1, R0, l470
@@ -44790,7 +44884,7 @@ l476:
 l475:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l468:
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $2, R7, R7
 	CBZ R7, l478
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -44818,13 +44912,14 @@ l462:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	ADD R7, R7, R8
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 l483:
 	FMOVQ (R4), F6
 	TBZ $1, R0, l485
@@ -44833,25 +44928,26 @@ l483:
 l485:
 	FMOVD 16(R4), F7
 l484:
-	FMOVD (R6), F8
+	FMOVD (R7), F8
 	WORD $0x4fc810c0 // fmla v0.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e1 // fmla v1.2d, v7.2d, v8.d[0]
-	FMOVD (R6)(R7), F8
+	FMOVD (R7)(R8), F8
 	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
-	FMOVD (R6)(R8), F8
+	FMOVD (R7)(R9), F8
 	WORD $0x4fc810c4 // fmla v4.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e5 // fmla v5.2d, v7.2d, v8.d[0]
-	ADD R10, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R9, R9
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R11, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R10, R10
 	BNE l483
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	CBZ R7, l487
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $1, R7, R7
 	CBZ R7, l488
 	FMOVQ (R4), F6
@@ -44886,7 +44982,7 @@ l496:
 l495:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l488:
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $2, R7, R7
 	CBZ R7, l498
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -44927,13 +45023,14 @@ l482:
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	ADD R7, R7, R8
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 l503:
 	FLDPQ (R4), (F9, F10)
 	TBZ $1, R0, l505
@@ -44942,28 +45039,29 @@ l503:
 l505:
 	FMOVD 32(R4), F11
 l504:
-	FMOVD (R6), F12
+	FMOVD (R7), F12
 	WORD $0x4fcc1120 // fmla v0.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1141 // fmla v1.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1162 // fmla v2.2d, v11.2d, v12.d[0]
-	FMOVD (R6)(R7), F12
+	FMOVD (R7)(R8), F12
 	WORD $0x4fcc1123 // fmla v3.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1144 // fmla v4.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1165 // fmla v5.2d, v11.2d, v12.d[0]
-	FMOVD (R6)(R8), F12
+	FMOVD (R7)(R9), F12
 	WORD $0x4fcc1126 // fmla v6.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1147 // fmla v7.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1168 // fmla v8.2d, v11.2d, v12.d[0]
-	ADD R10, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R9, R9
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R11, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R10, R10
 	BNE l503
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	CBZ R7, l507
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $1, R7, R7
 	CBZ R7, l508
 	FMOVQ (R4), F9
@@ -45004,7 +45102,7 @@ l516:
 l515:
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 l508:
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $2, R7, R7
 	CBZ R7, l518
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45049,13 +45147,14 @@ l502:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	ADD R7, R7, R8
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 l522:
 	FLDPQ (R4), (F12, F13)
 	FMOVQ 32(R4), F14
@@ -45065,31 +45164,32 @@ l522:
 l524:
 	FMOVD 48(R4), F15
 l523:
-	FMOVD (R6), F16
+	FMOVD (R7), F16
 	WORD $0x4fd01180 // fmla v0.2d, v12.2d, v16.d[0]
 	WORD $0x4fd011a1 // fmla v1.2d, v13.2d, v16.d[0]
 	WORD $0x4fd011c2 // fmla v2.2d, v14.2d, v16.d[0]
 	WORD $0x4fd011e3 // fmla v3.2d, v15.2d, v16.d[0]
-	FMOVD (R6)(R7), F16
+	FMOVD (R7)(R8), F16
 	WORD $0x4fd01184 // fmla v4.2d, v12.2d, v16.d[0]
 	WORD $0x4fd011a5 // fmla v5.2d, v13.2d, v16.d[0]
 	WORD $0x4fd011c6 // fmla v6.2d, v14.2d, v16.d[0]
 	WORD $0x4fd011e7 // fmla v7.2d, v15.2d, v16.d[0]
-	FMOVD (R6)(R8), F16
+	FMOVD (R7)(R9), F16
 	WORD $0x4fd01188 // fmla v8.2d, v12.2d, v16.d[0]
 	WORD $0x4fd011a9 // fmla v9.2d, v13.2d, v16.d[0]
 	WORD $0x4fd011ca // fmla v10.2d, v14.2d, v16.d[0]
 	WORD $0x4fd011eb // fmla v11.2d, v15.2d, v16.d[0]
-	ADD R10, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R9, R9
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R11, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R10, R10
 	BNE l522
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	CBZ R7, l526
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $1, R7, R7
 	CBZ R7, l527
 	FMOVQ (R4), F12
@@ -45136,7 +45236,7 @@ l535:
 l534:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 l527:
-	MOVD b_Flags+168(FP), R7
+	MOVD b_Flags+176(FP), R7
 	AND $2, R7, R7
 	CBZ R7, l537
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45204,35 +45304,37 @@ l544:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l545:
-	FLDPQ (R9), (F8, F9)
-	FLDPQ 32(R9), (F10, F11)
-	FMOVD (R7), F12
+	FLDPQ (R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	FMOVD (R8), F12
 	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
-	FMOVD (R7)(R8), F12
+	FMOVD (R8)(R9), F12
 	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l545
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l546
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l547
 	FMOVQ (R7), F8
@@ -45253,7 +45355,7 @@ l545:
 	FMOVQ 48(R9), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l547:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l548
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45283,12 +45385,13 @@ l543:
 	BGT l551
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l552:
 	TBZ $1, R0, l554
 	FMOVQ (R4), F2
@@ -45296,19 +45399,20 @@ l552:
 l554:
 	FMOVD (R4), F2
 l553:
-	FMOVD (R6), F3
+	FMOVD (R7), F3
 	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
-	FMOVD (R6)(R7), F3
+	FMOVD (R7)(R8), F3
 	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l552
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l556
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l557
 	TBZ $1, R0, l559
@@ -45326,7 +45430,7 @@ l562:
 l561:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l557:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l564
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45349,12 +45453,13 @@ l551:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l569:
 	FMOVQ (R4), F4
 	TBZ $1, R0, l571
@@ -45363,21 +45468,22 @@ l569:
 l571:
 	FMOVD 16(R4), F5
 l570:
-	FMOVD (R6), F6
+	FMOVD (R7), F6
 	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
-	FMOVD (R6)(R7), F6
+	FMOVD (R7)(R8), F6
 	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l569
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l573
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l574
 	FMOVQ (R4), F4
@@ -45401,7 +45507,7 @@ l579:
 l578:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l574:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l581
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45432,12 +45538,13 @@ l568:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l586:
 	FLDPQ (R4), (F6, F7)
 	TBZ $1, R0, l588
@@ -45446,23 +45553,24 @@ l586:
 l588:
 	FMOVD 32(R4), F8
 l587:
-	FMOVD (R6), F9
+	FMOVD (R7), F9
 	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
 	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
 	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD (R6)(R7), F9
+	FMOVD (R7)(R8), F9
 	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
 	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
 	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l586
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l590
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l591
 	FMOVQ (R4), F6
@@ -45490,7 +45598,7 @@ l596:
 l595:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l591:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l598
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45523,12 +45631,13 @@ l585:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l602:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
@@ -45538,25 +45647,26 @@ l602:
 l604:
 	FMOVD 48(R4), F11
 l603:
-	FMOVD (R6), F12
+	FMOVD (R7), F12
 	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
-	FMOVD (R6)(R7), F12
+	FMOVD (R7)(R8), F12
 	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l602
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l606
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l607
 	FMOVQ (R4), F8
@@ -45588,7 +45698,7 @@ l612:
 l611:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l607:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l614
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45640,28 +45750,30 @@ l621:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l622:
-	FLDPQ (R8), (F4, F5)
-	FLDPQ 32(R8), (F6, F7)
-	FMOVD (R7), F8
+	FLDPQ (R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	FMOVD (R8), F8
 	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
 	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
 	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l622
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l623
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l624
 	FMOVQ (R7), F4
@@ -45673,7 +45785,7 @@ l622:
 	FMOVQ 48(R7), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l624:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l625
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45695,11 +45807,12 @@ l620:
 	CMP $2, R6
 	BGT l628
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l629:
 	TBZ $1, R0, l631
 	FMOVQ (R4), F1
@@ -45707,16 +45820,17 @@ l629:
 l631:
 	FMOVD (R4), F1
 l630:
-	FMOVD (R6), F2
+	FMOVD (R7), F2
 	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l629
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l633
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l634
 	TBZ $1, R0, l636
@@ -45727,7 +45841,7 @@ l636:
 l635:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 l634:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l638
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45745,11 +45859,12 @@ l628:
 	BGT l642
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l643:
 	FMOVQ (R4), F2
 	TBZ $1, R0, l645
@@ -45758,17 +45873,18 @@ l643:
 l645:
 	FMOVD 16(R4), F3
 l644:
-	FMOVD (R6), F4
+	FMOVD (R7), F4
 	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
 	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l643
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l647
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l648
 	FMOVQ (R4), F2
@@ -45781,7 +45897,7 @@ l650:
 l649:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l648:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l652
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45802,11 +45918,12 @@ l642:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l657:
 	FLDPQ (R4), (F3, F4)
 	TBZ $1, R0, l659
@@ -45815,18 +45932,19 @@ l657:
 l659:
 	FMOVD 32(R4), F5
 l658:
-	FMOVD (R6), F6
+	FMOVD (R7), F6
 	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
 	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l657
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l661
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l662
 	FMOVQ (R4), F3
@@ -45841,7 +45959,7 @@ l664:
 l663:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l662:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l666
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45862,11 +45980,12 @@ l656:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l670:
 	FLDPQ (R4), (F4, F5)
 	FMOVQ 32(R4), F6
@@ -45876,19 +45995,20 @@ l670:
 l672:
 	FMOVD 48(R4), F7
 l671:
-	FMOVD (R6), F8
+	FMOVD (R7), F8
 	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
 	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
 	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l670
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l674
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l675
 	FMOVQ (R4), F4
@@ -45905,7 +46025,7 @@ l677:
 l676:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l675:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l679
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -45950,7 +46070,7 @@ l618:
 	BNE l2
 	RET
 
-TEXT ·dotProductF64NEON(SB), NOSPLIT, $0-176
+TEXT ·dotProductF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -46145,9 +46265,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l28
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l29
 	FMOVD (R7), F19
@@ -46159,7 +46279,7 @@ l9:
 	FMOVD (R7)(R10), F19
 	WORD $0x4e73d463 // fadd v3.2d, v3.2d, v19.2d
 l29:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l30
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -46174,9 +46294,9 @@ l28:
 	FMOVD F3, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l31
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l32
 	FMOVD (R7), F19
@@ -46188,7 +46308,7 @@ l28:
 	FMOVD (R7)(R10), F19
 	WORD $0x4e73d4e7 // fadd v7.2d, v7.2d, v19.2d
 l32:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l33
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
@@ -46343,9 +46463,9 @@ l39:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l55
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l56
 	FMOVD (R7), F10
@@ -46357,7 +46477,7 @@ l39:
 	FMOVD (R7)(R10), F10
 	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
 l56:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l57
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -46451,15 +46571,15 @@ l65:
 	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l72
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l73
 	FMOVD (R7), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 l73:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l74
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -46500,7 +46620,7 @@ l58:
 	BNE l1
 	RET
 
-TEXT ·tinyProductF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tinyProductF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
 	MOVD b_K+64(FP), R1
@@ -46522,7 +46642,7 @@ l5:
 	MOVD R1, R5
 	MOVD R2, R6
 	MOVD b_M+48(FP), R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	MOVD b_ARow+80(FP), R10
 	MOVD b_CRow+128(FP), R11
 l8:
@@ -46532,7 +46652,7 @@ l8:
 	FMOVD (R5), F2
 	WORD $0x4fc21001 // fmla v1.2d, v0.2d, v2.d[0]
 	CBZ R8, l9
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l10
 	TBZ $1, R0, l12
@@ -46543,7 +46663,7 @@ l12:
 l11:
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 l10:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l14
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -46596,7 +46716,7 @@ l23:
 	MOVD b_AStep+88(FP), R6
 	MOVD R2, R7
 	MOVD b_M+48(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	MOVD b_ARow+80(FP), R11
 	MOVD b_CRow+128(FP), R12
 l26:
@@ -46608,7 +46728,7 @@ l26:
 	FMOVD (R5)(R6), F3
 	WORD $0x4fc31022 // fmla v2.2d, v1.2d, v3.d[0]
 	CBZ R9, l27
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l28
 	TBZ $1, R0, l30
@@ -46619,7 +46739,7 @@ l30:
 l29:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 l28:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l32
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -46680,7 +46800,7 @@ l44:
 	ADD R6, R6, R7
 	MOVD R2, R8
 	MOVD b_M+48(FP), R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	MOVD b_ARow+80(FP), R12
 	MOVD b_CRow+128(FP), R13
 l47:
@@ -46694,7 +46814,7 @@ l47:
 	FMOVD (R5)(R7), F4
 	WORD $0x4fc41043 // fmla v3.2d, v2.2d, v4.d[0]
 	CBZ R10, l48
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l49
 	TBZ $1, R0, l51
@@ -46705,7 +46825,7 @@ l51:
 l50:
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 l49:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l53
 	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
@@ -46774,7 +46894,7 @@ l68:
 	ADD R6, R7, R8
 	MOVD R2, R9
 	MOVD b_M+48(FP), R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	MOVD b_ARow+80(FP), R13
 	MOVD b_CRow+128(FP), R14
 l71:
@@ -46790,7 +46910,7 @@ l71:
 	FMOVD (R5)(R8), F5
 	WORD $0x4fc51064 // fmla v4.2d, v3.2d, v5.d[0]
 	CBZ R11, l72
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l73
 	TBZ $1, R0, l75
@@ -46801,7 +46921,7 @@ l75:
 l74:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 l73:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l77
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
@@ -46880,7 +47000,7 @@ l95:
 	ADD R7, R7, R9
 	MOVD R2, R10
 	MOVD b_M+48(FP), R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	MOVD b_ARow+80(FP), R14
 	MOVD b_CRow+128(FP), R15
 l98:
@@ -46898,7 +47018,7 @@ l98:
 	FMOVD (R5)(R9), F6
 	WORD $0x4fc61085 // fmla v5.2d, v4.2d, v6.d[0]
 	CBZ R12, l99
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $1, R13, R13
 	CBZ R13, l100
 	TBZ $1, R0, l102
@@ -46909,7 +47029,7 @@ l102:
 l101:
 	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
 l100:
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $2, R13, R13
 	CBZ R13, l104
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
@@ -46996,7 +47116,7 @@ l125:
 	ADD R7, R8, R10
 	MOVD R2, R11
 	MOVD b_M+48(FP), R12
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	MOVD b_ARow+80(FP), R15
 	MOVD b_CRow+128(FP), R16
 l128:
@@ -47016,7 +47136,7 @@ l128:
 	FMOVD (R5)(R10), F7
 	WORD $0x4fc710a6 // fmla v6.2d, v5.2d, v7.d[0]
 	CBZ R13, l129
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l130
 	TBZ $1, R0, l132
@@ -47027,7 +47147,7 @@ l132:
 l131:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 l130:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l134
 	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
@@ -47122,7 +47242,7 @@ l158:
 	ADD R8, R8, R11
 	MOVD R2, R12
 	MOVD b_M+48(FP), R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	MOVD b_ARow+80(FP), R16
 	MOVD b_CRow+128(FP), R17
 l161:
@@ -47144,7 +47264,7 @@ l161:
 	FMOVD (R5)(R11), F8
 	WORD $0x4fc810c7 // fmla v7.2d, v6.2d, v8.d[0]
 	CBZ R14, l162
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $1, R15, R15
 	CBZ R15, l163
 	TBZ $1, R0, l165
@@ -47155,7 +47275,7 @@ l165:
 l164:
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 l163:
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $2, R15, R15
 	CBZ R15, l167
 	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
@@ -47255,7 +47375,7 @@ l193:
 	ADD R8, R9, R12
 	MOVD R2, R13
 	MOVD b_M+48(FP), R14
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	MOVD b_ARow+80(FP), R17
 	MOVD b_CRow+128(FP), R19
 l196:
@@ -47279,7 +47399,7 @@ l196:
 	FMOVD (R5)(R12), F9
 	WORD $0x4fc910e8 // fmla v8.2d, v7.2d, v9.d[0]
 	CBZ R15, l197
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $1, R16, R16
 	CBZ R16, l198
 	TBZ $1, R0, l200
@@ -47290,7 +47410,7 @@ l200:
 l199:
 	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
 l198:
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $2, R16, R16
 	CBZ R16, l202
 	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
@@ -47318,7 +47438,7 @@ l2:
 l1:
 	RET
 
-TEXT ·tileSqDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileSqDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -47447,9 +47567,9 @@ l10:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l13
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l14
 	TBZ $1, R0, l16
@@ -47509,7 +47629,7 @@ l37:
 l36:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l14:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l39
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -47673,9 +47793,9 @@ l45:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l48
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l49
 	FMOVQ (R4), F16
@@ -47765,7 +47885,7 @@ l72:
 l71:
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 l49:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l74
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -47981,9 +48101,9 @@ l79:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l82
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l83
 	FMOVQ (R4), F24
@@ -48089,7 +48209,7 @@ l106:
 l105:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 l83:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l108
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -48323,9 +48443,9 @@ l117:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l118
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l119
 	FMOVQ (R8), F24
@@ -48382,7 +48502,7 @@ l117:
 	FMOVQ 48(R14), F24
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 l119:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l120
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -48524,9 +48644,9 @@ l125:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l128
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l129
 	TBZ $1, R0, l131
@@ -48572,7 +48692,7 @@ l146:
 l145:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l129:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l148
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -48708,9 +48828,9 @@ l154:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l157
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l158
 	FMOVQ (R4), F12
@@ -48778,7 +48898,7 @@ l175:
 l174:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 l158:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l177
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -48954,9 +49074,9 @@ l183:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l186
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l187
 	FMOVQ (R4), F18
@@ -49036,7 +49156,7 @@ l204:
 l203:
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
 l187:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l206
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -49235,9 +49355,9 @@ l211:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l214
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l215
 	FMOVQ (R4), F24
@@ -49329,7 +49449,7 @@ l232:
 l231:
 	WORD $0x4e78d6f7 // fadd v23.2d, v23.2d, v24.2d
 l215:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l234
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -49518,9 +49638,9 @@ l242:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l243
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l244
 	FMOVQ (R7), F16
@@ -49559,7 +49679,7 @@ l242:
 	FMOVQ 48(R11), F16
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 l244:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l245
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -49667,9 +49787,9 @@ l250:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l253
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l254
 	TBZ $1, R0, l256
@@ -49701,7 +49821,7 @@ l265:
 l264:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l254:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l267
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -49805,9 +49925,9 @@ l273:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l276
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l277
 	FMOVQ (R4), F8
@@ -49853,7 +49973,7 @@ l288:
 l287:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l277:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l290
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -49983,9 +50103,9 @@ l296:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l299
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l300
 	FMOVQ (R4), F12
@@ -50039,7 +50159,7 @@ l311:
 l310:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 l300:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l313
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50184,9 +50304,9 @@ l318:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l321
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l322
 	FMOVQ (R4), F16
@@ -50248,7 +50368,7 @@ l333:
 l332:
 	WORD $0x4e70d5ef // fadd v15.2d, v15.2d, v16.2d
 l322:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l335
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50324,17 +50444,18 @@ l342:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l343:
-	FLDPQ (R9), (F8, F9)
-	FLDPQ 32(R9), (F10, F11)
-	VLD1R (R7), [V12.D2]
+	FLDPQ (R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	VLD1R (R8), [V12.D2]
 	WORD $0x4ee8d58d // fsub v13.2d, v12.2d, v8.2d
 	WORD $0x4e6dcda0 // fmla v0.2d, v13.2d, v13.2d
 	WORD $0x4ee9d58d // fsub v13.2d, v12.2d, v9.2d
@@ -50343,7 +50464,7 @@ l343:
 	WORD $0x4e6dcda2 // fmla v2.2d, v13.2d, v13.2d
 	WORD $0x4eebd58d // fsub v13.2d, v12.2d, v11.2d
 	WORD $0x4e6dcda3 // fmla v3.2d, v13.2d, v13.2d
-	FMOVD (R7)(R8), F12
+	FMOVD (R8)(R9), F12
 	WORD $0x4e08058c // dup v12.2d, v12.d[0]
 	WORD $0x4ee8d58d // fsub v13.2d, v12.2d, v8.2d
 	WORD $0x4e6dcda4 // fmla v4.2d, v13.2d, v13.2d
@@ -50353,15 +50474,16 @@ l343:
 	WORD $0x4e6dcda6 // fmla v6.2d, v13.2d, v13.2d
 	WORD $0x4eebd58d // fsub v13.2d, v12.2d, v11.2d
 	WORD $0x4e6dcda7 // fmla v7.2d, v13.2d, v13.2d
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l343
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l344
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l345
 	FMOVQ (R7), F8
@@ -50382,7 +50504,7 @@ l343:
 	FMOVQ 48(R9), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l345:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l346
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50412,12 +50534,13 @@ l341:
 	BGT l349
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l350:
 	TBZ $1, R0, l352
 	FMOVQ (R4), F2
@@ -50425,22 +50548,23 @@ l350:
 l352:
 	FMOVD (R4), F2
 l351:
-	VLD1R (R6), [V3.D2]
+	VLD1R (R7), [V3.D2]
 	WORD $0x4ee2d464 // fsub v4.2d, v3.2d, v2.2d
 	WORD $0x4e64cc80 // fmla v0.2d, v4.2d, v4.2d
-	FMOVD (R6)(R7), F3
+	FMOVD (R7)(R8), F3
 	WORD $0x4e080463 // dup v3.2d, v3.d[0]
 	WORD $0x4ee2d464 // fsub v4.2d, v3.2d, v2.2d
 	WORD $0x4e64cc81 // fmla v1.2d, v4.2d, v4.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l350
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l354
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l355
 	TBZ $1, R0, l357
@@ -50458,7 +50582,7 @@ l360:
 l359:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l355:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l362
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50481,12 +50605,13 @@ l349:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l367:
 	FMOVQ (R4), F4
 	TBZ $1, R0, l369
@@ -50495,26 +50620,27 @@ l367:
 l369:
 	FMOVD 16(R4), F5
 l368:
-	VLD1R (R6), [V6.D2]
+	VLD1R (R7), [V6.D2]
 	WORD $0x4ee4d4c7 // fsub v7.2d, v6.2d, v4.2d
 	WORD $0x4e67cce0 // fmla v0.2d, v7.2d, v7.2d
 	WORD $0x4ee5d4c7 // fsub v7.2d, v6.2d, v5.2d
 	WORD $0x4e67cce1 // fmla v1.2d, v7.2d, v7.2d
-	FMOVD (R6)(R7), F6
+	FMOVD (R7)(R8), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
 	WORD $0x4ee4d4c7 // fsub v7.2d, v6.2d, v4.2d
 	WORD $0x4e67cce2 // fmla v2.2d, v7.2d, v7.2d
 	WORD $0x4ee5d4c7 // fsub v7.2d, v6.2d, v5.2d
 	WORD $0x4e67cce3 // fmla v3.2d, v7.2d, v7.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l367
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l371
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l372
 	FMOVQ (R4), F4
@@ -50538,7 +50664,7 @@ l377:
 l376:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l372:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l379
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50569,12 +50695,13 @@ l366:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l384:
 	FLDPQ (R4), (F6, F7)
 	TBZ $1, R0, l386
@@ -50583,14 +50710,14 @@ l384:
 l386:
 	FMOVD 32(R4), F8
 l385:
-	VLD1R (R6), [V9.D2]
+	VLD1R (R7), [V9.D2]
 	WORD $0x4ee6d52a // fsub v10.2d, v9.2d, v6.2d
 	WORD $0x4e6acd40 // fmla v0.2d, v10.2d, v10.2d
 	WORD $0x4ee7d52a // fsub v10.2d, v9.2d, v7.2d
 	WORD $0x4e6acd41 // fmla v1.2d, v10.2d, v10.2d
 	WORD $0x4ee8d52a // fsub v10.2d, v9.2d, v8.2d
 	WORD $0x4e6acd42 // fmla v2.2d, v10.2d, v10.2d
-	FMOVD (R6)(R7), F9
+	FMOVD (R7)(R8), F9
 	WORD $0x4e080529 // dup v9.2d, v9.d[0]
 	WORD $0x4ee6d52a // fsub v10.2d, v9.2d, v6.2d
 	WORD $0x4e6acd43 // fmla v3.2d, v10.2d, v10.2d
@@ -50598,15 +50725,16 @@ l385:
 	WORD $0x4e6acd44 // fmla v4.2d, v10.2d, v10.2d
 	WORD $0x4ee8d52a // fsub v10.2d, v9.2d, v8.2d
 	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l384
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l388
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l389
 	FMOVQ (R4), F6
@@ -50634,7 +50762,7 @@ l394:
 l393:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l389:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l396
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50667,12 +50795,13 @@ l383:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l400:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
@@ -50682,7 +50811,7 @@ l400:
 l402:
 	FMOVD 48(R4), F11
 l401:
-	VLD1R (R6), [V12.D2]
+	VLD1R (R7), [V12.D2]
 	WORD $0x4ee8d58d // fsub v13.2d, v12.2d, v8.2d
 	WORD $0x4e6dcda0 // fmla v0.2d, v13.2d, v13.2d
 	WORD $0x4ee9d58d // fsub v13.2d, v12.2d, v9.2d
@@ -50691,7 +50820,7 @@ l401:
 	WORD $0x4e6dcda2 // fmla v2.2d, v13.2d, v13.2d
 	WORD $0x4eebd58d // fsub v13.2d, v12.2d, v11.2d
 	WORD $0x4e6dcda3 // fmla v3.2d, v13.2d, v13.2d
-	FMOVD (R6)(R7), F12
+	FMOVD (R7)(R8), F12
 	WORD $0x4e08058c // dup v12.2d, v12.d[0]
 	WORD $0x4ee8d58d // fsub v13.2d, v12.2d, v8.2d
 	WORD $0x4e6dcda4 // fmla v4.2d, v13.2d, v13.2d
@@ -50701,15 +50830,16 @@ l401:
 	WORD $0x4e6dcda6 // fmla v6.2d, v13.2d, v13.2d
 	WORD $0x4eebd58d // fsub v13.2d, v12.2d, v11.2d
 	WORD $0x4e6dcda7 // fmla v7.2d, v13.2d, v13.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l400
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l404
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l405
 	FMOVQ (R4), F8
@@ -50741,7 +50871,7 @@ l410:
 l409:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l405:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l412
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50793,16 +50923,17 @@ l419:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l420:
-	FLDPQ (R8), (F4, F5)
-	FLDPQ 32(R8), (F6, F7)
-	VLD1R (R7), [V8.D2]
+	FLDPQ (R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	VLD1R (R8), [V8.D2]
 	WORD $0x4ee4d509 // fsub v9.2d, v8.2d, v4.2d
 	WORD $0x4e69cd20 // fmla v0.2d, v9.2d, v9.2d
 	WORD $0x4ee5d509 // fsub v9.2d, v8.2d, v5.2d
@@ -50811,14 +50942,15 @@ l420:
 	WORD $0x4e69cd22 // fmla v2.2d, v9.2d, v9.2d
 	WORD $0x4ee7d509 // fsub v9.2d, v8.2d, v7.2d
 	WORD $0x4e69cd23 // fmla v3.2d, v9.2d, v9.2d
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l420
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l421
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l422
 	FMOVQ (R7), F4
@@ -50830,7 +50962,7 @@ l420:
 	FMOVQ 48(R7), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l422:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l423
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50852,11 +50984,12 @@ l418:
 	CMP $2, R6
 	BGT l426
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l427:
 	TBZ $1, R0, l429
 	FMOVQ (R4), F1
@@ -50864,17 +50997,18 @@ l427:
 l429:
 	FMOVD (R4), F1
 l428:
-	VLD1R (R6), [V2.D2]
+	VLD1R (R7), [V2.D2]
 	WORD $0x4ee1d443 // fsub v3.2d, v2.2d, v1.2d
 	WORD $0x4e63cc60 // fmla v0.2d, v3.2d, v3.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l427
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l431
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l432
 	TBZ $1, R0, l434
@@ -50885,7 +51019,7 @@ l434:
 l433:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 l432:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l436
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50903,11 +51037,12 @@ l426:
 	BGT l440
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l441:
 	FMOVQ (R4), F2
 	TBZ $1, R0, l443
@@ -50916,19 +51051,20 @@ l441:
 l443:
 	FMOVD 16(R4), F3
 l442:
-	VLD1R (R6), [V4.D2]
+	VLD1R (R7), [V4.D2]
 	WORD $0x4ee2d485 // fsub v5.2d, v4.2d, v2.2d
 	WORD $0x4e65cca0 // fmla v0.2d, v5.2d, v5.2d
 	WORD $0x4ee3d485 // fsub v5.2d, v4.2d, v3.2d
 	WORD $0x4e65cca1 // fmla v1.2d, v5.2d, v5.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l441
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l445
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l446
 	FMOVQ (R4), F2
@@ -50941,7 +51077,7 @@ l448:
 l447:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l446:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l450
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -50962,11 +51098,12 @@ l440:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l455:
 	FLDPQ (R4), (F3, F4)
 	TBZ $1, R0, l457
@@ -50975,21 +51112,22 @@ l455:
 l457:
 	FMOVD 32(R4), F5
 l456:
-	VLD1R (R6), [V6.D2]
+	VLD1R (R7), [V6.D2]
 	WORD $0x4ee3d4c7 // fsub v7.2d, v6.2d, v3.2d
 	WORD $0x4e67cce0 // fmla v0.2d, v7.2d, v7.2d
 	WORD $0x4ee4d4c7 // fsub v7.2d, v6.2d, v4.2d
 	WORD $0x4e67cce1 // fmla v1.2d, v7.2d, v7.2d
 	WORD $0x4ee5d4c7 // fsub v7.2d, v6.2d, v5.2d
 	WORD $0x4e67cce2 // fmla v2.2d, v7.2d, v7.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l455
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l459
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l460
 	FMOVQ (R4), F3
@@ -51004,7 +51142,7 @@ l462:
 l461:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l460:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l464
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -51025,11 +51163,12 @@ l454:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l468:
 	FLDPQ (R4), (F4, F5)
 	FMOVQ 32(R4), F6
@@ -51039,7 +51178,7 @@ l468:
 l470:
 	FMOVD 48(R4), F7
 l469:
-	VLD1R (R6), [V8.D2]
+	VLD1R (R7), [V8.D2]
 	WORD $0x4ee4d509 // fsub v9.2d, v8.2d, v4.2d
 	WORD $0x4e69cd20 // fmla v0.2d, v9.2d, v9.2d
 	WORD $0x4ee5d509 // fsub v9.2d, v8.2d, v5.2d
@@ -51048,14 +51187,15 @@ l469:
 	WORD $0x4e69cd22 // fmla v2.2d, v9.2d, v9.2d
 	WORD $0x4ee7d509 // fsub v9.2d, v8.2d, v7.2d
 	WORD $0x4e69cd23 // fmla v3.2d, v9.2d, v9.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l468
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l472
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l473
 	FMOVQ (R4), F4
@@ -51072,7 +51212,7 @@ l475:
 l474:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l473:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l477
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -51117,7 +51257,7 @@ l416:
 	BNE l2
 	RET
 
-TEXT ·dotSqDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·dotSqDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -51344,9 +51484,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l28
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l29
 	FMOVD (R7), F19
@@ -51358,7 +51498,7 @@ l9:
 	FMOVD (R7)(R10), F19
 	WORD $0x4e73d463 // fadd v3.2d, v3.2d, v19.2d
 l29:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l30
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -51373,9 +51513,9 @@ l28:
 	FMOVD F3, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l31
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l32
 	FMOVD (R7), F19
@@ -51387,7 +51527,7 @@ l28:
 	FMOVD (R7)(R10), F19
 	WORD $0x4e73d4e7 // fadd v7.2d, v7.2d, v19.2d
 l32:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l33
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
@@ -51558,9 +51698,9 @@ l39:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l55
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l56
 	FMOVD (R7), F10
@@ -51572,7 +51712,7 @@ l39:
 	FMOVD (R7)(R10), F10
 	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
 l56:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l57
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -51670,15 +51810,15 @@ l65:
 	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l72
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l73
 	FMOVD (R7), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 l73:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l74
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -51719,7 +51859,7 @@ l58:
 	BNE l1
 	RET
 
-TEXT ·tinySqDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tinySqDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
 	MOVD b_K+64(FP), R1
@@ -51741,7 +51881,7 @@ l5:
 	MOVD R1, R5
 	MOVD R2, R6
 	MOVD b_M+48(FP), R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	MOVD b_ARow+80(FP), R10
 	MOVD b_CRow+128(FP), R11
 l8:
@@ -51752,7 +51892,7 @@ l8:
 	WORD $0x4ee0d443 // fsub v3.2d, v2.2d, v0.2d
 	WORD $0x4e63cc61 // fmla v1.2d, v3.2d, v3.2d
 	CBZ R8, l9
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l10
 	TBZ $1, R0, l12
@@ -51763,7 +51903,7 @@ l12:
 l11:
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 l10:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l14
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -51816,7 +51956,7 @@ l23:
 	MOVD b_AStep+88(FP), R6
 	MOVD R2, R7
 	MOVD b_M+48(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	MOVD b_ARow+80(FP), R11
 	MOVD b_CRow+128(FP), R12
 l26:
@@ -51831,7 +51971,7 @@ l26:
 	WORD $0x4ee1d464 // fsub v4.2d, v3.2d, v1.2d
 	WORD $0x4e64cc82 // fmla v2.2d, v4.2d, v4.2d
 	CBZ R9, l27
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l28
 	TBZ $1, R0, l30
@@ -51842,7 +51982,7 @@ l30:
 l29:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 l28:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l32
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -51903,7 +52043,7 @@ l44:
 	ADD R6, R6, R7
 	MOVD R2, R8
 	MOVD b_M+48(FP), R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	MOVD b_ARow+80(FP), R12
 	MOVD b_CRow+128(FP), R13
 l47:
@@ -51922,7 +52062,7 @@ l47:
 	WORD $0x4ee2d485 // fsub v5.2d, v4.2d, v2.2d
 	WORD $0x4e65cca3 // fmla v3.2d, v5.2d, v5.2d
 	CBZ R10, l48
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l49
 	TBZ $1, R0, l51
@@ -51933,7 +52073,7 @@ l51:
 l50:
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 l49:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l53
 	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
@@ -52002,7 +52142,7 @@ l68:
 	ADD R6, R7, R8
 	MOVD R2, R9
 	MOVD b_M+48(FP), R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	MOVD b_ARow+80(FP), R13
 	MOVD b_CRow+128(FP), R14
 l71:
@@ -52025,7 +52165,7 @@ l71:
 	WORD $0x4ee3d4a6 // fsub v6.2d, v5.2d, v3.2d
 	WORD $0x4e66ccc4 // fmla v4.2d, v6.2d, v6.2d
 	CBZ R11, l72
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l73
 	TBZ $1, R0, l75
@@ -52036,7 +52176,7 @@ l75:
 l74:
 	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
 l73:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l77
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
@@ -52115,7 +52255,7 @@ l95:
 	ADD R7, R7, R9
 	MOVD R2, R10
 	MOVD b_M+48(FP), R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	MOVD b_ARow+80(FP), R14
 	MOVD b_CRow+128(FP), R15
 l98:
@@ -52142,7 +52282,7 @@ l98:
 	WORD $0x4ee4d4c7 // fsub v7.2d, v6.2d, v4.2d
 	WORD $0x4e67cce5 // fmla v5.2d, v7.2d, v7.2d
 	CBZ R12, l99
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $1, R13, R13
 	CBZ R13, l100
 	TBZ $1, R0, l102
@@ -52153,7 +52293,7 @@ l102:
 l101:
 	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
 l100:
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $2, R13, R13
 	CBZ R13, l104
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
@@ -52240,7 +52380,7 @@ l125:
 	ADD R7, R8, R10
 	MOVD R2, R11
 	MOVD b_M+48(FP), R12
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	MOVD b_ARow+80(FP), R15
 	MOVD b_CRow+128(FP), R16
 l128:
@@ -52271,7 +52411,7 @@ l128:
 	WORD $0x4ee5d4e8 // fsub v8.2d, v7.2d, v5.2d
 	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
 	CBZ R13, l129
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l130
 	TBZ $1, R0, l132
@@ -52282,7 +52422,7 @@ l132:
 l131:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 l130:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l134
 	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
@@ -52377,7 +52517,7 @@ l158:
 	ADD R8, R8, R11
 	MOVD R2, R12
 	MOVD b_M+48(FP), R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	MOVD b_ARow+80(FP), R16
 	MOVD b_CRow+128(FP), R17
 l161:
@@ -52412,7 +52552,7 @@ l161:
 	WORD $0x4ee6d509 // fsub v9.2d, v8.2d, v6.2d
 	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
 	CBZ R14, l162
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $1, R15, R15
 	CBZ R15, l163
 	TBZ $1, R0, l165
@@ -52423,7 +52563,7 @@ l165:
 l164:
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 l163:
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $2, R15, R15
 	CBZ R15, l167
 	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
@@ -52523,7 +52663,7 @@ l193:
 	ADD R8, R9, R12
 	MOVD R2, R13
 	MOVD b_M+48(FP), R14
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	MOVD b_ARow+80(FP), R17
 	MOVD b_CRow+128(FP), R19
 l196:
@@ -52562,7 +52702,7 @@ l196:
 	WORD $0x4ee7d52a // fsub v10.2d, v9.2d, v7.2d
 	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
 	CBZ R15, l197
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $1, R16, R16
 	CBZ R16, l198
 	TBZ $1, R0, l200
@@ -52573,7 +52713,7 @@ l200:
 l199:
 	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
 l198:
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $2, R16, R16
 	CBZ R16, l202
 	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
@@ -52601,7 +52741,7 @@ l2:
 l1:
 	RET
 
-TEXT ·tileAbsDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileAbsDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FLDPQ 480(R0), (F0, F1)
 	MOVD b_N+56(FP), R0
@@ -52768,9 +52908,9 @@ l8:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l9
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l10
 	FMOVQ (R8), F26
@@ -52827,7 +52967,7 @@ l8:
 	FMOVQ 48(R14), F26
 	WORD $0x4e7ad739 // fadd v25.2d, v25.2d, v26.2d
 l10:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l11
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -52969,9 +53109,9 @@ l16:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l19
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l20
 	TBZ $1, R0, l22
@@ -53017,7 +53157,7 @@ l37:
 l36:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l20:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l39
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -53153,9 +53293,9 @@ l45:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l48
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l49
 	FMOVQ (R4), F14
@@ -53223,7 +53363,7 @@ l66:
 l65:
 	WORD $0x4e6ed5ad // fadd v13.2d, v13.2d, v14.2d
 l49:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l68
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -53399,9 +53539,9 @@ l74:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l77
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l78
 	FMOVQ (R4), F20
@@ -53481,7 +53621,7 @@ l95:
 l94:
 	WORD $0x4e74d673 // fadd v19.2d, v19.2d, v20.2d
 l78:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l97
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -53680,9 +53820,9 @@ l102:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l105
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l106
 	FMOVQ (R4), F26
@@ -53774,7 +53914,7 @@ l123:
 l122:
 	WORD $0x4e7ad739 // fadd v25.2d, v25.2d, v26.2d
 l106:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l125
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -53963,9 +54103,9 @@ l133:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l134
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l135
 	FMOVQ (R7), F18
@@ -54004,7 +54144,7 @@ l133:
 	FMOVQ 48(R11), F18
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
 l135:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l136
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -54112,9 +54252,9 @@ l141:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l144
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l145
 	TBZ $1, R0, l147
@@ -54146,7 +54286,7 @@ l156:
 l155:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l145:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l158
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -54250,9 +54390,9 @@ l164:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l167
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l168
 	FMOVQ (R4), F10
@@ -54298,7 +54438,7 @@ l179:
 l178:
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 l168:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l181
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -54428,9 +54568,9 @@ l187:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l190
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l191
 	FMOVQ (R4), F14
@@ -54484,7 +54624,7 @@ l202:
 l201:
 	WORD $0x4e6ed5ad // fadd v13.2d, v13.2d, v14.2d
 l191:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l204
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -54629,9 +54769,9 @@ l209:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l212
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l213
 	FMOVQ (R4), F18
@@ -54693,7 +54833,7 @@ l224:
 l223:
 	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
 l213:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l226
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -54769,17 +54909,18 @@ l233:
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l234:
-	FLDPQ (R9), (F10, F11)
-	FLDPQ 32(R9), (F12, F13)
-	VLD1R (R7), [V14.D2]
+	FLDPQ (R10), (F10, F11)
+	FLDPQ 32(R10), (F12, F13)
+	VLD1R (R8), [V14.D2]
 	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
 	WORD $0x4e6fcc22 // fmla v2.2d, v1.2d, v15.2d
 	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
@@ -54788,7 +54929,7 @@ l234:
 	WORD $0x4e6fcc24 // fmla v4.2d, v1.2d, v15.2d
 	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
 	WORD $0x4e6fcc25 // fmla v5.2d, v1.2d, v15.2d
-	FMOVD (R7)(R8), F14
+	FMOVD (R8)(R9), F14
 	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
 	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
 	WORD $0x4e6fcc26 // fmla v6.2d, v1.2d, v15.2d
@@ -54798,15 +54939,16 @@ l234:
 	WORD $0x4e6fcc28 // fmla v8.2d, v1.2d, v15.2d
 	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
 	WORD $0x4e6fcc29 // fmla v9.2d, v1.2d, v15.2d
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l234
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l235
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l236
 	FMOVQ (R7), F10
@@ -54827,7 +54969,7 @@ l234:
 	FMOVQ 48(R9), F10
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 l236:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l237
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -54857,12 +54999,13 @@ l232:
 	BGT l240
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l241:
 	TBZ $1, R0, l243
 	FMOVQ (R4), F4
@@ -54870,22 +55013,23 @@ l241:
 l243:
 	FMOVD (R4), F4
 l242:
-	VLD1R (R6), [V5.D2]
+	VLD1R (R7), [V5.D2]
 	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
 	WORD $0x4e66cc22 // fmla v2.2d, v1.2d, v6.2d
-	FMOVD (R6)(R7), F5
+	FMOVD (R7)(R8), F5
 	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
 	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
 	WORD $0x4e66cc23 // fmla v3.2d, v1.2d, v6.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l241
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l245
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l246
 	TBZ $1, R0, l248
@@ -54903,7 +55047,7 @@ l251:
 l250:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l246:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l253
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -54926,12 +55070,13 @@ l240:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l258:
 	FMOVQ (R4), F6
 	TBZ $1, R0, l260
@@ -54940,26 +55085,27 @@ l258:
 l260:
 	FMOVD 16(R4), F7
 l259:
-	VLD1R (R6), [V8.D2]
+	VLD1R (R7), [V8.D2]
 	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
 	WORD $0x4e69cc22 // fmla v2.2d, v1.2d, v9.2d
 	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
 	WORD $0x4e69cc23 // fmla v3.2d, v1.2d, v9.2d
-	FMOVD (R6)(R7), F8
+	FMOVD (R7)(R8), F8
 	WORD $0x4e080508 // dup v8.2d, v8.d[0]
 	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
 	WORD $0x4e69cc24 // fmla v4.2d, v1.2d, v9.2d
 	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
 	WORD $0x4e69cc25 // fmla v5.2d, v1.2d, v9.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l258
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l262
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l263
 	FMOVQ (R4), F6
@@ -54983,7 +55129,7 @@ l268:
 l267:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l263:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l270
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55014,12 +55160,13 @@ l257:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l275:
 	FLDPQ (R4), (F8, F9)
 	TBZ $1, R0, l277
@@ -55028,14 +55175,14 @@ l275:
 l277:
 	FMOVD 32(R4), F10
 l276:
-	VLD1R (R6), [V11.D2]
+	VLD1R (R7), [V11.D2]
 	WORD $0x6ee8d56c // fabd v12.2d, v11.2d, v8.2d
 	WORD $0x4e6ccc22 // fmla v2.2d, v1.2d, v12.2d
 	WORD $0x6ee9d56c // fabd v12.2d, v11.2d, v9.2d
 	WORD $0x4e6ccc23 // fmla v3.2d, v1.2d, v12.2d
 	WORD $0x6eead56c // fabd v12.2d, v11.2d, v10.2d
 	WORD $0x4e6ccc24 // fmla v4.2d, v1.2d, v12.2d
-	FMOVD (R6)(R7), F11
+	FMOVD (R7)(R8), F11
 	WORD $0x4e08056b // dup v11.2d, v11.d[0]
 	WORD $0x6ee8d56c // fabd v12.2d, v11.2d, v8.2d
 	WORD $0x4e6ccc25 // fmla v5.2d, v1.2d, v12.2d
@@ -55043,15 +55190,16 @@ l276:
 	WORD $0x4e6ccc26 // fmla v6.2d, v1.2d, v12.2d
 	WORD $0x6eead56c // fabd v12.2d, v11.2d, v10.2d
 	WORD $0x4e6ccc27 // fmla v7.2d, v1.2d, v12.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l275
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l279
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l280
 	FMOVQ (R4), F8
@@ -55079,7 +55227,7 @@ l285:
 l284:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l280:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l287
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55112,12 +55260,13 @@ l274:
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l291:
 	FLDPQ (R4), (F10, F11)
 	FMOVQ 32(R4), F12
@@ -55127,7 +55276,7 @@ l291:
 l293:
 	FMOVD 48(R4), F13
 l292:
-	VLD1R (R6), [V14.D2]
+	VLD1R (R7), [V14.D2]
 	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
 	WORD $0x4e6fcc22 // fmla v2.2d, v1.2d, v15.2d
 	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
@@ -55136,7 +55285,7 @@ l292:
 	WORD $0x4e6fcc24 // fmla v4.2d, v1.2d, v15.2d
 	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
 	WORD $0x4e6fcc25 // fmla v5.2d, v1.2d, v15.2d
-	FMOVD (R6)(R7), F14
+	FMOVD (R7)(R8), F14
 	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
 	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
 	WORD $0x4e6fcc26 // fmla v6.2d, v1.2d, v15.2d
@@ -55146,15 +55295,16 @@ l292:
 	WORD $0x4e6fcc28 // fmla v8.2d, v1.2d, v15.2d
 	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
 	WORD $0x4e6fcc29 // fmla v9.2d, v1.2d, v15.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l291
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l295
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l296
 	FMOVQ (R4), F10
@@ -55186,7 +55336,7 @@ l301:
 l300:
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 l296:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l303
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55238,16 +55388,17 @@ l310:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l311:
-	FLDPQ (R8), (F6, F7)
-	FLDPQ 32(R8), (F8, F9)
-	VLD1R (R7), [V10.D2]
+	FLDPQ (R9), (F6, F7)
+	FLDPQ 32(R9), (F8, F9)
+	VLD1R (R8), [V10.D2]
 	WORD $0x6ee6d54b // fabd v11.2d, v10.2d, v6.2d
 	WORD $0x4e6bcc22 // fmla v2.2d, v1.2d, v11.2d
 	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
@@ -55256,14 +55407,15 @@ l311:
 	WORD $0x4e6bcc24 // fmla v4.2d, v1.2d, v11.2d
 	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
 	WORD $0x4e6bcc25 // fmla v5.2d, v1.2d, v11.2d
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l311
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l312
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l313
 	FMOVQ (R7), F6
@@ -55275,7 +55427,7 @@ l311:
 	FMOVQ 48(R7), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l313:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l314
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55297,11 +55449,12 @@ l309:
 	CMP $2, R6
 	BGT l317
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l318:
 	TBZ $1, R0, l320
 	FMOVQ (R4), F3
@@ -55309,17 +55462,18 @@ l318:
 l320:
 	FMOVD (R4), F3
 l319:
-	VLD1R (R6), [V4.D2]
+	VLD1R (R7), [V4.D2]
 	WORD $0x6ee3d485 // fabd v5.2d, v4.2d, v3.2d
 	WORD $0x4e65cc22 // fmla v2.2d, v1.2d, v5.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l318
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l322
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l323
 	TBZ $1, R0, l325
@@ -55330,7 +55484,7 @@ l325:
 l324:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l323:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l327
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55348,11 +55502,12 @@ l317:
 	BGT l331
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l332:
 	FMOVQ (R4), F4
 	TBZ $1, R0, l334
@@ -55361,19 +55516,20 @@ l332:
 l334:
 	FMOVD 16(R4), F5
 l333:
-	VLD1R (R6), [V6.D2]
+	VLD1R (R7), [V6.D2]
 	WORD $0x6ee4d4c7 // fabd v7.2d, v6.2d, v4.2d
 	WORD $0x4e67cc22 // fmla v2.2d, v1.2d, v7.2d
 	WORD $0x6ee5d4c7 // fabd v7.2d, v6.2d, v5.2d
 	WORD $0x4e67cc23 // fmla v3.2d, v1.2d, v7.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l332
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l336
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l337
 	FMOVQ (R4), F4
@@ -55386,7 +55542,7 @@ l339:
 l338:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l337:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l341
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55407,11 +55563,12 @@ l331:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l346:
 	FLDPQ (R4), (F5, F6)
 	TBZ $1, R0, l348
@@ -55420,21 +55577,22 @@ l346:
 l348:
 	FMOVD 32(R4), F7
 l347:
-	VLD1R (R6), [V8.D2]
+	VLD1R (R7), [V8.D2]
 	WORD $0x6ee5d509 // fabd v9.2d, v8.2d, v5.2d
 	WORD $0x4e69cc22 // fmla v2.2d, v1.2d, v9.2d
 	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
 	WORD $0x4e69cc23 // fmla v3.2d, v1.2d, v9.2d
 	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
 	WORD $0x4e69cc24 // fmla v4.2d, v1.2d, v9.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l346
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l350
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l351
 	FMOVQ (R4), F5
@@ -55449,7 +55607,7 @@ l353:
 l352:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l351:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l355
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55470,11 +55628,12 @@ l345:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l359:
 	FLDPQ (R4), (F6, F7)
 	FMOVQ 32(R4), F8
@@ -55484,7 +55643,7 @@ l359:
 l361:
 	FMOVD 48(R4), F9
 l360:
-	VLD1R (R6), [V10.D2]
+	VLD1R (R7), [V10.D2]
 	WORD $0x6ee6d54b // fabd v11.2d, v10.2d, v6.2d
 	WORD $0x4e6bcc22 // fmla v2.2d, v1.2d, v11.2d
 	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
@@ -55493,14 +55652,15 @@ l360:
 	WORD $0x4e6bcc24 // fmla v4.2d, v1.2d, v11.2d
 	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
 	WORD $0x4e6bcc25 // fmla v5.2d, v1.2d, v11.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l359
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l363
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l364
 	FMOVQ (R4), F6
@@ -55517,7 +55677,7 @@ l366:
 l365:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l364:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l368
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55562,7 +55722,7 @@ l307:
 	BNE l2
 	RET
 
-TEXT ·dotAbsDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·dotAbsDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FLDPQ 480(R0), (F0, F1)
 	MOVD b_K+64(FP), R0
@@ -55791,9 +55951,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l28
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l29
 	FMOVD (R7), F21
@@ -55805,7 +55965,7 @@ l9:
 	FMOVD (R7)(R10), F21
 	WORD $0x4e75d4a5 // fadd v5.2d, v5.2d, v21.2d
 l29:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l30
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -55820,9 +55980,9 @@ l28:
 	FMOVD F5, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l31
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l32
 	FMOVD (R7), F21
@@ -55834,7 +55994,7 @@ l28:
 	FMOVD (R7)(R10), F21
 	WORD $0x4e75d529 // fadd v9.2d, v9.2d, v21.2d
 l32:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l33
 	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
@@ -56005,9 +56165,9 @@ l39:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l55
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l56
 	FMOVD (R7), F12
@@ -56019,7 +56179,7 @@ l39:
 	FMOVD (R7)(R10), F12
 	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
 l56:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l57
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -56117,15 +56277,15 @@ l65:
 	WORD $0x6e024044 // ext v4.16b, v2.16b, v2.16b, #8
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l72
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l73
 	FMOVD (R7), F6
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 l73:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l74
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -56166,7 +56326,7 @@ l58:
 	BNE l1
 	RET
 
-TEXT ·tileMaxDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileMaxDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ 480(R0), F0
 	MOVD b_N+56(FP), R0
@@ -56333,9 +56493,9 @@ l8:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l9
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l10
 	FMOVQ (R8), F25
@@ -56392,7 +56552,7 @@ l8:
 	FMOVQ 48(R14), F25
 	WORD $0x4e79f718 // fmax v24.2d, v24.2d, v25.2d
 l10:
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $2, R14, R14
 	CBZ R14, l11
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -56534,9 +56694,9 @@ l16:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l19
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l20
 	TBZ $1, R0, l22
@@ -56582,7 +56742,7 @@ l37:
 l36:
 	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
 l20:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l39
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -56718,9 +56878,9 @@ l45:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l48
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l49
 	FMOVQ (R4), F13
@@ -56788,7 +56948,7 @@ l66:
 l65:
 	WORD $0x4e6df58c // fmax v12.2d, v12.2d, v13.2d
 l49:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l68
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -56964,9 +57124,9 @@ l74:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l77
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l78
 	FMOVQ (R4), F19
@@ -57046,7 +57206,7 @@ l95:
 l94:
 	WORD $0x4e73f652 // fmax v18.2d, v18.2d, v19.2d
 l78:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l97
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -57245,9 +57405,9 @@ l102:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l105
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l106
 	FMOVQ (R4), F25
@@ -57339,7 +57499,7 @@ l123:
 l122:
 	WORD $0x4e79f718 // fmax v24.2d, v24.2d, v25.2d
 l106:
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $2, R10, R10
 	CBZ R10, l125
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -57528,9 +57688,9 @@ l133:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l134
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l135
 	FMOVQ (R7), F17
@@ -57569,7 +57729,7 @@ l133:
 	FMOVQ 48(R11), F17
 	WORD $0x4e71f610 // fmax v16.2d, v16.2d, v17.2d
 l135:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l136
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -57677,9 +57837,9 @@ l141:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l144
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l145
 	TBZ $1, R0, l147
@@ -57711,7 +57871,7 @@ l156:
 l155:
 	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 l145:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l158
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -57815,9 +57975,9 @@ l164:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l167
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l168
 	FMOVQ (R4), F9
@@ -57863,7 +58023,7 @@ l179:
 l178:
 	WORD $0x4e69f508 // fmax v8.2d, v8.2d, v9.2d
 l168:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l181
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -57993,9 +58153,9 @@ l187:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l190
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l191
 	FMOVQ (R4), F13
@@ -58049,7 +58209,7 @@ l202:
 l201:
 	WORD $0x4e6df58c // fmax v12.2d, v12.2d, v13.2d
 l191:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l204
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58194,9 +58354,9 @@ l209:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l212
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l213
 	FMOVQ (R4), F17
@@ -58258,7 +58418,7 @@ l224:
 l223:
 	WORD $0x4e71f610 // fmax v16.2d, v16.2d, v17.2d
 l213:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l226
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58334,17 +58494,18 @@ l233:
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l234:
-	FLDPQ (R9), (F9, F10)
-	FLDPQ 32(R9), (F11, F12)
-	VLD1R (R7), [V13.D2]
+	FLDPQ (R10), (F9, F10)
+	FLDPQ 32(R10), (F11, F12)
+	VLD1R (R8), [V13.D2]
 	WORD $0x6ee9d5ae // fabd v14.2d, v13.2d, v9.2d
 	WORD $0x4e6ef421 // fmax v1.2d, v1.2d, v14.2d
 	WORD $0x6eead5ae // fabd v14.2d, v13.2d, v10.2d
@@ -58353,7 +58514,7 @@ l234:
 	WORD $0x4e6ef463 // fmax v3.2d, v3.2d, v14.2d
 	WORD $0x6eecd5ae // fabd v14.2d, v13.2d, v12.2d
 	WORD $0x4e6ef484 // fmax v4.2d, v4.2d, v14.2d
-	FMOVD (R7)(R8), F13
+	FMOVD (R8)(R9), F13
 	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
 	WORD $0x6ee9d5ae // fabd v14.2d, v13.2d, v9.2d
 	WORD $0x4e6ef4a5 // fmax v5.2d, v5.2d, v14.2d
@@ -58363,15 +58524,16 @@ l234:
 	WORD $0x4e6ef4e7 // fmax v7.2d, v7.2d, v14.2d
 	WORD $0x6eecd5ae // fabd v14.2d, v13.2d, v12.2d
 	WORD $0x4e6ef508 // fmax v8.2d, v8.2d, v14.2d
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l234
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l235
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l236
 	FMOVQ (R7), F9
@@ -58392,7 +58554,7 @@ l234:
 	FMOVQ 48(R9), F9
 	WORD $0x4e69f508 // fmax v8.2d, v8.2d, v9.2d
 l236:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l237
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58422,12 +58584,13 @@ l232:
 	BGT l240
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l241:
 	TBZ $1, R0, l243
 	FMOVQ (R4), F3
@@ -58435,22 +58598,23 @@ l241:
 l243:
 	FMOVD (R4), F3
 l242:
-	VLD1R (R6), [V4.D2]
+	VLD1R (R7), [V4.D2]
 	WORD $0x6ee3d485 // fabd v5.2d, v4.2d, v3.2d
 	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
-	FMOVD (R6)(R7), F4
+	FMOVD (R7)(R8), F4
 	WORD $0x4e080484 // dup v4.2d, v4.d[0]
 	WORD $0x6ee3d485 // fabd v5.2d, v4.2d, v3.2d
 	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l241
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l245
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l246
 	TBZ $1, R0, l248
@@ -58468,7 +58632,7 @@ l251:
 l250:
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 l246:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l253
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58491,12 +58655,13 @@ l240:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l258:
 	FMOVQ (R4), F5
 	TBZ $1, R0, l260
@@ -58505,26 +58670,27 @@ l258:
 l260:
 	FMOVD 16(R4), F6
 l259:
-	VLD1R (R6), [V7.D2]
+	VLD1R (R7), [V7.D2]
 	WORD $0x6ee5d4e8 // fabd v8.2d, v7.2d, v5.2d
 	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
 	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
 	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
-	FMOVD (R6)(R7), F7
+	FMOVD (R7)(R8), F7
 	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
 	WORD $0x6ee5d4e8 // fabd v8.2d, v7.2d, v5.2d
 	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
 	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
 	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l258
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l262
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l263
 	FMOVQ (R4), F5
@@ -58548,7 +58714,7 @@ l268:
 l267:
 	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 l263:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l270
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58579,12 +58745,13 @@ l257:
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l275:
 	FLDPQ (R4), (F7, F8)
 	TBZ $1, R0, l277
@@ -58593,14 +58760,14 @@ l275:
 l277:
 	FMOVD 32(R4), F9
 l276:
-	VLD1R (R6), [V10.D2]
+	VLD1R (R7), [V10.D2]
 	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
 	WORD $0x4e6bf421 // fmax v1.2d, v1.2d, v11.2d
 	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
 	WORD $0x4e6bf442 // fmax v2.2d, v2.2d, v11.2d
 	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
 	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
-	FMOVD (R6)(R7), F10
+	FMOVD (R7)(R8), F10
 	WORD $0x4e08054a // dup v10.2d, v10.d[0]
 	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
 	WORD $0x4e6bf484 // fmax v4.2d, v4.2d, v11.2d
@@ -58608,15 +58775,16 @@ l276:
 	WORD $0x4e6bf4a5 // fmax v5.2d, v5.2d, v11.2d
 	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
 	WORD $0x4e6bf4c6 // fmax v6.2d, v6.2d, v11.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l275
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l279
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l280
 	FMOVQ (R4), F7
@@ -58644,7 +58812,7 @@ l285:
 l284:
 	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
 l280:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l287
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58677,12 +58845,13 @@ l274:
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
 l291:
 	FLDPQ (R4), (F9, F10)
 	FMOVQ 32(R4), F11
@@ -58692,7 +58861,7 @@ l291:
 l293:
 	FMOVD 48(R4), F12
 l292:
-	VLD1R (R6), [V13.D2]
+	VLD1R (R7), [V13.D2]
 	WORD $0x6ee9d5ae // fabd v14.2d, v13.2d, v9.2d
 	WORD $0x4e6ef421 // fmax v1.2d, v1.2d, v14.2d
 	WORD $0x6eead5ae // fabd v14.2d, v13.2d, v10.2d
@@ -58701,7 +58870,7 @@ l292:
 	WORD $0x4e6ef463 // fmax v3.2d, v3.2d, v14.2d
 	WORD $0x6eecd5ae // fabd v14.2d, v13.2d, v12.2d
 	WORD $0x4e6ef484 // fmax v4.2d, v4.2d, v14.2d
-	FMOVD (R6)(R7), F13
+	FMOVD (R7)(R8), F13
 	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
 	WORD $0x6ee9d5ae // fabd v14.2d, v13.2d, v9.2d
 	WORD $0x4e6ef4a5 // fmax v5.2d, v5.2d, v14.2d
@@ -58711,15 +58880,16 @@ l292:
 	WORD $0x4e6ef4e7 // fmax v7.2d, v7.2d, v14.2d
 	WORD $0x6eecd5ae // fabd v14.2d, v13.2d, v12.2d
 	WORD $0x4e6ef508 // fmax v8.2d, v8.2d, v14.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l291
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l295
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l296
 	FMOVQ (R4), F9
@@ -58751,7 +58921,7 @@ l301:
 l300:
 	WORD $0x4e69f508 // fmax v8.2d, v8.2d, v9.2d
 l296:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l303
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58803,16 +58973,17 @@ l310:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l311:
-	FLDPQ (R8), (F5, F6)
-	FLDPQ 32(R8), (F7, F8)
-	VLD1R (R7), [V9.D2]
+	FLDPQ (R9), (F5, F6)
+	FLDPQ 32(R9), (F7, F8)
+	VLD1R (R8), [V9.D2]
 	WORD $0x6ee5d52a // fabd v10.2d, v9.2d, v5.2d
 	WORD $0x4e6af421 // fmax v1.2d, v1.2d, v10.2d
 	WORD $0x6ee6d52a // fabd v10.2d, v9.2d, v6.2d
@@ -58821,14 +58992,15 @@ l311:
 	WORD $0x4e6af463 // fmax v3.2d, v3.2d, v10.2d
 	WORD $0x6ee8d52a // fabd v10.2d, v9.2d, v8.2d
 	WORD $0x4e6af484 // fmax v4.2d, v4.2d, v10.2d
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l311
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l312
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l313
 	FMOVQ (R7), F5
@@ -58840,7 +59012,7 @@ l311:
 	FMOVQ 48(R7), F5
 	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 l313:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l314
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58862,11 +59034,12 @@ l309:
 	CMP $2, R6
 	BGT l317
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l318:
 	TBZ $1, R0, l320
 	FMOVQ (R4), F2
@@ -58874,17 +59047,18 @@ l318:
 l320:
 	FMOVD (R4), F2
 l319:
-	VLD1R (R6), [V3.D2]
+	VLD1R (R7), [V3.D2]
 	WORD $0x6ee2d464 // fabd v4.2d, v3.2d, v2.2d
 	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l318
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l322
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l323
 	TBZ $1, R0, l325
@@ -58895,7 +59069,7 @@ l325:
 l324:
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 l323:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l327
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58913,11 +59087,12 @@ l317:
 	BGT l331
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l332:
 	FMOVQ (R4), F3
 	TBZ $1, R0, l334
@@ -58926,19 +59101,20 @@ l332:
 l334:
 	FMOVD 16(R4), F4
 l333:
-	VLD1R (R6), [V5.D2]
+	VLD1R (R7), [V5.D2]
 	WORD $0x6ee3d4a6 // fabd v6.2d, v5.2d, v3.2d
 	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
 	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
 	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l332
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l336
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l337
 	FMOVQ (R4), F3
@@ -58951,7 +59127,7 @@ l339:
 l338:
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 l337:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l341
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -58972,11 +59148,12 @@ l331:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l346:
 	FLDPQ (R4), (F4, F5)
 	TBZ $1, R0, l348
@@ -58985,21 +59162,22 @@ l346:
 l348:
 	FMOVD 32(R4), F6
 l347:
-	VLD1R (R6), [V7.D2]
+	VLD1R (R7), [V7.D2]
 	WORD $0x6ee4d4e8 // fabd v8.2d, v7.2d, v4.2d
 	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
 	WORD $0x6ee5d4e8 // fabd v8.2d, v7.2d, v5.2d
 	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
 	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
 	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l346
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l350
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l351
 	FMOVQ (R4), F4
@@ -59014,7 +59192,7 @@ l353:
 l352:
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 l351:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l355
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -59035,11 +59213,12 @@ l345:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
 l359:
 	FLDPQ (R4), (F5, F6)
 	FMOVQ 32(R4), F7
@@ -59049,7 +59228,7 @@ l359:
 l361:
 	FMOVD 48(R4), F8
 l360:
-	VLD1R (R6), [V9.D2]
+	VLD1R (R7), [V9.D2]
 	WORD $0x6ee5d52a // fabd v10.2d, v9.2d, v5.2d
 	WORD $0x4e6af421 // fmax v1.2d, v1.2d, v10.2d
 	WORD $0x6ee6d52a // fabd v10.2d, v9.2d, v6.2d
@@ -59058,14 +59237,15 @@ l360:
 	WORD $0x4e6af463 // fmax v3.2d, v3.2d, v10.2d
 	WORD $0x6ee8d52a // fabd v10.2d, v9.2d, v8.2d
 	WORD $0x4e6af484 // fmax v4.2d, v4.2d, v10.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l359
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l363
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l364
 	FMOVQ (R4), F5
@@ -59082,7 +59262,7 @@ l366:
 l365:
 	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 l364:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l368
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -59127,7 +59307,7 @@ l307:
 	BNE l2
 	RET
 
-TEXT ·dotMaxDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·dotMaxDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ 480(R0), F0
 	MOVD b_K+64(FP), R0
@@ -59356,9 +59536,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l28
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l29
 	FMOVD (R7), F20
@@ -59370,7 +59550,7 @@ l9:
 	FMOVD (R7)(R10), F20
 	WORD $0x4e74f484 // fmax v4.2d, v4.2d, v20.2d
 l29:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l30
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -59385,9 +59565,9 @@ l28:
 	FMOVD F4, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l31
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l32
 	FMOVD (R7), F20
@@ -59399,7 +59579,7 @@ l28:
 	FMOVD (R7)(R10), F20
 	WORD $0x4e74f508 // fmax v8.2d, v8.2d, v20.2d
 l32:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l33
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
@@ -59570,9 +59750,9 @@ l39:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l55
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l56
 	FMOVD (R7), F11
@@ -59584,7 +59764,7 @@ l39:
 	FMOVD (R7)(R10), F11
 	WORD $0x4e6bf484 // fmax v4.2d, v4.2d, v11.2d
 l56:
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $2, R11, R11
 	CBZ R11, l57
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -59682,15 +59862,15 @@ l65:
 	WORD $0x6e014023 // ext v3.16b, v1.16b, v1.16b, #8
 	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l72
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l73
 	FMOVD (R7), F5
 	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
 l73:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l74
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -59731,7 +59911,7 @@ l58:
 	BNE l1
 	RET
 
-TEXT ·tileWeightedSqDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileWeightedSqDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -59804,9 +59984,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F9
@@ -59827,7 +60007,7 @@ l6:
 	FMOVQ 48(R9), F9
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -59888,9 +60068,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l17
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l18
 	TBZ $1, R0, l20
@@ -59908,7 +60088,7 @@ l23:
 l22:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l18:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l25
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -59969,9 +60149,9 @@ l31:
 	BNE l30
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l34
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l35
 	FMOVQ (R4), F5
@@ -59995,7 +60175,7 @@ l40:
 l39:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l35:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l42
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -60070,9 +60250,9 @@ l48:
 	BNE l47
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l51
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l52
 	FMOVQ (R4), F7
@@ -60100,7 +60280,7 @@ l57:
 l56:
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 l52:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l59
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -60184,9 +60364,9 @@ l64:
 	BNE l63
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l67
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l68
 	FMOVQ (R4), F9
@@ -60218,7 +60398,7 @@ l73:
 l72:
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 l68:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l75
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -60300,9 +60480,9 @@ l83:
 	SUBS $1, R9, R9
 	BNE l83
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l84
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l85
 	FMOVQ (R7), F5
@@ -60314,7 +60494,7 @@ l83:
 	FMOVQ 48(R7), F5
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l85:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l86
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -60360,9 +60540,9 @@ l91:
 	SUBS $1, R7, R7
 	BNE l90
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l94
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l95
 	TBZ $1, R0, l97
@@ -60373,7 +60553,7 @@ l97:
 l96:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l95:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l99
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -60419,9 +60599,9 @@ l105:
 	SUBS $1, R7, R7
 	BNE l104
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l108
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l109
 	FMOVQ (R4), F3
@@ -60434,7 +60614,7 @@ l111:
 l110:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l109:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l113
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -60486,9 +60666,9 @@ l119:
 	SUBS $1, R7, R7
 	BNE l118
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l122
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l123
 	FMOVQ (R4), F4
@@ -60503,7 +60683,7 @@ l125:
 l124:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l123:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l127
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -60559,9 +60739,9 @@ l132:
 	SUBS $1, R7, R7
 	BNE l131
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l135
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l136
 	FMOVQ (R4), F5
@@ -60578,7 +60758,7 @@ l138:
 l137:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l136:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l140
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -60623,7 +60803,7 @@ l79:
 	BNE l1
 	RET
 
-TEXT ·tileWeightedAbsDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileWeightedAbsDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ 480(R0), F0
 	MOVD b_N+56(FP), R0
@@ -60690,9 +60870,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F10
@@ -60713,7 +60893,7 @@ l6:
 	FMOVQ 48(R9), F10
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -60772,9 +60952,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l17
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l18
 	TBZ $1, R0, l20
@@ -60792,7 +60972,7 @@ l23:
 l22:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l18:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l25
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -60849,9 +61029,9 @@ l31:
 	BNE l30
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l34
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l35
 	FMOVQ (R4), F6
@@ -60875,7 +61055,7 @@ l40:
 l39:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l35:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l42
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -60944,9 +61124,9 @@ l48:
 	BNE l47
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l51
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l52
 	FMOVQ (R4), F8
@@ -60974,7 +61154,7 @@ l57:
 l56:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l52:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l59
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61050,9 +61230,9 @@ l64:
 	BNE l63
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l67
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l68
 	FMOVQ (R4), F10
@@ -61084,7 +61264,7 @@ l73:
 l72:
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 l68:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l75
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61162,9 +61342,9 @@ l83:
 	SUBS $1, R9, R9
 	BNE l83
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l84
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l85
 	FMOVQ (R7), F6
@@ -61176,7 +61356,7 @@ l83:
 	FMOVQ 48(R7), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l85:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l86
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61221,9 +61401,9 @@ l91:
 	SUBS $1, R7, R7
 	BNE l90
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l94
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l95
 	TBZ $1, R0, l97
@@ -61234,7 +61414,7 @@ l97:
 l96:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l95:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l99
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61278,9 +61458,9 @@ l105:
 	SUBS $1, R7, R7
 	BNE l104
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l108
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l109
 	FMOVQ (R4), F4
@@ -61293,7 +61473,7 @@ l111:
 l110:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l109:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l113
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61342,9 +61522,9 @@ l119:
 	SUBS $1, R7, R7
 	BNE l118
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l122
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l123
 	FMOVQ (R4), F5
@@ -61359,7 +61539,7 @@ l125:
 l124:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l123:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l127
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61411,9 +61591,9 @@ l132:
 	SUBS $1, R7, R7
 	BNE l131
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l135
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l136
 	FMOVQ (R4), F6
@@ -61430,7 +61610,7 @@ l138:
 l137:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l136:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l140
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61475,7 +61655,7 @@ l79:
 	BNE l1
 	RET
 
-TEXT ·tileWeightedMaxDiffF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileWeightedMaxDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 480(R0), F0
@@ -61559,9 +61739,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F10
@@ -61582,7 +61762,7 @@ l6:
 	FMOVQ 48(R9), F10
 	WORD $0x4e6af529 // fmax v9.2d, v9.2d, v10.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61645,9 +61825,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l17
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l18
 	TBZ $1, R0, l20
@@ -61665,7 +61845,7 @@ l23:
 l22:
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 l18:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l25
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61730,9 +61910,9 @@ l31:
 	BNE l30
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l34
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l35
 	FMOVQ (R4), F6
@@ -61756,7 +61936,7 @@ l40:
 l39:
 	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
 l35:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l42
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61837,9 +62017,9 @@ l48:
 	BNE l47
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l51
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l52
 	FMOVQ (R4), F8
@@ -61867,7 +62047,7 @@ l57:
 l56:
 	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
 l52:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l59
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -61959,9 +62139,9 @@ l64:
 	BNE l63
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l67
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l68
 	FMOVQ (R4), F10
@@ -61993,7 +62173,7 @@ l73:
 l72:
 	WORD $0x4e6af529 // fmax v9.2d, v9.2d, v10.2d
 l68:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l75
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62079,9 +62259,9 @@ l83:
 	SUBS $1, R9, R9
 	BNE l83
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l84
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l85
 	FMOVQ (R7), F6
@@ -62093,7 +62273,7 @@ l83:
 	FMOVQ 48(R7), F6
 	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
 l85:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l86
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62140,9 +62320,9 @@ l91:
 	SUBS $1, R7, R7
 	BNE l90
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l94
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l95
 	TBZ $1, R0, l97
@@ -62153,7 +62333,7 @@ l97:
 l96:
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 l95:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l99
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62201,9 +62381,9 @@ l105:
 	SUBS $1, R7, R7
 	BNE l104
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l108
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l109
 	FMOVQ (R4), F4
@@ -62216,7 +62396,7 @@ l111:
 l110:
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 l109:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l113
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62271,9 +62451,9 @@ l119:
 	SUBS $1, R7, R7
 	BNE l118
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l122
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l123
 	FMOVQ (R4), F5
@@ -62288,7 +62468,7 @@ l125:
 l124:
 	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
 l123:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l127
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62348,9 +62528,9 @@ l132:
 	SUBS $1, R7, R7
 	BNE l131
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l135
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l136
 	FMOVQ (R4), F6
@@ -62367,7 +62547,7 @@ l138:
 l137:
 	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
 l136:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l140
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62412,7 +62592,7 @@ l79:
 	BNE l1
 	RET
 
-TEXT ·tileWeightedAbsSumF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileWeightedAbsSumF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ 480(R0), F0
 	MOVD b_N+56(FP), R0
@@ -62487,9 +62667,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F10
@@ -62510,7 +62690,7 @@ l6:
 	FMOVQ 48(R9), F10
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62571,9 +62751,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l17
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l18
 	TBZ $1, R0, l20
@@ -62591,7 +62771,7 @@ l23:
 l22:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l18:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l25
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62652,9 +62832,9 @@ l31:
 	BNE l30
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l34
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l35
 	FMOVQ (R4), F6
@@ -62678,7 +62858,7 @@ l40:
 l39:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l35:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l42
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62753,9 +62933,9 @@ l48:
 	BNE l47
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l51
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l52
 	FMOVQ (R4), F8
@@ -62783,7 +62963,7 @@ l57:
 l56:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l52:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l59
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62867,9 +63047,9 @@ l64:
 	BNE l63
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l67
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l68
 	FMOVQ (R4), F10
@@ -62901,7 +63081,7 @@ l73:
 l72:
 	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
 l68:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l75
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -62983,9 +63163,9 @@ l83:
 	SUBS $1, R9, R9
 	BNE l83
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l84
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l85
 	FMOVQ (R7), F6
@@ -62997,7 +63177,7 @@ l83:
 	FMOVQ 48(R7), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l85:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l86
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -63043,9 +63223,9 @@ l91:
 	SUBS $1, R7, R7
 	BNE l90
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l94
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l95
 	TBZ $1, R0, l97
@@ -63056,7 +63236,7 @@ l97:
 l96:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l95:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l99
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -63102,9 +63282,9 @@ l105:
 	SUBS $1, R7, R7
 	BNE l104
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l108
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l109
 	FMOVQ (R4), F4
@@ -63117,7 +63297,7 @@ l111:
 l110:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l109:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l113
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -63169,9 +63349,9 @@ l119:
 	SUBS $1, R7, R7
 	BNE l118
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l122
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l123
 	FMOVQ (R4), F5
@@ -63186,7 +63366,7 @@ l125:
 l124:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l123:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l127
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -63242,9 +63422,9 @@ l132:
 	SUBS $1, R7, R7
 	BNE l131
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l135
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l136
 	FMOVQ (R4), F6
@@ -63261,7 +63441,7 @@ l138:
 l137:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l136:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l140
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -63306,7 +63486,7 @@ l79:
 	BNE l1
 	RET
 
-TEXT ·tileUnequalF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileUnequalF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -63379,9 +63559,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F9
@@ -63402,7 +63582,7 @@ l6:
 	FMOVQ 48(R9), F9
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -63463,9 +63643,9 @@ l14:
 	BNE l13
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l17
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l18
 	TBZ $1, R0, l20
@@ -63483,7 +63663,7 @@ l23:
 l22:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l18:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l25
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -63544,9 +63724,9 @@ l31:
 	BNE l30
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l34
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l35
 	FMOVQ (R4), F5
@@ -63570,7 +63750,7 @@ l40:
 l39:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l35:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l42
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -63645,9 +63825,9 @@ l48:
 	BNE l47
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l51
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l52
 	FMOVQ (R4), F7
@@ -63675,7 +63855,7 @@ l57:
 l56:
 	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 l52:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l59
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -63759,9 +63939,9 @@ l64:
 	BNE l63
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l67
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l68
 	FMOVQ (R4), F9
@@ -63793,7 +63973,7 @@ l73:
 l72:
 	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 l68:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l75
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -63875,9 +64055,9 @@ l83:
 	SUBS $1, R9, R9
 	BNE l83
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l84
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l85
 	FMOVQ (R7), F5
@@ -63889,7 +64069,7 @@ l83:
 	FMOVQ 48(R7), F5
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l85:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l86
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -63935,9 +64115,9 @@ l91:
 	SUBS $1, R7, R7
 	BNE l90
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l94
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l95
 	TBZ $1, R0, l97
@@ -63948,7 +64128,7 @@ l97:
 l96:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l95:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l99
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -63994,9 +64174,9 @@ l105:
 	SUBS $1, R7, R7
 	BNE l104
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l108
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l109
 	FMOVQ (R4), F3
@@ -64009,7 +64189,7 @@ l111:
 l110:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l109:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l113
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -64061,9 +64241,9 @@ l119:
 	SUBS $1, R7, R7
 	BNE l118
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l122
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l123
 	FMOVQ (R4), F4
@@ -64078,7 +64258,7 @@ l125:
 l124:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l123:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l127
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -64134,9 +64314,9 @@ l132:
 	SUBS $1, R7, R7
 	BNE l131
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l135
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l136
 	FMOVQ (R4), F5
@@ -64153,7 +64333,7 @@ l138:
 l137:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l136:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l140
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -64198,7 +64378,7 @@ l79:
 	BNE l1
 	RET
 
-TEXT ·tileCanberraF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileCanberraF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 480(R0), F0
@@ -64274,9 +64454,9 @@ l6:
 	SUBS $1, R9, R9
 	BNE l6
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l8
 	FMOVQ (R7), F6
@@ -64288,7 +64468,7 @@ l6:
 	FMOVQ 48(R7), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l8:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l9
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -64339,9 +64519,9 @@ l14:
 	SUBS $1, R7, R7
 	BNE l13
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l17
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l18
 	TBZ $1, R0, l20
@@ -64352,7 +64532,7 @@ l20:
 l19:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l18:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l22
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -64408,9 +64588,9 @@ l28:
 	SUBS $1, R7, R7
 	BNE l27
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l31
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l32
 	FMOVQ (R4), F4
@@ -64423,7 +64603,7 @@ l34:
 l33:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l32:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l36
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -64490,9 +64670,9 @@ l42:
 	SUBS $1, R7, R7
 	BNE l41
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l45
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l46
 	FMOVQ (R4), F5
@@ -64507,7 +64687,7 @@ l48:
 l47:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l46:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l50
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -64583,9 +64763,9 @@ l55:
 	SUBS $1, R7, R7
 	BNE l54
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l58
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l59
 	FMOVQ (R4), F6
@@ -64602,7 +64782,7 @@ l61:
 l60:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l59:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l63
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -64647,7 +64827,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePowerF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePowerF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ 496(R0), F31
 	FMOVQ 784(R0), F30
@@ -65060,9 +65240,9 @@ l6:
 	SUBS $1, R10, R10
 	BNE l6
 	MOVD R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R8), F6
@@ -65074,7 +65254,7 @@ l6:
 	FMOVQ 48(R8), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -65216,9 +65396,9 @@ l17:
 	SUBS $1, R8, R8
 	BNE l16
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l20
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l21
 	TBZ $1, R1, l23
@@ -65229,7 +65409,7 @@ l23:
 l22:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l21:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l25
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -65458,9 +65638,9 @@ l34:
 	SUBS $1, R8, R8
 	BNE l33
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l37
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l38
 	FMOVQ (R5), F4
@@ -65473,7 +65653,7 @@ l40:
 l39:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l38:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l42
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -65794,9 +65974,9 @@ l51:
 	SUBS $1, R8, R8
 	BNE l50
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l54
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l55
 	FMOVQ (R5), F5
@@ -65811,7 +65991,7 @@ l57:
 l56:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l55:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l59
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -66223,9 +66403,9 @@ l67:
 	SUBS $1, R8, R8
 	BNE l66
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l70
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l71
 	FMOVQ (R5), F6
@@ -66242,7 +66422,7 @@ l73:
 l72:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l71:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l75
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -66287,7 +66467,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tileEntropyF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileEntropyF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FLDPQ 496(R0), (F30, F29)
@@ -66699,9 +66879,9 @@ l6:
 	SUBS $1, R10, R10
 	BNE l6
 	MOVD R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R8), F4
@@ -66713,7 +66893,7 @@ l6:
 	FMOVQ 48(R8), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -66845,9 +67025,9 @@ l14:
 	SUBS $1, R8, R8
 	BNE l13
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l17
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l18
 	TBZ $1, R1, l20
@@ -66858,7 +67038,7 @@ l20:
 l19:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 l18:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l22
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -67079,9 +67259,9 @@ l28:
 	SUBS $1, R8, R8
 	BNE l27
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l31
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l32
 	FMOVQ (R5), F2
@@ -67094,7 +67274,7 @@ l34:
 l33:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l32:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l36
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -67410,9 +67590,9 @@ l42:
 	SUBS $1, R8, R8
 	BNE l41
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l45
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l46
 	FMOVQ (R5), F3
@@ -67427,7 +67607,7 @@ l48:
 l47:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l46:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l50
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -67836,9 +68016,9 @@ l55:
 	SUBS $1, R8, R8
 	BNE l54
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l58
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l59
 	FMOVQ (R5), F4
@@ -67855,7 +68035,7 @@ l61:
 l60:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l59:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l63
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -67900,7 +68080,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePullF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePullF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -68042,9 +68222,9 @@ l32:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l35
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l36
 	TBZ $1, R0, l38
@@ -68104,7 +68284,7 @@ l59:
 l58:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l36:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l61
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -68232,9 +68412,9 @@ l84:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l87
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l88
 	TBZ $1, R0, l90
@@ -68266,7 +68446,7 @@ l99:
 l98:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l88:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l101
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -68384,9 +68564,9 @@ l119:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l122
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l123
 	FMOVQ (R4), F8
@@ -68432,7 +68612,7 @@ l134:
 l133:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l123:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l136
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -68574,9 +68754,9 @@ l153:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l156
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l157
 	FMOVQ (R4), F12
@@ -68630,7 +68810,7 @@ l168:
 l167:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 l157:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l170
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -68743,9 +68923,9 @@ l178:
 	BNE l178
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l179
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l180
 	FMOVQ (R7), F8
@@ -68766,7 +68946,7 @@ l178:
 	FMOVQ 48(R9), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l180:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l181
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -68838,9 +69018,9 @@ l192:
 	BNE l191
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l195
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l196
 	TBZ $1, R0, l198
@@ -68858,7 +69038,7 @@ l201:
 l200:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l196:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l203
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -68932,9 +69112,9 @@ l215:
 	BNE l214
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l218
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l219
 	FMOVQ (R4), F4
@@ -68958,7 +69138,7 @@ l224:
 l223:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l219:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l226
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -69044,9 +69224,9 @@ l238:
 	BNE l237
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l241
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l242
 	FMOVQ (R4), F6
@@ -69074,7 +69254,7 @@ l247:
 l246:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l242:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l249
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -69169,9 +69349,9 @@ l260:
 	BNE l259
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l263
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l264
 	FMOVQ (R4), F8
@@ -69203,7 +69383,7 @@ l269:
 l268:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l264:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l271
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -69284,9 +69464,9 @@ l279:
 	SUBS $1, R9, R9
 	BNE l279
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l280
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l281
 	FMOVQ (R7), F4
@@ -69298,7 +69478,7 @@ l279:
 	FMOVQ 48(R7), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l281:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l282
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -69350,9 +69530,9 @@ l290:
 	SUBS $1, R7, R7
 	BNE l289
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l293
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l294
 	TBZ $1, R0, l296
@@ -69363,7 +69543,7 @@ l296:
 l295:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 l294:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l298
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -69415,9 +69595,9 @@ l307:
 	SUBS $1, R7, R7
 	BNE l306
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l310
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l311
 	FMOVQ (R4), F2
@@ -69430,7 +69610,7 @@ l313:
 l312:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l311:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l315
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -69487,9 +69667,9 @@ l324:
 	SUBS $1, R7, R7
 	BNE l323
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l327
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l328
 	FMOVQ (R4), F3
@@ -69504,7 +69684,7 @@ l330:
 l329:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l328:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l332
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -69565,9 +69745,9 @@ l340:
 	SUBS $1, R7, R7
 	BNE l339
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l343
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l344
 	FMOVQ (R4), F4
@@ -69584,7 +69764,7 @@ l346:
 l345:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l344:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l348
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -69629,7 +69809,7 @@ l275:
 	BNE l1
 	RET
 
-TEXT ·tilePullSignF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePullSignF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R16
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
@@ -69836,9 +70016,9 @@ l32:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l35
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l36
 	TBZ $1, R0, l38
@@ -69898,7 +70078,7 @@ l59:
 l58:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l36:
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $2, R12, R12
 	CBZ R12, l61
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -70058,9 +70238,9 @@ l84:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l87
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l88
 	TBZ $1, R0, l90
@@ -70092,7 +70272,7 @@ l99:
 l98:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l88:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l101
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -70274,9 +70454,9 @@ l119:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l122
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l123
 	FMOVQ (R4), F8
@@ -70322,7 +70502,7 @@ l134:
 l133:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l123:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l136
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -70560,9 +70740,9 @@ l153:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l156
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l157
 	FMOVQ (R4), F12
@@ -70616,7 +70796,7 @@ l168:
 l167:
 	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
 l157:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l170
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -70793,9 +70973,9 @@ l178:
 	BNE l178
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l179
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l180
 	FMOVQ (R7), F8
@@ -70816,7 +70996,7 @@ l178:
 	FMOVQ 48(R9), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l180:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l181
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -70904,9 +71084,9 @@ l192:
 	BNE l191
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l195
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l196
 	TBZ $1, R0, l198
@@ -70924,7 +71104,7 @@ l201:
 l200:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l196:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l203
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71030,9 +71210,9 @@ l215:
 	BNE l214
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l218
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l219
 	FMOVQ (R4), F4
@@ -71056,7 +71236,7 @@ l224:
 l223:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l219:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l226
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71190,9 +71370,9 @@ l238:
 	BNE l237
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l241
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l242
 	FMOVQ (R4), F6
@@ -71220,7 +71400,7 @@ l247:
 l246:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l242:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l249
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71379,9 +71559,9 @@ l260:
 	BNE l259
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l263
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l264
 	FMOVQ (R4), F8
@@ -71413,7 +71593,7 @@ l269:
 l268:
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 l264:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l271
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71526,9 +71706,9 @@ l279:
 	SUBS $1, R9, R9
 	BNE l279
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l280
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l281
 	FMOVQ (R7), F4
@@ -71540,7 +71720,7 @@ l279:
 	FMOVQ 48(R7), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l281:
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $2, R8, R8
 	CBZ R8, l282
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71600,9 +71780,9 @@ l290:
 	SUBS $1, R7, R7
 	BNE l289
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l293
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l294
 	TBZ $1, R0, l296
@@ -71613,7 +71793,7 @@ l296:
 l295:
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 l294:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l298
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71681,9 +71861,9 @@ l307:
 	SUBS $1, R7, R7
 	BNE l306
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l310
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l311
 	FMOVQ (R4), F2
@@ -71696,7 +71876,7 @@ l313:
 l312:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l311:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l315
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71777,9 +71957,9 @@ l324:
 	SUBS $1, R7, R7
 	BNE l323
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l327
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l328
 	FMOVQ (R4), F3
@@ -71794,7 +71974,7 @@ l330:
 l329:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l328:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l332
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71887,9 +72067,9 @@ l340:
 	SUBS $1, R7, R7
 	BNE l339
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l343
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l344
 	FMOVQ (R4), F4
@@ -71906,7 +72086,7 @@ l346:
 l345:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l344:
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $2, R5, R5
 	CBZ R5, l348
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
@@ -71951,7 +72131,7 @@ l275:
 	BNE l1
 	RET
 
-TEXT ·tilePullMaxF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePullMaxF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 480(R0), F30
@@ -72045,9 +72225,9 @@ l6:
 	SUBS $1, R10, R10
 	BNE l6
 	MOVD R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R8), F5
@@ -72059,7 +72239,7 @@ l6:
 	FMOVQ 48(R8), F5
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -72123,9 +72303,9 @@ l17:
 	SUBS $1, R8, R8
 	BNE l16
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l20
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l21
 	TBZ $1, R1, l23
@@ -72136,7 +72316,7 @@ l23:
 l22:
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 l21:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l25
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -72209,9 +72389,9 @@ l34:
 	SUBS $1, R8, R8
 	BNE l33
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l37
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l38
 	FMOVQ (R5), F3
@@ -72224,7 +72404,7 @@ l40:
 l39:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l38:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l42
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -72311,9 +72491,9 @@ l51:
 	SUBS $1, R8, R8
 	BNE l50
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l54
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l55
 	FMOVQ (R5), F4
@@ -72328,7 +72508,7 @@ l57:
 l56:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l55:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l59
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -72428,9 +72608,9 @@ l67:
 	SUBS $1, R8, R8
 	BNE l66
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l70
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l71
 	FMOVQ (R5), F5
@@ -72447,7 +72627,7 @@ l73:
 l72:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l71:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l75
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
@@ -72492,7 +72672,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePullPowerF64NEON(SB), NOSPLIT, $0-176
+TEXT ·tilePullPowerF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 496(R0), F30
@@ -72929,9 +73109,9 @@ l6:
 	SUBS $1, R10, R10
 	BNE l6
 	MOVD R6, R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R8), F6
@@ -72943,7 +73123,7 @@ l6:
 	FMOVQ 48(R8), F6
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l8:
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $2, R9, R9
 	CBZ R9, l9
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -73091,9 +73271,9 @@ l17:
 	SUBS $1, R8, R8
 	BNE l16
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l20
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l21
 	TBZ $1, R1, l23
@@ -73104,7 +73284,7 @@ l23:
 l22:
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 l21:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l25
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -73345,9 +73525,9 @@ l34:
 	SUBS $1, R8, R8
 	BNE l33
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l37
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l38
 	FMOVQ (R5), F4
@@ -73360,7 +73540,7 @@ l40:
 l39:
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 l38:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l42
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -73699,9 +73879,9 @@ l51:
 	SUBS $1, R8, R8
 	BNE l50
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l54
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l55
 	FMOVQ (R5), F5
@@ -73716,7 +73896,7 @@ l57:
 l56:
 	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 l55:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l59
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -74152,9 +74332,9 @@ l67:
 	SUBS $1, R8, R8
 	BNE l66
 	MOVD R6, R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l70
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l71
 	FMOVQ (R5), F6
@@ -74171,7 +74351,7 @@ l73:
 l72:
 	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
 l71:
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $2, R6, R6
 	CBZ R6, l75
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
@@ -75587,7 +75767,7 @@ l14:
 l1:
 	RET
 
-TEXT ·tileProductI32NEON(SB), NOSPLIT, $0-176
+TEXT ·tileProductI32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -75708,9 +75888,9 @@ l10:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l14
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l15
 	TBZ $2, R0, l17
@@ -76004,9 +76184,9 @@ l54:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l58
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l59
 	FMOVQ (R4), F16
@@ -76366,9 +76546,9 @@ l97:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l101
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l102
 	FMOVQ (R4), F24
@@ -76749,9 +76929,9 @@ l144:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l145
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l146
 	FMOVQ (R8), F24
@@ -76918,9 +77098,9 @@ l151:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l155
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l156
 	TBZ $2, R0, l158
@@ -77156,9 +77336,9 @@ l187:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l191
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l192
 	FMOVQ (R4), F12
@@ -77444,9 +77624,9 @@ l223:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l227
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l228
 	FMOVQ (R4), F18
@@ -77755,9 +77935,9 @@ l258:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l262
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l263
 	FMOVQ (R4), F24
@@ -78065,9 +78245,9 @@ l296:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l297
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l298
 	FMOVQ (R7), F16
@@ -78194,9 +78374,9 @@ l303:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l307
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l308
 	TBZ $2, R0, l310
@@ -78370,9 +78550,9 @@ l331:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l335
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l336
 	FMOVQ (R4), F8
@@ -78578,9 +78758,9 @@ l359:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l363
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l364
 	FMOVQ (R4), F12
@@ -78801,9 +78981,9 @@ l386:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l390
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l391
 	FMOVQ (R4), F16
@@ -78971,35 +79151,37 @@ l415:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l416:
-	FLDPQ (R9), (F8, F9)
-	FLDPQ 32(R9), (F10, F11)
-	FMOVS (R7), F12
+	FLDPQ (R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	FMOVS (R8), F12
 	WORD $0x6f8c0100 // mla v0.4s, v8.4s, v12.s[0]
 	WORD $0x6f8c0121 // mla v1.4s, v9.4s, v12.s[0]
 	WORD $0x6f8c0142 // mla v2.4s, v10.4s, v12.s[0]
 	WORD $0x6f8c0163 // mla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R7)(R8), F12
+	FMOVS (R8)(R9), F12
 	WORD $0x6f8c0104 // mla v4.4s, v8.4s, v12.s[0]
 	WORD $0x6f8c0125 // mla v5.4s, v9.4s, v12.s[0]
 	WORD $0x6f8c0146 // mla v6.4s, v10.4s, v12.s[0]
 	WORD $0x6f8c0167 // mla v7.4s, v11.4s, v12.s[0]
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
 	BNE l416
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l417
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l418
 	FMOVQ (R7), F8
@@ -79038,12 +79220,13 @@ l414:
 	BGT l421
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l422:
 	TBZ $2, R0, l424
 	FMOVQ (R4), F2
@@ -79052,25 +79235,26 @@ l424:
 	TBZ $1, R0, l425
 	FMOVD (R4), F2
 	TBZ $0, R0, l423
-	ADD $8, R4, R10
-	VLD1 (R10), V2.S[2]
+	ADD $8, R4, R11
+	VLD1 (R11), V2.S[2]
 	B l423
 l425:
 	FMOVS (R4), F2
 l423:
-	FMOVS (R6), F3
+	FMOVS (R7), F3
 	WORD $0x6f830040 // mla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R6)(R7), F3
+	FMOVS (R7)(R8), F3
 	WORD $0x6f830041 // mla v1.4s, v2.4s, v3.s[0]
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l422
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l427
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l428
 	TBZ $2, R0, l430
@@ -79131,12 +79315,13 @@ l421:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l442:
 	FMOVQ (R4), F4
 	TBZ $2, R0, l444
@@ -79146,27 +79331,28 @@ l444:
 	TBZ $1, R0, l445
 	FMOVD 16(R4), F5
 	TBZ $0, R0, l443
-	ADD $24, R4, R10
-	VLD1 (R10), V5.S[2]
+	ADD $24, R4, R11
+	VLD1 (R11), V5.S[2]
 	B l443
 l445:
 	FMOVS 16(R4), F5
 l443:
-	FMOVS (R6), F6
+	FMOVS (R7), F6
 	WORD $0x6f860080 // mla v0.4s, v4.4s, v6.s[0]
 	WORD $0x6f8600a1 // mla v1.4s, v5.4s, v6.s[0]
-	FMOVS (R6)(R7), F6
+	FMOVS (R7)(R8), F6
 	WORD $0x6f860082 // mla v2.4s, v4.4s, v6.s[0]
 	WORD $0x6f8600a3 // mla v3.4s, v5.4s, v6.s[0]
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l442
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l447
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l448
 	FMOVQ (R4), F4
@@ -79239,12 +79425,13 @@ l441:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l462:
 	FLDPQ (R4), (F6, F7)
 	TBZ $2, R0, l464
@@ -79254,29 +79441,30 @@ l464:
 	TBZ $1, R0, l465
 	FMOVD 32(R4), F8
 	TBZ $0, R0, l463
-	ADD $40, R4, R10
-	VLD1 (R10), V8.S[2]
+	ADD $40, R4, R11
+	VLD1 (R11), V8.S[2]
 	B l463
 l465:
 	FMOVS 32(R4), F8
 l463:
-	FMOVS (R6), F9
+	FMOVS (R7), F9
 	WORD $0x6f8900c0 // mla v0.4s, v6.4s, v9.s[0]
 	WORD $0x6f8900e1 // mla v1.4s, v7.4s, v9.s[0]
 	WORD $0x6f890102 // mla v2.4s, v8.4s, v9.s[0]
-	FMOVS (R6)(R7), F9
+	FMOVS (R7)(R8), F9
 	WORD $0x6f8900c3 // mla v3.4s, v6.4s, v9.s[0]
 	WORD $0x6f8900e4 // mla v4.4s, v7.4s, v9.s[0]
 	WORD $0x6f890105 // mla v5.4s, v8.4s, v9.s[0]
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l462
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l467
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l468
 	FMOVQ (R4), F6
@@ -79353,12 +79541,13 @@ l461:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R11
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
 l481:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
@@ -79369,31 +79558,32 @@ l483:
 	TBZ $1, R0, l484
 	FMOVD 48(R4), F11
 	TBZ $0, R0, l482
-	ADD $56, R4, R10
-	VLD1 (R10), V11.S[2]
+	ADD $56, R4, R11
+	VLD1 (R11), V11.S[2]
 	B l482
 l484:
 	FMOVS 48(R4), F11
 l482:
-	FMOVS (R6), F12
+	FMOVS (R7), F12
 	WORD $0x6f8c0100 // mla v0.4s, v8.4s, v12.s[0]
 	WORD $0x6f8c0121 // mla v1.4s, v9.4s, v12.s[0]
 	WORD $0x6f8c0142 // mla v2.4s, v10.4s, v12.s[0]
 	WORD $0x6f8c0163 // mla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R6)(R7), F12
+	FMOVS (R7)(R8), F12
 	WORD $0x6f8c0104 // mla v4.4s, v8.4s, v12.s[0]
 	WORD $0x6f8c0125 // mla v5.4s, v9.4s, v12.s[0]
 	WORD $0x6f8c0146 // mla v6.4s, v10.4s, v12.s[0]
 	WORD $0x6f8c0167 // mla v7.4s, v11.4s, v12.s[0]
-	ADD R9, R6, R6
-	ADD R11, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
 	BNE l481
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l486
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l487
 	FMOVQ (R4), F8
@@ -79491,28 +79681,30 @@ l503:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l504:
-	FLDPQ (R8), (F4, F5)
-	FLDPQ 32(R8), (F6, F7)
-	FMOVS (R7), F8
+	FLDPQ (R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	FMOVS (R8), F8
 	WORD $0x6f880080 // mla v0.4s, v4.4s, v8.s[0]
 	WORD $0x6f8800a1 // mla v1.4s, v5.4s, v8.s[0]
 	WORD $0x6f8800c2 // mla v2.4s, v6.4s, v8.s[0]
 	WORD $0x6f8800e3 // mla v3.4s, v7.4s, v8.s[0]
-	ADD R10, R7, R7
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
 	ADD R11, R8, R8
-	SUBS $1, R9, R9
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
 	BNE l504
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l505
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l506
 	FMOVQ (R7), F4
@@ -79538,11 +79730,12 @@ l502:
 	CMP $4, R6
 	BGT l509
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l510:
 	TBZ $2, R0, l512
 	FMOVQ (R4), F1
@@ -79551,22 +79744,23 @@ l512:
 	TBZ $1, R0, l513
 	FMOVD (R4), F1
 	TBZ $0, R0, l511
-	ADD $8, R4, R9
-	VLD1 (R9), V1.S[2]
+	ADD $8, R4, R10
+	VLD1 (R10), V1.S[2]
 	B l511
 l513:
 	FMOVS (R4), F1
 l511:
-	FMOVS (R6), F2
+	FMOVS (R7), F2
 	WORD $0x6f820020 // mla v0.4s, v1.4s, v2.s[0]
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l510
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l515
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l516
 	TBZ $2, R0, l518
@@ -79604,11 +79798,12 @@ l509:
 	BGT l525
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l526:
 	FMOVQ (R4), F2
 	TBZ $2, R0, l528
@@ -79618,23 +79813,24 @@ l528:
 	TBZ $1, R0, l529
 	FMOVD 16(R4), F3
 	TBZ $0, R0, l527
-	ADD $24, R4, R9
-	VLD1 (R9), V3.S[2]
+	ADD $24, R4, R10
+	VLD1 (R10), V3.S[2]
 	B l527
 l529:
 	FMOVS 16(R4), F3
 l527:
-	FMOVS (R6), F4
+	FMOVS (R7), F4
 	WORD $0x6f840040 // mla v0.4s, v2.4s, v4.s[0]
 	WORD $0x6f840061 // mla v1.4s, v3.4s, v4.s[0]
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l526
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l531
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l532
 	FMOVQ (R4), F2
@@ -79676,11 +79872,12 @@ l525:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l542:
 	FLDPQ (R4), (F3, F4)
 	TBZ $2, R0, l544
@@ -79690,24 +79887,25 @@ l544:
 	TBZ $1, R0, l545
 	FMOVD 32(R4), F5
 	TBZ $0, R0, l543
-	ADD $40, R4, R9
-	VLD1 (R9), V5.S[2]
+	ADD $40, R4, R10
+	VLD1 (R10), V5.S[2]
 	B l543
 l545:
 	FMOVS 32(R4), F5
 l543:
-	FMOVS (R6), F6
+	FMOVS (R7), F6
 	WORD $0x6f860060 // mla v0.4s, v3.4s, v6.s[0]
 	WORD $0x6f860081 // mla v1.4s, v4.4s, v6.s[0]
 	WORD $0x6f8600a2 // mla v2.4s, v5.4s, v6.s[0]
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l542
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l547
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l548
 	FMOVQ (R4), F3
@@ -79750,11 +79948,12 @@ l541:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R10
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
 l557:
 	FLDPQ (R4), (F4, F5)
 	FMOVQ 32(R4), F6
@@ -79765,25 +79964,26 @@ l559:
 	TBZ $1, R0, l560
 	FMOVD 48(R4), F7
 	TBZ $0, R0, l558
-	ADD $56, R4, R9
-	VLD1 (R9), V7.S[2]
+	ADD $56, R4, R10
+	VLD1 (R10), V7.S[2]
 	B l558
 l560:
 	FMOVS 48(R4), F7
 l558:
-	FMOVS (R6), F8
+	FMOVS (R7), F8
 	WORD $0x6f880080 // mla v0.4s, v4.4s, v8.s[0]
 	WORD $0x6f8800a1 // mla v1.4s, v5.4s, v8.s[0]
 	WORD $0x6f8800c2 // mla v2.4s, v6.4s, v8.s[0]
 	WORD $0x6f8800e3 // mla v3.4s, v7.4s, v8.s[0]
-	ADD R8, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
 	BNE l557
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l562
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l563
 	FMOVQ (R4), F4
@@ -79851,7 +80051,7 @@ l500:
 	BNE l2
 	RET
 
-TEXT ·dotProductI32NEON(SB), NOSPLIT, $0-176
+TEXT ·dotProductI32NEON(SB), NOSPLIT, $0-184
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -80108,9 +80308,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l34
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l35
 	FMOVS (R7), F19
@@ -80129,9 +80329,9 @@ l34:
 	FMOVS F3, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l36
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l37
 	FMOVS (R7), F19
@@ -80336,9 +80536,9 @@ l43:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l64
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l65
 	FMOVS (R7), F10
@@ -80452,9 +80652,9 @@ l73:
 	WORD $0x6e002002 // ext v2.16b, v0.16b, v0.16b, #4
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l82
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l83
 	FMOVS (R7), F4
@@ -80496,7 +80696,7 @@ l66:
 	BNE l1
 	RET
 
-TEXT ·tinyProductI32NEON(SB), NOSPLIT, $0-176
+TEXT ·tinyProductI32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
 	MOVD b_K+64(FP), R1
@@ -80525,7 +80725,7 @@ l5:
 	MOVD R1, R5
 	MOVD R2, R6
 	MOVD b_M+48(FP), R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	MOVD b_ARow+80(FP), R10
 	MOVD b_CRow+128(FP), R11
 l9:
@@ -80535,7 +80735,7 @@ l9:
 	FMOVS (R5), F2
 	WORD $0x6f820001 // mla v1.4s, v0.4s, v2.s[0]
 	CBZ R8, l10
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l11
 	TBZ $2, R0, l13
@@ -80623,7 +80823,7 @@ l26:
 	MOVD b_AStep+88(FP), R6
 	MOVD R2, R7
 	MOVD b_M+48(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	MOVD b_ARow+80(FP), R11
 	MOVD b_CRow+128(FP), R12
 l30:
@@ -80635,7 +80835,7 @@ l30:
 	FMOVS (R5)(R6), F3
 	WORD $0x6f830022 // mla v2.4s, v1.4s, v3.s[0]
 	CBZ R9, l31
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l32
 	TBZ $2, R0, l34
@@ -80739,7 +80939,7 @@ l51:
 	ADD R6, R6, R7
 	MOVD R2, R8
 	MOVD b_M+48(FP), R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	MOVD b_ARow+80(FP), R12
 	MOVD b_CRow+128(FP), R13
 l55:
@@ -80753,7 +80953,7 @@ l55:
 	FMOVS (R5)(R7), F4
 	WORD $0x6f840043 // mla v3.4s, v2.4s, v4.s[0]
 	CBZ R10, l56
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l57
 	TBZ $2, R0, l59
@@ -80873,7 +81073,7 @@ l80:
 	ADD R6, R7, R8
 	MOVD R2, R9
 	MOVD b_M+48(FP), R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	MOVD b_ARow+80(FP), R13
 	MOVD b_CRow+128(FP), R14
 l84:
@@ -80889,7 +81089,7 @@ l84:
 	FMOVS (R5)(R8), F5
 	WORD $0x6f850064 // mla v4.4s, v3.4s, v5.s[0]
 	CBZ R11, l85
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l86
 	TBZ $2, R0, l88
@@ -81027,7 +81227,7 @@ l113:
 	ADD R7, R7, R9
 	MOVD R2, R10
 	MOVD b_M+48(FP), R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	MOVD b_ARow+80(FP), R14
 	MOVD b_CRow+128(FP), R15
 l117:
@@ -81045,7 +81245,7 @@ l117:
 	FMOVS (R5)(R9), F6
 	WORD $0x6f860085 // mla v5.4s, v4.4s, v6.s[0]
 	CBZ R12, l118
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $1, R13, R13
 	CBZ R13, l119
 	TBZ $2, R0, l121
@@ -81199,7 +81399,7 @@ l150:
 	ADD R7, R8, R10
 	MOVD R2, R11
 	MOVD b_M+48(FP), R12
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	MOVD b_ARow+80(FP), R15
 	MOVD b_CRow+128(FP), R16
 l154:
@@ -81219,7 +81419,7 @@ l154:
 	FMOVS (R5)(R10), F7
 	WORD $0x6f8700a6 // mla v6.4s, v5.4s, v7.s[0]
 	CBZ R13, l155
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l156
 	TBZ $2, R0, l158
@@ -81389,7 +81589,7 @@ l191:
 	ADD R8, R8, R11
 	MOVD R2, R12
 	MOVD b_M+48(FP), R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	MOVD b_ARow+80(FP), R16
 	MOVD b_CRow+128(FP), R17
 l195:
@@ -81411,7 +81611,7 @@ l195:
 	FMOVS (R5)(R11), F8
 	WORD $0x6f8800c7 // mla v7.4s, v6.4s, v8.s[0]
 	CBZ R14, l196
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $1, R15, R15
 	CBZ R15, l197
 	TBZ $2, R0, l199
@@ -81594,7 +81794,7 @@ l235:
 	ADD R8, R9, R12
 	MOVD R2, R13
 	MOVD b_M+48(FP), R14
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	MOVD b_ARow+80(FP), R17
 	MOVD b_CRow+128(FP), R19
 l239:
@@ -81618,7 +81818,7 @@ l239:
 	FMOVS (R5)(R12), F9
 	WORD $0x6f8900e8 // mla v8.4s, v7.4s, v9.s[0]
 	CBZ R15, l240
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $1, R16, R16
 	CBZ R16, l241
 	TBZ $2, R0, l243
@@ -81666,7 +81866,7 @@ l2:
 l1:
 	RET
 
-TEXT ·tileProductI64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileProductI64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -81843,9 +82043,9 @@ l10:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l13
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l14
 	TBZ $1, R0, l16
@@ -82153,9 +82353,9 @@ l44:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l47
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l48
 	FMOVQ (R4), F16
@@ -82585,9 +82785,9 @@ l77:
 	ADD R6, R7, R9
 	ADD R7, R7, R10
 	ADD R7, R8, R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	CBZ R12, l80
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l81
 	FMOVQ (R4), F24
@@ -83043,9 +83243,9 @@ l114:
 	ADD R9, R10, R11
 	ADD R10, R10, R12
 	ADD R10, R11, R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	CBZ R14, l115
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l116
 	FMOVQ (R8), F24
@@ -83252,9 +83452,9 @@ l121:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l124
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l125
 	TBZ $1, R0, l127
@@ -83498,9 +83698,9 @@ l149:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l152
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l153
 	FMOVQ (R4), F12
@@ -83836,9 +84036,9 @@ l177:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l180
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l181
 	FMOVQ (R4), F18
@@ -84239,9 +84439,9 @@ l204:
 	ADD R5, R6, R7
 	ADD R6, R6, R8
 	ADD R6, R7, R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	CBZ R10, l207
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l208
 	FMOVQ (R4), F24
@@ -84590,9 +84790,9 @@ l234:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l235
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l236
 	FMOVQ (R7), F16
@@ -84743,9 +84943,9 @@ l241:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l244
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l245
 	TBZ $1, R0, l247
@@ -84921,9 +85121,9 @@ l263:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l266
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l267
 	FMOVQ (R4), F8
@@ -85159,9 +85359,9 @@ l285:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l288
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l289
 	FMOVQ (R4), F12
@@ -85440,9 +85640,9 @@ l306:
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l309
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l310
 	FMOVQ (R4), F16
@@ -85560,16 +85760,457 @@ l329:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R7
-	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
 l330:
-	FLDPQ (R9), (F8, F9)
-	FLDPQ 32(R9), (F10, F11)
+	FLDPQ (R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	VLD1R (R8), [V12.D2]
+	WORD $0x4ea0090e // rev64 v14.4s, v8.4s
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4eee8400 // add v0.2d, v0.2d, v14.2d
+	WORD $0x0ea1298d // xtn v13.2s, v12.2d
+	WORD $0x0ea1290e // xtn v14.2s, v8.2d
+	WORD $0x2eae81a0 // umlal v0.2d, v13.2s, v14.2s
+	WORD $0x4ea0092e // rev64 v14.4s, v9.4s
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4eee8421 // add v1.2d, v1.2d, v14.2d
+	WORD $0x0ea1298d // xtn v13.2s, v12.2d
+	WORD $0x0ea1292e // xtn v14.2s, v9.2d
+	WORD $0x2eae81a1 // umlal v1.2d, v13.2s, v14.2s
+	WORD $0x4ea0094e // rev64 v14.4s, v10.4s
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4eee8442 // add v2.2d, v2.2d, v14.2d
+	WORD $0x0ea1298d // xtn v13.2s, v12.2d
+	WORD $0x0ea1294e // xtn v14.2s, v10.2d
+	WORD $0x2eae81a2 // umlal v2.2d, v13.2s, v14.2s
+	WORD $0x4ea0096e // rev64 v14.4s, v11.4s
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4eee8463 // add v3.2d, v3.2d, v14.2d
+	WORD $0x0ea1298d // xtn v13.2s, v12.2d
+	WORD $0x0ea1296e // xtn v14.2s, v11.2d
+	WORD $0x2eae81a3 // umlal v3.2d, v13.2s, v14.2s
+	FMOVD (R8)(R9), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ea0090e // rev64 v14.4s, v8.4s
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4eee8484 // add v4.2d, v4.2d, v14.2d
+	WORD $0x0ea1298d // xtn v13.2s, v12.2d
+	WORD $0x0ea1290e // xtn v14.2s, v8.2d
+	WORD $0x2eae81a4 // umlal v4.2d, v13.2s, v14.2s
+	WORD $0x4ea0092e // rev64 v14.4s, v9.4s
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4eee84a5 // add v5.2d, v5.2d, v14.2d
+	WORD $0x0ea1298d // xtn v13.2s, v12.2d
+	WORD $0x0ea1292e // xtn v14.2s, v9.2d
+	WORD $0x2eae81a5 // umlal v5.2d, v13.2s, v14.2s
+	WORD $0x4ea0094e // rev64 v14.4s, v10.4s
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4eee84c6 // add v6.2d, v6.2d, v14.2d
+	WORD $0x0ea1298d // xtn v13.2s, v12.2d
+	WORD $0x0ea1294e // xtn v14.2s, v10.2d
+	WORD $0x2eae81a6 // umlal v6.2d, v13.2s, v14.2s
+	WORD $0x4ea0096e // rev64 v14.4s, v11.4s
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
+	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
+	WORD $0x4eee84e7 // add v7.2d, v7.2d, v14.2d
+	WORD $0x0ea1298d // xtn v13.2s, v12.2d
+	WORD $0x0ea1296e // xtn v14.2s, v11.2d
+	WORD $0x2eae81a7 // umlal v7.2d, v13.2s, v14.2s
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
+	BNE l330
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+176(FP), R9
+	CBZ R9, l331
+	MOVD b_Flags+176(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l332
+	FMOVQ (R7), F8
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R7), F8
+	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R7), F8
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R7), F8
+	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F8
+	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
+	FMOVQ 32(R9), F8
+	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
+	FMOVQ 48(R9), F8
+	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
+l332:
+l331:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F4, F5), (R7)
+	FSTPQ (F6, F7), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l329
+l328:
+	CBZ R6, l333
+	CMP $2, R6
+	BGT l335
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+l336:
+	TBZ $1, R0, l338
+	FMOVQ (R4), F2
+	B l337
+l338:
+	FMOVD (R4), F2
+l337:
+	VLD1R (R7), [V3.D2]
+	WORD $0x4ea00845 // rev64 v5.4s, v2.4s
+	WORD $0x4ea39ca5 // mul v5.4s, v5.4s, v3.4s
+	WORD $0x6ea028a5 // uaddlp v5.2d, v5.4s
+	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
+	WORD $0x4ee58400 // add v0.2d, v0.2d, v5.2d
+	WORD $0x0ea12864 // xtn v4.2s, v3.2d
+	WORD $0x0ea12845 // xtn v5.2s, v2.2d
+	WORD $0x2ea58080 // umlal v0.2d, v4.2s, v5.2s
+	FMOVD (R7)(R8), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	WORD $0x4ea00845 // rev64 v5.4s, v2.4s
+	WORD $0x4ea39ca5 // mul v5.4s, v5.4s, v3.4s
+	WORD $0x6ea028a5 // uaddlp v5.2d, v5.4s
+	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
+	WORD $0x4ee58421 // add v1.2d, v1.2d, v5.2d
+	WORD $0x0ea12864 // xtn v4.2s, v3.2d
+	WORD $0x0ea12845 // xtn v5.2s, v2.2d
+	WORD $0x2ea58081 // umlal v1.2d, v4.2s, v5.2s
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
+	BNE l336
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l340
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l341
+	TBZ $1, R0, l343
+	FMOVQ (R4), F2
+	B l342
+l343:
+	FMOVD (R4), F2
+l342:
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	TBZ $1, R0, l346
+	WORD $0x3ce56882 // ldr q2, [x4, x5]
+	B l345
+l346:
+	FMOVD (R4)(R5), F2
+l345:
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+l341:
+l340:
+	TBZ $1, R0, l349
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	B l348
+l349:
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+l348:
+	B l334
+l335:
+	CMP $4, R6
+	BGT l351
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+l352:
+	FMOVQ (R4), F4
+	TBZ $1, R0, l354
+	FMOVQ 16(R4), F5
+	B l353
+l354:
+	FMOVD 16(R4), F5
+l353:
+	VLD1R (R7), [V6.D2]
+	WORD $0x4ea00888 // rev64 v8.4s, v4.4s
+	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
+	WORD $0x0ea12888 // xtn v8.2s, v4.2d
+	WORD $0x2ea880e0 // umlal v0.2d, v7.2s, v8.2s
+	WORD $0x4ea008a8 // rev64 v8.4s, v5.4s
+	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
+	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
+	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
+	WORD $0x0ea128a8 // xtn v8.2s, v5.2d
+	WORD $0x2ea880e1 // umlal v1.2d, v7.2s, v8.2s
+	FMOVD (R7)(R8), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ea00888 // rev64 v8.4s, v4.4s
+	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
+	WORD $0x0ea12888 // xtn v8.2s, v4.2d
+	WORD $0x2ea880e2 // umlal v2.2d, v7.2s, v8.2s
+	WORD $0x4ea008a8 // rev64 v8.4s, v5.4s
+	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
+	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
+	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
+	WORD $0x0ea128a8 // xtn v8.2s, v5.2d
+	WORD $0x2ea880e3 // umlal v3.2d, v7.2s, v8.2s
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
+	BNE l352
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l356
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l357
+	FMOVQ (R4), F4
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	TBZ $1, R0, l359
+	FMOVQ 16(R4), F4
+	B l358
+l359:
+	FMOVD 16(R4), F4
+l358:
+	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l362
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F4
+	B l361
+l362:
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F4
+l361:
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+l357:
+l356:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	TBZ $1, R0, l365
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 16(R4)
+	B l364
+l365:
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F3, 16(R4)
+l364:
+	B l334
+l351:
+	CMP $6, R6
+	BGT l367
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+l368:
+	FLDPQ (R4), (F6, F7)
+	TBZ $1, R0, l370
+	FMOVQ 32(R4), F8
+	B l369
+l370:
+	FMOVD 32(R4), F8
+l369:
+	VLD1R (R7), [V9.D2]
+	WORD $0x4ea008cb // rev64 v11.4s, v6.4s
+	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4eeb8400 // add v0.2d, v0.2d, v11.2d
+	WORD $0x0ea1292a // xtn v10.2s, v9.2d
+	WORD $0x0ea128cb // xtn v11.2s, v6.2d
+	WORD $0x2eab8140 // umlal v0.2d, v10.2s, v11.2s
+	WORD $0x4ea008eb // rev64 v11.4s, v7.4s
+	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4eeb8421 // add v1.2d, v1.2d, v11.2d
+	WORD $0x0ea1292a // xtn v10.2s, v9.2d
+	WORD $0x0ea128eb // xtn v11.2s, v7.2d
+	WORD $0x2eab8141 // umlal v1.2d, v10.2s, v11.2s
+	WORD $0x4ea0090b // rev64 v11.4s, v8.4s
+	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4eeb8442 // add v2.2d, v2.2d, v11.2d
+	WORD $0x0ea1292a // xtn v10.2s, v9.2d
+	WORD $0x0ea1290b // xtn v11.2s, v8.2d
+	WORD $0x2eab8142 // umlal v2.2d, v10.2s, v11.2s
+	FMOVD (R7)(R8), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ea008cb // rev64 v11.4s, v6.4s
+	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
+	WORD $0x0ea1292a // xtn v10.2s, v9.2d
+	WORD $0x0ea128cb // xtn v11.2s, v6.2d
+	WORD $0x2eab8143 // umlal v3.2d, v10.2s, v11.2s
+	WORD $0x4ea008eb // rev64 v11.4s, v7.4s
+	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4eeb8484 // add v4.2d, v4.2d, v11.2d
+	WORD $0x0ea1292a // xtn v10.2s, v9.2d
+	WORD $0x0ea128eb // xtn v11.2s, v7.2d
+	WORD $0x2eab8144 // umlal v4.2d, v10.2s, v11.2s
+	WORD $0x4ea0090b // rev64 v11.4s, v8.4s
+	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
+	WORD $0x4eeb84a5 // add v5.2d, v5.2d, v11.2d
+	WORD $0x0ea1292a // xtn v10.2s, v9.2d
+	WORD $0x0ea1290b // xtn v11.2s, v8.2d
+	WORD $0x2eab8145 // umlal v5.2d, v10.2s, v11.2s
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
+	BNE l368
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l372
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l373
+	FMOVQ (R4), F6
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVQ 16(R4), F6
+	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
+	TBZ $1, R0, l375
+	FMOVQ 32(R4), F6
+	B l374
+l375:
+	FMOVD 32(R4), F6
+l374:
+	WORD $0x4ee68442 // add v2.2d, v2.2d, v6.2d
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F6
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l378
+	FMOVQ 32(R6), F6
+	B l377
+l378:
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F6
+l377:
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+l373:
+l372:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F3, F4), (R6)
+	TBZ $1, R0, l381
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R6)
+	B l380
+l381:
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F5, 32(R4)
+l380:
+	B l334
+l367:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+l383:
+	FLDPQ (R4), (F8, F9)
+	FMOVQ 32(R4), F10
+	TBZ $1, R0, l385
+	FMOVQ 48(R4), F11
+	B l384
+l385:
+	FMOVD 48(R4), F11
+l384:
 	VLD1R (R7), [V12.D2]
 	WORD $0x4ea0090e // rev64 v14.4s, v8.4s
 	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
@@ -85637,447 +86278,16 @@ l330:
 	WORD $0x0ea1298d // xtn v13.2s, v12.2d
 	WORD $0x0ea1296e // xtn v14.2s, v11.2d
 	WORD $0x2eae81a7 // umlal v7.2d, v13.2s, v14.2s
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
-	BNE l330
-	MOVD R5, R7
-	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
-	CBZ R9, l331
-	MOVD b_Flags+168(FP), R9
-	AND $1, R9, R9
-	CBZ R9, l332
-	FMOVQ (R7), F8
-	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R7), F8
-	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R7), F8
-	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R7), F8
-	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
-	WORD $0x3ce868e8 // ldr q8, [x7, x8]
-	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
-	ADD R8<<0, R7, R9
-	FMOVQ 16(R9), F8
-	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
-	FMOVQ 32(R9), F8
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	FMOVQ 48(R9), F8
-	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
-l332:
-l331:
-	FSTPQ (F0, F1), (R7)
-	FSTPQ (F2, F3), 32(R7)
-	ADD R8<<0, R7, R7
-	FSTPQ (F4, F5), (R7)
-	FSTPQ (F6, F7), 32(R7)
-	MOVD b_BPanel+104(FP), R7
-	ADD R7, R4, R4
-	ADD $64, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE l329
-l328:
-	CBZ R6, l333
-	CMP $2, R6
-	BGT l335
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
-l336:
-	TBZ $1, R0, l338
-	FMOVQ (R4), F2
-	B l337
-l338:
-	FMOVD (R4), F2
-l337:
-	VLD1R (R6), [V3.D2]
-	WORD $0x4ea00845 // rev64 v5.4s, v2.4s
-	WORD $0x4ea39ca5 // mul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea028a5 // uaddlp v5.2d, v5.4s
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4ee58400 // add v0.2d, v0.2d, v5.2d
-	WORD $0x0ea12864 // xtn v4.2s, v3.2d
-	WORD $0x0ea12845 // xtn v5.2s, v2.2d
-	WORD $0x2ea58080 // umlal v0.2d, v4.2s, v5.2s
-	FMOVD (R6)(R7), F3
-	WORD $0x4e080463 // dup v3.2d, v3.d[0]
-	WORD $0x4ea00845 // rev64 v5.4s, v2.4s
-	WORD $0x4ea39ca5 // mul v5.4s, v5.4s, v3.4s
-	WORD $0x6ea028a5 // uaddlp v5.2d, v5.4s
-	WORD $0x4f6054a5 // shl v5.2d, v5.2d, #32
-	WORD $0x4ee58421 // add v1.2d, v1.2d, v5.2d
-	WORD $0x0ea12864 // xtn v4.2s, v3.2d
-	WORD $0x0ea12845 // xtn v5.2s, v2.2d
-	WORD $0x2ea58081 // umlal v1.2d, v4.2s, v5.2s
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
-	BNE l336
-	MOVD R5, R4
-	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
-	CBZ R6, l340
-	MOVD b_Flags+168(FP), R6
-	AND $1, R6, R6
-	CBZ R6, l341
-	TBZ $1, R0, l343
-	FMOVQ (R4), F2
-	B l342
-l343:
-	FMOVD (R4), F2
-l342:
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	TBZ $1, R0, l346
-	WORD $0x3ce56882 // ldr q2, [x4, x5]
-	B l345
-l346:
-	FMOVD (R4)(R5), F2
-l345:
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-l341:
-l340:
-	TBZ $1, R0, l349
-	FMOVQ F0, (R4)
-	WORD $0x3ca56881 // str q1, [x4, x5]
-	B l348
-l349:
-	FMOVD F0, (R4)
-	FMOVD F1, (R4)(R5)
-l348:
-	B l334
-l335:
-	CMP $4, R6
-	BGT l351
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
-l352:
-	FMOVQ (R4), F4
-	TBZ $1, R0, l354
-	FMOVQ 16(R4), F5
-	B l353
-l354:
-	FMOVD 16(R4), F5
-l353:
-	VLD1R (R6), [V6.D2]
-	WORD $0x4ea00888 // rev64 v8.4s, v4.4s
-	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
-	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
-	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
-	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
-	WORD $0x0ea12888 // xtn v8.2s, v4.2d
-	WORD $0x2ea880e0 // umlal v0.2d, v7.2s, v8.2s
-	WORD $0x4ea008a8 // rev64 v8.4s, v5.4s
-	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
-	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
-	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
-	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
-	WORD $0x0ea128a8 // xtn v8.2s, v5.2d
-	WORD $0x2ea880e1 // umlal v1.2d, v7.2s, v8.2s
-	FMOVD (R6)(R7), F6
-	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	WORD $0x4ea00888 // rev64 v8.4s, v4.4s
-	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
-	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
-	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
-	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
-	WORD $0x0ea12888 // xtn v8.2s, v4.2d
-	WORD $0x2ea880e2 // umlal v2.2d, v7.2s, v8.2s
-	WORD $0x4ea008a8 // rev64 v8.4s, v5.4s
-	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
-	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
-	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
-	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
-	WORD $0x0ea128a8 // xtn v8.2s, v5.2d
-	WORD $0x2ea880e3 // umlal v3.2d, v7.2s, v8.2s
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
-	BNE l352
-	MOVD R5, R4
-	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
-	CBZ R6, l356
-	MOVD b_Flags+168(FP), R6
-	AND $1, R6, R6
-	CBZ R6, l357
-	FMOVQ (R4), F4
-	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
-	TBZ $1, R0, l359
-	FMOVQ 16(R4), F4
-	B l358
-l359:
-	FMOVD 16(R4), F4
-l358:
-	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
-	WORD $0x3ce56884 // ldr q4, [x4, x5]
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	TBZ $1, R0, l362
-	ADD R5<<0, R4, R6
-	FMOVQ 16(R6), F4
-	B l361
-l362:
-	ADD R5<<0, R4, R6
-	FMOVD 16(R6), F4
-l361:
-	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
-l357:
-l356:
-	FMOVQ F0, (R4)
-	WORD $0x3ca56882 // str q2, [x4, x5]
-	TBZ $1, R0, l365
-	FMOVQ F1, 16(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F3, 16(R4)
-	B l364
-l365:
-	FMOVD F1, 16(R4)
-	ADD R5<<0, R4, R4
-	FMOVD F3, 16(R4)
-l364:
-	B l334
-l351:
-	CMP $6, R6
-	BGT l367
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
-l368:
-	FLDPQ (R4), (F6, F7)
-	TBZ $1, R0, l370
-	FMOVQ 32(R4), F8
-	B l369
-l370:
-	FMOVD 32(R4), F8
-l369:
-	VLD1R (R6), [V9.D2]
-	WORD $0x4ea008cb // rev64 v11.4s, v6.4s
-	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
-	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
-	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
-	WORD $0x4eeb8400 // add v0.2d, v0.2d, v11.2d
-	WORD $0x0ea1292a // xtn v10.2s, v9.2d
-	WORD $0x0ea128cb // xtn v11.2s, v6.2d
-	WORD $0x2eab8140 // umlal v0.2d, v10.2s, v11.2s
-	WORD $0x4ea008eb // rev64 v11.4s, v7.4s
-	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
-	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
-	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
-	WORD $0x4eeb8421 // add v1.2d, v1.2d, v11.2d
-	WORD $0x0ea1292a // xtn v10.2s, v9.2d
-	WORD $0x0ea128eb // xtn v11.2s, v7.2d
-	WORD $0x2eab8141 // umlal v1.2d, v10.2s, v11.2s
-	WORD $0x4ea0090b // rev64 v11.4s, v8.4s
-	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
-	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
-	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
-	WORD $0x4eeb8442 // add v2.2d, v2.2d, v11.2d
-	WORD $0x0ea1292a // xtn v10.2s, v9.2d
-	WORD $0x0ea1290b // xtn v11.2s, v8.2d
-	WORD $0x2eab8142 // umlal v2.2d, v10.2s, v11.2s
-	FMOVD (R6)(R7), F9
-	WORD $0x4e080529 // dup v9.2d, v9.d[0]
-	WORD $0x4ea008cb // rev64 v11.4s, v6.4s
-	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
-	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
-	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
-	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
-	WORD $0x0ea1292a // xtn v10.2s, v9.2d
-	WORD $0x0ea128cb // xtn v11.2s, v6.2d
-	WORD $0x2eab8143 // umlal v3.2d, v10.2s, v11.2s
-	WORD $0x4ea008eb // rev64 v11.4s, v7.4s
-	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
-	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
-	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
-	WORD $0x4eeb8484 // add v4.2d, v4.2d, v11.2d
-	WORD $0x0ea1292a // xtn v10.2s, v9.2d
-	WORD $0x0ea128eb // xtn v11.2s, v7.2d
-	WORD $0x2eab8144 // umlal v4.2d, v10.2s, v11.2s
-	WORD $0x4ea0090b // rev64 v11.4s, v8.4s
-	WORD $0x4ea99d6b // mul v11.4s, v11.4s, v9.4s
-	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
-	WORD $0x4f60556b // shl v11.2d, v11.2d, #32
-	WORD $0x4eeb84a5 // add v5.2d, v5.2d, v11.2d
-	WORD $0x0ea1292a // xtn v10.2s, v9.2d
-	WORD $0x0ea1290b // xtn v11.2s, v8.2d
-	WORD $0x2eab8145 // umlal v5.2d, v10.2s, v11.2s
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
-	BNE l368
-	MOVD R5, R4
-	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
-	CBZ R6, l372
-	MOVD b_Flags+168(FP), R6
-	AND $1, R6, R6
-	CBZ R6, l373
-	FMOVQ (R4), F6
-	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
-	FMOVQ 16(R4), F6
-	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
-	TBZ $1, R0, l375
-	FMOVQ 32(R4), F6
-	B l374
-l375:
-	FMOVD 32(R4), F6
-l374:
-	WORD $0x4ee68442 // add v2.2d, v2.2d, v6.2d
-	WORD $0x3ce56886 // ldr q6, [x4, x5]
-	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
-	ADD R5<<0, R4, R6
-	FMOVQ 16(R6), F6
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	TBZ $1, R0, l378
-	FMOVQ 32(R6), F6
-	B l377
-l378:
-	ADD R5<<0, R4, R6
-	FMOVD 32(R6), F6
-l377:
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-l373:
-l372:
-	FSTPQ (F0, F1), (R4)
-	ADD R5<<0, R4, R6
-	FSTPQ (F3, F4), (R6)
-	TBZ $1, R0, l381
-	FMOVQ F2, 32(R4)
-	FMOVQ F5, 32(R6)
-	B l380
-l381:
-	FMOVD F2, 32(R4)
-	ADD R5<<0, R4, R4
-	FMOVD F5, 32(R4)
-l380:
-	B l334
-l367:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
-l383:
-	FLDPQ (R4), (F8, F9)
-	FMOVQ 32(R4), F10
-	TBZ $1, R0, l385
-	FMOVQ 48(R4), F11
-	B l384
-l385:
-	FMOVD 48(R4), F11
-l384:
-	VLD1R (R6), [V12.D2]
-	WORD $0x4ea0090e // rev64 v14.4s, v8.4s
-	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
-	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
-	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
-	WORD $0x4eee8400 // add v0.2d, v0.2d, v14.2d
-	WORD $0x0ea1298d // xtn v13.2s, v12.2d
-	WORD $0x0ea1290e // xtn v14.2s, v8.2d
-	WORD $0x2eae81a0 // umlal v0.2d, v13.2s, v14.2s
-	WORD $0x4ea0092e // rev64 v14.4s, v9.4s
-	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
-	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
-	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
-	WORD $0x4eee8421 // add v1.2d, v1.2d, v14.2d
-	WORD $0x0ea1298d // xtn v13.2s, v12.2d
-	WORD $0x0ea1292e // xtn v14.2s, v9.2d
-	WORD $0x2eae81a1 // umlal v1.2d, v13.2s, v14.2s
-	WORD $0x4ea0094e // rev64 v14.4s, v10.4s
-	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
-	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
-	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
-	WORD $0x4eee8442 // add v2.2d, v2.2d, v14.2d
-	WORD $0x0ea1298d // xtn v13.2s, v12.2d
-	WORD $0x0ea1294e // xtn v14.2s, v10.2d
-	WORD $0x2eae81a2 // umlal v2.2d, v13.2s, v14.2s
-	WORD $0x4ea0096e // rev64 v14.4s, v11.4s
-	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
-	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
-	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
-	WORD $0x4eee8463 // add v3.2d, v3.2d, v14.2d
-	WORD $0x0ea1298d // xtn v13.2s, v12.2d
-	WORD $0x0ea1296e // xtn v14.2s, v11.2d
-	WORD $0x2eae81a3 // umlal v3.2d, v13.2s, v14.2s
-	FMOVD (R6)(R7), F12
-	WORD $0x4e08058c // dup v12.2d, v12.d[0]
-	WORD $0x4ea0090e // rev64 v14.4s, v8.4s
-	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
-	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
-	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
-	WORD $0x4eee8484 // add v4.2d, v4.2d, v14.2d
-	WORD $0x0ea1298d // xtn v13.2s, v12.2d
-	WORD $0x0ea1290e // xtn v14.2s, v8.2d
-	WORD $0x2eae81a4 // umlal v4.2d, v13.2s, v14.2s
-	WORD $0x4ea0092e // rev64 v14.4s, v9.4s
-	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
-	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
-	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
-	WORD $0x4eee84a5 // add v5.2d, v5.2d, v14.2d
-	WORD $0x0ea1298d // xtn v13.2s, v12.2d
-	WORD $0x0ea1292e // xtn v14.2s, v9.2d
-	WORD $0x2eae81a5 // umlal v5.2d, v13.2s, v14.2s
-	WORD $0x4ea0094e // rev64 v14.4s, v10.4s
-	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
-	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
-	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
-	WORD $0x4eee84c6 // add v6.2d, v6.2d, v14.2d
-	WORD $0x0ea1298d // xtn v13.2s, v12.2d
-	WORD $0x0ea1294e // xtn v14.2s, v10.2d
-	WORD $0x2eae81a6 // umlal v6.2d, v13.2s, v14.2s
-	WORD $0x4ea0096e // rev64 v14.4s, v11.4s
-	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
-	WORD $0x6ea029ce // uaddlp v14.2d, v14.4s
-	WORD $0x4f6055ce // shl v14.2d, v14.2d, #32
-	WORD $0x4eee84e7 // add v7.2d, v7.2d, v14.2d
-	WORD $0x0ea1298d // xtn v13.2s, v12.2d
-	WORD $0x0ea1296e // xtn v14.2s, v11.2d
-	WORD $0x2eae81a7 // umlal v7.2d, v13.2s, v14.2s
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l383
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l387
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l388
 	FMOVQ (R4), F8
@@ -86149,15 +86359,295 @@ l401:
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
 l402:
-	FLDPQ (R8), (F4, F5)
-	FLDPQ 32(R8), (F6, F7)
+	FLDPQ (R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	VLD1R (R8), [V8.D2]
+	WORD $0x4ea0088a // rev64 v10.4s, v4.4s
+	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4f60554a // shl v10.2d, v10.2d, #32
+	WORD $0x4eea8400 // add v0.2d, v0.2d, v10.2d
+	WORD $0x0ea12909 // xtn v9.2s, v8.2d
+	WORD $0x0ea1288a // xtn v10.2s, v4.2d
+	WORD $0x2eaa8120 // umlal v0.2d, v9.2s, v10.2s
+	WORD $0x4ea008aa // rev64 v10.4s, v5.4s
+	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4f60554a // shl v10.2d, v10.2d, #32
+	WORD $0x4eea8421 // add v1.2d, v1.2d, v10.2d
+	WORD $0x0ea12909 // xtn v9.2s, v8.2d
+	WORD $0x0ea128aa // xtn v10.2s, v5.2d
+	WORD $0x2eaa8121 // umlal v1.2d, v9.2s, v10.2s
+	WORD $0x4ea008ca // rev64 v10.4s, v6.4s
+	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4f60554a // shl v10.2d, v10.2d, #32
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	WORD $0x0ea12909 // xtn v9.2s, v8.2d
+	WORD $0x0ea128ca // xtn v10.2s, v6.2d
+	WORD $0x2eaa8122 // umlal v2.2d, v9.2s, v10.2s
+	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
+	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4f60554a // shl v10.2d, v10.2d, #32
+	WORD $0x4eea8463 // add v3.2d, v3.2d, v10.2d
+	WORD $0x0ea12909 // xtn v9.2s, v8.2d
+	WORD $0x0ea128ea // xtn v10.2s, v7.2d
+	WORD $0x2eaa8123 // umlal v3.2d, v9.2s, v10.2s
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
+	ADD R11, R8, R8
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
+	BNE l402
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l403
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l404
+	FMOVQ (R7), F4
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R7), F4
+	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R7), F4
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	FMOVQ 48(R7), F4
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+l404:
+l403:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l401
+l400:
+	CBZ R6, l405
+	CMP $2, R6
+	BGT l407
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l408:
+	TBZ $1, R0, l410
+	FMOVQ (R4), F1
+	B l409
+l410:
+	FMOVD (R4), F1
+l409:
+	VLD1R (R7), [V2.D2]
+	WORD $0x4ea00824 // rev64 v4.4s, v1.4s
+	WORD $0x4ea29c84 // mul v4.4s, v4.4s, v2.4s
+	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
+	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	WORD $0x0ea12843 // xtn v3.2s, v2.2d
+	WORD $0x0ea12824 // xtn v4.2s, v1.2d
+	WORD $0x2ea48060 // umlal v0.2d, v3.2s, v4.2s
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l408
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l412
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l413
+	TBZ $1, R0, l415
+	FMOVQ (R4), F1
+	B l414
+l415:
+	FMOVD (R4), F1
+l414:
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+l413:
+l412:
+	TBZ $1, R0, l418
+	FMOVQ F0, (R4)
+	B l417
+l418:
+	FMOVD F0, (R4)
+l417:
+	B l406
+l407:
+	CMP $4, R6
+	BGT l420
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l421:
+	FMOVQ (R4), F2
+	TBZ $1, R0, l423
+	FMOVQ 16(R4), F3
+	B l422
+l423:
+	FMOVD 16(R4), F3
+l422:
+	VLD1R (R7), [V4.D2]
+	WORD $0x4ea00846 // rev64 v6.4s, v2.4s
+	WORD $0x4ea49cc6 // mul v6.4s, v6.4s, v4.4s
+	WORD $0x6ea028c6 // uaddlp v6.2d, v6.4s
+	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	WORD $0x0ea12885 // xtn v5.2s, v4.2d
+	WORD $0x0ea12846 // xtn v6.2s, v2.2d
+	WORD $0x2ea680a0 // umlal v0.2d, v5.2s, v6.2s
+	WORD $0x4ea00866 // rev64 v6.4s, v3.4s
+	WORD $0x4ea49cc6 // mul v6.4s, v6.4s, v4.4s
+	WORD $0x6ea028c6 // uaddlp v6.2d, v6.4s
+	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
+	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
+	WORD $0x0ea12885 // xtn v5.2s, v4.2d
+	WORD $0x0ea12866 // xtn v6.2s, v3.2d
+	WORD $0x2ea680a1 // umlal v1.2d, v5.2s, v6.2s
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l421
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l425
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l426
+	FMOVQ (R4), F2
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	TBZ $1, R0, l428
+	FMOVQ 16(R4), F2
+	B l427
+l428:
+	FMOVD 16(R4), F2
+l427:
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+l426:
+l425:
+	FMOVQ F0, (R4)
+	TBZ $1, R0, l431
+	FMOVQ F1, 16(R4)
+	B l430
+l431:
+	FMOVD F1, 16(R4)
+l430:
+	B l406
+l420:
+	CMP $6, R6
+	BGT l433
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l434:
+	FLDPQ (R4), (F3, F4)
+	TBZ $1, R0, l436
+	FMOVQ 32(R4), F5
+	B l435
+l436:
+	FMOVD 32(R4), F5
+l435:
+	VLD1R (R7), [V6.D2]
+	WORD $0x4ea00868 // rev64 v8.4s, v3.4s
+	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
+	WORD $0x0ea12868 // xtn v8.2s, v3.2d
+	WORD $0x2ea880e0 // umlal v0.2d, v7.2s, v8.2s
+	WORD $0x4ea00888 // rev64 v8.4s, v4.4s
+	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
+	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
+	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
+	WORD $0x0ea12888 // xtn v8.2s, v4.2d
+	WORD $0x2ea880e1 // umlal v1.2d, v7.2s, v8.2s
+	WORD $0x4ea008a8 // rev64 v8.4s, v5.4s
+	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
+	WORD $0x0ea128a8 // xtn v8.2s, v5.2d
+	WORD $0x2ea880e2 // umlal v2.2d, v7.2s, v8.2s
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l434
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l438
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l439
+	FMOVQ (R4), F3
+	WORD $0x4ee38400 // add v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R4), F3
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	TBZ $1, R0, l441
+	FMOVQ 32(R4), F3
+	B l440
+l441:
+	FMOVD 32(R4), F3
+l440:
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+l439:
+l438:
+	FSTPQ (F0, F1), (R4)
+	TBZ $1, R0, l444
+	FMOVQ F2, 32(R4)
+	B l443
+l444:
+	FMOVD F2, 32(R4)
+l443:
+	B l406
+l433:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l446:
+	FLDPQ (R4), (F4, F5)
+	FMOVQ 32(R4), F6
+	TBZ $1, R0, l448
+	FMOVQ 48(R4), F7
+	B l447
+l448:
+	FMOVD 48(R4), F7
+l447:
 	VLD1R (R7), [V8.D2]
 	WORD $0x4ea0088a // rev64 v10.4s, v4.4s
 	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
@@ -86191,285 +86681,15 @@ l402:
 	WORD $0x0ea12909 // xtn v9.2s, v8.2d
 	WORD $0x0ea128ea // xtn v10.2s, v7.2d
 	WORD $0x2eaa8123 // umlal v3.2d, v9.2s, v10.2s
-	ADD R10, R7, R7
-	ADD R11, R8, R8
-	SUBS $1, R9, R9
-	BNE l402
-	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
-	CBZ R8, l403
-	MOVD b_Flags+168(FP), R8
-	AND $1, R8, R8
-	CBZ R8, l404
-	FMOVQ (R7), F4
-	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R7), F4
-	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
-	FMOVQ 32(R7), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	FMOVQ 48(R7), F4
-	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
-l404:
-l403:
-	FSTPQ (F0, F1), (R7)
-	FSTPQ (F2, F3), 32(R7)
-	MOVD b_BPanel+104(FP), R7
-	ADD R7, R4, R4
-	ADD $64, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE l401
-l400:
-	CBZ R6, l405
-	CMP $2, R6
-	BGT l407
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD R1, R6
-	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
-l408:
-	TBZ $1, R0, l410
-	FMOVQ (R4), F1
-	B l409
-l410:
-	FMOVD (R4), F1
-l409:
-	VLD1R (R6), [V2.D2]
-	WORD $0x4ea00824 // rev64 v4.4s, v1.4s
-	WORD $0x4ea29c84 // mul v4.4s, v4.4s, v2.4s
-	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
-	WORD $0x4f605484 // shl v4.2d, v4.2d, #32
-	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
-	WORD $0x0ea12843 // xtn v3.2s, v2.2d
-	WORD $0x0ea12824 // xtn v4.2s, v1.2d
-	WORD $0x2ea48060 // umlal v0.2d, v3.2s, v4.2s
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
-	BNE l408
-	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
-	CBZ R5, l412
-	MOVD b_Flags+168(FP), R5
-	AND $1, R5, R5
-	CBZ R5, l413
-	TBZ $1, R0, l415
-	FMOVQ (R4), F1
-	B l414
-l415:
-	FMOVD (R4), F1
-l414:
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-l413:
-l412:
-	TBZ $1, R0, l418
-	FMOVQ F0, (R4)
-	B l417
-l418:
-	FMOVD F0, (R4)
-l417:
-	B l406
-l407:
-	CMP $4, R6
-	BGT l420
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
-l421:
-	FMOVQ (R4), F2
-	TBZ $1, R0, l423
-	FMOVQ 16(R4), F3
-	B l422
-l423:
-	FMOVD 16(R4), F3
-l422:
-	VLD1R (R6), [V4.D2]
-	WORD $0x4ea00846 // rev64 v6.4s, v2.4s
-	WORD $0x4ea49cc6 // mul v6.4s, v6.4s, v4.4s
-	WORD $0x6ea028c6 // uaddlp v6.2d, v6.4s
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
-	WORD $0x0ea12885 // xtn v5.2s, v4.2d
-	WORD $0x0ea12846 // xtn v6.2s, v2.2d
-	WORD $0x2ea680a0 // umlal v0.2d, v5.2s, v6.2s
-	WORD $0x4ea00866 // rev64 v6.4s, v3.4s
-	WORD $0x4ea49cc6 // mul v6.4s, v6.4s, v4.4s
-	WORD $0x6ea028c6 // uaddlp v6.2d, v6.4s
-	WORD $0x4f6054c6 // shl v6.2d, v6.2d, #32
-	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
-	WORD $0x0ea12885 // xtn v5.2s, v4.2d
-	WORD $0x0ea12866 // xtn v6.2s, v3.2d
-	WORD $0x2ea680a1 // umlal v1.2d, v5.2s, v6.2s
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
-	BNE l421
-	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
-	CBZ R5, l425
-	MOVD b_Flags+168(FP), R5
-	AND $1, R5, R5
-	CBZ R5, l426
-	FMOVQ (R4), F2
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	TBZ $1, R0, l428
-	FMOVQ 16(R4), F2
-	B l427
-l428:
-	FMOVD 16(R4), F2
-l427:
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-l426:
-l425:
-	FMOVQ F0, (R4)
-	TBZ $1, R0, l431
-	FMOVQ F1, 16(R4)
-	B l430
-l431:
-	FMOVD F1, 16(R4)
-l430:
-	B l406
-l420:
-	CMP $6, R6
-	BGT l433
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
-	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
-l434:
-	FLDPQ (R4), (F3, F4)
-	TBZ $1, R0, l436
-	FMOVQ 32(R4), F5
-	B l435
-l436:
-	FMOVD 32(R4), F5
-l435:
-	VLD1R (R6), [V6.D2]
-	WORD $0x4ea00868 // rev64 v8.4s, v3.4s
-	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
-	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
-	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
-	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
-	WORD $0x0ea12868 // xtn v8.2s, v3.2d
-	WORD $0x2ea880e0 // umlal v0.2d, v7.2s, v8.2s
-	WORD $0x4ea00888 // rev64 v8.4s, v4.4s
-	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
-	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
-	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
-	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
-	WORD $0x0ea12888 // xtn v8.2s, v4.2d
-	WORD $0x2ea880e1 // umlal v1.2d, v7.2s, v8.2s
-	WORD $0x4ea008a8 // rev64 v8.4s, v5.4s
-	WORD $0x4ea69d08 // mul v8.4s, v8.4s, v6.4s
-	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
-	WORD $0x4f605508 // shl v8.2d, v8.2d, #32
-	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
-	WORD $0x0ea128c7 // xtn v7.2s, v6.2d
-	WORD $0x0ea128a8 // xtn v8.2s, v5.2d
-	WORD $0x2ea880e2 // umlal v2.2d, v7.2s, v8.2s
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
-	BNE l434
-	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
-	CBZ R5, l438
-	MOVD b_Flags+168(FP), R5
-	AND $1, R5, R5
-	CBZ R5, l439
-	FMOVQ (R4), F3
-	WORD $0x4ee38400 // add v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R4), F3
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	TBZ $1, R0, l441
-	FMOVQ 32(R4), F3
-	B l440
-l441:
-	FMOVD 32(R4), F3
-l440:
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-l439:
-l438:
-	FSTPQ (F0, F1), (R4)
-	TBZ $1, R0, l444
-	FMOVQ F2, 32(R4)
-	B l443
-l444:
-	FMOVD F2, 32(R4)
-l443:
-	B l406
-l433:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
-l446:
-	FLDPQ (R4), (F4, F5)
-	FMOVQ 32(R4), F6
-	TBZ $1, R0, l448
-	FMOVQ 48(R4), F7
-	B l447
-l448:
-	FMOVD 48(R4), F7
-l447:
-	VLD1R (R6), [V8.D2]
-	WORD $0x4ea0088a // rev64 v10.4s, v4.4s
-	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4f60554a // shl v10.2d, v10.2d, #32
-	WORD $0x4eea8400 // add v0.2d, v0.2d, v10.2d
-	WORD $0x0ea12909 // xtn v9.2s, v8.2d
-	WORD $0x0ea1288a // xtn v10.2s, v4.2d
-	WORD $0x2eaa8120 // umlal v0.2d, v9.2s, v10.2s
-	WORD $0x4ea008aa // rev64 v10.4s, v5.4s
-	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4f60554a // shl v10.2d, v10.2d, #32
-	WORD $0x4eea8421 // add v1.2d, v1.2d, v10.2d
-	WORD $0x0ea12909 // xtn v9.2s, v8.2d
-	WORD $0x0ea128aa // xtn v10.2s, v5.2d
-	WORD $0x2eaa8121 // umlal v1.2d, v9.2s, v10.2s
-	WORD $0x4ea008ca // rev64 v10.4s, v6.4s
-	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4f60554a // shl v10.2d, v10.2d, #32
-	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
-	WORD $0x0ea12909 // xtn v9.2s, v8.2d
-	WORD $0x0ea128ca // xtn v10.2s, v6.2d
-	WORD $0x2eaa8122 // umlal v2.2d, v9.2s, v10.2s
-	WORD $0x4ea008ea // rev64 v10.4s, v7.4s
-	WORD $0x4ea89d4a // mul v10.4s, v10.4s, v8.4s
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4f60554a // shl v10.2d, v10.2d, #32
-	WORD $0x4eea8463 // add v3.2d, v3.2d, v10.2d
-	WORD $0x0ea12909 // xtn v9.2s, v8.2d
-	WORD $0x0ea128ea // xtn v10.2s, v7.2d
-	WORD $0x2eaa8123 // umlal v3.2d, v9.2s, v10.2s
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
 	BNE l446
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l450
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l451
 	FMOVQ (R4), F4
@@ -86523,7 +86743,7 @@ l398:
 	BNE l2
 	RET
 
-TEXT ·dotProductI64NEON(SB), NOSPLIT, $0-176
+TEXT ·dotProductI64NEON(SB), NOSPLIT, $0-184
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -86942,9 +87162,9 @@ l9:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l28
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l29
 	FMOVD (R7), F19
@@ -86963,9 +87183,9 @@ l28:
 	FMOVD F3, (R7)(R10)
 	MOVD b_CCol+136(FP), R11
 	ADD R11, R7, R7
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l30
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l31
 	FMOVD (R7), F19
@@ -87236,9 +87456,9 @@ l37:
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	CBZ R11, l53
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l54
 	FMOVD (R7), F10
@@ -87364,9 +87584,9 @@ l62:
 	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
 	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l69
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l70
 	FMOVD (R7), F4
@@ -87408,7 +87628,7 @@ l55:
 	BNE l1
 	RET
 
-TEXT ·tinyProductI64NEON(SB), NOSPLIT, $0-176
+TEXT ·tinyProductI64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
 	MOVD b_K+64(FP), R1
@@ -87430,7 +87650,7 @@ l5:
 	MOVD R1, R5
 	MOVD R2, R6
 	MOVD b_M+48(FP), R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	MOVD b_ARow+80(FP), R10
 	MOVD b_CRow+128(FP), R11
 l8:
@@ -87447,7 +87667,7 @@ l8:
 	WORD $0x0ea12804 // xtn v4.2s, v0.2d
 	WORD $0x2ea48061 // umlal v1.2d, v3.2s, v4.2s
 	CBZ R8, l9
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l10
 	TBZ $1, R0, l12
@@ -87506,7 +87726,7 @@ l22:
 	MOVD b_AStep+88(FP), R6
 	MOVD R2, R7
 	MOVD b_M+48(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	MOVD b_ARow+80(FP), R11
 	MOVD b_CRow+128(FP), R12
 l25:
@@ -87533,7 +87753,7 @@ l25:
 	WORD $0x0ea12825 // xtn v5.2s, v1.2d
 	WORD $0x2ea58082 // umlal v2.2d, v4.2s, v5.2s
 	CBZ R9, l26
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	AND $1, R10, R10
 	CBZ R10, l27
 	TBZ $1, R0, l29
@@ -87600,7 +87820,7 @@ l42:
 	ADD R6, R6, R7
 	MOVD R2, R8
 	MOVD b_M+48(FP), R9
-	MOVD b_Flags+168(FP), R10
+	MOVD b_Flags+176(FP), R10
 	MOVD b_ARow+80(FP), R12
 	MOVD b_CRow+128(FP), R13
 l45:
@@ -87637,7 +87857,7 @@ l45:
 	WORD $0x0ea12846 // xtn v6.2s, v2.2d
 	WORD $0x2ea680a3 // umlal v3.2d, v5.2s, v6.2s
 	CBZ R10, l46
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	AND $1, R11, R11
 	CBZ R11, l47
 	TBZ $1, R0, l49
@@ -87712,7 +87932,7 @@ l65:
 	ADD R6, R7, R8
 	MOVD R2, R9
 	MOVD b_M+48(FP), R10
-	MOVD b_Flags+168(FP), R11
+	MOVD b_Flags+176(FP), R11
 	MOVD b_ARow+80(FP), R13
 	MOVD b_CRow+128(FP), R14
 l68:
@@ -87759,7 +87979,7 @@ l68:
 	WORD $0x0ea12867 // xtn v7.2s, v3.2d
 	WORD $0x2ea780c4 // umlal v4.2d, v6.2s, v7.2s
 	CBZ R11, l69
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	AND $1, R12, R12
 	CBZ R12, l70
 	TBZ $1, R0, l72
@@ -87844,7 +88064,7 @@ l91:
 	ADD R7, R7, R9
 	MOVD R2, R10
 	MOVD b_M+48(FP), R11
-	MOVD b_Flags+168(FP), R12
+	MOVD b_Flags+176(FP), R12
 	MOVD b_ARow+80(FP), R14
 	MOVD b_CRow+128(FP), R15
 l94:
@@ -87901,7 +88121,7 @@ l94:
 	WORD $0x0ea12888 // xtn v8.2s, v4.2d
 	WORD $0x2ea880e5 // umlal v5.2d, v7.2s, v8.2s
 	CBZ R12, l95
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	AND $1, R13, R13
 	CBZ R13, l96
 	TBZ $1, R0, l98
@@ -87994,7 +88214,7 @@ l120:
 	ADD R7, R8, R10
 	MOVD R2, R11
 	MOVD b_M+48(FP), R12
-	MOVD b_Flags+168(FP), R13
+	MOVD b_Flags+176(FP), R13
 	MOVD b_ARow+80(FP), R15
 	MOVD b_CRow+128(FP), R16
 l123:
@@ -88061,7 +88281,7 @@ l123:
 	WORD $0x0ea128a9 // xtn v9.2s, v5.2d
 	WORD $0x2ea98106 // umlal v6.2d, v8.2s, v9.2s
 	CBZ R13, l124
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	AND $1, R14, R14
 	CBZ R14, l125
 	TBZ $1, R0, l127
@@ -88162,7 +88382,7 @@ l152:
 	ADD R8, R8, R11
 	MOVD R2, R12
 	MOVD b_M+48(FP), R13
-	MOVD b_Flags+168(FP), R14
+	MOVD b_Flags+176(FP), R14
 	MOVD b_ARow+80(FP), R16
 	MOVD b_CRow+128(FP), R17
 l155:
@@ -88239,7 +88459,7 @@ l155:
 	WORD $0x0ea128ca // xtn v10.2s, v6.2d
 	WORD $0x2eaa8127 // umlal v7.2d, v9.2s, v10.2s
 	CBZ R14, l156
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	AND $1, R15, R15
 	CBZ R15, l157
 	TBZ $1, R0, l159
@@ -88345,7 +88565,7 @@ l186:
 	ADD R8, R9, R12
 	MOVD R2, R13
 	MOVD b_M+48(FP), R14
-	MOVD b_Flags+168(FP), R15
+	MOVD b_Flags+176(FP), R15
 	MOVD b_ARow+80(FP), R17
 	MOVD b_CRow+128(FP), R19
 l189:
@@ -88432,7 +88652,7 @@ l189:
 	WORD $0x0ea128eb // xtn v11.2s, v7.2d
 	WORD $0x2eab8148 // umlal v8.2d, v10.2s, v11.2s
 	CBZ R15, l190
-	MOVD b_Flags+168(FP), R16
+	MOVD b_Flags+176(FP), R16
 	AND $1, R16, R16
 	CBZ R16, l191
 	TBZ $1, R0, l193
@@ -88466,7 +88686,7 @@ l2:
 l1:
 	RET
 
-TEXT ·tileCommonBitsI64NEON(SB), NOSPLIT, $0-176
+TEXT ·tileCommonBitsI64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -88560,9 +88780,9 @@ l6:
 	BNE l6
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	CBZ R9, l7
-	MOVD b_Flags+168(FP), R9
+	MOVD b_Flags+176(FP), R9
 	AND $1, R9, R9
 	CBZ R9, l8
 	FMOVQ (R7), F8
@@ -88635,9 +88855,9 @@ l13:
 	BNE l12
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l16
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l17
 	TBZ $1, R0, l19
@@ -88719,9 +88939,9 @@ l29:
 	BNE l28
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l32
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l33
 	FMOVQ (R4), F4
@@ -88827,9 +89047,9 @@ l45:
 	BNE l44
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l48
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l49
 	FMOVQ (R4), F6
@@ -88952,9 +89172,9 @@ l60:
 	BNE l59
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	CBZ R6, l63
-	MOVD b_Flags+168(FP), R6
+	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
 	CBZ R6, l64
 	FMOVQ (R4), F8
@@ -89065,9 +89285,9 @@ l78:
 	SUBS $1, R9, R9
 	BNE l78
 	MOVD R5, R7
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	CBZ R8, l79
-	MOVD b_Flags+168(FP), R8
+	MOVD b_Flags+176(FP), R8
 	AND $1, R8, R8
 	CBZ R8, l80
 	FMOVQ (R7), F4
@@ -89117,9 +89337,9 @@ l85:
 	SUBS $1, R7, R7
 	BNE l84
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l88
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l89
 	TBZ $1, R0, l91
@@ -89174,9 +89394,9 @@ l98:
 	SUBS $1, R7, R7
 	BNE l97
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l101
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l102
 	FMOVQ (R4), F2
@@ -89241,9 +89461,9 @@ l111:
 	SUBS $1, R7, R7
 	BNE l110
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l114
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l115
 	FMOVQ (R4), F3
@@ -89316,9 +89536,9 @@ l123:
 	SUBS $1, R7, R7
 	BNE l122
 	MOVD R5, R4
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	CBZ R5, l126
-	MOVD b_Flags+168(FP), R5
+	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l127
 	FMOVQ (R4), F4

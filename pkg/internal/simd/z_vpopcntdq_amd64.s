@@ -4,7 +4,7 @@
 
 // func tileCommonBitsI64VPOPCNTDQ(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VPOPCNTDQ, BMI2
-TEXT ·tileCommonBitsI64VPOPCNTDQ(SB), NOSPLIT, $32-176
+TEXT ·tileCommonBitsI64VPOPCNTDQ(SB), NOSPLIT, $32-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -85,9 +85,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+168(FP), DI
+	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -152,9 +152,9 @@ l12:
 	JNE          l12
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l13
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l14
@@ -204,9 +204,9 @@ l16:
 	JNE          l16
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l18
@@ -271,9 +271,9 @@ l20:
 	JNE          l20
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l22
@@ -351,9 +351,9 @@ l23:
 	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l24
-	MOVQ         b_Flags+168(FP), DX
+	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l25
@@ -442,9 +442,9 @@ l30:
 	DECQ         DI
 	JNE          l30
 	MOVQ         CX, BX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+168(FP), SI
+	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l32
@@ -490,9 +490,9 @@ l36:
 	DECQ         BX
 	JNE          l36
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l38
@@ -528,9 +528,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -574,9 +574,9 @@ l44:
 	DECQ         BX
 	JNE          l44
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l46
@@ -626,9 +626,9 @@ l47:
 	DECQ         BX
 	JNE          l47
 	MOVQ         CX, AX
-	CMPQ         b_Flags+168(FP), $+0
+	CMPQ         b_Flags+176(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+168(FP), CX
+	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l49

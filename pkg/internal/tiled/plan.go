@@ -17,8 +17,12 @@ const (
 	reuseRows = 48
 
 	// streamRows is how many rows of an unpacked B that comes from memory are read
-	// side by side: as many as the prefetchers follow.
-	streamRows = 8
+	// side by side: as many as the prefetchers follow, or if they are short, streamBytes.
+	streamRows  = 8
+	streamBytes = 16 << 10
+
+	// shallow is the depth up to which B is packed as whole rows.
+	shallow = 8
 
 	// dotDepth keeps a column of B in the first cache while the rows of A pass.
 	dotDepth = 16 << 10 // bytes
@@ -134,8 +138,8 @@ func (p *plan) block() {
 		bytes := array.Product(p.K, p.N, p.size)
 		p.stageB = p.stageB || p.B.Col != p.size || p.M >= reuseRows && bytes > simd.L1/2
 		p.stageA = p.stageA || p.scattered(&p.A, p.N)
-		if p.M < reuseRows && bytes > simd.L2 && p.N > 2*panel && p.B.Col == p.B.Type.Size && p.Depth == 0 {
-			depth = streamRows * array.Ceil(p.M, p.kernels.Rows)
+		if (p.M < reuseRows && bytes > simd.L2 || p.M < 4 && bytes > simd.L1) && p.N > 2*panel && p.B.Col == p.B.Type.Size && p.Depth == 0 {
+			depth = max(streamRows*array.Ceil(p.M, p.kernels.Rows), streamBytes/(p.N*p.size))
 		}
 	}
 	if limit > 0 {

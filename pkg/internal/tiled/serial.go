@@ -165,15 +165,25 @@ func (p *plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, co
 	panel := p.arith.Panel / p.parts
 	if !p.stageB {
 		b.B, b.BBatch, b.BStep, b.BPanel = m.Data, m.Batch, m.Row, panel*p.size
+		if b.BAhead = 4 * b.BPanel; depth*cols*p.size <= simd.L1 {
+			b.BAhead = max(depth*m.Row, streamBytes/8) // the same place in the next block
+		}
 		return
 	}
-	count, panels, width := distinct(m, b.Batch), array.Ceil(cols, panel), min(cols, panel)
+	count, width := distinct(m, b.Batch), min(cols, panel)
+	b.BPanel = panel * p.size
+	if depth <= shallow { // one wide panel, whose rows are long enough to copy well
+		panel, width = cols, p.pitch(cols)
+	}
 	if width*p.parts > p.arith.Lanes {
 		width = array.RoundUp(width*p.parts, max(p.arith.Lanes, p.parts)) / p.parts
 	}
 	b.BStep = width * p.size
-	b.BPanel = depth * p.parts * b.BStep
-	b.B, b.BBatch = w.Alloc(count*panels*b.BPanel), min(count-1, 1)*panels*b.BPanel
+	panels, bytes := array.Ceil(cols, panel), depth*p.parts*b.BStep
+	if panels > 1 {
+		b.BPanel = bytes
+	}
+	b.B, b.BBatch = w.Alloc(count*panels*bytes), min(count-1, 1)*panels*bytes
 	packed := Matrix{b.B, p.Work.Type(), p.parts * b.BStep, p.size, b.BBatch}
 	pack(w, p.reading(&m), packed, m, count, depth, cols, panel)
 	if p.parts > 1 {

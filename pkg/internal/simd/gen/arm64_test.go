@@ -97,10 +97,10 @@ func TestInnerLoopsAreAsShortAsPublished(t *testing.T) {
 		kernel, fold  string
 		folds, length int
 	}{
-		{"tileProduct", "fmla", 24, 39},
-		{"tileSqDiff", "fmla", 24, 68},
-		{"tileAbsDiff", "fmla", 24, 68},
-		{"tileMaxDiff", "fmax", 24, 68},
+		{"tileProduct", "fmla", 24, 41},
+		{"tileSqDiff", "fmla", 24, 70},
+		{"tileAbsDiff", "fmla", 24, 70},
+		{"tileMaxDiff", "fmax", 24, 70},
 		{"dotProduct", "fmla", 16, 41},
 		{"dotSqDiff", "fmla", 16, 57},
 	} {

@@ -127,7 +127,7 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int)
 					f.fold(sums[i*across+j], x, y)
 				}
 			}
-			step(aStep)
+			step(aStep, b)
 			column.Advance(aStep)
 			m.Do(Add, b, m.Arg("b.BStep"))
 		})
@@ -156,10 +156,18 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int)
 // A tile in a row of full panels asks for its C, and for a share of the next rows
 // of A from ahead on. Any other may be alone in its strip, and asks for the whole
 // next strip, supposing the rows of A to be short and adjacent.
-func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(aStep Int), done func()) {
+func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(aStep, b Int), done func()) {
 	m := f.m
-	if !f.step.dot || height < 4 {
-		return func(Int) {}, func() {}
+	if !f.step.dot {
+		return func(_, _ Int) {}, func() {}
+	}
+	if height < 4 {
+		offset := m.Var(m.Arg("b.BAhead"))
+		return func(_, b Int) {
+			for line := 0; line < across*m.Shape().Bytes; line += 64 {
+				m.Prefetch(Mem{b, offset, 1, line})
+			}
+		}, func() {}
 	}
 	fetchC := func(c Int) {
 		out := m.Rows(c, m.Arg("b.CRow"), height)
@@ -182,7 +190,7 @@ func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(a
 		rows, coming = 1, m.Rows(nextA, nil, 1)
 	}
 	stream := m.Var(m.Arg("b.Ahead"))
-	return func(aStep Int) {
+	return func(aStep, _ Int) {
 		for i := range rows {
 			m.Prefetch(coming.At(i, 0))
 		}
