@@ -110,7 +110,10 @@ func (p *problem) plain() bool {
 // product returns the problem as a product into c. Only a plain one can be run so.
 func (p *problem) product(c tiled.Matrix, root bool) tiled.Product {
 	product := tiled.Product{A: p.x, B: p.y.T(), C: c, M: p.m, N: p.n, K: p.d,
-		Step: p.step, Via: p.result, Work: p.work, Depth: sumDepth}
+		Step: p.step, Via: p.result, Work: p.work}
+	if p.work == array.Float32 { // float64 has digits to spare
+		product.Depth = sumDepth
+	}
 	if root {
 		product.Flags = simd.TakeRoot
 	}

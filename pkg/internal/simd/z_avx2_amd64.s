@@ -50643,268 +50643,304 @@ DATA c82<>+24(SB)/8, $0x0000000000000040
 GLOBL c82<>(SB), RODATA|NOPTR, $32
 
 // func copyRowsAVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, bytes int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ dstRow+16(FP), DX
-	MOVQ srcRow+24(FP), BX
-	CMPQ bytes+40(FP), $+1
-	JGT  l2
-	MOVQ bytes+40(FP), SI
-	SUBQ $+1, SI
-	MOVQ rows+32(FP), SI
+	MOVQ   dst+0(FP), AX
+	MOVQ   src+8(FP), CX
+	MOVQ   dstRow+16(FP), DX
+	MOVQ   srcRow+24(FP), BX
+	MOVQ   BX, SI
+	IMUL3Q $+8, SI, SI
+	CMPQ   bytes+40(FP), $+1
+	JGT    l2
+	MOVQ   bytes+40(FP), DI
+	SUBQ   $+1, DI
+	MOVQ   rows+32(FP), DI
 
 l3:
-	MOVBQZX (CX), DI
-	MOVB    DI, (AX)
+	MOVQ    CX, R8
+	ADDQ    SI, R8
+	MOVBQZX (CX), R8
+	MOVB    R8, (AX)
 	ADDQ    DX, AX
 	ADDQ    BX, CX
-	DECQ    SI
+	DECQ    DI
 	JNE     l3
 	JMP     l1
 
 l2:
 	CMPQ bytes+40(FP), $+2
 	JGT  l4
-	MOVQ bytes+40(FP), SI
-	SUBQ $+2, SI
-	MOVQ rows+32(FP), SI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+2, DI
+	MOVQ rows+32(FP), DI
 
 l5:
-	MOVWQZX (CX), DI
-	MOVW    DI, (AX)
+	MOVQ    CX, R8
+	ADDQ    SI, R8
+	MOVWQZX (CX), R8
+	MOVW    R8, (AX)
 	ADDQ    DX, AX
 	ADDQ    BX, CX
-	DECQ    SI
+	DECQ    DI
 	JNE     l5
 	JMP     l1
 
 l4:
 	CMPQ bytes+40(FP), $+3
 	JGT  l6
-	MOVQ bytes+40(FP), SI
-	SUBQ $+2, SI
-	MOVQ rows+32(FP), DI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+2, DI
+	MOVQ rows+32(FP), R8
 
 l7:
-	MOVWQZX (CX), R8
-	MOVW    R8, (AX)
-	MOVWQZX (CX)(SI*1), R8
-	MOVW    R8, (AX)(SI*1)
+	MOVQ    CX, R9
+	ADDQ    SI, R9
+	MOVWQZX (CX), R9
+	MOVW    R9, (AX)
+	MOVWQZX (CX)(DI*1), R9
+	MOVW    R9, (AX)(DI*1)
 	ADDQ    DX, AX
 	ADDQ    BX, CX
-	DECQ    DI
+	DECQ    R8
 	JNE     l7
 	JMP     l1
 
 l6:
 	CMPQ bytes+40(FP), $+4
 	JGT  l8
-	MOVQ bytes+40(FP), SI
-	SUBQ $+4, SI
-	MOVQ rows+32(FP), SI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+4, DI
+	MOVQ rows+32(FP), DI
 
 l9:
-	MOVLQZX (CX), DI
-	MOVL    DI, (AX)
+	MOVQ    CX, R8
+	ADDQ    SI, R8
+	MOVLQZX (CX), R8
+	MOVL    R8, (AX)
 	ADDQ    DX, AX
 	ADDQ    BX, CX
-	DECQ    SI
+	DECQ    DI
 	JNE     l9
 	JMP     l1
 
 l8:
 	CMPQ bytes+40(FP), $+7
 	JGT  l10
-	MOVQ bytes+40(FP), SI
-	SUBQ $+4, SI
-	MOVQ rows+32(FP), DI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+4, DI
+	MOVQ rows+32(FP), R8
 
 l11:
-	MOVLQZX (CX), R8
-	MOVL    R8, (AX)
-	MOVLQZX (CX)(SI*1), R8
-	MOVL    R8, (AX)(SI*1)
+	MOVQ    CX, R9
+	ADDQ    SI, R9
+	MOVLQZX (CX), R9
+	MOVL    R9, (AX)
+	MOVLQZX (CX)(DI*1), R9
+	MOVL    R9, (AX)(DI*1)
 	ADDQ    DX, AX
 	ADDQ    BX, CX
-	DECQ    DI
+	DECQ    R8
 	JNE     l11
 	JMP     l1
 
 l10:
 	CMPQ bytes+40(FP), $+8
 	JGT  l12
-	MOVQ bytes+40(FP), SI
-	SUBQ $+8, SI
-	MOVQ rows+32(FP), SI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+8, DI
+	MOVQ rows+32(FP), DI
 
 l13:
-	MOVQ (CX), DI
-	MOVQ DI, (AX)
+	MOVQ CX, R8
+	ADDQ SI, R8
+	MOVQ (CX), R8
+	MOVQ R8, (AX)
 	ADDQ DX, AX
 	ADDQ BX, CX
-	DECQ SI
+	DECQ DI
 	JNE  l13
 	JMP  l1
 
 l12:
 	CMPQ bytes+40(FP), $+15
 	JGT  l14
-	MOVQ bytes+40(FP), SI
-	SUBQ $+8, SI
-	MOVQ rows+32(FP), DI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+8, DI
+	MOVQ rows+32(FP), R8
 
 l15:
-	MOVQ (CX), R8
-	MOVQ R8, (AX)
-	MOVQ (CX)(SI*1), R8
-	MOVQ R8, (AX)(SI*1)
+	MOVQ CX, R9
+	ADDQ SI, R9
+	MOVQ (CX), R9
+	MOVQ R9, (AX)
+	MOVQ (CX)(DI*1), R9
+	MOVQ R9, (AX)(DI*1)
 	ADDQ DX, AX
 	ADDQ BX, CX
-	DECQ DI
+	DECQ R8
 	JNE  l15
 	JMP  l1
 
 l14:
 	CMPQ bytes+40(FP), $+16
 	JGT  l16
-	MOVQ bytes+40(FP), SI
-	SUBQ $+16, SI
-	MOVQ rows+32(FP), SI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+16, DI
+	MOVQ rows+32(FP), DI
 
 l17:
+	MOVQ    CX, R8
+	ADDQ    SI, R8
 	VMOVUPS (CX), X0
 	VMOVUPS X0, (AX)
 	ADDQ    DX, AX
 	ADDQ    BX, CX
-	DECQ    SI
+	DECQ    DI
 	JNE     l17
 	JMP     l1
 
 l16:
 	CMPQ bytes+40(FP), $+31
 	JGT  l18
-	MOVQ bytes+40(FP), SI
-	SUBQ $+16, SI
-	MOVQ rows+32(FP), DI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+16, DI
+	MOVQ rows+32(FP), R8
 
 l19:
+	MOVQ    CX, R9
+	ADDQ    SI, R9
 	VMOVUPS (CX), X0
 	VMOVUPS X0, (AX)
-	VMOVUPS (CX)(SI*1), X0
-	VMOVUPS X0, (AX)(SI*1)
+	VMOVUPS (CX)(DI*1), X0
+	VMOVUPS X0, (AX)(DI*1)
 	ADDQ    DX, AX
 	ADDQ    BX, CX
-	DECQ    DI
+	DECQ    R8
 	JNE     l19
 	JMP     l1
 
 l18:
 	CMPQ bytes+40(FP), $+32
 	JGT  l20
-	MOVQ bytes+40(FP), SI
-	SUBQ $+32, SI
-	MOVQ rows+32(FP), SI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+32, DI
+	MOVQ rows+32(FP), DI
 
 l21:
-	VMOVUPS (CX), Y0
-	VMOVUPS Y0, (AX)
-	ADDQ    DX, AX
-	ADDQ    BX, CX
-	DECQ    SI
-	JNE     l21
-	JMP     l1
+	MOVQ       CX, R8
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (AX)
+	ADDQ       DX, AX
+	ADDQ       BX, CX
+	DECQ       DI
+	JNE        l21
+	JMP        l1
 
 l20:
 	CMPQ bytes+40(FP), $+63
 	JGT  l22
-	MOVQ bytes+40(FP), SI
-	SUBQ $+32, SI
-	MOVQ rows+32(FP), DI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+32, DI
+	MOVQ rows+32(FP), R8
 
 l23:
-	VMOVUPS (CX), Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	ADDQ    DX, AX
-	ADDQ    BX, CX
-	DECQ    DI
-	JNE     l23
-	JMP     l1
+	MOVQ       CX, R9
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    (CX)(DI*1), Y0
+	VMOVUPS    Y0, (AX)(DI*1)
+	ADDQ       DX, AX
+	ADDQ       BX, CX
+	DECQ       R8
+	JNE        l23
+	JMP        l1
 
 l22:
 	CMPQ bytes+40(FP), $+64
 	JGT  l24
-	MOVQ bytes+40(FP), SI
-	SUBQ $+64, SI
-	MOVQ rows+32(FP), SI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+64, DI
+	MOVQ rows+32(FP), DI
 
 l25:
-	VMOVUPS (CX), Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS Y0, 32(AX)
-	ADDQ    DX, AX
-	ADDQ    BX, CX
-	DECQ    SI
-	JNE     l25
-	JMP     l1
+	MOVQ       CX, R8
+	ADDQ       SI, R8
+	PREFETCHT0 (R8)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    32(CX), Y0
+	VMOVUPS    Y0, 32(AX)
+	ADDQ       DX, AX
+	ADDQ       BX, CX
+	DECQ       DI
+	JNE        l25
+	JMP        l1
 
 l24:
 	CMPQ bytes+40(FP), $+127
 	JGT  l26
-	MOVQ bytes+40(FP), SI
-	SUBQ $+64, SI
-	MOVQ rows+32(FP), DI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+64, DI
+	MOVQ rows+32(FP), R8
 
 l27:
-	VMOVUPS (CX), Y0
-	VMOVUPS Y0, (AX)
-	VMOVUPS 32(CX), Y0
-	VMOVUPS Y0, 32(AX)
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS Y0, (AX)(SI*1)
-	VMOVUPS 32(CX)(SI*1), Y0
-	VMOVUPS Y0, 32(AX)(SI*1)
-	ADDQ    DX, AX
-	ADDQ    BX, CX
-	DECQ    DI
-	JNE     l27
-	JMP     l1
+	MOVQ       CX, R9
+	ADDQ       SI, R9
+	PREFETCHT0 (R9)
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (AX)
+	VMOVUPS    32(CX), Y0
+	VMOVUPS    Y0, 32(AX)
+	VMOVUPS    (CX)(DI*1), Y0
+	VMOVUPS    Y0, (AX)(DI*1)
+	VMOVUPS    32(CX)(DI*1), Y0
+	VMOVUPS    Y0, 32(AX)(DI*1)
+	ADDQ       DX, AX
+	ADDQ       BX, CX
+	DECQ       R8
+	JNE        l27
+	JMP        l1
 
 l26:
-	MOVQ bytes+40(FP), SI
-	SUBQ $+128, SI
-	MOVQ rows+32(FP), SI
+	MOVQ bytes+40(FP), DI
+	SUBQ $+128, DI
+	MOVQ rows+32(FP), DI
 
 l28:
-	MOVQ $+0, DI
-	MOVQ bytes+40(FP), R8
-	SUBQ $+128, R8
+	MOVQ CX, R8
+	ADDQ SI, R8
+	MOVQ $+0, R9
+	MOVQ bytes+40(FP), R10
+	SUBQ $+128, R10
 
 l29:
-	VMOVUPS (CX)(DI*1), Y0
-	VMOVUPS Y0, (AX)(DI*1)
-	VMOVUPS 32(CX)(DI*1), Y0
-	VMOVUPS Y0, 32(AX)(DI*1)
-	VMOVUPS 64(CX)(DI*1), Y0
-	VMOVUPS Y0, 64(AX)(DI*1)
-	VMOVUPS 96(CX)(DI*1), Y0
-	VMOVUPS Y0, 96(AX)(DI*1)
-	ADDQ    $+128, DI
-	CMPQ    DI, R8
-	JLE     l29
-	CMPQ    DI, bytes+40(FP)
-	JGE     l30
-	MOVQ    R8, DI
-	JMP     l29
+	PREFETCHT0 (R8)(R9*1)
+	PREFETCHT0 64(R8)(R9*1)
+	VMOVUPS    (CX)(R9*1), Y0
+	VMOVUPS    Y0, (AX)(R9*1)
+	VMOVUPS    32(CX)(R9*1), Y0
+	VMOVUPS    Y0, 32(AX)(R9*1)
+	VMOVUPS    64(CX)(R9*1), Y0
+	VMOVUPS    Y0, 64(AX)(R9*1)
+	VMOVUPS    96(CX)(R9*1), Y0
+	VMOVUPS    Y0, 96(AX)(R9*1)
+	ADDQ       $+128, R9
+	CMPQ       R9, R10
+	JLE        l29
+	CMPQ       R9, bytes+40(FP)
+	JGE        l30
+	MOVQ       R10, R9
+	JMP        l29
 
 l30:
 	ADDQ DX, AX
 	ADDQ BX, CX
-	DECQ SI
+	DECQ DI
 	JNE  l28
 
 l1:
@@ -51208,29 +51244,30 @@ l30:
 	PCALIGN $0x20
 
 l31:
-	CMPQ       DI, $+8
-	JLE        l32
-	MOVQ       64(BX), R8
-	IMULQ      DX, R8
-	ADDQ       AX, R8
-	PREFETCHT0 (R8)
+	MOVQ  (BX), R8
+	IMULQ DX, R8
+	ADDQ  AX, R8
+	MOVQ  R8, R9
+	CMPQ  DI, $+8
+	JLE   l32
+	MOVQ  64(BX), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
 
 l32:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	VMOVUPS (R8), Y0
-	VMOVUPS Y0, (SI)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l31
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l30
-	JMP     l1
+	PREFETCHT0 (R9)
+	VMOVUPS    (R8), Y0
+	VMOVUPS    Y0, (SI)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l31
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l30
+	JMP        l1
 
 l29:
 	CMPQ x_Size+32(FP), $+63
@@ -51245,31 +51282,32 @@ l34:
 	PCALIGN $0x20
 
 l35:
-	CMPQ       R8, $+8
-	JLE        l36
-	MOVQ       64(SI), R9
-	IMULQ      DX, R9
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
+	MOVQ  (SI), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
+	MOVQ  R9, R10
+	CMPQ  R8, $+8
+	JLE   l36
+	MOVQ  64(SI), R10
+	IMULQ DX, R10
+	ADDQ  AX, R10
 
 l36:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	VMOVUPS (R9), Y0
-	VMOVUPS Y0, (DI)
-	VMOVUPS (R9)(BX*1), Y0
-	VMOVUPS Y0, (DI)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l35
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l34
-	JMP     l1
+	PREFETCHT0 (R10)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (R9)(BX*1), Y0
+	VMOVUPS    Y0, (DI)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l35
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l34
+	JMP        l1
 
 l33:
 	CMPQ x_Size+32(FP), $+64
@@ -51284,31 +51322,32 @@ l38:
 	PCALIGN $0x20
 
 l39:
-	CMPQ       DI, $+8
-	JLE        l40
-	MOVQ       64(BX), R8
-	IMULQ      DX, R8
-	ADDQ       AX, R8
-	PREFETCHT0 (R8)
+	MOVQ  (BX), R8
+	IMULQ DX, R8
+	ADDQ  AX, R8
+	MOVQ  R8, R9
+	CMPQ  DI, $+8
+	JLE   l40
+	MOVQ  64(BX), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
 
 l40:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	VMOVUPS (R8), Y0
-	VMOVUPS Y0, (SI)
-	VMOVUPS 32(R8), Y0
-	VMOVUPS Y0, 32(SI)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l39
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l38
-	JMP     l1
+	PREFETCHT0 (R9)
+	VMOVUPS    (R8), Y0
+	VMOVUPS    Y0, (SI)
+	VMOVUPS    32(R8), Y0
+	VMOVUPS    Y0, 32(SI)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l39
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l38
+	JMP        l1
 
 l37:
 	CMPQ x_Size+32(FP), $+127
@@ -51323,35 +51362,36 @@ l42:
 	PCALIGN $0x20
 
 l43:
-	CMPQ       R8, $+8
-	JLE        l44
-	MOVQ       64(SI), R9
-	IMULQ      DX, R9
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
+	MOVQ  (SI), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
+	MOVQ  R9, R10
+	CMPQ  R8, $+8
+	JLE   l44
+	MOVQ  64(SI), R10
+	IMULQ DX, R10
+	ADDQ  AX, R10
 
 l44:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	VMOVUPS (R9), Y0
-	VMOVUPS Y0, (DI)
-	VMOVUPS 32(R9), Y0
-	VMOVUPS Y0, 32(DI)
-	VMOVUPS (R9)(BX*1), Y0
-	VMOVUPS Y0, (DI)(BX*1)
-	VMOVUPS 32(R9)(BX*1), Y0
-	VMOVUPS Y0, 32(DI)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l43
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l42
-	JMP     l1
+	PREFETCHT0 (R10)
+	VMOVUPS    (R9), Y0
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    32(R9), Y0
+	VMOVUPS    Y0, 32(DI)
+	VMOVUPS    (R9)(BX*1), Y0
+	VMOVUPS    Y0, (DI)(BX*1)
+	VMOVUPS    32(R9)(BX*1), Y0
+	VMOVUPS    Y0, 32(DI)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l43
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l42
+	JMP        l1
 
 l41:
 	MOVQ x_Size+32(FP), BX
@@ -51364,37 +51404,39 @@ l45:
 	PCALIGN $0x20
 
 l46:
-	CMPQ       DI, $+8
-	JLE        l47
-	MOVQ       64(BX), R8
-	IMULQ      DX, R8
-	ADDQ       AX, R8
-	PREFETCHT0 (R8)
-
-l47:
 	MOVQ  (BX), R8
 	IMULQ DX, R8
 	ADDQ  AX, R8
-	MOVQ  $+0, R9
-	MOVQ  x_Size+32(FP), R10
-	SUBQ  $+128, R10
+	MOVQ  R8, R9
+	CMPQ  DI, $+8
+	JLE   l47
+	MOVQ  64(BX), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
+
+l47:
+	MOVQ $+0, R10
+	MOVQ x_Size+32(FP), R11
+	SUBQ $+128, R11
 
 l48:
-	VMOVUPS (R8)(R9*1), Y0
-	VMOVUPS Y0, (SI)(R9*1)
-	VMOVUPS 32(R8)(R9*1), Y0
-	VMOVUPS Y0, 32(SI)(R9*1)
-	VMOVUPS 64(R8)(R9*1), Y0
-	VMOVUPS Y0, 64(SI)(R9*1)
-	VMOVUPS 96(R8)(R9*1), Y0
-	VMOVUPS Y0, 96(SI)(R9*1)
-	ADDQ    $+128, R9
-	CMPQ    R9, R10
-	JLE     l48
-	CMPQ    R9, x_Size+32(FP)
-	JGE     l49
-	MOVQ    R10, R9
-	JMP     l48
+	PREFETCHT0 (R9)(R10*1)
+	PREFETCHT0 64(R9)(R10*1)
+	VMOVUPS    (R8)(R10*1), Y0
+	VMOVUPS    Y0, (SI)(R10*1)
+	VMOVUPS    32(R8)(R10*1), Y0
+	VMOVUPS    Y0, 32(SI)(R10*1)
+	VMOVUPS    64(R8)(R10*1), Y0
+	VMOVUPS    Y0, 64(SI)(R10*1)
+	VMOVUPS    96(R8)(R10*1), Y0
+	VMOVUPS    Y0, 96(SI)(R10*1)
+	ADDQ       $+128, R10
+	CMPQ       R10, R11
+	JLE        l48
+	CMPQ       R10, x_Size+32(FP)
+	JGE        l49
+	MOVQ       R11, R10
+	JMP        l48
 
 l49:
 	ADDQ $+8, BX
@@ -51708,29 +51750,30 @@ l30:
 	PCALIGN $0x20
 
 l31:
-	CMPQ       DI, $+8
-	JLE        l32
-	MOVQ       64(BX), R8
-	IMULQ      DX, R8
-	ADDQ       AX, R8
-	PREFETCHT0 (R8)
+	MOVQ  (BX), R8
+	IMULQ DX, R8
+	ADDQ  AX, R8
+	MOVQ  R8, R9
+	CMPQ  DI, $+8
+	JLE   l32
+	MOVQ  64(BX), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
 
 l32:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	VMOVUPS (SI), Y0
-	VMOVUPS Y0, (R8)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l31
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l30
-	JMP     l1
+	PREFETCHT0 (R9)
+	VMOVUPS    (SI), Y0
+	VMOVUPS    Y0, (R8)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l31
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l30
+	JMP        l1
 
 l29:
 	CMPQ x_Size+32(FP), $+63
@@ -51745,31 +51788,32 @@ l34:
 	PCALIGN $0x20
 
 l35:
-	CMPQ       R8, $+8
-	JLE        l36
-	MOVQ       64(SI), R9
-	IMULQ      DX, R9
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
+	MOVQ  (SI), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
+	MOVQ  R9, R10
+	CMPQ  R8, $+8
+	JLE   l36
+	MOVQ  64(SI), R10
+	IMULQ DX, R10
+	ADDQ  AX, R10
 
 l36:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	VMOVUPS (DI), Y0
-	VMOVUPS Y0, (R9)
-	VMOVUPS (DI)(BX*1), Y0
-	VMOVUPS Y0, (R9)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l35
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l34
-	JMP     l1
+	PREFETCHT0 (R10)
+	VMOVUPS    (DI), Y0
+	VMOVUPS    Y0, (R9)
+	VMOVUPS    (DI)(BX*1), Y0
+	VMOVUPS    Y0, (R9)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l35
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l34
+	JMP        l1
 
 l33:
 	CMPQ x_Size+32(FP), $+64
@@ -51784,31 +51828,32 @@ l38:
 	PCALIGN $0x20
 
 l39:
-	CMPQ       DI, $+8
-	JLE        l40
-	MOVQ       64(BX), R8
-	IMULQ      DX, R8
-	ADDQ       AX, R8
-	PREFETCHT0 (R8)
+	MOVQ  (BX), R8
+	IMULQ DX, R8
+	ADDQ  AX, R8
+	MOVQ  R8, R9
+	CMPQ  DI, $+8
+	JLE   l40
+	MOVQ  64(BX), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
 
 l40:
-	MOVQ    (BX), R8
-	IMULQ   DX, R8
-	ADDQ    AX, R8
-	VMOVUPS (SI), Y0
-	VMOVUPS Y0, (R8)
-	VMOVUPS 32(SI), Y0
-	VMOVUPS Y0, 32(R8)
-	ADDQ    $+8, BX
-	ADDQ    CX, SI
-	DECQ    DI
-	JNE     l39
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), BX
-	ADDQ    BX, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l38
-	JMP     l1
+	PREFETCHT0 (R9)
+	VMOVUPS    (SI), Y0
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    32(SI), Y0
+	VMOVUPS    Y0, 32(R8)
+	ADDQ       $+8, BX
+	ADDQ       CX, SI
+	DECQ       DI
+	JNE        l39
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), BX
+	ADDQ       BX, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l38
+	JMP        l1
 
 l37:
 	CMPQ x_Size+32(FP), $+127
@@ -51823,35 +51868,36 @@ l42:
 	PCALIGN $0x20
 
 l43:
-	CMPQ       R8, $+8
-	JLE        l44
-	MOVQ       64(SI), R9
-	IMULQ      DX, R9
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
+	MOVQ  (SI), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
+	MOVQ  R9, R10
+	CMPQ  R8, $+8
+	JLE   l44
+	MOVQ  64(SI), R10
+	IMULQ DX, R10
+	ADDQ  AX, R10
 
 l44:
-	MOVQ    (SI), R9
-	IMULQ   DX, R9
-	ADDQ    AX, R9
-	VMOVUPS (DI), Y0
-	VMOVUPS Y0, (R9)
-	VMOVUPS 32(DI), Y0
-	VMOVUPS Y0, 32(R9)
-	VMOVUPS (DI)(BX*1), Y0
-	VMOVUPS Y0, (R9)(BX*1)
-	VMOVUPS 32(DI)(BX*1), Y0
-	VMOVUPS Y0, 32(R9)(BX*1)
-	ADDQ    $+8, SI
-	ADDQ    CX, DI
-	DECQ    R8
-	JNE     l43
-	ADDQ    x_FullRow+80(FP), AX
-	MOVQ    x_PackedRow+56(FP), SI
-	ADDQ    SI, x_Packed+0(FP)
-	DECQ    x_Rows+40(FP)
-	JNE     l42
-	JMP     l1
+	PREFETCHT0 (R10)
+	VMOVUPS    (DI), Y0
+	VMOVUPS    Y0, (R9)
+	VMOVUPS    32(DI), Y0
+	VMOVUPS    Y0, 32(R9)
+	VMOVUPS    (DI)(BX*1), Y0
+	VMOVUPS    Y0, (R9)(BX*1)
+	VMOVUPS    32(DI)(BX*1), Y0
+	VMOVUPS    Y0, 32(R9)(BX*1)
+	ADDQ       $+8, SI
+	ADDQ       CX, DI
+	DECQ       R8
+	JNE        l43
+	ADDQ       x_FullRow+80(FP), AX
+	MOVQ       x_PackedRow+56(FP), SI
+	ADDQ       SI, x_Packed+0(FP)
+	DECQ       x_Rows+40(FP)
+	JNE        l42
+	JMP        l1
 
 l41:
 	MOVQ x_Size+32(FP), BX
@@ -51864,37 +51910,39 @@ l45:
 	PCALIGN $0x20
 
 l46:
-	CMPQ       DI, $+8
-	JLE        l47
-	MOVQ       64(BX), R8
-	IMULQ      DX, R8
-	ADDQ       AX, R8
-	PREFETCHT0 (R8)
-
-l47:
 	MOVQ  (BX), R8
 	IMULQ DX, R8
 	ADDQ  AX, R8
-	MOVQ  $+0, R9
-	MOVQ  x_Size+32(FP), R10
-	SUBQ  $+128, R10
+	MOVQ  R8, R9
+	CMPQ  DI, $+8
+	JLE   l47
+	MOVQ  64(BX), R9
+	IMULQ DX, R9
+	ADDQ  AX, R9
+
+l47:
+	MOVQ $+0, R10
+	MOVQ x_Size+32(FP), R11
+	SUBQ $+128, R11
 
 l48:
-	VMOVUPS (SI)(R9*1), Y0
-	VMOVUPS Y0, (R8)(R9*1)
-	VMOVUPS 32(SI)(R9*1), Y0
-	VMOVUPS Y0, 32(R8)(R9*1)
-	VMOVUPS 64(SI)(R9*1), Y0
-	VMOVUPS Y0, 64(R8)(R9*1)
-	VMOVUPS 96(SI)(R9*1), Y0
-	VMOVUPS Y0, 96(R8)(R9*1)
-	ADDQ    $+128, R9
-	CMPQ    R9, R10
-	JLE     l48
-	CMPQ    R9, x_Size+32(FP)
-	JGE     l49
-	MOVQ    R10, R9
-	JMP     l48
+	PREFETCHT0 (R9)(R10*1)
+	PREFETCHT0 64(R9)(R10*1)
+	VMOVUPS    (SI)(R10*1), Y0
+	VMOVUPS    Y0, (R8)(R10*1)
+	VMOVUPS    32(SI)(R10*1), Y0
+	VMOVUPS    Y0, 32(R8)(R10*1)
+	VMOVUPS    64(SI)(R10*1), Y0
+	VMOVUPS    Y0, 64(R8)(R10*1)
+	VMOVUPS    96(SI)(R10*1), Y0
+	VMOVUPS    Y0, 96(R8)(R10*1)
+	ADDQ       $+128, R10
+	CMPQ       R10, R11
+	JLE        l48
+	CMPQ       R10, x_Size+32(FP)
+	JGE        l49
+	MOVQ       R11, R10
+	JMP        l48
 
 l49:
 	ADDQ $+8, BX

@@ -92303,253 +92303,290 @@ TEXT ·copyRowsNEON(SB), NOSPLIT, $0-48
 	MOVD src+8(FP), R1
 	MOVD dstRow+16(FP), R2
 	MOVD srcRow+24(FP), R3
-	MOVD bytes+40(FP), R4
-	CMP $1, R4
+	MOVD R3, R4
+	LSL $3, R4, R4
+	MOVD bytes+40(FP), R5
+	CMP $1, R5
 	BGT l2
-	MOVD bytes+40(FP), R4
-	SUB $1, R4, R4
-	MOVD rows+32(FP), R4
+	MOVD bytes+40(FP), R5
+	SUB $1, R5, R5
+	MOVD rows+32(FP), R5
 l3:
-	MOVBU (R1), R5
-	MOVB R5, (R0)
+	MOVD R1, R6
+	ADD R4, R6, R6
+	MOVBU (R1), R6
+	MOVB R6, (R0)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R4, R4
+	SUBS $1, R5, R5
 	BNE l3
 	B l1
 l2:
-	MOVD bytes+40(FP), R4
-	CMP $2, R4
+	MOVD bytes+40(FP), R5
+	CMP $2, R5
 	BGT l4
-	MOVD bytes+40(FP), R4
-	SUB $2, R4, R4
-	MOVD rows+32(FP), R4
+	MOVD bytes+40(FP), R5
+	SUB $2, R5, R5
+	MOVD rows+32(FP), R5
 l5:
-	MOVHU (R1), R5
-	MOVH R5, (R0)
+	MOVD R1, R6
+	ADD R4, R6, R6
+	MOVHU (R1), R6
+	MOVH R6, (R0)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R4, R4
+	SUBS $1, R5, R5
 	BNE l5
 	B l1
 l4:
-	MOVD bytes+40(FP), R4
-	CMP $3, R4
+	MOVD bytes+40(FP), R5
+	CMP $3, R5
 	BGT l6
-	MOVD bytes+40(FP), R4
-	SUB $2, R4, R4
-	MOVD rows+32(FP), R5
+	MOVD bytes+40(FP), R5
+	SUB $2, R5, R5
+	MOVD rows+32(FP), R6
 l7:
-	MOVHU (R1), R6
-	MOVH R6, (R0)
-	MOVHU (R1)(R4), R6
-	MOVH R6, (R0)(R4)
+	MOVD R1, R7
+	ADD R4, R7, R7
+	MOVHU (R1), R7
+	MOVH R7, (R0)
+	MOVHU (R1)(R5), R7
+	MOVH R7, (R0)(R5)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R5, R5
+	SUBS $1, R6, R6
 	BNE l7
 	B l1
 l6:
-	MOVD bytes+40(FP), R4
-	CMP $4, R4
+	MOVD bytes+40(FP), R5
+	CMP $4, R5
 	BGT l8
-	MOVD bytes+40(FP), R4
-	SUB $4, R4, R4
-	MOVD rows+32(FP), R4
+	MOVD bytes+40(FP), R5
+	SUB $4, R5, R5
+	MOVD rows+32(FP), R5
 l9:
-	MOVWU (R1), R5
-	MOVW R5, (R0)
+	MOVD R1, R6
+	ADD R4, R6, R6
+	MOVWU (R1), R6
+	MOVW R6, (R0)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R4, R4
+	SUBS $1, R5, R5
 	BNE l9
 	B l1
 l8:
-	MOVD bytes+40(FP), R4
-	CMP $7, R4
+	MOVD bytes+40(FP), R5
+	CMP $7, R5
 	BGT l10
-	MOVD bytes+40(FP), R4
-	SUB $4, R4, R4
-	MOVD rows+32(FP), R5
+	MOVD bytes+40(FP), R5
+	SUB $4, R5, R5
+	MOVD rows+32(FP), R6
 l11:
-	MOVWU (R1), R6
-	MOVW R6, (R0)
-	MOVWU (R1)(R4), R6
-	MOVW R6, (R0)(R4)
+	MOVD R1, R7
+	ADD R4, R7, R7
+	MOVWU (R1), R7
+	MOVW R7, (R0)
+	MOVWU (R1)(R5), R7
+	MOVW R7, (R0)(R5)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R5, R5
+	SUBS $1, R6, R6
 	BNE l11
 	B l1
 l10:
-	MOVD bytes+40(FP), R4
-	CMP $8, R4
+	MOVD bytes+40(FP), R5
+	CMP $8, R5
 	BGT l12
-	MOVD bytes+40(FP), R4
-	SUB $8, R4, R4
-	MOVD rows+32(FP), R4
+	MOVD bytes+40(FP), R5
+	SUB $8, R5, R5
+	MOVD rows+32(FP), R5
 l13:
-	MOVD (R1), R5
-	MOVD R5, (R0)
+	MOVD R1, R6
+	ADD R4, R6, R6
+	MOVD (R1), R6
+	MOVD R6, (R0)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R4, R4
+	SUBS $1, R5, R5
 	BNE l13
 	B l1
 l12:
-	MOVD bytes+40(FP), R4
-	CMP $15, R4
+	MOVD bytes+40(FP), R5
+	CMP $15, R5
 	BGT l14
-	MOVD bytes+40(FP), R4
-	SUB $8, R4, R4
-	MOVD rows+32(FP), R5
+	MOVD bytes+40(FP), R5
+	SUB $8, R5, R5
+	MOVD rows+32(FP), R6
 l15:
-	MOVD (R1), R6
-	MOVD R6, (R0)
-	MOVD (R1)(R4), R6
-	MOVD R6, (R0)(R4)
+	MOVD R1, R7
+	ADD R4, R7, R7
+	MOVD (R1), R7
+	MOVD R7, (R0)
+	MOVD (R1)(R5), R7
+	MOVD R7, (R0)(R5)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R5, R5
+	SUBS $1, R6, R6
 	BNE l15
 	B l1
 l14:
-	MOVD bytes+40(FP), R4
-	CMP $16, R4
+	MOVD bytes+40(FP), R5
+	CMP $16, R5
 	BGT l16
-	MOVD bytes+40(FP), R4
-	SUB $16, R4, R4
-	MOVD rows+32(FP), R4
+	MOVD bytes+40(FP), R5
+	SUB $16, R5, R5
+	MOVD rows+32(FP), R5
 l17:
+	MOVD R1, R6
+	ADD R4, R6, R6
 	FMOVQ (R1), F0
 	FMOVQ F0, (R0)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R4, R4
+	SUBS $1, R5, R5
 	BNE l17
 	B l1
 l16:
-	MOVD bytes+40(FP), R4
-	CMP $31, R4
+	MOVD bytes+40(FP), R5
+	CMP $31, R5
 	BGT l18
-	MOVD bytes+40(FP), R4
-	SUB $16, R4, R4
-	MOVD rows+32(FP), R5
+	MOVD bytes+40(FP), R5
+	SUB $16, R5, R5
+	MOVD rows+32(FP), R6
 l19:
+	MOVD R1, R7
+	ADD R4, R7, R7
 	FMOVQ (R1), F0
 	FMOVQ F0, (R0)
-	WORD $0x3ce46820 // ldr q0, [x1, x4]
-	WORD $0x3ca46800 // str q0, [x0, x4]
+	WORD $0x3ce56820 // ldr q0, [x1, x5]
+	WORD $0x3ca56800 // str q0, [x0, x5]
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R5, R5
+	SUBS $1, R6, R6
 	BNE l19
 	B l1
 l18:
-	MOVD bytes+40(FP), R4
-	CMP $32, R4
+	MOVD bytes+40(FP), R5
+	CMP $32, R5
 	BGT l20
-	MOVD bytes+40(FP), R4
-	SUB $32, R4, R4
-	MOVD rows+32(FP), R4
+	MOVD bytes+40(FP), R5
+	SUB $32, R5, R5
+	MOVD rows+32(FP), R5
 l21:
+	MOVD R1, R6
+	ADD R4, R6, R6
+	PRFM (R6), PLDL1KEEP
 	FLDPQ (R1), (F0, F1)
 	FSTPQ (F0, F1), (R0)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R4, R4
+	SUBS $1, R5, R5
 	BNE l21
 	B l1
 l20:
-	MOVD bytes+40(FP), R4
-	CMP $63, R4
+	MOVD bytes+40(FP), R5
+	CMP $63, R5
 	BGT l22
-	MOVD bytes+40(FP), R4
-	SUB $32, R4, R4
-	MOVD rows+32(FP), R5
+	MOVD bytes+40(FP), R5
+	SUB $32, R5, R5
+	MOVD rows+32(FP), R6
 l23:
+	MOVD R1, R7
+	ADD R4, R7, R7
+	PRFM (R7), PLDL1KEEP
 	FLDPQ (R1), (F0, F1)
 	FSTPQ (F0, F1), (R0)
-	ADD R4<<0, R1, R6
-	FLDPQ (R6), (F0, F1)
-	ADD R4<<0, R0, R6
-	FSTPQ (F0, F1), (R6)
+	ADD R5<<0, R1, R7
+	FLDPQ (R7), (F0, F1)
+	ADD R5<<0, R0, R7
+	FSTPQ (F0, F1), (R7)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R5, R5
+	SUBS $1, R6, R6
 	BNE l23
 	B l1
 l22:
-	MOVD bytes+40(FP), R4
-	CMP $64, R4
+	MOVD bytes+40(FP), R5
+	CMP $64, R5
 	BGT l24
-	MOVD bytes+40(FP), R4
-	SUB $64, R4, R4
-	MOVD rows+32(FP), R4
-l25:
-	FLDPQ (R1), (F0, F1)
-	FLDPQ 32(R1), (F2, F3)
-	FSTPQ (F0, F1), (R0)
-	FSTPQ (F2, F3), 32(R0)
-	ADD R2, R0, R0
-	ADD R3, R1, R1
-	SUBS $1, R4, R4
-	BNE l25
-	B l1
-l24:
-	MOVD bytes+40(FP), R4
-	CMP $127, R4
-	BGT l26
-	MOVD bytes+40(FP), R4
-	SUB $64, R4, R4
+	MOVD bytes+40(FP), R5
+	SUB $64, R5, R5
 	MOVD rows+32(FP), R5
-l27:
+l25:
+	MOVD R1, R6
+	ADD R4, R6, R6
+	PRFM (R6), PLDL1KEEP
 	FLDPQ (R1), (F0, F1)
 	FLDPQ 32(R1), (F2, F3)
 	FSTPQ (F0, F1), (R0)
 	FSTPQ (F2, F3), 32(R0)
-	ADD R4<<0, R1, R6
-	FLDPQ (R6), (F0, F1)
-	FLDPQ 32(R6), (F2, F3)
-	ADD R4<<0, R0, R6
-	FSTPQ (F0, F1), (R6)
-	FSTPQ (F2, F3), 32(R6)
 	ADD R2, R0, R0
 	ADD R3, R1, R1
 	SUBS $1, R5, R5
-	BNE l27
+	BNE l25
 	B l1
-l26:
-	MOVD bytes+40(FP), R4
-	SUB $128, R4, R4
-	MOVD rows+32(FP), R4
-l28:
-	MOVD $0, R5
-	MOVD bytes+40(FP), R6
-	SUB $128, R6, R6
-l29:
+l24:
+	MOVD bytes+40(FP), R5
+	CMP $127, R5
+	BGT l26
+	MOVD bytes+40(FP), R5
+	SUB $64, R5, R5
+	MOVD rows+32(FP), R6
+l27:
+	MOVD R1, R7
+	ADD R4, R7, R7
+	PRFM (R7), PLDL1KEEP
+	FLDPQ (R1), (F0, F1)
+	FLDPQ 32(R1), (F2, F3)
+	FSTPQ (F0, F1), (R0)
+	FSTPQ (F2, F3), 32(R0)
 	ADD R5<<0, R1, R7
 	FLDPQ (R7), (F0, F1)
 	FLDPQ 32(R7), (F2, F3)
-	FLDPQ 64(R7), (F4, F5)
-	FLDPQ 96(R7), (F6, F7)
 	ADD R5<<0, R0, R7
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
-	FSTPQ (F4, F5), 64(R7)
-	FSTPQ (F6, F7), 96(R7)
-	ADD $128, R5, R5
-	CMP R6, R5
+	ADD R2, R0, R0
+	ADD R3, R1, R1
+	SUBS $1, R6, R6
+	BNE l27
+	B l1
+l26:
+	MOVD bytes+40(FP), R5
+	SUB $128, R5, R5
+	MOVD rows+32(FP), R5
+l28:
+	MOVD R1, R6
+	ADD R4, R6, R6
+	MOVD $0, R7
+	MOVD bytes+40(FP), R8
+	SUB $128, R8, R8
+l29:
+	WORD $0xf8a768c0 // prfm pldl1keep, [x6, x7]
+	ADD R7<<0, R6, R9
+	PRFM 64(R9), PLDL1KEEP
+	ADD R7<<0, R1, R9
+	FLDPQ (R9), (F0, F1)
+	FLDPQ 32(R9), (F2, F3)
+	FLDPQ 64(R9), (F4, F5)
+	FLDPQ 96(R9), (F6, F7)
+	ADD R7<<0, R0, R9
+	FSTPQ (F0, F1), (R9)
+	FSTPQ (F2, F3), 32(R9)
+	FSTPQ (F4, F5), 64(R9)
+	FSTPQ (F6, F7), 96(R9)
+	ADD $128, R7, R7
+	CMP R8, R7
 	BLE l29
-	MOVD bytes+40(FP), R7
-	CMP R7, R5
+	MOVD bytes+40(FP), R9
+	CMP R9, R7
 	BGE l30
-	MOVD R6, R5
+	MOVD R8, R7
 	B l29
 l30:
 	ADD R2, R0, R0
 	ADD R3, R1, R1
-	SUBS $1, R4, R4
+	SUBS $1, R5, R5
 	BNE l28
 l1:
 	RET
@@ -92876,16 +92913,18 @@ l30:
 	MOVD x_N+24(FP), R5
 	PCALIGN $32
 l31:
-	CMP $8, R5
-	BLE l32
-	MOVD 64(R3), R6
-	MUL R2, R6, R6
-	ADD R0, R6, R6
-	PRFM (R6), PLDL1KEEP
-l32:
 	MOVD (R3), R6
 	MUL R2, R6, R6
 	ADD R0, R6, R6
+	MOVD R6, R7
+	CMP $8, R5
+	BLE l32
+	MOVD 64(R3), R7
+	MUL R2, R7, R7
+	ADD R0, R7, R7
+	MOVD R7, R7
+l32:
+	PRFM (R7), PLDL1KEEP
 	FLDPQ (R6), (F0, F1)
 	FSTPQ (F0, F1), (R4)
 	ADD $8, R3, R3
@@ -92915,16 +92954,18 @@ l34:
 	MOVD x_N+24(FP), R6
 	PCALIGN $32
 l35:
-	CMP $8, R6
-	BLE l36
-	MOVD 64(R4), R7
-	MUL R2, R7, R7
-	ADD R0, R7, R7
-	PRFM (R7), PLDL1KEEP
-l36:
 	MOVD (R4), R7
 	MUL R2, R7, R7
 	ADD R0, R7, R7
+	MOVD R7, R8
+	CMP $8, R6
+	BLE l36
+	MOVD 64(R4), R8
+	MUL R2, R8, R8
+	ADD R0, R8, R8
+	MOVD R8, R8
+l36:
+	PRFM (R8), PLDL1KEEP
 	FLDPQ (R7), (F0, F1)
 	FSTPQ (F0, F1), (R5)
 	ADD R3<<0, R7, R7
@@ -92958,16 +92999,18 @@ l38:
 	MOVD x_N+24(FP), R5
 	PCALIGN $32
 l39:
-	CMP $8, R5
-	BLE l40
-	MOVD 64(R3), R6
-	MUL R2, R6, R6
-	ADD R0, R6, R6
-	PRFM (R6), PLDL1KEEP
-l40:
 	MOVD (R3), R6
 	MUL R2, R6, R6
 	ADD R0, R6, R6
+	MOVD R6, R7
+	CMP $8, R5
+	BLE l40
+	MOVD 64(R3), R7
+	MUL R2, R7, R7
+	ADD R0, R7, R7
+	MOVD R7, R7
+l40:
+	PRFM (R7), PLDL1KEEP
 	FLDPQ (R6), (F0, F1)
 	FLDPQ 32(R6), (F2, F3)
 	FSTPQ (F0, F1), (R4)
@@ -92999,16 +93042,18 @@ l42:
 	MOVD x_N+24(FP), R6
 	PCALIGN $32
 l43:
-	CMP $8, R6
-	BLE l44
-	MOVD 64(R4), R7
-	MUL R2, R7, R7
-	ADD R0, R7, R7
-	PRFM (R7), PLDL1KEEP
-l44:
 	MOVD (R4), R7
 	MUL R2, R7, R7
 	ADD R0, R7, R7
+	MOVD R7, R8
+	CMP $8, R6
+	BLE l44
+	MOVD 64(R4), R8
+	MUL R2, R8, R8
+	ADD R0, R8, R8
+	MOVD R8, R8
+l44:
+	PRFM (R8), PLDL1KEEP
 	FLDPQ (R7), (F0, F1)
 	FLDPQ 32(R7), (F2, F3)
 	FSTPQ (F0, F1), (R5)
@@ -93043,37 +93088,41 @@ l45:
 	MOVD x_N+24(FP), R5
 	PCALIGN $32
 l46:
-	CMP $8, R5
-	BLE l47
-	MOVD 64(R3), R6
-	MUL R2, R6, R6
-	ADD R0, R6, R6
-	PRFM (R6), PLDL1KEEP
-l47:
 	MOVD (R3), R6
 	MUL R2, R6, R6
 	ADD R0, R6, R6
-	MOVD $0, R7
-	MOVD x_Size+32(FP), R8
-	SUB $128, R8, R8
-l48:
-	ADD R7<<0, R6, R9
-	FLDPQ (R9), (F0, F1)
-	FLDPQ 32(R9), (F2, F3)
-	FLDPQ 64(R9), (F4, F5)
-	FLDPQ 96(R9), (F6, F7)
-	ADD R7<<0, R4, R9
-	FSTPQ (F0, F1), (R9)
-	FSTPQ (F2, F3), 32(R9)
-	FSTPQ (F4, F5), 64(R9)
-	FSTPQ (F6, F7), 96(R9)
-	ADD $128, R7, R7
-	CMP R8, R7
-	BLE l48
+	MOVD R6, R7
+	CMP $8, R5
+	BLE l47
+	MOVD 64(R3), R7
+	MUL R2, R7, R7
+	ADD R0, R7, R7
+	MOVD R7, R7
+l47:
+	MOVD $0, R8
 	MOVD x_Size+32(FP), R9
-	CMP R9, R7
+	SUB $128, R9, R9
+l48:
+	WORD $0xf8a868e0 // prfm pldl1keep, [x7, x8]
+	ADD R8<<0, R7, R10
+	PRFM 64(R10), PLDL1KEEP
+	ADD R8<<0, R6, R10
+	FLDPQ (R10), (F0, F1)
+	FLDPQ 32(R10), (F2, F3)
+	FLDPQ 64(R10), (F4, F5)
+	FLDPQ 96(R10), (F6, F7)
+	ADD R8<<0, R4, R10
+	FSTPQ (F0, F1), (R10)
+	FSTPQ (F2, F3), 32(R10)
+	FSTPQ (F4, F5), 64(R10)
+	FSTPQ (F6, F7), 96(R10)
+	ADD $128, R8, R8
+	CMP R9, R8
+	BLE l48
+	MOVD x_Size+32(FP), R10
+	CMP R10, R8
 	BGE l49
-	MOVD R8, R7
+	MOVD R9, R8
 	B l48
 l49:
 	ADD $8, R3, R3
@@ -93415,16 +93464,18 @@ l30:
 	MOVD x_N+24(FP), R5
 	PCALIGN $32
 l31:
-	CMP $8, R5
-	BLE l32
-	MOVD 64(R3), R6
-	MUL R2, R6, R6
-	ADD R0, R6, R6
-	PRFM (R6), PLDL1KEEP
-l32:
 	MOVD (R3), R6
 	MUL R2, R6, R6
 	ADD R0, R6, R6
+	MOVD R6, R7
+	CMP $8, R5
+	BLE l32
+	MOVD 64(R3), R7
+	MUL R2, R7, R7
+	ADD R0, R7, R7
+	MOVD R7, R7
+l32:
+	PRFM (R7), PLDL1KEEP
 	FLDPQ (R4), (F0, F1)
 	FSTPQ (F0, F1), (R6)
 	ADD $8, R3, R3
@@ -93454,16 +93505,18 @@ l34:
 	MOVD x_N+24(FP), R6
 	PCALIGN $32
 l35:
-	CMP $8, R6
-	BLE l36
-	MOVD 64(R4), R7
-	MUL R2, R7, R7
-	ADD R0, R7, R7
-	PRFM (R7), PLDL1KEEP
-l36:
 	MOVD (R4), R7
 	MUL R2, R7, R7
 	ADD R0, R7, R7
+	MOVD R7, R8
+	CMP $8, R6
+	BLE l36
+	MOVD 64(R4), R8
+	MUL R2, R8, R8
+	ADD R0, R8, R8
+	MOVD R8, R8
+l36:
+	PRFM (R8), PLDL1KEEP
 	FLDPQ (R5), (F0, F1)
 	FSTPQ (F0, F1), (R7)
 	ADD R3<<0, R5, R8
@@ -93497,16 +93550,18 @@ l38:
 	MOVD x_N+24(FP), R5
 	PCALIGN $32
 l39:
-	CMP $8, R5
-	BLE l40
-	MOVD 64(R3), R6
-	MUL R2, R6, R6
-	ADD R0, R6, R6
-	PRFM (R6), PLDL1KEEP
-l40:
 	MOVD (R3), R6
 	MUL R2, R6, R6
 	ADD R0, R6, R6
+	MOVD R6, R7
+	CMP $8, R5
+	BLE l40
+	MOVD 64(R3), R7
+	MUL R2, R7, R7
+	ADD R0, R7, R7
+	MOVD R7, R7
+l40:
+	PRFM (R7), PLDL1KEEP
 	FLDPQ (R4), (F0, F1)
 	FLDPQ 32(R4), (F2, F3)
 	FSTPQ (F0, F1), (R6)
@@ -93538,16 +93593,18 @@ l42:
 	MOVD x_N+24(FP), R6
 	PCALIGN $32
 l43:
-	CMP $8, R6
-	BLE l44
-	MOVD 64(R4), R7
-	MUL R2, R7, R7
-	ADD R0, R7, R7
-	PRFM (R7), PLDL1KEEP
-l44:
 	MOVD (R4), R7
 	MUL R2, R7, R7
 	ADD R0, R7, R7
+	MOVD R7, R8
+	CMP $8, R6
+	BLE l44
+	MOVD 64(R4), R8
+	MUL R2, R8, R8
+	ADD R0, R8, R8
+	MOVD R8, R8
+l44:
+	PRFM (R8), PLDL1KEEP
 	FLDPQ (R5), (F0, F1)
 	FLDPQ 32(R5), (F2, F3)
 	FSTPQ (F0, F1), (R7)
@@ -93582,37 +93639,41 @@ l45:
 	MOVD x_N+24(FP), R5
 	PCALIGN $32
 l46:
-	CMP $8, R5
-	BLE l47
-	MOVD 64(R3), R6
-	MUL R2, R6, R6
-	ADD R0, R6, R6
-	PRFM (R6), PLDL1KEEP
-l47:
 	MOVD (R3), R6
 	MUL R2, R6, R6
 	ADD R0, R6, R6
-	MOVD $0, R7
-	MOVD x_Size+32(FP), R8
-	SUB $128, R8, R8
-l48:
-	ADD R7<<0, R4, R9
-	FLDPQ (R9), (F0, F1)
-	FLDPQ 32(R9), (F2, F3)
-	FLDPQ 64(R9), (F4, F5)
-	FLDPQ 96(R9), (F6, F7)
-	ADD R7<<0, R6, R9
-	FSTPQ (F0, F1), (R9)
-	FSTPQ (F2, F3), 32(R9)
-	FSTPQ (F4, F5), 64(R9)
-	FSTPQ (F6, F7), 96(R9)
-	ADD $128, R7, R7
-	CMP R8, R7
-	BLE l48
+	MOVD R6, R7
+	CMP $8, R5
+	BLE l47
+	MOVD 64(R3), R7
+	MUL R2, R7, R7
+	ADD R0, R7, R7
+	MOVD R7, R7
+l47:
+	MOVD $0, R8
 	MOVD x_Size+32(FP), R9
-	CMP R9, R7
+	SUB $128, R9, R9
+l48:
+	WORD $0xf8a868e0 // prfm pldl1keep, [x7, x8]
+	ADD R8<<0, R7, R10
+	PRFM 64(R10), PLDL1KEEP
+	ADD R8<<0, R4, R10
+	FLDPQ (R10), (F0, F1)
+	FLDPQ 32(R10), (F2, F3)
+	FLDPQ 64(R10), (F4, F5)
+	FLDPQ 96(R10), (F6, F7)
+	ADD R8<<0, R6, R10
+	FSTPQ (F0, F1), (R10)
+	FSTPQ (F2, F3), 32(R10)
+	FSTPQ (F4, F5), 64(R10)
+	FSTPQ (F6, F7), 96(R10)
+	ADD $128, R8, R8
+	CMP R9, R8
+	BLE l48
+	MOVD x_Size+32(FP), R10
+	CMP R10, R8
 	BGE l49
-	MOVD R8, R7
+	MOVD R9, R8
 	B l48
 l49:
 	ADD $8, R3, R3

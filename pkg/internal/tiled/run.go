@@ -20,7 +20,7 @@ const (
 	tasksPerThread = 8
 
 	// packedRows is the height of a task from which packing B anew costs it under 3%.
-	packedRows = 240
+	packedRows = 480
 
 	// A product with few results and a long K is cut into at most maxSlices slices
 	// of at least minSlice terms, whose results take at most sliceBytes.
@@ -95,6 +95,7 @@ func (p *plan) runSplit(ctx *parallel.Context, batch array.Nest, cost int) error
 		if !p.stageA {
 			refine(&cols, p.N, 2*panel, panel, many)
 		}
+		refine(&rows, p.M, packedRows/4, stripRows, min(many, 2*threads))
 		refine(&cols, p.N, panel, panel, threads)
 		refine(&rows, p.M, stripRows/2, stripRows/4, threads)
 	}

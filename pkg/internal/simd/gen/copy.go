@@ -7,6 +7,10 @@ func (u *unit) copies() {
 	u.kernel("Put", "put", "(x Indexed)", func() { indexed(u, true) })
 }
 
+// itemsAhead is how early a long item is prefetched. They are too far apart for
+// the hardware to foresee.
+const itemsAhead = 8
+
 // overlapped calls body with i = 0, step, 2 step and so on, for a length of at
 // least step. The last i is moved back so that its step ends with the length.
 func overlapped(m Machine, length Int, step int, body func(i Int)) {
@@ -24,8 +28,9 @@ func overlapped(m Machine, length Int, step int, body func(i Int)) {
 }
 
 // bySize has loop emit a loop for each class of size. The loop calls item to
-// copy one item: as one piece, as two that overlap, or as a run of them.
-func bySize(m Machine, size Int, loop func(long bool, item func(dst, src Int))) {
+// copy one item: as one piece, as two that overlap, or as a run of them. A
+// long item also prefetches the one at coming.
+func bySize(m Machine, size Int, loop func(long bool, item func(dst, src, coming Int))) {
 	const longest = 128
 	var limits []int
 	for piece := 1; piece < longest; piece *= 2 {
@@ -37,10 +42,17 @@ func bySize(m Machine, size Int, loop func(long bool, item func(dst, src Int))) 
 	choose(m, size, append(limits, longest), func(class int) {
 		piece, second := 1<<((class+1)/2), m.Var(size)
 		m.Do(Sub, second, piece)
-		loop(piece >= 32, func(dst, src Int) {
+		loop(piece >= 32, func(dst, src, coming Int) {
 			if piece == longest {
-				overlapped(m, size, piece, func(i Int) { m.Copy(Mem{dst, i, 1, 0}, Mem{src, i, 1, 0}, piece) })
+				overlapped(m, size, piece, func(i Int) {
+					m.Prefetch(Mem{coming, i, 1, 0})
+					m.Prefetch(Mem{coming, i, 1, 64})
+					m.Copy(Mem{dst, i, 1, 0}, Mem{src, i, 1, 0}, piece)
+				})
 				return
+			}
+			if piece >= 32 {
+				m.Prefetch(at(coming, 0))
 			}
 			m.Copy(at(dst, 0), at(src, 0), piece)
 			if class > 0 && class%2 == 0 {
@@ -53,9 +65,13 @@ func bySize(m Machine, size Int, loop func(long bool, item func(dst, src Int))) 
 func copyRows(m Machine) {
 	dst, src := m.Var(m.Arg("dst")), m.Var(m.Arg("src"))
 	dstRow, srcRow := m.Var(m.Arg("dstRow")), m.Var(m.Arg("srcRow"))
-	bySize(m, m.Arg("bytes"), func(_ bool, item func(dst, src Int)) {
+	ahead := m.Var(srcRow)
+	m.Do(Mul, ahead, itemsAhead)
+	bySize(m, m.Arg("bytes"), func(_ bool, item func(dst, src, coming Int)) {
 		repeat(m, m.Var(m.Arg("rows")), func() {
-			item(dst, src)
+			coming := m.Var(src)
+			m.Do(Add, coming, ahead)
+			item(dst, src, coming)
 			m.Do(Add, dst, dstRow)
 			m.Do(Add, src, srcRow)
 		})
@@ -63,7 +79,6 @@ func copyRows(m Machine) {
 }
 
 func indexed(m Machine, put bool) {
-	const ahead = 8 // items; long ones are too far apart for the hardware to foresee
 	first, packedStep, fullStep := m.Var(m.Arg("x.Full")), m.Var(m.Arg("x.PackedStep")), m.Var(m.Arg("x.FullStep"))
 	m.Do(Add, first, m.Arg("x.FullStart"))
 	address := func(index Int, disp int) Int {
@@ -72,22 +87,23 @@ func indexed(m Machine, put bool) {
 		m.Do(Add, full, first)
 		return full
 	}
-	bySize(m, m.Arg("x.Size"), func(long bool, item func(dst, src Int)) {
+	bySize(m, m.Arg("x.Size"), func(long bool, item func(dst, src, coming Int)) {
 		repeat(m, m.Arg("x.Rows"), func() {
 			index, packed, n := m.Var(m.Arg("x.Index")), m.Var(m.Arg("x.Packed")), m.Var(m.Arg("x.N"))
 			m.Align()
 			repeat(m, n, func() {
-				if long {
-					when(m, n, Greater, ahead, func() { m.Prefetch(at(address(index, 8*ahead), 0)) })
-				}
 				full := address(index, 0)
-				if !long {
+				coming := full
+				if long {
+					coming = m.Var(full)
+					when(m, n, Greater, itemsAhead, func() { m.Set(coming, address(index, 8*itemsAhead)) })
+				} else {
 					m.Prefetch(at(full, prefetchDistance))
 				}
 				if put {
-					item(full, packed)
+					item(full, packed, coming)
 				} else {
-					item(packed, full)
+					item(packed, full, coming)
 				}
 				m.Do(Add, index, 8)
 				m.Do(Add, packed, packedStep)
