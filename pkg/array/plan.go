@@ -67,12 +67,8 @@ func (p *Plan) Finish(out *View) error {
 	if out.Type.Swapped != p.Type.Swapped {
 		return BadType.Errorf("out does not have the result's byte order")
 	}
-	if p.Scanned && len(out.Shape) == len(p.Shape) {
-		p.Shape[p.ScanAxis] = out.Shape[p.ScanAxis]
-		defer func() { p.Shape[p.ScanAxis] = 0 }()
-	}
-	if !slices.Equal(out.Shape, p.Shape) {
-		return BadValue.Errorf("out is %s but the result is %s", Tuple(out.Shape), Tuple(p.Shape))
+	if err := p.checkShape(out); err != nil {
+		return err
 	}
 	for i, n := range out.Shape {
 		if n > 1 && out.Strides[i] == 0 && out.Len()*out.Type.Size > 0 {
@@ -82,11 +78,28 @@ func (p *Plan) Finish(out *View) error {
 	return nil
 }
 
-// Resolve sets the length that a scan has reported, and checks out against it.
+// checkShape lets out have any length where the scan is still to give one.
+func (p *Plan) checkShape(out *View) error {
+	same := len(out.Shape) == len(p.Shape)
+	for i := 0; same && i < len(p.Shape); i++ {
+		same = out.Shape[i] == p.Shape[i] || p.Scanned && i == p.ScanAxis
+	}
+	if same {
+		return nil
+	}
+	want := slices.Clone(p.Shape)
+	if p.Scanned && len(out.Shape) == len(want) {
+		want[p.ScanAxis] = out.Shape[p.ScanAxis]
+	}
+	return BadValue.Errorf("out is %s but the result is %s", Tuple(out.Shape), Tuple(want))
+}
+
+// Resolve sets the length that a scan has reported, and checks against it an out
+// that Finish has accepted.
 func (p *Plan) Resolve(count int, out *View) error {
 	if !p.Scanned {
 		return nil
 	}
 	p.Shape[p.ScanAxis], p.Scanned = count, false
-	return p.Finish(out)
+	return p.checkShape(out)
 }

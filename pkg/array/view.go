@@ -115,6 +115,14 @@ func (v *View) Check(name string) error {
 		return BadValue.Errorf("%s has %d lengths and %d strides; they must agree and be at most %d",
 			name, len(v.Shape), len(v.Strides), MaxDims)
 	}
+	// Most views are plainly too small for anything to overflow.
+	all := t.Size
+	for i, n := range v.Shape {
+		all |= n | Abs(v.Strides[i])>>16
+	}
+	if uint(all) < 1<<15 && len(v.Shape) <= 3 && v.Data != nil {
+		return nil
+	}
 	bytes, span, empty := max(t.Size, 1), uint(t.Size), false
 	for i, n := range v.Shape {
 		if n < 0 {

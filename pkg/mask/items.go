@@ -111,7 +111,7 @@ func reversed(nest array.Nest) array.Nest {
 
 func (b *block) copy(w *parallel.Worker) {
 	first, buf := b.cursor.Rank, bitmap.Buffer(w)
-	b.shuffle()
+	b.shuffle(w)
 	for positions, rank := b.cursor.Take(buf); len(positions) > 0; positions, rank = b.cursor.Take(buf) {
 		packed := unsafe.Add(b.packed, (rank-first)*b.step)
 		switch {
@@ -130,15 +130,15 @@ func (b *block) copy(w *parallel.Worker) {
 }
 
 // shuffle does what it can with whole vectors.
-func (b *block) shuffle() {
-	if b.size > 8 || b.size&(b.size-1) != 0 || b.step != b.size || len(b.masked) != 1 || b.position.A != b.size {
+func (b *block) shuffle(w *parallel.Worker) {
+	if b.step != b.size || len(b.masked) != 1 || b.position.A != b.size {
 		return
 	}
 	kernels := &simd.Active().Compress
 	if b.scatter {
 		kernels = &simd.Active().Expand
 	}
-	b.cursor.Shuffle(kernels, b.packed, b.full, b.size, b.position.N, b.rows)
+	b.cursor.Shuffle(w, kernels, b.packed, b.full, b.size, b.position.N, b.rows)
 }
 
 // offsets turns positions into bytes of the full array, in place.

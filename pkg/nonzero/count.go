@@ -68,8 +68,19 @@ func (c Count) axes() (set axisSet, err error) {
 	return set, nil
 }
 
+// small reports whether the call is a valid count of a whole small array, which
+// takes less time than planning it would.
+func (c Count) small(out *array.View) bool {
+	return c.Axes == nil && !c.KeepDims && len(out.Shape)+len(out.Strides) == 0 && out.Type == array.Int64.Type() && out.Data != nil &&
+		c.A.CheckNumeric("a") == nil && c.A.Contiguous() && c.A.Len()*c.A.Type.Size <= smallBytes
+}
+
 // Run writes the counts to out.
 func (c Count) Run(ctx *parallel.Context, out *array.View) error {
+	if c.small(out) {
+		*(*int)(out.Data) = bitmap.TestOf(c.A.Type).Row(nil, 0, c.A.Data, c.A.Len())
+		return nil
+	}
 	p, counted, detour, err := c.plan(out)
 	if err == nil {
 		err = ctx.Check(p.Workspace)
@@ -77,13 +88,8 @@ func (c Count) Run(ctx *parallel.Context, out *array.View) error {
 	if err != nil || out.Len() == 0 {
 		return err
 	}
-	n := c.A.Len()
-	if n == 0 {
+	if c.A.Len() == 0 {
 		return strided.Clear(ctx, out)
-	}
-	if out.Len() == 1 && n*c.A.Type.Size <= smallBytes && c.A.Contiguous() {
-		*(*int)(out.Data) = bitmap.TestOf(c.A.Type).Row(nil, 0, c.A.Data, n)
-		return nil
 	}
 	return detour.Run(ctx, out, false, func(out *array.View) error {
 		return newReduction(c.A, out, counted, c.KeepDims).run(ctx, out)

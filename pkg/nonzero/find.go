@@ -94,6 +94,11 @@ type emitter struct {
 }
 
 func (e emitter) run(ctx *parallel.Context, b bitmap.Bitmap) error {
+	if len(e.shape) == 1 && e.step == 8 && len(b.Words) <= bitmap.ChunkWords {
+		all := b.Range(0, len(b.Words), e.n)
+		all.Drain(e.out)
+		return nil
+	}
 	cost := len(b.Words)/2 + e.n*len(e.shape)/4
 	if ctx.Threads(cost) == 1 && len(b.Words) <= bitmap.ChunkWords {
 		return ctx.Alone(func(w *parallel.Worker) { e.emit(w, b.Range(0, len(b.Words), e.n)) })

@@ -178,6 +178,8 @@ typedef struct {
     const gk_array *scanned; /* a selection's mask */
     const Operand *out;      /* the caller's, or NULL to allocate */
     const Operand *like;     /* the array whose exact dtype the result keeps */
+    /* Fills in a plan that is evident and brief, if it can: asking costs more than the work. */
+    bool (*foresee)(const void *args, gk_plan *);
     bool fortran_order;
     bool with_indices; /* the result is a pair, whose second array is int64 */
 } Job;

@@ -128,10 +128,25 @@ static bool read_nonzero_args(Call *call, PyObject *const *values, gk_nonzero_ar
     return a != NULL;
 }
 
+/* The indices of a short vector, whose scan fits any workspace that execute provides. */
+static bool foresee_indices(const void *arguments, gk_plan *plan) {
+    const gk_nonzero_args *args = arguments;
+    const gk_array *a = args->a;
+    if (a->ndim != 1 || a->shape[0] > BRIEF_COUNT || a->device.type != GK_DEVICE_CPU ||
+        args->form != GK_INDICES_FLAT || args->size != GK_SIZE_EXACT) {
+        return false;
+    }
+    plan->dtype = GK_INT64;
+    plan->ndim = 1;
+    plan->shape[0] = plan->scan_axis = plan->cost = 0;
+    return true;
+}
+
 /* Every form is laid out with each axis's indices contiguous, as NumPy's argwhere is. */
 static PyObject *find_indices(Call *call, gk_nonzero_args *args, int32_t form) {
     args->form = form;
     return execute(call, &(Job){KERNEL(gk_nonzero), .args = args, .scanned = args->a,
+                                .foresee = foresee_indices,
                                 .fortran_order = form == GK_INDICES_BY_ELEMENT});
 }
 
