@@ -68,7 +68,7 @@ class Gpu:
 
 
 # It runs NumPy's code, under NumPy's name.
-CUPY = Library("CuPy", "cupy", "cupy", "np", lambda array: CUPY.load().asarray(array))
+CUPY: Library = Library("CuPy", "cupy", "cupy", "np", lambda array: CUPY.load().asarray(array))
 
 
 def _contenders(problem: Problem) -> Iterator[Contender]:
