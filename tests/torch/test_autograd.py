@@ -235,3 +235,12 @@ def test_a_product_saves_only_what_its_gradient_needs():
     b.add_(1)
     with pytest.raises(RuntimeError, match="modified by an inplace"):
         loss.backward()
+
+
+def test_a_mapped_mask_may_have_no_samples():
+    x, mask = torch.ones(0, 3, 4, requires_grad=True), torch.ones(0, 3, dtype=torch.bool)
+    chosen = torch.vmap(gt.boolean_mask)(x, mask, size=2)
+    assert chosen.shape == (0, 2, 4)
+    merged = torch.vmap(gt.boolean_scatter)(chosen, mask)
+    assert merged.shape == torch.autograd.grad(merged.sum(), x)[0].shape == x.shape
+    assert torch.vmap(gt.nonzero_static)(x, size=5).shape == (0, 5, 2)

@@ -290,3 +290,27 @@ def test_the_docstrings_examples_hold(name):
     (examples,) = doctest.DocTestFinder().find(getattr(gt, name))
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert attempted and not failed
+
+
+def test_axis_is_an_alias_of_dim():
+    x = torch.ones(2, 3).tril()
+    assert torch.equal(gt.count_nonzero(x, axis=1), torch.count_nonzero(x, axis=1))
+    with pytest.raises(TypeError, match="not both"):
+        gt.count_nonzero(x, 0, axis=1)
+
+
+def test_a_tensor_of_dims_is_a_type_error():
+    with pytest.raises(TypeError):
+        gt.count_nonzero(torch.ones(2, 3), torch.tensor([0, 1]))
+
+
+def test_nonzero_static_fills_out():
+    out = torch.zeros(2, 1, dtype=torch.int64)
+    assert gt.nonzero_static(torch.tensor([0, 5]), size=2, out=out) is out
+    assert out.tolist() == [[1], [-1]]
+
+
+def test_fx_records_pytorchs_cdist():
+    x = torch.eye(3)
+    traced = torch.fx.symbolic_trace(lambda x: gt.cdist(x, x, 1))
+    assert torch.equal(traced(x), torch.cdist(x, x, 1))

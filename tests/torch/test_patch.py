@@ -1,5 +1,6 @@
 """What patch() reaches, what it hands back, and that it comes off."""
 
+import itertools
 import threading
 
 import pytest
@@ -147,3 +148,23 @@ def test_small_recorded_calls_keep_pytorchs_own_nodes():
         for x in (small, large):
             for result in (x @ x, x[x > 0]):
                 assert ("Gokern" in result.grad_fn.name()) == (x is large)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_indexing_gives_pytorchs_strides(order):
+    x = torch.ones(4, 5, 6).permute(order)
+    indices = [(*[slice(None)] * i, torch.arange(n) > 0) for i, n in enumerate(x.shape)]
+    want = [x[index].stride() for index in indices]
+    with gt.patch():
+        assert [x[index].stride() for index in indices] == want
+
+
+def test_functionalize_works_under_it():
+    def loss(x):
+        return torch.cdist(x, x + 1).sum()
+
+    x = X[0, :5, :3]
+    want = loss(x), torch.func.grad(loss)(x)
+    with gt.patch():
+        pure = torch.func.functionalize(loss)
+        assert_close((pure(x), torch.func.grad(pure)(x)), want)

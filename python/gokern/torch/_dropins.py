@@ -38,14 +38,20 @@ _UNMULTIPLIED = frozenset({torch.bool, torch.uint16, torch.uint32, torch.uint64}
 native_cdist = torch._C._VariableFunctions.cdist
 
 
-def count_nonzero(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
-    """Count the nonzero elements along `dim`, as `torch.count_nonzero` does.
+def count_nonzero(
+    input: Tensor, dim: int | Sequence[int] | None = None, *, axis: Any = None
+) -> Tensor:
+    """Count the nonzero elements along `dim`, or its alias `axis`, as `torch.count_nonzero` does.
 
     Examples
     --------
     >>> count_nonzero(torch.tensor([[0, 2], [3, 4]]), dim=1)
     tensor([1, 2])
     """
+    if axis is not None:
+        if dim is not None:
+            raise TypeError("count_nonzero: give dim or its alias axis, not both")
+        dim = axis
     way = route(input)
     dims = None if way == NATIVE else reduced_dims(input.ndim, dim)
     if dims is None:
@@ -61,7 +67,7 @@ def reduced_dims(ndim: int, dim: Any) -> list[int] | None:
     if not all(hasattr(d, "__index__") and not isinstance(d, bool) for d in given):
         return None
     rank = max(ndim, 1)  # a scalar counts as a vector
-    dims = [operator.index(d) % rank for d in given if -rank <= d < rank]
+    dims = [d % rank for d in map(operator.index, given) if -rank <= d < rank]
     return dims[:ndim] if len(set(dims)) == len(given) else None
 
 
@@ -89,7 +95,9 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     return getattr(find, way)(input, None, -1)
 
 
-def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+def nonzero_static(
+    input: Tensor, *, size: int, fill_value: int = -1, out: Tensor | None = None
+) -> Tensor:
     """Like `nonzero`, but cut or padded to `size` rows, as `torch.nonzero_static` is.
 
     Examples
@@ -98,8 +106,8 @@ def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     [[1], [-1]]
     """
     way = route(input)
-    if way == NATIVE or size < 0:
-        return torch.nonzero_static(input, size=size, fill_value=fill_value)
+    if way == NATIVE or size < 0 or out is not None:
+        return torch.nonzero_static(input, size=size, fill_value=fill_value, out=out)
     return getattr(find, way)(input, size, fill_value)
 
 
@@ -144,6 +152,9 @@ def cdist(
     """
     if compute_mode not in _COMPUTE_MODES:
         raise ValueError(f"{compute_mode} is not a valid value for compute_mode")
+    # Subclasses and torch.fx know the public function, and not the operator behind it.
+    if not (type(x1) is type(x2) is torch.Tensor) and route(x1, x2) == NATIVE:
+        return torch.cdist(x1, x2, p, compute_mode)
     return cdist_in_mode(x1, x2, p, _COMPUTE_MODES[compute_mode])
 
 

@@ -54,9 +54,18 @@ def _index(way: str, a: Tensor, indices: Sequence[Tensor]) -> Tensor:
         return None
     if not (are_bare(mask) or are_bare_on_cuda(mask)):
         return None
-    if not _handback.takes_selection(a, way == AUTOGRAD):
+    if not _handback.takes_selection(a, way == AUTOGRAD) or _is_permuted(a, axes[0], mask.ndim):
         return None
     return getattr(select, way)(a, mask, axes[0], None, 0)
+
+
+def _is_permuted(a: Tensor, axis: int, masked: int) -> bool:
+    """Whether the unmasked dimensions lie out of order, which PyTorch's result would keep."""
+    if a.is_contiguous():
+        return False
+    others = (*range(axis), *range(axis + masked, a.ndim))
+    strides = [a.stride(dim) for dim in others if a.stride(dim)]
+    return strides != sorted(strides, reverse=True)
 
 
 def _matmul(way: str, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:

@@ -160,6 +160,9 @@ def batch_first(tensors: Sequence[Tensor], mapped: Mapped) -> list[Tensor]:
 def one_by_one(primitive: Primitive, info: Any, mapped: Mapped, *args: Any) -> tuple[Tensor, int]:
     """The vmap rule of last resort: a call for each sample."""
     pairs = list(zip(args, mapped, strict=False))
+    if not info.batch_size:  # a sum of no samples is a sample of zeros, which gives the shape
+        zeros = [arg if dim is None else arg.sum(dim).to(arg.dtype) for arg, dim in pairs]
+        return primitive(*zeros)[None][:0], 0
     samples = (
         [arg if dim is None else arg.select(dim, i) for arg, dim in pairs]
         for i in range(info.batch_size)

@@ -12,6 +12,7 @@ import torch
 from torch._C import (
     _are_functorch_transforms_active,
     _dispatch_keys,
+    _functorch,
     _is_torch_function_mode_enabled,
     _is_tracing,
     _len_torch_dispatch_stack,
@@ -106,10 +107,16 @@ def route(*tensors: Tensor) -> str:
     if torch.jit.is_tracing() or is_exporting():
         return STANDARD
     if not compiling:
-        return OBSERVED
+        return STANDARD if _is_functionalizing() else OBSERVED
     # The compiler cannot trace a Function that has a jvp, nor can functorch enter an operator's.
     transformed = forward_ad._current_level >= 0 or _are_functorch_transforms_active()
     return STANDARD if transformed else OPERATOR
+
+
+def _is_functionalizing() -> bool:
+    """Whether torch.func.functionalize is active. It cannot enter an autograd.Function."""
+    layers = _functorch.get_interpreter_stack() or ()
+    return any(layer.key() == _functorch.TransformType.Functionalize for layer in layers)
 
 
 def _has_kernel(tensor: Tensor) -> bool:
