@@ -21,7 +21,7 @@ def values_and_gradients(name, device):
     generator = torch.Generator().manual_seed(0)
     x, y = (
         torch.randn(shape, dtype=torch.float64, generator=generator).to(device).requires_grad_()
-        for shape in [(2, 4, 5), (4, 5)]  # too small for cuBLAS, which the stand-in cannot start
+        for shape in [(2, 4, 5), (4, 5)]
     )
     result = FUNCTIONS[name](x, y)
     gradients = torch.autograd.grad(result.sin().sum(), (x, y))

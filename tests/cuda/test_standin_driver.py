@@ -166,7 +166,10 @@ def test_the_first_call_may_be_captured():
     """)
 
 
-def test_products_need_no_cublas():
+@pytest.mark.parametrize(
+    "options", [{"blas": False}, {"STANDIN_BLAS_STATUS": "1"}], ids=["missing", "cannot start"]
+)
+def test_products_need_no_cublas(options):
     script = """
         for dtype in "f4", "f8", "c8", "c16":
             for m, k, n in (70, 20, 65), (3, 100, 2), (3, 20, 2):
@@ -175,5 +178,14 @@ def test_products_need_no_cublas():
                 assert (got.get() == a @ b).all()
         print(*standin.events())
     """
-    launched = set(child.succeed(script, blas=False).split())
+    launched = set(child.succeed(script, **options).split())
     assert len(launched) == 12 and "gemm" not in launched
+
+
+def test_other_failures_of_cublas_are_named():
+    script = """
+        a = cupy.asarray(np.eye(20))
+        with pytest.raises(RuntimeError, match="calling cuBLAS: CUBLAS_STATUS_INVALID_VALUE"):
+            gk.batched_matmul(a, a)
+    """
+    child.succeed(script, STANDIN_BLAS_STATUS="7")

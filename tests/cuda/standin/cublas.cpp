@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <complex>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 
 #include "standin.h"
@@ -61,6 +62,7 @@ int multiply(Handle h, Operand a, Operand b, Operand c, int m, int n, int k, int
 extern "C" {
 
 int cublasCreate_v2(Handle **handle) {
+    if (const char *status = getenv("STANDIN_BLAS_STATUS")) return atoi(status);
     if (!has_context()) return NOT_INITIALIZED;
     if (check_may_allocate()) return ALLOC_FAILED;
     *handle = new Handle;
