@@ -57,6 +57,8 @@ class Torch:
             gpu = self.torch.device("cuda", device)
             return self.torch.empty_strided(shape, strides, dtype=dtype, device=gpu)
         except RuntimeError as error:
+            if device >= 0 and not isinstance(error, self.torch.cuda.OutOfMemoryError):
+                raise  # a failure of the driver, or of a capture
             raise MemoryError(f"unable to allocate a {dtype} tensor of shape {shape}") from error
 
     def element(self, value: Any, like: Tensor, /) -> Tensor:

@@ -55,6 +55,23 @@ def test_cuda_tensors_reach_the_kernels_by_every_way_in():
     child.succeed(script, blas=False)
 
 
+def test_only_a_lack_of_device_memory_is_a_memory_error():
+    script = """
+        from unittest.mock import Mock
+        import torch
+        from standin.tensors import provide_cuda_tensors, tensor
+        provide_cuda_tensors()
+        x = tensor(np.ones(3))
+        torch.empty_strided = Mock(side_effect=torch.cuda.OutOfMemoryError)
+        with pytest.raises(MemoryError, match="unable to allocate"):
+            gk.count_nonzero(x)
+        torch.empty_strided = Mock(side_effect=RuntimeError("CUDA error: illegal memory access"))
+        with pytest.raises(RuntimeError, match="illegal memory access"):
+            gk.count_nonzero(x)
+    """
+    child.succeed(script, blas=False)
+
+
 def test_gradients_run_on_the_device_kernels():
     script = """
         import torch
