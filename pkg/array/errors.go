@@ -22,6 +22,8 @@ const (
 	BadDevice                   // a device that is unavailable
 	_                           // the C front's failure to load
 	Internal                    // a bug in gokern
+	Driver                      // the CUDA driver or cuBLAS failed
+	Unsupported                 // a valid call that has no device kernel
 )
 
 // Error is the type of every error that gokern returns.

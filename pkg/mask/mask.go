@@ -163,3 +163,13 @@ func (s Scatter) Run(ctx *parallel.Context, out *array.View) error {
 		return transfer(ctx, b, s.A, out, axis, n, true)
 	})
 }
+
+// CheckCount returns an error unless the values suit a mask of count true
+// elements. axis is the plan's ScanAxis.
+func (s Scatter) CheckCount(axis, count int) error {
+	if !s.Size.Fixed && count != s.A.Shape[axis] {
+		return array.BadMask.Errorf("values is %s and mask has %d true elements: %d != %d",
+			array.Tuple(s.A.Shape), count, s.A.Shape[axis], count)
+	}
+	return nil
+}

@@ -95,3 +95,9 @@ func (c Count) Run(ctx *parallel.Context, out *array.View) error {
 		return newReduction(c.A, out, counted, c.KeepDims).run(ctx, out)
 	})
 }
+
+// Counts reports whether a count that Plan accepts runs along an axis of A.
+func (c Count) Counts(axis int) bool {
+	set, _ := c.axes()
+	return set.has(axis)
+}

@@ -92,10 +92,13 @@ func (b Bitmap) fill(ctx *parallel.Context, s Source) error {
 			counts[c] = countChunk(w, b.Words[first:min(first+ChunkWords, len(b.Words))], 64*first)
 		}
 	})
+	if err != nil {
+		return err
+	}
 	for c := range counts {
 		counts[c] += b.before[c]
 	}
-	return err
+	return nil
 }
 
 func ones(words []uint64) int { return simd.Active().Ones(unsafe.SliceData(words), len(words)) }
@@ -136,7 +139,9 @@ func (b *Bitmap) Select(rank int) int {
 func (b *Bitmap) Next(p int) int {
 	i, w := p/64, b.Words[p/64]&(^uint64(1)<<(p%64))
 	for w == 0 {
-		i++
+		if i++; i%ChunkWords == 0 { // the counts cross a long gap at once
+			return b.Select(b.before[i/ChunkWords])
+		}
 		w = b.Words[i]
 	}
 	return 64*i + bits.TrailingZeros64(w)

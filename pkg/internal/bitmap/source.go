@@ -132,3 +132,6 @@ func WordAt(words []uint64, bit int) uint64 {
 	i, shift := uint(bit)/64, uint(bit)%64
 	return words[i]>>shift | words[i+1]<<1<<(63-shift)
 }
+
+// Mask returns the bits that count in 8 bytes of elements.
+func (t Test) Mask() uint64 { return t.mask }

@@ -34,7 +34,10 @@ func (s *Source) fillTransposed(ctx *parallel.Context, dst []uint64, axis int) e
 	across, down := array.Ceil(width, 64), array.Ceil(dense.N, 64*tileWords)
 	aligned := width%64 == 0
 	if !aligned {
-		clear(dst)
+		err := ctx.Split(len(dst), 1, len(dst)/4, func(_ *parallel.Worker, lo, hi int) { clear(dst[lo:hi]) })
+		if err != nil {
+			return err
+		}
 	}
 	line := Source{s.Test, nil, s.Nest[axis : axis+1]}
 	lines := append(slices.Clone(inner), dense)
