@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from samples import optional
 
 import gokern as gk
 
@@ -47,7 +48,7 @@ def test_the_version_is_that_of_the_sources():
 
 def test_c_clients_are_shown_the_header_and_the_library():
     assert "GK_ABI_VERSION" in Path(gk.get_include(), "gokern.h").read_text()
-    assert Path(gk.get_library_dir(), "libgokern.so").is_file()
+    assert Path(gk.get_library_dir(), "libgokern.so").samefile(gk.get_library())
 
 
 def test_everything_public_can_be_pickled():
@@ -122,3 +123,19 @@ def test_a_bad_thread_variable_fails_the_import_with_the_range(threads):
     message = import_error(GOKERN_NUM_THREADS=threads)
     assert message.startswith("ValueError") and "GOKERN_NUM_THREADS" in message
     assert "1024" in message
+
+
+def test_threadpoolctl_sees_and_limits_the_pool(set_threads):
+    threadpoolctl = optional("threadpoolctl")
+    set_threads(5)
+    (pool,) = (p for p in threadpoolctl.threadpool_info() if p["user_api"] == "gokern")
+    assert (pool["num_threads"], pool["version"]) == (5, gk.__version__)
+    assert os.path.samefile(pool["filepath"], gk.get_library())
+    for limit, api, want in [(1, None, 1), (3, "gokern", 3), (1, "blas", 5), (-1, "gokern", 5)]:
+        with threadpoolctl.threadpool_limits(limit, api):
+            assert gk.get_num_threads() == want
+        assert gk.get_num_threads() == 5
+
+
+def test_the_import_does_without_threadpoolctl():
+    assert fresh_info("version", "import sys; sys.modules['threadpoolctl'] = None")

@@ -7,6 +7,7 @@ import pytest
 from checks import assert_equal
 
 import gokern as gk
+from gokern import _selfcheck
 
 
 def everything(x, mask):
@@ -111,3 +112,7 @@ def test_what_has_no_kernel_is_a_clear_error(device):
         gk.nearest(a, a, metric=max)
     with pytest.raises(NotImplementedError, match="at most 16 axes that cannot be merged, not 17"):
         gk.flatnonzero(device.put(np.ones((2,) * 17, bool).T))
+
+
+def test_the_self_check_passes(device):
+    assert _selfcheck.run(_selfcheck.Device(device.put, device.get))

@@ -1,0 +1,105 @@
+"""The checks of ``python -m gokern``: each operation against plain NumPy, on one device."""
+
+import importlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+import gokern as gk
+from gokern._types import Array
+
+
+class Device(NamedTuple):
+    """How arrays get to where they are computed, and back."""
+
+    put: Callable[[Array], Any]
+    get: Callable[[Any], Array]
+
+
+class Case(NamedTuple):
+    function: Callable[..., Any]
+    arrays: tuple[Array, ...]
+    options: dict[str, Any]
+    want: Any
+    tolerance: float = 0
+
+
+def cases() -> Iterator[Case]:
+    """Sizes with ragged edges, the larger of which reach the widest kernels and all threads."""
+    rng = np.random.default_rng(0)
+
+    def draw(dtype: str, *shape: int) -> Array:
+        return rng.integers(0, 3, shape).astype(dtype)  # small, so that products are exact
+
+    for dtype in ("bool", "int16", "float32", "float64"):
+        for shape in ((5, 3), (701, 517)):
+            a, mask = draw(dtype, *shape), draw("bool", *shape)
+            for axis in (None, 0, 1):
+                yield Case(gk.count_nonzero, (a,), {"axis": axis}, np.count_nonzero(a, axis))
+            yield Case(gk.nonzero, (a,), {}, np.nonzero(a))
+            yield Case(gk.argwhere, (a,), {}, np.argwhere(a))
+            yield Case(gk.flatnonzero, (a,), {}, np.flatnonzero(a))
+            yield Case(gk.boolean_mask, (a, mask), {}, a[mask])
+            yield Case(gk.boolean_mask, (a, mask[:, 0]), {}, a[mask[:, 0]])
+            yield Case(gk.boolean_scatter, (a[mask], mask), {}, a * mask)
+
+    for dtype, tolerance in (("float32", 1e-5), ("float64", 1e-12)):
+        for m, n, d in ((5, 7, 3), (70, 301, 133)):
+            x, y = (rng.normal(1000, 1, (rows, d)).astype(dtype) for rows in (m, n))
+            for p in (1, 2, 3):
+                want = np.linalg.norm(x[:, None].astype(float) - y, p, axis=-1)
+                yield Case(gk.cdist, (x, y), {"p": p}, want, tolerance)
+            # Points along a line, and queries off their midpoints so that there are no ties.
+            y = (rng.permutation(n)[:, None] + np.zeros(d)).astype(dtype)
+            x = y[:m] + np.array(0.25, dtype)
+            want = np.linalg.norm(x[:, None].astype(float) - y, axis=-1)
+            order = want.argsort()[:, :3]
+            yield Case(gk.nearest, (x, y), {"k": 3}, (np.sort(want)[:, :3], order), tolerance)
+
+    for dtype in ("int32", "float16", "float32", "float64", "complex64"):
+        for batch, m, k, n in ((999, 4, 4, 4), (3, 70, 133, 67), (2, 301, 133, 1)):
+            a, b = draw(dtype, batch, m, k), draw(dtype, batch, k, n)
+            yield Case(gk.batched_matmul, (a, b), {}, a @ b)
+
+
+def verify(case: Case, device: Device) -> None:
+    result = case.function(*map(device.put, case.arrays), **case.options)
+    parts = (result, case.want) if isinstance(result, tuple) else ([result], [case.want])
+    for got, want in zip(*parts, strict=True):
+        assert_allclose(device.get(got), want, rtol=case.tolerance)
+
+
+def run(device: Device) -> bool:
+    """Print a verdict on each operation, and return whether all are right."""
+    failures: dict[str, list[str]] = {}
+    for case in cases():
+        found = failures.setdefault(case.function.__name__, [])
+        try:
+            verify(case, device)
+        except Exception as error:
+            arrays = ", ".join(f"{a.dtype}{list(a.shape)}" for a in case.arrays)
+            reason = " ".join(f"{type(error).__name__}: {error}".split())
+            found.append(f"{arrays} {case.options}: {reason:.300}")
+    for name, found in failures.items():
+        print(f"  {name:17}" + (f"FAILED {len(found)}, first on {found[0]}" if found else "ok"))
+    return not any(failures.values())
+
+
+def main(library_name: str, index: int) -> bool:
+    library = importlib.import_module(library_name)
+    if library_name == "numpy":
+        return run(Device(np.asarray, np.asarray))
+    if library_name == "cupy":
+        with library.cuda.Device(index):
+            return run(Device(library.asarray, lambda array: array.get()))
+    if not library.cuda.is_available():
+        print("  not checked: this PyTorch cannot use CUDA")
+        return True
+    return run(Device(lambda a: library.tensor(a).cuda(index), lambda t: t.cpu().numpy()))
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(sys.argv[1], int(sys.argv[2])) else 1)
