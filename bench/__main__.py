@@ -2,14 +2,21 @@
 
 import argparse
 import sys
+from pathlib import Path
 
-from bench import command, machine, report, timing
+from bench import chart, command, machine, report, timing
 from bench.workloads import WORKLOADS
 
 
 def main() -> int:
-    options = command.parse(argparse.ArgumentParser("python -m bench", description=__doc__))
+    parser = argparse.ArgumentParser("python -m bench", description=__doc__)
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the speed-ups")
+    options = command.parse(parser)
+    if options.chart and options.alone:
+        parser.error("a chart of speed-ups needs the peers, so it does not go with --alone")
     run = command.run_as_asked(WORKLOADS, timing.CAREFUL, options)
+    if options.chart:
+        chart.draw(run.outcomes, options.chart)
     limits = machine.measure_limits()
     columns = [report.NAME, report.OUR_TIME, report.PEER, report.PEER_TIME, report.RATIO]
     columns += [report.FLOOR, report.OUR_ERROR, report.PEER_ERROR, report.limit_column(limits)]

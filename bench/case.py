@@ -46,6 +46,10 @@ class Problem:
     lane_bytes: int = 4
     """The width of the numbers that the flops are done on."""
 
+    @property
+    def our_code(self) -> str:
+        return next(c.code for c in self.contenders if c.library is GOKERN)
+
 
 @dataclass(frozen=True)
 class Floor:

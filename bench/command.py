@@ -1,4 +1,4 @@
-"""What the three commands have in common: options, the run, and the report's frame."""
+"""What the commands have in common: options, the run, and the report's frame."""
 
 import argparse
 import re
@@ -21,8 +21,7 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
 
 
-def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
-    """Add the options that the table and the sweeps share, and read the command line."""
+def add_filters(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "filters",
         nargs="*",
@@ -31,6 +30,26 @@ def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
         metavar="FILTER",
         help="run the cases whose names match any of these regular expressions",
     )
+
+
+def add_once(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--once", action="store_true", help="check the results, with one call each and no pauses"
+    )
+
+
+def select(cases: Sequence[Case], options: argparse.Namespace) -> list[Case]:
+    """The cases that pass the filters."""
+    filters = options.filters
+    chosen = [case for case in cases if not filters or any(f.search(case.name) for f in filters)]
+    if not chosen:
+        raise SystemExit("no case matches. There are:\n" + "\n".join(case.name for case in cases))
+    return chosen
+
+
+def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Add the options that the table and the sweeps share, and read the command line."""
+    add_filters(parser)
     parser.add_argument("--list", action="store_true", help="print the cases' names and stop")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--alone", action="store_true", help="time gokern and no peer")
@@ -40,9 +59,7 @@ def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
         metavar="FILE",
         help="take the peers' times and errors from FILE, and add those that it lacks",
     )
-    parser.add_argument(
-        "--once", action="store_true", help="check the results, with one call each and no pauses"
-    )
+    add_once(parser)
     options = parser.parse_intermixed_args()
     if options.once and options.reuse:
         parser.error("--once gives no times worth keeping, so it does not go with --reuse")
@@ -79,10 +96,7 @@ def run(
 
 def run_as_asked(cases: Sequence[Case], effort: timing.Effort, options: argparse.Namespace) -> Run:
     """Run the cases under the options of `parse`."""
-    if options.filters:
-        cases = [case for case in cases if any(f.search(case.name) for f in options.filters)]
-    if not cases:
-        raise SystemExit("no case matches; --list without a filter shows them all")
+    cases = select(cases, options)
     if options.list:
         print("\n".join(case.name for case in cases))
         sys.exit()

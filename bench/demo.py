@@ -9,8 +9,10 @@ from bench.workloads import DEMO
 
 
 def main() -> int:
-    argparse.ArgumentParser("python -m bench.demo", description=__doc__).parse_args()
-    run = command.run(DEMO, (NUMPY, SCIPY), timing.CAREFUL)
+    parser = argparse.ArgumentParser("python -m bench.demo", description=__doc__)
+    command.add_once(parser)
+    effort = timing.ONCE if parser.parse_args().once else timing.CAREFUL
+    run = command.run(DEMO, (NUMPY, SCIPY), effort)
     columns = [report.NAME, report.AGREEMENT, report.OUR_TIME]
     columns += [report.PEER, report.PEER_TIME, report.RATIO]
     return run.finish(report.table(run.outcomes, columns))

@@ -5,25 +5,33 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from bench.case import Failure, Outcome, Timing
 from bench.libraries import GOKERN, Library
 from bench.machine import Limits
 
+_Row = TypeVar("_Row")
+
 
 @dataclass(frozen=True)
-class Column:
+class Column(Generic[_Row]):
     heading: str
-    text: Callable[[Outcome], str]
+    text: Callable[[_Row], str]
     numeric: bool = True
 
 
-def _duration(timing: Timing | None) -> str:
-    if timing is None:
-        return ""
-    seconds = float(f"{timing.seconds:.3g}")
+_Column = Column[Outcome]
+
+
+def duration(seconds: float) -> str:
+    seconds = float(f"{seconds:.3g}")
     unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
-    return f"{'~' if timing.single_run else ''}{seconds * scale:.3g} {unit}"
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def _duration(timing: Timing | None) -> str:
+    return "~" * timing.single_run + duration(timing.seconds) if timing else ""
 
 
 def _error(timing: Timing | None) -> str:
@@ -54,19 +62,19 @@ def _agreement(outcome: Outcome) -> str:
     return f"to {_error(ours)}" if ours.error else "exactly"
 
 
-NAME = Column("Workload", lambda o: o.case.name, numeric=False)
-OUR_TIME = Column("gokern", lambda o: _duration(o.timing(GOKERN)) or "**failed**")
-OUR_ERROR = Column("Our error", lambda o: _error(o.timing(GOKERN)))
-AGREEMENT = Column("Agrees", _agreement, numeric=False)
-PEER = Column("Fastest peer", _peer_name, numeric=False)
-PEER_TIME = Column("Its time", lambda o: _duration(o.timing()))
-PEER_ERROR = Column("Its error", lambda o: _error(o.timing()))
-RATIO = Column("Speed-up", lambda o: _times(o.ratio()))
-FLOOR = Column("Floor", lambda o: f"{', '.join(map(str, o.case.floors))} {_verdict(o)}".strip())
-MISSED = Column("Under", lambda o: ", ".join(map(str, o.missed_floors())), numeric=False)
+NAME = _Column("Workload", lambda o: o.case.name, numeric=False)
+OUR_TIME = _Column("gokern", lambda o: _duration(o.timing(GOKERN)) or "**failed**")
+OUR_ERROR = _Column("Our error", lambda o: _error(o.timing(GOKERN)))
+AGREEMENT = _Column("Agrees", _agreement, numeric=False)
+PEER = _Column("Fastest peer", _peer_name, numeric=False)
+PEER_TIME = _Column("Its time", lambda o: _duration(o.timing()))
+PEER_ERROR = _Column("Its error", lambda o: _error(o.timing()))
+RATIO = _Column("Speed-up", lambda o: _times(o.ratio()))
+FLOOR = _Column("Floor", lambda o: f"{', '.join(map(str, o.case.floors))} {_verdict(o)}".strip())
+MISSED = _Column("Under", lambda o: ", ".join(map(str, o.missed_floors())), numeric=False)
 
 
-def library_column(library: Library) -> Column:
+def library_column(library: Library) -> _Column:
     """A library's best time, with the error of that result unless it is exact."""
 
     def text(outcome: Outcome) -> str:
@@ -76,7 +84,7 @@ def library_column(library: Library) -> Column:
     return Column(library.name, text)
 
 
-def limit_column(limits: Limits) -> Column:
+def limit_column(limits: Limits) -> _Column:
     """How near gokern comes to the limit that binds: memory bandwidth, or the FMA peak."""
 
     def text(outcome: Outcome) -> str:
@@ -92,11 +100,11 @@ def limit_column(limits: Limits) -> Column:
     return Column("Share of limit", text)
 
 
-def table(outcomes: Sequence[Outcome], columns: Sequence[Column]) -> str:
+def table(rows: Sequence[_Row], columns: Sequence[Column[_Row]]) -> str:
     """Padded, to be read in a terminal too. A column with nothing in it is left out."""
     rendered = []
     for column in columns:
-        texts = [column.text(outcome) for outcome in outcomes]
+        texts = [column.text(row) for row in rows]
         if not any(texts):
             continue
         width = max(map(len, [column.heading, *texts]))
