@@ -1,0 +1,53 @@
+"""The code in the docs runs and prints what they say, and their links lead somewhere."""
+
+import inspect
+import re
+
+import pages
+import pytest
+from samples import CALLS, optional
+
+import gokern as gk
+
+NEEDS = {"c-api": "Cython", "dask": "distributed", "pytensor": "pytensor"}
+
+
+@pytest.mark.parametrize("page", pages.with_code(torch=False), ids=lambda page: page.stem)
+def test_the_code_runs(page, tmp_path):
+    optional(NEEDS.get(page.stem, "scipy"))
+    pages.follow(page, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```python\n1 / 0\n```",
+        "```python\nprint(1)\n```\n\n```text\n2\n```",
+        "```console\n$ false\n$ true\n```",
+        "```console\n$ echo 1\n2\n```",
+        "```c\nint x;\n```",
+    ],
+)
+def test_a_wrong_page_is_caught(text, tmp_path):
+    (tmp_path / "wrong.md").write_text(text)
+    with pytest.raises(AssertionError):
+        pages.follow(tmp_path / "wrong.md", tmp_path)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", pages.prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", pages.prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_reference_has_the_signatures():
+    reference = (pages.ROOT / "docs/api.md").read_text().replace('"', "'")
+    for name in CALLS:
+        assert f"gk.{name}{inspect.signature(getattr(gk, name))}\n" in reference
