@@ -9,7 +9,7 @@ PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
 GENERATOR := pkg/internal/simd/gen
 STATICCHECK := build/tools/staticcheck-v0.8.2/staticcheck
-C_SOURCES := $(wildcard capi/front/*.c python/gokern/ext/*.c tests/c/*.c bench/*.c examples/*.c)
+C_SOURCES := $(wildcard capi/front/*.c python/gokern/ext/*.c tests/c/*.c bench/*.c)
 WARNINGS := -Wall -Wextra -Werror
 
 # $(call install,EXTRAS) builds in place. It always rebuilds, so nothing runs a stale library;
@@ -17,7 +17,7 @@ WARNINGS := -Wall -Wextra -Werror
 install = $(PIP) install --no-build-isolation --editable '.$(1)'
 
 .PHONY: build demo test test-torch test-all bench sweep lint generate check-generated test-cross \
-	ptx test-cuda clean
+	test-go dist test-install ptx test-cuda clean
 .NOTPARALLEL:
 
 build: $(VENV)/ready
@@ -94,6 +94,20 @@ test-cross:
 	$(call abi_test,build/amd64,$(CC))
 	EXPECTED_ISA=portable $(LIMIT) qemu-x86_64 -cpu Nehalem build/amd64/abi
 	EXPECTED_ISA=avx2 $(LIMIT) qemu-x86_64 -cpu Nehalem,+xsave,+avx,+avx2,+fma,+f16c,+bmi1,+bmi2,+abm,+movbe build/amd64/abi
+
+# The wheel is built from the sdist, which proves that whole. auditwheel gives it its manylinux tag.
+dist: $(VENV)/ready
+	$(call install,[dist])
+	rm -rf dist build/dist
+	$(PY) -m build --no-isolation --quiet --outdir build/dist
+	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --wheel-dir dist build/dist/*.whl
+	$(PY) -m abi3audit --strict --summary dist/*.whl
+	mv build/dist/*.tar.gz dist
+
+# Needs Git, and micromamba for the oldest and newest Python.
+test-install: dist
+	$(call install,[test])
+	$(PY) -m pytest tests/install $(ARGS)
 
 ptx: $(CUDA_TOOLS)/bin/ptxas
 	$(PYTHON) pkg/cuda/kernels/compile.py $(CUDA_TOOLS)

@@ -1,15 +1,10 @@
-"""The build: what it says when it cannot go on, and what it makes when it can."""
+"""What the build says when it cannot go on. tests/install checks what it makes when it can."""
 
-import os
 import re
-import shutil
-import sys
-import tarfile
-import zipfile
 
 import pytest
 
-from tests.c.harness import ROOT, run, run_python
+from tests.c.harness import ROOT, run_python
 
 GO_NEEDED = re.findall(r"^go (\S+)", (ROOT / "go.mod").read_text(), re.MULTILINE)[0]
 NEEDS_GO = f"Building gokern needs Go {GO_NEEDED} or later, and "
@@ -67,40 +62,3 @@ def test_no_c_compiler(tmp_path, cc, ending):
 )
 def test_another_platform(tmp_path, function, answer, sentence):
     assert refusal(tmp_path, pretend=f"platform.{function} = lambda: {answer!r}") == sentence
-
-
-def build(kind, source, destination):
-    script = f"from setuptools import build_meta; build_meta.build_{kind}({str(destination)!r})"
-    run([sys.executable, "-c", script], cwd=source, timeout=600)
-    (product,) = destination.iterdir()
-    return product
-
-
-def test_the_sdist_builds_one_self_contained_abi3_wheel(tmp_path):
-    clutter = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__")
-    checkout = shutil.copytree(ROOT, tmp_path / "checkout", ignore=clutter)
-    with tarfile.open(build("sdist", checkout, tmp_path / "sdist")) as sdist:
-        assert not [name for name in sdist.getnames() if name.endswith(".so")]
-    run(["tar", "-xf", sdist.name], cwd=tmp_path)
-    version = (ROOT / "capi/VERSION").read_text().strip()
-    wheel = build("wheel", tmp_path / f"gokern-{version}", tmp_path / "wheel")
-    assert wheel.name == f"gokern-{version}-cp311-abi3-linux_{os.uname().machine}.whl"
-
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(tmp_path / "site")
-        files = {
-            name.removeprefix("gokern/") for name in archive.namelist() if "-info/" not in name
-        }
-    assert {name for name in files if not name.endswith((".py", ".pyi"))} == {
-        "_core.abi3.so",
-        "libgokern.so",
-        "libgokern_go.so",
-        "include/gokern.h",
-        "py.typed",
-    }
-    linkage = run(["readelf", "--dynamic", tmp_path / "site/gokern/_core.abi3.so"])
-    assert "[$ORIGIN]" in linkage and "libpython" not in linkage
-
-    script = "import gokern as gk; print(gk.__file__, gk.info()['version'], gk.count_nonzero([3]))"
-    said = run_python(script, PYTHONPATH=str(tmp_path / "site"))
-    assert said.split() == [str(tmp_path / "site/gokern/__init__.py"), version, "1"]
