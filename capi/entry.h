@@ -22,6 +22,10 @@ enum {
     GK_OP_PLAN = 256 /* added to an operation for its plan call; result: gk_plan */
 };
 
+/* A runtime starts with GK_RUNTIME_THREADS threads for its monitor, its poller and those that
+ * are changing hands, and with one for each of its processors, up to GK_RESERVED_PROCESSORS. */
+enum { GK_RUNTIME_THREADS = 4, GK_RESERVED_PROCESSORS = 8 };
+
 /* The environment as the front read it, NULL where unset. Go gives the values
  * their meaning and rejects the bad ones. */
 typedef struct gk_settings {

@@ -56,7 +56,7 @@ enum {
     GK_ERROR_INTERRUPTED = 7, /* poll asked to stop; the result is unspecified */
     GK_ERROR_FAULT = 8,       /* an array's memory is not mapped; likewise */
     GK_ERROR_DEVICE = 9,      /* a device that is unavailable, or mixed devices */
-    GK_ERROR_LOAD = 10,       /* the kernels could not be loaded */
+    GK_ERROR_LOAD = 10,       /* the kernels could not be loaded; see "The library" */
     GK_ERROR_INTERNAL = 11,   /* a bug in gokern */
     GK_ERROR_DRIVER = 12,     /* the CUDA driver or cuBLAS failed, or a capture forbids a wait */
     GK_ERROR_UNSUPPORTED = 13 /* a valid call that has no kernel on its device */
@@ -292,7 +292,9 @@ gk_status gk_batched_matmul(const gk_context *context, const gk_matmul_args *arg
 /* ---- The library ----
  * The first call that needs the kernels loads them and reads the environment:
  * GOKERN_ISA, and GOKERN_NUM_THREADS or else OMP_NUM_THREADS. A value that
- * makes no sense fails that call with GK_ERROR_VALUE. */
+ * makes no sense fails that call with GK_ERROR_VALUE. After GK_ERROR_LOAD, errno
+ * is ENOMEM if a limit on address space or threads left no room, and otherwise 0;
+ * the next call tries again. */
 
 /* The library's GK_ABI_VERSION. */
 int32_t gk_abi_version(void);

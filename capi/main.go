@@ -53,7 +53,7 @@ func dispatch(call *C.gk_call) error {
 	case C.GK_OP_CONFIGURE:
 		return configure((*C.gk_settings)(call.args))
 	case C.GK_OP_SET_THREADS:
-		return setThreads(*(*int)(call.args))
+		return parallel.SetThreads(*(*int)(call.args))
 	case C.GK_OP_GET_THREADS:
 		*required[int](call.result, "threads") = parallel.Threads()
 		return nil

@@ -24,6 +24,11 @@ func configure(s *C.gk_settings) error {
 	// the front keeps them off 0 to 2.
 	time.AfterFunc(time.Hour, func() {}).Stop()
 
+	runtime.SetDefaultGOMAXPROCS() // the GOMAXPROCS variable is meant for Go programs
+	cores := min(runtime.GOMAXPROCS(0), parallel.MaxThreads)
+	staff(0, 0)
+	parallel.SetLimiter(staff)
+
 	if name := C.GoString(s.isa); name != "" {
 		if err := isa.Use(name); err != nil {
 			return array.BadValue.Errorf("GOKERN_ISA: %v", err)
@@ -37,25 +42,12 @@ func configure(s *C.gk_settings) error {
 	}
 	switch {
 	case s.threads != 0:
-		return setThreads(int(s.threads))
+		return parallel.SetThreads(int(s.threads))
 	case value == "":
-		runtime.SetDefaultGOMAXPROCS() // the GOMAXPROCS variable is meant for Go programs
-		return setThreads(min(runtime.GOMAXPROCS(0), parallel.MaxThreads))
+		return parallel.SetThreads(cores)
 	}
-	if n, err := strconv.Atoi(strings.TrimSpace(value)); err != nil || setThreads(n) != nil {
+	if n, err := strconv.Atoi(strings.TrimSpace(value)); err != nil || parallel.SetThreads(n) != nil {
 		return array.BadValue.Errorf("%s is %q; choose a whole number from 1 to %d", name, value, parallel.MaxThreads)
-	}
-	return nil
-}
-
-// setThreads also gives the runtime a processor for every worker and for
-// callers on every core, so that no caller queues behind a spinning worker.
-func setThreads(n int) error {
-	if err := parallel.SetThreads(n); err != nil {
-		return err
-	}
-	if procs := max(n, runtime.NumCPU()) + 1; procs > runtime.GOMAXPROCS(0) {
-		runtime.GOMAXPROCS(procs)
 	}
 	return nil
 }

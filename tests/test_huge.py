@@ -55,6 +55,8 @@ def ones(*shape):
     return np.broadcast_to(1.0, shape)
 
 
+SQUARE = ones(2**28, 2**28)
+
 TOO_LARGE = {
     "count_nonzero": lambda: gk.count_nonzero(ones(2**55, 2), 1),
     "nonzero": lambda: gk.nonzero(ones(2**58)),
@@ -63,6 +65,9 @@ TOO_LARGE = {
     "boolean_scatter": lambda: gk.boolean_scatter(ones(1, 2**55), [True, False]),
     "cdist": lambda: gk.cdist(ones(2**28, 1), ones(2**28, 1)),
     "cdist beyond int64": lambda: gk.cdist(ones(2**40, 1), ones(2**40, 1)),
+    "cdist of 10**9 rows": lambda: gk.cdist(ones(10**9, 3), ones(10**9, 3)),
+    "cdist with a huge VI": lambda: gk.cdist(ones(1, 2**28), ones(1, 2**28), "mahal", VI=SQUARE),
+    "flatnonzero": lambda: gk.flatnonzero(ones(2**58)),
     "nearest": lambda: gk.nearest(ones(2**50, 1), ones(64, 1), 64),
     "batched_matmul": lambda: gk.batched_matmul(ones(2**28, 1), ones(1, 2**28)),
     "batched_matmul beyond int64": lambda: gk.batched_matmul(ones(2**40, 1), ones(1, 2**40)),
@@ -74,3 +79,9 @@ def test_a_result_too_large_to_allocate_is_a_memory_error(name):
     with pytest.raises(MemoryError):
         TOO_LARGE[name]()
     assert gk.count_nonzero([1, 0, 1]) == 2
+
+
+@pytest.mark.parametrize("find", [gk.nonzero, gk.argwhere, gk.flatnonzero])
+def test_the_error_names_the_function_that_was_called(find):
+    with pytest.raises(MemoryError, match=f"^{find.__name__}: a result of shape"):
+        find([1], size=2**55)

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "front.h"
@@ -15,9 +16,14 @@
 
 enum {
     MB = 1 << 20,
-    RUNTIME_MB = 1600,   /* Go has been seen to abort with up to 1500 MB free */
-    MALLOC_ARENA_MB = 64 /* what glibc reserves for a thread that allocates */
+    RUNTIME_MB = 1600, /* Go reserves 1300, and gokern 192 and its first threads' stacks */
+    WORKER_MB = 64     /* what the pool wants to find before it grows */
 };
+
+static int usable_cpus(void) {
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : GK_MAX_THREADS;
+}
 
 /* An estimate: Go decides the thread count, but only once it is loaded. */
 static int64_t likely_threads(const gk_settings *settings) {
@@ -25,8 +31,7 @@ static int64_t likely_threads(const gk_settings *settings) {
     if (threads <= 0 && settings->num_threads) threads = strtol(settings->num_threads, NULL, 10);
     if (threads <= 0 && settings->omp_threads) threads = strtol(settings->omp_threads, NULL, 10);
     if (threads > 0 && threads <= GK_MAX_THREADS) return threads;
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : GK_MAX_THREADS;
+    return usable_cpus();
 }
 
 static size_t thread_stack_size(void) {
@@ -42,17 +47,41 @@ gk_status host_check_address_space(const gk_settings *settings, gk_error *error)
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return GK_OK;
 
-    size_t per_thread = thread_stack_size() + (size_t)MALLOC_ARENA_MB * MB;
+    size_t per_thread = thread_stack_size() + (size_t)WORKER_MB * MB;
     size_t needed = (size_t)RUNTIME_MB * MB + likely_threads(settings) * per_thread;
     void *trial = mmap(NULL, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (trial == MAP_FAILED) {
-        return fail(error, GK_ERROR_LOAD,
+        return fail(error, GK_ERROR_MEMORY,
                     "cannot load gokern's kernels: they reserve %zu MB of address space, and the "
                     "limit of %zu MB (ulimit -v) leaves less; raise it or lower GOKERN_NUM_THREADS",
                     needed / MB, (size_t)limit.rlim_cur / MB);
     }
     munmap(trial, needed);
     return GK_OK;
+}
+
+/* ---- Threads ---- */
+
+static void *pass_through(void *gate) {
+    pthread_mutex_lock(gate);
+    pthread_mutex_unlock(gate);
+    return NULL;
+}
+
+/* No call tells how many threads `ulimit -u` and the cgroup have left, so it starts them. */
+gk_status host_check_threads(gk_error *error) {
+    pthread_t trials[GK_RUNTIME_THREADS + GK_RESERVED_PROCESSORS];
+    int needed = GK_RUNTIME_THREADS + MIN(usable_cpus() + 1, GK_RESERVED_PROCESSORS), count = 0;
+    pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&gate);
+    while (count < needed && pthread_create(&trials[count], NULL, pass_through, &gate) == 0) count++;
+    pthread_mutex_unlock(&gate);
+    for (int i = 0; i < count; i++) pthread_join(trials[i], NULL);
+    if (count == needed) return GK_OK;
+    return fail(error, GK_ERROR_MEMORY,
+                "cannot load gokern's kernels: they need %d threads, and the process can start "
+                "only %d; raise the limit (ulimit -u, or the cgroup's pids.max)",
+                needed, count);
 }
 
 /* ---- Signals ---- */

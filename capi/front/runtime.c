@@ -1,6 +1,7 @@
 /* The live Go runtime. A forked child has none of its parent's threads, so it
  * never enters the parent's runtime: its first call starts another. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
@@ -80,9 +81,10 @@ static void configure(gk_entry enter) {
 /* Starts a runtime and obtains its verdict. After a failure it may be tried again. */
 static gk_status start(gk_error *error) {
     if (!environment_read && !read_environment()) {
-        return fail(error, GK_ERROR_LOAD, "cannot load gokern's kernels: out of memory");
+        return fail(error, GK_ERROR_MEMORY, "cannot load gokern's kernels: out of memory");
     }
     gk_status status = host_check_address_space(&settings, error);
+    if (status == GK_OK) status = host_check_threads(error);
     if (status != GK_OK) return status;
 
     host_state host;
@@ -123,7 +125,9 @@ gk_status runtime_load(gk_error *error) {
     pthread_sigmask(SIG_SETMASK, NULL, &go_mask);
     sigandset(&caller_mask, &caller_mask, &go_mask);
     pthread_sigmask(SIG_SETMASK, &caller_mask, NULL);
-    return status;
+
+    errno = status == GK_ERROR_MEMORY ? ENOMEM : 0;
+    return status == GK_ERROR_MEMORY ? GK_ERROR_LOAD : status;
 }
 
 gk_status runtime_set_threads(int64_t threads, gk_error *error) {

@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"math/bits"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -44,8 +45,8 @@ func (c *Context) Run(tasks, threads int, do func(w *Worker, task int)) error {
 	}
 	j := &job{do: do, shares: make([]share, threads)}
 	for i := range j.shares {
-		j.shares[i].next.Store(int64(tasks * i / threads))
-		j.shares[i].end = int64(tasks * (i + 1) / threads)
+		j.shares[i].next.Store(int64(Cut(tasks, i, threads)))
+		j.shares[i].end = int64(Cut(tasks, i+1, threads))
 	}
 	j.seats.Store(1)
 	post(j, threads-1)
@@ -59,14 +60,22 @@ func (c *Context) Run(tasks, threads int, do func(w *Worker, task int)) error {
 	return nil
 }
 
+// Cut returns where part i of [0, n) starts, among so many even parts. It is
+// n×i/parts, without the overflow.
+func Cut(n, i, parts int) int {
+	hi, lo := bits.Mul(uint(n), uint(i))
+	start, _ := bits.Div(hi, lo, uint(parts))
+	return int(start)
+}
+
 // Alone calls do on the calling thread. A panic in it becomes the error.
 func (c *Context) Alone(do func(w *Worker)) (err error) {
 	w := borrow(0, c, nil)
 	defer func() {
-		if r := recover(); r != nil {
-			err = Recovered(r)
-		} else if w.stopped {
+		if r := recover(); w.stopped {
 			err = errInterrupted
+		} else if r != nil {
+			err = Recovered(r)
 		}
 		w.giveBack()
 	}()

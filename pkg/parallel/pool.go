@@ -25,22 +25,43 @@ var pool struct {
 	workers atomic.Int32
 	parked  atomic.Int32
 	bell    bell
+
+	growing sync.Mutex // guards limiter, and changes to workers
+	limiter Limiter
 }
 
-// post shows j to the workers, and has at least helpers of them awake.
+// A Limiter says to how many workers, at most wanted, the pool may grow from those
+// that it has. Calls make do with them, and ask again.
+type Limiter func(workers, wanted int) int
+
+// SetLimiter has the pool ask limiter before it grows. With nil it grows freely.
+func SetLimiter(limiter Limiter) {
+	pool.growing.Lock()
+	defer pool.growing.Unlock()
+	pool.limiter = limiter
+}
+
+// post shows j to the workers, and has helpers of them awake if it can.
 func post(j *job, helpers int) {
+	if int(pool.workers.Load()) < helpers {
+		grow(helpers)
+	}
 	pool.board.Store(j)
-	for {
-		n := pool.workers.Load()
-		if int(n) >= helpers {
-			if missing := helpers - int(n-pool.parked.Load()); missing > 0 {
-				pool.bell.ring(missing)
-			}
-			return
-		}
-		if pool.workers.CompareAndSwap(n, n+1) {
-			go serve()
-		}
+	if missing := helpers - int(pool.workers.Load()-pool.parked.Load()); missing > 0 {
+		pool.bell.ring(missing)
+	}
+}
+
+func grow(wanted int) {
+	pool.growing.Lock()
+	defer pool.growing.Unlock()
+	workers := int(pool.workers.Load())
+	if pool.limiter != nil && workers < wanted {
+		wanted = pool.limiter(workers, wanted)
+	}
+	for range wanted - workers {
+		pool.workers.Add(1)
+		go serve()
 	}
 }
 

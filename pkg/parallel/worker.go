@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"iter"
 	"sync"
 	"unsafe"
 
@@ -23,6 +24,7 @@ type Worker struct {
 	context *Context // on the calling thread only
 	job     *job
 	stopped bool
+	steps   int // since Pace last looked
 
 	scratch    []byte
 	kept, used int
@@ -75,6 +77,39 @@ func (w *Worker) Stopped() bool {
 		}
 	}
 	return w.stopped
+}
+
+// paceSteps take from microseconds to a few milliseconds, far more than a look at the clock.
+const paceSteps = 1 << 16
+
+// Pace is Stopped for loops that have no simple way out. It counts the elements
+// that they are about to handle, and now and then ends the task with a panic if
+// the call has stopped.
+func (w *Worker) Pace(steps int) {
+	if w.steps += steps; w.steps >= paceSteps {
+		w.leaveIfStopped()
+	}
+}
+
+func (w *Worker) leaveIfStopped() {
+	if w.steps = 0; w.Stopped() {
+		panic(errInterrupted)
+	}
+}
+
+// Paced is slices.All for a slice of any length: it calls Pace on the way.
+func Paced[T any](w *Worker, s []T) iter.Seq2[int, T] {
+	return func(yield func(int, T) bool) {
+		for lo := 0; lo < len(s); lo += paceSteps {
+			part := s[lo:min(lo+paceSteps, len(s))]
+			w.Pace(len(part))
+			for i, v := range part {
+				if !yield(lo+i, v) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Alloc returns uninitialised scratch memory, aligned to a cache line. It lasts

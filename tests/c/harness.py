@@ -49,6 +49,12 @@ def run_python(source, **options):
     return run([sys.executable, *flags, "-c", textwrap.dedent(source)], **options)
 
 
+def run_quietly(*scripts, **options):
+    """Run the scripts as one, which must reach its end, once, and have nothing else to say."""
+    output = run_python("\n".join([*map(textwrap.dedent, scripts), "print('end')"]), **options)
+    assert output == "end\n", output
+
+
 def copy_package(directory):
     """Copy the package into `directory`, for a test that damages it."""
     return Path(shutil.copytree(PACKAGE, directory / "gokern"))

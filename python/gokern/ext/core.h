@@ -99,8 +99,11 @@ bool read_real(const char *function, const char *parameter, PyObject *value, dou
 
 /* ---- errors.c ---- */
 
-bool init_errors(void);
-bool raise_status(gk_status status, const gk_error *error); /* false */
+bool init_errors(PyObject *module);
+
+/* These two return false. The second is for a step of the public `function`. */
+bool raise_status(gk_status status, const gk_error *error);
+bool raise_status_of(const char *function, gk_status status, const gk_error *error);
 
 static inline bool succeeded(gk_status status, const gk_error *error) {
     return status == GK_OK || raise_status(status, error);

@@ -1,10 +1,23 @@
 /* Turning failures into the exceptions that NumPy would raise. */
 #include "core.h"
 
-static PyObject *axis_error, *mask_error, *linalg_error;
+#include <errno.h>
 
-bool init_errors(void) {
-    return (axis_error = import_from("numpy.exceptions", "AxisError")) &&
+static PyObject *axis_error, *mask_error, *linalg_error, *limit_error;
+
+/* It is in the module so that it can be pickled: a pool's workers raise it. */
+static bool add_limit_error(PyObject *module) {
+    PyObject *bases = PyTuple_Pack(2, PyExc_OSError, PyExc_MemoryError);
+    if (!bases) return false;
+    limit_error = PyErr_NewExceptionWithDoc(
+        "gokern._core.LimitError", "A limit of the process leaves no room to load the kernels.",
+        bases, NULL);
+    Py_DECREF(bases);
+    return PyModule_AddObjectRef(module, "LimitError", limit_error) == 0;
+}
+
+bool init_errors(PyObject *module) {
+    return add_limit_error(module) && (axis_error = import_from("numpy.exceptions", "AxisError")) &&
            (mask_error = import_from("gokern._types", "MaskError")) &&
            (linalg_error = import_from("numpy.linalg", "LinAlgError"));
 }
@@ -19,8 +32,8 @@ static PyObject *exception_for(gk_status status) {
     case GK_ERROR_MEMORY: return PyExc_MemoryError;
     case GK_ERROR_SINGULAR: return linalg_error;
     case GK_ERROR_UNSUPPORTED: return PyExc_NotImplementedError;
-    case GK_ERROR_FAULT:
-    case GK_ERROR_LOAD: return PyExc_OSError;
+    case GK_ERROR_FAULT: return PyExc_OSError;
+    case GK_ERROR_LOAD: return errno == ENOMEM ? limit_error : PyExc_OSError;
     default: return PyExc_RuntimeError;
     }
 }
@@ -29,6 +42,19 @@ bool raise_status(gk_status status, const gk_error *error) {
     /* Not PyErr_SetString: a message may quote the environment, which need not be UTF-8. */
     PyErr_Format(exception_for(status), "%s", error->message);
     return false;
+}
+
+bool raise_status_of(const char *function, gk_status status, const gk_error *error) {
+    /* The ABI names its own calls, and these two serve several of ours. */
+    static const char *const shared[] = {"nonzero: ", "scan: "};
+    for (size_t i = 0; i < LENGTH(shared); i++) {
+        size_t length = strlen(shared[i]);
+        if (strncmp(error->message, shared[i], length) == 0) {
+            PyErr_Format(exception_for(status), "%s: %s", function, error->message + length);
+            return false;
+        }
+    }
+    return raise_status(status, error);
 }
 
 bool raise_wrong_type(const char *function, const char *parameter, const char *expected,

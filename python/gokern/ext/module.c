@@ -138,8 +138,8 @@ static bool init_module(PyObject *module) {
     PyObject *codes = dtypes_by_name();
     bool added = PyModule_AddObjectRef(module, "DTYPE_CODES", codes) == 0;
     Py_XDECREF(codes);
-    return added && init_errors() && init_operands() && init_execute() && init_operations() &&
-           init_screen(module) && init_settings(module);
+    return added && init_errors(module) && init_operands() && init_execute() &&
+           init_operations() && init_screen(module) && init_settings(module);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {
