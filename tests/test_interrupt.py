@@ -3,14 +3,15 @@
 Each test has a process of its own, since a failure here is a hang or a crash.
 """
 
-import subprocess
-import sys
 import textwrap
 
 import pytest
+from distances import METRICS
+
+from tests.c import harness
 
 PRELUDE = """
-import os, signal, sys, threading
+import os, signal, sys, threading, time
 import numpy as np
 import gokern as gk
 
@@ -42,15 +43,8 @@ ENDLESS = {
 }
 
 
-def run_python(code):
-    process = subprocess.run(
-        [sys.executable, "-c", PRELUDE + textwrap.dedent(code)],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert process.returncode == 0, process.stderr
-    return process.stdout.splitlines()
+def run_python(code, **options):
+    return harness.run_python(PRELUDE + textwrap.dedent(code), **options).splitlines()
 
 
 @pytest.mark.parametrize("name", ENDLESS)
@@ -63,6 +57,127 @@ def test_ctrl_c_stops_a_call_and_the_next_one_works(name):
         except KeyboardInterrupt:
             print(gk.count_nonzero(np.arange(1 << 22)))
     """) == [str((1 << 22) - 1)]
+
+
+# A handler runs whenever a call polls, so the longest time between two of its runs is the
+# longest that Ctrl-C would wait. It is measured as CPU time, which load does not stretch.
+STOPWATCH = """
+def ones(*shape, dtype=np.float32):
+    return np.broadcast_to(np.ones((), dtype), shape)
+
+def noise(*shape):
+    return np.random.default_rng(0).random(shape, np.float32)
+
+def two_ends(n):
+    mask = np.zeros(n, bool)
+    mask[[0, -1]] = True
+    return mask
+
+def longest_wait(call, patience):
+    '''Press Ctrl-C once `patience` seconds of the call have passed.'''
+    times = [time.process_time()]
+    def tick(*_):
+        times.append(time.process_time())
+        if times[-1] - times[0] > patience:
+            raise KeyboardInterrupt
+        signal.setitimer(signal.ITIMER_REAL, 0.005)
+    signal.signal(signal.SIGALRM, tick)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.005)
+        call()
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    except KeyboardInterrupt:
+        pass
+    times.append(time.process_time())
+    assert gk.count_nonzero(ones(1 << 22)) == 1 << 22
+    return np.diff(times).max()
+"""
+
+PROMPT = 0.4  # seconds
+
+
+def slow_to_stop(calls, patience=0.02, threads=1, **variables):
+    """The calls that would leave Ctrl-C waiting. Their arguments are made beforehand."""
+    script = f"""
+        gk.set_num_threads({threads})
+        for call in {list(calls)}:
+            function, arguments = call.split("(", 1)
+            args, kwargs = eval("(lambda *args, **kwargs: (args, kwargs))(" + arguments)
+            wait = longest_wait(lambda: eval(function)(*args, **kwargs), {patience})
+            if wait > {PROMPT}:
+                print(f"{{call}}: {{wait:.1f}} s")
+    """
+    return run_python(STOPWATCH + textwrap.dedent(script), **variables)
+
+
+def test_the_stopwatch_sees_a_call_that_does_not_poll():
+    script = """
+        n = 1 << 24
+        while longest_wait(lambda: ones(n).sum(), 0.02) < {} and n < 1 << 36:
+            n *= 2
+        print(n < 1 << 36)
+    """
+    assert run_python(STOPWATCH + textwrap.dedent(script.format(PROMPT))) == ["True"]
+
+
+PATHS = [
+    "gk.count_nonzero(windows(2**20, 2**20, 3), (0, 1))",
+    "gk.count_nonzero(windows(2**20, 2**10, 2**10), 1)",
+    "gk.count_nonzero(windows(2**20, 2**20)[::2].T, 0)",
+    "gk.count_nonzero(ones(2**27, 2), 1)",
+    "gk.nonzero(ones(2**33), size=1)",
+    "gk.argwhere(windows(2**16, 2**17 + 1)[:, ::2], size=1)",
+    "gk.flatnonzero(ones(2), size=2**27)",
+    "gk.boolean_mask(ones(2**33), ones(2**33), size=1)",
+    "gk.boolean_mask(ones(2, 2**28), [True, False])",
+    "gk.boolean_mask(ones(2**27, 3), [True, False, True], 1)",
+    "gk.boolean_scatter(ones(1, 2**27), [True, False])",
+    "gk.batched_matmul(ones(2**45), ones(2**45))",
+    "gk.batched_matmul(ones(2**45, dtype='?'), ones(2**45, 3, dtype='c16'))",
+    "gk.batched_matmul(ones(2**12, 2**30, dtype='i1'), ones(2**30))",
+    "gk.batched_matmul(ones(2**24, 2, 2**10), ones(2**24, 2**10, 2))",
+    "gk.batched_matmul(ones(2**14, 0), ones(0, 2**14))",
+    "gk.cdist(ones(2**14, 0), ones(2**14, 0))",
+    "gk.cdist(ones(0, 2**26), ones(0, 2**26), w=ones(2**26, dtype='>f2'))",
+    "gk.cdist(windows(30, 2**22), windows(300, 2**22), V=ones(2**22), metric='se')",
+    "gk.cdist(ones(2**22, 2, 2**10), ones(2, 2**10), 'seuclidean')",
+    "gk.cdist(ones(2**25, 256), ones(1, 256), 'mahalanobis')",
+    "gk.cdist(ones(48, 2**13), ones(48, 2**13), 'mahalanobis', VI=ones(2**13, 2**13))",
+    "gk.nearest(ones(1, 1), ones(2**45, 1))",
+    "gk.nearest(ones(256, 512), ones(2**40, 512), 8)",
+    "gk.nearest(ones(2**24, 1, 8), ones(2**24, 20, 8))",
+    "gk._core.run('cdist_gradient', None, ones(99, 256), ones(2**30, 256), "
+    "ones(99, 2**30), ones(99, 2**30), 3)",
+]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_is_prompt_on_every_path(threads):
+    assert slow_to_stop(PATHS, threads=threads) == []
+
+
+def test_ctrl_c_is_prompt_for_every_metric():
+    options = [repr(name) for name in METRICS if name not in ("seuclidean", "mahalanobis")]
+    calls = [
+        call.format(option)
+        for option in [*options, "p=0", "p=2.5"]
+        for call in [
+            "gk.cdist(ones(2, 2**40), ones(3, 2**40), {})",
+            "gk.nearest(ones(200, 4096), ones(2**30, 4096), 3, {})",
+        ]
+    ]
+    # The portable kernels are the slowest.
+    assert slow_to_stop(calls, GOKERN_ISA="portable") == []
+
+
+def test_ctrl_c_is_prompt_in_the_later_stages_of_a_call():
+    calls = [
+        "gk.cdist(ones(160, 3000), ones(160, 3000), 'mahalanobis', VI=np.eye(3000) + 1)",
+        "gk.cdist(noise(1, 2000), noise(2200, 2000), 'mahalanobis')",
+        "gk.nearest(noise(1, 1), noise(2**24, 1), 2**24)",
+        "gk.boolean_mask(ones(500, 2**30, 1024), two_ends(2**30), 1)",
+    ]
+    assert slow_to_stop(calls, patience=2) == []
 
 
 def test_a_handler_may_call_gokern_and_let_the_call_go_on():

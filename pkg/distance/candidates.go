@@ -54,10 +54,13 @@ func (c candidates) from(query, n int) candidates {
 }
 
 // merge takes in the results for later points.
-func (c candidates) merge(later candidates) {
+func (c candidates) merge(w *parallel.Worker, later candidates) {
 	for q := range c.queries() {
-		a, b := c.spare[:copy(c.spare[:c.k], c.of(q))], later.of(q)
-		for i := range c.k {
+		a, b := c.spare, later.of(q)
+		for i, e := range parallel.Paced(w, c.of(q)[:c.k]) {
+			a[i] = e
+		}
+		for i := range parallel.Paced(w, c.of(q)[:c.k]) {
 			if b[0].key < a[0].key {
 				c.of(q)[i], b = b[0], b[1:]
 			} else {
@@ -67,9 +70,9 @@ func (c candidates) merge(later candidates) {
 	}
 }
 
-func keyRange(entries []entry) (lo, hi uint64) {
+func keyRange(w *parallel.Worker, entries []entry) (lo, hi uint64) {
 	lo = math.MaxUint64
-	for _, e := range entries {
+	for _, e := range parallel.Paced(w, entries) {
 		lo, hi = min(lo, e.key), max(hi, e.key)
 	}
 	return lo, hi
@@ -80,13 +83,13 @@ func keyRange(entries []entry) (lo, hi uint64) {
 //
 // It narrows in on the k-th key by histograms. Unlike a heap or quickselect,
 // that has no branch that depends on the data.
-func thin(entries []entry, k, slack int) (n int, worst entry) {
-	lo, hi := keyRange(entries)
+func thin(w *parallel.Worker, entries []entry, k, slack int) (n int, worst entry) {
+	lo, hi := keyRange(w, entries)
 	below, within := 0, len(entries) // how many keys are under lo, and from lo to hi
 	for below+within > k+slack && lo < hi {
 		var counts [129]int
 		shift := max(bits.Len64(hi-lo)-7, 0)
-		for _, e := range entries {
+		for _, e := range parallel.Paced(w, entries) {
 			counts[min((e.key-lo)>>shift, 128)]++ // keys under lo wrap around
 		}
 		bin := 0
@@ -100,7 +103,7 @@ func thin(entries []entry, k, slack int) (n int, worst entry) {
 	if lo == hi {
 		ties = k - below
 	}
-	for _, e := range entries {
+	for _, e := range parallel.Paced(w, entries) {
 		entries[n] = e
 		_, above := bits.Sub64(hi, e.key, 0)
 		if n += 1 - int(above); e.key == hi {
@@ -109,7 +112,7 @@ func thin(entries []entry, k, slack int) (n int, worst entry) {
 			}
 		}
 	}
-	_, worst.key = keyRange(entries[:n])
+	_, worst.key = keyRange(w, entries[:n])
 	return n, worst
 }
 
@@ -120,10 +123,10 @@ const shortList = 24
 // which leaves little to do for an insertion sort.
 func sortEntries(w *parallel.Worker, entries, spare []entry) {
 	if len(entries) <= shortList {
-		insert(entries, entries)
+		insert(w, entries, entries)
 		return
 	}
-	lo, hi := keyRange(entries)
+	lo, hi := keyRange(w, entries)
 	if lo == hi {
 		return
 	}
@@ -132,14 +135,14 @@ func sortEntries(w *parallel.Worker, entries, spare []entry) {
 	shift, ends := max(bits.Len64(hi-lo)-digits, 0), parallel.Make[int](w, 1<<digits)
 	ends = ends[:(hi-lo)>>shift+1]
 	clear(ends)
-	for _, e := range entries {
+	for _, e := range parallel.Paced(w, entries) {
 		ends[(e.key-lo)>>shift]++
 	}
 	start, fullest := 0, 0
 	for bin, n := range ends {
 		ends[bin], start, fullest = start, start+n, max(fullest, n)
 	}
-	for _, e := range entries {
+	for _, e := range parallel.Paced(w, entries) {
 		end := &ends[(e.key-lo)>>shift]
 		spare[*end] = e
 		*end++
@@ -149,12 +152,12 @@ func sortEntries(w *parallel.Worker, entries, spare []entry) {
 			sortEntries(w, spare[start:ends[bin]], entries[start:])
 		}
 	}
-	insert(entries, spare[:len(entries)])
+	insert(w, entries, spare[:len(entries)])
 }
 
 // insert sorts src into dst, which may be src.
-func insert(dst, src []entry) {
-	for i, e := range src {
+func insert(w *parallel.Worker, dst, src []entry) {
+	for i, e := range parallel.Paced(w, src) {
 		for ; i > 0 && dst[i-1].key > e.key; i-- {
 			dst[i] = dst[i-1]
 		}

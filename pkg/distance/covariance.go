@@ -2,19 +2,13 @@ package distance
 
 import (
 	"math"
-	"slices"
 	"unsafe"
-
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/lapack/gonum"
 
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/internal/tiled"
 	"gokern/pkg/parallel"
 )
-
-var solver gonum.Implementation
 
 // blockBytes of rows are converted at a time for their statistics.
 const blockBytes = 256 << 10
@@ -40,7 +34,7 @@ func (p *problem) blocks(w *parallel.Worker, k, cols int, mean []float64, f func
 func (p *problem) moments(ctx *parallel.Context, mean, variances []float64) error {
 	const width = 64
 	f64, count := &simd.Active().F64, float64(p.m+p.n)
-	return ctx.Run(array.Ceil(p.d, width), ctx.Threads((p.m+p.n)*p.d/4), func(w *parallel.Worker, task int) {
+	return ctx.Run(array.Ceil(p.d, width), ctx.Threads(array.Product(p.m+p.n, p.d)/4), func(w *parallel.Worker, task int) {
 		k := task * width
 		cols := min(width, p.d-k)
 		// Against a column of zeros, the sum of squared differences is that of squares.
@@ -67,64 +61,82 @@ func (p *problem) moments(ctx *parallel.Context, mean, variances []float64) erro
 // covariance fills the upper triangle of the covariance matrix, band by band.
 func (p *problem) covariance(ctx *parallel.Context, matrix, mean []float64) error {
 	const band = 4 * stripRows
-	clear(matrix)
-	cost := tiled.Cost(1, p.d, p.d, p.m+p.n, array.Float64)
-	err := ctx.Run(array.Ceil(p.d, band), ctx.Threads(cost), func(w *parallel.Worker, task int) {
+	s, cost := square{matrix, p.d}, tiled.Cost(1, p.d, p.d, p.m+p.n, array.Float64)
+	return ctx.Run(array.Ceil(p.d, band), ctx.Threads(cost), func(w *parallel.Worker, task int) {
 		k := task * band
-		c := contiguous(unsafe.Pointer(&matrix[0]), array.Float64, p.d).From(k, k)
+		height := min(band, p.d-k)
+		for i := k; i < k+height; i++ {
+			clear(s.row(w, i))
+		}
 		p.blocks(w, k, p.d-k, mean, func(rows tiled.Matrix, n int) {
-			tiled.Serial(w, tiled.Product{A: rows.T(), B: rows, C: c, M: min(band, p.d-k), N: p.d - k, K: n,
+			tiled.Serial(w, tiled.Product{A: rows.T(), B: rows, C: s.from(k, k), M: height, N: p.d - k, K: n,
 				Work: array.Float64, Flags: simd.Accumulate}, array.Offsets{}, array.Loop{N: 1})
 		})
+		for i := k; i < k+height; i++ {
+			for j, sum := range s.row(w, i)[k:] {
+				matrix[i*p.d+k+j] = sum / float64(p.m+p.n-1)
+			}
+		}
 	})
-	for i := range matrix {
-		matrix[i] /= float64(p.m + p.n - 1)
-	}
-	return err
 }
 
 // factorCovariance inverts the Cholesky factor: if the covariance is UᵀU, then U⁻¹
 // is a factor of VI. One that is not finite spoils every distance, as in SciPy.
-func (p *problem) factorCovariance(matrix, variances []float64) error {
-	d := p.d
-	if p.mixing, p.factored = matrix, allFinite(matrix); !p.factored {
+// It panics with an error if the covariance is singular.
+func (p *problem) factorCovariance(w *parallel.Worker, matrix, variances []float64) {
+	s := square{matrix, p.d}
+	if p.mixing, p.factored = matrix, allFinite(w, matrix); !p.factored {
 		matrix[0] = math.NaN()
-		return nil
+		return
 	}
-	ok := solver.Dpotrf(blas.Upper, d, matrix, d)
-	for k := 0; k < d && ok; k++ {
+	ok := s.factor(w)
+	for k := 0; k < p.d && ok; k++ {
 		// What is left of a variance, once the earlier coordinates have explained
 		// what they can, must be more than rounding error.
-		pivot := matrix[k*d+k]
-		ok = pivot*pivot > variances[k]*float64(d+32)*0x1p-52
-		clear(matrix[k*d : k*d+k])
+		row := s.row(w, k)
+		ok = row[k]*row[k] > variances[k]*float64(p.d+32)*0x1p-52
+		clear(row[:k])
 	}
 	if !ok {
-		return array.Singular.Errorf("the covariance of the rows is singular, so mahalanobis needs VI")
+		panic(array.Singular.Errorf("the covariance of the rows is singular, so mahalanobis needs VI"))
 	}
-	solver.Dtrtri(blas.Upper, blas.NonUnit, d, matrix, d)
-	return nil
+	s.invert(w)
 }
 
-func allFinite(values []float64) bool {
-	return !slices.ContainsFunc(values, func(x float64) bool { return !finite(x) })
-}
-
-// factorInverse has read put VI in matrix, and factorises it if that can be done
-// and pays. gonum takes about as long over it as 8d pairs do.
-func (p *problem) factorInverse(matrix []float64, read func() error) error {
-	d := p.d
-	p.mixing = matrix
-	if err := read(); err != nil || array.Product(p.count, p.m, p.n) < 8*d || !allFinite(matrix) {
-		return err
-	}
-	for i := range d { // only the symmetric part counts in a quadratic form
-		for j := range i {
-			matrix[i*d+j], matrix[j*d+i] = matrix[i*d+j]/2+matrix[j*d+i]/2, 0
+func allFinite(w *parallel.Worker, values []float64) bool {
+	for _, x := range parallel.Paced(w, values) {
+		if !finite(x) {
+			return false
 		}
 	}
-	if p.factored = solver.Dpotrf(blas.Lower, d, matrix, d); p.factored {
-		return nil
+	return true
+}
+
+// factorInverse puts VI in matrix, and factorises it if that can be done and pays,
+// which is from about 8d pairs.
+func (p *problem) factorInverse(w *parallel.Worker, matrix []float64, vi tiled.Matrix) {
+	d, s := p.d, square{matrix, p.d}
+	read := func() {
+		for i := range d {
+			readRow(w, s.row(w, i), vi.From(i, 0))
+		}
 	}
-	return read()
+	p.mixing = matrix
+	if read(); array.Product(p.count, p.m, p.n) < 8*d || !allFinite(w, matrix) {
+		return
+	}
+	for i := range d { // only the symmetric part counts in a quadratic form
+		for j, lower := range s.row(w, i)[:i] {
+			matrix[j*d+i] = lower/2 + matrix[j*d+i]/2
+		}
+	}
+	if p.factored = s.factor(w); !p.factored {
+		read()
+		return
+	}
+	for i := range d { // rows are multiplied by Uᵀ
+		for j := range s.row(w, i)[:i] {
+			matrix[i*d+j], matrix[j*d+i] = matrix[j*d+i], 0
+		}
+	}
 }

@@ -88,6 +88,32 @@ func TestNormsKeepThePromiseAgainstGonum(t *testing.T) {
 	})
 }
 
+func TestMahalanobisAgreesWithGonumAcrossBlocks(t *testing.T) {
+	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+		for _, d := range []int{1, 64, 65, 150} {
+			m, n := 12, 3*d+8
+			rows := mat.NewDense(m+n, d, nil)
+			rows.Apply(func(int, int, float64) float64 { return a.Rand.NormFloat64() }, rows)
+			var covariance, inverse mat.SymDense
+			var factor mat.Cholesky
+			if stat.CovarianceMatrix(&covariance, rows, nil); !factor.Factorize(&covariance) {
+				t.Fatal("the covariance is singular")
+			}
+			testkit.Must(t, factor.InverseTo(&inverse))
+			x, y := array.OfDense(rows.Slice(0, m, 0, d).(*mat.Dense)), array.OfDense(rows.Slice(m, m+n, 0, d).(*mat.Dense))
+			given := array.OfDense(mat.DenseCopyOf(&inverse))
+			for _, vi := range []*array.View{nil, &given} {
+				all := testkit.Values[float64](a.Run(distance.All{XA: &x, XB: &y, Metric: distance.Metric{Name: "mahalanobis"}, VI: vi}))
+				for i := 0; i < len(all); i += 61 {
+					if want := stat.Mahalanobis(rows.RowView(i/n), rows.RowView(m+i%n), &factor); !(math.Abs(all[i]-want) <= 1e-10*want) {
+						t.Fatalf("d = %d, VI given: %t: [%d, %d] is %v, want %v", d, vi != nil, i/n, i%n, all[i], want)
+					}
+				}
+			}
+		}
+	})
+}
+
 func nearest[T float](t *testing.T, a *testkit.Arena, op distance.Nearest, threads int) ([]T, []int) {
 	p, err := op.Plan(nil, nil)
 	testkit.Must(t, err)

@@ -171,7 +171,7 @@ func (e *engine) sum(c tiled.Matrix, step simd.Step, x, y *form, root bool) {
 		kernel, depth = arith.Steps[step].Dot, dotDepth
 		block.M, block.N, block.CRow, block.CCol = e.y.n, e.x.n, size, c.Row
 	}
-	for first := 0; first < length && (first == 0 || !e.w.Stopped()); first += e.kc {
+	for first := 0; first < length; first += e.kc {
 		n := min(e.kc, length-first)
 		a, b := e.fetch(&e.x, x, first, n), e.fetch(&e.y, y, first, n)
 		for k := 0; k < n; k += depth {
@@ -187,6 +187,7 @@ func (e *engine) sum(c tiled.Matrix, step simd.Step, x, y *form, root bool) {
 			if block.K = min(depth, n-k); root && first+k+block.K == length {
 				block.Flags |= simd.TakeRoot
 			}
+			e.w.Pace(block.M * block.N * block.K / e.arith.Lanes)
 			kernel(block)
 			block.Flags = simd.Accumulate
 		}
@@ -241,6 +242,7 @@ func (p piece) source() tiled.Matrix { return p.side.matrix.From(p.side.lo+p.i, 
 
 // read is tiled.Dense for a piece.
 func (e *engine) read(buf tiled.Matrix, p piece) tiled.Matrix {
+	e.w.Pace(p.rows * p.cols)
 	return tiled.Dense(e.w, buf, p.source(), p.rows, p.cols, e.result)
 }
 

@@ -44,7 +44,7 @@ func (e *engine) filter(best candidates, lo, hi int) {
 			for i := range list {
 				list[i] = e.measured(list[i].index, j)
 			}
-			insert(list, list)
+			insert(e.w, list, list)
 		}
 		q += n - 1
 	}

@@ -74,7 +74,7 @@ func (e *engine) scan(s *side, f func(p piece)) {
 	depth, mark := min(e.kc, dotDepth), e.w.Mark()
 	group := max(simd.L1/4/(8*depth), 4)
 	for i := 0; i < s.n; i += group {
-		for k := 0; k < e.d && (k == 0 || !e.w.Stopped()); k += depth {
+		for k := 0; k < e.d; k += depth {
 			f(piece{s, i, min(group, s.n-i), k, min(depth, e.d-k)})
 			e.w.Release(mark)
 		}

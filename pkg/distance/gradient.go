@@ -145,6 +145,7 @@ func (t *pullTask) run(out, x tiled.Matrix) {
 			a, distances := t.dense(t.weights.From(0, j), t.rows, block.K), t.dense(t.distances.From(0, j), t.rows, block.K)
 			for i := range t.rows {
 				block.M, block.A, block.AStep, block.W, block.C = 1, a.At(i, 0), size, distances.At(i, 0), sums.At(i, 0)
+				t.w.Pace(block.N * block.K / arith.Lanes)
 				arith.Steps[t.step].Tile(block)
 			}
 		} else {

@@ -53,7 +53,7 @@ func (e *engine) quadratic(c tiled.Matrix, i, j, n int) {
 	origin := func(k, cols int) unsafe.Pointer { return e.read(own, piece{&e.x, i, 1, k, cols}).Data }
 	group := min(max(e.group(), stripRows), n)
 	image, difference := e.matrix(array.Float64, group, e.kc), e.matrix(array.Float64, group, e.kc)
-	for first := j; first < j+n && (first == j || !e.w.Stopped()); first += group {
+	for first := j; first < j+n; first += group {
 		for k := 0; k < e.d; k += e.kc {
 			p, other := piece{&e.y, first, min(group, j+n-first), k, min(e.kc, e.d-k)}, image
 			if e.transform(image, p, origin); !e.factored {
@@ -82,6 +82,7 @@ func (e *engine) transform(dst tiled.Matrix, p piece, origin func(k, cols int) u
 		depth := min(e.kc, e.d-k)
 		e.subtract(rows, piece{p.side, p.i, p.rows, k, depth}, origin(k, depth), false)
 		for i := 0; i < depth; i += sumDepth {
+			e.w.Pace(p.rows * p.cols * min(sumDepth, depth-i) / e.arith.Lanes)
 			e.arith.Steps[simd.Product].Tile(simd.Block{A: rows.At(0, i), B: matrix.At(k+i, p.k), C: dst.Data,
 				Batch: 1, M: p.rows, N: p.cols, K: min(sumDepth, depth-i), Flags: min(k+i, simd.Accumulate),
 				ARow: rows.Row, AStep: 8, BStep: matrix.Row, BPanel: 8 * e.arith.Panel, CRow: dst.Row})

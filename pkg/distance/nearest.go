@@ -190,8 +190,9 @@ func (n Nearest) Run(ctx *parallel.Context, distances, indices *array.View) erro
 			first := block % blocks * s.block
 			best := s.candidates(ctx, w, slot, first)
 			e.bind(batch.At(block / blocks))
-			if s.find(e, best, first, s.points*part/s.parts, s.points*(part+1)/s.parts); s.parts == 1 {
-				s.store(&out, best, block/blocks, first)
+			s.find(e, best, first, parallel.Cut(s.points, part, s.parts), parallel.Cut(s.points, part+1, s.parts))
+			if s.parts == 1 {
+				s.store(w, &out, best, block/blocks, first)
 			}
 		}
 	})
@@ -202,9 +203,9 @@ func (n Nearest) Run(ctx *parallel.Context, distances, indices *array.View) erro
 		first := block % blocks * s.block
 		best := s.candidates(ctx, w, block*s.parts, first)
 		for part := 1; part < s.parts; part++ {
-			best.merge(s.candidates(ctx, w, block*s.parts+part, first))
+			best.merge(w, s.candidates(ctx, w, block*s.parts+part, first))
 		}
-		s.store(&out, best, block/blocks, first)
+		s.store(w, &out, best, block/blocks, first)
 	})
 }
 
@@ -233,12 +234,12 @@ func (s *search) runSmall(ctx *parallel.Context, out *[2]result, batch array.Nes
 						list[j] = entryOf(row.get(j), j)
 					}
 					if s.k > 1 {
-						insert(list, list)
+						insert(w, list, list)
 					} else {
 						list[0] = bestOf(list)
 					}
 				}
-				s.store(out, best, lo+g, 0)
+				s.store(w, out, best, lo+g, 0)
 			}
 			lo += run.N
 		}
@@ -259,12 +260,12 @@ func resultIn(v *array.View) result {
 }
 
 // store writes the results of a matrix's queries from first on.
-func (s *search) store(out *[2]result, best candidates, matrix, first int) {
+func (s *search) store(w *parallel.Worker, out *[2]result, best candidates, matrix, first int) {
 	distances, indices := &out[0], &out[1]
 	for q := range best.queries() {
 		row := matrix*s.queries + first + q
 		toDistance, toIndex := distances.rows.At(row).A, indices.rows.At(row).A
-		for i, e := range best.of(q)[:s.k] {
+		for i, e := range parallel.Paced(w, best.of(q)[:s.k]) {
 			d := e.value()
 			if s.root {
 				d = math.Sqrt(d)

@@ -43,6 +43,7 @@ func (a All) planParameters(plan *array.Plan, m *metric, sizes pairing) (p param
 	p.estimated = p.given == nil && (p.name == "V" || p.name == "VI") && sizes.d > 0
 	if p.given != nil || p.estimated {
 		p.offset = plan.Reserve(sizes.d, 8*vectorCount)
+		plan.Cost = max(plan.Cost, sizes.d)
 	}
 	if p.name == "VI" {
 		if p.estimated && sizes.m+sizes.n <= sizes.d {
@@ -50,7 +51,7 @@ func (a All) planParameters(plan *array.Plan, m *metric, sizes pairing) (p param
 				sizes.m+sizes.n, sizes.d)
 		}
 		plan.Reserve(array.Product(sizes.d, sizes.d), 8)
-		plan.Cost = max(plan.Cost, array.Product(sizes.count, sizes.m, sizes.n, sizes.d, sizes.d)/32)
+		plan.Cost = max(plan.Cost, array.Product(sizes.count, sizes.m, sizes.n, sizes.d, sizes.d)/32, array.Product(sizes.d, sizes.d)/4)
 	}
 	return p, nil
 }
@@ -71,39 +72,48 @@ func (p parameters) load(ctx *parallel.Context, to *problem) error {
 		return nil
 	}
 	vectors, matrix := p.memory(ctx, d)
-	read := func(dst []float64, src tiled.Matrix) error {
-		return ctx.Alone(func(w *parallel.Worker) {
-			tiled.Convert(w, contiguous(unsafe.Pointer(&dst[0]), array.Float64, d), src, len(dst)/d, d, array.Auto)
-		})
-	}
-	if p.name == "VI" {
-		return to.factorInverse(matrix, func() error { return read(matrix, tiled.Of(p.given)) })
-	}
-	values := vectors[:d]
-	if err := read(values, tiled.Matrix{Data: p.given.Data, Type: p.given.Type, Col: p.given.Strides[0]}); err != nil {
-		return err
-	}
-	if p.name == "V" {
-		to.weights = reciprocals(values)
-		return nil
-	}
-	to.weights, to.roots, to.total = values, vectors[d:2*d], 0
-	for k, w := range values {
-		if !(w >= 0) {
-			return array.BadValue.Errorf("weights must not be negative or NaN, but w[%d] is %v", k, w)
+	return ctx.Alone(func(w *parallel.Worker) {
+		if p.name == "VI" {
+			to.factorInverse(w, matrix, tiled.Of(p.given))
+			return
 		}
-		to.roots[k] = math.Sqrt(w)
-		to.total += w
-		to.ignores = to.ignores || w == 0
-		if w > values[to.heaviest] {
-			to.heaviest = k
+		values := vectors[:d]
+		readRow(w, values, tiled.Matrix{Data: p.given.Data, Type: p.given.Type, Col: p.given.Strides[0]})
+		if p.name == "V" {
+			to.weights = reciprocals(w, values)
+		} else {
+			to.weigh(w, values, vectors[d:2*d])
 		}
-	}
-	return nil
+	})
 }
 
-func reciprocals(values []float64) []float64 {
-	for k, v := range values {
+// readRow converts the first row of src.
+func readRow(w *parallel.Worker, dst []float64, src tiled.Matrix) {
+	for k := 0; k < len(dst); k += maxDepth {
+		n := min(maxDepth, len(dst)-k)
+		w.Pace(n)
+		tiled.Convert(w, contiguous(unsafe.Pointer(&dst[k]), array.Float64, n), src.From(0, k), 1, n, array.Auto)
+	}
+}
+
+// weigh gives the problem its weights. It panics with an error if one is bad.
+func (p *problem) weigh(w *parallel.Worker, weights, roots []float64) {
+	p.weights, p.roots, p.total = weights, roots, 0
+	for k, weight := range parallel.Paced(w, weights) {
+		if !(weight >= 0) {
+			panic(array.BadValue.Errorf("weights must not be negative or NaN, but w[%d] is %v", k, weight))
+		}
+		roots[k] = math.Sqrt(weight)
+		p.total += weight
+		p.ignores = p.ignores || weight == 0
+		if weight > weights[p.heaviest] {
+			p.heaviest = k
+		}
+	}
+}
+
+func reciprocals(w *parallel.Worker, values []float64) []float64 {
+	for k, v := range parallel.Paced(w, values) {
 		values[k] = 1 / v
 	}
 	return values
@@ -117,11 +127,10 @@ func (p parameters) estimate(ctx *parallel.Context, to *problem) error {
 		return err
 	}
 	if p.name == "V" {
-		to.weights = reciprocals(variances)
-		return nil
+		return ctx.Alone(func(w *parallel.Worker) { to.weights = reciprocals(w, variances) })
 	}
 	if err := to.covariance(ctx, matrix, mean); err != nil {
 		return err
 	}
-	return to.factorCovariance(matrix, variances)
+	return ctx.Alone(func(w *parallel.Worker) { to.factorCovariance(w, matrix, variances) })
 }

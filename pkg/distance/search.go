@@ -111,7 +111,7 @@ func (e *engine) collect(best candidates, bounds vector, points *side, lo, hi in
 			}
 			if counts[q] == best.room {
 				var worst entry
-				counts[q], worst = thin(best.of(q), best.k, (best.room-best.k)/8)
+				counts[q], worst = thin(e.w, best.of(q), best.k, (best.room-best.k)/8)
 				bounds.set(q, sign*worst.value())
 			}
 			best.entries[q*best.room+counts[q]] = entryOf(score, points.lo+i)
@@ -127,7 +127,7 @@ func (e *engine) collect(best candidates, bounds vector, points *side, lo, hi in
 // finish sorts the best k of a query's n entries.
 func (c candidates) finish(w *parallel.Worker, query, n int) {
 	if slack := c.k / 8; n > c.k+slack && n > shortList {
-		n, _ = thin(c.of(query)[:n], c.k, slack)
+		n, _ = thin(w, c.of(query)[:n], c.k, slack)
 	}
 	sortEntries(w, c.of(query)[:n], c.spare)
 }
