@@ -1,86 +1,355 @@
-"""Dask input gives a lazy Dask result."""
+"""Dask input gives, lazily, what NumPy input gives, however it is chunked."""
 
 import numpy as np
 import pytest
+from checks import assert_equal
+from chunked import assert_computes_to, awkward, awkward_operands, computed, da, hide
+from draws import BFLOAT16, NUMBERS
 from numpy.testing import assert_allclose
-from samples import CALLS, ROWS, A, every_function, optional
+from samples import CALLS, ROWS, SELECTIONS, A, every_function
 
 import gokern as gk
+from gokern._dask import chunking, cutting, graph, neighbors
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 
-@pytest.fixture
-def lazy():
-    """Makes a Dask array in small, uneven chunks."""
-    da = optional("dask.array")
-    return lambda a: da.from_array(np.asarray(a), chunks=(3, 2, 2, 2)[: np.ndim(a)])
+@pytest.fixture(autouse=True)
+def miniature(monkeypatch):
+    """Make small arrays take the ways of large ones."""
+    monkeypatch.setattr(chunking, "SMALL", 1)
+    monkeypatch.setattr(cutting, "_MAX_GROUPS", 2)
+    monkeypatch.setattr(graph, "FAN_IN", 2)
+    monkeypatch.setattr(neighbors, "_COORDINATES_PER_STEP", 50)
 
 
-def assert_computes_to(got, want):
-    assert got.dtype == want.dtype
-    assert all(np.isnan(n) or n == m for n, m in zip(got.shape, want.shape, strict=True))
-    computed = got.compute(scheduler="sync")
-    assert (computed.dtype, computed.shape) == (want.dtype, want.shape)
-    assert_allclose(computed, want, rtol=1e-12)
+def small_shape(draw, ndim):
+    return tuple(0 if draw.chance(0.04) else draw.integer(1, 6) for _ in range(ndim))
+
+
+def small_numbers(draw, shape, dtype="f8"):
+    return draw.rng.integers(0, 3, shape).astype(dtype)
+
+
+def batch_shapes(draw):
+    batch = small_shape(draw, draw.pick(0, 0, 1, 2))
+    return [tuple(draw.pick(n, n, 1) for n in batch[draw.pick(0, 0, 1) :]) for _ in range(2)]
+
+
+def sizing(draw):
+    return {"size": draw.integer(0, 30), "fill_value": 7} if draw.chance(0.4) else {}
 
 
 @every_function
-def test_dask_input_is_not_computed_until_asked(name, lazy, no_way_out):
+def test_nothing_is_computed_until_asked(name, no_way_out):
     reads = []
-    x = lazy(A).map_blocks(lambda block: reads.append(block.size) or block, meta=A[:0, :0])
+    x = da.from_array(A, (3, 2)).map_blocks(lambda b: reads.append(b.size) or b, meta=A[:0, :0])
     call, want = CALLS[name]
     got = call(x)
-    assert type(got) is type(x) and not any(reads)
-    assert_computes_to(got, want)
-    assert any(reads)
+    assert not reads
+    assert_allclose(got.compute(scheduler="sync"), want, rtol=1e-12, strict=True)
+    assert reads
 
 
-CUBE = np.random.default_rng(0).integers(0, 3, (4, 5, 3)).astype(float)
-DASK_CASES = [
-    (gk.count_nonzero, [CUBE], {}),
-    (gk.count_nonzero, [CUBE], {"axis": (0, -1), "keepdims": True}),
-    (gk.count_nonzero, [CUBE], {"axis": ()}),
-    (gk.flatnonzero, [CUBE], {"size": 70, "fill_value": 5}),
-    (gk.flatnonzero, [CUBE[:0]], {}),
-    (gk.argwhere, [CUBE], {"size": 7}),
-    (gk.argwhere, [np.array(1)], {}),
-    (gk.boolean_mask, [CUBE, CUBE[0]], {"axis": -2}),
-    (gk.boolean_mask, [CUBE, CUBE[0, :, 0]], {"axis": 1, "size": 6, "fill_value": 8}),
-    (gk.boolean_mask, [CUBE, np.array(True)], {"axis": 1}),
-    (gk.boolean_scatter, [CUBE, np.arange(6).reshape(2, 3)], {"axis": -3, "fill_value": 8}),
-    (gk.cdist, [CUBE, CUBE[:1, :4]], {"p": 1, "w": [1, 2, 3], "dtype": np.float32}),
-    (gk.cdist, [CUBE, CUBE[0]], {"metric": "seuclidean"}),
-    (gk.cdist, [CUBE[0], CUBE[1]], {"metric": "mahalanobis", "VI": np.eye(3)}),
-    (gk.batched_matmul, [CUBE[:, None], CUBE.transpose(0, 2, 1)], {"dtype": np.complex128}),
-    (gk.batched_matmul, [CUBE[0, :, 0], CUBE], {}),
-    (gk.batched_matmul, [CUBE[0, 0], CUBE[1, 0]], {}),
-]
+# Counting and selecting
 
 
-@pytest.mark.parametrize(("function", "arrays", "options"), DASK_CASES)
-def test_dask_gives_what_numpy_input_gives(function, arrays, options, lazy):
-    want = np.asarray(function(*arrays, **options))
-    assert_computes_to(function(*map(lazy, arrays), **options), want)
-    assert_computes_to(function(*arrays[:-1], lazy(arrays[-1]), **options), want)
+def test_counts(draw, no_way_out):
+    for _ in draw.trials(80):
+        a = small_numbers(draw, small_shape(draw, draw.integer(0, 3)), draw.pick(*NUMBERS))
+        axes = tuple(axis - draw.pick(0, a.ndim) for axis in range(a.ndim) if draw.chance(0.5))
+        options = {"axis": draw.pick(None, axes, *axes), "keepdims": draw.chance(0.5)}
+        draw.note(**options)
+        got = gk.count_nonzero(awkward(draw, a), **options)
+        assert_computes_to(got, gk.count_nonzero(a, **options))
 
 
-def test_dask_neighbours_are_numbered_across_chunks(lazy):
-    points = np.arange(21.0).reshape(7, 3)
-    got = gk.nearest(lazy(CUBE * 9.1), lazy(points), 3)
-    assert_computes_to(got.indices, gk.nearest(CUBE * 9.1, points, 3).indices)
+@pytest.mark.parametrize("function", [gk.nonzero, gk.argwhere, gk.flatnonzero])
+def test_indices_come_in_c_order(function, draw, no_way_out):
+    for _ in draw.trials(40):
+        a = small_numbers(draw, small_shape(draw, draw.integer(function is gk.nonzero, 3)))
+        options = sizing(draw)
+        got, want = function(awkward(draw, a), **options), function(a, **options)
+        if function is not gk.nonzero:
+            got, want = [got], [want]
+        assert_equal([computed(x) for x in got], want)
 
 
-def test_a_lazy_selection_can_be_counted_and_put_back(lazy):
-    selection = gk.boolean_mask(lazy(A), ROWS)
-    assert_computes_to(gk.count_nonzero(selection, 0), np.count_nonzero(A[ROWS], 0))
-    assert_computes_to(gk.boolean_scatter(selection, ROWS), A * ROWS[:, None])
-    with pytest.raises(ValueError, match=r"cdist: XA .*compute_chunk_sizes"):
-        gk.cdist(selection, A)
+def masked_case(draw):
+    shape = small_shape(draw, draw.integer(1, 4))
+    axis = draw.integer(0, len(shape) - 1)
+    mask = small_numbers(draw, shape[axis : axis + draw.integer(0, 3)], draw.pick(bool, "f4"))
+    a = draw.rng.integers(1, 100, shape).astype(draw.pick("u1", ">f4", "U2", "M8[s]", BFLOAT16))
+    axis -= draw.pick(0, len(shape))
+    draw.note(axis=axis)
+    return a, mask, axis
 
 
-def test_dask_errors_come_before_the_computation(lazy):
-    with pytest.raises(gk.MaskError):
-        gk.boolean_mask(lazy(A), ROWS[:3])
-    with pytest.raises(ValueError, match="batched_matmul"):
-        gk.batched_matmul(lazy(A), A)
-    with pytest.raises(TypeError, match="out cannot be used with Dask"):
-        gk.cdist(lazy(A), A, out=np.zeros((4, 4)))
+def test_masks_select_in_c_order(draw, no_way_out):
+    for _ in draw.trials(70):
+        a, mask, axis = masked_case(draw)
+        options = sizing(draw)
+        got = gk.boolean_mask(*awkward_operands(draw, a, mask), axis, **options)
+        assert_computes_to(got, gk.boolean_mask(a, mask, axis, **options))
+
+
+def test_values_are_scattered_in_c_order(draw, no_way_out):
+    for _ in draw.trials(70):
+        a, mask, axis = masked_case(draw)
+        values = gk.boolean_mask(a, mask, axis)
+        got = gk.boolean_scatter(*awkward_operands(draw, values, mask), axis, fill_value=7)
+        assert_computes_to(got, gk.boolean_scatter(values, mask, axis, fill_value=7))
+
+
+def test_a_selection_feeds_every_function():
+    a = np.arange(60.0).reshape(20, 3) % 7
+    keep = a[:, 0] > 1
+    x, want = gk.boolean_mask(da.from_array(a, (6, 2)), keep), a[keep]
+    assert np.isnan(x.shape[0])
+    assert_computes_to(gk.count_nonzero(x, 1), gk.count_nonzero(want, 1))
+    assert_computes_to(gk.argwhere(x), gk.argwhere(want))
+    assert_computes_to(gk.boolean_mask(x, x > 2), want[want > 2])
+    assert_computes_to(gk.boolean_scatter(x, keep), a * keep[:, None])
+    assert_computes_to(gk.cdist(x, x), gk.cdist(want, want))
+    assert_computes_to(gk.nearest(x, x, 3).indices, gk.nearest(want, want, 3).indices)
+    assert_computes_to(gk.batched_matmul(x.T, x), want.T @ want)
+
+
+def test_unknown_chunks_are_recut_to_line_up():
+    a = np.arange(12)
+    got = gk.boolean_mask(hide(da.from_array(a, 5), 0), hide(da.from_array(a % 3, 3), 0))
+    assert_computes_to(got, a[a % 3 != 0])
+
+
+# Distances
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"metric": "cosine"},
+        {"p": 3, "dtype": np.float32},
+        {"metric": "cityblock", "w": [1, 2, 3]},
+        {"metric": "seuclidean", "V": [1, 2, 3]},
+        {"metric": "mahalanobis", "VI": np.diag([1, 2, 3])},
+    ],
+    ids=str,
+)
+def test_distances(options, draw, no_way_out):
+    for _ in draw.trials(12):
+        xa, xb = (draw.rng.random(b + small_shape(draw, 1) + (3,)) for b in batch_shapes(draw))
+        lazy = {
+            key: awkward(draw, np.array(value))
+            if key in ("w", "V", "VI") and draw.chance(0.5)
+            else value
+            for key, value in options.items()
+        }
+        got = computed(gk.cdist(*awkward_operands(draw, xa, xb), **lazy))
+        want = gk.cdist(xa, xb, **options)
+        assert_allclose(got, want, rtol=0, atol=20 * np.finfo(want.dtype).eps, strict=True)
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "MAHAL"])
+def test_parameters_are_estimated_from_all_rows(metric, draw, no_way_out):
+    for _ in draw.trials(12):
+        xa, xb = (
+            1e6 + draw.rng.random((*batch, draw.integer(6, 12), 3)) * [1, 30, 900]
+            for batch in batch_shapes(draw)
+        )
+        dtype = draw.pick("f4", "f8")
+        got = computed(gk.cdist(*awkward_operands(draw, xa, xb), metric, dtype=dtype))
+        want = gk.cdist(xa, xb, metric, dtype=dtype)
+        assert_allclose(got, want, rtol=1e-5 if dtype == "f4" else 1e-11, strict=True)
+
+
+def test_degenerate_rows_give_the_estimates_that_they_give_in_memory(draw):
+    x = draw.rng.random((12, 3))
+    for column, metric in [(0.1, "seuclidean"), (np.nan, "seuclidean"), (np.inf, "mahalanobis")]:
+        x[:, 2] = column
+        assert_computes_to(gk.cdist(da.from_array(x, 5), x, metric), gk.cdist(x, x, metric))
+    for column in (0.1, x[:, 0] - x[:, 1]):
+        x[:, 2] = column
+        with pytest.raises(np.linalg.LinAlgError, match="singular, so mahalanobis needs VI"):
+            computed(gk.cdist(da.from_array(x, 5), x, "mahalanobis"))
+
+
+def test_neighbours_have_the_ties_and_nans_that_they_have_in_memory(draw, no_way_out):
+    for _ in draw.trials(50):
+        n, d, dtype = draw.integer(1, 30), draw.integer(1, 4), draw.pick("f4", "f8")
+        first, second = batch_shapes(draw)
+        queries = small_numbers(draw, (*first, *small_shape(draw, 1), d), dtype)
+        points = small_numbers(draw, (*second, n, d), dtype)
+        points[draw.rng.random(points.shape) < 0.1] = draw.pick(0, np.nan, np.inf)
+        options = {"k": draw.integer(1, n)} | draw.pick({}, {"p": 1}, {"metric": "chebyshev"})
+        draw.note(**options)
+        got = gk.nearest(*awkward_operands(draw, queries, points), **options)
+        want = gk.nearest(queries, points, **options)
+        assert type(got) is gk.Neighbors
+        assert_computes_to(got.indices, want.indices)
+        assert_computes_to(got.distances, want.distances)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_equal_points_tie_across_chunks_of_other_shapes(metric, dtype, draw, monkeypatch):
+    monkeypatch.setattr(neighbors, "_COORDINATES_PER_STEP", 1 << 14)
+    chunks = (1, 3, 20, 3000, 2, 300)
+    copies = np.cumsum(chunks) - 1
+    points = draw.rng.random((sum(chunks), 96)).astype(dtype)
+    points[copies] = points[0]
+    queries = points[0] + draw.rng.random((203, 96)).astype(dtype) / 10
+    lazy = da.from_array(queries, ((1, 2, 200), -1)), da.from_array(points, (chunks, -1))
+    distances, indices = map(computed, gk.nearest(*lazy, len(copies), metric))
+    assert (indices == copies).all() and (distances == distances[:, :1]).all()
+
+
+def test_neighbours_whose_roots_are_equal_are_ranked_by_their_squares():
+    points = np.array([[4090, 1, 1], [4090, 1, 0]], "f4")
+    origin = np.zeros((1, 3), "f4")
+    want = gk.nearest(origin, points, 2, "l2")
+    assert want.distances[0, 0] == want.distances[0, 1] and want.indices.tolist() == [[1, 0]]
+    assert_computes_to(gk.nearest(origin, da.from_array(points, 1), 2, "l2").indices, want.indices)
+
+
+# Products
+
+
+def test_products(draw, no_way_out):
+    for _ in draw.trials(90):
+        m, k, n = small_shape(draw, 3)
+        first, second = batch_shapes(draw)
+        a = small_numbers(draw, draw.pick((k,), *[(*first, m, k)] * 3), draw.pick(*NUMBERS))
+        b = small_numbers(draw, draw.pick((k,), *[(*second, k, n)] * 3), draw.pick(*NUMBERS))
+        dtype = draw.pick(None, None, "c16")
+        got = gk.batched_matmul(*awkward_operands(draw, a, b), dtype=dtype)
+        assert_computes_to(got, gk.batched_matmul(a, b, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    ("terms", "dtype", "total"),
+    [
+        (np.array([2048, 1, 1, 1, 1], "f2"), None, 2052),
+        (np.array([60000, 60000, -60000], "f2"), None, 60000),
+        (np.array([60000, 60000], "f2"), None, np.inf),
+        (np.array([256, 1, 1, 1, 1], BFLOAT16), None, 260),
+        (np.array([2049, -2048], "f8"), "f2", 0),
+        (np.array([np.inf, -np.inf]), None, np.nan),
+        (np.array([100, 100, 100], "i1"), None, 44),
+        (np.array([100, 100, 100], "i1"), "i4", 300),
+        (np.array([True, False, True]), None, True),
+    ],
+    ids=str,
+)
+def test_a_split_sum_has_the_arithmetic_of_a_whole_one(terms, dtype, total):
+    got = gk.batched_matmul(da.from_array(terms, 1), np.ones_like(terms), dtype=dtype)
+    assert_computes_to(got, np.array(total, dtype or terms.dtype))
+
+
+def test_a_small_problem_has_the_very_bits_that_it_has_in_memory(draw, monkeypatch):
+    monkeypatch.undo()
+    a = draw.rng.random((40, 30))
+    x = da.from_array(a, (-1, 7))
+    assert_computes_to(gk.batched_matmul(x, x.T), gk.batched_matmul(a, a.T))
+    x = da.from_array(a, 7)
+    assert_computes_to(gk.cdist(x, x, "mahalanobis"), gk.cdist(a, a, "mahalanobis"))
+
+
+# What has no kernel
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [(name, "g") for name in CALLS] + [(name, object) for name in [*SELECTIONS, "batched_matmul"]],
+)
+def test_other_dtypes_get_the_result_of_numpy_or_scipy(name, dtype):
+    call, _ = CALLS[name]
+    a = A.astype(dtype)
+    assert_computes_to(call(da.from_array(a, ((1, 0, 3), 2))), call(a))
+
+
+def test_scipy_gets_a_callable_and_all_the_rows_for_an_estimate():
+    def metric(u, v):
+        return abs(u - v).sum()
+
+    x = da.from_array(A, ((1, 0, 3), 2))
+    assert_computes_to(gk.cdist(x, x, metric), gk.cdist(A, A, metric))
+    assert_computes_to(gk.nearest(x, x, 3, metric).indices, gk.nearest(A, A, 3, metric).indices)
+    assert_computes_to(gk.cdist(x.astype("g"), A, "se"), gk.cdist(A.astype("g"), A, "se"))
+
+
+def test_masked_chunks_stay_masked():
+    a = np.ma.masked_equal(A, 6)
+    x = da.from_array(a, 2)
+    got = gk.boolean_mask(x, ROWS, size=4)
+    assert type(got._meta) is np.ma.MaskedArray
+    assert got.compute().tolist() == gk.boolean_mask(a, ROWS, size=4).tolist()
+    assert_computes_to(gk.argwhere(x), gk.argwhere(a))
+
+
+# Errors
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: gk.count_nonzero(x, 2),
+        lambda x: gk.count_nonzero(x, (0, 0)),
+        lambda x: gk.nonzero(x[0, 0]),
+        lambda x: gk.argwhere(x, size=-1),
+        lambda x: gk.boolean_mask(x, ROWS[:3]),
+        lambda x: gk.boolean_mask(x, ROWS, -3),
+        lambda x: gk.boolean_mask(x, A[None]),
+        lambda x: gk.boolean_mask(x.astype("u1"), ROWS, size=9, fill_value=-1),
+        lambda x: gk.boolean_scatter(x, ROWS),
+        lambda x: gk.boolean_scatter(x, ROWS, 2),
+        lambda x: gk.cdist(x, A.T),
+        lambda x: gk.cdist(x[0], A),
+        lambda x: gk.cdist(x[0, 0], A),
+        lambda x: gk.cdist(x, A * 1j),
+        lambda x: gk.cdist(x, A, "nearness"),
+        lambda x: gk.cdist(x, A, dtype=int),
+        lambda x: gk.cdist(x, A, w=[1, 2]),
+        lambda x: gk.cdist(x, A, w=[1, -2, 3]),
+        lambda x: gk.cdist(x, A, V=[1, 2, 3]),
+        lambda x: gk.cdist(x[:1], A[:1], "mahalanobis"),
+        lambda x: gk.nearest(A, x, 0),
+        lambda x: gk.nearest(A, x, 5),
+        lambda x: gk.nearest(A * 1j, x),
+        lambda x: gk.nearest(A, x, 1, "seuclidean"),
+        lambda x: gk.batched_matmul(x, A),
+        lambda x: gk.batched_matmul(x, 2),
+        lambda x: gk.batched_matmul(x, A.T, dtype=int),
+    ],
+)
+def test_the_kernels_errors_come_before_the_computation(call):
+    with pytest.raises((ValueError, TypeError, OverflowError)) as in_memory:
+        call(A)
+    with pytest.raises(in_memory.type) as lazily:
+        call(da.from_array(A, 2))
+    assert str(lazily.value) == str(in_memory.value)
+
+
+def test_out_is_refused():
+    with pytest.raises(TypeError, match="cdist: out cannot be used with Dask"):
+        gk.cdist(da.from_array(A), A, out=np.zeros((4, 4)))
+
+
+def unknown(a, rows):
+    return hide(da.from_array(a, (rows, *a.shape[1:])), 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "message"),
+    [
+        (lambda x: gk.nearest(A, x, 5).indices, ValueError, "number of points, 4, but is 5"),
+        (lambda x: gk.boolean_mask(x, ROWS[:3]), gk.MaskError, "mask has 3 entries .* 4 are"),
+        (lambda x: gk.boolean_mask(x, unknown(ROWS, 3)), gk.MaskError, "compute_chunk_sizes"),
+        (lambda x: gk.boolean_scatter(x, ROWS), gk.MaskError, "3 true elements: 4 != 3"),
+        (lambda x: gk.batched_matmul(np.ones(5), x), ValueError, "a has 5 entries .* 4 are"),
+    ],
+)
+def test_an_unknown_length_is_checked_once_it_is_known(call, kind, message):
+    result = call(unknown(A, 2))
+    with pytest.raises(kind, match=message):
+        result.compute(scheduler="sync")

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from gokern import _cupy, _dask, _host, _tensors
+from gokern import _cupy, _host, _tensors
 from gokern._parameters import array_parameters, with_defaults
 from gokern._types import Arguments
 
@@ -35,6 +35,8 @@ def dispatch(name: str, arguments: Arguments) -> Any:
     if cupy:
         return _cupy.run(name, arguments)
     if lazy:
+        from gokern import _dask  # which imports Dask
+
         return _dask.run(name, with_defaults(name, arguments))
     result = _tensors.run(name, arguments, tensors) if tensors else _host.run(name, arguments)
     return result if out is None else out

@@ -2,13 +2,12 @@
 
 import functools
 import inspect
-import math
 from typing import Any
 
 import numpy as np
 
 from gokern import _core
-from gokern._types import Arguments, Array, Shape
+from gokern._types import Arguments, Shape
 
 ARRAYS = frozenset({"a", "b", "mask", "values", "XA", "XB", "queries", "points"})
 OPTIONAL_ARRAYS = frozenset({"w", "V", "VI", "out"})
@@ -40,13 +39,8 @@ def result_shape(name: str, **arguments: Any) -> Shape:
     Only the shapes of the arrays matter. A length that depends on a mask is given as 0.
     """
     for key in array_parameters(arguments):
-        arguments[key] = _stand_in(arguments[key].shape)
+        arguments[key] = np.broadcast_to(np.uint8(0), arguments[key].shape)
     if callable(arguments.get("metric")):
         for key in ("metric", "p", "w", "V", "VI"):  # these mean what the callable makes of them
             arguments.pop(key, None)
     return _core.plan(name, None, **arguments)
-
-
-def _stand_in(shape: tuple[float, ...]) -> Array:
-    # Dask writes NaN for a length that it does not know yet.
-    return np.broadcast_to(np.uint8(0), [1 if math.isnan(n) else int(n) for n in shape])

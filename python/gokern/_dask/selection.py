@@ -1,0 +1,185 @@
+"""The nonzero family and the masks.
+
+The tested axes are first rechunked into runs of consecutive elements. A run's result is then a
+block of the whole result, in NumPy's order, and nothing is sorted.
+"""
+
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gokern import _core
+from gokern._dask import chunking, cutting, graph
+from gokern._dask.cutting import is_known
+from gokern._dask.graph import Call, Chunks, Layer, Lazy, Operand
+from gokern._dask.kernels import Kernels
+from gokern._types import Array, MaskError
+
+# The entries in a block of a result with `size=`, when nothing is known of the input's blocks.
+_BLIND_LENGTH = 1 << 20
+
+
+def flatnonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
+    a = _in_runs(call, a)
+    layer, kernels = Layer(call), Kernels(a.npartitions)
+    blocks = layer.blocks(a).ravel()
+    if all(map(is_known, a.chunks)):
+        sizes = list(map(math.prod, itertools.product(*a.chunks)))
+    else:
+        sizes = [layer.add("length", np.size, block) for block in blocks]
+    for i, start in enumerate(cutting.bounds(layer, sizes)[:-1]):
+        layer.put((i,), _flatnonzero, kernels, blocks[i], start)
+    found = layer.array([(np.nan,) * len(blocks)], graph.plain_sample(a, np.int64))
+    return _resize(call, found, 0, size, fill_value, a.chunks)
+
+
+def argwhere(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
+    a = _in_runs(call, a)
+    layer, kernels = Layer(call), Kernels(a.npartitions)
+    blocks = layer.blocks(a)
+    starts = [cutting.bounds(layer, cutting.lengths(layer, a, axis)) for axis in range(a.ndim)]
+    for i, index in enumerate(np.ndindex(blocks.shape)):
+        layer.put((i, 0), _argwhere, kernels, blocks[index], *map(operator.getitem, starts, index))
+    found = layer.array([(np.nan,) * blocks.size, (a.ndim,)], graph.plain_sample(a, np.int64))
+    return _resize(call, found, 0, size, fill_value, a.chunks)
+
+
+def nonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> tuple[Lazy, ...]:
+    chunking.check(call, {"a": Operand(a, chunking.numbered(range(a.ndim)))})
+    found = argwhere(call, a, size, fill_value)
+    operands, chunks = [Operand(found, ["n", "axis"])], {"n": found.chunks[0]}
+    columns = (operator.itemgetter((slice(None), axis)) for axis in range(a.ndim))
+    return tuple(graph.blockwise(call, "axis", f, operands, chunks, found._meta) for f in columns)
+
+
+def boolean_mask(
+    call: Call, a: Lazy, mask: Lazy, axis: int, size: int | None, fill_value: Any
+) -> Lazy:
+    first = operator.index(axis) + (a.ndim if operator.index(axis) < 0 else 0)
+    end = first + mask.ndim
+    masked = chunking.numbered(range(first, end))
+    operands = {"a": Operand(a, chunking.numbered(range(a.ndim))), "mask": Operand(mask, masked)}
+    chunking.check(call, operands, axis=axis)
+    like = _resized(Kernels(1), graph.sample(a), 0, None if size is None else 2, fill_value)
+
+    chunks = chunking.common(operands)
+    tested = [chunks[label] for label in masked]
+    weight = chunking.largest(chunks[label] for label in chunks if label not in masked)
+    runs = chunking.runs(tested, chunking.allowance(tested, weight))
+    chunks.update(zip(masked, runs, strict=True))
+    (a, _), (mask, _) = chunking.align(call, operands, chunks, MaskError)
+
+    layer, kernel = Layer(call), Kernels(a.npartitions).bind("boolean_mask", axis=first)
+    masks = layer.blocks(mask).ravel()
+    blocks = layer.blocks(a).reshape(*a.numblocks[:first], len(masks), *a.numblocks[end:])
+    for index, block in np.ndenumerate(blocks):
+        layer.put(index, kernel, block, masks[index[first]])
+    selection = layer.array([*a.chunks[:first], (np.nan,) * len(masks), *a.chunks[end:]], like)
+    return _resize(call, selection, first, size, fill_value, runs)
+
+
+def boolean_scatter(call: Call, values: Lazy, mask: Lazy, axis: int, fill_value: Any) -> Lazy:
+    masked = [f"mask{i}" for i in range(mask.ndim)]
+    operands = {
+        "values": Operand(values, chunking.numbered(range(values.ndim))),
+        "mask": Operand(mask, masked),
+    }
+    axis = operator.index(axis)
+    ndim = len(chunking.check(call, operands, axis=axis))
+    axis += ndim if axis < 0 else 0
+    nothing = graph.plain_sample(values, bool, (1,))
+    like = _core.boolean_scatter(graph.sample(values, (0, 1)), nothing, fill_value=fill_value)
+
+    before, after = values.chunks[:axis], values.chunks[axis + 1 :]
+    weight = chunking.largest(before + after)
+    # However the mask is chunked, the result is in about as many parts as `values`, or more.
+    share = math.ceil(chunking.extent(mask.chunks) / values.numblocks[axis])
+    limit = min(chunking.allowance(mask.chunks, weight), chunking.allowance([(share,)], weight))
+    runs = dict(zip(masked, chunking.runs(mask.chunks, limit), strict=True))
+    ((mask, _),) = chunking.align(call, {"mask": operands["mask"]}, runs)
+    values = _cut_by_mask(call, values, axis, mask)
+
+    layer = Layer(call)
+    kernel = Kernels(values.npartitions).bind("boolean_scatter", axis=axis, fill_value=fill_value)
+    masks, blocks = layer.blocks(mask), layer.blocks(values)
+    blocks = blocks.reshape((*blocks.shape[:axis], *masks.shape, *blocks.shape[axis + 1 :]))
+    for index, block in np.ndenumerate(blocks):
+        layer.put(index, kernel, block, masks[index[axis : axis + mask.ndim]])
+    return layer.array([*before, *mask.chunks, *after], like)
+
+
+def _in_runs(call: Call, a: Lazy) -> Lazy:
+    operands = {"a": Operand(a, chunking.numbered(range(a.ndim)))}
+    chunks = chunking.common(operands)
+    runs = chunking.runs([*chunks.values()], chunking.allowance([*chunks.values()]))
+    return chunking.align(call, operands, dict(zip(chunks, runs, strict=True)))[0].array
+
+
+def _cut_by_mask(call: Call, values: Lazy, axis: int, mask: Lazy) -> Lazy:
+    """Give each run of the mask a block with as many values as it has true elements."""
+    layer, kernels = Layer(call, "cut"), Kernels(mask.npartitions)
+    if (in_memory := call.in_memory.get("mask")) is None:
+        counts = [layer.add("count", _count, kernels, run) for run in layer.blocks(mask).flat]
+    else:
+        spans = (itertools.pairwise(cutting.bounds(layer, lengths)) for lengths in mask.chunks)
+        slices = itertools.product(*(itertools.starmap(slice, span) for span in spans))
+        counts = [_count(Kernels(1), np.asarray(in_memory)[index]) for index in slices]
+    shape = ", ".join("{0}" if i == axis else str(n) for i, n in enumerate(values.shape))
+    shape += "," * (values.ndim == 1)
+    message = f"values is ({shape}) and mask has {{1}} true elements: {{0}} != {{1}}"
+    complaint = cutting.Complaint(MaskError, f"{call.name}: {message}")
+    return cutting.cut_into(layer, values, axis, counts, complaint)
+
+
+def _resize(
+    call: Call, found: Lazy, axis: int, size: int | None, fill_value: Any, runs: Sequence[Chunks]
+) -> Lazy:
+    """Cut or pad the selected axis to `size`, in blocks as long as the runs that were searched."""
+    if size is None:
+        return found
+    weight = chunking.largest(found.chunks)
+    limit = chunking.allowance(runs, weight)
+    if not all(map(is_known, runs)):
+        limit = max(limit, _BLIND_LENGTH // weight)
+    chunks = chunking.split((operator.index(size),), limit)
+    unpadded = cutting.cut(call, found, axis, chunks, None)
+    layer, kernels = Layer(call, "pad"), Kernels(unpadded.npartitions)
+    for index, block in np.ndenumerate(layer.blocks(unpadded)):
+        layer.put(index, _resized, kernels, block, axis, chunks[index[axis]], fill_value)
+    return layer.array(unpadded.chunks, found._meta)
+
+
+# Tasks
+
+
+def _flatnonzero(kernels: Kernels, block: Array, start: int) -> Array:
+    found: Array = kernels.run("flatnonzero", block)
+    found += start
+    return found
+
+
+def _argwhere(kernels: Kernels, block: Array, *corner: int) -> Array:
+    found: Array = kernels.run("argwhere", block)
+    for axis, start in enumerate(corner):
+        if start:
+            found[:, axis] += start
+    return found
+
+
+def _count(kernels: Kernels, mask: Array) -> int:
+    if isinstance(mask, np.ndarray):
+        mask = np.asarray(mask)  # only its data selects, whatever its class
+    return int(kernels.run("count_nonzero", mask))
+
+
+def _resized(kernels: Kernels, block: Array, axis: int, size: int | None, fill_value: Any) -> Array:
+    """Select all of a block, which leaves the padding to the kernel."""
+    everything = np.ones_like(block, bool, shape=(block.shape[axis],))
+    resized: Array = kernels.run(
+        "boolean_mask", block, everything, axis=axis, size=size, fill_value=fill_value
+    )
+    return resized

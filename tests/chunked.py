@@ -1,0 +1,52 @@
+"""Dask arrays in awkward chunks, and a strict way to compute them."""
+
+import numpy as np
+from checks import assert_equal
+from samples import optional
+
+dask = optional("dask")
+da = optional("dask.array")
+
+
+def awkward(draw, array, *, unknown=0.15):
+    """`array` in uneven and empty chunks, whose sizes are hidden along some axes."""
+    chunks = []
+    for n in array.shape:
+        cuts = np.sort(draw.rng.integers(0, n + 1, draw.pick(0, 1, 2, 3)))
+        chunks.append(tuple(np.diff([0, *cuts, n]).tolist()))
+    hidden = [axis for axis in range(array.ndim) if draw.chance(unknown)]
+    draw.note(dtype=array.dtype, chunks=chunks, hidden=hidden)
+    return hide(da.from_array(array, tuple(chunks), name=False), *hidden)
+
+
+def awkward_operands(draw, *arrays):
+    """At least one is lazy. Only one has unknown chunks, since two need not line up."""
+    first = draw.integer(0, len(arrays) - 1)
+    return [
+        awkward(draw, a) if i == first else awkward(draw, a, unknown=0) if draw.chance(0.7) else a
+        for i, a in enumerate(arrays)
+    ]
+
+
+def hide(x, *axes):
+    chunks = [(np.nan,) * len(c) if axis in axes else c for axis, c in enumerate(x.chunks)]
+    return da.Array(x.dask, x.name, tuple(chunks), meta=x._meta)
+
+
+def computed(x):
+    """Compute an array, and hold each block to the dtype and the chunks that it declares."""
+    assert type(x) is da.Array
+    indices = list(np.ndindex(x.numblocks))
+    keys = [(x.name, *index) for index in indices]
+    blocks = dask.get(x.__dask_optimize__(x.dask, keys), keys)
+    grid = np.empty(x.numblocks, object)
+    for index, block in zip(indices, blocks, strict=True):
+        declared = [chunks[i] for chunks, i in zip(x.chunks, index, strict=True)]
+        assert block.dtype == x.dtype
+        assert all(np.isnan(n) or n == m for n, m in zip(declared, block.shape, strict=True))
+        grid[index] = block
+    return np.block(grid.tolist()).astype(x.dtype)
+
+
+def assert_computes_to(x, want):
+    assert_equal(computed(x), want)
