@@ -14,7 +14,9 @@ def awkward(draw, array, *, unknown=0.15):
     for n in array.shape:
         cuts = np.sort(draw.rng.integers(0, n + 1, draw.pick(0, 1, 2, 3)))
         chunks.append(tuple(np.diff([0, *cuts, n]).tolist()))
-    hidden = [axis for axis in range(array.ndim) if draw.chance(unknown)]
+    # A batch axis broadcasts only if its length is known.
+    axes = [axis for axis, n in enumerate(array.shape) if n != 1 or axis >= array.ndim - 2]
+    hidden = [axis for axis in axes if draw.chance(unknown)]
     draw.note(dtype=array.dtype, chunks=chunks, hidden=hidden)
     return hide(da.from_array(array, tuple(chunks), name=False), *hidden)
 

@@ -285,6 +285,7 @@ def test_masked_chunks_stay_masked():
     assert type(got._meta) is np.ma.MaskedArray
     assert got.compute().tolist() == gk.boolean_mask(a, ROWS, size=4).tolist()
     assert_computes_to(gk.argwhere(x), gk.argwhere(a))
+    assert_computes_to(gk.count_nonzero(x.rechunk(1), 0), gk.count_nonzero(a, 0))
 
 
 # Errors

@@ -97,6 +97,11 @@ def test_a_scatter_of_many_chunks_does_not_pair_them_all():
     assert len(keys(gk.boolean_scatter(hide(mask, 0), mask))) < 20_000
 
 
+def test_a_result_may_be_larger_than_any_memory():
+    x = da.ones((10**9, 2), chunks=(10**7, 2))
+    assert gk.cdist(x, x).shape == (10**9, 10**9)
+
+
 def largest_task(result):
     """The most elements that any one task takes, or gives."""
     sizes, largest = {}, []
@@ -121,6 +126,9 @@ def largest_task(result):
         lambda x: gk.flatnonzero(x.reshape(2, 200, 400)),
         lambda x: gk.flatnonzero(x, size=x.size),
         lambda x: gk.boolean_mask(x, x),
+        lambda x: gk.flatnonzero(hide(x, 0)),
+        lambda x: gk.flatnonzero(hide(x, 1)),
+        lambda x: gk.nearest(np.ones((2, 400)), hide(x, 0)).indices,
         lambda x: gk.boolean_scatter(gk.boolean_mask(x, x), x),
         lambda x: gk.cdist(x, np.ones((2, 400))),
         lambda x: gk.cdist(x, np.ones((2, 400)), "seuclidean"),

@@ -1,5 +1,6 @@
 """Choosing chunks, and bringing operands to them."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +12,6 @@ from gokern._dask import cutting
 from gokern._dask.cutting import is_known
 from gokern._dask.graph import Call, Chunks, Lazy, Operand
 from gokern._parameters import result_shape
-from gokern._types import Shape
 
 # No block is cut to fewer elements than this, which take a kernel less time than a task takes
 # the scheduler.
@@ -40,8 +40,8 @@ def batch_of(chunks: Mapping[str, Chunks]) -> dict[str, Chunks]:
     return {label: chunks[label] for label in sorted(filter(is_batch, chunks), key=int)}
 
 
-def check(call: Call, operands: Mapping[str, Operand], guess: int = 1, **options: Any) -> Shape:
-    """Have the kernels check the call, and return the shape that they plan.
+def check(call: Call, operands: Mapping[str, Operand], guess: int = 1, **options: Any) -> None:
+    """Have the kernels check the shapes and the options.
 
     An unknown length is taken to match what it lines up with, or else to be `guess`.
     """
@@ -56,7 +56,8 @@ def check(call: Call, operands: Mapping[str, Operand], guess: int = 1, **options
         axes = zip(labels, array.shape, strict=True)
         shape = [lengths.get(label, guess) if math.isnan(n) else n for label, n in axes]
         arrays[key] = np.broadcast_to(np.uint8(0), shape)
-    return result_shape(call.name, **arrays, **options)
+    with contextlib.suppress(MemoryError):  # a lazy result may be more than can be addressed
+        result_shape(call.name, **arrays, **options)
 
 
 # Choosing
@@ -100,10 +101,15 @@ def whole(chunks: Chunks) -> Chunks:
 
 def split(chunks: Chunks, limit: int) -> Chunks:
     """Cut each chunk that is longer than `limit` into even parts."""
-    if not is_known(chunks):
-        return chunks
     parts = ((n, max(math.ceil(n / limit), 1)) for n in chunks)
     return tuple((n + i) // pieces for n, pieces in parts for i in range(pieces))
+
+
+def thin(chunks: Chunks, row: int, limit: int) -> Chunks:
+    """Cut chunks until those whose entries have `row` elements each are within `limit`."""
+    if is_known(chunks):
+        return split(chunks, max(limit // row, 1))
+    return chunks * math.ceil(row / limit)  # in shares, since the length counts as 1 in `limit`
 
 
 def join(chunks: Chunks, limit: int) -> Chunks:
@@ -134,15 +140,15 @@ def runs(chunks: Sequence[Chunks], limit: int) -> list[Chunks]:
     """Return chunks that make each block a run of at most `limit` consecutive elements.
 
     Blocks in C order then hold the elements in C order. They have one index of each axis before
-    some pivot, and the whole of each axis after it. An axis of unknown length cannot be cut, so
-    no later one is the pivot, whatever the limit.
+    some pivot, and the whole of each axis after it. An axis of unknown length cannot be cut into
+    single indices, so no later one is the pivot.
     """
     for pivot, lengths in enumerate(chunks):
         if (row := extent(chunks[pivot + 1 :])) <= limit or not is_known(lengths):
-            rows = max(limit // row, 1)
+            thinned = thin(lengths, row, limit)
             return [
                 *(split(before, 1) for before in chunks[:pivot]),
-                join(split(lengths, rows), rows) if pivot else split(lengths, rows),
+                join(thinned, limit // row) if pivot else thinned,
                 *map(whole, chunks[pivot + 1 :]),
             ]
     return []
@@ -164,33 +170,35 @@ def align(
             (1,) if _broadcasts(label, own) else chunks[label]
             for label, own in zip(labels, array.chunks, strict=True)
         ]
-        array = _rechunk(array, targets)
+        # Axes are cut before any is joined, so that no block is large in between.
         for axis, (label, target) in enumerate(zip(labels, targets, strict=True)):
-            own = array.chunks[axis]
-            if is_known(own) and is_known(target):
+            if len(target) == 1 or (is_known(array.chunks[axis]) and is_known(target)):
                 continue
-            complaint = cutting.Complaint(
-                mismatch,
-                f"{call.name}: {key} has {{}} entries along axis {axis}, where {{}} are needed",
-            )
-            if len(target) == 1:
-                array = cutting.gather(call, array, axis)  # the kernel sees both lengths
-            elif is_known(target):
+            message = f"{key} has {{}} entries along axis {axis}, where {{}} are needed"
+            complaint = cutting.Complaint(mismatch, f"{call.name}: {message}")
+            if is_known(target):
                 array = cutting.cut(call, array, axis, target, complaint)
-            elif (leader := _leader(operands, label, len(target)))[0] != key:
+                continue
+            if (leader := _leader(operands, label))[0] != key:
                 array = cutting.cut_like(call, array, axis, *leader[1:], complaint)
+            array = cutting.divide(call, array, axis, len(target) // array.numblocks[axis])
+        array = _rechunk(array, targets)
+        for axis, target in enumerate(targets):
+            if len(target) == 1:
+                array = cutting.gather(call, array, axis)  # the kernel will check the length
         aligned.append(Operand(array, labels))
     return aligned
 
 
-def _leader(operands: Mapping[str, Operand], label: str, blocks: int) -> tuple[str, Lazy, int]:
+def _leader(operands: Mapping[str, Operand], label: str) -> tuple[str, Lazy, int]:
     """Find the operand, and its axis, whose chunks of unknown size the others follow."""
-    return next(
+    unknown = [
         (key, array, axis)
         for key, (array, labels) in operands.items()
         for axis, chunks in enumerate(array.chunks)
-        if labels[axis] == label and len(chunks) == blocks and not is_known(chunks)
-    )
+        if labels[axis] == label and not is_known(chunks)
+    ]
+    return max(unknown, key=lambda found: found[1].numblocks[found[2]])
 
 
 def _rechunk(array: Lazy, targets: Sequence[Chunks]) -> Lazy:

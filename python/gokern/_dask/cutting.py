@@ -56,8 +56,19 @@ def gather(call: Call, array: Lazy, axis: int) -> Lazy:
         return array
     layer = Layer(call, "gather")
     for index, blocks in _lines(layer.blocks(array), axis):
-        layer.put(_insert(index, axis, 0), _concatenate, axis, *blocks)
+        layer.put(_insert(index, axis, 0), concatenate, axis, *blocks)
     return _with_chunks(layer, array, axis, (sum(array.chunks[axis]),))
+
+
+def divide(call: Call, array: Lazy, axis: int, parts: int) -> Lazy:
+    """Cut each block of unknown length into even parts."""
+    if parts == 1:
+        return array
+    layer = Layer(call, "divide")
+    for index, blocks in _lines(layer.blocks(array), axis):
+        for i, (block, part) in enumerate(itertools.product(blocks, range(parts))):
+            layer.put(_insert(index, axis, i), _part, block, axis, part, parts)
+    return _with_chunks(layer, array, axis, (np.nan,) * (array.numblocks[axis] * parts))
 
 
 def cut(call: Call, array: Lazy, axis: int, chunks: Chunks, complaint: Complaint | None) -> Lazy:
@@ -164,6 +175,11 @@ def _verified(block: Array, axis: int, length: int, complaint: Complaint) -> Arr
     return block
 
 
+def _part(block: Array, axis: int, part: int, parts: int) -> Array:
+    n = block.shape[axis]
+    return _excerpt(axis, 0, n * part // parts, n * (part + 1) // parts, None, block)
+
+
 def _excerpt(axis: int, origin: int, start: int, stop: int, verdict: None, *blocks: Array) -> Array:
     """Copy what falls in [start, stop) of consecutive blocks, the first of which is at `origin`.
 
@@ -174,9 +190,9 @@ def _excerpt(axis: int, origin: int, start: int, stop: int, verdict: None, *bloc
         span = slice(max(start - origin, 0), max(stop - origin, 0))
         parts.append(block[(slice(None),) * axis + (span,)])
         origin += block.shape[axis]
-    return _concatenate(axis, *parts)
+    return concatenate(axis, *parts)
 
 
-def _concatenate(axis: int, *blocks: Array) -> Array:
+def concatenate(axis: int, *blocks: Array) -> Array:
     joined: Array = concatenate_lookup.dispatch(type(blocks[0]))(blocks, axis=axis)
     return joined.astype(blocks[0].dtype, copy=False)  # NumPy has made the byte order native

@@ -91,7 +91,7 @@ def chunks_of_rows(operands: Mapping[str, Operand]) -> dict[str, Chunks]:
         if array.numblocks[-1] > 1:
             own = array.chunks[-2:]
             limit = chunking.allowance(own, chunking.largest(array.chunks[:-2]))
-            chunks[rows] = chunking.split(chunks[rows], max(limit // chunking.extent(own[1:]), 1))
+            chunks[rows] = chunking.thin(chunks[rows], chunking.extent(own[1:]), limit)
     return chunks
 
 

@@ -59,7 +59,7 @@ def nonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> tuple[Laz
 def boolean_mask(
     call: Call, a: Lazy, mask: Lazy, axis: int, size: int | None, fill_value: Any
 ) -> Lazy:
-    first = operator.index(axis) + (a.ndim if operator.index(axis) < 0 else 0)
+    first = _from_start(axis, a.ndim)
     end = first + mask.ndim
     masked = chunking.numbered(range(first, end))
     operands = {"a": Operand(a, chunking.numbered(range(a.ndim))), "mask": Operand(mask, masked)}
@@ -88,9 +88,8 @@ def boolean_scatter(call: Call, values: Lazy, mask: Lazy, axis: int, fill_value:
         "values": Operand(values, chunking.numbered(range(values.ndim))),
         "mask": Operand(mask, masked),
     }
-    axis = operator.index(axis)
-    ndim = len(chunking.check(call, operands, axis=axis))
-    axis += ndim if axis < 0 else 0
+    chunking.check(call, operands, axis=axis)
+    axis = _from_start(axis, values.ndim - 1 + mask.ndim)
     nothing = graph.plain_sample(values, bool, (1,))
     like = _core.boolean_scatter(graph.sample(values, (0, 1)), nothing, fill_value=fill_value)
 
@@ -110,6 +109,11 @@ def boolean_scatter(call: Call, values: Lazy, mask: Lazy, axis: int, fill_value:
     for index, block in np.ndenumerate(blocks):
         layer.put(index, kernel, block, masks[index[axis : axis + mask.ndim]])
     return layer.array([*before, *mask.chunks, *after], like)
+
+
+def _from_start(axis: int, ndim: int) -> int:
+    axis = operator.index(axis)
+    return axis + ndim if axis < 0 else axis
 
 
 def _in_runs(call: Call, a: Lazy) -> Lazy:
