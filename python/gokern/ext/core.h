@@ -25,6 +25,17 @@
 #endif
 #include <numpy/arrayobject.h>
 
+/* Python 3.11's macros count references in place. From 3.12 some objects are immortal, NumPy's
+ * dtypes among them, and Python ignores their releases: what we add would pile up until the
+ * count overflows. The functions leave counting to the running interpreter. */
+#undef Py_INCREF
+#undef Py_DECREF
+#undef Py_XDECREF
+#undef Py_NewRef
+#define Py_INCREF(object) Py_IncRef((PyObject *)(object))
+#define Py_DECREF(object) Py_DecRef((PyObject *)(object))
+#define Py_XDECREF Py_DECREF
+
 #include <stdbool.h>
 #include <string.h>
 
