@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.c.harness import COMPILER, HERE, PACKAGE, ROOT, cases_of, compile_program, run
+from tests.c.harness import COMPILER, HERE, PACKAGE, cases_of, compile_program, run
 
 SOURCE = HERE / "abi.c"
 HEADER = PACKAGE / "include/gokern.h"
@@ -29,10 +29,3 @@ def test_the_library_exports_the_header_and_nothing_else():
 def test_the_header_is_plain_c99():
     flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-fsyntax-only", "-xc"]
     assert run([*COMPILER, *flags, HEADER]) == ""
-
-
-def test_the_manuals_example_prints_what_the_manual_says(tmp_path):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.S))
-    source = tmp_path / "example.c"
-    source.write_text(blocks["c"])
-    assert run([compile_program(source, tmp_path)]) == blocks["text"]

@@ -78,7 +78,8 @@ def test_the_wheel_is_self_contained(tmp_path):
     files = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()}
     sources = {str(path.relative_to(ROOT / "python")) for path in ROOT.glob("python/**/*.py")}
     products = ["_core.abi3.so", "_core.pyi", "libgokern.so", "libgokern_go.so", "include/gokern.h"]
-    assert files >= sources | {f"gokern/{name}" for name in [*products, "py.typed"]}
+    data = ["py.typed", "pytensor/multiply.c"]
+    assert files >= sources | {f"gokern/{name}" for name in [*products, *data]}
     assert {name.split("/")[0] for name in files} == {"gokern", f"gokern-{VERSION}.dist-info"}
     assert f"gokern-{VERSION}.dist-info/licenses/LICENSE" in files
     linkage = run(["readelf", "--dynamic", tmp_path / "gokern/_core.abi3.so"])

@@ -64,7 +64,7 @@ try:
 except ImportError as error:
     print(error)
 """
-    assert run_python(code) == ["gokern.pytensor needs PyTensor: pip install 'gokern[pytensor]'"]
+    assert run_python(code) == ["gokern.pytensor needs PyTensor: pip install pytensor"]
 
 
 @pytest.mark.parametrize("mode", ["CVM", "NUMBA"])

@@ -11,7 +11,7 @@ except ModuleNotFoundError as error:
     if error.name not in ("pytensor", "pytensor.tensor"):
         raise
     raise ModuleNotFoundError(
-        "gokern.pytensor needs PyTensor: pip install 'gokern[pytensor]'", name="pytensor"
+        "gokern.pytensor needs PyTensor: pip install pytensor", name="pytensor"
     ) from None
 
 from gokern.pytensor._op import BatchedMatmul, batched_matmul
