@@ -20,7 +20,7 @@ def miniature(monkeypatch):
     monkeypatch.setattr(chunking, "SMALL", 1)
     monkeypatch.setattr(cutting, "_MAX_GROUPS", 2)
     monkeypatch.setattr(graph, "FAN_IN", 2)
-    monkeypatch.setattr(neighbors, "_COORDINATES_PER_STEP", 50)
+    monkeypatch.setattr(neighbors, "_ELEMENTS_PER_STEP", 50)
 
 
 def small_shape(draw, ndim):
@@ -193,7 +193,7 @@ def test_neighbours_have_the_ties_and_nans_that_they_have_in_memory(draw, no_way
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine"])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_equal_points_tie_across_chunks_of_other_shapes(metric, dtype, draw, monkeypatch):
-    monkeypatch.setattr(neighbors, "_COORDINATES_PER_STEP", 1 << 14)
+    monkeypatch.setattr(neighbors, "_ELEMENTS_PER_STEP", 1 << 14)
     chunks = (1, 3, 20, 3000, 2, 300)
     copies = np.cumsum(chunks) - 1
     points = draw.rng.random((sum(chunks), 96)).astype(dtype)
@@ -202,6 +202,19 @@ def test_equal_points_tie_across_chunks_of_other_shapes(metric, dtype, draw, mon
     lazy = da.from_array(queries, ((1, 2, 200), -1)), da.from_array(points, (chunks, -1))
     distances, indices = map(computed, gk.nearest(*lazy, len(copies), metric))
     assert (indices == copies).all() and (distances == distances[:, :1]).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_no_point_is_passed_over_for_a_later_copy_among_near_ties(metric, draw, monkeypatch):
+    monkeypatch.setattr(neighbors, "_ELEMENTS_PER_STEP", 1 << 16)
+    # On this lattice many distances are equal but for their rounding.
+    queries, distinct = (draw.rng.choice(np.float32([0.3, 0.4]), (n, 96)) for n in (300, 30))
+    kinds = draw.rng.integers(0, len(distinct), 4000)
+    points = da.from_array(distinct[kinds], ((20, 300, 3000, 5, 675), -1))
+    for row in computed(gk.nearest(queries, points, 10, metric).indices):
+        for kind in set(kinds[row]):
+            copies = row[kinds[row] == kind]
+            assert_equal(copies, np.flatnonzero(kinds == kind)[: len(copies)])
 
 
 def test_neighbours_whose_roots_are_equal_are_ranked_by_their_squares():

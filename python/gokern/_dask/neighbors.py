@@ -4,7 +4,6 @@ A kernel picks its method by the shapes, so two blocks can round the distance to
 point differently. Candidates are therefore measured again, all in one way, before they meet.
 """
 
-import functools
 import math
 import operator
 from dataclasses import dataclass
@@ -19,11 +18,18 @@ from gokern._dask.kernels import Kernels
 from gokern._fallback import Metric
 from gokern._types import Array, Neighbors
 
-# A block offers this many more than k, in case measuring again reorders its last few.
+# A block is asked for this many more than k, which settles nearly all queries unless points tie.
+# For the others it is asked again, for so many times more.
 _SPARE = 4
+_WIDENING = 8
 
-# The coordinates of candidates that are copied at a time: enough to hide the Python around it.
-_COORDINATES_PER_STEP = 1 << 20
+# How far apart two measurements of a distance can be: twice the kernels' bound for a square.
+# It is a fraction of the distance, except for the metrics whose bound is absolute.
+_DISAGREEMENT = {"float32": 4e-5, "float64": 4e-12}
+_ABSOLUTE = frozenset({"cosine", "cos", "correlation", "co"})
+
+# The size of a temporary array: enough to hide the Python around it.
+_ELEMENTS_PER_STEP = 1 << 20
 
 
 def nearest(
@@ -93,13 +99,37 @@ class _Search:
         count, options = points.shape[-2], {"metric": self.metric, "p": self.p}
         if count == 0:
             scores = self.kernels.run("cdist", queries, points, **options)
-            return _Candidates(scores, scores.astype(np.int64), 0)
-        k = min(self.k + _SPARE, count)
-        scores, indices = self.kernels.run("nearest", queries, points, k, **options)
-        if self.remeasured:
-            indices.sort(axis=-1)
-            self._measure(queries, points, indices, scores)
-        return self.merge(_Candidates(scores, indices, count))
+            indices = scores.astype(np.int64)
+        elif self.remeasured:
+            scores, indices = self._settle(queries, points, self.k + _SPARE)
+        else:
+            k = min(self.k, count)
+            scores, indices = self.kernels.run("nearest", queries, points, k, **options)
+        return _Candidates(scores, indices, count)
+
+    def _settle(self, queries: Array, points: Array, width: int) -> tuple[Array, Array]:
+        """Return the best k by `_measure`, which sees the best `width` by the kernel, or more."""
+        width = min(width, points.shape[-2])
+        scores, indices = self.kernels.run("nearest", queries, points, width, self.metric, p=self.p)
+        horizon = scores[..., -1].copy()
+        indices.sort(axis=-1)
+        self._measure(queries, points, indices, scores)
+        scores, indices = self._best(scores, indices)
+        if width < points.shape[-2]:
+            # A point that the kernel left out may yet belong, if it is within rounding error.
+            doubts = self._may_precede(horizon, scores[..., -1])
+            doubtful = np.flatnonzero(doubts.any(axis=tuple(range(doubts.ndim - 1))))
+            width *= _WIDENING
+            step = max(_ELEMENTS_PER_STEP // max(math.prod(doubts.shape[:-1]) * width, 1), 1)
+            for start in range(0, len(doubtful), step):
+                rows = np.s_[..., doubtful[start : start + step], :]
+                scores[rows], indices[rows] = self._settle(queries[rows], points, width)
+        return scores, indices
+
+    def _may_precede(self, a: Array, b: Array) -> Array:
+        scale = 1 if str(self.metric).lower() in _ABSOLUTE else abs(b)
+        with np.errstate(all="ignore"):
+            return np.less(a, b + _DISAGREEMENT[b.dtype.name] * scale)
 
     def _measure(self, queries: Array, points: Array, indices: Array, scores: Array) -> None:
         """Make each pair a contiguous 1 x 1 problem, whatever its block's shape and layout."""
@@ -109,7 +139,7 @@ class _Search:
         points = np.broadcast_to(points, (*batch, *points.shape[-2:]))
         ranges = [np.arange(n, like=indices) for n in batch]
         matrices = [index[..., None, None] for index in np.ix_(*ranges)]
-        step = max(_COORDINATES_PER_STEP // max(math.prod(batch) * k * d, 1), 1)
+        step = max(_ELEMENTS_PER_STEP // max(math.prod(batch) * k * d, 1), 1)
         for start in range(0, m, step):
             rows = np.s_[..., start : start + step, :]
             chosen = points[(*matrices, indices[rows])]
@@ -125,9 +155,11 @@ class _Search:
             shifted.append(part.indices + count)
             count += part.points
         scores = np.concatenate([part.scores for part in parts], axis=-1)
+        return _Candidates(*self._best(scores, np.concatenate(shifted, axis=-1)), count)
+
+    def _best(self, scores: Array, indices: Array) -> tuple[Array, Array]:
         order = np.argsort(scores, axis=-1, kind="stable")[..., : self.k]  # NaN sorts last
-        best = functools.partial(np.take_along_axis, indices=order, axis=-1)
-        return _Candidates(best(scores), best(np.concatenate(shifted, axis=-1)), count)
+        return np.take_along_axis(scores, order, -1), np.take_along_axis(indices, order, -1)
 
     def finish(self, best: _Candidates) -> Neighbors[Array]:
         # The number of points may be known only now, and with it whether k is too large.
