@@ -9,6 +9,7 @@ import "C"
 
 import (
 	"math"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -80,18 +81,37 @@ func (f *frame) view(a *C.gk_array, name string) *array.View {
 	}
 	v := &f.views[f.used]
 	f.used++
-	v.Data, v.Type = a.data, array.Type{DType: dtype, Size: int(a.itemsize)}
+	v.Type = array.Type{DType: dtype, Size: int(a.itemsize)}
 	if dtype.Numeric() {
 		v.Type.Size = dtype.Size()
 	}
 	v.Type.Swapped = a.flags != 0 && v.Type.Size > 1
 	v.Shape = ints(a.shape, a.ndim, name, ".shape")
+	v.Data = data(a, v.Shape, name)
 	if a.strides == nil {
 		*v = array.Contiguous(v.Data, v.Type, v.Shape)
 	} else {
 		v.Strides = ints(a.strides, a.ndim, name, ".strides")
 	}
 	return v
+}
+
+// firstPage holds no memory. Go aborts if it grows a stack that has a pointer into it.
+const firstPage = 4096
+
+// data returns an array's address, and for an empty array one that is safe to hold and to
+// step from: PyTorch gives those NULL, and Rust their alignment.
+func data(a *C.gk_array, shape []int, name string) unsafe.Pointer {
+	address := *(*uintptr)(unsafe.Pointer(&a.data))
+	switch {
+	case address >= firstPage:
+		return a.data
+	case slices.Contains(shape, 0):
+		return unsafe.Pointer(a)
+	case address != 0:
+		panic(array.Fault.Errorf("%s has elements at the address %#x", name, address))
+	}
+	return nil
 }
 
 func (f *frame) optional(a *C.gk_array, name string) *array.View {

@@ -105,7 +105,7 @@ typedef struct gk_device {
 /* A view of the caller's memory. Zero is the default of every field but
  * `data`, `dtype`, `ndim` and `shape`. */
 typedef struct gk_array {
-    void *data;             /* element [0, ..., 0], at any alignment; NULL only if empty */
+    void *data;             /* element [0, ..., 0], at any alignment; anything if empty */
     gk_dtype dtype;
     int32_t ndim;           /* 0 to GK_MAX_DIMS */
     const int64_t *shape;   /* ndim lengths */

@@ -96,6 +96,47 @@ func TestPollStopsTasksThatNeverEnd(t *testing.T) {
 	}
 }
 
+func TestPaceEndsTasksThatNeverLook(t *testing.T) {
+	items := make([]byte, 1<<20)
+	for threads := 1; threads <= 3; threads++ {
+		ctx := parallel.Context{Poll: func() bool { return true }}
+		err := ctx.Run(100, threads, func(w *parallel.Worker, _ int) {
+			for {
+				next := 0
+				for i := range parallel.Paced(w, items) {
+					if next++; i != next-1 {
+						t.Errorf("item %d came in place %d", i, next-1)
+					}
+				}
+			}
+		})
+		if code(err) != array.Interrupted {
+			t.Errorf("%d threads: got %v", threads, err)
+		}
+	}
+}
+
+func TestCallsMakeDoWithTheWorkersThatALimiterGrants(t *testing.T) {
+	asked := 0
+	parallel.SetLimiter(func(workers, wanted int) int {
+		asked = wanted
+		return workers
+	})
+	defer parallel.SetLimiter(nil)
+	var done atomic.Int32
+	before := runtime.NumGoroutine()
+	err := new(parallel.Context).Run(1000, 100, func(*parallel.Worker, int) { done.Add(1) })
+	if started := runtime.NumGoroutine() - before; err != nil || done.Load() != 1000 || asked != 99 || started > 0 {
+		t.Errorf("%d tasks ran, with error %v; the pool wanted %d workers and started %d", done.Load(), err, asked, started)
+	}
+}
+
+func TestCutDoesNotOverflow(t *testing.T) {
+	if got := parallel.Cut(3<<60, 1000, 1024); got != 3000<<50 {
+		t.Errorf("got %d", got)
+	}
+}
+
 func TestSplitCutsTheSameRangesForAnyThreads(t *testing.T) {
 	ranges := func(threads int) []int {
 		ends := make([]int, 1000)

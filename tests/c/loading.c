@@ -1,6 +1,7 @@
 /* What loading Go does to a process. Each case needs a process of its own. */
 #include "check.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fenv.h>
 #include <pthread.h>
@@ -125,6 +126,7 @@ CASE(a_tight_address_space_is_an_error_until_there_is_room) {
         set_soft_limit(RLIMIT_AS, (megabytes += 50) << 20);
         status = gk_get_num_threads(&threads, &error);
         CHECK(status == GK_OK || (status == GK_ERROR_LOAD && strstr(error.message, "ulimit -v")));
+        CHECK(status == GK_OK || errno == ENOMEM);
     } while (status != GK_OK);
     CHECK(megabytes > 1600 && megabytes < 2000);
     check_kernels_work();
@@ -247,6 +249,11 @@ CASE(a_truncated_file_is_an_error) {
     CHECK(mapped != MAP_FAILED && ftruncate(fileno(file), N / 2) == 0);
     int64_t count;
     FAILS(count_all(NULL, &ARRAY(mapped, GK_UINT8, N), &count), GK_ERROR_FAULT, "");
+}
+
+CASE(elements_in_the_first_page_are_an_error) {
+    int64_t count;
+    FAILS(count_all(NULL, &ARRAY((void *)8, GK_UINT8, 1), &count), GK_ERROR_FAULT, "0x8");
 }
 
 static void load_then_crash(void) {
