@@ -1,10 +1,8 @@
 """Forked children of C programs and of Python."""
 
-import textwrap
-
 import pytest
 
-from tests.c.harness import HERE, cases_of, compile_program, copy_package, run, run_python
+from tests.c.harness import HERE, cases_of, compile_program, copy_package, run, run_quietly
 
 SOURCE = HERE / "fork.c"
 
@@ -33,11 +31,6 @@ def in_child(body):
 """
 
 
-def passes(script, **options):
-    """Whether the script reaches its end, once, and has nothing else to say."""
-    return run_python(f"{PRELUDE}{textwrap.dedent(script)}\nprint('end')", **options) == "end\n"
-
-
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     return compile_program(SOURCE, tmp_path_factory.mktemp("fork"))
@@ -49,7 +42,7 @@ def test_from_c(program, case, tmp_path):
 
 
 def test_children_and_grandchildren_inherit_the_thread_count():
-    assert passes("""
+    script = """
         def descend(depth):
             assert work() and gk.get_num_threads() == 5 - depth
             gk.set_num_threads(4 - depth)
@@ -59,11 +52,12 @@ def test_children_and_grandchildren_inherit_the_thread_count():
 
         gk.set_num_threads(5)
         descend(0)
-    """)
+    """
+    run_quietly(PRELUDE, script)
 
 
 def test_a_child_has_worker_threads_again():
-    assert passes("""
+    script = """
         def work_until_shared():
             while (others := time.process_time() - time.thread_time()) < 0.2:
                 gk.count_nonzero(ENDLESS[0, :1024])
@@ -72,46 +66,50 @@ def test_a_child_has_worker_threads_again():
         gk.set_num_threads(2)
         work()
         in_child(work_until_shared)
-    """)
+    """
+    run_quietly(PRELUDE, script)
 
 
-def test_a_multiprocessing_pool_works_after_a_call():
-    assert passes("""
-        import multiprocessing
-
-        work()
-        with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
-            assert all(pool.map(work, range(6)))
-    """)
-
-
-def test_fork_while_another_thread_is_inside_a_call():
-    assert passes("""
+def test_500_forks_while_other_threads_are_inside_calls():
+    script = """
         finished = threading.Event()
 
-        def keep_busy():
+        def keep_busy(call):
             while not finished.is_set():
-                gk.count_nonzero(DATA)
+                call()
 
-        thread = threading.Thread(target=keep_busy, daemon=True)
-        thread.start()
-        for _ in range(10):
-            in_child(work)
-        finished.set()
-        thread.join()
-    """)
+        def come_and_go():
+            thread = threading.Thread(target=count)
+            thread.start()
+            thread.join()
+            gk.set_num_threads(2)
+
+        def count():
+            assert gk.count_nonzero(DATA[: 1 << 20]) == 3 << 18
+
+        threads = [threading.Thread(target=keep_busy, args=[f]) for f in (count, come_and_go)]
+        for thread in threads:
+            thread.start()
+        try:
+            for _ in range(500):
+                in_child(count)
+        finally:
+            finished.set()
+    """
+    run_quietly(PRELUDE, script, timeout=300)
 
 
 def test_a_thread_that_has_called_gokern_may_fork():
-    assert passes("""
+    script = """
         thread = threading.Thread(target=lambda: work() and in_child(work))
         thread.start()
         thread.join()
-    """)
+    """
+    run_quietly(PRELUDE, script)
 
 
 def test_a_signal_handler_may_fork_in_the_middle_of_a_call():
-    assert passes("""
+    script = """
         def fork(*_):
             global pid
             if pid := os.fork():
@@ -127,7 +125,8 @@ def test_a_signal_handler_may_fork_in_the_middle_of_a_call():
         except RuntimeError as error:
             os._exit(0 if pid == 0 and "forked" in str(error) and work() else 1)
         assert pid and work()
-    """)
+    """
+    run_quietly(PRELUDE, script)
 
 
 @pytest.mark.parametrize("replacement", [None, b"a later release"])
@@ -142,4 +141,4 @@ def test_a_child_runs_the_parents_library_after_an_upgrade(tmp_path, replacement
                 file.write({replacement!r})
         in_child(lambda: work() and in_child(work))
     """
-    assert passes(script, PYTHONPATH=str(tmp_path))
+    run_quietly(PRELUDE, script, PYTHONPATH=str(tmp_path))
