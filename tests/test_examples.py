@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from checks import assert_equal
+from samples import optional
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -16,6 +17,8 @@ def load(name):
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
 def test_it_runs_and_prints(path, capsys):
+    if "import dask" in path.read_text():
+        optional("dask.array")
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out.strip()
 

@@ -6,23 +6,29 @@ import itertools
 import pickle
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Task, TaskRef
 
 from gokern._parameters import array_parameters
 from gokern._types import Arguments, Array, Shape
 
 Lazy: TypeAlias = Any  # a dask.array.Array
-Ref: TypeAlias = Any  # stands for a task's result, among the arguments of another
 Chunks: TypeAlias = tuple[Any, ...]  # the lengths along one axis: ints, or NaN where unknown
 
 # The most results that one task of a tree combines, and so holds at once.
 FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class Ref:
+    """Stands for a task's result, among the arguments of another."""
+
+    key: tuple[Any, ...]
 
 
 class Operand(NamedTuple):
@@ -86,24 +92,41 @@ class Layer:
         self._inputs[array.name] = array
         grid = np.empty(array.numblocks, object)
         for index in np.ndindex(grid.shape):
-            grid[index] = TaskRef((array.name, *index))
+            grid[index] = Ref((array.name, *index))
         return grid
 
     def add(self, step: str, function: Callable[..., Any], *arguments: Any) -> Ref:
         """Add a task whose result only other tasks of the layer use."""
         key = (self._key_of(step), len(self._tasks))
-        self._tasks[key] = Task(key, function, *arguments)
-        return TaskRef(key)
+        self._tasks[key] = _task(function, arguments)
+        return Ref(key)
 
     def put(self, index: Shape, function: Callable[..., Any], *arguments: Any) -> None:
         """Add the task that makes a block of the array."""
         key = (self._name, *index)
-        self._tasks[key] = Task(key, function, *arguments)
+        self._tasks[key] = _task(function, arguments)
 
     def array(self, chunks: Sequence[Chunks], like: Any) -> Lazy:
         inputs = list(self._inputs.values())
         graph = HighLevelGraph.from_collections(self._name, self._tasks, inputs)
         return da.Array(graph, self._name, tuple(chunks), meta=_meta(like, len(chunks)))
+
+
+def _task(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Any, ...]:
+    """Write a task as a tuple, which every release of Dask reads.
+
+    The constants go inside the function, where Dask cannot mistake them for keys.
+    """
+    constants = {i: value for i, value in enumerate(arguments) if not isinstance(value, Ref)}
+    keys = (value.key for value in arguments if isinstance(value, Ref))
+    return (functools.partial(_with_constants, function, constants), *keys)
+
+
+def _with_constants(function: Callable[..., Any], constants: dict[int, Any], *results: Any) -> Any:
+    arguments = list(results)
+    for place, value in constants.items():
+        arguments.insert(place, value)
+    return function(*arguments)
 
 
 def blockwise(

@@ -27,6 +27,7 @@ def flatnonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
     a = _in_runs(call, a)
     layer, kernels = Layer(call), Kernels(a.npartitions)
     blocks = layer.blocks(a).ravel()
+    sizes: list[cutting.Length]
     if all(map(is_known, a.chunks)):
         sizes = list(map(math.prod, itertools.product(*a.chunks)))
     else:
@@ -126,6 +127,7 @@ def _in_runs(call: Call, a: Lazy) -> Lazy:
 def _cut_by_mask(call: Call, values: Lazy, axis: int, mask: Lazy) -> Lazy:
     """Give each run of the mask a block with as many values as it has true elements."""
     layer, kernels = Layer(call, "cut"), Kernels(mask.npartitions)
+    counts: list[cutting.Length]
     if (in_memory := call.in_memory.get("mask")) is None:
         counts = [layer.add("count", _count, kernels, run) for run in layer.blocks(mask).flat]
     else:
