@@ -94,11 +94,16 @@ def run(
     return Run(Runner(peers, effort, Store(reuse, conditions)).run(cases), conditions)
 
 
-def run_as_asked(cases: Sequence[Case], effort: timing.Effort, options: argparse.Namespace) -> Run:
+def run_as_asked(
+    cases: Sequence[Case],
+    effort: timing.Effort,
+    options: argparse.Namespace,
+    peers: Sequence[Library] = PEERS,
+) -> Run:
     """Run the cases under the options of `parse`."""
     cases = select(cases, options)
     if options.list:
         print("\n".join(case.name for case in cases))
         sys.exit()
-    peers = () if options.alone else PEERS
+    peers = () if options.alone else peers
     return run(cases, peers, timing.ONCE if options.once else effort, options.reuse)

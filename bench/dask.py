@@ -103,12 +103,7 @@ def main() -> int:
             _count("uint8", (128, 1080, 1920), per_chunk=8),
             _nearest(cleanup, m=128, d=32, k=10),
         ]
-        cases = command.select(cases, options)
-        if options.list:
-            print("\n".join(case.name for case in cases))
-            return 0
-        effort = timing.ONCE if options.once else timing.CAREFUL
-        run = command.run(cases, [] if options.alone else [DASK], effort, options.reuse)
+        run = command.run_as_asked(cases, timing.CAREFUL, options, [DASK])
     columns = [report.NAME, report.OUR_TIME, report.library_column(DASK), report.RATIO]
     return run.finish(report.table(run.outcomes, [*columns, report.FLOOR, report.OUR_ERROR]))
 

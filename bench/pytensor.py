@@ -95,15 +95,7 @@ def main() -> int:
     options = command.parse(
         argparse.ArgumentParser("python -m bench.pytensor", description=__doc__)
     )
-    filters = options.filters
-    cases = [case for case in CASES if not filters or any(f.search(case.name) for f in filters)]
-    if not cases:
-        raise SystemExit("no case matches; --list without a filter shows them all")
-    if options.list:
-        print("\n".join(case.name for case in cases))
-        return 0
-    peers = [] if options.alone else [PYTENSOR]
-    run = command.run(cases, peers, timing.ONCE if options.once else timing.CAREFUL, options.reuse)
+    run = command.run_as_asked(CASES, timing.CAREFUL, options, [PYTENSOR])
     columns = [report.NAME, report.OUR_TIME, report.library_column(PYTENSOR), report.RATIO]
     status = run.finish(report.table(run.outcomes, [*columns, report.FLOOR, report.OUR_ERROR]))
     print(f"PyTensor's C back end links to: {pytensor.config.blas__ldflags or 'no BLAS'}.")

@@ -155,15 +155,7 @@ def main() -> int:
     cases, effort = (
         (list(_handback_cases()), timing.BRISK) if options.handback else (CASES, timing.CAREFUL)
     )
-    if options.filters:
-        cases = [case for case in cases if any(f.search(case.name) for f in options.filters)]
-    if not cases:
-        raise SystemExit("no case matches; --list without a filter shows them all")
-    if options.list:
-        print("\n".join(case.name for case in cases))
-        return 0
-    peers = [] if options.alone else [PYTORCH]
-    run = command.run(cases, peers, timing.ONCE if options.once else effort, options.reuse)
+    run = command.run_as_asked(cases, effort, options, [PYTORCH])
     columns = [report.NAME, report.OUR_TIME, report.library_column(PYTORCH), report.RATIO]
     columns += [report.OUR_ERROR] if options.handback else [report.FLOOR, report.OUR_ERROR]
     return run.finish(report.table(run.outcomes, columns))
