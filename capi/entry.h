@@ -22,9 +22,10 @@ enum {
     GK_OP_PLAN = 256 /* added to an operation for its plan call; result: gk_plan */
 };
 
-/* A runtime starts with GK_RUNTIME_THREADS threads for its monitor, its poller and those that
- * are changing hands, and with one for each of its processors, up to GK_RESERVED_PROCESSORS. */
-enum { GK_RUNTIME_THREADS = 4, GK_RESERVED_PROCESSORS = 8 };
+/* A runtime starts with a thread for each of its processors, up to GK_RESERVED_PROCESSORS, and
+ * GK_RUNTIME_THREADS more. Three of those have fixed jobs. The rest stand in for threads that
+ * lose their core on the way to being idle, of which a loaded machine had two at a time. */
+enum { GK_RUNTIME_THREADS = 8, GK_RESERVED_PROCESSORS = 8 };
 
 /* The environment as the front read it, NULL where unset. Go gives the values
  * their meaning and rejects the bad ones. */

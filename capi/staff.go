@@ -14,9 +14,9 @@ import (
 // refusal. It needs at most one for each processor, one for each parked worker and
 // a few for itself, so those are reserved before there is a use for them.
 
-// workerBytes is twice the address space of a worker's scratch and of two threads'
-// stacks, so that the pool leaves the host as much as it takes.
-const workerBytes = 2 * (parallel.ScratchBytes + 2*8<<20)
+// workerBytes is the address space that must be free for each new worker. Its
+// scratch and stacks take under a third, which leaves the rest to the host.
+const workerBytes = 4 * parallel.ScratchBytes
 
 // processors returns how many have a thread reserved when the pool has so many
 // workers. There is one to spare, so that no caller queues behind a spinning worker.

@@ -93,6 +93,7 @@ ADAPTED = [
     lambda: gk.cdist(LIST, DLPACK, out=OUT),
     lambda: gk.nearest(DLPACK, LIST),
     lambda: gk.batched_matmul(OBJECTS, W),
+    lambda: gk.cdist(A[:1], A[:1], np.dot),
     lambda: gk.info(),
     failing(ValueError, lambda: gk.nonzero(BROKEN)),
     failing(ValueError, lambda: gk.batched_matmul(OBJECTS, LIST)),

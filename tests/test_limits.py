@@ -4,7 +4,9 @@ Each limit gets a forked process of its own, which is much faster than a new int
 """
 
 import os
+import resource
 import sys
+import textwrap
 
 import pytest
 
@@ -113,16 +115,27 @@ def check(script, **variables):
     run_quietly(PRELUDE, script, **QUIET_BLAS, **variables)
 
 
-def test_an_import_under_ulimit_is_a_memory_error_and_an_oserror():
-    script = """if True:
+def import_after(ulimits):
+    script = """
         try:
             import gokern
+            print(gokern.count_nonzero([1]))
         except MemoryError as error:
             print(isinstance(error, OSError), error)
     """
-    command = ["sh", "-c", 'ulimit -v 1000000 && exec "$@"', "sh", sys.executable, "-c", script]
-    output = run(command, PYTHONPATH=str(PACKAGE.parent), **QUIET_BLAS)
+    python = [sys.executable, "-c", textwrap.dedent(script)]
+    command = ["sh", "-c", f'{ulimits} && exec "$@"', "sh", *python]
+    return run(command, PYTHONPATH=str(PACKAGE.parent), GOKERN_NUM_THREADS="1", **QUIET_BLAS)
+
+
+def test_an_import_under_ulimit_is_a_memory_error_and_an_oserror():
+    output = import_after("ulimit -v 1000000")
     assert output.startswith("True cannot load") and "ulimit -v" in output
+
+
+@pytest.mark.skipif(0 <= resource.getrlimit(resource.RLIMIT_STACK)[1] < 1 << 30, reason="ulimit -s")
+def test_large_default_stacks_take_none_of_the_room():
+    assert import_after("ulimit -s 1000000 && ulimit -v 2500000") == "1\n"
 
 
 @pytest.mark.parametrize("threads", [1, 8])
@@ -159,6 +172,22 @@ def test_address_space_limited_after_the_import(threads):
         assert outcomes[0] == REFUSED and outcomes[-1] == WORKED, outcomes
     """
     check(script, GOKERN_NUM_THREADS="1")
+
+
+def test_data_limited_before_the_import():
+    check(
+        """
+        def attempt(room):
+            with open("/proc/self/statm") as file:
+                used = int(file.read().split()[5]) * resource.getpagesize()
+            limit(resource.RLIMIT_DATA, used + room * MB)
+            return work() if load() else NOT_LOADED
+
+        outcomes = [outcome(attempt, room) for room in (20, 60, 100, 130, 1 << 16)]
+        assert outcomes[0] == NOT_LOADED and outcomes[-1] == WORKED, outcomes
+    """,
+        GOKERN_NUM_THREADS="1",
+    )
 
 
 def test_the_heap_can_grow_when_no_address_space_is_left():
@@ -235,7 +264,7 @@ def test_threads_limited_before_the_load():
 
         assert load()
         gk.set_num_threads(64)
-        outcomes = [outcome(attempt, threads) for threads in [*range(1, 16), 20, 40, 80]]
+        outcomes = [outcome(attempt, threads) for threads in [*range(1, 21), 30, 50, 90]]
         assert outcomes[0] == NOT_LOADED and REFUSED not in outcomes, outcomes
         assert os.getuid() != 0 or outcomes[-1] == WORKED, outcomes
     """

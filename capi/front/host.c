@@ -1,6 +1,7 @@
 /* The limits, descriptors and signals of the process. A starting Go runtime
  * treats them as its own; these functions give back what it does not need. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -16,8 +17,9 @@
 
 enum {
     MB = 1 << 20,
-    RUNTIME_MB = 1600, /* Go reserves 1300, and gokern 192 and its first threads' stacks */
-    WORKER_MB = 64     /* what the pool wants to find before it grows */
+    RUNTIME_MB = 1600, /* Go reserves 1300, and gokern's reserve is most of the rest */
+    WRITABLE_MB = 96,  /* of those, about 60 are writable from the start */
+    WORKER_MB = 72     /* a little more than the pool wants to find before it grows */
 };
 
 static int usable_cpus(void) {
@@ -34,30 +36,31 @@ static int64_t likely_threads(const gk_settings *settings) {
     return usable_cpus();
 }
 
-static size_t thread_stack_size(void) {
-    pthread_attr_t defaults;
-    size_t size;
-    pthread_attr_init(&defaults);
-    pthread_attr_getstacksize(&defaults, &size);
-    pthread_attr_destroy(&defaults);
-    return size;
+/* Fails if the limit on `resource` leaves no room to map `megabytes`. */
+static gk_status check_room(int resource, size_t megabytes, int protection, const char *what,
+                            gk_error *error) {
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return GK_OK;
+
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    void *trial = mmap(NULL, megabytes * MB, protection, flags, -1, 0);
+    if (trial == MAP_FAILED) {
+        return fail(error, GK_ERROR_MEMORY,
+                    "cannot load gokern's kernels: they reserve %zu MB, and the limit of %zu MB "
+                    "on %s",
+                    megabytes, (size_t)limit.rlim_cur / MB, what);
+    }
+    munmap(trial, megabytes * MB);
+    return GK_OK;
 }
 
 gk_status host_check_address_space(const gk_settings *settings, gk_error *error) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return GK_OK;
-
-    size_t per_thread = thread_stack_size() + (size_t)WORKER_MB * MB;
-    size_t needed = (size_t)RUNTIME_MB * MB + likely_threads(settings) * per_thread;
-    void *trial = mmap(NULL, needed, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (trial == MAP_FAILED) {
-        return fail(error, GK_ERROR_MEMORY,
-                    "cannot load gokern's kernels: they reserve %zu MB of address space, and the "
-                    "limit of %zu MB (ulimit -v) leaves less; raise it or lower GOKERN_NUM_THREADS",
-                    needed / MB, (size_t)limit.rlim_cur / MB);
-    }
-    munmap(trial, needed);
-    return GK_OK;
+    gk_status status = check_room(
+        RLIMIT_AS, RUNTIME_MB + likely_threads(settings) * WORKER_MB, PROT_NONE,
+        "address space (ulimit -v) leaves less; raise it or lower GOKERN_NUM_THREADS", error);
+    if (status != GK_OK) return status;
+    return check_room(RLIMIT_DATA, WRITABLE_MB, PROT_READ | PROT_WRITE,
+                      "data (ulimit -d) leaves less; raise it", error);
 }
 
 /* ---- Threads ---- */
@@ -68,13 +71,23 @@ static void *pass_through(void *gate) {
     return NULL;
 }
 
+static bool start_trial(pthread_t *thread, pthread_mutex_t *gate) {
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, MB);
+    int failure = pthread_create(thread, &small, pass_through, gate);
+    pthread_attr_destroy(&small);
+    /* The program's thread-local storage may not fit. */
+    return (failure == EINVAL ? pthread_create(thread, NULL, pass_through, gate) : failure) == 0;
+}
+
 /* No call tells how many threads `ulimit -u` and the cgroup have left, so it starts them. */
 gk_status host_check_threads(gk_error *error) {
     pthread_t trials[GK_RUNTIME_THREADS + GK_RESERVED_PROCESSORS];
     int needed = GK_RUNTIME_THREADS + MIN(usable_cpus() + 1, GK_RESERVED_PROCESSORS), count = 0;
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&gate);
-    while (count < needed && pthread_create(&trials[count], NULL, pass_through, &gate) == 0) count++;
+    while (count < needed && start_trial(&trials[count], &gate)) count++;
     pthread_mutex_unlock(&gate);
     for (int i = 0; i < count; i++) pthread_join(trials[i], NULL);
     if (count == needed) return GK_OK;
