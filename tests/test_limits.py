@@ -34,7 +34,7 @@ def lift(kind):
 def become_a_user():
     '''The limit on threads is on all those of one user, and spares root.'''
     if os.getuid() == 0:
-        os.setuid(60_000)
+        os.setuid(50_000 + os.getppid() % 10_000)
 
 def outcome(body, *args):
     '''What body returns in a child, which must not end in any other way.'''
