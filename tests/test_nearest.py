@@ -75,6 +75,30 @@ def test_euclidean_neighbours_of_hard_data(draw, dtype, kind):
         assert_nearest(draw, queries, points, draw_k(draw, n), draw.pick(*NORMS[:2]))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("kind", HARD_DATA)
+def test_many_long_rows_of_hard_data(draw, dtype, kind):
+    """These are the sizes at which a product nominates the neighbours, at any scale."""
+    for _ in draw.trials(3):
+        m, n, d = draw.integer(128, 150), draw.integer(500, 700), draw.integer(64, 200)
+        scale = 10.0 ** draw.pick(0, 0, -9, 5)
+        queries, points = (x * scale for x in hard_rows(draw, kind, m, n, d, dtype))
+        assert_nearest(draw, queries, points, draw.pick(1, 3))
+
+
+def test_a_neighbour_whose_coordinates_all_round_against_it_is_found(draw):
+    """In 16 bits its product with the query falls by 7e-4, below those of twenty others."""
+    d, length = 1024, 32700
+    query = np.r_[np.ones(d - 1), 0] * length / np.sqrt(d - 1)
+    rivals = np.r_[700 + np.tri(20, d), np.full((1, d), 700.49)]
+    rivals[0, :470] = 701  # next best, and far enough ahead to seem certain
+    rivals[:, -1] = np.sqrt(length**2 - (rivals[:, :-1] ** 2).sum(1))
+    points = np.r_[draw.rng.normal(0, 1000, (600, d)), rivals]
+    queries = np.r_[draw.rng.normal(0, 1000, (127, d)), [query]]
+    points[: len(points) // 16 * 16 : len(points) // 16] = 0  # the sample that gives the centre
+    assert assert_nearest(draw, queries, points, 1)[-1, 0] == len(points) - 1
+
+
 @pytest.mark.parametrize("metric", [metric for metric in METRICS if metric not in ESTIMATED])
 def test_every_metric_in_batches(draw, metric):
     for _ in draw.trials(8):

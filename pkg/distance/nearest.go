@@ -123,6 +123,8 @@ func (s *search) cut(threads int) {
 	wanted, least := 4*threads, s.arith.Panel
 	if threads == 1 {
 		wanted = 1
+	} else if s.isShallow() { // a block costs next to nothing to start
+		wanted *= 2
 	}
 	if s.filtered {
 		wanted, least = filteredTasks, maxBlock/2 // each task centres all its points
@@ -262,16 +264,22 @@ func resultIn(v *array.View) result {
 // store writes the results of a matrix's queries from first on.
 func (s *search) store(w *parallel.Worker, out *[2]result, best candidates, matrix, first int) {
 	distances, indices := &out[0], &out[1]
-	for q := range best.queries() {
-		row := matrix*s.queries + first + q
-		toDistance, toIndex := distances.rows.At(row).A, indices.rows.At(row).A
-		for i, e := range parallel.Paced(w, best.of(q)[:s.k]) {
-			d := e.value()
-			if s.root {
-				d = math.Sqrt(d)
+	start, end := matrix*s.queries+first, matrix*s.queries+first+best.queries()
+	for row := start; row < end; {
+		toDistance, down := distances.rows.Run(row, end)
+		toIndex, indexDown := indices.rows.Run(row, row+down.N)
+		for q := range indexDown.N {
+			distance := unsafe.Add(distances.data, toDistance.A+q*down.A)
+			index := unsafe.Add(indices.data, toIndex.A+q*indexDown.A)
+			for i, e := range parallel.Paced(w, best.of(row - start + q)[:s.k]) {
+				d := e.value()
+				if s.root {
+					d = math.Sqrt(d)
+				}
+				vector{unsafe.Add(distance, i*distances.col), distances.size}.set(0, d)
+				*(*int)(unsafe.Add(index, i*indices.col)) = e.index
 			}
-			vector{unsafe.Add(distances.data, toDistance+i*distances.col), distances.size}.set(0, d)
-			*(*int)(unsafe.Add(indices.data, toIndex+i*indices.col)) = e.index
 		}
+		row += indexDown.N
 	}
 }

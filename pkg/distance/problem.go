@@ -131,8 +131,8 @@ func (p *problem) size(cols int) {
 	const scoreBytes = 24 << 10
 	p.rows = stripRows
 	fit := simd.L2 / 2 / (p.kc * size)
-	if fit < 4*panel && !p.dot {
-		p.rows, fit = 2*stripRows, min(4*panel, panelBytes/(p.kc*size))
+	if wide := scoreBytes / size / stripRows; fit < wide && !p.dot {
+		p.rows, fit = 2*stripRows, min(wide, panelBytes/(p.kc*size))
 	}
 	p.cols = min(fit, scoreBytes/size/min(p.m, stripRows), 2048)
 	p.cols = min(max(p.cols/panel, 1)*panel, array.RoundUp(cols, panel))

@@ -6,6 +6,7 @@ import (
 
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
+	"gokern/pkg/internal/tiled"
 	"gokern/pkg/parallel"
 )
 
@@ -26,7 +27,7 @@ func (s *search) find(e *engine, best candidates, first, lo, hi int) {
 	for q := 0; q < best.queries(); q += s.cols {
 		best := best.from(q, min(s.cols, best.queries()-q))
 		if e.y.show(first+q, best.queries()); s.filtered {
-			e.filter(best, lo, hi)
+			e.filter(best, lo, hi, e.hasCoarseForm())
 		} else {
 			e.search(best, &e.x, lo, hi)
 		}
@@ -169,11 +170,15 @@ func (e *engine) rank(best candidates, bounds vector, lo, hi int) bool {
 			}
 		}
 	}
-	e.slide(&e.x, lo, hi, e.rows, func() bool {
-		e.distances(e.scores, false)
-		e.enter(&r, e.zeros, e.x.lo-lo)
-		return true
-	})
+	if e.isShallow() {
+		e.rankShallow(&r, lo, hi)
+	} else {
+		e.slide(&e.x, lo, hi, e.rows, func() bool {
+			e.distances(e.scores, false)
+			e.enter(&r, e.zeros, e.x.lo-lo)
+			return true
+		})
+	}
 	for q := range e.y.n {
 		if r.score(best.k-1, q) > math.MaxFloat64 {
 			return false
@@ -183,4 +188,22 @@ func (e *engine) rank(best candidates, bounds vector, lo, hi int) bool {
 		}
 	}
 	return true
+}
+
+// isShallow reports whether one kernel can both measure and rank.
+func (p *problem) isShallow() bool {
+	return p.arith.RankShallow != nil && p.plain() && p.step == simd.SqDiff && p.d <= simd.TinyDepth
+}
+
+func (e *engine) rankShallow(r *ranking, lo, hi int) {
+	height := min(simd.L1/2/(e.d*e.work.Size()), hi-lo)
+	queries, points := e.matrix(e.work, e.d, r.pitch), e.matrix(e.work, height, e.d)
+	rowOf(&queries, 0).fill(e.d*r.pitch, math.NaN()) // the spare lanes let nothing enter
+	tiled.Convert(e.w, queries, e.y.matrix.From(e.y.lo, 0).T(), e.d, e.y.n, e.result)
+	for i := lo; i < hi && !e.w.Stopped(); i += height {
+		n := min(height, hi-i)
+		tiled.Convert(e.w, points, e.x.matrix.From(i, 0), n, e.d, e.result)
+		e.arith.RankShallow(simd.Sheet{A: points.Data, B: r.scores.data, C: r.indices.data, U: queries.Data, M: n, N: r.pitch,
+			BRow: r.pitch * r.scores.size, URow: queries.Row}, r.places, i-lo, e.d)
+	}
 }

@@ -179,33 +179,9 @@ func magnitudes[T float32 | float64](s []T) []T {
 	return s
 }
 
-func testRank[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
-	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
-	for range testkit.Trials(100) {
-		places, m, n := testkit.Pick(a, 1, 1, 2, 3, 9), 1+a.Rand.IntN(20), arith.Lanes*(1+a.Rand.IntN(9))
-		got, gotIndex := testkit.Slice[T](a, places*n), a.Bytes(places*n*size)
-		for i := range got {
-			got[i] = T(math.Inf(1))
-		}
-		want, wantIndex := slices.Clone(got), slices.Clone(gotIndex)
-		for base := 0; base < 2*m; base += m {
-			s := simd.Sheet{A: testkit.Pointer(values[T](a, m*n, 1, true)), U: testkit.Pointer(values[T](a, m, 0, false)),
-				B: testkit.Pointer(got), C: ptr(gotIndex), M: m, N: n, ARow: n * size, BRow: n * size, URow: size}
-			arith.Rank(s, places, base)
-			s.B, s.C = testkit.Pointer(want), ptr(wantIndex)
-			portable.In(dtypeOf[T]()).Rank(s, places, base)
-		}
-		same(t, got, want, "scores in %d places", places)
-		same(t, gotIndex, wantIndex, "indices in %d places", places)
-		a.Free()
-	}
-}
-
 func TestSheetKernelsAtEveryEdge(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
 		testSheets[float32](t, set, a)
 		testSheets[float64](t, set, a)
-		testRank[float32](t, set, a)
-		testRank[float64](t, set, a)
 	})
 }

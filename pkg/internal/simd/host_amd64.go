@@ -23,6 +23,7 @@ func hostSets(portable *Set) []*Set {
 	}
 	// Skylake has AVX-512 without these two. It keeps the kernels that they replace.
 	avx512 := avx2.extend("avx512", installAVX512)
+	avx512.Coarse = Coarse{} // without VNNI, Intel's two ports make it no faster than float32
 	if isAMD() {
 		avx512.ExpandDepth = math.MaxInt
 	}

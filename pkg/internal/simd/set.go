@@ -53,6 +53,7 @@ type Set struct {
 	Convert [array.Opaque][array.Opaque]func(dst, src unsafe.Pointer, n int)
 
 	F32, F64, I32, I64 Arithmetic
+	Coarse             Coarse
 
 	// ExpandDepth is the length of row from which a Product tile, with the centring
 	// and checking that a distance then needs, beats a SqDiff tile.
@@ -76,6 +77,36 @@ type Arithmetic struct {
 
 	Below func(s Sheet, hits *uint32, room int) int
 	Rank  func(s Sheet, places, base int)
+
+	// RankShallow is Rank on squared distances that it computes itself, bit for bit
+	// as a SqDiff tile would: from the rows of the contiguous M × depth matrix A to the
+	// columns of the depth × N matrix U, whose stride is URow. depth is at most
+	// TinyDepth. The portable set lacks it, as it would gain nothing.
+	RankShallow func(s Sheet, places, base, depth int)
+}
+
+// Coarse is the kernels that multiply rows of 16-bit integers. Only AVX2 has them.
+type Coarse struct {
+	// Tile is I32's Product tile, but each element is two int16, and a step adds
+	// the products of the two pairs.
+	Tile     func(Block)
+	F32, F64 Rounding
+}
+
+// Rounding is the way between floats and the integers of Coarse.
+type Rounding struct {
+	// Round stores a u as the nearest int16, which must exist. N is a multiple of 8.
+	Round func(Sheet)
+	// Restore stores a u b for an a of int32. BRow is 0, and N a multiple of Arithmetic.Lanes.
+	Restore func(Sheet)
+}
+
+// In returns the kernels for float32 or float64.
+func (c *Coarse) In(d array.DType) *Rounding {
+	if d == array.Float32 {
+		return &c.F32
+	}
+	return &c.F64
 }
 
 // Kernels are the ways to compute a Block with one Step. See Block.

@@ -93,7 +93,8 @@ func below[T float](s Sheet, hits *uint32, room int) int {
 // rank keeps, for each column, its least values of a+u in ascending order. They
 // are in the first places rows of B, and base plus the row of each is in C, as an
 // integer as wide as T. Both have the stride BRow. A value enters behind its
-// equals, and NaN never does. N is a multiple of Arithmetic.Lanes.
+// equals, and NaN never does. N is a multiple of Arithmetic.Lanes, and the values
+// of u are contiguous.
 func rank[T float](s Sheet, places, base int) {
 	if sizeOf[T]() == 4 {
 		rankAs[T, int32](s, places, base)

@@ -61,6 +61,7 @@ func installAVX2(s *Set) {
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX2
 	s.F32.Below = belowF32AVX2
 	s.F32.Rank = rankF32AVX2
+	s.F32.RankShallow = rankShallowF32AVX2
 	s.F64.Lanes = 4
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
@@ -117,6 +118,7 @@ func installAVX2(s *Set) {
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX2
 	s.F64.Below = belowF64AVX2
 	s.F64.Rank = rankF64AVX2
+	s.F64.RankShallow = rankShallowF64AVX2
 	s.I32.Lanes = 8
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -175,6 +177,11 @@ func installAVX2(s *Set) {
 	s.Convert[array.Float32][array.Bool] = unlessShort(convertFloat32ToBoolAVX2, s.Convert[array.Float32][array.Bool])
 	s.Convert[array.Float32][array.Float16] = unlessShort(convertFloat32ToFloat16AVX2, s.Convert[array.Float32][array.Float16])
 	s.Convert[array.Float32][array.BFloat16] = unlessShort(convertFloat32ToBFloat16AVX2, s.Convert[array.Float32][array.BFloat16])
+	s.Coarse.Tile = tilePairProductAVX2
+	s.Coarse.F32.Round = roundF32AVX2
+	s.Coarse.F32.Restore = restoreF32AVX2
+	s.Coarse.F64.Round = roundF64AVX2
+	s.Coarse.F64.Restore = restoreF64AVX2
 }
 
 func tileProductF32AVX2(b Block)
@@ -214,6 +221,7 @@ func mapTwistF32AVX2(s Sheet)
 func mapConjugateF32AVX2(s Sheet)
 func belowF32AVX2(s Sheet, hits *uint32, room int) int
 func rankF32AVX2(s Sheet, places, base int)
+func rankShallowF32AVX2(s Sheet, places, base, depth int)
 func tileProductF64AVX2(b Block)
 func dotProductF64AVX2(b Block)
 func tinyProductF64AVX2(b Block)
@@ -252,6 +260,7 @@ func mapTwistF64AVX2(s Sheet)
 func mapConjugateF64AVX2(s Sheet)
 func belowF64AVX2(s Sheet, hits *uint32, room int) int
 func rankF64AVX2(s Sheet, places, base int)
+func rankShallowF64AVX2(s Sheet, places, base, depth int)
 func tileProductI32AVX2(b Block)
 func dotProductI32AVX2(b Block)
 func tinyProductI32AVX2(b Block)
@@ -303,3 +312,8 @@ func convertInt32ToInt16AVX2(dst, src unsafe.Pointer, n int)
 func convertFloat32ToBoolAVX2(dst, src unsafe.Pointer, n int)
 func convertFloat32ToFloat16AVX2(dst, src unsafe.Pointer, n int)
 func convertFloat32ToBFloat16AVX2(dst, src unsafe.Pointer, n int)
+func tilePairProductAVX2(b Block)
+func roundF32AVX2(s Sheet)
+func restoreF32AVX2(s Sheet)
+func roundF64AVX2(s Sheet)
+func restoreF64AVX2(s Sheet)

@@ -19956,79 +19956,143 @@ l6:
 	JMP l1
 
 l2:
-	MOVQ    s_B+8(FP), AX
-	MOVQ    s_C+16(FP), CX
-	MOVQ    places+88(FP), DX
-	SUBQ    $+1, DX
-	IMULQ   s_BRow+56(FP), DX
-	MOVQ    $+0, BX
-	VMOVUPS c29<>+0(SB), Y4
-	CMPQ    s_N+40(FP), $+0
-	JLE     l11
-
-l12:
-	VMOVQ        base+96(FP), X2
-	VPBROADCASTD X2, Y2
-	VMOVUPS      (AX)(DX*1), Y3
-	MOVQ         s_A+0(FP), SI
-	MOVQ         s_U+24(FP), DI
-	MOVQ         s_M+32(FP), R8
+	MOVQ  $+0, AX
+	MOVQ  $+0, CX
+	MOVQ  $+0, DX
+	MOVQ  s_B+8(FP), BX
+	MOVQ  s_C+16(FP), SI
+	MOVQ  places+88(FP), DI
+	SUBQ  $+1, DI
+	IMULQ s_BRow+56(FP), DI
+	MOVQ  $+0, R8
+	MOVQ  $+0, R9
+	CMPQ  s_N+40(FP), $+0
+	JLE   l12
 
 l13:
-	VBROADCASTSS (DI), Y1
-	VMOVUPS      (SI), Y0
-	VADDPS       Y1, Y0, Y0
-	VCMPPS       $0x11, Y3, Y0, Y5
-	VMOVMSKPS    Y5, BX
-	CMPQ         BX, $+0
-	JNE          l9
+	VMOVUPS (BX)(DI*1), Y1
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_U+24(FP), CX
+	MOVQ    s_M+32(FP), DX
+	CMPQ    DX, $+0
+	JLE     l14
 
-l10:
-	VPADDD Y4, Y2, Y2
-	ADDQ   s_ARow+48(FP), SI
-	ADDQ   s_URow+72(FP), DI
-	DECQ   R8
-	JNE    l13
-	ADDQ   $+32, s_A+0(FP)
-	ADDQ   $+32, AX
-	ADDQ   $+32, CX
-	SUBQ   $+8, s_N+40(FP)
-	CMPQ   s_N+40(FP), $+0
-	JGT    l12
+l15:
+	CMPQ DX, $+4
+	JLT  l16
+
+l17:
+	MOVQ         AX, R8
+	MOVQ         s_ARow+48(FP), R9
+	LEAQ         (R9)(R9*2), R10
+	VBROADCASTSS (CX), Y5
+	VMOVUPS      (R8), Y2
+	VADDPS       Y5, Y2, Y2
+	VBROADCASTSS 4(CX), Y5
+	VMOVUPS      (R8)(R9*1), Y3
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS 8(CX), Y5
+	VMOVUPS      (R8)(R9*2), Y4
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS 12(CX), Y5
+	VMOVUPS      (R8)(R10*1), Y0
+	VADDPS       Y5, Y0, Y0
+	VMOVUPS      Y1, Y5
+	VMINPS       Y5, Y2, Y5
+	VMINPS       Y5, Y3, Y5
+	VMINPS       Y5, Y4, Y5
+	VMINPS       Y5, Y0, Y5
+	VCMPPS       $0x11, Y1, Y5, Y6
+	VMOVMSKPS    Y6, R8
+	CMPQ         R8, $+0
+	JNE          l9
+	MOVQ         s_ARow+48(FP), R8
+	IMUL3Q       $+4, R8, R8
+	ADDQ         R8, AX
+	ADDQ         $+16, CX
+	SUBQ         $+4, DX
+	CMPQ         DX, $+4
+	JGE          l17
+
+l16:
+l9:
+	MOVQ DX, R9
+	SUBQ $+4, R9
+	CMPQ R9, $+0
+	JGE  l18
+	MOVQ $+0, R9
+
+l18:
+	CMPQ DX, R9
+	JLE  l19
+
+l20:
+	MOVQ         AX, R8
+	VBROADCASTSS (CX), Y2
+	VMOVUPS      (R8), Y0
+	VADDPS       Y2, Y0, Y0
+	VCMPPS       $0x11, Y1, Y0, Y2
+	VMOVMSKPS    Y2, R8
+	CMPQ         R8, $+0
+	JNE          l10
 
 l11:
+	ADDQ s_ARow+48(FP), AX
+	ADDQ $+4, CX
+	SUBQ $+1, DX
+	CMPQ DX, R9
+	JGT  l20
+
+l19:
+	CMPQ DX, $+0
+	JGT  l15
+
+l14:
+	ADDQ $+32, s_A+0(FP)
+	ADDQ $+32, BX
+	ADDQ $+32, SI
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l13
+
+l12:
 	VZEROUPPER
 	RET
 
-l9:
-	MOVQ      DX, BX
-	VMOVUPS   (CX)(BX*1), Y6
-	VCMPPS    $0x11, Y3, Y0, Y9
-	VBLENDVPS Y9, Y2, Y6, Y6
-	VMINPS    Y3, Y0, Y5
-	CMPQ      BX, $+0
-	JEQ       l14
+l10:
+	MOVQ         base+96(FP), R8
+	ADDQ         s_M+32(FP), R8
+	SUBQ         DX, R8
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Y2
+	MOVQ         DI, R8
+	VMOVUPS      (SI)(R8*1), Y4
+	VCMPPS       $0x11, Y1, Y0, Y6
+	VBLENDVPS    Y6, Y2, Y4, Y4
+	VMINPS       Y1, Y0, Y3
+	CMPQ         R8, $+0
+	JEQ          l21
 
-l15:
-	MOVQ      BX, R9
-	SUBQ      s_BRow+56(FP), BX
-	VMOVUPS   (AX)(BX*1), Y7
-	VMOVUPS   (CX)(BX*1), Y8
-	VCMPPS    $0x11, Y7, Y0, Y10
-	VMAXPS    Y7, Y5, Y5
-	VBLENDVPS Y10, Y8, Y6, Y6
-	VMOVUPS   Y5, (AX)(R9*1)
-	VMOVUPS   Y6, (CX)(R9*1)
-	VMINPS    Y7, Y0, Y5
-	VBLENDVPS Y10, Y2, Y8, Y6
-	CMPQ      BX, $+0
-	JNE       l15
+l22:
+	MOVQ      R8, R10
+	SUBQ      s_BRow+56(FP), R8
+	VMOVUPS   (BX)(R8*1), Y1
+	VMOVUPS   (SI)(R8*1), Y5
+	VCMPPS    $0x11, Y1, Y0, Y6
+	VMAXPS    Y1, Y3, Y3
+	VBLENDVPS Y6, Y5, Y4, Y4
+	VMOVUPS   Y3, (BX)(R10*1)
+	VMOVUPS   Y4, (SI)(R10*1)
+	VMINPS    Y1, Y0, Y3
+	VBLENDVPS Y6, Y2, Y5, Y4
+	CMPQ      R8, $+0
+	JNE       l22
 
-l14:
-	VMOVUPS Y5, (AX)(BX*1)
-	VMOVUPS Y6, (CX)(BX*1)
-	VMOVUPS (AX)(DX*1), Y3
-	JMP     l10
+l21:
+	VMOVUPS Y3, (BX)(R8*1)
+	VMOVUPS Y4, (SI)(R8*1)
+	VMOVUPS (BX)(DI*1), Y1
+	JMP     l11
 
 l1:
 	VZEROUPPER
@@ -20039,6 +20103,2736 @@ DATA c29<>+8(SB)/8, $0x0000000100000001
 DATA c29<>+16(SB)/8, $0x0000000100000001
 DATA c29<>+24(SB)/8, $0x0000000100000001
 GLOBL c29<>(SB), RODATA|NOPTR, $32
+
+// func rankShallowF32AVX2(s Sheet, places int, base int, depth int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·rankShallowF32AVX2(SB), NOSPLIT, $0-112
+	CMPQ depth+104(FP), $+1
+	JGT  l2
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l4
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l5
+
+l6:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y1
+	VMOVUPS      (BX), Y2
+	VMOVQ        base+96(FP), X3
+	VPBROADCASTD X3, Y3
+	CMPQ         CX, $+4
+	JLT          l7
+
+l8:
+	VBROADCASTSS (AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y4
+	VBROADCASTSS 4(AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y5
+	VBROADCASTSS 8(AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y6
+	VBROADCASTSS 12(AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y7
+	VCMPPS       $0x11, Y1, Y4, Y8
+	VBLENDVPS    Y8, Y3, Y2, Y2
+	VMINPS       Y1, Y4, Y1
+	VPADDD       c29<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y1, Y5, Y8
+	VBLENDVPS    Y8, Y3, Y2, Y2
+	VMINPS       Y1, Y5, Y1
+	VPADDD       c29<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y1, Y6, Y8
+	VBLENDVPS    Y8, Y3, Y2, Y2
+	VMINPS       Y1, Y6, Y1
+	VPADDD       c29<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, Y1, Y7, Y8
+	VBLENDVPS    Y8, Y3, Y2, Y2
+	VMINPS       Y1, Y7, Y1
+	VPADDD       c29<>+0(SB), Y3, Y3
+	ADDQ         $+16, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l8
+
+l7:
+	CMPQ CX, $+1
+	JLT  l9
+
+l10:
+	VBROADCASTSS (AX), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y5, Y5, Y4
+	VCMPPS       $0x11, Y1, Y4, Y5
+	VBLENDVPS    Y5, Y3, Y2, Y2
+	VMINPS       Y1, Y4, Y1
+	VPADDD       c29<>+0(SB), Y3, Y3
+	ADDQ         $+4, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l10
+
+l9:
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l6
+
+l5:
+	JMP l3
+
+l4:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l14
+
+l15:
+	VMOVUPS (DX)(SI*1), Y2
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l16
+
+l17:
+	CMPQ CX, $+4
+	JLT  l18
+
+l19:
+	VBROADCASTSS (AX), Y6
+	VSUBPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y3
+	VBROADCASTSS 4(AX), Y6
+	VSUBPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y4
+	VBROADCASTSS 8(AX), Y6
+	VSUBPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y5
+	VBROADCASTSS 12(AX), Y6
+	VSUBPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y1
+	VMOVUPS      Y2, Y6
+	VMINPS       Y6, Y3, Y6
+	VMINPS       Y6, Y4, Y6
+	VMINPS       Y6, Y5, Y6
+	VMINPS       Y6, Y1, Y6
+	VCMPPS       $0x11, Y2, Y6, Y7
+	VMOVMSKPS    Y7, DI
+	CMPQ         DI, $+0
+	JNE          l11
+	ADDQ         $+16, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l19
+
+l18:
+l11:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l20
+	MOVQ $+0, R8
+
+l20:
+	CMPQ CX, R8
+	JLE  l21
+
+l22:
+	VBROADCASTSS (AX), Y3
+	VSUBPS       Y0, Y3, Y3
+	VMULPS       Y3, Y3, Y1
+	VCMPPS       $0x11, Y2, Y1, Y3
+	VMOVMSKPS    Y3, DI
+	CMPQ         DI, $+0
+	JNE          l12
+
+l13:
+	ADDQ $+4, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l22
+
+l21:
+	CMPQ CX, $+0
+	JGT  l17
+
+l16:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l15
+
+l14:
+	VZEROUPPER
+	RET
+
+l12:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Y3
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y5
+	VCMPPS       $0x11, Y2, Y1, Y7
+	VBLENDVPS    Y7, Y3, Y5, Y5
+	VMINPS       Y2, Y1, Y4
+	CMPQ         DI, $+0
+	JEQ          l23
+
+l24:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y2
+	VMOVUPS   (BX)(DI*1), Y6
+	VCMPPS    $0x11, Y2, Y1, Y7
+	VMAXPS    Y2, Y4, Y4
+	VBLENDVPS Y7, Y6, Y5, Y5
+	VMOVUPS   Y4, (DX)(R9*1)
+	VMOVUPS   Y5, (BX)(R9*1)
+	VMINPS    Y2, Y1, Y4
+	VBLENDVPS Y7, Y3, Y6, Y5
+	CMPQ      DI, $+0
+	JNE       l24
+
+l23:
+	VMOVUPS Y4, (DX)(DI*1)
+	VMOVUPS Y5, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y2
+	JMP     l13
+
+l3:
+	JMP l1
+
+l2:
+	CMPQ depth+104(FP), $+2
+	JGT  l25
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l27
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l28
+
+l29:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (BX), Y3
+	VMOVQ        base+96(FP), X4
+	VPBROADCASTD X4, Y4
+	CMPQ         CX, $+4
+	JLT          l30
+
+l31:
+	VBROADCASTSS (AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y5
+	VBROADCASTSS 8(AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y6
+	VBROADCASTSS 16(AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y7
+	VBROADCASTSS 24(AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y8
+	VBROADCASTSS 4(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y5
+	VBROADCASTSS 12(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VBROADCASTSS 20(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 28(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VCMPPS       $0x11, Y2, Y5, Y9
+	VBLENDVPS    Y9, Y4, Y3, Y3
+	VMINPS       Y2, Y5, Y2
+	VPADDD       c29<>+0(SB), Y4, Y4
+	VCMPPS       $0x11, Y2, Y6, Y9
+	VBLENDVPS    Y9, Y4, Y3, Y3
+	VMINPS       Y2, Y6, Y2
+	VPADDD       c29<>+0(SB), Y4, Y4
+	VCMPPS       $0x11, Y2, Y7, Y9
+	VBLENDVPS    Y9, Y4, Y3, Y3
+	VMINPS       Y2, Y7, Y2
+	VPADDD       c29<>+0(SB), Y4, Y4
+	VCMPPS       $0x11, Y2, Y8, Y9
+	VBLENDVPS    Y9, Y4, Y3, Y3
+	VMINPS       Y2, Y8, Y2
+	VPADDD       c29<>+0(SB), Y4, Y4
+	ADDQ         $+32, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l31
+
+l30:
+	CMPQ CX, $+1
+	JLT  l32
+
+l33:
+	VBROADCASTSS (AX), Y6
+	VSUBPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y5
+	VBROADCASTSS 4(AX), Y6
+	VSUBPS       Y1, Y6, Y6
+	VFMADD231PS  Y6, Y6, Y5
+	VCMPPS       $0x11, Y2, Y5, Y6
+	VBLENDVPS    Y6, Y4, Y3, Y3
+	VMINPS       Y2, Y5, Y2
+	VPADDD       c29<>+0(SB), Y4, Y4
+	ADDQ         $+8, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l33
+
+l32:
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l29
+
+l28:
+	JMP l26
+
+l27:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l37
+
+l38:
+	VMOVUPS (DX)(SI*1), Y3
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l39
+
+l40:
+	CMPQ CX, $+4
+	JLT  l41
+
+l42:
+	VBROADCASTSS (AX), Y7
+	VSUBPS       Y0, Y7, Y7
+	VMULPS       Y7, Y7, Y4
+	VBROADCASTSS 8(AX), Y7
+	VSUBPS       Y0, Y7, Y7
+	VMULPS       Y7, Y7, Y5
+	VBROADCASTSS 16(AX), Y7
+	VSUBPS       Y0, Y7, Y7
+	VMULPS       Y7, Y7, Y6
+	VBROADCASTSS 24(AX), Y7
+	VSUBPS       Y0, Y7, Y7
+	VMULPS       Y7, Y7, Y2
+	VBROADCASTSS 4(AX), Y7
+	VSUBPS       Y1, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y4
+	VBROADCASTSS 12(AX), Y7
+	VSUBPS       Y1, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y5
+	VBROADCASTSS 20(AX), Y7
+	VSUBPS       Y1, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y6
+	VBROADCASTSS 28(AX), Y7
+	VSUBPS       Y1, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y2
+	VMOVUPS      Y3, Y7
+	VMINPS       Y7, Y4, Y7
+	VMINPS       Y7, Y5, Y7
+	VMINPS       Y7, Y6, Y7
+	VMINPS       Y7, Y2, Y7
+	VCMPPS       $0x11, Y3, Y7, Y8
+	VMOVMSKPS    Y8, DI
+	CMPQ         DI, $+0
+	JNE          l34
+	ADDQ         $+32, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l42
+
+l41:
+l34:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l43
+	MOVQ $+0, R8
+
+l43:
+	CMPQ CX, R8
+	JLE  l44
+
+l45:
+	VBROADCASTSS (AX), Y4
+	VSUBPS       Y0, Y4, Y4
+	VMULPS       Y4, Y4, Y2
+	VBROADCASTSS 4(AX), Y4
+	VSUBPS       Y1, Y4, Y4
+	VFMADD231PS  Y4, Y4, Y2
+	VCMPPS       $0x11, Y3, Y2, Y4
+	VMOVMSKPS    Y4, DI
+	CMPQ         DI, $+0
+	JNE          l35
+
+l36:
+	ADDQ $+8, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l45
+
+l44:
+	CMPQ CX, $+0
+	JGT  l40
+
+l39:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l38
+
+l37:
+	VZEROUPPER
+	RET
+
+l35:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Y4
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y6
+	VCMPPS       $0x11, Y3, Y2, Y8
+	VBLENDVPS    Y8, Y4, Y6, Y6
+	VMINPS       Y3, Y2, Y5
+	CMPQ         DI, $+0
+	JEQ          l46
+
+l47:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y3
+	VMOVUPS   (BX)(DI*1), Y7
+	VCMPPS    $0x11, Y3, Y2, Y8
+	VMAXPS    Y3, Y5, Y5
+	VBLENDVPS Y8, Y7, Y6, Y6
+	VMOVUPS   Y5, (DX)(R9*1)
+	VMOVUPS   Y6, (BX)(R9*1)
+	VMINPS    Y3, Y2, Y5
+	VBLENDVPS Y8, Y4, Y7, Y6
+	CMPQ      DI, $+0
+	JNE       l47
+
+l46:
+	VMOVUPS Y5, (DX)(DI*1)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y3
+	JMP     l36
+
+l26:
+	JMP l1
+
+l25:
+	CMPQ depth+104(FP), $+3
+	JGT  l48
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l50
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l51
+
+l52:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y3
+	VMOVUPS      (BX), Y4
+	VMOVQ        base+96(FP), X5
+	VPBROADCASTD X5, Y5
+	CMPQ         CX, $+4
+	JLT          l53
+
+l54:
+	VBROADCASTSS (AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y6
+	VBROADCASTSS 12(AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y7
+	VBROADCASTSS 24(AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y8
+	VBROADCASTSS 36(AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y9
+	VBROADCASTSS 4(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y6
+	VBROADCASTSS 16(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y7
+	VBROADCASTSS 28(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 40(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 8(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y6
+	VBROADCASTSS 20(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y7
+	VBROADCASTSS 32(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 44(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VCMPPS       $0x11, Y3, Y6, Y10
+	VBLENDVPS    Y10, Y5, Y4, Y4
+	VMINPS       Y3, Y6, Y3
+	VPADDD       c29<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y3, Y7, Y10
+	VBLENDVPS    Y10, Y5, Y4, Y4
+	VMINPS       Y3, Y7, Y3
+	VPADDD       c29<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y3, Y8, Y10
+	VBLENDVPS    Y10, Y5, Y4, Y4
+	VMINPS       Y3, Y8, Y3
+	VPADDD       c29<>+0(SB), Y5, Y5
+	VCMPPS       $0x11, Y3, Y9, Y10
+	VBLENDVPS    Y10, Y5, Y4, Y4
+	VMINPS       Y3, Y9, Y3
+	VPADDD       c29<>+0(SB), Y5, Y5
+	ADDQ         $+48, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l54
+
+l53:
+	CMPQ CX, $+1
+	JLT  l55
+
+l56:
+	VBROADCASTSS (AX), Y7
+	VSUBPS       Y0, Y7, Y7
+	VMULPS       Y7, Y7, Y6
+	VBROADCASTSS 4(AX), Y7
+	VSUBPS       Y1, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y6
+	VBROADCASTSS 8(AX), Y7
+	VSUBPS       Y2, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y6
+	VCMPPS       $0x11, Y3, Y6, Y7
+	VBLENDVPS    Y7, Y5, Y4, Y4
+	VMINPS       Y3, Y6, Y3
+	VPADDD       c29<>+0(SB), Y5, Y5
+	ADDQ         $+12, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l56
+
+l55:
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l52
+
+l51:
+	JMP l49
+
+l50:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l60
+
+l61:
+	VMOVUPS (DX)(SI*1), Y4
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l62
+
+l63:
+	CMPQ CX, $+4
+	JLT  l64
+
+l65:
+	VBROADCASTSS (AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y5
+	VBROADCASTSS 12(AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y6
+	VBROADCASTSS 24(AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y7
+	VBROADCASTSS 36(AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y3
+	VBROADCASTSS 4(AX), Y8
+	VSUBPS       Y1, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y5
+	VBROADCASTSS 16(AX), Y8
+	VSUBPS       Y1, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VBROADCASTSS 28(AX), Y8
+	VSUBPS       Y1, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VBROADCASTSS 40(AX), Y8
+	VSUBPS       Y1, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y3
+	VBROADCASTSS 8(AX), Y8
+	VSUBPS       Y2, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y5
+	VBROADCASTSS 20(AX), Y8
+	VSUBPS       Y2, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VBROADCASTSS 32(AX), Y8
+	VSUBPS       Y2, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VBROADCASTSS 44(AX), Y8
+	VSUBPS       Y2, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y3
+	VMOVUPS      Y4, Y8
+	VMINPS       Y8, Y5, Y8
+	VMINPS       Y8, Y6, Y8
+	VMINPS       Y8, Y7, Y8
+	VMINPS       Y8, Y3, Y8
+	VCMPPS       $0x11, Y4, Y8, Y9
+	VMOVMSKPS    Y9, DI
+	CMPQ         DI, $+0
+	JNE          l57
+	ADDQ         $+48, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l65
+
+l64:
+l57:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l66
+	MOVQ $+0, R8
+
+l66:
+	CMPQ CX, R8
+	JLE  l67
+
+l68:
+	VBROADCASTSS (AX), Y5
+	VSUBPS       Y0, Y5, Y5
+	VMULPS       Y5, Y5, Y3
+	VBROADCASTSS 4(AX), Y5
+	VSUBPS       Y1, Y5, Y5
+	VFMADD231PS  Y5, Y5, Y3
+	VBROADCASTSS 8(AX), Y5
+	VSUBPS       Y2, Y5, Y5
+	VFMADD231PS  Y5, Y5, Y3
+	VCMPPS       $0x11, Y4, Y3, Y5
+	VMOVMSKPS    Y5, DI
+	CMPQ         DI, $+0
+	JNE          l58
+
+l59:
+	ADDQ $+12, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l68
+
+l67:
+	CMPQ CX, $+0
+	JGT  l63
+
+l62:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l61
+
+l60:
+	VZEROUPPER
+	RET
+
+l58:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X5
+	VPBROADCASTD X5, Y5
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y7
+	VCMPPS       $0x11, Y4, Y3, Y9
+	VBLENDVPS    Y9, Y5, Y7, Y7
+	VMINPS       Y4, Y3, Y6
+	CMPQ         DI, $+0
+	JEQ          l69
+
+l70:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y4
+	VMOVUPS   (BX)(DI*1), Y8
+	VCMPPS    $0x11, Y4, Y3, Y9
+	VMAXPS    Y4, Y6, Y6
+	VBLENDVPS Y9, Y8, Y7, Y7
+	VMOVUPS   Y6, (DX)(R9*1)
+	VMOVUPS   Y7, (BX)(R9*1)
+	VMINPS    Y4, Y3, Y6
+	VBLENDVPS Y9, Y5, Y8, Y7
+	CMPQ      DI, $+0
+	JNE       l70
+
+l69:
+	VMOVUPS Y6, (DX)(DI*1)
+	VMOVUPS Y7, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y4
+	JMP     l59
+
+l49:
+	JMP l1
+
+l48:
+	CMPQ depth+104(FP), $+4
+	JGT  l71
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l73
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l74
+
+l75:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y4
+	VMOVUPS      (BX), Y5
+	VMOVQ        base+96(FP), X6
+	VPBROADCASTD X6, Y6
+	CMPQ         CX, $+4
+	JLT          l76
+
+l77:
+	VBROADCASTSS (AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y7
+	VBROADCASTSS 16(AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y8
+	VBROADCASTSS 32(AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y9
+	VBROADCASTSS 48(AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y10
+	VBROADCASTSS 4(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y7
+	VBROADCASTSS 20(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VBROADCASTSS 36(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y9
+	VBROADCASTSS 52(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 8(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y7
+	VBROADCASTSS 24(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VBROADCASTSS 40(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y9
+	VBROADCASTSS 56(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 12(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y7
+	VBROADCASTSS 28(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VBROADCASTSS 44(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y9
+	VBROADCASTSS 60(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VCMPPS       $0x11, Y4, Y7, Y11
+	VBLENDVPS    Y11, Y6, Y5, Y5
+	VMINPS       Y4, Y7, Y4
+	VPADDD       c29<>+0(SB), Y6, Y6
+	VCMPPS       $0x11, Y4, Y8, Y11
+	VBLENDVPS    Y11, Y6, Y5, Y5
+	VMINPS       Y4, Y8, Y4
+	VPADDD       c29<>+0(SB), Y6, Y6
+	VCMPPS       $0x11, Y4, Y9, Y11
+	VBLENDVPS    Y11, Y6, Y5, Y5
+	VMINPS       Y4, Y9, Y4
+	VPADDD       c29<>+0(SB), Y6, Y6
+	VCMPPS       $0x11, Y4, Y10, Y11
+	VBLENDVPS    Y11, Y6, Y5, Y5
+	VMINPS       Y4, Y10, Y4
+	VPADDD       c29<>+0(SB), Y6, Y6
+	ADDQ         $+64, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l77
+
+l76:
+	CMPQ CX, $+1
+	JLT  l78
+
+l79:
+	VBROADCASTSS (AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y7
+	VBROADCASTSS 4(AX), Y8
+	VSUBPS       Y1, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VBROADCASTSS 8(AX), Y8
+	VSUBPS       Y2, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VBROADCASTSS 12(AX), Y8
+	VSUBPS       Y3, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	VCMPPS       $0x11, Y4, Y7, Y8
+	VBLENDVPS    Y8, Y6, Y5, Y5
+	VMINPS       Y4, Y7, Y4
+	VPADDD       c29<>+0(SB), Y6, Y6
+	ADDQ         $+16, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l79
+
+l78:
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l75
+
+l74:
+	JMP l72
+
+l73:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l83
+
+l84:
+	VMOVUPS (DX)(SI*1), Y5
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l85
+
+l86:
+	CMPQ CX, $+4
+	JLT  l87
+
+l88:
+	VBROADCASTSS (AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y6
+	VBROADCASTSS 16(AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y7
+	VBROADCASTSS 32(AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y8
+	VBROADCASTSS 48(AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y4
+	VBROADCASTSS 4(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VBROADCASTSS 20(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 36(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VBROADCASTSS 52(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VBROADCASTSS 8(AX), Y9
+	VSUBPS       Y2, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VBROADCASTSS 24(AX), Y9
+	VSUBPS       Y2, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 40(AX), Y9
+	VSUBPS       Y2, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VBROADCASTSS 56(AX), Y9
+	VSUBPS       Y2, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VBROADCASTSS 12(AX), Y9
+	VSUBPS       Y3, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VBROADCASTSS 28(AX), Y9
+	VSUBPS       Y3, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 44(AX), Y9
+	VSUBPS       Y3, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VBROADCASTSS 60(AX), Y9
+	VSUBPS       Y3, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VMOVUPS      Y5, Y9
+	VMINPS       Y9, Y6, Y9
+	VMINPS       Y9, Y7, Y9
+	VMINPS       Y9, Y8, Y9
+	VMINPS       Y9, Y4, Y9
+	VCMPPS       $0x11, Y5, Y9, Y10
+	VMOVMSKPS    Y10, DI
+	CMPQ         DI, $+0
+	JNE          l80
+	ADDQ         $+64, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l88
+
+l87:
+l80:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l89
+	MOVQ $+0, R8
+
+l89:
+	CMPQ CX, R8
+	JLE  l90
+
+l91:
+	VBROADCASTSS (AX), Y6
+	VSUBPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y4
+	VBROADCASTSS 4(AX), Y6
+	VSUBPS       Y1, Y6, Y6
+	VFMADD231PS  Y6, Y6, Y4
+	VBROADCASTSS 8(AX), Y6
+	VSUBPS       Y2, Y6, Y6
+	VFMADD231PS  Y6, Y6, Y4
+	VBROADCASTSS 12(AX), Y6
+	VSUBPS       Y3, Y6, Y6
+	VFMADD231PS  Y6, Y6, Y4
+	VCMPPS       $0x11, Y5, Y4, Y6
+	VMOVMSKPS    Y6, DI
+	CMPQ         DI, $+0
+	JNE          l81
+
+l82:
+	ADDQ $+16, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l91
+
+l90:
+	CMPQ CX, $+0
+	JGT  l86
+
+l85:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l84
+
+l83:
+	VZEROUPPER
+	RET
+
+l81:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X6
+	VPBROADCASTD X6, Y6
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y8
+	VCMPPS       $0x11, Y5, Y4, Y10
+	VBLENDVPS    Y10, Y6, Y8, Y8
+	VMINPS       Y5, Y4, Y7
+	CMPQ         DI, $+0
+	JEQ          l92
+
+l93:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y5
+	VMOVUPS   (BX)(DI*1), Y9
+	VCMPPS    $0x11, Y5, Y4, Y10
+	VMAXPS    Y5, Y7, Y7
+	VBLENDVPS Y10, Y9, Y8, Y8
+	VMOVUPS   Y7, (DX)(R9*1)
+	VMOVUPS   Y8, (BX)(R9*1)
+	VMINPS    Y5, Y4, Y7
+	VBLENDVPS Y10, Y6, Y9, Y8
+	CMPQ      DI, $+0
+	JNE       l93
+
+l92:
+	VMOVUPS Y7, (DX)(DI*1)
+	VMOVUPS Y8, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y5
+	JMP     l82
+
+l72:
+	JMP l1
+
+l71:
+	CMPQ depth+104(FP), $+5
+	JGT  l94
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l96
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l97
+
+l98:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y4
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y5
+	VMOVUPS      (BX), Y6
+	VMOVQ        base+96(FP), X7
+	VPBROADCASTD X7, Y7
+	CMPQ         CX, $+4
+	JLT          l99
+
+l100:
+	VBROADCASTSS (AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y8
+	VBROADCASTSS 20(AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y9
+	VBROADCASTSS 40(AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y10
+	VBROADCASTSS 60(AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y11
+	VBROADCASTSS 4(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y8
+	VBROADCASTSS 24(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 44(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 64(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 8(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y8
+	VBROADCASTSS 28(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 48(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 68(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 12(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y8
+	VBROADCASTSS 32(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 52(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 72(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 16(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y8
+	VBROADCASTSS 36(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 56(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 76(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VCMPPS       $0x11, Y5, Y8, Y12
+	VBLENDVPS    Y12, Y7, Y6, Y6
+	VMINPS       Y5, Y8, Y5
+	VPADDD       c29<>+0(SB), Y7, Y7
+	VCMPPS       $0x11, Y5, Y9, Y12
+	VBLENDVPS    Y12, Y7, Y6, Y6
+	VMINPS       Y5, Y9, Y5
+	VPADDD       c29<>+0(SB), Y7, Y7
+	VCMPPS       $0x11, Y5, Y10, Y12
+	VBLENDVPS    Y12, Y7, Y6, Y6
+	VMINPS       Y5, Y10, Y5
+	VPADDD       c29<>+0(SB), Y7, Y7
+	VCMPPS       $0x11, Y5, Y11, Y12
+	VBLENDVPS    Y12, Y7, Y6, Y6
+	VMINPS       Y5, Y11, Y5
+	VPADDD       c29<>+0(SB), Y7, Y7
+	ADDQ         $+80, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l100
+
+l99:
+	CMPQ CX, $+1
+	JLT  l101
+
+l102:
+	VBROADCASTSS (AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y8
+	VBROADCASTSS 4(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VBROADCASTSS 8(AX), Y9
+	VSUBPS       Y2, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VBROADCASTSS 12(AX), Y9
+	VSUBPS       Y3, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VBROADCASTSS 16(AX), Y9
+	VSUBPS       Y4, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y8
+	VCMPPS       $0x11, Y5, Y8, Y9
+	VBLENDVPS    Y9, Y7, Y6, Y6
+	VMINPS       Y5, Y8, Y5
+	VPADDD       c29<>+0(SB), Y7, Y7
+	ADDQ         $+20, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l102
+
+l101:
+	VMOVUPS Y5, (DX)
+	VMOVUPS Y6, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l98
+
+l97:
+	JMP l95
+
+l96:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l106
+
+l107:
+	VMOVUPS (DX)(SI*1), Y6
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y4
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l108
+
+l109:
+	CMPQ CX, $+4
+	JLT  l110
+
+l111:
+	VBROADCASTSS (AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y7
+	VBROADCASTSS 20(AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y8
+	VBROADCASTSS 40(AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y9
+	VBROADCASTSS 60(AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y5
+	VBROADCASTSS 4(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y7
+	VBROADCASTSS 24(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 44(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 64(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VBROADCASTSS 8(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y7
+	VBROADCASTSS 28(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 48(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 68(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VBROADCASTSS 12(AX), Y10
+	VSUBPS       Y3, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y7
+	VBROADCASTSS 32(AX), Y10
+	VSUBPS       Y3, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 52(AX), Y10
+	VSUBPS       Y3, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 72(AX), Y10
+	VSUBPS       Y3, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VBROADCASTSS 16(AX), Y10
+	VSUBPS       Y4, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y7
+	VBROADCASTSS 36(AX), Y10
+	VSUBPS       Y4, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 56(AX), Y10
+	VSUBPS       Y4, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 76(AX), Y10
+	VSUBPS       Y4, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y5
+	VMOVUPS      Y6, Y10
+	VMINPS       Y10, Y7, Y10
+	VMINPS       Y10, Y8, Y10
+	VMINPS       Y10, Y9, Y10
+	VMINPS       Y10, Y5, Y10
+	VCMPPS       $0x11, Y6, Y10, Y11
+	VMOVMSKPS    Y11, DI
+	CMPQ         DI, $+0
+	JNE          l103
+	ADDQ         $+80, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l111
+
+l110:
+l103:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l112
+	MOVQ $+0, R8
+
+l112:
+	CMPQ CX, R8
+	JLE  l113
+
+l114:
+	VBROADCASTSS (AX), Y7
+	VSUBPS       Y0, Y7, Y7
+	VMULPS       Y7, Y7, Y5
+	VBROADCASTSS 4(AX), Y7
+	VSUBPS       Y1, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y5
+	VBROADCASTSS 8(AX), Y7
+	VSUBPS       Y2, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y5
+	VBROADCASTSS 12(AX), Y7
+	VSUBPS       Y3, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y5
+	VBROADCASTSS 16(AX), Y7
+	VSUBPS       Y4, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y5
+	VCMPPS       $0x11, Y6, Y5, Y7
+	VMOVMSKPS    Y7, DI
+	CMPQ         DI, $+0
+	JNE          l104
+
+l105:
+	ADDQ $+20, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l114
+
+l113:
+	CMPQ CX, $+0
+	JGT  l109
+
+l108:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l107
+
+l106:
+	VZEROUPPER
+	RET
+
+l104:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X7
+	VPBROADCASTD X7, Y7
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y9
+	VCMPPS       $0x11, Y6, Y5, Y11
+	VBLENDVPS    Y11, Y7, Y9, Y9
+	VMINPS       Y6, Y5, Y8
+	CMPQ         DI, $+0
+	JEQ          l115
+
+l116:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y6
+	VMOVUPS   (BX)(DI*1), Y10
+	VCMPPS    $0x11, Y6, Y5, Y11
+	VMAXPS    Y6, Y8, Y8
+	VBLENDVPS Y11, Y10, Y9, Y9
+	VMOVUPS   Y8, (DX)(R9*1)
+	VMOVUPS   Y9, (BX)(R9*1)
+	VMINPS    Y6, Y5, Y8
+	VBLENDVPS Y11, Y7, Y10, Y9
+	CMPQ      DI, $+0
+	JNE       l116
+
+l115:
+	VMOVUPS Y8, (DX)(DI*1)
+	VMOVUPS Y9, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y6
+	JMP     l105
+
+l95:
+	JMP l1
+
+l94:
+	CMPQ depth+104(FP), $+6
+	JGT  l117
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l119
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l120
+
+l121:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y5
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y6
+	VMOVUPS      (BX), Y7
+	VMOVQ        base+96(FP), X8
+	VPBROADCASTD X8, Y8
+	CMPQ         CX, $+4
+	JLT          l122
+
+l123:
+	VBROADCASTSS (AX), Y13
+	VSUBPS       Y0, Y13, Y13
+	VMULPS       Y13, Y13, Y9
+	VBROADCASTSS 24(AX), Y13
+	VSUBPS       Y0, Y13, Y13
+	VMULPS       Y13, Y13, Y10
+	VBROADCASTSS 48(AX), Y13
+	VSUBPS       Y0, Y13, Y13
+	VMULPS       Y13, Y13, Y11
+	VBROADCASTSS 72(AX), Y13
+	VSUBPS       Y0, Y13, Y13
+	VMULPS       Y13, Y13, Y12
+	VBROADCASTSS 4(AX), Y13
+	VSUBPS       Y1, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y9
+	VBROADCASTSS 28(AX), Y13
+	VSUBPS       Y1, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 52(AX), Y13
+	VSUBPS       Y1, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 76(AX), Y13
+	VSUBPS       Y1, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 8(AX), Y13
+	VSUBPS       Y2, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y9
+	VBROADCASTSS 32(AX), Y13
+	VSUBPS       Y2, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 56(AX), Y13
+	VSUBPS       Y2, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 80(AX), Y13
+	VSUBPS       Y2, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 12(AX), Y13
+	VSUBPS       Y3, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y9
+	VBROADCASTSS 36(AX), Y13
+	VSUBPS       Y3, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 60(AX), Y13
+	VSUBPS       Y3, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 84(AX), Y13
+	VSUBPS       Y3, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 16(AX), Y13
+	VSUBPS       Y4, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y9
+	VBROADCASTSS 40(AX), Y13
+	VSUBPS       Y4, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 64(AX), Y13
+	VSUBPS       Y4, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 88(AX), Y13
+	VSUBPS       Y4, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 20(AX), Y13
+	VSUBPS       Y5, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y9
+	VBROADCASTSS 44(AX), Y13
+	VSUBPS       Y5, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 68(AX), Y13
+	VSUBPS       Y5, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 92(AX), Y13
+	VSUBPS       Y5, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VCMPPS       $0x11, Y6, Y9, Y13
+	VBLENDVPS    Y13, Y8, Y7, Y7
+	VMINPS       Y6, Y9, Y6
+	VPADDD       c29<>+0(SB), Y8, Y8
+	VCMPPS       $0x11, Y6, Y10, Y13
+	VBLENDVPS    Y13, Y8, Y7, Y7
+	VMINPS       Y6, Y10, Y6
+	VPADDD       c29<>+0(SB), Y8, Y8
+	VCMPPS       $0x11, Y6, Y11, Y13
+	VBLENDVPS    Y13, Y8, Y7, Y7
+	VMINPS       Y6, Y11, Y6
+	VPADDD       c29<>+0(SB), Y8, Y8
+	VCMPPS       $0x11, Y6, Y12, Y13
+	VBLENDVPS    Y13, Y8, Y7, Y7
+	VMINPS       Y6, Y12, Y6
+	VPADDD       c29<>+0(SB), Y8, Y8
+	ADDQ         $+96, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l123
+
+l122:
+	CMPQ CX, $+1
+	JLT  l124
+
+l125:
+	VBROADCASTSS (AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y9
+	VBROADCASTSS 4(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 8(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 12(AX), Y10
+	VSUBPS       Y3, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 16(AX), Y10
+	VSUBPS       Y4, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VBROADCASTSS 20(AX), Y10
+	VSUBPS       Y5, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y9
+	VCMPPS       $0x11, Y6, Y9, Y10
+	VBLENDVPS    Y10, Y8, Y7, Y7
+	VMINPS       Y6, Y9, Y6
+	VPADDD       c29<>+0(SB), Y8, Y8
+	ADDQ         $+24, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l125
+
+l124:
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l121
+
+l120:
+	JMP l118
+
+l119:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l129
+
+l130:
+	VMOVUPS (DX)(SI*1), Y7
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y5
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l131
+
+l132:
+	CMPQ CX, $+4
+	JLT  l133
+
+l134:
+	VBROADCASTSS (AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y8
+	VBROADCASTSS 24(AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y9
+	VBROADCASTSS 48(AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y10
+	VBROADCASTSS 72(AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y6
+	VBROADCASTSS 4(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VBROADCASTSS 28(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y9
+	VBROADCASTSS 52(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 76(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y6
+	VBROADCASTSS 8(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VBROADCASTSS 32(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y9
+	VBROADCASTSS 56(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 80(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y6
+	VBROADCASTSS 12(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VBROADCASTSS 36(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y9
+	VBROADCASTSS 60(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 84(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y6
+	VBROADCASTSS 16(AX), Y11
+	VSUBPS       Y4, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VBROADCASTSS 40(AX), Y11
+	VSUBPS       Y4, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y9
+	VBROADCASTSS 64(AX), Y11
+	VSUBPS       Y4, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 88(AX), Y11
+	VSUBPS       Y4, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y6
+	VBROADCASTSS 20(AX), Y11
+	VSUBPS       Y5, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y8
+	VBROADCASTSS 44(AX), Y11
+	VSUBPS       Y5, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y9
+	VBROADCASTSS 68(AX), Y11
+	VSUBPS       Y5, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 92(AX), Y11
+	VSUBPS       Y5, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y6
+	VMOVUPS      Y7, Y11
+	VMINPS       Y11, Y8, Y11
+	VMINPS       Y11, Y9, Y11
+	VMINPS       Y11, Y10, Y11
+	VMINPS       Y11, Y6, Y11
+	VCMPPS       $0x11, Y7, Y11, Y12
+	VMOVMSKPS    Y12, DI
+	CMPQ         DI, $+0
+	JNE          l126
+	ADDQ         $+96, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l134
+
+l133:
+l126:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l135
+	MOVQ $+0, R8
+
+l135:
+	CMPQ CX, R8
+	JLE  l136
+
+l137:
+	VBROADCASTSS (AX), Y8
+	VSUBPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y6
+	VBROADCASTSS 4(AX), Y8
+	VSUBPS       Y1, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VBROADCASTSS 8(AX), Y8
+	VSUBPS       Y2, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VBROADCASTSS 12(AX), Y8
+	VSUBPS       Y3, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VBROADCASTSS 16(AX), Y8
+	VSUBPS       Y4, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VBROADCASTSS 20(AX), Y8
+	VSUBPS       Y5, Y8, Y8
+	VFMADD231PS  Y8, Y8, Y6
+	VCMPPS       $0x11, Y7, Y6, Y8
+	VMOVMSKPS    Y8, DI
+	CMPQ         DI, $+0
+	JNE          l127
+
+l128:
+	ADDQ $+24, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l137
+
+l136:
+	CMPQ CX, $+0
+	JGT  l132
+
+l131:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l130
+
+l129:
+	VZEROUPPER
+	RET
+
+l127:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X8
+	VPBROADCASTD X8, Y8
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y10
+	VCMPPS       $0x11, Y7, Y6, Y12
+	VBLENDVPS    Y12, Y8, Y10, Y10
+	VMINPS       Y7, Y6, Y9
+	CMPQ         DI, $+0
+	JEQ          l138
+
+l139:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y7
+	VMOVUPS   (BX)(DI*1), Y11
+	VCMPPS    $0x11, Y7, Y6, Y12
+	VMAXPS    Y7, Y9, Y9
+	VBLENDVPS Y12, Y11, Y10, Y10
+	VMOVUPS   Y9, (DX)(R9*1)
+	VMOVUPS   Y10, (BX)(R9*1)
+	VMINPS    Y7, Y6, Y9
+	VBLENDVPS Y12, Y8, Y11, Y10
+	CMPQ      DI, $+0
+	JNE       l139
+
+l138:
+	VMOVUPS Y9, (DX)(DI*1)
+	VMOVUPS Y10, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y7
+	JMP     l128
+
+l118:
+	JMP l1
+
+l117:
+	CMPQ depth+104(FP), $+7
+	JGT  l140
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l142
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l143
+
+l144:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y5
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y6
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y7
+	VMOVUPS      (BX), Y8
+	VMOVQ        base+96(FP), X9
+	VPBROADCASTD X9, Y9
+	CMPQ         CX, $+4
+	JLT          l145
+
+l146:
+	VBROADCASTSS (AX), Y14
+	VSUBPS       Y0, Y14, Y14
+	VMULPS       Y14, Y14, Y10
+	VBROADCASTSS 28(AX), Y14
+	VSUBPS       Y0, Y14, Y14
+	VMULPS       Y14, Y14, Y11
+	VBROADCASTSS 56(AX), Y14
+	VSUBPS       Y0, Y14, Y14
+	VMULPS       Y14, Y14, Y12
+	VBROADCASTSS 84(AX), Y14
+	VSUBPS       Y0, Y14, Y14
+	VMULPS       Y14, Y14, Y13
+	VBROADCASTSS 4(AX), Y14
+	VSUBPS       Y1, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y10
+	VBROADCASTSS 32(AX), Y14
+	VSUBPS       Y1, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y11
+	VBROADCASTSS 60(AX), Y14
+	VSUBPS       Y1, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y12
+	VBROADCASTSS 88(AX), Y14
+	VSUBPS       Y1, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y13
+	VBROADCASTSS 8(AX), Y14
+	VSUBPS       Y2, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y10
+	VBROADCASTSS 36(AX), Y14
+	VSUBPS       Y2, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y11
+	VBROADCASTSS 64(AX), Y14
+	VSUBPS       Y2, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y12
+	VBROADCASTSS 92(AX), Y14
+	VSUBPS       Y2, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y13
+	VBROADCASTSS 12(AX), Y14
+	VSUBPS       Y3, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y10
+	VBROADCASTSS 40(AX), Y14
+	VSUBPS       Y3, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y11
+	VBROADCASTSS 68(AX), Y14
+	VSUBPS       Y3, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y12
+	VBROADCASTSS 96(AX), Y14
+	VSUBPS       Y3, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y13
+	VBROADCASTSS 16(AX), Y14
+	VSUBPS       Y4, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y10
+	VBROADCASTSS 44(AX), Y14
+	VSUBPS       Y4, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y11
+	VBROADCASTSS 72(AX), Y14
+	VSUBPS       Y4, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y12
+	VBROADCASTSS 100(AX), Y14
+	VSUBPS       Y4, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y13
+	VBROADCASTSS 20(AX), Y14
+	VSUBPS       Y5, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y10
+	VBROADCASTSS 48(AX), Y14
+	VSUBPS       Y5, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y11
+	VBROADCASTSS 76(AX), Y14
+	VSUBPS       Y5, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y12
+	VBROADCASTSS 104(AX), Y14
+	VSUBPS       Y5, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y13
+	VBROADCASTSS 24(AX), Y14
+	VSUBPS       Y6, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y10
+	VBROADCASTSS 52(AX), Y14
+	VSUBPS       Y6, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y11
+	VBROADCASTSS 80(AX), Y14
+	VSUBPS       Y6, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y12
+	VBROADCASTSS 108(AX), Y14
+	VSUBPS       Y6, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y13
+	VCMPPS       $0x11, Y7, Y10, Y14
+	VBLENDVPS    Y14, Y9, Y8, Y8
+	VMINPS       Y7, Y10, Y7
+	VPADDD       c29<>+0(SB), Y9, Y9
+	VCMPPS       $0x11, Y7, Y11, Y14
+	VBLENDVPS    Y14, Y9, Y8, Y8
+	VMINPS       Y7, Y11, Y7
+	VPADDD       c29<>+0(SB), Y9, Y9
+	VCMPPS       $0x11, Y7, Y12, Y14
+	VBLENDVPS    Y14, Y9, Y8, Y8
+	VMINPS       Y7, Y12, Y7
+	VPADDD       c29<>+0(SB), Y9, Y9
+	VCMPPS       $0x11, Y7, Y13, Y14
+	VBLENDVPS    Y14, Y9, Y8, Y8
+	VMINPS       Y7, Y13, Y7
+	VPADDD       c29<>+0(SB), Y9, Y9
+	ADDQ         $+112, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l146
+
+l145:
+	CMPQ CX, $+1
+	JLT  l147
+
+l148:
+	VBROADCASTSS (AX), Y11
+	VSUBPS       Y0, Y11, Y11
+	VMULPS       Y11, Y11, Y10
+	VBROADCASTSS 4(AX), Y11
+	VSUBPS       Y1, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 8(AX), Y11
+	VSUBPS       Y2, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 12(AX), Y11
+	VSUBPS       Y3, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 16(AX), Y11
+	VSUBPS       Y4, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 20(AX), Y11
+	VSUBPS       Y5, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VBROADCASTSS 24(AX), Y11
+	VSUBPS       Y6, Y11, Y11
+	VFMADD231PS  Y11, Y11, Y10
+	VCMPPS       $0x11, Y7, Y10, Y11
+	VBLENDVPS    Y11, Y9, Y8, Y8
+	VMINPS       Y7, Y10, Y7
+	VPADDD       c29<>+0(SB), Y9, Y9
+	ADDQ         $+28, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l148
+
+l147:
+	VMOVUPS Y7, (DX)
+	VMOVUPS Y8, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l144
+
+l143:
+	JMP l141
+
+l142:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l152
+
+l153:
+	VMOVUPS (DX)(SI*1), Y8
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y5
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y6
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l154
+
+l155:
+	CMPQ CX, $+4
+	JLT  l156
+
+l157:
+	VBROADCASTSS (AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y9
+	VBROADCASTSS 28(AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y10
+	VBROADCASTSS 56(AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y11
+	VBROADCASTSS 84(AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y7
+	VBROADCASTSS 4(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 32(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 60(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 88(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VBROADCASTSS 8(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 36(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 64(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 92(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VBROADCASTSS 12(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 40(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 68(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 96(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VBROADCASTSS 16(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 44(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 72(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 100(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VBROADCASTSS 20(AX), Y12
+	VSUBPS       Y5, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 48(AX), Y12
+	VSUBPS       Y5, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 76(AX), Y12
+	VSUBPS       Y5, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 104(AX), Y12
+	VSUBPS       Y5, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VBROADCASTSS 24(AX), Y12
+	VSUBPS       Y6, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VBROADCASTSS 52(AX), Y12
+	VSUBPS       Y6, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VBROADCASTSS 80(AX), Y12
+	VSUBPS       Y6, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 108(AX), Y12
+	VSUBPS       Y6, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VMOVUPS      Y8, Y12
+	VMINPS       Y12, Y9, Y12
+	VMINPS       Y12, Y10, Y12
+	VMINPS       Y12, Y11, Y12
+	VMINPS       Y12, Y7, Y12
+	VCMPPS       $0x11, Y8, Y12, Y13
+	VMOVMSKPS    Y13, DI
+	CMPQ         DI, $+0
+	JNE          l149
+	ADDQ         $+112, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l157
+
+l156:
+l149:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l158
+	MOVQ $+0, R8
+
+l158:
+	CMPQ CX, R8
+	JLE  l159
+
+l160:
+	VBROADCASTSS (AX), Y9
+	VSUBPS       Y0, Y9, Y9
+	VMULPS       Y9, Y9, Y7
+	VBROADCASTSS 4(AX), Y9
+	VSUBPS       Y1, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 8(AX), Y9
+	VSUBPS       Y2, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 12(AX), Y9
+	VSUBPS       Y3, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 16(AX), Y9
+	VSUBPS       Y4, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 20(AX), Y9
+	VSUBPS       Y5, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VBROADCASTSS 24(AX), Y9
+	VSUBPS       Y6, Y9, Y9
+	VFMADD231PS  Y9, Y9, Y7
+	VCMPPS       $0x11, Y8, Y7, Y9
+	VMOVMSKPS    Y9, DI
+	CMPQ         DI, $+0
+	JNE          l150
+
+l151:
+	ADDQ $+28, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l160
+
+l159:
+	CMPQ CX, $+0
+	JGT  l155
+
+l154:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l153
+
+l152:
+	VZEROUPPER
+	RET
+
+l150:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X9
+	VPBROADCASTD X9, Y9
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y11
+	VCMPPS       $0x11, Y8, Y7, Y13
+	VBLENDVPS    Y13, Y9, Y11, Y11
+	VMINPS       Y8, Y7, Y10
+	CMPQ         DI, $+0
+	JEQ          l161
+
+l162:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y8
+	VMOVUPS   (BX)(DI*1), Y12
+	VCMPPS    $0x11, Y8, Y7, Y13
+	VMAXPS    Y8, Y10, Y10
+	VBLENDVPS Y13, Y12, Y11, Y11
+	VMOVUPS   Y10, (DX)(R9*1)
+	VMOVUPS   Y11, (BX)(R9*1)
+	VMINPS    Y8, Y7, Y10
+	VBLENDVPS Y13, Y9, Y12, Y11
+	CMPQ      DI, $+0
+	JNE       l162
+
+l161:
+	VMOVUPS Y10, (DX)(DI*1)
+	VMOVUPS Y11, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y8
+	JMP     l151
+
+l141:
+	JMP l1
+
+l140:
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l164
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l165
+
+l166:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y5
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y6
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y7
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y8
+	VMOVUPS      (BX), Y9
+	VMOVQ        base+96(FP), X10
+	VPBROADCASTD X10, Y10
+	CMPQ         CX, $+4
+	JLT          l167
+
+l168:
+	VBROADCASTSS (AX), Y15
+	VSUBPS       Y0, Y15, Y15
+	VMULPS       Y15, Y15, Y11
+	VBROADCASTSS 32(AX), Y15
+	VSUBPS       Y0, Y15, Y15
+	VMULPS       Y15, Y15, Y12
+	VBROADCASTSS 64(AX), Y15
+	VSUBPS       Y0, Y15, Y15
+	VMULPS       Y15, Y15, Y13
+	VBROADCASTSS 96(AX), Y15
+	VSUBPS       Y0, Y15, Y15
+	VMULPS       Y15, Y15, Y14
+	VBROADCASTSS 4(AX), Y15
+	VSUBPS       Y1, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	VBROADCASTSS 36(AX), Y15
+	VSUBPS       Y1, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y12
+	VBROADCASTSS 68(AX), Y15
+	VSUBPS       Y1, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y13
+	VBROADCASTSS 100(AX), Y15
+	VSUBPS       Y1, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y14
+	VBROADCASTSS 8(AX), Y15
+	VSUBPS       Y2, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	VBROADCASTSS 40(AX), Y15
+	VSUBPS       Y2, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y12
+	VBROADCASTSS 72(AX), Y15
+	VSUBPS       Y2, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y13
+	VBROADCASTSS 104(AX), Y15
+	VSUBPS       Y2, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y14
+	VBROADCASTSS 12(AX), Y15
+	VSUBPS       Y3, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	VBROADCASTSS 44(AX), Y15
+	VSUBPS       Y3, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y12
+	VBROADCASTSS 76(AX), Y15
+	VSUBPS       Y3, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y13
+	VBROADCASTSS 108(AX), Y15
+	VSUBPS       Y3, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y14
+	VBROADCASTSS 16(AX), Y15
+	VSUBPS       Y4, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	VBROADCASTSS 48(AX), Y15
+	VSUBPS       Y4, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y12
+	VBROADCASTSS 80(AX), Y15
+	VSUBPS       Y4, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y13
+	VBROADCASTSS 112(AX), Y15
+	VSUBPS       Y4, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y14
+	VBROADCASTSS 20(AX), Y15
+	VSUBPS       Y5, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	VBROADCASTSS 52(AX), Y15
+	VSUBPS       Y5, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y12
+	VBROADCASTSS 84(AX), Y15
+	VSUBPS       Y5, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y13
+	VBROADCASTSS 116(AX), Y15
+	VSUBPS       Y5, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y14
+	VBROADCASTSS 24(AX), Y15
+	VSUBPS       Y6, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	VBROADCASTSS 56(AX), Y15
+	VSUBPS       Y6, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y12
+	VBROADCASTSS 88(AX), Y15
+	VSUBPS       Y6, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y13
+	VBROADCASTSS 120(AX), Y15
+	VSUBPS       Y6, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y14
+	VBROADCASTSS 28(AX), Y15
+	VSUBPS       Y7, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	VBROADCASTSS 60(AX), Y15
+	VSUBPS       Y7, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y12
+	VBROADCASTSS 92(AX), Y15
+	VSUBPS       Y7, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y13
+	VBROADCASTSS 124(AX), Y15
+	VSUBPS       Y7, Y15, Y15
+	VFMADD231PS  Y15, Y15, Y14
+	VCMPPS       $0x11, Y8, Y11, Y15
+	VBLENDVPS    Y15, Y10, Y9, Y9
+	VMINPS       Y8, Y11, Y8
+	VPADDD       c29<>+0(SB), Y10, Y10
+	VCMPPS       $0x11, Y8, Y12, Y15
+	VBLENDVPS    Y15, Y10, Y9, Y9
+	VMINPS       Y8, Y12, Y8
+	VPADDD       c29<>+0(SB), Y10, Y10
+	VCMPPS       $0x11, Y8, Y13, Y15
+	VBLENDVPS    Y15, Y10, Y9, Y9
+	VMINPS       Y8, Y13, Y8
+	VPADDD       c29<>+0(SB), Y10, Y10
+	VCMPPS       $0x11, Y8, Y14, Y15
+	VBLENDVPS    Y15, Y10, Y9, Y9
+	VMINPS       Y8, Y14, Y8
+	VPADDD       c29<>+0(SB), Y10, Y10
+	ADDQ         $+128, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l168
+
+l167:
+	CMPQ CX, $+1
+	JLT  l169
+
+l170:
+	VBROADCASTSS (AX), Y12
+	VSUBPS       Y0, Y12, Y12
+	VMULPS       Y12, Y12, Y11
+	VBROADCASTSS 4(AX), Y12
+	VSUBPS       Y1, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 8(AX), Y12
+	VSUBPS       Y2, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 12(AX), Y12
+	VSUBPS       Y3, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 16(AX), Y12
+	VSUBPS       Y4, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 20(AX), Y12
+	VSUBPS       Y5, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 24(AX), Y12
+	VSUBPS       Y6, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VBROADCASTSS 28(AX), Y12
+	VSUBPS       Y7, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	VCMPPS       $0x11, Y8, Y11, Y12
+	VBLENDVPS    Y12, Y10, Y9, Y9
+	VMINPS       Y8, Y11, Y8
+	VPADDD       c29<>+0(SB), Y10, Y10
+	ADDQ         $+32, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l170
+
+l169:
+	VMOVUPS Y8, (DX)
+	VMOVUPS Y9, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l166
+
+l165:
+	JMP l163
+
+l164:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l174
+
+l175:
+	VMOVUPS (DX)(SI*1), Y9
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y5
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y6
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y7
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l176
+
+l177:
+	CMPQ CX, $+4
+	JLT  l178
+
+l179:
+	VBROADCASTSS (AX), Y13
+	VSUBPS       Y0, Y13, Y13
+	VMULPS       Y13, Y13, Y10
+	VBROADCASTSS 32(AX), Y13
+	VSUBPS       Y0, Y13, Y13
+	VMULPS       Y13, Y13, Y11
+	VBROADCASTSS 64(AX), Y13
+	VSUBPS       Y0, Y13, Y13
+	VMULPS       Y13, Y13, Y12
+	VBROADCASTSS 96(AX), Y13
+	VSUBPS       Y0, Y13, Y13
+	VMULPS       Y13, Y13, Y8
+	VBROADCASTSS 4(AX), Y13
+	VSUBPS       Y1, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 36(AX), Y13
+	VSUBPS       Y1, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 68(AX), Y13
+	VSUBPS       Y1, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 100(AX), Y13
+	VSUBPS       Y1, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y8
+	VBROADCASTSS 8(AX), Y13
+	VSUBPS       Y2, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 40(AX), Y13
+	VSUBPS       Y2, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 72(AX), Y13
+	VSUBPS       Y2, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 104(AX), Y13
+	VSUBPS       Y2, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y8
+	VBROADCASTSS 12(AX), Y13
+	VSUBPS       Y3, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 44(AX), Y13
+	VSUBPS       Y3, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 76(AX), Y13
+	VSUBPS       Y3, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 108(AX), Y13
+	VSUBPS       Y3, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y8
+	VBROADCASTSS 16(AX), Y13
+	VSUBPS       Y4, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 48(AX), Y13
+	VSUBPS       Y4, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 80(AX), Y13
+	VSUBPS       Y4, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 112(AX), Y13
+	VSUBPS       Y4, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y8
+	VBROADCASTSS 20(AX), Y13
+	VSUBPS       Y5, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 52(AX), Y13
+	VSUBPS       Y5, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 84(AX), Y13
+	VSUBPS       Y5, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 116(AX), Y13
+	VSUBPS       Y5, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y8
+	VBROADCASTSS 24(AX), Y13
+	VSUBPS       Y6, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 56(AX), Y13
+	VSUBPS       Y6, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 88(AX), Y13
+	VSUBPS       Y6, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 120(AX), Y13
+	VSUBPS       Y6, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y8
+	VBROADCASTSS 28(AX), Y13
+	VSUBPS       Y7, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y10
+	VBROADCASTSS 60(AX), Y13
+	VSUBPS       Y7, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y11
+	VBROADCASTSS 92(AX), Y13
+	VSUBPS       Y7, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y12
+	VBROADCASTSS 124(AX), Y13
+	VSUBPS       Y7, Y13, Y13
+	VFMADD231PS  Y13, Y13, Y8
+	VMOVUPS      Y9, Y13
+	VMINPS       Y13, Y10, Y13
+	VMINPS       Y13, Y11, Y13
+	VMINPS       Y13, Y12, Y13
+	VMINPS       Y13, Y8, Y13
+	VCMPPS       $0x11, Y9, Y13, Y14
+	VMOVMSKPS    Y14, DI
+	CMPQ         DI, $+0
+	JNE          l171
+	ADDQ         $+128, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l179
+
+l178:
+l171:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l180
+	MOVQ $+0, R8
+
+l180:
+	CMPQ CX, R8
+	JLE  l181
+
+l182:
+	VBROADCASTSS (AX), Y10
+	VSUBPS       Y0, Y10, Y10
+	VMULPS       Y10, Y10, Y8
+	VBROADCASTSS 4(AX), Y10
+	VSUBPS       Y1, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 8(AX), Y10
+	VSUBPS       Y2, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 12(AX), Y10
+	VSUBPS       Y3, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 16(AX), Y10
+	VSUBPS       Y4, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 20(AX), Y10
+	VSUBPS       Y5, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 24(AX), Y10
+	VSUBPS       Y6, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VBROADCASTSS 28(AX), Y10
+	VSUBPS       Y7, Y10, Y10
+	VFMADD231PS  Y10, Y10, Y8
+	VCMPPS       $0x11, Y9, Y8, Y10
+	VMOVMSKPS    Y10, DI
+	CMPQ         DI, $+0
+	JNE          l172
+
+l173:
+	ADDQ $+32, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l182
+
+l181:
+	CMPQ CX, $+0
+	JGT  l177
+
+l176:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l175
+
+l174:
+	VZEROUPPER
+	RET
+
+l172:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X10
+	VPBROADCASTD X10, Y10
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y12
+	VCMPPS       $0x11, Y9, Y8, Y14
+	VBLENDVPS    Y14, Y10, Y12, Y12
+	VMINPS       Y9, Y8, Y11
+	CMPQ         DI, $+0
+	JEQ          l183
+
+l184:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y9
+	VMOVUPS   (BX)(DI*1), Y13
+	VCMPPS    $0x11, Y9, Y8, Y14
+	VMAXPS    Y9, Y11, Y11
+	VBLENDVPS Y14, Y13, Y12, Y12
+	VMOVUPS   Y11, (DX)(R9*1)
+	VMOVUPS   Y12, (BX)(R9*1)
+	VMINPS    Y9, Y8, Y11
+	VBLENDVPS Y14, Y10, Y13, Y12
+	CMPQ      DI, $+0
+	JNE       l184
+
+l183:
+	VMOVUPS Y11, (DX)(DI*1)
+	VMOVUPS Y12, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y9
+	JMP     l173
+
+l163:
+l1:
+	VZEROUPPER
+	RET
 
 // func tileProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
@@ -39719,79 +42513,143 @@ l6:
 	JMP l1
 
 l2:
-	MOVQ    s_B+8(FP), AX
-	MOVQ    s_C+16(FP), CX
-	MOVQ    places+88(FP), DX
-	SUBQ    $+1, DX
-	IMULQ   s_BRow+56(FP), DX
-	MOVQ    $+0, BX
-	VMOVUPS c68<>+0(SB), Y4
-	CMPQ    s_N+40(FP), $+0
-	JLE     l11
-
-l12:
-	VMOVQ        base+96(FP), X2
-	VPBROADCASTQ X2, Y2
-	VMOVUPS      (AX)(DX*1), Y3
-	MOVQ         s_A+0(FP), SI
-	MOVQ         s_U+24(FP), DI
-	MOVQ         s_M+32(FP), R8
+	MOVQ  $+0, AX
+	MOVQ  $+0, CX
+	MOVQ  $+0, DX
+	MOVQ  s_B+8(FP), BX
+	MOVQ  s_C+16(FP), SI
+	MOVQ  places+88(FP), DI
+	SUBQ  $+1, DI
+	IMULQ s_BRow+56(FP), DI
+	MOVQ  $+0, R8
+	MOVQ  $+0, R9
+	CMPQ  s_N+40(FP), $+0
+	JLE   l12
 
 l13:
-	VBROADCASTSD (DI), Y1
-	VMOVUPS      (SI), Y0
-	VADDPD       Y1, Y0, Y0
-	VCMPPD       $0x11, Y3, Y0, Y5
-	VMOVMSKPD    Y5, BX
-	CMPQ         BX, $+0
-	JNE          l9
+	VMOVUPS (BX)(DI*1), Y1
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_U+24(FP), CX
+	MOVQ    s_M+32(FP), DX
+	CMPQ    DX, $+0
+	JLE     l14
 
-l10:
-	VPADDQ Y4, Y2, Y2
-	ADDQ   s_ARow+48(FP), SI
-	ADDQ   s_URow+72(FP), DI
-	DECQ   R8
-	JNE    l13
-	ADDQ   $+32, s_A+0(FP)
-	ADDQ   $+32, AX
-	ADDQ   $+32, CX
-	SUBQ   $+4, s_N+40(FP)
-	CMPQ   s_N+40(FP), $+0
-	JGT    l12
+l15:
+	CMPQ DX, $+4
+	JLT  l16
+
+l17:
+	MOVQ         AX, R8
+	MOVQ         s_ARow+48(FP), R9
+	LEAQ         (R9)(R9*2), R10
+	VBROADCASTSD (CX), Y5
+	VMOVUPS      (R8), Y2
+	VADDPD       Y5, Y2, Y2
+	VBROADCASTSD 8(CX), Y5
+	VMOVUPS      (R8)(R9*1), Y3
+	VADDPD       Y5, Y3, Y3
+	VBROADCASTSD 16(CX), Y5
+	VMOVUPS      (R8)(R9*2), Y4
+	VADDPD       Y5, Y4, Y4
+	VBROADCASTSD 24(CX), Y5
+	VMOVUPS      (R8)(R10*1), Y0
+	VADDPD       Y5, Y0, Y0
+	VMOVUPS      Y1, Y5
+	VMINPD       Y5, Y2, Y5
+	VMINPD       Y5, Y3, Y5
+	VMINPD       Y5, Y4, Y5
+	VMINPD       Y5, Y0, Y5
+	VCMPPD       $0x11, Y1, Y5, Y6
+	VMOVMSKPD    Y6, R8
+	CMPQ         R8, $+0
+	JNE          l9
+	MOVQ         s_ARow+48(FP), R8
+	IMUL3Q       $+4, R8, R8
+	ADDQ         R8, AX
+	ADDQ         $+32, CX
+	SUBQ         $+4, DX
+	CMPQ         DX, $+4
+	JGE          l17
+
+l16:
+l9:
+	MOVQ DX, R9
+	SUBQ $+4, R9
+	CMPQ R9, $+0
+	JGE  l18
+	MOVQ $+0, R9
+
+l18:
+	CMPQ DX, R9
+	JLE  l19
+
+l20:
+	MOVQ         AX, R8
+	VBROADCASTSD (CX), Y2
+	VMOVUPS      (R8), Y0
+	VADDPD       Y2, Y0, Y0
+	VCMPPD       $0x11, Y1, Y0, Y2
+	VMOVMSKPD    Y2, R8
+	CMPQ         R8, $+0
+	JNE          l10
 
 l11:
+	ADDQ s_ARow+48(FP), AX
+	ADDQ $+8, CX
+	SUBQ $+1, DX
+	CMPQ DX, R9
+	JGT  l20
+
+l19:
+	CMPQ DX, $+0
+	JGT  l15
+
+l14:
+	ADDQ $+32, s_A+0(FP)
+	ADDQ $+32, BX
+	ADDQ $+32, SI
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l13
+
+l12:
 	VZEROUPPER
 	RET
 
-l9:
-	MOVQ      DX, BX
-	VMOVUPS   (CX)(BX*1), Y6
-	VCMPPD    $0x11, Y3, Y0, Y9
-	VBLENDVPD Y9, Y2, Y6, Y6
-	VMINPD    Y3, Y0, Y5
-	CMPQ      BX, $+0
-	JEQ       l14
+l10:
+	MOVQ         base+96(FP), R8
+	ADDQ         s_M+32(FP), R8
+	SUBQ         DX, R8
+	VMOVQ        R8, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         DI, R8
+	VMOVUPS      (SI)(R8*1), Y4
+	VCMPPD       $0x11, Y1, Y0, Y6
+	VBLENDVPD    Y6, Y2, Y4, Y4
+	VMINPD       Y1, Y0, Y3
+	CMPQ         R8, $+0
+	JEQ          l21
 
-l15:
-	MOVQ      BX, R9
-	SUBQ      s_BRow+56(FP), BX
-	VMOVUPS   (AX)(BX*1), Y7
-	VMOVUPS   (CX)(BX*1), Y8
-	VCMPPD    $0x11, Y7, Y0, Y10
-	VMAXPD    Y7, Y5, Y5
-	VBLENDVPD Y10, Y8, Y6, Y6
-	VMOVUPS   Y5, (AX)(R9*1)
-	VMOVUPS   Y6, (CX)(R9*1)
-	VMINPD    Y7, Y0, Y5
-	VBLENDVPD Y10, Y2, Y8, Y6
-	CMPQ      BX, $+0
-	JNE       l15
+l22:
+	MOVQ      R8, R10
+	SUBQ      s_BRow+56(FP), R8
+	VMOVUPS   (BX)(R8*1), Y1
+	VMOVUPS   (SI)(R8*1), Y5
+	VCMPPD    $0x11, Y1, Y0, Y6
+	VMAXPD    Y1, Y3, Y3
+	VBLENDVPD Y6, Y5, Y4, Y4
+	VMOVUPS   Y3, (BX)(R10*1)
+	VMOVUPS   Y4, (SI)(R10*1)
+	VMINPD    Y1, Y0, Y3
+	VBLENDVPD Y6, Y2, Y5, Y4
+	CMPQ      R8, $+0
+	JNE       l22
 
-l14:
-	VMOVUPS Y5, (AX)(BX*1)
-	VMOVUPS Y6, (CX)(BX*1)
-	VMOVUPS (AX)(DX*1), Y3
-	JMP     l10
+l21:
+	VMOVUPS Y3, (BX)(R8*1)
+	VMOVUPS Y4, (SI)(R8*1)
+	VMOVUPS (BX)(DI*1), Y1
+	JMP     l11
 
 l1:
 	VZEROUPPER
@@ -39802,6 +42660,2736 @@ DATA c68<>+8(SB)/8, $0x0000000000000001
 DATA c68<>+16(SB)/8, $0x0000000000000001
 DATA c68<>+24(SB)/8, $0x0000000000000001
 GLOBL c68<>(SB), RODATA|NOPTR, $32
+
+// func rankShallowF64AVX2(s Sheet, places int, base int, depth int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·rankShallowF64AVX2(SB), NOSPLIT, $0-112
+	CMPQ depth+104(FP), $+1
+	JGT  l2
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l4
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l5
+
+l6:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y1
+	VMOVUPS      (BX), Y2
+	VMOVQ        base+96(FP), X3
+	VPBROADCASTQ X3, Y3
+	CMPQ         CX, $+4
+	JLT          l7
+
+l8:
+	VBROADCASTSD (AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y4
+	VBROADCASTSD 8(AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y5
+	VBROADCASTSD 16(AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y6
+	VBROADCASTSD 24(AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y7
+	VCMPPD       $0x11, Y1, Y4, Y8
+	VBLENDVPD    Y8, Y3, Y2, Y2
+	VMINPD       Y1, Y4, Y1
+	VPADDQ       c68<>+0(SB), Y3, Y3
+	VCMPPD       $0x11, Y1, Y5, Y8
+	VBLENDVPD    Y8, Y3, Y2, Y2
+	VMINPD       Y1, Y5, Y1
+	VPADDQ       c68<>+0(SB), Y3, Y3
+	VCMPPD       $0x11, Y1, Y6, Y8
+	VBLENDVPD    Y8, Y3, Y2, Y2
+	VMINPD       Y1, Y6, Y1
+	VPADDQ       c68<>+0(SB), Y3, Y3
+	VCMPPD       $0x11, Y1, Y7, Y8
+	VBLENDVPD    Y8, Y3, Y2, Y2
+	VMINPD       Y1, Y7, Y1
+	VPADDQ       c68<>+0(SB), Y3, Y3
+	ADDQ         $+32, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l8
+
+l7:
+	CMPQ CX, $+1
+	JLT  l9
+
+l10:
+	VBROADCASTSD (AX), Y5
+	VSUBPD       Y0, Y5, Y5
+	VMULPD       Y5, Y5, Y4
+	VCMPPD       $0x11, Y1, Y4, Y5
+	VBLENDVPD    Y5, Y3, Y2, Y2
+	VMINPD       Y1, Y4, Y1
+	VPADDQ       c68<>+0(SB), Y3, Y3
+	ADDQ         $+8, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l10
+
+l9:
+	VMOVUPS Y1, (DX)
+	VMOVUPS Y2, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+4, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l6
+
+l5:
+	JMP l3
+
+l4:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l14
+
+l15:
+	VMOVUPS (DX)(SI*1), Y2
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l16
+
+l17:
+	CMPQ CX, $+4
+	JLT  l18
+
+l19:
+	VBROADCASTSD (AX), Y6
+	VSUBPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y3
+	VBROADCASTSD 8(AX), Y6
+	VSUBPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y4
+	VBROADCASTSD 16(AX), Y6
+	VSUBPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y5
+	VBROADCASTSD 24(AX), Y6
+	VSUBPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y1
+	VMOVUPS      Y2, Y6
+	VMINPD       Y6, Y3, Y6
+	VMINPD       Y6, Y4, Y6
+	VMINPD       Y6, Y5, Y6
+	VMINPD       Y6, Y1, Y6
+	VCMPPD       $0x11, Y2, Y6, Y7
+	VMOVMSKPD    Y7, DI
+	CMPQ         DI, $+0
+	JNE          l11
+	ADDQ         $+32, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l19
+
+l18:
+l11:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l20
+	MOVQ $+0, R8
+
+l20:
+	CMPQ CX, R8
+	JLE  l21
+
+l22:
+	VBROADCASTSD (AX), Y3
+	VSUBPD       Y0, Y3, Y3
+	VMULPD       Y3, Y3, Y1
+	VCMPPD       $0x11, Y2, Y1, Y3
+	VMOVMSKPD    Y3, DI
+	CMPQ         DI, $+0
+	JNE          l12
+
+l13:
+	ADDQ $+8, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l22
+
+l21:
+	CMPQ CX, $+0
+	JGT  l17
+
+l16:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l15
+
+l14:
+	VZEROUPPER
+	RET
+
+l12:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X3
+	VPBROADCASTQ X3, Y3
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y5
+	VCMPPD       $0x11, Y2, Y1, Y7
+	VBLENDVPD    Y7, Y3, Y5, Y5
+	VMINPD       Y2, Y1, Y4
+	CMPQ         DI, $+0
+	JEQ          l23
+
+l24:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y2
+	VMOVUPS   (BX)(DI*1), Y6
+	VCMPPD    $0x11, Y2, Y1, Y7
+	VMAXPD    Y2, Y4, Y4
+	VBLENDVPD Y7, Y6, Y5, Y5
+	VMOVUPS   Y4, (DX)(R9*1)
+	VMOVUPS   Y5, (BX)(R9*1)
+	VMINPD    Y2, Y1, Y4
+	VBLENDVPD Y7, Y3, Y6, Y5
+	CMPQ      DI, $+0
+	JNE       l24
+
+l23:
+	VMOVUPS Y4, (DX)(DI*1)
+	VMOVUPS Y5, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y2
+	JMP     l13
+
+l3:
+	JMP l1
+
+l2:
+	CMPQ depth+104(FP), $+2
+	JGT  l25
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l27
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l28
+
+l29:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (BX), Y3
+	VMOVQ        base+96(FP), X4
+	VPBROADCASTQ X4, Y4
+	CMPQ         CX, $+4
+	JLT          l30
+
+l31:
+	VBROADCASTSD (AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y5
+	VBROADCASTSD 16(AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y6
+	VBROADCASTSD 32(AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VBROADCASTSD 48(AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y8
+	VBROADCASTSD 8(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y5
+	VBROADCASTSD 24(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y6
+	VBROADCASTSD 40(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 56(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y8
+	VCMPPD       $0x11, Y2, Y5, Y9
+	VBLENDVPD    Y9, Y4, Y3, Y3
+	VMINPD       Y2, Y5, Y2
+	VPADDQ       c68<>+0(SB), Y4, Y4
+	VCMPPD       $0x11, Y2, Y6, Y9
+	VBLENDVPD    Y9, Y4, Y3, Y3
+	VMINPD       Y2, Y6, Y2
+	VPADDQ       c68<>+0(SB), Y4, Y4
+	VCMPPD       $0x11, Y2, Y7, Y9
+	VBLENDVPD    Y9, Y4, Y3, Y3
+	VMINPD       Y2, Y7, Y2
+	VPADDQ       c68<>+0(SB), Y4, Y4
+	VCMPPD       $0x11, Y2, Y8, Y9
+	VBLENDVPD    Y9, Y4, Y3, Y3
+	VMINPD       Y2, Y8, Y2
+	VPADDQ       c68<>+0(SB), Y4, Y4
+	ADDQ         $+64, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l31
+
+l30:
+	CMPQ CX, $+1
+	JLT  l32
+
+l33:
+	VBROADCASTSD (AX), Y6
+	VSUBPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y5
+	VBROADCASTSD 8(AX), Y6
+	VSUBPD       Y1, Y6, Y6
+	VFMADD231PD  Y6, Y6, Y5
+	VCMPPD       $0x11, Y2, Y5, Y6
+	VBLENDVPD    Y6, Y4, Y3, Y3
+	VMINPD       Y2, Y5, Y2
+	VPADDQ       c68<>+0(SB), Y4, Y4
+	ADDQ         $+16, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l33
+
+l32:
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+4, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l29
+
+l28:
+	JMP l26
+
+l27:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l37
+
+l38:
+	VMOVUPS (DX)(SI*1), Y3
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l39
+
+l40:
+	CMPQ CX, $+4
+	JLT  l41
+
+l42:
+	VBROADCASTSD (AX), Y7
+	VSUBPD       Y0, Y7, Y7
+	VMULPD       Y7, Y7, Y4
+	VBROADCASTSD 16(AX), Y7
+	VSUBPD       Y0, Y7, Y7
+	VMULPD       Y7, Y7, Y5
+	VBROADCASTSD 32(AX), Y7
+	VSUBPD       Y0, Y7, Y7
+	VMULPD       Y7, Y7, Y6
+	VBROADCASTSD 48(AX), Y7
+	VSUBPD       Y0, Y7, Y7
+	VMULPD       Y7, Y7, Y2
+	VBROADCASTSD 8(AX), Y7
+	VSUBPD       Y1, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y4
+	VBROADCASTSD 24(AX), Y7
+	VSUBPD       Y1, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y5
+	VBROADCASTSD 40(AX), Y7
+	VSUBPD       Y1, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y6
+	VBROADCASTSD 56(AX), Y7
+	VSUBPD       Y1, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	VMOVUPS      Y3, Y7
+	VMINPD       Y7, Y4, Y7
+	VMINPD       Y7, Y5, Y7
+	VMINPD       Y7, Y6, Y7
+	VMINPD       Y7, Y2, Y7
+	VCMPPD       $0x11, Y3, Y7, Y8
+	VMOVMSKPD    Y8, DI
+	CMPQ         DI, $+0
+	JNE          l34
+	ADDQ         $+64, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l42
+
+l41:
+l34:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l43
+	MOVQ $+0, R8
+
+l43:
+	CMPQ CX, R8
+	JLE  l44
+
+l45:
+	VBROADCASTSD (AX), Y4
+	VSUBPD       Y0, Y4, Y4
+	VMULPD       Y4, Y4, Y2
+	VBROADCASTSD 8(AX), Y4
+	VSUBPD       Y1, Y4, Y4
+	VFMADD231PD  Y4, Y4, Y2
+	VCMPPD       $0x11, Y3, Y2, Y4
+	VMOVMSKPD    Y4, DI
+	CMPQ         DI, $+0
+	JNE          l35
+
+l36:
+	ADDQ $+16, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l45
+
+l44:
+	CMPQ CX, $+0
+	JGT  l40
+
+l39:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l38
+
+l37:
+	VZEROUPPER
+	RET
+
+l35:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X4
+	VPBROADCASTQ X4, Y4
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y6
+	VCMPPD       $0x11, Y3, Y2, Y8
+	VBLENDVPD    Y8, Y4, Y6, Y6
+	VMINPD       Y3, Y2, Y5
+	CMPQ         DI, $+0
+	JEQ          l46
+
+l47:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y3
+	VMOVUPS   (BX)(DI*1), Y7
+	VCMPPD    $0x11, Y3, Y2, Y8
+	VMAXPD    Y3, Y5, Y5
+	VBLENDVPD Y8, Y7, Y6, Y6
+	VMOVUPS   Y5, (DX)(R9*1)
+	VMOVUPS   Y6, (BX)(R9*1)
+	VMINPD    Y3, Y2, Y5
+	VBLENDVPD Y8, Y4, Y7, Y6
+	CMPQ      DI, $+0
+	JNE       l47
+
+l46:
+	VMOVUPS Y5, (DX)(DI*1)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y3
+	JMP     l36
+
+l26:
+	JMP l1
+
+l25:
+	CMPQ depth+104(FP), $+3
+	JGT  l48
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l50
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l51
+
+l52:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y3
+	VMOVUPS      (BX), Y4
+	VMOVQ        base+96(FP), X5
+	VPBROADCASTQ X5, Y5
+	CMPQ         CX, $+4
+	JLT          l53
+
+l54:
+	VBROADCASTSD (AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y6
+	VBROADCASTSD 24(AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y7
+	VBROADCASTSD 48(AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y8
+	VBROADCASTSD 72(AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y9
+	VBROADCASTSD 8(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y6
+	VBROADCASTSD 32(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	VBROADCASTSD 56(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 80(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 16(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y6
+	VBROADCASTSD 40(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	VBROADCASTSD 64(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 88(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VCMPPD       $0x11, Y3, Y6, Y10
+	VBLENDVPD    Y10, Y5, Y4, Y4
+	VMINPD       Y3, Y6, Y3
+	VPADDQ       c68<>+0(SB), Y5, Y5
+	VCMPPD       $0x11, Y3, Y7, Y10
+	VBLENDVPD    Y10, Y5, Y4, Y4
+	VMINPD       Y3, Y7, Y3
+	VPADDQ       c68<>+0(SB), Y5, Y5
+	VCMPPD       $0x11, Y3, Y8, Y10
+	VBLENDVPD    Y10, Y5, Y4, Y4
+	VMINPD       Y3, Y8, Y3
+	VPADDQ       c68<>+0(SB), Y5, Y5
+	VCMPPD       $0x11, Y3, Y9, Y10
+	VBLENDVPD    Y10, Y5, Y4, Y4
+	VMINPD       Y3, Y9, Y3
+	VPADDQ       c68<>+0(SB), Y5, Y5
+	ADDQ         $+96, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l54
+
+l53:
+	CMPQ CX, $+1
+	JLT  l55
+
+l56:
+	VBROADCASTSD (AX), Y7
+	VSUBPD       Y0, Y7, Y7
+	VMULPD       Y7, Y7, Y6
+	VBROADCASTSD 8(AX), Y7
+	VSUBPD       Y1, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y6
+	VBROADCASTSD 16(AX), Y7
+	VSUBPD       Y2, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y6
+	VCMPPD       $0x11, Y3, Y6, Y7
+	VBLENDVPD    Y7, Y5, Y4, Y4
+	VMINPD       Y3, Y6, Y3
+	VPADDQ       c68<>+0(SB), Y5, Y5
+	ADDQ         $+24, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l56
+
+l55:
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+4, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l52
+
+l51:
+	JMP l49
+
+l50:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l60
+
+l61:
+	VMOVUPS (DX)(SI*1), Y4
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l62
+
+l63:
+	CMPQ CX, $+4
+	JLT  l64
+
+l65:
+	VBROADCASTSD (AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y5
+	VBROADCASTSD 24(AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y6
+	VBROADCASTSD 48(AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y7
+	VBROADCASTSD 72(AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y3
+	VBROADCASTSD 8(AX), Y8
+	VSUBPD       Y1, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y5
+	VBROADCASTSD 32(AX), Y8
+	VSUBPD       Y1, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y6
+	VBROADCASTSD 56(AX), Y8
+	VSUBPD       Y1, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y7
+	VBROADCASTSD 80(AX), Y8
+	VSUBPD       Y1, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	VBROADCASTSD 16(AX), Y8
+	VSUBPD       Y2, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y5
+	VBROADCASTSD 40(AX), Y8
+	VSUBPD       Y2, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y6
+	VBROADCASTSD 64(AX), Y8
+	VSUBPD       Y2, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y7
+	VBROADCASTSD 88(AX), Y8
+	VSUBPD       Y2, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	VMOVUPS      Y4, Y8
+	VMINPD       Y8, Y5, Y8
+	VMINPD       Y8, Y6, Y8
+	VMINPD       Y8, Y7, Y8
+	VMINPD       Y8, Y3, Y8
+	VCMPPD       $0x11, Y4, Y8, Y9
+	VMOVMSKPD    Y9, DI
+	CMPQ         DI, $+0
+	JNE          l57
+	ADDQ         $+96, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l65
+
+l64:
+l57:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l66
+	MOVQ $+0, R8
+
+l66:
+	CMPQ CX, R8
+	JLE  l67
+
+l68:
+	VBROADCASTSD (AX), Y5
+	VSUBPD       Y0, Y5, Y5
+	VMULPD       Y5, Y5, Y3
+	VBROADCASTSD 8(AX), Y5
+	VSUBPD       Y1, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 16(AX), Y5
+	VSUBPD       Y2, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VCMPPD       $0x11, Y4, Y3, Y5
+	VMOVMSKPD    Y5, DI
+	CMPQ         DI, $+0
+	JNE          l58
+
+l59:
+	ADDQ $+24, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l68
+
+l67:
+	CMPQ CX, $+0
+	JGT  l63
+
+l62:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l61
+
+l60:
+	VZEROUPPER
+	RET
+
+l58:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X5
+	VPBROADCASTQ X5, Y5
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y7
+	VCMPPD       $0x11, Y4, Y3, Y9
+	VBLENDVPD    Y9, Y5, Y7, Y7
+	VMINPD       Y4, Y3, Y6
+	CMPQ         DI, $+0
+	JEQ          l69
+
+l70:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y4
+	VMOVUPS   (BX)(DI*1), Y8
+	VCMPPD    $0x11, Y4, Y3, Y9
+	VMAXPD    Y4, Y6, Y6
+	VBLENDVPD Y9, Y8, Y7, Y7
+	VMOVUPS   Y6, (DX)(R9*1)
+	VMOVUPS   Y7, (BX)(R9*1)
+	VMINPD    Y4, Y3, Y6
+	VBLENDVPD Y9, Y5, Y8, Y7
+	CMPQ      DI, $+0
+	JNE       l70
+
+l69:
+	VMOVUPS Y6, (DX)(DI*1)
+	VMOVUPS Y7, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y4
+	JMP     l59
+
+l49:
+	JMP l1
+
+l48:
+	CMPQ depth+104(FP), $+4
+	JGT  l71
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l73
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l74
+
+l75:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y4
+	VMOVUPS      (BX), Y5
+	VMOVQ        base+96(FP), X6
+	VPBROADCASTQ X6, Y6
+	CMPQ         CX, $+4
+	JLT          l76
+
+l77:
+	VBROADCASTSD (AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y7
+	VBROADCASTSD 32(AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y8
+	VBROADCASTSD 64(AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y9
+	VBROADCASTSD 96(AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y10
+	VBROADCASTSD 8(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y7
+	VBROADCASTSD 40(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y8
+	VBROADCASTSD 72(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y9
+	VBROADCASTSD 104(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 16(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y7
+	VBROADCASTSD 48(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y8
+	VBROADCASTSD 80(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y9
+	VBROADCASTSD 112(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 24(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y7
+	VBROADCASTSD 56(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y8
+	VBROADCASTSD 88(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y9
+	VBROADCASTSD 120(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VCMPPD       $0x11, Y4, Y7, Y11
+	VBLENDVPD    Y11, Y6, Y5, Y5
+	VMINPD       Y4, Y7, Y4
+	VPADDQ       c68<>+0(SB), Y6, Y6
+	VCMPPD       $0x11, Y4, Y8, Y11
+	VBLENDVPD    Y11, Y6, Y5, Y5
+	VMINPD       Y4, Y8, Y4
+	VPADDQ       c68<>+0(SB), Y6, Y6
+	VCMPPD       $0x11, Y4, Y9, Y11
+	VBLENDVPD    Y11, Y6, Y5, Y5
+	VMINPD       Y4, Y9, Y4
+	VPADDQ       c68<>+0(SB), Y6, Y6
+	VCMPPD       $0x11, Y4, Y10, Y11
+	VBLENDVPD    Y11, Y6, Y5, Y5
+	VMINPD       Y4, Y10, Y4
+	VPADDQ       c68<>+0(SB), Y6, Y6
+	ADDQ         $+128, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l77
+
+l76:
+	CMPQ CX, $+1
+	JLT  l78
+
+l79:
+	VBROADCASTSD (AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y7
+	VBROADCASTSD 8(AX), Y8
+	VSUBPD       Y1, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y7
+	VBROADCASTSD 16(AX), Y8
+	VSUBPD       Y2, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y7
+	VBROADCASTSD 24(AX), Y8
+	VSUBPD       Y3, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y7
+	VCMPPD       $0x11, Y4, Y7, Y8
+	VBLENDVPD    Y8, Y6, Y5, Y5
+	VMINPD       Y4, Y7, Y4
+	VPADDQ       c68<>+0(SB), Y6, Y6
+	ADDQ         $+32, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l79
+
+l78:
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+4, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l75
+
+l74:
+	JMP l72
+
+l73:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l83
+
+l84:
+	VMOVUPS (DX)(SI*1), Y5
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l85
+
+l86:
+	CMPQ CX, $+4
+	JLT  l87
+
+l88:
+	VBROADCASTSD (AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y6
+	VBROADCASTSD 32(AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VBROADCASTSD 64(AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y8
+	VBROADCASTSD 96(AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y4
+	VBROADCASTSD 8(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y6
+	VBROADCASTSD 40(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 72(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y8
+	VBROADCASTSD 104(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y4
+	VBROADCASTSD 16(AX), Y9
+	VSUBPD       Y2, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y6
+	VBROADCASTSD 48(AX), Y9
+	VSUBPD       Y2, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 80(AX), Y9
+	VSUBPD       Y2, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y8
+	VBROADCASTSD 112(AX), Y9
+	VSUBPD       Y2, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y4
+	VBROADCASTSD 24(AX), Y9
+	VSUBPD       Y3, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y6
+	VBROADCASTSD 56(AX), Y9
+	VSUBPD       Y3, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 88(AX), Y9
+	VSUBPD       Y3, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y8
+	VBROADCASTSD 120(AX), Y9
+	VSUBPD       Y3, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y4
+	VMOVUPS      Y5, Y9
+	VMINPD       Y9, Y6, Y9
+	VMINPD       Y9, Y7, Y9
+	VMINPD       Y9, Y8, Y9
+	VMINPD       Y9, Y4, Y9
+	VCMPPD       $0x11, Y5, Y9, Y10
+	VMOVMSKPD    Y10, DI
+	CMPQ         DI, $+0
+	JNE          l80
+	ADDQ         $+128, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l88
+
+l87:
+l80:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l89
+	MOVQ $+0, R8
+
+l89:
+	CMPQ CX, R8
+	JLE  l90
+
+l91:
+	VBROADCASTSD (AX), Y6
+	VSUBPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y4
+	VBROADCASTSD 8(AX), Y6
+	VSUBPD       Y1, Y6, Y6
+	VFMADD231PD  Y6, Y6, Y4
+	VBROADCASTSD 16(AX), Y6
+	VSUBPD       Y2, Y6, Y6
+	VFMADD231PD  Y6, Y6, Y4
+	VBROADCASTSD 24(AX), Y6
+	VSUBPD       Y3, Y6, Y6
+	VFMADD231PD  Y6, Y6, Y4
+	VCMPPD       $0x11, Y5, Y4, Y6
+	VMOVMSKPD    Y6, DI
+	CMPQ         DI, $+0
+	JNE          l81
+
+l82:
+	ADDQ $+32, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l91
+
+l90:
+	CMPQ CX, $+0
+	JGT  l86
+
+l85:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l84
+
+l83:
+	VZEROUPPER
+	RET
+
+l81:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X6
+	VPBROADCASTQ X6, Y6
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y8
+	VCMPPD       $0x11, Y5, Y4, Y10
+	VBLENDVPD    Y10, Y6, Y8, Y8
+	VMINPD       Y5, Y4, Y7
+	CMPQ         DI, $+0
+	JEQ          l92
+
+l93:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y5
+	VMOVUPS   (BX)(DI*1), Y9
+	VCMPPD    $0x11, Y5, Y4, Y10
+	VMAXPD    Y5, Y7, Y7
+	VBLENDVPD Y10, Y9, Y8, Y8
+	VMOVUPS   Y7, (DX)(R9*1)
+	VMOVUPS   Y8, (BX)(R9*1)
+	VMINPD    Y5, Y4, Y7
+	VBLENDVPD Y10, Y6, Y9, Y8
+	CMPQ      DI, $+0
+	JNE       l93
+
+l92:
+	VMOVUPS Y7, (DX)(DI*1)
+	VMOVUPS Y8, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y5
+	JMP     l82
+
+l72:
+	JMP l1
+
+l71:
+	CMPQ depth+104(FP), $+5
+	JGT  l94
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l96
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l97
+
+l98:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y4
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y5
+	VMOVUPS      (BX), Y6
+	VMOVQ        base+96(FP), X7
+	VPBROADCASTQ X7, Y7
+	CMPQ         CX, $+4
+	JLT          l99
+
+l100:
+	VBROADCASTSD (AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y8
+	VBROADCASTSD 40(AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y9
+	VBROADCASTSD 80(AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y10
+	VBROADCASTSD 120(AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y11
+	VBROADCASTSD 8(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y8
+	VBROADCASTSD 48(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 88(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 128(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 16(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y8
+	VBROADCASTSD 56(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 96(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 136(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 24(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y8
+	VBROADCASTSD 64(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 104(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 144(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 32(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y8
+	VBROADCASTSD 72(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 112(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 152(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VCMPPD       $0x11, Y5, Y8, Y12
+	VBLENDVPD    Y12, Y7, Y6, Y6
+	VMINPD       Y5, Y8, Y5
+	VPADDQ       c68<>+0(SB), Y7, Y7
+	VCMPPD       $0x11, Y5, Y9, Y12
+	VBLENDVPD    Y12, Y7, Y6, Y6
+	VMINPD       Y5, Y9, Y5
+	VPADDQ       c68<>+0(SB), Y7, Y7
+	VCMPPD       $0x11, Y5, Y10, Y12
+	VBLENDVPD    Y12, Y7, Y6, Y6
+	VMINPD       Y5, Y10, Y5
+	VPADDQ       c68<>+0(SB), Y7, Y7
+	VCMPPD       $0x11, Y5, Y11, Y12
+	VBLENDVPD    Y12, Y7, Y6, Y6
+	VMINPD       Y5, Y11, Y5
+	VPADDQ       c68<>+0(SB), Y7, Y7
+	ADDQ         $+160, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l100
+
+l99:
+	CMPQ CX, $+1
+	JLT  l101
+
+l102:
+	VBROADCASTSD (AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y8
+	VBROADCASTSD 8(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y8
+	VBROADCASTSD 16(AX), Y9
+	VSUBPD       Y2, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y8
+	VBROADCASTSD 24(AX), Y9
+	VSUBPD       Y3, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y8
+	VBROADCASTSD 32(AX), Y9
+	VSUBPD       Y4, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y8
+	VCMPPD       $0x11, Y5, Y8, Y9
+	VBLENDVPD    Y9, Y7, Y6, Y6
+	VMINPD       Y5, Y8, Y5
+	VPADDQ       c68<>+0(SB), Y7, Y7
+	ADDQ         $+40, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l102
+
+l101:
+	VMOVUPS Y5, (DX)
+	VMOVUPS Y6, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+4, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l98
+
+l97:
+	JMP l95
+
+l96:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l106
+
+l107:
+	VMOVUPS (DX)(SI*1), Y6
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y4
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l108
+
+l109:
+	CMPQ CX, $+4
+	JLT  l110
+
+l111:
+	VBROADCASTSD (AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y7
+	VBROADCASTSD 40(AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y8
+	VBROADCASTSD 80(AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y9
+	VBROADCASTSD 120(AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y5
+	VBROADCASTSD 8(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	VBROADCASTSD 48(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 88(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 128(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VBROADCASTSD 16(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	VBROADCASTSD 56(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 96(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 136(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VBROADCASTSD 24(AX), Y10
+	VSUBPD       Y3, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	VBROADCASTSD 64(AX), Y10
+	VSUBPD       Y3, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 104(AX), Y10
+	VSUBPD       Y3, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 144(AX), Y10
+	VSUBPD       Y3, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VBROADCASTSD 32(AX), Y10
+	VSUBPD       Y4, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	VBROADCASTSD 72(AX), Y10
+	VSUBPD       Y4, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 112(AX), Y10
+	VSUBPD       Y4, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 152(AX), Y10
+	VSUBPD       Y4, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VMOVUPS      Y6, Y10
+	VMINPD       Y10, Y7, Y10
+	VMINPD       Y10, Y8, Y10
+	VMINPD       Y10, Y9, Y10
+	VMINPD       Y10, Y5, Y10
+	VCMPPD       $0x11, Y6, Y10, Y11
+	VMOVMSKPD    Y11, DI
+	CMPQ         DI, $+0
+	JNE          l103
+	ADDQ         $+160, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l111
+
+l110:
+l103:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l112
+	MOVQ $+0, R8
+
+l112:
+	CMPQ CX, R8
+	JLE  l113
+
+l114:
+	VBROADCASTSD (AX), Y7
+	VSUBPD       Y0, Y7, Y7
+	VMULPD       Y7, Y7, Y5
+	VBROADCASTSD 8(AX), Y7
+	VSUBPD       Y1, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y5
+	VBROADCASTSD 16(AX), Y7
+	VSUBPD       Y2, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y5
+	VBROADCASTSD 24(AX), Y7
+	VSUBPD       Y3, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y5
+	VBROADCASTSD 32(AX), Y7
+	VSUBPD       Y4, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y5
+	VCMPPD       $0x11, Y6, Y5, Y7
+	VMOVMSKPD    Y7, DI
+	CMPQ         DI, $+0
+	JNE          l104
+
+l105:
+	ADDQ $+40, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l114
+
+l113:
+	CMPQ CX, $+0
+	JGT  l109
+
+l108:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l107
+
+l106:
+	VZEROUPPER
+	RET
+
+l104:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X7
+	VPBROADCASTQ X7, Y7
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y9
+	VCMPPD       $0x11, Y6, Y5, Y11
+	VBLENDVPD    Y11, Y7, Y9, Y9
+	VMINPD       Y6, Y5, Y8
+	CMPQ         DI, $+0
+	JEQ          l115
+
+l116:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y6
+	VMOVUPS   (BX)(DI*1), Y10
+	VCMPPD    $0x11, Y6, Y5, Y11
+	VMAXPD    Y6, Y8, Y8
+	VBLENDVPD Y11, Y10, Y9, Y9
+	VMOVUPS   Y8, (DX)(R9*1)
+	VMOVUPS   Y9, (BX)(R9*1)
+	VMINPD    Y6, Y5, Y8
+	VBLENDVPD Y11, Y7, Y10, Y9
+	CMPQ      DI, $+0
+	JNE       l116
+
+l115:
+	VMOVUPS Y8, (DX)(DI*1)
+	VMOVUPS Y9, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y6
+	JMP     l105
+
+l95:
+	JMP l1
+
+l94:
+	CMPQ depth+104(FP), $+6
+	JGT  l117
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l119
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l120
+
+l121:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y5
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y6
+	VMOVUPS      (BX), Y7
+	VMOVQ        base+96(FP), X8
+	VPBROADCASTQ X8, Y8
+	CMPQ         CX, $+4
+	JLT          l122
+
+l123:
+	VBROADCASTSD (AX), Y13
+	VSUBPD       Y0, Y13, Y13
+	VMULPD       Y13, Y13, Y9
+	VBROADCASTSD 48(AX), Y13
+	VSUBPD       Y0, Y13, Y13
+	VMULPD       Y13, Y13, Y10
+	VBROADCASTSD 96(AX), Y13
+	VSUBPD       Y0, Y13, Y13
+	VMULPD       Y13, Y13, Y11
+	VBROADCASTSD 144(AX), Y13
+	VSUBPD       Y0, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VBROADCASTSD 8(AX), Y13
+	VSUBPD       Y1, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y9
+	VBROADCASTSD 56(AX), Y13
+	VSUBPD       Y1, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 104(AX), Y13
+	VSUBPD       Y1, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 152(AX), Y13
+	VSUBPD       Y1, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 16(AX), Y13
+	VSUBPD       Y2, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y9
+	VBROADCASTSD 64(AX), Y13
+	VSUBPD       Y2, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 112(AX), Y13
+	VSUBPD       Y2, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 160(AX), Y13
+	VSUBPD       Y2, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 24(AX), Y13
+	VSUBPD       Y3, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y9
+	VBROADCASTSD 72(AX), Y13
+	VSUBPD       Y3, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 120(AX), Y13
+	VSUBPD       Y3, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 168(AX), Y13
+	VSUBPD       Y3, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 32(AX), Y13
+	VSUBPD       Y4, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y9
+	VBROADCASTSD 80(AX), Y13
+	VSUBPD       Y4, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 128(AX), Y13
+	VSUBPD       Y4, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 176(AX), Y13
+	VSUBPD       Y4, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 40(AX), Y13
+	VSUBPD       Y5, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y9
+	VBROADCASTSD 88(AX), Y13
+	VSUBPD       Y5, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 136(AX), Y13
+	VSUBPD       Y5, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 184(AX), Y13
+	VSUBPD       Y5, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VCMPPD       $0x11, Y6, Y9, Y13
+	VBLENDVPD    Y13, Y8, Y7, Y7
+	VMINPD       Y6, Y9, Y6
+	VPADDQ       c68<>+0(SB), Y8, Y8
+	VCMPPD       $0x11, Y6, Y10, Y13
+	VBLENDVPD    Y13, Y8, Y7, Y7
+	VMINPD       Y6, Y10, Y6
+	VPADDQ       c68<>+0(SB), Y8, Y8
+	VCMPPD       $0x11, Y6, Y11, Y13
+	VBLENDVPD    Y13, Y8, Y7, Y7
+	VMINPD       Y6, Y11, Y6
+	VPADDQ       c68<>+0(SB), Y8, Y8
+	VCMPPD       $0x11, Y6, Y12, Y13
+	VBLENDVPD    Y13, Y8, Y7, Y7
+	VMINPD       Y6, Y12, Y6
+	VPADDQ       c68<>+0(SB), Y8, Y8
+	ADDQ         $+192, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l123
+
+l122:
+	CMPQ CX, $+1
+	JLT  l124
+
+l125:
+	VBROADCASTSD (AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y9
+	VBROADCASTSD 8(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 16(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 24(AX), Y10
+	VSUBPD       Y3, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 32(AX), Y10
+	VSUBPD       Y4, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VBROADCASTSD 40(AX), Y10
+	VSUBPD       Y5, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y9
+	VCMPPD       $0x11, Y6, Y9, Y10
+	VBLENDVPD    Y10, Y8, Y7, Y7
+	VMINPD       Y6, Y9, Y6
+	VPADDQ       c68<>+0(SB), Y8, Y8
+	ADDQ         $+48, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l125
+
+l124:
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+4, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l121
+
+l120:
+	JMP l118
+
+l119:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l129
+
+l130:
+	VMOVUPS (DX)(SI*1), Y7
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y5
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l131
+
+l132:
+	CMPQ CX, $+4
+	JLT  l133
+
+l134:
+	VBROADCASTSD (AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y8
+	VBROADCASTSD 48(AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y9
+	VBROADCASTSD 96(AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y10
+	VBROADCASTSD 144(AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y6
+	VBROADCASTSD 8(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y8
+	VBROADCASTSD 56(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y9
+	VBROADCASTSD 104(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 152(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y6
+	VBROADCASTSD 16(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y8
+	VBROADCASTSD 64(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y9
+	VBROADCASTSD 112(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 160(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y6
+	VBROADCASTSD 24(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y8
+	VBROADCASTSD 72(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y9
+	VBROADCASTSD 120(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 168(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y6
+	VBROADCASTSD 32(AX), Y11
+	VSUBPD       Y4, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y8
+	VBROADCASTSD 80(AX), Y11
+	VSUBPD       Y4, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y9
+	VBROADCASTSD 128(AX), Y11
+	VSUBPD       Y4, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 176(AX), Y11
+	VSUBPD       Y4, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y6
+	VBROADCASTSD 40(AX), Y11
+	VSUBPD       Y5, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y8
+	VBROADCASTSD 88(AX), Y11
+	VSUBPD       Y5, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y9
+	VBROADCASTSD 136(AX), Y11
+	VSUBPD       Y5, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 184(AX), Y11
+	VSUBPD       Y5, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y6
+	VMOVUPS      Y7, Y11
+	VMINPD       Y11, Y8, Y11
+	VMINPD       Y11, Y9, Y11
+	VMINPD       Y11, Y10, Y11
+	VMINPD       Y11, Y6, Y11
+	VCMPPD       $0x11, Y7, Y11, Y12
+	VMOVMSKPD    Y12, DI
+	CMPQ         DI, $+0
+	JNE          l126
+	ADDQ         $+192, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l134
+
+l133:
+l126:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l135
+	MOVQ $+0, R8
+
+l135:
+	CMPQ CX, R8
+	JLE  l136
+
+l137:
+	VBROADCASTSD (AX), Y8
+	VSUBPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y6
+	VBROADCASTSD 8(AX), Y8
+	VSUBPD       Y1, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y6
+	VBROADCASTSD 16(AX), Y8
+	VSUBPD       Y2, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y6
+	VBROADCASTSD 24(AX), Y8
+	VSUBPD       Y3, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y6
+	VBROADCASTSD 32(AX), Y8
+	VSUBPD       Y4, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y6
+	VBROADCASTSD 40(AX), Y8
+	VSUBPD       Y5, Y8, Y8
+	VFMADD231PD  Y8, Y8, Y6
+	VCMPPD       $0x11, Y7, Y6, Y8
+	VMOVMSKPD    Y8, DI
+	CMPQ         DI, $+0
+	JNE          l127
+
+l128:
+	ADDQ $+48, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l137
+
+l136:
+	CMPQ CX, $+0
+	JGT  l132
+
+l131:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l130
+
+l129:
+	VZEROUPPER
+	RET
+
+l127:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X8
+	VPBROADCASTQ X8, Y8
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y10
+	VCMPPD       $0x11, Y7, Y6, Y12
+	VBLENDVPD    Y12, Y8, Y10, Y10
+	VMINPD       Y7, Y6, Y9
+	CMPQ         DI, $+0
+	JEQ          l138
+
+l139:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y7
+	VMOVUPS   (BX)(DI*1), Y11
+	VCMPPD    $0x11, Y7, Y6, Y12
+	VMAXPD    Y7, Y9, Y9
+	VBLENDVPD Y12, Y11, Y10, Y10
+	VMOVUPS   Y9, (DX)(R9*1)
+	VMOVUPS   Y10, (BX)(R9*1)
+	VMINPD    Y7, Y6, Y9
+	VBLENDVPD Y12, Y8, Y11, Y10
+	CMPQ      DI, $+0
+	JNE       l139
+
+l138:
+	VMOVUPS Y9, (DX)(DI*1)
+	VMOVUPS Y10, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y7
+	JMP     l128
+
+l118:
+	JMP l1
+
+l117:
+	CMPQ depth+104(FP), $+7
+	JGT  l140
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l142
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l143
+
+l144:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y5
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y6
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y7
+	VMOVUPS      (BX), Y8
+	VMOVQ        base+96(FP), X9
+	VPBROADCASTQ X9, Y9
+	CMPQ         CX, $+4
+	JLT          l145
+
+l146:
+	VBROADCASTSD (AX), Y14
+	VSUBPD       Y0, Y14, Y14
+	VMULPD       Y14, Y14, Y10
+	VBROADCASTSD 56(AX), Y14
+	VSUBPD       Y0, Y14, Y14
+	VMULPD       Y14, Y14, Y11
+	VBROADCASTSD 112(AX), Y14
+	VSUBPD       Y0, Y14, Y14
+	VMULPD       Y14, Y14, Y12
+	VBROADCASTSD 168(AX), Y14
+	VSUBPD       Y0, Y14, Y14
+	VMULPD       Y14, Y14, Y13
+	VBROADCASTSD 8(AX), Y14
+	VSUBPD       Y1, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y10
+	VBROADCASTSD 64(AX), Y14
+	VSUBPD       Y1, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y11
+	VBROADCASTSD 120(AX), Y14
+	VSUBPD       Y1, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y12
+	VBROADCASTSD 176(AX), Y14
+	VSUBPD       Y1, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y13
+	VBROADCASTSD 16(AX), Y14
+	VSUBPD       Y2, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y10
+	VBROADCASTSD 72(AX), Y14
+	VSUBPD       Y2, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y11
+	VBROADCASTSD 128(AX), Y14
+	VSUBPD       Y2, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y12
+	VBROADCASTSD 184(AX), Y14
+	VSUBPD       Y2, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y13
+	VBROADCASTSD 24(AX), Y14
+	VSUBPD       Y3, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y10
+	VBROADCASTSD 80(AX), Y14
+	VSUBPD       Y3, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y11
+	VBROADCASTSD 136(AX), Y14
+	VSUBPD       Y3, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y12
+	VBROADCASTSD 192(AX), Y14
+	VSUBPD       Y3, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y13
+	VBROADCASTSD 32(AX), Y14
+	VSUBPD       Y4, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y10
+	VBROADCASTSD 88(AX), Y14
+	VSUBPD       Y4, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y11
+	VBROADCASTSD 144(AX), Y14
+	VSUBPD       Y4, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y12
+	VBROADCASTSD 200(AX), Y14
+	VSUBPD       Y4, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y13
+	VBROADCASTSD 40(AX), Y14
+	VSUBPD       Y5, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y10
+	VBROADCASTSD 96(AX), Y14
+	VSUBPD       Y5, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y11
+	VBROADCASTSD 152(AX), Y14
+	VSUBPD       Y5, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y12
+	VBROADCASTSD 208(AX), Y14
+	VSUBPD       Y5, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y13
+	VBROADCASTSD 48(AX), Y14
+	VSUBPD       Y6, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y10
+	VBROADCASTSD 104(AX), Y14
+	VSUBPD       Y6, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y11
+	VBROADCASTSD 160(AX), Y14
+	VSUBPD       Y6, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y12
+	VBROADCASTSD 216(AX), Y14
+	VSUBPD       Y6, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y13
+	VCMPPD       $0x11, Y7, Y10, Y14
+	VBLENDVPD    Y14, Y9, Y8, Y8
+	VMINPD       Y7, Y10, Y7
+	VPADDQ       c68<>+0(SB), Y9, Y9
+	VCMPPD       $0x11, Y7, Y11, Y14
+	VBLENDVPD    Y14, Y9, Y8, Y8
+	VMINPD       Y7, Y11, Y7
+	VPADDQ       c68<>+0(SB), Y9, Y9
+	VCMPPD       $0x11, Y7, Y12, Y14
+	VBLENDVPD    Y14, Y9, Y8, Y8
+	VMINPD       Y7, Y12, Y7
+	VPADDQ       c68<>+0(SB), Y9, Y9
+	VCMPPD       $0x11, Y7, Y13, Y14
+	VBLENDVPD    Y14, Y9, Y8, Y8
+	VMINPD       Y7, Y13, Y7
+	VPADDQ       c68<>+0(SB), Y9, Y9
+	ADDQ         $+224, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l146
+
+l145:
+	CMPQ CX, $+1
+	JLT  l147
+
+l148:
+	VBROADCASTSD (AX), Y11
+	VSUBPD       Y0, Y11, Y11
+	VMULPD       Y11, Y11, Y10
+	VBROADCASTSD 8(AX), Y11
+	VSUBPD       Y1, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 16(AX), Y11
+	VSUBPD       Y2, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 24(AX), Y11
+	VSUBPD       Y3, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 32(AX), Y11
+	VSUBPD       Y4, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 40(AX), Y11
+	VSUBPD       Y5, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VBROADCASTSD 48(AX), Y11
+	VSUBPD       Y6, Y11, Y11
+	VFMADD231PD  Y11, Y11, Y10
+	VCMPPD       $0x11, Y7, Y10, Y11
+	VBLENDVPD    Y11, Y9, Y8, Y8
+	VMINPD       Y7, Y10, Y7
+	VPADDQ       c68<>+0(SB), Y9, Y9
+	ADDQ         $+56, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l148
+
+l147:
+	VMOVUPS Y7, (DX)
+	VMOVUPS Y8, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+4, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l144
+
+l143:
+	JMP l141
+
+l142:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l152
+
+l153:
+	VMOVUPS (DX)(SI*1), Y8
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y5
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y6
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l154
+
+l155:
+	CMPQ CX, $+4
+	JLT  l156
+
+l157:
+	VBROADCASTSD (AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y9
+	VBROADCASTSD 56(AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y10
+	VBROADCASTSD 112(AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y11
+	VBROADCASTSD 168(AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y7
+	VBROADCASTSD 8(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 64(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 120(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 176(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VBROADCASTSD 16(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 72(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 128(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 184(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VBROADCASTSD 24(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 80(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 136(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 192(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VBROADCASTSD 32(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 88(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 144(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 200(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VBROADCASTSD 40(AX), Y12
+	VSUBPD       Y5, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 96(AX), Y12
+	VSUBPD       Y5, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 152(AX), Y12
+	VSUBPD       Y5, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 208(AX), Y12
+	VSUBPD       Y5, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VBROADCASTSD 48(AX), Y12
+	VSUBPD       Y6, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VBROADCASTSD 104(AX), Y12
+	VSUBPD       Y6, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VBROADCASTSD 160(AX), Y12
+	VSUBPD       Y6, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 216(AX), Y12
+	VSUBPD       Y6, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VMOVUPS      Y8, Y12
+	VMINPD       Y12, Y9, Y12
+	VMINPD       Y12, Y10, Y12
+	VMINPD       Y12, Y11, Y12
+	VMINPD       Y12, Y7, Y12
+	VCMPPD       $0x11, Y8, Y12, Y13
+	VMOVMSKPD    Y13, DI
+	CMPQ         DI, $+0
+	JNE          l149
+	ADDQ         $+224, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l157
+
+l156:
+l149:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l158
+	MOVQ $+0, R8
+
+l158:
+	CMPQ CX, R8
+	JLE  l159
+
+l160:
+	VBROADCASTSD (AX), Y9
+	VSUBPD       Y0, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VBROADCASTSD 8(AX), Y9
+	VSUBPD       Y1, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 16(AX), Y9
+	VSUBPD       Y2, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 24(AX), Y9
+	VSUBPD       Y3, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 32(AX), Y9
+	VSUBPD       Y4, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 40(AX), Y9
+	VSUBPD       Y5, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VBROADCASTSD 48(AX), Y9
+	VSUBPD       Y6, Y9, Y9
+	VFMADD231PD  Y9, Y9, Y7
+	VCMPPD       $0x11, Y8, Y7, Y9
+	VMOVMSKPD    Y9, DI
+	CMPQ         DI, $+0
+	JNE          l150
+
+l151:
+	ADDQ $+56, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l160
+
+l159:
+	CMPQ CX, $+0
+	JGT  l155
+
+l154:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l153
+
+l152:
+	VZEROUPPER
+	RET
+
+l150:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X9
+	VPBROADCASTQ X9, Y9
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y11
+	VCMPPD       $0x11, Y8, Y7, Y13
+	VBLENDVPD    Y13, Y9, Y11, Y11
+	VMINPD       Y8, Y7, Y10
+	CMPQ         DI, $+0
+	JEQ          l161
+
+l162:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y8
+	VMOVUPS   (BX)(DI*1), Y12
+	VCMPPD    $0x11, Y8, Y7, Y13
+	VMAXPD    Y8, Y10, Y10
+	VBLENDVPD Y13, Y12, Y11, Y11
+	VMOVUPS   Y10, (DX)(R9*1)
+	VMOVUPS   Y11, (BX)(R9*1)
+	VMINPD    Y8, Y7, Y10
+	VBLENDVPD Y13, Y9, Y12, Y11
+	CMPQ      DI, $+0
+	JNE       l162
+
+l161:
+	VMOVUPS Y10, (DX)(DI*1)
+	VMOVUPS Y11, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y8
+	JMP     l151
+
+l141:
+	JMP l1
+
+l140:
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l164
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l165
+
+l166:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Y0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y5
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y6
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Y7
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Y8
+	VMOVUPS      (BX), Y9
+	VMOVQ        base+96(FP), X10
+	VPBROADCASTQ X10, Y10
+	CMPQ         CX, $+4
+	JLT          l167
+
+l168:
+	VBROADCASTSD (AX), Y15
+	VSUBPD       Y0, Y15, Y15
+	VMULPD       Y15, Y15, Y11
+	VBROADCASTSD 64(AX), Y15
+	VSUBPD       Y0, Y15, Y15
+	VMULPD       Y15, Y15, Y12
+	VBROADCASTSD 128(AX), Y15
+	VSUBPD       Y0, Y15, Y15
+	VMULPD       Y15, Y15, Y13
+	VBROADCASTSD 192(AX), Y15
+	VSUBPD       Y0, Y15, Y15
+	VMULPD       Y15, Y15, Y14
+	VBROADCASTSD 8(AX), Y15
+	VSUBPD       Y1, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	VBROADCASTSD 72(AX), Y15
+	VSUBPD       Y1, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y12
+	VBROADCASTSD 136(AX), Y15
+	VSUBPD       Y1, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y13
+	VBROADCASTSD 200(AX), Y15
+	VSUBPD       Y1, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y14
+	VBROADCASTSD 16(AX), Y15
+	VSUBPD       Y2, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	VBROADCASTSD 80(AX), Y15
+	VSUBPD       Y2, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y12
+	VBROADCASTSD 144(AX), Y15
+	VSUBPD       Y2, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y13
+	VBROADCASTSD 208(AX), Y15
+	VSUBPD       Y2, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y14
+	VBROADCASTSD 24(AX), Y15
+	VSUBPD       Y3, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	VBROADCASTSD 88(AX), Y15
+	VSUBPD       Y3, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y12
+	VBROADCASTSD 152(AX), Y15
+	VSUBPD       Y3, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y13
+	VBROADCASTSD 216(AX), Y15
+	VSUBPD       Y3, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y14
+	VBROADCASTSD 32(AX), Y15
+	VSUBPD       Y4, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	VBROADCASTSD 96(AX), Y15
+	VSUBPD       Y4, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y12
+	VBROADCASTSD 160(AX), Y15
+	VSUBPD       Y4, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y13
+	VBROADCASTSD 224(AX), Y15
+	VSUBPD       Y4, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y14
+	VBROADCASTSD 40(AX), Y15
+	VSUBPD       Y5, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	VBROADCASTSD 104(AX), Y15
+	VSUBPD       Y5, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y12
+	VBROADCASTSD 168(AX), Y15
+	VSUBPD       Y5, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y13
+	VBROADCASTSD 232(AX), Y15
+	VSUBPD       Y5, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y14
+	VBROADCASTSD 48(AX), Y15
+	VSUBPD       Y6, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	VBROADCASTSD 112(AX), Y15
+	VSUBPD       Y6, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y12
+	VBROADCASTSD 176(AX), Y15
+	VSUBPD       Y6, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y13
+	VBROADCASTSD 240(AX), Y15
+	VSUBPD       Y6, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y14
+	VBROADCASTSD 56(AX), Y15
+	VSUBPD       Y7, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	VBROADCASTSD 120(AX), Y15
+	VSUBPD       Y7, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y12
+	VBROADCASTSD 184(AX), Y15
+	VSUBPD       Y7, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y13
+	VBROADCASTSD 248(AX), Y15
+	VSUBPD       Y7, Y15, Y15
+	VFMADD231PD  Y15, Y15, Y14
+	VCMPPD       $0x11, Y8, Y11, Y15
+	VBLENDVPD    Y15, Y10, Y9, Y9
+	VMINPD       Y8, Y11, Y8
+	VPADDQ       c68<>+0(SB), Y10, Y10
+	VCMPPD       $0x11, Y8, Y12, Y15
+	VBLENDVPD    Y15, Y10, Y9, Y9
+	VMINPD       Y8, Y12, Y8
+	VPADDQ       c68<>+0(SB), Y10, Y10
+	VCMPPD       $0x11, Y8, Y13, Y15
+	VBLENDVPD    Y15, Y10, Y9, Y9
+	VMINPD       Y8, Y13, Y8
+	VPADDQ       c68<>+0(SB), Y10, Y10
+	VCMPPD       $0x11, Y8, Y14, Y15
+	VBLENDVPD    Y15, Y10, Y9, Y9
+	VMINPD       Y8, Y14, Y8
+	VPADDQ       c68<>+0(SB), Y10, Y10
+	ADDQ         $+256, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l168
+
+l167:
+	CMPQ CX, $+1
+	JLT  l169
+
+l170:
+	VBROADCASTSD (AX), Y12
+	VSUBPD       Y0, Y12, Y12
+	VMULPD       Y12, Y12, Y11
+	VBROADCASTSD 8(AX), Y12
+	VSUBPD       Y1, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 16(AX), Y12
+	VSUBPD       Y2, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 24(AX), Y12
+	VSUBPD       Y3, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 32(AX), Y12
+	VSUBPD       Y4, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 40(AX), Y12
+	VSUBPD       Y5, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 48(AX), Y12
+	VSUBPD       Y6, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VBROADCASTSD 56(AX), Y12
+	VSUBPD       Y7, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	VCMPPD       $0x11, Y8, Y11, Y12
+	VBLENDVPD    Y12, Y10, Y9, Y9
+	VMINPD       Y8, Y11, Y8
+	VPADDQ       c68<>+0(SB), Y10, Y10
+	ADDQ         $+64, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l170
+
+l169:
+	VMOVUPS Y8, (DX)
+	VMOVUPS Y9, (BX)
+	ADDQ    $+32, s_U+24(FP)
+	ADDQ    $+32, DX
+	ADDQ    $+32, BX
+	SUBQ    $+4, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l166
+
+l165:
+	JMP l163
+
+l164:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l174
+
+l175:
+	VMOVUPS (DX)(SI*1), Y9
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Y0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y5
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y6
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Y7
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l176
+
+l177:
+	CMPQ CX, $+4
+	JLT  l178
+
+l179:
+	VBROADCASTSD (AX), Y13
+	VSUBPD       Y0, Y13, Y13
+	VMULPD       Y13, Y13, Y10
+	VBROADCASTSD 64(AX), Y13
+	VSUBPD       Y0, Y13, Y13
+	VMULPD       Y13, Y13, Y11
+	VBROADCASTSD 128(AX), Y13
+	VSUBPD       Y0, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VBROADCASTSD 192(AX), Y13
+	VSUBPD       Y0, Y13, Y13
+	VMULPD       Y13, Y13, Y8
+	VBROADCASTSD 8(AX), Y13
+	VSUBPD       Y1, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 72(AX), Y13
+	VSUBPD       Y1, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 136(AX), Y13
+	VSUBPD       Y1, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 200(AX), Y13
+	VSUBPD       Y1, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VBROADCASTSD 16(AX), Y13
+	VSUBPD       Y2, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 80(AX), Y13
+	VSUBPD       Y2, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 144(AX), Y13
+	VSUBPD       Y2, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 208(AX), Y13
+	VSUBPD       Y2, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VBROADCASTSD 24(AX), Y13
+	VSUBPD       Y3, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 88(AX), Y13
+	VSUBPD       Y3, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 152(AX), Y13
+	VSUBPD       Y3, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 216(AX), Y13
+	VSUBPD       Y3, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VBROADCASTSD 32(AX), Y13
+	VSUBPD       Y4, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 96(AX), Y13
+	VSUBPD       Y4, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 160(AX), Y13
+	VSUBPD       Y4, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 224(AX), Y13
+	VSUBPD       Y4, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VBROADCASTSD 40(AX), Y13
+	VSUBPD       Y5, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 104(AX), Y13
+	VSUBPD       Y5, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 168(AX), Y13
+	VSUBPD       Y5, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 232(AX), Y13
+	VSUBPD       Y5, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VBROADCASTSD 48(AX), Y13
+	VSUBPD       Y6, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 112(AX), Y13
+	VSUBPD       Y6, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 176(AX), Y13
+	VSUBPD       Y6, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 240(AX), Y13
+	VSUBPD       Y6, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VBROADCASTSD 56(AX), Y13
+	VSUBPD       Y7, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y10
+	VBROADCASTSD 120(AX), Y13
+	VSUBPD       Y7, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y11
+	VBROADCASTSD 184(AX), Y13
+	VSUBPD       Y7, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y12
+	VBROADCASTSD 248(AX), Y13
+	VSUBPD       Y7, Y13, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VMOVUPS      Y9, Y13
+	VMINPD       Y13, Y10, Y13
+	VMINPD       Y13, Y11, Y13
+	VMINPD       Y13, Y12, Y13
+	VMINPD       Y13, Y8, Y13
+	VCMPPD       $0x11, Y9, Y13, Y14
+	VMOVMSKPD    Y14, DI
+	CMPQ         DI, $+0
+	JNE          l171
+	ADDQ         $+256, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l179
+
+l178:
+l171:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l180
+	MOVQ $+0, R8
+
+l180:
+	CMPQ CX, R8
+	JLE  l181
+
+l182:
+	VBROADCASTSD (AX), Y10
+	VSUBPD       Y0, Y10, Y10
+	VMULPD       Y10, Y10, Y8
+	VBROADCASTSD 8(AX), Y10
+	VSUBPD       Y1, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 16(AX), Y10
+	VSUBPD       Y2, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 24(AX), Y10
+	VSUBPD       Y3, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 32(AX), Y10
+	VSUBPD       Y4, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 40(AX), Y10
+	VSUBPD       Y5, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 48(AX), Y10
+	VSUBPD       Y6, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VBROADCASTSD 56(AX), Y10
+	VSUBPD       Y7, Y10, Y10
+	VFMADD231PD  Y10, Y10, Y8
+	VCMPPD       $0x11, Y9, Y8, Y10
+	VMOVMSKPD    Y10, DI
+	CMPQ         DI, $+0
+	JNE          l172
+
+l173:
+	ADDQ $+64, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l182
+
+l181:
+	CMPQ CX, $+0
+	JGT  l177
+
+l176:
+	ADDQ $+32, s_U+24(FP)
+	ADDQ $+32, DX
+	ADDQ $+32, BX
+	SUBQ $+4, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l175
+
+l174:
+	VZEROUPPER
+	RET
+
+l172:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X10
+	VPBROADCASTQ X10, Y10
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Y12
+	VCMPPD       $0x11, Y9, Y8, Y14
+	VBLENDVPD    Y14, Y10, Y12, Y12
+	VMINPD       Y9, Y8, Y11
+	CMPQ         DI, $+0
+	JEQ          l183
+
+l184:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Y9
+	VMOVUPS   (BX)(DI*1), Y13
+	VCMPPD    $0x11, Y9, Y8, Y14
+	VMAXPD    Y9, Y11, Y11
+	VBLENDVPD Y14, Y13, Y12, Y12
+	VMOVUPS   Y11, (DX)(R9*1)
+	VMOVUPS   Y12, (BX)(R9*1)
+	VMINPD    Y9, Y8, Y11
+	VBLENDVPD Y14, Y10, Y13, Y12
+	CMPQ      DI, $+0
+	JNE       l184
+
+l183:
+	VMOVUPS Y11, (DX)(DI*1)
+	VMOVUPS Y12, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Y9
+	JMP     l173
+
+l163:
+l1:
+	VZEROUPPER
+	RET
 
 // func tileProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -53273,3 +58861,1387 @@ DATA c94<>+8(SB)/8, $0x00007fc000007fc0
 DATA c94<>+16(SB)/8, $0x00007fc000007fc0
 DATA c94<>+24(SB)/8, $0x00007fc000007fc0
 GLOBL c94<>(SB), RODATA|NOPTR, $32
+
+// func tilePairProductAVX2(b Block)
+// Requires: AVX, AVX2
+TEXT ·tilePairProductAVX2(SB), NOSPLIT, $64-184
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+6
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l4
+
+l5:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	MOVQ    AX, R9
+	MOVQ    b_K+64(FP), R10
+	MOVQ    b_AStep+88(FP), R11
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VBROADCASTSS (BX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (BX)(SI*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (BX)(SI*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (BX)(DI*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R8), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R8)(SI*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         R11, BX
+	ADDQ         R11, R8
+	ADDQ         b_BStep+112(FP), R9
+	DECQ         R10
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	LEAQ         (BX)(SI*4), R8
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), R9
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y12
+	VPADDD       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VPADDD       Y12, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y12
+	VPADDD       Y12, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y12
+	VPADDD       Y12, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y12
+	VPADDD       Y12, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y12
+	VPADDD       Y12, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y12
+	VPADDD       Y12, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y12
+	VPADDD       Y12, Y7, Y7
+	VMOVUPS      (R8), Y12
+	VPADDD       Y12, Y8, Y8
+	VMOVUPS      32(R8), Y12
+	VPADDD       Y12, Y9, Y9
+	VMOVUPS      (R8)(SI*1), Y12
+	VPADDD       Y12, Y10, Y10
+	VMOVUPS      32(R8)(SI*1), Y12
+	VPADDD       Y12, Y11, Y11
+
+l8:
+l7:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	VMOVUPS Y8, (R8)
+	VMOVUPS Y9, 32(R8)
+	VMOVUPS Y10, (R8)(SI*1)
+	VMOVUPS Y11, 32(R8)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l9
+	CMPQ   DX, $+8
+	JGT    l11
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (DX)(BX*4), DI
+	MOVQ   b_K+64(FP), R8
+	MOVQ   b_AStep+88(FP), R9
+
+l12:
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VBROADCASTSS (DX), Y7
+	VPMADDWD     Y6, Y7, Y8
+	VPADDD       Y8, Y0, Y0
+	VBROADCASTSS (DX)(BX*1), Y7
+	VPMADDWD     Y6, Y7, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (DX)(BX*2), Y7
+	VPMADDWD     Y6, Y7, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS (DX)(SI*1), Y7
+	VPMADDWD     Y6, Y7, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (DI), Y7
+	VPMADDWD     Y6, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS (DI)(BX*1), Y7
+	VPMADDWD     Y6, Y7, Y8
+	VPADDD       Y8, Y5, Y5
+	ADDQ         R9, DX
+	ADDQ         R9, DI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R8
+	JNE          l12
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l13
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l14
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*1), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*2), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(DX*1), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (BX), Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (BX)(CX*1), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+
+l14:
+l13:
+	MOVQ    BX, BX
+	TESTQ   $+8, (SP)
+	JEQ     l16
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, (BX)(CX*1)
+	JMP     l15
+
+l16:
+	TESTQ        $+4, (SP)
+	JEQ          l17
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (BX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l17:
+	TESTQ    $+2, (SP)
+	JEQ      l18
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X4, (BX)
+	VMOVHLPS X4, X4, X4
+	VMOVSD   X5, (BX)(CX*1)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $+8, AX
+	ADDQ     $+8, BX
+
+l18:
+	TESTQ  $+1, (SP)
+	JEQ    l19
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	VMOVSS X4, (BX)
+	VMOVSS X5, (BX)(CX*1)
+	JMP    l15
+
+l19:
+l15:
+	JMP l10
+
+l11:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (DX)(BX*4), DI
+	MOVQ   b_K+64(FP), R8
+	MOVQ   b_AStep+88(FP), R9
+
+l20:
+	VMOVUPS      (AX), Y12
+	VMOVUPS      8(SP), Y13
+	VMASKMOVPS   32(AX), Y13, Y13
+	VBROADCASTSS (DX), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DX)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (DX)(BX*2), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DX)(SI*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (DI), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (DI)(BX*1), Y14
+	VPMADDWD     Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDWD     Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	ADDQ         R9, DX
+	ADDQ         R9, DI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R8
+	JNE          l20
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l22
+	VMOVUPS      (AX), Y12
+	VPADDD       Y12, Y0, Y0
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(AX), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y12
+	VPADDD       Y12, Y2, Y2
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(AX)(CX*1), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VMOVUPS      (AX)(CX*2), Y12
+	VPADDD       Y12, Y4, Y4
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(AX)(CX*2), Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VMOVUPS      (AX)(DX*1), Y12
+	VPADDD       Y12, Y6, Y6
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(AX)(DX*1), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VMOVUPS      (BX), Y12
+	VPADDD       Y12, Y8, Y8
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(BX), Y12, Y12
+	VPADDD       Y12, Y9, Y9
+	VMOVUPS      (BX)(CX*1), Y12
+	VPADDD       Y12, Y10, Y10
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
+	VPADDD       Y12, Y11, Y11
+
+l22:
+l21:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y6, (AX)(DX*1)
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y10, (BX)(CX*1)
+	MOVQ    BX, BX
+	TESTQ   $+8, (SP)
+	JEQ     l24
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	VMOVUPS Y5, 32(AX)(CX*2)
+	VMOVUPS Y7, 32(AX)(DX*1)
+	VMOVUPS Y9, 32(BX)
+	VMOVUPS Y11, 32(BX)(CX*1)
+	JMP     l23
+
+l24:
+	TESTQ        $+4, (SP)
+	JEQ          l25
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X7, 32(AX)(DX*1)
+	VEXTRACTF128 $0x01, Y7, X7
+	VMOVUPS      X9, 32(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VMOVUPS      X11, 32(BX)(CX*1)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l25:
+	TESTQ    $+2, (SP)
+	JEQ      l26
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X5, 32(AX)(CX*2)
+	VMOVHLPS X5, X5, X5
+	VMOVSD   X7, 32(AX)(DX*1)
+	VMOVHLPS X7, X7, X7
+	VMOVSD   X9, 32(BX)
+	VMOVHLPS X9, X9, X9
+	VMOVSD   X11, 32(BX)(CX*1)
+	VMOVHLPS X11, X11, X11
+	ADDQ     $+8, AX
+	ADDQ     $+8, BX
+
+l26:
+	TESTQ  $+1, (SP)
+	JEQ    l27
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	VMOVSS X5, 32(AX)(CX*2)
+	VMOVSS X7, 32(AX)(DX*1)
+	VMOVSS X9, 32(BX)
+	VMOVSS X11, 32(BX)(CX*1)
+	JMP    l23
+
+l27:
+l23:
+l10:
+l9:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+6, 56(SP)
+	CMPQ   56(SP), $+6
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l28
+
+l29:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l30
+
+l31:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	PCALIGN $0x20
+
+l32:
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y9
+	VBROADCASTSS (BX), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y9, Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (BX)(SI*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y9, Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (BX)(SI*2), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y9, Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (BX)(DI*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     Y9, Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	ADDQ         R10, BX
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l32
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l33
+	MOVQ         b_Flags+176(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l34
+	VMOVUPS      (BX), Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      32(BX), Y8
+	VPADDD       Y8, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y8
+	VPADDD       Y8, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y8
+	VPADDD       Y8, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y8
+	VPADDD       Y8, Y7, Y7
+
+l34:
+l33:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l31
+
+l30:
+	CMPQ   DX, $+0
+	JEQ    l35
+	CMPQ   DX, $+8
+	JGT    l37
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l38:
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX), Y4, Y4
+	VBROADCASTSS (DX), Y5
+	VPMADDWD     Y4, Y5, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (DX)(BX*1), Y5
+	VPMADDWD     Y4, Y5, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (DX)(BX*2), Y5
+	VPMADDWD     Y4, Y5, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (DX)(SI*1), Y5
+	VPMADDWD     Y4, Y5, Y6
+	VPADDD       Y6, Y3, Y3
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l38
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l39
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l40
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX), Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(CX*1), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(CX*2), Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(DX*1), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+
+l40:
+l39:
+	TESTQ   $+8, (SP)
+	JEQ     l42
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	JMP     l41
+
+l42:
+	TESTQ        $+4, (SP)
+	JEQ          l43
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l43:
+	TESTQ    $+2, (SP)
+	JEQ      l44
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l44:
+	TESTQ  $+1, (SP)
+	JEQ    l45
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	JMP    l41
+
+l45:
+l41:
+	JMP l36
+
+l37:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l46:
+	VMOVUPS      (AX), Y8
+	VMOVUPS      8(SP), Y9
+	VMASKMOVPS   32(AX), Y9, Y9
+	VBROADCASTSS (DX), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDWD     Y9, Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (DX)(BX*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDWD     Y9, Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (DX)(BX*2), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDWD     Y9, Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (DX)(SI*1), Y10
+	VPMADDWD     Y8, Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDWD     Y9, Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l46
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l47
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l48
+	VMOVUPS      (AX), Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   32(AX), Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y8
+	VPADDD       Y8, Y2, Y2
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   32(AX)(CX*1), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VMOVUPS      (AX)(CX*2), Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   32(AX)(CX*2), Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      (AX)(DX*1), Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+
+l48:
+l47:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y6, (AX)(DX*1)
+	TESTQ   $+8, (SP)
+	JEQ     l50
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	VMOVUPS Y5, 32(AX)(CX*2)
+	VMOVUPS Y7, 32(AX)(DX*1)
+	JMP     l49
+
+l50:
+	TESTQ        $+4, (SP)
+	JEQ          l51
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X7, 32(AX)(DX*1)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, AX
+
+l51:
+	TESTQ    $+2, (SP)
+	JEQ      l52
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X5, 32(AX)(CX*2)
+	VMOVHLPS X5, X5, X5
+	VMOVSD   X7, 32(AX)(DX*1)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $+8, AX
+
+l52:
+	TESTQ  $+1, (SP)
+	JEQ    l53
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	VMOVSS X5, 32(AX)(CX*2)
+	VMOVSS X7, 32(AX)(DX*1)
+	JMP    l49
+
+l53:
+l49:
+l36:
+l35:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l29
+
+l28:
+	CMPQ 56(SP), $+2
+	JLT  l54
+
+l55:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l56
+
+l57:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l58:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS (BX), Y6
+	VPMADDWD     Y4, Y6, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y5, Y6, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (BX)(SI*1), Y6
+	VPMADDWD     Y4, Y6, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDWD     Y5, Y6, Y7
+	VPADDD       Y7, Y3, Y3
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l58
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l59
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l60
+	VMOVUPS      (BX), Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VPADDD       Y4, Y3, Y3
+
+l60:
+l59:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l57
+
+l56:
+	CMPQ   DX, $+0
+	JEQ    l61
+	CMPQ   DX, $+8
+	JGT    l63
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l64:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VBROADCASTSS (DX), Y3
+	VPMADDWD     Y2, Y3, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS (DX)(BX*1), Y3
+	VPMADDWD     Y2, Y3, Y4
+	VPADDD       Y4, Y1, Y1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l64
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l65
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l66
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX)(CX*1), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+
+l66:
+l65:
+	TESTQ   $+8, (SP)
+	JEQ     l68
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l67
+
+l68:
+	TESTQ        $+4, (SP)
+	JEQ          l69
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l69:
+	TESTQ    $+2, (SP)
+	JEQ      l70
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l70:
+	TESTQ  $+1, (SP)
+	JEQ    l71
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	JMP    l67
+
+l71:
+l67:
+	JMP l62
+
+l63:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l72:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   32(AX), Y5, Y5
+	VBROADCASTSS (DX), Y6
+	VPMADDWD     Y4, Y6, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDWD     Y5, Y6, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (DX)(BX*1), Y6
+	VPMADDWD     Y4, Y6, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDWD     Y5, Y6, Y7
+	VPADDD       Y7, Y3, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l72
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l73
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l74
+	VMOVUPS      (AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+
+l74:
+l73:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	TESTQ   $+8, (SP)
+	JEQ     l76
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	JMP     l75
+
+l76:
+	TESTQ        $+4, (SP)
+	JEQ          l77
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l77:
+	TESTQ    $+2, (SP)
+	JEQ      l78
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l78:
+	TESTQ  $+1, (SP)
+	JEQ    l79
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	JMP    l75
+
+l79:
+l75:
+l62:
+l61:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l55
+
+l54:
+	CMPQ 56(SP), $+1
+	JLT  l80
+
+l81:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l82
+
+l83:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l84:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (BX), Y4
+	VPMADDWD     Y2, Y4, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     Y3, Y4, Y5
+	VPADDD       Y5, Y1, Y1
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l84
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l85
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l86
+	VMOVUPS      (BX), Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VPADDD       Y2, Y1, Y1
+
+l86:
+l85:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l83
+
+l82:
+	CMPQ   DX, $+0
+	JEQ    l87
+	CMPQ   DX, $+8
+	JGT    l89
+	VXORPS X0, X0, X0
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l90:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VBROADCASTSS (DX), Y2
+	VPMADDWD     Y1, Y2, Y3
+	VPADDD       Y3, Y0, Y0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l90
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l91
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l92
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+
+l92:
+l91:
+	TESTQ   $+8, (SP)
+	JEQ     l94
+	VMOVUPS Y0, (AX)
+	JMP     l93
+
+l94:
+	TESTQ        $+4, (SP)
+	JEQ          l95
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l95:
+	TESTQ    $+2, (SP)
+	JEQ      l96
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, AX
+
+l96:
+	TESTQ  $+1, (SP)
+	JEQ    l97
+	VMOVSS X0, (AX)
+	JMP    l93
+
+l97:
+l93:
+	JMP l88
+
+l89:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l98:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VBROADCASTSS (DX), Y4
+	VPMADDWD     Y2, Y4, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDWD     Y3, Y4, Y5
+	VPADDD       Y5, Y1, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l98
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l99
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l100
+	VMOVUPS      (AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   32(AX), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+
+l100:
+l99:
+	VMOVUPS Y0, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l102
+	VMOVUPS Y1, 32(AX)
+	JMP     l101
+
+l102:
+	TESTQ        $+4, (SP)
+	JEQ          l103
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l103:
+	TESTQ    $+2, (SP)
+	JEQ      l104
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l104:
+	TESTQ  $+1, (SP)
+	JEQ    l105
+	VMOVSS X1, 32(AX)
+	JMP    l101
+
+l105:
+l101:
+l88:
+l87:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l81
+
+l80:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func roundF32AVX2(s Sheet)
+// Requires: AVX
+TEXT ·roundF32AVX2(SB), NOSPLIT, $0-88
+	MOVQ $+0, AX
+	MOVQ s_N+40(FP), CX
+	MOVQ s_A+0(FP), DX
+	MOVQ s_C+16(FP), BX
+	MOVQ s_U+24(FP), SI
+	MOVQ s_M+32(FP), DI
+
+l1:
+	VBROADCASTSS (SI), Y2
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMULPS       (DX)(AX*4), Y2, Y0
+	VCVTPS2DQ    Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X0
+	VMOVUPS      X0, (BX)(AX*2)
+	ADDQ         $+8, AX
+	CMPQ         AX, CX
+	JLT          l3
+
+l2:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	ADDQ s_URow+72(FP), SI
+	DECQ DI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func restoreF32AVX2(s Sheet)
+// Requires: AVX
+TEXT ·restoreF32AVX2(SB), NOSPLIT, $0-88
+	MOVQ s_B+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ s_N+40(FP), DX
+	MOVQ s_A+0(FP), BX
+	MOVQ s_C+16(FP), SI
+	MOVQ s_U+24(FP), DI
+	MOVQ s_M+32(FP), R8
+
+l1:
+	VBROADCASTSS (DI), Y1
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l2
+
+l3:
+	VCVTDQ2PS (BX)(CX*4), Y0
+	VMULPS    Y1, Y0, Y0
+	VMULPS    (AX)(CX*4), Y0, Y0
+	VMOVUPS   Y0, (SI)(CX*4)
+	ADDQ      $+8, CX
+	CMPQ      CX, DX
+	JLT       l3
+
+l2:
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func roundF64AVX2(s Sheet)
+// Requires: AVX
+TEXT ·roundF64AVX2(SB), NOSPLIT, $0-88
+	MOVQ $+0, AX
+	MOVQ s_N+40(FP), CX
+	MOVQ s_A+0(FP), DX
+	MOVQ s_C+16(FP), BX
+	MOVQ s_U+24(FP), SI
+	MOVQ s_M+32(FP), DI
+
+l1:
+	VBROADCASTSD (SI), Y2
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMULPD     (DX)(AX*8), Y2, Y0
+	VMULPD     32(DX)(AX*8), Y2, Y1
+	VCVTPD2DQY Y0, X0
+	VCVTPD2DQY Y1, X1
+	VPACKSSDW  X1, X0, X0
+	VMOVUPS    X0, (BX)(AX*2)
+	ADDQ       $+8, AX
+	CMPQ       AX, CX
+	JLT        l3
+
+l2:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	ADDQ s_URow+72(FP), SI
+	DECQ DI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func restoreF64AVX2(s Sheet)
+// Requires: AVX
+TEXT ·restoreF64AVX2(SB), NOSPLIT, $0-88
+	MOVQ s_B+8(FP), AX
+	MOVQ $+0, CX
+	MOVQ s_N+40(FP), DX
+	MOVQ s_A+0(FP), BX
+	MOVQ s_C+16(FP), SI
+	MOVQ s_U+24(FP), DI
+	MOVQ s_M+32(FP), R8
+
+l1:
+	VBROADCASTSD (DI), Y1
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l2
+
+l3:
+	VCVTDQ2PD (BX)(CX*4), Y0
+	VMULPD    Y1, Y0, Y0
+	VMULPD    (AX)(CX*8), Y0, Y0
+	VMOVUPS   Y0, (SI)(CX*8)
+	ADDQ      $+4, CX
+	CMPQ      CX, DX
+	JLT       l3
+
+l2:
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l1
+	VZEROUPPER
+	RET

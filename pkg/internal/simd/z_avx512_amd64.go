@@ -59,6 +59,7 @@ func installAVX512(s *Set) {
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX512
 	s.F32.Below = belowF32AVX512
 	s.F32.Rank = rankF32AVX512
+	s.F32.RankShallow = rankShallowF32AVX512
 	s.F64.Lanes = 8
 	s.F64.Panel = 32
 	s.F64.Steps[Product].Rows = 6
@@ -115,6 +116,7 @@ func installAVX512(s *Set) {
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX512
 	s.F64.Below = belowF64AVX512
 	s.F64.Rank = rankF64AVX512
+	s.F64.RankShallow = rankShallowF64AVX512
 	s.I32.Lanes = 16
 	s.I32.Panel = 64
 	s.I32.Steps[Product].Rows = 6
@@ -183,6 +185,7 @@ func mapTwistF32AVX512(s Sheet)
 func mapConjugateF32AVX512(s Sheet)
 func belowF32AVX512(s Sheet, hits *uint32, room int) int
 func rankF32AVX512(s Sheet, places, base int)
+func rankShallowF32AVX512(s Sheet, places, base, depth int)
 func tileProductF64AVX512(b Block)
 func dotProductF64AVX512(b Block)
 func tinyProductF64AVX512(b Block)
@@ -221,6 +224,7 @@ func mapTwistF64AVX512(s Sheet)
 func mapConjugateF64AVX512(s Sheet)
 func belowF64AVX512(s Sheet, hits *uint32, room int) int
 func rankF64AVX512(s Sheet, places, base int)
+func rankShallowF64AVX512(s Sheet, places, base, depth int)
 func tileProductI32AVX512(b Block)
 func dotProductI32AVX512(b Block)
 func tinyProductI32AVX512(b Block)

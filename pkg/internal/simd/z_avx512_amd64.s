@@ -30112,79 +30112,143 @@ l6:
 	JMP l1
 
 l2:
-	MOVQ    s_B+8(FP), AX
-	MOVQ    s_C+16(FP), CX
-	MOVQ    places+88(FP), DX
-	SUBQ    $+1, DX
-	IMULQ   s_BRow+56(FP), DX
-	MOVQ    $+0, BX
-	VMOVUPS c28<>+0(SB), Z4
-	CMPQ    s_N+40(FP), $+0
-	JLE     l11
-
-l12:
-	VMOVQ        base+96(FP), X2
-	VPBROADCASTD X2, Z2
-	VMOVUPS      (AX)(DX*1), Z3
-	MOVQ         s_A+0(FP), SI
-	MOVQ         s_U+24(FP), DI
-	MOVQ         s_M+32(FP), R8
+	MOVQ  $+0, AX
+	MOVQ  $+0, CX
+	MOVQ  $+0, DX
+	MOVQ  s_B+8(FP), BX
+	MOVQ  s_C+16(FP), SI
+	MOVQ  places+88(FP), DI
+	SUBQ  $+1, DI
+	IMULQ s_BRow+56(FP), DI
+	MOVQ  $+0, R8
+	MOVQ  $+0, R9
+	CMPQ  s_N+40(FP), $+0
+	JLE   l12
 
 l13:
-	VBROADCASTSS (DI), Z1
-	VMOVUPS      (SI), Z0
-	VADDPS       Z1, Z0, Z0
-	VCMPPS       $0x11, Z3, Z0, K1
-	KMOVQ        K1, BX
-	CMPQ         BX, $+0
-	JNE          l9
+	VMOVUPS (BX)(DI*1), Z1
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_U+24(FP), CX
+	MOVQ    s_M+32(FP), DX
+	CMPQ    DX, $+0
+	JLE     l14
 
-l10:
-	VPADDD Z4, Z2, Z2
-	ADDQ   s_ARow+48(FP), SI
-	ADDQ   s_URow+72(FP), DI
-	DECQ   R8
-	JNE    l13
-	ADDQ   $+64, s_A+0(FP)
-	ADDQ   $+64, AX
-	ADDQ   $+64, CX
-	SUBQ   $+16, s_N+40(FP)
-	CMPQ   s_N+40(FP), $+0
-	JGT    l12
+l15:
+	CMPQ DX, $+4
+	JLT  l16
+
+l17:
+	MOVQ         AX, R8
+	MOVQ         s_ARow+48(FP), R9
+	LEAQ         (R9)(R9*2), R10
+	VBROADCASTSS (CX), Z5
+	VMOVUPS      (R8), Z2
+	VADDPS       Z5, Z2, Z2
+	VBROADCASTSS 4(CX), Z5
+	VMOVUPS      (R8)(R9*1), Z3
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS 8(CX), Z5
+	VMOVUPS      (R8)(R9*2), Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS 12(CX), Z5
+	VMOVUPS      (R8)(R10*1), Z0
+	VADDPS       Z5, Z0, Z0
+	VMOVUPS      Z1, Z5
+	VMINPS       Z5, Z2, Z5
+	VMINPS       Z5, Z3, Z5
+	VMINPS       Z5, Z4, Z5
+	VMINPS       Z5, Z0, Z5
+	VCMPPS       $0x11, Z1, Z5, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JNE          l9
+	MOVQ         s_ARow+48(FP), R8
+	IMUL3Q       $+4, R8, R8
+	ADDQ         R8, AX
+	ADDQ         $+16, CX
+	SUBQ         $+4, DX
+	CMPQ         DX, $+4
+	JGE          l17
+
+l16:
+l9:
+	MOVQ DX, R9
+	SUBQ $+4, R9
+	CMPQ R9, $+0
+	JGE  l18
+	MOVQ $+0, R9
+
+l18:
+	CMPQ DX, R9
+	JLE  l19
+
+l20:
+	MOVQ         AX, R8
+	VBROADCASTSS (CX), Z2
+	VMOVUPS      (R8), Z0
+	VADDPS       Z2, Z0, Z0
+	VCMPPS       $0x11, Z1, Z0, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JNE          l10
 
 l11:
+	ADDQ s_ARow+48(FP), AX
+	ADDQ $+4, CX
+	SUBQ $+1, DX
+	CMPQ DX, R9
+	JGT  l20
+
+l19:
+	CMPQ DX, $+0
+	JGT  l15
+
+l14:
+	ADDQ $+64, s_A+0(FP)
+	ADDQ $+64, BX
+	ADDQ $+64, SI
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l13
+
+l12:
 	VZEROUPPER
 	RET
 
-l9:
-	MOVQ      DX, BX
-	VMOVUPS   (CX)(BX*1), Z6
-	VCMPPS    $0x11, Z3, Z0, K1
-	VBLENDMPS Z2, Z6, K1, Z6
-	VMINPS    Z3, Z0, Z5
-	CMPQ      BX, $+0
-	JEQ       l14
+l10:
+	MOVQ         base+96(FP), R8
+	ADDQ         s_M+32(FP), R8
+	SUBQ         DX, R8
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Z2
+	MOVQ         DI, R8
+	VMOVUPS      (SI)(R8*1), Z4
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBLENDMPS    Z2, Z4, K1, Z4
+	VMINPS       Z1, Z0, Z3
+	CMPQ         R8, $+0
+	JEQ          l21
 
-l15:
-	MOVQ      BX, R9
-	SUBQ      s_BRow+56(FP), BX
-	VMOVUPS   (AX)(BX*1), Z7
-	VMOVUPS   (CX)(BX*1), Z8
-	VCMPPS    $0x11, Z7, Z0, K1
-	VMAXPS    Z7, Z5, Z5
-	VBLENDMPS Z8, Z6, K1, Z6
-	VMOVUPS   Z5, (AX)(R9*1)
-	VMOVUPS   Z6, (CX)(R9*1)
-	VMINPS    Z7, Z0, Z5
-	VBLENDMPS Z2, Z8, K1, Z6
-	CMPQ      BX, $+0
-	JNE       l15
+l22:
+	MOVQ      R8, R10
+	SUBQ      s_BRow+56(FP), R8
+	VMOVUPS   (BX)(R8*1), Z1
+	VMOVUPS   (SI)(R8*1), Z5
+	VCMPPS    $0x11, Z1, Z0, K1
+	VMAXPS    Z1, Z3, Z3
+	VBLENDMPS Z5, Z4, K1, Z4
+	VMOVUPS   Z3, (BX)(R10*1)
+	VMOVUPS   Z4, (SI)(R10*1)
+	VMINPS    Z1, Z0, Z3
+	VBLENDMPS Z2, Z5, K1, Z4
+	CMPQ      R8, $+0
+	JNE       l22
 
-l14:
-	VMOVUPS Z5, (AX)(BX*1)
-	VMOVUPS Z6, (CX)(BX*1)
-	VMOVUPS (AX)(DX*1), Z3
-	JMP     l10
+l21:
+	VMOVUPS Z3, (BX)(R8*1)
+	VMOVUPS Z4, (SI)(R8*1)
+	VMOVUPS (BX)(DI*1), Z1
+	JMP     l11
 
 l1:
 	VZEROUPPER
@@ -30199,6 +30263,2736 @@ DATA c28<>+40(SB)/8, $0x0000000100000001
 DATA c28<>+48(SB)/8, $0x0000000100000001
 DATA c28<>+56(SB)/8, $0x0000000100000001
 GLOBL c28<>(SB), RODATA|NOPTR, $64
+
+// func rankShallowF32AVX512(s Sheet, places int, base int, depth int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·rankShallowF32AVX512(SB), NOSPLIT, $0-112
+	CMPQ depth+104(FP), $+1
+	JGT  l2
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l4
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l5
+
+l6:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z1
+	VMOVUPS      (BX), Z2
+	VMOVQ        base+96(FP), X3
+	VPBROADCASTD X3, Z3
+	CMPQ         CX, $+4
+	JLT          l7
+
+l8:
+	VBROADCASTSS (AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z4
+	VBROADCASTSS 4(AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z5
+	VBROADCASTSS 8(AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z6
+	VBROADCASTSS 12(AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z7
+	VCMPPS       $0x11, Z1, Z4, K1
+	VBLENDMPS    Z3, Z2, K1, Z2
+	VMINPS       Z1, Z4, Z1
+	VPADDD       c28<>+0(SB), Z3, Z3
+	VCMPPS       $0x11, Z1, Z5, K1
+	VBLENDMPS    Z3, Z2, K1, Z2
+	VMINPS       Z1, Z5, Z1
+	VPADDD       c28<>+0(SB), Z3, Z3
+	VCMPPS       $0x11, Z1, Z6, K1
+	VBLENDMPS    Z3, Z2, K1, Z2
+	VMINPS       Z1, Z6, Z1
+	VPADDD       c28<>+0(SB), Z3, Z3
+	VCMPPS       $0x11, Z1, Z7, K1
+	VBLENDMPS    Z3, Z2, K1, Z2
+	VMINPS       Z1, Z7, Z1
+	VPADDD       c28<>+0(SB), Z3, Z3
+	ADDQ         $+16, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l8
+
+l7:
+	CMPQ CX, $+1
+	JLT  l9
+
+l10:
+	VBROADCASTSS (AX), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z5, Z5, Z4
+	VCMPPS       $0x11, Z1, Z4, K1
+	VBLENDMPS    Z3, Z2, K1, Z2
+	VMINPS       Z1, Z4, Z1
+	VPADDD       c28<>+0(SB), Z3, Z3
+	ADDQ         $+4, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l10
+
+l9:
+	VMOVUPS Z1, (DX)
+	VMOVUPS Z2, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+16, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l6
+
+l5:
+	JMP l3
+
+l4:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l14
+
+l15:
+	VMOVUPS (DX)(SI*1), Z2
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l16
+
+l17:
+	CMPQ CX, $+4
+	JLT  l18
+
+l19:
+	VBROADCASTSS (AX), Z6
+	VSUBPS       Z0, Z6, Z6
+	VMULPS       Z6, Z6, Z3
+	VBROADCASTSS 4(AX), Z6
+	VSUBPS       Z0, Z6, Z6
+	VMULPS       Z6, Z6, Z4
+	VBROADCASTSS 8(AX), Z6
+	VSUBPS       Z0, Z6, Z6
+	VMULPS       Z6, Z6, Z5
+	VBROADCASTSS 12(AX), Z6
+	VSUBPS       Z0, Z6, Z6
+	VMULPS       Z6, Z6, Z1
+	VMOVUPS      Z2, Z6
+	VMINPS       Z6, Z3, Z6
+	VMINPS       Z6, Z4, Z6
+	VMINPS       Z6, Z5, Z6
+	VMINPS       Z6, Z1, Z6
+	VCMPPS       $0x11, Z2, Z6, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l11
+	ADDQ         $+16, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l19
+
+l18:
+l11:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l20
+	MOVQ $+0, R8
+
+l20:
+	CMPQ CX, R8
+	JLE  l21
+
+l22:
+	VBROADCASTSS (AX), Z3
+	VSUBPS       Z0, Z3, Z3
+	VMULPS       Z3, Z3, Z1
+	VCMPPS       $0x11, Z2, Z1, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l12
+
+l13:
+	ADDQ $+4, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l22
+
+l21:
+	CMPQ CX, $+0
+	JGT  l17
+
+l16:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l15
+
+l14:
+	VZEROUPPER
+	RET
+
+l12:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Z3
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z5
+	VCMPPS       $0x11, Z2, Z1, K1
+	VBLENDMPS    Z3, Z5, K1, Z5
+	VMINPS       Z2, Z1, Z4
+	CMPQ         DI, $+0
+	JEQ          l23
+
+l24:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z2
+	VMOVUPS   (BX)(DI*1), Z6
+	VCMPPS    $0x11, Z2, Z1, K1
+	VMAXPS    Z2, Z4, Z4
+	VBLENDMPS Z6, Z5, K1, Z5
+	VMOVUPS   Z4, (DX)(R9*1)
+	VMOVUPS   Z5, (BX)(R9*1)
+	VMINPS    Z2, Z1, Z4
+	VBLENDMPS Z3, Z6, K1, Z5
+	CMPQ      DI, $+0
+	JNE       l24
+
+l23:
+	VMOVUPS Z4, (DX)(DI*1)
+	VMOVUPS Z5, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z2
+	JMP     l13
+
+l3:
+	JMP l1
+
+l2:
+	CMPQ depth+104(FP), $+2
+	JGT  l25
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l27
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l28
+
+l29:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z2
+	VMOVUPS      (BX), Z3
+	VMOVQ        base+96(FP), X4
+	VPBROADCASTD X4, Z4
+	CMPQ         CX, $+4
+	JLT          l30
+
+l31:
+	VBROADCASTSS (AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z5
+	VBROADCASTSS 8(AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z6
+	VBROADCASTSS 16(AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z7
+	VBROADCASTSS 24(AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z8
+	VBROADCASTSS 4(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z5
+	VBROADCASTSS 12(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z6
+	VBROADCASTSS 20(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 28(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z8
+	VCMPPS       $0x11, Z2, Z5, K1
+	VBLENDMPS    Z4, Z3, K1, Z3
+	VMINPS       Z2, Z5, Z2
+	VPADDD       c28<>+0(SB), Z4, Z4
+	VCMPPS       $0x11, Z2, Z6, K1
+	VBLENDMPS    Z4, Z3, K1, Z3
+	VMINPS       Z2, Z6, Z2
+	VPADDD       c28<>+0(SB), Z4, Z4
+	VCMPPS       $0x11, Z2, Z7, K1
+	VBLENDMPS    Z4, Z3, K1, Z3
+	VMINPS       Z2, Z7, Z2
+	VPADDD       c28<>+0(SB), Z4, Z4
+	VCMPPS       $0x11, Z2, Z8, K1
+	VBLENDMPS    Z4, Z3, K1, Z3
+	VMINPS       Z2, Z8, Z2
+	VPADDD       c28<>+0(SB), Z4, Z4
+	ADDQ         $+32, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l31
+
+l30:
+	CMPQ CX, $+1
+	JLT  l32
+
+l33:
+	VBROADCASTSS (AX), Z6
+	VSUBPS       Z0, Z6, Z6
+	VMULPS       Z6, Z6, Z5
+	VBROADCASTSS 4(AX), Z6
+	VSUBPS       Z1, Z6, Z6
+	VFMADD231PS  Z6, Z6, Z5
+	VCMPPS       $0x11, Z2, Z5, K1
+	VBLENDMPS    Z4, Z3, K1, Z3
+	VMINPS       Z2, Z5, Z2
+	VPADDD       c28<>+0(SB), Z4, Z4
+	ADDQ         $+8, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l33
+
+l32:
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+16, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l29
+
+l28:
+	JMP l26
+
+l27:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l37
+
+l38:
+	VMOVUPS (DX)(SI*1), Z3
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l39
+
+l40:
+	CMPQ CX, $+4
+	JLT  l41
+
+l42:
+	VBROADCASTSS (AX), Z7
+	VSUBPS       Z0, Z7, Z7
+	VMULPS       Z7, Z7, Z4
+	VBROADCASTSS 8(AX), Z7
+	VSUBPS       Z0, Z7, Z7
+	VMULPS       Z7, Z7, Z5
+	VBROADCASTSS 16(AX), Z7
+	VSUBPS       Z0, Z7, Z7
+	VMULPS       Z7, Z7, Z6
+	VBROADCASTSS 24(AX), Z7
+	VSUBPS       Z0, Z7, Z7
+	VMULPS       Z7, Z7, Z2
+	VBROADCASTSS 4(AX), Z7
+	VSUBPS       Z1, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z4
+	VBROADCASTSS 12(AX), Z7
+	VSUBPS       Z1, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z5
+	VBROADCASTSS 20(AX), Z7
+	VSUBPS       Z1, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z6
+	VBROADCASTSS 28(AX), Z7
+	VSUBPS       Z1, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z2
+	VMOVUPS      Z3, Z7
+	VMINPS       Z7, Z4, Z7
+	VMINPS       Z7, Z5, Z7
+	VMINPS       Z7, Z6, Z7
+	VMINPS       Z7, Z2, Z7
+	VCMPPS       $0x11, Z3, Z7, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l34
+	ADDQ         $+32, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l42
+
+l41:
+l34:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l43
+	MOVQ $+0, R8
+
+l43:
+	CMPQ CX, R8
+	JLE  l44
+
+l45:
+	VBROADCASTSS (AX), Z4
+	VSUBPS       Z0, Z4, Z4
+	VMULPS       Z4, Z4, Z2
+	VBROADCASTSS 4(AX), Z4
+	VSUBPS       Z1, Z4, Z4
+	VFMADD231PS  Z4, Z4, Z2
+	VCMPPS       $0x11, Z3, Z2, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l35
+
+l36:
+	ADDQ $+8, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l45
+
+l44:
+	CMPQ CX, $+0
+	JGT  l40
+
+l39:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l38
+
+l37:
+	VZEROUPPER
+	RET
+
+l35:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X4
+	VPBROADCASTD X4, Z4
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z6
+	VCMPPS       $0x11, Z3, Z2, K1
+	VBLENDMPS    Z4, Z6, K1, Z6
+	VMINPS       Z3, Z2, Z5
+	CMPQ         DI, $+0
+	JEQ          l46
+
+l47:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z3
+	VMOVUPS   (BX)(DI*1), Z7
+	VCMPPS    $0x11, Z3, Z2, K1
+	VMAXPS    Z3, Z5, Z5
+	VBLENDMPS Z7, Z6, K1, Z6
+	VMOVUPS   Z5, (DX)(R9*1)
+	VMOVUPS   Z6, (BX)(R9*1)
+	VMINPS    Z3, Z2, Z5
+	VBLENDMPS Z4, Z7, K1, Z6
+	CMPQ      DI, $+0
+	JNE       l47
+
+l46:
+	VMOVUPS Z5, (DX)(DI*1)
+	VMOVUPS Z6, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z3
+	JMP     l36
+
+l26:
+	JMP l1
+
+l25:
+	CMPQ depth+104(FP), $+3
+	JGT  l48
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l50
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l51
+
+l52:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (BX), Z4
+	VMOVQ        base+96(FP), X5
+	VPBROADCASTD X5, Z5
+	CMPQ         CX, $+4
+	JLT          l53
+
+l54:
+	VBROADCASTSS (AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z6
+	VBROADCASTSS 12(AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z7
+	VBROADCASTSS 24(AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z8
+	VBROADCASTSS 36(AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z9
+	VBROADCASTSS 4(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z6
+	VBROADCASTSS 16(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z7
+	VBROADCASTSS 28(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 40(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 8(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z6
+	VBROADCASTSS 20(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z7
+	VBROADCASTSS 32(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 44(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VCMPPS       $0x11, Z3, Z6, K1
+	VBLENDMPS    Z5, Z4, K1, Z4
+	VMINPS       Z3, Z6, Z3
+	VPADDD       c28<>+0(SB), Z5, Z5
+	VCMPPS       $0x11, Z3, Z7, K1
+	VBLENDMPS    Z5, Z4, K1, Z4
+	VMINPS       Z3, Z7, Z3
+	VPADDD       c28<>+0(SB), Z5, Z5
+	VCMPPS       $0x11, Z3, Z8, K1
+	VBLENDMPS    Z5, Z4, K1, Z4
+	VMINPS       Z3, Z8, Z3
+	VPADDD       c28<>+0(SB), Z5, Z5
+	VCMPPS       $0x11, Z3, Z9, K1
+	VBLENDMPS    Z5, Z4, K1, Z4
+	VMINPS       Z3, Z9, Z3
+	VPADDD       c28<>+0(SB), Z5, Z5
+	ADDQ         $+48, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l54
+
+l53:
+	CMPQ CX, $+1
+	JLT  l55
+
+l56:
+	VBROADCASTSS (AX), Z7
+	VSUBPS       Z0, Z7, Z7
+	VMULPS       Z7, Z7, Z6
+	VBROADCASTSS 4(AX), Z7
+	VSUBPS       Z1, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z6
+	VBROADCASTSS 8(AX), Z7
+	VSUBPS       Z2, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z6
+	VCMPPS       $0x11, Z3, Z6, K1
+	VBLENDMPS    Z5, Z4, K1, Z4
+	VMINPS       Z3, Z6, Z3
+	VPADDD       c28<>+0(SB), Z5, Z5
+	ADDQ         $+12, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l56
+
+l55:
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+16, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l52
+
+l51:
+	JMP l49
+
+l50:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l60
+
+l61:
+	VMOVUPS (DX)(SI*1), Z4
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l62
+
+l63:
+	CMPQ CX, $+4
+	JLT  l64
+
+l65:
+	VBROADCASTSS (AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z5
+	VBROADCASTSS 12(AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z6
+	VBROADCASTSS 24(AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z7
+	VBROADCASTSS 36(AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z3
+	VBROADCASTSS 4(AX), Z8
+	VSUBPS       Z1, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z5
+	VBROADCASTSS 16(AX), Z8
+	VSUBPS       Z1, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z6
+	VBROADCASTSS 28(AX), Z8
+	VSUBPS       Z1, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z7
+	VBROADCASTSS 40(AX), Z8
+	VSUBPS       Z1, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z3
+	VBROADCASTSS 8(AX), Z8
+	VSUBPS       Z2, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z5
+	VBROADCASTSS 20(AX), Z8
+	VSUBPS       Z2, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z6
+	VBROADCASTSS 32(AX), Z8
+	VSUBPS       Z2, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z7
+	VBROADCASTSS 44(AX), Z8
+	VSUBPS       Z2, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z3
+	VMOVUPS      Z4, Z8
+	VMINPS       Z8, Z5, Z8
+	VMINPS       Z8, Z6, Z8
+	VMINPS       Z8, Z7, Z8
+	VMINPS       Z8, Z3, Z8
+	VCMPPS       $0x11, Z4, Z8, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l57
+	ADDQ         $+48, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l65
+
+l64:
+l57:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l66
+	MOVQ $+0, R8
+
+l66:
+	CMPQ CX, R8
+	JLE  l67
+
+l68:
+	VBROADCASTSS (AX), Z5
+	VSUBPS       Z0, Z5, Z5
+	VMULPS       Z5, Z5, Z3
+	VBROADCASTSS 4(AX), Z5
+	VSUBPS       Z1, Z5, Z5
+	VFMADD231PS  Z5, Z5, Z3
+	VBROADCASTSS 8(AX), Z5
+	VSUBPS       Z2, Z5, Z5
+	VFMADD231PS  Z5, Z5, Z3
+	VCMPPS       $0x11, Z4, Z3, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l58
+
+l59:
+	ADDQ $+12, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l68
+
+l67:
+	CMPQ CX, $+0
+	JGT  l63
+
+l62:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l61
+
+l60:
+	VZEROUPPER
+	RET
+
+l58:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X5
+	VPBROADCASTD X5, Z5
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z7
+	VCMPPS       $0x11, Z4, Z3, K1
+	VBLENDMPS    Z5, Z7, K1, Z7
+	VMINPS       Z4, Z3, Z6
+	CMPQ         DI, $+0
+	JEQ          l69
+
+l70:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z4
+	VMOVUPS   (BX)(DI*1), Z8
+	VCMPPS    $0x11, Z4, Z3, K1
+	VMAXPS    Z4, Z6, Z6
+	VBLENDMPS Z8, Z7, K1, Z7
+	VMOVUPS   Z6, (DX)(R9*1)
+	VMOVUPS   Z7, (BX)(R9*1)
+	VMINPS    Z4, Z3, Z6
+	VBLENDMPS Z5, Z8, K1, Z7
+	CMPQ      DI, $+0
+	JNE       l70
+
+l69:
+	VMOVUPS Z6, (DX)(DI*1)
+	VMOVUPS Z7, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z4
+	JMP     l59
+
+l49:
+	JMP l1
+
+l48:
+	CMPQ depth+104(FP), $+4
+	JGT  l71
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l73
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l74
+
+l75:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z4
+	VMOVUPS      (BX), Z5
+	VMOVQ        base+96(FP), X6
+	VPBROADCASTD X6, Z6
+	CMPQ         CX, $+4
+	JLT          l76
+
+l77:
+	VBROADCASTSS (AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z7
+	VBROADCASTSS 16(AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z8
+	VBROADCASTSS 32(AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z9
+	VBROADCASTSS 48(AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z10
+	VBROADCASTSS 4(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z7
+	VBROADCASTSS 20(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z8
+	VBROADCASTSS 36(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z9
+	VBROADCASTSS 52(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 8(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z7
+	VBROADCASTSS 24(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z8
+	VBROADCASTSS 40(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z9
+	VBROADCASTSS 56(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 12(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z7
+	VBROADCASTSS 28(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z8
+	VBROADCASTSS 44(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z9
+	VBROADCASTSS 60(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VCMPPS       $0x11, Z4, Z7, K1
+	VBLENDMPS    Z6, Z5, K1, Z5
+	VMINPS       Z4, Z7, Z4
+	VPADDD       c28<>+0(SB), Z6, Z6
+	VCMPPS       $0x11, Z4, Z8, K1
+	VBLENDMPS    Z6, Z5, K1, Z5
+	VMINPS       Z4, Z8, Z4
+	VPADDD       c28<>+0(SB), Z6, Z6
+	VCMPPS       $0x11, Z4, Z9, K1
+	VBLENDMPS    Z6, Z5, K1, Z5
+	VMINPS       Z4, Z9, Z4
+	VPADDD       c28<>+0(SB), Z6, Z6
+	VCMPPS       $0x11, Z4, Z10, K1
+	VBLENDMPS    Z6, Z5, K1, Z5
+	VMINPS       Z4, Z10, Z4
+	VPADDD       c28<>+0(SB), Z6, Z6
+	ADDQ         $+64, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l77
+
+l76:
+	CMPQ CX, $+1
+	JLT  l78
+
+l79:
+	VBROADCASTSS (AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z7
+	VBROADCASTSS 4(AX), Z8
+	VSUBPS       Z1, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z7
+	VBROADCASTSS 8(AX), Z8
+	VSUBPS       Z2, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z7
+	VBROADCASTSS 12(AX), Z8
+	VSUBPS       Z3, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z7
+	VCMPPS       $0x11, Z4, Z7, K1
+	VBLENDMPS    Z6, Z5, K1, Z5
+	VMINPS       Z4, Z7, Z4
+	VPADDD       c28<>+0(SB), Z6, Z6
+	ADDQ         $+16, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l79
+
+l78:
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+16, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l75
+
+l74:
+	JMP l72
+
+l73:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l83
+
+l84:
+	VMOVUPS (DX)(SI*1), Z5
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l85
+
+l86:
+	CMPQ CX, $+4
+	JLT  l87
+
+l88:
+	VBROADCASTSS (AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z6
+	VBROADCASTSS 16(AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z7
+	VBROADCASTSS 32(AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z8
+	VBROADCASTSS 48(AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z4
+	VBROADCASTSS 4(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z6
+	VBROADCASTSS 20(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 36(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z8
+	VBROADCASTSS 52(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z4
+	VBROADCASTSS 8(AX), Z9
+	VSUBPS       Z2, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z6
+	VBROADCASTSS 24(AX), Z9
+	VSUBPS       Z2, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 40(AX), Z9
+	VSUBPS       Z2, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z8
+	VBROADCASTSS 56(AX), Z9
+	VSUBPS       Z2, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z4
+	VBROADCASTSS 12(AX), Z9
+	VSUBPS       Z3, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z6
+	VBROADCASTSS 28(AX), Z9
+	VSUBPS       Z3, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 44(AX), Z9
+	VSUBPS       Z3, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z8
+	VBROADCASTSS 60(AX), Z9
+	VSUBPS       Z3, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z4
+	VMOVUPS      Z5, Z9
+	VMINPS       Z9, Z6, Z9
+	VMINPS       Z9, Z7, Z9
+	VMINPS       Z9, Z8, Z9
+	VMINPS       Z9, Z4, Z9
+	VCMPPS       $0x11, Z5, Z9, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l80
+	ADDQ         $+64, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l88
+
+l87:
+l80:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l89
+	MOVQ $+0, R8
+
+l89:
+	CMPQ CX, R8
+	JLE  l90
+
+l91:
+	VBROADCASTSS (AX), Z6
+	VSUBPS       Z0, Z6, Z6
+	VMULPS       Z6, Z6, Z4
+	VBROADCASTSS 4(AX), Z6
+	VSUBPS       Z1, Z6, Z6
+	VFMADD231PS  Z6, Z6, Z4
+	VBROADCASTSS 8(AX), Z6
+	VSUBPS       Z2, Z6, Z6
+	VFMADD231PS  Z6, Z6, Z4
+	VBROADCASTSS 12(AX), Z6
+	VSUBPS       Z3, Z6, Z6
+	VFMADD231PS  Z6, Z6, Z4
+	VCMPPS       $0x11, Z5, Z4, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l81
+
+l82:
+	ADDQ $+16, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l91
+
+l90:
+	CMPQ CX, $+0
+	JGT  l86
+
+l85:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l84
+
+l83:
+	VZEROUPPER
+	RET
+
+l81:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X6
+	VPBROADCASTD X6, Z6
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z8
+	VCMPPS       $0x11, Z5, Z4, K1
+	VBLENDMPS    Z6, Z8, K1, Z8
+	VMINPS       Z5, Z4, Z7
+	CMPQ         DI, $+0
+	JEQ          l92
+
+l93:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z5
+	VMOVUPS   (BX)(DI*1), Z9
+	VCMPPS    $0x11, Z5, Z4, K1
+	VMAXPS    Z5, Z7, Z7
+	VBLENDMPS Z9, Z8, K1, Z8
+	VMOVUPS   Z7, (DX)(R9*1)
+	VMOVUPS   Z8, (BX)(R9*1)
+	VMINPS    Z5, Z4, Z7
+	VBLENDMPS Z6, Z9, K1, Z8
+	CMPQ      DI, $+0
+	JNE       l93
+
+l92:
+	VMOVUPS Z7, (DX)(DI*1)
+	VMOVUPS Z8, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z5
+	JMP     l82
+
+l72:
+	JMP l1
+
+l71:
+	CMPQ depth+104(FP), $+5
+	JGT  l94
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l96
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l97
+
+l98:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z4
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z5
+	VMOVUPS      (BX), Z6
+	VMOVQ        base+96(FP), X7
+	VPBROADCASTD X7, Z7
+	CMPQ         CX, $+4
+	JLT          l99
+
+l100:
+	VBROADCASTSS (AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z8
+	VBROADCASTSS 20(AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z9
+	VBROADCASTSS 40(AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z10
+	VBROADCASTSS 60(AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z11
+	VBROADCASTSS 4(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z8
+	VBROADCASTSS 24(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 44(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 64(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 8(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z8
+	VBROADCASTSS 28(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 48(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 68(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 12(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z8
+	VBROADCASTSS 32(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 52(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 72(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 16(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z8
+	VBROADCASTSS 36(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 56(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 76(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VCMPPS       $0x11, Z5, Z8, K1
+	VBLENDMPS    Z7, Z6, K1, Z6
+	VMINPS       Z5, Z8, Z5
+	VPADDD       c28<>+0(SB), Z7, Z7
+	VCMPPS       $0x11, Z5, Z9, K1
+	VBLENDMPS    Z7, Z6, K1, Z6
+	VMINPS       Z5, Z9, Z5
+	VPADDD       c28<>+0(SB), Z7, Z7
+	VCMPPS       $0x11, Z5, Z10, K1
+	VBLENDMPS    Z7, Z6, K1, Z6
+	VMINPS       Z5, Z10, Z5
+	VPADDD       c28<>+0(SB), Z7, Z7
+	VCMPPS       $0x11, Z5, Z11, K1
+	VBLENDMPS    Z7, Z6, K1, Z6
+	VMINPS       Z5, Z11, Z5
+	VPADDD       c28<>+0(SB), Z7, Z7
+	ADDQ         $+80, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l100
+
+l99:
+	CMPQ CX, $+1
+	JLT  l101
+
+l102:
+	VBROADCASTSS (AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z8
+	VBROADCASTSS 4(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z8
+	VBROADCASTSS 8(AX), Z9
+	VSUBPS       Z2, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z8
+	VBROADCASTSS 12(AX), Z9
+	VSUBPS       Z3, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z8
+	VBROADCASTSS 16(AX), Z9
+	VSUBPS       Z4, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z8
+	VCMPPS       $0x11, Z5, Z8, K1
+	VBLENDMPS    Z7, Z6, K1, Z6
+	VMINPS       Z5, Z8, Z5
+	VPADDD       c28<>+0(SB), Z7, Z7
+	ADDQ         $+20, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l102
+
+l101:
+	VMOVUPS Z5, (DX)
+	VMOVUPS Z6, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+16, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l98
+
+l97:
+	JMP l95
+
+l96:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l106
+
+l107:
+	VMOVUPS (DX)(SI*1), Z6
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z4
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l108
+
+l109:
+	CMPQ CX, $+4
+	JLT  l110
+
+l111:
+	VBROADCASTSS (AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z7
+	VBROADCASTSS 20(AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z8
+	VBROADCASTSS 40(AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z9
+	VBROADCASTSS 60(AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z5
+	VBROADCASTSS 4(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z7
+	VBROADCASTSS 24(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 44(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 64(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z5
+	VBROADCASTSS 8(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z7
+	VBROADCASTSS 28(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 48(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 68(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z5
+	VBROADCASTSS 12(AX), Z10
+	VSUBPS       Z3, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z7
+	VBROADCASTSS 32(AX), Z10
+	VSUBPS       Z3, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 52(AX), Z10
+	VSUBPS       Z3, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 72(AX), Z10
+	VSUBPS       Z3, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z5
+	VBROADCASTSS 16(AX), Z10
+	VSUBPS       Z4, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z7
+	VBROADCASTSS 36(AX), Z10
+	VSUBPS       Z4, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 56(AX), Z10
+	VSUBPS       Z4, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 76(AX), Z10
+	VSUBPS       Z4, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z5
+	VMOVUPS      Z6, Z10
+	VMINPS       Z10, Z7, Z10
+	VMINPS       Z10, Z8, Z10
+	VMINPS       Z10, Z9, Z10
+	VMINPS       Z10, Z5, Z10
+	VCMPPS       $0x11, Z6, Z10, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l103
+	ADDQ         $+80, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l111
+
+l110:
+l103:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l112
+	MOVQ $+0, R8
+
+l112:
+	CMPQ CX, R8
+	JLE  l113
+
+l114:
+	VBROADCASTSS (AX), Z7
+	VSUBPS       Z0, Z7, Z7
+	VMULPS       Z7, Z7, Z5
+	VBROADCASTSS 4(AX), Z7
+	VSUBPS       Z1, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z5
+	VBROADCASTSS 8(AX), Z7
+	VSUBPS       Z2, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z5
+	VBROADCASTSS 12(AX), Z7
+	VSUBPS       Z3, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z5
+	VBROADCASTSS 16(AX), Z7
+	VSUBPS       Z4, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z5
+	VCMPPS       $0x11, Z6, Z5, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l104
+
+l105:
+	ADDQ $+20, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l114
+
+l113:
+	CMPQ CX, $+0
+	JGT  l109
+
+l108:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l107
+
+l106:
+	VZEROUPPER
+	RET
+
+l104:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X7
+	VPBROADCASTD X7, Z7
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z9
+	VCMPPS       $0x11, Z6, Z5, K1
+	VBLENDMPS    Z7, Z9, K1, Z9
+	VMINPS       Z6, Z5, Z8
+	CMPQ         DI, $+0
+	JEQ          l115
+
+l116:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z6
+	VMOVUPS   (BX)(DI*1), Z10
+	VCMPPS    $0x11, Z6, Z5, K1
+	VMAXPS    Z6, Z8, Z8
+	VBLENDMPS Z10, Z9, K1, Z9
+	VMOVUPS   Z8, (DX)(R9*1)
+	VMOVUPS   Z9, (BX)(R9*1)
+	VMINPS    Z6, Z5, Z8
+	VBLENDMPS Z7, Z10, K1, Z9
+	CMPQ      DI, $+0
+	JNE       l116
+
+l115:
+	VMOVUPS Z8, (DX)(DI*1)
+	VMOVUPS Z9, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z6
+	JMP     l105
+
+l95:
+	JMP l1
+
+l94:
+	CMPQ depth+104(FP), $+6
+	JGT  l117
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l119
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l120
+
+l121:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z5
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z6
+	VMOVUPS      (BX), Z7
+	VMOVQ        base+96(FP), X8
+	VPBROADCASTD X8, Z8
+	CMPQ         CX, $+4
+	JLT          l122
+
+l123:
+	VBROADCASTSS (AX), Z13
+	VSUBPS       Z0, Z13, Z13
+	VMULPS       Z13, Z13, Z9
+	VBROADCASTSS 24(AX), Z13
+	VSUBPS       Z0, Z13, Z13
+	VMULPS       Z13, Z13, Z10
+	VBROADCASTSS 48(AX), Z13
+	VSUBPS       Z0, Z13, Z13
+	VMULPS       Z13, Z13, Z11
+	VBROADCASTSS 72(AX), Z13
+	VSUBPS       Z0, Z13, Z13
+	VMULPS       Z13, Z13, Z12
+	VBROADCASTSS 4(AX), Z13
+	VSUBPS       Z1, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z9
+	VBROADCASTSS 28(AX), Z13
+	VSUBPS       Z1, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 52(AX), Z13
+	VSUBPS       Z1, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 76(AX), Z13
+	VSUBPS       Z1, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 8(AX), Z13
+	VSUBPS       Z2, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z9
+	VBROADCASTSS 32(AX), Z13
+	VSUBPS       Z2, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 56(AX), Z13
+	VSUBPS       Z2, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 80(AX), Z13
+	VSUBPS       Z2, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 12(AX), Z13
+	VSUBPS       Z3, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z9
+	VBROADCASTSS 36(AX), Z13
+	VSUBPS       Z3, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 60(AX), Z13
+	VSUBPS       Z3, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 84(AX), Z13
+	VSUBPS       Z3, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 16(AX), Z13
+	VSUBPS       Z4, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z9
+	VBROADCASTSS 40(AX), Z13
+	VSUBPS       Z4, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 64(AX), Z13
+	VSUBPS       Z4, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 88(AX), Z13
+	VSUBPS       Z4, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 20(AX), Z13
+	VSUBPS       Z5, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z9
+	VBROADCASTSS 44(AX), Z13
+	VSUBPS       Z5, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 68(AX), Z13
+	VSUBPS       Z5, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 92(AX), Z13
+	VSUBPS       Z5, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VCMPPS       $0x11, Z6, Z9, K1
+	VBLENDMPS    Z8, Z7, K1, Z7
+	VMINPS       Z6, Z9, Z6
+	VPADDD       c28<>+0(SB), Z8, Z8
+	VCMPPS       $0x11, Z6, Z10, K1
+	VBLENDMPS    Z8, Z7, K1, Z7
+	VMINPS       Z6, Z10, Z6
+	VPADDD       c28<>+0(SB), Z8, Z8
+	VCMPPS       $0x11, Z6, Z11, K1
+	VBLENDMPS    Z8, Z7, K1, Z7
+	VMINPS       Z6, Z11, Z6
+	VPADDD       c28<>+0(SB), Z8, Z8
+	VCMPPS       $0x11, Z6, Z12, K1
+	VBLENDMPS    Z8, Z7, K1, Z7
+	VMINPS       Z6, Z12, Z6
+	VPADDD       c28<>+0(SB), Z8, Z8
+	ADDQ         $+96, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l123
+
+l122:
+	CMPQ CX, $+1
+	JLT  l124
+
+l125:
+	VBROADCASTSS (AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z9
+	VBROADCASTSS 4(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 8(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 12(AX), Z10
+	VSUBPS       Z3, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 16(AX), Z10
+	VSUBPS       Z4, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VBROADCASTSS 20(AX), Z10
+	VSUBPS       Z5, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z9
+	VCMPPS       $0x11, Z6, Z9, K1
+	VBLENDMPS    Z8, Z7, K1, Z7
+	VMINPS       Z6, Z9, Z6
+	VPADDD       c28<>+0(SB), Z8, Z8
+	ADDQ         $+24, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l125
+
+l124:
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+16, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l121
+
+l120:
+	JMP l118
+
+l119:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l129
+
+l130:
+	VMOVUPS (DX)(SI*1), Z7
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z5
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l131
+
+l132:
+	CMPQ CX, $+4
+	JLT  l133
+
+l134:
+	VBROADCASTSS (AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z8
+	VBROADCASTSS 24(AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z9
+	VBROADCASTSS 48(AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z10
+	VBROADCASTSS 72(AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z6
+	VBROADCASTSS 4(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z8
+	VBROADCASTSS 28(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z9
+	VBROADCASTSS 52(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 76(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z6
+	VBROADCASTSS 8(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z8
+	VBROADCASTSS 32(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z9
+	VBROADCASTSS 56(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 80(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z6
+	VBROADCASTSS 12(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z8
+	VBROADCASTSS 36(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z9
+	VBROADCASTSS 60(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 84(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z6
+	VBROADCASTSS 16(AX), Z11
+	VSUBPS       Z4, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z8
+	VBROADCASTSS 40(AX), Z11
+	VSUBPS       Z4, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z9
+	VBROADCASTSS 64(AX), Z11
+	VSUBPS       Z4, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 88(AX), Z11
+	VSUBPS       Z4, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z6
+	VBROADCASTSS 20(AX), Z11
+	VSUBPS       Z5, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z8
+	VBROADCASTSS 44(AX), Z11
+	VSUBPS       Z5, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z9
+	VBROADCASTSS 68(AX), Z11
+	VSUBPS       Z5, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 92(AX), Z11
+	VSUBPS       Z5, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z6
+	VMOVUPS      Z7, Z11
+	VMINPS       Z11, Z8, Z11
+	VMINPS       Z11, Z9, Z11
+	VMINPS       Z11, Z10, Z11
+	VMINPS       Z11, Z6, Z11
+	VCMPPS       $0x11, Z7, Z11, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l126
+	ADDQ         $+96, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l134
+
+l133:
+l126:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l135
+	MOVQ $+0, R8
+
+l135:
+	CMPQ CX, R8
+	JLE  l136
+
+l137:
+	VBROADCASTSS (AX), Z8
+	VSUBPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z6
+	VBROADCASTSS 4(AX), Z8
+	VSUBPS       Z1, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z6
+	VBROADCASTSS 8(AX), Z8
+	VSUBPS       Z2, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z6
+	VBROADCASTSS 12(AX), Z8
+	VSUBPS       Z3, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z6
+	VBROADCASTSS 16(AX), Z8
+	VSUBPS       Z4, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z6
+	VBROADCASTSS 20(AX), Z8
+	VSUBPS       Z5, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z6
+	VCMPPS       $0x11, Z7, Z6, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l127
+
+l128:
+	ADDQ $+24, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l137
+
+l136:
+	CMPQ CX, $+0
+	JGT  l132
+
+l131:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l130
+
+l129:
+	VZEROUPPER
+	RET
+
+l127:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X8
+	VPBROADCASTD X8, Z8
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z10
+	VCMPPS       $0x11, Z7, Z6, K1
+	VBLENDMPS    Z8, Z10, K1, Z10
+	VMINPS       Z7, Z6, Z9
+	CMPQ         DI, $+0
+	JEQ          l138
+
+l139:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z7
+	VMOVUPS   (BX)(DI*1), Z11
+	VCMPPS    $0x11, Z7, Z6, K1
+	VMAXPS    Z7, Z9, Z9
+	VBLENDMPS Z11, Z10, K1, Z10
+	VMOVUPS   Z9, (DX)(R9*1)
+	VMOVUPS   Z10, (BX)(R9*1)
+	VMINPS    Z7, Z6, Z9
+	VBLENDMPS Z8, Z11, K1, Z10
+	CMPQ      DI, $+0
+	JNE       l139
+
+l138:
+	VMOVUPS Z9, (DX)(DI*1)
+	VMOVUPS Z10, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z7
+	JMP     l128
+
+l118:
+	JMP l1
+
+l117:
+	CMPQ depth+104(FP), $+7
+	JGT  l140
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l142
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l143
+
+l144:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z5
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z6
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z7
+	VMOVUPS      (BX), Z8
+	VMOVQ        base+96(FP), X9
+	VPBROADCASTD X9, Z9
+	CMPQ         CX, $+4
+	JLT          l145
+
+l146:
+	VBROADCASTSS (AX), Z14
+	VSUBPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z10
+	VBROADCASTSS 28(AX), Z14
+	VSUBPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z11
+	VBROADCASTSS 56(AX), Z14
+	VSUBPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z12
+	VBROADCASTSS 84(AX), Z14
+	VSUBPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z13
+	VBROADCASTSS 4(AX), Z14
+	VSUBPS       Z1, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z10
+	VBROADCASTSS 32(AX), Z14
+	VSUBPS       Z1, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z11
+	VBROADCASTSS 60(AX), Z14
+	VSUBPS       Z1, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z12
+	VBROADCASTSS 88(AX), Z14
+	VSUBPS       Z1, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z13
+	VBROADCASTSS 8(AX), Z14
+	VSUBPS       Z2, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z10
+	VBROADCASTSS 36(AX), Z14
+	VSUBPS       Z2, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z11
+	VBROADCASTSS 64(AX), Z14
+	VSUBPS       Z2, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z12
+	VBROADCASTSS 92(AX), Z14
+	VSUBPS       Z2, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z13
+	VBROADCASTSS 12(AX), Z14
+	VSUBPS       Z3, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z10
+	VBROADCASTSS 40(AX), Z14
+	VSUBPS       Z3, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z11
+	VBROADCASTSS 68(AX), Z14
+	VSUBPS       Z3, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z12
+	VBROADCASTSS 96(AX), Z14
+	VSUBPS       Z3, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z13
+	VBROADCASTSS 16(AX), Z14
+	VSUBPS       Z4, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z10
+	VBROADCASTSS 44(AX), Z14
+	VSUBPS       Z4, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z11
+	VBROADCASTSS 72(AX), Z14
+	VSUBPS       Z4, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z12
+	VBROADCASTSS 100(AX), Z14
+	VSUBPS       Z4, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z13
+	VBROADCASTSS 20(AX), Z14
+	VSUBPS       Z5, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z10
+	VBROADCASTSS 48(AX), Z14
+	VSUBPS       Z5, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z11
+	VBROADCASTSS 76(AX), Z14
+	VSUBPS       Z5, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z12
+	VBROADCASTSS 104(AX), Z14
+	VSUBPS       Z5, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z13
+	VBROADCASTSS 24(AX), Z14
+	VSUBPS       Z6, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z10
+	VBROADCASTSS 52(AX), Z14
+	VSUBPS       Z6, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z11
+	VBROADCASTSS 80(AX), Z14
+	VSUBPS       Z6, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z12
+	VBROADCASTSS 108(AX), Z14
+	VSUBPS       Z6, Z14, Z14
+	VFMADD231PS  Z14, Z14, Z13
+	VCMPPS       $0x11, Z7, Z10, K1
+	VBLENDMPS    Z9, Z8, K1, Z8
+	VMINPS       Z7, Z10, Z7
+	VPADDD       c28<>+0(SB), Z9, Z9
+	VCMPPS       $0x11, Z7, Z11, K1
+	VBLENDMPS    Z9, Z8, K1, Z8
+	VMINPS       Z7, Z11, Z7
+	VPADDD       c28<>+0(SB), Z9, Z9
+	VCMPPS       $0x11, Z7, Z12, K1
+	VBLENDMPS    Z9, Z8, K1, Z8
+	VMINPS       Z7, Z12, Z7
+	VPADDD       c28<>+0(SB), Z9, Z9
+	VCMPPS       $0x11, Z7, Z13, K1
+	VBLENDMPS    Z9, Z8, K1, Z8
+	VMINPS       Z7, Z13, Z7
+	VPADDD       c28<>+0(SB), Z9, Z9
+	ADDQ         $+112, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l146
+
+l145:
+	CMPQ CX, $+1
+	JLT  l147
+
+l148:
+	VBROADCASTSS (AX), Z11
+	VSUBPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z10
+	VBROADCASTSS 4(AX), Z11
+	VSUBPS       Z1, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 8(AX), Z11
+	VSUBPS       Z2, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 12(AX), Z11
+	VSUBPS       Z3, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 16(AX), Z11
+	VSUBPS       Z4, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 20(AX), Z11
+	VSUBPS       Z5, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VBROADCASTSS 24(AX), Z11
+	VSUBPS       Z6, Z11, Z11
+	VFMADD231PS  Z11, Z11, Z10
+	VCMPPS       $0x11, Z7, Z10, K1
+	VBLENDMPS    Z9, Z8, K1, Z8
+	VMINPS       Z7, Z10, Z7
+	VPADDD       c28<>+0(SB), Z9, Z9
+	ADDQ         $+28, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l148
+
+l147:
+	VMOVUPS Z7, (DX)
+	VMOVUPS Z8, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+16, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l144
+
+l143:
+	JMP l141
+
+l142:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l152
+
+l153:
+	VMOVUPS (DX)(SI*1), Z8
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z5
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z6
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l154
+
+l155:
+	CMPQ CX, $+4
+	JLT  l156
+
+l157:
+	VBROADCASTSS (AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z9
+	VBROADCASTSS 28(AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z10
+	VBROADCASTSS 56(AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z11
+	VBROADCASTSS 84(AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z7
+	VBROADCASTSS 4(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 32(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 60(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 88(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z7
+	VBROADCASTSS 8(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 36(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 64(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 92(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z7
+	VBROADCASTSS 12(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 40(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 68(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 96(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z7
+	VBROADCASTSS 16(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 44(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 72(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 100(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z7
+	VBROADCASTSS 20(AX), Z12
+	VSUBPS       Z5, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 48(AX), Z12
+	VSUBPS       Z5, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 76(AX), Z12
+	VSUBPS       Z5, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 104(AX), Z12
+	VSUBPS       Z5, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z7
+	VBROADCASTSS 24(AX), Z12
+	VSUBPS       Z6, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	VBROADCASTSS 52(AX), Z12
+	VSUBPS       Z6, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z10
+	VBROADCASTSS 80(AX), Z12
+	VSUBPS       Z6, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 108(AX), Z12
+	VSUBPS       Z6, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z7
+	VMOVUPS      Z8, Z12
+	VMINPS       Z12, Z9, Z12
+	VMINPS       Z12, Z10, Z12
+	VMINPS       Z12, Z11, Z12
+	VMINPS       Z12, Z7, Z12
+	VCMPPS       $0x11, Z8, Z12, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l149
+	ADDQ         $+112, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l157
+
+l156:
+l149:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l158
+	MOVQ $+0, R8
+
+l158:
+	CMPQ CX, R8
+	JLE  l159
+
+l160:
+	VBROADCASTSS (AX), Z9
+	VSUBPS       Z0, Z9, Z9
+	VMULPS       Z9, Z9, Z7
+	VBROADCASTSS 4(AX), Z9
+	VSUBPS       Z1, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 8(AX), Z9
+	VSUBPS       Z2, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 12(AX), Z9
+	VSUBPS       Z3, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 16(AX), Z9
+	VSUBPS       Z4, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 20(AX), Z9
+	VSUBPS       Z5, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VBROADCASTSS 24(AX), Z9
+	VSUBPS       Z6, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z7
+	VCMPPS       $0x11, Z8, Z7, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l150
+
+l151:
+	ADDQ $+28, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l160
+
+l159:
+	CMPQ CX, $+0
+	JGT  l155
+
+l154:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l153
+
+l152:
+	VZEROUPPER
+	RET
+
+l150:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X9
+	VPBROADCASTD X9, Z9
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z11
+	VCMPPS       $0x11, Z8, Z7, K1
+	VBLENDMPS    Z9, Z11, K1, Z11
+	VMINPS       Z8, Z7, Z10
+	CMPQ         DI, $+0
+	JEQ          l161
+
+l162:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z8
+	VMOVUPS   (BX)(DI*1), Z12
+	VCMPPS    $0x11, Z8, Z7, K1
+	VMAXPS    Z8, Z10, Z10
+	VBLENDMPS Z12, Z11, K1, Z11
+	VMOVUPS   Z10, (DX)(R9*1)
+	VMOVUPS   Z11, (BX)(R9*1)
+	VMINPS    Z8, Z7, Z10
+	VBLENDMPS Z9, Z12, K1, Z11
+	CMPQ      DI, $+0
+	JNE       l162
+
+l161:
+	VMOVUPS Z10, (DX)(DI*1)
+	VMOVUPS Z11, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z8
+	JMP     l151
+
+l141:
+	JMP l1
+
+l140:
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l164
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l165
+
+l166:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z5
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z6
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z7
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z8
+	VMOVUPS      (BX), Z9
+	VMOVQ        base+96(FP), X10
+	VPBROADCASTD X10, Z10
+	CMPQ         CX, $+4
+	JLT          l167
+
+l168:
+	VBROADCASTSS (AX), Z15
+	VSUBPS       Z0, Z15, Z15
+	VMULPS       Z15, Z15, Z11
+	VBROADCASTSS 32(AX), Z15
+	VSUBPS       Z0, Z15, Z15
+	VMULPS       Z15, Z15, Z12
+	VBROADCASTSS 64(AX), Z15
+	VSUBPS       Z0, Z15, Z15
+	VMULPS       Z15, Z15, Z13
+	VBROADCASTSS 96(AX), Z15
+	VSUBPS       Z0, Z15, Z15
+	VMULPS       Z15, Z15, Z14
+	VBROADCASTSS 4(AX), Z15
+	VSUBPS       Z1, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z11
+	VBROADCASTSS 36(AX), Z15
+	VSUBPS       Z1, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z12
+	VBROADCASTSS 68(AX), Z15
+	VSUBPS       Z1, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z13
+	VBROADCASTSS 100(AX), Z15
+	VSUBPS       Z1, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z14
+	VBROADCASTSS 8(AX), Z15
+	VSUBPS       Z2, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z11
+	VBROADCASTSS 40(AX), Z15
+	VSUBPS       Z2, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z12
+	VBROADCASTSS 72(AX), Z15
+	VSUBPS       Z2, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z13
+	VBROADCASTSS 104(AX), Z15
+	VSUBPS       Z2, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z14
+	VBROADCASTSS 12(AX), Z15
+	VSUBPS       Z3, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z11
+	VBROADCASTSS 44(AX), Z15
+	VSUBPS       Z3, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z12
+	VBROADCASTSS 76(AX), Z15
+	VSUBPS       Z3, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z13
+	VBROADCASTSS 108(AX), Z15
+	VSUBPS       Z3, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z14
+	VBROADCASTSS 16(AX), Z15
+	VSUBPS       Z4, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z11
+	VBROADCASTSS 48(AX), Z15
+	VSUBPS       Z4, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z12
+	VBROADCASTSS 80(AX), Z15
+	VSUBPS       Z4, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z13
+	VBROADCASTSS 112(AX), Z15
+	VSUBPS       Z4, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z14
+	VBROADCASTSS 20(AX), Z15
+	VSUBPS       Z5, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z11
+	VBROADCASTSS 52(AX), Z15
+	VSUBPS       Z5, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z12
+	VBROADCASTSS 84(AX), Z15
+	VSUBPS       Z5, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z13
+	VBROADCASTSS 116(AX), Z15
+	VSUBPS       Z5, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z14
+	VBROADCASTSS 24(AX), Z15
+	VSUBPS       Z6, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z11
+	VBROADCASTSS 56(AX), Z15
+	VSUBPS       Z6, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z12
+	VBROADCASTSS 88(AX), Z15
+	VSUBPS       Z6, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z13
+	VBROADCASTSS 120(AX), Z15
+	VSUBPS       Z6, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z14
+	VBROADCASTSS 28(AX), Z15
+	VSUBPS       Z7, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z11
+	VBROADCASTSS 60(AX), Z15
+	VSUBPS       Z7, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z12
+	VBROADCASTSS 92(AX), Z15
+	VSUBPS       Z7, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z13
+	VBROADCASTSS 124(AX), Z15
+	VSUBPS       Z7, Z15, Z15
+	VFMADD231PS  Z15, Z15, Z14
+	VCMPPS       $0x11, Z8, Z11, K1
+	VBLENDMPS    Z10, Z9, K1, Z9
+	VMINPS       Z8, Z11, Z8
+	VPADDD       c28<>+0(SB), Z10, Z10
+	VCMPPS       $0x11, Z8, Z12, K1
+	VBLENDMPS    Z10, Z9, K1, Z9
+	VMINPS       Z8, Z12, Z8
+	VPADDD       c28<>+0(SB), Z10, Z10
+	VCMPPS       $0x11, Z8, Z13, K1
+	VBLENDMPS    Z10, Z9, K1, Z9
+	VMINPS       Z8, Z13, Z8
+	VPADDD       c28<>+0(SB), Z10, Z10
+	VCMPPS       $0x11, Z8, Z14, K1
+	VBLENDMPS    Z10, Z9, K1, Z9
+	VMINPS       Z8, Z14, Z8
+	VPADDD       c28<>+0(SB), Z10, Z10
+	ADDQ         $+128, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l168
+
+l167:
+	CMPQ CX, $+1
+	JLT  l169
+
+l170:
+	VBROADCASTSS (AX), Z12
+	VSUBPS       Z0, Z12, Z12
+	VMULPS       Z12, Z12, Z11
+	VBROADCASTSS 4(AX), Z12
+	VSUBPS       Z1, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 8(AX), Z12
+	VSUBPS       Z2, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 12(AX), Z12
+	VSUBPS       Z3, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 16(AX), Z12
+	VSUBPS       Z4, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 20(AX), Z12
+	VSUBPS       Z5, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 24(AX), Z12
+	VSUBPS       Z6, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VBROADCASTSS 28(AX), Z12
+	VSUBPS       Z7, Z12, Z12
+	VFMADD231PS  Z12, Z12, Z11
+	VCMPPS       $0x11, Z8, Z11, K1
+	VBLENDMPS    Z10, Z9, K1, Z9
+	VMINPS       Z8, Z11, Z8
+	VPADDD       c28<>+0(SB), Z10, Z10
+	ADDQ         $+32, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l170
+
+l169:
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+16, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l166
+
+l165:
+	JMP l163
+
+l164:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l174
+
+l175:
+	VMOVUPS (DX)(SI*1), Z9
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z5
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z6
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z7
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l176
+
+l177:
+	CMPQ CX, $+4
+	JLT  l178
+
+l179:
+	VBROADCASTSS (AX), Z13
+	VSUBPS       Z0, Z13, Z13
+	VMULPS       Z13, Z13, Z10
+	VBROADCASTSS 32(AX), Z13
+	VSUBPS       Z0, Z13, Z13
+	VMULPS       Z13, Z13, Z11
+	VBROADCASTSS 64(AX), Z13
+	VSUBPS       Z0, Z13, Z13
+	VMULPS       Z13, Z13, Z12
+	VBROADCASTSS 96(AX), Z13
+	VSUBPS       Z0, Z13, Z13
+	VMULPS       Z13, Z13, Z8
+	VBROADCASTSS 4(AX), Z13
+	VSUBPS       Z1, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 36(AX), Z13
+	VSUBPS       Z1, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 68(AX), Z13
+	VSUBPS       Z1, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 100(AX), Z13
+	VSUBPS       Z1, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z8
+	VBROADCASTSS 8(AX), Z13
+	VSUBPS       Z2, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 40(AX), Z13
+	VSUBPS       Z2, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 72(AX), Z13
+	VSUBPS       Z2, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 104(AX), Z13
+	VSUBPS       Z2, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z8
+	VBROADCASTSS 12(AX), Z13
+	VSUBPS       Z3, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 44(AX), Z13
+	VSUBPS       Z3, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 76(AX), Z13
+	VSUBPS       Z3, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 108(AX), Z13
+	VSUBPS       Z3, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z8
+	VBROADCASTSS 16(AX), Z13
+	VSUBPS       Z4, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 48(AX), Z13
+	VSUBPS       Z4, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 80(AX), Z13
+	VSUBPS       Z4, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 112(AX), Z13
+	VSUBPS       Z4, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z8
+	VBROADCASTSS 20(AX), Z13
+	VSUBPS       Z5, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 52(AX), Z13
+	VSUBPS       Z5, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 84(AX), Z13
+	VSUBPS       Z5, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 116(AX), Z13
+	VSUBPS       Z5, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z8
+	VBROADCASTSS 24(AX), Z13
+	VSUBPS       Z6, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 56(AX), Z13
+	VSUBPS       Z6, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 88(AX), Z13
+	VSUBPS       Z6, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 120(AX), Z13
+	VSUBPS       Z6, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z8
+	VBROADCASTSS 28(AX), Z13
+	VSUBPS       Z7, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z10
+	VBROADCASTSS 60(AX), Z13
+	VSUBPS       Z7, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z11
+	VBROADCASTSS 92(AX), Z13
+	VSUBPS       Z7, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z12
+	VBROADCASTSS 124(AX), Z13
+	VSUBPS       Z7, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z8
+	VMOVUPS      Z9, Z13
+	VMINPS       Z13, Z10, Z13
+	VMINPS       Z13, Z11, Z13
+	VMINPS       Z13, Z12, Z13
+	VMINPS       Z13, Z8, Z13
+	VCMPPS       $0x11, Z9, Z13, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l171
+	ADDQ         $+128, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l179
+
+l178:
+l171:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l180
+	MOVQ $+0, R8
+
+l180:
+	CMPQ CX, R8
+	JLE  l181
+
+l182:
+	VBROADCASTSS (AX), Z10
+	VSUBPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z8
+	VBROADCASTSS 4(AX), Z10
+	VSUBPS       Z1, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 8(AX), Z10
+	VSUBPS       Z2, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 12(AX), Z10
+	VSUBPS       Z3, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 16(AX), Z10
+	VSUBPS       Z4, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 20(AX), Z10
+	VSUBPS       Z5, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 24(AX), Z10
+	VSUBPS       Z6, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VBROADCASTSS 28(AX), Z10
+	VSUBPS       Z7, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z8
+	VCMPPS       $0x11, Z9, Z8, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l172
+
+l173:
+	ADDQ $+32, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l182
+
+l181:
+	CMPQ CX, $+0
+	JGT  l177
+
+l176:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+16, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l175
+
+l174:
+	VZEROUPPER
+	RET
+
+l172:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X10
+	VPBROADCASTD X10, Z10
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z12
+	VCMPPS       $0x11, Z9, Z8, K1
+	VBLENDMPS    Z10, Z12, K1, Z12
+	VMINPS       Z9, Z8, Z11
+	CMPQ         DI, $+0
+	JEQ          l183
+
+l184:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z9
+	VMOVUPS   (BX)(DI*1), Z13
+	VCMPPS    $0x11, Z9, Z8, K1
+	VMAXPS    Z9, Z11, Z11
+	VBLENDMPS Z13, Z12, K1, Z12
+	VMOVUPS   Z11, (DX)(R9*1)
+	VMOVUPS   Z12, (BX)(R9*1)
+	VMINPS    Z9, Z8, Z11
+	VBLENDMPS Z10, Z13, K1, Z12
+	CMPQ      DI, $+0
+	JNE       l184
+
+l183:
+	VMOVUPS Z11, (DX)(DI*1)
+	VMOVUPS Z12, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z9
+	JMP     l173
+
+l163:
+l1:
+	VZEROUPPER
+	RET
 
 // func tileProductF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
@@ -61712,79 +64506,143 @@ l6:
 	JMP l1
 
 l2:
-	MOVQ    s_B+8(FP), AX
-	MOVQ    s_C+16(FP), CX
-	MOVQ    places+88(FP), DX
-	SUBQ    $+1, DX
-	IMULQ   s_BRow+56(FP), DX
-	MOVQ    $+0, BX
-	VMOVUPS c67<>+0(SB), Z4
-	CMPQ    s_N+40(FP), $+0
-	JLE     l11
-
-l12:
-	VMOVQ        base+96(FP), X2
-	VPBROADCASTQ X2, Z2
-	VMOVUPS      (AX)(DX*1), Z3
-	MOVQ         s_A+0(FP), SI
-	MOVQ         s_U+24(FP), DI
-	MOVQ         s_M+32(FP), R8
+	MOVQ  $+0, AX
+	MOVQ  $+0, CX
+	MOVQ  $+0, DX
+	MOVQ  s_B+8(FP), BX
+	MOVQ  s_C+16(FP), SI
+	MOVQ  places+88(FP), DI
+	SUBQ  $+1, DI
+	IMULQ s_BRow+56(FP), DI
+	MOVQ  $+0, R8
+	MOVQ  $+0, R9
+	CMPQ  s_N+40(FP), $+0
+	JLE   l12
 
 l13:
-	VBROADCASTSD (DI), Z1
-	VMOVUPS      (SI), Z0
-	VADDPD       Z1, Z0, Z0
-	VCMPPD       $0x11, Z3, Z0, K1
-	KMOVQ        K1, BX
-	CMPQ         BX, $+0
-	JNE          l9
+	VMOVUPS (BX)(DI*1), Z1
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_U+24(FP), CX
+	MOVQ    s_M+32(FP), DX
+	CMPQ    DX, $+0
+	JLE     l14
 
-l10:
-	VPADDQ Z4, Z2, Z2
-	ADDQ   s_ARow+48(FP), SI
-	ADDQ   s_URow+72(FP), DI
-	DECQ   R8
-	JNE    l13
-	ADDQ   $+64, s_A+0(FP)
-	ADDQ   $+64, AX
-	ADDQ   $+64, CX
-	SUBQ   $+8, s_N+40(FP)
-	CMPQ   s_N+40(FP), $+0
-	JGT    l12
+l15:
+	CMPQ DX, $+4
+	JLT  l16
+
+l17:
+	MOVQ         AX, R8
+	MOVQ         s_ARow+48(FP), R9
+	LEAQ         (R9)(R9*2), R10
+	VBROADCASTSD (CX), Z5
+	VMOVUPS      (R8), Z2
+	VADDPD       Z5, Z2, Z2
+	VBROADCASTSD 8(CX), Z5
+	VMOVUPS      (R8)(R9*1), Z3
+	VADDPD       Z5, Z3, Z3
+	VBROADCASTSD 16(CX), Z5
+	VMOVUPS      (R8)(R9*2), Z4
+	VADDPD       Z5, Z4, Z4
+	VBROADCASTSD 24(CX), Z5
+	VMOVUPS      (R8)(R10*1), Z0
+	VADDPD       Z5, Z0, Z0
+	VMOVUPS      Z1, Z5
+	VMINPD       Z5, Z2, Z5
+	VMINPD       Z5, Z3, Z5
+	VMINPD       Z5, Z4, Z5
+	VMINPD       Z5, Z0, Z5
+	VCMPPD       $0x11, Z1, Z5, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JNE          l9
+	MOVQ         s_ARow+48(FP), R8
+	IMUL3Q       $+4, R8, R8
+	ADDQ         R8, AX
+	ADDQ         $+32, CX
+	SUBQ         $+4, DX
+	CMPQ         DX, $+4
+	JGE          l17
+
+l16:
+l9:
+	MOVQ DX, R9
+	SUBQ $+4, R9
+	CMPQ R9, $+0
+	JGE  l18
+	MOVQ $+0, R9
+
+l18:
+	CMPQ DX, R9
+	JLE  l19
+
+l20:
+	MOVQ         AX, R8
+	VBROADCASTSD (CX), Z2
+	VMOVUPS      (R8), Z0
+	VADDPD       Z2, Z0, Z0
+	VCMPPD       $0x11, Z1, Z0, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JNE          l10
 
 l11:
+	ADDQ s_ARow+48(FP), AX
+	ADDQ $+8, CX
+	SUBQ $+1, DX
+	CMPQ DX, R9
+	JGT  l20
+
+l19:
+	CMPQ DX, $+0
+	JGT  l15
+
+l14:
+	ADDQ $+64, s_A+0(FP)
+	ADDQ $+64, BX
+	ADDQ $+64, SI
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l13
+
+l12:
 	VZEROUPPER
 	RET
 
-l9:
-	MOVQ      DX, BX
-	VMOVUPS   (CX)(BX*1), Z6
-	VCMPPD    $0x11, Z3, Z0, K1
-	VBLENDMPD Z2, Z6, K1, Z6
-	VMINPD    Z3, Z0, Z5
-	CMPQ      BX, $+0
-	JEQ       l14
+l10:
+	MOVQ         base+96(FP), R8
+	ADDQ         s_M+32(FP), R8
+	SUBQ         DX, R8
+	VMOVQ        R8, X2
+	VPBROADCASTQ X2, Z2
+	MOVQ         DI, R8
+	VMOVUPS      (SI)(R8*1), Z4
+	VCMPPD       $0x11, Z1, Z0, K1
+	VBLENDMPD    Z2, Z4, K1, Z4
+	VMINPD       Z1, Z0, Z3
+	CMPQ         R8, $+0
+	JEQ          l21
 
-l15:
-	MOVQ      BX, R9
-	SUBQ      s_BRow+56(FP), BX
-	VMOVUPS   (AX)(BX*1), Z7
-	VMOVUPS   (CX)(BX*1), Z8
-	VCMPPD    $0x11, Z7, Z0, K1
-	VMAXPD    Z7, Z5, Z5
-	VBLENDMPD Z8, Z6, K1, Z6
-	VMOVUPS   Z5, (AX)(R9*1)
-	VMOVUPS   Z6, (CX)(R9*1)
-	VMINPD    Z7, Z0, Z5
-	VBLENDMPD Z2, Z8, K1, Z6
-	CMPQ      BX, $+0
-	JNE       l15
+l22:
+	MOVQ      R8, R10
+	SUBQ      s_BRow+56(FP), R8
+	VMOVUPS   (BX)(R8*1), Z1
+	VMOVUPS   (SI)(R8*1), Z5
+	VCMPPD    $0x11, Z1, Z0, K1
+	VMAXPD    Z1, Z3, Z3
+	VBLENDMPD Z5, Z4, K1, Z4
+	VMOVUPS   Z3, (BX)(R10*1)
+	VMOVUPS   Z4, (SI)(R10*1)
+	VMINPD    Z1, Z0, Z3
+	VBLENDMPD Z2, Z5, K1, Z4
+	CMPQ      R8, $+0
+	JNE       l22
 
-l14:
-	VMOVUPS Z5, (AX)(BX*1)
-	VMOVUPS Z6, (CX)(BX*1)
-	VMOVUPS (AX)(DX*1), Z3
-	JMP     l10
+l21:
+	VMOVUPS Z3, (BX)(R8*1)
+	VMOVUPS Z4, (SI)(R8*1)
+	VMOVUPS (BX)(DI*1), Z1
+	JMP     l11
 
 l1:
 	VZEROUPPER
@@ -61799,6 +64657,2736 @@ DATA c67<>+40(SB)/8, $0x0000000000000001
 DATA c67<>+48(SB)/8, $0x0000000000000001
 DATA c67<>+56(SB)/8, $0x0000000000000001
 GLOBL c67<>(SB), RODATA|NOPTR, $64
+
+// func rankShallowF64AVX512(s Sheet, places int, base int, depth int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·rankShallowF64AVX512(SB), NOSPLIT, $0-112
+	CMPQ depth+104(FP), $+1
+	JGT  l2
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l4
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l5
+
+l6:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z1
+	VMOVUPS      (BX), Z2
+	VMOVQ        base+96(FP), X3
+	VPBROADCASTQ X3, Z3
+	CMPQ         CX, $+4
+	JLT          l7
+
+l8:
+	VBROADCASTSD (AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z4
+	VBROADCASTSD 8(AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z5
+	VBROADCASTSD 16(AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z6
+	VBROADCASTSD 24(AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z7
+	VCMPPD       $0x11, Z1, Z4, K1
+	VBLENDMPD    Z3, Z2, K1, Z2
+	VMINPD       Z1, Z4, Z1
+	VPADDQ       c67<>+0(SB), Z3, Z3
+	VCMPPD       $0x11, Z1, Z5, K1
+	VBLENDMPD    Z3, Z2, K1, Z2
+	VMINPD       Z1, Z5, Z1
+	VPADDQ       c67<>+0(SB), Z3, Z3
+	VCMPPD       $0x11, Z1, Z6, K1
+	VBLENDMPD    Z3, Z2, K1, Z2
+	VMINPD       Z1, Z6, Z1
+	VPADDQ       c67<>+0(SB), Z3, Z3
+	VCMPPD       $0x11, Z1, Z7, K1
+	VBLENDMPD    Z3, Z2, K1, Z2
+	VMINPD       Z1, Z7, Z1
+	VPADDQ       c67<>+0(SB), Z3, Z3
+	ADDQ         $+32, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l8
+
+l7:
+	CMPQ CX, $+1
+	JLT  l9
+
+l10:
+	VBROADCASTSD (AX), Z5
+	VSUBPD       Z0, Z5, Z5
+	VMULPD       Z5, Z5, Z4
+	VCMPPD       $0x11, Z1, Z4, K1
+	VBLENDMPD    Z3, Z2, K1, Z2
+	VMINPD       Z1, Z4, Z1
+	VPADDQ       c67<>+0(SB), Z3, Z3
+	ADDQ         $+8, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l10
+
+l9:
+	VMOVUPS Z1, (DX)
+	VMOVUPS Z2, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l6
+
+l5:
+	JMP l3
+
+l4:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l14
+
+l15:
+	VMOVUPS (DX)(SI*1), Z2
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l16
+
+l17:
+	CMPQ CX, $+4
+	JLT  l18
+
+l19:
+	VBROADCASTSD (AX), Z6
+	VSUBPD       Z0, Z6, Z6
+	VMULPD       Z6, Z6, Z3
+	VBROADCASTSD 8(AX), Z6
+	VSUBPD       Z0, Z6, Z6
+	VMULPD       Z6, Z6, Z4
+	VBROADCASTSD 16(AX), Z6
+	VSUBPD       Z0, Z6, Z6
+	VMULPD       Z6, Z6, Z5
+	VBROADCASTSD 24(AX), Z6
+	VSUBPD       Z0, Z6, Z6
+	VMULPD       Z6, Z6, Z1
+	VMOVUPS      Z2, Z6
+	VMINPD       Z6, Z3, Z6
+	VMINPD       Z6, Z4, Z6
+	VMINPD       Z6, Z5, Z6
+	VMINPD       Z6, Z1, Z6
+	VCMPPD       $0x11, Z2, Z6, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l11
+	ADDQ         $+32, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l19
+
+l18:
+l11:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l20
+	MOVQ $+0, R8
+
+l20:
+	CMPQ CX, R8
+	JLE  l21
+
+l22:
+	VBROADCASTSD (AX), Z3
+	VSUBPD       Z0, Z3, Z3
+	VMULPD       Z3, Z3, Z1
+	VCMPPD       $0x11, Z2, Z1, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l12
+
+l13:
+	ADDQ $+8, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l22
+
+l21:
+	CMPQ CX, $+0
+	JGT  l17
+
+l16:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l15
+
+l14:
+	VZEROUPPER
+	RET
+
+l12:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X3
+	VPBROADCASTQ X3, Z3
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z5
+	VCMPPD       $0x11, Z2, Z1, K1
+	VBLENDMPD    Z3, Z5, K1, Z5
+	VMINPD       Z2, Z1, Z4
+	CMPQ         DI, $+0
+	JEQ          l23
+
+l24:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z2
+	VMOVUPS   (BX)(DI*1), Z6
+	VCMPPD    $0x11, Z2, Z1, K1
+	VMAXPD    Z2, Z4, Z4
+	VBLENDMPD Z6, Z5, K1, Z5
+	VMOVUPS   Z4, (DX)(R9*1)
+	VMOVUPS   Z5, (BX)(R9*1)
+	VMINPD    Z2, Z1, Z4
+	VBLENDMPD Z3, Z6, K1, Z5
+	CMPQ      DI, $+0
+	JNE       l24
+
+l23:
+	VMOVUPS Z4, (DX)(DI*1)
+	VMOVUPS Z5, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z2
+	JMP     l13
+
+l3:
+	JMP l1
+
+l2:
+	CMPQ depth+104(FP), $+2
+	JGT  l25
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l27
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l28
+
+l29:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z2
+	VMOVUPS      (BX), Z3
+	VMOVQ        base+96(FP), X4
+	VPBROADCASTQ X4, Z4
+	CMPQ         CX, $+4
+	JLT          l30
+
+l31:
+	VBROADCASTSD (AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z5
+	VBROADCASTSD 16(AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z6
+	VBROADCASTSD 32(AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z7
+	VBROADCASTSD 48(AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z8
+	VBROADCASTSD 8(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z5
+	VBROADCASTSD 24(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z6
+	VBROADCASTSD 40(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 56(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z8
+	VCMPPD       $0x11, Z2, Z5, K1
+	VBLENDMPD    Z4, Z3, K1, Z3
+	VMINPD       Z2, Z5, Z2
+	VPADDQ       c67<>+0(SB), Z4, Z4
+	VCMPPD       $0x11, Z2, Z6, K1
+	VBLENDMPD    Z4, Z3, K1, Z3
+	VMINPD       Z2, Z6, Z2
+	VPADDQ       c67<>+0(SB), Z4, Z4
+	VCMPPD       $0x11, Z2, Z7, K1
+	VBLENDMPD    Z4, Z3, K1, Z3
+	VMINPD       Z2, Z7, Z2
+	VPADDQ       c67<>+0(SB), Z4, Z4
+	VCMPPD       $0x11, Z2, Z8, K1
+	VBLENDMPD    Z4, Z3, K1, Z3
+	VMINPD       Z2, Z8, Z2
+	VPADDQ       c67<>+0(SB), Z4, Z4
+	ADDQ         $+64, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l31
+
+l30:
+	CMPQ CX, $+1
+	JLT  l32
+
+l33:
+	VBROADCASTSD (AX), Z6
+	VSUBPD       Z0, Z6, Z6
+	VMULPD       Z6, Z6, Z5
+	VBROADCASTSD 8(AX), Z6
+	VSUBPD       Z1, Z6, Z6
+	VFMADD231PD  Z6, Z6, Z5
+	VCMPPD       $0x11, Z2, Z5, K1
+	VBLENDMPD    Z4, Z3, K1, Z3
+	VMINPD       Z2, Z5, Z2
+	VPADDQ       c67<>+0(SB), Z4, Z4
+	ADDQ         $+16, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l33
+
+l32:
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l29
+
+l28:
+	JMP l26
+
+l27:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l37
+
+l38:
+	VMOVUPS (DX)(SI*1), Z3
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l39
+
+l40:
+	CMPQ CX, $+4
+	JLT  l41
+
+l42:
+	VBROADCASTSD (AX), Z7
+	VSUBPD       Z0, Z7, Z7
+	VMULPD       Z7, Z7, Z4
+	VBROADCASTSD 16(AX), Z7
+	VSUBPD       Z0, Z7, Z7
+	VMULPD       Z7, Z7, Z5
+	VBROADCASTSD 32(AX), Z7
+	VSUBPD       Z0, Z7, Z7
+	VMULPD       Z7, Z7, Z6
+	VBROADCASTSD 48(AX), Z7
+	VSUBPD       Z0, Z7, Z7
+	VMULPD       Z7, Z7, Z2
+	VBROADCASTSD 8(AX), Z7
+	VSUBPD       Z1, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z4
+	VBROADCASTSD 24(AX), Z7
+	VSUBPD       Z1, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z5
+	VBROADCASTSD 40(AX), Z7
+	VSUBPD       Z1, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z6
+	VBROADCASTSD 56(AX), Z7
+	VSUBPD       Z1, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	VMOVUPS      Z3, Z7
+	VMINPD       Z7, Z4, Z7
+	VMINPD       Z7, Z5, Z7
+	VMINPD       Z7, Z6, Z7
+	VMINPD       Z7, Z2, Z7
+	VCMPPD       $0x11, Z3, Z7, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l34
+	ADDQ         $+64, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l42
+
+l41:
+l34:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l43
+	MOVQ $+0, R8
+
+l43:
+	CMPQ CX, R8
+	JLE  l44
+
+l45:
+	VBROADCASTSD (AX), Z4
+	VSUBPD       Z0, Z4, Z4
+	VMULPD       Z4, Z4, Z2
+	VBROADCASTSD 8(AX), Z4
+	VSUBPD       Z1, Z4, Z4
+	VFMADD231PD  Z4, Z4, Z2
+	VCMPPD       $0x11, Z3, Z2, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l35
+
+l36:
+	ADDQ $+16, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l45
+
+l44:
+	CMPQ CX, $+0
+	JGT  l40
+
+l39:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l38
+
+l37:
+	VZEROUPPER
+	RET
+
+l35:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X4
+	VPBROADCASTQ X4, Z4
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z6
+	VCMPPD       $0x11, Z3, Z2, K1
+	VBLENDMPD    Z4, Z6, K1, Z6
+	VMINPD       Z3, Z2, Z5
+	CMPQ         DI, $+0
+	JEQ          l46
+
+l47:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z3
+	VMOVUPS   (BX)(DI*1), Z7
+	VCMPPD    $0x11, Z3, Z2, K1
+	VMAXPD    Z3, Z5, Z5
+	VBLENDMPD Z7, Z6, K1, Z6
+	VMOVUPS   Z5, (DX)(R9*1)
+	VMOVUPS   Z6, (BX)(R9*1)
+	VMINPD    Z3, Z2, Z5
+	VBLENDMPD Z4, Z7, K1, Z6
+	CMPQ      DI, $+0
+	JNE       l47
+
+l46:
+	VMOVUPS Z5, (DX)(DI*1)
+	VMOVUPS Z6, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z3
+	JMP     l36
+
+l26:
+	JMP l1
+
+l25:
+	CMPQ depth+104(FP), $+3
+	JGT  l48
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l50
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l51
+
+l52:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (BX), Z4
+	VMOVQ        base+96(FP), X5
+	VPBROADCASTQ X5, Z5
+	CMPQ         CX, $+4
+	JLT          l53
+
+l54:
+	VBROADCASTSD (AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z6
+	VBROADCASTSD 24(AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z7
+	VBROADCASTSD 48(AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z8
+	VBROADCASTSD 72(AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z9
+	VBROADCASTSD 8(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z6
+	VBROADCASTSD 32(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	VBROADCASTSD 56(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 80(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 16(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z6
+	VBROADCASTSD 40(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	VBROADCASTSD 64(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 88(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VCMPPD       $0x11, Z3, Z6, K1
+	VBLENDMPD    Z5, Z4, K1, Z4
+	VMINPD       Z3, Z6, Z3
+	VPADDQ       c67<>+0(SB), Z5, Z5
+	VCMPPD       $0x11, Z3, Z7, K1
+	VBLENDMPD    Z5, Z4, K1, Z4
+	VMINPD       Z3, Z7, Z3
+	VPADDQ       c67<>+0(SB), Z5, Z5
+	VCMPPD       $0x11, Z3, Z8, K1
+	VBLENDMPD    Z5, Z4, K1, Z4
+	VMINPD       Z3, Z8, Z3
+	VPADDQ       c67<>+0(SB), Z5, Z5
+	VCMPPD       $0x11, Z3, Z9, K1
+	VBLENDMPD    Z5, Z4, K1, Z4
+	VMINPD       Z3, Z9, Z3
+	VPADDQ       c67<>+0(SB), Z5, Z5
+	ADDQ         $+96, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l54
+
+l53:
+	CMPQ CX, $+1
+	JLT  l55
+
+l56:
+	VBROADCASTSD (AX), Z7
+	VSUBPD       Z0, Z7, Z7
+	VMULPD       Z7, Z7, Z6
+	VBROADCASTSD 8(AX), Z7
+	VSUBPD       Z1, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z6
+	VBROADCASTSD 16(AX), Z7
+	VSUBPD       Z2, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z6
+	VCMPPD       $0x11, Z3, Z6, K1
+	VBLENDMPD    Z5, Z4, K1, Z4
+	VMINPD       Z3, Z6, Z3
+	VPADDQ       c67<>+0(SB), Z5, Z5
+	ADDQ         $+24, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l56
+
+l55:
+	VMOVUPS Z3, (DX)
+	VMOVUPS Z4, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l52
+
+l51:
+	JMP l49
+
+l50:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l60
+
+l61:
+	VMOVUPS (DX)(SI*1), Z4
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l62
+
+l63:
+	CMPQ CX, $+4
+	JLT  l64
+
+l65:
+	VBROADCASTSD (AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z5
+	VBROADCASTSD 24(AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z6
+	VBROADCASTSD 48(AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z7
+	VBROADCASTSD 72(AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z3
+	VBROADCASTSD 8(AX), Z8
+	VSUBPD       Z1, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z5
+	VBROADCASTSD 32(AX), Z8
+	VSUBPD       Z1, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z6
+	VBROADCASTSD 56(AX), Z8
+	VSUBPD       Z1, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z7
+	VBROADCASTSD 80(AX), Z8
+	VSUBPD       Z1, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z3
+	VBROADCASTSD 16(AX), Z8
+	VSUBPD       Z2, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z5
+	VBROADCASTSD 40(AX), Z8
+	VSUBPD       Z2, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z6
+	VBROADCASTSD 64(AX), Z8
+	VSUBPD       Z2, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z7
+	VBROADCASTSD 88(AX), Z8
+	VSUBPD       Z2, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z3
+	VMOVUPS      Z4, Z8
+	VMINPD       Z8, Z5, Z8
+	VMINPD       Z8, Z6, Z8
+	VMINPD       Z8, Z7, Z8
+	VMINPD       Z8, Z3, Z8
+	VCMPPD       $0x11, Z4, Z8, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l57
+	ADDQ         $+96, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l65
+
+l64:
+l57:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l66
+	MOVQ $+0, R8
+
+l66:
+	CMPQ CX, R8
+	JLE  l67
+
+l68:
+	VBROADCASTSD (AX), Z5
+	VSUBPD       Z0, Z5, Z5
+	VMULPD       Z5, Z5, Z3
+	VBROADCASTSD 8(AX), Z5
+	VSUBPD       Z1, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD 16(AX), Z5
+	VSUBPD       Z2, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VCMPPD       $0x11, Z4, Z3, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l58
+
+l59:
+	ADDQ $+24, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l68
+
+l67:
+	CMPQ CX, $+0
+	JGT  l63
+
+l62:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l61
+
+l60:
+	VZEROUPPER
+	RET
+
+l58:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X5
+	VPBROADCASTQ X5, Z5
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z7
+	VCMPPD       $0x11, Z4, Z3, K1
+	VBLENDMPD    Z5, Z7, K1, Z7
+	VMINPD       Z4, Z3, Z6
+	CMPQ         DI, $+0
+	JEQ          l69
+
+l70:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z4
+	VMOVUPS   (BX)(DI*1), Z8
+	VCMPPD    $0x11, Z4, Z3, K1
+	VMAXPD    Z4, Z6, Z6
+	VBLENDMPD Z8, Z7, K1, Z7
+	VMOVUPS   Z6, (DX)(R9*1)
+	VMOVUPS   Z7, (BX)(R9*1)
+	VMINPD    Z4, Z3, Z6
+	VBLENDMPD Z5, Z8, K1, Z7
+	CMPQ      DI, $+0
+	JNE       l70
+
+l69:
+	VMOVUPS Z6, (DX)(DI*1)
+	VMOVUPS Z7, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z4
+	JMP     l59
+
+l49:
+	JMP l1
+
+l48:
+	CMPQ depth+104(FP), $+4
+	JGT  l71
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l73
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l74
+
+l75:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z4
+	VMOVUPS      (BX), Z5
+	VMOVQ        base+96(FP), X6
+	VPBROADCASTQ X6, Z6
+	CMPQ         CX, $+4
+	JLT          l76
+
+l77:
+	VBROADCASTSD (AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z7
+	VBROADCASTSD 32(AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z8
+	VBROADCASTSD 64(AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VBROADCASTSD 96(AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z10
+	VBROADCASTSD 8(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z7
+	VBROADCASTSD 40(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z8
+	VBROADCASTSD 72(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z9
+	VBROADCASTSD 104(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 16(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z7
+	VBROADCASTSD 48(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z8
+	VBROADCASTSD 80(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z9
+	VBROADCASTSD 112(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 24(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z7
+	VBROADCASTSD 56(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z8
+	VBROADCASTSD 88(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z9
+	VBROADCASTSD 120(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VCMPPD       $0x11, Z4, Z7, K1
+	VBLENDMPD    Z6, Z5, K1, Z5
+	VMINPD       Z4, Z7, Z4
+	VPADDQ       c67<>+0(SB), Z6, Z6
+	VCMPPD       $0x11, Z4, Z8, K1
+	VBLENDMPD    Z6, Z5, K1, Z5
+	VMINPD       Z4, Z8, Z4
+	VPADDQ       c67<>+0(SB), Z6, Z6
+	VCMPPD       $0x11, Z4, Z9, K1
+	VBLENDMPD    Z6, Z5, K1, Z5
+	VMINPD       Z4, Z9, Z4
+	VPADDQ       c67<>+0(SB), Z6, Z6
+	VCMPPD       $0x11, Z4, Z10, K1
+	VBLENDMPD    Z6, Z5, K1, Z5
+	VMINPD       Z4, Z10, Z4
+	VPADDQ       c67<>+0(SB), Z6, Z6
+	ADDQ         $+128, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l77
+
+l76:
+	CMPQ CX, $+1
+	JLT  l78
+
+l79:
+	VBROADCASTSD (AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z7
+	VBROADCASTSD 8(AX), Z8
+	VSUBPD       Z1, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z7
+	VBROADCASTSD 16(AX), Z8
+	VSUBPD       Z2, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z7
+	VBROADCASTSD 24(AX), Z8
+	VSUBPD       Z3, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z7
+	VCMPPD       $0x11, Z4, Z7, K1
+	VBLENDMPD    Z6, Z5, K1, Z5
+	VMINPD       Z4, Z7, Z4
+	VPADDQ       c67<>+0(SB), Z6, Z6
+	ADDQ         $+32, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l79
+
+l78:
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l75
+
+l74:
+	JMP l72
+
+l73:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l83
+
+l84:
+	VMOVUPS (DX)(SI*1), Z5
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l85
+
+l86:
+	CMPQ CX, $+4
+	JLT  l87
+
+l88:
+	VBROADCASTSD (AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z6
+	VBROADCASTSD 32(AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z7
+	VBROADCASTSD 64(AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z8
+	VBROADCASTSD 96(AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z4
+	VBROADCASTSD 8(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z6
+	VBROADCASTSD 40(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 72(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z8
+	VBROADCASTSD 104(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z4
+	VBROADCASTSD 16(AX), Z9
+	VSUBPD       Z2, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z6
+	VBROADCASTSD 48(AX), Z9
+	VSUBPD       Z2, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 80(AX), Z9
+	VSUBPD       Z2, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z8
+	VBROADCASTSD 112(AX), Z9
+	VSUBPD       Z2, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z4
+	VBROADCASTSD 24(AX), Z9
+	VSUBPD       Z3, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z6
+	VBROADCASTSD 56(AX), Z9
+	VSUBPD       Z3, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 88(AX), Z9
+	VSUBPD       Z3, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z8
+	VBROADCASTSD 120(AX), Z9
+	VSUBPD       Z3, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z4
+	VMOVUPS      Z5, Z9
+	VMINPD       Z9, Z6, Z9
+	VMINPD       Z9, Z7, Z9
+	VMINPD       Z9, Z8, Z9
+	VMINPD       Z9, Z4, Z9
+	VCMPPD       $0x11, Z5, Z9, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l80
+	ADDQ         $+128, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l88
+
+l87:
+l80:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l89
+	MOVQ $+0, R8
+
+l89:
+	CMPQ CX, R8
+	JLE  l90
+
+l91:
+	VBROADCASTSD (AX), Z6
+	VSUBPD       Z0, Z6, Z6
+	VMULPD       Z6, Z6, Z4
+	VBROADCASTSD 8(AX), Z6
+	VSUBPD       Z1, Z6, Z6
+	VFMADD231PD  Z6, Z6, Z4
+	VBROADCASTSD 16(AX), Z6
+	VSUBPD       Z2, Z6, Z6
+	VFMADD231PD  Z6, Z6, Z4
+	VBROADCASTSD 24(AX), Z6
+	VSUBPD       Z3, Z6, Z6
+	VFMADD231PD  Z6, Z6, Z4
+	VCMPPD       $0x11, Z5, Z4, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l81
+
+l82:
+	ADDQ $+32, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l91
+
+l90:
+	CMPQ CX, $+0
+	JGT  l86
+
+l85:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l84
+
+l83:
+	VZEROUPPER
+	RET
+
+l81:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X6
+	VPBROADCASTQ X6, Z6
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z8
+	VCMPPD       $0x11, Z5, Z4, K1
+	VBLENDMPD    Z6, Z8, K1, Z8
+	VMINPD       Z5, Z4, Z7
+	CMPQ         DI, $+0
+	JEQ          l92
+
+l93:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z5
+	VMOVUPS   (BX)(DI*1), Z9
+	VCMPPD    $0x11, Z5, Z4, K1
+	VMAXPD    Z5, Z7, Z7
+	VBLENDMPD Z9, Z8, K1, Z8
+	VMOVUPS   Z7, (DX)(R9*1)
+	VMOVUPS   Z8, (BX)(R9*1)
+	VMINPD    Z5, Z4, Z7
+	VBLENDMPD Z6, Z9, K1, Z8
+	CMPQ      DI, $+0
+	JNE       l93
+
+l92:
+	VMOVUPS Z7, (DX)(DI*1)
+	VMOVUPS Z8, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z5
+	JMP     l82
+
+l72:
+	JMP l1
+
+l71:
+	CMPQ depth+104(FP), $+5
+	JGT  l94
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l96
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l97
+
+l98:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z4
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z5
+	VMOVUPS      (BX), Z6
+	VMOVQ        base+96(FP), X7
+	VPBROADCASTQ X7, Z7
+	CMPQ         CX, $+4
+	JLT          l99
+
+l100:
+	VBROADCASTSD (AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z8
+	VBROADCASTSD 40(AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z9
+	VBROADCASTSD 80(AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z10
+	VBROADCASTSD 120(AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z11
+	VBROADCASTSD 8(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z8
+	VBROADCASTSD 48(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 88(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 128(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 16(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z8
+	VBROADCASTSD 56(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 96(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 136(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 24(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z8
+	VBROADCASTSD 64(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 104(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 144(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 32(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z8
+	VBROADCASTSD 72(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 112(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 152(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VCMPPD       $0x11, Z5, Z8, K1
+	VBLENDMPD    Z7, Z6, K1, Z6
+	VMINPD       Z5, Z8, Z5
+	VPADDQ       c67<>+0(SB), Z7, Z7
+	VCMPPD       $0x11, Z5, Z9, K1
+	VBLENDMPD    Z7, Z6, K1, Z6
+	VMINPD       Z5, Z9, Z5
+	VPADDQ       c67<>+0(SB), Z7, Z7
+	VCMPPD       $0x11, Z5, Z10, K1
+	VBLENDMPD    Z7, Z6, K1, Z6
+	VMINPD       Z5, Z10, Z5
+	VPADDQ       c67<>+0(SB), Z7, Z7
+	VCMPPD       $0x11, Z5, Z11, K1
+	VBLENDMPD    Z7, Z6, K1, Z6
+	VMINPD       Z5, Z11, Z5
+	VPADDQ       c67<>+0(SB), Z7, Z7
+	ADDQ         $+160, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l100
+
+l99:
+	CMPQ CX, $+1
+	JLT  l101
+
+l102:
+	VBROADCASTSD (AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z8
+	VBROADCASTSD 8(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z8
+	VBROADCASTSD 16(AX), Z9
+	VSUBPD       Z2, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z8
+	VBROADCASTSD 24(AX), Z9
+	VSUBPD       Z3, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z8
+	VBROADCASTSD 32(AX), Z9
+	VSUBPD       Z4, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z8
+	VCMPPD       $0x11, Z5, Z8, K1
+	VBLENDMPD    Z7, Z6, K1, Z6
+	VMINPD       Z5, Z8, Z5
+	VPADDQ       c67<>+0(SB), Z7, Z7
+	ADDQ         $+40, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l102
+
+l101:
+	VMOVUPS Z5, (DX)
+	VMOVUPS Z6, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l98
+
+l97:
+	JMP l95
+
+l96:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l106
+
+l107:
+	VMOVUPS (DX)(SI*1), Z6
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z4
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l108
+
+l109:
+	CMPQ CX, $+4
+	JLT  l110
+
+l111:
+	VBROADCASTSD (AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z7
+	VBROADCASTSD 40(AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z8
+	VBROADCASTSD 80(AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z9
+	VBROADCASTSD 120(AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z5
+	VBROADCASTSD 8(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	VBROADCASTSD 48(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 88(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 128(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z5
+	VBROADCASTSD 16(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	VBROADCASTSD 56(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 96(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 136(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z5
+	VBROADCASTSD 24(AX), Z10
+	VSUBPD       Z3, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	VBROADCASTSD 64(AX), Z10
+	VSUBPD       Z3, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 104(AX), Z10
+	VSUBPD       Z3, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 144(AX), Z10
+	VSUBPD       Z3, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z5
+	VBROADCASTSD 32(AX), Z10
+	VSUBPD       Z4, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	VBROADCASTSD 72(AX), Z10
+	VSUBPD       Z4, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 112(AX), Z10
+	VSUBPD       Z4, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 152(AX), Z10
+	VSUBPD       Z4, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z5
+	VMOVUPS      Z6, Z10
+	VMINPD       Z10, Z7, Z10
+	VMINPD       Z10, Z8, Z10
+	VMINPD       Z10, Z9, Z10
+	VMINPD       Z10, Z5, Z10
+	VCMPPD       $0x11, Z6, Z10, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l103
+	ADDQ         $+160, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l111
+
+l110:
+l103:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l112
+	MOVQ $+0, R8
+
+l112:
+	CMPQ CX, R8
+	JLE  l113
+
+l114:
+	VBROADCASTSD (AX), Z7
+	VSUBPD       Z0, Z7, Z7
+	VMULPD       Z7, Z7, Z5
+	VBROADCASTSD 8(AX), Z7
+	VSUBPD       Z1, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z5
+	VBROADCASTSD 16(AX), Z7
+	VSUBPD       Z2, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z5
+	VBROADCASTSD 24(AX), Z7
+	VSUBPD       Z3, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z5
+	VBROADCASTSD 32(AX), Z7
+	VSUBPD       Z4, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z5
+	VCMPPD       $0x11, Z6, Z5, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l104
+
+l105:
+	ADDQ $+40, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l114
+
+l113:
+	CMPQ CX, $+0
+	JGT  l109
+
+l108:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l107
+
+l106:
+	VZEROUPPER
+	RET
+
+l104:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X7
+	VPBROADCASTQ X7, Z7
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z9
+	VCMPPD       $0x11, Z6, Z5, K1
+	VBLENDMPD    Z7, Z9, K1, Z9
+	VMINPD       Z6, Z5, Z8
+	CMPQ         DI, $+0
+	JEQ          l115
+
+l116:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z6
+	VMOVUPS   (BX)(DI*1), Z10
+	VCMPPD    $0x11, Z6, Z5, K1
+	VMAXPD    Z6, Z8, Z8
+	VBLENDMPD Z10, Z9, K1, Z9
+	VMOVUPS   Z8, (DX)(R9*1)
+	VMOVUPS   Z9, (BX)(R9*1)
+	VMINPD    Z6, Z5, Z8
+	VBLENDMPD Z7, Z10, K1, Z9
+	CMPQ      DI, $+0
+	JNE       l116
+
+l115:
+	VMOVUPS Z8, (DX)(DI*1)
+	VMOVUPS Z9, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z6
+	JMP     l105
+
+l95:
+	JMP l1
+
+l94:
+	CMPQ depth+104(FP), $+6
+	JGT  l117
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l119
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l120
+
+l121:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z5
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z6
+	VMOVUPS      (BX), Z7
+	VMOVQ        base+96(FP), X8
+	VPBROADCASTQ X8, Z8
+	CMPQ         CX, $+4
+	JLT          l122
+
+l123:
+	VBROADCASTSD (AX), Z13
+	VSUBPD       Z0, Z13, Z13
+	VMULPD       Z13, Z13, Z9
+	VBROADCASTSD 48(AX), Z13
+	VSUBPD       Z0, Z13, Z13
+	VMULPD       Z13, Z13, Z10
+	VBROADCASTSD 96(AX), Z13
+	VSUBPD       Z0, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VBROADCASTSD 144(AX), Z13
+	VSUBPD       Z0, Z13, Z13
+	VMULPD       Z13, Z13, Z12
+	VBROADCASTSD 8(AX), Z13
+	VSUBPD       Z1, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z9
+	VBROADCASTSD 56(AX), Z13
+	VSUBPD       Z1, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 104(AX), Z13
+	VSUBPD       Z1, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 152(AX), Z13
+	VSUBPD       Z1, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 16(AX), Z13
+	VSUBPD       Z2, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z9
+	VBROADCASTSD 64(AX), Z13
+	VSUBPD       Z2, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 112(AX), Z13
+	VSUBPD       Z2, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 160(AX), Z13
+	VSUBPD       Z2, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 24(AX), Z13
+	VSUBPD       Z3, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z9
+	VBROADCASTSD 72(AX), Z13
+	VSUBPD       Z3, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 120(AX), Z13
+	VSUBPD       Z3, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 168(AX), Z13
+	VSUBPD       Z3, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 32(AX), Z13
+	VSUBPD       Z4, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z9
+	VBROADCASTSD 80(AX), Z13
+	VSUBPD       Z4, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 128(AX), Z13
+	VSUBPD       Z4, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 176(AX), Z13
+	VSUBPD       Z4, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 40(AX), Z13
+	VSUBPD       Z5, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z9
+	VBROADCASTSD 88(AX), Z13
+	VSUBPD       Z5, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 136(AX), Z13
+	VSUBPD       Z5, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 184(AX), Z13
+	VSUBPD       Z5, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VCMPPD       $0x11, Z6, Z9, K1
+	VBLENDMPD    Z8, Z7, K1, Z7
+	VMINPD       Z6, Z9, Z6
+	VPADDQ       c67<>+0(SB), Z8, Z8
+	VCMPPD       $0x11, Z6, Z10, K1
+	VBLENDMPD    Z8, Z7, K1, Z7
+	VMINPD       Z6, Z10, Z6
+	VPADDQ       c67<>+0(SB), Z8, Z8
+	VCMPPD       $0x11, Z6, Z11, K1
+	VBLENDMPD    Z8, Z7, K1, Z7
+	VMINPD       Z6, Z11, Z6
+	VPADDQ       c67<>+0(SB), Z8, Z8
+	VCMPPD       $0x11, Z6, Z12, K1
+	VBLENDMPD    Z8, Z7, K1, Z7
+	VMINPD       Z6, Z12, Z6
+	VPADDQ       c67<>+0(SB), Z8, Z8
+	ADDQ         $+192, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l123
+
+l122:
+	CMPQ CX, $+1
+	JLT  l124
+
+l125:
+	VBROADCASTSD (AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z9
+	VBROADCASTSD 8(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 16(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 24(AX), Z10
+	VSUBPD       Z3, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 32(AX), Z10
+	VSUBPD       Z4, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VBROADCASTSD 40(AX), Z10
+	VSUBPD       Z5, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z9
+	VCMPPD       $0x11, Z6, Z9, K1
+	VBLENDMPD    Z8, Z7, K1, Z7
+	VMINPD       Z6, Z9, Z6
+	VPADDQ       c67<>+0(SB), Z8, Z8
+	ADDQ         $+48, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l125
+
+l124:
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l121
+
+l120:
+	JMP l118
+
+l119:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l129
+
+l130:
+	VMOVUPS (DX)(SI*1), Z7
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z5
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l131
+
+l132:
+	CMPQ CX, $+4
+	JLT  l133
+
+l134:
+	VBROADCASTSD (AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z8
+	VBROADCASTSD 48(AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VBROADCASTSD 96(AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z10
+	VBROADCASTSD 144(AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z6
+	VBROADCASTSD 8(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z8
+	VBROADCASTSD 56(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z9
+	VBROADCASTSD 104(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 152(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z6
+	VBROADCASTSD 16(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z8
+	VBROADCASTSD 64(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z9
+	VBROADCASTSD 112(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 160(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z6
+	VBROADCASTSD 24(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z8
+	VBROADCASTSD 72(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z9
+	VBROADCASTSD 120(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 168(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z6
+	VBROADCASTSD 32(AX), Z11
+	VSUBPD       Z4, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z8
+	VBROADCASTSD 80(AX), Z11
+	VSUBPD       Z4, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z9
+	VBROADCASTSD 128(AX), Z11
+	VSUBPD       Z4, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 176(AX), Z11
+	VSUBPD       Z4, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z6
+	VBROADCASTSD 40(AX), Z11
+	VSUBPD       Z5, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z8
+	VBROADCASTSD 88(AX), Z11
+	VSUBPD       Z5, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z9
+	VBROADCASTSD 136(AX), Z11
+	VSUBPD       Z5, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 184(AX), Z11
+	VSUBPD       Z5, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z6
+	VMOVUPS      Z7, Z11
+	VMINPD       Z11, Z8, Z11
+	VMINPD       Z11, Z9, Z11
+	VMINPD       Z11, Z10, Z11
+	VMINPD       Z11, Z6, Z11
+	VCMPPD       $0x11, Z7, Z11, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l126
+	ADDQ         $+192, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l134
+
+l133:
+l126:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l135
+	MOVQ $+0, R8
+
+l135:
+	CMPQ CX, R8
+	JLE  l136
+
+l137:
+	VBROADCASTSD (AX), Z8
+	VSUBPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z6
+	VBROADCASTSD 8(AX), Z8
+	VSUBPD       Z1, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z6
+	VBROADCASTSD 16(AX), Z8
+	VSUBPD       Z2, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z6
+	VBROADCASTSD 24(AX), Z8
+	VSUBPD       Z3, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z6
+	VBROADCASTSD 32(AX), Z8
+	VSUBPD       Z4, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z6
+	VBROADCASTSD 40(AX), Z8
+	VSUBPD       Z5, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z6
+	VCMPPD       $0x11, Z7, Z6, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l127
+
+l128:
+	ADDQ $+48, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l137
+
+l136:
+	CMPQ CX, $+0
+	JGT  l132
+
+l131:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l130
+
+l129:
+	VZEROUPPER
+	RET
+
+l127:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X8
+	VPBROADCASTQ X8, Z8
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z10
+	VCMPPD       $0x11, Z7, Z6, K1
+	VBLENDMPD    Z8, Z10, K1, Z10
+	VMINPD       Z7, Z6, Z9
+	CMPQ         DI, $+0
+	JEQ          l138
+
+l139:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z7
+	VMOVUPS   (BX)(DI*1), Z11
+	VCMPPD    $0x11, Z7, Z6, K1
+	VMAXPD    Z7, Z9, Z9
+	VBLENDMPD Z11, Z10, K1, Z10
+	VMOVUPS   Z9, (DX)(R9*1)
+	VMOVUPS   Z10, (BX)(R9*1)
+	VMINPD    Z7, Z6, Z9
+	VBLENDMPD Z8, Z11, K1, Z10
+	CMPQ      DI, $+0
+	JNE       l139
+
+l138:
+	VMOVUPS Z9, (DX)(DI*1)
+	VMOVUPS Z10, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z7
+	JMP     l128
+
+l118:
+	JMP l1
+
+l117:
+	CMPQ depth+104(FP), $+7
+	JGT  l140
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l142
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l143
+
+l144:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z5
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z6
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z7
+	VMOVUPS      (BX), Z8
+	VMOVQ        base+96(FP), X9
+	VPBROADCASTQ X9, Z9
+	CMPQ         CX, $+4
+	JLT          l145
+
+l146:
+	VBROADCASTSD (AX), Z14
+	VSUBPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z10
+	VBROADCASTSD 56(AX), Z14
+	VSUBPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z11
+	VBROADCASTSD 112(AX), Z14
+	VSUBPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z12
+	VBROADCASTSD 168(AX), Z14
+	VSUBPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z13
+	VBROADCASTSD 8(AX), Z14
+	VSUBPD       Z1, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z10
+	VBROADCASTSD 64(AX), Z14
+	VSUBPD       Z1, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z11
+	VBROADCASTSD 120(AX), Z14
+	VSUBPD       Z1, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z12
+	VBROADCASTSD 176(AX), Z14
+	VSUBPD       Z1, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z13
+	VBROADCASTSD 16(AX), Z14
+	VSUBPD       Z2, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z10
+	VBROADCASTSD 72(AX), Z14
+	VSUBPD       Z2, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z11
+	VBROADCASTSD 128(AX), Z14
+	VSUBPD       Z2, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z12
+	VBROADCASTSD 184(AX), Z14
+	VSUBPD       Z2, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z13
+	VBROADCASTSD 24(AX), Z14
+	VSUBPD       Z3, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z10
+	VBROADCASTSD 80(AX), Z14
+	VSUBPD       Z3, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z11
+	VBROADCASTSD 136(AX), Z14
+	VSUBPD       Z3, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z12
+	VBROADCASTSD 192(AX), Z14
+	VSUBPD       Z3, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z13
+	VBROADCASTSD 32(AX), Z14
+	VSUBPD       Z4, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z10
+	VBROADCASTSD 88(AX), Z14
+	VSUBPD       Z4, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z11
+	VBROADCASTSD 144(AX), Z14
+	VSUBPD       Z4, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z12
+	VBROADCASTSD 200(AX), Z14
+	VSUBPD       Z4, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z13
+	VBROADCASTSD 40(AX), Z14
+	VSUBPD       Z5, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z10
+	VBROADCASTSD 96(AX), Z14
+	VSUBPD       Z5, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z11
+	VBROADCASTSD 152(AX), Z14
+	VSUBPD       Z5, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z12
+	VBROADCASTSD 208(AX), Z14
+	VSUBPD       Z5, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z13
+	VBROADCASTSD 48(AX), Z14
+	VSUBPD       Z6, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z10
+	VBROADCASTSD 104(AX), Z14
+	VSUBPD       Z6, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z11
+	VBROADCASTSD 160(AX), Z14
+	VSUBPD       Z6, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z12
+	VBROADCASTSD 216(AX), Z14
+	VSUBPD       Z6, Z14, Z14
+	VFMADD231PD  Z14, Z14, Z13
+	VCMPPD       $0x11, Z7, Z10, K1
+	VBLENDMPD    Z9, Z8, K1, Z8
+	VMINPD       Z7, Z10, Z7
+	VPADDQ       c67<>+0(SB), Z9, Z9
+	VCMPPD       $0x11, Z7, Z11, K1
+	VBLENDMPD    Z9, Z8, K1, Z8
+	VMINPD       Z7, Z11, Z7
+	VPADDQ       c67<>+0(SB), Z9, Z9
+	VCMPPD       $0x11, Z7, Z12, K1
+	VBLENDMPD    Z9, Z8, K1, Z8
+	VMINPD       Z7, Z12, Z7
+	VPADDQ       c67<>+0(SB), Z9, Z9
+	VCMPPD       $0x11, Z7, Z13, K1
+	VBLENDMPD    Z9, Z8, K1, Z8
+	VMINPD       Z7, Z13, Z7
+	VPADDQ       c67<>+0(SB), Z9, Z9
+	ADDQ         $+224, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l146
+
+l145:
+	CMPQ CX, $+1
+	JLT  l147
+
+l148:
+	VBROADCASTSD (AX), Z11
+	VSUBPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z10
+	VBROADCASTSD 8(AX), Z11
+	VSUBPD       Z1, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 16(AX), Z11
+	VSUBPD       Z2, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 24(AX), Z11
+	VSUBPD       Z3, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 32(AX), Z11
+	VSUBPD       Z4, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 40(AX), Z11
+	VSUBPD       Z5, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VBROADCASTSD 48(AX), Z11
+	VSUBPD       Z6, Z11, Z11
+	VFMADD231PD  Z11, Z11, Z10
+	VCMPPD       $0x11, Z7, Z10, K1
+	VBLENDMPD    Z9, Z8, K1, Z8
+	VMINPD       Z7, Z10, Z7
+	VPADDQ       c67<>+0(SB), Z9, Z9
+	ADDQ         $+56, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l148
+
+l147:
+	VMOVUPS Z7, (DX)
+	VMOVUPS Z8, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l144
+
+l143:
+	JMP l141
+
+l142:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l152
+
+l153:
+	VMOVUPS (DX)(SI*1), Z8
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z5
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z6
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l154
+
+l155:
+	CMPQ CX, $+4
+	JLT  l156
+
+l157:
+	VBROADCASTSD (AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z9
+	VBROADCASTSD 56(AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z10
+	VBROADCASTSD 112(AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z11
+	VBROADCASTSD 168(AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z7
+	VBROADCASTSD 8(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 64(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 120(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 176(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VBROADCASTSD 16(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 72(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 128(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 184(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VBROADCASTSD 24(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 80(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 136(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 192(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VBROADCASTSD 32(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 88(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 144(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 200(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VBROADCASTSD 40(AX), Z12
+	VSUBPD       Z5, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 96(AX), Z12
+	VSUBPD       Z5, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 152(AX), Z12
+	VSUBPD       Z5, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 208(AX), Z12
+	VSUBPD       Z5, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VBROADCASTSD 48(AX), Z12
+	VSUBPD       Z6, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VBROADCASTSD 104(AX), Z12
+	VSUBPD       Z6, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VBROADCASTSD 160(AX), Z12
+	VSUBPD       Z6, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 216(AX), Z12
+	VSUBPD       Z6, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VMOVUPS      Z8, Z12
+	VMINPD       Z12, Z9, Z12
+	VMINPD       Z12, Z10, Z12
+	VMINPD       Z12, Z11, Z12
+	VMINPD       Z12, Z7, Z12
+	VCMPPD       $0x11, Z8, Z12, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l149
+	ADDQ         $+224, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l157
+
+l156:
+l149:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l158
+	MOVQ $+0, R8
+
+l158:
+	CMPQ CX, R8
+	JLE  l159
+
+l160:
+	VBROADCASTSD (AX), Z9
+	VSUBPD       Z0, Z9, Z9
+	VMULPD       Z9, Z9, Z7
+	VBROADCASTSD 8(AX), Z9
+	VSUBPD       Z1, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 16(AX), Z9
+	VSUBPD       Z2, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 24(AX), Z9
+	VSUBPD       Z3, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 32(AX), Z9
+	VSUBPD       Z4, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 40(AX), Z9
+	VSUBPD       Z5, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VBROADCASTSD 48(AX), Z9
+	VSUBPD       Z6, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z7
+	VCMPPD       $0x11, Z8, Z7, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l150
+
+l151:
+	ADDQ $+56, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l160
+
+l159:
+	CMPQ CX, $+0
+	JGT  l155
+
+l154:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l153
+
+l152:
+	VZEROUPPER
+	RET
+
+l150:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X9
+	VPBROADCASTQ X9, Z9
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z11
+	VCMPPD       $0x11, Z8, Z7, K1
+	VBLENDMPD    Z9, Z11, K1, Z11
+	VMINPD       Z8, Z7, Z10
+	CMPQ         DI, $+0
+	JEQ          l161
+
+l162:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z8
+	VMOVUPS   (BX)(DI*1), Z12
+	VCMPPD    $0x11, Z8, Z7, K1
+	VMAXPD    Z8, Z10, Z10
+	VBLENDMPD Z12, Z11, K1, Z11
+	VMOVUPS   Z10, (DX)(R9*1)
+	VMOVUPS   Z11, (BX)(R9*1)
+	VMINPD    Z8, Z7, Z10
+	VBLENDMPD Z9, Z12, K1, Z11
+	CMPQ      DI, $+0
+	JNE       l162
+
+l161:
+	VMOVUPS Z10, (DX)(DI*1)
+	VMOVUPS Z11, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z8
+	JMP     l151
+
+l141:
+	JMP l1
+
+l140:
+	MOVQ $+0, AX
+	MOVQ $+0, CX
+	CMPQ places+88(FP), $+1
+	JGT  l164
+	MOVQ s_B+8(FP), DX
+	MOVQ s_C+16(FP), BX
+	CMPQ s_N+40(FP), $+0
+	JLE  l165
+
+l166:
+	MOVQ         s_U+24(FP), AX
+	VMOVUPS      (AX), Z0
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z1
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z2
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z3
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z4
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z5
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z6
+	ADDQ         s_URow+72(FP), AX
+	VMOVUPS      (AX), Z7
+	ADDQ         s_URow+72(FP), AX
+	MOVQ         s_A+0(FP), AX
+	MOVQ         s_M+32(FP), CX
+	VMOVUPS      (DX), Z8
+	VMOVUPS      (BX), Z9
+	VMOVQ        base+96(FP), X10
+	VPBROADCASTQ X10, Z10
+	CMPQ         CX, $+4
+	JLT          l167
+
+l168:
+	VBROADCASTSD (AX), Z15
+	VSUBPD       Z0, Z15, Z15
+	VMULPD       Z15, Z15, Z11
+	VBROADCASTSD 64(AX), Z15
+	VSUBPD       Z0, Z15, Z15
+	VMULPD       Z15, Z15, Z12
+	VBROADCASTSD 128(AX), Z15
+	VSUBPD       Z0, Z15, Z15
+	VMULPD       Z15, Z15, Z13
+	VBROADCASTSD 192(AX), Z15
+	VSUBPD       Z0, Z15, Z15
+	VMULPD       Z15, Z15, Z14
+	VBROADCASTSD 8(AX), Z15
+	VSUBPD       Z1, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z11
+	VBROADCASTSD 72(AX), Z15
+	VSUBPD       Z1, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z12
+	VBROADCASTSD 136(AX), Z15
+	VSUBPD       Z1, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z13
+	VBROADCASTSD 200(AX), Z15
+	VSUBPD       Z1, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z14
+	VBROADCASTSD 16(AX), Z15
+	VSUBPD       Z2, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z11
+	VBROADCASTSD 80(AX), Z15
+	VSUBPD       Z2, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z12
+	VBROADCASTSD 144(AX), Z15
+	VSUBPD       Z2, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z13
+	VBROADCASTSD 208(AX), Z15
+	VSUBPD       Z2, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z14
+	VBROADCASTSD 24(AX), Z15
+	VSUBPD       Z3, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z11
+	VBROADCASTSD 88(AX), Z15
+	VSUBPD       Z3, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z12
+	VBROADCASTSD 152(AX), Z15
+	VSUBPD       Z3, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z13
+	VBROADCASTSD 216(AX), Z15
+	VSUBPD       Z3, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z14
+	VBROADCASTSD 32(AX), Z15
+	VSUBPD       Z4, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z11
+	VBROADCASTSD 96(AX), Z15
+	VSUBPD       Z4, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z12
+	VBROADCASTSD 160(AX), Z15
+	VSUBPD       Z4, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z13
+	VBROADCASTSD 224(AX), Z15
+	VSUBPD       Z4, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z14
+	VBROADCASTSD 40(AX), Z15
+	VSUBPD       Z5, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z11
+	VBROADCASTSD 104(AX), Z15
+	VSUBPD       Z5, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z12
+	VBROADCASTSD 168(AX), Z15
+	VSUBPD       Z5, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z13
+	VBROADCASTSD 232(AX), Z15
+	VSUBPD       Z5, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z14
+	VBROADCASTSD 48(AX), Z15
+	VSUBPD       Z6, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z11
+	VBROADCASTSD 112(AX), Z15
+	VSUBPD       Z6, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z12
+	VBROADCASTSD 176(AX), Z15
+	VSUBPD       Z6, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z13
+	VBROADCASTSD 240(AX), Z15
+	VSUBPD       Z6, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z14
+	VBROADCASTSD 56(AX), Z15
+	VSUBPD       Z7, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z11
+	VBROADCASTSD 120(AX), Z15
+	VSUBPD       Z7, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z12
+	VBROADCASTSD 184(AX), Z15
+	VSUBPD       Z7, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z13
+	VBROADCASTSD 248(AX), Z15
+	VSUBPD       Z7, Z15, Z15
+	VFMADD231PD  Z15, Z15, Z14
+	VCMPPD       $0x11, Z8, Z11, K1
+	VBLENDMPD    Z10, Z9, K1, Z9
+	VMINPD       Z8, Z11, Z8
+	VPADDQ       c67<>+0(SB), Z10, Z10
+	VCMPPD       $0x11, Z8, Z12, K1
+	VBLENDMPD    Z10, Z9, K1, Z9
+	VMINPD       Z8, Z12, Z8
+	VPADDQ       c67<>+0(SB), Z10, Z10
+	VCMPPD       $0x11, Z8, Z13, K1
+	VBLENDMPD    Z10, Z9, K1, Z9
+	VMINPD       Z8, Z13, Z8
+	VPADDQ       c67<>+0(SB), Z10, Z10
+	VCMPPD       $0x11, Z8, Z14, K1
+	VBLENDMPD    Z10, Z9, K1, Z9
+	VMINPD       Z8, Z14, Z8
+	VPADDQ       c67<>+0(SB), Z10, Z10
+	ADDQ         $+256, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l168
+
+l167:
+	CMPQ CX, $+1
+	JLT  l169
+
+l170:
+	VBROADCASTSD (AX), Z12
+	VSUBPD       Z0, Z12, Z12
+	VMULPD       Z12, Z12, Z11
+	VBROADCASTSD 8(AX), Z12
+	VSUBPD       Z1, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 16(AX), Z12
+	VSUBPD       Z2, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 24(AX), Z12
+	VSUBPD       Z3, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 32(AX), Z12
+	VSUBPD       Z4, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 40(AX), Z12
+	VSUBPD       Z5, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 48(AX), Z12
+	VSUBPD       Z6, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VBROADCASTSD 56(AX), Z12
+	VSUBPD       Z7, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z11
+	VCMPPD       $0x11, Z8, Z11, K1
+	VBLENDMPD    Z10, Z9, K1, Z9
+	VMINPD       Z8, Z11, Z8
+	VPADDQ       c67<>+0(SB), Z10, Z10
+	ADDQ         $+64, AX
+	SUBQ         $+1, CX
+	CMPQ         CX, $+1
+	JGE          l170
+
+l169:
+	VMOVUPS Z8, (DX)
+	VMOVUPS Z9, (BX)
+	ADDQ    $+64, s_U+24(FP)
+	ADDQ    $+64, DX
+	ADDQ    $+64, BX
+	SUBQ    $+8, s_N+40(FP)
+	CMPQ    s_N+40(FP), $+0
+	JGT     l166
+
+l165:
+	JMP l163
+
+l164:
+	MOVQ  s_B+8(FP), DX
+	MOVQ  s_C+16(FP), BX
+	MOVQ  places+88(FP), SI
+	SUBQ  $+1, SI
+	IMULQ s_BRow+56(FP), SI
+	MOVQ  $+0, DI
+	MOVQ  $+0, R8
+	CMPQ  s_N+40(FP), $+0
+	JLE   l174
+
+l175:
+	VMOVUPS (DX)(SI*1), Z9
+	MOVQ    s_U+24(FP), AX
+	VMOVUPS (AX), Z0
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z1
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z2
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z3
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z4
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z5
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z6
+	ADDQ    s_URow+72(FP), AX
+	VMOVUPS (AX), Z7
+	ADDQ    s_URow+72(FP), AX
+	MOVQ    s_A+0(FP), AX
+	MOVQ    s_M+32(FP), CX
+	CMPQ    CX, $+0
+	JLE     l176
+
+l177:
+	CMPQ CX, $+4
+	JLT  l178
+
+l179:
+	VBROADCASTSD (AX), Z13
+	VSUBPD       Z0, Z13, Z13
+	VMULPD       Z13, Z13, Z10
+	VBROADCASTSD 64(AX), Z13
+	VSUBPD       Z0, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VBROADCASTSD 128(AX), Z13
+	VSUBPD       Z0, Z13, Z13
+	VMULPD       Z13, Z13, Z12
+	VBROADCASTSD 192(AX), Z13
+	VSUBPD       Z0, Z13, Z13
+	VMULPD       Z13, Z13, Z8
+	VBROADCASTSD 8(AX), Z13
+	VSUBPD       Z1, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 72(AX), Z13
+	VSUBPD       Z1, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 136(AX), Z13
+	VSUBPD       Z1, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 200(AX), Z13
+	VSUBPD       Z1, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z8
+	VBROADCASTSD 16(AX), Z13
+	VSUBPD       Z2, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 80(AX), Z13
+	VSUBPD       Z2, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 144(AX), Z13
+	VSUBPD       Z2, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 208(AX), Z13
+	VSUBPD       Z2, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z8
+	VBROADCASTSD 24(AX), Z13
+	VSUBPD       Z3, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 88(AX), Z13
+	VSUBPD       Z3, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 152(AX), Z13
+	VSUBPD       Z3, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 216(AX), Z13
+	VSUBPD       Z3, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z8
+	VBROADCASTSD 32(AX), Z13
+	VSUBPD       Z4, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 96(AX), Z13
+	VSUBPD       Z4, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 160(AX), Z13
+	VSUBPD       Z4, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 224(AX), Z13
+	VSUBPD       Z4, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z8
+	VBROADCASTSD 40(AX), Z13
+	VSUBPD       Z5, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 104(AX), Z13
+	VSUBPD       Z5, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 168(AX), Z13
+	VSUBPD       Z5, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 232(AX), Z13
+	VSUBPD       Z5, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z8
+	VBROADCASTSD 48(AX), Z13
+	VSUBPD       Z6, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 112(AX), Z13
+	VSUBPD       Z6, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 176(AX), Z13
+	VSUBPD       Z6, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 240(AX), Z13
+	VSUBPD       Z6, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z8
+	VBROADCASTSD 56(AX), Z13
+	VSUBPD       Z7, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z10
+	VBROADCASTSD 120(AX), Z13
+	VSUBPD       Z7, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z11
+	VBROADCASTSD 184(AX), Z13
+	VSUBPD       Z7, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z12
+	VBROADCASTSD 248(AX), Z13
+	VSUBPD       Z7, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z8
+	VMOVUPS      Z9, Z13
+	VMINPD       Z13, Z10, Z13
+	VMINPD       Z13, Z11, Z13
+	VMINPD       Z13, Z12, Z13
+	VMINPD       Z13, Z8, Z13
+	VCMPPD       $0x11, Z9, Z13, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l171
+	ADDQ         $+256, AX
+	SUBQ         $+4, CX
+	CMPQ         CX, $+4
+	JGE          l179
+
+l178:
+l171:
+	MOVQ CX, R8
+	SUBQ $+4, R8
+	CMPQ R8, $+0
+	JGE  l180
+	MOVQ $+0, R8
+
+l180:
+	CMPQ CX, R8
+	JLE  l181
+
+l182:
+	VBROADCASTSD (AX), Z10
+	VSUBPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z8
+	VBROADCASTSD 8(AX), Z10
+	VSUBPD       Z1, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 16(AX), Z10
+	VSUBPD       Z2, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 24(AX), Z10
+	VSUBPD       Z3, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 32(AX), Z10
+	VSUBPD       Z4, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 40(AX), Z10
+	VSUBPD       Z5, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 48(AX), Z10
+	VSUBPD       Z6, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VBROADCASTSD 56(AX), Z10
+	VSUBPD       Z7, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z8
+	VCMPPD       $0x11, Z9, Z8, K1
+	KMOVQ        K1, DI
+	CMPQ         DI, $+0
+	JNE          l172
+
+l173:
+	ADDQ $+64, AX
+	SUBQ $+1, CX
+	CMPQ CX, R8
+	JGT  l182
+
+l181:
+	CMPQ CX, $+0
+	JGT  l177
+
+l176:
+	ADDQ $+64, s_U+24(FP)
+	ADDQ $+64, DX
+	ADDQ $+64, BX
+	SUBQ $+8, s_N+40(FP)
+	CMPQ s_N+40(FP), $+0
+	JGT  l175
+
+l174:
+	VZEROUPPER
+	RET
+
+l172:
+	MOVQ         base+96(FP), DI
+	ADDQ         s_M+32(FP), DI
+	SUBQ         CX, DI
+	VMOVQ        DI, X10
+	VPBROADCASTQ X10, Z10
+	MOVQ         SI, DI
+	VMOVUPS      (BX)(DI*1), Z12
+	VCMPPD       $0x11, Z9, Z8, K1
+	VBLENDMPD    Z10, Z12, K1, Z12
+	VMINPD       Z9, Z8, Z11
+	CMPQ         DI, $+0
+	JEQ          l183
+
+l184:
+	MOVQ      DI, R9
+	SUBQ      s_BRow+56(FP), DI
+	VMOVUPS   (DX)(DI*1), Z9
+	VMOVUPS   (BX)(DI*1), Z13
+	VCMPPD    $0x11, Z9, Z8, K1
+	VMAXPD    Z9, Z11, Z11
+	VBLENDMPD Z13, Z12, K1, Z12
+	VMOVUPS   Z11, (DX)(R9*1)
+	VMOVUPS   Z12, (BX)(R9*1)
+	VMINPD    Z9, Z8, Z11
+	VBLENDMPD Z10, Z13, K1, Z12
+	CMPQ      DI, $+0
+	JNE       l184
+
+l183:
+	VMOVUPS Z11, (DX)(DI*1)
+	VMOVUPS Z12, (BX)(DI*1)
+	VMOVUPS (DX)(SI*1), Z9
+	JMP     l173
+
+l163:
+l1:
+	VZEROUPPER
+	RET
 
 // func tileProductI32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+

@@ -61,6 +61,7 @@ func installNEON(s *Set) {
 	s.F32.Maps[Conjugate] = mapConjugateF32NEON
 	s.F32.Below = belowF32NEON
 	s.F32.Rank = rankF32NEON
+	s.F32.RankShallow = rankShallowF32NEON
 	s.F64.Lanes = 2
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
@@ -117,6 +118,7 @@ func installNEON(s *Set) {
 	s.F64.Maps[Conjugate] = mapConjugateF64NEON
 	s.F64.Below = belowF64NEON
 	s.F64.Rank = rankF64NEON
+	s.F64.RankShallow = rankShallowF64NEON
 	s.I32.Lanes = 4
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -216,6 +218,7 @@ func mapTwistF32NEON(s Sheet)
 func mapConjugateF32NEON(s Sheet)
 func belowF32NEON(s Sheet, hits *uint32, room int) int
 func rankF32NEON(s Sheet, places, base int)
+func rankShallowF32NEON(s Sheet, places, base, depth int)
 func tileProductF64NEON(b Block)
 func dotProductF64NEON(b Block)
 func tinyProductF64NEON(b Block)
@@ -254,6 +257,7 @@ func mapTwistF64NEON(s Sheet)
 func mapConjugateF64NEON(s Sheet)
 func belowF64NEON(s Sheet, hits *uint32, room int) int
 func rankF64NEON(s Sheet, places, base int)
+func rankShallowF64NEON(s Sheet, places, base, depth int)
 func tileProductI32NEON(b Block)
 func dotProductI32NEON(b Block)
 func tinyProductI32NEON(b Block)

@@ -40903,81 +40903,3225 @@ l8:
 l6:
 	B l1
 l2:
-	MOVD s_B+8(FP), R1
-	MOVD s_C+16(FP), R2
-	MOVD places+88(FP), R3
-	SUB $1, R3, R3
-	MOVD s_BRow+56(FP), R4
-	MUL R4, R3, R3
-	MOVD $0, R4
-	FMOVQ 464(R0), F4
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD $0, R2
+	MOVD s_B+8(FP), R3
+	MOVD s_C+16(FP), R4
+	MOVD places+88(FP), R5
+	SUB $1, R5, R5
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R5, R5
+	MOVD $0, R6
+	MOVD $0, R7
 	MOVD s_N+40(FP), R0
 	CMP $0, R0
-	BLE l11
-l12:
-	MOVD base+96(FP), R0
-	VDUP R0, V2.S4
-	WORD $0x3ce36823 // ldr q3, [x1, x3]
-	MOVD s_A+0(FP), R0
-	MOVD s_U+24(FP), R5
-	MOVD s_M+32(FP), R6
-	MOVD s_ARow+48(FP), R7
-	MOVD s_URow+72(FP), R8
+	BLE l12
 l13:
-	VLD1R (R5), [V1.S4]
-	FMOVQ (R0), F0
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x6ea0e465 // fcmgt v5.4s, v3.4s, v0.4s
-	WORD $0x4e251fe6 // and v6.16b, v31.16b, v5.16b
-	WORD $0x6e3038c6 // uaddlv h6, v6.16b
-	FMOVD F6, R4
-	CBNZ R4, l9
-l10:
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	ADD R7, R0, R0
-	ADD R8, R5, R5
-	SUBS $1, R6, R6
-	BNE l13
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	MOVD s_A+0(FP), R0
+	MOVD s_U+24(FP), R1
+	MOVD s_M+32(FP), R2
+	CMP $0, R2
+	BLE l14
+l15:
+	CMP $4, R2
+	BLT l16
+l17:
+	MOVD R0, R6
+	MOVD s_ARow+48(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	VLD1R (R1), [V5.S4]
+	FMOVQ (R6), F2
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVS 4(R1), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x3ce768c3 // ldr q3, [x6, x7]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVS 8(R1), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x3ce868c4 // ldr q4, [x6, x8]
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	FMOVS 12(R1), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x3ce968c0 // ldr q0, [x6, x9]
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea5c445 // fminnm v5.4s, v2.4s, v5.4s
+	WORD $0x4ea5c465 // fminnm v5.4s, v3.4s, v5.4s
+	WORD $0x4ea5c485 // fminnm v5.4s, v4.4s, v5.4s
+	WORD $0x4ea5c405 // fminnm v5.4s, v0.4s, v5.4s
+	WORD $0x6ea5e426 // fcmgt v6.4s, v1.4s, v5.4s
+	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R6
+	CBNZ R6, l9
+	MOVD s_ARow+48(FP), R6
+	LSL $2, R6, R6
+	ADD R6, R0, R0
+	ADD $16, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE l17
+l16:
+l9:
+	MOVD R2, R7
+	SUB $4, R7, R7
+	CMP $0, R7
+	BGE l18
+	MOVD $0, R7
+l18:
+	CMP R7, R2
+	BLE l19
+	MOVD s_ARow+48(FP), R8
+l20:
+	MOVD R0, R6
+	VLD1R (R1), [V2.S4]
+	FMOVQ (R6), F0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x6ea0e422 // fcmgt v2.4s, v1.4s, v0.4s
+	WORD $0x4e221fe3 // and v3.16b, v31.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R6
+	CBNZ R6, l10
+l11:
+	ADD R8, R0, R0
+	ADD $4, R1, R1
+	SUB $1, R2, R2
+	CMP R7, R2
+	BGT l20
+l19:
+	CMP $0, R2
+	BGT l15
+l14:
 	MOVD s_A+0(FP), R0
 	ADD $16, R0, R0
 	MOVD R0, s_A+0(FP)
-	ADD $16, R1, R1
-	ADD $16, R2, R2
+	ADD $16, R3, R3
+	ADD $16, R4, R4
 	MOVD s_N+40(FP), R0
 	SUB $4, R0, R0
 	MOVD R0, s_N+40(FP)
 	MOVD s_N+40(FP), R0
 	CMP $0, R0
-	BGT l12
-l11:
+	BGT l13
+l12:
 	RET
-l9:
-	MOVD R3, R4
-	WORD $0x3ce46846 // ldr q6, [x2, x4]
-	WORD $0x6ea0e469 // fcmgt v9.4s, v3.4s, v0.4s
-	WORD $0x6ea91c46 // bit v6.16b, v2.16b, v9.16b
-	WORD $0x4ea3c405 // fminnm v5.4s, v0.4s, v3.4s
-	CBZ R4, l14
+l10:
+	MOVD base+96(FP), R6
+	MOVD s_M+32(FP), R9
+	ADD R9, R6, R6
+	SUB R2, R6, R6
+	VDUP R6, V2.S4
+	MOVD R5, R6
+	WORD $0x3ce66884 // ldr q4, [x4, x6]
+	WORD $0x6ea0e426 // fcmgt v6.4s, v1.4s, v0.4s
+	WORD $0x6ea61c44 // bit v4.16b, v2.16b, v6.16b
+	WORD $0x4ea1c403 // fminnm v3.4s, v0.4s, v1.4s
+	CBZ R6, l21
 	MOVD s_BRow+56(FP), R10
+l22:
+	MOVD R6, R9
+	SUB R10, R6, R6
+	WORD $0x3ce66861 // ldr q1, [x3, x6]
+	WORD $0x3ce66885 // ldr q5, [x4, x6]
+	WORD $0x6ea0e426 // fcmgt v6.4s, v1.4s, v0.4s
+	WORD $0x4e21f463 // fmax v3.4s, v3.4s, v1.4s
+	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
+	WORD $0x3ca96863 // str q3, [x3, x9]
+	WORD $0x3ca96884 // str q4, [x4, x9]
+	WORD $0x4ea1c403 // fminnm v3.4s, v0.4s, v1.4s
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	WORD $0x6ea61c44 // bit v4.16b, v2.16b, v6.16b
+	CBNZ R6, l22
+l21:
+	WORD $0x3ca66863 // str q3, [x3, x6]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	B l11
+l1:
+	RET
+
+TEXT ·rankShallowF32NEON(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R0
+	FMOVQ 464(R0), F31
+	FMOVQ 448(R0), F30
+	MOVD depth+104(FP), R0
+	CMP $1, R0
+	BGT l2
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l4
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l5
+l6:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F1
+	FMOVQ (R3), F2
+	MOVD base+96(FP), R4
+	VDUP R4, V3.S4
+	CMP $4, R1
+	BLT l7
+l8:
+	VLD1R (R0), [V8.S4]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd04 // fmul v4.4s, v8.4s, v8.4s
+	FMOVS 4(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd05 // fmul v5.4s, v8.4s, v8.4s
+	FMOVS 8(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd06 // fmul v6.4s, v8.4s, v8.4s
+	FMOVS 12(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd07 // fmul v7.4s, v8.4s, v8.4s
+	WORD $0x6ea4e428 // fcmgt v8.4s, v1.4s, v4.4s
+	WORD $0x6ea81c62 // bit v2.16b, v3.16b, v8.16b
+	WORD $0x4ea1c481 // fminnm v1.4s, v4.4s, v1.4s
+	WORD $0x4ebf8463 // add v3.4s, v3.4s, v31.4s
+	WORD $0x6ea5e428 // fcmgt v8.4s, v1.4s, v5.4s
+	WORD $0x6ea81c62 // bit v2.16b, v3.16b, v8.16b
+	WORD $0x4ea1c4a1 // fminnm v1.4s, v5.4s, v1.4s
+	WORD $0x4ebf8463 // add v3.4s, v3.4s, v31.4s
+	WORD $0x6ea6e428 // fcmgt v8.4s, v1.4s, v6.4s
+	WORD $0x6ea81c62 // bit v2.16b, v3.16b, v8.16b
+	WORD $0x4ea1c4c1 // fminnm v1.4s, v6.4s, v1.4s
+	WORD $0x4ebf8463 // add v3.4s, v3.4s, v31.4s
+	WORD $0x6ea7e428 // fcmgt v8.4s, v1.4s, v7.4s
+	WORD $0x6ea81c62 // bit v2.16b, v3.16b, v8.16b
+	WORD $0x4ea1c4e1 // fminnm v1.4s, v7.4s, v1.4s
+	WORD $0x4ebf8463 // add v3.4s, v3.4s, v31.4s
+	ADD $16, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l8
+l7:
+	CMP $1, R1
+	BLT l9
+l10:
+	VLD1R (R0), [V5.S4]
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x6e25dca4 // fmul v4.4s, v5.4s, v5.4s
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6ea51c62 // bit v2.16b, v3.16b, v5.16b
+	WORD $0x4ea1c481 // fminnm v1.4s, v4.4s, v1.4s
+	WORD $0x4ebf8463 // add v3.4s, v3.4s, v31.4s
+	ADD $4, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l10
+l9:
+	FMOVQ F1, (R2)
+	FMOVQ F2, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l6
+l5:
+	B l3
+l4:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l14
 l15:
-	MOVD R4, R9
-	SUB R10, R4, R4
-	WORD $0x3ce46827 // ldr q7, [x1, x4]
-	WORD $0x3ce46848 // ldr q8, [x2, x4]
-	WORD $0x6ea0e4ea // fcmgt v10.4s, v7.4s, v0.4s
-	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
-	WORD $0x6eaa1d06 // bit v6.16b, v8.16b, v10.16b
-	WORD $0x3ca96825 // str q5, [x1, x9]
-	WORD $0x3ca96846 // str q6, [x2, x9]
-	WORD $0x4ea7c405 // fminnm v5.4s, v0.4s, v7.4s
-	WORD $0x4ea81d06 // mov v6.16b, v8.16b
-	WORD $0x6eaa1c46 // bit v6.16b, v2.16b, v10.16b
-	CBNZ R4, l15
+	WORD $0x3ce46842 // ldr q2, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l16
+l17:
+	CMP $4, R1
+	BLT l18
+l19:
+	VLD1R (R0), [V6.S4]
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x6e26dcc3 // fmul v3.4s, v6.4s, v6.4s
+	FMOVS 4(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x6e26dcc4 // fmul v4.4s, v6.4s, v6.4s
+	FMOVS 8(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x6e26dcc5 // fmul v5.4s, v6.4s, v6.4s
+	FMOVS 12(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x6e26dcc1 // fmul v1.4s, v6.4s, v6.4s
+	WORD $0x4ea21c46 // mov v6.16b, v2.16b
+	WORD $0x4ea6c466 // fminnm v6.4s, v3.4s, v6.4s
+	WORD $0x4ea6c486 // fminnm v6.4s, v4.4s, v6.4s
+	WORD $0x4ea6c4a6 // fminnm v6.4s, v5.4s, v6.4s
+	WORD $0x4ea6c426 // fminnm v6.4s, v1.4s, v6.4s
+	WORD $0x6ea6e447 // fcmgt v7.4s, v2.4s, v6.4s
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R5
+	CBNZ R5, l11
+	ADD $16, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l19
+l18:
+l11:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l20
+	MOVD $0, R6
+l20:
+	CMP R6, R1
+	BLE l21
+l22:
+	VLD1R (R0), [V3.S4]
+	WORD $0x4ea0d463 // fsub v3.4s, v3.4s, v0.4s
+	WORD $0x6e23dc61 // fmul v1.4s, v3.4s, v3.4s
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x4e231fc4 // and v4.16b, v30.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R5
+	CBNZ R5, l12
+l13:
+	ADD $4, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l22
+l21:
+	CMP $0, R1
+	BGT l17
+l16:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l15
 l14:
-	WORD $0x3ca46825 // str q5, [x1, x4]
-	WORD $0x3ca46846 // str q6, [x2, x4]
-	WORD $0x3ce36823 // ldr q3, [x1, x3]
-	B l10
+	RET
+l12:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V3.S4
+	MOVD R4, R5
+	WORD $0x3ce56865 // ldr q5, [x3, x5]
+	WORD $0x6ea1e447 // fcmgt v7.4s, v2.4s, v1.4s
+	WORD $0x6ea71c65 // bit v5.16b, v3.16b, v7.16b
+	WORD $0x4ea2c424 // fminnm v4.4s, v1.4s, v2.4s
+	CBZ R5, l23
+	MOVD s_BRow+56(FP), R8
+l24:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56842 // ldr q2, [x2, x5]
+	WORD $0x3ce56866 // ldr q6, [x3, x5]
+	WORD $0x6ea1e447 // fcmgt v7.4s, v2.4s, v1.4s
+	WORD $0x4e22f484 // fmax v4.4s, v4.4s, v2.4s
+	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
+	WORD $0x3ca76844 // str q4, [x2, x7]
+	WORD $0x3ca76865 // str q5, [x3, x7]
+	WORD $0x4ea2c424 // fminnm v4.4s, v1.4s, v2.4s
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	WORD $0x6ea71c65 // bit v5.16b, v3.16b, v7.16b
+	CBNZ R5, l24
+l23:
+	WORD $0x3ca56844 // str q4, [x2, x5]
+	WORD $0x3ca56865 // str q5, [x3, x5]
+	WORD $0x3ce46842 // ldr q2, [x2, x4]
+	B l13
+l3:
+	B l1
+l2:
+	MOVD depth+104(FP), R0
+	CMP $2, R0
+	BGT l25
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l27
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l28
+l29:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F2
+	FMOVQ (R3), F3
+	MOVD base+96(FP), R4
+	VDUP R4, V4.S4
+	CMP $4, R1
+	BLT l30
+l31:
+	VLD1R (R0), [V9.S4]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd25 // fmul v5.4s, v9.4s, v9.4s
+	FMOVS 8(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd26 // fmul v6.4s, v9.4s, v9.4s
+	FMOVS 16(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd27 // fmul v7.4s, v9.4s, v9.4s
+	FMOVS 24(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
+	FMOVS 4(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd25 // fmla v5.4s, v9.4s, v9.4s
+	FMOVS 12(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd26 // fmla v6.4s, v9.4s, v9.4s
+	FMOVS 20(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 28(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd28 // fmla v8.4s, v9.4s, v9.4s
+	WORD $0x6ea5e449 // fcmgt v9.4s, v2.4s, v5.4s
+	WORD $0x6ea91c83 // bit v3.16b, v4.16b, v9.16b
+	WORD $0x4ea2c4a2 // fminnm v2.4s, v5.4s, v2.4s
+	WORD $0x4ebf8484 // add v4.4s, v4.4s, v31.4s
+	WORD $0x6ea6e449 // fcmgt v9.4s, v2.4s, v6.4s
+	WORD $0x6ea91c83 // bit v3.16b, v4.16b, v9.16b
+	WORD $0x4ea2c4c2 // fminnm v2.4s, v6.4s, v2.4s
+	WORD $0x4ebf8484 // add v4.4s, v4.4s, v31.4s
+	WORD $0x6ea7e449 // fcmgt v9.4s, v2.4s, v7.4s
+	WORD $0x6ea91c83 // bit v3.16b, v4.16b, v9.16b
+	WORD $0x4ea2c4e2 // fminnm v2.4s, v7.4s, v2.4s
+	WORD $0x4ebf8484 // add v4.4s, v4.4s, v31.4s
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x6ea91c83 // bit v3.16b, v4.16b, v9.16b
+	WORD $0x4ea2c502 // fminnm v2.4s, v8.4s, v2.4s
+	WORD $0x4ebf8484 // add v4.4s, v4.4s, v31.4s
+	ADD $32, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l31
+l30:
+	CMP $1, R1
+	BLT l32
+l33:
+	VLD1R (R0), [V6.S4]
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x6e26dcc5 // fmul v5.4s, v6.4s, v6.4s
+	FMOVS 4(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4e26ccc5 // fmla v5.4s, v6.4s, v6.4s
+	WORD $0x6ea5e446 // fcmgt v6.4s, v2.4s, v5.4s
+	WORD $0x6ea61c83 // bit v3.16b, v4.16b, v6.16b
+	WORD $0x4ea2c4a2 // fminnm v2.4s, v5.4s, v2.4s
+	WORD $0x4ebf8484 // add v4.4s, v4.4s, v31.4s
+	ADD $8, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l33
+l32:
+	FMOVQ F2, (R2)
+	FMOVQ F3, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l29
+l28:
+	B l26
+l27:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l37
+l38:
+	WORD $0x3ce46843 // ldr q3, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l39
+l40:
+	CMP $4, R1
+	BLT l41
+l42:
+	VLD1R (R0), [V7.S4]
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x6e27dce4 // fmul v4.4s, v7.4s, v7.4s
+	FMOVS 8(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x6e27dce5 // fmul v5.4s, v7.4s, v7.4s
+	FMOVS 16(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x6e27dce6 // fmul v6.4s, v7.4s, v7.4s
+	FMOVS 24(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x6e27dce2 // fmul v2.4s, v7.4s, v7.4s
+	FMOVS 4(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	WORD $0x4e27cce4 // fmla v4.4s, v7.4s, v7.4s
+	FMOVS 12(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
+	FMOVS 20(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	WORD $0x4e27cce6 // fmla v6.4s, v7.4s, v7.4s
+	FMOVS 28(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+	WORD $0x4ea31c67 // mov v7.16b, v3.16b
+	WORD $0x4ea7c487 // fminnm v7.4s, v4.4s, v7.4s
+	WORD $0x4ea7c4a7 // fminnm v7.4s, v5.4s, v7.4s
+	WORD $0x4ea7c4c7 // fminnm v7.4s, v6.4s, v7.4s
+	WORD $0x4ea7c447 // fminnm v7.4s, v2.4s, v7.4s
+	WORD $0x6ea7e468 // fcmgt v8.4s, v3.4s, v7.4s
+	WORD $0x4e281fc9 // and v9.16b, v30.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R5
+	CBNZ R5, l34
+	ADD $32, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l42
+l41:
+l34:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l43
+	MOVD $0, R6
+l43:
+	CMP R6, R1
+	BLE l44
+l45:
+	VLD1R (R0), [V4.S4]
+	WORD $0x4ea0d484 // fsub v4.4s, v4.4s, v0.4s
+	WORD $0x6e24dc82 // fmul v2.4s, v4.4s, v4.4s
+	FMOVS 4(R0), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea1d484 // fsub v4.4s, v4.4s, v1.4s
+	WORD $0x4e24cc82 // fmla v2.4s, v4.4s, v4.4s
+	WORD $0x6ea2e464 // fcmgt v4.4s, v3.4s, v2.4s
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	CBNZ R5, l35
+l36:
+	ADD $8, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l45
+l44:
+	CMP $0, R1
+	BGT l40
+l39:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l38
+l37:
+	RET
+l35:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V4.S4
+	MOVD R4, R5
+	WORD $0x3ce56866 // ldr q6, [x3, x5]
+	WORD $0x6ea2e468 // fcmgt v8.4s, v3.4s, v2.4s
+	WORD $0x6ea81c86 // bit v6.16b, v4.16b, v8.16b
+	WORD $0x4ea3c445 // fminnm v5.4s, v2.4s, v3.4s
+	CBZ R5, l46
+	MOVD s_BRow+56(FP), R8
+l47:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56843 // ldr q3, [x2, x5]
+	WORD $0x3ce56867 // ldr q7, [x3, x5]
+	WORD $0x6ea2e468 // fcmgt v8.4s, v3.4s, v2.4s
+	WORD $0x4e23f4a5 // fmax v5.4s, v5.4s, v3.4s
+	WORD $0x6ea81ce6 // bit v6.16b, v7.16b, v8.16b
+	WORD $0x3ca76845 // str q5, [x2, x7]
+	WORD $0x3ca76866 // str q6, [x3, x7]
+	WORD $0x4ea3c445 // fminnm v5.4s, v2.4s, v3.4s
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	WORD $0x6ea81c86 // bit v6.16b, v4.16b, v8.16b
+	CBNZ R5, l47
+l46:
+	WORD $0x3ca56845 // str q5, [x2, x5]
+	WORD $0x3ca56866 // str q6, [x3, x5]
+	WORD $0x3ce46843 // ldr q3, [x2, x4]
+	B l36
+l26:
+	B l1
+l25:
+	MOVD depth+104(FP), R0
+	CMP $3, R0
+	BGT l48
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l50
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l51
+l52:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F3
+	FMOVQ (R3), F4
+	MOVD base+96(FP), R4
+	VDUP R4, V5.S4
+	CMP $4, R1
+	BLT l53
+l54:
+	VLD1R (R0), [V10.S4]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add46 // fmul v6.4s, v10.4s, v10.4s
+	FMOVS 12(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add47 // fmul v7.4s, v10.4s, v10.4s
+	FMOVS 24(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add48 // fmul v8.4s, v10.4s, v10.4s
+	FMOVS 36(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add49 // fmul v9.4s, v10.4s, v10.4s
+	FMOVS 4(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd46 // fmla v6.4s, v10.4s, v10.4s
+	FMOVS 16(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVS 28(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 40(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 8(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd46 // fmla v6.4s, v10.4s, v10.4s
+	FMOVS 20(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVS 32(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 44(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	WORD $0x6ea6e46a // fcmgt v10.4s, v3.4s, v6.4s
+	WORD $0x6eaa1ca4 // bit v4.16b, v5.16b, v10.16b
+	WORD $0x4ea3c4c3 // fminnm v3.4s, v6.4s, v3.4s
+	WORD $0x4ebf84a5 // add v5.4s, v5.4s, v31.4s
+	WORD $0x6ea7e46a // fcmgt v10.4s, v3.4s, v7.4s
+	WORD $0x6eaa1ca4 // bit v4.16b, v5.16b, v10.16b
+	WORD $0x4ea3c4e3 // fminnm v3.4s, v7.4s, v3.4s
+	WORD $0x4ebf84a5 // add v5.4s, v5.4s, v31.4s
+	WORD $0x6ea8e46a // fcmgt v10.4s, v3.4s, v8.4s
+	WORD $0x6eaa1ca4 // bit v4.16b, v5.16b, v10.16b
+	WORD $0x4ea3c503 // fminnm v3.4s, v8.4s, v3.4s
+	WORD $0x4ebf84a5 // add v5.4s, v5.4s, v31.4s
+	WORD $0x6ea9e46a // fcmgt v10.4s, v3.4s, v9.4s
+	WORD $0x6eaa1ca4 // bit v4.16b, v5.16b, v10.16b
+	WORD $0x4ea3c523 // fminnm v3.4s, v9.4s, v3.4s
+	WORD $0x4ebf84a5 // add v5.4s, v5.4s, v31.4s
+	ADD $48, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l54
+l53:
+	CMP $1, R1
+	BLT l55
+l56:
+	VLD1R (R0), [V7.S4]
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x6e27dce6 // fmul v6.4s, v7.4s, v7.4s
+	FMOVS 4(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	WORD $0x4e27cce6 // fmla v6.4s, v7.4s, v7.4s
+	FMOVS 8(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4e27cce6 // fmla v6.4s, v7.4s, v7.4s
+	WORD $0x6ea6e467 // fcmgt v7.4s, v3.4s, v6.4s
+	WORD $0x6ea71ca4 // bit v4.16b, v5.16b, v7.16b
+	WORD $0x4ea3c4c3 // fminnm v3.4s, v6.4s, v3.4s
+	WORD $0x4ebf84a5 // add v5.4s, v5.4s, v31.4s
+	ADD $12, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l56
+l55:
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l52
+l51:
+	B l49
+l50:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l60
+l61:
+	WORD $0x3ce46844 // ldr q4, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l62
+l63:
+	CMP $4, R1
+	BLT l64
+l65:
+	VLD1R (R0), [V8.S4]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd05 // fmul v5.4s, v8.4s, v8.4s
+	FMOVS 12(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd06 // fmul v6.4s, v8.4s, v8.4s
+	FMOVS 24(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd07 // fmul v7.4s, v8.4s, v8.4s
+	FMOVS 36(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd03 // fmul v3.4s, v8.4s, v8.4s
+	FMOVS 4(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4e28cd05 // fmla v5.4s, v8.4s, v8.4s
+	FMOVS 16(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
+	FMOVS 28(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4e28cd07 // fmla v7.4s, v8.4s, v8.4s
+	FMOVS 40(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4e28cd03 // fmla v3.4s, v8.4s, v8.4s
+	FMOVS 8(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x4e28cd05 // fmla v5.4s, v8.4s, v8.4s
+	FMOVS 20(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
+	FMOVS 32(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x4e28cd07 // fmla v7.4s, v8.4s, v8.4s
+	FMOVS 44(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x4e28cd03 // fmla v3.4s, v8.4s, v8.4s
+	WORD $0x4ea41c88 // mov v8.16b, v4.16b
+	WORD $0x4ea8c4a8 // fminnm v8.4s, v5.4s, v8.4s
+	WORD $0x4ea8c4c8 // fminnm v8.4s, v6.4s, v8.4s
+	WORD $0x4ea8c4e8 // fminnm v8.4s, v7.4s, v8.4s
+	WORD $0x4ea8c468 // fminnm v8.4s, v3.4s, v8.4s
+	WORD $0x6ea8e489 // fcmgt v9.4s, v4.4s, v8.4s
+	WORD $0x4e291fca // and v10.16b, v30.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R5
+	CBNZ R5, l57
+	ADD $48, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l65
+l64:
+l57:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l66
+	MOVD $0, R6
+l66:
+	CMP R6, R1
+	BLE l67
+l68:
+	VLD1R (R0), [V5.S4]
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	WORD $0x6e25dca3 // fmul v3.4s, v5.4s, v5.4s
+	FMOVS 4(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
+	WORD $0x4e25cca3 // fmla v3.4s, v5.4s, v5.4s
+	FMOVS 8(R0), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4ea2d4a5 // fsub v5.4s, v5.4s, v2.4s
+	WORD $0x4e25cca3 // fmla v3.4s, v5.4s, v5.4s
+	WORD $0x6ea3e485 // fcmgt v5.4s, v4.4s, v3.4s
+	WORD $0x4e251fc6 // and v6.16b, v30.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R5
+	CBNZ R5, l58
+l59:
+	ADD $12, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l68
+l67:
+	CMP $0, R1
+	BGT l63
+l62:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l61
+l60:
+	RET
+l58:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V5.S4
+	MOVD R4, R5
+	WORD $0x3ce56867 // ldr q7, [x3, x5]
+	WORD $0x6ea3e489 // fcmgt v9.4s, v4.4s, v3.4s
+	WORD $0x6ea91ca7 // bit v7.16b, v5.16b, v9.16b
+	WORD $0x4ea4c466 // fminnm v6.4s, v3.4s, v4.4s
+	CBZ R5, l69
+	MOVD s_BRow+56(FP), R8
+l70:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56844 // ldr q4, [x2, x5]
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	WORD $0x6ea3e489 // fcmgt v9.4s, v4.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+	WORD $0x3ca76846 // str q6, [x2, x7]
+	WORD $0x3ca76867 // str q7, [x3, x7]
+	WORD $0x4ea4c466 // fminnm v6.4s, v3.4s, v4.4s
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	WORD $0x6ea91ca7 // bit v7.16b, v5.16b, v9.16b
+	CBNZ R5, l70
+l69:
+	WORD $0x3ca56846 // str q6, [x2, x5]
+	WORD $0x3ca56867 // str q7, [x3, x5]
+	WORD $0x3ce46844 // ldr q4, [x2, x4]
+	B l59
+l49:
+	B l1
+l48:
+	MOVD depth+104(FP), R0
+	CMP $4, R0
+	BGT l71
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l73
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l74
+l75:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F4
+	FMOVQ (R3), F5
+	MOVD base+96(FP), R4
+	VDUP R4, V6.S4
+	CMP $4, R1
+	BLT l76
+l77:
+	VLD1R (R0), [V11.S4]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd67 // fmul v7.4s, v11.4s, v11.4s
+	FMOVS 16(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd68 // fmul v8.4s, v11.4s, v11.4s
+	FMOVS 32(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd69 // fmul v9.4s, v11.4s, v11.4s
+	FMOVS 48(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd6a // fmul v10.4s, v11.4s, v11.4s
+	FMOVS 4(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd67 // fmla v7.4s, v11.4s, v11.4s
+	FMOVS 20(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVS 36(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	FMOVS 52(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 8(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd67 // fmla v7.4s, v11.4s, v11.4s
+	FMOVS 24(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVS 40(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	FMOVS 56(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 12(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd67 // fmla v7.4s, v11.4s, v11.4s
+	FMOVS 28(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVS 44(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	FMOVS 60(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	WORD $0x6ea7e48b // fcmgt v11.4s, v4.4s, v7.4s
+	WORD $0x6eab1cc5 // bit v5.16b, v6.16b, v11.16b
+	WORD $0x4ea4c4e4 // fminnm v4.4s, v7.4s, v4.4s
+	WORD $0x4ebf84c6 // add v6.4s, v6.4s, v31.4s
+	WORD $0x6ea8e48b // fcmgt v11.4s, v4.4s, v8.4s
+	WORD $0x6eab1cc5 // bit v5.16b, v6.16b, v11.16b
+	WORD $0x4ea4c504 // fminnm v4.4s, v8.4s, v4.4s
+	WORD $0x4ebf84c6 // add v6.4s, v6.4s, v31.4s
+	WORD $0x6ea9e48b // fcmgt v11.4s, v4.4s, v9.4s
+	WORD $0x6eab1cc5 // bit v5.16b, v6.16b, v11.16b
+	WORD $0x4ea4c524 // fminnm v4.4s, v9.4s, v4.4s
+	WORD $0x4ebf84c6 // add v6.4s, v6.4s, v31.4s
+	WORD $0x6eaae48b // fcmgt v11.4s, v4.4s, v10.4s
+	WORD $0x6eab1cc5 // bit v5.16b, v6.16b, v11.16b
+	WORD $0x4ea4c544 // fminnm v4.4s, v10.4s, v4.4s
+	WORD $0x4ebf84c6 // add v6.4s, v6.4s, v31.4s
+	ADD $64, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l77
+l76:
+	CMP $1, R1
+	BLT l78
+l79:
+	VLD1R (R0), [V8.S4]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd07 // fmul v7.4s, v8.4s, v8.4s
+	FMOVS 4(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4e28cd07 // fmla v7.4s, v8.4s, v8.4s
+	FMOVS 8(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x4e28cd07 // fmla v7.4s, v8.4s, v8.4s
+	FMOVS 12(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x4e28cd07 // fmla v7.4s, v8.4s, v8.4s
+	WORD $0x6ea7e488 // fcmgt v8.4s, v4.4s, v7.4s
+	WORD $0x6ea81cc5 // bit v5.16b, v6.16b, v8.16b
+	WORD $0x4ea4c4e4 // fminnm v4.4s, v7.4s, v4.4s
+	WORD $0x4ebf84c6 // add v6.4s, v6.4s, v31.4s
+	ADD $16, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l79
+l78:
+	FMOVQ F4, (R2)
+	FMOVQ F5, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l75
+l74:
+	B l72
+l73:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l83
+l84:
+	WORD $0x3ce46845 // ldr q5, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l85
+l86:
+	CMP $4, R1
+	BLT l87
+l88:
+	VLD1R (R0), [V9.S4]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd26 // fmul v6.4s, v9.4s, v9.4s
+	FMOVS 16(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd27 // fmul v7.4s, v9.4s, v9.4s
+	FMOVS 32(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
+	FMOVS 48(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd24 // fmul v4.4s, v9.4s, v9.4s
+	FMOVS 4(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd26 // fmla v6.4s, v9.4s, v9.4s
+	FMOVS 20(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 36(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd28 // fmla v8.4s, v9.4s, v9.4s
+	FMOVS 52(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd24 // fmla v4.4s, v9.4s, v9.4s
+	FMOVS 8(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4e29cd26 // fmla v6.4s, v9.4s, v9.4s
+	FMOVS 24(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 40(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4e29cd28 // fmla v8.4s, v9.4s, v9.4s
+	FMOVS 56(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4e29cd24 // fmla v4.4s, v9.4s, v9.4s
+	FMOVS 12(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4e29cd26 // fmla v6.4s, v9.4s, v9.4s
+	FMOVS 28(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 44(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4e29cd28 // fmla v8.4s, v9.4s, v9.4s
+	FMOVS 60(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4e29cd24 // fmla v4.4s, v9.4s, v9.4s
+	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
+	WORD $0x4ea9c4c9 // fminnm v9.4s, v6.4s, v9.4s
+	WORD $0x4ea9c4e9 // fminnm v9.4s, v7.4s, v9.4s
+	WORD $0x4ea9c509 // fminnm v9.4s, v8.4s, v9.4s
+	WORD $0x4ea9c489 // fminnm v9.4s, v4.4s, v9.4s
+	WORD $0x6ea9e4aa // fcmgt v10.4s, v5.4s, v9.4s
+	WORD $0x4e2a1fcb // and v11.16b, v30.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R5
+	CBNZ R5, l80
+	ADD $64, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l88
+l87:
+l80:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l89
+	MOVD $0, R6
+l89:
+	CMP R6, R1
+	BLE l90
+l91:
+	VLD1R (R0), [V6.S4]
+	WORD $0x4ea0d4c6 // fsub v6.4s, v6.4s, v0.4s
+	WORD $0x6e26dcc4 // fmul v4.4s, v6.4s, v6.4s
+	FMOVS 4(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x4e26ccc4 // fmla v4.4s, v6.4s, v6.4s
+	FMOVS 8(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea2d4c6 // fsub v6.4s, v6.4s, v2.4s
+	WORD $0x4e26ccc4 // fmla v4.4s, v6.4s, v6.4s
+	FMOVS 12(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea3d4c6 // fsub v6.4s, v6.4s, v3.4s
+	WORD $0x4e26ccc4 // fmla v4.4s, v6.4s, v6.4s
+	WORD $0x6ea4e4a6 // fcmgt v6.4s, v5.4s, v4.4s
+	WORD $0x4e261fc7 // and v7.16b, v30.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R5
+	CBNZ R5, l81
+l82:
+	ADD $16, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l91
+l90:
+	CMP $0, R1
+	BGT l86
+l85:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l84
+l83:
+	RET
+l81:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V6.S4
+	MOVD R4, R5
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	WORD $0x6ea4e4aa // fcmgt v10.4s, v5.4s, v4.4s
+	WORD $0x6eaa1cc8 // bit v8.16b, v6.16b, v10.16b
+	WORD $0x4ea5c487 // fminnm v7.4s, v4.4s, v5.4s
+	CBZ R5, l92
+	MOVD s_BRow+56(FP), R8
+l93:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56845 // ldr q5, [x2, x5]
+	WORD $0x3ce56869 // ldr q9, [x3, x5]
+	WORD $0x6ea4e4aa // fcmgt v10.4s, v5.4s, v4.4s
+	WORD $0x4e25f4e7 // fmax v7.4s, v7.4s, v5.4s
+	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
+	WORD $0x3ca76847 // str q7, [x2, x7]
+	WORD $0x3ca76868 // str q8, [x3, x7]
+	WORD $0x4ea5c487 // fminnm v7.4s, v4.4s, v5.4s
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x6eaa1cc8 // bit v8.16b, v6.16b, v10.16b
+	CBNZ R5, l93
+l92:
+	WORD $0x3ca56847 // str q7, [x2, x5]
+	WORD $0x3ca56868 // str q8, [x3, x5]
+	WORD $0x3ce46845 // ldr q5, [x2, x4]
+	B l82
+l72:
+	B l1
+l71:
+	MOVD depth+104(FP), R0
+	CMP $5, R0
+	BGT l94
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l96
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l97
+l98:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F5
+	FMOVQ (R3), F6
+	MOVD base+96(FP), R4
+	VDUP R4, V7.S4
+	CMP $4, R1
+	BLT l99
+l100:
+	VLD1R (R0), [V12.S4]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd88 // fmul v8.4s, v12.4s, v12.4s
+	FMOVS 20(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd89 // fmul v9.4s, v12.4s, v12.4s
+	FMOVS 40(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd8a // fmul v10.4s, v12.4s, v12.4s
+	FMOVS 60(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
+	FMOVS 4(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd88 // fmla v8.4s, v12.4s, v12.4s
+	FMOVS 24(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 44(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 64(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 8(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd88 // fmla v8.4s, v12.4s, v12.4s
+	FMOVS 28(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 48(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 68(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 12(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd88 // fmla v8.4s, v12.4s, v12.4s
+	FMOVS 32(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 52(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 72(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 16(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd88 // fmla v8.4s, v12.4s, v12.4s
+	FMOVS 36(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 56(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 76(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	WORD $0x6ea8e4ac // fcmgt v12.4s, v5.4s, v8.4s
+	WORD $0x6eac1ce6 // bit v6.16b, v7.16b, v12.16b
+	WORD $0x4ea5c505 // fminnm v5.4s, v8.4s, v5.4s
+	WORD $0x4ebf84e7 // add v7.4s, v7.4s, v31.4s
+	WORD $0x6ea9e4ac // fcmgt v12.4s, v5.4s, v9.4s
+	WORD $0x6eac1ce6 // bit v6.16b, v7.16b, v12.16b
+	WORD $0x4ea5c525 // fminnm v5.4s, v9.4s, v5.4s
+	WORD $0x4ebf84e7 // add v7.4s, v7.4s, v31.4s
+	WORD $0x6eaae4ac // fcmgt v12.4s, v5.4s, v10.4s
+	WORD $0x6eac1ce6 // bit v6.16b, v7.16b, v12.16b
+	WORD $0x4ea5c545 // fminnm v5.4s, v10.4s, v5.4s
+	WORD $0x4ebf84e7 // add v7.4s, v7.4s, v31.4s
+	WORD $0x6eabe4ac // fcmgt v12.4s, v5.4s, v11.4s
+	WORD $0x6eac1ce6 // bit v6.16b, v7.16b, v12.16b
+	WORD $0x4ea5c565 // fminnm v5.4s, v11.4s, v5.4s
+	WORD $0x4ebf84e7 // add v7.4s, v7.4s, v31.4s
+	ADD $80, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l100
+l99:
+	CMP $1, R1
+	BLT l101
+l102:
+	VLD1R (R0), [V9.S4]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd28 // fmul v8.4s, v9.4s, v9.4s
+	FMOVS 4(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd28 // fmla v8.4s, v9.4s, v9.4s
+	FMOVS 8(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4e29cd28 // fmla v8.4s, v9.4s, v9.4s
+	FMOVS 12(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4e29cd28 // fmla v8.4s, v9.4s, v9.4s
+	FMOVS 16(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x4e29cd28 // fmla v8.4s, v9.4s, v9.4s
+	WORD $0x6ea8e4a9 // fcmgt v9.4s, v5.4s, v8.4s
+	WORD $0x6ea91ce6 // bit v6.16b, v7.16b, v9.16b
+	WORD $0x4ea5c505 // fminnm v5.4s, v8.4s, v5.4s
+	WORD $0x4ebf84e7 // add v7.4s, v7.4s, v31.4s
+	ADD $20, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l102
+l101:
+	FMOVQ F5, (R2)
+	FMOVQ F6, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l98
+l97:
+	B l95
+l96:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l106
+l107:
+	WORD $0x3ce46846 // ldr q6, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l108
+l109:
+	CMP $4, R1
+	BLT l110
+l111:
+	VLD1R (R0), [V10.S4]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add47 // fmul v7.4s, v10.4s, v10.4s
+	FMOVS 20(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add48 // fmul v8.4s, v10.4s, v10.4s
+	FMOVS 40(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add49 // fmul v9.4s, v10.4s, v10.4s
+	FMOVS 60(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add45 // fmul v5.4s, v10.4s, v10.4s
+	FMOVS 4(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVS 24(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 44(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 64(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	FMOVS 8(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVS 28(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 48(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 68(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	FMOVS 12(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVS 32(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 52(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 72(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	FMOVS 16(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVS 36(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 56(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 76(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	WORD $0x4ea61cca // mov v10.16b, v6.16b
+	WORD $0x4eaac4ea // fminnm v10.4s, v7.4s, v10.4s
+	WORD $0x4eaac50a // fminnm v10.4s, v8.4s, v10.4s
+	WORD $0x4eaac52a // fminnm v10.4s, v9.4s, v10.4s
+	WORD $0x4eaac4aa // fminnm v10.4s, v5.4s, v10.4s
+	WORD $0x6eaae4cb // fcmgt v11.4s, v6.4s, v10.4s
+	WORD $0x4e2b1fcc // and v12.16b, v30.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R5
+	CBNZ R5, l103
+	ADD $80, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l111
+l110:
+l103:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l112
+	MOVD $0, R6
+l112:
+	CMP R6, R1
+	BLE l113
+l114:
+	VLD1R (R0), [V7.S4]
+	WORD $0x4ea0d4e7 // fsub v7.4s, v7.4s, v0.4s
+	WORD $0x6e27dce5 // fmul v5.4s, v7.4s, v7.4s
+	FMOVS 4(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea1d4e7 // fsub v7.4s, v7.4s, v1.4s
+	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
+	FMOVS 8(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
+	FMOVS 12(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea3d4e7 // fsub v7.4s, v7.4s, v3.4s
+	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
+	FMOVS 16(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x4ea4d4e7 // fsub v7.4s, v7.4s, v4.4s
+	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
+	WORD $0x6ea5e4c7 // fcmgt v7.4s, v6.4s, v5.4s
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R5
+	CBNZ R5, l104
+l105:
+	ADD $20, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l114
+l113:
+	CMP $0, R1
+	BGT l109
+l108:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l107
+l106:
+	RET
+l104:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V7.S4
+	MOVD R4, R5
+	WORD $0x3ce56869 // ldr q9, [x3, x5]
+	WORD $0x6ea5e4cb // fcmgt v11.4s, v6.4s, v5.4s
+	WORD $0x6eab1ce9 // bit v9.16b, v7.16b, v11.16b
+	WORD $0x4ea6c4a8 // fminnm v8.4s, v5.4s, v6.4s
+	CBZ R5, l115
+	MOVD s_BRow+56(FP), R8
+l116:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56846 // ldr q6, [x2, x5]
+	WORD $0x3ce5686a // ldr q10, [x3, x5]
+	WORD $0x6ea5e4cb // fcmgt v11.4s, v6.4s, v5.4s
+	WORD $0x4e26f508 // fmax v8.4s, v8.4s, v6.4s
+	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
+	WORD $0x3ca76848 // str q8, [x2, x7]
+	WORD $0x3ca76869 // str q9, [x3, x7]
+	WORD $0x4ea6c4a8 // fminnm v8.4s, v5.4s, v6.4s
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x6eab1ce9 // bit v9.16b, v7.16b, v11.16b
+	CBNZ R5, l116
+l115:
+	WORD $0x3ca56848 // str q8, [x2, x5]
+	WORD $0x3ca56869 // str q9, [x3, x5]
+	WORD $0x3ce46846 // ldr q6, [x2, x4]
+	B l105
+l95:
+	B l1
+l94:
+	MOVD depth+104(FP), R0
+	CMP $6, R0
+	BGT l117
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l119
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l120
+l121:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F6
+	FMOVQ (R3), F7
+	MOVD base+96(FP), R4
+	VDUP R4, V8.S4
+	CMP $4, R1
+	BLT l122
+l123:
+	VLD1R (R0), [V13.S4]
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x6e2ddda9 // fmul v9.4s, v13.4s, v13.4s
+	FMOVS 24(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x6e2dddaa // fmul v10.4s, v13.4s, v13.4s
+	FMOVS 48(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
+	FMOVS 72(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x6e2dddac // fmul v12.4s, v13.4s, v13.4s
+	FMOVS 4(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea1d5ad // fsub v13.4s, v13.4s, v1.4s
+	WORD $0x4e2dcda9 // fmla v9.4s, v13.4s, v13.4s
+	FMOVS 28(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea1d5ad // fsub v13.4s, v13.4s, v1.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 52(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea1d5ad // fsub v13.4s, v13.4s, v1.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 76(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea1d5ad // fsub v13.4s, v13.4s, v1.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 8(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4e2dcda9 // fmla v9.4s, v13.4s, v13.4s
+	FMOVS 32(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 56(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 80(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 12(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea3d5ad // fsub v13.4s, v13.4s, v3.4s
+	WORD $0x4e2dcda9 // fmla v9.4s, v13.4s, v13.4s
+	FMOVS 36(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea3d5ad // fsub v13.4s, v13.4s, v3.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 60(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea3d5ad // fsub v13.4s, v13.4s, v3.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 84(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea3d5ad // fsub v13.4s, v13.4s, v3.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 16(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea4d5ad // fsub v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dcda9 // fmla v9.4s, v13.4s, v13.4s
+	FMOVS 40(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea4d5ad // fsub v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 64(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea4d5ad // fsub v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 88(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea4d5ad // fsub v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 20(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4e2dcda9 // fmla v9.4s, v13.4s, v13.4s
+	FMOVS 44(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 68(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 92(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	WORD $0x6ea9e4cd // fcmgt v13.4s, v6.4s, v9.4s
+	WORD $0x6ead1d07 // bit v7.16b, v8.16b, v13.16b
+	WORD $0x4ea6c526 // fminnm v6.4s, v9.4s, v6.4s
+	WORD $0x4ebf8508 // add v8.4s, v8.4s, v31.4s
+	WORD $0x6eaae4cd // fcmgt v13.4s, v6.4s, v10.4s
+	WORD $0x6ead1d07 // bit v7.16b, v8.16b, v13.16b
+	WORD $0x4ea6c546 // fminnm v6.4s, v10.4s, v6.4s
+	WORD $0x4ebf8508 // add v8.4s, v8.4s, v31.4s
+	WORD $0x6eabe4cd // fcmgt v13.4s, v6.4s, v11.4s
+	WORD $0x6ead1d07 // bit v7.16b, v8.16b, v13.16b
+	WORD $0x4ea6c566 // fminnm v6.4s, v11.4s, v6.4s
+	WORD $0x4ebf8508 // add v8.4s, v8.4s, v31.4s
+	WORD $0x6eace4cd // fcmgt v13.4s, v6.4s, v12.4s
+	WORD $0x6ead1d07 // bit v7.16b, v8.16b, v13.16b
+	WORD $0x4ea6c586 // fminnm v6.4s, v12.4s, v6.4s
+	WORD $0x4ebf8508 // add v8.4s, v8.4s, v31.4s
+	ADD $96, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l123
+l122:
+	CMP $1, R1
+	BLT l124
+l125:
+	VLD1R (R0), [V10.S4]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add49 // fmul v9.4s, v10.4s, v10.4s
+	FMOVS 4(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 8(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 12(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 16(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	FMOVS 20(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x4e2acd49 // fmla v9.4s, v10.4s, v10.4s
+	WORD $0x6ea9e4ca // fcmgt v10.4s, v6.4s, v9.4s
+	WORD $0x6eaa1d07 // bit v7.16b, v8.16b, v10.16b
+	WORD $0x4ea6c526 // fminnm v6.4s, v9.4s, v6.4s
+	WORD $0x4ebf8508 // add v8.4s, v8.4s, v31.4s
+	ADD $24, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l125
+l124:
+	FMOVQ F6, (R2)
+	FMOVQ F7, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l121
+l120:
+	B l118
+l119:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l129
+l130:
+	WORD $0x3ce46847 // ldr q7, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l131
+l132:
+	CMP $4, R1
+	BLT l133
+l134:
+	VLD1R (R0), [V11.S4]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd68 // fmul v8.4s, v11.4s, v11.4s
+	FMOVS 24(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd69 // fmul v9.4s, v11.4s, v11.4s
+	FMOVS 48(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd6a // fmul v10.4s, v11.4s, v11.4s
+	FMOVS 72(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd66 // fmul v6.4s, v11.4s, v11.4s
+	FMOVS 4(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVS 28(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	FMOVS 52(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 76(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	FMOVS 8(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVS 32(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	FMOVS 56(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 80(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	FMOVS 12(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVS 36(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	FMOVS 60(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 84(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	FMOVS 16(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVS 40(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	FMOVS 64(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 88(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	FMOVS 20(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVS 44(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	FMOVS 68(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 92(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	WORD $0x4ea71ceb // mov v11.16b, v7.16b
+	WORD $0x4eabc50b // fminnm v11.4s, v8.4s, v11.4s
+	WORD $0x4eabc52b // fminnm v11.4s, v9.4s, v11.4s
+	WORD $0x4eabc54b // fminnm v11.4s, v10.4s, v11.4s
+	WORD $0x4eabc4cb // fminnm v11.4s, v6.4s, v11.4s
+	WORD $0x6eabe4ec // fcmgt v12.4s, v7.4s, v11.4s
+	WORD $0x4e2c1fcd // and v13.16b, v30.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R5
+	CBNZ R5, l126
+	ADD $96, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l134
+l133:
+l126:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l135
+	MOVD $0, R6
+l135:
+	CMP R6, R1
+	BLE l136
+l137:
+	VLD1R (R0), [V8.S4]
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	WORD $0x6e28dd06 // fmul v6.4s, v8.4s, v8.4s
+	FMOVS 4(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
+	FMOVS 8(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
+	FMOVS 12(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea3d508 // fsub v8.4s, v8.4s, v3.4s
+	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
+	FMOVS 16(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
+	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
+	FMOVS 20(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x4ea5d508 // fsub v8.4s, v8.4s, v5.4s
+	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
+	WORD $0x6ea6e4e8 // fcmgt v8.4s, v7.4s, v6.4s
+	WORD $0x4e281fc9 // and v9.16b, v30.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R5
+	CBNZ R5, l127
+l128:
+	ADD $24, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l137
+l136:
+	CMP $0, R1
+	BGT l132
+l131:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l130
+l129:
+	RET
+l127:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V8.S4
+	MOVD R4, R5
+	WORD $0x3ce5686a // ldr q10, [x3, x5]
+	WORD $0x6ea6e4ec // fcmgt v12.4s, v7.4s, v6.4s
+	WORD $0x6eac1d0a // bit v10.16b, v8.16b, v12.16b
+	WORD $0x4ea7c4c9 // fminnm v9.4s, v6.4s, v7.4s
+	CBZ R5, l138
+	MOVD s_BRow+56(FP), R8
+l139:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56847 // ldr q7, [x2, x5]
+	WORD $0x3ce5686b // ldr q11, [x3, x5]
+	WORD $0x6ea6e4ec // fcmgt v12.4s, v7.4s, v6.4s
+	WORD $0x4e27f529 // fmax v9.4s, v9.4s, v7.4s
+	WORD $0x6eac1d6a // bit v10.16b, v11.16b, v12.16b
+	WORD $0x3ca76849 // str q9, [x2, x7]
+	WORD $0x3ca7686a // str q10, [x3, x7]
+	WORD $0x4ea7c4c9 // fminnm v9.4s, v6.4s, v7.4s
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x6eac1d0a // bit v10.16b, v8.16b, v12.16b
+	CBNZ R5, l139
+l138:
+	WORD $0x3ca56849 // str q9, [x2, x5]
+	WORD $0x3ca5686a // str q10, [x3, x5]
+	WORD $0x3ce46847 // ldr q7, [x2, x4]
+	B l128
+l118:
+	B l1
+l117:
+	MOVD depth+104(FP), R0
+	CMP $7, R0
+	BGT l140
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l142
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l143
+l144:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F6
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F7
+	FMOVQ (R3), F8
+	MOVD base+96(FP), R4
+	VDUP R4, V9.S4
+	CMP $4, R1
+	BLT l145
+l146:
+	VLD1R (R0), [V14.S4]
+	WORD $0x4ea0d5ce // fsub v14.4s, v14.4s, v0.4s
+	WORD $0x6e2eddca // fmul v10.4s, v14.4s, v14.4s
+	FMOVS 28(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea0d5ce // fsub v14.4s, v14.4s, v0.4s
+	WORD $0x6e2eddcb // fmul v11.4s, v14.4s, v14.4s
+	FMOVS 56(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea0d5ce // fsub v14.4s, v14.4s, v0.4s
+	WORD $0x6e2eddcc // fmul v12.4s, v14.4s, v14.4s
+	FMOVS 84(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea0d5ce // fsub v14.4s, v14.4s, v0.4s
+	WORD $0x6e2eddcd // fmul v13.4s, v14.4s, v14.4s
+	FMOVS 4(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea1d5ce // fsub v14.4s, v14.4s, v1.4s
+	WORD $0x4e2ecdca // fmla v10.4s, v14.4s, v14.4s
+	FMOVS 32(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea1d5ce // fsub v14.4s, v14.4s, v1.4s
+	WORD $0x4e2ecdcb // fmla v11.4s, v14.4s, v14.4s
+	FMOVS 60(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea1d5ce // fsub v14.4s, v14.4s, v1.4s
+	WORD $0x4e2ecdcc // fmla v12.4s, v14.4s, v14.4s
+	FMOVS 88(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea1d5ce // fsub v14.4s, v14.4s, v1.4s
+	WORD $0x4e2ecdcd // fmla v13.4s, v14.4s, v14.4s
+	FMOVS 8(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea2d5ce // fsub v14.4s, v14.4s, v2.4s
+	WORD $0x4e2ecdca // fmla v10.4s, v14.4s, v14.4s
+	FMOVS 36(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea2d5ce // fsub v14.4s, v14.4s, v2.4s
+	WORD $0x4e2ecdcb // fmla v11.4s, v14.4s, v14.4s
+	FMOVS 64(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea2d5ce // fsub v14.4s, v14.4s, v2.4s
+	WORD $0x4e2ecdcc // fmla v12.4s, v14.4s, v14.4s
+	FMOVS 92(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea2d5ce // fsub v14.4s, v14.4s, v2.4s
+	WORD $0x4e2ecdcd // fmla v13.4s, v14.4s, v14.4s
+	FMOVS 12(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea3d5ce // fsub v14.4s, v14.4s, v3.4s
+	WORD $0x4e2ecdca // fmla v10.4s, v14.4s, v14.4s
+	FMOVS 40(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea3d5ce // fsub v14.4s, v14.4s, v3.4s
+	WORD $0x4e2ecdcb // fmla v11.4s, v14.4s, v14.4s
+	FMOVS 68(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea3d5ce // fsub v14.4s, v14.4s, v3.4s
+	WORD $0x4e2ecdcc // fmla v12.4s, v14.4s, v14.4s
+	FMOVS 96(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea3d5ce // fsub v14.4s, v14.4s, v3.4s
+	WORD $0x4e2ecdcd // fmla v13.4s, v14.4s, v14.4s
+	FMOVS 16(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea4d5ce // fsub v14.4s, v14.4s, v4.4s
+	WORD $0x4e2ecdca // fmla v10.4s, v14.4s, v14.4s
+	FMOVS 44(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea4d5ce // fsub v14.4s, v14.4s, v4.4s
+	WORD $0x4e2ecdcb // fmla v11.4s, v14.4s, v14.4s
+	FMOVS 72(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea4d5ce // fsub v14.4s, v14.4s, v4.4s
+	WORD $0x4e2ecdcc // fmla v12.4s, v14.4s, v14.4s
+	FMOVS 100(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea4d5ce // fsub v14.4s, v14.4s, v4.4s
+	WORD $0x4e2ecdcd // fmla v13.4s, v14.4s, v14.4s
+	FMOVS 20(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea5d5ce // fsub v14.4s, v14.4s, v5.4s
+	WORD $0x4e2ecdca // fmla v10.4s, v14.4s, v14.4s
+	FMOVS 48(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea5d5ce // fsub v14.4s, v14.4s, v5.4s
+	WORD $0x4e2ecdcb // fmla v11.4s, v14.4s, v14.4s
+	FMOVS 76(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea5d5ce // fsub v14.4s, v14.4s, v5.4s
+	WORD $0x4e2ecdcc // fmla v12.4s, v14.4s, v14.4s
+	FMOVS 104(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea5d5ce // fsub v14.4s, v14.4s, v5.4s
+	WORD $0x4e2ecdcd // fmla v13.4s, v14.4s, v14.4s
+	FMOVS 24(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x4e2ecdca // fmla v10.4s, v14.4s, v14.4s
+	FMOVS 52(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x4e2ecdcb // fmla v11.4s, v14.4s, v14.4s
+	FMOVS 80(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x4e2ecdcc // fmla v12.4s, v14.4s, v14.4s
+	FMOVS 108(R0), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x4ea6d5ce // fsub v14.4s, v14.4s, v6.4s
+	WORD $0x4e2ecdcd // fmla v13.4s, v14.4s, v14.4s
+	WORD $0x6eaae4ee // fcmgt v14.4s, v7.4s, v10.4s
+	WORD $0x6eae1d28 // bit v8.16b, v9.16b, v14.16b
+	WORD $0x4ea7c547 // fminnm v7.4s, v10.4s, v7.4s
+	WORD $0x4ebf8529 // add v9.4s, v9.4s, v31.4s
+	WORD $0x6eabe4ee // fcmgt v14.4s, v7.4s, v11.4s
+	WORD $0x6eae1d28 // bit v8.16b, v9.16b, v14.16b
+	WORD $0x4ea7c567 // fminnm v7.4s, v11.4s, v7.4s
+	WORD $0x4ebf8529 // add v9.4s, v9.4s, v31.4s
+	WORD $0x6eace4ee // fcmgt v14.4s, v7.4s, v12.4s
+	WORD $0x6eae1d28 // bit v8.16b, v9.16b, v14.16b
+	WORD $0x4ea7c587 // fminnm v7.4s, v12.4s, v7.4s
+	WORD $0x4ebf8529 // add v9.4s, v9.4s, v31.4s
+	WORD $0x6eade4ee // fcmgt v14.4s, v7.4s, v13.4s
+	WORD $0x6eae1d28 // bit v8.16b, v9.16b, v14.16b
+	WORD $0x4ea7c5a7 // fminnm v7.4s, v13.4s, v7.4s
+	WORD $0x4ebf8529 // add v9.4s, v9.4s, v31.4s
+	ADD $112, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l146
+l145:
+	CMP $1, R1
+	BLT l147
+l148:
+	VLD1R (R0), [V11.S4]
+	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x6e2bdd6a // fmul v10.4s, v11.4s, v11.4s
+	FMOVS 4(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 8(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 12(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 16(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 20(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	FMOVS 24(R0), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x4ea6d56b // fsub v11.4s, v11.4s, v6.4s
+	WORD $0x4e2bcd6a // fmla v10.4s, v11.4s, v11.4s
+	WORD $0x6eaae4eb // fcmgt v11.4s, v7.4s, v10.4s
+	WORD $0x6eab1d28 // bit v8.16b, v9.16b, v11.16b
+	WORD $0x4ea7c547 // fminnm v7.4s, v10.4s, v7.4s
+	WORD $0x4ebf8529 // add v9.4s, v9.4s, v31.4s
+	ADD $28, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l148
+l147:
+	FMOVQ F7, (R2)
+	FMOVQ F8, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l144
+l143:
+	B l141
+l142:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l152
+l153:
+	WORD $0x3ce46848 // ldr q8, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F6
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l154
+l155:
+	CMP $4, R1
+	BLT l156
+l157:
+	VLD1R (R0), [V12.S4]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd89 // fmul v9.4s, v12.4s, v12.4s
+	FMOVS 28(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd8a // fmul v10.4s, v12.4s, v12.4s
+	FMOVS 56(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
+	FMOVS 84(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd87 // fmul v7.4s, v12.4s, v12.4s
+	FMOVS 4(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 32(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 60(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 88(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	FMOVS 8(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 36(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 64(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 92(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	FMOVS 12(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 40(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 68(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 96(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	FMOVS 16(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 44(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 72(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 100(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	FMOVS 20(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea5d58c // fsub v12.4s, v12.4s, v5.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 48(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea5d58c // fsub v12.4s, v12.4s, v5.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 76(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea5d58c // fsub v12.4s, v12.4s, v5.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 104(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea5d58c // fsub v12.4s, v12.4s, v5.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	FMOVS 24(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea6d58c // fsub v12.4s, v12.4s, v6.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVS 52(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea6d58c // fsub v12.4s, v12.4s, v6.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	FMOVS 80(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea6d58c // fsub v12.4s, v12.4s, v6.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 108(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea6d58c // fsub v12.4s, v12.4s, v6.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4eacc52c // fminnm v12.4s, v9.4s, v12.4s
+	WORD $0x4eacc54c // fminnm v12.4s, v10.4s, v12.4s
+	WORD $0x4eacc56c // fminnm v12.4s, v11.4s, v12.4s
+	WORD $0x4eacc4ec // fminnm v12.4s, v7.4s, v12.4s
+	WORD $0x6eace50d // fcmgt v13.4s, v8.4s, v12.4s
+	WORD $0x4e2d1fce // and v14.16b, v30.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R5
+	CBNZ R5, l149
+	ADD $112, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l157
+l156:
+l149:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l158
+	MOVD $0, R6
+l158:
+	CMP R6, R1
+	BLE l159
+l160:
+	VLD1R (R0), [V9.S4]
+	WORD $0x4ea0d529 // fsub v9.4s, v9.4s, v0.4s
+	WORD $0x6e29dd27 // fmul v7.4s, v9.4s, v9.4s
+	FMOVS 4(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 8(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 12(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 16(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 20(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea5d529 // fsub v9.4s, v9.4s, v5.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	FMOVS 24(R0), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	WORD $0x6ea7e509 // fcmgt v9.4s, v8.4s, v7.4s
+	WORD $0x4e291fca // and v10.16b, v30.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R5
+	CBNZ R5, l150
+l151:
+	ADD $28, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l160
+l159:
+	CMP $0, R1
+	BGT l155
+l154:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l153
+l152:
+	RET
+l150:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V9.S4
+	MOVD R4, R5
+	WORD $0x3ce5686b // ldr q11, [x3, x5]
+	WORD $0x6ea7e50d // fcmgt v13.4s, v8.4s, v7.4s
+	WORD $0x6ead1d2b // bit v11.16b, v9.16b, v13.16b
+	WORD $0x4ea8c4ea // fminnm v10.4s, v7.4s, v8.4s
+	CBZ R5, l161
+	MOVD s_BRow+56(FP), R8
+l162:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56848 // ldr q8, [x2, x5]
+	WORD $0x3ce5686c // ldr q12, [x3, x5]
+	WORD $0x6ea7e50d // fcmgt v13.4s, v8.4s, v7.4s
+	WORD $0x4e28f54a // fmax v10.4s, v10.4s, v8.4s
+	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
+	WORD $0x3ca7684a // str q10, [x2, x7]
+	WORD $0x3ca7686b // str q11, [x3, x7]
+	WORD $0x4ea8c4ea // fminnm v10.4s, v7.4s, v8.4s
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x6ead1d2b // bit v11.16b, v9.16b, v13.16b
+	CBNZ R5, l162
+l161:
+	WORD $0x3ca5684a // str q10, [x2, x5]
+	WORD $0x3ca5686b // str q11, [x3, x5]
+	WORD $0x3ce46848 // ldr q8, [x2, x4]
+	B l151
+l141:
+	B l1
+l140:
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l164
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l165
+l166:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F6
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F7
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F8
+	FMOVQ (R3), F9
+	MOVD base+96(FP), R4
+	VDUP R4, V10.S4
+	CMP $4, R1
+	BLT l167
+l168:
+	VLD1R (R0), [V15.S4]
+	WORD $0x4ea0d5ef // fsub v15.4s, v15.4s, v0.4s
+	WORD $0x6e2fddeb // fmul v11.4s, v15.4s, v15.4s
+	FMOVS 32(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea0d5ef // fsub v15.4s, v15.4s, v0.4s
+	WORD $0x6e2fddec // fmul v12.4s, v15.4s, v15.4s
+	FMOVS 64(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea0d5ef // fsub v15.4s, v15.4s, v0.4s
+	WORD $0x6e2fdded // fmul v13.4s, v15.4s, v15.4s
+	FMOVS 96(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea0d5ef // fsub v15.4s, v15.4s, v0.4s
+	WORD $0x6e2fddee // fmul v14.4s, v15.4s, v15.4s
+	FMOVS 4(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea1d5ef // fsub v15.4s, v15.4s, v1.4s
+	WORD $0x4e2fcdeb // fmla v11.4s, v15.4s, v15.4s
+	FMOVS 36(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea1d5ef // fsub v15.4s, v15.4s, v1.4s
+	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
+	FMOVS 68(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea1d5ef // fsub v15.4s, v15.4s, v1.4s
+	WORD $0x4e2fcded // fmla v13.4s, v15.4s, v15.4s
+	FMOVS 100(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea1d5ef // fsub v15.4s, v15.4s, v1.4s
+	WORD $0x4e2fcdee // fmla v14.4s, v15.4s, v15.4s
+	FMOVS 8(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea2d5ef // fsub v15.4s, v15.4s, v2.4s
+	WORD $0x4e2fcdeb // fmla v11.4s, v15.4s, v15.4s
+	FMOVS 40(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea2d5ef // fsub v15.4s, v15.4s, v2.4s
+	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
+	FMOVS 72(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea2d5ef // fsub v15.4s, v15.4s, v2.4s
+	WORD $0x4e2fcded // fmla v13.4s, v15.4s, v15.4s
+	FMOVS 104(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea2d5ef // fsub v15.4s, v15.4s, v2.4s
+	WORD $0x4e2fcdee // fmla v14.4s, v15.4s, v15.4s
+	FMOVS 12(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea3d5ef // fsub v15.4s, v15.4s, v3.4s
+	WORD $0x4e2fcdeb // fmla v11.4s, v15.4s, v15.4s
+	FMOVS 44(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea3d5ef // fsub v15.4s, v15.4s, v3.4s
+	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
+	FMOVS 76(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea3d5ef // fsub v15.4s, v15.4s, v3.4s
+	WORD $0x4e2fcded // fmla v13.4s, v15.4s, v15.4s
+	FMOVS 108(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea3d5ef // fsub v15.4s, v15.4s, v3.4s
+	WORD $0x4e2fcdee // fmla v14.4s, v15.4s, v15.4s
+	FMOVS 16(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea4d5ef // fsub v15.4s, v15.4s, v4.4s
+	WORD $0x4e2fcdeb // fmla v11.4s, v15.4s, v15.4s
+	FMOVS 48(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea4d5ef // fsub v15.4s, v15.4s, v4.4s
+	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
+	FMOVS 80(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea4d5ef // fsub v15.4s, v15.4s, v4.4s
+	WORD $0x4e2fcded // fmla v13.4s, v15.4s, v15.4s
+	FMOVS 112(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea4d5ef // fsub v15.4s, v15.4s, v4.4s
+	WORD $0x4e2fcdee // fmla v14.4s, v15.4s, v15.4s
+	FMOVS 20(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea5d5ef // fsub v15.4s, v15.4s, v5.4s
+	WORD $0x4e2fcdeb // fmla v11.4s, v15.4s, v15.4s
+	FMOVS 52(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea5d5ef // fsub v15.4s, v15.4s, v5.4s
+	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
+	FMOVS 84(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea5d5ef // fsub v15.4s, v15.4s, v5.4s
+	WORD $0x4e2fcded // fmla v13.4s, v15.4s, v15.4s
+	FMOVS 116(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea5d5ef // fsub v15.4s, v15.4s, v5.4s
+	WORD $0x4e2fcdee // fmla v14.4s, v15.4s, v15.4s
+	FMOVS 24(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea6d5ef // fsub v15.4s, v15.4s, v6.4s
+	WORD $0x4e2fcdeb // fmla v11.4s, v15.4s, v15.4s
+	FMOVS 56(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea6d5ef // fsub v15.4s, v15.4s, v6.4s
+	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
+	FMOVS 88(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea6d5ef // fsub v15.4s, v15.4s, v6.4s
+	WORD $0x4e2fcded // fmla v13.4s, v15.4s, v15.4s
+	FMOVS 120(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea6d5ef // fsub v15.4s, v15.4s, v6.4s
+	WORD $0x4e2fcdee // fmla v14.4s, v15.4s, v15.4s
+	FMOVS 28(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x4e2fcdeb // fmla v11.4s, v15.4s, v15.4s
+	FMOVS 60(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x4e2fcdec // fmla v12.4s, v15.4s, v15.4s
+	FMOVS 92(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x4e2fcded // fmla v13.4s, v15.4s, v15.4s
+	FMOVS 124(R0), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x4ea7d5ef // fsub v15.4s, v15.4s, v7.4s
+	WORD $0x4e2fcdee // fmla v14.4s, v15.4s, v15.4s
+	WORD $0x6eabe50f // fcmgt v15.4s, v8.4s, v11.4s
+	WORD $0x6eaf1d49 // bit v9.16b, v10.16b, v15.16b
+	WORD $0x4ea8c568 // fminnm v8.4s, v11.4s, v8.4s
+	WORD $0x4ebf854a // add v10.4s, v10.4s, v31.4s
+	WORD $0x6eace50f // fcmgt v15.4s, v8.4s, v12.4s
+	WORD $0x6eaf1d49 // bit v9.16b, v10.16b, v15.16b
+	WORD $0x4ea8c588 // fminnm v8.4s, v12.4s, v8.4s
+	WORD $0x4ebf854a // add v10.4s, v10.4s, v31.4s
+	WORD $0x6eade50f // fcmgt v15.4s, v8.4s, v13.4s
+	WORD $0x6eaf1d49 // bit v9.16b, v10.16b, v15.16b
+	WORD $0x4ea8c5a8 // fminnm v8.4s, v13.4s, v8.4s
+	WORD $0x4ebf854a // add v10.4s, v10.4s, v31.4s
+	WORD $0x6eaee50f // fcmgt v15.4s, v8.4s, v14.4s
+	WORD $0x6eaf1d49 // bit v9.16b, v10.16b, v15.16b
+	WORD $0x4ea8c5c8 // fminnm v8.4s, v14.4s, v8.4s
+	WORD $0x4ebf854a // add v10.4s, v10.4s, v31.4s
+	ADD $128, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l168
+l167:
+	CMP $1, R1
+	BLT l169
+l170:
+	VLD1R (R0), [V12.S4]
+	WORD $0x4ea0d58c // fsub v12.4s, v12.4s, v0.4s
+	WORD $0x6e2cdd8b // fmul v11.4s, v12.4s, v12.4s
+	FMOVS 4(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 8(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea2d58c // fsub v12.4s, v12.4s, v2.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 12(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea3d58c // fsub v12.4s, v12.4s, v3.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 16(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea4d58c // fsub v12.4s, v12.4s, v4.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 20(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea5d58c // fsub v12.4s, v12.4s, v5.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 24(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea6d58c // fsub v12.4s, v12.4s, v6.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	FMOVS 28(R0), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea7d58c // fsub v12.4s, v12.4s, v7.4s
+	WORD $0x4e2ccd8b // fmla v11.4s, v12.4s, v12.4s
+	WORD $0x6eabe50c // fcmgt v12.4s, v8.4s, v11.4s
+	WORD $0x6eac1d49 // bit v9.16b, v10.16b, v12.16b
+	WORD $0x4ea8c568 // fminnm v8.4s, v11.4s, v8.4s
+	WORD $0x4ebf854a // add v10.4s, v10.4s, v31.4s
+	ADD $32, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l170
+l169:
+	FMOVQ F8, (R2)
+	FMOVQ F9, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l166
+l165:
+	B l163
+l164:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l174
+l175:
+	WORD $0x3ce46849 // ldr q9, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F6
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F7
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l176
+l177:
+	CMP $4, R1
+	BLT l178
+l179:
+	VLD1R (R0), [V13.S4]
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x6e2dddaa // fmul v10.4s, v13.4s, v13.4s
+	FMOVS 32(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x6e2dddab // fmul v11.4s, v13.4s, v13.4s
+	FMOVS 64(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x6e2dddac // fmul v12.4s, v13.4s, v13.4s
+	FMOVS 96(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea0d5ad // fsub v13.4s, v13.4s, v0.4s
+	WORD $0x6e2ddda8 // fmul v8.4s, v13.4s, v13.4s
+	FMOVS 4(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea1d5ad // fsub v13.4s, v13.4s, v1.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 36(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea1d5ad // fsub v13.4s, v13.4s, v1.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 68(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea1d5ad // fsub v13.4s, v13.4s, v1.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 100(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea1d5ad // fsub v13.4s, v13.4s, v1.4s
+	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	FMOVS 8(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 40(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 72(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 104(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea2d5ad // fsub v13.4s, v13.4s, v2.4s
+	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	FMOVS 12(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea3d5ad // fsub v13.4s, v13.4s, v3.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 44(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea3d5ad // fsub v13.4s, v13.4s, v3.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 76(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea3d5ad // fsub v13.4s, v13.4s, v3.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 108(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea3d5ad // fsub v13.4s, v13.4s, v3.4s
+	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	FMOVS 16(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea4d5ad // fsub v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 48(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea4d5ad // fsub v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 80(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea4d5ad // fsub v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 112(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea4d5ad // fsub v13.4s, v13.4s, v4.4s
+	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	FMOVS 20(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 52(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 84(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 116(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea5d5ad // fsub v13.4s, v13.4s, v5.4s
+	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	FMOVS 24(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea6d5ad // fsub v13.4s, v13.4s, v6.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 56(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea6d5ad // fsub v13.4s, v13.4s, v6.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 88(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea6d5ad // fsub v13.4s, v13.4s, v6.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 120(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea6d5ad // fsub v13.4s, v13.4s, v6.4s
+	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	FMOVS 28(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea7d5ad // fsub v13.4s, v13.4s, v7.4s
+	WORD $0x4e2dcdaa // fmla v10.4s, v13.4s, v13.4s
+	FMOVS 60(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea7d5ad // fsub v13.4s, v13.4s, v7.4s
+	WORD $0x4e2dcdab // fmla v11.4s, v13.4s, v13.4s
+	FMOVS 92(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea7d5ad // fsub v13.4s, v13.4s, v7.4s
+	WORD $0x4e2dcdac // fmla v12.4s, v13.4s, v13.4s
+	FMOVS 124(R0), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x4ea7d5ad // fsub v13.4s, v13.4s, v7.4s
+	WORD $0x4e2dcda8 // fmla v8.4s, v13.4s, v13.4s
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eadc54d // fminnm v13.4s, v10.4s, v13.4s
+	WORD $0x4eadc56d // fminnm v13.4s, v11.4s, v13.4s
+	WORD $0x4eadc58d // fminnm v13.4s, v12.4s, v13.4s
+	WORD $0x4eadc50d // fminnm v13.4s, v8.4s, v13.4s
+	WORD $0x6eade52e // fcmgt v14.4s, v9.4s, v13.4s
+	WORD $0x4e2e1fcf // and v15.16b, v30.16b, v14.16b
+	WORD $0x6e3039ef // uaddlv h15, v15.16b
+	FMOVD F15, R5
+	CBNZ R5, l171
+	ADD $128, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l179
+l178:
+l171:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l180
+	MOVD $0, R6
+l180:
+	CMP R6, R1
+	BLE l181
+l182:
+	VLD1R (R0), [V10.S4]
+	WORD $0x4ea0d54a // fsub v10.4s, v10.4s, v0.4s
+	WORD $0x6e2add48 // fmul v8.4s, v10.4s, v10.4s
+	FMOVS 4(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 8(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 12(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 16(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 20(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea5d54a // fsub v10.4s, v10.4s, v5.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 24(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea6d54a // fsub v10.4s, v10.4s, v6.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	FMOVS 28(R0), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4ea7d54a // fsub v10.4s, v10.4s, v7.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	WORD $0x6ea8e52a // fcmgt v10.4s, v9.4s, v8.4s
+	WORD $0x4e2a1fcb // and v11.16b, v30.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R5
+	CBNZ R5, l172
+l173:
+	ADD $32, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l182
+l181:
+	CMP $0, R1
+	BGT l177
+l176:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $4, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l175
+l174:
+	RET
+l172:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V10.S4
+	MOVD R4, R5
+	WORD $0x3ce5686c // ldr q12, [x3, x5]
+	WORD $0x6ea8e52e // fcmgt v14.4s, v9.4s, v8.4s
+	WORD $0x6eae1d4c // bit v12.16b, v10.16b, v14.16b
+	WORD $0x4ea9c50b // fminnm v11.4s, v8.4s, v9.4s
+	CBZ R5, l183
+	MOVD s_BRow+56(FP), R8
+l184:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56849 // ldr q9, [x2, x5]
+	WORD $0x3ce5686d // ldr q13, [x3, x5]
+	WORD $0x6ea8e52e // fcmgt v14.4s, v9.4s, v8.4s
+	WORD $0x4e29f56b // fmax v11.4s, v11.4s, v9.4s
+	WORD $0x6eae1dac // bit v12.16b, v13.16b, v14.16b
+	WORD $0x3ca7684b // str q11, [x2, x7]
+	WORD $0x3ca7686c // str q12, [x3, x7]
+	WORD $0x4ea9c50b // fminnm v11.4s, v8.4s, v9.4s
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x6eae1d4c // bit v12.16b, v10.16b, v14.16b
+	CBNZ R5, l184
+l183:
+	WORD $0x3ca5684b // str q11, [x2, x5]
+	WORD $0x3ca5686c // str q12, [x3, x5]
+	WORD $0x3ce46849 // ldr q9, [x2, x4]
+	B l173
+l163:
 l1:
 	RET
 
@@ -75689,81 +78833,3225 @@ l8:
 l6:
 	B l1
 l2:
-	MOVD s_B+8(FP), R1
-	MOVD s_C+16(FP), R2
-	MOVD places+88(FP), R3
-	SUB $1, R3, R3
-	MOVD s_BRow+56(FP), R4
-	MUL R4, R3, R3
-	MOVD $0, R4
-	FMOVQ 1104(R0), F4
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD $0, R2
+	MOVD s_B+8(FP), R3
+	MOVD s_C+16(FP), R4
+	MOVD places+88(FP), R5
+	SUB $1, R5, R5
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R5, R5
+	MOVD $0, R6
+	MOVD $0, R7
 	MOVD s_N+40(FP), R0
 	CMP $0, R0
-	BLE l11
-l12:
-	MOVD base+96(FP), R0
-	VDUP R0, V2.D2
-	WORD $0x3ce36823 // ldr q3, [x1, x3]
-	MOVD s_A+0(FP), R0
-	MOVD s_U+24(FP), R5
-	MOVD s_M+32(FP), R6
-	MOVD s_ARow+48(FP), R7
-	MOVD s_URow+72(FP), R8
+	BLE l12
 l13:
-	VLD1R (R5), [V1.D2]
-	FMOVQ (R0), F0
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x6ee0e465 // fcmgt v5.2d, v3.2d, v0.2d
-	WORD $0x4e251fe6 // and v6.16b, v31.16b, v5.16b
-	WORD $0x6e3038c6 // uaddlv h6, v6.16b
-	FMOVD F6, R4
-	CBNZ R4, l9
-l10:
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	ADD R7, R0, R0
-	ADD R8, R5, R5
-	SUBS $1, R6, R6
-	BNE l13
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	MOVD s_A+0(FP), R0
+	MOVD s_U+24(FP), R1
+	MOVD s_M+32(FP), R2
+	CMP $0, R2
+	BLE l14
+l15:
+	CMP $4, R2
+	BLT l16
+l17:
+	MOVD R0, R6
+	MOVD s_ARow+48(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	VLD1R (R1), [V5.D2]
+	FMOVQ (R6), F2
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	FMOVD 8(R1), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x3ce768c3 // ldr q3, [x6, x7]
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	FMOVD 16(R1), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x3ce868c4 // ldr q4, [x6, x8]
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	FMOVD 24(R1), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x3ce968c0 // ldr q0, [x6, x9]
+	WORD $0x4e65d400 // fadd v0.2d, v0.2d, v5.2d
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ee5c445 // fminnm v5.2d, v2.2d, v5.2d
+	WORD $0x4ee5c465 // fminnm v5.2d, v3.2d, v5.2d
+	WORD $0x4ee5c485 // fminnm v5.2d, v4.2d, v5.2d
+	WORD $0x4ee5c405 // fminnm v5.2d, v0.2d, v5.2d
+	WORD $0x6ee5e426 // fcmgt v6.2d, v1.2d, v5.2d
+	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R6
+	CBNZ R6, l9
+	MOVD s_ARow+48(FP), R6
+	LSL $2, R6, R6
+	ADD R6, R0, R0
+	ADD $32, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE l17
+l16:
+l9:
+	MOVD R2, R7
+	SUB $4, R7, R7
+	CMP $0, R7
+	BGE l18
+	MOVD $0, R7
+l18:
+	CMP R7, R2
+	BLE l19
+	MOVD s_ARow+48(FP), R8
+l20:
+	MOVD R0, R6
+	VLD1R (R1), [V2.D2]
+	FMOVQ (R6), F0
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x6ee0e422 // fcmgt v2.2d, v1.2d, v0.2d
+	WORD $0x4e221fe3 // and v3.16b, v31.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R6
+	CBNZ R6, l10
+l11:
+	ADD R8, R0, R0
+	ADD $8, R1, R1
+	SUB $1, R2, R2
+	CMP R7, R2
+	BGT l20
+l19:
+	CMP $0, R2
+	BGT l15
+l14:
 	MOVD s_A+0(FP), R0
 	ADD $16, R0, R0
 	MOVD R0, s_A+0(FP)
-	ADD $16, R1, R1
-	ADD $16, R2, R2
+	ADD $16, R3, R3
+	ADD $16, R4, R4
 	MOVD s_N+40(FP), R0
 	SUB $2, R0, R0
 	MOVD R0, s_N+40(FP)
 	MOVD s_N+40(FP), R0
 	CMP $0, R0
-	BGT l12
-l11:
+	BGT l13
+l12:
 	RET
-l9:
-	MOVD R3, R4
-	WORD $0x3ce46846 // ldr q6, [x2, x4]
-	WORD $0x6ee0e469 // fcmgt v9.2d, v3.2d, v0.2d
-	WORD $0x6ea91c46 // bit v6.16b, v2.16b, v9.16b
-	WORD $0x4ee3c405 // fminnm v5.2d, v0.2d, v3.2d
-	CBZ R4, l14
+l10:
+	MOVD base+96(FP), R6
+	MOVD s_M+32(FP), R9
+	ADD R9, R6, R6
+	SUB R2, R6, R6
+	VDUP R6, V2.D2
+	MOVD R5, R6
+	WORD $0x3ce66884 // ldr q4, [x4, x6]
+	WORD $0x6ee0e426 // fcmgt v6.2d, v1.2d, v0.2d
+	WORD $0x6ea61c44 // bit v4.16b, v2.16b, v6.16b
+	WORD $0x4ee1c403 // fminnm v3.2d, v0.2d, v1.2d
+	CBZ R6, l21
 	MOVD s_BRow+56(FP), R10
+l22:
+	MOVD R6, R9
+	SUB R10, R6, R6
+	WORD $0x3ce66861 // ldr q1, [x3, x6]
+	WORD $0x3ce66885 // ldr q5, [x4, x6]
+	WORD $0x6ee0e426 // fcmgt v6.2d, v1.2d, v0.2d
+	WORD $0x4e61f463 // fmax v3.2d, v3.2d, v1.2d
+	WORD $0x6ea61ca4 // bit v4.16b, v5.16b, v6.16b
+	WORD $0x3ca96863 // str q3, [x3, x9]
+	WORD $0x3ca96884 // str q4, [x4, x9]
+	WORD $0x4ee1c403 // fminnm v3.2d, v0.2d, v1.2d
+	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
+	WORD $0x6ea61c44 // bit v4.16b, v2.16b, v6.16b
+	CBNZ R6, l22
+l21:
+	WORD $0x3ca66863 // str q3, [x3, x6]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ce56861 // ldr q1, [x3, x5]
+	B l11
+l1:
+	RET
+
+TEXT ·rankShallowF64NEON(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 1088(R0), F30
+	MOVD depth+104(FP), R0
+	CMP $1, R0
+	BGT l2
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l4
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l5
+l6:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F1
+	FMOVQ (R3), F2
+	MOVD base+96(FP), R4
+	VDUP R4, V3.D2
+	CMP $4, R1
+	BLT l7
+l8:
+	VLD1R (R0), [V8.D2]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd04 // fmul v4.2d, v8.2d, v8.2d
+	FMOVD 8(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd05 // fmul v5.2d, v8.2d, v8.2d
+	FMOVD 16(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
+	FMOVD 24(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd07 // fmul v7.2d, v8.2d, v8.2d
+	WORD $0x6ee4e428 // fcmgt v8.2d, v1.2d, v4.2d
+	WORD $0x6ea81c62 // bit v2.16b, v3.16b, v8.16b
+	WORD $0x4ee1c481 // fminnm v1.2d, v4.2d, v1.2d
+	WORD $0x4eff8463 // add v3.2d, v3.2d, v31.2d
+	WORD $0x6ee5e428 // fcmgt v8.2d, v1.2d, v5.2d
+	WORD $0x6ea81c62 // bit v2.16b, v3.16b, v8.16b
+	WORD $0x4ee1c4a1 // fminnm v1.2d, v5.2d, v1.2d
+	WORD $0x4eff8463 // add v3.2d, v3.2d, v31.2d
+	WORD $0x6ee6e428 // fcmgt v8.2d, v1.2d, v6.2d
+	WORD $0x6ea81c62 // bit v2.16b, v3.16b, v8.16b
+	WORD $0x4ee1c4c1 // fminnm v1.2d, v6.2d, v1.2d
+	WORD $0x4eff8463 // add v3.2d, v3.2d, v31.2d
+	WORD $0x6ee7e428 // fcmgt v8.2d, v1.2d, v7.2d
+	WORD $0x6ea81c62 // bit v2.16b, v3.16b, v8.16b
+	WORD $0x4ee1c4e1 // fminnm v1.2d, v7.2d, v1.2d
+	WORD $0x4eff8463 // add v3.2d, v3.2d, v31.2d
+	ADD $32, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l8
+l7:
+	CMP $1, R1
+	BLT l9
+l10:
+	VLD1R (R0), [V5.D2]
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x6e65dca4 // fmul v4.2d, v5.2d, v5.2d
+	WORD $0x6ee4e425 // fcmgt v5.2d, v1.2d, v4.2d
+	WORD $0x6ea51c62 // bit v2.16b, v3.16b, v5.16b
+	WORD $0x4ee1c481 // fminnm v1.2d, v4.2d, v1.2d
+	WORD $0x4eff8463 // add v3.2d, v3.2d, v31.2d
+	ADD $8, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l10
+l9:
+	FMOVQ F1, (R2)
+	FMOVQ F2, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l6
+l5:
+	B l3
+l4:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l14
 l15:
-	MOVD R4, R9
-	SUB R10, R4, R4
-	WORD $0x3ce46827 // ldr q7, [x1, x4]
-	WORD $0x3ce46848 // ldr q8, [x2, x4]
-	WORD $0x6ee0e4ea // fcmgt v10.2d, v7.2d, v0.2d
-	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
-	WORD $0x6eaa1d06 // bit v6.16b, v8.16b, v10.16b
-	WORD $0x3ca96825 // str q5, [x1, x9]
-	WORD $0x3ca96846 // str q6, [x2, x9]
-	WORD $0x4ee7c405 // fminnm v5.2d, v0.2d, v7.2d
-	WORD $0x4ea81d06 // mov v6.16b, v8.16b
-	WORD $0x6eaa1c46 // bit v6.16b, v2.16b, v10.16b
-	CBNZ R4, l15
+	WORD $0x3ce46842 // ldr q2, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l16
+l17:
+	CMP $4, R1
+	BLT l18
+l19:
+	VLD1R (R0), [V6.D2]
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x6e66dcc3 // fmul v3.2d, v6.2d, v6.2d
+	FMOVD 8(R0), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x6e66dcc4 // fmul v4.2d, v6.2d, v6.2d
+	FMOVD 16(R0), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x6e66dcc5 // fmul v5.2d, v6.2d, v6.2d
+	FMOVD 24(R0), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x6e66dcc1 // fmul v1.2d, v6.2d, v6.2d
+	WORD $0x4ea21c46 // mov v6.16b, v2.16b
+	WORD $0x4ee6c466 // fminnm v6.2d, v3.2d, v6.2d
+	WORD $0x4ee6c486 // fminnm v6.2d, v4.2d, v6.2d
+	WORD $0x4ee6c4a6 // fminnm v6.2d, v5.2d, v6.2d
+	WORD $0x4ee6c426 // fminnm v6.2d, v1.2d, v6.2d
+	WORD $0x6ee6e447 // fcmgt v7.2d, v2.2d, v6.2d
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R5
+	CBNZ R5, l11
+	ADD $32, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l19
+l18:
+l11:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l20
+	MOVD $0, R6
+l20:
+	CMP R6, R1
+	BLE l21
+l22:
+	VLD1R (R0), [V3.D2]
+	WORD $0x4ee0d463 // fsub v3.2d, v3.2d, v0.2d
+	WORD $0x6e63dc61 // fmul v1.2d, v3.2d, v3.2d
+	WORD $0x6ee1e443 // fcmgt v3.2d, v2.2d, v1.2d
+	WORD $0x4e231fc4 // and v4.16b, v30.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R5
+	CBNZ R5, l12
+l13:
+	ADD $8, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l22
+l21:
+	CMP $0, R1
+	BGT l17
+l16:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l15
 l14:
-	WORD $0x3ca46825 // str q5, [x1, x4]
-	WORD $0x3ca46846 // str q6, [x2, x4]
-	WORD $0x3ce36823 // ldr q3, [x1, x3]
-	B l10
+	RET
+l12:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V3.D2
+	MOVD R4, R5
+	WORD $0x3ce56865 // ldr q5, [x3, x5]
+	WORD $0x6ee1e447 // fcmgt v7.2d, v2.2d, v1.2d
+	WORD $0x6ea71c65 // bit v5.16b, v3.16b, v7.16b
+	WORD $0x4ee2c424 // fminnm v4.2d, v1.2d, v2.2d
+	CBZ R5, l23
+	MOVD s_BRow+56(FP), R8
+l24:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56842 // ldr q2, [x2, x5]
+	WORD $0x3ce56866 // ldr q6, [x3, x5]
+	WORD $0x6ee1e447 // fcmgt v7.2d, v2.2d, v1.2d
+	WORD $0x4e62f484 // fmax v4.2d, v4.2d, v2.2d
+	WORD $0x6ea71cc5 // bit v5.16b, v6.16b, v7.16b
+	WORD $0x3ca76844 // str q4, [x2, x7]
+	WORD $0x3ca76865 // str q5, [x3, x7]
+	WORD $0x4ee2c424 // fminnm v4.2d, v1.2d, v2.2d
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	WORD $0x6ea71c65 // bit v5.16b, v3.16b, v7.16b
+	CBNZ R5, l24
+l23:
+	WORD $0x3ca56844 // str q4, [x2, x5]
+	WORD $0x3ca56865 // str q5, [x3, x5]
+	WORD $0x3ce46842 // ldr q2, [x2, x4]
+	B l13
+l3:
+	B l1
+l2:
+	MOVD depth+104(FP), R0
+	CMP $2, R0
+	BGT l25
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l27
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l28
+l29:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F2
+	FMOVQ (R3), F3
+	MOVD base+96(FP), R4
+	VDUP R4, V4.D2
+	CMP $4, R1
+	BLT l30
+l31:
+	VLD1R (R0), [V9.D2]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd25 // fmul v5.2d, v9.2d, v9.2d
+	FMOVD 16(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
+	FMOVD 32(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
+	FMOVD 48(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd28 // fmul v8.2d, v9.2d, v9.2d
+	FMOVD 8(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd25 // fmla v5.2d, v9.2d, v9.2d
+	FMOVD 24(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd26 // fmla v6.2d, v9.2d, v9.2d
+	FMOVD 40(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 56(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	WORD $0x6ee5e449 // fcmgt v9.2d, v2.2d, v5.2d
+	WORD $0x6ea91c83 // bit v3.16b, v4.16b, v9.16b
+	WORD $0x4ee2c4a2 // fminnm v2.2d, v5.2d, v2.2d
+	WORD $0x4eff8484 // add v4.2d, v4.2d, v31.2d
+	WORD $0x6ee6e449 // fcmgt v9.2d, v2.2d, v6.2d
+	WORD $0x6ea91c83 // bit v3.16b, v4.16b, v9.16b
+	WORD $0x4ee2c4c2 // fminnm v2.2d, v6.2d, v2.2d
+	WORD $0x4eff8484 // add v4.2d, v4.2d, v31.2d
+	WORD $0x6ee7e449 // fcmgt v9.2d, v2.2d, v7.2d
+	WORD $0x6ea91c83 // bit v3.16b, v4.16b, v9.16b
+	WORD $0x4ee2c4e2 // fminnm v2.2d, v7.2d, v2.2d
+	WORD $0x4eff8484 // add v4.2d, v4.2d, v31.2d
+	WORD $0x6ee8e449 // fcmgt v9.2d, v2.2d, v8.2d
+	WORD $0x6ea91c83 // bit v3.16b, v4.16b, v9.16b
+	WORD $0x4ee2c502 // fminnm v2.2d, v8.2d, v2.2d
+	WORD $0x4eff8484 // add v4.2d, v4.2d, v31.2d
+	ADD $64, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l31
+l30:
+	CMP $1, R1
+	BLT l32
+l33:
+	VLD1R (R0), [V6.D2]
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x6e66dcc5 // fmul v5.2d, v6.2d, v6.2d
+	FMOVD 8(R0), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee1d4c6 // fsub v6.2d, v6.2d, v1.2d
+	WORD $0x4e66ccc5 // fmla v5.2d, v6.2d, v6.2d
+	WORD $0x6ee5e446 // fcmgt v6.2d, v2.2d, v5.2d
+	WORD $0x6ea61c83 // bit v3.16b, v4.16b, v6.16b
+	WORD $0x4ee2c4a2 // fminnm v2.2d, v5.2d, v2.2d
+	WORD $0x4eff8484 // add v4.2d, v4.2d, v31.2d
+	ADD $16, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l33
+l32:
+	FMOVQ F2, (R2)
+	FMOVQ F3, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l29
+l28:
+	B l26
+l27:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l37
+l38:
+	WORD $0x3ce46843 // ldr q3, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l39
+l40:
+	CMP $4, R1
+	BLT l41
+l42:
+	VLD1R (R0), [V7.D2]
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67dce4 // fmul v4.2d, v7.2d, v7.2d
+	FMOVD 16(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67dce5 // fmul v5.2d, v7.2d, v7.2d
+	FMOVD 32(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67dce6 // fmul v6.2d, v7.2d, v7.2d
+	FMOVD 48(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67dce2 // fmul v2.2d, v7.2d, v7.2d
+	FMOVD 8(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee1d4e7 // fsub v7.2d, v7.2d, v1.2d
+	WORD $0x4e67cce4 // fmla v4.2d, v7.2d, v7.2d
+	FMOVD 24(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee1d4e7 // fsub v7.2d, v7.2d, v1.2d
+	WORD $0x4e67cce5 // fmla v5.2d, v7.2d, v7.2d
+	FMOVD 40(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee1d4e7 // fsub v7.2d, v7.2d, v1.2d
+	WORD $0x4e67cce6 // fmla v6.2d, v7.2d, v7.2d
+	FMOVD 56(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee1d4e7 // fsub v7.2d, v7.2d, v1.2d
+	WORD $0x4e67cce2 // fmla v2.2d, v7.2d, v7.2d
+	WORD $0x4ea31c67 // mov v7.16b, v3.16b
+	WORD $0x4ee7c487 // fminnm v7.2d, v4.2d, v7.2d
+	WORD $0x4ee7c4a7 // fminnm v7.2d, v5.2d, v7.2d
+	WORD $0x4ee7c4c7 // fminnm v7.2d, v6.2d, v7.2d
+	WORD $0x4ee7c447 // fminnm v7.2d, v2.2d, v7.2d
+	WORD $0x6ee7e468 // fcmgt v8.2d, v3.2d, v7.2d
+	WORD $0x4e281fc9 // and v9.16b, v30.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R5
+	CBNZ R5, l34
+	ADD $64, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l42
+l41:
+l34:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l43
+	MOVD $0, R6
+l43:
+	CMP R6, R1
+	BLE l44
+l45:
+	VLD1R (R0), [V4.D2]
+	WORD $0x4ee0d484 // fsub v4.2d, v4.2d, v0.2d
+	WORD $0x6e64dc82 // fmul v2.2d, v4.2d, v4.2d
+	FMOVD 8(R0), F4
+	WORD $0x4e080484 // dup v4.2d, v4.d[0]
+	WORD $0x4ee1d484 // fsub v4.2d, v4.2d, v1.2d
+	WORD $0x4e64cc82 // fmla v2.2d, v4.2d, v4.2d
+	WORD $0x6ee2e464 // fcmgt v4.2d, v3.2d, v2.2d
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	CBNZ R5, l35
+l36:
+	ADD $16, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l45
+l44:
+	CMP $0, R1
+	BGT l40
+l39:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l38
+l37:
+	RET
+l35:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V4.D2
+	MOVD R4, R5
+	WORD $0x3ce56866 // ldr q6, [x3, x5]
+	WORD $0x6ee2e468 // fcmgt v8.2d, v3.2d, v2.2d
+	WORD $0x6ea81c86 // bit v6.16b, v4.16b, v8.16b
+	WORD $0x4ee3c445 // fminnm v5.2d, v2.2d, v3.2d
+	CBZ R5, l46
+	MOVD s_BRow+56(FP), R8
+l47:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56843 // ldr q3, [x2, x5]
+	WORD $0x3ce56867 // ldr q7, [x3, x5]
+	WORD $0x6ee2e468 // fcmgt v8.2d, v3.2d, v2.2d
+	WORD $0x4e63f4a5 // fmax v5.2d, v5.2d, v3.2d
+	WORD $0x6ea81ce6 // bit v6.16b, v7.16b, v8.16b
+	WORD $0x3ca76845 // str q5, [x2, x7]
+	WORD $0x3ca76866 // str q6, [x3, x7]
+	WORD $0x4ee3c445 // fminnm v5.2d, v2.2d, v3.2d
+	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
+	WORD $0x6ea81c86 // bit v6.16b, v4.16b, v8.16b
+	CBNZ R5, l47
+l46:
+	WORD $0x3ca56845 // str q5, [x2, x5]
+	WORD $0x3ca56866 // str q6, [x3, x5]
+	WORD $0x3ce46843 // ldr q3, [x2, x4]
+	B l36
+l26:
+	B l1
+l25:
+	MOVD depth+104(FP), R0
+	CMP $3, R0
+	BGT l48
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l50
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l51
+l52:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F3
+	FMOVQ (R3), F4
+	MOVD base+96(FP), R4
+	VDUP R4, V5.D2
+	CMP $4, R1
+	BLT l53
+l54:
+	VLD1R (R0), [V10.D2]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add46 // fmul v6.2d, v10.2d, v10.2d
+	FMOVD 24(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add47 // fmul v7.2d, v10.2d, v10.2d
+	FMOVD 48(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
+	FMOVD 72(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add49 // fmul v9.2d, v10.2d, v10.2d
+	FMOVD 8(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd46 // fmla v6.2d, v10.2d, v10.2d
+	FMOVD 32(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVD 56(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 80(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 16(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd46 // fmla v6.2d, v10.2d, v10.2d
+	FMOVD 40(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVD 64(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 88(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	WORD $0x6ee6e46a // fcmgt v10.2d, v3.2d, v6.2d
+	WORD $0x6eaa1ca4 // bit v4.16b, v5.16b, v10.16b
+	WORD $0x4ee3c4c3 // fminnm v3.2d, v6.2d, v3.2d
+	WORD $0x4eff84a5 // add v5.2d, v5.2d, v31.2d
+	WORD $0x6ee7e46a // fcmgt v10.2d, v3.2d, v7.2d
+	WORD $0x6eaa1ca4 // bit v4.16b, v5.16b, v10.16b
+	WORD $0x4ee3c4e3 // fminnm v3.2d, v7.2d, v3.2d
+	WORD $0x4eff84a5 // add v5.2d, v5.2d, v31.2d
+	WORD $0x6ee8e46a // fcmgt v10.2d, v3.2d, v8.2d
+	WORD $0x6eaa1ca4 // bit v4.16b, v5.16b, v10.16b
+	WORD $0x4ee3c503 // fminnm v3.2d, v8.2d, v3.2d
+	WORD $0x4eff84a5 // add v5.2d, v5.2d, v31.2d
+	WORD $0x6ee9e46a // fcmgt v10.2d, v3.2d, v9.2d
+	WORD $0x6eaa1ca4 // bit v4.16b, v5.16b, v10.16b
+	WORD $0x4ee3c523 // fminnm v3.2d, v9.2d, v3.2d
+	WORD $0x4eff84a5 // add v5.2d, v5.2d, v31.2d
+	ADD $96, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l54
+l53:
+	CMP $1, R1
+	BLT l55
+l56:
+	VLD1R (R0), [V7.D2]
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67dce6 // fmul v6.2d, v7.2d, v7.2d
+	FMOVD 8(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee1d4e7 // fsub v7.2d, v7.2d, v1.2d
+	WORD $0x4e67cce6 // fmla v6.2d, v7.2d, v7.2d
+	FMOVD 16(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee2d4e7 // fsub v7.2d, v7.2d, v2.2d
+	WORD $0x4e67cce6 // fmla v6.2d, v7.2d, v7.2d
+	WORD $0x6ee6e467 // fcmgt v7.2d, v3.2d, v6.2d
+	WORD $0x6ea71ca4 // bit v4.16b, v5.16b, v7.16b
+	WORD $0x4ee3c4c3 // fminnm v3.2d, v6.2d, v3.2d
+	WORD $0x4eff84a5 // add v5.2d, v5.2d, v31.2d
+	ADD $24, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l56
+l55:
+	FMOVQ F3, (R2)
+	FMOVQ F4, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l52
+l51:
+	B l49
+l50:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l60
+l61:
+	WORD $0x3ce46844 // ldr q4, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l62
+l63:
+	CMP $4, R1
+	BLT l64
+l65:
+	VLD1R (R0), [V8.D2]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd05 // fmul v5.2d, v8.2d, v8.2d
+	FMOVD 24(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
+	FMOVD 48(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd07 // fmul v7.2d, v8.2d, v8.2d
+	FMOVD 72(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd03 // fmul v3.2d, v8.2d, v8.2d
+	FMOVD 8(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee1d508 // fsub v8.2d, v8.2d, v1.2d
+	WORD $0x4e68cd05 // fmla v5.2d, v8.2d, v8.2d
+	FMOVD 32(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee1d508 // fsub v8.2d, v8.2d, v1.2d
+	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
+	FMOVD 56(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee1d508 // fsub v8.2d, v8.2d, v1.2d
+	WORD $0x4e68cd07 // fmla v7.2d, v8.2d, v8.2d
+	FMOVD 80(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee1d508 // fsub v8.2d, v8.2d, v1.2d
+	WORD $0x4e68cd03 // fmla v3.2d, v8.2d, v8.2d
+	FMOVD 16(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4e68cd05 // fmla v5.2d, v8.2d, v8.2d
+	FMOVD 40(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
+	FMOVD 64(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4e68cd07 // fmla v7.2d, v8.2d, v8.2d
+	FMOVD 88(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4e68cd03 // fmla v3.2d, v8.2d, v8.2d
+	WORD $0x4ea41c88 // mov v8.16b, v4.16b
+	WORD $0x4ee8c4a8 // fminnm v8.2d, v5.2d, v8.2d
+	WORD $0x4ee8c4c8 // fminnm v8.2d, v6.2d, v8.2d
+	WORD $0x4ee8c4e8 // fminnm v8.2d, v7.2d, v8.2d
+	WORD $0x4ee8c468 // fminnm v8.2d, v3.2d, v8.2d
+	WORD $0x6ee8e489 // fcmgt v9.2d, v4.2d, v8.2d
+	WORD $0x4e291fca // and v10.16b, v30.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R5
+	CBNZ R5, l57
+	ADD $96, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l65
+l64:
+l57:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l66
+	MOVD $0, R6
+l66:
+	CMP R6, R1
+	BLE l67
+l68:
+	VLD1R (R0), [V5.D2]
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	WORD $0x6e65dca3 // fmul v3.2d, v5.2d, v5.2d
+	FMOVD 8(R0), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x4ee1d4a5 // fsub v5.2d, v5.2d, v1.2d
+	WORD $0x4e65cca3 // fmla v3.2d, v5.2d, v5.2d
+	FMOVD 16(R0), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x4ee2d4a5 // fsub v5.2d, v5.2d, v2.2d
+	WORD $0x4e65cca3 // fmla v3.2d, v5.2d, v5.2d
+	WORD $0x6ee3e485 // fcmgt v5.2d, v4.2d, v3.2d
+	WORD $0x4e251fc6 // and v6.16b, v30.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R5
+	CBNZ R5, l58
+l59:
+	ADD $24, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l68
+l67:
+	CMP $0, R1
+	BGT l63
+l62:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l61
+l60:
+	RET
+l58:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V5.D2
+	MOVD R4, R5
+	WORD $0x3ce56867 // ldr q7, [x3, x5]
+	WORD $0x6ee3e489 // fcmgt v9.2d, v4.2d, v3.2d
+	WORD $0x6ea91ca7 // bit v7.16b, v5.16b, v9.16b
+	WORD $0x4ee4c466 // fminnm v6.2d, v3.2d, v4.2d
+	CBZ R5, l69
+	MOVD s_BRow+56(FP), R8
+l70:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56844 // ldr q4, [x2, x5]
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	WORD $0x6ee3e489 // fcmgt v9.2d, v4.2d, v3.2d
+	WORD $0x4e64f4c6 // fmax v6.2d, v6.2d, v4.2d
+	WORD $0x6ea91d07 // bit v7.16b, v8.16b, v9.16b
+	WORD $0x3ca76846 // str q6, [x2, x7]
+	WORD $0x3ca76867 // str q7, [x3, x7]
+	WORD $0x4ee4c466 // fminnm v6.2d, v3.2d, v4.2d
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	WORD $0x6ea91ca7 // bit v7.16b, v5.16b, v9.16b
+	CBNZ R5, l70
+l69:
+	WORD $0x3ca56846 // str q6, [x2, x5]
+	WORD $0x3ca56867 // str q7, [x3, x5]
+	WORD $0x3ce46844 // ldr q4, [x2, x4]
+	B l59
+l49:
+	B l1
+l48:
+	MOVD depth+104(FP), R0
+	CMP $4, R0
+	BGT l71
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l73
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l74
+l75:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F4
+	FMOVQ (R3), F5
+	MOVD base+96(FP), R4
+	VDUP R4, V6.D2
+	CMP $4, R1
+	BLT l76
+l77:
+	VLD1R (R0), [V11.D2]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd67 // fmul v7.2d, v11.2d, v11.2d
+	FMOVD 32(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd68 // fmul v8.2d, v11.2d, v11.2d
+	FMOVD 64(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
+	FMOVD 96(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd6a // fmul v10.2d, v11.2d, v11.2d
+	FMOVD 8(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd67 // fmla v7.2d, v11.2d, v11.2d
+	FMOVD 40(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVD 72(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	FMOVD 104(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 16(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd67 // fmla v7.2d, v11.2d, v11.2d
+	FMOVD 48(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVD 80(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	FMOVD 112(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 24(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd67 // fmla v7.2d, v11.2d, v11.2d
+	FMOVD 56(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVD 88(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	FMOVD 120(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	WORD $0x6ee7e48b // fcmgt v11.2d, v4.2d, v7.2d
+	WORD $0x6eab1cc5 // bit v5.16b, v6.16b, v11.16b
+	WORD $0x4ee4c4e4 // fminnm v4.2d, v7.2d, v4.2d
+	WORD $0x4eff84c6 // add v6.2d, v6.2d, v31.2d
+	WORD $0x6ee8e48b // fcmgt v11.2d, v4.2d, v8.2d
+	WORD $0x6eab1cc5 // bit v5.16b, v6.16b, v11.16b
+	WORD $0x4ee4c504 // fminnm v4.2d, v8.2d, v4.2d
+	WORD $0x4eff84c6 // add v6.2d, v6.2d, v31.2d
+	WORD $0x6ee9e48b // fcmgt v11.2d, v4.2d, v9.2d
+	WORD $0x6eab1cc5 // bit v5.16b, v6.16b, v11.16b
+	WORD $0x4ee4c524 // fminnm v4.2d, v9.2d, v4.2d
+	WORD $0x4eff84c6 // add v6.2d, v6.2d, v31.2d
+	WORD $0x6eeae48b // fcmgt v11.2d, v4.2d, v10.2d
+	WORD $0x6eab1cc5 // bit v5.16b, v6.16b, v11.16b
+	WORD $0x4ee4c544 // fminnm v4.2d, v10.2d, v4.2d
+	WORD $0x4eff84c6 // add v6.2d, v6.2d, v31.2d
+	ADD $128, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l77
+l76:
+	CMP $1, R1
+	BLT l78
+l79:
+	VLD1R (R0), [V8.D2]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd07 // fmul v7.2d, v8.2d, v8.2d
+	FMOVD 8(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee1d508 // fsub v8.2d, v8.2d, v1.2d
+	WORD $0x4e68cd07 // fmla v7.2d, v8.2d, v8.2d
+	FMOVD 16(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4e68cd07 // fmla v7.2d, v8.2d, v8.2d
+	FMOVD 24(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee3d508 // fsub v8.2d, v8.2d, v3.2d
+	WORD $0x4e68cd07 // fmla v7.2d, v8.2d, v8.2d
+	WORD $0x6ee7e488 // fcmgt v8.2d, v4.2d, v7.2d
+	WORD $0x6ea81cc5 // bit v5.16b, v6.16b, v8.16b
+	WORD $0x4ee4c4e4 // fminnm v4.2d, v7.2d, v4.2d
+	WORD $0x4eff84c6 // add v6.2d, v6.2d, v31.2d
+	ADD $32, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l79
+l78:
+	FMOVQ F4, (R2)
+	FMOVQ F5, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l75
+l74:
+	B l72
+l73:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l83
+l84:
+	WORD $0x3ce46845 // ldr q5, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l85
+l86:
+	CMP $4, R1
+	BLT l87
+l88:
+	VLD1R (R0), [V9.D2]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
+	FMOVD 32(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
+	FMOVD 64(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd28 // fmul v8.2d, v9.2d, v9.2d
+	FMOVD 96(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd24 // fmul v4.2d, v9.2d, v9.2d
+	FMOVD 8(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd26 // fmla v6.2d, v9.2d, v9.2d
+	FMOVD 40(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 72(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	FMOVD 104(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd24 // fmla v4.2d, v9.2d, v9.2d
+	FMOVD 16(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x4e69cd26 // fmla v6.2d, v9.2d, v9.2d
+	FMOVD 48(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 80(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	FMOVD 112(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x4e69cd24 // fmla v4.2d, v9.2d, v9.2d
+	FMOVD 24(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4e69cd26 // fmla v6.2d, v9.2d, v9.2d
+	FMOVD 56(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 88(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	FMOVD 120(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4e69cd24 // fmla v4.2d, v9.2d, v9.2d
+	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
+	WORD $0x4ee9c4c9 // fminnm v9.2d, v6.2d, v9.2d
+	WORD $0x4ee9c4e9 // fminnm v9.2d, v7.2d, v9.2d
+	WORD $0x4ee9c509 // fminnm v9.2d, v8.2d, v9.2d
+	WORD $0x4ee9c489 // fminnm v9.2d, v4.2d, v9.2d
+	WORD $0x6ee9e4aa // fcmgt v10.2d, v5.2d, v9.2d
+	WORD $0x4e2a1fcb // and v11.16b, v30.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R5
+	CBNZ R5, l80
+	ADD $128, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l88
+l87:
+l80:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l89
+	MOVD $0, R6
+l89:
+	CMP R6, R1
+	BLE l90
+l91:
+	VLD1R (R0), [V6.D2]
+	WORD $0x4ee0d4c6 // fsub v6.2d, v6.2d, v0.2d
+	WORD $0x6e66dcc4 // fmul v4.2d, v6.2d, v6.2d
+	FMOVD 8(R0), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee1d4c6 // fsub v6.2d, v6.2d, v1.2d
+	WORD $0x4e66ccc4 // fmla v4.2d, v6.2d, v6.2d
+	FMOVD 16(R0), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee2d4c6 // fsub v6.2d, v6.2d, v2.2d
+	WORD $0x4e66ccc4 // fmla v4.2d, v6.2d, v6.2d
+	FMOVD 24(R0), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee3d4c6 // fsub v6.2d, v6.2d, v3.2d
+	WORD $0x4e66ccc4 // fmla v4.2d, v6.2d, v6.2d
+	WORD $0x6ee4e4a6 // fcmgt v6.2d, v5.2d, v4.2d
+	WORD $0x4e261fc7 // and v7.16b, v30.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R5
+	CBNZ R5, l81
+l82:
+	ADD $32, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l91
+l90:
+	CMP $0, R1
+	BGT l86
+l85:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l84
+l83:
+	RET
+l81:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V6.D2
+	MOVD R4, R5
+	WORD $0x3ce56868 // ldr q8, [x3, x5]
+	WORD $0x6ee4e4aa // fcmgt v10.2d, v5.2d, v4.2d
+	WORD $0x6eaa1cc8 // bit v8.16b, v6.16b, v10.16b
+	WORD $0x4ee5c487 // fminnm v7.2d, v4.2d, v5.2d
+	CBZ R5, l92
+	MOVD s_BRow+56(FP), R8
+l93:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56845 // ldr q5, [x2, x5]
+	WORD $0x3ce56869 // ldr q9, [x3, x5]
+	WORD $0x6ee4e4aa // fcmgt v10.2d, v5.2d, v4.2d
+	WORD $0x4e65f4e7 // fmax v7.2d, v7.2d, v5.2d
+	WORD $0x6eaa1d28 // bit v8.16b, v9.16b, v10.16b
+	WORD $0x3ca76847 // str q7, [x2, x7]
+	WORD $0x3ca76868 // str q8, [x3, x7]
+	WORD $0x4ee5c487 // fminnm v7.2d, v4.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x6eaa1cc8 // bit v8.16b, v6.16b, v10.16b
+	CBNZ R5, l93
+l92:
+	WORD $0x3ca56847 // str q7, [x2, x5]
+	WORD $0x3ca56868 // str q8, [x3, x5]
+	WORD $0x3ce46845 // ldr q5, [x2, x4]
+	B l82
+l72:
+	B l1
+l71:
+	MOVD depth+104(FP), R0
+	CMP $5, R0
+	BGT l94
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l96
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l97
+l98:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F5
+	FMOVQ (R3), F6
+	MOVD base+96(FP), R4
+	VDUP R4, V7.D2
+	CMP $4, R1
+	BLT l99
+l100:
+	VLD1R (R0), [V12.D2]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd88 // fmul v8.2d, v12.2d, v12.2d
+	FMOVD 40(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
+	FMOVD 80(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
+	FMOVD 120(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd8b // fmul v11.2d, v12.2d, v12.2d
+	FMOVD 8(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd88 // fmla v8.2d, v12.2d, v12.2d
+	FMOVD 48(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 88(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 128(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 16(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd88 // fmla v8.2d, v12.2d, v12.2d
+	FMOVD 56(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 96(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 136(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 24(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd88 // fmla v8.2d, v12.2d, v12.2d
+	FMOVD 64(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 104(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 144(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 32(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd88 // fmla v8.2d, v12.2d, v12.2d
+	FMOVD 72(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 112(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 152(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	WORD $0x6ee8e4ac // fcmgt v12.2d, v5.2d, v8.2d
+	WORD $0x6eac1ce6 // bit v6.16b, v7.16b, v12.16b
+	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
+	WORD $0x4eff84e7 // add v7.2d, v7.2d, v31.2d
+	WORD $0x6ee9e4ac // fcmgt v12.2d, v5.2d, v9.2d
+	WORD $0x6eac1ce6 // bit v6.16b, v7.16b, v12.16b
+	WORD $0x4ee5c525 // fminnm v5.2d, v9.2d, v5.2d
+	WORD $0x4eff84e7 // add v7.2d, v7.2d, v31.2d
+	WORD $0x6eeae4ac // fcmgt v12.2d, v5.2d, v10.2d
+	WORD $0x6eac1ce6 // bit v6.16b, v7.16b, v12.16b
+	WORD $0x4ee5c545 // fminnm v5.2d, v10.2d, v5.2d
+	WORD $0x4eff84e7 // add v7.2d, v7.2d, v31.2d
+	WORD $0x6eebe4ac // fcmgt v12.2d, v5.2d, v11.2d
+	WORD $0x6eac1ce6 // bit v6.16b, v7.16b, v12.16b
+	WORD $0x4ee5c565 // fminnm v5.2d, v11.2d, v5.2d
+	WORD $0x4eff84e7 // add v7.2d, v7.2d, v31.2d
+	ADD $160, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l100
+l99:
+	CMP $1, R1
+	BLT l101
+l102:
+	VLD1R (R0), [V9.D2]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd28 // fmul v8.2d, v9.2d, v9.2d
+	FMOVD 8(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	FMOVD 16(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	FMOVD 24(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	FMOVD 32(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee4d529 // fsub v9.2d, v9.2d, v4.2d
+	WORD $0x4e69cd28 // fmla v8.2d, v9.2d, v9.2d
+	WORD $0x6ee8e4a9 // fcmgt v9.2d, v5.2d, v8.2d
+	WORD $0x6ea91ce6 // bit v6.16b, v7.16b, v9.16b
+	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
+	WORD $0x4eff84e7 // add v7.2d, v7.2d, v31.2d
+	ADD $40, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l102
+l101:
+	FMOVQ F5, (R2)
+	FMOVQ F6, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l98
+l97:
+	B l95
+l96:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l106
+l107:
+	WORD $0x3ce46846 // ldr q6, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l108
+l109:
+	CMP $4, R1
+	BLT l110
+l111:
+	VLD1R (R0), [V10.D2]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add47 // fmul v7.2d, v10.2d, v10.2d
+	FMOVD 40(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
+	FMOVD 80(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add49 // fmul v9.2d, v10.2d, v10.2d
+	FMOVD 120(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add45 // fmul v5.2d, v10.2d, v10.2d
+	FMOVD 8(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVD 48(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 88(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 128(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVD 16(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVD 56(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 96(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 136(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVD 24(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVD 64(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 104(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 144(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVD 32(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVD 72(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 112(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 152(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	WORD $0x4ea61cca // mov v10.16b, v6.16b
+	WORD $0x4eeac4ea // fminnm v10.2d, v7.2d, v10.2d
+	WORD $0x4eeac50a // fminnm v10.2d, v8.2d, v10.2d
+	WORD $0x4eeac52a // fminnm v10.2d, v9.2d, v10.2d
+	WORD $0x4eeac4aa // fminnm v10.2d, v5.2d, v10.2d
+	WORD $0x6eeae4cb // fcmgt v11.2d, v6.2d, v10.2d
+	WORD $0x4e2b1fcc // and v12.16b, v30.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R5
+	CBNZ R5, l103
+	ADD $160, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l111
+l110:
+l103:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l112
+	MOVD $0, R6
+l112:
+	CMP R6, R1
+	BLE l113
+l114:
+	VLD1R (R0), [V7.D2]
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e67dce5 // fmul v5.2d, v7.2d, v7.2d
+	FMOVD 8(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee1d4e7 // fsub v7.2d, v7.2d, v1.2d
+	WORD $0x4e67cce5 // fmla v5.2d, v7.2d, v7.2d
+	FMOVD 16(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee2d4e7 // fsub v7.2d, v7.2d, v2.2d
+	WORD $0x4e67cce5 // fmla v5.2d, v7.2d, v7.2d
+	FMOVD 24(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee3d4e7 // fsub v7.2d, v7.2d, v3.2d
+	WORD $0x4e67cce5 // fmla v5.2d, v7.2d, v7.2d
+	FMOVD 32(R0), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4ee4d4e7 // fsub v7.2d, v7.2d, v4.2d
+	WORD $0x4e67cce5 // fmla v5.2d, v7.2d, v7.2d
+	WORD $0x6ee5e4c7 // fcmgt v7.2d, v6.2d, v5.2d
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R5
+	CBNZ R5, l104
+l105:
+	ADD $40, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l114
+l113:
+	CMP $0, R1
+	BGT l109
+l108:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l107
+l106:
+	RET
+l104:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V7.D2
+	MOVD R4, R5
+	WORD $0x3ce56869 // ldr q9, [x3, x5]
+	WORD $0x6ee5e4cb // fcmgt v11.2d, v6.2d, v5.2d
+	WORD $0x6eab1ce9 // bit v9.16b, v7.16b, v11.16b
+	WORD $0x4ee6c4a8 // fminnm v8.2d, v5.2d, v6.2d
+	CBZ R5, l115
+	MOVD s_BRow+56(FP), R8
+l116:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56846 // ldr q6, [x2, x5]
+	WORD $0x3ce5686a // ldr q10, [x3, x5]
+	WORD $0x6ee5e4cb // fcmgt v11.2d, v6.2d, v5.2d
+	WORD $0x4e66f508 // fmax v8.2d, v8.2d, v6.2d
+	WORD $0x6eab1d49 // bit v9.16b, v10.16b, v11.16b
+	WORD $0x3ca76848 // str q8, [x2, x7]
+	WORD $0x3ca76869 // str q9, [x3, x7]
+	WORD $0x4ee6c4a8 // fminnm v8.2d, v5.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x6eab1ce9 // bit v9.16b, v7.16b, v11.16b
+	CBNZ R5, l116
+l115:
+	WORD $0x3ca56848 // str q8, [x2, x5]
+	WORD $0x3ca56869 // str q9, [x3, x5]
+	WORD $0x3ce46846 // ldr q6, [x2, x4]
+	B l105
+l95:
+	B l1
+l94:
+	MOVD depth+104(FP), R0
+	CMP $6, R0
+	BGT l117
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l119
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l120
+l121:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F6
+	FMOVQ (R3), F7
+	MOVD base+96(FP), R4
+	VDUP R4, V8.D2
+	CMP $4, R1
+	BLT l122
+l123:
+	VLD1R (R0), [V13.D2]
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6ddda9 // fmul v9.2d, v13.2d, v13.2d
+	FMOVD 48(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6dddaa // fmul v10.2d, v13.2d, v13.2d
+	FMOVD 96(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FMOVD 144(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6dddac // fmul v12.2d, v13.2d, v13.2d
+	FMOVD 8(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee1d5ad // fsub v13.2d, v13.2d, v1.2d
+	WORD $0x4e6dcda9 // fmla v9.2d, v13.2d, v13.2d
+	FMOVD 56(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee1d5ad // fsub v13.2d, v13.2d, v1.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 104(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee1d5ad // fsub v13.2d, v13.2d, v1.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 152(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee1d5ad // fsub v13.2d, v13.2d, v1.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 16(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee2d5ad // fsub v13.2d, v13.2d, v2.2d
+	WORD $0x4e6dcda9 // fmla v9.2d, v13.2d, v13.2d
+	FMOVD 64(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee2d5ad // fsub v13.2d, v13.2d, v2.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 112(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee2d5ad // fsub v13.2d, v13.2d, v2.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 160(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee2d5ad // fsub v13.2d, v13.2d, v2.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 24(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x4e6dcda9 // fmla v9.2d, v13.2d, v13.2d
+	FMOVD 72(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 120(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 168(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 32(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee4d5ad // fsub v13.2d, v13.2d, v4.2d
+	WORD $0x4e6dcda9 // fmla v9.2d, v13.2d, v13.2d
+	FMOVD 80(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee4d5ad // fsub v13.2d, v13.2d, v4.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 128(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee4d5ad // fsub v13.2d, v13.2d, v4.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 176(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee4d5ad // fsub v13.2d, v13.2d, v4.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 40(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x4e6dcda9 // fmla v9.2d, v13.2d, v13.2d
+	FMOVD 88(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 136(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 184(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	WORD $0x6ee9e4cd // fcmgt v13.2d, v6.2d, v9.2d
+	WORD $0x6ead1d07 // bit v7.16b, v8.16b, v13.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	WORD $0x4eff8508 // add v8.2d, v8.2d, v31.2d
+	WORD $0x6eeae4cd // fcmgt v13.2d, v6.2d, v10.2d
+	WORD $0x6ead1d07 // bit v7.16b, v8.16b, v13.16b
+	WORD $0x4ee6c546 // fminnm v6.2d, v10.2d, v6.2d
+	WORD $0x4eff8508 // add v8.2d, v8.2d, v31.2d
+	WORD $0x6eebe4cd // fcmgt v13.2d, v6.2d, v11.2d
+	WORD $0x6ead1d07 // bit v7.16b, v8.16b, v13.16b
+	WORD $0x4ee6c566 // fminnm v6.2d, v11.2d, v6.2d
+	WORD $0x4eff8508 // add v8.2d, v8.2d, v31.2d
+	WORD $0x6eece4cd // fcmgt v13.2d, v6.2d, v12.2d
+	WORD $0x6ead1d07 // bit v7.16b, v8.16b, v13.16b
+	WORD $0x4ee6c586 // fminnm v6.2d, v12.2d, v6.2d
+	WORD $0x4eff8508 // add v8.2d, v8.2d, v31.2d
+	ADD $192, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l123
+l122:
+	CMP $1, R1
+	BLT l124
+l125:
+	VLD1R (R0), [V10.D2]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add49 // fmul v9.2d, v10.2d, v10.2d
+	FMOVD 8(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 16(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 24(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 32(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	FMOVD 40(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4e6acd49 // fmla v9.2d, v10.2d, v10.2d
+	WORD $0x6ee9e4ca // fcmgt v10.2d, v6.2d, v9.2d
+	WORD $0x6eaa1d07 // bit v7.16b, v8.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	WORD $0x4eff8508 // add v8.2d, v8.2d, v31.2d
+	ADD $48, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l125
+l124:
+	FMOVQ F6, (R2)
+	FMOVQ F7, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l121
+l120:
+	B l118
+l119:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l129
+l130:
+	WORD $0x3ce46847 // ldr q7, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l131
+l132:
+	CMP $4, R1
+	BLT l133
+l134:
+	VLD1R (R0), [V11.D2]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd68 // fmul v8.2d, v11.2d, v11.2d
+	FMOVD 48(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
+	FMOVD 96(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd6a // fmul v10.2d, v11.2d, v11.2d
+	FMOVD 144(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd66 // fmul v6.2d, v11.2d, v11.2d
+	FMOVD 8(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVD 56(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	FMOVD 104(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 152(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	FMOVD 16(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVD 64(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	FMOVD 112(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 160(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	FMOVD 24(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVD 72(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	FMOVD 120(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 168(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	FMOVD 32(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVD 80(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	FMOVD 128(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 176(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	FMOVD 40(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVD 88(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	FMOVD 136(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 184(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	WORD $0x4ea71ceb // mov v11.16b, v7.16b
+	WORD $0x4eebc50b // fminnm v11.2d, v8.2d, v11.2d
+	WORD $0x4eebc52b // fminnm v11.2d, v9.2d, v11.2d
+	WORD $0x4eebc54b // fminnm v11.2d, v10.2d, v11.2d
+	WORD $0x4eebc4cb // fminnm v11.2d, v6.2d, v11.2d
+	WORD $0x6eebe4ec // fcmgt v12.2d, v7.2d, v11.2d
+	WORD $0x4e2c1fcd // and v13.16b, v30.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R5
+	CBNZ R5, l126
+	ADD $192, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l134
+l133:
+l126:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l135
+	MOVD $0, R6
+l135:
+	CMP R6, R1
+	BLE l136
+l137:
+	VLD1R (R0), [V8.D2]
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
+	FMOVD 8(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee1d508 // fsub v8.2d, v8.2d, v1.2d
+	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
+	FMOVD 16(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
+	FMOVD 24(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee3d508 // fsub v8.2d, v8.2d, v3.2d
+	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
+	FMOVD 32(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee4d508 // fsub v8.2d, v8.2d, v4.2d
+	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
+	FMOVD 40(R0), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x4ee5d508 // fsub v8.2d, v8.2d, v5.2d
+	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
+	WORD $0x6ee6e4e8 // fcmgt v8.2d, v7.2d, v6.2d
+	WORD $0x4e281fc9 // and v9.16b, v30.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R5
+	CBNZ R5, l127
+l128:
+	ADD $48, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l137
+l136:
+	CMP $0, R1
+	BGT l132
+l131:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l130
+l129:
+	RET
+l127:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V8.D2
+	MOVD R4, R5
+	WORD $0x3ce5686a // ldr q10, [x3, x5]
+	WORD $0x6ee6e4ec // fcmgt v12.2d, v7.2d, v6.2d
+	WORD $0x6eac1d0a // bit v10.16b, v8.16b, v12.16b
+	WORD $0x4ee7c4c9 // fminnm v9.2d, v6.2d, v7.2d
+	CBZ R5, l138
+	MOVD s_BRow+56(FP), R8
+l139:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56847 // ldr q7, [x2, x5]
+	WORD $0x3ce5686b // ldr q11, [x3, x5]
+	WORD $0x6ee6e4ec // fcmgt v12.2d, v7.2d, v6.2d
+	WORD $0x4e67f529 // fmax v9.2d, v9.2d, v7.2d
+	WORD $0x6eac1d6a // bit v10.16b, v11.16b, v12.16b
+	WORD $0x3ca76849 // str q9, [x2, x7]
+	WORD $0x3ca7686a // str q10, [x3, x7]
+	WORD $0x4ee7c4c9 // fminnm v9.2d, v6.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x6eac1d0a // bit v10.16b, v8.16b, v12.16b
+	CBNZ R5, l139
+l138:
+	WORD $0x3ca56849 // str q9, [x2, x5]
+	WORD $0x3ca5686a // str q10, [x3, x5]
+	WORD $0x3ce46847 // ldr q7, [x2, x4]
+	B l128
+l118:
+	B l1
+l117:
+	MOVD depth+104(FP), R0
+	CMP $7, R0
+	BGT l140
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l142
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l143
+l144:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F6
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F7
+	FMOVQ (R3), F8
+	MOVD base+96(FP), R4
+	VDUP R4, V9.D2
+	CMP $4, R1
+	BLT l145
+l146:
+	VLD1R (R0), [V14.D2]
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
+	WORD $0x6e6eddca // fmul v10.2d, v14.2d, v14.2d
+	FMOVD 56(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
+	WORD $0x6e6eddcb // fmul v11.2d, v14.2d, v14.2d
+	FMOVD 112(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
+	WORD $0x6e6eddcc // fmul v12.2d, v14.2d, v14.2d
+	FMOVD 168(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
+	WORD $0x6e6eddcd // fmul v13.2d, v14.2d, v14.2d
+	FMOVD 8(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee1d5ce // fsub v14.2d, v14.2d, v1.2d
+	WORD $0x4e6ecdca // fmla v10.2d, v14.2d, v14.2d
+	FMOVD 64(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee1d5ce // fsub v14.2d, v14.2d, v1.2d
+	WORD $0x4e6ecdcb // fmla v11.2d, v14.2d, v14.2d
+	FMOVD 120(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee1d5ce // fsub v14.2d, v14.2d, v1.2d
+	WORD $0x4e6ecdcc // fmla v12.2d, v14.2d, v14.2d
+	FMOVD 176(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee1d5ce // fsub v14.2d, v14.2d, v1.2d
+	WORD $0x4e6ecdcd // fmla v13.2d, v14.2d, v14.2d
+	FMOVD 16(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee2d5ce // fsub v14.2d, v14.2d, v2.2d
+	WORD $0x4e6ecdca // fmla v10.2d, v14.2d, v14.2d
+	FMOVD 72(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee2d5ce // fsub v14.2d, v14.2d, v2.2d
+	WORD $0x4e6ecdcb // fmla v11.2d, v14.2d, v14.2d
+	FMOVD 128(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee2d5ce // fsub v14.2d, v14.2d, v2.2d
+	WORD $0x4e6ecdcc // fmla v12.2d, v14.2d, v14.2d
+	FMOVD 184(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee2d5ce // fsub v14.2d, v14.2d, v2.2d
+	WORD $0x4e6ecdcd // fmla v13.2d, v14.2d, v14.2d
+	FMOVD 24(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee3d5ce // fsub v14.2d, v14.2d, v3.2d
+	WORD $0x4e6ecdca // fmla v10.2d, v14.2d, v14.2d
+	FMOVD 80(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee3d5ce // fsub v14.2d, v14.2d, v3.2d
+	WORD $0x4e6ecdcb // fmla v11.2d, v14.2d, v14.2d
+	FMOVD 136(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee3d5ce // fsub v14.2d, v14.2d, v3.2d
+	WORD $0x4e6ecdcc // fmla v12.2d, v14.2d, v14.2d
+	FMOVD 192(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee3d5ce // fsub v14.2d, v14.2d, v3.2d
+	WORD $0x4e6ecdcd // fmla v13.2d, v14.2d, v14.2d
+	FMOVD 32(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee4d5ce // fsub v14.2d, v14.2d, v4.2d
+	WORD $0x4e6ecdca // fmla v10.2d, v14.2d, v14.2d
+	FMOVD 88(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee4d5ce // fsub v14.2d, v14.2d, v4.2d
+	WORD $0x4e6ecdcb // fmla v11.2d, v14.2d, v14.2d
+	FMOVD 144(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee4d5ce // fsub v14.2d, v14.2d, v4.2d
+	WORD $0x4e6ecdcc // fmla v12.2d, v14.2d, v14.2d
+	FMOVD 200(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee4d5ce // fsub v14.2d, v14.2d, v4.2d
+	WORD $0x4e6ecdcd // fmla v13.2d, v14.2d, v14.2d
+	FMOVD 40(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee5d5ce // fsub v14.2d, v14.2d, v5.2d
+	WORD $0x4e6ecdca // fmla v10.2d, v14.2d, v14.2d
+	FMOVD 96(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee5d5ce // fsub v14.2d, v14.2d, v5.2d
+	WORD $0x4e6ecdcb // fmla v11.2d, v14.2d, v14.2d
+	FMOVD 152(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee5d5ce // fsub v14.2d, v14.2d, v5.2d
+	WORD $0x4e6ecdcc // fmla v12.2d, v14.2d, v14.2d
+	FMOVD 208(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee5d5ce // fsub v14.2d, v14.2d, v5.2d
+	WORD $0x4e6ecdcd // fmla v13.2d, v14.2d, v14.2d
+	FMOVD 48(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee6d5ce // fsub v14.2d, v14.2d, v6.2d
+	WORD $0x4e6ecdca // fmla v10.2d, v14.2d, v14.2d
+	FMOVD 104(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee6d5ce // fsub v14.2d, v14.2d, v6.2d
+	WORD $0x4e6ecdcb // fmla v11.2d, v14.2d, v14.2d
+	FMOVD 160(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee6d5ce // fsub v14.2d, v14.2d, v6.2d
+	WORD $0x4e6ecdcc // fmla v12.2d, v14.2d, v14.2d
+	FMOVD 216(R0), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4ee6d5ce // fsub v14.2d, v14.2d, v6.2d
+	WORD $0x4e6ecdcd // fmla v13.2d, v14.2d, v14.2d
+	WORD $0x6eeae4ee // fcmgt v14.2d, v7.2d, v10.2d
+	WORD $0x6eae1d28 // bit v8.16b, v9.16b, v14.16b
+	WORD $0x4ee7c547 // fminnm v7.2d, v10.2d, v7.2d
+	WORD $0x4eff8529 // add v9.2d, v9.2d, v31.2d
+	WORD $0x6eebe4ee // fcmgt v14.2d, v7.2d, v11.2d
+	WORD $0x6eae1d28 // bit v8.16b, v9.16b, v14.16b
+	WORD $0x4ee7c567 // fminnm v7.2d, v11.2d, v7.2d
+	WORD $0x4eff8529 // add v9.2d, v9.2d, v31.2d
+	WORD $0x6eece4ee // fcmgt v14.2d, v7.2d, v12.2d
+	WORD $0x6eae1d28 // bit v8.16b, v9.16b, v14.16b
+	WORD $0x4ee7c587 // fminnm v7.2d, v12.2d, v7.2d
+	WORD $0x4eff8529 // add v9.2d, v9.2d, v31.2d
+	WORD $0x6eede4ee // fcmgt v14.2d, v7.2d, v13.2d
+	WORD $0x6eae1d28 // bit v8.16b, v9.16b, v14.16b
+	WORD $0x4ee7c5a7 // fminnm v7.2d, v13.2d, v7.2d
+	WORD $0x4eff8529 // add v9.2d, v9.2d, v31.2d
+	ADD $224, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l146
+l145:
+	CMP $1, R1
+	BLT l147
+l148:
+	VLD1R (R0), [V11.D2]
+	WORD $0x4ee0d56b // fsub v11.2d, v11.2d, v0.2d
+	WORD $0x6e6bdd6a // fmul v10.2d, v11.2d, v11.2d
+	FMOVD 8(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee1d56b // fsub v11.2d, v11.2d, v1.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 16(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 24(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 32(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 40(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	FMOVD 48(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x4ee6d56b // fsub v11.2d, v11.2d, v6.2d
+	WORD $0x4e6bcd6a // fmla v10.2d, v11.2d, v11.2d
+	WORD $0x6eeae4eb // fcmgt v11.2d, v7.2d, v10.2d
+	WORD $0x6eab1d28 // bit v8.16b, v9.16b, v11.16b
+	WORD $0x4ee7c547 // fminnm v7.2d, v10.2d, v7.2d
+	WORD $0x4eff8529 // add v9.2d, v9.2d, v31.2d
+	ADD $56, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l148
+l147:
+	FMOVQ F7, (R2)
+	FMOVQ F8, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l144
+l143:
+	B l141
+l142:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l152
+l153:
+	WORD $0x3ce46848 // ldr q8, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F6
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l154
+l155:
+	CMP $4, R1
+	BLT l156
+l157:
+	VLD1R (R0), [V12.D2]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
+	FMOVD 56(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
+	FMOVD 112(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd8b // fmul v11.2d, v12.2d, v12.2d
+	FMOVD 168(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd87 // fmul v7.2d, v12.2d, v12.2d
+	FMOVD 8(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 64(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 120(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 176(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	FMOVD 16(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 72(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 128(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 184(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	FMOVD 24(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 80(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 136(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 192(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	FMOVD 32(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 88(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 144(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 200(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	FMOVD 40(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 96(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 152(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 208(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	FMOVD 48(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVD 104(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	FMOVD 160(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 216(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4eecc52c // fminnm v12.2d, v9.2d, v12.2d
+	WORD $0x4eecc54c // fminnm v12.2d, v10.2d, v12.2d
+	WORD $0x4eecc56c // fminnm v12.2d, v11.2d, v12.2d
+	WORD $0x4eecc4ec // fminnm v12.2d, v7.2d, v12.2d
+	WORD $0x6eece50d // fcmgt v13.2d, v8.2d, v12.2d
+	WORD $0x4e2d1fce // and v14.16b, v30.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R5
+	CBNZ R5, l149
+	ADD $224, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l157
+l156:
+l149:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l158
+	MOVD $0, R6
+l158:
+	CMP R6, R1
+	BLE l159
+l160:
+	VLD1R (R0), [V9.D2]
+	WORD $0x4ee0d529 // fsub v9.2d, v9.2d, v0.2d
+	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
+	FMOVD 8(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee1d529 // fsub v9.2d, v9.2d, v1.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 16(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 24(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 32(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee4d529 // fsub v9.2d, v9.2d, v4.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 40(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	FMOVD 48(R0), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee6d529 // fsub v9.2d, v9.2d, v6.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	WORD $0x6ee7e509 // fcmgt v9.2d, v8.2d, v7.2d
+	WORD $0x4e291fca // and v10.16b, v30.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R5
+	CBNZ R5, l150
+l151:
+	ADD $56, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l160
+l159:
+	CMP $0, R1
+	BGT l155
+l154:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l153
+l152:
+	RET
+l150:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V9.D2
+	MOVD R4, R5
+	WORD $0x3ce5686b // ldr q11, [x3, x5]
+	WORD $0x6ee7e50d // fcmgt v13.2d, v8.2d, v7.2d
+	WORD $0x6ead1d2b // bit v11.16b, v9.16b, v13.16b
+	WORD $0x4ee8c4ea // fminnm v10.2d, v7.2d, v8.2d
+	CBZ R5, l161
+	MOVD s_BRow+56(FP), R8
+l162:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56848 // ldr q8, [x2, x5]
+	WORD $0x3ce5686c // ldr q12, [x3, x5]
+	WORD $0x6ee7e50d // fcmgt v13.2d, v8.2d, v7.2d
+	WORD $0x4e68f54a // fmax v10.2d, v10.2d, v8.2d
+	WORD $0x6ead1d8b // bit v11.16b, v12.16b, v13.16b
+	WORD $0x3ca7684a // str q10, [x2, x7]
+	WORD $0x3ca7686b // str q11, [x3, x7]
+	WORD $0x4ee8c4ea // fminnm v10.2d, v7.2d, v8.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x6ead1d2b // bit v11.16b, v9.16b, v13.16b
+	CBNZ R5, l162
+l161:
+	WORD $0x3ca5684a // str q10, [x2, x5]
+	WORD $0x3ca5686b // str q11, [x3, x5]
+	WORD $0x3ce46848 // ldr q8, [x2, x4]
+	B l151
+l141:
+	B l1
+l140:
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD places+88(FP), R0
+	CMP $1, R0
+	BGT l164
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l165
+l166:
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F6
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F7
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	FMOVQ (R2), F8
+	FMOVQ (R3), F9
+	MOVD base+96(FP), R4
+	VDUP R4, V10.D2
+	CMP $4, R1
+	BLT l167
+l168:
+	VLD1R (R0), [V15.D2]
+	WORD $0x4ee0d5ef // fsub v15.2d, v15.2d, v0.2d
+	WORD $0x6e6fddeb // fmul v11.2d, v15.2d, v15.2d
+	FMOVD 64(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee0d5ef // fsub v15.2d, v15.2d, v0.2d
+	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
+	FMOVD 128(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee0d5ef // fsub v15.2d, v15.2d, v0.2d
+	WORD $0x6e6fdded // fmul v13.2d, v15.2d, v15.2d
+	FMOVD 192(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee0d5ef // fsub v15.2d, v15.2d, v0.2d
+	WORD $0x6e6fddee // fmul v14.2d, v15.2d, v15.2d
+	FMOVD 8(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee1d5ef // fsub v15.2d, v15.2d, v1.2d
+	WORD $0x4e6fcdeb // fmla v11.2d, v15.2d, v15.2d
+	FMOVD 72(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee1d5ef // fsub v15.2d, v15.2d, v1.2d
+	WORD $0x4e6fcdec // fmla v12.2d, v15.2d, v15.2d
+	FMOVD 136(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee1d5ef // fsub v15.2d, v15.2d, v1.2d
+	WORD $0x4e6fcded // fmla v13.2d, v15.2d, v15.2d
+	FMOVD 200(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee1d5ef // fsub v15.2d, v15.2d, v1.2d
+	WORD $0x4e6fcdee // fmla v14.2d, v15.2d, v15.2d
+	FMOVD 16(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee2d5ef // fsub v15.2d, v15.2d, v2.2d
+	WORD $0x4e6fcdeb // fmla v11.2d, v15.2d, v15.2d
+	FMOVD 80(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee2d5ef // fsub v15.2d, v15.2d, v2.2d
+	WORD $0x4e6fcdec // fmla v12.2d, v15.2d, v15.2d
+	FMOVD 144(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee2d5ef // fsub v15.2d, v15.2d, v2.2d
+	WORD $0x4e6fcded // fmla v13.2d, v15.2d, v15.2d
+	FMOVD 208(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee2d5ef // fsub v15.2d, v15.2d, v2.2d
+	WORD $0x4e6fcdee // fmla v14.2d, v15.2d, v15.2d
+	FMOVD 24(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee3d5ef // fsub v15.2d, v15.2d, v3.2d
+	WORD $0x4e6fcdeb // fmla v11.2d, v15.2d, v15.2d
+	FMOVD 88(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee3d5ef // fsub v15.2d, v15.2d, v3.2d
+	WORD $0x4e6fcdec // fmla v12.2d, v15.2d, v15.2d
+	FMOVD 152(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee3d5ef // fsub v15.2d, v15.2d, v3.2d
+	WORD $0x4e6fcded // fmla v13.2d, v15.2d, v15.2d
+	FMOVD 216(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee3d5ef // fsub v15.2d, v15.2d, v3.2d
+	WORD $0x4e6fcdee // fmla v14.2d, v15.2d, v15.2d
+	FMOVD 32(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee4d5ef // fsub v15.2d, v15.2d, v4.2d
+	WORD $0x4e6fcdeb // fmla v11.2d, v15.2d, v15.2d
+	FMOVD 96(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee4d5ef // fsub v15.2d, v15.2d, v4.2d
+	WORD $0x4e6fcdec // fmla v12.2d, v15.2d, v15.2d
+	FMOVD 160(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee4d5ef // fsub v15.2d, v15.2d, v4.2d
+	WORD $0x4e6fcded // fmla v13.2d, v15.2d, v15.2d
+	FMOVD 224(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee4d5ef // fsub v15.2d, v15.2d, v4.2d
+	WORD $0x4e6fcdee // fmla v14.2d, v15.2d, v15.2d
+	FMOVD 40(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x4e6fcdeb // fmla v11.2d, v15.2d, v15.2d
+	FMOVD 104(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x4e6fcdec // fmla v12.2d, v15.2d, v15.2d
+	FMOVD 168(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x4e6fcded // fmla v13.2d, v15.2d, v15.2d
+	FMOVD 232(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee5d5ef // fsub v15.2d, v15.2d, v5.2d
+	WORD $0x4e6fcdee // fmla v14.2d, v15.2d, v15.2d
+	FMOVD 48(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee6d5ef // fsub v15.2d, v15.2d, v6.2d
+	WORD $0x4e6fcdeb // fmla v11.2d, v15.2d, v15.2d
+	FMOVD 112(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee6d5ef // fsub v15.2d, v15.2d, v6.2d
+	WORD $0x4e6fcdec // fmla v12.2d, v15.2d, v15.2d
+	FMOVD 176(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee6d5ef // fsub v15.2d, v15.2d, v6.2d
+	WORD $0x4e6fcded // fmla v13.2d, v15.2d, v15.2d
+	FMOVD 240(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee6d5ef // fsub v15.2d, v15.2d, v6.2d
+	WORD $0x4e6fcdee // fmla v14.2d, v15.2d, v15.2d
+	FMOVD 56(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee7d5ef // fsub v15.2d, v15.2d, v7.2d
+	WORD $0x4e6fcdeb // fmla v11.2d, v15.2d, v15.2d
+	FMOVD 120(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee7d5ef // fsub v15.2d, v15.2d, v7.2d
+	WORD $0x4e6fcdec // fmla v12.2d, v15.2d, v15.2d
+	FMOVD 184(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee7d5ef // fsub v15.2d, v15.2d, v7.2d
+	WORD $0x4e6fcded // fmla v13.2d, v15.2d, v15.2d
+	FMOVD 248(R0), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4ee7d5ef // fsub v15.2d, v15.2d, v7.2d
+	WORD $0x4e6fcdee // fmla v14.2d, v15.2d, v15.2d
+	WORD $0x6eebe50f // fcmgt v15.2d, v8.2d, v11.2d
+	WORD $0x6eaf1d49 // bit v9.16b, v10.16b, v15.16b
+	WORD $0x4ee8c568 // fminnm v8.2d, v11.2d, v8.2d
+	WORD $0x4eff854a // add v10.2d, v10.2d, v31.2d
+	WORD $0x6eece50f // fcmgt v15.2d, v8.2d, v12.2d
+	WORD $0x6eaf1d49 // bit v9.16b, v10.16b, v15.16b
+	WORD $0x4ee8c588 // fminnm v8.2d, v12.2d, v8.2d
+	WORD $0x4eff854a // add v10.2d, v10.2d, v31.2d
+	WORD $0x6eede50f // fcmgt v15.2d, v8.2d, v13.2d
+	WORD $0x6eaf1d49 // bit v9.16b, v10.16b, v15.16b
+	WORD $0x4ee8c5a8 // fminnm v8.2d, v13.2d, v8.2d
+	WORD $0x4eff854a // add v10.2d, v10.2d, v31.2d
+	WORD $0x6eeee50f // fcmgt v15.2d, v8.2d, v14.2d
+	WORD $0x6eaf1d49 // bit v9.16b, v10.16b, v15.16b
+	WORD $0x4ee8c5c8 // fminnm v8.2d, v14.2d, v8.2d
+	WORD $0x4eff854a // add v10.2d, v10.2d, v31.2d
+	ADD $256, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l168
+l167:
+	CMP $1, R1
+	BLT l169
+l170:
+	VLD1R (R0), [V12.D2]
+	WORD $0x4ee0d58c // fsub v12.2d, v12.2d, v0.2d
+	WORD $0x6e6cdd8b // fmul v11.2d, v12.2d, v12.2d
+	FMOVD 8(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee1d58c // fsub v12.2d, v12.2d, v1.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 16(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee2d58c // fsub v12.2d, v12.2d, v2.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 24(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee3d58c // fsub v12.2d, v12.2d, v3.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 32(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee4d58c // fsub v12.2d, v12.2d, v4.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 40(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee5d58c // fsub v12.2d, v12.2d, v5.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 48(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee6d58c // fsub v12.2d, v12.2d, v6.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	FMOVD 56(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee7d58c // fsub v12.2d, v12.2d, v7.2d
+	WORD $0x4e6ccd8b // fmla v11.2d, v12.2d, v12.2d
+	WORD $0x6eebe50c // fcmgt v12.2d, v8.2d, v11.2d
+	WORD $0x6eac1d49 // bit v9.16b, v10.16b, v12.16b
+	WORD $0x4ee8c568 // fminnm v8.2d, v11.2d, v8.2d
+	WORD $0x4eff854a // add v10.2d, v10.2d, v31.2d
+	ADD $64, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE l170
+l169:
+	FMOVQ F8, (R2)
+	FMOVQ F9, (R3)
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l166
+l165:
+	B l163
+l164:
+	MOVD s_B+8(FP), R2
+	MOVD s_C+16(FP), R3
+	MOVD places+88(FP), R4
+	SUB $1, R4, R4
+	MOVD s_BRow+56(FP), R0
+	MUL R0, R4, R4
+	MOVD $0, R5
+	MOVD $0, R6
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BLE l174
+l175:
+	WORD $0x3ce46849 // ldr q9, [x2, x4]
+	MOVD s_U+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F1
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F2
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F3
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F4
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F5
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F6
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	FMOVQ (R0), F7
+	MOVD s_URow+72(FP), R1
+	ADD R1, R0, R0
+	MOVD s_A+0(FP), R0
+	MOVD s_M+32(FP), R1
+	CMP $0, R1
+	BLE l176
+l177:
+	CMP $4, R1
+	BLT l178
+l179:
+	VLD1R (R0), [V13.D2]
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6dddaa // fmul v10.2d, v13.2d, v13.2d
+	FMOVD 64(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FMOVD 128(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6dddac // fmul v12.2d, v13.2d, v13.2d
+	FMOVD 192(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	WORD $0x6e6ddda8 // fmul v8.2d, v13.2d, v13.2d
+	FMOVD 8(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee1d5ad // fsub v13.2d, v13.2d, v1.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 72(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee1d5ad // fsub v13.2d, v13.2d, v1.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 136(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee1d5ad // fsub v13.2d, v13.2d, v1.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 200(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee1d5ad // fsub v13.2d, v13.2d, v1.2d
+	WORD $0x4e6dcda8 // fmla v8.2d, v13.2d, v13.2d
+	FMOVD 16(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee2d5ad // fsub v13.2d, v13.2d, v2.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 80(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee2d5ad // fsub v13.2d, v13.2d, v2.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 144(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee2d5ad // fsub v13.2d, v13.2d, v2.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 208(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee2d5ad // fsub v13.2d, v13.2d, v2.2d
+	WORD $0x4e6dcda8 // fmla v8.2d, v13.2d, v13.2d
+	FMOVD 24(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 88(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 152(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 216(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee3d5ad // fsub v13.2d, v13.2d, v3.2d
+	WORD $0x4e6dcda8 // fmla v8.2d, v13.2d, v13.2d
+	FMOVD 32(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee4d5ad // fsub v13.2d, v13.2d, v4.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 96(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee4d5ad // fsub v13.2d, v13.2d, v4.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 160(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee4d5ad // fsub v13.2d, v13.2d, v4.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 224(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee4d5ad // fsub v13.2d, v13.2d, v4.2d
+	WORD $0x4e6dcda8 // fmla v8.2d, v13.2d, v13.2d
+	FMOVD 40(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 104(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 168(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 232(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee5d5ad // fsub v13.2d, v13.2d, v5.2d
+	WORD $0x4e6dcda8 // fmla v8.2d, v13.2d, v13.2d
+	FMOVD 48(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee6d5ad // fsub v13.2d, v13.2d, v6.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 112(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee6d5ad // fsub v13.2d, v13.2d, v6.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 176(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee6d5ad // fsub v13.2d, v13.2d, v6.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 240(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee6d5ad // fsub v13.2d, v13.2d, v6.2d
+	WORD $0x4e6dcda8 // fmla v8.2d, v13.2d, v13.2d
+	FMOVD 56(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee7d5ad // fsub v13.2d, v13.2d, v7.2d
+	WORD $0x4e6dcdaa // fmla v10.2d, v13.2d, v13.2d
+	FMOVD 120(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee7d5ad // fsub v13.2d, v13.2d, v7.2d
+	WORD $0x4e6dcdab // fmla v11.2d, v13.2d, v13.2d
+	FMOVD 184(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee7d5ad // fsub v13.2d, v13.2d, v7.2d
+	WORD $0x4e6dcdac // fmla v12.2d, v13.2d, v13.2d
+	FMOVD 248(R0), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x4ee7d5ad // fsub v13.2d, v13.2d, v7.2d
+	WORD $0x4e6dcda8 // fmla v8.2d, v13.2d, v13.2d
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eedc54d // fminnm v13.2d, v10.2d, v13.2d
+	WORD $0x4eedc56d // fminnm v13.2d, v11.2d, v13.2d
+	WORD $0x4eedc58d // fminnm v13.2d, v12.2d, v13.2d
+	WORD $0x4eedc50d // fminnm v13.2d, v8.2d, v13.2d
+	WORD $0x6eede52e // fcmgt v14.2d, v9.2d, v13.2d
+	WORD $0x4e2e1fcf // and v15.16b, v30.16b, v14.16b
+	WORD $0x6e3039ef // uaddlv h15, v15.16b
+	FMOVD F15, R5
+	CBNZ R5, l171
+	ADD $256, R0, R0
+	SUB $4, R1, R1
+	CMP $4, R1
+	BGE l179
+l178:
+l171:
+	MOVD R1, R6
+	SUB $4, R6, R6
+	CMP $0, R6
+	BGE l180
+	MOVD $0, R6
+l180:
+	CMP R6, R1
+	BLE l181
+l182:
+	VLD1R (R0), [V10.D2]
+	WORD $0x4ee0d54a // fsub v10.2d, v10.2d, v0.2d
+	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
+	FMOVD 8(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee1d54a // fsub v10.2d, v10.2d, v1.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 16(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 24(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 32(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 40(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee5d54a // fsub v10.2d, v10.2d, v5.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 48(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	FMOVD 56(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4ee7d54a // fsub v10.2d, v10.2d, v7.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	WORD $0x6ee8e52a // fcmgt v10.2d, v9.2d, v8.2d
+	WORD $0x4e2a1fcb // and v11.16b, v30.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R5
+	CBNZ R5, l172
+l173:
+	ADD $64, R0, R0
+	SUB $1, R1, R1
+	CMP R6, R1
+	BGT l182
+l181:
+	CMP $0, R1
+	BGT l177
+l176:
+	MOVD s_U+24(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, s_U+24(FP)
+	ADD $16, R2, R2
+	ADD $16, R3, R3
+	MOVD s_N+40(FP), R0
+	SUB $2, R0, R0
+	MOVD R0, s_N+40(FP)
+	MOVD s_N+40(FP), R0
+	CMP $0, R0
+	BGT l175
+l174:
+	RET
+l172:
+	MOVD base+96(FP), R5
+	MOVD s_M+32(FP), R7
+	ADD R7, R5, R5
+	SUB R1, R5, R5
+	VDUP R5, V10.D2
+	MOVD R4, R5
+	WORD $0x3ce5686c // ldr q12, [x3, x5]
+	WORD $0x6ee8e52e // fcmgt v14.2d, v9.2d, v8.2d
+	WORD $0x6eae1d4c // bit v12.16b, v10.16b, v14.16b
+	WORD $0x4ee9c50b // fminnm v11.2d, v8.2d, v9.2d
+	CBZ R5, l183
+	MOVD s_BRow+56(FP), R8
+l184:
+	MOVD R5, R7
+	SUB R8, R5, R5
+	WORD $0x3ce56849 // ldr q9, [x2, x5]
+	WORD $0x3ce5686d // ldr q13, [x3, x5]
+	WORD $0x6ee8e52e // fcmgt v14.2d, v9.2d, v8.2d
+	WORD $0x4e69f56b // fmax v11.2d, v11.2d, v9.2d
+	WORD $0x6eae1dac // bit v12.16b, v13.16b, v14.16b
+	WORD $0x3ca7684b // str q11, [x2, x7]
+	WORD $0x3ca7686c // str q12, [x3, x7]
+	WORD $0x4ee9c50b // fminnm v11.2d, v8.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x6eae1d4c // bit v12.16b, v10.16b, v14.16b
+	CBNZ R5, l184
+l183:
+	WORD $0x3ca5684b // str q11, [x2, x5]
+	WORD $0x3ca5686c // str q12, [x3, x5]
+	WORD $0x3ce46849 // ldr q9, [x2, x4]
+	B l173
+l163:
 l1:
 	RET
 

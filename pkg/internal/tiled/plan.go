@@ -119,6 +119,13 @@ func (p *plan) scattered(a *Matrix, cols int) bool {
 	return array.Abs(a.Col)*p.K > simd.L1 && array.Abs(a.Col) >= 256 && cols*p.parts > 2*p.arith.Panel
 }
 
+// crowded reports whether the rows of a strip of A would share the same few sets of
+// the first cache, and are used for enough panels to be worth spreading out.
+func (p *plan) crowded() bool {
+	const setsApart = 4 << 10 // bytes
+	return p.A.Row != 0 && p.A.Row%setsApart == 0 && p.M >= reuseRows && p.N*p.parts >= 16*p.arith.Panel
+}
+
 // block decides what is staged, and sizes the blocks: a strip of A stays in the
 // first cache, and a block of B in the second.
 func (p *plan) block() {
@@ -137,7 +144,7 @@ func (p *plan) block() {
 	} else {
 		bytes := array.Product(p.K, p.N, p.size)
 		p.stageB = p.stageB || p.B.Col != p.size || p.M >= reuseRows && bytes > simd.L1/2
-		p.stageA = p.stageA || p.scattered(&p.A, p.N)
+		p.stageA = p.stageA || p.scattered(&p.A, p.N) || p.crowded()
 		if (p.M < reuseRows && bytes > simd.L2 || p.M < 4 && bytes > simd.L1) && p.N > 2*panel && p.B.Col == p.B.Type.Size && p.Depth == 0 {
 			depth = max(streamRows*array.Ceil(p.M, p.kernels.Rows), streamBytes/(p.N*p.size))
 		}

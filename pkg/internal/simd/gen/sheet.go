@@ -68,9 +68,7 @@ func (u *unit) sheets(e Elem) {
 		u.kernel(fmt.Sprintf("%s.Maps[%s]", e.Name, s.name), "map"+s.name+e.Name, "(s Sheet)", func() { mapSheet(u, v, s) })
 	}
 	u.kernel(e.Name+".Below", "below"+e.Name, "(s Sheet, hits *uint32, room int) int", func() { below(u, v) })
-	u.kernel(e.Name+".Rank", "rank"+e.Name, "(s Sheet, places, base int)", func() {
-		choose(u, u.Arg("places"), []int{1, 2}, func(i int) { []func(Machine, Vector){argMin, rank}[i](u, v) })
-	})
+	u.ranks(v)
 }
 
 // A sweep walks rows of n elements vector by vector.
@@ -181,97 +179,6 @@ func below(m Machine, v Vector) {
 	}
 	m.Label(full)
 	m.Return(-1)
-}
-
-// rank passes over a row unless some lane enters, and then rewrites every place.
-func rank(m Machine, v Vector) {
-	scores, indices, last := m.Var(m.Arg("s.B")), m.Var(m.Arg("s.C")), m.Var(m.Arg("places"))
-	m.Do(Sub, last, 1)
-	m.Do(Mul, last, m.Arg("s.BRow"))
-	place := m.Var(0)
-	scoreAt, indexAt := Mem{scores, place, 1, 0}, Mem{indices, place, 1, 0}
-	x, u, i, worst, one := m.Reg(), m.Reg(), m.Reg(), m.Reg(), held(m, v, v.Const(1))
-	enter, resume := m.NewLabel(), m.NewLabel()
-	while(m, m.Arg("s.N"), Greater, 0, func() {
-		v.SplatBits(i, m.Arg("base"))
-		v.Load(worst, Mem{scores, last, 1, 0})
-		sheetRows(m, "AU", func(row map[rune]Int) {
-			v.Splat(u, at(row['U'], 0))
-			v.Load(x, at(row['A'], 0))
-			v.Do(Add, x, x, u)
-			m.JumpIf(v.MaskBits(v.Compare(x, Less, worst)), NotEqual, 0, enter)
-			m.Label(resume)
-			v.Do(AddBits, i, i, one)
-		})
-		for _, p := range []Int{m.Arg("s.A"), scores, indices} {
-			m.Do(Add, p, m.Shape().Bytes)
-		}
-		m.Do(Sub, m.Arg("s.N"), v.Lanes())
-	})
-	m.Return()
-
-	// A place takes the one before it if x beats that, and else the better of itself and x.
-	m.Label(enter)
-	score, index, before, beforeIndex := m.Reg(), m.Reg(), m.Reg(), m.Reg()
-	m.Set(place, last)
-	v.Load(index, indexAt)
-	v.Select(index, v.Compare(x, Less, worst), i, index)
-	v.Do(MinNumber, score, x, worst)
-	while(m, place, NotEqual, 0, func() {
-		to := m.Var(place)
-		m.Do(Sub, place, m.Arg("s.BRow"))
-		v.Load(before, scoreAt)
-		v.Load(beforeIndex, indexAt)
-		beats := v.Compare(x, Less, before)
-		v.Do(Max, score, score, before)
-		v.Select(index, beats, beforeIndex, index)
-		v.Store(Mem{scores, to, 1, 0}, score)
-		v.Store(Mem{indices, to, 1, 0}, index)
-		v.Do(MinNumber, score, x, before)
-		v.Select(index, beats, i, beforeIndex)
-	})
-	v.Store(scoreAt, score)
-	v.Store(indexAt, index)
-	v.Load(worst, Mem{scores, last, 1, 0})
-	m.Jump(resume)
-}
-
-// argMin is rank for one place. It needs no branch, and runs down several
-// vectors of columns at once to hide the minimum's latency.
-func argMin(m Machine, v Vector) {
-	bytes := m.Shape().Bytes
-	best, index := m.Var(m.Arg("s.B")), m.Var(m.Arg("s.C"))
-	for _, across := range []int{m.Shape().TileVectors, 1} {
-		while(m, m.Arg("s.N"), AtLeast, across*v.Lanes(), func() {
-			least, where := regs(m, across), regs(m, across)
-			x, u, i, one := m.Reg(), m.Reg(), m.Reg(), held(m, v, v.Const(1))
-			for j := range across {
-				v.Load(least[j], at(best, j*bytes))
-				v.Load(where[j], at(index, j*bytes))
-			}
-			v.SplatBits(i, m.Arg("base"))
-			sheetRows(m, "AU", func(row map[rune]Int) {
-				v.Splat(u, at(row['U'], 0))
-				for j := range across {
-					m.Scope(func() {
-						v.Load(x, at(row['A'], j*bytes))
-						v.Do(Add, x, x, u)
-						v.Select(where[j], v.Compare(x, Less, least[j]), i, where[j])
-						v.Do(MinNumber, least[j], x, least[j])
-					})
-				}
-				v.Do(AddBits, i, i, one)
-			})
-			for j := range across {
-				v.Store(at(best, j*bytes), least[j])
-				v.Store(at(index, j*bytes), where[j])
-			}
-			for _, p := range []Int{m.Arg("s.A"), best, index} {
-				m.Do(Add, p, across*bytes)
-			}
-			m.Do(Sub, m.Arg("s.N"), across*v.Lanes())
-		})
-	}
 }
 
 // divMod computes in floats. Adding 1.5×2^52 to an integer's bits converts it,

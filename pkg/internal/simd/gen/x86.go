@@ -42,6 +42,7 @@ func x86Units() []*unit {
 		x.moves(u)
 		x.picks(u)
 		x.conversions(u)
+		x.coarse(u)
 	})
 	add("AVX512", zmm, avx512, func(u *unit, x *x86) {
 		u.arithmetic()

@@ -1,0 +1,116 @@
+package simd_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"gokern/pkg/internal/simd"
+	"gokern/pkg/internal/testkit"
+)
+
+// checkRank compares kernel, which ranks a sheet's rows in its own way and returns
+// their scores and biases, with the portable Rank on those.
+func checkRank[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena, kernel func(s simd.Sheet, places, base int) (scores, biases []T)) {
+	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
+	for range testkit.Trials(200) {
+		places, m, n := testkit.Pick(a, 1, 1, 2, 3, 9), 1+a.Rand.IntN(40), arith.Lanes*(1+a.Rand.IntN(9))
+		got, gotIndex := testkit.Slice[T](a, places*n), a.Bytes(places*n*size)
+		for i := range got {
+			got[i] = T(math.Inf(1))
+		}
+		want, wantIndex := slices.Clone(got), slices.Clone(gotIndex)
+		for base := 0; base < 3*m; base += m {
+			s := simd.Sheet{B: testkit.Pointer(got), C: ptr(gotIndex), M: m, N: n, ARow: n * size, BRow: n * size, URow: size}
+			scores, biases := kernel(s, places, base)
+			s.A, s.U, s.B, s.C = testkit.Pointer(scores), testkit.Pointer(biases), testkit.Pointer(want), ptr(wantIndex)
+			portable.In(dtypeOf[T]()).Rank(s, places, base)
+		}
+		same(t, got, want, "scores in %d places", places)
+		same(t, gotIndex, wantIndex, "indices in %d places", places)
+		a.Free()
+	}
+}
+
+func testRanks[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
+	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
+	checkRank(t, set, a, func(s simd.Sheet, places, base int) (scores, biases []T) {
+		scores, biases = values[T](a, s.M*s.N, 1, true), values[T](a, s.M, 0, false)
+		s.A, s.U = testkit.Pointer(scores), testkit.Pointer(biases)
+		arith.Rank(s, places, base)
+		return scores, biases
+	})
+	if arith.RankShallow == nil {
+		return
+	}
+	checkRank(t, set, a, func(s simd.Sheet, places, base int) (scores, biases []T) {
+		depth := 1 + a.Rand.IntN(simd.TinyDepth)
+		rows, columns := values[T](a, s.M*depth, 0, true), values[T](a, depth*s.N, 0, true)
+		for i := range rows {
+			rows[i] /= 3 // so that the sums round
+		}
+		s.A, s.U, s.URow = testkit.Pointer(rows), testkit.Pointer(columns), s.N*size
+		arith.RankShallow(s, places, base, depth)
+		scores = make([]T, s.M*s.N)
+		arith.Steps[simd.SqDiff].Tile(simd.Block{A: s.A, B: s.U, C: testkit.Pointer(scores), Batch: 1, M: s.M, N: s.N, K: depth,
+			ARow: depth * size, AStep: size, BStep: s.URow, BPanel: arith.Panel * size, CRow: s.N * size})
+		return scores, make([]T, s.M)
+	})
+}
+
+func TestRankKernelsKeepTheLeastInOrder(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		testRanks[float32](t, set, a)
+		testRanks[float64](t, set, a)
+	})
+}
+
+func testRounding[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
+	kernels, size := set.Coarse.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
+	for n := 8; n <= 40; n += 8 {
+		const m = 3
+		x, u, b := testkit.Slice[T](a, m*n), values[T](a, m, 1, false), values[T](a, n, -3, false)
+		rounded, sums, restored := testkit.Slice[int16](a, m*n), testkit.Slice[int32](a, m*n), testkit.Slice[T](a, m*n)
+		wantRounded, wantRestored := make([]int16, m*n), make([]T, m*n)
+		for i := range x {
+			x[i] = T(8000*a.Rand.Float64() - 4000)
+			wantRounded[i] = int16(math.RoundToEven(float64(x[i] * u[i/n])))
+			wantRestored[i] = T(sums[i]) * u[i/n] * b[i%n]
+		}
+		kernels.Round(simd.Sheet{A: testkit.Pointer(x), C: testkit.Pointer(rounded), U: testkit.Pointer(u),
+			M: m, N: n, ARow: n * size, CRow: 2 * n, URow: size})
+		kernels.Restore(simd.Sheet{A: testkit.Pointer(sums), B: testkit.Pointer(b), C: testkit.Pointer(restored), U: testkit.Pointer(u),
+			M: m, N: n, ARow: 4 * n, CRow: n * size, URow: size})
+		same(t, rounded, wantRounded, "Round of %d", n)
+		same(t, restored, wantRestored, "Restore of %d", n)
+	}
+}
+
+func testPairProducts(t *testing.T, set *simd.Set, a *testkit.Arena) {
+	for m := 1; m <= 13; m++ {
+		for n := 1; n <= 2*set.I32.Panel+1; n++ {
+			k := testkit.Pick(a, 1, 2, 17)
+			x, y, got := testkit.Slice[[2]int16](a, m*k), testkit.Slice[[2]int16](a, k*n), testkit.Slice[int32](a, m*n)
+			want := slices.Clone(got)
+			for i := range m * n * k {
+				u, v := x[i/k/n*k+i%k], y[i%k*n+i/k%n]
+				want[i/k] += int32(u[0])*int32(v[0]) + int32(u[1])*int32(v[1])
+			}
+			set.Coarse.Tile(simd.Block{A: testkit.Pointer(x), B: testkit.Pointer(y), C: testkit.Pointer(got), Batch: 1, M: m, N: n, K: k,
+				ARow: 4 * k, AStep: 4, BStep: 4 * n, BPanel: 4 * set.I32.Panel, CRow: 4 * n, Flags: simd.Accumulate})
+			same(t, got, want, "%d×%d×%d", m, n, k)
+			a.Free()
+		}
+	}
+}
+
+func TestCoarseKernelsAtEveryEdge(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		if set.Coarse.Tile != nil {
+			testRounding[float32](t, set, a)
+			testRounding[float64](t, set, a)
+			testPairProducts(t, set, a)
+		}
+	})
+}
