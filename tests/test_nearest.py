@@ -95,7 +95,8 @@ def test_a_neighbour_whose_coordinates_all_round_against_it_is_found(draw):
     rivals[:, -1] = np.sqrt(length**2 - (rivals[:, :-1] ** 2).sum(1))
     points = np.r_[draw.rng.normal(0, 1000, (600, d)), rivals]
     queries = np.r_[draw.rng.normal(0, 1000, (127, d)), [query]]
-    points[: len(points) // 16 * 16 : len(points) // 16] = 0  # the sample that gives the centre
+    sample = points[:: len(points) // 16][:16]
+    sample[1::2] = -sample[::2]  # which puts the centre at the origin
     assert assert_nearest(draw, queries, points, 1)[-1, 0] == len(points) - 1
 
 

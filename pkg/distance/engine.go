@@ -47,6 +47,7 @@ type prepared struct {
 	form   *form
 	k      int
 	memory unsafe.Pointer
+	panel  int // the bytes from one to the next, if it is in panels
 	tiled.Matrix
 }
 
@@ -179,7 +180,7 @@ func (e *engine) sum(c tiled.Matrix, step simd.Step, x, y *form, root bool) {
 				block.A, block.ARow, block.B, block.BPanel = b.At(0, k), b.Row, a.At(0, k), a.Row
 			} else {
 				block.A, block.ARow, block.AStep = a.At(0, k), a.Row, a.Col
-				block.B, block.BStep, block.BPanel = b.At(k, 0), b.Row, n*b.Row
+				block.B, block.BStep, block.BPanel = b.At(k, 0), b.Row, b.panel
 			}
 			if e.weights != nil {
 				block.W = unsafe.Pointer(&e.weights[first+k])
@@ -196,10 +197,10 @@ func (e *engine) sum(c tiled.Matrix, step simd.Step, x, y *form, root bool) {
 
 // fetch returns n coordinates of a window from k on: as rows, or for the tile's
 // lanes as panels.
-func (e *engine) fetch(s *side, f *form, k, n int) *tiled.Matrix {
+func (e *engine) fetch(s *side, f *form, k, n int) *prepared {
 	p := &s.cache[f.slot]
 	if p.form == f && p.k == k {
-		return &p.Matrix
+		return p
 	}
 	p.form, p.k = f, k
 	dtype := e.work
@@ -208,7 +209,10 @@ func (e *engine) fetch(s *side, f *form, k, n int) *tiled.Matrix {
 	}
 	switch {
 	case s.lanes && !e.dot:
-		p.Matrix = contiguous(p.memory, dtype, e.arith.Panel)
+		p.Matrix, p.panel = contiguous(p.memory, dtype, e.arith.Panel), n*e.arith.Panel*dtype.Size()
+		if f == raw && n <= simd.TinyDepth { // one wide panel, whose rows are long enough to copy well
+			p.Row, p.panel = e.cols*p.Col, p.Row
+		}
 		if f == raw {
 			tiled.Pack(e.w, p.Matrix, s.matrix.From(s.lo, k).T(), n, s.n, e.result)
 			break
@@ -229,7 +233,7 @@ func (e *engine) fetch(s *side, f *form, k, n int) *tiled.Matrix {
 			f.prepare(e, p.From(i, 0), piece{s, i, min(group, s.n-i), k, n})
 		}
 	}
-	return &p.Matrix
+	return p
 }
 
 // A piece is cols coordinates, from k on, of rows rows of a window, from i on.

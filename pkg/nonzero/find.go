@@ -34,7 +34,10 @@ type Find struct {
 }
 
 // Plan describes the result, and checks out unless it is nil.
-func (f Find) Plan(out *array.View) (p array.Plan, err error) {
+func (f Find) Plan(out *array.View) (array.Plan, error) { return f.plan(out, new([2]int)) }
+
+// plan keeps the result's shape in room, which Run has on its stack.
+func (f Find) plan(out *array.View, room *[2]int) (p array.Plan, err error) {
 	if err := f.A.CheckNumeric("a"); err != nil {
 		return p, err
 	}
@@ -43,11 +46,11 @@ func (f Find) Plan(out *array.View) (p array.Plan, err error) {
 	case f.Form == ByAxis && ndim == 0:
 		return p, array.BadValue.Errorf("a is 0-dimensional; use argwhere or flatnonzero, or make it 1-dimensional")
 	case f.Form == ByAxis:
-		p.Shape, p.ScanAxis = []int{ndim, 0}, 1
+		p.Shape, p.ScanAxis, room[0] = room[:], 1, ndim
 	case f.Form == ByElement:
-		p.Shape = []int{0, ndim}
+		p.Shape, room[1] = room[:], ndim
 	case f.Form == Flat:
-		p.Shape = []int{0}
+		p.Shape = room[:1]
 	default:
 		return p, array.BadValue.Errorf("%d is not a form of indices", int(f.Form))
 	}
@@ -61,7 +64,7 @@ func (f Find) Plan(out *array.View) (p array.Plan, err error) {
 
 // Run writes the indices to out. It follows a Scan of A, and does not read A again.
 func (f Find) Run(ctx *parallel.Context, out *array.View) error {
-	p, err := f.Plan(out)
+	p, err := f.plan(out, new([2]int))
 	if err != nil {
 		return err
 	}

@@ -51,12 +51,29 @@ func (c *Cursor) Drain(dst unsafe.Pointer) {
 	c.Spill(dst)
 	positions, rank := unsafe.Slice((*int)(dst), c.Stop), c.Rank
 	for i := c.Word; rank < len(positions); i++ {
-		for w := c.words[i]; w != 0 && rank < len(positions); w, rank = w&(w-1), rank+1 {
-			positions[rank] = 64*i + bits.TrailingZeros64(w)
+		w := c.words[i]
+		part := positions[rank:min(rank+bits.OnesCount64(w), len(positions))]
+		for j := range part {
+			part[j], w = 64*i+lowest(w), w&(w-1)
 		}
+		rank += len(part)
 	}
 	c.Rank = rank
 }
+
+// lowest is bits.TrailingZeros64 for a word that is not 0. Go compiles that to BSF,
+// which is microcoded on Zen.
+func lowest(w uint64) int { return int(places[(w&-w)*deBruijn>>58]) }
+
+// Each 6 consecutive bits of deBruijn differ, and places says where they lie.
+const deBruijn = 0x03f79d71b4cb0a89
+
+var places = func() (table [64]uint8) {
+	for i := range table {
+		table[uint64(deBruijn)<<i>>58] = uint8(i)
+	}
+	return table
+}()
 
 func (c *Cursor) indices(dst unsafe.Pointer, limit int) {
 	done, n := simd.Active().Indices(dst, &c.words[c.Word], len(c.words)-c.Word, 64*c.Word, limit)

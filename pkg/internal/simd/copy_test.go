@@ -56,8 +56,12 @@ func TestRearrangements(t *testing.T) {
 		for range testkit.Trials(300) {
 			class := a.Rand.IntN(4)
 			size := 1 << class
-			if transpose := set.Transpose[class]; transpose != nil {
-				rows, cols := simd.TransposeMin(size)+a.Rand.IntN(20), simd.TransposeMin(size)+a.Rand.IntN(20)
+			transpose := set.Transpose[class]
+			rows, cols := simd.TransposeMin(size)+a.Rand.IntN(20), simd.TransposeMin(size)+a.Rand.IntN(20)
+			if narrow := set.TransposeNarrow[class]; narrow != nil && a.Rand.IntN(2) == 0 {
+				transpose, cols = narrow, 16/size+a.Rand.IntN(16/size)
+			}
+			if transpose != nil {
 				srcRow, dstRow := cols*size+a.Rand.IntN(3), rows*size+a.Rand.IntN(3)
 				src, got := a.Bytes((rows-1)*srcRow+cols*size), a.Bytes((cols-1)*dstRow+rows*size)
 				want := slices.Clone(got)

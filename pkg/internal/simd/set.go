@@ -32,7 +32,7 @@ type Set struct {
 	Take, Put func(Indexed)
 	CopyRows  func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
 
-	// The portable set lacks these four: its callers' plain loops do as well.
+	// The portable set lacks these five: its callers' plain loops do as well.
 
 	// Expand is Compress in reverse: it writes only the true items of full, and
 	// may read packed up to limit+Slack.
@@ -47,6 +47,9 @@ type Set struct {
 	// Transpose makes the rows of src the columns of dst. rows and cols are those
 	// of src, and at least TransposeMin.
 	Transpose [4]func(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
+	// TransposeNarrow is Transpose for rows of 16 to 31 bytes, such as points have,
+	// with items of 4 or 8 bytes.
+	TransposeNarrow [4]func(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 
 	// Convert is indexed by source and destination. It holds the conversions that
 	// take one step, and no others.

@@ -155,6 +155,8 @@ func installAVX2(s *Set) {
 	s.Transpose[1] = transpose16AVX2
 	s.Transpose[2] = transpose32AVX2
 	s.Transpose[3] = transpose64AVX2
+	s.TransposeNarrow[2] = transposeNarrow32AVX2
+	s.TransposeNarrow[3] = transposeNarrow64AVX2
 	s.Pick[2] = pick32AVX2
 	s.Pick[3] = pick64AVX2
 	s.Convert[array.Int8][array.Int32] = unlessShort(convertInt8ToInt32AVX2, s.Convert[array.Int8][array.Int32])
@@ -290,6 +292,8 @@ func transpose8AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose16AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose32AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose64AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
+func transposeNarrow32AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
+func transposeNarrow64AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func pick32AVX2(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 func pick64AVX2(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 func convertInt8ToInt32AVX2(dst, src unsafe.Pointer, n int)

@@ -57942,6 +57942,149 @@ l2:
 	VZEROUPPER
 	RET
 
+// func transposeNarrow32AVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·transposeNarrow32AVX2(SB), NOSPLIT, $0-48
+	MOVQ   cols+40(FP), AX
+	SUBQ   $+4, AX
+	MOVQ   AX, CX
+	IMULQ  dstRow+16(FP), CX
+	IMUL3Q $+4, AX, AX
+	MOVQ   $+0, DX
+	MOVQ   rows+32(FP), BX
+	SUBQ   $+8, BX
+
+l1:
+	MOVQ        DX, SI
+	MOVQ        dst+0(FP), DI
+	IMULQ       srcRow+24(FP), SI
+	ADDQ        src+8(FP), SI
+	LEAQ        (DI)(DX*4), DI
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2112(SI)
+	PREFETCHT0  2176(SI)
+	PREFETCHT0  2240(SI)
+	MOVQ        srcRow+24(FP), R8
+	LEAQ        (R8)(R8*2), R9
+	LEAQ        (SI)(R8*4), R10
+	MOVQ        dstRow+16(FP), R11
+	LEAQ        (R11)(R11*2), R12
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (R10), Y0, Y0
+	VMOVUPS     (SI)(R8*1), X1
+	VINSERTF128 $0x01, (R10)(R8*1), Y1, Y1
+	VMOVUPS     (SI)(R8*2), X2
+	VINSERTF128 $0x01, (R10)(R8*2), Y2, Y2
+	VMOVUPS     (SI)(R9*1), X3
+	VINSERTF128 $0x01, (R10)(R9*1), Y3, Y3
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y3, Y1, Y6
+	VPUNPCKHDQ  Y3, Y1, Y7
+	VPUNPCKLDQ  Y6, Y4, Y0
+	VPUNPCKHDQ  Y6, Y4, Y1
+	VPUNPCKLDQ  Y7, Y5, Y2
+	VPUNPCKHDQ  Y7, Y5, Y3
+	VMOVUPS     Y0, (DI)
+	VMOVUPS     Y1, (DI)(R11*1)
+	VMOVUPS     Y2, (DI)(R11*2)
+	VMOVUPS     Y3, (DI)(R12*1)
+	CMPQ        AX, $+0
+	JEQ         l3
+	ADDQ        AX, SI
+	ADDQ        AX, R10
+	ADDQ        CX, DI
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (R10), Y0, Y0
+	VMOVUPS     (SI)(R8*1), X1
+	VINSERTF128 $0x01, (R10)(R8*1), Y1, Y1
+	VMOVUPS     (SI)(R8*2), X2
+	VINSERTF128 $0x01, (R10)(R8*2), Y2, Y2
+	VMOVUPS     (SI)(R9*1), X3
+	VINSERTF128 $0x01, (R10)(R9*1), Y3, Y3
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y3, Y1, Y6
+	VPUNPCKHDQ  Y3, Y1, Y7
+	VPUNPCKLDQ  Y6, Y4, Y0
+	VPUNPCKHDQ  Y6, Y4, Y1
+	VPUNPCKLDQ  Y7, Y5, Y2
+	VPUNPCKHDQ  Y7, Y5, Y3
+	VMOVUPS     Y0, (DI)
+	VMOVUPS     Y1, (DI)(R11*1)
+	VMOVUPS     Y2, (DI)(R11*2)
+	VMOVUPS     Y3, (DI)(R12*1)
+
+l3:
+	ADDQ $+8, DX
+	CMPQ DX, BX
+	JLE  l1
+	CMPQ DX, rows+32(FP)
+	JGE  l2
+	MOVQ BX, DX
+	JMP  l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func transposeNarrow64AVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·transposeNarrow64AVX2(SB), NOSPLIT, $0-48
+	MOVQ   cols+40(FP), AX
+	SUBQ   $+2, AX
+	MOVQ   AX, CX
+	IMULQ  dstRow+16(FP), CX
+	IMUL3Q $+8, AX, AX
+	MOVQ   $+0, DX
+	MOVQ   rows+32(FP), BX
+	SUBQ   $+4, BX
+
+l1:
+	MOVQ        DX, SI
+	MOVQ        dst+0(FP), DI
+	IMULQ       srcRow+24(FP), SI
+	ADDQ        src+8(FP), SI
+	LEAQ        (DI)(DX*8), DI
+	PREFETCHT0  2048(SI)
+	PREFETCHT0  2112(SI)
+	MOVQ        srcRow+24(FP), R8
+	LEAQ        (R8)(R8*2), R9
+	MOVQ        dstRow+16(FP), R10
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (SI)(R8*2), Y0, Y0
+	VMOVUPS     (SI)(R8*1), X1
+	VINSERTF128 $0x01, (SI)(R9*1), Y1, Y1
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y3
+	VMOVUPS     Y2, (DI)
+	VMOVUPS     Y3, (DI)(R10*1)
+	CMPQ        AX, $+0
+	JEQ         l3
+	ADDQ        AX, SI
+	ADDQ        CX, DI
+	VMOVUPS     (SI), X0
+	VINSERTF128 $0x01, (SI)(R8*2), Y0, Y0
+	VMOVUPS     (SI)(R8*1), X1
+	VINSERTF128 $0x01, (SI)(R9*1), Y1, Y1
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y3
+	VMOVUPS     Y2, (DI)
+	VMOVUPS     Y3, (DI)(R10*1)
+
+l3:
+	ADDQ $+4, DX
+	CMPQ DX, BX
+	JLE  l1
+	CMPQ DX, rows+32(FP)
+	JGE  l2
+	MOVQ BX, DX
+	JMP  l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func pick32AVX2(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·pick32AVX2(SB), NOSPLIT, $0-56

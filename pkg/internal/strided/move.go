@@ -58,7 +58,7 @@ func partner(nest array.Nest, cols array.Loop, size int) int {
 	best := len(nest) - 1
 	for i, l := range nest {
 		switch {
-		case transposable(size, l, cols):
+		case transposer(size, l, cols) != nil:
 			return i
 		case cols.N < shortLoop:
 			if l.N > nest[best].N {
@@ -71,22 +71,30 @@ func partner(nest array.Nest, cols array.Loop, size int) int {
 	return best
 }
 
-func transposable(size int, rows, cols array.Loop) bool {
-	return cols.Out == size && rows.A == size && size <= 8 && size&(size-1) == 0 &&
-		min(rows.N, cols.N) >= simd.TransposeMin(size) && rows.N*cols.N >= 64 && simd.Active().Transpose[0] != nil
+// transposer returns the kernel that copies a plane by transposing it, if one does.
+func transposer(size int, rows, cols array.Loop) func(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int) {
+	if cols.Out != size || rows.A != size || size > 8 || size&(size-1) != 0 || cols.N < simd.TransposeMin(size) || rows.N*cols.N < 48 {
+		return nil
+	}
+	switch set, class := simd.Active(), bits.TrailingZeros(uint(size)); {
+	case rows.N >= simd.TransposeMin(size):
+		return set.Transpose[class]
+	case rows.N*size >= 16:
+		return set.TransposeNarrow[class]
+	}
+	return nil
 }
 
 // movePlane copies rows of cols, where cols has the smaller step in dst.
 func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 	set := simd.Active()
-	switch {
-	case transposable(size, rows, cols):
+	switch transpose := transposer(size, rows, cols); {
+	case transpose != nil:
 		for i, n := 0, 0; i < rows.N; i += n {
 			if n = rows.N - i; n >= 2*tileSide {
 				n = tileSide
 			}
-			set.Transpose[bits.TrailingZeros(uint(size))](
-				unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*size), rows.Out, cols.A, cols.N, n)
+			transpose(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*size), rows.Out, cols.A, cols.N, n)
 		}
 		return
 	case cols.Out == size && cols.A == 0 && cols.N >= 64:

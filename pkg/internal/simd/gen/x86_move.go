@@ -6,9 +6,14 @@ import "fmt"
 func (x *x86) moves(u *unit) {
 	u.copies()
 	u.kernel("Shuffle", "shuffle", "(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)", x.shuffle)
+	const signature = "(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)"
 	for size := 1; size <= 8; size *= 2 {
 		u.kernel(fmt.Sprintf("Transpose[%d]", lg(size)), fmt.Sprintf("transpose%d", 8*size),
-			"(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)", func() { x.transpose(size) })
+			signature, func() { x.transpose(size) })
+	}
+	for _, size := range []int{4, 8} {
+		u.kernel(fmt.Sprintf("TransposeNarrow[%d]", lg(size)), fmt.Sprintf("transposeNarrow%d", 8*size),
+			signature, func() { x.transposeNarrow(size) })
 	}
 }
 
@@ -47,6 +52,32 @@ func (x *x86) transpose(size int) {
 			for first := 0; first < side; first += 16 / size {
 				x.Scope(func() { x.transposeColumns(dst, src, first, side, size) })
 			}
+		})
+	})
+}
+
+// transposeNarrow takes the first 16 bytes of each row, and unless those are all, the last.
+func (x *x86) transposeNarrow(size int) {
+	side, across := 32/size, 16/size
+	rest := x.Var(x.Arg("cols"))
+	x.Do(Sub, rest, across)
+	restRows := x.Var(rest)
+	x.Do(Mul, restRows, x.Arg("dstRow"))
+	x.Do(Mul, rest, size)
+	overlapped(x, x.Arg("rows"), side, func(i Int) {
+		src, dst := x.Var(i), x.Var(x.Arg("dst"))
+		x.Do(Mul, src, x.Arg("srcRow"))
+		x.Do(Add, src, x.Arg("src"))
+		x.op("LEAQ", Mem{Base: dst, Index: i, Scale: size}, dst)
+		for line := 0; line < side*32; line += 64 {
+			x.Prefetch(at(src, prefetchDistance+line))
+		}
+		from, to := x.Rows(src, x.Arg("srcRow"), side), x.Rows(dst, x.Arg("dstRow"), across)
+		x.Scope(func() { x.transposeColumns(to, from, 0, side, size) })
+		when(x, rest, NotEqual, 0, func() {
+			from.Advance(rest)
+			to.Advance(restRows)
+			x.transposeColumns(to, from, 0, side, size)
 		})
 	})
 }
