@@ -1,6 +1,7 @@
 package bitmap
 
 import (
+	"math"
 	"math/bits"
 	"unsafe"
 
@@ -53,27 +54,19 @@ func (c *Cursor) Drain(dst unsafe.Pointer) {
 	for i := c.Word; rank < len(positions); i++ {
 		w := c.words[i]
 		part := positions[rank:min(rank+bits.OnesCount64(w), len(positions))]
-		for j := range part {
-			part[j], w = 64*i+lowest(w), w&(w-1)
+		if w == math.MaxUint64 {
+			for j := range part {
+				part[j] = 64*i + j
+			}
+		} else {
+			for j := range part {
+				part[j], w = 64*i+bits.TrailingZeros64(w), w&(w-1)
+			}
 		}
 		rank += len(part)
 	}
 	c.Rank = rank
 }
-
-// lowest is bits.TrailingZeros64 for a word that is not 0. Go compiles that to BSF,
-// which is microcoded on Zen.
-func lowest(w uint64) int { return int(places[(w&-w)*deBruijn>>58]) }
-
-// Each 6 consecutive bits of deBruijn differ, and places says where they lie.
-const deBruijn = 0x03f79d71b4cb0a89
-
-var places = func() (table [64]uint8) {
-	for i := range table {
-		table[uint64(deBruijn)<<i>>58] = uint8(i)
-	}
-	return table
-}()
 
 func (c *Cursor) indices(dst unsafe.Pointer, limit int) {
 	done, n := simd.Active().Indices(dst, &c.words[c.Word], len(c.words)-c.Word, 64*c.Word, limit)

@@ -36,8 +36,8 @@ func (x *x86) bits(size int) {
 			x.op("KMOVQ", x.nonzeroMask(src, 0, 64, size, mask), word)
 		} else {
 			high := x.avo.GP64()
-			x.op("VPMOVMSKB", x.zeroLanes(src, 0, 1, size, mask, zero), low32(word))
-			x.op("VPMOVMSKB", x.zeroLanes(src, 32, 1, size, mask, zero), low32(high))
+			x.op("VPMOVMSKB", x.zeroBytes(src, 0, size, mask, zero), low32(word))
+			x.op("VPMOVMSKB", x.zeroBytes(src, 32, size, mask, zero), low32(high))
 			x.Do(ShiftLeft, high, 32)
 			x.Do(Or, word, high)
 			x.op("NOTQ", word)
@@ -87,8 +87,26 @@ func (x *x86) nonzeroMask(src Int, first, n, size int, mask Vec) Mask {
 	return k
 }
 
-// zeroLanes returns a vector with lanes of lane bytes for the elements from
-// first on: all ones where the element is zero.
+// zeroBytes returns a vector with a byte for each of the elements from first on: all
+// ones where the element is zero. It puts them in order once, since crossing the
+// halves of a register after every pack would take longer than the packs.
+func (x *x86) zeroBytes(src Int, first, size int, mask, zero Vec) Vec {
+	r, run := x.zeroLanes(src, first, 1, size, mask, zero), 16/min(size, 8)
+	if run < 16 {
+		x.op("VPERMQ", imm(0xd8), r, r)
+	}
+	if run < 8 {
+		var order []uint64
+		for i := range 16 {
+			order = append(order, uint64(i/run%2*8+i/run/2*run+i%run))
+		}
+		x.op("VPSHUFB", x.pattern(1, order...), r, r)
+	}
+	return r
+}
+
+// zeroLanes is zeroBytes for lanes of any size, but each half of the result has the
+// elements from that half of every vector loaded.
 func (x *x86) zeroLanes(src Int, first, lane, size int, mask, zero Vec) (r Vec) {
 	if lane == min(size, 8) {
 		r = x.Reg()
@@ -104,7 +122,6 @@ func (x *x86) zeroLanes(src Int, first, lane, size int, mask, zero Vec) (r Vec) 
 		}
 		x.op(pack, x.zeroLanes(src, first+16/lane, 2*lane, size, mask, zero), r, r)
 	})
-	x.op("VPERMQ", imm(0xd8), r, r)
 	return r
 }
 
