@@ -17,6 +17,11 @@ _GROUP_BYTES = 1 << 30
 # slow a first run several times over, so a smaller factor might drop the winner.
 _HOPELESS = 10
 
+# A peer within this factor of the best gets every turn, since a slow spell can double a time.
+_CONTENDING = 2.5
+
+_Entry = tuple[Problem, Outcome, Contender]
+
 
 class Runner:
     def __init__(self, peers: Sequence[Library], effort: timing.Effort, store: Store) -> None:
@@ -35,8 +40,11 @@ class Runner:
             more = f" and {len(group) - 1} more" if len(group) > 1 else ""
             name = group[0][1].case.name
             print(f"[{done + 1}/{len(cases)}, {elapsed:.0f} s] {name}{more}", file=sys.stderr)
-            for library in self._libraries:
-                self._take_turn(library, group)
+            timed = {library: self._take_turn(library, group) for library in self._libraries}
+            for _ in range(self._effort.turns - 1):
+                for entries in timed.values():
+                    self._time_again(entries)
+            del timed
             self._store.save()
             outcomes += [outcome for _, outcome in group]
             group.clear()  # Frees its data before the next group's is made.
@@ -55,7 +63,10 @@ class Runner:
             if group:
                 yield group
 
-    def _take_turn(self, library: Library, group: Sequence[tuple[Problem, Outcome]]) -> None:
+    def _take_turn(
+        self, library: Library, group: Sequence[tuple[Problem, Outcome]]
+    ) -> list[_Entry]:
+        """Check and time what the store lacks of a library's results, and return that."""
         pending = []
         for problem, outcome in group:
             for contender in problem.contenders:
@@ -65,15 +76,32 @@ class Runner:
                     outcome.results[contender] = stored
                 else:
                     pending.append((problem, outcome, contender))
-        if not pending:
-            return
-        library.load()
-        time.sleep(self._effort.pause)
+        if pending:
+            library.load()
+            time.sleep(self._effort.pause)
         for problem, outcome, contender in pending:
-            result = self._measure(problem, contender, outcome.timing())
-            outcome.results[contender] = result
-            if library is not GOKERN:
-                self._store.put(outcome.case, contender, result)
+            self._record(outcome, contender, self._measure(problem, contender, outcome.timing()))
+        return pending
+
+    def _time_again(self, entries: Sequence[_Entry]) -> None:
+        paused = False
+        for problem, outcome, contender in entries:
+            before, best_peer = outcome.results[contender], outcome.timing()
+            if not isinstance(before, Timing) or before.single_run:
+                continue
+            is_peer = contender.library is not GOKERN
+            if is_peer and best_peer and before.seconds > _CONTENDING * best_peer.seconds:
+                continue
+            time.sleep(0 if paused else self._effort.pause)
+            paused = True
+            namespace = contender.library.namespace(problem.operands)
+            seconds = min(before.seconds, timing.best_time(contender.code, namespace, self._effort))
+            self._record(outcome, contender, Timing(seconds, before.error))
+
+    def _record(self, outcome: Outcome, contender: Contender, result: Timing | Failure) -> None:
+        outcome.results[contender] = result
+        if contender.library is not GOKERN:
+            self._store.put(outcome.case, contender, result)
 
     def _measure(
         self, problem: Problem, contender: Contender, best_peer: Timing | None

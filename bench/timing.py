@@ -25,13 +25,15 @@ class Effort:
     """but no new one starts after this many seconds."""
     group: int
     """How many cases a library runs in a turn."""
+    turns: int
+    """How many turns it gets. On a shared machine, one may fall wholly in a slow spell."""
     pause: float = 0.25
     """The wait before a turn: BLAS and OpenMP workers go on spinning after a call."""
 
 
-CAREFUL = Effort(seconds=0.4, rounds=5, patience=1, group=1)
-BRISK = Effort(seconds=0.025, rounds=3, patience=0.125, group=40)
-ONCE = Effort(seconds=0, rounds=0, patience=0, group=1, pause=0)
+CAREFUL = Effort(seconds=0.15, rounds=3, patience=0.5, group=1, turns=5)
+BRISK = Effort(seconds=0.025, rounds=3, patience=0.125, group=40, turns=3)
+ONCE = Effort(seconds=0, rounds=0, patience=0, group=1, turns=1, pause=0)
 
 
 def settle_allocator() -> None:
