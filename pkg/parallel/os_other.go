@@ -22,3 +22,5 @@ func (bell) ring(n int) {
 }
 
 func newScratch(bytes int) []byte { return make([]byte, bytes) }
+
+func yieldCore() {}

@@ -15,6 +15,10 @@ const (
 	// takes naps. It is longer than most tasks.
 	callerSpin = time.Millisecond
 	nap        = 50 * time.Microsecond
+
+	// yieldInterval is how often a spinning thread offers its core. On a busy
+	// machine it may share that core with the very thread that it waits for.
+	yieldInterval = 10 * time.Microsecond
 )
 
 // pool holds the workers. They watch a board that shows the latest job. With
@@ -92,9 +96,14 @@ func serve() {
 // spin reports whether done became true within about d. Its calls are points
 // of preemption, so the collector needs no signal to stop it.
 func spin(d time.Duration, done func() bool) bool {
-	for deadline := now() + d; !done(); {
-		if now() >= deadline {
+	start := now()
+	for yielded := start; !done(); {
+		switch t := now(); {
+		case t-start >= d:
 			return false
+		case t-yielded >= yieldInterval:
+			yieldCore()
+			yielded = now()
 		}
 	}
 	return true
