@@ -9,7 +9,8 @@ PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
 GENERATOR := pkg/internal/simd/gen
 STATICCHECK := build/tools/staticcheck-v0.8.2/staticcheck
-C_SOURCES := $(wildcard capi/front/*.c python/gokern/ext/*.c tests/c/*.c bench/*.c)
+C_SOURCES := $(wildcard capi/front/*.c capi/internal/*/*.c python/gokern/ext/*.c \
+	tests/c/*.c bench/*.c)
 WARNINGS := -Wall -Wextra -Werror
 
 # $(call install,EXTRAS) builds in place. It always rebuilds, so nothing runs a stale library;
@@ -17,7 +18,7 @@ WARNINGS := -Wall -Wextra -Werror
 install = $(PIP) install --no-build-isolation --editable '.$(1)'
 
 .PHONY: build demo test test-torch test-all bench sweep lint generate check-generated test-cross \
-	test-go dist test-install ptx test-cuda clean
+	test-race fuzz dist test-install ptx test-cuda clean
 .NOTPARALLEL:
 
 build: $(VENV)/ready
@@ -39,6 +40,13 @@ test-torch: $(VENV)/torch
 
 test-all: test test-torch
 
+# The fuzzer's seeded cases are among the tests. `make fuzz` searches on from them.
+test-race:
+	go test -race -short ./...
+
+fuzz:
+	go test ./capi -run '^$$' -fuzz FuzzCalls -fuzztime $(or $(ARGS),60s) -fuzzminimizetime 0
+
 bench: $(VENV)/ready
 	$(call install,[bench])
 	$(PY) -m bench $(ARGS)
@@ -49,7 +57,7 @@ sweep: $(VENV)/ready
 
 lint: $(VENV)/ready $(STATICCHECK)
 	$(call install,[lint])
-	@unformatted=$$(gofmt -l capi pkg) && test -z "$$unformatted" || \
+	@unformatted=$$(gofmt -l capi internal pkg) && test -z "$$unformatted" || \
 		{ echo "gofmt would change:" $$unformatted; exit 1; }
 	go vet ./...
 	$(STATICCHECK) ./...
@@ -70,7 +78,7 @@ generate:
 # Generates in a copy, so the verdict does not depend on git or change the tree.
 check-generated:
 	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
-	cp -R go.mod go.sum capi pkg "$$copy" && go -C "$$copy" generate ./... && \
+	cp -R go.mod go.sum capi internal pkg "$$copy" && go -C "$$copy" generate ./... && \
 	{ diff -rq pkg "$$copy/pkg" && diff -rq capi "$$copy/capi" || \
 		{ echo "Generated code is out of date: run make generate."; exit 1; }; }
 

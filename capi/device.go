@@ -81,21 +81,14 @@ func (f *frame) performOnDevice(cpu any) error {
 	if !f.planning() {
 		return op.Run(f.deviceContext(), f.view(f.call.out, "out"))
 	}
-	return f.report(op.Plan(f.optional(f.call.out, "out")))
+	return f.setPlan(op.Plan(f.optional(f.call.out, "out")))
 }
 
 func (f *frame) nearestOnDevice(op cuda.Nearest, distances, indices *array.View) error {
 	if !f.planning() {
 		return op.Run(f.deviceContext(), distances, indices)
 	}
-	return f.report(op.Plan(distances, indices))
-}
-
-func (f *frame) report(p array.Plan, err error) error {
-	if err == nil {
-		f.setPlan(&p)
-	}
-	return err
+	return f.setPlan(op.Plan(distances, indices))
 }
 
 // describeDevices lists the GPUs, or says why there are none.

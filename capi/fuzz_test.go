@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/arraytest"
 	"gokern/pkg/isa"
 	"gokern/pkg/parallel"
 )
@@ -70,7 +70,7 @@ type trial struct {
 
 // try makes the call that tape describes. It reports whether there were results to compare.
 func try(t *testing.T, tape []byte) (op int32, compared bool) {
-	d := &drawer{arraytest.NewArena(t), tape}
+	d := &drawer{testkit.NewArena(t), tape}
 	defer d.Free()
 	d.Rand = rand.New(rand.NewPCG(uint64(d.below(256)), 0))
 	if err := isa.Use(pick(d, isa.Supported()...)); err != nil {
@@ -237,7 +237,7 @@ func (c trial) spoil(a *cArray) {
 
 // contents returns the elements of v in C order.
 func contents(v *array.View) (all []byte) {
-	arraytest.Each(v, func(_ int, p unsafe.Pointer) { all = append(all, unsafe.Slice((*byte)(p), v.Type.Size)...) })
+	testkit.Each(v, func(_ int, p unsafe.Pointer) { all = append(all, unsafe.Slice((*byte)(p), v.Type.Size)...) })
 	return all
 }
 
@@ -261,7 +261,7 @@ func (c trial) agree(got, want []*array.View) bool {
 }
 
 func numbers(v *array.View) (all []float64) {
-	arraytest.Each(v, func(_ int, p unsafe.Pointer) {
+	testkit.Each(v, func(_ int, p unsafe.Pointer) {
 		if v.Type.Size == 4 {
 			all = append(all, float64(*(*float32)(p)))
 		} else {

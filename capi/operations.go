@@ -105,11 +105,7 @@ func (f *frame) nearest() error {
 	if !f.planning() {
 		return op.Run(&f.context, distances, indices)
 	}
-	p, err := op.Plan(distances, indices)
-	if err == nil {
-		f.setPlan(&p)
-	}
-	return err
+	return f.setPlan(op.Plan(distances, indices))
 }
 
 func (f *frame) planning() bool { return f.call.op&C.GK_OP_PLAN != 0 }
@@ -122,14 +118,14 @@ func perform[Op operation](f *frame, op Op) error {
 	if !f.planning() {
 		return op.Run(&f.context, f.view(f.call.out, "out"))
 	}
-	p, err := op.Plan(f.optional(f.call.out, "out"))
-	if err == nil {
-		f.setPlan(&p)
-	}
-	return err
+	return f.setPlan(op.Plan(f.optional(f.call.out, "out")))
 }
 
-func (f *frame) setPlan(p *array.Plan) {
+// setPlan hands a plan to the caller, unless there is an error in its place.
+func (f *frame) setPlan(p array.Plan, err error) error {
+	if err != nil {
+		return err
+	}
 	plan := required[C.gk_plan](f.call.result, "plan")
 	plan.dtype, plan.ndim = C.gk_dtype(p.Type.DType), C.int32_t(len(p.Shape))
 	plan.workspace_bytes, plan.cost, plan.scan_axis = C.int64_t(p.Workspace), C.int64_t(p.Cost), -1
@@ -137,4 +133,5 @@ func (f *frame) setPlan(p *array.Plan) {
 		plan.scan_axis = C.int64_t(p.ScanAxis)
 	}
 	copy(unsafe.Slice((*int)(unsafe.Pointer(&plan.shape)), C.GK_MAX_DIMS), p.Shape)
+	return nil
 }

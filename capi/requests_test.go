@@ -5,15 +5,15 @@ import (
 	"slices"
 	"unsafe"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/arraytest"
 	"gokern/pkg/distance"
 )
 
 // A drawer turns the fuzzer's bytes into choices. When they run out it takes the
 // first of each, which is the plainest.
 type drawer struct {
-	*arraytest.Arena
+	*testkit.Arena
 	tape []byte
 }
 
@@ -117,7 +117,7 @@ func (d *drawer) input(shape ...int) *array.View {
 	}
 	item := array.Type{DType: t.DType, Swapped: t.Swapped, Size: min(max(t.Size, 0), 24)}
 	v := d.layOut(item, stored)
-	arraytest.Each(v, func(_ int, p unsafe.Pointer) { d.store(p, item) })
+	testkit.Each(v, func(_ int, p unsafe.Pointer) { d.store(p, item) })
 	v.Type, v.Shape = t, shape
 	for i, n := range shape {
 		switch {

@@ -3,8 +3,7 @@
 import re
 
 import pytest
-
-from tests.c.harness import ROOT, run_python
+from processes import ROOT, run_python
 
 GO_NEEDED = re.findall(r"^go (\S+)", (ROOT / "go.mod").read_text(), re.MULTILINE)[0]
 NEEDS_GO = f"Building gokern needs Go {GO_NEEDED} or later, and "

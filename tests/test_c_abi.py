@@ -3,8 +3,9 @@
 import re
 
 import pytest
+from processes import PACKAGE, run
 
-from tests.c.harness import COMPILER, HERE, PACKAGE, cases_of, compile_program, run
+from tests.c.harness import COMPILER, HERE, cases_of, compile_program
 
 SOURCE = HERE / "abi.c"
 HEADER = PACKAGE / "include/gokern.h"

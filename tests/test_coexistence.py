@@ -3,8 +3,7 @@
 import textwrap
 
 import pytest
-
-from tests.c.harness import run_python, run_quietly
+from processes import run_python, run_quietly
 
 PRELUDE = """
 import faulthandler, os, signal, sys, threading, time

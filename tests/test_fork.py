@@ -1,8 +1,9 @@
 """Forked children of C programs and of Python."""
 
 import pytest
+from processes import copy_package, run, run_quietly
 
-from tests.c.harness import HERE, cases_of, compile_program, copy_package, run, run_quietly
+from tests.c.harness import HERE, cases_of, compile_program
 
 SOURCE = HERE / "fork.c"
 

@@ -5,10 +5,9 @@ Each test has a process of its own, since a failure here is a hang or a crash.
 
 import textwrap
 
+import processes
 import pytest
 from distances import METRICS
-
-from tests.c import harness
 
 PRELUDE = """
 import os, signal, sys, threading, time
@@ -44,7 +43,7 @@ ENDLESS = {
 
 
 def run_python(code, **options):
-    return harness.run_python(PRELUDE + textwrap.dedent(code), **options).splitlines()
+    return processes.run_python(PRELUDE + textwrap.dedent(code), **options).splitlines()
 
 
 @pytest.mark.parametrize("name", ENDLESS)

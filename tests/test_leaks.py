@@ -3,8 +3,7 @@
 import textwrap
 
 import pytest
-
-from tests.c.harness import run_python
+from processes import run_python
 
 PRELUDE = """
 import array, ctypes, gc, mmap, os, resource, signal, sys, tempfile, threading, time, tracemalloc

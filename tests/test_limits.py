@@ -9,8 +9,7 @@ import sys
 import textwrap
 
 import pytest
-
-from tests.c.harness import PACKAGE, run, run_quietly
+from processes import PACKAGE, run, run_quietly
 
 PRELUDE = """
 import os, pickle, resource, threading, traceback

@@ -3,8 +3,9 @@
 import signal
 
 import pytest
+from processes import PACKAGE, copy_package, run, run_python
 
-from tests.c.harness import HERE, PACKAGE, cases_of, compile_program, copy_package, run, run_python
+from tests.c.harness import HERE, cases_of, compile_program
 
 SOURCE = HERE / "loading.c"
 

@@ -1,9 +1,7 @@
 """A call needs its result, a bit per scanned element, and little else."""
 
-import subprocess
-import sys
-
 import pytest
+from processes import run_python
 
 import gokern as gk
 
@@ -34,7 +32,7 @@ print(peak - before - sum(x.nbytes for x in (result if isinstance(result, tuple)
 def overhead(setup, call):
     """How far a call raises the peak resident size of a new process, beyond its result."""
     program = PROGRAM.format(setup=setup, call=call)
-    return int(subprocess.check_output([sys.executable, "-c", program], timeout=300))
+    return int(run_python(program, timeout=300))
 
 
 def test_the_measurement_sees_a_temporary():

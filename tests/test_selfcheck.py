@@ -3,10 +3,10 @@
 import sys
 
 import pytest
+from processes import PACKAGE, run
 from samples import CALLS
 
 import gokern as gk
-from tests.c.harness import PACKAGE, run
 
 
 def report(directory, planted="", status=0):

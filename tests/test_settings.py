@@ -3,35 +3,24 @@
 import doctest
 import os
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from processes import run_python
 from samples import optional
 
 import gokern as gk
 
-VARIABLES = ("GOKERN_ISA", "GOKERN_NUM_THREADS", "OMP_NUM_THREADS")
-
-
-def run_python(code, **variables):
-    environment = {key: value for key, value in os.environ.items() if key not in VARIABLES}
-    command = [sys.executable, "-c", code]
-    return subprocess.run(command, env=environment | variables, capture_output=True, text=True)
-
 
 def fresh_info(key, before="", **variables):
-    process = run_python(f"{before}\nimport gokern; print(gokern.info()[{key!r}])", **variables)
-    assert process.returncode == 0, process.stderr
-    return process.stdout.strip()
+    return run_python(
+        f"{before}\nimport gokern; print(gokern.info()[{key!r}])", **variables
+    ).strip()
 
 
 def import_error(**variables):
-    process = run_python("import gokern", **variables)
-    assert process.returncode == 1
-    return process.stderr.splitlines()[-1]
+    return run_python("import gokern", status=1, **variables).splitlines()[-1]
 
 
 def test_info_describes_the_library():

@@ -27,6 +27,18 @@ func (p *Plan) Reserve(n, size int) int {
 	return offset
 }
 
+// CheckWorkspace returns an error unless the room bytes at address can serve as a
+// workspace of the needed size.
+func CheckWorkspace(address uintptr, room, needed int) error {
+	switch {
+	case room < needed:
+		return BadValue.Errorf("the workspace has %d bytes but the plan needs %d", room, needed)
+	case needed > 0 && address%8 != 0:
+		return BadValue.Errorf("the workspace is not aligned to 8 bytes")
+	}
+	return nil
+}
+
 // A Size fixes the length of a selection: extra elements are cut, and a shortfall
 // is padded. The zero value leaves the length to the mask.
 type Size struct {

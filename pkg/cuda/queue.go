@@ -46,11 +46,8 @@ type queue struct {
 
 // run checks the workspace, and has work fill a queue.
 func (c *Context) run(workspace int, work func(q *queue)) error {
-	switch {
-	case c.WorkspaceBytes < workspace:
-		return array.BadValue.Errorf("the workspace has %d bytes but the plan needs %d", c.WorkspaceBytes, workspace)
-	case workspace > 0 && c.Workspace%8 != 0:
-		return array.BadValue.Errorf("the workspace is not aligned to 8 bytes")
+	if err := array.CheckWorkspace(c.Workspace, c.WorkspaceBytes, workspace); err != nil {
+		return err
 	}
 	q := queue{Context: c}
 	if q.device, q.err = open(c.Device); q.err == nil {

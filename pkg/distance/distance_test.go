@@ -9,10 +9,11 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
 	"gokern/pkg/internal/simd"
-	"gokern/pkg/internal/testkit"
+	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/parallel"
 )
 
@@ -48,7 +49,7 @@ func hardRows[T float](a *testkit.Arena, m, n, d int) (x, y *array.View, rows []
 // onEveryForm runs test with the product form of the Euclidean distance both on
 // and off, whichever this CPU would choose.
 func onEveryForm(t *testing.T, test func(t *testing.T, a *testkit.Arena, sizes func() (m, n, d int))) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		set := simd.Active()
 		defer func(depth int) { set.ExpandDepth = depth }(set.ExpandDepth)
 		set.ExpandDepth = math.MaxInt
@@ -89,7 +90,7 @@ func TestNormsKeepThePromiseAgainstGonum(t *testing.T) {
 }
 
 func TestMahalanobisAgreesWithGonumAcrossBlocks(t *testing.T) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for _, d := range []int{1, 64, 65, 150} {
 			m, n := 12, 3*d+8
 			rows := mat.NewDense(m+n, d, nil)
@@ -162,7 +163,7 @@ func TestNearestAgreesWithSortingGonumsDistances(t *testing.T) {
 }
 
 func TestStatisticalMetricsAgreeWithGonum(t *testing.T) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(10) {
 			d := 2 + a.Length(120)
 			m, n := d+a.Length(30), d+a.Length(30)
@@ -196,7 +197,7 @@ func TestStatisticalMetricsAgreeWithGonum(t *testing.T) {
 }
 
 func TestTheGradientIsTheSlopeOfTheDistances(t *testing.T) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(40) {
 			s, p := a.Shape(3, 30_000), testkit.Pick(a, 0.5, 1, 2, 3, math.Inf(1))
 			m, n, d := s[0], s[1], s[2]

@@ -21,8 +21,7 @@ const (
 	maxDepth   = 4096
 	panelBytes = 2 << 20
 
-	// stripRows is a multiple of every tile's height.
-	stripRows = 24
+	stripRows = simd.StripRows
 )
 
 // A problem is what the threads of one call share: the distances from the m rows

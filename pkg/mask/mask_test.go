@@ -6,8 +6,9 @@ import (
 	"testing"
 	"unsafe"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/testkit"
+	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/mask"
 	"gokern/pkg/nonzero"
 )
@@ -18,7 +19,7 @@ func items(v *array.View) (all [][]byte) {
 }
 
 func TestScatterUndoesSelect(t *testing.T) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(200) {
 			item := array.Type{DType: array.Opaque, Size: testkit.Pick(a, 1, 2, 4, 4, 8, 16, a.Length(5000))}
 			shape := a.Shape(1+a.Rand.IntN(4), min(60_000, 500_000/item.Size))

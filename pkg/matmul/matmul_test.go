@@ -8,8 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/testkit"
+	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/matmul"
 	"gokern/pkg/parallel"
 )
@@ -76,7 +77,7 @@ func floats[T float32 | float64 | int8 | int32 | int64](values []T) []float64 {
 }
 
 func TestProductsAgreeWithGonum(t *testing.T) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		agreeWithGonum[float32](t, a, array.Auto)
 		agreeWithGonum[float64](t, a, array.Auto)
 		agreeWithGonum[int64](t, a, array.Auto)
@@ -85,7 +86,7 @@ func TestProductsAgreeWithGonum(t *testing.T) {
 }
 
 func TestComplexProductsAgreeWithTheDefinition(t *testing.T) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(60) {
 			_, m, k, n := sizes(a, 300_000)
 			small := func(int) complex64 { return complex(float32(a.Rand.IntN(5)-2), float32(a.Rand.IntN(5)-2)) }

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/testkit"
+	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/nonzero"
 	"gokern/pkg/parallel"
 )
@@ -63,7 +64,7 @@ func coordinates(i int, shape []int) []int {
 }
 
 func TestCountsAlongAnyAxes(t *testing.T) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(150) {
 			v, truth := sparse(a)
 			axes := a.Rand.Perm(len(v.Shape))[:a.Rand.IntN(len(v.Shape)+1)]
@@ -90,7 +91,7 @@ func TestCountsAlongAnyAxes(t *testing.T) {
 }
 
 func TestIndicesComeInCOrderAndAreCutOrPadded(t *testing.T) {
-	testkit.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(150) {
 			v, truth := sparse(a)
 			var want []int

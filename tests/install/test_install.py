@@ -8,8 +8,7 @@ import tomllib
 import zipfile
 
 import pytest
-
-from tests.c.harness import ROOT, run
+from processes import ROOT, run
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]

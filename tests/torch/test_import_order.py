@@ -1,8 +1,7 @@
 """gokern and PyTorch share a process, whichever comes first."""
 
 import pytest
-
-from tests.c.harness import run_quietly
+from processes import run_quietly
 
 SCRIPT = """
 import os, signal, threading

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"unsafe"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
-	"gokern/pkg/internal/testkit"
 )
 
 type number interface {

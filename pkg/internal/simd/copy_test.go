@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
-	"gokern/pkg/internal/testkit"
 )
 
 var ptr = testkit.Pointer[byte]

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/internal/simd"
-	"gokern/pkg/internal/testkit"
 )
 
 // checkRank compares kernel, which ranks a sheet's rows in its own way and returns

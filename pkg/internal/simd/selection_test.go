@@ -6,8 +6,8 @@ import (
 	"testing"
 	"unsafe"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/internal/simd"
-	"gokern/pkg/internal/testkit"
 )
 
 var portable = simd.Supported()[0]

@@ -112,6 +112,9 @@ func (c *Coarse) In(d array.DType) *Rounding {
 	return &c.F64
 }
 
+// StripRows is a multiple of every tile's height.
+const StripRows = 24
+
 // Kernels are the ways to compute a Block with one Step. See Block.
 type Kernels struct {
 	Rows int // in a full tile

@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	// stripRows is a multiple of every tile's height.
-	stripRows = 24
+	stripRows = simd.StripRows
 
 	// reuseRows is the number of rows from which packing a B that is larger than
 	// the first cache pays for itself.
