@@ -7,7 +7,6 @@ are rare and long, so these times are means over many calls, and not the best of
 import argparse
 import contextlib
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -22,8 +21,8 @@ from bench.report import Column
 from bench.workloads import WORKLOADS
 
 _LIMIT = 1.3
-_SPELL_SECONDS = 0.3  # about a hundred of the scheduler's slices
-_SPELLS = 3
+_SPELL_SECONDS = 0.12  # some tens of the scheduler's slices
+_SPELLS = 9
 
 
 @dataclass(frozen=True)
@@ -72,14 +71,14 @@ def _measure(case: Case) -> Slowdown:
     print(case.name, file=sys.stderr)
     gk, problem = GOKERN.load(), case.build()
     timer = timeit.Timer(problem.our_code, globals=GOKERN.namespace(problem.operands))
-    threads, alone, contended = gk.get_num_threads(), [], []
-    for _ in range(_SPELLS):
+    threads, pairs = gk.get_num_threads(), []
+    for _ in range(_SPELLS):  # in pairs, which see the machine in the same state
         gk.set_num_threads(1)
-        alone.append(_mean_time(timer))
+        alone = _mean_time(timer)
         gk.set_num_threads(threads)
         with _busy_core():
-            contended.append(_mean_time(timer))
-    return Slowdown(case.name, statistics.median(alone), statistics.median(contended))
+            pairs.append(Slowdown(case.name, alone, _mean_time(timer)))
+    return sorted(pairs, key=lambda pair: pair.ratio)[_SPELLS // 2]
 
 
 def main() -> None:
