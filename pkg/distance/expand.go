@@ -52,13 +52,14 @@ func (e *engine) expand(c tiled.Matrix) bool {
 	relative, absolute := e.productError()
 	e.constants.set(0, relative/promise)
 	e.constants.set(1, absolute)
-	finish, products := simd.Expand, e.spare[0]
+	finish := simd.Expand
 	if e.root {
 		finish = simd.ExpandRoot
 	}
-	e.sum(products, simd.Product, centred, centred, false)
-	e.arith.Maps[finish](simd.Sheet{A: products.Data, B: e.y.norms.data, C: c.Data, U: e.x.norms.data, P: e.constants.data,
-		M: e.x.n, N: e.y.n, ARow: products.Row, CRow: c.Row, URow: c.Col})
+	// The products go straight to c: the tile has time to wait for its memory, and the map has not.
+	e.sum(c, simd.Product, centred, centred, false)
+	e.arith.Maps[finish](simd.Sheet{A: c.Data, B: e.y.norms.data, C: c.Data, U: e.x.norms.data, P: e.constants.data,
+		M: e.x.n, N: e.y.n, ARow: c.Row, CRow: c.Row, URow: c.Col})
 
 	n := e.below(c, e.zeros, e.zeros, e.affordablePairs())
 	for _, hit := range e.hits[:max(n, 0)] {
