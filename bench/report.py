@@ -50,7 +50,7 @@ def _peer_name(outcome: Outcome) -> str:
 
 
 def _verdict(outcome: Outcome) -> str:
-    if outcome.ratio() is None:
+    if outcome.ratio() is None or not outcome.case.floors:
         return ""
     return "**missed**" if outcome.missed_floors() else "met"
 
