@@ -86,6 +86,13 @@ def test_many_long_rows_of_hard_data(draw, dtype, kind):
         assert_nearest(draw, queries, points, draw.pick(1, 3))
 
 
+@pytest.mark.parametrize("k", [1, 28])
+def test_more_copies_of_a_long_query_than_there_are_nominees(draw, k):
+    queries, points = (draw.rng.standard_normal((rows, 4096), "f4") for rows in (128, 300))
+    points[-70:] = queries[0]
+    assert_equal(gk.nearest(queries, points, k).indices[0], 230 + np.arange(k))
+
+
 def test_a_neighbour_whose_coordinates_all_round_against_it_is_found(draw):
     """In 16 bits its product with the query falls by 7e-4, below those of twenty others."""
     d, length = 1024, 32700

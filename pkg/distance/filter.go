@@ -128,7 +128,8 @@ func (e *engine) confirm(list []entry, r *nomination, q, lo int) bool {
 		if !finite(r.score(place, q)) {
 			break
 		}
-		next, i := e.measured(lo+r.index(place, q), q), place
+		// The list has room for one beyond the best k, and the places may be many more.
+		next, i := e.measured(lo+r.index(place, q), q), min(place, k)
 		for ; i > 0 && (list[i-1].key > next.key || list[i-1].key == next.key && list[i-1].index > next.index); i-- {
 			list[i] = list[i-1]
 		}
