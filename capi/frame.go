@@ -87,7 +87,16 @@ func (f *frame) view(a *C.gk_array, name string) *array.View {
 	}
 	v.Type.Swapped = a.flags != 0 && v.Type.Size > 1
 	v.Shape = ints(a.shape, a.ndim, name, ".shape")
-	v.Data = data(a, v.Shape, name)
+	address := *(*uintptr)(unsafe.Pointer(&a.data))
+	switch {
+	case address >= firstPage:
+		v.Data = a.data
+	case slices.Contains(v.Shape, 0): // PyTorch gives these NULL, and Rust their alignment
+		v.Data, v.Strides = unsafe.Pointer(&noSteps), noSteps[:a.ndim]
+		return v
+	case address != 0:
+		panic(array.Fault.Errorf("%s has elements at the address %#x", name, address))
+	}
 	if a.strides == nil {
 		*v = array.Contiguous(v.Data, v.Type, v.Shape)
 	} else {
@@ -99,20 +108,9 @@ func (f *frame) view(a *C.gk_array, name string) *array.View {
 // firstPage holds no memory. Go aborts if it grows a stack that has a pointer into it.
 const firstPage = 4096
 
-// data returns an array's address, and for an empty array one that is safe to hold and to
-// step from: PyTorch gives those NULL, and Rust their alignment.
-func data(a *C.gk_array, shape []int, name string) unsafe.Pointer {
-	address := *(*uintptr)(unsafe.Pointer(&a.data))
-	switch {
-	case address >= firstPage:
-		return a.data
-	case slices.Contains(shape, 0):
-		return unsafe.Pointer(a)
-	case address != 0:
-		panic(array.Fault.Errorf("%s has elements at the address %#x", name, address))
-	}
-	return nil
-}
+// noSteps is the address and the strides of an empty array that has no memory. With the
+// caller's strides, a step from any address might point the collector at a free object.
+var noSteps [array.MaxDims]int
 
 func (f *frame) optional(a *C.gk_array, name string) *array.View {
 	if a == nil {
