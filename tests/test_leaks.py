@@ -25,7 +25,11 @@ with tempfile.TemporaryFile() as file:
     file.truncate(0)
 
 class Exported:
-    __dlpack__, __dlpack_device__ = A.__dlpack__, A.__dlpack_device__
+    def __dlpack__(self, **options):
+        return A.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return A.__dlpack_device__()
 
 class Broken:
     def __array__(self, dtype=None, copy=None):
