@@ -4,6 +4,7 @@ The extension has checked the scalar options, and `result_shape` checks the shap
 errors are those of the kernels.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -176,7 +177,8 @@ def _distances(
             metric = _count_unequal if options["p"] == 0 else "minkowski"
     xa = np.broadcast_to(xa, batch + xa.shape[-2:])
     xb = np.broadcast_to(xb, batch + xb.shape[-2:])
-    matrices = [distance.cdist(xa[i], xb[i], metric, **options) for i in np.ndindex(batch)]
+    indices = itertools.product(*map(range, batch))  # np.ndindex leaks a reference in NumPy 2.0
+    matrices = [distance.cdist(xa[i], xb[i], metric, **options) for i in indices]
     stack = matrices[0] if len(matrices) == 1 else np.array(matrices)
     return np.reshape(stack, (*batch, xa.shape[-2], xb.shape[-2]))
 
