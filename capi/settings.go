@@ -11,6 +11,7 @@ import (
 	"time"
 	"unsafe"
 
+	_ "gokern/capi/internal/startup"
 	"gokern/pkg/array"
 	"gokern/pkg/isa"
 	"gokern/pkg/parallel"
@@ -24,7 +25,6 @@ func configure(s *C.gk_settings) error {
 	// the front keeps them off 0 to 2.
 	time.AfterFunc(time.Hour, func() {}).Stop()
 
-	runtime.SetDefaultGOMAXPROCS() // the GOMAXPROCS variable is meant for Go programs
 	cores := min(runtime.GOMAXPROCS(0), parallel.MaxThreads)
 	staff(0, 0)
 	parallel.SetLimiter(staff)
@@ -34,22 +34,28 @@ func configure(s *C.gk_settings) error {
 			return array.BadValue.Errorf("GOKERN_ISA: %v", err)
 		}
 	}
-	name, value := "GOKERN_NUM_THREADS", C.GoString(s.num_threads)
-	if value == "" {
-		// OpenMP takes a count for each level of nesting.
-		name = "OMP_NUM_THREADS"
-		value, _, _ = strings.Cut(C.GoString(s.omp_threads), ",")
-	}
-	switch {
-	case s.threads != 0:
+	if s.threads != 0 {
 		return parallel.SetThreads(int(s.threads))
-	case value == "":
-		return parallel.SetThreads(cores)
 	}
-	if n, err := strconv.Atoi(strings.TrimSpace(value)); err != nil || parallel.SetThreads(n) != nil {
-		return array.BadValue.Errorf("%s is %q; choose a whole number from 1 to %d", name, value, parallel.MaxThreads)
+	if value := C.GoString(s.num_threads); value != "" {
+		n, ok := parseThreads(value)
+		if !ok {
+			return array.BadValue.Errorf("GOKERN_NUM_THREADS is %q; choose a whole number from 1 to %d", value, parallel.MaxThreads)
+		}
+		return parallel.SetThreads(n)
 	}
-	return nil
+	// OpenMP takes a count for each level of nesting. The variable is not ours,
+	// so a value that we cannot use is no error.
+	outermost, _, _ := strings.Cut(C.GoString(s.omp_threads), ",")
+	if n, ok := parseThreads(outermost); ok {
+		return parallel.SetThreads(n)
+	}
+	return parallel.SetThreads(cores)
+}
+
+func parseThreads(text string) (n int, ok bool) {
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	return n, err == nil && 1 <= n && n <= parallel.MaxThreads
 }
 
 func info(out *C.gk_info) error {

@@ -44,7 +44,7 @@ def test_many_threads_call_while_the_thread_count_changes():
             time.sleep(0.0002)
         assert changes > 5
     """
-    run_quietly(PRELUDE, script, GOGC="10")
+    run_quietly(PRELUDE, script, GOKERN_GOGC="10")
 
 
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
@@ -96,4 +96,4 @@ def test_calls_work_under_faulthandler_and_a_storm_of_signals(early):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.setitimer(signal.ITIMER_PROF, 0)
     """
-    run_quietly(PRELUDE, script, PYTHONFAULTHANDLER=early, GOGC="10")
+    run_quietly(PRELUDE, script, PYTHONFAULTHANDLER=early, GOKERN_GOGC="10")

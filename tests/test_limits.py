@@ -199,7 +199,7 @@ def test_the_heap_can_grow_when_no_address_space_is_left():
         while resident() < before + 60 * MB:
             litter(100)
     """
-    check(script, GOGC="off")
+    check(script, GOKERN_GOGC="off")
 
 
 def test_a_child_without_room_for_a_runtime_raises_until_it_has_some():
@@ -250,7 +250,7 @@ def test_calls_work_when_no_thread_can_be_started(threads_before):
         except RuntimeError:
             pass
     """
-    check(script, GOGC="1")
+    check(script, GOKERN_GOGC="1")
 
 
 @limits_threads
@@ -267,4 +267,4 @@ def test_threads_limited_before_the_load():
         assert outcomes[0] == NOT_LOADED and REFUSED not in outcomes, outcomes
         assert os.getuid() != 0 or outcomes[-1] == WORKED, outcomes
     """
-    check(script, GOGC="1")
+    check(script, GOKERN_GOGC="1")

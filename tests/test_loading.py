@@ -119,4 +119,4 @@ def test_a_second_go_runtime_may_take_over_the_signals(tmp_path):
         print("end")
     """
     # So low a limit keeps the collector running, and it must stop every worker each time.
-    assert run_python(script, GOMEMLIMIT="1") == "end\n"
+    assert run_python(script, GOKERN_GOMEMLIMIT="1") == "end\n"

@@ -1,12 +1,10 @@
 /* The limits, descriptors and signals of the process. A starting Go runtime
  * treats them as its own; these functions give back what it does not need. */
-#define _GNU_SOURCE
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -22,18 +20,13 @@ enum {
     WORKER_MB = 72     /* a little more than the pool wants to find before it grows */
 };
 
-static int usable_cpus(void) {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : GK_MAX_THREADS;
-}
-
 /* An estimate: Go decides the thread count, but only once it is loaded. */
 static int64_t likely_threads(const gk_settings *settings) {
     int64_t threads = settings->threads;
     if (threads <= 0 && settings->num_threads) threads = strtol(settings->num_threads, NULL, 10);
     if (threads <= 0 && settings->omp_threads) threads = strtol(settings->omp_threads, NULL, 10);
     if (threads > 0 && threads <= GK_MAX_THREADS) return threads;
-    return usable_cpus();
+    return os_usable_cpus();
 }
 
 /* Fails if the limit on `resource` leaves no room to map `megabytes`. */
@@ -41,17 +34,10 @@ static gk_status check_room(int resource, size_t megabytes, int protection, cons
                             gk_error *error) {
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return GK_OK;
-
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    void *trial = mmap(NULL, megabytes * MB, protection, flags, -1, 0);
-    if (trial == MAP_FAILED) {
-        return fail(error, GK_ERROR_MEMORY,
-                    "cannot load gokern's kernels: they reserve %zu MB, and the limit of %zu MB "
-                    "on %s",
-                    megabytes, (size_t)limit.rlim_cur / MB, what);
-    }
-    munmap(trial, megabytes * MB);
-    return GK_OK;
+    if (os_can_map(megabytes * MB, protection)) return GK_OK;
+    return fail(error, GK_ERROR_MEMORY,
+                "cannot load gokern's kernels: they reserve %zu MB, and the limit of %zu MB on %s",
+                megabytes, (size_t)limit.rlim_cur / MB, what);
 }
 
 gk_status host_check_address_space(const gk_settings *settings, gk_error *error) {
@@ -84,7 +70,8 @@ static bool start_trial(pthread_t *thread, pthread_mutex_t *gate) {
 /* No call tells how many threads `ulimit -u` and the cgroup have left, so it starts them. */
 gk_status host_check_threads(gk_error *error) {
     pthread_t trials[GK_RUNTIME_THREADS + GK_RESERVED_PROCESSORS];
-    int needed = GK_RUNTIME_THREADS + MIN(usable_cpus() + 1, GK_RESERVED_PROCESSORS), count = 0;
+    int needed = GK_RUNTIME_THREADS + MIN(os_usable_cpus() + 1, GK_RESERVED_PROCESSORS);
+    int count = 0;
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&gate);
     while (count < needed && start_trial(&trials[count], &gate)) count++;
@@ -95,6 +82,24 @@ gk_status host_check_threads(gk_error *error) {
                 "cannot load gokern's kernels: they need %d threads, and the process can start "
                 "only %d; raise the limit (ulimit -u, or the cgroup's pids.max)",
                 needed, count);
+}
+
+/* ---- Descriptors ---- */
+
+/* Go keeps two for its poller and up to two for the cgroup's quota. A forked child's copy of
+ * the library is still open when the runtime starts. */
+enum { RUNTIME_DESCRIPTORS = 5 };
+
+gk_status host_check_descriptors(gk_error *error) {
+    int trials[RUNTIME_DESCRIPTORS], count = 0;
+    while (count < RUNTIME_DESCRIPTORS && (trials[count] = os_open_placeholder()) >= 0) count++;
+    int cause = errno;
+    for (int i = 0; i < count; i++) close(trials[i]);
+    if (count == RUNTIME_DESCRIPTORS) return GK_OK;
+    return fail(error, GK_ERROR_LOAD,
+                "cannot load gokern's kernels: they need %d file descriptors, and the process can "
+                "open only %d (%s); close some, or raise the limit (ulimit -n)",
+                RUNTIME_DESCRIPTORS, count, strerror(cause));
 }
 
 /* ---- Signals ---- */
@@ -145,12 +150,11 @@ void host_drop_go_handlers(void) {
 
 /* ---- Around a load ---- */
 
-/* Keeps Go's descriptors off 0 to 2, where a daemon's dup2 would replace them.
- * Reading or writing an O_PATH descriptor fails as if it were still closed. */
+/* Keeps Go's descriptors off 0 to 2, where a daemon's dup2 would replace them. */
 static void fill_standard_descriptors(bool filled[3]) {
     filled[0] = filled[1] = filled[2] = false;
     int fd;
-    while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO) filled[fd] = true;
+    while ((fd = os_open_placeholder()) >= 0 && fd <= STDERR_FILENO) filled[fd] = true;
     if (fd >= 0) close(fd);
 }
 

@@ -1,6 +1,5 @@
 /* The Go library's file. dlopen gives a process one instance of each file, so
  * every runtime after the first is started from a copy. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -26,9 +25,9 @@ static size_t image_size;
 /* Runs at once, because our own path may be relative to a directory that the
  * process will leave. */
 __attribute__((constructor)) static void locate(void) {
-    Dl_info self;
+    const char *self = os_library_of(path);
     char resolved[PATH_MAX];
-    if (dladdr(path, &self) && realpath(self.dli_fname, resolved)) {
+    if (self && realpath(self, resolved)) {
         *strrchr(resolved, '/') = '\0';
         snprintf(path, sizeof path, "%s/" LIBRARY, resolved);
     }
@@ -82,26 +81,16 @@ static gk_status open_copy(int fd, const char *name, gk_entry *entry, gk_error *
 }
 
 static gk_status open_memory_copy(gk_entry *entry, gk_error *error) {
-    /* dlopen knows a library by its name too, and an ancestor may have used this
-     * descriptor's number. One more "./" for each copy makes the name new. */
-    static char directory[PATH_MAX] = "/proc/self/fd/";
-    if (strlen(directory) + sizeof "./" > sizeof directory) {
-        return cannot_load(error, "memory", strerror(ENAMETOOLONG));
-    }
-    int fd = memfd_create(LIBRARY, MFD_CLOEXEC);
+    char name[PATH_MAX];
+    int fd = os_create_memory_file(LIBRARY, name);
     if (fd < 0) return cannot_load(error, "memory", strerror(errno));
-    char name[sizeof directory + sizeof "-2147483648"];
-    snprintf(name, sizeof name, "%s%d", strcat(directory, "./"), fd);
     return open_copy(fd, name, entry, error);
 }
 
 /* For systems without /proc, or that forbid running a memfd. */
 static gk_status open_temporary_copy(gk_entry *entry, gk_error *error) {
-    const char *directory = secure_getenv("TMPDIR");
-    if (!directory || !*directory) directory = P_tmpdir;
     char name[PATH_MAX];
-    snprintf(name, sizeof name, "%s/gokern-%u-XXXXXX", directory, runtime_generation);
-    int fd = mkostemp(name, O_CLOEXEC);
+    int fd = os_create_temporary_file(runtime_generation, name);
     if (fd < 0) return cannot_load(error, name, strerror(errno));
     gk_status status = open_copy(fd, name, entry, error);
     unlink(name);

@@ -92,7 +92,8 @@ def build(directory: Path) -> None:
             KERNELS,
             [
                 *("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"),
-                "-ldflags=-s -w",  # every forked child copies the file
+                # Stripped, since every forked child copies the file. capi/internal/startup has -E.
+                "-ldflags=-s -w -E=gokern_start",
                 *("-o", f"{scratch}/{KERNELS}", "./capi"),
             ],
             CGO_ENABLED="1",

@@ -1,6 +1,5 @@
 /* The live Go runtime. A forked child has none of its parent's threads, so it
  * never enters the parent's runtime: its first call starts another. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
@@ -53,7 +52,7 @@ static bool copy_variable(const char *name, const char **copy) {
     return !value || *copy;
 }
 
-/* Go sees only the environment that the process started with, so C reads it. */
+/* The runtime has an environment of its own, so C reads the process's. */
 static bool read_environment(void) {
     return copy_variable("GOKERN_ISA", &settings.isa) &&
            copy_variable("GOKERN_NUM_THREADS", &settings.num_threads) &&
@@ -61,17 +60,16 @@ static bool read_environment(void) {
 }
 
 /* Makes a runtime's first call. Go does not export its thread key, but this
- * call gives it a value, and glibc lets any key be read. */
+ * call gives it a value. */
 static void configure(gk_entry enter) {
-    bool was_set[PTHREAD_KEYS_MAX];
-    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
-        was_set[key] = pthread_getspecific(key) != NULL;
-    }
+    bool was_set[PTHREAD_KEYS_MAX], is_set[PTHREAD_KEYS_MAX];
+    os_list_thread_keys(was_set);
     gk_call call = {.op = GK_OP_CONFIGURE, .args = &settings, .error = &refusal};
     enter(&call);
     verdict = call.status;
+    os_list_thread_keys(is_set);
     for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
-        if (!was_set[key] && pthread_getspecific(key)) {
+        if (is_set[key] && !was_set[key]) {
             go_key = key;
             go_key_found = true;
         }
@@ -90,8 +88,9 @@ static gk_status start(gk_error *error) {
     host_state host;
     host_protect(&host);
     fp_mode caller_mode = fp_use_default();
-    gk_entry enter;
-    status = image_load(&enter, error);
+    gk_entry enter = NULL;
+    status = host_check_descriptors(error);
+    if (status == GK_OK) status = image_load(&enter, error);
     if (status == GK_OK) {
         environment_read = true;
         configure(enter);
@@ -123,7 +122,7 @@ gk_status runtime_load(gk_error *error) {
     pthread_setcancelstate(cancel_state, NULL);
     /* Go unblocks the signals that it needs on a thread's first call only. */
     pthread_sigmask(SIG_SETMASK, NULL, &go_mask);
-    sigandset(&caller_mask, &caller_mask, &go_mask);
+    os_intersect_signals(&caller_mask, &go_mask);
     pthread_sigmask(SIG_SETMASK, &caller_mask, NULL);
 
     errno = status == GK_ERROR_MEMORY ? ENOMEM : 0;
