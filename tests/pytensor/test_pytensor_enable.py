@@ -172,6 +172,27 @@ def test_a_mode_may_choose_for_itself():
         assert not takes_over(PYTHON.excluding("gokern"))
 
 
+@pytest.mark.parametrize("tag", ["specialize", "fast_run"])
+def test_a_mode_that_excludes_our_stage_compiles_as_it_did(tag):
+    a = pt.tensor3()
+    outputs, mode = [(a @ a) ** 2, (-a).sum()], PYTHON.excluding(tag, "fusion")
+    before = op_names(rewritten(outputs, mode))
+    with gp.enable():
+        assert op_names(rewritten(outputs, mode)) == before
+    assert takes_over(PYTHON.excluding("specialize").including("gokern"))
+
+
+def test_the_algebra_that_a_mode_leaves_out_stays_out():
+    query = pytensor.graph.rewriting.db.RewriteDatabaseQuery
+    without = query(["fast_run"], exclude=["fusion"], subquery={"specialize": query([])})
+    by_name = PYTHON.excluding("fusion", "local_pow_specialize", "local_pow_to_nested_squaring")
+    a = pt.tensor3()
+    with gp.enable():
+        for mode in (pytensor.compile.Mode("py", without), by_name):
+            graph = rewritten([(a @ a) ** 2], mode)
+            assert [str(node.op) for node in graph.toposort()] == ["BatchedMatmul", "Pow"]
+
+
 @pytest.mark.parametrize("mode", ["JAX", "PYTORCH", "MLX"])
 def test_foreign_back_ends_get_pytensors_products(mode):
     a, b = pt.tensor3(), pt.tensor3()

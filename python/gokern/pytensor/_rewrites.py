@@ -93,9 +93,13 @@ class _TakeOver(RewriteDatabase):  # type: ignore[misc]
     def query(self, query: Query) -> Any:
         if _is_foreign(query):
             return SequentialGraphRewriter([])
-        algebra = optdb["specialize"].query(query.excluding(*_LOWERINGS))
-        algebra.name = "specialize"
         replace = in2out(node_rewriter([Blockwise, BatchedDot])(to_gokern), name="to_gokern")
+        if "specialize" in query.exclude:
+            # Choosing a kernel is a specialisation too, so the mode has to ask for it by name.
+            return SequentialGraphRewriter([replace] if NAME in query.include else [])
+        stage = query.subquery.get("specialize", query)
+        algebra = optdb["specialize"].query(stage.excluding(*_LOWERINGS))
+        algebra.name = "specialize"
         return SequentialGraphRewriter([algebra, replace])
 
 
