@@ -6,9 +6,11 @@ from checks import assert_equal
 from chunked import assert_computes_to, awkward, awkward_operands, computed, da, hide
 from draws import BFLOAT16, NUMBERS
 from numpy.testing import assert_allclose
+from processes import run_python
 from samples import CALLS, ROWS, SELECTIONS, A, every_function
 
 import gokern as gk
+from gokern import _dask
 from gokern._dask import chunking, cutting, graph, neighbors
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -113,6 +115,16 @@ def test_a_selection_feeds_every_function():
     assert_computes_to(gk.cdist(x, x), gk.cdist(want, want))
     assert_computes_to(gk.nearest(x, x, 3).indices, gk.nearest(want, want, 3).indices)
     assert_computes_to(gk.batched_matmul(x.T, x), want.T @ want)
+
+
+def test_values_of_unknown_size_reach_a_mask_that_they_do_not_line_up_with(draw):
+    for _ in draw.trials(30):
+        n = draw.integer(1, 40)
+        mask = draw.rng.random(n) < np.linspace(*draw.pick((0, 1), (1, 0), (0.5, 0.5)), n)
+        values = np.arange(1, mask.sum() + 1)
+        lazy = hide(da.from_array(values, draw.integer(1, 4), name=False), 0)
+        got = gk.boolean_scatter(lazy, da.from_array(mask, draw.integer(1, 8)))
+        assert_computes_to(got, gk.boolean_scatter(values, mask))
 
 
 def test_unknown_chunks_are_recut_to_line_up():
@@ -347,6 +359,28 @@ def test_the_kernels_errors_come_before_the_computation(call):
 def test_out_is_refused():
     with pytest.raises(TypeError, match="cdist: out cannot be used with Dask"):
         gk.cdist(da.from_array(A), A, out=np.zeros((4, 4)))
+
+
+def test_query_planning_is_named():
+    script = """
+        import dask.array as da, gokern as gk
+        try:
+            print(gk.count_nonzero(da.ones(4)).compute())
+        except NotImplementedError as error:
+            print(error)
+    """
+    assert "array.query-planning" in run_python(script, DASK_ARRAY__QUERY_PLANNING="True")
+
+
+def test_an_operation_or_option_that_the_adapter_lacks_names_the_way_round(monkeypatch):
+    x = da.from_array(A, 2)
+    monkeypatch.setitem(_dask._OPERATIONS, "count_nonzero", lambda call, a: a)
+    assert gk.count_nonzero(x, keepdims=False) is x
+    with pytest.raises(NotImplementedError, match=r"keepdims= cannot .* Dask arrays: compute"):
+        gk.count_nonzero(x, keepdims=True)
+    monkeypatch.delitem(_dask._OPERATIONS, "count_nonzero")
+    with pytest.raises(NotImplementedError, match="does not take Dask arrays: compute"):
+        gk.count_nonzero(x)
 
 
 def unknown(a, rows):

@@ -141,3 +141,43 @@ def test_no_task_holds_much_of_an_array_that_is_chunked_by_columns(call, monkeyp
     x = da.ones((400, 400), chunks=(-1, 20))
     with dask.config.set({"array.chunk-size": x.blocks[0, 0].nbytes}):
         assert largest_task(call(x)) <= x.size / 4
+
+
+def test_keys_cover_chunks_that_become_known_under_the_same_name():
+    v = da.from_array(np.array([0, 0, 3, 0, 5, 6]), 2)
+    for call in (gk.flatnonzero, gk.argwhere, lambda y: gk.boolean_mask(y, y > 3)):
+        y = v[v > 0]
+        before = call(y)
+        both = da.concatenate([before, call(y.compute_chunk_sizes())])
+        assert_computes_to(both, np.concatenate([call(np.array([3, 5, 6]))] * 2))
+
+
+@pytest.mark.parametrize(
+    "select", [gk.boolean_mask, lambda x, mask: np.sqrt(x[mask])], ids=["ours", "Dask's"]
+)
+@pytest.mark.parametrize("lazy_mask", [True, False])
+def test_a_scatter_after_a_mask_takes_tasks_in_proportion_to_the_chunks(select, lazy_mask):
+    def tasks(chunks):
+        x = da.ones(chunks << 16, chunks=1 << 16)
+        mask = x > 0 if lazy_mask else np.ones(x.shape, bool)
+        values = select(x, mask if lazy_mask else da.from_array(mask, x.chunks, name=False))
+        return len(keys(gk.boolean_scatter(values, mask)) - keys(values))
+
+    assert tasks(100) <= 100 * 10
+
+
+def test_a_lazy_fill_value_stays_lazy():
+    reads = []
+    v = da.from_array(A, 2).map_blocks(lambda b: reads.append(b.size) or b, meta=A[:0, :0])
+    calls = [
+        lambda x: gk.boolean_mask(x, x > 2, size=9, fill_value=x.mean()),
+        lambda x: gk.boolean_scatter(x[0], np.arange(5) % 2 == 0, fill_value=x.max()),
+    ]
+    results = [call(v) for call in calls]
+    assert not reads
+    for result, call in zip(results, calls, strict=True):
+        assert_computes_to(result, call(A))
+    with pytest.raises(ValueError, match=r"fill_value is \(3,\), not one element"):
+        gk.boolean_mask(v, v, size=9, fill_value=v[0])
+    with pytest.raises(TypeError, match="fill_value is a lazy Delayed"):
+        gk.boolean_mask(v, v, size=9, fill_value=dask.delayed(1))

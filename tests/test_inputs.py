@@ -209,7 +209,7 @@ def test_any_dtype_without_pointers_is_copied_by_the_kernels(dtype, no_way_out):
 
 
 def test_a_mask_without_a_kernel_leaves_the_array_on_the_kernels(no_way_out):
-    for mask in (ROWS.astype(object), ROWS.astype("g"), np.where(ROWS, "x", ""), np.ma.array(ROWS)):
+    for mask in (ROWS.astype(object), ROWS.astype("g"), np.ma.array(ROWS)):
         assert_same(gk.boolean_mask(A, mask), A[ROWS])
 
 

@@ -24,9 +24,9 @@ without_kernels = pytest.mark.parametrize("kind", WITHOUT_KERNELS)
 @without_kernels
 def test_the_rest_is_searched_by_numpy(kind):
     x = WITHOUT_KERNELS[kind](A)
-    assert gk.count_nonzero(x) == np.count_nonzero(x)
-    if kind != "matrix":  # NumPy cannot count a matrix along an axis
-        assert_same(gk.count_nonzero(x, 1), np.count_nonzero(x, 1))
+    assert gk.count_nonzero(x) == len(np.flatnonzero(x))
+    # NumPy cannot count a matrix along an axis.
+    assert_same(gk.count_nonzero(x, 1), np.count_nonzero(A if kind == "matrix" else x, 1))
     assert_same(gk.argwhere(x), np.argwhere(x))
     assert_same(gk.flatnonzero(x), np.flatnonzero(x))
     assert_array_equal(gk.nonzero(x), np.nonzero(x))

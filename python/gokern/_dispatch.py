@@ -1,42 +1,74 @@
 """The route of a call whose arguments are not all plain ndarrays with a kernel's dtype."""
 
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from gokern import _cupy, _host, _tensors
-from gokern._parameters import array_parameters, with_defaults
+from gokern import _cupy, _host, _inputs, _labels, _tensors
+from gokern._parameters import Role, arrays_of
 from gokern._types import Arguments
+
+
+class Adapter(NamedTuple):
+    """A library whose arrays are not converted to ndarrays, and whose results are its own."""
+
+    module: str
+    array_class: str
+    noun: str  # for messages
+    # Takes the operation's name, its arguments, and the keys of those that are this library's.
+    # Every other array among them is an ndarray.
+    run: Callable[[str, Arguments, list[str]], Any]
+
+
+def _run_with_dask(name: str, arguments: Arguments, keys: list[str]) -> Any:
+    from gokern import _dask  # which imports Dask
+
+    return _dask.run(name, arguments)
+
+
+ADAPTERS = [
+    Adapter("cupy", "ndarray", "a CuPy array", lambda name, given, _: _cupy.run(name, given)),
+    Adapter("torch", "Tensor", "a tensor", _tensors.run),
+    Adapter("dask.array", "Array", "a Dask array", _run_with_dask),
+]
 
 
 def dispatch(name: str, arguments: Arguments) -> Any:
     """Run an operation with the library of its arrays. The extension calls this."""
-    # A library that nobody has imported has no arrays, so none is imported here.
-    tensor_type = getattr(sys.modules.get("torch"), "Tensor", ())
-    cupy_type = getattr(sys.modules.get("cupy"), "ndarray", ())
-    dask_type = getattr(sys.modules.get("dask.array"), "Array", ())
-
     out = arguments.get("out")
-    tensors, lazy, cupy = [], [], []
-    for key in array_parameters(arguments):
+    owned: dict[Adapter, list[str]] = {}
+    labelled = {}
+    for key, role in arrays_of(name, arguments).items():
         value = arguments[key]
-        if isinstance(value, tensor_type):
-            tensors.append(key)
-        elif isinstance(value, dask_type):
-            lazy.append(key)
-        elif isinstance(value, cupy_type):
-            cupy.append(key)
-        else:
-            arguments[key] = _host.as_ndarray(name, key, value)
+        if adapter := _adapter_of(value):
+            owned.setdefault(adapter, []).append(key)
+            continue
+        if role is Role.NUMBERS and callable(arguments.get("metric")):
+            role = Role.TESTED  # which converts nothing: the function may compare text
+        arguments[key] = _inputs.as_ndarray(name, key, value, role)
+        if arguments[key] is not value and (axes := _labels.axes_of(key, value)):
+            labelled[key] = axes
+    if len(labelled) > 1:
+        _labels.check(name, arguments, labelled)
 
-    if tensors and lazy:
-        raise TypeError(f"{name}: {tensors[0]} is a tensor, but {lazy[0]} is a Dask array")
-    if cupy and (others := tensors + lazy):
-        raise TypeError(f"{name}: {cupy[0]} is a CuPy array, but {others[0]} is not")
-    if cupy:
-        return _cupy.run(name, arguments)
-    if lazy:
-        from gokern import _dask  # which imports Dask
-
-        return _dask.run(name, with_defaults(name, arguments))
-    result = _tensors.run(name, arguments, tensors) if tensors else _host.run(name, arguments)
+    if not owned:
+        result = _host.run(name, arguments)
+    elif len(owned) == 1:
+        ((adapter, keys),) = owned.items()
+        result = adapter.run(name, arguments, keys)
+    else:
+        first, second, *_ = (adapter for adapter in ADAPTERS if adapter in owned)
+        other = "not" if first.module == "cupy" else second.noun  # nothing mixes with a GPU's
+        raise TypeError(
+            f"{name}: {owned[first][0]} is {first.noun}, but {owned[second][0]} is {other}"
+        )
     return result if out is None else out
+
+
+def _adapter_of(value: Any) -> Adapter | None:
+    for adapter in ADAPTERS:
+        # A library that nobody has imported has no arrays, so none is imported here.
+        module = sys.modules.get(adapter.module)
+        if module and isinstance(value, getattr(module, adapter.array_class, ())):
+            return adapter
+    return None

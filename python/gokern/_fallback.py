@@ -11,8 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gokern._parameters import result_shape
-from gokern._types import Arguments, Array, MaskError, Neighbors, Shape
+from gokern import _core
+from gokern._parameters import bind, result_shape
+from gokern._tables import is_number
+from gokern._types import Arguments, Array, InputError, MaskError, Neighbors, Shape
 
 Metric: TypeAlias = str | Callable[..., float]
 
@@ -24,13 +26,22 @@ _DISTANCES_PER_BLOCK = 1 << 20
 
 
 def run(name: str, arguments: Arguments) -> Any:
-    """Run an operation on ndarrays of any class and dtype. Every parameter must be given."""
-    return globals()[name](**arguments)
+    """Run an operation on ndarrays of any class and dtype."""
+    subject = "a callable metric, or an array of a class or dtype that has no kernel"
+    way_round = "name a metric, and convert the arrays with np.asarray(array, np.float64)"
+    return bind(name, arguments, _OPERATIONS, subject, way_round)()
 
 
-def count_nonzero(a: Array, axis: int | Shape | None, keepdims: bool) -> Any:
+def count_nonzero(a: Array, axis: int | Shape | list[int] | None, keepdims: bool) -> Any:
     result_shape("count_nonzero", a=a, axis=axis)
-    return np.count_nonzero(a, axis, keepdims=bool(keepdims))
+    axis = tuple(axis) if isinstance(axis, list) else axis
+    if not isinstance(a, np.ma.MaskedArray):
+        a = np.asarray(a) if isinstance(a, np.matrix) else a  # NumPy cannot count its axes
+        return np.count_nonzero(a, axis, keepdims=bool(keepdims))
+    # NumPy counts masked elements in a total, but not along an axis, and finds none of them.
+    zero: Any = np.zeros((), a.dtype)
+    counts = np.count_nonzero(a.filled(zero), axis, keepdims=bool(keepdims))
+    return np.ma.asarray(counts) if np.ndim(counts) else counts
 
 
 def nonzero(a: Array, size: int | None, fill_value: int) -> tuple[Array, ...]:
@@ -79,8 +90,17 @@ def boolean_scatter(
 
 
 def cdist(
-    XA: Array, XB: Array, metric: Metric, dtype: DTypeLike | None, out: Array | None, **options: Any
+    XA: Array,
+    XB: Array,
+    metric: Metric,
+    p: float | None,
+    dtype: DTypeLike | None,
+    out: Array | None,
+    w: Array | None,
+    V: Array | None,
+    VI: Array | None,
 ) -> Array:
+    options = {"p": p, "w": w, "V": V, "VI": VI}
     shape = result_shape("cdist", XA=XA, XB=XB, metric=metric, dtype=dtype, **options)
     if dtype is None and out is not None and out.dtype.type in (np.float32, np.float64):
         dtype = out.dtype
@@ -104,12 +124,38 @@ def nearest(
 
 def batched_matmul(a: Array, b: Array, dtype: DTypeLike | None, out: Array | None) -> Any:
     shape = result_shape("batched_matmul", a=a, b=b)
-    result = np.matmul(a, b, dtype=dtype)
+    if isinstance(a, np.ma.MaskedArray) or isinstance(b, np.ma.MaskedArray):
+        result = _masked_product(a, b, dtype)
+    else:
+        result = np.matmul(a, b, dtype=dtype)
     if out is not None and not shape:
         # The product of two object vectors is a bare object.
         product, result = result, np.empty((), np.result_type(a, b) if dtype is None else dtype)
         result[()] = product
     return _deliver("batched_matmul", result, out)
+
+
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "count_nonzero": count_nonzero,
+    "nonzero": nonzero,
+    "argwhere": argwhere,
+    "flatnonzero": flatnonzero,
+    "boolean_mask": boolean_mask,
+    "boolean_scatter": boolean_scatter,
+    "cdist": cdist,
+    "nearest": nearest,
+    "batched_matmul": batched_matmul,
+}
+
+
+def _masked_product(a: Array, b: Array, dtype: DTypeLike | None) -> Any:
+    """np.ma.dot, with batches: a masked term is left out, and a sum of no terms is masked.
+
+    np.matmul would multiply the hidden values, and combine the masks element by element.
+    """
+    product = np.matmul(np.ma.filled(a, 0), np.ma.filled(b, 0), dtype=dtype)
+    has_terms = _core.batched_matmul(~np.ma.getmaskarray(a), ~np.ma.getmaskarray(b))
+    return np.ma.array(product, mask=~has_terms)[()]
 
 
 def resize(array: Array, axis: int, size: int | None, fill_value: Any) -> Array:
@@ -172,6 +218,8 @@ def _distances(
 
     options = {key: value for key, value in options.items() if value is not None}
     if isinstance(metric, str):
+        xa, xb = _as_numbers(name, xa), _as_numbers(name, xb)
+        options |= {key: _as_numbers(name, options[key]) for key in options.keys() - {"p"}}
         metric = _SCIPY_NAMES.get(metric.lower(), metric)
         if "p" in options:
             metric = _count_unequal if options["p"] == 0 else "minkowski"
@@ -181,6 +229,18 @@ def _distances(
     matrices = [distance.cdist(xa[i], xb[i], metric, **options) for i in indices]
     stack = matrices[0] if len(matrices) == 1 else np.array(matrices)
     return np.reshape(stack, (*batch, xa.shape[-2], xb.shape[-2]))
+
+
+def _as_numbers(name: str, array: Array) -> Array:
+    """For some metrics SciPy refuses objects, and for others it parses text and drops parts."""
+    if array.dtype.kind in "SUTcmM" or issubclass(array.dtype.type, np.void):
+        raise InputError(f"{name}: distances need real numbers, not {array.dtype}")
+    if array.dtype != object:
+        return array
+    for element in array.flat:
+        if not is_number(element) or isinstance(element, complex | np.complexfloating):
+            raise InputError(f"{name}: distances need real numbers, not {element!r:.40}")
+    return array.astype(np.float64)
 
 
 def _count_unequal(u: Array, v: Array, p: float, w: Array | float = 1.0) -> float:

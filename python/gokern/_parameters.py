@@ -1,7 +1,9 @@
 """What the adapters know about the operations' parameters."""
 
+import enum
 import functools
 import inspect
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,27 +11,73 @@ import numpy as np
 from gokern import _core
 from gokern._types import Arguments, Shape
 
+
+class Role(enum.Enum):
+    """What an operation does with the elements of an array."""
+
+    TESTED = enum.auto()  # compares them with zero
+    MASK = enum.auto()  # selects others by them
+    COPIED = enum.auto()
+    NUMBERS = enum.auto()
+    OUT = enum.auto()
+
+
 ARRAYS = frozenset({"a", "b", "mask", "values", "XA", "XB", "queries", "points"})
 OPTIONAL_ARRAYS = frozenset({"w", "V", "VI", "out"})
 
 
-def array_parameters(arguments: Arguments) -> list[str]:
-    """Return the names of the arguments that stand for arrays, `out` among them."""
-    return [
-        key
+def _role(name: str, key: str) -> Role:
+    if key in ("mask", "out"):
+        return Role[key.upper()]
+    if name.startswith("boolean"):
+        return Role.COPIED
+    return Role.TESTED if "nonzero" in name or name == "argwhere" else Role.NUMBERS
+
+
+def arrays_of(name: str, arguments: Arguments) -> dict[str, Role]:
+    """Return the role of each argument that stands for an array, `out` among them."""
+    return {
+        key: _role(name, key)
         for key, value in arguments.items()
         if key in ARRAYS or (key in OPTIONAL_ARRAYS and value is not None)
-    ]
+    }
 
 
-def with_defaults(name: str, arguments: Arguments) -> Arguments:
-    """Complete the arguments from the public function's signature."""
-    return _defaults(name) | arguments
+def bind(
+    name: str,
+    arguments: Arguments,
+    functions: Mapping[str, Callable[..., Any]],
+    subject: str,
+    way_round: str,
+) -> functools.partial[Any]:
+    """Return an adapter's function for the operation `name`, with its arguments and defaults.
+
+    The function's own parameters say which options it has. So an operation or an option that is
+    newer than the adapter is refused here, for the `subject` that the adapter serves.
+    """
+    if name not in functions:
+        raise NotImplementedError(f"{name} does not take {subject}: {way_round}")
+    function, defaults = functions[name], _defaults(name)
+    known = _parameters_of(function)
+    for key, value in arguments.items():
+        if key not in known and not _is_default(value, defaults[key]):
+            raise NotImplementedError(f"{name}: {key}= cannot be used with {subject}: {way_round}")
+    complete = defaults | arguments
+    return functools.partial(function, **{key: complete[key] for key in known if key in complete})
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is default or (np.isscalar(value) and bool(value == default))
+
+
+@functools.cache
+def _parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
 
 
 @functools.cache
 def _defaults(name: str) -> Arguments:
-    parameters = inspect.signature(getattr(_core, name)).parameters.values()
+    parameters = _parameters_of(getattr(_core, name)).values()
     return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
@@ -38,7 +86,7 @@ def result_shape(name: str, **arguments: Any) -> Shape:
 
     Only the shapes of the arrays matter. A length that depends on a mask is given as 0.
     """
-    for key in array_parameters(arguments):
+    for key in arrays_of(name, arguments):
         arguments[key] = np.broadcast_to(np.uint8(0), arguments[key].shape)
     if callable(arguments.get("metric")):
         for key in ("metric", "p", "w", "V", "VI"):  # these mean what the callable makes of them

@@ -34,6 +34,10 @@ class MaskError(ValueError, IndexError):
     """A mask that does not fit its array. NumPy raises IndexError for that, others ValueError."""
 
 
+class InputError(TypeError, ValueError):
+    """An argument that is no array, or none of the kind needed. NumPy raises either for that."""
+
+
 Neighbors.__module__ = MaskError.__module__ = "gokern"
 
 

@@ -22,13 +22,14 @@ SMALL = 1 << 16
 _GROWTH = 2
 
 
-def numbered(axes: Iterable[int]) -> list[str]:
-    return [str(axis) for axis in axes]
+def numbered(array: Lazy, first: int = 0) -> Operand:
+    """Label the axes with consecutive numbers."""
+    return Operand(array, [str(first + axis) for axis in range(array.ndim)])
 
 
 def stack(array: Lazy, *core: str) -> Operand:
     """Label the last axes, and the batch axes from the last, which is how they broadcast."""
-    labels = [*numbered(range(len(core) - array.ndim, 0)), *core]
+    labels = [*map(str, range(len(core) - array.ndim, 0)), *core]
     return Operand(array, labels[len(labels) - array.ndim :])
 
 

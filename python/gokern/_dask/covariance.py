@@ -31,9 +31,7 @@ def estimate(
         measure = functools.partial(_measure, Kernels(array.npartitions), key, like.dtype)
         own = dict(zip(labels[:-1], array.chunks[:-1], strict=True))
         parts = graph.blockwise(call, "moments", measure, [Operand(array, labels)], own, like)
-        totals.append(
-            Operand(graph.reduce(call, parts, [parts.ndim - 1], merge, like), labels[:-2])
-        )
+        totals.append(Operand(graph.reduce(call, parts, merge, like), labels[:-2]))
     batch = chunking.batch_of(chunks)
     finish = functools.partial(_finish, key)
     return Operand(graph.blockwise(call, "estimate", finish, totals, batch, like), [*batch])

@@ -94,11 +94,17 @@ def cut_like(
 
 
 def cut_into(
-    layer: Layer, array: Lazy, axis: int, wanted: Sequence[Length], complaint: Complaint | None
+    layer: Layer,
+    array: Lazy,
+    axis: int,
+    wanted: Sequence[Length],
+    complaint: Complaint | None,
+    in_step: bool = False,
 ) -> Lazy:
     """Finish `layer` as `array` with blocks of the wanted lengths along an axis.
 
     With no complaint the totals may differ: entries are then dropped, or the last blocks short.
+    `in_step` says that old and new blocks probably advance together. Any that do not are right too.
     """
     old, new = bounds(layer, lengths(layer, array, axis)), bounds(layer, wanted)
     verdict = None
@@ -106,7 +112,9 @@ def cut_into(
         complaint.unless_equal(old[-1], new[-1])
     elif complaint:
         verdict = layer.add("check", complaint.unless_equal, old[-1], new[-1])
-    route = _route_directly if _are_known(old + new) else _route_by_pairs
+    route = _route_in_step if in_step else _route_by_pairs
+    if _are_known(old + new):
+        route = _route_directly
     for index, blocks in _lines(layer.blocks(array), axis):
         for i, (origin, pieces) in enumerate(route(layer, blocks, axis, old, new)):
             place = _insert(index, axis, i)
@@ -127,6 +135,30 @@ def _route_directly(
         yield old[first], blocks[first : max(bisect.bisect_left(old, stop), first + 1)]
 
 
+def _route_in_step(
+    layer: Layer, blocks: list[Ref], axis: int, old: list[Length], new: list[Length]
+) -> _Route:
+    """Pair the blocks in order. What a pair does not use is carried to its neighbours.
+
+    That takes a few tasks a pair. The carries are empty where the blocks line up.
+    """
+    pairs = min(len(old), len(new)) - 1
+    sources, targets = _ranges(len(old) - 1, pairs), _ranges(len(new) - 1, pairs)
+    from_later: list[list[Ref]] = [[]]
+    for (i, j), (first, _) in zip(sources[:0:-1], targets[:0:-1], strict=True):
+        pieces = blocks[i:j] + from_later[-1]
+        carry = layer.add("carry", _excerpt, axis, old[i], old[i], new[first], None, *pieces)
+        from_later.append([carry])
+    from_earlier: list[Ref] = []
+    for (i, j), (first, end) in zip(sources, targets, strict=True):
+        origin = layer.add("offset", min, old[i], new[first])
+        pieces = from_earlier + blocks[i:j]
+        yield from itertools.repeat((origin, pieces + from_later.pop()), end - first)
+        if j < len(blocks):
+            carry = layer.add("carry", _excerpt, axis, origin, new[end], old[j], None, *pieces)
+            from_earlier = [carry]
+
+
 def _route_by_pairs(
     layer: Layer, blocks: list[Ref], axis: int, old: list[Length], new: list[Length]
 ) -> _Route:
@@ -141,8 +173,11 @@ def _route_by_pairs(
 
 def _groups(count: int, others: int) -> list[tuple[int, int]]:
     """Divide `count` blocks into ranges, each of which will meet `others`."""
-    groups = min(count, max(_MAX_GROUPS, _MAX_GROUPS**2 // others))
-    return list(itertools.pairwise(count * i // groups for i in range(groups + 1)))
+    return _ranges(count, min(count, max(_MAX_GROUPS, _MAX_GROUPS**2 // others)))
+
+
+def _ranges(count: int, parts: int) -> list[tuple[int, int]]:
+    return list(itertools.pairwise(count * i // parts for i in range(parts + 1)))
 
 
 def _are_known(lengths: Sequence[Length]) -> bool:

@@ -20,9 +20,9 @@ _ESTIMATED |= dict.fromkeys(["mahalanobis", "mahal", "mah"], "VI")
 
 
 def cdist(
-    call: Call, XA: Lazy, XB: Lazy, metric: Metric, p: float | None, dtype: Any, **extras: Lazy
+    call: Call, XA: Lazy, XB: Lazy, metric: Metric, p: Any, dtype: Any, w: Lazy, V: Lazy, VI: Lazy
 ) -> Lazy:
-    extras = {key: array for key, array in extras.items() if array is not None}
+    extras = {key: x for key, x in {"w": w, "V": V, "VI": VI}.items() if x is not None}
     options = {"metric": metric, "p": p, "dtype": dtype}
     rows = {"XA": chunking.stack(XA, "m", "d"), "XB": chunking.stack(XB, "n", "d")}
     parameters = {

@@ -9,12 +9,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from gokern._parameters import array_parameters
+from gokern._parameters import arrays_of
 from gokern._types import Arguments, Array, Shape
 
 Lazy: TypeAlias = Any  # a dask.array.Array
@@ -45,12 +46,15 @@ class Call:
         self.name = name
         self.arguments = dict(arguments)
         self.in_memory: dict[str, Array] = {}
-        for key in array_parameters(arguments):
+        for key in arrays_of(name, arguments):
             if not isinstance(array := arguments[key], da.Array):
                 self.in_memory[key] = array
                 self.arguments[key] = da.from_array(
                     array, chunks=-1, name=f"{name}-operand-{_token(array)}"
                 )
+        for key, value in self.arguments.items():
+            if dask.is_dask_collection(value) and not isinstance(value, da.Array):
+                raise TypeError(f"{name}: {key} is a lazy {type(value).__name__}: compute it first")
         self._token = tokenize({key: _token(value) for key, value in self.arguments.items()})
         self._steps = itertools.count()
 
@@ -64,10 +68,11 @@ def _token(value: Any) -> str:
     """Identify an argument by its contents.
 
     Dask's own token would not do: it is the same for a square matrix and its transpose, for
-    two views of a memmap's bytes, and for two record dtypes of one size.
+    two views of a memmap's bytes, and for two record dtypes of one size. Of a Dask array it is
+    the name alone, but `compute_chunk_sizes` changes the chunks, and so our graph, under one name.
     """
     if isinstance(value, da.Array):
-        return str(value.name)
+        value = value.name, str(value.chunks), repr(value.dtype), type(value._meta).__name__
     if callable(value):
         return str(tokenize(value))
     digest = hashlib.sha256()
@@ -94,6 +99,10 @@ class Layer:
         for index in np.ndindex(grid.shape):
             grid[index] = Ref((array.name, *index))
         return grid
+
+    def scalar(self, value: Any) -> Any:
+        """Return what stands for an option in a task: itself, or a reference if it is lazy."""
+        return self.blocks(value)[()] if isinstance(value, da.Array) else value
 
     def add(self, step: str, function: Callable[..., Any], *arguments: Any) -> Ref:
         """Add a task whose result only other tasks of the layer use."""
@@ -171,29 +180,25 @@ def _unwrap(block: Any) -> Any:
 def reduce(
     call: Call,
     parts: Lazy,
-    axes: Sequence[int],
     merge: Callable[..., Any],
     like: Any,
     finish: Callable[[Any], Any] | None = None,
-    keepdims: bool = False,
 ) -> Lazy:
-    """Merge the blocks along `axes` in a tree that keeps their order, and finish each root.
+    """Merge the blocks along the last axis in a tree that keeps their order, and finish each root.
 
-    The blocks of `parts` may be any objects but lists.
+    The blocks may be any objects but lists. Dask's `reduction` takes one array, so after a
+    `blockwise` of two it would add a task for each block.
     """
     layer = Layer(call)
-    kept = [axis for axis in range(parts.ndim) if axis not in axes]
-    grid = layer.blocks(parts).transpose([*kept, *axes])
-    result_axes = range(parts.ndim) if keepdims else kept
+    grid = layer.blocks(parts)
     root = functools.partial(_merge_and_finish, merge, finish) if finish else merge
-    for index in np.ndindex(grid.shape[: len(kept)]):
-        level = list(grid[(*index, ...)].flat)
+    for index in np.ndindex(grid.shape[:-1]):
+        level = list(grid[index])
         while len(level) > FAN_IN:
             groups = (level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN))
             level = [layer.add("merge", merge, *group) for group in groups]
-        place = dict(zip(kept, index, strict=True))
-        layer.put(tuple(place.get(axis, 0) for axis in result_axes), root, *level)
-    return layer.array([parts.chunks[a] if a in kept else (1,) for a in result_axes], like)
+        layer.put(index, root, *level)
+    return layer.array(parts.chunks[:-1], like)
 
 
 def _merge_and_finish(merge: Callable[..., Any], finish: Callable[[Any], Any], *parts: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gokern import _core
 from gokern._dask import threads
-from gokern._parameters import array_parameters
+from gokern._parameters import arrays_of
 from gokern._types import Array, Library, Shape
 
 _NAMES = {code: name for name, code in _core.DTYPE_CODES.items()}
@@ -29,7 +29,7 @@ class Kernels:
     tasks: int
 
     def run(self, name: str, /, *blocks: Any, **options: Any) -> Any:
-        arrays = [*blocks, *(options[key] for key in array_parameters(options))]
+        arrays = [*blocks, *(options[key] for key in arrays_of(name, options))]
         if all(isinstance(array, np.ndarray) for array in arrays):
             _busy.add(threading.get_ident())
             try:

@@ -60,7 +60,7 @@ def nearest(
         parts = graph.blockwise(
             call, "block", search.find, aligned, rows | {"n": chunks["n"]}, like
         )
-        pairs = graph.reduce(call, parts, [len(rows)], search.merge, like, search.finish)
+        pairs = graph.reduce(call, parts, search.merge, like, search.finish)
 
     def field(name: str, like: Array) -> Lazy:
         pick = operator.attrgetter(name)

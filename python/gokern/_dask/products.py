@@ -38,9 +38,7 @@ def batched_matmul(call: Call, a: Lazy, b: Lazy, dtype: Any) -> Lazy:
 
     term = functools.partial(_term, kernels, like.dtype)
     terms = graph.blockwise(call, "block", term, aligned, result | {"k": chunks["k"]}, like)
-    return graph.reduce(
-        call, terms, [len(result)], _sum, like, functools.partial(_round, like.dtype)
-    )
+    return graph.reduce(call, terms, _sum, like, functools.partial(_round, like.dtype))
 
 
 # Tasks

@@ -10,6 +10,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import dask.array as da
 import numpy as np
 
 from gokern import _core
@@ -17,6 +18,8 @@ from gokern._dask import chunking, cutting, graph
 from gokern._dask.cutting import is_known
 from gokern._dask.graph import Call, Chunks, Layer, Lazy, Operand
 from gokern._dask.kernels import Kernels
+from gokern._inputs import as_ndarray
+from gokern._parameters import Role
 from gokern._types import Array, MaskError
 
 # The entries in a block of a result with `size=`, when nothing is known of the input's blocks.
@@ -50,7 +53,7 @@ def argwhere(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
 
 
 def nonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> tuple[Lazy, ...]:
-    chunking.check(call, {"a": Operand(a, chunking.numbered(range(a.ndim)))})
+    chunking.check(call, {"a": chunking.numbered(a)})
     found = argwhere(call, a, size, fill_value)
     operands, chunks = [Operand(found, ["n", "axis"])], {"n": found.chunks[0]}
     columns = (operator.itemgetter((slice(None), axis)) for axis in range(a.ndim))
@@ -62,10 +65,10 @@ def boolean_mask(
 ) -> Lazy:
     first = _from_start(axis, a.ndim)
     end = first + mask.ndim
-    masked = chunking.numbered(range(first, end))
-    operands = {"a": Operand(a, chunking.numbered(range(a.ndim))), "mask": Operand(mask, masked)}
+    operands = {"a": chunking.numbered(a), "mask": chunking.numbered(mask, first)}
+    masked = operands["mask"].labels
     chunking.check(call, operands, axis=axis)
-    like = _resized(Kernels(1), graph.sample(a), 0, None if size is None else 2, fill_value)
+    like = _sample(call, a, mask, fill_value, size=None if size is None else 1)
 
     chunks = chunking.common(operands)
     tested = [chunks[label] for label in masked]
@@ -85,14 +88,10 @@ def boolean_mask(
 
 def boolean_scatter(call: Call, values: Lazy, mask: Lazy, axis: int, fill_value: Any) -> Lazy:
     masked = [f"mask{i}" for i in range(mask.ndim)]
-    operands = {
-        "values": Operand(values, chunking.numbered(range(values.ndim))),
-        "mask": Operand(mask, masked),
-    }
+    operands = {"values": chunking.numbered(values), "mask": Operand(mask, masked)}
     chunking.check(call, operands, axis=axis)
     axis = _from_start(axis, values.ndim - 1 + mask.ndim)
-    nothing = graph.plain_sample(values, bool, (1,))
-    like = _core.boolean_scatter(graph.sample(values, (0, 1)), nothing, fill_value=fill_value)
+    like = _sample(call, values, mask, fill_value)
 
     before, after = values.chunks[:axis], values.chunks[axis + 1 :]
     weight = chunking.largest(before + after)
@@ -103,12 +102,11 @@ def boolean_scatter(call: Call, values: Lazy, mask: Lazy, axis: int, fill_value:
     ((mask, _),) = chunking.align(call, {"mask": operands["mask"]}, runs)
     values = _cut_by_mask(call, values, axis, mask)
 
-    layer = Layer(call)
-    kernel = Kernels(values.npartitions).bind("boolean_scatter", axis=axis, fill_value=fill_value)
-    masks, blocks = layer.blocks(mask), layer.blocks(values)
+    layer, kernels = Layer(call), Kernels(values.npartitions)
+    masks, blocks, fill = layer.blocks(mask), layer.blocks(values), layer.scalar(fill_value)
     blocks = blocks.reshape((*blocks.shape[:axis], *masks.shape, *blocks.shape[axis + 1 :]))
     for index, block in np.ndenumerate(blocks):
-        layer.put(index, kernel, block, masks[index[axis : axis + mask.ndim]])
+        layer.put(index, _scatter, kernels, block, masks[index[axis:][: mask.ndim]], axis, fill)
     return layer.array([*before, *mask.chunks, *after], like)
 
 
@@ -117,8 +115,23 @@ def _from_start(axis: int, ndim: int) -> int:
     return axis + ndim if axis < 0 else axis
 
 
+def _sample(call: Call, a: Lazy, mask: Lazy, fill_value: Any, **options: Any) -> Any:
+    """Raise what there is against the dtypes, and return an array like the result's blocks."""
+    if isinstance(fill_value, da.Array):
+        _check_scalar(call, fill_value)
+        fill_value = 0
+    no_rows = graph.sample(a, (0, 1))
+    none_true = graph.plain_sample(a, mask.dtype, (0 if call.name == "boolean_mask" else 1,))
+    return getattr(_core, call.name)(no_rows, none_true, fill_value=fill_value, **options)
+
+
+def _check_scalar(call: Call, fill_value: Lazy) -> None:
+    if fill_value.ndim:
+        raise ValueError(f"{call.name}: fill_value is {fill_value.shape}, not one element")
+
+
 def _in_runs(call: Call, a: Lazy) -> Lazy:
-    operands = {"a": Operand(a, chunking.numbered(range(a.ndim)))}
+    operands = {"a": chunking.numbered(a)}
     chunks = chunking.common(operands)
     runs = chunking.runs([*chunks.values()], chunking.allowance([*chunks.values()]))
     return chunking.align(call, operands, dict(zip(chunks, runs, strict=True)))[0].array
@@ -133,12 +146,14 @@ def _cut_by_mask(call: Call, values: Lazy, axis: int, mask: Lazy) -> Lazy:
     else:
         spans = (itertools.pairwise(cutting.bounds(layer, lengths)) for lengths in mask.chunks)
         slices = itertools.product(*(itertools.starmap(slice, span) for span in spans))
-        counts = [_count(Kernels(1), np.asarray(in_memory)[index]) for index in slices]
+        counts = [_count(Kernels(1), in_memory[index]) for index in slices]
     shape = ", ".join("{0}" if i == axis else str(n) for i, n in enumerate(values.shape))
     shape += "," * (values.ndim == 1)
     message = f"values is ({shape}) and mask has {{1}} true elements: {{0}} != {{1}}"
     complaint = cutting.Complaint(MaskError, f"{call.name}: {message}")
-    return cutting.cut_into(layer, values, axis, counts, complaint)
+    # Values of unknown size are most likely a selection by this same mask.
+    in_step = not is_known(values.chunks[axis])
+    return cutting.cut_into(layer, values, axis, counts, complaint, in_step)
 
 
 def _resize(
@@ -154,8 +169,9 @@ def _resize(
     chunks = chunking.split((operator.index(size),), limit)
     unpadded = cutting.cut(call, found, axis, chunks, None)
     layer, kernels = Layer(call, "pad"), Kernels(unpadded.npartitions)
+    fill = layer.scalar(fill_value)
     for index, block in np.ndenumerate(layer.blocks(unpadded)):
-        layer.put(index, _resized, kernels, block, axis, chunks[index[axis]], fill_value)
+        layer.put(index, _resized, kernels, block, axis, chunks[index[axis]], fill)
     return layer.array(unpadded.chunks, found._meta)
 
 
@@ -176,9 +192,13 @@ def _argwhere(kernels: Kernels, block: Array, *corner: int) -> Array:
     return found
 
 
+def _scatter(kernels: Kernels, values: Array, mask: Array, axis: int, fill_value: Any) -> Any:
+    return kernels.run("boolean_scatter", values, mask, axis=axis, fill_value=fill_value)
+
+
 def _count(kernels: Kernels, mask: Array) -> int:
     if isinstance(mask, np.ndarray):
-        mask = np.asarray(mask)  # only its data selects, whatever its class
+        mask = as_ndarray("boolean_scatter", "mask", mask, Role.MASK)
     return int(kernels.run("count_nonzero", mask))
 
 

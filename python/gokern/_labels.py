@@ -1,0 +1,120 @@
+"""Labelled axes. gokern matches elements by position, so labels that say otherwise are an error."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from gokern._tables import is_instance
+from gokern._types import Arguments, MaskError
+
+# The arguments whose last axis runs over the coordinates of a point.
+_COORDINATES = ("XA", "XB", "X", "queries", "points", "w", "V", "VI")
+
+
+class _Axis(NamedTuple):
+    key: str  # of the argument
+    number: int
+    length: int
+    name: Any  # xarray's, or None
+    labels: Any  # a pandas Index, a list of column names, or None
+
+    def __str__(self) -> str:
+        return f"axis {self.number} of {self.key}"
+
+
+def axes_of(key: str, value: Any) -> list[_Axis]:
+    """Return the axes of a labelled array, and none for any other."""
+    if is_instance(value, "xarray", "DataArray", "Variable"):
+        indexes = getattr(value, "indexes", {})
+        found = [(name, indexes.get(name)) for name in value.dims]
+    elif is_instance(value, "pandas", "DataFrame", "Series"):
+        found = [(None, index) for index in value.axes]
+    elif is_instance(value, "polars", "DataFrame"):
+        found = [(None, None), (None, value.columns)]
+    elif is_instance(value, "pyarrow", "Table", "RecordBatch"):
+        found = [(None, None), (None, value.column_names)]
+    else:
+        return []
+    return [_Axis(key, i, value.shape[i], *axis) for i, axis in enumerate(found)]
+
+
+def check(name: str, arguments: Arguments, labelled: dict[str, list[_Axis]]) -> None:
+    """Compare the labels of the axes that the operation `name` lines up."""
+    if "mask" in labelled:
+        for key in labelled.keys() & {"a", "out"}:
+            # A selection's `out` lacks the mask's axes.
+            if key == "a" or name == "boolean_scatter":
+                _check_mask(name, labelled["mask"], labelled[key], arguments.get("axis", 0))
+        return
+    for first, second in _pairs(name, labelled):
+        if _is_reordered(first.labels, second.labels):
+            raise ValueError(_complaint(name, first, second, "they are in another order"))
+    operands = [labelled[key] for key in _COORDINATES if key in labelled]
+    for axes in operands[1:]:
+        ours, theirs = axes[-1], operands[0][-1]
+        if ours.name != theirs.name and _is_transposed(axes, operands[0]):
+            raise ValueError(_complaint(name, theirs, ours, f"{theirs.name!r} and {ours.name!r}"))
+
+
+def _check_mask(name: str, mask: list[_Axis], data: list[_Axis], axis: Any) -> None:
+    axis = operator.index(axis)
+    first = axis + len(data) if axis < 0 else axis
+    if first < 0:
+        return  # the kernels report that, and lengths that differ
+    for ours, theirs in zip(mask, data[first:], strict=False):
+        if ours.length != theirs.length:
+            return
+        if None not in (ours.name, theirs.name) and ours.name != theirs.name:
+            detail = f"{ours.name!r} and {theirs.name!r}"
+        elif _is_reordered(ours.labels, theirs.labels):
+            detail = "they are in another order"
+        elif _are_different_indexes(ours.labels, theirs.labels):
+            detail = "they are other ones"
+        else:
+            continue
+        raise MaskError(_complaint(name, ours, theirs, detail))
+
+
+def _pairs(name: str, labelled: dict[str, list[_Axis]]) -> Iterator[tuple[_Axis, _Axis]]:
+    """Yield the axes that meet in a product or a distance."""
+    if name == "batched_matmul" and labelled.keys() >= {"a", "b"}:
+        a, b = labelled["a"], labelled["b"]
+        yield a[-1], b[-min(len(b), 2)]
+        yield from zip(a[-3::-1], b[-3::-1], strict=False)
+    operands = [labelled[key] for key in _COORDINATES if key in labelled]
+    for axes in operands[1:]:
+        yield operands[0][-1], axes[-1]
+        yield from zip(operands[0][-3::-1], axes[-3::-1], strict=False)
+
+
+def _is_transposed(a: list[_Axis], b: list[_Axis]) -> bool:
+    """Whether the name of one array's last axis is among the other's names."""
+    return any(
+        last.name is not None and last.name in [axis.name for axis in others]
+        for last, others in ((a[-1], b), (b[-1], a))
+    )
+
+
+def _is_reordered(a: Sequence[Any] | None, b: Sequence[Any] | None) -> bool:
+    """Labels that are simply others, as (x, y) and (lon, lat) are, do not contradict positions."""
+    if a is None or b is None or len(a) != len(b) or _are_equal(a, b):
+        return False
+    return set(a) == set(b)
+
+
+def _are_different_indexes(a: Any, b: Any) -> bool:
+    """Unlike column names, an index says which element is which, and pandas would refuse too."""
+    return hasattr(a, "equals") and hasattr(b, "equals") and not a.equals(b)
+
+
+def _are_equal(a: Any, b: Any) -> bool:
+    if hasattr(a, "equals") and hasattr(b, "equals"):
+        return bool(a.equals(b))
+    return list(a) == list(b)
+
+
+def _complaint(name: str, first: _Axis, second: _Axis, detail: str) -> str:
+    return (
+        f"{name}: the labels of {first} and {second} differ: {detail}. "
+        "Align them first, or pass np.asarray() of one to match by position"
+    )

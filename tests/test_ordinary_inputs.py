@@ -1,0 +1,184 @@
+"""What is no array, what is no mask, and masked arrays: the right result or a plain error."""
+
+import pickle
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import CALLS, ROWS, A, every_function, optional
+
+import gokern as gk
+from gokern import _fallback
+
+X = np.array([10, 20, 30, 40])
+
+NOT_ARRAYS = {
+    "generator": lambda: (n > 15 for n in X),
+    "map": lambda: map(bool, X),
+    "function": lambda: lambda n: n > 15,
+    "dict": lambda: {"x": [1, 2]},
+    "dict_values": lambda: {"x": 1}.values(),
+    "set": lambda: {1, 2},
+    "object": object,
+    "csr_array": lambda: optional("scipy.sparse").csr_array(A),
+    "dok_matrix": lambda: optional("scipy.sparse").dok_matrix(A),
+    "LazyFrame": lambda: optional("polars").LazyFrame(A),
+}
+
+
+@every_function
+@pytest.mark.parametrize("kind", NOT_ARRAYS)
+def test_what_is_no_array_is_refused_by_its_type(name, kind):
+    with pytest.raises(TypeError, match=rf"{name}: \w+: .*\b{kind} is not an array") as raised:
+        CALLS[name][0](NOT_ARRAYS[kind]())
+    assert ("toarray()" in str(raised.value)) == (kind in ("csr_array", "dok_matrix"))
+    assert isinstance(pickle.loads(pickle.dumps(raised.value)), ValueError)
+
+
+@pytest.mark.parametrize(
+    ("key", "call"),
+    [
+        ("mask", lambda x: gk.boolean_mask(X, x)),
+        ("mask", lambda x: gk.boolean_scatter(X[:1], x)),
+        ("XB", lambda x: gk.cdist(A, x)),
+        ("w", lambda x: gk.cdist(A, A, w=x)),
+        ("VI", lambda x: gk.cdist(A, A, "mahalanobis", VI=x)),
+        ("points", lambda x: gk.nearest(A, x)),
+        ("b", lambda x: gk.batched_matmul(A, x)),
+    ],
+)
+@pytest.mark.parametrize("kind", ["generator", "function", "csr_array"])
+def test_it_is_refused_as_any_argument(key, call, kind):
+    with pytest.raises(TypeError, match=rf"{key}: .*\b{kind} is not an array"):
+        call(NOT_ARRAYS[kind]())
+
+
+def test_none_is_no_array():
+    with pytest.raises(TypeError, match=r"mask: .*NoneType is not an array"):
+        gk.boolean_mask(X, None)
+
+
+def test_pythons_numbers_and_real_object_arrays_are_arrays():
+    assert [gk.count_nonzero(x) for x in (2**100, Fraction(0), Decimal(3))] == [1, 0, 1]
+    assert gk.boolean_mask(np.array({"x": 1}), True).tolist() == [{"x": 1}]
+    assert gk.boolean_mask([{}, None], [True, False]).tolist() == [{}]
+
+
+# Masks
+
+NOT_MASKS = {
+    "one string": "x > 15",
+    "bytes": b"\0\0\1\1",
+    "strings": ["False", "False", "True", "True"],
+    "fixed strings": np.array(["False", "False", "True", "True"]),
+    "byte strings": np.array([b"0", b"0", b"1", b"1"]),
+    "StringDType": np.array(["False", "False", "True", "True"], np.dtypes.StringDType()),
+    "string objects": np.array(["False", "False", "True", "True"], object),
+    "records": np.zeros(4, "?,?"),
+    "NaN among bools": [False, np.nan, True, True],
+    "NaN among objects": np.array([False, np.nan, True, True], object),
+    "None": [False, None, True, True],
+    "masked strings": np.ma.array(["False", "False", "True", "True"]),
+}
+
+
+@pytest.mark.parametrize("kind", NOT_MASKS)
+@pytest.mark.parametrize("x", [X.tolist(), X.astype(object)], ids=["list", "objects"])
+def test_a_mask_of_anything_but_bools_or_numbers_is_refused(kind, x):
+    for function in (gk.boolean_mask, gk.boolean_scatter):
+        with pytest.raises(TypeError, match="mask: a mask holds bools or numbers"):
+            function(x, NOT_MASKS[kind])
+
+
+def test_objects_that_are_bools_or_numbers_are_a_mask(no_way_out):
+    mask = np.array([np.False_, 0.0, Fraction(1, 2), 2**100], object)
+    assert gk.boolean_mask(X, mask).tolist() == [30, 40]
+    assert gk.boolean_mask(X, [0.0, np.nan, 0.0, 1.0]).tolist() == [20, 40]
+
+
+# Objects as coordinates
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "hamming"])
+def test_objects_that_are_numbers_have_distances(metric):
+    optional("scipy")
+    assert_allclose(gk.cdist(A.astype(object), A, metric), gk.cdist(A, A, metric), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["1", "2"]],
+        [[None, 2]],
+        np.array([["1", 2]], object),
+        np.array([[1j, 2]], object),
+        np.ma.array([[1j, 2]]),
+        np.array([[1j, 2]], "G"),
+        np.array([[1, 2]], "m8[s]"),
+        np.zeros((1, 2), "f8,f8"),
+    ],
+    ids=repr,
+)
+def test_what_is_no_real_number_has_none(rows):
+    optional("scipy")
+    for call in (
+        lambda: gk.cdist(rows, [[1, 2]], "cosine"),
+        lambda: gk.nearest([[1, 2]], rows, metric="cosine"),
+        lambda: gk.cdist([[1, 2]], [[1, 2]], w=rows[0]),
+    ):
+        with pytest.raises(TypeError, match="distances need real numbers"):
+            call()
+
+
+# Masked arrays
+
+
+def masked(draw, shape):
+    return np.ma.array(draw.rng.integers(0, 3, shape), mask=draw.rng.random(shape) < 0.5)
+
+
+def test_a_masked_element_counts_as_zero_on_every_route(draw):
+    da = optional("dask.array")
+    assert gk.count_nonzero(np.ma.array([1, 2, 0, 3], mask=[0, 1, 0, 0])) == 2
+    for _ in draw.trials(30):
+        a = masked(draw, (draw.integer(1, 3), draw.integer(1, 3)))
+        options = {"axis": draw.pick(None, 0, 1, (0, 1)), "keepdims": draw.chance(0.5)}
+        want = np.count_nonzero(a.filled(0), **options)
+        lazy = gk.count_nonzero(da.from_array(a, draw.pick(1, 2, 3)), **options)
+        for got in (gk.count_nonzero(a, **options), lazy.compute(scheduler="sync")):
+            assert not np.ma.is_masked(got)
+            assert_array_equal(got, want)
+        assert gk.count_nonzero(a) == len(gk.flatnonzero(a)) == len(gk.argwhere(a))
+
+
+def test_a_product_of_masked_arrays_leaves_the_masked_terms_out(draw):
+    for _ in draw.trials(40):
+        m, k, n = (draw.integer(1, 3) for _ in range(3))
+        a, b = masked(draw, draw.pick((m, k), (k,))), masked(draw, draw.pick((k, n), (k,)))
+        b = draw.pick(b, b, b.data)
+        got, want = gk.batched_matmul(a, b), np.ma.dot(a, b)
+        assert np.ma.array(got).tolist() == np.ma.array(want).tolist()
+    a = masked(draw, (2, 3, 3))
+    assert gk.batched_matmul(a, a).tolist() == [np.ma.dot(x, x).tolist() for x in a]
+
+
+def test_a_product_of_masked_chunks_is_that_in_memory(draw):
+    a = masked(draw, (6, 3))
+    lazy = optional("dask.array").from_array(a, 2)
+    assert gk.batched_matmul(lazy, lazy.T).compute().tolist() == np.ma.dot(a, a.T).tolist()
+
+
+# What an adapter lacks
+
+
+def test_an_operation_or_option_that_the_way_out_lacks_is_named(monkeypatch):
+    objects = A.astype(object)
+    monkeypatch.setitem(_fallback._OPERATIONS, "boolean_mask", lambda a, mask: len(a))
+    assert gk.boolean_mask(objects, ROWS, axis=0, size=None) == 4
+    with pytest.raises(NotImplementedError, match=r"boolean_mask: size= cannot .*np\.asarray"):
+        gk.boolean_mask(objects, ROWS, size=2)
+    monkeypatch.delitem(_fallback._OPERATIONS, "boolean_mask")
+    with pytest.raises(NotImplementedError, match=r"boolean_mask does not take .*np\.asarray"):
+        gk.boolean_mask(objects, ROWS)
