@@ -10,9 +10,8 @@ import (
 
 const (
 	// cuBLAS gets scratch from the caller's workspace, so that one handle can serve
-	// every stream, and allocates nothing during a capture.
-	blasWorkspace = 4 << 20
-	blasAlignment = 256
+	// every stream, and allocates nothing during a capture. This much is what it wants on Hopper.
+	blasWorkspace = 32 << 20
 
 	// maxBLASCalls bounds the calls for a batch that one stride does not describe.
 	maxBLASCalls = 64
@@ -28,6 +27,7 @@ type gemm struct {
 	m, n, k, batch int
 	dtype          array.DType
 	workspace      uintptr
+	accumulate     bool // c is added to
 }
 
 // A columns is a column-major matrix, or the transpose of one. Its strides are in elements.
@@ -68,18 +68,31 @@ func (p *pairing) asGemm(at array.Offsets, l array.Loop) (gemm, bool) {
 		ok && okA && okB && apart && max(m, n, p.d, l.N) <= math.MaxInt32
 }
 
+// startBLAS reports whether there is a cuBLAS to call.
+func (q *queue) startBLAS() (ok bool) {
+	if q.err == nil {
+		ok, q.err = q.device.startBLAS(q.Stream)
+	}
+	return ok
+}
+
+// gemm reports whether cuBLAS has taken a product.
+func (q *queue) gemm(g *gemm, scratch buffer) (ok bool) {
+	if q.err == nil {
+		g.workspace = q.at(scratch)
+		ok, q.err = q.device.gemm(q.Stream, g)
+	}
+	return ok
+}
+
 // multiplyWithBLAS reports whether cuBLAS has taken the whole product.
-func (q *queue) multiplyWithBLAS(p *pairing) bool {
-	outer, inner := array.Nest(p.batch.loops[:p.batch.depth]).Pop()
-	if outer.Len() > maxBLASCalls {
+func (q *queue) multiplyWithBLAS(p *pairing, batch array.Nest, scratch buffer) bool {
+	outer, inner := batch.Pop()
+	if outer.Len() > maxBLASCalls || !q.startBLAS() {
 		return false
 	}
 	for i := range outer.Len() {
-		g, ok := p.asGemm(outer.At(i), inner)
-		if g.workspace = uintptr(array.RoundUp(int(q.Workspace), blasAlignment)); ok {
-			ok, q.err = q.device.gemm(q.Stream, &g)
-		}
-		if !ok || q.err != nil {
+		if g, ok := p.asGemm(outer.At(i), inner); !ok || !q.gemm(&g, scratch) {
 			return false
 		}
 	}

@@ -3,6 +3,8 @@
 package cuda
 
 import (
+	"slices"
+	"strconv"
 	"unsafe"
 
 	"gokern/pkg/array"
@@ -10,15 +12,13 @@ import (
 
 type copyArgs struct {
 	out, a uintptr
-	unit   int
 	units  nest
 }
 
 type fillArgs struct {
 	out, first uintptr
-	size       int
 	value      [16]byte
-	elements   nest
+	units      nest
 }
 
 func byOut(l array.Loop) int { return array.Abs(l.Out) }
@@ -46,7 +46,8 @@ func strides(loops array.Nest) (all int) {
 func (q *queue) copy(out, a *array.View) {
 	loops := along(out, 0, a, 0, len(a.Shape)).Sorted(byOut)
 	loops, unit := inUnits(loops, a.Type.Size, int(address(out)|address(a)))
-	launch(q, "copy", array.Ceil(loops.Len(), threads), &copyArgs{address(out), address(a), unit, q.nest(loops)})
+	launch(q, "copy_"+strconv.Itoa(unit), array.Ceil(loops.Len(), inFlight*threads),
+		&copyArgs{address(out), address(a), q.nest(loops)})
 }
 
 // fill sets out to the host's element at value, or to zero if that is nil.
@@ -62,9 +63,30 @@ func (q *queue) fillFrom(out *array.View, value unsafe.Pointer, axis int, first 
 		}
 		loops = loops.Push(l)
 	}
-	args := fillArgs{out: address(out), first: first, size: out.Type.Size, elements: q.nest(loops.Sorted(byOut))}
-	if value != nil {
-		copy(args.value[:], unsafe.Slice((*byte)(value), args.size))
+	loops = loops.Sorted(byOut)
+	size := out.Type.Size
+	var pattern [16]byte
+	for i := 0; value != nil && i < len(pattern); i += size {
+		copy(pattern[i:], unsafe.Slice((*byte)(value), size))
 	}
-	launch(q, "fill", array.Ceil(out.Len(), threads), &args)
+	put := func(at uintptr, loops array.Nest, unit int, value []byte) {
+		args := fillArgs{out: at, first: first, units: q.nest(loops)}
+		copy(args.value[:], value)
+		launch(q, "fill_"+strconv.Itoa(unit), array.Ceil(loops.Len(), inFlight*threads), &args)
+	}
+
+	outer, row := loops.Pop()
+	offsets := int(address(out)) | strides(outer) | 16
+	unit := offsets & -offsets
+	switch {
+	case unit > size && row.Offsets == array.Offsets{Out: size}: // wider units, and then what is left of each row
+		whole := row.N * size / unit
+		put(address(out), slices.Clone(outer).Push(array.Over(whole, unit, 0)), unit, pattern[:])
+		put(address(out)+uintptr(whole*unit), outer.Push(array.Over(row.N%(unit/size), size, 0)), size, pattern[:])
+	case (offsets|row.Out)%size != 0: // 16 bytes that are aligned to 8
+		put(address(out), loops, 8, pattern[:8])
+		put(address(out)+8, loops, 8, pattern[8:])
+	default:
+		put(address(out), loops, size, pattern[:])
+	}
 }

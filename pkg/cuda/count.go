@@ -16,14 +16,17 @@ const (
 	minRowBytes = 128
 	partBytes   = 16 << 10
 
-	// minPart is the fewest elements for which a thread makes an atomic addition.
-	minPart = 64
+	// A thread counts from minPart to maxPart elements for one atomic addition.
+	minPart = 32
+	maxPart = 4096
 )
 
 type countArgs struct {
 	out, a        uintptr
 	mask          uint64
 	row, parts    int
+	step          int
+	results       divisor
 	kept, counted nest
 }
 
@@ -87,9 +90,21 @@ func (c Count) count(q *queue, out *array.View) {
 		launch(q, "count_rows_"+strconv.Itoa(size), array.Ceil(kept.Len()*rows.Len()*args.parts, warps), &args)
 		return
 	}
-	args.parts, args.counted = max(min(busyBlocks*threads/kept.Len(), counted.Len()/minPart), 1), q.nest(counted)
+	kernel := "count_elements_"
+	// Neighbouring results whose elements share aligned loads of 16 bytes go to one thread.
+	outer, columns := kept.Pop()
+	offsets := int(args.a) | columns.N*size | strides(counted)
+	for _, l := range outer {
+		offsets |= l.A
+	}
+	if each := 16 / size; each > 1 && columns.A == size && offsets%16 == 0 {
+		kernel, args.step = "count_columns_", columns.Out
+		kept = outer.Push(array.Over(columns.N/each, columns.Out*each, 16))
+	}
+	args.kept, args.results, args.counted = q.nest(kept), by(kept.Len()), q.nest(counted)
+	args.parts = max(min(busyBlocks*threads/kept.Len(), counted.Len()/minPart), array.Ceil(counted.Len(), maxPart))
 	if args.parts > 1 {
 		q.fill(out, nil)
 	}
-	launch(q, "count_columns_"+strconv.Itoa(size), array.Ceil(kept.Len()*args.parts, threads), &args)
+	launch(q, kernel+strconv.Itoa(size), array.Ceil(kept.Len()*args.parts, threads), &args)
 }

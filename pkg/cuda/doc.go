@@ -6,5 +6,5 @@
 // workspace are the caller's.
 //
 // It needs cgo to build and the driver to run, but never a CUDA toolkit: the
-// kernels are embedded as PTX, and the driver and cuBLAS are opened at first use.
+// kernels are embedded as compressed PTX, and the driver and cuBLAS are opened at first use.
 package cuda

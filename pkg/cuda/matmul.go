@@ -16,6 +16,9 @@ const (
 	// So does one with a result narrower than thinSide, or a warp from a depth of warpDepth.
 	thinSide  = 12
 	warpDepth = 64
+
+	// productScratch is cuBLAS's, at the start of a product's workspace.
+	productScratch buffer = 0
 )
 
 // Product is batched_matmul.
@@ -32,7 +35,7 @@ func (p Product) plan(out *array.View) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	return adopt(cpu, flag(p.suitsBLAS(cpu.Type.DType))*(blasWorkspace+blasAlignment), out, input{p.A, "a"}, input{p.B, "b"})
+	return adopt(cpu, flag(p.suitsBLAS(cpu.Type.DType))*(blasWorkspace+alignment), out, input{p.A, "a"}, input{p.B, "b"})
 }
 
 // suitsBLAS reports whether the dtypes and the sizes are for cuBLAS. The strides may yet not be.
@@ -66,17 +69,18 @@ func (p Product) multiply(q *queue, out *array.View) {
 		q.fill(out, nil)
 		return
 	}
-	args.batch = q.nest(args.fold(batch))
-	if p.suitsBLAS(c.Type.DType) && q.err == nil && q.multiplyWithBLAS(&args) {
+	batch = args.fold(batch)
+	args.batch = q.nest(batch)
+	if p.suitsBLAS(c.Type.DType) && q.multiplyWithBLAS(&args, batch, productScratch) {
 		return
 	}
 	switch {
 	case min(args.m, args.n) >= thinSide:
-		launch(q, "product_tiles_"+work.String(), args.tiles(), &args)
+		launch(q, "product_tiles_"+work.String(), args.cover(wide), &args)
 	case args.d >= warpDepth:
-		launch(q, "product_warps_"+work.String(), array.Ceil(out.Len(), warps), &args)
+		launch(q, "product_warps_"+work.String(), array.Ceil(args.cover(element), warps), &args)
 	default:
-		launch(q, "product_threads_"+work.String(), array.Ceil(out.Len(), threads), &args)
+		launch(q, "product_threads_"+work.String(), array.Ceil(args.cover(element), threads), &args)
 	}
 }
 

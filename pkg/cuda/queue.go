@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"gokern/pkg/array"
@@ -12,6 +13,7 @@ const (
 	threads  = 256 // in a block
 	warps    = threads / 32
 	maxLoops = 16
+	inFlight = 4 // loads, in a thread of a streaming kernel
 
 	// maxBlocks bounds a grid. The kernels loop over whatever lies beyond it.
 	maxBlocks = 1 << 20
@@ -19,6 +21,9 @@ const (
 	// busyBlocks fill the largest GPUs: about 8 blocks on each of 132 multiprocessors.
 	// Work is divided until there are that many. It is fixed so that no plan depends on a device.
 	busyBlocks = 1024
+
+	// alignment is that of a buffer in the workspace. cuBLAS wants it.
+	alignment = 256
 
 	// launchCost is a plan's cost. It is above what a caller should spend with a
 	// lock held, since a full queue or a first call makes a launch wait.
@@ -35,12 +40,23 @@ type Context struct {
 	// Scanned is the count that Scan reported, if the caller has it. It saves a
 	// selection of exact size from waiting for the stream again.
 	Scanned *int
+
+	recorder driver // takes the device's place in the tests of plans
+}
+
+// A driver is what a queue needs of a device.
+type driver interface {
+	launch(stream uintptr, kernel string, blocks int, args unsafe.Pointer, size uintptr) error
+	capturing(stream uintptr) (bool, error)
+	read(stream, address uintptr) (int, error)
+	startBLAS(stream uintptr) (bool, error)
+	gemm(stream uintptr, g *gemm) (bool, error)
 }
 
 // A queue takes one call's launches. After an error it ignores the rest.
 type queue struct {
 	*Context
-	device *device
+	device driver
 	err    error
 }
 
@@ -49,8 +65,11 @@ func (c *Context) run(workspace int, work func(q *queue)) error {
 	if err := array.CheckWorkspace(c.Workspace, c.WorkspaceBytes, workspace); err != nil {
 		return err
 	}
-	q := queue{Context: c}
-	if q.device, q.err = open(c.Device); q.err == nil {
+	q := queue{Context: c, device: c.recorder}
+	if q.device == nil {
+		q.device, q.err = open(c.Device)
+	}
+	if q.err == nil {
 		work(&q)
 	}
 	return q.err
@@ -69,17 +88,39 @@ func launch[Args any](q *queue, kernel string, blocks int, args *Args) {
 	}
 }
 
+// A divisor lets a kernel divide by n with a multiplication, for dividends below 2^63.
+type divisor struct {
+	n     int
+	magic uint64
+	shift int
+}
+
+func by(n int) divisor {
+	if n <= 1 { // nothing is ever divided by 0
+		return divisor{n: n}
+	}
+	shift := bits.Len(uint(n - 1))
+	magic, _ := bits.Div64(1<<shift-uint64(n), 0, uint64(n))
+	return divisor{n, magic + 1, shift}
+}
+
 // A nest is an array.Nest as a kernel takes it.
 type nest struct {
 	length, depth int
-	loops         [maxLoops]array.Loop
+	loops         [maxLoops]struct {
+		n    divisor
+		step array.Offsets
+	}
 }
 
 func (q *queue) nest(loops array.Nest) nest {
 	n := nest{length: loops.Len(), depth: len(loops)}
-	if copy(n.loops[:], loops) < len(loops) && n.length > 0 {
+	if len(loops) > maxLoops && n.length > 0 {
 		q.fail(array.Unsupported.Errorf("the CUDA kernels take at most %d axes that cannot be merged, not %d",
 			maxLoops, len(loops)))
+	}
+	for i, l := range loops[:min(len(loops), maxLoops)] {
+		n.loops[i].n, n.loops[i].step = by(l.N), l.Offsets
 	}
 	return n
 }
@@ -125,6 +166,26 @@ type plan struct {
 	detour int // the offset of a temporary result, or -1
 }
 
+// A buffer is a part of the workspace.
+type buffer int
+
+// buffer reserves n items of size bytes.
+func (p *plan) buffer(n, size int) buffer {
+	offset := p.Reserve(alignment, 1)
+	p.Reserve(n, size)
+	return buffer(offset)
+}
+
+func (q *queue) at(b buffer) uintptr {
+	return (q.Workspace + uintptr(b) + alignment - 1) &^ (alignment - 1)
+}
+
+// dense returns a C-order view of the device's memory.
+func dense(at uintptr, t array.Type, shape []int) *array.View {
+	v := array.Contiguous(*(*unsafe.Pointer)(unsafe.Pointer(&at)), t, shape)
+	return &v
+}
+
 // An input is a named argument, which may be nil.
 type input struct {
 	*array.View
@@ -155,12 +216,11 @@ func (q *queue) deliver(p plan, out *array.View, partial bool, compute func(out 
 	case p.detour < 0:
 		compute(out)
 	default:
-		at := q.Workspace + uintptr(p.detour)
-		temp := array.Contiguous(*(*unsafe.Pointer)(unsafe.Pointer(&at)), out.Type, out.Shape)
+		temp := dense(q.Workspace+uintptr(p.detour), out.Type, out.Shape)
 		if partial {
-			q.copy(&temp, out)
+			q.copy(temp, out)
 		}
-		compute(&temp)
-		q.copy(out, &temp)
+		compute(temp)
+		q.copy(out, temp)
 	}
 }

@@ -38,14 +38,15 @@ type indexArgs struct {
 	scan
 	out                         uintptr
 	limit, step, axisStep, ndim int
-	shape                       [array.MaxDims]int
+	shape                       [array.MaxDims]divisor
 }
 
 type transferArgs struct {
 	scan
-	packed, full                      uintptr
-	limit, step, unit, parts, scatter int
-	outer, masked, inner              nest
+	packed, full         uintptr
+	limit, step, scatter int
+	parts, width         divisor
+	outer, masked, inner nest
 }
 
 func tilesOf(mask *array.View) int { return mask.Len()/tileBits + min(mask.Len()%tileBits, 1) }
@@ -155,7 +156,10 @@ func (f Find) Run(ctx *Context, out *array.View) error {
 		}
 		args := indexArgs{scan: s, out: address(out), limit: out.Shape[axis], step: out.Strides[axis], ndim: 1}
 		if f.Form != nonzero.Flat {
-			args.axisStep, args.ndim = out.Strides[1-axis], copy(args.shape[:], f.A.Shape)
+			args.axisStep, args.ndim = out.Strides[1-axis], len(f.A.Shape)
+			for i, n := range f.A.Shape {
+				args.shape[i] = by(n)
+			}
 		}
 		launch(q, "emit_indices", s.tiles, &args)
 		if fill := f.Fill; f.Size.Fixed {
@@ -249,8 +253,12 @@ func (q *queue) transfer(s scan, packed, full *array.View, axis int, scatter boo
 	}
 	inner, unit := inUnits(along(packed, axis+1, full, end, len(full.Shape)), full.Type.Size,
 		int(args.packed|args.full)|args.step|strides(outer)|strides(masked))
-	args.unit, args.inner = unit, q.nest(inner)
+	args.width, args.inner = by(inner.Len()), q.nest(inner)
 	units := outer.Len() * min(args.limit, tileBits) * inner.Len()
-	args.parts = min(array.Ceil(units, partUnits), array.Ceil(8*busyBlocks, s.tiles))
-	launch(q, "transfer", s.tiles*args.parts, &args)
+	args.parts = by(min(array.Ceil(units, partUnits), array.Ceil(8*busyBlocks, s.tiles)))
+	kernel := "transfer_nested_"
+	if len(outer) == 0 && len(masked) <= 1 && len(inner) <= 1 {
+		kernel = "transfer_flat_"
+	}
+	launch(q, kernel+strconv.Itoa(unit), s.tiles*args.parts.n, &args)
 }

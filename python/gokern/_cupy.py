@@ -1,5 +1,6 @@
 """CuPy's arrays, as inputs and as results. CuPy is never imported here."""
 
+import contextlib
 import functools
 import sys
 from typing import Any
@@ -10,6 +11,7 @@ from gokern import _core
 from gokern._types import Arguments, Array, Description, Shape
 
 _OPAQUE = _core.DTYPE_CODES["opaque"]
+_MAY_CALL_CUBLAS = {"batched_matmul", "cdist", "nearest"}
 _NAMES = {code: name for name, code in _core.DTYPE_CODES.items()}
 
 
@@ -54,8 +56,17 @@ def _code_of(dtype: np.dtype[Any]) -> int:
     return _core.DTYPE_CODES.get(dtype.name, _OPAQUE) if dtype.isnative else _OPAQUE
 
 
+@functools.cache
+def _load_cublas() -> None:
+    """CuPy loads its cuBLAS only on demand, and from where gokern could not find it."""
+    with contextlib.suppress(ImportError):  # gokern's own kernels then serve
+        _ = sys.modules["cupy"].cuda.cublas
+
+
 def run(name: str, arguments: Arguments) -> Any:
     """Run an operation of which some array is CuPy's. The kernels refuse any that is not."""
+    if name in _MAY_CALL_CUBLAS:
+        _load_cublas()
     return require_kernel(name, _core.run(name, CuPy(sys.modules["cupy"]), **arguments))
 
 

@@ -13,8 +13,9 @@ MODE = os.environ.get("GOKERN_TEST_CUDA")
 if MODE not in (None, "standin", "gpu"):
     raise pytest.UsageError(f"GOKERN_TEST_CUDA is {MODE!r}; choose standin or gpu")
 
-collect_ignore_glob = {None: ["*"], "standin": ["test_gpu*"], "gpu": ["test_standin*"]}[MODE]
-collect_ignore = ["standin", "gradients.py"]  # a search for doctests would import PyTorch
+NEED_TOOLS = ["test_standin*", "test_static*"]
+collect_ignore_glob = {None: ["*"], "standin": ["test_gpu*"], "gpu": NEED_TOOLS}[MODE]
+collect_ignore = ["standin", "kit", "gradients.py"]  # a search for doctests would import PyTorch
 
 if MODE == "standin":
     standin.install(build())  # before anything asks for the driver, which gokern does only once

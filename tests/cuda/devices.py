@@ -10,6 +10,9 @@ from numpy.lib.array_utils import byte_bounds
 from gokern._cupy import CuPy
 from gokern._tensors import Torch
 
+# For GOKERN_CUDA_TUNING: squared distances of any size take the product form.
+ALWAYS_EXPAND = "expand_rows=1,expand_depth=1,expand_terms=1"
+
 
 class Device:
     """A library's arrays. A subclass uploads bytes, views them, and has streams and graphs."""

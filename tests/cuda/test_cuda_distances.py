@@ -32,7 +32,7 @@ def check(got, want, dtype, metric):
 @each_float
 def test_batches_at_the_edges_of_a_tile(device, draw, metric, p, dtype):
     for _ in draw.trials(8):
-        m, n = (draw.pick(0, 1, 2, 17, 63, 64, 65, 65, 130) for _ in "mn")
+        m, n = (draw.pick(0, 1, 5, 16, 17, 64, 65, 128, 130, 260) for _ in "mn")
         d = draw.pick(1, 3, 7, 8, 9, 16, 17, 33)
         a, b = (
             draw.rng.standard_normal((*batch, rows, d)).round(1).astype(dtype)
@@ -51,21 +51,74 @@ def test_batches_at_the_edges_of_a_tile(device, draw, metric, p, dtype):
 def test_the_accuracy_promise_on_hard_data(device, draw, kind, dtype):
     for metric, p in [*METRICS[:3], ("cosine", None), ("minkowski", 1.5)]:
         d = draw.pick(127, 129, 600) if p else draw.pick(129, 1000, 4096, 4096)
-        a, b = hard_rows(draw, kind, 5, 9, d, dtype)
+        a, b = hard_rows(draw, kind, draw.pick(5, 17), 19, d, dtype)
         got = gk.cdist(device.put(a), device.put(b), metric, p=p)
         check(device.get(got), oracle(a, b, metric, p), dtype, metric)
 
 
-def test_a_normal_sum_of_subnormal_squares(device):
-    a = np.sqrt(np.array([[2500.49], [3000.51]]) * 2.0**-149).repeat(4096, 1).astype("f4")
-    b = np.zeros((3, 4096), "f4")
+@pytest.mark.parametrize("copies", [1, 9])
+def test_a_normal_sum_of_subnormal_squares(device, copies):
+    a = np.sqrt(np.array([[2500.49], [3000.51]] * copies) * 2.0**-149).repeat(4096, 1).astype("f4")
+    b = np.zeros((20, 4096), "f4")
+    want = oracle(a, b, "sqeuclidean")
     got = gk.cdist(device.put(a), device.put(b), "sqeuclidean")
-    check(device.get(got), oracle(a, b, "sqeuclidean"), np.float32, "sqeuclidean")
+    check(device.get(got), want, np.float32, "sqeuclidean")
+    found = gk.nearest(device.put(a), device.put(b), 2, "sqeuclidean")
+    check(device.get(found.distances), want[:, :2], np.float32, "sqeuclidean")
+
+
+@pytest.mark.parametrize("kind", HARD_DATA)
+@each_float
+def test_a_search_of_hard_data_keeps_the_promise(device, draw, kind, dtype):
+    for d in (3, 130):
+        a, b = hard_rows(draw, kind, 20, 300, d, dtype)
+        matrix, k = oracle(a, b, "euclidean"), draw.pick(1, 5, 24)
+        distances, indices = map(device.get, gk.nearest(device.put(a), device.put(b), k))
+        check(distances, np.sort(matrix)[:, :k], dtype, "euclidean")
+        check(distances, np.take_along_axis(matrix, indices, -1), dtype, "euclidean")
+
+
+@pytest.mark.parametrize("kind", ["normal", "duplicates", "clusters"])
+@each_float
+def test_every_method_of_searching_gives_the_same_bits(device, draw, kind, dtype):
+    a, b = hard_rows(draw, kind, 20, 700, 140, dtype)
+    points = device.put(b)
+    want = [device.get(field) for field in gk.nearest(device.put(a), points, 40)]
+    for m, k in (1, 3), (20, 1), (20, 24), (20, 32):
+        for got, field in zip(gk.nearest(device.put(a[:m]), points, k), want, strict=True):
+            assert_equal(device.get(got), field[:m, :k])
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "k"),
+    [(1, 70_000, 1), (2, 20_000, 32), (17, 9000, 17), (1, 30_000, 33), (2, 13_000, 2100)],
+)
+@pytest.mark.parametrize("order", ["random", "falling"])
+def test_many_points_are_ranked_in_parts_and_merged(device, draw, m, n, k, order):
+    points = draw.rng.integers(0, n // 2, (n, 1)).astype("f4")
+    if order == "falling":
+        points = -np.sort(-points, 0)
+    queries = np.arange(m, dtype="f4")[:, None]
+    found = gk.nearest(device.put(queries), device.put(points), k)
+    assert_equal(device.get(found.indices), abs(queries - points.T).argsort(kind="stable")[:, :k])
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 1e19, 3e38])
+def test_rows_beyond_the_range_of_squares_harm_no_others(device, draw, odd):
+    a, b = (draw.rng.integers(0, 9, (rows, 6)).astype("f4") for rows in (20, 200))
+    a[3], b[0], b[77] = odd, odd, -odd
+    want = gk.cdist(a, b)
+    got = gk.cdist(device.put(a), device.put(b))
+    assert_within(device.get(got), want, 2 * allowed(want, np.float32, "euclidean"))
+    found = gk.nearest(device.put(a), device.put(b), 3, "sqeuclidean")
+    assert_equal(device.get(found.indices), gk.nearest(a, b, 3, "sqeuclidean").indices)
 
 
 @pytest.mark.parametrize("dtype", REALS, ids=str)
 def test_every_dtype_is_converted_as_on_the_cpu(device, draw, dtype):
-    a, b = (draw.rng.integers(-128, 256, (rows, 5)).astype(dtype) for rows in (9, 70))
+    a, b = (
+        draw.rng.integers(-128, 256, (rows, 5)).astype(dtype) for rows in (draw.pick(9, 70), 70)
+    )
     for result in (None, np.float32, np.float64):
         got = device.get(gk.cdist(draw.view(a, "XA"), draw.view(b, "XB"), p=1, dtype=result))
         want = gk.cdist(a, b, p=1, dtype=result)
@@ -100,11 +153,12 @@ def test_the_nearest_points_are_the_first_of_the_sorted_distances(device, draw, 
 
 
 @pytest.mark.parametrize("k", [1, 7, 40, 1500])
-def test_ties_come_lowest_index_first_and_nan_last(device, draw, k):
+@pytest.mark.parametrize("copies", [1, 6])
+def test_ties_come_lowest_index_first_and_nan_last(device, draw, k, copies):
     points = draw.rng.integers(0, 4, (1500, 2)).astype("f4")
     points[::5] = np.nan
     points[3::50] = np.inf
-    queries = np.array([[0, 0], [1, 2], [np.nan, 0]], "f4")
+    queries = np.array([[0, 0], [1, 2], [np.nan, 0]] * copies, "f4")
     matrix = oracle(queries, points, "cityblock").astype("f4")
     found = gk.nearest(device.put(queries), device.put(points), k, p=1)
     assert_equal(device.get(found.indices), np.argsort(matrix, kind="stable")[:, :k])
@@ -115,7 +169,9 @@ def test_ties_come_lowest_index_first_and_nan_last(device, draw, k):
 @each_float
 def test_the_gradient_is_that_of_the_cpu(device, draw, p, dtype):
     for _ in draw.trials(4):
-        m, n, d = draw.length(9), draw.pick(0, 1, 31, 33, 100), draw.pick(1, 3, 4, 5, 9)
+        m, n = draw.pick(1, 9, 130, 260), draw.pick(0, 1, 17, 33, 100)
+        m, n = draw.pick((m, n), (draw.length(9), 600))
+        d = draw.pick(1, 3, 5, 16, 17, 70)
         a, b = (
             (1000 + draw.rng.integers(0, 4, (*batch, rows, d))).astype(dtype)
             for batch, rows in zip(draw.batches(draw.pick(1, 4)), (m, n), strict=True)
@@ -126,4 +182,4 @@ def test_the_gradient_is_that_of_the_cpu(device, draw, p, dtype):
         want = gk._core.run("cdist_gradient", None, **arrays, p=p)
         placed = {name: draw.view(array, name) for name, array in arrays.items()}
         got = gk._core.run("cdist_gradient", device.library(), **placed, p=p)
-        assert_within(device.get(got), want, bound(dtype, "") * n * d)
+        assert_within(device.get(got), want, bound(dtype, "") * n * d ** (p < 1))

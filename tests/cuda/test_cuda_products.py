@@ -80,3 +80,8 @@ def test_out_may_be_an_operand(device, draw, side, dtype):
     values = operand(draw, (3, side, side), np.dtype(dtype))
     a = device.put(values)
     assert_equal(device.get(gk.batched_matmul(a, a, out=a)), values @ values)
+
+
+def test_more_matrices_than_a_grid_has_layers(device, draw):
+    a, b = (operand(draw, (70_000, *shape), np.dtype("f4")) for shape in [(2, 9), (9, 2)])
+    assert_equal(device.get(gk.batched_matmul(device.put(a), device.put(b))), a @ b)

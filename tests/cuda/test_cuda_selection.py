@@ -38,6 +38,14 @@ def test_lengths_at_every_edge_and_alignment(device, draw, dtype):
             assert_equal(device.get(gk.flatnonzero(a)), np.flatnonzero(truth[skip : skip + n]))
 
 
+@each_dtype
+@pytest.mark.parametrize("shape", [(1, 16), (7, 48), (3, 130, 32), (300, 1040)])
+def test_counts_of_aligned_columns(device, draw, dtype, shape):
+    truth = draw.rng.random(shape) < 0.6
+    a = device.put(draw.nonzero_where(truth, dtype))
+    assert_equal(device.get(gk.count_nonzero(a, -2)), truth.sum(-2))
+
+
 def test_more_tiles_than_one_round_of_the_prefix_sum(device, draw):
     truth = draw.rng.random(2049 * 8192 + 5, np.float32) < 0.001
     assert_equal(device.get(gk.flatnonzero(device.put(truth))), np.flatnonzero(truth))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import standin
 from checks import assert_equal
+from devices import ALWAYS_EXPAND
 from standin import child
 
 import gokern as gk
@@ -167,7 +168,14 @@ def test_the_first_call_may_be_captured():
 
 
 @pytest.mark.parametrize(
-    "options", [{"blas": False}, {"STANDIN_BLAS_STATUS": "1"}], ids=["missing", "cannot start"]
+    "options",
+    [
+        {"blas": False},
+        {"STANDIN_BLAS_STATUS": "1"},
+        {"STANDIN_BLAS_STATUS": "3"},
+        {"STANDIN_GEMM_STATUS": "3"},
+    ],
+    ids=["missing", "cannot start", "no memory to start", "no memory to multiply"],
 )
 def test_products_need_no_cublas(options):
     script = """
@@ -180,6 +188,72 @@ def test_products_need_no_cublas(options):
     """
     launched = set(child.succeed(script, **options).split())
     assert len(launched) == 12 and "gemm" not in launched
+
+
+@pytest.mark.parametrize("options", [{"blas": False}, {"STANDIN_GEMM_STATUS": "3"}], ids=str)
+def test_long_rows_need_no_cublas(options):
+    script = """
+        x = np.random.default_rng(0).integers(0, 9, (150, 20)).astype("f4")
+        on_device = cupy.asarray(x)
+        assert (gk.cdist(on_device, on_device).get() == gk.cdist(x, x)).all()
+        assert (gk.nearest(on_device, on_device, 3).indices.get() == gk.nearest(x, x, 3)[1]).all()
+    """
+    child.succeed(script, GOKERN_CUDA_TUNING=ALWAYS_EXPAND, **options)
+
+
+def test_a_cublas_that_is_loaded_late_is_used():
+    child.succeed("""
+        path, cupy.cuda.blas_path = cupy.cuda.blas_path, None
+        a = cupy.asarray(np.eye(20))
+        gk.batched_matmul(a, a)
+        assert standin.events() == ["product_tiles_float64"]
+        __import__("ctypes").CDLL(path)
+        gk.batched_matmul(a, a)
+        assert standin.events() == ["gemm"]
+    """)
+
+
+def test_cublas_starts_without_spoiling_the_capture_of_another_stream():
+    child.succeed("""
+        a, other = cupy.asarray(np.eye(20)), cupy.cuda.Stream()
+        other.begin_capture()
+        gk.batched_matmul(a, a)
+        other.end_capture()
+        assert standin.events() == ["gemm"]
+    """)
+
+
+def test_a_call_compiles_only_the_kernels_that_it_launches():
+    child.succeed("""
+        a = cupy.asarray(np.ones(5))
+        for _ in range(2):
+            gk.nonzero(a)
+            assert standin.driver.standin_modules() == 3
+    """)
+
+
+def test_a_bad_tuning_is_named():
+    script = """
+        with pytest.raises(ValueError, match='GOKERN_CUDA_TUNING has "rows=4"'):
+            gk.cdist(cupy.asarray(np.eye(2)), cupy.asarray(np.eye(2)))
+    """
+    child.succeed(script, GOKERN_CUDA_TUNING="rows=4")
+
+
+def test_the_product_form_leaves_only_hard_data_to_direct_differences():
+    """With the direct kernels switched off, easy data must still come out right."""
+    script = """
+        rng = np.random.default_rng(0)
+        easy = (1000 + rng.standard_normal((200, 256))).astype("f4")
+        hard = easy + 1000 * (np.arange(200, dtype="f4") % 2)[:, None]
+        standin.driver.standin_skip(b"cdist_wide_squares_float32 search_squares_float32")
+        for x, right in (easy, True), (hard, False):
+            a = cupy.asarray(x)
+            assert np.allclose(gk.cdist(a, a).get(), gk.cdist(x, x), rtol=2e-5, atol=0) == right
+        a = cupy.asarray(easy)
+        assert (gk.nearest(a, a, 5).indices.get() == gk.nearest(easy, easy, 5).indices).all()
+    """
+    child.succeed(script, GOKERN_CUDA_TUNING=ALWAYS_EXPAND)
 
 
 def test_other_failures_of_cublas_are_named():

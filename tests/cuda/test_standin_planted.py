@@ -12,6 +12,8 @@ from standin.build import KERNELS, ROOT, build, link_driver
 import gokern as gk
 
 PROBE = """
+    import gokern._cupy
+
     def check(function, *arrays):
         for _ in range(6):  # each launch takes its threads in another order
             got, want = function(*map(cupy.asarray, arrays)).get(), function(*arrays)
@@ -22,8 +24,15 @@ PROBE = """
     check(gk.flatnonzero, rng.random(50_001) < 0.5)
     check(gk.flatnonzero, rng.random(50_001) < 0.05)
     check(lambda x: gk.cdist(x, x, p=1), x)
-    check(lambda x: gk.nearest(x, x, 3, p=1).indices, x)
     check(gk.count_nonzero, x.ravel()[1:])
+    check(lambda x, y: gk.nearest(x, y, 300, p=1).indices, x[:2, :2], x.reshape(-1, 2))
+
+    def gradient(x, weights):
+        library = gk._cupy.CuPy(cupy) if isinstance(x, cupy.ndarray) else None
+        return gk._core.run("cdist_gradient", library, XA=x, XB=x, weights=weights,
+                            distances=None, p=1)
+
+    check(gradient, x, x @ x.T)
 """
 
 WRONG = "a wrong result|illegal address"
@@ -37,31 +46,38 @@ def without_barrier(file, comment):
 # A file, a piece of it, its replacement, and what the run must then say.
 BUGS = {
     "no barrier after the warps' sums": without_barrier("common.cuh", "the sums are written"),
-    "no barrier after the list": without_barrier("select.cuh", "the list is written"),
+    "no barrier after the list": without_barrier("select.cu", "the list is written"),
     "no barrier after loading a panel": without_barrier("tile.cuh", "the panels are written"),
     "no barrier before loading one": without_barrier("tile.cuh", "the last panels have been read"),
-    "no barrier after the offers": without_barrier("nearest.cuh", "the offers are written"),
+    "no barrier after the weights": without_barrier("gradient.cu", "the weights are written"),
+    "no barrier within a sort": without_barrier("rank.cu", "the last exchanges are written"),
+    "no barrier after a sort": without_barrier("rank.cu", "the pool is sorted"),
     "a barrier that one warp skips": (
-        "select.cuh",
+        "select.cu",
         "__syncthreads(); // the list is written",
         "if (!PLANTED || warp() > 0) __syncthreads(); // the list is written",
         "the warps of a block wait at different places",
     ),
-    "a write past the end": ("tile.cuh", "i < p.m &&", "i < p.m + PLANTED &&", "illegal address"),
+    "a write past the end": (
+        "tile.cuh",
+        "if (r < rows)",
+        "if (r < rows + PLANTED)",
+        "illegal address",
+    ),
     "a read past the end": (
         "tile.cuh",
-        "if (i < rows.count)",
-        "if (i < rows.count + PLANTED)",
+        "rows.count - i + STEP",
+        "rows.count + PLANTED - i + STEP",
         "illegal address",
     ),
     "a misaligned load": (
-        "count.cuh",
+        "count.cu",
         "(u64)p % W ? n",
         "PLANTED ? 0 : (u64)p % W ? n",
         "misaligned address",
     ),
     "a total that is never written": (
-        "count.cuh",
+        "count.cu",
         "if (lane() == 0) atomicAdd",
         "if (lane() == 32 * PLANTED) atomicAdd",
         WRONG,
@@ -82,9 +98,8 @@ def buggy(tmp_path_factory):
     kernels = shutil.copytree(KERNELS, directory / "kernels")
     for number, (file, piece, replacement, _) in enumerate(BUGS.values()):
         plant(kernels / file, piece, replacement.replace("PLANTED", f"(bug == {number})"))
-    switch = 'const int bug = atoi(getenv("BUG"));\n#include "common.cuh"'
-    plant(kernels / "kernels.cu", '#include "common.cuh"', switch)
-    link_driver(directory, build() / "driver.o", kernels, "-O1")
+    switch = 'const int bug = atoi(getenv("BUG"));\n'
+    link_driver(directory, build() / "driver.o", kernels, "-O0", prelude=switch)
     return directory
 
 

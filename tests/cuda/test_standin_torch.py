@@ -86,7 +86,7 @@ def test_gradients_run_on_the_device_kernels():
         print(*standin.events())
     """
     launched = child.succeed(script, blas=False).split()
-    assert {"gradient_float64", "transfer", "product_threads_float64"} <= set(launched)
+    assert {"gradient_thin_squares_float64", "transfer_flat_8"} <= set(launched)
 
 
 def test_the_benchmark_checks_and_tabulates_its_cases():

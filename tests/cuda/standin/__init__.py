@@ -21,15 +21,14 @@ _SIGNATURES = {
 
 
 def install(directory, *, blas=True):
-    """Load the libraries, so that gokern finds them by their sonames, and return the mock CuPy."""
+    """Load the driver, so that gokern finds it by its soname, and return the mock CuPy."""
     global driver
     driver = ctypes.CDLL(str(Path(directory, DRIVER)))
     for name, (result, *parameters) in _SIGNATURES.items():
         getattr(driver, name).restype, getattr(driver, name).argtypes = result, parameters
-    if blas:
-        ctypes.CDLL(str(Path(directory, BLAS)))
     from standin import cupy
 
+    cupy.cuda.blas_path = str(Path(directory, BLAS)) if blas else None
     sys.modules["cupy"] = cupy
     return cupy
 

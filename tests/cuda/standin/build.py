@@ -24,15 +24,19 @@ def _compile(*arguments):
     subprocess.run(["g++", *FLAGS, "-isystem", headers, *arguments], check=True)
 
 
-def link_driver(directory, driver_object, kernels, *flags):
+def link_driver(directory, driver_object, kernels, *flags, prelude=""):
+    includes = "".join(f'#include "{source}"\n' for source in sorted(kernels.glob("*.cu")))
+    (directory / "kernels.inc").write_text(prelude + includes)
     _compile(
-        *(*flags, *STRICT, f"-I{kernels}", HERE / "device.cpp", driver_object),
+        *(*flags, *STRICT, f"-I{directory}", HERE / "device.cpp", driver_object),
         *("-shared", f"-Wl,-soname,{DRIVER}", "-o", directory / DRIVER),
     )
 
 
 def build():
     """Return a directory with both libraries and driver.o, which is kept until a source changes."""
+    if given := os.environ.get("STANDIN_LIBRARIES"):  # as for the kit, which has no kernel source
+        return Path(given)
     sources = sorted(
         [*HERE.glob("*.cpp"), *HERE.glob("*.h"), *KERNELS.glob("*.cu*"), Path(__file__)]
     )

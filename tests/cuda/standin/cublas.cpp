@@ -15,6 +15,9 @@ namespace {
 enum { SUCCESS = 0, NOT_INITIALIZED = 1, ALLOC_FAILED = 3, INVALID_VALUE = 7, NOT_SUPPORTED = 15 };
 enum { COMPUTE_32F = 68, COMPUTE_64F = 70, TF32_MATH = 3, NO_REDUCED_PRECISION = 16 };
 
+// What Hopper wants of a workspace, and how much of each end of it a product overwrites.
+constexpr size_t WORKSPACE = 32 << 20, SPOILED = 64 << 10;
+
 struct Handle {
     int math = TF32_MATH;
     CUstream stream = nullptr;
@@ -38,19 +41,21 @@ int multiply(Handle h, Operand a, Operand b, Operand c, int m, int n, int k, int
              const void *alpha, const void *beta, int compute) {
     bool wide = sizeof(std::abs(Sum())) == 8;
     if (compute != (wide ? COMPUTE_64F : COMPUTE_32F)) return NOT_SUPPORTED;
-    if (*(const Sum *)alpha != Sum(1) || *(const Sum *)beta != Sum(0))
-        violation("alpha is not 1, or beta not 0");
+    bool accumulate = *(const Sum *)beta == Sum(1);
+    if (*(const Sum *)alpha != Sum(1) || (!accumulate && *(const Sum *)beta != Sum(0)))
+        violation("alpha is not 1, or beta neither 0 nor 1");
     if (((uintptr_t)a.data | (uintptr_t)b.data | (uintptr_t)c.data) % sizeof(T))
         violation("misaligned address");
     return enqueue(h.stream, "gemm", [=] {
-        memset(h.workspace, 0xFF, h.workspace_bytes);
+        for (size_t at : {size_t(0), h.workspace_bytes - SPOILED})
+            memset((char *)h.workspace + at, 0xFF, SPOILED);
         for (int g = 0; g < count; g++) {
             for (int j = 0; j < n; j++) {
                 for (int i = 0; i < m; i++) {
                     Sum sum = 0;
                     for (int l = 0; l < k; l++)
                         sum += Sum(a.at<T>(g, i, l)) * Sum(b.at<T>(g, l, j));
-                    c.at<T>(g, i, j) = T(sum);
+                    c.at<T>(g, i, j) = T(accumulate ? sum + Sum(c.at<T>(g, i, j)) : sum);
                 }
             }
         }
@@ -98,6 +103,8 @@ int cublasGemmStridedBatchedEx(Handle *handle, int transa, int transb, int m, in
     if (!has_context()) return NOT_INITIALIZED;
     if (handle->math != NO_REDUCED_PRECISION) violation("cuBLAS may lower the precision");
     if (!handle->workspace) violation("cuBLAS would share its own workspace among streams");
+    if (handle->workspace_bytes < WORKSPACE) violation("cuBLAS has too small a workspace");
+    if (const char *status = getenv("STANDIN_GEMM_STATUS")) return atoi(status);
     if (std::min({m, n, k, count}) < 0 || unsigned(transa | transb) > 1 ||
         lda < std::max(1, transa ? k : m) || ldb < std::max(1, transb ? n : k) ||
         ldc < std::max(1, m)) {

@@ -1,5 +1,6 @@
 """As much of CuPy's interface as gokern and the tests use, over the stand-in's memory."""
 
+import ctypes
 import itertools
 import math
 import threading
@@ -61,7 +62,16 @@ def _current_stream():
     return _current.stream or _null_stream
 
 
-cuda = SimpleNamespace(Device=Device, Stream=Stream, get_current_stream=_current_stream)
+class _Cuda(SimpleNamespace):
+    @property
+    def cublas(self):
+        """As in CuPy, the library is loaded only when this is asked for."""
+        if self.blas_path is None:
+            raise ImportError("there is no cuBLAS")
+        return ctypes.CDLL(self.blas_path)
+
+
+cuda = _Cuda(Device=Device, Stream=Stream, get_current_stream=_current_stream, blas_path=None)
 
 
 def _copy(destination, source, count, stream=None):

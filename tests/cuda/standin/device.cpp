@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "standin.h"
 
@@ -106,36 +107,48 @@ unsigned ballot(unsigned mask, bool vote, int line) {
     return bits;
 }
 
+bool block_any(bool vote, int line) {
+    static bool votes[MAX_THREADS];
+    wait(AT_BARRIER, line); // the last votes have been counted
+    votes[threadIdx.x] = vote;
+    wait(AT_BARRIER, line);
+    return memchr(votes, true, sizeof votes);
+}
+
 unsigned lane_above(unsigned d) { return threadIdx.x - (threadIdx.x % WARP >= d ? d : 0); }
 
 #define __device__
 #define __forceinline__ inline
 #define __shared__ __attribute__((section("block_shared"))) static
 #define __syncthreads() wait(AT_BARRIER, __LINE__)
+#define __syncthreads_or(vote) block_any(vote, __LINE__)
 #define __shfl_sync(mask, x, lane) exchange(mask, x, lane, __LINE__)
 #define __shfl_xor_sync(mask, value, d) exchange(mask, value, threadIdx.x ^ (d), __LINE__)
 #define __shfl_up_sync(mask, x, d) exchange(mask, x, lane_above(d), __LINE__)
 #define __ballot_sync(mask, vote) ballot(mask, vote, __LINE__)
+#define __cvta_generic_to_shared(p) ((const char *)(p) - __start_block_shared)
 #define __popc __builtin_popcount
 #define __ffs __builtin_ffs
-#define __ffsll __builtin_ffsll
+#define __clz __builtin_clz
+#define __umul64hi(a, b) uint64_t((unsigned __int128)(a) * (b) >> 64)
+#define __longlong_as_double reinterpret<double, long long>
+#define __double_as_longlong reinterpret<long long, double>
 #define __uint_as_float reinterpret<float, unsigned>
 #define __float_as_uint reinterpret<unsigned, float>
 
-void atomicAdd(unsigned long long *p, unsigned long long x) { *p += x; }
-void atomicOr(unsigned long long *p, unsigned long long x) { *p |= x; }
+template <class T> T atomicAdd(T *p, T x) { return std::exchange(*p, *p + x); }
 float from_half(unsigned short bits) { return reinterpret<_Float16>(bits); }
 unsigned short to_half(float x) { return reinterpret<unsigned short>((_Float16)x); }
 
 std::map<std::string, Kernel> kernels;
 
-#define KERNEL(name, Args)                                                                     \
+#define CROWDED_KERNEL(name, Args, blocks)                                                     \
     void kernel_##name(const Args &args);                                                      \
     [[maybe_unused]] const Kernel entry_##name = kernels[#name] = {                            \
         sizeof(Args), [](const void *args) { kernel_##name(*(const Args *)args); }};           \
     void kernel_##name(const Args &args)
 
-#include "kernels.cu"
+#include "kernels.inc" // every source file
 
 } // namespace
 

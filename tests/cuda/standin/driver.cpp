@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -34,7 +35,7 @@ struct CUfunc_st {
 namespace {
 
 constexpr int DEVICES = 2, JUNK = 0xFF;
-constexpr size_t PAGE = 4096;
+constexpr size_t PAGE = 4096, JUNK_BYTES = 2 << 20;
 
 using Work = std::vector<std::function<void()>>;
 
@@ -57,9 +58,9 @@ thread_local std::vector<CUcontext> current;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 std::map<CUstream, Stream> streams;
 std::map<void *, Mapping> memory;
-std::string events, failing_call;
+std::string events, failing_call, skipped;
 CUresult failure;
-unsigned order;
+unsigned order, modules;
 bool eager;
 
 Stream &stream_of(CUstream handle) {
@@ -213,6 +214,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                  (size_t)given[CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES], "the log of the JIT");
         return refusal;
     }
+    modules++;
     *module = new CUmod_st{current.back(), (const char *)image};
     return check_may_allocate();
 }
@@ -242,6 +244,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
         kernel.args_size > 4096) {
         return CUDA_ERROR_INVALID_VALUE;
     }
+    if (skipped.find(function->name) != std::string::npos) return CUDA_SUCCESS;
     std::vector<char> args((char *)extra[1], (char *)extra[1] + kernel.args_size);
     order = order * 1664525 + 1013904223;
     return enqueue(stream, function->name, [=, &kernel, order = order >> 24] {
@@ -279,7 +282,9 @@ void *standin_allocate(size_t bytes, int at_end) {
         (char *)mmap(nullptr, inner + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) +
         PAGE;
     mprotect(start, inner, PROT_READ | PROT_WRITE);
-    memset(start, JUNK, inner);
+    size_t junk = std::min(inner, JUNK_BYTES); // at each end: cuBLAS's scratch is too large to fill
+    memset(start, JUNK, junk);
+    memset(start + inner - junk, JUNK, junk);
     mprotect(start, inner, PROT_NONE);
     char *address = at_end ? start + inner - bytes : start;
     memory[address] = {start, inner};
@@ -336,6 +341,11 @@ void standin_fail_once(const char *call, CUresult status) {
 
 // Makes streams run at once, so that the host's memory can pass for the device's.
 void standin_set_eager(int on) { eager = on; }
+
+// From now on these kernels do nothing.
+void standin_skip(const char *kernels) { skipped = kernels; }
+
+int standin_modules() { return modules; }
 
 int standin_started() { return started_in != 0; }
 }

@@ -1,0 +1,199 @@
+//go:build cgo
+
+package cuda
+
+import (
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/distance"
+)
+
+// A launched is a kernel, or "gemm", with the steps that one of its threads takes in turn.
+type launched struct {
+	kernel        string
+	blocks, steps int
+}
+
+// A recorder is a driver that runs nothing.
+type recorder struct{ launches []launched }
+
+func (r *recorder) capturing(uintptr) (bool, error)    { return false, nil }
+func (r *recorder) read(uintptr, uintptr) (int, error) { return 0, nil }
+func (r *recorder) startBLAS(uintptr) (bool, error)    { return true, nil }
+
+func (r *recorder) gemm(uintptr, *gemm) (bool, error) {
+	r.launches = append(r.launches, launched{kernel: "gemm"})
+	return true, nil
+}
+
+func (r *recorder) launch(_ uintptr, kernel string, blocks int, args unsafe.Pointer, _ uintptr) error {
+	steps := 0
+	switch is := func(prefix string) bool { return strings.HasPrefix(kernel, prefix) }; {
+	case is("search"):
+		steps = (*searchArgs)(args).span / wide.width
+	case is("rank_few"):
+		steps = (*rankArgs)(args).span / 32
+	case is("rank_many"):
+		steps = (*rankArgs)(args).span / threads
+	case is("gradient"):
+		steps = (*gradientArgs)(args).span
+	case is("sum_parts"):
+		steps = (*sumArgs)(args).parts
+	case is("count_columns"), is("count_elements"):
+		count := (*countArgs)(args)
+		steps = count.counted.length / count.parts
+	}
+	r.launches = append(r.launches, launched{kernel, blocks, steps})
+	_, err := module(kernel)
+	return err
+}
+
+// A memory hands out views of addresses that nothing reads.
+type memory struct{ next uintptr }
+
+func (m *memory) view(dtype array.DType, shape ...int) *array.View {
+	m.next += 1 << 40
+	return dense(m.next, dtype.Type(), shape)
+}
+
+// A call runs an operation on a context, and returns its plan.
+type call func(ctx *Context, m *memory) (array.Plan, error)
+
+type operation interface {
+	Plan(*array.View) (array.Plan, error)
+	Run(*Context, *array.View) error
+}
+
+func planAndRun(ctx *Context, m *memory, op operation) (array.Plan, error) {
+	p, err := op.Plan(nil)
+	if err != nil {
+		return p, err
+	}
+	ctx.WorkspaceBytes = p.Workspace
+	return p, op.Run(ctx, m.view(p.Type.DType, p.Shape...))
+}
+
+func cdistOf(m, n, d int) call {
+	return func(ctx *Context, mem *memory) (array.Plan, error) {
+		return planAndRun(ctx, mem, All{XA: mem.view(array.Float32, m, d), XB: mem.view(array.Float32, n, d)})
+	}
+}
+
+func gradientOf(m, n, d int) call {
+	return func(ctx *Context, mem *memory) (array.Plan, error) {
+		return planAndRun(ctx, mem, Gradient{XA: mem.view(array.Float32, m, d), XB: mem.view(array.Float32, n, d),
+			Weights: mem.view(array.Float32, m, n), Distances: mem.view(array.Float32, m, n), P: 2})
+	}
+}
+
+func countOf(axis int, shape ...int) call {
+	return func(ctx *Context, mem *memory) (array.Plan, error) {
+		return planAndRun(ctx, mem, Count{A: mem.view(array.Float32, shape...), Axes: []int{axis}})
+	}
+}
+
+func nearestOf(m, n, d, k int, metric string) call {
+	return func(ctx *Context, mem *memory) (array.Plan, error) {
+		op := Nearest{Queries: mem.view(array.Float32, m, d), Points: mem.view(array.Float32, n, d), K: k,
+			Metric: distance.Metric{Name: metric}}
+		p, err := op.Plan(nil, nil)
+		if err != nil {
+			return p, err
+		}
+		ctx.WorkspaceBytes = p.Workspace
+		return p, op.Run(ctx, mem.view(array.Float32, m, k), mem.view(array.Int64, m, k))
+	}
+}
+
+func TestLargeProblemsFillTheDevice(t *testing.T) {
+	const (
+		leastBlocks   = 264 // two for each multiprocessor of an H100
+		mostSteps     = 4096
+		mostWorkspace = 512 << 20
+	)
+	// The first launch of each kernel in main carries the work. Later ones merge, or take a remainder.
+	cases := map[string]struct {
+		call call
+		main []string
+	}{
+		"count, all":           {countOf(0, 1<<28), []string{"count_rows_4"}},
+		"count, columns":       {countOf(0, 4096, 4096), []string{"count_columns_4"}},
+		"count, three columns": {countOf(0, 1<<24, 3), []string{"count_elements_4"}},
+		"count, short rows":    {countOf(1, 1<<24, 3), []string{"count_elements_4"}},
+		"cdist":                {cdistOf(8192, 16384, 8), []string{"cdist_wide_squares_float32"}},
+		"cdist, one row":       {cdistOf(1, 1<<20, 64), []string{"cdist_thin_squares_float32"}},
+		"cdist, one column":    {cdistOf(1<<20, 1, 64), []string{"cdist_thin_squares_float32"}},
+		"cdist, long rows":     {cdistOf(8192, 8192, 256), []string{"gemm", "pack_rows_float32", "refine_float32"}},
+		"gradient":             {gradientOf(4096, 4096, 128), []string{"gradient_wide_squares_float32"}},
+		"gradient, few rows":   {gradientOf(16, 1<<20, 128), []string{"gradient_wide_squares_float32"}},
+		"gradient, short rows": {gradientOf(8192, 8192, 3), []string{"gradient_thin_squares_float32"}},
+		"nearest":              {nearestOf(16384, 16384, 8, 1, ""), []string{"search_squares_float32"}},
+		"nearest, few queries": {nearestOf(64, 1<<20, 8, 10, "cosine"), []string{"search_cosine_float32"}},
+		"nearest, many points": {nearestOf(1<<16, 1<<22, 3, 1, ""), []string{"search_squares_float32"}},
+		"nearest, one query":   {nearestOf(1, 1<<22, 64, 10, ""), []string{"cdist_thin_squares_float32", "rank_few_float32"}},
+		"nearest, large k":     {nearestOf(4096, 100_000, 16, 1000, ""), []string{"cdist_wide_squares_float32", "rank_many_float32"}},
+		"nearest, long rows":   {nearestOf(8192, 1<<20, 256, 10, ""), []string{"gemm", "rank_few_float32", "rerank_float32"}},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			var r recorder
+			p, err := c.call(&Context{recorder: &r}, new(memory))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if p.Workspace > mostWorkspace {
+				t.Errorf("the workspace has %d bytes", p.Workspace)
+			}
+			for _, l := range r.launches {
+				if l.steps > mostSteps {
+					t.Errorf("a thread of %s takes %d steps", l.kernel, l.steps)
+				}
+			}
+			for _, kernel := range c.main {
+				i := slices.IndexFunc(r.launches, func(l launched) bool { return l.kernel == kernel })
+				if i < 0 || kernel != "gemm" && r.launches[i].blocks < leastBlocks {
+					t.Errorf("%s is missing or has too few blocks: %v", kernel, r.launches[:min(len(r.launches), 8)])
+				}
+			}
+		})
+	}
+}
+
+func TestASearchNeedsQueries(t *testing.T) {
+	_, err := Nearest{Points: new(memory).view(array.Float32, 5, 2), K: 1}.Plan(nil, nil)
+	if e, ok := err.(*array.Error); !ok || e.Code != array.Unsupported {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDivisorsAreExact(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100_000 {
+		n := max(random.Int()>>random.IntN(63), 1)
+		d, multiple := by(n), random.Int()/n*n
+		for _, i := range [...]int{0, n - 1, n, multiple, max(multiple-1, 0), math.MaxInt} {
+			high, _ := bits.Mul64(uint64(i), d.magic)
+			if got := int((high + uint64(i)) >> d.shift); got != i/n {
+				t.Fatalf("%d / %d gave %d", i, n, got)
+			}
+		}
+	}
+}
+
+func TestTuning(t *testing.T) {
+	if got, err := parseTuning("thin_rows=8,slab_bytes=4096"); err != nil || got.thinRows != 8 || got.slabBytes != 4096 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	for _, bad := range []string{"rows=8", "thin_rows", "thin_rows=0", "thin_rows=x"} {
+		if _, err := parseTuning(bad); err == nil || !strings.Contains(err.Error(), bad) {
+			t.Errorf("%q gave %v", bad, err)
+		}
+	}
+}
