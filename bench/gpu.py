@@ -1,20 +1,59 @@
 """Time gokern on a GPU beside PyTorch and CuPy, with CUDA events, and print a Markdown table."""
 
 import argparse
+import functools
+import importlib
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bench import report, timing
+import numpy as np
+
+from bench import arrays, report, timing
 from bench.case import Case, Contender, Failure, Floor, Outcome, Problem, Timing
 from bench.libraries import GOKERN, NUMPY, PYTORCH, Library, to_numpy
 from bench.problems.distance import cdist, nearest
 from bench.problems.matmul import stacks
 from bench.problems.selection import boolean_mask, count_nonzero, nonzero
 from bench.workloads import WORKLOADS
+
+
+def gradient(m: int, n: int, d: int, p: int = 2) -> Case:
+    """The backward pass of cdist by x, in float32."""
+
+    def make(rng: np.random.Generator) -> Problem:
+        x, y, weights = (rng.standard_normal(s, np.float32) for s in [(m, d), (n, d), (m, n)])
+        rows = arrays.spread(m, 8)
+        gaps = x[rows, None].astype(np.float64) - y
+        lengths = np.linalg.norm(gaps, p, axis=-1, keepdims=True)
+        terms = weights[rows, :, None] * np.sign(gaps) * (abs(gaps) / lengths) ** (p - 1)
+        expected, scale = terms.sum(1), abs(terms).sum(1)
+
+        @functools.cache  # so that only the first run, which is not timed, goes forward
+        def forward(module: str, x: Any, y: Any) -> Any:
+            return importlib.import_module(module).cdist(x.requires_grad_(), y, p)
+
+        def backward(module: str, x: Any, y: Any, weights: Any) -> Any:
+            result = forward(module, x, y)
+            return PYTORCH.load().autograd.grad(result, x, weights, retain_graph=True)[0]
+
+        return Problem(
+            {"x": x, "y": y, "weights": weights, "backward": backward},
+            [
+                Contender(GOKERN, "backward('gokern.torch', x, y, weights)"),
+                Contender(PYTORCH, "backward('torch', x, y, weights)"),
+            ],
+            lambda result: float(np.max(abs(result[rows] - expected) / scale)),
+            tolerance=1e-5,
+            traffic=2 * x.nbytes + y.nbytes + 2 * weights.nbytes,
+        )
+
+    return Case(f"gradient p={p} float32 {arrays.label((m, n, d))}", make)
+
 
 # Estimates for an H100, from the bytes moved, on data well beyond its 50 MB cache.
 _TARGETS = [
@@ -25,12 +64,30 @@ _TARGETS = [
     (boolean_mask("float32", (2048, 64, 28, 28)), 1),
     (cdist("float32", 8192, 16384, 8), 2),
     (cdist("float32", 8192, 8192, 64, "cityblock"), 10),
+    (cdist("float32", 8192, 8192, 256), 1),
+    (gradient(4096, 4096, 128), 1),
+    (gradient(8192, 8192, 3), 1),
+    (gradient(1024, 1024, 64, p=1), 1),
     (nearest("float32", 16384, 16384, 8, k=1), 5),
+    (nearest("float32", 8192, 32768, 256, k=10), 1),
+    (nearest("float32", 1, 2**21, 64, k=10), 1.5),
+    (nearest("float32", 1024, 100_000, 16, k=1000), 1),
     (stacks("float32", 64, 1024, 1024, 1024), 0.95),
     (stacks("float32", 2**22, 4, 4, 4), 1.5),
 ]
 CASES = [replace(case, floors=[Floor(ratio, PYTORCH)]) for case, ratio in _TARGETS]
 CASES += [replace(case, floors=[]) for case in WORKLOADS]
+
+# The first of each in a process waits for the driver to compile its kernels.
+_FIRST = "first calls"
+_FIRST_CALLS = [
+    "gk.count_nonzero(x)",
+    "gk.nonzero(x)",
+    "gk.boolean_mask(x, x)",
+    "gk.cdist(x, x)",
+    "gk.nearest(x, x, 4)",
+    "gk.batched_matmul(x, x)",
+]
 
 # A round loops for at least this long, so that the events' resolution does not matter.
 _ROUND_SECONDS = 5e-3
@@ -91,22 +148,38 @@ def _measure(gpu: Gpu, problem: Problem, contender: Contender) -> Timing | Failu
         on_device = library if library is CUPY else replace(library, adopt=gpu.adopt)
         namespace = on_device.namespace(problem.operands)
         result, _ = timing.run_once(contender.code, namespace)
-    except (MemoryError, RuntimeError, TypeError, ValueError) as refusal:
+        error = problem.error(contender.finish(_fetch(result)))
+        del result
+        if library is GOKERN and not error <= problem.tolerance:
+            return Failure(f"wrong result: an error of {error:.2g}, over {problem.tolerance:.2g}")
+        code = compile(contender.code, "<contender>", "exec")
+        return Timing(gpu.best_time(lambda: exec(code, namespace)), error)
+    except Exception as refusal:  # whatever it is, the other rows are still wanted
         first_line = str(refusal).partition("\n")[0]
         return Failure(f"{type(refusal).__name__}: {first_line}")
-    error = problem.error(contender.finish(_fetch(result)))
-    del result
-    if library is GOKERN and not error <= problem.tolerance:
-        return Failure(f"wrong result: an error of {error:.2g}, over {problem.tolerance:.2g}")
-    code = compile(contender.code, "<contender>", "exec")
-    return Timing(gpu.best_time(lambda: exec(code, namespace)), error)
 
 
 def run(gpu: Gpu, case: Case) -> Outcome:
-    print(case.name, file=sys.stderr)
     problem = case.build()
     results = {entry: _measure(gpu, problem, entry) for entry in _contenders(problem)}
     return Outcome(case, problem.traffic, problem.flops, problem.lane_bytes, results)
+
+
+def first_calls(gpu: Gpu) -> Iterator[str]:
+    """The rows of a table of what the host waits for in a first call, and in the next."""
+    namespace = {"gk": GOKERN.load(), "x": gpu.adopt(np.ones((256, 256), np.float32))}
+    yield "| Call | First | Second |"
+    yield "|---|--:|--:|"
+    for code in _FIRST_CALLS:
+        seconds = [timing.run_once(code, namespace)[1] for _ in range(2)]
+        yield f"| `{code}` | {' | '.join(map(report.duration, seconds))} |"
+
+
+def row(outcome: Outcome) -> str:
+    """An outcome in one line, so that a run that is cut short still leaves its figures."""
+    columns = [report.OUR_TIME, report.PEER, report.PEER_TIME, report.RATIO, report.FLOOR]
+    figures = "  ".join(filter(None, (column.text(outcome) for column in columns)))
+    return f"{outcome.case.name}: {figures} {report.failures([outcome])}".strip()
 
 
 def table(outcomes: list[Outcome], bandwidth: float) -> str:
@@ -124,15 +197,23 @@ def main() -> int:
     parser.add_argument("filter", nargs="?", default="", type=re.compile, help="of the names")
     options = parser.parse_args()
     cases = [case for case in CASES if options.filter.search(case.name)]
-    if not cases:
+    first = options.filter.search(_FIRST)
+    if not cases and not first:
         raise SystemExit("no case matches")
+    if first:
+        os.environ["CUDA_CACHE_DISABLE"] = "1"  # or an earlier run's kernels would be reused
     if not PYTORCH.installed() or not PYTORCH.load().cuda.is_available():
         raise SystemExit(
             f"this needs PyTorch and a GPU. gokern says: {GOKERN.load().info()['cuda']}"
         )
     gpu = Gpu(PYTORCH.load())
     bandwidth = gpu.copy_bandwidth()
-    outcomes = [run(gpu, case) for case in cases]
+    for line in first_calls(gpu) if first else ():
+        print(line, flush=True)
+    outcomes = []
+    for case in cases:
+        outcomes.append(run(gpu, case))
+        print(row(outcomes[-1]), file=sys.stderr, flush=True)
     setting = (
         f"{gpu.torch.cuda.get_device_name()}, which copies {bandwidth / 1e9:.0f} GB/s; "
         f"gokern {GOKERN.version()}, PyTorch {PYTORCH.version()}."

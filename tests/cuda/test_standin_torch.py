@@ -86,7 +86,9 @@ def test_gradients_run_on_the_device_kernels():
         print(*standin.events())
     """
     launched = child.succeed(script, blas=False).split()
-    assert {"gradient_thin_squares_float64", "transfer_flat_8"} <= set(launched)
+    assert {"gradient_thin_squares_float64", "transfer_flat_8", "product_threads_float64"} <= set(
+        launched
+    )
 
 
 def test_the_benchmark_checks_and_tabulates_its_cases():
@@ -107,6 +109,12 @@ def test_the_benchmark_checks_and_tabulates_its_cases():
         outcome = gpu.run(Stopwatch(torch, "cpu"), case)
         assert [result.error for result in outcome.results.values()] == [0, np.inf, 0]
         assert "count_rows_8" in standin.events()
-        print(gpu.table([outcome], 1e9))
+        print(gpu.table([outcome], 1e9), gpu.row(outcome))
+
+        for p in 1, 2:
+            outcome = gpu.run(Stopwatch(torch, "cpu"), gpu.gradient(30, 300, 20, p))
+            assert all(result.error < 1e-5 for result in outcome.results.values()), outcome
+            assert "sum_parts_float32" in standin.events()
+        assert len(list(gpu.first_calls(Stopwatch(torch, "cpu")))) == 8
     """
     assert "1.00x" in child.succeed(script, blas=False)
