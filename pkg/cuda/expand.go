@@ -61,10 +61,11 @@ func (m *measure) roundoff() (unit, least float64) {
 func (m *measure) otherRoundings() int { return 12 + flag(m.work == array.Float64)*(m.d/32+6) }
 
 // begin queues the choice of a centre for one matrix, and returns the arguments for its windows.
-func (e *expansion) begin(q *queue, matrix distanceArgs, relative float64) expandArgs {
-	_, least := e.roundoff()
+// Their margin is scale times the error of so many roundings, and of underflow.
+func (e *expansion) begin(q *queue, matrix distanceArgs, roundings int, scale float64) expandArgs {
+	unit, least := e.roundoff()
 	args := expandArgs{matrix, q.at(e.centre), q.at(e.packed), q.at(e.norms), q.at(e.wild), e.pitch(),
-		relative, float64(4*e.pitch()) * least}
+		scale * float64(roundings) * unit, scale * float64(4*e.pitch()) * least}
 	args.doubts = q.at(e.doubts)
 	launch(q, e.typed("find_centre"), array.Ceil(e.d, warps), &args)
 	return args
@@ -99,12 +100,11 @@ func (e *expansion) refine(q *queue, all distanceArgs, batch array.Nest) {
 	if e.work == array.Float32 {
 		run, promise = min(e.d, sumDepth), 1.8e-5
 	}
-	unit, _ := e.roundoff()
 	roundings := run + 2*array.Ceil(e.d, run) + e.otherRoundings()
 	for matrix := range e.matrices {
 		whole := all
 		whole.pairing = all.single(batch.At(matrix))
-		args := e.begin(q, whole, float64(roundings)*unit/promise)
+		args := e.begin(q, whole, roundings, 1/promise)
 		for i := 0; i < e.m; i += e.height {
 			for j := 0; j < e.n; j += e.width {
 				window := args
@@ -120,14 +120,13 @@ func (e *expansion) refine(q *queue, all distanceArgs, batch array.Nest) {
 	}
 }
 
-// lowerBoundMargin returns the fraction of S by which the product of whole packed rows
-// is lowered, so that it never exceeds what direct differences give.
-func (m *measure) lowerBoundMargin() float64 {
+// boundRoundings counts, in units of roundoff×S, by how much the product of whole packed
+// rows can exceed what direct differences give.
+func (m *measure) boundRoundings() int {
 	direct := m.d + 3
 	if m.work == array.Float32 {
 		direct = min(m.d, sumDepth) + m.d/sumDepth + 4
 	}
 	// The magnitudes of the product's terms add up to at most 2S, and so does the distance.
-	unit, _ := m.roundoff()
-	return float64(2*m.pitch()+2*direct+m.otherRoundings()) * unit * 1.01
+	return 2*m.pitch() + 2*direct + m.otherRoundings()
 }

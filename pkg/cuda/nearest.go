@@ -222,7 +222,7 @@ func (s *search) nominate(q *queue, block distanceArgs) uintptr {
 		return 0
 	}
 	e := s.expansion
-	args := e.begin(q, block, s.lowerBoundMargin())
+	args := e.begin(q, block, s.boundRoundings(), 1.01) // a little more, for errors of errors
 	for j := 0; j < s.n; j += e.width {
 		window := args
 		window.pairing = block.window(0, j, block.m, e.width)

@@ -183,6 +183,11 @@ func TestDivisorsAreExact(t *testing.T) {
 			if got := int((high + uint64(i)) >> d.shift); got != i/n {
 				t.Fatalf("%d / %d gave %d", i, n, got)
 			}
+			i &= math.MaxInt32
+			narrow := uint32((d.magic-1)>>32) + 1
+			if high, _ := bits.Mul32(uint32(i), narrow); n <= math.MaxInt32 && int((high+uint32(i))>>d.shift) != i/n {
+				t.Fatalf("%d / %d is wrong in 32 bits", i, n)
+			}
 		}
 	}
 }

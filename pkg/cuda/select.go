@@ -257,7 +257,10 @@ func (q *queue) transfer(s scan, packed, full *array.View, axis int, scatter boo
 	units := outer.Len() * min(args.limit, tileBits) * inner.Len()
 	args.parts = by(min(array.Ceil(units, partUnits), array.Ceil(8*busyBlocks, s.tiles)))
 	kernel := "transfer_nested_"
-	if len(outer) == 0 && len(masked) <= 1 && len(inner) <= 1 {
+	_, place := masked.Pop()
+	_, row := inner.Pop()
+	largest := max(units, array.Abs(args.step), array.Abs(place.A), array.Abs(row.A), array.Abs(row.Out))
+	if len(outer) == 0 && len(masked) <= 1 && len(inner) <= 1 && largest < 1<<30 {
 		kernel = "transfer_flat_"
 	}
 	launch(q, kernel+strconv.Itoa(unit), s.tiles*args.parts.n, &args)

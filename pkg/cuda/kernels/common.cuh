@@ -70,6 +70,14 @@ struct Divisor {
         i = quotient;
         return remainder;
     }
+
+    // The same in 32 bits, for an n and an i below 2^31.
+    INLINE int split(int &i) const {
+        u32 narrow = (u32)((magic - 1) >> 32) + 1;
+        int quotient = (__umulhi(i, narrow) + i) >> (int)shift, remainder = i - quotient * (int)n;
+        i = quotient;
+        return remainder;
+    }
 };
 
 // As array.Offsets and array.Nest.
@@ -130,14 +138,14 @@ INLINE Prefix block_prefix(u32 x, u32 (&sums)[WARPS]) {
 
 // Copies n units of W bytes, of which this block takes one share of `parts`. locate(i) gives the
 // offsets of unit i in `out` and in `a`.
-template <int W, class Locate>
-INLINE void move_units(char *out, const char *a, i64 n, i64 part, i64 parts, Locate locate) {
+template <int W, class Index, class Locate>
+INLINE void move_units(char *out, const char *a, Index n, int part, int parts, Locate locate) {
     constexpr int ROUND = IN_FLIGHT * THREADS;
-    ROLLED for (i64 i = part * ROUND + threadIdx.x; i < n; i += parts * ROUND) {
+    ROLLED for (Index i = part * ROUND + threadIdx.x; i < n; i += parts * ROUND) {
         // Past the end the last unit is read again, so that no load waits for a branch.
         Offsets at[IN_FLIGHT];
         Unit<W> units[IN_FLIGHT];
-        EACH(e, IN_FLIGHT) at[e] = locate(least(i + e * THREADS, n - 1));
+        EACH(e, IN_FLIGHT) at[e] = locate(i + e * THREADS < n ? i + e * THREADS : n - 1);
         EACH(e, IN_FLIGHT) units[e] = *(const Unit<W> *)(a + at[e].a);
         EACH(e, IN_FLIGHT) if (i + e * THREADS < n) *(Unit<W> *)(out + at[e].out) = units[e];
     }

@@ -137,32 +137,57 @@ struct TransferArgs {
     Nest outer, masked, inner;
 };
 
-// Moves units of W bytes. If FLAT, there is no outer loop, and one loop at most in the other nests.
+// Moves a share of a tile's `count` items, in units of W bytes, for any layout.
+template <int W>
+INLINE void move_nested(const TransferArgs &args, const Hits &hits, i64 tile, i64 rank, u64 count,
+                        int part) {
+    auto locate = [&](u64 item) {
+        Offsets inner = args.inner.at(args.width.split(item));
+        u64 slab = item < count ? 0 : item / count;
+        item -= slab * count;
+        Offsets outer = args.outer.at(slab);
+        i64 packed = outer.out + (rank + (i64)item) * args.step + inner.out;
+        i64 full = outer.a + args.masked.at(tile * TILE_BITS + hits.places[item]).a + inner.a;
+        return args.scatter ? Offsets{full, packed, 0} : Offsets{packed, full, 0};
+    };
+    char *to = args.scatter ? args.full : args.packed;
+    const char *from = args.scatter ? args.packed : args.full;
+    i64 units = args.outer.length * count * args.width.n;
+    move_units<W>(to, from, units, part, args.parts.n, locate);
+}
+
+// One array of a flat transfer.
+struct Side {
+    char *data;
+    int item, unit;
+
+    INLINE i64 offset(int i, int u) const { return (i64)i * item + (i64)u * unit; }
+};
+
+// The same where there is no outer loop, the other nests have one loop at most, and the steps and
+// the units of a tile fit 30 bits.
+template <int W>
+INLINE void move_flat(const TransferArgs &args, const Hits &hits, i64 tile, i64 rank, int count,
+                      int part) {
+    Offsets unit = args.inner.loops[0].step;
+    i64 place = args.masked.loops[0].step.a;
+    Side packed = {args.packed + rank * args.step, (int)args.step, (int)unit.out};
+    Side full = {args.full + tile * TILE_BITS * place, (int)place, (int)unit.a};
+    Side to = args.scatter ? full : packed, from = args.scatter ? packed : full;
+    move_units<W>(to.data, from.data, count * (int)args.width.n, part, args.parts.n, [&](int item) {
+        int u = args.width.split(item), marked = hits.places[item];
+        return Offsets{to.offset(args.scatter ? marked : item, u),
+                       from.offset(args.scatter ? item : marked, u), 0};
+    });
+}
+
 template <int W, bool FLAT> INLINE void transfer(const TransferArgs &args, Hits &hits) {
     FOR_BLOCKS(task, args.bitmap.tiles * (i64)args.parts.n) {
         u64 tile = task;
         i64 part = args.parts.split(tile), rank = args.bitmap.ranks[tile];
-        u64 count = hits.list(args.bitmap, tile, rank, args.limit);
-        i64 units = args.outer.length * count * args.width.n;
-        auto locate = [&](u64 item) {
-            i64 unit = args.width.n == 1 ? 0 : args.width.split(item);
-            Offsets at = {0, 0, 0};
-            if constexpr (FLAT) {
-                args.inner.advance(at, 0, unit);
-                at.a += (tile * TILE_BITS + hits.places[item]) * args.masked.loops[0].step.a;
-            } else {
-                u64 slab = item < count ? 0 : item / count;
-                item -= slab * count;
-                Offsets outer = args.outer.at(slab), inner = args.inner.at(unit);
-                at.out = outer.out + inner.out;
-                at.a = outer.a + inner.a + args.masked.at(tile * TILE_BITS + hits.places[item]).a;
-            }
-            at.out += (rank + (i64)item) * args.step;
-            return args.scatter ? Offsets{at.a, at.out, 0} : at;
-        };
-        char *to = args.scatter ? args.full : args.packed;
-        const char *from = args.scatter ? args.packed : args.full;
-        move_units<W>(to, from, units, part, args.parts.n, locate);
+        u32 count = hits.list(args.bitmap, tile, rank, args.limit);
+        if constexpr (FLAT) move_flat<W>(args, hits, tile, rank, count, part);
+        else move_nested<W>(args, hits, tile, rank, count, part);
     }
 }
 

@@ -130,6 +130,7 @@ unsigned lane_above(unsigned d) { return threadIdx.x - (threadIdx.x % WARP >= d 
 #define __popc __builtin_popcount
 #define __ffs __builtin_ffs
 #define __clz __builtin_clz
+#define __umulhi(a, b) uint32_t(uint64_t(a) * (b) >> 32)
 #define __umul64hi(a, b) uint64_t((unsigned __int128)(a) * (b) >> 64)
 #define __longlong_as_double reinterpret<double, long long>
 #define __double_as_longlong reinterpret<long long, double>
