@@ -2,10 +2,12 @@ package main
 
 import (
 	"bytes"
+	"math"
 	"testing"
 	"unsafe"
 
 	"gokern/pkg/array"
+	"gokern/pkg/operation"
 )
 
 // A test cannot import "C", so it declares gokern.h and entry.h as a foreign client would.
@@ -26,22 +28,34 @@ type (
 		workspaceBytes int
 		_              uintptr // stream
 		maxThreads     int
-		poll           unsafe.Pointer
-		_              [2]uintptr // poll_arg and scanned
+		_              uintptr    // poll
+		_              [4]uintptr // poll_arg, scanned, lend and lend_arg
 	}
-	cPlan struct {
-		dtype                          array.DType
-		ndim                           int32
-		workspaceBytes, cost, scanAxis int
-		shape                          [array.MaxDims]int
+	cOutline struct {
+		array           cArray
+		bytes, scanAxis int
+		shape, strides  [array.MaxDims]int
 	}
-	cCall struct {
-		op      int32
+	cStep struct {
+		context                     *cContext
+		op                          int
+		args                        unsafe.Pointer
+		argsSize                    uintptr
+		out                         *cArray
+		buffer                      unsafe.Pointer
+		bufferBytes                 int
+		_                           uintptr // help
+		todo, results               int32
+		detached                    uintptr
+		count, workspaceBytes, cost int
+		device                      [2]int32
+		outlines                    [operation.MaxResults]cOutline
+	}
+	cRequest struct {
+		kind    int32
 		status  array.Code
-		context *cContext
-		args    unsafe.Pointer
-		out     *cArray
-		result  unsafe.Pointer
+		_       uintptr // args
+		step    *cStep
 		message *[1024]byte
 	}
 
@@ -84,7 +98,7 @@ type (
 )
 
 const (
-	opScan = 4 + iota
+	opScan = iota
 	opCount
 	opNonzero
 	opMask
@@ -93,25 +107,33 @@ const (
 	opGradient
 	opNearest
 	opMatmul
-	opPlan = 256
+)
+
+const kindStep, kindCancel = 5, 7
+
+const (
+	toCount = 1 << iota
+	toRun
+	ifBrief
+	mayDetach
 )
 
 const ok array.Code = 0
 
-// Nor can a test make a C function, so here any poll is one that asks to stop.
-func init() {
-	frames.New = func() any { return &frame{poll: func() bool { return true }} }
-}
-
-// enter makes a call as the front does. It returns nil, or the status and the message.
-func enter(call cCall) *array.Error {
-	call.message = new([1024]byte)
-	pass(gokern_enter, unsafe.Pointer(&call))
-	if call.status == ok {
+// enter takes a step as the front does, and cancels it if it is detached. It returns
+// nil, or the status and the message.
+func enter(step *cStep) *array.Error {
+	step.argsSize = math.MaxInt
+	request := cRequest{kind: kindStep, step: step, message: new([1024]byte)}
+	if pass(gokern_enter, unsafe.Pointer(&request)); step.detached != 0 {
+		request.kind = kindCancel
+		pass(gokern_enter, unsafe.Pointer(&request))
+	}
+	if request.status == ok {
 		return nil
 	}
-	message, _, _ := bytes.Cut(call.message[:], []byte{0})
-	return &array.Error{Code: call.status, Message: string(message)}
+	message, _, _ := bytes.Cut(request.message[:], []byte{0})
+	return &array.Error{Code: request.status, Message: string(message)}
 }
 
 func pass[T any](f func(*T), p unsafe.Pointer) { f((*T)(p)) }
@@ -127,8 +149,8 @@ func describe(v *array.View) *cArray {
 
 func TestTheClientHasTheHeadersLayout(t *testing.T) {
 	var f frame
-	if unsafe.Sizeof(cCall{}) != unsafe.Sizeof(*f.call) || unsafe.Sizeof(cContext{}) != unsafe.Sizeof(f.c) ||
-		unsafe.Sizeof(cArray{}) != unsafe.Sizeof(*f.call.out) || names[opScan] != "scan" || names[opMatmul] != "batched_matmul" {
+	if unsafe.Sizeof(cStep{}) != unsafe.Sizeof(*f.step) || unsafe.Sizeof(cContext{}) != unsafe.Sizeof(*f.step.context) ||
+		unsafe.Sizeof(cArray{}) != unsafe.Sizeof(*f.step.out) || declarations[opMatmul].name != "batched_matmul" {
 		t.Error("the declarations differ from those of the headers")
 	}
 }

@@ -14,12 +14,9 @@ import (
 	"gokern/pkg/mask"
 	"gokern/pkg/matmul"
 	"gokern/pkg/nonzero"
+	"gokern/pkg/operation"
+	"gokern/pkg/parallel"
 )
-
-type deviceOperation interface {
-	Plan(out *array.View) (array.Plan, error)
-	Run(ctx *cuda.Context, out *array.View) error
-}
 
 // place takes the call's device from its first array, and holds the others to it.
 func (f *frame) place(device C.gk_device, name string) {
@@ -48,47 +45,75 @@ func deviceName(device C.gk_device) string {
 
 func (f *frame) onDevice() bool { return f.device._type != C.GK_DEVICE_CPU }
 
-func (f *frame) deviceContext() *cuda.Context {
-	return &cuda.Context{
-		Device: int(f.device.index),
-		// A stream may be 1 or 2, which must never be on Go's stack as a pointer.
-		Stream:         *(*uintptr)(unsafe.Pointer(&f.c.stream)),
-		Workspace:      uintptr(f.c.workspace),
-		WorkspaceBytes: len(f.context.Workspace),
-		Scanned:        (*int)(unsafe.Pointer(f.c.scanned)),
-	}
+// A deviceCall is the twin, on a GPU, of a prepared operation.
+type deviceCall struct {
+	frame *frame
+	plans [operation.MaxResults]array.Plan
+	mask  *array.View // what Count scans, or nil
+	run   func(ctx *cuda.Context, out operation.Results) error
 }
 
-// performOnDevice plans or runs the twin of a CPU operation.
-func (f *frame) performOnDevice(cpu any) error {
+// A deviceOperation has one result.
+type deviceOperation interface {
+	Plan(out *array.View) (array.Plan, error)
+	Run(ctx *cuda.Context, out *array.View) error
+}
+
+func (f *frame) prepareOnDevice(cpu operation.Operation) (operation.Call, error) {
+	c := &deviceCall{frame: f}
 	var op deviceOperation
+	var err error
 	switch cpu := cpu.(type) {
 	case nonzero.Count:
 		op = cuda.Count(cpu)
 	case nonzero.Find:
-		op = cuda.Find(cpu)
+		op, c.mask = cuda.Find(cpu), cpu.A
 	case mask.Select:
-		op = cuda.Select(cpu)
+		op, c.mask = cuda.Select(cpu), cpu.Mask
 	case mask.Scatter:
-		op = cuda.Scatter(cpu)
+		op, c.mask = cuda.Scatter(cpu), cpu.Mask
 	case distance.All:
 		op = cuda.All(cpu)
 	case distance.Gradient:
 		op = cuda.Gradient(cpu)
 	case matmul.Product:
 		op = cuda.Product(cpu)
+	case distance.Nearest:
+		c.run = func(ctx *cuda.Context, out operation.Results) error {
+			return cuda.Nearest(cpu).Run(ctx, out[0], out[1])
+		}
+		c.plans[0], err = cuda.Nearest(cpu).Plan(f.out[0], f.out[1])
+		c.plans[1] = array.Plan{Type: array.Int64.Type(), Shape: c.plans[0].Shape}
+		return c, err
+	default:
+		return nil, array.Unsupported.Errorf("there is no CUDA kernel for this operation; move the arrays to the CPU")
 	}
-	if !f.planning() {
-		return op.Run(f.deviceContext(), f.view(f.call.out, "out"))
-	}
-	return f.setPlan(op.Plan(f.optional(f.call.out, "out")))
+	c.run = func(ctx *cuda.Context, out operation.Results) error { return op.Run(ctx, out[0]) }
+	c.plans[0], err = op.Plan(f.out[0])
+	return c, err
 }
 
-func (f *frame) nearestOnDevice(op cuda.Nearest, distances, indices *array.View) error {
-	if !f.planning() {
-		return op.Run(f.deviceContext(), distances, indices)
+func (c *deviceCall) Result(i int) *array.Plan { return &c.plans[i] }
+
+func (c *deviceCall) context() *cuda.Context {
+	f := c.frame
+	return &cuda.Context{Device: int(f.device.index), Stream: f.stream, Scanned: f.scanned,
+		Workspace: uintptr(unsafe.Pointer(unsafe.SliceData(f.context.Workspace))), WorkspaceBytes: len(f.context.Workspace)}
+}
+
+func (c *deviceCall) Count(*parallel.Context) (count int, err error) {
+	switch {
+	case c.mask == nil:
+		return 0, nil
+	case c.frame.todo&C.GK_NO_COUNT != 0:
+		return 0, cuda.Scan(c.context(), c.mask, nil)
 	}
-	return f.setPlan(op.Plan(distances, indices))
+	err = cuda.Scan(c.context(), c.mask, &count)
+	return count, err
+}
+
+func (c *deviceCall) Run(_ *parallel.Context, out operation.Results) error {
+	return c.run(c.context(), out)
 }
 
 // describeDevices lists the GPUs, or says why there are none.

@@ -5,21 +5,17 @@
 
 #include "gokern.h"
 
+/* The kinds of gk_request. */
 enum {
-    GK_OP_CONFIGURE,   /* args: gk_settings. A runtime's first call. */
-    GK_OP_SET_THREADS, /* args: int64_t */
-    GK_OP_GET_THREADS, /* result: int64_t */
-    GK_OP_INFO,        /* result: gk_info */
-    GK_OP_SCAN,        /* args: gk_array; result: int64_t */
-    GK_OP_COUNT_NONZERO,
-    GK_OP_NONZERO,
-    GK_OP_BOOLEAN_MASK,
-    GK_OP_BOOLEAN_SCATTER,
-    GK_OP_CDIST,
-    GK_OP_CDIST_GRADIENT,
-    GK_OP_NEAREST,
-    GK_OP_BATCHED_MATMUL,
-    GK_OP_PLAN = 256 /* added to an operation for its plan call; result: gk_plan */
+    GK_CONFIGURE,       /* args: gk_settings. A runtime's first request. */
+    GK_SET_THREADS,     /* args: int64_t */
+    GK_GET_THREADS,     /* result: int64_t */
+    GK_INFO,            /* result: gk_info */
+    GK_DESCRIBE_METRIC, /* args: gk_metric; result: gk_metric_info */
+    GK_STEP,            /* result: gk_step */
+    GK_WAIT,            /* result: a gk_step that is detached; returns within 50 ms */
+    GK_CANCEL,          /* likewise, but stops it, and returns when it has stopped */
+    GK_HELP             /* args: gk_seat */
 };
 
 /* A runtime starts with a thread for each of its processors, up to GK_RESERVED_PROCESSORS, and
@@ -36,19 +32,75 @@ typedef struct gk_settings {
     int64_t threads;         /* the last gk_set_num_threads, which overrides those; or 0 */
 } gk_settings;
 
-/* One public call's parameters, unchecked: Go checks them all. */
-typedef struct gk_call {
-    int32_t op;
-    gk_status status; /* set by Go */
+typedef struct gk_metric {
+    const char *name;
+    const double *p;
+} gk_metric;
+
+/* A lent thread's place in a job. */
+typedef struct gk_seat {
+    uintptr_t job;
+    int64_t seat;
+} gk_seat;
+
+/* Costs, in nanoseconds. A brief call holds on to its caller's locks: Python's takes 5 ms
+ * to win back from a busy thread. A long one, whose cost is that of each of its threads,
+ * hides the tens of microseconds that it takes to hand work to another thread. */
+enum { GK_BRIEF_COST = 5000, GK_LONG_COST = 3000000 };
+
+/* Version 1's gk_scan, whose args are the mask. No gk_call can name it. */
+enum { GK_OP_SCAN = GK_OP_NONE };
+
+/* Bits of gk_step.todo. Every step plans first. */
+enum {
+    GK_COUNT = 1,
+    GK_RUN = 2,
+    GK_IF_BRIEF = 4, /* do the rest only if the call is brief, and as far as `buffer` has room */
+    GK_DETACH = 8,   /* if the call is long, leave the rest to another thread and return */
+    GK_NO_COUNT = 16 /* nobody wants the count, so a device need not be waited for */
+};
+
+/* A result as it is planned. */
+typedef struct gk_outline {
+    gk_array array; /* `data` is set if the result is in the buffer; shape and strides are not */
+    int64_t bytes;
+    int64_t scan_axis; /* or -1 */
+    int64_t shape[GK_MAX_DIMS], strides[GK_MAX_DIMS];
+} gk_outline;
+
+/* One entry's worth of a call. Go keeps nothing between the steps of a call, unless it
+ * detaches one, and then it keeps no pointer to this or to the arguments' structures. */
+typedef struct gk_step {
     const gk_context *context;
+    int64_t op;
     const void *args;
+    size_t args_size;
     const gk_array *out;
+    void *buffer; /* for the workspace, and then for the results unless there is an `out` */
+    size_t buffer_bytes;
+    void (*help)(void *job, int64_t seat); /* what context.lend calls; it makes a GK_HELP */
+
+    int32_t todo; /* Go clears GK_COUNT and GK_RUN when it has done them */
+
+    /* Set by Go: */
+    int32_t results;
+    uintptr_t detached; /* not 0 while another thread is at work */
+    int64_t count, workspace_bytes, cost;
+    gk_device device;
+    gk_outline outlines[GK_MAX_RESULTS];
+} gk_step;
+
+/* Go checks all that a request points to. */
+typedef struct gk_request {
+    int32_t kind;
+    gk_status status; /* set by Go */
+    const void *args;
     void *result;
     gk_error *error;
-} gk_call;
+} gk_request;
 
 /* The Go library's one export. */
 #define GK_ENTRY_NAME "gokern_enter"
-typedef void (*gk_entry)(gk_call *call);
+typedef void (*gk_entry)(gk_request *request);
 
 #endif /* GOKERN_ENTRY_H */

@@ -1,10 +1,6 @@
 package main
 
-/*
-#include "entry.h"
-
-static inline int call_poll(int (*poll)(void *), void *arg) { return poll(arg); }
-*/
+// #include "entry.h"
 import "C"
 
 import (
@@ -14,56 +10,93 @@ import (
 	"unsafe"
 
 	"gokern/pkg/array"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
-// A frame holds one call's arguments in their Go form. Frames are reused, so
-// that a small call allocates next to nothing.
+// A frame holds one step's arguments in their Go form. Frames are reused, so that a
+// brief call allocates nothing.
 type frame struct {
-	call    *C.gk_call
-	c       C.gk_context
+	state
+	views  [5 + operation.MaxResults]array.View // cdist has the most inputs
+	arena  array.Arena
+	lender func(seats int, work func(seat int)) // the method lend, bound once
+}
+
+// state is the part of a frame that starts as zero.
+type state struct {
+	step    *C.gk_step
 	context parallel.Context
-	poll    func() bool
-	views   [6]array.View // cdist has the most
-	used    int
-	device  C.gk_device // of the views
+	stream  uintptr // may be 1 or 2, which must never be on Go's stack as a pointer
+	scanned *int
+	used    int         // of the views
+	device  C.gk_device // of those
+	spare   []byte      // room for the results
+
+	call         operation.Call
+	out          operation.Results
+	todo         C.int32_t
+	count        int
+	counted, ran bool
 }
 
 var frames = sync.Pool{New: func() any {
 	f := new(frame)
-	f.poll = func() bool { return C.call_poll(f.c.poll, f.c.poll_arg) != 0 }
+	f.lender = f.lend
 	return f
 }}
 
-func newFrame(call *C.gk_call) *frame {
+func newFrame(step *C.gk_step) *frame {
 	f := frames.Get().(*frame)
-	f.call = call
-	if call.context == nil {
-		return f
-	}
-	if call.context.size >= C.sizeof_gk_context {
-		f.c = *call.context
-	} else if err := copySized(&f.c, call.context, call.context.size, "context"); err != nil {
-		panic(err)
-	}
-	if f.c.max_threads < 0 {
-		panic(array.BadValue.Errorf("context.max_threads is negative: %d", f.c.max_threads))
-	}
-	f.context.MaxThreads = int(f.c.max_threads)
-	if f.c.workspace != nil {
-		f.context.Workspace = unsafe.Slice((*byte)(f.c.workspace), min(f.c.workspace_bytes, math.MaxInt/2))
-	}
-	if f.c.poll != nil {
-		f.context.Poll = f.poll
+	f.step, f.todo, f.context.Arena = step, step.todo, &f.arena
+	if step.context != nil {
+		f.readContext(step.context)
 	}
 	return f
+}
+
+func (f *frame) readContext(c *C.gk_context) {
+	if c.size < C.sizeof_gk_context {
+		whole := array.New[C.gk_context](&f.arena)
+		if err := copySized(whole, c, c.size, "context"); err != nil {
+			panic(err)
+		}
+		c = whole
+	}
+	if c.max_threads < 0 {
+		panic(array.BadValue.Errorf("context.max_threads is negative: %d", c.max_threads))
+	}
+	f.context.MaxThreads = int(c.max_threads)
+	if c.workspace != nil {
+		f.context.Workspace = unsafe.Slice((*byte)(c.workspace), min(c.workspace_bytes, math.MaxInt/2))
+	}
+	if c.lend != nil {
+		f.context.Lend = f.lender
+	}
+	f.stream, f.scanned = *(*uintptr)(unsafe.Pointer(&c.stream)), (*int)(unsafe.Pointer(c.scanned))
 }
 
 // release forgets the caller's memory, whose addresses Go may come to own.
 func (f *frame) release() {
 	clear(f.views[:f.used])
-	f.call, f.c, f.context, f.used, f.device = nil, C.gk_context{}, parallel.Context{}, 0, C.gk_device{}
+	f.arena.Reset()
+	f.state = state{}
 	frames.Put(f)
+}
+
+// viewResults converts the step's out, if it has one.
+func (f *frame) viewResults() {
+	if f.step.out == nil {
+		return
+	}
+	out := unsafe.Slice(f.step.out, declarations[f.step.op].results)
+	for i := range out {
+		name := "out"
+		if len(out) > 1 {
+			name = [...]string{"out[0]", "out[1]", "out[2]"}[i]
+		}
+		f.out[i] = f.view(&out[i], name)
+	}
 }
 
 // view converts an array. The operation checks what an array.View can express.
@@ -98,7 +131,7 @@ func (f *frame) view(a *C.gk_array, name string) *array.View {
 		panic(array.Fault.Errorf("%s has elements at the address %#x", name, address))
 	}
 	if a.strides == nil {
-		*v = array.Contiguous(v.Data, v.Type, v.Shape)
+		v.Strides = array.DenseStrides(f.arena.Ints(len(v.Shape)), v.Shape, v.Type.Size, false)
 	} else {
 		v.Strides = ints(a.strides, a.ndim, name, ".strides")
 	}

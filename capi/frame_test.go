@@ -27,14 +27,14 @@ func TestAnEmptyArrayMayHaveAnyAddress(t *testing.T) {
 			return a
 		}
 		distances, indices, workspace := array.Of([]float64{0}, 1, 1), array.Of([]int64{0}, 1, 1), make([]int, 1024)
-		call := cCall{op: opNearest, args: unsafe.Pointer(&nearestArgs{queries: rows(1), points: rows(1000), k: 1}),
+		step := &cStep{op: opNearest, todo: toRun, args: unsafe.Pointer(&nearestArgs{queries: rows(1), points: rows(1000), k: 1}),
 			context: &cContext{size: unsafe.Sizeof(cContext{}), workspace: unsafe.Pointer(&workspace[0]), workspaceBytes: 8 * len(workspace)},
 			out:     &[]cArray{*describe(&distances), *describe(&indices)}[0]}
 		for depth := range 1000 {
 			var fresh sync.WaitGroup
 			fresh.Go(func() {
 				atDepth(depth, func() {
-					if err := enter(call); err != nil {
+					if err := enter(step); err != nil {
 						t.Error(err)
 					}
 				})

@@ -17,7 +17,7 @@ import (
 
 const (
 	// A call that needs more than maxBytes is only planned, and one that costs
-	// more than maxCost is stopped at its first poll.
+	// more than maxCost is cancelled as soon as it has started.
 	maxBytes = 1 << 20
 	maxCost  = 20_000_000
 
@@ -46,7 +46,7 @@ func TestSeededCalls(t *testing.T) {
 	}
 	for op := opCount; op <= opMatmul; op++ {
 		if compared[op] < n/200 {
-			t.Errorf("only %d of %d calls compared results of %s", compared[op], n, names[op])
+			t.Errorf("only %d of %d calls compared results of %s", compared[op], n, declarations[op].name)
 		}
 	}
 }
@@ -66,10 +66,11 @@ type trial struct {
 	*drawer
 	request
 	tape []byte
+	todo int32 // added to that of every step
 }
 
 // try makes the call that tape describes. It reports whether there were results to compare.
-func try(t *testing.T, tape []byte) (op int32, compared bool) {
+func try(t *testing.T, tape []byte) (op int, compared bool) {
 	d := &drawer{testkit.NewArena(t), tape}
 	defer d.Free()
 	d.Rand = rand.New(rand.NewPCG(uint64(d.below(256)), 0))
@@ -79,7 +80,7 @@ func try(t *testing.T, tape []byte) (op int32, compared bool) {
 	if err := parallel.SetThreads(pick(d, 1, 3)); err != nil {
 		t.Fatal(err)
 	}
-	c := trial{t, d, d.request(), tape}
+	c := trial{t, d, d.request(), tape, 0}
 
 	got := c.perform(c.inputs, true)
 	if got == nil || slices.ContainsFunc(c.inputs, func(v *array.View) bool { return v != nil && v.Len() > maxElements }) {
@@ -103,13 +104,14 @@ func (c trial) fail(format string, args ...any) {
 	for _, v := range c.inputs {
 		c.Logf("input %+v", v)
 	}
-	c.Fatalf("%s on %s: %s\ntape %x", names[c.op], isa.Active(), fmt.Sprintf(format, args...), c.tape)
+	c.Fatalf("%s on %s: %s\ntape %x", declarations[c.op].name, isa.Active(), fmt.Sprintf(format, args...), c.tape)
 }
 
 // call returns the library's status. It may refuse a call, but for no fault of its own.
-func (c trial) call(call cCall) array.Code {
+func (c trial) call(step *cStep) array.Code {
 	c.Helper()
-	err := enter(call)
+	step.todo |= c.todo
+	err := enter(step)
 	if err == nil {
 		return ok
 	}
@@ -131,21 +133,22 @@ func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 	if hostile && c.oneIn(32) {
 		c.spoil(in[0])
 	}
-	var plan cPlan
 	args, context := c.args(in), &cContext{size: unsafe.Sizeof(cContext{})}
-	if c.call(cCall{op: c.op + opPlan, args: args, result: unsafe.Pointer(&plan)}) != ok {
+	plan := &cStep{op: c.op, args: args}
+	if c.call(plan) != ok {
 		// A caller may skip the plan, so the run must refuse too.
 		if c.run(args, context, c.outputs(array.Float64.Type(), []int{2, 2}), false) {
 			c.fail("the run accepts what the plan refuses")
 		}
 		return nil
 	}
-	shape, t := plan.shape[:plan.ndim], plan.dtype.Type()
+	first := &plan.outlines[0]
+	shape, t := first.shape[:first.array.ndim], first.array.dtype.Type()
 	if c.op == opMask || c.op == opScatter {
 		t = inputs[0].Type
 	}
 	if plan.cost < 0 || plan.workspaceBytes < 0 || slices.Min(append(shape, 0)) < 0 {
-		c.fail("the plan has overflowed: %+v", plan)
+		c.fail("the plan has overflowed: %+v", *plan)
 	}
 	if plan.cost < briefCost && array.Product(shape...) > 1<<20 && t.Size > 0 {
 		c.fail("a result of shape %v is said to cost %d ns", shape, plan.cost)
@@ -156,19 +159,19 @@ func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 
 	context.workspaceBytes = plan.workspaceBytes
 	if hostile && plan.cost > maxCost {
-		context.poll = unsafe.Pointer(new(int))
+		c.todo = mayDetach
 	} else if hostile && c.oneIn(16) {
 		context.workspaceBytes = max(plan.workspaceBytes-pick(c.drawer, 0, 1, 8, maxBytes), 0)
 		context.size, context.maxThreads = pick(c.drawer, context.size, 0, 7, 8, 24, 1<<63), c.extreme()
 	}
 	context.workspace = unsafe.Pointer(unsafe.SliceData(c.Arena.Context(array.Plan{Workspace: context.workspaceBytes}).Workspace))
 	if opNonzero <= c.op && c.op <= opScatter {
-		var count int
-		if c.call(cCall{op: opScan, context: context, args: unsafe.Pointer(in[len(in)-1]), result: unsafe.Pointer(&count)}) != ok {
+		scan := &cStep{op: opScan, todo: toCount, context: context, args: unsafe.Pointer(in[len(in)-1])}
+		if c.call(scan) != ok {
 			return nil
 		}
-		if plan.scanAxis >= 0 {
-			shape[plan.scanAxis] = count
+		if first.scanAxis >= 0 {
+			shape[first.scanAxis] = scan.count
 		}
 	}
 	if array.Product(array.Product(shape...), max(t.Size, 1)) > maxBytes {
@@ -205,7 +208,7 @@ func (c trial) run(args unsafe.Pointer, context *cContext, out []*array.View, sp
 	if spoilt {
 		c.spoil(&described[c.below(len(out))])
 	}
-	switch status := c.call(cCall{op: c.op, context: context, args: args, out: &described[0]}); {
+	switch status := c.call(&cStep{op: c.op, todo: toRun, context: context, args: args, out: &described[0]}); {
 	case status == ok && spoilt:
 		c.fail("the run accepts the out %+v", described)
 	case status == ok || status == array.Interrupted:

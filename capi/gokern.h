@@ -1,19 +1,16 @@
 /* gokern: array kernels behind a C ABI. Link with -lgokern.
  *
  * The caller owns all memory, and gokern keeps no pointer after a call returns.
- * An operation takes these steps:
+ * To run an operation, fill in its arguments, make a gk_call of them, and hand
+ * that to gk_perform, which asks the caller for any memory that it needs:
  *
- *   1. gk_<op>_plan checks the arguments and reports the result's shape and
- *      dtype and the size of the workspace. It reads no array's elements.
- *   2. The caller allocates the workspace and names it in the context.
- *   3. For a selection (nonzero, boolean_mask, boolean_scatter), gk_scan reads
- *      the mask into the workspace and reports how many elements are true.
- *   4. The caller allocates the result, and gk_<op> fills it.
+ *   gk_cdist_args args = {.xa = &x, .xb = &y};
+ *   gk_call call = gk_cdist_call(&args);
+ *   call.allocate = my_allocator;
+ *   gk_status status = gk_perform(NULL, &call, &error);
  *
- * A result that exists beforehand should be given to the plan call as `out`:
- * it is then checked, and the workspace allows for its overlapping an input.
- * Otherwise pass NULL. gk_<op> checks everything again, and writes nothing if
- * an argument is bad, so a caller who knows the plan may skip step 1.
+ * Zero is the default of every field of the arguments, unless its comment says
+ * otherwise. Later versions add fields at their ends.
  *
  * Every function may be called from any thread, and from a forked child.
  * Results do not depend on the number of threads.
@@ -37,10 +34,11 @@ extern "C" {
 
 /* Grows when the ABI does. A library serves programs built against its own
  * version or any earlier one. */
-#define GK_ABI_VERSION 1
+#define GK_ABI_VERSION 2
 
 #define GK_MAX_DIMS 64
 #define GK_MAX_THREADS 1024
+#define GK_MAX_RESULTS 3
 
 /* ---- Errors ---- */
 
@@ -115,45 +113,36 @@ typedef struct gk_array {
     gk_device device;
 } gk_array;
 
-/* ---- Calls ---- */
+/* ---- Contexts ---- */
 
 /* What a call may use. A NULL context is one with every default. */
 typedef struct gk_context {
     size_t size;            /* sizeof(gk_context); fields beyond it count as zero */
-    void *workspace;        /* aligned to 8 bytes, shared with no array or concurrent call */
-    size_t workspace_bytes; /* at least gk_plan.workspace_bytes */
+    /* Working memory, aligned to 8 bytes and shared with no array or concurrent call.
+     * gk_perform allocates its own if this is less than the plan asks for. */
+    void *workspace;
+    size_t workspace_bytes;
     void *stream;           /* a CUstream of the primary context; ignored on the CPU */
     int64_t max_threads;    /* lowers gk_get_num_threads for this call; 0 does not */
-    /* If set, the calling thread invokes it about every 50 ms. Any result but 0
-     * ends the call with GK_ERROR_INTERRUPTED. It may call gokern. */
+    /* If set, a call that is expected to take milliseconds or more runs on other threads,
+     * while the calling one invokes this about every 50 ms. Any result but 0 ends the call
+     * with GK_ERROR_INTERRUPTED. It may call gokern, and fork. */
     int (*poll)(void *poll_arg);
     void *poll_arg;
-    /* On a device, the count that gk_scan reported. If NULL, a selection of
-     * GK_SIZE_EXACT waits for the stream to read it, and check its lengths. */
+    /* For version 1's selections on a device: the count that gk_scan reported. If NULL,
+     * one of GK_SIZE_EXACT waits for the stream to read it, and check its lengths. */
     const int64_t *scanned;
+    /* If set, the caller's threads work in place of gokern's own, unless the call is polled.
+     * It must call work(job, seat) once for each seat in [0, seats), on as many threads as
+     * it likes, and return when all have returned. */
+    void (*lend)(void *lend_arg, int64_t seats, void (*work)(void *job, int64_t seat), void *job);
+    void *lend_arg;
 } gk_context;
 
-#define GK_CONTEXT_INIT {sizeof(gk_context), NULL, 0, NULL, 0, NULL, NULL, NULL}
-
-/* What a plan call reports. */
-typedef struct gk_plan {
-    gk_dtype dtype;
-    int32_t ndim;
-    int64_t workspace_bytes;
-    int64_t cost;      /* the order of magnitude of the run time, in nanoseconds */
-    int64_t scan_axis; /* the axis whose length gk_scan will report (shape has 0), or -1 */
-    int64_t shape[GK_MAX_DIMS];
-} gk_plan;
+#define GK_CONTEXT_INIT {sizeof(gk_context), NULL, 0, NULL, 0, NULL, NULL, NULL, NULL, NULL}
 
 /* As the `size` of a selection: as many as the mask has true elements. */
 #define GK_SIZE_EXACT (-1)
-
-/* Records in the workspace which elements of `mask` are not zero, and stores
- * their number in `count`. The selection that follows reads only that record,
- * which it leaves intact, so a mask that changes meanwhile does no harm.
- * On a device it waits for the stream, unless `count` is NULL. */
-gk_status gk_scan(const gk_context *context, const gk_array *mask, int64_t *count,
-                  gk_error *error);
 
 /* ---- count_nonzero: int64 counts ----
  * -0.0 is zero. NaN and subnormals are not. It needs no workspace unless `out`
@@ -168,13 +157,8 @@ typedef struct gk_count_nonzero_args {
     int32_t keepdims;    /* if not 0, those axes stay in the result with length 1 */
 } gk_count_nonzero_args;
 
-gk_status gk_count_nonzero_plan(const gk_context *context, const gk_count_nonzero_args *args,
-                                const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_count_nonzero(const gk_context *context, const gk_count_nonzero_args *args,
-                           const gk_array *out, gk_error *error);
-
 /* ---- nonzero: the int64 indices of the n nonzero elements, in C order ----
- * Scan `a` first. Fastest when the result is contiguous along its axis of n. */
+ * Fastest when the result is contiguous along its axis of n. */
 
 enum {
     GK_INDICES_BY_AXIS = 0,    /* (ndim, n), as numpy.nonzero; ndim must not be 0 */
@@ -189,15 +173,10 @@ typedef struct gk_nonzero_args {
     int32_t form;       /* one of GK_INDICES_* */
 } gk_nonzero_args;
 
-gk_status gk_nonzero_plan(const gk_context *context, const gk_nonzero_args *args,
-                          const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_nonzero(const gk_context *context, const gk_nonzero_args *args,
-                     const gk_array *out, gk_error *error);
-
 /* ---- boolean_mask and boolean_scatter ----
  * A full array is (outer..., mask's shape..., inner...), and its selection is
  * (outer..., n, inner...). boolean_mask takes the full array as `a` and gives
- * the selection; boolean_scatter does the reverse. Scan `mask` first.
+ * the selection; boolean_scatter does the reverse.
  * The result has the dtype, item size and byte order of `a`. */
 
 typedef struct gk_mask_args {
@@ -209,15 +188,6 @@ typedef struct gk_mask_args {
      * receive nothing from `a`. NULL leaves them as they were. */
     const void *fill_value;
 } gk_mask_args;
-
-gk_status gk_boolean_mask_plan(const gk_context *context, const gk_mask_args *args,
-                               const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_boolean_mask(const gk_context *context, const gk_mask_args *args,
-                          const gk_array *out, gk_error *error);
-gk_status gk_boolean_scatter_plan(const gk_context *context, const gk_mask_args *args,
-                                  const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_boolean_scatter(const gk_context *context, const gk_mask_args *args,
-                             const gk_array *out, gk_error *error);
 
 /* ---- cdist: (..., m, d) and (..., n, d) give (..., m, n) distances ---- */
 
@@ -231,11 +201,6 @@ typedef struct gk_cdist_args {
     const gk_array *vi; /* (d, d) inverse covariance for "mahalanobis", likewise */
     gk_dtype dtype;     /* GK_FLOAT32, GK_FLOAT64, or GK_AUTO: that of `out`, else the inputs' */
 } gk_cdist_args;
-
-gk_status gk_cdist_plan(const gk_context *context, const gk_cdist_args *args,
-                        const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_cdist(const gk_context *context, const gk_cdist_args *args, const gk_array *out,
-                   gk_error *error);
 
 /* ---- cdist_gradient: the gradient of sum(weights * cdist(xa, xb, p)) by xa ----
  * The result is (..., m, d), with the whole broadcast batch, and float32 or
@@ -253,15 +218,9 @@ typedef struct gk_cdist_gradient_args {
     double p;
 } gk_cdist_gradient_args;
 
-gk_status gk_cdist_gradient_plan(const gk_context *context, const gk_cdist_gradient_args *args,
-                                 const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_cdist_gradient(const gk_context *context, const gk_cdist_gradient_args *args,
-                            const gk_array *out, gk_error *error);
-
 /* ---- nearest: the k nearest points to each query, nearest first ----
- * `out` points to two arrays of the planned shape (..., m, k): the distances,
- * of the planned dtype, and the int64 indices. Neither may overlap the other
- * or an input. */
+ * There are two results of shape (..., m, k): the distances, and the int64 indices.
+ * Neither may overlap the other or an input. */
 
 typedef struct gk_nearest_args {
     const gk_array *queries; /* (..., m, d) */
@@ -271,11 +230,6 @@ typedef struct gk_nearest_args {
     const double *p;
 } gk_nearest_args;
 
-gk_status gk_nearest_plan(const gk_context *context, const gk_nearest_args *args,
-                          const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_nearest(const gk_context *context, const gk_nearest_args *args,
-                     const gk_array *out, gk_error *error);
-
 /* ---- batched_matmul: numpy.matmul's shapes, broadcasting and promotion ---- */
 
 typedef struct gk_matmul_args {
@@ -284,10 +238,99 @@ typedef struct gk_matmul_args {
     gk_dtype dtype; /* what the operands are converted to first, or GK_AUTO */
 } gk_matmul_args;
 
-gk_status gk_batched_matmul_plan(const gk_context *context, const gk_matmul_args *args,
-                                 const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_batched_matmul(const gk_context *context, const gk_matmul_args *args,
-                            const gk_array *out, gk_error *error);
+/* ---- The operations ----
+ * This table declares each one: its opcode, name, arguments and number of results.
+ * Opcodes are numbered in order, so a new operation goes at the end. */
+
+#define GK_OPERATIONS(X)                                                \
+    X(GK_OP_COUNT_NONZERO, count_nonzero, gk_count_nonzero_args, 1)     \
+    X(GK_OP_NONZERO, nonzero, gk_nonzero_args, 1)                       \
+    X(GK_OP_BOOLEAN_MASK, boolean_mask, gk_mask_args, 1)                \
+    X(GK_OP_BOOLEAN_SCATTER, boolean_scatter, gk_mask_args, 1)          \
+    X(GK_OP_CDIST, cdist, gk_cdist_args, 1)                             \
+    X(GK_OP_CDIST_GRADIENT, cdist_gradient, gk_cdist_gradient_args, 1)  \
+    X(GK_OP_NEAREST, nearest, gk_nearest_args, 2)                       \
+    X(GK_OP_BATCHED_MATMUL, batched_matmul, gk_matmul_args, 1)
+
+#define GK_OPCODE(op, name, args_type, results) op,
+enum { GK_OP_NONE, GK_OPERATIONS(GK_OPCODE) GK_OP_END };
+#undef GK_OPCODE
+
+/* ---- Calls ---- */
+
+/* As the index of what `allocate` is asked for. */
+#define GK_WORKSPACE (-1)
+
+/* An operation, and the caller's part in running it. The calling thread invokes the three
+ * functions, with `host` as their first argument. They may do anything, such as run Python. */
+typedef struct gk_call {
+    size_t size; /* sizeof(gk_call); fields beyond it count as zero */
+    int64_t op;
+    const void *args;
+    size_t args_size; /* likewise */
+
+    /* All the results, if they exist beforehand. They may have any strides. */
+    const gk_array *out;
+
+    /* Provides result number `index`, or the workspace. `array` describes it, without gaps
+     * but not always in C order, and the function sets its `data`. It returns 0, or else the
+     * call fails with GK_ERROR_MEMORY. The caller frees what it gave, even after a failure.
+     * With `out`, and a workspace in the context, it may be NULL. */
+    int (*allocate)(void *host, int64_t index, gk_array *array);
+
+    /* A brief call, of a few microseconds on the CPU, does without the other two. */
+
+    /* If set, it may change a copy of the context before the work starts, which spares brief
+     * calls the cost of finding a stream or a thread limit. It returns 0, or else the call
+     * fails with GK_ERROR_INTERRUPTED. */
+    int (*equip)(void *host, gk_context *context);
+    /* If set, it gets 1 before each stretch of work and 0 after, to release a lock such as
+     * Python's. Only `poll` and `lend` are invoked in between. */
+    void (*busy)(void *host, int busy);
+    void *host;
+} gk_call;
+
+/* Defines gk_count_nonzero_call(args), gk_nonzero_call(args), and so on. */
+#define GK_CALL(op, name, args_type, results)                                                 \
+    static inline gk_call gk_##name##_call(const args_type *args) {                           \
+        gk_call call = {sizeof(gk_call), op, args, sizeof *args, NULL, NULL, NULL, NULL, NULL}; \
+        return call;                                                                          \
+    }
+GK_OPERATIONS(GK_CALL)
+#undef GK_CALL
+
+/* Checks the call, and runs it. It writes nothing if an argument is bad. */
+gk_status gk_perform(const gk_context *context, const gk_call *call, gk_error *error);
+
+/* What is known of a result before any element is read. */
+typedef struct gk_plan {
+    gk_dtype dtype;
+    int32_t ndim;
+    int64_t workspace_bytes; /* of the whole call */
+    int64_t cost;            /* the order of magnitude of its run time, in nanoseconds */
+    int64_t scan_axis;       /* the axis whose length depends on the elements (shape has 0), or -1 */
+    int64_t shape[GK_MAX_DIMS];
+} gk_plan;
+
+/* Checks the call, and describes its results in `plans`, as far as there are `count` of them. */
+gk_status gk_describe(const gk_context *context, const gk_call *call, gk_plan *plans, int64_t count,
+                      gk_error *error);
+
+/* ---- Metrics ---- */
+
+typedef struct gk_metric_info {
+    size_t size;   /* set to sizeof(gk_metric_info) before the call */
+    char name[32]; /* SciPy's name for what the metric comes down to: "cityblock" for p = 1 */
+    double p;      /* Minkowski's order, or NaN if it is not one of those metrics */
+    /* How far a float32 and a float64 distance can be from the exact one, for the metrics that
+     * have a bound: as a fraction of that, or if `absolute` as it is for rows of length 1. */
+    double error32, error64;
+    int64_t absolute;
+} gk_metric_info;
+
+/* `metric` and `p` are as in gk_cdist_args. */
+gk_status gk_describe_metric(const char *metric, const double *p, gk_metric_info *info,
+                             gk_error *error);
 
 /* ---- The library ----
  * The first call that needs the kernels loads them and reads the environment:
@@ -316,6 +359,57 @@ gk_status gk_get_info(gk_info *info, gk_error *error);
  * GK_MAX_THREADS. A forked child inherits the setting. */
 gk_status gk_set_num_threads(int64_t threads, gk_error *error);
 gk_status gk_get_num_threads(int64_t *threads, gk_error *error);
+
+/* ---- Version 1's functions ----
+ * They leave the steps to the caller, and read only the fields that the arguments had then.
+ *
+ *   1. gk_<op>_plan is gk_describe for the first result. Give it `out` if that exists: the
+ *      workspace then allows for its overlapping an input. Otherwise pass NULL.
+ *   2. The caller allocates the workspace and names it in the context.
+ *   3. For nonzero, boolean_mask and boolean_scatter, gk_scan reads `a` or the mask.
+ *   4. The caller allocates the results, and gk_<op> fills them. It checks everything again,
+ *      so a caller who knows the plan may skip step 1. */
+
+/* Records in the workspace which elements of `mask` are not zero, and stores
+ * their number in `count`. The selection that follows must name the same
+ * mask. It reads only the record, which it leaves intact, so a mask whose elements
+ * change meanwhile does no harm.
+ * On a device it waits for the stream, unless `count` is NULL. */
+gk_status gk_scan(const gk_context *context, const gk_array *mask, int64_t *count,
+                  gk_error *error);
+
+gk_status gk_count_nonzero_plan(const gk_context *context, const gk_count_nonzero_args *args,
+                                const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_count_nonzero(const gk_context *context, const gk_count_nonzero_args *args,
+                           const gk_array *out, gk_error *error);
+gk_status gk_nonzero_plan(const gk_context *context, const gk_nonzero_args *args,
+                          const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_nonzero(const gk_context *context, const gk_nonzero_args *args,
+                     const gk_array *out, gk_error *error);
+gk_status gk_boolean_mask_plan(const gk_context *context, const gk_mask_args *args,
+                               const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_boolean_mask(const gk_context *context, const gk_mask_args *args,
+                          const gk_array *out, gk_error *error);
+gk_status gk_boolean_scatter_plan(const gk_context *context, const gk_mask_args *args,
+                                  const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_boolean_scatter(const gk_context *context, const gk_mask_args *args,
+                             const gk_array *out, gk_error *error);
+gk_status gk_cdist_plan(const gk_context *context, const gk_cdist_args *args,
+                        const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_cdist(const gk_context *context, const gk_cdist_args *args, const gk_array *out,
+                   gk_error *error);
+gk_status gk_cdist_gradient_plan(const gk_context *context, const gk_cdist_gradient_args *args,
+                                 const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_cdist_gradient(const gk_context *context, const gk_cdist_gradient_args *args,
+                            const gk_array *out, gk_error *error);
+gk_status gk_nearest_plan(const gk_context *context, const gk_nearest_args *args,
+                          const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_nearest(const gk_context *context, const gk_nearest_args *args,
+                     const gk_array *out, gk_error *error);
+gk_status gk_batched_matmul_plan(const gk_context *context, const gk_matmul_args *args,
+                                 const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_batched_matmul(const gk_context *context, const gk_matmul_args *args,
+                            const gk_array *out, gk_error *error);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,5 @@
 // Command capi is the Go half of the C ABI, built with -buildmode=c-shared. The C
-// front loads it and sends every call through gokern_enter. It converts
+// front loads it and sends every request through gokern_enter. It converts
 // arguments, calls package pkg, and turns errors and panics into statuses.
 package main
 
@@ -17,53 +17,44 @@ import (
 
 func main() {}
 
-// names begin the messages of each operation.
-var names = [...]string{
-	C.GK_OP_CONFIGURE:       "gokern",
-	C.GK_OP_SET_THREADS:     "set_num_threads",
-	C.GK_OP_GET_THREADS:     "get_num_threads",
-	C.GK_OP_INFO:            "info",
-	C.GK_OP_SCAN:            "scan",
-	C.GK_OP_COUNT_NONZERO:   "count_nonzero",
-	C.GK_OP_NONZERO:         "nonzero",
-	C.GK_OP_BOOLEAN_MASK:    "boolean_mask",
-	C.GK_OP_BOOLEAN_SCATTER: "boolean_scatter",
-	C.GK_OP_CDIST:           "cdist",
-	C.GK_OP_CDIST_GRADIENT:  "cdist_gradient",
-	C.GK_OP_NEAREST:         "nearest",
-	C.GK_OP_BATCHED_MATMUL:  "batched_matmul",
-}
-
 //export gokern_enter
-func gokern_enter(call *C.gk_call) {
+func gokern_enter(request *C.gk_request) {
 	debug.SetPanicOnFault(true)
 	defer func() {
 		if r := recover(); r != nil {
-			report(call, parallel.Recovered(r))
+			report(request, parallel.Recovered(r))
 		}
 	}()
-	call.status = C.GK_OK
-	if err := dispatch(call); err != nil {
-		report(call, err)
+	request.status = C.GK_OK
+	if err := dispatch(request); err != nil {
+		report(request, err)
 	}
 }
 
-func dispatch(call *C.gk_call) error {
-	switch call.op {
-	case C.GK_OP_CONFIGURE:
-		return configure((*C.gk_settings)(call.args))
-	case C.GK_OP_SET_THREADS:
-		return parallel.SetThreads(*(*int)(call.args))
-	case C.GK_OP_GET_THREADS:
-		*required[int](call.result, "threads") = parallel.Threads()
+func dispatch(request *C.gk_request) error {
+	switch request.kind {
+	case C.GK_STEP:
+		return takeStep((*C.gk_step)(request.result))
+	case C.GK_WAIT:
+		return wait((*C.gk_step)(request.result))
+	case C.GK_CANCEL:
+		return cancel((*C.gk_step)(request.result))
+	case C.GK_HELP:
+		help((*C.gk_seat)(request.args))
 		return nil
-	case C.GK_OP_INFO:
-		return info(required[C.gk_info](call.result, "info"))
+	case C.GK_DESCRIBE_METRIC:
+		return describeMetric((*C.gk_metric)(request.args), required[C.gk_metric_info](request.result, "info"))
+	case C.GK_CONFIGURE:
+		return configure((*C.gk_settings)(request.args))
+	case C.GK_SET_THREADS:
+		return parallel.SetThreads(*(*int)(request.args))
+	case C.GK_GET_THREADS:
+		*required[int](request.result, "threads") = parallel.Threads()
+		return nil
+	case C.GK_INFO:
+		return info(required[C.gk_info](request.result, "info"))
 	}
-	f := newFrame(call)
-	err := f.operate()
-	f.release()
-	return err
+	return array.Internal.Errorf("unknown request %d", request.kind)
 }
 
 // required returns p as a pointer to T. Like the other conversions of arguments
@@ -75,14 +66,31 @@ func required[T any](p unsafe.Pointer, name string) *T {
 	return (*T)(p)
 }
 
-func report(call *C.gk_call, err error) {
-	call.status = C.GK_ERROR_INTERNAL
+func report(request *C.gk_request, err error) {
+	request.status = C.GK_ERROR_INTERNAL
 	if e, ok := errors.AsType[*array.Error](err); ok {
-		call.status = C.gk_status(e.Code)
+		request.status = C.gk_status(e.Code)
 	}
-	if call.error != nil {
-		setText(call.error.message[:], names[call.op&^C.GK_OP_PLAN]+": "+err.Error())
+	if request.error != nil {
+		setText(request.error.message[:], nameOf(request)+": "+err.Error())
 	}
+}
+
+// nameOf returns the word that begins a request's messages.
+func nameOf(request *C.gk_request) string {
+	switch request.kind {
+	case C.GK_STEP, C.GK_WAIT, C.GK_CANCEL:
+		return declarations[(*C.gk_step)(request.result).op].name
+	case C.GK_DESCRIBE_METRIC:
+		return "describe_metric"
+	case C.GK_SET_THREADS:
+		return "set_num_threads"
+	case C.GK_GET_THREADS:
+		return "get_num_threads"
+	case C.GK_INFO:
+		return "info"
+	}
+	return "gokern"
 }
 
 // setText stores as much of text as fits, with a closing NUL.

@@ -169,7 +169,7 @@ func (d *drawer) store(p unsafe.Pointer, t array.Type) {
 
 // A request is an operation, with its arguments in a form that suits any layout of its inputs.
 type request struct {
-	op     int32
+	op     int
 	inputs []*array.View // nil where one is left out; a selection scans the last
 	args   func(in []*cArray) unsafe.Pointer
 }
@@ -199,7 +199,7 @@ func (d *drawer) nonzero() request {
 	}}
 }
 
-func (d *drawer) selection(op int32, a, mask *array.View, axis, size int) request {
+func (d *drawer) selection(op int, a, mask *array.View, axis, size int) request {
 	fill := unsafe.Pointer(unsafe.SliceData(d.Bytes(min(max(a.Type.Size, 1), 24))))
 	return request{op, []*array.View{a, mask}, func(in []*cArray) unsafe.Pointer {
 		return unsafe.Pointer(&maskArgs{in[0], in[1], axis, size, fill})

@@ -64,7 +64,7 @@ static bool read_environment(void) {
 static void configure(gk_entry enter) {
     bool was_set[PTHREAD_KEYS_MAX], is_set[PTHREAD_KEYS_MAX];
     os_list_thread_keys(was_set);
-    gk_call call = {.op = GK_OP_CONFIGURE, .args = &settings, .error = &refusal};
+    gk_request call = {.kind = GK_CONFIGURE, .args = &settings, .error = &refusal};
     enter(&call);
     verdict = call.status;
     os_list_thread_keys(is_set);
@@ -133,7 +133,7 @@ gk_status runtime_set_threads(int64_t threads, gk_error *error) {
     gk_status status = runtime_load(error);
     if (status != GK_OK) return status;
 
-    gk_call call = {.op = GK_OP_SET_THREADS, .args = &threads, .error = error};
+    gk_request call = {.kind = GK_SET_THREADS, .args = &threads, .error = error};
     pthread_mutex_lock(&lock);
     fp_mode caller_mode = fp_use_default();
     runtime_entry(&call);

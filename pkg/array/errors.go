@@ -34,6 +34,12 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// Is reports whether target is an Error of the same code, for errors.Is.
+func (e *Error) Is(target error) bool {
+	other, ok := target.(*Error)
+	return ok && other.Code == e.Code
+}
+
 // Errorf returns an Error of code c.
 func (c Code) Errorf(format string, args ...any) error {
 	return &Error{c, fmt.Sprintf(format, args...)}

@@ -18,6 +18,8 @@ type Plan struct {
 	// will report. Shape has 0 in its place.
 	Scanned  bool
 	ScanAxis int
+
+	Fortran bool // the result is written fastest in Fortran order, not in C order
 }
 
 // Reserve adds n items of size bytes to the workspace, and returns their offset.
@@ -57,14 +59,24 @@ func (p *Plan) Limit(size Size) error {
 	return nil
 }
 
+// ResultBytes returns the size of a result, or an error if none such could exist.
+func ResultBytes(t Type, shape []int) (int, error) {
+	bytes := Product(Product(shape...), t.Size)
+	switch {
+	case len(shape) > MaxDims:
+		return 0, BadValue.Errorf("the result would have %d dimensions, more than %d", len(shape), MaxDims)
+	case bytes >= maxBytes:
+		return 0, NoMemory.Errorf("a result of shape %s and dtype %v is too large", Tuple(shape), t.DType)
+	}
+	return bytes, nil
+}
+
 // Finish checks that the result and the workspace could exist, and that out
 // can hold the result. out may be nil.
 func (p *Plan) Finish(out *View) error {
-	switch {
-	case len(p.Shape) > MaxDims:
-		return BadValue.Errorf("the result would have %d dimensions, more than %d", len(p.Shape), MaxDims)
-	case Product(Product(p.Shape...), p.Type.Size) >= maxBytes:
-		return NoMemory.Errorf("a result of shape %s and dtype %v is too large", Tuple(p.Shape), p.Type.DType)
+	switch _, err := ResultBytes(p.Type, p.Shape); {
+	case err != nil:
+		return err
 	case p.Workspace >= maxBytes:
 		return NoMemory.Errorf("the workspace for these arguments is too large")
 	case out == nil:

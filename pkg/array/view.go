@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/bits"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
@@ -52,12 +51,20 @@ func OfDense(m *mat.Dense) View {
 
 // Contiguous returns a C-order view of the memory at data.
 func Contiguous(data unsafe.Pointer, t Type, shape []int) View {
-	strides := make([]int, len(shape))
-	for i, step := len(shape)-1, t.Size; i >= 0; i-- {
-		strides[i] = step
-		step *= shape[i]
+	return View{data, t, shape, DenseStrides(make([]int, len(shape)), shape, t.Size, false)}
+}
+
+// DenseStrides stores in room the strides of an array without gaps, in C or Fortran order.
+func DenseStrides(room, shape []int, size int, fortran bool) []int {
+	strides := room[:len(shape)]
+	for i := range shape {
+		if !fortran {
+			i = len(shape) - 1 - i
+		}
+		strides[i] = size
+		size *= max(shape[i], 1)
 	}
-	return View{data, t, shape, strides}
+	return strides
 }
 
 // Product multiplies sizes that are not negative. It saturates at math.MaxInt.
@@ -96,15 +103,14 @@ func (v *View) Contiguous() bool {
 }
 
 // From returns the part of v from index i on along an axis. It must not be empty.
-func (v *View) From(axis, i int) View {
-	part := View{unsafe.Add(v.Data, i*v.Strides[axis]), v.Type, slices.Clone(v.Shape), v.Strides}
-	part.Shape[axis] -= i
-	return part
-}
+func (v *View) From(axis, i int) View { return *(*Arena)(nil).From(v, axis, i) }
 
 // Check returns an error if v cannot describe real memory. name is the
 // argument's name.
 func (v *View) Check(name string) error {
+	if v == nil {
+		return BadValue.Errorf("%s is nil", name)
+	}
 	t := v.Type
 	switch {
 	case !t.DType.Numeric() && t.DType != Opaque:
@@ -146,7 +152,7 @@ func (v *View) Check(name string) error {
 
 // CheckNumeric is Check for an argument whose values matter.
 func (v *View) CheckNumeric(name string) error {
-	if v.Type.DType == Opaque {
+	if v != nil && v.Type.DType == Opaque {
 		return BadType.Errorf("%s must have a numeric dtype, not an opaque one", name)
 	}
 	return v.Check(name)

@@ -163,7 +163,7 @@ func (p *problem) all(ctx *parallel.Context, out tiled.Matrix, batch array.Nest)
 	p.x, p.y, out, p.m, p.n, p.count = whole.A, whole.B.T(), whole.C, whole.M, whole.N, batch.Len()
 	expanded := p.expandable()
 	if p.plain() && !expanded {
-		return tiled.Run(ctx, whole, batch)
+		return tiled.Run(ctx, &whole, batch)
 	}
 	if p.n < p.m && p.n < p.arith.Panel/2 {
 		p.exchange(batch)

@@ -27,34 +27,42 @@ const (
 
 // items shares out rectangles of the mask's words by rows: all the other axes.
 func (r *route) items(ctx *parallel.Context) error {
-	others := append(r.outer, r.inner...).Sorted(func(l array.Loop) int { return array.Abs(l.A) })
-	words, rows := len(r.bitmap.Words), others.Len()
-	others.LongestLast(minTile)
-	_, row := others.Pop()
-	cost := words + rows*(1+r.n/2+min(words, 4*r.n)+r.n*r.size/strided.BytesPerNanosecond)
-	threads := ctx.Threads(cost)
+	r.others = append(r.outer, r.inner...).Sorted(func(l array.Loop) int { return array.Abs(l.A) })
+	r.others.LongestLast(minTile)
+	words, rows := len(r.bitmap.Words), r.others.Len()
+	r.taskWords, r.taskRows = words, rows
+	if words*rows <= minTile { // too little to be worth dividing up
+		return parallel.RunWith(ctx, 1, 1, r, (*route).moveRectangle)
+	}
+	threads := ctx.Threads(words + rows*(1+r.n/2+min(words, 4*r.n)+r.n*r.size/strided.BytesPerNanosecond))
+	r.sizeTasks(words, rows, threads)
+	return parallel.RunWith(ctx, array.Ceil(rows, r.taskRows)*array.Ceil(words, r.taskWords), threads, r, (*route).moveRectangle)
+}
 
+func (r *route) sizeTasks(words, rows, threads int) {
 	items := max(min(taskBytes/r.size, r.masked.Len()*rows/(4*threads-3)), 64)
-	taskWords := min(array.Ceil(items, 64), words)
-	taskRows := max(items/min(64*taskWords, r.masked.Len()), 1)
-	if hits := r.n * taskWords / words; hits < taskWords { // finding them is the cost, so rows share it
-		taskRows = max(taskRows, min(array.Ceil(rows, 4*threads), 4096/(hits+1)))
+	r.taskWords = min(array.Ceil(items, 64), words)
+	r.taskRows = max(items/min(64*r.taskWords, r.masked.Len()), 1)
+	if hits := r.n * r.taskWords / words; hits < r.taskWords { // finding them is the cost, so rows share it
+		r.taskRows = max(r.taskRows, min(array.Ceil(rows, 4*threads), 4096/(hits+1)))
 	}
-	if rows > 1 && (len(r.inner) > 0 || r.rowsAreCloser(row)) {
-		taskRows = min(rows, tileRows)
-		taskWords = min(array.Ceil(items, 64*taskRows), words)
+	if _, row := r.others.Pop(); rows > 1 && (len(r.inner) > 0 || r.rowsAreCloser(row)) {
+		r.taskRows = min(rows, tileRows)
+		r.taskWords = min(array.Ceil(items, 64*r.taskRows), words)
 	}
-	columns := array.Ceil(words, taskWords)
-	return ctx.Run(array.Ceil(rows, taskRows)*columns, threads, func(w *parallel.Worker, task int) {
-		lo, first := task%columns*taskWords, task/columns*taskRows
-		cursor := r.bitmap.Range(lo, min(lo+taskWords, words), r.n)
-		for i, end := first, min(first+taskRows, rows); i < end && cursor.Rank < cursor.Stop; {
-			at, run := others.Run(i, end)
-			b := block{r, cursor, unsafe.Add(r.packed, at.Out+cursor.Rank*r.step), unsafe.Add(r.full, at.A), r.size, r.step, run}
-			b.move(w)
-			i += run.N
-		}
-	})
+}
+
+func (r *route) moveRectangle(w *parallel.Worker, task int) {
+	words := len(r.bitmap.Words)
+	columns := array.Ceil(words, r.taskWords)
+	lo, first := task%columns*r.taskWords, task/columns*r.taskRows
+	cursor := r.bitmap.Range(lo, min(lo+r.taskWords, words), r.n)
+	for i, end := first, min(first+r.taskRows, r.others.Len()); i < end && cursor.Rank < cursor.Stop; {
+		at, run := r.others.Run(i, end)
+		b := block{r, cursor, unsafe.Add(r.packed, at.Out+cursor.Rank*r.step), unsafe.Add(r.full, at.A), r.size, r.step, run}
+		b.move(w)
+		i += run.N
+	}
 }
 
 // rowsAreCloser reports whether the full array is denser along rows than along the mask.

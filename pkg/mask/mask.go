@@ -12,6 +12,7 @@ import (
 	"gokern/pkg/array"
 	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/internal/strided"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
@@ -32,37 +33,77 @@ type Select struct {
 type Scatter Select
 
 // Plan describes the result, and checks out unless it is nil.
-func (s Select) Plan(out *array.View) (array.Plan, error) {
-	p, _, err := s.plan(out)
-	return p, err
+func (s Select) Plan(out *array.View) (array.Plan, error) { return operation.Plan(s, out) }
+
+// Run writes the selection to out.
+func (s Select) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, s, out) }
+
+// Plan describes the result, and checks out unless it is nil. It leaves the masked
+// axis in ScanAxis, although no length of the result waits for the scan.
+func (s Scatter) Plan(out *array.View) (array.Plan, error) { return operation.Plan(s, out) }
+
+// Run writes the values to the true places of out.
+func (s Scatter) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, s, out) }
+
+// A call is a prepared Select or Scatter.
+type call struct {
+	operation.Single
+	args   Select
+	detour strided.Detour
+	route
 }
 
-func (s Select) plan(out *array.View) (p array.Plan, detour strided.Detour, err error) {
-	axis, err := s.check("a", len(s.A.Shape))
+// Prepare is that of operation.Operation. The call's Count is a scan of Mask.
+func (s Select) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	if err := s.checkArrays("a"); err != nil {
+		return nil, err
+	}
+	axis, err := s.axis(len(s.A.Shape))
 	if err != nil {
-		return p, detour, err
+		return nil, err
 	}
 	end := axis + len(s.Mask.Shape)
 	if end > len(s.A.Shape) || !slices.Equal(s.A.Shape[axis:end], s.Mask.Shape) {
-		return p, detour, array.BadMask.Errorf("a is %s and mask is %s: they do not match at axis %d",
+		return nil, array.BadMask.Errorf("a is %s and mask is %s: they do not match at axis %d",
 			array.Tuple(s.A.Shape), array.Tuple(s.Mask.Shape), axis)
 	}
-	p.Shape, p.ScanAxis = slices.Concat(s.A.Shape[:axis], []int{0}, s.A.Shape[end:]), axis
-	if err := p.Limit(s.Size); err != nil {
-		return p, detour, err
+	c := array.New[call](arena)
+	c.Shape, c.ScanAxis = arena.Concat(s.A.Shape[:axis], []int{0}, s.A.Shape[end:]), axis
+	if err := c.Limit(s.Size); err != nil {
+		return nil, err
 	}
-	detour, err = s.finish(&p, out)
-	return p, detour, err
+	return c, c.finish(s, out[0])
 }
 
-// check validates the inputs, and returns Axis for a full array of ndim axes.
-func (s Select) check(name string, ndim int) (int, error) {
+// Prepare is that of operation.Operation. The call's Count is a scan of Mask.
+func (s Scatter) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	if err := Select(s).checkArrays("values"); err != nil {
+		return nil, err
+	}
+	axis, err := Select(s).axis(max(len(s.A.Shape)-1, 0) + len(s.Mask.Shape))
+	switch {
+	case err != nil:
+		return nil, err
+	case axis >= len(s.A.Shape):
+		return nil, array.BadMask.Errorf("values is %s, with no axis %d to spread over a mask of %s",
+			array.Tuple(s.A.Shape), axis, array.Tuple(s.Mask.Shape))
+	case s.Size.Fixed && s.Size.N != s.A.Shape[axis]:
+		return nil, array.BadValue.Errorf("values is %s but size is %d", array.Tuple(s.A.Shape), s.Size.N)
+	}
+	c := array.New[call](arena)
+	c.Shape, c.ScanAxis, c.scatter = arena.Concat(s.A.Shape[:axis], s.Mask.Shape, s.A.Shape[axis+1:]), axis, true
+	return c, c.finish(Select(s), out[0])
+}
+
+func (s Select) checkArrays(name string) error {
 	if err := s.A.Check(name); err != nil {
-		return 0, err
+		return err
 	}
-	if err := s.Mask.CheckNumeric("mask"); err != nil {
-		return 0, err
-	}
+	return s.Mask.CheckNumeric("mask")
+}
+
+// axis returns Axis for a full array of ndim axes.
+func (s Select) axis(ndim int) (int, error) {
 	switch k := len(s.Mask.Shape); {
 	case k == 0 && s.Axis == ndim: // a scalar mask adds an axis, which may be the last
 		return ndim, nil
@@ -72,95 +113,59 @@ func (s Select) check(name string, ndim int) (int, error) {
 	return array.Axis(s.Axis, ndim)
 }
 
-func (s Select) finish(p *array.Plan, out *array.View) (strided.Detour, error) {
-	bitmap.Reserve(p, s.Mask)
-	p.Type = s.A.Type
-	items := max(s.A.Len(), array.Product(p.Shape...))
-	p.Cost = bitmap.Cost(s.Mask) + array.Product(items, 8+p.Type.Size)/strided.BytesPerNanosecond
-	return strided.PlanDetour(p, out, s.A)
+// finish completes a plan that has its shape.
+func (c *call) finish(s Select, out *array.View) (err error) {
+	c.args, c.Type = s, s.A.Type
+	bitmap.Reserve(&c.Plan, s.Mask)
+	items := max(s.A.Len(), array.Product(c.Shape...))
+	c.Cost = bitmap.Cost(s.Mask) + array.Product(items, 8+c.Type.Size)/strided.BytesPerNanosecond
+	c.detour, err = strided.PlanDetour(&c.Plan, out, s.A)
+	return err
 }
 
-// open returns the scan, once the workspace is known to suit the plan.
-func (s Select) open(ctx *parallel.Context, p *array.Plan) (bitmap.Bitmap, error) {
-	if err := ctx.Check(p.Workspace); err != nil {
-		return bitmap.Bitmap{}, err
+func (c *call) Count(ctx *parallel.Context) (int, error) { return c.bitmap.Scan(ctx, c.args.Mask) }
+
+func (c *call) Run(ctx *parallel.Context, out operation.Results) error {
+	if err := ctx.Check(c.Workspace); err != nil {
+		return err
 	}
-	return bitmap.Open(ctx, s.Mask)
+	if err := c.bitmap.Open(ctx, c.args.Mask); err != nil {
+		return err
+	}
+	if c.scatter {
+		return c.runScatter(ctx, out[0])
+	}
+	return c.runSelect(ctx, out[0])
 }
 
-// Run writes the selection to out.
-func (s Select) Run(ctx *parallel.Context, out *array.View) error {
-	p, detour, err := s.plan(out)
-	if err != nil {
+func (c *call) runSelect(ctx *parallel.Context, out *array.View) error {
+	if err := c.Resolve(c.bitmap.Count(), out); err != nil || out.Len()*out.Type.Size == 0 {
 		return err
 	}
-	b, err := s.open(ctx, &p)
-	if err == nil {
-		err = p.Resolve(b.Count(), out)
-	}
-	if err != nil || out.Len()*out.Type.Size == 0 {
-		return err
-	}
-	axis, n := p.ScanAxis, min(b.Count(), out.Shape[p.ScanAxis])
-	padded := n < out.Shape[axis]
-	return detour.Run(ctx, out, padded && s.Fill == nil, func(out *array.View) error {
-		if err := transfer(ctx, b, out, s.A, axis, n, false); err != nil || !padded || s.Fill == nil {
+	axis, fill := c.ScanAxis, c.args.Fill
+	c.n = min(c.bitmap.Count(), out.Shape[axis])
+	padded := c.n < out.Shape[axis]
+	return c.detour.Run(ctx, out, padded && fill == nil, func(out *array.View) error {
+		if err := c.transfer(ctx, out, c.args.A, axis); err != nil || !padded || fill == nil {
 			return err
 		}
-		rest := out.From(axis, n)
-		return strided.Fill(ctx, &rest, s.Fill)
+		return strided.Fill(ctx, ctx.Arena.From(out, axis, c.n), fill)
 	})
 }
 
-// Plan describes the result, and checks out unless it is nil.
-func (s Scatter) Plan(out *array.View) (array.Plan, error) {
-	p, _, err := s.plan(out)
-	return p, err
-}
-
-// plan leaves the axis in ScanAxis, although no length of the result waits for the scan.
-func (s Scatter) plan(out *array.View) (p array.Plan, detour strided.Detour, err error) {
-	axis, err := Select(s).check("values", max(len(s.A.Shape)-1, 0)+len(s.Mask.Shape))
-	if err != nil {
-		return p, detour, err
-	}
-	if axis >= len(s.A.Shape) {
-		return p, detour, array.BadMask.Errorf("values is %s, with no axis %d to spread over a mask of %s",
-			array.Tuple(s.A.Shape), axis, array.Tuple(s.Mask.Shape))
-	}
-	if s.Size.Fixed && s.Size.N != s.A.Shape[axis] {
-		return p, detour, array.BadValue.Errorf("values is %s but size is %d", array.Tuple(s.A.Shape), s.Size.N)
-	}
-	p.Shape, p.ScanAxis = slices.Concat(s.A.Shape[:axis], s.Mask.Shape, s.A.Shape[axis+1:]), axis
-	detour, err = Select(s).finish(&p, out)
-	return p, detour, err
-}
-
-// Run writes the values to the true places of out.
-func (s Scatter) Run(ctx *parallel.Context, out *array.View) error {
-	p, detour, err := s.plan(out)
-	if err != nil {
+func (c *call) runScatter(ctx *parallel.Context, out *array.View) error {
+	s, axis := Scatter(c.args), c.ScanAxis
+	if err := s.CheckCount(axis, c.bitmap.Count()); err != nil || out.Len()*out.Type.Size == 0 {
 		return err
 	}
-	b, err := Select(s).open(ctx, &p)
-	if err != nil {
-		return err
-	}
-	axis := p.ScanAxis
-	if err := s.CheckCount(axis, b.Count()); err != nil {
-		return err
-	}
-	if out.Len()*out.Type.Size == 0 {
-		return nil
-	}
-	n := min(b.Count(), s.A.Shape[axis])
-	return detour.Run(ctx, out, s.Fill == nil, func(out *array.View) error {
-		if s.Fill != nil && n < s.Mask.Len() {
+	c.n = min(c.bitmap.Count(), s.A.Shape[axis])
+	return c.detour.Run(ctx, out, s.Fill == nil, func(out *array.View) error {
+		if s.Fill != nil && c.n < s.Mask.Len() {
 			if err := strided.Fill(ctx, out, s.Fill); err != nil {
 				return err
 			}
 		}
-		return transfer(ctx, b, s.A, out, axis, n, true)
+		return c.transfer(ctx, s.A, out, axis)
 	})
 }
 

@@ -19,7 +19,7 @@ const (
 // A route leads between the packed array, which is Out in all its offsets, and
 // the full one, which is A.
 type route struct {
-	bitmap       bitmap.Bitmap
+	bitmap       bitmap.Record
 	packed, full unsafe.Pointer
 	scatter      bool
 
@@ -27,20 +27,22 @@ type route struct {
 	step         int // of the packed axis
 	outer, inner array.Nest
 	masked       array.Nest
-	position     array.Loop       // the innermost of masked
-	loops        [3][2]array.Loop // room for the nests of most arrays
-	size         int              // of an item, which takes in the contiguous end of inner
+	position     array.Loop // the innermost of masked
+	size         int        // of an item, which takes in the contiguous end of inner
+
+	taskWords, taskRows int // see items
+	others              array.Nest
 }
 
 // transfer copies the first n selected rows from full to packed, or back.
-func transfer(ctx *parallel.Context, b bitmap.Bitmap, packed, full *array.View, axis, n int, scatter bool) error {
-	if n == 0 {
+func (r *route) transfer(ctx *parallel.Context, packed, full *array.View, axis int) error {
+	if r.n == 0 {
 		return nil
 	}
-	r := &route{bitmap: b, packed: packed.Data, full: full.Data, scatter: scatter,
-		n: n, step: packed.Strides[axis], size: full.Type.Size}
-	r.outer, r.masked, r.inner = r.loops[0][:0], r.loops[1][:0], r.loops[2][:0]
+	r.packed, r.full, r.step, r.size = packed.Data, full.Data, packed.Strides[axis], full.Type.Size
 	k := len(full.Shape) - len(packed.Shape) + 1
+	r.outer = ctx.Arena.Nest(len(packed.Shape) - 1) // with room for inner
+	r.masked, r.inner = ctx.Arena.Nest(k), ctx.Arena.Nest(len(packed.Shape)-1-axis)
 	for i, length := range full.Shape {
 		switch {
 		case i < axis:
@@ -64,28 +66,36 @@ func transfer(ctx *parallel.Context, b bitmap.Bitmap, packed, full *array.View, 
 
 // wideRows shares out pieces of rows by rank, which balances any mask.
 func (r *route) wideRows(ctx *parallel.Context) error {
-	row := r.inner
 	if r.scatter {
-		row = reversed(row)
+		r.inner = reversed(r.inner)
 	}
-	length := row.Len()
-	each := min(max(piece/r.size, 1), length)
-	pieces, rows := array.Ceil(length, each), r.outer.Len()*r.n
-	return ctx.Split(rows*pieces, 1, rows*length*r.size/strided.BytesPerNanosecond, func(_ *parallel.Worker, lo, hi int) {
-		var position int
-		for i := lo; i < hi; i++ {
-			rank, part := i/pieces%r.n, i%pieces
-			if i == lo || rank == 0 {
-				position = r.bitmap.Select(rank)
-			} else if part == 0 {
-				position = r.bitmap.Next(position)
-			}
-			at := r.outer.At(i / pieces / r.n)
-			dst, src := unsafe.Add(r.packed, at.Out+rank*r.step), unsafe.Add(r.full, at.A+r.masked.At(position).A)
-			if r.scatter {
-				dst, src = src, dst
-			}
-			strided.MoveRange(dst, src, r.size, row, part*each, min(part*each+each, length))
+	_, pieces := r.pieces()
+	rows := r.outer.Len() * r.n
+	return parallel.SplitWith(ctx, rows*pieces, 1, rows*r.inner.Len()*r.size/strided.BytesPerNanosecond, r, (*route).movePieces)
+}
+
+// pieces returns the items in a piece of a wide row, and the pieces in the row.
+func (r *route) pieces() (each, count int) {
+	length := r.inner.Len()
+	each = min(max(piece/r.size, 1), length)
+	return each, array.Ceil(length, each)
+}
+
+func (r *route) movePieces(_ *parallel.Worker, lo, hi int) {
+	each, pieces := r.pieces()
+	var position int
+	for i := lo; i < hi; i++ {
+		rank, part := i/pieces%r.n, i%pieces
+		if i == lo || rank == 0 {
+			position = r.bitmap.Select(rank)
+		} else if part == 0 {
+			position = r.bitmap.Next(position)
 		}
-	})
+		at := r.outer.At(i / pieces / r.n)
+		dst, src := unsafe.Add(r.packed, at.Out+rank*r.step), unsafe.Add(r.full, at.A+r.masked.At(position).A)
+		if r.scatter {
+			dst, src = src, dst
+		}
+		strided.MoveRange(dst, src, r.size, r.inner, part*each, min(part*each+each, r.inner.Len()))
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/internal/strided"
 	"gokern/pkg/internal/tiled"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
@@ -16,54 +17,58 @@ type Product struct {
 	DType array.DType // what the operands are converted to first, unless it is Auto
 }
 
-// A layout is a product with both operands made into matrices.
-type layout struct {
-	array.Plan
-	a, b    *array.View
+// Plan describes the result, and checks out unless it is nil.
+func (p Product) Plan(out *array.View) (array.Plan, error) { return operation.Plan(p, out) }
+
+// Run writes the product to out.
+func (p Product) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, p, out) }
+
+// A call is a prepared Product.
+type call struct {
+	operation.Single
+	args    Product
+	a, b    *array.View // the operands, made into matrices
 	m, n, k int
 	detour  strided.Detour
 }
 
-// Plan describes the result, and checks out unless it is nil.
-func (p Product) Plan(out *array.View) (array.Plan, error) {
-	l, err := p.plan(out)
-	return l.Plan, err
-}
-
-func (p Product) plan(out *array.View) (l layout, err error) {
-	if l.a, err = operand(p.A, "a", 0); err != nil {
-		return l, err
+// Prepare is that of operation.Operation.
+func (p Product) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	c := array.New[call](arena)
+	var err error
+	if c.a, err = operand(arena, p.A, "a", 0); err != nil {
+		return nil, err
 	}
-	if l.b, err = operand(p.B, "b", 1); err != nil {
-		return l, err
+	if c.b, err = operand(arena, p.B, "b", 1); err != nil {
+		return nil, err
 	}
 	dtype, err := p.dtype()
 	if err != nil {
-		return l, err
+		return nil, err
 	}
-	a, b := len(l.a.Shape)-2, len(l.b.Shape)-2
-	l.m, l.k, l.n = l.a.Shape[a], l.a.Shape[a+1], l.b.Shape[b+1]
-	shape, clash, ok := array.Broadcast(make([]int, 0, max(a, b)+2), l.a.Shape[:a], l.b.Shape[:b])
-	if l.k != l.b.Shape[b] {
-		clash, ok = [2]int{l.k, l.b.Shape[b]}, false
+	a, b := len(c.a.Shape)-2, len(c.b.Shape)-2
+	c.args, c.m, c.k, c.n = p, c.a.Shape[a], c.a.Shape[a+1], c.b.Shape[b+1]
+	shape, clash, ok := array.Broadcast(arena.Ints(max(a, b)+2), c.a.Shape[:a], c.b.Shape[:b])
+	if c.k != c.b.Shape[b] {
+		clash, ok = [2]int{c.k, c.b.Shape[b]}, false
 	}
 	if !ok {
-		return l, array.Mismatch("a", p.A, "b", p.B, clash)
+		return nil, array.Mismatch("a", p.A, "b", p.B, clash)
 	}
-	l.Cost = tiled.Cost(array.Product(shape...), l.m, l.n, l.k, workType(dtype))
+	c.Cost = tiled.Cost(array.Product(shape...), c.m, c.n, c.k, workType(dtype))
 	if len(p.A.Shape) > 1 {
-		shape = append(shape, l.m)
+		shape = append(shape, c.m)
 	}
 	if len(p.B.Shape) > 1 {
-		shape = append(shape, l.n)
+		shape = append(shape, c.n)
 	}
-	l.Type, l.Shape = dtype.Type(), shape
-	l.detour, err = strided.PlanDetour(&l.Plan, out, p.A, p.B)
-	return l, err
+	c.Type, c.Shape = dtype.Type(), shape
+	c.detour, err = strided.PlanDetour(&c.Plan, out[0], p.A, p.B)
+	return c, err
 }
 
 // operand checks v. If it is a vector, it gains an axis at the given place.
-func operand(v *array.View, name string, place int) (*array.View, error) {
+func operand(arena *array.Arena, v *array.View, name string, place int) (*array.View, error) {
 	if err := v.CheckNumeric(name); err != nil {
 		return nil, err
 	}
@@ -71,21 +76,9 @@ func operand(v *array.View, name string, place int) (*array.View, error) {
 	case 0:
 		return nil, array.BadValue.Errorf("%s is 0-dimensional, but needs at least 1 dimension", name)
 	case 1:
-		return withAxis(v, place), nil
+		return arena.WithAxis(v, place), nil
 	}
 	return v, nil
-}
-
-// withAxis returns v with a new axis of length 1.
-func withAxis(v *array.View, axis int) *array.View {
-	u := new(struct { // one allocation, for all but deep batches
-		array.View
-		room [2][4]int
-	})
-	u.View = array.View{Data: v.Data, Type: v.Type,
-		Shape:   append(append(append(u.room[0][:0], v.Shape[:axis]...), 1), v.Shape[axis:]...),
-		Strides: append(append(append(u.room[1][:0], v.Strides[:axis]...), 0), v.Strides[axis:]...)}
-	return &u.View
 }
 
 func (p Product) dtype() (array.DType, error) {
@@ -118,23 +111,19 @@ func workType(d array.DType) array.DType {
 	return d
 }
 
-// Run writes the product to out.
-func (p Product) Run(ctx *parallel.Context, out *array.View) error {
-	l, err := p.plan(out)
-	if err == nil {
-		err = ctx.Check(l.Workspace)
-	}
-	switch {
+func (c *call) Run(ctx *parallel.Context, results operation.Results) error {
+	out := results[0]
+	switch err := ctx.Check(c.Workspace); {
 	case err != nil || out.Len() == 0:
 		return err
-	case l.k == 0:
+	case c.k == 0:
 		return strided.Clear(ctx, out)
 	}
-	return l.detour.Run(ctx, out, false, func(out *array.View) error {
-		out = p.asMatrices(out)
-		return tiled.Run(ctx, tiled.Product{
-			A: tiled.Of(l.a), B: tiled.Of(l.b), C: tiled.Of(out), M: l.m, N: l.n, K: l.k,
-			Step: simd.Product, Via: l.Type.DType, Work: workType(l.Type.DType),
-		}, tiled.Batch(out, l.a, l.b))
+	return c.detour.Run(ctx, out, false, func(out *array.View) error {
+		out = c.args.asMatrices(ctx.Arena, out)
+		return tiled.Run(ctx, &tiled.Product{
+			A: tiled.Of(c.a), B: tiled.Of(c.b), C: tiled.Of(out), M: c.m, N: c.n, K: c.k,
+			Step: simd.Product, Via: c.Type.DType, Work: workType(c.Type.DType),
+		}, tiled.BatchIn(ctx.Arena, out, c.a, c.b))
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"gokern/pkg/array"
 	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/internal/strided"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
@@ -16,38 +17,49 @@ type Count struct {
 	KeepDims bool
 }
 
-// smallBytes is the size up to which a whole array is counted on the spot.
-const smallBytes = 256 << 10
-
 // An axisSet has bit i set for axis i.
 type axisSet uint64
 
 func (s axisSet) has(axis int) bool { return s>>axis&1 != 0 }
 
 // Plan describes the result, and checks out unless it is nil.
-func (c Count) Plan(out *array.View) (array.Plan, error) {
-	p, _, _, err := c.plan(out)
-	return p, err
+func (c Count) Plan(out *array.View) (array.Plan, error) { return operation.Plan(c, out) }
+
+// Run writes the counts to out.
+func (c Count) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, c, out) }
+
+// A countCall is a prepared Count.
+type countCall struct {
+	operation.Single
+	a        *array.View
+	counted  axisSet
+	keepDims bool
+	detour   strided.Detour
 }
 
-func (c Count) plan(out *array.View) (p array.Plan, counted axisSet, detour strided.Detour, err error) {
-	if err = c.A.CheckNumeric("a"); err == nil {
-		counted, err = c.axes()
+// Prepare is that of operation.Operation.
+func (c Count) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	if err := c.A.CheckNumeric("a"); err != nil {
+		return nil, err
 	}
+	counted, err := c.axes()
 	if err != nil {
-		return p, 0, detour, err
+		return nil, err
 	}
-	p = array.Plan{Type: array.Int64.Type(), Cost: bitmap.Cost(c.A)}
+	call := array.New[countCall](arena)
+	call.a, call.counted, call.keepDims = c.A, counted, c.KeepDims
+	shape := arena.Ints(len(c.A.Shape))
 	for i, n := range c.A.Shape {
 		if !counted.has(i) {
-			p.Shape = append(p.Shape, n)
+			shape = append(shape, n)
 		} else if c.KeepDims {
-			p.Shape = append(p.Shape, 1)
+			shape = append(shape, 1)
 		}
 	}
-	p.Cost += min(array.Product(p.Shape...), 1<<50) / 4
-	detour, err = strided.PlanDetour(&p, out, c.A)
-	return p, counted, detour, err
+	call.Type, call.Shape = array.Int64.Type(), shape
+	call.Cost = bitmap.Cost(c.A) + min(array.Product(shape...), 1<<50)/4
+	call.detour, err = strided.PlanDetour(&call.Plan, out[0], c.A)
+	return call, err
 }
 
 func (c Count) axes() (set axisSet, err error) {
@@ -68,31 +80,16 @@ func (c Count) axes() (set axisSet, err error) {
 	return set, nil
 }
 
-// small reports whether the call is a valid count of a whole small array, which
-// takes less time than planning it would.
-func (c Count) small(out *array.View) bool {
-	return c.Axes == nil && !c.KeepDims && len(out.Shape)+len(out.Strides) == 0 && out.Type == array.Int64.Type() && out.Data != nil &&
-		c.A.CheckNumeric("a") == nil && c.A.Contiguous() && c.A.Len()*c.A.Type.Size <= smallBytes
-}
-
-// Run writes the counts to out.
-func (c Count) Run(ctx *parallel.Context, out *array.View) error {
-	if c.small(out) {
-		*(*int)(out.Data) = bitmap.TestOf(c.A.Type).Row(nil, 0, c.A.Data, c.A.Len())
-		return nil
-	}
-	p, counted, detour, err := c.plan(out)
-	if err == nil {
-		err = ctx.Check(p.Workspace)
-	}
-	if err != nil || out.Len() == 0 {
+func (c *countCall) Run(ctx *parallel.Context, results operation.Results) error {
+	out := results[0]
+	if err := ctx.Check(c.Workspace); err != nil || out.Len() == 0 {
 		return err
 	}
-	if c.A.Len() == 0 {
+	if c.a.Len() == 0 {
 		return strided.Clear(ctx, out)
 	}
-	return detour.Run(ctx, out, false, func(out *array.View) error {
-		return newReduction(c.A, out, counted, c.KeepDims).run(ctx, out)
+	return c.detour.Run(ctx, out, false, func(out *array.View) error {
+		return newReduction(ctx.Arena, c.a, out, c.counted, c.keepDims).run(ctx, out)
 	})
 }
 

@@ -6,13 +6,22 @@ import (
 	"gokern/pkg/array"
 	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/internal/strided"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
 // Scan records in the workspace which elements of a are not zero, and returns
 // their number. It comes between the Plan and the Run of Find, mask.Select and
 // mask.Scatter.
-func Scan(ctx *parallel.Context, a *array.View) (int, error) { return bitmap.Scan(ctx, a) }
+func Scan(ctx *parallel.Context, a *array.View) (int, error) {
+	if ctx == nil {
+		return 0, parallel.ErrNoContext
+	}
+	if err := a.CheckNumeric("mask"); err != nil {
+		return 0, err
+	}
+	return new(bitmap.Record).Scan(ctx, a)
+}
 
 // A Form is a way to lay out the indices of n elements.
 type Form int
@@ -34,89 +43,94 @@ type Find struct {
 }
 
 // Plan describes the result, and checks out unless it is nil.
-func (f Find) Plan(out *array.View) (array.Plan, error) { return f.plan(out, new([2]int)) }
-
-// plan keeps the result's shape in room, which Run has on its stack.
-func (f Find) plan(out *array.View, room *[2]int) (p array.Plan, err error) {
-	if err := f.A.CheckNumeric("a"); err != nil {
-		return p, err
-	}
-	ndim := len(f.A.Shape)
-	switch {
-	case f.Form == ByAxis && ndim == 0:
-		return p, array.BadValue.Errorf("a is 0-dimensional; use argwhere or flatnonzero, or make it 1-dimensional")
-	case f.Form == ByAxis:
-		p.Shape, p.ScanAxis, room[0] = room[:], 1, ndim
-	case f.Form == ByElement:
-		p.Shape, room[1] = room[:], ndim
-	case f.Form == Flat:
-		p.Shape = room[:1]
-	default:
-		return p, array.BadValue.Errorf("%d is not a form of indices", int(f.Form))
-	}
-	if err := p.Limit(f.Size); err != nil {
-		return p, err
-	}
-	bitmap.Reserve(&p, f.A)
-	p.Type, p.Cost = array.Int64.Type(), max(f.A.Len(), f.Size.N)
-	return p, p.Finish(out)
-}
+func (f Find) Plan(out *array.View) (array.Plan, error) { return operation.Plan(f, out) }
 
 // Run writes the indices to out. It follows a Scan of A, and does not read A again.
-func (f Find) Run(ctx *parallel.Context, out *array.View) error {
-	p, err := f.plan(out, new([2]int))
-	if err != nil {
-		return err
+func (f Find) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, f, out) }
+
+// A findCall is a prepared Find.
+type findCall struct {
+	operation.Single
+	Find
+	emitter
+}
+
+// Prepare is that of operation.Operation. The call's Count is a Scan of A.
+func (f Find) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	if err := f.A.CheckNumeric("a"); err != nil {
+		return nil, err
 	}
-	b, err := bitmap.Open(ctx, f.A)
+	c, ndim := array.New[findCall](arena), len(f.A.Shape)
+	c.Find = f
+	p := &c.Single.Plan
+	switch {
+	case f.Form == ByAxis && ndim == 0:
+		return nil, array.BadValue.Errorf("a is 0-dimensional; use argwhere or flatnonzero, or make it 1-dimensional")
+	case f.Form == ByAxis:
+		p.Shape, p.ScanAxis = append(arena.Ints(2), ndim, 0), 1
+	case f.Form == ByElement:
+		p.Shape, p.Fortran = append(arena.Ints(2), 0, ndim), true
+	case f.Form == Flat:
+		p.Shape = append(arena.Ints(1), 0)
+	default:
+		return nil, array.BadValue.Errorf("%d is not a form of indices", int(f.Form))
+	}
+	if err := p.Limit(f.Size); err != nil {
+		return nil, err
+	}
+	bitmap.Reserve(p, f.A)
+	p.Type, p.Cost = array.Int64.Type(), max(f.A.Len(), f.Size.N)
+	return c, p.Finish(out[0])
+}
+
+func (c *findCall) Count(ctx *parallel.Context) (int, error) { return c.bitmap.Scan(ctx, c.A) }
+
+func (c *findCall) Run(ctx *parallel.Context, results operation.Results) error {
+	p, out := &c.Single.Plan, results[0]
+	err := c.bitmap.Open(ctx, c.A)
 	if err == nil {
-		err = p.Resolve(b.Count(), out)
+		err = p.Resolve(c.bitmap.Count(), out)
 	}
 	if err != nil || out.Len() == 0 {
 		return err
 	}
-	e := emitter{out: out.Data, shape: f.A.Shape, step: out.Strides[p.ScanAxis], n: min(b.Count(), out.Shape[p.ScanAxis])}
-	if f.Form == Flat {
-		e.shape = out.Shape
+	length := out.Shape[p.ScanAxis]
+	c.out, c.step, c.n = out.Data, out.Strides[p.ScanAxis], min(c.bitmap.Count(), length)
+	if c.Form == Flat {
+		c.shape = out.Shape
 	} else {
-		e.axisStep = out.Strides[1-p.ScanAxis]
+		c.shape, c.axisStep = c.A.Shape, out.Strides[1-p.ScanAxis]
 	}
-	if err := e.run(ctx, b); err != nil || e.n == out.Shape[p.ScanAxis] {
+	if err := c.run(ctx); err != nil || c.n == length {
 		return err
 	}
-	rest, fill := out.From(p.ScanAxis, e.n), f.Fill
-	return strided.Fill(ctx, &rest, unsafe.Pointer(&fill))
+	return strided.Fill(ctx, ctx.Arena.From(out, p.ScanAxis, c.n), unsafe.Pointer(&c.Fill))
 }
 
-// An emitter writes the first n indices.
+// An emitter writes the first n indices of a bitmap.
 type emitter struct {
+	bitmap         bitmap.Record
 	out            unsafe.Pointer
 	shape          []int // the first length is not used
 	step, axisStep int
 	n              int
 }
 
-func (e emitter) run(ctx *parallel.Context, b bitmap.Bitmap) error {
-	if len(e.shape) == 1 && e.step == 8 && len(b.Words) <= bitmap.ChunkWords {
-		all := b.Range(0, len(b.Words), e.n)
+func (e *emitter) run(ctx *parallel.Context) error {
+	words := len(e.bitmap.Words)
+	if len(e.shape) == 1 && e.step == 8 && words <= bitmap.ChunkWords {
+		all := e.bitmap.Range(0, words, e.n)
 		all.Drain(e.out)
 		return nil
 	}
-	cost := len(b.Words)/2 + e.n*len(e.shape)/4
-	if ctx.Threads(cost) == 1 && len(b.Words) <= bitmap.ChunkWords {
-		return ctx.Alone(func(w *parallel.Worker) { e.emit(w, b.Range(0, len(b.Words), e.n)) })
-	}
-	shared, words := e, b // copies, so that the small case allocates nothing
-	return ctx.Split(len(b.Words), bitmap.ChunkWords/4, cost, func(w *parallel.Worker, lo, hi int) {
-		shared.emit(w, words.Range(lo, hi, shared.n))
-	})
+	return parallel.SplitWith(ctx, words, bitmap.ChunkWords/4, words/2+e.n*len(e.shape)/4, e, (*emitter).emit)
 }
 
-// emit finds flat positions a block at a time and divides them into
-// coordinates. Vectorised, that keeps up with the stores, whatever the length
+// emit finds the flat positions in words [lo, hi) a block at a time, and divides them
+// into coordinates. Vectorised, that keeps up with the stores, whatever the length
 // of a row.
-func (e *emitter) emit(w *parallel.Worker, c bitmap.Cursor) {
-	contiguous := e.step == 8
+func (e *emitter) emit(w *parallel.Worker, lo, hi int) {
+	c, contiguous := e.bitmap.Range(lo, hi, e.n), e.step == 8
 	if contiguous && len(e.shape) == 1 {
 		c.Spill(e.out)
 	}

@@ -27,7 +27,7 @@ const (
 	maxTally = 255
 )
 
-func (r *reduction) chooseMethod() {
+func (r *reduction) chooseMethod(arena *array.Arena) {
 	// The nest is: anything, then the last run of kept loops, then a tail of counted ones.
 	end := len(r.Nest)
 	for end > 0 && r.Nest[end-1].Out == 0 {
@@ -37,42 +37,44 @@ func (r *reduction) chooseMethod() {
 	for start > 0 && r.Nest[start-1].Out != 0 {
 		start--
 	}
-	down, tail := countedLoops(r.Nest[:start]), r.Nest[end:]
+	down, tail := countedLoops(arena, r.Nest[:start]), r.Nest[end:]
 	width := r.Nest[start:].Len()
-	switch counted := countedLoops(r.Nest); {
-	case tail.Len() >= longRow || end == 0:
-		r.longRows(counted)
+	r.each = tail.Len()
+	switch {
+	case r.each >= longRow || end == 0:
+		r.method, r.inner = (*reduction).longRows, countedLoops(arena, r.Nest)
+		r.depth = r.inner.Len()
+		r.block = max(min(blockBits/r.depth, blockOutputs), 1)
 	case len(down) == 0:
-		r.shortRows(counted)
-	case width < longRow && (down.Len() >= longRow || r.kept.Len()*tail.Len() < max(minDepth, 2*down.Len())):
-		r.narrowColumns(keptLoops(r.Nest[:start]), down, r.Nest[start:], tail.Len())
+		r.method, r.inner = (*reduction).shortRows, reading(arena, r.kept, tail)
+		r.depth, r.block = 1, min(blockBits/r.each, blockOutputs)
+	case width < longRow && (down.Len() >= longRow || r.kept.Len()*r.each < max(minDepth, 2*down.Len())):
+		r.method, r.outer, r.inner = (*reduction).narrowColumns, keptLoops(arena, r.Nest[:start]), reading(arena, down, r.Nest[start:])
+		r.depth, r.block = down.Len(), width/r.each
 	default:
-		r.wideColumns(down, tail)
-	}
-}
-
-// longRows counts each output on its own.
-func (r *reduction) longRows(counted array.Nest) {
-	r.depth = counted.Len()
-	r.block = max(min(blockBits/r.depth, blockOutputs), 1)
-	r.method = func(w *parallel.Worker, sums []int, first, lo, hi int) {
-		row := bitmap.Source{Test: r.Test, Nest: counted}
-		for i := range sums {
-			row.Data = unsafe.Add(r.Data, r.kept.At(first+i).A)
-			sums[i] = row.Fill(w, nil, lo, hi)
+		r.method, r.outer, r.inner = (*reduction).wideColumns, down, reading(arena, r.kept, tail)
+		r.depth, r.block = down.Len(), tileColumns/r.each
+		if r.depth < 16 {
+			r.block = min(r.block, blockOutputs) // the sums are most of the traffic
 		}
 	}
 }
 
-// shortRows makes the bits of many rows at once, and counts each row's field.
-func (r *reduction) shortRows(counted array.Nest) {
-	width, rows := counted.Len(), bitmap.Source{Test: r.Test, Data: r.Data, Nest: reading(r.kept, counted)}
-	r.depth, r.block = 1, min(blockBits/width, blockOutputs)
-	r.method = func(w *parallel.Worker, sums []int, first, _, _ int) {
-		words := parallel.Make[uint64](w, len(sums)*width/64+2)
-		rows.Fill(w, words, first*width, (first+len(sums))*width)
-		countFields(sums, words, width)
+// longRows counts each output on its own.
+func (r *reduction) longRows(w *parallel.Worker, sums []int, first, lo, hi int) {
+	row := bitmap.Source{Test: r.Test, Nest: r.inner}
+	for i := range sums {
+		row.Data = unsafe.Add(r.Data, r.kept.At(first+i).A)
+		sums[i] = row.Fill(w, nil, lo, hi)
 	}
+}
+
+// shortRows makes the bits of many rows at once, and counts each row's field.
+func (r *reduction) shortRows(w *parallel.Worker, sums []int, first, _, _ int) {
+	rows := bitmap.Source{Test: r.Test, Data: r.Data, Nest: r.inner}
+	words := parallel.Make[uint64](w, len(sums)*r.each/64+2)
+	rows.Fill(w, words, first*r.each, (first+len(sums))*r.each)
+	countFields(sums, words, r.each)
 }
 
 // countFields counts consecutive fields of width bits. words has one to spare.
@@ -101,44 +103,34 @@ func countFields(sums []int, words []uint64, width int) {
 	}
 }
 
-// wideColumns adds the rows of down into one byte per column. Each output has a
-// column for every element of tail.
-func (r *reduction) wideColumns(down, tail array.Nest) {
-	each, across := tail.Len(), reading(r.kept, tail)
-	r.depth, r.block = down.Len(), tileColumns/each
-	if r.depth < 16 {
-		r.block = min(r.block, blockOutputs) // the sums are most of the traffic
-	}
-	r.method = func(w *parallel.Worker, sums []int, first, lo, hi int) {
-		row := bitmap.Source{Test: r.Test, Nest: across}
-		t := tally{sums: sums, each: each, columns: len(sums) * each}
-		t.run(w, hi-lo, func(words []uint64, from, rows int) {
-			for i := range rows {
-				row.Data = unsafe.Add(r.Data, down.At(lo+from+i).A)
-				row.Fill(w, words[i*len(words)/rows:], first*each, first*each+t.columns)
-			}
-		})
-	}
+// wideColumns adds rows of bits into one byte per column.
+func (r *reduction) wideColumns(w *parallel.Worker, sums []int, first, lo, hi int) {
+	row := bitmap.Source{Test: r.Test, Nest: r.inner}
+	t := tally{sums: sums, each: r.each, columns: len(sums) * r.each}
+	t.run(w, hi-lo, func(words []uint64, from, rows int) {
+		for i := range rows {
+			row.Data = unsafe.Add(r.Data, r.outer.At(lo+from+i).A)
+			row.Fill(w, words[i*len(words)/rows:], first*r.each, first*r.each+t.columns)
+		}
+	})
 }
 
 // narrowColumns is wideColumns for short rows. It takes as many of them for one
-// as make whole words.
-func (r *reduction) narrowColumns(outer, down, row array.Nest, each int) {
-	width, rows := row.Len(), reading(down, row)
+// as make whole words, unless there are fewer in all.
+func (r *reduction) narrowColumns(w *parallel.Worker, sums []int, first, lo, hi int) {
+	width := r.block * r.each
 	fold := 64 >> min(bits.TrailingZeros(uint(width)), 6)
 	for fold*width < 256 {
 		fold *= 2
 	}
-	r.depth, r.block = down.Len(), width/each
-	r.method = func(w *parallel.Worker, sums []int, first, lo, hi int) {
-		s := bitmap.Source{Test: r.Test, Data: unsafe.Add(r.Data, outer.At(first/r.block).A), Nest: rows}
-		t := tally{sums: sums, each: each, columns: fold * width}
-		t.run(w, array.Ceil(hi-lo, fold), func(words []uint64, from, rows int) {
-			start, end := (lo+from*fold)*width, min(lo+(from+rows)*fold, hi)*width
-			clear(words[(end-start)/64:])
-			s.Fill(w, words, start, end)
-		})
-	}
+	fold = min(fold, hi-lo)
+	s := bitmap.Source{Test: r.Test, Data: unsafe.Add(r.Data, r.outer.At(first/r.block).A), Nest: r.inner}
+	t := tally{sums: sums, each: r.each, columns: fold * width}
+	t.run(w, array.Ceil(hi-lo, fold), func(words []uint64, from, rows int) {
+		start, end := (lo+from*fold)*width, min(lo+(from+rows)*fold, hi)*width
+		clear(words[(end-start)/64:])
+		s.Fill(w, words, start, end)
+	})
 }
 
 // A tally counts the ones in columns of bits. Column c belongs to

@@ -20,14 +20,19 @@ type reduction struct {
 	factor int // for the broadcast axes that are counted along
 
 	// A method counts, for the outputs from first on, over steps [lo, hi) of depth.
-	method func(w *parallel.Worker, sums []int, first, lo, hi int)
+	method func(r *reduction, w *parallel.Worker, sums []int, first, lo, hi int)
 	depth  int
 	block  int // the most outputs that method takes at once; its ranges start at multiples
+
+	// How the method walks the array: it moves along outer, and at each step reads inner.
+	outer, inner array.Nest
+	each         int // the consecutive elements of inner that belong to one output
 }
 
-func newReduction(a, out *array.View, counted axisSet, keepDims bool) *reduction {
-	r := &reduction{Source: bitmap.Source{Test: bitmap.TestOf(a.Type), Data: a.Data}, out: out.Data, factor: 1}
-	r.Nest = make(array.Nest, 0, len(a.Shape))
+func newReduction(arena *array.Arena, a, out *array.View, counted axisSet, keepDims bool) *reduction {
+	r := array.New[reduction](arena)
+	r.Test, r.Data, r.Nest = bitmap.TestOf(a.Type), a.Data, arena.Nest(len(a.Shape))
+	r.out, r.factor = out.Data, 1
 	outStrides := out.Strides
 	for i, n := range a.Shape {
 		l := array.Over(n, 0, a.Strides[i])
@@ -53,12 +58,13 @@ func newReduction(a, out *array.View, counted axisSet, keepDims bool) *reduction
 		}
 		return l.A
 	})
-	r.kept = keptLoops(r.Nest)
-	r.chooseMethod()
+	r.kept = keptLoops(arena, r.Nest)
+	r.chooseMethod(arena)
 	return r
 }
 
-func keptLoops(nest array.Nest) (kept array.Nest) {
+func keptLoops(arena *array.Arena, nest array.Nest) array.Nest {
+	kept := arena.Nest(len(nest))
 	for _, l := range nest {
 		if l.Out != 0 {
 			kept = kept.Push(l)
@@ -67,9 +73,10 @@ func keptLoops(nest array.Nest) (kept array.Nest) {
 	return kept
 }
 
-// reading joins nests into one that only reads, and so may merge further.
-func reading(nests ...array.Nest) (joined array.Nest) {
-	for _, nest := range nests {
+// reading joins two nests into one that only reads, and so may merge further.
+func reading(arena *array.Arena, outer, inner array.Nest) array.Nest {
+	joined := arena.Nest(len(outer) + len(inner))
+	for _, nest := range [...]array.Nest{outer, inner} {
 		for _, l := range nest {
 			joined = joined.Push(array.Over(l.N, 0, l.A))
 		}
@@ -77,7 +84,8 @@ func reading(nests ...array.Nest) (joined array.Nest) {
 	return joined
 }
 
-func countedLoops(nest array.Nest) (counted array.Nest) {
+func countedLoops(arena *array.Arena, nest array.Nest) array.Nest {
+	counted := arena.Nest(len(nest))
 	for _, l := range nest {
 		if l.Out == 0 {
 			counted = counted.Push(l)
@@ -93,29 +101,32 @@ const maxTaskCost = 2_000_000
 func (r *reduction) run(ctx *parallel.Context, out *array.View) error {
 	outputs := r.kept.Len()
 	cost := r.Cost(r.Nest.Len()) + outputs/4
-	threads, blocks := ctx.Threads(cost), array.Ceil(outputs, r.block)
-	wanted := cost / maxTaskCost
+	threads, wanted := ctx.Threads(cost), cost/maxTaskCost
 	if threads > 1 {
 		wanted = max(wanted, min(8*threads, cost/8000))
 	}
-	parts := min(array.Ceil(max(wanted, 1), blocks), array.Ceil(r.depth, minDepth))
-	if parts == 1 {
-		return ctx.Split(outputs, r.block, cost, func(w *parallel.Worker, lo, hi int) {
-			for ; lo < hi; lo += r.block {
-				r.store(w, lo, min(r.block, hi-lo))
-			}
-		})
+	if wanted > 1 {
+		blocks := array.Ceil(outputs, r.block)
+		if parts := min(array.Ceil(wanted, blocks), array.Ceil(r.depth, minDepth)); parts > 1 {
+			return r.runInParts(ctx, out, parts, threads)
+		}
 	}
+	return parallel.SplitWith(ctx, outputs, r.block, cost, r, (*reduction).storeBlocks)
+}
+
+// runInParts adds up the counts of some parts of the depth.
+func (r *reduction) runInParts(ctx *parallel.Context, out *array.View, parts, threads int) error {
+	outputs := r.kept.Len()
 	if err := strided.Clear(ctx, out); err != nil {
 		return err
 	}
 	var lock sync.Mutex
 	part := array.RoundUp(array.Ceil(r.depth, parts), minDepth)
 	parts = array.Ceil(r.depth, part)
-	return ctx.Run(blocks*parts, threads, func(w *parallel.Worker, task int) {
+	return ctx.Run(array.Ceil(outputs, r.block)*parts, threads, func(w *parallel.Worker, task int) {
 		first, lo := task/parts*r.block, task%parts*part
 		sums := parallel.Make[int](w, min(r.block, outputs-first))
-		r.method(w, sums, first, lo, min(lo+part, r.depth))
+		r.method(r, w, sums, first, lo, min(lo+part, r.depth))
 		parallel.Lock(&lock)
 		defer lock.Unlock()
 		r.add(sums, first)
@@ -124,6 +135,12 @@ func (r *reduction) run(ctx *parallel.Context, out *array.View) error {
 
 // minDepth is the least part of the depth that is worth adding to the output.
 const minDepth = 64
+
+func (r *reduction) storeBlocks(w *parallel.Worker, lo, hi int) {
+	for ; lo < hi; lo += r.block {
+		r.store(w, lo, min(r.block, hi-lo))
+	}
+}
 
 // store computes n outputs whole.
 func (r *reduction) store(w *parallel.Worker, first, n int) {
@@ -136,7 +153,7 @@ func (r *reduction) store(w *parallel.Worker, first, n int) {
 	} else {
 		sums = parallel.Make[int](w, n)
 	}
-	r.method(w, sums, first, 0, r.depth)
+	r.method(r, w, sums, first, 0, r.depth)
 	if r.factor != 1 {
 		for i := range sums {
 			sums[i] *= r.factor

@@ -34,30 +34,59 @@ var errInterrupted = array.Interrupted.Errorf("interrupted")
 // returns when none is running. The caller takes tasks too, and never waits
 // for a worker that has not started. A panic in a task becomes the error.
 func (c *Context) Run(tasks, threads int, do func(w *Worker, task int)) error {
-	threads = min(threads, tasks)
-	if threads <= 1 {
-		return c.Alone(func(w *Worker) {
-			for task := 0; task < tasks && (task == 0 || !w.Stopped()); task++ {
-				do(w, task)
-				w.Release(0)
-			}
-		})
+	if min(threads, tasks) <= 1 {
+		return c.runAlone(tasks, do)
 	}
-	j := &job{do: do, shares: make([]share, threads)}
+	j := &job{do: do, shares: make([]share, min(threads, tasks))}
 	for i := range j.shares {
-		j.shares[i].next.Store(int64(Cut(tasks, i, threads)))
-		j.shares[i].end = int64(Cut(tasks, i+1, threads))
+		j.shares[i].next.Store(int64(Cut(tasks, i, len(j.shares))))
+		j.shares[i].end = int64(Cut(tasks, i+1, len(j.shares)))
 	}
-	j.seats.Store(1)
-	post(j, threads-1)
-	j.work(0, c)
-	j.wait(c)
-	withdraw(j)
-	j.do = nil // an idle worker remembers its last job, but must not keep the arrays alive
+	if c.Lend != nil {
+		j.runLent(c)
+	} else {
+		j.runPooled(c)
+	}
 	if err := j.err.Load(); err != nil {
 		return *err
 	}
 	return nil
+}
+
+// RunWith is to Run as SplitWith is to Split.
+func RunWith[T any](c *Context, tasks, threads int, receiver T, do func(T, *Worker, int)) error {
+	if min(threads, tasks) <= 1 {
+		return c.runAlone(tasks, func(w *Worker, task int) { do(receiver, w, task) })
+	}
+	return c.Run(tasks, threads, func(w *Worker, task int) { do(receiver, w, task) })
+}
+
+func (c *Context) runAlone(tasks int, do func(w *Worker, task int)) error {
+	return c.Alone(func(w *Worker) {
+		for task := 0; task < tasks && (task == 0 || !w.Stopped()); task++ {
+			do(w, task)
+			w.Release(0)
+		}
+	})
+}
+
+func (j *job) runPooled(c *Context) {
+	j.seats.Store(1)
+	post(j, len(j.shares)-1)
+	j.work(0, c)
+	j.wait(c)
+	withdraw(j)
+	j.do = nil // an idle worker remembers its last job, but must not keep the arrays alive
+}
+
+func (j *job) runLent(c *Context) {
+	c.Lend(len(j.shares), func(seat int) {
+		if seat == 0 {
+			j.work(0, c)
+		} else {
+			j.work(seat, nil)
+		}
+	})
 }
 
 // Cut returns where part i of [0, n) starts, among so many even parts. It is

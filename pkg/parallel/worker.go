@@ -3,6 +3,7 @@ package parallel
 import (
 	"iter"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"gokern/pkg/array"
@@ -21,6 +22,9 @@ type Worker struct {
 	// the same Run. It starts as nil.
 	Memo any
 
+	// Arena holds what Memo points to, and the like. It is reset after the Run.
+	Arena array.Arena
+
 	context *Context // on the calling thread only
 	job     *job
 	stopped bool
@@ -33,32 +37,49 @@ type Worker struct {
 // spares are the Workers not in use. A sync.Pool would drop them, and their
 // scratch with them, at every collection.
 var spares struct {
+	first atomic.Pointer[Worker] // for seat 0, which a brief call gets without the lock
 	sync.Mutex
 	list []*Worker
 }
 
 func borrow(seat int, c *Context, j *job) (w *Worker) {
-	spares.Lock()
-	if n := len(spares.list); n > 0 {
-		// Prefer the Worker that had this seat last: its scratch is in this core's cache.
-		at := n - 1
-		for i, spare := range spares.list {
-			if spare.Seat == seat {
-				at = i
-			}
-		}
-		w, spares.list[at] = spares.list[at], spares.list[n-1]
-		spares.list = spares.list[:n-1]
-	} else {
-		w = new(Worker)
+	if seat == 0 {
+		w = spares.first.Swap(nil)
 	}
-	spares.Unlock()
+	if w == nil {
+		w = takeSpare(seat)
+	}
 	w.Seat, w.context, w.job = seat, c, j
 	return w
 }
 
+func takeSpare(seat int) *Worker {
+	spares.Lock()
+	defer spares.Unlock()
+	last := len(spares.list) - 1
+	if last < 0 {
+		return new(Worker)
+	}
+	// Prefer the Worker that had this seat last: its scratch is in this core's cache.
+	at := last
+	for i, spare := range spares.list {
+		if spare.Seat == seat {
+			at = i
+		}
+	}
+	w := spares.list[at]
+	spares.list[at] = spares.list[last]
+	spares.list = spares.list[:last]
+	return w
+}
+
 func (w *Worker) giveBack() {
-	*w = Worker{Seat: w.Seat, scratch: w.scratch}
+	w.Arena.Reset()
+	w.Memo, w.context, w.job = nil, nil, nil
+	w.stopped, w.steps, w.kept, w.used = false, 0, 0, 0
+	if w.Seat == 0 && spares.first.CompareAndSwap(nil, w) {
+		return
+	}
 	spares.Lock()
 	spares.list = append(spares.list, w)
 	spares.Unlock()

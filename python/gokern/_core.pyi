@@ -22,6 +22,13 @@ _Metric: TypeAlias = str | Callable[..., float]
 
 DTYPE_CODES: dict[str, int]
 
+# By function and parameter: "numbers", "tested", "copied", "mask", "optional numbers" or "out"
+# for an array, and another word for anything else.
+ROLES: dict[str, dict[str, str]]
+
+# A capsule that holds the C function of PyTensor's back ends.
+multiply: object
+
 def count_nonzero(
     a: _Input,
     axis: SupportsIndex | tuple[SupportsIndex, ...] | None = None,
@@ -79,6 +86,9 @@ def batched_matmul(
 ) -> Any: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
 def get_num_threads() -> int: ...
+def describe_metric(
+    metric: str, p: SupportsFloat | None = None
+) -> tuple[str, float | None, bool, float, float]: ...
 def version() -> str: ...
 def info() -> _Info: ...
 def run(name: str, library: Library | None, /, *args: Any, **kwargs: Any) -> Any: ...

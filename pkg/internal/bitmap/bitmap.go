@@ -19,7 +19,7 @@ const ChunkWords = 256
 type Bitmap struct {
 	Words  []uint64
 	before []int // the ones before each chunk, and then their total
-	seal   *int  // derived from the length, once a scan is complete
+	seal   *int  // identifies the scanned array, once a scan is complete
 	length int
 }
 
@@ -44,61 +44,117 @@ func in(ctx *parallel.Context, n int) (Bitmap, error) {
 	return Bitmap{all[len(head):], head[1:], &head[0], n}, nil
 }
 
-func (b *Bitmap) sealed() int { return b.length ^ 0x676f6b65726e2131 }
+// sealOf hashes which bytes v reads, in what order, and as what. Views that differ
+// only in how they group the same elements into axes have the same seal.
+func sealOf(v *array.View) int {
+	seal := 0x676f6b65726e2131
+	mix := func(x int) { seal = int(bits.RotateLeft64(uint64(seal^x)*0x9e3779b97f4a7c15, 31)) }
+	if v.Len() == 0 {
+		return seal
+	}
+	mix(int(uintptr(v.Data)))
+	mix(int(TestOf(v.Type).mask) + v.Type.Size)
+	var room [4]array.Loop
+	for _, l := range v.Nest(room[:0]) {
+		mix(l.N)
+		mix(l.A)
+	}
+	return seal | 1
+}
+
+// A Record is an operation's bitmap of an array: the one that it has just scanned,
+// or else the one that an earlier call left in the workspace.
+type Record struct {
+	Bitmap
+	held bool
+}
+
+// Scan scans v, and returns its number of ones.
+func (r *Record) Scan(ctx *parallel.Context, v *array.View) (n int, err error) {
+	if r.Bitmap, err = Scan(ctx, v); err != nil {
+		return 0, err
+	}
+	r.held = true
+	return r.Count(), nil
+}
+
+// Open finds the bitmap of v, unless r holds it.
+func (r *Record) Open(ctx *parallel.Context, v *array.View) (err error) {
+	if !r.held {
+		r.Bitmap, err = Open(ctx, v)
+	}
+	return err
+}
 
 // Open returns the bitmap of v that Scan left in the workspace.
 func Open(ctx *parallel.Context, v *array.View) (Bitmap, error) {
 	b, err := in(ctx, v.Len())
-	if err == nil && *b.seal != b.sealed() {
-		err = array.BadValue.Errorf("the workspace does not hold a scan of %d elements; scan first", b.length)
+	if err == nil && *b.seal != sealOf(v) {
+		err = array.BadValue.Errorf("the workspace does not hold a scan of this array of %d elements; scan first", b.length)
 	}
 	return b, err
 }
 
-// Scan writes the bitmap of v to the workspace, and returns its number of ones.
-func Scan(ctx *parallel.Context, v *array.View) (int, error) {
-	if err := v.CheckNumeric("mask"); err != nil {
-		return 0, err
-	}
+// Scan writes the bitmap of v, which has been checked, to the workspace.
+func Scan(ctx *parallel.Context, v *array.View) (Bitmap, error) {
 	b, err := in(ctx, v.Len())
 	if err != nil {
-		return 0, err
+		return b, err
 	}
 	*b.seal, b.before[0] = 0, 0
 	if b.length <= 64*ChunkWords && v.Contiguous() {
 		b.before[len(b.before)-1] = TestOf(v.Type).Row(b.Words, 0, v.Data, b.length)
-	} else if err := b.fill(ctx, Source{TestOf(v.Type), v.Data, v.Nest(nil)}); err != nil {
-		return 0, err
+	} else {
+		s := array.New[scan](ctx.Arena)
+		*s = scan{b, Source{TestOf(v.Type), v.Data, v.Nest(ctx.Arena.Nest(len(v.Shape)))}}
+		if err := s.run(ctx); err != nil {
+			return b, err
+		}
 	}
-	*b.seal = b.sealed()
-	return b.Count(), nil
+	*b.seal = sealOf(v)
+	return b, nil
 }
 
-func (b Bitmap) fill(ctx *parallel.Context, s Source) error {
-	counts, cost := b.before[1:], s.Cost(b.length)
-	countChunk := func(w *parallel.Worker, words []uint64, first int) int {
-		return s.Fill(w, words, first, min(first+64*ChunkWords, b.length))
-	}
-	if axis := s.denseAxis(); axis >= 0 {
-		if err := s.fillTransposed(ctx, b.Words, axis); err != nil {
+// A scan fills a bitmap of any length from a source of any layout.
+type scan struct {
+	Bitmap
+	source Source
+}
+
+func (s *scan) run(ctx *parallel.Context) error {
+	counts, cost, perChunk := s.before[1:], s.source.Cost(s.length), (*scan).fill
+	if axis := s.source.denseAxis(); axis >= 0 {
+		if err := s.source.fillTransposed(ctx, s.Words, axis); err != nil {
 			return err
 		}
-		cost = len(b.Words) / 4
-		countChunk = func(_ *parallel.Worker, words []uint64, _ int) int { return ones(words) }
+		cost, perChunk = len(s.Words)/4, (*scan).count
 	}
-	err := ctx.Split(len(counts), 1, cost, func(w *parallel.Worker, lo, hi int) {
-		for c := lo; c < hi; c++ {
-			first := c * ChunkWords
-			counts[c] = countChunk(w, b.Words[first:min(first+ChunkWords, len(b.Words))], 64*first)
-		}
-	})
-	if err != nil {
+	if err := parallel.SplitWith(ctx, len(counts), 1, cost, s, perChunk); err != nil {
 		return err
 	}
 	for c := range counts {
-		counts[c] += b.before[c]
+		counts[c] += s.before[c]
 	}
 	return nil
+}
+
+func (s *scan) chunk(c int) []uint64 {
+	return s.Words[c*ChunkWords : min((c+1)*ChunkWords, len(s.Words))]
+}
+
+// fill writes and counts chunks [lo, hi).
+func (s *scan) fill(w *parallel.Worker, lo, hi int) {
+	const chunkBits = 64 * ChunkWords
+	for c := lo; c < hi; c++ {
+		s.before[c+1] = s.source.Fill(w, s.chunk(c), c*chunkBits, min((c+1)*chunkBits, s.length))
+	}
+}
+
+// count counts chunks that are already written.
+func (s *scan) count(_ *parallel.Worker, lo, hi int) {
+	for c := lo; c < hi; c++ {
+		s.before[c+1] = ones(s.chunk(c))
+	}
 }
 
 func ones(words []uint64) int { return simd.Active().Ones(unsafe.SliceData(words), len(words)) }

@@ -1,7 +1,6 @@
 package bitmap
 
 import (
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -28,50 +27,67 @@ func (s *Source) denseAxis() int {
 	return axis
 }
 
+// A transposition fills dst in tiles of 64 lines, which run along the dense loop.
+type transposition struct {
+	*Source
+	dst          []uint64
+	outer, inner array.Nest // the loops around the dense one, and within it
+	dense        array.Nest // that loop alone
+	lines        array.Nest // inner, and then dense
+	width        int        // the length of inner
+	across, down int        // in tiles
+}
+
 func (s *Source) fillTransposed(ctx *parallel.Context, dst []uint64, axis int) error {
-	outer, dense, inner := s.Nest[:axis], s.Nest[axis], s.Nest[axis+1:]
-	width := inner.Len()
-	across, down := array.Ceil(width, 64), array.Ceil(dense.N, 64*tileWords)
-	aligned := width%64 == 0
-	if !aligned {
-		err := ctx.Split(len(dst), 1, len(dst)/4, func(_ *parallel.Worker, lo, hi int) { clear(dst[lo:hi]) })
-		if err != nil {
+	t := array.New[transposition](ctx.Arena)
+	*t = transposition{Source: s, dst: dst, outer: s.Nest[:axis], dense: s.Nest[axis : axis+1], inner: s.Nest[axis+1:]}
+	t.lines = append(append(ctx.Arena.Nest(len(t.inner)+1), t.inner...), t.dense...)
+	t.width = t.inner.Len()
+	t.across, t.down = array.Ceil(t.width, 64), array.Ceil(t.dense.Len(), 64*tileWords)
+	if t.width%64 != 0 {
+		if err := parallel.SplitWith(ctx, len(dst), 1, len(dst)/4, t, (*transposition).clear); err != nil {
 			return err
 		}
 	}
-	line := Source{s.Test, nil, s.Nest[axis : axis+1]}
-	lines := append(slices.Clone(inner), dense)
-	return ctx.Split(outer.Len()*down*across, 1, line.Cost(s.Nest.Len())+4*len(dst), func(w *parallel.Worker, lo, hi int) {
-		line, tile := line, parallel.Make[uint64](w, 64*tileWords+1)
-		for t := lo; t < hi; t++ {
-			o, top, left := t/across/down, t/across%down*64*tileWords, t%across*64
-			rows, cols := min(64*tileWords, dense.N-top), min(64, width-left)
-			data, pitch := unsafe.Add(s.Data, outer.At(o).A), 64*tileWords
-			if dense.N < longRow { // gathered together, short lines overlap their cache misses
-				pitch = dense.N
-				(&Source{s.Test, data, lines}).Fill(w, tile, left*pitch, (left+cols)*pitch)
-			} else {
-				for j := range cols {
-					line.Data = unsafe.Add(data, inner.At(left+j).A)
-					line.Fill(w, tile[j*tileWords:], top, top+rows)
-				}
+	line := Source{s.Test, nil, t.dense}
+	cost := line.Cost(s.Nest.Len()) + 4*len(dst)
+	return parallel.SplitWith(ctx, t.outer.Len()*t.down*t.across, 1, cost, t, (*transposition).fill)
+}
+
+func (t *transposition) clear(_ *parallel.Worker, lo, hi int) { clear(t.dst[lo:hi]) }
+
+// fill does tiles [lo, hi).
+func (t *transposition) fill(w *parallel.Worker, lo, hi int) {
+	line, length := Source{t.Test, nil, t.dense}, t.dense.Len()
+	tile := parallel.Make[uint64](w, 64*tileWords+1)
+	for n := lo; n < hi; n++ {
+		o, top, left := n/t.across/t.down, n/t.across%t.down*64*tileWords, n%t.across*64
+		rows, cols := min(64*tileWords, length-top), min(64, t.width-left)
+		data, pitch := unsafe.Add(t.Data, t.outer.At(o).A), 64*tileWords
+		if length < longRow { // gathered together, short lines overlap their cache misses
+			pitch = length
+			(&Source{t.Test, data, t.lines}).Fill(w, tile, left*pitch, (left+cols)*pitch)
+		} else {
+			for j := range cols {
+				line.Data = unsafe.Add(data, t.inner.At(left+j).A)
+				line.Fill(w, tile[j*tileWords:], top, top+rows)
 			}
-			for i := 0; i < rows; i += 64 {
-				var square [64]uint64
-				for j := range cols {
-					square[j] = WordAt(tile, j*pitch+i)
-				}
-				transpose(&square)
-				for k, word := range square[:min(64, rows-i)] {
-					if bit := (o*dense.N+top+i+k)*width + left; aligned {
-						dst[bit/64] = word
-					} else {
-						deposit(dst, bit, word)
-					}
+		}
+		for i := 0; i < rows; i += 64 {
+			var square [64]uint64
+			for j := range cols {
+				square[j] = WordAt(tile, j*pitch+i)
+			}
+			transpose(&square)
+			for k, word := range square[:min(64, rows-i)] {
+				if bit := (o*length+top+i+k)*t.width + left; t.width%64 == 0 {
+					t.dst[bit/64] = word
+				} else {
+					deposit(t.dst, bit, word)
 				}
 			}
 		}
-	})
+	}
 }
 
 // deposit adds word to dst at any bit. Neighbouring tiles share words.

@@ -31,14 +31,14 @@ func (d Detour) Run(ctx *parallel.Context, out *array.View, partial bool, comput
 	if !d.needed {
 		return compute(out)
 	}
-	temp := array.Contiguous(ctx.At(d.offset), out.Type, out.Shape)
+	temp := ctx.Arena.Contiguous(ctx.At(d.offset), out.Type, out.Shape)
 	if partial {
-		if err := Copy(ctx, &temp, out); err != nil {
+		if err := Copy(ctx, temp, out); err != nil {
 			return err
 		}
 	}
-	if err := compute(&temp); err != nil {
+	if err := compute(temp); err != nil {
 		return err
 	}
-	return Copy(ctx, out, &temp)
+	return Copy(ctx, out, temp)
 }

@@ -51,28 +51,50 @@ func MoveRange(dst, src unsafe.Pointer, size int, nest array.Nest, lo, hi int) {
 	}
 }
 
-// Copy copies src to dst, which has the same shape and type, on all threads.
-func Copy(ctx *parallel.Context, dst, src *array.View) error {
-	var nest array.Nest
-	for i, n := range dst.Shape {
-		nest = nest.Push(array.Over(n, dst.Strides[i], src.Strides[i]))
-	}
-	nest = nest.Sorted(func(l array.Loop) int { return array.Abs(l.Out) })
-	to, from, size, n := dst.Data, src.Data, dst.Type.Size, nest.Len()
-	if size == 0 {
+// A transfer is the arguments of MoveRange that threads share.
+type transfer struct {
+	dst, src unsafe.Pointer
+	size     int
+	nest     array.Nest
+}
+
+func (t *transfer) move(_ *parallel.Worker, lo, hi int) {
+	MoveRange(t.dst, t.src, t.size, t.nest, lo, hi)
+}
+
+// spread copies to dst from src, whose strides are all 0 if they are nil.
+func spread(ctx *parallel.Context, dst *array.View, src unsafe.Pointer, strides []int) error {
+	if dst.Type.Size == 0 {
 		return nil
 	}
-	return ctx.Split(n, 1, n*size/BytesPerNanosecond, func(_ *parallel.Worker, lo, hi int) {
-		MoveRange(to, from, size, nest, lo, hi)
-	})
+	nest := ctx.Arena.Nest(len(dst.Shape))
+	for i, n := range dst.Shape {
+		l := array.Over(n, dst.Strides[i], 0)
+		if strides != nil {
+			l.A = strides[i]
+		}
+		nest = nest.Push(l)
+	}
+	t := array.New[transfer](ctx.Arena)
+	*t = transfer{dst.Data, src, dst.Type.Size, nest.Sorted(func(l array.Loop) int { return array.Abs(l.Out) })}
+	n := t.nest.Len()
+	return parallel.SplitWith(ctx, n, 1, n*t.size/BytesPerNanosecond, t, (*transfer).move)
+}
+
+// Copy copies src to dst, which has the same shape and type, on all threads.
+func Copy(ctx *parallel.Context, dst, src *array.View) error {
+	return spread(ctx, dst, src.Data, src.Strides)
 }
 
 // Fill sets every element of dst to the item at value.
 func Fill(ctx *parallel.Context, dst *array.View, value unsafe.Pointer) error {
-	return Copy(ctx, dst, &array.View{Data: value, Strides: make([]int, len(dst.Shape))})
+	return spread(ctx, dst, value, nil)
 }
+
+// zero is that of every numeric dtype.
+var zero complex128
 
 // Clear sets every element of a numeric dst to zero.
 func Clear(ctx *parallel.Context, dst *array.View) error {
-	return Fill(ctx, dst, unsafe.Pointer(new(complex128)))
+	return Fill(ctx, dst, unsafe.Pointer(&zero))
 }

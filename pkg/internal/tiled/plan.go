@@ -43,7 +43,8 @@ type plan struct {
 	mc, nc, kc, group      int  // the most rows, columns, terms and matrices in a kernel call
 	cost                   float64
 
-	nextB, aheadStep int // see lookAhead
+	nextB, aheadStep int        // see lookAhead
+	batch            array.Nest // the loops that choose left
 }
 
 func (p *plan) init() {

@@ -65,8 +65,12 @@ type Product struct {
 }
 
 // Batch returns the loops over the matrices of out, to which those of a and b broadcast.
-func Batch(out, a, b *array.View) (nest array.Nest) {
+func Batch(out, a, b *array.View) array.Nest { return BatchIn(nil, out, a, b) }
+
+// BatchIn is Batch with its loops in an arena.
+func BatchIn(arena *array.Arena, out, a, b *array.View) array.Nest {
 	ndim := len(out.Shape) - 2
+	nest := arena.Nest(ndim)
 	for i, n := range out.Shape[:ndim] {
 		nest = nest.Push(array.Loop{N: n, Offsets: array.Offsets{
 			Out: out.Strides[i], A: a.BatchStride(i, ndim), B: b.BatchStride(i, ndim)}})

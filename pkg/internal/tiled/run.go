@@ -30,8 +30,9 @@ const (
 )
 
 // Run computes p, whose sizes are not 0, at each offset of batch. It may change batch.
-func Run(ctx *parallel.Context, product Product, batch array.Nest) error {
-	p := &plan{Product: product}
+func Run(ctx *parallel.Context, product *Product, batch array.Nest) error {
+	p := array.New[plan](ctx.Arena)
+	p.Product = *product
 	batch = p.choose(batch)
 	batch.LongestLast(min(p.group, 16)) // for the kernel's own loop over the matrices
 	_, last := batch.Pop()
@@ -46,16 +47,18 @@ func Run(ctx *parallel.Context, product Product, batch array.Nest) error {
 		return p.runSliced(ctx, batch, slices, cost)
 	case each >= smallMatrix:
 		return p.runSplit(ctx, batch, cost)
-	case count == 1:
-		return ctx.Alone(func(w *parallel.Worker) { p.serial(w, p.part(array.Offsets{}, array.Loop{N: 1})) })
 	}
-	return ctx.Split(count, 1, cost, func(w *parallel.Worker, lo, hi int) {
-		for lo < hi {
-			part := p.part(batch.Run(lo, hi))
-			p.serial(w, part)
-			lo += part.Count
-		}
-	})
+	p.batch = batch
+	return parallel.SplitWith(ctx, count, 1, cost, p, (*plan).runWhole)
+}
+
+// runWhole computes matrices [lo, hi) of the batch.
+func (p *plan) runWhole(w *parallel.Worker, lo, hi int) {
+	for lo < hi {
+		part := p.part(p.batch.Run(lo, hi))
+		p.serial(w, part)
+		lo += part.Count
+	}
 }
 
 // Serial computes a run of products on one thread, as they stand and with the tile kernel.

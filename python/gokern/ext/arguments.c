@@ -2,35 +2,40 @@
  * parser needs a tuple and a dict, which would cost more than a small kernel does. */
 #include "core.h"
 
-bool intern_signature(Signature *signature) {
+bool init_function(Function *function) {
     int count = 0;
-    for (; count < MAX_PARAMETERS && signature->parameters[count]; count++) {
-        signature->interned[count] = PyUnicode_InternFromString(signature->parameters[count]);
-        if (!signature->interned[count]) return false;
+    for (; count < MAX_PARAMETERS && function->parameters[count].name; count++) {
+        function->interned[count] = PyUnicode_InternFromString(function->parameters[count].name);
+        if (!function->interned[count]) return false;
     }
-    signature->count = count;
-    signature->interned_name = PyUnicode_InternFromString(signature->name);
-    return signature->interned_name != NULL;
+    function->count = 0;
+    for (Role role = 0; role < ROLES; role++) {
+        for (int i = 0; i < count; i++) {
+            if (function->parameters[i].role == role) function->order[function->count++] = i;
+        }
+    }
+    function->interned_name = PyUnicode_InternFromString(function->name);
+    return function->interned_name != NULL;
 }
 
 /* The place of the parameter `keyword`, or -1. Keywords that are written in source
  * code are interned, so the first loop nearly always finds them. */
-static int find_parameter(const Signature *signature, PyObject *keyword) {
-    for (int i = 0; i < signature->count; i++) {
-        if (keyword == signature->interned[i]) return i;
+static int find_parameter(const Function *function, PyObject *keyword) {
+    for (int i = 0; i < function->count; i++) {
+        if (keyword == function->interned[i]) return i;
     }
-    for (int i = 0; i < signature->count; i++) {
-        if (PyUnicode_CompareWithASCIIString(keyword, signature->parameters[i]) == 0) return i;
+    for (int i = 0; i < function->count; i++) {
+        if (PyUnicode_CompareWithASCIIString(keyword, function->parameters[i].name) == 0) return i;
     }
     return -1;
 }
 
-bool bind_arguments(const Signature *signature, PyObject *const *args, Py_ssize_t nargs,
+bool bind_arguments(const Function *function, PyObject *const *args, Py_ssize_t nargs,
                     PyObject *kwnames, PyObject *values[MAX_PARAMETERS]) {
-    const char *name = signature->name;
-    if (nargs > signature->positional) {
+    const char *name = function->name;
+    if (nargs > function->positional) {
         PyErr_Format(PyExc_TypeError, "%s() takes at most %d positional argument%s (%zd given)",
-                     name, signature->positional, signature->positional == 1 ? "" : "s", nargs);
+                     name, function->positional, function->positional == 1 ? "" : "s", nargs);
         return false;
     }
     for (int i = 0; i < MAX_PARAMETERS; i++) values[i] = i < nargs ? args[i] : NULL;
@@ -38,7 +43,7 @@ bool bind_arguments(const Signature *signature, PyObject *const *args, Py_ssize_
     Py_ssize_t nkeywords = kwnames ? PyTuple_Size(kwnames) : 0;
     for (Py_ssize_t k = 0; k < nkeywords; k++) {
         PyObject *keyword = PyTuple_GetItem(kwnames, k);
-        int i = find_parameter(signature, keyword);
+        int i = find_parameter(function, keyword);
         if (i < 0) {
             PyErr_Format(PyExc_TypeError, "%s() got an unexpected keyword argument %R", name,
                          keyword);
@@ -52,10 +57,10 @@ bool bind_arguments(const Signature *signature, PyObject *const *args, Py_ssize_
         values[i] = args[nargs + k];
     }
 
-    for (int i = 0; i < signature->required; i++) {
+    for (int i = 0; i < function->required; i++) {
         if (!values[i]) {
             PyErr_Format(PyExc_TypeError, "%s() missing required argument '%s'", name,
-                         signature->parameters[i]);
+                         function->parameters[i].name);
             return false;
         }
     }
@@ -74,11 +79,11 @@ bool read_integer(const char *function, const char *parameter, PyObject *value, 
         PyErr_Format(PyExc_ValueError, "%s: %s does not fit in int64", function, parameter);
         return false;
     }
-    return *result != -1 || !PyErr_Occurred() || blame(function, parameter);
+    return *result != -1 || !PyErr_Occurred() || prefix_error(function, parameter);
 }
 
 bool read_real(const char *function, const char *parameter, PyObject *value, double *result) {
     if (!value) return true;
     *result = PyFloat_AsDouble(value);
-    return *result != -1 || !PyErr_Occurred() || blame(function, parameter);
+    return *result != -1 || !PyErr_Occurred() || prefix_error(function, parameter);
 }

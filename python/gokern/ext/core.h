@@ -1,9 +1,10 @@
 /* gokern._core: the public functions, as a thin layer over gokern.h.
  *
- * A call is parsed (arguments.c) and handed to its operation (operations.c),
- * which views the arrays (operands.c, exchange.c, dtypes.c) and has the shared
- * routine plan, allocate and run (execute.c). An operation declines what it cannot
- * view, and the call then goes to gokern._dispatch (module.c).
+ * functions.c declares each function. A call's arguments are matched to its parameters
+ * (arguments.c) and converted by their roles (roles.c), which view the arrays (operands.c,
+ * exchange.c, dtypes.c). gk_perform then runs it, with Python as its host (execute.c,
+ * results.c). A call whose arrays cannot be viewed is declined, and goes to
+ * gokern._dispatch (module.c).
  *
  * Unless it says otherwise, a function that fails sets an exception and returns
  * false or NULL.
@@ -46,8 +47,8 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 enum {
-    MAX_PARAMETERS = 9, /* cdist's */
-    MAX_OPERANDS = 7    /* cdist's five inputs, its result and a device's workspace */
+    MAX_PARAMETERS = 10, /* cdist's */
+    MAX_OPERANDS = 6     /* cdist's five inputs, and `out` */
 };
 
 /* An array as the ABI sees it. The shape and strides are copies, since another
@@ -55,20 +56,94 @@ enum {
 typedef struct {
     gk_array view;
     PyObject *object; /* a strong reference */
-    bool disguised;   /* view.dtype stands for several dtypes: opaque, or a time as int64 */
+    bool ambiguous;   /* view.dtype stands for several dtypes: opaque, or a time as int64 */
     int64_t shape[GK_MAX_DIMS];
     int64_t strides[GK_MAX_DIMS];
 } Operand;
 
-/* One call in progress. It is large, so `operands` is never cleared. */
+/* The arguments of any operation. */
+#define ARGS_MEMBER(op, name, args_type, results) args_type name;
+typedef union {
+    GK_OPERATIONS(ARGS_MEMBER)
+} Args;
+
+/* What a parameter is, which decides how it is converted and what field of Args it fills.
+ * Parameters are converted in this order, so a call that is declined for an array has had
+ * its scalars checked. */
+typedef enum {
+    ROLE_INTEGER,          /* int64_t */
+    ROLE_SIZE,             /* int64_t: a length, or None for GK_SIZE_EXACT */
+    ROLE_AXES,             /* a pointer to int64_t, and then their int32_t number */
+    ROLE_FLAG,             /* int32_t */
+    ROLE_REAL,             /* double */
+    ROLE_OPTIONAL_REAL,    /* a pointer to double */
+    ROLE_METRIC,           /* a string; a callable is declined */
+    ROLE_NUMBERS,          /* this and the next four: a pointer to gk_array */
+    ROLE_TESTED,           /* numbers or times, which are compared with zero */
+    ROLE_COPIED,           /* anything that holds no pointers; the result has its exact dtype */
+    ROLE_MASK,             /* as ROLE_TESTED, but any other ndarray is made bool */
+    ROLE_OPTIONAL_NUMBERS, /* or None */
+    ROLE_DTYPE,            /* gk_dtype */
+    ROLE_ANY_DTYPE,        /* likewise, but one that has no kernel is declined */
+    ROLE_OUT,              /* fills no field */
+    ROLE_FILL,             /* a pointer to one element of the copied array */
+    ROLE_BACKGROUND,       /* likewise, unless there is an `out` */
+    ROLES
+} Role;
+
 typedef struct {
-    const char *name;  /* the public function, for messages */
+    const char *name;
+    Role role;
+    size_t offset; /* in Args */
+} Parameter;
+
+typedef struct Call Call;
+
+/* A function of the module. */
+typedef struct {
+    const char *name;
+    int64_t op;
+    int required;   /* the number of leading parameters that have no default */
+    int positional; /* the number that may be given by position */
+    Parameter parameters[MAX_PARAMETERS];
+    Args defaults;
+    void (*adjust)(Args *args);       /* if set, has the last word on the arguments */
+    PyObject *(*deliver)(Call *call); /* gives the results their final form */
+    bool scalar;                      /* a new 0-d ndarray is delivered as a scalar */
+
+    /* Filled in by init_function: */
+    int count;
+    uint8_t order[MAX_PARAMETERS]; /* of the parameters, by their roles */
+    PyObject *interned_name;
+    PyObject *interned[MAX_PARAMETERS];
+} Function;
+
+/* What gk_perform's callbacks need to release the GIL, and to run signal handlers. */
+typedef struct {
+    PyThreadState *released;
+} Host;
+
+/* One call in progress. It is large, so start_call clears only what it must. */
+struct Call {
+    Host host; /* first, since the callbacks take a Call for it */
+    const Function *function;
+    const char *name;  /* the function's, for messages */
     PyObject *library; /* a gokern._types.Library, or NULL for NumPy */
-    bool plan_only;    /* the result is the planned shape */
-    bool declined;     /* a NULL means "not for the kernels", and no exception is set */
+    bool declined;     /* a failure means "not for the kernels", and no exception is set */
+    bool brief;
+
+    const Operand *like; /* the array whose exact dtype the result keeps, or NULL */
+    const Operand *out;  /* the caller's, or NULL */
+    PyObject *workspace, *results[GK_MAX_RESULTS];
+    gk_dtype scalar_dtype; /* GK_AUTO, unless the result is in `scalar` */
+    _Alignas(16) char scalar[16];
+
+    Args args;
+    double reals[MAX_PARAMETERS]; /* what the arguments point to */
+    int64_t axes[GK_MAX_DIMS];
     int noperands;
     Operand operands[MAX_OPERANDS];
-} Call;
+};
 
 /* Unsigned, as the stride of an axis of length 1 may be anything. */
 static inline int64_t stride_in_bytes(int64_t stride, int64_t itemsize) {
@@ -78,28 +153,17 @@ static inline int64_t stride_in_bytes(int64_t stride, int64_t itemsize) {
 /* Where the call computes. Its plan refuses arrays that are elsewhere than the first. */
 static inline gk_device device_of(const Call *call) { return call->operands[0].view.device; }
 
-static inline void *decline(Call *call) {
+static inline bool decline(Call *call) {
     call->declined = true;
-    return NULL;
+    return false;
 }
 
 /* ---- arguments.c ---- */
 
-typedef struct {
-    const char *name;
-    int required;   /* the number of leading parameters that have no default */
-    int positional; /* the number that may be given by position */
-    const char *parameters[MAX_PARAMETERS];
-    /* Filled in by intern_signature: */
-    int count;
-    PyObject *interned_name;
-    PyObject *interned[MAX_PARAMETERS];
-} Signature;
-
-bool intern_signature(Signature *signature);
+bool init_function(Function *function);
 
 /* Stores each argument, borrowed, at its parameter's place, and NULL at the others. */
-bool bind_arguments(const Signature *signature, PyObject *const *args, Py_ssize_t nargs,
+bool bind_arguments(const Function *function, PyObject *const *args, Py_ssize_t nargs,
                     PyObject *kwnames, PyObject *values[MAX_PARAMETERS]);
 
 static inline bool is_given(PyObject *value) { return value && value != Py_None; }
@@ -108,13 +172,21 @@ static inline bool is_given(PyObject *value) { return value && value != Py_None;
 bool read_integer(const char *function, const char *parameter, PyObject *value, int64_t *result);
 bool read_real(const char *function, const char *parameter, PyObject *value, double *result);
 
+/* ---- roles.c ---- */
+
+/* Fills in the call's `args`. It may decline. */
+bool convert_arguments(Call *call, PyObject *const *values);
+
+/* A dict of the role of each of a function's parameters, by name. */
+PyObject *roles_by_name(const Function *function);
+
 /* ---- errors.c ---- */
 
 bool init_errors(PyObject *module);
 
-/* These two return false. The second is for a step of the public `function`. */
+/* These two return false. The second is for an operation that `function` has called. */
 bool raise_status(gk_status status, const gk_error *error);
-bool raise_status_of(const char *function, gk_status status, const gk_error *error);
+bool raise_status_of(const char *function, int64_t op, gk_status status, const gk_error *error);
 
 static inline bool succeeded(gk_status status, const gk_error *error) {
     return status == GK_OK || raise_status(status, error);
@@ -125,7 +197,7 @@ bool raise_wrong_type(const char *function, const char *parameter, const char *e
                       PyObject *value);
 
 /* Puts "function: parameter: " before the message of a conversion that has just failed. */
-bool blame(const char *function, const char *parameter);
+bool prefix_error(const char *function, const char *parameter);
 
 /* ---- dtypes.c ---- */
 
@@ -146,89 +218,59 @@ bool view_exchanged(Operand *operand);
 /* ---- operands.c ----
  * The operands that these return belong to the call. */
 
-/* What an operation does with the elements, which decides the dtypes that it can take. */
-typedef enum {
-    ROLE_COMPUTE, /* numbers */
-    ROLE_TEST,    /* and times, which are compared with zero as int64 */
-    ROLE_COPY     /* and anything else that holds no pointers */
-} Role;
-
 bool init_operands(void);
-void release_operands(Call *call);
+
+/* Fills in the view of an operand's object: an ndarray, or an array of the call's library. */
+bool view_operand(const Call *call, Operand *operand);
 
 /* These three may decline. */
 const Operand *take_input(Call *call, PyObject *object, Role role);
 const Operand *take_mask(Call *call, PyObject *object);
-/* An `out=` that may be left out. It must have the dtype of `like`, if there is one. */
-bool take_out(Call *call, PyObject *object, const Operand *like, const Operand **out);
+const Operand *take_out(Call *call, PyObject *object);
 
-/* The address of `value` as one element of `like`. NULL and 0 give zero bytes. */
-const void *take_fill_value(Call *call, PyObject *value, const Operand *like);
+/* The address of `value` as one element of the copied array. NULL and 0 give zero bytes. */
+const void *take_fill_value(Call *call, PyObject *value);
 
-/* A new array of the planned shape, with the dtype of `like` if there is one. */
-const Operand *allocate(Call *call, const gk_plan *plan, gk_dtype dtype, const Operand *like,
-                        bool fortran_order);
+/* ---- results.c ---- */
 
-PyObject *shape_as_tuple(const gk_plan *plan);
+bool init_results(void);
 
-/* The call's library's limit on threads, or 0 for none. */
-bool read_max_threads(const Call *call, int64_t *threads);
+/* gk_call's `allocate`, for a Call. */
+int allocate(void *call, int64_t index, gk_array *array);
 
-/* The call's library's current stream on the call's device. */
-bool read_stream(const Call *call, void **stream);
+PyObject *as_tuple(const int64_t *values, int count);
+
+/* The choices for a Function's `deliver`. */
+PyObject *deliver_array(Call *call);
+PyObject *deliver_count(Call *call);
+PyObject *deliver_rows(Call *call);
+PyObject *deliver_neighbors(Call *call);
 
 /* ---- execute.c ---- */
 
-/* The ABI's plan and run calls differ only in the type that `args` points to. */
-typedef gk_status (*PlanFunction)(const gk_context *, const void *args, const gk_array *out,
-                                  gk_plan *, gk_error *);
-typedef gk_status (*RunFunction)(const gk_context *, const void *args, const gk_array *out,
-                                 gk_error *);
-
-typedef struct {
-    PlanFunction plan;
-    RunFunction run;
-    const void *args;
-    const gk_array *scanned; /* a selection's mask */
-    const Operand *out;      /* the caller's, or NULL to allocate */
-    const Operand *like;     /* the array whose exact dtype the result keeps */
-    /* Fills in a plan that is evident and brief, if it can: asking costs more than the work. */
-    bool (*foresee)(const void *args, gk_plan *);
-    bool fortran_order;
-    bool with_indices; /* the result is a pair, whose second array is int64 */
-} Job;
-
-#define KERNEL(name) .plan = (PlanFunction)name##_plan, .run = (RunFunction)name
-
 bool init_execute(void);
-PyObject *execute(Call *call, const Job *job);
 
-/* ---- operations.c ---- */
+/* Runs `call`, whose `host` begins with a Host, on a thread that holds the GIL. */
+gk_status perform_with_gil(gk_call *call, gk_error *error);
 
-typedef struct {
-    Signature signature;
-    PyObject *(*perform)(Call *call, PyObject *const *values);
-} Operation;
+/* The result of a function, or the shape that it would have. NotImplemented if it declines. */
+PyObject *execute(const Function *function, PyObject *const *values, PyObject *library,
+                  bool plan_only);
 
-#define FOR_EACH_OPERATION(X)                                                                      \
-    X(count_nonzero)                                                                               \
-    X(nonzero)                                                                                     \
-    X(argwhere)                                                                                    \
-    X(flatnonzero)                                                                                 \
-    X(boolean_mask)                                                                                \
-    X(boolean_scatter)                                                                             \
-    X(cdist)                                                                                       \
-    X(nearest)                                                                                     \
-    X(batched_matmul)
+/* ---- functions.c ---- */
 
-/* Backward passes, which have no public function: they are reached through `run`. */
-#define FOR_EACH_PRIVATE_OPERATION(X) X(sized_scatter) X(cdist_gradient)
+/* The functions besides those that are named after an operation. */
+#define FOR_EACH_VARIANT(X) X(argwhere) X(flatnonzero) X(sized_scatter)
 
-#define DECLARE_OPERATION(name) extern Operation name##_operation;
-FOR_EACH_OPERATION(DECLARE_OPERATION)
-FOR_EACH_PRIVATE_OPERATION(DECLARE_OPERATION)
+/* An operation of gokern.h that functions.c lacks fails to link. */
+#define DECLARE_FUNCTION(name) extern Function name##_function;
+#define DECLARE_OPERATION(op, name, args_type, results) DECLARE_FUNCTION(name)
+GK_OPERATIONS(DECLARE_OPERATION)
+FOR_EACH_VARIANT(DECLARE_FUNCTION)
 
-bool init_operations(void);
+/* ---- pytensor.c ---- */
+
+bool init_pytensor(PyObject *module);
 
 /* ---- screen.c ---- */
 

@@ -1,4 +1,4 @@
-/* The docstrings of the nine operations. The line before "--" is what inspect.signature
+/* The docstrings of the functions. The line before "--" is what inspect.signature
  * reads, and the examples are run by the tests. */
 
 PyDoc_STRVAR(count_nonzero_doc,
@@ -279,3 +279,13 @@ PyDoc_STRVAR(batched_matmul_doc,
     ">>> a = np.full((1, 3), 100, np.int8)\n"
     ">>> gk.batched_matmul(a, a.T, dtype=np.int32)\n"
     "array([[30000]], dtype=int32)\n");
+
+/* Two backward passes, which package gokern does not export. */
+
+PyDoc_STRVAR(sized_scatter_doc,
+    "sized_scatter($module, /, values, mask, axis, size, fill_value)\n--\n\n"
+    "The transpose of `boolean_mask` with a size: values or true elements may be left over.\n");
+
+PyDoc_STRVAR(cdist_gradient_doc,
+    "cdist_gradient($module, /, XA, XB, weights, distances, p)\n--\n\n"
+    "The gradient by `XA` of ``(weights * cdist(XA, XB, p=p)).sum()``.\n");

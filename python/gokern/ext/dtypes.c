@@ -83,13 +83,13 @@ bool read_dtype(const Call *call, PyObject *value, gk_dtype *result) {
     if (!is_given(value)) return true;
     if (call->library) {
         PyObject *code = PyObject_CallMethod(call->library, "dtype_code", "(O)", value);
-        if (!code) return blame(call->name, "dtype");
+        if (!code) return prefix_error(call->name, "dtype");
         *result = (gk_dtype)PyLong_AsLong(code);
         Py_DECREF(code);
         return !PyErr_Occurred();
     }
     PyArray_Descr *descr;
-    if (!PyArray_DescrConverter(value, &descr)) return blame(call->name, "dtype");
+    if (!PyArray_DescrConverter(value, &descr)) return prefix_error(call->name, "dtype");
     *result = dtype_from_descr(descr);
     Py_DECREF(descr);
     return true;

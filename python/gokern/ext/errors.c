@@ -44,17 +44,15 @@ bool raise_status(gk_status status, const gk_error *error) {
     return false;
 }
 
-bool raise_status_of(const char *function, gk_status status, const gk_error *error) {
-    /* The ABI names its own calls, and these two serve several of ours. */
-    static const char *const shared[] = {"nonzero: ", "scan: "};
-    for (size_t i = 0; i < LENGTH(shared); i++) {
-        size_t length = strlen(shared[i]);
-        if (strncmp(error->message, shared[i], length) == 0) {
-            PyErr_Format(exception_for(status), "%s: %s", function, error->message + length);
-            return false;
-        }
-    }
-    return raise_status(status, error);
+#define PREFIX(op, name, args_type, results) [op] = #name ": ",
+
+/* The ABI's messages begin with the operation's name, and one may serve several functions. */
+bool raise_status_of(const char *function, int64_t op, gk_status status, const gk_error *error) {
+    static const char *const prefixes[] = {GK_OPERATIONS(PREFIX)};
+    size_t length = strlen(prefixes[op]);
+    if (strncmp(error->message, prefixes[op], length) != 0) return raise_status(status, error);
+    PyErr_Format(exception_for(status), "%s: %s", function, error->message + length);
+    return false;
 }
 
 bool raise_wrong_type(const char *function, const char *parameter, const char *expected,
@@ -68,7 +66,7 @@ bool raise_wrong_type(const char *function, const char *parameter, const char *e
     return false;
 }
 
-bool blame(const char *function, const char *parameter) {
+bool prefix_error(const char *function, const char *parameter) {
     /* Any other class may have a constructor of its own, or is no fault of the argument. */
     PyObject *type = PyErr_Occurred();
     if (type != PyExc_TypeError && type != PyExc_ValueError && type != PyExc_OverflowError) {

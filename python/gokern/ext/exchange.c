@@ -81,7 +81,7 @@ bool view_exchanged(Operand *operand) {
     view->dtype = dtype;
     view->ndim = found.ndim;
     view->itemsize = found.bits / 8;
-    operand->disguised = false;
+    operand->ambiguous = false;
     for (int i = 0; i < found.ndim; i++) {
         operand->shape[i] = found.shape[i];
         operand->strides[i] = stride_in_bytes(found.strides[i], view->itemsize);

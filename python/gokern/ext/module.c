@@ -1,12 +1,13 @@
-/* The module, and its three ways into an operation: the public function, run and plan. */
+/* The module, and its three ways into a function: by itself, and through run and plan. */
 #define GOKERN_DEFINES_NUMPY_API
 #include "core.h"
 
 #include "docstrings.h"
 
-#define ADDRESS_OF(name) &name##_operation,
-static Operation *const operations[] = {FOR_EACH_OPERATION(ADDRESS_OF)
-                                            FOR_EACH_PRIVATE_OPERATION(ADDRESS_OF)};
+#define ADDRESS_OF(name) &name##_function,
+#define ADDRESS_OF_OPERATION(op, name, args_type, results) ADDRESS_OF(name)
+static Function *const functions[] = {GK_OPERATIONS(ADDRESS_OF_OPERATION)
+                                          FOR_EACH_VARIANT(ADDRESS_OF)};
 
 PyObject *import_from(const char *module, const char *name) {
     PyObject *imported = PyImport_ImportModule(module);
@@ -15,81 +16,69 @@ PyObject *import_from(const char *module, const char *name) {
     return attribute;
 }
 
-/* The operation's result, or NotImplemented if it declines. */
-static PyObject *perform(const Operation *operation, PyObject *const *values, PyObject *library,
-                         bool plan_only) {
-    Call call;
-    call.name = operation->signature.name;
-    call.library = library;
-    call.plan_only = plan_only;
-    call.declined = false;
-    call.noperands = 0;
-    PyObject *result = operation->perform(&call, values);
-    release_operands(&call);
-    return call.declined ? Py_NewRef(Py_NotImplemented) : result;
-}
-
-/* ---- The public functions ---- */
+/* ---- The functions themselves ---- */
 
 /* Calls gokern._dispatch.dispatch(name, {parameter: argument}). */
-static PyObject *dispatch(const Signature *signature, PyObject *const *values) {
-    static PyObject *function; /* imported late, since that module imports this one */
-    if (!function && !(function = import_from("gokern._dispatch", "dispatch"))) return NULL;
+static PyObject *dispatch(const Function *function, PyObject *const *values) {
+    static PyObject *router; /* imported late, since that module imports this one */
+    if (!router && !(router = import_from("gokern._dispatch", "dispatch"))) return NULL;
 
     PyObject *arguments = PyDict_New();
-    for (int i = 0; arguments && i < signature->count; i++) {
-        if (values[i] && PyDict_SetItem(arguments, signature->interned[i], values[i]) < 0) {
+    for (int i = 0; arguments && i < function->count; i++) {
+        if (values[i] && PyDict_SetItem(arguments, function->interned[i], values[i]) < 0) {
             Py_CLEAR(arguments);
         }
     }
     if (!arguments) return NULL;
     PyObject *result =
-        PyObject_CallFunctionObjArgs(function, signature->interned_name, arguments, NULL);
+        PyObject_CallFunctionObjArgs(router, function->interned_name, arguments, NULL);
     Py_DECREF(arguments);
     return result;
 }
 
-static PyObject *call_public(const Operation *operation, PyObject *const *args, Py_ssize_t nargs,
+static PyObject *call_public(const Function *function, PyObject *const *args, Py_ssize_t nargs,
                              PyObject *kwnames) {
     PyObject *values[MAX_PARAMETERS];
-    if (!bind_arguments(&operation->signature, args, nargs, kwnames, values)) return NULL;
-    PyObject *result = perform(operation, values, NULL, false);
+    if (!bind_arguments(function, args, nargs, kwnames, values)) return NULL;
+    PyObject *result = execute(function, values, NULL, false);
     if (result != Py_NotImplemented) return result;
     Py_DECREF(result);
-    return dispatch(&operation->signature, values);
+    return dispatch(function, values);
 }
 
 #define DEFINE_PUBLIC(name)                                                                        \
     static PyObject *name(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,    \
                           PyObject *kwnames) {                                                     \
-        return call_public(&name##_operation, args, nargs, kwnames);                               \
+        return call_public(&name##_function, args, nargs, kwnames);                                \
     }
-FOR_EACH_OPERATION(DEFINE_PUBLIC)
+#define DEFINE_OPERATION(op, name, args_type, results) DEFINE_PUBLIC(name)
+GK_OPERATIONS(DEFINE_OPERATION)
+FOR_EACH_VARIANT(DEFINE_PUBLIC)
 
 /* ---- The adapters' functions ---- */
 
-static const Operation *find_operation(PyObject *name) {
+static const Function *find_function(PyObject *name) {
     /* A name that is written in source code is interned, so this nearly always finds it. */
-    for (size_t i = 0; i < LENGTH(operations); i++) {
-        if (name == operations[i]->signature.interned_name) return operations[i];
+    for (size_t i = 0; i < LENGTH(functions); i++) {
+        if (name == functions[i]->interned_name) return functions[i];
     }
-    for (size_t i = 0; i < LENGTH(operations); i++) {
-        int found = PyObject_RichCompareBool(name, operations[i]->signature.interned_name, Py_EQ);
-        if (found) return found > 0 ? operations[i] : NULL;
+    for (size_t i = 0; i < LENGTH(functions); i++) {
+        int found = PyObject_RichCompareBool(name, functions[i]->interned_name, Py_EQ);
+        if (found) return found > 0 ? functions[i] : NULL;
     }
     PyErr_Format(PyExc_ValueError, "no operation is named %R", name);
     return NULL;
 }
 
-/* `args` holds an operation's name, a library or None, and the operation's arguments. */
+/* `args` holds a function's name, a library or None, and the function's arguments. */
 static PyObject *call_named(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
                             bool plan_only) {
     if (nargs < 2) return PyErr_Format(PyExc_TypeError, "expected an operation and a library");
-    const Operation *operation = find_operation(args[0]);
-    if (!operation) return NULL;
+    const Function *function = find_function(args[0]);
+    if (!function) return NULL;
     PyObject *values[MAX_PARAMETERS];
-    if (!bind_arguments(&operation->signature, args + 2, nargs - 2, kwnames, values)) return NULL;
-    return perform(operation, values, is_given(args[1]) ? args[1] : NULL, plan_only);
+    if (!bind_arguments(function, args + 2, nargs - 2, kwnames, values)) return NULL;
+    return execute(function, values, is_given(args[1]) ? args[1] : NULL, plan_only);
 }
 
 PyDoc_STRVAR(run_doc,
@@ -119,8 +108,10 @@ static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
 
 #define METHOD(name)                                                                               \
     {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL | METH_KEYWORDS, name##_doc},
+#define OPERATION_METHOD(op, name, args_type, results) METHOD(name)
 
-static PyMethodDef functions[] = {FOR_EACH_OPERATION(METHOD) METHOD(run) METHOD(plan){0}};
+static PyMethodDef methods[] = {GK_OPERATIONS(OPERATION_METHOD) FOR_EACH_VARIANT(METHOD) METHOD(run)
+                                    METHOD(plan){0}};
 
 /* The state is in static variables: like NumPy, this module serves one interpreter. */
 static PyModuleDef definition = {
@@ -128,18 +119,31 @@ static PyModuleDef definition = {
     .m_name = "gokern._core",
     .m_doc = "The functions of gokern, over its C ABI.",
     .m_size = -1,
-    .m_methods = functions,
+    .m_methods = methods,
 };
 
-static bool init_module(PyObject *module) {
-    for (size_t i = 0; i < LENGTH(operations); i++) {
-        if (!intern_signature(&operations[i]->signature)) return false;
+/* Steals the reference, which may be NULL. */
+static bool add(PyObject *module, const char *name, PyObject *value) {
+    bool added = PyModule_AddObjectRef(module, name, value) == 0;
+    Py_XDECREF(value);
+    return added;
+}
+
+/* Readies the functions, and returns a dict of their parameters' roles. */
+static PyObject *init_functions(void) {
+    PyObject *all = PyDict_New();
+    for (size_t i = 0; all && i < LENGTH(functions); i++) {
+        PyObject *roles = init_function(functions[i]) ? roles_by_name(functions[i]) : NULL;
+        if (!roles || PyDict_SetItemString(all, functions[i]->name, roles) < 0) Py_CLEAR(all);
+        Py_XDECREF(roles);
     }
-    PyObject *codes = dtypes_by_name();
-    bool added = PyModule_AddObjectRef(module, "DTYPE_CODES", codes) == 0;
-    Py_XDECREF(codes);
-    return added && init_errors(module) && init_operands() && init_execute() &&
-           init_operations() && init_screen(module) && init_settings(module);
+    return all;
+}
+
+static bool init_module(PyObject *module) {
+    return add(module, "ROLES", init_functions()) && add(module, "DTYPE_CODES", dtypes_by_name()) &&
+           init_errors(module) && init_operands() && init_results() && init_execute() &&
+           init_pytensor(module) && init_screen(module) && init_settings(module);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {

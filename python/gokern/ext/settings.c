@@ -97,7 +97,34 @@ static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
     return PyUnicode_FromString(facts.version);
 }
 
+PyDoc_STRVAR(describe_metric_doc,
+    "describe_metric($module, /, metric, p=None)\n--\n\n"
+    "Return ``(name, p, absolute, error32, error64)`` for any spelling of a metric.\n"
+    "\n"
+    "`name` is SciPy's for what the metric comes down to, and `p` its order as a Minkowski\n"
+    "distance, or None. The errors bound a float32 and a float64 distance: as fractions of it,\n"
+    "or if `absolute`, as they are for rows of length 1.\n");
+
+static PyObject *describe_metric(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {"metric", "p", NULL};
+    const char *metric;
+    PyObject *order = NULL;
+    double p;
+    gk_metric_info found = {.size = sizeof found};
+    gk_error error;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "s|O:describe_metric", keywords, &metric, &order) ||
+        (is_given(order) && !read_real("describe_metric", "p", order, &p)) ||
+        !succeeded(gk_describe_metric(metric, is_given(order) ? &p : NULL, &found, &error), &error)) {
+        return NULL;
+    }
+    order = isnan(found.p) ? Py_NewRef(Py_None) : PyFloat_FromDouble(found.p);
+    return Py_BuildValue("sNNdd", found.name, order, PyBool_FromLong(found.absolute), found.error32,
+                         found.error64);
+}
+
 static PyMethodDef functions[] = {
+    {"describe_metric", (PyCFunction)(void (*)(void))describe_metric, METH_VARARGS | METH_KEYWORDS,
+     describe_metric_doc},
     {"version", version, METH_NOARGS, version_doc},
     {"set_num_threads", (PyCFunction)(void (*)(void))set_num_threads, METH_VARARGS | METH_KEYWORDS,
      set_num_threads_doc},

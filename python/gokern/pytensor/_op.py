@@ -96,7 +96,7 @@ class BatchedMatmul(COp):  # type: ignore[misc]
         self, node: Node, name: str, inputs: list[str], outputs: list[str], sub: dict[str, str]
     ) -> str:
         (a, b), (out,) = inputs, outputs
-        dtypes = ", ".join(f"GK_{x.type.dtype.upper()}" for x in (*node.inputs, node.out))
+        dtypes = ", ".join(str(_core.DTYPE_CODES[x.type.dtype]) for x in (*node.inputs, node.out))
         matched = sum(1 << axis for axis in matched_axes(node))
         typenum = node.out.type.dtype_specs()[2]
         return f"""{{
@@ -113,10 +113,8 @@ multiply = BatchedMatmul()
 
 @functools.cache
 def _c_source() -> str:
-    """The header is pasted in, because an include path would tie the cache to this directory."""
-    header = Path(gokern.get_include(), "gokern.h").read_text()
     body = Path(__file__).with_name("multiply.c").read_text()
-    return f'{header}\n#define GOKERN_RUNTIME_BROADCAST "{RUNTIME_BROADCAST}"\n{body}'
+    return f'#define GOKERN_RUNTIME_BROADCAST "{RUNTIME_BROADCAST}"\n{body}'
 
 
 def _vectorize(op: BatchedMatmul, node: Node, a: Tensor, b: Tensor) -> Node:

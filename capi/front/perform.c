@@ -1,0 +1,216 @@
+/* The driver of every operation: plan, count, allocate, run. It calls the host only between
+ * entries into Go, so the host's code never runs above a Go frame. */
+#include <string.h>
+
+#include "front.h"
+
+/* The workspace and the results of a brief call. It is small enough for a small thread stack. */
+enum { BUFFER_BYTES = 8192 };
+
+static void help(void *job, int64_t seat) {
+    request(GK_HELP, &(gk_seat){(uintptr_t)job, seat}, NULL, NULL);
+}
+
+/* It has no initialiser, which would clear the large outlines. */
+void step_start(gk_step *step, const gk_context *context, int64_t op, const void *args,
+                size_t args_size, const gk_array *out) {
+    step->context = context;
+    step->op = op;
+    step->args = args;
+    step->args_size = args_size;
+    step->out = out;
+    step->buffer = NULL;
+    step->buffer_bytes = 0;
+    step->help = help;
+    step->detached = 0;
+}
+
+/* Copies a structure that begins with its size, over one that is zero. */
+static void copy_sized(void *to, const void *from, size_t full_size) {
+    size_t size = *(const size_t *)from;
+    memcpy(to, from, size < full_size ? size : full_size);
+    *(size_t *)to = full_size;
+}
+
+static gk_context context_of(const gk_step *step) {
+    gk_context context = GK_CONTEXT_INIT;
+    if (step->context) copy_sized(&context, step->context, sizeof context);
+    return context;
+}
+
+/* `poll` may do anything that a Python signal handler can: fork, or switch to a greenlet
+ * that overwrites this stack for a while. */
+static gk_status wait_for(gk_step *step, const gk_context *context, gk_error *error) {
+    unsigned generation = runtime_generation;
+    for (;;) {
+        gk_status status = request(GK_WAIT, NULL, step, error);
+        if (!step->detached) return status;
+        int stop = context->poll(context->poll_arg);
+        if (generation != runtime_generation) {
+            return fail(error, GK_ERROR_INTERRUPTED,
+                        "the process forked during this call, which goes on in the parent alone");
+        }
+        if (stop) return request(GK_CANCEL, NULL, step, error);
+    }
+}
+
+gk_status step_take(gk_step *step, int32_t todo, gk_error *error) {
+    gk_context context = context_of(step);
+    bool on_stack = step->buffer && context.workspace == step->buffer;
+    step->todo = context.poll && !on_stack ? todo | GK_DETACH : todo;
+    gk_status status = request(GK_STEP, NULL, step, error);
+    return step->detached ? wait_for(step, &context, error) : status;
+}
+
+/* Reads the caller's gk_call into `call`, and readies a step for it. */
+static gk_status start(gk_step *step, gk_call *call, const gk_context *context,
+                       const gk_call *given, gk_error *error) {
+    if (!given || given->size < offsetof(gk_call, out)) {
+        return fail(error, GK_ERROR_VALUE, "gokern: the call is NULL, or its size is not set");
+    }
+    if (given->op <= GK_OP_NONE || given->op >= GK_OP_END) {
+        return fail(error, GK_ERROR_VALUE, "gokern: %lld is not an operation", (long long)given->op);
+    }
+    if (given->size >= sizeof *call) {
+        *call = *given;
+    } else {
+        *call = (gk_call){0};
+        copy_sized(call, given, sizeof *call);
+    }
+    step_start(step, context, call->op, call->args, call->args_size, call->out);
+    return GK_OK;
+}
+
+gk_status gk_describe(const gk_context *context, const gk_call *given, gk_plan *plans,
+                      int64_t count, gk_error *error) {
+    gk_step step;
+    gk_call call;
+    gk_status status = start(&step, &call, context, given, error);
+    if (status == GK_OK) status = step_take(&step, 0, error);
+    if (status != GK_OK) return status;
+    if (!plans && count > 0) return fail(error, GK_ERROR_VALUE, "gokern: plan is NULL");
+
+    for (int i = 0; i < count && i < step.results; i++) {
+        const gk_outline *outline = &step.outlines[i];
+        plans[i].dtype = outline->array.dtype;
+        plans[i].ndim = outline->array.ndim;
+        plans[i].workspace_bytes = step.workspace_bytes;
+        plans[i].cost = step.cost;
+        plans[i].scan_axis = outline->scan_axis;
+        memcpy(plans[i].shape, outline->shape, outline->array.ndim * sizeof *outline->shape);
+    }
+    return GK_OK;
+}
+
+static gk_status allocate(const gk_call *call, int64_t index, gk_array *array, gk_error *error) {
+    const char *what = index == GK_WORKSPACE ? "the workspace" : "a result";
+    if (!call->allocate) {
+        return fail(error, GK_ERROR_VALUE, "gokern: call.allocate is NULL, but is needed for %s",
+                    what);
+    }
+    array->data = NULL;
+    if (call->allocate(call->host, index, array) == 0) return GK_OK;
+    return fail(error, GK_ERROR_MEMORY, "gokern: cannot allocate %s", what);
+}
+
+/* Has the host allocate the results, and copies any that Go has left in the buffer. */
+static gk_status allocate_results(const gk_call *call, const gk_step *step, gk_array *results,
+                                  gk_error *error) {
+    for (int i = 0; i < step->results; i++) {
+        const gk_outline *outline = &step->outlines[i];
+        results[i] = outline->array;
+        results[i].shape = outline->shape;
+        results[i].strides = outline->strides;
+        gk_status status = allocate(call, i, &results[i], error);
+        if (status != GK_OK) return status;
+        if (!outline->array.data || outline->bytes == 0) continue;
+        if (!results[i].data) return fail(error, GK_ERROR_VALUE, "gokern: call.allocate set no data");
+        memcpy(results[i].data, outline->array.data, outline->bytes);
+    }
+    return GK_OK;
+}
+
+static gk_status provide_workspace(const gk_call *call, const gk_step *step, gk_context *context,
+                                   gk_error *error) {
+    size_t bytes = step->workspace_bytes;
+    if (bytes == 0 || (context->workspace && context->workspace_bytes >= bytes)) return GK_OK;
+    context->workspace_bytes = bytes;
+    if (bytes <= step->buffer_bytes && step->cost < GK_LONG_COST &&
+        step->device.type == GK_DEVICE_CPU) {
+        context->workspace = step->buffer;
+        return GK_OK;
+    }
+    gk_array array = {.dtype = GK_UINT8, .ndim = 1, .shape = &step->workspace_bytes,
+                      .strides = (int64_t[]){1}, .itemsize = 1, .device = step->device};
+    gk_status status = allocate(call, GK_WORKSPACE, &array, error);
+    context->workspace = array.data;
+    return status;
+}
+
+static bool is_brief(const gk_step *step) {
+    return step->cost < GK_BRIEF_COST && step->device.type == GK_DEVICE_CPU;
+}
+
+static gk_status work(const gk_call *call, gk_step *step, int32_t todo, gk_error *error) {
+    bool announced = call->busy && !is_brief(step);
+    if (announced) call->busy(call->host, 1);
+    gk_status status = step_take(step, todo, error);
+    if (announced) call->busy(call->host, 0);
+    return status;
+}
+
+static bool waits_for_count(const gk_step *step) {
+    for (int i = 0; i < step->results; i++) {
+        if (step->outlines[i].scan_axis >= 0) return true;
+    }
+    return false;
+}
+
+/* Does what the first step left undone. */
+static gk_status finish(const gk_call *call, gk_step *step, gk_error *error) {
+    gk_context context = context_of(step);
+    step->context = &context;
+    if (call->equip && !is_brief(step) && call->equip(call->host, &context) != 0) {
+        return fail(error, GK_ERROR_INTERRUPTED, "gokern: call.equip has failed");
+    }
+    gk_status status = GK_OK;
+    int32_t todo = step->todo & (GK_COUNT | GK_RUN);
+    if (todo & GK_COUNT) {
+        status = provide_workspace(call, step, &context, error);
+    } else {
+        context.workspace = step->buffer; /* which holds the count */
+        context.workspace_bytes = step->workspace_bytes;
+    }
+    int64_t count;
+    if (status == GK_OK && (todo & GK_COUNT) && waits_for_count(step)) {
+        status = work(call, step, GK_COUNT, error);
+        count = step->count;
+        context.scanned = &count;
+        todo = GK_RUN;
+    }
+    /* The results point into the outlines, which Go leaves alone once it has an `out` to run. */
+    gk_array results[GK_MAX_RESULTS];
+    if (status == GK_OK && !call->out) {
+        status = allocate_results(call, step, results, error);
+        step->out = results;
+    }
+    return status == GK_OK ? work(call, step, todo | GK_NO_COUNT, error) : status;
+}
+
+gk_status gk_perform(const gk_context *context, const gk_call *given, gk_error *error) {
+    gk_step step;
+    gk_call call;
+    gk_status status = start(&step, &call, context, given, error);
+    if (status != GK_OK) return status;
+
+    _Alignas(64) char buffer[BUFFER_BYTES];
+    step.buffer = buffer;
+    step.buffer_bytes = sizeof buffer;
+    step.todo = GK_COUNT | GK_RUN | GK_IF_BRIEF;
+    status = request(GK_STEP, NULL, &step, error);
+    if (status != GK_OK) return status;
+    if (step.todo & GK_RUN) return finish(&call, &step, error);
+
+    gk_array results[GK_MAX_RESULTS];
+    return call.out ? GK_OK : allocate_results(&call, &step, results, error);
+}

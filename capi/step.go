@@ -1,0 +1,142 @@
+package main
+
+// #include "entry.h"
+import "C"
+
+import (
+	"unsafe"
+
+	"gokern/pkg/array"
+)
+
+// takeStep prepares a call, and does as much of it as the step asks for.
+func takeStep(step *C.gk_step) error {
+	f := newFrame(step)
+	var err error
+	if f.call, err = bindings[step.op](f); err == nil {
+		err = f.advance()
+	}
+	if step.detached == 0 {
+		f.release()
+	}
+	return err
+}
+
+func (f *frame) advance() (err error) {
+	plan := f.call.Result(0)
+	switch {
+	case f.todo&C.GK_IF_BRIEF != 0:
+		err = f.workIfBrief(plan)
+	case f.todo&C.GK_RUN != 0 && f.out[0] == nil:
+		err = array.BadValue.Errorf("out is NULL")
+	case f.todo&C.GK_DETACH != 0 && f.isLong(plan):
+		f.detach()
+		return nil
+	default:
+		err = f.work()
+	}
+	if err == nil {
+		f.report()
+	}
+	return err
+}
+
+func (f *frame) isLong(plan *array.Plan) bool {
+	return f.todo&(C.GK_COUNT|C.GK_RUN) != 0 && !f.onDevice() && plan.Cost/f.context.Threads(plan.Cost) >= C.GK_LONG_COST
+}
+
+// work counts and runs, as far as those are to do.
+func (f *frame) work() (err error) {
+	if f.todo&C.GK_COUNT != 0 {
+		if f.count, err = f.call.Count(&f.context); err != nil {
+			return err
+		}
+		f.todo &^= C.GK_COUNT
+		f.counted = true
+	}
+	if f.todo&C.GK_RUN != 0 && (f.out[0] != nil || f.placeResults()) {
+		f.todo &^= C.GK_RUN
+		f.ran = true
+		return f.call.Run(&f.context, f.out)
+	}
+	return nil
+}
+
+// workIfBrief is work in the step's buffer, if the call is brief and its workspace fits.
+func (f *frame) workIfBrief(plan *array.Plan) error {
+	if f.onDevice() || plan.Cost >= C.GK_BRIEF_COST || plan.Workspace > int(f.step.buffer_bytes) {
+		return nil
+	}
+	buffer := unsafe.Slice((*byte)(f.step.buffer), f.step.buffer_bytes)
+	f.context.Workspace, f.spare = buffer[:plan.Workspace], buffer[plan.Workspace:]
+	return f.work()
+}
+
+// placeResults puts the results in the rest of the buffer, if they fit.
+func (f *frame) placeResults() bool {
+	const alignment = 16
+	f.outline()
+	outlines, used := f.step.outlines[:f.step.results], 0
+	for i := range outlines {
+		used += array.RoundUp(min(int(outlines[i].bytes), len(f.spare)), alignment)
+	}
+	if used >= len(f.spare) {
+		return false
+	}
+	used = 0
+	for i := range outlines {
+		o := &outlines[i]
+		o.array.data = unsafe.Pointer(&f.spare[used])
+		used += array.RoundUp(int(o.bytes), alignment)
+		v := &f.views[f.used]
+		f.used++
+		v.Data, v.Type = o.array.data, f.call.Result(i).Type
+		v.Shape, v.Strides = axesOf(&o.shape)[:o.array.ndim], axesOf(&o.strides)[:o.array.ndim]
+		f.out[i] = v
+	}
+	return true
+}
+
+// report tells the front how far the call has got, and if it is to go on, what it needs.
+func (f *frame) report() {
+	f.step.todo, f.step.count = f.todo, C.int64_t(f.count)
+	if !f.ran {
+		plan := f.call.Result(0)
+		f.step.workspace_bytes, f.step.cost, f.step.device = C.int64_t(plan.Workspace), C.int64_t(plan.Cost), f.device
+		f.outline()
+	}
+}
+
+// outline describes the results to the front. It panics with an error if the count
+// has made one too large.
+func (f *frame) outline() {
+	f.step.results = C.int32_t(declarations[f.step.op].results)
+	for i := range f.step.outlines[:f.step.results] {
+		plan, o := f.call.Result(i), &f.step.outlines[i]
+		shape := axesOf(&o.shape)[:len(plan.Shape)]
+		for axis, n := range plan.Shape {
+			shape[axis] = n
+		}
+		o.scan_axis = -1
+		if plan.Scanned && f.counted {
+			shape[plan.ScanAxis] = f.count
+		} else if plan.Scanned {
+			o.scan_axis = C.int64_t(plan.ScanAxis)
+		}
+		bytes, err := array.ResultBytes(plan.Type, shape)
+		if err != nil {
+			panic(err)
+		}
+		array.DenseStrides(axesOf(&o.strides), shape, plan.Type.Size, plan.Fortran)
+		o.bytes, o.array = C.int64_t(bytes), C.gk_array{}
+		o.array.dtype, o.array.ndim = C.gk_dtype(plan.Type.DType), C.int32_t(len(shape))
+		o.array.itemsize, o.array.device = C.int64_t(plan.Type.Size), f.device
+		if plan.Type.Swapped {
+			o.array.flags = C.GK_BYTESWAPPED
+		}
+	}
+}
+
+func axesOf(values *[C.GK_MAX_DIMS]C.int64_t) []int {
+	return (*[array.MaxDims]int)(unsafe.Pointer(values))[:]
+}

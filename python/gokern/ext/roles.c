@@ -1,0 +1,133 @@
+/* Converting each argument by the role of its parameter. */
+#include "core.h"
+
+static const char *const role_names[ROLES] = {
+    [ROLE_INTEGER] = "integer",
+    [ROLE_SIZE] = "size",
+    [ROLE_AXES] = "axes",
+    [ROLE_FLAG] = "flag",
+    [ROLE_REAL] = "real",
+    [ROLE_OPTIONAL_REAL] = "optional real",
+    [ROLE_METRIC] = "metric",
+    [ROLE_NUMBERS] = "numbers",
+    [ROLE_TESTED] = "tested",
+    [ROLE_COPIED] = "copied",
+    [ROLE_MASK] = "mask",
+    [ROLE_OPTIONAL_NUMBERS] = "optional numbers",
+    [ROLE_DTYPE] = "dtype",
+    [ROLE_ANY_DTYPE] = "dtype",
+    [ROLE_OUT] = "out",
+    [ROLE_FILL] = "fill",
+    [ROLE_BACKGROUND] = "fill",
+};
+
+PyObject *roles_by_name(const Function *function) {
+    PyObject *roles = PyDict_New();
+    for (int i = 0; roles && i < function->count; i++) {
+        PyObject *role = PyUnicode_FromString(role_names[function->parameters[i].role]);
+        if (!role || PyDict_SetItem(roles, function->interned[i], role) < 0) Py_CLEAR(roles);
+        Py_XDECREF(role);
+    }
+    return roles;
+}
+
+static bool read_size(const Call *call, const char *name, PyObject *value, int64_t *size) {
+    if (!read_integer(call->name, name, value, size)) return false;
+    if (*size < 0) {
+        PyErr_Format(PyExc_ValueError, "%s: %s is %lld, and must not be negative", call->name, name,
+                     (long long)*size);
+    }
+    return *size >= 0;
+}
+
+static bool read_axes(Call *call, const char *name, PyObject *value, const int64_t **axes) {
+    bool several = PyTuple_Check(value);
+    Py_ssize_t count = several ? PyTuple_Size(value) : 1;
+    if (count > GK_MAX_DIMS) {
+        PyErr_Format(PyExc_ValueError, "%s: %s has %zd entries, more than any array has axes",
+                     call->name, name, count);
+        return false;
+    }
+    *axes = call->axes;
+    *(int32_t *)(axes + 1) = (int32_t)count;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *axis = several ? PyTuple_GetItem(value, i) : value;
+        if (!read_integer(call->name, name, axis, &call->axes[i])) return false;
+    }
+    return true;
+}
+
+/* Declines a callable, which only SciPy can use. */
+static bool read_metric(Call *call, PyObject *value, const char **metric) {
+    if (!PyUnicode_Check(value)) {
+        if (PyCallable_Check(value)) return decline(call);
+        return raise_wrong_type(call->name, "metric", "a name or a function", value);
+    }
+    Py_ssize_t length;
+    if (!(*metric = PyUnicode_AsUTF8AndSize(value, &length))) return false;
+    if (strlen(*metric) != (size_t)length) {
+        PyErr_Format(PyExc_ValueError, "%s: metric %R holds a null character", call->name, value);
+        return false;
+    }
+    return true;
+}
+
+static bool point_to(const Operand *operand, const gk_array **field) {
+    if (operand) *field = &operand->view;
+    return operand != NULL;
+}
+
+/* Converts the argument of parameter number `i`. Only a fill value may be NULL. */
+static bool convert(Call *call, int i, PyObject *value) {
+    const Parameter *parameter = &call->function->parameters[i];
+    const char *name = parameter->name;
+    void *field = (char *)&call->args + parameter->offset;
+    bool none = value == Py_None;
+
+    switch (parameter->role) {
+    case ROLE_INTEGER: return read_integer(call->name, name, value, field);
+    case ROLE_SIZE: return none || read_size(call, name, value, field);
+    case ROLE_AXES: return none || read_axes(call, name, value, field);
+    case ROLE_FLAG:
+        *(int32_t *)field = PyObject_IsTrue(value);
+        return *(int32_t *)field >= 0 || prefix_error(call->name, name);
+    case ROLE_REAL: return read_real(call->name, name, value, field);
+    case ROLE_OPTIONAL_REAL:
+        if (none) return true;
+        *(double **)field = &call->reals[i];
+        return read_real(call->name, name, value, &call->reals[i]);
+    case ROLE_METRIC: return read_metric(call, value, field);
+    case ROLE_NUMBERS:
+    case ROLE_TESTED: return point_to(take_input(call, value, parameter->role), field);
+    case ROLE_COPIED:
+        call->like = take_input(call, value, ROLE_COPIED);
+        return point_to(call->like, field);
+    case ROLE_MASK: return point_to(take_mask(call, value), field);
+    case ROLE_OPTIONAL_NUMBERS: return none || point_to(take_input(call, value, ROLE_NUMBERS), field);
+    case ROLE_DTYPE: return read_dtype(call, value, field);
+    case ROLE_ANY_DTYPE:
+        return read_dtype(call, value, field) && (*(gk_dtype *)field != GK_OPAQUE || decline(call));
+    case ROLE_OUT:
+        if (!none) call->out = take_out(call, value);
+        return none || call->out;
+    case ROLE_FILL:
+    case ROLE_BACKGROUND:
+        if (parameter->role == ROLE_BACKGROUND && call->out) return true;
+        *(const void **)field = take_fill_value(call, value);
+        return *(const void **)field != NULL;
+    case ROLES: break;
+    }
+    return true;
+}
+
+bool convert_arguments(Call *call, PyObject *const *values) {
+    const Function *function = call->function;
+    call->args = function->defaults;
+    for (int place = 0; place < function->count; place++) {
+        int i = function->order[place];
+        bool has_default = function->parameters[i].role < ROLE_FILL;
+        if ((values[i] || !has_default) && !convert(call, i, values[i])) return false;
+    }
+    if (function->adjust) function->adjust(&call->args);
+    return true;
+}

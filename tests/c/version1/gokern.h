@@ -1,0 +1,324 @@
+/* gokern: array kernels behind a C ABI. Link with -lgokern.
+ *
+ * The caller owns all memory, and gokern keeps no pointer after a call returns.
+ * An operation takes these steps:
+ *
+ *   1. gk_<op>_plan checks the arguments and reports the result's shape and
+ *      dtype and the size of the workspace. It reads no array's elements.
+ *   2. The caller allocates the workspace and names it in the context.
+ *   3. For a selection (nonzero, boolean_mask, boolean_scatter), gk_scan reads
+ *      the mask into the workspace and reports how many elements are true.
+ *   4. The caller allocates the result, and gk_<op> fills it.
+ *
+ * A result that exists beforehand should be given to the plan call as `out`:
+ * it is then checked, and the workspace allows for its overlapping an input.
+ * Otherwise pass NULL. gk_<op> checks everything again, and writes nothing if
+ * an argument is bad, so a caller who knows the plan may skip step 1.
+ *
+ * Every function may be called from any thread, and from a forked child.
+ * Results do not depend on the number of threads.
+ *
+ * If a call's arrays are on a CUDA device, all must be on that one, and so must
+ * the workspace; every other pointer is to host memory. The call queues its work
+ * on the context's stream and returns, so the device memory must stay allocated
+ * until the stream gets there. A device has plans of its own. Elements must be in
+ * the host's byte order, and aligned to their size or to 8 bytes. A forked child
+ * of a process that has used CUDA cannot use it.
+ */
+#ifndef GOKERN_H
+#define GOKERN_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Grows when the ABI does. A library serves programs built against its own
+ * version or any earlier one. */
+#define GK_ABI_VERSION 1
+
+#define GK_MAX_DIMS 64
+#define GK_MAX_THREADS 1024
+
+/* ---- Errors ---- */
+
+typedef int32_t gk_status;
+enum {
+    GK_OK = 0,
+    GK_ERROR_VALUE = 1,       /* a bad pointer, size, shape, option or workspace */
+    GK_ERROR_TYPE = 2,        /* a dtype that is unknown or that the operation lacks */
+    GK_ERROR_AXIS = 3,        /* an axis out of range */
+    GK_ERROR_MASK = 4,        /* a mask that does not fit its array */
+    GK_ERROR_MEMORY = 5,      /* a result or workspace that no memory could hold */
+    GK_ERROR_SINGULAR = 6,    /* a covariance that has no inverse */
+    GK_ERROR_INTERRUPTED = 7, /* poll asked to stop; the result is unspecified */
+    GK_ERROR_FAULT = 8,       /* an array's memory is not mapped; likewise */
+    GK_ERROR_DEVICE = 9,      /* a device that is unavailable, or mixed devices */
+    GK_ERROR_LOAD = 10,       /* the kernels could not be loaded; see "The library" */
+    GK_ERROR_INTERNAL = 11,   /* a bug in gokern */
+    GK_ERROR_DRIVER = 12,     /* the CUDA driver or cuBLAS failed, or a capture forbids a wait */
+    GK_ERROR_UNSUPPORTED = 13 /* a valid call that has no kernel on its device */
+};
+
+/* Receives a NUL-terminated message when a call fails, and is untouched
+ * otherwise. Every `error` parameter may be NULL. */
+typedef struct gk_error {
+    char message[1024];
+} gk_error;
+
+/* ---- Arrays ---- */
+
+typedef int32_t gk_dtype;
+enum {
+    GK_AUTO = 0, /* as an option: choose from the inputs */
+    GK_BOOL = 1, /* one byte; any value but 0 is true */
+    GK_INT8 = 2,
+    GK_INT16 = 3,
+    GK_INT32 = 4,
+    GK_INT64 = 5,
+    GK_UINT8 = 6,
+    GK_UINT16 = 7,
+    GK_UINT32 = 8,
+    GK_UINT64 = 9,
+    GK_FLOAT16 = 10,
+    GK_BFLOAT16 = 11,
+    GK_FLOAT32 = 12,
+    GK_FLOAT64 = 13,
+    GK_COMPLEX64 = 14,
+    GK_COMPLEX128 = 15,
+    GK_OPAQUE = 16 /* `itemsize` bytes, which boolean_mask and boolean_scatter copy */
+};
+
+/* Bits of gk_array.flags. */
+enum { GK_BYTESWAPPED = 1 /* the elements are not in the host's byte order */ };
+
+/* Device types, numbered as in DLPack but for the CPU, which is the zero value. */
+enum { GK_DEVICE_CPU = 0, GK_DEVICE_CUDA = 2 };
+
+typedef struct gk_device {
+    int32_t type;
+    int32_t index;
+} gk_device;
+
+/* A view of the caller's memory. Zero is the default of every field but
+ * `data`, `dtype`, `ndim` and `shape`. */
+typedef struct gk_array {
+    void *data;             /* element [0, ..., 0], at any alignment; anything if empty */
+    gk_dtype dtype;
+    int32_t ndim;           /* 0 to GK_MAX_DIMS */
+    const int64_t *shape;   /* ndim lengths */
+    const int64_t *strides; /* ndim steps in bytes, of any sign; NULL means C order */
+    int64_t itemsize;       /* read for GK_OPAQUE only */
+    uint64_t flags;
+    gk_device device;
+} gk_array;
+
+/* ---- Calls ---- */
+
+/* What a call may use. A NULL context is one with every default. */
+typedef struct gk_context {
+    size_t size;            /* sizeof(gk_context); fields beyond it count as zero */
+    void *workspace;        /* aligned to 8 bytes, shared with no array or concurrent call */
+    size_t workspace_bytes; /* at least gk_plan.workspace_bytes */
+    void *stream;           /* a CUstream of the primary context; ignored on the CPU */
+    int64_t max_threads;    /* lowers gk_get_num_threads for this call; 0 does not */
+    /* If set, the calling thread invokes it about every 50 ms. Any result but 0
+     * ends the call with GK_ERROR_INTERRUPTED. It may call gokern. */
+    int (*poll)(void *poll_arg);
+    void *poll_arg;
+    /* On a device, the count that gk_scan reported. If NULL, a selection of
+     * GK_SIZE_EXACT waits for the stream to read it, and check its lengths. */
+    const int64_t *scanned;
+} gk_context;
+
+#define GK_CONTEXT_INIT {sizeof(gk_context), NULL, 0, NULL, 0, NULL, NULL, NULL}
+
+/* What a plan call reports. */
+typedef struct gk_plan {
+    gk_dtype dtype;
+    int32_t ndim;
+    int64_t workspace_bytes;
+    int64_t cost;      /* the order of magnitude of the run time, in nanoseconds */
+    int64_t scan_axis; /* the axis whose length gk_scan will report (shape has 0), or -1 */
+    int64_t shape[GK_MAX_DIMS];
+} gk_plan;
+
+/* As the `size` of a selection: as many as the mask has true elements. */
+#define GK_SIZE_EXACT (-1)
+
+/* Records in the workspace which elements of `mask` are not zero, and stores
+ * their number in `count`. The selection that follows reads only that record,
+ * which it leaves intact, so a mask that changes meanwhile does no harm.
+ * On a device it waits for the stream, unless `count` is NULL. */
+gk_status gk_scan(const gk_context *context, const gk_array *mask, int64_t *count,
+                  gk_error *error);
+
+/* ---- count_nonzero: int64 counts ----
+ * -0.0 is zero. NaN and subnormals are not. It needs no workspace unless `out`
+ * overlaps `a`. */
+
+#define GK_ALL_AXES (-1)
+
+typedef struct gk_count_nonzero_args {
+    const gk_array *a;
+    const int64_t *axes; /* the axes to count along; negative ones count from the end */
+    int32_t naxes;       /* the length of `axes`, or GK_ALL_AXES */
+    int32_t keepdims;    /* if not 0, those axes stay in the result with length 1 */
+} gk_count_nonzero_args;
+
+gk_status gk_count_nonzero_plan(const gk_context *context, const gk_count_nonzero_args *args,
+                                const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_count_nonzero(const gk_context *context, const gk_count_nonzero_args *args,
+                           const gk_array *out, gk_error *error);
+
+/* ---- nonzero: the int64 indices of the n nonzero elements, in C order ----
+ * Scan `a` first. Fastest when the result is contiguous along its axis of n. */
+
+enum {
+    GK_INDICES_BY_AXIS = 0,    /* (ndim, n), as numpy.nonzero; ndim must not be 0 */
+    GK_INDICES_BY_ELEMENT = 1, /* (n, ndim), as numpy.argwhere */
+    GK_INDICES_FLAT = 2        /* (n,), as numpy.flatnonzero */
+};
+
+typedef struct gk_nonzero_args {
+    const gk_array *a;
+    int64_t size;       /* n, with extra indices cut; or GK_SIZE_EXACT */
+    int64_t fill_value; /* pads a result that `size` makes longer */
+    int32_t form;       /* one of GK_INDICES_* */
+} gk_nonzero_args;
+
+gk_status gk_nonzero_plan(const gk_context *context, const gk_nonzero_args *args,
+                          const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_nonzero(const gk_context *context, const gk_nonzero_args *args,
+                     const gk_array *out, gk_error *error);
+
+/* ---- boolean_mask and boolean_scatter ----
+ * A full array is (outer..., mask's shape..., inner...), and its selection is
+ * (outer..., n, inner...). boolean_mask takes the full array as `a` and gives
+ * the selection; boolean_scatter does the reverse. Scan `mask` first.
+ * The result has the dtype, item size and byte order of `a`. */
+
+typedef struct gk_mask_args {
+    const gk_array *a;
+    const gk_array *mask;
+    int64_t axis; /* the full array's first masked axis; negative counts from its end */
+    int64_t size; /* n, with extra true elements ignored; or GK_SIZE_EXACT */
+    /* One element, stored as those of `a` are, for the places in the result that
+     * receive nothing from `a`. NULL leaves them as they were. */
+    const void *fill_value;
+} gk_mask_args;
+
+gk_status gk_boolean_mask_plan(const gk_context *context, const gk_mask_args *args,
+                               const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_boolean_mask(const gk_context *context, const gk_mask_args *args,
+                          const gk_array *out, gk_error *error);
+gk_status gk_boolean_scatter_plan(const gk_context *context, const gk_mask_args *args,
+                                  const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_boolean_scatter(const gk_context *context, const gk_mask_args *args,
+                             const gk_array *out, gk_error *error);
+
+/* ---- cdist: (..., m, d) and (..., n, d) give (..., m, n) distances ---- */
+
+typedef struct gk_cdist_args {
+    const gk_array *xa;
+    const gk_array *xb;
+    const char *metric; /* one of SciPy's names; NULL is "euclidean" */
+    const double *p;    /* Minkowski's order, or NULL; turns "euclidean" into "minkowski" */
+    const gk_array *w;  /* (d,) weights, or NULL */
+    const gk_array *v;  /* (d,) variances for "seuclidean", or NULL to estimate them */
+    const gk_array *vi; /* (d, d) inverse covariance for "mahalanobis", likewise */
+    gk_dtype dtype;     /* GK_FLOAT32, GK_FLOAT64, or GK_AUTO: that of `out`, else the inputs' */
+} gk_cdist_args;
+
+gk_status gk_cdist_plan(const gk_context *context, const gk_cdist_args *args,
+                        const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_cdist(const gk_context *context, const gk_cdist_args *args, const gk_array *out,
+                   gk_error *error);
+
+/* ---- cdist_gradient: the gradient of sum(weights * cdist(xa, xb, p)) by xa ----
+ * The result is (..., m, d), with the whole broadcast batch, and float32 or
+ * float64 as cdist's would be. A pair at distance 0 adds nothing, nor does a
+ * coordinate on which it agrees. For the gradient by xb, exchange xa and xb and
+ * pass the two matrices transposed. */
+
+typedef struct gk_cdist_gradient_args {
+    const gk_array *xa;
+    const gk_array *xb;
+    const gk_array *weights; /* (..., m, n), the shape of cdist's result */
+    /* cdist's result. It may be NULL for p = 0 or 1. For p = 2, NULL counts as all
+     * ones, which gives the gradient of half the squared distances. */
+    const gk_array *distances;
+    double p;
+} gk_cdist_gradient_args;
+
+gk_status gk_cdist_gradient_plan(const gk_context *context, const gk_cdist_gradient_args *args,
+                                 const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_cdist_gradient(const gk_context *context, const gk_cdist_gradient_args *args,
+                            const gk_array *out, gk_error *error);
+
+/* ---- nearest: the k nearest points to each query, nearest first ----
+ * `out` points to two arrays of the planned shape (..., m, k): the distances,
+ * of the planned dtype, and the int64 indices. Neither may overlap the other
+ * or an input. */
+
+typedef struct gk_nearest_args {
+    const gk_array *queries; /* (..., m, d) */
+    const gk_array *points;  /* (..., n, d) */
+    int64_t k;               /* 1 to n */
+    const char *metric;      /* as for cdist, but for "seuclidean" and "mahalanobis" */
+    const double *p;
+} gk_nearest_args;
+
+gk_status gk_nearest_plan(const gk_context *context, const gk_nearest_args *args,
+                          const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_nearest(const gk_context *context, const gk_nearest_args *args,
+                     const gk_array *out, gk_error *error);
+
+/* ---- batched_matmul: numpy.matmul's shapes, broadcasting and promotion ---- */
+
+typedef struct gk_matmul_args {
+    const gk_array *a;
+    const gk_array *b;
+    gk_dtype dtype; /* what the operands are converted to first, or GK_AUTO */
+} gk_matmul_args;
+
+gk_status gk_batched_matmul_plan(const gk_context *context, const gk_matmul_args *args,
+                                 const gk_array *out, gk_plan *plan, gk_error *error);
+gk_status gk_batched_matmul(const gk_context *context, const gk_matmul_args *args,
+                            const gk_array *out, gk_error *error);
+
+/* ---- The library ----
+ * The first call that needs the kernels loads them and reads the environment:
+ * GOKERN_ISA, and GOKERN_NUM_THREADS or else OMP_NUM_THREADS. A value that
+ * makes no sense fails that call with GK_ERROR_VALUE. After GK_ERROR_LOAD, errno
+ * is ENOMEM if a limit on address space or threads left no room, and otherwise 0;
+ * the next call tries again. */
+
+/* The library's GK_ABI_VERSION. */
+int32_t gk_abi_version(void);
+
+typedef struct gk_info {
+    size_t size; /* set to sizeof(gk_info) before the call; nothing beyond it is written */
+    int64_t threads;
+    char version[32];
+    char isa[32];             /* the kernel set in use */
+    char supported_isas[128]; /* those that this CPU can run, separated by spaces */
+    /* "cuda:0 <name>, cuda:1 <name>", or why there is no device. Finding out starts
+     * the driver, which forked children then cannot use: a `size` that ends here does not. */
+    char cuda[256];
+} gk_info;
+
+gk_status gk_get_info(gk_info *info, gk_error *error);
+
+/* The most threads that a call uses, the calling one included: 1 to
+ * GK_MAX_THREADS. A forked child inherits the setting. */
+gk_status gk_set_num_threads(int64_t threads, gk_error *error);
+gk_status gk_get_num_threads(int64_t *threads, gk_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* GOKERN_H */
