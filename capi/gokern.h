@@ -334,7 +334,7 @@ gk_status gk_describe_metric(const char *metric, const double *p, gk_metric_info
 
 /* ---- The library ----
  * The first call that needs the kernels loads them and reads the environment:
- * GOKERN_ISA, and GOKERN_NUM_THREADS or else OMP_NUM_THREADS. A value that
+ * GOKERN_ISA, and GOKERN_NUM_THREADS or else OMP_NUM_THREADS. A value of ours that
  * makes no sense fails that call with GK_ERROR_VALUE. After GK_ERROR_LOAD, errno
  * is ENOMEM if a limit on address space or threads left no room, and otherwise 0;
  * the next call tries again. */
