@@ -323,6 +323,8 @@ def test_masked_chunks_stay_masked():
         lambda x: gk.count_nonzero(x, (0, 0)),
         lambda x: gk.nonzero(x[0, 0]),
         lambda x: gk.argwhere(x, size=-1),
+        lambda x: gk.argwhere(x, size=9, fill_value=0.5),
+        lambda x: gk.flatnonzero(x, fill_value=2**63),
         lambda x: gk.boolean_mask(x, ROWS[:3]),
         lambda x: gk.boolean_mask(x, ROWS, -3),
         lambda x: gk.boolean_mask(x, A[None]),
@@ -359,6 +361,15 @@ def test_the_kernels_errors_come_before_the_computation(call):
 def test_out_is_refused():
     with pytest.raises(TypeError, match="cdist: out cannot be used with Dask"):
         gk.cdist(da.from_array(A), A, out=np.zeros((4, 4)))
+
+
+def test_a_lazy_mask_holds_bools_or_numbers():
+    with pytest.raises(TypeError, match="mask holds bools or numbers"):
+        gk.boolean_mask(A, da.from_array(ROWS.astype(str), 2))
+    gaps = da.from_array(np.array([True, None, True, True]), 2)
+    for result in (gk.boolean_mask(A, gaps), gk.boolean_scatter(A, gaps)):
+        with pytest.raises(TypeError, match="mask holds bools or numbers, not None"):
+            result.compute(scheduler="sync")
 
 
 def test_query_planning_is_named():

@@ -172,6 +172,8 @@ def test_a_lazy_fill_value_stays_lazy():
     calls = [
         lambda x: gk.boolean_mask(x, x > 2, size=9, fill_value=x.mean()),
         lambda x: gk.boolean_scatter(x[0], np.arange(5) % 2 == 0, fill_value=x.max()),
+        lambda x: gk.flatnonzero(x, size=9, fill_value=x.argmax()),
+        lambda x: gk.argwhere(x, size=9, fill_value=x.argmax()),
     ]
     results = [call(v) for call in calls]
     assert not reads
@@ -179,5 +181,7 @@ def test_a_lazy_fill_value_stays_lazy():
         assert_computes_to(result, call(A))
     with pytest.raises(ValueError, match=r"fill_value is \(3,\), not one element"):
         gk.boolean_mask(v, v, size=9, fill_value=v[0])
+    with pytest.raises(TypeError, match="fill_value must be an integer"):
+        gk.nonzero(v, size=9, fill_value=v.mean())
     with pytest.raises(TypeError, match="fill_value is a lazy Delayed"):
         gk.boolean_mask(v, v, size=9, fill_value=dask.delayed(1))

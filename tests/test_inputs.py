@@ -268,7 +268,7 @@ BAD_CALLS = [
     (lambda: gk.flatnonzero(A, size=2**63), ValueError, "size does not fit in int64"),
     (lambda: gk.flatnonzero(A, size=2**62), MemoryError, "too large"),
     (lambda: gk.nonzero(A, fill_value=0.5), TypeError, "fill_value must be an integer"),
-    (lambda: gk.count_nonzero(A, [0]), TypeError, "axis must be an integer, not list"),
+    (lambda: gk.count_nonzero(A, [[0]]), TypeError, "axis must be an integer, not list"),
     (lambda: gk.count_nonzero(A, True), TypeError, "axis must be an integer, not bool"),
     (lambda: gk.count_nonzero(A, (0,) * 65), ValueError, "axis has 65 entries"),
     (lambda: gk.count_nonzero(A, 2), np.exceptions.AxisError, "count_nonzero: axis 2"),
@@ -299,6 +299,8 @@ def test_the_signature_is_true(name):
     # Built anew, the keywords are not the interned strings that the extension tries first.
     options, required = {}, []
     for key, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            continue
         if parameter.default is parameter.empty:
             required.append(arrays.get(key, A))
         value = required[-1] if parameter.default is parameter.empty else parameter.default
@@ -319,6 +321,9 @@ def test_no_call_leaks_or_steals_a_reference():
         lambda: gk.boolean_mask(words, ROWS, out=out),
         lambda: gk.boolean_mask(objects, ROWS),
         lambda: gk.cdist(A, A, out=out, dtype=out.dtype),
+        lambda: gk.count_nonzero(A, [0, 1]),
+        lambda: gk.cdist(A, A.T, max, fill=fill),
+        lambda: gk.cdist(A, A, "l1", fill=fill),
         lambda: _core.plan("nearest", None, A, A),
     ]
     watched = [A, ROWS, words, words.dtype, out, objects, big, fill, gk.Neighbors, NotImplemented]

@@ -85,7 +85,7 @@ NOT_MASKS = {
 
 
 @pytest.mark.parametrize("kind", NOT_MASKS)
-@pytest.mark.parametrize("x", [X.tolist(), X.astype(object)], ids=["list", "objects"])
+@pytest.mark.parametrize("x", [X, X.tolist(), X.astype(object)], ids=["array", "list", "objects"])
 def test_a_mask_of_anything_but_bools_or_numbers_is_refused(kind, x):
     for function in (gk.boolean_mask, gk.boolean_scatter):
         with pytest.raises(TypeError, match="mask: a mask holds bools or numbers"):
@@ -168,6 +168,83 @@ def test_a_product_of_masked_chunks_is_that_in_memory(draw):
     a = masked(draw, (6, 3))
     lazy = optional("dask.array").from_array(a, 2)
     assert gk.batched_matmul(lazy, lazy.T).compute().tolist() == np.ma.dot(a, a.T).tolist()
+
+
+# Options
+
+
+@pytest.mark.parametrize("kind", ["kernels", "way out", "dask"])
+def test_axes_may_be_a_list(kind):
+    a = np.arange(24).reshape(2, 3, 4) % 3
+    x = a.astype(object) if kind == "way out" else a
+    x = optional("dask.array").from_array(a, 2) if kind == "dask" else x
+    for axes in ([0, 1], [-1], [2, 0, 1], []):
+        assert_array_equal(gk.count_nonzero(x, axes), np.count_nonzero(a, tuple(axes)))
+
+
+def test_a_callable_metric_gets_the_other_keywords():
+    optional("scipy")
+
+    def gap(u, v, scale=1, mask=None):
+        assert mask in (None, "all")
+        return scale * np.hypot(*(u - v))
+
+    assert gk.cdist([[0, 0]], [[3, 4]], gap, scale=2, mask="all").tolist() == [[10]]
+    assert gk.cdist([[[0, 0]]], [[3, 4]], scale=3, metric=gap).tolist() == [[[15]]]
+    lazy = optional("dask.array").zeros((1, 2))
+    scaled = [gk.cdist(lazy, [[3, 4]], gap, scale=scale) for scale in (1, 2)]
+    assert (scaled[0] + scaled[1]).compute().tolist() == [[15]]
+    with pytest.raises(TypeError, match="unexpected keyword argument 'scale'"):
+        gk.cdist(A, A, "euclidean", scale=2)
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 3), (1 << 20,)])
+def test_a_product_has_numpys_type_among_the_two_of_64_bits(shape):
+    for first, second in ["qq", "ql", "lq", "ll", "qi", "Iq", "QB", "LQ", "LL", "Qb"]:
+        a, b = np.ones(shape, first), np.ones(shape, second)
+        assert gk.batched_matmul(a, b).dtype.type is np.matmul(a, b).dtype.type
+    for dtype in "ql":
+        a = np.ones(shape, "q")
+        assert gk.batched_matmul(a, a, dtype=dtype).dtype.type is np.dtype(dtype).type
+
+
+@pytest.mark.kernels
+def test_jensen_shannon_of_the_smallest_number_is_about_zero():
+    for a, b in [([0, 1], [5e-324, 1]), ([5e-324, 1], [0, 1]), ([5e-324, 1], [5e-324, 1])]:
+        assert 0 <= gk.cdist([a], [b], "jensenshannon")[0, 0] < 1e-150
+
+
+@pytest.mark.parametrize("function", [gk.cdist, gk.nearest])
+def test_an_unknown_metric_is_answered_with_those_that_work(function, draw):
+    rows = draw.rng.random((9, 2))
+    with pytest.raises(ValueError, match="choose from") as raised:
+        function(rows, rows, metric="nearness")
+    choices = str(raised.value).partition("choose from ")[2].split(", ")
+    assert "cosine" in choices and ("mahalanobis" in choices) == (function is gk.cdist)
+    for metric in choices:
+        function(rows, rows, metric=metric)
+
+
+def test_p_chooses_minkowski_over_the_default_metric_only():
+    assert_array_equal(gk.cdist(A, A, "euclidean", p=1), gk.cdist(A, A, "cityblock"))
+    with pytest.raises(ValueError, match="p belongs to the minkowski metric"):
+        gk.cdist(A, A, "cityblock", p=1)
+
+
+@pytest.mark.parametrize("x", [A, A.astype("g")], ids=["kernels", "way out"])
+def test_an_error_of_two_kinds_is_caught_as_either(x):
+    optional("scipy")
+    for kind in (TypeError, ValueError):
+        with pytest.raises(kind, match=r"cdist: out .*int64"):
+            gk.cdist(x, x, out=np.zeros((4, 4), np.int64))
+    for kind in (OverflowError, ValueError):
+        with pytest.raises(kind, match="nonzero: fill_value does not fit in int64"):
+            gk.nonzero(x, size=9, fill_value=2**63)
+
+
+def test_a_dtype_without_a_kernel_is_named():
+    with pytest.raises(TypeError, match="dtype must be float32 or float64, not 'U3'"):
+        gk.cdist(A, A, dtype="U3")
 
 
 # What an adapter lacks

@@ -80,13 +80,16 @@ func zeroOr(a, b float64) float64 {
 	return a / b
 }
 
-func (m Metric) resolve() (*metric, error) {
+func (m Metric) resolve() (*metric, error) { return m.resolveSuggesting(Names) }
+
+// resolveSuggesting lists choices() in the error for an unknown name.
+func (m Metric) resolveSuggesting(choices func() []string) (*metric, error) {
 	found := euclidean
 	if m.Name != "" && m.Name != euclidean.names[0] {
 		name := strings.ToLower(m.Name)
 		i := slices.IndexFunc(metrics, func(m *metric) bool { return slices.Contains(m.names, name) })
 		if i < 0 {
-			return nil, array.BadValue.Errorf("unknown metric %q; choose from %s", m.Name, strings.Join(Names(), ", "))
+			return nil, array.BadValue.Errorf("unknown metric %q; choose from %s", m.Name, strings.Join(choices(), ", "))
 		}
 		found = metrics[i]
 	}
@@ -117,6 +120,18 @@ func (m Metric) resolve() (*metric, error) {
 func Names() (names []string) {
 	for _, m := range metrics {
 		names = append(names, m.names[0])
+	}
+	return names
+}
+
+// searchable reports whether a search takes m. It has no V or VI to give.
+func (m *metric) searchable() bool { return m.takes != "V" && m.takes != "VI" }
+
+func searchableNames() (names []string) {
+	for _, m := range metrics {
+		if m.searchable() {
+			names = append(names, m.names[0])
+		}
 	}
 	return names
 }

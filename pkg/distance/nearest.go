@@ -68,11 +68,11 @@ func (n Nearest) plan(distances, indices *array.View) (*search, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := n.Metric.resolve()
+	m, err := n.Metric.resolveSuggesting(searchableNames)
 	switch {
 	case err != nil:
 		return nil, err
-	case m.takes == "V" || m.takes == "VI":
+	case !m.searchable():
 		return nil, array.BadValue.Errorf("the %s metric needs %s, which only cdist takes", m.names[0], m.takes)
 	case n.K < 1 || n.K > sizes.n:
 		return nil, array.BadValue.Errorf("k must be from 1 to the number of points, %d, but is %d", sizes.n, n.K)

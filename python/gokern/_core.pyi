@@ -31,7 +31,7 @@ multiply: object
 
 def count_nonzero(
     a: _Input,
-    axis: SupportsIndex | tuple[SupportsIndex, ...] | None = None,
+    axis: SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None = None,
     *,
     keepdims: bool = False,
 ) -> Any: ...
@@ -72,6 +72,7 @@ def cdist(
     w: _Input | None = None,
     V: _Input | None = None,
     VI: _Input | None = None,
+    **keywords: Any,
 ) -> Any: ...
 def nearest(
     queries: _Input,

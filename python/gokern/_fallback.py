@@ -18,9 +18,6 @@ from gokern._types import Arguments, Array, InputError, MaskError, Neighbors, Sh
 
 Metric: TypeAlias = str | Callable[..., float]
 
-# Our names for metrics that SciPy knows by another.
-_SCIPY_NAMES = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}
-
 # The distances that `nearest` holds at a time: 8 MB, which makes SciPy's call overhead vanish.
 _DISTANCES_PER_BLOCK = 1 << 20
 
@@ -45,15 +42,17 @@ def count_nonzero(a: Array, axis: int | Shape | list[int] | None, keepdims: bool
 
 
 def nonzero(a: Array, size: int | None, fill_value: int) -> tuple[Array, ...]:
-    result_shape("nonzero", a=a)
+    result_shape("nonzero", a=a, fill_value=fill_value)
     return tuple(resize(indices, 0, size, fill_value) for indices in np.nonzero(a))
 
 
 def argwhere(a: Array, size: int | None, fill_value: int) -> Array:
+    result_shape("argwhere", a=a, fill_value=fill_value)
     return resize(np.argwhere(a), 0, size, fill_value)
 
 
 def flatnonzero(a: Array, size: int | None, fill_value: int) -> Array:
+    result_shape("flatnonzero", a=a, fill_value=fill_value)
     return resize(np.flatnonzero(a), 0, size, fill_value)
 
 
@@ -192,7 +191,7 @@ def _check_out(name: str, out: Array, shape: Shape, dtype: np.dtype[Any]) -> Non
     if not out.flags.writeable:
         raise ValueError(f"{name}: out is read-only")
     if out.dtype != dtype:
-        raise TypeError(f"{name}: out is {out.dtype}, but the result is {dtype}")
+        raise InputError(f"{name}: out is {out.dtype}, but the result is {dtype}")
     if out.shape != shape:
         raise ValueError(f"{name}: out is {out.shape}, but the result is {shape}")
 
@@ -220,9 +219,9 @@ def _distances(
     if isinstance(metric, str):
         xa, xb = _as_numbers(name, xa), _as_numbers(name, xb)
         options |= {key: _as_numbers(name, options[key]) for key in options.keys() - {"p"}}
-        metric = _SCIPY_NAMES.get(metric.lower(), metric)
-        if "p" in options:
-            metric = _count_unequal if options["p"] == 0 else "minkowski"
+        metric, order, *_ = _core.describe_metric(metric, options.pop("p", None))
+        if metric == "minkowski":
+            metric, options["p"] = _count_unequal if order == 0 else metric, order
     xa = np.broadcast_to(xa, batch + xa.shape[-2:])
     xb = np.broadcast_to(xb, batch + xb.shape[-2:])
     indices = itertools.product(*map(range, batch))  # np.ndindex leaks a reference in NumPy 2.0

@@ -13,34 +13,33 @@ from gokern._types import Arguments, Shape
 
 
 class Role(enum.Enum):
-    """What an operation does with the elements of an array."""
+    """What an operation does with the elements of an array. The values are `_core.ROLES`'s."""
 
-    TESTED = enum.auto()  # compares them with zero
-    MASK = enum.auto()  # selects others by them
-    COPIED = enum.auto()
-    NUMBERS = enum.auto()
-    OUT = enum.auto()
-
-
-ARRAYS = frozenset({"a", "b", "mask", "values", "XA", "XB", "queries", "points"})
-OPTIONAL_ARRAYS = frozenset({"w", "V", "VI", "out"})
-
-
-def _role(name: str, key: str) -> Role:
-    if key in ("mask", "out"):
-        return Role[key.upper()]
-    if name.startswith("boolean"):
-        return Role.COPIED
-    return Role.TESTED if "nonzero" in name or name == "argwhere" else Role.NUMBERS
+    TESTED = "tested"  # compares them with zero
+    MASK = "mask"  # selects others by them
+    COPIED = "copied"
+    NUMBERS = "numbers"
+    OUT = "out"
 
 
 def arrays_of(name: str, arguments: Arguments) -> dict[str, Role]:
     """Return the role of each argument that stands for an array, `out` among them."""
     return {
-        key: _role(name, key)
-        for key, value in arguments.items()
-        if key in ARRAYS or (key in OPTIONAL_ARRAYS and value is not None)
+        key: role
+        for key, role, optional in _array_parameters(name)
+        if key in arguments and not (optional and arguments[key] is None)
     }
+
+
+@functools.cache
+def _array_parameters(name: str) -> list[tuple[str, Role, bool]]:
+    """Return each one's name and role, and whether it may be None."""
+    roles = {role.value: role for role in Role}
+    return [
+        (key, roles[plain], plain != declared or plain == "out")
+        for key, declared in _core.ROLES[name].items()
+        if (plain := declared.removeprefix("optional ")) in roles
+    ]
 
 
 def bind(

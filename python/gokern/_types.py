@@ -35,7 +35,11 @@ class MaskError(ValueError, IndexError):
 
 
 class InputError(TypeError, ValueError):
-    """An argument that is no array, or none of the kind needed. NumPy raises either for that."""
+    """An argument that is no array, or not of the kind needed. NumPy raises either for that."""
+
+
+class RangeError(OverflowError, ValueError):
+    """An integer option that does not fit in int64."""
 
 
 Neighbors.__module__ = MaskError.__module__ = "gokern"

@@ -192,7 +192,7 @@ func rareTerm[T float](step Step, r *run[T], j int, a, b T) T {
 	case step == Power:
 		return pow(min(abs(a-b)/r.scales[j], 1), r.p)
 	case step == Entropy:
-		return information(a, (a+b)/2) + information(b, (a+b)/2)
+		return information(a, a+b) + information(b, a+b)
 	}
 	return 0
 }
@@ -208,11 +208,12 @@ func slope[T float](step Step, d, w, p T) T {
 	return T(math.Copysign(float64(size), float64(d)))
 }
 
-func information[T float](x, mean T) T {
+// information takes the sum, since half of the smallest subnormal is 0.
+func information[T float](x, sum T) T {
 	if !(x > 0) {
 		return 0
 	}
-	return x * T(math.Log(float64(x/mean))/math.Ln2)
+	return x * T(math.Log(float64(2*x/sum))/math.Ln2)
 }
 
 func abs[T float](x T) T { return T(math.Abs(float64(x))) }

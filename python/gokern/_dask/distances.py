@@ -15,8 +15,7 @@ from gokern._fallback import Metric
 from gokern._types import Arguments, Array
 
 # The parameter that a metric estimates from all the rows of both inputs, unless it is given.
-_ESTIMATED = dict.fromkeys(["seuclidean", "se", "s"], "V")
-_ESTIMATED |= dict.fromkeys(["mahalanobis", "mahal", "mah"], "VI")
+_ESTIMATED = {"seuclidean": "V", "mahalanobis": "VI"}
 
 
 def cdist(
@@ -35,8 +34,7 @@ def cdist(
 
     chunks = chunks_of_rows(rows)
     chunks |= {label: chunking.whole(c) for label, c in chunking.common(parameters).items()}
-    name = metric if isinstance(metric, str) else getattr(metric, "__name__", "")
-    estimated = _ESTIMATED.get(name.lower())
+    estimated = _estimated_by(metric)
     if estimated in extras:
         estimated = None
     if estimated and (not by_kernels or XA.size + XB.size <= chunking.SMALL):
@@ -50,6 +48,12 @@ def cdist(
     else:
         task = functools.partial(_with_parameters, kernels, options, tuple(parameters))
     return graph.blockwise(call, "", task, operands, result, like)
+
+
+def _estimated_by(metric: Metric) -> str | None:
+    if callable(metric):  # SciPy knows its own functions by their names
+        return _ESTIMATED.get(getattr(metric, "__name__", ""))
+    return _ESTIMATED.get(_core.describe_metric(metric)[0])
 
 
 def _check(
@@ -76,7 +80,7 @@ def sample(xa: Lazy, xb: Lazy, options: Arguments, extras: Mapping[str, Lazy]) -
     metric, dtype = options["metric"], options.get("dtype")
     if has_kernel(metric, xa, xb, *extras.values()):
         return _core.cdist(a, b, dtype=dtype)
-    if callable(metric) or metric.lower() in _ESTIMATED:
+    if callable(metric) or _estimated_by(metric):
         return np.zeros(0, dtype)
     # SciPy keeps a long double, of the rows or of the weights, for some metrics only.
     weights: Arguments = {key: graph.sample(array, (1,)) + 1 for key, array in extras.items()}

@@ -23,11 +23,6 @@ from gokern._types import Array, Neighbors
 _SPARE = 4
 _WIDENING = 8
 
-# How far apart two measurements of a distance can be: twice the kernels' bound for a square.
-# It is a fraction of the distance, except for the metrics whose bound is absolute.
-_DISAGREEMENT = {"float32": 4e-5, "float64": 4e-12}
-_ABSOLUTE = frozenset({"cosine", "cos", "correlation", "co"})
-
 # The size of a temporary array: enough to hide the Python around it.
 _ELEMENTS_PER_STEP = 1 << 20
 
@@ -54,7 +49,7 @@ def nearest(
         kernel = kernels.bind("nearest", k=k, metric=metric, p=p)
         pairs = graph.blockwise(call, "block", kernel, aligned, rows, like)
     else:
-        if squared := by_kernels and _is_euclidean(metric, p):
+        if squared := by_kernels and _core.describe_metric(str(metric), p)[0] == "euclidean":
             metric, p = "sqeuclidean", None
         search = _Search(kernels, k, metric, p, squared, remeasured=by_kernels)
         parts = graph.blockwise(
@@ -69,11 +64,6 @@ def nearest(
         )
 
     return Neighbors(field("distances", like), field("indices", like.astype(np.int64)))
-
-
-def _is_euclidean(metric: Metric, p: float | None) -> bool:
-    """Ask the kernels, which know every way to spell it, about a right triangle."""
-    return bool(_core.cdist(np.zeros((1, 2)), np.array([[3.0, 4.0]]), metric, p=p)[0, 0] == 5)
 
 
 class _Candidates(NamedTuple):
@@ -127,9 +117,11 @@ class _Search:
         return scores, indices
 
     def _may_precede(self, a: Array, b: Array) -> Array:
-        scale = 1 if str(self.metric).lower() in _ABSOLUTE else abs(b)
+        """Two measurements of one distance can be twice the kernels' bound apart."""
+        _, _, absolute, error32, error64 = _core.describe_metric(str(self.metric), self.p)
+        error = error32 if b.dtype == np.float32 else error64
         with np.errstate(all="ignore"):
-            return np.less(a, b + _DISAGREEMENT[b.dtype.name] * scale)
+            return np.less(a, b + 2 * error * (1 if absolute else abs(b)))
 
     def _measure(self, queries: Array, points: Array, indices: Array, scores: Array) -> None:
         """Make each pair a contiguous 1 x 1 problem, whatever its block's shape and layout."""

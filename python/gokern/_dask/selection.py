@@ -27,7 +27,7 @@ _BLIND_LENGTH = 1 << 20
 
 
 def flatnonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
-    a = _in_runs(call, a)
+    a = _in_runs(call, a, fill_value)
     layer, kernels = Layer(call), Kernels(a.npartitions)
     blocks = layer.blocks(a).ravel()
     sizes: list[cutting.Length]
@@ -42,7 +42,7 @@ def flatnonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
 
 
 def argwhere(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
-    a = _in_runs(call, a)
+    a = _in_runs(call, a, fill_value)
     layer, kernels = Layer(call), Kernels(a.npartitions)
     blocks = layer.blocks(a)
     starts = [cutting.bounds(layer, cutting.lengths(layer, a, axis)) for axis in range(a.ndim)]
@@ -53,7 +53,6 @@ def argwhere(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
 
 
 def nonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> tuple[Lazy, ...]:
-    chunking.check(call, {"a": chunking.numbered(a)})
     found = argwhere(call, a, size, fill_value)
     operands, chunks = [Operand(found, ["n", "axis"])], {"n": found.chunks[0]}
     columns = (operator.itemgetter((slice(None), axis)) for axis in range(a.ndim))
@@ -117,21 +116,25 @@ def _from_start(axis: int, ndim: int) -> int:
 
 def _sample(call: Call, a: Lazy, mask: Lazy, fill_value: Any, **options: Any) -> Any:
     """Raise what there is against the dtypes, and return an array like the result's blocks."""
-    if isinstance(fill_value, da.Array):
-        _check_scalar(call, fill_value)
-        fill_value = 0
+    fill_value = _stand_in(call, fill_value)
     no_rows = graph.sample(a, (0, 1))
     none_true = graph.plain_sample(a, mask.dtype, (0 if call.name == "boolean_mask" else 1,))
     return getattr(_core, call.name)(no_rows, none_true, fill_value=fill_value, **options)
 
 
-def _check_scalar(call: Call, fill_value: Lazy) -> None:
+def _stand_in(call: Call, fill_value: Any) -> Any:
+    """Return a fill value that can be checked now: for a lazy one, the zero of its dtype."""
+    if not isinstance(fill_value, da.Array):
+        return fill_value
     if fill_value.ndim:
         raise ValueError(f"{call.name}: fill_value is {fill_value.shape}, not one element")
+    return np.zeros((), fill_value.dtype)[()]
 
 
-def _in_runs(call: Call, a: Lazy) -> Lazy:
+def _in_runs(call: Call, a: Lazy, fill_value: Any) -> Lazy:
+    """Check a call that finds indices, and rechunk its array."""
     operands = {"a": chunking.numbered(a)}
+    chunking.check(call, operands, fill_value=_stand_in(call, fill_value))
     chunks = chunking.common(operands)
     runs = chunking.runs([*chunks.values()], chunking.allowance([*chunks.values()]))
     return chunking.align(call, operands, dict(zip(chunks, runs, strict=True)))[0].array

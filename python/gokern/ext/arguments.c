@@ -30,8 +30,14 @@ static int find_parameter(const Function *function, PyObject *keyword) {
     return -1;
 }
 
+static bool raise_unknown_keyword(const Function *function, PyObject *keyword) {
+    PyErr_Format(PyExc_TypeError, "%s() got an unexpected keyword argument %R", function->name,
+                 keyword);
+    return false;
+}
+
 bool bind_arguments(const Function *function, PyObject *const *args, Py_ssize_t nargs,
-                    PyObject *kwnames, PyObject *values[MAX_PARAMETERS]) {
+                    PyObject *kwnames, PyObject *values[MAX_PARAMETERS], PyObject **others) {
     const char *name = function->name;
     if (nargs > function->positional) {
         PyErr_Format(PyExc_TypeError, "%s() takes at most %d positional argument%s (%zd given)",
@@ -45,9 +51,10 @@ bool bind_arguments(const Function *function, PyObject *const *args, Py_ssize_t 
         PyObject *keyword = PyTuple_GetItem(kwnames, k);
         int i = find_parameter(function, keyword);
         if (i < 0) {
-            PyErr_Format(PyExc_TypeError, "%s() got an unexpected keyword argument %R", name,
-                         keyword);
-            return false;
+            if (!others) return raise_unknown_keyword(function, keyword);
+            if (!*others && !(*others = PyDict_New())) return false;
+            if (PyDict_SetItem(*others, keyword, args[nargs + k]) < 0) return false;
+            continue;
         }
         if (values[i]) {
             PyErr_Format(PyExc_TypeError, "%s() got multiple values for argument %R", name,
@@ -67,6 +74,23 @@ bool bind_arguments(const Function *function, PyObject *const *args, Py_ssize_t 
     return true;
 }
 
+PyObject *bind_metric(const Function *function, PyObject **values, PyObject *others) {
+    int i = 0;
+    while (function->parameters[i].role != ROLE_METRIC) i++;
+    if (!values[i] || !PyCallable_Check(values[i])) {
+        PyObject *first;
+        PyDict_Next(others, &(Py_ssize_t){0}, &first, NULL);
+        raise_unknown_keyword(function, first);
+        return NULL;
+    }
+    PyObject *partial = import_from("functools", "partial");
+    PyObject *arguments = partial ? PyTuple_Pack(1, values[i]) : NULL;
+    values[i] = arguments ? PyObject_Call(partial, arguments, others) : NULL;
+    Py_XDECREF(arguments);
+    Py_XDECREF(partial);
+    return values[i];
+}
+
 bool read_integer(const char *function, const char *parameter, PyObject *value, int64_t *result) {
     if (!value) return true;
     /* NumPy too refuses True as an axis or a length. */
@@ -75,10 +99,7 @@ bool read_integer(const char *function, const char *parameter, PyObject *value, 
     }
     int overflow;
     *result = PyLong_AsLongLongAndOverflow(value, &overflow);
-    if (overflow) {
-        PyErr_Format(PyExc_ValueError, "%s: %s does not fit in int64", function, parameter);
-        return false;
-    }
+    if (overflow) return raise_out_of_range(function, parameter);
     return *result != -1 || !PyErr_Occurred() || prefix_error(function, parameter);
 }
 

@@ -81,8 +81,9 @@ typedef enum {
     ROLE_NUMBERS,          /* this and the next four: a pointer to gk_array */
     ROLE_TESTED,           /* numbers or times, which are compared with zero */
     ROLE_COPIED,           /* anything that holds no pointers; the result has its exact dtype */
-    ROLE_MASK,             /* as ROLE_TESTED, but any other ndarray is made bool */
+    ROLE_MASK,             /* as ROLE_TESTED, but of any subclass of ndarray */
     ROLE_OPTIONAL_NUMBERS, /* or None */
+    ROLE_INDEX_FILL,       /* int64_t. It follows the array, since with Dask it may be lazy */
     ROLE_DTYPE,            /* gk_dtype */
     ROLE_ANY_DTYPE,        /* likewise, but one that has no kernel is declined */
     ROLE_OUT,              /* fills no field */
@@ -110,6 +111,7 @@ typedef struct {
     void (*adjust)(Args *args);       /* if set, has the last word on the arguments */
     PyObject *(*deliver)(Call *call); /* gives the results their final form */
     bool scalar;                      /* a new 0-d ndarray is delivered as a scalar */
+    bool keywords;                    /* unknown keywords go to a callable metric */
 
     /* Filled in by init_function: */
     int count;
@@ -135,6 +137,7 @@ struct Call {
     const Operand *like; /* the array whose exact dtype the result keeps, or NULL */
     const Operand *out;  /* the caller's, or NULL */
     PyObject *workspace, *results[GK_MAX_RESULTS];
+    int named_type;        /* NumPy's number for `dtype=`, if that is given */
     gk_dtype scalar_dtype; /* GK_AUTO, unless the result is in `scalar` */
     _Alignas(16) char scalar[16];
 
@@ -162,9 +165,15 @@ static inline bool decline(Call *call) {
 
 bool init_function(Function *function);
 
-/* Stores each argument, borrowed, at its parameter's place, and NULL at the others. */
+/* Stores each argument, borrowed, at its parameter's place, and NULL at the others.
+ * Unknown keywords are an error if `others` is NULL. Otherwise they go into `*others`, a dict
+ * that is made for the first of them and that the caller releases, even after a failure. */
 bool bind_arguments(const Function *function, PyObject *const *args, Py_ssize_t nargs,
-                    PyObject *kwnames, PyObject *values[MAX_PARAMETERS]);
+                    PyObject *kwnames, PyObject *values[MAX_PARAMETERS], PyObject **others);
+
+/* Replaces the callable metric among `values` by a new reference, which it also returns:
+ * the same function with the keywords `others`. Any other metric takes none. */
+PyObject *bind_metric(const Function *function, PyObject **values, PyObject *others);
 
 static inline bool is_given(PyObject *value) { return value && value != Py_None; }
 
@@ -192,6 +201,9 @@ static inline bool succeeded(gk_status status, const gk_error *error) {
     return status == GK_OK || raise_status(status, error);
 }
 
+/* Raises that an integer does not fit in int64. */
+bool raise_out_of_range(const char *function, const char *parameter);
+
 /* Raises "function: parameter must be <expected>, not <value's type>". */
 bool raise_wrong_type(const char *function, const char *parameter, const char *expected,
                       PyObject *value);
@@ -208,7 +220,7 @@ bool holds_no_pointers(PyArray_Descr *descr);
 PyObject *dtypes_by_name(void);
 
 /* Reads a `dtype=` option: GK_AUTO if it is not given, GK_OPAQUE if it has no kernel. */
-bool read_dtype(const Call *call, PyObject *value, gk_dtype *result);
+bool read_dtype(Call *call, PyObject *value, gk_dtype *result);
 
 /* ---- exchange.c ---- */
 

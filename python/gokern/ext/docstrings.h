@@ -10,7 +10,7 @@ PyDoc_STRVAR(count_nonzero_doc,
     "Parameters\n"
     "----------\n"
     "a : array_like\n"
-    "axis : int or tuple of ints, optional\n"
+    "axis : int, or tuple or list of ints, optional\n"
     "    The axes to count along. All of them by default.\n"
     "keepdims : bool, default False\n"
     "    Keep those axes in the result, with length 1.\n"
@@ -174,7 +174,7 @@ PyDoc_STRVAR(boolean_scatter_doc,
 
 PyDoc_STRVAR(cdist_doc,
     "cdist($module, /, XA, XB, metric='euclidean', *, p=None, "
-    "dtype=None, out=None, w=None, V=None, VI=None)\n--\n\n"
+    "dtype=None, out=None, w=None, V=None, VI=None, **keywords)\n--\n\n"
     "Compute the distance from each row of `XA` to each row of `XB`.\n"
     "\n"
     "Parameters\n"
@@ -198,6 +198,8 @@ PyDoc_STRVAR(cdist_doc,
     "    The variances, for 'seuclidean'. By default estimated from both inputs.\n"
     "VI : (d, d) array_like, optional\n"
     "    The inverse covariance, for 'mahalanobis'. Likewise.\n"
+    "**keywords\n"
+    "    Passed on to a callable metric.\n"
     "\n"
     "Returns\n"
     "-------\n"

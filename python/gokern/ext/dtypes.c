@@ -78,7 +78,7 @@ PyObject *dtypes_by_name(void) {
     return codes;
 }
 
-bool read_dtype(const Call *call, PyObject *value, gk_dtype *result) {
+bool read_dtype(Call *call, PyObject *value, gk_dtype *result) {
     *result = GK_AUTO;
     if (!is_given(value)) return true;
     if (call->library) {
@@ -91,6 +91,7 @@ bool read_dtype(const Call *call, PyObject *value, gk_dtype *result) {
     PyArray_Descr *descr;
     if (!PyArray_DescrConverter(value, &descr)) return prefix_error(call->name, "dtype");
     *result = dtype_from_descr(descr);
+    call->named_type = descr->type_num;
     Py_DECREF(descr);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-static PyObject *axis_error, *mask_error, *linalg_error, *limit_error;
+static PyObject *axis_error, *mask_error, *input_error, *range_error, *linalg_error, *limit_error;
 
 /* It is in the module so that it can be pickled: a pool's workers raise it. */
 static bool add_limit_error(PyObject *module) {
@@ -19,6 +19,8 @@ static bool add_limit_error(PyObject *module) {
 bool init_errors(PyObject *module) {
     return add_limit_error(module) && (axis_error = import_from("numpy.exceptions", "AxisError")) &&
            (mask_error = import_from("gokern._types", "MaskError")) &&
+           (input_error = import_from("gokern._types", "InputError")) &&
+           (range_error = import_from("gokern._types", "RangeError")) &&
            (linalg_error = import_from("numpy.linalg", "LinAlgError"));
 }
 
@@ -51,7 +53,15 @@ bool raise_status_of(const char *function, int64_t op, gk_status status, const g
     static const char *const prefixes[] = {GK_OPERATIONS(PREFIX)};
     size_t length = strlen(prefixes[op]);
     if (strncmp(error->message, prefixes[op], length) != 0) return raise_status(status, error);
-    PyErr_Format(exception_for(status), "%s: %s", function, error->message + length);
+    const char *cause = error->message + length;
+    /* For distances the ABI calls this a bad value, and elsewhere a bad type. It is both. */
+    bool wrong_out = status == GK_ERROR_VALUE && strstr(cause, "out has dtype") == cause;
+    PyErr_Format(wrong_out ? input_error : exception_for(status), "%s: %s", function, cause);
+    return false;
+}
+
+bool raise_out_of_range(const char *function, const char *parameter) {
+    PyErr_Format(range_error, "%s: %s does not fit in int64", function, parameter);
     return false;
 }
 

@@ -19,7 +19,7 @@ FUNCTION(count_nonzero, GK_OP_COUNT_NONZERO, 1, 2,
 
 #define FINDING(indices)                                                                           \
     .parameters = {FIELD("a", TESTED, nonzero.a), FIELD("size", SIZE, nonzero.size),               \
-                   FIELD("fill_value", INTEGER, nonzero.fill_value)},                              \
+                   FIELD("fill_value", INDEX_FILL, nonzero.fill_value)},                           \
     .defaults.nonzero = {.size = GK_SIZE_EXACT, .fill_value = -1, .form = indices}
 
 /* The flat indices of a vector are its one row, which then needs no view. */
@@ -59,7 +59,7 @@ FUNCTION(cdist, GK_OP_CDIST, 2, 3,
                         MEASURING(cdist), FIELD("dtype", DTYPE, cdist.dtype), OUT,
                         FIELD("w", OPTIONAL_NUMBERS, cdist.w), FIELD("V", OPTIONAL_NUMBERS, cdist.v),
                         FIELD("VI", OPTIONAL_NUMBERS, cdist.vi)},
-         .deliver = deliver_array);
+         .deliver = deliver_array, .keywords = true);
 
 FUNCTION(cdist_gradient, GK_OP_CDIST_GRADIENT, 5, 5,
          .parameters = {FIELD("XA", NUMBERS, cdist_gradient.xa),

@@ -36,14 +36,25 @@ static PyObject *dispatch(const Function *function, PyObject *const *values) {
     return result;
 }
 
-static PyObject *call_public(const Function *function, PyObject *const *args, Py_ssize_t nargs,
-                             PyObject *kwnames) {
-    PyObject *values[MAX_PARAMETERS];
-    if (!bind_arguments(function, args, nargs, kwnames, values)) return NULL;
+static PyObject *call_bound(const Function *function, PyObject *const *values) {
     PyObject *result = execute(function, values, NULL, false);
     if (result != Py_NotImplemented) return result;
     Py_DECREF(result);
     return dispatch(function, values);
+}
+
+static PyObject *call_public(const Function *function, PyObject *const *args, Py_ssize_t nargs,
+                             PyObject *kwnames) {
+    PyObject *values[MAX_PARAMETERS], *others = NULL;
+    bool bound =
+        bind_arguments(function, args, nargs, kwnames, values, function->keywords ? &others : NULL);
+    if (!others) return bound ? call_bound(function, values) : NULL;
+
+    PyObject *metric = bound ? bind_metric(function, values, others) : NULL;
+    PyObject *result = metric ? call_bound(function, values) : NULL;
+    Py_XDECREF(metric);
+    Py_DECREF(others);
+    return result;
 }
 
 #define DEFINE_PUBLIC(name)                                                                        \
@@ -77,7 +88,7 @@ static PyObject *call_named(PyObject *const *args, Py_ssize_t nargs, PyObject *k
     const Function *function = find_function(args[0]);
     if (!function) return NULL;
     PyObject *values[MAX_PARAMETERS];
-    if (!bind_arguments(function, args + 2, nargs - 2, kwnames, values)) return NULL;
+    if (!bind_arguments(function, args + 2, nargs - 2, kwnames, values, NULL)) return NULL;
     return execute(function, values, is_given(args[1]) ? args[1] : NULL, plan_only);
 }
 

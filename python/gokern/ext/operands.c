@@ -114,16 +114,11 @@ const Operand *take_input(Call *call, PyObject *object, Role role) {
     return suits(operand, role) || decline(call) ? operand : NULL;
 }
 
-/* NumPy indexes with a mask's plain data, whatever its class. One whose dtype has no
- * kernel is made bool, so that the array under it still gets the kernels. */
+/* NumPy indexes with a mask's plain data, whatever its class. */
 const Operand *take_mask(Call *call, PyObject *object) {
     if (!PyArray_Check(object)) return take_input(call, object, ROLE_TESTED);
     const Operand *mask = adopt(call, Py_NewRef(object));
-    if (suits(mask, ROLE_TESTED)) return mask;
-    int requirements = NPY_ARRAY_FORCECAST | NPY_ARRAY_ENSUREARRAY;
-    PyObject *truth = PyArray_FROM_OTF(object, NPY_BOOL, requirements);
-    if (!truth) prefix_error(call->name, "mask");
-    return adopt(call, truth);
+    return suits(mask, ROLE_TESTED) || decline(call) ? mask : NULL;
 }
 
 /* ---- out= and fill_value= ---- */

@@ -14,6 +14,7 @@ static const char *const role_names[ROLES] = {
     [ROLE_COPIED] = "copied",
     [ROLE_MASK] = "mask",
     [ROLE_OPTIONAL_NUMBERS] = "optional numbers",
+    [ROLE_INDEX_FILL] = "fill",
     [ROLE_DTYPE] = "dtype",
     [ROLE_ANY_DTYPE] = "dtype",
     [ROLE_OUT] = "out",
@@ -41,6 +42,12 @@ static bool read_size(const Call *call, const char *name, PyObject *value, int64
 }
 
 static bool read_axes(Call *call, const char *name, PyObject *value, const int64_t **axes) {
+    if (PyList_Check(value)) { /* which an item's __index__ could change under us */
+        PyObject *tuple = PyList_AsTuple(value);
+        bool ok = tuple && read_axes(call, name, tuple, axes);
+        Py_XDECREF(tuple);
+        return ok;
+    }
     bool several = PyTuple_Check(value);
     Py_ssize_t count = several ? PyTuple_Size(value) : 1;
     if (count > GK_MAX_DIMS) {
@@ -72,6 +79,15 @@ static bool read_metric(Call *call, PyObject *value, const char **metric) {
     return true;
 }
 
+/* The ABI could not name a dtype that it does not know. */
+static bool read_kernel_dtype(Call *call, PyObject *value, gk_dtype *dtype) {
+    if (!read_dtype(call, value, dtype)) return false;
+    if (*dtype != GK_OPAQUE) return true;
+    PyErr_Format(PyExc_TypeError, "%s: dtype must be float32 or float64, not %R", call->name,
+                 value);
+    return false;
+}
+
 static bool point_to(const Operand *operand, const gk_array **field) {
     if (operand) *field = &operand->view;
     return operand != NULL;
@@ -85,7 +101,8 @@ static bool convert(Call *call, int i, PyObject *value) {
     bool none = value == Py_None;
 
     switch (parameter->role) {
-    case ROLE_INTEGER: return read_integer(call->name, name, value, field);
+    case ROLE_INTEGER:
+    case ROLE_INDEX_FILL: return read_integer(call->name, name, value, field);
     case ROLE_SIZE: return none || read_size(call, name, value, field);
     case ROLE_AXES: return none || read_axes(call, name, value, field);
     case ROLE_FLAG:
@@ -104,7 +121,7 @@ static bool convert(Call *call, int i, PyObject *value) {
         return point_to(call->like, field);
     case ROLE_MASK: return point_to(take_mask(call, value), field);
     case ROLE_OPTIONAL_NUMBERS: return none || point_to(take_input(call, value, ROLE_NUMBERS), field);
-    case ROLE_DTYPE: return read_dtype(call, value, field);
+    case ROLE_DTYPE: return read_kernel_dtype(call, value, field);
     case ROLE_ANY_DTYPE:
         return read_dtype(call, value, field) && (*(gk_dtype *)field != GK_OPAQUE || decline(call));
     case ROLE_OUT:
