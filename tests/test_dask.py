@@ -380,7 +380,8 @@ def test_query_planning_is_named():
         except NotImplementedError as error:
             print(error)
     """
-    assert "array.query-planning" in run_python(script, DASK_ARRAY__QUERY_PLANNING="True")
+    said = run_python(script, DASK_ARRAY__QUERY_PLANNING="True")
+    assert "array.query-planning" in said if hasattr(da, "array_expr_enabled") else said == "4\n"
 
 
 def test_an_operation_or_option_that_the_adapter_lacks_names_the_way_round(monkeypatch):

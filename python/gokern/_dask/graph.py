@@ -49,9 +49,7 @@ class Call:
         for key in arrays_of(name, arguments):
             if not isinstance(array := arguments[key], da.Array):
                 self.in_memory[key] = array
-                self.arguments[key] = da.from_array(
-                    array, chunks=-1, name=f"{name}-operand-{_token(array)}"
-                )
+                self.arguments[key] = _as_one_chunk(f"{name}-operand-{_token(array)}", array)
         for key, value in self.arguments.items():
             if dask.is_dask_collection(value) and not isinstance(value, da.Array):
                 raise TypeError(f"{name}: {key} is a lazy {type(value).__name__}: compute it first")
@@ -62,6 +60,12 @@ class Call:
         """Return a new name, which the dashboard shows as the function's and the step's."""
         token = tokenize(self._token, next(self._steps))
         return "-".join(filter(None, (self.name, step, token)))
+
+
+def _as_one_chunk(name: str, array: Array) -> Lazy:
+    """Copy the array that `name` stands for, which `da.from_array` does in later releases only."""
+    block = {(name, *[0] * array.ndim): array.copy()}
+    return da.Array(block, name, [(n,) for n in array.shape], meta=_meta(array, array.ndim))
 
 
 def _token(value: Any) -> str:
