@@ -198,8 +198,11 @@ func TestStatisticalMetricsAgreeWithGonum(t *testing.T) {
 
 func TestTheGradientIsTheSlopeOfTheDistances(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
-		for range testkit.Trials(40) {
+		for trial := range testkit.Trials(40) {
 			s, p := a.Shape(3, 30_000), testkit.Pick(a, 0.5, 1, 2, 3, math.Inf(1))
+			if trial%8 == 0 { // embeddings, whose gradient is a GEMM
+				s, p = []int{16 + a.Rand.IntN(10), 32 + a.Rand.IntN(300), 64 + a.Rand.IntN(250)}, 2
+			}
 			m, n, d := s[0], s[1], s[2]
 			x, y, rows := hardRows[float64](a, m, n, d)
 			weights := testkit.Filled(a, func(int) float64 { return a.Rand.Float64() }, m, n)

@@ -15,7 +15,7 @@ import (
 // from XA to XB. It is (..., m, d), with the whole broadcast batch. A pair at
 // distance 0 adds nothing, nor does a coordinate on which it agrees.
 //
-// It sums direct differences, so it is as accurate at any offset from the origin.
+// It is as accurate at any offset from the origin.
 type Gradient struct {
 	XA, XB  *array.View
 	Weights *array.View // (..., m, n)
@@ -112,7 +112,12 @@ func (g Gradient) Run(ctx *parallel.Context, out *array.View) error {
 				if g.Distances != nil && d.step != simd.PullSign {
 					t.distances = tiled.Of(g.Distances).Moved(pairAt.B).From(i, 0)
 				}
-				t.run(tiled.Of(out).Moved(at.Out).From(i, k), tiled.Of(g.XA).Moved(at.A).From(i, k))
+				result, x := tiled.Of(out).Moved(at.Out).From(i, k), tiled.Of(g.XA).Moved(at.A).From(i, k)
+				if g.Distances != nil && d.suitsProduct() {
+					t.runByProduct(result, x, tiled.Of(g.Distances).Moved(pairAt.B))
+				} else {
+					t.run(result, x)
+				}
 			}
 		})
 	})

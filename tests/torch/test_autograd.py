@@ -142,6 +142,41 @@ def test_cdists_gradient_is_accurate_far_from_the_origin(m, n, d, dtype, bound, 
         assert ((grad - want).abs() <= bound * scale).all()
 
 
+def embeddings(kind, rows, d, generator):
+    """Points for which a product of matrices would cancel, wherever it was centred."""
+    points = torch.randn(rows, d, generator=generator, dtype=torch.float64)
+    if kind == "padded":
+        points[: rows // 4] = 1e4
+    elif kind != "scattered":
+        clusters = int(kind.split()[0])
+        centres = 1000 * inputs([(clusters, d)])[0]
+        points += centres[torch.randint(clusters, (rows,), generator=generator)]
+    return points + 1000
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [(torch.float32, 4e-6), (torch.float64, 1e-14)])
+@pytest.mark.parametrize("kind", ["scattered", "padded", "2 clusters", "20 clusters"])
+def test_so_is_that_of_embeddings_at_any_thread_count(kind, dtype, bound, set_threads):
+    generator = torch.Generator().manual_seed(0)
+    x, y = (embeddings(kind, n, 270, generator).to(dtype).requires_grad_() for n in (70, 300))
+    lengths = gt.cdist(x, y)
+    # As in a softmax, the nearest points count most.
+    weights = torch.rand(70, 300, generator=generator).to(dtype) / (1 + lengths.detach() ** 2)
+    got = torch.autograd.grad(lengths, (x, y), weights, retain_graph=True)
+    for grad, (want, scale) in zip(got, direct_gradients(x, y, weights, 2), strict=True):
+        assert ((grad - want).norm(dim=1) <= bound * scale.norm(dim=1)).all()
+    set_threads(1)
+    assert_close(torch.autograd.grad(lengths, (x, y), weights), got, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("row", [0, 5])
+def test_a_nan_spoils_the_gradient_of_its_own_row_alone(row):
+    x, y = inputs([(40, 64), (50, 64)])
+    want = torch.func.grad(lambda x: gt.cdist(x, y).sum())(x)
+    x[row, 3], want[row] = math.nan, math.nan
+    assert_close(torch.func.grad(lambda x: gt.cdist(x, y).sum())(x), want, equal_nan=True)
+
+
 @pytest.mark.parametrize("p", ORDERS)
 def test_derivatives_are_zero_at_zero_distance(p):
     x = torch.ones(30, 3, requires_grad=True)
