@@ -1,4 +1,4 @@
-"""Build the extension and, beside it, the libraries of capi/front/recipe.py."""
+"""Build the extensions and, beside them, the libraries of capi/front/recipe.py."""
 
 import sys
 from pathlib import Path
@@ -12,13 +12,13 @@ import recipe
 
 
 class BuildWithLibraries(build_ext):
-    """Builds the libraries first, and has them travel wherever the extension does."""
+    """Builds the libraries first, and has them travel wherever the extensions do."""
 
     def finalize_options(self) -> None:
         super().finalize_options()
         self.force = True  # dates say nothing of changed flags or NumPy headers
 
-    def build_extension(self, ext: Extension) -> None:
+    def build_extensions(self) -> None:
         try:
             recipe.build(self._staging())
         except recipe.BuildError as error:
@@ -29,8 +29,9 @@ class BuildWithLibraries(build_ext):
             compiler_so=[*compiler, *recipe.compile_flags()],
             linker_so=[*compiler, *recipe.link_flags()],
         )
-        ext.library_dirs = [str(self._staging())]
-        super().build_extension(ext)
+        for ext in self.extensions:
+            ext.library_dirs = [str(self._staging())]
+        super().build_extensions()
 
     def copy_extensions_to_source(self) -> None:
         for staged, in_place in self.get_output_mapping().items():
@@ -54,18 +55,27 @@ try:
 except recipe.BuildError as error:
     sys.exit(str(error))
 
+
+def extension(name: str, directory: str, libraries_at: str, *flags: str) -> Extension:
+    return Extension(
+        name,
+        sources=sorted(str(source) for source in Path(directory).glob("*.c")),
+        include_dirs=["capi", numpy.get_include()],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+        libraries=["gokern"],
+        extra_compile_args=["-fvisibility=hidden", *flags],
+        extra_link_args=[f"-Wl,-rpath,{libraries_at}", "-Wl,--as-needed", "-ldl"],
+    )
+
+
 setup(
     ext_modules=[
-        Extension(
-            "gokern._core",
-            sources=sorted(str(source) for source in Path("python/gokern/ext").glob("*.c")),
-            include_dirs=["capi", numpy.get_include()],
-            define_macros=[("Py_LIMITED_API", "0x030B0000")],
-            py_limited_api=True,
-            libraries=["gokern"],
-            extra_compile_args=["-fvisibility=hidden"],
-            extra_link_args=["-Wl,-rpath,$ORIGIN"],
-        )
+        extension("gokern._core", "python/gokern/ext", "$ORIGIN"),
+        # PyTorch's C++ exceptions pass through this one.
+        extension(
+            "gokern.torch._native", "python/gokern/torch/native", "$ORIGIN/..", "-fexceptions"
+        ),
     ],
     cmdclass={"build_ext": BuildWithLibraries},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},

@@ -2,6 +2,15 @@
 
 from standin import child
 
+# DLPack and the eager calls in C would see that tensors which pass for a device's are on the CPU.
+HIDE_THE_CPU = """
+        import torch
+        torch.Tensor.__dlpack_c_exchange_api__ = None
+        from gokern.torch import _distances as d, _products, _selection as s
+        for primitive in s.count, s.find, s.select, d.distances, d.pull, _products.product:
+            primitive.eager = lambda *args: None
+"""
+
 
 def test_cuda_tensors_reach_the_kernels_by_every_way_in():
     script = """
@@ -29,12 +38,13 @@ def test_cuda_tensors_reach_the_kernels_by_every_way_in():
         with pytest.raises(NotImplementedError, match="no CUDA kernel"):
             gk.cdist(x, x, max)
 
+        stack = x.unsqueeze(0)
         calls = [
             (lambda: torch.count_nonzero(x, (0, 1)), 2),
             (lambda: torch.ops.aten.nonzero(x), [[0, 1], [1, 0]]),
             (lambda: torch.ops.aten.index(x, [mask]), [[4, 0]]),
             (lambda: torch.cdist(x, x), [[0, 5], [5, 0]]),
-            (lambda: x @ x, [[12, 0], [0, 12]]),
+            (lambda: torch.bmm(stack, stack), [[[12, 0], [0, 12]]]),
         ]
 
         def assert_left_to_pytorch():
@@ -49,6 +59,12 @@ def test_cuda_tensors_reach_the_kernels_by_every_way_in():
             with gt.patch(cuda=True):
                 for call, want in calls:
                     assert fetch(call()) == want
+            with gt.patch(cuda=True, only="bmm") as patched:
+                torch.bmm(stack, stack)
+                torch.backends.cuda.matmul.fp32_precision = "tf32"
+                with pytest.raises(RuntimeError):
+                    torch.bmm(stack, stack)
+            assert patched.report() == {"bmm": (1, 1)}
             standin.events()
             assert_left_to_pytorch()
     """
@@ -74,8 +90,6 @@ def test_only_a_lack_of_device_memory_is_a_memory_error():
 
 def test_gradients_run_on_the_device_kernels():
     script = """
-        import torch
-        torch.Tensor.__dlpack_c_exchange_api__ = None  # which would give the tensors away
         from gradients import FUNCTIONS, values_and_gradients
         from standin.tensors import pass_cpu_tensors_off
 
@@ -85,7 +99,7 @@ def test_gradients_run_on_the_device_kernels():
         torch.testing.assert_close({name: values_and_gradients(name, "cpu") for name in want}, want)
         print(*standin.events())
     """
-    launched = child.succeed(script, blas=False).split()
+    launched = child.succeed(HIDE_THE_CPU + script, blas=False).split()
     assert {"gradient_thin_squares_float64", "transfer_flat_8", "product_threads_float64"} <= set(
         launched
     )
@@ -93,8 +107,6 @@ def test_gradients_run_on_the_device_kernels():
 
 def test_the_benchmark_checks_and_tabulates_its_cases():
     script = """
-        import torch
-        torch.Tensor.__dlpack_c_exchange_api__ = None
         from standin.tensors import pass_cpu_tensors_off
         from bench import gpu
 
@@ -117,4 +129,4 @@ def test_the_benchmark_checks_and_tabulates_its_cases():
             assert "sum_parts_float32" in standin.events()
         assert len(list(gpu.first_calls(Stopwatch(torch, "cpu")))) == 8
     """
-    assert "1.00x" in child.succeed(script, blas=False)
+    assert "1.00x" in child.succeed(HIDE_THE_CPU + script, blas=False)

@@ -1,5 +1,7 @@
 """The registered operators, and torch.compile."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from calls import GRID, ROWS, everything, gradients, inputs
@@ -109,3 +111,14 @@ def test_a_patched_model_compiles_with_accurate_distances():
         results = torch.compile(model, fullgraph=True, backend="aot_eager")(x, x.detach()[:1] + 3)
         results[0].sum().backward()
     assert (results[0] == 3).all() and (x.grad == -1).all()
+
+
+def test_no_thread_gets_unpatched_code_from_the_cache():
+    def compile_and_run():
+        torch.compiler.reset()
+        x = torch.full((26, 1), 70000.0)
+        return torch.compile(lambda x, y: torch.cdist(x, y))(x, x[:1] + 3)
+
+    assert (compile_and_run() != 3).all()
+    with gt.patch(), ThreadPoolExecutor() as pool:
+        assert (pool.submit(compile_and_run).result() == 3).all()

@@ -10,12 +10,13 @@ import sys
 import pytest
 import torch
 from calls import ROWS, everything, inputs
-from spying import kernels_run
+from spying import allocated, kernels_run
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import gokern as gk
 import gokern.torch as gt
+from gokern.torch import _patch
 
 X = torch.tensor([[0.0, 2, 0], [4, 0, 6], [0, 0, 1], [3, 5, 7]])
 
@@ -26,7 +27,7 @@ def api(request):
     if request.param == "imported":
         yield gt
     else:
-        with gt.patch():
+        with gt.patch(only=_patch._OPERATORS):
             yield torch
 
 
@@ -80,15 +81,12 @@ def test_subnormals_count_under_flush_to_zero(api):
         torch.set_flush_denormal(False)
 
 
-def allocated(function):
-    with torch.profiler.profile(profile_memory=True) as profile:
-        function()
-    return sum(max(0, event.self_cpu_memory_usage) for event in profile.events())
-
-
-def test_only_the_result_is_allocated(api):
+def test_a_broadcast_operand_is_not_copied():
     a, b = torch.ones(256, 32, 1, 64), torch.ones(32, 64, 64)
-    assert allocated(lambda: api.matmul(a, b)) == 256 * 32 * 64 * 4
+    assert allocated(lambda: gt.matmul(a, b)) == 256 * 32 * 64 * 4
+
+
+def test_a_count_allocates_only_its_result(api):
     flags = torch.ones(20, 108, 192, dtype=torch.bfloat16).mT
     assert allocated(lambda: api.count_nonzero(flags, (1, 2))) == 20 * 8
 
@@ -101,7 +99,17 @@ def test_out_may_be_an_operand(api, name):
     assert a.tolist() == [[[7, 10], [15, 22]]] and a._version > version
 
 
+@pytest.mark.parametrize(
+    "shapes", [[(70, 70), (70, 70)], [(70, 70), (70,)], [(70, 70), (2, 70, 70)], [(2, 3, 9, 9)] * 2]
+)
+def test_so_it_may_for_any_ranks(api, shapes):
+    a, b = inputs(shapes)
+    want = a @ b
+    assert_close(api.matmul(a, b, out=b), want)
+
+
 def test_an_empty_out_is_resized(api):
+    assert_close(api.matmul(X, X[0], out=torch.empty(0)), X @ X[0])
     assert_close(api.matmul(X, X.T, out=torch.empty(0)), X @ X.T)
     assert_close(api.nonzero(X, out=torch.empty(0, dtype=torch.int64)), X.nonzero())
 
@@ -128,10 +136,13 @@ class Tagged(torch.Tensor):
     pass
 
 
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
 def test_tensors_without_a_kernel_go_to_pytorch():
     tagged, meta = X.as_subclass(Tagged), X.to("meta")
     with kernels_run() as names:
         assert_close(gt.matmul(X.to_sparse(), X.T), X @ X.T)
+        nested = torch.nested.nested_tensor([X, X[1:]])
+        assert gt.bmm(nested, nested.transpose(1, 2)).is_nested
         assert gt.cdist(meta, meta).shape == (4, 4)
         assert gt.boolean_mask(meta, ROWS.to("meta"), size=2).shape == (2, 3)
         assert gt.boolean_mask(X.to(torch.float8_e4m3fn), ROWS).float().equal(X[ROWS])
@@ -268,7 +279,8 @@ class Distances(torch.utils.data.Dataset):
     def __getitem__(self, i):
         gt.count_nonzero(X)  # a child's first call starts a runtime, with that runtime's threads
         before = len(os.listdir("/proc/self/task"))
-        result = gt.cdist(self.points, self.points)[i].clone()
+        with gt.patch():
+            result = gt.cdist(self.points, self.points)[torch.arange(1500) == i]
         return result, len(os.listdir("/proc/self/task")) - before
 
 
@@ -285,9 +297,11 @@ def test_forked_workers_give_the_same_results_on_one_thread_each(set_threads):
     assert max(started) < 4  # Go may add one or two of its own; a pool would add 15
 
 
-@pytest.mark.parametrize("name", sorted(set(gt.__all__) - {"Patch"}))
+@pytest.mark.parametrize("name", gt.__all__)
 def test_the_docstrings_examples_hold(name):
-    (examples,) = doctest.DocTestFinder().find(getattr(gt, name))
+    (examples,) = (
+        test for test in doctest.DocTestFinder().find(getattr(gt, name)) if test.examples
+    )
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert attempted and not failed
 

@@ -102,18 +102,61 @@ def test_lowered_distances_survive_an_offset_and_a_large_order(p):
     assert_close(run(x, y), gt.cdist(x, y, p))
 
 
+@every_exporter
+@pytest.mark.parametrize("d", [3, 32])
+def test_padding_does_not_spoil_an_export(export, d):
+    torch.manual_seed(0)
+    x, y = torch.rand(100, d), torch.rand(400, d)
+    y[300:] = 1e4
+    with gt.patch():
+        run, _ = export(Calling(torch.cdist), (x, y))
+    exact = torch.cdist(x.double(), y.double())
+    assert torch.equal(run(x, y).argmin(1), exact.argmin(1))
+    assert_close(run(x, y).double(), exact, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("export", [traced, exported, strictly_exported])
+@pytest.mark.parametrize(
+    ("rows", "mode"),
+    [(25, "use_mm_for_euclid_dist_if_necessary"), (40, "donot_use_mm_for_euclid_dist")],
+)
+def test_an_export_takes_differences_wherever_pytorch_does(export, rows, mode):
+    x = inputs([(rows, 32)])[0].float() * 1000
+    with gt.patch():
+        run, _ = export(Calling(lambda x, y: torch.cdist(x, y, compute_mode=mode)), (x, x + 0.5))
+    for y in (x.clone(), x + 0.5):
+        assert_close(run(x, y).diagonal(), (x - y).norm(dim=1), rtol=1e-5, atol=0)
+
+
+def test_the_lowered_product_survives_an_offset_and_rows_that_are_not_finite():
+    x, y = (points.float() + 1000 for points in inputs([(30, 16), (40, 16)]))
+    run, _ = traced(Calling(gt.cdist), (x, y))
+    assert_close(run(x, y), gt.cdist(x, y), rtol=1e-4, atol=0)
+    assert run(x, y[:0]).shape == (30, 0)
+    x, y = x - 1000, y - 1000
+    y[0, 0], y[1, 1] = math.nan, math.inf
+    assert_close(run(x, y)[:, 2:], gt.cdist(x, y[2:]))
+
+
+def test_a_patched_linear_layer_decomposes_to_core_aten():
+    with gt.patch(only="matmul"):
+        program = torch.export.export(torch.nn.Linear(8, 8, bias=False), (torch.ones(2, 8),))
+        nodes = program.run_decompositions().graph.find_nodes
+    assert nodes(op="call_function", target=torch.ops.aten.mm.default)
+
+
 class Codebook(torch.nn.Module):
-    def __init__(self, cdist):
+    def __init__(self, cdist, d=4):
         super().__init__()
         self.cdist = cdist
-        self.codes = torch.nn.Parameter(vectors(0, 8192))
+        self.codes = torch.nn.Parameter(vectors(0, 8192, d))
 
     def forward(self, x):
         return self.cdist(x, self.codes).argmin(-1)
 
 
-def vectors(seed, rows=576):
-    return inputs([(rows, 4)], seed)[0].float() + 100
+def vectors(seed, rows=576, d=4):
+    return inputs([(rows, d)], seed)[0].float() + 100
 
 
 both_ways = pytest.mark.parametrize(
@@ -132,7 +175,7 @@ def test_an_exported_codebook_finds_the_same_codes(cdist, context, export):
 
 
 def to_core_ml(model, frontend):
-    x = vectors(1)
+    x = vectors(1, d=model.codes.shape[1])
     if frontend == "trace":
         source, options = trace(model, x), {"inputs": [coremltools.TensorType(shape=x.shape)]}
     else:
@@ -142,9 +185,10 @@ def to_core_ml(model, frontend):
 
 @both_ways
 @pytest.mark.parametrize("frontend", ["trace", "export"])
-def test_core_ml_converts_a_codebook(cdist, context, frontend):
+@pytest.mark.parametrize("d", [4, 16])
+def test_core_ml_converts_a_codebook(cdist, context, frontend, d):
     with context():
-        program = to_core_ml(Codebook(cdist).eval(), frontend).get_spec().mlProgram
+        program = to_core_ml(Codebook(cdist, d).eval(), frontend).get_spec().mlProgram
     (block,) = program.functions["main"].block_specializations.values()
     assert "reduce_argmin" in {operation.type for operation in block.operations}
 

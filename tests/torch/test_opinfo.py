@@ -5,8 +5,10 @@ import torch
 from spying import kernels_run
 from torch.testing import assert_close
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves
 
 import gokern.torch as gt
+from gokern.torch._patch import _OPERATORS as ALL
 
 NAMES = {"count_nonzero", "nonzero", "nonzero_static", "argwhere"}
 NAMES |= {"masked_select", "cdist", "bmm", "matmul"}
@@ -16,6 +18,11 @@ TYPED = [
     for op in OPS
     for dtype in sorted(op.supported_dtypes("cpu"), key=str)
 ]
+
+# PyTorch breaks these up into operators that patch() replaces, in one pass or the other.
+COMPOSITE_NAMES = {"nn.functional.linear", "einsum", "where", "__getitem__", "masked_select"}
+COMPOSITE_NAMES |= {"matmul", "mm", "bmm", "cdist", "tensordot", "index_put", "masked_scatter"}
+COMPOSITES = [op for op in op_db if op.name in COMPOSITE_NAMES and not op.variant_test_name]
 
 # The samples reach 9 in magnitude, and sums of them cancel.
 TOLERANCES = {
@@ -39,6 +46,7 @@ def samples(op, dtype, **options):
 
 def test_every_function_has_samples():
     assert {op.name for op in OPS} == NAMES
+    assert {op.name for op in COMPOSITES} == COMPOSITE_NAMES
 
 
 @pytest.mark.parametrize(("op", "dtype"), TYPED)
@@ -49,7 +57,7 @@ def test_results_equal_pytorchs(op, dtype):
         for sample, want in cases:
             assert_close(call(getattr(gt, op.name), sample), want, **tolerance)
     assert len(names) == (0 if dtype == torch.complex32 else len(cases))
-    with gt.patch():
+    with gt.patch(only=ALL):
         for sample, want in cases:
             assert_close(call(getattr(torch, op.name), sample), want, **tolerance)
 
@@ -71,6 +79,26 @@ def test_gradients_equal_pytorchs(op, dtype):
         assert_close(*(torch.autograd.grad(result, leaves, weights) for result in (got, want)))
 
 
+def result_and_gradients(op, sample):
+    leaves = [x for x in tree_leaves((sample.input, sample.args)) if getattr(x, "requires_grad", 0)]
+    result = call(op.op, sample)
+    torch.manual_seed(1)
+    return result, torch.autograd.grad(result, leaves, torch.randn_like(result))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128], ids=str)
+@pytest.mark.parametrize("op", COMPOSITES, ids=lambda op: op.name)
+def test_composites_and_their_gradients_are_unchanged_by_the_patch(op, dtype):
+    if dtype not in op.supported_backward_dtypes("cpu"):
+        dtype = torch.float32
+    cases = list(samples(op, dtype, requires_grad=True))
+    want = [result_and_gradients(op, sample) for sample in cases]
+    with gt.patch(only=ALL):
+        got = [result_and_gradients(op, sample) for sample in cases]
+    assert cases
+    assert_close(got, want, **TOLERANCES.get(dtype, {}))
+
+
 @pytest.mark.parametrize("op", [op for op in OPS if op.error_inputs_func], ids=lambda op: op.name)
 def test_errors_equal_pytorchs(op):
     errors = list(op.error_inputs("cpu"))
@@ -78,5 +106,5 @@ def test_errors_equal_pytorchs(op):
     for error in errors:
         with pytest.raises(error.error_type, match=error.error_regex):
             call(getattr(gt, op.name), error.sample_input)
-        with gt.patch(), pytest.raises(error.error_type, match=error.error_regex):
+        with gt.patch(only=ALL), pytest.raises(error.error_type, match=error.error_regex):
             call(getattr(torch, op.name), error.sample_input)

@@ -1,70 +1,136 @@
 """What patch() reaches, what it hands back, and that it comes off."""
 
+import asyncio
 import itertools
 import threading
 
 import pytest
 import torch
 from calls import gradients, inputs
-from spying import kernels_run
 from torch.testing import assert_close
 
 import gokern.torch as gt
-from gokern.torch import _handback, _patch
+from gokern.torch import _handback, _overrides, _patch
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-X = inputs([(2, 128, 128)])[0]
+ALL = list(_patch._OPERATORS)
+X = inputs([(2, 16, 16)])[0]
 MASK = X > 0
 
 SPELLINGS = {
     "count_nonzero": [torch.count_nonzero, lambda x: x.count_nonzero(1)],
-    "argwhere": [
+    "nonzero": [
         torch.nonzero,
         torch.argwhere,
+        torch.where,
         lambda x: x.nonzero(as_tuple=True),
         lambda x: x.nonzero_static(size=5),
     ],
-    "boolean_mask": [
+    "masked_select": [
         lambda x: x.masked_select(MASK[0]),
-        lambda x: x[MASK],
-        lambda x: x[:, MASK[0, 0]],
-        lambda x: x[..., MASK[0, 0]],
+        lambda x: x[0, :, :1].masked_select(MASK),
     ],
+    "index": [lambda x: x[MASK], lambda x: x[:, MASK[0, 0]], lambda x: x[..., MASK[0, 0]]],
     "cdist": [lambda x, cdist=torch.cdist: cdist(x, x + 1)],
-    "batched_matmul": [lambda x: x @ x, lambda x: x.bmm(x), lambda x: x[0].matmul(x[1])],
+    "bmm": [lambda x: x @ x, lambda x: x.bmm(x), lambda x: torch.bmm(x, x, out=x * 0)],
+    "matmul": [lambda x: x @ x, lambda x: x[0].matmul(x[1]), lambda x: x @ x[0]],
 }
 every_spelling = pytest.mark.parametrize(
-    ("kernel", "call"), [(kernel, call) for kernel, calls in SPELLINGS.items() for call in calls]
+    ("name", "call"), [(name, call) for name, calls in SPELLINGS.items() for call in calls]
 )
 
 
 def is_patched():
-    with kernels_run() as names:
-        X.nonzero()
-    return bool(names)
+    before = _overrides.calls("nonzero")
+    X.nonzero()
+    return _overrides.calls("nonzero") != before
 
 
 @every_spelling
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
-def test_it_reaches_every_spelling_until_undone(kernel, call, mode):
-    with mode(), kernels_run() as names:
-        with gt.patch():
-            got = call(X)
-        assert_close(got, call(X))
-    assert names == [kernel]
+def test_it_reaches_every_spelling_until_undone(name, call, mode):
+    with mode():
+        x = X > 0 if call is torch.where else X
+        with gt.patch(only=name) as patched:
+            got = call(x)
+        assert_close(got, call(x), check_stride=True)
+    assert patched.report() == {name: (1, 0)}
 
 
-@pytest.mark.parametrize("kernel", ["boolean_mask", "cdist", "batched_matmul"])
-def test_backward_passes_move_too(kernel):
+@every_spelling
+def test_only_leaves_the_rest_alone(name, call):
+    others = set(ALL) - {name, "bmm", "matmul"}
+    operators = _patch._OPERATORS[name]
+    before = [_patch._calls(operator) for operator in operators]
+    with gt.patch(only=others):
+        call(X > 0 if call is torch.where else X)
+    assert [_patch._calls(operator) for operator in operators] == before
+
+
+@pytest.mark.parametrize(
+    ("only", "error"), [("mm", ValueError), (["cdist", 3], ValueError), (3, TypeError)]
+)
+def test_an_unknown_operator_is_refused_and_nothing_patched(only, error):
+    with pytest.raises(error, match="patch: only"):
+        gt.patch(only=only)
+    assert not is_patched()
+
+
+def test_a_report_covers_its_own_patch():
+    with gt.patch(only=ALL) as outer:
+        X @ X
+        with gt.patch(only=["index", "nonzero"]) as inner:
+            X[MASK], X[torch.tensor([0])]
+        X[MASK]
+    X[MASK]
+    assert inner.report() == {"nonzero": (0, 0), "index": (1, 1)}
+    assert outer.report() == dict.fromkeys(ALL, (0, 0)) | {"index": (2, 1), "bmm": (1, 0)}
+
+
+def test_a_decorated_function_is_patched_during_its_calls_only():
+    patched = gt.patch(only="nonzero")
+
+    @patched
+    def descend(depth):
+        """Its docstring."""
+        if depth < 0:
+            raise KeyError
+        return (depth == 0 or descend(depth - 1)) and is_patched()
+
+    assert not is_patched() and descend.__doc__ == "Its docstring."
+    assert descend(2) and not is_patched()
+    with pytest.raises(KeyError):
+        descend(-1)
+    assert not is_patched() and descend(0)
+    assert patched.report() == {"nonzero": (4, 0)}
+
+
+def test_generators_and_coroutines_may_be_decorated():
+    @gt.patch()
+    def generate():
+        yield is_patched()
+
+    @gt.patch()
+    async def wait():
+        await asyncio.sleep(0)
+        return is_patched()
+
+    assert list(generate()) == [True] and asyncio.run(wait()) and not is_patched()
+    with pytest.raises(TypeError, match="cannot decorate"):
+        gt.patch()(3)
+    assert not is_patched()
+
+
+@pytest.mark.parametrize("name", ["masked_select", "index", "cdist", "matmul"])
+def test_gradients_are_pytorchs(name):
     x = X.clone().requires_grad_()
-    for call in SPELLINGS[kernel]:
+    for call in SPELLINGS[name]:
         want = gradients([call(x)], x)
-        with gt.patch():
+        with gt.patch(only=ALL):
             result = call(x)
-            with kernels_run() as names:
-                assert_close(gradients([result], x), want)
-        assert names
+            assert_close(gradients([result], x), want)
+        assert ("Gokern" in result.grad_fn.name()) == (name == "cdist")
 
 
 def test_transforms_work_under_it():
@@ -86,11 +152,39 @@ def test_other_indexing_is_pytorchs():
         lambda: X[torch.tensor(True)],
     ]
     want = [call() for call in calls]
-    with gt.patch(), kernels_run() as names:
+    with gt.patch(only="index") as patched:
         assert_close([call() for call in calls], want)
-        assert "boolean_mask" not in names
-        with pytest.raises(IndexError, match="shape of the mask"):
-            X[MASK[0]]
+    assert patched.report()["index"].taken == 0
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: X[MASK[0]],
+        lambda: X[torch.tensor([2])],
+        lambda: X[torch.tensor([0.5])],
+        lambda: X[torch.tensor([0, 1]), torch.tensor([0, 1, 2])],
+        lambda: torch.ops.aten.index(X, [MASK, None, None, None]),
+        lambda: X.count_nonzero(3),
+        lambda: X.count_nonzero((0, 0)),
+        lambda: X.to(torch.float8_e5m2).nonzero(),
+        lambda: X.nonzero_static(size=-1),
+        lambda: X.masked_select(X),
+        lambda: X.masked_select(MASK[:, :3]),
+        lambda: MASK @ MASK,
+        lambda: X.bmm(X[:1]),
+        lambda: X[0].mm(X[0].float()),
+        lambda: X[0].mm(X[0, :3]),
+        lambda: torch.bmm(X, X, out=X.float()),
+        lambda: torch.cdist([[1.0]], X),
+    ],
+)
+def test_errors_keep_their_type_and_their_words(call):
+    with pytest.raises((RuntimeError, IndexError, TypeError)) as want:
+        call()
+    with gt.patch(only=ALL), pytest.raises(want.type) as got:
+        call()
+    assert got.type is want.type and str(got.value) == str(want.value)
 
 
 def test_patches_nest_and_undo_in_any_order():
@@ -110,11 +204,11 @@ def test_patches_nest_and_undo_in_any_order():
 
 def test_undoing_restores_the_dispatcher_even_after_an_exception():
     def state():
-        tables = [torch._C._dispatch_dump(f"aten::{name}") for name, _, _ in _patch._OVERRIDES]
+        tables = [torch._C._dispatch_dump(f"aten::{name}") for name in _overrides._OPERATORS]
         return tables, torch._VF.cdist, torch.compiler.config.cache_key_tag
 
     before = state()
-    with pytest.raises(KeyError), gt.patch():
+    with pytest.raises(KeyError), gt.patch(cuda=True, only=ALL):
         assert state() != before
         raise KeyError
     assert state() == before
@@ -129,34 +223,66 @@ def test_it_covers_other_threads():
     assert seen == [True]
 
 
-def test_large_products_go_back_unless_pytorch_would_copy(monkeypatch):
-    monkeypatch.setitem(_handback.LARGE_PRODUCT, X.dtype, 128**3)
-    with gt.patch():
-        for call, ours in [
-            (lambda: X @ X, False),
-            (lambda: X[:, 1:] @ X, True),
-            (lambda: X[:, None] @ X, True),
-        ]:
-            with kernels_run() as names:
-                call()
-            assert bool(names) == ours
+def in_a_thread(function):
+    results = []
+    thread = threading.Thread(target=lambda: results.append(function()))
+    thread.start()
+    thread.join()
+    return results[0]
 
 
-def test_small_recorded_calls_keep_pytorchs_own_nodes():
-    small, large = X[0, :4, :4].clone().requires_grad_(), X.clone().requires_grad_()
+def test_another_thread_or_task_may_undo_it():
+    async def start():
+        return gt.patch()
+
+    for patched in in_a_thread(gt.patch), asyncio.run(start()):
+        patched.undo()
+    assert not is_patched()
+
+
+def test_every_thread_compiles_into_another_cache():
+    def tag():
+        return torch.compiler.config.cache_key_tag
+
+    plain = tag()
     with gt.patch():
-        for x in (small, large):
-            for result in (x @ x, x[x > 0]):
-                assert ("Gokern" in result.grad_fn.name()) == (x is large)
+        assert in_a_thread(tag) == tag() != plain
+
+
+def test_large_products_go_back_unless_pytorch_would_get_them_wrong(monkeypatch):
+    monkeypatch.setitem(_handback.CPU_PRODUCT_LIMITS, X.dtype, 16**3)
+    a, want = X.clone(), X @ X
+    with gt.patch(only="matmul") as patched:
+        assert_close([X @ X, torch.bmm(X, X, out=torch.empty(0).double())], [want, want])
+        assert patched.report()["matmul"] == (0, 2)
+        assert_close([X[:, 1:] @ X, torch.bmm(a, a, out=a)], [want[:, 1:], want])
+        assert patched.report()["matmul"] == (2, 2)
+
+
+def test_cudas_limits_follow_tf32_and_not_the_cpu(monkeypatch):
+    limit = _handback.cuda_product_limit
+    monkeypatch.setitem(_handback.CPU_PRODUCT_LIMITS, torch.bfloat16, 2)
+    assert limit(torch.bfloat16, True) == limit(torch.float32, True) > 4**3
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        assert limit(torch.float32, True) == 1 < limit(torch.float64, True)
+    finally:
+        matmul.fp32_precision = before
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
-def test_indexing_gives_pytorchs_strides(order):
-    x = torch.ones(4, 5, 6).permute(order)
-    indices = [(*[slice(None)] * i, torch.arange(n) > 0) for i, n in enumerate(x.shape)]
-    want = [x[index].stride() for index in indices]
-    with gt.patch():
-        assert [x[index].stride() for index in indices] == want
+@pytest.mark.parametrize("shape", [(4, 5, 6), (1, 4, 4)])
+def test_indexing_gives_pytorchs_strides(shape, order):
+    x = torch.ones(shape).permute(order)
+    indices = [(*[slice(None)] * i, torch.arange(n) != 1) for i, n in enumerate(x.shape)]
+
+    def steps(result):
+        return [step for step, n in zip(result.stride(), result.shape, strict=True) if n > 1]
+
+    want = [steps(x[index]) for index in indices]
+    with gt.patch(only="index"):
+        assert [steps(x[index]) for index in indices] == want
 
 
 def test_functionalize_works_under_it():

@@ -11,7 +11,10 @@ def test_no_route_for_tensors_leaks():
         torch.set_num_threads(1)
         T, KEEP = torch.tensor(A), torch.tensor(ROWS)
         INTO, LEAF = torch.empty(4, 4), T.clone().requires_grad_()
-        WATCHED += [T, KEEP, INTO, LEAF, torch.Tensor, torch.float32, torch.float64, torch.int64]
+        PICKS = torch.tensor([1, 0])
+        gt.patch()
+        WATCHED += [T, KEEP, PICKS, INTO, LEAF]
+        WATCHED += [torch.Tensor, torch.float32, torch.float64, torch.int64]
         calls = [
             lambda: gk.nonzero(T),
             lambda: gk.boolean_mask(T, KEEP, size=5, fill_value=FILL),
@@ -21,6 +24,10 @@ def test_no_route_for_tensors_leaks():
             lambda: torch.autograd.grad(gt.cdist(LEAF, T).sum(), LEAF),
             failing(ValueError, lambda: gk.batched_matmul(T, T)),
             failing(RuntimeError, lambda: gt.matmul(T, T)),
+            lambda: (T[KEEP], T[:, PICKS], T.count_nonzero(0), T.nonzero()),
+            lambda: T @ T.T,
+            lambda: torch.mm(T, T.T, out=INTO.to(T.dtype)),
+            failing(IndexError, lambda: T[PICKS + 9]),
         ]
         print(leaks(calls, 1000))
     """

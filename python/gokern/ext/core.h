@@ -284,10 +284,6 @@ FOR_EACH_VARIANT(DECLARE_FUNCTION)
 
 bool init_pytensor(PyObject *module);
 
-/* ---- screen.c ---- */
-
-bool init_screen(PyObject *module);
-
 /* ---- settings.c ---- */
 
 bool init_settings(PyObject *module);

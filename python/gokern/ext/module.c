@@ -154,7 +154,7 @@ static PyObject *init_functions(void) {
 static bool init_module(PyObject *module) {
     return add(module, "ROLES", init_functions()) && add(module, "DTYPE_CODES", dtypes_by_name()) &&
            init_errors(module) && init_operands() && init_results() && init_execute() &&
-           init_pytensor(module) && init_screen(module) && init_settings(module);
+           init_pytensor(module) && init_settings(module);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {

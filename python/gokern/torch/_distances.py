@@ -9,7 +9,7 @@ import torch
 from gokern._core import run
 from gokern.torch._primitive import Differentiable, Mapped, Needs, batch_first, gradient_for
 from gokern.torch._products import product
-from gokern.torch._route import LIBRARY, Tensor
+from gokern.torch._route import LIBRARY, Tensor, is_at_most
 
 # The orders whose gradient is a step function of the points.
 _PIECEWISE_LINEAR = (0, 1, math.inf)
@@ -18,9 +18,17 @@ _PIECEWISE_LINEAR = (0, 1, math.inf)
 # They fit the second cache, and are enough to hide the cost of PyTorch's calls.
 _DIFFERENCES = 1 << 17
 
+# PyTorch takes direct differences, and no product, while neither side has more rows than this.
+DIRECT_ROWS = 25
+
+# An export does so too in up to this many dimensions, where they take little more memory.
+_DIRECT_DIMENSIONS = 8
+
+_HALVES = (torch.float16, torch.bfloat16)
+
 
 def distance_dtype(x: Tensor, y: Tensor) -> Any:
-    narrow = (torch.float16, torch.bfloat16, torch.float32)
+    narrow = (*_HALVES, torch.float32)
     return torch.float32 if x.dtype in narrow and y.dtype in narrow else torch.float64
 
 
@@ -39,16 +47,12 @@ class Distances(Differentiable):
         shape = (*batch_shape(x, y), x.shape[-2], y.shape[-2])
         return x.new_empty(shape, dtype=distance_dtype(x, y))
 
-    def standard(self, x: Tensor, y: Tensor, p: float) -> Tensor:
+    def standard(self, x: Tensor, y: Tensor, p: float, direct: bool = False) -> Tensor:
         dtype = distance_dtype(x, y)
         x, y = x.to(dtype), y.to(dtype)
         tiny = torch.finfo(dtype).tiny  # as a floor, it keeps the slope of a root finite
         if p == 2:
-            # Moving the origin into the data removes the cancellation that an offset causes.
-            centre = y.detach().mean(-2, keepdim=True)
-            x, y = x - centre, y - centre
-            norms = (x * x).sum(-1, keepdim=True) + (y * y).sum(-1).unsqueeze(-2)
-            return (norms - 2 * torch.matmul(x, y.transpose(-1, -2))).clamp(min=tiny).sqrt()
+            return _root(_squares(x, y) if direct or _is_small(x, y) else _squares_by_product(x, y))
         gaps = (x.unsqueeze(-2) - y.unsqueeze(-3)).abs()
         if p == 0:
             return gaps.sign().sum(-1)
@@ -66,10 +70,15 @@ class Distances(Differentiable):
         return self(*batch_first((x, y), mapped), p), 0
 
     def keep(self, needs: Needs, result: Tensor, x: Tensor, y: Tensor, p: float) -> Any:
-        return x, y, result, p
+        # What PyTorch's node saves, in its order and its dtypes: a checkpoint may be recomputed by
+        # the one and differentiated by the other.
+        return x, y, result.to(x.dtype) if x.dtype == y.dtype in _HALVES else result, p
+
+    def _unrounded(self, x: Tensor, y: Tensor, result: Tensor, p: float) -> Tensor:
+        return self(x, y, p) if result.dtype in _HALVES else result
 
     def backward(self, needs: Needs, grad: Tensor, x: Tensor, y: Tensor, *rest: Any) -> Any:
-        result, p = rest
+        result, p = self._unrounded(x, y, *rest), rest[1]
         grad_x = grad_y = None
         if needs[0]:
             grad_x = gradient_for(pull(x, y, grad, result, p), x.shape, x.dtype)
@@ -78,7 +87,46 @@ class Distances(Differentiable):
         return grad_x, grad_y
 
     def jvp(self, tangents: Any, x: Tensor, y: Tensor, result: Tensor, p: float) -> Tensor:
-        return _rates(x, y, tangents[0], tangents[1], result, p)
+        return _rates(x, y, tangents[0], tangents[1], self._unrounded(x, y, result, p), p)
+
+
+def _is_small(x: Tensor, y: Tensor) -> bool:
+    """Whether all the differences take little memory, or PyTorch would take them itself."""
+    m, n, d = x.shape[-2], y.shape[-2], x.shape[-1]
+    if is_at_most(d, _DIRECT_DIMENSIONS) or is_at_most(m, 1) or is_at_most(n, 1):
+        return True
+    return is_at_most(m, DIRECT_ROWS) and is_at_most(n, DIRECT_ROWS)
+
+
+def _squares(x: Tensor, y: Tensor) -> Tensor:
+    gaps = x.unsqueeze(-2) - y.unsqueeze(-3)
+    return (gaps * gaps).sum(-1)
+
+
+def _squares_by_product(x: Tensor, y: Tensor) -> Tensor:
+    centre = _nearest_to_origin(y.detach())
+    x, y = x - centre, y - centre
+    norms = (x * x).sum(-1, keepdim=True) + (y * y).sum(-1).unsqueeze(-2)
+    return norms - 2 * torch.matmul(x, y.transpose(-1, -2))
+
+
+def _nearest_to_origin(points: Tensor) -> Tensor:
+    """The point of their bounding box that is nearest to the origin.
+
+    As a centre it removes the cancellation that an offset causes. Unlike the mean, which padding
+    drags away, it makes no coordinate of theirs larger, and so no error.
+    """
+    row = points.sum(-2, keepdim=True)  # gives a shape even if there are no points
+    low = torch.cat([points, torch.full_like(row, math.inf)], -2).amin(-2, keepdim=True)
+    high = torch.cat([points, torch.full_like(row, -math.inf)], -2).amax(-2, keepdim=True)
+    centre = low.clamp(min=0) + high.clamp(max=0)
+    return torch.where(centre.abs() < math.inf, centre, torch.zeros_like(centre))
+
+
+def _root(squares: Tensor) -> Tensor:
+    """The square root, with 0 for it and for its slope wherever rounding has reached 0."""
+    zero = squares <= 0
+    return squares.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
 
 
 class Pull(Differentiable):
@@ -102,6 +150,11 @@ class Pull(Differentiable):
     def vmap(self, info: Any, mapped: Mapped, *args: Any) -> Any:
         tensors = batch_first(args[:4], mapped)
         return self(*[t.expand(info.batch_size, *t.shape[1:]) for t in tensors], args[4]), 0
+
+    def flops(self, result: Tensor, *args: Any) -> int:
+        x, y, _, _, p = args
+        by_product = p == 2 and max(x.shape[-2], y.shape[-2]) > DIRECT_ROWS
+        return int(2 * result.numel() * y.shape[-2]) if by_product else 0
 
     def keep(self, needs: Needs, result: Tensor, *args: Any) -> Any:
         return args

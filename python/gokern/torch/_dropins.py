@@ -8,21 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.compiler import is_dynamo_compiling
+from torch.compiler import is_exporting
 
 from gokern._core import run
 from gokern.torch._distances import distances
+from gokern.torch._private import native_cdist
 from gokern.torch._products import product
-from gokern.torch._route import (
-    DLPACK_ONLY,
-    KERNEL,
-    LIBRARY,
-    NATIVE,
-    Tensor,
-    are_bare,
-    autocast,
-    route,
-)
+from gokern.torch._route import KERNEL, LIBRARY, NATIVE, Tensor, autocast, route
 from gokern.torch._selection import count, find, select
 
 _COMPUTE_MODES = {
@@ -33,9 +25,6 @@ _COMPUTE_MODES = {
 
 # The dtypes that have a kernel here, but that PyTorch does not multiply.
 _UNMULTIPLIED = frozenset({torch.bool, torch.uint16, torch.uint32, torch.uint64})
-
-# Not torch.cdist, which leads back here under patch().
-native_cdist = torch._C._VariableFunctions.cdist
 
 
 def count_nonzero(
@@ -52,23 +41,21 @@ def count_nonzero(
         if dim is not None:
             raise TypeError("count_nonzero: give dim or its alias axis, not both")
         dim = axis
-    way = route(input)
-    dims = None if way == NATIVE else reduced_dims(input.ndim, dim)
-    if dims is None:
-        return torch.count_nonzero(input, dim)
-    return getattr(count, way)(input, dims)
+    dims = reduced_dims(input.ndim, dim) if isinstance(input, torch.Tensor) else None
+    result = None if dims is None else count.attempt(input, dims)
+    return torch.count_nonzero(input, dim) if result is None else result
 
 
-def reduced_dims(ndim: int, dim: Any) -> list[int] | None:
+def reduced_dims(ndim: int, dim: Any) -> tuple[int, ...] | None:
     """The dimensions that PyTorch reduces for `dim`, or None if it would refuse."""
-    given = dim if isinstance(dim, (tuple, list)) else () if dim is None else (dim,)
+    given = () if dim is None else dim if isinstance(dim, (tuple, list)) else (dim,)
     if not given:
-        return list(range(ndim))
+        return tuple(range(ndim))
     if not all(hasattr(d, "__index__") and not isinstance(d, bool) for d in given):
         return None
     rank = max(ndim, 1)  # a scalar counts as a vector
     dims = [d % rank for d in map(operator.index, given) if -rank <= d < rank]
-    return dims[:ndim] if len(set(dims)) == len(given) else None
+    return tuple(dims[:ndim]) if len(set(dims)) == len(given) else None
 
 
 def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False) -> Any:
@@ -79,20 +66,12 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     >>> nonzero(torch.tensor([[0, 2], [3, 0]])).tolist()
     [[0, 1], [1, 0]]
     """
-    # Choosing a route takes a third of a small call's time. Here no gradient or lazy sign can
-    # matter, so with nothing watching it is enough that DLPack sees memory on the CPU.
-    plain = type(input) is torch.Tensor and out is None and not as_tuple
-    if plain and not is_dynamo_compiling() and are_bare():
-        try:
-            return run("argwhere", DLPACK_ONLY, input)
-        except (BufferError, ValueError):
-            pass
-    way = route(input)
-    if way == NATIVE or out is not None:
+    result = None
+    if out is None and isinstance(input, torch.Tensor):
+        result = find.attempt(input[None] if as_tuple and not input.ndim else input, None, -1)
+    if result is None:
         return torch.nonzero(input, out=out, as_tuple=as_tuple)
-    if as_tuple:
-        return getattr(find, way)(input if input.ndim else input[None], None, -1).unbind(1)
-    return getattr(find, way)(input, None, -1)
+    return result.unbind(1) if as_tuple else result
 
 
 def nonzero_static(
@@ -105,10 +84,10 @@ def nonzero_static(
     >>> nonzero_static(torch.tensor([0, 5, 0]), size=2).tolist()
     [[1], [-1]]
     """
-    way = route(input)
-    if way == NATIVE or size < 0 or out is not None:
+    result = None if out is not None or size < 0 else find.attempt(input, size, fill_value)
+    if result is None:
         return torch.nonzero_static(input, size=size, fill_value=fill_value, out=out)
-    return getattr(find, way)(input, size, fill_value)
+    return result
 
 
 def argwhere(input: Tensor) -> Tensor:
@@ -152,25 +131,32 @@ def cdist(
     """
     if compute_mode not in _COMPUTE_MODES:
         raise ValueError(f"{compute_mode} is not a valid value for compute_mode")
+    mode = _COMPUTE_MODES[compute_mode]
+    are_tensors = isinstance(x1, torch.Tensor) and isinstance(x2, torch.Tensor)
+    result = attempt_cdist(x1, x2, p, mode) if are_tensors else None
+    if result is not None:
+        return result
+    if type(x1) is type(x2) is torch.Tensor:
+        return native_cdist(x1, x2, p, mode)
     # Subclasses and torch.fx know the public function, and not the operator behind it.
-    if not (type(x1) is type(x2) is torch.Tensor) and route(x1, x2) == NATIVE:
-        return torch.cdist(x1, x2, p, compute_mode)
-    return cdist_in_mode(x1, x2, p, _COMPUTE_MODES[compute_mode])
+    return torch.cdist(x1, x2, p, compute_mode)
 
 
-def cdist_in_mode(x1: Tensor, x2: Tensor, p: float = 2, compute_mode: int | None = None) -> Tensor:
-    """`cdist` with the signature of ``aten::cdist``."""
-    way = route(x1, x2)
-    if way != NATIVE:
-        x, y = autocast(x1, torch.float32), autocast(x2, torch.float32)
-        if x.dtype == y.dtype and x.is_floating_point() and x.ndim > 1 and y.ndim > 1 and p >= 0:
-            try:
-                result = getattr(distances, way)(x, y, float(p))
-            except ValueError:
-                pass
-            else:
-                return result if result.dtype == x.dtype else result.to(x.dtype)
-    return native_cdist(x1, x2, p, compute_mode)
+def attempt_cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
+    """The result of ``aten::cdist``, or None if it is for PyTorch to compute or to refuse."""
+    x, y = autocast(x1, torch.float32), autocast(x2, torch.float32)
+    dtype = x.dtype
+    if dtype != y.dtype or not dtype.is_floating_point or x.ndim < 2 or y.ndim < 2 or not p >= 0:
+        return None
+    try:
+        if compute_mode == 2 and (torch.jit.is_tracing() or is_exporting()):
+            has_kernel = route(x, y) != NATIVE
+            result = distances.standard(x, y, float(p), direct=True) if has_kernel else None
+        else:
+            result = distances.attempt(x, y, float(p))
+    except ValueError:
+        return None
+    return result if result is None or result.dtype == dtype else result.to(dtype)
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -210,14 +196,15 @@ def can_multiply(a: Tensor, b: Tensor) -> bool:
 
 def _multiply(a: Tensor, b: Tensor, out: Tensor | None, stacks: bool = False) -> Tensor:
     """The product, or None if it is for PyTorch to compute or to refuse."""
-    way = route(a, b) if out is None else route(a, b, out)
-    if way == NATIVE or (stacks and not are_stacks(a, b)):
+    if not isinstance(a, torch.Tensor) or not isinstance(b, torch.Tensor):
+        return None
+    if stacks and (a.is_nested or b.is_nested or not are_stacks(a, b)):
         return None
     if out is not None:
-        return multiply_into(a, b, out) if way == KERNEL else None
+        return multiply_into(a, b, out) if route(a, b, out) == KERNEL else None
     a, b = autocast(a), autocast(b)
     try:
-        return getattr(product, way)(a, b, a.dtype) if can_multiply(a, b) else None
+        return product.attempt(a, b, a.dtype) if can_multiply(a, b) else None
     except ValueError:
         return None
 
@@ -235,7 +222,8 @@ def multiply_into(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
 def is_writable(out: Tensor) -> bool:
     """Whether PyTorch would write to `out` too: it refuses an expanded or a frozen tensor."""
     frozen = out.is_inference() and not torch.is_inference_mode_enabled()
-    return not frozen and torch._debug_has_internal_overlap(out) != 1
+    steps = zip(out.shape, out.stride(), strict=True)
+    return not frozen and not any(length > 1 and stride == 0 for length, stride in steps)
 
 
 def write(name: str, *args: Any, out: Tensor, **options: Any) -> Tensor:

@@ -1,9 +1,10 @@
 """The functions that PyTorch lacks. Their arguments and errors are those of the top level."""
 
+import functools
 import math
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import torch
@@ -15,7 +16,24 @@ from gokern.torch._products import PROMOTED, product
 from gokern.torch._route import KERNEL, LIBRARY, Tensor, autocast, hides_derivative, route
 from gokern.torch._selection import scatter, select, soft_count, with_derivative
 
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
+
+def _one_fx_node(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Have torch.fx.symbolic_trace record a call, which it could not trace through."""
+
+    @functools.wraps(function)
+    def call(*args: Parameters.args, **options: Parameters.kwargs) -> Any:
+        for value in (*args, *options.values()):
+            if isinstance(value, torch.fx.Proxy):
+                return value.tracer.create_proxy("call_function", call, args, options)
+        return function(*args, **options)
+
+    return call
+
+
+@_one_fx_node
 def boolean_mask(
     a: Tensor,
     mask: Tensor,
@@ -43,6 +61,7 @@ def boolean_mask(
     return _deliver("boolean_mask", select(a, mask, axis, size, fill_value), out)
 
 
+@_one_fx_node
 def boolean_scatter(
     values: Tensor, mask: Tensor, axis: int = 0, *, fill_value: Any = 0, out: Tensor | None = None
 ) -> Tensor:
@@ -69,6 +88,7 @@ def boolean_scatter(
     return out.copy_(torch.where(chosen, result, out))
 
 
+@_one_fx_node
 def nearest(
     queries: Tensor,
     points: Tensor,
@@ -101,6 +121,7 @@ def nearest(
     return Neighbors(lengths, indices)
 
 
+@_one_fx_node
 def batched_matmul(a: Tensor, b: Tensor, *, dtype: Any = None, out: Tensor | None = None) -> Tensor:
     """Multiply with NumPy's promotion: `gokern.batched_matmul`, differentiable.
 
@@ -124,6 +145,7 @@ def batched_matmul(a: Tensor, b: Tensor, *, dtype: Any = None, out: Tensor | Non
     return _deliver("batched_matmul", product(a, b, dtype), out)
 
 
+@_one_fx_node
 def differentiable_count(
     input: Tensor, dim: int | Sequence[int] | None = None, scale: float = 1.0
 ) -> Tensor:
@@ -159,7 +181,7 @@ def differentiable_count(
         message = f"dim is {dim}, but must name each of {input.ndim} dimensions at most once"
         raise np.exceptions.AxisError(f"differentiable_count: {message}")
     if not dims:  # a scalar: to the rules, as to PyTorch, no dimensions would mean all
-        input, dims = input[None], [0]
+        input, dims = input[None], (0,)
     return soft_count(input, dims, float(scale))
 
 

@@ -1,38 +1,51 @@
-"""The calls that `patch` leaves to PyTorch, because it is faster at them.
+"""What `patch` leaves to PyTorch: the default operators, and every threshold.
 
-``python -m bench.torch --handback`` measures both sides of every threshold. Counting, finding
-and cdist are never handed back: PyTorch loses subnormals under flush-to-zero, and distances far
-from the origin, at any size.
+``python -m bench.patch`` times whole steps with each operator alone, which decides the former.
+``python -m bench.torch --handback`` times both sides of the latter. Counting, finding and cdist
+are never handed back: PyTorch loses subnormals under flush-to-zero, and distances far from the
+origin, at any size.
 """
 
 import math
+from typing import Any
 
 import torch
 
-from gokern.torch._route import Tensor
+DEFAULT_OPERATORS = ("count_nonzero", "nonzero", "masked_select", "index", "cdist", "bmm", "matmul")
 
-# A product is PyTorch's from this many multiply-adds in each of its matrices. It wins only where
-# it has instructions for bfloat16, which our kernels widen to float32.
-LARGE_PRODUCT = {torch.bfloat16: 1 << 12} if torch.cpu._is_avx512_bf16_supported() else {}
-
-# Below these, a node of autograd's graph that is written in Python costs more than it saves.
-SMALL_RECORDED_PRODUCT = 1 << 21  # multiply-adds in all
-SMALL_RECORDED_SELECTION = 1 << 14  # elements
+_INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+_CPU = torch.cpu.get_capabilities()
 
 
-def takes_product(a: Tensor, b: Tensor, recorded: bool) -> bool:
-    """Whether gokern should compute ``a @ b``. `recorded` says that autograd will record it."""
-    if a.ndim > 2 and b.ndim > 2 and a.shape[:-2] != b.shape[:-2]:
-        return True  # PyTorch would copy an operand for each matrix of the other
-    if not a.ndim or not b.ndim:
-        return False
-    columns = b.shape[-1] if b.ndim > 1 else 1
-    if recorded and a.numel() * columns < SMALL_RECORDED_PRODUCT:
-        return False
-    # A stack against one matrix is one tall product, for both libraries.
-    left = math.prod(a.shape[-2:]) if b.ndim > 2 else a.numel()
-    return bool(left * columns < LARGE_PRODUCT.get(a.dtype, math.inf))
+def _half_limit(*instructions: str) -> float:
+    """Our kernels widen half precision, and lose only to a CPU that multiplies it as it is."""
+    return 1 << 12 if any(_CPU.get(name) for name in instructions) else 1 << 18
 
 
-def takes_selection(a: Tensor, recorded: bool) -> bool:
-    return not recorded or bool(a.numel() >= SMALL_RECORDED_SELECTION)
+# A product is PyTorch's from this many multiply-adds in each of its matrices. The dtypes are those
+# that PyTorch multiplies, and a limit of 1 leaves it every product that it gets right.
+CPU_PRODUCT_LIMITS: dict[Any, float] = {
+    **dict.fromkeys(_INTEGERS, math.inf),
+    torch.float16: _half_limit("avx512_fp16", "amx_fp16", "fp16_arith"),
+    torch.bfloat16: _half_limit("avx512_bf16", "amx_bf16", "bf16"),
+    torch.float32: 1 << 15,
+    torch.float64: 1 << 15,
+    torch.complex64: 1 << 12,
+    torch.complex128: 1 << 12,
+}
+
+# Beyond tiny matrices, gokern would only call cuBLAS, as PyTorch does.
+CUDA_PRODUCT_LIMIT = 1 << 9
+
+
+def cuda_product_limit(dtype: Any, stacked: bool) -> float:
+    """The same limit on CUDA, where PyTorch cannot multiply integers at all."""
+    if dtype in _INTEGERS:
+        return math.inf
+    if dtype not in CPU_PRODUCT_LIMITS:
+        return 0
+    # The user has traded accuracy for speed, and our kernels cannot.
+    wants_tf32 = torch.backends.cuda.matmul.fp32_precision == "tf32"
+    if wants_tf32 and dtype in (torch.float32, torch.complex64):
+        return 1
+    return CUDA_PRODUCT_LIMIT if stacked else 1

@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
-from gokern._core import run
+from gokern._core import describe_metric, run
 from gokern.torch._distances import batch_shape, distance_dtype, distances
 from gokern.torch._primitive import Mapped, Primitive, batch_first
+from gokern.torch._private import constant_when_compiled
 from gokern.torch._route import LIBRARY, Tensor
 
 
@@ -57,14 +58,21 @@ def remeasure(queries: Tensor, points: Tensor, indices: Tensor, metric: str, p: 
 
 def measure(x: Tensor, y: Tensor, metric: str, p: float | None) -> Tensor:
     """All the distances from x to y, differentiably, or None for a metric that only counts."""
-    name = metric.lower()
-    if name in _ORDERS:
-        lengths = distances(x, y, _ORDERS[name] if p is None else p)
-        return lengths.square() if name.startswith("sq") else lengths
+    name, order = _describe(metric, p)
+    if name == "sqeuclidean":
+        return distances(x, y, 2.0).square()
+    if order is not None:
+        return distances(x, y, order)
     if name not in _FORMULAS:
         return None
     dtype = distance_dtype(x, y)
     return _FORMULAS[name](x.to(dtype).unsqueeze(-2), y.to(dtype).unsqueeze(-3))
+
+
+@constant_when_compiled
+def _describe(metric: str, p: float | None) -> tuple[str, float | None]:
+    """SciPy's name for what the metric comes down to, and its order if it is Minkowski's."""
+    return describe_metric(metric, p)[:2]
 
 
 def _cosine(u: Tensor, v: Tensor) -> Tensor:
@@ -92,18 +100,11 @@ def _jensen_shannon(u: Tensor, v: Tensor) -> Tensor:
     return (terms.sum(-1) / 2).clamp(min=tiny).sqrt()
 
 
-# The metrics that have a derivative, under all their names.
-_ORDERS = {
-    **dict.fromkeys(["euclidean", "euclid", "eu", "e", "l2"], 2.0),
-    **dict.fromkeys(["sqeuclidean", "sqeuclid", "sqe"], 2.0),
-    **dict.fromkeys(["minkowski", "mi", "m", "pnorm"], 2.0),
-    **dict.fromkeys(["cityblock", "cblock", "cb", "c", "manhattan", "l1"], 1.0),
-    **dict.fromkeys(["chebyshev", "chebychev", "cheby", "cheb", "ch"], math.inf),
-}
+# The other metrics that have a derivative.
 _FORMULAS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    **dict.fromkeys(["cosine", "cos"], _cosine),
-    **dict.fromkeys(["correlation", "co"], _correlation),
-    **dict.fromkeys(["jensenshannon", "js"], _jensen_shannon),
+    "cosine": _cosine,
+    "correlation": _correlation,
+    "jensenshannon": _jensen_shannon,
     "canberra": _canberra,
     "braycurtis": _bray_curtis,
 }

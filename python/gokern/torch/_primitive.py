@@ -5,8 +5,17 @@ from typing import Any, ClassVar, TypeAlias
 
 import torch
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 
-from gokern.torch._route import KERNEL, Tensor, are_bare, route
+from gokern.torch import _native
+from gokern.torch._private import (
+    below_autograd,
+    is_watched,
+    set_forward_mode,
+    teach_flop_counters,
+    untraced,
+)
+from gokern.torch._route import KERNEL, MISSING_SYMBOL, NATIVE, Tensor, are_bare, route
 
 Rule: TypeAlias = Callable[..., Any]
 
@@ -17,19 +26,8 @@ Mapped: TypeAlias = Sequence[int | None]
 _OPERATORS = torch.library.Library("gokern", "DEF")
 
 
-def untraced(kernel: Rule) -> Rule:
-    """Keep the compiler out of a kernel that the dispatcher calls after a graph break.
-
-    torch.compiler.disable would too, but importing the compiler takes seconds.
-    """
-
-    def call(*args: Any, **options: Any) -> Any:
-        return kernel(*args, **options)
-
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(call.__code__, frames._FrameExecStrategy(skip, skip))
-    return call
+def _decline(*args: Any) -> None:
+    return None
 
 
 class Primitive:
@@ -43,7 +41,7 @@ class Primitive:
     """The operator's name and signature. The tensors come first."""
 
     kernel: Rule
-    """Computes the result for bare tensors."""
+    """Computes the result for any bare tensors, through gokern._core."""
     fake: Rule
     """Returns an empty tensor with the shape, strides and dtype of the kernel's result."""
     standard: Rule
@@ -54,9 +52,11 @@ class Primitive:
     def __init__(self) -> None:
         self.name, _, rest = self.schema.partition("(")
         self.tensors = rest.partition(")")[0].count("Tensor")
+        # In C, on PyTorch's threads. It declines all but the CPU's tensors that need no gradient.
+        self.eager: Rule = _decline if MISSING_SYMBOL else getattr(_native, self.name, _decline)
         _OPERATORS.define(self.schema, tags=torch.Tag.pt2_compliant_tag)
         for backend in ("CPU", "CUDA"):
-            _OPERATORS.impl(self.name, untraced(self.kernel), backend)
+            _OPERATORS.impl(self.name, untraced(self.compute), backend)
         self.operator = getattr(torch.ops.gokern, self.name).default
         torch.library.register_fake(self.operator, self.fake, lib=_OPERATORS)
         torch.library.register_vmap(self.operator, self.vmap, lib=_OPERATORS)
@@ -64,11 +64,25 @@ class Primitive:
         self.autograd, self.observed = self._attach_to_autograd()
 
     def __call__(self, *args: Any) -> Any:
-        return getattr(self, route(*args[: self.tensors]))(*args)
+        result = self.attempt(*args)
+        return self.standard(*args) if result is None else result
+
+    def attempt(self, *args: Any) -> Any:
+        """Return the result by whichever route it takes, or None if the tensors have no kernel."""
+        result = None if is_dynamo_compiling() or is_watched() else self.eager(*args)
+        if result is not None:
+            return result
+        way = route(*args[: self.tensors])
+        return None if way == NATIVE else getattr(self, way)(*args)
+
+    def compute(self, *args: Any) -> Any:
+        """Return the result for bare tensors."""
+        result = self.eager(*args)
+        return self.kernel(*args) if result is None else result
 
     def _attach_to_autograd(self) -> tuple[Rule, Rule]:
         _OPERATORS.impl(self.name, torch.library.fallthrough_kernel, "Autograd")
-        return self.kernel, self.operator
+        return self.compute, self.operator
 
     def ignore_lazy_signs(self) -> None:
         """Spare conjugated and negated views the copy that the dispatcher would make."""
@@ -86,6 +100,10 @@ class Differentiable(Primitive):
     jvp: Rule
     """``(tangents, *kept)`` gives the result's tangent. A tangent of None is zero."""
 
+    def flops(self, result: Tensor, *args: Any) -> int:
+        """What FlopCounterMode counts for PyTorch's own way to the result: its products alone."""
+        return 0
+
     def _attach_to_autograd(self) -> tuple[Rule, Rule]:
         # functorch needs setup_context, with which `apply` inspects a signature on every call.
         plain = self._function(forward=self._forward_with_context)
@@ -102,12 +120,13 @@ class Differentiable(Primitive):
         return apply
 
     def _differentiate_operator(self, *args: Any) -> Tensor:
-        return (self.kernel if route(*args[: self.tensors]) == KERNEL else self._plain)(*args)
+        return (self.compute if route(*args[: self.tensors]) == KERNEL else self._plain)(*args)
 
     def _forward(self, *args: Any) -> Tensor:
         if are_bare(*args[: self.tensors]):
-            return self.kernel(*args)
-        with torch._C._AutoDispatchBelowAutograd():
+            return self.compute(*args)
+        teach_flop_counters(self.operator, self.flops)
+        with below_autograd():
             return self.operator(*args)
 
     def _forward_with_context(self, ctx: Any, *args: Any) -> Tensor:
@@ -132,7 +151,7 @@ class Differentiable(Primitive):
         # PyTorch turns forward mode off here, which would make the jvp of a jvp zero. With it on,
         # the operands must shed this level's tangents.
         kept = _kept(ctx)
-        with forward_ad._set_fwd_grad_enabled(True):
+        with set_forward_mode(True):
             return self.jvp(tangents, *map(_primal, kept))
 
 

@@ -9,7 +9,7 @@ import torch
 
 from gokern._core import run
 from gokern.torch._primitive import Differentiable, Mapped, Needs, batch_first, gradient_for
-from gokern.torch._route import LIBRARY, Tensor
+from gokern.torch._route import LIBRARY, Tensor, is_at_most
 
 
 class Product(Differentiable):
@@ -37,6 +37,10 @@ class Product(Differentiable):
         result = result.squeeze(-2) if row else result
         return result.squeeze(-1) if column else result, 0
 
+    def flops(self, result: Tensor, *args: Any) -> int:
+        a, b, _ = args
+        return int(2 * result.numel() * a.shape[-1]) if b.ndim > 1 else 0
+
     def keep(self, needs: Needs, result: Tensor, a: Tensor, b: Tensor, dtype: Any) -> Any:
         # Each operand serves the other's gradient alone. Otherwise it may be freed, or changed.
         forms = (a.shape, a.dtype), (b.shape, b.dtype)
@@ -49,23 +53,25 @@ class Product(Differentiable):
         grad = grad.unsqueeze(-2) if row else grad
         grad_a = grad_b = None
         if needs[0]:
-            grad_a = self._summed(grad, (b[:, None] if column else b).mH, len(a_shape), grad.dtype)
+            grad_a = self._summed(grad, (b[:, None] if column else b).mH, a_shape, grad.dtype)
             grad_a = gradient_for(grad_a, a_shape, a_dtype)
         if needs[1]:
-            grad_b = self._summed((a[None] if row else a).mH, grad, len(b_shape), grad.dtype)
+            grad_b = self._summed((a[None] if row else a).mH, grad, b_shape, grad.dtype)
             grad_b = gradient_for(grad_b.squeeze(-1) if column else grad_b, b_shape, b_dtype)
         return grad_a, grad_b
 
-    def _summed(self, left: Tensor, right: Tensor, ndim: int, dtype: Any) -> Tensor:
-        """The product that is the gradient of an operand of `ndim` dimensions.
+    def _summed(self, left: Tensor, right: Tensor, shape: Any, dtype: Any) -> Tensor:
+        """The product that is the gradient of an operand of that shape.
 
         One matrix that a batch shares gets one long sum, rather than a product for each sample.
         """
-        if ndim <= 2 < right.ndim:
-            terms = math.prod(right.shape[:-1])
-            left = left.mT.reshape(terms, left.shape[-2]).mT
-            right = right.reshape(terms, right.shape[-1])
-        return self(left, right, dtype)
+        batch = shape[:-2]
+        if right.ndim <= 2 or not all(is_at_most(n, 1) and not is_at_most(n, 0) for n in batch):
+            return self(left, right, dtype)
+        terms = math.prod(right.shape[:-1])
+        left = left.mT.reshape(terms, left.shape[-2]).mT
+        right = right.reshape(terms, right.shape[-1])
+        return self(left, right, dtype).reshape(*batch, left.shape[0], right.shape[1])
 
     def jvp(self, tangents: Any, a: Tensor, b: Tensor, forms: Any, dtype: Any) -> Tensor:
         da, db, _ = tangents

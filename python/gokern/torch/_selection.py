@@ -32,7 +32,7 @@ class SoftCount(Count, Differentiable):
     schema = "soft_count(Tensor a, int[] dims, float scale) -> Tensor"
 
     def kernel(self, a: Tensor, dims: Sequence[int], scale: float = 1) -> Tensor:
-        return count.kernel(a, dims).to(_count_dtype(a))
+        return count.compute(a, dims).to(_count_dtype(a))
 
     def fake(self, a: Tensor, dims: Sequence[int], scale: float = 1) -> Tensor:
         return count.fake(a, dims).to(_count_dtype(a))
