@@ -18,11 +18,11 @@ from bench.libraries import GOKERN, PYTORCH
 from bench.problems.matmul import stacks
 from bench.workloads import WORKLOADS
 
-# In these rows, making a tensor takes longer than the work. Only nonzero is held to a floor.
+# In these rows, making a tensor takes longer than the work.
 _BRIEF_ROWS = {
-    "count_nonzero float64 512 100%": [],
+    "count_nonzero float64 512 100%": [Floor(1)],
     "nonzero float64 512 100%": [Floor(1)],
-    "cdist euclidean float64 20x20x3": [],
+    "cdist euclidean float64 20x20x3": [Floor(1)],
 }
 
 # Between two float32 gradients, relative to their largest entry. PyTorch's own error is most of it.
@@ -49,7 +49,7 @@ def _through_torch(case: Case) -> Case:
 
 
 def _with_backward(
-    name: str, floor: float | None, make: Callable[[], dict[str, Any]], ours: str, *theirs: str
+    name: str, floor: float, make: Callable[[], dict[str, Any]], ours: str, *theirs: str
 ) -> Case:
     """Times an expression and the gradients of all the float operands that `make` gives."""
 
@@ -70,7 +70,7 @@ def _with_backward(
         traffic = 2 * sum(x.nbytes for x in (*tensors, operands["weights"]))
         return Problem(operands, contenders, error, _GRADIENT_TOLERANCE, traffic)
 
-    return Case(f"{name} with backward", problem, [Floor(floor)] if floor else [])
+    return Case(f"{name} with backward", problem, [Floor(floor)])
 
 
 def _cdist_step(m: int, n: int, d: int, p: int, floor: float) -> Case:
@@ -83,7 +83,7 @@ def _cdist_step(m: int, n: int, d: int, p: int, floor: float) -> Case:
     )
 
 
-def _mask_step(elements: int, floor: float | None = None) -> Case:
+def _mask_step(elements: int, floor: float) -> Case:
     return _with_backward(
         f"boolean_mask float32 {elements} 50%",
         floor,
@@ -91,16 +91,6 @@ def _mask_step(elements: int, floor: float | None = None) -> Case:
         "gt.boolean_mask(a, mask)",
         "a[mask]",
         "torch.masked_select(a, mask)",
-    )
-
-
-def _product_step(batch: int, side: int) -> Case:
-    return _with_backward(
-        f"batched_matmul float32 {batch}x{side}x{side}x{side}",
-        None,
-        lambda: {name: torch.randn(batch, side, side) for name in "ab"},
-        "gt.matmul(a, b)",
-        "torch.matmul(a, b)",
     )
 
 
@@ -126,20 +116,15 @@ def _alternating() -> Case:
 def _handback_cases() -> Iterator[Case]:
     """Sizes on both sides of the thresholds in gokern/torch/_handback.py."""
     for dtype in ("float32", "float64", "complex64", "complex128", "bfloat16", "float16", "int32"):
-        for side in (8, 16, 32, 64, 128, 256, 512):
-            batch = math.ceil(2**22 / side**3)
-            yield replace(_through_torch(stacks(dtype, batch, side, side, side)), floors=[])
-    for batch in (16, 256, 1024, 4096, 16384):
-        yield _product_step(batch, 8)
-    for side in (32, 64, 128, 200):
-        yield _product_step(1, side)
-    for power in (8, 10, 12, 14, 16):
-        yield _mask_step(1 << power)
+        for side in (8, 16, 32, 64, 128, 256):
+            for batch in {1, math.ceil(2**22 / side**3)}:
+                yield replace(_through_torch(stacks(dtype, batch, side, side, side)), floors=[])
 
 
 CASES = [
     *map(_through_torch, WORKLOADS),
     _cdist_step(576, 8192, 4, p=2, floor=2),
+    *(_cdist_step(512, 512, d, p=2, floor=1) for d in (2, 16, 64, 128, 768, 2048)),
     _cdist_step(1024, 1024, 64, p=1, floor=2),
     _mask_step(1 << 22, floor=1.5),
     _alternating(),

@@ -1,0 +1,133 @@
+"""Steps of unmodified PyTorch code. Each maker returns a function that gives results to compare.
+
+The models that others wrote have random weights, so nothing is downloaded.
+"""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import torch
+
+Step: TypeAlias = Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    floor: float
+    make: Callable[[], Step]
+    package: str | None = None
+    """What must be installed besides PyTorch."""
+
+
+def _with_gradients(loss: Callable[[], Any], leaves: list[Any]) -> Step:
+    def step() -> Any:
+        value = loss()
+        return value, torch.autograd.grad(value, leaves)
+
+    return step
+
+
+def _transformer() -> Step:
+    layer = torch.nn.TransformerEncoderLayer(
+        512, 8, 1024, 0.0, "gelu", batch_first=True, bias=False
+    )
+    x, target = torch.randn(2, 4, 64, 512)
+    return _with_gradients(lambda: (layer(x) - target).square().mean(), list(layer.parameters()))
+
+
+def _nonzero() -> Step:
+    x = torch.randn(512, dtype=torch.float64)
+    return lambda: torch.nonzero(x)
+
+
+def _detection() -> Step:
+    scores, boxes = torch.rand(1000, 90), torch.rand(1000, 90, 4)
+    labels, anchors, masks = torch.arange(1000), torch.rand(1000, 4), torch.rand(1000, 32)
+    thresholds = torch.rand(90).tolist()
+
+    def step() -> Any:
+        kept: list[Any] = []
+        for label, threshold in enumerate(thresholds):
+            (rows,) = torch.where(scores[:, label] > threshold)
+            kept += (
+                scores[rows, label],
+                boxes[rows, label],
+                labels[rows],
+                anchors[rows],
+                masks[rows],
+            )
+        return kept
+
+    return step
+
+
+def _softmax_loss(rows: int, d: int) -> Step:
+    x, y = (torch.randn(rows, d, requires_grad=True) for _ in range(2))
+    labels = torch.arange(rows)
+    loss = torch.nn.functional.cross_entropy
+    return _with_gradients(lambda: loss(-torch.cdist(x, y), labels), [x, y])
+
+
+def _quantise() -> Step:
+    x, codes = torch.randn(576, 4), torch.randn(8192, 4)
+    return lambda: torch.cdist(x, codes).min(1).values
+
+
+def _mask_rcnn() -> Step:
+    detection = importlib.import_module("torchvision.models.detection")
+    model = detection.maskrcnn_resnet50_fpn(weights=None, weights_backbone=None).eval()
+    corners = torch.rand(1000, 2) * 400
+    proposals = torch.cat([corners, corners + 10 + torch.rand(1000, 2) * 70], 1)
+    logits, offsets = torch.randn(1000, 91) * 2, torch.randn(1000, 91 * 4)
+    masks, sizes = torch.rand(100, 1, 28, 28), [(480, 640)]
+
+    def step() -> Any:
+        found = model.roi_heads.postprocess_detections(logits, offsets, [proposals], sizes)
+        (boxes,), (scores,), (labels,) = found
+        result = {"boxes": boxes, "scores": scores, "labels": labels, "masks": masks[: len(boxes)]}
+        return list(model.transform.postprocess([result], sizes, sizes)[0].values())
+
+    return step
+
+
+def _llama() -> Step:
+    transformers = importlib.import_module("transformers")
+    config = transformers.LlamaConfig(
+        vocab_size=2048,
+        hidden_size=256,
+        intermediate_size=688,
+        num_hidden_layers=2,
+        num_attention_heads=8,
+    )
+    model, tokens = transformers.LlamaForCausalLM(config), torch.randint(2048, (4, 64))
+    return _with_gradients(lambda: model(tokens, labels=tokens).loss, list(model.parameters()))
+
+
+def _vq_model() -> Step:
+    diffusers = importlib.import_module("diffusers")
+    model = diffusers.VQModel(block_out_channels=(32,), latent_channels=4, num_vq_embeddings=8192)
+    images = torch.randn(1, 3, 24, 24)
+    # Its initial codes lie so close together that rounding would choose among them.
+    torch.nn.init.normal_(model.quantize.embedding.weight)
+
+    def loss() -> Any:
+        output = model(images)
+        return (output.sample - images).square().mean() + output.commit_loss
+
+    return _with_gradients(loss, list(model.parameters()))
+
+
+JOBS = [
+    Job("transformer without biases, 4x64x512, with backward", 0.97, _transformer),
+    Job("nonzero float64 512", 1.5, _nonzero),
+    Job("detection post-processing, 90 classes", 1, _detection),
+    Job("softmax over cdist 1024x1024x8, with backward", 1.2, lambda: _softmax_loss(1024, 8)),
+    Job("softmax over cdist 512x512x768, with backward", 1, lambda: _softmax_loss(512, 768)),
+    Job("cdist and min 576x8192x4", 2, _quantise),
+    Job("Mask R-CNN post-processing", 0.97, _mask_rcnn, "torchvision"),
+    Job("Llama, 2 layers of 256, with backward", 0.97, _llama, "transformers"),
+    Job("VQModel, 8192 codes, with backward", 0.97, _vq_model, "diffusers"),
+]
