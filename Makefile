@@ -4,13 +4,14 @@ PYTHON ?= python3
 VENV ?= .venv
 ARGS ?=
 CUDA_TOOLS ?= build/cuda-tools
+CUDA_ASSEMBLER ?= build/cuda-assembler
 
 PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
 GENERATOR := pkg/internal/simd/gen
 STATICCHECK := build/tools/staticcheck-v0.8.2/staticcheck
 C_SOURCES := $(wildcard capi/front/*.c capi/internal/*/*.c python/gokern/ext/*.c \
-	tests/c/*.c bench/*.c)
+	python/gokern/torch/native/*.c tests/c/*.c bench/*.c)
 WARNINGS := -Wall -Wextra -Werror
 
 # $(call install,EXTRAS) builds in place. It always rebuilds, so nothing runs a stale library;
@@ -18,7 +19,7 @@ WARNINGS := -Wall -Wextra -Werror
 install = $(PIP) install --no-build-isolation --editable '.$(1)'
 
 .PHONY: build demo test test-torch test-all bench sweep lint generate check-generated test-cross \
-	test-race fuzz dist test-install ptx test-cuda clean
+	test-race fuzz dist test-install test-torch-oldest ptx test-cuda gpu-kit clean
 .NOTPARALLEL:
 
 build: $(VENV)/ready
@@ -37,6 +38,19 @@ test-torch: $(VENV)/torch
 	$(call install,[test])
 	$(call install,[test-torch])
 	$(PY) -m pytest tests/torch $(ARGS)
+
+# What leans most on PyTorch's insides, on the oldest release that pyproject.toml allows.
+test-torch-oldest: $(VENV)/torch build/torch-oldest/ready
+	$(call install,[test])
+	PYTHONPATH=$(CURDIR)/build/torch-oldest $(PY) -m pytest $(ARGS) \
+		$(addprefix tests/torch/,test_patch.py test_transparency.py test_dropins.py)
+
+# It borrows the newest PyTorch's CUDA libraries, which lack only cuRAND.
+build/torch-oldest/ready: pyproject.toml | $(VENV)/torch
+	rm -rf $(@D)
+	$(PIP) install --no-deps --target $(@D) 'nvidia-curand==10.4.*' \
+		"torch==$$(sed -n 's/^torch = \["torch>=\(.*\)"\]/\1/p' pyproject.toml).*"
+	touch $@
 
 test-all: test test-torch
 
@@ -117,21 +131,37 @@ test-install: dist
 	$(call install,[test])
 	$(PY) -m pytest tests/install $(ARGS)
 
-ptx: $(CUDA_TOOLS)/bin/ptxas
-	$(PYTHON) pkg/cuda/kernels/compile.py $(CUDA_TOOLS)
+NVRTC := $(CUDA_TOOLS)/lib/libnvrtc.so.12
+
+ptx: $(NVRTC)
+	$(PYTHON) pkg/cuda/kernels/compile.py $(CUDA_TOOLS) $(ARGS)
 
 # Needs no GPU, but g++ 12 or later on x86-64, and micromamba.
-test-cuda: $(VENV)/torch $(CUDA_TOOLS)/bin/ptxas
+test-cuda: $(VENV)/torch $(NVRTC) $(CUDA_ASSEMBLER)/bin/nvdisasm
 	$(PYTHON) pkg/cuda/kernels/compile.py $(CUDA_TOOLS) --check
 	$(call install,[test])
-	CUDA_TOOLS=$(abspath $(CUDA_TOOLS)) GOKERN_TEST_CUDA=standin $(PY) -m pytest tests/cuda $(ARGS)
+	CUDA_TOOLS=$(abspath $(CUDA_TOOLS)) CUDA_ASSEMBLER=$(abspath $(CUDA_ASSEMBLER)) \
+		GOKERN_TEST_CUDA=standin $(PY) -m pytest tests/cuda $(ARGS)
 
-$(CUDA_TOOLS)/bin/ptxas:
-	micromamba create --yes --quiet --prefix $(abspath $(CUDA_TOOLS)) --override-channels \
-		--channel conda-forge cuda-version=12.0 cuda-nvrtc cuda-nvcc-tools cuda-cudart-dev_linux-64
+# One folder, for a machine that has a GPU but no Go and no network.
+gpu-kit: dist
+	rm -rf build/gpu-kit
+	$(PY) tests/cuda/kit/pack.py dist/*.whl build/gpu-kit
+
+# $(call conda,PREFIX,PACKAGES)
+conda = micromamba create --yes --quiet --prefix $(abspath $(1)) --override-channels \
+	--channel conda-forge $(2)
+
+$(NVRTC):
+	$(call conda,$(CUDA_TOOLS),cuda-version=12.0 cuda-nvrtc cuda-cudart-dev_linux-64)
+
+# CUDA 12.9 is the last to assemble for Pascal, and it knows Blackwell.
+$(CUDA_ASSEMBLER)/bin/nvdisasm:
+	$(call conda,$(CUDA_ASSEMBLER),cuda-version=12.9 cuda-nvcc-tools cuda-nvdisasm)
 
 clean:
-	rm -rf build dist python/*.egg-info python/gokern/*.so python/gokern/include
+	rm -rf build dist python/*.egg-info python/gokern/*.so python/gokern/torch/*.so \
+		python/gokern/include
 
 $(VENV)/ready: pyproject.toml
 	test -x $(PY) || $(PYTHON) -m venv $(VENV)

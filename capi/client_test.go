@@ -90,6 +90,13 @@ type (
 		k               int
 		metric          *byte
 		p               *float64
+		options         searchOptions
+		radius          *float64
+	}
+	searchOptions struct {
+		index *cArray
+		self  int32
+		dtype array.DType
 	}
 	matmulArgs struct {
 		a, b  *cArray

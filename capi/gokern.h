@@ -194,13 +194,23 @@ typedef struct gk_mask_args {
 typedef struct gk_cdist_args {
     const gk_array *xa;
     const gk_array *xb;
-    const char *metric; /* one of SciPy's names; NULL is "euclidean" */
+    const char *metric; /* one of SciPy's names, or "dot" for -x.y; NULL is "euclidean" */
     const double *p;    /* Minkowski's order, or NULL; turns "euclidean" into "minkowski" */
     const gk_array *w;  /* (d,) weights, or NULL */
     const gk_array *v;  /* (d,) variances for "seuclidean", or NULL to estimate them */
     const gk_array *vi; /* (d, d) inverse covariance for "mahalanobis", likewise */
     gk_dtype dtype;     /* GK_FLOAT32, GK_FLOAT64, or GK_AUTO: that of `out`, else the inputs' */
 } gk_cdist_args;
+
+/* ---- pdist: (..., n, d) gives the (..., n(n-1)/2) distances above cdist's diagonal ---- */
+
+typedef struct gk_pdist_args {
+    const gk_array *x;
+    const char *metric; /* this and the rest: as for cdist */
+    const double *p;
+    const gk_array *w, *v, *vi;
+    gk_dtype dtype;
+} gk_pdist_args;
 
 /* ---- cdist_gradient: the gradient of sum(weights * cdist(xa, xb, p)) by xa ----
  * The result is (..., m, d), with the whole broadcast batch, and float32 or
@@ -218,17 +228,55 @@ typedef struct gk_cdist_gradient_args {
     double p;
 } gk_cdist_gradient_args;
 
-/* ---- nearest: the k nearest points to each query, nearest first ----
- * There are two results of shape (..., m, k): the distances, and the int64 indices.
- * Neither may overlap the other or an input. */
+/* ---- The searches ----
+ * Each picks its own method, and one pair has one distance, to the bit, in all of them. A query's
+ * points come nearest first, then by index. No result may overlap another or an input. */
 
+/* What a search looks through, beside its own `points`, `metric` and `p`. */
+typedef struct gk_search_options {
+    const gk_array *index; /* the result of gk_index_call, in place of those three and `dtype` */
+    int32_t self;          /* if not 0, `queries` is NULL, and each point looks for the others */
+    gk_dtype dtype;        /* as for cdist */
+} gk_search_options;
+
+/* nearest has two results of shape (..., m, k): the distances, and the int64 indices. */
 typedef struct gk_nearest_args {
-    const gk_array *queries; /* (..., m, d) */
+    const gk_array *queries; /* (..., m, d); or (d,), and the results have no axis of m */
     const gk_array *points;  /* (..., n, d) */
     int64_t k;               /* 1 to n */
     const char *metric;      /* as for cdist, but for "seuclidean" and "mahalanobis" */
     const double *p;
+    /* From version 2: */
+    gk_search_options options;
+    /* If set, places with no point this near have inf and -1, and k may exceed n. */
+    const double *radius;
 } gk_nearest_args;
+
+/* within finds all the points whose distance is at most the radius, rounded to the dtype. Its
+ * results are a CSR matrix: the distances, the int64 indices, and (m + 1,) int64 offsets.
+ * count_within gives only the (m,) int64 counts. Neither takes a batch. */
+typedef struct gk_within_args {
+    const gk_array *queries, *points; /* these four: as for nearest */
+    const char *metric;
+    const double *p;
+    gk_search_options options;
+    double radius;
+    const gk_array *radii; /* if set, (m,) radii in place of that one */
+} gk_within_args;
+
+/* index prepares (n, d) points for many searches. Its result is bytes, aligned to 8, which hold a
+ * copy of the points. They may be copied, and serve any thread and forked child, but no other
+ * build or CPU. To store an index, store what index_points gives, and build it again. */
+typedef struct gk_index_args {
+    const gk_array *points; /* these four: as for nearest */
+    const char *metric;
+    const double *p;
+    gk_dtype dtype;
+} gk_index_args;
+
+typedef struct gk_index_points_args {
+    const gk_array *index;
+} gk_index_points_args;
 
 /* ---- batched_matmul: numpy.matmul's shapes, broadcasting and promotion ---- */
 
@@ -250,7 +298,12 @@ typedef struct gk_matmul_args {
     X(GK_OP_CDIST, cdist, gk_cdist_args, 1)                             \
     X(GK_OP_CDIST_GRADIENT, cdist_gradient, gk_cdist_gradient_args, 1)  \
     X(GK_OP_NEAREST, nearest, gk_nearest_args, 2)                       \
-    X(GK_OP_BATCHED_MATMUL, batched_matmul, gk_matmul_args, 1)
+    X(GK_OP_BATCHED_MATMUL, batched_matmul, gk_matmul_args, 1)          \
+    X(GK_OP_PDIST, pdist, gk_pdist_args, 1)                             \
+    X(GK_OP_WITHIN, within, gk_within_args, 3)                          \
+    X(GK_OP_COUNT_WITHIN, count_within, gk_within_args, 1)              \
+    X(GK_OP_INDEX, index, gk_index_args, 1)                             \
+    X(GK_OP_INDEX_POINTS, index_points, gk_index_points_args, 1)
 
 #define GK_OPCODE(op, name, args_type, results) op,
 enum { GK_OP_NONE, GK_OPERATIONS(GK_OPCODE) GK_OP_END };

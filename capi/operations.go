@@ -68,12 +68,31 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	},
 	C.GK_OP_NEAREST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_nearest_args](f)
-		return prepare(f, distance.Nearest{Queries: f.view(a.queries, "queries"), Points: f.view(a.points, "points"),
-			K: int(a.k), Metric: metric(a.metric, a.p)})
+		s := f.search(a.queries, a.points, &a.options)
+		return prepare(f, distance.Nearest{Queries: s.Queries, Points: s.Points, Index: s.Index, Self: s.Self, DType: s.DType,
+			K: int(a.k), Metric: metric(a.metric, a.p), Radius: (*float64)(a.radius)})
 	},
 	C.GK_OP_BATCHED_MATMUL: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_matmul_args](f)
 		return prepare(f, matmul.Product{A: f.view(a.a, "a"), B: f.view(a.b, "b"), DType: array.DType(a.dtype)})
+	},
+	C.GK_OP_PDIST: func(f *frame) (operation.Call, error) {
+		a := args[C.gk_pdist_args](f)
+		return prepare(f, distance.Condensed{X: f.view(a.x, "X"), Metric: metric(a.metric, a.p),
+			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI")})
+	},
+	C.GK_OP_WITHIN: func(f *frame) (operation.Call, error) {
+		return prepare(f, f.within())
+	},
+	C.GK_OP_COUNT_WITHIN: func(f *frame) (operation.Call, error) {
+		return prepare(f, distance.CountWithin(f.within()))
+	},
+	C.GK_OP_INDEX: func(f *frame) (operation.Call, error) {
+		a := args[C.gk_index_args](f)
+		return prepare(f, distance.Index{Points: f.view(a.points, "points"), Metric: metric(a.metric, a.p), DType: array.DType(a.dtype)})
+	},
+	C.GK_OP_INDEX_POINTS: func(f *frame) (operation.Call, error) {
+		return prepare(f, distance.IndexPoints{Index: f.view(args[C.gk_index_points_args](f).index, "index")})
 	},
 }
 
@@ -118,4 +137,24 @@ func size(n C.int64_t) array.Size {
 func (f *frame) selection(name string) mask.Select {
 	a := args[C.gk_mask_args](f)
 	return mask.Select{A: f.view(a.a, name), Mask: f.view(a.mask, "mask"), Axis: int(a.axis), Size: size(a.size), Fill: a.fill_value}
+}
+
+// search converts what all searches have.
+func (f *frame) search(queries, points *C.gk_array, options *C.gk_search_options) (s distance.Within) {
+	s.Self, s.DType = options.self != 0, array.DType(options.dtype)
+	if !s.Self || queries != nil {
+		s.Queries = f.view(queries, "queries")
+	}
+	if options.index == nil || points != nil {
+		s.Points = f.view(points, "points")
+	}
+	s.Index = f.optional(options.index, "index")
+	return s
+}
+
+func (f *frame) within() distance.Within {
+	a := args[C.gk_within_args](f)
+	w := f.search(a.queries, a.points, &a.options)
+	w.Metric, w.Radius, w.Radii = metric(a.metric, a.p), float64(a.radius), f.optional(a.radii, "radius")
+	return w
 }

@@ -252,8 +252,9 @@ func (d *drawer) nearest() request {
 	inputs := []*array.View{d.input(d.batch(batch, m, k)...), d.input(d.batch(batch, n, k)...)}
 	neighbours := d.mostly(pick(d, 1, 2, n/2+1, n))
 	metric, p := d.metric()
+	dtype, radius := d.option(), pick(d, nil, nil, new(d.order()))
 	return request{opNearest, inputs, func(in []*cArray) unsafe.Pointer {
-		return unsafe.Pointer(&nearestArgs{in[0], in[1], neighbours, metric, p})
+		return unsafe.Pointer(&nearestArgs{in[0], in[1], neighbours, metric, p, searchOptions{dtype: dtype}, radius})
 	}}
 }
 

@@ -96,7 +96,12 @@ func beforeLast(axes []int, value int) []int {
 }
 
 func (n Nearest) plan(distances, indices *array.View) (s search, err error) {
-	if n.Queries == nil {
+	switch {
+	case n.Radius != nil:
+		return s, array.Unsupported.Errorf("radius has no CUDA kernel; search without it, and compare the distances with it")
+	case n.Index != nil:
+		return s, array.Unsupported.Errorf("an index has no CUDA kernel; pass the points themselves")
+	case n.Self:
 		return s, array.Unsupported.Errorf("queries=None has no CUDA kernel; pass the points as the queries, " +
 			"with k + 1, and drop each one's own index")
 	}

@@ -1,15 +1,12 @@
-// Package distance computes SciPy's distances between two sets of rows, and
-// finds nearest neighbours without storing those distances.
-//
-// For the norms with p >= 1, equal rows are at distance 0, and every other
-// distance has a relative error of at most 1e-5 in float32 and 1e-12 in float64,
-// however far from the origin the rows lie.
 package distance
 
 import (
 	"gokern/pkg/array"
+	"gokern/pkg/internal/metric"
+	"gokern/pkg/internal/pairwise"
 	"gokern/pkg/internal/strided"
 	"gokern/pkg/internal/tiled"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
@@ -24,175 +21,145 @@ type All struct {
 	VI *array.View // (d, d) inverse covariance for mahalanobis, likewise
 }
 
-// A layout is a planned All.
-type layout struct {
-	array.Plan
-	pairing
-	metric *metric
-	params parameters
-	detour strided.Detour
-}
-
-// A pairing is the sizes of two sets of rows.
-type pairing struct{ count, m, n, d int }
-
-// pair checks two arguments. It returns their sizes, the shape of their batch
-// with room for two more lengths, and the dtype of their distances.
-func pair(aName string, a *array.View, bName string, b *array.View) (p pairing, batch []int, dtype array.DType, err error) {
-	dtype = array.Float32
-	for i, v := range [...]*array.View{a, b} {
-		name := [...]string{aName, bName}[i]
-		switch err = checkReal(v, name); {
-		case err != nil:
-			return p, nil, 0, err
-		case len(v.Shape) < 2:
-			return p, nil, 0, array.BadValue.Errorf("%s is %s, but needs at least 2 dimensions", name, array.Tuple(v.Shape))
-		case v.Type.DType.Kind() != array.Float || v.Type.DType == array.Float64:
-			dtype = array.Float64
-		}
-	}
-	i, j := len(a.Shape)-2, len(b.Shape)-2
-	batch, clash, ok := array.Broadcast(make([]int, 0, max(i, j)+2), a.Shape[:i], b.Shape[:j])
-	if a.Shape[i+1] != b.Shape[j+1] {
-		clash, ok = [2]int{a.Shape[i+1], b.Shape[j+1]}, false
-	}
-	if !ok {
-		return p, nil, 0, array.Mismatch(aName, a, bName, b, clash)
-	}
-	return pairing{array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1]}, batch, dtype, nil
-}
-
-func checkReal(v *array.View, name string) error {
-	err := v.CheckNumeric(name)
-	if err == nil && v.Type.DType.Kind() == array.Complex {
-		return array.BadType.Errorf("%s is %v, but distances need real numbers", name, v.Type.DType)
-	}
-	return err
-}
-
-// cost estimates the nanoseconds for all pairs, if a step takes effort times as long as a product's.
-func (p pairing) cost(dtype array.DType, effort int) int {
-	return min(array.Product(tiled.Cost(p.count, p.m, p.n, p.d+2, dtype), effort), 1<<60)
+// Condensed is pdist: (..., n, d) gives the (..., n(n-1)/2) distances from the first row to
+// each later one, then from the second, and so on. Its options are those of All.
+type Condensed struct {
+	X        *array.View
+	Metric   Metric
+	DType    array.DType
+	W, V, VI *array.View
 }
 
 // Plan describes the result, and checks out unless it is nil.
-func (a All) Plan(out *array.View) (array.Plan, error) {
-	l, err := a.plan(out)
-	return l.Plan, err
+func (a All) Plan(out *array.View) (array.Plan, error) { return operation.Plan(a, out) }
+
+// Run writes the distances to out.
+func (a All) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, a, out) }
+
+// Plan describes the result, and checks out unless it is nil.
+func (c Condensed) Plan(out *array.View) (array.Plan, error) { return operation.Plan(c, out) }
+
+// Run writes the distances to out.
+func (c Condensed) Run(ctx *parallel.Context, out *array.View) error {
+	return operation.Run(ctx, c, out)
 }
 
-func (a All) plan(out *array.View) (l layout, err error) {
-	var dtype array.DType
-	if l.pairing, l.Shape, dtype, err = pair("XA", a.XA, "XB", a.XB); err != nil {
-		return l, err
+// A matrixCall is a prepared All or Condensed.
+type matrixCall struct {
+	operation.Single
+	pairing
+	x, y       *array.View
+	condensed  bool
+	metric     metric.Metric
+	parameters metric.Parameters
+	detour     strided.Detour
+}
+
+// Prepare is that of operation.Operation.
+func (a All) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	c := array.New[matrixCall](arena)
+	var err error
+	if c.pairing, err = pair(arena, "XA", a.XA, "XB", a.XB); err != nil {
+		return nil, err
 	}
-	if l.metric, err = a.Metric.resolve(); err != nil {
-		return l, err
+	c.Shape = append(c.batch, c.m, c.n)
+	return c, c.plan(a, out[0])
+}
+
+// Prepare is that of operation.Operation.
+func (p Condensed) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	c := array.New[matrixCall](arena)
+	var err error
+	if c.pairing, err = pair(arena, "X", p.X, "X", p.X); err != nil {
+		return nil, err
 	}
-	float := func(d array.DType) bool { return d == array.Float32 || d == array.Float64 }
-	switch {
-	case a.DType != array.Auto && !float(a.DType):
-		return l, array.BadType.Errorf("dtype must be float32 or float64, not %v", a.DType)
-	case a.DType != array.Auto:
-		dtype = a.DType
-	case out != nil && float(out.Type.DType):
-		dtype = out.Type.DType
+	c.Shape, c.condensed = append(c.batch, array.Product(c.n, max(c.n-1, 0))/2), true
+	return c, c.plan(All{p.X, p.X, p.Metric, p.DType, p.W, p.V, p.VI}, out[0])
+}
+
+// plan completes a plan that has its shape.
+func (c *matrixCall) plan(a All, out *array.View) (err error) {
+	if c.metric, err = metric.Resolve(a.Metric.Name, a.Metric.P, false); err != nil {
+		return err
 	}
-	l.Type, l.Shape, l.Cost = dtype.Type(), append(l.Shape, l.m, l.n), l.cost(dtype, l.metric.effort)
-	if l.params, err = a.planParameters(&l.Plan, l.metric, l.pairing); err != nil {
-		return l, err
+	if err := c.chooseDType(a.DType, out); err != nil {
+		return err
 	}
-	if l.detour, err = strided.PlanDetour(&l.Plan, out, a.XA, a.XB); err != nil {
+	c.x, c.y, c.Type = a.XA, a.XB, c.dtype.Type()
+	c.Cost = pairwise.Cost(c.count, c.m, c.n, c.d, c.dtype, c.metric.Effort)
+	rows := c.sampleRows()
+	c.parameters, err = c.metric.Plan(&c.Plan, [...]*array.View{a.W, a.V, a.VI}, c.pairs(), rows[0]+rows[1], c.d)
+	if err != nil {
+		return err
+	}
+	if c.detour, err = strided.PlanDetour(&c.Plan, out, c.x, c.y); err != nil {
 		if e := err.(*array.Error); e.Code == array.BadType {
 			e.Code = array.BadValue // as in SciPy
 		}
 	}
-	return l, err
+	return err
 }
 
-// Run writes the distances to out.
-func (a All) Run(ctx *parallel.Context, out *array.View) error {
-	l, err := a.plan(out)
-	if err == nil {
-		err = ctx.Check(l.Workspace)
+func (c *matrixCall) pairs() int { return array.Product(c.count, c.m, c.n) }
+
+// sampleRows returns how many rows of each input V or VI would be estimated from.
+func (c *matrixCall) sampleRows() [2]int {
+	if c.condensed {
+		return [2]int{c.m, 0}
 	}
-	if err != nil {
+	return [2]int{c.m, c.n}
+}
+
+func (c *matrixCall) Run(ctx *parallel.Context, results operation.Results) error {
+	if err := ctx.Check(c.Workspace); err != nil {
 		return err
 	}
-	p := newProblem(l.metric, a.Metric, a.XA, a.XB, l.pairing, l.Type.DType)
-	if err := l.params.load(ctx, p); err != nil || out.Len() == 0 {
+	values, err := c.parameters.Load(ctx, c.pairs())
+	if err != nil || results[0].Len() == 0 {
 		return err
 	}
-	return l.detour.Run(ctx, out, false, func(out *array.View) error {
-		c, batch := tiled.Of(out), tiled.Batch(out, a.XA, a.XB)
-		if !l.params.estimated {
-			return p.all(ctx, c, batch)
+	return c.detour.Run(ctx, results[0], false, func(out *array.View) error {
+		if c.condensed {
+			out = ctx.Arena.WithAxis(out, len(out.Shape)-1)
 		}
-		// Each set of rows has parameters of its own. A singular one must be found
-		// before anything is written.
-		passes := 1
-		if l.count > 1 && l.params.name == "VI" {
-			passes = 2
+		batch := tiled.BatchIn(ctx.Arena, out, c.x, c.y)
+		if c.parameters.Estimated {
+			return c.runEstimated(ctx, tiled.Of(out), batch)
 		}
-		for pass := passes - 1; pass >= 0; pass-- {
-			for i := range l.count {
-				one, at := *p, batch.At(i)
-				one.x, one.y, one.count = p.x.Moved(at.A), p.y.Moved(at.B), 1
-				err := l.params.estimate(ctx, &one)
-				if err == nil && pass == 0 {
-					err = one.all(ctx, c.Moved(at.Out), nil)
-				}
-				if err != nil {
-					return err
-				}
-			}
-		}
-		return nil
+		return c.compute(ctx, values, tiled.Of(out), array.Offsets{}, batch)
 	})
 }
 
-// maxStrips is the most strips in a task. The product form gives up for the
-// rest of a task once a strip defeats it, so this bounds what it wastes.
-const maxStrips = 8
-
-// all computes every distance, for each offset of batch.
-func (p *problem) all(ctx *parallel.Context, out tiled.Matrix, batch array.Nest) error {
-	p.settle()
-	whole := p.product(out, p.root)
-	batch = whole.Fold(batch)
-	p.x, p.y, out, p.m, p.n, p.count = whole.A, whole.B.T(), whole.C, whole.M, whole.N, batch.Len()
-	expanded := p.expandable()
-	if p.plain() && !expanded {
-		return tiled.Run(ctx, &whole, batch)
+// runEstimated gives each set of rows parameters of its own.
+func (c *matrixCall) runEstimated(ctx *parallel.Context, out tiled.Matrix, batch array.Nest) error {
+	estimate := func(i int) (metric.Values, error) {
+		at := batch.At(i)
+		return c.parameters.Estimate(ctx, metric.Sample{Rows: c.sampleRows(), Via: c.dtype,
+			Matrices: [...]tiled.Matrix{tiled.Of(c.x).Moved(at.A), tiled.Of(c.y).Moved(at.B)}})
 	}
-	if p.n < p.m && p.n < p.arith.Panel/2 {
-		p.exchange(batch)
-		out = out.T()
-	}
-	p.size(p.n)
-	direct := out.Type == p.work.Type() && out.Col == out.Type.Size
-	across, strips := array.Ceil(p.n, p.cols), array.Ceil(p.m, p.rows)
-	height := min(max(p.count*across*strips/32, 1), maxStrips) * p.rows
-	down := array.Ceil(p.m, height)
-	return ctx.Split(p.count*across*down, 1, p.cost(p.work, p.effort()), func(w *parallel.Worker, lo, hi int) {
-		e := engineOf(w, p)
-		for task := lo; task < hi; task++ {
-			at, left, top := batch.At(task/down/across), task/down%across*p.cols, task%down*height
-			e.bind(at)
-			e.y.show(left, min(p.cols, p.n-left))
-			for i, expand := top, expanded; i < min(top+height, p.m) && !w.Stopped(); i += p.rows {
-				e.x.show(i, min(p.rows, p.m-i))
-				dst, c := out.Moved(at.Out).From(i, left), e.scores
-				if direct {
-					c = dst
-				}
-				if expand = expand && e.expand(c); !expand {
-					e.distances(c, p.root)
-				}
-				if !direct {
-					tiled.Convert(w, dst, c, e.x.n, e.y.n, array.Auto)
-				}
-			}
+	for i := 1; i < c.count && c.metric.Takes == "VI"; i++ { // a singular one must be found before anything is written
+		if _, err := estimate(i); err != nil {
+			return err
 		}
-	})
+	}
+	for i := range c.count {
+		values, err := estimate(i)
+		if err == nil {
+			err = c.compute(ctx, values, out, batch.At(i), nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// compute does the matrices of a batch that starts at an offset.
+func (c *matrixCall) compute(ctx *parallel.Context, values metric.Values, out tiled.Matrix, at array.Offsets, batch array.Nest) error {
+	var p pairwise.Problem
+	p.Init(c.metric, values, pairwise.Operands{X: tiled.Of(c.x).Moved(at.A), Y: tiled.Of(c.y).Moved(at.B), M: c.m, N: c.n, D: c.d, Result: c.dtype})
+	if c.condensed {
+		return pairwise.Condensed(ctx, &p, out.Moved(at.Out), batch)
+	}
+	return pairwise.All(ctx, &p, out.Moved(at.Out), batch)
 }

@@ -51,13 +51,13 @@ func hardRows[T float](a *testkit.Arena, m, n, d int) (x, y *array.View, rows []
 func onEveryForm(t *testing.T, test func(t *testing.T, a *testkit.Arena, sizes func() (m, n, d int))) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		set := simd.Active()
-		defer func(depth int) { set.ExpandDepth = depth }(set.ExpandDepth)
+		defer func(tuning simd.Tuning) { set.Tuning = tuning }(set.Tuning)
 		set.ExpandDepth = math.MaxInt
 		test(t, a, func() (m, n, d int) {
 			s := a.Shape(3, 200_000)
 			return min(s[0], 3000), min(s[1], 3000), min(s[2], 5000)
 		})
-		set.ExpandDepth = 8
+		set.ExpandDepth, set.CoarseDepth, set.ScreenPoints = 8, 8, 1
 		test(t, a, func() (m, n, d int) {
 			d = 8 + a.Length(200)
 			return 128 + a.Rand.IntN(40), 128 + a.Rand.IntN(1+40_000/d), d

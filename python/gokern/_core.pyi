@@ -5,7 +5,7 @@ from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias, Typed
 
 from numpy.typing import ArrayLike
 
-from gokern._types import Library, Neighbors, Shape
+from gokern._types import Library, Neighborhoods, Neighbors, Shape
 
 class _SupportsDLPack(Protocol):
     def __dlpack__(self) -> Any: ...
@@ -74,14 +74,55 @@ def cdist(
     VI: _Input | None = None,
     **keywords: Any,
 ) -> Any: ...
+def pdist(
+    X: _Input,
+    metric: _Metric = "euclidean",
+    *,
+    p: SupportsFloat | None = None,
+    dtype: object = None,
+    out: _Input | None = None,
+    w: _Input | None = None,
+    V: _Input | None = None,
+    VI: _Input | None = None,
+    **keywords: object,
+) -> Any: ...
 def nearest(
-    queries: _Input,
+    queries: _Input | None,
     points: _Input,
     k: SupportsIndex = 1,
     metric: _Metric = "euclidean",
     *,
     p: SupportsFloat | None = None,
+    dtype: object = None,
+    radius: SupportsFloat | None = None,
 ) -> Neighbors[Any]: ...
+def within(
+    queries: _Input | None,
+    points: _Input,
+    radius: _Input,
+    metric: _Metric = "euclidean",
+    *,
+    p: SupportsFloat | None = None,
+    dtype: object = None,
+) -> Neighborhoods[Any]: ...
+def count_within(
+    queries: _Input | None,
+    points: _Input,
+    radius: _Input,
+    metric: _Metric = "euclidean",
+    *,
+    p: SupportsFloat | None = None,
+    dtype: object = None,
+) -> Any: ...
+def index(
+    points: _Input, metric: str = "euclidean", *, p: SupportsFloat | None = None, dtype: object = None
+) -> Any: ...
+def index_points(index: _Input) -> Any: ...
+def index_nearest(
+    queries: _Input | None, index: _Input, k: SupportsIndex = 1, *, radius: SupportsFloat | None = None
+) -> Neighbors[Any]: ...
+def index_within(queries: _Input | None, index: _Input, radius: _Input) -> Neighborhoods[Any]: ...
+def index_count_within(queries: _Input | None, index: _Input, radius: _Input) -> Any: ...
 def batched_matmul(
     a: _Input, b: _Input, *, dtype: object = None, out: _Input | None = None
 ) -> Any: ...

@@ -30,6 +30,23 @@ class Neighbors(NamedTuple, Generic[_ArrayT]):
     indices: _ArrayT
 
 
+class Neighborhoods(NamedTuple, Generic[_ArrayT]):
+    """The result of `within`: a sparse matrix in CSR form, with a row for each query.
+
+    Attributes
+    ----------
+    distances : float32 or float64 array
+    indices : int64 array
+        The rows of `points` that those distances lead to.
+    offsets : (m + 1,) int64 array
+        Query i has the entries from ``offsets[i]`` to ``offsets[i + 1]``, nearest first.
+    """
+
+    distances: _ArrayT
+    indices: _ArrayT
+    offsets: _ArrayT
+
+
 class MaskError(ValueError, IndexError):
     """A mask that does not fit its array. NumPy raises IndexError for that, others ValueError."""
 
@@ -42,7 +59,7 @@ class RangeError(OverflowError, ValueError):
     """An integer option that does not fit in int64."""
 
 
-Neighbors.__module__ = MaskError.__module__ = "gokern"
+Neighbors.__module__ = Neighborhoods.__module__ = MaskError.__module__ = "gokern"
 
 
 class Library(Protocol):

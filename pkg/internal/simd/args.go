@@ -15,6 +15,9 @@ import "unsafe"
 //
 // Dot needs A and B contiguous along k. Columns of B are BPanel apart, and
 // those of C are CCol apart. It folds in an order that depends only on K.
+//
+// Pairs folds row i of A with row i of B alone, bit for bit as Tile would, into the
+// contiguous C[i]. Both have contiguous rows, ARow apart. M is a multiple of PairRows.
 type Block struct {
 	A, B, C unsafe.Pointer
 	W       unsafe.Pointer // K weights, for the steps that take them
@@ -42,6 +45,26 @@ const (
 
 // TinyDepth is the largest K of a Tiny kernel, which keeps B in registers.
 const TinyDepth = 8
+
+// PairRows is how many pairs a Pairs kernel folds side by side.
+const PairRows = 8
+
+// A leaf of a k-d tree has LeafSize points, and any other node up to Fanout children.
+const (
+	LeafSize = 32
+	Fanout   = 16
+)
+
+// A Walk is the operands of a Tree kernel. The coordinates of the queries are QueryRow
+// apart, and those of the points PointRow. Depth is at least 1.
+type Walk struct {
+	Queries, Points    unsafe.Pointer
+	QueryRow, PointRow int
+	Far                int // from the low corner of the queries' box to its high one
+	Depth, Places      int
+	Limit, LimitIndex  unsafe.Pointer
+	Scores, Tile       unsafe.Pointer
+}
 
 // MaxPick is the most vectors from which Pick makes one.
 const MaxPick = 6
@@ -83,6 +106,7 @@ type Sheet struct {
 	M, N                   int
 	ARow, BRow, CRow, URow int
 	P                      unsafe.Pointer // two constants, p and q
+	Second                 int            // from each value of b and u to another, for Affine
 }
 
 // A Map is a function that a Sheet stores in C.

@@ -38,7 +38,11 @@ func portableFloat[T float](a *Arithmetic) {
 	for m := range NumMaps {
 		a.Maps[m] = func(s Sheet) { apply[T](m, s) }
 	}
-	a.Below, a.Rank = below[T], rank[T]
+	for _, step := range []Step{Product, SqDiff, AbsDiff, MaxDiff} {
+		a.Steps[step].Pairs = func(b Block) { pairs[T](step, &b) }
+	}
+	a.Below, a.AtMost, a.Affine, a.Rank = below[T], atMost[T], affine[T], rank[T]
+	portableTrees[T](a)
 }
 
 func portableKernels[T number](step Step, fold func(Step, *run[T])) Kernels {
@@ -100,6 +104,17 @@ func dot[T number](step Step, fold func(Step, *run[T]), b *Block) {
 				finish(step, b.Flags, at[T](b.C, g*b.CBatch+i*b.CRow+j*b.CCol), sums[0])
 			}
 		}
+	}
+}
+
+func pairs[T float](step Step, b *Block) {
+	size := sizeOf[T]()
+	for i := range b.M {
+		var sum [1]T
+		for k := range b.K {
+			foldAgainst(step, sum[:], *at[T](b.A, i*b.ARow+k*size), span[T](b.B, i*b.ARow+k*size, 1))
+		}
+		finish(step, b.Flags, at[T](b.C, i*size), sum[0])
 	}
 }
 

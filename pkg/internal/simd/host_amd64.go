@@ -16,16 +16,19 @@ func hostSets(portable *Set) []*Set {
 	// Zen adds on pipes of its own, so a difference before each multiply-add costs
 	// it a fifth to a third in AVX2, and nothing measurable in AVX-512.
 	if isAMD() {
-		avx2.ExpandDepth = 64
+		avx2.ExpandDepth, avx2.CoarseDepth = 64, 64
 	}
 	if !(x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL) {
 		return append(sets, avx2)
 	}
-	// Skylake has AVX-512 without these two. It keeps the kernels that they replace.
+	// Skylake has AVX-512 without these three. It keeps the kernels that they replace.
 	avx512 := avx2.extend("avx512", installAVX512)
 	avx512.Coarse = Coarse{} // without VNNI, Intel's two ports make it no faster than float32
 	if isAMD() {
 		avx512.ExpandDepth = math.MaxInt
+	}
+	if x.HasAVX512VNNI {
+		installVNNI(avx512)
 	}
 	if x.HasAVX512VBMI2 {
 		installVBMI2(avx512)

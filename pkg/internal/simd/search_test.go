@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"gokern/internal/testkit"
+	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
 )
 
@@ -67,24 +68,54 @@ func TestRankKernelsKeepTheLeastInOrder(t *testing.T) {
 }
 
 func testRounding[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
-	kernels, size := set.Coarse.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
-	for n := 8; n <= 40; n += 8 {
+	round, size := set.Coarse.In(dtypeOf[T]()).Round, int(unsafe.Sizeof(T(0)))
+	for n := 1; n <= 40; n++ {
 		const m = 3
-		x, u, b := testkit.Slice[T](a, m*n), values[T](a, m, 1, false), values[T](a, n, -3, false)
-		rounded, sums, restored := testkit.Slice[int16](a, m*n), testkit.Slice[int32](a, m*n), testkit.Slice[T](a, m*n)
-		wantRounded, wantRestored := make([]int16, m*n), make([]T, m*n)
+		padded := array.RoundUp(n, set.In(dtypeOf[T]()).Lanes)
+		x, u := testkit.Slice[T](a, m*n), values[T](a, m, 1, false)
+		got, want := testkit.Slice[int16](a, m*padded), make([]int16, m*padded)
 		for i := range x {
 			x[i] = T(8000*a.Rand.Float64() - 4000)
-			wantRounded[i] = int16(math.RoundToEven(float64(x[i] * u[i/n])))
-			wantRestored[i] = T(sums[i]) * u[i/n] * b[i%n]
+			want[i/n*padded+i%n] = int16(math.RoundToEven(float64(x[i] * u[i/n])))
 		}
-		kernels.Round(simd.Sheet{A: testkit.Pointer(x), C: testkit.Pointer(rounded), U: testkit.Pointer(u),
-			M: m, N: n, ARow: n * size, CRow: 2 * n, URow: size})
-		kernels.Restore(simd.Sheet{A: testkit.Pointer(sums), B: testkit.Pointer(b), C: testkit.Pointer(restored), U: testkit.Pointer(u),
-			M: m, N: n, ARow: 4 * n, CRow: n * size, URow: size})
-		same(t, rounded, wantRounded, "Round of %d", n)
-		same(t, restored, wantRestored, "Restore of %d", n)
+		round(simd.Sheet{A: testkit.Pointer(x), C: testkit.Pointer(got), U: testkit.Pointer(u),
+			M: m, N: n, ARow: n * size, CRow: 2 * padded, URow: size})
+		same(t, got, want, "Round of %d", n)
 	}
+}
+
+// testAffine uses small integers, whose arithmetic is exact.
+func testAffine[T float32 | float64, A int32 | float32 | float64](t *testing.T, a *testkit.Arena, lanes int, kernel func(simd.Sheet)) {
+	size, small := int(unsafe.Sizeof(T(0))), func() int { return a.Rand.IntN(19) - 9 }
+	for n := lanes; n <= 3*lanes; n += lanes {
+		const m, most = 3, 100
+		pitch := max(m, n)
+		x, u, b := testkit.Slice[A](a, m*n), testkit.Slice[T](a, pitch+m), testkit.Slice[T](a, pitch+n)
+		for _, terms := range [][]T{u, b} {
+			for i := range terms {
+				terms[i] = T(small())
+			}
+		}
+		got, want := testkit.Slice[T](a, m*n), make([]T, m*n)
+		for i := range x {
+			x[i] = A(small())
+			want[i] = min(T(x[i])*u[i/n]*b[i%n]+(u[pitch+i/n]+b[pitch+i%n]), most)
+		}
+		kernel(simd.Sheet{A: testkit.Pointer(x), B: testkit.Pointer(b), C: testkit.Pointer(got), U: testkit.Pointer(u), P: testkit.Pointer([]T{most}),
+			M: m, N: n, ARow: n * int(unsafe.Sizeof(A(0))), CRow: n * size, URow: size, Second: pitch * size})
+		same(t, got, want, "Affine of %d", n)
+	}
+}
+
+func TestAffineKernels(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		testAffine[float32, float32](t, a, set.F32.Lanes, set.F32.Affine)
+		testAffine[float64, float64](t, a, set.F64.Lanes, set.F64.Affine)
+		if set.Coarse.Tile != nil {
+			testAffine[float32, int32](t, a, set.F32.Lanes, set.Coarse.F32.Affine)
+			testAffine[float64, int32](t, a, set.F64.Lanes, set.Coarse.F64.Affine)
+		}
+	})
 }
 
 func testPairProducts(t *testing.T, set *simd.Set, a *testkit.Arena) {

@@ -58,9 +58,7 @@ type Set struct {
 	F32, F64, I32, I64 Arithmetic
 	Coarse             Coarse
 
-	// ExpandDepth is the length of row from which a Product tile, with the centring
-	// and checking that a distance then needs, beats a SqDiff tile.
-	ExpandDepth int
+	Tuning
 }
 
 // A Compressor moves the true items of some words between their places and a packed run.
@@ -78,17 +76,23 @@ type Arithmetic struct {
 	Steps [NumSteps]Kernels
 	Maps  [NumMaps]func(Sheet)
 
-	Below func(s Sheet, hits *uint32, room int) int
-	Rank  func(s Sheet, places, base int)
+	Below, AtMost func(s Sheet, hits *uint32, room int) int
+	Affine        func(Sheet)
+	Rank          func(s Sheet, places, base int)
 
 	// RankShallow is Rank on squared distances that it computes itself, bit for bit
 	// as a SqDiff tile would: from the rows of the contiguous M × depth matrix A to the
 	// columns of the depth × N matrix U, whose stride is URow. depth is at most
 	// TinyDepth. The portable set lacks it, as it would gain nothing.
 	RankShallow func(s Sheet, places, base, depth int)
+
+	Classify func(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+	Extent   func(box, src unsafe.Pointer, n, columns, column int)
+	Trees    [MaxDiff + 1]Tree // for the steps of the norms
 }
 
-// Coarse is the kernels that multiply rows of 16-bit integers. Only AVX2 has them.
+// Coarse is the kernels that multiply rows of 16-bit integers. AVX2 has them, and
+// AVX-512 with VNNI.
 type Coarse struct {
 	// Tile is I32's Product tile, but each element is two int16, and a step adds
 	// the products of the two pairs.
@@ -98,10 +102,11 @@ type Coarse struct {
 
 // Rounding is the way between floats and the integers of Coarse.
 type Rounding struct {
-	// Round stores a u as the nearest int16, which must exist. N is a multiple of 8.
+	// Round stores a u as the nearest int16, which must exist. It writes zeros beyond N, to the
+	// next multiple of Arithmetic.Lanes.
 	Round func(Sheet)
-	// Restore stores a u b for an a of int32. BRow is 0, and N a multiple of Arithmetic.Lanes.
-	Restore func(Sheet)
+	// Affine is Arithmetic's, for an a of int32.
+	Affine func(Sheet)
 }
 
 // In returns the kernels for float32 or float64.
@@ -117,10 +122,11 @@ const StripRows = 24
 
 // Kernels are the ways to compute a Block with one Step. See Block.
 type Kernels struct {
-	Rows int // in a full tile
-	Tile func(Block)
-	Dot  func(Block) // nil for the rarer steps
-	Tiny func(Block) // likewise
+	Rows  int // in a full tile
+	Tile  func(Block)
+	Dot   func(Block) // nil for the rarer steps
+	Tiny  func(Block) // likewise
+	Pairs func(Block) // likewise, and for integers
 }
 
 // In returns the kernels that compute in d: float32, float64, int32 or int64.
@@ -182,7 +188,7 @@ func (s *Set) extend(name string, installers ...func(*Set)) *Set {
 
 func portable() *Set {
 	return new(Set).extend("portable", portableSelection, portableConversions, func(s *Set) {
-		s.ExpandDepth = 32
+		s.Tuning = defaultTuning
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)
 		portableInteger[int32](&s.I32)

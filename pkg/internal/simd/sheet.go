@@ -75,11 +75,20 @@ func apply[T float](m Map, s Sheet) {
 // below lists the places where a+u >= b is false, so NaN too, in row order, each
 // as i<<16 | j. It returns their number, or -1 if that is more than room.
 func below[T float](s Sheet, hits *uint32, room int) int {
+	return listHits(&s, hits, room, func(a, b, u T) bool { return !(a+u >= b) })
+}
+
+// atMost is below for the places where a is at most both b and u, so never NaN.
+func atMost[T float](s Sheet, hits *uint32, room int) int {
+	return listHits(&s, hits, room, func(a, b, u T) bool { return a <= b && a <= u })
+}
+
+func listHits[T float](s *Sheet, hits *uint32, room int, isHit func(a, b, u T) bool) int {
 	found := unsafe.Slice(hits, room)[:0]
 	for i := range s.M {
-		a, b, u := rows[T](&s, i)
+		a, b, u := rows[T](s, i)
 		for j, x := range a {
-			if !(x+u >= b[j]) {
+			if isHit(x, b[j], u) {
 				if len(found) == room {
 					return -1
 				}
@@ -88,6 +97,18 @@ func below[T float](s Sheet, hits *uint32, room int) int {
 		}
 	}
 	return len(found)
+}
+
+// affine stores a u b + u' + b', where u' and b' lie Second bytes beyond u and b, or the
+// constant p if that is less. BRow is 0, and N a multiple of Arithmetic.Lanes.
+func affine[T float](s Sheet) {
+	for i := range s.M {
+		a, b, u := rows[T](&s, i)
+		c, bias := span[T](s.C, i*s.CRow, s.N), *at[T](s.U, i*s.URow+s.Second)
+		for j, other := range span[T](s.B, s.Second, s.N) {
+			c[j] = min(a[j]*u*b[j]+(bias+other), *(*T)(s.P))
+		}
+	}
 }
 
 // rank keeps, for each column, its least values of a+u in ascending order. They

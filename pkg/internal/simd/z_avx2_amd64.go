@@ -12,17 +12,21 @@ func installAVX2(s *Set) {
 	s.F32.Steps[Product].Rows = 6
 	s.F32.Steps[Product].Tile = tileProductF32AVX2
 	s.F32.Steps[Product].Dot = dotProductF32AVX2
+	s.F32.Steps[Product].Pairs = pairsProductF32AVX2
 	s.F32.Steps[Product].Tiny = tinyProductF32AVX2
 	s.F32.Steps[SqDiff].Rows = 6
 	s.F32.Steps[SqDiff].Tile = tileSqDiffF32AVX2
 	s.F32.Steps[SqDiff].Dot = dotSqDiffF32AVX2
+	s.F32.Steps[SqDiff].Pairs = pairsSqDiffF32AVX2
 	s.F32.Steps[SqDiff].Tiny = tinySqDiffF32AVX2
 	s.F32.Steps[AbsDiff].Rows = 4
 	s.F32.Steps[AbsDiff].Tile = tileAbsDiffF32AVX2
 	s.F32.Steps[AbsDiff].Dot = dotAbsDiffF32AVX2
+	s.F32.Steps[AbsDiff].Pairs = pairsAbsDiffF32AVX2
 	s.F32.Steps[MaxDiff].Rows = 4
 	s.F32.Steps[MaxDiff].Tile = tileMaxDiffF32AVX2
 	s.F32.Steps[MaxDiff].Dot = dotMaxDiffF32AVX2
+	s.F32.Steps[MaxDiff].Pairs = pairsMaxDiffF32AVX2
 	s.F32.Steps[WeightedSqDiff].Rows = 2
 	s.F32.Steps[WeightedSqDiff].Tile = tileWeightedSqDiffF32AVX2
 	s.F32.Steps[WeightedAbsDiff].Rows = 2
@@ -60,24 +64,44 @@ func installAVX2(s *Set) {
 	s.F32.Maps[Twist] = mapTwistF32AVX2
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX2
 	s.F32.Below = belowF32AVX2
+	s.F32.AtMost = atMostF32AVX2
+	s.F32.Affine = affineF32AVX2
 	s.F32.Rank = rankF32AVX2
 	s.F32.RankShallow = rankShallowF32AVX2
+	s.F32.Classify = classifyF32AVX2
+	s.F32.Extent = extentF32AVX2
+	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX2
+	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32AVX2
+	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32AVX2
+	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32AVX2
+	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32AVX2
+	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32AVX2
+	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32AVX2
+	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32AVX2
+	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32AVX2
+	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32AVX2
+	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32AVX2
+	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32AVX2
 	s.F64.Lanes = 4
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
 	s.F64.Steps[Product].Tile = tileProductF64AVX2
 	s.F64.Steps[Product].Dot = dotProductF64AVX2
+	s.F64.Steps[Product].Pairs = pairsProductF64AVX2
 	s.F64.Steps[Product].Tiny = tinyProductF64AVX2
 	s.F64.Steps[SqDiff].Rows = 6
 	s.F64.Steps[SqDiff].Tile = tileSqDiffF64AVX2
 	s.F64.Steps[SqDiff].Dot = dotSqDiffF64AVX2
+	s.F64.Steps[SqDiff].Pairs = pairsSqDiffF64AVX2
 	s.F64.Steps[SqDiff].Tiny = tinySqDiffF64AVX2
 	s.F64.Steps[AbsDiff].Rows = 4
 	s.F64.Steps[AbsDiff].Tile = tileAbsDiffF64AVX2
 	s.F64.Steps[AbsDiff].Dot = dotAbsDiffF64AVX2
+	s.F64.Steps[AbsDiff].Pairs = pairsAbsDiffF64AVX2
 	s.F64.Steps[MaxDiff].Rows = 4
 	s.F64.Steps[MaxDiff].Tile = tileMaxDiffF64AVX2
 	s.F64.Steps[MaxDiff].Dot = dotMaxDiffF64AVX2
+	s.F64.Steps[MaxDiff].Pairs = pairsMaxDiffF64AVX2
 	s.F64.Steps[WeightedSqDiff].Rows = 2
 	s.F64.Steps[WeightedSqDiff].Tile = tileWeightedSqDiffF64AVX2
 	s.F64.Steps[WeightedAbsDiff].Rows = 2
@@ -117,8 +141,24 @@ func installAVX2(s *Set) {
 	s.F64.Maps[Twist] = mapTwistF64AVX2
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX2
 	s.F64.Below = belowF64AVX2
+	s.F64.AtMost = atMostF64AVX2
+	s.F64.Affine = affineF64AVX2
 	s.F64.Rank = rankF64AVX2
 	s.F64.RankShallow = rankShallowF64AVX2
+	s.F64.Classify = classifyF64AVX2
+	s.F64.Extent = extentF64AVX2
+	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX2
+	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64AVX2
+	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64AVX2
+	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64AVX2
+	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64AVX2
+	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64AVX2
+	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64AVX2
+	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64AVX2
+	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64AVX2
+	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64AVX2
+	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64AVX2
+	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64AVX2
 	s.I32.Lanes = 8
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -181,21 +221,25 @@ func installAVX2(s *Set) {
 	s.Convert[array.Float32][array.BFloat16] = unlessShort(convertFloat32ToBFloat16AVX2, s.Convert[array.Float32][array.BFloat16])
 	s.Coarse.Tile = tilePairProductAVX2
 	s.Coarse.F32.Round = roundF32AVX2
-	s.Coarse.F32.Restore = restoreF32AVX2
+	s.Coarse.F32.Affine = coarseAffineF32AVX2
 	s.Coarse.F64.Round = roundF64AVX2
-	s.Coarse.F64.Restore = restoreF64AVX2
+	s.Coarse.F64.Affine = coarseAffineF64AVX2
 }
 
 func tileProductF32AVX2(b Block)
 func dotProductF32AVX2(b Block)
+func pairsProductF32AVX2(b Block)
 func tinyProductF32AVX2(b Block)
 func tileSqDiffF32AVX2(b Block)
 func dotSqDiffF32AVX2(b Block)
+func pairsSqDiffF32AVX2(b Block)
 func tinySqDiffF32AVX2(b Block)
 func tileAbsDiffF32AVX2(b Block)
 func dotAbsDiffF32AVX2(b Block)
+func pairsAbsDiffF32AVX2(b Block)
 func tileMaxDiffF32AVX2(b Block)
 func dotMaxDiffF32AVX2(b Block)
+func pairsMaxDiffF32AVX2(b Block)
 func tileWeightedSqDiffF32AVX2(b Block)
 func tileWeightedAbsDiffF32AVX2(b Block)
 func tileWeightedMaxDiffF32AVX2(b Block)
@@ -222,18 +266,38 @@ func mapExpandRootF32AVX2(s Sheet)
 func mapTwistF32AVX2(s Sheet)
 func mapConjugateF32AVX2(s Sheet)
 func belowF32AVX2(s Sheet, hits *uint32, room int) int
+func atMostF32AVX2(s Sheet, hits *uint32, room int) int
+func affineF32AVX2(s Sheet)
 func rankF32AVX2(s Sheet, places, base int)
 func rankShallowF32AVX2(s Sheet, places, base, depth int)
+func classifyF32AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+func extentF32AVX2(box, src unsafe.Pointer, n, columns, column int)
+func treeGapsSqDiffF32AVX2(w Walk) int
+func treeLeafSqDiffF32AVX2(w Walk) int
+func treeReachesSqDiffF32AVX2(w Walk) int
+func treeRankLeafSqDiffF32AVX2(w Walk)
+func treeGapsAbsDiffF32AVX2(w Walk) int
+func treeLeafAbsDiffF32AVX2(w Walk) int
+func treeReachesAbsDiffF32AVX2(w Walk) int
+func treeRankLeafAbsDiffF32AVX2(w Walk)
+func treeGapsMaxDiffF32AVX2(w Walk) int
+func treeLeafMaxDiffF32AVX2(w Walk) int
+func treeReachesMaxDiffF32AVX2(w Walk) int
+func treeRankLeafMaxDiffF32AVX2(w Walk)
 func tileProductF64AVX2(b Block)
 func dotProductF64AVX2(b Block)
+func pairsProductF64AVX2(b Block)
 func tinyProductF64AVX2(b Block)
 func tileSqDiffF64AVX2(b Block)
 func dotSqDiffF64AVX2(b Block)
+func pairsSqDiffF64AVX2(b Block)
 func tinySqDiffF64AVX2(b Block)
 func tileAbsDiffF64AVX2(b Block)
 func dotAbsDiffF64AVX2(b Block)
+func pairsAbsDiffF64AVX2(b Block)
 func tileMaxDiffF64AVX2(b Block)
 func dotMaxDiffF64AVX2(b Block)
+func pairsMaxDiffF64AVX2(b Block)
 func tileWeightedSqDiffF64AVX2(b Block)
 func tileWeightedAbsDiffF64AVX2(b Block)
 func tileWeightedMaxDiffF64AVX2(b Block)
@@ -261,8 +325,24 @@ func mapExpandRootF64AVX2(s Sheet)
 func mapTwistF64AVX2(s Sheet)
 func mapConjugateF64AVX2(s Sheet)
 func belowF64AVX2(s Sheet, hits *uint32, room int) int
+func atMostF64AVX2(s Sheet, hits *uint32, room int) int
+func affineF64AVX2(s Sheet)
 func rankF64AVX2(s Sheet, places, base int)
 func rankShallowF64AVX2(s Sheet, places, base, depth int)
+func classifyF64AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+func extentF64AVX2(box, src unsafe.Pointer, n, columns, column int)
+func treeGapsSqDiffF64AVX2(w Walk) int
+func treeLeafSqDiffF64AVX2(w Walk) int
+func treeReachesSqDiffF64AVX2(w Walk) int
+func treeRankLeafSqDiffF64AVX2(w Walk)
+func treeGapsAbsDiffF64AVX2(w Walk) int
+func treeLeafAbsDiffF64AVX2(w Walk) int
+func treeReachesAbsDiffF64AVX2(w Walk) int
+func treeRankLeafAbsDiffF64AVX2(w Walk)
+func treeGapsMaxDiffF64AVX2(w Walk) int
+func treeLeafMaxDiffF64AVX2(w Walk) int
+func treeReachesMaxDiffF64AVX2(w Walk) int
+func treeRankLeafMaxDiffF64AVX2(w Walk)
 func tileProductI32AVX2(b Block)
 func dotProductI32AVX2(b Block)
 func tinyProductI32AVX2(b Block)
@@ -318,6 +398,6 @@ func convertFloat32ToFloat16AVX2(dst, src unsafe.Pointer, n int)
 func convertFloat32ToBFloat16AVX2(dst, src unsafe.Pointer, n int)
 func tilePairProductAVX2(b Block)
 func roundF32AVX2(s Sheet)
-func restoreF32AVX2(s Sheet)
+func coarseAffineF32AVX2(s Sheet)
 func roundF64AVX2(s Sheet)
-func restoreF64AVX2(s Sheet)
+func coarseAffineF64AVX2(s Sheet)

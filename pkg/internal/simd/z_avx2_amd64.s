@@ -3110,6 +3110,125 @@ l37:
 	VZEROUPPER
 	RET
 
+// func pairsProductF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsProductF32AVX2(SB), NOSPLIT, $0-184
+	CMPQ b_M+48(FP), $+0
+	JLE  l1
+
+l2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSS      (AX), X8
+	VMOVSS      (SI), X9
+	VFMADD231PS X9, X8, X0
+	VMOVSS      (AX)(CX*1), X8
+	VMOVSS      (SI)(DI*1), X9
+	VFMADD231PS X9, X8, X1
+	VMOVSS      (AX)(CX*2), X8
+	VMOVSS      (SI)(DI*2), X9
+	VFMADD231PS X9, X8, X2
+	VMOVSS      (AX)(DX*1), X8
+	VMOVSS      (SI)(R8*1), X9
+	VFMADD231PS X9, X8, X3
+	VMOVSS      (BX), X8
+	VMOVSS      (R9), X9
+	VFMADD231PS X9, X8, X4
+	VMOVSS      (BX)(CX*1), X8
+	VMOVSS      (R9)(DI*1), X9
+	VFMADD231PS X9, X8, X5
+	VMOVSS      (BX)(CX*2), X8
+	VMOVSS      (R9)(DI*2), X9
+	VFMADD231PS X9, X8, X6
+	VMOVSS      (BX)(DX*1), X8
+	VMOVSS      (R9)(R8*1), X9
+	VFMADD231PS X9, X8, X7
+	ADDQ        $+4, AX
+	ADDQ        $+4, BX
+	ADDQ        $+4, SI
+	ADDQ        $+4, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSS      (AX), X10
+	VADDPS      X10, X0, X0
+	VMOVSS      4(AX), X10
+	VADDPS      X10, X1, X1
+	VMOVSS      8(AX), X10
+	VADDPS      X10, X2, X2
+	VMOVSS      12(AX), X10
+	VADDPS      X10, X3, X3
+	VMOVSS      16(AX), X10
+	VADDPS      X10, X4, X4
+	VMOVSS      20(AX), X10
+	VADDPS      X10, X5, X5
+	VMOVSS      24(AX), X10
+	VADDPS      X10, X6, X6
+	VMOVSS      28(AX), X10
+	VADDPS      X10, X7, X7
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+
+l6:
+l4:
+	VMOVSS X0, (AX)
+	VMOVSS X1, 4(AX)
+	VMOVSS X2, 8(AX)
+	VMOVSS X3, 12(AX)
+	VMOVSS X4, 16(AX)
+	VMOVSS X5, 20(AX)
+	VMOVSS X6, 24(AX)
+	VMOVSS X7, 28(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+32, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tinyProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tinyProductF32AVX2(SB), NOSPLIT, $80-184
@@ -7093,6 +7212,133 @@ l37:
 	VZEROUPPER
 	RET
 
+// func pairsSqDiffF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsSqDiffF32AVX2(SB), NOSPLIT, $0-184
+	CMPQ b_M+48(FP), $+0
+	JLE  l1
+
+l2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSS      (AX), X8
+	VMOVSS      (SI), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X0
+	VMOVSS      (AX)(CX*1), X8
+	VMOVSS      (SI)(DI*1), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X1
+	VMOVSS      (AX)(CX*2), X8
+	VMOVSS      (SI)(DI*2), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X2
+	VMOVSS      (AX)(DX*1), X8
+	VMOVSS      (SI)(R8*1), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X3
+	VMOVSS      (BX), X8
+	VMOVSS      (R9), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X4
+	VMOVSS      (BX)(CX*1), X8
+	VMOVSS      (R9)(DI*1), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X5
+	VMOVSS      (BX)(CX*2), X8
+	VMOVSS      (R9)(DI*2), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X6
+	VMOVSS      (BX)(DX*1), X8
+	VMOVSS      (R9)(R8*1), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X7
+	ADDQ        $+4, AX
+	ADDQ        $+4, BX
+	ADDQ        $+4, SI
+	ADDQ        $+4, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSS      (AX), X10
+	VADDPS      X10, X0, X0
+	VMOVSS      4(AX), X10
+	VADDPS      X10, X1, X1
+	VMOVSS      8(AX), X10
+	VADDPS      X10, X2, X2
+	VMOVSS      12(AX), X10
+	VADDPS      X10, X3, X3
+	VMOVSS      16(AX), X10
+	VADDPS      X10, X4, X4
+	VMOVSS      20(AX), X10
+	VADDPS      X10, X5, X5
+	VMOVSS      24(AX), X10
+	VADDPS      X10, X6, X6
+	VMOVSS      28(AX), X10
+	VADDPS      X10, X7, X7
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+
+l6:
+l4:
+	VMOVSS X0, (AX)
+	VMOVSS X1, 4(AX)
+	VMOVSS X2, 8(AX)
+	VMOVSS X3, 12(AX)
+	VMOVSS X4, 16(AX)
+	VMOVSS X5, 20(AX)
+	VMOVSS X6, 24(AX)
+	VMOVSS X7, 28(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+32, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tinySqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tinySqDiffF32AVX2(SB), NOSPLIT, $80-184
@@ -10650,6 +10896,143 @@ l37:
 	VZEROUPPER
 	RET
 
+// func pairsAbsDiffF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsAbsDiffF32AVX2(SB), NOSPLIT, $0-184
+	VMOVUPS c0<>+0(SB), X0
+	VMOVUPS c2<>+0(SB), X1
+	CMPQ    b_M+48(FP), $+0
+	JLE     l1
+
+l2:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSS      (AX), X10
+	VMOVSS      (SI), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X2
+	VMOVSS      (AX)(CX*1), X10
+	VMOVSS      (SI)(DI*1), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X3
+	VMOVSS      (AX)(CX*2), X10
+	VMOVSS      (SI)(DI*2), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X4
+	VMOVSS      (AX)(DX*1), X10
+	VMOVSS      (SI)(R8*1), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X5
+	VMOVSS      (BX), X10
+	VMOVSS      (R9), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X6
+	VMOVSS      (BX)(CX*1), X10
+	VMOVSS      (R9)(DI*1), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X7
+	VMOVSS      (BX)(CX*2), X10
+	VMOVSS      (R9)(DI*2), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X8
+	VMOVSS      (BX)(DX*1), X10
+	VMOVSS      (R9)(R8*1), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X9
+	ADDQ        $+4, AX
+	ADDQ        $+4, BX
+	ADDQ        $+4, SI
+	ADDQ        $+4, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSS      (AX), X12
+	VADDPS      X12, X2, X2
+	VMOVSS      4(AX), X12
+	VADDPS      X12, X3, X3
+	VMOVSS      8(AX), X12
+	VADDPS      X12, X4, X4
+	VMOVSS      12(AX), X12
+	VADDPS      X12, X5, X5
+	VMOVSS      16(AX), X12
+	VADDPS      X12, X6, X6
+	VMOVSS      20(AX), X12
+	VADDPS      X12, X7, X7
+	VMOVSS      24(AX), X12
+	VADDPS      X12, X8, X8
+	VMOVSS      28(AX), X12
+	VADDPS      X12, X9, X9
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+	VSQRTPS X8, X8
+	VSQRTPS X9, X9
+
+l6:
+l4:
+	VMOVSS X2, (AX)
+	VMOVSS X3, 4(AX)
+	VMOVSS X4, 8(AX)
+	VMOVSS X5, 12(AX)
+	VMOVSS X6, 16(AX)
+	VMOVSS X7, 20(AX)
+	VMOVSS X8, 24(AX)
+	VMOVSS X9, 28(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+32, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tileMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
 TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-184
@@ -12554,6 +12937,142 @@ l37:
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
+	VZEROUPPER
+	RET
+
+// func pairsMaxDiffF32AVX2(b Block)
+// Requires: AVX
+TEXT ·pairsMaxDiffF32AVX2(SB), NOSPLIT, $0-184
+	VMOVUPS c0<>+0(SB), X0
+	CMPQ    b_M+48(FP), $+0
+	JLE     l1
+
+l2:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSS  (AX), X9
+	VMOVSS  (SI), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X1, X1
+	VMOVSS  (AX)(CX*1), X9
+	VMOVSS  (SI)(DI*1), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X2, X2
+	VMOVSS  (AX)(CX*2), X9
+	VMOVSS  (SI)(DI*2), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X3, X3
+	VMOVSS  (AX)(DX*1), X9
+	VMOVSS  (SI)(R8*1), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X4, X4
+	VMOVSS  (BX), X9
+	VMOVSS  (R9), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X5, X5
+	VMOVSS  (BX)(CX*1), X9
+	VMOVSS  (R9)(DI*1), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X6, X6
+	VMOVSS  (BX)(CX*2), X9
+	VMOVSS  (R9)(DI*2), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X7, X7
+	VMOVSS  (BX)(DX*1), X9
+	VMOVSS  (R9)(R8*1), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X8, X8
+	ADDQ    $+4, AX
+	ADDQ    $+4, BX
+	ADDQ    $+4, SI
+	ADDQ    $+4, R9
+	DECQ    R10
+	JNE     l3
+	MOVQ    b_C+16(FP), AX
+	CMPQ    b_Flags+176(FP), $+0
+	JEQ     l4
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     l5
+	VMOVSS  (AX), X11
+	VPMAXSD X11, X1, X1
+	VMOVSS  4(AX), X11
+	VPMAXSD X11, X2, X2
+	VMOVSS  8(AX), X11
+	VPMAXSD X11, X3, X3
+	VMOVSS  12(AX), X11
+	VPMAXSD X11, X4, X4
+	VMOVSS  16(AX), X11
+	VPMAXSD X11, X5, X5
+	VMOVSS  20(AX), X11
+	VPMAXSD X11, X6, X6
+	VMOVSS  24(AX), X11
+	VPMAXSD X11, X7, X7
+	VMOVSS  28(AX), X11
+	VPMAXSD X11, X8, X8
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+	VSQRTPS X8, X8
+
+l6:
+l4:
+	VMOVSS X1, (AX)
+	VMOVSS X2, 4(AX)
+	VMOVSS X3, 8(AX)
+	VMOVSS X4, 12(AX)
+	VMOVSS X5, 16(AX)
+	VMOVSS X6, 20(AX)
+	VMOVSS X7, 24(AX)
+	VMOVSS X8, 28(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+32, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
 	VZEROUPPER
 	RET
 
@@ -18451,7 +18970,7 @@ l2:
 
 // func mapSubtractF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapSubtractF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapSubtractF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -18534,7 +19053,7 @@ l4:
 
 // func mapMultiplyF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapMultiplyF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapMultiplyF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -18617,7 +19136,7 @@ l4:
 
 // func mapDivideF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapDivideF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapDivideF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -18700,7 +19219,7 @@ l4:
 
 // func mapRatioF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapRatioF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapRatioF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -18787,7 +19306,7 @@ l4:
 
 // func mapShiftF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapShiftF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapShiftF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -18868,7 +19387,7 @@ l4:
 
 // func mapScaleF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapScaleF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapScaleF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -18949,7 +19468,7 @@ l4:
 
 // func mapFractionF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapFractionF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapFractionF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -19030,7 +19549,7 @@ l4:
 
 // func mapRootF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapRootF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapRootF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -19108,7 +19627,7 @@ l4:
 
 // func mapComplementF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapComplementF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapComplementF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -19202,7 +19721,7 @@ GLOBL c24<>(SB), RODATA|NOPTR, $32
 
 // func mapUnscaleF32AVX2(s Sheet)
 // Requires: AVX, AVX2, FMA3
-TEXT ·mapUnscaleF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapUnscaleF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSS (AX), Y3
 	MOVQ         s_N+40(FP), AX
@@ -19377,7 +19896,7 @@ GLOBL c25<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandF32AVX2(s Sheet)
 // Requires: AVX, FMA3
-TEXT ·mapExpandF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapExpandF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSS (AX), Y3
 	MOVQ         s_P+80(FP), AX
@@ -19483,7 +20002,7 @@ GLOBL c26<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandRootF32AVX2(s Sheet)
 // Requires: AVX, FMA3
-TEXT ·mapExpandRootF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapExpandRootF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSS (AX), Y3
 	MOVQ         s_P+80(FP), AX
@@ -19585,7 +20104,7 @@ l4:
 
 // func mapTwistF32AVX2(s Sheet)
 // Requires: AVX, AVX2
-TEXT ·mapTwistF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapTwistF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -19671,7 +20190,7 @@ GLOBL c27<>(SB), RODATA|NOPTR, $32
 
 // func mapConjugateF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapConjugateF32AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapConjugateF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -19755,7 +20274,7 @@ GLOBL c28<>(SB), RODATA|NOPTR, $32
 
 // func belowF32AVX2(s Sheet, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
-TEXT ·belowF32AVX2(SB), NOSPLIT, $56-112
+TEXT ·belowF32AVX2(SB), NOSPLIT, $56-120
 	MOVQ    $+0, AX
 	MOVQ    $+0, (SP)
 	MOVQ    s_N+40(FP), CX
@@ -19824,12 +20343,12 @@ l7:
 	ADDQ s_URow+72(FP), DI
 	DECQ R8
 	JNE  l2
-	MOVQ AX, ret+104(FP)
+	MOVQ AX, ret+112(FP)
 	VZEROUPPER
 	RET
 
 l5:
-	CMPQ   AX, room+96(FP)
+	CMPQ   AX, room+104(FP)
 	JEQ    l1
 	MOVQ   $+0, R10
 	MOVQ   CX, R11
@@ -19838,7 +20357,7 @@ l5:
 	SHRQ   $0x02, R11
 	ADDQ   R10, R11
 	ADDQ   (SP), R11
-	MOVQ   hits+88(FP), R10
+	MOVQ   hits+96(FP), R10
 	MOVL   R11, (R10)(AX*4)
 	ADDQ   $+1, AX
 	CMPQ   R9, $+0
@@ -19846,7 +20365,7 @@ l5:
 	JMP    l6
 
 l8:
-	CMPQ   AX, room+96(FP)
+	CMPQ   AX, room+104(FP)
 	JEQ    l1
 	MOVQ   $+0, R10
 	MOVQ   CX, R11
@@ -19855,7 +20374,7 @@ l8:
 	SHRQ   $0x02, R11
 	ADDQ   R10, R11
 	ADDQ   (SP), R11
-	MOVQ   hits+88(FP), R10
+	MOVQ   hits+96(FP), R10
 	MOVL   R11, (R10)(AX*4)
 	ADDQ   $+1, AX
 	CMPQ   R9, $+0
@@ -19863,14 +20382,174 @@ l8:
 	JMP    l9
 
 l1:
-	MOVQ $-1, ret+104(FP)
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func atMostF32AVX2(s Sheet, hits *uint32, room int) int
+// Requires: AVX, BMI, BMI2
+TEXT ·atMostF32AVX2(SB), NOSPLIT, $56-120
+	MOVQ    $+0, AX
+	MOVQ    $+0, (SP)
+	MOVQ    s_N+40(FP), CX
+	SUBQ    $+1, CX
+	ANDQ    $+7, CX
+	ADDQ    $+1, CX
+	MOVQ    CX, 8(SP)
+	LEAQ    c1<>+0(SB), DX
+	NEGQ    CX
+	VMOVUPS 32(DX)(CX*4), Y3
+	VMOVUPS Y3, 16(SP)
+	MOVQ    s_N+40(FP), CX
+	MOVQ    CX, 48(SP)
+	MOVQ    $+0, CX
+	IMUL3Q  $+4, 48(SP), CX
+	MOVQ    CX, 48(SP)
+	MOVQ    48(SP), DX
+	ANDQ    $-32, DX
+	MOVQ    s_A+0(FP), BX
+	MOVQ    s_B+8(FP), SI
+	MOVQ    s_U+24(FP), DI
+	MOVQ    s_M+32(FP), R8
+
+l2:
+	VBROADCASTSS (DI), Y2
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS   (BX)(CX*1), Y0
+	VMOVUPS   (SI)(CX*1), Y1
+	VMINPS    Y2, Y1, Y1
+	VCMPPS    $0x12, Y1, Y0, Y3
+	VMOVMSKPS Y3, R9
+	CMPQ      R9, $+0
+	JNE       l5
+
+l6:
+	ADDQ $+32, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ       CX, 48(SP)
+	JGE        l7
+	VMOVUPS    16(SP), Y0
+	VMASKMOVPS (BX)(CX*1), Y0, Y0
+	VMOVUPS    16(SP), Y1
+	VMASKMOVPS (SI)(CX*1), Y1, Y1
+	VMINPS     Y2, Y1, Y1
+	VCMPPS     $0x12, Y1, Y0, Y3
+	VMOVMSKPS  Y3, R9
+	MOVQ       $-1, R10
+	MOVQ       8(SP), R11
+	BZHIQ      R11, R10, R10
+	ANDQ       R10, R9
+	CMPQ       R9, $+0
+	JNE        l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_BRow+56(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x02, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x02, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func affineF32AVX2(s Sheet)
+// Requires: AVX, FMA3
+TEXT ·affineF32AVX2(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Y2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS (BX)(AX*1), Y1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
+
+l3:
+	VMOVUPS     (DI), Y3
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R8)(AX*1), Y5
+	VMULPS      Y0, Y3, Y3
+	VADDPS      Y1, Y5, Y5
+	VFMADD231PS Y4, Y3, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     Y5, (R9)
+	ADDQ        $+32, DI
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	SUBQ        $+8, R10
+	CMPQ        R10, $+0
+	JGT         l3
+
+l2:
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
+	JNE  l1
 	VZEROUPPER
 	RET
 
 // func rankF32AVX2(s Sheet, places int, base int)
 // Requires: AVX, AVX2
-TEXT ·rankF32AVX2(SB), NOSPLIT, $0-104
-	CMPQ places+88(FP), $+1
+TEXT ·rankF32AVX2(SB), NOSPLIT, $0-112
+	CMPQ places+96(FP), $+1
 	JGT  l2
 	MOVQ s_B+8(FP), AX
 	MOVQ s_C+16(FP), CX
@@ -19883,7 +20562,7 @@ l4:
 	VMOVUPS      (CX), Y2
 	VMOVUPS      32(AX), Y1
 	VMOVUPS      32(CX), Y3
-	VMOVQ        base+96(FP), X6
+	VMOVQ        base+104(FP), X6
 	VPBROADCASTD X6, Y6
 	MOVQ         s_A+0(FP), DX
 	MOVQ         s_U+24(FP), BX
@@ -19925,7 +20604,7 @@ l7:
 	VMOVUPS      c29<>+0(SB), Y5
 	VMOVUPS      (AX), Y0
 	VMOVUPS      (CX), Y1
-	VMOVQ        base+96(FP), X4
+	VMOVQ        base+104(FP), X4
 	VPBROADCASTD X4, Y4
 	MOVQ         s_A+0(FP), DX
 	MOVQ         s_U+24(FP), BX
@@ -19961,7 +20640,7 @@ l2:
 	MOVQ  $+0, DX
 	MOVQ  s_B+8(FP), BX
 	MOVQ  s_C+16(FP), SI
-	MOVQ  places+88(FP), DI
+	MOVQ  places+96(FP), DI
 	SUBQ  $+1, DI
 	IMULQ s_BRow+56(FP), DI
 	MOVQ  $+0, R8
@@ -20060,7 +20739,7 @@ l12:
 	RET
 
 l10:
-	MOVQ         base+96(FP), R8
+	MOVQ         base+104(FP), R8
 	ADDQ         s_M+32(FP), R8
 	SUBQ         DX, R8
 	VMOVQ        R8, X2
@@ -20106,12 +20785,12 @@ GLOBL c29<>(SB), RODATA|NOPTR, $32
 
 // func rankShallowF32AVX2(s Sheet, places int, base int, depth int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·rankShallowF32AVX2(SB), NOSPLIT, $0-112
-	CMPQ depth+104(FP), $+1
+TEXT ·rankShallowF32AVX2(SB), NOSPLIT, $0-120
+	CMPQ depth+112(FP), $+1
 	JGT  l2
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l4
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -20126,7 +20805,7 @@ l6:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y1
 	VMOVUPS      (BX), Y2
-	VMOVQ        base+96(FP), X3
+	VMOVQ        base+104(FP), X3
 	VPBROADCASTD X3, Y3
 	CMPQ         CX, $+4
 	JLT          l7
@@ -20198,7 +20877,7 @@ l5:
 l4:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -20291,7 +20970,7 @@ l14:
 	RET
 
 l12:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X3
@@ -20329,11 +21008,11 @@ l3:
 	JMP l1
 
 l2:
-	CMPQ depth+104(FP), $+2
+	CMPQ depth+112(FP), $+2
 	JGT  l25
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l27
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -20350,7 +21029,7 @@ l29:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y2
 	VMOVUPS      (BX), Y3
-	VMOVQ        base+96(FP), X4
+	VMOVQ        base+104(FP), X4
 	VPBROADCASTD X4, Y4
 	CMPQ         CX, $+4
 	JLT          l30
@@ -20437,7 +21116,7 @@ l28:
 l27:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -20547,7 +21226,7 @@ l37:
 	RET
 
 l35:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X4
@@ -20585,11 +21264,11 @@ l26:
 	JMP l1
 
 l25:
-	CMPQ depth+104(FP), $+3
+	CMPQ depth+112(FP), $+3
 	JGT  l48
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l50
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -20608,7 +21287,7 @@ l52:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y3
 	VMOVUPS      (BX), Y4
-	VMOVQ        base+96(FP), X5
+	VMOVQ        base+104(FP), X5
 	VPBROADCASTD X5, Y5
 	CMPQ         CX, $+4
 	JLT          l53
@@ -20710,7 +21389,7 @@ l51:
 l50:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -20837,7 +21516,7 @@ l60:
 	RET
 
 l58:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X5
@@ -20875,11 +21554,11 @@ l49:
 	JMP l1
 
 l48:
-	CMPQ depth+104(FP), $+4
+	CMPQ depth+112(FP), $+4
 	JGT  l71
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l73
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -20900,7 +21579,7 @@ l75:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y4
 	VMOVUPS      (BX), Y5
-	VMOVQ        base+96(FP), X6
+	VMOVQ        base+104(FP), X6
 	VPBROADCASTD X6, Y6
 	CMPQ         CX, $+4
 	JLT          l76
@@ -21017,7 +21696,7 @@ l74:
 l73:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -21161,7 +21840,7 @@ l83:
 	RET
 
 l81:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X6
@@ -21199,11 +21878,11 @@ l72:
 	JMP l1
 
 l71:
-	CMPQ depth+104(FP), $+5
+	CMPQ depth+112(FP), $+5
 	JGT  l94
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l96
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -21226,7 +21905,7 @@ l98:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y5
 	VMOVUPS      (BX), Y6
-	VMOVQ        base+96(FP), X7
+	VMOVQ        base+104(FP), X7
 	VPBROADCASTD X7, Y7
 	CMPQ         CX, $+4
 	JLT          l99
@@ -21358,7 +22037,7 @@ l97:
 l96:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -21519,7 +22198,7 @@ l106:
 	RET
 
 l104:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X7
@@ -21557,11 +22236,11 @@ l95:
 	JMP l1
 
 l94:
-	CMPQ depth+104(FP), $+6
+	CMPQ depth+112(FP), $+6
 	JGT  l117
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l119
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -21586,7 +22265,7 @@ l121:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y6
 	VMOVUPS      (BX), Y7
-	VMOVQ        base+96(FP), X8
+	VMOVQ        base+104(FP), X8
 	VPBROADCASTD X8, Y8
 	CMPQ         CX, $+4
 	JLT          l122
@@ -21733,7 +22412,7 @@ l120:
 l119:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -21911,7 +22590,7 @@ l129:
 	RET
 
 l127:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X8
@@ -21949,11 +22628,11 @@ l118:
 	JMP l1
 
 l117:
-	CMPQ depth+104(FP), $+7
+	CMPQ depth+112(FP), $+7
 	JGT  l140
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l142
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -21980,7 +22659,7 @@ l144:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y7
 	VMOVUPS      (BX), Y8
-	VMOVQ        base+96(FP), X9
+	VMOVQ        base+104(FP), X9
 	VPBROADCASTD X9, Y9
 	CMPQ         CX, $+4
 	JLT          l145
@@ -22142,7 +22821,7 @@ l143:
 l142:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -22337,7 +23016,7 @@ l152:
 	RET
 
 l150:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X9
@@ -22377,7 +23056,7 @@ l141:
 l140:
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l164
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -22406,7 +23085,7 @@ l166:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y8
 	VMOVUPS      (BX), Y9
-	VMOVQ        base+96(FP), X10
+	VMOVQ        base+104(FP), X10
 	VPBROADCASTD X10, Y10
 	CMPQ         CX, $+4
 	JLT          l167
@@ -22583,7 +23262,7 @@ l165:
 l164:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -22795,7 +23474,7 @@ l174:
 	RET
 
 l172:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X10
@@ -22831,6 +23510,1147 @@ l183:
 
 l163:
 l1:
+	VZEROUPPER
+	RET
+
+// func classifyF32AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+// Requires: AVX
+TEXT ·classifyF32AVX2(SB), NOSPLIT, $0-32
+	MOVQ         pivot+24(FP), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groups+16(FP), DX
+
+l1:
+	VMOVUPS   (CX), Y1
+	VMOVUPS   32(CX), Y2
+	VMOVUPS   64(CX), Y3
+	VMOVUPS   96(CX), Y4
+	VCMPPS    $0x12, Y0, Y1, Y5
+	VMOVMSKPS Y5, BX
+	VCMPPS    $0x12, Y0, Y2, Y5
+	VMOVMSKPS Y5, SI
+	SHLQ      $0x08, SI
+	ORQ       SI, BX
+	VCMPPS    $0x12, Y0, Y3, Y5
+	VMOVMSKPS Y5, SI
+	SHLQ      $0x10, SI
+	ORQ       SI, BX
+	VCMPPS    $0x12, Y0, Y4, Y5
+	VMOVMSKPS Y5, SI
+	SHLQ      $0x18, SI
+	ORQ       SI, BX
+	MOVL      BX, (AX)
+	ADDQ      $+128, CX
+	ADDQ      $+4, AX
+	DECQ      DX
+	JNE       l1
+	VZEROUPPER
+	RET
+
+// func extentF32AVX2(box unsafe.Pointer, src unsafe.Pointer, n int, columns int, column int)
+// Requires: AVX
+TEXT ·extentF32AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS c30<>+0(SB), Y3
+	MOVQ    box+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    columns+24(FP), DX
+
+l1:
+	VMOVUPS c25<>+0(SB), Y0
+	VMOVUPS c25<>+0(SB), Y1
+	MOVQ    CX, BX
+	MOVQ    n+16(FP), SI
+	CMPQ    SI, $+0
+	JLE     l2
+
+l3:
+	VMOVUPS (BX), Y2
+	VMINPS  Y0, Y2, Y0
+	VXORPS  Y3, Y2, Y2
+	VMINPS  Y1, Y2, Y1
+	ADDQ    $+32, BX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+0
+	JGT     l3
+
+l2:
+	VEXTRACTF128 $0x01, Y0, X2
+	VMINPS       X0, X2, X0
+	VMOVHLPS     X0, X0, X2
+	VMINPS       X0, X2, X0
+	VMOVSHDUP    X0, X2
+	VMINPS       X0, X2, X0
+	VEXTRACTF128 $0x01, Y1, X2
+	VMINPS       X1, X2, X1
+	VMOVHLPS     X1, X1, X2
+	VMINPS       X1, X2, X1
+	VMOVSHDUP    X1, X2
+	VMINPS       X1, X2, X1
+	VXORPS       Y3, Y1, Y1
+	VMOVSS       X0, (AX)
+	VMOVSS       X1, 64(AX)
+	ADDQ         $+128, AX
+	ADDQ         column+32(FP), CX
+	DECQ         DX
+	JNE          l1
+	VZEROUPPER
+	RET
+
+DATA c30<>+0(SB)/8, $0x8000000080000000
+DATA c30<>+8(SB)/8, $0x8000000080000000
+DATA c30<>+16(SB)/8, $0x8000000080000000
+DATA c30<>+24(SB)/8, $0x8000000080000000
+GLOBL c30<>(SB), RODATA|NOPTR, $32
+
+// func treeGapsSqDiffF32AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeGapsSqDiffF32AVX2(SB), NOSPLIT, $0-96
+	MOVQ   w_Far+32(FP), AX
+	VXORPS X2, X2, X2
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   w_Queries+0(FP), CX
+	MOVQ   w_Points+8(FP), DX
+	MOVQ   w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSS (CX), Y3
+	VBROADCASTSS (CX)(AX*1), Y4
+	VMOVUPS      (DX), Y5
+	VMOVUPS      64(DX), Y6
+	VSUBPS       Y5, Y4, Y5
+	VSUBPS       Y3, Y6, Y6
+	VMINPS       Y2, Y5, Y5
+	VMINPS       Y5, Y6, Y5
+	VSUBPS       Y2, Y5, Y7
+	VFMADD231PS  Y7, Y7, Y0
+	VMOVUPS      32(DX), Y5
+	VMOVUPS      96(DX), Y6
+	VSUBPS       Y5, Y4, Y5
+	VSUBPS       Y3, Y6, Y6
+	VMINPS       Y2, Y5, Y5
+	VMINPS       Y5, Y6, Y5
+	VSUBPS       Y2, Y5, Y7
+	VFMADD231PS  Y7, Y7, Y1
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+128, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Y3
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VCMPPS       $0x12, Y3, Y0, Y4
+	VMOVMSKPS    Y4, AX
+	VCMPPS       $0x12, Y3, Y1, Y4
+	VMOVMSKPS    Y4, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafSqDiffF32AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeLeafSqDiffF32AVX2(SB), NOSPLIT, $0-96
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   w_Queries+0(FP), AX
+	MOVQ   w_Points+8(FP), CX
+	MOVQ   w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSS (AX), Y4
+	VMOVUPS      (CX), Y5
+	VSUBPS       Y5, Y4, Y6
+	VFMADD231PS  Y6, Y6, Y0
+	VMOVUPS      32(CX), Y5
+	VSUBPS       Y5, Y4, Y6
+	VFMADD231PS  Y6, Y6, Y1
+	VMOVUPS      64(CX), Y5
+	VSUBPS       Y5, Y4, Y6
+	VFMADD231PS  Y6, Y6, Y2
+	VMOVUPS      96(CX), Y5
+	VSUBPS       Y5, Y4, Y6
+	VFMADD231PS  Y6, Y6, Y3
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Y4
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VCMPPS       $0x12, Y4, Y0, Y5
+	VMOVMSKPS    Y5, AX
+	VCMPPS       $0x12, Y4, Y1, Y5
+	VMOVMSKPS    Y5, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPS       $0x12, Y4, Y2, Y5
+	VMOVMSKPS    Y5, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPS       $0x12, Y4, Y3, Y5
+	VMOVMSKPS    Y5, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesSqDiffF32AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeReachesSqDiffF32AVX2(SB), NOSPLIT, $0-96
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   w_Queries+0(FP), AX
+	MOVQ   w_Points+8(FP), CX
+	MOVQ   w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y2
+	VBROADCASTSS (CX), Y3
+	VBROADCASTSS 64(CX), Y4
+	VSUBPS       Y3, Y2, Y3
+	VSUBPS       Y2, Y4, Y4
+	VMINPS       Y1, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VSUBPS       Y1, Y3, Y5
+	VFMADD231PS  Y5, Y5, Y0
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+128, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSS (AX), Y2
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y3
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Y4
+	VCMPPS       $0x12, Y3, Y0, Y5
+	VCMPPS       $0x11, Y4, Y2, Y6
+	VANDPS       Y6, Y5, Y5
+	VCMPPS       $0x11, Y3, Y0, Y7
+	VORPS        Y7, Y5, Y5
+	VMOVMSKPS    Y5, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafSqDiffF32AVX2(w Walk)
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafSqDiffF32AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c25<>+0(SB), Y0
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Y11
+	VBROADCASTSS (SI), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y2
+	VBROADCASTSS 4(SI), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y3
+	VBROADCASTSS 8(SI), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y4
+	VBROADCASTSS 12(SI), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y5
+	VBROADCASTSS 16(SI), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y6
+	VBROADCASTSS 20(SI), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VBROADCASTSS 24(SI), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y8
+	VBROADCASTSS 28(SI), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Y2, (CX)
+	VMINPS       Y0, Y2, Y0
+	VMOVUPS      Y3, 32(CX)
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      Y4, 64(CX)
+	VMINPS       Y0, Y4, Y0
+	VMOVUPS      Y5, 96(CX)
+	VMINPS       Y0, Y5, Y0
+	VMOVUPS      Y6, 128(CX)
+	VMINPS       Y0, Y6, Y0
+	VMOVUPS      Y7, 160(CX)
+	VMINPS       Y0, Y7, Y0
+	VMOVUPS      Y8, 192(CX)
+	VMINPS       Y0, Y8, Y0
+	VMOVUPS      Y9, 224(CX)
+	VMINPS       Y0, Y9, Y0
+	ADDQ         $+32, AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y1
+	VCMPPS       $0x12, Y1, Y0, Y2
+	VMOVMSKPS    Y2, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c25<>+0(SB), Y3
+	VMOVUPS      Y3, Y4
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y6
+	VBROADCASTSS (CX), Y7
+	VCMPPS       $0x12, Y0, Y6, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y7
+	VMINPS       Y4, Y7, Y4
+	VMOVUPS      32(AX), Y6
+	VBROADCASTSS 4(CX), Y7
+	VCMPPS       $0x12, Y0, Y6, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y7
+	VMINPS       Y4, Y7, Y4
+	VMOVUPS      64(AX), Y6
+	VBROADCASTSS 8(CX), Y7
+	VCMPPS       $0x12, Y0, Y6, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y7
+	VMINPS       Y4, Y7, Y4
+	VMOVUPS      96(AX), Y6
+	VBROADCASTSS 12(CX), Y7
+	VCMPPS       $0x12, Y0, Y6, Y8
+	VBLENDVPS    Y8, Y7, Y3, Y7
+	VMINPS       Y4, Y7, Y4
+	ADDQ         $+128, AX
+	ADDQ         $+16, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Y5
+	VCMPPS       $0x12, Y1, Y0, Y6
+	VCMPPS       $0x11, Y5, Y4, Y7
+	VANDPS       Y7, Y6, Y6
+	VCMPPS       $0x11, Y1, Y0, Y8
+	VORPS        Y8, Y6, Y6
+	VBLENDVPS    Y6, Y4, Y5, Y5
+	VMINPS       Y1, Y0, Y1
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y5, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y3
+	VBROADCASTSS (SI), Y4
+	VCMPPS       $0x12, Y1, Y3, Y5
+	VMOVMSKPS    Y5, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y7
+	VCMPPS       $0x12, Y1, Y3, Y10
+	VCMPPS       $0x11, Y7, Y4, Y11
+	VANDPS       Y11, Y10, Y10
+	VCMPPS       $0x11, Y1, Y3, Y12
+	VORPS        Y12, Y10, Y10
+	VBLENDVPS    Y10, Y4, Y7, Y7
+	VMINPS       Y1, Y3, Y6
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y8
+	VMOVUPS   (CX)(R8*1), Y9
+	VCMPPS    $0x12, Y8, Y3, Y10
+	VCMPPS    $0x11, Y9, Y4, Y11
+	VANDPS    Y11, Y10, Y10
+	VCMPPS    $0x11, Y8, Y3, Y12
+	VORPS     Y12, Y10, Y10
+	VMAXPS    Y8, Y6, Y6
+	VBLENDVPS Y10, Y9, Y7, Y7
+	VMOVUPS   Y6, (AX)(R9*1)
+	VMOVUPS   Y7, (CX)(R9*1)
+	VMINPS    Y8, Y3, Y6
+	VBLENDVPS Y10, Y4, Y9, Y7
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y6, (AX)(R8*1)
+	VMOVUPS Y7, (CX)(R8*1)
+	VMOVUPS (AX), Y1
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+4, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	VZEROUPPER
+	RET
+
+// func treeGapsAbsDiffF32AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeGapsAbsDiffF32AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Y0
+	VMOVUPS c2<>+0(SB), Y1
+	MOVQ    w_Far+32(FP), AX
+	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    w_Queries+0(FP), CX
+	MOVQ    w_Points+8(FP), DX
+	MOVQ    w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSS (CX), Y5
+	VBROADCASTSS (CX)(AX*1), Y6
+	VMOVUPS      (DX), Y7
+	VMOVUPS      64(DX), Y8
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y5, Y8, Y8
+	VMINPS       Y4, Y7, Y7
+	VMINPS       Y7, Y8, Y7
+	VSUBPS       Y4, Y7, Y9
+	VANDPS       Y0, Y9, Y9
+	VFMADD231PS  Y9, Y1, Y2
+	VMOVUPS      32(DX), Y7
+	VMOVUPS      96(DX), Y8
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y5, Y8, Y8
+	VMINPS       Y4, Y7, Y7
+	VMINPS       Y7, Y8, Y7
+	VSUBPS       Y4, Y7, Y9
+	VANDPS       Y0, Y9, Y9
+	VFMADD231PS  Y9, Y1, Y3
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+128, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Y5
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VCMPPS       $0x12, Y5, Y2, Y6
+	VMOVMSKPS    Y6, AX
+	VCMPPS       $0x12, Y5, Y3, Y6
+	VMOVMSKPS    Y6, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafAbsDiffF32AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Y0
+	VMOVUPS c2<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSS (AX), Y6
+	VMOVUPS      (CX), Y7
+	VSUBPS       Y7, Y6, Y8
+	VANDPS       Y0, Y8, Y8
+	VFMADD231PS  Y8, Y1, Y2
+	VMOVUPS      32(CX), Y7
+	VSUBPS       Y7, Y6, Y8
+	VANDPS       Y0, Y8, Y8
+	VFMADD231PS  Y8, Y1, Y3
+	VMOVUPS      64(CX), Y7
+	VSUBPS       Y7, Y6, Y8
+	VANDPS       Y0, Y8, Y8
+	VFMADD231PS  Y8, Y1, Y4
+	VMOVUPS      96(CX), Y7
+	VSUBPS       Y7, Y6, Y8
+	VANDPS       Y0, Y8, Y8
+	VFMADD231PS  Y8, Y1, Y5
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Y6
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VCMPPS       $0x12, Y6, Y2, Y7
+	VMOVMSKPS    Y7, AX
+	VCMPPS       $0x12, Y6, Y3, Y7
+	VMOVMSKPS    Y7, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPS       $0x12, Y6, Y4, Y7
+	VMOVMSKPS    Y7, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPS       $0x12, Y6, Y5, Y7
+	VMOVMSKPS    Y7, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesAbsDiffF32AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeReachesAbsDiffF32AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Y0
+	VMOVUPS c2<>+0(SB), Y1
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y4
+	VBROADCASTSS (CX), Y5
+	VBROADCASTSS 64(CX), Y6
+	VSUBPS       Y5, Y4, Y5
+	VSUBPS       Y4, Y6, Y6
+	VMINPS       Y3, Y5, Y5
+	VMINPS       Y5, Y6, Y5
+	VSUBPS       Y3, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VFMADD231PS  Y7, Y1, Y2
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+128, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSS (AX), Y4
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y5
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Y6
+	VCMPPS       $0x12, Y5, Y2, Y7
+	VCMPPS       $0x11, Y6, Y4, Y8
+	VANDPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y5, Y2, Y9
+	VORPS        Y9, Y7, Y7
+	VMOVMSKPS    Y7, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafAbsDiffF32AVX2(w Walk)
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Y0
+	VMOVUPS c2<>+0(SB), Y1
+	VMOVUPS c25<>+0(SB), Y2
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Y13
+	VBROADCASTSS (SI), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y4
+	VBROADCASTSS 4(SI), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y5
+	VBROADCASTSS 8(SI), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y6
+	VBROADCASTSS 12(SI), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y7
+	VBROADCASTSS 16(SI), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y8
+	VBROADCASTSS 20(SI), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y9
+	VBROADCASTSS 24(SI), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y10
+	VBROADCASTSS 28(SI), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y11
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Y4, (CX)
+	VMINPS       Y2, Y4, Y2
+	VMOVUPS      Y5, 32(CX)
+	VMINPS       Y2, Y5, Y2
+	VMOVUPS      Y6, 64(CX)
+	VMINPS       Y2, Y6, Y2
+	VMOVUPS      Y7, 96(CX)
+	VMINPS       Y2, Y7, Y2
+	VMOVUPS      Y8, 128(CX)
+	VMINPS       Y2, Y8, Y2
+	VMOVUPS      Y9, 160(CX)
+	VMINPS       Y2, Y9, Y2
+	VMOVUPS      Y10, 192(CX)
+	VMINPS       Y2, Y10, Y2
+	VMOVUPS      Y11, 224(CX)
+	VMINPS       Y2, Y11, Y2
+	ADDQ         $+32, AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y3
+	VCMPPS       $0x12, Y3, Y2, Y4
+	VMOVMSKPS    Y4, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c25<>+0(SB), Y5
+	VMOVUPS      Y5, Y6
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y8
+	VBROADCASTSS (CX), Y9
+	VCMPPS       $0x12, Y2, Y8, Y10
+	VBLENDVPS    Y10, Y9, Y5, Y9
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      32(AX), Y8
+	VBROADCASTSS 4(CX), Y9
+	VCMPPS       $0x12, Y2, Y8, Y10
+	VBLENDVPS    Y10, Y9, Y5, Y9
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      64(AX), Y8
+	VBROADCASTSS 8(CX), Y9
+	VCMPPS       $0x12, Y2, Y8, Y10
+	VBLENDVPS    Y10, Y9, Y5, Y9
+	VMINPS       Y6, Y9, Y6
+	VMOVUPS      96(AX), Y8
+	VBROADCASTSS 12(CX), Y9
+	VCMPPS       $0x12, Y2, Y8, Y10
+	VBLENDVPS    Y10, Y9, Y5, Y9
+	VMINPS       Y6, Y9, Y6
+	ADDQ         $+128, AX
+	ADDQ         $+16, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Y7
+	VCMPPS       $0x12, Y3, Y2, Y8
+	VCMPPS       $0x11, Y7, Y6, Y9
+	VANDPS       Y9, Y8, Y8
+	VCMPPS       $0x11, Y3, Y2, Y10
+	VORPS        Y10, Y8, Y8
+	VBLENDVPS    Y8, Y6, Y7, Y7
+	VMINPS       Y3, Y2, Y3
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y7, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y5
+	VBROADCASTSS (SI), Y6
+	VCMPPS       $0x12, Y3, Y5, Y7
+	VMOVMSKPS    Y7, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y9
+	VCMPPS       $0x12, Y3, Y5, Y12
+	VCMPPS       $0x11, Y9, Y6, Y13
+	VANDPS       Y13, Y12, Y12
+	VCMPPS       $0x11, Y3, Y5, Y14
+	VORPS        Y14, Y12, Y12
+	VBLENDVPS    Y12, Y6, Y9, Y9
+	VMINPS       Y3, Y5, Y8
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y10
+	VMOVUPS   (CX)(R8*1), Y11
+	VCMPPS    $0x12, Y10, Y5, Y12
+	VCMPPS    $0x11, Y11, Y6, Y13
+	VANDPS    Y13, Y12, Y12
+	VCMPPS    $0x11, Y10, Y5, Y14
+	VORPS     Y14, Y12, Y12
+	VMAXPS    Y10, Y8, Y8
+	VBLENDVPS Y12, Y11, Y9, Y9
+	VMOVUPS   Y8, (AX)(R9*1)
+	VMOVUPS   Y9, (CX)(R9*1)
+	VMINPS    Y10, Y5, Y8
+	VBLENDVPS Y12, Y6, Y11, Y9
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y8, (AX)(R8*1)
+	VMOVUPS Y9, (CX)(R8*1)
+	VMOVUPS (AX), Y3
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+4, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	VZEROUPPER
+	RET
+
+// func treeGapsMaxDiffF32AVX2(w Walk) int
+// Requires: AVX, AVX2
+TEXT ·treeGapsMaxDiffF32AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Y0
+	MOVQ    w_Far+32(FP), AX
+	VXORPS  X3, X3, X3
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    w_Queries+0(FP), CX
+	MOVQ    w_Points+8(FP), DX
+	MOVQ    w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSS (CX), Y4
+	VBROADCASTSS (CX)(AX*1), Y5
+	VMOVUPS      (DX), Y6
+	VMOVUPS      64(DX), Y7
+	VSUBPS       Y6, Y5, Y6
+	VSUBPS       Y4, Y7, Y7
+	VMINPS       Y3, Y6, Y6
+	VMINPS       Y6, Y7, Y6
+	VSUBPS       Y3, Y6, Y8
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y8, Y1, Y1
+	VMOVUPS      32(DX), Y6
+	VMOVUPS      96(DX), Y7
+	VSUBPS       Y6, Y5, Y6
+	VSUBPS       Y4, Y7, Y7
+	VMINPS       Y3, Y6, Y6
+	VMINPS       Y6, Y7, Y6
+	VSUBPS       Y3, Y6, Y8
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y8, Y2, Y2
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+128, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Y4
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VCMPPS       $0x12, Y4, Y1, Y5
+	VMOVMSKPS    Y5, AX
+	VCMPPS       $0x12, Y4, Y2, Y5
+	VMOVMSKPS    Y5, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafMaxDiffF32AVX2(w Walk) int
+// Requires: AVX, AVX2
+TEXT ·treeLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSS (AX), Y5
+	VMOVUPS      (CX), Y6
+	VSUBPS       Y6, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VPMAXSD      Y7, Y1, Y1
+	VMOVUPS      32(CX), Y6
+	VSUBPS       Y6, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VPMAXSD      Y7, Y2, Y2
+	VMOVUPS      64(CX), Y6
+	VSUBPS       Y6, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VPMAXSD      Y7, Y3, Y3
+	VMOVUPS      96(CX), Y6
+	VSUBPS       Y6, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VPMAXSD      Y7, Y4, Y4
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Y5
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y4, 96(AX)
+	VCMPPS       $0x12, Y5, Y1, Y6
+	VMOVMSKPS    Y6, AX
+	VCMPPS       $0x12, Y5, Y2, Y6
+	VMOVMSKPS    Y6, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPS       $0x12, Y5, Y3, Y6
+	VMOVMSKPS    Y6, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPS       $0x12, Y5, Y4, Y6
+	VMOVMSKPS    Y6, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesMaxDiffF32AVX2(w Walk) int
+// Requires: AVX, AVX2
+TEXT ·treeReachesMaxDiffF32AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y3
+	VBROADCASTSS (CX), Y4
+	VBROADCASTSS 64(CX), Y5
+	VSUBPS       Y4, Y3, Y4
+	VSUBPS       Y3, Y5, Y5
+	VMINPS       Y2, Y4, Y4
+	VMINPS       Y4, Y5, Y4
+	VSUBPS       Y2, Y4, Y6
+	VANDPS       Y0, Y6, Y6
+	VPMAXSD      Y6, Y1, Y1
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+128, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSS (AX), Y3
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y4
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Y5
+	VCMPPS       $0x12, Y4, Y1, Y6
+	VCMPPS       $0x11, Y5, Y3, Y7
+	VANDPS       Y7, Y6, Y6
+	VCMPPS       $0x11, Y4, Y1, Y8
+	VORPS        Y8, Y6, Y6
+	VMOVMSKPS    Y6, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafMaxDiffF32AVX2(w Walk)
+// Requires: AVX, AVX2
+TEXT ·treeRankLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Y0
+	VMOVUPS c25<>+0(SB), Y1
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSS (SI), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y3, Y3
+	VBROADCASTSS 4(SI), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y4, Y4
+	VBROADCASTSS 8(SI), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y5, Y5
+	VBROADCASTSS 12(SI), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y6, Y6
+	VBROADCASTSS 16(SI), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y7, Y7
+	VBROADCASTSS 20(SI), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y8, Y8
+	VBROADCASTSS 24(SI), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y9, Y9
+	VBROADCASTSS 28(SI), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y10, Y10
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Y3, (CX)
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      Y4, 32(CX)
+	VMINPS       Y1, Y4, Y1
+	VMOVUPS      Y5, 64(CX)
+	VMINPS       Y1, Y5, Y1
+	VMOVUPS      Y6, 96(CX)
+	VMINPS       Y1, Y6, Y1
+	VMOVUPS      Y7, 128(CX)
+	VMINPS       Y1, Y7, Y1
+	VMOVUPS      Y8, 160(CX)
+	VMINPS       Y1, Y8, Y1
+	VMOVUPS      Y9, 192(CX)
+	VMINPS       Y1, Y9, Y1
+	VMOVUPS      Y10, 224(CX)
+	VMINPS       Y1, Y10, Y1
+	ADDQ         $+32, AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y2
+	VCMPPS       $0x12, Y2, Y1, Y3
+	VMOVMSKPS    Y3, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c25<>+0(SB), Y4
+	VMOVUPS      Y4, Y5
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y7
+	VBROADCASTSS (CX), Y8
+	VCMPPS       $0x12, Y1, Y7, Y9
+	VBLENDVPS    Y9, Y8, Y4, Y8
+	VMINPS       Y5, Y8, Y5
+	VMOVUPS      32(AX), Y7
+	VBROADCASTSS 4(CX), Y8
+	VCMPPS       $0x12, Y1, Y7, Y9
+	VBLENDVPS    Y9, Y8, Y4, Y8
+	VMINPS       Y5, Y8, Y5
+	VMOVUPS      64(AX), Y7
+	VBROADCASTSS 8(CX), Y8
+	VCMPPS       $0x12, Y1, Y7, Y9
+	VBLENDVPS    Y9, Y8, Y4, Y8
+	VMINPS       Y5, Y8, Y5
+	VMOVUPS      96(AX), Y7
+	VBROADCASTSS 12(CX), Y8
+	VCMPPS       $0x12, Y1, Y7, Y9
+	VBLENDVPS    Y9, Y8, Y4, Y8
+	VMINPS       Y5, Y8, Y5
+	ADDQ         $+128, AX
+	ADDQ         $+16, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Y6
+	VCMPPS       $0x12, Y2, Y1, Y7
+	VCMPPS       $0x11, Y6, Y5, Y8
+	VANDPS       Y8, Y7, Y7
+	VCMPPS       $0x11, Y2, Y1, Y9
+	VORPS        Y9, Y7, Y7
+	VBLENDVPS    Y7, Y5, Y6, Y6
+	VMINPS       Y2, Y1, Y2
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y6, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y4
+	VBROADCASTSS (SI), Y5
+	VCMPPS       $0x12, Y2, Y4, Y6
+	VMOVMSKPS    Y6, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y8
+	VCMPPS       $0x12, Y2, Y4, Y11
+	VCMPPS       $0x11, Y8, Y5, Y12
+	VANDPS       Y12, Y11, Y11
+	VCMPPS       $0x11, Y2, Y4, Y13
+	VORPS        Y13, Y11, Y11
+	VBLENDVPS    Y11, Y5, Y8, Y8
+	VMINPS       Y2, Y4, Y7
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y9
+	VMOVUPS   (CX)(R8*1), Y10
+	VCMPPS    $0x12, Y9, Y4, Y11
+	VCMPPS    $0x11, Y10, Y5, Y12
+	VANDPS    Y12, Y11, Y11
+	VCMPPS    $0x11, Y9, Y4, Y13
+	VORPS     Y13, Y11, Y11
+	VMAXPS    Y9, Y7, Y7
+	VBLENDVPS Y11, Y10, Y8, Y8
+	VMOVUPS   Y7, (AX)(R9*1)
+	VMOVUPS   Y8, (CX)(R9*1)
+	VMINPS    Y9, Y4, Y7
+	VBLENDVPS Y11, Y5, Y10, Y8
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y7, (AX)(R8*1)
+	VMOVUPS Y8, (CX)(R8*1)
+	VMOVUPS (AX), Y2
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+4, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
 	VZEROUPPER
 	RET
 
@@ -25143,11 +26963,11 @@ l152:
 	VZEROUPPER
 	RET
 
-DATA c30<>+0(SB)/8, $0x7fffffffffffffff
-DATA c30<>+8(SB)/8, $0x7fffffffffffffff
-DATA c30<>+16(SB)/8, $0x7fffffffffffffff
-DATA c30<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL c30<>(SB), RODATA|NOPTR, $32
+DATA c31<>+0(SB)/8, $0x7fffffffffffffff
+DATA c31<>+8(SB)/8, $0x7fffffffffffffff
+DATA c31<>+16(SB)/8, $0x7fffffffffffffff
+DATA c31<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL c31<>(SB), RODATA|NOPTR, $32
 
 // func dotProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
@@ -25737,6 +27557,125 @@ l37:
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
+	VZEROUPPER
+	RET
+
+// func pairsProductF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsProductF64AVX2(SB), NOSPLIT, $0-184
+	CMPQ b_M+48(FP), $+0
+	JLE  l1
+
+l2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSD      (AX), X8
+	VMOVSD      (SI), X9
+	VFMADD231PD X9, X8, X0
+	VMOVSD      (AX)(CX*1), X8
+	VMOVSD      (SI)(DI*1), X9
+	VFMADD231PD X9, X8, X1
+	VMOVSD      (AX)(CX*2), X8
+	VMOVSD      (SI)(DI*2), X9
+	VFMADD231PD X9, X8, X2
+	VMOVSD      (AX)(DX*1), X8
+	VMOVSD      (SI)(R8*1), X9
+	VFMADD231PD X9, X8, X3
+	VMOVSD      (BX), X8
+	VMOVSD      (R9), X9
+	VFMADD231PD X9, X8, X4
+	VMOVSD      (BX)(CX*1), X8
+	VMOVSD      (R9)(DI*1), X9
+	VFMADD231PD X9, X8, X5
+	VMOVSD      (BX)(CX*2), X8
+	VMOVSD      (R9)(DI*2), X9
+	VFMADD231PD X9, X8, X6
+	VMOVSD      (BX)(DX*1), X8
+	VMOVSD      (R9)(R8*1), X9
+	VFMADD231PD X9, X8, X7
+	ADDQ        $+8, AX
+	ADDQ        $+8, BX
+	ADDQ        $+8, SI
+	ADDQ        $+8, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSD      (AX), X10
+	VADDPD      X10, X0, X0
+	VMOVSD      8(AX), X10
+	VADDPD      X10, X1, X1
+	VMOVSD      16(AX), X10
+	VADDPD      X10, X2, X2
+	VMOVSD      24(AX), X10
+	VADDPD      X10, X3, X3
+	VMOVSD      32(AX), X10
+	VADDPD      X10, X4, X4
+	VMOVSD      40(AX), X10
+	VADDPD      X10, X5, X5
+	VMOVSD      48(AX), X10
+	VADDPD      X10, X6, X6
+	VMOVSD      56(AX), X10
+	VADDPD      X10, X7, X7
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+
+l6:
+l4:
+	VMOVSD X0, (AX)
+	VMOVSD X1, 8(AX)
+	VMOVSD X2, 16(AX)
+	VMOVSD X3, 24(AX)
+	VMOVSD X4, 32(AX)
+	VMOVSD X5, 40(AX)
+	VMOVSD X6, 48(AX)
+	VMOVSD X7, 56(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+64, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
 	VZEROUPPER
 	RET
 
@@ -29473,6 +31412,133 @@ l37:
 	VZEROUPPER
 	RET
 
+// func pairsSqDiffF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsSqDiffF64AVX2(SB), NOSPLIT, $0-184
+	CMPQ b_M+48(FP), $+0
+	JLE  l1
+
+l2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSD      (AX), X8
+	VMOVSD      (SI), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X0
+	VMOVSD      (AX)(CX*1), X8
+	VMOVSD      (SI)(DI*1), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X1
+	VMOVSD      (AX)(CX*2), X8
+	VMOVSD      (SI)(DI*2), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X2
+	VMOVSD      (AX)(DX*1), X8
+	VMOVSD      (SI)(R8*1), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X3
+	VMOVSD      (BX), X8
+	VMOVSD      (R9), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X4
+	VMOVSD      (BX)(CX*1), X8
+	VMOVSD      (R9)(DI*1), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X5
+	VMOVSD      (BX)(CX*2), X8
+	VMOVSD      (R9)(DI*2), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X6
+	VMOVSD      (BX)(DX*1), X8
+	VMOVSD      (R9)(R8*1), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X7
+	ADDQ        $+8, AX
+	ADDQ        $+8, BX
+	ADDQ        $+8, SI
+	ADDQ        $+8, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSD      (AX), X10
+	VADDPD      X10, X0, X0
+	VMOVSD      8(AX), X10
+	VADDPD      X10, X1, X1
+	VMOVSD      16(AX), X10
+	VADDPD      X10, X2, X2
+	VMOVSD      24(AX), X10
+	VADDPD      X10, X3, X3
+	VMOVSD      32(AX), X10
+	VADDPD      X10, X4, X4
+	VMOVSD      40(AX), X10
+	VADDPD      X10, X5, X5
+	VMOVSD      48(AX), X10
+	VADDPD      X10, X6, X6
+	VMOVSD      56(AX), X10
+	VADDPD      X10, X7, X7
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+
+l6:
+l4:
+	VMOVSD X0, (AX)
+	VMOVSD X1, 8(AX)
+	VMOVSD X2, 16(AX)
+	VMOVSD X3, 24(AX)
+	VMOVSD X4, 32(AX)
+	VMOVSD X5, 40(AX)
+	VMOVSD X6, 48(AX)
+	VMOVSD X7, 56(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+64, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tinySqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tinySqDiffF64AVX2(SB), NOSPLIT, $80-184
@@ -31006,8 +33072,8 @@ l1:
 // func tileAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-184
-	VMOVUPS c30<>+0(SB), Y0
-	VMOVUPS c31<>+0(SB), Y1
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c32<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -32133,17 +34199,17 @@ l71:
 	VZEROUPPER
 	RET
 
-DATA c31<>+0(SB)/8, $0x3ff0000000000000
-DATA c31<>+8(SB)/8, $0x3ff0000000000000
-DATA c31<>+16(SB)/8, $0x3ff0000000000000
-DATA c31<>+24(SB)/8, $0x3ff0000000000000
-GLOBL c31<>(SB), RODATA|NOPTR, $32
+DATA c32<>+0(SB)/8, $0x3ff0000000000000
+DATA c32<>+8(SB)/8, $0x3ff0000000000000
+DATA c32<>+16(SB)/8, $0x3ff0000000000000
+DATA c32<>+24(SB)/8, $0x3ff0000000000000
+GLOBL c32<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-184
-	VMOVUPS c30<>+0(SB), Y0
-	VMOVUPS c31<>+0(SB), Y1
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c32<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -32820,10 +34886,147 @@ l37:
 	VZEROUPPER
 	RET
 
+// func pairsAbsDiffF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsAbsDiffF64AVX2(SB), NOSPLIT, $0-184
+	VMOVUPS c31<>+0(SB), X0
+	VMOVUPS c32<>+0(SB), X1
+	CMPQ    b_M+48(FP), $+0
+	JLE     l1
+
+l2:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSD      (AX), X10
+	VMOVSD      (SI), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X2
+	VMOVSD      (AX)(CX*1), X10
+	VMOVSD      (SI)(DI*1), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X3
+	VMOVSD      (AX)(CX*2), X10
+	VMOVSD      (SI)(DI*2), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X4
+	VMOVSD      (AX)(DX*1), X10
+	VMOVSD      (SI)(R8*1), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X5
+	VMOVSD      (BX), X10
+	VMOVSD      (R9), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X6
+	VMOVSD      (BX)(CX*1), X10
+	VMOVSD      (R9)(DI*1), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X7
+	VMOVSD      (BX)(CX*2), X10
+	VMOVSD      (R9)(DI*2), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X8
+	VMOVSD      (BX)(DX*1), X10
+	VMOVSD      (R9)(R8*1), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X9
+	ADDQ        $+8, AX
+	ADDQ        $+8, BX
+	ADDQ        $+8, SI
+	ADDQ        $+8, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSD      (AX), X12
+	VADDPD      X12, X2, X2
+	VMOVSD      8(AX), X12
+	VADDPD      X12, X3, X3
+	VMOVSD      16(AX), X12
+	VADDPD      X12, X4, X4
+	VMOVSD      24(AX), X12
+	VADDPD      X12, X5, X5
+	VMOVSD      32(AX), X12
+	VADDPD      X12, X6, X6
+	VMOVSD      40(AX), X12
+	VADDPD      X12, X7, X7
+	VMOVSD      48(AX), X12
+	VADDPD      X12, X8, X8
+	VMOVSD      56(AX), X12
+	VADDPD      X12, X9, X9
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+	VSQRTPD X8, X8
+	VSQRTPD X9, X9
+
+l6:
+l4:
+	VMOVSD X2, (AX)
+	VMOVSD X3, 8(AX)
+	VMOVSD X4, 16(AX)
+	VMOVSD X5, 24(AX)
+	VMOVSD X6, 32(AX)
+	VMOVSD X7, 40(AX)
+	VMOVSD X8, 48(AX)
+	VMOVSD X9, 56(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+64, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tileMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
 TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-184
-	VMOVUPS c30<>+0(SB), Y0
+	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -34034,7 +36237,7 @@ l71:
 // func dotMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
 TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-184
-	VMOVUPS c30<>+0(SB), Y0
+	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -34799,6 +37002,158 @@ l37:
 	VZEROUPPER
 	RET
 
+// func pairsMaxDiffF64AVX2(b Block)
+// Requires: AVX
+TEXT ·pairsMaxDiffF64AVX2(SB), NOSPLIT, $0-184
+	VMOVUPS c31<>+0(SB), X0
+	CMPQ    b_M+48(FP), $+0
+	JLE     l1
+
+l2:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSD    (AX), X9
+	VMOVSD    (SI), X10
+	VSUBPD    X10, X9, X11
+	VANDPD    X0, X11, X11
+	VPCMPGTQ  X11, X1, X12
+	VBLENDVPD X12, X1, X11, X1
+	VMOVSD    (AX)(CX*1), X9
+	VMOVSD    (SI)(DI*1), X10
+	VSUBPD    X10, X9, X11
+	VANDPD    X0, X11, X11
+	VPCMPGTQ  X11, X2, X12
+	VBLENDVPD X12, X2, X11, X2
+	VMOVSD    (AX)(CX*2), X9
+	VMOVSD    (SI)(DI*2), X10
+	VSUBPD    X10, X9, X11
+	VANDPD    X0, X11, X11
+	VPCMPGTQ  X11, X3, X12
+	VBLENDVPD X12, X3, X11, X3
+	VMOVSD    (AX)(DX*1), X9
+	VMOVSD    (SI)(R8*1), X10
+	VSUBPD    X10, X9, X11
+	VANDPD    X0, X11, X11
+	VPCMPGTQ  X11, X4, X12
+	VBLENDVPD X12, X4, X11, X4
+	VMOVSD    (BX), X9
+	VMOVSD    (R9), X10
+	VSUBPD    X10, X9, X11
+	VANDPD    X0, X11, X11
+	VPCMPGTQ  X11, X5, X12
+	VBLENDVPD X12, X5, X11, X5
+	VMOVSD    (BX)(CX*1), X9
+	VMOVSD    (R9)(DI*1), X10
+	VSUBPD    X10, X9, X11
+	VANDPD    X0, X11, X11
+	VPCMPGTQ  X11, X6, X12
+	VBLENDVPD X12, X6, X11, X6
+	VMOVSD    (BX)(CX*2), X9
+	VMOVSD    (R9)(DI*2), X10
+	VSUBPD    X10, X9, X11
+	VANDPD    X0, X11, X11
+	VPCMPGTQ  X11, X7, X12
+	VBLENDVPD X12, X7, X11, X7
+	VMOVSD    (BX)(DX*1), X9
+	VMOVSD    (R9)(R8*1), X10
+	VSUBPD    X10, X9, X11
+	VANDPD    X0, X11, X11
+	VPCMPGTQ  X11, X8, X12
+	VBLENDVPD X12, X8, X11, X8
+	ADDQ      $+8, AX
+	ADDQ      $+8, BX
+	ADDQ      $+8, SI
+	ADDQ      $+8, R9
+	DECQ      R10
+	JNE       l3
+	MOVQ      b_C+16(FP), AX
+	CMPQ      b_Flags+176(FP), $+0
+	JEQ       l4
+	MOVQ      b_Flags+176(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l5
+	VMOVSD    (AX), X11
+	VPCMPGTQ  X11, X1, X12
+	VBLENDVPD X12, X1, X11, X1
+	VMOVSD    8(AX), X11
+	VPCMPGTQ  X11, X2, X12
+	VBLENDVPD X12, X2, X11, X2
+	VMOVSD    16(AX), X11
+	VPCMPGTQ  X11, X3, X12
+	VBLENDVPD X12, X3, X11, X3
+	VMOVSD    24(AX), X11
+	VPCMPGTQ  X11, X4, X12
+	VBLENDVPD X12, X4, X11, X4
+	VMOVSD    32(AX), X11
+	VPCMPGTQ  X11, X5, X12
+	VBLENDVPD X12, X5, X11, X5
+	VMOVSD    40(AX), X11
+	VPCMPGTQ  X11, X6, X12
+	VBLENDVPD X12, X6, X11, X6
+	VMOVSD    48(AX), X11
+	VPCMPGTQ  X11, X7, X12
+	VBLENDVPD X12, X7, X11, X7
+	VMOVSD    56(AX), X11
+	VPCMPGTQ  X11, X8, X12
+	VBLENDVPD X12, X8, X11, X8
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+	VSQRTPD X8, X8
+
+l6:
+l4:
+	VMOVSD X1, (AX)
+	VMOVSD X2, 8(AX)
+	VMOVSD X3, 16(AX)
+	VMOVSD X4, 24(AX)
+	VMOVSD X5, 32(AX)
+	VMOVSD X6, 40(AX)
+	VMOVSD X7, 48(AX)
+	VMOVSD X8, 56(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+64, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tileWeightedSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWeightedSqDiffF64AVX2(SB), NOSPLIT, $64-184
@@ -35316,7 +37671,7 @@ l29:
 // func tileWeightedAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-184
-	VMOVUPS c30<>+0(SB), Y0
+	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -35831,7 +38186,7 @@ l29:
 // func tileWeightedMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2
 TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-184
-	VMOVUPS c30<>+0(SB), Y0
+	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -36406,7 +38761,7 @@ l29:
 // func tileWeightedAbsSumF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-184
-	VMOVUPS c30<>+0(SB), Y0
+	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -37435,7 +39790,7 @@ l29:
 // func tileCanberraF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-184
-	VMOVUPS c30<>+0(SB), Y0
+	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -37759,22 +40114,21 @@ l6:
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c30<>+0(SB), Y9, Y9
+	VANDPD       c31<>+0(SB), Y9, Y9
 	VDIVPD       Y7, Y9, Y9
-	VMINPD       c31<>+0(SB), Y9, Y9
+	VMINPD       c32<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c32<>+0(SB), Y9, Y9
+	VPADDQ       c33<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c33<>+0(SB), Y11, Y11
-	VSUBPD       c34<>+0(SB), Y11, Y11
-	VANDPD       c35<>+0(SB), Y9, Y9
-	VPADDQ       c36<>+0(SB), Y9, Y9
-	VSUBPD       c31<>+0(SB), Y9, Y12
-	VADDPD       c31<>+0(SB), Y9, Y9
+	VORPD        c34<>+0(SB), Y11, Y11
+	VSUBPD       c35<>+0(SB), Y11, Y11
+	VANDPD       c36<>+0(SB), Y9, Y9
+	VPADDQ       c37<>+0(SB), Y9, Y9
+	VSUBPD       c32<>+0(SB), Y9, Y12
+	VADDPD       c32<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c37<>+0(SB), Y13
-	VFMADD213PD  c38<>+0(SB), Y9, Y13
+	VMOVUPS      c38<>+0(SB), Y13
 	VFMADD213PD  c39<>+0(SB), Y9, Y13
 	VFMADD213PD  c40<>+0(SB), Y9, Y13
 	VFMADD213PD  c41<>+0(SB), Y9, Y13
@@ -37783,16 +40137,16 @@ l6:
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
+	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c48<>+0(SB), Y9, Y9
-	VMINPD       c49<>+0(SB), Y9, Y9
-	VADDPD       c47<>+0(SB), Y9, Y11
-	VSUBPD       c47<>+0(SB), Y11, Y12
+	VMAXPD       c49<>+0(SB), Y9, Y9
+	VMINPD       c50<>+0(SB), Y9, Y9
+	VADDPD       c48<>+0(SB), Y9, Y11
+	VSUBPD       c48<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c50<>+0(SB), Y12
-	VFMADD213PD  c51<>+0(SB), Y9, Y12
+	VMOVUPS      c51<>+0(SB), Y12
 	VFMADD213PD  c52<>+0(SB), Y9, Y12
 	VFMADD213PD  c53<>+0(SB), Y9, Y12
 	VFMADD213PD  c54<>+0(SB), Y9, Y12
@@ -37803,28 +40157,28 @@ l6:
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
-	VFMADD213PD  c31<>+0(SB), Y9, Y12
+	VFMADD213PD  c62<>+0(SB), Y9, Y12
+	VFMADD213PD  c32<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y0, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c30<>+0(SB), Y9, Y9
+	VANDPD       c31<>+0(SB), Y9, Y9
 	VDIVPD       Y8, Y9, Y9
-	VMINPD       c31<>+0(SB), Y9, Y9
+	VMINPD       c32<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c32<>+0(SB), Y9, Y9
+	VPADDQ       c33<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c33<>+0(SB), Y11, Y11
-	VSUBPD       c34<>+0(SB), Y11, Y11
-	VANDPD       c35<>+0(SB), Y9, Y9
-	VPADDQ       c36<>+0(SB), Y9, Y9
-	VSUBPD       c31<>+0(SB), Y9, Y12
-	VADDPD       c31<>+0(SB), Y9, Y9
+	VORPD        c34<>+0(SB), Y11, Y11
+	VSUBPD       c35<>+0(SB), Y11, Y11
+	VANDPD       c36<>+0(SB), Y9, Y9
+	VPADDQ       c37<>+0(SB), Y9, Y9
+	VSUBPD       c32<>+0(SB), Y9, Y12
+	VADDPD       c32<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c37<>+0(SB), Y13
-	VFMADD213PD  c38<>+0(SB), Y9, Y13
+	VMOVUPS      c38<>+0(SB), Y13
 	VFMADD213PD  c39<>+0(SB), Y9, Y13
 	VFMADD213PD  c40<>+0(SB), Y9, Y13
 	VFMADD213PD  c41<>+0(SB), Y9, Y13
@@ -37833,16 +40187,16 @@ l6:
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
+	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c48<>+0(SB), Y9, Y9
-	VMINPD       c49<>+0(SB), Y9, Y9
-	VADDPD       c47<>+0(SB), Y9, Y11
-	VSUBPD       c47<>+0(SB), Y11, Y12
+	VMAXPD       c49<>+0(SB), Y9, Y9
+	VMINPD       c50<>+0(SB), Y9, Y9
+	VADDPD       c48<>+0(SB), Y9, Y11
+	VSUBPD       c48<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c50<>+0(SB), Y12
-	VFMADD213PD  c51<>+0(SB), Y9, Y12
+	VMOVUPS      c51<>+0(SB), Y12
 	VFMADD213PD  c52<>+0(SB), Y9, Y12
 	VFMADD213PD  c53<>+0(SB), Y9, Y12
 	VFMADD213PD  c54<>+0(SB), Y9, Y12
@@ -37853,7 +40207,8 @@ l6:
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
-	VFMADD213PD  c31<>+0(SB), Y9, Y12
+	VFMADD213PD  c62<>+0(SB), Y9, Y12
+	VFMADD213PD  c32<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -37914,22 +40269,21 @@ l13:
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y4, Y6
-	VANDPD       c30<>+0(SB), Y6, Y6
+	VANDPD       c31<>+0(SB), Y6, Y6
 	VDIVPD       Y5, Y6, Y6
-	VMINPD       c31<>+0(SB), Y6, Y6
+	VMINPD       c32<>+0(SB), Y6, Y6
 	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y8
-	VORPD        c33<>+0(SB), Y8, Y8
-	VSUBPD       c34<>+0(SB), Y8, Y8
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y9
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y9
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y9, Y9
 	VMULPD       Y9, Y9, Y6
-	VMOVUPS      c37<>+0(SB), Y10
-	VFMADD213PD  c38<>+0(SB), Y6, Y10
+	VMOVUPS      c38<>+0(SB), Y10
 	VFMADD213PD  c39<>+0(SB), Y6, Y10
 	VFMADD213PD  c40<>+0(SB), Y6, Y10
 	VFMADD213PD  c41<>+0(SB), Y6, Y10
@@ -37938,16 +40292,16 @@ l13:
 	VFMADD213PD  c44<>+0(SB), Y6, Y10
 	VFMADD213PD  c45<>+0(SB), Y6, Y10
 	VFMADD213PD  c46<>+0(SB), Y6, Y10
+	VFMADD213PD  c47<>+0(SB), Y6, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y6
 	VMULPD       Y1, Y6, Y6
-	VMAXPD       c48<>+0(SB), Y6, Y6
-	VMINPD       c49<>+0(SB), Y6, Y6
-	VADDPD       c47<>+0(SB), Y6, Y8
-	VSUBPD       c47<>+0(SB), Y8, Y9
+	VMAXPD       c49<>+0(SB), Y6, Y6
+	VMINPD       c50<>+0(SB), Y6, Y6
+	VADDPD       c48<>+0(SB), Y6, Y8
+	VSUBPD       c48<>+0(SB), Y8, Y9
 	VSUBPD       Y9, Y6, Y6
-	VMOVUPS      c50<>+0(SB), Y9
-	VFMADD213PD  c51<>+0(SB), Y6, Y9
+	VMOVUPS      c51<>+0(SB), Y9
 	VFMADD213PD  c52<>+0(SB), Y6, Y9
 	VFMADD213PD  c53<>+0(SB), Y6, Y9
 	VFMADD213PD  c54<>+0(SB), Y6, Y9
@@ -37958,7 +40312,8 @@ l13:
 	VFMADD213PD  c59<>+0(SB), Y6, Y9
 	VFMADD213PD  c60<>+0(SB), Y6, Y9
 	VFMADD213PD  c61<>+0(SB), Y6, Y9
-	VFMADD213PD  c31<>+0(SB), Y6, Y9
+	VFMADD213PD  c62<>+0(SB), Y6, Y9
+	VFMADD213PD  c32<>+0(SB), Y6, Y9
 	VPSLLQ       $0x34, Y8, Y8
 	VMULPD       Y8, Y9, Y6
 	VANDPD       Y6, Y7, Y6
@@ -38030,22 +40385,21 @@ l21:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c30<>+0(SB), Y9, Y9
+	VANDPD       c31<>+0(SB), Y9, Y9
 	VDIVPD       Y7, Y9, Y9
-	VMINPD       c31<>+0(SB), Y9, Y9
+	VMINPD       c32<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c32<>+0(SB), Y9, Y9
+	VPADDQ       c33<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c33<>+0(SB), Y11, Y11
-	VSUBPD       c34<>+0(SB), Y11, Y11
-	VANDPD       c35<>+0(SB), Y9, Y9
-	VPADDQ       c36<>+0(SB), Y9, Y9
-	VSUBPD       c31<>+0(SB), Y9, Y12
-	VADDPD       c31<>+0(SB), Y9, Y9
+	VORPD        c34<>+0(SB), Y11, Y11
+	VSUBPD       c35<>+0(SB), Y11, Y11
+	VANDPD       c36<>+0(SB), Y9, Y9
+	VPADDQ       c37<>+0(SB), Y9, Y9
+	VSUBPD       c32<>+0(SB), Y9, Y12
+	VADDPD       c32<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c37<>+0(SB), Y13
-	VFMADD213PD  c38<>+0(SB), Y9, Y13
+	VMOVUPS      c38<>+0(SB), Y13
 	VFMADD213PD  c39<>+0(SB), Y9, Y13
 	VFMADD213PD  c40<>+0(SB), Y9, Y13
 	VFMADD213PD  c41<>+0(SB), Y9, Y13
@@ -38054,16 +40408,16 @@ l21:
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
+	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c48<>+0(SB), Y9, Y9
-	VMINPD       c49<>+0(SB), Y9, Y9
-	VADDPD       c47<>+0(SB), Y9, Y11
-	VSUBPD       c47<>+0(SB), Y11, Y12
+	VMAXPD       c49<>+0(SB), Y9, Y9
+	VMINPD       c50<>+0(SB), Y9, Y9
+	VADDPD       c48<>+0(SB), Y9, Y11
+	VSUBPD       c48<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c50<>+0(SB), Y12
-	VFMADD213PD  c51<>+0(SB), Y9, Y12
+	VMOVUPS      c51<>+0(SB), Y12
 	VFMADD213PD  c52<>+0(SB), Y9, Y12
 	VFMADD213PD  c53<>+0(SB), Y9, Y12
 	VFMADD213PD  c54<>+0(SB), Y9, Y12
@@ -38074,28 +40428,28 @@ l21:
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
-	VFMADD213PD  c31<>+0(SB), Y9, Y12
+	VFMADD213PD  c62<>+0(SB), Y9, Y12
+	VFMADD213PD  c32<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y0, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c30<>+0(SB), Y9, Y9
+	VANDPD       c31<>+0(SB), Y9, Y9
 	VDIVPD       Y8, Y9, Y9
-	VMINPD       c31<>+0(SB), Y9, Y9
+	VMINPD       c32<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c32<>+0(SB), Y9, Y9
+	VPADDQ       c33<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c33<>+0(SB), Y11, Y11
-	VSUBPD       c34<>+0(SB), Y11, Y11
-	VANDPD       c35<>+0(SB), Y9, Y9
-	VPADDQ       c36<>+0(SB), Y9, Y9
-	VSUBPD       c31<>+0(SB), Y9, Y12
-	VADDPD       c31<>+0(SB), Y9, Y9
+	VORPD        c34<>+0(SB), Y11, Y11
+	VSUBPD       c35<>+0(SB), Y11, Y11
+	VANDPD       c36<>+0(SB), Y9, Y9
+	VPADDQ       c37<>+0(SB), Y9, Y9
+	VSUBPD       c32<>+0(SB), Y9, Y12
+	VADDPD       c32<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c37<>+0(SB), Y13
-	VFMADD213PD  c38<>+0(SB), Y9, Y13
+	VMOVUPS      c38<>+0(SB), Y13
 	VFMADD213PD  c39<>+0(SB), Y9, Y13
 	VFMADD213PD  c40<>+0(SB), Y9, Y13
 	VFMADD213PD  c41<>+0(SB), Y9, Y13
@@ -38104,16 +40458,16 @@ l21:
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
+	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c48<>+0(SB), Y9, Y9
-	VMINPD       c49<>+0(SB), Y9, Y9
-	VADDPD       c47<>+0(SB), Y9, Y11
-	VSUBPD       c47<>+0(SB), Y11, Y12
+	VMAXPD       c49<>+0(SB), Y9, Y9
+	VMINPD       c50<>+0(SB), Y9, Y9
+	VADDPD       c48<>+0(SB), Y9, Y11
+	VSUBPD       c48<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c50<>+0(SB), Y12
-	VFMADD213PD  c51<>+0(SB), Y9, Y12
+	VMOVUPS      c51<>+0(SB), Y12
 	VFMADD213PD  c52<>+0(SB), Y9, Y12
 	VFMADD213PD  c53<>+0(SB), Y9, Y12
 	VFMADD213PD  c54<>+0(SB), Y9, Y12
@@ -38124,7 +40478,8 @@ l21:
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
-	VFMADD213PD  c31<>+0(SB), Y9, Y12
+	VFMADD213PD  c62<>+0(SB), Y9, Y12
+	VFMADD213PD  c32<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -38199,185 +40554,185 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c32<>+0(SB)/8, $0x00095f619980c433
-DATA c32<>+8(SB)/8, $0x00095f619980c433
-DATA c32<>+16(SB)/8, $0x00095f619980c433
-DATA c32<>+24(SB)/8, $0x00095f619980c433
-GLOBL c32<>(SB), RODATA|NOPTR, $32
-
-DATA c33<>+0(SB)/8, $0x4330000000000000
-DATA c33<>+8(SB)/8, $0x4330000000000000
-DATA c33<>+16(SB)/8, $0x4330000000000000
-DATA c33<>+24(SB)/8, $0x4330000000000000
+DATA c33<>+0(SB)/8, $0x00095f619980c433
+DATA c33<>+8(SB)/8, $0x00095f619980c433
+DATA c33<>+16(SB)/8, $0x00095f619980c433
+DATA c33<>+24(SB)/8, $0x00095f619980c433
 GLOBL c33<>(SB), RODATA|NOPTR, $32
 
-DATA c34<>+0(SB)/8, $0x43300000000003ff
-DATA c34<>+8(SB)/8, $0x43300000000003ff
-DATA c34<>+16(SB)/8, $0x43300000000003ff
-DATA c34<>+24(SB)/8, $0x43300000000003ff
+DATA c34<>+0(SB)/8, $0x4330000000000000
+DATA c34<>+8(SB)/8, $0x4330000000000000
+DATA c34<>+16(SB)/8, $0x4330000000000000
+DATA c34<>+24(SB)/8, $0x4330000000000000
 GLOBL c34<>(SB), RODATA|NOPTR, $32
 
-DATA c35<>+0(SB)/8, $0x000fffffffffffff
-DATA c35<>+8(SB)/8, $0x000fffffffffffff
-DATA c35<>+16(SB)/8, $0x000fffffffffffff
-DATA c35<>+24(SB)/8, $0x000fffffffffffff
+DATA c35<>+0(SB)/8, $0x43300000000003ff
+DATA c35<>+8(SB)/8, $0x43300000000003ff
+DATA c35<>+16(SB)/8, $0x43300000000003ff
+DATA c35<>+24(SB)/8, $0x43300000000003ff
 GLOBL c35<>(SB), RODATA|NOPTR, $32
 
-DATA c36<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+0(SB)/8, $0x000fffffffffffff
+DATA c36<>+8(SB)/8, $0x000fffffffffffff
+DATA c36<>+16(SB)/8, $0x000fffffffffffff
+DATA c36<>+24(SB)/8, $0x000fffffffffffff
 GLOBL c36<>(SB), RODATA|NOPTR, $32
 
-DATA c37<>+0(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+8(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+16(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+24(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA c37<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA c37<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA c37<>+24(SB)/8, $0x3fe6a09e667f3bcd
 GLOBL c37<>(SB), RODATA|NOPTR, $32
 
-DATA c38<>+0(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+8(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+16(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+24(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+0(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c38<>+8(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c38<>+16(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c38<>+24(SB)/8, $0x3fc3703c1f4d0ffe
 GLOBL c38<>(SB), RODATA|NOPTR, $32
 
-DATA c39<>+0(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+8(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+16(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+24(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+0(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c39<>+8(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c39<>+16(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c39<>+24(SB)/8, $0x3fc5b9ac9b743f0d
 GLOBL c39<>(SB), RODATA|NOPTR, $32
 
-DATA c40<>+0(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+8(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+16(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+24(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+0(SB)/8, $0x3fc89f3b1694cffe
+DATA c40<>+8(SB)/8, $0x3fc89f3b1694cffe
+DATA c40<>+16(SB)/8, $0x3fc89f3b1694cffe
+DATA c40<>+24(SB)/8, $0x3fc89f3b1694cffe
 GLOBL c40<>(SB), RODATA|NOPTR, $32
 
-DATA c41<>+0(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+8(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+16(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+24(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+0(SB)/8, $0x3fcc68f568d31760
+DATA c41<>+8(SB)/8, $0x3fcc68f568d31760
+DATA c41<>+16(SB)/8, $0x3fcc68f568d31760
+DATA c41<>+24(SB)/8, $0x3fcc68f568d31760
 GLOBL c41<>(SB), RODATA|NOPTR, $32
 
-DATA c42<>+0(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+8(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+16(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+24(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+0(SB)/8, $0x3fd0c9a84994022d
+DATA c42<>+8(SB)/8, $0x3fd0c9a84994022d
+DATA c42<>+16(SB)/8, $0x3fd0c9a84994022d
+DATA c42<>+24(SB)/8, $0x3fd0c9a84994022d
 GLOBL c42<>(SB), RODATA|NOPTR, $32
 
-DATA c43<>+0(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+8(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+16(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+24(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+0(SB)/8, $0x3fd484b13d7c02a9
+DATA c43<>+8(SB)/8, $0x3fd484b13d7c02a9
+DATA c43<>+16(SB)/8, $0x3fd484b13d7c02a9
+DATA c43<>+24(SB)/8, $0x3fd484b13d7c02a9
 GLOBL c43<>(SB), RODATA|NOPTR, $32
 
-DATA c44<>+0(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+8(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+16(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+24(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+0(SB)/8, $0x3fda61762a7aded9
+DATA c44<>+8(SB)/8, $0x3fda61762a7aded9
+DATA c44<>+16(SB)/8, $0x3fda61762a7aded9
+DATA c44<>+24(SB)/8, $0x3fda61762a7aded9
 GLOBL c44<>(SB), RODATA|NOPTR, $32
 
-DATA c45<>+0(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+8(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+16(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+24(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+0(SB)/8, $0x3fe2776c50ef9bfe
+DATA c45<>+8(SB)/8, $0x3fe2776c50ef9bfe
+DATA c45<>+16(SB)/8, $0x3fe2776c50ef9bfe
+DATA c45<>+24(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL c45<>(SB), RODATA|NOPTR, $32
 
-DATA c46<>+0(SB)/8, $0x40071547652b82fe
-DATA c46<>+8(SB)/8, $0x40071547652b82fe
-DATA c46<>+16(SB)/8, $0x40071547652b82fe
-DATA c46<>+24(SB)/8, $0x40071547652b82fe
+DATA c46<>+0(SB)/8, $0x3feec709dc3a03fd
+DATA c46<>+8(SB)/8, $0x3feec709dc3a03fd
+DATA c46<>+16(SB)/8, $0x3feec709dc3a03fd
+DATA c46<>+24(SB)/8, $0x3feec709dc3a03fd
 GLOBL c46<>(SB), RODATA|NOPTR, $32
 
-DATA c47<>+0(SB)/8, $0x43380000000003ff
-DATA c47<>+8(SB)/8, $0x43380000000003ff
-DATA c47<>+16(SB)/8, $0x43380000000003ff
-DATA c47<>+24(SB)/8, $0x43380000000003ff
+DATA c47<>+0(SB)/8, $0x40071547652b82fe
+DATA c47<>+8(SB)/8, $0x40071547652b82fe
+DATA c47<>+16(SB)/8, $0x40071547652b82fe
+DATA c47<>+24(SB)/8, $0x40071547652b82fe
 GLOBL c47<>(SB), RODATA|NOPTR, $32
 
-DATA c48<>+0(SB)/8, $0xc08ff80000000000
-DATA c48<>+8(SB)/8, $0xc08ff80000000000
-DATA c48<>+16(SB)/8, $0xc08ff80000000000
-DATA c48<>+24(SB)/8, $0xc08ff80000000000
+DATA c48<>+0(SB)/8, $0x43380000000003ff
+DATA c48<>+8(SB)/8, $0x43380000000003ff
+DATA c48<>+16(SB)/8, $0x43380000000003ff
+DATA c48<>+24(SB)/8, $0x43380000000003ff
 GLOBL c48<>(SB), RODATA|NOPTR, $32
 
-DATA c49<>+0(SB)/8, $0x4090000000000000
-DATA c49<>+8(SB)/8, $0x4090000000000000
-DATA c49<>+16(SB)/8, $0x4090000000000000
-DATA c49<>+24(SB)/8, $0x4090000000000000
+DATA c49<>+0(SB)/8, $0xc08ff80000000000
+DATA c49<>+8(SB)/8, $0xc08ff80000000000
+DATA c49<>+16(SB)/8, $0xc08ff80000000000
+DATA c49<>+24(SB)/8, $0xc08ff80000000000
 GLOBL c49<>(SB), RODATA|NOPTR, $32
 
-DATA c50<>+0(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+8(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+16(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+24(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+0(SB)/8, $0x4090000000000000
+DATA c50<>+8(SB)/8, $0x4090000000000000
+DATA c50<>+16(SB)/8, $0x4090000000000000
+DATA c50<>+24(SB)/8, $0x4090000000000000
 GLOBL c50<>(SB), RODATA|NOPTR, $32
 
-DATA c51<>+0(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+8(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+16(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+24(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+0(SB)/8, $0x3dbc3bd650fc2981
+DATA c51<>+8(SB)/8, $0x3dbc3bd650fc2981
+DATA c51<>+16(SB)/8, $0x3dbc3bd650fc2981
+DATA c51<>+24(SB)/8, $0x3dbc3bd650fc2981
 GLOBL c51<>(SB), RODATA|NOPTR, $32
 
-DATA c52<>+0(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+8(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+16(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+24(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+0(SB)/8, $0x3dfe8cac7351bb20
+DATA c52<>+8(SB)/8, $0x3dfe8cac7351bb20
+DATA c52<>+16(SB)/8, $0x3dfe8cac7351bb20
+DATA c52<>+24(SB)/8, $0x3dfe8cac7351bb20
 GLOBL c52<>(SB), RODATA|NOPTR, $32
 
-DATA c53<>+0(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+8(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+16(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+24(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+0(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c53<>+8(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c53<>+16(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c53<>+24(SB)/8, $0x3e3e4cf5158b8ec5
 GLOBL c53<>(SB), RODATA|NOPTR, $32
 
-DATA c54<>+0(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+8(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+16(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+24(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+0(SB)/8, $0x3e7b5253d395e7c0
+DATA c54<>+8(SB)/8, $0x3e7b5253d395e7c0
+DATA c54<>+16(SB)/8, $0x3e7b5253d395e7c0
+DATA c54<>+24(SB)/8, $0x3e7b5253d395e7c0
 GLOBL c54<>(SB), RODATA|NOPTR, $32
 
-DATA c55<>+0(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+8(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+16(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+24(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+0(SB)/8, $0x3eb62c0223a5c821
+DATA c55<>+8(SB)/8, $0x3eb62c0223a5c821
+DATA c55<>+16(SB)/8, $0x3eb62c0223a5c821
+DATA c55<>+24(SB)/8, $0x3eb62c0223a5c821
 GLOBL c55<>(SB), RODATA|NOPTR, $32
 
-DATA c56<>+0(SB)/8, $0x3f2430912f86c785
-DATA c56<>+8(SB)/8, $0x3f2430912f86c785
-DATA c56<>+16(SB)/8, $0x3f2430912f86c785
-DATA c56<>+24(SB)/8, $0x3f2430912f86c785
+DATA c56<>+0(SB)/8, $0x3eeffcbfc588b0c2
+DATA c56<>+8(SB)/8, $0x3eeffcbfc588b0c2
+DATA c56<>+16(SB)/8, $0x3eeffcbfc588b0c2
+DATA c56<>+24(SB)/8, $0x3eeffcbfc588b0c2
 GLOBL c56<>(SB), RODATA|NOPTR, $32
 
-DATA c57<>+0(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+8(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+16(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+24(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+0(SB)/8, $0x3f2430912f86c785
+DATA c57<>+8(SB)/8, $0x3f2430912f86c785
+DATA c57<>+16(SB)/8, $0x3f2430912f86c785
+DATA c57<>+24(SB)/8, $0x3f2430912f86c785
 GLOBL c57<>(SB), RODATA|NOPTR, $32
 
-DATA c58<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+8(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+16(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+24(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+0(SB)/8, $0x3f55d87fe78a672f
+DATA c58<>+8(SB)/8, $0x3f55d87fe78a672f
+DATA c58<>+16(SB)/8, $0x3f55d87fe78a672f
+DATA c58<>+24(SB)/8, $0x3f55d87fe78a672f
 GLOBL c58<>(SB), RODATA|NOPTR, $32
 
-DATA c59<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+8(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+16(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+24(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+0(SB)/8, $0x3f83b2ab6fba4e76
+DATA c59<>+8(SB)/8, $0x3f83b2ab6fba4e76
+DATA c59<>+16(SB)/8, $0x3f83b2ab6fba4e76
+DATA c59<>+24(SB)/8, $0x3f83b2ab6fba4e76
 GLOBL c59<>(SB), RODATA|NOPTR, $32
 
-DATA c60<>+0(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+8(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+16(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+24(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+0(SB)/8, $0x3fac6b08d704a0be
+DATA c60<>+8(SB)/8, $0x3fac6b08d704a0be
+DATA c60<>+16(SB)/8, $0x3fac6b08d704a0be
+DATA c60<>+24(SB)/8, $0x3fac6b08d704a0be
 GLOBL c60<>(SB), RODATA|NOPTR, $32
 
-DATA c61<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+24(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA c61<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA c61<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA c61<>+24(SB)/8, $0x3fcebfbdff82c58e
 GLOBL c61<>(SB), RODATA|NOPTR, $32
+
+DATA c62<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA c62<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA c62<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA c62<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL c62<>(SB), RODATA|NOPTR, $32
 
 // func tileEntropyF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
@@ -38423,20 +40778,19 @@ l6:
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
 	VADDPD       Y2, Y4, Y5
-	VMULPD       c62<>+0(SB), Y5, Y5
+	VMULPD       c63<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y4, Y6
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c33<>+0(SB), Y7, Y7
-	VSUBPD       c34<>+0(SB), Y7, Y7
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y8
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y7, Y7
+	VSUBPD       c35<>+0(SB), Y7, Y7
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y8
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y8, Y8
 	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c37<>+0(SB), Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VMOVUPS      c38<>+0(SB), Y9
 	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VFMADD213PD  c40<>+0(SB), Y6, Y9
 	VFMADD213PD  c41<>+0(SB), Y6, Y9
@@ -38445,6 +40799,7 @@ l6:
 	VFMADD213PD  c44<>+0(SB), Y6, Y9
 	VFMADD213PD  c45<>+0(SB), Y6, Y9
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
+	VFMADD213PD  c47<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD231PD  c3<>+0(SB), Y5, Y6
@@ -38453,18 +40808,17 @@ l6:
 	VANDPD       Y6, Y7, Y6
 	VADDPD       Y6, Y0, Y0
 	VDIVPD       Y5, Y2, Y6
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c33<>+0(SB), Y7, Y7
-	VSUBPD       c34<>+0(SB), Y7, Y7
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y8
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y7, Y7
+	VSUBPD       c35<>+0(SB), Y7, Y7
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y8
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y8, Y8
 	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c37<>+0(SB), Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VMOVUPS      c38<>+0(SB), Y9
 	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VFMADD213PD  c40<>+0(SB), Y6, Y9
 	VFMADD213PD  c41<>+0(SB), Y6, Y9
@@ -38473,6 +40827,7 @@ l6:
 	VFMADD213PD  c44<>+0(SB), Y6, Y9
 	VFMADD213PD  c45<>+0(SB), Y6, Y9
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
+	VFMADD213PD  c47<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD231PD  c3<>+0(SB), Y5, Y6
@@ -38481,20 +40836,19 @@ l6:
 	VANDPD       Y6, Y7, Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
-	VMULPD       c62<>+0(SB), Y5, Y5
+	VMULPD       c63<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y4, Y6
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c33<>+0(SB), Y7, Y7
-	VSUBPD       c34<>+0(SB), Y7, Y7
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y8
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y7, Y7
+	VSUBPD       c35<>+0(SB), Y7, Y7
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y8
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y8, Y8
 	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c37<>+0(SB), Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VMOVUPS      c38<>+0(SB), Y9
 	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VFMADD213PD  c40<>+0(SB), Y6, Y9
 	VFMADD213PD  c41<>+0(SB), Y6, Y9
@@ -38503,6 +40857,7 @@ l6:
 	VFMADD213PD  c44<>+0(SB), Y6, Y9
 	VFMADD213PD  c45<>+0(SB), Y6, Y9
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
+	VFMADD213PD  c47<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD231PD  c3<>+0(SB), Y5, Y6
@@ -38511,18 +40866,17 @@ l6:
 	VANDPD       Y6, Y7, Y6
 	VADDPD       Y6, Y1, Y1
 	VDIVPD       Y5, Y3, Y6
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c33<>+0(SB), Y7, Y7
-	VSUBPD       c34<>+0(SB), Y7, Y7
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y8
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y7, Y7
+	VSUBPD       c35<>+0(SB), Y7, Y7
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y8
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y8, Y8
 	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c37<>+0(SB), Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VMOVUPS      c38<>+0(SB), Y9
 	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VFMADD213PD  c40<>+0(SB), Y6, Y9
 	VFMADD213PD  c41<>+0(SB), Y6, Y9
@@ -38531,6 +40885,7 @@ l6:
 	VFMADD213PD  c44<>+0(SB), Y6, Y9
 	VFMADD213PD  c45<>+0(SB), Y6, Y9
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
+	VFMADD213PD  c47<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD231PD  c3<>+0(SB), Y5, Y6
@@ -38587,20 +40942,19 @@ l13:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VADDPD       Y1, Y2, Y3
-	VMULPD       c62<>+0(SB), Y3, Y3
+	VMULPD       c63<>+0(SB), Y3, Y3
 	VDIVPD       Y3, Y2, Y4
-	VPADDQ       c32<>+0(SB), Y4, Y4
+	VPADDQ       c33<>+0(SB), Y4, Y4
 	VPSRLQ       $0x34, Y4, Y5
-	VORPD        c33<>+0(SB), Y5, Y5
-	VSUBPD       c34<>+0(SB), Y5, Y5
-	VANDPD       c35<>+0(SB), Y4, Y4
-	VPADDQ       c36<>+0(SB), Y4, Y4
-	VSUBPD       c31<>+0(SB), Y4, Y6
-	VADDPD       c31<>+0(SB), Y4, Y4
+	VORPD        c34<>+0(SB), Y5, Y5
+	VSUBPD       c35<>+0(SB), Y5, Y5
+	VANDPD       c36<>+0(SB), Y4, Y4
+	VPADDQ       c37<>+0(SB), Y4, Y4
+	VSUBPD       c32<>+0(SB), Y4, Y6
+	VADDPD       c32<>+0(SB), Y4, Y4
 	VDIVPD       Y4, Y6, Y6
 	VMULPD       Y6, Y6, Y4
-	VMOVUPS      c37<>+0(SB), Y7
-	VFMADD213PD  c38<>+0(SB), Y4, Y7
+	VMOVUPS      c38<>+0(SB), Y7
 	VFMADD213PD  c39<>+0(SB), Y4, Y7
 	VFMADD213PD  c40<>+0(SB), Y4, Y7
 	VFMADD213PD  c41<>+0(SB), Y4, Y7
@@ -38609,6 +40963,7 @@ l13:
 	VFMADD213PD  c44<>+0(SB), Y4, Y7
 	VFMADD213PD  c45<>+0(SB), Y4, Y7
 	VFMADD213PD  c46<>+0(SB), Y4, Y7
+	VFMADD213PD  c47<>+0(SB), Y4, Y7
 	VFMADD231PD  Y6, Y7, Y5
 	VMOVUPS      Y5, Y4
 	VFMADD231PD  c3<>+0(SB), Y3, Y4
@@ -38617,18 +40972,17 @@ l13:
 	VANDPD       Y4, Y5, Y4
 	VADDPD       Y4, Y0, Y0
 	VDIVPD       Y3, Y1, Y4
-	VPADDQ       c32<>+0(SB), Y4, Y4
+	VPADDQ       c33<>+0(SB), Y4, Y4
 	VPSRLQ       $0x34, Y4, Y5
-	VORPD        c33<>+0(SB), Y5, Y5
-	VSUBPD       c34<>+0(SB), Y5, Y5
-	VANDPD       c35<>+0(SB), Y4, Y4
-	VPADDQ       c36<>+0(SB), Y4, Y4
-	VSUBPD       c31<>+0(SB), Y4, Y6
-	VADDPD       c31<>+0(SB), Y4, Y4
+	VORPD        c34<>+0(SB), Y5, Y5
+	VSUBPD       c35<>+0(SB), Y5, Y5
+	VANDPD       c36<>+0(SB), Y4, Y4
+	VPADDQ       c37<>+0(SB), Y4, Y4
+	VSUBPD       c32<>+0(SB), Y4, Y6
+	VADDPD       c32<>+0(SB), Y4, Y4
 	VDIVPD       Y4, Y6, Y6
 	VMULPD       Y6, Y6, Y4
-	VMOVUPS      c37<>+0(SB), Y7
-	VFMADD213PD  c38<>+0(SB), Y4, Y7
+	VMOVUPS      c38<>+0(SB), Y7
 	VFMADD213PD  c39<>+0(SB), Y4, Y7
 	VFMADD213PD  c40<>+0(SB), Y4, Y7
 	VFMADD213PD  c41<>+0(SB), Y4, Y7
@@ -38637,6 +40991,7 @@ l13:
 	VFMADD213PD  c44<>+0(SB), Y4, Y7
 	VFMADD213PD  c45<>+0(SB), Y4, Y7
 	VFMADD213PD  c46<>+0(SB), Y4, Y7
+	VFMADD213PD  c47<>+0(SB), Y4, Y7
 	VFMADD231PD  Y6, Y7, Y5
 	VMOVUPS      Y5, Y4
 	VFMADD231PD  c3<>+0(SB), Y3, Y4
@@ -38703,20 +41058,19 @@ l21:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VADDPD       Y2, Y4, Y5
-	VMULPD       c62<>+0(SB), Y5, Y5
+	VMULPD       c63<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y4, Y6
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c33<>+0(SB), Y7, Y7
-	VSUBPD       c34<>+0(SB), Y7, Y7
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y8
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y7, Y7
+	VSUBPD       c35<>+0(SB), Y7, Y7
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y8
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y8, Y8
 	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c37<>+0(SB), Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VMOVUPS      c38<>+0(SB), Y9
 	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VFMADD213PD  c40<>+0(SB), Y6, Y9
 	VFMADD213PD  c41<>+0(SB), Y6, Y9
@@ -38725,6 +41079,7 @@ l21:
 	VFMADD213PD  c44<>+0(SB), Y6, Y9
 	VFMADD213PD  c45<>+0(SB), Y6, Y9
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
+	VFMADD213PD  c47<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD231PD  c3<>+0(SB), Y5, Y6
@@ -38733,18 +41088,17 @@ l21:
 	VANDPD       Y6, Y7, Y6
 	VADDPD       Y6, Y0, Y0
 	VDIVPD       Y5, Y2, Y6
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c33<>+0(SB), Y7, Y7
-	VSUBPD       c34<>+0(SB), Y7, Y7
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y8
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y7, Y7
+	VSUBPD       c35<>+0(SB), Y7, Y7
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y8
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y8, Y8
 	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c37<>+0(SB), Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VMOVUPS      c38<>+0(SB), Y9
 	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VFMADD213PD  c40<>+0(SB), Y6, Y9
 	VFMADD213PD  c41<>+0(SB), Y6, Y9
@@ -38753,6 +41107,7 @@ l21:
 	VFMADD213PD  c44<>+0(SB), Y6, Y9
 	VFMADD213PD  c45<>+0(SB), Y6, Y9
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
+	VFMADD213PD  c47<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD231PD  c3<>+0(SB), Y5, Y6
@@ -38761,20 +41116,19 @@ l21:
 	VANDPD       Y6, Y7, Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
-	VMULPD       c62<>+0(SB), Y5, Y5
+	VMULPD       c63<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y4, Y6
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c33<>+0(SB), Y7, Y7
-	VSUBPD       c34<>+0(SB), Y7, Y7
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y8
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y7, Y7
+	VSUBPD       c35<>+0(SB), Y7, Y7
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y8
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y8, Y8
 	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c37<>+0(SB), Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VMOVUPS      c38<>+0(SB), Y9
 	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VFMADD213PD  c40<>+0(SB), Y6, Y9
 	VFMADD213PD  c41<>+0(SB), Y6, Y9
@@ -38783,6 +41137,7 @@ l21:
 	VFMADD213PD  c44<>+0(SB), Y6, Y9
 	VFMADD213PD  c45<>+0(SB), Y6, Y9
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
+	VFMADD213PD  c47<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD231PD  c3<>+0(SB), Y5, Y6
@@ -38791,18 +41146,17 @@ l21:
 	VANDPD       Y6, Y7, Y6
 	VADDPD       Y6, Y1, Y1
 	VDIVPD       Y5, Y3, Y6
-	VPADDQ       c32<>+0(SB), Y6, Y6
+	VPADDQ       c33<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c33<>+0(SB), Y7, Y7
-	VSUBPD       c34<>+0(SB), Y7, Y7
-	VANDPD       c35<>+0(SB), Y6, Y6
-	VPADDQ       c36<>+0(SB), Y6, Y6
-	VSUBPD       c31<>+0(SB), Y6, Y8
-	VADDPD       c31<>+0(SB), Y6, Y6
+	VORPD        c34<>+0(SB), Y7, Y7
+	VSUBPD       c35<>+0(SB), Y7, Y7
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y8
+	VADDPD       c32<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y8, Y8
 	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c37<>+0(SB), Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VMOVUPS      c38<>+0(SB), Y9
 	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VFMADD213PD  c40<>+0(SB), Y6, Y9
 	VFMADD213PD  c41<>+0(SB), Y6, Y9
@@ -38811,6 +41165,7 @@ l21:
 	VFMADD213PD  c44<>+0(SB), Y6, Y9
 	VFMADD213PD  c45<>+0(SB), Y6, Y9
 	VFMADD213PD  c46<>+0(SB), Y6, Y9
+	VFMADD213PD  c47<>+0(SB), Y6, Y9
 	VFMADD231PD  Y8, Y9, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD231PD  c3<>+0(SB), Y5, Y6
@@ -38888,11 +41243,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c62<>+0(SB)/8, $0x3fe0000000000000
-DATA c62<>+8(SB)/8, $0x3fe0000000000000
-DATA c62<>+16(SB)/8, $0x3fe0000000000000
-DATA c62<>+24(SB)/8, $0x3fe0000000000000
-GLOBL c62<>(SB), RODATA|NOPTR, $32
+DATA c63<>+0(SB)/8, $0x3fe0000000000000
+DATA c63<>+8(SB)/8, $0x3fe0000000000000
+DATA c63<>+16(SB)/8, $0x3fe0000000000000
+DATA c63<>+24(SB)/8, $0x3fe0000000000000
+GLOBL c63<>(SB), RODATA|NOPTR, $32
 
 // func tilePullF64AVX2(b Block)
 // Requires: AVX, FMA3
@@ -39600,34 +41955,34 @@ l7:
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
 	VSUBPD       Y4, Y6, Y10
-	VANDPD       c30<>+0(SB), Y10, Y11
+	VANDPD       c31<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c31<>+0(SB), Y10, Y10
+	VORPD        c32<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y0
 	VBROADCASTSD (DX)(BX*1), Y5
 	VSUBPD       Y4, Y7, Y10
-	VANDPD       c30<>+0(SB), Y10, Y11
+	VANDPD       c31<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c31<>+0(SB), Y10, Y10
+	VORPD        c32<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y1
 	VBROADCASTSD (DX)(BX*2), Y5
 	VSUBPD       Y4, Y8, Y10
-	VANDPD       c30<>+0(SB), Y10, Y11
+	VANDPD       c31<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c31<>+0(SB), Y10, Y10
+	VORPD        c32<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y2
 	VBROADCASTSD (DX)(SI*1), Y5
 	VSUBPD       Y4, Y9, Y10
-	VANDPD       c30<>+0(SB), Y10, Y11
+	VANDPD       c31<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c31<>+0(SB), Y10, Y10
+	VORPD        c32<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y3
 	ADDQ         R8, DX
@@ -39747,32 +42102,32 @@ l19:
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y7, Y11
-	VANDPD       c30<>+0(SB), Y11, Y12
+	VANDPD       c31<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c31<>+0(SB), Y11, Y11
+	VORPD        c32<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y0
 	VSUBPD       Y5, Y8, Y11
-	VANDPD       c30<>+0(SB), Y11, Y12
+	VANDPD       c31<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c31<>+0(SB), Y11, Y11
+	VORPD        c32<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y1
 	VBROADCASTSD (BX)(SI*1), Y6
 	VSUBPD       Y4, Y9, Y11
-	VANDPD       c30<>+0(SB), Y11, Y12
+	VANDPD       c31<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c31<>+0(SB), Y11, Y11
+	VORPD        c32<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y2
 	VSUBPD       Y5, Y10, Y11
-	VANDPD       c30<>+0(SB), Y11, Y12
+	VANDPD       c31<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c31<>+0(SB), Y11, Y11
+	VORPD        c32<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y3
 	ADDQ         R9, BX
@@ -39842,18 +42197,18 @@ l26:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VSUBPD       Y2, Y4, Y6
-	VANDPD       c30<>+0(SB), Y6, Y7
+	VANDPD       c31<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
-	VORPD        c31<>+0(SB), Y6, Y6
+	VORPD        c32<>+0(SB), Y6, Y6
 	VANDPD       Y6, Y8, Y6
 	VFMADD231PD  Y6, Y3, Y0
 	VBROADCASTSD (DX)(BX*1), Y3
 	VSUBPD       Y2, Y5, Y6
-	VANDPD       c30<>+0(SB), Y6, Y7
+	VANDPD       c31<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
-	VORPD        c31<>+0(SB), Y6, Y6
+	VORPD        c32<>+0(SB), Y6, Y6
 	VANDPD       Y6, Y8, Y6
 	VFMADD231PD  Y6, Y3, Y1
 	ADDQ         DI, DX
@@ -39936,32 +42291,32 @@ l34:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y7, Y11
-	VANDPD       c30<>+0(SB), Y11, Y12
+	VANDPD       c31<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c31<>+0(SB), Y11, Y11
+	VORPD        c32<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y0
 	VSUBPD       Y5, Y8, Y11
-	VANDPD       c30<>+0(SB), Y11, Y12
+	VANDPD       c31<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c31<>+0(SB), Y11, Y11
+	VORPD        c32<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y1
 	VBROADCASTSD (DX)(BX*1), Y6
 	VSUBPD       Y4, Y9, Y11
-	VANDPD       c30<>+0(SB), Y11, Y12
+	VANDPD       c31<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c31<>+0(SB), Y11, Y11
+	VORPD        c32<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y2
 	VSUBPD       Y5, Y10, Y11
-	VANDPD       c30<>+0(SB), Y11, Y12
+	VANDPD       c31<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c31<>+0(SB), Y11, Y11
+	VORPD        c32<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y3
 	ADDQ         DI, DX
@@ -40066,17 +42421,17 @@ l46:
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
 	VSUBPD       Y2, Y5, Y7
-	VANDPD       c30<>+0(SB), Y7, Y8
+	VANDPD       c31<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c31<>+0(SB), Y7, Y7
+	VORPD        c32<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y0
 	VSUBPD       Y3, Y6, Y7
-	VANDPD       c30<>+0(SB), Y7, Y8
+	VANDPD       c31<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c31<>+0(SB), Y7, Y7
+	VORPD        c32<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y1
 	ADDQ         R8, BX
@@ -40132,10 +42487,10 @@ l53:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VSUBPD       Y1, Y3, Y4
-	VANDPD       c30<>+0(SB), Y4, Y5
+	VANDPD       c31<>+0(SB), Y4, Y5
 	VCMPPD       $0x1e, c3<>+0(SB), Y5, Y6
 	VXORPD       Y5, Y4, Y4
-	VORPD        c31<>+0(SB), Y4, Y4
+	VORPD        c32<>+0(SB), Y4, Y4
 	VANDPD       Y4, Y6, Y4
 	VFMADD231PD  Y4, Y2, Y0
 	ADDQ         SI, DX
@@ -40202,17 +42557,17 @@ l61:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y2, Y5, Y7
-	VANDPD       c30<>+0(SB), Y7, Y8
+	VANDPD       c31<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c31<>+0(SB), Y7, Y7
+	VORPD        c32<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y0
 	VSUBPD       Y3, Y6, Y7
-	VANDPD       c30<>+0(SB), Y7, Y8
+	VANDPD       c31<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c31<>+0(SB), Y7, Y7
+	VORPD        c32<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y1
 	ADDQ         SI, DX
@@ -40336,21 +42691,21 @@ l6:
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
 	VSUBPD       Y3, Y6, Y8
-	VANDPD       c30<>+0(SB), Y8, Y9
+	VANDPD       c31<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c31<>+0(SB), Y12
+	VMOVUPS      c32<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
 	VFMADD231PD  Y8, Y5, Y1
 	VSUBPD       Y4, Y7, Y8
-	VANDPD       c30<>+0(SB), Y8, Y9
+	VANDPD       c31<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c31<>+0(SB), Y12
+	VMOVUPS      c32<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
@@ -40411,11 +42766,11 @@ l13:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VSUBPD       Y2, Y4, Y5
-	VANDPD       c30<>+0(SB), Y5, Y6
+	VANDPD       c31<>+0(SB), Y5, Y6
 	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
 	VXORPD       Y6, Y5, Y5
 	VCMPPD       $0x04, Y0, Y6, Y8
-	VMOVUPS      c31<>+0(SB), Y9
+	VMOVUPS      c32<>+0(SB), Y9
 	VBLENDVPD    Y8, c3<>+0(SB), Y9, Y6
 	VORPD        Y6, Y5, Y5
 	VANDPD       Y5, Y7, Y5
@@ -40487,21 +42842,21 @@ l21:
 	VMASKMOVPD   32(AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
 	VSUBPD       Y3, Y6, Y8
-	VANDPD       c30<>+0(SB), Y8, Y9
+	VANDPD       c31<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c31<>+0(SB), Y12
+	VMOVUPS      c32<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
 	VFMADD231PD  Y8, Y5, Y1
 	VSUBPD       Y4, Y7, Y8
-	VANDPD       c30<>+0(SB), Y8, Y9
+	VANDPD       c31<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c31<>+0(SB), Y12
+	VMOVUPS      c32<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
@@ -40629,23 +42984,22 @@ l6:
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y7, Y9
-	VANDPD       c30<>+0(SB), Y9, Y10
+	VANDPD       c31<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c32<>+0(SB), Y10, Y10
+	VPADDQ       c33<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c33<>+0(SB), Y13, Y13
-	VSUBPD       c34<>+0(SB), Y13, Y13
-	VANDPD       c35<>+0(SB), Y10, Y10
-	VPADDQ       c36<>+0(SB), Y10, Y10
-	VSUBPD       c31<>+0(SB), Y10, Y14
-	VADDPD       c31<>+0(SB), Y10, Y10
+	VORPD        c34<>+0(SB), Y13, Y13
+	VSUBPD       c35<>+0(SB), Y13, Y13
+	VANDPD       c36<>+0(SB), Y10, Y10
+	VPADDQ       c37<>+0(SB), Y10, Y10
+	VSUBPD       c32<>+0(SB), Y10, Y14
+	VADDPD       c32<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c37<>+0(SB), Y15
-	VFMADD213PD  c38<>+0(SB), Y10, Y15
+	VMOVUPS      c38<>+0(SB), Y15
 	VFMADD213PD  c39<>+0(SB), Y10, Y15
 	VFMADD213PD  c40<>+0(SB), Y10, Y15
 	VFMADD213PD  c41<>+0(SB), Y10, Y15
@@ -40654,16 +43008,16 @@ l6:
 	VFMADD213PD  c44<>+0(SB), Y10, Y15
 	VFMADD213PD  c45<>+0(SB), Y10, Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
+	VFMADD213PD  c47<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c48<>+0(SB), Y10, Y10
-	VMINPD       c49<>+0(SB), Y10, Y10
-	VADDPD       c47<>+0(SB), Y10, Y13
-	VSUBPD       c47<>+0(SB), Y13, Y14
+	VMAXPD       c49<>+0(SB), Y10, Y10
+	VMINPD       c50<>+0(SB), Y10, Y10
+	VADDPD       c48<>+0(SB), Y10, Y13
+	VSUBPD       c48<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c50<>+0(SB), Y14
-	VFMADD213PD  c51<>+0(SB), Y10, Y14
+	VMOVUPS      c51<>+0(SB), Y14
 	VFMADD213PD  c52<>+0(SB), Y10, Y14
 	VFMADD213PD  c53<>+0(SB), Y10, Y14
 	VFMADD213PD  c54<>+0(SB), Y10, Y14
@@ -40674,7 +43028,8 @@ l6:
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
-	VFMADD213PD  c31<>+0(SB), Y10, Y14
+	VFMADD213PD  c62<>+0(SB), Y10, Y14
+	VFMADD213PD  c32<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -40682,23 +43037,22 @@ l6:
 	VANDPD       Y9, Y11, Y9
 	VFMADD231PD  Y9, Y6, Y2
 	VSUBPD       Y5, Y8, Y9
-	VANDPD       c30<>+0(SB), Y9, Y10
+	VANDPD       c31<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c32<>+0(SB), Y10, Y10
+	VPADDQ       c33<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c33<>+0(SB), Y13, Y13
-	VSUBPD       c34<>+0(SB), Y13, Y13
-	VANDPD       c35<>+0(SB), Y10, Y10
-	VPADDQ       c36<>+0(SB), Y10, Y10
-	VSUBPD       c31<>+0(SB), Y10, Y14
-	VADDPD       c31<>+0(SB), Y10, Y10
+	VORPD        c34<>+0(SB), Y13, Y13
+	VSUBPD       c35<>+0(SB), Y13, Y13
+	VANDPD       c36<>+0(SB), Y10, Y10
+	VPADDQ       c37<>+0(SB), Y10, Y10
+	VSUBPD       c32<>+0(SB), Y10, Y14
+	VADDPD       c32<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c37<>+0(SB), Y15
-	VFMADD213PD  c38<>+0(SB), Y10, Y15
+	VMOVUPS      c38<>+0(SB), Y15
 	VFMADD213PD  c39<>+0(SB), Y10, Y15
 	VFMADD213PD  c40<>+0(SB), Y10, Y15
 	VFMADD213PD  c41<>+0(SB), Y10, Y15
@@ -40707,16 +43061,16 @@ l6:
 	VFMADD213PD  c44<>+0(SB), Y10, Y15
 	VFMADD213PD  c45<>+0(SB), Y10, Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
+	VFMADD213PD  c47<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c48<>+0(SB), Y10, Y10
-	VMINPD       c49<>+0(SB), Y10, Y10
-	VADDPD       c47<>+0(SB), Y10, Y13
-	VSUBPD       c47<>+0(SB), Y13, Y14
+	VMAXPD       c49<>+0(SB), Y10, Y10
+	VMINPD       c50<>+0(SB), Y10, Y10
+	VADDPD       c48<>+0(SB), Y10, Y13
+	VSUBPD       c48<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c50<>+0(SB), Y14
-	VFMADD213PD  c51<>+0(SB), Y10, Y14
+	VMOVUPS      c51<>+0(SB), Y14
 	VFMADD213PD  c52<>+0(SB), Y10, Y14
 	VFMADD213PD  c53<>+0(SB), Y10, Y14
 	VFMADD213PD  c54<>+0(SB), Y10, Y14
@@ -40727,7 +43081,8 @@ l6:
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
-	VFMADD213PD  c31<>+0(SB), Y10, Y14
+	VFMADD213PD  c62<>+0(SB), Y10, Y14
+	VFMADD213PD  c32<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -40790,23 +43145,22 @@ l13:
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y5, Y6
-	VANDPD       c30<>+0(SB), Y6, Y7
+	VANDPD       c31<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
 	VDIVPD       Y0, Y7, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y9
-	VPADDQ       c32<>+0(SB), Y7, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y10
-	VORPD        c33<>+0(SB), Y10, Y10
-	VSUBPD       c34<>+0(SB), Y10, Y10
-	VANDPD       c35<>+0(SB), Y7, Y7
-	VPADDQ       c36<>+0(SB), Y7, Y7
-	VSUBPD       c31<>+0(SB), Y7, Y11
-	VADDPD       c31<>+0(SB), Y7, Y7
+	VORPD        c34<>+0(SB), Y10, Y10
+	VSUBPD       c35<>+0(SB), Y10, Y10
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y11
+	VADDPD       c32<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y11, Y11
 	VMULPD       Y11, Y11, Y7
-	VMOVUPS      c37<>+0(SB), Y12
-	VFMADD213PD  c38<>+0(SB), Y7, Y12
+	VMOVUPS      c38<>+0(SB), Y12
 	VFMADD213PD  c39<>+0(SB), Y7, Y12
 	VFMADD213PD  c40<>+0(SB), Y7, Y12
 	VFMADD213PD  c41<>+0(SB), Y7, Y12
@@ -40815,16 +43169,16 @@ l13:
 	VFMADD213PD  c44<>+0(SB), Y7, Y12
 	VFMADD213PD  c45<>+0(SB), Y7, Y12
 	VFMADD213PD  c46<>+0(SB), Y7, Y12
+	VFMADD213PD  c47<>+0(SB), Y7, Y12
 	VFMADD231PD  Y11, Y12, Y10
 	VMOVUPS      Y10, Y7
 	VMULPD       Y1, Y7, Y7
-	VMAXPD       c48<>+0(SB), Y7, Y7
-	VMINPD       c49<>+0(SB), Y7, Y7
-	VADDPD       c47<>+0(SB), Y7, Y10
-	VSUBPD       c47<>+0(SB), Y10, Y11
+	VMAXPD       c49<>+0(SB), Y7, Y7
+	VMINPD       c50<>+0(SB), Y7, Y7
+	VADDPD       c48<>+0(SB), Y7, Y10
+	VSUBPD       c48<>+0(SB), Y10, Y11
 	VSUBPD       Y11, Y7, Y7
-	VMOVUPS      c50<>+0(SB), Y11
-	VFMADD213PD  c51<>+0(SB), Y7, Y11
+	VMOVUPS      c51<>+0(SB), Y11
 	VFMADD213PD  c52<>+0(SB), Y7, Y11
 	VFMADD213PD  c53<>+0(SB), Y7, Y11
 	VFMADD213PD  c54<>+0(SB), Y7, Y11
@@ -40835,7 +43189,8 @@ l13:
 	VFMADD213PD  c59<>+0(SB), Y7, Y11
 	VFMADD213PD  c60<>+0(SB), Y7, Y11
 	VFMADD213PD  c61<>+0(SB), Y7, Y11
-	VFMADD213PD  c31<>+0(SB), Y7, Y11
+	VFMADD213PD  c62<>+0(SB), Y7, Y11
+	VFMADD213PD  c32<>+0(SB), Y7, Y11
 	VPSLLQ       $0x34, Y10, Y10
 	VMULPD       Y10, Y11, Y7
 	VANDPD       Y7, Y9, Y7
@@ -40909,23 +43264,22 @@ l21:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y7, Y9
-	VANDPD       c30<>+0(SB), Y9, Y10
+	VANDPD       c31<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c32<>+0(SB), Y10, Y10
+	VPADDQ       c33<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c33<>+0(SB), Y13, Y13
-	VSUBPD       c34<>+0(SB), Y13, Y13
-	VANDPD       c35<>+0(SB), Y10, Y10
-	VPADDQ       c36<>+0(SB), Y10, Y10
-	VSUBPD       c31<>+0(SB), Y10, Y14
-	VADDPD       c31<>+0(SB), Y10, Y10
+	VORPD        c34<>+0(SB), Y13, Y13
+	VSUBPD       c35<>+0(SB), Y13, Y13
+	VANDPD       c36<>+0(SB), Y10, Y10
+	VPADDQ       c37<>+0(SB), Y10, Y10
+	VSUBPD       c32<>+0(SB), Y10, Y14
+	VADDPD       c32<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c37<>+0(SB), Y15
-	VFMADD213PD  c38<>+0(SB), Y10, Y15
+	VMOVUPS      c38<>+0(SB), Y15
 	VFMADD213PD  c39<>+0(SB), Y10, Y15
 	VFMADD213PD  c40<>+0(SB), Y10, Y15
 	VFMADD213PD  c41<>+0(SB), Y10, Y15
@@ -40934,16 +43288,16 @@ l21:
 	VFMADD213PD  c44<>+0(SB), Y10, Y15
 	VFMADD213PD  c45<>+0(SB), Y10, Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
+	VFMADD213PD  c47<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c48<>+0(SB), Y10, Y10
-	VMINPD       c49<>+0(SB), Y10, Y10
-	VADDPD       c47<>+0(SB), Y10, Y13
-	VSUBPD       c47<>+0(SB), Y13, Y14
+	VMAXPD       c49<>+0(SB), Y10, Y10
+	VMINPD       c50<>+0(SB), Y10, Y10
+	VADDPD       c48<>+0(SB), Y10, Y13
+	VSUBPD       c48<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c50<>+0(SB), Y14
-	VFMADD213PD  c51<>+0(SB), Y10, Y14
+	VMOVUPS      c51<>+0(SB), Y14
 	VFMADD213PD  c52<>+0(SB), Y10, Y14
 	VFMADD213PD  c53<>+0(SB), Y10, Y14
 	VFMADD213PD  c54<>+0(SB), Y10, Y14
@@ -40954,7 +43308,8 @@ l21:
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
-	VFMADD213PD  c31<>+0(SB), Y10, Y14
+	VFMADD213PD  c62<>+0(SB), Y10, Y14
+	VFMADD213PD  c32<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -40962,23 +43317,22 @@ l21:
 	VANDPD       Y9, Y11, Y9
 	VFMADD231PD  Y9, Y6, Y2
 	VSUBPD       Y5, Y8, Y9
-	VANDPD       c30<>+0(SB), Y9, Y10
+	VANDPD       c31<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c32<>+0(SB), Y10, Y10
+	VPADDQ       c33<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c33<>+0(SB), Y13, Y13
-	VSUBPD       c34<>+0(SB), Y13, Y13
-	VANDPD       c35<>+0(SB), Y10, Y10
-	VPADDQ       c36<>+0(SB), Y10, Y10
-	VSUBPD       c31<>+0(SB), Y10, Y14
-	VADDPD       c31<>+0(SB), Y10, Y10
+	VORPD        c34<>+0(SB), Y13, Y13
+	VSUBPD       c35<>+0(SB), Y13, Y13
+	VANDPD       c36<>+0(SB), Y10, Y10
+	VPADDQ       c37<>+0(SB), Y10, Y10
+	VSUBPD       c32<>+0(SB), Y10, Y14
+	VADDPD       c32<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c37<>+0(SB), Y15
-	VFMADD213PD  c38<>+0(SB), Y10, Y15
+	VMOVUPS      c38<>+0(SB), Y15
 	VFMADD213PD  c39<>+0(SB), Y10, Y15
 	VFMADD213PD  c40<>+0(SB), Y10, Y15
 	VFMADD213PD  c41<>+0(SB), Y10, Y15
@@ -40987,16 +43341,16 @@ l21:
 	VFMADD213PD  c44<>+0(SB), Y10, Y15
 	VFMADD213PD  c45<>+0(SB), Y10, Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
+	VFMADD213PD  c47<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c48<>+0(SB), Y10, Y10
-	VMINPD       c49<>+0(SB), Y10, Y10
-	VADDPD       c47<>+0(SB), Y10, Y13
-	VSUBPD       c47<>+0(SB), Y13, Y14
+	VMAXPD       c49<>+0(SB), Y10, Y10
+	VMINPD       c50<>+0(SB), Y10, Y10
+	VADDPD       c48<>+0(SB), Y10, Y13
+	VSUBPD       c48<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c50<>+0(SB), Y14
-	VFMADD213PD  c51<>+0(SB), Y10, Y14
+	VMOVUPS      c51<>+0(SB), Y14
 	VFMADD213PD  c52<>+0(SB), Y10, Y14
 	VFMADD213PD  c53<>+0(SB), Y10, Y14
 	VFMADD213PD  c54<>+0(SB), Y10, Y14
@@ -41007,7 +43361,8 @@ l21:
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
-	VFMADD213PD  c31<>+0(SB), Y10, Y14
+	VFMADD213PD  c62<>+0(SB), Y10, Y14
+	VFMADD213PD  c32<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -41086,7 +43441,7 @@ l2:
 
 // func mapSubtractF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapSubtractF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapSubtractF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41162,7 +43517,7 @@ l4:
 
 // func mapMultiplyF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapMultiplyF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapMultiplyF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41238,7 +43593,7 @@ l4:
 
 // func mapDivideF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapDivideF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapDivideF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41314,7 +43669,7 @@ l4:
 
 // func mapRatioF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapRatioF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapRatioF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41394,7 +43749,7 @@ l4:
 
 // func mapShiftF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapShiftF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapShiftF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41468,7 +43823,7 @@ l4:
 
 // func mapScaleF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapScaleF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapScaleF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41542,7 +43897,7 @@ l4:
 
 // func mapFractionF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapFractionF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapFractionF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41616,7 +43971,7 @@ l4:
 
 // func mapRootF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapRootF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapRootF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41687,7 +44042,7 @@ l4:
 
 // func mapComplementF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·mapComplementF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapComplementF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41715,11 +44070,11 @@ l1:
 
 l3:
 	VMOVUPS (DX)(AX*1), Y0
-	VMOVUPS c31<>+0(SB), Y5
+	VMOVUPS c32<>+0(SB), Y5
 	VSUBPD  Y0, Y5, Y0
 	VMOVUPS c3<>+0(SB), Y5
 	VMAXPD  Y0, Y5, Y0
-	VMOVUPS c63<>+0(SB), Y5
+	VMOVUPS c64<>+0(SB), Y5
 	VMINPD  Y0, Y5, Y0
 	VMOVUPS Y0, (BX)(AX*1)
 	ADDQ    $+32, AX
@@ -41731,11 +44086,11 @@ l2:
 	JGE        l4
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPD (DX)(AX*1), Y0, Y0
-	VMOVUPS    c31<>+0(SB), Y5
+	VMOVUPS    c32<>+0(SB), Y5
 	VSUBPD     Y0, Y5, Y0
 	VMOVUPS    c3<>+0(SB), Y5
 	VMAXPD     Y0, Y5, Y0
-	VMOVUPS    c63<>+0(SB), Y5
+	VMOVUPS    c64<>+0(SB), Y5
 	VMINPD     Y0, Y5, Y0
 	MOVQ       BX, DI
 	TESTQ      $+4, (SP)
@@ -41766,15 +44121,15 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c63<>+0(SB)/8, $0x4000000000000000
-DATA c63<>+8(SB)/8, $0x4000000000000000
-DATA c63<>+16(SB)/8, $0x4000000000000000
-DATA c63<>+24(SB)/8, $0x4000000000000000
-GLOBL c63<>(SB), RODATA|NOPTR, $32
+DATA c64<>+0(SB)/8, $0x4000000000000000
+DATA c64<>+8(SB)/8, $0x4000000000000000
+DATA c64<>+16(SB)/8, $0x4000000000000000
+DATA c64<>+24(SB)/8, $0x4000000000000000
+GLOBL c64<>(SB), RODATA|NOPTR, $32
 
 // func mapUnscaleF64AVX2(s Sheet)
 // Requires: AVX, AVX2, FMA3
-TEXT ·mapUnscaleF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapUnscaleF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y3
 	MOVQ         s_N+40(FP), AX
@@ -41806,21 +44161,20 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
-	VCMPPD      $0x11, c64<>+0(SB), Y0, Y5
+	VCMPPD      $0x11, c65<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPD      $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ      c32<>+0(SB), Y6, Y6
+	VPADDQ      c33<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y8
-	VORPD       c33<>+0(SB), Y8, Y8
-	VSUBPD      c34<>+0(SB), Y8, Y8
-	VANDPD      c35<>+0(SB), Y6, Y6
-	VPADDQ      c36<>+0(SB), Y6, Y6
-	VSUBPD      c31<>+0(SB), Y6, Y9
-	VADDPD      c31<>+0(SB), Y6, Y6
+	VORPD       c34<>+0(SB), Y8, Y8
+	VSUBPD      c35<>+0(SB), Y8, Y8
+	VANDPD      c36<>+0(SB), Y6, Y6
+	VPADDQ      c37<>+0(SB), Y6, Y6
+	VSUBPD      c32<>+0(SB), Y6, Y9
+	VADDPD      c32<>+0(SB), Y6, Y6
 	VDIVPD      Y6, Y9, Y9
 	VMULPD      Y9, Y9, Y6
-	VMOVUPS     c37<>+0(SB), Y10
-	VFMADD213PD c38<>+0(SB), Y6, Y10
+	VMOVUPS     c38<>+0(SB), Y10
 	VFMADD213PD c39<>+0(SB), Y6, Y10
 	VFMADD213PD c40<>+0(SB), Y6, Y10
 	VFMADD213PD c41<>+0(SB), Y6, Y10
@@ -41829,16 +44183,16 @@ l3:
 	VFMADD213PD c44<>+0(SB), Y6, Y10
 	VFMADD213PD c45<>+0(SB), Y6, Y10
 	VFMADD213PD c46<>+0(SB), Y6, Y10
+	VFMADD213PD c47<>+0(SB), Y6, Y10
 	VFMADD231PD Y9, Y10, Y8
 	VMOVUPS     Y8, Y6
 	VMULPD      Y3, Y6, Y6
-	VMAXPD      c48<>+0(SB), Y6, Y6
-	VMINPD      c49<>+0(SB), Y6, Y6
-	VADDPD      c47<>+0(SB), Y6, Y8
-	VSUBPD      c47<>+0(SB), Y8, Y9
+	VMAXPD      c49<>+0(SB), Y6, Y6
+	VMINPD      c50<>+0(SB), Y6, Y6
+	VADDPD      c48<>+0(SB), Y6, Y8
+	VSUBPD      c48<>+0(SB), Y8, Y9
 	VSUBPD      Y9, Y6, Y6
-	VMOVUPS     c50<>+0(SB), Y9
-	VFMADD213PD c51<>+0(SB), Y6, Y9
+	VMOVUPS     c51<>+0(SB), Y9
 	VFMADD213PD c52<>+0(SB), Y6, Y9
 	VFMADD213PD c53<>+0(SB), Y6, Y9
 	VFMADD213PD c54<>+0(SB), Y6, Y9
@@ -41849,7 +44203,8 @@ l3:
 	VFMADD213PD c59<>+0(SB), Y6, Y9
 	VFMADD213PD c60<>+0(SB), Y6, Y9
 	VFMADD213PD c61<>+0(SB), Y6, Y9
-	VFMADD213PD c31<>+0(SB), Y6, Y9
+	VFMADD213PD c62<>+0(SB), Y6, Y9
+	VFMADD213PD c32<>+0(SB), Y6, Y9
 	VPSLLQ      $0x34, Y8, Y8
 	VMULPD      Y8, Y9, Y6
 	VANDPD      Y6, Y7, Y6
@@ -41857,7 +44212,7 @@ l3:
 	VMULPD      Y1, Y0, Y0
 	VCMPPD      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPD   Y7, Y0, Y1, Y0
-	VCMPPD      $0x11, c64<>+0(SB), Y1, Y8
+	VCMPPD      $0x11, c65<>+0(SB), Y1, Y8
 	VBLENDVPD   Y8, Y0, Y1, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
@@ -41871,21 +44226,20 @@ l2:
 	VMASKMOVPD  (DX)(AX*1), Y0, Y0
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
-	VCMPPD      $0x11, c64<>+0(SB), Y0, Y5
+	VCMPPD      $0x11, c65<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPD      $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ      c32<>+0(SB), Y6, Y6
+	VPADDQ      c33<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y8
-	VORPD       c33<>+0(SB), Y8, Y8
-	VSUBPD      c34<>+0(SB), Y8, Y8
-	VANDPD      c35<>+0(SB), Y6, Y6
-	VPADDQ      c36<>+0(SB), Y6, Y6
-	VSUBPD      c31<>+0(SB), Y6, Y9
-	VADDPD      c31<>+0(SB), Y6, Y6
+	VORPD       c34<>+0(SB), Y8, Y8
+	VSUBPD      c35<>+0(SB), Y8, Y8
+	VANDPD      c36<>+0(SB), Y6, Y6
+	VPADDQ      c37<>+0(SB), Y6, Y6
+	VSUBPD      c32<>+0(SB), Y6, Y9
+	VADDPD      c32<>+0(SB), Y6, Y6
 	VDIVPD      Y6, Y9, Y9
 	VMULPD      Y9, Y9, Y6
-	VMOVUPS     c37<>+0(SB), Y10
-	VFMADD213PD c38<>+0(SB), Y6, Y10
+	VMOVUPS     c38<>+0(SB), Y10
 	VFMADD213PD c39<>+0(SB), Y6, Y10
 	VFMADD213PD c40<>+0(SB), Y6, Y10
 	VFMADD213PD c41<>+0(SB), Y6, Y10
@@ -41894,16 +44248,16 @@ l2:
 	VFMADD213PD c44<>+0(SB), Y6, Y10
 	VFMADD213PD c45<>+0(SB), Y6, Y10
 	VFMADD213PD c46<>+0(SB), Y6, Y10
+	VFMADD213PD c47<>+0(SB), Y6, Y10
 	VFMADD231PD Y9, Y10, Y8
 	VMOVUPS     Y8, Y6
 	VMULPD      Y3, Y6, Y6
-	VMAXPD      c48<>+0(SB), Y6, Y6
-	VMINPD      c49<>+0(SB), Y6, Y6
-	VADDPD      c47<>+0(SB), Y6, Y8
-	VSUBPD      c47<>+0(SB), Y8, Y9
+	VMAXPD      c49<>+0(SB), Y6, Y6
+	VMINPD      c50<>+0(SB), Y6, Y6
+	VADDPD      c48<>+0(SB), Y6, Y8
+	VSUBPD      c48<>+0(SB), Y8, Y9
 	VSUBPD      Y9, Y6, Y6
-	VMOVUPS     c50<>+0(SB), Y9
-	VFMADD213PD c51<>+0(SB), Y6, Y9
+	VMOVUPS     c51<>+0(SB), Y9
 	VFMADD213PD c52<>+0(SB), Y6, Y9
 	VFMADD213PD c53<>+0(SB), Y6, Y9
 	VFMADD213PD c54<>+0(SB), Y6, Y9
@@ -41914,7 +44268,8 @@ l2:
 	VFMADD213PD c59<>+0(SB), Y6, Y9
 	VFMADD213PD c60<>+0(SB), Y6, Y9
 	VFMADD213PD c61<>+0(SB), Y6, Y9
-	VFMADD213PD c31<>+0(SB), Y6, Y9
+	VFMADD213PD c62<>+0(SB), Y6, Y9
+	VFMADD213PD c32<>+0(SB), Y6, Y9
 	VPSLLQ      $0x34, Y8, Y8
 	VMULPD      Y8, Y9, Y6
 	VANDPD      Y6, Y7, Y6
@@ -41922,7 +44277,7 @@ l2:
 	VMULPD      Y1, Y0, Y0
 	VCMPPD      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPD   Y7, Y0, Y1, Y0
-	VCMPPD      $0x11, c64<>+0(SB), Y1, Y8
+	VCMPPD      $0x11, c65<>+0(SB), Y1, Y8
 	VBLENDVPD   Y8, Y0, Y1, Y0
 	MOVQ        BX, R8
 	TESTQ       $+4, (SP)
@@ -41954,15 +44309,15 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c64<>+0(SB)/8, $0x7ff0000000000000
-DATA c64<>+8(SB)/8, $0x7ff0000000000000
-DATA c64<>+16(SB)/8, $0x7ff0000000000000
-DATA c64<>+24(SB)/8, $0x7ff0000000000000
-GLOBL c64<>(SB), RODATA|NOPTR, $32
+DATA c65<>+0(SB)/8, $0x7ff0000000000000
+DATA c65<>+8(SB)/8, $0x7ff0000000000000
+DATA c65<>+16(SB)/8, $0x7ff0000000000000
+DATA c65<>+24(SB)/8, $0x7ff0000000000000
+GLOBL c65<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandF64AVX2(s Sheet)
 // Requires: AVX, FMA3
-TEXT ·mapExpandF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapExpandF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y3
 	MOVQ         s_P+80(FP), AX
@@ -41999,11 +44354,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c63<>+0(SB), Y1, Y0
+	VFMADD132PD c64<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c65<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c66<>+0(SB), Y0, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
 	CMPQ        AX, CX
@@ -42017,11 +44372,11 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c63<>+0(SB), Y1, Y0
+	VFMADD132PD c64<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c65<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c66<>+0(SB), Y0, Y0
 	MOVQ        BX, R9
 	TESTQ       $+4, (SP)
 	JEQ         l6
@@ -42053,15 +44408,15 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c65<>+0(SB)/8, $0x7ff8000000000001
-DATA c65<>+8(SB)/8, $0x7ff8000000000001
-DATA c65<>+16(SB)/8, $0x7ff8000000000001
-DATA c65<>+24(SB)/8, $0x7ff8000000000001
-GLOBL c65<>(SB), RODATA|NOPTR, $32
+DATA c66<>+0(SB)/8, $0x7ff8000000000001
+DATA c66<>+8(SB)/8, $0x7ff8000000000001
+DATA c66<>+16(SB)/8, $0x7ff8000000000001
+DATA c66<>+24(SB)/8, $0x7ff8000000000001
+GLOBL c66<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandRootF64AVX2(s Sheet)
 // Requires: AVX, FMA3
-TEXT ·mapExpandRootF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapExpandRootF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y3
 	MOVQ         s_P+80(FP), AX
@@ -42098,11 +44453,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c63<>+0(SB), Y1, Y0
+	VFMADD132PD c64<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c65<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c66<>+0(SB), Y0, Y0
 	VSQRTPD     Y0, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
@@ -42117,11 +44472,11 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c63<>+0(SB), Y1, Y0
+	VFMADD132PD c64<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c65<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c66<>+0(SB), Y0, Y0
 	VSQRTPD     Y0, Y0
 	MOVQ        BX, R9
 	TESTQ       $+4, (SP)
@@ -42156,7 +44511,7 @@ l4:
 
 // func mapTwistF64AVX2(s Sheet)
 // Requires: AVX, AVX2
-TEXT ·mapTwistF64AVX2(SB), NOSPLIT, $48-88
+TEXT ·mapTwistF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -42185,84 +44540,6 @@ l1:
 l3:
 	VMOVUPS (DX)(AX*1), Y0
 	VPSHUFD $0x4e, Y0, Y0
-	VXORPD  c66<>+0(SB), Y0, Y0
-	VMOVUPS Y0, (BX)(AX*1)
-	ADDQ    $+32, AX
-	CMPQ    AX, CX
-	JLT     l3
-
-l2:
-	CMPQ       AX, 40(SP)
-	JGE        l4
-	VMOVUPS    8(SP), Y0
-	VMASKMOVPD (DX)(AX*1), Y0, Y0
-	VPSHUFD    $0x4e, Y0, Y0
-	VXORPD     c66<>+0(SB), Y0, Y0
-	MOVQ       BX, DI
-	TESTQ      $+4, (SP)
-	JEQ        l6
-	VMOVUPS    Y0, (DI)(AX*1)
-	JMP        l5
-
-l6:
-	TESTQ        $+2, (SP)
-	JEQ          l7
-	VMOVUPS      X0, (DI)(AX*1)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $+16, DI
-
-l7:
-	TESTQ  $+1, (SP)
-	JEQ    l8
-	VMOVSD X0, (DI)(AX*1)
-	JMP    l5
-
-l8:
-l5:
-l4:
-	ADDQ s_ARow+48(FP), DX
-	ADDQ s_CRow+64(FP), BX
-	DECQ SI
-	JNE  l1
-	VZEROUPPER
-	RET
-
-DATA c66<>+0(SB)/8, $0x8000000000000000
-DATA c66<>+8(SB)/8, $0x0000000000000000
-DATA c66<>+16(SB)/8, $0x8000000000000000
-DATA c66<>+24(SB)/8, $0x0000000000000000
-GLOBL c66<>(SB), RODATA|NOPTR, $32
-
-// func mapConjugateF64AVX2(s Sheet)
-// Requires: AVX
-TEXT ·mapConjugateF64AVX2(SB), NOSPLIT, $48-88
-	MOVQ    s_N+40(FP), AX
-	SUBQ    $+1, AX
-	ANDQ    $+3, AX
-	ADDQ    $+1, AX
-	MOVQ    AX, (SP)
-	LEAQ    c1<>+0(SB), CX
-	NEGQ    AX
-	VMOVUPS 32(CX)(AX*8), Y5
-	VMOVUPS Y5, 8(SP)
-	MOVQ    s_N+40(FP), AX
-	MOVQ    AX, 40(SP)
-	MOVQ    $+0, AX
-	IMUL3Q  $+8, 40(SP), AX
-	MOVQ    AX, 40(SP)
-	MOVQ    40(SP), CX
-	ANDQ    $-32, CX
-	MOVQ    s_A+0(FP), DX
-	MOVQ    s_C+16(FP), BX
-	MOVQ    s_M+32(FP), SI
-
-l1:
-	MOVQ $+0, AX
-	CMPQ AX, CX
-	JGE  l2
-
-l3:
-	VMOVUPS (DX)(AX*1), Y0
 	VXORPD  c67<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (BX)(AX*1)
 	ADDQ    $+32, AX
@@ -42274,6 +44551,7 @@ l2:
 	JGE        l4
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPD (DX)(AX*1), Y0, Y0
+	VPSHUFD    $0x4e, Y0, Y0
 	VXORPD     c67<>+0(SB), Y0, Y0
 	MOVQ       BX, DI
 	TESTQ      $+4, (SP)
@@ -42304,15 +44582,92 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c67<>+0(SB)/8, $0x0000000000000000
-DATA c67<>+8(SB)/8, $0x8000000000000000
-DATA c67<>+16(SB)/8, $0x0000000000000000
-DATA c67<>+24(SB)/8, $0x8000000000000000
+DATA c67<>+0(SB)/8, $0x8000000000000000
+DATA c67<>+8(SB)/8, $0x0000000000000000
+DATA c67<>+16(SB)/8, $0x8000000000000000
+DATA c67<>+24(SB)/8, $0x0000000000000000
 GLOBL c67<>(SB), RODATA|NOPTR, $32
+
+// func mapConjugateF64AVX2(s Sheet)
+// Requires: AVX
+TEXT ·mapConjugateF64AVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y5
+	VMOVUPS Y5, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+8, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_M+32(FP), SI
+
+l1:
+	MOVQ $+0, AX
+	CMPQ AX, CX
+	JGE  l2
+
+l3:
+	VMOVUPS (DX)(AX*1), Y0
+	VXORPD  c68<>+0(SB), Y0, Y0
+	VMOVUPS Y0, (BX)(AX*1)
+	ADDQ    $+32, AX
+	CMPQ    AX, CX
+	JLT     l3
+
+l2:
+	CMPQ       AX, 40(SP)
+	JGE        l4
+	VMOVUPS    8(SP), Y0
+	VMASKMOVPD (DX)(AX*1), Y0, Y0
+	VXORPD     c68<>+0(SB), Y0, Y0
+	MOVQ       BX, DI
+	TESTQ      $+4, (SP)
+	JEQ        l6
+	VMOVUPS    Y0, (DI)(AX*1)
+	JMP        l5
+
+l6:
+	TESTQ        $+2, (SP)
+	JEQ          l7
+	VMOVUPS      X0, (DI)(AX*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, DI
+
+l7:
+	TESTQ  $+1, (SP)
+	JEQ    l8
+	VMOVSD X0, (DI)(AX*1)
+	JMP    l5
+
+l8:
+l5:
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	DECQ SI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+DATA c68<>+0(SB)/8, $0x0000000000000000
+DATA c68<>+8(SB)/8, $0x8000000000000000
+DATA c68<>+16(SB)/8, $0x0000000000000000
+DATA c68<>+24(SB)/8, $0x8000000000000000
+GLOBL c68<>(SB), RODATA|NOPTR, $32
 
 // func belowF64AVX2(s Sheet, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
-TEXT ·belowF64AVX2(SB), NOSPLIT, $56-112
+TEXT ·belowF64AVX2(SB), NOSPLIT, $56-120
 	MOVQ    $+0, AX
 	MOVQ    $+0, (SP)
 	MOVQ    s_N+40(FP), CX
@@ -42381,12 +44736,12 @@ l7:
 	ADDQ s_URow+72(FP), DI
 	DECQ R8
 	JNE  l2
-	MOVQ AX, ret+104(FP)
+	MOVQ AX, ret+112(FP)
 	VZEROUPPER
 	RET
 
 l5:
-	CMPQ   AX, room+96(FP)
+	CMPQ   AX, room+104(FP)
 	JEQ    l1
 	MOVQ   $+0, R10
 	MOVQ   CX, R11
@@ -42395,7 +44750,7 @@ l5:
 	SHRQ   $0x03, R11
 	ADDQ   R10, R11
 	ADDQ   (SP), R11
-	MOVQ   hits+88(FP), R10
+	MOVQ   hits+96(FP), R10
 	MOVL   R11, (R10)(AX*4)
 	ADDQ   $+1, AX
 	CMPQ   R9, $+0
@@ -42403,7 +44758,7 @@ l5:
 	JMP    l6
 
 l8:
-	CMPQ   AX, room+96(FP)
+	CMPQ   AX, room+104(FP)
 	JEQ    l1
 	MOVQ   $+0, R10
 	MOVQ   CX, R11
@@ -42412,7 +44767,7 @@ l8:
 	SHRQ   $0x03, R11
 	ADDQ   R10, R11
 	ADDQ   (SP), R11
-	MOVQ   hits+88(FP), R10
+	MOVQ   hits+96(FP), R10
 	MOVL   R11, (R10)(AX*4)
 	ADDQ   $+1, AX
 	CMPQ   R9, $+0
@@ -42420,14 +44775,174 @@ l8:
 	JMP    l9
 
 l1:
-	MOVQ $-1, ret+104(FP)
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func atMostF64AVX2(s Sheet, hits *uint32, room int) int
+// Requires: AVX, BMI, BMI2
+TEXT ·atMostF64AVX2(SB), NOSPLIT, $56-120
+	MOVQ    $+0, AX
+	MOVQ    $+0, (SP)
+	MOVQ    s_N+40(FP), CX
+	SUBQ    $+1, CX
+	ANDQ    $+3, CX
+	ADDQ    $+1, CX
+	MOVQ    CX, 8(SP)
+	LEAQ    c1<>+0(SB), DX
+	NEGQ    CX
+	VMOVUPS 32(DX)(CX*8), Y3
+	VMOVUPS Y3, 16(SP)
+	MOVQ    s_N+40(FP), CX
+	MOVQ    CX, 48(SP)
+	MOVQ    $+0, CX
+	IMUL3Q  $+8, 48(SP), CX
+	MOVQ    CX, 48(SP)
+	MOVQ    48(SP), DX
+	ANDQ    $-32, DX
+	MOVQ    s_A+0(FP), BX
+	MOVQ    s_B+8(FP), SI
+	MOVQ    s_U+24(FP), DI
+	MOVQ    s_M+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Y2
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS   (BX)(CX*1), Y0
+	VMOVUPS   (SI)(CX*1), Y1
+	VMINPD    Y2, Y1, Y1
+	VCMPPD    $0x12, Y1, Y0, Y3
+	VMOVMSKPD Y3, R9
+	CMPQ      R9, $+0
+	JNE       l5
+
+l6:
+	ADDQ $+32, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ       CX, 48(SP)
+	JGE        l7
+	VMOVUPS    16(SP), Y0
+	VMASKMOVPD (BX)(CX*1), Y0, Y0
+	VMOVUPS    16(SP), Y1
+	VMASKMOVPD (SI)(CX*1), Y1, Y1
+	VMINPD     Y2, Y1, Y1
+	VCMPPD     $0x12, Y1, Y0, Y3
+	VMOVMSKPD  Y3, R9
+	MOVQ       $-1, R10
+	MOVQ       8(SP), R11
+	BZHIQ      R11, R10, R10
+	ANDQ       R10, R9
+	CMPQ       R9, $+0
+	JNE        l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_BRow+56(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x03, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x03, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func affineF64AVX2(s Sheet)
+// Requires: AVX, FMA3
+TEXT ·affineF64AVX2(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Y2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Y0
+	VBROADCASTSD (BX)(AX*1), Y1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
+
+l3:
+	VMOVUPS     (DI), Y3
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R8)(AX*1), Y5
+	VMULPD      Y0, Y3, Y3
+	VADDPD      Y1, Y5, Y5
+	VFMADD231PD Y4, Y3, Y5
+	VMINPD      Y5, Y2, Y5
+	VMOVUPS     Y5, (R9)
+	ADDQ        $+32, DI
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	SUBQ        $+4, R10
+	CMPQ        R10, $+0
+	JGT         l3
+
+l2:
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
+	JNE  l1
 	VZEROUPPER
 	RET
 
 // func rankF64AVX2(s Sheet, places int, base int)
 // Requires: AVX, AVX2
-TEXT ·rankF64AVX2(SB), NOSPLIT, $0-104
-	CMPQ places+88(FP), $+1
+TEXT ·rankF64AVX2(SB), NOSPLIT, $0-112
+	CMPQ places+96(FP), $+1
 	JGT  l2
 	MOVQ s_B+8(FP), AX
 	MOVQ s_C+16(FP), CX
@@ -42435,12 +44950,12 @@ TEXT ·rankF64AVX2(SB), NOSPLIT, $0-104
 	JLT  l3
 
 l4:
-	VMOVUPS      c68<>+0(SB), Y7
+	VMOVUPS      c69<>+0(SB), Y7
 	VMOVUPS      (AX), Y0
 	VMOVUPS      (CX), Y2
 	VMOVUPS      32(AX), Y1
 	VMOVUPS      32(CX), Y3
-	VMOVQ        base+96(FP), X6
+	VMOVQ        base+104(FP), X6
 	VPBROADCASTQ X6, Y6
 	MOVQ         s_A+0(FP), DX
 	MOVQ         s_U+24(FP), BX
@@ -42479,10 +44994,10 @@ l3:
 	JLT  l6
 
 l7:
-	VMOVUPS      c68<>+0(SB), Y5
+	VMOVUPS      c69<>+0(SB), Y5
 	VMOVUPS      (AX), Y0
 	VMOVUPS      (CX), Y1
-	VMOVQ        base+96(FP), X4
+	VMOVQ        base+104(FP), X4
 	VPBROADCASTQ X4, Y4
 	MOVQ         s_A+0(FP), DX
 	MOVQ         s_U+24(FP), BX
@@ -42518,7 +45033,7 @@ l2:
 	MOVQ  $+0, DX
 	MOVQ  s_B+8(FP), BX
 	MOVQ  s_C+16(FP), SI
-	MOVQ  places+88(FP), DI
+	MOVQ  places+96(FP), DI
 	SUBQ  $+1, DI
 	IMULQ s_BRow+56(FP), DI
 	MOVQ  $+0, R8
@@ -42617,7 +45132,7 @@ l12:
 	RET
 
 l10:
-	MOVQ         base+96(FP), R8
+	MOVQ         base+104(FP), R8
 	ADDQ         s_M+32(FP), R8
 	SUBQ         DX, R8
 	VMOVQ        R8, X2
@@ -42655,20 +45170,20 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c68<>+0(SB)/8, $0x0000000000000001
-DATA c68<>+8(SB)/8, $0x0000000000000001
-DATA c68<>+16(SB)/8, $0x0000000000000001
-DATA c68<>+24(SB)/8, $0x0000000000000001
-GLOBL c68<>(SB), RODATA|NOPTR, $32
+DATA c69<>+0(SB)/8, $0x0000000000000001
+DATA c69<>+8(SB)/8, $0x0000000000000001
+DATA c69<>+16(SB)/8, $0x0000000000000001
+DATA c69<>+24(SB)/8, $0x0000000000000001
+GLOBL c69<>(SB), RODATA|NOPTR, $32
 
 // func rankShallowF64AVX2(s Sheet, places int, base int, depth int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·rankShallowF64AVX2(SB), NOSPLIT, $0-112
-	CMPQ depth+104(FP), $+1
+TEXT ·rankShallowF64AVX2(SB), NOSPLIT, $0-120
+	CMPQ depth+112(FP), $+1
 	JGT  l2
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l4
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -42683,7 +45198,7 @@ l6:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y1
 	VMOVUPS      (BX), Y2
-	VMOVQ        base+96(FP), X3
+	VMOVQ        base+104(FP), X3
 	VPBROADCASTQ X3, Y3
 	CMPQ         CX, $+4
 	JLT          l7
@@ -42704,19 +45219,19 @@ l8:
 	VCMPPD       $0x11, Y1, Y4, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y4, Y1
-	VPADDQ       c68<>+0(SB), Y3, Y3
+	VPADDQ       c69<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y5, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y5, Y1
-	VPADDQ       c68<>+0(SB), Y3, Y3
+	VPADDQ       c69<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y6, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y6, Y1
-	VPADDQ       c68<>+0(SB), Y3, Y3
+	VPADDQ       c69<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y7, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y7, Y1
-	VPADDQ       c68<>+0(SB), Y3, Y3
+	VPADDQ       c69<>+0(SB), Y3, Y3
 	ADDQ         $+32, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -42733,7 +45248,7 @@ l10:
 	VCMPPD       $0x11, Y1, Y4, Y5
 	VBLENDVPD    Y5, Y3, Y2, Y2
 	VMINPD       Y1, Y4, Y1
-	VPADDQ       c68<>+0(SB), Y3, Y3
+	VPADDQ       c69<>+0(SB), Y3, Y3
 	ADDQ         $+8, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -42755,7 +45270,7 @@ l5:
 l4:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -42848,7 +45363,7 @@ l14:
 	RET
 
 l12:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X3
@@ -42886,11 +45401,11 @@ l3:
 	JMP l1
 
 l2:
-	CMPQ depth+104(FP), $+2
+	CMPQ depth+112(FP), $+2
 	JGT  l25
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l27
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -42907,7 +45422,7 @@ l29:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y2
 	VMOVUPS      (BX), Y3
-	VMOVQ        base+96(FP), X4
+	VMOVQ        base+104(FP), X4
 	VPBROADCASTQ X4, Y4
 	CMPQ         CX, $+4
 	JLT          l30
@@ -42940,19 +45455,19 @@ l31:
 	VCMPPD       $0x11, Y2, Y5, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y5, Y2
-	VPADDQ       c68<>+0(SB), Y4, Y4
+	VPADDQ       c69<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y6, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y6, Y2
-	VPADDQ       c68<>+0(SB), Y4, Y4
+	VPADDQ       c69<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y7, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y7, Y2
-	VPADDQ       c68<>+0(SB), Y4, Y4
+	VPADDQ       c69<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y8, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y8, Y2
-	VPADDQ       c68<>+0(SB), Y4, Y4
+	VPADDQ       c69<>+0(SB), Y4, Y4
 	ADDQ         $+64, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -42972,7 +45487,7 @@ l33:
 	VCMPPD       $0x11, Y2, Y5, Y6
 	VBLENDVPD    Y6, Y4, Y3, Y3
 	VMINPD       Y2, Y5, Y2
-	VPADDQ       c68<>+0(SB), Y4, Y4
+	VPADDQ       c69<>+0(SB), Y4, Y4
 	ADDQ         $+16, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -42994,7 +45509,7 @@ l28:
 l27:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -43104,7 +45619,7 @@ l37:
 	RET
 
 l35:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X4
@@ -43142,11 +45657,11 @@ l26:
 	JMP l1
 
 l25:
-	CMPQ depth+104(FP), $+3
+	CMPQ depth+112(FP), $+3
 	JGT  l48
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l50
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -43165,7 +45680,7 @@ l52:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y3
 	VMOVUPS      (BX), Y4
-	VMOVQ        base+96(FP), X5
+	VMOVQ        base+104(FP), X5
 	VPBROADCASTQ X5, Y5
 	CMPQ         CX, $+4
 	JLT          l53
@@ -43210,19 +45725,19 @@ l54:
 	VCMPPD       $0x11, Y3, Y6, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y6, Y3
-	VPADDQ       c68<>+0(SB), Y5, Y5
+	VPADDQ       c69<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y7, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y7, Y3
-	VPADDQ       c68<>+0(SB), Y5, Y5
+	VPADDQ       c69<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y8, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y8, Y3
-	VPADDQ       c68<>+0(SB), Y5, Y5
+	VPADDQ       c69<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y9, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y9, Y3
-	VPADDQ       c68<>+0(SB), Y5, Y5
+	VPADDQ       c69<>+0(SB), Y5, Y5
 	ADDQ         $+96, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -43245,7 +45760,7 @@ l56:
 	VCMPPD       $0x11, Y3, Y6, Y7
 	VBLENDVPD    Y7, Y5, Y4, Y4
 	VMINPD       Y3, Y6, Y3
-	VPADDQ       c68<>+0(SB), Y5, Y5
+	VPADDQ       c69<>+0(SB), Y5, Y5
 	ADDQ         $+24, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -43267,7 +45782,7 @@ l51:
 l50:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -43394,7 +45909,7 @@ l60:
 	RET
 
 l58:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X5
@@ -43432,11 +45947,11 @@ l49:
 	JMP l1
 
 l48:
-	CMPQ depth+104(FP), $+4
+	CMPQ depth+112(FP), $+4
 	JGT  l71
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l73
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -43457,7 +45972,7 @@ l75:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y4
 	VMOVUPS      (BX), Y5
-	VMOVQ        base+96(FP), X6
+	VMOVQ        base+104(FP), X6
 	VPBROADCASTQ X6, Y6
 	CMPQ         CX, $+4
 	JLT          l76
@@ -43514,19 +46029,19 @@ l77:
 	VCMPPD       $0x11, Y4, Y7, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y7, Y4
-	VPADDQ       c68<>+0(SB), Y6, Y6
+	VPADDQ       c69<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y8, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y8, Y4
-	VPADDQ       c68<>+0(SB), Y6, Y6
+	VPADDQ       c69<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y9, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y9, Y4
-	VPADDQ       c68<>+0(SB), Y6, Y6
+	VPADDQ       c69<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y10, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y10, Y4
-	VPADDQ       c68<>+0(SB), Y6, Y6
+	VPADDQ       c69<>+0(SB), Y6, Y6
 	ADDQ         $+128, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -43552,7 +46067,7 @@ l79:
 	VCMPPD       $0x11, Y4, Y7, Y8
 	VBLENDVPD    Y8, Y6, Y5, Y5
 	VMINPD       Y4, Y7, Y4
-	VPADDQ       c68<>+0(SB), Y6, Y6
+	VPADDQ       c69<>+0(SB), Y6, Y6
 	ADDQ         $+32, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -43574,7 +46089,7 @@ l74:
 l73:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -43718,7 +46233,7 @@ l83:
 	RET
 
 l81:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X6
@@ -43756,11 +46271,11 @@ l72:
 	JMP l1
 
 l71:
-	CMPQ depth+104(FP), $+5
+	CMPQ depth+112(FP), $+5
 	JGT  l94
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l96
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -43783,7 +46298,7 @@ l98:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y5
 	VMOVUPS      (BX), Y6
-	VMOVQ        base+96(FP), X7
+	VMOVQ        base+104(FP), X7
 	VPBROADCASTQ X7, Y7
 	CMPQ         CX, $+4
 	JLT          l99
@@ -43852,19 +46367,19 @@ l100:
 	VCMPPD       $0x11, Y5, Y8, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y8, Y5
-	VPADDQ       c68<>+0(SB), Y7, Y7
+	VPADDQ       c69<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y9, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y9, Y5
-	VPADDQ       c68<>+0(SB), Y7, Y7
+	VPADDQ       c69<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y10, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y10, Y5
-	VPADDQ       c68<>+0(SB), Y7, Y7
+	VPADDQ       c69<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y11, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y11, Y5
-	VPADDQ       c68<>+0(SB), Y7, Y7
+	VPADDQ       c69<>+0(SB), Y7, Y7
 	ADDQ         $+160, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -43893,7 +46408,7 @@ l102:
 	VCMPPD       $0x11, Y5, Y8, Y9
 	VBLENDVPD    Y9, Y7, Y6, Y6
 	VMINPD       Y5, Y8, Y5
-	VPADDQ       c68<>+0(SB), Y7, Y7
+	VPADDQ       c69<>+0(SB), Y7, Y7
 	ADDQ         $+40, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -43915,7 +46430,7 @@ l97:
 l96:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -44076,7 +46591,7 @@ l106:
 	RET
 
 l104:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X7
@@ -44114,11 +46629,11 @@ l95:
 	JMP l1
 
 l94:
-	CMPQ depth+104(FP), $+6
+	CMPQ depth+112(FP), $+6
 	JGT  l117
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l119
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -44143,7 +46658,7 @@ l121:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y6
 	VMOVUPS      (BX), Y7
-	VMOVQ        base+96(FP), X8
+	VMOVQ        base+104(FP), X8
 	VPBROADCASTQ X8, Y8
 	CMPQ         CX, $+4
 	JLT          l122
@@ -44224,19 +46739,19 @@ l123:
 	VCMPPD       $0x11, Y6, Y9, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y9, Y6
-	VPADDQ       c68<>+0(SB), Y8, Y8
+	VPADDQ       c69<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y10, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y10, Y6
-	VPADDQ       c68<>+0(SB), Y8, Y8
+	VPADDQ       c69<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y11, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y11, Y6
-	VPADDQ       c68<>+0(SB), Y8, Y8
+	VPADDQ       c69<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y12, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y12, Y6
-	VPADDQ       c68<>+0(SB), Y8, Y8
+	VPADDQ       c69<>+0(SB), Y8, Y8
 	ADDQ         $+192, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -44268,7 +46783,7 @@ l125:
 	VCMPPD       $0x11, Y6, Y9, Y10
 	VBLENDVPD    Y10, Y8, Y7, Y7
 	VMINPD       Y6, Y9, Y6
-	VPADDQ       c68<>+0(SB), Y8, Y8
+	VPADDQ       c69<>+0(SB), Y8, Y8
 	ADDQ         $+48, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -44290,7 +46805,7 @@ l120:
 l119:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -44468,7 +46983,7 @@ l129:
 	RET
 
 l127:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X8
@@ -44506,11 +47021,11 @@ l118:
 	JMP l1
 
 l117:
-	CMPQ depth+104(FP), $+7
+	CMPQ depth+112(FP), $+7
 	JGT  l140
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l142
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -44537,7 +47052,7 @@ l144:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y7
 	VMOVUPS      (BX), Y8
-	VMOVQ        base+96(FP), X9
+	VMOVQ        base+104(FP), X9
 	VPBROADCASTQ X9, Y9
 	CMPQ         CX, $+4
 	JLT          l145
@@ -44630,19 +47145,19 @@ l146:
 	VCMPPD       $0x11, Y7, Y10, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y10, Y7
-	VPADDQ       c68<>+0(SB), Y9, Y9
+	VPADDQ       c69<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y11, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y11, Y7
-	VPADDQ       c68<>+0(SB), Y9, Y9
+	VPADDQ       c69<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y12, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y12, Y7
-	VPADDQ       c68<>+0(SB), Y9, Y9
+	VPADDQ       c69<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y13, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y13, Y7
-	VPADDQ       c68<>+0(SB), Y9, Y9
+	VPADDQ       c69<>+0(SB), Y9, Y9
 	ADDQ         $+224, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -44677,7 +47192,7 @@ l148:
 	VCMPPD       $0x11, Y7, Y10, Y11
 	VBLENDVPD    Y11, Y9, Y8, Y8
 	VMINPD       Y7, Y10, Y7
-	VPADDQ       c68<>+0(SB), Y9, Y9
+	VPADDQ       c69<>+0(SB), Y9, Y9
 	ADDQ         $+56, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -44699,7 +47214,7 @@ l143:
 l142:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -44894,7 +47409,7 @@ l152:
 	RET
 
 l150:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X9
@@ -44934,7 +47449,7 @@ l141:
 l140:
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l164
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -44963,7 +47478,7 @@ l166:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Y8
 	VMOVUPS      (BX), Y9
-	VMOVQ        base+96(FP), X10
+	VMOVQ        base+104(FP), X10
 	VPBROADCASTQ X10, Y10
 	CMPQ         CX, $+4
 	JLT          l167
@@ -45068,19 +47583,19 @@ l168:
 	VCMPPD       $0x11, Y8, Y11, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y11, Y8
-	VPADDQ       c68<>+0(SB), Y10, Y10
+	VPADDQ       c69<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y12, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y12, Y8
-	VPADDQ       c68<>+0(SB), Y10, Y10
+	VPADDQ       c69<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y13, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y13, Y8
-	VPADDQ       c68<>+0(SB), Y10, Y10
+	VPADDQ       c69<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y14, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y14, Y8
-	VPADDQ       c68<>+0(SB), Y10, Y10
+	VPADDQ       c69<>+0(SB), Y10, Y10
 	ADDQ         $+256, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -45118,7 +47633,7 @@ l170:
 	VCMPPD       $0x11, Y8, Y11, Y12
 	VBLENDVPD    Y12, Y10, Y9, Y9
 	VMINPD       Y8, Y11, Y8
-	VPADDQ       c68<>+0(SB), Y10, Y10
+	VPADDQ       c69<>+0(SB), Y10, Y10
 	ADDQ         $+64, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -45140,7 +47655,7 @@ l165:
 l164:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -45352,7 +47867,7 @@ l174:
 	RET
 
 l172:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X10
@@ -45388,6 +47903,1382 @@ l183:
 
 l163:
 l1:
+	VZEROUPPER
+	RET
+
+// func classifyF64AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+// Requires: AVX
+TEXT ·classifyF64AVX2(SB), NOSPLIT, $0-32
+	MOVQ         pivot+24(FP), AX
+	VBROADCASTSD (AX), Y0
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groups+16(FP), DX
+
+l1:
+	VMOVUPS   (CX), Y1
+	VMOVUPS   32(CX), Y2
+	VMOVUPS   64(CX), Y3
+	VMOVUPS   96(CX), Y4
+	VMOVUPS   128(CX), Y5
+	VMOVUPS   160(CX), Y6
+	VMOVUPS   192(CX), Y7
+	VMOVUPS   224(CX), Y8
+	VCMPPD    $0x12, Y0, Y1, Y9
+	VMOVMSKPD Y9, BX
+	VCMPPD    $0x12, Y0, Y2, Y9
+	VMOVMSKPD Y9, SI
+	SHLQ      $0x04, SI
+	ORQ       SI, BX
+	VCMPPD    $0x12, Y0, Y3, Y9
+	VMOVMSKPD Y9, SI
+	SHLQ      $0x08, SI
+	ORQ       SI, BX
+	VCMPPD    $0x12, Y0, Y4, Y9
+	VMOVMSKPD Y9, SI
+	SHLQ      $0x0c, SI
+	ORQ       SI, BX
+	VCMPPD    $0x12, Y0, Y5, Y9
+	VMOVMSKPD Y9, SI
+	SHLQ      $0x10, SI
+	ORQ       SI, BX
+	VCMPPD    $0x12, Y0, Y6, Y9
+	VMOVMSKPD Y9, SI
+	SHLQ      $0x14, SI
+	ORQ       SI, BX
+	VCMPPD    $0x12, Y0, Y7, Y9
+	VMOVMSKPD Y9, SI
+	SHLQ      $0x18, SI
+	ORQ       SI, BX
+	VCMPPD    $0x12, Y0, Y8, Y9
+	VMOVMSKPD Y9, SI
+	SHLQ      $0x1c, SI
+	ORQ       SI, BX
+	MOVL      BX, (AX)
+	ADDQ      $+256, CX
+	ADDQ      $+4, AX
+	DECQ      DX
+	JNE       l1
+	VZEROUPPER
+	RET
+
+// func extentF64AVX2(box unsafe.Pointer, src unsafe.Pointer, n int, columns int, column int)
+// Requires: AVX
+TEXT ·extentF64AVX2(SB), NOSPLIT, $0-40
+	VMOVUPS c28<>+0(SB), Y3
+	MOVQ    box+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    columns+24(FP), DX
+
+l1:
+	VMOVUPS c65<>+0(SB), Y0
+	VMOVUPS c65<>+0(SB), Y1
+	MOVQ    CX, BX
+	MOVQ    n+16(FP), SI
+	CMPQ    SI, $+0
+	JLE     l2
+
+l3:
+	VMOVUPS (BX), Y2
+	VMINPD  Y0, Y2, Y0
+	VXORPD  Y3, Y2, Y2
+	VMINPD  Y1, Y2, Y1
+	ADDQ    $+32, BX
+	SUBQ    $+4, SI
+	CMPQ    SI, $+0
+	JGT     l3
+
+l2:
+	VEXTRACTF128 $0x01, Y0, X2
+	VMINPD       X0, X2, X0
+	VMOVHLPS     X0, X0, X2
+	VMINPD       X0, X2, X0
+	VEXTRACTF128 $0x01, Y1, X2
+	VMINPD       X1, X2, X1
+	VMOVHLPS     X1, X1, X2
+	VMINPD       X1, X2, X1
+	VXORPD       Y3, Y1, Y1
+	VMOVSD       X0, (AX)
+	VMOVSD       X1, 128(AX)
+	ADDQ         $+256, AX
+	ADDQ         column+32(FP), CX
+	DECQ         DX
+	JNE          l1
+	VZEROUPPER
+	RET
+
+// func treeGapsSqDiffF64AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeGapsSqDiffF64AVX2(SB), NOSPLIT, $0-96
+	MOVQ   w_Far+32(FP), AX
+	VXORPS X4, X4, X4
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   w_Queries+0(FP), CX
+	MOVQ   w_Points+8(FP), DX
+	MOVQ   w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD (CX)(AX*1), Y6
+	VMOVUPS      (DX), Y7
+	VMOVUPS      128(DX), Y8
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y5, Y8, Y8
+	VMINPD       Y4, Y7, Y7
+	VMINPD       Y7, Y8, Y7
+	VSUBPD       Y4, Y7, Y9
+	VFMADD231PD  Y9, Y9, Y0
+	VMOVUPS      32(DX), Y7
+	VMOVUPS      160(DX), Y8
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y5, Y8, Y8
+	VMINPD       Y4, Y7, Y7
+	VMINPD       Y7, Y8, Y7
+	VSUBPD       Y4, Y7, Y9
+	VFMADD231PD  Y9, Y9, Y1
+	VMOVUPS      64(DX), Y7
+	VMOVUPS      192(DX), Y8
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y5, Y8, Y8
+	VMINPD       Y4, Y7, Y7
+	VMINPD       Y7, Y8, Y7
+	VSUBPD       Y4, Y7, Y9
+	VFMADD231PD  Y9, Y9, Y2
+	VMOVUPS      96(DX), Y7
+	VMOVUPS      224(DX), Y8
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y5, Y8, Y8
+	VMINPD       Y4, Y7, Y7
+	VMINPD       Y7, Y8, Y7
+	VSUBPD       Y4, Y7, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Y5
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VCMPPD       $0x12, Y5, Y0, Y6
+	VMOVMSKPD    Y6, AX
+	VCMPPD       $0x12, Y5, Y1, Y6
+	VMOVMSKPD    Y6, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y5, Y2, Y6
+	VMOVMSKPD    Y6, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y5, Y3, Y6
+	VMOVMSKPD    Y6, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafSqDiffF64AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeLeafSqDiffF64AVX2(SB), NOSPLIT, $0-96
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   w_Queries+0(FP), AX
+	MOVQ   w_Points+8(FP), CX
+	MOVQ   w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSD (AX), Y8
+	VMOVUPS      (CX), Y9
+	VSUBPD       Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y0
+	VMOVUPS      32(CX), Y9
+	VSUBPD       Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y1
+	VMOVUPS      64(CX), Y9
+	VSUBPD       Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y2
+	VMOVUPS      96(CX), Y9
+	VSUBPD       Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y3
+	VMOVUPS      128(CX), Y9
+	VSUBPD       Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y4
+	VMOVUPS      160(CX), Y9
+	VSUBPD       Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VMOVUPS      192(CX), Y9
+	VSUBPD       Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y6
+	VMOVUPS      224(CX), Y9
+	VSUBPD       Y9, Y8, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Y8
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, 128(AX)
+	VMOVUPS      Y5, 160(AX)
+	VMOVUPS      Y6, 192(AX)
+	VMOVUPS      Y7, 224(AX)
+	VCMPPD       $0x12, Y8, Y0, Y9
+	VMOVMSKPD    Y9, AX
+	VCMPPD       $0x12, Y8, Y1, Y9
+	VMOVMSKPD    Y9, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y8, Y2, Y9
+	VMOVMSKPD    Y9, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y8, Y3, Y9
+	VMOVMSKPD    Y9, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y8, Y4, Y9
+	VMOVMSKPD    Y9, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y8, Y5, Y9
+	VMOVMSKPD    Y9, CX
+	SHLQ         $0x14, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y8, Y6, Y9
+	VMOVMSKPD    Y9, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y8, Y7, Y9
+	VMOVMSKPD    Y9, CX
+	SHLQ         $0x1c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesSqDiffF64AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeReachesSqDiffF64AVX2(SB), NOSPLIT, $0-96
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   w_Queries+0(FP), AX
+	MOVQ   w_Points+8(FP), CX
+	MOVQ   w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y2
+	VBROADCASTSD (CX), Y3
+	VBROADCASTSD 128(CX), Y4
+	VSUBPD       Y3, Y2, Y3
+	VSUBPD       Y2, Y4, Y4
+	VMINPD       Y1, Y3, Y3
+	VMINPD       Y3, Y4, Y3
+	VSUBPD       Y1, Y3, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSD (AX), Y2
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y3
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Y4
+	VCMPPD       $0x12, Y3, Y0, Y5
+	VCMPPD       $0x11, Y4, Y2, Y6
+	VANDPD       Y6, Y5, Y5
+	VCMPPD       $0x11, Y3, Y0, Y7
+	VORPD        Y7, Y5, Y5
+	VMOVMSKPD    Y5, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafSqDiffF64AVX2(w Walk)
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c65<>+0(SB), Y0
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Y11
+	VBROADCASTSD (SI), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y2
+	VBROADCASTSD 8(SI), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y3
+	VBROADCASTSD 16(SI), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y4
+	VBROADCASTSD 24(SI), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y5
+	VBROADCASTSD 32(SI), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y6
+	VBROADCASTSD 40(SI), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VBROADCASTSD 48(SI), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y8
+	VBROADCASTSD 56(SI), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Y2, (CX)
+	VMINPD       Y0, Y2, Y0
+	VMOVUPS      Y3, 32(CX)
+	VMINPD       Y0, Y3, Y0
+	VMOVUPS      Y4, 64(CX)
+	VMINPD       Y0, Y4, Y0
+	VMOVUPS      Y5, 96(CX)
+	VMINPD       Y0, Y5, Y0
+	VMOVUPS      Y6, 128(CX)
+	VMINPD       Y0, Y6, Y0
+	VMOVUPS      Y7, 160(CX)
+	VMINPD       Y0, Y7, Y0
+	VMOVUPS      Y8, 192(CX)
+	VMINPD       Y0, Y8, Y0
+	VMOVUPS      Y9, 224(CX)
+	VMINPD       Y0, Y9, Y0
+	ADDQ         $+64, AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y1
+	VCMPPD       $0x12, Y1, Y0, Y2
+	VMOVMSKPD    Y2, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c65<>+0(SB), Y3
+	VMOVUPS      Y3, Y4
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y6
+	VBROADCASTSD (CX), Y7
+	VCMPPD       $0x12, Y0, Y6, Y8
+	VBLENDVPD    Y8, Y7, Y3, Y7
+	VMINPD       Y4, Y7, Y4
+	VMOVUPS      32(AX), Y6
+	VBROADCASTSD 8(CX), Y7
+	VCMPPD       $0x12, Y0, Y6, Y8
+	VBLENDVPD    Y8, Y7, Y3, Y7
+	VMINPD       Y4, Y7, Y4
+	VMOVUPS      64(AX), Y6
+	VBROADCASTSD 16(CX), Y7
+	VCMPPD       $0x12, Y0, Y6, Y8
+	VBLENDVPD    Y8, Y7, Y3, Y7
+	VMINPD       Y4, Y7, Y4
+	VMOVUPS      96(AX), Y6
+	VBROADCASTSD 24(CX), Y7
+	VCMPPD       $0x12, Y0, Y6, Y8
+	VBLENDVPD    Y8, Y7, Y3, Y7
+	VMINPD       Y4, Y7, Y4
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Y5
+	VCMPPD       $0x12, Y1, Y0, Y6
+	VCMPPD       $0x11, Y5, Y4, Y7
+	VANDPD       Y7, Y6, Y6
+	VCMPPD       $0x11, Y1, Y0, Y8
+	VORPD        Y8, Y6, Y6
+	VBLENDVPD    Y6, Y4, Y5, Y5
+	VMINPD       Y1, Y0, Y1
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y5, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y3
+	VBROADCASTSD (SI), Y4
+	VCMPPD       $0x12, Y1, Y3, Y5
+	VMOVMSKPD    Y5, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y7
+	VCMPPD       $0x12, Y1, Y3, Y10
+	VCMPPD       $0x11, Y7, Y4, Y11
+	VANDPD       Y11, Y10, Y10
+	VCMPPD       $0x11, Y1, Y3, Y12
+	VORPD        Y12, Y10, Y10
+	VBLENDVPD    Y10, Y4, Y7, Y7
+	VMINPD       Y1, Y3, Y6
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y8
+	VMOVUPS   (CX)(R8*1), Y9
+	VCMPPD    $0x12, Y8, Y3, Y10
+	VCMPPD    $0x11, Y9, Y4, Y11
+	VANDPD    Y11, Y10, Y10
+	VCMPPD    $0x11, Y8, Y3, Y12
+	VORPD     Y12, Y10, Y10
+	VMAXPD    Y8, Y6, Y6
+	VBLENDVPD Y10, Y9, Y7, Y7
+	VMOVUPS   Y6, (AX)(R9*1)
+	VMOVUPS   Y7, (CX)(R9*1)
+	VMINPD    Y8, Y3, Y6
+	VBLENDVPD Y10, Y4, Y9, Y7
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y6, (AX)(R8*1)
+	VMOVUPS Y7, (CX)(R8*1)
+	VMOVUPS (AX), Y1
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	VZEROUPPER
+	RET
+
+// func treeGapsAbsDiffF64AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeGapsAbsDiffF64AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c32<>+0(SB), Y1
+	MOVQ    w_Far+32(FP), AX
+	VXORPS  X6, X6, X6
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    w_Queries+0(FP), CX
+	MOVQ    w_Points+8(FP), DX
+	MOVQ    w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSD (CX), Y7
+	VBROADCASTSD (CX)(AX*1), Y8
+	VMOVUPS      (DX), Y9
+	VMOVUPS      128(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VFMADD231PD  Y11, Y1, Y2
+	VMOVUPS      32(DX), Y9
+	VMOVUPS      160(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VFMADD231PD  Y11, Y1, Y3
+	VMOVUPS      64(DX), Y9
+	VMOVUPS      192(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VFMADD231PD  Y11, Y1, Y4
+	VMOVUPS      96(DX), Y9
+	VMOVUPS      224(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VFMADD231PD  Y11, Y1, Y5
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Y7
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VCMPPD       $0x12, Y7, Y2, Y8
+	VMOVMSKPD    Y8, AX
+	VCMPPD       $0x12, Y7, Y3, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y7, Y4, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y7, Y5, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafAbsDiffF64AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c32<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSD (AX), Y10
+	VMOVUPS      (CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y1, Y2
+	VMOVUPS      32(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y1, Y3
+	VMOVUPS      64(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y1, Y4
+	VMOVUPS      96(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y1, Y5
+	VMOVUPS      128(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y1, Y6
+	VMOVUPS      160(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y1, Y7
+	VMOVUPS      192(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y1, Y8
+	VMOVUPS      224(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y1, Y9
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Y10
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VMOVUPS      Y6, 128(AX)
+	VMOVUPS      Y7, 160(AX)
+	VMOVUPS      Y8, 192(AX)
+	VMOVUPS      Y9, 224(AX)
+	VCMPPD       $0x12, Y10, Y2, Y11
+	VMOVMSKPD    Y11, AX
+	VCMPPD       $0x12, Y10, Y3, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y4, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y5, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y6, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y7, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x14, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y8, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y9, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x1c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesAbsDiffF64AVX2(w Walk) int
+// Requires: AVX, FMA3
+TEXT ·treeReachesAbsDiffF64AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c32<>+0(SB), Y1
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y4
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD 128(CX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMINPD       Y3, Y5, Y5
+	VMINPD       Y5, Y6, Y5
+	VSUBPD       Y3, Y5, Y7
+	VANDPD       Y0, Y7, Y7
+	VFMADD231PD  Y7, Y1, Y2
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSD (AX), Y4
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y5
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Y6
+	VCMPPD       $0x12, Y5, Y2, Y7
+	VCMPPD       $0x11, Y6, Y4, Y8
+	VANDPD       Y8, Y7, Y7
+	VCMPPD       $0x11, Y5, Y2, Y9
+	VORPD        Y9, Y7, Y7
+	VMOVMSKPD    Y7, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafAbsDiffF64AVX2(w Walk)
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c65<>+0(SB), Y2
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Y13
+	VBROADCASTSD (SI), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y4
+	VBROADCASTSD 8(SI), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y5
+	VBROADCASTSD 16(SI), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y6
+	VBROADCASTSD 24(SI), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y7
+	VBROADCASTSD 32(SI), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y8
+	VBROADCASTSD 40(SI), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y9
+	VBROADCASTSD 48(SI), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y10
+	VBROADCASTSD 56(SI), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y11
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Y4, (CX)
+	VMINPD       Y2, Y4, Y2
+	VMOVUPS      Y5, 32(CX)
+	VMINPD       Y2, Y5, Y2
+	VMOVUPS      Y6, 64(CX)
+	VMINPD       Y2, Y6, Y2
+	VMOVUPS      Y7, 96(CX)
+	VMINPD       Y2, Y7, Y2
+	VMOVUPS      Y8, 128(CX)
+	VMINPD       Y2, Y8, Y2
+	VMOVUPS      Y9, 160(CX)
+	VMINPD       Y2, Y9, Y2
+	VMOVUPS      Y10, 192(CX)
+	VMINPD       Y2, Y10, Y2
+	VMOVUPS      Y11, 224(CX)
+	VMINPD       Y2, Y11, Y2
+	ADDQ         $+64, AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y3
+	VCMPPD       $0x12, Y3, Y2, Y4
+	VMOVMSKPD    Y4, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c65<>+0(SB), Y5
+	VMOVUPS      Y5, Y6
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y8
+	VBROADCASTSD (CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      32(AX), Y8
+	VBROADCASTSD 8(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      64(AX), Y8
+	VBROADCASTSD 16(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      96(AX), Y8
+	VBROADCASTSD 24(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Y7
+	VCMPPD       $0x12, Y3, Y2, Y8
+	VCMPPD       $0x11, Y7, Y6, Y9
+	VANDPD       Y9, Y8, Y8
+	VCMPPD       $0x11, Y3, Y2, Y10
+	VORPD        Y10, Y8, Y8
+	VBLENDVPD    Y8, Y6, Y7, Y7
+	VMINPD       Y3, Y2, Y3
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y7, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y5
+	VBROADCASTSD (SI), Y6
+	VCMPPD       $0x12, Y3, Y5, Y7
+	VMOVMSKPD    Y7, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y9
+	VCMPPD       $0x12, Y3, Y5, Y12
+	VCMPPD       $0x11, Y9, Y6, Y13
+	VANDPD       Y13, Y12, Y12
+	VCMPPD       $0x11, Y3, Y5, Y14
+	VORPD        Y14, Y12, Y12
+	VBLENDVPD    Y12, Y6, Y9, Y9
+	VMINPD       Y3, Y5, Y8
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y10
+	VMOVUPS   (CX)(R8*1), Y11
+	VCMPPD    $0x12, Y10, Y5, Y12
+	VCMPPD    $0x11, Y11, Y6, Y13
+	VANDPD    Y13, Y12, Y12
+	VCMPPD    $0x11, Y10, Y5, Y14
+	VORPD     Y14, Y12, Y12
+	VMAXPD    Y10, Y8, Y8
+	VBLENDVPD Y12, Y11, Y9, Y9
+	VMOVUPS   Y8, (AX)(R9*1)
+	VMOVUPS   Y9, (CX)(R9*1)
+	VMINPD    Y10, Y5, Y8
+	VBLENDVPD Y12, Y6, Y11, Y9
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y8, (AX)(R8*1)
+	VMOVUPS Y9, (CX)(R8*1)
+	VMOVUPS (AX), Y3
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	VZEROUPPER
+	RET
+
+// func treeGapsMaxDiffF64AVX2(w Walk) int
+// Requires: AVX, AVX2
+TEXT ·treeGapsMaxDiffF64AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    w_Far+32(FP), AX
+	VXORPS  X5, X5, X5
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    w_Queries+0(FP), CX
+	MOVQ    w_Points+8(FP), DX
+	MOVQ    w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSD (CX), Y6
+	VBROADCASTSD (CX)(AX*1), Y7
+	VMOVUPS      (DX), Y8
+	VMOVUPS      128(DX), Y9
+	VSUBPD       Y8, Y7, Y8
+	VSUBPD       Y6, Y9, Y9
+	VMINPD       Y5, Y8, Y8
+	VMINPD       Y8, Y9, Y8
+	VSUBPD       Y5, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VPCMPGTQ     Y10, Y1, Y11
+	VBLENDVPD    Y11, Y1, Y10, Y1
+	VMOVUPS      32(DX), Y8
+	VMOVUPS      160(DX), Y9
+	VSUBPD       Y8, Y7, Y8
+	VSUBPD       Y6, Y9, Y9
+	VMINPD       Y5, Y8, Y8
+	VMINPD       Y8, Y9, Y8
+	VSUBPD       Y5, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VPCMPGTQ     Y10, Y2, Y11
+	VBLENDVPD    Y11, Y2, Y10, Y2
+	VMOVUPS      64(DX), Y8
+	VMOVUPS      192(DX), Y9
+	VSUBPD       Y8, Y7, Y8
+	VSUBPD       Y6, Y9, Y9
+	VMINPD       Y5, Y8, Y8
+	VMINPD       Y8, Y9, Y8
+	VSUBPD       Y5, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VPCMPGTQ     Y10, Y3, Y11
+	VBLENDVPD    Y11, Y3, Y10, Y3
+	VMOVUPS      96(DX), Y8
+	VMOVUPS      224(DX), Y9
+	VSUBPD       Y8, Y7, Y8
+	VSUBPD       Y6, Y9, Y9
+	VMINPD       Y5, Y8, Y8
+	VMINPD       Y8, Y9, Y8
+	VSUBPD       Y5, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VPCMPGTQ     Y10, Y4, Y11
+	VBLENDVPD    Y11, Y4, Y10, Y4
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Y6
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y4, 96(AX)
+	VCMPPD       $0x12, Y6, Y1, Y7
+	VMOVMSKPD    Y7, AX
+	VCMPPD       $0x12, Y6, Y2, Y7
+	VMOVMSKPD    Y7, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y6, Y3, Y7
+	VMOVMSKPD    Y7, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y6, Y4, Y7
+	VMOVMSKPD    Y7, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafMaxDiffF64AVX2(w Walk) int
+// Requires: AVX, AVX2
+TEXT ·treeLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSD (AX), Y9
+	VMOVUPS      (CX), Y10
+	VSUBPD       Y10, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VPCMPGTQ     Y11, Y1, Y12
+	VBLENDVPD    Y12, Y1, Y11, Y1
+	VMOVUPS      32(CX), Y10
+	VSUBPD       Y10, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VPCMPGTQ     Y11, Y2, Y12
+	VBLENDVPD    Y12, Y2, Y11, Y2
+	VMOVUPS      64(CX), Y10
+	VSUBPD       Y10, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VPCMPGTQ     Y11, Y3, Y12
+	VBLENDVPD    Y12, Y3, Y11, Y3
+	VMOVUPS      96(CX), Y10
+	VSUBPD       Y10, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VPCMPGTQ     Y11, Y4, Y12
+	VBLENDVPD    Y12, Y4, Y11, Y4
+	VMOVUPS      128(CX), Y10
+	VSUBPD       Y10, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VPCMPGTQ     Y11, Y5, Y12
+	VBLENDVPD    Y12, Y5, Y11, Y5
+	VMOVUPS      160(CX), Y10
+	VSUBPD       Y10, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VPCMPGTQ     Y11, Y6, Y12
+	VBLENDVPD    Y12, Y6, Y11, Y6
+	VMOVUPS      192(CX), Y10
+	VSUBPD       Y10, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VPCMPGTQ     Y11, Y7, Y12
+	VBLENDVPD    Y12, Y7, Y11, Y7
+	VMOVUPS      224(CX), Y10
+	VSUBPD       Y10, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VPCMPGTQ     Y11, Y8, Y12
+	VBLENDVPD    Y12, Y8, Y11, Y8
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Y9
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y4, 96(AX)
+	VMOVUPS      Y5, 128(AX)
+	VMOVUPS      Y6, 160(AX)
+	VMOVUPS      Y7, 192(AX)
+	VMOVUPS      Y8, 224(AX)
+	VCMPPD       $0x12, Y9, Y1, Y10
+	VMOVMSKPD    Y10, AX
+	VCMPPD       $0x12, Y9, Y2, Y10
+	VMOVMSKPD    Y10, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y9, Y3, Y10
+	VMOVMSKPD    Y10, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y9, Y4, Y10
+	VMOVMSKPD    Y10, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y9, Y5, Y10
+	VMOVMSKPD    Y10, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y9, Y6, Y10
+	VMOVMSKPD    Y10, CX
+	SHLQ         $0x14, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y9, Y7, Y10
+	VMOVMSKPD    Y10, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y9, Y8, Y10
+	VMOVMSKPD    Y10, CX
+	SHLQ         $0x1c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesMaxDiffF64AVX2(w Walk) int
+// Requires: AVX, AVX2
+TEXT ·treeReachesMaxDiffF64AVX2(SB), NOSPLIT, $0-96
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y3
+	VBROADCASTSD (CX), Y4
+	VBROADCASTSD 128(CX), Y5
+	VSUBPD       Y4, Y3, Y4
+	VSUBPD       Y3, Y5, Y5
+	VMINPD       Y2, Y4, Y4
+	VMINPD       Y4, Y5, Y4
+	VSUBPD       Y2, Y4, Y6
+	VANDPD       Y0, Y6, Y6
+	VPCMPGTQ     Y6, Y1, Y7
+	VBLENDVPD    Y7, Y1, Y6, Y1
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSD (AX), Y3
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y4
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Y5
+	VCMPPD       $0x12, Y4, Y1, Y6
+	VCMPPD       $0x11, Y5, Y3, Y7
+	VANDPD       Y7, Y6, Y6
+	VCMPPD       $0x11, Y4, Y1, Y8
+	VORPD        Y8, Y6, Y6
+	VMOVMSKPD    Y6, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafMaxDiffF64AVX2(w Walk)
+// Requires: AVX, AVX2
+TEXT ·treeRankLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c65<>+0(SB), Y1
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Y12
+	VBROADCASTSD (SI), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y3, Y14
+	VBLENDVPD    Y14, Y3, Y13, Y3
+	VBROADCASTSD 8(SI), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y4, Y14
+	VBLENDVPD    Y14, Y4, Y13, Y4
+	VBROADCASTSD 16(SI), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y5, Y14
+	VBLENDVPD    Y14, Y5, Y13, Y5
+	VBROADCASTSD 24(SI), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y6, Y14
+	VBLENDVPD    Y14, Y6, Y13, Y6
+	VBROADCASTSD 32(SI), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y7, Y14
+	VBLENDVPD    Y14, Y7, Y13, Y7
+	VBROADCASTSD 40(SI), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y8, Y14
+	VBLENDVPD    Y14, Y8, Y13, Y8
+	VBROADCASTSD 48(SI), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y9, Y14
+	VBLENDVPD    Y14, Y9, Y13, Y9
+	VBROADCASTSD 56(SI), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y10, Y14
+	VBLENDVPD    Y14, Y10, Y13, Y10
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Y3, (CX)
+	VMINPD       Y1, Y3, Y1
+	VMOVUPS      Y4, 32(CX)
+	VMINPD       Y1, Y4, Y1
+	VMOVUPS      Y5, 64(CX)
+	VMINPD       Y1, Y5, Y1
+	VMOVUPS      Y6, 96(CX)
+	VMINPD       Y1, Y6, Y1
+	VMOVUPS      Y7, 128(CX)
+	VMINPD       Y1, Y7, Y1
+	VMOVUPS      Y8, 160(CX)
+	VMINPD       Y1, Y8, Y1
+	VMOVUPS      Y9, 192(CX)
+	VMINPD       Y1, Y9, Y1
+	VMOVUPS      Y10, 224(CX)
+	VMINPD       Y1, Y10, Y1
+	ADDQ         $+64, AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Y2
+	VCMPPD       $0x12, Y2, Y1, Y3
+	VMOVMSKPD    Y3, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c65<>+0(SB), Y4
+	VMOVUPS      Y4, Y5
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y7
+	VBROADCASTSD (CX), Y8
+	VCMPPD       $0x12, Y1, Y7, Y9
+	VBLENDVPD    Y9, Y8, Y4, Y8
+	VMINPD       Y5, Y8, Y5
+	VMOVUPS      32(AX), Y7
+	VBROADCASTSD 8(CX), Y8
+	VCMPPD       $0x12, Y1, Y7, Y9
+	VBLENDVPD    Y9, Y8, Y4, Y8
+	VMINPD       Y5, Y8, Y5
+	VMOVUPS      64(AX), Y7
+	VBROADCASTSD 16(CX), Y8
+	VCMPPD       $0x12, Y1, Y7, Y9
+	VBLENDVPD    Y9, Y8, Y4, Y8
+	VMINPD       Y5, Y8, Y5
+	VMOVUPS      96(AX), Y7
+	VBROADCASTSD 24(CX), Y8
+	VCMPPD       $0x12, Y1, Y7, Y9
+	VBLENDVPD    Y9, Y8, Y4, Y8
+	VMINPD       Y5, Y8, Y5
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Y6
+	VCMPPD       $0x12, Y2, Y1, Y7
+	VCMPPD       $0x11, Y6, Y5, Y8
+	VANDPD       Y8, Y7, Y7
+	VCMPPD       $0x11, Y2, Y1, Y9
+	VORPD        Y9, Y7, Y7
+	VBLENDVPD    Y7, Y5, Y6, Y6
+	VMINPD       Y2, Y1, Y2
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y6, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y4
+	VBROADCASTSD (SI), Y5
+	VCMPPD       $0x12, Y2, Y4, Y6
+	VMOVMSKPD    Y6, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y8
+	VCMPPD       $0x12, Y2, Y4, Y11
+	VCMPPD       $0x11, Y8, Y5, Y12
+	VANDPD       Y12, Y11, Y11
+	VCMPPD       $0x11, Y2, Y4, Y13
+	VORPD        Y13, Y11, Y11
+	VBLENDVPD    Y11, Y5, Y8, Y8
+	VMINPD       Y2, Y4, Y7
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y9
+	VMOVUPS   (CX)(R8*1), Y10
+	VCMPPD    $0x12, Y9, Y4, Y11
+	VCMPPD    $0x11, Y10, Y5, Y12
+	VANDPD    Y12, Y11, Y11
+	VCMPPD    $0x11, Y9, Y4, Y13
+	VORPD     Y13, Y11, Y11
+	VMAXPD    Y9, Y7, Y7
+	VBLENDVPD Y11, Y10, Y8, Y8
+	VMOVUPS   Y7, (AX)(R9*1)
+	VMOVUPS   Y8, (CX)(R9*1)
+	VMINPD    Y9, Y4, Y7
+	VBLENDVPD Y11, Y5, Y10, Y8
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y7, (AX)(R8*1)
+	VMOVUPS Y8, (CX)(R8*1)
+	VMOVUPS (AX), Y2
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
 	VZEROUPPER
 	RET
 
@@ -49411,7 +53302,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y0, Y0
@@ -49420,7 +53311,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y1, Y1
@@ -49429,7 +53320,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y2, Y2
@@ -49438,7 +53329,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y3, Y3
@@ -49447,7 +53338,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y4, Y4
@@ -49456,7 +53347,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y5, Y5
@@ -49465,7 +53356,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y6, Y6
@@ -49474,7 +53365,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y7, Y7
@@ -49639,7 +53530,7 @@ l20:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y0, Y0
@@ -49648,7 +53539,7 @@ l20:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y1, Y1
@@ -49657,7 +53548,7 @@ l20:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y2, Y2
@@ -49666,7 +53557,7 @@ l20:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y3, Y3
@@ -49675,7 +53566,7 @@ l20:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y4, Y4
@@ -49684,7 +53575,7 @@ l20:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y5, Y5
@@ -49839,7 +53730,7 @@ l32:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y0, Y0
@@ -49847,7 +53738,7 @@ l32:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y1, Y1
@@ -49856,7 +53747,7 @@ l32:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y2, Y2
@@ -49864,7 +53755,7 @@ l32:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y3, Y3
@@ -49873,7 +53764,7 @@ l32:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y4, Y4
@@ -49881,7 +53772,7 @@ l32:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y5, Y5
@@ -49890,7 +53781,7 @@ l32:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y6, Y6
@@ -49898,7 +53789,7 @@ l32:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
@@ -49992,7 +53883,7 @@ l38:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
+	VPAND        c70<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y0, Y0
@@ -50001,7 +53892,7 @@ l38:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
+	VPAND        c70<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y1, Y1
@@ -50010,7 +53901,7 @@ l38:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
+	VPAND        c70<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y2, Y2
@@ -50019,7 +53910,7 @@ l38:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
+	VPAND        c70<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y3, Y3
@@ -50130,7 +54021,7 @@ l45:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y0, Y0
@@ -50138,7 +54029,7 @@ l45:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y1, Y1
@@ -50147,7 +54038,7 @@ l45:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y2, Y2
@@ -50155,7 +54046,7 @@ l45:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y3, Y3
@@ -50164,7 +54055,7 @@ l45:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y4, Y4
@@ -50172,7 +54063,7 @@ l45:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y5, Y5
@@ -50181,7 +54072,7 @@ l45:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y6, Y6
@@ -50189,7 +54080,7 @@ l45:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c69<>+0(SB), Y12, Y12
+	VPAND        c70<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
@@ -50314,7 +54205,7 @@ l56:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y0, Y0
@@ -50322,7 +54213,7 @@ l56:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y1, Y1
@@ -50331,7 +54222,7 @@ l56:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y2, Y2
@@ -50339,7 +54230,7 @@ l56:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
@@ -50398,7 +54289,7 @@ l62:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c69<>+0(SB), Y5, Y5
+	VPAND        c70<>+0(SB), Y5, Y5
 	VPMULUDQ     Y2, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y0, Y0
@@ -50407,7 +54298,7 @@ l62:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c69<>+0(SB), Y5, Y5
+	VPAND        c70<>+0(SB), Y5, Y5
 	VPMULUDQ     Y2, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y1, Y1
@@ -50479,7 +54370,7 @@ l69:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y0, Y0
@@ -50487,7 +54378,7 @@ l69:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y1, Y1
@@ -50496,7 +54387,7 @@ l69:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y2, Y2
@@ -50504,7 +54395,7 @@ l69:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
@@ -50601,7 +54492,7 @@ l80:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c69<>+0(SB), Y6, Y6
+	VPAND        c70<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y0, Y0
@@ -50609,7 +54500,7 @@ l80:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c69<>+0(SB), Y6, Y6
+	VPAND        c70<>+0(SB), Y6, Y6
 	VPMULUDQ     Y3, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
@@ -50659,7 +54550,7 @@ l86:
 	VPMULLD      Y3, Y2, Y3
 	VPSLLQ       $0x20, Y3, Y4
 	VPADDD       Y3, Y4, Y4
-	VPAND        c69<>+0(SB), Y4, Y4
+	VPAND        c70<>+0(SB), Y4, Y4
 	VPMULUDQ     Y1, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y0, Y0
@@ -50720,7 +54611,7 @@ l93:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c69<>+0(SB), Y6, Y6
+	VPAND        c70<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y0, Y0
@@ -50728,7 +54619,7 @@ l93:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c69<>+0(SB), Y6, Y6
+	VPAND        c70<>+0(SB), Y6, Y6
 	VPMULUDQ     Y3, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
@@ -50795,11 +54686,11 @@ l76:
 	VZEROUPPER
 	RET
 
-DATA c69<>+0(SB)/8, $0xffffffff00000000
-DATA c69<>+8(SB)/8, $0xffffffff00000000
-DATA c69<>+16(SB)/8, $0xffffffff00000000
-DATA c69<>+24(SB)/8, $0xffffffff00000000
-GLOBL c69<>(SB), RODATA|NOPTR, $32
+DATA c70<>+0(SB)/8, $0xffffffff00000000
+DATA c70<>+8(SB)/8, $0xffffffff00000000
+DATA c70<>+16(SB)/8, $0xffffffff00000000
+DATA c70<>+24(SB)/8, $0xffffffff00000000
+GLOBL c70<>(SB), RODATA|NOPTR, $32
 
 // func dotProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -50860,7 +54751,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y0, Y0
@@ -50868,7 +54759,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y2, Y2
@@ -50878,7 +54769,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y1, Y1
@@ -50886,7 +54777,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y3, Y3
@@ -50897,7 +54788,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y4, Y4
@@ -50905,7 +54796,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y6, Y6
@@ -50914,7 +54805,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y5, Y5
@@ -50922,7 +54813,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y7, Y7
@@ -50943,7 +54834,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y0, Y0
@@ -50951,7 +54842,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y2, Y2
@@ -50961,7 +54852,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y1, Y1
@@ -50969,7 +54860,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y3, Y3
@@ -50991,7 +54882,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y4, Y4
@@ -50999,7 +54890,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y6, Y6
@@ -51010,7 +54901,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y5, Y5
@@ -51018,7 +54909,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c69<>+0(SB), Y12, Y12
+	VPAND      c70<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y7, Y7
@@ -51111,7 +55002,7 @@ l18:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c69<>+0(SB), Y7, Y7
+	VPAND      c70<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y0, Y0
@@ -51121,7 +55012,7 @@ l18:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c69<>+0(SB), Y7, Y7
+	VPAND      c70<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y1, Y1
@@ -51131,7 +55022,7 @@ l18:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c69<>+0(SB), Y7, Y7
+	VPAND      c70<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y2, Y2
@@ -51140,7 +55031,7 @@ l18:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c69<>+0(SB), Y7, Y7
+	VPAND      c70<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y3, Y3
@@ -51160,7 +55051,7 @@ l17:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c69<>+0(SB), Y7, Y7
+	VPAND      c70<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y0, Y0
@@ -51170,7 +55061,7 @@ l17:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c69<>+0(SB), Y7, Y7
+	VPAND      c70<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y1, Y1
@@ -51190,7 +55081,7 @@ l19:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c69<>+0(SB), Y7, Y7
+	VPAND      c70<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y2, Y2
@@ -51201,7 +55092,7 @@ l19:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c69<>+0(SB), Y7, Y7
+	VPAND      c70<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y3, Y3
@@ -51289,7 +55180,7 @@ l28:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y0, Y0
@@ -51299,7 +55190,7 @@ l28:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y1, Y1
@@ -51309,7 +55200,7 @@ l28:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y2, Y2
@@ -51319,7 +55210,7 @@ l28:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y3, Y3
@@ -51329,7 +55220,7 @@ l28:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y4, Y4
@@ -51338,7 +55229,7 @@ l28:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y5, Y5
@@ -51347,7 +55238,7 @@ l28:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y6, Y6
@@ -51356,7 +55247,7 @@ l28:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y7, Y7
@@ -51376,7 +55267,7 @@ l27:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y0, Y0
@@ -51386,7 +55277,7 @@ l27:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y1, Y1
@@ -51396,7 +55287,7 @@ l27:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y2, Y2
@@ -51406,7 +55297,7 @@ l27:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y3, Y3
@@ -51426,7 +55317,7 @@ l29:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y4, Y4
@@ -51437,7 +55328,7 @@ l29:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y5, Y5
@@ -51448,7 +55339,7 @@ l29:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y6, Y6
@@ -51459,7 +55350,7 @@ l29:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c69<>+0(SB), Y11, Y11
+	VPAND      c70<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y7, Y7
@@ -51556,7 +55447,7 @@ l38:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c69<>+0(SB), Y5, Y5
+	VPAND      c70<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y0, Y0
@@ -51566,7 +55457,7 @@ l38:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c69<>+0(SB), Y5, Y5
+	VPAND      c70<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
@@ -51587,7 +55478,7 @@ l37:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c69<>+0(SB), Y5, Y5
+	VPAND      c70<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y0, Y0
@@ -51608,7 +55499,7 @@ l39:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c69<>+0(SB), Y5, Y5
+	VPAND      c70<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
@@ -51695,7 +55586,7 @@ l6:
 	VPMULLD    X3, X2, X3
 	VPSLLQ     $0x20, X3, X4
 	VPADDD     X3, X4, X4
-	VPAND      c69<>+0(SB), X4, X4
+	VPAND      c70<>+0(SB), X4, X4
 	VPMULUDQ   X0, X2, X3
 	VPADDQ     X4, X3, X3
 	VPADDQ     X3, X1, X1
@@ -51766,7 +55657,7 @@ l14:
 	VPMULLD    X4, X3, X4
 	VPSLLQ     $0x20, X4, X5
 	VPADDD     X4, X5, X5
-	VPAND      c69<>+0(SB), X5, X5
+	VPAND      c70<>+0(SB), X5, X5
 	VPMULUDQ   X0, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
@@ -51775,7 +55666,7 @@ l14:
 	VPMULLD    X4, X3, X4
 	VPSLLQ     $0x20, X4, X5
 	VPADDD     X4, X5, X5
-	VPAND      c69<>+0(SB), X5, X5
+	VPAND      c70<>+0(SB), X5, X5
 	VPMULUDQ   X1, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
@@ -51848,7 +55739,7 @@ l22:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c69<>+0(SB), X6, X6
+	VPAND      c70<>+0(SB), X6, X6
 	VPMULUDQ   X0, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -51857,7 +55748,7 @@ l22:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c69<>+0(SB), X6, X6
+	VPAND      c70<>+0(SB), X6, X6
 	VPMULUDQ   X1, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -51866,7 +55757,7 @@ l22:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c69<>+0(SB), X6, X6
+	VPAND      c70<>+0(SB), X6, X6
 	VPMULUDQ   X2, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -51943,7 +55834,7 @@ l30:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c69<>+0(SB), X7, X7
+	VPAND      c70<>+0(SB), X7, X7
 	VPMULUDQ   X0, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -51952,7 +55843,7 @@ l30:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c69<>+0(SB), X7, X7
+	VPAND      c70<>+0(SB), X7, X7
 	VPMULUDQ   X1, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -51961,7 +55852,7 @@ l30:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c69<>+0(SB), X7, X7
+	VPAND      c70<>+0(SB), X7, X7
 	VPMULUDQ   X2, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -51970,7 +55861,7 @@ l30:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c69<>+0(SB), X7, X7
+	VPAND      c70<>+0(SB), X7, X7
 	VPMULUDQ   X3, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -52052,7 +55943,7 @@ l38:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c69<>+0(SB), X8, X8
+	VPAND      c70<>+0(SB), X8, X8
 	VPMULUDQ   X0, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -52061,7 +55952,7 @@ l38:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c69<>+0(SB), X8, X8
+	VPAND      c70<>+0(SB), X8, X8
 	VPMULUDQ   X1, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -52070,7 +55961,7 @@ l38:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c69<>+0(SB), X8, X8
+	VPAND      c70<>+0(SB), X8, X8
 	VPMULUDQ   X2, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -52079,7 +55970,7 @@ l38:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c69<>+0(SB), X8, X8
+	VPAND      c70<>+0(SB), X8, X8
 	VPMULUDQ   X3, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -52088,7 +55979,7 @@ l38:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c69<>+0(SB), X8, X8
+	VPAND      c70<>+0(SB), X8, X8
 	VPMULUDQ   X4, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -52173,7 +56064,7 @@ l46:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c69<>+0(SB), X9, X9
+	VPAND      c70<>+0(SB), X9, X9
 	VPMULUDQ   X0, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -52182,7 +56073,7 @@ l46:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c69<>+0(SB), X9, X9
+	VPAND      c70<>+0(SB), X9, X9
 	VPMULUDQ   X1, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -52191,7 +56082,7 @@ l46:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c69<>+0(SB), X9, X9
+	VPAND      c70<>+0(SB), X9, X9
 	VPMULUDQ   X2, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -52200,7 +56091,7 @@ l46:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c69<>+0(SB), X9, X9
+	VPAND      c70<>+0(SB), X9, X9
 	VPMULUDQ   X3, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -52209,7 +56100,7 @@ l46:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c69<>+0(SB), X9, X9
+	VPAND      c70<>+0(SB), X9, X9
 	VPMULUDQ   X4, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -52218,7 +56109,7 @@ l46:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c69<>+0(SB), X9, X9
+	VPAND      c70<>+0(SB), X9, X9
 	VPMULUDQ   X5, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -52305,7 +56196,7 @@ l54:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c69<>+0(SB), X10, X10
+	VPAND      c70<>+0(SB), X10, X10
 	VPMULUDQ   X0, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -52314,7 +56205,7 @@ l54:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c69<>+0(SB), X10, X10
+	VPAND      c70<>+0(SB), X10, X10
 	VPMULUDQ   X1, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -52323,7 +56214,7 @@ l54:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c69<>+0(SB), X10, X10
+	VPAND      c70<>+0(SB), X10, X10
 	VPMULUDQ   X2, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -52332,7 +56223,7 @@ l54:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c69<>+0(SB), X10, X10
+	VPAND      c70<>+0(SB), X10, X10
 	VPMULUDQ   X3, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -52341,7 +56232,7 @@ l54:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c69<>+0(SB), X10, X10
+	VPAND      c70<>+0(SB), X10, X10
 	VPMULUDQ   X4, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -52350,7 +56241,7 @@ l54:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c69<>+0(SB), X10, X10
+	VPAND      c70<>+0(SB), X10, X10
 	VPMULUDQ   X5, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -52359,7 +56250,7 @@ l54:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c69<>+0(SB), X10, X10
+	VPAND      c70<>+0(SB), X10, X10
 	VPMULUDQ   X6, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -52446,7 +56337,7 @@ l61:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c69<>+0(SB), X11, X11
+	VPAND      c70<>+0(SB), X11, X11
 	VPMULUDQ   X0, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -52455,7 +56346,7 @@ l61:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c69<>+0(SB), X11, X11
+	VPAND      c70<>+0(SB), X11, X11
 	VPMULUDQ   X1, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -52464,7 +56355,7 @@ l61:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c69<>+0(SB), X11, X11
+	VPAND      c70<>+0(SB), X11, X11
 	VPMULUDQ   X2, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -52473,7 +56364,7 @@ l61:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c69<>+0(SB), X11, X11
+	VPAND      c70<>+0(SB), X11, X11
 	VPMULUDQ   X3, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -52482,7 +56373,7 @@ l61:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c69<>+0(SB), X11, X11
+	VPAND      c70<>+0(SB), X11, X11
 	VPMULUDQ   X4, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -52491,7 +56382,7 @@ l61:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c69<>+0(SB), X11, X11
+	VPAND      c70<>+0(SB), X11, X11
 	VPMULUDQ   X5, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -52500,7 +56391,7 @@ l61:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c69<>+0(SB), X11, X11
+	VPAND      c70<>+0(SB), X11, X11
 	VPMULUDQ   X6, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -52509,7 +56400,7 @@ l61:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c69<>+0(SB), X11, X11
+	VPAND      c70<>+0(SB), X11, X11
 	VPMULUDQ   X7, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -52585,7 +56476,7 @@ l70:
 	VPMULLD      Y3, Y2, Y3
 	VPSLLQ       $0x20, Y3, Y4
 	VPADDD       Y3, Y4, Y4
-	VPAND        c69<>+0(SB), Y4, Y4
+	VPAND        c70<>+0(SB), Y4, Y4
 	VPMULUDQ     Y0, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y1, Y1
@@ -52663,7 +56554,7 @@ l79:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c69<>+0(SB), Y5, Y5
+	VPAND        c70<>+0(SB), Y5, Y5
 	VPMULUDQ     Y0, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
@@ -52672,7 +56563,7 @@ l79:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c69<>+0(SB), Y5, Y5
+	VPAND        c70<>+0(SB), Y5, Y5
 	VPMULUDQ     Y1, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
@@ -52753,7 +56644,7 @@ l88:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c69<>+0(SB), Y6, Y6
+	VPAND        c70<>+0(SB), Y6, Y6
 	VPMULUDQ     Y0, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -52762,7 +56653,7 @@ l88:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c69<>+0(SB), Y6, Y6
+	VPAND        c70<>+0(SB), Y6, Y6
 	VPMULUDQ     Y1, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -52771,7 +56662,7 @@ l88:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c69<>+0(SB), Y6, Y6
+	VPAND        c70<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -52856,7 +56747,7 @@ l97:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
+	VPAND        c70<>+0(SB), Y7, Y7
 	VPMULUDQ     Y0, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -52865,7 +56756,7 @@ l97:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
+	VPAND        c70<>+0(SB), Y7, Y7
 	VPMULUDQ     Y1, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -52874,7 +56765,7 @@ l97:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
+	VPAND        c70<>+0(SB), Y7, Y7
 	VPMULUDQ     Y2, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -52883,7 +56774,7 @@ l97:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c69<>+0(SB), Y7, Y7
+	VPAND        c70<>+0(SB), Y7, Y7
 	VPMULUDQ     Y3, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -52973,7 +56864,7 @@ l106:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y0, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -52982,7 +56873,7 @@ l106:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y1, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -52991,7 +56882,7 @@ l106:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y2, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -53000,7 +56891,7 @@ l106:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y3, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -53009,7 +56900,7 @@ l106:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c69<>+0(SB), Y8, Y8
+	VPAND        c70<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -53102,7 +56993,7 @@ l115:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y0, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -53111,7 +57002,7 @@ l115:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y1, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -53120,7 +57011,7 @@ l115:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y2, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -53129,7 +57020,7 @@ l115:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y3, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -53138,7 +57029,7 @@ l115:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y4, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -53147,7 +57038,7 @@ l115:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c69<>+0(SB), Y9, Y9
+	VPAND        c70<>+0(SB), Y9, Y9
 	VPMULUDQ     Y5, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -53243,7 +57134,7 @@ l124:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c69<>+0(SB), Y10, Y10
+	VPAND        c70<>+0(SB), Y10, Y10
 	VPMULUDQ     Y0, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -53252,7 +57143,7 @@ l124:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c69<>+0(SB), Y10, Y10
+	VPAND        c70<>+0(SB), Y10, Y10
 	VPMULUDQ     Y1, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -53261,7 +57152,7 @@ l124:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c69<>+0(SB), Y10, Y10
+	VPAND        c70<>+0(SB), Y10, Y10
 	VPMULUDQ     Y2, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -53270,7 +57161,7 @@ l124:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c69<>+0(SB), Y10, Y10
+	VPAND        c70<>+0(SB), Y10, Y10
 	VPMULUDQ     Y3, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -53279,7 +57170,7 @@ l124:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c69<>+0(SB), Y10, Y10
+	VPAND        c70<>+0(SB), Y10, Y10
 	VPMULUDQ     Y4, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -53288,7 +57179,7 @@ l124:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c69<>+0(SB), Y10, Y10
+	VPAND        c70<>+0(SB), Y10, Y10
 	VPMULUDQ     Y5, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -53297,7 +57188,7 @@ l124:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c69<>+0(SB), Y10, Y10
+	VPAND        c70<>+0(SB), Y10, Y10
 	VPMULUDQ     Y6, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -53393,7 +57284,7 @@ l132:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y0, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -53402,7 +57293,7 @@ l132:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y1, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -53411,7 +57302,7 @@ l132:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y2, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -53420,7 +57311,7 @@ l132:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y3, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -53429,7 +57320,7 @@ l132:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y4, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -53438,7 +57329,7 @@ l132:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y5, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -53447,7 +57338,7 @@ l132:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y6, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -53456,7 +57347,7 @@ l132:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c69<>+0(SB), Y11, Y11
+	VPAND        c70<>+0(SB), Y11, Y11
 	VPMULUDQ     Y7, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -53556,20 +57447,20 @@ l6:
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c70<>+0(SB), Y8
+	VMOVUPS      c71<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c71<>+0(SB), Y9, Y9
-	VANDPD       c71<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y0, Y0
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c70<>+0(SB), Y8
+	VMOVUPS      c71<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c71<>+0(SB), Y9, Y9
-	VANDPD       c71<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -53577,20 +57468,20 @@ l6:
 	VPADDQ       Y7, Y1, Y1
 	VBROADCASTSD (BX)(SI*1), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c70<>+0(SB), Y8
+	VMOVUPS      c71<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c71<>+0(SB), Y9, Y9
-	VANDPD       c71<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y2, Y2
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c70<>+0(SB), Y8
+	VMOVUPS      c71<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c71<>+0(SB), Y9, Y9
-	VANDPD       c71<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -53646,10 +57537,10 @@ l12:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VANDPD       Y2, Y3, Y4
-	VMOVUPS      c70<>+0(SB), Y5
+	VMOVUPS      c71<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c71<>+0(SB), Y6, Y6
-	VANDPD       c71<>+0(SB), Y4, Y4
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c72<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -53657,10 +57548,10 @@ l12:
 	VPADDQ       Y4, Y0, Y0
 	VBROADCASTSD (DX)(BX*1), Y3
 	VANDPD       Y2, Y3, Y4
-	VMOVUPS      c70<>+0(SB), Y5
+	VMOVUPS      c71<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c71<>+0(SB), Y6, Y6
-	VANDPD       c71<>+0(SB), Y4, Y4
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c72<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -53729,20 +57620,20 @@ l19:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c70<>+0(SB), Y8
+	VMOVUPS      c71<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c71<>+0(SB), Y9, Y9
-	VANDPD       c71<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y0, Y0
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c70<>+0(SB), Y8
+	VMOVUPS      c71<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c71<>+0(SB), Y9, Y9
-	VANDPD       c71<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -53750,20 +57641,20 @@ l19:
 	VPADDQ       Y7, Y1, Y1
 	VBROADCASTSD (DX)(BX*1), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c70<>+0(SB), Y8
+	VMOVUPS      c71<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c71<>+0(SB), Y9, Y9
-	VANDPD       c71<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y2, Y2
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c70<>+0(SB), Y8
+	VMOVUPS      c71<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c71<>+0(SB), Y9, Y9
-	VANDPD       c71<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -53857,20 +57748,20 @@ l30:
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
 	VANDPD       Y2, Y4, Y5
-	VMOVUPS      c70<>+0(SB), Y6
+	VMOVUPS      c71<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c71<>+0(SB), Y7, Y7
-	VANDPD       c71<>+0(SB), Y5, Y5
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y0, Y0
 	VANDPD       Y3, Y4, Y5
-	VMOVUPS      c70<>+0(SB), Y6
+	VMOVUPS      c71<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c71<>+0(SB), Y7, Y7
-	VANDPD       c71<>+0(SB), Y5, Y5
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
@@ -53917,10 +57808,10 @@ l36:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VANDPD       Y1, Y2, Y3
-	VMOVUPS      c70<>+0(SB), Y4
+	VMOVUPS      c71<>+0(SB), Y4
 	VPSRLQ       $0x04, Y3, Y5
-	VANDPD       c71<>+0(SB), Y5, Y5
-	VANDPD       c71<>+0(SB), Y3, Y3
+	VANDPD       c72<>+0(SB), Y5, Y5
+	VANDPD       c72<>+0(SB), Y3, Y3
 	VPSHUFB      Y5, Y4, Y5
 	VPSHUFB      Y3, Y4, Y3
 	VPADDB       Y5, Y3, Y3
@@ -53978,20 +57869,20 @@ l43:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VANDPD       Y2, Y4, Y5
-	VMOVUPS      c70<>+0(SB), Y6
+	VMOVUPS      c71<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c71<>+0(SB), Y7, Y7
-	VANDPD       c71<>+0(SB), Y5, Y5
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y0, Y0
 	VANDPD       Y3, Y4, Y5
-	VMOVUPS      c70<>+0(SB), Y6
+	VMOVUPS      c71<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c71<>+0(SB), Y7, Y7
-	VANDPD       c71<>+0(SB), Y5, Y5
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
@@ -54059,28 +57950,28 @@ l26:
 	VZEROUPPER
 	RET
 
-DATA c70<>+0(SB)/8, $0x0302020102010100
-DATA c70<>+8(SB)/8, $0x0403030203020201
-DATA c70<>+16(SB)/8, $0x0302020102010100
-DATA c70<>+24(SB)/8, $0x0403030203020201
-GLOBL c70<>(SB), RODATA|NOPTR, $32
-
-DATA c71<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c71<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c71<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c71<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c71<>+0(SB)/8, $0x0302020102010100
+DATA c71<>+8(SB)/8, $0x0403030203020201
+DATA c71<>+16(SB)/8, $0x0302020102010100
+DATA c71<>+24(SB)/8, $0x0403030203020201
 GLOBL c71<>(SB), RODATA|NOPTR, $32
+
+DATA c72<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c72<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c72<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c72<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL c72<>(SB), RODATA|NOPTR, $32
 
 // func divModAVX2(quo unsafe.Pointer, rem unsafe.Pointer, src unsafe.Pointer, n int, divisor float64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·divModAVX2(SB), NOSPLIT, $48-40
-	VMOVUPS      c72<>+0(SB), Y0
+	VMOVUPS      c73<>+0(SB), Y0
 	VMOVQ        divisor+32(FP), X1
 	VPBROADCASTQ X1, Y1
-	VMOVUPS      c31<>+0(SB), Y7
+	VMOVUPS      c32<>+0(SB), Y7
 	VDIVPD       Y1, Y7, Y2
-	VSUBPD       c31<>+0(SB), Y1, Y3
-	VMULPD       c62<>+0(SB), Y3, Y3
+	VSUBPD       c32<>+0(SB), Y1, Y3
+	VMULPD       c63<>+0(SB), Y3, Y3
 	MOVQ         quo+0(FP), AX
 	MOVQ         rem+8(FP), CX
 	MOVQ         src+16(FP), DX
@@ -54163,11 +58054,11 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c72<>+0(SB)/8, $0x4338000000000000
-DATA c72<>+8(SB)/8, $0x4338000000000000
-DATA c72<>+16(SB)/8, $0x4338000000000000
-DATA c72<>+24(SB)/8, $0x4338000000000000
-GLOBL c72<>(SB), RODATA|NOPTR, $32
+DATA c73<>+0(SB)/8, $0x4338000000000000
+DATA c73<>+8(SB)/8, $0x4338000000000000
+DATA c73<>+16(SB)/8, $0x4338000000000000
+DATA c73<>+24(SB)/8, $0x4338000000000000
+GLOBL c73<>(SB), RODATA|NOPTR, $32
 
 // func bits8AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -54285,7 +58176,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c73<>+0(SB), Y2, Y2
+	VPSHUFB    c74<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VPAND      128(CX), Y0, Y3
 	VPCMPEQD   Y1, Y3, Y3
@@ -54299,7 +58190,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c73<>+0(SB), Y3, Y3
+	VPSHUFB    c74<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -54320,11 +58211,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c73<>+0(SB)/8, $0x0b0a090803020100
-DATA c73<>+8(SB)/8, $0x0f0e0d0c07060504
-DATA c73<>+16(SB)/8, $0x0b0a090803020100
-DATA c73<>+24(SB)/8, $0x0f0e0d0c07060504
-GLOBL c73<>(SB), RODATA|NOPTR, $32
+DATA c74<>+0(SB)/8, $0x0b0a090803020100
+DATA c74<>+8(SB)/8, $0x0f0e0d0c07060504
+DATA c74<>+16(SB)/8, $0x0b0a090803020100
+DATA c74<>+24(SB)/8, $0x0f0e0d0c07060504
+GLOBL c74<>(SB), RODATA|NOPTR, $32
 
 // func bits64AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -54371,7 +58262,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPSHUFB    c75<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VPAND      256(CX), Y0, Y3
 	VPCMPEQQ   Y1, Y3, Y3
@@ -54397,7 +58288,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c74<>+0(SB), Y3, Y3
+	VPSHUFB    c75<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -54418,11 +58309,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c74<>+0(SB)/8, $0x0b0a030209080100
-DATA c74<>+8(SB)/8, $0x0f0e07060d0c0504
-DATA c74<>+16(SB)/8, $0x0b0a030209080100
-DATA c74<>+24(SB)/8, $0x0f0e07060d0c0504
-GLOBL c74<>(SB), RODATA|NOPTR, $32
+DATA c75<>+0(SB)/8, $0x0b0a030209080100
+DATA c75<>+8(SB)/8, $0x0f0e07060d0c0504
+DATA c75<>+16(SB)/8, $0x0b0a030209080100
+DATA c75<>+24(SB)/8, $0x0f0e07060d0c0504
+GLOBL c75<>(SB), RODATA|NOPTR, $32
 
 // func bits128AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -54517,7 +58408,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPSHUFB    c75<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    512(CX), Y4
 	VUNPCKHPD  544(CX), Y4, Y5
@@ -54583,7 +58474,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c74<>+0(SB), Y3, Y3
+	VPSHUFB    c75<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -54651,8 +58542,8 @@ TEXT ·tallyAVX2(SB), NOSPLIT, $0-32
 	MOVQ    src+8(FP), CX
 	MOVQ    words+16(FP), DX
 	SHLQ    $0x03, DX
-	VMOVUPS c75<>+0(SB), Y3
-	VMOVUPS c76<>+0(SB), Y4
+	VMOVUPS c76<>+0(SB), Y3
+	VMOVUPS c77<>+0(SB), Y4
 	MOVQ    words+16(FP), BX
 
 l1:
@@ -54684,17 +58575,17 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c75<>+0(SB)/8, $0x0000000000000000
-DATA c75<>+8(SB)/8, $0x0101010101010101
-DATA c75<>+16(SB)/8, $0x0202020202020202
-DATA c75<>+24(SB)/8, $0x0303030303030303
-GLOBL c75<>(SB), RODATA|NOPTR, $32
-
-DATA c76<>+0(SB)/8, $0x8040201008040201
-DATA c76<>+8(SB)/8, $0x8040201008040201
-DATA c76<>+16(SB)/8, $0x8040201008040201
-DATA c76<>+24(SB)/8, $0x8040201008040201
+DATA c76<>+0(SB)/8, $0x0000000000000000
+DATA c76<>+8(SB)/8, $0x0101010101010101
+DATA c76<>+16(SB)/8, $0x0202020202020202
+DATA c76<>+24(SB)/8, $0x0303030303030303
 GLOBL c76<>(SB), RODATA|NOPTR, $32
+
+DATA c77<>+0(SB)/8, $0x8040201008040201
+DATA c77<>+8(SB)/8, $0x8040201008040201
+DATA c77<>+16(SB)/8, $0x8040201008040201
+DATA c77<>+24(SB)/8, $0x8040201008040201
+GLOBL c77<>(SB), RODATA|NOPTR, $32
 
 // func fieldsAVX2(dst unsafe.Pointer, src *uint64, width int, groups int)
 // Requires: AVX, AVX2, BMI2
@@ -54704,8 +58595,8 @@ TEXT ·fieldsAVX2(SB), NOSPLIT, $0-32
 	MOVQ         width+16(FP), DX
 	VMOVQ        DX, X4
 	VPBROADCASTQ X4, Y4
-	VPMULUDQ     c77<>+0(SB), Y4, Y0
-	VPMULUDQ     c78<>+0(SB), Y4, Y1
+	VPMULUDQ     c78<>+0(SB), Y4, Y0
+	VPMULUDQ     c79<>+0(SB), Y4, Y1
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	VMOVQ        BX, X2
@@ -54716,10 +58607,10 @@ l1:
 	VBROADCASTSD (CX), Y3
 	VPSRLVQ      Y0, Y3, Y4
 	VANDPD       Y2, Y4, Y4
-	VMOVUPS      c70<>+0(SB), Y5
+	VMOVUPS      c71<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c71<>+0(SB), Y6, Y6
-	VANDPD       c71<>+0(SB), Y4, Y4
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c72<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -54727,10 +58618,10 @@ l1:
 	VMOVUPS      Y4, (AX)
 	VPSRLVQ      Y1, Y3, Y4
 	VANDPD       Y2, Y4, Y4
-	VMOVUPS      c70<>+0(SB), Y5
+	VMOVUPS      c71<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c71<>+0(SB), Y6, Y6
-	VANDPD       c71<>+0(SB), Y4, Y4
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c72<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -54743,17 +58634,17 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c77<>+0(SB)/8, $0x0000000000000000
-DATA c77<>+8(SB)/8, $0x0000000000000001
-DATA c77<>+16(SB)/8, $0x0000000000000002
-DATA c77<>+24(SB)/8, $0x0000000000000003
-GLOBL c77<>(SB), RODATA|NOPTR, $32
-
-DATA c78<>+0(SB)/8, $0x0000000000000004
-DATA c78<>+8(SB)/8, $0x0000000000000005
-DATA c78<>+16(SB)/8, $0x0000000000000006
-DATA c78<>+24(SB)/8, $0x0000000000000007
+DATA c78<>+0(SB)/8, $0x0000000000000000
+DATA c78<>+8(SB)/8, $0x0000000000000001
+DATA c78<>+16(SB)/8, $0x0000000000000002
+DATA c78<>+24(SB)/8, $0x0000000000000003
 GLOBL c78<>(SB), RODATA|NOPTR, $32
+
+DATA c79<>+0(SB)/8, $0x0000000000000004
+DATA c79<>+8(SB)/8, $0x0000000000000005
+DATA c79<>+16(SB)/8, $0x0000000000000006
+DATA c79<>+24(SB)/8, $0x0000000000000007
+GLOBL c79<>(SB), RODATA|NOPTR, $32
 
 // func compress8AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, MMX+, POPCNT
@@ -54763,7 +58654,7 @@ TEXT ·compress8AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c79<>+0(SB), DI
+	LEAQ c80<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -54856,263 +58747,263 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c79<>+0(SB)/8, $0x0000000000000000
-DATA c79<>+8(SB)/8, $0x0000000000000000
-DATA c79<>+16(SB)/8, $0x0000000000000001
-DATA c79<>+24(SB)/8, $0x0000000000000100
-DATA c79<>+32(SB)/8, $0x0000000000000002
-DATA c79<>+40(SB)/8, $0x0000000000000200
-DATA c79<>+48(SB)/8, $0x0000000000000201
-DATA c79<>+56(SB)/8, $0x0000000000020100
-DATA c79<>+64(SB)/8, $0x0000000000000003
-DATA c79<>+72(SB)/8, $0x0000000000000300
-DATA c79<>+80(SB)/8, $0x0000000000000301
-DATA c79<>+88(SB)/8, $0x0000000000030100
-DATA c79<>+96(SB)/8, $0x0000000000000302
-DATA c79<>+104(SB)/8, $0x0000000000030200
-DATA c79<>+112(SB)/8, $0x0000000000030201
-DATA c79<>+120(SB)/8, $0x0000000003020100
-DATA c79<>+128(SB)/8, $0x0000000000000004
-DATA c79<>+136(SB)/8, $0x0000000000000400
-DATA c79<>+144(SB)/8, $0x0000000000000401
-DATA c79<>+152(SB)/8, $0x0000000000040100
-DATA c79<>+160(SB)/8, $0x0000000000000402
-DATA c79<>+168(SB)/8, $0x0000000000040200
-DATA c79<>+176(SB)/8, $0x0000000000040201
-DATA c79<>+184(SB)/8, $0x0000000004020100
-DATA c79<>+192(SB)/8, $0x0000000000000403
-DATA c79<>+200(SB)/8, $0x0000000000040300
-DATA c79<>+208(SB)/8, $0x0000000000040301
-DATA c79<>+216(SB)/8, $0x0000000004030100
-DATA c79<>+224(SB)/8, $0x0000000000040302
-DATA c79<>+232(SB)/8, $0x0000000004030200
-DATA c79<>+240(SB)/8, $0x0000000004030201
-DATA c79<>+248(SB)/8, $0x0000000403020100
-DATA c79<>+256(SB)/8, $0x0000000000000005
-DATA c79<>+264(SB)/8, $0x0000000000000500
-DATA c79<>+272(SB)/8, $0x0000000000000501
-DATA c79<>+280(SB)/8, $0x0000000000050100
-DATA c79<>+288(SB)/8, $0x0000000000000502
-DATA c79<>+296(SB)/8, $0x0000000000050200
-DATA c79<>+304(SB)/8, $0x0000000000050201
-DATA c79<>+312(SB)/8, $0x0000000005020100
-DATA c79<>+320(SB)/8, $0x0000000000000503
-DATA c79<>+328(SB)/8, $0x0000000000050300
-DATA c79<>+336(SB)/8, $0x0000000000050301
-DATA c79<>+344(SB)/8, $0x0000000005030100
-DATA c79<>+352(SB)/8, $0x0000000000050302
-DATA c79<>+360(SB)/8, $0x0000000005030200
-DATA c79<>+368(SB)/8, $0x0000000005030201
-DATA c79<>+376(SB)/8, $0x0000000503020100
-DATA c79<>+384(SB)/8, $0x0000000000000504
-DATA c79<>+392(SB)/8, $0x0000000000050400
-DATA c79<>+400(SB)/8, $0x0000000000050401
-DATA c79<>+408(SB)/8, $0x0000000005040100
-DATA c79<>+416(SB)/8, $0x0000000000050402
-DATA c79<>+424(SB)/8, $0x0000000005040200
-DATA c79<>+432(SB)/8, $0x0000000005040201
-DATA c79<>+440(SB)/8, $0x0000000504020100
-DATA c79<>+448(SB)/8, $0x0000000000050403
-DATA c79<>+456(SB)/8, $0x0000000005040300
-DATA c79<>+464(SB)/8, $0x0000000005040301
-DATA c79<>+472(SB)/8, $0x0000000504030100
-DATA c79<>+480(SB)/8, $0x0000000005040302
-DATA c79<>+488(SB)/8, $0x0000000504030200
-DATA c79<>+496(SB)/8, $0x0000000504030201
-DATA c79<>+504(SB)/8, $0x0000050403020100
-DATA c79<>+512(SB)/8, $0x0000000000000006
-DATA c79<>+520(SB)/8, $0x0000000000000600
-DATA c79<>+528(SB)/8, $0x0000000000000601
-DATA c79<>+536(SB)/8, $0x0000000000060100
-DATA c79<>+544(SB)/8, $0x0000000000000602
-DATA c79<>+552(SB)/8, $0x0000000000060200
-DATA c79<>+560(SB)/8, $0x0000000000060201
-DATA c79<>+568(SB)/8, $0x0000000006020100
-DATA c79<>+576(SB)/8, $0x0000000000000603
-DATA c79<>+584(SB)/8, $0x0000000000060300
-DATA c79<>+592(SB)/8, $0x0000000000060301
-DATA c79<>+600(SB)/8, $0x0000000006030100
-DATA c79<>+608(SB)/8, $0x0000000000060302
-DATA c79<>+616(SB)/8, $0x0000000006030200
-DATA c79<>+624(SB)/8, $0x0000000006030201
-DATA c79<>+632(SB)/8, $0x0000000603020100
-DATA c79<>+640(SB)/8, $0x0000000000000604
-DATA c79<>+648(SB)/8, $0x0000000000060400
-DATA c79<>+656(SB)/8, $0x0000000000060401
-DATA c79<>+664(SB)/8, $0x0000000006040100
-DATA c79<>+672(SB)/8, $0x0000000000060402
-DATA c79<>+680(SB)/8, $0x0000000006040200
-DATA c79<>+688(SB)/8, $0x0000000006040201
-DATA c79<>+696(SB)/8, $0x0000000604020100
-DATA c79<>+704(SB)/8, $0x0000000000060403
-DATA c79<>+712(SB)/8, $0x0000000006040300
-DATA c79<>+720(SB)/8, $0x0000000006040301
-DATA c79<>+728(SB)/8, $0x0000000604030100
-DATA c79<>+736(SB)/8, $0x0000000006040302
-DATA c79<>+744(SB)/8, $0x0000000604030200
-DATA c79<>+752(SB)/8, $0x0000000604030201
-DATA c79<>+760(SB)/8, $0x0000060403020100
-DATA c79<>+768(SB)/8, $0x0000000000000605
-DATA c79<>+776(SB)/8, $0x0000000000060500
-DATA c79<>+784(SB)/8, $0x0000000000060501
-DATA c79<>+792(SB)/8, $0x0000000006050100
-DATA c79<>+800(SB)/8, $0x0000000000060502
-DATA c79<>+808(SB)/8, $0x0000000006050200
-DATA c79<>+816(SB)/8, $0x0000000006050201
-DATA c79<>+824(SB)/8, $0x0000000605020100
-DATA c79<>+832(SB)/8, $0x0000000000060503
-DATA c79<>+840(SB)/8, $0x0000000006050300
-DATA c79<>+848(SB)/8, $0x0000000006050301
-DATA c79<>+856(SB)/8, $0x0000000605030100
-DATA c79<>+864(SB)/8, $0x0000000006050302
-DATA c79<>+872(SB)/8, $0x0000000605030200
-DATA c79<>+880(SB)/8, $0x0000000605030201
-DATA c79<>+888(SB)/8, $0x0000060503020100
-DATA c79<>+896(SB)/8, $0x0000000000060504
-DATA c79<>+904(SB)/8, $0x0000000006050400
-DATA c79<>+912(SB)/8, $0x0000000006050401
-DATA c79<>+920(SB)/8, $0x0000000605040100
-DATA c79<>+928(SB)/8, $0x0000000006050402
-DATA c79<>+936(SB)/8, $0x0000000605040200
-DATA c79<>+944(SB)/8, $0x0000000605040201
-DATA c79<>+952(SB)/8, $0x0000060504020100
-DATA c79<>+960(SB)/8, $0x0000000006050403
-DATA c79<>+968(SB)/8, $0x0000000605040300
-DATA c79<>+976(SB)/8, $0x0000000605040301
-DATA c79<>+984(SB)/8, $0x0000060504030100
-DATA c79<>+992(SB)/8, $0x0000000605040302
-DATA c79<>+1000(SB)/8, $0x0000060504030200
-DATA c79<>+1008(SB)/8, $0x0000060504030201
-DATA c79<>+1016(SB)/8, $0x0006050403020100
-DATA c79<>+1024(SB)/8, $0x0000000000000007
-DATA c79<>+1032(SB)/8, $0x0000000000000700
-DATA c79<>+1040(SB)/8, $0x0000000000000701
-DATA c79<>+1048(SB)/8, $0x0000000000070100
-DATA c79<>+1056(SB)/8, $0x0000000000000702
-DATA c79<>+1064(SB)/8, $0x0000000000070200
-DATA c79<>+1072(SB)/8, $0x0000000000070201
-DATA c79<>+1080(SB)/8, $0x0000000007020100
-DATA c79<>+1088(SB)/8, $0x0000000000000703
-DATA c79<>+1096(SB)/8, $0x0000000000070300
-DATA c79<>+1104(SB)/8, $0x0000000000070301
-DATA c79<>+1112(SB)/8, $0x0000000007030100
-DATA c79<>+1120(SB)/8, $0x0000000000070302
-DATA c79<>+1128(SB)/8, $0x0000000007030200
-DATA c79<>+1136(SB)/8, $0x0000000007030201
-DATA c79<>+1144(SB)/8, $0x0000000703020100
-DATA c79<>+1152(SB)/8, $0x0000000000000704
-DATA c79<>+1160(SB)/8, $0x0000000000070400
-DATA c79<>+1168(SB)/8, $0x0000000000070401
-DATA c79<>+1176(SB)/8, $0x0000000007040100
-DATA c79<>+1184(SB)/8, $0x0000000000070402
-DATA c79<>+1192(SB)/8, $0x0000000007040200
-DATA c79<>+1200(SB)/8, $0x0000000007040201
-DATA c79<>+1208(SB)/8, $0x0000000704020100
-DATA c79<>+1216(SB)/8, $0x0000000000070403
-DATA c79<>+1224(SB)/8, $0x0000000007040300
-DATA c79<>+1232(SB)/8, $0x0000000007040301
-DATA c79<>+1240(SB)/8, $0x0000000704030100
-DATA c79<>+1248(SB)/8, $0x0000000007040302
-DATA c79<>+1256(SB)/8, $0x0000000704030200
-DATA c79<>+1264(SB)/8, $0x0000000704030201
-DATA c79<>+1272(SB)/8, $0x0000070403020100
-DATA c79<>+1280(SB)/8, $0x0000000000000705
-DATA c79<>+1288(SB)/8, $0x0000000000070500
-DATA c79<>+1296(SB)/8, $0x0000000000070501
-DATA c79<>+1304(SB)/8, $0x0000000007050100
-DATA c79<>+1312(SB)/8, $0x0000000000070502
-DATA c79<>+1320(SB)/8, $0x0000000007050200
-DATA c79<>+1328(SB)/8, $0x0000000007050201
-DATA c79<>+1336(SB)/8, $0x0000000705020100
-DATA c79<>+1344(SB)/8, $0x0000000000070503
-DATA c79<>+1352(SB)/8, $0x0000000007050300
-DATA c79<>+1360(SB)/8, $0x0000000007050301
-DATA c79<>+1368(SB)/8, $0x0000000705030100
-DATA c79<>+1376(SB)/8, $0x0000000007050302
-DATA c79<>+1384(SB)/8, $0x0000000705030200
-DATA c79<>+1392(SB)/8, $0x0000000705030201
-DATA c79<>+1400(SB)/8, $0x0000070503020100
-DATA c79<>+1408(SB)/8, $0x0000000000070504
-DATA c79<>+1416(SB)/8, $0x0000000007050400
-DATA c79<>+1424(SB)/8, $0x0000000007050401
-DATA c79<>+1432(SB)/8, $0x0000000705040100
-DATA c79<>+1440(SB)/8, $0x0000000007050402
-DATA c79<>+1448(SB)/8, $0x0000000705040200
-DATA c79<>+1456(SB)/8, $0x0000000705040201
-DATA c79<>+1464(SB)/8, $0x0000070504020100
-DATA c79<>+1472(SB)/8, $0x0000000007050403
-DATA c79<>+1480(SB)/8, $0x0000000705040300
-DATA c79<>+1488(SB)/8, $0x0000000705040301
-DATA c79<>+1496(SB)/8, $0x0000070504030100
-DATA c79<>+1504(SB)/8, $0x0000000705040302
-DATA c79<>+1512(SB)/8, $0x0000070504030200
-DATA c79<>+1520(SB)/8, $0x0000070504030201
-DATA c79<>+1528(SB)/8, $0x0007050403020100
-DATA c79<>+1536(SB)/8, $0x0000000000000706
-DATA c79<>+1544(SB)/8, $0x0000000000070600
-DATA c79<>+1552(SB)/8, $0x0000000000070601
-DATA c79<>+1560(SB)/8, $0x0000000007060100
-DATA c79<>+1568(SB)/8, $0x0000000000070602
-DATA c79<>+1576(SB)/8, $0x0000000007060200
-DATA c79<>+1584(SB)/8, $0x0000000007060201
-DATA c79<>+1592(SB)/8, $0x0000000706020100
-DATA c79<>+1600(SB)/8, $0x0000000000070603
-DATA c79<>+1608(SB)/8, $0x0000000007060300
-DATA c79<>+1616(SB)/8, $0x0000000007060301
-DATA c79<>+1624(SB)/8, $0x0000000706030100
-DATA c79<>+1632(SB)/8, $0x0000000007060302
-DATA c79<>+1640(SB)/8, $0x0000000706030200
-DATA c79<>+1648(SB)/8, $0x0000000706030201
-DATA c79<>+1656(SB)/8, $0x0000070603020100
-DATA c79<>+1664(SB)/8, $0x0000000000070604
-DATA c79<>+1672(SB)/8, $0x0000000007060400
-DATA c79<>+1680(SB)/8, $0x0000000007060401
-DATA c79<>+1688(SB)/8, $0x0000000706040100
-DATA c79<>+1696(SB)/8, $0x0000000007060402
-DATA c79<>+1704(SB)/8, $0x0000000706040200
-DATA c79<>+1712(SB)/8, $0x0000000706040201
-DATA c79<>+1720(SB)/8, $0x0000070604020100
-DATA c79<>+1728(SB)/8, $0x0000000007060403
-DATA c79<>+1736(SB)/8, $0x0000000706040300
-DATA c79<>+1744(SB)/8, $0x0000000706040301
-DATA c79<>+1752(SB)/8, $0x0000070604030100
-DATA c79<>+1760(SB)/8, $0x0000000706040302
-DATA c79<>+1768(SB)/8, $0x0000070604030200
-DATA c79<>+1776(SB)/8, $0x0000070604030201
-DATA c79<>+1784(SB)/8, $0x0007060403020100
-DATA c79<>+1792(SB)/8, $0x0000000000070605
-DATA c79<>+1800(SB)/8, $0x0000000007060500
-DATA c79<>+1808(SB)/8, $0x0000000007060501
-DATA c79<>+1816(SB)/8, $0x0000000706050100
-DATA c79<>+1824(SB)/8, $0x0000000007060502
-DATA c79<>+1832(SB)/8, $0x0000000706050200
-DATA c79<>+1840(SB)/8, $0x0000000706050201
-DATA c79<>+1848(SB)/8, $0x0000070605020100
-DATA c79<>+1856(SB)/8, $0x0000000007060503
-DATA c79<>+1864(SB)/8, $0x0000000706050300
-DATA c79<>+1872(SB)/8, $0x0000000706050301
-DATA c79<>+1880(SB)/8, $0x0000070605030100
-DATA c79<>+1888(SB)/8, $0x0000000706050302
-DATA c79<>+1896(SB)/8, $0x0000070605030200
-DATA c79<>+1904(SB)/8, $0x0000070605030201
-DATA c79<>+1912(SB)/8, $0x0007060503020100
-DATA c79<>+1920(SB)/8, $0x0000000007060504
-DATA c79<>+1928(SB)/8, $0x0000000706050400
-DATA c79<>+1936(SB)/8, $0x0000000706050401
-DATA c79<>+1944(SB)/8, $0x0000070605040100
-DATA c79<>+1952(SB)/8, $0x0000000706050402
-DATA c79<>+1960(SB)/8, $0x0000070605040200
-DATA c79<>+1968(SB)/8, $0x0000070605040201
-DATA c79<>+1976(SB)/8, $0x0007060504020100
-DATA c79<>+1984(SB)/8, $0x0000000706050403
-DATA c79<>+1992(SB)/8, $0x0000070605040300
-DATA c79<>+2000(SB)/8, $0x0000070605040301
-DATA c79<>+2008(SB)/8, $0x0007060504030100
-DATA c79<>+2016(SB)/8, $0x0000070605040302
-DATA c79<>+2024(SB)/8, $0x0007060504030200
-DATA c79<>+2032(SB)/8, $0x0007060504030201
-DATA c79<>+2040(SB)/8, $0x0706050403020100
-GLOBL c79<>(SB), RODATA|NOPTR, $2048
+DATA c80<>+0(SB)/8, $0x0000000000000000
+DATA c80<>+8(SB)/8, $0x0000000000000000
+DATA c80<>+16(SB)/8, $0x0000000000000001
+DATA c80<>+24(SB)/8, $0x0000000000000100
+DATA c80<>+32(SB)/8, $0x0000000000000002
+DATA c80<>+40(SB)/8, $0x0000000000000200
+DATA c80<>+48(SB)/8, $0x0000000000000201
+DATA c80<>+56(SB)/8, $0x0000000000020100
+DATA c80<>+64(SB)/8, $0x0000000000000003
+DATA c80<>+72(SB)/8, $0x0000000000000300
+DATA c80<>+80(SB)/8, $0x0000000000000301
+DATA c80<>+88(SB)/8, $0x0000000000030100
+DATA c80<>+96(SB)/8, $0x0000000000000302
+DATA c80<>+104(SB)/8, $0x0000000000030200
+DATA c80<>+112(SB)/8, $0x0000000000030201
+DATA c80<>+120(SB)/8, $0x0000000003020100
+DATA c80<>+128(SB)/8, $0x0000000000000004
+DATA c80<>+136(SB)/8, $0x0000000000000400
+DATA c80<>+144(SB)/8, $0x0000000000000401
+DATA c80<>+152(SB)/8, $0x0000000000040100
+DATA c80<>+160(SB)/8, $0x0000000000000402
+DATA c80<>+168(SB)/8, $0x0000000000040200
+DATA c80<>+176(SB)/8, $0x0000000000040201
+DATA c80<>+184(SB)/8, $0x0000000004020100
+DATA c80<>+192(SB)/8, $0x0000000000000403
+DATA c80<>+200(SB)/8, $0x0000000000040300
+DATA c80<>+208(SB)/8, $0x0000000000040301
+DATA c80<>+216(SB)/8, $0x0000000004030100
+DATA c80<>+224(SB)/8, $0x0000000000040302
+DATA c80<>+232(SB)/8, $0x0000000004030200
+DATA c80<>+240(SB)/8, $0x0000000004030201
+DATA c80<>+248(SB)/8, $0x0000000403020100
+DATA c80<>+256(SB)/8, $0x0000000000000005
+DATA c80<>+264(SB)/8, $0x0000000000000500
+DATA c80<>+272(SB)/8, $0x0000000000000501
+DATA c80<>+280(SB)/8, $0x0000000000050100
+DATA c80<>+288(SB)/8, $0x0000000000000502
+DATA c80<>+296(SB)/8, $0x0000000000050200
+DATA c80<>+304(SB)/8, $0x0000000000050201
+DATA c80<>+312(SB)/8, $0x0000000005020100
+DATA c80<>+320(SB)/8, $0x0000000000000503
+DATA c80<>+328(SB)/8, $0x0000000000050300
+DATA c80<>+336(SB)/8, $0x0000000000050301
+DATA c80<>+344(SB)/8, $0x0000000005030100
+DATA c80<>+352(SB)/8, $0x0000000000050302
+DATA c80<>+360(SB)/8, $0x0000000005030200
+DATA c80<>+368(SB)/8, $0x0000000005030201
+DATA c80<>+376(SB)/8, $0x0000000503020100
+DATA c80<>+384(SB)/8, $0x0000000000000504
+DATA c80<>+392(SB)/8, $0x0000000000050400
+DATA c80<>+400(SB)/8, $0x0000000000050401
+DATA c80<>+408(SB)/8, $0x0000000005040100
+DATA c80<>+416(SB)/8, $0x0000000000050402
+DATA c80<>+424(SB)/8, $0x0000000005040200
+DATA c80<>+432(SB)/8, $0x0000000005040201
+DATA c80<>+440(SB)/8, $0x0000000504020100
+DATA c80<>+448(SB)/8, $0x0000000000050403
+DATA c80<>+456(SB)/8, $0x0000000005040300
+DATA c80<>+464(SB)/8, $0x0000000005040301
+DATA c80<>+472(SB)/8, $0x0000000504030100
+DATA c80<>+480(SB)/8, $0x0000000005040302
+DATA c80<>+488(SB)/8, $0x0000000504030200
+DATA c80<>+496(SB)/8, $0x0000000504030201
+DATA c80<>+504(SB)/8, $0x0000050403020100
+DATA c80<>+512(SB)/8, $0x0000000000000006
+DATA c80<>+520(SB)/8, $0x0000000000000600
+DATA c80<>+528(SB)/8, $0x0000000000000601
+DATA c80<>+536(SB)/8, $0x0000000000060100
+DATA c80<>+544(SB)/8, $0x0000000000000602
+DATA c80<>+552(SB)/8, $0x0000000000060200
+DATA c80<>+560(SB)/8, $0x0000000000060201
+DATA c80<>+568(SB)/8, $0x0000000006020100
+DATA c80<>+576(SB)/8, $0x0000000000000603
+DATA c80<>+584(SB)/8, $0x0000000000060300
+DATA c80<>+592(SB)/8, $0x0000000000060301
+DATA c80<>+600(SB)/8, $0x0000000006030100
+DATA c80<>+608(SB)/8, $0x0000000000060302
+DATA c80<>+616(SB)/8, $0x0000000006030200
+DATA c80<>+624(SB)/8, $0x0000000006030201
+DATA c80<>+632(SB)/8, $0x0000000603020100
+DATA c80<>+640(SB)/8, $0x0000000000000604
+DATA c80<>+648(SB)/8, $0x0000000000060400
+DATA c80<>+656(SB)/8, $0x0000000000060401
+DATA c80<>+664(SB)/8, $0x0000000006040100
+DATA c80<>+672(SB)/8, $0x0000000000060402
+DATA c80<>+680(SB)/8, $0x0000000006040200
+DATA c80<>+688(SB)/8, $0x0000000006040201
+DATA c80<>+696(SB)/8, $0x0000000604020100
+DATA c80<>+704(SB)/8, $0x0000000000060403
+DATA c80<>+712(SB)/8, $0x0000000006040300
+DATA c80<>+720(SB)/8, $0x0000000006040301
+DATA c80<>+728(SB)/8, $0x0000000604030100
+DATA c80<>+736(SB)/8, $0x0000000006040302
+DATA c80<>+744(SB)/8, $0x0000000604030200
+DATA c80<>+752(SB)/8, $0x0000000604030201
+DATA c80<>+760(SB)/8, $0x0000060403020100
+DATA c80<>+768(SB)/8, $0x0000000000000605
+DATA c80<>+776(SB)/8, $0x0000000000060500
+DATA c80<>+784(SB)/8, $0x0000000000060501
+DATA c80<>+792(SB)/8, $0x0000000006050100
+DATA c80<>+800(SB)/8, $0x0000000000060502
+DATA c80<>+808(SB)/8, $0x0000000006050200
+DATA c80<>+816(SB)/8, $0x0000000006050201
+DATA c80<>+824(SB)/8, $0x0000000605020100
+DATA c80<>+832(SB)/8, $0x0000000000060503
+DATA c80<>+840(SB)/8, $0x0000000006050300
+DATA c80<>+848(SB)/8, $0x0000000006050301
+DATA c80<>+856(SB)/8, $0x0000000605030100
+DATA c80<>+864(SB)/8, $0x0000000006050302
+DATA c80<>+872(SB)/8, $0x0000000605030200
+DATA c80<>+880(SB)/8, $0x0000000605030201
+DATA c80<>+888(SB)/8, $0x0000060503020100
+DATA c80<>+896(SB)/8, $0x0000000000060504
+DATA c80<>+904(SB)/8, $0x0000000006050400
+DATA c80<>+912(SB)/8, $0x0000000006050401
+DATA c80<>+920(SB)/8, $0x0000000605040100
+DATA c80<>+928(SB)/8, $0x0000000006050402
+DATA c80<>+936(SB)/8, $0x0000000605040200
+DATA c80<>+944(SB)/8, $0x0000000605040201
+DATA c80<>+952(SB)/8, $0x0000060504020100
+DATA c80<>+960(SB)/8, $0x0000000006050403
+DATA c80<>+968(SB)/8, $0x0000000605040300
+DATA c80<>+976(SB)/8, $0x0000000605040301
+DATA c80<>+984(SB)/8, $0x0000060504030100
+DATA c80<>+992(SB)/8, $0x0000000605040302
+DATA c80<>+1000(SB)/8, $0x0000060504030200
+DATA c80<>+1008(SB)/8, $0x0000060504030201
+DATA c80<>+1016(SB)/8, $0x0006050403020100
+DATA c80<>+1024(SB)/8, $0x0000000000000007
+DATA c80<>+1032(SB)/8, $0x0000000000000700
+DATA c80<>+1040(SB)/8, $0x0000000000000701
+DATA c80<>+1048(SB)/8, $0x0000000000070100
+DATA c80<>+1056(SB)/8, $0x0000000000000702
+DATA c80<>+1064(SB)/8, $0x0000000000070200
+DATA c80<>+1072(SB)/8, $0x0000000000070201
+DATA c80<>+1080(SB)/8, $0x0000000007020100
+DATA c80<>+1088(SB)/8, $0x0000000000000703
+DATA c80<>+1096(SB)/8, $0x0000000000070300
+DATA c80<>+1104(SB)/8, $0x0000000000070301
+DATA c80<>+1112(SB)/8, $0x0000000007030100
+DATA c80<>+1120(SB)/8, $0x0000000000070302
+DATA c80<>+1128(SB)/8, $0x0000000007030200
+DATA c80<>+1136(SB)/8, $0x0000000007030201
+DATA c80<>+1144(SB)/8, $0x0000000703020100
+DATA c80<>+1152(SB)/8, $0x0000000000000704
+DATA c80<>+1160(SB)/8, $0x0000000000070400
+DATA c80<>+1168(SB)/8, $0x0000000000070401
+DATA c80<>+1176(SB)/8, $0x0000000007040100
+DATA c80<>+1184(SB)/8, $0x0000000000070402
+DATA c80<>+1192(SB)/8, $0x0000000007040200
+DATA c80<>+1200(SB)/8, $0x0000000007040201
+DATA c80<>+1208(SB)/8, $0x0000000704020100
+DATA c80<>+1216(SB)/8, $0x0000000000070403
+DATA c80<>+1224(SB)/8, $0x0000000007040300
+DATA c80<>+1232(SB)/8, $0x0000000007040301
+DATA c80<>+1240(SB)/8, $0x0000000704030100
+DATA c80<>+1248(SB)/8, $0x0000000007040302
+DATA c80<>+1256(SB)/8, $0x0000000704030200
+DATA c80<>+1264(SB)/8, $0x0000000704030201
+DATA c80<>+1272(SB)/8, $0x0000070403020100
+DATA c80<>+1280(SB)/8, $0x0000000000000705
+DATA c80<>+1288(SB)/8, $0x0000000000070500
+DATA c80<>+1296(SB)/8, $0x0000000000070501
+DATA c80<>+1304(SB)/8, $0x0000000007050100
+DATA c80<>+1312(SB)/8, $0x0000000000070502
+DATA c80<>+1320(SB)/8, $0x0000000007050200
+DATA c80<>+1328(SB)/8, $0x0000000007050201
+DATA c80<>+1336(SB)/8, $0x0000000705020100
+DATA c80<>+1344(SB)/8, $0x0000000000070503
+DATA c80<>+1352(SB)/8, $0x0000000007050300
+DATA c80<>+1360(SB)/8, $0x0000000007050301
+DATA c80<>+1368(SB)/8, $0x0000000705030100
+DATA c80<>+1376(SB)/8, $0x0000000007050302
+DATA c80<>+1384(SB)/8, $0x0000000705030200
+DATA c80<>+1392(SB)/8, $0x0000000705030201
+DATA c80<>+1400(SB)/8, $0x0000070503020100
+DATA c80<>+1408(SB)/8, $0x0000000000070504
+DATA c80<>+1416(SB)/8, $0x0000000007050400
+DATA c80<>+1424(SB)/8, $0x0000000007050401
+DATA c80<>+1432(SB)/8, $0x0000000705040100
+DATA c80<>+1440(SB)/8, $0x0000000007050402
+DATA c80<>+1448(SB)/8, $0x0000000705040200
+DATA c80<>+1456(SB)/8, $0x0000000705040201
+DATA c80<>+1464(SB)/8, $0x0000070504020100
+DATA c80<>+1472(SB)/8, $0x0000000007050403
+DATA c80<>+1480(SB)/8, $0x0000000705040300
+DATA c80<>+1488(SB)/8, $0x0000000705040301
+DATA c80<>+1496(SB)/8, $0x0000070504030100
+DATA c80<>+1504(SB)/8, $0x0000000705040302
+DATA c80<>+1512(SB)/8, $0x0000070504030200
+DATA c80<>+1520(SB)/8, $0x0000070504030201
+DATA c80<>+1528(SB)/8, $0x0007050403020100
+DATA c80<>+1536(SB)/8, $0x0000000000000706
+DATA c80<>+1544(SB)/8, $0x0000000000070600
+DATA c80<>+1552(SB)/8, $0x0000000000070601
+DATA c80<>+1560(SB)/8, $0x0000000007060100
+DATA c80<>+1568(SB)/8, $0x0000000000070602
+DATA c80<>+1576(SB)/8, $0x0000000007060200
+DATA c80<>+1584(SB)/8, $0x0000000007060201
+DATA c80<>+1592(SB)/8, $0x0000000706020100
+DATA c80<>+1600(SB)/8, $0x0000000000070603
+DATA c80<>+1608(SB)/8, $0x0000000007060300
+DATA c80<>+1616(SB)/8, $0x0000000007060301
+DATA c80<>+1624(SB)/8, $0x0000000706030100
+DATA c80<>+1632(SB)/8, $0x0000000007060302
+DATA c80<>+1640(SB)/8, $0x0000000706030200
+DATA c80<>+1648(SB)/8, $0x0000000706030201
+DATA c80<>+1656(SB)/8, $0x0000070603020100
+DATA c80<>+1664(SB)/8, $0x0000000000070604
+DATA c80<>+1672(SB)/8, $0x0000000007060400
+DATA c80<>+1680(SB)/8, $0x0000000007060401
+DATA c80<>+1688(SB)/8, $0x0000000706040100
+DATA c80<>+1696(SB)/8, $0x0000000007060402
+DATA c80<>+1704(SB)/8, $0x0000000706040200
+DATA c80<>+1712(SB)/8, $0x0000000706040201
+DATA c80<>+1720(SB)/8, $0x0000070604020100
+DATA c80<>+1728(SB)/8, $0x0000000007060403
+DATA c80<>+1736(SB)/8, $0x0000000706040300
+DATA c80<>+1744(SB)/8, $0x0000000706040301
+DATA c80<>+1752(SB)/8, $0x0000070604030100
+DATA c80<>+1760(SB)/8, $0x0000000706040302
+DATA c80<>+1768(SB)/8, $0x0000070604030200
+DATA c80<>+1776(SB)/8, $0x0000070604030201
+DATA c80<>+1784(SB)/8, $0x0007060403020100
+DATA c80<>+1792(SB)/8, $0x0000000000070605
+DATA c80<>+1800(SB)/8, $0x0000000007060500
+DATA c80<>+1808(SB)/8, $0x0000000007060501
+DATA c80<>+1816(SB)/8, $0x0000000706050100
+DATA c80<>+1824(SB)/8, $0x0000000007060502
+DATA c80<>+1832(SB)/8, $0x0000000706050200
+DATA c80<>+1840(SB)/8, $0x0000000706050201
+DATA c80<>+1848(SB)/8, $0x0000070605020100
+DATA c80<>+1856(SB)/8, $0x0000000007060503
+DATA c80<>+1864(SB)/8, $0x0000000706050300
+DATA c80<>+1872(SB)/8, $0x0000000706050301
+DATA c80<>+1880(SB)/8, $0x0000070605030100
+DATA c80<>+1888(SB)/8, $0x0000000706050302
+DATA c80<>+1896(SB)/8, $0x0000070605030200
+DATA c80<>+1904(SB)/8, $0x0000070605030201
+DATA c80<>+1912(SB)/8, $0x0007060503020100
+DATA c80<>+1920(SB)/8, $0x0000000007060504
+DATA c80<>+1928(SB)/8, $0x0000000706050400
+DATA c80<>+1936(SB)/8, $0x0000000706050401
+DATA c80<>+1944(SB)/8, $0x0000070605040100
+DATA c80<>+1952(SB)/8, $0x0000000706050402
+DATA c80<>+1960(SB)/8, $0x0000070605040200
+DATA c80<>+1968(SB)/8, $0x0000070605040201
+DATA c80<>+1976(SB)/8, $0x0007060504020100
+DATA c80<>+1984(SB)/8, $0x0000000706050403
+DATA c80<>+1992(SB)/8, $0x0000070605040300
+DATA c80<>+2000(SB)/8, $0x0000070605040301
+DATA c80<>+2008(SB)/8, $0x0007060504030100
+DATA c80<>+2016(SB)/8, $0x0000070605040302
+DATA c80<>+2024(SB)/8, $0x0007060504030200
+DATA c80<>+2032(SB)/8, $0x0007060504030201
+DATA c80<>+2040(SB)/8, $0x0706050403020100
+GLOBL c80<>(SB), RODATA|NOPTR, $2048
 
 // func compress16AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, MMX+, POPCNT
@@ -55122,7 +59013,7 @@ TEXT ·compress16AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c80<>+0(SB), DI
+	LEAQ c81<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -55216,519 +59107,519 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c80<>+0(SB)/8, $0x0000000000000000
-DATA c80<>+8(SB)/8, $0x0000000000000000
-DATA c80<>+16(SB)/8, $0x0000000000000100
-DATA c80<>+24(SB)/8, $0x0000000000000000
-DATA c80<>+32(SB)/8, $0x0000000000000302
-DATA c80<>+40(SB)/8, $0x0000000000000000
-DATA c80<>+48(SB)/8, $0x0000000003020100
-DATA c80<>+56(SB)/8, $0x0000000000000000
-DATA c80<>+64(SB)/8, $0x0000000000000504
-DATA c80<>+72(SB)/8, $0x0000000000000000
-DATA c80<>+80(SB)/8, $0x0000000005040100
-DATA c80<>+88(SB)/8, $0x0000000000000000
-DATA c80<>+96(SB)/8, $0x0000000005040302
-DATA c80<>+104(SB)/8, $0x0000000000000000
-DATA c80<>+112(SB)/8, $0x0000050403020100
-DATA c80<>+120(SB)/8, $0x0000000000000000
-DATA c80<>+128(SB)/8, $0x0000000000000706
-DATA c80<>+136(SB)/8, $0x0000000000000000
-DATA c80<>+144(SB)/8, $0x0000000007060100
-DATA c80<>+152(SB)/8, $0x0000000000000000
-DATA c80<>+160(SB)/8, $0x0000000007060302
-DATA c80<>+168(SB)/8, $0x0000000000000000
-DATA c80<>+176(SB)/8, $0x0000070603020100
-DATA c80<>+184(SB)/8, $0x0000000000000000
-DATA c80<>+192(SB)/8, $0x0000000007060504
-DATA c80<>+200(SB)/8, $0x0000000000000000
-DATA c80<>+208(SB)/8, $0x0000070605040100
-DATA c80<>+216(SB)/8, $0x0000000000000000
-DATA c80<>+224(SB)/8, $0x0000070605040302
-DATA c80<>+232(SB)/8, $0x0000000000000000
-DATA c80<>+240(SB)/8, $0x0706050403020100
-DATA c80<>+248(SB)/8, $0x0000000000000000
-DATA c80<>+256(SB)/8, $0x0000000000000908
-DATA c80<>+264(SB)/8, $0x0000000000000000
-DATA c80<>+272(SB)/8, $0x0000000009080100
-DATA c80<>+280(SB)/8, $0x0000000000000000
-DATA c80<>+288(SB)/8, $0x0000000009080302
-DATA c80<>+296(SB)/8, $0x0000000000000000
-DATA c80<>+304(SB)/8, $0x0000090803020100
-DATA c80<>+312(SB)/8, $0x0000000000000000
-DATA c80<>+320(SB)/8, $0x0000000009080504
-DATA c80<>+328(SB)/8, $0x0000000000000000
-DATA c80<>+336(SB)/8, $0x0000090805040100
-DATA c80<>+344(SB)/8, $0x0000000000000000
-DATA c80<>+352(SB)/8, $0x0000090805040302
-DATA c80<>+360(SB)/8, $0x0000000000000000
-DATA c80<>+368(SB)/8, $0x0908050403020100
-DATA c80<>+376(SB)/8, $0x0000000000000000
-DATA c80<>+384(SB)/8, $0x0000000009080706
-DATA c80<>+392(SB)/8, $0x0000000000000000
-DATA c80<>+400(SB)/8, $0x0000090807060100
-DATA c80<>+408(SB)/8, $0x0000000000000000
-DATA c80<>+416(SB)/8, $0x0000090807060302
-DATA c80<>+424(SB)/8, $0x0000000000000000
-DATA c80<>+432(SB)/8, $0x0908070603020100
-DATA c80<>+440(SB)/8, $0x0000000000000000
-DATA c80<>+448(SB)/8, $0x0000090807060504
-DATA c80<>+456(SB)/8, $0x0000000000000000
-DATA c80<>+464(SB)/8, $0x0908070605040100
-DATA c80<>+472(SB)/8, $0x0000000000000000
-DATA c80<>+480(SB)/8, $0x0908070605040302
-DATA c80<>+488(SB)/8, $0x0000000000000000
-DATA c80<>+496(SB)/8, $0x0706050403020100
-DATA c80<>+504(SB)/8, $0x0000000000000908
-DATA c80<>+512(SB)/8, $0x0000000000000b0a
-DATA c80<>+520(SB)/8, $0x0000000000000000
-DATA c80<>+528(SB)/8, $0x000000000b0a0100
-DATA c80<>+536(SB)/8, $0x0000000000000000
-DATA c80<>+544(SB)/8, $0x000000000b0a0302
-DATA c80<>+552(SB)/8, $0x0000000000000000
-DATA c80<>+560(SB)/8, $0x00000b0a03020100
-DATA c80<>+568(SB)/8, $0x0000000000000000
-DATA c80<>+576(SB)/8, $0x000000000b0a0504
-DATA c80<>+584(SB)/8, $0x0000000000000000
-DATA c80<>+592(SB)/8, $0x00000b0a05040100
-DATA c80<>+600(SB)/8, $0x0000000000000000
-DATA c80<>+608(SB)/8, $0x00000b0a05040302
-DATA c80<>+616(SB)/8, $0x0000000000000000
-DATA c80<>+624(SB)/8, $0x0b0a050403020100
-DATA c80<>+632(SB)/8, $0x0000000000000000
-DATA c80<>+640(SB)/8, $0x000000000b0a0706
-DATA c80<>+648(SB)/8, $0x0000000000000000
-DATA c80<>+656(SB)/8, $0x00000b0a07060100
-DATA c80<>+664(SB)/8, $0x0000000000000000
-DATA c80<>+672(SB)/8, $0x00000b0a07060302
-DATA c80<>+680(SB)/8, $0x0000000000000000
-DATA c80<>+688(SB)/8, $0x0b0a070603020100
-DATA c80<>+696(SB)/8, $0x0000000000000000
-DATA c80<>+704(SB)/8, $0x00000b0a07060504
-DATA c80<>+712(SB)/8, $0x0000000000000000
-DATA c80<>+720(SB)/8, $0x0b0a070605040100
-DATA c80<>+728(SB)/8, $0x0000000000000000
-DATA c80<>+736(SB)/8, $0x0b0a070605040302
-DATA c80<>+744(SB)/8, $0x0000000000000000
-DATA c80<>+752(SB)/8, $0x0706050403020100
-DATA c80<>+760(SB)/8, $0x0000000000000b0a
-DATA c80<>+768(SB)/8, $0x000000000b0a0908
-DATA c80<>+776(SB)/8, $0x0000000000000000
-DATA c80<>+784(SB)/8, $0x00000b0a09080100
-DATA c80<>+792(SB)/8, $0x0000000000000000
-DATA c80<>+800(SB)/8, $0x00000b0a09080302
-DATA c80<>+808(SB)/8, $0x0000000000000000
-DATA c80<>+816(SB)/8, $0x0b0a090803020100
-DATA c80<>+824(SB)/8, $0x0000000000000000
-DATA c80<>+832(SB)/8, $0x00000b0a09080504
-DATA c80<>+840(SB)/8, $0x0000000000000000
-DATA c80<>+848(SB)/8, $0x0b0a090805040100
-DATA c80<>+856(SB)/8, $0x0000000000000000
-DATA c80<>+864(SB)/8, $0x0b0a090805040302
-DATA c80<>+872(SB)/8, $0x0000000000000000
-DATA c80<>+880(SB)/8, $0x0908050403020100
-DATA c80<>+888(SB)/8, $0x0000000000000b0a
-DATA c80<>+896(SB)/8, $0x00000b0a09080706
-DATA c80<>+904(SB)/8, $0x0000000000000000
-DATA c80<>+912(SB)/8, $0x0b0a090807060100
-DATA c80<>+920(SB)/8, $0x0000000000000000
-DATA c80<>+928(SB)/8, $0x0b0a090807060302
-DATA c80<>+936(SB)/8, $0x0000000000000000
-DATA c80<>+944(SB)/8, $0x0908070603020100
-DATA c80<>+952(SB)/8, $0x0000000000000b0a
-DATA c80<>+960(SB)/8, $0x0b0a090807060504
-DATA c80<>+968(SB)/8, $0x0000000000000000
-DATA c80<>+976(SB)/8, $0x0908070605040100
-DATA c80<>+984(SB)/8, $0x0000000000000b0a
-DATA c80<>+992(SB)/8, $0x0908070605040302
-DATA c80<>+1000(SB)/8, $0x0000000000000b0a
-DATA c80<>+1008(SB)/8, $0x0706050403020100
-DATA c80<>+1016(SB)/8, $0x000000000b0a0908
-DATA c80<>+1024(SB)/8, $0x0000000000000d0c
-DATA c80<>+1032(SB)/8, $0x0000000000000000
-DATA c80<>+1040(SB)/8, $0x000000000d0c0100
-DATA c80<>+1048(SB)/8, $0x0000000000000000
-DATA c80<>+1056(SB)/8, $0x000000000d0c0302
-DATA c80<>+1064(SB)/8, $0x0000000000000000
-DATA c80<>+1072(SB)/8, $0x00000d0c03020100
-DATA c80<>+1080(SB)/8, $0x0000000000000000
-DATA c80<>+1088(SB)/8, $0x000000000d0c0504
-DATA c80<>+1096(SB)/8, $0x0000000000000000
-DATA c80<>+1104(SB)/8, $0x00000d0c05040100
-DATA c80<>+1112(SB)/8, $0x0000000000000000
-DATA c80<>+1120(SB)/8, $0x00000d0c05040302
-DATA c80<>+1128(SB)/8, $0x0000000000000000
-DATA c80<>+1136(SB)/8, $0x0d0c050403020100
-DATA c80<>+1144(SB)/8, $0x0000000000000000
-DATA c80<>+1152(SB)/8, $0x000000000d0c0706
-DATA c80<>+1160(SB)/8, $0x0000000000000000
-DATA c80<>+1168(SB)/8, $0x00000d0c07060100
-DATA c80<>+1176(SB)/8, $0x0000000000000000
-DATA c80<>+1184(SB)/8, $0x00000d0c07060302
-DATA c80<>+1192(SB)/8, $0x0000000000000000
-DATA c80<>+1200(SB)/8, $0x0d0c070603020100
-DATA c80<>+1208(SB)/8, $0x0000000000000000
-DATA c80<>+1216(SB)/8, $0x00000d0c07060504
-DATA c80<>+1224(SB)/8, $0x0000000000000000
-DATA c80<>+1232(SB)/8, $0x0d0c070605040100
-DATA c80<>+1240(SB)/8, $0x0000000000000000
-DATA c80<>+1248(SB)/8, $0x0d0c070605040302
-DATA c80<>+1256(SB)/8, $0x0000000000000000
-DATA c80<>+1264(SB)/8, $0x0706050403020100
-DATA c80<>+1272(SB)/8, $0x0000000000000d0c
-DATA c80<>+1280(SB)/8, $0x000000000d0c0908
-DATA c80<>+1288(SB)/8, $0x0000000000000000
-DATA c80<>+1296(SB)/8, $0x00000d0c09080100
-DATA c80<>+1304(SB)/8, $0x0000000000000000
-DATA c80<>+1312(SB)/8, $0x00000d0c09080302
-DATA c80<>+1320(SB)/8, $0x0000000000000000
-DATA c80<>+1328(SB)/8, $0x0d0c090803020100
-DATA c80<>+1336(SB)/8, $0x0000000000000000
-DATA c80<>+1344(SB)/8, $0x00000d0c09080504
-DATA c80<>+1352(SB)/8, $0x0000000000000000
-DATA c80<>+1360(SB)/8, $0x0d0c090805040100
-DATA c80<>+1368(SB)/8, $0x0000000000000000
-DATA c80<>+1376(SB)/8, $0x0d0c090805040302
-DATA c80<>+1384(SB)/8, $0x0000000000000000
-DATA c80<>+1392(SB)/8, $0x0908050403020100
-DATA c80<>+1400(SB)/8, $0x0000000000000d0c
-DATA c80<>+1408(SB)/8, $0x00000d0c09080706
-DATA c80<>+1416(SB)/8, $0x0000000000000000
-DATA c80<>+1424(SB)/8, $0x0d0c090807060100
-DATA c80<>+1432(SB)/8, $0x0000000000000000
-DATA c80<>+1440(SB)/8, $0x0d0c090807060302
-DATA c80<>+1448(SB)/8, $0x0000000000000000
-DATA c80<>+1456(SB)/8, $0x0908070603020100
-DATA c80<>+1464(SB)/8, $0x0000000000000d0c
-DATA c80<>+1472(SB)/8, $0x0d0c090807060504
-DATA c80<>+1480(SB)/8, $0x0000000000000000
-DATA c80<>+1488(SB)/8, $0x0908070605040100
-DATA c80<>+1496(SB)/8, $0x0000000000000d0c
-DATA c80<>+1504(SB)/8, $0x0908070605040302
-DATA c80<>+1512(SB)/8, $0x0000000000000d0c
-DATA c80<>+1520(SB)/8, $0x0706050403020100
-DATA c80<>+1528(SB)/8, $0x000000000d0c0908
-DATA c80<>+1536(SB)/8, $0x000000000d0c0b0a
-DATA c80<>+1544(SB)/8, $0x0000000000000000
-DATA c80<>+1552(SB)/8, $0x00000d0c0b0a0100
-DATA c80<>+1560(SB)/8, $0x0000000000000000
-DATA c80<>+1568(SB)/8, $0x00000d0c0b0a0302
-DATA c80<>+1576(SB)/8, $0x0000000000000000
-DATA c80<>+1584(SB)/8, $0x0d0c0b0a03020100
-DATA c80<>+1592(SB)/8, $0x0000000000000000
-DATA c80<>+1600(SB)/8, $0x00000d0c0b0a0504
-DATA c80<>+1608(SB)/8, $0x0000000000000000
-DATA c80<>+1616(SB)/8, $0x0d0c0b0a05040100
-DATA c80<>+1624(SB)/8, $0x0000000000000000
-DATA c80<>+1632(SB)/8, $0x0d0c0b0a05040302
-DATA c80<>+1640(SB)/8, $0x0000000000000000
-DATA c80<>+1648(SB)/8, $0x0b0a050403020100
-DATA c80<>+1656(SB)/8, $0x0000000000000d0c
-DATA c80<>+1664(SB)/8, $0x00000d0c0b0a0706
-DATA c80<>+1672(SB)/8, $0x0000000000000000
-DATA c80<>+1680(SB)/8, $0x0d0c0b0a07060100
-DATA c80<>+1688(SB)/8, $0x0000000000000000
-DATA c80<>+1696(SB)/8, $0x0d0c0b0a07060302
-DATA c80<>+1704(SB)/8, $0x0000000000000000
-DATA c80<>+1712(SB)/8, $0x0b0a070603020100
-DATA c80<>+1720(SB)/8, $0x0000000000000d0c
-DATA c80<>+1728(SB)/8, $0x0d0c0b0a07060504
-DATA c80<>+1736(SB)/8, $0x0000000000000000
-DATA c80<>+1744(SB)/8, $0x0b0a070605040100
-DATA c80<>+1752(SB)/8, $0x0000000000000d0c
-DATA c80<>+1760(SB)/8, $0x0b0a070605040302
-DATA c80<>+1768(SB)/8, $0x0000000000000d0c
-DATA c80<>+1776(SB)/8, $0x0706050403020100
-DATA c80<>+1784(SB)/8, $0x000000000d0c0b0a
-DATA c80<>+1792(SB)/8, $0x00000d0c0b0a0908
-DATA c80<>+1800(SB)/8, $0x0000000000000000
-DATA c80<>+1808(SB)/8, $0x0d0c0b0a09080100
-DATA c80<>+1816(SB)/8, $0x0000000000000000
-DATA c80<>+1824(SB)/8, $0x0d0c0b0a09080302
-DATA c80<>+1832(SB)/8, $0x0000000000000000
-DATA c80<>+1840(SB)/8, $0x0b0a090803020100
-DATA c80<>+1848(SB)/8, $0x0000000000000d0c
-DATA c80<>+1856(SB)/8, $0x0d0c0b0a09080504
-DATA c80<>+1864(SB)/8, $0x0000000000000000
-DATA c80<>+1872(SB)/8, $0x0b0a090805040100
-DATA c80<>+1880(SB)/8, $0x0000000000000d0c
-DATA c80<>+1888(SB)/8, $0x0b0a090805040302
-DATA c80<>+1896(SB)/8, $0x0000000000000d0c
-DATA c80<>+1904(SB)/8, $0x0908050403020100
-DATA c80<>+1912(SB)/8, $0x000000000d0c0b0a
-DATA c80<>+1920(SB)/8, $0x0d0c0b0a09080706
-DATA c80<>+1928(SB)/8, $0x0000000000000000
-DATA c80<>+1936(SB)/8, $0x0b0a090807060100
-DATA c80<>+1944(SB)/8, $0x0000000000000d0c
-DATA c80<>+1952(SB)/8, $0x0b0a090807060302
-DATA c80<>+1960(SB)/8, $0x0000000000000d0c
-DATA c80<>+1968(SB)/8, $0x0908070603020100
-DATA c80<>+1976(SB)/8, $0x000000000d0c0b0a
-DATA c80<>+1984(SB)/8, $0x0b0a090807060504
-DATA c80<>+1992(SB)/8, $0x0000000000000d0c
-DATA c80<>+2000(SB)/8, $0x0908070605040100
-DATA c80<>+2008(SB)/8, $0x000000000d0c0b0a
-DATA c80<>+2016(SB)/8, $0x0908070605040302
-DATA c80<>+2024(SB)/8, $0x000000000d0c0b0a
-DATA c80<>+2032(SB)/8, $0x0706050403020100
-DATA c80<>+2040(SB)/8, $0x00000d0c0b0a0908
-DATA c80<>+2048(SB)/8, $0x0000000000000f0e
-DATA c80<>+2056(SB)/8, $0x0000000000000000
-DATA c80<>+2064(SB)/8, $0x000000000f0e0100
-DATA c80<>+2072(SB)/8, $0x0000000000000000
-DATA c80<>+2080(SB)/8, $0x000000000f0e0302
-DATA c80<>+2088(SB)/8, $0x0000000000000000
-DATA c80<>+2096(SB)/8, $0x00000f0e03020100
-DATA c80<>+2104(SB)/8, $0x0000000000000000
-DATA c80<>+2112(SB)/8, $0x000000000f0e0504
-DATA c80<>+2120(SB)/8, $0x0000000000000000
-DATA c80<>+2128(SB)/8, $0x00000f0e05040100
-DATA c80<>+2136(SB)/8, $0x0000000000000000
-DATA c80<>+2144(SB)/8, $0x00000f0e05040302
-DATA c80<>+2152(SB)/8, $0x0000000000000000
-DATA c80<>+2160(SB)/8, $0x0f0e050403020100
-DATA c80<>+2168(SB)/8, $0x0000000000000000
-DATA c80<>+2176(SB)/8, $0x000000000f0e0706
-DATA c80<>+2184(SB)/8, $0x0000000000000000
-DATA c80<>+2192(SB)/8, $0x00000f0e07060100
-DATA c80<>+2200(SB)/8, $0x0000000000000000
-DATA c80<>+2208(SB)/8, $0x00000f0e07060302
-DATA c80<>+2216(SB)/8, $0x0000000000000000
-DATA c80<>+2224(SB)/8, $0x0f0e070603020100
-DATA c80<>+2232(SB)/8, $0x0000000000000000
-DATA c80<>+2240(SB)/8, $0x00000f0e07060504
-DATA c80<>+2248(SB)/8, $0x0000000000000000
-DATA c80<>+2256(SB)/8, $0x0f0e070605040100
-DATA c80<>+2264(SB)/8, $0x0000000000000000
-DATA c80<>+2272(SB)/8, $0x0f0e070605040302
-DATA c80<>+2280(SB)/8, $0x0000000000000000
-DATA c80<>+2288(SB)/8, $0x0706050403020100
-DATA c80<>+2296(SB)/8, $0x0000000000000f0e
-DATA c80<>+2304(SB)/8, $0x000000000f0e0908
-DATA c80<>+2312(SB)/8, $0x0000000000000000
-DATA c80<>+2320(SB)/8, $0x00000f0e09080100
-DATA c80<>+2328(SB)/8, $0x0000000000000000
-DATA c80<>+2336(SB)/8, $0x00000f0e09080302
-DATA c80<>+2344(SB)/8, $0x0000000000000000
-DATA c80<>+2352(SB)/8, $0x0f0e090803020100
-DATA c80<>+2360(SB)/8, $0x0000000000000000
-DATA c80<>+2368(SB)/8, $0x00000f0e09080504
-DATA c80<>+2376(SB)/8, $0x0000000000000000
-DATA c80<>+2384(SB)/8, $0x0f0e090805040100
-DATA c80<>+2392(SB)/8, $0x0000000000000000
-DATA c80<>+2400(SB)/8, $0x0f0e090805040302
-DATA c80<>+2408(SB)/8, $0x0000000000000000
-DATA c80<>+2416(SB)/8, $0x0908050403020100
-DATA c80<>+2424(SB)/8, $0x0000000000000f0e
-DATA c80<>+2432(SB)/8, $0x00000f0e09080706
-DATA c80<>+2440(SB)/8, $0x0000000000000000
-DATA c80<>+2448(SB)/8, $0x0f0e090807060100
-DATA c80<>+2456(SB)/8, $0x0000000000000000
-DATA c80<>+2464(SB)/8, $0x0f0e090807060302
-DATA c80<>+2472(SB)/8, $0x0000000000000000
-DATA c80<>+2480(SB)/8, $0x0908070603020100
-DATA c80<>+2488(SB)/8, $0x0000000000000f0e
-DATA c80<>+2496(SB)/8, $0x0f0e090807060504
-DATA c80<>+2504(SB)/8, $0x0000000000000000
-DATA c80<>+2512(SB)/8, $0x0908070605040100
-DATA c80<>+2520(SB)/8, $0x0000000000000f0e
-DATA c80<>+2528(SB)/8, $0x0908070605040302
-DATA c80<>+2536(SB)/8, $0x0000000000000f0e
-DATA c80<>+2544(SB)/8, $0x0706050403020100
-DATA c80<>+2552(SB)/8, $0x000000000f0e0908
-DATA c80<>+2560(SB)/8, $0x000000000f0e0b0a
-DATA c80<>+2568(SB)/8, $0x0000000000000000
-DATA c80<>+2576(SB)/8, $0x00000f0e0b0a0100
-DATA c80<>+2584(SB)/8, $0x0000000000000000
-DATA c80<>+2592(SB)/8, $0x00000f0e0b0a0302
-DATA c80<>+2600(SB)/8, $0x0000000000000000
-DATA c80<>+2608(SB)/8, $0x0f0e0b0a03020100
-DATA c80<>+2616(SB)/8, $0x0000000000000000
-DATA c80<>+2624(SB)/8, $0x00000f0e0b0a0504
-DATA c80<>+2632(SB)/8, $0x0000000000000000
-DATA c80<>+2640(SB)/8, $0x0f0e0b0a05040100
-DATA c80<>+2648(SB)/8, $0x0000000000000000
-DATA c80<>+2656(SB)/8, $0x0f0e0b0a05040302
-DATA c80<>+2664(SB)/8, $0x0000000000000000
-DATA c80<>+2672(SB)/8, $0x0b0a050403020100
-DATA c80<>+2680(SB)/8, $0x0000000000000f0e
-DATA c80<>+2688(SB)/8, $0x00000f0e0b0a0706
-DATA c80<>+2696(SB)/8, $0x0000000000000000
-DATA c80<>+2704(SB)/8, $0x0f0e0b0a07060100
-DATA c80<>+2712(SB)/8, $0x0000000000000000
-DATA c80<>+2720(SB)/8, $0x0f0e0b0a07060302
-DATA c80<>+2728(SB)/8, $0x0000000000000000
-DATA c80<>+2736(SB)/8, $0x0b0a070603020100
-DATA c80<>+2744(SB)/8, $0x0000000000000f0e
-DATA c80<>+2752(SB)/8, $0x0f0e0b0a07060504
-DATA c80<>+2760(SB)/8, $0x0000000000000000
-DATA c80<>+2768(SB)/8, $0x0b0a070605040100
-DATA c80<>+2776(SB)/8, $0x0000000000000f0e
-DATA c80<>+2784(SB)/8, $0x0b0a070605040302
-DATA c80<>+2792(SB)/8, $0x0000000000000f0e
-DATA c80<>+2800(SB)/8, $0x0706050403020100
-DATA c80<>+2808(SB)/8, $0x000000000f0e0b0a
-DATA c80<>+2816(SB)/8, $0x00000f0e0b0a0908
-DATA c80<>+2824(SB)/8, $0x0000000000000000
-DATA c80<>+2832(SB)/8, $0x0f0e0b0a09080100
-DATA c80<>+2840(SB)/8, $0x0000000000000000
-DATA c80<>+2848(SB)/8, $0x0f0e0b0a09080302
-DATA c80<>+2856(SB)/8, $0x0000000000000000
-DATA c80<>+2864(SB)/8, $0x0b0a090803020100
-DATA c80<>+2872(SB)/8, $0x0000000000000f0e
-DATA c80<>+2880(SB)/8, $0x0f0e0b0a09080504
-DATA c80<>+2888(SB)/8, $0x0000000000000000
-DATA c80<>+2896(SB)/8, $0x0b0a090805040100
-DATA c80<>+2904(SB)/8, $0x0000000000000f0e
-DATA c80<>+2912(SB)/8, $0x0b0a090805040302
-DATA c80<>+2920(SB)/8, $0x0000000000000f0e
-DATA c80<>+2928(SB)/8, $0x0908050403020100
-DATA c80<>+2936(SB)/8, $0x000000000f0e0b0a
-DATA c80<>+2944(SB)/8, $0x0f0e0b0a09080706
-DATA c80<>+2952(SB)/8, $0x0000000000000000
-DATA c80<>+2960(SB)/8, $0x0b0a090807060100
-DATA c80<>+2968(SB)/8, $0x0000000000000f0e
-DATA c80<>+2976(SB)/8, $0x0b0a090807060302
-DATA c80<>+2984(SB)/8, $0x0000000000000f0e
-DATA c80<>+2992(SB)/8, $0x0908070603020100
-DATA c80<>+3000(SB)/8, $0x000000000f0e0b0a
-DATA c80<>+3008(SB)/8, $0x0b0a090807060504
-DATA c80<>+3016(SB)/8, $0x0000000000000f0e
-DATA c80<>+3024(SB)/8, $0x0908070605040100
-DATA c80<>+3032(SB)/8, $0x000000000f0e0b0a
-DATA c80<>+3040(SB)/8, $0x0908070605040302
-DATA c80<>+3048(SB)/8, $0x000000000f0e0b0a
-DATA c80<>+3056(SB)/8, $0x0706050403020100
-DATA c80<>+3064(SB)/8, $0x00000f0e0b0a0908
-DATA c80<>+3072(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3080(SB)/8, $0x0000000000000000
-DATA c80<>+3088(SB)/8, $0x00000f0e0d0c0100
-DATA c80<>+3096(SB)/8, $0x0000000000000000
-DATA c80<>+3104(SB)/8, $0x00000f0e0d0c0302
-DATA c80<>+3112(SB)/8, $0x0000000000000000
-DATA c80<>+3120(SB)/8, $0x0f0e0d0c03020100
-DATA c80<>+3128(SB)/8, $0x0000000000000000
-DATA c80<>+3136(SB)/8, $0x00000f0e0d0c0504
-DATA c80<>+3144(SB)/8, $0x0000000000000000
-DATA c80<>+3152(SB)/8, $0x0f0e0d0c05040100
-DATA c80<>+3160(SB)/8, $0x0000000000000000
-DATA c80<>+3168(SB)/8, $0x0f0e0d0c05040302
-DATA c80<>+3176(SB)/8, $0x0000000000000000
-DATA c80<>+3184(SB)/8, $0x0d0c050403020100
-DATA c80<>+3192(SB)/8, $0x0000000000000f0e
-DATA c80<>+3200(SB)/8, $0x00000f0e0d0c0706
-DATA c80<>+3208(SB)/8, $0x0000000000000000
-DATA c80<>+3216(SB)/8, $0x0f0e0d0c07060100
-DATA c80<>+3224(SB)/8, $0x0000000000000000
-DATA c80<>+3232(SB)/8, $0x0f0e0d0c07060302
-DATA c80<>+3240(SB)/8, $0x0000000000000000
-DATA c80<>+3248(SB)/8, $0x0d0c070603020100
-DATA c80<>+3256(SB)/8, $0x0000000000000f0e
-DATA c80<>+3264(SB)/8, $0x0f0e0d0c07060504
-DATA c80<>+3272(SB)/8, $0x0000000000000000
-DATA c80<>+3280(SB)/8, $0x0d0c070605040100
-DATA c80<>+3288(SB)/8, $0x0000000000000f0e
-DATA c80<>+3296(SB)/8, $0x0d0c070605040302
-DATA c80<>+3304(SB)/8, $0x0000000000000f0e
-DATA c80<>+3312(SB)/8, $0x0706050403020100
-DATA c80<>+3320(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3328(SB)/8, $0x00000f0e0d0c0908
-DATA c80<>+3336(SB)/8, $0x0000000000000000
-DATA c80<>+3344(SB)/8, $0x0f0e0d0c09080100
-DATA c80<>+3352(SB)/8, $0x0000000000000000
-DATA c80<>+3360(SB)/8, $0x0f0e0d0c09080302
-DATA c80<>+3368(SB)/8, $0x0000000000000000
-DATA c80<>+3376(SB)/8, $0x0d0c090803020100
-DATA c80<>+3384(SB)/8, $0x0000000000000f0e
-DATA c80<>+3392(SB)/8, $0x0f0e0d0c09080504
-DATA c80<>+3400(SB)/8, $0x0000000000000000
-DATA c80<>+3408(SB)/8, $0x0d0c090805040100
-DATA c80<>+3416(SB)/8, $0x0000000000000f0e
-DATA c80<>+3424(SB)/8, $0x0d0c090805040302
-DATA c80<>+3432(SB)/8, $0x0000000000000f0e
-DATA c80<>+3440(SB)/8, $0x0908050403020100
-DATA c80<>+3448(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3456(SB)/8, $0x0f0e0d0c09080706
-DATA c80<>+3464(SB)/8, $0x0000000000000000
-DATA c80<>+3472(SB)/8, $0x0d0c090807060100
-DATA c80<>+3480(SB)/8, $0x0000000000000f0e
-DATA c80<>+3488(SB)/8, $0x0d0c090807060302
-DATA c80<>+3496(SB)/8, $0x0000000000000f0e
-DATA c80<>+3504(SB)/8, $0x0908070603020100
-DATA c80<>+3512(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3520(SB)/8, $0x0d0c090807060504
-DATA c80<>+3528(SB)/8, $0x0000000000000f0e
-DATA c80<>+3536(SB)/8, $0x0908070605040100
-DATA c80<>+3544(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3552(SB)/8, $0x0908070605040302
-DATA c80<>+3560(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3568(SB)/8, $0x0706050403020100
-DATA c80<>+3576(SB)/8, $0x00000f0e0d0c0908
-DATA c80<>+3584(SB)/8, $0x00000f0e0d0c0b0a
-DATA c80<>+3592(SB)/8, $0x0000000000000000
-DATA c80<>+3600(SB)/8, $0x0f0e0d0c0b0a0100
-DATA c80<>+3608(SB)/8, $0x0000000000000000
-DATA c80<>+3616(SB)/8, $0x0f0e0d0c0b0a0302
-DATA c80<>+3624(SB)/8, $0x0000000000000000
-DATA c80<>+3632(SB)/8, $0x0d0c0b0a03020100
-DATA c80<>+3640(SB)/8, $0x0000000000000f0e
-DATA c80<>+3648(SB)/8, $0x0f0e0d0c0b0a0504
-DATA c80<>+3656(SB)/8, $0x0000000000000000
-DATA c80<>+3664(SB)/8, $0x0d0c0b0a05040100
-DATA c80<>+3672(SB)/8, $0x0000000000000f0e
-DATA c80<>+3680(SB)/8, $0x0d0c0b0a05040302
-DATA c80<>+3688(SB)/8, $0x0000000000000f0e
-DATA c80<>+3696(SB)/8, $0x0b0a050403020100
-DATA c80<>+3704(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3712(SB)/8, $0x0f0e0d0c0b0a0706
-DATA c80<>+3720(SB)/8, $0x0000000000000000
-DATA c80<>+3728(SB)/8, $0x0d0c0b0a07060100
-DATA c80<>+3736(SB)/8, $0x0000000000000f0e
-DATA c80<>+3744(SB)/8, $0x0d0c0b0a07060302
-DATA c80<>+3752(SB)/8, $0x0000000000000f0e
-DATA c80<>+3760(SB)/8, $0x0b0a070603020100
-DATA c80<>+3768(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3776(SB)/8, $0x0d0c0b0a07060504
-DATA c80<>+3784(SB)/8, $0x0000000000000f0e
-DATA c80<>+3792(SB)/8, $0x0b0a070605040100
-DATA c80<>+3800(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3808(SB)/8, $0x0b0a070605040302
-DATA c80<>+3816(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3824(SB)/8, $0x0706050403020100
-DATA c80<>+3832(SB)/8, $0x00000f0e0d0c0b0a
-DATA c80<>+3840(SB)/8, $0x0f0e0d0c0b0a0908
-DATA c80<>+3848(SB)/8, $0x0000000000000000
-DATA c80<>+3856(SB)/8, $0x0d0c0b0a09080100
-DATA c80<>+3864(SB)/8, $0x0000000000000f0e
-DATA c80<>+3872(SB)/8, $0x0d0c0b0a09080302
-DATA c80<>+3880(SB)/8, $0x0000000000000f0e
-DATA c80<>+3888(SB)/8, $0x0b0a090803020100
-DATA c80<>+3896(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3904(SB)/8, $0x0d0c0b0a09080504
-DATA c80<>+3912(SB)/8, $0x0000000000000f0e
-DATA c80<>+3920(SB)/8, $0x0b0a090805040100
-DATA c80<>+3928(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3936(SB)/8, $0x0b0a090805040302
-DATA c80<>+3944(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+3952(SB)/8, $0x0908050403020100
-DATA c80<>+3960(SB)/8, $0x00000f0e0d0c0b0a
-DATA c80<>+3968(SB)/8, $0x0d0c0b0a09080706
-DATA c80<>+3976(SB)/8, $0x0000000000000f0e
-DATA c80<>+3984(SB)/8, $0x0b0a090807060100
-DATA c80<>+3992(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+4000(SB)/8, $0x0b0a090807060302
-DATA c80<>+4008(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+4016(SB)/8, $0x0908070603020100
-DATA c80<>+4024(SB)/8, $0x00000f0e0d0c0b0a
-DATA c80<>+4032(SB)/8, $0x0b0a090807060504
-DATA c80<>+4040(SB)/8, $0x000000000f0e0d0c
-DATA c80<>+4048(SB)/8, $0x0908070605040100
-DATA c80<>+4056(SB)/8, $0x00000f0e0d0c0b0a
-DATA c80<>+4064(SB)/8, $0x0908070605040302
-DATA c80<>+4072(SB)/8, $0x00000f0e0d0c0b0a
-DATA c80<>+4080(SB)/8, $0x0706050403020100
-DATA c80<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
-GLOBL c80<>(SB), RODATA|NOPTR, $4096
+DATA c81<>+0(SB)/8, $0x0000000000000000
+DATA c81<>+8(SB)/8, $0x0000000000000000
+DATA c81<>+16(SB)/8, $0x0000000000000100
+DATA c81<>+24(SB)/8, $0x0000000000000000
+DATA c81<>+32(SB)/8, $0x0000000000000302
+DATA c81<>+40(SB)/8, $0x0000000000000000
+DATA c81<>+48(SB)/8, $0x0000000003020100
+DATA c81<>+56(SB)/8, $0x0000000000000000
+DATA c81<>+64(SB)/8, $0x0000000000000504
+DATA c81<>+72(SB)/8, $0x0000000000000000
+DATA c81<>+80(SB)/8, $0x0000000005040100
+DATA c81<>+88(SB)/8, $0x0000000000000000
+DATA c81<>+96(SB)/8, $0x0000000005040302
+DATA c81<>+104(SB)/8, $0x0000000000000000
+DATA c81<>+112(SB)/8, $0x0000050403020100
+DATA c81<>+120(SB)/8, $0x0000000000000000
+DATA c81<>+128(SB)/8, $0x0000000000000706
+DATA c81<>+136(SB)/8, $0x0000000000000000
+DATA c81<>+144(SB)/8, $0x0000000007060100
+DATA c81<>+152(SB)/8, $0x0000000000000000
+DATA c81<>+160(SB)/8, $0x0000000007060302
+DATA c81<>+168(SB)/8, $0x0000000000000000
+DATA c81<>+176(SB)/8, $0x0000070603020100
+DATA c81<>+184(SB)/8, $0x0000000000000000
+DATA c81<>+192(SB)/8, $0x0000000007060504
+DATA c81<>+200(SB)/8, $0x0000000000000000
+DATA c81<>+208(SB)/8, $0x0000070605040100
+DATA c81<>+216(SB)/8, $0x0000000000000000
+DATA c81<>+224(SB)/8, $0x0000070605040302
+DATA c81<>+232(SB)/8, $0x0000000000000000
+DATA c81<>+240(SB)/8, $0x0706050403020100
+DATA c81<>+248(SB)/8, $0x0000000000000000
+DATA c81<>+256(SB)/8, $0x0000000000000908
+DATA c81<>+264(SB)/8, $0x0000000000000000
+DATA c81<>+272(SB)/8, $0x0000000009080100
+DATA c81<>+280(SB)/8, $0x0000000000000000
+DATA c81<>+288(SB)/8, $0x0000000009080302
+DATA c81<>+296(SB)/8, $0x0000000000000000
+DATA c81<>+304(SB)/8, $0x0000090803020100
+DATA c81<>+312(SB)/8, $0x0000000000000000
+DATA c81<>+320(SB)/8, $0x0000000009080504
+DATA c81<>+328(SB)/8, $0x0000000000000000
+DATA c81<>+336(SB)/8, $0x0000090805040100
+DATA c81<>+344(SB)/8, $0x0000000000000000
+DATA c81<>+352(SB)/8, $0x0000090805040302
+DATA c81<>+360(SB)/8, $0x0000000000000000
+DATA c81<>+368(SB)/8, $0x0908050403020100
+DATA c81<>+376(SB)/8, $0x0000000000000000
+DATA c81<>+384(SB)/8, $0x0000000009080706
+DATA c81<>+392(SB)/8, $0x0000000000000000
+DATA c81<>+400(SB)/8, $0x0000090807060100
+DATA c81<>+408(SB)/8, $0x0000000000000000
+DATA c81<>+416(SB)/8, $0x0000090807060302
+DATA c81<>+424(SB)/8, $0x0000000000000000
+DATA c81<>+432(SB)/8, $0x0908070603020100
+DATA c81<>+440(SB)/8, $0x0000000000000000
+DATA c81<>+448(SB)/8, $0x0000090807060504
+DATA c81<>+456(SB)/8, $0x0000000000000000
+DATA c81<>+464(SB)/8, $0x0908070605040100
+DATA c81<>+472(SB)/8, $0x0000000000000000
+DATA c81<>+480(SB)/8, $0x0908070605040302
+DATA c81<>+488(SB)/8, $0x0000000000000000
+DATA c81<>+496(SB)/8, $0x0706050403020100
+DATA c81<>+504(SB)/8, $0x0000000000000908
+DATA c81<>+512(SB)/8, $0x0000000000000b0a
+DATA c81<>+520(SB)/8, $0x0000000000000000
+DATA c81<>+528(SB)/8, $0x000000000b0a0100
+DATA c81<>+536(SB)/8, $0x0000000000000000
+DATA c81<>+544(SB)/8, $0x000000000b0a0302
+DATA c81<>+552(SB)/8, $0x0000000000000000
+DATA c81<>+560(SB)/8, $0x00000b0a03020100
+DATA c81<>+568(SB)/8, $0x0000000000000000
+DATA c81<>+576(SB)/8, $0x000000000b0a0504
+DATA c81<>+584(SB)/8, $0x0000000000000000
+DATA c81<>+592(SB)/8, $0x00000b0a05040100
+DATA c81<>+600(SB)/8, $0x0000000000000000
+DATA c81<>+608(SB)/8, $0x00000b0a05040302
+DATA c81<>+616(SB)/8, $0x0000000000000000
+DATA c81<>+624(SB)/8, $0x0b0a050403020100
+DATA c81<>+632(SB)/8, $0x0000000000000000
+DATA c81<>+640(SB)/8, $0x000000000b0a0706
+DATA c81<>+648(SB)/8, $0x0000000000000000
+DATA c81<>+656(SB)/8, $0x00000b0a07060100
+DATA c81<>+664(SB)/8, $0x0000000000000000
+DATA c81<>+672(SB)/8, $0x00000b0a07060302
+DATA c81<>+680(SB)/8, $0x0000000000000000
+DATA c81<>+688(SB)/8, $0x0b0a070603020100
+DATA c81<>+696(SB)/8, $0x0000000000000000
+DATA c81<>+704(SB)/8, $0x00000b0a07060504
+DATA c81<>+712(SB)/8, $0x0000000000000000
+DATA c81<>+720(SB)/8, $0x0b0a070605040100
+DATA c81<>+728(SB)/8, $0x0000000000000000
+DATA c81<>+736(SB)/8, $0x0b0a070605040302
+DATA c81<>+744(SB)/8, $0x0000000000000000
+DATA c81<>+752(SB)/8, $0x0706050403020100
+DATA c81<>+760(SB)/8, $0x0000000000000b0a
+DATA c81<>+768(SB)/8, $0x000000000b0a0908
+DATA c81<>+776(SB)/8, $0x0000000000000000
+DATA c81<>+784(SB)/8, $0x00000b0a09080100
+DATA c81<>+792(SB)/8, $0x0000000000000000
+DATA c81<>+800(SB)/8, $0x00000b0a09080302
+DATA c81<>+808(SB)/8, $0x0000000000000000
+DATA c81<>+816(SB)/8, $0x0b0a090803020100
+DATA c81<>+824(SB)/8, $0x0000000000000000
+DATA c81<>+832(SB)/8, $0x00000b0a09080504
+DATA c81<>+840(SB)/8, $0x0000000000000000
+DATA c81<>+848(SB)/8, $0x0b0a090805040100
+DATA c81<>+856(SB)/8, $0x0000000000000000
+DATA c81<>+864(SB)/8, $0x0b0a090805040302
+DATA c81<>+872(SB)/8, $0x0000000000000000
+DATA c81<>+880(SB)/8, $0x0908050403020100
+DATA c81<>+888(SB)/8, $0x0000000000000b0a
+DATA c81<>+896(SB)/8, $0x00000b0a09080706
+DATA c81<>+904(SB)/8, $0x0000000000000000
+DATA c81<>+912(SB)/8, $0x0b0a090807060100
+DATA c81<>+920(SB)/8, $0x0000000000000000
+DATA c81<>+928(SB)/8, $0x0b0a090807060302
+DATA c81<>+936(SB)/8, $0x0000000000000000
+DATA c81<>+944(SB)/8, $0x0908070603020100
+DATA c81<>+952(SB)/8, $0x0000000000000b0a
+DATA c81<>+960(SB)/8, $0x0b0a090807060504
+DATA c81<>+968(SB)/8, $0x0000000000000000
+DATA c81<>+976(SB)/8, $0x0908070605040100
+DATA c81<>+984(SB)/8, $0x0000000000000b0a
+DATA c81<>+992(SB)/8, $0x0908070605040302
+DATA c81<>+1000(SB)/8, $0x0000000000000b0a
+DATA c81<>+1008(SB)/8, $0x0706050403020100
+DATA c81<>+1016(SB)/8, $0x000000000b0a0908
+DATA c81<>+1024(SB)/8, $0x0000000000000d0c
+DATA c81<>+1032(SB)/8, $0x0000000000000000
+DATA c81<>+1040(SB)/8, $0x000000000d0c0100
+DATA c81<>+1048(SB)/8, $0x0000000000000000
+DATA c81<>+1056(SB)/8, $0x000000000d0c0302
+DATA c81<>+1064(SB)/8, $0x0000000000000000
+DATA c81<>+1072(SB)/8, $0x00000d0c03020100
+DATA c81<>+1080(SB)/8, $0x0000000000000000
+DATA c81<>+1088(SB)/8, $0x000000000d0c0504
+DATA c81<>+1096(SB)/8, $0x0000000000000000
+DATA c81<>+1104(SB)/8, $0x00000d0c05040100
+DATA c81<>+1112(SB)/8, $0x0000000000000000
+DATA c81<>+1120(SB)/8, $0x00000d0c05040302
+DATA c81<>+1128(SB)/8, $0x0000000000000000
+DATA c81<>+1136(SB)/8, $0x0d0c050403020100
+DATA c81<>+1144(SB)/8, $0x0000000000000000
+DATA c81<>+1152(SB)/8, $0x000000000d0c0706
+DATA c81<>+1160(SB)/8, $0x0000000000000000
+DATA c81<>+1168(SB)/8, $0x00000d0c07060100
+DATA c81<>+1176(SB)/8, $0x0000000000000000
+DATA c81<>+1184(SB)/8, $0x00000d0c07060302
+DATA c81<>+1192(SB)/8, $0x0000000000000000
+DATA c81<>+1200(SB)/8, $0x0d0c070603020100
+DATA c81<>+1208(SB)/8, $0x0000000000000000
+DATA c81<>+1216(SB)/8, $0x00000d0c07060504
+DATA c81<>+1224(SB)/8, $0x0000000000000000
+DATA c81<>+1232(SB)/8, $0x0d0c070605040100
+DATA c81<>+1240(SB)/8, $0x0000000000000000
+DATA c81<>+1248(SB)/8, $0x0d0c070605040302
+DATA c81<>+1256(SB)/8, $0x0000000000000000
+DATA c81<>+1264(SB)/8, $0x0706050403020100
+DATA c81<>+1272(SB)/8, $0x0000000000000d0c
+DATA c81<>+1280(SB)/8, $0x000000000d0c0908
+DATA c81<>+1288(SB)/8, $0x0000000000000000
+DATA c81<>+1296(SB)/8, $0x00000d0c09080100
+DATA c81<>+1304(SB)/8, $0x0000000000000000
+DATA c81<>+1312(SB)/8, $0x00000d0c09080302
+DATA c81<>+1320(SB)/8, $0x0000000000000000
+DATA c81<>+1328(SB)/8, $0x0d0c090803020100
+DATA c81<>+1336(SB)/8, $0x0000000000000000
+DATA c81<>+1344(SB)/8, $0x00000d0c09080504
+DATA c81<>+1352(SB)/8, $0x0000000000000000
+DATA c81<>+1360(SB)/8, $0x0d0c090805040100
+DATA c81<>+1368(SB)/8, $0x0000000000000000
+DATA c81<>+1376(SB)/8, $0x0d0c090805040302
+DATA c81<>+1384(SB)/8, $0x0000000000000000
+DATA c81<>+1392(SB)/8, $0x0908050403020100
+DATA c81<>+1400(SB)/8, $0x0000000000000d0c
+DATA c81<>+1408(SB)/8, $0x00000d0c09080706
+DATA c81<>+1416(SB)/8, $0x0000000000000000
+DATA c81<>+1424(SB)/8, $0x0d0c090807060100
+DATA c81<>+1432(SB)/8, $0x0000000000000000
+DATA c81<>+1440(SB)/8, $0x0d0c090807060302
+DATA c81<>+1448(SB)/8, $0x0000000000000000
+DATA c81<>+1456(SB)/8, $0x0908070603020100
+DATA c81<>+1464(SB)/8, $0x0000000000000d0c
+DATA c81<>+1472(SB)/8, $0x0d0c090807060504
+DATA c81<>+1480(SB)/8, $0x0000000000000000
+DATA c81<>+1488(SB)/8, $0x0908070605040100
+DATA c81<>+1496(SB)/8, $0x0000000000000d0c
+DATA c81<>+1504(SB)/8, $0x0908070605040302
+DATA c81<>+1512(SB)/8, $0x0000000000000d0c
+DATA c81<>+1520(SB)/8, $0x0706050403020100
+DATA c81<>+1528(SB)/8, $0x000000000d0c0908
+DATA c81<>+1536(SB)/8, $0x000000000d0c0b0a
+DATA c81<>+1544(SB)/8, $0x0000000000000000
+DATA c81<>+1552(SB)/8, $0x00000d0c0b0a0100
+DATA c81<>+1560(SB)/8, $0x0000000000000000
+DATA c81<>+1568(SB)/8, $0x00000d0c0b0a0302
+DATA c81<>+1576(SB)/8, $0x0000000000000000
+DATA c81<>+1584(SB)/8, $0x0d0c0b0a03020100
+DATA c81<>+1592(SB)/8, $0x0000000000000000
+DATA c81<>+1600(SB)/8, $0x00000d0c0b0a0504
+DATA c81<>+1608(SB)/8, $0x0000000000000000
+DATA c81<>+1616(SB)/8, $0x0d0c0b0a05040100
+DATA c81<>+1624(SB)/8, $0x0000000000000000
+DATA c81<>+1632(SB)/8, $0x0d0c0b0a05040302
+DATA c81<>+1640(SB)/8, $0x0000000000000000
+DATA c81<>+1648(SB)/8, $0x0b0a050403020100
+DATA c81<>+1656(SB)/8, $0x0000000000000d0c
+DATA c81<>+1664(SB)/8, $0x00000d0c0b0a0706
+DATA c81<>+1672(SB)/8, $0x0000000000000000
+DATA c81<>+1680(SB)/8, $0x0d0c0b0a07060100
+DATA c81<>+1688(SB)/8, $0x0000000000000000
+DATA c81<>+1696(SB)/8, $0x0d0c0b0a07060302
+DATA c81<>+1704(SB)/8, $0x0000000000000000
+DATA c81<>+1712(SB)/8, $0x0b0a070603020100
+DATA c81<>+1720(SB)/8, $0x0000000000000d0c
+DATA c81<>+1728(SB)/8, $0x0d0c0b0a07060504
+DATA c81<>+1736(SB)/8, $0x0000000000000000
+DATA c81<>+1744(SB)/8, $0x0b0a070605040100
+DATA c81<>+1752(SB)/8, $0x0000000000000d0c
+DATA c81<>+1760(SB)/8, $0x0b0a070605040302
+DATA c81<>+1768(SB)/8, $0x0000000000000d0c
+DATA c81<>+1776(SB)/8, $0x0706050403020100
+DATA c81<>+1784(SB)/8, $0x000000000d0c0b0a
+DATA c81<>+1792(SB)/8, $0x00000d0c0b0a0908
+DATA c81<>+1800(SB)/8, $0x0000000000000000
+DATA c81<>+1808(SB)/8, $0x0d0c0b0a09080100
+DATA c81<>+1816(SB)/8, $0x0000000000000000
+DATA c81<>+1824(SB)/8, $0x0d0c0b0a09080302
+DATA c81<>+1832(SB)/8, $0x0000000000000000
+DATA c81<>+1840(SB)/8, $0x0b0a090803020100
+DATA c81<>+1848(SB)/8, $0x0000000000000d0c
+DATA c81<>+1856(SB)/8, $0x0d0c0b0a09080504
+DATA c81<>+1864(SB)/8, $0x0000000000000000
+DATA c81<>+1872(SB)/8, $0x0b0a090805040100
+DATA c81<>+1880(SB)/8, $0x0000000000000d0c
+DATA c81<>+1888(SB)/8, $0x0b0a090805040302
+DATA c81<>+1896(SB)/8, $0x0000000000000d0c
+DATA c81<>+1904(SB)/8, $0x0908050403020100
+DATA c81<>+1912(SB)/8, $0x000000000d0c0b0a
+DATA c81<>+1920(SB)/8, $0x0d0c0b0a09080706
+DATA c81<>+1928(SB)/8, $0x0000000000000000
+DATA c81<>+1936(SB)/8, $0x0b0a090807060100
+DATA c81<>+1944(SB)/8, $0x0000000000000d0c
+DATA c81<>+1952(SB)/8, $0x0b0a090807060302
+DATA c81<>+1960(SB)/8, $0x0000000000000d0c
+DATA c81<>+1968(SB)/8, $0x0908070603020100
+DATA c81<>+1976(SB)/8, $0x000000000d0c0b0a
+DATA c81<>+1984(SB)/8, $0x0b0a090807060504
+DATA c81<>+1992(SB)/8, $0x0000000000000d0c
+DATA c81<>+2000(SB)/8, $0x0908070605040100
+DATA c81<>+2008(SB)/8, $0x000000000d0c0b0a
+DATA c81<>+2016(SB)/8, $0x0908070605040302
+DATA c81<>+2024(SB)/8, $0x000000000d0c0b0a
+DATA c81<>+2032(SB)/8, $0x0706050403020100
+DATA c81<>+2040(SB)/8, $0x00000d0c0b0a0908
+DATA c81<>+2048(SB)/8, $0x0000000000000f0e
+DATA c81<>+2056(SB)/8, $0x0000000000000000
+DATA c81<>+2064(SB)/8, $0x000000000f0e0100
+DATA c81<>+2072(SB)/8, $0x0000000000000000
+DATA c81<>+2080(SB)/8, $0x000000000f0e0302
+DATA c81<>+2088(SB)/8, $0x0000000000000000
+DATA c81<>+2096(SB)/8, $0x00000f0e03020100
+DATA c81<>+2104(SB)/8, $0x0000000000000000
+DATA c81<>+2112(SB)/8, $0x000000000f0e0504
+DATA c81<>+2120(SB)/8, $0x0000000000000000
+DATA c81<>+2128(SB)/8, $0x00000f0e05040100
+DATA c81<>+2136(SB)/8, $0x0000000000000000
+DATA c81<>+2144(SB)/8, $0x00000f0e05040302
+DATA c81<>+2152(SB)/8, $0x0000000000000000
+DATA c81<>+2160(SB)/8, $0x0f0e050403020100
+DATA c81<>+2168(SB)/8, $0x0000000000000000
+DATA c81<>+2176(SB)/8, $0x000000000f0e0706
+DATA c81<>+2184(SB)/8, $0x0000000000000000
+DATA c81<>+2192(SB)/8, $0x00000f0e07060100
+DATA c81<>+2200(SB)/8, $0x0000000000000000
+DATA c81<>+2208(SB)/8, $0x00000f0e07060302
+DATA c81<>+2216(SB)/8, $0x0000000000000000
+DATA c81<>+2224(SB)/8, $0x0f0e070603020100
+DATA c81<>+2232(SB)/8, $0x0000000000000000
+DATA c81<>+2240(SB)/8, $0x00000f0e07060504
+DATA c81<>+2248(SB)/8, $0x0000000000000000
+DATA c81<>+2256(SB)/8, $0x0f0e070605040100
+DATA c81<>+2264(SB)/8, $0x0000000000000000
+DATA c81<>+2272(SB)/8, $0x0f0e070605040302
+DATA c81<>+2280(SB)/8, $0x0000000000000000
+DATA c81<>+2288(SB)/8, $0x0706050403020100
+DATA c81<>+2296(SB)/8, $0x0000000000000f0e
+DATA c81<>+2304(SB)/8, $0x000000000f0e0908
+DATA c81<>+2312(SB)/8, $0x0000000000000000
+DATA c81<>+2320(SB)/8, $0x00000f0e09080100
+DATA c81<>+2328(SB)/8, $0x0000000000000000
+DATA c81<>+2336(SB)/8, $0x00000f0e09080302
+DATA c81<>+2344(SB)/8, $0x0000000000000000
+DATA c81<>+2352(SB)/8, $0x0f0e090803020100
+DATA c81<>+2360(SB)/8, $0x0000000000000000
+DATA c81<>+2368(SB)/8, $0x00000f0e09080504
+DATA c81<>+2376(SB)/8, $0x0000000000000000
+DATA c81<>+2384(SB)/8, $0x0f0e090805040100
+DATA c81<>+2392(SB)/8, $0x0000000000000000
+DATA c81<>+2400(SB)/8, $0x0f0e090805040302
+DATA c81<>+2408(SB)/8, $0x0000000000000000
+DATA c81<>+2416(SB)/8, $0x0908050403020100
+DATA c81<>+2424(SB)/8, $0x0000000000000f0e
+DATA c81<>+2432(SB)/8, $0x00000f0e09080706
+DATA c81<>+2440(SB)/8, $0x0000000000000000
+DATA c81<>+2448(SB)/8, $0x0f0e090807060100
+DATA c81<>+2456(SB)/8, $0x0000000000000000
+DATA c81<>+2464(SB)/8, $0x0f0e090807060302
+DATA c81<>+2472(SB)/8, $0x0000000000000000
+DATA c81<>+2480(SB)/8, $0x0908070603020100
+DATA c81<>+2488(SB)/8, $0x0000000000000f0e
+DATA c81<>+2496(SB)/8, $0x0f0e090807060504
+DATA c81<>+2504(SB)/8, $0x0000000000000000
+DATA c81<>+2512(SB)/8, $0x0908070605040100
+DATA c81<>+2520(SB)/8, $0x0000000000000f0e
+DATA c81<>+2528(SB)/8, $0x0908070605040302
+DATA c81<>+2536(SB)/8, $0x0000000000000f0e
+DATA c81<>+2544(SB)/8, $0x0706050403020100
+DATA c81<>+2552(SB)/8, $0x000000000f0e0908
+DATA c81<>+2560(SB)/8, $0x000000000f0e0b0a
+DATA c81<>+2568(SB)/8, $0x0000000000000000
+DATA c81<>+2576(SB)/8, $0x00000f0e0b0a0100
+DATA c81<>+2584(SB)/8, $0x0000000000000000
+DATA c81<>+2592(SB)/8, $0x00000f0e0b0a0302
+DATA c81<>+2600(SB)/8, $0x0000000000000000
+DATA c81<>+2608(SB)/8, $0x0f0e0b0a03020100
+DATA c81<>+2616(SB)/8, $0x0000000000000000
+DATA c81<>+2624(SB)/8, $0x00000f0e0b0a0504
+DATA c81<>+2632(SB)/8, $0x0000000000000000
+DATA c81<>+2640(SB)/8, $0x0f0e0b0a05040100
+DATA c81<>+2648(SB)/8, $0x0000000000000000
+DATA c81<>+2656(SB)/8, $0x0f0e0b0a05040302
+DATA c81<>+2664(SB)/8, $0x0000000000000000
+DATA c81<>+2672(SB)/8, $0x0b0a050403020100
+DATA c81<>+2680(SB)/8, $0x0000000000000f0e
+DATA c81<>+2688(SB)/8, $0x00000f0e0b0a0706
+DATA c81<>+2696(SB)/8, $0x0000000000000000
+DATA c81<>+2704(SB)/8, $0x0f0e0b0a07060100
+DATA c81<>+2712(SB)/8, $0x0000000000000000
+DATA c81<>+2720(SB)/8, $0x0f0e0b0a07060302
+DATA c81<>+2728(SB)/8, $0x0000000000000000
+DATA c81<>+2736(SB)/8, $0x0b0a070603020100
+DATA c81<>+2744(SB)/8, $0x0000000000000f0e
+DATA c81<>+2752(SB)/8, $0x0f0e0b0a07060504
+DATA c81<>+2760(SB)/8, $0x0000000000000000
+DATA c81<>+2768(SB)/8, $0x0b0a070605040100
+DATA c81<>+2776(SB)/8, $0x0000000000000f0e
+DATA c81<>+2784(SB)/8, $0x0b0a070605040302
+DATA c81<>+2792(SB)/8, $0x0000000000000f0e
+DATA c81<>+2800(SB)/8, $0x0706050403020100
+DATA c81<>+2808(SB)/8, $0x000000000f0e0b0a
+DATA c81<>+2816(SB)/8, $0x00000f0e0b0a0908
+DATA c81<>+2824(SB)/8, $0x0000000000000000
+DATA c81<>+2832(SB)/8, $0x0f0e0b0a09080100
+DATA c81<>+2840(SB)/8, $0x0000000000000000
+DATA c81<>+2848(SB)/8, $0x0f0e0b0a09080302
+DATA c81<>+2856(SB)/8, $0x0000000000000000
+DATA c81<>+2864(SB)/8, $0x0b0a090803020100
+DATA c81<>+2872(SB)/8, $0x0000000000000f0e
+DATA c81<>+2880(SB)/8, $0x0f0e0b0a09080504
+DATA c81<>+2888(SB)/8, $0x0000000000000000
+DATA c81<>+2896(SB)/8, $0x0b0a090805040100
+DATA c81<>+2904(SB)/8, $0x0000000000000f0e
+DATA c81<>+2912(SB)/8, $0x0b0a090805040302
+DATA c81<>+2920(SB)/8, $0x0000000000000f0e
+DATA c81<>+2928(SB)/8, $0x0908050403020100
+DATA c81<>+2936(SB)/8, $0x000000000f0e0b0a
+DATA c81<>+2944(SB)/8, $0x0f0e0b0a09080706
+DATA c81<>+2952(SB)/8, $0x0000000000000000
+DATA c81<>+2960(SB)/8, $0x0b0a090807060100
+DATA c81<>+2968(SB)/8, $0x0000000000000f0e
+DATA c81<>+2976(SB)/8, $0x0b0a090807060302
+DATA c81<>+2984(SB)/8, $0x0000000000000f0e
+DATA c81<>+2992(SB)/8, $0x0908070603020100
+DATA c81<>+3000(SB)/8, $0x000000000f0e0b0a
+DATA c81<>+3008(SB)/8, $0x0b0a090807060504
+DATA c81<>+3016(SB)/8, $0x0000000000000f0e
+DATA c81<>+3024(SB)/8, $0x0908070605040100
+DATA c81<>+3032(SB)/8, $0x000000000f0e0b0a
+DATA c81<>+3040(SB)/8, $0x0908070605040302
+DATA c81<>+3048(SB)/8, $0x000000000f0e0b0a
+DATA c81<>+3056(SB)/8, $0x0706050403020100
+DATA c81<>+3064(SB)/8, $0x00000f0e0b0a0908
+DATA c81<>+3072(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3080(SB)/8, $0x0000000000000000
+DATA c81<>+3088(SB)/8, $0x00000f0e0d0c0100
+DATA c81<>+3096(SB)/8, $0x0000000000000000
+DATA c81<>+3104(SB)/8, $0x00000f0e0d0c0302
+DATA c81<>+3112(SB)/8, $0x0000000000000000
+DATA c81<>+3120(SB)/8, $0x0f0e0d0c03020100
+DATA c81<>+3128(SB)/8, $0x0000000000000000
+DATA c81<>+3136(SB)/8, $0x00000f0e0d0c0504
+DATA c81<>+3144(SB)/8, $0x0000000000000000
+DATA c81<>+3152(SB)/8, $0x0f0e0d0c05040100
+DATA c81<>+3160(SB)/8, $0x0000000000000000
+DATA c81<>+3168(SB)/8, $0x0f0e0d0c05040302
+DATA c81<>+3176(SB)/8, $0x0000000000000000
+DATA c81<>+3184(SB)/8, $0x0d0c050403020100
+DATA c81<>+3192(SB)/8, $0x0000000000000f0e
+DATA c81<>+3200(SB)/8, $0x00000f0e0d0c0706
+DATA c81<>+3208(SB)/8, $0x0000000000000000
+DATA c81<>+3216(SB)/8, $0x0f0e0d0c07060100
+DATA c81<>+3224(SB)/8, $0x0000000000000000
+DATA c81<>+3232(SB)/8, $0x0f0e0d0c07060302
+DATA c81<>+3240(SB)/8, $0x0000000000000000
+DATA c81<>+3248(SB)/8, $0x0d0c070603020100
+DATA c81<>+3256(SB)/8, $0x0000000000000f0e
+DATA c81<>+3264(SB)/8, $0x0f0e0d0c07060504
+DATA c81<>+3272(SB)/8, $0x0000000000000000
+DATA c81<>+3280(SB)/8, $0x0d0c070605040100
+DATA c81<>+3288(SB)/8, $0x0000000000000f0e
+DATA c81<>+3296(SB)/8, $0x0d0c070605040302
+DATA c81<>+3304(SB)/8, $0x0000000000000f0e
+DATA c81<>+3312(SB)/8, $0x0706050403020100
+DATA c81<>+3320(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3328(SB)/8, $0x00000f0e0d0c0908
+DATA c81<>+3336(SB)/8, $0x0000000000000000
+DATA c81<>+3344(SB)/8, $0x0f0e0d0c09080100
+DATA c81<>+3352(SB)/8, $0x0000000000000000
+DATA c81<>+3360(SB)/8, $0x0f0e0d0c09080302
+DATA c81<>+3368(SB)/8, $0x0000000000000000
+DATA c81<>+3376(SB)/8, $0x0d0c090803020100
+DATA c81<>+3384(SB)/8, $0x0000000000000f0e
+DATA c81<>+3392(SB)/8, $0x0f0e0d0c09080504
+DATA c81<>+3400(SB)/8, $0x0000000000000000
+DATA c81<>+3408(SB)/8, $0x0d0c090805040100
+DATA c81<>+3416(SB)/8, $0x0000000000000f0e
+DATA c81<>+3424(SB)/8, $0x0d0c090805040302
+DATA c81<>+3432(SB)/8, $0x0000000000000f0e
+DATA c81<>+3440(SB)/8, $0x0908050403020100
+DATA c81<>+3448(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3456(SB)/8, $0x0f0e0d0c09080706
+DATA c81<>+3464(SB)/8, $0x0000000000000000
+DATA c81<>+3472(SB)/8, $0x0d0c090807060100
+DATA c81<>+3480(SB)/8, $0x0000000000000f0e
+DATA c81<>+3488(SB)/8, $0x0d0c090807060302
+DATA c81<>+3496(SB)/8, $0x0000000000000f0e
+DATA c81<>+3504(SB)/8, $0x0908070603020100
+DATA c81<>+3512(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3520(SB)/8, $0x0d0c090807060504
+DATA c81<>+3528(SB)/8, $0x0000000000000f0e
+DATA c81<>+3536(SB)/8, $0x0908070605040100
+DATA c81<>+3544(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3552(SB)/8, $0x0908070605040302
+DATA c81<>+3560(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3568(SB)/8, $0x0706050403020100
+DATA c81<>+3576(SB)/8, $0x00000f0e0d0c0908
+DATA c81<>+3584(SB)/8, $0x00000f0e0d0c0b0a
+DATA c81<>+3592(SB)/8, $0x0000000000000000
+DATA c81<>+3600(SB)/8, $0x0f0e0d0c0b0a0100
+DATA c81<>+3608(SB)/8, $0x0000000000000000
+DATA c81<>+3616(SB)/8, $0x0f0e0d0c0b0a0302
+DATA c81<>+3624(SB)/8, $0x0000000000000000
+DATA c81<>+3632(SB)/8, $0x0d0c0b0a03020100
+DATA c81<>+3640(SB)/8, $0x0000000000000f0e
+DATA c81<>+3648(SB)/8, $0x0f0e0d0c0b0a0504
+DATA c81<>+3656(SB)/8, $0x0000000000000000
+DATA c81<>+3664(SB)/8, $0x0d0c0b0a05040100
+DATA c81<>+3672(SB)/8, $0x0000000000000f0e
+DATA c81<>+3680(SB)/8, $0x0d0c0b0a05040302
+DATA c81<>+3688(SB)/8, $0x0000000000000f0e
+DATA c81<>+3696(SB)/8, $0x0b0a050403020100
+DATA c81<>+3704(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3712(SB)/8, $0x0f0e0d0c0b0a0706
+DATA c81<>+3720(SB)/8, $0x0000000000000000
+DATA c81<>+3728(SB)/8, $0x0d0c0b0a07060100
+DATA c81<>+3736(SB)/8, $0x0000000000000f0e
+DATA c81<>+3744(SB)/8, $0x0d0c0b0a07060302
+DATA c81<>+3752(SB)/8, $0x0000000000000f0e
+DATA c81<>+3760(SB)/8, $0x0b0a070603020100
+DATA c81<>+3768(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3776(SB)/8, $0x0d0c0b0a07060504
+DATA c81<>+3784(SB)/8, $0x0000000000000f0e
+DATA c81<>+3792(SB)/8, $0x0b0a070605040100
+DATA c81<>+3800(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3808(SB)/8, $0x0b0a070605040302
+DATA c81<>+3816(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3824(SB)/8, $0x0706050403020100
+DATA c81<>+3832(SB)/8, $0x00000f0e0d0c0b0a
+DATA c81<>+3840(SB)/8, $0x0f0e0d0c0b0a0908
+DATA c81<>+3848(SB)/8, $0x0000000000000000
+DATA c81<>+3856(SB)/8, $0x0d0c0b0a09080100
+DATA c81<>+3864(SB)/8, $0x0000000000000f0e
+DATA c81<>+3872(SB)/8, $0x0d0c0b0a09080302
+DATA c81<>+3880(SB)/8, $0x0000000000000f0e
+DATA c81<>+3888(SB)/8, $0x0b0a090803020100
+DATA c81<>+3896(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3904(SB)/8, $0x0d0c0b0a09080504
+DATA c81<>+3912(SB)/8, $0x0000000000000f0e
+DATA c81<>+3920(SB)/8, $0x0b0a090805040100
+DATA c81<>+3928(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3936(SB)/8, $0x0b0a090805040302
+DATA c81<>+3944(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+3952(SB)/8, $0x0908050403020100
+DATA c81<>+3960(SB)/8, $0x00000f0e0d0c0b0a
+DATA c81<>+3968(SB)/8, $0x0d0c0b0a09080706
+DATA c81<>+3976(SB)/8, $0x0000000000000f0e
+DATA c81<>+3984(SB)/8, $0x0b0a090807060100
+DATA c81<>+3992(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+4000(SB)/8, $0x0b0a090807060302
+DATA c81<>+4008(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+4016(SB)/8, $0x0908070603020100
+DATA c81<>+4024(SB)/8, $0x00000f0e0d0c0b0a
+DATA c81<>+4032(SB)/8, $0x0b0a090807060504
+DATA c81<>+4040(SB)/8, $0x000000000f0e0d0c
+DATA c81<>+4048(SB)/8, $0x0908070605040100
+DATA c81<>+4056(SB)/8, $0x00000f0e0d0c0b0a
+DATA c81<>+4064(SB)/8, $0x0908070605040302
+DATA c81<>+4072(SB)/8, $0x00000f0e0d0c0b0a
+DATA c81<>+4080(SB)/8, $0x0706050403020100
+DATA c81<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL c81<>(SB), RODATA|NOPTR, $4096
 
 // func compress32AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -55738,7 +59629,7 @@ TEXT ·compress32AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c79<>+0(SB), DI
+	LEAQ c80<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -55834,7 +59725,7 @@ TEXT ·compress64AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c81<>+0(SB), DI
+	LEAQ c82<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -55990,23 +59881,23 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c81<>+0(SB)/8, $0x0000000000000000
-DATA c81<>+8(SB)/8, $0x0000000000000100
-DATA c81<>+16(SB)/8, $0x0000000000000302
-DATA c81<>+24(SB)/8, $0x0000000003020100
-DATA c81<>+32(SB)/8, $0x0000000000000504
-DATA c81<>+40(SB)/8, $0x0000000005040100
-DATA c81<>+48(SB)/8, $0x0000000005040302
-DATA c81<>+56(SB)/8, $0x0000050403020100
-DATA c81<>+64(SB)/8, $0x0000000000000706
-DATA c81<>+72(SB)/8, $0x0000000007060100
-DATA c81<>+80(SB)/8, $0x0000000007060302
-DATA c81<>+88(SB)/8, $0x0000070603020100
-DATA c81<>+96(SB)/8, $0x0000000007060504
-DATA c81<>+104(SB)/8, $0x0000070605040100
-DATA c81<>+112(SB)/8, $0x0000070605040302
-DATA c81<>+120(SB)/8, $0x0706050403020100
-GLOBL c81<>(SB), RODATA|NOPTR, $128
+DATA c82<>+0(SB)/8, $0x0000000000000000
+DATA c82<>+8(SB)/8, $0x0000000000000100
+DATA c82<>+16(SB)/8, $0x0000000000000302
+DATA c82<>+24(SB)/8, $0x0000000003020100
+DATA c82<>+32(SB)/8, $0x0000000000000504
+DATA c82<>+40(SB)/8, $0x0000000005040100
+DATA c82<>+48(SB)/8, $0x0000000005040302
+DATA c82<>+56(SB)/8, $0x0000050403020100
+DATA c82<>+64(SB)/8, $0x0000000000000706
+DATA c82<>+72(SB)/8, $0x0000000007060100
+DATA c82<>+80(SB)/8, $0x0000000007060302
+DATA c82<>+88(SB)/8, $0x0000070603020100
+DATA c82<>+96(SB)/8, $0x0000000007060504
+DATA c82<>+104(SB)/8, $0x0000070605040100
+DATA c82<>+112(SB)/8, $0x0000070605040302
+DATA c82<>+120(SB)/8, $0x0706050403020100
+GLOBL c82<>(SB), RODATA|NOPTR, $128
 
 // func indicesAVX2(dst unsafe.Pointer, src *uint64, words int, base int, limit int) (done int, count int)
 // Requires: AVX, AVX2, BMI, POPCNT
@@ -56017,9 +59908,9 @@ TEXT ·indicesAVX2(SB), NOSPLIT, $0-56
 	MOVQ         $+0, BX
 	VMOVQ        base+24(FP), X0
 	VPBROADCASTQ X0, Y0
-	LEAQ         c79<>+0(SB), SI
+	LEAQ         c80<>+0(SB), SI
 	MOVQ         base+24(FP), DI
-	VMOVUPS      c82<>+0(SB), Y2
+	VMOVUPS      c83<>+0(SB), Y2
 	MOVQ         words+16(FP), R8
 	MOVQ         limit+32(FP), R9
 	MOVQ         $+0, R10
@@ -56032,7 +59923,7 @@ l1:
 	VPTEST  Y3, Y3
 	JNE     l2
 	MOVQ    R10, DX
-	VPADDQ  c83<>+0(SB), Y0, Y0
+	VPADDQ  c84<>+0(SB), Y0, Y0
 	ADDQ    $+256, DI
 	JMP     l1
 
@@ -56189,7 +60080,7 @@ l5:
 	ADDQ      R11, BX
 
 l7:
-	VPADDQ c84<>+0(SB), Y0, Y0
+	VPADDQ c85<>+0(SB), Y0, Y0
 	ADDQ   $+64, DI
 	ADDQ   $+1, DX
 	CMPQ   DX, R10
@@ -56202,23 +60093,23 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c82<>+0(SB)/8, $0x0000000000000008
-DATA c82<>+8(SB)/8, $0x0000000000000008
-DATA c82<>+16(SB)/8, $0x0000000000000008
-DATA c82<>+24(SB)/8, $0x0000000000000008
-GLOBL c82<>(SB), RODATA|NOPTR, $32
-
-DATA c83<>+0(SB)/8, $0x0000000000000100
-DATA c83<>+8(SB)/8, $0x0000000000000100
-DATA c83<>+16(SB)/8, $0x0000000000000100
-DATA c83<>+24(SB)/8, $0x0000000000000100
+DATA c83<>+0(SB)/8, $0x0000000000000008
+DATA c83<>+8(SB)/8, $0x0000000000000008
+DATA c83<>+16(SB)/8, $0x0000000000000008
+DATA c83<>+24(SB)/8, $0x0000000000000008
 GLOBL c83<>(SB), RODATA|NOPTR, $32
 
-DATA c84<>+0(SB)/8, $0x0000000000000040
-DATA c84<>+8(SB)/8, $0x0000000000000040
-DATA c84<>+16(SB)/8, $0x0000000000000040
-DATA c84<>+24(SB)/8, $0x0000000000000040
+DATA c84<>+0(SB)/8, $0x0000000000000100
+DATA c84<>+8(SB)/8, $0x0000000000000100
+DATA c84<>+16(SB)/8, $0x0000000000000100
+DATA c84<>+24(SB)/8, $0x0000000000000100
 GLOBL c84<>(SB), RODATA|NOPTR, $32
+
+DATA c85<>+0(SB)/8, $0x0000000000000040
+DATA c85<>+8(SB)/8, $0x0000000000000040
+DATA c85<>+16(SB)/8, $0x0000000000000040
+DATA c85<>+24(SB)/8, $0x0000000000000040
+GLOBL c85<>(SB), RODATA|NOPTR, $32
 
 // func copyRowsAVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, bytes int)
 // Requires: AVX, MMX+
@@ -58080,7 +61971,7 @@ l2:
 TEXT ·pick32AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
-	VPMULLD      c85<>+0(SB), Y0, Y0
+	VPMULLD      c86<>+0(SB), Y0, Y0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Y1
 	VPADDD       Y1, Y0, Y0
@@ -58105,7 +61996,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c86<>+0(SB), Y0, Y3
+	VPCMPGTD c87<>+0(SB), Y0, Y3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58125,8 +62016,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c86<>+0(SB), Y0, Y3
-	VPCMPGTD c87<>+0(SB), Y0, Y4
+	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c88<>+0(SB), Y0, Y4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58149,9 +62040,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c86<>+0(SB), Y0, Y3
-	VPCMPGTD c87<>+0(SB), Y0, Y4
-	VPCMPGTD c88<>+0(SB), Y0, Y5
+	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c88<>+0(SB), Y0, Y4
+	VPCMPGTD c89<>+0(SB), Y0, Y5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58176,10 +62067,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c86<>+0(SB), Y0, Y3
-	VPCMPGTD c87<>+0(SB), Y0, Y4
-	VPCMPGTD c88<>+0(SB), Y0, Y5
-	VPCMPGTD c89<>+0(SB), Y0, Y6
+	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c88<>+0(SB), Y0, Y4
+	VPCMPGTD c89<>+0(SB), Y0, Y5
+	VPCMPGTD c90<>+0(SB), Y0, Y6
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58205,11 +62096,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c86<>+0(SB), Y0, Y3
-	VPCMPGTD c87<>+0(SB), Y0, Y4
-	VPCMPGTD c88<>+0(SB), Y0, Y5
-	VPCMPGTD c89<>+0(SB), Y0, Y6
-	VPCMPGTD c90<>+0(SB), Y0, Y7
+	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c88<>+0(SB), Y0, Y4
+	VPCMPGTD c89<>+0(SB), Y0, Y5
+	VPCMPGTD c90<>+0(SB), Y0, Y6
+	VPCMPGTD c91<>+0(SB), Y0, Y7
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58239,53 +62130,53 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c85<>+0(SB)/8, $0x0000000100000000
-DATA c85<>+8(SB)/8, $0x0000000300000002
-DATA c85<>+16(SB)/8, $0x0000000500000004
-DATA c85<>+24(SB)/8, $0x0000000700000006
-GLOBL c85<>(SB), RODATA|NOPTR, $32
-
-DATA c86<>+0(SB)/8, $0x0000000700000007
-DATA c86<>+8(SB)/8, $0x0000000700000007
-DATA c86<>+16(SB)/8, $0x0000000700000007
-DATA c86<>+24(SB)/8, $0x0000000700000007
+DATA c86<>+0(SB)/8, $0x0000000100000000
+DATA c86<>+8(SB)/8, $0x0000000300000002
+DATA c86<>+16(SB)/8, $0x0000000500000004
+DATA c86<>+24(SB)/8, $0x0000000700000006
 GLOBL c86<>(SB), RODATA|NOPTR, $32
 
-DATA c87<>+0(SB)/8, $0x0000000f0000000f
-DATA c87<>+8(SB)/8, $0x0000000f0000000f
-DATA c87<>+16(SB)/8, $0x0000000f0000000f
-DATA c87<>+24(SB)/8, $0x0000000f0000000f
+DATA c87<>+0(SB)/8, $0x0000000700000007
+DATA c87<>+8(SB)/8, $0x0000000700000007
+DATA c87<>+16(SB)/8, $0x0000000700000007
+DATA c87<>+24(SB)/8, $0x0000000700000007
 GLOBL c87<>(SB), RODATA|NOPTR, $32
 
-DATA c88<>+0(SB)/8, $0x0000001700000017
-DATA c88<>+8(SB)/8, $0x0000001700000017
-DATA c88<>+16(SB)/8, $0x0000001700000017
-DATA c88<>+24(SB)/8, $0x0000001700000017
+DATA c88<>+0(SB)/8, $0x0000000f0000000f
+DATA c88<>+8(SB)/8, $0x0000000f0000000f
+DATA c88<>+16(SB)/8, $0x0000000f0000000f
+DATA c88<>+24(SB)/8, $0x0000000f0000000f
 GLOBL c88<>(SB), RODATA|NOPTR, $32
 
-DATA c89<>+0(SB)/8, $0x0000001f0000001f
-DATA c89<>+8(SB)/8, $0x0000001f0000001f
-DATA c89<>+16(SB)/8, $0x0000001f0000001f
-DATA c89<>+24(SB)/8, $0x0000001f0000001f
+DATA c89<>+0(SB)/8, $0x0000001700000017
+DATA c89<>+8(SB)/8, $0x0000001700000017
+DATA c89<>+16(SB)/8, $0x0000001700000017
+DATA c89<>+24(SB)/8, $0x0000001700000017
 GLOBL c89<>(SB), RODATA|NOPTR, $32
 
-DATA c90<>+0(SB)/8, $0x0000002700000027
-DATA c90<>+8(SB)/8, $0x0000002700000027
-DATA c90<>+16(SB)/8, $0x0000002700000027
-DATA c90<>+24(SB)/8, $0x0000002700000027
+DATA c90<>+0(SB)/8, $0x0000001f0000001f
+DATA c90<>+8(SB)/8, $0x0000001f0000001f
+DATA c90<>+16(SB)/8, $0x0000001f0000001f
+DATA c90<>+24(SB)/8, $0x0000001f0000001f
 GLOBL c90<>(SB), RODATA|NOPTR, $32
+
+DATA c91<>+0(SB)/8, $0x0000002700000027
+DATA c91<>+8(SB)/8, $0x0000002700000027
+DATA c91<>+16(SB)/8, $0x0000002700000027
+DATA c91<>+24(SB)/8, $0x0000002700000027
+GLOBL c91<>(SB), RODATA|NOPTR, $32
 
 // func pick64AVX2(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·pick64AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
-	VPMULLD      c91<>+0(SB), Y0, Y0
+	VPMULLD      c92<>+0(SB), Y0, Y0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Y1
 	VPADDD       Y1, Y0, Y0
 	VPSLLD       $0x01, Y0, Y0
-	VPADDD       c92<>+0(SB), Y0, Y0
+	VPADDD       c93<>+0(SB), Y0, Y0
 	CMPQ         vectors+32(FP), $+1
 	JGT          l2
 	MOVQ         dst+0(FP), AX
@@ -58305,7 +62196,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c86<>+0(SB), Y0, Y3
+	VPCMPGTD c87<>+0(SB), Y0, Y3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58325,8 +62216,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c86<>+0(SB), Y0, Y3
-	VPCMPGTD c87<>+0(SB), Y0, Y4
+	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c88<>+0(SB), Y0, Y4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58349,9 +62240,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c86<>+0(SB), Y0, Y3
-	VPCMPGTD c87<>+0(SB), Y0, Y4
-	VPCMPGTD c88<>+0(SB), Y0, Y5
+	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c88<>+0(SB), Y0, Y4
+	VPCMPGTD c89<>+0(SB), Y0, Y5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58376,10 +62267,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c86<>+0(SB), Y0, Y3
-	VPCMPGTD c87<>+0(SB), Y0, Y4
-	VPCMPGTD c88<>+0(SB), Y0, Y5
-	VPCMPGTD c89<>+0(SB), Y0, Y6
+	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c88<>+0(SB), Y0, Y4
+	VPCMPGTD c89<>+0(SB), Y0, Y5
+	VPCMPGTD c90<>+0(SB), Y0, Y6
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58405,11 +62296,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c86<>+0(SB), Y0, Y3
-	VPCMPGTD c87<>+0(SB), Y0, Y4
-	VPCMPGTD c88<>+0(SB), Y0, Y5
-	VPCMPGTD c89<>+0(SB), Y0, Y6
-	VPCMPGTD c90<>+0(SB), Y0, Y7
+	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c88<>+0(SB), Y0, Y4
+	VPCMPGTD c89<>+0(SB), Y0, Y5
+	VPCMPGTD c90<>+0(SB), Y0, Y6
+	VPCMPGTD c91<>+0(SB), Y0, Y7
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -58439,17 +62330,17 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c91<>+0(SB)/8, $0x0000000000000000
-DATA c91<>+8(SB)/8, $0x0000000100000001
-DATA c91<>+16(SB)/8, $0x0000000200000002
-DATA c91<>+24(SB)/8, $0x0000000300000003
-GLOBL c91<>(SB), RODATA|NOPTR, $32
-
-DATA c92<>+0(SB)/8, $0x0000000100000000
-DATA c92<>+8(SB)/8, $0x0000000100000000
-DATA c92<>+16(SB)/8, $0x0000000100000000
-DATA c92<>+24(SB)/8, $0x0000000100000000
+DATA c92<>+0(SB)/8, $0x0000000000000000
+DATA c92<>+8(SB)/8, $0x0000000100000001
+DATA c92<>+16(SB)/8, $0x0000000200000002
+DATA c92<>+24(SB)/8, $0x0000000300000003
 GLOBL c92<>(SB), RODATA|NOPTR, $32
+
+DATA c93<>+0(SB)/8, $0x0000000100000000
+DATA c93<>+8(SB)/8, $0x0000000100000000
+DATA c93<>+16(SB)/8, $0x0000000100000000
+DATA c93<>+24(SB)/8, $0x0000000100000000
+GLOBL c93<>(SB), RODATA|NOPTR, $32
 
 // func convertInt8ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -58838,7 +62729,7 @@ TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
-	VANDPS       c93<>+0(SB), Y0, Y0
+	VANDPS       c94<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -58855,11 +62746,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c93<>+0(SB)/8, $0x000000ff000000ff
-DATA c93<>+8(SB)/8, $0x000000ff000000ff
-DATA c93<>+16(SB)/8, $0x000000ff000000ff
-DATA c93<>+24(SB)/8, $0x000000ff000000ff
-GLOBL c93<>(SB), RODATA|NOPTR, $32
+DATA c94<>+0(SB)/8, $0x000000ff000000ff
+DATA c94<>+8(SB)/8, $0x000000ff000000ff
+DATA c94<>+16(SB)/8, $0x000000ff000000ff
+DATA c94<>+24(SB)/8, $0x000000ff000000ff
+GLOBL c94<>(SB), RODATA|NOPTR, $32
 
 // func convertInt32ToInt16AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
@@ -58872,7 +62763,7 @@ TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
-	VANDPS       c94<>+0(SB), Y0, Y0
+	VANDPS       c95<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
@@ -58888,11 +62779,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c94<>+0(SB)/8, $0x0000ffff0000ffff
-DATA c94<>+8(SB)/8, $0x0000ffff0000ffff
-DATA c94<>+16(SB)/8, $0x0000ffff0000ffff
-DATA c94<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL c94<>(SB), RODATA|NOPTR, $32
+DATA c95<>+0(SB)/8, $0x0000ffff0000ffff
+DATA c95<>+8(SB)/8, $0x0000ffff0000ffff
+DATA c95<>+16(SB)/8, $0x0000ffff0000ffff
+DATA c95<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL c95<>(SB), RODATA|NOPTR, $32
 
 // func convertFloat32ToBoolAVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -58907,7 +62798,7 @@ l1:
 	VMOVUPS      (CX)(DX*4), Y0
 	VCMPPS       $0x04, c3<>+0(SB), Y0, Y1
 	VPSRLD       $0x1f, Y1, Y0
-	VANDPS       c93<>+0(SB), Y0, Y0
+	VANDPS       c94<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPACKUSDW    X2, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -58963,11 +62854,11 @@ l1:
 	VCMPPS       $0x04, Y0, Y0, Y1
 	VPSRLD       $0x10, Y0, Y2
 	VANDPS       c29<>+0(SB), Y2, Y2
-	VPADDD       c95<>+0(SB), Y0, Y0
+	VPADDD       c96<>+0(SB), Y0, Y0
 	VPADDD       Y2, Y0, Y0
 	VPSRLD       $0x10, Y0, Y0
-	VBLENDVPS    Y1, c96<>+0(SB), Y0, Y0
-	VANDPS       c94<>+0(SB), Y0, Y0
+	VBLENDVPS    Y1, c97<>+0(SB), Y0, Y0
+	VANDPS       c95<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X3
 	VPACKUSDW    X3, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
@@ -58983,17 +62874,17 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c95<>+0(SB)/8, $0x00007fff00007fff
-DATA c95<>+8(SB)/8, $0x00007fff00007fff
-DATA c95<>+16(SB)/8, $0x00007fff00007fff
-DATA c95<>+24(SB)/8, $0x00007fff00007fff
-GLOBL c95<>(SB), RODATA|NOPTR, $32
-
-DATA c96<>+0(SB)/8, $0x00007fc000007fc0
-DATA c96<>+8(SB)/8, $0x00007fc000007fc0
-DATA c96<>+16(SB)/8, $0x00007fc000007fc0
-DATA c96<>+24(SB)/8, $0x00007fc000007fc0
+DATA c96<>+0(SB)/8, $0x00007fff00007fff
+DATA c96<>+8(SB)/8, $0x00007fff00007fff
+DATA c96<>+16(SB)/8, $0x00007fff00007fff
+DATA c96<>+24(SB)/8, $0x00007fff00007fff
 GLOBL c96<>(SB), RODATA|NOPTR, $32
+
+DATA c97<>+0(SB)/8, $0x00007fc000007fc0
+DATA c97<>+8(SB)/8, $0x00007fc000007fc0
+DATA c97<>+16(SB)/8, $0x00007fc000007fc0
+DATA c97<>+24(SB)/8, $0x00007fc000007fc0
+GLOBL c97<>(SB), RODATA|NOPTR, $32
 
 // func tilePairProductAVX2(b Block)
 // Requires: AVX, AVX2
@@ -59015,17 +62906,197 @@ l1:
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+6
-	JLT  l2
+	CMPQ b_N+56(FP), $+8
+	JGT  l2
+	CMPQ 56(SP), $+8
+	JLT  l3
+
+l4:
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	CMPQ   DX, $+0
+	JEQ    l5
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (DX)(BX*4), DI
+	MOVQ   b_K+64(FP), R8
+	MOVQ   b_AStep+88(FP), R9
+
+l7:
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX), Y8, Y8
+	VBROADCASTSS (DX), Y9
+	VPMADDWD     Y8, Y9, Y10
+	VPADDD       Y10, Y0, Y0
+	VBROADCASTSS (DX)(BX*1), Y9
+	VPMADDWD     Y8, Y9, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS (DX)(BX*2), Y9
+	VPMADDWD     Y8, Y9, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS (DX)(SI*1), Y9
+	VPMADDWD     Y8, Y9, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS (DI), Y9
+	VPMADDWD     Y8, Y9, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS (DI)(BX*1), Y9
+	VPMADDWD     Y8, Y9, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (DI)(BX*2), Y9
+	VPMADDWD     Y8, Y9, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS (DI)(SI*1), Y9
+	VPMADDWD     Y8, Y9, Y10
+	VPADDD       Y10, Y7, Y7
+	ADDQ         R9, DX
+	ADDQ         R9, DI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R8
+	JNE          l7
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l8
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l9
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX), Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX)(CX*1), Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX)(CX*2), Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX)(DX*1), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (BX), Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (BX)(CX*1), Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (BX)(CX*2), Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (BX)(DX*1), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+
+l9:
+l8:
+	MOVQ    BX, BX
+	TESTQ   $+8, (SP)
+	JEQ     l11
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, (BX)(CX*1)
+	VMOVUPS Y6, (BX)(CX*2)
+	VMOVUPS Y7, (BX)(DX*1)
+	JMP     l10
+
+l11:
+	TESTQ        $+4, (SP)
+	JEQ          l12
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (BX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X6, (BX)(CX*2)
+	VEXTRACTF128 $0x01, Y6, X6
+	VMOVUPS      X7, (BX)(DX*1)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l12:
+	TESTQ    $+2, (SP)
+	JEQ      l13
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X4, (BX)
+	VMOVHLPS X4, X4, X4
+	VMOVSD   X5, (BX)(CX*1)
+	VMOVHLPS X5, X5, X5
+	VMOVSD   X6, (BX)(CX*2)
+	VMOVHLPS X6, X6, X6
+	VMOVSD   X7, (BX)(DX*1)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $+8, AX
+	ADDQ     $+8, BX
+
+l13:
+	TESTQ  $+1, (SP)
+	JEQ    l14
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	VMOVSS X4, (BX)
+	VMOVSS X5, (BX)(CX*1)
+	VMOVSS X6, (BX)(CX*2)
+	VMOVSS X7, (BX)(DX*1)
+	JMP    l10
+
+l14:
+l10:
+l5:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+8, 56(SP)
+	CMPQ   56(SP), $+8
+	JGE    l4
 
 l3:
+l2:
+	CMPQ 56(SP), $+6
+	JLT  l15
+
+l16:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l4
+	JLT  l17
 
-l5:
+l18:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -59047,7 +63118,7 @@ l5:
 	MOVQ    b_AStep+88(FP), R11
 	PCALIGN $0x20
 
-l6:
+l19:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (BX), Y14
@@ -59084,17 +63155,17 @@ l6:
 	ADDQ         R11, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R10
-	JNE          l6
+	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l7
+	JEQ          l20
 	MOVQ         b_Flags+176(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l8
+	JEQ          l21
 	VMOVUPS      (BX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -59120,8 +63191,8 @@ l6:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VPADDD       Y12, Y11, Y11
 
-l8:
-l7:
+l21:
+l20:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -59138,13 +63209,13 @@ l7:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l5
+	JGE     l18
 
-l4:
+l17:
 	CMPQ   DX, $+0
-	JEQ    l9
+	JEQ    l22
 	CMPQ   DX, $+8
-	JGT    l11
+	JGT    l24
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -59158,7 +63229,7 @@ l4:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l12:
+l25:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (DX), Y7
@@ -59183,17 +63254,17 @@ l12:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l12
+	JNE          l25
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l13
+	JEQ          l26
 	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l14
+	JEQ          l27
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VPADDD       Y6, Y0, Y0
@@ -59213,22 +63284,22 @@ l12:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l14:
-l13:
+l27:
+l26:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l16
+	JEQ     l29
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l15
+	JMP     l28
 
-l16:
+l29:
 	TESTQ        $+4, (SP)
-	JEQ          l17
+	JEQ          l30
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -59244,9 +63315,9 @@ l16:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l17:
+l30:
 	TESTQ    $+2, (SP)
-	JEQ      l18
+	JEQ      l31
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -59262,22 +63333,22 @@ l17:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l18:
+l31:
 	TESTQ  $+1, (SP)
-	JEQ    l19
+	JEQ    l32
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l15
+	JMP    l28
 
-l19:
-l15:
-	JMP l10
+l32:
+l28:
+	JMP l23
 
-l11:
+l24:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -59297,7 +63368,7 @@ l11:
 	MOVQ   b_K+64(FP), R8
 	MOVQ   b_AStep+88(FP), R9
 
-l20:
+l33:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -59335,17 +63406,17 @@ l20:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l20
+	JNE          l33
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l21
+	JEQ          l34
 	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l22
+	JEQ          l35
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -59377,8 +63448,8 @@ l20:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l22:
-l21:
+l35:
+l34:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -59387,18 +63458,18 @@ l21:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l24
+	JEQ     l37
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l23
+	JMP     l36
 
-l24:
+l37:
 	TESTQ        $+4, (SP)
-	JEQ          l25
+	JEQ          l38
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -59414,9 +63485,9 @@ l24:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l25:
+l38:
 	TESTQ    $+2, (SP)
-	JEQ      l26
+	JEQ      l39
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -59432,21 +63503,21 @@ l25:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l26:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l27
+	JEQ    l40
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l23
+	JMP    l36
 
-l27:
+l40:
+l36:
 l23:
-l10:
-l9:
+l22:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -59455,20 +63526,20 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l3
+	JGE    l16
 
-l2:
+l15:
 	CMPQ 56(SP), $+4
-	JLT  l28
+	JLT  l41
 
-l29:
+l42:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l30
+	JLT  l43
 
-l31:
+l44:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -59485,7 +63556,7 @@ l31:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l32:
+l45:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (BX), Y10
@@ -59511,16 +63582,16 @@ l32:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l32
+	JNE          l45
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l33
+	JEQ          l46
 	MOVQ         b_Flags+176(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l34
+	JEQ          l47
 	VMOVUPS      (BX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -59538,8 +63609,8 @@ l32:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDD       Y8, Y7, Y7
 
-l34:
-l33:
+l47:
+l46:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -59552,13 +63623,13 @@ l33:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l31
+	JGE     l44
 
-l30:
+l43:
 	CMPQ   DX, $+0
-	JEQ    l35
+	JEQ    l48
 	CMPQ   DX, $+8
-	JGT    l37
+	JGT    l50
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -59569,7 +63640,7 @@ l30:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l38:
+l51:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -59587,16 +63658,16 @@ l38:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l38
+	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l39
+	JEQ          l52
 	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l40
+	JEQ          l53
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
@@ -59610,19 +63681,19 @@ l38:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l40:
-l39:
+l53:
+l52:
 	TESTQ   $+8, (SP)
-	JEQ     l42
+	JEQ     l55
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l41
+	JMP     l54
 
-l42:
+l55:
 	TESTQ        $+4, (SP)
-	JEQ          l43
+	JEQ          l56
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -59633,9 +63704,9 @@ l42:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l43:
+l56:
 	TESTQ    $+2, (SP)
-	JEQ      l44
+	JEQ      l57
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -59646,20 +63717,20 @@ l43:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l44:
+l57:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l58
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l41
+	JMP    l54
 
-l45:
-l41:
-	JMP l36
+l58:
+l54:
+	JMP l49
 
-l37:
+l50:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -59674,7 +63745,7 @@ l37:
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l46:
+l59:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -59701,16 +63772,16 @@ l46:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l46
+	JNE          l59
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l47
+	JEQ          l60
 	MOVQ         b_Flags+176(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l48
+	JEQ          l61
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -59732,23 +63803,23 @@ l46:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l48:
-l47:
+l61:
+l60:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l50
+	JEQ     l63
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l49
+	JMP     l62
 
-l50:
+l63:
 	TESTQ        $+4, (SP)
-	JEQ          l51
+	JEQ          l64
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -59759,9 +63830,9 @@ l50:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l51:
+l64:
 	TESTQ    $+2, (SP)
-	JEQ      l52
+	JEQ      l65
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -59772,19 +63843,19 @@ l51:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l52:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l53
+	JEQ    l66
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l49
+	JMP    l62
 
-l53:
+l66:
+l62:
 l49:
-l36:
-l35:
+l48:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -59793,20 +63864,20 @@ l35:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l29
+	JGE    l42
 
-l28:
+l41:
 	CMPQ 56(SP), $+2
-	JLT  l54
+	JLT  l67
 
-l55:
+l68:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l56
+	JLT  l69
 
-l57:
+l70:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -59818,7 +63889,7 @@ l57:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l58:
+l71:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -59834,15 +63905,15 @@ l58:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l58
+	JNE          l71
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l59
+	JEQ          l72
 	MOVQ         b_Flags+176(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l60
+	JEQ          l73
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -59852,8 +63923,8 @@ l58:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l60:
-l59:
+l73:
+l72:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -59862,13 +63933,13 @@ l59:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l57
+	JGE     l70
 
-l56:
+l69:
 	CMPQ   DX, $+0
-	JEQ    l61
+	JEQ    l74
 	CMPQ   DX, $+8
-	JGT    l63
+	JGT    l76
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -59876,7 +63947,7 @@ l56:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l64:
+l77:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -59888,15 +63959,15 @@ l64:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l64
+	JNE          l77
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l65
+	JEQ          l78
 	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l66
+	JEQ          l79
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -59904,44 +63975,44 @@ l64:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l66:
-l65:
+l79:
+l78:
 	TESTQ   $+8, (SP)
-	JEQ     l68
+	JEQ     l81
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l67
+	JMP     l80
 
-l68:
+l81:
 	TESTQ        $+4, (SP)
-	JEQ          l69
+	JEQ          l82
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l69:
+l82:
 	TESTQ    $+2, (SP)
-	JEQ      l70
+	JEQ      l83
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l70:
+l83:
 	TESTQ  $+1, (SP)
-	JEQ    l71
+	JEQ    l84
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l67
+	JMP    l80
 
-l71:
-l67:
-	JMP l62
+l84:
+l80:
+	JMP l75
 
-l63:
+l76:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -59951,7 +64022,7 @@ l63:
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l72:
+l85:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -59968,15 +64039,15 @@ l72:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l72
+	JNE          l85
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l73
+	JEQ          l86
 	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l74
+	JEQ          l87
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -59988,45 +64059,45 @@ l72:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l74:
-l73:
+l87:
+l86:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l76
+	JEQ     l89
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l75
+	JMP     l88
 
-l76:
+l89:
 	TESTQ        $+4, (SP)
-	JEQ          l77
+	JEQ          l90
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l77:
+l90:
 	TESTQ    $+2, (SP)
-	JEQ      l78
+	JEQ      l91
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l78:
+l91:
 	TESTQ  $+1, (SP)
-	JEQ    l79
+	JEQ    l92
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l75
+	JMP    l88
 
-l79:
+l92:
+l88:
 l75:
-l62:
-l61:
+l74:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -60035,20 +64106,20 @@ l61:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l55
+	JGE    l68
 
-l54:
+l67:
 	CMPQ 56(SP), $+1
-	JLT  l80
+	JLT  l93
 
-l81:
+l94:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l82
+	JLT  l95
 
-l83:
+l96:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -60057,7 +64128,7 @@ l83:
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l84:
+l97:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -60068,40 +64139,40 @@ l84:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l84
+	JNE          l97
 	MOVQ         CX, BX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l85
+	JEQ          l98
 	MOVQ         b_Flags+176(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l86
+	JEQ          l99
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l86:
-l85:
+l99:
+l98:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l83
+	JGE     l96
 
-l82:
+l95:
 	CMPQ   DX, $+0
-	JEQ    l87
+	JEQ    l100
 	CMPQ   DX, $+8
-	JGT    l89
+	JGT    l102
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l90:
+l103:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -60110,57 +64181,57 @@ l90:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l90
+	JNE          l103
 	MOVQ         CX, AX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l91
+	JEQ          l104
 	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l92
+	JEQ          l105
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l92:
-l91:
+l105:
+l104:
 	TESTQ   $+8, (SP)
-	JEQ     l94
+	JEQ     l107
 	VMOVUPS Y0, (AX)
-	JMP     l93
+	JMP     l106
 
-l94:
+l107:
 	TESTQ        $+4, (SP)
-	JEQ          l95
+	JEQ          l108
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l95:
+l108:
 	TESTQ    $+2, (SP)
-	JEQ      l96
+	JEQ      l109
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l96:
+l109:
 	TESTQ  $+1, (SP)
-	JEQ    l97
+	JEQ    l110
 	VMOVSS X0, (AX)
-	JMP    l93
+	JMP    l106
 
-l97:
-l93:
-	JMP l88
+l110:
+l106:
+	JMP l101
 
-l89:
+l102:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_K+64(FP), BX
 	MOVQ   b_AStep+88(FP), SI
 
-l98:
+l111:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -60172,61 +64243,61 @@ l98:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l98
+	JNE          l111
 	MOVQ         CX, AX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l99
+	JEQ          l112
 	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l100
+	JEQ          l113
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l100:
-l99:
+l113:
+l112:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l102
+	JEQ     l115
 	VMOVUPS Y1, 32(AX)
-	JMP     l101
+	JMP     l114
 
-l102:
+l115:
 	TESTQ        $+4, (SP)
-	JEQ          l103
+	JEQ          l116
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l103:
+l116:
 	TESTQ    $+2, (SP)
-	JEQ      l104
+	JEQ      l117
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l104:
+l117:
 	TESTQ  $+1, (SP)
-	JEQ    l105
+	JEQ    l118
 	VMOVSS X1, 32(AX)
-	JMP    l101
+	JMP    l114
 
-l105:
+l118:
+l114:
 l101:
-l88:
-l87:
+l100:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l81
+	JGE  l94
 
-l80:
+l93:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -60240,31 +64311,60 @@ l80:
 
 // func roundF32AVX2(s Sheet)
 // Requires: AVX
-TEXT ·roundF32AVX2(SB), NOSPLIT, $0-88
-	MOVQ $+0, AX
-	MOVQ s_N+40(FP), CX
-	MOVQ s_A+0(FP), DX
-	MOVQ s_C+16(FP), BX
-	MOVQ s_U+24(FP), SI
-	MOVQ s_M+32(FP), DI
+TEXT ·roundF32AVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y3
+	VMOVUPS Y3, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+4, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_U+24(FP), SI
+	MOVQ    s_M+32(FP), DI
 
 l1:
-	VBROADCASTSS (SI), Y2
+	VBROADCASTSS (SI), Y0
+	MOVQ         BX, R8
 	MOVQ         $+0, AX
 	CMPQ         AX, CX
 	JGE          l2
 
 l3:
-	VMULPS       (DX)(AX*4), Y2, Y0
-	VCVTPS2DQ    Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VPACKSSDW    X1, X0, X0
-	VMOVUPS      X0, (BX)(AX*2)
-	ADDQ         $+8, AX
+	VMOVUPS      (DX)(AX*1), Y1
+	VMULPS       Y0, Y1, Y1
+	VCVTPS2DQ    Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X2
+	VPACKSSDW    X2, X1, X1
+	VMOVUPS      X1, (R8)
+	ADDQ         $+16, R8
+	ADDQ         $+32, AX
 	CMPQ         AX, CX
 	JLT          l3
 
 l2:
+	CMPQ         AX, 40(SP)
+	JGE          l4
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (DX)(AX*1), Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VCVTPS2DQ    Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X2
+	VPACKSSDW    X2, X1, X1
+	VMOVUPS      X1, (R8)
+	ADDQ         $+16, R8
+
+l4:
 	ADDQ s_ARow+48(FP), DX
 	ADDQ s_CRow+64(FP), BX
 	ADDQ s_URow+72(FP), SI
@@ -60273,69 +64373,106 @@ l2:
 	VZEROUPPER
 	RET
 
-// func restoreF32AVX2(s Sheet)
-// Requires: AVX
-TEXT ·restoreF32AVX2(SB), NOSPLIT, $0-88
-	MOVQ s_B+8(FP), AX
-	MOVQ $+0, CX
-	MOVQ s_N+40(FP), DX
-	MOVQ s_A+0(FP), BX
-	MOVQ s_C+16(FP), SI
-	MOVQ s_U+24(FP), DI
-	MOVQ s_M+32(FP), R8
+// func coarseAffineF32AVX2(s Sheet)
+// Requires: AVX, FMA3
+TEXT ·coarseAffineF32AVX2(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Y2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
 
 l1:
-	VBROADCASTSS (DI), Y1
-	MOVQ         $+0, CX
-	CMPQ         CX, DX
-	JGE          l2
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS (BX)(AX*1), Y1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
 
 l3:
-	VCVTDQ2PS (BX)(CX*4), Y0
-	VMULPS    Y1, Y0, Y0
-	VMULPS    (AX)(CX*4), Y0, Y0
-	VMOVUPS   Y0, (SI)(CX*4)
-	ADDQ      $+8, CX
-	CMPQ      CX, DX
-	JLT       l3
+	VCVTDQ2PS   (DI), Y3
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R8)(AX*1), Y5
+	VMULPS      Y0, Y3, Y3
+	VADDPS      Y1, Y5, Y5
+	VFMADD231PS Y4, Y3, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     Y5, (R9)
+	ADDQ        $+32, DI
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	SUBQ        $+8, R10
+	CMPQ        R10, $+0
+	JGT         l3
 
 l2:
-	ADDQ s_ARow+48(FP), BX
-	ADDQ s_CRow+64(FP), SI
-	ADDQ s_URow+72(FP), DI
-	DECQ R8
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
 	JNE  l1
 	VZEROUPPER
 	RET
 
 // func roundF64AVX2(s Sheet)
 // Requires: AVX
-TEXT ·roundF64AVX2(SB), NOSPLIT, $0-88
-	MOVQ $+0, AX
-	MOVQ s_N+40(FP), CX
-	MOVQ s_A+0(FP), DX
-	MOVQ s_C+16(FP), BX
-	MOVQ s_U+24(FP), SI
-	MOVQ s_M+32(FP), DI
+TEXT ·roundF64AVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y3
+	VMOVUPS Y3, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+8, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_U+24(FP), SI
+	MOVQ    s_M+32(FP), DI
 
 l1:
-	VBROADCASTSD (SI), Y2
+	VBROADCASTSD (SI), Y0
+	MOVQ         BX, R8
 	MOVQ         $+0, AX
 	CMPQ         AX, CX
 	JGE          l2
 
 l3:
-	VMULPD     (DX)(AX*8), Y2, Y0
-	VMULPD     32(DX)(AX*8), Y2, Y1
-	VCVTPD2DQY Y0, X0
+	VMOVUPS    (DX)(AX*1), Y1
+	VMULPD     Y0, Y1, Y1
 	VCVTPD2DQY Y1, X1
-	VPACKSSDW  X1, X0, X0
-	VMOVUPS    X0, (BX)(AX*2)
-	ADDQ       $+8, AX
+	VPACKSSDW  X1, X1, X1
+	VMOVSD     X1, (R8)
+	ADDQ       $+8, R8
+	ADDQ       $+32, AX
 	CMPQ       AX, CX
 	JLT        l3
 
 l2:
+	CMPQ       AX, 40(SP)
+	JGE        l4
+	VMOVUPS    8(SP), Y1
+	VMASKMOVPD (DX)(AX*1), Y1, Y1
+	VMULPD     Y0, Y1, Y1
+	VCVTPD2DQY Y1, X1
+	VPACKSSDW  X1, X1, X1
+	VMOVSD     X1, (R8)
+	ADDQ       $+8, R8
+
+l4:
 	ADDQ s_ARow+48(FP), DX
 	ADDQ s_CRow+64(FP), BX
 	ADDQ s_URow+72(FP), SI
@@ -60344,37 +64481,48 @@ l2:
 	VZEROUPPER
 	RET
 
-// func restoreF64AVX2(s Sheet)
-// Requires: AVX
-TEXT ·restoreF64AVX2(SB), NOSPLIT, $0-88
-	MOVQ s_B+8(FP), AX
-	MOVQ $+0, CX
-	MOVQ s_N+40(FP), DX
-	MOVQ s_A+0(FP), BX
-	MOVQ s_C+16(FP), SI
-	MOVQ s_U+24(FP), DI
-	MOVQ s_M+32(FP), R8
+// func coarseAffineF64AVX2(s Sheet)
+// Requires: AVX, FMA3
+TEXT ·coarseAffineF64AVX2(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Y2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
 
 l1:
-	VBROADCASTSD (DI), Y1
-	MOVQ         $+0, CX
-	CMPQ         CX, DX
-	JGE          l2
+	VBROADCASTSD (BX), Y0
+	VBROADCASTSD (BX)(AX*1), Y1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
 
 l3:
-	VCVTDQ2PD (BX)(CX*4), Y0
-	VMULPD    Y1, Y0, Y0
-	VMULPD    (AX)(CX*8), Y0, Y0
-	VMOVUPS   Y0, (SI)(CX*8)
-	ADDQ      $+4, CX
-	CMPQ      CX, DX
-	JLT       l3
+	VCVTDQ2PD   (DI), Y3
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R8)(AX*1), Y5
+	VMULPD      Y0, Y3, Y3
+	VADDPD      Y1, Y5, Y5
+	VFMADD231PD Y4, Y3, Y5
+	VMINPD      Y5, Y2, Y5
+	VMOVUPS     Y5, (R9)
+	ADDQ        $+16, DI
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	SUBQ        $+4, R10
+	CMPQ        R10, $+0
+	JGT         l3
 
 l2:
-	ADDQ s_ARow+48(FP), BX
-	ADDQ s_CRow+64(FP), SI
-	ADDQ s_URow+72(FP), DI
-	DECQ R8
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
 	JNE  l1
 	VZEROUPPER
 	RET

@@ -10,17 +10,21 @@ func installAVX512(s *Set) {
 	s.F32.Steps[Product].Rows = 6
 	s.F32.Steps[Product].Tile = tileProductF32AVX512
 	s.F32.Steps[Product].Dot = dotProductF32AVX512
+	s.F32.Steps[Product].Pairs = pairsProductF32AVX512
 	s.F32.Steps[Product].Tiny = tinyProductF32AVX512
 	s.F32.Steps[SqDiff].Rows = 6
 	s.F32.Steps[SqDiff].Tile = tileSqDiffF32AVX512
 	s.F32.Steps[SqDiff].Dot = dotSqDiffF32AVX512
+	s.F32.Steps[SqDiff].Pairs = pairsSqDiffF32AVX512
 	s.F32.Steps[SqDiff].Tiny = tinySqDiffF32AVX512
 	s.F32.Steps[AbsDiff].Rows = 6
 	s.F32.Steps[AbsDiff].Tile = tileAbsDiffF32AVX512
 	s.F32.Steps[AbsDiff].Dot = dotAbsDiffF32AVX512
+	s.F32.Steps[AbsDiff].Pairs = pairsAbsDiffF32AVX512
 	s.F32.Steps[MaxDiff].Rows = 6
 	s.F32.Steps[MaxDiff].Tile = tileMaxDiffF32AVX512
 	s.F32.Steps[MaxDiff].Dot = dotMaxDiffF32AVX512
+	s.F32.Steps[MaxDiff].Pairs = pairsMaxDiffF32AVX512
 	s.F32.Steps[WeightedSqDiff].Rows = 2
 	s.F32.Steps[WeightedSqDiff].Tile = tileWeightedSqDiffF32AVX512
 	s.F32.Steps[WeightedAbsDiff].Rows = 2
@@ -58,24 +62,44 @@ func installAVX512(s *Set) {
 	s.F32.Maps[Twist] = mapTwistF32AVX512
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX512
 	s.F32.Below = belowF32AVX512
+	s.F32.AtMost = atMostF32AVX512
+	s.F32.Affine = affineF32AVX512
 	s.F32.Rank = rankF32AVX512
 	s.F32.RankShallow = rankShallowF32AVX512
+	s.F32.Classify = classifyF32AVX512
+	s.F32.Extent = extentF32AVX512
+	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX512
+	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32AVX512
+	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32AVX512
+	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32AVX512
+	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32AVX512
+	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32AVX512
+	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32AVX512
+	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32AVX512
+	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32AVX512
+	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32AVX512
+	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32AVX512
+	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32AVX512
 	s.F64.Lanes = 8
 	s.F64.Panel = 32
 	s.F64.Steps[Product].Rows = 6
 	s.F64.Steps[Product].Tile = tileProductF64AVX512
 	s.F64.Steps[Product].Dot = dotProductF64AVX512
+	s.F64.Steps[Product].Pairs = pairsProductF64AVX512
 	s.F64.Steps[Product].Tiny = tinyProductF64AVX512
 	s.F64.Steps[SqDiff].Rows = 6
 	s.F64.Steps[SqDiff].Tile = tileSqDiffF64AVX512
 	s.F64.Steps[SqDiff].Dot = dotSqDiffF64AVX512
+	s.F64.Steps[SqDiff].Pairs = pairsSqDiffF64AVX512
 	s.F64.Steps[SqDiff].Tiny = tinySqDiffF64AVX512
 	s.F64.Steps[AbsDiff].Rows = 6
 	s.F64.Steps[AbsDiff].Tile = tileAbsDiffF64AVX512
 	s.F64.Steps[AbsDiff].Dot = dotAbsDiffF64AVX512
+	s.F64.Steps[AbsDiff].Pairs = pairsAbsDiffF64AVX512
 	s.F64.Steps[MaxDiff].Rows = 6
 	s.F64.Steps[MaxDiff].Tile = tileMaxDiffF64AVX512
 	s.F64.Steps[MaxDiff].Dot = dotMaxDiffF64AVX512
+	s.F64.Steps[MaxDiff].Pairs = pairsMaxDiffF64AVX512
 	s.F64.Steps[WeightedSqDiff].Rows = 2
 	s.F64.Steps[WeightedSqDiff].Tile = tileWeightedSqDiffF64AVX512
 	s.F64.Steps[WeightedAbsDiff].Rows = 2
@@ -115,8 +139,24 @@ func installAVX512(s *Set) {
 	s.F64.Maps[Twist] = mapTwistF64AVX512
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX512
 	s.F64.Below = belowF64AVX512
+	s.F64.AtMost = atMostF64AVX512
+	s.F64.Affine = affineF64AVX512
 	s.F64.Rank = rankF64AVX512
 	s.F64.RankShallow = rankShallowF64AVX512
+	s.F64.Classify = classifyF64AVX512
+	s.F64.Extent = extentF64AVX512
+	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX512
+	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64AVX512
+	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64AVX512
+	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64AVX512
+	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64AVX512
+	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64AVX512
+	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64AVX512
+	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64AVX512
+	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64AVX512
+	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64AVX512
+	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64AVX512
+	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64AVX512
 	s.I32.Lanes = 16
 	s.I32.Panel = 64
 	s.I32.Steps[Product].Rows = 6
@@ -150,14 +190,18 @@ func installAVX512(s *Set) {
 
 func tileProductF32AVX512(b Block)
 func dotProductF32AVX512(b Block)
+func pairsProductF32AVX512(b Block)
 func tinyProductF32AVX512(b Block)
 func tileSqDiffF32AVX512(b Block)
 func dotSqDiffF32AVX512(b Block)
+func pairsSqDiffF32AVX512(b Block)
 func tinySqDiffF32AVX512(b Block)
 func tileAbsDiffF32AVX512(b Block)
 func dotAbsDiffF32AVX512(b Block)
+func pairsAbsDiffF32AVX512(b Block)
 func tileMaxDiffF32AVX512(b Block)
 func dotMaxDiffF32AVX512(b Block)
+func pairsMaxDiffF32AVX512(b Block)
 func tileWeightedSqDiffF32AVX512(b Block)
 func tileWeightedAbsDiffF32AVX512(b Block)
 func tileWeightedMaxDiffF32AVX512(b Block)
@@ -184,18 +228,38 @@ func mapExpandRootF32AVX512(s Sheet)
 func mapTwistF32AVX512(s Sheet)
 func mapConjugateF32AVX512(s Sheet)
 func belowF32AVX512(s Sheet, hits *uint32, room int) int
+func atMostF32AVX512(s Sheet, hits *uint32, room int) int
+func affineF32AVX512(s Sheet)
 func rankF32AVX512(s Sheet, places, base int)
 func rankShallowF32AVX512(s Sheet, places, base, depth int)
+func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+func extentF32AVX512(box, src unsafe.Pointer, n, columns, column int)
+func treeGapsSqDiffF32AVX512(w Walk) int
+func treeLeafSqDiffF32AVX512(w Walk) int
+func treeReachesSqDiffF32AVX512(w Walk) int
+func treeRankLeafSqDiffF32AVX512(w Walk)
+func treeGapsAbsDiffF32AVX512(w Walk) int
+func treeLeafAbsDiffF32AVX512(w Walk) int
+func treeReachesAbsDiffF32AVX512(w Walk) int
+func treeRankLeafAbsDiffF32AVX512(w Walk)
+func treeGapsMaxDiffF32AVX512(w Walk) int
+func treeLeafMaxDiffF32AVX512(w Walk) int
+func treeReachesMaxDiffF32AVX512(w Walk) int
+func treeRankLeafMaxDiffF32AVX512(w Walk)
 func tileProductF64AVX512(b Block)
 func dotProductF64AVX512(b Block)
+func pairsProductF64AVX512(b Block)
 func tinyProductF64AVX512(b Block)
 func tileSqDiffF64AVX512(b Block)
 func dotSqDiffF64AVX512(b Block)
+func pairsSqDiffF64AVX512(b Block)
 func tinySqDiffF64AVX512(b Block)
 func tileAbsDiffF64AVX512(b Block)
 func dotAbsDiffF64AVX512(b Block)
+func pairsAbsDiffF64AVX512(b Block)
 func tileMaxDiffF64AVX512(b Block)
 func dotMaxDiffF64AVX512(b Block)
+func pairsMaxDiffF64AVX512(b Block)
 func tileWeightedSqDiffF64AVX512(b Block)
 func tileWeightedAbsDiffF64AVX512(b Block)
 func tileWeightedMaxDiffF64AVX512(b Block)
@@ -223,8 +287,24 @@ func mapExpandRootF64AVX512(s Sheet)
 func mapTwistF64AVX512(s Sheet)
 func mapConjugateF64AVX512(s Sheet)
 func belowF64AVX512(s Sheet, hits *uint32, room int) int
+func atMostF64AVX512(s Sheet, hits *uint32, room int) int
+func affineF64AVX512(s Sheet)
 func rankF64AVX512(s Sheet, places, base int)
 func rankShallowF64AVX512(s Sheet, places, base, depth int)
+func classifyF64AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+func extentF64AVX512(box, src unsafe.Pointer, n, columns, column int)
+func treeGapsSqDiffF64AVX512(w Walk) int
+func treeLeafSqDiffF64AVX512(w Walk) int
+func treeReachesSqDiffF64AVX512(w Walk) int
+func treeRankLeafSqDiffF64AVX512(w Walk)
+func treeGapsAbsDiffF64AVX512(w Walk) int
+func treeLeafAbsDiffF64AVX512(w Walk) int
+func treeReachesAbsDiffF64AVX512(w Walk) int
+func treeRankLeafAbsDiffF64AVX512(w Walk)
+func treeGapsMaxDiffF64AVX512(w Walk) int
+func treeLeafMaxDiffF64AVX512(w Walk) int
+func treeReachesMaxDiffF64AVX512(w Walk) int
+func treeRankLeafMaxDiffF64AVX512(w Walk)
 func tileProductI32AVX512(b Block)
 func dotProductI32AVX512(b Block)
 func tinyProductI32AVX512(b Block)

@@ -4847,6 +4847,125 @@ l25:
 	VZEROUPPER
 	RET
 
+// func pairsProductF32AVX512(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsProductF32AVX512(SB), NOSPLIT, $0-184
+	CMPQ b_M+48(FP), $+0
+	JLE  l1
+
+l2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSS      (AX), X8
+	VMOVSS      (SI), X9
+	VFMADD231PS X9, X8, X0
+	VMOVSS      (AX)(CX*1), X8
+	VMOVSS      (SI)(DI*1), X9
+	VFMADD231PS X9, X8, X1
+	VMOVSS      (AX)(CX*2), X8
+	VMOVSS      (SI)(DI*2), X9
+	VFMADD231PS X9, X8, X2
+	VMOVSS      (AX)(DX*1), X8
+	VMOVSS      (SI)(R8*1), X9
+	VFMADD231PS X9, X8, X3
+	VMOVSS      (BX), X8
+	VMOVSS      (R9), X9
+	VFMADD231PS X9, X8, X4
+	VMOVSS      (BX)(CX*1), X8
+	VMOVSS      (R9)(DI*1), X9
+	VFMADD231PS X9, X8, X5
+	VMOVSS      (BX)(CX*2), X8
+	VMOVSS      (R9)(DI*2), X9
+	VFMADD231PS X9, X8, X6
+	VMOVSS      (BX)(DX*1), X8
+	VMOVSS      (R9)(R8*1), X9
+	VFMADD231PS X9, X8, X7
+	ADDQ        $+4, AX
+	ADDQ        $+4, BX
+	ADDQ        $+4, SI
+	ADDQ        $+4, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSS      (AX), X10
+	VADDPS      X10, X0, X0
+	VMOVSS      4(AX), X10
+	VADDPS      X10, X1, X1
+	VMOVSS      8(AX), X10
+	VADDPS      X10, X2, X2
+	VMOVSS      12(AX), X10
+	VADDPS      X10, X3, X3
+	VMOVSS      16(AX), X10
+	VADDPS      X10, X4, X4
+	VMOVSS      20(AX), X10
+	VADDPS      X10, X5, X5
+	VMOVSS      24(AX), X10
+	VADDPS      X10, X6, X6
+	VMOVSS      28(AX), X10
+	VADDPS      X10, X7, X7
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+
+l6:
+l4:
+	VMOVSS X0, (AX)
+	VMOVSS X1, 4(AX)
+	VMOVSS X2, 8(AX)
+	VMOVSS X3, 12(AX)
+	VMOVSS X4, 16(AX)
+	VMOVSS X5, 20(AX)
+	VMOVSS X6, 24(AX)
+	VMOVSS X7, 28(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+32, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tinyProductF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
 TEXT ·tinyProductF32AVX512(SB), NOSPLIT, $24-184
@@ -10326,6 +10445,133 @@ l25:
 	VZEROUPPER
 	RET
 
+// func pairsSqDiffF32AVX512(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsSqDiffF32AVX512(SB), NOSPLIT, $0-184
+	CMPQ b_M+48(FP), $+0
+	JLE  l1
+
+l2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSS      (AX), X8
+	VMOVSS      (SI), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X0
+	VMOVSS      (AX)(CX*1), X8
+	VMOVSS      (SI)(DI*1), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X1
+	VMOVSS      (AX)(CX*2), X8
+	VMOVSS      (SI)(DI*2), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X2
+	VMOVSS      (AX)(DX*1), X8
+	VMOVSS      (SI)(R8*1), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X3
+	VMOVSS      (BX), X8
+	VMOVSS      (R9), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X4
+	VMOVSS      (BX)(CX*1), X8
+	VMOVSS      (R9)(DI*1), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X5
+	VMOVSS      (BX)(CX*2), X8
+	VMOVSS      (R9)(DI*2), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X6
+	VMOVSS      (BX)(DX*1), X8
+	VMOVSS      (R9)(R8*1), X9
+	VSUBPS      X9, X8, X10
+	VFMADD231PS X10, X10, X7
+	ADDQ        $+4, AX
+	ADDQ        $+4, BX
+	ADDQ        $+4, SI
+	ADDQ        $+4, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSS      (AX), X10
+	VADDPS      X10, X0, X0
+	VMOVSS      4(AX), X10
+	VADDPS      X10, X1, X1
+	VMOVSS      8(AX), X10
+	VADDPS      X10, X2, X2
+	VMOVSS      12(AX), X10
+	VADDPS      X10, X3, X3
+	VMOVSS      16(AX), X10
+	VADDPS      X10, X4, X4
+	VMOVSS      20(AX), X10
+	VADDPS      X10, X5, X5
+	VMOVSS      24(AX), X10
+	VADDPS      X10, X6, X6
+	VMOVSS      28(AX), X10
+	VADDPS      X10, X7, X7
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+
+l6:
+l4:
+	VMOVSS X0, (AX)
+	VMOVSS X1, 4(AX)
+	VMOVSS X2, 8(AX)
+	VMOVSS X3, 12(AX)
+	VMOVSS X4, 16(AX)
+	VMOVSS X5, 20(AX)
+	VMOVSS X6, 24(AX)
+	VMOVSS X7, 28(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+32, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tinySqDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
 TEXT ·tinySqDiffF32AVX512(SB), NOSPLIT, $24-184
@@ -15561,6 +15807,143 @@ l25:
 	VZEROUPPER
 	RET
 
+// func pairsAbsDiffF32AVX512(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsAbsDiffF32AVX512(SB), NOSPLIT, $0-184
+	VMOVUPS c0<>+0(SB), X0
+	VMOVUPS c1<>+0(SB), X1
+	CMPQ    b_M+48(FP), $+0
+	JLE     l1
+
+l2:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSS      (AX), X10
+	VMOVSS      (SI), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X2
+	VMOVSS      (AX)(CX*1), X10
+	VMOVSS      (SI)(DI*1), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X3
+	VMOVSS      (AX)(CX*2), X10
+	VMOVSS      (SI)(DI*2), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X4
+	VMOVSS      (AX)(DX*1), X10
+	VMOVSS      (SI)(R8*1), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X5
+	VMOVSS      (BX), X10
+	VMOVSS      (R9), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X6
+	VMOVSS      (BX)(CX*1), X10
+	VMOVSS      (R9)(DI*1), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X7
+	VMOVSS      (BX)(CX*2), X10
+	VMOVSS      (R9)(DI*2), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X8
+	VMOVSS      (BX)(DX*1), X10
+	VMOVSS      (R9)(R8*1), X11
+	VSUBPS      X11, X10, X12
+	VANDPS      X0, X12, X12
+	VFMADD231PS X12, X1, X9
+	ADDQ        $+4, AX
+	ADDQ        $+4, BX
+	ADDQ        $+4, SI
+	ADDQ        $+4, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSS      (AX), X12
+	VADDPS      X12, X2, X2
+	VMOVSS      4(AX), X12
+	VADDPS      X12, X3, X3
+	VMOVSS      8(AX), X12
+	VADDPS      X12, X4, X4
+	VMOVSS      12(AX), X12
+	VADDPS      X12, X5, X5
+	VMOVSS      16(AX), X12
+	VADDPS      X12, X6, X6
+	VMOVSS      20(AX), X12
+	VADDPS      X12, X7, X7
+	VMOVSS      24(AX), X12
+	VADDPS      X12, X8, X8
+	VMOVSS      28(AX), X12
+	VADDPS      X12, X9, X9
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+	VSQRTPS X8, X8
+	VSQRTPS X9, X9
+
+l6:
+l4:
+	VMOVSS X2, (AX)
+	VMOVSS X3, 4(AX)
+	VMOVSS X4, 8(AX)
+	VMOVSS X5, 12(AX)
+	VMOVSS X6, 16(AX)
+	VMOVSS X7, 20(AX)
+	VMOVSS X8, 24(AX)
+	VMOVSS X9, 28(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+32, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tileMaxDiffF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tileMaxDiffF32AVX512(SB), NOSPLIT, $40-184
@@ -18995,6 +19378,142 @@ l25:
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
+	VZEROUPPER
+	RET
+
+// func pairsMaxDiffF32AVX512(b Block)
+// Requires: AVX
+TEXT ·pairsMaxDiffF32AVX512(SB), NOSPLIT, $0-184
+	VMOVUPS c0<>+0(SB), X0
+	CMPQ    b_M+48(FP), $+0
+	JLE     l1
+
+l2:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSS  (AX), X9
+	VMOVSS  (SI), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X1, X1
+	VMOVSS  (AX)(CX*1), X9
+	VMOVSS  (SI)(DI*1), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X2, X2
+	VMOVSS  (AX)(CX*2), X9
+	VMOVSS  (SI)(DI*2), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X3, X3
+	VMOVSS  (AX)(DX*1), X9
+	VMOVSS  (SI)(R8*1), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X4, X4
+	VMOVSS  (BX), X9
+	VMOVSS  (R9), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X5, X5
+	VMOVSS  (BX)(CX*1), X9
+	VMOVSS  (R9)(DI*1), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X6, X6
+	VMOVSS  (BX)(CX*2), X9
+	VMOVSS  (R9)(DI*2), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X7, X7
+	VMOVSS  (BX)(DX*1), X9
+	VMOVSS  (R9)(R8*1), X10
+	VSUBPS  X10, X9, X11
+	VANDPS  X0, X11, X11
+	VPMAXSD X11, X8, X8
+	ADDQ    $+4, AX
+	ADDQ    $+4, BX
+	ADDQ    $+4, SI
+	ADDQ    $+4, R9
+	DECQ    R10
+	JNE     l3
+	MOVQ    b_C+16(FP), AX
+	CMPQ    b_Flags+176(FP), $+0
+	JEQ     l4
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     l5
+	VMOVSS  (AX), X11
+	VPMAXSD X11, X1, X1
+	VMOVSS  4(AX), X11
+	VPMAXSD X11, X2, X2
+	VMOVSS  8(AX), X11
+	VPMAXSD X11, X3, X3
+	VMOVSS  12(AX), X11
+	VPMAXSD X11, X4, X4
+	VMOVSS  16(AX), X11
+	VPMAXSD X11, X5, X5
+	VMOVSS  20(AX), X11
+	VPMAXSD X11, X6, X6
+	VMOVSS  24(AX), X11
+	VPMAXSD X11, X7, X7
+	VMOVSS  28(AX), X11
+	VPMAXSD X11, X8, X8
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPS X1, X1
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+	VSQRTPS X4, X4
+	VSQRTPS X5, X5
+	VSQRTPS X6, X6
+	VSQRTPS X7, X7
+	VSQRTPS X8, X8
+
+l6:
+l4:
+	VMOVSS X1, (AX)
+	VMOVSS X2, 4(AX)
+	VMOVSS X3, 8(AX)
+	VMOVSS X4, 12(AX)
+	VMOVSS X5, 16(AX)
+	VMOVSS X6, 20(AX)
+	VMOVSS X7, 24(AX)
+	VMOVSS X8, 28(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+32, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
 	VZEROUPPER
 	RET
 
@@ -28956,7 +29475,7 @@ l2:
 
 // func mapSubtractF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapSubtractF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapSubtractF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29011,7 +29530,7 @@ l4:
 
 // func mapMultiplyF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapMultiplyF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapMultiplyF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29066,7 +29585,7 @@ l4:
 
 // func mapDivideF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapDivideF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapDivideF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29121,7 +29640,7 @@ l4:
 
 // func mapRatioF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapRatioF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapRatioF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29180,7 +29699,7 @@ l4:
 
 // func mapShiftF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapShiftF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapShiftF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29234,7 +29753,7 @@ l4:
 
 // func mapScaleF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapScaleF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapScaleF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29288,7 +29807,7 @@ l4:
 
 // func mapFractionF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapFractionF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapFractionF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29342,7 +29861,7 @@ l4:
 
 // func mapRootF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapRootF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapRootF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29393,7 +29912,7 @@ l4:
 
 // func mapComplementF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapComplementF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapComplementF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29464,7 +29983,7 @@ GLOBL c23<>(SB), RODATA|NOPTR, $64
 
 // func mapUnscaleF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·mapUnscaleF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapUnscaleF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSS (AX), Z3
 	MOVQ         s_N+40(FP), AX
@@ -29615,7 +30134,7 @@ GLOBL c24<>(SB), RODATA|NOPTR, $64
 
 // func mapExpandF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapExpandF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapExpandF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSS (AX), Z3
 	MOVQ         s_P+80(FP), AX
@@ -29697,7 +30216,7 @@ GLOBL c25<>(SB), RODATA|NOPTR, $64
 
 // func mapExpandRootF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapExpandRootF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapExpandRootF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSS (AX), Z3
 	MOVQ         s_P+80(FP), AX
@@ -29771,7 +30290,7 @@ l4:
 
 // func mapTwistF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·mapTwistF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapTwistF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29834,7 +30353,7 @@ GLOBL c26<>(SB), RODATA|NOPTR, $64
 
 // func mapConjugateF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·mapConjugateF32AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapConjugateF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -29895,7 +30414,7 @@ GLOBL c27<>(SB), RODATA|NOPTR, $64
 
 // func belowF32AVX512(s Sheet, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
-TEXT ·belowF32AVX512(SB), NOSPLIT, $24-112
+TEXT ·belowF32AVX512(SB), NOSPLIT, $24-120
 	MOVQ   $+0, AX
 	MOVQ   $+0, (SP)
 	MOVQ   s_N+40(FP), CX
@@ -29962,12 +30481,12 @@ l7:
 	ADDQ s_URow+72(FP), DI
 	DECQ R8
 	JNE  l2
-	MOVQ AX, ret+104(FP)
+	MOVQ AX, ret+112(FP)
 	VZEROUPPER
 	RET
 
 l5:
-	CMPQ   AX, room+96(FP)
+	CMPQ   AX, room+104(FP)
 	JEQ    l1
 	MOVQ   $+0, R10
 	MOVQ   CX, R11
@@ -29976,7 +30495,7 @@ l5:
 	SHRQ   $0x02, R11
 	ADDQ   R10, R11
 	ADDQ   (SP), R11
-	MOVQ   hits+88(FP), R10
+	MOVQ   hits+96(FP), R10
 	MOVL   R11, (R10)(AX*4)
 	ADDQ   $+1, AX
 	CMPQ   R9, $+0
@@ -29984,7 +30503,7 @@ l5:
 	JMP    l6
 
 l8:
-	CMPQ   AX, room+96(FP)
+	CMPQ   AX, room+104(FP)
 	JEQ    l1
 	MOVQ   $+0, R10
 	MOVQ   CX, R11
@@ -29993,7 +30512,7 @@ l8:
 	SHRQ   $0x02, R11
 	ADDQ   R10, R11
 	ADDQ   (SP), R11
-	MOVQ   hits+88(FP), R10
+	MOVQ   hits+96(FP), R10
 	MOVL   R11, (R10)(AX*4)
 	ADDQ   $+1, AX
 	CMPQ   R9, $+0
@@ -30001,14 +30520,172 @@ l8:
 	JMP    l9
 
 l1:
-	MOVQ $-1, ret+104(FP)
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func atMostF32AVX512(s Sheet, hits *uint32, room int) int
+// Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
+TEXT ·atMostF32AVX512(SB), NOSPLIT, $24-120
+	MOVQ   $+0, AX
+	MOVQ   $+0, (SP)
+	MOVQ   s_N+40(FP), CX
+	SUBQ   $+1, CX
+	ANDQ   $+15, CX
+	ADDQ   $+1, CX
+	MOVQ   CX, 8(SP)
+	MOVQ   $-1, CX
+	MOVQ   8(SP), DX
+	BZHIQ  DX, CX, CX
+	KMOVQ  CX, K1
+	MOVQ   s_N+40(FP), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   $+0, CX
+	IMUL3Q $+4, 16(SP), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   16(SP), DX
+	ANDQ   $-64, DX
+	MOVQ   s_A+0(FP), BX
+	MOVQ   s_B+8(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l2:
+	VBROADCASTSS (DI), Z2
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS (BX)(CX*1), Z0
+	VMOVUPS (SI)(CX*1), Z1
+	VMINPS  Z2, Z1, Z1
+	VCMPPS  $0x12, Z1, Z0, K2
+	KMOVQ   K2, R9
+	CMPQ    R9, $+0
+	JNE     l5
+
+l6:
+	ADDQ $+64, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ      CX, 16(SP)
+	JGE       l7
+	VMOVUPS.Z (BX)(CX*1), K1, Z0
+	VMOVUPS.Z (SI)(CX*1), K1, Z1
+	VMINPS    Z2, Z1, Z1
+	VCMPPS    $0x12, Z1, Z0, K2
+	KMOVQ     K2, R9
+	MOVQ      $-1, R10
+	MOVQ      8(SP), R11
+	BZHIQ     R11, R10, R10
+	ANDQ      R10, R9
+	CMPQ      R9, $+0
+	JNE       l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_BRow+56(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x02, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x02, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func affineF32AVX512(s Sheet)
+// Requires: AVX, AVX512F
+TEXT ·affineF32AVX512(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Z2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	VBROADCASTSS (BX), Z0
+	VBROADCASTSS (BX)(AX*1), Z1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
+
+l3:
+	VMOVUPS     (DI), Z3
+	VMOVUPS     (R8), Z4
+	VMOVUPS     (R8)(AX*1), Z5
+	VMULPS      Z0, Z3, Z3
+	VADDPS      Z1, Z5, Z5
+	VFMADD231PS Z4, Z3, Z5
+	VMINPS      Z5, Z2, Z5
+	VMOVUPS     Z5, (R9)
+	ADDQ        $+64, DI
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	SUBQ        $+16, R10
+	CMPQ        R10, $+0
+	JGT         l3
+
+l2:
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
+	JNE  l1
 	VZEROUPPER
 	RET
 
 // func rankF32AVX512(s Sheet, places int, base int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·rankF32AVX512(SB), NOSPLIT, $0-104
-	CMPQ places+88(FP), $+1
+TEXT ·rankF32AVX512(SB), NOSPLIT, $0-112
+	CMPQ places+96(FP), $+1
 	JGT  l2
 	MOVQ s_B+8(FP), AX
 	MOVQ s_C+16(FP), CX
@@ -30025,7 +30702,7 @@ l4:
 	VMOVUPS      128(CX), Z6
 	VMOVUPS      192(AX), Z3
 	VMOVUPS      192(CX), Z7
-	VMOVQ        base+96(FP), X10
+	VMOVQ        base+104(FP), X10
 	VPBROADCASTD X10, Z10
 	MOVQ         s_A+0(FP), DX
 	MOVQ         s_U+24(FP), BX
@@ -30081,7 +30758,7 @@ l7:
 	VMOVUPS      c28<>+0(SB), Z5
 	VMOVUPS      (AX), Z0
 	VMOVUPS      (CX), Z1
-	VMOVQ        base+96(FP), X4
+	VMOVQ        base+104(FP), X4
 	VPBROADCASTD X4, Z4
 	MOVQ         s_A+0(FP), DX
 	MOVQ         s_U+24(FP), BX
@@ -30117,7 +30794,7 @@ l2:
 	MOVQ  $+0, DX
 	MOVQ  s_B+8(FP), BX
 	MOVQ  s_C+16(FP), SI
-	MOVQ  places+88(FP), DI
+	MOVQ  places+96(FP), DI
 	SUBQ  $+1, DI
 	IMULQ s_BRow+56(FP), DI
 	MOVQ  $+0, R8
@@ -30216,7 +30893,7 @@ l12:
 	RET
 
 l10:
-	MOVQ         base+96(FP), R8
+	MOVQ         base+104(FP), R8
 	ADDQ         s_M+32(FP), R8
 	SUBQ         DX, R8
 	VMOVQ        R8, X2
@@ -30266,12 +30943,12 @@ GLOBL c28<>(SB), RODATA|NOPTR, $64
 
 // func rankShallowF32AVX512(s Sheet, places int, base int, depth int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·rankShallowF32AVX512(SB), NOSPLIT, $0-112
-	CMPQ depth+104(FP), $+1
+TEXT ·rankShallowF32AVX512(SB), NOSPLIT, $0-120
+	CMPQ depth+112(FP), $+1
 	JGT  l2
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l4
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -30286,7 +30963,7 @@ l6:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z1
 	VMOVUPS      (BX), Z2
-	VMOVQ        base+96(FP), X3
+	VMOVQ        base+104(FP), X3
 	VPBROADCASTD X3, Z3
 	CMPQ         CX, $+4
 	JLT          l7
@@ -30358,7 +31035,7 @@ l5:
 l4:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -30451,7 +31128,7 @@ l14:
 	RET
 
 l12:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X3
@@ -30489,11 +31166,11 @@ l3:
 	JMP l1
 
 l2:
-	CMPQ depth+104(FP), $+2
+	CMPQ depth+112(FP), $+2
 	JGT  l25
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l27
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -30510,7 +31187,7 @@ l29:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z2
 	VMOVUPS      (BX), Z3
-	VMOVQ        base+96(FP), X4
+	VMOVQ        base+104(FP), X4
 	VPBROADCASTD X4, Z4
 	CMPQ         CX, $+4
 	JLT          l30
@@ -30597,7 +31274,7 @@ l28:
 l27:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -30707,7 +31384,7 @@ l37:
 	RET
 
 l35:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X4
@@ -30745,11 +31422,11 @@ l26:
 	JMP l1
 
 l25:
-	CMPQ depth+104(FP), $+3
+	CMPQ depth+112(FP), $+3
 	JGT  l48
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l50
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -30768,7 +31445,7 @@ l52:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z3
 	VMOVUPS      (BX), Z4
-	VMOVQ        base+96(FP), X5
+	VMOVQ        base+104(FP), X5
 	VPBROADCASTD X5, Z5
 	CMPQ         CX, $+4
 	JLT          l53
@@ -30870,7 +31547,7 @@ l51:
 l50:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -30997,7 +31674,7 @@ l60:
 	RET
 
 l58:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X5
@@ -31035,11 +31712,11 @@ l49:
 	JMP l1
 
 l48:
-	CMPQ depth+104(FP), $+4
+	CMPQ depth+112(FP), $+4
 	JGT  l71
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l73
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -31060,7 +31737,7 @@ l75:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z4
 	VMOVUPS      (BX), Z5
-	VMOVQ        base+96(FP), X6
+	VMOVQ        base+104(FP), X6
 	VPBROADCASTD X6, Z6
 	CMPQ         CX, $+4
 	JLT          l76
@@ -31177,7 +31854,7 @@ l74:
 l73:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -31321,7 +31998,7 @@ l83:
 	RET
 
 l81:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X6
@@ -31359,11 +32036,11 @@ l72:
 	JMP l1
 
 l71:
-	CMPQ depth+104(FP), $+5
+	CMPQ depth+112(FP), $+5
 	JGT  l94
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l96
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -31386,7 +32063,7 @@ l98:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z5
 	VMOVUPS      (BX), Z6
-	VMOVQ        base+96(FP), X7
+	VMOVQ        base+104(FP), X7
 	VPBROADCASTD X7, Z7
 	CMPQ         CX, $+4
 	JLT          l99
@@ -31518,7 +32195,7 @@ l97:
 l96:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -31679,7 +32356,7 @@ l106:
 	RET
 
 l104:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X7
@@ -31717,11 +32394,11 @@ l95:
 	JMP l1
 
 l94:
-	CMPQ depth+104(FP), $+6
+	CMPQ depth+112(FP), $+6
 	JGT  l117
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l119
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -31746,7 +32423,7 @@ l121:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z6
 	VMOVUPS      (BX), Z7
-	VMOVQ        base+96(FP), X8
+	VMOVQ        base+104(FP), X8
 	VPBROADCASTD X8, Z8
 	CMPQ         CX, $+4
 	JLT          l122
@@ -31893,7 +32570,7 @@ l120:
 l119:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -32071,7 +32748,7 @@ l129:
 	RET
 
 l127:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X8
@@ -32109,11 +32786,11 @@ l118:
 	JMP l1
 
 l117:
-	CMPQ depth+104(FP), $+7
+	CMPQ depth+112(FP), $+7
 	JGT  l140
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l142
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -32140,7 +32817,7 @@ l144:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z7
 	VMOVUPS      (BX), Z8
-	VMOVQ        base+96(FP), X9
+	VMOVQ        base+104(FP), X9
 	VPBROADCASTD X9, Z9
 	CMPQ         CX, $+4
 	JLT          l145
@@ -32302,7 +32979,7 @@ l143:
 l142:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -32497,7 +33174,7 @@ l152:
 	RET
 
 l150:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X9
@@ -32537,7 +33214,7 @@ l141:
 l140:
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l164
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -32566,7 +33243,7 @@ l166:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z8
 	VMOVUPS      (BX), Z9
-	VMOVQ        base+96(FP), X10
+	VMOVQ        base+104(FP), X10
 	VPBROADCASTD X10, Z10
 	CMPQ         CX, $+4
 	JLT          l167
@@ -32743,7 +33420,7 @@ l165:
 l164:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -32955,7 +33632,7 @@ l174:
 	RET
 
 l172:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X10
@@ -32991,6 +33668,1043 @@ l183:
 
 l163:
 l1:
+	VZEROUPPER
+	RET
+
+// func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·classifyF32AVX512(SB), NOSPLIT, $0-32
+	MOVQ         pivot+24(FP), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groups+16(FP), DX
+
+l1:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VCMPPS  $0x12, Z0, Z1, K1
+	KMOVQ   K1, BX
+	VCMPPS  $0x12, Z0, Z2, K1
+	KMOVQ   K1, SI
+	SHLQ    $0x10, SI
+	ORQ     SI, BX
+	MOVL    BX, (AX)
+	ADDQ    $+128, CX
+	ADDQ    $+4, AX
+	DECQ    DX
+	JNE     l1
+	VZEROUPPER
+	RET
+
+// func extentF32AVX512(box unsafe.Pointer, src unsafe.Pointer, n int, columns int, column int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·extentF32AVX512(SB), NOSPLIT, $0-40
+	VMOVUPS c29<>+0(SB), Z3
+	MOVQ    box+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    columns+24(FP), DX
+
+l1:
+	VMOVUPS c24<>+0(SB), Z0
+	VMOVUPS c24<>+0(SB), Z1
+	MOVQ    CX, BX
+	MOVQ    n+16(FP), SI
+	CMPQ    SI, $+0
+	JLE     l2
+
+l3:
+	VMOVUPS (BX), Z2
+	VMINPS  Z0, Z2, Z0
+	VXORPS  Z3, Z2, Z2
+	VMINPS  Z1, Z2, Z1
+	ADDQ    $+64, BX
+	SUBQ    $+16, SI
+	CMPQ    SI, $+0
+	JGT     l3
+
+l2:
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VMINPS        Y0, Y2, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VMINPS        X0, X2, X0
+	VMOVHLPS      X0, X0, X2
+	VMINPS        X0, X2, X0
+	VMOVSHDUP     X0, X2
+	VMINPS        X0, X2, X0
+	VEXTRACTF64X4 $0x01, Z1, Y2
+	VMINPS        Y1, Y2, Y1
+	VEXTRACTF32X4 $0x01, Y1, X2
+	VMINPS        X1, X2, X1
+	VMOVHLPS      X1, X1, X2
+	VMINPS        X1, X2, X1
+	VMOVSHDUP     X1, X2
+	VMINPS        X1, X2, X1
+	VXORPS        Z3, Z1, Z1
+	VMOVSS        X0, (AX)
+	VMOVSS        X1, 64(AX)
+	ADDQ          $+128, AX
+	ADDQ          column+32(FP), CX
+	DECQ          DX
+	JNE           l1
+	VZEROUPPER
+	RET
+
+DATA c29<>+0(SB)/8, $0x8000000080000000
+DATA c29<>+8(SB)/8, $0x8000000080000000
+DATA c29<>+16(SB)/8, $0x8000000080000000
+DATA c29<>+24(SB)/8, $0x8000000080000000
+DATA c29<>+32(SB)/8, $0x8000000080000000
+DATA c29<>+40(SB)/8, $0x8000000080000000
+DATA c29<>+48(SB)/8, $0x8000000080000000
+DATA c29<>+56(SB)/8, $0x8000000080000000
+GLOBL c29<>(SB), RODATA|NOPTR, $64
+
+// func treeGapsSqDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeGapsSqDiffF32AVX512(SB), NOSPLIT, $0-96
+	MOVQ   w_Far+32(FP), AX
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   w_Queries+0(FP), CX
+	MOVQ   w_Points+8(FP), DX
+	MOVQ   w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSS (CX), Z2
+	VBROADCASTSS (CX)(AX*1), Z3
+	VMOVUPS      (DX), Z4
+	VMOVUPS      64(DX), Z5
+	VSUBPS       Z4, Z3, Z4
+	VSUBPS       Z2, Z5, Z5
+	VMINPS       Z1, Z4, Z4
+	VMINPS       Z4, Z5, Z4
+	VSUBPS       Z1, Z4, Z6
+	VFMADD231PS  Z6, Z6, Z0
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+128, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Z2
+	VMOVUPS      Z0, (AX)
+	VCMPPS       $0x12, Z2, Z0, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafSqDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeLeafSqDiffF32AVX512(SB), NOSPLIT, $0-96
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   w_Queries+0(FP), AX
+	MOVQ   w_Points+8(FP), CX
+	MOVQ   w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSS (AX), Z2
+	VMOVUPS      (CX), Z3
+	VSUBPS       Z3, Z2, Z4
+	VFMADD231PS  Z4, Z4, Z0
+	VMOVUPS      64(CX), Z3
+	VSUBPS       Z3, Z2, Z4
+	VFMADD231PS  Z4, Z4, Z1
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VCMPPS       $0x12, Z2, Z0, K1
+	KMOVQ        K1, AX
+	VCMPPS       $0x12, Z2, Z1, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesSqDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeReachesSqDiffF32AVX512(SB), NOSPLIT, $0-96
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   w_Queries+0(FP), AX
+	MOVQ   w_Points+8(FP), CX
+	MOVQ   w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z2
+	VBROADCASTSS (CX), Z3
+	VBROADCASTSS 64(CX), Z4
+	VSUBPS       Z3, Z2, Z3
+	VSUBPS       Z2, Z4, Z4
+	VMINPS       Z1, Z3, Z3
+	VMINPS       Z3, Z4, Z3
+	VSUBPS       Z1, Z3, Z5
+	VFMADD231PS  Z5, Z5, Z0
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+128, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSS (AX), Z2
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z3
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Z4
+	VCMPPS       $0x12, Z3, Z0, K1
+	VCMPPS       $0x11, Z4, Z2, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z3, Z0, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafSqDiffF32AVX512(w Walk)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeRankLeafSqDiffF32AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c24<>+0(SB), Z0
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Z11
+	VBROADCASTSS (SI), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z2
+	VBROADCASTSS 4(SI), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z3
+	VBROADCASTSS 8(SI), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z4
+	VBROADCASTSS 12(SI), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z5
+	VBROADCASTSS 16(SI), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z6
+	VBROADCASTSS 20(SI), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z7
+	VBROADCASTSS 24(SI), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z8
+	VBROADCASTSS 28(SI), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Z2, (CX)
+	VMINPS       Z0, Z2, Z0
+	VMOVUPS      Z3, 64(CX)
+	VMINPS       Z0, Z3, Z0
+	VMOVUPS      Z4, 128(CX)
+	VMINPS       Z0, Z4, Z0
+	VMOVUPS      Z5, 192(CX)
+	VMINPS       Z0, Z5, Z0
+	VMOVUPS      Z6, 256(CX)
+	VMINPS       Z0, Z6, Z0
+	VMOVUPS      Z7, 320(CX)
+	VMINPS       Z0, Z7, Z0
+	VMOVUPS      Z8, 384(CX)
+	VMINPS       Z0, Z8, Z0
+	VMOVUPS      Z9, 448(CX)
+	VMINPS       Z0, Z9, Z0
+	ADDQ         $+32, AX
+	ADDQ         $+512, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z1
+	VCMPPS       $0x12, Z1, Z0, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c24<>+0(SB), Z2
+	VMOVUPS      Z2, Z3
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z5
+	VBROADCASTSS (CX), Z6
+	VCMPPS       $0x12, Z0, Z5, K1
+	VBLENDMPS    Z6, Z2, K1, Z6
+	VMINPS       Z3, Z6, Z3
+	VMOVUPS      64(AX), Z5
+	VBROADCASTSS 4(CX), Z6
+	VCMPPS       $0x12, Z0, Z5, K1
+	VBLENDMPS    Z6, Z2, K1, Z6
+	VMINPS       Z3, Z6, Z3
+	VMOVUPS      128(AX), Z5
+	VBROADCASTSS 8(CX), Z6
+	VCMPPS       $0x12, Z0, Z5, K1
+	VBLENDMPS    Z6, Z2, K1, Z6
+	VMINPS       Z3, Z6, Z3
+	VMOVUPS      192(AX), Z5
+	VBROADCASTSS 12(CX), Z6
+	VCMPPS       $0x12, Z0, Z5, K1
+	VBLENDMPS    Z6, Z2, K1, Z6
+	VMINPS       Z3, Z6, Z3
+	ADDQ         $+256, AX
+	ADDQ         $+16, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Z4
+	VCMPPS       $0x12, Z1, Z0, K1
+	VCMPPS       $0x11, Z4, Z3, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z1, Z0, K2
+	KORW         K1, K2, K1
+	VBLENDMPS    Z3, Z4, K1, Z4
+	VMINPS       Z1, Z0, Z1
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z4, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z2
+	VBROADCASTSS (SI), Z3
+	VCMPPS       $0x12, Z1, Z2, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z5
+	VCMPPS       $0x12, Z1, Z2, K1
+	VCMPPS       $0x11, Z5, Z3, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z1, Z2, K2
+	KORW         K1, K2, K1
+	VBLENDMPS    Z3, Z5, K1, Z5
+	VMINPS       Z1, Z2, Z4
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z6
+	VMOVUPS   (CX)(R8*1), Z7
+	VCMPPS    $0x12, Z6, Z2, K1
+	VCMPPS    $0x11, Z7, Z3, K2
+	KANDW     K1, K2, K1
+	VCMPPS    $0x11, Z6, Z2, K2
+	KORW      K1, K2, K1
+	VMAXPS    Z6, Z4, Z4
+	VBLENDMPS Z7, Z5, K1, Z5
+	VMOVUPS   Z4, (AX)(R9*1)
+	VMOVUPS   Z5, (CX)(R9*1)
+	VMINPS    Z6, Z2, Z4
+	VBLENDMPS Z3, Z7, K1, Z5
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z4, (AX)(R8*1)
+	VMOVUPS Z5, (CX)(R8*1)
+	VMOVUPS (AX), Z1
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+4, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	VZEROUPPER
+	RET
+
+// func treeGapsAbsDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeGapsAbsDiffF32AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Z0
+	VMOVUPS c1<>+0(SB), Z1
+	MOVQ    w_Far+32(FP), AX
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    w_Queries+0(FP), CX
+	MOVQ    w_Points+8(FP), DX
+	MOVQ    w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSS (CX), Z4
+	VBROADCASTSS (CX)(AX*1), Z5
+	VMOVUPS      (DX), Z6
+	VMOVUPS      64(DX), Z7
+	VSUBPS       Z6, Z5, Z6
+	VSUBPS       Z4, Z7, Z7
+	VMINPS       Z3, Z6, Z6
+	VMINPS       Z6, Z7, Z6
+	VSUBPS       Z3, Z6, Z8
+	VANDPS       Z0, Z8, Z8
+	VFMADD231PS  Z8, Z1, Z2
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+128, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Z4
+	VMOVUPS      Z2, (AX)
+	VCMPPS       $0x12, Z4, Z2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafAbsDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Z0
+	VMOVUPS c1<>+0(SB), Z1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSS (AX), Z4
+	VMOVUPS      (CX), Z5
+	VSUBPS       Z5, Z4, Z6
+	VANDPS       Z0, Z6, Z6
+	VFMADD231PS  Z6, Z1, Z2
+	VMOVUPS      64(CX), Z5
+	VSUBPS       Z5, Z4, Z6
+	VANDPS       Z0, Z6, Z6
+	VFMADD231PS  Z6, Z1, Z3
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Z4
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VCMPPS       $0x12, Z4, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPS       $0x12, Z4, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesAbsDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeReachesAbsDiffF32AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Z0
+	VMOVUPS c1<>+0(SB), Z1
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z4
+	VBROADCASTSS (CX), Z5
+	VBROADCASTSS 64(CX), Z6
+	VSUBPS       Z5, Z4, Z5
+	VSUBPS       Z4, Z6, Z6
+	VMINPS       Z3, Z5, Z5
+	VMINPS       Z5, Z6, Z5
+	VSUBPS       Z3, Z5, Z7
+	VANDPS       Z0, Z7, Z7
+	VFMADD231PS  Z7, Z1, Z2
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+128, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSS (AX), Z4
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z5
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Z6
+	VCMPPS       $0x12, Z5, Z2, K1
+	VCMPPS       $0x11, Z6, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z5, Z2, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafAbsDiffF32AVX512(w Walk)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Z0
+	VMOVUPS c1<>+0(SB), Z1
+	VMOVUPS c24<>+0(SB), Z2
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Z13
+	VBROADCASTSS (SI), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z4
+	VBROADCASTSS 4(SI), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z5
+	VBROADCASTSS 8(SI), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z6
+	VBROADCASTSS 12(SI), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z7
+	VBROADCASTSS 16(SI), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z8
+	VBROADCASTSS 20(SI), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z9
+	VBROADCASTSS 24(SI), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z10
+	VBROADCASTSS 28(SI), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z11
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Z4, (CX)
+	VMINPS       Z2, Z4, Z2
+	VMOVUPS      Z5, 64(CX)
+	VMINPS       Z2, Z5, Z2
+	VMOVUPS      Z6, 128(CX)
+	VMINPS       Z2, Z6, Z2
+	VMOVUPS      Z7, 192(CX)
+	VMINPS       Z2, Z7, Z2
+	VMOVUPS      Z8, 256(CX)
+	VMINPS       Z2, Z8, Z2
+	VMOVUPS      Z9, 320(CX)
+	VMINPS       Z2, Z9, Z2
+	VMOVUPS      Z10, 384(CX)
+	VMINPS       Z2, Z10, Z2
+	VMOVUPS      Z11, 448(CX)
+	VMINPS       Z2, Z11, Z2
+	ADDQ         $+32, AX
+	ADDQ         $+512, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z3
+	VCMPPS       $0x12, Z3, Z2, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c24<>+0(SB), Z4
+	VMOVUPS      Z4, Z5
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z7
+	VBROADCASTSS (CX), Z8
+	VCMPPS       $0x12, Z2, Z7, K1
+	VBLENDMPS    Z8, Z4, K1, Z8
+	VMINPS       Z5, Z8, Z5
+	VMOVUPS      64(AX), Z7
+	VBROADCASTSS 4(CX), Z8
+	VCMPPS       $0x12, Z2, Z7, K1
+	VBLENDMPS    Z8, Z4, K1, Z8
+	VMINPS       Z5, Z8, Z5
+	VMOVUPS      128(AX), Z7
+	VBROADCASTSS 8(CX), Z8
+	VCMPPS       $0x12, Z2, Z7, K1
+	VBLENDMPS    Z8, Z4, K1, Z8
+	VMINPS       Z5, Z8, Z5
+	VMOVUPS      192(AX), Z7
+	VBROADCASTSS 12(CX), Z8
+	VCMPPS       $0x12, Z2, Z7, K1
+	VBLENDMPS    Z8, Z4, K1, Z8
+	VMINPS       Z5, Z8, Z5
+	ADDQ         $+256, AX
+	ADDQ         $+16, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Z6
+	VCMPPS       $0x12, Z3, Z2, K1
+	VCMPPS       $0x11, Z6, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z3, Z2, K2
+	KORW         K1, K2, K1
+	VBLENDMPS    Z5, Z6, K1, Z6
+	VMINPS       Z3, Z2, Z3
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z6, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z4
+	VBROADCASTSS (SI), Z5
+	VCMPPS       $0x12, Z3, Z4, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z7
+	VCMPPS       $0x12, Z3, Z4, K1
+	VCMPPS       $0x11, Z7, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z3, Z4, K2
+	KORW         K1, K2, K1
+	VBLENDMPS    Z5, Z7, K1, Z7
+	VMINPS       Z3, Z4, Z6
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z8
+	VMOVUPS   (CX)(R8*1), Z9
+	VCMPPS    $0x12, Z8, Z4, K1
+	VCMPPS    $0x11, Z9, Z5, K2
+	KANDW     K1, K2, K1
+	VCMPPS    $0x11, Z8, Z4, K2
+	KORW      K1, K2, K1
+	VMAXPS    Z8, Z6, Z6
+	VBLENDMPS Z9, Z7, K1, Z7
+	VMOVUPS   Z6, (AX)(R9*1)
+	VMOVUPS   Z7, (CX)(R9*1)
+	VMINPS    Z8, Z4, Z6
+	VBLENDMPS Z5, Z9, K1, Z7
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z6, (AX)(R8*1)
+	VMOVUPS Z7, (CX)(R8*1)
+	VMOVUPS (AX), Z3
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+4, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	VZEROUPPER
+	RET
+
+// func treeGapsMaxDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeGapsMaxDiffF32AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Z0
+	MOVQ    w_Far+32(FP), AX
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    w_Queries+0(FP), CX
+	MOVQ    w_Points+8(FP), DX
+	MOVQ    w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSS (CX), Z3
+	VBROADCASTSS (CX)(AX*1), Z4
+	VMOVUPS      (DX), Z5
+	VMOVUPS      64(DX), Z6
+	VSUBPS       Z5, Z4, Z5
+	VSUBPS       Z3, Z6, Z6
+	VMINPS       Z2, Z5, Z5
+	VMINPS       Z5, Z6, Z5
+	VSUBPS       Z2, Z5, Z7
+	VANDPS       Z0, Z7, Z7
+	VPMAXSD      Z7, Z1, Z1
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+128, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Z3
+	VMOVUPS      Z1, (AX)
+	VCMPPS       $0x12, Z3, Z1, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafMaxDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSS (AX), Z3
+	VMOVUPS      (CX), Z4
+	VSUBPS       Z4, Z3, Z5
+	VANDPS       Z0, Z5, Z5
+	VPMAXSD      Z5, Z1, Z1
+	VMOVUPS      64(CX), Z4
+	VSUBPS       Z4, Z3, Z5
+	VANDPS       Z0, Z5, Z5
+	VPMAXSD      Z5, Z2, Z2
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSS (CX), Z3
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z2, 64(AX)
+	VCMPPS       $0x12, Z3, Z1, K1
+	KMOVQ        K1, AX
+	VCMPPS       $0x12, Z3, Z2, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesMaxDiffF32AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeReachesMaxDiffF32AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c0<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z3
+	VBROADCASTSS (CX), Z4
+	VBROADCASTSS 64(CX), Z5
+	VSUBPS       Z4, Z3, Z4
+	VSUBPS       Z3, Z5, Z5
+	VMINPS       Z2, Z4, Z4
+	VMINPS       Z4, Z5, Z4
+	VSUBPS       Z2, Z4, Z6
+	VANDPS       Z0, Z6, Z6
+	VPMAXSD      Z6, Z1, Z1
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+128, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSS (AX), Z3
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z4
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Z5
+	VCMPPS       $0x12, Z4, Z1, K1
+	VCMPPS       $0x11, Z5, Z3, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z4, Z1, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafMaxDiffF32AVX512(w Walk)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Z0
+	VMOVUPS c24<>+0(SB), Z1
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Z12
+	VBROADCASTSS (SI), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z3, Z3
+	VBROADCASTSS 4(SI), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z4, Z4
+	VBROADCASTSS 8(SI), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z5, Z5
+	VBROADCASTSS 12(SI), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z6, Z6
+	VBROADCASTSS 16(SI), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z7, Z7
+	VBROADCASTSS 20(SI), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z8, Z8
+	VBROADCASTSS 24(SI), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z9, Z9
+	VBROADCASTSS 28(SI), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z10, Z10
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Z3, (CX)
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      Z4, 64(CX)
+	VMINPS       Z1, Z4, Z1
+	VMOVUPS      Z5, 128(CX)
+	VMINPS       Z1, Z5, Z1
+	VMOVUPS      Z6, 192(CX)
+	VMINPS       Z1, Z6, Z1
+	VMOVUPS      Z7, 256(CX)
+	VMINPS       Z1, Z7, Z1
+	VMOVUPS      Z8, 320(CX)
+	VMINPS       Z1, Z8, Z1
+	VMOVUPS      Z9, 384(CX)
+	VMINPS       Z1, Z9, Z1
+	VMOVUPS      Z10, 448(CX)
+	VMINPS       Z1, Z10, Z1
+	ADDQ         $+32, AX
+	ADDQ         $+512, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z2
+	VCMPPS       $0x12, Z2, Z1, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c24<>+0(SB), Z3
+	VMOVUPS      Z3, Z4
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z6
+	VBROADCASTSS (CX), Z7
+	VCMPPS       $0x12, Z1, Z6, K1
+	VBLENDMPS    Z7, Z3, K1, Z7
+	VMINPS       Z4, Z7, Z4
+	VMOVUPS      64(AX), Z6
+	VBROADCASTSS 4(CX), Z7
+	VCMPPS       $0x12, Z1, Z6, K1
+	VBLENDMPS    Z7, Z3, K1, Z7
+	VMINPS       Z4, Z7, Z4
+	VMOVUPS      128(AX), Z6
+	VBROADCASTSS 8(CX), Z7
+	VCMPPS       $0x12, Z1, Z6, K1
+	VBLENDMPS    Z7, Z3, K1, Z7
+	VMINPS       Z4, Z7, Z4
+	VMOVUPS      192(AX), Z6
+	VBROADCASTSS 12(CX), Z7
+	VCMPPS       $0x12, Z1, Z6, K1
+	VBLENDMPS    Z7, Z3, K1, Z7
+	VMINPS       Z4, Z7, Z4
+	ADDQ         $+256, AX
+	ADDQ         $+16, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Z5
+	VCMPPS       $0x12, Z2, Z1, K1
+	VCMPPS       $0x11, Z5, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z2, Z1, K2
+	KORW         K1, K2, K1
+	VBLENDMPS    Z4, Z5, K1, Z5
+	VMINPS       Z2, Z1, Z2
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z5, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z3
+	VBROADCASTSS (SI), Z4
+	VCMPPS       $0x12, Z2, Z3, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z6
+	VCMPPS       $0x12, Z2, Z3, K1
+	VCMPPS       $0x11, Z6, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPS       $0x11, Z2, Z3, K2
+	KORW         K1, K2, K1
+	VBLENDMPS    Z4, Z6, K1, Z6
+	VMINPS       Z2, Z3, Z5
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z7
+	VMOVUPS   (CX)(R8*1), Z8
+	VCMPPS    $0x12, Z7, Z3, K1
+	VCMPPS    $0x11, Z8, Z4, K2
+	KANDW     K1, K2, K1
+	VCMPPS    $0x11, Z7, Z3, K2
+	KORW      K1, K2, K1
+	VMAXPS    Z7, Z5, Z5
+	VBLENDMPS Z8, Z6, K1, Z6
+	VMOVUPS   Z5, (AX)(R9*1)
+	VMOVUPS   Z6, (CX)(R9*1)
+	VMINPS    Z7, Z3, Z5
+	VBLENDMPS Z4, Z8, K1, Z6
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z5, (AX)(R8*1)
+	VMOVUPS Z6, (CX)(R8*1)
+	VMOVUPS (AX), Z2
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+4, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
 	VZEROUPPER
 	RET
 
@@ -37238,15 +38952,15 @@ l168:
 	VZEROUPPER
 	RET
 
-DATA c29<>+0(SB)/8, $0x7fffffffffffffff
-DATA c29<>+8(SB)/8, $0x7fffffffffffffff
-DATA c29<>+16(SB)/8, $0x7fffffffffffffff
-DATA c29<>+24(SB)/8, $0x7fffffffffffffff
-DATA c29<>+32(SB)/8, $0x7fffffffffffffff
-DATA c29<>+40(SB)/8, $0x7fffffffffffffff
-DATA c29<>+48(SB)/8, $0x7fffffffffffffff
-DATA c29<>+56(SB)/8, $0x7fffffffffffffff
-GLOBL c29<>(SB), RODATA|NOPTR, $64
+DATA c30<>+0(SB)/8, $0x7fffffffffffffff
+DATA c30<>+8(SB)/8, $0x7fffffffffffffff
+DATA c30<>+16(SB)/8, $0x7fffffffffffffff
+DATA c30<>+24(SB)/8, $0x7fffffffffffffff
+DATA c30<>+32(SB)/8, $0x7fffffffffffffff
+DATA c30<>+40(SB)/8, $0x7fffffffffffffff
+DATA c30<>+48(SB)/8, $0x7fffffffffffffff
+DATA c30<>+56(SB)/8, $0x7fffffffffffffff
+GLOBL c30<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
@@ -37810,6 +39524,125 @@ l25:
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
+	VZEROUPPER
+	RET
+
+// func pairsProductF64AVX512(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsProductF64AVX512(SB), NOSPLIT, $0-184
+	CMPQ b_M+48(FP), $+0
+	JLE  l1
+
+l2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSD      (AX), X8
+	VMOVSD      (SI), X9
+	VFMADD231PD X9, X8, X0
+	VMOVSD      (AX)(CX*1), X8
+	VMOVSD      (SI)(DI*1), X9
+	VFMADD231PD X9, X8, X1
+	VMOVSD      (AX)(CX*2), X8
+	VMOVSD      (SI)(DI*2), X9
+	VFMADD231PD X9, X8, X2
+	VMOVSD      (AX)(DX*1), X8
+	VMOVSD      (SI)(R8*1), X9
+	VFMADD231PD X9, X8, X3
+	VMOVSD      (BX), X8
+	VMOVSD      (R9), X9
+	VFMADD231PD X9, X8, X4
+	VMOVSD      (BX)(CX*1), X8
+	VMOVSD      (R9)(DI*1), X9
+	VFMADD231PD X9, X8, X5
+	VMOVSD      (BX)(CX*2), X8
+	VMOVSD      (R9)(DI*2), X9
+	VFMADD231PD X9, X8, X6
+	VMOVSD      (BX)(DX*1), X8
+	VMOVSD      (R9)(R8*1), X9
+	VFMADD231PD X9, X8, X7
+	ADDQ        $+8, AX
+	ADDQ        $+8, BX
+	ADDQ        $+8, SI
+	ADDQ        $+8, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSD      (AX), X10
+	VADDPD      X10, X0, X0
+	VMOVSD      8(AX), X10
+	VADDPD      X10, X1, X1
+	VMOVSD      16(AX), X10
+	VADDPD      X10, X2, X2
+	VMOVSD      24(AX), X10
+	VADDPD      X10, X3, X3
+	VMOVSD      32(AX), X10
+	VADDPD      X10, X4, X4
+	VMOVSD      40(AX), X10
+	VADDPD      X10, X5, X5
+	VMOVSD      48(AX), X10
+	VADDPD      X10, X6, X6
+	VMOVSD      56(AX), X10
+	VADDPD      X10, X7, X7
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+
+l6:
+l4:
+	VMOVSD X0, (AX)
+	VMOVSD X1, 8(AX)
+	VMOVSD X2, 16(AX)
+	VMOVSD X3, 24(AX)
+	VMOVSD X4, 32(AX)
+	VMOVSD X5, 40(AX)
+	VMOVSD X6, 48(AX)
+	VMOVSD X7, 56(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+64, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
 	VZEROUPPER
 	RET
 
@@ -43266,6 +45099,133 @@ l25:
 	VZEROUPPER
 	RET
 
+// func pairsSqDiffF64AVX512(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsSqDiffF64AVX512(SB), NOSPLIT, $0-184
+	CMPQ b_M+48(FP), $+0
+	JLE  l1
+
+l2:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSD      (AX), X8
+	VMOVSD      (SI), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X0
+	VMOVSD      (AX)(CX*1), X8
+	VMOVSD      (SI)(DI*1), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X1
+	VMOVSD      (AX)(CX*2), X8
+	VMOVSD      (SI)(DI*2), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X2
+	VMOVSD      (AX)(DX*1), X8
+	VMOVSD      (SI)(R8*1), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X3
+	VMOVSD      (BX), X8
+	VMOVSD      (R9), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X4
+	VMOVSD      (BX)(CX*1), X8
+	VMOVSD      (R9)(DI*1), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X5
+	VMOVSD      (BX)(CX*2), X8
+	VMOVSD      (R9)(DI*2), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X6
+	VMOVSD      (BX)(DX*1), X8
+	VMOVSD      (R9)(R8*1), X9
+	VSUBPD      X9, X8, X10
+	VFMADD231PD X10, X10, X7
+	ADDQ        $+8, AX
+	ADDQ        $+8, BX
+	ADDQ        $+8, SI
+	ADDQ        $+8, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSD      (AX), X10
+	VADDPD      X10, X0, X0
+	VMOVSD      8(AX), X10
+	VADDPD      X10, X1, X1
+	VMOVSD      16(AX), X10
+	VADDPD      X10, X2, X2
+	VMOVSD      24(AX), X10
+	VADDPD      X10, X3, X3
+	VMOVSD      32(AX), X10
+	VADDPD      X10, X4, X4
+	VMOVSD      40(AX), X10
+	VADDPD      X10, X5, X5
+	VMOVSD      48(AX), X10
+	VADDPD      X10, X6, X6
+	VMOVSD      56(AX), X10
+	VADDPD      X10, X7, X7
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+
+l6:
+l4:
+	VMOVSD X0, (AX)
+	VMOVSD X1, 8(AX)
+	VMOVSD X2, 16(AX)
+	VMOVSD X3, 24(AX)
+	VMOVSD X4, 32(AX)
+	VMOVSD X5, 40(AX)
+	VMOVSD X6, 48(AX)
+	VMOVSD X7, 56(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+64, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tinySqDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, FMA3, MMX+
 TEXT ·tinySqDiffF64AVX512(SB), NOSPLIT, $24-184
@@ -45055,8 +47015,8 @@ l1:
 // func tileAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tileAbsDiffF64AVX512(SB), NOSPLIT, $40-184
-	VMOVUPS c29<>+0(SB), Z0
-	VMOVUPS c30<>+0(SB), Z1
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -47794,21 +49754,21 @@ l91:
 	VZEROUPPER
 	RET
 
-DATA c30<>+0(SB)/8, $0x3ff0000000000000
-DATA c30<>+8(SB)/8, $0x3ff0000000000000
-DATA c30<>+16(SB)/8, $0x3ff0000000000000
-DATA c30<>+24(SB)/8, $0x3ff0000000000000
-DATA c30<>+32(SB)/8, $0x3ff0000000000000
-DATA c30<>+40(SB)/8, $0x3ff0000000000000
-DATA c30<>+48(SB)/8, $0x3ff0000000000000
-DATA c30<>+56(SB)/8, $0x3ff0000000000000
-GLOBL c30<>(SB), RODATA|NOPTR, $64
+DATA c31<>+0(SB)/8, $0x3ff0000000000000
+DATA c31<>+8(SB)/8, $0x3ff0000000000000
+DATA c31<>+16(SB)/8, $0x3ff0000000000000
+DATA c31<>+24(SB)/8, $0x3ff0000000000000
+DATA c31<>+32(SB)/8, $0x3ff0000000000000
+DATA c31<>+40(SB)/8, $0x3ff0000000000000
+DATA c31<>+48(SB)/8, $0x3ff0000000000000
+DATA c31<>+56(SB)/8, $0x3ff0000000000000
+GLOBL c31<>(SB), RODATA|NOPTR, $64
 
 // func dotAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
 TEXT ·dotAbsDiffF64AVX512(SB), NOSPLIT, $48-184
-	VMOVUPS c29<>+0(SB), Z0
-	VMOVUPS c30<>+0(SB), Z1
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -48475,10 +50435,147 @@ l25:
 	VZEROUPPER
 	RET
 
+// func pairsAbsDiffF64AVX512(b Block)
+// Requires: AVX, FMA3
+TEXT ·pairsAbsDiffF64AVX512(SB), NOSPLIT, $0-184
+	VMOVUPS c30<>+0(SB), X0
+	VMOVUPS c31<>+0(SB), X1
+	CMPQ    b_M+48(FP), $+0
+	JLE     l1
+
+l2:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSD      (AX), X10
+	VMOVSD      (SI), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X2
+	VMOVSD      (AX)(CX*1), X10
+	VMOVSD      (SI)(DI*1), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X3
+	VMOVSD      (AX)(CX*2), X10
+	VMOVSD      (SI)(DI*2), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X4
+	VMOVSD      (AX)(DX*1), X10
+	VMOVSD      (SI)(R8*1), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X5
+	VMOVSD      (BX), X10
+	VMOVSD      (R9), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X6
+	VMOVSD      (BX)(CX*1), X10
+	VMOVSD      (R9)(DI*1), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X7
+	VMOVSD      (BX)(CX*2), X10
+	VMOVSD      (R9)(DI*2), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X8
+	VMOVSD      (BX)(DX*1), X10
+	VMOVSD      (R9)(R8*1), X11
+	VSUBPD      X11, X10, X12
+	VANDPD      X0, X12, X12
+	VFMADD231PD X12, X1, X9
+	ADDQ        $+8, AX
+	ADDQ        $+8, BX
+	ADDQ        $+8, SI
+	ADDQ        $+8, R9
+	DECQ        R10
+	JNE         l3
+	MOVQ        b_C+16(FP), AX
+	CMPQ        b_Flags+176(FP), $+0
+	JEQ         l4
+	MOVQ        b_Flags+176(FP), CX
+	ANDQ        $+1, CX
+	CMPQ        CX, $+0
+	JEQ         l5
+	VMOVSD      (AX), X12
+	VADDPD      X12, X2, X2
+	VMOVSD      8(AX), X12
+	VADDPD      X12, X3, X3
+	VMOVSD      16(AX), X12
+	VADDPD      X12, X4, X4
+	VMOVSD      24(AX), X12
+	VADDPD      X12, X5, X5
+	VMOVSD      32(AX), X12
+	VADDPD      X12, X6, X6
+	VMOVSD      40(AX), X12
+	VADDPD      X12, X7, X7
+	VMOVSD      48(AX), X12
+	VADDPD      X12, X8, X8
+	VMOVSD      56(AX), X12
+	VADDPD      X12, X9, X9
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+	VSQRTPD X8, X8
+	VSQRTPD X9, X9
+
+l6:
+l4:
+	VMOVSD X2, (AX)
+	VMOVSD X3, 8(AX)
+	VMOVSD X4, 16(AX)
+	VMOVSD X5, 24(AX)
+	VMOVSD X6, 32(AX)
+	VMOVSD X7, 40(AX)
+	VMOVSD X8, 48(AX)
+	VMOVSD X9, 56(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+64, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func tileMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tileMaxDiffF64AVX512(SB), NOSPLIT, $40-184
-	VMOVUPS c29<>+0(SB), Z0
+	VMOVUPS c30<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -51219,7 +53316,7 @@ l91:
 // func dotMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
 TEXT ·dotMaxDiffF64AVX512(SB), NOSPLIT, $48-184
-	VMOVUPS c29<>+0(SB), Z0
+	VMOVUPS c30<>+0(SB), Z0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -51883,6 +53980,142 @@ l25:
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
+	VZEROUPPER
+	RET
+
+// func pairsMaxDiffF64AVX512(b Block)
+// Requires: AVX, AVX512F, AVX512VL
+TEXT ·pairsMaxDiffF64AVX512(SB), NOSPLIT, $0-184
+	VMOVUPS c30<>+0(SB), X0
+	CMPQ    b_M+48(FP), $+0
+	JLE     l1
+
+l2:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   b_A+0(FP), AX
+	MOVQ   b_ARow+80(FP), CX
+	LEAQ   (CX)(CX*2), DX
+	LEAQ   (AX)(CX*4), BX
+	MOVQ   b_B+8(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	LEAQ   (DI)(DI*2), R8
+	LEAQ   (SI)(DI*4), R9
+	MOVQ   b_K+64(FP), R10
+
+l3:
+	VMOVSD  (AX), X9
+	VMOVSD  (SI), X10
+	VSUBPD  X10, X9, X11
+	VANDPD  X0, X11, X11
+	VPMAXSQ X11, X1, X1
+	VMOVSD  (AX)(CX*1), X9
+	VMOVSD  (SI)(DI*1), X10
+	VSUBPD  X10, X9, X11
+	VANDPD  X0, X11, X11
+	VPMAXSQ X11, X2, X2
+	VMOVSD  (AX)(CX*2), X9
+	VMOVSD  (SI)(DI*2), X10
+	VSUBPD  X10, X9, X11
+	VANDPD  X0, X11, X11
+	VPMAXSQ X11, X3, X3
+	VMOVSD  (AX)(DX*1), X9
+	VMOVSD  (SI)(R8*1), X10
+	VSUBPD  X10, X9, X11
+	VANDPD  X0, X11, X11
+	VPMAXSQ X11, X4, X4
+	VMOVSD  (BX), X9
+	VMOVSD  (R9), X10
+	VSUBPD  X10, X9, X11
+	VANDPD  X0, X11, X11
+	VPMAXSQ X11, X5, X5
+	VMOVSD  (BX)(CX*1), X9
+	VMOVSD  (R9)(DI*1), X10
+	VSUBPD  X10, X9, X11
+	VANDPD  X0, X11, X11
+	VPMAXSQ X11, X6, X6
+	VMOVSD  (BX)(CX*2), X9
+	VMOVSD  (R9)(DI*2), X10
+	VSUBPD  X10, X9, X11
+	VANDPD  X0, X11, X11
+	VPMAXSQ X11, X7, X7
+	VMOVSD  (BX)(DX*1), X9
+	VMOVSD  (R9)(R8*1), X10
+	VSUBPD  X10, X9, X11
+	VANDPD  X0, X11, X11
+	VPMAXSQ X11, X8, X8
+	ADDQ    $+8, AX
+	ADDQ    $+8, BX
+	ADDQ    $+8, SI
+	ADDQ    $+8, R9
+	DECQ    R10
+	JNE     l3
+	MOVQ    b_C+16(FP), AX
+	CMPQ    b_Flags+176(FP), $+0
+	JEQ     l4
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+1, CX
+	CMPQ    CX, $+0
+	JEQ     l5
+	VMOVSD  (AX), X11
+	VPMAXSQ X11, X1, X1
+	VMOVSD  8(AX), X11
+	VPMAXSQ X11, X2, X2
+	VMOVSD  16(AX), X11
+	VPMAXSQ X11, X3, X3
+	VMOVSD  24(AX), X11
+	VPMAXSQ X11, X4, X4
+	VMOVSD  32(AX), X11
+	VPMAXSQ X11, X5, X5
+	VMOVSD  40(AX), X11
+	VPMAXSQ X11, X6, X6
+	VMOVSD  48(AX), X11
+	VPMAXSQ X11, X7, X7
+	VMOVSD  56(AX), X11
+	VPMAXSQ X11, X8, X8
+
+l5:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l6
+	VSQRTPD X1, X1
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+	VSQRTPD X4, X4
+	VSQRTPD X5, X5
+	VSQRTPD X6, X6
+	VSQRTPD X7, X7
+	VSQRTPD X8, X8
+
+l6:
+l4:
+	VMOVSD X1, (AX)
+	VMOVSD X2, 8(AX)
+	VMOVSD X3, 16(AX)
+	VMOVSD X4, 24(AX)
+	VMOVSD X5, 32(AX)
+	VMOVSD X6, 40(AX)
+	VMOVSD X7, 48(AX)
+	VMOVSD X8, 56(AX)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_A+0(FP)
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, b_B+8(FP)
+	ADDQ   $+64, b_C+16(FP)
+	SUBQ   $+8, b_M+48(FP)
+	CMPQ   b_M+48(FP), $+0
+	JGT    l2
+
+l1:
 	VZEROUPPER
 	RET
 
@@ -52689,7 +54922,7 @@ l31:
 // func tileWeightedAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWeightedAbsDiffF64AVX512(SB), NOSPLIT, $32-184
-	VMOVUPS c29<>+0(SB), Z0
+	VMOVUPS c30<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -53490,7 +55723,7 @@ l31:
 // func tileWeightedMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWeightedMaxDiffF64AVX512(SB), NOSPLIT, $32-184
-	VMOVUPS c29<>+0(SB), Z0
+	VMOVUPS c30<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -54375,7 +56608,7 @@ l31:
 // func tileWeightedAbsSumF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWeightedAbsSumF64AVX512(SB), NOSPLIT, $32-184
-	VMOVUPS c29<>+0(SB), Z0
+	VMOVUPS c30<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -55976,7 +58209,7 @@ l31:
 // func tileCanberraF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileCanberraF64AVX512(SB), NOSPLIT, $32-184
-	VMOVUPS c29<>+0(SB), Z0
+	VMOVUPS c30<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -56468,22 +58701,21 @@ l6:
 	VMOVUPS      192(SI), Z9
 	VBROADCASTSD (BX), Z10
 	VSUBPD       Z6, Z10, Z15
-	VANDPD       c29<>+0(SB), Z15, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
 	VDIVPD       Z11, Z15, Z15
-	VMINPD       c30<>+0(SB), Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c31<>+0(SB), Z15, Z15
+	VPADDQ       c32<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c32<>+0(SB), Z16, Z16
-	VSUBPD       c33<>+0(SB), Z16, Z16
-	VANDPD       c34<>+0(SB), Z15, Z15
-	VPADDQ       c35<>+0(SB), Z15, Z15
-	VSUBPD       c30<>+0(SB), Z15, Z17
-	VADDPD       c30<>+0(SB), Z15, Z15
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c36<>+0(SB), Z18
-	VFMADD213PD  c37<>+0(SB), Z15, Z18
+	VMOVUPS      c37<>+0(SB), Z18
 	VFMADD213PD  c38<>+0(SB), Z15, Z18
 	VFMADD213PD  c39<>+0(SB), Z15, Z18
 	VFMADD213PD  c40<>+0(SB), Z15, Z18
@@ -56492,16 +58724,16 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z15, Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c47<>+0(SB), Z15, Z15
-	VMINPD       c48<>+0(SB), Z15, Z15
-	VADDPD       c46<>+0(SB), Z15, Z16
-	VSUBPD       c46<>+0(SB), Z16, Z17
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c49<>+0(SB), Z17
-	VFMADD213PD  c50<>+0(SB), Z15, Z17
+	VMOVUPS      c50<>+0(SB), Z17
 	VFMADD213PD  c51<>+0(SB), Z15, Z17
 	VFMADD213PD  c52<>+0(SB), Z15, Z17
 	VFMADD213PD  c53<>+0(SB), Z15, Z17
@@ -56512,28 +58744,28 @@ l6:
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
 	VFMADD213PD  c60<>+0(SB), Z15, Z17
-	VFMADD213PD  c30<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z2
 	VSUBPD       Z7, Z10, Z15
-	VANDPD       c29<>+0(SB), Z15, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
 	VDIVPD       Z12, Z15, Z15
-	VMINPD       c30<>+0(SB), Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c31<>+0(SB), Z15, Z15
+	VPADDQ       c32<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c32<>+0(SB), Z16, Z16
-	VSUBPD       c33<>+0(SB), Z16, Z16
-	VANDPD       c34<>+0(SB), Z15, Z15
-	VPADDQ       c35<>+0(SB), Z15, Z15
-	VSUBPD       c30<>+0(SB), Z15, Z17
-	VADDPD       c30<>+0(SB), Z15, Z15
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c36<>+0(SB), Z18
-	VFMADD213PD  c37<>+0(SB), Z15, Z18
+	VMOVUPS      c37<>+0(SB), Z18
 	VFMADD213PD  c38<>+0(SB), Z15, Z18
 	VFMADD213PD  c39<>+0(SB), Z15, Z18
 	VFMADD213PD  c40<>+0(SB), Z15, Z18
@@ -56542,16 +58774,16 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z15, Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c47<>+0(SB), Z15, Z15
-	VMINPD       c48<>+0(SB), Z15, Z15
-	VADDPD       c46<>+0(SB), Z15, Z16
-	VSUBPD       c46<>+0(SB), Z16, Z17
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c49<>+0(SB), Z17
-	VFMADD213PD  c50<>+0(SB), Z15, Z17
+	VMOVUPS      c50<>+0(SB), Z17
 	VFMADD213PD  c51<>+0(SB), Z15, Z17
 	VFMADD213PD  c52<>+0(SB), Z15, Z17
 	VFMADD213PD  c53<>+0(SB), Z15, Z17
@@ -56562,28 +58794,28 @@ l6:
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
 	VFMADD213PD  c60<>+0(SB), Z15, Z17
-	VFMADD213PD  c30<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z3
 	VSUBPD       Z8, Z10, Z15
-	VANDPD       c29<>+0(SB), Z15, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
 	VDIVPD       Z13, Z15, Z15
-	VMINPD       c30<>+0(SB), Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c31<>+0(SB), Z15, Z15
+	VPADDQ       c32<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c32<>+0(SB), Z16, Z16
-	VSUBPD       c33<>+0(SB), Z16, Z16
-	VANDPD       c34<>+0(SB), Z15, Z15
-	VPADDQ       c35<>+0(SB), Z15, Z15
-	VSUBPD       c30<>+0(SB), Z15, Z17
-	VADDPD       c30<>+0(SB), Z15, Z15
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c36<>+0(SB), Z18
-	VFMADD213PD  c37<>+0(SB), Z15, Z18
+	VMOVUPS      c37<>+0(SB), Z18
 	VFMADD213PD  c38<>+0(SB), Z15, Z18
 	VFMADD213PD  c39<>+0(SB), Z15, Z18
 	VFMADD213PD  c40<>+0(SB), Z15, Z18
@@ -56592,16 +58824,16 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z15, Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c47<>+0(SB), Z15, Z15
-	VMINPD       c48<>+0(SB), Z15, Z15
-	VADDPD       c46<>+0(SB), Z15, Z16
-	VSUBPD       c46<>+0(SB), Z16, Z17
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c49<>+0(SB), Z17
-	VFMADD213PD  c50<>+0(SB), Z15, Z17
+	VMOVUPS      c50<>+0(SB), Z17
 	VFMADD213PD  c51<>+0(SB), Z15, Z17
 	VFMADD213PD  c52<>+0(SB), Z15, Z17
 	VFMADD213PD  c53<>+0(SB), Z15, Z17
@@ -56612,28 +58844,28 @@ l6:
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
 	VFMADD213PD  c60<>+0(SB), Z15, Z17
-	VFMADD213PD  c30<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z4
 	VSUBPD       Z9, Z10, Z15
-	VANDPD       c29<>+0(SB), Z15, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
 	VDIVPD       Z14, Z15, Z15
-	VMINPD       c30<>+0(SB), Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c31<>+0(SB), Z15, Z15
+	VPADDQ       c32<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c32<>+0(SB), Z16, Z16
-	VSUBPD       c33<>+0(SB), Z16, Z16
-	VANDPD       c34<>+0(SB), Z15, Z15
-	VPADDQ       c35<>+0(SB), Z15, Z15
-	VSUBPD       c30<>+0(SB), Z15, Z17
-	VADDPD       c30<>+0(SB), Z15, Z15
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c36<>+0(SB), Z18
-	VFMADD213PD  c37<>+0(SB), Z15, Z18
+	VMOVUPS      c37<>+0(SB), Z18
 	VFMADD213PD  c38<>+0(SB), Z15, Z18
 	VFMADD213PD  c39<>+0(SB), Z15, Z18
 	VFMADD213PD  c40<>+0(SB), Z15, Z18
@@ -56642,16 +58874,16 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z15, Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c47<>+0(SB), Z15, Z15
-	VMINPD       c48<>+0(SB), Z15, Z15
-	VADDPD       c46<>+0(SB), Z15, Z16
-	VSUBPD       c46<>+0(SB), Z16, Z17
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c49<>+0(SB), Z17
-	VFMADD213PD  c50<>+0(SB), Z15, Z17
+	VMOVUPS      c50<>+0(SB), Z17
 	VFMADD213PD  c51<>+0(SB), Z15, Z17
 	VFMADD213PD  c52<>+0(SB), Z15, Z17
 	VFMADD213PD  c53<>+0(SB), Z15, Z17
@@ -56662,7 +58894,8 @@ l6:
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
 	VFMADD213PD  c60<>+0(SB), Z15, Z17
-	VFMADD213PD  c30<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
@@ -56729,22 +58962,21 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z3, Z4, Z6
-	VANDPD       c29<>+0(SB), Z6, Z6
+	VANDPD       c30<>+0(SB), Z6, Z6
 	VDIVPD       Z5, Z6, Z6
-	VMINPD       c30<>+0(SB), Z6, Z6
+	VMINPD       c31<>+0(SB), Z6, Z6
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
-	VPADDQ       c31<>+0(SB), Z6, Z6
+	VPADDQ       c32<>+0(SB), Z6, Z6
 	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c32<>+0(SB), Z7, Z7
-	VSUBPD       c33<>+0(SB), Z7, Z7
-	VANDPD       c34<>+0(SB), Z6, Z6
-	VPADDQ       c35<>+0(SB), Z6, Z6
-	VSUBPD       c30<>+0(SB), Z6, Z8
-	VADDPD       c30<>+0(SB), Z6, Z6
+	VORPD        c33<>+0(SB), Z7, Z7
+	VSUBPD       c34<>+0(SB), Z7, Z7
+	VANDPD       c35<>+0(SB), Z6, Z6
+	VPADDQ       c36<>+0(SB), Z6, Z6
+	VSUBPD       c31<>+0(SB), Z6, Z8
+	VADDPD       c31<>+0(SB), Z6, Z6
 	VDIVPD       Z6, Z8, Z8
 	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c36<>+0(SB), Z9
-	VFMADD213PD  c37<>+0(SB), Z6, Z9
+	VMOVUPS      c37<>+0(SB), Z9
 	VFMADD213PD  c38<>+0(SB), Z6, Z9
 	VFMADD213PD  c39<>+0(SB), Z6, Z9
 	VFMADD213PD  c40<>+0(SB), Z6, Z9
@@ -56753,16 +58985,16 @@ l13:
 	VFMADD213PD  c43<>+0(SB), Z6, Z9
 	VFMADD213PD  c44<>+0(SB), Z6, Z9
 	VFMADD213PD  c45<>+0(SB), Z6, Z9
+	VFMADD213PD  c46<>+0(SB), Z6, Z9
 	VFMADD231PD  Z8, Z9, Z7
 	VMOVUPS      Z7, Z6
 	VMULPD       Z1, Z6, Z6
-	VMAXPD       c47<>+0(SB), Z6, Z6
-	VMINPD       c48<>+0(SB), Z6, Z6
-	VADDPD       c46<>+0(SB), Z6, Z7
-	VSUBPD       c46<>+0(SB), Z7, Z8
+	VMAXPD       c48<>+0(SB), Z6, Z6
+	VMINPD       c49<>+0(SB), Z6, Z6
+	VADDPD       c47<>+0(SB), Z6, Z7
+	VSUBPD       c47<>+0(SB), Z7, Z8
 	VSUBPD       Z8, Z6, Z6
-	VMOVUPS      c49<>+0(SB), Z8
-	VFMADD213PD  c50<>+0(SB), Z6, Z8
+	VMOVUPS      c50<>+0(SB), Z8
 	VFMADD213PD  c51<>+0(SB), Z6, Z8
 	VFMADD213PD  c52<>+0(SB), Z6, Z8
 	VFMADD213PD  c53<>+0(SB), Z6, Z8
@@ -56773,7 +59005,8 @@ l13:
 	VFMADD213PD  c58<>+0(SB), Z6, Z8
 	VFMADD213PD  c59<>+0(SB), Z6, Z8
 	VFMADD213PD  c60<>+0(SB), Z6, Z8
-	VFMADD213PD  c30<>+0(SB), Z6, Z8
+	VFMADD213PD  c61<>+0(SB), Z6, Z8
+	VFMADD213PD  c31<>+0(SB), Z6, Z8
 	VPSLLQ       $0x34, Z7, Z7
 	VMULPD       Z7, Z8, Z6
 	VMOVUPD.Z    Z6, K2, Z6
@@ -56825,22 +59058,21 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z4, Z6, Z9
-	VANDPD       c29<>+0(SB), Z9, Z9
+	VANDPD       c30<>+0(SB), Z9, Z9
 	VDIVPD       Z7, Z9, Z9
-	VMINPD       c30<>+0(SB), Z9, Z9
+	VMINPD       c31<>+0(SB), Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
-	VPADDQ       c31<>+0(SB), Z9, Z9
+	VPADDQ       c32<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c32<>+0(SB), Z10, Z10
-	VSUBPD       c33<>+0(SB), Z10, Z10
-	VANDPD       c34<>+0(SB), Z9, Z9
-	VPADDQ       c35<>+0(SB), Z9, Z9
-	VSUBPD       c30<>+0(SB), Z9, Z11
-	VADDPD       c30<>+0(SB), Z9, Z9
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c36<>+0(SB), Z12
-	VFMADD213PD  c37<>+0(SB), Z9, Z12
+	VMOVUPS      c37<>+0(SB), Z12
 	VFMADD213PD  c38<>+0(SB), Z9, Z12
 	VFMADD213PD  c39<>+0(SB), Z9, Z12
 	VFMADD213PD  c40<>+0(SB), Z9, Z12
@@ -56849,16 +59081,16 @@ l18:
 	VFMADD213PD  c43<>+0(SB), Z9, Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VMULPD       Z1, Z9, Z9
-	VMAXPD       c47<>+0(SB), Z9, Z9
-	VMINPD       c48<>+0(SB), Z9, Z9
-	VADDPD       c46<>+0(SB), Z9, Z10
-	VSUBPD       c46<>+0(SB), Z10, Z11
+	VMAXPD       c48<>+0(SB), Z9, Z9
+	VMINPD       c49<>+0(SB), Z9, Z9
+	VADDPD       c47<>+0(SB), Z9, Z10
+	VSUBPD       c47<>+0(SB), Z10, Z11
 	VSUBPD       Z11, Z9, Z9
-	VMOVUPS      c49<>+0(SB), Z11
-	VFMADD213PD  c50<>+0(SB), Z9, Z11
+	VMOVUPS      c50<>+0(SB), Z11
 	VFMADD213PD  c51<>+0(SB), Z9, Z11
 	VFMADD213PD  c52<>+0(SB), Z9, Z11
 	VFMADD213PD  c53<>+0(SB), Z9, Z11
@@ -56869,28 +59101,28 @@ l18:
 	VFMADD213PD  c58<>+0(SB), Z9, Z11
 	VFMADD213PD  c59<>+0(SB), Z9, Z11
 	VFMADD213PD  c60<>+0(SB), Z9, Z11
-	VFMADD213PD  c30<>+0(SB), Z9, Z11
+	VFMADD213PD  c61<>+0(SB), Z9, Z11
+	VFMADD213PD  c31<>+0(SB), Z9, Z11
 	VPSLLQ       $0x34, Z10, Z10
 	VMULPD       Z10, Z11, Z9
 	VMOVUPD.Z    Z9, K2, Z9
 	VFMADD231PD  Z9, Z0, Z2
 	VSUBPD       Z5, Z6, Z9
-	VANDPD       c29<>+0(SB), Z9, Z9
+	VANDPD       c30<>+0(SB), Z9, Z9
 	VDIVPD       Z8, Z9, Z9
-	VMINPD       c30<>+0(SB), Z9, Z9
+	VMINPD       c31<>+0(SB), Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
-	VPADDQ       c31<>+0(SB), Z9, Z9
+	VPADDQ       c32<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c32<>+0(SB), Z10, Z10
-	VSUBPD       c33<>+0(SB), Z10, Z10
-	VANDPD       c34<>+0(SB), Z9, Z9
-	VPADDQ       c35<>+0(SB), Z9, Z9
-	VSUBPD       c30<>+0(SB), Z9, Z11
-	VADDPD       c30<>+0(SB), Z9, Z9
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c36<>+0(SB), Z12
-	VFMADD213PD  c37<>+0(SB), Z9, Z12
+	VMOVUPS      c37<>+0(SB), Z12
 	VFMADD213PD  c38<>+0(SB), Z9, Z12
 	VFMADD213PD  c39<>+0(SB), Z9, Z12
 	VFMADD213PD  c40<>+0(SB), Z9, Z12
@@ -56899,16 +59131,16 @@ l18:
 	VFMADD213PD  c43<>+0(SB), Z9, Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VMULPD       Z1, Z9, Z9
-	VMAXPD       c47<>+0(SB), Z9, Z9
-	VMINPD       c48<>+0(SB), Z9, Z9
-	VADDPD       c46<>+0(SB), Z9, Z10
-	VSUBPD       c46<>+0(SB), Z10, Z11
+	VMAXPD       c48<>+0(SB), Z9, Z9
+	VMINPD       c49<>+0(SB), Z9, Z9
+	VADDPD       c47<>+0(SB), Z9, Z10
+	VSUBPD       c47<>+0(SB), Z10, Z11
 	VSUBPD       Z11, Z9, Z9
-	VMOVUPS      c49<>+0(SB), Z11
-	VFMADD213PD  c50<>+0(SB), Z9, Z11
+	VMOVUPS      c50<>+0(SB), Z11
 	VFMADD213PD  c51<>+0(SB), Z9, Z11
 	VFMADD213PD  c52<>+0(SB), Z9, Z11
 	VFMADD213PD  c53<>+0(SB), Z9, Z11
@@ -56919,7 +59151,8 @@ l18:
 	VFMADD213PD  c58<>+0(SB), Z9, Z11
 	VFMADD213PD  c59<>+0(SB), Z9, Z11
 	VFMADD213PD  c60<>+0(SB), Z9, Z11
-	VFMADD213PD  c30<>+0(SB), Z9, Z11
+	VFMADD213PD  c61<>+0(SB), Z9, Z11
+	VFMADD213PD  c31<>+0(SB), Z9, Z11
 	VPSLLQ       $0x34, Z10, Z10
 	VMULPD       Z10, Z11, Z9
 	VMOVUPD.Z    Z9, K2, Z9
@@ -56978,22 +59211,21 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VSUBPD       Z5, Z8, Z12
-	VANDPD       c29<>+0(SB), Z12, Z12
+	VANDPD       c30<>+0(SB), Z12, Z12
 	VDIVPD       Z9, Z12, Z12
-	VMINPD       c30<>+0(SB), Z12, Z12
+	VMINPD       c31<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c31<>+0(SB), Z12, Z12
+	VPADDQ       c32<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c32<>+0(SB), Z13, Z13
-	VSUBPD       c33<>+0(SB), Z13, Z13
-	VANDPD       c34<>+0(SB), Z12, Z12
-	VPADDQ       c35<>+0(SB), Z12, Z12
-	VSUBPD       c30<>+0(SB), Z12, Z14
-	VADDPD       c30<>+0(SB), Z12, Z12
+	VORPD        c33<>+0(SB), Z13, Z13
+	VSUBPD       c34<>+0(SB), Z13, Z13
+	VANDPD       c35<>+0(SB), Z12, Z12
+	VPADDQ       c36<>+0(SB), Z12, Z12
+	VSUBPD       c31<>+0(SB), Z12, Z14
+	VADDPD       c31<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c36<>+0(SB), Z15
-	VFMADD213PD  c37<>+0(SB), Z12, Z15
+	VMOVUPS      c37<>+0(SB), Z15
 	VFMADD213PD  c38<>+0(SB), Z12, Z15
 	VFMADD213PD  c39<>+0(SB), Z12, Z15
 	VFMADD213PD  c40<>+0(SB), Z12, Z15
@@ -57002,16 +59234,16 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z12, Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
+	VFMADD213PD  c46<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c47<>+0(SB), Z12, Z12
-	VMINPD       c48<>+0(SB), Z12, Z12
-	VADDPD       c46<>+0(SB), Z12, Z13
-	VSUBPD       c46<>+0(SB), Z13, Z14
+	VMAXPD       c48<>+0(SB), Z12, Z12
+	VMINPD       c49<>+0(SB), Z12, Z12
+	VADDPD       c47<>+0(SB), Z12, Z13
+	VSUBPD       c47<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c49<>+0(SB), Z14
-	VFMADD213PD  c50<>+0(SB), Z12, Z14
+	VMOVUPS      c50<>+0(SB), Z14
 	VFMADD213PD  c51<>+0(SB), Z12, Z14
 	VFMADD213PD  c52<>+0(SB), Z12, Z14
 	VFMADD213PD  c53<>+0(SB), Z12, Z14
@@ -57022,28 +59254,28 @@ l23:
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
 	VFMADD213PD  c60<>+0(SB), Z12, Z14
-	VFMADD213PD  c30<>+0(SB), Z12, Z14
+	VFMADD213PD  c61<>+0(SB), Z12, Z14
+	VFMADD213PD  c31<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
 	VFMADD231PD  Z12, Z0, Z2
 	VSUBPD       Z6, Z8, Z12
-	VANDPD       c29<>+0(SB), Z12, Z12
+	VANDPD       c30<>+0(SB), Z12, Z12
 	VDIVPD       Z10, Z12, Z12
-	VMINPD       c30<>+0(SB), Z12, Z12
+	VMINPD       c31<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c31<>+0(SB), Z12, Z12
+	VPADDQ       c32<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c32<>+0(SB), Z13, Z13
-	VSUBPD       c33<>+0(SB), Z13, Z13
-	VANDPD       c34<>+0(SB), Z12, Z12
-	VPADDQ       c35<>+0(SB), Z12, Z12
-	VSUBPD       c30<>+0(SB), Z12, Z14
-	VADDPD       c30<>+0(SB), Z12, Z12
+	VORPD        c33<>+0(SB), Z13, Z13
+	VSUBPD       c34<>+0(SB), Z13, Z13
+	VANDPD       c35<>+0(SB), Z12, Z12
+	VPADDQ       c36<>+0(SB), Z12, Z12
+	VSUBPD       c31<>+0(SB), Z12, Z14
+	VADDPD       c31<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c36<>+0(SB), Z15
-	VFMADD213PD  c37<>+0(SB), Z12, Z15
+	VMOVUPS      c37<>+0(SB), Z15
 	VFMADD213PD  c38<>+0(SB), Z12, Z15
 	VFMADD213PD  c39<>+0(SB), Z12, Z15
 	VFMADD213PD  c40<>+0(SB), Z12, Z15
@@ -57052,16 +59284,16 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z12, Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
+	VFMADD213PD  c46<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c47<>+0(SB), Z12, Z12
-	VMINPD       c48<>+0(SB), Z12, Z12
-	VADDPD       c46<>+0(SB), Z12, Z13
-	VSUBPD       c46<>+0(SB), Z13, Z14
+	VMAXPD       c48<>+0(SB), Z12, Z12
+	VMINPD       c49<>+0(SB), Z12, Z12
+	VADDPD       c47<>+0(SB), Z12, Z13
+	VSUBPD       c47<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c49<>+0(SB), Z14
-	VFMADD213PD  c50<>+0(SB), Z12, Z14
+	VMOVUPS      c50<>+0(SB), Z14
 	VFMADD213PD  c51<>+0(SB), Z12, Z14
 	VFMADD213PD  c52<>+0(SB), Z12, Z14
 	VFMADD213PD  c53<>+0(SB), Z12, Z14
@@ -57072,28 +59304,28 @@ l23:
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
 	VFMADD213PD  c60<>+0(SB), Z12, Z14
-	VFMADD213PD  c30<>+0(SB), Z12, Z14
+	VFMADD213PD  c61<>+0(SB), Z12, Z14
+	VFMADD213PD  c31<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
 	VFMADD231PD  Z12, Z0, Z3
 	VSUBPD       Z7, Z8, Z12
-	VANDPD       c29<>+0(SB), Z12, Z12
+	VANDPD       c30<>+0(SB), Z12, Z12
 	VDIVPD       Z11, Z12, Z12
-	VMINPD       c30<>+0(SB), Z12, Z12
+	VMINPD       c31<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c31<>+0(SB), Z12, Z12
+	VPADDQ       c32<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c32<>+0(SB), Z13, Z13
-	VSUBPD       c33<>+0(SB), Z13, Z13
-	VANDPD       c34<>+0(SB), Z12, Z12
-	VPADDQ       c35<>+0(SB), Z12, Z12
-	VSUBPD       c30<>+0(SB), Z12, Z14
-	VADDPD       c30<>+0(SB), Z12, Z12
+	VORPD        c33<>+0(SB), Z13, Z13
+	VSUBPD       c34<>+0(SB), Z13, Z13
+	VANDPD       c35<>+0(SB), Z12, Z12
+	VPADDQ       c36<>+0(SB), Z12, Z12
+	VSUBPD       c31<>+0(SB), Z12, Z14
+	VADDPD       c31<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c36<>+0(SB), Z15
-	VFMADD213PD  c37<>+0(SB), Z12, Z15
+	VMOVUPS      c37<>+0(SB), Z15
 	VFMADD213PD  c38<>+0(SB), Z12, Z15
 	VFMADD213PD  c39<>+0(SB), Z12, Z15
 	VFMADD213PD  c40<>+0(SB), Z12, Z15
@@ -57102,16 +59334,16 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z12, Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
+	VFMADD213PD  c46<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c47<>+0(SB), Z12, Z12
-	VMINPD       c48<>+0(SB), Z12, Z12
-	VADDPD       c46<>+0(SB), Z12, Z13
-	VSUBPD       c46<>+0(SB), Z13, Z14
+	VMAXPD       c48<>+0(SB), Z12, Z12
+	VMINPD       c49<>+0(SB), Z12, Z12
+	VADDPD       c47<>+0(SB), Z12, Z13
+	VSUBPD       c47<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c49<>+0(SB), Z14
-	VFMADD213PD  c50<>+0(SB), Z12, Z14
+	VMOVUPS      c50<>+0(SB), Z14
 	VFMADD213PD  c51<>+0(SB), Z12, Z14
 	VFMADD213PD  c52<>+0(SB), Z12, Z14
 	VFMADD213PD  c53<>+0(SB), Z12, Z14
@@ -57122,7 +59354,8 @@ l23:
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
 	VFMADD213PD  c60<>+0(SB), Z12, Z14
-	VFMADD213PD  c30<>+0(SB), Z12, Z14
+	VFMADD213PD  c61<>+0(SB), Z12, Z14
+	VFMADD213PD  c31<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
@@ -57186,22 +59419,21 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
 	VSUBPD       Z6, Z10, Z15
-	VANDPD       c29<>+0(SB), Z15, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
 	VDIVPD       Z11, Z15, Z15
-	VMINPD       c30<>+0(SB), Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c31<>+0(SB), Z15, Z15
+	VPADDQ       c32<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c32<>+0(SB), Z16, Z16
-	VSUBPD       c33<>+0(SB), Z16, Z16
-	VANDPD       c34<>+0(SB), Z15, Z15
-	VPADDQ       c35<>+0(SB), Z15, Z15
-	VSUBPD       c30<>+0(SB), Z15, Z17
-	VADDPD       c30<>+0(SB), Z15, Z15
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c36<>+0(SB), Z18
-	VFMADD213PD  c37<>+0(SB), Z15, Z18
+	VMOVUPS      c37<>+0(SB), Z18
 	VFMADD213PD  c38<>+0(SB), Z15, Z18
 	VFMADD213PD  c39<>+0(SB), Z15, Z18
 	VFMADD213PD  c40<>+0(SB), Z15, Z18
@@ -57210,16 +59442,16 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z15, Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c47<>+0(SB), Z15, Z15
-	VMINPD       c48<>+0(SB), Z15, Z15
-	VADDPD       c46<>+0(SB), Z15, Z16
-	VSUBPD       c46<>+0(SB), Z16, Z17
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c49<>+0(SB), Z17
-	VFMADD213PD  c50<>+0(SB), Z15, Z17
+	VMOVUPS      c50<>+0(SB), Z17
 	VFMADD213PD  c51<>+0(SB), Z15, Z17
 	VFMADD213PD  c52<>+0(SB), Z15, Z17
 	VFMADD213PD  c53<>+0(SB), Z15, Z17
@@ -57230,28 +59462,28 @@ l27:
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
 	VFMADD213PD  c60<>+0(SB), Z15, Z17
-	VFMADD213PD  c30<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z2
 	VSUBPD       Z7, Z10, Z15
-	VANDPD       c29<>+0(SB), Z15, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
 	VDIVPD       Z12, Z15, Z15
-	VMINPD       c30<>+0(SB), Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c31<>+0(SB), Z15, Z15
+	VPADDQ       c32<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c32<>+0(SB), Z16, Z16
-	VSUBPD       c33<>+0(SB), Z16, Z16
-	VANDPD       c34<>+0(SB), Z15, Z15
-	VPADDQ       c35<>+0(SB), Z15, Z15
-	VSUBPD       c30<>+0(SB), Z15, Z17
-	VADDPD       c30<>+0(SB), Z15, Z15
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c36<>+0(SB), Z18
-	VFMADD213PD  c37<>+0(SB), Z15, Z18
+	VMOVUPS      c37<>+0(SB), Z18
 	VFMADD213PD  c38<>+0(SB), Z15, Z18
 	VFMADD213PD  c39<>+0(SB), Z15, Z18
 	VFMADD213PD  c40<>+0(SB), Z15, Z18
@@ -57260,16 +59492,16 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z15, Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c47<>+0(SB), Z15, Z15
-	VMINPD       c48<>+0(SB), Z15, Z15
-	VADDPD       c46<>+0(SB), Z15, Z16
-	VSUBPD       c46<>+0(SB), Z16, Z17
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c49<>+0(SB), Z17
-	VFMADD213PD  c50<>+0(SB), Z15, Z17
+	VMOVUPS      c50<>+0(SB), Z17
 	VFMADD213PD  c51<>+0(SB), Z15, Z17
 	VFMADD213PD  c52<>+0(SB), Z15, Z17
 	VFMADD213PD  c53<>+0(SB), Z15, Z17
@@ -57280,28 +59512,28 @@ l27:
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
 	VFMADD213PD  c60<>+0(SB), Z15, Z17
-	VFMADD213PD  c30<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z3
 	VSUBPD       Z8, Z10, Z15
-	VANDPD       c29<>+0(SB), Z15, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
 	VDIVPD       Z13, Z15, Z15
-	VMINPD       c30<>+0(SB), Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c31<>+0(SB), Z15, Z15
+	VPADDQ       c32<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c32<>+0(SB), Z16, Z16
-	VSUBPD       c33<>+0(SB), Z16, Z16
-	VANDPD       c34<>+0(SB), Z15, Z15
-	VPADDQ       c35<>+0(SB), Z15, Z15
-	VSUBPD       c30<>+0(SB), Z15, Z17
-	VADDPD       c30<>+0(SB), Z15, Z15
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c36<>+0(SB), Z18
-	VFMADD213PD  c37<>+0(SB), Z15, Z18
+	VMOVUPS      c37<>+0(SB), Z18
 	VFMADD213PD  c38<>+0(SB), Z15, Z18
 	VFMADD213PD  c39<>+0(SB), Z15, Z18
 	VFMADD213PD  c40<>+0(SB), Z15, Z18
@@ -57310,16 +59542,16 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z15, Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c47<>+0(SB), Z15, Z15
-	VMINPD       c48<>+0(SB), Z15, Z15
-	VADDPD       c46<>+0(SB), Z15, Z16
-	VSUBPD       c46<>+0(SB), Z16, Z17
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c49<>+0(SB), Z17
-	VFMADD213PD  c50<>+0(SB), Z15, Z17
+	VMOVUPS      c50<>+0(SB), Z17
 	VFMADD213PD  c51<>+0(SB), Z15, Z17
 	VFMADD213PD  c52<>+0(SB), Z15, Z17
 	VFMADD213PD  c53<>+0(SB), Z15, Z17
@@ -57330,28 +59562,28 @@ l27:
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
 	VFMADD213PD  c60<>+0(SB), Z15, Z17
-	VFMADD213PD  c30<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z4
 	VSUBPD       Z9, Z10, Z15
-	VANDPD       c29<>+0(SB), Z15, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
 	VDIVPD       Z14, Z15, Z15
-	VMINPD       c30<>+0(SB), Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c31<>+0(SB), Z15, Z15
+	VPADDQ       c32<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c32<>+0(SB), Z16, Z16
-	VSUBPD       c33<>+0(SB), Z16, Z16
-	VANDPD       c34<>+0(SB), Z15, Z15
-	VPADDQ       c35<>+0(SB), Z15, Z15
-	VSUBPD       c30<>+0(SB), Z15, Z17
-	VADDPD       c30<>+0(SB), Z15, Z15
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c36<>+0(SB), Z18
-	VFMADD213PD  c37<>+0(SB), Z15, Z18
+	VMOVUPS      c37<>+0(SB), Z18
 	VFMADD213PD  c38<>+0(SB), Z15, Z18
 	VFMADD213PD  c39<>+0(SB), Z15, Z18
 	VFMADD213PD  c40<>+0(SB), Z15, Z18
@@ -57360,16 +59592,16 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z15, Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c47<>+0(SB), Z15, Z15
-	VMINPD       c48<>+0(SB), Z15, Z15
-	VADDPD       c46<>+0(SB), Z15, Z16
-	VSUBPD       c46<>+0(SB), Z16, Z17
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c49<>+0(SB), Z17
-	VFMADD213PD  c50<>+0(SB), Z15, Z17
+	VMOVUPS      c50<>+0(SB), Z17
 	VFMADD213PD  c51<>+0(SB), Z15, Z17
 	VFMADD213PD  c52<>+0(SB), Z15, Z17
 	VFMADD213PD  c53<>+0(SB), Z15, Z17
@@ -57380,7 +59612,8 @@ l27:
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
 	VFMADD213PD  c60<>+0(SB), Z15, Z17
-	VFMADD213PD  c30<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
@@ -57444,305 +59677,305 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c31<>+0(SB)/8, $0x00095f619980c433
-DATA c31<>+8(SB)/8, $0x00095f619980c433
-DATA c31<>+16(SB)/8, $0x00095f619980c433
-DATA c31<>+24(SB)/8, $0x00095f619980c433
-DATA c31<>+32(SB)/8, $0x00095f619980c433
-DATA c31<>+40(SB)/8, $0x00095f619980c433
-DATA c31<>+48(SB)/8, $0x00095f619980c433
-DATA c31<>+56(SB)/8, $0x00095f619980c433
-GLOBL c31<>(SB), RODATA|NOPTR, $64
-
-DATA c32<>+0(SB)/8, $0x4330000000000000
-DATA c32<>+8(SB)/8, $0x4330000000000000
-DATA c32<>+16(SB)/8, $0x4330000000000000
-DATA c32<>+24(SB)/8, $0x4330000000000000
-DATA c32<>+32(SB)/8, $0x4330000000000000
-DATA c32<>+40(SB)/8, $0x4330000000000000
-DATA c32<>+48(SB)/8, $0x4330000000000000
-DATA c32<>+56(SB)/8, $0x4330000000000000
+DATA c32<>+0(SB)/8, $0x00095f619980c433
+DATA c32<>+8(SB)/8, $0x00095f619980c433
+DATA c32<>+16(SB)/8, $0x00095f619980c433
+DATA c32<>+24(SB)/8, $0x00095f619980c433
+DATA c32<>+32(SB)/8, $0x00095f619980c433
+DATA c32<>+40(SB)/8, $0x00095f619980c433
+DATA c32<>+48(SB)/8, $0x00095f619980c433
+DATA c32<>+56(SB)/8, $0x00095f619980c433
 GLOBL c32<>(SB), RODATA|NOPTR, $64
 
-DATA c33<>+0(SB)/8, $0x43300000000003ff
-DATA c33<>+8(SB)/8, $0x43300000000003ff
-DATA c33<>+16(SB)/8, $0x43300000000003ff
-DATA c33<>+24(SB)/8, $0x43300000000003ff
-DATA c33<>+32(SB)/8, $0x43300000000003ff
-DATA c33<>+40(SB)/8, $0x43300000000003ff
-DATA c33<>+48(SB)/8, $0x43300000000003ff
-DATA c33<>+56(SB)/8, $0x43300000000003ff
+DATA c33<>+0(SB)/8, $0x4330000000000000
+DATA c33<>+8(SB)/8, $0x4330000000000000
+DATA c33<>+16(SB)/8, $0x4330000000000000
+DATA c33<>+24(SB)/8, $0x4330000000000000
+DATA c33<>+32(SB)/8, $0x4330000000000000
+DATA c33<>+40(SB)/8, $0x4330000000000000
+DATA c33<>+48(SB)/8, $0x4330000000000000
+DATA c33<>+56(SB)/8, $0x4330000000000000
 GLOBL c33<>(SB), RODATA|NOPTR, $64
 
-DATA c34<>+0(SB)/8, $0x000fffffffffffff
-DATA c34<>+8(SB)/8, $0x000fffffffffffff
-DATA c34<>+16(SB)/8, $0x000fffffffffffff
-DATA c34<>+24(SB)/8, $0x000fffffffffffff
-DATA c34<>+32(SB)/8, $0x000fffffffffffff
-DATA c34<>+40(SB)/8, $0x000fffffffffffff
-DATA c34<>+48(SB)/8, $0x000fffffffffffff
-DATA c34<>+56(SB)/8, $0x000fffffffffffff
+DATA c34<>+0(SB)/8, $0x43300000000003ff
+DATA c34<>+8(SB)/8, $0x43300000000003ff
+DATA c34<>+16(SB)/8, $0x43300000000003ff
+DATA c34<>+24(SB)/8, $0x43300000000003ff
+DATA c34<>+32(SB)/8, $0x43300000000003ff
+DATA c34<>+40(SB)/8, $0x43300000000003ff
+DATA c34<>+48(SB)/8, $0x43300000000003ff
+DATA c34<>+56(SB)/8, $0x43300000000003ff
 GLOBL c34<>(SB), RODATA|NOPTR, $64
 
-DATA c35<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA c35<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA c35<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA c35<>+24(SB)/8, $0x3fe6a09e667f3bcd
-DATA c35<>+32(SB)/8, $0x3fe6a09e667f3bcd
-DATA c35<>+40(SB)/8, $0x3fe6a09e667f3bcd
-DATA c35<>+48(SB)/8, $0x3fe6a09e667f3bcd
-DATA c35<>+56(SB)/8, $0x3fe6a09e667f3bcd
+DATA c35<>+0(SB)/8, $0x000fffffffffffff
+DATA c35<>+8(SB)/8, $0x000fffffffffffff
+DATA c35<>+16(SB)/8, $0x000fffffffffffff
+DATA c35<>+24(SB)/8, $0x000fffffffffffff
+DATA c35<>+32(SB)/8, $0x000fffffffffffff
+DATA c35<>+40(SB)/8, $0x000fffffffffffff
+DATA c35<>+48(SB)/8, $0x000fffffffffffff
+DATA c35<>+56(SB)/8, $0x000fffffffffffff
 GLOBL c35<>(SB), RODATA|NOPTR, $64
 
-DATA c36<>+0(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c36<>+8(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c36<>+16(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c36<>+24(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c36<>+32(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c36<>+40(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c36<>+48(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c36<>+56(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c36<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+32(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+40(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+48(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+56(SB)/8, $0x3fe6a09e667f3bcd
 GLOBL c36<>(SB), RODATA|NOPTR, $64
 
-DATA c37<>+0(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c37<>+8(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c37<>+16(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c37<>+24(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c37<>+32(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c37<>+40(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c37<>+48(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c37<>+56(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c37<>+0(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+8(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+16(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+24(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+32(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+40(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+48(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+56(SB)/8, $0x3fc3703c1f4d0ffe
 GLOBL c37<>(SB), RODATA|NOPTR, $64
 
-DATA c38<>+0(SB)/8, $0x3fc89f3b1694cffe
-DATA c38<>+8(SB)/8, $0x3fc89f3b1694cffe
-DATA c38<>+16(SB)/8, $0x3fc89f3b1694cffe
-DATA c38<>+24(SB)/8, $0x3fc89f3b1694cffe
-DATA c38<>+32(SB)/8, $0x3fc89f3b1694cffe
-DATA c38<>+40(SB)/8, $0x3fc89f3b1694cffe
-DATA c38<>+48(SB)/8, $0x3fc89f3b1694cffe
-DATA c38<>+56(SB)/8, $0x3fc89f3b1694cffe
+DATA c38<>+0(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+8(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+16(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+24(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+32(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+40(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+48(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+56(SB)/8, $0x3fc5b9ac9b743f0d
 GLOBL c38<>(SB), RODATA|NOPTR, $64
 
-DATA c39<>+0(SB)/8, $0x3fcc68f568d31760
-DATA c39<>+8(SB)/8, $0x3fcc68f568d31760
-DATA c39<>+16(SB)/8, $0x3fcc68f568d31760
-DATA c39<>+24(SB)/8, $0x3fcc68f568d31760
-DATA c39<>+32(SB)/8, $0x3fcc68f568d31760
-DATA c39<>+40(SB)/8, $0x3fcc68f568d31760
-DATA c39<>+48(SB)/8, $0x3fcc68f568d31760
-DATA c39<>+56(SB)/8, $0x3fcc68f568d31760
+DATA c39<>+0(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+8(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+16(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+24(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+32(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+40(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+48(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+56(SB)/8, $0x3fc89f3b1694cffe
 GLOBL c39<>(SB), RODATA|NOPTR, $64
 
-DATA c40<>+0(SB)/8, $0x3fd0c9a84994022d
-DATA c40<>+8(SB)/8, $0x3fd0c9a84994022d
-DATA c40<>+16(SB)/8, $0x3fd0c9a84994022d
-DATA c40<>+24(SB)/8, $0x3fd0c9a84994022d
-DATA c40<>+32(SB)/8, $0x3fd0c9a84994022d
-DATA c40<>+40(SB)/8, $0x3fd0c9a84994022d
-DATA c40<>+48(SB)/8, $0x3fd0c9a84994022d
-DATA c40<>+56(SB)/8, $0x3fd0c9a84994022d
+DATA c40<>+0(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+8(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+16(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+24(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+32(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+40(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+48(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+56(SB)/8, $0x3fcc68f568d31760
 GLOBL c40<>(SB), RODATA|NOPTR, $64
 
-DATA c41<>+0(SB)/8, $0x3fd484b13d7c02a9
-DATA c41<>+8(SB)/8, $0x3fd484b13d7c02a9
-DATA c41<>+16(SB)/8, $0x3fd484b13d7c02a9
-DATA c41<>+24(SB)/8, $0x3fd484b13d7c02a9
-DATA c41<>+32(SB)/8, $0x3fd484b13d7c02a9
-DATA c41<>+40(SB)/8, $0x3fd484b13d7c02a9
-DATA c41<>+48(SB)/8, $0x3fd484b13d7c02a9
-DATA c41<>+56(SB)/8, $0x3fd484b13d7c02a9
+DATA c41<>+0(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+8(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+16(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+24(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+32(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+40(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+48(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+56(SB)/8, $0x3fd0c9a84994022d
 GLOBL c41<>(SB), RODATA|NOPTR, $64
 
-DATA c42<>+0(SB)/8, $0x3fda61762a7aded9
-DATA c42<>+8(SB)/8, $0x3fda61762a7aded9
-DATA c42<>+16(SB)/8, $0x3fda61762a7aded9
-DATA c42<>+24(SB)/8, $0x3fda61762a7aded9
-DATA c42<>+32(SB)/8, $0x3fda61762a7aded9
-DATA c42<>+40(SB)/8, $0x3fda61762a7aded9
-DATA c42<>+48(SB)/8, $0x3fda61762a7aded9
-DATA c42<>+56(SB)/8, $0x3fda61762a7aded9
+DATA c42<>+0(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+8(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+16(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+24(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+32(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+40(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+48(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+56(SB)/8, $0x3fd484b13d7c02a9
 GLOBL c42<>(SB), RODATA|NOPTR, $64
 
-DATA c43<>+0(SB)/8, $0x3fe2776c50ef9bfe
-DATA c43<>+8(SB)/8, $0x3fe2776c50ef9bfe
-DATA c43<>+16(SB)/8, $0x3fe2776c50ef9bfe
-DATA c43<>+24(SB)/8, $0x3fe2776c50ef9bfe
-DATA c43<>+32(SB)/8, $0x3fe2776c50ef9bfe
-DATA c43<>+40(SB)/8, $0x3fe2776c50ef9bfe
-DATA c43<>+48(SB)/8, $0x3fe2776c50ef9bfe
-DATA c43<>+56(SB)/8, $0x3fe2776c50ef9bfe
+DATA c43<>+0(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+8(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+16(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+24(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+32(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+40(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+48(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+56(SB)/8, $0x3fda61762a7aded9
 GLOBL c43<>(SB), RODATA|NOPTR, $64
 
-DATA c44<>+0(SB)/8, $0x3feec709dc3a03fd
-DATA c44<>+8(SB)/8, $0x3feec709dc3a03fd
-DATA c44<>+16(SB)/8, $0x3feec709dc3a03fd
-DATA c44<>+24(SB)/8, $0x3feec709dc3a03fd
-DATA c44<>+32(SB)/8, $0x3feec709dc3a03fd
-DATA c44<>+40(SB)/8, $0x3feec709dc3a03fd
-DATA c44<>+48(SB)/8, $0x3feec709dc3a03fd
-DATA c44<>+56(SB)/8, $0x3feec709dc3a03fd
+DATA c44<>+0(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+8(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+16(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+24(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+32(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+40(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+48(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+56(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL c44<>(SB), RODATA|NOPTR, $64
 
-DATA c45<>+0(SB)/8, $0x40071547652b82fe
-DATA c45<>+8(SB)/8, $0x40071547652b82fe
-DATA c45<>+16(SB)/8, $0x40071547652b82fe
-DATA c45<>+24(SB)/8, $0x40071547652b82fe
-DATA c45<>+32(SB)/8, $0x40071547652b82fe
-DATA c45<>+40(SB)/8, $0x40071547652b82fe
-DATA c45<>+48(SB)/8, $0x40071547652b82fe
-DATA c45<>+56(SB)/8, $0x40071547652b82fe
+DATA c45<>+0(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+8(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+16(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+24(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+32(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+40(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+48(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+56(SB)/8, $0x3feec709dc3a03fd
 GLOBL c45<>(SB), RODATA|NOPTR, $64
 
-DATA c46<>+0(SB)/8, $0x43380000000003ff
-DATA c46<>+8(SB)/8, $0x43380000000003ff
-DATA c46<>+16(SB)/8, $0x43380000000003ff
-DATA c46<>+24(SB)/8, $0x43380000000003ff
-DATA c46<>+32(SB)/8, $0x43380000000003ff
-DATA c46<>+40(SB)/8, $0x43380000000003ff
-DATA c46<>+48(SB)/8, $0x43380000000003ff
-DATA c46<>+56(SB)/8, $0x43380000000003ff
+DATA c46<>+0(SB)/8, $0x40071547652b82fe
+DATA c46<>+8(SB)/8, $0x40071547652b82fe
+DATA c46<>+16(SB)/8, $0x40071547652b82fe
+DATA c46<>+24(SB)/8, $0x40071547652b82fe
+DATA c46<>+32(SB)/8, $0x40071547652b82fe
+DATA c46<>+40(SB)/8, $0x40071547652b82fe
+DATA c46<>+48(SB)/8, $0x40071547652b82fe
+DATA c46<>+56(SB)/8, $0x40071547652b82fe
 GLOBL c46<>(SB), RODATA|NOPTR, $64
 
-DATA c47<>+0(SB)/8, $0xc08ff80000000000
-DATA c47<>+8(SB)/8, $0xc08ff80000000000
-DATA c47<>+16(SB)/8, $0xc08ff80000000000
-DATA c47<>+24(SB)/8, $0xc08ff80000000000
-DATA c47<>+32(SB)/8, $0xc08ff80000000000
-DATA c47<>+40(SB)/8, $0xc08ff80000000000
-DATA c47<>+48(SB)/8, $0xc08ff80000000000
-DATA c47<>+56(SB)/8, $0xc08ff80000000000
+DATA c47<>+0(SB)/8, $0x43380000000003ff
+DATA c47<>+8(SB)/8, $0x43380000000003ff
+DATA c47<>+16(SB)/8, $0x43380000000003ff
+DATA c47<>+24(SB)/8, $0x43380000000003ff
+DATA c47<>+32(SB)/8, $0x43380000000003ff
+DATA c47<>+40(SB)/8, $0x43380000000003ff
+DATA c47<>+48(SB)/8, $0x43380000000003ff
+DATA c47<>+56(SB)/8, $0x43380000000003ff
 GLOBL c47<>(SB), RODATA|NOPTR, $64
 
-DATA c48<>+0(SB)/8, $0x4090000000000000
-DATA c48<>+8(SB)/8, $0x4090000000000000
-DATA c48<>+16(SB)/8, $0x4090000000000000
-DATA c48<>+24(SB)/8, $0x4090000000000000
-DATA c48<>+32(SB)/8, $0x4090000000000000
-DATA c48<>+40(SB)/8, $0x4090000000000000
-DATA c48<>+48(SB)/8, $0x4090000000000000
-DATA c48<>+56(SB)/8, $0x4090000000000000
+DATA c48<>+0(SB)/8, $0xc08ff80000000000
+DATA c48<>+8(SB)/8, $0xc08ff80000000000
+DATA c48<>+16(SB)/8, $0xc08ff80000000000
+DATA c48<>+24(SB)/8, $0xc08ff80000000000
+DATA c48<>+32(SB)/8, $0xc08ff80000000000
+DATA c48<>+40(SB)/8, $0xc08ff80000000000
+DATA c48<>+48(SB)/8, $0xc08ff80000000000
+DATA c48<>+56(SB)/8, $0xc08ff80000000000
 GLOBL c48<>(SB), RODATA|NOPTR, $64
 
-DATA c49<>+0(SB)/8, $0x3dbc3bd650fc2981
-DATA c49<>+8(SB)/8, $0x3dbc3bd650fc2981
-DATA c49<>+16(SB)/8, $0x3dbc3bd650fc2981
-DATA c49<>+24(SB)/8, $0x3dbc3bd650fc2981
-DATA c49<>+32(SB)/8, $0x3dbc3bd650fc2981
-DATA c49<>+40(SB)/8, $0x3dbc3bd650fc2981
-DATA c49<>+48(SB)/8, $0x3dbc3bd650fc2981
-DATA c49<>+56(SB)/8, $0x3dbc3bd650fc2981
+DATA c49<>+0(SB)/8, $0x4090000000000000
+DATA c49<>+8(SB)/8, $0x4090000000000000
+DATA c49<>+16(SB)/8, $0x4090000000000000
+DATA c49<>+24(SB)/8, $0x4090000000000000
+DATA c49<>+32(SB)/8, $0x4090000000000000
+DATA c49<>+40(SB)/8, $0x4090000000000000
+DATA c49<>+48(SB)/8, $0x4090000000000000
+DATA c49<>+56(SB)/8, $0x4090000000000000
 GLOBL c49<>(SB), RODATA|NOPTR, $64
 
-DATA c50<>+0(SB)/8, $0x3dfe8cac7351bb20
-DATA c50<>+8(SB)/8, $0x3dfe8cac7351bb20
-DATA c50<>+16(SB)/8, $0x3dfe8cac7351bb20
-DATA c50<>+24(SB)/8, $0x3dfe8cac7351bb20
-DATA c50<>+32(SB)/8, $0x3dfe8cac7351bb20
-DATA c50<>+40(SB)/8, $0x3dfe8cac7351bb20
-DATA c50<>+48(SB)/8, $0x3dfe8cac7351bb20
-DATA c50<>+56(SB)/8, $0x3dfe8cac7351bb20
+DATA c50<>+0(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+8(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+16(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+24(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+32(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+40(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+48(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+56(SB)/8, $0x3dbc3bd650fc2981
 GLOBL c50<>(SB), RODATA|NOPTR, $64
 
-DATA c51<>+0(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c51<>+8(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c51<>+16(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c51<>+24(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c51<>+32(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c51<>+40(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c51<>+48(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c51<>+56(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c51<>+0(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+8(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+16(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+24(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+32(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+40(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+48(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+56(SB)/8, $0x3dfe8cac7351bb20
 GLOBL c51<>(SB), RODATA|NOPTR, $64
 
-DATA c52<>+0(SB)/8, $0x3e7b5253d395e7c0
-DATA c52<>+8(SB)/8, $0x3e7b5253d395e7c0
-DATA c52<>+16(SB)/8, $0x3e7b5253d395e7c0
-DATA c52<>+24(SB)/8, $0x3e7b5253d395e7c0
-DATA c52<>+32(SB)/8, $0x3e7b5253d395e7c0
-DATA c52<>+40(SB)/8, $0x3e7b5253d395e7c0
-DATA c52<>+48(SB)/8, $0x3e7b5253d395e7c0
-DATA c52<>+56(SB)/8, $0x3e7b5253d395e7c0
+DATA c52<>+0(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+8(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+16(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+24(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+32(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+40(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+48(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+56(SB)/8, $0x3e3e4cf5158b8ec5
 GLOBL c52<>(SB), RODATA|NOPTR, $64
 
-DATA c53<>+0(SB)/8, $0x3eb62c0223a5c821
-DATA c53<>+8(SB)/8, $0x3eb62c0223a5c821
-DATA c53<>+16(SB)/8, $0x3eb62c0223a5c821
-DATA c53<>+24(SB)/8, $0x3eb62c0223a5c821
-DATA c53<>+32(SB)/8, $0x3eb62c0223a5c821
-DATA c53<>+40(SB)/8, $0x3eb62c0223a5c821
-DATA c53<>+48(SB)/8, $0x3eb62c0223a5c821
-DATA c53<>+56(SB)/8, $0x3eb62c0223a5c821
+DATA c53<>+0(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+8(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+16(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+24(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+32(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+40(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+48(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+56(SB)/8, $0x3e7b5253d395e7c0
 GLOBL c53<>(SB), RODATA|NOPTR, $64
 
-DATA c54<>+0(SB)/8, $0x3eeffcbfc588b0c2
-DATA c54<>+8(SB)/8, $0x3eeffcbfc588b0c2
-DATA c54<>+16(SB)/8, $0x3eeffcbfc588b0c2
-DATA c54<>+24(SB)/8, $0x3eeffcbfc588b0c2
-DATA c54<>+32(SB)/8, $0x3eeffcbfc588b0c2
-DATA c54<>+40(SB)/8, $0x3eeffcbfc588b0c2
-DATA c54<>+48(SB)/8, $0x3eeffcbfc588b0c2
-DATA c54<>+56(SB)/8, $0x3eeffcbfc588b0c2
+DATA c54<>+0(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+8(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+16(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+24(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+32(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+40(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+48(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+56(SB)/8, $0x3eb62c0223a5c821
 GLOBL c54<>(SB), RODATA|NOPTR, $64
 
-DATA c55<>+0(SB)/8, $0x3f2430912f86c785
-DATA c55<>+8(SB)/8, $0x3f2430912f86c785
-DATA c55<>+16(SB)/8, $0x3f2430912f86c785
-DATA c55<>+24(SB)/8, $0x3f2430912f86c785
-DATA c55<>+32(SB)/8, $0x3f2430912f86c785
-DATA c55<>+40(SB)/8, $0x3f2430912f86c785
-DATA c55<>+48(SB)/8, $0x3f2430912f86c785
-DATA c55<>+56(SB)/8, $0x3f2430912f86c785
+DATA c55<>+0(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+8(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+16(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+24(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+32(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+40(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+48(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+56(SB)/8, $0x3eeffcbfc588b0c2
 GLOBL c55<>(SB), RODATA|NOPTR, $64
 
-DATA c56<>+0(SB)/8, $0x3f55d87fe78a672f
-DATA c56<>+8(SB)/8, $0x3f55d87fe78a672f
-DATA c56<>+16(SB)/8, $0x3f55d87fe78a672f
-DATA c56<>+24(SB)/8, $0x3f55d87fe78a672f
-DATA c56<>+32(SB)/8, $0x3f55d87fe78a672f
-DATA c56<>+40(SB)/8, $0x3f55d87fe78a672f
-DATA c56<>+48(SB)/8, $0x3f55d87fe78a672f
-DATA c56<>+56(SB)/8, $0x3f55d87fe78a672f
+DATA c56<>+0(SB)/8, $0x3f2430912f86c785
+DATA c56<>+8(SB)/8, $0x3f2430912f86c785
+DATA c56<>+16(SB)/8, $0x3f2430912f86c785
+DATA c56<>+24(SB)/8, $0x3f2430912f86c785
+DATA c56<>+32(SB)/8, $0x3f2430912f86c785
+DATA c56<>+40(SB)/8, $0x3f2430912f86c785
+DATA c56<>+48(SB)/8, $0x3f2430912f86c785
+DATA c56<>+56(SB)/8, $0x3f2430912f86c785
 GLOBL c56<>(SB), RODATA|NOPTR, $64
 
-DATA c57<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA c57<>+8(SB)/8, $0x3f83b2ab6fba4e76
-DATA c57<>+16(SB)/8, $0x3f83b2ab6fba4e76
-DATA c57<>+24(SB)/8, $0x3f83b2ab6fba4e76
-DATA c57<>+32(SB)/8, $0x3f83b2ab6fba4e76
-DATA c57<>+40(SB)/8, $0x3f83b2ab6fba4e76
-DATA c57<>+48(SB)/8, $0x3f83b2ab6fba4e76
-DATA c57<>+56(SB)/8, $0x3f83b2ab6fba4e76
+DATA c57<>+0(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+8(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+16(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+24(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+32(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+40(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+48(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+56(SB)/8, $0x3f55d87fe78a672f
 GLOBL c57<>(SB), RODATA|NOPTR, $64
 
-DATA c58<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA c58<>+8(SB)/8, $0x3fac6b08d704a0be
-DATA c58<>+16(SB)/8, $0x3fac6b08d704a0be
-DATA c58<>+24(SB)/8, $0x3fac6b08d704a0be
-DATA c58<>+32(SB)/8, $0x3fac6b08d704a0be
-DATA c58<>+40(SB)/8, $0x3fac6b08d704a0be
-DATA c58<>+48(SB)/8, $0x3fac6b08d704a0be
-DATA c58<>+56(SB)/8, $0x3fac6b08d704a0be
+DATA c58<>+0(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+8(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+16(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+24(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+32(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+40(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+48(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+56(SB)/8, $0x3f83b2ab6fba4e76
 GLOBL c58<>(SB), RODATA|NOPTR, $64
 
-DATA c59<>+0(SB)/8, $0x3fcebfbdff82c58e
-DATA c59<>+8(SB)/8, $0x3fcebfbdff82c58e
-DATA c59<>+16(SB)/8, $0x3fcebfbdff82c58e
-DATA c59<>+24(SB)/8, $0x3fcebfbdff82c58e
-DATA c59<>+32(SB)/8, $0x3fcebfbdff82c58e
-DATA c59<>+40(SB)/8, $0x3fcebfbdff82c58e
-DATA c59<>+48(SB)/8, $0x3fcebfbdff82c58e
-DATA c59<>+56(SB)/8, $0x3fcebfbdff82c58e
+DATA c59<>+0(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+8(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+16(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+24(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+32(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+40(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+48(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+56(SB)/8, $0x3fac6b08d704a0be
 GLOBL c59<>(SB), RODATA|NOPTR, $64
 
-DATA c60<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA c60<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA c60<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA c60<>+24(SB)/8, $0x3fe62e42fefa39ef
-DATA c60<>+32(SB)/8, $0x3fe62e42fefa39ef
-DATA c60<>+40(SB)/8, $0x3fe62e42fefa39ef
-DATA c60<>+48(SB)/8, $0x3fe62e42fefa39ef
-DATA c60<>+56(SB)/8, $0x3fe62e42fefa39ef
+DATA c60<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+24(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+32(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+40(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+48(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+56(SB)/8, $0x3fcebfbdff82c58e
 GLOBL c60<>(SB), RODATA|NOPTR, $64
+
+DATA c61<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+24(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+32(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+40(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+48(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+56(SB)/8, $0x3fe62e42fefa39ef
+GLOBL c61<>(SB), RODATA|NOPTR, $64
 
 // func tileEntropyF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
@@ -57792,20 +60025,19 @@ l6:
 	VMOVUPS      192(SI), Z7
 	VBROADCASTSD (BX), Z8
 	VADDPD       Z4, Z8, Z9
-	VMULPD       c61<>+0(SB), Z9, Z9
+	VMULPD       c62<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -57814,6 +60046,7 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -57822,18 +60055,17 @@ l6:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z0, Z0
 	VDIVPD       Z9, Z4, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -57842,6 +60074,7 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -57850,20 +60083,19 @@ l6:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z5, Z8, Z9
-	VMULPD       c61<>+0(SB), Z9, Z9
+	VMULPD       c62<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -57872,6 +60104,7 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -57880,18 +60113,17 @@ l6:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z1, Z1
 	VDIVPD       Z9, Z5, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -57900,6 +60132,7 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -57908,20 +60141,19 @@ l6:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z1, Z1
 	VADDPD       Z6, Z8, Z9
-	VMULPD       c61<>+0(SB), Z9, Z9
+	VMULPD       c62<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -57930,6 +60162,7 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -57938,18 +60171,17 @@ l6:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z2, Z2
 	VDIVPD       Z9, Z6, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -57958,6 +60190,7 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -57966,20 +60199,19 @@ l6:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z2, Z2
 	VADDPD       Z7, Z8, Z9
-	VMULPD       c61<>+0(SB), Z9, Z9
+	VMULPD       c62<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -57988,6 +60220,7 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -57996,18 +60229,17 @@ l6:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z3, Z3
 	VDIVPD       Z9, Z7, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58016,6 +60248,7 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58079,20 +60312,19 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VADDPD       Z1, Z2, Z3
-	VMULPD       c61<>+0(SB), Z3, Z3
+	VMULPD       c62<>+0(SB), Z3, Z3
 	VDIVPD       Z3, Z2, Z4
-	VPADDQ       c31<>+0(SB), Z4, Z4
+	VPADDQ       c32<>+0(SB), Z4, Z4
 	VPSRLQ       $0x34, Z4, Z5
-	VORPD        c32<>+0(SB), Z5, Z5
-	VSUBPD       c33<>+0(SB), Z5, Z5
-	VANDPD       c34<>+0(SB), Z4, Z4
-	VPADDQ       c35<>+0(SB), Z4, Z4
-	VSUBPD       c30<>+0(SB), Z4, Z6
-	VADDPD       c30<>+0(SB), Z4, Z4
+	VORPD        c33<>+0(SB), Z5, Z5
+	VSUBPD       c34<>+0(SB), Z5, Z5
+	VANDPD       c35<>+0(SB), Z4, Z4
+	VPADDQ       c36<>+0(SB), Z4, Z4
+	VSUBPD       c31<>+0(SB), Z4, Z6
+	VADDPD       c31<>+0(SB), Z4, Z4
 	VDIVPD       Z4, Z6, Z6
 	VMULPD       Z6, Z6, Z4
-	VMOVUPS      c36<>+0(SB), Z7
-	VFMADD213PD  c37<>+0(SB), Z4, Z7
+	VMOVUPS      c37<>+0(SB), Z7
 	VFMADD213PD  c38<>+0(SB), Z4, Z7
 	VFMADD213PD  c39<>+0(SB), Z4, Z7
 	VFMADD213PD  c40<>+0(SB), Z4, Z7
@@ -58101,6 +60333,7 @@ l13:
 	VFMADD213PD  c43<>+0(SB), Z4, Z7
 	VFMADD213PD  c44<>+0(SB), Z4, Z7
 	VFMADD213PD  c45<>+0(SB), Z4, Z7
+	VFMADD213PD  c46<>+0(SB), Z4, Z7
 	VFMADD231PD  Z6, Z7, Z5
 	VMOVUPS      Z5, Z4
 	VFMADD231PD  c2<>+0(SB), Z3, Z4
@@ -58109,18 +60342,17 @@ l13:
 	VMOVUPD.Z    Z4, K2, Z4
 	VADDPD       Z4, Z0, Z0
 	VDIVPD       Z3, Z1, Z4
-	VPADDQ       c31<>+0(SB), Z4, Z4
+	VPADDQ       c32<>+0(SB), Z4, Z4
 	VPSRLQ       $0x34, Z4, Z5
-	VORPD        c32<>+0(SB), Z5, Z5
-	VSUBPD       c33<>+0(SB), Z5, Z5
-	VANDPD       c34<>+0(SB), Z4, Z4
-	VPADDQ       c35<>+0(SB), Z4, Z4
-	VSUBPD       c30<>+0(SB), Z4, Z6
-	VADDPD       c30<>+0(SB), Z4, Z4
+	VORPD        c33<>+0(SB), Z5, Z5
+	VSUBPD       c34<>+0(SB), Z5, Z5
+	VANDPD       c35<>+0(SB), Z4, Z4
+	VPADDQ       c36<>+0(SB), Z4, Z4
+	VSUBPD       c31<>+0(SB), Z4, Z6
+	VADDPD       c31<>+0(SB), Z4, Z4
 	VDIVPD       Z4, Z6, Z6
 	VMULPD       Z6, Z6, Z4
-	VMOVUPS      c36<>+0(SB), Z7
-	VFMADD213PD  c37<>+0(SB), Z4, Z7
+	VMOVUPS      c37<>+0(SB), Z7
 	VFMADD213PD  c38<>+0(SB), Z4, Z7
 	VFMADD213PD  c39<>+0(SB), Z4, Z7
 	VFMADD213PD  c40<>+0(SB), Z4, Z7
@@ -58129,6 +60361,7 @@ l13:
 	VFMADD213PD  c43<>+0(SB), Z4, Z7
 	VFMADD213PD  c44<>+0(SB), Z4, Z7
 	VFMADD213PD  c45<>+0(SB), Z4, Z7
+	VFMADD213PD  c46<>+0(SB), Z4, Z7
 	VFMADD231PD  Z6, Z7, Z5
 	VMOVUPS      Z5, Z4
 	VFMADD231PD  c2<>+0(SB), Z3, Z4
@@ -58176,20 +60409,19 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VADDPD       Z2, Z4, Z5
-	VMULPD       c61<>+0(SB), Z5, Z5
+	VMULPD       c62<>+0(SB), Z5, Z5
 	VDIVPD       Z5, Z4, Z6
-	VPADDQ       c31<>+0(SB), Z6, Z6
+	VPADDQ       c32<>+0(SB), Z6, Z6
 	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c32<>+0(SB), Z7, Z7
-	VSUBPD       c33<>+0(SB), Z7, Z7
-	VANDPD       c34<>+0(SB), Z6, Z6
-	VPADDQ       c35<>+0(SB), Z6, Z6
-	VSUBPD       c30<>+0(SB), Z6, Z8
-	VADDPD       c30<>+0(SB), Z6, Z6
+	VORPD        c33<>+0(SB), Z7, Z7
+	VSUBPD       c34<>+0(SB), Z7, Z7
+	VANDPD       c35<>+0(SB), Z6, Z6
+	VPADDQ       c36<>+0(SB), Z6, Z6
+	VSUBPD       c31<>+0(SB), Z6, Z8
+	VADDPD       c31<>+0(SB), Z6, Z6
 	VDIVPD       Z6, Z8, Z8
 	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c36<>+0(SB), Z9
-	VFMADD213PD  c37<>+0(SB), Z6, Z9
+	VMOVUPS      c37<>+0(SB), Z9
 	VFMADD213PD  c38<>+0(SB), Z6, Z9
 	VFMADD213PD  c39<>+0(SB), Z6, Z9
 	VFMADD213PD  c40<>+0(SB), Z6, Z9
@@ -58198,6 +60430,7 @@ l18:
 	VFMADD213PD  c43<>+0(SB), Z6, Z9
 	VFMADD213PD  c44<>+0(SB), Z6, Z9
 	VFMADD213PD  c45<>+0(SB), Z6, Z9
+	VFMADD213PD  c46<>+0(SB), Z6, Z9
 	VFMADD231PD  Z8, Z9, Z7
 	VMOVUPS      Z7, Z6
 	VFMADD231PD  c2<>+0(SB), Z5, Z6
@@ -58206,18 +60439,17 @@ l18:
 	VMOVUPD.Z    Z6, K2, Z6
 	VADDPD       Z6, Z0, Z0
 	VDIVPD       Z5, Z2, Z6
-	VPADDQ       c31<>+0(SB), Z6, Z6
+	VPADDQ       c32<>+0(SB), Z6, Z6
 	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c32<>+0(SB), Z7, Z7
-	VSUBPD       c33<>+0(SB), Z7, Z7
-	VANDPD       c34<>+0(SB), Z6, Z6
-	VPADDQ       c35<>+0(SB), Z6, Z6
-	VSUBPD       c30<>+0(SB), Z6, Z8
-	VADDPD       c30<>+0(SB), Z6, Z6
+	VORPD        c33<>+0(SB), Z7, Z7
+	VSUBPD       c34<>+0(SB), Z7, Z7
+	VANDPD       c35<>+0(SB), Z6, Z6
+	VPADDQ       c36<>+0(SB), Z6, Z6
+	VSUBPD       c31<>+0(SB), Z6, Z8
+	VADDPD       c31<>+0(SB), Z6, Z6
 	VDIVPD       Z6, Z8, Z8
 	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c36<>+0(SB), Z9
-	VFMADD213PD  c37<>+0(SB), Z6, Z9
+	VMOVUPS      c37<>+0(SB), Z9
 	VFMADD213PD  c38<>+0(SB), Z6, Z9
 	VFMADD213PD  c39<>+0(SB), Z6, Z9
 	VFMADD213PD  c40<>+0(SB), Z6, Z9
@@ -58226,6 +60458,7 @@ l18:
 	VFMADD213PD  c43<>+0(SB), Z6, Z9
 	VFMADD213PD  c44<>+0(SB), Z6, Z9
 	VFMADD213PD  c45<>+0(SB), Z6, Z9
+	VFMADD213PD  c46<>+0(SB), Z6, Z9
 	VFMADD231PD  Z8, Z9, Z7
 	VMOVUPS      Z7, Z6
 	VFMADD231PD  c2<>+0(SB), Z5, Z6
@@ -58234,20 +60467,19 @@ l18:
 	VMOVUPD.Z    Z6, K2, Z6
 	VADDPD       Z6, Z0, Z0
 	VADDPD       Z3, Z4, Z5
-	VMULPD       c61<>+0(SB), Z5, Z5
+	VMULPD       c62<>+0(SB), Z5, Z5
 	VDIVPD       Z5, Z4, Z6
-	VPADDQ       c31<>+0(SB), Z6, Z6
+	VPADDQ       c32<>+0(SB), Z6, Z6
 	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c32<>+0(SB), Z7, Z7
-	VSUBPD       c33<>+0(SB), Z7, Z7
-	VANDPD       c34<>+0(SB), Z6, Z6
-	VPADDQ       c35<>+0(SB), Z6, Z6
-	VSUBPD       c30<>+0(SB), Z6, Z8
-	VADDPD       c30<>+0(SB), Z6, Z6
+	VORPD        c33<>+0(SB), Z7, Z7
+	VSUBPD       c34<>+0(SB), Z7, Z7
+	VANDPD       c35<>+0(SB), Z6, Z6
+	VPADDQ       c36<>+0(SB), Z6, Z6
+	VSUBPD       c31<>+0(SB), Z6, Z8
+	VADDPD       c31<>+0(SB), Z6, Z6
 	VDIVPD       Z6, Z8, Z8
 	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c36<>+0(SB), Z9
-	VFMADD213PD  c37<>+0(SB), Z6, Z9
+	VMOVUPS      c37<>+0(SB), Z9
 	VFMADD213PD  c38<>+0(SB), Z6, Z9
 	VFMADD213PD  c39<>+0(SB), Z6, Z9
 	VFMADD213PD  c40<>+0(SB), Z6, Z9
@@ -58256,6 +60488,7 @@ l18:
 	VFMADD213PD  c43<>+0(SB), Z6, Z9
 	VFMADD213PD  c44<>+0(SB), Z6, Z9
 	VFMADD213PD  c45<>+0(SB), Z6, Z9
+	VFMADD213PD  c46<>+0(SB), Z6, Z9
 	VFMADD231PD  Z8, Z9, Z7
 	VMOVUPS      Z7, Z6
 	VFMADD231PD  c2<>+0(SB), Z5, Z6
@@ -58264,18 +60497,17 @@ l18:
 	VMOVUPD.Z    Z6, K2, Z6
 	VADDPD       Z6, Z1, Z1
 	VDIVPD       Z5, Z3, Z6
-	VPADDQ       c31<>+0(SB), Z6, Z6
+	VPADDQ       c32<>+0(SB), Z6, Z6
 	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c32<>+0(SB), Z7, Z7
-	VSUBPD       c33<>+0(SB), Z7, Z7
-	VANDPD       c34<>+0(SB), Z6, Z6
-	VPADDQ       c35<>+0(SB), Z6, Z6
-	VSUBPD       c30<>+0(SB), Z6, Z8
-	VADDPD       c30<>+0(SB), Z6, Z6
+	VORPD        c33<>+0(SB), Z7, Z7
+	VSUBPD       c34<>+0(SB), Z7, Z7
+	VANDPD       c35<>+0(SB), Z6, Z6
+	VPADDQ       c36<>+0(SB), Z6, Z6
+	VSUBPD       c31<>+0(SB), Z6, Z8
+	VADDPD       c31<>+0(SB), Z6, Z6
 	VDIVPD       Z6, Z8, Z8
 	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c36<>+0(SB), Z9
-	VFMADD213PD  c37<>+0(SB), Z6, Z9
+	VMOVUPS      c37<>+0(SB), Z9
 	VFMADD213PD  c38<>+0(SB), Z6, Z9
 	VFMADD213PD  c39<>+0(SB), Z6, Z9
 	VFMADD213PD  c40<>+0(SB), Z6, Z9
@@ -58284,6 +60516,7 @@ l18:
 	VFMADD213PD  c43<>+0(SB), Z6, Z9
 	VFMADD213PD  c44<>+0(SB), Z6, Z9
 	VFMADD213PD  c45<>+0(SB), Z6, Z9
+	VFMADD213PD  c46<>+0(SB), Z6, Z9
 	VFMADD231PD  Z8, Z9, Z7
 	VMOVUPS      Z7, Z6
 	VFMADD231PD  c2<>+0(SB), Z5, Z6
@@ -58337,20 +60570,19 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VADDPD       Z3, Z6, Z7
-	VMULPD       c61<>+0(SB), Z7, Z7
+	VMULPD       c62<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z6, Z8
-	VPADDQ       c31<>+0(SB), Z8, Z8
+	VPADDQ       c32<>+0(SB), Z8, Z8
 	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c32<>+0(SB), Z9, Z9
-	VSUBPD       c33<>+0(SB), Z9, Z9
-	VANDPD       c34<>+0(SB), Z8, Z8
-	VPADDQ       c35<>+0(SB), Z8, Z8
-	VSUBPD       c30<>+0(SB), Z8, Z10
-	VADDPD       c30<>+0(SB), Z8, Z8
+	VORPD        c33<>+0(SB), Z9, Z9
+	VSUBPD       c34<>+0(SB), Z9, Z9
+	VANDPD       c35<>+0(SB), Z8, Z8
+	VPADDQ       c36<>+0(SB), Z8, Z8
+	VSUBPD       c31<>+0(SB), Z8, Z10
+	VADDPD       c31<>+0(SB), Z8, Z8
 	VDIVPD       Z8, Z10, Z10
 	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c36<>+0(SB), Z11
-	VFMADD213PD  c37<>+0(SB), Z8, Z11
+	VMOVUPS      c37<>+0(SB), Z11
 	VFMADD213PD  c38<>+0(SB), Z8, Z11
 	VFMADD213PD  c39<>+0(SB), Z8, Z11
 	VFMADD213PD  c40<>+0(SB), Z8, Z11
@@ -58359,6 +60591,7 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z8, Z11
 	VFMADD213PD  c44<>+0(SB), Z8, Z11
 	VFMADD213PD  c45<>+0(SB), Z8, Z11
+	VFMADD213PD  c46<>+0(SB), Z8, Z11
 	VFMADD231PD  Z10, Z11, Z9
 	VMOVUPS      Z9, Z8
 	VFMADD231PD  c2<>+0(SB), Z7, Z8
@@ -58367,18 +60600,17 @@ l23:
 	VMOVUPD.Z    Z8, K2, Z8
 	VADDPD       Z8, Z0, Z0
 	VDIVPD       Z7, Z3, Z8
-	VPADDQ       c31<>+0(SB), Z8, Z8
+	VPADDQ       c32<>+0(SB), Z8, Z8
 	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c32<>+0(SB), Z9, Z9
-	VSUBPD       c33<>+0(SB), Z9, Z9
-	VANDPD       c34<>+0(SB), Z8, Z8
-	VPADDQ       c35<>+0(SB), Z8, Z8
-	VSUBPD       c30<>+0(SB), Z8, Z10
-	VADDPD       c30<>+0(SB), Z8, Z8
+	VORPD        c33<>+0(SB), Z9, Z9
+	VSUBPD       c34<>+0(SB), Z9, Z9
+	VANDPD       c35<>+0(SB), Z8, Z8
+	VPADDQ       c36<>+0(SB), Z8, Z8
+	VSUBPD       c31<>+0(SB), Z8, Z10
+	VADDPD       c31<>+0(SB), Z8, Z8
 	VDIVPD       Z8, Z10, Z10
 	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c36<>+0(SB), Z11
-	VFMADD213PD  c37<>+0(SB), Z8, Z11
+	VMOVUPS      c37<>+0(SB), Z11
 	VFMADD213PD  c38<>+0(SB), Z8, Z11
 	VFMADD213PD  c39<>+0(SB), Z8, Z11
 	VFMADD213PD  c40<>+0(SB), Z8, Z11
@@ -58387,6 +60619,7 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z8, Z11
 	VFMADD213PD  c44<>+0(SB), Z8, Z11
 	VFMADD213PD  c45<>+0(SB), Z8, Z11
+	VFMADD213PD  c46<>+0(SB), Z8, Z11
 	VFMADD231PD  Z10, Z11, Z9
 	VMOVUPS      Z9, Z8
 	VFMADD231PD  c2<>+0(SB), Z7, Z8
@@ -58395,20 +60628,19 @@ l23:
 	VMOVUPD.Z    Z8, K2, Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z4, Z6, Z7
-	VMULPD       c61<>+0(SB), Z7, Z7
+	VMULPD       c62<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z6, Z8
-	VPADDQ       c31<>+0(SB), Z8, Z8
+	VPADDQ       c32<>+0(SB), Z8, Z8
 	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c32<>+0(SB), Z9, Z9
-	VSUBPD       c33<>+0(SB), Z9, Z9
-	VANDPD       c34<>+0(SB), Z8, Z8
-	VPADDQ       c35<>+0(SB), Z8, Z8
-	VSUBPD       c30<>+0(SB), Z8, Z10
-	VADDPD       c30<>+0(SB), Z8, Z8
+	VORPD        c33<>+0(SB), Z9, Z9
+	VSUBPD       c34<>+0(SB), Z9, Z9
+	VANDPD       c35<>+0(SB), Z8, Z8
+	VPADDQ       c36<>+0(SB), Z8, Z8
+	VSUBPD       c31<>+0(SB), Z8, Z10
+	VADDPD       c31<>+0(SB), Z8, Z8
 	VDIVPD       Z8, Z10, Z10
 	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c36<>+0(SB), Z11
-	VFMADD213PD  c37<>+0(SB), Z8, Z11
+	VMOVUPS      c37<>+0(SB), Z11
 	VFMADD213PD  c38<>+0(SB), Z8, Z11
 	VFMADD213PD  c39<>+0(SB), Z8, Z11
 	VFMADD213PD  c40<>+0(SB), Z8, Z11
@@ -58417,6 +60649,7 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z8, Z11
 	VFMADD213PD  c44<>+0(SB), Z8, Z11
 	VFMADD213PD  c45<>+0(SB), Z8, Z11
+	VFMADD213PD  c46<>+0(SB), Z8, Z11
 	VFMADD231PD  Z10, Z11, Z9
 	VMOVUPS      Z9, Z8
 	VFMADD231PD  c2<>+0(SB), Z7, Z8
@@ -58425,18 +60658,17 @@ l23:
 	VMOVUPD.Z    Z8, K2, Z8
 	VADDPD       Z8, Z1, Z1
 	VDIVPD       Z7, Z4, Z8
-	VPADDQ       c31<>+0(SB), Z8, Z8
+	VPADDQ       c32<>+0(SB), Z8, Z8
 	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c32<>+0(SB), Z9, Z9
-	VSUBPD       c33<>+0(SB), Z9, Z9
-	VANDPD       c34<>+0(SB), Z8, Z8
-	VPADDQ       c35<>+0(SB), Z8, Z8
-	VSUBPD       c30<>+0(SB), Z8, Z10
-	VADDPD       c30<>+0(SB), Z8, Z8
+	VORPD        c33<>+0(SB), Z9, Z9
+	VSUBPD       c34<>+0(SB), Z9, Z9
+	VANDPD       c35<>+0(SB), Z8, Z8
+	VPADDQ       c36<>+0(SB), Z8, Z8
+	VSUBPD       c31<>+0(SB), Z8, Z10
+	VADDPD       c31<>+0(SB), Z8, Z8
 	VDIVPD       Z8, Z10, Z10
 	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c36<>+0(SB), Z11
-	VFMADD213PD  c37<>+0(SB), Z8, Z11
+	VMOVUPS      c37<>+0(SB), Z11
 	VFMADD213PD  c38<>+0(SB), Z8, Z11
 	VFMADD213PD  c39<>+0(SB), Z8, Z11
 	VFMADD213PD  c40<>+0(SB), Z8, Z11
@@ -58445,6 +60677,7 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z8, Z11
 	VFMADD213PD  c44<>+0(SB), Z8, Z11
 	VFMADD213PD  c45<>+0(SB), Z8, Z11
+	VFMADD213PD  c46<>+0(SB), Z8, Z11
 	VFMADD231PD  Z10, Z11, Z9
 	VMOVUPS      Z9, Z8
 	VFMADD231PD  c2<>+0(SB), Z7, Z8
@@ -58453,20 +60686,19 @@ l23:
 	VMOVUPD.Z    Z8, K2, Z8
 	VADDPD       Z8, Z1, Z1
 	VADDPD       Z5, Z6, Z7
-	VMULPD       c61<>+0(SB), Z7, Z7
+	VMULPD       c62<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z6, Z8
-	VPADDQ       c31<>+0(SB), Z8, Z8
+	VPADDQ       c32<>+0(SB), Z8, Z8
 	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c32<>+0(SB), Z9, Z9
-	VSUBPD       c33<>+0(SB), Z9, Z9
-	VANDPD       c34<>+0(SB), Z8, Z8
-	VPADDQ       c35<>+0(SB), Z8, Z8
-	VSUBPD       c30<>+0(SB), Z8, Z10
-	VADDPD       c30<>+0(SB), Z8, Z8
+	VORPD        c33<>+0(SB), Z9, Z9
+	VSUBPD       c34<>+0(SB), Z9, Z9
+	VANDPD       c35<>+0(SB), Z8, Z8
+	VPADDQ       c36<>+0(SB), Z8, Z8
+	VSUBPD       c31<>+0(SB), Z8, Z10
+	VADDPD       c31<>+0(SB), Z8, Z8
 	VDIVPD       Z8, Z10, Z10
 	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c36<>+0(SB), Z11
-	VFMADD213PD  c37<>+0(SB), Z8, Z11
+	VMOVUPS      c37<>+0(SB), Z11
 	VFMADD213PD  c38<>+0(SB), Z8, Z11
 	VFMADD213PD  c39<>+0(SB), Z8, Z11
 	VFMADD213PD  c40<>+0(SB), Z8, Z11
@@ -58475,6 +60707,7 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z8, Z11
 	VFMADD213PD  c44<>+0(SB), Z8, Z11
 	VFMADD213PD  c45<>+0(SB), Z8, Z11
+	VFMADD213PD  c46<>+0(SB), Z8, Z11
 	VFMADD231PD  Z10, Z11, Z9
 	VMOVUPS      Z9, Z8
 	VFMADD231PD  c2<>+0(SB), Z7, Z8
@@ -58483,18 +60716,17 @@ l23:
 	VMOVUPD.Z    Z8, K2, Z8
 	VADDPD       Z8, Z2, Z2
 	VDIVPD       Z7, Z5, Z8
-	VPADDQ       c31<>+0(SB), Z8, Z8
+	VPADDQ       c32<>+0(SB), Z8, Z8
 	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c32<>+0(SB), Z9, Z9
-	VSUBPD       c33<>+0(SB), Z9, Z9
-	VANDPD       c34<>+0(SB), Z8, Z8
-	VPADDQ       c35<>+0(SB), Z8, Z8
-	VSUBPD       c30<>+0(SB), Z8, Z10
-	VADDPD       c30<>+0(SB), Z8, Z8
+	VORPD        c33<>+0(SB), Z9, Z9
+	VSUBPD       c34<>+0(SB), Z9, Z9
+	VANDPD       c35<>+0(SB), Z8, Z8
+	VPADDQ       c36<>+0(SB), Z8, Z8
+	VSUBPD       c31<>+0(SB), Z8, Z10
+	VADDPD       c31<>+0(SB), Z8, Z8
 	VDIVPD       Z8, Z10, Z10
 	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c36<>+0(SB), Z11
-	VFMADD213PD  c37<>+0(SB), Z8, Z11
+	VMOVUPS      c37<>+0(SB), Z11
 	VFMADD213PD  c38<>+0(SB), Z8, Z11
 	VFMADD213PD  c39<>+0(SB), Z8, Z11
 	VFMADD213PD  c40<>+0(SB), Z8, Z11
@@ -58503,6 +60735,7 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z8, Z11
 	VFMADD213PD  c44<>+0(SB), Z8, Z11
 	VFMADD213PD  c45<>+0(SB), Z8, Z11
+	VFMADD213PD  c46<>+0(SB), Z8, Z11
 	VFMADD231PD  Z10, Z11, Z9
 	VMOVUPS      Z9, Z8
 	VFMADD231PD  c2<>+0(SB), Z7, Z8
@@ -58560,20 +60793,19 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VADDPD       Z4, Z8, Z9
-	VMULPD       c61<>+0(SB), Z9, Z9
+	VMULPD       c62<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58582,6 +60814,7 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58590,18 +60823,17 @@ l27:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z0, Z0
 	VDIVPD       Z9, Z4, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58610,6 +60842,7 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58618,20 +60851,19 @@ l27:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z5, Z8, Z9
-	VMULPD       c61<>+0(SB), Z9, Z9
+	VMULPD       c62<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58640,6 +60872,7 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58648,18 +60881,17 @@ l27:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z1, Z1
 	VDIVPD       Z9, Z5, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58668,6 +60900,7 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58676,20 +60909,19 @@ l27:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z1, Z1
 	VADDPD       Z6, Z8, Z9
-	VMULPD       c61<>+0(SB), Z9, Z9
+	VMULPD       c62<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58698,6 +60930,7 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58706,18 +60939,17 @@ l27:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z2, Z2
 	VDIVPD       Z9, Z6, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58726,6 +60958,7 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58734,20 +60967,19 @@ l27:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z2, Z2
 	VADDPD       Z7, Z8, Z9
-	VMULPD       c61<>+0(SB), Z9, Z9
+	VMULPD       c62<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58756,6 +60988,7 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58764,18 +60997,17 @@ l27:
 	VMOVUPD.Z    Z10, K2, Z10
 	VADDPD       Z10, Z3, Z3
 	VDIVPD       Z9, Z7, Z10
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -58784,6 +61016,7 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VFMADD231PD  c2<>+0(SB), Z9, Z10
@@ -58850,15 +61083,15 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c61<>+0(SB)/8, $0x3fe0000000000000
-DATA c61<>+8(SB)/8, $0x3fe0000000000000
-DATA c61<>+16(SB)/8, $0x3fe0000000000000
-DATA c61<>+24(SB)/8, $0x3fe0000000000000
-DATA c61<>+32(SB)/8, $0x3fe0000000000000
-DATA c61<>+40(SB)/8, $0x3fe0000000000000
-DATA c61<>+48(SB)/8, $0x3fe0000000000000
-DATA c61<>+56(SB)/8, $0x3fe0000000000000
-GLOBL c61<>(SB), RODATA|NOPTR, $64
+DATA c62<>+0(SB)/8, $0x3fe0000000000000
+DATA c62<>+8(SB)/8, $0x3fe0000000000000
+DATA c62<>+16(SB)/8, $0x3fe0000000000000
+DATA c62<>+24(SB)/8, $0x3fe0000000000000
+DATA c62<>+32(SB)/8, $0x3fe0000000000000
+DATA c62<>+40(SB)/8, $0x3fe0000000000000
+DATA c62<>+48(SB)/8, $0x3fe0000000000000
+DATA c62<>+56(SB)/8, $0x3fe0000000000000
+GLOBL c62<>(SB), RODATA|NOPTR, $64
 
 // func tilePullF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
@@ -60197,66 +62430,66 @@ l7:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z8, Z10, Z18
-	VANDPD       c29<>+0(SB), Z18, Z19
+	VANDPD       c30<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c30<>+0(SB), Z18, Z18
+	VORPD        c31<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z0
 	VBROADCASTSD (DX)(BX*1), Z9
 	VSUBPD       Z8, Z11, Z18
-	VANDPD       c29<>+0(SB), Z18, Z19
+	VANDPD       c30<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c30<>+0(SB), Z18, Z18
+	VORPD        c31<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z1
 	VBROADCASTSD (DX)(BX*2), Z9
 	VSUBPD       Z8, Z12, Z18
-	VANDPD       c29<>+0(SB), Z18, Z19
+	VANDPD       c30<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c30<>+0(SB), Z18, Z18
+	VORPD        c31<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z2
 	VBROADCASTSD (DX)(SI*1), Z9
 	VSUBPD       Z8, Z13, Z18
-	VANDPD       c29<>+0(SB), Z18, Z19
+	VANDPD       c30<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c30<>+0(SB), Z18, Z18
+	VORPD        c31<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z3
 	VBROADCASTSD (DI), Z9
 	VSUBPD       Z8, Z14, Z18
-	VANDPD       c29<>+0(SB), Z18, Z19
+	VANDPD       c30<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c30<>+0(SB), Z18, Z18
+	VORPD        c31<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z4
 	VBROADCASTSD (DI)(BX*1), Z9
 	VSUBPD       Z8, Z15, Z18
-	VANDPD       c29<>+0(SB), Z18, Z19
+	VANDPD       c30<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c30<>+0(SB), Z18, Z18
+	VORPD        c31<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z5
 	VBROADCASTSD (DI)(BX*2), Z9
 	VSUBPD       Z8, Z16, Z18
-	VANDPD       c29<>+0(SB), Z18, Z19
+	VANDPD       c30<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c30<>+0(SB), Z18, Z18
+	VORPD        c31<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z6
 	VBROADCASTSD (DI)(SI*1), Z9
 	VSUBPD       Z8, Z17, Z18
-	VANDPD       c29<>+0(SB), Z18, Z19
+	VANDPD       c30<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c30<>+0(SB), Z18, Z18
+	VORPD        c31<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z7
 	ADDQ         R9, DX
@@ -60363,34 +62596,34 @@ l17:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VSUBPD       Z4, Z6, Z10
-	VANDPD       c29<>+0(SB), Z10, Z11
+	VANDPD       c30<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c30<>+0(SB), Z10, Z10
+	VORPD        c31<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z5, Z0
 	VBROADCASTSD (DX)(BX*1), Z5
 	VSUBPD       Z4, Z7, Z10
-	VANDPD       c29<>+0(SB), Z10, Z11
+	VANDPD       c30<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c30<>+0(SB), Z10, Z10
+	VORPD        c31<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z5, Z1
 	VBROADCASTSD (DX)(BX*2), Z5
 	VSUBPD       Z4, Z8, Z10
-	VANDPD       c29<>+0(SB), Z10, Z11
+	VANDPD       c30<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c30<>+0(SB), Z10, Z10
+	VORPD        c31<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z5, Z2
 	VBROADCASTSD (DX)(SI*1), Z5
 	VSUBPD       Z4, Z9, Z10
-	VANDPD       c29<>+0(SB), Z10, Z11
+	VANDPD       c30<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c30<>+0(SB), Z10, Z10
+	VORPD        c31<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z5, Z3
 	ADDQ         R8, DX
@@ -60467,62 +62700,62 @@ l22:
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
 	VSUBPD       Z8, Z11, Z19
-	VANDPD       c29<>+0(SB), Z19, Z20
+	VANDPD       c30<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c30<>+0(SB), Z19, Z19
+	VORPD        c31<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z0
 	VSUBPD       Z9, Z12, Z19
-	VANDPD       c29<>+0(SB), Z19, Z20
+	VANDPD       c30<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c30<>+0(SB), Z19, Z19
+	VORPD        c31<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z1
 	VBROADCASTSD (DX)(BX*1), Z10
 	VSUBPD       Z8, Z13, Z19
-	VANDPD       c29<>+0(SB), Z19, Z20
+	VANDPD       c30<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c30<>+0(SB), Z19, Z19
+	VORPD        c31<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z2
 	VSUBPD       Z9, Z14, Z19
-	VANDPD       c29<>+0(SB), Z19, Z20
+	VANDPD       c30<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c30<>+0(SB), Z19, Z19
+	VORPD        c31<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z3
 	VBROADCASTSD (DX)(BX*2), Z10
 	VSUBPD       Z8, Z15, Z19
-	VANDPD       c29<>+0(SB), Z19, Z20
+	VANDPD       c30<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c30<>+0(SB), Z19, Z19
+	VORPD        c31<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z4
 	VSUBPD       Z9, Z16, Z19
-	VANDPD       c29<>+0(SB), Z19, Z20
+	VANDPD       c30<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c30<>+0(SB), Z19, Z19
+	VORPD        c31<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z5
 	VBROADCASTSD (DX)(SI*1), Z10
 	VSUBPD       Z8, Z17, Z19
-	VANDPD       c29<>+0(SB), Z19, Z20
+	VANDPD       c30<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c30<>+0(SB), Z19, Z19
+	VORPD        c31<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z6
 	VSUBPD       Z9, Z18, Z19
-	VANDPD       c29<>+0(SB), Z19, Z20
+	VANDPD       c30<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c30<>+0(SB), Z19, Z19
+	VORPD        c31<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z7
 	ADDQ         R8, DX
@@ -60622,90 +62855,90 @@ l26:
 	VMOVUPD.Z    128(AX), K1, Z14
 	VBROADCASTSD (DX), Z15
 	VSUBPD       Z12, Z16, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z0
 	VSUBPD       Z13, Z17, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z1
 	VSUBPD       Z14, Z18, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z2
 	VBROADCASTSD (DX)(BX*1), Z15
 	VSUBPD       Z12, Z19, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z3
 	VSUBPD       Z13, Z20, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z4
 	VSUBPD       Z14, Z21, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z5
 	VBROADCASTSD (DX)(BX*2), Z15
 	VSUBPD       Z12, Z22, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z6
 	VSUBPD       Z13, Z23, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z7
 	VSUBPD       Z14, Z24, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z8
 	VBROADCASTSD (DX)(SI*1), Z15
 	VSUBPD       Z12, Z25, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z9
 	VSUBPD       Z13, Z26, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z10
 	VSUBPD       Z14, Z27, Z28
-	VANDPD       c29<>+0(SB), Z28, Z29
+	VANDPD       c30<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c30<>+0(SB), Z28, Z28
+	VORPD        c31<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z11
 	ADDQ         R8, DX
@@ -60837,60 +63070,60 @@ l34:
 	VMOVUPS      192(DI), Z11
 	VBROADCASTSD (BX), Z12
 	VSUBPD       Z8, Z13, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z0
 	VSUBPD       Z9, Z14, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z1
 	VSUBPD       Z10, Z15, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z2
 	VSUBPD       Z11, Z16, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z3
 	VBROADCASTSD (BX)(SI*1), Z12
 	VSUBPD       Z8, Z17, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z4
 	VSUBPD       Z9, Z18, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z5
 	VSUBPD       Z10, Z19, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z6
 	VSUBPD       Z11, Z20, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z7
 	ADDQ         R9, BX
@@ -60973,18 +63206,18 @@ l41:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z4, Z6
-	VANDPD       c29<>+0(SB), Z6, Z7
+	VANDPD       c30<>+0(SB), Z6, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
 	VXORPD       Z7, Z6, Z6
-	VORPD        c30<>+0(SB), Z6, Z6
+	VORPD        c31<>+0(SB), Z6, Z6
 	VMOVUPD.Z    Z6, K2, Z6
 	VFMADD231PD  Z6, Z3, Z0
 	VBROADCASTSD (DX)(BX*1), Z3
 	VSUBPD       Z2, Z5, Z6
-	VANDPD       c29<>+0(SB), Z6, Z7
+	VANDPD       c30<>+0(SB), Z6, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
 	VXORPD       Z7, Z6, Z6
-	VORPD        c30<>+0(SB), Z6, Z6
+	VORPD        c31<>+0(SB), Z6, Z6
 	VMOVUPD.Z    Z6, K2, Z6
 	VFMADD231PD  Z6, Z3, Z1
 	ADDQ         DI, DX
@@ -61042,32 +63275,32 @@ l46:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z4, Z7, Z11
-	VANDPD       c29<>+0(SB), Z11, Z12
+	VANDPD       c30<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
-	VORPD        c30<>+0(SB), Z11, Z11
+	VORPD        c31<>+0(SB), Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z6, Z0
 	VSUBPD       Z5, Z8, Z11
-	VANDPD       c29<>+0(SB), Z11, Z12
+	VANDPD       c30<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
-	VORPD        c30<>+0(SB), Z11, Z11
+	VORPD        c31<>+0(SB), Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z6, Z1
 	VBROADCASTSD (DX)(BX*1), Z6
 	VSUBPD       Z4, Z9, Z11
-	VANDPD       c29<>+0(SB), Z11, Z12
+	VANDPD       c30<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
-	VORPD        c30<>+0(SB), Z11, Z11
+	VORPD        c31<>+0(SB), Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z6, Z2
 	VSUBPD       Z5, Z10, Z11
-	VANDPD       c29<>+0(SB), Z11, Z12
+	VANDPD       c30<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
-	VORPD        c30<>+0(SB), Z11, Z11
+	VORPD        c31<>+0(SB), Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z6, Z3
 	ADDQ         DI, DX
@@ -61138,46 +63371,46 @@ l51:
 	VMOVUPD.Z    128(AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z6, Z10, Z16
-	VANDPD       c29<>+0(SB), Z16, Z17
+	VANDPD       c30<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c30<>+0(SB), Z16, Z16
+	VORPD        c31<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z0
 	VSUBPD       Z7, Z11, Z16
-	VANDPD       c29<>+0(SB), Z16, Z17
+	VANDPD       c30<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c30<>+0(SB), Z16, Z16
+	VORPD        c31<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z1
 	VSUBPD       Z8, Z12, Z16
-	VANDPD       c29<>+0(SB), Z16, Z17
+	VANDPD       c30<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c30<>+0(SB), Z16, Z16
+	VORPD        c31<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z2
 	VBROADCASTSD (DX)(BX*1), Z9
 	VSUBPD       Z6, Z13, Z16
-	VANDPD       c29<>+0(SB), Z16, Z17
+	VANDPD       c30<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c30<>+0(SB), Z16, Z16
+	VORPD        c31<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z3
 	VSUBPD       Z7, Z14, Z16
-	VANDPD       c29<>+0(SB), Z16, Z17
+	VANDPD       c30<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c30<>+0(SB), Z16, Z16
+	VORPD        c31<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z4
 	VSUBPD       Z8, Z15, Z16
-	VANDPD       c29<>+0(SB), Z16, Z17
+	VANDPD       c30<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c30<>+0(SB), Z16, Z16
+	VORPD        c31<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z5
 	ADDQ         DI, DX
@@ -61259,60 +63492,60 @@ l55:
 	VMOVUPD.Z    192(AX), K1, Z11
 	VBROADCASTSD (DX), Z12
 	VSUBPD       Z8, Z13, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z0
 	VSUBPD       Z9, Z14, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z1
 	VSUBPD       Z10, Z15, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z2
 	VSUBPD       Z11, Z16, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z3
 	VBROADCASTSD (DX)(BX*1), Z12
 	VSUBPD       Z8, Z17, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z4
 	VSUBPD       Z9, Z18, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z5
 	VSUBPD       Z10, Z19, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z6
 	VSUBPD       Z11, Z20, Z21
-	VANDPD       c29<>+0(SB), Z21, Z22
+	VANDPD       c30<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c30<>+0(SB), Z21, Z21
+	VORPD        c31<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z7
 	ADDQ         DI, DX
@@ -61416,31 +63649,31 @@ l63:
 	VMOVUPS      192(SI), Z7
 	VBROADCASTSD (BX), Z8
 	VSUBPD       Z4, Z9, Z13
-	VANDPD       c29<>+0(SB), Z13, Z14
+	VANDPD       c30<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c30<>+0(SB), Z13, Z13
+	VORPD        c31<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z0
 	VSUBPD       Z5, Z10, Z13
-	VANDPD       c29<>+0(SB), Z13, Z14
+	VANDPD       c30<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c30<>+0(SB), Z13, Z13
+	VORPD        c31<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z1
 	VSUBPD       Z6, Z11, Z13
-	VANDPD       c29<>+0(SB), Z13, Z14
+	VANDPD       c30<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c30<>+0(SB), Z13, Z13
+	VORPD        c31<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z2
 	VSUBPD       Z7, Z12, Z13
-	VANDPD       c29<>+0(SB), Z13, Z14
+	VANDPD       c30<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c30<>+0(SB), Z13, Z13
+	VORPD        c31<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z3
 	ADDQ         R8, BX
@@ -61502,10 +63735,10 @@ l70:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VSUBPD       Z1, Z3, Z4
-	VANDPD       c29<>+0(SB), Z4, Z5
+	VANDPD       c30<>+0(SB), Z4, Z5
 	VCMPPD       $0x1e, c2<>+0(SB), Z5, K2
 	VXORPD       Z5, Z4, Z4
-	VORPD        c30<>+0(SB), Z4, Z4
+	VORPD        c31<>+0(SB), Z4, Z4
 	VMOVUPD.Z    Z4, K2, Z4
 	VFMADD231PD  Z4, Z2, Z0
 	ADDQ         SI, DX
@@ -61552,17 +63785,17 @@ l75:
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z2, Z5, Z7
-	VANDPD       c29<>+0(SB), Z7, Z8
+	VANDPD       c30<>+0(SB), Z7, Z8
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
 	VXORPD       Z8, Z7, Z7
-	VORPD        c30<>+0(SB), Z7, Z7
+	VORPD        c31<>+0(SB), Z7, Z7
 	VMOVUPD.Z    Z7, K2, Z7
 	VFMADD231PD  Z7, Z4, Z0
 	VSUBPD       Z3, Z6, Z7
-	VANDPD       c29<>+0(SB), Z7, Z8
+	VANDPD       c30<>+0(SB), Z7, Z8
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
 	VXORPD       Z8, Z7, Z7
-	VORPD        c30<>+0(SB), Z7, Z7
+	VORPD        c31<>+0(SB), Z7, Z7
 	VMOVUPD.Z    Z7, K2, Z7
 	VFMADD231PD  Z7, Z4, Z1
 	ADDQ         SI, DX
@@ -61616,24 +63849,24 @@ l80:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z3, Z7, Z10
-	VANDPD       c29<>+0(SB), Z10, Z11
+	VANDPD       c30<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c30<>+0(SB), Z10, Z10
+	VORPD        c31<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z6, Z0
 	VSUBPD       Z4, Z8, Z10
-	VANDPD       c29<>+0(SB), Z10, Z11
+	VANDPD       c30<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c30<>+0(SB), Z10, Z10
+	VORPD        c31<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z6, Z1
 	VSUBPD       Z5, Z9, Z10
-	VANDPD       c29<>+0(SB), Z10, Z11
+	VANDPD       c30<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c30<>+0(SB), Z10, Z10
+	VORPD        c31<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z6, Z2
 	ADDQ         SI, DX
@@ -61692,31 +63925,31 @@ l84:
 	VMOVUPD.Z    192(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VSUBPD       Z4, Z9, Z13
-	VANDPD       c29<>+0(SB), Z13, Z14
+	VANDPD       c30<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c30<>+0(SB), Z13, Z13
+	VORPD        c31<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z0
 	VSUBPD       Z5, Z10, Z13
-	VANDPD       c29<>+0(SB), Z13, Z14
+	VANDPD       c30<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c30<>+0(SB), Z13, Z13
+	VORPD        c31<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z1
 	VSUBPD       Z6, Z11, Z13
-	VANDPD       c29<>+0(SB), Z13, Z14
+	VANDPD       c30<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c30<>+0(SB), Z13, Z13
+	VORPD        c31<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z2
 	VSUBPD       Z7, Z12, Z13
-	VANDPD       c29<>+0(SB), Z13, Z14
+	VANDPD       c30<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c30<>+0(SB), Z13, Z13
+	VORPD        c31<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z3
 	ADDQ         SI, DX
@@ -61835,41 +64068,41 @@ l6:
 	VMOVUPS      192(SI), Z8
 	VBROADCASTSD (BX), Z9
 	VSUBPD       Z5, Z10, Z14
-	VANDPD       c29<>+0(SB), Z14, Z15
+	VANDPD       c30<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c30<>+0(SB), Z16
+	VMOVUPS      c31<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z1
 	VSUBPD       Z6, Z11, Z14
-	VANDPD       c29<>+0(SB), Z14, Z15
+	VANDPD       c30<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c30<>+0(SB), Z16
+	VMOVUPS      c31<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z2
 	VSUBPD       Z7, Z12, Z14
-	VANDPD       c29<>+0(SB), Z14, Z15
+	VANDPD       c30<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c30<>+0(SB), Z16
+	VMOVUPS      c31<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z3
 	VSUBPD       Z8, Z13, Z14
-	VANDPD       c29<>+0(SB), Z14, Z15
+	VANDPD       c30<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c30<>+0(SB), Z16
+	VMOVUPS      c31<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
@@ -61936,11 +64169,11 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z4, Z5
-	VANDPD       c29<>+0(SB), Z5, Z6
+	VANDPD       c30<>+0(SB), Z5, Z6
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
 	VXORPD       Z6, Z5, Z5
 	VCMPPD       $0x04, Z0, Z6, K3
-	VMOVUPS      c30<>+0(SB), Z7
+	VMOVUPS      c31<>+0(SB), Z7
 	VBLENDMPD    c2<>+0(SB), Z7, K3, Z6
 	VORPD        Z6, Z5, Z5
 	VMOVUPD.Z    Z5, K2, Z5
@@ -61992,21 +64225,21 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VSUBPD       Z3, Z6, Z8
-	VANDPD       c29<>+0(SB), Z8, Z9
+	VANDPD       c30<>+0(SB), Z8, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
 	VXORPD       Z9, Z8, Z8
 	VCMPPD       $0x04, Z0, Z9, K3
-	VMOVUPS      c30<>+0(SB), Z10
+	VMOVUPS      c31<>+0(SB), Z10
 	VBLENDMPD    c2<>+0(SB), Z10, K3, Z9
 	VORPD        Z9, Z8, Z8
 	VMOVUPD.Z    Z8, K2, Z8
 	VFMADD231PD  Z8, Z5, Z1
 	VSUBPD       Z4, Z7, Z8
-	VANDPD       c29<>+0(SB), Z8, Z9
+	VANDPD       c30<>+0(SB), Z8, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
 	VXORPD       Z9, Z8, Z8
 	VCMPPD       $0x04, Z0, Z9, K3
-	VMOVUPS      c30<>+0(SB), Z10
+	VMOVUPS      c31<>+0(SB), Z10
 	VBLENDMPD    c2<>+0(SB), Z10, K3, Z9
 	VORPD        Z9, Z8, Z8
 	VMOVUPD.Z    Z8, K2, Z8
@@ -62065,31 +64298,31 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z6
 	VBROADCASTSD (DX), Z7
 	VSUBPD       Z4, Z8, Z11
-	VANDPD       c29<>+0(SB), Z11, Z12
+	VANDPD       c30<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
 	VCMPPD       $0x04, Z0, Z12, K3
-	VMOVUPS      c30<>+0(SB), Z13
+	VMOVUPS      c31<>+0(SB), Z13
 	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
 	VORPD        Z12, Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z7, Z1
 	VSUBPD       Z5, Z9, Z11
-	VANDPD       c29<>+0(SB), Z11, Z12
+	VANDPD       c30<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
 	VCMPPD       $0x04, Z0, Z12, K3
-	VMOVUPS      c30<>+0(SB), Z13
+	VMOVUPS      c31<>+0(SB), Z13
 	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
 	VORPD        Z12, Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z7, Z2
 	VSUBPD       Z6, Z10, Z11
-	VANDPD       c29<>+0(SB), Z11, Z12
+	VANDPD       c30<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
 	VCMPPD       $0x04, Z0, Z12, K3
-	VMOVUPS      c30<>+0(SB), Z13
+	VMOVUPS      c31<>+0(SB), Z13
 	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
 	VORPD        Z12, Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
@@ -62153,41 +64386,41 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z5, Z10, Z14
-	VANDPD       c29<>+0(SB), Z14, Z15
+	VANDPD       c30<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c30<>+0(SB), Z16
+	VMOVUPS      c31<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z1
 	VSUBPD       Z6, Z11, Z14
-	VANDPD       c29<>+0(SB), Z14, Z15
+	VANDPD       c30<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c30<>+0(SB), Z16
+	VMOVUPS      c31<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z2
 	VSUBPD       Z7, Z12, Z14
-	VANDPD       c29<>+0(SB), Z14, Z15
+	VANDPD       c30<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c30<>+0(SB), Z16
+	VMOVUPS      c31<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z3
 	VSUBPD       Z8, Z13, Z14
-	VANDPD       c29<>+0(SB), Z14, Z15
+	VANDPD       c30<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c30<>+0(SB), Z16
+	VMOVUPS      c31<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
@@ -62310,23 +64543,22 @@ l6:
 	VMOVUPS      192(SI), Z9
 	VBROADCASTSD (BX), Z10
 	VSUBPD       Z6, Z11, Z15
-	VANDPD       c29<>+0(SB), Z15, Z16
+	VANDPD       c30<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPADDQ       c32<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c32<>+0(SB), Z17, Z17
-	VSUBPD       c33<>+0(SB), Z17, Z17
-	VANDPD       c34<>+0(SB), Z16, Z16
-	VPADDQ       c35<>+0(SB), Z16, Z16
-	VSUBPD       c30<>+0(SB), Z16, Z18
-	VADDPD       c30<>+0(SB), Z16, Z16
+	VORPD        c33<>+0(SB), Z17, Z17
+	VSUBPD       c34<>+0(SB), Z17, Z17
+	VANDPD       c35<>+0(SB), Z16, Z16
+	VPADDQ       c36<>+0(SB), Z16, Z16
+	VSUBPD       c31<>+0(SB), Z16, Z18
+	VADDPD       c31<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c36<>+0(SB), Z19
-	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VMOVUPS      c37<>+0(SB), Z19
 	VFMADD213PD  c38<>+0(SB), Z16, Z19
 	VFMADD213PD  c39<>+0(SB), Z16, Z19
 	VFMADD213PD  c40<>+0(SB), Z16, Z19
@@ -62335,16 +64567,16 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z16, Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD213PD  c46<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c47<>+0(SB), Z16, Z16
-	VMINPD       c48<>+0(SB), Z16, Z16
-	VADDPD       c46<>+0(SB), Z16, Z17
-	VSUBPD       c46<>+0(SB), Z17, Z18
+	VMAXPD       c48<>+0(SB), Z16, Z16
+	VMINPD       c49<>+0(SB), Z16, Z16
+	VADDPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       c47<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c49<>+0(SB), Z18
-	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VMOVUPS      c50<>+0(SB), Z18
 	VFMADD213PD  c51<>+0(SB), Z16, Z18
 	VFMADD213PD  c52<>+0(SB), Z16, Z18
 	VFMADD213PD  c53<>+0(SB), Z16, Z18
@@ -62355,7 +64587,8 @@ l6:
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
 	VFMADD213PD  c60<>+0(SB), Z16, Z18
-	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VFMADD213PD  c61<>+0(SB), Z16, Z18
+	VFMADD213PD  c31<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -62363,23 +64596,22 @@ l6:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z2
 	VSUBPD       Z7, Z12, Z15
-	VANDPD       c29<>+0(SB), Z15, Z16
+	VANDPD       c30<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPADDQ       c32<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c32<>+0(SB), Z17, Z17
-	VSUBPD       c33<>+0(SB), Z17, Z17
-	VANDPD       c34<>+0(SB), Z16, Z16
-	VPADDQ       c35<>+0(SB), Z16, Z16
-	VSUBPD       c30<>+0(SB), Z16, Z18
-	VADDPD       c30<>+0(SB), Z16, Z16
+	VORPD        c33<>+0(SB), Z17, Z17
+	VSUBPD       c34<>+0(SB), Z17, Z17
+	VANDPD       c35<>+0(SB), Z16, Z16
+	VPADDQ       c36<>+0(SB), Z16, Z16
+	VSUBPD       c31<>+0(SB), Z16, Z18
+	VADDPD       c31<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c36<>+0(SB), Z19
-	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VMOVUPS      c37<>+0(SB), Z19
 	VFMADD213PD  c38<>+0(SB), Z16, Z19
 	VFMADD213PD  c39<>+0(SB), Z16, Z19
 	VFMADD213PD  c40<>+0(SB), Z16, Z19
@@ -62388,16 +64620,16 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z16, Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD213PD  c46<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c47<>+0(SB), Z16, Z16
-	VMINPD       c48<>+0(SB), Z16, Z16
-	VADDPD       c46<>+0(SB), Z16, Z17
-	VSUBPD       c46<>+0(SB), Z17, Z18
+	VMAXPD       c48<>+0(SB), Z16, Z16
+	VMINPD       c49<>+0(SB), Z16, Z16
+	VADDPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       c47<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c49<>+0(SB), Z18
-	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VMOVUPS      c50<>+0(SB), Z18
 	VFMADD213PD  c51<>+0(SB), Z16, Z18
 	VFMADD213PD  c52<>+0(SB), Z16, Z18
 	VFMADD213PD  c53<>+0(SB), Z16, Z18
@@ -62408,7 +64640,8 @@ l6:
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
 	VFMADD213PD  c60<>+0(SB), Z16, Z18
-	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VFMADD213PD  c61<>+0(SB), Z16, Z18
+	VFMADD213PD  c31<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -62416,23 +64649,22 @@ l6:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z3
 	VSUBPD       Z8, Z13, Z15
-	VANDPD       c29<>+0(SB), Z15, Z16
+	VANDPD       c30<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPADDQ       c32<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c32<>+0(SB), Z17, Z17
-	VSUBPD       c33<>+0(SB), Z17, Z17
-	VANDPD       c34<>+0(SB), Z16, Z16
-	VPADDQ       c35<>+0(SB), Z16, Z16
-	VSUBPD       c30<>+0(SB), Z16, Z18
-	VADDPD       c30<>+0(SB), Z16, Z16
+	VORPD        c33<>+0(SB), Z17, Z17
+	VSUBPD       c34<>+0(SB), Z17, Z17
+	VANDPD       c35<>+0(SB), Z16, Z16
+	VPADDQ       c36<>+0(SB), Z16, Z16
+	VSUBPD       c31<>+0(SB), Z16, Z18
+	VADDPD       c31<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c36<>+0(SB), Z19
-	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VMOVUPS      c37<>+0(SB), Z19
 	VFMADD213PD  c38<>+0(SB), Z16, Z19
 	VFMADD213PD  c39<>+0(SB), Z16, Z19
 	VFMADD213PD  c40<>+0(SB), Z16, Z19
@@ -62441,16 +64673,16 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z16, Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD213PD  c46<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c47<>+0(SB), Z16, Z16
-	VMINPD       c48<>+0(SB), Z16, Z16
-	VADDPD       c46<>+0(SB), Z16, Z17
-	VSUBPD       c46<>+0(SB), Z17, Z18
+	VMAXPD       c48<>+0(SB), Z16, Z16
+	VMINPD       c49<>+0(SB), Z16, Z16
+	VADDPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       c47<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c49<>+0(SB), Z18
-	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VMOVUPS      c50<>+0(SB), Z18
 	VFMADD213PD  c51<>+0(SB), Z16, Z18
 	VFMADD213PD  c52<>+0(SB), Z16, Z18
 	VFMADD213PD  c53<>+0(SB), Z16, Z18
@@ -62461,7 +64693,8 @@ l6:
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
 	VFMADD213PD  c60<>+0(SB), Z16, Z18
-	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VFMADD213PD  c61<>+0(SB), Z16, Z18
+	VFMADD213PD  c31<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -62469,23 +64702,22 @@ l6:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z4
 	VSUBPD       Z9, Z14, Z15
-	VANDPD       c29<>+0(SB), Z15, Z16
+	VANDPD       c30<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPADDQ       c32<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c32<>+0(SB), Z17, Z17
-	VSUBPD       c33<>+0(SB), Z17, Z17
-	VANDPD       c34<>+0(SB), Z16, Z16
-	VPADDQ       c35<>+0(SB), Z16, Z16
-	VSUBPD       c30<>+0(SB), Z16, Z18
-	VADDPD       c30<>+0(SB), Z16, Z16
+	VORPD        c33<>+0(SB), Z17, Z17
+	VSUBPD       c34<>+0(SB), Z17, Z17
+	VANDPD       c35<>+0(SB), Z16, Z16
+	VPADDQ       c36<>+0(SB), Z16, Z16
+	VSUBPD       c31<>+0(SB), Z16, Z18
+	VADDPD       c31<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c36<>+0(SB), Z19
-	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VMOVUPS      c37<>+0(SB), Z19
 	VFMADD213PD  c38<>+0(SB), Z16, Z19
 	VFMADD213PD  c39<>+0(SB), Z16, Z19
 	VFMADD213PD  c40<>+0(SB), Z16, Z19
@@ -62494,16 +64726,16 @@ l6:
 	VFMADD213PD  c43<>+0(SB), Z16, Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD213PD  c46<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c47<>+0(SB), Z16, Z16
-	VMINPD       c48<>+0(SB), Z16, Z16
-	VADDPD       c46<>+0(SB), Z16, Z17
-	VSUBPD       c46<>+0(SB), Z17, Z18
+	VMAXPD       c48<>+0(SB), Z16, Z16
+	VMINPD       c49<>+0(SB), Z16, Z16
+	VADDPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       c47<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c49<>+0(SB), Z18
-	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VMOVUPS      c50<>+0(SB), Z18
 	VFMADD213PD  c51<>+0(SB), Z16, Z18
 	VFMADD213PD  c52<>+0(SB), Z16, Z18
 	VFMADD213PD  c53<>+0(SB), Z16, Z18
@@ -62514,7 +64746,8 @@ l6:
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
 	VFMADD213PD  c60<>+0(SB), Z16, Z18
-	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VFMADD213PD  c61<>+0(SB), Z16, Z18
+	VFMADD213PD  c31<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -62583,23 +64816,22 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z3, Z5, Z6
-	VANDPD       c29<>+0(SB), Z6, Z7
+	VANDPD       c30<>+0(SB), Z6, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
 	VXORPD       Z7, Z6, Z6
 	VDIVPD       Z0, Z7, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K3
-	VPADDQ       c31<>+0(SB), Z7, Z7
+	VPADDQ       c32<>+0(SB), Z7, Z7
 	VPSRLQ       $0x34, Z7, Z8
-	VORPD        c32<>+0(SB), Z8, Z8
-	VSUBPD       c33<>+0(SB), Z8, Z8
-	VANDPD       c34<>+0(SB), Z7, Z7
-	VPADDQ       c35<>+0(SB), Z7, Z7
-	VSUBPD       c30<>+0(SB), Z7, Z9
-	VADDPD       c30<>+0(SB), Z7, Z7
+	VORPD        c33<>+0(SB), Z8, Z8
+	VSUBPD       c34<>+0(SB), Z8, Z8
+	VANDPD       c35<>+0(SB), Z7, Z7
+	VPADDQ       c36<>+0(SB), Z7, Z7
+	VSUBPD       c31<>+0(SB), Z7, Z9
+	VADDPD       c31<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z9, Z9
 	VMULPD       Z9, Z9, Z7
-	VMOVUPS      c36<>+0(SB), Z10
-	VFMADD213PD  c37<>+0(SB), Z7, Z10
+	VMOVUPS      c37<>+0(SB), Z10
 	VFMADD213PD  c38<>+0(SB), Z7, Z10
 	VFMADD213PD  c39<>+0(SB), Z7, Z10
 	VFMADD213PD  c40<>+0(SB), Z7, Z10
@@ -62608,16 +64840,16 @@ l13:
 	VFMADD213PD  c43<>+0(SB), Z7, Z10
 	VFMADD213PD  c44<>+0(SB), Z7, Z10
 	VFMADD213PD  c45<>+0(SB), Z7, Z10
+	VFMADD213PD  c46<>+0(SB), Z7, Z10
 	VFMADD231PD  Z9, Z10, Z8
 	VMOVUPS      Z8, Z7
 	VMULPD       Z1, Z7, Z7
-	VMAXPD       c47<>+0(SB), Z7, Z7
-	VMINPD       c48<>+0(SB), Z7, Z7
-	VADDPD       c46<>+0(SB), Z7, Z8
-	VSUBPD       c46<>+0(SB), Z8, Z9
+	VMAXPD       c48<>+0(SB), Z7, Z7
+	VMINPD       c49<>+0(SB), Z7, Z7
+	VADDPD       c47<>+0(SB), Z7, Z8
+	VSUBPD       c47<>+0(SB), Z8, Z9
 	VSUBPD       Z9, Z7, Z7
-	VMOVUPS      c49<>+0(SB), Z9
-	VFMADD213PD  c50<>+0(SB), Z7, Z9
+	VMOVUPS      c50<>+0(SB), Z9
 	VFMADD213PD  c51<>+0(SB), Z7, Z9
 	VFMADD213PD  c52<>+0(SB), Z7, Z9
 	VFMADD213PD  c53<>+0(SB), Z7, Z9
@@ -62628,7 +64860,8 @@ l13:
 	VFMADD213PD  c58<>+0(SB), Z7, Z9
 	VFMADD213PD  c59<>+0(SB), Z7, Z9
 	VFMADD213PD  c60<>+0(SB), Z7, Z9
-	VFMADD213PD  c30<>+0(SB), Z7, Z9
+	VFMADD213PD  c61<>+0(SB), Z7, Z9
+	VFMADD213PD  c31<>+0(SB), Z7, Z9
 	VPSLLQ       $0x34, Z8, Z8
 	VMULPD       Z8, Z9, Z7
 	VMOVUPD.Z    Z7, K3, Z7
@@ -62682,23 +64915,22 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z4, Z7, Z9
-	VANDPD       c29<>+0(SB), Z9, Z10
+	VANDPD       c30<>+0(SB), Z9, Z10
 	VCMPPD       $0x1e, c2<>+0(SB), Z10, K2
 	VXORPD       Z10, Z9, Z9
 	VDIVPD       Z0, Z10, Z10
 	VCMPPD       $0x1e, c2<>+0(SB), Z10, K3
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -62707,16 +64939,16 @@ l18:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VMULPD       Z1, Z10, Z10
-	VMAXPD       c47<>+0(SB), Z10, Z10
-	VMINPD       c48<>+0(SB), Z10, Z10
-	VADDPD       c46<>+0(SB), Z10, Z11
-	VSUBPD       c46<>+0(SB), Z11, Z12
+	VMAXPD       c48<>+0(SB), Z10, Z10
+	VMINPD       c49<>+0(SB), Z10, Z10
+	VADDPD       c47<>+0(SB), Z10, Z11
+	VSUBPD       c47<>+0(SB), Z11, Z12
 	VSUBPD       Z12, Z10, Z10
-	VMOVUPS      c49<>+0(SB), Z12
-	VFMADD213PD  c50<>+0(SB), Z10, Z12
+	VMOVUPS      c50<>+0(SB), Z12
 	VFMADD213PD  c51<>+0(SB), Z10, Z12
 	VFMADD213PD  c52<>+0(SB), Z10, Z12
 	VFMADD213PD  c53<>+0(SB), Z10, Z12
@@ -62727,7 +64959,8 @@ l18:
 	VFMADD213PD  c58<>+0(SB), Z10, Z12
 	VFMADD213PD  c59<>+0(SB), Z10, Z12
 	VFMADD213PD  c60<>+0(SB), Z10, Z12
-	VFMADD213PD  c30<>+0(SB), Z10, Z12
+	VFMADD213PD  c61<>+0(SB), Z10, Z12
+	VFMADD213PD  c31<>+0(SB), Z10, Z12
 	VPSLLQ       $0x34, Z11, Z11
 	VMULPD       Z11, Z12, Z10
 	VMOVUPD.Z    Z10, K3, Z10
@@ -62735,23 +64968,22 @@ l18:
 	VMOVUPD.Z    Z9, K2, Z9
 	VFMADD231PD  Z9, Z6, Z2
 	VSUBPD       Z5, Z8, Z9
-	VANDPD       c29<>+0(SB), Z9, Z10
+	VANDPD       c30<>+0(SB), Z9, Z10
 	VCMPPD       $0x1e, c2<>+0(SB), Z10, K2
 	VXORPD       Z10, Z9, Z9
 	VDIVPD       Z0, Z10, Z10
 	VCMPPD       $0x1e, c2<>+0(SB), Z10, K3
-	VPADDQ       c31<>+0(SB), Z10, Z10
+	VPADDQ       c32<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c32<>+0(SB), Z11, Z11
-	VSUBPD       c33<>+0(SB), Z11, Z11
-	VANDPD       c34<>+0(SB), Z10, Z10
-	VPADDQ       c35<>+0(SB), Z10, Z10
-	VSUBPD       c30<>+0(SB), Z10, Z12
-	VADDPD       c30<>+0(SB), Z10, Z10
+	VORPD        c33<>+0(SB), Z11, Z11
+	VSUBPD       c34<>+0(SB), Z11, Z11
+	VANDPD       c35<>+0(SB), Z10, Z10
+	VPADDQ       c36<>+0(SB), Z10, Z10
+	VSUBPD       c31<>+0(SB), Z10, Z12
+	VADDPD       c31<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c36<>+0(SB), Z13
-	VFMADD213PD  c37<>+0(SB), Z10, Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VFMADD213PD  c38<>+0(SB), Z10, Z13
 	VFMADD213PD  c39<>+0(SB), Z10, Z13
 	VFMADD213PD  c40<>+0(SB), Z10, Z13
@@ -62760,16 +64992,16 @@ l18:
 	VFMADD213PD  c43<>+0(SB), Z10, Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
+	VFMADD213PD  c46<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VMULPD       Z1, Z10, Z10
-	VMAXPD       c47<>+0(SB), Z10, Z10
-	VMINPD       c48<>+0(SB), Z10, Z10
-	VADDPD       c46<>+0(SB), Z10, Z11
-	VSUBPD       c46<>+0(SB), Z11, Z12
+	VMAXPD       c48<>+0(SB), Z10, Z10
+	VMINPD       c49<>+0(SB), Z10, Z10
+	VADDPD       c47<>+0(SB), Z10, Z11
+	VSUBPD       c47<>+0(SB), Z11, Z12
 	VSUBPD       Z12, Z10, Z10
-	VMOVUPS      c49<>+0(SB), Z12
-	VFMADD213PD  c50<>+0(SB), Z10, Z12
+	VMOVUPS      c50<>+0(SB), Z12
 	VFMADD213PD  c51<>+0(SB), Z10, Z12
 	VFMADD213PD  c52<>+0(SB), Z10, Z12
 	VFMADD213PD  c53<>+0(SB), Z10, Z12
@@ -62780,7 +65012,8 @@ l18:
 	VFMADD213PD  c58<>+0(SB), Z10, Z12
 	VFMADD213PD  c59<>+0(SB), Z10, Z12
 	VFMADD213PD  c60<>+0(SB), Z10, Z12
-	VFMADD213PD  c30<>+0(SB), Z10, Z12
+	VFMADD213PD  c61<>+0(SB), Z10, Z12
+	VFMADD213PD  c31<>+0(SB), Z10, Z12
 	VPSLLQ       $0x34, Z11, Z11
 	VMULPD       Z11, Z12, Z10
 	VMOVUPD.Z    Z10, K3, Z10
@@ -62841,23 +65074,22 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VSUBPD       Z5, Z9, Z12
-	VANDPD       c29<>+0(SB), Z12, Z13
+	VANDPD       c30<>+0(SB), Z12, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
 	VXORPD       Z13, Z12, Z12
 	VDIVPD       Z0, Z13, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
-	VPADDQ       c31<>+0(SB), Z13, Z13
+	VPADDQ       c32<>+0(SB), Z13, Z13
 	VPSRLQ       $0x34, Z13, Z14
-	VORPD        c32<>+0(SB), Z14, Z14
-	VSUBPD       c33<>+0(SB), Z14, Z14
-	VANDPD       c34<>+0(SB), Z13, Z13
-	VPADDQ       c35<>+0(SB), Z13, Z13
-	VSUBPD       c30<>+0(SB), Z13, Z15
-	VADDPD       c30<>+0(SB), Z13, Z13
+	VORPD        c33<>+0(SB), Z14, Z14
+	VSUBPD       c34<>+0(SB), Z14, Z14
+	VANDPD       c35<>+0(SB), Z13, Z13
+	VPADDQ       c36<>+0(SB), Z13, Z13
+	VSUBPD       c31<>+0(SB), Z13, Z15
+	VADDPD       c31<>+0(SB), Z13, Z13
 	VDIVPD       Z13, Z15, Z15
 	VMULPD       Z15, Z15, Z13
-	VMOVUPS      c36<>+0(SB), Z16
-	VFMADD213PD  c37<>+0(SB), Z13, Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VFMADD213PD  c38<>+0(SB), Z13, Z16
 	VFMADD213PD  c39<>+0(SB), Z13, Z16
 	VFMADD213PD  c40<>+0(SB), Z13, Z16
@@ -62866,16 +65098,16 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z13, Z16
 	VFMADD213PD  c44<>+0(SB), Z13, Z16
 	VFMADD213PD  c45<>+0(SB), Z13, Z16
+	VFMADD213PD  c46<>+0(SB), Z13, Z16
 	VFMADD231PD  Z15, Z16, Z14
 	VMOVUPS      Z14, Z13
 	VMULPD       Z1, Z13, Z13
-	VMAXPD       c47<>+0(SB), Z13, Z13
-	VMINPD       c48<>+0(SB), Z13, Z13
-	VADDPD       c46<>+0(SB), Z13, Z14
-	VSUBPD       c46<>+0(SB), Z14, Z15
+	VMAXPD       c48<>+0(SB), Z13, Z13
+	VMINPD       c49<>+0(SB), Z13, Z13
+	VADDPD       c47<>+0(SB), Z13, Z14
+	VSUBPD       c47<>+0(SB), Z14, Z15
 	VSUBPD       Z15, Z13, Z13
-	VMOVUPS      c49<>+0(SB), Z15
-	VFMADD213PD  c50<>+0(SB), Z13, Z15
+	VMOVUPS      c50<>+0(SB), Z15
 	VFMADD213PD  c51<>+0(SB), Z13, Z15
 	VFMADD213PD  c52<>+0(SB), Z13, Z15
 	VFMADD213PD  c53<>+0(SB), Z13, Z15
@@ -62886,7 +65118,8 @@ l23:
 	VFMADD213PD  c58<>+0(SB), Z13, Z15
 	VFMADD213PD  c59<>+0(SB), Z13, Z15
 	VFMADD213PD  c60<>+0(SB), Z13, Z15
-	VFMADD213PD  c30<>+0(SB), Z13, Z15
+	VFMADD213PD  c61<>+0(SB), Z13, Z15
+	VFMADD213PD  c31<>+0(SB), Z13, Z15
 	VPSLLQ       $0x34, Z14, Z14
 	VMULPD       Z14, Z15, Z13
 	VMOVUPD.Z    Z13, K3, Z13
@@ -62894,23 +65127,22 @@ l23:
 	VMOVUPD.Z    Z12, K2, Z12
 	VFMADD231PD  Z12, Z8, Z2
 	VSUBPD       Z6, Z10, Z12
-	VANDPD       c29<>+0(SB), Z12, Z13
+	VANDPD       c30<>+0(SB), Z12, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
 	VXORPD       Z13, Z12, Z12
 	VDIVPD       Z0, Z13, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
-	VPADDQ       c31<>+0(SB), Z13, Z13
+	VPADDQ       c32<>+0(SB), Z13, Z13
 	VPSRLQ       $0x34, Z13, Z14
-	VORPD        c32<>+0(SB), Z14, Z14
-	VSUBPD       c33<>+0(SB), Z14, Z14
-	VANDPD       c34<>+0(SB), Z13, Z13
-	VPADDQ       c35<>+0(SB), Z13, Z13
-	VSUBPD       c30<>+0(SB), Z13, Z15
-	VADDPD       c30<>+0(SB), Z13, Z13
+	VORPD        c33<>+0(SB), Z14, Z14
+	VSUBPD       c34<>+0(SB), Z14, Z14
+	VANDPD       c35<>+0(SB), Z13, Z13
+	VPADDQ       c36<>+0(SB), Z13, Z13
+	VSUBPD       c31<>+0(SB), Z13, Z15
+	VADDPD       c31<>+0(SB), Z13, Z13
 	VDIVPD       Z13, Z15, Z15
 	VMULPD       Z15, Z15, Z13
-	VMOVUPS      c36<>+0(SB), Z16
-	VFMADD213PD  c37<>+0(SB), Z13, Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VFMADD213PD  c38<>+0(SB), Z13, Z16
 	VFMADD213PD  c39<>+0(SB), Z13, Z16
 	VFMADD213PD  c40<>+0(SB), Z13, Z16
@@ -62919,16 +65151,16 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z13, Z16
 	VFMADD213PD  c44<>+0(SB), Z13, Z16
 	VFMADD213PD  c45<>+0(SB), Z13, Z16
+	VFMADD213PD  c46<>+0(SB), Z13, Z16
 	VFMADD231PD  Z15, Z16, Z14
 	VMOVUPS      Z14, Z13
 	VMULPD       Z1, Z13, Z13
-	VMAXPD       c47<>+0(SB), Z13, Z13
-	VMINPD       c48<>+0(SB), Z13, Z13
-	VADDPD       c46<>+0(SB), Z13, Z14
-	VSUBPD       c46<>+0(SB), Z14, Z15
+	VMAXPD       c48<>+0(SB), Z13, Z13
+	VMINPD       c49<>+0(SB), Z13, Z13
+	VADDPD       c47<>+0(SB), Z13, Z14
+	VSUBPD       c47<>+0(SB), Z14, Z15
 	VSUBPD       Z15, Z13, Z13
-	VMOVUPS      c49<>+0(SB), Z15
-	VFMADD213PD  c50<>+0(SB), Z13, Z15
+	VMOVUPS      c50<>+0(SB), Z15
 	VFMADD213PD  c51<>+0(SB), Z13, Z15
 	VFMADD213PD  c52<>+0(SB), Z13, Z15
 	VFMADD213PD  c53<>+0(SB), Z13, Z15
@@ -62939,7 +65171,8 @@ l23:
 	VFMADD213PD  c58<>+0(SB), Z13, Z15
 	VFMADD213PD  c59<>+0(SB), Z13, Z15
 	VFMADD213PD  c60<>+0(SB), Z13, Z15
-	VFMADD213PD  c30<>+0(SB), Z13, Z15
+	VFMADD213PD  c61<>+0(SB), Z13, Z15
+	VFMADD213PD  c31<>+0(SB), Z13, Z15
 	VPSLLQ       $0x34, Z14, Z14
 	VMULPD       Z14, Z15, Z13
 	VMOVUPD.Z    Z13, K3, Z13
@@ -62947,23 +65180,22 @@ l23:
 	VMOVUPD.Z    Z12, K2, Z12
 	VFMADD231PD  Z12, Z8, Z3
 	VSUBPD       Z7, Z11, Z12
-	VANDPD       c29<>+0(SB), Z12, Z13
+	VANDPD       c30<>+0(SB), Z12, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
 	VXORPD       Z13, Z12, Z12
 	VDIVPD       Z0, Z13, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
-	VPADDQ       c31<>+0(SB), Z13, Z13
+	VPADDQ       c32<>+0(SB), Z13, Z13
 	VPSRLQ       $0x34, Z13, Z14
-	VORPD        c32<>+0(SB), Z14, Z14
-	VSUBPD       c33<>+0(SB), Z14, Z14
-	VANDPD       c34<>+0(SB), Z13, Z13
-	VPADDQ       c35<>+0(SB), Z13, Z13
-	VSUBPD       c30<>+0(SB), Z13, Z15
-	VADDPD       c30<>+0(SB), Z13, Z13
+	VORPD        c33<>+0(SB), Z14, Z14
+	VSUBPD       c34<>+0(SB), Z14, Z14
+	VANDPD       c35<>+0(SB), Z13, Z13
+	VPADDQ       c36<>+0(SB), Z13, Z13
+	VSUBPD       c31<>+0(SB), Z13, Z15
+	VADDPD       c31<>+0(SB), Z13, Z13
 	VDIVPD       Z13, Z15, Z15
 	VMULPD       Z15, Z15, Z13
-	VMOVUPS      c36<>+0(SB), Z16
-	VFMADD213PD  c37<>+0(SB), Z13, Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VFMADD213PD  c38<>+0(SB), Z13, Z16
 	VFMADD213PD  c39<>+0(SB), Z13, Z16
 	VFMADD213PD  c40<>+0(SB), Z13, Z16
@@ -62972,16 +65204,16 @@ l23:
 	VFMADD213PD  c43<>+0(SB), Z13, Z16
 	VFMADD213PD  c44<>+0(SB), Z13, Z16
 	VFMADD213PD  c45<>+0(SB), Z13, Z16
+	VFMADD213PD  c46<>+0(SB), Z13, Z16
 	VFMADD231PD  Z15, Z16, Z14
 	VMOVUPS      Z14, Z13
 	VMULPD       Z1, Z13, Z13
-	VMAXPD       c47<>+0(SB), Z13, Z13
-	VMINPD       c48<>+0(SB), Z13, Z13
-	VADDPD       c46<>+0(SB), Z13, Z14
-	VSUBPD       c46<>+0(SB), Z14, Z15
+	VMAXPD       c48<>+0(SB), Z13, Z13
+	VMINPD       c49<>+0(SB), Z13, Z13
+	VADDPD       c47<>+0(SB), Z13, Z14
+	VSUBPD       c47<>+0(SB), Z14, Z15
 	VSUBPD       Z15, Z13, Z13
-	VMOVUPS      c49<>+0(SB), Z15
-	VFMADD213PD  c50<>+0(SB), Z13, Z15
+	VMOVUPS      c50<>+0(SB), Z15
 	VFMADD213PD  c51<>+0(SB), Z13, Z15
 	VFMADD213PD  c52<>+0(SB), Z13, Z15
 	VFMADD213PD  c53<>+0(SB), Z13, Z15
@@ -62992,7 +65224,8 @@ l23:
 	VFMADD213PD  c58<>+0(SB), Z13, Z15
 	VFMADD213PD  c59<>+0(SB), Z13, Z15
 	VFMADD213PD  c60<>+0(SB), Z13, Z15
-	VFMADD213PD  c30<>+0(SB), Z13, Z15
+	VFMADD213PD  c61<>+0(SB), Z13, Z15
+	VFMADD213PD  c31<>+0(SB), Z13, Z15
 	VPSLLQ       $0x34, Z14, Z14
 	VMULPD       Z14, Z15, Z13
 	VMOVUPD.Z    Z13, K3, Z13
@@ -63058,23 +65291,22 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
 	VSUBPD       Z6, Z11, Z15
-	VANDPD       c29<>+0(SB), Z15, Z16
+	VANDPD       c30<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPADDQ       c32<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c32<>+0(SB), Z17, Z17
-	VSUBPD       c33<>+0(SB), Z17, Z17
-	VANDPD       c34<>+0(SB), Z16, Z16
-	VPADDQ       c35<>+0(SB), Z16, Z16
-	VSUBPD       c30<>+0(SB), Z16, Z18
-	VADDPD       c30<>+0(SB), Z16, Z16
+	VORPD        c33<>+0(SB), Z17, Z17
+	VSUBPD       c34<>+0(SB), Z17, Z17
+	VANDPD       c35<>+0(SB), Z16, Z16
+	VPADDQ       c36<>+0(SB), Z16, Z16
+	VSUBPD       c31<>+0(SB), Z16, Z18
+	VADDPD       c31<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c36<>+0(SB), Z19
-	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VMOVUPS      c37<>+0(SB), Z19
 	VFMADD213PD  c38<>+0(SB), Z16, Z19
 	VFMADD213PD  c39<>+0(SB), Z16, Z19
 	VFMADD213PD  c40<>+0(SB), Z16, Z19
@@ -63083,16 +65315,16 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z16, Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD213PD  c46<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c47<>+0(SB), Z16, Z16
-	VMINPD       c48<>+0(SB), Z16, Z16
-	VADDPD       c46<>+0(SB), Z16, Z17
-	VSUBPD       c46<>+0(SB), Z17, Z18
+	VMAXPD       c48<>+0(SB), Z16, Z16
+	VMINPD       c49<>+0(SB), Z16, Z16
+	VADDPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       c47<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c49<>+0(SB), Z18
-	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VMOVUPS      c50<>+0(SB), Z18
 	VFMADD213PD  c51<>+0(SB), Z16, Z18
 	VFMADD213PD  c52<>+0(SB), Z16, Z18
 	VFMADD213PD  c53<>+0(SB), Z16, Z18
@@ -63103,7 +65335,8 @@ l27:
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
 	VFMADD213PD  c60<>+0(SB), Z16, Z18
-	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VFMADD213PD  c61<>+0(SB), Z16, Z18
+	VFMADD213PD  c31<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -63111,23 +65344,22 @@ l27:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z2
 	VSUBPD       Z7, Z12, Z15
-	VANDPD       c29<>+0(SB), Z15, Z16
+	VANDPD       c30<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPADDQ       c32<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c32<>+0(SB), Z17, Z17
-	VSUBPD       c33<>+0(SB), Z17, Z17
-	VANDPD       c34<>+0(SB), Z16, Z16
-	VPADDQ       c35<>+0(SB), Z16, Z16
-	VSUBPD       c30<>+0(SB), Z16, Z18
-	VADDPD       c30<>+0(SB), Z16, Z16
+	VORPD        c33<>+0(SB), Z17, Z17
+	VSUBPD       c34<>+0(SB), Z17, Z17
+	VANDPD       c35<>+0(SB), Z16, Z16
+	VPADDQ       c36<>+0(SB), Z16, Z16
+	VSUBPD       c31<>+0(SB), Z16, Z18
+	VADDPD       c31<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c36<>+0(SB), Z19
-	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VMOVUPS      c37<>+0(SB), Z19
 	VFMADD213PD  c38<>+0(SB), Z16, Z19
 	VFMADD213PD  c39<>+0(SB), Z16, Z19
 	VFMADD213PD  c40<>+0(SB), Z16, Z19
@@ -63136,16 +65368,16 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z16, Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD213PD  c46<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c47<>+0(SB), Z16, Z16
-	VMINPD       c48<>+0(SB), Z16, Z16
-	VADDPD       c46<>+0(SB), Z16, Z17
-	VSUBPD       c46<>+0(SB), Z17, Z18
+	VMAXPD       c48<>+0(SB), Z16, Z16
+	VMINPD       c49<>+0(SB), Z16, Z16
+	VADDPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       c47<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c49<>+0(SB), Z18
-	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VMOVUPS      c50<>+0(SB), Z18
 	VFMADD213PD  c51<>+0(SB), Z16, Z18
 	VFMADD213PD  c52<>+0(SB), Z16, Z18
 	VFMADD213PD  c53<>+0(SB), Z16, Z18
@@ -63156,7 +65388,8 @@ l27:
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
 	VFMADD213PD  c60<>+0(SB), Z16, Z18
-	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VFMADD213PD  c61<>+0(SB), Z16, Z18
+	VFMADD213PD  c31<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -63164,23 +65397,22 @@ l27:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z3
 	VSUBPD       Z8, Z13, Z15
-	VANDPD       c29<>+0(SB), Z15, Z16
+	VANDPD       c30<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPADDQ       c32<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c32<>+0(SB), Z17, Z17
-	VSUBPD       c33<>+0(SB), Z17, Z17
-	VANDPD       c34<>+0(SB), Z16, Z16
-	VPADDQ       c35<>+0(SB), Z16, Z16
-	VSUBPD       c30<>+0(SB), Z16, Z18
-	VADDPD       c30<>+0(SB), Z16, Z16
+	VORPD        c33<>+0(SB), Z17, Z17
+	VSUBPD       c34<>+0(SB), Z17, Z17
+	VANDPD       c35<>+0(SB), Z16, Z16
+	VPADDQ       c36<>+0(SB), Z16, Z16
+	VSUBPD       c31<>+0(SB), Z16, Z18
+	VADDPD       c31<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c36<>+0(SB), Z19
-	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VMOVUPS      c37<>+0(SB), Z19
 	VFMADD213PD  c38<>+0(SB), Z16, Z19
 	VFMADD213PD  c39<>+0(SB), Z16, Z19
 	VFMADD213PD  c40<>+0(SB), Z16, Z19
@@ -63189,16 +65421,16 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z16, Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD213PD  c46<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c47<>+0(SB), Z16, Z16
-	VMINPD       c48<>+0(SB), Z16, Z16
-	VADDPD       c46<>+0(SB), Z16, Z17
-	VSUBPD       c46<>+0(SB), Z17, Z18
+	VMAXPD       c48<>+0(SB), Z16, Z16
+	VMINPD       c49<>+0(SB), Z16, Z16
+	VADDPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       c47<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c49<>+0(SB), Z18
-	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VMOVUPS      c50<>+0(SB), Z18
 	VFMADD213PD  c51<>+0(SB), Z16, Z18
 	VFMADD213PD  c52<>+0(SB), Z16, Z18
 	VFMADD213PD  c53<>+0(SB), Z16, Z18
@@ -63209,7 +65441,8 @@ l27:
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
 	VFMADD213PD  c60<>+0(SB), Z16, Z18
-	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VFMADD213PD  c61<>+0(SB), Z16, Z18
+	VFMADD213PD  c31<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -63217,23 +65450,22 @@ l27:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z4
 	VSUBPD       Z9, Z14, Z15
-	VANDPD       c29<>+0(SB), Z15, Z16
+	VANDPD       c30<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c31<>+0(SB), Z16, Z16
+	VPADDQ       c32<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c32<>+0(SB), Z17, Z17
-	VSUBPD       c33<>+0(SB), Z17, Z17
-	VANDPD       c34<>+0(SB), Z16, Z16
-	VPADDQ       c35<>+0(SB), Z16, Z16
-	VSUBPD       c30<>+0(SB), Z16, Z18
-	VADDPD       c30<>+0(SB), Z16, Z16
+	VORPD        c33<>+0(SB), Z17, Z17
+	VSUBPD       c34<>+0(SB), Z17, Z17
+	VANDPD       c35<>+0(SB), Z16, Z16
+	VPADDQ       c36<>+0(SB), Z16, Z16
+	VSUBPD       c31<>+0(SB), Z16, Z18
+	VADDPD       c31<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c36<>+0(SB), Z19
-	VFMADD213PD  c37<>+0(SB), Z16, Z19
+	VMOVUPS      c37<>+0(SB), Z19
 	VFMADD213PD  c38<>+0(SB), Z16, Z19
 	VFMADD213PD  c39<>+0(SB), Z16, Z19
 	VFMADD213PD  c40<>+0(SB), Z16, Z19
@@ -63242,16 +65474,16 @@ l27:
 	VFMADD213PD  c43<>+0(SB), Z16, Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
+	VFMADD213PD  c46<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c47<>+0(SB), Z16, Z16
-	VMINPD       c48<>+0(SB), Z16, Z16
-	VADDPD       c46<>+0(SB), Z16, Z17
-	VSUBPD       c46<>+0(SB), Z17, Z18
+	VMAXPD       c48<>+0(SB), Z16, Z16
+	VMINPD       c49<>+0(SB), Z16, Z16
+	VADDPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       c47<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c49<>+0(SB), Z18
-	VFMADD213PD  c50<>+0(SB), Z16, Z18
+	VMOVUPS      c50<>+0(SB), Z18
 	VFMADD213PD  c51<>+0(SB), Z16, Z18
 	VFMADD213PD  c52<>+0(SB), Z16, Z18
 	VFMADD213PD  c53<>+0(SB), Z16, Z18
@@ -63262,7 +65494,8 @@ l27:
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
 	VFMADD213PD  c60<>+0(SB), Z16, Z18
-	VFMADD213PD  c30<>+0(SB), Z16, Z18
+	VFMADD213PD  c61<>+0(SB), Z16, Z18
+	VFMADD213PD  c31<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -63330,7 +65563,7 @@ l2:
 
 // func mapSubtractF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapSubtractF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapSubtractF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63385,7 +65618,7 @@ l4:
 
 // func mapMultiplyF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapMultiplyF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapMultiplyF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63440,7 +65673,7 @@ l4:
 
 // func mapDivideF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapDivideF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapDivideF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63495,7 +65728,7 @@ l4:
 
 // func mapRatioF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapRatioF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapRatioF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63554,7 +65787,7 @@ l4:
 
 // func mapShiftF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapShiftF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapShiftF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63608,7 +65841,7 @@ l4:
 
 // func mapScaleF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapScaleF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapScaleF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63662,7 +65895,7 @@ l4:
 
 // func mapFractionF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapFractionF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapFractionF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63716,7 +65949,7 @@ l4:
 
 // func mapRootF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapRootF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapRootF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63767,7 +66000,7 @@ l4:
 
 // func mapComplementF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapComplementF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapComplementF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -63795,11 +66028,11 @@ l1:
 
 l3:
 	VMOVUPS (DX)(AX*1), Z0
-	VMOVUPS c30<>+0(SB), Z5
+	VMOVUPS c31<>+0(SB), Z5
 	VSUBPD  Z0, Z5, Z0
 	VMOVUPS c2<>+0(SB), Z5
 	VMAXPD  Z0, Z5, Z0
-	VMOVUPS c62<>+0(SB), Z5
+	VMOVUPS c63<>+0(SB), Z5
 	VMINPD  Z0, Z5, Z0
 	VMOVUPS Z0, (BX)(AX*1)
 	ADDQ    $+64, AX
@@ -63810,11 +66043,11 @@ l2:
 	CMPQ      AX, 8(SP)
 	JGE       l4
 	VMOVUPD.Z (DX)(AX*1), K1, Z0
-	VMOVUPS   c30<>+0(SB), Z5
+	VMOVUPS   c31<>+0(SB), Z5
 	VSUBPD    Z0, Z5, Z0
 	VMOVUPS   c2<>+0(SB), Z5
 	VMAXPD    Z0, Z5, Z0
-	VMOVUPS   c62<>+0(SB), Z5
+	VMOVUPS   c63<>+0(SB), Z5
 	VMINPD    Z0, Z5, Z0
 	VMOVUPD   Z0, K1, (BX)(AX*1)
 
@@ -63826,19 +66059,19 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c62<>+0(SB)/8, $0x4000000000000000
-DATA c62<>+8(SB)/8, $0x4000000000000000
-DATA c62<>+16(SB)/8, $0x4000000000000000
-DATA c62<>+24(SB)/8, $0x4000000000000000
-DATA c62<>+32(SB)/8, $0x4000000000000000
-DATA c62<>+40(SB)/8, $0x4000000000000000
-DATA c62<>+48(SB)/8, $0x4000000000000000
-DATA c62<>+56(SB)/8, $0x4000000000000000
-GLOBL c62<>(SB), RODATA|NOPTR, $64
+DATA c63<>+0(SB)/8, $0x4000000000000000
+DATA c63<>+8(SB)/8, $0x4000000000000000
+DATA c63<>+16(SB)/8, $0x4000000000000000
+DATA c63<>+24(SB)/8, $0x4000000000000000
+DATA c63<>+32(SB)/8, $0x4000000000000000
+DATA c63<>+40(SB)/8, $0x4000000000000000
+DATA c63<>+48(SB)/8, $0x4000000000000000
+DATA c63<>+56(SB)/8, $0x4000000000000000
+GLOBL c63<>(SB), RODATA|NOPTR, $64
 
 // func mapUnscaleF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·mapUnscaleF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapUnscaleF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Z3
 	MOVQ         s_N+40(FP), AX
@@ -63870,21 +66103,20 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
-	VCMPPD      $0x11, c63<>+0(SB), Z0, K2
+	VCMPPD      $0x11, c64<>+0(SB), Z0, K2
 	VMOVUPS     Z0, Z5
 	VCMPPD      $0x1e, c2<>+0(SB), Z5, K3
-	VPADDQ      c31<>+0(SB), Z5, Z5
+	VPADDQ      c32<>+0(SB), Z5, Z5
 	VPSRLQ      $0x34, Z5, Z6
-	VORPD       c32<>+0(SB), Z6, Z6
-	VSUBPD      c33<>+0(SB), Z6, Z6
-	VANDPD      c34<>+0(SB), Z5, Z5
-	VPADDQ      c35<>+0(SB), Z5, Z5
-	VSUBPD      c30<>+0(SB), Z5, Z7
-	VADDPD      c30<>+0(SB), Z5, Z5
+	VORPD       c33<>+0(SB), Z6, Z6
+	VSUBPD      c34<>+0(SB), Z6, Z6
+	VANDPD      c35<>+0(SB), Z5, Z5
+	VPADDQ      c36<>+0(SB), Z5, Z5
+	VSUBPD      c31<>+0(SB), Z5, Z7
+	VADDPD      c31<>+0(SB), Z5, Z5
 	VDIVPD      Z5, Z7, Z7
 	VMULPD      Z7, Z7, Z5
-	VMOVUPS     c36<>+0(SB), Z8
-	VFMADD213PD c37<>+0(SB), Z5, Z8
+	VMOVUPS     c37<>+0(SB), Z8
 	VFMADD213PD c38<>+0(SB), Z5, Z8
 	VFMADD213PD c39<>+0(SB), Z5, Z8
 	VFMADD213PD c40<>+0(SB), Z5, Z8
@@ -63893,16 +66125,16 @@ l3:
 	VFMADD213PD c43<>+0(SB), Z5, Z8
 	VFMADD213PD c44<>+0(SB), Z5, Z8
 	VFMADD213PD c45<>+0(SB), Z5, Z8
+	VFMADD213PD c46<>+0(SB), Z5, Z8
 	VFMADD231PD Z7, Z8, Z6
 	VMOVUPS     Z6, Z5
 	VMULPD      Z3, Z5, Z5
-	VMAXPD      c47<>+0(SB), Z5, Z5
-	VMINPD      c48<>+0(SB), Z5, Z5
-	VADDPD      c46<>+0(SB), Z5, Z6
-	VSUBPD      c46<>+0(SB), Z6, Z7
+	VMAXPD      c48<>+0(SB), Z5, Z5
+	VMINPD      c49<>+0(SB), Z5, Z5
+	VADDPD      c47<>+0(SB), Z5, Z6
+	VSUBPD      c47<>+0(SB), Z6, Z7
 	VSUBPD      Z7, Z5, Z5
-	VMOVUPS     c49<>+0(SB), Z7
-	VFMADD213PD c50<>+0(SB), Z5, Z7
+	VMOVUPS     c50<>+0(SB), Z7
 	VFMADD213PD c51<>+0(SB), Z5, Z7
 	VFMADD213PD c52<>+0(SB), Z5, Z7
 	VFMADD213PD c53<>+0(SB), Z5, Z7
@@ -63913,7 +66145,8 @@ l3:
 	VFMADD213PD c58<>+0(SB), Z5, Z7
 	VFMADD213PD c59<>+0(SB), Z5, Z7
 	VFMADD213PD c60<>+0(SB), Z5, Z7
-	VFMADD213PD c30<>+0(SB), Z5, Z7
+	VFMADD213PD c61<>+0(SB), Z5, Z7
+	VFMADD213PD c31<>+0(SB), Z5, Z7
 	VPSLLQ      $0x34, Z6, Z6
 	VMULPD      Z6, Z7, Z5
 	VMOVUPD.Z   Z5, K3, Z5
@@ -63921,7 +66154,7 @@ l3:
 	VMULPD      Z1, Z0, Z0
 	VCMPPD      $0x1e, c2<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
-	VCMPPD      $0x11, c63<>+0(SB), Z1, K2
+	VCMPPD      $0x11, c64<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
 	VMOVUPS     Z0, (BX)(AX*1)
 	ADDQ        $+64, AX
@@ -63933,21 +66166,20 @@ l2:
 	JGE         l4
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
-	VCMPPD      $0x11, c63<>+0(SB), Z0, K2
+	VCMPPD      $0x11, c64<>+0(SB), Z0, K2
 	VMOVUPS     Z0, Z5
 	VCMPPD      $0x1e, c2<>+0(SB), Z5, K3
-	VPADDQ      c31<>+0(SB), Z5, Z5
+	VPADDQ      c32<>+0(SB), Z5, Z5
 	VPSRLQ      $0x34, Z5, Z6
-	VORPD       c32<>+0(SB), Z6, Z6
-	VSUBPD      c33<>+0(SB), Z6, Z6
-	VANDPD      c34<>+0(SB), Z5, Z5
-	VPADDQ      c35<>+0(SB), Z5, Z5
-	VSUBPD      c30<>+0(SB), Z5, Z7
-	VADDPD      c30<>+0(SB), Z5, Z5
+	VORPD       c33<>+0(SB), Z6, Z6
+	VSUBPD      c34<>+0(SB), Z6, Z6
+	VANDPD      c35<>+0(SB), Z5, Z5
+	VPADDQ      c36<>+0(SB), Z5, Z5
+	VSUBPD      c31<>+0(SB), Z5, Z7
+	VADDPD      c31<>+0(SB), Z5, Z5
 	VDIVPD      Z5, Z7, Z7
 	VMULPD      Z7, Z7, Z5
-	VMOVUPS     c36<>+0(SB), Z8
-	VFMADD213PD c37<>+0(SB), Z5, Z8
+	VMOVUPS     c37<>+0(SB), Z8
 	VFMADD213PD c38<>+0(SB), Z5, Z8
 	VFMADD213PD c39<>+0(SB), Z5, Z8
 	VFMADD213PD c40<>+0(SB), Z5, Z8
@@ -63956,16 +66188,16 @@ l2:
 	VFMADD213PD c43<>+0(SB), Z5, Z8
 	VFMADD213PD c44<>+0(SB), Z5, Z8
 	VFMADD213PD c45<>+0(SB), Z5, Z8
+	VFMADD213PD c46<>+0(SB), Z5, Z8
 	VFMADD231PD Z7, Z8, Z6
 	VMOVUPS     Z6, Z5
 	VMULPD      Z3, Z5, Z5
-	VMAXPD      c47<>+0(SB), Z5, Z5
-	VMINPD      c48<>+0(SB), Z5, Z5
-	VADDPD      c46<>+0(SB), Z5, Z6
-	VSUBPD      c46<>+0(SB), Z6, Z7
+	VMAXPD      c48<>+0(SB), Z5, Z5
+	VMINPD      c49<>+0(SB), Z5, Z5
+	VADDPD      c47<>+0(SB), Z5, Z6
+	VSUBPD      c47<>+0(SB), Z6, Z7
 	VSUBPD      Z7, Z5, Z5
-	VMOVUPS     c49<>+0(SB), Z7
-	VFMADD213PD c50<>+0(SB), Z5, Z7
+	VMOVUPS     c50<>+0(SB), Z7
 	VFMADD213PD c51<>+0(SB), Z5, Z7
 	VFMADD213PD c52<>+0(SB), Z5, Z7
 	VFMADD213PD c53<>+0(SB), Z5, Z7
@@ -63976,7 +66208,8 @@ l2:
 	VFMADD213PD c58<>+0(SB), Z5, Z7
 	VFMADD213PD c59<>+0(SB), Z5, Z7
 	VFMADD213PD c60<>+0(SB), Z5, Z7
-	VFMADD213PD c30<>+0(SB), Z5, Z7
+	VFMADD213PD c61<>+0(SB), Z5, Z7
+	VFMADD213PD c31<>+0(SB), Z5, Z7
 	VPSLLQ      $0x34, Z6, Z6
 	VMULPD      Z6, Z7, Z5
 	VMOVUPD.Z   Z5, K3, Z5
@@ -63984,7 +66217,7 @@ l2:
 	VMULPD      Z1, Z0, Z0
 	VCMPPD      $0x1e, c2<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
-	VCMPPD      $0x11, c63<>+0(SB), Z1, K2
+	VCMPPD      $0x11, c64<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
 	VMOVUPD     Z0, K1, (BX)(AX*1)
 
@@ -63997,19 +66230,19 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c63<>+0(SB)/8, $0x7ff0000000000000
-DATA c63<>+8(SB)/8, $0x7ff0000000000000
-DATA c63<>+16(SB)/8, $0x7ff0000000000000
-DATA c63<>+24(SB)/8, $0x7ff0000000000000
-DATA c63<>+32(SB)/8, $0x7ff0000000000000
-DATA c63<>+40(SB)/8, $0x7ff0000000000000
-DATA c63<>+48(SB)/8, $0x7ff0000000000000
-DATA c63<>+56(SB)/8, $0x7ff0000000000000
-GLOBL c63<>(SB), RODATA|NOPTR, $64
+DATA c64<>+0(SB)/8, $0x7ff0000000000000
+DATA c64<>+8(SB)/8, $0x7ff0000000000000
+DATA c64<>+16(SB)/8, $0x7ff0000000000000
+DATA c64<>+24(SB)/8, $0x7ff0000000000000
+DATA c64<>+32(SB)/8, $0x7ff0000000000000
+DATA c64<>+40(SB)/8, $0x7ff0000000000000
+DATA c64<>+48(SB)/8, $0x7ff0000000000000
+DATA c64<>+56(SB)/8, $0x7ff0000000000000
+GLOBL c64<>(SB), RODATA|NOPTR, $64
 
 // func mapExpandF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapExpandF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapExpandF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Z3
 	MOVQ         s_P+80(FP), AX
@@ -64046,11 +66279,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c62<>+0(SB), Z1, Z0
+	VFMADD132PD c63<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
-	VBLENDMPD   c64<>+0(SB), Z0, K2, Z0
+	VBLENDMPD   c65<>+0(SB), Z0, K2, Z0
 	VMOVUPS     Z0, (BX)(AX*1)
 	ADDQ        $+64, AX
 	CMPQ        AX, CX
@@ -64062,11 +66295,11 @@ l2:
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c62<>+0(SB), Z1, Z0
+	VFMADD132PD c63<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
-	VBLENDMPD   c64<>+0(SB), Z0, K2, Z0
+	VBLENDMPD   c65<>+0(SB), Z0, K2, Z0
 	VMOVUPD     Z0, K1, (BX)(AX*1)
 
 l4:
@@ -64079,19 +66312,19 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c64<>+0(SB)/8, $0x7ff8000000000001
-DATA c64<>+8(SB)/8, $0x7ff8000000000001
-DATA c64<>+16(SB)/8, $0x7ff8000000000001
-DATA c64<>+24(SB)/8, $0x7ff8000000000001
-DATA c64<>+32(SB)/8, $0x7ff8000000000001
-DATA c64<>+40(SB)/8, $0x7ff8000000000001
-DATA c64<>+48(SB)/8, $0x7ff8000000000001
-DATA c64<>+56(SB)/8, $0x7ff8000000000001
-GLOBL c64<>(SB), RODATA|NOPTR, $64
+DATA c65<>+0(SB)/8, $0x7ff8000000000001
+DATA c65<>+8(SB)/8, $0x7ff8000000000001
+DATA c65<>+16(SB)/8, $0x7ff8000000000001
+DATA c65<>+24(SB)/8, $0x7ff8000000000001
+DATA c65<>+32(SB)/8, $0x7ff8000000000001
+DATA c65<>+40(SB)/8, $0x7ff8000000000001
+DATA c65<>+48(SB)/8, $0x7ff8000000000001
+DATA c65<>+56(SB)/8, $0x7ff8000000000001
+GLOBL c65<>(SB), RODATA|NOPTR, $64
 
 // func mapExpandRootF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapExpandRootF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapExpandRootF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Z3
 	MOVQ         s_P+80(FP), AX
@@ -64128,11 +66361,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c62<>+0(SB), Z1, Z0
+	VFMADD132PD c63<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
-	VBLENDMPD   c64<>+0(SB), Z0, K2, Z0
+	VBLENDMPD   c65<>+0(SB), Z0, K2, Z0
 	VSQRTPD     Z0, Z0
 	VMOVUPS     Z0, (BX)(AX*1)
 	ADDQ        $+64, AX
@@ -64145,11 +66378,11 @@ l2:
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c62<>+0(SB), Z1, Z0
+	VFMADD132PD c63<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
-	VBLENDMPD   c64<>+0(SB), Z0, K2, Z0
+	VBLENDMPD   c65<>+0(SB), Z0, K2, Z0
 	VSQRTPD     Z0, Z0
 	VMOVUPD     Z0, K1, (BX)(AX*1)
 
@@ -64165,7 +66398,7 @@ l4:
 
 // func mapTwistF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·mapTwistF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapTwistF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -64194,7 +66427,7 @@ l1:
 l3:
 	VMOVUPS (DX)(AX*1), Z0
 	VPSHUFD $0x4e, Z0, Z0
-	VXORPD  c65<>+0(SB), Z0, Z0
+	VXORPD  c66<>+0(SB), Z0, Z0
 	VMOVUPS Z0, (BX)(AX*1)
 	ADDQ    $+64, AX
 	CMPQ    AX, CX
@@ -64205,7 +66438,7 @@ l2:
 	JGE       l4
 	VMOVUPD.Z (DX)(AX*1), K1, Z0
 	VPSHUFD   $0x4e, Z0, Z0
-	VXORPD    c65<>+0(SB), Z0, Z0
+	VXORPD    c66<>+0(SB), Z0, Z0
 	VMOVUPD   Z0, K1, (BX)(AX*1)
 
 l4:
@@ -64216,19 +66449,19 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c65<>+0(SB)/8, $0x8000000000000000
-DATA c65<>+8(SB)/8, $0x0000000000000000
-DATA c65<>+16(SB)/8, $0x8000000000000000
-DATA c65<>+24(SB)/8, $0x0000000000000000
-DATA c65<>+32(SB)/8, $0x8000000000000000
-DATA c65<>+40(SB)/8, $0x0000000000000000
-DATA c65<>+48(SB)/8, $0x8000000000000000
-DATA c65<>+56(SB)/8, $0x0000000000000000
-GLOBL c65<>(SB), RODATA|NOPTR, $64
+DATA c66<>+0(SB)/8, $0x8000000000000000
+DATA c66<>+8(SB)/8, $0x0000000000000000
+DATA c66<>+16(SB)/8, $0x8000000000000000
+DATA c66<>+24(SB)/8, $0x0000000000000000
+DATA c66<>+32(SB)/8, $0x8000000000000000
+DATA c66<>+40(SB)/8, $0x0000000000000000
+DATA c66<>+48(SB)/8, $0x8000000000000000
+DATA c66<>+56(SB)/8, $0x0000000000000000
+GLOBL c66<>(SB), RODATA|NOPTR, $64
 
 // func mapConjugateF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·mapConjugateF64AVX512(SB), NOSPLIT, $16-88
+TEXT ·mapConjugateF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -64256,7 +66489,7 @@ l1:
 
 l3:
 	VMOVUPS (DX)(AX*1), Z0
-	VXORPD  c66<>+0(SB), Z0, Z0
+	VXORPD  c67<>+0(SB), Z0, Z0
 	VMOVUPS Z0, (BX)(AX*1)
 	ADDQ    $+64, AX
 	CMPQ    AX, CX
@@ -64266,7 +66499,7 @@ l2:
 	CMPQ      AX, 8(SP)
 	JGE       l4
 	VMOVUPD.Z (DX)(AX*1), K1, Z0
-	VXORPD    c66<>+0(SB), Z0, Z0
+	VXORPD    c67<>+0(SB), Z0, Z0
 	VMOVUPD   Z0, K1, (BX)(AX*1)
 
 l4:
@@ -64277,19 +66510,19 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c66<>+0(SB)/8, $0x0000000000000000
-DATA c66<>+8(SB)/8, $0x8000000000000000
-DATA c66<>+16(SB)/8, $0x0000000000000000
-DATA c66<>+24(SB)/8, $0x8000000000000000
-DATA c66<>+32(SB)/8, $0x0000000000000000
-DATA c66<>+40(SB)/8, $0x8000000000000000
-DATA c66<>+48(SB)/8, $0x0000000000000000
-DATA c66<>+56(SB)/8, $0x8000000000000000
-GLOBL c66<>(SB), RODATA|NOPTR, $64
+DATA c67<>+0(SB)/8, $0x0000000000000000
+DATA c67<>+8(SB)/8, $0x8000000000000000
+DATA c67<>+16(SB)/8, $0x0000000000000000
+DATA c67<>+24(SB)/8, $0x8000000000000000
+DATA c67<>+32(SB)/8, $0x0000000000000000
+DATA c67<>+40(SB)/8, $0x8000000000000000
+DATA c67<>+48(SB)/8, $0x0000000000000000
+DATA c67<>+56(SB)/8, $0x8000000000000000
+GLOBL c67<>(SB), RODATA|NOPTR, $64
 
 // func belowF64AVX512(s Sheet, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
-TEXT ·belowF64AVX512(SB), NOSPLIT, $24-112
+TEXT ·belowF64AVX512(SB), NOSPLIT, $24-120
 	MOVQ   $+0, AX
 	MOVQ   $+0, (SP)
 	MOVQ   s_N+40(FP), CX
@@ -64356,12 +66589,12 @@ l7:
 	ADDQ s_URow+72(FP), DI
 	DECQ R8
 	JNE  l2
-	MOVQ AX, ret+104(FP)
+	MOVQ AX, ret+112(FP)
 	VZEROUPPER
 	RET
 
 l5:
-	CMPQ   AX, room+96(FP)
+	CMPQ   AX, room+104(FP)
 	JEQ    l1
 	MOVQ   $+0, R10
 	MOVQ   CX, R11
@@ -64370,7 +66603,7 @@ l5:
 	SHRQ   $0x03, R11
 	ADDQ   R10, R11
 	ADDQ   (SP), R11
-	MOVQ   hits+88(FP), R10
+	MOVQ   hits+96(FP), R10
 	MOVL   R11, (R10)(AX*4)
 	ADDQ   $+1, AX
 	CMPQ   R9, $+0
@@ -64378,7 +66611,7 @@ l5:
 	JMP    l6
 
 l8:
-	CMPQ   AX, room+96(FP)
+	CMPQ   AX, room+104(FP)
 	JEQ    l1
 	MOVQ   $+0, R10
 	MOVQ   CX, R11
@@ -64387,7 +66620,7 @@ l8:
 	SHRQ   $0x03, R11
 	ADDQ   R10, R11
 	ADDQ   (SP), R11
-	MOVQ   hits+88(FP), R10
+	MOVQ   hits+96(FP), R10
 	MOVL   R11, (R10)(AX*4)
 	ADDQ   $+1, AX
 	CMPQ   R9, $+0
@@ -64395,14 +66628,172 @@ l8:
 	JMP    l9
 
 l1:
-	MOVQ $-1, ret+104(FP)
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func atMostF64AVX512(s Sheet, hits *uint32, room int) int
+// Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
+TEXT ·atMostF64AVX512(SB), NOSPLIT, $24-120
+	MOVQ   $+0, AX
+	MOVQ   $+0, (SP)
+	MOVQ   s_N+40(FP), CX
+	SUBQ   $+1, CX
+	ANDQ   $+7, CX
+	ADDQ   $+1, CX
+	MOVQ   CX, 8(SP)
+	MOVQ   $-1, CX
+	MOVQ   8(SP), DX
+	BZHIQ  DX, CX, CX
+	KMOVQ  CX, K1
+	MOVQ   s_N+40(FP), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   $+0, CX
+	IMUL3Q $+8, 16(SP), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   16(SP), DX
+	ANDQ   $-64, DX
+	MOVQ   s_A+0(FP), BX
+	MOVQ   s_B+8(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Z2
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS (BX)(CX*1), Z0
+	VMOVUPS (SI)(CX*1), Z1
+	VMINPD  Z2, Z1, Z1
+	VCMPPD  $0x12, Z1, Z0, K2
+	KMOVQ   K2, R9
+	CMPQ    R9, $+0
+	JNE     l5
+
+l6:
+	ADDQ $+64, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ      CX, 16(SP)
+	JGE       l7
+	VMOVUPD.Z (BX)(CX*1), K1, Z0
+	VMOVUPD.Z (SI)(CX*1), K1, Z1
+	VMINPD    Z2, Z1, Z1
+	VCMPPD    $0x12, Z1, Z0, K2
+	KMOVQ     K2, R9
+	MOVQ      $-1, R10
+	MOVQ      8(SP), R11
+	BZHIQ     R11, R10, R10
+	ANDQ      R10, R9
+	CMPQ      R9, $+0
+	JNE       l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_BRow+56(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x03, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x03, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func affineF64AVX512(s Sheet)
+// Requires: AVX, AVX512F
+TEXT ·affineF64AVX512(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Z2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Z0
+	VBROADCASTSD (BX)(AX*1), Z1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
+
+l3:
+	VMOVUPS     (DI), Z3
+	VMOVUPS     (R8), Z4
+	VMOVUPS     (R8)(AX*1), Z5
+	VMULPD      Z0, Z3, Z3
+	VADDPD      Z1, Z5, Z5
+	VFMADD231PD Z4, Z3, Z5
+	VMINPD      Z5, Z2, Z5
+	VMOVUPS     Z5, (R9)
+	ADDQ        $+64, DI
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	SUBQ        $+8, R10
+	CMPQ        R10, $+0
+	JGT         l3
+
+l2:
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
+	JNE  l1
 	VZEROUPPER
 	RET
 
 // func rankF64AVX512(s Sheet, places int, base int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·rankF64AVX512(SB), NOSPLIT, $0-104
-	CMPQ places+88(FP), $+1
+TEXT ·rankF64AVX512(SB), NOSPLIT, $0-112
+	CMPQ places+96(FP), $+1
 	JGT  l2
 	MOVQ s_B+8(FP), AX
 	MOVQ s_C+16(FP), CX
@@ -64410,7 +66801,7 @@ TEXT ·rankF64AVX512(SB), NOSPLIT, $0-104
 	JLT  l3
 
 l4:
-	VMOVUPS      c67<>+0(SB), Z11
+	VMOVUPS      c68<>+0(SB), Z11
 	VMOVUPS      (AX), Z0
 	VMOVUPS      (CX), Z4
 	VMOVUPS      64(AX), Z1
@@ -64419,7 +66810,7 @@ l4:
 	VMOVUPS      128(CX), Z6
 	VMOVUPS      192(AX), Z3
 	VMOVUPS      192(CX), Z7
-	VMOVQ        base+96(FP), X10
+	VMOVQ        base+104(FP), X10
 	VPBROADCASTQ X10, Z10
 	MOVQ         s_A+0(FP), DX
 	MOVQ         s_U+24(FP), BX
@@ -64472,10 +66863,10 @@ l3:
 	JLT  l6
 
 l7:
-	VMOVUPS      c67<>+0(SB), Z5
+	VMOVUPS      c68<>+0(SB), Z5
 	VMOVUPS      (AX), Z0
 	VMOVUPS      (CX), Z1
-	VMOVQ        base+96(FP), X4
+	VMOVQ        base+104(FP), X4
 	VPBROADCASTQ X4, Z4
 	MOVQ         s_A+0(FP), DX
 	MOVQ         s_U+24(FP), BX
@@ -64511,7 +66902,7 @@ l2:
 	MOVQ  $+0, DX
 	MOVQ  s_B+8(FP), BX
 	MOVQ  s_C+16(FP), SI
-	MOVQ  places+88(FP), DI
+	MOVQ  places+96(FP), DI
 	SUBQ  $+1, DI
 	IMULQ s_BRow+56(FP), DI
 	MOVQ  $+0, R8
@@ -64610,7 +67001,7 @@ l12:
 	RET
 
 l10:
-	MOVQ         base+96(FP), R8
+	MOVQ         base+104(FP), R8
 	ADDQ         s_M+32(FP), R8
 	SUBQ         DX, R8
 	VMOVQ        R8, X2
@@ -64648,24 +67039,24 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c67<>+0(SB)/8, $0x0000000000000001
-DATA c67<>+8(SB)/8, $0x0000000000000001
-DATA c67<>+16(SB)/8, $0x0000000000000001
-DATA c67<>+24(SB)/8, $0x0000000000000001
-DATA c67<>+32(SB)/8, $0x0000000000000001
-DATA c67<>+40(SB)/8, $0x0000000000000001
-DATA c67<>+48(SB)/8, $0x0000000000000001
-DATA c67<>+56(SB)/8, $0x0000000000000001
-GLOBL c67<>(SB), RODATA|NOPTR, $64
+DATA c68<>+0(SB)/8, $0x0000000000000001
+DATA c68<>+8(SB)/8, $0x0000000000000001
+DATA c68<>+16(SB)/8, $0x0000000000000001
+DATA c68<>+24(SB)/8, $0x0000000000000001
+DATA c68<>+32(SB)/8, $0x0000000000000001
+DATA c68<>+40(SB)/8, $0x0000000000000001
+DATA c68<>+48(SB)/8, $0x0000000000000001
+DATA c68<>+56(SB)/8, $0x0000000000000001
+GLOBL c68<>(SB), RODATA|NOPTR, $64
 
 // func rankShallowF64AVX512(s Sheet, places int, base int, depth int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·rankShallowF64AVX512(SB), NOSPLIT, $0-112
-	CMPQ depth+104(FP), $+1
+TEXT ·rankShallowF64AVX512(SB), NOSPLIT, $0-120
+	CMPQ depth+112(FP), $+1
 	JGT  l2
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l4
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -64680,7 +67071,7 @@ l6:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z1
 	VMOVUPS      (BX), Z2
-	VMOVQ        base+96(FP), X3
+	VMOVQ        base+104(FP), X3
 	VPBROADCASTQ X3, Z3
 	CMPQ         CX, $+4
 	JLT          l7
@@ -64701,19 +67092,19 @@ l8:
 	VCMPPD       $0x11, Z1, Z4, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z4, Z1
-	VPADDQ       c67<>+0(SB), Z3, Z3
+	VPADDQ       c68<>+0(SB), Z3, Z3
 	VCMPPD       $0x11, Z1, Z5, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z5, Z1
-	VPADDQ       c67<>+0(SB), Z3, Z3
+	VPADDQ       c68<>+0(SB), Z3, Z3
 	VCMPPD       $0x11, Z1, Z6, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z6, Z1
-	VPADDQ       c67<>+0(SB), Z3, Z3
+	VPADDQ       c68<>+0(SB), Z3, Z3
 	VCMPPD       $0x11, Z1, Z7, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z7, Z1
-	VPADDQ       c67<>+0(SB), Z3, Z3
+	VPADDQ       c68<>+0(SB), Z3, Z3
 	ADDQ         $+32, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -64730,7 +67121,7 @@ l10:
 	VCMPPD       $0x11, Z1, Z4, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z4, Z1
-	VPADDQ       c67<>+0(SB), Z3, Z3
+	VPADDQ       c68<>+0(SB), Z3, Z3
 	ADDQ         $+8, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -64752,7 +67143,7 @@ l5:
 l4:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -64845,7 +67236,7 @@ l14:
 	RET
 
 l12:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X3
@@ -64883,11 +67274,11 @@ l3:
 	JMP l1
 
 l2:
-	CMPQ depth+104(FP), $+2
+	CMPQ depth+112(FP), $+2
 	JGT  l25
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l27
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -64904,7 +67295,7 @@ l29:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z2
 	VMOVUPS      (BX), Z3
-	VMOVQ        base+96(FP), X4
+	VMOVQ        base+104(FP), X4
 	VPBROADCASTQ X4, Z4
 	CMPQ         CX, $+4
 	JLT          l30
@@ -64937,19 +67328,19 @@ l31:
 	VCMPPD       $0x11, Z2, Z5, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z5, Z2
-	VPADDQ       c67<>+0(SB), Z4, Z4
+	VPADDQ       c68<>+0(SB), Z4, Z4
 	VCMPPD       $0x11, Z2, Z6, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z6, Z2
-	VPADDQ       c67<>+0(SB), Z4, Z4
+	VPADDQ       c68<>+0(SB), Z4, Z4
 	VCMPPD       $0x11, Z2, Z7, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z7, Z2
-	VPADDQ       c67<>+0(SB), Z4, Z4
+	VPADDQ       c68<>+0(SB), Z4, Z4
 	VCMPPD       $0x11, Z2, Z8, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z8, Z2
-	VPADDQ       c67<>+0(SB), Z4, Z4
+	VPADDQ       c68<>+0(SB), Z4, Z4
 	ADDQ         $+64, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -64969,7 +67360,7 @@ l33:
 	VCMPPD       $0x11, Z2, Z5, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z5, Z2
-	VPADDQ       c67<>+0(SB), Z4, Z4
+	VPADDQ       c68<>+0(SB), Z4, Z4
 	ADDQ         $+16, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -64991,7 +67382,7 @@ l28:
 l27:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -65101,7 +67492,7 @@ l37:
 	RET
 
 l35:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X4
@@ -65139,11 +67530,11 @@ l26:
 	JMP l1
 
 l25:
-	CMPQ depth+104(FP), $+3
+	CMPQ depth+112(FP), $+3
 	JGT  l48
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l50
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -65162,7 +67553,7 @@ l52:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z3
 	VMOVUPS      (BX), Z4
-	VMOVQ        base+96(FP), X5
+	VMOVQ        base+104(FP), X5
 	VPBROADCASTQ X5, Z5
 	CMPQ         CX, $+4
 	JLT          l53
@@ -65207,19 +67598,19 @@ l54:
 	VCMPPD       $0x11, Z3, Z6, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z6, Z3
-	VPADDQ       c67<>+0(SB), Z5, Z5
+	VPADDQ       c68<>+0(SB), Z5, Z5
 	VCMPPD       $0x11, Z3, Z7, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z7, Z3
-	VPADDQ       c67<>+0(SB), Z5, Z5
+	VPADDQ       c68<>+0(SB), Z5, Z5
 	VCMPPD       $0x11, Z3, Z8, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z8, Z3
-	VPADDQ       c67<>+0(SB), Z5, Z5
+	VPADDQ       c68<>+0(SB), Z5, Z5
 	VCMPPD       $0x11, Z3, Z9, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z9, Z3
-	VPADDQ       c67<>+0(SB), Z5, Z5
+	VPADDQ       c68<>+0(SB), Z5, Z5
 	ADDQ         $+96, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -65242,7 +67633,7 @@ l56:
 	VCMPPD       $0x11, Z3, Z6, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z6, Z3
-	VPADDQ       c67<>+0(SB), Z5, Z5
+	VPADDQ       c68<>+0(SB), Z5, Z5
 	ADDQ         $+24, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -65264,7 +67655,7 @@ l51:
 l50:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -65391,7 +67782,7 @@ l60:
 	RET
 
 l58:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X5
@@ -65429,11 +67820,11 @@ l49:
 	JMP l1
 
 l48:
-	CMPQ depth+104(FP), $+4
+	CMPQ depth+112(FP), $+4
 	JGT  l71
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l73
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -65454,7 +67845,7 @@ l75:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z4
 	VMOVUPS      (BX), Z5
-	VMOVQ        base+96(FP), X6
+	VMOVQ        base+104(FP), X6
 	VPBROADCASTQ X6, Z6
 	CMPQ         CX, $+4
 	JLT          l76
@@ -65511,19 +67902,19 @@ l77:
 	VCMPPD       $0x11, Z4, Z7, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z7, Z4
-	VPADDQ       c67<>+0(SB), Z6, Z6
+	VPADDQ       c68<>+0(SB), Z6, Z6
 	VCMPPD       $0x11, Z4, Z8, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z8, Z4
-	VPADDQ       c67<>+0(SB), Z6, Z6
+	VPADDQ       c68<>+0(SB), Z6, Z6
 	VCMPPD       $0x11, Z4, Z9, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z9, Z4
-	VPADDQ       c67<>+0(SB), Z6, Z6
+	VPADDQ       c68<>+0(SB), Z6, Z6
 	VCMPPD       $0x11, Z4, Z10, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z10, Z4
-	VPADDQ       c67<>+0(SB), Z6, Z6
+	VPADDQ       c68<>+0(SB), Z6, Z6
 	ADDQ         $+128, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -65549,7 +67940,7 @@ l79:
 	VCMPPD       $0x11, Z4, Z7, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z7, Z4
-	VPADDQ       c67<>+0(SB), Z6, Z6
+	VPADDQ       c68<>+0(SB), Z6, Z6
 	ADDQ         $+32, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -65571,7 +67962,7 @@ l74:
 l73:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -65715,7 +68106,7 @@ l83:
 	RET
 
 l81:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X6
@@ -65753,11 +68144,11 @@ l72:
 	JMP l1
 
 l71:
-	CMPQ depth+104(FP), $+5
+	CMPQ depth+112(FP), $+5
 	JGT  l94
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l96
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -65780,7 +68171,7 @@ l98:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z5
 	VMOVUPS      (BX), Z6
-	VMOVQ        base+96(FP), X7
+	VMOVQ        base+104(FP), X7
 	VPBROADCASTQ X7, Z7
 	CMPQ         CX, $+4
 	JLT          l99
@@ -65849,19 +68240,19 @@ l100:
 	VCMPPD       $0x11, Z5, Z8, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z8, Z5
-	VPADDQ       c67<>+0(SB), Z7, Z7
+	VPADDQ       c68<>+0(SB), Z7, Z7
 	VCMPPD       $0x11, Z5, Z9, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z9, Z5
-	VPADDQ       c67<>+0(SB), Z7, Z7
+	VPADDQ       c68<>+0(SB), Z7, Z7
 	VCMPPD       $0x11, Z5, Z10, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z10, Z5
-	VPADDQ       c67<>+0(SB), Z7, Z7
+	VPADDQ       c68<>+0(SB), Z7, Z7
 	VCMPPD       $0x11, Z5, Z11, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z11, Z5
-	VPADDQ       c67<>+0(SB), Z7, Z7
+	VPADDQ       c68<>+0(SB), Z7, Z7
 	ADDQ         $+160, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -65890,7 +68281,7 @@ l102:
 	VCMPPD       $0x11, Z5, Z8, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z8, Z5
-	VPADDQ       c67<>+0(SB), Z7, Z7
+	VPADDQ       c68<>+0(SB), Z7, Z7
 	ADDQ         $+40, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -65912,7 +68303,7 @@ l97:
 l96:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -66073,7 +68464,7 @@ l106:
 	RET
 
 l104:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X7
@@ -66111,11 +68502,11 @@ l95:
 	JMP l1
 
 l94:
-	CMPQ depth+104(FP), $+6
+	CMPQ depth+112(FP), $+6
 	JGT  l117
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l119
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -66140,7 +68531,7 @@ l121:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z6
 	VMOVUPS      (BX), Z7
-	VMOVQ        base+96(FP), X8
+	VMOVQ        base+104(FP), X8
 	VPBROADCASTQ X8, Z8
 	CMPQ         CX, $+4
 	JLT          l122
@@ -66221,19 +68612,19 @@ l123:
 	VCMPPD       $0x11, Z6, Z9, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z9, Z6
-	VPADDQ       c67<>+0(SB), Z8, Z8
+	VPADDQ       c68<>+0(SB), Z8, Z8
 	VCMPPD       $0x11, Z6, Z10, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z10, Z6
-	VPADDQ       c67<>+0(SB), Z8, Z8
+	VPADDQ       c68<>+0(SB), Z8, Z8
 	VCMPPD       $0x11, Z6, Z11, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z11, Z6
-	VPADDQ       c67<>+0(SB), Z8, Z8
+	VPADDQ       c68<>+0(SB), Z8, Z8
 	VCMPPD       $0x11, Z6, Z12, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z12, Z6
-	VPADDQ       c67<>+0(SB), Z8, Z8
+	VPADDQ       c68<>+0(SB), Z8, Z8
 	ADDQ         $+192, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -66265,7 +68656,7 @@ l125:
 	VCMPPD       $0x11, Z6, Z9, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z9, Z6
-	VPADDQ       c67<>+0(SB), Z8, Z8
+	VPADDQ       c68<>+0(SB), Z8, Z8
 	ADDQ         $+48, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -66287,7 +68678,7 @@ l120:
 l119:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -66465,7 +68856,7 @@ l129:
 	RET
 
 l127:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X8
@@ -66503,11 +68894,11 @@ l118:
 	JMP l1
 
 l117:
-	CMPQ depth+104(FP), $+7
+	CMPQ depth+112(FP), $+7
 	JGT  l140
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l142
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -66534,7 +68925,7 @@ l144:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z7
 	VMOVUPS      (BX), Z8
-	VMOVQ        base+96(FP), X9
+	VMOVQ        base+104(FP), X9
 	VPBROADCASTQ X9, Z9
 	CMPQ         CX, $+4
 	JLT          l145
@@ -66627,19 +69018,19 @@ l146:
 	VCMPPD       $0x11, Z7, Z10, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z10, Z7
-	VPADDQ       c67<>+0(SB), Z9, Z9
+	VPADDQ       c68<>+0(SB), Z9, Z9
 	VCMPPD       $0x11, Z7, Z11, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z11, Z7
-	VPADDQ       c67<>+0(SB), Z9, Z9
+	VPADDQ       c68<>+0(SB), Z9, Z9
 	VCMPPD       $0x11, Z7, Z12, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z12, Z7
-	VPADDQ       c67<>+0(SB), Z9, Z9
+	VPADDQ       c68<>+0(SB), Z9, Z9
 	VCMPPD       $0x11, Z7, Z13, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z13, Z7
-	VPADDQ       c67<>+0(SB), Z9, Z9
+	VPADDQ       c68<>+0(SB), Z9, Z9
 	ADDQ         $+224, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -66674,7 +69065,7 @@ l148:
 	VCMPPD       $0x11, Z7, Z10, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z10, Z7
-	VPADDQ       c67<>+0(SB), Z9, Z9
+	VPADDQ       c68<>+0(SB), Z9, Z9
 	ADDQ         $+56, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -66696,7 +69087,7 @@ l143:
 l142:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -66891,7 +69282,7 @@ l152:
 	RET
 
 l150:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X9
@@ -66931,7 +69322,7 @@ l141:
 l140:
 	MOVQ $+0, AX
 	MOVQ $+0, CX
-	CMPQ places+88(FP), $+1
+	CMPQ places+96(FP), $+1
 	JGT  l164
 	MOVQ s_B+8(FP), DX
 	MOVQ s_C+16(FP), BX
@@ -66960,7 +69351,7 @@ l166:
 	MOVQ         s_M+32(FP), CX
 	VMOVUPS      (DX), Z8
 	VMOVUPS      (BX), Z9
-	VMOVQ        base+96(FP), X10
+	VMOVQ        base+104(FP), X10
 	VPBROADCASTQ X10, Z10
 	CMPQ         CX, $+4
 	JLT          l167
@@ -67065,19 +69456,19 @@ l168:
 	VCMPPD       $0x11, Z8, Z11, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z11, Z8
-	VPADDQ       c67<>+0(SB), Z10, Z10
+	VPADDQ       c68<>+0(SB), Z10, Z10
 	VCMPPD       $0x11, Z8, Z12, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z12, Z8
-	VPADDQ       c67<>+0(SB), Z10, Z10
+	VPADDQ       c68<>+0(SB), Z10, Z10
 	VCMPPD       $0x11, Z8, Z13, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z13, Z8
-	VPADDQ       c67<>+0(SB), Z10, Z10
+	VPADDQ       c68<>+0(SB), Z10, Z10
 	VCMPPD       $0x11, Z8, Z14, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z14, Z8
-	VPADDQ       c67<>+0(SB), Z10, Z10
+	VPADDQ       c68<>+0(SB), Z10, Z10
 	ADDQ         $+256, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -67115,7 +69506,7 @@ l170:
 	VCMPPD       $0x11, Z8, Z11, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z11, Z8
-	VPADDQ       c67<>+0(SB), Z10, Z10
+	VPADDQ       c68<>+0(SB), Z10, Z10
 	ADDQ         $+64, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -67137,7 +69528,7 @@ l165:
 l164:
 	MOVQ  s_B+8(FP), DX
 	MOVQ  s_C+16(FP), BX
-	MOVQ  places+88(FP), SI
+	MOVQ  places+96(FP), SI
 	SUBQ  $+1, SI
 	IMULQ s_BRow+56(FP), SI
 	MOVQ  $+0, DI
@@ -67349,7 +69740,7 @@ l174:
 	RET
 
 l172:
-	MOVQ         base+96(FP), DI
+	MOVQ         base+104(FP), DI
 	ADDQ         s_M+32(FP), DI
 	SUBQ         CX, DI
 	VMOVQ        DI, X10
@@ -67385,6 +69776,1141 @@ l183:
 
 l163:
 l1:
+	VZEROUPPER
+	RET
+
+// func classifyF64AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·classifyF64AVX512(SB), NOSPLIT, $0-32
+	MOVQ         pivot+24(FP), AX
+	VBROADCASTSD (AX), Z0
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         groups+16(FP), DX
+
+l1:
+	VMOVUPS (CX), Z1
+	VMOVUPS 64(CX), Z2
+	VMOVUPS 128(CX), Z3
+	VMOVUPS 192(CX), Z4
+	VCMPPD  $0x12, Z0, Z1, K1
+	KMOVQ   K1, BX
+	VCMPPD  $0x12, Z0, Z2, K1
+	KMOVQ   K1, SI
+	SHLQ    $0x08, SI
+	ORQ     SI, BX
+	VCMPPD  $0x12, Z0, Z3, K1
+	KMOVQ   K1, SI
+	SHLQ    $0x10, SI
+	ORQ     SI, BX
+	VCMPPD  $0x12, Z0, Z4, K1
+	KMOVQ   K1, SI
+	SHLQ    $0x18, SI
+	ORQ     SI, BX
+	MOVL    BX, (AX)
+	ADDQ    $+256, CX
+	ADDQ    $+4, AX
+	DECQ    DX
+	JNE     l1
+	VZEROUPPER
+	RET
+
+// func extentF64AVX512(box unsafe.Pointer, src unsafe.Pointer, n int, columns int, column int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·extentF64AVX512(SB), NOSPLIT, $0-40
+	VMOVUPS c27<>+0(SB), Z3
+	MOVQ    box+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    columns+24(FP), DX
+
+l1:
+	VMOVUPS c64<>+0(SB), Z0
+	VMOVUPS c64<>+0(SB), Z1
+	MOVQ    CX, BX
+	MOVQ    n+16(FP), SI
+	CMPQ    SI, $+0
+	JLE     l2
+
+l3:
+	VMOVUPS (BX), Z2
+	VMINPD  Z0, Z2, Z0
+	VXORPD  Z3, Z2, Z2
+	VMINPD  Z1, Z2, Z1
+	ADDQ    $+64, BX
+	SUBQ    $+8, SI
+	CMPQ    SI, $+0
+	JGT     l3
+
+l2:
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VMINPD        Y0, Y2, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VMINPD        X0, X2, X0
+	VMOVHLPS      X0, X0, X2
+	VMINPD        X0, X2, X0
+	VEXTRACTF64X4 $0x01, Z1, Y2
+	VMINPD        Y1, Y2, Y1
+	VEXTRACTF32X4 $0x01, Y1, X2
+	VMINPD        X1, X2, X1
+	VMOVHLPS      X1, X1, X2
+	VMINPD        X1, X2, X1
+	VXORPD        Z3, Z1, Z1
+	VMOVSD        X0, (AX)
+	VMOVSD        X1, 128(AX)
+	ADDQ          $+256, AX
+	ADDQ          column+32(FP), CX
+	DECQ          DX
+	JNE           l1
+	VZEROUPPER
+	RET
+
+// func treeGapsSqDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeGapsSqDiffF64AVX512(SB), NOSPLIT, $0-96
+	MOVQ   w_Far+32(FP), AX
+	VXORPS X2, X2, X2
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   w_Queries+0(FP), CX
+	MOVQ   w_Points+8(FP), DX
+	MOVQ   w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSD (CX), Z3
+	VBROADCASTSD (CX)(AX*1), Z4
+	VMOVUPS      (DX), Z5
+	VMOVUPS      128(DX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z3, Z6, Z6
+	VMINPD       Z2, Z5, Z5
+	VMINPD       Z5, Z6, Z5
+	VSUBPD       Z2, Z5, Z7
+	VFMADD231PD  Z7, Z7, Z0
+	VMOVUPS      64(DX), Z5
+	VMOVUPS      192(DX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z3, Z6, Z6
+	VMINPD       Z2, Z5, Z5
+	VMINPD       Z5, Z6, Z5
+	VSUBPD       Z2, Z5, Z7
+	VFMADD231PD  Z7, Z7, Z1
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VCMPPD       $0x12, Z3, Z0, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z3, Z1, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafSqDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeLeafSqDiffF64AVX512(SB), NOSPLIT, $0-96
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   w_Queries+0(FP), AX
+	MOVQ   w_Points+8(FP), CX
+	MOVQ   w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSD (AX), Z4
+	VMOVUPS      (CX), Z5
+	VSUBPD       Z5, Z4, Z6
+	VFMADD231PD  Z6, Z6, Z0
+	VMOVUPS      64(CX), Z5
+	VSUBPD       Z5, Z4, Z6
+	VFMADD231PD  Z6, Z6, Z1
+	VMOVUPS      128(CX), Z5
+	VSUBPD       Z5, Z4, Z6
+	VFMADD231PD  Z6, Z6, Z2
+	VMOVUPS      192(CX), Z5
+	VSUBPD       Z5, Z4, Z6
+	VFMADD231PD  Z6, Z6, Z3
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Z4
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	VCMPPD       $0x12, Z4, Z0, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z4, Z1, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z4, Z2, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z4, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesSqDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeReachesSqDiffF64AVX512(SB), NOSPLIT, $0-96
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   w_Queries+0(FP), AX
+	MOVQ   w_Points+8(FP), CX
+	MOVQ   w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z2
+	VBROADCASTSD (CX), Z3
+	VBROADCASTSD 128(CX), Z4
+	VSUBPD       Z3, Z2, Z3
+	VSUBPD       Z2, Z4, Z4
+	VMINPD       Z1, Z3, Z3
+	VMINPD       Z3, Z4, Z3
+	VSUBPD       Z1, Z3, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSD (AX), Z2
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z3
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Z4
+	VCMPPD       $0x12, Z3, Z0, K1
+	VCMPPD       $0x11, Z4, Z2, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z0, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafSqDiffF64AVX512(w Walk)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeRankLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c64<>+0(SB), Z0
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Z11
+	VBROADCASTSD (SI), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z2
+	VBROADCASTSD 8(SI), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z3
+	VBROADCASTSD 16(SI), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z4
+	VBROADCASTSD 24(SI), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z5
+	VBROADCASTSD 32(SI), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z6
+	VBROADCASTSD 40(SI), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VBROADCASTSD 48(SI), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z8
+	VBROADCASTSD 56(SI), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Z2, (CX)
+	VMINPD       Z0, Z2, Z0
+	VMOVUPS      Z3, 64(CX)
+	VMINPD       Z0, Z3, Z0
+	VMOVUPS      Z4, 128(CX)
+	VMINPD       Z0, Z4, Z0
+	VMOVUPS      Z5, 192(CX)
+	VMINPD       Z0, Z5, Z0
+	VMOVUPS      Z6, 256(CX)
+	VMINPD       Z0, Z6, Z0
+	VMOVUPS      Z7, 320(CX)
+	VMINPD       Z0, Z7, Z0
+	VMOVUPS      Z8, 384(CX)
+	VMINPD       Z0, Z8, Z0
+	VMOVUPS      Z9, 448(CX)
+	VMINPD       Z0, Z9, Z0
+	ADDQ         $+64, AX
+	ADDQ         $+512, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c64<>+0(SB), Z2
+	VMOVUPS      Z2, Z3
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z5
+	VBROADCASTSD (CX), Z6
+	VCMPPD       $0x12, Z0, Z5, K1
+	VBLENDMPD    Z6, Z2, K1, Z6
+	VMINPD       Z3, Z6, Z3
+	VMOVUPS      64(AX), Z5
+	VBROADCASTSD 8(CX), Z6
+	VCMPPD       $0x12, Z0, Z5, K1
+	VBLENDMPD    Z6, Z2, K1, Z6
+	VMINPD       Z3, Z6, Z3
+	VMOVUPS      128(AX), Z5
+	VBROADCASTSD 16(CX), Z6
+	VCMPPD       $0x12, Z0, Z5, K1
+	VBLENDMPD    Z6, Z2, K1, Z6
+	VMINPD       Z3, Z6, Z3
+	VMOVUPS      192(AX), Z5
+	VBROADCASTSD 24(CX), Z6
+	VCMPPD       $0x12, Z0, Z5, K1
+	VBLENDMPD    Z6, Z2, K1, Z6
+	VMINPD       Z3, Z6, Z3
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Z4
+	VCMPPD       $0x12, Z1, Z0, K1
+	VCMPPD       $0x11, Z4, Z3, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z1, Z0, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z3, Z4, K1, Z4
+	VMINPD       Z1, Z0, Z1
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z4, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z2
+	VBROADCASTSD (SI), Z3
+	VCMPPD       $0x12, Z1, Z2, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z5
+	VCMPPD       $0x12, Z1, Z2, K1
+	VCMPPD       $0x11, Z5, Z3, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z1, Z2, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z3, Z5, K1, Z5
+	VMINPD       Z1, Z2, Z4
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z6
+	VMOVUPS   (CX)(R8*1), Z7
+	VCMPPD    $0x12, Z6, Z2, K1
+	VCMPPD    $0x11, Z7, Z3, K2
+	KANDW     K1, K2, K1
+	VCMPPD    $0x11, Z6, Z2, K2
+	KORW      K1, K2, K1
+	VMAXPD    Z6, Z4, Z4
+	VBLENDMPD Z7, Z5, K1, Z5
+	VMOVUPS   Z4, (AX)(R9*1)
+	VMOVUPS   Z5, (CX)(R9*1)
+	VMINPD    Z6, Z2, Z4
+	VBLENDMPD Z3, Z7, K1, Z5
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z4, (AX)(R8*1)
+	VMOVUPS Z5, (CX)(R8*1)
+	VMOVUPS (AX), Z1
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	VZEROUPPER
+	RET
+
+// func treeGapsAbsDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeGapsAbsDiffF64AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
+	MOVQ    w_Far+32(FP), AX
+	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    w_Queries+0(FP), CX
+	MOVQ    w_Points+8(FP), DX
+	MOVQ    w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD (CX)(AX*1), Z6
+	VMOVUPS      (DX), Z7
+	VMOVUPS      128(DX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z5, Z8, Z8
+	VMINPD       Z4, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VFMADD231PD  Z9, Z1, Z2
+	VMOVUPS      64(DX), Z7
+	VMOVUPS      192(DX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z5, Z8, Z8
+	VMINPD       Z4, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VFMADD231PD  Z9, Z1, Z3
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Z5
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VCMPPD       $0x12, Z5, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z5, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafAbsDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSD (AX), Z6
+	VMOVUPS      (CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VFMADD231PD  Z8, Z1, Z2
+	VMOVUPS      64(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VFMADD231PD  Z8, Z1, Z3
+	VMOVUPS      128(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VFMADD231PD  Z8, Z1, Z4
+	VMOVUPS      192(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VFMADD231PD  Z8, Z1, Z5
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Z6
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VMOVUPS      Z4, 128(AX)
+	VMOVUPS      Z5, 192(AX)
+	VCMPPD       $0x12, Z6, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z6, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z6, Z4, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z6, Z5, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesAbsDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeReachesAbsDiffF64AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z4
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD 128(CX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMINPD       Z3, Z5, Z5
+	VMINPD       Z5, Z6, Z5
+	VSUBPD       Z3, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VFMADD231PD  Z7, Z1, Z2
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSD (AX), Z4
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z5
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Z6
+	VCMPPD       $0x12, Z5, Z2, K1
+	VCMPPD       $0x11, Z6, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z5, Z2, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafAbsDiffF64AVX512(w Walk)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
+	VMOVUPS c64<>+0(SB), Z2
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Z13
+	VBROADCASTSD (SI), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z4
+	VBROADCASTSD 8(SI), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z5
+	VBROADCASTSD 16(SI), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z6
+	VBROADCASTSD 24(SI), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z7
+	VBROADCASTSD 32(SI), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z8
+	VBROADCASTSD 40(SI), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z9
+	VBROADCASTSD 48(SI), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z10
+	VBROADCASTSD 56(SI), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z11
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Z4, (CX)
+	VMINPD       Z2, Z4, Z2
+	VMOVUPS      Z5, 64(CX)
+	VMINPD       Z2, Z5, Z2
+	VMOVUPS      Z6, 128(CX)
+	VMINPD       Z2, Z6, Z2
+	VMOVUPS      Z7, 192(CX)
+	VMINPD       Z2, Z7, Z2
+	VMOVUPS      Z8, 256(CX)
+	VMINPD       Z2, Z8, Z2
+	VMOVUPS      Z9, 320(CX)
+	VMINPD       Z2, Z9, Z2
+	VMOVUPS      Z10, 384(CX)
+	VMINPD       Z2, Z10, Z2
+	VMOVUPS      Z11, 448(CX)
+	VMINPD       Z2, Z11, Z2
+	ADDQ         $+64, AX
+	ADDQ         $+512, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z3
+	VCMPPD       $0x12, Z3, Z2, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c64<>+0(SB), Z4
+	VMOVUPS      Z4, Z5
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z7
+	VBROADCASTSD (CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      64(AX), Z7
+	VBROADCASTSD 8(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      128(AX), Z7
+	VBROADCASTSD 16(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      192(AX), Z7
+	VBROADCASTSD 24(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Z6
+	VCMPPD       $0x12, Z3, Z2, K1
+	VCMPPD       $0x11, Z6, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z2, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z5, Z6, K1, Z6
+	VMINPD       Z3, Z2, Z3
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z6, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z4
+	VBROADCASTSD (SI), Z5
+	VCMPPD       $0x12, Z3, Z4, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z7
+	VCMPPD       $0x12, Z3, Z4, K1
+	VCMPPD       $0x11, Z7, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z4, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z5, Z7, K1, Z7
+	VMINPD       Z3, Z4, Z6
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z8
+	VMOVUPS   (CX)(R8*1), Z9
+	VCMPPD    $0x12, Z8, Z4, K1
+	VCMPPD    $0x11, Z9, Z5, K2
+	KANDW     K1, K2, K1
+	VCMPPD    $0x11, Z8, Z4, K2
+	KORW      K1, K2, K1
+	VMAXPD    Z8, Z6, Z6
+	VBLENDMPD Z9, Z7, K1, Z7
+	VMOVUPS   Z6, (AX)(R9*1)
+	VMOVUPS   Z7, (CX)(R9*1)
+	VMINPD    Z8, Z4, Z6
+	VBLENDMPD Z5, Z9, K1, Z7
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z6, (AX)(R8*1)
+	VMOVUPS Z7, (CX)(R8*1)
+	VMOVUPS (AX), Z3
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	VZEROUPPER
+	RET
+
+// func treeGapsMaxDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeGapsMaxDiffF64AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    w_Far+32(FP), AX
+	VXORPS  X3, X3, X3
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    w_Queries+0(FP), CX
+	MOVQ    w_Points+8(FP), DX
+	MOVQ    w_Depth+40(FP), BX
+
+l1:
+	VBROADCASTSD (CX), Z4
+	VBROADCASTSD (CX)(AX*1), Z5
+	VMOVUPS      (DX), Z6
+	VMOVUPS      128(DX), Z7
+	VSUBPD       Z6, Z5, Z6
+	VSUBPD       Z4, Z7, Z7
+	VMINPD       Z3, Z6, Z6
+	VMINPD       Z6, Z7, Z6
+	VSUBPD       Z3, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VPMAXSQ      Z8, Z1, Z1
+	VMOVUPS      64(DX), Z6
+	VMOVUPS      192(DX), Z7
+	VSUBPD       Z6, Z5, Z6
+	VSUBPD       Z4, Z7, Z7
+	VMINPD       Z3, Z6, Z6
+	VMINPD       Z6, Z7, Z6
+	VSUBPD       Z3, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VPMAXSQ      Z8, Z2, Z2
+	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         BX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Z4
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z2, 64(AX)
+	VCMPPD       $0x12, Z4, Z1, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z4, Z2, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafMaxDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VBROADCASTSD (AX), Z5
+	VMOVUPS      (CX), Z6
+	VSUBPD       Z6, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VPMAXSQ      Z7, Z1, Z1
+	VMOVUPS      64(CX), Z6
+	VSUBPD       Z6, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VPMAXSQ      Z7, Z2, Z2
+	VMOVUPS      128(CX), Z6
+	VSUBPD       Z6, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VPMAXSQ      Z7, Z3, Z3
+	VMOVUPS      192(CX), Z6
+	VSUBPD       Z6, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VPMAXSQ      Z7, Z4, Z4
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         w_PointRow+24(FP), CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Scores+72(FP), AX
+	MOVQ         w_Limit+56(FP), CX
+	VBROADCASTSD (CX), Z5
+	VMOVUPS      Z1, (AX)
+	VMOVUPS      Z2, 64(AX)
+	VMOVUPS      Z3, 128(AX)
+	VMOVUPS      Z4, 192(AX)
+	VCMPPD       $0x12, Z5, Z1, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z5, Z2, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z5, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z5, Z4, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesMaxDiffF64AVX512(w Walk) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeReachesMaxDiffF64AVX512(SB), NOSPLIT, $0-96
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    w_Queries+0(FP), AX
+	MOVQ    w_Points+8(FP), CX
+	MOVQ    w_Depth+40(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z3
+	VBROADCASTSD (CX), Z4
+	VBROADCASTSD 128(CX), Z5
+	VSUBPD       Z4, Z3, Z4
+	VSUBPD       Z3, Z5, Z5
+	VMINPD       Z2, Z4, Z4
+	VMINPD       Z4, Z5, Z4
+	VSUBPD       Z2, Z4, Z6
+	VANDPD       Z0, Z6, Z6
+	VPMAXSQ      Z6, Z1, Z1
+	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Depth+40(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         w_Points+8(FP), AX
+	VBROADCASTSD (AX), Z3
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z4
+	MOVQ         w_LimitIndex+64(FP), AX
+	VMOVUPS      (AX), Z5
+	VCMPPD       $0x12, Z4, Z1, K1
+	VCMPPD       $0x11, Z5, Z3, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z4, Z1, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafMaxDiffF64AVX512(w Walk)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c64<>+0(SB), Z1
+	MOVQ    w_Points+8(FP), AX
+	MOVQ    w_Tile+80(FP), CX
+	MOVQ    $+4, DX
+
+l1:
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   w_Queries+0(FP), BX
+	MOVQ   AX, SI
+	MOVQ   w_Depth+40(FP), DI
+
+l2:
+	VMOVUPS      (BX), Z12
+	VBROADCASTSD (SI), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z3, Z3
+	VBROADCASTSD 8(SI), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z4, Z4
+	VBROADCASTSD 16(SI), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z5, Z5
+	VBROADCASTSD 24(SI), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z6, Z6
+	VBROADCASTSD 32(SI), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z7, Z7
+	VBROADCASTSD 40(SI), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z8, Z8
+	VBROADCASTSD 48(SI), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z9, Z9
+	VBROADCASTSD 56(SI), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z10, Z10
+	ADDQ         w_QueryRow+16(FP), BX
+	ADDQ         w_PointRow+24(FP), SI
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      Z3, (CX)
+	VMINPD       Z1, Z3, Z1
+	VMOVUPS      Z4, 64(CX)
+	VMINPD       Z1, Z4, Z1
+	VMOVUPS      Z5, 128(CX)
+	VMINPD       Z1, Z5, Z1
+	VMOVUPS      Z6, 192(CX)
+	VMINPD       Z1, Z6, Z1
+	VMOVUPS      Z7, 256(CX)
+	VMINPD       Z1, Z7, Z1
+	VMOVUPS      Z8, 320(CX)
+	VMINPD       Z1, Z8, Z1
+	VMOVUPS      Z9, 384(CX)
+	VMINPD       Z1, Z9, Z1
+	VMOVUPS      Z10, 448(CX)
+	VMINPD       Z1, Z10, Z1
+	ADDQ         $+64, AX
+	ADDQ         $+512, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         w_Limit+56(FP), AX
+	VMOVUPS      (AX), Z2
+	VCMPPD       $0x12, Z2, Z1, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         w_Places+48(FP), $+1
+	JGT          l5
+	VMOVUPS      c64<>+0(SB), Z3
+	VMOVUPS      Z3, Z4
+	MOVQ         w_Tile+80(FP), AX
+	MOVQ         w_Depth+40(FP), CX
+	IMULQ        w_PointRow+24(FP), CX
+	ADDQ         w_Points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z6
+	VBROADCASTSD (CX), Z7
+	VCMPPD       $0x12, Z1, Z6, K1
+	VBLENDMPD    Z7, Z3, K1, Z7
+	VMINPD       Z4, Z7, Z4
+	VMOVUPS      64(AX), Z6
+	VBROADCASTSD 8(CX), Z7
+	VCMPPD       $0x12, Z1, Z6, K1
+	VBLENDMPD    Z7, Z3, K1, Z7
+	VMINPD       Z4, Z7, Z4
+	VMOVUPS      128(AX), Z6
+	VBROADCASTSD 16(CX), Z7
+	VCMPPD       $0x12, Z1, Z6, K1
+	VBLENDMPD    Z7, Z3, K1, Z7
+	VMINPD       Z4, Z7, Z4
+	VMOVUPS      192(AX), Z6
+	VBROADCASTSD 24(CX), Z7
+	VCMPPD       $0x12, Z1, Z6, K1
+	VBLENDMPD    Z7, Z3, K1, Z7
+	VMINPD       Z4, Z7, Z4
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         w_Limit+56(FP), AX
+	MOVQ         w_LimitIndex+64(FP), CX
+	VMOVUPS      (CX), Z5
+	VCMPPD       $0x12, Z2, Z1, K1
+	VCMPPD       $0x11, Z5, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z2, Z1, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z4, Z5, K1, Z5
+	VMINPD       Z2, Z1, Z2
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z5, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   w_Limit+56(FP), AX
+	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   w_Places+48(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   w_Tile+80(FP), BX
+	MOVQ   w_Depth+40(FP), SI
+	IMULQ  w_PointRow+24(FP), SI
+	ADDQ   w_Points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z3
+	VBROADCASTSD (SI), Z4
+	VCMPPD       $0x12, Z2, Z3, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z6
+	VCMPPD       $0x12, Z2, Z3, K1
+	VCMPPD       $0x11, Z6, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z2, Z3, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z4, Z6, K1, Z6
+	VMINPD       Z2, Z3, Z5
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z7
+	VMOVUPS   (CX)(R8*1), Z8
+	VCMPPD    $0x12, Z7, Z3, K1
+	VCMPPD    $0x11, Z8, Z4, K2
+	KANDW     K1, K2, K1
+	VCMPPD    $0x11, Z7, Z3, K2
+	KORW      K1, K2, K1
+	VMAXPD    Z7, Z5, Z5
+	VBLENDMPD Z8, Z6, K1, Z6
+	VMOVUPS   Z5, (AX)(R9*1)
+	VMOVUPS   Z6, (CX)(R9*1)
+	VMINPD    Z7, Z3, Z5
+	VBLENDMPD Z4, Z8, K1, Z6
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z5, (AX)(R8*1)
+	VMOVUPS Z6, (CX)(R8*1)
+	VMOVUPS (AX), Z2
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
 	VZEROUPPER
 	RET
 
@@ -78223,40 +81749,40 @@ l6:
 	VMOVUPS      192(DI), Z11
 	VBROADCASTSD (BX), Z12
 	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z0, Z0
 	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z1, Z1
 	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z2, Z2
 	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
@@ -78264,40 +81790,40 @@ l6:
 	VPADDQ       Z13, Z3, Z3
 	VBROADCASTSD (BX)(SI*1), Z12
 	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z4, Z4
 	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z5, Z5
 	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z6, Z6
 	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
@@ -78364,10 +81890,10 @@ l12:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VANDPD       Z2, Z3, Z4
-	VMOVUPS      c68<>+0(SB), Z5
+	VMOVUPS      c69<>+0(SB), Z5
 	VPSRLQ       $0x04, Z4, Z6
-	VANDPD       c69<>+0(SB), Z6, Z6
-	VANDPD       c69<>+0(SB), Z4, Z4
+	VANDPD       c70<>+0(SB), Z6, Z6
+	VANDPD       c70<>+0(SB), Z4, Z4
 	VPSHUFB      Z6, Z5, Z6
 	VPSHUFB      Z4, Z5, Z4
 	VPADDB       Z6, Z4, Z4
@@ -78375,10 +81901,10 @@ l12:
 	VPADDQ       Z4, Z0, Z0
 	VBROADCASTSD (DX)(BX*1), Z3
 	VANDPD       Z2, Z3, Z4
-	VMOVUPS      c68<>+0(SB), Z5
+	VMOVUPS      c69<>+0(SB), Z5
 	VPSRLQ       $0x04, Z4, Z6
-	VANDPD       c69<>+0(SB), Z6, Z6
-	VANDPD       c69<>+0(SB), Z4, Z4
+	VANDPD       c70<>+0(SB), Z6, Z6
+	VANDPD       c70<>+0(SB), Z4, Z4
 	VPSHUFB      Z6, Z5, Z6
 	VPSHUFB      Z4, Z5, Z4
 	VPADDB       Z6, Z4, Z4
@@ -78424,20 +81950,20 @@ l16:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c68<>+0(SB), Z8
+	VMOVUPS      c69<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c69<>+0(SB), Z9, Z9
-	VANDPD       c69<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
 	VPSADBW      c2<>+0(SB), Z7, Z7
 	VPADDQ       Z7, Z0, Z0
 	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c68<>+0(SB), Z8
+	VMOVUPS      c69<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c69<>+0(SB), Z9, Z9
-	VANDPD       c69<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
@@ -78445,20 +81971,20 @@ l16:
 	VPADDQ       Z7, Z1, Z1
 	VBROADCASTSD (DX)(BX*1), Z6
 	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c68<>+0(SB), Z8
+	VMOVUPS      c69<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c69<>+0(SB), Z9, Z9
-	VANDPD       c69<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
 	VPSADBW      c2<>+0(SB), Z7, Z7
 	VPADDQ       Z7, Z2, Z2
 	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c68<>+0(SB), Z8
+	VMOVUPS      c69<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c69<>+0(SB), Z9, Z9
-	VANDPD       c69<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
@@ -78513,30 +82039,30 @@ l20:
 	VMOVUPD.Z    128(AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VANDPD       Z6, Z9, Z10
-	VMOVUPS      c68<>+0(SB), Z11
+	VMOVUPS      c69<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c69<>+0(SB), Z12, Z12
-	VANDPD       c69<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
 	VPSADBW      c2<>+0(SB), Z10, Z10
 	VPADDQ       Z10, Z0, Z0
 	VANDPD       Z7, Z9, Z10
-	VMOVUPS      c68<>+0(SB), Z11
+	VMOVUPS      c69<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c69<>+0(SB), Z12, Z12
-	VANDPD       c69<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
 	VPSADBW      c2<>+0(SB), Z10, Z10
 	VPADDQ       Z10, Z1, Z1
 	VANDPD       Z8, Z9, Z10
-	VMOVUPS      c68<>+0(SB), Z11
+	VMOVUPS      c69<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c69<>+0(SB), Z12, Z12
-	VANDPD       c69<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
@@ -78544,30 +82070,30 @@ l20:
 	VPADDQ       Z10, Z2, Z2
 	VBROADCASTSD (DX)(BX*1), Z9
 	VANDPD       Z6, Z9, Z10
-	VMOVUPS      c68<>+0(SB), Z11
+	VMOVUPS      c69<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c69<>+0(SB), Z12, Z12
-	VANDPD       c69<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
 	VPSADBW      c2<>+0(SB), Z10, Z10
 	VPADDQ       Z10, Z3, Z3
 	VANDPD       Z7, Z9, Z10
-	VMOVUPS      c68<>+0(SB), Z11
+	VMOVUPS      c69<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c69<>+0(SB), Z12, Z12
-	VANDPD       c69<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
 	VPSADBW      c2<>+0(SB), Z10, Z10
 	VPADDQ       Z10, Z4, Z4
 	VANDPD       Z8, Z9, Z10
-	VMOVUPS      c68<>+0(SB), Z11
+	VMOVUPS      c69<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c69<>+0(SB), Z12, Z12
-	VANDPD       c69<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
@@ -78629,40 +82155,40 @@ l23:
 	VMOVUPD.Z    192(AX), K1, Z11
 	VBROADCASTSD (DX), Z12
 	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z0, Z0
 	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z1, Z1
 	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z2, Z2
 	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
@@ -78670,40 +82196,40 @@ l23:
 	VPADDQ       Z13, Z3, Z3
 	VBROADCASTSD (DX)(BX*1), Z12
 	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z4, Z4
 	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z5, Z5
 	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z6, Z6
 	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c68<>+0(SB), Z14
+	VMOVUPS      c69<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c69<>+0(SB), Z15, Z15
-	VANDPD       c69<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
@@ -78790,40 +82316,40 @@ l30:
 	VMOVUPS      192(SI), Z7
 	VBROADCASTSD (BX), Z8
 	VANDPD       Z4, Z8, Z9
-	VMOVUPS      c68<>+0(SB), Z10
+	VMOVUPS      c69<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c69<>+0(SB), Z11, Z11
-	VANDPD       c69<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z0, Z0
 	VANDPD       Z5, Z8, Z9
-	VMOVUPS      c68<>+0(SB), Z10
+	VMOVUPS      c69<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c69<>+0(SB), Z11, Z11
-	VANDPD       c69<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z1, Z1
 	VANDPD       Z6, Z8, Z9
-	VMOVUPS      c68<>+0(SB), Z10
+	VMOVUPS      c69<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c69<>+0(SB), Z11, Z11
-	VANDPD       c69<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z2, Z2
 	VANDPD       Z7, Z8, Z9
-	VMOVUPS      c68<>+0(SB), Z10
+	VMOVUPS      c69<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c69<>+0(SB), Z11, Z11
-	VANDPD       c69<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
@@ -78875,10 +82401,10 @@ l36:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VANDPD       Z1, Z2, Z3
-	VMOVUPS      c68<>+0(SB), Z4
+	VMOVUPS      c69<>+0(SB), Z4
 	VPSRLQ       $0x04, Z3, Z5
-	VANDPD       c69<>+0(SB), Z5, Z5
-	VANDPD       c69<>+0(SB), Z3, Z3
+	VANDPD       c70<>+0(SB), Z5, Z5
+	VANDPD       c70<>+0(SB), Z3, Z3
 	VPSHUFB      Z5, Z4, Z5
 	VPSHUFB      Z3, Z4, Z3
 	VPADDB       Z5, Z3, Z3
@@ -78917,20 +82443,20 @@ l40:
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VANDPD       Z2, Z4, Z5
-	VMOVUPS      c68<>+0(SB), Z6
+	VMOVUPS      c69<>+0(SB), Z6
 	VPSRLQ       $0x04, Z5, Z7
-	VANDPD       c69<>+0(SB), Z7, Z7
-	VANDPD       c69<>+0(SB), Z5, Z5
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z5, Z5
 	VPSHUFB      Z7, Z6, Z7
 	VPSHUFB      Z5, Z6, Z5
 	VPADDB       Z7, Z5, Z5
 	VPSADBW      c2<>+0(SB), Z5, Z5
 	VPADDQ       Z5, Z0, Z0
 	VANDPD       Z3, Z4, Z5
-	VMOVUPS      c68<>+0(SB), Z6
+	VMOVUPS      c69<>+0(SB), Z6
 	VPSRLQ       $0x04, Z5, Z7
-	VANDPD       c69<>+0(SB), Z7, Z7
-	VANDPD       c69<>+0(SB), Z5, Z5
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z5, Z5
 	VPSHUFB      Z7, Z6, Z7
 	VPSHUFB      Z5, Z6, Z5
 	VPADDB       Z7, Z5, Z5
@@ -78974,30 +82500,30 @@ l44:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VANDPD       Z3, Z6, Z7
-	VMOVUPS      c68<>+0(SB), Z8
+	VMOVUPS      c69<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c69<>+0(SB), Z9, Z9
-	VANDPD       c69<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
 	VPSADBW      c2<>+0(SB), Z7, Z7
 	VPADDQ       Z7, Z0, Z0
 	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c68<>+0(SB), Z8
+	VMOVUPS      c69<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c69<>+0(SB), Z9, Z9
-	VANDPD       c69<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
 	VPSADBW      c2<>+0(SB), Z7, Z7
 	VPADDQ       Z7, Z1, Z1
 	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c68<>+0(SB), Z8
+	VMOVUPS      c69<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c69<>+0(SB), Z9, Z9
-	VANDPD       c69<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
@@ -79044,40 +82570,40 @@ l47:
 	VMOVUPD.Z    192(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VANDPD       Z4, Z8, Z9
-	VMOVUPS      c68<>+0(SB), Z10
+	VMOVUPS      c69<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c69<>+0(SB), Z11, Z11
-	VANDPD       c69<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z0, Z0
 	VANDPD       Z5, Z8, Z9
-	VMOVUPS      c68<>+0(SB), Z10
+	VMOVUPS      c69<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c69<>+0(SB), Z11, Z11
-	VANDPD       c69<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z1, Z1
 	VANDPD       Z6, Z8, Z9
-	VMOVUPS      c68<>+0(SB), Z10
+	VMOVUPS      c69<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c69<>+0(SB), Z11, Z11
-	VANDPD       c69<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z2, Z2
 	VANDPD       Z7, Z8, Z9
-	VMOVUPS      c68<>+0(SB), Z10
+	VMOVUPS      c69<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c69<>+0(SB), Z11, Z11
-	VANDPD       c69<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
@@ -79132,36 +82658,36 @@ l26:
 	VZEROUPPER
 	RET
 
-DATA c68<>+0(SB)/8, $0x0302020102010100
-DATA c68<>+8(SB)/8, $0x0403030203020201
-DATA c68<>+16(SB)/8, $0x0302020102010100
-DATA c68<>+24(SB)/8, $0x0403030203020201
-DATA c68<>+32(SB)/8, $0x0302020102010100
-DATA c68<>+40(SB)/8, $0x0403030203020201
-DATA c68<>+48(SB)/8, $0x0302020102010100
-DATA c68<>+56(SB)/8, $0x0403030203020201
-GLOBL c68<>(SB), RODATA|NOPTR, $64
-
-DATA c69<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c69<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c69<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c69<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c69<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c69<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c69<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c69<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c69<>+0(SB)/8, $0x0302020102010100
+DATA c69<>+8(SB)/8, $0x0403030203020201
+DATA c69<>+16(SB)/8, $0x0302020102010100
+DATA c69<>+24(SB)/8, $0x0403030203020201
+DATA c69<>+32(SB)/8, $0x0302020102010100
+DATA c69<>+40(SB)/8, $0x0403030203020201
+DATA c69<>+48(SB)/8, $0x0302020102010100
+DATA c69<>+56(SB)/8, $0x0403030203020201
 GLOBL c69<>(SB), RODATA|NOPTR, $64
+
+DATA c70<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c70<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c70<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c70<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c70<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c70<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c70<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c70<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL c70<>(SB), RODATA|NOPTR, $64
 
 // func divModAVX512(quo unsafe.Pointer, rem unsafe.Pointer, src unsafe.Pointer, n int, divisor float64)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·divModAVX512(SB), NOSPLIT, $16-40
-	VMOVUPS      c70<>+0(SB), Z0
+	VMOVUPS      c71<>+0(SB), Z0
 	VMOVQ        divisor+32(FP), X1
 	VPBROADCASTQ X1, Z1
-	VMOVUPS      c30<>+0(SB), Z7
+	VMOVUPS      c31<>+0(SB), Z7
 	VDIVPD       Z1, Z7, Z2
-	VSUBPD       c30<>+0(SB), Z1, Z3
-	VMULPD       c61<>+0(SB), Z3, Z3
+	VSUBPD       c31<>+0(SB), Z1, Z3
+	VMULPD       c62<>+0(SB), Z3, Z3
 	MOVQ         quo+0(FP), AX
 	MOVQ         rem+8(FP), CX
 	MOVQ         src+16(FP), DX
@@ -79220,15 +82746,15 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c70<>+0(SB)/8, $0x4338000000000000
-DATA c70<>+8(SB)/8, $0x4338000000000000
-DATA c70<>+16(SB)/8, $0x4338000000000000
-DATA c70<>+24(SB)/8, $0x4338000000000000
-DATA c70<>+32(SB)/8, $0x4338000000000000
-DATA c70<>+40(SB)/8, $0x4338000000000000
-DATA c70<>+48(SB)/8, $0x4338000000000000
-DATA c70<>+56(SB)/8, $0x4338000000000000
-GLOBL c70<>(SB), RODATA|NOPTR, $64
+DATA c71<>+0(SB)/8, $0x4338000000000000
+DATA c71<>+8(SB)/8, $0x4338000000000000
+DATA c71<>+16(SB)/8, $0x4338000000000000
+DATA c71<>+24(SB)/8, $0x4338000000000000
+DATA c71<>+32(SB)/8, $0x4338000000000000
+DATA c71<>+40(SB)/8, $0x4338000000000000
+DATA c71<>+48(SB)/8, $0x4338000000000000
+DATA c71<>+56(SB)/8, $0x4338000000000000
+GLOBL c71<>(SB), RODATA|NOPTR, $64
 
 // func bits8AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
@@ -79424,14 +82950,14 @@ l1:
 	VUNPCKHPD  64(CX), Z2, Z3
 	VUNPCKLPD  64(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c71<>+0(SB), Z3
+	VMOVUPS    c72<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K1
 	VMOVUPS    128(CX), Z2
 	VUNPCKHPD  192(CX), Z2, Z3
 	VUNPCKLPD  192(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c71<>+0(SB), Z3
+	VMOVUPS    c72<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K2
 	KUNPCKBW   K1, K2, K1
@@ -79439,14 +82965,14 @@ l1:
 	VUNPCKHPD  320(CX), Z2, Z3
 	VUNPCKLPD  320(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c71<>+0(SB), Z3
+	VMOVUPS    c72<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K2
 	VMOVUPS    384(CX), Z2
 	VUNPCKHPD  448(CX), Z2, Z3
 	VUNPCKLPD  448(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c71<>+0(SB), Z3
+	VMOVUPS    c72<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K3
 	KUNPCKBW   K2, K3, K2
@@ -79455,14 +82981,14 @@ l1:
 	VUNPCKHPD  576(CX), Z2, Z3
 	VUNPCKLPD  576(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c71<>+0(SB), Z3
+	VMOVUPS    c72<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K2
 	VMOVUPS    640(CX), Z2
 	VUNPCKHPD  704(CX), Z2, Z3
 	VUNPCKLPD  704(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c71<>+0(SB), Z3
+	VMOVUPS    c72<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K3
 	KUNPCKBW   K2, K3, K2
@@ -79470,14 +82996,14 @@ l1:
 	VUNPCKHPD  832(CX), Z2, Z3
 	VUNPCKLPD  832(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c71<>+0(SB), Z3
+	VMOVUPS    c72<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K3
 	VMOVUPS    896(CX), Z2
 	VUNPCKHPD  960(CX), Z2, Z3
 	VUNPCKLPD  960(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c71<>+0(SB), Z3
+	VMOVUPS    c72<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K4
 	KUNPCKBW   K3, K4, K3
@@ -79500,15 +83026,15 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c71<>+0(SB)/8, $0x0000000000000000
-DATA c71<>+8(SB)/8, $0x0000000000000002
-DATA c71<>+16(SB)/8, $0x0000000000000004
-DATA c71<>+24(SB)/8, $0x0000000000000006
-DATA c71<>+32(SB)/8, $0x0000000000000001
-DATA c71<>+40(SB)/8, $0x0000000000000003
-DATA c71<>+48(SB)/8, $0x0000000000000005
-DATA c71<>+56(SB)/8, $0x0000000000000007
-GLOBL c71<>(SB), RODATA|NOPTR, $64
+DATA c72<>+0(SB)/8, $0x0000000000000000
+DATA c72<>+8(SB)/8, $0x0000000000000002
+DATA c72<>+16(SB)/8, $0x0000000000000004
+DATA c72<>+24(SB)/8, $0x0000000000000006
+DATA c72<>+32(SB)/8, $0x0000000000000001
+DATA c72<>+40(SB)/8, $0x0000000000000003
+DATA c72<>+48(SB)/8, $0x0000000000000005
+DATA c72<>+56(SB)/8, $0x0000000000000007
+GLOBL c72<>(SB), RODATA|NOPTR, $64
 
 // func onesAVX512(src *uint64, words int) int
 // Requires: AVX, POPCNT
@@ -79557,7 +83083,7 @@ TEXT ·tallyAVX512(SB), NOSPLIT, $0-32
 	MOVQ    src+8(FP), CX
 	MOVQ    words+16(FP), DX
 	SHLQ    $0x03, DX
-	VMOVUPS c72<>+0(SB), Z2
+	VMOVUPS c73<>+0(SB), Z2
 	MOVQ    words+16(FP), BX
 
 l1:
@@ -79579,15 +83105,15 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c72<>+0(SB)/8, $0x0101010101010101
-DATA c72<>+8(SB)/8, $0x0101010101010101
-DATA c72<>+16(SB)/8, $0x0101010101010101
-DATA c72<>+24(SB)/8, $0x0101010101010101
-DATA c72<>+32(SB)/8, $0x0101010101010101
-DATA c72<>+40(SB)/8, $0x0101010101010101
-DATA c72<>+48(SB)/8, $0x0101010101010101
-DATA c72<>+56(SB)/8, $0x0101010101010101
-GLOBL c72<>(SB), RODATA|NOPTR, $64
+DATA c73<>+0(SB)/8, $0x0101010101010101
+DATA c73<>+8(SB)/8, $0x0101010101010101
+DATA c73<>+16(SB)/8, $0x0101010101010101
+DATA c73<>+24(SB)/8, $0x0101010101010101
+DATA c73<>+32(SB)/8, $0x0101010101010101
+DATA c73<>+40(SB)/8, $0x0101010101010101
+DATA c73<>+48(SB)/8, $0x0101010101010101
+DATA c73<>+56(SB)/8, $0x0101010101010101
+GLOBL c73<>(SB), RODATA|NOPTR, $64
 
 // func fieldsAVX512(dst unsafe.Pointer, src *uint64, width int, groups int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
@@ -79597,7 +83123,7 @@ TEXT ·fieldsAVX512(SB), NOSPLIT, $0-32
 	MOVQ         width+16(FP), DX
 	VMOVQ        DX, X3
 	VPBROADCASTQ X3, Z3
-	VPMULUDQ     c73<>+0(SB), Z3, Z0
+	VPMULUDQ     c74<>+0(SB), Z3, Z0
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	VMOVQ        BX, X1
@@ -79608,10 +83134,10 @@ l1:
 	VBROADCASTSD (CX), Z2
 	VPSRLVQ      Z0, Z2, Z3
 	VANDPD       Z1, Z3, Z3
-	VMOVUPS      c68<>+0(SB), Z4
+	VMOVUPS      c69<>+0(SB), Z4
 	VPSRLQ       $0x04, Z3, Z5
-	VANDPD       c69<>+0(SB), Z5, Z5
-	VANDPD       c69<>+0(SB), Z3, Z3
+	VANDPD       c70<>+0(SB), Z5, Z5
+	VANDPD       c70<>+0(SB), Z3, Z3
 	VPSHUFB      Z5, Z4, Z5
 	VPSHUFB      Z3, Z4, Z3
 	VPADDB       Z5, Z3, Z3
@@ -79624,15 +83150,15 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c73<>+0(SB)/8, $0x0000000000000000
-DATA c73<>+8(SB)/8, $0x0000000000000001
-DATA c73<>+16(SB)/8, $0x0000000000000002
-DATA c73<>+24(SB)/8, $0x0000000000000003
-DATA c73<>+32(SB)/8, $0x0000000000000004
-DATA c73<>+40(SB)/8, $0x0000000000000005
-DATA c73<>+48(SB)/8, $0x0000000000000006
-DATA c73<>+56(SB)/8, $0x0000000000000007
-GLOBL c73<>(SB), RODATA|NOPTR, $64
+DATA c74<>+0(SB)/8, $0x0000000000000000
+DATA c74<>+8(SB)/8, $0x0000000000000001
+DATA c74<>+16(SB)/8, $0x0000000000000002
+DATA c74<>+24(SB)/8, $0x0000000000000003
+DATA c74<>+32(SB)/8, $0x0000000000000004
+DATA c74<>+40(SB)/8, $0x0000000000000005
+DATA c74<>+48(SB)/8, $0x0000000000000006
+DATA c74<>+56(SB)/8, $0x0000000000000007
+GLOBL c74<>(SB), RODATA|NOPTR, $64
 
 // func compress32AVX512(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
@@ -80003,7 +83529,7 @@ l3:
 TEXT ·pick32AVX512(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Z0
-	VPMULLD      c74<>+0(SB), Z0, Z0
+	VPMULLD      c75<>+0(SB), Z0, Z0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z1, Z0, Z0
@@ -80028,7 +83554,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c75<>+0(SB), Z0, K1
+	VPCMPGTD c76<>+0(SB), Z0, K1
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80049,8 +83575,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c75<>+0(SB), Z0, K1
-	VPCMPGTD c76<>+0(SB), Z0, K2
+	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c77<>+0(SB), Z0, K2
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80074,9 +83600,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c75<>+0(SB), Z0, K1
-	VPCMPGTD c76<>+0(SB), Z0, K2
-	VPCMPGTD c77<>+0(SB), Z0, K3
+	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c77<>+0(SB), Z0, K2
+	VPCMPGTD c78<>+0(SB), Z0, K3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80103,10 +83629,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c75<>+0(SB), Z0, K1
-	VPCMPGTD c76<>+0(SB), Z0, K2
-	VPCMPGTD c77<>+0(SB), Z0, K3
-	VPCMPGTD c78<>+0(SB), Z0, K4
+	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c77<>+0(SB), Z0, K2
+	VPCMPGTD c78<>+0(SB), Z0, K3
+	VPCMPGTD c79<>+0(SB), Z0, K4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80134,11 +83660,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c75<>+0(SB), Z0, K1
-	VPCMPGTD c76<>+0(SB), Z0, K2
-	VPCMPGTD c77<>+0(SB), Z0, K3
-	VPCMPGTD c78<>+0(SB), Z0, K4
-	VPCMPGTD c79<>+0(SB), Z0, K5
+	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c77<>+0(SB), Z0, K2
+	VPCMPGTD c78<>+0(SB), Z0, K3
+	VPCMPGTD c79<>+0(SB), Z0, K4
+	VPCMPGTD c80<>+0(SB), Z0, K5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80171,77 +83697,77 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c74<>+0(SB)/8, $0x0000000100000000
-DATA c74<>+8(SB)/8, $0x0000000300000002
-DATA c74<>+16(SB)/8, $0x0000000500000004
-DATA c74<>+24(SB)/8, $0x0000000700000006
-DATA c74<>+32(SB)/8, $0x0000000900000008
-DATA c74<>+40(SB)/8, $0x0000000b0000000a
-DATA c74<>+48(SB)/8, $0x0000000d0000000c
-DATA c74<>+56(SB)/8, $0x0000000f0000000e
-GLOBL c74<>(SB), RODATA|NOPTR, $64
-
-DATA c75<>+0(SB)/8, $0x0000000f0000000f
-DATA c75<>+8(SB)/8, $0x0000000f0000000f
-DATA c75<>+16(SB)/8, $0x0000000f0000000f
-DATA c75<>+24(SB)/8, $0x0000000f0000000f
-DATA c75<>+32(SB)/8, $0x0000000f0000000f
-DATA c75<>+40(SB)/8, $0x0000000f0000000f
-DATA c75<>+48(SB)/8, $0x0000000f0000000f
-DATA c75<>+56(SB)/8, $0x0000000f0000000f
+DATA c75<>+0(SB)/8, $0x0000000100000000
+DATA c75<>+8(SB)/8, $0x0000000300000002
+DATA c75<>+16(SB)/8, $0x0000000500000004
+DATA c75<>+24(SB)/8, $0x0000000700000006
+DATA c75<>+32(SB)/8, $0x0000000900000008
+DATA c75<>+40(SB)/8, $0x0000000b0000000a
+DATA c75<>+48(SB)/8, $0x0000000d0000000c
+DATA c75<>+56(SB)/8, $0x0000000f0000000e
 GLOBL c75<>(SB), RODATA|NOPTR, $64
 
-DATA c76<>+0(SB)/8, $0x0000001f0000001f
-DATA c76<>+8(SB)/8, $0x0000001f0000001f
-DATA c76<>+16(SB)/8, $0x0000001f0000001f
-DATA c76<>+24(SB)/8, $0x0000001f0000001f
-DATA c76<>+32(SB)/8, $0x0000001f0000001f
-DATA c76<>+40(SB)/8, $0x0000001f0000001f
-DATA c76<>+48(SB)/8, $0x0000001f0000001f
-DATA c76<>+56(SB)/8, $0x0000001f0000001f
+DATA c76<>+0(SB)/8, $0x0000000f0000000f
+DATA c76<>+8(SB)/8, $0x0000000f0000000f
+DATA c76<>+16(SB)/8, $0x0000000f0000000f
+DATA c76<>+24(SB)/8, $0x0000000f0000000f
+DATA c76<>+32(SB)/8, $0x0000000f0000000f
+DATA c76<>+40(SB)/8, $0x0000000f0000000f
+DATA c76<>+48(SB)/8, $0x0000000f0000000f
+DATA c76<>+56(SB)/8, $0x0000000f0000000f
 GLOBL c76<>(SB), RODATA|NOPTR, $64
 
-DATA c77<>+0(SB)/8, $0x0000002f0000002f
-DATA c77<>+8(SB)/8, $0x0000002f0000002f
-DATA c77<>+16(SB)/8, $0x0000002f0000002f
-DATA c77<>+24(SB)/8, $0x0000002f0000002f
-DATA c77<>+32(SB)/8, $0x0000002f0000002f
-DATA c77<>+40(SB)/8, $0x0000002f0000002f
-DATA c77<>+48(SB)/8, $0x0000002f0000002f
-DATA c77<>+56(SB)/8, $0x0000002f0000002f
+DATA c77<>+0(SB)/8, $0x0000001f0000001f
+DATA c77<>+8(SB)/8, $0x0000001f0000001f
+DATA c77<>+16(SB)/8, $0x0000001f0000001f
+DATA c77<>+24(SB)/8, $0x0000001f0000001f
+DATA c77<>+32(SB)/8, $0x0000001f0000001f
+DATA c77<>+40(SB)/8, $0x0000001f0000001f
+DATA c77<>+48(SB)/8, $0x0000001f0000001f
+DATA c77<>+56(SB)/8, $0x0000001f0000001f
 GLOBL c77<>(SB), RODATA|NOPTR, $64
 
-DATA c78<>+0(SB)/8, $0x0000003f0000003f
-DATA c78<>+8(SB)/8, $0x0000003f0000003f
-DATA c78<>+16(SB)/8, $0x0000003f0000003f
-DATA c78<>+24(SB)/8, $0x0000003f0000003f
-DATA c78<>+32(SB)/8, $0x0000003f0000003f
-DATA c78<>+40(SB)/8, $0x0000003f0000003f
-DATA c78<>+48(SB)/8, $0x0000003f0000003f
-DATA c78<>+56(SB)/8, $0x0000003f0000003f
+DATA c78<>+0(SB)/8, $0x0000002f0000002f
+DATA c78<>+8(SB)/8, $0x0000002f0000002f
+DATA c78<>+16(SB)/8, $0x0000002f0000002f
+DATA c78<>+24(SB)/8, $0x0000002f0000002f
+DATA c78<>+32(SB)/8, $0x0000002f0000002f
+DATA c78<>+40(SB)/8, $0x0000002f0000002f
+DATA c78<>+48(SB)/8, $0x0000002f0000002f
+DATA c78<>+56(SB)/8, $0x0000002f0000002f
 GLOBL c78<>(SB), RODATA|NOPTR, $64
 
-DATA c79<>+0(SB)/8, $0x0000004f0000004f
-DATA c79<>+8(SB)/8, $0x0000004f0000004f
-DATA c79<>+16(SB)/8, $0x0000004f0000004f
-DATA c79<>+24(SB)/8, $0x0000004f0000004f
-DATA c79<>+32(SB)/8, $0x0000004f0000004f
-DATA c79<>+40(SB)/8, $0x0000004f0000004f
-DATA c79<>+48(SB)/8, $0x0000004f0000004f
-DATA c79<>+56(SB)/8, $0x0000004f0000004f
+DATA c79<>+0(SB)/8, $0x0000003f0000003f
+DATA c79<>+8(SB)/8, $0x0000003f0000003f
+DATA c79<>+16(SB)/8, $0x0000003f0000003f
+DATA c79<>+24(SB)/8, $0x0000003f0000003f
+DATA c79<>+32(SB)/8, $0x0000003f0000003f
+DATA c79<>+40(SB)/8, $0x0000003f0000003f
+DATA c79<>+48(SB)/8, $0x0000003f0000003f
+DATA c79<>+56(SB)/8, $0x0000003f0000003f
 GLOBL c79<>(SB), RODATA|NOPTR, $64
+
+DATA c80<>+0(SB)/8, $0x0000004f0000004f
+DATA c80<>+8(SB)/8, $0x0000004f0000004f
+DATA c80<>+16(SB)/8, $0x0000004f0000004f
+DATA c80<>+24(SB)/8, $0x0000004f0000004f
+DATA c80<>+32(SB)/8, $0x0000004f0000004f
+DATA c80<>+40(SB)/8, $0x0000004f0000004f
+DATA c80<>+48(SB)/8, $0x0000004f0000004f
+DATA c80<>+56(SB)/8, $0x0000004f0000004f
+GLOBL c80<>(SB), RODATA|NOPTR, $64
 
 // func pick64AVX512(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·pick64AVX512(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Z0
-	VPMULLD      c80<>+0(SB), Z0, Z0
+	VPMULLD      c81<>+0(SB), Z0, Z0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z1, Z0, Z0
 	VPSLLD       $0x01, Z0, Z0
-	VPADDD       c81<>+0(SB), Z0, Z0
+	VPADDD       c82<>+0(SB), Z0, Z0
 	CMPQ         vectors+32(FP), $+1
 	JGT          l2
 	MOVQ         dst+0(FP), AX
@@ -80261,7 +83787,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c75<>+0(SB), Z0, K1
+	VPCMPGTD c76<>+0(SB), Z0, K1
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80282,8 +83808,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c75<>+0(SB), Z0, K1
-	VPCMPGTD c76<>+0(SB), Z0, K2
+	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c77<>+0(SB), Z0, K2
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80307,9 +83833,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c75<>+0(SB), Z0, K1
-	VPCMPGTD c76<>+0(SB), Z0, K2
-	VPCMPGTD c77<>+0(SB), Z0, K3
+	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c77<>+0(SB), Z0, K2
+	VPCMPGTD c78<>+0(SB), Z0, K3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80336,10 +83862,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c75<>+0(SB), Z0, K1
-	VPCMPGTD c76<>+0(SB), Z0, K2
-	VPCMPGTD c77<>+0(SB), Z0, K3
-	VPCMPGTD c78<>+0(SB), Z0, K4
+	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c77<>+0(SB), Z0, K2
+	VPCMPGTD c78<>+0(SB), Z0, K3
+	VPCMPGTD c79<>+0(SB), Z0, K4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80367,11 +83893,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c75<>+0(SB), Z0, K1
-	VPCMPGTD c76<>+0(SB), Z0, K2
-	VPCMPGTD c77<>+0(SB), Z0, K3
-	VPCMPGTD c78<>+0(SB), Z0, K4
-	VPCMPGTD c79<>+0(SB), Z0, K5
+	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c77<>+0(SB), Z0, K2
+	VPCMPGTD c78<>+0(SB), Z0, K3
+	VPCMPGTD c79<>+0(SB), Z0, K4
+	VPCMPGTD c80<>+0(SB), Z0, K5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -80404,22 +83930,22 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c80<>+0(SB)/8, $0x0000000000000000
-DATA c80<>+8(SB)/8, $0x0000000100000001
-DATA c80<>+16(SB)/8, $0x0000000200000002
-DATA c80<>+24(SB)/8, $0x0000000300000003
-DATA c80<>+32(SB)/8, $0x0000000400000004
-DATA c80<>+40(SB)/8, $0x0000000500000005
-DATA c80<>+48(SB)/8, $0x0000000600000006
-DATA c80<>+56(SB)/8, $0x0000000700000007
-GLOBL c80<>(SB), RODATA|NOPTR, $64
-
-DATA c81<>+0(SB)/8, $0x0000000100000000
-DATA c81<>+8(SB)/8, $0x0000000100000000
-DATA c81<>+16(SB)/8, $0x0000000100000000
-DATA c81<>+24(SB)/8, $0x0000000100000000
-DATA c81<>+32(SB)/8, $0x0000000100000000
-DATA c81<>+40(SB)/8, $0x0000000100000000
-DATA c81<>+48(SB)/8, $0x0000000100000000
-DATA c81<>+56(SB)/8, $0x0000000100000000
+DATA c81<>+0(SB)/8, $0x0000000000000000
+DATA c81<>+8(SB)/8, $0x0000000100000001
+DATA c81<>+16(SB)/8, $0x0000000200000002
+DATA c81<>+24(SB)/8, $0x0000000300000003
+DATA c81<>+32(SB)/8, $0x0000000400000004
+DATA c81<>+40(SB)/8, $0x0000000500000005
+DATA c81<>+48(SB)/8, $0x0000000600000006
+DATA c81<>+56(SB)/8, $0x0000000700000007
 GLOBL c81<>(SB), RODATA|NOPTR, $64
+
+DATA c82<>+0(SB)/8, $0x0000000100000000
+DATA c82<>+8(SB)/8, $0x0000000100000000
+DATA c82<>+16(SB)/8, $0x0000000100000000
+DATA c82<>+24(SB)/8, $0x0000000100000000
+DATA c82<>+32(SB)/8, $0x0000000100000000
+DATA c82<>+40(SB)/8, $0x0000000100000000
+DATA c82<>+48(SB)/8, $0x0000000100000000
+DATA c82<>+56(SB)/8, $0x0000000100000000
+GLOBL c82<>(SB), RODATA|NOPTR, $64

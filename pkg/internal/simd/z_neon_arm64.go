@@ -12,17 +12,21 @@ func installNEON(s *Set) {
 	s.F32.Steps[Product].Rows = 6
 	s.F32.Steps[Product].Tile = tileProductF32NEON
 	s.F32.Steps[Product].Dot = dotProductF32NEON
+	s.F32.Steps[Product].Pairs = pairsProductF32NEON
 	s.F32.Steps[Product].Tiny = tinyProductF32NEON
 	s.F32.Steps[SqDiff].Rows = 6
 	s.F32.Steps[SqDiff].Tile = tileSqDiffF32NEON
 	s.F32.Steps[SqDiff].Dot = dotSqDiffF32NEON
+	s.F32.Steps[SqDiff].Pairs = pairsSqDiffF32NEON
 	s.F32.Steps[SqDiff].Tiny = tinySqDiffF32NEON
 	s.F32.Steps[AbsDiff].Rows = 6
 	s.F32.Steps[AbsDiff].Tile = tileAbsDiffF32NEON
 	s.F32.Steps[AbsDiff].Dot = dotAbsDiffF32NEON
+	s.F32.Steps[AbsDiff].Pairs = pairsAbsDiffF32NEON
 	s.F32.Steps[MaxDiff].Rows = 6
 	s.F32.Steps[MaxDiff].Tile = tileMaxDiffF32NEON
 	s.F32.Steps[MaxDiff].Dot = dotMaxDiffF32NEON
+	s.F32.Steps[MaxDiff].Pairs = pairsMaxDiffF32NEON
 	s.F32.Steps[WeightedSqDiff].Rows = 2
 	s.F32.Steps[WeightedSqDiff].Tile = tileWeightedSqDiffF32NEON
 	s.F32.Steps[WeightedAbsDiff].Rows = 2
@@ -60,24 +64,44 @@ func installNEON(s *Set) {
 	s.F32.Maps[Twist] = mapTwistF32NEON
 	s.F32.Maps[Conjugate] = mapConjugateF32NEON
 	s.F32.Below = belowF32NEON
+	s.F32.AtMost = atMostF32NEON
+	s.F32.Affine = affineF32NEON
 	s.F32.Rank = rankF32NEON
 	s.F32.RankShallow = rankShallowF32NEON
+	s.F32.Classify = classifyF32NEON
+	s.F32.Extent = extentF32NEON
+	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32NEON
+	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32NEON
+	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32NEON
+	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32NEON
+	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32NEON
+	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32NEON
+	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32NEON
+	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32NEON
+	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32NEON
+	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32NEON
+	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32NEON
+	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32NEON
 	s.F64.Lanes = 2
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
 	s.F64.Steps[Product].Tile = tileProductF64NEON
 	s.F64.Steps[Product].Dot = dotProductF64NEON
+	s.F64.Steps[Product].Pairs = pairsProductF64NEON
 	s.F64.Steps[Product].Tiny = tinyProductF64NEON
 	s.F64.Steps[SqDiff].Rows = 6
 	s.F64.Steps[SqDiff].Tile = tileSqDiffF64NEON
 	s.F64.Steps[SqDiff].Dot = dotSqDiffF64NEON
+	s.F64.Steps[SqDiff].Pairs = pairsSqDiffF64NEON
 	s.F64.Steps[SqDiff].Tiny = tinySqDiffF64NEON
 	s.F64.Steps[AbsDiff].Rows = 6
 	s.F64.Steps[AbsDiff].Tile = tileAbsDiffF64NEON
 	s.F64.Steps[AbsDiff].Dot = dotAbsDiffF64NEON
+	s.F64.Steps[AbsDiff].Pairs = pairsAbsDiffF64NEON
 	s.F64.Steps[MaxDiff].Rows = 6
 	s.F64.Steps[MaxDiff].Tile = tileMaxDiffF64NEON
 	s.F64.Steps[MaxDiff].Dot = dotMaxDiffF64NEON
+	s.F64.Steps[MaxDiff].Pairs = pairsMaxDiffF64NEON
 	s.F64.Steps[WeightedSqDiff].Rows = 2
 	s.F64.Steps[WeightedSqDiff].Tile = tileWeightedSqDiffF64NEON
 	s.F64.Steps[WeightedAbsDiff].Rows = 2
@@ -117,8 +141,24 @@ func installNEON(s *Set) {
 	s.F64.Maps[Twist] = mapTwistF64NEON
 	s.F64.Maps[Conjugate] = mapConjugateF64NEON
 	s.F64.Below = belowF64NEON
+	s.F64.AtMost = atMostF64NEON
+	s.F64.Affine = affineF64NEON
 	s.F64.Rank = rankF64NEON
 	s.F64.RankShallow = rankShallowF64NEON
+	s.F64.Classify = classifyF64NEON
+	s.F64.Extent = extentF64NEON
+	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64NEON
+	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64NEON
+	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64NEON
+	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64NEON
+	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64NEON
+	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64NEON
+	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64NEON
+	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64NEON
+	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64NEON
+	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64NEON
+	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64NEON
+	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64NEON
 	s.I32.Lanes = 4
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -183,14 +223,18 @@ func installNEON(s *Set) {
 
 func tileProductF32NEON(b Block)
 func dotProductF32NEON(b Block)
+func pairsProductF32NEON(b Block)
 func tinyProductF32NEON(b Block)
 func tileSqDiffF32NEON(b Block)
 func dotSqDiffF32NEON(b Block)
+func pairsSqDiffF32NEON(b Block)
 func tinySqDiffF32NEON(b Block)
 func tileAbsDiffF32NEON(b Block)
 func dotAbsDiffF32NEON(b Block)
+func pairsAbsDiffF32NEON(b Block)
 func tileMaxDiffF32NEON(b Block)
 func dotMaxDiffF32NEON(b Block)
+func pairsMaxDiffF32NEON(b Block)
 func tileWeightedSqDiffF32NEON(b Block)
 func tileWeightedAbsDiffF32NEON(b Block)
 func tileWeightedMaxDiffF32NEON(b Block)
@@ -217,18 +261,38 @@ func mapExpandRootF32NEON(s Sheet)
 func mapTwistF32NEON(s Sheet)
 func mapConjugateF32NEON(s Sheet)
 func belowF32NEON(s Sheet, hits *uint32, room int) int
+func atMostF32NEON(s Sheet, hits *uint32, room int) int
+func affineF32NEON(s Sheet)
 func rankF32NEON(s Sheet, places, base int)
 func rankShallowF32NEON(s Sheet, places, base, depth int)
+func classifyF32NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+func extentF32NEON(box, src unsafe.Pointer, n, columns, column int)
+func treeGapsSqDiffF32NEON(w Walk) int
+func treeLeafSqDiffF32NEON(w Walk) int
+func treeReachesSqDiffF32NEON(w Walk) int
+func treeRankLeafSqDiffF32NEON(w Walk)
+func treeGapsAbsDiffF32NEON(w Walk) int
+func treeLeafAbsDiffF32NEON(w Walk) int
+func treeReachesAbsDiffF32NEON(w Walk) int
+func treeRankLeafAbsDiffF32NEON(w Walk)
+func treeGapsMaxDiffF32NEON(w Walk) int
+func treeLeafMaxDiffF32NEON(w Walk) int
+func treeReachesMaxDiffF32NEON(w Walk) int
+func treeRankLeafMaxDiffF32NEON(w Walk)
 func tileProductF64NEON(b Block)
 func dotProductF64NEON(b Block)
+func pairsProductF64NEON(b Block)
 func tinyProductF64NEON(b Block)
 func tileSqDiffF64NEON(b Block)
 func dotSqDiffF64NEON(b Block)
+func pairsSqDiffF64NEON(b Block)
 func tinySqDiffF64NEON(b Block)
 func tileAbsDiffF64NEON(b Block)
 func dotAbsDiffF64NEON(b Block)
+func pairsAbsDiffF64NEON(b Block)
 func tileMaxDiffF64NEON(b Block)
 func dotMaxDiffF64NEON(b Block)
+func pairsMaxDiffF64NEON(b Block)
 func tileWeightedSqDiffF64NEON(b Block)
 func tileWeightedAbsDiffF64NEON(b Block)
 func tileWeightedMaxDiffF64NEON(b Block)
@@ -256,8 +320,24 @@ func mapExpandRootF64NEON(s Sheet)
 func mapTwistF64NEON(s Sheet)
 func mapConjugateF64NEON(s Sheet)
 func belowF64NEON(s Sheet, hits *uint32, room int) int
+func atMostF64NEON(s Sheet, hits *uint32, room int) int
+func affineF64NEON(s Sheet)
 func rankF64NEON(s Sheet, places, base int)
 func rankShallowF64NEON(s Sheet, places, base, depth int)
+func classifyF64NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
+func extentF64NEON(box, src unsafe.Pointer, n, columns, column int)
+func treeGapsSqDiffF64NEON(w Walk) int
+func treeLeafSqDiffF64NEON(w Walk) int
+func treeReachesSqDiffF64NEON(w Walk) int
+func treeRankLeafSqDiffF64NEON(w Walk)
+func treeGapsAbsDiffF64NEON(w Walk) int
+func treeLeafAbsDiffF64NEON(w Walk) int
+func treeReachesAbsDiffF64NEON(w Walk) int
+func treeRankLeafAbsDiffF64NEON(w Walk)
+func treeGapsMaxDiffF64NEON(w Walk) int
+func treeLeafMaxDiffF64NEON(w Walk) int
+func treeReachesMaxDiffF64NEON(w Walk) int
+func treeRankLeafMaxDiffF64NEON(w Walk)
 func tileProductI32NEON(b Block)
 func dotProductI32NEON(b Block)
 func tinyProductI32NEON(b Block)

@@ -7304,6 +7304,131 @@ l69:
 	BNE l1
 	RET
 
+TEXT ·pairsProductF32NEON(SB), NOSPLIT, $0-184
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_A+0(FP), R0
+	MOVD b_ARow+80(FP), R1
+	ADD R1, R1, R2
+	ADD R1, R2, R3
+	ADD R2, R2, R4
+	ADD R2, R3, R5
+	ADD R3, R3, R6
+	ADD R3, R4, R7
+	MOVD b_B+8(FP), R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD b_K+64(FP), R16
+l3:
+	FMOVS (R0), F8
+	FMOVS (R8), F9
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	FMOVS (R0)(R1), F8
+	FMOVS (R8)(R9), F9
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	FMOVS (R0)(R2), F8
+	FMOVS (R8)(R10), F9
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	FMOVS (R0)(R3), F8
+	FMOVS (R8)(R11), F9
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	FMOVS (R0)(R4), F8
+	FMOVS (R8)(R12), F9
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	FMOVS (R0)(R5), F8
+	FMOVS (R8)(R13), F9
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	FMOVS (R0)(R6), F8
+	FMOVS (R8)(R14), F9
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	FMOVS (R0)(R7), F8
+	FMOVS (R8)(R15), F9
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	ADD $4, R0, R0
+	ADD $4, R8, R8
+	SUBS $1, R16, R16
+	BNE l3
+	MOVD b_C+16(FP), R0
+	MOVD b_Flags+176(FP), R1
+	CBZ R1, l4
+	MOVD b_Flags+176(FP), R1
+	AND $1, R1, R1
+	CBZ R1, l5
+	FMOVS (R0), F10
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	FMOVS 4(R0), F10
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	FMOVS 8(R0), F10
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	FMOVS 12(R0), F10
+	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	FMOVS 16(R0), F10
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	FMOVS 20(R0), F10
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	FMOVS 24(R0), F10
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	FMOVS 28(R0), F10
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+l5:
+	MOVD b_Flags+176(FP), R1
+	AND $2, R1, R1
+	CBZ R1, l6
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+l6:
+l4:
+	FMOVS F0, (R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	FMOVS F4, 16(R0)
+	FMOVS F5, 20(R0)
+	FMOVS F6, 24(R0)
+	FMOVS F7, 28(R0)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_A+0(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_B+8(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R0
+	ADD $32, R0, R0
+	MOVD R0, b_C+16(FP)
+	MOVD b_M+48(FP), R0
+	SUB $8, R0, R0
+	MOVD R0, b_M+48(FP)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BGT l2
+l1:
+	RET
+
 TEXT ·tinyProductF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
@@ -14142,6 +14267,139 @@ l69:
 	BNE l1
 	RET
 
+TEXT ·pairsSqDiffF32NEON(SB), NOSPLIT, $0-184
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_A+0(FP), R0
+	MOVD b_ARow+80(FP), R1
+	ADD R1, R1, R2
+	ADD R1, R2, R3
+	ADD R2, R2, R4
+	ADD R2, R3, R5
+	ADD R3, R3, R6
+	ADD R3, R4, R7
+	MOVD b_B+8(FP), R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD b_K+64(FP), R16
+l3:
+	FMOVS (R0), F8
+	FMOVS (R8), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd40 // fmla v0.4s, v10.4s, v10.4s
+	FMOVS (R0)(R1), F8
+	FMOVS (R8)(R9), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd41 // fmla v1.4s, v10.4s, v10.4s
+	FMOVS (R0)(R2), F8
+	FMOVS (R8)(R10), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd42 // fmla v2.4s, v10.4s, v10.4s
+	FMOVS (R0)(R3), F8
+	FMOVS (R8)(R11), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd43 // fmla v3.4s, v10.4s, v10.4s
+	FMOVS (R0)(R4), F8
+	FMOVS (R8)(R12), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd44 // fmla v4.4s, v10.4s, v10.4s
+	FMOVS (R0)(R5), F8
+	FMOVS (R8)(R13), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	FMOVS (R0)(R6), F8
+	FMOVS (R8)(R14), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd46 // fmla v6.4s, v10.4s, v10.4s
+	FMOVS (R0)(R7), F8
+	FMOVS (R8)(R15), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	ADD $4, R0, R0
+	ADD $4, R8, R8
+	SUBS $1, R16, R16
+	BNE l3
+	MOVD b_C+16(FP), R0
+	MOVD b_Flags+176(FP), R1
+	CBZ R1, l4
+	MOVD b_Flags+176(FP), R1
+	AND $1, R1, R1
+	CBZ R1, l5
+	FMOVS (R0), F10
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	FMOVS 4(R0), F10
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	FMOVS 8(R0), F10
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	FMOVS 12(R0), F10
+	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	FMOVS 16(R0), F10
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	FMOVS 20(R0), F10
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	FMOVS 24(R0), F10
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	FMOVS 28(R0), F10
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+l5:
+	MOVD b_Flags+176(FP), R1
+	AND $2, R1, R1
+	CBZ R1, l6
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+l6:
+l4:
+	FMOVS F0, (R0)
+	FMOVS F1, 4(R0)
+	FMOVS F2, 8(R0)
+	FMOVS F3, 12(R0)
+	FMOVS F4, 16(R0)
+	FMOVS F5, 20(R0)
+	FMOVS F6, 24(R0)
+	FMOVS F7, 28(R0)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_A+0(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_B+8(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R0
+	ADD $32, R0, R0
+	MOVD R0, b_C+16(FP)
+	MOVD b_M+48(FP), R0
+	SUB $8, R0, R0
+	MOVD R0, b_M+48(FP)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BGT l2
+l1:
+	RET
+
 TEXT ·tinySqDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
@@ -19893,6 +20151,141 @@ l69:
 	BNE l1
 	RET
 
+TEXT ·pairsAbsDiffF32NEON(SB), NOSPLIT, $0-184
+	MOVD $constants<>(SB), R0
+	FLDPQ (R0), (F0, F1)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BLE l1
+l2:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD b_A+0(FP), R0
+	MOVD b_ARow+80(FP), R1
+	ADD R1, R1, R2
+	ADD R1, R2, R3
+	ADD R2, R2, R4
+	ADD R2, R3, R5
+	ADD R3, R3, R6
+	ADD R3, R4, R7
+	MOVD b_B+8(FP), R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD b_K+64(FP), R16
+l3:
+	FMOVS (R0), F10
+	FMOVS (R8), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc22 // fmla v2.4s, v1.4s, v12.4s
+	FMOVS (R0)(R1), F10
+	FMOVS (R8)(R9), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc23 // fmla v3.4s, v1.4s, v12.4s
+	FMOVS (R0)(R2), F10
+	FMOVS (R8)(R10), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc24 // fmla v4.4s, v1.4s, v12.4s
+	FMOVS (R0)(R3), F10
+	FMOVS (R8)(R11), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc25 // fmla v5.4s, v1.4s, v12.4s
+	FMOVS (R0)(R4), F10
+	FMOVS (R8)(R12), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc26 // fmla v6.4s, v1.4s, v12.4s
+	FMOVS (R0)(R5), F10
+	FMOVS (R8)(R13), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc27 // fmla v7.4s, v1.4s, v12.4s
+	FMOVS (R0)(R6), F10
+	FMOVS (R8)(R14), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc28 // fmla v8.4s, v1.4s, v12.4s
+	FMOVS (R0)(R7), F10
+	FMOVS (R8)(R15), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc29 // fmla v9.4s, v1.4s, v12.4s
+	ADD $4, R0, R0
+	ADD $4, R8, R8
+	SUBS $1, R16, R16
+	BNE l3
+	MOVD b_C+16(FP), R0
+	MOVD b_Flags+176(FP), R1
+	CBZ R1, l4
+	MOVD b_Flags+176(FP), R1
+	AND $1, R1, R1
+	CBZ R1, l5
+	FMOVS (R0), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	FMOVS 4(R0), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVS 8(R0), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVS 12(R0), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	FMOVS 16(R0), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVS 20(R0), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVS 24(R0), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	FMOVS 28(R0), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+l5:
+	MOVD b_Flags+176(FP), R1
+	AND $2, R1, R1
+	CBZ R1, l6
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+l6:
+l4:
+	FMOVS F2, (R0)
+	FMOVS F3, 4(R0)
+	FMOVS F4, 8(R0)
+	FMOVS F5, 12(R0)
+	FMOVS F6, 16(R0)
+	FMOVS F7, 20(R0)
+	FMOVS F8, 24(R0)
+	FMOVS F9, 28(R0)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_A+0(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_B+8(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R0
+	ADD $32, R0, R0
+	MOVD R0, b_C+16(FP)
+	MOVD b_M+48(FP), R0
+	SUB $8, R0, R0
+	MOVD R0, b_M+48(FP)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BGT l2
+l1:
+	RET
+
 TEXT ·tileMaxDiffF32NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	FMOVQ (R0), F0
@@ -24368,6 +24761,141 @@ l69:
 	SUBS $1, R1, R1
 	MOVD R1, b_Batch+40(FP)
 	BNE l1
+	RET
+
+TEXT ·pairsMaxDiffF32NEON(SB), NOSPLIT, $0-184
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F0
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BLE l1
+l2:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD b_A+0(FP), R0
+	MOVD b_ARow+80(FP), R1
+	ADD R1, R1, R2
+	ADD R1, R2, R3
+	ADD R2, R2, R4
+	ADD R2, R3, R5
+	ADD R3, R3, R6
+	ADD R3, R4, R7
+	MOVD b_B+8(FP), R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD b_K+64(FP), R16
+l3:
+	FMOVS (R0), F9
+	FMOVS (R8), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	FMOVS (R0)(R1), F9
+	FMOVS (R8)(R9), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
+	FMOVS (R0)(R2), F9
+	FMOVS (R8)(R10), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	FMOVS (R0)(R3), F9
+	FMOVS (R8)(R11), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	FMOVS (R0)(R4), F9
+	FMOVS (R8)(R12), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	FMOVS (R0)(R5), F9
+	FMOVS (R8)(R13), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
+	FMOVS (R0)(R6), F9
+	FMOVS (R8)(R14), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
+	FMOVS (R0)(R7), F9
+	FMOVS (R8)(R15), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
+	ADD $4, R0, R0
+	ADD $4, R8, R8
+	SUBS $1, R16, R16
+	BNE l3
+	MOVD b_C+16(FP), R0
+	MOVD b_Flags+176(FP), R1
+	CBZ R1, l4
+	MOVD b_Flags+176(FP), R1
+	AND $1, R1, R1
+	CBZ R1, l5
+	FMOVS (R0), F11
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	FMOVS 4(R0), F11
+	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
+	FMOVS 8(R0), F11
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	FMOVS 12(R0), F11
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	FMOVS 16(R0), F11
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	FMOVS 20(R0), F11
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
+	FMOVS 24(R0), F11
+	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
+	FMOVS 28(R0), F11
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
+l5:
+	MOVD b_Flags+176(FP), R1
+	AND $2, R1, R1
+	CBZ R1, l6
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
+l6:
+l4:
+	FMOVS F1, (R0)
+	FMOVS F2, 4(R0)
+	FMOVS F3, 8(R0)
+	FMOVS F4, 12(R0)
+	FMOVS F5, 16(R0)
+	FMOVS F6, 20(R0)
+	FMOVS F7, 24(R0)
+	FMOVS F8, 28(R0)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_A+0(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_B+8(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R0
+	ADD $32, R0, R0
+	MOVD R0, b_C+16(FP)
+	MOVD b_M+48(FP), R0
+	SUB $8, R0, R0
+	MOVD R0, b_M+48(FP)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BGT l2
+l1:
 	RET
 
 TEXT ·tileWeightedSqDiffF32NEON(SB), NOSPLIT, $0-184
@@ -39374,7 +39902,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·mapSubtractF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapSubtractF32NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -39458,7 +39986,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapMultiplyF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapMultiplyF32NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -39542,7 +40070,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapDivideF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapDivideF32NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -39626,7 +40154,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapRatioF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapRatioF32NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
@@ -39715,7 +40243,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapShiftF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapShiftF32NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -39785,7 +40313,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapScaleF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapScaleF32NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -39855,7 +40383,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapFractionF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapFractionF32NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -39925,7 +40453,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapRootF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapRootF32NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -39991,7 +40519,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapComplementF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapComplementF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	FMOVQ 16(R0), F31
 	WORD $0x6f00e41e // movi v30.2d, #0x0
@@ -40065,7 +40593,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapUnscaleF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapUnscaleF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	FMOVQ 16(R0), F31
 	WORD $0x6f00e41e // movi v30.2d, #0x0
@@ -40284,7 +40812,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapExpandF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapExpandF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 368(R0), F30
@@ -40399,7 +40927,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapExpandRootF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapExpandRootF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 368(R0), F30
@@ -40516,7 +41044,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapTwistF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapTwistF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	FMOVQ 416(R0), F31
 	MOVD s_N+40(FP), R0
@@ -40586,7 +41114,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapConjugateF32NEON(SB), NOSPLIT, $0-88
+TEXT ·mapConjugateF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	FMOVQ 432(R0), F31
 	MOVD s_N+40(FP), R0
@@ -40654,7 +41182,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·belowF32NEON(SB), NOSPLIT, $0-112
+TEXT ·belowF32NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	MOVD $0, R0
@@ -40743,10 +41271,10 @@ l7:
 	ADD R4, R8, R8
 	SUBS $1, R9, R9
 	BNE l2
-	MOVD R0, ret+104(FP)
+	MOVD R0, ret+112(FP)
 	RET
 l5:
-	MOVD room+96(FP), R11
+	MOVD room+104(FP), R11
 	CMP R11, R0
 	BEQ l1
 	MOVD $0, R11
@@ -40758,13 +41286,13 @@ l5:
 	LSR $2, R12, R12
 	ADD R11, R12, R12
 	ADD R1, R12, R12
-	MOVD hits+88(FP), R11
+	MOVD hits+96(FP), R11
 	MOVW R12, (R11)(R0<<2)
 	ADD $1, R0, R0
 	CBNZ R10, l5
 	B l6
 l16:
-	MOVD room+96(FP), R11
+	MOVD room+104(FP), R11
 	CMP R11, R0
 	BEQ l1
 	MOVD $0, R11
@@ -40776,20 +41304,196 @@ l16:
 	LSR $2, R12, R12
 	ADD R11, R12, R12
 	ADD R1, R12, R12
-	MOVD hits+88(FP), R11
+	MOVD hits+96(FP), R11
 	MOVW R12, (R11)(R0<<2)
 	ADD $1, R0, R0
 	CBNZ R10, l16
 	B l17
 l1:
 	MOVD $-1, R0
-	MOVD R0, ret+104(FP)
+	MOVD R0, ret+112(FP)
 	RET
 
-TEXT ·rankF32NEON(SB), NOSPLIT, $0-104
+TEXT ·atMostF32NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
-	MOVD places+88(FP), R1
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD s_N+40(FP), R2
+	SUB $1, R2, R2
+	AND $3, R2, R2
+	ADD $1, R2, R2
+	MOVD R2, R2
+	MOVD s_N+40(FP), R3
+	MOVD $0, R4
+	LSL $2, R3, R3
+	MOVD R3, R5
+	AND $-16, R5, R5
+	MOVD s_A+0(FP), R6
+	MOVD s_B+8(FP), R7
+	MOVD s_U+24(FP), R8
+	MOVD s_M+32(FP), R9
+l2:
+	VLD1R (R8), [V2.S4]
+	MOVD $0, R4
+	CMP R5, R4
+	BGE l3
+l4:
+	WORD $0x3ce468c0 // ldr q0, [x6, x4]
+	WORD $0x3ce468e1 // ldr q1, [x7, x4]
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x6e20e423 // fcmge v3.4s, v1.4s, v0.4s
+	WORD $0x4e231fe4 // and v4.16b, v31.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R10
+	CBNZ R10, l5
+l6:
+	ADD $16, R4, R4
+	CMP R5, R4
+	BLT l4
+l3:
+	CMP R3, R4
+	BGE l7
+	TBZ $2, R2, l9
+	WORD $0x3ce468c0 // ldr q0, [x6, x4]
+	B l8
+l9:
+	TBZ $1, R2, l10
+	FMOVD (R6)(R4), F0
+	TBZ $0, R2, l8
+	ADD R4<<0, R6, R10
+	ADD $8, R10, R10
+	VLD1 (R10), V0.S[2]
+	B l8
+l10:
+	FMOVS (R6)(R4), F0
+l8:
+	TBZ $2, R2, l13
+	WORD $0x3ce468e1 // ldr q1, [x7, x4]
+	B l12
+l13:
+	TBZ $1, R2, l14
+	FMOVD (R7)(R4), F1
+	TBZ $0, R2, l12
+	ADD R4<<0, R7, R10
+	ADD $8, R10, R10
+	VLD1 (R10), V1.S[2]
+	B l12
+l14:
+	FMOVS (R7)(R4), F1
+l12:
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x6e20e423 // fcmge v3.4s, v1.4s, v0.4s
+	WORD $0x4e231fe4 // and v4.16b, v31.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R10
+	MOVD $-1, R11
+	LSL R2, R11, R11
+	MVN R11, R11
+	AND R11, R10, R10
+	CBNZ R10, l16
+l17:
+l7:
+	ADD $65536, R1, R1
+	MOVD s_ARow+48(FP), R4
+	ADD R4, R6, R6
+	MOVD s_BRow+56(FP), R4
+	ADD R4, R7, R7
+	MOVD s_URow+72(FP), R4
+	ADD R4, R8, R8
+	SUBS $1, R9, R9
+	BNE l2
+	MOVD R0, ret+112(FP)
+	RET
+l5:
+	MOVD room+104(FP), R11
+	CMP R11, R0
+	BEQ l1
+	MOVD $0, R11
+	MOVD R4, R12
+	RBIT R10, R11
+	CLZ R11, R11
+	SUB $1, R10, R13
+	AND R13, R10, R10
+	LSR $2, R12, R12
+	ADD R11, R12, R12
+	ADD R1, R12, R12
+	MOVD hits+96(FP), R11
+	MOVW R12, (R11)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R10, l5
+	B l6
+l16:
+	MOVD room+104(FP), R11
+	CMP R11, R0
+	BEQ l1
+	MOVD $0, R11
+	MOVD R4, R12
+	RBIT R10, R11
+	CLZ R11, R11
+	SUB $1, R10, R13
+	AND R13, R10, R10
+	LSR $2, R12, R12
+	ADD R11, R12, R12
+	ADD R1, R12, R12
+	MOVD hits+96(FP), R11
+	MOVW R12, (R11)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R10, l16
+	B l17
+l1:
+	MOVD $-1, R0
+	MOVD R0, ret+112(FP)
+	RET
+
+TEXT ·affineF32NEON(SB), NOSPLIT, $0-96
+	MOVD s_P+80(FP), R0
+	VLD1R (R0), [V2.S4]
+	MOVD s_Second+88(FP), R0
+	MOVD s_A+0(FP), R1
+	MOVD s_C+16(FP), R2
+	MOVD s_U+24(FP), R3
+	MOVD s_M+32(FP), R4
+l1:
+	VLD1R (R3), [V0.S4]
+	FMOVS (R3)(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVD R1, R5
+	MOVD s_B+8(FP), R6
+	MOVD R2, R7
+	MOVD s_N+40(FP), R8
+	CMP $0, R8
+	BLE l2
+l3:
+	FMOVQ (R5), F3
+	FMOVQ (R6), F4
+	WORD $0x3ce068c5 // ldr q5, [x6, x0]
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	WORD $0x4ea5f445 // fmin v5.4s, v2.4s, v5.4s
+	FMOVQ F5, (R7)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $4, R8, R8
+	CMP $0, R8
+	BGT l3
+l2:
+	MOVD s_ARow+48(FP), R5
+	ADD R5, R1, R1
+	MOVD s_CRow+64(FP), R5
+	ADD R5, R2, R2
+	MOVD s_URow+72(FP), R5
+	ADD R5, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	RET
+
+TEXT ·rankF32NEON(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	MOVD places+96(FP), R1
 	CMP $1, R1
 	BGT l2
 	MOVD s_B+8(FP), R1
@@ -40807,7 +41511,7 @@ l4:
 	FMOVQ 32(R2), F6
 	FMOVQ 48(R1), F3
 	FMOVQ 48(R2), F7
-	MOVD base+96(FP), R3
+	MOVD base+104(FP), R3
 	VDUP R3, V10.S4
 	MOVD s_A+0(FP), R3
 	MOVD s_U+24(FP), R4
@@ -40868,7 +41572,7 @@ l7:
 	FMOVQ 464(R0), F5
 	FMOVQ (R1), F0
 	FMOVQ (R2), F1
-	MOVD base+96(FP), R3
+	MOVD base+104(FP), R3
 	VDUP R3, V4.S4
 	MOVD s_A+0(FP), R3
 	MOVD s_U+24(FP), R4
@@ -40908,7 +41612,7 @@ l2:
 	MOVD $0, R2
 	MOVD s_B+8(FP), R3
 	MOVD s_C+16(FP), R4
-	MOVD places+88(FP), R5
+	MOVD places+96(FP), R5
 	SUB $1, R5, R5
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R5, R5
@@ -41009,7 +41713,7 @@ l14:
 l12:
 	RET
 l10:
-	MOVD base+96(FP), R6
+	MOVD base+104(FP), R6
 	MOVD s_M+32(FP), R9
 	ADD R9, R6, R6
 	SUB R2, R6, R6
@@ -41043,16 +41747,16 @@ l21:
 l1:
 	RET
 
-TEXT ·rankShallowF32NEON(SB), NOSPLIT, $0-112
+TEXT ·rankShallowF32NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
 	FMOVQ 464(R0), F31
 	FMOVQ 448(R0), F30
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $1, R0
 	BGT l2
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l4
 	MOVD s_B+8(FP), R2
@@ -41069,7 +41773,7 @@ l6:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F1
 	FMOVQ (R3), F2
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V3.S4
 	CMP $4, R1
 	BLT l7
@@ -41143,7 +41847,7 @@ l5:
 l4:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -41237,7 +41941,7 @@ l16:
 l14:
 	RET
 l12:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -41271,12 +41975,12 @@ l23:
 l3:
 	B l1
 l2:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $2, R0
 	BGT l25
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l27
 	MOVD s_B+8(FP), R2
@@ -41296,7 +42000,7 @@ l29:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F2
 	FMOVQ (R3), F3
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V4.S4
 	CMP $4, R1
 	BLT l30
@@ -41390,7 +42094,7 @@ l28:
 l27:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -41507,7 +42211,7 @@ l39:
 l37:
 	RET
 l35:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -41541,12 +42245,12 @@ l46:
 l26:
 	B l1
 l25:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $3, R0
 	BGT l48
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l50
 	MOVD s_B+8(FP), R2
@@ -41569,7 +42273,7 @@ l52:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F3
 	FMOVQ (R3), F4
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V5.S4
 	CMP $4, R1
 	BLT l53
@@ -41683,7 +42387,7 @@ l51:
 l50:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -41823,7 +42527,7 @@ l62:
 l60:
 	RET
 l58:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -41857,12 +42561,12 @@ l69:
 l49:
 	B l1
 l48:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $4, R0
 	BGT l71
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l73
 	MOVD s_B+8(FP), R2
@@ -41888,7 +42592,7 @@ l75:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F4
 	FMOVQ (R3), F5
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V6.S4
 	CMP $4, R1
 	BLT l76
@@ -42022,7 +42726,7 @@ l74:
 l73:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -42185,7 +42889,7 @@ l85:
 l83:
 	RET
 l81:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -42219,12 +42923,12 @@ l92:
 l72:
 	B l1
 l71:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $5, R0
 	BGT l94
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l96
 	MOVD s_B+8(FP), R2
@@ -42253,7 +42957,7 @@ l98:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F5
 	FMOVQ (R3), F6
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V7.S4
 	CMP $4, R1
 	BLT l99
@@ -42407,7 +43111,7 @@ l97:
 l96:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -42593,7 +43297,7 @@ l108:
 l106:
 	RET
 l104:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -42627,12 +43331,12 @@ l115:
 l95:
 	B l1
 l94:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $6, R0
 	BGT l117
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l119
 	MOVD s_B+8(FP), R2
@@ -42664,7 +43368,7 @@ l121:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F6
 	FMOVQ (R3), F7
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V8.S4
 	CMP $4, R1
 	BLT l122
@@ -42838,7 +43542,7 @@ l120:
 l119:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -43047,7 +43751,7 @@ l131:
 l129:
 	RET
 l127:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -43081,12 +43785,12 @@ l138:
 l118:
 	B l1
 l117:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $7, R0
 	BGT l140
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l142
 	MOVD s_B+8(FP), R2
@@ -43121,7 +43825,7 @@ l144:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F7
 	FMOVQ (R3), F8
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V9.S4
 	CMP $4, R1
 	BLT l145
@@ -43315,7 +44019,7 @@ l143:
 l142:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -43547,7 +44251,7 @@ l154:
 l152:
 	RET
 l150:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -43583,7 +44287,7 @@ l141:
 l140:
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l164
 	MOVD s_B+8(FP), R2
@@ -43621,7 +44325,7 @@ l166:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F8
 	FMOVQ (R3), F9
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V10.S4
 	CMP $4, R1
 	BLT l167
@@ -43835,7 +44539,7 @@ l165:
 l164:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -44090,7 +44794,7 @@ l176:
 l174:
 	RET
 l172:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -44123,6 +44827,1417 @@ l183:
 	B l173
 l163:
 l1:
+	RET
+
+TEXT ·classifyF32NEON(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	MOVD pivot+24(FP), R0
+	VLD1R (R0), [V0.S4]
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD groups+16(FP), R2
+l1:
+	FLDPQ (R1), (F1, F2)
+	FLDPQ 32(R1), (F3, F4)
+	FLDPQ 64(R1), (F5, F6)
+	FLDPQ 96(R1), (F7, F8)
+	WORD $0x6e21e409 // fcmge v9.4s, v0.4s, v1.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R3
+	WORD $0x6e22e409 // fcmge v9.4s, v0.4s, v2.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R4
+	LSL $4, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e23e409 // fcmge v9.4s, v0.4s, v3.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R4
+	LSL $8, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e24e409 // fcmge v9.4s, v0.4s, v4.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R4
+	LSL $12, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e25e409 // fcmge v9.4s, v0.4s, v5.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R4
+	LSL $16, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e26e409 // fcmge v9.4s, v0.4s, v6.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R4
+	LSL $20, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e27e409 // fcmge v9.4s, v0.4s, v7.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R4
+	LSL $24, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e28e409 // fcmge v9.4s, v0.4s, v8.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R4
+	LSL $28, R4, R4
+	ORR R4, R3, R3
+	MOVW R3, (R0)
+	ADD $128, R1, R1
+	ADD $4, R0, R0
+	SUBS $1, R2, R2
+	BNE l1
+	RET
+
+TEXT ·extentF32NEON(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R0
+	FMOVQ 480(R0), F3
+	MOVD box+0(FP), R1
+	MOVD src+8(FP), R2
+	MOVD columns+24(FP), R3
+l1:
+	FMOVQ 384(R0), F0
+	FMOVQ 384(R0), F1
+	MOVD R2, R4
+	MOVD n+16(FP), R5
+	CMP $0, R5
+	BLE l2
+l3:
+	FMOVQ (R4), F2
+	WORD $0x4ea0c440 // fminnm v0.4s, v2.4s, v0.4s
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4ea1c441 // fminnm v1.4s, v2.4s, v1.4s
+	ADD $16, R4, R4
+	SUB $4, R5, R5
+	CMP $0, R5
+	BGT l3
+l2:
+	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea0c440 // fminnm v0.4s, v2.4s, v0.4s
+	WORD $0x6e002002 // ext v2.16b, v0.16b, v0.16b, #4
+	WORD $0x4ea0c440 // fminnm v0.4s, v2.4s, v0.4s
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4ea1c441 // fminnm v1.4s, v2.4s, v1.4s
+	WORD $0x6e012022 // ext v2.16b, v1.16b, v1.16b, #4
+	WORD $0x4ea1c441 // fminnm v1.4s, v2.4s, v1.4s
+	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
+	FMOVS F0, (R1)
+	FMOVS F1, 64(R1)
+	ADD $128, R1, R1
+	MOVD column+32(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	RET
+
+TEXT ·treeGapsSqDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	MOVD w_Far+32(FP), R0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD w_Queries+0(FP), R1
+	MOVD w_Points+8(FP), R2
+	MOVD w_Depth+40(FP), R3
+	MOVD w_QueryRow+16(FP), R4
+l1:
+	VLD1R (R1), [V5.S4]
+	FMOVS (R1)(R0), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	FMOVQ (R2), F7
+	FMOVQ 64(R2), F8
+	WORD $0x4ea7d4c7 // fsub v7.4s, v6.4s, v7.4s
+	WORD $0x4ea5d508 // fsub v8.4s, v8.4s, v5.4s
+	WORD $0x4ea4c4e7 // fminnm v7.4s, v7.4s, v4.4s
+	WORD $0x4ea7c507 // fminnm v7.4s, v8.4s, v7.4s
+	WORD $0x4ea4d4e9 // fsub v9.4s, v7.4s, v4.4s
+	WORD $0x4e29cd20 // fmla v0.4s, v9.4s, v9.4s
+	FMOVQ 16(R2), F7
+	FMOVQ 80(R2), F8
+	WORD $0x4ea7d4c7 // fsub v7.4s, v6.4s, v7.4s
+	WORD $0x4ea5d508 // fsub v8.4s, v8.4s, v5.4s
+	WORD $0x4ea4c4e7 // fminnm v7.4s, v7.4s, v4.4s
+	WORD $0x4ea7c507 // fminnm v7.4s, v8.4s, v7.4s
+	WORD $0x4ea4d4e9 // fsub v9.4s, v7.4s, v4.4s
+	WORD $0x4e29cd21 // fmla v1.4s, v9.4s, v9.4s
+	FMOVQ 32(R2), F7
+	FMOVQ 96(R2), F8
+	WORD $0x4ea7d4c7 // fsub v7.4s, v6.4s, v7.4s
+	WORD $0x4ea5d508 // fsub v8.4s, v8.4s, v5.4s
+	WORD $0x4ea4c4e7 // fminnm v7.4s, v7.4s, v4.4s
+	WORD $0x4ea7c507 // fminnm v7.4s, v8.4s, v7.4s
+	WORD $0x4ea4d4e9 // fsub v9.4s, v7.4s, v4.4s
+	WORD $0x4e29cd22 // fmla v2.4s, v9.4s, v9.4s
+	FMOVQ 48(R2), F7
+	FMOVQ 112(R2), F8
+	WORD $0x4ea7d4c7 // fsub v7.4s, v6.4s, v7.4s
+	WORD $0x4ea5d508 // fsub v8.4s, v8.4s, v5.4s
+	WORD $0x4ea4c4e7 // fminnm v7.4s, v7.4s, v4.4s
+	WORD $0x4ea7c507 // fminnm v7.4s, v8.4s, v7.4s
+	WORD $0x4ea4d4e9 // fsub v9.4s, v7.4s, v4.4s
+	WORD $0x4e29cd23 // fmla v3.4s, v9.4s, v9.4s
+	ADD R4, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V5.S4]
+	FSTPQ (F0, F1), (R0)
+	FSTPQ (F2, F3), 32(R0)
+	WORD $0x6e20e4a6 // fcmge v6.4s, v5.4s, v0.4s
+	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R0
+	WORD $0x6e21e4a6 // fcmge v6.4s, v5.4s, v1.4s
+	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e22e4a6 // fcmge v6.4s, v5.4s, v2.4s
+	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e23e4a6 // fcmge v6.4s, v5.4s, v3.4s
+	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeLeafSqDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+	MOVD w_PointRow+24(FP), R4
+l1:
+	VLD1R (R0), [V8.S4]
+	FMOVQ (R1), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd40 // fmla v0.4s, v10.4s, v10.4s
+	FMOVQ 16(R1), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd41 // fmla v1.4s, v10.4s, v10.4s
+	FMOVQ 32(R1), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd42 // fmla v2.4s, v10.4s, v10.4s
+	FMOVQ 48(R1), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd43 // fmla v3.4s, v10.4s, v10.4s
+	FMOVQ 64(R1), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd44 // fmla v4.4s, v10.4s, v10.4s
+	FMOVQ 80(R1), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	FMOVQ 96(R1), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd46 // fmla v6.4s, v10.4s, v10.4s
+	FMOVQ 112(R1), F9
+	WORD $0x4ea9d50a // fsub v10.4s, v8.4s, v9.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V8.S4]
+	FSTPQ (F0, F1), (R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	WORD $0x6e20e509 // fcmge v9.4s, v8.4s, v0.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R0
+	WORD $0x6e21e509 // fcmge v9.4s, v8.4s, v1.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e22e509 // fcmge v9.4s, v8.4s, v2.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e23e509 // fcmge v9.4s, v8.4s, v3.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e24e509 // fcmge v9.4s, v8.4s, v4.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e25e509 // fcmge v9.4s, v8.4s, v5.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e26e509 // fcmge v9.4s, v8.4s, v6.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e27e509 // fcmge v9.4s, v8.4s, v7.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeReachesSqDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F2
+	VLD1R (R1), [V3.S4]
+	FMOVS 64(R1), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea1c463 // fminnm v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3c483 // fminnm v3.4s, v4.4s, v3.4s
+	WORD $0x4ea1d465 // fsub v5.4s, v3.4s, v1.4s
+	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
+	ADD R3, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Depth+40(FP), R0
+	LSL $7, R0, R0
+	MOVD w_Points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V2.S4]
+	MOVD w_Limit+56(FP), R0
+	FMOVQ (R0), F3
+	MOVD w_LimitIndex+64(FP), R0
+	FMOVQ (R0), F4
+	WORD $0x6e20e465 // fcmge v5.4s, v3.4s, v0.4s
+	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x6ea0e467 // fcmgt v7.4s, v3.4s, v0.4s
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e251fe8 // and v8.16b, v31.16b, v5.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeRankLeafSqDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FMOVQ 384(R0), F0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Tile+80(FP), R2
+	MOVD $4, R3
+l1:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD w_Queries+0(FP), R4
+	MOVD R1, R5
+	MOVD w_Depth+40(FP), R6
+	MOVD w_QueryRow+16(FP), R7
+	MOVD w_PointRow+24(FP), R8
+l2:
+	FMOVQ (R4), F11
+	VLD1R (R5), [V10.S4]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd82 // fmla v2.4s, v12.4s, v12.4s
+	FMOVS 4(R5), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd83 // fmla v3.4s, v12.4s, v12.4s
+	FMOVS 8(R5), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd84 // fmla v4.4s, v12.4s, v12.4s
+	FMOVS 12(R5), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd85 // fmla v5.4s, v12.4s, v12.4s
+	FMOVS 16(R5), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd86 // fmla v6.4s, v12.4s, v12.4s
+	FMOVS 20(R5), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	FMOVS 24(R5), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd88 // fmla v8.4s, v12.4s, v12.4s
+	FMOVS 28(R5), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	ADD R7, R4, R4
+	ADD R8, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ F2, (R2)
+	WORD $0x4ea0c440 // fminnm v0.4s, v2.4s, v0.4s
+	FMOVQ F3, 16(R2)
+	WORD $0x4ea0c460 // fminnm v0.4s, v3.4s, v0.4s
+	FMOVQ F4, 32(R2)
+	WORD $0x4ea0c480 // fminnm v0.4s, v4.4s, v0.4s
+	FMOVQ F5, 48(R2)
+	WORD $0x4ea0c4a0 // fminnm v0.4s, v5.4s, v0.4s
+	FMOVQ F6, 64(R2)
+	WORD $0x4ea0c4c0 // fminnm v0.4s, v6.4s, v0.4s
+	FMOVQ F7, 80(R2)
+	WORD $0x4ea0c4e0 // fminnm v0.4s, v7.4s, v0.4s
+	FMOVQ F8, 96(R2)
+	WORD $0x4ea0c500 // fminnm v0.4s, v8.4s, v0.4s
+	FMOVQ F9, 112(R2)
+	WORD $0x4ea0c520 // fminnm v0.4s, v9.4s, v0.4s
+	ADD $32, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Limit+56(FP), R1
+	FMOVQ (R1), F1
+	WORD $0x6e20e422 // fcmge v2.4s, v1.4s, v0.4s
+	WORD $0x4e221fe3 // and v3.16b, v31.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R1
+	CBZ R1, l3
+	MOVD w_Places+48(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 384(R0), F3
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	MOVD w_Tile+80(FP), R0
+	MOVD w_Depth+40(FP), R1
+	MOVD w_PointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD w_Points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F6
+	VLD1R (R1), [V7.S4]
+	WORD $0x6e26e408 // fcmge v8.4s, v0.4s, v6.4s
+	WORD $0x6ee81c67 // bif v7.16b, v3.16b, v8.16b
+	WORD $0x4ea4c4e4 // fminnm v4.4s, v7.4s, v4.4s
+	FMOVQ 16(R0), F6
+	FMOVS 4(R1), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x6e26e408 // fcmge v8.4s, v0.4s, v6.4s
+	WORD $0x6ee81c67 // bif v7.16b, v3.16b, v8.16b
+	WORD $0x4ea4c4e4 // fminnm v4.4s, v7.4s, v4.4s
+	FMOVQ 32(R0), F6
+	FMOVS 8(R1), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x6e26e408 // fcmge v8.4s, v0.4s, v6.4s
+	WORD $0x6ee81c67 // bif v7.16b, v3.16b, v8.16b
+	WORD $0x4ea4c4e4 // fminnm v4.4s, v7.4s, v4.4s
+	FMOVQ 48(R0), F6
+	FMOVS 12(R1), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x6e26e408 // fcmge v8.4s, v0.4s, v6.4s
+	WORD $0x6ee81c67 // bif v7.16b, v3.16b, v8.16b
+	WORD $0x4ea4c4e4 // fminnm v4.4s, v7.4s, v4.4s
+	ADD $64, R0, R0
+	ADD $16, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	FMOVQ (R1), F5
+	WORD $0x6e20e426 // fcmge v6.4s, v1.4s, v0.4s
+	WORD $0x6ea4e4a7 // fcmgt v7.4s, v5.4s, v4.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6ea0e428 // fcmgt v8.4s, v1.4s, v0.4s
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x6ea61c85 // bit v5.16b, v4.16b, v6.16b
+	WORD $0x4ea1c401 // fminnm v1.4s, v0.4s, v1.4s
+	FMOVQ F1, (R0)
+	FMOVQ F5, (R1)
+	B l4
+l5:
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	MOVD $1, R2
+	MOVD w_Places+48(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD w_Tile+80(FP), R3
+	MOVD w_Depth+40(FP), R4
+	MOVD w_PointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD w_Points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F3
+	VLD1R (R4), [V4.S4]
+	WORD $0x6e23e425 // fcmge v5.4s, v1.4s, v3.4s
+	WORD $0x4e251fe6 // and v6.16b, v31.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66827 // ldr q7, [x1, x6]
+	WORD $0x6e23e42a // fcmge v10.4s, v1.4s, v3.4s
+	WORD $0x6ea4e4eb // fcmgt v11.4s, v7.4s, v4.4s
+	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6ea3e42c // fcmgt v12.4s, v1.4s, v3.4s
+	WORD $0x4eac1d4a // orr v10.16b, v10.16b, v12.16b
+	WORD $0x6eaa1c87 // bit v7.16b, v4.16b, v10.16b
+	WORD $0x4ea1c466 // fminnm v6.4s, v3.4s, v1.4s
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce66808 // ldr q8, [x0, x6]
+	WORD $0x3ce66829 // ldr q9, [x1, x6]
+	WORD $0x6e23e50a // fcmge v10.4s, v8.4s, v3.4s
+	WORD $0x6ea4e52b // fcmgt v11.4s, v9.4s, v4.4s
+	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6ea3e50c // fcmgt v12.4s, v8.4s, v3.4s
+	WORD $0x4eac1d4a // orr v10.16b, v10.16b, v12.16b
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x6eaa1d27 // bit v7.16b, v9.16b, v10.16b
+	WORD $0x3ca76806 // str q6, [x0, x7]
+	WORD $0x3ca76827 // str q7, [x1, x7]
+	WORD $0x4ea8c466 // fminnm v6.4s, v3.4s, v8.4s
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x6eaa1c87 // bit v7.16b, v4.16b, v10.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66806 // str q6, [x0, x6]
+	WORD $0x3ca66827 // str q7, [x1, x6]
+	FMOVQ (R0), F1
+l8:
+	ADD $16, R3, R3
+	ADD $4, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
+	RET
+
+TEXT ·treeGapsAbsDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FLDPQ (R0), (F0, F1)
+	MOVD w_Far+32(FP), R0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD w_Queries+0(FP), R1
+	MOVD w_Points+8(FP), R2
+	MOVD w_Depth+40(FP), R3
+	MOVD w_QueryRow+16(FP), R4
+l1:
+	VLD1R (R1), [V7.S4]
+	FMOVS (R1)(R0), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	FMOVQ (R2), F9
+	FMOVQ 64(R2), F10
+	WORD $0x4ea9d509 // fsub v9.4s, v8.4s, v9.4s
+	WORD $0x4ea7d54a // fsub v10.4s, v10.4s, v7.4s
+	WORD $0x4ea6c529 // fminnm v9.4s, v9.4s, v6.4s
+	WORD $0x4ea9c549 // fminnm v9.4s, v10.4s, v9.4s
+	WORD $0x6ea6d52b // fabd v11.4s, v9.4s, v6.4s
+	WORD $0x4e2bcc22 // fmla v2.4s, v1.4s, v11.4s
+	FMOVQ 16(R2), F9
+	FMOVQ 80(R2), F10
+	WORD $0x4ea9d509 // fsub v9.4s, v8.4s, v9.4s
+	WORD $0x4ea7d54a // fsub v10.4s, v10.4s, v7.4s
+	WORD $0x4ea6c529 // fminnm v9.4s, v9.4s, v6.4s
+	WORD $0x4ea9c549 // fminnm v9.4s, v10.4s, v9.4s
+	WORD $0x6ea6d52b // fabd v11.4s, v9.4s, v6.4s
+	WORD $0x4e2bcc23 // fmla v3.4s, v1.4s, v11.4s
+	FMOVQ 32(R2), F9
+	FMOVQ 96(R2), F10
+	WORD $0x4ea9d509 // fsub v9.4s, v8.4s, v9.4s
+	WORD $0x4ea7d54a // fsub v10.4s, v10.4s, v7.4s
+	WORD $0x4ea6c529 // fminnm v9.4s, v9.4s, v6.4s
+	WORD $0x4ea9c549 // fminnm v9.4s, v10.4s, v9.4s
+	WORD $0x6ea6d52b // fabd v11.4s, v9.4s, v6.4s
+	WORD $0x4e2bcc24 // fmla v4.4s, v1.4s, v11.4s
+	FMOVQ 48(R2), F9
+	FMOVQ 112(R2), F10
+	WORD $0x4ea9d509 // fsub v9.4s, v8.4s, v9.4s
+	WORD $0x4ea7d54a // fsub v10.4s, v10.4s, v7.4s
+	WORD $0x4ea6c529 // fminnm v9.4s, v9.4s, v6.4s
+	WORD $0x4ea9c549 // fminnm v9.4s, v10.4s, v9.4s
+	WORD $0x6ea6d52b // fabd v11.4s, v9.4s, v6.4s
+	WORD $0x4e2bcc25 // fmla v5.4s, v1.4s, v11.4s
+	ADD R4, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V7.S4]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	WORD $0x6e22e4e8 // fcmge v8.4s, v7.4s, v2.4s
+	WORD $0x4e281fe9 // and v9.16b, v31.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R0
+	WORD $0x6e23e4e8 // fcmge v8.4s, v7.4s, v3.4s
+	WORD $0x4e281fe9 // and v9.16b, v31.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e24e4e8 // fcmge v8.4s, v7.4s, v4.4s
+	WORD $0x4e281fe9 // and v9.16b, v31.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e25e4e8 // fcmge v8.4s, v7.4s, v5.4s
+	WORD $0x4e281fe9 // and v9.16b, v31.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeLeafAbsDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FLDPQ (R0), (F0, F1)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+	MOVD w_PointRow+24(FP), R4
+l1:
+	VLD1R (R0), [V10.S4]
+	FMOVQ (R1), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc22 // fmla v2.4s, v1.4s, v12.4s
+	FMOVQ 16(R1), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc23 // fmla v3.4s, v1.4s, v12.4s
+	FMOVQ 32(R1), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc24 // fmla v4.4s, v1.4s, v12.4s
+	FMOVQ 48(R1), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc25 // fmla v5.4s, v1.4s, v12.4s
+	FMOVQ 64(R1), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc26 // fmla v6.4s, v1.4s, v12.4s
+	FMOVQ 80(R1), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc27 // fmla v7.4s, v1.4s, v12.4s
+	FMOVQ 96(R1), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc28 // fmla v8.4s, v1.4s, v12.4s
+	FMOVQ 112(R1), F11
+	WORD $0x6eabd54c // fabd v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccc29 // fmla v9.4s, v1.4s, v12.4s
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V10.S4]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	WORD $0x6e22e54b // fcmge v11.4s, v10.4s, v2.4s
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R0
+	WORD $0x6e23e54b // fcmge v11.4s, v10.4s, v3.4s
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e24e54b // fcmge v11.4s, v10.4s, v4.4s
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e25e54b // fcmge v11.4s, v10.4s, v5.4s
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e26e54b // fcmge v11.4s, v10.4s, v6.4s
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e27e54b // fcmge v11.4s, v10.4s, v7.4s
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e28e54b // fcmge v11.4s, v10.4s, v8.4s
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e29e54b // fcmge v11.4s, v10.4s, v9.4s
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeReachesAbsDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FLDPQ (R0), (F0, F1)
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.S4]
+	FMOVS 64(R1), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	WORD $0x4ea3c4a5 // fminnm v5.4s, v5.4s, v3.4s
+	WORD $0x4ea5c4c5 // fminnm v5.4s, v6.4s, v5.4s
+	WORD $0x6ea3d4a7 // fabd v7.4s, v5.4s, v3.4s
+	WORD $0x4e27cc22 // fmla v2.4s, v1.4s, v7.4s
+	ADD R3, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Depth+40(FP), R0
+	LSL $7, R0, R0
+	MOVD w_Points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V4.S4]
+	MOVD w_Limit+56(FP), R0
+	FMOVQ (R0), F5
+	MOVD w_LimitIndex+64(FP), R0
+	FMOVQ (R0), F6
+	WORD $0x6e22e4a7 // fcmge v7.4s, v5.4s, v2.4s
+	WORD $0x6ea4e4c8 // fcmgt v8.4s, v6.4s, v4.4s
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x6ea2e4a9 // fcmgt v9.4s, v5.4s, v2.4s
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeRankLeafAbsDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FLDPQ (R0), (F0, F1)
+	FMOVQ 384(R0), F2
+	MOVD w_Points+8(FP), R1
+	MOVD w_Tile+80(FP), R2
+	MOVD $4, R3
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD w_Queries+0(FP), R4
+	MOVD R1, R5
+	MOVD w_Depth+40(FP), R6
+	MOVD w_QueryRow+16(FP), R7
+	MOVD w_PointRow+24(FP), R8
+l2:
+	FMOVQ (R4), F13
+	VLD1R (R5), [V12.S4]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc24 // fmla v4.4s, v1.4s, v14.4s
+	FMOVS 4(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
+	FMOVS 8(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc26 // fmla v6.4s, v1.4s, v14.4s
+	FMOVS 12(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc27 // fmla v7.4s, v1.4s, v14.4s
+	FMOVS 16(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc28 // fmla v8.4s, v1.4s, v14.4s
+	FMOVS 20(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc29 // fmla v9.4s, v1.4s, v14.4s
+	FMOVS 24(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc2a // fmla v10.4s, v1.4s, v14.4s
+	FMOVS 28(R5), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc2b // fmla v11.4s, v1.4s, v14.4s
+	ADD R7, R4, R4
+	ADD R8, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ F4, (R2)
+	WORD $0x4ea2c482 // fminnm v2.4s, v4.4s, v2.4s
+	FMOVQ F5, 16(R2)
+	WORD $0x4ea2c4a2 // fminnm v2.4s, v5.4s, v2.4s
+	FMOVQ F6, 32(R2)
+	WORD $0x4ea2c4c2 // fminnm v2.4s, v6.4s, v2.4s
+	FMOVQ F7, 48(R2)
+	WORD $0x4ea2c4e2 // fminnm v2.4s, v7.4s, v2.4s
+	FMOVQ F8, 64(R2)
+	WORD $0x4ea2c502 // fminnm v2.4s, v8.4s, v2.4s
+	FMOVQ F9, 80(R2)
+	WORD $0x4ea2c522 // fminnm v2.4s, v9.4s, v2.4s
+	FMOVQ F10, 96(R2)
+	WORD $0x4ea2c542 // fminnm v2.4s, v10.4s, v2.4s
+	FMOVQ F11, 112(R2)
+	WORD $0x4ea2c562 // fminnm v2.4s, v11.4s, v2.4s
+	ADD $32, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Limit+56(FP), R1
+	FMOVQ (R1), F3
+	WORD $0x6e22e464 // fcmge v4.4s, v3.4s, v2.4s
+	WORD $0x4e241fe5 // and v5.16b, v31.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R1
+	CBZ R1, l3
+	MOVD w_Places+48(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 384(R0), F5
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	MOVD w_Tile+80(FP), R0
+	MOVD w_Depth+40(FP), R1
+	MOVD w_PointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD w_Points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F8
+	VLD1R (R1), [V9.S4]
+	WORD $0x6e28e44a // fcmge v10.4s, v2.4s, v8.4s
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ea6c526 // fminnm v6.4s, v9.4s, v6.4s
+	FMOVQ 16(R0), F8
+	FMOVS 4(R1), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x6e28e44a // fcmge v10.4s, v2.4s, v8.4s
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ea6c526 // fminnm v6.4s, v9.4s, v6.4s
+	FMOVQ 32(R0), F8
+	FMOVS 8(R1), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x6e28e44a // fcmge v10.4s, v2.4s, v8.4s
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ea6c526 // fminnm v6.4s, v9.4s, v6.4s
+	FMOVQ 48(R0), F8
+	FMOVS 12(R1), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x6e28e44a // fcmge v10.4s, v2.4s, v8.4s
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ea6c526 // fminnm v6.4s, v9.4s, v6.4s
+	ADD $64, R0, R0
+	ADD $16, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	FMOVQ (R1), F7
+	WORD $0x6e22e468 // fcmge v8.4s, v3.4s, v2.4s
+	WORD $0x6ea6e4e9 // fcmgt v9.4s, v7.4s, v6.4s
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6ea2e46a // fcmgt v10.4s, v3.4s, v2.4s
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x6ea81cc7 // bit v7.16b, v6.16b, v8.16b
+	WORD $0x4ea3c443 // fminnm v3.4s, v2.4s, v3.4s
+	FMOVQ F3, (R0)
+	FMOVQ F7, (R1)
+	B l4
+l5:
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	MOVD $1, R2
+	MOVD w_Places+48(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD w_Tile+80(FP), R3
+	MOVD w_Depth+40(FP), R4
+	MOVD w_PointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD w_Points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F5
+	VLD1R (R4), [V6.S4]
+	WORD $0x6e25e467 // fcmge v7.4s, v3.4s, v5.4s
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66829 // ldr q9, [x1, x6]
+	WORD $0x6e25e46c // fcmge v12.4s, v3.4s, v5.4s
+	WORD $0x6ea6e52d // fcmgt v13.4s, v9.4s, v6.4s
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ea5e46e // fcmgt v14.4s, v3.4s, v5.4s
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	WORD $0x4ea3c4a8 // fminnm v8.4s, v5.4s, v3.4s
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce6680a // ldr q10, [x0, x6]
+	WORD $0x3ce6682b // ldr q11, [x1, x6]
+	WORD $0x6e25e54c // fcmge v12.4s, v10.4s, v5.4s
+	WORD $0x6ea6e56d // fcmgt v13.4s, v11.4s, v6.4s
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ea5e54e // fcmgt v14.4s, v10.4s, v5.4s
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x4e2af508 // fmax v8.4s, v8.4s, v10.4s
+	WORD $0x6eac1d69 // bit v9.16b, v11.16b, v12.16b
+	WORD $0x3ca76808 // str q8, [x0, x7]
+	WORD $0x3ca76829 // str q9, [x1, x7]
+	WORD $0x4eaac4a8 // fminnm v8.4s, v5.4s, v10.4s
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66808 // str q8, [x0, x6]
+	WORD $0x3ca66829 // str q9, [x1, x6]
+	FMOVQ (R0), F3
+l8:
+	ADD $16, R3, R3
+	ADD $4, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
+	RET
+
+TEXT ·treeGapsMaxDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FMOVQ (R0), F0
+	MOVD w_Far+32(FP), R0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD w_Queries+0(FP), R1
+	MOVD w_Points+8(FP), R2
+	MOVD w_Depth+40(FP), R3
+	MOVD w_QueryRow+16(FP), R4
+l1:
+	VLD1R (R1), [V6.S4]
+	FMOVS (R1)(R0), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	FMOVQ (R2), F8
+	FMOVQ 64(R2), F9
+	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x4ea5c508 // fminnm v8.4s, v8.4s, v5.4s
+	WORD $0x4ea8c528 // fminnm v8.4s, v9.4s, v8.4s
+	WORD $0x6ea5d50a // fabd v10.4s, v8.4s, v5.4s
+	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
+	FMOVQ 16(R2), F8
+	FMOVQ 80(R2), F9
+	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x4ea5c508 // fminnm v8.4s, v8.4s, v5.4s
+	WORD $0x4ea8c528 // fminnm v8.4s, v9.4s, v8.4s
+	WORD $0x6ea5d50a // fabd v10.4s, v8.4s, v5.4s
+	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
+	FMOVQ 32(R2), F8
+	FMOVQ 96(R2), F9
+	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x4ea5c508 // fminnm v8.4s, v8.4s, v5.4s
+	WORD $0x4ea8c528 // fminnm v8.4s, v9.4s, v8.4s
+	WORD $0x6ea5d50a // fabd v10.4s, v8.4s, v5.4s
+	WORD $0x4e2af463 // fmax v3.4s, v3.4s, v10.4s
+	FMOVQ 48(R2), F8
+	FMOVQ 112(R2), F9
+	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
+	WORD $0x4ea6d529 // fsub v9.4s, v9.4s, v6.4s
+	WORD $0x4ea5c508 // fminnm v8.4s, v8.4s, v5.4s
+	WORD $0x4ea8c528 // fminnm v8.4s, v9.4s, v8.4s
+	WORD $0x6ea5d50a // fabd v10.4s, v8.4s, v5.4s
+	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
+	ADD R4, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V6.S4]
+	FSTPQ (F1, F2), (R0)
+	FSTPQ (F3, F4), 32(R0)
+	WORD $0x6e21e4c7 // fcmge v7.4s, v6.4s, v1.4s
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R0
+	WORD $0x6e22e4c7 // fcmge v7.4s, v6.4s, v2.4s
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e23e4c7 // fcmge v7.4s, v6.4s, v3.4s
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e24e4c7 // fcmge v7.4s, v6.4s, v4.4s
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeLeafMaxDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FMOVQ (R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+	MOVD w_PointRow+24(FP), R4
+l1:
+	VLD1R (R0), [V9.S4]
+	FMOVQ (R1), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	FMOVQ 16(R1), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
+	FMOVQ 32(R1), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	FMOVQ 48(R1), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	FMOVQ 64(R1), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	FMOVQ 80(R1), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
+	FMOVQ 96(R1), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf4e7 // fmax v7.4s, v7.4s, v11.4s
+	FMOVQ 112(R1), F10
+	WORD $0x6eaad52b // fabd v11.4s, v9.4s, v10.4s
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V9.S4]
+	FSTPQ (F1, F2), (R0)
+	FSTPQ (F3, F4), 32(R0)
+	FSTPQ (F5, F6), 64(R0)
+	FSTPQ (F7, F8), 96(R0)
+	WORD $0x6e21e52a // fcmge v10.4s, v9.4s, v1.4s
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R0
+	WORD $0x6e22e52a // fcmge v10.4s, v9.4s, v2.4s
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e23e52a // fcmge v10.4s, v9.4s, v3.4s
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e24e52a // fcmge v10.4s, v9.4s, v4.4s
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e25e52a // fcmge v10.4s, v9.4s, v5.4s
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e26e52a // fcmge v10.4s, v9.4s, v6.4s
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e27e52a // fcmge v10.4s, v9.4s, v7.4s
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e28e52a // fcmge v10.4s, v9.4s, v8.4s
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeReachesMaxDiffF32NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FMOVQ (R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F3
+	VLD1R (R1), [V4.S4]
+	FMOVS 64(R1), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4ea2c484 // fminnm v4.4s, v4.4s, v2.4s
+	WORD $0x4ea4c4a4 // fminnm v4.4s, v5.4s, v4.4s
+	WORD $0x6ea2d486 // fabd v6.4s, v4.4s, v2.4s
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	ADD R3, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Depth+40(FP), R0
+	LSL $7, R0, R0
+	MOVD w_Points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V3.S4]
+	MOVD w_Limit+56(FP), R0
+	FMOVQ (R0), F4
+	MOVD w_LimitIndex+64(FP), R0
+	FMOVQ (R0), F5
+	WORD $0x6e21e486 // fcmge v6.4s, v4.4s, v1.4s
+	WORD $0x6ea3e4a7 // fcmgt v7.4s, v5.4s, v3.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6ea1e488 // fcmgt v8.4s, v4.4s, v1.4s
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeRankLeafMaxDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FMOVQ (R0), F0
+	FMOVQ 384(R0), F1
+	MOVD w_Points+8(FP), R1
+	MOVD w_Tile+80(FP), R2
+	MOVD $4, R3
+l1:
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	MOVD w_Queries+0(FP), R4
+	MOVD R1, R5
+	MOVD w_Depth+40(FP), R6
+	MOVD w_QueryRow+16(FP), R7
+	MOVD w_PointRow+24(FP), R8
+l2:
+	FMOVQ (R4), F12
+	VLD1R (R5), [V11.S4]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df463 // fmax v3.4s, v3.4s, v13.4s
+	FMOVS 4(R5), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df484 // fmax v4.4s, v4.4s, v13.4s
+	FMOVS 8(R5), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
+	FMOVS 12(R5), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	FMOVS 16(R5), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df4e7 // fmax v7.4s, v7.4s, v13.4s
+	FMOVS 20(R5), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df508 // fmax v8.4s, v8.4s, v13.4s
+	FMOVS 24(R5), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df529 // fmax v9.4s, v9.4s, v13.4s
+	FMOVS 28(R5), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df54a // fmax v10.4s, v10.4s, v13.4s
+	ADD R7, R4, R4
+	ADD R8, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ F3, (R2)
+	WORD $0x4ea1c461 // fminnm v1.4s, v3.4s, v1.4s
+	FMOVQ F4, 16(R2)
+	WORD $0x4ea1c481 // fminnm v1.4s, v4.4s, v1.4s
+	FMOVQ F5, 32(R2)
+	WORD $0x4ea1c4a1 // fminnm v1.4s, v5.4s, v1.4s
+	FMOVQ F6, 48(R2)
+	WORD $0x4ea1c4c1 // fminnm v1.4s, v6.4s, v1.4s
+	FMOVQ F7, 64(R2)
+	WORD $0x4ea1c4e1 // fminnm v1.4s, v7.4s, v1.4s
+	FMOVQ F8, 80(R2)
+	WORD $0x4ea1c501 // fminnm v1.4s, v8.4s, v1.4s
+	FMOVQ F9, 96(R2)
+	WORD $0x4ea1c521 // fminnm v1.4s, v9.4s, v1.4s
+	FMOVQ F10, 112(R2)
+	WORD $0x4ea1c541 // fminnm v1.4s, v10.4s, v1.4s
+	ADD $32, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Limit+56(FP), R1
+	FMOVQ (R1), F2
+	WORD $0x6e21e443 // fcmge v3.4s, v2.4s, v1.4s
+	WORD $0x4e231fe4 // and v4.16b, v31.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R1
+	CBZ R1, l3
+	MOVD w_Places+48(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 384(R0), F4
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	MOVD w_Tile+80(FP), R0
+	MOVD w_Depth+40(FP), R1
+	MOVD w_PointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD w_Points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F7
+	VLD1R (R1), [V8.S4]
+	WORD $0x6e27e429 // fcmge v9.4s, v1.4s, v7.4s
+	WORD $0x6ee91c88 // bif v8.16b, v4.16b, v9.16b
+	WORD $0x4ea5c505 // fminnm v5.4s, v8.4s, v5.4s
+	FMOVQ 16(R0), F7
+	FMOVS 4(R1), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6e27e429 // fcmge v9.4s, v1.4s, v7.4s
+	WORD $0x6ee91c88 // bif v8.16b, v4.16b, v9.16b
+	WORD $0x4ea5c505 // fminnm v5.4s, v8.4s, v5.4s
+	FMOVQ 32(R0), F7
+	FMOVS 8(R1), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6e27e429 // fcmge v9.4s, v1.4s, v7.4s
+	WORD $0x6ee91c88 // bif v8.16b, v4.16b, v9.16b
+	WORD $0x4ea5c505 // fminnm v5.4s, v8.4s, v5.4s
+	FMOVQ 48(R0), F7
+	FMOVS 12(R1), F8
+	WORD $0x4e040508 // dup v8.4s, v8.s[0]
+	WORD $0x6e27e429 // fcmge v9.4s, v1.4s, v7.4s
+	WORD $0x6ee91c88 // bif v8.16b, v4.16b, v9.16b
+	WORD $0x4ea5c505 // fminnm v5.4s, v8.4s, v5.4s
+	ADD $64, R0, R0
+	ADD $16, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	FMOVQ (R1), F6
+	WORD $0x6e21e447 // fcmge v7.4s, v2.4s, v1.4s
+	WORD $0x6ea5e4c8 // fcmgt v8.4s, v6.4s, v5.4s
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x6ea1e449 // fcmgt v9.4s, v2.4s, v1.4s
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x6ea71ca6 // bit v6.16b, v5.16b, v7.16b
+	WORD $0x4ea2c422 // fminnm v2.4s, v1.4s, v2.4s
+	FMOVQ F2, (R0)
+	FMOVQ F6, (R1)
+	B l4
+l5:
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	MOVD $1, R2
+	MOVD w_Places+48(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD w_Tile+80(FP), R3
+	MOVD w_Depth+40(FP), R4
+	MOVD w_PointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD w_Points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F4
+	VLD1R (R4), [V5.S4]
+	WORD $0x6e24e446 // fcmge v6.4s, v2.4s, v4.4s
+	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66828 // ldr q8, [x1, x6]
+	WORD $0x6e24e44b // fcmge v11.4s, v2.4s, v4.4s
+	WORD $0x6ea5e50c // fcmgt v12.4s, v8.4s, v5.4s
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x6ea4e44d // fcmgt v13.4s, v2.4s, v4.4s
+	WORD $0x4ead1d6b // orr v11.16b, v11.16b, v13.16b
+	WORD $0x6eab1ca8 // bit v8.16b, v5.16b, v11.16b
+	WORD $0x4ea2c487 // fminnm v7.4s, v4.4s, v2.4s
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce66809 // ldr q9, [x0, x6]
+	WORD $0x3ce6682a // ldr q10, [x1, x6]
+	WORD $0x6e24e52b // fcmge v11.4s, v9.4s, v4.4s
+	WORD $0x6ea5e54c // fcmgt v12.4s, v10.4s, v5.4s
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x6ea4e52d // fcmgt v13.4s, v9.4s, v4.4s
+	WORD $0x4ead1d6b // orr v11.16b, v11.16b, v13.16b
+	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
+	WORD $0x6eab1d48 // bit v8.16b, v10.16b, v11.16b
+	WORD $0x3ca76807 // str q7, [x0, x7]
+	WORD $0x3ca76828 // str q8, [x1, x7]
+	WORD $0x4ea9c487 // fminnm v7.4s, v4.4s, v9.4s
+	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
+	WORD $0x6eab1ca8 // bit v8.16b, v5.16b, v11.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66807 // str q7, [x0, x6]
+	WORD $0x3ca66828 // str q8, [x1, x6]
+	FMOVQ (R0), F2
+l8:
+	ADD $16, R3, R3
+	ADD $4, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
 	RET
 
 TEXT ·tileProductF64NEON(SB), NOSPLIT, $0-184
@@ -49764,6 +51879,131 @@ l58:
 	BNE l1
 	RET
 
+TEXT ·pairsProductF64NEON(SB), NOSPLIT, $0-184
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_A+0(FP), R0
+	MOVD b_ARow+80(FP), R1
+	ADD R1, R1, R2
+	ADD R1, R2, R3
+	ADD R2, R2, R4
+	ADD R2, R3, R5
+	ADD R3, R3, R6
+	ADD R3, R4, R7
+	MOVD b_B+8(FP), R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD b_K+64(FP), R16
+l3:
+	FMOVD (R0), F8
+	FMOVD (R8), F9
+	WORD $0x4e69cd00 // fmla v0.2d, v8.2d, v9.2d
+	FMOVD (R0)(R1), F8
+	FMOVD (R8)(R9), F9
+	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
+	FMOVD (R0)(R2), F8
+	FMOVD (R8)(R10), F9
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
+	FMOVD (R0)(R3), F8
+	FMOVD (R8)(R11), F9
+	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
+	FMOVD (R0)(R4), F8
+	FMOVD (R8)(R12), F9
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
+	FMOVD (R0)(R5), F8
+	FMOVD (R8)(R13), F9
+	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
+	FMOVD (R0)(R6), F8
+	FMOVD (R8)(R14), F9
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
+	FMOVD (R0)(R7), F8
+	FMOVD (R8)(R15), F9
+	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
+	ADD $8, R0, R0
+	ADD $8, R8, R8
+	SUBS $1, R16, R16
+	BNE l3
+	MOVD b_C+16(FP), R0
+	MOVD b_Flags+176(FP), R1
+	CBZ R1, l4
+	MOVD b_Flags+176(FP), R1
+	AND $1, R1, R1
+	CBZ R1, l5
+	FMOVD (R0), F10
+	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
+	FMOVD 8(R0), F10
+	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
+	FMOVD 16(R0), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	FMOVD 24(R0), F10
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	FMOVD 32(R0), F10
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	FMOVD 40(R0), F10
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	FMOVD 48(R0), F10
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	FMOVD 56(R0), F10
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+l5:
+	MOVD b_Flags+176(FP), R1
+	AND $2, R1, R1
+	CBZ R1, l6
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+l6:
+l4:
+	FMOVD F0, (R0)
+	FMOVD F1, 8(R0)
+	FMOVD F2, 16(R0)
+	FMOVD F3, 24(R0)
+	FMOVD F4, 32(R0)
+	FMOVD F5, 40(R0)
+	FMOVD F6, 48(R0)
+	FMOVD F7, 56(R0)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_A+0(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_B+8(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R0
+	ADD $64, R0, R0
+	MOVD R0, b_C+16(FP)
+	MOVD b_M+48(FP), R0
+	SUB $8, R0, R0
+	MOVD R0, b_M+48(FP)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BGT l2
+l1:
+	RET
+
 TEXT ·tinyProductF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
@@ -55003,6 +57243,139 @@ l58:
 	BNE l1
 	RET
 
+TEXT ·pairsSqDiffF64NEON(SB), NOSPLIT, $0-184
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_A+0(FP), R0
+	MOVD b_ARow+80(FP), R1
+	ADD R1, R1, R2
+	ADD R1, R2, R3
+	ADD R2, R2, R4
+	ADD R2, R3, R5
+	ADD R3, R3, R6
+	ADD R3, R4, R7
+	MOVD b_B+8(FP), R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD b_K+64(FP), R16
+l3:
+	FMOVD (R0), F8
+	FMOVD (R8), F9
+	WORD $0x4ee9d50a // fsub v10.2d, v8.2d, v9.2d
+	WORD $0x4e6acd40 // fmla v0.2d, v10.2d, v10.2d
+	FMOVD (R0)(R1), F8
+	FMOVD (R8)(R9), F9
+	WORD $0x4ee9d50a // fsub v10.2d, v8.2d, v9.2d
+	WORD $0x4e6acd41 // fmla v1.2d, v10.2d, v10.2d
+	FMOVD (R0)(R2), F8
+	FMOVD (R8)(R10), F9
+	WORD $0x4ee9d50a // fsub v10.2d, v8.2d, v9.2d
+	WORD $0x4e6acd42 // fmla v2.2d, v10.2d, v10.2d
+	FMOVD (R0)(R3), F8
+	FMOVD (R8)(R11), F9
+	WORD $0x4ee9d50a // fsub v10.2d, v8.2d, v9.2d
+	WORD $0x4e6acd43 // fmla v3.2d, v10.2d, v10.2d
+	FMOVD (R0)(R4), F8
+	FMOVD (R8)(R12), F9
+	WORD $0x4ee9d50a // fsub v10.2d, v8.2d, v9.2d
+	WORD $0x4e6acd44 // fmla v4.2d, v10.2d, v10.2d
+	FMOVD (R0)(R5), F8
+	FMOVD (R8)(R13), F9
+	WORD $0x4ee9d50a // fsub v10.2d, v8.2d, v9.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVD (R0)(R6), F8
+	FMOVD (R8)(R14), F9
+	WORD $0x4ee9d50a // fsub v10.2d, v8.2d, v9.2d
+	WORD $0x4e6acd46 // fmla v6.2d, v10.2d, v10.2d
+	FMOVD (R0)(R7), F8
+	FMOVD (R8)(R15), F9
+	WORD $0x4ee9d50a // fsub v10.2d, v8.2d, v9.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	ADD $8, R0, R0
+	ADD $8, R8, R8
+	SUBS $1, R16, R16
+	BNE l3
+	MOVD b_C+16(FP), R0
+	MOVD b_Flags+176(FP), R1
+	CBZ R1, l4
+	MOVD b_Flags+176(FP), R1
+	AND $1, R1, R1
+	CBZ R1, l5
+	FMOVD (R0), F10
+	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
+	FMOVD 8(R0), F10
+	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
+	FMOVD 16(R0), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	FMOVD 24(R0), F10
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	FMOVD 32(R0), F10
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	FMOVD 40(R0), F10
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	FMOVD 48(R0), F10
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	FMOVD 56(R0), F10
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+l5:
+	MOVD b_Flags+176(FP), R1
+	AND $2, R1, R1
+	CBZ R1, l6
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+l6:
+l4:
+	FMOVD F0, (R0)
+	FMOVD F1, 8(R0)
+	FMOVD F2, 16(R0)
+	FMOVD F3, 24(R0)
+	FMOVD F4, 32(R0)
+	FMOVD F5, 40(R0)
+	FMOVD F6, 48(R0)
+	FMOVD F7, 56(R0)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_A+0(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_B+8(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R0
+	ADD $64, R0, R0
+	MOVD R0, b_C+16(FP)
+	MOVD b_M+48(FP), R0
+	SUB $8, R0, R0
+	MOVD R0, b_M+48(FP)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BGT l2
+l1:
+	RET
+
 TEXT ·tinySqDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	MOVD R0, R0
@@ -55887,7 +58260,7 @@ l1:
 
 TEXT ·tileAbsDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
-	FLDPQ 480(R0), (F0, F1)
+	FLDPQ 496(R0), (F0, F1)
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -58868,7 +61241,7 @@ l307:
 
 TEXT ·dotAbsDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
-	FLDPQ 480(R0), (F0, F1)
+	FLDPQ 496(R0), (F0, F1)
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -59470,9 +61843,144 @@ l58:
 	BNE l1
 	RET
 
+TEXT ·pairsAbsDiffF64NEON(SB), NOSPLIT, $0-184
+	MOVD $constants<>(SB), R0
+	FLDPQ 496(R0), (F0, F1)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BLE l1
+l2:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD b_A+0(FP), R0
+	MOVD b_ARow+80(FP), R1
+	ADD R1, R1, R2
+	ADD R1, R2, R3
+	ADD R2, R2, R4
+	ADD R2, R3, R5
+	ADD R3, R3, R6
+	ADD R3, R4, R7
+	MOVD b_B+8(FP), R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD b_K+64(FP), R16
+l3:
+	FMOVD (R0), F10
+	FMOVD (R8), F11
+	WORD $0x6eebd54c // fabd v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccc22 // fmla v2.2d, v1.2d, v12.2d
+	FMOVD (R0)(R1), F10
+	FMOVD (R8)(R9), F11
+	WORD $0x6eebd54c // fabd v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccc23 // fmla v3.2d, v1.2d, v12.2d
+	FMOVD (R0)(R2), F10
+	FMOVD (R8)(R10), F11
+	WORD $0x6eebd54c // fabd v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccc24 // fmla v4.2d, v1.2d, v12.2d
+	FMOVD (R0)(R3), F10
+	FMOVD (R8)(R11), F11
+	WORD $0x6eebd54c // fabd v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccc25 // fmla v5.2d, v1.2d, v12.2d
+	FMOVD (R0)(R4), F10
+	FMOVD (R8)(R12), F11
+	WORD $0x6eebd54c // fabd v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccc26 // fmla v6.2d, v1.2d, v12.2d
+	FMOVD (R0)(R5), F10
+	FMOVD (R8)(R13), F11
+	WORD $0x6eebd54c // fabd v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccc27 // fmla v7.2d, v1.2d, v12.2d
+	FMOVD (R0)(R6), F10
+	FMOVD (R8)(R14), F11
+	WORD $0x6eebd54c // fabd v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccc28 // fmla v8.2d, v1.2d, v12.2d
+	FMOVD (R0)(R7), F10
+	FMOVD (R8)(R15), F11
+	WORD $0x6eebd54c // fabd v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccc29 // fmla v9.2d, v1.2d, v12.2d
+	ADD $8, R0, R0
+	ADD $8, R8, R8
+	SUBS $1, R16, R16
+	BNE l3
+	MOVD b_C+16(FP), R0
+	MOVD b_Flags+176(FP), R1
+	CBZ R1, l4
+	MOVD b_Flags+176(FP), R1
+	AND $1, R1, R1
+	CBZ R1, l5
+	FMOVD (R0), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	FMOVD 8(R0), F12
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	FMOVD 16(R0), F12
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	FMOVD 24(R0), F12
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	FMOVD 32(R0), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	FMOVD 40(R0), F12
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
+	FMOVD 48(R0), F12
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
+	FMOVD 56(R0), F12
+	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
+l5:
+	MOVD b_Flags+176(FP), R1
+	AND $2, R1, R1
+	CBZ R1, l6
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l6:
+l4:
+	FMOVD F2, (R0)
+	FMOVD F3, 8(R0)
+	FMOVD F4, 16(R0)
+	FMOVD F5, 24(R0)
+	FMOVD F6, 32(R0)
+	FMOVD F7, 40(R0)
+	FMOVD F8, 48(R0)
+	FMOVD F9, 56(R0)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_A+0(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_B+8(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R0
+	ADD $64, R0, R0
+	MOVD R0, b_C+16(FP)
+	MOVD b_M+48(FP), R0
+	SUB $8, R0, R0
+	MOVD R0, b_M+48(FP)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BGT l2
+l1:
+	RET
+
 TEXT ·tileMaxDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
-	FMOVQ 480(R0), F0
+	FMOVQ 496(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -62453,7 +64961,7 @@ l307:
 
 TEXT ·dotMaxDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
-	FMOVQ 480(R0), F0
+	FMOVQ 496(R0), F0
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -63053,6 +65561,141 @@ l58:
 	SUBS $1, R1, R1
 	MOVD R1, b_Batch+40(FP)
 	BNE l1
+	RET
+
+TEXT ·pairsMaxDiffF64NEON(SB), NOSPLIT, $0-184
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BLE l1
+l2:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD b_A+0(FP), R0
+	MOVD b_ARow+80(FP), R1
+	ADD R1, R1, R2
+	ADD R1, R2, R3
+	ADD R2, R2, R4
+	ADD R2, R3, R5
+	ADD R3, R3, R6
+	ADD R3, R4, R7
+	MOVD b_B+8(FP), R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD b_K+64(FP), R16
+l3:
+	FMOVD (R0), F9
+	FMOVD (R8), F10
+	WORD $0x6eead52b // fabd v11.2d, v9.2d, v10.2d
+	WORD $0x4e6bf421 // fmax v1.2d, v1.2d, v11.2d
+	FMOVD (R0)(R1), F9
+	FMOVD (R8)(R9), F10
+	WORD $0x6eead52b // fabd v11.2d, v9.2d, v10.2d
+	WORD $0x4e6bf442 // fmax v2.2d, v2.2d, v11.2d
+	FMOVD (R0)(R2), F9
+	FMOVD (R8)(R10), F10
+	WORD $0x6eead52b // fabd v11.2d, v9.2d, v10.2d
+	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
+	FMOVD (R0)(R3), F9
+	FMOVD (R8)(R11), F10
+	WORD $0x6eead52b // fabd v11.2d, v9.2d, v10.2d
+	WORD $0x4e6bf484 // fmax v4.2d, v4.2d, v11.2d
+	FMOVD (R0)(R4), F9
+	FMOVD (R8)(R12), F10
+	WORD $0x6eead52b // fabd v11.2d, v9.2d, v10.2d
+	WORD $0x4e6bf4a5 // fmax v5.2d, v5.2d, v11.2d
+	FMOVD (R0)(R5), F9
+	FMOVD (R8)(R13), F10
+	WORD $0x6eead52b // fabd v11.2d, v9.2d, v10.2d
+	WORD $0x4e6bf4c6 // fmax v6.2d, v6.2d, v11.2d
+	FMOVD (R0)(R6), F9
+	FMOVD (R8)(R14), F10
+	WORD $0x6eead52b // fabd v11.2d, v9.2d, v10.2d
+	WORD $0x4e6bf4e7 // fmax v7.2d, v7.2d, v11.2d
+	FMOVD (R0)(R7), F9
+	FMOVD (R8)(R15), F10
+	WORD $0x6eead52b // fabd v11.2d, v9.2d, v10.2d
+	WORD $0x4e6bf508 // fmax v8.2d, v8.2d, v11.2d
+	ADD $8, R0, R0
+	ADD $8, R8, R8
+	SUBS $1, R16, R16
+	BNE l3
+	MOVD b_C+16(FP), R0
+	MOVD b_Flags+176(FP), R1
+	CBZ R1, l4
+	MOVD b_Flags+176(FP), R1
+	AND $1, R1, R1
+	CBZ R1, l5
+	FMOVD (R0), F11
+	WORD $0x4e6bf421 // fmax v1.2d, v1.2d, v11.2d
+	FMOVD 8(R0), F11
+	WORD $0x4e6bf442 // fmax v2.2d, v2.2d, v11.2d
+	FMOVD 16(R0), F11
+	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
+	FMOVD 24(R0), F11
+	WORD $0x4e6bf484 // fmax v4.2d, v4.2d, v11.2d
+	FMOVD 32(R0), F11
+	WORD $0x4e6bf4a5 // fmax v5.2d, v5.2d, v11.2d
+	FMOVD 40(R0), F11
+	WORD $0x4e6bf4c6 // fmax v6.2d, v6.2d, v11.2d
+	FMOVD 48(R0), F11
+	WORD $0x4e6bf4e7 // fmax v7.2d, v7.2d, v11.2d
+	FMOVD 56(R0), F11
+	WORD $0x4e6bf508 // fmax v8.2d, v8.2d, v11.2d
+l5:
+	MOVD b_Flags+176(FP), R1
+	AND $2, R1, R1
+	CBZ R1, l6
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+l6:
+l4:
+	FMOVD F1, (R0)
+	FMOVD F2, 8(R0)
+	FMOVD F3, 16(R0)
+	FMOVD F4, 24(R0)
+	FMOVD F5, 32(R0)
+	FMOVD F6, 40(R0)
+	FMOVD F7, 48(R0)
+	FMOVD F8, 56(R0)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_A+0(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_ARow+80(FP), R0
+	LSL $3, R0, R0
+	MOVD b_B+8(FP), R1
+	ADD R0, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R0
+	ADD $64, R0, R0
+	MOVD R0, b_C+16(FP)
+	MOVD b_M+48(FP), R0
+	SUB $8, R0, R0
+	MOVD R0, b_M+48(FP)
+	MOVD b_M+48(FP), R0
+	CMP $0, R0
+	BGT l2
+l1:
 	RET
 
 TEXT ·tileWeightedSqDiffF64NEON(SB), NOSPLIT, $0-184
@@ -63949,7 +66592,7 @@ l79:
 
 TEXT ·tileWeightedAbsDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
-	FMOVQ 480(R0), F0
+	FMOVQ 496(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -64802,7 +67445,7 @@ l79:
 TEXT ·tileWeightedMaxDiffF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 480(R0), F0
+	FMOVQ 496(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -65738,7 +68381,7 @@ l79:
 
 TEXT ·tileWeightedAbsSumF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
-	FMOVQ 480(R0), F0
+	FMOVQ 496(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -67525,7 +70168,7 @@ l79:
 TEXT ·tileCanberraF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 480(R0), F0
+	FMOVQ 496(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -67973,13 +70616,13 @@ l2:
 
 TEXT ·tilePowerF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F31
-	FMOVQ 784(R0), F30
+	FMOVQ 512(R0), F31
+	FMOVQ 800(R0), F30
 	WORD $0x6f00e41d // movi v29.2d, #0x0
-	FLDPQ 512(R0), (F28, F27)
-	FLDPQ 544(R0), (F26, F25)
-	FMOVQ 576(R0), F24
-	FLDPQ 752(R0), (F23, F22)
+	FLDPQ 528(R0), (F28, F27)
+	FLDPQ 560(R0), (F26, F25)
+	FMOVQ 592(R0), F24
+	FLDPQ 768(R0), (F23, F22)
 	MOVD b_P+32(FP), R1
 	VLD1R (R1), [V1.D2]
 	MOVD b_N+56(FP), R1
@@ -68037,10 +70680,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 592(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 624(R0), F20
+	FLDPQ 608(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 640(R0), F20
@@ -68064,6 +70704,9 @@ l6:
 	FMOVQ 736(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -68072,10 +70715,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 800(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 832(R0), F19
+	FLDPQ 816(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 848(R0), F19
@@ -68105,7 +70745,10 @@ l6:
 	FMOVQ 976(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 496(R0), F19
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -68126,10 +70769,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 592(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 624(R0), F20
+	FLDPQ 608(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 640(R0), F20
@@ -68153,6 +70793,9 @@ l6:
 	FMOVQ 736(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -68161,10 +70804,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 800(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 832(R0), F19
+	FLDPQ 816(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 848(R0), F19
@@ -68194,7 +70834,10 @@ l6:
 	FMOVQ 976(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 496(R0), F19
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -68215,10 +70858,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 592(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 624(R0), F20
+	FLDPQ 608(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 640(R0), F20
@@ -68242,6 +70882,9 @@ l6:
 	FMOVQ 736(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -68250,10 +70893,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 800(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 832(R0), F19
+	FLDPQ 816(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 848(R0), F19
@@ -68283,7 +70923,10 @@ l6:
 	FMOVQ 976(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 496(R0), F19
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -68304,10 +70947,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 592(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 624(R0), F20
+	FLDPQ 608(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 640(R0), F20
@@ -68331,6 +70971,9 @@ l6:
 	FMOVQ 736(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -68339,10 +70982,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 800(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 832(R0), F19
+	FLDPQ 816(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 848(R0), F19
@@ -68372,7 +71012,10 @@ l6:
 	FMOVQ 976(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 496(R0), F19
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -68460,10 +71103,7 @@ l17:
 	WORD $0x4e7fd4c6 // fadd v6.2d, v6.2d, v31.2d
 	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
 	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
-	FLDPQ 592(R0), (F10, F11)
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 624(R0), F11
+	FLDPQ 608(R0), (F10, F11)
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 640(R0), F11
@@ -68487,6 +71127,9 @@ l17:
 	FMOVQ 736(R0), F11
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 752(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x6e61dcc6 // fmul v6.2d, v6.2d, v1.2d
@@ -68495,10 +71138,7 @@ l17:
 	WORD $0x4e7ed4c8 // fadd v8.2d, v6.2d, v30.2d
 	WORD $0x4efed509 // fsub v9.2d, v8.2d, v30.2d
 	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	FLDPQ 800(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 832(R0), F10
+	FLDPQ 816(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 848(R0), F10
@@ -68528,7 +71168,10 @@ l17:
 	FMOVQ 976(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 496(R0), F10
+	FMOVQ 992(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 512(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
@@ -68613,10 +71256,7 @@ l34:
 	WORD $0x4e7fd529 // fadd v9.2d, v9.2d, v31.2d
 	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
 	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -68640,6 +71280,9 @@ l34:
 	FMOVQ 736(R0), F14
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
@@ -68648,10 +71291,7 @@ l34:
 	WORD $0x4e7ed52b // fadd v11.2d, v9.2d, v30.2d
 	WORD $0x4efed56c // fsub v12.2d, v11.2d, v30.2d
 	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
-	FLDPQ 800(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 832(R0), F13
+	FLDPQ 816(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 848(R0), F13
@@ -68681,7 +71321,10 @@ l34:
 	FMOVQ 976(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 496(R0), F13
+	FMOVQ 992(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 512(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
@@ -68702,10 +71345,7 @@ l34:
 	WORD $0x4e7fd529 // fadd v9.2d, v9.2d, v31.2d
 	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
 	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -68729,6 +71369,9 @@ l34:
 	FMOVQ 736(R0), F14
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
@@ -68737,10 +71380,7 @@ l34:
 	WORD $0x4e7ed52b // fadd v11.2d, v9.2d, v30.2d
 	WORD $0x4efed56c // fsub v12.2d, v11.2d, v30.2d
 	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
-	FLDPQ 800(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 832(R0), F13
+	FLDPQ 816(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 848(R0), F13
@@ -68770,7 +71410,10 @@ l34:
 	FMOVQ 976(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 496(R0), F13
+	FMOVQ 992(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 512(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
@@ -68860,10 +71503,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 592(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 624(R0), F17
+	FLDPQ 608(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 640(R0), F17
@@ -68887,6 +71527,9 @@ l51:
 	FMOVQ 736(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 752(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -68895,10 +71538,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 800(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 832(R0), F16
+	FLDPQ 816(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 848(R0), F16
@@ -68928,7 +71568,10 @@ l51:
 	FMOVQ 976(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 496(R0), F16
+	FMOVQ 992(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 512(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -68949,10 +71592,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 592(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 624(R0), F17
+	FLDPQ 608(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 640(R0), F17
@@ -68976,6 +71616,9 @@ l51:
 	FMOVQ 736(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 752(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -68984,10 +71627,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 800(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 832(R0), F16
+	FLDPQ 816(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 848(R0), F16
@@ -69017,7 +71657,10 @@ l51:
 	FMOVQ 976(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 496(R0), F16
+	FMOVQ 992(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 512(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -69038,10 +71681,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 592(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 624(R0), F17
+	FLDPQ 608(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 640(R0), F17
@@ -69065,6 +71705,9 @@ l51:
 	FMOVQ 736(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 752(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -69073,10 +71716,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 800(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 832(R0), F16
+	FLDPQ 816(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 848(R0), F16
@@ -69106,7 +71746,10 @@ l51:
 	FMOVQ 976(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 496(R0), F16
+	FMOVQ 992(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 512(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -69200,10 +71843,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 592(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 624(R0), F20
+	FLDPQ 608(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 640(R0), F20
@@ -69227,6 +71867,9 @@ l67:
 	FMOVQ 736(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -69235,10 +71878,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 800(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 832(R0), F19
+	FLDPQ 816(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 848(R0), F19
@@ -69268,7 +71908,10 @@ l67:
 	FMOVQ 976(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 496(R0), F19
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -69289,10 +71932,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 592(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 624(R0), F20
+	FLDPQ 608(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 640(R0), F20
@@ -69316,6 +71956,9 @@ l67:
 	FMOVQ 736(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -69324,10 +71967,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 800(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 832(R0), F19
+	FLDPQ 816(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 848(R0), F19
@@ -69357,7 +71997,10 @@ l67:
 	FMOVQ 976(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 496(R0), F19
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -69378,10 +72021,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 592(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 624(R0), F20
+	FLDPQ 608(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 640(R0), F20
@@ -69405,6 +72045,9 @@ l67:
 	FMOVQ 736(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -69413,10 +72056,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 800(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 832(R0), F19
+	FLDPQ 816(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 848(R0), F19
@@ -69446,7 +72086,10 @@ l67:
 	FMOVQ 976(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 496(R0), F19
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -69467,10 +72110,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 592(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 624(R0), F20
+	FLDPQ 608(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 640(R0), F20
@@ -69494,6 +72134,9 @@ l67:
 	FMOVQ 736(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -69502,10 +72145,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 800(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 832(R0), F19
+	FLDPQ 816(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 848(R0), F19
@@ -69535,7 +72175,10 @@ l67:
 	FMOVQ 976(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 496(R0), F19
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -69614,10 +72257,10 @@ l2:
 TEXT ·tileEntropyF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FLDPQ 496(R0), (F30, F29)
-	FLDPQ 528(R0), (F28, F27)
-	FLDPQ 560(R0), (F26, F25)
-	FMOVQ 992(R0), F24
+	FLDPQ 512(R0), (F30, F29)
+	FLDPQ 544(R0), (F28, F27)
+	FLDPQ 576(R0), (F26, F25)
+	FMOVQ 1008(R0), F24
 	MOVD b_N+56(FP), R1
 	SUB $1, R1, R1
 	AND $1, R1, R1
@@ -69663,10 +72306,7 @@ l6:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -69688,6 +72328,9 @@ l6:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -69708,10 +72351,7 @@ l6:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -69733,6 +72373,9 @@ l6:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -69755,10 +72398,7 @@ l6:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -69780,6 +72420,9 @@ l6:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -69800,10 +72443,7 @@ l6:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -69825,6 +72465,9 @@ l6:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -69847,10 +72490,7 @@ l6:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -69872,6 +72512,9 @@ l6:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -69892,10 +72535,7 @@ l6:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -69917,6 +72557,9 @@ l6:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -69939,10 +72582,7 @@ l6:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -69964,6 +72604,9 @@ l6:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -69984,10 +72627,7 @@ l6:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -70009,6 +72649,9 @@ l6:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -70085,10 +72728,7 @@ l14:
 	WORD $0x4e7ed484 // fadd v4.2d, v4.2d, v30.2d
 	WORD $0x6e64fcc6 // fdiv v6.2d, v6.2d, v4.2d
 	WORD $0x6e66dcc4 // fmul v4.2d, v6.2d, v6.2d
-	FLDPQ 592(R0), (F7, F8)
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 624(R0), F8
+	FLDPQ 608(R0), (F7, F8)
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	FMOVQ 640(R0), F8
@@ -70110,6 +72750,9 @@ l14:
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	FMOVQ 736(R0), F8
+	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	FMOVQ 752(R0), F8
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
@@ -70130,10 +72773,7 @@ l14:
 	WORD $0x4e7ed484 // fadd v4.2d, v4.2d, v30.2d
 	WORD $0x6e64fcc6 // fdiv v6.2d, v6.2d, v4.2d
 	WORD $0x6e66dcc4 // fmul v4.2d, v6.2d, v6.2d
-	FLDPQ 592(R0), (F7, F8)
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 624(R0), F8
+	FLDPQ 608(R0), (F7, F8)
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	FMOVQ 640(R0), F8
@@ -70155,6 +72795,9 @@ l14:
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	FMOVQ 736(R0), F8
+	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	FMOVQ 752(R0), F8
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
@@ -70227,10 +72870,7 @@ l28:
 	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
 	WORD $0x6e66fd08 // fdiv v8.2d, v8.2d, v6.2d
 	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
-	FLDPQ 592(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 624(R0), F10
+	FLDPQ 608(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 640(R0), F10
@@ -70252,6 +72892,9 @@ l28:
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 736(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 752(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
@@ -70272,10 +72915,7 @@ l28:
 	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
 	WORD $0x6e66fd08 // fdiv v8.2d, v8.2d, v6.2d
 	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
-	FLDPQ 592(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 624(R0), F10
+	FLDPQ 608(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 640(R0), F10
@@ -70297,6 +72937,9 @@ l28:
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 736(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 752(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
@@ -70319,10 +72962,7 @@ l28:
 	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
 	WORD $0x6e66fd08 // fdiv v8.2d, v8.2d, v6.2d
 	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
-	FLDPQ 592(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 624(R0), F10
+	FLDPQ 608(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 640(R0), F10
@@ -70344,6 +72984,9 @@ l28:
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 736(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 752(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
@@ -70364,10 +73007,7 @@ l28:
 	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
 	WORD $0x6e66fd08 // fdiv v8.2d, v8.2d, v6.2d
 	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
-	FLDPQ 592(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 624(R0), F10
+	FLDPQ 608(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 640(R0), F10
@@ -70389,6 +73029,9 @@ l28:
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 736(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 752(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
@@ -70466,10 +73109,7 @@ l42:
 	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
 	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
 	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 592(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 624(R0), F12
+	FLDPQ 608(R0), (F11, F12)
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 640(R0), F12
@@ -70491,6 +73131,9 @@ l42:
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 736(R0), F12
+	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 752(R0), F12
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
@@ -70511,10 +73154,7 @@ l42:
 	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
 	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
 	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 592(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 624(R0), F12
+	FLDPQ 608(R0), (F11, F12)
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 640(R0), F12
@@ -70536,6 +73176,9 @@ l42:
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 736(R0), F12
+	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 752(R0), F12
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
@@ -70558,10 +73201,7 @@ l42:
 	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
 	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
 	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 592(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 624(R0), F12
+	FLDPQ 608(R0), (F11, F12)
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 640(R0), F12
@@ -70583,6 +73223,9 @@ l42:
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 736(R0), F12
+	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 752(R0), F12
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
@@ -70603,10 +73246,7 @@ l42:
 	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
 	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
 	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 592(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 624(R0), F12
+	FLDPQ 608(R0), (F11, F12)
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 640(R0), F12
@@ -70628,6 +73268,9 @@ l42:
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 736(R0), F12
+	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 752(R0), F12
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
@@ -70650,10 +73293,7 @@ l42:
 	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
 	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
 	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 592(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 624(R0), F12
+	FLDPQ 608(R0), (F11, F12)
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 640(R0), F12
@@ -70675,6 +73315,9 @@ l42:
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 736(R0), F12
+	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 752(R0), F12
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
@@ -70695,10 +73338,7 @@ l42:
 	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
 	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
 	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 592(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 624(R0), F12
+	FLDPQ 608(R0), (F11, F12)
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 640(R0), F12
@@ -70720,6 +73360,9 @@ l42:
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 736(R0), F12
+	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 752(R0), F12
 	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
@@ -70800,10 +73443,7 @@ l55:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -70825,6 +73465,9 @@ l55:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -70845,10 +73488,7 @@ l55:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -70870,6 +73510,9 @@ l55:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -70892,10 +73535,7 @@ l55:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -70917,6 +73557,9 @@ l55:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -70937,10 +73580,7 @@ l55:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -70962,6 +73602,9 @@ l55:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -70984,10 +73627,7 @@ l55:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -71009,6 +73649,9 @@ l55:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -71029,10 +73672,7 @@ l55:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -71054,6 +73694,9 @@ l55:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -71076,10 +73719,7 @@ l55:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -71101,6 +73741,9 @@ l55:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -71121,10 +73764,7 @@ l55:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
 	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 592(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 624(R0), F14
+	FLDPQ 608(R0), (F13, F14)
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 640(R0), F14
@@ -71146,6 +73786,9 @@ l55:
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 736(R0), F14
+	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
 	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
@@ -73062,89 +75705,89 @@ l33:
 l32:
 	FMOVD (R6), F9
 	WORD $0x4ee8d552 // fsub v18.2d, v10.2d, v8.2d
-	FMOVQ 480(R16), F20
+	FMOVQ 496(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 496(R16), F21
+	FMOVQ 512(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91240 // fmla v0.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R7), F9
 	WORD $0x4ee8d572 // fsub v18.2d, v11.2d, v8.2d
-	FMOVQ 480(R16), F20
+	FMOVQ 496(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 496(R16), F21
+	FMOVQ 512(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91241 // fmla v1.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R8), F9
 	WORD $0x4ee8d592 // fsub v18.2d, v12.2d, v8.2d
-	FMOVQ 480(R16), F20
+	FMOVQ 496(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 496(R16), F21
+	FMOVQ 512(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91242 // fmla v2.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R9), F9
 	WORD $0x4ee8d5b2 // fsub v18.2d, v13.2d, v8.2d
-	FMOVQ 480(R16), F20
+	FMOVQ 496(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 496(R16), F21
+	FMOVQ 512(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91243 // fmla v3.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R10), F9
 	WORD $0x4ee8d5d2 // fsub v18.2d, v14.2d, v8.2d
-	FMOVQ 480(R16), F20
+	FMOVQ 496(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 496(R16), F21
+	FMOVQ 512(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91244 // fmla v4.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R11), F9
 	WORD $0x4ee8d5f2 // fsub v18.2d, v15.2d, v8.2d
-	FMOVQ 480(R16), F20
+	FMOVQ 496(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 496(R16), F21
+	FMOVQ 512(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91245 // fmla v5.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R12), F9
 	WORD $0x4ee8d612 // fsub v18.2d, v16.2d, v8.2d
-	FMOVQ 480(R16), F20
+	FMOVQ 496(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 496(R16), F21
+	FMOVQ 512(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91246 // fmla v6.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R13), F9
 	WORD $0x4ee8d632 // fsub v18.2d, v17.2d, v8.2d
-	FMOVQ 480(R16), F20
+	FMOVQ 496(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 496(R16), F21
+	FMOVQ 512(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91247 // fmla v7.2d, v18.2d, v9.d[0]
@@ -73332,45 +75975,45 @@ l85:
 l84:
 	FMOVD (R6), F5
 	WORD $0x4ee4d4ca // fsub v10.2d, v6.2d, v4.2d
-	FMOVQ 480(R16), F12
+	FMOVQ 496(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 496(R16), F13
+	FMOVQ 512(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc51140 // fmla v0.2d, v10.2d, v5.d[0]
 	FMOVD (R6)(R7), F5
 	WORD $0x4ee4d4ea // fsub v10.2d, v7.2d, v4.2d
-	FMOVQ 480(R16), F12
+	FMOVQ 496(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 496(R16), F13
+	FMOVQ 512(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc51141 // fmla v1.2d, v10.2d, v5.d[0]
 	FMOVD (R6)(R8), F5
 	WORD $0x4ee4d50a // fsub v10.2d, v8.2d, v4.2d
-	FMOVQ 480(R16), F12
+	FMOVQ 496(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 496(R16), F13
+	FMOVQ 512(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc51142 // fmla v2.2d, v10.2d, v5.d[0]
 	FMOVD (R6)(R9), F5
 	WORD $0x4ee4d52a // fsub v10.2d, v9.2d, v4.2d
-	FMOVQ 480(R16), F12
+	FMOVQ 496(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 496(R16), F13
+	FMOVQ 512(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc51143 // fmla v3.2d, v10.2d, v5.d[0]
@@ -73508,85 +76151,85 @@ l120:
 l119:
 	FMOVD (R6), F10
 	WORD $0x4ee8d573 // fsub v19.2d, v11.2d, v8.2d
-	FMOVQ 480(R16), F21
+	FMOVQ 496(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 496(R16), F22
+	FMOVQ 512(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1260 // fmla v0.2d, v19.2d, v10.d[0]
 	WORD $0x4ee9d593 // fsub v19.2d, v12.2d, v9.2d
-	FMOVQ 480(R16), F21
+	FMOVQ 496(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 496(R16), F22
+	FMOVQ 512(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1261 // fmla v1.2d, v19.2d, v10.d[0]
 	FMOVD (R6)(R7), F10
 	WORD $0x4ee8d5b3 // fsub v19.2d, v13.2d, v8.2d
-	FMOVQ 480(R16), F21
+	FMOVQ 496(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 496(R16), F22
+	FMOVQ 512(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1262 // fmla v2.2d, v19.2d, v10.d[0]
 	WORD $0x4ee9d5d3 // fsub v19.2d, v14.2d, v9.2d
-	FMOVQ 480(R16), F21
+	FMOVQ 496(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 496(R16), F22
+	FMOVQ 512(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1263 // fmla v3.2d, v19.2d, v10.d[0]
 	FMOVD (R6)(R8), F10
 	WORD $0x4ee8d5f3 // fsub v19.2d, v15.2d, v8.2d
-	FMOVQ 480(R16), F21
+	FMOVQ 496(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 496(R16), F22
+	FMOVQ 512(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1264 // fmla v4.2d, v19.2d, v10.d[0]
 	WORD $0x4ee9d613 // fsub v19.2d, v16.2d, v9.2d
-	FMOVQ 480(R16), F21
+	FMOVQ 496(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 496(R16), F22
+	FMOVQ 512(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1265 // fmla v5.2d, v19.2d, v10.d[0]
 	FMOVD (R6)(R9), F10
 	WORD $0x4ee8d633 // fsub v19.2d, v17.2d, v8.2d
-	FMOVQ 480(R16), F21
+	FMOVQ 496(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 496(R16), F22
+	FMOVQ 512(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1266 // fmla v6.2d, v19.2d, v10.d[0]
 	WORD $0x4ee9d653 // fsub v19.2d, v18.2d, v9.2d
-	FMOVQ 480(R16), F21
+	FMOVQ 496(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 496(R16), F22
+	FMOVQ 512(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1267 // fmla v7.2d, v19.2d, v10.d[0]
@@ -73754,125 +76397,125 @@ l154:
 l153:
 	FMOVD (R6), F15
 	WORD $0x4eecd61c // fsub v28.2d, v16.2d, v12.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1380 // fmla v0.2d, v28.2d, v15.d[0]
 	WORD $0x4eedd63c // fsub v28.2d, v17.2d, v13.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1381 // fmla v1.2d, v28.2d, v15.d[0]
 	WORD $0x4eeed65c // fsub v28.2d, v18.2d, v14.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1382 // fmla v2.2d, v28.2d, v15.d[0]
 	FMOVD (R6)(R7), F15
 	WORD $0x4eecd67c // fsub v28.2d, v19.2d, v12.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1383 // fmla v3.2d, v28.2d, v15.d[0]
 	WORD $0x4eedd69c // fsub v28.2d, v20.2d, v13.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1384 // fmla v4.2d, v28.2d, v15.d[0]
 	WORD $0x4eeed6bc // fsub v28.2d, v21.2d, v14.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1385 // fmla v5.2d, v28.2d, v15.d[0]
 	FMOVD (R6)(R8), F15
 	WORD $0x4eecd6dc // fsub v28.2d, v22.2d, v12.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1386 // fmla v6.2d, v28.2d, v15.d[0]
 	WORD $0x4eedd6fc // fsub v28.2d, v23.2d, v13.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1387 // fmla v7.2d, v28.2d, v15.d[0]
 	WORD $0x4eeed71c // fsub v28.2d, v24.2d, v14.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1388 // fmla v8.2d, v28.2d, v15.d[0]
 	FMOVD (R6)(R9), F15
 	WORD $0x4eecd73c // fsub v28.2d, v25.2d, v12.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1389 // fmla v9.2d, v28.2d, v15.d[0]
 	WORD $0x4eedd75c // fsub v28.2d, v26.2d, v13.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf138a // fmla v10.2d, v28.2d, v15.d[0]
 	WORD $0x4eeed77c // fsub v28.2d, v27.2d, v14.2d
-	FMOVQ 480(R16), F30
+	FMOVQ 496(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 496(R16), F31
+	FMOVQ 512(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf138b // fmla v11.2d, v28.2d, v15.d[0]
@@ -74031,83 +76674,83 @@ l178:
 	FLDPQ 32(R9), (F10, F11)
 	FMOVD (R7), F12
 	WORD $0x4ee8d5b5 // fsub v21.2d, v13.2d, v8.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a0 // fmla v0.2d, v21.2d, v12.d[0]
 	WORD $0x4ee9d5d5 // fsub v21.2d, v14.2d, v9.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a1 // fmla v1.2d, v21.2d, v12.d[0]
 	WORD $0x4eead5f5 // fsub v21.2d, v15.2d, v10.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a2 // fmla v2.2d, v21.2d, v12.d[0]
 	WORD $0x4eebd615 // fsub v21.2d, v16.2d, v11.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a3 // fmla v3.2d, v21.2d, v12.d[0]
 	FMOVD (R7)(R8), F12
 	WORD $0x4ee8d635 // fsub v21.2d, v17.2d, v8.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a4 // fmla v4.2d, v21.2d, v12.d[0]
 	WORD $0x4ee9d655 // fsub v21.2d, v18.2d, v9.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a5 // fmla v5.2d, v21.2d, v12.d[0]
 	WORD $0x4eead675 // fsub v21.2d, v19.2d, v10.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a6 // fmla v6.2d, v21.2d, v12.d[0]
 	WORD $0x4eebd695 // fsub v21.2d, v20.2d, v11.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a7 // fmla v7.2d, v21.2d, v12.d[0]
@@ -74202,23 +76845,23 @@ l193:
 l192:
 	FMOVD (R6), F3
 	WORD $0x4ee2d486 // fsub v6.2d, v4.2d, v2.2d
-	FMOVQ 480(R16), F8
+	FMOVQ 496(R16), F8
 	WORD $0x4e281cc7 // and v7.16b, v6.16b, v8.16b
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6ee9e4e8 // fcmgt v8.2d, v7.2d, v9.2d
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVQ 496(R16), F9
+	FMOVQ 512(R16), F9
 	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4fc310c0 // fmla v0.2d, v6.2d, v3.d[0]
 	FMOVD (R6)(R7), F3
 	WORD $0x4ee2d4a6 // fsub v6.2d, v5.2d, v2.2d
-	FMOVQ 480(R16), F8
+	FMOVQ 496(R16), F8
 	WORD $0x4e281cc7 // and v7.16b, v6.16b, v8.16b
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6ee9e4e8 // fcmgt v8.2d, v7.2d, v9.2d
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVQ 496(R16), F9
+	FMOVQ 512(R16), F9
 	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4fc310c1 // fmla v1.2d, v6.2d, v3.d[0]
@@ -74308,43 +76951,43 @@ l216:
 l215:
 	FMOVD (R6), F6
 	WORD $0x4ee4d4eb // fsub v11.2d, v7.2d, v4.2d
-	FMOVQ 480(R16), F13
+	FMOVQ 496(R16), F13
 	WORD $0x4e2d1d6c // and v12.16b, v11.16b, v13.16b
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6eeee58d // fcmgt v13.2d, v12.2d, v14.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
-	FMOVQ 496(R16), F14
+	FMOVQ 512(R16), F14
 	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4fc61160 // fmla v0.2d, v11.2d, v6.d[0]
 	WORD $0x4ee5d50b // fsub v11.2d, v8.2d, v5.2d
-	FMOVQ 480(R16), F13
+	FMOVQ 496(R16), F13
 	WORD $0x4e2d1d6c // and v12.16b, v11.16b, v13.16b
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6eeee58d // fcmgt v13.2d, v12.2d, v14.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
-	FMOVQ 496(R16), F14
+	FMOVQ 512(R16), F14
 	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4fc61161 // fmla v1.2d, v11.2d, v6.d[0]
 	FMOVD (R6)(R7), F6
 	WORD $0x4ee4d52b // fsub v11.2d, v9.2d, v4.2d
-	FMOVQ 480(R16), F13
+	FMOVQ 496(R16), F13
 	WORD $0x4e2d1d6c // and v12.16b, v11.16b, v13.16b
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6eeee58d // fcmgt v13.2d, v12.2d, v14.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
-	FMOVQ 496(R16), F14
+	FMOVQ 512(R16), F14
 	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4fc61162 // fmla v2.2d, v11.2d, v6.d[0]
 	WORD $0x4ee5d54b // fsub v11.2d, v10.2d, v5.2d
-	FMOVQ 480(R16), F13
+	FMOVQ 496(R16), F13
 	WORD $0x4e2d1d6c // and v12.16b, v11.16b, v13.16b
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6eeee58d // fcmgt v13.2d, v12.2d, v14.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
-	FMOVQ 496(R16), F14
+	FMOVQ 512(R16), F14
 	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4fc61163 // fmla v3.2d, v11.2d, v6.d[0]
@@ -74448,63 +77091,63 @@ l239:
 l238:
 	FMOVD (R6), F9
 	WORD $0x4ee6d550 // fsub v16.2d, v10.2d, v6.2d
-	FMOVQ 480(R16), F18
+	FMOVQ 496(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 496(R16), F19
+	FMOVQ 512(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91200 // fmla v0.2d, v16.2d, v9.d[0]
 	WORD $0x4ee7d570 // fsub v16.2d, v11.2d, v7.2d
-	FMOVQ 480(R16), F18
+	FMOVQ 496(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 496(R16), F19
+	FMOVQ 512(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91201 // fmla v1.2d, v16.2d, v9.d[0]
 	WORD $0x4ee8d590 // fsub v16.2d, v12.2d, v8.2d
-	FMOVQ 480(R16), F18
+	FMOVQ 496(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 496(R16), F19
+	FMOVQ 512(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91202 // fmla v2.2d, v16.2d, v9.d[0]
 	FMOVD (R6)(R7), F9
 	WORD $0x4ee6d5b0 // fsub v16.2d, v13.2d, v6.2d
-	FMOVQ 480(R16), F18
+	FMOVQ 496(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 496(R16), F19
+	FMOVQ 512(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91203 // fmla v3.2d, v16.2d, v9.d[0]
 	WORD $0x4ee7d5d0 // fsub v16.2d, v14.2d, v7.2d
-	FMOVQ 480(R16), F18
+	FMOVQ 496(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 496(R16), F19
+	FMOVQ 512(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91204 // fmla v4.2d, v16.2d, v9.d[0]
 	WORD $0x4ee8d5f0 // fsub v16.2d, v15.2d, v8.2d
-	FMOVQ 480(R16), F18
+	FMOVQ 496(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 496(R16), F19
+	FMOVQ 512(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91205 // fmla v5.2d, v16.2d, v9.d[0]
@@ -74617,83 +77260,83 @@ l261:
 l260:
 	FMOVD (R6), F12
 	WORD $0x4ee8d5b5 // fsub v21.2d, v13.2d, v8.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a0 // fmla v0.2d, v21.2d, v12.d[0]
 	WORD $0x4ee9d5d5 // fsub v21.2d, v14.2d, v9.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a1 // fmla v1.2d, v21.2d, v12.d[0]
 	WORD $0x4eead5f5 // fsub v21.2d, v15.2d, v10.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a2 // fmla v2.2d, v21.2d, v12.d[0]
 	WORD $0x4eebd615 // fsub v21.2d, v16.2d, v11.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a3 // fmla v3.2d, v21.2d, v12.d[0]
 	FMOVD (R6)(R7), F12
 	WORD $0x4ee8d635 // fsub v21.2d, v17.2d, v8.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a4 // fmla v4.2d, v21.2d, v12.d[0]
 	WORD $0x4ee9d655 // fsub v21.2d, v18.2d, v9.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a5 // fmla v5.2d, v21.2d, v12.d[0]
 	WORD $0x4eead675 // fsub v21.2d, v19.2d, v10.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a6 // fmla v6.2d, v21.2d, v12.d[0]
 	WORD $0x4eebd695 // fsub v21.2d, v20.2d, v11.2d
-	FMOVQ 480(R16), F23
+	FMOVQ 496(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 496(R16), F24
+	FMOVQ 512(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a7 // fmla v7.2d, v21.2d, v12.d[0]
@@ -74806,42 +77449,42 @@ l279:
 	FLDPQ 32(R8), (F6, F7)
 	FMOVD (R7), F8
 	WORD $0x4ee4d52d // fsub v13.2d, v9.2d, v4.2d
-	FMOVQ 480(R16), F15
+	FMOVQ 496(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 496(R16), F16
+	FMOVQ 512(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a0 // fmla v0.2d, v13.2d, v8.d[0]
 	WORD $0x4ee5d54d // fsub v13.2d, v10.2d, v5.2d
-	FMOVQ 480(R16), F15
+	FMOVQ 496(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 496(R16), F16
+	FMOVQ 512(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a1 // fmla v1.2d, v13.2d, v8.d[0]
 	WORD $0x4ee6d56d // fsub v13.2d, v11.2d, v6.2d
-	FMOVQ 480(R16), F15
+	FMOVQ 496(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 496(R16), F16
+	FMOVQ 512(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a2 // fmla v2.2d, v13.2d, v8.d[0]
 	WORD $0x4ee7d58d // fsub v13.2d, v12.2d, v7.2d
-	FMOVQ 480(R16), F15
+	FMOVQ 496(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 496(R16), F16
+	FMOVQ 512(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a3 // fmla v3.2d, v13.2d, v8.d[0]
@@ -74910,12 +77553,12 @@ l291:
 l290:
 	FMOVD (R6), F2
 	WORD $0x4ee1d464 // fsub v4.2d, v3.2d, v1.2d
-	FMOVQ 480(R16), F6
+	FMOVQ 496(R16), F6
 	WORD $0x4e261c85 // and v5.16b, v4.16b, v6.16b
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6ee7e4a6 // fcmgt v6.2d, v5.2d, v7.2d
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVQ 496(R16), F7
+	FMOVQ 512(R16), F7
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
 	WORD $0x4fc21080 // fmla v0.2d, v4.2d, v2.d[0]
@@ -74981,22 +77624,22 @@ l308:
 l307:
 	FMOVD (R6), F4
 	WORD $0x4ee2d4a7 // fsub v7.2d, v5.2d, v2.2d
-	FMOVQ 480(R16), F9
+	FMOVQ 496(R16), F9
 	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6eeae509 // fcmgt v9.2d, v8.2d, v10.2d
 	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
-	FMOVQ 496(R16), F10
+	FMOVQ 512(R16), F10
 	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4fc410e0 // fmla v0.2d, v7.2d, v4.d[0]
 	WORD $0x4ee3d4c7 // fsub v7.2d, v6.2d, v3.2d
-	FMOVQ 480(R16), F9
+	FMOVQ 496(R16), F9
 	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6eeae509 // fcmgt v9.2d, v8.2d, v10.2d
 	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
-	FMOVQ 496(R16), F10
+	FMOVQ 512(R16), F10
 	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4fc410e1 // fmla v1.2d, v7.2d, v4.d[0]
@@ -75067,32 +77710,32 @@ l325:
 l324:
 	FMOVD (R6), F6
 	WORD $0x4ee3d4ea // fsub v10.2d, v7.2d, v3.2d
-	FMOVQ 480(R16), F12
+	FMOVQ 496(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 496(R16), F13
+	FMOVQ 512(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc61140 // fmla v0.2d, v10.2d, v6.d[0]
 	WORD $0x4ee4d50a // fsub v10.2d, v8.2d, v4.2d
-	FMOVQ 480(R16), F12
+	FMOVQ 496(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 496(R16), F13
+	FMOVQ 512(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc61141 // fmla v1.2d, v10.2d, v6.d[0]
 	WORD $0x4ee5d52a // fsub v10.2d, v9.2d, v5.2d
-	FMOVQ 480(R16), F12
+	FMOVQ 496(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 496(R16), F13
+	FMOVQ 512(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc61142 // fmla v2.2d, v10.2d, v6.d[0]
@@ -75167,42 +77810,42 @@ l341:
 l340:
 	FMOVD (R6), F8
 	WORD $0x4ee4d52d // fsub v13.2d, v9.2d, v4.2d
-	FMOVQ 480(R16), F15
+	FMOVQ 496(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 496(R16), F16
+	FMOVQ 512(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a0 // fmla v0.2d, v13.2d, v8.d[0]
 	WORD $0x4ee5d54d // fsub v13.2d, v10.2d, v5.2d
-	FMOVQ 480(R16), F15
+	FMOVQ 496(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 496(R16), F16
+	FMOVQ 512(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a1 // fmla v1.2d, v13.2d, v8.d[0]
 	WORD $0x4ee6d56d // fsub v13.2d, v11.2d, v6.2d
-	FMOVQ 480(R16), F15
+	FMOVQ 496(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 496(R16), F16
+	FMOVQ 512(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a2 // fmla v2.2d, v13.2d, v8.d[0]
 	WORD $0x4ee7d58d // fsub v13.2d, v12.2d, v7.2d
-	FMOVQ 480(R16), F15
+	FMOVQ 496(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 496(R16), F16
+	FMOVQ 512(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a3 // fmla v3.2d, v13.2d, v8.d[0]
@@ -75278,7 +77921,7 @@ l275:
 TEXT ·tilePullMaxF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 480(R0), F30
+	FMOVQ 496(R0), F30
 	MOVD b_N+56(FP), R1
 	SUB $1, R1, R1
 	AND $1, R1, R1
@@ -75325,7 +77968,7 @@ l6:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 496(R0), F18
+	FMOVQ 512(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -75336,7 +77979,7 @@ l6:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 496(R0), F18
+	FMOVQ 512(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -75347,7 +77990,7 @@ l6:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 496(R0), F18
+	FMOVQ 512(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -75358,7 +78001,7 @@ l6:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 496(R0), F18
+	FMOVQ 512(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -75436,7 +78079,7 @@ l17:
 	WORD $0x6effe4c7 // fcmgt v7.2d, v6.2d, v31.2d
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e60e4c8 // fcmeq v8.2d, v6.2d, v0.2d
-	FMOVQ 496(R0), F9
+	FMOVQ 512(R0), F9
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6ea81d26 // bit v6.16b, v9.16b, v8.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
@@ -75511,7 +78154,7 @@ l34:
 	WORD $0x6effe52a // fcmgt v10.2d, v9.2d, v31.2d
 	WORD $0x6e291d08 // eor v8.16b, v8.16b, v9.16b
 	WORD $0x4e60e52b // fcmeq v11.2d, v9.2d, v0.2d
-	FMOVQ 496(R0), F12
+	FMOVQ 512(R0), F12
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6eab1d89 // bit v9.16b, v12.16b, v11.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
@@ -75522,7 +78165,7 @@ l34:
 	WORD $0x6effe52a // fcmgt v10.2d, v9.2d, v31.2d
 	WORD $0x6e291d08 // eor v8.16b, v8.16b, v9.16b
 	WORD $0x4e60e52b // fcmeq v11.2d, v9.2d, v0.2d
-	FMOVQ 496(R0), F12
+	FMOVQ 512(R0), F12
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6eab1d89 // bit v9.16b, v12.16b, v11.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
@@ -75602,7 +78245,7 @@ l51:
 	WORD $0x6effe58d // fcmgt v13.2d, v12.2d, v31.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
 	WORD $0x4e60e58e // fcmeq v14.2d, v12.2d, v0.2d
-	FMOVQ 496(R0), F15
+	FMOVQ 512(R0), F15
 	WORD $0x6f00e40c // movi v12.2d, #0x0
 	WORD $0x6eae1dec // bit v12.16b, v15.16b, v14.16b
 	WORD $0x4eac1d6b // orr v11.16b, v11.16b, v12.16b
@@ -75613,7 +78256,7 @@ l51:
 	WORD $0x6effe58d // fcmgt v13.2d, v12.2d, v31.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
 	WORD $0x4e60e58e // fcmeq v14.2d, v12.2d, v0.2d
-	FMOVQ 496(R0), F15
+	FMOVQ 512(R0), F15
 	WORD $0x6f00e40c // movi v12.2d, #0x0
 	WORD $0x6eae1dec // bit v12.16b, v15.16b, v14.16b
 	WORD $0x4eac1d6b // orr v11.16b, v11.16b, v12.16b
@@ -75624,7 +78267,7 @@ l51:
 	WORD $0x6effe58d // fcmgt v13.2d, v12.2d, v31.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
 	WORD $0x4e60e58e // fcmeq v14.2d, v12.2d, v0.2d
-	FMOVQ 496(R0), F15
+	FMOVQ 512(R0), F15
 	WORD $0x6f00e40c // movi v12.2d, #0x0
 	WORD $0x6eae1dec // bit v12.16b, v15.16b, v14.16b
 	WORD $0x4eac1d6b // orr v11.16b, v11.16b, v12.16b
@@ -75708,7 +78351,7 @@ l67:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 496(R0), F18
+	FMOVQ 512(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -75719,7 +78362,7 @@ l67:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 496(R0), F18
+	FMOVQ 512(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -75730,7 +78373,7 @@ l67:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 496(R0), F18
+	FMOVQ 512(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -75741,7 +78384,7 @@ l67:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 496(R0), F18
+	FMOVQ 512(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -75819,12 +78462,12 @@ l2:
 TEXT ·tilePullPowerF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 496(R0), F30
-	FMOVQ 784(R0), F29
-	FMOVQ 480(R0), F28
-	FLDPQ 512(R0), (F27, F26)
-	FLDPQ 544(R0), (F25, F24)
-	FMOVQ 576(R0), F23
+	FMOVQ 512(R0), F30
+	FMOVQ 800(R0), F29
+	FMOVQ 496(R0), F28
+	FLDPQ 528(R0), (F27, F26)
+	FLDPQ 560(R0), (F25, F24)
+	FMOVQ 592(R0), F23
 	MOVD b_P+32(FP), R1
 	VLD1R (R1), [V1.D2]
 	MOVD b_N+56(FP), R1
@@ -75884,10 +78527,7 @@ l6:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 592(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 624(R0), F22
+	FLDPQ 608(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 640(R0), F22
@@ -75911,20 +78551,20 @@ l6:
 	FMOVQ 736(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 752(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 752(R0), F21
-	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
 	FMOVQ 768(R0), F21
+	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
+	FMOVQ 784(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 800(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 832(R0), F21
+	FLDPQ 816(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 848(R0), F21
@@ -75954,7 +78594,10 @@ l6:
 	FMOVQ 976(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 496(R0), F21
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 512(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -75979,10 +78622,7 @@ l6:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 592(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 624(R0), F22
+	FLDPQ 608(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 640(R0), F22
@@ -76006,20 +78646,20 @@ l6:
 	FMOVQ 736(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 752(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 752(R0), F21
-	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
 	FMOVQ 768(R0), F21
+	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
+	FMOVQ 784(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 800(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 832(R0), F21
+	FLDPQ 816(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 848(R0), F21
@@ -76049,7 +78689,10 @@ l6:
 	FMOVQ 976(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 496(R0), F21
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 512(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -76074,10 +78717,7 @@ l6:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 592(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 624(R0), F22
+	FLDPQ 608(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 640(R0), F22
@@ -76101,20 +78741,20 @@ l6:
 	FMOVQ 736(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 752(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 752(R0), F21
-	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
 	FMOVQ 768(R0), F21
+	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
+	FMOVQ 784(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 800(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 832(R0), F21
+	FLDPQ 816(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 848(R0), F21
@@ -76144,7 +78784,10 @@ l6:
 	FMOVQ 976(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 496(R0), F21
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 512(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -76169,10 +78812,7 @@ l6:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 592(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 624(R0), F22
+	FLDPQ 608(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 640(R0), F22
@@ -76196,20 +78836,20 @@ l6:
 	FMOVQ 736(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 752(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 752(R0), F21
-	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
 	FMOVQ 768(R0), F21
+	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
+	FMOVQ 784(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 800(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 832(R0), F21
+	FLDPQ 816(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 848(R0), F21
@@ -76239,7 +78879,10 @@ l6:
 	FMOVQ 976(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 496(R0), F21
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 512(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -76331,10 +78974,7 @@ l17:
 	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
 	WORD $0x6e67fd6b // fdiv v11.2d, v11.2d, v7.2d
 	WORD $0x6e6bdd67 // fmul v7.2d, v11.2d, v11.2d
-	FLDPQ 592(R0), (F12, F13)
-	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 624(R0), F13
+	FLDPQ 608(R0), (F12, F13)
 	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 640(R0), F13
@@ -76358,20 +78998,20 @@ l17:
 	FMOVQ 736(R0), F13
 	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 752(R0), F13
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
 	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
 	WORD $0x6e61dce7 // fmul v7.2d, v7.2d, v1.2d
-	FMOVQ 752(R0), F12
-	WORD $0x4e6cf4e7 // fmax v7.2d, v7.2d, v12.2d
 	FMOVQ 768(R0), F12
+	WORD $0x4e6cf4e7 // fmax v7.2d, v7.2d, v12.2d
+	FMOVQ 784(R0), F12
 	WORD $0x4eecf4e7 // fmin v7.2d, v7.2d, v12.2d
 	WORD $0x4e7dd4ea // fadd v10.2d, v7.2d, v29.2d
 	WORD $0x4efdd54b // fsub v11.2d, v10.2d, v29.2d
 	WORD $0x4eebd4e7 // fsub v7.2d, v7.2d, v11.2d
-	FLDPQ 800(R0), (F11, F12)
-	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 832(R0), F12
+	FLDPQ 816(R0), (F11, F12)
 	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 848(R0), F12
@@ -76401,7 +79041,10 @@ l17:
 	FMOVQ 976(R0), F12
 	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 496(R0), F12
+	FMOVQ 992(R0), F12
+	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 512(R0), F12
 	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	WORD $0x4f74554a // shl v10.2d, v10.2d, #52
@@ -76490,10 +79133,7 @@ l34:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afdce // fdiv v14.2d, v14.2d, v10.2d
 	WORD $0x6e6eddca // fmul v10.2d, v14.2d, v14.2d
-	FLDPQ 592(R0), (F15, F16)
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 624(R0), F16
+	FLDPQ 608(R0), (F15, F16)
 	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 640(R0), F16
@@ -76517,20 +79157,20 @@ l34:
 	FMOVQ 736(R0), F16
 	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 752(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4e6ecded // fmla v13.2d, v15.2d, v14.2d
 	WORD $0x4ead1daa // mov v10.16b, v13.16b
 	WORD $0x6e61dd4a // fmul v10.2d, v10.2d, v1.2d
-	FMOVQ 752(R0), F15
-	WORD $0x4e6ff54a // fmax v10.2d, v10.2d, v15.2d
 	FMOVQ 768(R0), F15
+	WORD $0x4e6ff54a // fmax v10.2d, v10.2d, v15.2d
+	FMOVQ 784(R0), F15
 	WORD $0x4eeff54a // fmin v10.2d, v10.2d, v15.2d
 	WORD $0x4e7dd54d // fadd v13.2d, v10.2d, v29.2d
 	WORD $0x4efdd5ae // fsub v14.2d, v13.2d, v29.2d
 	WORD $0x4eeed54a // fsub v10.2d, v10.2d, v14.2d
-	FLDPQ 800(R0), (F14, F15)
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 832(R0), F15
+	FLDPQ 816(R0), (F14, F15)
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 848(R0), F15
@@ -76560,7 +79200,10 @@ l34:
 	FMOVQ 976(R0), F15
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 496(R0), F15
+	FMOVQ 992(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 512(R0), F15
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4f7455ad // shl v13.2d, v13.2d, #52
@@ -76585,10 +79228,7 @@ l34:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afdce // fdiv v14.2d, v14.2d, v10.2d
 	WORD $0x6e6eddca // fmul v10.2d, v14.2d, v14.2d
-	FLDPQ 592(R0), (F15, F16)
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 624(R0), F16
+	FLDPQ 608(R0), (F15, F16)
 	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 640(R0), F16
@@ -76612,20 +79252,20 @@ l34:
 	FMOVQ 736(R0), F16
 	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 752(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4e6ecded // fmla v13.2d, v15.2d, v14.2d
 	WORD $0x4ead1daa // mov v10.16b, v13.16b
 	WORD $0x6e61dd4a // fmul v10.2d, v10.2d, v1.2d
-	FMOVQ 752(R0), F15
-	WORD $0x4e6ff54a // fmax v10.2d, v10.2d, v15.2d
 	FMOVQ 768(R0), F15
+	WORD $0x4e6ff54a // fmax v10.2d, v10.2d, v15.2d
+	FMOVQ 784(R0), F15
 	WORD $0x4eeff54a // fmin v10.2d, v10.2d, v15.2d
 	WORD $0x4e7dd54d // fadd v13.2d, v10.2d, v29.2d
 	WORD $0x4efdd5ae // fsub v14.2d, v13.2d, v29.2d
 	WORD $0x4eeed54a // fsub v10.2d, v10.2d, v14.2d
-	FLDPQ 800(R0), (F14, F15)
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 832(R0), F15
+	FLDPQ 816(R0), (F14, F15)
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 848(R0), F15
@@ -76655,7 +79295,10 @@ l34:
 	FMOVQ 976(R0), F15
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 496(R0), F15
+	FMOVQ 992(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 512(R0), F15
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4f7455ad // shl v13.2d, v13.2d, #52
@@ -76749,10 +79392,7 @@ l51:
 	WORD $0x4e7ed5ad // fadd v13.2d, v13.2d, v30.2d
 	WORD $0x6e6dfe31 // fdiv v17.2d, v17.2d, v13.2d
 	WORD $0x6e71de2d // fmul v13.2d, v17.2d, v17.2d
-	FLDPQ 592(R0), (F18, F19)
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 624(R0), F19
+	FLDPQ 608(R0), (F18, F19)
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 640(R0), F19
@@ -76776,20 +79416,20 @@ l51:
 	FMOVQ 736(R0), F19
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 752(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4e71ce50 // fmla v16.2d, v18.2d, v17.2d
 	WORD $0x4eb01e0d // mov v13.16b, v16.16b
 	WORD $0x6e61ddad // fmul v13.2d, v13.2d, v1.2d
-	FMOVQ 752(R0), F18
-	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
 	FMOVQ 768(R0), F18
+	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
+	FMOVQ 784(R0), F18
 	WORD $0x4ef2f5ad // fmin v13.2d, v13.2d, v18.2d
 	WORD $0x4e7dd5b0 // fadd v16.2d, v13.2d, v29.2d
 	WORD $0x4efdd611 // fsub v17.2d, v16.2d, v29.2d
 	WORD $0x4ef1d5ad // fsub v13.2d, v13.2d, v17.2d
-	FLDPQ 800(R0), (F17, F18)
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 832(R0), F18
+	FLDPQ 816(R0), (F17, F18)
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	FMOVQ 848(R0), F18
@@ -76819,7 +79459,10 @@ l51:
 	FMOVQ 976(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 496(R0), F18
+	FMOVQ 992(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 512(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
@@ -76844,10 +79487,7 @@ l51:
 	WORD $0x4e7ed5ad // fadd v13.2d, v13.2d, v30.2d
 	WORD $0x6e6dfe31 // fdiv v17.2d, v17.2d, v13.2d
 	WORD $0x6e71de2d // fmul v13.2d, v17.2d, v17.2d
-	FLDPQ 592(R0), (F18, F19)
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 624(R0), F19
+	FLDPQ 608(R0), (F18, F19)
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 640(R0), F19
@@ -76871,20 +79511,20 @@ l51:
 	FMOVQ 736(R0), F19
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 752(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4e71ce50 // fmla v16.2d, v18.2d, v17.2d
 	WORD $0x4eb01e0d // mov v13.16b, v16.16b
 	WORD $0x6e61ddad // fmul v13.2d, v13.2d, v1.2d
-	FMOVQ 752(R0), F18
-	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
 	FMOVQ 768(R0), F18
+	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
+	FMOVQ 784(R0), F18
 	WORD $0x4ef2f5ad // fmin v13.2d, v13.2d, v18.2d
 	WORD $0x4e7dd5b0 // fadd v16.2d, v13.2d, v29.2d
 	WORD $0x4efdd611 // fsub v17.2d, v16.2d, v29.2d
 	WORD $0x4ef1d5ad // fsub v13.2d, v13.2d, v17.2d
-	FLDPQ 800(R0), (F17, F18)
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 832(R0), F18
+	FLDPQ 816(R0), (F17, F18)
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	FMOVQ 848(R0), F18
@@ -76914,7 +79554,10 @@ l51:
 	FMOVQ 976(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 496(R0), F18
+	FMOVQ 992(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 512(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
@@ -76939,10 +79582,7 @@ l51:
 	WORD $0x4e7ed5ad // fadd v13.2d, v13.2d, v30.2d
 	WORD $0x6e6dfe31 // fdiv v17.2d, v17.2d, v13.2d
 	WORD $0x6e71de2d // fmul v13.2d, v17.2d, v17.2d
-	FLDPQ 592(R0), (F18, F19)
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 624(R0), F19
+	FLDPQ 608(R0), (F18, F19)
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 640(R0), F19
@@ -76966,20 +79606,20 @@ l51:
 	FMOVQ 736(R0), F19
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 752(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4e71ce50 // fmla v16.2d, v18.2d, v17.2d
 	WORD $0x4eb01e0d // mov v13.16b, v16.16b
 	WORD $0x6e61ddad // fmul v13.2d, v13.2d, v1.2d
-	FMOVQ 752(R0), F18
-	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
 	FMOVQ 768(R0), F18
+	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
+	FMOVQ 784(R0), F18
 	WORD $0x4ef2f5ad // fmin v13.2d, v13.2d, v18.2d
 	WORD $0x4e7dd5b0 // fadd v16.2d, v13.2d, v29.2d
 	WORD $0x4efdd611 // fsub v17.2d, v16.2d, v29.2d
 	WORD $0x4ef1d5ad // fsub v13.2d, v13.2d, v17.2d
-	FLDPQ 800(R0), (F17, F18)
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 832(R0), F18
+	FLDPQ 816(R0), (F17, F18)
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	FMOVQ 848(R0), F18
@@ -77009,7 +79649,10 @@ l51:
 	FMOVQ 976(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 496(R0), F18
+	FMOVQ 992(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 512(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
@@ -77107,10 +79750,7 @@ l67:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 592(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 624(R0), F22
+	FLDPQ 608(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 640(R0), F22
@@ -77134,20 +79774,20 @@ l67:
 	FMOVQ 736(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 752(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 752(R0), F21
-	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
 	FMOVQ 768(R0), F21
+	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
+	FMOVQ 784(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 800(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 832(R0), F21
+	FLDPQ 816(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 848(R0), F21
@@ -77177,7 +79817,10 @@ l67:
 	FMOVQ 976(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 496(R0), F21
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 512(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -77202,10 +79845,7 @@ l67:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 592(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 624(R0), F22
+	FLDPQ 608(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 640(R0), F22
@@ -77229,20 +79869,20 @@ l67:
 	FMOVQ 736(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 752(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 752(R0), F21
-	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
 	FMOVQ 768(R0), F21
+	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
+	FMOVQ 784(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 800(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 832(R0), F21
+	FLDPQ 816(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 848(R0), F21
@@ -77272,7 +79912,10 @@ l67:
 	FMOVQ 976(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 496(R0), F21
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 512(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -77297,10 +79940,7 @@ l67:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 592(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 624(R0), F22
+	FLDPQ 608(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 640(R0), F22
@@ -77324,20 +79964,20 @@ l67:
 	FMOVQ 736(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 752(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 752(R0), F21
-	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
 	FMOVQ 768(R0), F21
+	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
+	FMOVQ 784(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 800(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 832(R0), F21
+	FLDPQ 816(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 848(R0), F21
@@ -77367,7 +80007,10 @@ l67:
 	FMOVQ 976(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 496(R0), F21
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 512(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -77392,10 +80035,7 @@ l67:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 592(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 624(R0), F22
+	FLDPQ 608(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 640(R0), F22
@@ -77419,20 +80059,20 @@ l67:
 	FMOVQ 736(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 752(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 752(R0), F21
-	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
 	FMOVQ 768(R0), F21
+	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
+	FMOVQ 784(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 800(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 832(R0), F21
+	FLDPQ 816(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 848(R0), F21
@@ -77462,7 +80102,10 @@ l67:
 	FMOVQ 976(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 496(R0), F21
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 512(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -77540,7 +80183,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·mapSubtractF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapSubtractF64NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -77600,7 +80243,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapMultiplyF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapMultiplyF64NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -77660,7 +80303,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapDivideF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapDivideF64NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -77720,7 +80363,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapRatioF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapRatioF64NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
@@ -77785,7 +80428,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapShiftF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapShiftF64NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -77839,7 +80482,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapScaleF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapScaleF64NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -77893,7 +80536,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapFractionF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapFractionF64NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -77947,7 +80590,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapRootF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapRootF64NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -77997,11 +80640,11 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapComplementF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapComplementF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 496(R0), F30
-	FMOVQ 1008(R0), F29
+	FMOVQ 512(R0), F30
+	FMOVQ 1024(R0), F29
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -78055,16 +80698,16 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapUnscaleF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapUnscaleF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 496(R0), F30
-	FMOVQ 784(R0), F29
-	FMOVQ 1024(R0), F28
-	FLDPQ 512(R0), (F27, F26)
-	FLDPQ 544(R0), (F25, F24)
-	FMOVQ 576(R0), F23
-	FLDPQ 752(R0), (F22, F21)
+	FMOVQ 512(R0), F30
+	FMOVQ 800(R0), F29
+	FMOVQ 1040(R0), F28
+	FLDPQ 528(R0), (F27, F26)
+	FLDPQ 560(R0), (F25, F24)
+	FMOVQ 592(R0), F23
+	FLDPQ 768(R0), (F22, F21)
 	MOVD s_P+80(FP), R1
 	VLD1R (R1), [V3.D2]
 	MOVD s_N+40(FP), R1
@@ -78101,10 +80744,7 @@ l3:
 	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
 	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
 	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
-	FLDPQ 592(R0), (F10, F11)
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 624(R0), F11
+	FLDPQ 608(R0), (F10, F11)
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 640(R0), F11
@@ -78128,6 +80768,9 @@ l3:
 	FMOVQ 736(R0), F11
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 752(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x6e63dcc6 // fmul v6.2d, v6.2d, v3.2d
@@ -78136,10 +80779,7 @@ l3:
 	WORD $0x4e7dd4c8 // fadd v8.2d, v6.2d, v29.2d
 	WORD $0x4efdd509 // fsub v9.2d, v8.2d, v29.2d
 	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	FLDPQ 800(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 832(R0), F10
+	FLDPQ 816(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 848(R0), F10
@@ -78169,7 +80809,10 @@ l3:
 	FMOVQ 976(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 496(R0), F10
+	FMOVQ 992(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 512(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
@@ -78213,10 +80856,7 @@ l8:
 	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
 	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
 	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
-	FLDPQ 592(R0), (F10, F11)
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 624(R0), F11
+	FLDPQ 608(R0), (F10, F11)
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 640(R0), F11
@@ -78240,6 +80880,9 @@ l8:
 	FMOVQ 736(R0), F11
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 752(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x6e63dcc6 // fmul v6.2d, v6.2d, v3.2d
@@ -78248,10 +80891,7 @@ l8:
 	WORD $0x4e7dd4c8 // fadd v8.2d, v6.2d, v29.2d
 	WORD $0x4efdd509 // fsub v9.2d, v8.2d, v29.2d
 	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	FLDPQ 800(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 832(R0), F10
+	FLDPQ 816(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 848(R0), F10
@@ -78281,7 +80921,10 @@ l8:
 	FMOVQ 976(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 496(R0), F10
+	FMOVQ 992(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 512(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
@@ -78310,11 +80953,11 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapExpandF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapExpandF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 1008(R0), F30
-	FMOVQ 1040(R0), F29
+	FMOVQ 1024(R0), F30
+	FMOVQ 1056(R0), F29
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V3.D2]
 	MOVD s_P+80(FP), R0
@@ -78401,11 +81044,11 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapExpandRootF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapExpandRootF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 1008(R0), F30
-	FMOVQ 1040(R0), F29
+	FMOVQ 1024(R0), F30
+	FMOVQ 1056(R0), F29
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V3.D2]
 	MOVD s_P+80(FP), R0
@@ -78494,61 +81137,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapTwistF64NEON(SB), NOSPLIT, $0-88
-	MOVD $constants<>(SB), R0
-	FMOVQ 1056(R0), F31
-	MOVD s_N+40(FP), R0
-	SUB $1, R0, R0
-	AND $1, R0, R0
-	ADD $1, R0, R0
-	MOVD R0, R0
-	MOVD s_N+40(FP), R1
-	MOVD $0, R2
-	LSL $3, R1, R1
-	MOVD R1, R3
-	AND $-16, R3, R3
-	MOVD s_A+0(FP), R4
-	MOVD s_C+16(FP), R5
-	MOVD s_M+32(FP), R6
-l1:
-	MOVD $0, R2
-	CMP R3, R2
-	BGE l2
-l3:
-	WORD $0x3ce26880 // ldr q0, [x4, x2]
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x6e3f1c00 // eor v0.16b, v0.16b, v31.16b
-	WORD $0x3ca268a0 // str q0, [x5, x2]
-	ADD $16, R2, R2
-	CMP R3, R2
-	BLT l3
-l2:
-	CMP R1, R2
-	BGE l4
-	TBZ $1, R0, l6
-	WORD $0x3ce26880 // ldr q0, [x4, x2]
-	B l5
-l6:
-	FMOVD (R4)(R2), F0
-l5:
-	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
-	WORD $0x6e3f1c00 // eor v0.16b, v0.16b, v31.16b
-	TBZ $1, R0, l9
-	WORD $0x3ca268a0 // str q0, [x5, x2]
-	B l8
-l9:
-	FMOVD F0, (R5)(R2)
-l8:
-l4:
-	MOVD s_ARow+48(FP), R2
-	ADD R2, R4, R4
-	MOVD s_CRow+64(FP), R2
-	ADD R2, R5, R5
-	SUBS $1, R6, R6
-	BNE l1
-	RET
-
-TEXT ·mapConjugateF64NEON(SB), NOSPLIT, $0-88
+TEXT ·mapTwistF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	FMOVQ 1072(R0), F31
 	MOVD s_N+40(FP), R0
@@ -78570,6 +81159,60 @@ l1:
 	BGE l2
 l3:
 	WORD $0x3ce26880 // ldr q0, [x4, x2]
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x6e3f1c00 // eor v0.16b, v0.16b, v31.16b
+	WORD $0x3ca268a0 // str q0, [x5, x2]
+	ADD $16, R2, R2
+	CMP R3, R2
+	BLT l3
+l2:
+	CMP R1, R2
+	BGE l4
+	TBZ $1, R0, l6
+	WORD $0x3ce26880 // ldr q0, [x4, x2]
+	B l5
+l6:
+	FMOVD (R4)(R2), F0
+l5:
+	WORD $0x6e004000 // ext v0.16b, v0.16b, v0.16b, #8
+	WORD $0x6e3f1c00 // eor v0.16b, v0.16b, v31.16b
+	TBZ $1, R0, l9
+	WORD $0x3ca268a0 // str q0, [x5, x2]
+	B l8
+l9:
+	FMOVD F0, (R5)(R2)
+l8:
+l4:
+	MOVD s_ARow+48(FP), R2
+	ADD R2, R4, R4
+	MOVD s_CRow+64(FP), R2
+	ADD R2, R5, R5
+	SUBS $1, R6, R6
+	BNE l1
+	RET
+
+TEXT ·mapConjugateF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1088(R0), F31
+	MOVD s_N+40(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+	MOVD s_N+40(FP), R1
+	MOVD $0, R2
+	LSL $3, R1, R1
+	MOVD R1, R3
+	AND $-16, R3, R3
+	MOVD s_A+0(FP), R4
+	MOVD s_C+16(FP), R5
+	MOVD s_M+32(FP), R6
+l1:
+	MOVD $0, R2
+	CMP R3, R2
+	BGE l2
+l3:
+	WORD $0x3ce26880 // ldr q0, [x4, x2]
 	WORD $0x6e3f1c00 // eor v0.16b, v0.16b, v31.16b
 	WORD $0x3ca268a0 // str q0, [x5, x2]
 	ADD $16, R2, R2
@@ -78600,9 +81243,9 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·belowF64NEON(SB), NOSPLIT, $0-112
+TEXT ·belowF64NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
-	FMOVQ 1088(R0), F31
+	FMOVQ 1104(R0), F31
 	MOVD $0, R0
 	MOVD $0, R1
 	MOVD s_N+40(FP), R2
@@ -78673,10 +81316,10 @@ l7:
 	ADD R4, R8, R8
 	SUBS $1, R9, R9
 	BNE l2
-	MOVD R0, ret+104(FP)
+	MOVD R0, ret+112(FP)
 	RET
 l5:
-	MOVD room+96(FP), R11
+	MOVD room+104(FP), R11
 	CMP R11, R0
 	BEQ l1
 	MOVD $0, R11
@@ -78688,13 +81331,13 @@ l5:
 	LSR $3, R12, R12
 	ADD R11, R12, R12
 	ADD R1, R12, R12
-	MOVD hits+88(FP), R11
+	MOVD hits+96(FP), R11
 	MOVW R12, (R11)(R0<<2)
 	ADD $1, R0, R0
 	CBNZ R10, l5
 	B l6
 l14:
-	MOVD room+96(FP), R11
+	MOVD room+104(FP), R11
 	CMP R11, R0
 	BEQ l1
 	MOVD $0, R11
@@ -78706,20 +81349,180 @@ l14:
 	LSR $3, R12, R12
 	ADD R11, R12, R12
 	ADD R1, R12, R12
-	MOVD hits+88(FP), R11
+	MOVD hits+96(FP), R11
 	MOVW R12, (R11)(R0<<2)
 	ADD $1, R0, R0
 	CBNZ R10, l14
 	B l15
 l1:
 	MOVD $-1, R0
-	MOVD R0, ret+104(FP)
+	MOVD R0, ret+112(FP)
 	RET
 
-TEXT ·rankF64NEON(SB), NOSPLIT, $0-104
+TEXT ·atMostF64NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
-	FMOVQ 1088(R0), F31
-	MOVD places+88(FP), R1
+	FMOVQ 1104(R0), F31
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD s_N+40(FP), R2
+	SUB $1, R2, R2
+	AND $1, R2, R2
+	ADD $1, R2, R2
+	MOVD R2, R2
+	MOVD s_N+40(FP), R3
+	MOVD $0, R4
+	LSL $3, R3, R3
+	MOVD R3, R5
+	AND $-16, R5, R5
+	MOVD s_A+0(FP), R6
+	MOVD s_B+8(FP), R7
+	MOVD s_U+24(FP), R8
+	MOVD s_M+32(FP), R9
+l2:
+	VLD1R (R8), [V2.D2]
+	MOVD $0, R4
+	CMP R5, R4
+	BGE l3
+l4:
+	WORD $0x3ce468c0 // ldr q0, [x6, x4]
+	WORD $0x3ce468e1 // ldr q1, [x7, x4]
+	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
+	WORD $0x6e60e423 // fcmge v3.2d, v1.2d, v0.2d
+	WORD $0x4e231fe4 // and v4.16b, v31.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R10
+	CBNZ R10, l5
+l6:
+	ADD $16, R4, R4
+	CMP R5, R4
+	BLT l4
+l3:
+	CMP R3, R4
+	BGE l7
+	TBZ $1, R2, l9
+	WORD $0x3ce468c0 // ldr q0, [x6, x4]
+	B l8
+l9:
+	FMOVD (R6)(R4), F0
+l8:
+	TBZ $1, R2, l12
+	WORD $0x3ce468e1 // ldr q1, [x7, x4]
+	B l11
+l12:
+	FMOVD (R7)(R4), F1
+l11:
+	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
+	WORD $0x6e60e423 // fcmge v3.2d, v1.2d, v0.2d
+	WORD $0x4e231fe4 // and v4.16b, v31.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R10
+	MOVD $-1, R11
+	LSL R2, R11, R11
+	MVN R11, R11
+	AND R11, R10, R10
+	CBNZ R10, l14
+l15:
+l7:
+	ADD $65536, R1, R1
+	MOVD s_ARow+48(FP), R4
+	ADD R4, R6, R6
+	MOVD s_BRow+56(FP), R4
+	ADD R4, R7, R7
+	MOVD s_URow+72(FP), R4
+	ADD R4, R8, R8
+	SUBS $1, R9, R9
+	BNE l2
+	MOVD R0, ret+112(FP)
+	RET
+l5:
+	MOVD room+104(FP), R11
+	CMP R11, R0
+	BEQ l1
+	MOVD $0, R11
+	MOVD R4, R12
+	RBIT R10, R11
+	CLZ R11, R11
+	SUB $1, R10, R13
+	AND R13, R10, R10
+	LSR $3, R12, R12
+	ADD R11, R12, R12
+	ADD R1, R12, R12
+	MOVD hits+96(FP), R11
+	MOVW R12, (R11)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R10, l5
+	B l6
+l14:
+	MOVD room+104(FP), R11
+	CMP R11, R0
+	BEQ l1
+	MOVD $0, R11
+	MOVD R4, R12
+	RBIT R10, R11
+	CLZ R11, R11
+	SUB $1, R10, R13
+	AND R13, R10, R10
+	LSR $3, R12, R12
+	ADD R11, R12, R12
+	ADD R1, R12, R12
+	MOVD hits+96(FP), R11
+	MOVW R12, (R11)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R10, l14
+	B l15
+l1:
+	MOVD $-1, R0
+	MOVD R0, ret+112(FP)
+	RET
+
+TEXT ·affineF64NEON(SB), NOSPLIT, $0-96
+	MOVD s_P+80(FP), R0
+	VLD1R (R0), [V2.D2]
+	MOVD s_Second+88(FP), R0
+	MOVD s_A+0(FP), R1
+	MOVD s_C+16(FP), R2
+	MOVD s_U+24(FP), R3
+	MOVD s_M+32(FP), R4
+l1:
+	VLD1R (R3), [V0.D2]
+	FMOVD (R3)(R0), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	MOVD R1, R5
+	MOVD s_B+8(FP), R6
+	MOVD R2, R7
+	MOVD s_N+40(FP), R8
+	CMP $0, R8
+	BLE l2
+l3:
+	FMOVQ (R5), F3
+	FMOVQ (R6), F4
+	WORD $0x3ce068c5 // ldr q5, [x6, x0]
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e61d4a5 // fadd v5.2d, v5.2d, v1.2d
+	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
+	WORD $0x4ee5f445 // fmin v5.2d, v2.2d, v5.2d
+	FMOVQ F5, (R7)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $2, R8, R8
+	CMP $0, R8
+	BGT l3
+l2:
+	MOVD s_ARow+48(FP), R5
+	ADD R5, R1, R1
+	MOVD s_CRow+64(FP), R5
+	ADD R5, R2, R2
+	MOVD s_URow+72(FP), R5
+	ADD R5, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	RET
+
+TEXT ·rankF64NEON(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	MOVD places+96(FP), R1
 	CMP $1, R1
 	BGT l2
 	MOVD s_B+8(FP), R1
@@ -78728,7 +81531,7 @@ TEXT ·rankF64NEON(SB), NOSPLIT, $0-104
 	CMP $8, R3
 	BLT l3
 l4:
-	FMOVQ 1104(R0), F11
+	FMOVQ 1120(R0), F11
 	FMOVQ (R1), F0
 	FMOVQ (R2), F4
 	FMOVQ 16(R1), F1
@@ -78737,7 +81540,7 @@ l4:
 	FMOVQ 32(R2), F6
 	FMOVQ 48(R1), F3
 	FMOVQ 48(R2), F7
-	MOVD base+96(FP), R3
+	MOVD base+104(FP), R3
 	VDUP R3, V10.D2
 	MOVD s_A+0(FP), R3
 	MOVD s_U+24(FP), R4
@@ -78795,10 +81598,10 @@ l3:
 	CMP $2, R3
 	BLT l6
 l7:
-	FMOVQ 1104(R0), F5
+	FMOVQ 1120(R0), F5
 	FMOVQ (R1), F0
 	FMOVQ (R2), F1
-	MOVD base+96(FP), R3
+	MOVD base+104(FP), R3
 	VDUP R3, V4.D2
 	MOVD s_A+0(FP), R3
 	MOVD s_U+24(FP), R4
@@ -78838,7 +81641,7 @@ l2:
 	MOVD $0, R2
 	MOVD s_B+8(FP), R3
 	MOVD s_C+16(FP), R4
-	MOVD places+88(FP), R5
+	MOVD places+96(FP), R5
 	SUB $1, R5, R5
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R5, R5
@@ -78939,7 +81742,7 @@ l14:
 l12:
 	RET
 l10:
-	MOVD base+96(FP), R6
+	MOVD base+104(FP), R6
 	MOVD s_M+32(FP), R9
 	ADD R9, R6, R6
 	SUB R2, R6, R6
@@ -78973,16 +81776,16 @@ l21:
 l1:
 	RET
 
-TEXT ·rankShallowF64NEON(SB), NOSPLIT, $0-112
+TEXT ·rankShallowF64NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 1088(R0), F30
-	MOVD depth+104(FP), R0
+	FMOVQ 1120(R0), F31
+	FMOVQ 1104(R0), F30
+	MOVD depth+112(FP), R0
 	CMP $1, R0
 	BGT l2
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l4
 	MOVD s_B+8(FP), R2
@@ -78999,7 +81802,7 @@ l6:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F1
 	FMOVQ (R3), F2
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V3.D2
 	CMP $4, R1
 	BLT l7
@@ -79073,7 +81876,7 @@ l5:
 l4:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -79167,7 +81970,7 @@ l16:
 l14:
 	RET
 l12:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -79201,12 +82004,12 @@ l23:
 l3:
 	B l1
 l2:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $2, R0
 	BGT l25
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l27
 	MOVD s_B+8(FP), R2
@@ -79226,7 +82029,7 @@ l29:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F2
 	FMOVQ (R3), F3
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V4.D2
 	CMP $4, R1
 	BLT l30
@@ -79320,7 +82123,7 @@ l28:
 l27:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -79437,7 +82240,7 @@ l39:
 l37:
 	RET
 l35:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -79471,12 +82274,12 @@ l46:
 l26:
 	B l1
 l25:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $3, R0
 	BGT l48
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l50
 	MOVD s_B+8(FP), R2
@@ -79499,7 +82302,7 @@ l52:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F3
 	FMOVQ (R3), F4
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V5.D2
 	CMP $4, R1
 	BLT l53
@@ -79613,7 +82416,7 @@ l51:
 l50:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -79753,7 +82556,7 @@ l62:
 l60:
 	RET
 l58:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -79787,12 +82590,12 @@ l69:
 l49:
 	B l1
 l48:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $4, R0
 	BGT l71
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l73
 	MOVD s_B+8(FP), R2
@@ -79818,7 +82621,7 @@ l75:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F4
 	FMOVQ (R3), F5
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V6.D2
 	CMP $4, R1
 	BLT l76
@@ -79952,7 +82755,7 @@ l74:
 l73:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -80115,7 +82918,7 @@ l85:
 l83:
 	RET
 l81:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -80149,12 +82952,12 @@ l92:
 l72:
 	B l1
 l71:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $5, R0
 	BGT l94
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l96
 	MOVD s_B+8(FP), R2
@@ -80183,7 +82986,7 @@ l98:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F5
 	FMOVQ (R3), F6
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V7.D2
 	CMP $4, R1
 	BLT l99
@@ -80337,7 +83140,7 @@ l97:
 l96:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -80523,7 +83326,7 @@ l108:
 l106:
 	RET
 l104:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -80557,12 +83360,12 @@ l115:
 l95:
 	B l1
 l94:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $6, R0
 	BGT l117
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l119
 	MOVD s_B+8(FP), R2
@@ -80594,7 +83397,7 @@ l121:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F6
 	FMOVQ (R3), F7
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V8.D2
 	CMP $4, R1
 	BLT l122
@@ -80768,7 +83571,7 @@ l120:
 l119:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -80977,7 +83780,7 @@ l131:
 l129:
 	RET
 l127:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -81011,12 +83814,12 @@ l138:
 l118:
 	B l1
 l117:
-	MOVD depth+104(FP), R0
+	MOVD depth+112(FP), R0
 	CMP $7, R0
 	BGT l140
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l142
 	MOVD s_B+8(FP), R2
@@ -81051,7 +83854,7 @@ l144:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F7
 	FMOVQ (R3), F8
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V9.D2
 	CMP $4, R1
 	BLT l145
@@ -81245,7 +84048,7 @@ l143:
 l142:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -81477,7 +84280,7 @@ l154:
 l152:
 	RET
 l150:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -81513,7 +84316,7 @@ l141:
 l140:
 	MOVD $0, R0
 	MOVD $0, R1
-	MOVD places+88(FP), R0
+	MOVD places+96(FP), R0
 	CMP $1, R0
 	BGT l164
 	MOVD s_B+8(FP), R2
@@ -81551,7 +84354,7 @@ l166:
 	MOVD s_M+32(FP), R1
 	FMOVQ (R2), F8
 	FMOVQ (R3), F9
-	MOVD base+96(FP), R4
+	MOVD base+104(FP), R4
 	VDUP R4, V10.D2
 	CMP $4, R1
 	BLT l167
@@ -81765,7 +84568,7 @@ l165:
 l164:
 	MOVD s_B+8(FP), R2
 	MOVD s_C+16(FP), R3
-	MOVD places+88(FP), R4
+	MOVD places+96(FP), R4
 	SUB $1, R4, R4
 	MOVD s_BRow+56(FP), R0
 	MUL R0, R4, R4
@@ -82020,7 +84823,7 @@ l176:
 l174:
 	RET
 l172:
-	MOVD base+96(FP), R5
+	MOVD base+104(FP), R5
 	MOVD s_M+32(FP), R7
 	ADD R7, R5, R5
 	SUB R1, R5, R5
@@ -82053,6 +84856,1903 @@ l183:
 	B l173
 l163:
 l1:
+	RET
+
+TEXT ·classifyF64NEON(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	MOVD pivot+24(FP), R0
+	VLD1R (R0), [V0.D2]
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD groups+16(FP), R2
+l1:
+	FLDPQ (R1), (F1, F2)
+	FLDPQ 32(R1), (F3, F4)
+	FLDPQ 64(R1), (F5, F6)
+	FLDPQ 96(R1), (F7, F8)
+	FLDPQ 128(R1), (F9, F10)
+	FLDPQ 160(R1), (F11, F12)
+	FLDPQ 192(R1), (F13, F14)
+	FLDPQ 224(R1), (F15, F16)
+	WORD $0x6e61e411 // fcmge v17.2d, v0.2d, v1.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R3
+	WORD $0x6e62e411 // fcmge v17.2d, v0.2d, v2.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $2, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e63e411 // fcmge v17.2d, v0.2d, v3.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $4, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e64e411 // fcmge v17.2d, v0.2d, v4.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $6, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e65e411 // fcmge v17.2d, v0.2d, v5.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $8, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e66e411 // fcmge v17.2d, v0.2d, v6.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $10, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e67e411 // fcmge v17.2d, v0.2d, v7.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $12, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e68e411 // fcmge v17.2d, v0.2d, v8.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $14, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e69e411 // fcmge v17.2d, v0.2d, v9.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $16, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e6ae411 // fcmge v17.2d, v0.2d, v10.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $18, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e6be411 // fcmge v17.2d, v0.2d, v11.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $20, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e6ce411 // fcmge v17.2d, v0.2d, v12.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $22, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e6de411 // fcmge v17.2d, v0.2d, v13.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $24, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e6ee411 // fcmge v17.2d, v0.2d, v14.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $26, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e6fe411 // fcmge v17.2d, v0.2d, v15.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $28, R4, R4
+	ORR R4, R3, R3
+	WORD $0x6e70e411 // fcmge v17.2d, v0.2d, v16.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R4
+	LSL $30, R4, R4
+	ORR R4, R3, R3
+	MOVW R3, (R0)
+	ADD $256, R1, R1
+	ADD $4, R0, R0
+	SUBS $1, R2, R2
+	BNE l1
+	RET
+
+TEXT ·extentF64NEON(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R0
+	FMOVQ 432(R0), F3
+	MOVD box+0(FP), R1
+	MOVD src+8(FP), R2
+	MOVD columns+24(FP), R3
+l1:
+	FMOVQ 1040(R0), F0
+	FMOVQ 1040(R0), F1
+	MOVD R2, R4
+	MOVD n+16(FP), R5
+	CMP $0, R5
+	BLE l2
+l3:
+	FMOVQ (R4), F2
+	WORD $0x4ee0c440 // fminnm v0.2d, v2.2d, v0.2d
+	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
+	WORD $0x4ee1c441 // fminnm v1.2d, v2.2d, v1.2d
+	ADD $16, R4, R4
+	SUB $2, R5, R5
+	CMP $0, R5
+	BGT l3
+l2:
+	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
+	WORD $0x4ee0c440 // fminnm v0.2d, v2.2d, v0.2d
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4ee1c441 // fminnm v1.2d, v2.2d, v1.2d
+	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
+	FMOVD F0, (R1)
+	FMOVD F1, 128(R1)
+	ADD $256, R1, R1
+	MOVD column+32(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	RET
+
+TEXT ·treeGapsSqDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	MOVD w_Far+32(FP), R0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD w_Queries+0(FP), R1
+	MOVD w_Points+8(FP), R2
+	MOVD w_Depth+40(FP), R3
+	MOVD w_QueryRow+16(FP), R4
+l1:
+	VLD1R (R1), [V9.D2]
+	FMOVD (R1)(R0), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	FMOVQ (R2), F11
+	FMOVQ 128(R2), F12
+	WORD $0x4eebd54b // fsub v11.2d, v10.2d, v11.2d
+	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
+	WORD $0x4ee8c56b // fminnm v11.2d, v11.2d, v8.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4ee8d56d // fsub v13.2d, v11.2d, v8.2d
+	WORD $0x4e6dcda0 // fmla v0.2d, v13.2d, v13.2d
+	FMOVQ 16(R2), F11
+	FMOVQ 144(R2), F12
+	WORD $0x4eebd54b // fsub v11.2d, v10.2d, v11.2d
+	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
+	WORD $0x4ee8c56b // fminnm v11.2d, v11.2d, v8.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4ee8d56d // fsub v13.2d, v11.2d, v8.2d
+	WORD $0x4e6dcda1 // fmla v1.2d, v13.2d, v13.2d
+	FMOVQ 32(R2), F11
+	FMOVQ 160(R2), F12
+	WORD $0x4eebd54b // fsub v11.2d, v10.2d, v11.2d
+	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
+	WORD $0x4ee8c56b // fminnm v11.2d, v11.2d, v8.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4ee8d56d // fsub v13.2d, v11.2d, v8.2d
+	WORD $0x4e6dcda2 // fmla v2.2d, v13.2d, v13.2d
+	FMOVQ 48(R2), F11
+	FMOVQ 176(R2), F12
+	WORD $0x4eebd54b // fsub v11.2d, v10.2d, v11.2d
+	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
+	WORD $0x4ee8c56b // fminnm v11.2d, v11.2d, v8.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4ee8d56d // fsub v13.2d, v11.2d, v8.2d
+	WORD $0x4e6dcda3 // fmla v3.2d, v13.2d, v13.2d
+	FMOVQ 64(R2), F11
+	FMOVQ 192(R2), F12
+	WORD $0x4eebd54b // fsub v11.2d, v10.2d, v11.2d
+	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
+	WORD $0x4ee8c56b // fminnm v11.2d, v11.2d, v8.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4ee8d56d // fsub v13.2d, v11.2d, v8.2d
+	WORD $0x4e6dcda4 // fmla v4.2d, v13.2d, v13.2d
+	FMOVQ 80(R2), F11
+	FMOVQ 208(R2), F12
+	WORD $0x4eebd54b // fsub v11.2d, v10.2d, v11.2d
+	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
+	WORD $0x4ee8c56b // fminnm v11.2d, v11.2d, v8.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4ee8d56d // fsub v13.2d, v11.2d, v8.2d
+	WORD $0x4e6dcda5 // fmla v5.2d, v13.2d, v13.2d
+	FMOVQ 96(R2), F11
+	FMOVQ 224(R2), F12
+	WORD $0x4eebd54b // fsub v11.2d, v10.2d, v11.2d
+	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
+	WORD $0x4ee8c56b // fminnm v11.2d, v11.2d, v8.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4ee8d56d // fsub v13.2d, v11.2d, v8.2d
+	WORD $0x4e6dcda6 // fmla v6.2d, v13.2d, v13.2d
+	FMOVQ 112(R2), F11
+	FMOVQ 240(R2), F12
+	WORD $0x4eebd54b // fsub v11.2d, v10.2d, v11.2d
+	WORD $0x4ee9d58c // fsub v12.2d, v12.2d, v9.2d
+	WORD $0x4ee8c56b // fminnm v11.2d, v11.2d, v8.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4ee8d56d // fsub v13.2d, v11.2d, v8.2d
+	WORD $0x4e6dcda7 // fmla v7.2d, v13.2d, v13.2d
+	ADD R4, R1, R1
+	ADD $256, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V9.D2]
+	FSTPQ (F0, F1), (R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	WORD $0x6e60e52a // fcmge v10.2d, v9.2d, v0.2d
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R0
+	WORD $0x6e61e52a // fcmge v10.2d, v9.2d, v1.2d
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e62e52a // fcmge v10.2d, v9.2d, v2.2d
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e63e52a // fcmge v10.2d, v9.2d, v3.2d
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e52a // fcmge v10.2d, v9.2d, v4.2d
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e52a // fcmge v10.2d, v9.2d, v5.2d
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e52a // fcmge v10.2d, v9.2d, v6.2d
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e52a // fcmge v10.2d, v9.2d, v7.2d
+	WORD $0x4e2a1feb // and v11.16b, v31.16b, v10.16b
+	WORD $0x6e30396b // uaddlv h11, v11.16b
+	FMOVD F11, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeLeafSqDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+	MOVD w_PointRow+24(FP), R4
+l1:
+	VLD1R (R0), [V16.D2]
+	FMOVQ (R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce40 // fmla v0.2d, v18.2d, v18.2d
+	FMOVQ 16(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce41 // fmla v1.2d, v18.2d, v18.2d
+	FMOVQ 32(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce42 // fmla v2.2d, v18.2d, v18.2d
+	FMOVQ 48(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce43 // fmla v3.2d, v18.2d, v18.2d
+	FMOVQ 64(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce44 // fmla v4.2d, v18.2d, v18.2d
+	FMOVQ 80(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce45 // fmla v5.2d, v18.2d, v18.2d
+	FMOVQ 96(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce46 // fmla v6.2d, v18.2d, v18.2d
+	FMOVQ 112(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce47 // fmla v7.2d, v18.2d, v18.2d
+	FMOVQ 128(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce48 // fmla v8.2d, v18.2d, v18.2d
+	FMOVQ 144(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce49 // fmla v9.2d, v18.2d, v18.2d
+	FMOVQ 160(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce4a // fmla v10.2d, v18.2d, v18.2d
+	FMOVQ 176(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce4b // fmla v11.2d, v18.2d, v18.2d
+	FMOVQ 192(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce4c // fmla v12.2d, v18.2d, v18.2d
+	FMOVQ 208(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce4d // fmla v13.2d, v18.2d, v18.2d
+	FMOVQ 224(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce4e // fmla v14.2d, v18.2d, v18.2d
+	FMOVQ 240(R1), F17
+	WORD $0x4ef1d612 // fsub v18.2d, v16.2d, v17.2d
+	WORD $0x4e72ce4f // fmla v15.2d, v18.2d, v18.2d
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V16.D2]
+	FSTPQ (F0, F1), (R0)
+	FSTPQ (F2, F3), 32(R0)
+	FSTPQ (F4, F5), 64(R0)
+	FSTPQ (F6, F7), 96(R0)
+	FSTPQ (F8, F9), 128(R0)
+	FSTPQ (F10, F11), 160(R0)
+	FSTPQ (F12, F13), 192(R0)
+	FSTPQ (F14, F15), 224(R0)
+	WORD $0x6e60e611 // fcmge v17.2d, v16.2d, v0.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R0
+	WORD $0x6e61e611 // fcmge v17.2d, v16.2d, v1.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e62e611 // fcmge v17.2d, v16.2d, v2.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e63e611 // fcmge v17.2d, v16.2d, v3.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e611 // fcmge v17.2d, v16.2d, v4.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e611 // fcmge v17.2d, v16.2d, v5.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e611 // fcmge v17.2d, v16.2d, v6.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e611 // fcmge v17.2d, v16.2d, v7.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e611 // fcmge v17.2d, v16.2d, v8.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e611 // fcmge v17.2d, v16.2d, v9.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $18, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ae611 // fcmge v17.2d, v16.2d, v10.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6be611 // fcmge v17.2d, v16.2d, v11.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $22, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ce611 // fcmge v17.2d, v16.2d, v12.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6de611 // fcmge v17.2d, v16.2d, v13.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $26, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ee611 // fcmge v17.2d, v16.2d, v14.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6fe611 // fcmge v17.2d, v16.2d, v15.2d
+	WORD $0x4e311ff2 // and v18.16b, v31.16b, v17.16b
+	WORD $0x6e303a52 // uaddlv h18, v18.16b
+	FMOVD F18, R1
+	LSL $30, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeReachesSqDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F2
+	VLD1R (R1), [V3.D2]
+	FMOVD 128(R1), F4
+	WORD $0x4e080484 // dup v4.2d, v4.d[0]
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x4ee1d465 // fsub v5.2d, v3.2d, v1.2d
+	WORD $0x4e65cca0 // fmla v0.2d, v5.2d, v5.2d
+	ADD R3, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Depth+40(FP), R0
+	LSL $8, R0, R0
+	MOVD w_Points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V2.D2]
+	MOVD w_Limit+56(FP), R0
+	FMOVQ (R0), F3
+	MOVD w_LimitIndex+64(FP), R0
+	FMOVQ (R0), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee2e486 // fcmgt v6.2d, v4.2d, v2.2d
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x6ee0e467 // fcmgt v7.2d, v3.2d, v0.2d
+	WORD $0x4ea71ca5 // orr v5.16b, v5.16b, v7.16b
+	WORD $0x4e251fe8 // and v8.16b, v31.16b, v5.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeRankLeafSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 1040(R0), F0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Tile+80(FP), R2
+	MOVD $4, R3
+l1:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD w_Queries+0(FP), R4
+	MOVD R1, R5
+	MOVD w_Depth+40(FP), R6
+	MOVD w_QueryRow+16(FP), R7
+	MOVD w_PointRow+24(FP), R8
+l2:
+	FMOVQ (R4), F11
+	VLD1R (R5), [V10.D2]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd82 // fmla v2.2d, v12.2d, v12.2d
+	FMOVD 8(R5), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd83 // fmla v3.2d, v12.2d, v12.2d
+	FMOVD 16(R5), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd84 // fmla v4.2d, v12.2d, v12.2d
+	FMOVD 24(R5), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd85 // fmla v5.2d, v12.2d, v12.2d
+	FMOVD 32(R5), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd86 // fmla v6.2d, v12.2d, v12.2d
+	FMOVD 40(R5), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	FMOVD 48(R5), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd88 // fmla v8.2d, v12.2d, v12.2d
+	FMOVD 56(R5), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	ADD R7, R4, R4
+	ADD R8, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ F2, (R2)
+	WORD $0x4ee0c440 // fminnm v0.2d, v2.2d, v0.2d
+	FMOVQ F3, 16(R2)
+	WORD $0x4ee0c460 // fminnm v0.2d, v3.2d, v0.2d
+	FMOVQ F4, 32(R2)
+	WORD $0x4ee0c480 // fminnm v0.2d, v4.2d, v0.2d
+	FMOVQ F5, 48(R2)
+	WORD $0x4ee0c4a0 // fminnm v0.2d, v5.2d, v0.2d
+	FMOVQ F6, 64(R2)
+	WORD $0x4ee0c4c0 // fminnm v0.2d, v6.2d, v0.2d
+	FMOVQ F7, 80(R2)
+	WORD $0x4ee0c4e0 // fminnm v0.2d, v7.2d, v0.2d
+	FMOVQ F8, 96(R2)
+	WORD $0x4ee0c500 // fminnm v0.2d, v8.2d, v0.2d
+	FMOVQ F9, 112(R2)
+	WORD $0x4ee0c520 // fminnm v0.2d, v9.2d, v0.2d
+	ADD $64, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Limit+56(FP), R1
+	FMOVQ (R1), F1
+	WORD $0x6e60e422 // fcmge v2.2d, v1.2d, v0.2d
+	WORD $0x4e221fe3 // and v3.16b, v31.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R1
+	CBZ R1, l3
+	MOVD w_Places+48(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 1040(R0), F3
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	MOVD w_Tile+80(FP), R0
+	MOVD w_Depth+40(FP), R1
+	MOVD w_PointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD w_Points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F6
+	VLD1R (R1), [V7.D2]
+	WORD $0x6e66e408 // fcmge v8.2d, v0.2d, v6.2d
+	WORD $0x6ee81c67 // bif v7.16b, v3.16b, v8.16b
+	WORD $0x4ee4c4e4 // fminnm v4.2d, v7.2d, v4.2d
+	FMOVQ 16(R0), F6
+	FMOVD 8(R1), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6e66e408 // fcmge v8.2d, v0.2d, v6.2d
+	WORD $0x6ee81c67 // bif v7.16b, v3.16b, v8.16b
+	WORD $0x4ee4c4e4 // fminnm v4.2d, v7.2d, v4.2d
+	FMOVQ 32(R0), F6
+	FMOVD 16(R1), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6e66e408 // fcmge v8.2d, v0.2d, v6.2d
+	WORD $0x6ee81c67 // bif v7.16b, v3.16b, v8.16b
+	WORD $0x4ee4c4e4 // fminnm v4.2d, v7.2d, v4.2d
+	FMOVQ 48(R0), F6
+	FMOVD 24(R1), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6e66e408 // fcmge v8.2d, v0.2d, v6.2d
+	WORD $0x6ee81c67 // bif v7.16b, v3.16b, v8.16b
+	WORD $0x4ee4c4e4 // fminnm v4.2d, v7.2d, v4.2d
+	ADD $64, R0, R0
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	FMOVQ (R1), F5
+	WORD $0x6e60e426 // fcmge v6.2d, v1.2d, v0.2d
+	WORD $0x6ee4e4a7 // fcmgt v7.2d, v5.2d, v4.2d
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6ee0e428 // fcmgt v8.2d, v1.2d, v0.2d
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x6ea61c85 // bit v5.16b, v4.16b, v6.16b
+	WORD $0x4ee1c401 // fminnm v1.2d, v0.2d, v1.2d
+	FMOVQ F1, (R0)
+	FMOVQ F5, (R1)
+	B l4
+l5:
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	MOVD $1, R2
+	MOVD w_Places+48(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD w_Tile+80(FP), R3
+	MOVD w_Depth+40(FP), R4
+	MOVD w_PointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD w_Points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F3
+	VLD1R (R4), [V4.D2]
+	WORD $0x6e63e425 // fcmge v5.2d, v1.2d, v3.2d
+	WORD $0x4e251fe6 // and v6.16b, v31.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66827 // ldr q7, [x1, x6]
+	WORD $0x6e63e42a // fcmge v10.2d, v1.2d, v3.2d
+	WORD $0x6ee4e4eb // fcmgt v11.2d, v7.2d, v4.2d
+	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6ee3e42c // fcmgt v12.2d, v1.2d, v3.2d
+	WORD $0x4eac1d4a // orr v10.16b, v10.16b, v12.16b
+	WORD $0x6eaa1c87 // bit v7.16b, v4.16b, v10.16b
+	WORD $0x4ee1c466 // fminnm v6.2d, v3.2d, v1.2d
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce66808 // ldr q8, [x0, x6]
+	WORD $0x3ce66829 // ldr q9, [x1, x6]
+	WORD $0x6e63e50a // fcmge v10.2d, v8.2d, v3.2d
+	WORD $0x6ee4e52b // fcmgt v11.2d, v9.2d, v4.2d
+	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6ee3e50c // fcmgt v12.2d, v8.2d, v3.2d
+	WORD $0x4eac1d4a // orr v10.16b, v10.16b, v12.16b
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x6eaa1d27 // bit v7.16b, v9.16b, v10.16b
+	WORD $0x3ca76806 // str q6, [x0, x7]
+	WORD $0x3ca76827 // str q7, [x1, x7]
+	WORD $0x4ee8c466 // fminnm v6.2d, v3.2d, v8.2d
+	WORD $0x4ea91d27 // mov v7.16b, v9.16b
+	WORD $0x6eaa1c87 // bit v7.16b, v4.16b, v10.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66806 // str q6, [x0, x6]
+	WORD $0x3ca66827 // str q7, [x1, x6]
+	FMOVQ (R0), F1
+l8:
+	ADD $16, R3, R3
+	ADD $8, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
+	RET
+
+TEXT ·treeGapsAbsDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FLDPQ 496(R0), (F0, F1)
+	MOVD w_Far+32(FP), R0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD w_Queries+0(FP), R1
+	MOVD w_Points+8(FP), R2
+	MOVD w_Depth+40(FP), R3
+	MOVD w_QueryRow+16(FP), R4
+l1:
+	VLD1R (R1), [V11.D2]
+	FMOVD (R1)(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	FMOVQ (R2), F13
+	FMOVQ 128(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4e6fcc22 // fmla v2.2d, v1.2d, v15.2d
+	FMOVQ 16(R2), F13
+	FMOVQ 144(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4e6fcc23 // fmla v3.2d, v1.2d, v15.2d
+	FMOVQ 32(R2), F13
+	FMOVQ 160(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4e6fcc24 // fmla v4.2d, v1.2d, v15.2d
+	FMOVQ 48(R2), F13
+	FMOVQ 176(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4e6fcc25 // fmla v5.2d, v1.2d, v15.2d
+	FMOVQ 64(R2), F13
+	FMOVQ 192(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4e6fcc26 // fmla v6.2d, v1.2d, v15.2d
+	FMOVQ 80(R2), F13
+	FMOVQ 208(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4e6fcc27 // fmla v7.2d, v1.2d, v15.2d
+	FMOVQ 96(R2), F13
+	FMOVQ 224(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4e6fcc28 // fmla v8.2d, v1.2d, v15.2d
+	FMOVQ 112(R2), F13
+	FMOVQ 240(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4e6fcc29 // fmla v9.2d, v1.2d, v15.2d
+	ADD R4, R1, R1
+	ADD $256, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V11.D2]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	WORD $0x6e62e56c // fcmge v12.2d, v11.2d, v2.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R0
+	WORD $0x6e63e56c // fcmge v12.2d, v11.2d, v3.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e56c // fcmge v12.2d, v11.2d, v4.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e56c // fcmge v12.2d, v11.2d, v5.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e56c // fcmge v12.2d, v11.2d, v6.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e56c // fcmge v12.2d, v11.2d, v7.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e56c // fcmge v12.2d, v11.2d, v8.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e56c // fcmge v12.2d, v11.2d, v9.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeLeafAbsDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FLDPQ 496(R0), (F0, F1)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+	MOVD w_PointRow+24(FP), R4
+l1:
+	VLD1R (R0), [V18.D2]
+	FMOVQ (R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc22 // fmla v2.2d, v1.2d, v20.2d
+	FMOVQ 16(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc23 // fmla v3.2d, v1.2d, v20.2d
+	FMOVQ 32(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc24 // fmla v4.2d, v1.2d, v20.2d
+	FMOVQ 48(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc25 // fmla v5.2d, v1.2d, v20.2d
+	FMOVQ 64(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc26 // fmla v6.2d, v1.2d, v20.2d
+	FMOVQ 80(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc27 // fmla v7.2d, v1.2d, v20.2d
+	FMOVQ 96(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc28 // fmla v8.2d, v1.2d, v20.2d
+	FMOVQ 112(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc29 // fmla v9.2d, v1.2d, v20.2d
+	FMOVQ 128(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc2a // fmla v10.2d, v1.2d, v20.2d
+	FMOVQ 144(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc2b // fmla v11.2d, v1.2d, v20.2d
+	FMOVQ 160(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc2c // fmla v12.2d, v1.2d, v20.2d
+	FMOVQ 176(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc2d // fmla v13.2d, v1.2d, v20.2d
+	FMOVQ 192(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc2e // fmla v14.2d, v1.2d, v20.2d
+	FMOVQ 208(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc2f // fmla v15.2d, v1.2d, v20.2d
+	FMOVQ 224(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc30 // fmla v16.2d, v1.2d, v20.2d
+	FMOVQ 240(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4e74cc31 // fmla v17.2d, v1.2d, v20.2d
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V18.D2]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	FSTPQ (F10, F11), 128(R0)
+	FSTPQ (F12, F13), 160(R0)
+	FSTPQ (F14, F15), 192(R0)
+	FSTPQ (F16, F17), 224(R0)
+	WORD $0x6e62e653 // fcmge v19.2d, v18.2d, v2.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R0
+	WORD $0x6e63e653 // fcmge v19.2d, v18.2d, v3.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e653 // fcmge v19.2d, v18.2d, v4.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e653 // fcmge v19.2d, v18.2d, v5.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e653 // fcmge v19.2d, v18.2d, v6.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e653 // fcmge v19.2d, v18.2d, v7.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e653 // fcmge v19.2d, v18.2d, v8.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e653 // fcmge v19.2d, v18.2d, v9.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ae653 // fcmge v19.2d, v18.2d, v10.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6be653 // fcmge v19.2d, v18.2d, v11.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $18, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ce653 // fcmge v19.2d, v18.2d, v12.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6de653 // fcmge v19.2d, v18.2d, v13.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $22, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ee653 // fcmge v19.2d, v18.2d, v14.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6fe653 // fcmge v19.2d, v18.2d, v15.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $26, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e70e653 // fcmge v19.2d, v18.2d, v16.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e71e653 // fcmge v19.2d, v18.2d, v17.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $30, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeReachesAbsDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FLDPQ 496(R0), (F0, F1)
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.D2]
+	FMOVD 128(R1), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4ee3c4a5 // fminnm v5.2d, v5.2d, v3.2d
+	WORD $0x4ee5c4c5 // fminnm v5.2d, v6.2d, v5.2d
+	WORD $0x6ee3d4a7 // fabd v7.2d, v5.2d, v3.2d
+	WORD $0x4e67cc22 // fmla v2.2d, v1.2d, v7.2d
+	ADD R3, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Depth+40(FP), R0
+	LSL $8, R0, R0
+	MOVD w_Points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V4.D2]
+	MOVD w_Limit+56(FP), R0
+	FMOVQ (R0), F5
+	MOVD w_LimitIndex+64(FP), R0
+	FMOVQ (R0), F6
+	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
+	WORD $0x6ee4e4c8 // fcmgt v8.2d, v6.2d, v4.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x6ee2e4a9 // fcmgt v9.2d, v5.2d, v2.2d
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeRankLeafAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FLDPQ 496(R0), (F0, F1)
+	FMOVQ 1040(R0), F2
+	MOVD w_Points+8(FP), R1
+	MOVD w_Tile+80(FP), R2
+	MOVD $4, R3
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD w_Queries+0(FP), R4
+	MOVD R1, R5
+	MOVD w_Depth+40(FP), R6
+	MOVD w_QueryRow+16(FP), R7
+	MOVD w_PointRow+24(FP), R8
+l2:
+	FMOVQ (R4), F13
+	VLD1R (R5), [V12.D2]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc24 // fmla v4.2d, v1.2d, v14.2d
+	FMOVD 8(R5), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc25 // fmla v5.2d, v1.2d, v14.2d
+	FMOVD 16(R5), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc26 // fmla v6.2d, v1.2d, v14.2d
+	FMOVD 24(R5), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc27 // fmla v7.2d, v1.2d, v14.2d
+	FMOVD 32(R5), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc28 // fmla v8.2d, v1.2d, v14.2d
+	FMOVD 40(R5), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc29 // fmla v9.2d, v1.2d, v14.2d
+	FMOVD 48(R5), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc2a // fmla v10.2d, v1.2d, v14.2d
+	FMOVD 56(R5), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc2b // fmla v11.2d, v1.2d, v14.2d
+	ADD R7, R4, R4
+	ADD R8, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ F4, (R2)
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ F5, 16(R2)
+	WORD $0x4ee2c4a2 // fminnm v2.2d, v5.2d, v2.2d
+	FMOVQ F6, 32(R2)
+	WORD $0x4ee2c4c2 // fminnm v2.2d, v6.2d, v2.2d
+	FMOVQ F7, 48(R2)
+	WORD $0x4ee2c4e2 // fminnm v2.2d, v7.2d, v2.2d
+	FMOVQ F8, 64(R2)
+	WORD $0x4ee2c502 // fminnm v2.2d, v8.2d, v2.2d
+	FMOVQ F9, 80(R2)
+	WORD $0x4ee2c522 // fminnm v2.2d, v9.2d, v2.2d
+	FMOVQ F10, 96(R2)
+	WORD $0x4ee2c542 // fminnm v2.2d, v10.2d, v2.2d
+	FMOVQ F11, 112(R2)
+	WORD $0x4ee2c562 // fminnm v2.2d, v11.2d, v2.2d
+	ADD $64, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Limit+56(FP), R1
+	FMOVQ (R1), F3
+	WORD $0x6e62e464 // fcmge v4.2d, v3.2d, v2.2d
+	WORD $0x4e241fe5 // and v5.16b, v31.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R1
+	CBZ R1, l3
+	MOVD w_Places+48(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 1040(R0), F5
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	MOVD w_Tile+80(FP), R0
+	MOVD w_Depth+40(FP), R1
+	MOVD w_PointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD w_Points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F8
+	VLD1R (R1), [V9.D2]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 16(R0), F8
+	FMOVD 8(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 32(R0), F8
+	FMOVD 16(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 48(R0), F8
+	FMOVD 24(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	ADD $64, R0, R0
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	FMOVQ (R1), F7
+	WORD $0x6e62e468 // fcmge v8.2d, v3.2d, v2.2d
+	WORD $0x6ee6e4e9 // fcmgt v9.2d, v7.2d, v6.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6ee2e46a // fcmgt v10.2d, v3.2d, v2.2d
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x6ea81cc7 // bit v7.16b, v6.16b, v8.16b
+	WORD $0x4ee3c443 // fminnm v3.2d, v2.2d, v3.2d
+	FMOVQ F3, (R0)
+	FMOVQ F7, (R1)
+	B l4
+l5:
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	MOVD $1, R2
+	MOVD w_Places+48(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD w_Tile+80(FP), R3
+	MOVD w_Depth+40(FP), R4
+	MOVD w_PointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD w_Points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F5
+	VLD1R (R4), [V6.D2]
+	WORD $0x6e65e467 // fcmge v7.2d, v3.2d, v5.2d
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66829 // ldr q9, [x1, x6]
+	WORD $0x6e65e46c // fcmge v12.2d, v3.2d, v5.2d
+	WORD $0x6ee6e52d // fcmgt v13.2d, v9.2d, v6.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ee5e46e // fcmgt v14.2d, v3.2d, v5.2d
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	WORD $0x4ee3c4a8 // fminnm v8.2d, v5.2d, v3.2d
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce6680a // ldr q10, [x0, x6]
+	WORD $0x3ce6682b // ldr q11, [x1, x6]
+	WORD $0x6e65e54c // fcmge v12.2d, v10.2d, v5.2d
+	WORD $0x6ee6e56d // fcmgt v13.2d, v11.2d, v6.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ee5e54e // fcmgt v14.2d, v10.2d, v5.2d
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
+	WORD $0x6eac1d69 // bit v9.16b, v11.16b, v12.16b
+	WORD $0x3ca76808 // str q8, [x0, x7]
+	WORD $0x3ca76829 // str q9, [x1, x7]
+	WORD $0x4eeac4a8 // fminnm v8.2d, v5.2d, v10.2d
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66808 // str q8, [x0, x6]
+	WORD $0x3ca66829 // str q9, [x1, x6]
+	FMOVQ (R0), F3
+l8:
+	ADD $16, R3, R3
+	ADD $8, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
+	RET
+
+TEXT ·treeGapsMaxDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	MOVD w_Far+32(FP), R0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD w_Queries+0(FP), R1
+	MOVD w_Points+8(FP), R2
+	MOVD w_Depth+40(FP), R3
+	MOVD w_QueryRow+16(FP), R4
+l1:
+	VLD1R (R1), [V10.D2]
+	FMOVD (R1)(R0), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	FMOVQ (R2), F12
+	FMOVQ 128(R2), F13
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4ee9c58c // fminnm v12.2d, v12.2d, v9.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6ee9d58e // fabd v14.2d, v12.2d, v9.2d
+	WORD $0x4e6ef421 // fmax v1.2d, v1.2d, v14.2d
+	FMOVQ 16(R2), F12
+	FMOVQ 144(R2), F13
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4ee9c58c // fminnm v12.2d, v12.2d, v9.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6ee9d58e // fabd v14.2d, v12.2d, v9.2d
+	WORD $0x4e6ef442 // fmax v2.2d, v2.2d, v14.2d
+	FMOVQ 32(R2), F12
+	FMOVQ 160(R2), F13
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4ee9c58c // fminnm v12.2d, v12.2d, v9.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6ee9d58e // fabd v14.2d, v12.2d, v9.2d
+	WORD $0x4e6ef463 // fmax v3.2d, v3.2d, v14.2d
+	FMOVQ 48(R2), F12
+	FMOVQ 176(R2), F13
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4ee9c58c // fminnm v12.2d, v12.2d, v9.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6ee9d58e // fabd v14.2d, v12.2d, v9.2d
+	WORD $0x4e6ef484 // fmax v4.2d, v4.2d, v14.2d
+	FMOVQ 64(R2), F12
+	FMOVQ 192(R2), F13
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4ee9c58c // fminnm v12.2d, v12.2d, v9.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6ee9d58e // fabd v14.2d, v12.2d, v9.2d
+	WORD $0x4e6ef4a5 // fmax v5.2d, v5.2d, v14.2d
+	FMOVQ 80(R2), F12
+	FMOVQ 208(R2), F13
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4ee9c58c // fminnm v12.2d, v12.2d, v9.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6ee9d58e // fabd v14.2d, v12.2d, v9.2d
+	WORD $0x4e6ef4c6 // fmax v6.2d, v6.2d, v14.2d
+	FMOVQ 96(R2), F12
+	FMOVQ 224(R2), F13
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4ee9c58c // fminnm v12.2d, v12.2d, v9.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6ee9d58e // fabd v14.2d, v12.2d, v9.2d
+	WORD $0x4e6ef4e7 // fmax v7.2d, v7.2d, v14.2d
+	FMOVQ 112(R2), F12
+	FMOVQ 240(R2), F13
+	WORD $0x4eecd56c // fsub v12.2d, v11.2d, v12.2d
+	WORD $0x4eead5ad // fsub v13.2d, v13.2d, v10.2d
+	WORD $0x4ee9c58c // fminnm v12.2d, v12.2d, v9.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6ee9d58e // fabd v14.2d, v12.2d, v9.2d
+	WORD $0x4e6ef508 // fmax v8.2d, v8.2d, v14.2d
+	ADD R4, R1, R1
+	ADD $256, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V10.D2]
+	FSTPQ (F1, F2), (R0)
+	FSTPQ (F3, F4), 32(R0)
+	FSTPQ (F5, F6), 64(R0)
+	FSTPQ (F7, F8), 96(R0)
+	WORD $0x6e61e54b // fcmge v11.2d, v10.2d, v1.2d
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R0
+	WORD $0x6e62e54b // fcmge v11.2d, v10.2d, v2.2d
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e63e54b // fcmge v11.2d, v10.2d, v3.2d
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e54b // fcmge v11.2d, v10.2d, v4.2d
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e54b // fcmge v11.2d, v10.2d, v5.2d
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e54b // fcmge v11.2d, v10.2d, v6.2d
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e54b // fcmge v11.2d, v10.2d, v7.2d
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e54b // fcmge v11.2d, v10.2d, v8.2d
+	WORD $0x4e2b1fec // and v12.16b, v31.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeLeafMaxDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+	MOVD w_PointRow+24(FP), R4
+l1:
+	VLD1R (R0), [V17.D2]
+	FMOVQ (R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f421 // fmax v1.2d, v1.2d, v19.2d
+	FMOVQ 16(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f442 // fmax v2.2d, v2.2d, v19.2d
+	FMOVQ 32(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f463 // fmax v3.2d, v3.2d, v19.2d
+	FMOVQ 48(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f484 // fmax v4.2d, v4.2d, v19.2d
+	FMOVQ 64(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f4a5 // fmax v5.2d, v5.2d, v19.2d
+	FMOVQ 80(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f4c6 // fmax v6.2d, v6.2d, v19.2d
+	FMOVQ 96(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f4e7 // fmax v7.2d, v7.2d, v19.2d
+	FMOVQ 112(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f508 // fmax v8.2d, v8.2d, v19.2d
+	FMOVQ 128(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f529 // fmax v9.2d, v9.2d, v19.2d
+	FMOVQ 144(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f54a // fmax v10.2d, v10.2d, v19.2d
+	FMOVQ 160(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f56b // fmax v11.2d, v11.2d, v19.2d
+	FMOVQ 176(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f58c // fmax v12.2d, v12.2d, v19.2d
+	FMOVQ 192(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f5ad // fmax v13.2d, v13.2d, v19.2d
+	FMOVQ 208(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f5ce // fmax v14.2d, v14.2d, v19.2d
+	FMOVQ 224(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f5ef // fmax v15.2d, v15.2d, v19.2d
+	FMOVQ 240(R1), F18
+	WORD $0x6ef2d633 // fabd v19.2d, v17.2d, v18.2d
+	WORD $0x4e73f610 // fmax v16.2d, v16.2d, v19.2d
+	ADD R3, R0, R0
+	ADD R4, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Scores+72(FP), R0
+	MOVD w_Limit+56(FP), R1
+	VLD1R (R1), [V17.D2]
+	FSTPQ (F1, F2), (R0)
+	FSTPQ (F3, F4), 32(R0)
+	FSTPQ (F5, F6), 64(R0)
+	FSTPQ (F7, F8), 96(R0)
+	FSTPQ (F9, F10), 128(R0)
+	FSTPQ (F11, F12), 160(R0)
+	FSTPQ (F13, F14), 192(R0)
+	FSTPQ (F15, F16), 224(R0)
+	WORD $0x6e61e632 // fcmge v18.2d, v17.2d, v1.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R0
+	WORD $0x6e62e632 // fcmge v18.2d, v17.2d, v2.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e63e632 // fcmge v18.2d, v17.2d, v3.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e632 // fcmge v18.2d, v17.2d, v4.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e632 // fcmge v18.2d, v17.2d, v5.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e632 // fcmge v18.2d, v17.2d, v6.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e632 // fcmge v18.2d, v17.2d, v7.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e632 // fcmge v18.2d, v17.2d, v8.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e632 // fcmge v18.2d, v17.2d, v9.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ae632 // fcmge v18.2d, v17.2d, v10.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $18, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6be632 // fcmge v18.2d, v17.2d, v11.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ce632 // fcmge v18.2d, v17.2d, v12.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $22, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6de632 // fcmge v18.2d, v17.2d, v13.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ee632 // fcmge v18.2d, v17.2d, v14.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $26, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6fe632 // fcmge v18.2d, v17.2d, v15.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e70e632 // fcmge v18.2d, v17.2d, v16.2d
+	WORD $0x4e321ff3 // and v19.16b, v31.16b, v18.16b
+	WORD $0x6e303a73 // uaddlv h19, v19.16b
+	FMOVD F19, R1
+	LSL $30, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeReachesMaxDiffF64NEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD w_Queries+0(FP), R0
+	MOVD w_Points+8(FP), R1
+	MOVD w_Depth+40(FP), R2
+	MOVD w_QueryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F3
+	VLD1R (R1), [V4.D2]
+	FMOVD 128(R1), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x4ee4d464 // fsub v4.2d, v3.2d, v4.2d
+	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
+	WORD $0x4ee2c484 // fminnm v4.2d, v4.2d, v2.2d
+	WORD $0x4ee4c4a4 // fminnm v4.2d, v5.2d, v4.2d
+	WORD $0x6ee2d486 // fabd v6.2d, v4.2d, v2.2d
+	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
+	ADD R3, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD w_Depth+40(FP), R0
+	LSL $8, R0, R0
+	MOVD w_Points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V3.D2]
+	MOVD w_Limit+56(FP), R0
+	FMOVQ (R0), F4
+	MOVD w_LimitIndex+64(FP), R0
+	FMOVQ (R0), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee3e4a7 // fcmgt v7.2d, v5.2d, v3.2d
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6ee1e488 // fcmgt v8.2d, v4.2d, v1.2d
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R0
+	MOVD R0, ret+88(FP)
+	RET
+
+TEXT ·treeRankLeafMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	FMOVQ 1040(R0), F1
+	MOVD w_Points+8(FP), R1
+	MOVD w_Tile+80(FP), R2
+	MOVD $4, R3
+l1:
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	MOVD w_Queries+0(FP), R4
+	MOVD R1, R5
+	MOVD w_Depth+40(FP), R6
+	MOVD w_QueryRow+16(FP), R7
+	MOVD w_PointRow+24(FP), R8
+l2:
+	FMOVQ (R4), F12
+	VLD1R (R5), [V11.D2]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df463 // fmax v3.2d, v3.2d, v13.2d
+	FMOVD 8(R5), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df484 // fmax v4.2d, v4.2d, v13.2d
+	FMOVD 16(R5), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df4a5 // fmax v5.2d, v5.2d, v13.2d
+	FMOVD 24(R5), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df4c6 // fmax v6.2d, v6.2d, v13.2d
+	FMOVD 32(R5), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df4e7 // fmax v7.2d, v7.2d, v13.2d
+	FMOVD 40(R5), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df508 // fmax v8.2d, v8.2d, v13.2d
+	FMOVD 48(R5), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df529 // fmax v9.2d, v9.2d, v13.2d
+	FMOVD 56(R5), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df54a // fmax v10.2d, v10.2d, v13.2d
+	ADD R7, R4, R4
+	ADD R8, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ F3, (R2)
+	WORD $0x4ee1c461 // fminnm v1.2d, v3.2d, v1.2d
+	FMOVQ F4, 16(R2)
+	WORD $0x4ee1c481 // fminnm v1.2d, v4.2d, v1.2d
+	FMOVQ F5, 32(R2)
+	WORD $0x4ee1c4a1 // fminnm v1.2d, v5.2d, v1.2d
+	FMOVQ F6, 48(R2)
+	WORD $0x4ee1c4c1 // fminnm v1.2d, v6.2d, v1.2d
+	FMOVQ F7, 64(R2)
+	WORD $0x4ee1c4e1 // fminnm v1.2d, v7.2d, v1.2d
+	FMOVQ F8, 80(R2)
+	WORD $0x4ee1c501 // fminnm v1.2d, v8.2d, v1.2d
+	FMOVQ F9, 96(R2)
+	WORD $0x4ee1c521 // fminnm v1.2d, v9.2d, v1.2d
+	FMOVQ F10, 112(R2)
+	WORD $0x4ee1c541 // fminnm v1.2d, v10.2d, v1.2d
+	ADD $64, R1, R1
+	ADD $128, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD w_Limit+56(FP), R1
+	FMOVQ (R1), F2
+	WORD $0x6e61e443 // fcmge v3.2d, v2.2d, v1.2d
+	WORD $0x4e231fe4 // and v4.16b, v31.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R1
+	CBZ R1, l3
+	MOVD w_Places+48(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 1040(R0), F4
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	MOVD w_Tile+80(FP), R0
+	MOVD w_Depth+40(FP), R1
+	MOVD w_PointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD w_Points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F7
+	VLD1R (R1), [V8.D2]
+	WORD $0x6e67e429 // fcmge v9.2d, v1.2d, v7.2d
+	WORD $0x6ee91c88 // bif v8.16b, v4.16b, v9.16b
+	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
+	FMOVQ 16(R0), F7
+	FMOVD 8(R1), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6e67e429 // fcmge v9.2d, v1.2d, v7.2d
+	WORD $0x6ee91c88 // bif v8.16b, v4.16b, v9.16b
+	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
+	FMOVQ 32(R0), F7
+	FMOVD 16(R1), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6e67e429 // fcmge v9.2d, v1.2d, v7.2d
+	WORD $0x6ee91c88 // bif v8.16b, v4.16b, v9.16b
+	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
+	FMOVQ 48(R0), F7
+	FMOVD 24(R1), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6e67e429 // fcmge v9.2d, v1.2d, v7.2d
+	WORD $0x6ee91c88 // bif v8.16b, v4.16b, v9.16b
+	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
+	ADD $64, R0, R0
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	FMOVQ (R1), F6
+	WORD $0x6e61e447 // fcmge v7.2d, v2.2d, v1.2d
+	WORD $0x6ee5e4c8 // fcmgt v8.2d, v6.2d, v5.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x6ee1e449 // fcmgt v9.2d, v2.2d, v1.2d
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x6ea71ca6 // bit v6.16b, v5.16b, v7.16b
+	WORD $0x4ee2c422 // fminnm v2.2d, v1.2d, v2.2d
+	FMOVQ F2, (R0)
+	FMOVQ F6, (R1)
+	B l4
+l5:
+	MOVD w_Limit+56(FP), R0
+	MOVD w_LimitIndex+64(FP), R1
+	MOVD $1, R2
+	MOVD w_Places+48(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD w_Tile+80(FP), R3
+	MOVD w_Depth+40(FP), R4
+	MOVD w_PointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD w_Points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F4
+	VLD1R (R4), [V5.D2]
+	WORD $0x6e64e446 // fcmge v6.2d, v2.2d, v4.2d
+	WORD $0x4e261fe7 // and v7.16b, v31.16b, v6.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66828 // ldr q8, [x1, x6]
+	WORD $0x6e64e44b // fcmge v11.2d, v2.2d, v4.2d
+	WORD $0x6ee5e50c // fcmgt v12.2d, v8.2d, v5.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x6ee4e44d // fcmgt v13.2d, v2.2d, v4.2d
+	WORD $0x4ead1d6b // orr v11.16b, v11.16b, v13.16b
+	WORD $0x6eab1ca8 // bit v8.16b, v5.16b, v11.16b
+	WORD $0x4ee2c487 // fminnm v7.2d, v4.2d, v2.2d
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce66809 // ldr q9, [x0, x6]
+	WORD $0x3ce6682a // ldr q10, [x1, x6]
+	WORD $0x6e64e52b // fcmge v11.2d, v9.2d, v4.2d
+	WORD $0x6ee5e54c // fcmgt v12.2d, v10.2d, v5.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x6ee4e52d // fcmgt v13.2d, v9.2d, v4.2d
+	WORD $0x4ead1d6b // orr v11.16b, v11.16b, v13.16b
+	WORD $0x4e69f4e7 // fmax v7.2d, v7.2d, v9.2d
+	WORD $0x6eab1d48 // bit v8.16b, v10.16b, v11.16b
+	WORD $0x3ca76807 // str q7, [x0, x7]
+	WORD $0x3ca76828 // str q8, [x1, x7]
+	WORD $0x4ee9c487 // fminnm v7.2d, v4.2d, v9.2d
+	WORD $0x4eaa1d48 // mov v8.16b, v10.16b
+	WORD $0x6eab1ca8 // bit v8.16b, v5.16b, v11.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66807 // str q7, [x0, x6]
+	WORD $0x3ca66828 // str q8, [x1, x6]
+	FMOVQ (R0), F2
+l8:
+	ADD $16, R3, R3
+	ADD $8, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
 	RET
 
 TEXT ·tileProductI32NEON(SB), NOSPLIT, $0-184
@@ -95882,9 +100582,9 @@ l74:
 
 TEXT ·divModNEON(SB), NOSPLIT, $0-40
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F31
-	FMOVQ 992(R0), F30
-	FMOVQ 1120(R0), F0
+	FMOVQ 512(R0), F31
+	FMOVQ 1008(R0), F30
+	FMOVQ 1136(R0), F0
 	MOVD divisor+32(FP), R0
 	VDUP R0, V1.D2
 	WORD $0x6e61ffe2 // fdiv v2.2d, v31.2d, v1.2d
@@ -95955,7 +100655,7 @@ l3:
 
 TEXT ·bits8NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1136(R0), F31
+	FMOVQ 1152(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -95996,7 +100696,7 @@ l2:
 
 TEXT ·bits16NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1136(R0), F31
+	FMOVQ 1152(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -96048,7 +100748,7 @@ l2:
 
 TEXT ·bits32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1136(R0), F31
+	FMOVQ 1152(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -96122,7 +100822,7 @@ l2:
 
 TEXT ·bits64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1136(R0), F31
+	FMOVQ 1152(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -96240,7 +100940,7 @@ l2:
 
 TEXT ·bits128NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1136(R0), F31
+	FMOVQ 1152(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -96485,11 +101185,11 @@ l3:
 
 TEXT ·tallyNEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
-	FMOVQ 1136(R0), F31
-	FMOVQ 1152(R0), F30
-	FMOVQ 1168(R0), F29
-	FMOVQ 1184(R0), F28
-	FMOVQ 1200(R0), F27
+	FMOVQ 1152(R0), F31
+	FMOVQ 1168(R0), F30
+	FMOVQ 1184(R0), F29
+	FMOVQ 1200(R0), F28
+	FMOVQ 1216(R0), F27
 	MOVD counters+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD words+16(FP), R2
@@ -96527,11 +101227,11 @@ l2:
 
 TEXT ·fieldsNEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
-	FMOVQ 1216(R0), F31
-	FMOVQ 1232(R0), F30
-	FMOVQ 1248(R0), F29
-	FMOVQ 1264(R0), F28
-	FMOVQ 1280(R0), F27
+	FMOVQ 1232(R0), F31
+	FMOVQ 1248(R0), F30
+	FMOVQ 1264(R0), F29
+	FMOVQ 1280(R0), F28
+	FMOVQ 1296(R0), F27
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD width+16(FP), R2
@@ -98435,7 +103135,7 @@ GLOBL table5<>(SB), RODATA|NOPTR, $8192
 
 TEXT ·indicesNEON(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R0
-	FMOVQ 1296(R0), F31
+	FMOVQ 1312(R0), F31
 	MOVD base+24(FP), R0
 	MOVD $table5<>(SB), R1
 	MOVD $table1<>(SB), R2
@@ -100403,7 +105103,7 @@ l2:
 
 TEXT ·convertBoolToInt32NEON(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R0
-	FMOVQ 1312(R0), F31
+	FMOVQ 1328(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD n+16(FP), R2
@@ -100820,7 +105520,7 @@ l2:
 TEXT ·convertFloat32ToBoolNEON(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 1312(R0), F30
+	FMOVQ 1328(R0), F30
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD n+16(FP), R2
@@ -101010,8 +105710,8 @@ l2:
 TEXT ·convertFloat32ToBFloat16NEON(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R0
 	FMOVQ 464(R0), F31
-	FMOVQ 1328(R0), F30
-	FMOVQ 1344(R0), F29
+	FMOVQ 1344(R0), F30
+	FMOVQ 1360(R0), F29
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD n+16(FP), R2
@@ -101107,110 +105807,112 @@ DATA constants<>+448(SB)/8, $0x0000000200000001
 DATA constants<>+456(SB)/8, $0x0000000800000004
 DATA constants<>+464(SB)/8, $0x0000000100000001
 DATA constants<>+472(SB)/8, $0x0000000100000001
-DATA constants<>+480(SB)/8, $0x7fffffffffffffff
-DATA constants<>+488(SB)/8, $0x7fffffffffffffff
-DATA constants<>+496(SB)/8, $0x3ff0000000000000
-DATA constants<>+504(SB)/8, $0x3ff0000000000000
-DATA constants<>+512(SB)/8, $0x00095f619980c433
-DATA constants<>+520(SB)/8, $0x00095f619980c433
-DATA constants<>+528(SB)/8, $0x4330000000000000
-DATA constants<>+536(SB)/8, $0x4330000000000000
-DATA constants<>+544(SB)/8, $0x43300000000003ff
-DATA constants<>+552(SB)/8, $0x43300000000003ff
-DATA constants<>+560(SB)/8, $0x000fffffffffffff
-DATA constants<>+568(SB)/8, $0x000fffffffffffff
-DATA constants<>+576(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+584(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+592(SB)/8, $0x3fc3703c1f4d0ffe
-DATA constants<>+600(SB)/8, $0x3fc3703c1f4d0ffe
-DATA constants<>+608(SB)/8, $0x3fc5b9ac9b743f0d
-DATA constants<>+616(SB)/8, $0x3fc5b9ac9b743f0d
-DATA constants<>+624(SB)/8, $0x3fc89f3b1694cffe
-DATA constants<>+632(SB)/8, $0x3fc89f3b1694cffe
-DATA constants<>+640(SB)/8, $0x3fcc68f568d31760
-DATA constants<>+648(SB)/8, $0x3fcc68f568d31760
-DATA constants<>+656(SB)/8, $0x3fd0c9a84994022d
-DATA constants<>+664(SB)/8, $0x3fd0c9a84994022d
-DATA constants<>+672(SB)/8, $0x3fd484b13d7c02a9
-DATA constants<>+680(SB)/8, $0x3fd484b13d7c02a9
-DATA constants<>+688(SB)/8, $0x3fda61762a7aded9
-DATA constants<>+696(SB)/8, $0x3fda61762a7aded9
-DATA constants<>+704(SB)/8, $0x3fe2776c50ef9bfe
-DATA constants<>+712(SB)/8, $0x3fe2776c50ef9bfe
-DATA constants<>+720(SB)/8, $0x3feec709dc3a03fd
-DATA constants<>+728(SB)/8, $0x3feec709dc3a03fd
-DATA constants<>+736(SB)/8, $0x40071547652b82fe
-DATA constants<>+744(SB)/8, $0x40071547652b82fe
-DATA constants<>+752(SB)/8, $0xc08ff80000000000
-DATA constants<>+760(SB)/8, $0xc08ff80000000000
-DATA constants<>+768(SB)/8, $0x4090000000000000
-DATA constants<>+776(SB)/8, $0x4090000000000000
-DATA constants<>+784(SB)/8, $0x43380000000003ff
-DATA constants<>+792(SB)/8, $0x43380000000003ff
-DATA constants<>+800(SB)/8, $0x3dbc3bd650fc2981
-DATA constants<>+808(SB)/8, $0x3dbc3bd650fc2981
-DATA constants<>+816(SB)/8, $0x3dfe8cac7351bb20
-DATA constants<>+824(SB)/8, $0x3dfe8cac7351bb20
-DATA constants<>+832(SB)/8, $0x3e3e4cf5158b8ec5
-DATA constants<>+840(SB)/8, $0x3e3e4cf5158b8ec5
-DATA constants<>+848(SB)/8, $0x3e7b5253d395e7c0
-DATA constants<>+856(SB)/8, $0x3e7b5253d395e7c0
-DATA constants<>+864(SB)/8, $0x3eb62c0223a5c821
-DATA constants<>+872(SB)/8, $0x3eb62c0223a5c821
-DATA constants<>+880(SB)/8, $0x3eeffcbfc588b0c2
-DATA constants<>+888(SB)/8, $0x3eeffcbfc588b0c2
-DATA constants<>+896(SB)/8, $0x3f2430912f86c785
-DATA constants<>+904(SB)/8, $0x3f2430912f86c785
-DATA constants<>+912(SB)/8, $0x3f55d87fe78a672f
-DATA constants<>+920(SB)/8, $0x3f55d87fe78a672f
-DATA constants<>+928(SB)/8, $0x3f83b2ab6fba4e76
-DATA constants<>+936(SB)/8, $0x3f83b2ab6fba4e76
-DATA constants<>+944(SB)/8, $0x3fac6b08d704a0be
-DATA constants<>+952(SB)/8, $0x3fac6b08d704a0be
-DATA constants<>+960(SB)/8, $0x3fcebfbdff82c58e
-DATA constants<>+968(SB)/8, $0x3fcebfbdff82c58e
-DATA constants<>+976(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+984(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+992(SB)/8, $0x3fe0000000000000
-DATA constants<>+1000(SB)/8, $0x3fe0000000000000
-DATA constants<>+1008(SB)/8, $0x4000000000000000
-DATA constants<>+1016(SB)/8, $0x4000000000000000
-DATA constants<>+1024(SB)/8, $0x7ff0000000000000
-DATA constants<>+1032(SB)/8, $0x7ff0000000000000
-DATA constants<>+1040(SB)/8, $0x7ff8000000000001
-DATA constants<>+1048(SB)/8, $0x7ff8000000000001
-DATA constants<>+1056(SB)/8, $0x8000000000000000
-DATA constants<>+1080(SB)/8, $0x8000000000000000
-DATA constants<>+1088(SB)/8, $0x0000000000000001
-DATA constants<>+1096(SB)/8, $0x0000000000000002
+DATA constants<>+480(SB)/8, $0x8000000080000000
+DATA constants<>+488(SB)/8, $0x8000000080000000
+DATA constants<>+496(SB)/8, $0x7fffffffffffffff
+DATA constants<>+504(SB)/8, $0x7fffffffffffffff
+DATA constants<>+512(SB)/8, $0x3ff0000000000000
+DATA constants<>+520(SB)/8, $0x3ff0000000000000
+DATA constants<>+528(SB)/8, $0x00095f619980c433
+DATA constants<>+536(SB)/8, $0x00095f619980c433
+DATA constants<>+544(SB)/8, $0x4330000000000000
+DATA constants<>+552(SB)/8, $0x4330000000000000
+DATA constants<>+560(SB)/8, $0x43300000000003ff
+DATA constants<>+568(SB)/8, $0x43300000000003ff
+DATA constants<>+576(SB)/8, $0x000fffffffffffff
+DATA constants<>+584(SB)/8, $0x000fffffffffffff
+DATA constants<>+592(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+600(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+608(SB)/8, $0x3fc3703c1f4d0ffe
+DATA constants<>+616(SB)/8, $0x3fc3703c1f4d0ffe
+DATA constants<>+624(SB)/8, $0x3fc5b9ac9b743f0d
+DATA constants<>+632(SB)/8, $0x3fc5b9ac9b743f0d
+DATA constants<>+640(SB)/8, $0x3fc89f3b1694cffe
+DATA constants<>+648(SB)/8, $0x3fc89f3b1694cffe
+DATA constants<>+656(SB)/8, $0x3fcc68f568d31760
+DATA constants<>+664(SB)/8, $0x3fcc68f568d31760
+DATA constants<>+672(SB)/8, $0x3fd0c9a84994022d
+DATA constants<>+680(SB)/8, $0x3fd0c9a84994022d
+DATA constants<>+688(SB)/8, $0x3fd484b13d7c02a9
+DATA constants<>+696(SB)/8, $0x3fd484b13d7c02a9
+DATA constants<>+704(SB)/8, $0x3fda61762a7aded9
+DATA constants<>+712(SB)/8, $0x3fda61762a7aded9
+DATA constants<>+720(SB)/8, $0x3fe2776c50ef9bfe
+DATA constants<>+728(SB)/8, $0x3fe2776c50ef9bfe
+DATA constants<>+736(SB)/8, $0x3feec709dc3a03fd
+DATA constants<>+744(SB)/8, $0x3feec709dc3a03fd
+DATA constants<>+752(SB)/8, $0x40071547652b82fe
+DATA constants<>+760(SB)/8, $0x40071547652b82fe
+DATA constants<>+768(SB)/8, $0xc08ff80000000000
+DATA constants<>+776(SB)/8, $0xc08ff80000000000
+DATA constants<>+784(SB)/8, $0x4090000000000000
+DATA constants<>+792(SB)/8, $0x4090000000000000
+DATA constants<>+800(SB)/8, $0x43380000000003ff
+DATA constants<>+808(SB)/8, $0x43380000000003ff
+DATA constants<>+816(SB)/8, $0x3dbc3bd650fc2981
+DATA constants<>+824(SB)/8, $0x3dbc3bd650fc2981
+DATA constants<>+832(SB)/8, $0x3dfe8cac7351bb20
+DATA constants<>+840(SB)/8, $0x3dfe8cac7351bb20
+DATA constants<>+848(SB)/8, $0x3e3e4cf5158b8ec5
+DATA constants<>+856(SB)/8, $0x3e3e4cf5158b8ec5
+DATA constants<>+864(SB)/8, $0x3e7b5253d395e7c0
+DATA constants<>+872(SB)/8, $0x3e7b5253d395e7c0
+DATA constants<>+880(SB)/8, $0x3eb62c0223a5c821
+DATA constants<>+888(SB)/8, $0x3eb62c0223a5c821
+DATA constants<>+896(SB)/8, $0x3eeffcbfc588b0c2
+DATA constants<>+904(SB)/8, $0x3eeffcbfc588b0c2
+DATA constants<>+912(SB)/8, $0x3f2430912f86c785
+DATA constants<>+920(SB)/8, $0x3f2430912f86c785
+DATA constants<>+928(SB)/8, $0x3f55d87fe78a672f
+DATA constants<>+936(SB)/8, $0x3f55d87fe78a672f
+DATA constants<>+944(SB)/8, $0x3f83b2ab6fba4e76
+DATA constants<>+952(SB)/8, $0x3f83b2ab6fba4e76
+DATA constants<>+960(SB)/8, $0x3fac6b08d704a0be
+DATA constants<>+968(SB)/8, $0x3fac6b08d704a0be
+DATA constants<>+976(SB)/8, $0x3fcebfbdff82c58e
+DATA constants<>+984(SB)/8, $0x3fcebfbdff82c58e
+DATA constants<>+992(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1000(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1008(SB)/8, $0x3fe0000000000000
+DATA constants<>+1016(SB)/8, $0x3fe0000000000000
+DATA constants<>+1024(SB)/8, $0x4000000000000000
+DATA constants<>+1032(SB)/8, $0x4000000000000000
+DATA constants<>+1040(SB)/8, $0x7ff0000000000000
+DATA constants<>+1048(SB)/8, $0x7ff0000000000000
+DATA constants<>+1056(SB)/8, $0x7ff8000000000001
+DATA constants<>+1064(SB)/8, $0x7ff8000000000001
+DATA constants<>+1072(SB)/8, $0x8000000000000000
+DATA constants<>+1096(SB)/8, $0x8000000000000000
 DATA constants<>+1104(SB)/8, $0x0000000000000001
-DATA constants<>+1112(SB)/8, $0x0000000000000001
-DATA constants<>+1120(SB)/8, $0x4338000000000000
-DATA constants<>+1128(SB)/8, $0x4338000000000000
-DATA constants<>+1136(SB)/8, $0x8040201008040201
-DATA constants<>+1144(SB)/8, $0x8040201008040201
-DATA constants<>+1160(SB)/8, $0x0101010101010101
-DATA constants<>+1168(SB)/8, $0x0202020202020202
-DATA constants<>+1176(SB)/8, $0x0303030303030303
-DATA constants<>+1184(SB)/8, $0x0404040404040404
-DATA constants<>+1192(SB)/8, $0x0505050505050505
-DATA constants<>+1200(SB)/8, $0x0606060606060606
-DATA constants<>+1208(SB)/8, $0x0707070707070707
-DATA constants<>+1224(SB)/8, $0xffffffffffffffff
-DATA constants<>+1232(SB)/8, $0xfffffffffffffffe
-DATA constants<>+1240(SB)/8, $0xfffffffffffffffd
-DATA constants<>+1248(SB)/8, $0xfffffffffffffffc
-DATA constants<>+1256(SB)/8, $0xfffffffffffffffb
-DATA constants<>+1264(SB)/8, $0xfffffffffffffffa
-DATA constants<>+1272(SB)/8, $0xfffffffffffffff9
-DATA constants<>+1280(SB)/8, $0xffffffffffffffff
-DATA constants<>+1288(SB)/8, $0xffffffffffffffff
-DATA constants<>+1296(SB)/8, $0x0000000000000008
-DATA constants<>+1304(SB)/8, $0x0000000000000008
-DATA constants<>+1312(SB)/8, $0x0101010101010101
-DATA constants<>+1320(SB)/8, $0x0101010101010101
-DATA constants<>+1328(SB)/8, $0x00007fff00007fff
-DATA constants<>+1336(SB)/8, $0x00007fff00007fff
-DATA constants<>+1344(SB)/8, $0x00007fc000007fc0
-DATA constants<>+1352(SB)/8, $0x00007fc000007fc0
-GLOBL constants<>(SB), RODATA|NOPTR, $1360
+DATA constants<>+1112(SB)/8, $0x0000000000000002
+DATA constants<>+1120(SB)/8, $0x0000000000000001
+DATA constants<>+1128(SB)/8, $0x0000000000000001
+DATA constants<>+1136(SB)/8, $0x4338000000000000
+DATA constants<>+1144(SB)/8, $0x4338000000000000
+DATA constants<>+1152(SB)/8, $0x8040201008040201
+DATA constants<>+1160(SB)/8, $0x8040201008040201
+DATA constants<>+1176(SB)/8, $0x0101010101010101
+DATA constants<>+1184(SB)/8, $0x0202020202020202
+DATA constants<>+1192(SB)/8, $0x0303030303030303
+DATA constants<>+1200(SB)/8, $0x0404040404040404
+DATA constants<>+1208(SB)/8, $0x0505050505050505
+DATA constants<>+1216(SB)/8, $0x0606060606060606
+DATA constants<>+1224(SB)/8, $0x0707070707070707
+DATA constants<>+1240(SB)/8, $0xffffffffffffffff
+DATA constants<>+1248(SB)/8, $0xfffffffffffffffe
+DATA constants<>+1256(SB)/8, $0xfffffffffffffffd
+DATA constants<>+1264(SB)/8, $0xfffffffffffffffc
+DATA constants<>+1272(SB)/8, $0xfffffffffffffffb
+DATA constants<>+1280(SB)/8, $0xfffffffffffffffa
+DATA constants<>+1288(SB)/8, $0xfffffffffffffff9
+DATA constants<>+1296(SB)/8, $0xffffffffffffffff
+DATA constants<>+1304(SB)/8, $0xffffffffffffffff
+DATA constants<>+1312(SB)/8, $0x0000000000000008
+DATA constants<>+1320(SB)/8, $0x0000000000000008
+DATA constants<>+1328(SB)/8, $0x0101010101010101
+DATA constants<>+1336(SB)/8, $0x0101010101010101
+DATA constants<>+1344(SB)/8, $0x00007fff00007fff
+DATA constants<>+1352(SB)/8, $0x00007fff00007fff
+DATA constants<>+1360(SB)/8, $0x00007fc000007fc0
+DATA constants<>+1368(SB)/8, $0x00007fc000007fc0
+GLOBL constants<>(SB), RODATA|NOPTR, $1376

@@ -83,6 +83,7 @@ typedef enum {
     ROLE_COPIED,           /* anything that holds no pointers; the result has its exact dtype */
     ROLE_MASK,             /* as ROLE_TESTED, but of any subclass of ndarray */
     ROLE_OPTIONAL_NUMBERS, /* or None */
+    ROLE_RADIUS,           /* a double, or for an array a pointer to gk_array after it */
     ROLE_INDEX_FILL,       /* int64_t. It follows the array, since with Dask it may be lazy */
     ROLE_DTYPE,            /* gk_dtype */
     ROLE_ANY_DTYPE,        /* likewise, but one that has no kernel is declined */
@@ -257,6 +258,7 @@ PyObject *deliver_array(Call *call);
 PyObject *deliver_count(Call *call);
 PyObject *deliver_rows(Call *call);
 PyObject *deliver_neighbors(Call *call);
+PyObject *deliver_neighborhoods(Call *call);
 
 /* ---- execute.c ---- */
 
@@ -272,7 +274,8 @@ PyObject *execute(const Function *function, PyObject *const *values, PyObject *l
 /* ---- functions.c ---- */
 
 /* The functions besides those that are named after an operation. */
-#define FOR_EACH_VARIANT(X) X(argwhere) X(flatnonzero) X(sized_scatter)
+#define FOR_EACH_VARIANT(X) \
+    X(argwhere) X(flatnonzero) X(sized_scatter) X(index_nearest) X(index_within) X(index_count_within)
 
 /* An operation of gokern.h that functions.c lacks fails to link. */
 #define DECLARE_FUNCTION(name) extern Function name##_function;

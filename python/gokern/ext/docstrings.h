@@ -184,6 +184,7 @@ PyDoc_STRVAR(cdist_doc,
     "    The leading dimensions broadcast.\n"
     "metric : str or callable, default 'euclidean'\n"
     "    Any metric of `scipy.spatial.distance.cdist`, or 'manhattan', 'l1' or 'l2'.\n"
+    "    'dot' or 'inner_product' is ``-x @ y``, so that the best match is the least.\n"
     "    A callable is run by SciPy.\n"
     "p : float, optional\n"
     "    Minkowski's order. Alone, it chooses that metric: 0 counts the unequal\n"
@@ -221,33 +222,102 @@ PyDoc_STRVAR(cdist_doc,
     "array([[7.],\n"
     "       [4.]])\n");
 
-PyDoc_STRVAR(nearest_doc,
-    "nearest($module, /, queries, points, k=1, metric='euclidean', *, p=None)\n--\n\n"
-    "Find the `k` nearest points to each query, without holding all the distances.\n"
+PyDoc_STRVAR(pdist_doc,
+    "pdist($module, /, X, metric='euclidean', "
+    "*, p=None, dtype=None, out=None, w=None, V=None, VI=None, **keywords)\n--\n\n"
+    "Compute the distance between each pair of rows, as SciPy's condensed vector.\n"
     "\n"
     "Parameters\n"
     "----------\n"
-    "queries : (..., m, d) array_like\n"
+    "X : (..., n, d) array_like\n"
+    "metric, p, dtype, out, w, V, VI\n"
+    "    As for `cdist`.\n"
+    "\n"
+    "Returns\n"
+    "-------\n"
+    "(..., n * (n - 1) // 2) array\n"
+    "    From the first row to each later one, then from the second, and so on.\n"
+    "\n"
+    "Examples\n"
+    "--------\n"
+    ">>> import gokern as gk\n"
+    ">>> gk.pdist([[0, 0], [3, 0], [3, 4]])\n"
+    "array([3., 5., 4.])\n");
+
+PyDoc_STRVAR(nearest_doc,
+    "nearest($module, /, queries, points, k=1, metric='euclidean', "
+    "*, p=None, dtype=None, radius=None)\n--\n\n"
+    "Find the `k` nearest points to each query, exactly, by whichever method is fastest.\n"
+    "\n"
+    "Parameters\n"
+    "----------\n"
+    "queries : (..., m, d) or (d,) array_like, or None\n"
+    "    With None each point looks for the others, its duplicates among them.\n"
     "points : (..., n, d) array_like\n"
     "    The leading dimensions broadcast.\n"
     "k : int, default 1\n"
     "    From 1 to n.\n"
     "metric : str or callable, default 'euclidean'\n"
     "    As for `cdist`, but not 'seuclidean' or 'mahalanobis'.\n"
-    "p : float, optional\n"
+    "p, dtype\n"
     "    As for `cdist`.\n"
+    "radius : float, optional\n"
+    "    Places with no point this near hold inf and -1, and `k` may exceed n.\n"
     "\n"
     "Returns\n"
     "-------\n"
     "Neighbors\n"
-    "    ``distances`` and int64 ``indices``, each (..., m, k), nearest first. Equal\n"
-    "    points come lowest index first, and NaN comes last.\n"
+    "    ``distances`` and int64 ``indices``, each (..., m, k): nearest first, then by\n"
+    "    index, with NaN last. A query of shape (d,) drops the axis of m.\n"
     "\n"
     "Examples\n"
     "--------\n"
     ">>> import gokern as gk\n"
     ">>> gk.nearest([[0, 0]], [[6, 8], [0, 1], [3, 4]], k=2)\n"
     "Neighbors(distances=array([[1., 5.]]), indices=array([[1, 2]]))\n");
+
+PyDoc_STRVAR(within_doc,
+    "within($module, /, queries, points, radius, metric='euclidean', "
+    "*, p=None, dtype=None)\n--\n\n"
+    "Find all the points whose distance from each query is at most `radius`.\n"
+    "\n"
+    "Parameters\n"
+    "----------\n"
+    "queries : (m, d) or (d,) array_like, or None\n"
+    "points : (n, d) array_like\n"
+    "radius : float or (m,) array_like\n"
+    "    It is rounded to the dtype of the distances, and is inclusive.\n"
+    "metric, p, dtype\n"
+    "    As for `nearest`.\n"
+    "\n"
+    "Returns\n"
+    "-------\n"
+    "Neighborhoods\n"
+    "    ``distances``, ``indices`` and ``offsets``, so that\n"
+    "    ``scipy.sparse.csr_array(tuple(found), shape=(m, n))`` is the graph. Each\n"
+    "    query's points come nearest first, then by index.\n"
+    "\n"
+    "Examples\n"
+    "--------\n"
+    ">>> import gokern as gk\n"
+    ">>> found = gk.within([[0], [9]], [[2], [8], [1]], 2)\n"
+    ">>> found.indices, found.offsets\n"
+    "(array([2, 0, 1]), array([0, 2, 3]))\n");
+
+PyDoc_STRVAR(count_within_doc,
+    "count_within($module, /, queries, points, radius, metric='euclidean', "
+    "*, p=None, dtype=None)\n--\n\n"
+    "Count the points that `within` would find for each query, without storing them.\n"
+    "\n"
+    "Returns\n"
+    "-------\n"
+    "(m,) int64 array\n"
+    "\n"
+    "Examples\n"
+    "--------\n"
+    ">>> import gokern as gk\n"
+    ">>> gk.count_within([[0], [9]], [[2], [8], [1]], 2)\n"
+    "array([2, 1])\n");
 
 PyDoc_STRVAR(batched_matmul_doc,
     "batched_matmul($module, /, a, b, *, dtype=None, out=None)\n--\n\n"
@@ -291,3 +361,25 @@ PyDoc_STRVAR(sized_scatter_doc,
 PyDoc_STRVAR(cdist_gradient_doc,
     "cdist_gradient($module, /, XA, XB, weights, distances, p)\n--\n\n"
     "The gradient by `XA` of ``(weights * cdist(XA, XB, p=p)).sum()``.\n");
+
+/* What gokern.Index is made of. */
+
+PyDoc_STRVAR(index_doc,
+    "index($module, /, points, metric='euclidean', *, p=None, dtype=None)\n--\n\n"
+    "Return the bytes of an index.\n");
+
+PyDoc_STRVAR(index_points_doc,
+    "index_points($module, /, index)\n--\n\n"
+    "Return the points of an index.\n");
+
+PyDoc_STRVAR(index_nearest_doc,
+    "index_nearest($module, /, queries, index, k=1, *, radius=None)\n--\n\n"
+    "`nearest` in an index.\n");
+
+PyDoc_STRVAR(index_within_doc,
+    "index_within($module, /, queries, index, radius)\n--\n\n"
+    "`within` in an index.\n");
+
+PyDoc_STRVAR(index_count_within_doc,
+    "index_count_within($module, /, queries, index, radius)\n--\n\n"
+    "`count_within` in an index.\n");

@@ -69,11 +69,49 @@ FUNCTION(cdist_gradient, GK_OP_CDIST_GRADIENT, 5, 5,
                         FIELD("p", REAL, cdist_gradient.p)},
          .deliver = deliver_array);
 
-FUNCTION(nearest, GK_OP_NEAREST, 2, 4,
-         .parameters = {FIELD("queries", NUMBERS, nearest.queries),
-                        FIELD("points", NUMBERS, nearest.points), FIELD("k", INTEGER, nearest.k),
-                        MEASURING(nearest)},
-         .defaults.nearest = {.k = 1}, .deliver = deliver_neighbors);
+FUNCTION(pdist, GK_OP_PDIST, 1, 2,
+         .parameters = {FIELD("X", NUMBERS, pdist.x), MEASURING(pdist),
+                        FIELD("dtype", DTYPE, pdist.dtype), OUT, FIELD("w", OPTIONAL_NUMBERS, pdist.w),
+                        FIELD("V", OPTIONAL_NUMBERS, pdist.v), FIELD("VI", OPTIONAL_NUMBERS, pdist.vi)},
+         .deliver = deliver_array, .keywords = true);
+
+/* A search looks through points, or through an index. */
+#define QUERIES(operation) FIELD("queries", OPTIONAL_NUMBERS, operation.queries)
+#define IN_POINTS(operation, third)                                                                \
+    QUERIES(operation), FIELD("points", NUMBERS, operation.points), third, MEASURING(operation),   \
+        FIELD("dtype", DTYPE, operation.options.dtype)
+#define IN_INDEX(operation, third)                                                                 \
+    QUERIES(operation), FIELD("index", NUMBERS, operation.options.index), third
+
+#define K FIELD("k", INTEGER, nearest.k)
+#define NEAREST(source)                                                                            \
+    .parameters = {source(nearest, K), FIELD("radius", OPTIONAL_REAL, nearest.radius)},            \
+    .defaults.nearest = {.k = 1}, .adjust = nearest_to_self, .deliver = deliver_neighbors
+
+static void nearest_to_self(Args *args) { args->nearest.options.self = !args->nearest.queries; }
+
+FUNCTION(nearest, GK_OP_NEAREST, 2, 4, NEAREST(IN_POINTS));
+FUNCTION(index_nearest, GK_OP_NEAREST, 2, 3, NEAREST(IN_INDEX));
+
+#define RADIUS FIELD("radius", RADIUS, within.radius)
+#define WITHIN(source) .parameters = {source(within, RADIUS)}, .adjust = within_of_self
+
+static void within_of_self(Args *args) { args->within.options.self = !args->within.queries; }
+
+FUNCTION(within, GK_OP_WITHIN, 3, 4, WITHIN(IN_POINTS), .deliver = deliver_neighborhoods);
+FUNCTION(index_within, GK_OP_WITHIN, 3, 3, WITHIN(IN_INDEX), .deliver = deliver_neighborhoods);
+FUNCTION(count_within, GK_OP_COUNT_WITHIN, 3, 4, WITHIN(IN_POINTS),
+         .deliver = deliver_array, .scalar = true);
+FUNCTION(index_count_within, GK_OP_COUNT_WITHIN, 3, 3, WITHIN(IN_INDEX),
+         .deliver = deliver_array, .scalar = true);
+
+FUNCTION(index, GK_OP_INDEX, 1, 2,
+         .parameters = {FIELD("points", NUMBERS, index.points), MEASURING(index),
+                        FIELD("dtype", DTYPE, index.dtype)},
+         .deliver = deliver_array);
+
+FUNCTION(index_points, GK_OP_INDEX_POINTS, 1, 1,
+         .parameters = {FIELD("index", NUMBERS, index_points.index)}, .deliver = deliver_array);
 
 FUNCTION(batched_matmul, GK_OP_BATCHED_MATMUL, 2, 2,
          .parameters = {FIELD("a", NUMBERS, batched_matmul.a), FIELD("b", NUMBERS, batched_matmul.b),

@@ -58,8 +58,8 @@ static PyObject *call_public(const Function *function, PyObject *const *args, Py
 }
 
 #define DEFINE_PUBLIC(name)                                                                        \
-    static PyObject *name(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,    \
-                          PyObject *kwnames) {                                                     \
+    static PyObject *name##_method(PyObject *Py_UNUSED(module), PyObject *const *args,             \
+                                   Py_ssize_t nargs, PyObject *kwnames) {                          \
         return call_public(&name##_function, args, nargs, kwnames);                                \
     }
 #define DEFINE_OPERATION(op, name, args_type, results) DEFINE_PUBLIC(name)
@@ -99,8 +99,8 @@ PyDoc_STRVAR(run_doc,
     "Each array is an ndarray or belongs to `library`, which also allocates the result.\n"
     "None stands for NumPy.\n");
 
-static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,
-                     PyObject *kwnames) {
+static PyObject *run_method(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,
+                            PyObject *kwnames) {
     return call_named(args, nargs, kwnames, false);
 }
 
@@ -110,15 +110,15 @@ PyDoc_STRVAR(plan_doc,
     "\n"
     "No element is read, so a length that depends on a mask is given as 0.\n");
 
-static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,
-                      PyObject *kwnames) {
+static PyObject *plan_method(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,
+                             PyObject *kwnames) {
     return call_named(args, nargs, kwnames, true);
 }
 
 /* ---- The module ---- */
 
 #define METHOD(name)                                                                               \
-    {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL | METH_KEYWORDS, name##_doc},
+    {#name, (PyCFunction)(void (*)(void))name##_method, METH_FASTCALL | METH_KEYWORDS, name##_doc},
 #define OPERATION_METHOD(op, name, args_type, results) METHOD(name)
 
 static PyMethodDef methods[] = {GK_OPERATIONS(OPERATION_METHOD) FOR_EACH_VARIANT(METHOD) METHOD(run)

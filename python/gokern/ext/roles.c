@@ -14,6 +14,7 @@ static const char *const role_names[ROLES] = {
     [ROLE_COPIED] = "copied",
     [ROLE_MASK] = "mask",
     [ROLE_OPTIONAL_NUMBERS] = "optional numbers",
+    [ROLE_RADIUS] = "numbers",
     [ROLE_INDEX_FILL] = "fill",
     [ROLE_DTYPE] = "dtype",
     [ROLE_ANY_DTYPE] = "dtype",
@@ -121,6 +122,9 @@ static bool convert(Call *call, int i, PyObject *value) {
         return point_to(call->like, field);
     case ROLE_MASK: return point_to(take_mask(call, value), field);
     case ROLE_OPTIONAL_NUMBERS: return none || point_to(take_input(call, value, ROLE_NUMBERS), field);
+    case ROLE_RADIUS:
+        if (PyFloat_Check(value) || PyLong_Check(value)) return read_real(call->name, name, value, field);
+        return point_to(take_input(call, value, ROLE_NUMBERS), (const gk_array **)((double *)field + 1));
     case ROLE_DTYPE: return read_kernel_dtype(call, value, field);
     case ROLE_ANY_DTYPE:
         return read_dtype(call, value, field) && (*(gk_dtype *)field != GK_OPAQUE || decline(call));

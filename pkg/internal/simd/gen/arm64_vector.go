@@ -205,12 +205,20 @@ type arm64Mask struct {
 }
 
 func (v *arm64Vector) Compare(a Vec, c Cond, b Vec) Mask {
-	if c == Less {
+	switch c {
+	case Less:
 		a, c, b = b, Greater, a
+	case AtMost:
+		a, c, b = b, AtLeast, a
 	}
-	m := arm64Mask{v.a.Reg(), c != Greater}
-	v.a.same(map[Cond]string{Greater: "fcmgt", NotEqual: "fcmeq", NotAtLeast: "fcmge"}[c], v.t, m.r, a, b)
+	m := arm64Mask{v.a.Reg(), c != Greater && c != AtLeast}
+	v.a.same(map[Cond]string{Greater: "fcmgt", AtLeast: "fcmge", NotEqual: "fcmeq", NotAtLeast: "fcmge"}[c], v.t, m.r, a, b)
 	return m
+}
+
+func (v *arm64Vector) Join(op Op, a, b Mask) Mask {
+	v.Do(op, a.(arm64Mask).r, a.(arm64Mask).r, b.(arm64Mask).r)
+	return a
 }
 
 func (v *arm64Vector) Select(dst Vec, mask Mask, yes, no Vec) {

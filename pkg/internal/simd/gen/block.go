@@ -2,7 +2,7 @@ package main
 
 import "slices"
 
-// This file has the three skeletons that compute a simd.Block.
+// This file has the skeletons that compute a simd.Block.
 
 // matrices loops over the batch. Each time, b.A, b.B and b.C have moved on.
 func matrices(m Machine, body func()) {
@@ -294,6 +294,36 @@ func microDot(f *folder, a, b, c Int, height, width int, tail Tail) {
 			v.StoreOne(out.At(i, 0), sum)
 		}
 	}
+}
+
+// pairs folds several pairs of rows side by side, a term at a time, since that is a tile's order.
+func pairs(m Machine, s *step, e Elem) {
+	f, height := s.folder(m, m.Vector(e, 16)), constantOf("PairRows")
+	while(m, m.Arg("b.M"), Greater, 0, func() {
+		sums, x, y := regs(m, height), m.Reg(), m.Reg()
+		for _, sum := range sums {
+			f.Zero(sum)
+		}
+		a, b := m.Rows(m.Arg("b.A"), m.Arg("b.ARow"), height), m.Rows(m.Arg("b.B"), m.Arg("b.ARow"), height)
+		repeat(m, m.Var(m.Arg("b.K")), func() {
+			for i, sum := range sums {
+				f.LoadOne(x, a.At(i, 0))
+				f.LoadOne(y, b.At(i, 0))
+				f.fold(sum, x, y)
+			}
+			a.Advance(e.Size)
+			b.Advance(e.Size)
+		})
+		c := m.Var(m.Arg("b.C"))
+		f.finish(f, sums, func(dst Vec, i int) { f.LoadOne(dst, at(c, i*e.Size)) })
+		for i, sum := range sums {
+			f.StoreOne(at(c, i*e.Size), sum)
+		}
+		advance(m, m.Arg("b.A"), m.Arg("b.ARow"), height)
+		advance(m, m.Arg("b.B"), m.Arg("b.ARow"), height)
+		m.Do(Add, m.Arg("b.C"), height*e.Size)
+		m.Do(Sub, m.Arg("b.M"), height)
+	})
 }
 
 // tiny has an unrolled loop for each K and each width of vector. The narrowest

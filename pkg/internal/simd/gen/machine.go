@@ -161,6 +161,7 @@ type Vector interface {
 	Upper(dst, src Vec, bytes int) // src[bytes:2*bytes] to the start of dst
 
 	Compare(a Vec, c Cond, b Vec) Mask
+	Join(op Op, a, b Mask) Mask // And or Or, in a's place, of masks that are false of NaN
 	Select(dst Vec, m Mask, yes, no Vec)
 	Keep(dst Vec, m Mask, src Vec) // 0 where m is false
 	MaskBits(m Mask) Int
@@ -197,6 +198,8 @@ func lastLanes(m Machine, v Vector, n Int) Tail {
 }
 
 func number(v Vector, x float64) Vec { return v.Const(v.Elem().bits(x)) }
+
+func infinity(v Vector) Vec { return number(v, math.Inf(1)) }
 
 // held returns a new register that holds src.
 func held(m Machine, v Vector, src Vec) Vec {

@@ -109,6 +109,7 @@ func (u *unit) arithmetic() {
 		}
 		if e.Float {
 			u.sheets(e)
+			u.trees(e)
 		}
 	}
 	u.kernel("DivMod", "divMod", "(quo, rem, src unsafe.Pointer, n int, divisor float64)", func() { divMod(u) })
@@ -121,6 +122,9 @@ func (u *unit) blocks(s *step, e Elem) {
 	u.kernel(field+"Tile", "tile"+name, "(b Block)", func() { tile(u, s, e) })
 	if s.dot {
 		u.kernel(field+"Dot", "dot"+name, "(b Block)", func() { dot(u, s, e) })
+	}
+	if s.dot && e.Float {
+		u.kernel(field+"Pairs", "pairs"+name, "(b Block)", func() { pairs(u, s, e) })
 	}
 	if s.tiny {
 		u.kernel(field+"Tiny", "tiny"+name, "(b Block)", func() { tiny(u, s, e) })

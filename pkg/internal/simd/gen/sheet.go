@@ -33,13 +33,13 @@ var maps = []sheetMap{
 		v.Do(Min, x.a, number(v, 2), x.a)
 	}},
 	{"Unscale", "bp", func(m Machine, v Vector, x operands) {
-		finite := v.Compare(x.a, Less, number(v, math.Inf(1)))
+		finite := v.Compare(x.a, Less, infinity(v))
 		root := held(m, v, x.a)
 		pow(m, v, root, x.p)
 		v.Select(x.a, finite, root, x.a)
 		v.Do(Mul, x.a, x.a, x.b)
 		v.Select(x.a, v.Compare(x.b, Greater, number(v, 0)), x.a, x.b)
-		v.Select(x.a, v.Compare(x.b, Less, number(v, math.Inf(1))), x.a, x.b)
+		v.Select(x.a, v.Compare(x.b, Less, infinity(v)), x.a, x.b)
 	}},
 	{"Expand", "bupq", expand},
 	{"ExpandRoot", "bupq", func(m Machine, v Vector, x operands) {
@@ -67,7 +67,20 @@ func (u *unit) sheets(e Elem) {
 	for _, s := range maps {
 		u.kernel(fmt.Sprintf("%s.Maps[%s]", e.Name, s.name), "map"+s.name+e.Name, "(s Sheet)", func() { mapSheet(u, v, s) })
 	}
-	u.kernel(e.Name+".Below", "below"+e.Name, "(s Sheet, hits *uint32, room int) int", func() { below(u, v) })
+	const listing = "(s Sheet, hits *uint32, room int) int"
+	u.kernel(e.Name+".Below", "below"+e.Name, listing, func() {
+		listHits(u, v, func(a, b, bias Vec) Mask {
+			v.Do(Add, a, a, bias)
+			return v.Compare(a, NotAtLeast, b)
+		})
+	})
+	u.kernel(e.Name+".AtMost", "atMost"+e.Name, listing, func() {
+		listHits(u, v, func(a, b, limit Vec) Mask {
+			v.Do(Min, b, b, limit)
+			return v.Compare(a, AtMost, b)
+		})
+	})
+	u.kernel(e.Name+".Affine", "affine"+e.Name, "(s Sheet)", func() { affine(u, v, e.Size, v.Load) })
 	u.ranks(v)
 }
 
@@ -137,8 +150,34 @@ func mapSheet(m Machine, v Vector, f sheetMap) {
 	})
 }
 
-// below expects few hits, so it lists them out of line.
-func below(m Machine, v Vector) {
+// affine reads elements of A that have the given size with load.
+func affine(m Machine, v Vector, size int, load func(dst Vec, src Mem)) {
+	scale, bias, most, x, y, sum := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
+	v.Splat(most, at(m.Var(m.Arg("s.P")), 0))
+	second := m.Var(m.Arg("s.Second"))
+	sheetRows(m, "ACU", func(row map[rune]Int) {
+		v.Splat(scale, at(row['U'], 0))
+		v.Splat(bias, Mem{row['U'], second, 1, 0})
+		a, b, c, left := m.Var(row['A']), m.Var(m.Arg("s.B")), m.Var(row['C']), m.Var(m.Arg("s.N"))
+		while(m, left, Greater, 0, func() {
+			load(x, at(a, 0))
+			v.Load(y, at(b, 0))
+			v.Load(sum, Mem{b, second, 1, 0})
+			v.Do(Mul, x, x, scale)
+			v.Do(Add, sum, sum, bias)
+			v.MulAdd(sum, x, y)
+			v.Do(Min, sum, most, sum)
+			v.Store(at(c, 0), sum)
+			m.Do(Add, a, size*v.Lanes())
+			m.Do(Add, b, m.Shape().Bytes)
+			m.Do(Add, c, m.Shape().Bytes)
+			m.Do(Sub, left, v.Lanes())
+		})
+	})
+}
+
+// listHits expects few hits, so it lists them out of line. isHit may change a and b.
+func listHits(m Machine, v Vector, isHit func(a, b, u Vec) Mask) {
 	a, b, u := m.Reg(), m.Reg(), m.Reg()
 	count, place := m.Var(0), m.Local(0) // place is i<<16
 	s := newSweep(m, v, m.Arg("s.N"))
@@ -149,8 +188,7 @@ func below(m Machine, v Vector) {
 		s.row(func(part Tail) {
 			part.Load(a, s.in(row['A']))
 			part.Load(b, s.in(row['B']))
-			v.Do(Add, a, a, u)
-			bits := v.MaskBits(v.Compare(a, NotAtLeast, b))
+			bits := v.MaskBits(isHit(a, b, u))
 			if part == s.tail {
 				m.Do(And, bits, part.Bits())
 			}

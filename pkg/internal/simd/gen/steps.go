@@ -11,6 +11,7 @@ type step struct {
 	fold    func(f *folder, sum, a, b Vec)
 
 	dot, tiny bool // has that kernel too
+	norm      bool // has the kernels of a tree
 	maximum   bool // sums merge by their maximum
 	absolute  bool // keeps the mask of folder.abs in a register
 	factor    bool // only ever multiplies by a
@@ -40,17 +41,17 @@ var steps = []*step{
 	{name: "Product", heights: everyHeight, dot: true, tiny: true, factor: true, fold: product},
 	{name: "Product", elems: []Elem{I32, I64}, heights: evenHeights, dot: true, tiny: true, factor: true, fold: product,
 		spare: func(v Vector) int { return v.Temporaries(Mul) }},
-	{name: "SqDiff", heights: evenHeights, dot: true, tiny: true,
+	{name: "SqDiff", norm: true, heights: evenHeights, dot: true, tiny: true,
 		spare: func(Vector) int { return 1 },
 		fold: func(f *folder, sum, a, b Vec) {
 			d := f.of(Sub, a, b)
 			f.MulAdd(sum, d, d)
 		}},
-	{name: "AbsDiff", heights: evenHeights[1:], dot: true, absolute: true,
+	{name: "AbsDiff", norm: true, heights: evenHeights[1:], dot: true, absolute: true,
 		// On Zen the adders are busy with the differences, and the multipliers are idle.
 		spare: func(Vector) int { return 3 }, unit: true,
 		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.distance(a, b)) }},
-	{name: "MaxDiff", heights: evenHeights[1:], dot: true, absolute: true, maximum: true,
+	{name: "MaxDiff", norm: true, heights: evenHeights[1:], dot: true, absolute: true, maximum: true,
 		spare: func(v Vector) int { return 2 + v.Temporaries(MaxBits) },
 		fold:  func(f *folder, sum, a, b Vec) { f.merge(f.Vector, sum, f.distance(a, b)) }},
 	commonBits,

@@ -50,6 +50,7 @@ func x86Units() []*unit {
 		x.compaction(u, 4, 8)
 		x.picks(u)
 	})
+	add("VNNI", zmm, append(avx512, "AVX512VNNI"), func(u *unit, x *x86) { x.coarse(u) })
 	add("VBMI2", zmm, append(avx512, "AVX512VBMI2"), func(u *unit, x *x86) { x.compaction(u, 1, 2) })
 	add("VPOPCNTDQ", zmm, append(avx512, "AVX512VPOPCNTDQ"), func(u *unit, _ *x86) { u.blocks(commonBits, I64) })
 	return units

@@ -198,9 +198,18 @@ func (v *x86Vector) Compare(a Vec, c Cond, b Vec) (m Mask) {
 	} else {
 		m = v.x.Reg()
 	}
-	predicate := map[Cond]int{Less: 0x11, Greater: 0x1e, NotEqual: 0x04, NotAtLeast: 0x19}[c]
+	predicate := map[Cond]int{Less: 0x11, AtMost: 0x12, Greater: 0x1e, NotEqual: 0x04, NotAtLeast: 0x19}[c]
 	v.op(v.ps("VCMP"), imm(predicate), b, a, m)
 	return m
+}
+
+func (v *x86Vector) Join(op Op, a, b Mask) Mask {
+	if v.x.evex() {
+		v.op(map[Op]string{And: "KANDW", Or: "KORW"}[op], a, b, a)
+	} else {
+		v.Do(op, a, a, b)
+	}
+	return a
 }
 
 func (v *x86Vector) Select(dst Vec, m Mask, yes, no Vec) {

@@ -1,4 +1,4 @@
-package distance
+package neighbors
 
 import (
 	"math"
@@ -7,24 +7,16 @@ import (
 	"gokern/pkg/parallel"
 )
 
-// An entry is a point and its distance, as a key that orders like the distance
-// but has NaN last. Entries are gathered in order of index, and everything done
-// to them is stable, which is what ranks equal points.
+// An entry is a point and its score, which is not NaN, as a key that is in the same order.
 type entry struct {
 	key   uint64
 	index int
 }
 
-const (
-	entryBytes = 16
-	nanKey     = math.MaxUint64
-)
+const entryBytes = 16
 
-func entryOf(distance float64, index int) entry {
-	if distance != distance {
-		return entry{nanKey, index}
-	}
-	b := math.Float64bits(distance + 0) // -0 becomes 0
+func entryOf(score float64, index int) entry {
+	b := math.Float64bits(score + 0) // -0 becomes 0
 	return entry{b ^ (uint64(int64(b)>>63) | 1<<63), index}
 }
 
@@ -32,42 +24,21 @@ func (e entry) value() float64 {
 	return math.Float64frombits(e.key ^ (uint64(int64(^e.key)>>63) | 1<<63))
 }
 
-// candidates has room for the entries of each of some queries. A search leaves
-// the best k of each at the start of its room, in order.
-type candidates struct {
-	entries []entry
-	k, room int
-	spare   []entry // one more room
+// before orders entries by key, and then by index.
+func (e entry) before(other entry) bool {
+	_, borrow := bits.Sub64(uint64(e.index), uint64(other.index), 0)
+	_, borrow = bits.Sub64(e.key, other.key, borrow)
+	return borrow != 0
 }
 
-// roomFor returns the room in which to pick k of n points. The more there is,
-// the less often it has to be thinned out.
-func roomFor(k, n int) int { return min(k+max(k, 32), n) }
-
-func (c candidates) queries() int { return len(c.entries) / c.room }
-
-func (c candidates) of(query int) []entry { return c.entries[query*c.room:][:c.room] }
-
-func (c candidates) from(query, n int) candidates {
-	c.entries = c.entries[query*c.room:][:n*c.room]
-	return c
-}
-
-// merge takes in the results for later points.
-func (c candidates) merge(w *parallel.Worker, later candidates) {
-	for q := range c.queries() {
-		a, b := c.spare, later.of(q)
-		for i, e := range parallel.Paced(w, c.of(q)[:c.k]) {
-			a[i] = e
-		}
-		for i := range parallel.Paced(w, c.of(q)[:c.k]) {
-			if b[0].key < a[0].key {
-				c.of(q)[i], b = b[0], b[1:]
-			} else {
-				c.of(q)[i], a = a[0], a[1:]
-			}
+func worstOf(entries []entry) entry {
+	worst := entries[0]
+	for _, e := range entries[1:] {
+		if worst.before(e) {
+			worst = e
 		}
 	}
+	return worst
 }
 
 func keyRange(w *parallel.Worker, entries []entry) (lo, hi uint64) {
@@ -78,12 +49,23 @@ func keyRange(w *parallel.Worker, entries []entry) (lo, hi uint64) {
 	return lo, hi
 }
 
-// thin drops entries until from k to k+slack of the best are left. It returns
-// their number and the worst of them.
+// byIndex runs f with the indices as the keys of entries, which all have the same key.
+func byIndex(w *parallel.Worker, entries []entry, f func()) {
+	key := entries[0].key
+	for i, e := range parallel.Paced(w, entries) {
+		entries[i].key = uint64(e.index)
+	}
+	f()
+	for i := range parallel.Paced(w, entries) {
+		entries[i].key = key
+	}
+}
+
+// thin moves from k to k+slack of the best entries to the front, and returns their number.
 //
 // It narrows in on the k-th key by histograms. Unlike a heap or quickselect,
 // that has no branch that depends on the data.
-func thin(w *parallel.Worker, entries []entry, k, slack int) (n int, worst entry) {
+func thin(w *parallel.Worker, entries []entry, k, slack int) (n int) {
 	lo, hi := keyRange(w, entries)
 	below, within := 0, len(entries) // how many keys are under lo, and from lo to hi
 	for below+within > k+slack && lo < hi {
@@ -99,25 +81,29 @@ func thin(w *parallel.Worker, entries []entry, k, slack int) (n int, worst entry
 		lo += uint64(bin) << shift
 		hi, within = lo+min(hi-lo, 1<<shift-1), counts[bin]
 	}
-	ties := len(entries) // how many of the keys equal to hi may stay
-	if lo == hi {
-		ties = k - below
-	}
 	for _, e := range parallel.Paced(w, entries) {
 		entries[n] = e
 		_, above := bits.Sub64(hi, e.key, 0)
-		if n += 1 - int(above); e.key == hi {
-			if ties--; ties < 0 {
-				n--
-			}
+		n += 1 - int(above)
+	}
+	if n <= k+slack {
+		return n
+	}
+	// Too many tie with the k-th.
+	below = 0
+	for i, e := range parallel.Paced(w, entries[:n]) {
+		if e.key < hi {
+			entries[i], entries[below] = entries[below], e
+			below++
 		}
 	}
-	_, worst.key = keyRange(w, entries[:n])
-	return n, worst
+	ties := entries[below:n]
+	byIndex(w, ties, func() { n = below + thin(w, ties, k-below, slack) })
+	return n
 }
 
 // shortList is the most entries that are sorted by insertion alone.
-const shortList = 24
+const shortList = 16
 
 // sortEntries spreads the entries over about as many bins as there are of them,
 // which leaves little to do for an insertion sort.
@@ -128,6 +114,7 @@ func sortEntries(w *parallel.Worker, entries, spare []entry) {
 	}
 	lo, hi := keyRange(w, entries)
 	if lo == hi {
+		byIndex(w, entries, func() { sortEntries(w, entries, spare) })
 		return
 	}
 	defer w.Release(w.Mark())
@@ -158,19 +145,9 @@ func sortEntries(w *parallel.Worker, entries, spare []entry) {
 // insert sorts src into dst, which may be src.
 func insert(w *parallel.Worker, dst, src []entry) {
 	for i, e := range parallel.Paced(w, src) {
-		for ; i > 0 && dst[i-1].key > e.key; i-- {
+		for ; i > 0 && e.before(dst[i-1]); i-- {
 			dst[i] = dst[i-1]
 		}
 		dst[i] = e
 	}
-}
-
-// bestOf returns the entry that sorts first.
-func bestOf(entries []entry) entry {
-	key, index := entries[0].key, entries[0].index
-	for _, e := range entries[1:] {
-		_, less := bits.Sub64(e.key, key, 0)
-		key, index = min(key, e.key), index+int(less)*(e.index-index)
-	}
-	return entry{key, index}
 }

@@ -1,4 +1,4 @@
-package distance
+package metric
 
 import (
 	"unsafe"
@@ -38,12 +38,12 @@ func (s square) row(w *parallel.Worker, i int) []float64 {
 func (s square) at(i, j int) []float64 { return s.values[i*s.d+j:] }
 
 func (s square) from(i, j int) tiled.Matrix {
-	return contiguous(unsafe.Pointer(&s.values[i*s.d+j]), array.Float64, s.d)
+	return tiled.Contiguous(unsafe.Pointer(&s.values[i*s.d+j]), array.Float64, s.d)
 }
 
 // multiply returns an m×n product of depth k, in scratch memory.
 func multiply(w *parallel.Worker, a, b tiled.Matrix, m, n, k int) tiled.Matrix {
-	c := scratch(w, array.Float64, m, n)
+	c := tiled.Scratch(w, array.Float64, m, n)
 	tiled.Serial(w, tiled.Product{A: a, B: b, C: c, M: m, N: n, K: k, Work: array.Float64}, array.Offsets{}, array.Loop{N: 1})
 	w.Pace(m * n * k)
 	return c

@@ -1,4 +1,4 @@
-package distance
+package pairwise
 
 import (
 	"math"
@@ -34,31 +34,31 @@ const (
 )
 
 // suitsProduct reports whether the gradient is computed by GEMM. Only the shapes decide.
-func (d *descent) suitsProduct() bool {
-	return d.step == simd.Pull && d.d >= minProductCols && d.m >= minProductRows && d.n >= minProductDepth
+func (g *Gradient) suitsProduct() bool {
+	return g.Step == simd.Pull && g.Distances.Data != nil && g.D >= minProductCols && g.M >= minProductRows && g.N >= minProductDepth
 }
 
-// A productTask is a pullTask that is computed by GEMM.
+// A productTask is a gradientTask that is computed by GEMM.
 type productTask struct {
-	*pullTask
+	*gradientTask
 	arith     *simd.Arithmetic
 	size      int
 	sums, own tiled.Matrix // the result so far, and x
 	centre    tiled.Matrix
 	totals    tiled.Matrix // Σ c for each row, without the near pairs
-	reach     vector       // the distance under which a pair of each row is near
-	minus     vector       // -reach
-	zeros     vector
+	reach     tiled.Vector // the distance under which a pair of each row is near
+	minus     tiled.Vector // -reach
+	zeros     tiled.Vector
 }
 
 // runByProduct is run by GEMM. first is the distances of the matrix's first row. The row
 // of y that is nearest to it is the centre: unlike their mean, it stays put if y is padded.
-func (t *pullTask) runByProduct(out, x, first tiled.Matrix) {
+func (t *gradientTask) runByProduct(out, x, first tiled.Matrix) {
 	defer t.w.Release(t.w.Mark())
-	p := productTask{pullTask: t, arith: simd.Active().In(t.work), size: t.work.Size()}
+	p := productTask{gradientTask: t, arith: simd.Active().In(t.work), size: t.work.Size()}
 	p.sums, p.totals = p.cleared(t.rows, t.cols), p.cleared(t.rows, 1)
-	p.zeros = vector{p.cleared(1, gradientDepth).Data, p.size}
-	p.own = scratch(t.w, t.work, t.rows, t.cols)
+	p.zeros = tiled.Vector{Data: p.cleared(1, gradientDepth).Data, Size: p.size}
+	p.own = tiled.Scratch(t.w, t.work, t.rows, t.cols)
 	tiled.Convert(t.w, p.own, x, t.rows, t.cols, array.Auto)
 	p.centreOn(p.nearest(first))
 
@@ -70,7 +70,7 @@ func (t *pullTask) runByProduct(out, x, first tiled.Matrix) {
 }
 
 func (p *productTask) cleared(rows, cols int) tiled.Matrix {
-	m := scratch(p.w, p.work, rows, cols)
+	m := tiled.Scratch(p.w, p.work, rows, cols)
 	clear(unsafe.Slice((*byte)(m.Data), rows*cols*p.size))
 	return m
 }
@@ -80,9 +80,9 @@ func (p *productTask) nearest(row tiled.Matrix) int {
 	best, least := 0, math.Inf(1)
 	for j := 0; j < p.n; j += gradientDepth {
 		mark, depth := p.w.Mark(), min(gradientDepth, p.n-j)
-		distances := vector{p.dense(row.From(0, j), 1, depth).Data, p.size}
+		distances := tiled.Vector{Data: p.dense(row.From(0, j), 1, depth).Data, Size: p.size}
 		for k := range depth {
-			if distance := distances.get(k); distance < least {
+			if distance := distances.Get(k); distance < least {
 				best, least = j+k, distance
 			}
 		}
@@ -93,12 +93,12 @@ func (p *productTask) nearest(row tiled.Matrix) int {
 
 func (p *productTask) centreOn(j int) {
 	p.centre = p.dense(p.y.From(j, 0), 1, p.cols)
-	radii := vector{p.dense(p.distances.From(0, j).T(), 1, p.rows).Data, p.size}
-	p.reach = vector{p.w.Alloc(p.rows * p.size), p.size}
-	p.minus = vector{p.w.Alloc(p.rows * p.size), p.size}
+	radii := tiled.Vector{Data: p.dense(p.distances.From(0, j).T(), 1, p.rows).Data, Size: p.size}
+	p.reach = tiled.NewVector(p.w, p.work, p.rows)
+	p.minus = tiled.NewVector(p.w, p.work, p.rows)
 	for i := range p.rows {
-		p.reach.set(i, nearFraction*radii.get(i))
-		p.minus.set(i, -p.reach.get(i))
+		p.reach.Set(i, nearFraction*radii.Get(i))
+		p.minus.Set(i, -p.reach.Get(i))
 	}
 }
 
@@ -109,7 +109,7 @@ func (p *productTask) addBlock(j, depth int) {
 	p.takeNearPairs(c, y, p.nearPairs(j, depth), depth)
 
 	panel := p.arith.Panel
-	centred := scratch(p.w, p.work, array.Ceil(p.cols, panel)*depth, panel)
+	centred := tiled.Scratch(p.w, p.work, array.Ceil(p.cols, panel)*depth, panel)
 	for k := 0; k < p.cols; k += panel {
 		p.arith.Maps[simd.Subtract](simd.Sheet{
 			A: p.centre.At(0, k), B: y.At(0, k), C: centred.At(k/panel*depth, 0),
@@ -124,9 +124,8 @@ func (p *productTask) addBlock(j, depth int) {
 	}
 	p.arith.Steps[simd.Product].Tile(block)
 
-	one := vector{p.w.Alloc(p.size), p.size}
-	one.set(0, 1)
-	block.B, block.BStep, block.N = one.data, 0, 1
+	one := tiled.NewVector(p.w, p.work, 1).Fill(1, 1)
+	block.B, block.BStep, block.N = one.Data, 0, 1
 	block.C, block.CRow = p.totals.Data, p.totals.Row
 	p.arith.Steps[simd.Product].Tile(block)
 }
@@ -135,11 +134,11 @@ func (p *productTask) addBlock(j, depth int) {
 func (p *productTask) nearPairs(j, depth int) []uint32 {
 	pairs := parallel.Make[uint32](p.w, p.rows*depth)
 	distances := p.distances.From(0, j)
-	sheet := simd.Sheet{M: p.rows, N: depth, U: p.minus.data, URow: p.size, B: p.zeros.data}
+	sheet := simd.Sheet{M: p.rows, N: depth, U: p.minus.Data, URow: p.size, B: p.zeros.Data}
 	turned := array.Abs(distances.Row) < array.Abs(distances.Col)
 	if turned {
 		distances = distances.T()
-		sheet = simd.Sheet{M: depth, N: p.rows, U: p.zeros.data, B: p.reach.data}
+		sheet = simd.Sheet{M: depth, N: p.rows, U: p.zeros.Data, B: p.reach.Data}
 	}
 	distances = p.dense(distances, sheet.M, sheet.N)
 	sheet.A, sheet.ARow = distances.Data, distances.Row
@@ -162,7 +161,7 @@ func (p *productTask) takeNearPairs(c, y tiled.Matrix, pairs []uint32, depth int
 	take := func(i, j, n int) {
 		p.pull(i, 1, c.From(i, j), y.From(j, 0), n)
 		for k := range n {
-			vector{c.At(i, j+k), p.size}.set(0, 0)
+			tiled.Vector{Data: c.At(i, j+k), Size: p.size}.Set(0, 0)
 		}
 	}
 	for i, count := range counts {

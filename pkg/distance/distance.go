@@ -1,0 +1,106 @@
+// Package distance computes SciPy's distances between rows, and finds the points that are
+// near a query without storing those distances.
+//
+// For the norms with p >= 1, equal rows are at distance 0, and every other
+// distance has a relative error of at most 1e-5 in float32 and 1e-12 in float64,
+// however far from the origin the rows lie.
+package distance
+
+import (
+	"gokern/pkg/array"
+	"gokern/pkg/internal/metric"
+)
+
+// A Metric names a distance.
+type Metric struct {
+	Name string   // one of Names, or an alias; empty means "euclidean"
+	P    *float64 // Minkowski's order, or nil; it turns "euclidean" into "minkowski"
+}
+
+// Names lists the metrics, without their aliases.
+func Names() []string { return metric.Names(false) }
+
+// Resolve returns SciPy's name for the metric that m comes down to, so
+// "cityblock" for p = 1.
+func (m Metric) Resolve() (string, error) {
+	d, err := m.Describe()
+	return d.Name, err
+}
+
+// A Description is what a Metric comes down to.
+type Description struct {
+	Name string  // SciPy's
+	P    float64 // its order as a Minkowski distance, or NaN
+
+	// Error32 and Error64 bound how far a distance can be from the exact one: as a
+	// fraction of that, or if Absolute as it is for rows of length 1.
+	Error32, Error64 float64
+	Absolute         bool
+}
+
+// Describe says what m comes down to.
+func (m Metric) Describe() (Description, error) {
+	found, err := metric.Resolve(m.Name, m.P, false)
+	if err != nil {
+		return Description{}, err
+	}
+	return Description{found.Name(), found.Order, found.Error(array.Float32), found.Error(array.Float64), found.Angular()}, nil
+}
+
+// A pairing is the sizes of two sets of rows, and the dtype that their distances have by default.
+type pairing struct {
+	batch          []int // has room for two more lengths
+	count, m, n, d int
+	dtype          array.DType
+}
+
+// checkRows checks an argument that is a stack of matrices.
+func checkRows(v *array.View, name string) error {
+	err := metric.CheckReal(v, name)
+	if err == nil && len(v.Shape) < 2 {
+		return array.BadValue.Errorf("%s is %s, but needs at least 2 dimensions", name, array.Tuple(v.Shape))
+	}
+	return err
+}
+
+// defaultDType returns that of the distances between rows of two dtypes.
+func defaultDType(a, b array.DType) array.DType {
+	narrow := func(d array.DType) bool { return d.Kind() == array.Float && d != array.Float64 }
+	if narrow(a) && narrow(b) {
+		return array.Float32
+	}
+	return array.Float64
+}
+
+// pair checks two arguments, and returns their sizes.
+func pair(arena *array.Arena, aName string, a *array.View, bName string, b *array.View) (p pairing, err error) {
+	if err := checkRows(a, aName); err != nil {
+		return p, err
+	}
+	if err := checkRows(b, bName); err != nil {
+		return p, err
+	}
+	i, j := len(a.Shape)-2, len(b.Shape)-2
+	batch, clash, ok := array.Broadcast(arena.Ints(max(i, j)+2), a.Shape[:i], b.Shape[:j])
+	if a.Shape[i+1] != b.Shape[j+1] {
+		clash, ok = [2]int{a.Shape[i+1], b.Shape[j+1]}, false
+	}
+	if !ok {
+		return p, array.Mismatch(aName, a, bName, b, clash)
+	}
+	return pairing{batch, array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1], defaultDType(a.Type.DType, b.Type.DType)}, nil
+}
+
+// chooseDType applies a DType option. Without one a float out, which may be nil, decides.
+func (p *pairing) chooseDType(option array.DType, out *array.View) error {
+	float := func(d array.DType) bool { return d == array.Float32 || d == array.Float64 }
+	switch {
+	case float(option):
+		p.dtype = option
+	case option != array.Auto:
+		return array.BadType.Errorf("dtype must be float32 or float64, not %v", option)
+	case out != nil && float(out.Type.DType):
+		p.dtype = out.Type.DType
+	}
+	return nil
+}

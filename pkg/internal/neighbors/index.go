@@ -1,0 +1,177 @@
+package neighbors
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/metric"
+	"gokern/pkg/internal/pairwise"
+	"gokern/pkg/internal/tiled"
+	"gokern/pkg/internal/tree"
+	"gokern/pkg/parallel"
+)
+
+// An Index is points that are ready to be searched, in a flat buffer: a header, and then a
+// tree over the points or, where that would not prune, their rows. The buffer holds no
+// address, so it serves a forked child, but its format belongs to one build on one CPU.
+type Index struct {
+	*header
+	data unsafe.Pointer
+}
+
+type header struct {
+	magic, bytes   int64
+	n, d           int64
+	result, stored int64 // dtypes
+	isTree         int64
+	order          float64
+	name           [32]byte
+}
+
+const (
+	indexMagic  = 0x676f6b65726e2133
+	headerBytes = int(unsafe.Sizeof(header{}))
+	rowsAlign   = 64
+
+	// An Index is tried on indexPlaces neighbours, to see whether its tree prunes.
+	indexPlaces = 8
+)
+
+// storedType returns the dtype in which the rows of p.Y are kept. Rounding them to the
+// result changes no distance, but widening them would waste memory, and a truth is not rounded.
+func storedType(p *pairwise.Problem) array.DType {
+	if own := p.Y.Type.DType; own.Size() <= p.Result.Size() || p.OfTable != nil {
+		return own
+	}
+	return p.Result
+}
+
+// hasTree reports whether an index tries a tree, which holds the points in the working dtype.
+func hasTree(p *pairwise.Problem) bool {
+	const mostGrowth = 16 // bytes a point, on top of a quarter
+	shape := tree.Shape{N: p.N, D: p.D, DType: p.Work}
+	rows := p.D * storedType(p).Size()
+	return Treeable(p) && p.N > smallPoints && (p.D <= sureDepth || shape.Bytes()/p.N <= rows+rows/4+mostGrowth)
+}
+
+// IndexBytes returns the size of an index of the points of p, which are Y, and the cost of building it.
+func IndexBytes(p *pairwise.Problem) (bytes, cost int) {
+	bytes = min(array.Product(p.N, p.D, storedType(p).Size()), 1<<60) + rowsAlign
+	cost = bytes / 8
+	if hasTree(p) {
+		shape := tree.Shape{N: p.N, D: p.D, DType: p.Work}
+		bytes, cost = max(bytes, shape.Bytes()), shape.BuildCost()
+	}
+	return headerBytes + array.RoundUp(bytes, 8), cost
+}
+
+// BuildIndex fills memory of IndexBytes, which is aligned to 8 bytes.
+func BuildIndex(ctx *parallel.Context, p *pairwise.Problem, memory unsafe.Pointer) error {
+	bytes, _ := IndexBytes(p)
+	x := Index{(*header)(memory), unsafe.Add(memory, headerBytes)}
+	*x.header = header{bytes: int64(bytes), n: int64(p.N), d: int64(p.D), result: int64(p.Result), order: p.Order}
+	copy(x.name[:], p.Name())
+	if hasTree(p) {
+		if err := x.plant(ctx, p); err != nil {
+			return err
+		}
+	}
+	if x.isTree == 0 {
+		x.stored = int64(storedType(p))
+		*(*int64)(x.data) = int64(rowsAlign - uintptr(x.data)%rowsAlign)
+		rows := x.rows()
+		err := ctx.Split(p.N, 1, bytes/8, func(w *parallel.Worker, lo, hi int) {
+			if p.D > 0 {
+				tiled.Convert(w, rows.From(lo, 0), p.Y.From(lo, 0), hi-lo, p.D, array.Auto)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	x.magic = indexMagic
+	return nil
+}
+
+// plant builds the tree, and keeps it if it prunes for queries like the points themselves.
+func (x Index) plant(ctx *parallel.Context, p *pairwise.Problem) error {
+	s := &Search{Problem: *p, Strategy: Packets, k: indexPlaces, limit: math.Inf(1)}
+	s.X, s.M = p.Y, p.N
+	j := &walk{search: s, source: p.Y, points: new(tree.Tree)}
+	err := j.points.Build(ctx, x.data, s.pointsShape(), p.Y, p.Result)
+	prunes := true
+	if err == nil && p.D > sureDepth {
+		prunes, err = j.prunes(ctx)
+	}
+	if prunes {
+		x.isTree, x.stored = 1, int64(p.Work)
+	}
+	return err
+}
+
+func (x Index) rows() tiled.Matrix {
+	return tiled.Contiguous(unsafe.Add(x.data, *(*int64)(x.data)), array.DType(x.stored), int(x.d))
+}
+
+// OpenIndex views what BuildIndex wrote.
+func OpenIndex(v *array.View) (Index, error) {
+	if err := v.Check("index"); err != nil {
+		return Index{}, err
+	}
+	h := (*header)(v.Data)
+	if v.Type.DType != array.Uint8 || len(v.Shape) != 1 || !v.Contiguous() || uintptr(v.Data)%8 != 0 ||
+		v.Len() <= headerBytes || h.magic != indexMagic || h.bytes != int64(v.Len()) {
+		return Index{}, array.BadValue.Errorf("index is not the whole, aligned result of building an index")
+	}
+	return Index{h, unsafe.Add(v.Data, headerBytes)}, nil
+}
+
+// Shape returns the number of points, and their length.
+func (x Index) Shape() (n, d int) { return int(x.n), int(x.d) }
+
+// Stored returns the dtype in which the points are kept, and Result that of the distances.
+func (x Index) Stored() array.DType { return array.DType(x.stored) }
+func (x Index) Result() array.DType { return array.DType(x.result) }
+
+// Metric returns the one that it was built for.
+func (x Index) Metric() (metric.Metric, error) {
+	name := unsafe.String(&x.name[0], max(slices.Index(x.name[:], 0), 0))
+	if math.IsNaN(x.order) {
+		return metric.Resolve(name, nil, true)
+	}
+	return metric.Resolve("", &x.order, true)
+}
+
+// Points returns the rows, or else the tree that has them.
+func (x Index) Points(arena *array.Arena) (tiled.Matrix, *tree.Tree) {
+	if x.isTree == 0 {
+		return x.rows(), nil
+	}
+	t := array.New[tree.Tree](arena)
+	t.Open(x.data, tree.Shape{N: int(x.n), D: int(x.d), DType: x.Stored()})
+	return t.Points, t
+}
+
+// Restore writes the points to out, in their original order.
+func (x Index) Restore(ctx *parallel.Context, out tiled.Matrix) error {
+	n, d := x.Shape()
+	rows, t := x.Points(nil)
+	return ctx.Split(n, 1, n*d, func(w *parallel.Worker, lo, hi int) {
+		if t == nil {
+			tiled.Convert(w, out.From(lo, 0), rows.From(lo, 0), hi-lo, d, array.Auto)
+			return
+		}
+		for i := lo; i < hi; i++ {
+			row := i
+			if i >= t.Len() {
+				row = t.Stray(i - t.Len())
+			}
+			for k := range d {
+				value := tiled.Vector{Data: rows.At(row, k), Size: rows.Row}.Int(0)
+				tiled.Vector{Data: out.At(t.Indices().Int(row), k), Size: rows.Row}.SetInt(0, value)
+			}
+		}
+	})
+}

@@ -1,0 +1,176 @@
+package neighbors
+
+import (
+	"sync/atomic"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/pairwise"
+	"gokern/pkg/internal/simd"
+	"gokern/pkg/parallel"
+)
+
+const (
+	// maxBlock is the most queries in a block, and maxPart the most points that
+	// a Rank kernel can number.
+	maxBlock = 256
+	maxPart  = 1<<30 - 1
+
+	// Every part starts its candidates anew, so it needs at least minPart points, and
+	// partPerPlace for each place.
+	minPart      = 1024
+	partPerPlace = 64
+
+	// A screened task prepares all its points, whatever its queries. So the points are cut
+	// first, into parts of at least screenedPart.
+	screenedPart = 8192
+
+	// smallTask is the cost, in nanoseconds, up to which tasks are claimed in groups.
+	smallTask = 20_000
+)
+
+// A scan is a strategy that looks at every pair. Its tasks pair a block of queries with
+// a part of the points.
+type scan struct {
+	search  *Search
+	problem pairwise.Problem // with the queries as Y if they are inLanes
+	tiling  pairwise.Tiling
+	inLanes bool
+
+	block, blocks, parts int // the queries in a block, and the blocks and parts in a matrix
+	threads, grain       int
+
+	goal         goal
+	lists, rooms []byte
+	first        int         // the number, among the results, of the first matrix
+	defeated     atomic.Bool // the screen leaves too many queries in doubt
+}
+
+// cut chooses the tasks for a number of threads, and returns the bytes of workspace that they need.
+func (c *scan) cut(s *Search, threads int) int {
+	c.search, c.problem = s, s.Problem
+	c.inLanes = s.Strategy != Dotted && (s.Strategy != Direct || s.manyQueries())
+	c.block = max(min(s.M, candidateBytes/entryBytes/s.room(), maxBlock), 1)
+	if c.inLanes {
+		c.problem.Exchange(nil)
+		c.block = min(c.block, c.problem.Tiling(max(s.N, 1), c.block).Cols)
+	} else { // each block prepares all the points, so it is not made small to save room
+		c.block = max(min(max(c.block, simd.StripRows/2), simd.StripRows, s.M), 1)
+	}
+	c.share(threads)
+	if c.inLanes {
+		c.tiling = c.problem.Tiling(max(s.N, 1), c.block)
+	} else {
+		c.tiling = c.problem.Tiling(c.block, max(s.N, 1))
+	}
+	return c.listBytes() + array.Product(c.threads, s.roomsWorkspace(c.block))
+}
+
+// share makes enough tasks to keep the threads evenly busy.
+func (c *scan) share(threads int) {
+	s, panel := c.search, c.search.Arith.Panel
+	tasks := func() int { return max(array.Product(s.Batch.Len(), array.Ceil(s.M, c.block)), 1) }
+	wanted, mostParts := 8*threads, s.N/max(partPerPlace*s.places(), minPart)
+	if threads == 1 {
+		wanted = 1
+	}
+	c.parts = 1
+	if s.Strategy != Direct && tasks() < wanted {
+		// Small parts also show early that a screen does not help.
+		c.parts = max(min(array.RoundUp(array.Ceil(wanted, tasks()), threads), mostParts, s.N/screenedPart), 1)
+	}
+	if c.inLanes && c.block > panel {
+		for c.block > panel && tasks()*c.parts < wanted {
+			c.block = (c.block - 1) / panel * panel
+		}
+		c.block = min(c.block, array.RoundUp(array.Ceil(s.M, array.Ceil(s.M, c.block)), s.Arith.Lanes)) // even them out
+	}
+	if c.parts == 1 && tasks() < wanted/2 && tasks()%threads != 0 {
+		c.parts = max(min(threads, mostParts), 1)
+	}
+	c.parts = max(c.parts, array.Ceil(s.N, maxPart))
+	c.blocks, c.threads = array.Ceil(s.M, c.block), min(threads, array.Product(tasks(), c.parts))
+}
+
+// listBytes returns the workspace in which each part leaves its best.
+func (c *scan) listBytes() int {
+	if c.parts == 1 {
+		return 0
+	}
+	s := c.search
+	return min(array.Product(s.Batch.Len(), s.M, c.parts, s.k, entryBytes), 1<<50)
+}
+
+// A list is k entries, of which those that are not used have a negative index.
+type list []entry
+
+func (c *scan) list(lists []byte, matrix, row, part int) list {
+	k := c.search.k
+	return entriesIn(lists)[(((matrix-c.first)*c.search.M+row)*c.parts+part)*k:][:k]
+}
+
+func (l list) set(entries []entry) {
+	for i := copy(l, entries); i < len(l); i++ {
+		l[i].index = -1
+	}
+}
+
+// run follows cut. The search's first matrix is number first among the results.
+func (c *scan) run(ctx *parallel.Context, g goal, workspace []byte, first int) error {
+	s := c.search
+	c.goal, c.first, c.lists, c.rooms = g, first, workspace[:c.listBytes()], workspace[c.listBytes():]
+	blocks := s.Batch.Len() * c.blocks
+	c.grain = array.Ceil(blocks*c.parts, s.cost/smallTask+1)
+	err := parallel.RunWith(ctx, array.Ceil(blocks*c.parts, c.grain), c.threads, c, (*scan).searchGroup)
+	if err != nil || len(c.lists) == 0 {
+		return err
+	}
+	return parallel.RunWith(ctx, blocks, min(c.threads, ctx.Threads(len(c.lists))), c, (*scan).merge)
+}
+
+// initBlock readies a thread's block.
+func (c *scan) initBlock(b *block, w *parallel.Worker) {
+	b.init(w, c.search, c.block)
+	b.lists, b.rooms = c.lists, c.rooms[w.Seat*c.search.roomsWorkspace(c.block):]
+}
+
+// show turns b to a block of the whole batch.
+func (c *scan) show(b *block, number int) {
+	first := number % c.blocks * c.block
+	b.show(c.first+number/c.blocks, first, min(c.block, c.search.M-first))
+}
+
+func (c *scan) searchGroup(w *parallel.Worker, group int) {
+	s, t := c.search, c.scannerOf(w)
+	for task := group * c.grain; task < min((group+1)*c.grain, s.Batch.Len()*c.blocks*c.parts); task++ {
+		number := task / c.parts
+		t.part = task % c.parts
+		c.show(&t.block, number)
+		t.bind(s.Batch.At(number / c.blocks))
+		t.find(parallel.Cut(s.N, t.part, c.parts), parallel.Cut(s.N, t.part+1, c.parts))
+	}
+}
+
+// merge offers a block what its parts have found.
+func (c *scan) merge(w *parallel.Worker, number int) {
+	k, ok := w.Memo.(*best)
+	if !ok {
+		b := array.New[block](&w.Arena)
+		c.initBlock(b, w)
+		k = c.goal.keeper(b).(*best)
+		w.Memo = k
+		w.Keep()
+	}
+	c.show(k.block, number)
+	k.begin()
+	for q, row := range k.rows {
+		for part := range c.parts {
+			for _, e := range parallel.Paced(w, c.list(c.lists, k.matrix, row, part)) {
+				if e.index < 0 || e.value() > k.limits.Get(q) {
+					break
+				}
+				k.offer(q, e.index, e.value())
+			}
+		}
+	}
+	k.end()
+}

@@ -1,0 +1,277 @@
+package pairwise
+
+import (
+	"math"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/metric"
+	"gokern/pkg/internal/simd"
+	"gokern/pkg/internal/tiled"
+)
+
+// A search needs the exact scores of few pairs. For the rest it is enough to know that they are
+// too far apart, which a cheaper sum with a bounded error can show. Such a sum s is turned
+// into a lower bound on the score: s × scale × scale' + bias + bias', with a scale and
+// a bias for each of the two rows.
+
+// A ScreenKind says what sum stands in for the exact one.
+type ScreenKind int
+
+// The kinds.
+const (
+	NoScreen      ScreenKind = iota
+	DotScreen                // the dot kernel, for few rows of X: Y is read where it lies
+	ProductScreen            // a product tile
+	CoarseScreen             // a product tile on rows that are rounded to 16-bit integers
+)
+
+// Screenable reports whether the metric has a screen of the given kind on this CPU.
+func (p *Problem) Screenable(kind ScreenKind) bool {
+	if p.D == 0 || p.D > maxDepth || p.Weights != nil || !p.HasDot {
+		return false
+	}
+	if kind == DotScreen {
+		return true
+	}
+	isProduct := p.Angular() || p.step == simd.SqDiff
+	return isProduct && (kind == ProductScreen || simd.Active().Coarse.Tile != nil)
+}
+
+// coarseLength is the length to which a row is scaled. No coordinate then overflows
+// 16 bits, and by Cauchy and Schwarz no sum of products 32.
+const coarseLength = 32700
+
+// A Screen fills the Scores of a Tiler with lower bounds. A bound is NaN only if the score is.
+type Screen struct {
+	*Tiler
+	kind         ScreenKind
+	down, across screened
+	queries      *screened // the side whose window moves least
+	sums         tiled.Matrix
+
+	relative, absolute float64 // the bounds on the errors; see setTerms
+	smallest, largest  float64 // the squared lengths for which those hold
+}
+
+// screened is what a Screen has made of a window.
+type screened struct {
+	window  *Window
+	version int
+	prepared
+
+	terms   tiled.Vector // the scales, and Screen.pitch further on the biases
+	longest float64      // of the rows
+	unsafe  bool         // some row is too long or too short to be bounded
+}
+
+// NewScreen returns a screen for the tiles of t. The queries are on X for a DotScreen, and
+// otherwise on Y.
+func NewScreen(t *Tiler, kind ScreenKind) *Screen {
+	s := array.New[Screen](&t.w.Arena)
+	s.Tiler, s.kind, s.sums, s.queries = t, kind, t.Scores, &s.across
+	s.down.allocate(s, &t.Down, t.Rows)
+	s.across.allocate(s, &t.Across, t.Cols)
+	switch kind {
+	case DotScreen:
+		s.queries = &s.down
+	case CoarseScreen:
+		s.sums = t.matrix(array.Int32, t.Rows, t.Cols)
+	}
+	s.boundErrors()
+	return s
+}
+
+func (side *screened) allocate(s *Screen, window *Window, rows int) {
+	side.window, side.version = window, -1
+	side.memory = s.w.Alloc(rows * array.RoundUp(s.D, 2*s.Arith.Lanes) * s.Work.Size())
+	side.terms = s.vector(2*s.pitch()).Fill(2*s.pitch(), 0)
+}
+
+func (s *Screen) pitch() int { return max(s.Rows, s.Cols) }
+
+// boundErrors adds up what can separate the screen's sum from the exact score, as a
+// fraction of |x||y|, or for differences of |x|² + |y|².
+func (s *Screen) boundErrors() {
+	unit, _ := s.roundoff()
+	s.relative, s.absolute = s.productError()
+	// The exact score has a sum of its own, which for differences can be twice that size.
+	// Centring, scaling and the bound's own arithmetic take a few roundings more.
+	s.relative += float64(2*s.sumRoundings()+24) * unit
+	if s.kind == CoarseScreen { // each coordinate moves by at most a half, and so a row by √d/2
+		moved := math.Sqrt(float64(s.D)) / 2 / coarseLength
+		s.relative += moved * (2 + moved)
+	}
+	s.absolute *= 2
+	s.smallest, s.largest = 0x1p-80, 0x1p80
+	if s.Work == array.Float64 {
+		s.smallest, s.largest = 0x1p-800, 0x1p800
+	}
+}
+
+// Score fills Scores with the bounds. If it cannot, it fills in the scores themselves.
+func (s *Screen) Score() {
+	s.prepare(s.queries)
+	s.prepare(&s.down)
+	s.prepare(&s.across)
+	if s.down.unsafe || s.across.unsafe {
+		s.Tiler.Score()
+		return
+	}
+	s.w.Pace(s.Down.Len * s.Across.Len * s.D / 16)
+	affine := s.Arith.Affine
+	switch s.kind {
+	case DotScreen:
+		s.foldAlongRows()
+	case ProductScreen:
+		s.multiply(s.Arith.Steps[simd.Product].Tile, s.D)
+	case CoarseScreen:
+		s.multiply(simd.Active().Coarse.Tile, array.Ceil(s.D, 2))
+		affine = simd.Active().Coarse.In(s.Work).Affine
+	}
+	// A sum that overflows says only that the score is very large.
+	s.constants.Set(0, s.constants.Next(math.Inf(1), 0)/2)
+	affine(simd.Sheet{A: s.sums.Data, B: s.across.terms.Data, C: s.Scores.Data, U: s.down.terms.Data, P: s.constants.Data,
+		M: s.Down.Len, N: array.RoundUp(s.Across.Len, s.Arith.Lanes), ARow: s.sums.Row, CRow: s.Scores.Row,
+		URow: s.Work.Size(), Second: s.pitch() * s.Work.Size()})
+}
+
+func (s *Screen) foldAlongRows() {
+	step := s.step
+	if s.Angular() {
+		step = simd.Product
+	}
+	block := simd.Block{C: s.sums.Data, Batch: 1, M: s.Across.Len, N: s.Down.Len,
+		ARow: s.across.Row, BPanel: s.down.Row, CRow: s.sums.Col, CCol: s.sums.Row}
+	for k := 0; k < s.D; k += dotDepth {
+		block.A, block.B, block.K = s.across.At(0, k), s.down.At(0, k), min(dotDepth, s.D-k)
+		s.Arith.Steps[step].Dot(block)
+		block.Flags = simd.Accumulate
+	}
+}
+
+func (s *Screen) multiply(tile func(simd.Block), depth int) {
+	block, run := simd.Block{C: s.sums.Data, Batch: 1, M: s.Down.Len, N: s.Across.Len, CRow: s.sums.Row}, sumDepth
+	if s.kind == CoarseScreen { // integers do not round
+		run *= 2
+	}
+	for k := 0; k < depth; k += run {
+		s.point(&block, &s.down.prepared, &s.across.prepared, k)
+		block.K = min(run, depth-k)
+		tile(block)
+		block.Flags = simd.Accumulate
+	}
+}
+
+// prepare readies the rows of a window that has moved, a few at a time so that they stay in L1.
+func (s *Screen) prepare(side *screened) {
+	window := side.window
+	if side.version == window.version {
+		return
+	}
+	side.version, side.unsafe, side.longest = window.version, false, 0
+	defer s.w.Release(s.w.Mark())
+	dtype, depth, padded := s.Work, s.D, s.D
+	if s.kind == CoarseScreen { // an element is two coordinates
+		dtype, depth, padded = array.Int32, array.Ceil(s.D, 2), array.RoundUp(s.D, 2*s.Arith.Lanes)/2
+	}
+	side.Matrix = tiled.Contiguous(side.memory, dtype, padded)
+	packed := window.lanes && s.kind != DotScreen
+	if packed {
+		side.Matrix = s.matrix(dtype, window.Len, padded)
+	}
+	if s.kind == CoarseScreen {
+		group := min(s.group(), window.Len)
+		buf, factors := s.matrix(s.Work, group, s.D), s.vector(group)
+		for i := 0; i < window.Len; i += group {
+			part := piece{window, i, min(group, window.Len-i), 0, s.D}
+			rows := s.measure(side, buf, part, factors)
+			simd.Active().Coarse.In(s.Work).Round(simd.Sheet{A: rows.Data, C: side.At(i, 0), U: factors.Data,
+				M: part.rows, N: s.D, ARow: rows.Row, CRow: side.Row, URow: factors.Size})
+		}
+	} else {
+		side.Matrix = s.measure(side, side.Matrix, piece{window, 0, window.Len, 0, s.D}, s.vector(window.Len))
+	}
+	if packed {
+		rows, panel := side.Matrix, simd.Active().In(dtype).Panel
+		side.Matrix, side.panel = tiled.Contiguous(side.memory, dtype, panel), depth*panel*dtype.Size()
+		tiled.Pack(s.w, side.Matrix, rows.T(), depth, window.Len, array.Auto)
+	}
+}
+
+// measure returns a piece's rows as they are to be summed, in buf or where they lie. It sets
+// their terms, and the factors that scale them to coarseLength.
+func (s *Screen) measure(side *screened, buf tiled.Matrix, p piece, factors tiled.Vector) tiled.Matrix {
+	terms, norms := side.terms.From(p.i), p.window.norms.From(p.i)
+	switch {
+	case !s.Angular() && s.kind == DotScreen: // the same terms in another order
+		scale, bias := 1.0, 0.0
+		if side == s.queries {
+			scale, bias = 1-s.relative, -s.absolute
+		}
+		terms.Fill(p.rows, scale).From(s.pitch()).Fill(p.rows, bias)
+		return s.read(buf, p)
+	case !s.Angular():
+		s.prepareCentred(buf, p)
+	case s.Formula == metric.Correlation:
+		s.subtractMeans(side, buf, p)
+	default:
+		buf = s.read(buf, p)
+		p.rowSums(s.Arith, norms.Data, buf, buf, normDepth)
+	}
+	s.setTerms(side, terms, norms, factors, p.rows)
+	return buf
+}
+
+// subtractMeans also finds the norms. A mean's rounding error turns a row only by its square,
+// which is negligible unless the mean is far larger than what is left of the row.
+func (s *Screen) subtractMeans(side *screened, dst tiled.Matrix, p piece) {
+	const mostMean = 1e4 // squared, and relative to the variance
+	rows, means, norms := s.read(dst, p), s.vector(p.rows), p.window.norms.From(p.i)
+	p.rowSums(s.Arith, means.Data, rows, tiled.Matrix{Data: s.ones.Data}, sumDepth)
+	s.Arith.Maps[simd.Fraction](simd.Sheet{A: means.Data, C: means.Data, U: s.constants.Fill(1, float64(s.D)).Data, M: 1, N: p.rows})
+	shift := p.sheet(dst, rows)
+	shift.U, shift.URow = means.Data, means.Size
+	s.Arith.Maps[simd.Shift](shift)
+	p.rowSums(s.Arith, norms.Data, dst, dst, normDepth)
+	for i := range p.rows {
+		mean := means.Get(i)
+		side.unsafe = side.unsafe || mean*mean*float64(s.D) > mostMean*norms.Get(i) || !finite(mean)
+	}
+}
+
+// setTerms sets the scales and biases of n rows from their squared lengths. A NaN passes
+// through to the bounds.
+func (s *Screen) setTerms(side *screened, terms, norms, factors tiled.Vector, n int) {
+	biases, isQuery := terms.From(s.pitch()), side == s.queries
+	for i := range n {
+		norm := norms.Get(i)
+		if norm > s.largest || norm < s.smallest && s.Angular() {
+			side.unsafe = true
+		}
+		length := math.Sqrt(norm + s.absolute) // underflow may have left the norm too small
+		scale, bias := 1.0, 0.0
+		if s.kind == CoarseScreen {
+			scale = length * (1.0 / coarseLength)
+			factors.Set(i, coarseLength/length)
+		}
+		switch {
+		case !s.Angular() && isQuery: // |x|² + |y|² - 2x·y; the centred queries are negated
+			scale, bias = 2*scale, (1-s.relative)*norm-s.absolute
+		case !s.Angular():
+			bias = (1 - s.relative) * norm
+		case s.Formula == metric.Dot && isQuery:
+			scale = -scale
+		case s.Formula == metric.Dot:
+			bias = -s.relative * length * s.queries.longest
+		case isQuery: // 1 - x·y/|x||y|
+			scale, bias = -scale/length, 1-s.relative
+		default:
+			scale /= length
+		}
+		terms.Set(i, scale)
+		biases.Set(i, bias)
+		if length > side.longest {
+			side.longest = length
+		}
+	}
+}

@@ -1,0 +1,291 @@
+package main
+
+import "fmt"
+
+// This file has the kernels that build and walk a k-d tree. See simd.Tree.
+
+func (u *unit) trees(e Elem) {
+	v := u.Vector(e, u.Shape().Bytes)
+	u.kernel(e.Name+".Classify", "classify"+e.Name, "(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)",
+		func() { classify(u, v) })
+	u.kernel(e.Name+".Extent", "extent"+e.Name, "(box, src unsafe.Pointer, n, columns, column int)", func() { extent(u, v) })
+	for _, s := range steps {
+		if !s.norm {
+			continue
+		}
+		kernel := func(name, result string, body func(f *folder)) {
+			u.kernel(fmt.Sprintf("%s.Trees[%s].%s", e.Name, s.name, name), "tree"+name+s.name+e.Name, "(w Walk)"+result,
+				func() { body(s.folder(u, v)) })
+		}
+		kernel("Gaps", " int", gaps)
+		kernel("Leaf", " int", leaf)
+		kernel("Reaches", " int", reaches)
+		kernel("RankLeaf", "", rankLeaf)
+	}
+}
+
+// atMostBits returns a bit for each lane of xs, in order, that is at most limit.
+func atMostBits(m Machine, v Vector, xs []Vec, limit Vec) (all Int) {
+	for i, x := range xs {
+		m.Scope(func() {
+			bits := v.MaskBits(v.Compare(x, AtMost, limit))
+			if i == 0 {
+				all = bits
+				return
+			}
+			m.Do(ShiftLeft, bits, i*v.Lanes())
+			m.Do(Or, all, bits)
+		})
+	}
+	return all
+}
+
+func classify(m Machine, v Vector) {
+	pivot, xs := m.Reg(), regs(m, 32/v.Lanes())
+	v.Splat(pivot, at(m.Var(m.Arg("pivot")), 0))
+	dst, src := m.Var(m.Arg("dst")), m.Var(m.Arg("src"))
+	repeat(m, m.Var(m.Arg("groups")), func() {
+		for i, x := range xs {
+			v.Load(x, at(src, i*m.Shape().Bytes))
+		}
+		m.Store32(at(dst, 0), atMostBits(m, v, xs, pivot))
+		m.Do(Add, src, 32*v.Elem().Size)
+		m.Do(Add, dst, 4)
+	})
+}
+
+// extent finds the greatest as the least of the negated, as only the minimum passes over NaN.
+func extent(m Machine, v Vector) {
+	e, bytes := v.Elem(), m.Shape().Bytes
+	low, high, x, sign := m.Reg(), m.Reg(), m.Reg(), held(m, v, v.Const(e.signBit()))
+	box, column := m.Var(m.Arg("box")), m.Var(m.Arg("src"))
+	repeat(m, m.Var(m.Arg("columns")), func() {
+		v.Move(low, infinity(v))
+		v.Move(high, infinity(v))
+		src, left := m.Var(column), m.Var(m.Arg("n"))
+		while(m, left, Greater, 0, func() {
+			v.Load(x, at(src, 0))
+			v.Do(MinNumber, low, x, low)
+			v.Do(Xor, x, x, sign)
+			v.Do(MinNumber, high, x, high)
+			m.Do(Add, src, bytes)
+			m.Do(Sub, left, v.Lanes())
+		})
+		for _, least := range []Vec{low, high} {
+			for half := bytes / 2; half >= e.Size; half /= 2 {
+				narrow := m.Vector(e, max(half, 16))
+				narrow.Upper(x, least, half)
+				narrow.Do(MinNumber, least, x, least)
+			}
+		}
+		v.Do(Xor, high, high, sign)
+		v.StoreOne(at(box, 0), low)
+		v.StoreOne(at(box, boxRow(v)), high)
+		m.Do(Add, box, 2*boxRow(v))
+		m.Do(Add, column, m.Arg("column"))
+	})
+}
+
+// boxRow is the bytes from one bound of a box to its next.
+func boxRow(v Vector) int { return constantOf("Fanout") * v.Elem().Size }
+
+// coordinates clears sums, and runs body for each coordinate of the queries and the points.
+func coordinates(f *folder, sums []Vec, points, pointRow Int, body func(query, point Int)) {
+	m := f.m
+	for _, sum := range sums {
+		f.Zero(sum)
+	}
+	query, point := m.Var(m.Arg("w.Queries")), m.Var(points)
+	repeat(m, m.Var(m.Arg("w.Depth")), func() {
+		body(query, point)
+		m.Do(Add, query, m.Arg("w.QueryRow"))
+		m.Do(Add, point, pointRow)
+	})
+}
+
+// foldGap folds the distance between two intervals, given the start of each less the end of
+// the other, negated. It is 0 if they meet, and where infinities leave it undefined.
+func foldGap(f *folder, sum, a, b, zero Vec) {
+	f.Do(MinNumber, a, a, zero)
+	f.Do(MinNumber, a, b, a)
+	f.fold(sum, a, zero)
+}
+
+// reportScores stores sums in w.Scores, and returns which are at most w.Limit.
+func reportScores(f *folder, sums []Vec) {
+	m := f.m
+	limit, scores := m.Reg(), m.Var(m.Arg("w.Scores"))
+	f.Splat(limit, at(m.Var(m.Arg("w.Limit")), 0))
+	for i, sum := range sums {
+		f.Store(at(scores, i*m.Shape().Bytes), sum)
+	}
+	m.Return(atMostBits(m, f, sums, limit))
+}
+
+func gaps(f *folder) {
+	m, bytes := f.m, f.m.Shape().Bytes
+	sums, zero, far := regs(m, constantOf("Fanout")/f.Lanes()), m.Reg(), m.Var(m.Arg("w.Far"))
+	f.Zero(zero)
+	coordinates(f, sums, m.Arg("w.Points"), 2*boxRow(f), func(query, box Int) {
+		low, high, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg()
+		f.Splat(low, at(query, 0))
+		f.Splat(high, Mem{query, far, 1, 0})
+		for i, sum := range sums {
+			f.Load(a, at(box, i*bytes))
+			f.Load(b, at(box, i*bytes+boxRow(f)))
+			f.Do(Sub, a, high, a)
+			f.Do(Sub, b, b, low)
+			foldGap(f, sum, a, b, zero)
+		}
+	})
+	reportScores(f, sums)
+}
+
+func leaf(f *folder) {
+	m := f.m
+	sums := regs(m, constantOf("LeafSize")/f.Lanes())
+	coordinates(f, sums, m.Arg("w.Points"), m.Arg("w.PointRow"), func(query, point Int) {
+		x, y := m.Reg(), m.Reg()
+		f.Splat(x, at(query, 0))
+		for i, sum := range sums {
+			f.Load(y, at(point, i*m.Shape().Bytes))
+			f.fold(sum, x, y)
+		}
+	})
+	reportScores(f, sums)
+}
+
+// beats tests whether a score and its index come before another pair. Indices are
+// compared as the floats that have their bits, which are in the same order.
+func beats(v Vector, score, index, otherScore, otherIndex Vec) Mask {
+	tied := v.Join(And, v.Compare(score, AtMost, otherScore), v.Compare(index, Less, otherIndex))
+	return v.Join(Or, tied, v.Compare(score, Less, otherScore))
+}
+
+func reaches(f *folder) {
+	m := f.m
+	sum, zero, x, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
+	f.Zero(zero)
+	coordinates(f, []Vec{sum}, m.Arg("w.Points"), 2*boxRow(f), func(query, box Int) {
+		f.Load(x, at(query, 0))
+		f.Splat(a, at(box, 0))
+		f.Splat(b, at(box, boxRow(f)))
+		f.Do(Sub, a, x, a)
+		f.Do(Sub, b, b, x)
+		foldGap(f, sum, a, b, zero)
+	})
+	f.Splat(x, at(indicesOf(m, m.Arg("w.Points"), 2*boxRow(f)), 0))
+	f.Load(a, at(m.Var(m.Arg("w.Limit")), 0))
+	f.Load(b, at(m.Var(m.Arg("w.LimitIndex")), 0))
+	m.Return(f.MaskBits(beats(f, sum, x, a, b)))
+}
+
+// indicesOf returns the row that follows the coordinates.
+func indicesOf(m Machine, points, pointRow Int) Int {
+	p := m.Var(m.Arg("w.Depth"))
+	m.Do(Mul, p, pointRow)
+	m.Do(Add, p, points)
+	return p
+}
+
+// rankLeaf measures the whole leaf into w.Tile, and then ranks it if any point may enter.
+func rankLeaf(f *folder) {
+	const together = 8 // points, whose sums hide each other's latency
+	m, bytes, size := f.m, f.m.Shape().Bytes, f.Elem().Size
+	least, worst := held(m, f, infinity(f)), m.Reg()
+	points, tile := m.Var(m.Arg("w.Points")), m.Var(m.Arg("w.Tile"))
+	repeat(m, m.Var(constantOf("LeafSize")/together), func() {
+		sums := regs(m, together)
+		coordinates(f, sums, points, m.Arg("w.PointRow"), func(query, point Int) {
+			x, y := m.Reg(), m.Reg()
+			f.Load(y, at(query, 0))
+			for i, sum := range sums {
+				f.Splat(x, at(point, i*size))
+				f.fold(sum, x, y)
+			}
+		})
+		for i, sum := range sums {
+			f.Store(at(tile, i*bytes), sum)
+			f.Do(MinNumber, least, sum, least)
+		}
+		m.Do(Add, points, together*size)
+		m.Do(Add, tile, together*bytes)
+	})
+	f.Load(worst, at(m.Var(m.Arg("w.Limit")), 0))
+	when(m, f.MaskBits(f.Compare(least, AtMost, worst)), NotEqual, 0, func() {
+		choose(m, m.Arg("w.Places"), []int{1, 2}, func(i int) {
+			if i == 0 {
+				keepLeast(m, f, least, worst)
+			} else {
+				keepInOrder(m, f, worst)
+			}
+		})
+	})
+}
+
+// measuredRows runs body on the score and the index of each point of a measured leaf.
+func measuredRows(m Machine, v Vector, unrolled int, body func(score, index Vec)) {
+	tile, indices := m.Var(m.Arg("w.Tile")), indicesOf(m, m.Arg("w.Points"), m.Arg("w.PointRow"))
+	repeat(m, m.Var(constantOf("LeafSize")/unrolled), func() {
+		for i := range unrolled {
+			m.Scope(func() {
+				score, index := m.Reg(), m.Reg()
+				v.Load(score, at(tile, i*m.Shape().Bytes))
+				v.Splat(index, at(indices, i*v.Elem().Size))
+				body(score, index)
+			})
+		}
+		m.Do(Add, tile, unrolled*m.Shape().Bytes)
+		m.Do(Add, indices, unrolled*v.Elem().Size)
+	})
+}
+
+// keepLeast is for one place. It finds the lowest index that has the least score.
+func keepLeast(m Machine, v Vector, least, worst Vec) {
+	none := held(m, v, infinity(v))
+	lowest, before := held(m, v, none), m.Reg()
+	measuredRows(m, v, 4, func(score, index Vec) {
+		v.Select(index, v.Compare(score, AtMost, least), index, none)
+		v.Do(MinNumber, lowest, index, lowest)
+	})
+	scores, indices := m.Var(m.Arg("w.Limit")), m.Var(m.Arg("w.LimitIndex"))
+	v.Load(before, at(indices, 0))
+	v.Select(before, beats(v, least, lowest, worst, before), lowest, before)
+	v.Do(MinNumber, worst, least, worst)
+	v.Store(at(scores, 0), worst)
+	v.Store(at(indices, 0), before)
+}
+
+// keepInOrder inserts from the last place up, as rank does, but orders equal scores by index.
+func keepInOrder(m Machine, v Vector, worst Vec) {
+	scores, indices := m.Var(m.Arg("w.Limit")), m.Var(m.Arg("w.LimitIndex"))
+	first := m.Var(1)
+	m.Do(Sub, first, m.Arg("w.Places"))
+	m.Do(Mul, first, m.Shape().Bytes)
+	measuredRows(m, v, 1, func(x, i Vec) {
+		when(m, v.MaskBits(v.Compare(x, AtMost, worst)), NotEqual, 0, func() {
+			score, index, before, beforeIndex := m.Reg(), m.Reg(), m.Reg(), m.Reg()
+			place := m.Var(0)
+			scoreAt, indexAt := Mem{scores, place, 1, 0}, Mem{indices, place, 1, 0}
+			v.Load(index, indexAt)
+			m.Scope(func() { v.Select(index, beats(v, x, i, worst, index), i, index) })
+			v.Do(MinNumber, score, x, worst)
+			while(m, place, NotEqual, first, func() {
+				to := m.Var(place)
+				m.Do(Sub, place, m.Shape().Bytes)
+				v.Load(before, scoreAt)
+				v.Load(beforeIndex, indexAt)
+				ahead := beats(v, x, i, before, beforeIndex)
+				v.Do(Max, score, score, before)
+				v.Select(index, ahead, beforeIndex, index)
+				v.Store(Mem{scores, to, 1, 0}, score)
+				v.Store(Mem{indices, to, 1, 0}, index)
+				v.Do(MinNumber, score, x, before)
+				v.Select(index, ahead, i, beforeIndex)
+			})
+			v.Store(scoreAt, score)
+			v.Store(indexAt, index)
+			v.Load(worst, at(scores, 0))
+		})
+	})
+}

@@ -1,0 +1,38 @@
+package simd
+
+// Tuning is the thresholds at which one method for distances overtakes another on a CPU.
+// `python -m bench.sweep` times both sides of each.
+type Tuning struct {
+	// ExpandDepth is the length of row from which a Product tile, with the centring
+	// and checking that a distance then needs, beats a SqDiff tile.
+	ExpandDepth int
+
+	// CoarseDepth is the length from which 16-bit products, and reranking their
+	// candidates, beat a direct tile in a search. It counts only if the set has them.
+	CoarseDepth int
+
+	// ScreenQueries is how many queries it takes to pay for centring and rounding the points.
+	ScreenQueries int
+
+	// ScreenPoints is how many points there must be for each candidate that is reranked.
+	ScreenPoints int
+
+	// BuildCost is the picoseconds that a tree takes to build, for each coordinate and level.
+	// WalkCost is the nanoseconds that a query takes for each neighbour, in three dimensions.
+	BuildCost, WalkCost int
+
+	// PacketPoints is the most points for each query, in three dimensions, at which
+	// neighbouring queries still visit the same leaves and should walk together.
+	PacketPoints int
+}
+
+// defaultTuning was measured on Zen 4, but for ExpandDepth, which is a guess for other makers.
+var defaultTuning = Tuning{
+	ExpandDepth:   32,
+	CoarseDepth:   32,
+	ScreenQueries: 48,
+	ScreenPoints:  64,
+	BuildCost:     300,
+	WalkCost:      20,
+	PacketPoints:  16,
+}

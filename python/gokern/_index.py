@@ -1,0 +1,105 @@
+"""Points that are prepared once and searched many times."""
+
+from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex, final
+
+import numpy as np
+
+from gokern import _core
+from gokern._types import Array, Neighborhoods, Neighbors
+
+if TYPE_CHECKING:
+    from gokern._core import _Input
+
+# The version of what a pickle holds. Every later release must go on reading it.
+_PICKLE_VERSION = 1
+
+
+@final
+class Index:
+    """Prepare points for any number of exact searches.
+
+    It keeps a copy of the points and cannot be changed, so it serves many threads and forked
+    children. Its searches give what the functions of the same names do, to the bit. A pickle holds
+    the points and the options only, and opens on any CPU and in every later release.
+
+    Parameters
+    ----------
+    points : (n, d) array_like
+    metric : str, default 'euclidean'
+        Any name that `nearest` takes.
+    p : float, optional
+        As for `cdist`.
+    dtype : float32 or float64, optional
+        That of the distances, to which queries are converted. By default float32 if the points
+        are floats of at most 32 bits, else float64.
+
+    Examples
+    --------
+    >>> import gokern as gk
+    >>> index = gk.Index([[0, 0], [3, 4], [6, 8]])
+    >>> index
+    <gokern.Index of 3 points in 2 dimensions: euclidean, float64>
+    >>> index.nearest([3, 3], k=2).indices
+    array([1, 0])
+    >>> index.count_within(None, 5)
+    array([1, 2, 1])
+    """
+
+    __module__ = "gokern"
+    __slots__ = ("__weakref__", "_buffer", "_dtype", "_metric", "_p", "_shape")
+
+    def __init__(
+        self,
+        points: "_Input",
+        metric: str = "euclidean",
+        *,
+        p: SupportsFloat | None = None,
+        dtype: object = None,
+    ) -> None:
+        if not isinstance(metric, str):
+            raise TypeError(f"Index: metric must be a name, not {type(metric).__name__}")
+        self._buffer: Array = np.asarray(_core.index(points, metric, p=p, dtype=dtype))
+        self._buffer.flags.writeable = False
+        self._shape = _core.plan("index_points", None, self._buffer)
+        self._metric, order, *_ = _core.describe_metric(metric, p)
+        self._p = order if self._metric == "minkowski" else None
+        self._dtype = self.nearest(np.empty((0, self._shape[1])), radius=0).distances.dtype.name
+
+    def nearest(
+        self, queries: "_Input | None", k: SupportsIndex = 1, *, radius: SupportsFloat | None = None
+    ) -> Neighbors[Any]:
+        """Find the `k` nearest points to each query, as `gokern.nearest` does."""
+        return _core.index_nearest(queries, self._buffer, k, radius=radius)
+
+    def within(self, queries: "_Input | None", radius: "_Input") -> Neighborhoods[Any]:
+        """Find the points within `radius` of each query, as `gokern.within` does."""
+        return _core.index_within(queries, self._buffer, radius)
+
+    def count_within(self, queries: "_Input | None", radius: "_Input") -> Any:
+        """Count the points within `radius` of each query, as `gokern.count_within` does."""
+        return _core.index_count_within(queries, self._buffer, radius)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds, its copy of the points included."""
+        return self._buffer.nbytes
+
+    def __len__(self) -> int:
+        return self._shape[0]
+
+    def __repr__(self) -> str:
+        metric = self._metric if self._p is None else f"{self._metric} with p={self._p:g}"
+        n, d = self._shape
+        return f"<gokern.Index of {n} points in {d} dimensions: {metric}, {self._dtype}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        options = {"metric": self._metric, "p": self._p, "dtype": self._dtype}
+        return {"version": _PICKLE_VERSION, "points": _core.index_points(self._buffer), **options}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > _PICKLE_VERSION:
+            raise ValueError(
+                f"Index: this pickle has format {state['version']}, and this gokern reads up to "
+                f"{_PICKLE_VERSION}: upgrade gokern"
+            )
+        Index.__init__(self, state["points"], state["metric"], p=state["p"], dtype=state["dtype"])
