@@ -71,7 +71,7 @@ sweep: $(VENV)/ready
 
 lint: $(VENV)/ready $(STATICCHECK)
 	$(call install,[lint])
-	@unformatted=$$(gofmt -l capi internal pkg) && test -z "$$unformatted" || \
+	@unformatted=$$(gofmt -l *.go capi internal pkg) && test -z "$$unformatted" || \
 		{ echo "gofmt would change:" $$unformatted; exit 1; }
 	go vet ./...
 	$(STATICCHECK) ./...
@@ -92,7 +92,7 @@ generate:
 # Generates in a copy, so the verdict does not depend on git or change the tree.
 check-generated:
 	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
-	cp -R go.mod go.sum capi internal pkg "$$copy" && go -C "$$copy" generate ./... && \
+	cp -R go.mod go.sum *.go capi internal pkg "$$copy" && go -C "$$copy" generate ./... && \
 	{ diff -rq pkg "$$copy/pkg" && diff -rq capi "$$copy/capi" || \
 		{ echo "Generated code is out of date: run make generate."; exit 1; }; }
 
