@@ -11,7 +11,7 @@ from samples import CALLS, ROWS, SELECTIONS, A, every_function
 
 import gokern as gk
 from gokern import _dask
-from gokern._dask import chunking, cutting, graph, neighbors
+from gokern._dask import chunking, cutting, graph
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -22,7 +22,6 @@ def miniature(monkeypatch):
     monkeypatch.setattr(chunking, "SMALL", 1)
     monkeypatch.setattr(cutting, "_MAX_GROUPS", 2)
     monkeypatch.setattr(graph, "FAN_IN", 2)
-    monkeypatch.setattr(neighbors, "_ELEMENTS_PER_STEP", 50)
 
 
 def small_shape(draw, ndim):
@@ -204,8 +203,7 @@ def test_neighbours_have_the_ties_and_nans_that_they_have_in_memory(draw, no_way
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine"])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_equal_points_tie_across_chunks_of_other_shapes(metric, dtype, draw, monkeypatch):
-    monkeypatch.setattr(neighbors, "_ELEMENTS_PER_STEP", 1 << 14)
+def test_equal_points_tie_across_chunks_of_other_shapes(metric, dtype, draw):
     chunks = (1, 3, 20, 3000, 2, 300)
     copies = np.cumsum(chunks) - 1
     points = draw.rng.random((sum(chunks), 96)).astype(dtype)
@@ -217,8 +215,7 @@ def test_equal_points_tie_across_chunks_of_other_shapes(metric, dtype, draw, mon
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_no_point_is_passed_over_for_a_later_copy_among_near_ties(metric, draw, monkeypatch):
-    monkeypatch.setattr(neighbors, "_ELEMENTS_PER_STEP", 1 << 16)
+def test_no_point_is_passed_over_for_a_later_copy_among_near_ties(metric, draw):
     # On this lattice many distances are equal but for their rounding.
     queries, distinct = (draw.rng.choice(np.float32([0.3, 0.4]), (n, 96)) for n in (300, 30))
     kinds = draw.rng.integers(0, len(distinct), 4000)
@@ -229,12 +226,107 @@ def test_no_point_is_passed_over_for_a_later_copy_among_near_ties(metric, draw, 
             assert_equal(copies, np.flatnonzero(kinds == kind)[: len(copies)])
 
 
-def test_neighbours_whose_roots_are_equal_are_ranked_by_their_squares():
-    points = np.array([[4090, 1, 1], [4090, 1, 0]], "f4")
-    origin = np.zeros((1, 3), "f4")
-    want = gk.nearest(origin, points, 2, "l2")
-    assert want.distances[0, 0] == want.distances[0, 1] and want.indices.tolist() == [[1, 0]]
-    assert_computes_to(gk.nearest(origin, da.from_array(points, 1), 2, "l2").indices, want.indices)
+def assert_finds(got, want):
+    assert_computes_to(got.indices, want.indices)
+    assert_computes_to(got.distances, want.distances)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        ([[4090, 1, 1], [4090, 1, 0]], {"metric": "l2"}),
+        ([[4090, 1, 1], [4090, 1, 0]], {"metric": "minkowski", "p": 2}),
+        ([[1, 1e-18, 0], [1, 0, 0]], {"p": 0.5}),
+    ],
+)
+def test_scores_that_round_to_one_distance_choose_but_do_not_order(rows, options, k):
+    points, origin = np.array(rows, "f4"), np.zeros((1, 3), "f4")
+    want = gk.nearest(origin, points, k, **options)
+    assert want.indices.tolist() == [[1] if k == 1 else [0, 1]]
+    assert_finds(gk.nearest(origin, da.from_array(points, 1), k, **options), want)
+
+
+METRICS = [
+    *("braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "cosine", "dice", "dot"),
+    *("euclidean", "hamming", "jaccard", "jensenshannon", "rogerstanimoto", "russellrao"),
+    *("sokalsneath", "sqeuclidean", "yule"),
+]
+
+
+@pytest.mark.parametrize(
+    "options", [*({"metric": m} for m in METRICS), {"p": 3}, {"p": 0.5}], ids=str
+)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_near_ties_fall_as_they_do_in_memory(options, dtype, draw, monkeypatch):
+    if options == {"metric": "jensenshannon"} and dtype == "f8":
+        pytest.skip("its last bit depends on which side of a tile the queries are")
+    monkeypatch.setattr(graph, "FAN_IN", 3)
+    queries, points = (draw.rng.choice([0, 0.3, 0.4], (n, 12)) for n in (41, 900))
+    lazy = da.from_array(queries, ((1, 40), -1)), da.from_array(points, ((1, 20, 800, 79), -1))
+    want = gk.nearest(queries, points, 9, dtype=dtype, **options)
+    assert_finds(gk.nearest(*lazy, 9, dtype=dtype, **options), want)
+
+
+def draw_search(draw, n, first=(), second=()):
+    """Queries (some, one or None), points and options."""
+    d, dtype = draw.integer(1, 4), draw.pick("f4", "f8")
+    points = small_numbers(draw, (*second, n, d), dtype)
+    points[draw.rng.random(points.shape) < 0.1] = draw.pick(0, np.nan, np.inf)
+    shape = draw.pick(None, (d,), (*first, *small_shape(draw, 1), d))
+    options = {"metric": draw.pick("l2", "l1", "dot"), "dtype": draw.pick(None, "f4", "f8")}
+    draw.note(queries=shape, **options)
+    return shape and small_numbers(draw, shape, dtype), points, options
+
+
+def lazily(draw, *arrays):
+    lazy = iter(awkward_operands(draw, *(a for a in arrays if a is not None)))
+    return [None if a is None else next(lazy) for a in arrays]
+
+
+def test_the_options_of_nearest(draw, no_way_out):
+    for _ in draw.trials(80):
+        radius = draw.pick(None, 0, 2, np.inf)
+        n = draw.integer(2 if radius is None else 0, 12)
+        queries, points, options = draw_search(draw, n, *batch_shapes(draw))
+        k = draw.integer(1, n - 1 if radius is None else n + 2)
+        draw.note(k=k, radius=radius)
+        got = gk.nearest(*lazily(draw, queries, points), k, radius=radius, **options)
+        assert_finds(got, gk.nearest(queries, points, k, radius=radius, **options))
+
+
+def test_count_within(draw, no_way_out):
+    for _ in draw.trials(80):
+        queries, points, options = draw_search(draw, draw.integer(0, 12))
+        each = (points if queries is None else queries).shape[:-1]
+        radius = np.asarray(draw.rng.integers(0, 9, draw.pick((), each)) / 2)
+        got = gk.count_within(*lazily(draw, queries, points, radius), **options)
+        assert_computes_to(got, np.asarray(gk.count_within(queries, points, radius, **options)))
+
+
+def test_a_callable_searches_the_points_themselves():
+    def metric(u, v):
+        return abs(u - v).sum()
+
+    x = da.from_array(A, ((1, 0, 3), 2))
+    assert_finds(gk.nearest(None, x, 5, metric, radius=9), gk.nearest(None, A, 5, "l1", radius=9))
+    assert_computes_to(gk.count_within(None, x, 9, metric), gk.count_within(None, A, 9, "l1"))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (gk.pdist, "pdist .* cdist"),
+        (lambda x: gk.within(A, x, 1), "within .* count_within"),
+        (gk.Index, "Index .* nearest"),
+        (lambda x: gk.Index(A).nearest(x), r"Index\.nearest .* map_blocks"),
+        (lambda x: gk.Index(A).within(x, 1), r"Index\.within .* compute"),
+        (lambda x: gk.Index(A).count_within(x, 1), r"Index\.count_within .* map_blocks"),
+    ],
+)
+def test_what_is_not_lazy_names_the_way_round(call, message):
+    with pytest.raises(NotImplementedError, match=message):
+        call(da.from_array(A, 2))
 
 
 # Products
@@ -345,6 +437,15 @@ def test_masked_chunks_stay_masked():
         lambda x: gk.nearest(A, x, 5),
         lambda x: gk.nearest(A * 1j, x),
         lambda x: gk.nearest(A, x, 1, "seuclidean"),
+        lambda x: gk.nearest(None, x, 4),
+        lambda x: gk.nearest(None, x[0]),
+        lambda x: gk.nearest(A, x, radius=-1),
+        lambda x: gk.nearest(A, x, dtype=int),
+        lambda x: gk.count_within(A, x, -1),
+        lambda x: gk.count_within(A, x, [1, 1, np.nan, 1]),
+        lambda x: gk.count_within(None, x, [1, 2]),
+        lambda x: gk.count_within(A[None], x, 1),
+        lambda x: gk.count_within(A, x, 1j),
         lambda x: gk.batched_matmul(x, A),
         lambda x: gk.batched_matmul(x, 2),
         lambda x: gk.batched_matmul(x, A.T, dtype=int),
@@ -403,6 +504,8 @@ def unknown(a, rows):
     ("call", "kind", "message"),
     [
         (lambda x: gk.nearest(A, x, 5).indices, ValueError, "number of points, 4, but is 5"),
+        (lambda x: gk.nearest(None, x, 4).indices, ValueError, "other points, 3, but is 4"),
+        (lambda x: gk.count_within(None, x, [1, 2, 3]), ValueError, "radius"),
         (lambda x: gk.boolean_mask(x, ROWS[:3]), gk.MaskError, "mask has 3 entries .* 4 are"),
         (lambda x: gk.boolean_mask(x, unknown(ROWS, 3)), gk.MaskError, "compute_chunk_sizes"),
         (lambda x: gk.boolean_scatter(x, ROWS), gk.MaskError, "3 true elements: 4 != 3"),

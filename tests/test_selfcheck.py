@@ -4,9 +4,13 @@ import sys
 
 import pytest
 from processes import PACKAGE, run
-from samples import CALLS
 
 import gokern as gk
+
+OPERATIONS = [
+    *("count_nonzero", "nonzero", "argwhere", "flatnonzero", "boolean_mask", "boolean_scatter"),
+    *("cdist", "pdist", "nearest", "within", "count_within", "Index", "batched_matmul"),
+]
 
 
 def report(directory, planted="", status=0):
@@ -20,7 +24,7 @@ def test_every_operation_is_checked_on_every_isa(tmp_path):
     facts, *sections, verdict = report(tmp_path).split("\n\n")
     assert all(key in facts for key in gk.info()) and gk.__version__ in facts
     for isa in gk.info()["supported_isas"]:
-        assert [isa, *(w for name in CALLS for w in (name, "ok"))] in map(str.split, sections)
+        assert [isa, *(w for name in OPERATIONS for w in (name, "ok"))] in map(str.split, sections)
     assert verdict == "No check failed.\n"
 
 
@@ -35,7 +39,7 @@ gk.cdist = cdist
 @pytest.mark.parametrize(
     ("planted", "complaint"),
     [
-        (WRONG, "cdist            FAILED 12, first on float32[5, 3]"),
+        (WRONG, "cdist            FAILED 16, first on float32[5, 3]"),
         ("if gk.info()['isa'] == 'portable' in os.environ.values(): os.abort()", "FAILED: Aborted"),
     ],
     ids=["wrong", "crash"],

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import ONES, ROWS, A, assert_same, optional
 
 import gokern as gk
-from gokern import _fallback
+from gokern import _fallback_distances
 
 WITHOUT_KERNELS = {
     "object": lambda a: a.astype(object),
@@ -134,5 +134,74 @@ def test_a_callable_metric_is_run_by_scipy(monkeypatch):
     out = np.zeros((4, 4), np.float32)
     assert gk.cdist(A, A, gap, out=out) is out
     assert_array_equal(out, want)
-    monkeypatch.setattr(_fallback, "_DISTANCES_PER_BLOCK", 12)
+    monkeypatch.setattr(_fallback_distances, "_DISTANCES_PER_BLOCK", 12)
     assert gk.nearest(A, A, 2, gap).indices.tolist() == [[0, 2], [1, 3], [0, 2], [3, 1]]
+
+
+def cityblock(u, v):
+    return abs(u - v).sum()
+
+
+# An array's conversion, the metric that it gets, and the kernels' name for that.
+SEARCHED = {
+    "callable": (np.asarray, cityblock, "l1"),
+    "object": (lambda a: a.astype(object), "l1", "l1"),
+    "matrix": (lambda a: a.view(np.matrix) if a.ndim == 2 else np.ma.array(a), "l1", "l1"),
+    "dot": (lambda a: a.astype(object), "inner_product", "dot"),
+}
+
+
+@pytest.mark.parametrize("kind", SEARCHED)
+@pytest.mark.parametrize("shape", [None, (2,), (5, 2), (0, 2)], ids=str)
+@pytest.mark.parametrize("n", [0, 1, 9])
+@pytest.mark.parametrize("dtype", [None, "f4"])
+def test_the_way_out_searches_as_the_kernels_do(kind, shape, n, dtype, draw, monkeypatch):
+    optional("scipy")
+    monkeypatch.setattr(_fallback_distances, "_DISTANCES_PER_BLOCK", 20)
+    convert, metric, name = SEARCHED[kind]
+    points = draw.rng.integers(-2, 3, (n, 2)).astype(float)
+    points[4:5] = np.nan
+    queries = shape and draw.rng.integers(-2, 3, shape).astype(float)
+    radii = draw.rng.integers(0, 4, (shape or points.shape)[:-1])
+
+    def check(function, points, *args, **options):
+        got = function(queries, convert(points), *args, metric, dtype=dtype, **options)
+        want = function(queries, points, *args, name, dtype=dtype, **options)
+        assert type(got) is type(want)
+        for pair in zip(got, want, strict=True) if isinstance(want, tuple) else [(got, want)]:
+            assert_same(*pair)
+
+    for radius in (2, np.inf, radii):
+        check(gk.within, points, radius)
+        check(gk.count_within, points, radius)
+    check(gk.nearest, points, n + 2, radius=2)
+    if n > 1:
+        check(gk.nearest, np.stack([points, points[::-1]]), n - 1)
+
+
+@pytest.mark.parametrize("kind", SEARCHED)
+def test_the_way_out_condenses_as_the_kernels_do(kind):
+    optional("scipy")
+    convert, metric, name = SEARCHED[kind]
+    assert_same(gk.cdist(convert(A), A, metric), gk.cdist(A, A, name))
+    for x in (A, A[:1], A[:0], np.stack([A, -A[::-1]])):
+        want = gk.pdist(x, name, dtype="f4")
+        assert_same(gk.pdist(convert(x), metric, out=np.empty_like(want)), want)
+
+
+@pytest.mark.parametrize("radius", [-1, [1, 1, np.nan, 1], [1, 2], 1j])
+def test_the_way_out_refuses_the_radii_that_the_kernels_do(radius):
+    with pytest.raises((TypeError, ValueError)) as by_kernels:
+        gk.within(A, A, radius)
+    with pytest.raises(by_kernels.type, match=r"^within: "):
+        gk.within(A, A, radius, cityblock)
+
+
+def test_an_index_converts_what_has_no_kernel():
+    objects = A.astype(object)
+    index = gk.Index(objects)
+    assert_same(index.nearest(objects, 2).distances, gk.nearest(A, A, 2).distances)
+    assert_same(index.within(objects, 6).indices, gk.within(A, A, 6).indices)
+    assert_same(index.count_within(None, objects[:, 2]), gk.count_within(None, A, A[:, 2]))
+    with pytest.raises(TypeError, match=r"Index\.nearest: distances need real numbers"):
+        index.nearest(A.astype(str))

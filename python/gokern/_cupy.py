@@ -8,10 +8,21 @@ from typing import Any
 import numpy as np
 
 from gokern import _core
+from gokern._parameters import public_name
 from gokern._types import Arguments, Array, Description, Shape
 
 _OPAQUE = _core.DTYPE_CODES["opaque"]
 _MAY_CALL_CUBLAS = {"batched_matmul", "cdist", "nearest"}
+_SEARCH_POINTS = "give the points themselves to nearest"
+_WAYS_ROUND = {
+    "pdist": "use cdist(X, X), whose upper triangle it is",
+    "within": "compare cdist with the radius, and call nonzero",
+    "count_within": "compare cdist with the radius, and call count_nonzero",
+    "index": _SEARCH_POINTS,
+    "index_nearest": _SEARCH_POINTS,
+    "index_within": "compare cdist with the radius, and call nonzero",
+    "index_count_within": "compare cdist with the radius, and call count_nonzero",
+}
 _NAMES = {code: name for name, code in _core.DTYPE_CODES.items()}
 
 
@@ -65,9 +76,19 @@ def _load_cublas() -> None:
 
 def run(name: str, arguments: Arguments) -> Any:
     """Run an operation of which some array is CuPy's. The kernels refuse any that is not."""
+    require_operation(name)
     if name in _MAY_CALL_CUBLAS:
         _load_cublas()
     return require_kernel(name, _core.run(name, CuPy(sys.modules["cupy"]), **arguments))
+
+
+def require_operation(name: str) -> None:
+    """Refuse an operation that only the CPU has."""
+    if name in _WAYS_ROUND:
+        raise NotImplementedError(
+            f"{public_name(name)} has no CUDA kernel: move the arrays to the CPU, "
+            f"or {_WAYS_ROUND[name]}"
+        )
 
 
 def require_kernel(name: str, result: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gokern import _cupy, _host, _inputs, _labels, _tensors
-from gokern._parameters import Role, arrays_of
+from gokern._parameters import Role, arrays_of, public_name
 from gokern._types import Arguments
 
 
@@ -35,7 +35,7 @@ ADAPTERS = [
 
 def dispatch(name: str, arguments: Arguments) -> Any:
     """Run an operation with the library of its arrays. The extension calls this."""
-    out = arguments.get("out")
+    out, shown = arguments.get("out"), public_name(name)
     owned: dict[Adapter, list[str]] = {}
     labelled = {}
     for key, role in arrays_of(name, arguments).items():
@@ -45,11 +45,11 @@ def dispatch(name: str, arguments: Arguments) -> Any:
             continue
         if role is Role.NUMBERS and callable(arguments.get("metric")):
             role = Role.TESTED  # which converts nothing: the function may compare text
-        arguments[key] = _inputs.as_ndarray(name, key, value, role)
+        arguments[key] = _inputs.as_ndarray(shown, key, value, role)
         if arguments[key] is not value and (axes := _labels.axes_of(key, value)):
             labelled[key] = axes
     if len(labelled) > 1:
-        _labels.check(name, arguments, labelled)
+        _labels.check(shown, arguments, labelled)
 
     if not owned:
         result = _host.run(name, arguments)
@@ -60,7 +60,7 @@ def dispatch(name: str, arguments: Arguments) -> Any:
         first, second, *_ = (adapter for adapter in ADAPTERS if adapter in owned)
         other = "not" if first.module == "cupy" else second.noun  # nothing mixes with a GPU's
         raise TypeError(
-            f"{name}: {owned[first][0]} is {first.noun}, but {owned[second][0]} is {other}"
+            f"{shown}: {owned[first][0]} is {first.noun}, but {owned[second][0]} is {other}"
         )
     return result if out is None else out
 

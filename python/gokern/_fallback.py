@@ -4,22 +4,15 @@ The extension has checked the scalar options, and `result_shape` checks the shap
 errors are those of the kernels.
 """
 
-import itertools
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gokern import _core
-from gokern._parameters import bind, result_shape
-from gokern._tables import is_number
-from gokern._types import Arguments, Array, InputError, MaskError, Neighbors, Shape
-
-Metric: TypeAlias = str | Callable[..., float]
-
-# The distances that `nearest` holds at a time: 8 MB, which makes SciPy's call overhead vanish.
-_DISTANCES_PER_BLOCK = 1 << 20
+from gokern import _core, _fallback_distances
+from gokern._parameters import bind, check_out, deliver, result_shape
+from gokern._types import Arguments, Array, MaskError, Shape
 
 
 def run(name: str, arguments: Arguments) -> Any:
@@ -66,7 +59,7 @@ def boolean_mask(
     selection = resize(selection, axis, size, fill_value)
     if not selection.flags.c_contiguous:
         selection = selection.copy(order="C")
-    return _deliver("boolean_mask", selection, out)
+    return deliver("boolean_mask", selection, out)
 
 
 def boolean_scatter(
@@ -83,42 +76,9 @@ def boolean_scatter(
     if out is None:
         out = _full_like(values, shape, fill_value)
     else:
-        _check_out("boolean_scatter", out, shape, values.dtype)
+        check_out("boolean_scatter", out, shape, values.dtype)
     out[index] = values.copy() if np.may_share_memory(values, out) else values
     return out
-
-
-def cdist(
-    XA: Array,
-    XB: Array,
-    metric: Metric,
-    p: float | None,
-    dtype: DTypeLike | None,
-    out: Array | None,
-    w: Array | None,
-    V: Array | None,
-    VI: Array | None,
-) -> Array:
-    options = {"p": p, "w": w, "V": V, "VI": VI}
-    shape = result_shape("cdist", XA=XA, XB=XB, metric=metric, dtype=dtype, **options)
-    if dtype is None and out is not None and out.dtype.type in (np.float32, np.float64):
-        dtype = out.dtype
-    result = _distances("cdist", XA, XB, shape[:-2], metric, options)
-    return _deliver("cdist", result if dtype is None else result.astype(dtype, copy=False), out)
-
-
-def nearest(
-    queries: Array, points: Array, k: int, metric: Metric, p: float | None
-) -> Neighbors[Array]:
-    shape = result_shape("nearest", queries=queries, points=points, k=k, metric=metric, p=p)
-    step = max(1, _DISTANCES_PER_BLOCK // max(1, int(np.prod(shape[:-2])) * points.shape[-2]))
-    distances, indices = [], []
-    for start in range(0, max(1, shape[-2]), step):
-        rows = queries[..., start : start + step, :]
-        block = _distances("nearest", rows, points, shape[:-2], metric, {"p": p})
-        indices.append(np.argsort(block, axis=-1, kind="stable")[..., :k].copy())
-        distances.append(np.take_along_axis(block, indices[-1], axis=-1))
-    return Neighbors(np.concatenate(distances, axis=-2), np.concatenate(indices, axis=-2))
 
 
 def batched_matmul(a: Array, b: Array, dtype: DTypeLike | None, out: Array | None) -> Any:
@@ -131,7 +91,7 @@ def batched_matmul(a: Array, b: Array, dtype: DTypeLike | None, out: Array | Non
         # The product of two object vectors is a bare object.
         product, result = result, np.empty((), np.result_type(a, b) if dtype is None else dtype)
         result[()] = product
-    return _deliver("batched_matmul", result, out)
+    return deliver("batched_matmul", result, out)
 
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -141,9 +101,8 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "flatnonzero": flatnonzero,
     "boolean_mask": boolean_mask,
     "boolean_scatter": boolean_scatter,
-    "cdist": cdist,
-    "nearest": nearest,
     "batched_matmul": batched_matmul,
+    **_fallback_distances.OPERATIONS,
 }
 
 
@@ -185,63 +144,3 @@ def _full_like(array: Array, shape: Shape, fill_value: Any) -> Array:
 
 def _index(mask: Array, axis: int) -> tuple[Any, ...]:
     return (slice(None),) * axis + (np.array(mask, dtype=bool),)
-
-
-def _check_out(name: str, out: Array, shape: Shape, dtype: np.dtype[Any]) -> None:
-    if not out.flags.writeable:
-        raise ValueError(f"{name}: out is read-only")
-    if out.dtype != dtype:
-        raise InputError(f"{name}: out is {out.dtype}, but the result is {dtype}")
-    if out.shape != shape:
-        raise ValueError(f"{name}: out is {out.shape}, but the result is {shape}")
-
-
-def _deliver(name: str, result: Array, out: Array | None) -> Array:
-    if out is None:
-        return result
-    _check_out(name, out, result.shape, result.dtype)
-    out[...] = result
-    return out
-
-
-def _distances(
-    name: str, xa: Array, xb: Array, batch: Shape, metric: Metric, options: Arguments
-) -> Array:
-    """Call SciPy's cdist, which knows no batches, on each pair of matrices."""
-    try:
-        from scipy.spatial import distance
-    except ImportError as error:
-        raise ImportError(
-            f"{name}: SciPy is needed for a callable metric, and for arrays that have no kernel"
-        ) from error
-
-    options = {key: value for key, value in options.items() if value is not None}
-    if isinstance(metric, str):
-        xa, xb = _as_numbers(name, xa), _as_numbers(name, xb)
-        options |= {key: _as_numbers(name, options[key]) for key in options.keys() - {"p"}}
-        metric, order, *_ = _core.describe_metric(metric, options.pop("p", None))
-        if metric == "minkowski":
-            metric, options["p"] = _count_unequal if order == 0 else metric, order
-    xa = np.broadcast_to(xa, batch + xa.shape[-2:])
-    xb = np.broadcast_to(xb, batch + xb.shape[-2:])
-    indices = itertools.product(*map(range, batch))  # np.ndindex leaks a reference in NumPy 2.0
-    matrices = [distance.cdist(xa[i], xb[i], metric, **options) for i in indices]
-    stack = matrices[0] if len(matrices) == 1 else np.array(matrices)
-    return np.reshape(stack, (*batch, xa.shape[-2], xb.shape[-2]))
-
-
-def _as_numbers(name: str, array: Array) -> Array:
-    """For some metrics SciPy refuses objects, and for others it parses text and drops parts."""
-    if array.dtype.kind in "SUTcmM" or issubclass(array.dtype.type, np.void):
-        raise InputError(f"{name}: distances need real numbers, not {array.dtype}")
-    if array.dtype != object:
-        return array
-    for element in array.flat:
-        if not is_number(element) or isinstance(element, complex | np.complexfloating):
-            raise InputError(f"{name}: distances need real numbers, not {element!r:.40}")
-    return array.astype(np.float64)
-
-
-def _count_unequal(u: Array, v: Array, p: float, w: Array | float = 1.0) -> float:
-    """Minkowski's distance of order 0, which SciPy lacks."""
-    return np.nan if np.isnan(u).any() or np.isnan(v).any() else float(np.sum((u != v) * w))

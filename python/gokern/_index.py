@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex, final
 
 import numpy as np
 
-from gokern import _core
-from gokern._types import Array, Neighborhoods, Neighbors
+from gokern import _core, _labels
+from gokern._types import Neighborhoods, Neighbors
 
 if TYPE_CHECKING:
     from gokern._core import _Input
@@ -21,6 +21,9 @@ class Index:
     It keeps a copy of the points and cannot be changed, so it serves many threads and forked
     children. Its searches give what the functions of the same names do, to the bit. A pickle holds
     the points and the options only, and opens on any CPU and in every later release.
+
+    The results are tensors if the points or the queries are. The labels of a table's columns are
+    compared with those of the queries, but are not pickled.
 
     Parameters
     ----------
@@ -46,7 +49,7 @@ class Index:
     """
 
     __module__ = "gokern"
-    __slots__ = ("__weakref__", "_buffer", "_dtype", "_metric", "_p", "_shape")
+    __slots__ = ("__weakref__", "_axes", "_buffer", "_dtype", "_metric", "_p", "_shape")
 
     def __init__(
         self,
@@ -58,31 +61,45 @@ class Index:
     ) -> None:
         if not isinstance(metric, str):
             raise TypeError(f"Index: metric must be a name, not {type(metric).__name__}")
-        self._buffer: Array = np.asarray(_core.index(points, metric, p=p, dtype=dtype))
-        self._buffer.flags.writeable = False
-        self._shape = _core.plan("index_points", None, self._buffer)
+        self._buffer = _core.index(points, metric, p=p, dtype=dtype)  # a tensor, if points is
+        view = np.asarray(self._buffer)
+        view.flags.writeable = False
+        self._shape = _core.plan("index_points", None, view)
+        self._axes = _labels.axes_of("points", points)
         self._metric, order, *_ = _core.describe_metric(metric, p)
         self._p = order if self._metric == "minkowski" else None
-        self._dtype = self.nearest(np.empty((0, self._shape[1])), radius=0).distances.dtype.name
+        no_queries = np.empty((0, self._shape[1]))
+        self._dtype = _core.index_nearest(no_queries, view, radius=0).distances.dtype.name
+
+    def _check_labels(self, method: str, **given: Any) -> None:
+        labelled = {key: axes for key, x in given.items() if (axes := _labels.axes_of(key, x))}
+        if labelled:
+            _labels.check(f"Index.{method}", given, labelled | {"points": self._axes})
 
     def nearest(
         self, queries: "_Input | None", k: SupportsIndex = 1, *, radius: SupportsFloat | None = None
     ) -> Neighbors[Any]:
         """Find the `k` nearest points to each query, as `gokern.nearest` does."""
+        if self._axes:
+            self._check_labels("nearest", queries=queries)
         return _core.index_nearest(queries, self._buffer, k, radius=radius)
 
     def within(self, queries: "_Input | None", radius: "_Input") -> Neighborhoods[Any]:
         """Find the points within `radius` of each query, as `gokern.within` does."""
+        if self._axes:
+            self._check_labels("within", queries=queries, radius=radius)
         return _core.index_within(queries, self._buffer, radius)
 
     def count_within(self, queries: "_Input | None", radius: "_Input") -> Any:
         """Count the points within `radius` of each query, as `gokern.count_within` does."""
+        if self._axes:
+            self._check_labels("count_within", queries=queries, radius=radius)
         return _core.index_count_within(queries, self._buffer, radius)
 
     @property
     def nbytes(self) -> int:
         """The memory that it holds, its copy of the points included."""
-        return self._buffer.nbytes
+        return int(self._buffer.nbytes)
 
     def __len__(self) -> int:
         return self._shape[0]

@@ -46,7 +46,7 @@ def check(name: str, arguments: Arguments, labelled: dict[str, list[_Axis]]) -> 
             if key == "a" or name == "boolean_scatter":
                 _check_mask(name, labelled["mask"], labelled[key], arguments.get("axis", 0))
         return
-    for first, second in _pairs(name, labelled):
+    for first, second in _pairs(name, arguments, labelled):
         if _is_reordered(first.labels, second.labels):
             raise ValueError(_complaint(name, first, second, "they are in another order"))
     operands = [labelled[key] for key in _COORDINATES if key in labelled]
@@ -75,12 +75,16 @@ def _check_mask(name: str, mask: list[_Axis], data: list[_Axis], axis: Any) -> N
         raise MaskError(_complaint(name, ours, theirs, detail))
 
 
-def _pairs(name: str, labelled: dict[str, list[_Axis]]) -> Iterator[tuple[_Axis, _Axis]]:
-    """Yield the axes that meet in a product or a distance."""
+def _pairs(
+    name: str, arguments: Arguments, labelled: dict[str, list[_Axis]]
+) -> Iterator[tuple[_Axis, _Axis]]:
+    """Yield the axes that meet in a product, a distance or a search."""
     if name == "batched_matmul" and labelled.keys() >= {"a", "b"}:
         a, b = labelled["a"], labelled["b"]
         yield a[-1], b[-min(len(b), 2)]
         yield from zip(a[-3::-1], b[-3::-1], strict=False)
+    asked = labelled.get("points" if arguments.get("queries") is None else "queries", [])
+    yield from zip(asked[-2:-1], labelled.get("radius", []), strict=False)
     operands = [labelled[key] for key in _COORDINATES if key in labelled]
     for axes in operands[1:]:
         yield operands[0][-1], axes[-1]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gokern import _core
-from gokern._types import Arguments, Shape
+from gokern._types import Arguments, Array, InputError, Metric, Shape
 
 
 class Role(enum.Enum):
@@ -20,6 +20,11 @@ class Role(enum.Enum):
     COPIED = "copied"
     NUMBERS = "numbers"
     OUT = "out"
+
+
+def public_name(name: str) -> str:
+    """Return what the user calls an operation, for messages."""
+    return name.replace("index_", "Index.").replace("index", "Index")
 
 
 def arrays_of(name: str, arguments: Arguments) -> dict[str, Role]:
@@ -55,7 +60,7 @@ def bind(
     newer than the adapter is refused here, for the `subject` that the adapter serves.
     """
     if name not in functions:
-        raise NotImplementedError(f"{name} does not take {subject}: {way_round}")
+        raise NotImplementedError(f"{public_name(name)} does not take {subject}: {way_round}")
     function, defaults = functions[name], _defaults(name)
     known = _parameters_of(function)
     for key, value in arguments.items():
@@ -91,3 +96,33 @@ def result_shape(name: str, **arguments: Any) -> Shape:
         for key in ("metric", "p", "w", "V", "VI"):  # these mean what the callable makes of them
             arguments.pop(key, None)
     return _core.plan(name, None, **arguments)
+
+
+def check_radius(name: str, radius: Array, metric: Metric) -> None:
+    """Raise what the kernels have against the values of `radius`, which a plan does not read."""
+    radii, point = radius.reshape(-1), np.zeros((1, 1))
+    queries = np.broadcast_to(point, (len(radii), 1))
+    signed = isinstance(metric, str) and _core.describe_metric(metric)[0] == "dot"
+    try:
+        _core.run("count_within", None, queries, point, radii, "dot" if signed else "cityblock")
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("count_within", name, 1)) from None
+
+
+def check_out(name: str, out: Array, shape: Shape, dtype: np.dtype[Any]) -> None:
+    """Raise what the kernels would have against `out`."""
+    if not out.flags.writeable:
+        raise ValueError(f"{name}: out is read-only")
+    if out.dtype != dtype:
+        raise InputError(f"{name}: out is {out.dtype}, but the result is {dtype}")
+    if out.shape != shape:
+        raise ValueError(f"{name}: out is {out.shape}, but the result is {shape}")
+
+
+def deliver(name: str, result: Array, out: Array | None) -> Array:
+    """Return a result that the kernels did not compute, in `out` if there is one."""
+    if out is None:
+        return result
+    check_out(name, out, result.shape, result.dtype)
+    out[...] = result
+    return out

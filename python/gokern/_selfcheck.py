@@ -17,6 +17,7 @@ class Device(NamedTuple):
 
     put: Callable[[Array], Any]
     get: Callable[[Any], Array]
+    cuda: bool = True
 
 
 class Case(NamedTuple):
@@ -25,6 +26,7 @@ class Case(NamedTuple):
     options: dict[str, Any]
     want: Any
     tolerance: float = 0
+    cuda: bool = True  # whether a GPU has the operation
 
 
 def cases() -> Iterator[Case]:
@@ -52,17 +54,46 @@ def cases() -> Iterator[Case]:
             for p in (1, 2, 3):
                 want = np.linalg.norm(x[:, None].astype(float) - y, p, axis=-1)
                 yield Case(gk.cdist, (x, y), {"p": p}, want, tolerance)
+            yield Case(gk.cdist, (x, y), {"metric": "dot"}, -(x.astype(float) @ y.T), tolerance)
+            want = np.linalg.norm(x[:, None].astype(float) - x, axis=-1)[np.triu_indices(m, 1)]
+            yield Case(gk.pdist, (x,), {}, want, tolerance, cuda=False)
             # Points along a line, and queries off their midpoints so that there are no ties.
             y = (rng.permutation(n)[:, None] + np.zeros(d)).astype(dtype)
             x = y[:m] + np.array(0.25, dtype)
             want = np.linalg.norm(x[:, None].astype(float) - y, axis=-1)
             order = want.argsort()[:, :3]
             yield Case(gk.nearest, (x, y), {"k": 3}, (np.sort(want)[:, :3], order), tolerance)
+        # The first is measured pair by pair, the second gets a tree, and the third a filter.
+        for m, n, d in ((5, 7, 3), (301, 2001, 2), (70, 301, 133)):
+            yield from _searches(*(rng.integers(0, 30, (i, d)).astype(dtype) for i in (m, n)))
 
     for dtype in ("int32", "float16", "float32", "float64", "complex64"):
         for batch, m, k, n in ((999, 4, 4, 4), (3, 70, 133, 67), (2, 301, 133, 1)):
             a, b = draw(dtype, batch, m, k), draw(dtype, batch, k, n)
             yield Case(gk.batched_matmul, (a, b), {}, a @ b)
+
+
+def _searches(queries: Array, points: Array) -> Iterator[Case]:
+    """Searches of small integers, whose squared distances are exact and often tie."""
+    squares = ((queries[:, None] - points) ** 2).sum(-1)
+    order = squares.argsort(kind="stable")
+    squares.sort()
+    radius = float(np.median(squares[:, 2]))
+    inside = squares <= radius
+    counts = inside.sum(-1)
+    found = squares[inside], order[inside], np.insert(counts.cumsum(), 0, 0)
+    best = np.where(inside, squares, np.inf)[:, :3], np.where(inside, order, -1)[:, :3]
+    arrays, options = (queries, points), {"radius": radius, "metric": "sqeuclidean"}
+
+    def search_index(queries: Array, points: Array, radius: float, metric: str) -> Any:
+        index = gk.Index(points, metric)
+        return (*index.nearest(queries, 3, radius=radius), *index.within(queries, radius))
+
+    search_index.__name__ = "Index"
+    yield Case(gk.nearest, arrays, options | {"k": 3}, best, cuda=False)
+    yield Case(gk.within, arrays, options, found, cuda=False)
+    yield Case(gk.count_within, arrays, options, counts, cuda=False)
+    yield Case(search_index, arrays, options, (*best, *found), cuda=False)
 
 
 def verify(case: Case, device: Device) -> None:
@@ -76,6 +107,8 @@ def run(device: Device) -> bool:
     """Print a verdict on each operation, and return whether all are right."""
     failures: dict[str, list[str]] = {}
     for case in cases():
+        if device.cuda and not case.cuda:
+            continue
         found = failures.setdefault(case.function.__name__, [])
         try:
             verify(case, device)
@@ -91,7 +124,7 @@ def run(device: Device) -> bool:
 def main(library_name: str, index: int) -> bool:
     library = importlib.import_module(library_name)
     if library_name == "numpy":
-        return run(Device(np.asarray, np.asarray))
+        return run(Device(np.asarray, np.asarray, cuda=False))
     if library_name == "cupy":
         with library.cuda.Device(index):
             return run(Device(library.asarray, lambda array: array.get()))

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gokern import _core, _cupy, _host
-from gokern._types import Arguments, Array, Description, Neighbors, Shape
+from gokern._parameters import public_name
+from gokern._types import Arguments, Array, Description, Neighborhoods, Neighbors, Shape
 
 Tensor: TypeAlias = Any
 
@@ -89,12 +90,14 @@ def _library() -> Torch:
 
 def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
     """Run an operation whose arguments `keys` are tensors, and whose other arrays are ndarrays."""
-    library = _library()
-    _check_devices(name, arguments, keys)
+    library, shown = _library(), public_name(name)
+    if any(arguments[key].is_cuda for key in keys):
+        _cupy.require_operation(name)
+    _check_devices(shown, arguments, keys)
     for key in keys:
-        _check_plain(library.torch, name, key, arguments[key])
+        _check_plain(library.torch, shown, key, arguments[key])
         if key != "out":
-            arguments[key] = _readable(library, name, key, arguments[key])
+            arguments[key] = _readable(library, shown, key, arguments[key])
 
     result = _core.run(name, library, **arguments)
     if result is NotImplemented:
@@ -173,8 +176,10 @@ def _run_as_ndarrays(library: Torch, name: str, arguments: Arguments, keys: list
     result = _host.run(name, arguments)
     if arguments.get("out") is not None:
         return result
-    if isinstance(result, Neighbors):
-        return Neighbors(*(_as_tensor(library, field) for field in result))
+    if name.endswith("count_within"):
+        result = np.asarray(result)  # one query's is a scalar
+    if isinstance(result, Neighbors | Neighborhoods):
+        return type(result)(*(_as_tensor(library, field) for field in result))
     return _as_tensor(library, result)
 
 

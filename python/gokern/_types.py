@@ -1,11 +1,13 @@
 """The types that the extension and the adapters share."""
 
+from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
+Metric: TypeAlias = str | Callable[..., float]
 
 # An array's address, dtype code, item size, shape, strides (in elements) and device.
 Description: TypeAlias = tuple[int, int, int, Shape, Shape, int]

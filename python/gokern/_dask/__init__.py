@@ -23,7 +23,18 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "boolean_scatter": selection.boolean_scatter,
     "cdist": distances.cdist,
     "nearest": neighbors.nearest,
+    "count_within": neighbors.count_within,
     "batched_matmul": products.batched_matmul,
+}
+
+_INDEX_EACH_CHUNK = "compute them first, or search each chunk with map_blocks"
+_WAYS_ROUND = {
+    "pdist": "compute them first, or use cdist(X, X), whose upper triangle it is",
+    "within": "compute them first, or use count_within, or nearest with radius=",
+    "index": "compute them first, or give them to nearest or count_within as they are",
+    "index_nearest": _INDEX_EACH_CHUNK,
+    "index_within": "compute them first, a chunk at a time if they are large",
+    "index_count_within": _INDEX_EACH_CHUNK,
 }
 
 
@@ -36,7 +47,9 @@ def run(name: str, arguments: Arguments) -> Any:
         )
     if arguments.get("out") is not None:
         raise TypeError(f"{name}: out cannot be used with Dask arrays, whose result is lazy")
-    way_round = "compute them first, or call it on each chunk with map_blocks"
+    way_round = _WAYS_ROUND.get(
+        name, "compute them first, or call it on each chunk with map_blocks"
+    )
     operation = bind(name, arguments, _OPERATIONS, "Dask arrays", way_round)
     call = Call(name, operation.keywords)
     return operation(call, **call.arguments)

@@ -11,8 +11,7 @@ from gokern import _core
 from gokern._dask import chunking, covariance, graph
 from gokern._dask.graph import Call, Chunks, Lazy, Operand
 from gokern._dask.kernels import Kernels, can_compute
-from gokern._fallback import Metric
-from gokern._types import Arguments, Array
+from gokern._types import Arguments, Array, Metric
 
 # The parameter that a metric estimates from all the rows of both inputs, unless it is given.
 _ESTIMATED = {"seuclidean": "V", "mahalanobis": "VI"}
@@ -91,9 +90,9 @@ def chunks_of_rows(operands: Mapping[str, Operand]) -> dict[str, Chunks]:
     """Choose chunks with whole rows, and with fewer of them where that makes the rows longer."""
     chunks = chunking.common(operands)
     chunks["d"] = chunking.whole(chunks["d"])
-    for array, (*_, rows, _) in operands.values():
-        if array.numblocks[-1] > 1:
-            own = array.chunks[-2:]
+    for array, labels in operands.values():
+        if array.ndim > 1 and array.numblocks[-1] > 1:
+            rows, own = labels[-2], array.chunks[-2:]
             limit = chunking.allowance(own, chunking.largest(array.chunks[:-2]))
             chunks[rows] = chunking.thin(chunks[rows], chunking.extent(own[1:]), limit)
     return chunks

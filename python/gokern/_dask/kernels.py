@@ -30,7 +30,7 @@ class Kernels:
 
     def run(self, name: str, /, *blocks: Any, **options: Any) -> Any:
         arrays = [*blocks, *(options[key] for key in arrays_of(name, options))]
-        if all(isinstance(array, np.ndarray) for array in arrays):
+        if all(array is None or isinstance(array, np.ndarray) for array in arrays):
             _busy.add(threading.get_ident())
             try:
                 result = _core.run(name, cast(Library, self), *blocks, **options)

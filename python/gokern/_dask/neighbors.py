@@ -1,69 +1,152 @@
-"""nearest: the best k of each block of points, and a tree that merges them.
+"""nearest and count_within: a search of each block of points, and a tree that merges them.
 
-A kernel picks its method by the shapes, so two blocks can round the distance to one and the same
-point differently. Candidates are therefore measured again, all in one way, before they meet.
+A pair has one score whatever the block that holds it, so the results are those in memory.
 """
 
-import math
+import functools
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import dask.array as da
 import numpy as np
 
 from gokern import _core
 from gokern._dask import chunking, distances, graph
-from gokern._dask.graph import Call, Lazy, Operand
+from gokern._dask.graph import Call, Chunks, Lazy, Operand
 from gokern._dask.kernels import Kernels
-from gokern._fallback import Metric
-from gokern._types import Array, Neighbors
+from gokern._fallback_distances import keep_within
+from gokern._parameters import check_radius
+from gokern._types import Arguments, Array, Metric, Neighbors
 
-# A block is asked for this many more than k, which settles nearly all queries unless points tie.
-# For the others it is asked again, for so many times more.
-_SPARE = 4
-_WIDENING = 8
-
-# The size of a temporary array: enough to hide the Python around it.
-_ELEMENTS_PER_STEP = 1 << 20
+# The metrics that the kernels score in float64, even for a result in float32.
+_SCORED_IN_FLOAT64 = frozenset(
+    {"dice", "jaccard", "jensenshannon", "rogerstanimoto", "russellrao", "sokalsneath", "yule"}
+)
 
 
 def nearest(
-    call: Call, queries: Lazy, points: Lazy, k: int, metric: Metric, p: float | None
+    call: Call,
+    queries: Lazy | None,
+    points: Lazy,
+    k: int,
+    metric: Metric,
+    p: float | None,
+    dtype: Any,
+    radius: float | None,
 ) -> Neighbors[Lazy]:
-    k = operator.index(k)
-    operands = {
-        "queries": chunking.stack(queries, "m", "d"),
-        "points": chunking.stack(points, "n", "d"),
-    }
-    chunking.check(call, operands, max(k, 1), k=k, metric=metric, p=p)
-    if by_kernels := distances.has_kernel(metric, queries, points):
-        like = _core.nearest(graph.sample(queries), graph.sample(points)).distances
+    k, radius = operator.index(k), None if radius is None else float(radius)
+    options = {"metric": metric, "p": p, "dtype": dtype}
+    grid = _Grid(call, queries, points, {}, max(k, 1) + 1, k=k, radius=radius, **options)
+    arrays = (points if queries is None else queries, points)
+    like = _sample(call, queries, points, options)
+    if len(grid.columns) == 1 and queries is not None:
+        kernel = grid.kernels.bind("nearest", k=k, radius=radius, **options)
+        pairs = graph.blockwise(call, "block", kernel, grid.operands, grid.rows, like)
     else:
-        like = distances.sample(queries, points, {"metric": metric, "p": p}, {})
-
-    chunks = distances.chunks_of_rows(operands)
-    aligned = chunking.align(call, operands, chunks)
-    kernels = Kernels(chunking.count(chunks.values()))
-    rows = chunking.batch_of(chunks) | {"m": chunks["m"]}
-    if len(chunks["n"]) == 1:
-        kernel = kernels.bind("nearest", k=k, metric=metric, p=p)
-        pairs = graph.blockwise(call, "block", kernel, aligned, rows, like)
-    else:
-        if squared := by_kernels and _core.describe_metric(str(metric), p)[0] == "euclidean":
-            metric, p = "sqeuclidean", None
-        search = _Search(kernels, k, metric, p, squared, remeasured=by_kernels)
-        parts = graph.blockwise(
-            call, "block", search.find, aligned, rows | {"n": chunks["n"]}, like
-        )
+        scoring = _scoring(options, like.dtype) if distances.has_kernel(metric, *arrays) else {}
+        search = _Search(grid.kernels, k, radius, queries is None, options, scoring, like.dtype)
+        parts = grid.map(search.find, like)
         pairs = graph.reduce(call, parts, search.merge, like, search.finish)
 
     def field(name: str, like: Array) -> Lazy:
-        pick = operator.attrgetter(name)
-        return graph.blockwise(
-            call, name, pick, [Operand(pairs, [*rows])], rows | {"k": (k,)}, like
-        )
+        pick, whole = operator.attrgetter(name), Operand(pairs, [*grid.rows])
+        return graph.blockwise(call, name, pick, [whole], grid.rows | {"k": (k,)}, like)
 
     return Neighbors(field("distances", like), field("indices", like.astype(np.int64)))
+
+
+def count_within(
+    call: Call,
+    queries: Lazy | None,
+    points: Lazy,
+    radius: Lazy,
+    metric: Metric,
+    p: float | None,
+    dtype: Any,
+) -> Lazy:
+    options = {"metric": metric, "p": p, "dtype": dtype}
+    grid = _Grid(call, queries, points, {"radius": chunking.stack(radius, "m")}, 1, **options)
+    _sample(call, queries, points, options)
+    if "radius" in call.in_memory:
+        check_radius(call.name, call.in_memory["radius"], metric)
+    like = graph.plain_sample(points, np.int64)
+    parts = grid.map(grid.kernels.bind("count_within", **options), like)
+    return graph.reduce(call, parts, _total, like)
+
+
+class _Grid:
+    """The checked and aligned operands of a search, which has a task for each pair of blocks."""
+
+    def __init__(
+        self,
+        call: Call,
+        queries: Lazy | None,
+        points: Lazy,
+        others: dict[str, Operand],
+        guess: int,
+        **options: Any,
+    ) -> None:
+        self._call, self._of_self = call, queries is None
+        if queries is None:
+            operands = {"points": chunking.stack(points, "m", "d")}
+            options["queries"] = None
+        else:
+            operands = {"queries": chunking.stack(queries, "m", "d")}
+            operands["points"] = chunking.stack(points, "n", "d")
+        chunking.check(call, operands | others, guess, **options)
+        chunks = distances.chunks_of_rows(operands | others)
+        self.operands = chunking.align(call, operands | others, chunks)
+        if queries is None:
+            self.operands.insert(1, chunking.stack(self.operands[0].array, "n", "d"))
+        self.rows = chunking.batch_of(chunks) | ({"m": chunks["m"]} if "m" in chunks else {})
+        self.columns: Chunks = chunks["m" if queries is None else "n"]
+        self.kernels = Kernels(chunking.count([*self.rows.values(), self.columns]))
+
+    def map(self, function: Callable[..., Any], like: Array) -> Lazy:
+        """Apply `function` to each pair. Queries that are the block of points itself are None."""
+        operands = self.operands
+        if self._of_self:
+            numbers = da.arange(len(self.columns), chunks=1)
+            operands = [Operand(numbers, ["m"]), Operand(numbers, ["n"]), *operands]
+            function = functools.partial(_with_diagonal, function)
+        chunks = self.rows | {"n": self.columns}
+        return graph.blockwise(self._call, "block", function, operands, chunks, like)
+
+
+def _sample(call: Call, queries: Lazy | None, points: Lazy, options: Arguments) -> Any:
+    """Check the dtypes, and return an array with the dtype and the class of the distances."""
+    asked = points if queries is None else queries
+    if distances.has_kernel(options["metric"], asked, points):
+        on_host = [None if x is None else np.zeros((1, 1), x.dtype) for x in (queries, points)]
+        _core.plan(call.name, None, *on_host, radius=0, **options)
+    return distances.sample(asked, points, options, {})
+
+
+def _scoring(options: Arguments, dtype: np.dtype[Any]) -> Arguments:
+    """Return the options that give the kernels' scores, or none if those are the distances.
+
+    The kernels choose the best k by score, and two scores can round to one distance.
+    """
+    name, order, *_ = _core.describe_metric(options["metric"], options["p"])
+    if name == "euclidean":
+        return {"metric": "sqeuclidean", "p": None}
+    wide = name in _SCORED_IN_FLOAT64 or (name == "minkowski" and order is not None and order < 1)
+    return {"dtype": np.float64} if wide and dtype == np.float32 else {}
+
+
+# Tasks
+
+
+def _with_diagonal(
+    function: Callable[..., Any], row: Array, column: Array, queries: Array, *others: Array
+) -> Any:
+    return function(None if row[0] == column[0] else queries, *others)
+
+
+def _total(*counts: Array) -> Any:
+    return functools.reduce(operator.add, counts)
 
 
 class _Candidates(NamedTuple):
@@ -76,70 +159,29 @@ class _Candidates(NamedTuple):
 
 @dataclass(frozen=True)
 class _Search:
-    """The tasks of a search."""
+    """The tasks of `nearest`."""
 
     kernels: Kernels
     k: int
-    metric: Metric
-    p: float | None
-    squared: bool  # the kernels rank by squares, which can differ where their roots do not
-    remeasured: bool
+    radius: float | None
+    of_self: bool
+    options: Arguments
+    scoring: Arguments
+    dtype: np.dtype[Any]
 
-    def find(self, queries: Array, points: Array) -> _Candidates:
-        count, options = points.shape[-2], {"metric": self.metric, "p": self.p}
-        if count == 0:
-            scores = self.kernels.run("cdist", queries, points, **options)
-            indices = scores.astype(np.int64)
-        elif self.remeasured:
-            scores, indices = self._settle(queries, points, self.k + _SPARE)
-        else:
-            k = min(self.k, count)
+    def find(self, queries: Array | None, points: Array) -> _Candidates:
+        if "dtype" in self.scoring:  # the kernels round their inputs to the result's dtype
+            points = points.astype(self.dtype, copy=False)
+            queries = None if queries is None else queries.astype(self.dtype, copy=False)
+        count, options = points.shape[-2], self.options | self.scoring
+        if (k := min(self.k, count - (queries is None))) > 0:
             scores, indices = self.kernels.run("nearest", queries, points, k, **options)
-        return _Candidates(scores, indices, count)
-
-    def _settle(self, queries: Array, points: Array, width: int) -> tuple[Array, Array]:
-        """Return the best k by `_measure`, which sees the best `width` by the kernel, or more."""
-        width = min(width, points.shape[-2])
-        scores, indices = self.kernels.run("nearest", queries, points, width, self.metric, p=self.p)
-        horizon = scores[..., -1].copy()
-        indices.sort(axis=-1)
-        self._measure(queries, points, indices, scores)
-        scores, indices = self._best(scores, indices)
-        if width < points.shape[-2]:
-            # A point that the kernel left out may yet belong, if it is within rounding error.
-            doubts = self._may_precede(horizon, scores[..., -1])
-            doubtful = np.flatnonzero(doubts.any(axis=tuple(range(doubts.ndim - 1))))
-            width *= _WIDENING
-            step = max(_ELEMENTS_PER_STEP // max(math.prod(doubts.shape[:-1]) * width, 1), 1)
-            for start in range(0, len(doubtful), step):
-                rows = np.s_[..., doubtful[start : start + step], :]
-                scores[rows], indices[rows] = self._settle(queries[rows], points, width)
-        return scores, indices
-
-    def _may_precede(self, a: Array, b: Array) -> Array:
-        """Two measurements of one distance can be twice the kernels' bound apart."""
-        _, _, absolute, error32, error64 = _core.describe_metric(str(self.metric), self.p)
-        error = error32 if b.dtype == np.float32 else error64
-        with np.errstate(all="ignore"):
-            return np.less(a, b + 2 * error * (1 if absolute else abs(b)))
-
-    def _measure(self, queries: Array, points: Array, indices: Array, scores: Array) -> None:
-        """Make each pair a contiguous 1 x 1 problem, whatever its block's shape and layout."""
-        *batch, m, k = indices.shape
-        d = points.shape[-1]
-        queries = np.broadcast_to(queries, (*batch, m, d))
-        points = np.broadcast_to(points, (*batch, *points.shape[-2:]))
-        ranges = [np.arange(n, like=indices) for n in batch]
-        matrices = [index[..., None, None] for index in np.ix_(*ranges)]
-        step = max(_ELEMENTS_PER_STEP // max(math.prod(batch) * k * d, 1), 1)
-        for start in range(0, m, step):
-            rows = np.s_[..., start : start + step, :]
-            chosen = points[(*matrices, indices[rows])]
-            asked = np.broadcast_to(queries[rows][..., None, :], chosen.shape)
-            pairs = (np.ascontiguousarray(x, like=x)[..., None, :] for x in (asked, chosen))
-            scores[rows] = self.kernels.run("cdist", *pairs, metric=self.metric, p=self.p)[
-                ..., 0, 0
-            ]
+            return _Candidates(scores, indices, count)
+        asked = points if queries is None else queries
+        rows = asked[None] if asked.ndim == 1 else asked
+        scores = self.kernels.run("cdist", rows, points[..., :0, :], **options)
+        scores = scores[..., 0, :] if asked.ndim == 1 else scores
+        return _Candidates(scores, scores.astype(np.int64), count)
 
     def merge(self, *parts: _Candidates) -> _Candidates:
         shifted, count = [], 0
@@ -154,6 +196,17 @@ class _Search:
         return np.take_along_axis(scores, order, -1), np.take_along_axis(indices, order, -1)
 
     def finish(self, best: _Candidates) -> Neighbors[Array]:
+        scores, indices, count = best
+        if self.scoring:
+            with np.errstate(over="ignore"):
+                scores = np.sqrt(scores) if "metric" in self.scoring else scores.astype(self.dtype)
+            order = np.argsort(indices, axis=-1)
+            scores, indices = self._best(
+                *(np.take_along_axis(x, order, -1) for x in (scores, indices))
+            )
+        if self.radius is not None:
+            return keep_within(Neighbors(scores, indices), self.radius, self.k)
         # The number of points may be known only now, and with it whether k is too large.
-        _core.plan("nearest", None, np.empty((0, 0)), np.empty((best.points, 0)), self.k)
-        return Neighbors(np.sqrt(best.scores) if self.squared else best.scores, best.indices)
+        points = np.empty((count, 0))
+        _core.plan("nearest", None, None if self.of_self else points[:0], points, self.k)
+        return Neighbors(scores, indices)

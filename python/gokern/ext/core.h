@@ -104,6 +104,7 @@ typedef struct Call Call;
 /* A function of the module. */
 typedef struct {
     const char *name;
+    const char *shown; /* if set, the public name of what it serves, for messages */
     int64_t op;
     int required;   /* the number of leading parameters that have no default */
     int positional; /* the number that may be given by position */

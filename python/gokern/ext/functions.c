@@ -91,7 +91,7 @@ FUNCTION(pdist, GK_OP_PDIST, 1, 2,
 static void nearest_to_self(Args *args) { args->nearest.options.self = !args->nearest.queries; }
 
 FUNCTION(nearest, GK_OP_NEAREST, 2, 4, NEAREST(IN_POINTS));
-FUNCTION(index_nearest, GK_OP_NEAREST, 2, 3, NEAREST(IN_INDEX));
+FUNCTION(index_nearest, GK_OP_NEAREST, 2, 3, NEAREST(IN_INDEX), .shown = "Index.nearest");
 
 #define RADIUS FIELD("radius", RADIUS, within.radius)
 #define WITHIN(source) .parameters = {source(within, RADIUS)}, .adjust = within_of_self
@@ -99,16 +99,17 @@ FUNCTION(index_nearest, GK_OP_NEAREST, 2, 3, NEAREST(IN_INDEX));
 static void within_of_self(Args *args) { args->within.options.self = !args->within.queries; }
 
 FUNCTION(within, GK_OP_WITHIN, 3, 4, WITHIN(IN_POINTS), .deliver = deliver_neighborhoods);
-FUNCTION(index_within, GK_OP_WITHIN, 3, 3, WITHIN(IN_INDEX), .deliver = deliver_neighborhoods);
+FUNCTION(index_within, GK_OP_WITHIN, 3, 3, WITHIN(IN_INDEX),
+         .shown = "Index.within", .deliver = deliver_neighborhoods);
 FUNCTION(count_within, GK_OP_COUNT_WITHIN, 3, 4, WITHIN(IN_POINTS),
          .deliver = deliver_array, .scalar = true);
 FUNCTION(index_count_within, GK_OP_COUNT_WITHIN, 3, 3, WITHIN(IN_INDEX),
-         .deliver = deliver_array, .scalar = true);
+         .shown = "Index.count_within", .deliver = deliver_array, .scalar = true);
 
 FUNCTION(index, GK_OP_INDEX, 1, 2,
          .parameters = {FIELD("points", NUMBERS, index.points), MEASURING(index),
                         FIELD("dtype", DTYPE, index.dtype)},
-         .deliver = deliver_array);
+         .shown = "Index", .deliver = deliver_array);
 
 FUNCTION(index_points, GK_OP_INDEX_POINTS, 1, 1,
          .parameters = {FIELD("index", NUMBERS, index_points.index)}, .deliver = deliver_array);

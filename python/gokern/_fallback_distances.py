@@ -1,0 +1,245 @@
+"""The way out for distances and searches: SciPy measures, and NumPy picks."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gokern import _core
+from gokern._parameters import check_radius, deliver, result_shape
+from gokern._tables import is_number
+from gokern._types import Arguments, Array, InputError, Metric, Neighborhoods, Neighbors, Shape
+
+# The distances that a search holds at a time: 8 MB, which makes SciPy's call overhead vanish.
+_DISTANCES_PER_BLOCK = 1 << 20
+
+
+def cdist(
+    XA: Array,
+    XB: Array,
+    metric: Metric,
+    p: float | None,
+    dtype: DTypeLike | None,
+    out: Array | None,
+    w: Array | None,
+    V: Array | None,
+    VI: Array | None,
+) -> Array:
+    options = {"p": p, "w": w, "V": V, "VI": VI}
+    shape = result_shape("cdist", XA=XA, XB=XB, metric=metric, dtype=dtype, **options)
+    result = _measure("cdist", [XA, XB], shape[:-2], metric, options)
+    return deliver("cdist", _rounded(result, dtype, out), out)
+
+
+def pdist(
+    X: Array,
+    metric: Metric,
+    p: float | None,
+    dtype: DTypeLike | None,
+    out: Array | None,
+    w: Array | None,
+    V: Array | None,
+    VI: Array | None,
+) -> Array:
+    options = {"p": p, "w": w, "V": V, "VI": VI}
+    shape = result_shape("pdist", X=X, metric=metric, dtype=dtype, **options)
+    result = _measure("pdist", [X], shape[:-1], metric, options)
+    return deliver("pdist", _rounded(result, dtype, out), out)
+
+
+def nearest(
+    queries: Array | None,
+    points: Array,
+    k: int,
+    metric: Metric,
+    p: float | None,
+    dtype: DTypeLike | None,
+    radius: float | None,
+) -> Neighbors[Array]:
+    search: Arguments = {"metric": metric, "p": p, "dtype": dtype}
+    search |= {"queries": queries, "points": points}
+    shape = result_shape("nearest", k=k, radius=radius, **search)
+    parts = []
+    for _, distances, indices in _blocks("nearest", **search):
+        order = np.argsort(distances, axis=-1, kind="stable")[..., :k]
+        best = Neighbors(*(np.take_along_axis(x, order, -1) for x in (distances, indices)))
+        parts.append(best if radius is None else keep_within(best, radius, shape[-1]))
+    return Neighbors(*(np.concatenate(x, -2).reshape(shape) for x in zip(*parts, strict=True)))
+
+
+def keep_within(found: Neighbors[Array], radius: float, k: int) -> Neighbors[Array]:
+    """Return `k` places for each query, with inf and -1 in those that have no point so near."""
+    inside = _is_within(found.distances, float(radius))
+    fields = []
+    for field, fill_value in zip(found, (np.inf, -1), strict=True):
+        fields.append(np.full_like(field, fill_value, order="C", shape=(*field.shape[:-1], k)))
+        np.copyto(fields[-1][..., : field.shape[-1]], field, where=inside)
+    return Neighbors(*fields)
+
+
+def within(
+    queries: Array | None,
+    points: Array,
+    radius: Array,
+    metric: Metric,
+    p: float | None,
+    dtype: DTypeLike | None,
+) -> Neighborhoods[Array]:
+    search: Arguments = {"metric": metric, "p": p, "dtype": dtype}
+    search |= {"queries": queries, "points": points}
+    radii = _radii("within", radius, search)
+    parts = []
+    for rows, distances, indices in _blocks("within", **search):
+        inside = _is_within(distances, radii[rows])
+        distances, indices = distances[inside], indices[inside]
+        order = np.lexsort((distances, np.nonzero(inside)[0]))
+        parts.append((distances[order], indices[order], inside.sum(-1)))
+    distances, indices, counts = map(np.concatenate, zip(*parts, strict=True))
+    return Neighborhoods(distances, indices, np.insert(counts.cumsum(), 0, 0))
+
+
+def count_within(
+    queries: Array | None,
+    points: Array,
+    radius: Array,
+    metric: Metric,
+    p: float | None,
+    dtype: DTypeLike | None,
+) -> Any:
+    search: Arguments = {"metric": metric, "p": p, "dtype": dtype}
+    search |= {"queries": queries, "points": points}
+    radii = _radii("count_within", radius, search)
+    blocks = _blocks("count_within", **search)
+    counts = np.concatenate([_is_within(block, radii[rows]).sum(-1) for rows, block, _ in blocks])
+    return counts[0] if queries is not None and queries.ndim == 1 else counts
+
+
+# An index has the kernels or nothing, so its arrays are converted.
+
+
+def index(points: Array, metric: str, p: float | None, dtype: DTypeLike | None) -> Any:
+    return _core.index(_as_float64("Index", points), metric, p=p, dtype=dtype)
+
+
+def index_nearest(queries: Array, index: Array, k: int, radius: float | None) -> Neighbors[Array]:
+    return _core.index_nearest(_as_float64("Index.nearest", queries), index, k, radius=radius)
+
+
+def _index_by_radius(method: str, queries: Array | None, index: Array, radius: Array) -> Any:
+    name = f"Index.{method}"
+    queries = None if queries is None else _as_float64(name, queries)
+    return _core.run(f"index_{method}", None, queries, index, _as_float64(name, radius))
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "cdist": cdist,
+    "pdist": pdist,
+    "nearest": nearest,
+    "within": within,
+    "count_within": count_within,
+    "index": index,
+    "index_nearest": index_nearest,
+    "index_within": functools.partial(_index_by_radius, "within"),
+    "index_count_within": functools.partial(_index_by_radius, "count_within"),
+}
+
+
+def _radii(name: str, radius: Array, search: Arguments) -> Array:
+    """Check a search by radius, and return a column with the radius of each query."""
+    result_shape(name, radius=radius, **search)
+    radius = _as_float64(name, radius)
+    check_radius(name, radius, search["metric"])
+    queries = search["points"] if search["queries"] is None else search["queries"]
+    return np.broadcast_to(radius, queries.shape[:-1]).reshape(-1, 1)
+
+
+def _is_within(distances: Array, radius: Array | float) -> Array:
+    with np.errstate(over="ignore"):
+        return distances <= np.asarray(radius, distances.dtype)
+
+
+def _blocks(
+    name: str,
+    queries: Array | None,
+    points: Array,
+    metric: Metric,
+    p: float | None,
+    dtype: DTypeLike | None,
+) -> Iterator[tuple[slice, Array, Array]]:
+    """Yield some queries at a time, with the distances and the indices of their candidates."""
+    asked = points if queries is None else np.atleast_2d(queries)
+    batch, n = np.broadcast_shapes(asked.shape[:-2], points.shape[:-2]), points.shape[-2]
+    step = max(1, _DISTANCES_PER_BLOCK // max(1, math.prod(batch) * n))
+    if isinstance(metric, str):
+        points = _as_numbers(name, points)  # once for all the blocks
+    for start in range(0, max(1, asked.shape[-2]), step):
+        rows = slice(start, start + step)
+        distances = _measure(name, [asked[..., rows, :], points], batch, metric, {"p": p})
+        indices = np.arange(n)
+        if queries is None:
+            indices = indices[:-1] + (indices[:-1] >= indices[rows, None])
+            distances = distances[..., np.arange(len(indices))[:, None], indices]
+        yield rows, _rounded(distances, dtype), np.broadcast_to(indices, distances.shape)
+
+
+def _rounded(distances: Array, dtype: DTypeLike | None, out: Array | None = None) -> Array:
+    if dtype is None and out is not None and out.dtype.type in (np.float32, np.float64):
+        dtype = out.dtype
+    return distances if dtype is None else distances.astype(dtype, copy=False)
+
+
+def _measure(
+    name: str, arrays: list[Array], batch: Shape, metric: Metric, options: Arguments
+) -> Array:
+    """Call SciPy, which knows no batches: its pdist for one array, and its cdist for two."""
+    try:
+        from scipy.spatial import distance
+    except ImportError as error:
+        raise ImportError(
+            f"{name}: SciPy is needed for a callable metric, and for arrays that have no kernel"
+        ) from error
+
+    rows = [array.shape[-2] for array in arrays]
+    condensed = len(arrays) == 1
+    function = distance.pdist if condensed else distance.cdist
+    options = {key: value for key, value in options.items() if value is not None}
+    if isinstance(metric, str):
+        arrays = [_as_numbers(name, array) for array in arrays]
+        options |= {key: _as_numbers(name, options[key]) for key in options.keys() - {"p"}}
+        metric, order, *_ = _core.describe_metric(metric, options.pop("p", None))
+        if metric == "minkowski":
+            metric, options["p"] = _count_unequal if order == 0 else metric, order
+        elif metric == "dot":  # which SciPy lacks
+            function = _core.pdist if condensed else _core.cdist
+            arrays = [_as_float64(name, array) for array in arrays]
+            options = {key: _as_float64(name, array) for key, array in options.items()}
+    arrays = [np.broadcast_to(array, batch + array.shape[-2:]) for array in arrays]
+    indices = itertools.product(*map(range, batch))  # np.ndindex leaks a reference in NumPy 2.0
+    results = [function(*(array[i] for array in arrays), metric, **options) for i in indices]
+    stack = results[0] if len(results) == 1 else np.array(results)
+    return np.reshape(stack, (*batch, math.comb(rows[0], 2)) if condensed else (*batch, *rows))
+
+
+def _as_float64(name: str, array: Array) -> Array:
+    return np.asarray(_as_numbers(name, array), np.float64)
+
+
+def _as_numbers(name: str, array: Array) -> Array:
+    """For some metrics SciPy refuses objects, and for others it parses text and drops parts."""
+    if array.dtype.kind in "SUTcmM" or issubclass(array.dtype.type, np.void):
+        raise InputError(f"{name}: distances need real numbers, not {array.dtype}")
+    if array.dtype != object:
+        return array
+    for element in array.flat:
+        if not is_number(element) or isinstance(element, complex | np.complexfloating):
+            raise InputError(f"{name}: distances need real numbers, not {element!r:.40}")
+    return array.astype(np.float64)
+
+
+def _count_unequal(u: Array, v: Array, p: float, w: Array | float = 1.0) -> float:
+    """Minkowski's distance of order 0, which SciPy lacks."""
+    return np.nan if np.isnan(u).any() or np.isnan(v).any() else float(np.sum((u != v) * w))
