@@ -8,6 +8,7 @@ from processes import PACKAGE, run
 from tests.c.harness import COMPILER, HERE, cases_of, compile_program
 
 SOURCE = HERE / "abi.c"
+PERFORM = HERE / "perform.c"
 HEADER = PACKAGE / "include/gokern.h"
 
 
@@ -19,6 +20,21 @@ def program(tmp_path_factory):
 @pytest.mark.parametrize("case", cases_of(SOURCE))
 def test_from_c(program, case):
     assert "1 passed" in run([program, case])
+
+
+def test_a_program_built_against_version_1_still_runs(tmp_path):
+    released = compile_program(SOURCE, tmp_path, include=HERE / "version1")
+    assert f"{len(cases_of(SOURCE))} passed" in run([released])
+
+
+@pytest.fixture(scope="module")
+def performer(tmp_path_factory):
+    return compile_program(PERFORM, tmp_path_factory.mktemp("perform"))
+
+
+@pytest.mark.parametrize("case", cases_of(PERFORM))
+def test_gk_perform(performer, case):
+    assert "1 passed" in run([performer, case])
 
 
 def test_the_library_exports_the_header_and_nothing_else():

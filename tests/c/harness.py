@@ -11,12 +11,12 @@ HERE = Path(__file__).parent
 COMPILER = shlex.split(os.environ.get("CC", "cc"))
 
 
-def compile_program(source, directory):
+def compile_program(source, directory, include=PACKAGE / "include"):
     program = directory / source.stem
     run(
         [
             *(*COMPILER, "-O1", "-Wall", "-Wextra", "-Werror", "-pthread", "-rdynamic"),
-            *(f"-I{PACKAGE / 'include'}", source, "-o", program),
+            *(f"-I{include}", source, "-o", program),
             *(f"-L{PACKAGE}", f"-Wl,-rpath,{PACKAGE}", "-lgokern", "-lm"),
         ]
     )

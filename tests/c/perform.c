@@ -1,0 +1,216 @@
+/* gk_perform and gk_describe: what they ask of the caller, and when. */
+#include "check.h"
+
+#include <math.h>
+#include <pthread.h>
+
+/* ---- A host that keeps what it is asked for ---- */
+
+typedef struct {
+    void *results[GK_MAX_RESULTS], *workspace;
+    int64_t lengths[GK_MAX_RESULTS];
+    int requests; /* for results */
+    int refused;  /* the request that fails, from 1 */
+    int equipped, busy, stretches;
+} host;
+
+static int allocate(void *arg, int64_t index, gk_array *array) {
+    host *h = arg;
+    CHECK(!h->busy);
+    if (index != GK_WORKSPACE && ++h->requests == h->refused) return 1;
+    int64_t length = 1;
+    for (int i = 0; i < array->ndim; i++) length *= array->shape[i];
+    array->data = malloc(length * array->itemsize + 1);
+    if (index == GK_WORKSPACE) {
+        h->workspace = array->data;
+    } else {
+        h->results[index] = array->data;
+        h->lengths[index] = length;
+    }
+    return !array->data;
+}
+
+static int equip(void *arg, gk_context *context) {
+    CHECK(context->size == sizeof *context);
+    ((host *)arg)->equipped++;
+    return 0;
+}
+
+static void busy(void *arg, int starting) {
+    host *h = arg;
+    CHECK(h->busy != starting);
+    h->busy = starting;
+    h->stretches += starting;
+}
+
+static gk_status perform(const gk_context *context, gk_call call, host *h) {
+    call.allocate = allocate;
+    call.equip = equip;
+    call.busy = busy;
+    call.host = h;
+    return gk_perform(context, &call, &error);
+}
+
+static void release(host *h) {
+    for (int i = 0; i < GK_MAX_RESULTS; i++) free(h->results[i]);
+    free(h->workspace);
+    *h = (host){0};
+}
+
+static double few_points[] = {2, 8, 1}, few_queries[] = {0, 9};
+#define POINTS ARRAY(few_points, GK_FLOAT64, 3, 1)
+#define QUERIES ARRAY(few_queries, GK_FLOAT64, 2, 1)
+
+/* The points 0, 1, 2 and so on, which are too many for a brief call. */
+enum { N = 50000 };
+static double *line(void) {
+    static double points[N];
+    for (int i = 0; i < N; i++) points[i] = i;
+    return points;
+}
+
+/* ---- Results ---- */
+
+CASE(a_brief_call_only_asks_for_its_results) {
+    host h = {0};
+    gk_nearest_args args = {.queries = &QUERIES, .points = &POINTS, .k = 2};
+    OK(perform(NULL, gk_nearest_call(&args), &h));
+    CHECK(h.requests == 2 && h.lengths[0] == 4 && h.lengths[1] == 4);
+    CHECK(!h.workspace && !h.equipped && !h.stretches);
+    HOLDS(h.results[0], double, 1, 2, 1, 7);
+    HOLDS(h.results[1], int64_t, 2, 0, 1, 0);
+    release(&h);
+}
+
+CASE(results_that_exist_need_no_allocator) {
+    double distances[2];
+    int64_t indices[2];
+    gk_nearest_args args = {.queries = &QUERIES, .points = &POINTS, .k = 1};
+    gk_call call = gk_nearest_call(&args);
+    FAILS(gk_perform(NULL, &call, &error), GK_ERROR_VALUE, "allocate");
+    call.out = (gk_array[]){ARRAY(distances, GK_FLOAT64, 2, 1), ARRAY(indices, GK_INT64, 2, 1)};
+    OK(gk_perform(NULL, &call, &error));
+    HOLDS(distances, double, 1, 1);
+    HOLDS(indices, int64_t, 2, 1);
+}
+
+CASE(any_result_may_be_refused) {
+    gk_within_args args = {.queries = &QUERIES, .points = &POINTS, .radius = 2};
+    for (int refused = 1; refused <= 3; refused++) {
+        host h = {.refused = refused};
+        FAILS(perform(NULL, gk_within_call(&args), &h), GK_ERROR_MEMORY, "a result");
+        CHECK(h.requests == refused);
+        release(&h);
+    }
+}
+
+/* ---- Counting ---- */
+
+CASE(within_counts_before_it_allocates) {
+    gk_within_args args = {.queries = &QUERIES, .points = &POINTS, .radius = 2};
+    gk_call call = gk_within_call(&args);
+    gk_plan plans[3];
+    OK(gk_describe(NULL, &call, plans, 3, &error));
+    CHECK(plans[0].dtype == GK_FLOAT64 && plans[0].scan_axis == 0 && plans[0].shape[0] == 0);
+    CHECK(plans[1].dtype == GK_INT64 && plans[1].scan_axis == 0);
+    CHECK(plans[2].dtype == GK_INT64 && plans[2].scan_axis == -1 && plans[2].shape[0] == 3);
+
+    host h = {0};
+    OK(perform(NULL, call, &h));
+    HOLDS(h.lengths, int64_t, 3, 3, 3);
+    HOLDS(h.results[0], double, 1, 2, 1);
+    HOLDS(h.results[1], int64_t, 2, 0, 1);
+    HOLDS(h.results[2], int64_t, 0, 2, 3);
+    release(&h);
+}
+
+/* Each point of the line must find those on either side of it. */
+static void check_adjacent_points(const gk_context *context) {
+    host h = {0};
+    gk_within_args args = {.points = &ARRAY(line(), GK_FLOAT64, N, 1), .options.self = 1, .radius = 1};
+    OK(perform(context, gk_within_call(&args), &h));
+    CHECK(h.workspace && h.equipped == 1 && h.stretches == 2 && !h.busy);
+    HOLDS(h.lengths, int64_t, 2 * N - 2, 2 * N - 2, N + 1);
+    const int64_t *indices = h.results[1], *offsets = h.results[2];
+    for (int i = 1; i < N - 1; i++) {
+        CHECK(offsets[i] == 2 * i - 1);
+        HOLDS(&indices[offsets[i]], int64_t, i - 1, i + 1);
+    }
+    release(&h);
+}
+
+CASE(a_long_call_counts_and_runs_in_two_stretches) { check_adjacent_points(NULL); }
+
+/* ---- Lent threads ---- */
+
+enum { THREADS = 3 };
+
+typedef struct {
+    void (*work)(void *job, int64_t seat);
+    void *job;
+    int64_t seat;
+} loan;
+
+static void *take_seat(void *arg) {
+    loan *l = arg;
+    l->work(l->job, l->seat);
+    return NULL;
+}
+
+static void lend_threads(void *loans, int64_t seats, void (*work)(void *, int64_t), void *job) {
+    CHECK(seats >= 1 && seats <= THREADS);
+    ++*(int *)loans;
+    pthread_t threads[THREADS];
+    loan seated[THREADS];
+    for (int i = 0; i < seats; i++) {
+        seated[i] = (loan){work, job, i};
+        CHECK(pthread_create(&threads[i], NULL, take_seat, &seated[i]) == 0);
+    }
+    for (int i = 0; i < seats; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
+static void lend_one_thread(void *loans, int64_t seats, void (*work)(void *, int64_t), void *job) {
+    ++*(int *)loans;
+    while (seats-- > 0) work(job, seats);
+}
+
+CASE(lent_threads_do_the_work_in_any_order) {
+    OK(gk_set_num_threads(THREADS, &error));
+    for (int serial = 0; serial < 2; serial++) {
+        int loans = 0;
+        gk_context context = GK_CONTEXT_INIT;
+        context.lend = serial ? lend_one_thread : lend_threads;
+        context.lend_arg = &loans;
+        check_adjacent_points(&context);
+        CHECK(loans > 0);
+    }
+}
+
+/* ---- Other versions of the header ---- */
+
+CASE(fields_beyond_args_size_count_as_zero) {
+    host h = {0};
+    gk_nearest_args args = {.queries = &QUERIES, .points = &POINTS, .k = 2, .radius = &(double){1}};
+    gk_call call = gk_nearest_call(&args);
+    OK(perform(NULL, call, &h));
+    HOLDS(h.results[0], double, 1, INFINITY, 1, INFINITY);
+    release(&h);
+
+    /* Version 1's structure, where a read beyond it would fault. */
+    size_t page = sysconf(_SC_PAGESIZE);
+    char *memory = forbidden_memory(2 * page);
+    CHECK(mprotect(memory, page, PROT_READ | PROT_WRITE) == 0);
+    call.args_size = offsetof(gk_nearest_args, options);
+    call.args = memcpy(memory + page - call.args_size, &args, call.args_size);
+    OK(perform(NULL, call, &h));
+    HOLDS(h.results[0], double, 1, 2, 1, 7);
+    release(&h);
+}
+
+CASE(an_unknown_call_is_an_error) {
+    FAILS(gk_perform(NULL, NULL, &error), GK_ERROR_VALUE, "NULL");
+    gk_call call = gk_pdist_call(NULL);
+    FAILS(gk_perform(NULL, &call, &error), GK_ERROR_VALUE, "args");
+    call.op = GK_OP_END;
+    FAILS(gk_perform(NULL, &call, &error), GK_ERROR_VALUE, "not an operation");
+}
