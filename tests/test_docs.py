@@ -9,7 +9,13 @@ from samples import CALLS, optional
 
 import gokern as gk
 
-NEEDS = {"api": "pandas", "c-api": "Cython", "dask": "distributed", "pytensor": "pytensor.tensor"}
+NEEDS = {
+    "api": "pandas",
+    "c-api": "Cython",
+    "dask": "distributed",
+    "pytensor": "pytensor.tensor",
+    "sklearn": "sklearn",
+}
 
 
 @pytest.mark.parametrize("page", pages.with_code(torch=False), ids=lambda page: page.stem)
