@@ -23,7 +23,8 @@ SAMPLES = {
     "product": (X, Y.detach().T.float(), torch.float64),
     "distances": (X, Y, 2.0),
     "pull": (X, Y, WEIGHTS, LENGTHS, 2.0),
-    "search": (X, Y, 2, "euclidean", None),
+    "search": (X, Y, 2, "euclidean", None, None, None, False),
+    "pairs": (X, 2.0),
 }
 
 

@@ -33,6 +33,7 @@ SPELLINGS = {
     ],
     "index": [lambda x: x[MASK], lambda x: x[:, MASK[0, 0]], lambda x: x[..., MASK[0, 0]]],
     "cdist": [lambda x, cdist=torch.cdist: cdist(x, x + 1)],
+    "pdist": [lambda x: torch.pdist(x[0]), lambda x: torch.nn.functional.pdist(x[0].T, 1)],
     "bmm": [lambda x: x @ x, lambda x: x.bmm(x), lambda x: torch.bmm(x, x, out=x * 0)],
     "matmul": [lambda x: x @ x, lambda x: x[0].matmul(x[1]), lambda x: x @ x[0]],
 }

@@ -12,6 +12,7 @@ from gokern.torch._dropins import (
     matmul,
     nonzero,
     nonzero_static,
+    pdist,
 )
 from gokern.torch._extras import (
     batched_matmul,
@@ -38,4 +39,5 @@ __all__ = [
     "nonzero",
     "nonzero_static",
     "patch",
+    "pdist",
 ]

@@ -87,7 +87,7 @@ class Distances(Differentiable):
         return grad_x, grad_y
 
     def jvp(self, tangents: Any, x: Tensor, y: Tensor, result: Tensor, p: float) -> Tensor:
-        return _rates(x, y, tangents[0], tangents[1], self._unrounded(x, y, result, p), p)
+        return distance_rates(x, y, tangents[0], tangents[1], self._unrounded(x, y, result, p), p)
 
 
 def _is_small(x: Tensor, y: Tensor) -> bool:
@@ -161,7 +161,7 @@ class Pull(Differentiable):
 
     def backward(self, needs: Needs, grad: Tensor, *args: Any) -> Any:
         x, y, weights, lengths, p = args
-        rates = _rates(x, y, grad, None, lengths, p)
+        rates = distance_rates(x, y, grad, None, lengths, p)
         if p in _PIECEWISE_LINEAR:
             return None, None, rates
         springs = _springs(weights, lengths, p)
@@ -218,7 +218,9 @@ def _slopes(x: Tensor, y: Tensor, lengths: Tensor, p: float) -> Tensor:
     return shares if p == 2 else shares.sign() * shares.abs().masked_fill(shares == 0, 1) ** (p - 1)
 
 
-def _rates(x: Tensor, y: Tensor, dx: Tensor, dy: Tensor, lengths: Tensor, p: float) -> Tensor:
+def distance_rates(
+    x: Tensor, y: Tensor, dx: Tensor, dy: Tensor, lengths: Tensor, p: float
+) -> Tensor:
     """How fast the distances change as the points move by dx and dy, of which one may be None.
 
     Products of matrices would be faster for p = 2, but cancel far from the origin.

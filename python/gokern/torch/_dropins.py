@@ -12,6 +12,7 @@ from torch.compiler import is_exporting
 
 from gokern._core import run
 from gokern.torch._distances import distances
+from gokern.torch._pairs import pairs
 from gokern.torch._private import native_cdist
 from gokern.torch._products import product
 from gokern.torch._route import KERNEL, LIBRARY, NATIVE, Tensor, autocast, route
@@ -157,6 +158,21 @@ def attempt_cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) ->
     except ValueError:
         return None
     return result if result is None or result.dtype == dtype else result.to(dtype)
+
+
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    """Return the p-norm distance of every pair of rows of `input`, as `torch.pdist` does.
+
+    Examples
+    --------
+    >>> pdist(torch.tensor([[0.0, 0.0], [3.0, 4.0], [6.0, 8.0]]))
+    tensor([ 5., 10.,  5.])
+    """
+    result = None
+    is_ours = isinstance(input, torch.Tensor) and input.is_cpu and input.is_floating_point()
+    if is_ours and input.ndim == 2 and p >= 0:
+        result = pairs.attempt(input, float(p))
+    return torch.pdist(input, p) if result is None else result.to(input.dtype)
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -90,16 +90,19 @@ def boolean_scatter(
 
 @_one_fx_node
 def nearest(
-    queries: Tensor,
+    queries: Tensor | None,
     points: Tensor,
     k: int = 1,
     metric: str = "euclidean",
     *,
     p: float | None = None,
+    dtype: Any = None,
+    radius: float | None = None,
 ) -> Neighbors[Tensor]:
     """Find the `k` nearest points to each query: `gokern.nearest`, with differentiable distances.
 
-    The gradient touches the chosen pairs alone. A metric that only counts has none.
+    The gradient touches the chosen pairs alone. A metric that only counts has none, nor has a
+    place that `radius` leaves empty.
 
     Examples
     --------
@@ -111,13 +114,23 @@ def nearest(
     """
     if not isinstance(metric, str):
         raise TypeError(f"nearest: metric must be a name, not {type(metric).__name__}")
-    queries, points = _tensor(queries), _tensor(points)
+    if dtype is not None and not isinstance(dtype, torch.dtype):
+        dtype = LIBRARY.by_name.get(np.dtype(dtype).name, dtype)
+    if dtype is not None and dtype not in (torch.float32, torch.float64):
+        raise TypeError(f"nearest: dtype is {dtype}, but must be float32 or float64")
+    points, radius, own = _tensor(points), _number(radius), queries is None
+    queries = points if own else _tensor(queries)
+    single = queries.ndim == 1 and not own
+    if single:
+        queries = queries[None]
     way = route(queries, points)
-    lengths, indices = getattr(search, way)(queries, points, k, metric, p)
+    lengths, indices = getattr(search, way)(queries, points, k, metric, p, dtype, radius, own)
     if hides_derivative(way, queries, points):
-        surrogate = remeasure(queries, points, indices, metric, p)
+        surrogate = remeasure(queries, points, indices, metric, p, dtype, radius is not None)
         if surrogate is not None:
             lengths = with_derivative(lengths, surrogate)
+    if single:
+        lengths, indices = lengths.squeeze(-2), indices.squeeze(-2)
     return Neighbors(lengths, indices)
 
 

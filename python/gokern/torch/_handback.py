@@ -11,7 +11,16 @@ from typing import Any
 
 import torch
 
-DEFAULT_OPERATORS = ("count_nonzero", "nonzero", "masked_select", "index", "cdist", "bmm", "matmul")
+DEFAULT_OPERATORS = (
+    "count_nonzero",
+    "nonzero",
+    "masked_select",
+    "index",
+    "cdist",
+    "pdist",
+    "bmm",
+    "matmul",
+)
 
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _CPU = torch.cpu.get_capabilities()

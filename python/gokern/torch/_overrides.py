@@ -3,7 +3,7 @@
 Every thread and every spelling of a call goes through the dispatcher, which can also put the old
 kernels back. These all lie below autograd: its graph stays PyTorch's own, so a forward pass, its
 recomputation and its backward pass need not all be patched. The CPU's kernels are in C
-(native/overrides.c). CUDA's, which only queue work, are here.
+(native/overrides.c). CUDA's, which only queue work, are here, and so are pdist's.
 """
 
 import collections
@@ -16,10 +16,12 @@ from typing import Any
 import torch
 
 from gokern.torch import _handback, _native, _private
+from gokern.torch._distances import pull
 from gokern.torch._dropins import multiply_into, reduced_dims
+from gokern.torch._pairs import pairs, pairs_gradient
 from gokern.torch._products import product
 from gokern.torch._route import LIBRARY, MISSING_SYMBOL, Tensor, has_kernel, holds_its_values
-from gokern.torch._selection import count, find, select
+from gokern.torch._selection import count, find, scatter, select
 
 
 @contextlib.contextmanager
@@ -144,33 +146,69 @@ def _is_on_cuda(tensor: Tensor) -> bool:
     return bool(tensor.is_cuda and has_kernel(tensor) and holds_its_values(tensor))
 
 
+def on_cuda(operator: str) -> contextlib.AbstractContextManager[None]:
+    return _in_python(operator, "CUDA", _OPERATORS[operator][0], _is_on_cuda)
+
+
+# ---- pdist, on the CPU ----
+
+
+def _pdist_backward(grad: Tensor, x: Tensor, p: float, result: Tensor) -> Tensor:
+    if x.ndim != 2 or not grad.dtype == x.dtype == result.dtype:
+        return None
+    if not grad.shape == result.shape == (len(x) * (len(x) - 1) // 2,):
+        return None
+    with torch.no_grad():
+        return pairs_gradient(grad, x, p, result, scatter.compute, pull.compute)
+
+
+def _pdist_forward(x: Tensor, p: float = 2) -> Tensor:
+    return pairs.kernel(x, p) if x.ndim == 2 else None
+
+
+def _suits_pdist(tensor: Tensor) -> bool:
+    is_wide = tensor.dtype in (torch.float32, torch.float64)
+    return is_wide and tensor.is_cpu and has_kernel(tensor) and holds_its_values(tensor)
+
+
+_PDIST: dict[str, Callable[..., Tensor]] = {
+    "_pdist_forward": _pdist_forward,
+    "_pdist_backward": _pdist_backward,
+}
+
+
+def pdist_on_cpu(operator: str) -> contextlib.AbstractContextManager[None]:
+    return _in_python(operator, "CPU", _PDIST[operator], _suits_pdist)
+
+
+# ---- Both ----
+
 # By operator, and by whether gokern took the call.
-_cuda_calls: collections.Counter[tuple[str, bool]] = collections.Counter()
+_python_calls: collections.Counter[tuple[str, bool]] = collections.Counter()
 
 
 @contextlib.contextmanager
-def on_cuda(operator: str) -> Iterator[None]:
-    override = _OPERATORS[operator][0]
-    original = torch.library.get_kernel(f"aten::{operator}", "CUDA")
+def _in_python(
+    operator: str, backend: str, override: Callable[..., Tensor], suits: Callable[[Tensor], bool]
+) -> Iterator[None]:
+    original = torch.library.get_kernel(f"aten::{operator}", backend)
 
     def kernel(keys: Any, *args: Any, **options: Any) -> Tensor:
         result = None
-        if all(_is_on_cuda(x) for x in (*args, *options.values()) if isinstance(x, torch.Tensor)):
+        if all(suits(x) for x in (*args, *options.values()) if isinstance(x, torch.Tensor)):
             with contextlib.suppress(ValueError):  # PyTorch has its own words for these
                 result = override(*args, **options)
-        _cuda_calls[operator, result is not None] += 1
+        _python_calls[operator, result is not None] += 1
         return original.call_boxed(keys, *args, **options) if result is None else result
 
     library = torch.library.Library("aten", "IMPL")
     try:
         with _quietly():
-            library.impl(operator, _private.untraced(kernel), "CUDA", with_keyset=True)
+            library.impl(operator, _private.untraced(kernel), backend, with_keyset=True)
         yield
     finally:
         del library  # which removes its kernel
 
-
-# ---- Both ----
 
 _bmm, _mm = functools.partial(_product, 3), functools.partial(_product, 2)
 
@@ -191,5 +229,5 @@ _OPERATORS: dict[str, tuple[Callable[..., Tensor], str, tuple[str, ...]]] = {
 
 def calls(operator: str) -> tuple[int, int]:
     """How many calls of an operator have been taken, and how many handed back."""
-    taken, handed_back = _native.calls(operator)
-    return taken + _cuda_calls[operator, True], handed_back + _cuda_calls[operator, False]
+    taken, handed_back = (0, 0) if operator in _PDIST else _native.calls(operator)
+    return taken + _python_calls[operator, True], handed_back + _python_calls[operator, False]

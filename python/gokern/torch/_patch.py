@@ -26,6 +26,7 @@ _OPERATORS = {
     "masked_select": ["masked_select"],
     "index": ["index.Tensor"],
     "cdist": ["cdist"],
+    "pdist": ["_pdist_forward", "_pdist_backward"],
     "bmm": ["bmm", "bmm.out"],
     "matmul": ["bmm", "bmm.out", "mm", "mm.out", "mv.out"],  # what PyTorch breaks it into
 }
@@ -85,6 +86,8 @@ _installed: dict[tuple[str, str], contextlib.ExitStack] = {}
 def _replacement(operator: str, backend: str) -> contextlib.AbstractContextManager[None]:
     if operator == "cdist":  # one function serves both backends
         return _private.replaced_cdist(_cdist) if backend == "CPU" else contextlib.nullcontext()
+    if operator in _OPERATORS["pdist"]:  # CUDA has no kernel for it
+        return _overrides.pdist_on_cpu(operator) if backend == "CPU" else contextlib.nullcontext()
     return _overrides.on_cpu(operator) if backend == "CPU" else _overrides.on_cuda(operator)
 
 
@@ -239,7 +242,7 @@ def patch(*, cuda: bool = False, only: str | Iterable[str] | None = None) -> Pat
         Whether to take CUDA tensors too. Those kernels have not yet run on a GPU.
     only : str or iterable of str, optional
         The operators to take, out of "count_nonzero", "nonzero", "masked_select", "index",
-        "cdist", "bmm" and "matmul". By default, those that do no harm to a whole model.
+        "cdist", "pdist", "bmm" and "matmul". By default, those that do no harm to a whole model.
 
     Returns
     -------
