@@ -73,6 +73,7 @@ SCIPY = Library("SciPy", "scipy.spatial", "scipy", "spatial")
 PYTORCH = Library("PyTorch", "torch", "torch", "torch", _tensor)
 SKLEARN = Library("scikit-learn", "sklearn", "scikit-learn", "sklearn")
 FAISS = Library("faiss", "faiss", "faiss-cpu", "faiss")
+PYKDTREE = Library("pykdtree", "pykdtree.kdtree", "pykdtree", "kdtree")
 
 # Those that tend to be fastest go first, so that a hopeless peer is known at its first run.
-PEERS = (PYTORCH, FAISS, NUMPY, SKLEARN, SCIPY)
+PEERS = (PYKDTREE, PYTORCH, FAISS, NUMPY, SKLEARN, SCIPY)

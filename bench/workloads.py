@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bench.case import Case, Floor
+from bench.libraries import FAISS, PYKDTREE, PYTORCH
 from bench.problems.distance import cdist, nearest
 from bench.problems.matmul import stacks
 from bench.problems.selection import boolean_mask, count_nonzero, nonzero
@@ -16,6 +17,14 @@ class _Row(NamedTuple):
     case: Case
     floor: float
     demo: bool = False
+    specialist: Floor | None = None
+    """A peer that has a floor of its own. The other floor is then against PyTorch."""
+
+    @property
+    def floors(self) -> list[Floor]:
+        if self.specialist:
+            return [Floor(self.floor, PYTORCH), self.specialist]
+        return [Floor(self.floor)]
 
 
 def _rows(s: int) -> list[_Row]:
@@ -39,9 +48,9 @@ def _rows(s: int) -> list[_Row]:
         _Row(cdist("float32", 576 * s, 8192, 4), 4, demo=True),
         _Row(cdist("float32", 2048 * s, 2048, 128), 1.3),
         _Row(cdist("float64", 2000 * s, 2000, 3), 2.5),
-        _Row(cdist("float32", 1024 * s, 1024, 64, "cityblock"), 8),
+        _Row(cdist("float32", 1024 * s, 1024, 64, "cityblock"), 8, specialist=Floor(2.5, FAISS)),
         _Row(cdist("float64", 20 * s, 20, 3), 1.5),
-        _Row(nearest("float32", 576, 8192 * s, 4, k=1), 8),
+        _Row(nearest("float32", 576, 8192 * s, 4, k=1), 8, specialist=Floor(2.5, PYKDTREE)),
         _Row(nearest("float32", 4096, 8192 * s, 256, k=1), 1.4),
         _Row(nearest("float32", 1000, 50000 * s, 64, k=10), 2.5),
         _Row(stacks("float32", 100000 * s, 4, 4, 4), 4),
@@ -58,5 +67,5 @@ def enlarged(factor: int) -> list[Case]:
     return [row.case for row in _rows(factor)]
 
 
-WORKLOADS = [replace(row.case, floors=[Floor(row.floor)]) for row in _rows(1)]
+WORKLOADS = [replace(row.case, floors=row.floors) for row in _rows(1)]
 DEMO = [replace(row.case, floors=[]) for row in _rows(1) if row.demo]

@@ -44,3 +44,11 @@ def test_vectors_get_the_code_of_their_nearest_entry(draw):
     codebook = draw.rng.standard_normal((8192, 16), "f4")
     codes = draw.rng.integers(0, 8192, 100, "u2")
     assert_equal(load("quantise")["encode"](codebook[codes] + 0.01, codebook), codes)
+
+
+def test_registration_undoes_a_motion_despite_outliers(draw):
+    example = load("registration")
+    model = example["terrain"](draw.rng, 20_000)
+    scan = np.vstack([model[:1000] + 0.03, draw.rng.uniform(5, 6, (50, 3))])
+    rotation, shift = example["register"](scan, model, reach=0.2)
+    np.testing.assert_allclose(scan[:1000] @ rotation + shift, model[:1000], atol=0.01)

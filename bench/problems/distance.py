@@ -10,9 +10,10 @@ from numpy.random import Generator
 from bench import arrays
 from bench.arrays import LAYOUTS, Array, Shape
 from bench.case import Case, Contender, Floor, Problem
-from bench.libraries import FAISS, GOKERN, PYTORCH, SCIPY, SKLEARN
+from bench.libraries import FAISS, GOKERN, PYKDTREE, PYTORCH, SCIPY, SKLEARN
 from bench.problems import distance_oracle as oracle
 from bench.problems import name
+from bench.problems.search import as_rows
 
 _OFFSET = 1000
 _CLUSTERS = 8
@@ -24,6 +25,7 @@ _SCIPY_FLOOR_PAIRS = 100 * 100
 # Peers that are known to be hopeless beyond these sizes are spared even their one run.
 _LOW_DIMENSIONS = 8  # for a k-d tree, and for PyTorch's direct differences
 _SCIPY_SEARCH_TERMS = 2e8
+_BRUTE_FORCE_PAIRS = 1e8  # where a tree competes
 
 _FAISS_METRICS = {
     "euclidean": "L2",
@@ -61,6 +63,11 @@ def _points(rng: Generator, dtype: str, data: str, *shapes: Shape) -> Iterator[A
         elif data == "clustered":
             points *= _CLUSTER_RADIUS
             points += centres[rng.integers(_CLUSTERS, size=shape[:-1])]
+        elif data == "grid":
+            points = np.round(8 * points)
+        elif data == "scan":  # a surface, line by line
+            points[..., -1] = np.sin(points[..., 0])
+            points = points[np.lexsort(points.round(1).T[::-1])]
         elif data == "positive":
             points = np.abs(points)
         elif data == "binary":
@@ -122,6 +129,11 @@ def _nearest_contenders(
 ) -> Iterator[Contender]:
     rest = _arguments(metric, options)
     yield Contender(GOKERN, f"gk.nearest(x, y, k{rest})")
+    if metric == "euclidean" and x.ndim == 2 and x.shape[-1] <= _LOW_DIMENSIONS and len(x) > 100:
+        yield Contender(PYKDTREE, "kdtree.KDTree(y).query(x, k)", finish=as_rows)
+        yield Contender(SCIPY, "spatial.KDTree(y).query(x, k, workers=-1)", "KDTree", as_rows)
+        if len(x) * len(y) > _BRUTE_FORCE_PAIRS:
+            return
     if code := _torch_cdist(x, metric, options):
         select = "min(-1, keepdim=True)" if k == 1 else "topk(k, largest=False)"
         yield Contender(PYTORCH, f"{code}.{select}")
@@ -135,16 +147,7 @@ def _nearest_contenders(
     if len(x) * y.size <= _SCIPY_SEARCH_TERMS:
         select = "argmin(1, keepdims=True)" if k == 1 else "argpartition(k - 1)[:, :k]"
         code = f"out = spatial.distance.cdist(x, y{rest}); at = out.{select}"
-        yield Contender(SCIPY, f"{code}; np.take_along_axis(out, at, 1), at", finish=_ranked)
-    if metric == "euclidean" and x.shape[-1] <= _LOW_DIMENSIONS and len(x) > 100:
-        yield Contender(SCIPY, "spatial.KDTree(y).query(x, k, workers=-1)", "KDTree", _ranked)
-
-
-def _ranked(result: tuple[Array, Array]) -> tuple[Array, ...]:
-    """Neighbours as sorted rows, however SciPy left them."""
-    distances, indices = (field.reshape(len(field), -1) for field in result)
-    ranks = distances.argsort()
-    return tuple(np.take_along_axis(field, ranks, 1) for field in (distances, indices))
+        yield Contender(SCIPY, f"{code}; np.take_along_axis(out, at, 1), at", finish=as_rows)
 
 
 def _name(

@@ -99,6 +99,18 @@ def _nearest() -> Iterator[Case]:
         yield nearest("bool", 100, 2000, 256, metric, k=5)
 
 
+def _clouds() -> Iterator[Case]:
+    """Both sides of each size at which a tree takes over."""
+    for n in (100, 1000, 10_000, 100_000, 1_000_000):
+        for m in sorted({200, min(n, 100_000)} - {100}):
+            yield from (nearest("float32", m, n, 3, k=k) for k in (1, 8))
+    yield nearest("float32", 100_000, 10_000_000, 3, k=1)
+    yield from (nearest("float32", 20_000, 20_000, d, k=4) for d in (1, 2, 4, 6, 8, 12, 16))
+    yield from (nearest("float64", 20_000, 20_000, 3, k=k) for k in (1, 30, 100))
+    for data in ("scan", "grid", "clustered", "offset"):
+        yield nearest("float32", 20_000, 100_000, 3, k=8, data=data)
+
+
 def cases() -> Iterator[Case]:
-    for family in (_metrics, _euclidean, _nearest):
+    for family in (_metrics, _euclidean, _nearest, _clouds):
         yield from family()

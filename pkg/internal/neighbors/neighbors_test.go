@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -265,11 +266,10 @@ func TestWithinIsAFilteredMatrixByEveryStrategy(t *testing.T) {
 	})
 }
 
-func uniform(n, d int) tiled.Matrix {
-	data, state := make([]float32, n*d), uint32(n)
+func normal(n, d int) tiled.Matrix {
+	data, random := make([]float32, n*d), rand.New(rand.NewPCG(uint64(n), 0))
 	for i := range data {
-		state = state*1664525 + 1013904223
-		data[i] = float32(state>>8) / (1 << 24)
+		data[i] = float32(random.NormFloat64())
 	}
 	return tiled.Of(new(array.Of(data, n, d)))
 }
@@ -323,7 +323,7 @@ func BenchmarkNearest(b *testing.B) {
 		{"cosine", 100, 100_000, 384, 10, Coarse},
 	} {
 		b.Run(fmt.Sprintf("%s/%dx%dx%d/k=%d/strategy=%d", c.metric, c.m, c.n, c.d, c.k, c.strategy), func(b *testing.B) {
-			s, plan := nearestFor(b, c.metric, uniform(c.m+1, c.d), uniform(c.n, c.d), c.m, c.n, c.d, c.k, c.strategy)
+			s, plan := nearestFor(b, c.metric, normal(c.m+1, c.d), normal(c.n, c.d), c.m, c.n, c.d, c.k, c.strategy)
 			distances, indices := array.Of(make([]float32, c.m*c.k), c.m, c.k), array.Of(make([]int64, c.m*c.k), c.m, c.k)
 			ctx := &parallel.Context{Workspace: make([]byte, plan.Workspace)}
 			for b.Loop() {

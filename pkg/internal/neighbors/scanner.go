@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"gokern/pkg/array"
-	"gokern/pkg/internal/metric"
 	"gokern/pkg/internal/pairwise"
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/internal/tiled"
@@ -133,7 +132,7 @@ func (t *scanner) keepBest(k *best, s scorer, lo, hi int) {
 // best. The ranking kernels pass over those.
 func (t *scanner) lacksInfinities(k *best) bool {
 	s := t.search
-	if s.Angular() && s.Formula != metric.Dot {
+	if s.normalises() {
 		return false
 	}
 	_, spreadsNaN := s.Norm()

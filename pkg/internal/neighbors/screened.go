@@ -10,7 +10,7 @@ import (
 
 // A screen yields candidates, which are reranked exactly. A search for the best k keeps a few
 // more than k lower bounds. If even the last of them is not above the k-th exact score, a point
-// that was not kept might belong, and the query is searched again directly.
+// that was not kept might belong, and the query is searched again.
 
 const (
 	// extraPlaces make that rare, in data without many duplicates. 16-bit products take more,
@@ -89,7 +89,7 @@ func (p *pending) flush(done func(tag, point int, score float64)) {
 	p.queries, p.points, p.tags = p.queries[:0], p.points[:0], p.tags[:0]
 }
 
-// collectScreened is collect for limits that do not change. Where many pairs pass the screen,
+// collectScreened is collect for limits that are tight from the start. Where many pairs pass the screen,
 // their tile is cheaper than they are, and the next few are not screened at all.
 func (t *scanner) collectScreened(lo, hi int) {
 	const pairCost = 32 // in pairs of a tile
@@ -105,7 +105,7 @@ func (t *scanner) collectScreened(lo, hi int) {
 			if hits, few := t.hits(t.points.Len * len(t.rows) / pairCost); few {
 				for _, hit := range hits {
 					q, point := t.pairAt(hit)
-					t.pairs.add(t.rows[q], point, q, offer)
+					t.pairs.add(t.queries.First+q, point, q, offer)
 				}
 				backoff = 1
 				return
@@ -113,6 +113,7 @@ func (t *scanner) collectScreened(lo, hi int) {
 			unscreened, backoff = backoff, min(2*backoff, 32)
 		}
 		unscreened--
+		t.pairs.flush(offer) // points must come in order
 		t.tiler.Score()
 		t.offerHits()
 	})
@@ -141,21 +142,21 @@ func (t *scanner) findBestScreened(k *best, lo, hi int) {
 		}
 		return n
 	})
-	doubtful := parallel.Make[int](t.w, len(t.rows))[:0]
+	doubtful, limits := parallel.Make[int](t.w, len(t.rows))[:0], parallel.Make[entry](t.w, len(t.rows))[:0]
 	for q, row := range t.rows {
 		list := slices.DeleteFunc(k.of(q)[:measured[q]], func(e entry) bool { return e.key == beyondAll.key })
 		sortEntries(t.w, list, k.spare)
 		list = list[:min(len(list), t.search.k)]
-		if horizons[q].key <= t.kthLimit(q, list) {
-			doubtful = append(doubtful, row)
+		if limit := t.kthLimit(q, list); horizons[q].key <= limit {
+			doubtful, limits = append(doubtful, row), append(limits, entry{key: limit})
 		} else {
 			k.deliver(row, list)
 		}
 	}
-	if 4*len(doubtful) > len(t.rows) {
+	if 4*len(doubtful) > len(t.rows) && !t.search.normalises() {
 		t.scan.defeated.Store(true)
 	}
-	t.redo(k, doubtful, lo, hi)
+	t.redo(k, doubtful, limits, lo, hi)
 }
 
 // beyondAll comes after every entry.
@@ -189,8 +190,9 @@ func (t *scanner) rerank(k *best, measured []int, until func(q int, list []entry
 	t.pairs.flush(replace)
 }
 
-// redo searches directly for some queries, which it gathers so that they fill the lanes.
-func (t *scanner) redo(k *best, rows []int, lo, hi int) {
+// redo searches again for some queries, which it gathers so that they fill the lanes. Where
+// exact tiles are dear, it has the screen find all that is within the limits of the first search.
+func (t *scanner) redo(k *best, rows []int, limits []entry, lo, hi int) {
 	if len(rows) == 0 {
 		return
 	}
@@ -202,7 +204,16 @@ func (t *scanner) redo(k *best, rows []int, lo, hi int) {
 		tiled.Gather(t.w, gathered, all, t.rows, s.D)
 		t.queries.Bind(gathered)
 		t.queries.Show(0, len(t.rows))
-		t.findBest(k, lo, hi)
+		if !s.normalises() {
+			t.findBest(k, lo, hi)
+			continue
+		}
+		k.begin()
+		for q := range t.rows {
+			t.limits.Set(q, limits[first+q].value())
+		}
+		t.collectScreened(lo, hi)
+		k.end()
 	}
 	t.queries.Bind(all)
 }

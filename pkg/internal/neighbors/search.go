@@ -114,8 +114,7 @@ func (s *Search) scanningStrategy() Strategy {
 	if s.N/tuning.ScreenPoints < max(s.k, 1) {
 		return Direct
 	}
-	// Normalising rows in float64 costs more than any screen does.
-	normalised := s.Angular() && s.Formula != metric.Dot
+	normalised := s.normalises()
 	switch {
 	case s.M <= s.FewRows() || normalised && !s.manyQueries():
 		return s.orDirect(Dotted)
@@ -159,6 +158,9 @@ func Treeable(p *pairwise.Problem) bool {
 
 // isNorm reports whether the tree's own kernels give the scores.
 func (s *Search) isNorm() bool { return s.Formula == metric.Fold }
+
+// normalises reports whether an exact tile scales its rows in float64, which costs more than any screen.
+func (s *Search) normalises() bool { return s.Angular() && s.Formula != metric.Dot }
 
 func (s *Search) walks() bool { return s.Strategy == Walk || s.Strategy == Packets }
 

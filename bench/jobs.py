@@ -1,0 +1,58 @@
+"""Time small calls and whole searching jobs beside the best tool for each."""
+
+import argparse
+import sys
+from dataclasses import replace
+
+from bench import command, report, timing
+from bench.case import Case, Floor
+from bench.libraries import FAISS, NUMPY, PYKDTREE, SCIPY, SKLEARN, Library
+from bench.problems import search
+from bench.problems.distance import cdist, nearest
+from bench.problems.matmul import product
+from bench.problems.selection import boolean_mask, count_nonzero, nonzero
+
+
+def _job(case: Case, floor: float, peer: Library) -> Case:
+    return replace(case, floors=[Floor(floor, peer)])
+
+
+JOBS = [
+    _job(boolean_mask("float32", (30,)), 0.7, NUMPY),
+    _job(nonzero("bool", (8, 8)), 1.2, NUMPY),
+    _job(count_nonzero("bool", (8, 8), axis=0), 4, NUMPY),
+    _job(product("", "float64", (4, 4), (4, 4)), 1.2, NUMPY),
+    _job(nearest("float64", 1, 50, 3, k=1), 1.5, SCIPY),
+    _job(cdist("float64", 5, 5, 2), 1, SCIPY),
+    _job(nearest("float32", 100_000, 100_000, 3, k=1), 2.5, PYKDTREE),
+    _job(nearest("float32", 100_000, 100_000, 3, k=16), 3.5, PYKDTREE),
+    _job(search.scans(10, 10_000, 1_000_000, 3), 2.5, PYKDTREE),
+    _job(search.lookup(1_000_000, 3), 1, PYKDTREE),
+    _job(search.graph(50_000, 3, 0.053, uniform=True), 4, SCIPY),
+    _job(search.graph(10_000, 64, 8.6), 3, SKLEARN),
+    _job(search.pdist("float64", 3000, 32), 5, SCIPY),
+    _job(search.classify(10_000, 64), 2.5, SKLEARN),
+    _job(nearest("float32", 100_000, 10, 64, k=1), 2, FAISS),
+    _job(nearest("float32", 100_000, 256, 64, k=1), 1.5, FAISS),
+    *(
+        _job(search.embeddings(queries, 100_000, 384, 10, metric), floor, peer)
+        for queries, floor, peer in (
+            (1, 1, NUMPY),
+            (16, 1.3, FAISS),
+            (100, 1.3, FAISS),
+            (500, 1.5, FAISS),
+        )
+        for metric in ("cosine", "dot")
+    ),
+]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m bench.jobs", description=__doc__)
+    run = command.run_as_asked(JOBS, timing.CAREFUL, command.parse(parser))
+    columns = [report.NAME, report.OUR_TIME, report.PEER, report.PEER_TIME, report.RATIO]
+    return run.finish(report.table(run.outcomes, [*columns, report.FLOOR]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
