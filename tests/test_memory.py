@@ -66,4 +66,9 @@ def test_nearest_never_holds_the_distance_matrix():
     # The portable kernels would take minutes over all 10,000 queries.
     queries = 300 if gk.info()["isa"] == "portable" else 10_000
     setup = f"queries, points = random({queries}, 16), random(1_000_000, 16)"
-    assert overhead(setup, "gk.nearest(queries, points)") < 63 * MB
+    assert overhead(setup, "gk.nearest(queries, points, metric='dot')") < 63 * MB
+
+
+def test_a_search_by_tree_takes_no_more_than_an_index_of_each_side():
+    setup = "queries, points = random(100_000, 8), random(1_000_000, 8)"
+    assert overhead(setup, "gk.nearest(queries, points)") < 1_100_000 * (1.25 * 8 * 4 + 16)

@@ -42,6 +42,12 @@ class Neighborhoods(NamedTuple, Generic[_ArrayT]):
         The rows of `points` that those distances lead to.
     offsets : (m + 1,) int64 array
         Query i has the entries from ``offsets[i]`` to ``offsets[i + 1]``, nearest first.
+
+    Examples
+    --------
+    >>> import gokern as gk
+    >>> gk.within([[0], [9]], [[3], [1]], radius=5)
+    Neighborhoods(distances=array([1., 3.]), indices=array([1, 0]), offsets=array([0, 2, 2]))
     """
 
     distances: _ArrayT

@@ -18,7 +18,7 @@ import (
 	"gokern/pkg/parallel"
 )
 
-var strategies = []Strategy{Choose, Small, Direct, Dotted, Product, Coarse, Walk, Packets}
+var strategies = []Strategy{Choose, Small, Direct, Dotted, Product, Coarse, Powers, Walk, Packets}
 
 // cloud returns rows of one of the kinds that defeat a method, and the kind's name.
 func cloud(a *testkit.Arena, n, d int) (rows []float64, kind string) {
@@ -91,7 +91,7 @@ func drawCase(t *testing.T, a *testkit.Arena) *trialCase {
 	name := testkit.Pick(a, "euclidean", "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski", "cosine", "correlation", "dot", "canberra")
 	var order *float64
 	if name == "minkowski" {
-		order = new(testkit.Pick(a, 0.5, 1.5, 3))
+		order = new(testkit.Pick(a, 0.5, 1.5, 3, 4))
 	}
 	found, err := metric.Resolve(name, order, true)
 	testkit.Must(t, err)

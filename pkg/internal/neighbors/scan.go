@@ -48,7 +48,7 @@ type scan struct {
 // cut chooses the tasks for a number of threads, and returns the bytes of workspace that they need.
 func (c *scan) cut(s *Search, threads int) int {
 	c.search, c.problem = s, s.Problem
-	c.inLanes = s.Strategy != Dotted && (s.Strategy != Direct || s.manyQueries())
+	c.inLanes = s.Strategy == Product || s.Strategy == Coarse || s.Strategy != Dotted && s.manyQueries()
 	c.block = max(min(s.M, candidateBytes/entryBytes/s.room(), maxBlock), 1)
 	if c.inLanes {
 		c.problem.Exchange(nil)

@@ -37,6 +37,8 @@ func screenOf(strategy Strategy) pairwise.ScreenKind {
 		return pairwise.ProductScreen
 	case Coarse:
 		return pairwise.CoarseScreen
+	case Powers:
+		return pairwise.PowerScreen
 	}
 	return pairwise.NoScreen
 }

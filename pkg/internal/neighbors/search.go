@@ -30,6 +30,7 @@ const (
 	Dotted                  // a pairwise.DotScreen, whose candidates are reranked exactly
 	Product                 // a pairwise.ProductScreen, likewise
 	Coarse                  // a pairwise.CoarseScreen, likewise
+	Powers                  // a pairwise.PowerScreen, likewise
 	Walk                    // a tree, a query at a time
 	Packets                 // a tree, with neighbouring queries in the lanes
 )
@@ -116,6 +117,8 @@ func (s *Search) scanningStrategy() Strategy {
 	}
 	normalised := s.normalises()
 	switch {
+	case s.Formula == metric.Minkowski:
+		return s.orDirect(Powers)
 	case s.M <= s.FewRows() || normalised && !s.manyQueries():
 		return s.orDirect(Dotted)
 	case s.can(Coarse) && s.D >= tuning.CoarseDepth && s.M >= tuning.ScreenQueries:

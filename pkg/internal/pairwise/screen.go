@@ -23,15 +23,19 @@ const (
 	DotScreen                // the dot kernel, for few rows of X: Y is read where it lies
 	ProductScreen            // a product tile
 	CoarseScreen             // a product tile on rows that are rounded to 16-bit integers
+	PowerScreen              // Minkowski's sum without its scaling, for orders that need no logarithm
 )
 
 // Screenable reports whether the metric has a screen of the given kind on this CPU.
 func (p *Problem) Screenable(kind ScreenKind) bool {
-	if p.D == 0 || p.D > maxDepth || p.Weights != nil || !p.HasDot {
+	switch {
+	case p.D == 0 || p.D > maxDepth || p.Weights != nil:
 		return false
-	}
-	if kind == DotScreen {
-		return true
+	case kind == PowerScreen:
+		_, cheap := powerSteps[p.Order]
+		return cheap && p.Formula == metric.Minkowski
+	case !p.HasDot || kind == DotScreen:
+		return p.HasDot
 	}
 	isProduct := p.Angular() || p.step == simd.SqDiff
 	return isProduct && (kind == ProductScreen || simd.Active().Coarse.Tile != nil)
@@ -110,6 +114,10 @@ func (s *Screen) boundErrors() {
 
 // Score fills Scores with the bounds. If it cannot, it fills in the scores themselves.
 func (s *Screen) Score() {
+	if s.kind == PowerScreen {
+		s.boundMinkowski()
+		return
+	}
 	s.prepare(s.queries)
 	s.prepare(&s.down)
 	s.prepare(&s.across)
@@ -128,10 +136,15 @@ func (s *Screen) Score() {
 		s.multiply(simd.Active().Coarse.Tile, array.Ceil(s.D, 2))
 		affine = simd.Active().Coarse.In(s.Work).Affine
 	}
+	s.bound(affine, s.sums)
+}
+
+// bound applies the rows' scales and biases to sums.
+func (s *Screen) bound(affine func(simd.Sheet), sums tiled.Matrix) {
 	// A sum that overflows says only that the score is very large.
 	s.constants.Set(0, s.constants.Next(math.Inf(1), 0)/2)
-	affine(simd.Sheet{A: s.sums.Data, B: s.across.terms.Data, C: s.Scores.Data, U: s.down.terms.Data, P: s.constants.Data,
-		M: s.Down.Len, N: array.RoundUp(s.Across.Len, s.Arith.Lanes), ARow: s.sums.Row, CRow: s.Scores.Row,
+	affine(simd.Sheet{A: sums.Data, B: s.across.terms.Data, C: s.Scores.Data, U: s.down.terms.Data, P: s.constants.Data,
+		M: s.Down.Len, N: array.RoundUp(s.Across.Len, s.Arith.Lanes), ARow: sums.Row, CRow: s.Scores.Row,
 		URow: s.Work.Size(), Second: s.pitch() * s.Work.Size()})
 }
 

@@ -87,6 +87,9 @@ const (
 	Unequal                     // w if a != b
 	Canberra                    // w |a-b| / (|a|+|b|), where 0/0 is 0
 	Power                       // w min(|a-b|/scale, 1)^p; unspecified unless the ratio is a number
+	ThreeHalves                 // |a-b|^1.5
+	Cube                        // |a-b|³
+	Fourth                      // (a-b)⁴
 	Entropy                     // a log2(a/m) + b log2(b/m), with m their mean; a term counts if its factor is positive
 
 	// These make the gradients of the norms. d is scale-b, and sign(d) is 0 for 0 and NaN.

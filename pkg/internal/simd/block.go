@@ -202,12 +202,18 @@ func rareTerm[T float](step Step, r *run[T], j int, a, b T) T {
 		return abs(a + b)
 	case step == Unequal && a != b:
 		return 1
+	case step == ThreeHalves:
+		return abs(a-b) * T(math.Sqrt(float64(abs(a-b))))
+	case step == Cube:
+		return abs(a-b) * ((a - b) * (a - b))
+	case step == Fourth:
+		return ((a - b) * (a - b)) * ((a - b) * (a - b))
 	case step == Canberra && abs(a)+abs(b) != 0:
 		return abs(a-b) / (abs(a) + abs(b))
 	case step == Power:
 		return pow(min(abs(a-b)/r.scales[j], 1), r.p)
 	case step == Entropy:
-		return information(a, a+b) + information(b, a+b)
+		return T(information(a, a+b)) + T(information(b, a+b)) // unfused, so that a and b may change places
 	}
 	return 0
 }

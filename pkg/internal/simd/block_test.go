@@ -47,7 +47,7 @@ func near[T number](t *testing.T, got, want []T, ulps, scale float64, what strin
 func checkBlock[T number](t *testing.T, a *testkit.Arena, set *simd.Set, step simd.Step, kind string, m, n, k int) {
 	defer a.Free()
 	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
-	inexact := slices.Contains([]simd.Step{simd.Canberra, simd.Power, simd.Entropy, simd.PullPower}, step)
+	inexact := slices.Contains([]simd.Step{simd.Canberra, simd.Power, simd.ThreeHalves, simd.Cube, simd.Fourth, simd.Entropy, simd.PullPower}, step)
 	batch, pad, odd, least := 1+a.Rand.IntN(2), a.Rand.IntN(3), !inexact && a.Rand.IntN(4) == 0, -3
 	if step == simd.Entropy {
 		least = 0

@@ -41,6 +41,12 @@ func installAVX2(s *Set) {
 	s.F32.Steps[Canberra].Tile = tileCanberraF32AVX2
 	s.F32.Steps[Power].Rows = 1
 	s.F32.Steps[Power].Tile = tilePowerF32AVX2
+	s.F32.Steps[ThreeHalves].Rows = 1
+	s.F32.Steps[ThreeHalves].Tile = tileThreeHalvesF32AVX2
+	s.F32.Steps[Cube].Rows = 2
+	s.F32.Steps[Cube].Tile = tileCubeF32AVX2
+	s.F32.Steps[Fourth].Rows = 2
+	s.F32.Steps[Fourth].Tile = tileFourthF32AVX2
 	s.F32.Steps[Pull].Rows = 2
 	s.F32.Steps[Pull].Tile = tilePullF32AVX2
 	s.F32.Steps[PullSign].Rows = 2
@@ -116,6 +122,12 @@ func installAVX2(s *Set) {
 	s.F64.Steps[Canberra].Tile = tileCanberraF64AVX2
 	s.F64.Steps[Power].Rows = 1
 	s.F64.Steps[Power].Tile = tilePowerF64AVX2
+	s.F64.Steps[ThreeHalves].Rows = 1
+	s.F64.Steps[ThreeHalves].Tile = tileThreeHalvesF64AVX2
+	s.F64.Steps[Cube].Rows = 2
+	s.F64.Steps[Cube].Tile = tileCubeF64AVX2
+	s.F64.Steps[Fourth].Rows = 2
+	s.F64.Steps[Fourth].Tile = tileFourthF64AVX2
 	s.F64.Steps[Entropy].Rows = 1
 	s.F64.Steps[Entropy].Tile = tileEntropyF64AVX2
 	s.F64.Steps[Pull].Rows = 2
@@ -247,6 +259,9 @@ func tileWeightedAbsSumF32AVX2(b Block)
 func tileUnequalF32AVX2(b Block)
 func tileCanberraF32AVX2(b Block)
 func tilePowerF32AVX2(b Block)
+func tileThreeHalvesF32AVX2(b Block)
+func tileCubeF32AVX2(b Block)
+func tileFourthF32AVX2(b Block)
 func tilePullF32AVX2(b Block)
 func tilePullSignF32AVX2(b Block)
 func tilePullMaxF32AVX2(b Block)
@@ -305,6 +320,9 @@ func tileWeightedAbsSumF64AVX2(b Block)
 func tileUnequalF64AVX2(b Block)
 func tileCanberraF64AVX2(b Block)
 func tilePowerF64AVX2(b Block)
+func tileThreeHalvesF64AVX2(b Block)
+func tileCubeF64AVX2(b Block)
+func tileFourthF64AVX2(b Block)
 func tileEntropyF64AVX2(b Block)
 func tilePullF64AVX2(b Block)
 func tilePullSignF64AVX2(b Block)

@@ -16710,6 +16710,1337 @@ DATA c23<>+16(SB)/8, $0x3f3172183f317218
 DATA c23<>+24(SB)/8, $0x3f3172183f317218
 GLOBL c23<>(SB), RODATA|NOPTR, $32
 
+// func tileThreeHalvesF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tileThreeHalvesF32AVX2(SB), NOSPLIT, $64-184
+	VMOVUPS c0<>+0(SB), Y0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y1
+	VMOVUPS Y1, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VBROADCASTSS (BX), Y5
+	VSUBPS       Y3, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VSQRTPS      Y7, Y7
+	VFMADD231PS  Y7, Y6, Y1
+	VSUBPS       Y4, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VSQRTPS      Y7, Y7
+	VFMADD231PS  Y7, Y6, Y2
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      32(BX), Y3
+	VADDPS       Y3, Y2, Y2
+
+l8:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+
+l9:
+l7:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l13:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VBROADCASTSS (DX), Y3
+	VSUBPS       Y2, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VMOVUPS      Y4, Y5
+	VSQRTPS      Y5, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l15:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPS Y1, Y1
+
+l16:
+l14:
+	TESTQ   $+8, (SP)
+	JEQ     l18
+	VMOVUPS Y1, (AX)
+	JMP     l17
+
+l18:
+	TESTQ        $+4, (SP)
+	JEQ          l19
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ    $+2, (SP)
+	JEQ      l20
+	VMOVSD   X1, (AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l20:
+	TESTQ  $+1, (SP)
+	JEQ    l21
+	VMOVSS X1, (AX)
+	JMP    l17
+
+l21:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l22:
+	VMOVUPS      (AX), Y3
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VBROADCASTSS (DX), Y5
+	VSUBPS       Y3, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VSQRTPS      Y7, Y7
+	VFMADD231PS  Y7, Y6, Y1
+	VSUBPS       Y4, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VSQRTPS      Y7, Y7
+	VFMADD231PS  Y7, Y6, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l22
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+
+l24:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l25
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+
+l25:
+l23:
+	VMOVUPS Y1, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l27
+	VMOVUPS Y2, 32(AX)
+	JMP     l26
+
+l27:
+	TESTQ        $+4, (SP)
+	JEQ          l28
+	VMOVUPS      X2, 32(AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l28:
+	TESTQ    $+2, (SP)
+	JEQ      l29
+	VMOVSD   X2, 32(AX)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, AX
+
+l29:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X2, 32(AX)
+	JMP    l26
+
+l30:
+l26:
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileCubeF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tileCubeF32AVX2(SB), NOSPLIT, $64-184
+	VMOVUPS c0<>+0(SB), Y0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y1
+	VMOVUPS Y1, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (DI), Y5
+	VMOVUPS      32(DI), Y6
+	VBROADCASTSS (BX), Y7
+	VSUBPS       Y5, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VSUBPS       Y6, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (BX)(SI*1), Y7
+	VSUBPS       Y5, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VSUBPS       Y6, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y5
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      32(BX), Y5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      (BX)(SI*1), Y5
+	VADDPS       Y5, Y3, Y3
+	VMOVUPS      32(BX)(SI*1), Y5
+	VADDPS       Y5, Y4, Y4
+
+l8:
+	MOVQ    b_Flags+176(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l9
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VSQRTPS Y4, Y4
+
+l9:
+l7:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, (BX)(SI*1)
+	VMOVUPS Y4, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l13:
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   (AX), Y3, Y3
+	VBROADCASTSS (DX), Y4
+	VSUBPS       Y3, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VMULPS       Y5, Y5, Y6
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (DX)(BX*1), Y4
+	VSUBPS       Y3, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VMULPS       Y5, Y5, Y6
+	VFMADD231PS  Y6, Y5, Y2
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   (AX), Y3, Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   (AX)(CX*1), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+
+l15:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l16
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+
+l16:
+l14:
+	TESTQ   $+8, (SP)
+	JEQ     l18
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	JMP     l17
+
+l18:
+	TESTQ        $+4, (SP)
+	JEQ          l19
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ    $+2, (SP)
+	JEQ      l20
+	VMOVSD   X1, (AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*1)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, AX
+
+l20:
+	TESTQ  $+1, (SP)
+	JEQ    l21
+	VMOVSS X1, (AX)
+	VMOVSS X2, (AX)(CX*1)
+	JMP    l17
+
+l21:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l22:
+	VMOVUPS      (AX), Y5
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   32(AX), Y6, Y6
+	VBROADCASTSS (DX), Y7
+	VSUBPS       Y5, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VSUBPS       Y6, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VBROADCASTSS (DX)(BX*1), Y7
+	VSUBPS       Y5, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VSUBPS       Y6, Y7, Y8
+	VANDPS       Y0, Y8, Y8
+	VMULPS       Y8, Y8, Y9
+	VFMADD231PS  Y9, Y8, Y4
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l22
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Y5
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   32(AX), Y5, Y5
+	VADDPS       Y5, Y2, Y2
+	VMOVUPS      (AX)(CX*1), Y5
+	VADDPS       Y5, Y3, Y3
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
+	VADDPS       Y5, Y4, Y4
+
+l24:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l25
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+	VSQRTPS Y4, Y4
+
+l25:
+l23:
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	TESTQ   $+8, (SP)
+	JEQ     l27
+	VMOVUPS Y2, 32(AX)
+	VMOVUPS Y4, 32(AX)(CX*1)
+	JMP     l26
+
+l27:
+	TESTQ        $+4, (SP)
+	JEQ          l28
+	VMOVUPS      X2, 32(AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X4, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, AX
+
+l28:
+	TESTQ    $+2, (SP)
+	JEQ      l29
+	VMOVSD   X2, 32(AX)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X4, 32(AX)(CX*1)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, AX
+
+l29:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X2, 32(AX)
+	VMOVSS X4, 32(AX)(CX*1)
+	JMP    l26
+
+l30:
+l26:
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+1
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l33
+
+l34:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l35:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VBROADCASTSS (BX), Y5
+	VSUBPS       Y3, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y7
+	VFMADD231PS  Y7, Y6, Y1
+	VSUBPS       Y4, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y7
+	VFMADD231PS  Y7, Y6, Y2
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l35
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      32(BX), Y3
+	VADDPS       Y3, Y2, Y2
+
+l37:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l38
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+
+l38:
+l36:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+8
+	JGT    l41
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l42:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VBROADCASTSS (DX), Y3
+	VSUBPS       Y2, Y3, Y4
+	VANDPS       Y0, Y4, Y4
+	VMULPS       Y4, Y4, Y5
+	VFMADD231PS  Y5, Y4, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l42
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l44
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l44:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l45
+	VSQRTPS Y1, Y1
+
+l45:
+l43:
+	TESTQ   $+8, (SP)
+	JEQ     l47
+	VMOVUPS Y1, (AX)
+	JMP     l46
+
+l47:
+	TESTQ        $+4, (SP)
+	JEQ          l48
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l48:
+	TESTQ    $+2, (SP)
+	JEQ      l49
+	VMOVSD   X1, (AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l49:
+	TESTQ  $+1, (SP)
+	JEQ    l50
+	VMOVSS X1, (AX)
+	JMP    l46
+
+l50:
+l46:
+	JMP l40
+
+l41:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l51:
+	VMOVUPS      (AX), Y3
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VBROADCASTSS (DX), Y5
+	VSUBPS       Y3, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y7
+	VFMADD231PS  Y7, Y6, Y1
+	VSUBPS       Y4, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VMULPS       Y6, Y6, Y7
+	VFMADD231PS  Y7, Y6, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l51
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l53
+	VMOVUPS      (AX), Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+
+l53:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l54
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+
+l54:
+l52:
+	VMOVUPS Y1, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l56
+	VMOVUPS Y2, 32(AX)
+	JMP     l55
+
+l56:
+	TESTQ        $+4, (SP)
+	JEQ          l57
+	VMOVUPS      X2, 32(AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l57:
+	TESTQ    $+2, (SP)
+	JEQ      l58
+	VMOVSD   X2, 32(AX)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, AX
+
+l58:
+	TESTQ  $+1, (SP)
+	JEQ    l59
+	VMOVSS X2, 32(AX)
+	JMP    l55
+
+l59:
+l55:
+l40:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l32
+
+l31:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileFourthF32AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tileFourthF32AVX2(SB), NOSPLIT, $64-184
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l4
+
+l5:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSS (BX), Y6
+	VSUBPS       Y4, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y0
+	VSUBPS       Y5, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y1
+	VBROADCASTSS (BX)(SI*1), Y6
+	VSUBPS       Y4, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y2
+	VSUBPS       Y5, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y3
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VADDPS       Y4, Y3, Y3
+
+l8:
+	MOVQ    b_Flags+176(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l9
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l9:
+l7:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l13:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VBROADCASTSS (DX), Y3
+	VSUBPS       Y2, Y3, Y4
+	VMULPS       Y4, Y4, Y4
+	VFMADD231PS  Y4, Y4, Y0
+	VBROADCASTSS (DX)(BX*1), Y3
+	VSUBPS       Y2, Y3, Y4
+	VMULPS       Y4, Y4, Y4
+	VFMADD231PS  Y4, Y4, Y1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX)(CX*1), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l15:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l16
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l16:
+l14:
+	TESTQ   $+8, (SP)
+	JEQ     l18
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l17
+
+l18:
+	TESTQ        $+4, (SP)
+	JEQ          l19
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ    $+2, (SP)
+	JEQ      l20
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l20:
+	TESTQ  $+1, (SP)
+	JEQ    l21
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	JMP    l17
+
+l21:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l22:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   32(AX), Y5, Y5
+	VBROADCASTSS (DX), Y6
+	VSUBPS       Y4, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y0
+	VSUBPS       Y5, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y1
+	VBROADCASTSS (DX)(BX*1), Y6
+	VSUBPS       Y4, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y2
+	VSUBPS       Y5, Y6, Y7
+	VMULPS       Y7, Y7, Y7
+	VFMADD231PS  Y7, Y7, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l22
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+
+l24:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l25
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	VSQRTPS Y3, Y3
+
+l25:
+l23:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	TESTQ   $+8, (SP)
+	JEQ     l27
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	JMP     l26
+
+l27:
+	TESTQ        $+4, (SP)
+	JEQ          l28
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l28:
+	TESTQ    $+2, (SP)
+	JEQ      l29
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l29:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	JMP    l26
+
+l30:
+l26:
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+1
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l33
+
+l34:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l35:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (BX), Y4
+	VSUBPS       Y2, Y4, Y5
+	VMULPS       Y5, Y5, Y5
+	VFMADD231PS  Y5, Y5, Y0
+	VSUBPS       Y3, Y4, Y5
+	VMULPS       Y5, Y5, Y5
+	VFMADD231PS  Y5, Y5, Y1
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l35
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VADDPS       Y2, Y1, Y1
+
+l37:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l38
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l38:
+l36:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+8
+	JGT    l41
+	VXORPS X0, X0, X0
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l42:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VBROADCASTSS (DX), Y2
+	VSUBPS       Y1, Y2, Y3
+	VMULPS       Y3, Y3, Y3
+	VFMADD231PS  Y3, Y3, Y0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l42
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l44
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+
+l44:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l45
+	VSQRTPS Y0, Y0
+
+l45:
+l43:
+	TESTQ   $+8, (SP)
+	JEQ     l47
+	VMOVUPS Y0, (AX)
+	JMP     l46
+
+l47:
+	TESTQ        $+4, (SP)
+	JEQ          l48
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l48:
+	TESTQ    $+2, (SP)
+	JEQ      l49
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, AX
+
+l49:
+	TESTQ  $+1, (SP)
+	JEQ    l50
+	VMOVSS X0, (AX)
+	JMP    l46
+
+l50:
+l46:
+	JMP l40
+
+l41:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l51:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VBROADCASTSS (DX), Y4
+	VSUBPS       Y2, Y4, Y5
+	VMULPS       Y5, Y5, Y5
+	VFMADD231PS  Y5, Y5, Y0
+	VSUBPS       Y3, Y4, Y5
+	VMULPS       Y5, Y5, Y5
+	VFMADD231PS  Y5, Y5, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l51
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l52
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l53
+	VMOVUPS      (AX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   32(AX), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+
+l53:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l54
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+
+l54:
+l52:
+	VMOVUPS Y0, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l56
+	VMOVUPS Y1, 32(AX)
+	JMP     l55
+
+l56:
+	TESTQ        $+4, (SP)
+	JEQ          l57
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l57:
+	TESTQ    $+2, (SP)
+	JEQ      l58
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l58:
+	TESTQ  $+1, (SP)
+	JEQ    l59
+	VMOVSS X1, 32(AX)
+	JMP    l55
+
+l59:
+l55:
+l40:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l32
+
+l31:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func tilePullF32AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-184
@@ -40734,6 +42065,1259 @@ DATA c62<>+16(SB)/8, $0x3fe62e42fefa39ef
 DATA c62<>+24(SB)/8, $0x3fe62e42fefa39ef
 GLOBL c62<>(SB), RODATA|NOPTR, $32
 
+// func tileThreeHalvesF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tileThreeHalvesF64AVX2(SB), NOSPLIT, $64-184
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y1
+	VMOVUPS Y1, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VBROADCASTSD (BX), Y5
+	VSUBPD       Y3, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VSQRTPD      Y7, Y7
+	VFMADD231PD  Y7, Y6, Y1
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VSQRTPD      Y7, Y7
+	VFMADD231PD  Y7, Y6, Y2
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVUPS      32(BX), Y3
+	VADDPD       Y3, Y2, Y2
+
+l8:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+
+l9:
+l7:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+4
+	JGT    l12
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l13:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VBROADCASTSD (DX), Y3
+	VSUBPD       Y2, Y3, Y4
+	VANDPD       Y0, Y4, Y4
+	VMOVUPS      Y4, Y5
+	VSQRTPD      Y5, Y5
+	VFMADD231PD  Y5, Y4, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l15:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPD Y1, Y1
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y1, (AX)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X1, (AX)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l21:
+	VMOVUPS      (AX), Y3
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VBROADCASTSD (DX), Y5
+	VSUBPD       Y3, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VSQRTPD      Y7, Y7
+	VFMADD231PD  Y7, Y6, Y1
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VMOVUPS      Y6, Y7
+	VSQRTPD      Y7, Y7
+	VFMADD231PD  Y7, Y6, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l21
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   32(AX), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+
+l23:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l24
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+
+l24:
+l22:
+	VMOVUPS Y1, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y2, 32(AX)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X2, 32(AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X2, 32(AX)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileCubeF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tileCubeF64AVX2(SB), NOSPLIT, $64-184
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y1
+	VMOVUPS Y1, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (DI), Y5
+	VMOVUPS      32(DI), Y6
+	VBROADCASTSD (BX), Y7
+	VSUBPD       Y5, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VBROADCASTSD (BX)(SI*1), Y7
+	VSUBPD       Y5, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y4
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y5
+	VADDPD       Y5, Y1, Y1
+	VMOVUPS      32(BX), Y5
+	VADDPD       Y5, Y2, Y2
+	VMOVUPS      (BX)(SI*1), Y5
+	VADDPD       Y5, Y3, Y3
+	VMOVUPS      32(BX)(SI*1), Y5
+	VADDPD       Y5, Y4, Y4
+
+l8:
+	MOVQ    b_Flags+176(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l9
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+
+l9:
+l7:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	VMOVUPS Y3, (BX)(SI*1)
+	VMOVUPS Y4, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+4
+	JGT    l12
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l13:
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y3, Y4, Y5
+	VANDPD       Y0, Y5, Y5
+	VMULPD       Y5, Y5, Y6
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD (DX)(BX*1), Y4
+	VSUBPD       Y3, Y4, Y5
+	VANDPD       Y0, Y5, Y5
+	VMULPD       Y5, Y5, Y6
+	VFMADD231PD  Y6, Y5, Y2
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX)(CX*1), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+
+l15:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l16
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X1, (AX)
+	VMOVSD X2, (AX)(CX*1)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l21:
+	VMOVUPS      (AX), Y5
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   32(AX), Y6, Y6
+	VBROADCASTSD (DX), Y7
+	VSUBPD       Y5, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VBROADCASTSD (DX)(BX*1), Y7
+	VSUBPD       Y5, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VMULPD       Y8, Y8, Y9
+	VFMADD231PD  Y9, Y8, Y4
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l21
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y5
+	VADDPD       Y5, Y1, Y1
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VADDPD       Y5, Y2, Y2
+	VMOVUPS      (AX)(CX*1), Y5
+	VADDPD       Y5, Y3, Y3
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX)(CX*1), Y5, Y5
+	VADDPD       Y5, Y4, Y4
+
+l23:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l24
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+
+l24:
+l22:
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y2, 32(AX)
+	VMOVUPS Y4, 32(AX)(CX*1)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X2, 32(AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X4, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X2, 32(AX)
+	VMOVSD X4, 32(AX)(CX*1)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+1
+	JLT  l29
+
+l30:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l31
+
+l32:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l33:
+	VMOVUPS      (SI), Y3
+	VMOVUPS      32(SI), Y4
+	VBROADCASTSD (BX), Y5
+	VSUBPD       Y3, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y7
+	VFMADD231PD  Y7, Y6, Y1
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y7
+	VFMADD231PD  Y7, Y6, Y2
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l33
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l35
+	VMOVUPS      (BX), Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVUPS      32(BX), Y3
+	VADDPD       Y3, Y2, Y2
+
+l35:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l36
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+
+l36:
+l34:
+	VMOVUPS Y1, (BX)
+	VMOVUPS Y2, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l32
+
+l31:
+	CMPQ   DX, $+0
+	JEQ    l37
+	CMPQ   DX, $+4
+	JGT    l39
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l40:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VBROADCASTSD (DX), Y3
+	VSUBPD       Y2, Y3, Y4
+	VANDPD       Y0, Y4, Y4
+	VMULPD       Y4, Y4, Y5
+	VFMADD231PD  Y5, Y4, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l40
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l41
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l42
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l42:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l43
+	VSQRTPD Y1, Y1
+
+l43:
+l41:
+	TESTQ   $+4, (SP)
+	JEQ     l45
+	VMOVUPS Y1, (AX)
+	JMP     l44
+
+l45:
+	TESTQ        $+2, (SP)
+	JEQ          l46
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l46:
+	TESTQ  $+1, (SP)
+	JEQ    l47
+	VMOVSD X1, (AX)
+	JMP    l44
+
+l47:
+l44:
+	JMP l38
+
+l39:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l48:
+	VMOVUPS      (AX), Y3
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VBROADCASTSD (DX), Y5
+	VSUBPD       Y3, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y7
+	VFMADD231PD  Y7, Y6, Y1
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VMULPD       Y6, Y6, Y7
+	VFMADD231PD  Y7, Y6, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l48
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l50
+	VMOVUPS      (AX), Y3
+	VADDPD       Y3, Y1, Y1
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   32(AX), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+
+l50:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l51
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+
+l51:
+l49:
+	VMOVUPS Y1, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l53
+	VMOVUPS Y2, 32(AX)
+	JMP     l52
+
+l53:
+	TESTQ        $+2, (SP)
+	JEQ          l54
+	VMOVUPS      X2, 32(AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l54:
+	TESTQ  $+1, (SP)
+	JEQ    l55
+	VMOVSD X2, 32(AX)
+	JMP    l52
+
+l55:
+l52:
+l38:
+l37:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l30
+
+l29:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileFourthF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tileFourthF64AVX2(SB), NOSPLIT, $64-184
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VBROADCASTSD (BX), Y6
+	VSUBPD       Y4, Y6, Y7
+	VMULPD       Y7, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y0
+	VSUBPD       Y5, Y6, Y7
+	VMULPD       Y7, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y1
+	VBROADCASTSD (BX)(SI*1), Y6
+	VSUBPD       Y4, Y6, Y7
+	VMULPD       Y7, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	VSUBPD       Y5, Y6, Y7
+	VMULPD       Y7, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VADDPD       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VADDPD       Y4, Y3, Y3
+
+l8:
+	MOVQ    b_Flags+176(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l9
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l9:
+l7:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+4
+	JGT    l12
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l13:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VBROADCASTSD (DX), Y3
+	VSUBPD       Y2, Y3, Y4
+	VMULPD       Y4, Y4, Y4
+	VFMADD231PD  Y4, Y4, Y0
+	VBROADCASTSD (DX)(BX*1), Y3
+	VSUBPD       Y2, Y3, Y4
+	VMULPD       Y4, Y4, Y4
+	VFMADD231PD  Y4, Y4, Y1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX)(CX*1), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l15:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l16
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l21:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VBROADCASTSD (DX), Y6
+	VSUBPD       Y4, Y6, Y7
+	VMULPD       Y7, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y0
+	VSUBPD       Y5, Y6, Y7
+	VMULPD       Y7, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y1
+	VBROADCASTSD (DX)(BX*1), Y6
+	VSUBPD       Y4, Y6, Y7
+	VMULPD       Y7, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	VSUBPD       Y5, Y6, Y7
+	VMULPD       Y7, Y7, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l21
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VADDPD       Y4, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l23:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l24
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l24:
+l22:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X1, 32(AX)
+	VMOVSD X3, 32(AX)(CX*1)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+1
+	JLT  l29
+
+l30:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l31
+
+l32:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l33:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSD (BX), Y4
+	VSUBPD       Y2, Y4, Y5
+	VMULPD       Y5, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VSUBPD       Y3, Y4, Y5
+	VMULPD       Y5, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l33
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l35
+	VMOVUPS      (BX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VADDPD       Y2, Y1, Y1
+
+l35:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l36
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l36:
+l34:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l32
+
+l31:
+	CMPQ   DX, $+0
+	JEQ    l37
+	CMPQ   DX, $+4
+	JGT    l39
+	VXORPS X0, X0, X0
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l40:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPD   (AX), Y1, Y1
+	VBROADCASTSD (DX), Y2
+	VSUBPD       Y1, Y2, Y3
+	VMULPD       Y3, Y3, Y3
+	VFMADD231PD  Y3, Y3, Y0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l40
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l41
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l42
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPD   (AX), Y1, Y1
+	VADDPD       Y1, Y0, Y0
+
+l42:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l43
+	VSQRTPD Y0, Y0
+
+l43:
+l41:
+	TESTQ   $+4, (SP)
+	JEQ     l45
+	VMOVUPS Y0, (AX)
+	JMP     l44
+
+l45:
+	TESTQ        $+2, (SP)
+	JEQ          l46
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l46:
+	TESTQ  $+1, (SP)
+	JEQ    l47
+	VMOVSD X0, (AX)
+	JMP    l44
+
+l47:
+l44:
+	JMP l38
+
+l39:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l48:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   32(AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y2, Y4, Y5
+	VMULPD       Y5, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VSUBPD       Y3, Y4, Y5
+	VMULPD       Y5, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l48
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l50
+	VMOVUPS      (AX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   32(AX), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+
+l50:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l51
+	VSQRTPD Y0, Y0
+	VSQRTPD Y1, Y1
+
+l51:
+l49:
+	VMOVUPS Y0, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l53
+	VMOVUPS Y1, 32(AX)
+	JMP     l52
+
+l53:
+	TESTQ        $+2, (SP)
+	JEQ          l54
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l54:
+	TESTQ  $+1, (SP)
+	JEQ    l55
+	VMOVSD X1, 32(AX)
+	JMP    l52
+
+l55:
+l52:
+l38:
+l37:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l30
+
+l29:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func tileEntropyF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
 TEXT ·tileEntropyF64AVX2(SB), NOSPLIT, $64-184
@@ -40779,119 +43363,123 @@ l6:
 	VBROADCASTSD (BX), Y4
 	VADDPD       Y2, Y4, Y5
 	VMULPD       c63<>+0(SB), Y5, Y5
-	VDIVPD       Y5, Y4, Y6
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c34<>+0(SB), Y7, Y7
-	VSUBPD       c35<>+0(SB), Y7, Y7
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y8
-	VADDPD       c32<>+0(SB), Y6, Y6
-	VDIVPD       Y6, Y8, Y8
-	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c38<>+0(SB), Y9
-	VFMADD213PD  c39<>+0(SB), Y6, Y9
-	VFMADD213PD  c40<>+0(SB), Y6, Y9
-	VFMADD213PD  c41<>+0(SB), Y6, Y9
-	VFMADD213PD  c42<>+0(SB), Y6, Y9
-	VFMADD213PD  c43<>+0(SB), Y6, Y9
-	VFMADD213PD  c44<>+0(SB), Y6, Y9
-	VFMADD213PD  c45<>+0(SB), Y6, Y9
-	VFMADD213PD  c46<>+0(SB), Y6, Y9
-	VFMADD213PD  c47<>+0(SB), Y6, Y9
-	VFMADD231PD  Y8, Y9, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD231PD  c3<>+0(SB), Y5, Y6
-	VMULPD       Y4, Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y7
-	VANDPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VDIVPD       Y5, Y2, Y6
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c34<>+0(SB), Y7, Y7
-	VSUBPD       c35<>+0(SB), Y7, Y7
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y8
-	VADDPD       c32<>+0(SB), Y6, Y6
-	VDIVPD       Y6, Y8, Y8
-	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c38<>+0(SB), Y9
-	VFMADD213PD  c39<>+0(SB), Y6, Y9
-	VFMADD213PD  c40<>+0(SB), Y6, Y9
-	VFMADD213PD  c41<>+0(SB), Y6, Y9
-	VFMADD213PD  c42<>+0(SB), Y6, Y9
-	VFMADD213PD  c43<>+0(SB), Y6, Y9
-	VFMADD213PD  c44<>+0(SB), Y6, Y9
-	VFMADD213PD  c45<>+0(SB), Y6, Y9
-	VFMADD213PD  c46<>+0(SB), Y6, Y9
-	VFMADD213PD  c47<>+0(SB), Y6, Y9
-	VFMADD231PD  Y8, Y9, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD231PD  c3<>+0(SB), Y5, Y6
-	VMULPD       Y2, Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y2, Y7
-	VANDPD       Y6, Y7, Y6
+	VXORPD       Y5, Y5, Y6
+	VDIVPD       Y5, Y4, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y9
+	VADDPD       c32<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y7, Y10
+	VFMADD213PD  c40<>+0(SB), Y7, Y10
+	VFMADD213PD  c41<>+0(SB), Y7, Y10
+	VFMADD213PD  c42<>+0(SB), Y7, Y10
+	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VFMADD213PD  c44<>+0(SB), Y7, Y10
+	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VFMADD213PD  c46<>+0(SB), Y7, Y10
+	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD231PD  c3<>+0(SB), Y5, Y7
+	VMULPD       Y4, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y8
+	VANDPD       Y7, Y8, Y7
+	VADDPD       Y7, Y6, Y6
+	VDIVPD       Y5, Y2, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y9
+	VADDPD       c32<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y7, Y10
+	VFMADD213PD  c40<>+0(SB), Y7, Y10
+	VFMADD213PD  c41<>+0(SB), Y7, Y10
+	VFMADD213PD  c42<>+0(SB), Y7, Y10
+	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VFMADD213PD  c44<>+0(SB), Y7, Y10
+	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VFMADD213PD  c46<>+0(SB), Y7, Y10
+	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD231PD  c3<>+0(SB), Y5, Y7
+	VMULPD       Y2, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y2, Y8
+	VANDPD       Y7, Y8, Y7
+	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
 	VMULPD       c63<>+0(SB), Y5, Y5
-	VDIVPD       Y5, Y4, Y6
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c34<>+0(SB), Y7, Y7
-	VSUBPD       c35<>+0(SB), Y7, Y7
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y8
-	VADDPD       c32<>+0(SB), Y6, Y6
-	VDIVPD       Y6, Y8, Y8
-	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c38<>+0(SB), Y9
-	VFMADD213PD  c39<>+0(SB), Y6, Y9
-	VFMADD213PD  c40<>+0(SB), Y6, Y9
-	VFMADD213PD  c41<>+0(SB), Y6, Y9
-	VFMADD213PD  c42<>+0(SB), Y6, Y9
-	VFMADD213PD  c43<>+0(SB), Y6, Y9
-	VFMADD213PD  c44<>+0(SB), Y6, Y9
-	VFMADD213PD  c45<>+0(SB), Y6, Y9
-	VFMADD213PD  c46<>+0(SB), Y6, Y9
-	VFMADD213PD  c47<>+0(SB), Y6, Y9
-	VFMADD231PD  Y8, Y9, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD231PD  c3<>+0(SB), Y5, Y6
-	VMULPD       Y4, Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y7
-	VANDPD       Y6, Y7, Y6
-	VADDPD       Y6, Y1, Y1
-	VDIVPD       Y5, Y3, Y6
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c34<>+0(SB), Y7, Y7
-	VSUBPD       c35<>+0(SB), Y7, Y7
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y8
-	VADDPD       c32<>+0(SB), Y6, Y6
-	VDIVPD       Y6, Y8, Y8
-	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c38<>+0(SB), Y9
-	VFMADD213PD  c39<>+0(SB), Y6, Y9
-	VFMADD213PD  c40<>+0(SB), Y6, Y9
-	VFMADD213PD  c41<>+0(SB), Y6, Y9
-	VFMADD213PD  c42<>+0(SB), Y6, Y9
-	VFMADD213PD  c43<>+0(SB), Y6, Y9
-	VFMADD213PD  c44<>+0(SB), Y6, Y9
-	VFMADD213PD  c45<>+0(SB), Y6, Y9
-	VFMADD213PD  c46<>+0(SB), Y6, Y9
-	VFMADD213PD  c47<>+0(SB), Y6, Y9
-	VFMADD231PD  Y8, Y9, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD231PD  c3<>+0(SB), Y5, Y6
-	VMULPD       Y3, Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y3, Y7
-	VANDPD       Y6, Y7, Y6
+	VXORPD       Y5, Y5, Y6
+	VDIVPD       Y5, Y4, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y9
+	VADDPD       c32<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y7, Y10
+	VFMADD213PD  c40<>+0(SB), Y7, Y10
+	VFMADD213PD  c41<>+0(SB), Y7, Y10
+	VFMADD213PD  c42<>+0(SB), Y7, Y10
+	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VFMADD213PD  c44<>+0(SB), Y7, Y10
+	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VFMADD213PD  c46<>+0(SB), Y7, Y10
+	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD231PD  c3<>+0(SB), Y5, Y7
+	VMULPD       Y4, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y8
+	VANDPD       Y7, Y8, Y7
+	VADDPD       Y7, Y6, Y6
+	VDIVPD       Y5, Y3, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y9
+	VADDPD       c32<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y7, Y10
+	VFMADD213PD  c40<>+0(SB), Y7, Y10
+	VFMADD213PD  c41<>+0(SB), Y7, Y10
+	VFMADD213PD  c42<>+0(SB), Y7, Y10
+	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VFMADD213PD  c44<>+0(SB), Y7, Y10
+	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VFMADD213PD  c46<>+0(SB), Y7, Y10
+	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD231PD  c3<>+0(SB), Y5, Y7
+	VMULPD       Y3, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y3, Y8
+	VANDPD       Y7, Y8, Y7
+	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y1, Y1
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
@@ -40943,61 +43531,63 @@ l13:
 	VBROADCASTSD (DX), Y2
 	VADDPD       Y1, Y2, Y3
 	VMULPD       c63<>+0(SB), Y3, Y3
-	VDIVPD       Y3, Y2, Y4
-	VPADDQ       c33<>+0(SB), Y4, Y4
-	VPSRLQ       $0x34, Y4, Y5
-	VORPD        c34<>+0(SB), Y5, Y5
-	VSUBPD       c35<>+0(SB), Y5, Y5
-	VANDPD       c36<>+0(SB), Y4, Y4
-	VPADDQ       c37<>+0(SB), Y4, Y4
-	VSUBPD       c32<>+0(SB), Y4, Y6
-	VADDPD       c32<>+0(SB), Y4, Y4
-	VDIVPD       Y4, Y6, Y6
-	VMULPD       Y6, Y6, Y4
-	VMOVUPS      c38<>+0(SB), Y7
-	VFMADD213PD  c39<>+0(SB), Y4, Y7
-	VFMADD213PD  c40<>+0(SB), Y4, Y7
-	VFMADD213PD  c41<>+0(SB), Y4, Y7
-	VFMADD213PD  c42<>+0(SB), Y4, Y7
-	VFMADD213PD  c43<>+0(SB), Y4, Y7
-	VFMADD213PD  c44<>+0(SB), Y4, Y7
-	VFMADD213PD  c45<>+0(SB), Y4, Y7
-	VFMADD213PD  c46<>+0(SB), Y4, Y7
-	VFMADD213PD  c47<>+0(SB), Y4, Y7
-	VFMADD231PD  Y6, Y7, Y5
-	VMOVUPS      Y5, Y4
-	VFMADD231PD  c3<>+0(SB), Y3, Y4
-	VMULPD       Y2, Y4, Y4
-	VCMPPD       $0x1e, c3<>+0(SB), Y2, Y5
-	VANDPD       Y4, Y5, Y4
-	VADDPD       Y4, Y0, Y0
-	VDIVPD       Y3, Y1, Y4
-	VPADDQ       c33<>+0(SB), Y4, Y4
-	VPSRLQ       $0x34, Y4, Y5
-	VORPD        c34<>+0(SB), Y5, Y5
-	VSUBPD       c35<>+0(SB), Y5, Y5
-	VANDPD       c36<>+0(SB), Y4, Y4
-	VPADDQ       c37<>+0(SB), Y4, Y4
-	VSUBPD       c32<>+0(SB), Y4, Y6
-	VADDPD       c32<>+0(SB), Y4, Y4
-	VDIVPD       Y4, Y6, Y6
-	VMULPD       Y6, Y6, Y4
-	VMOVUPS      c38<>+0(SB), Y7
-	VFMADD213PD  c39<>+0(SB), Y4, Y7
-	VFMADD213PD  c40<>+0(SB), Y4, Y7
-	VFMADD213PD  c41<>+0(SB), Y4, Y7
-	VFMADD213PD  c42<>+0(SB), Y4, Y7
-	VFMADD213PD  c43<>+0(SB), Y4, Y7
-	VFMADD213PD  c44<>+0(SB), Y4, Y7
-	VFMADD213PD  c45<>+0(SB), Y4, Y7
-	VFMADD213PD  c46<>+0(SB), Y4, Y7
-	VFMADD213PD  c47<>+0(SB), Y4, Y7
-	VFMADD231PD  Y6, Y7, Y5
-	VMOVUPS      Y5, Y4
-	VFMADD231PD  c3<>+0(SB), Y3, Y4
-	VMULPD       Y1, Y4, Y4
-	VCMPPD       $0x1e, c3<>+0(SB), Y1, Y5
-	VANDPD       Y4, Y5, Y4
+	VXORPD       Y3, Y3, Y4
+	VDIVPD       Y3, Y2, Y5
+	VPADDQ       c33<>+0(SB), Y5, Y5
+	VPSRLQ       $0x34, Y5, Y6
+	VORPD        c34<>+0(SB), Y6, Y6
+	VSUBPD       c35<>+0(SB), Y6, Y6
+	VANDPD       c36<>+0(SB), Y5, Y5
+	VPADDQ       c37<>+0(SB), Y5, Y5
+	VSUBPD       c32<>+0(SB), Y5, Y7
+	VADDPD       c32<>+0(SB), Y5, Y5
+	VDIVPD       Y5, Y7, Y7
+	VMULPD       Y7, Y7, Y5
+	VMOVUPS      c38<>+0(SB), Y8
+	VFMADD213PD  c39<>+0(SB), Y5, Y8
+	VFMADD213PD  c40<>+0(SB), Y5, Y8
+	VFMADD213PD  c41<>+0(SB), Y5, Y8
+	VFMADD213PD  c42<>+0(SB), Y5, Y8
+	VFMADD213PD  c43<>+0(SB), Y5, Y8
+	VFMADD213PD  c44<>+0(SB), Y5, Y8
+	VFMADD213PD  c45<>+0(SB), Y5, Y8
+	VFMADD213PD  c46<>+0(SB), Y5, Y8
+	VFMADD213PD  c47<>+0(SB), Y5, Y8
+	VFMADD231PD  Y7, Y8, Y6
+	VMOVUPS      Y6, Y5
+	VFMADD231PD  c3<>+0(SB), Y3, Y5
+	VMULPD       Y2, Y5, Y5
+	VCMPPD       $0x1e, c3<>+0(SB), Y2, Y6
+	VANDPD       Y5, Y6, Y5
+	VADDPD       Y5, Y4, Y4
+	VDIVPD       Y3, Y1, Y5
+	VPADDQ       c33<>+0(SB), Y5, Y5
+	VPSRLQ       $0x34, Y5, Y6
+	VORPD        c34<>+0(SB), Y6, Y6
+	VSUBPD       c35<>+0(SB), Y6, Y6
+	VANDPD       c36<>+0(SB), Y5, Y5
+	VPADDQ       c37<>+0(SB), Y5, Y5
+	VSUBPD       c32<>+0(SB), Y5, Y7
+	VADDPD       c32<>+0(SB), Y5, Y5
+	VDIVPD       Y5, Y7, Y7
+	VMULPD       Y7, Y7, Y5
+	VMOVUPS      c38<>+0(SB), Y8
+	VFMADD213PD  c39<>+0(SB), Y5, Y8
+	VFMADD213PD  c40<>+0(SB), Y5, Y8
+	VFMADD213PD  c41<>+0(SB), Y5, Y8
+	VFMADD213PD  c42<>+0(SB), Y5, Y8
+	VFMADD213PD  c43<>+0(SB), Y5, Y8
+	VFMADD213PD  c44<>+0(SB), Y5, Y8
+	VFMADD213PD  c45<>+0(SB), Y5, Y8
+	VFMADD213PD  c46<>+0(SB), Y5, Y8
+	VFMADD213PD  c47<>+0(SB), Y5, Y8
+	VFMADD231PD  Y7, Y8, Y6
+	VMOVUPS      Y6, Y5
+	VFMADD231PD  c3<>+0(SB), Y3, Y5
+	VMULPD       Y1, Y5, Y5
+	VCMPPD       $0x1e, c3<>+0(SB), Y1, Y6
+	VANDPD       Y5, Y6, Y5
+	VADDPD       Y5, Y4, Y4
 	VADDPD       Y4, Y0, Y0
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
@@ -41059,119 +43649,123 @@ l21:
 	VBROADCASTSD (DX), Y4
 	VADDPD       Y2, Y4, Y5
 	VMULPD       c63<>+0(SB), Y5, Y5
-	VDIVPD       Y5, Y4, Y6
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c34<>+0(SB), Y7, Y7
-	VSUBPD       c35<>+0(SB), Y7, Y7
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y8
-	VADDPD       c32<>+0(SB), Y6, Y6
-	VDIVPD       Y6, Y8, Y8
-	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c38<>+0(SB), Y9
-	VFMADD213PD  c39<>+0(SB), Y6, Y9
-	VFMADD213PD  c40<>+0(SB), Y6, Y9
-	VFMADD213PD  c41<>+0(SB), Y6, Y9
-	VFMADD213PD  c42<>+0(SB), Y6, Y9
-	VFMADD213PD  c43<>+0(SB), Y6, Y9
-	VFMADD213PD  c44<>+0(SB), Y6, Y9
-	VFMADD213PD  c45<>+0(SB), Y6, Y9
-	VFMADD213PD  c46<>+0(SB), Y6, Y9
-	VFMADD213PD  c47<>+0(SB), Y6, Y9
-	VFMADD231PD  Y8, Y9, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD231PD  c3<>+0(SB), Y5, Y6
-	VMULPD       Y4, Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y7
-	VANDPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VDIVPD       Y5, Y2, Y6
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c34<>+0(SB), Y7, Y7
-	VSUBPD       c35<>+0(SB), Y7, Y7
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y8
-	VADDPD       c32<>+0(SB), Y6, Y6
-	VDIVPD       Y6, Y8, Y8
-	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c38<>+0(SB), Y9
-	VFMADD213PD  c39<>+0(SB), Y6, Y9
-	VFMADD213PD  c40<>+0(SB), Y6, Y9
-	VFMADD213PD  c41<>+0(SB), Y6, Y9
-	VFMADD213PD  c42<>+0(SB), Y6, Y9
-	VFMADD213PD  c43<>+0(SB), Y6, Y9
-	VFMADD213PD  c44<>+0(SB), Y6, Y9
-	VFMADD213PD  c45<>+0(SB), Y6, Y9
-	VFMADD213PD  c46<>+0(SB), Y6, Y9
-	VFMADD213PD  c47<>+0(SB), Y6, Y9
-	VFMADD231PD  Y8, Y9, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD231PD  c3<>+0(SB), Y5, Y6
-	VMULPD       Y2, Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y2, Y7
-	VANDPD       Y6, Y7, Y6
+	VXORPD       Y5, Y5, Y6
+	VDIVPD       Y5, Y4, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y9
+	VADDPD       c32<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y7, Y10
+	VFMADD213PD  c40<>+0(SB), Y7, Y10
+	VFMADD213PD  c41<>+0(SB), Y7, Y10
+	VFMADD213PD  c42<>+0(SB), Y7, Y10
+	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VFMADD213PD  c44<>+0(SB), Y7, Y10
+	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VFMADD213PD  c46<>+0(SB), Y7, Y10
+	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD231PD  c3<>+0(SB), Y5, Y7
+	VMULPD       Y4, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y8
+	VANDPD       Y7, Y8, Y7
+	VADDPD       Y7, Y6, Y6
+	VDIVPD       Y5, Y2, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y9
+	VADDPD       c32<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y7, Y10
+	VFMADD213PD  c40<>+0(SB), Y7, Y10
+	VFMADD213PD  c41<>+0(SB), Y7, Y10
+	VFMADD213PD  c42<>+0(SB), Y7, Y10
+	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VFMADD213PD  c44<>+0(SB), Y7, Y10
+	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VFMADD213PD  c46<>+0(SB), Y7, Y10
+	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD231PD  c3<>+0(SB), Y5, Y7
+	VMULPD       Y2, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y2, Y8
+	VANDPD       Y7, Y8, Y7
+	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
 	VMULPD       c63<>+0(SB), Y5, Y5
-	VDIVPD       Y5, Y4, Y6
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c34<>+0(SB), Y7, Y7
-	VSUBPD       c35<>+0(SB), Y7, Y7
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y8
-	VADDPD       c32<>+0(SB), Y6, Y6
-	VDIVPD       Y6, Y8, Y8
-	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c38<>+0(SB), Y9
-	VFMADD213PD  c39<>+0(SB), Y6, Y9
-	VFMADD213PD  c40<>+0(SB), Y6, Y9
-	VFMADD213PD  c41<>+0(SB), Y6, Y9
-	VFMADD213PD  c42<>+0(SB), Y6, Y9
-	VFMADD213PD  c43<>+0(SB), Y6, Y9
-	VFMADD213PD  c44<>+0(SB), Y6, Y9
-	VFMADD213PD  c45<>+0(SB), Y6, Y9
-	VFMADD213PD  c46<>+0(SB), Y6, Y9
-	VFMADD213PD  c47<>+0(SB), Y6, Y9
-	VFMADD231PD  Y8, Y9, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD231PD  c3<>+0(SB), Y5, Y6
-	VMULPD       Y4, Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y7
-	VANDPD       Y6, Y7, Y6
-	VADDPD       Y6, Y1, Y1
-	VDIVPD       Y5, Y3, Y6
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y7
-	VORPD        c34<>+0(SB), Y7, Y7
-	VSUBPD       c35<>+0(SB), Y7, Y7
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y8
-	VADDPD       c32<>+0(SB), Y6, Y6
-	VDIVPD       Y6, Y8, Y8
-	VMULPD       Y8, Y8, Y6
-	VMOVUPS      c38<>+0(SB), Y9
-	VFMADD213PD  c39<>+0(SB), Y6, Y9
-	VFMADD213PD  c40<>+0(SB), Y6, Y9
-	VFMADD213PD  c41<>+0(SB), Y6, Y9
-	VFMADD213PD  c42<>+0(SB), Y6, Y9
-	VFMADD213PD  c43<>+0(SB), Y6, Y9
-	VFMADD213PD  c44<>+0(SB), Y6, Y9
-	VFMADD213PD  c45<>+0(SB), Y6, Y9
-	VFMADD213PD  c46<>+0(SB), Y6, Y9
-	VFMADD213PD  c47<>+0(SB), Y6, Y9
-	VFMADD231PD  Y8, Y9, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD231PD  c3<>+0(SB), Y5, Y6
-	VMULPD       Y3, Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y3, Y7
-	VANDPD       Y6, Y7, Y6
+	VXORPD       Y5, Y5, Y6
+	VDIVPD       Y5, Y4, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y9
+	VADDPD       c32<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y7, Y10
+	VFMADD213PD  c40<>+0(SB), Y7, Y10
+	VFMADD213PD  c41<>+0(SB), Y7, Y10
+	VFMADD213PD  c42<>+0(SB), Y7, Y10
+	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VFMADD213PD  c44<>+0(SB), Y7, Y10
+	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VFMADD213PD  c46<>+0(SB), Y7, Y10
+	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD231PD  c3<>+0(SB), Y5, Y7
+	VMULPD       Y4, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y8
+	VANDPD       Y7, Y8, Y7
+	VADDPD       Y7, Y6, Y6
+	VDIVPD       Y5, Y3, Y7
+	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPSRLQ       $0x34, Y7, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y7, Y7
+	VPADDQ       c37<>+0(SB), Y7, Y7
+	VSUBPD       c32<>+0(SB), Y7, Y9
+	VADDPD       c32<>+0(SB), Y7, Y7
+	VDIVPD       Y7, Y9, Y9
+	VMULPD       Y9, Y9, Y7
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y7, Y10
+	VFMADD213PD  c40<>+0(SB), Y7, Y10
+	VFMADD213PD  c41<>+0(SB), Y7, Y10
+	VFMADD213PD  c42<>+0(SB), Y7, Y10
+	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VFMADD213PD  c44<>+0(SB), Y7, Y10
+	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VFMADD213PD  c46<>+0(SB), Y7, Y10
+	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD231PD  c3<>+0(SB), Y5, Y7
+	VMULPD       Y3, Y7, Y7
+	VCMPPD       $0x1e, c3<>+0(SB), Y3, Y8
+	VANDPD       Y7, Y8, Y7
+	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y1, Y1
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX

@@ -39,6 +39,12 @@ func installAVX512(s *Set) {
 	s.F32.Steps[Canberra].Tile = tileCanberraF32AVX512
 	s.F32.Steps[Power].Rows = 1
 	s.F32.Steps[Power].Tile = tilePowerF32AVX512
+	s.F32.Steps[ThreeHalves].Rows = 1
+	s.F32.Steps[ThreeHalves].Tile = tileThreeHalvesF32AVX512
+	s.F32.Steps[Cube].Rows = 2
+	s.F32.Steps[Cube].Tile = tileCubeF32AVX512
+	s.F32.Steps[Fourth].Rows = 2
+	s.F32.Steps[Fourth].Tile = tileFourthF32AVX512
 	s.F32.Steps[Pull].Rows = 2
 	s.F32.Steps[Pull].Tile = tilePullF32AVX512
 	s.F32.Steps[PullSign].Rows = 2
@@ -114,6 +120,12 @@ func installAVX512(s *Set) {
 	s.F64.Steps[Canberra].Tile = tileCanberraF64AVX512
 	s.F64.Steps[Power].Rows = 1
 	s.F64.Steps[Power].Tile = tilePowerF64AVX512
+	s.F64.Steps[ThreeHalves].Rows = 1
+	s.F64.Steps[ThreeHalves].Tile = tileThreeHalvesF64AVX512
+	s.F64.Steps[Cube].Rows = 2
+	s.F64.Steps[Cube].Tile = tileCubeF64AVX512
+	s.F64.Steps[Fourth].Rows = 2
+	s.F64.Steps[Fourth].Tile = tileFourthF64AVX512
 	s.F64.Steps[Entropy].Rows = 1
 	s.F64.Steps[Entropy].Tile = tileEntropyF64AVX512
 	s.F64.Steps[Pull].Rows = 2
@@ -209,6 +221,9 @@ func tileWeightedAbsSumF32AVX512(b Block)
 func tileUnequalF32AVX512(b Block)
 func tileCanberraF32AVX512(b Block)
 func tilePowerF32AVX512(b Block)
+func tileThreeHalvesF32AVX512(b Block)
+func tileCubeF32AVX512(b Block)
+func tileFourthF32AVX512(b Block)
 func tilePullF32AVX512(b Block)
 func tilePullSignF32AVX512(b Block)
 func tilePullMaxF32AVX512(b Block)
@@ -267,6 +282,9 @@ func tileWeightedAbsSumF64AVX512(b Block)
 func tileUnequalF64AVX512(b Block)
 func tileCanberraF64AVX512(b Block)
 func tilePowerF64AVX512(b Block)
+func tileThreeHalvesF64AVX512(b Block)
+func tileCubeF64AVX512(b Block)
+func tileFourthF64AVX512(b Block)
 func tileEntropyF64AVX512(b Block)
 func tilePullF64AVX512(b Block)
 func tilePullSignF64AVX512(b Block)

@@ -25145,6 +25145,1954 @@ DATA c22<>+48(SB)/8, $0x3f3172183f317218
 DATA c22<>+56(SB)/8, $0x3f3172183f317218
 GLOBL c22<>(SB), RODATA|NOPTR, $64
 
+// func tileThreeHalvesF32AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tileThreeHalvesF32AVX512(SB), NOSPLIT, $32-184
+	VMOVUPS c0<>+0(SB), Z0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+15, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	MOVQ    $-1, AX
+	MOVQ    (SP), CX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (SI), Z5
+	VMOVUPS      64(SI), Z6
+	VMOVUPS      128(SI), Z7
+	VMOVUPS      192(SI), Z8
+	VBROADCASTSS (BX), Z9
+	VSUBPS       Z5, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPS      Z11, Z11
+	VFMADD231PS  Z11, Z10, Z1
+	VSUBPS       Z6, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPS      Z11, Z11
+	VFMADD231PS  Z11, Z10, Z2
+	VSUBPS       Z7, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPS      Z11, Z11
+	VFMADD231PS  Z11, Z10, Z3
+	VSUBPS       Z8, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPS      Z11, Z11
+	VFMADD231PS  Z11, Z10, Z4
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z5
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS      64(BX), Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      128(BX), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS      192(BX), Z5
+	VADDPS       Z5, Z4, Z4
+
+l8:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+
+l9:
+l7:
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+16
+	JGT    l12
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l13:
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (DX), Z3
+	VSUBPS       Z2, Z3, Z4
+	VANDPS       Z0, Z4, Z4
+	VMOVUPS      Z4, Z5
+	VSQRTPS      Z5, Z5
+	VFMADD231PS  Z5, Z4, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS.Z    (AX), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l15:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPS Z1, Z1
+
+l16:
+l14:
+	VMOVUPS Z1, K1, (AX)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+32
+	JGT    l17
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l18:
+	VMOVUPS      (AX), Z3
+	VMOVUPS.Z    64(AX), K1, Z4
+	VBROADCASTSS (DX), Z5
+	VSUBPS       Z3, Z5, Z6
+	VANDPS       Z0, Z6, Z6
+	VMOVUPS      Z6, Z7
+	VSQRTPS      Z7, Z7
+	VFMADD231PS  Z7, Z6, Z1
+	VSUBPS       Z4, Z5, Z6
+	VANDPS       Z0, Z6, Z6
+	VMOVUPS      Z6, Z7
+	VSQRTPS      Z7, Z7
+	VFMADD231PS  Z7, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l18
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS.Z    64(AX), K1, Z3
+	VADDPS       Z3, Z2, Z2
+
+l20:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l21
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+
+l21:
+l19:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, K1, 64(AX)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+48
+	JGT    l22
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l23:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS.Z    128(AX), K1, Z6
+	VBROADCASTSS (DX), Z7
+	VSUBPS       Z4, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMOVUPS      Z8, Z9
+	VSQRTPS      Z9, Z9
+	VFMADD231PS  Z9, Z8, Z1
+	VSUBPS       Z5, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMOVUPS      Z8, Z9
+	VSQRTPS      Z9, Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VSUBPS       Z6, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMOVUPS      Z8, Z9
+	VSQRTPS      Z9, Z9
+	VFMADD231PS  Z9, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l23
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      64(AX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    128(AX), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l25:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l26
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l26:
+l24:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, K1, 128(AX)
+	JMP     l11
+
+l22:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l27:
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPS      128(AX), Z7
+	VMOVUPS.Z    192(AX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	VSUBPS       Z5, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPS      Z11, Z11
+	VFMADD231PS  Z11, Z10, Z1
+	VSUBPS       Z6, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPS      Z11, Z11
+	VFMADD231PS  Z11, Z10, Z2
+	VSUBPS       Z7, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPS      Z11, Z11
+	VFMADD231PS  Z11, Z10, Z3
+	VSUBPS       Z8, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPS      Z11, Z11
+	VFMADD231PS  Z11, Z10, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l27
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z5
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS      64(AX), Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      128(AX), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS.Z    192(AX), K1, Z5
+	VADDPS       Z5, Z4, Z4
+
+l29:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l30
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+
+l30:
+l28:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS Z4, K1, 192(AX)
+
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileCubeF32AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tileCubeF32AVX512(SB), NOSPLIT, $32-184
+	VMOVUPS c0<>+0(SB), Z0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+15, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	MOVQ    $-1, AX
+	MOVQ    (SP), CX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (DI), Z9
+	VMOVUPS      64(DI), Z10
+	VMOVUPS      128(DI), Z11
+	VMOVUPS      192(DI), Z12
+	VBROADCASTSS (BX), Z13
+	VSUBPS       Z9, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z1
+	VSUBPS       Z10, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z2
+	VSUBPS       Z11, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z3
+	VSUBPS       Z12, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z4
+	VBROADCASTSS (BX)(SI*1), Z13
+	VSUBPS       Z9, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z5
+	VSUBPS       Z10, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z6
+	VSUBPS       Z11, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z7
+	VSUBPS       Z12, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z8
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z9
+	VADDPS       Z9, Z1, Z1
+	VMOVUPS      64(BX), Z9
+	VADDPS       Z9, Z2, Z2
+	VMOVUPS      128(BX), Z9
+	VADDPS       Z9, Z3, Z3
+	VMOVUPS      192(BX), Z9
+	VADDPS       Z9, Z4, Z4
+	VMOVUPS      (BX)(SI*1), Z9
+	VADDPS       Z9, Z5, Z5
+	VMOVUPS      64(BX)(SI*1), Z9
+	VADDPS       Z9, Z6, Z6
+	VMOVUPS      128(BX)(SI*1), Z9
+	VADDPS       Z9, Z7, Z7
+	VMOVUPS      192(BX)(SI*1), Z9
+	VADDPS       Z9, Z8, Z8
+
+l8:
+	MOVQ    b_Flags+176(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l9
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+	VSQRTPS Z8, Z8
+
+l9:
+l7:
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	VMOVUPS Z5, (BX)(SI*1)
+	VMOVUPS Z6, 64(BX)(SI*1)
+	VMOVUPS Z7, 128(BX)(SI*1)
+	VMOVUPS Z8, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+16
+	JGT    l12
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l13:
+	VMOVUPS.Z    (AX), K1, Z3
+	VBROADCASTSS (DX), Z4
+	VSUBPS       Z3, Z4, Z5
+	VANDPS       Z0, Z5, Z5
+	VMULPS       Z5, Z5, Z6
+	VFMADD231PS  Z6, Z5, Z1
+	VBROADCASTSS (DX)(BX*1), Z4
+	VSUBPS       Z3, Z4, Z5
+	VANDPS       Z0, Z5, Z5
+	VMULPS       Z5, Z5, Z6
+	VFMADD231PS  Z6, Z5, Z2
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l15
+	VMOVUPS.Z    (AX), K1, Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS.Z    (AX)(CX*1), K1, Z3
+	VADDPS       Z3, Z2, Z2
+
+l15:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l16
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+
+l16:
+l14:
+	VMOVUPS Z1, K1, (AX)
+	VMOVUPS Z2, K1, (AX)(CX*1)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+32
+	JGT    l17
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l18:
+	VMOVUPS      (AX), Z5
+	VMOVUPS.Z    64(AX), K1, Z6
+	VBROADCASTSS (DX), Z7
+	VSUBPS       Z5, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z9, Z8, Z1
+	VSUBPS       Z6, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VBROADCASTSS (DX)(BX*1), Z7
+	VSUBPS       Z5, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z9, Z8, Z3
+	VSUBPS       Z6, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z9, Z8, Z4
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l18
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z5
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS.Z    64(AX), K1, Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z5
+	VADDPS       Z5, Z4, Z4
+
+l20:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l21
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+
+l21:
+l19:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z2, K1, 64(AX)
+	VMOVUPS Z4, K1, 64(AX)(CX*1)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+48
+	JGT    l22
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l23:
+	VMOVUPS      (AX), Z7
+	VMOVUPS      64(AX), Z8
+	VMOVUPS.Z    128(AX), K1, Z9
+	VBROADCASTSS (DX), Z10
+	VSUBPS       Z7, Z10, Z11
+	VANDPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z12
+	VFMADD231PS  Z12, Z11, Z1
+	VSUBPS       Z8, Z10, Z11
+	VANDPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z12
+	VFMADD231PS  Z12, Z11, Z2
+	VSUBPS       Z9, Z10, Z11
+	VANDPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z12
+	VFMADD231PS  Z12, Z11, Z3
+	VBROADCASTSS (DX)(BX*1), Z10
+	VSUBPS       Z7, Z10, Z11
+	VANDPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z12
+	VFMADD231PS  Z12, Z11, Z4
+	VSUBPS       Z8, Z10, Z11
+	VANDPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z12
+	VFMADD231PS  Z12, Z11, Z5
+	VSUBPS       Z9, Z10, Z11
+	VANDPS       Z0, Z11, Z11
+	VMULPS       Z11, Z11, Z12
+	VFMADD231PS  Z12, Z11, Z6
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l23
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z7
+	VADDPS       Z7, Z1, Z1
+	VMOVUPS      64(AX), Z7
+	VADDPS       Z7, Z2, Z2
+	VMOVUPS.Z    128(AX), K1, Z7
+	VADDPS       Z7, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z7
+	VADDPS       Z7, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z7
+	VADDPS       Z7, Z5, Z5
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z7
+	VADDPS       Z7, Z6, Z6
+
+l25:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l26
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+
+l26:
+l24:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z3, K1, 128(AX)
+	VMOVUPS Z6, K1, 128(AX)(CX*1)
+	JMP     l11
+
+l22:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l27:
+	VMOVUPS      (AX), Z9
+	VMOVUPS      64(AX), Z10
+	VMOVUPS      128(AX), Z11
+	VMOVUPS.Z    192(AX), K1, Z12
+	VBROADCASTSS (DX), Z13
+	VSUBPS       Z9, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z1
+	VSUBPS       Z10, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z2
+	VSUBPS       Z11, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z3
+	VSUBPS       Z12, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z4
+	VBROADCASTSS (DX)(BX*1), Z13
+	VSUBPS       Z9, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z5
+	VSUBPS       Z10, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z6
+	VSUBPS       Z11, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z7
+	VSUBPS       Z12, Z13, Z14
+	VANDPS       Z0, Z14, Z14
+	VMULPS       Z14, Z14, Z15
+	VFMADD231PS  Z15, Z14, Z8
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z9
+	VADDPS       Z9, Z1, Z1
+	VMOVUPS      64(AX), Z9
+	VADDPS       Z9, Z2, Z2
+	VMOVUPS      128(AX), Z9
+	VADDPS       Z9, Z3, Z3
+	VMOVUPS.Z    192(AX), K1, Z9
+	VADDPS       Z9, Z4, Z4
+	VMOVUPS      (AX)(CX*1), Z9
+	VADDPS       Z9, Z5, Z5
+	VMOVUPS      64(AX)(CX*1), Z9
+	VADDPS       Z9, Z6, Z6
+	VMOVUPS      128(AX)(CX*1), Z9
+	VADDPS       Z9, Z7, Z7
+	VMOVUPS.Z    192(AX)(CX*1), K1, Z9
+	VADDPS       Z9, Z8, Z8
+
+l29:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l30
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+	VSQRTPS Z8, Z8
+
+l30:
+l28:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS Z5, (AX)(CX*1)
+	VMOVUPS Z6, 64(AX)(CX*1)
+	VMOVUPS Z7, 128(AX)(CX*1)
+	VMOVUPS Z4, K1, 192(AX)
+	VMOVUPS Z8, K1, 192(AX)(CX*1)
+
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+1
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l33
+
+l34:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l35:
+	VMOVUPS      (SI), Z5
+	VMOVUPS      64(SI), Z6
+	VMOVUPS      128(SI), Z7
+	VMOVUPS      192(SI), Z8
+	VBROADCASTSS (BX), Z9
+	VSUBPS       Z5, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z11, Z10, Z1
+	VSUBPS       Z6, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z11, Z10, Z2
+	VSUBPS       Z7, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z11, Z10, Z3
+	VSUBPS       Z8, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z11, Z10, Z4
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l35
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Z5
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS      64(BX), Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      128(BX), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS      192(BX), Z5
+	VADDPS       Z5, Z4, Z4
+
+l37:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l38
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+
+l38:
+l36:
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+16
+	JGT    l41
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l42:
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (DX), Z3
+	VSUBPS       Z2, Z3, Z4
+	VANDPS       Z0, Z4, Z4
+	VMULPS       Z4, Z4, Z5
+	VFMADD231PS  Z5, Z4, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l42
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l44
+	VMOVUPS.Z    (AX), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l44:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l45
+	VSQRTPS Z1, Z1
+
+l45:
+l43:
+	VMOVUPS Z1, K1, (AX)
+	JMP     l40
+
+l41:
+	CMPQ   DX, $+32
+	JGT    l46
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l47:
+	VMOVUPS      (AX), Z3
+	VMOVUPS.Z    64(AX), K1, Z4
+	VBROADCASTSS (DX), Z5
+	VSUBPS       Z3, Z5, Z6
+	VANDPS       Z0, Z6, Z6
+	VMULPS       Z6, Z6, Z7
+	VFMADD231PS  Z7, Z6, Z1
+	VSUBPS       Z4, Z5, Z6
+	VANDPS       Z0, Z6, Z6
+	VMULPS       Z6, Z6, Z7
+	VFMADD231PS  Z7, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l47
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l49
+	VMOVUPS      (AX), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS.Z    64(AX), K1, Z3
+	VADDPS       Z3, Z2, Z2
+
+l49:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l50
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+
+l50:
+l48:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, K1, 64(AX)
+	JMP     l40
+
+l46:
+	CMPQ   DX, $+48
+	JGT    l51
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l52:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS.Z    128(AX), K1, Z6
+	VBROADCASTSS (DX), Z7
+	VSUBPS       Z4, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z9, Z8, Z1
+	VSUBPS       Z5, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VSUBPS       Z6, Z7, Z8
+	VANDPS       Z0, Z8, Z8
+	VMULPS       Z8, Z8, Z9
+	VFMADD231PS  Z9, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l52
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l53
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l54
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      64(AX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    128(AX), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l54:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l55
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l55:
+l53:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, K1, 128(AX)
+	JMP     l40
+
+l51:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l56:
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPS      128(AX), Z7
+	VMOVUPS.Z    192(AX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	VSUBPS       Z5, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z11, Z10, Z1
+	VSUBPS       Z6, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z11, Z10, Z2
+	VSUBPS       Z7, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z11, Z10, Z3
+	VSUBPS       Z8, Z9, Z10
+	VANDPS       Z0, Z10, Z10
+	VMULPS       Z10, Z10, Z11
+	VFMADD231PS  Z11, Z10, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l56
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l58
+	VMOVUPS      (AX), Z5
+	VADDPS       Z5, Z1, Z1
+	VMOVUPS      64(AX), Z5
+	VADDPS       Z5, Z2, Z2
+	VMOVUPS      128(AX), Z5
+	VADDPS       Z5, Z3, Z3
+	VMOVUPS.Z    192(AX), K1, Z5
+	VADDPS       Z5, Z4, Z4
+
+l58:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l59
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+
+l59:
+l57:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS Z4, K1, 192(AX)
+
+l40:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l32
+
+l31:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileFourthF32AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·tileFourthF32AVX512(SB), NOSPLIT, $32-184
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l4
+
+l5:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSS (BX), Z12
+	VSUBPS       Z8, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z0
+	VSUBPS       Z9, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z1
+	VSUBPS       Z10, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z2
+	VSUBPS       Z11, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z3
+	VBROADCASTSS (BX)(SI*1), Z12
+	VSUBPS       Z8, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z4
+	VSUBPS       Z9, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z5
+	VSUBPS       Z10, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z6
+	VSUBPS       Z11, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z7
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VADDPS       Z8, Z7, Z7
+
+l8:
+	MOVQ    b_Flags+176(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l9
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l9:
+l7:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+16
+	JGT    l12
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l13:
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (DX), Z3
+	VSUBPS       Z2, Z3, Z4
+	VMULPS       Z4, Z4, Z4
+	VFMADD231PS  Z4, Z4, Z0
+	VBROADCASTSS (DX)(BX*1), Z3
+	VSUBPS       Z2, Z3, Z4
+	VMULPS       Z4, Z4, Z4
+	VFMADD231PS  Z4, Z4, Z1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l15
+	VMOVUPS.Z    (AX), K1, Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l15:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l16
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+
+l16:
+l14:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+32
+	JGT    l17
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l18:
+	VMOVUPS      (AX), Z4
+	VMOVUPS.Z    64(AX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	VSUBPS       Z4, Z6, Z7
+	VMULPS       Z7, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z0
+	VSUBPS       Z5, Z6, Z7
+	VMULPS       Z7, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z1
+	VBROADCASTSS (DX)(BX*1), Z6
+	VSUBPS       Z4, Z6, Z7
+	VMULPS       Z7, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z2
+	VSUBPS       Z5, Z6, Z7
+	VMULPS       Z7, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l18
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l20:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l21
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l21:
+l19:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+48
+	JGT    l22
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l23:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS.Z    128(AX), K1, Z8
+	VBROADCASTSS (DX), Z9
+	VSUBPS       Z6, Z9, Z10
+	VMULPS       Z10, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z0
+	VSUBPS       Z7, Z9, Z10
+	VMULPS       Z10, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z1
+	VSUBPS       Z8, Z9, Z10
+	VMULPS       Z10, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z2
+	VBROADCASTSS (DX)(BX*1), Z9
+	VSUBPS       Z6, Z9, Z10
+	VMULPS       Z10, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z3
+	VSUBPS       Z7, Z9, Z10
+	VMULPS       Z10, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z4
+	VSUBPS       Z8, Z9, Z10
+	VMULPS       Z10, Z10, Z10
+	VFMADD231PS  Z10, Z10, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l23
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
+	VADDPS       Z6, Z5, Z5
+
+l25:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l26
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+
+l26:
+l24:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	JMP     l11
+
+l22:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l27:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPS.Z    192(AX), K1, Z11
+	VBROADCASTSS (DX), Z12
+	VSUBPS       Z8, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z0
+	VSUBPS       Z9, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z1
+	VSUBPS       Z10, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z2
+	VSUBPS       Z11, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z3
+	VBROADCASTSS (DX)(BX*1), Z12
+	VSUBPS       Z8, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z4
+	VSUBPS       Z9, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z5
+	VSUBPS       Z10, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z6
+	VSUBPS       Z11, Z12, Z13
+	VMULPS       Z13, Z13, Z13
+	VFMADD231PS  Z13, Z13, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      64(AX), Z8
+	VADDPS       Z8, Z1, Z1
+	VMOVUPS      128(AX), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z8
+	VADDPS       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z8
+	VADDPS       Z8, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
+	VADDPS       Z8, Z7, Z7
+
+l29:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l30
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+	VSQRTPS Z4, Z4
+	VSQRTPS Z5, Z5
+	VSQRTPS Z6, Z6
+	VSQRTPS Z7, Z7
+
+l30:
+l28:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+1
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l33
+
+l34:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l35:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (BX), Z8
+	VSUBPS       Z4, Z8, Z9
+	VMULPS       Z9, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z0
+	VSUBPS       Z5, Z8, Z9
+	VMULPS       Z9, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z1
+	VSUBPS       Z6, Z8, Z9
+	VMULPS       Z9, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z2
+	VSUBPS       Z7, Z8, Z9
+	VMULPS       Z9, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l35
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VADDPS       Z4, Z3, Z3
+
+l37:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l38
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l38:
+l36:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+16
+	JGT    l41
+	VXORPS X0, X0, X0
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l42:
+	VMOVUPS.Z    (AX), K1, Z1
+	VBROADCASTSS (DX), Z2
+	VSUBPS       Z1, Z2, Z3
+	VMULPS       Z3, Z3, Z3
+	VFMADD231PS  Z3, Z3, Z0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l42
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l44
+	VMOVUPS.Z    (AX), K1, Z1
+	VADDPS       Z1, Z0, Z0
+
+l44:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l45
+	VSQRTPS Z0, Z0
+
+l45:
+l43:
+	VMOVUPS Z0, K1, (AX)
+	JMP     l40
+
+l41:
+	CMPQ   DX, $+32
+	JGT    l46
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l47:
+	VMOVUPS      (AX), Z2
+	VMOVUPS.Z    64(AX), K1, Z3
+	VBROADCASTSS (DX), Z4
+	VSUBPS       Z2, Z4, Z5
+	VMULPS       Z5, Z5, Z5
+	VFMADD231PS  Z5, Z5, Z0
+	VSUBPS       Z3, Z4, Z5
+	VMULPS       Z5, Z5, Z5
+	VFMADD231PS  Z5, Z5, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l47
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l49
+	VMOVUPS      (AX), Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z2
+	VADDPS       Z2, Z1, Z1
+
+l49:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l50
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+
+l50:
+l48:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	JMP     l40
+
+l46:
+	CMPQ   DX, $+48
+	JGT    l51
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l52:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPS.Z    128(AX), K1, Z5
+	VBROADCASTSS (DX), Z6
+	VSUBPS       Z3, Z6, Z7
+	VMULPS       Z7, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z0
+	VSUBPS       Z4, Z6, Z7
+	VMULPS       Z7, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z1
+	VSUBPS       Z5, Z6, Z7
+	VMULPS       Z7, Z7, Z7
+	VFMADD231PS  Z7, Z7, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l52
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l53
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l54
+	VMOVUPS      (AX), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z3
+	VADDPS       Z3, Z2, Z2
+
+l54:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l55
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+
+l55:
+l53:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	JMP     l40
+
+l51:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l56:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPS.Z    192(AX), K1, Z7
+	VBROADCASTSS (DX), Z8
+	VSUBPS       Z4, Z8, Z9
+	VMULPS       Z9, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z0
+	VSUBPS       Z5, Z8, Z9
+	VMULPS       Z9, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z1
+	VSUBPS       Z6, Z8, Z9
+	VMULPS       Z9, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z2
+	VSUBPS       Z7, Z8, Z9
+	VMULPS       Z9, Z9, Z9
+	VFMADD231PS  Z9, Z9, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l56
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l58
+	VMOVUPS      (AX), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      64(AX), Z4
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      128(AX), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z4
+	VADDPS       Z4, Z3, Z3
+
+l58:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l59
+	VSQRTPS Z0, Z0
+	VSQRTPS Z1, Z1
+	VSQRTPS Z2, Z2
+	VSQRTPS Z3, Z3
+
+l59:
+l57:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+
+l40:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l32
+
+l31:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func tilePullF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·tilePullF32AVX512(SB), NOSPLIT, $32-184
@@ -59977,6 +61925,1954 @@ DATA c61<>+48(SB)/8, $0x3fe62e42fefa39ef
 DATA c61<>+56(SB)/8, $0x3fe62e42fefa39ef
 GLOBL c61<>(SB), RODATA|NOPTR, $64
 
+// func tileThreeHalvesF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tileThreeHalvesF64AVX512(SB), NOSPLIT, $32-184
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	MOVQ    $-1, AX
+	MOVQ    (SP), CX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (SI), Z5
+	VMOVUPS      64(SI), Z6
+	VMOVUPS      128(SI), Z7
+	VMOVUPS      192(SI), Z8
+	VBROADCASTSD (BX), Z9
+	VSUBPD       Z5, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPD      Z11, Z11
+	VFMADD231PD  Z11, Z10, Z1
+	VSUBPD       Z6, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPD      Z11, Z11
+	VFMADD231PD  Z11, Z10, Z2
+	VSUBPD       Z7, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPD      Z11, Z11
+	VFMADD231PD  Z11, Z10, Z3
+	VSUBPD       Z8, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPD      Z11, Z11
+	VFMADD231PD  Z11, Z10, Z4
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z5
+	VADDPD       Z5, Z1, Z1
+	VMOVUPS      64(BX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      128(BX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPS      192(BX), Z5
+	VADDPD       Z5, Z4, Z4
+
+l8:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l9:
+l7:
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l13:
+	VMOVUPD.Z    (AX), K1, Z2
+	VBROADCASTSD (DX), Z3
+	VSUBPD       Z2, Z3, Z4
+	VANDPD       Z0, Z4, Z4
+	VMOVUPS      Z4, Z5
+	VSQRTPD      Z5, Z5
+	VFMADD231PD  Z5, Z4, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l15:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPD Z1, Z1
+
+l16:
+l14:
+	VMOVUPD Z1, K1, (AX)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+16
+	JGT    l17
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l18:
+	VMOVUPS      (AX), Z3
+	VMOVUPD.Z    64(AX), K1, Z4
+	VBROADCASTSD (DX), Z5
+	VSUBPD       Z3, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VMOVUPS      Z6, Z7
+	VSQRTPD      Z7, Z7
+	VFMADD231PD  Z7, Z6, Z1
+	VSUBPD       Z4, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VMOVUPS      Z6, Z7
+	VSQRTPD      Z7, Z7
+	VFMADD231PD  Z7, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l18
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPD.Z    64(AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l20:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l21
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+
+l21:
+l19:
+	VMOVUPS Z1, (AX)
+	VMOVUPD Z2, K1, 64(AX)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+24
+	JGT    l22
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l23:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPD.Z    128(AX), K1, Z6
+	VBROADCASTSD (DX), Z7
+	VSUBPD       Z4, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMOVUPS      Z8, Z9
+	VSQRTPD      Z9, Z9
+	VFMADD231PD  Z9, Z8, Z1
+	VSUBPD       Z5, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMOVUPS      Z8, Z9
+	VSQRTPD      Z9, Z9
+	VFMADD231PD  Z9, Z8, Z2
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMOVUPS      Z8, Z9
+	VSQRTPD      Z9, Z9
+	VFMADD231PD  Z9, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l23
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      64(AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    128(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l25:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l26
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l26:
+l24:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPD Z3, K1, 128(AX)
+	JMP     l11
+
+l22:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l27:
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPS      128(AX), Z7
+	VMOVUPD.Z    192(AX), K1, Z8
+	VBROADCASTSD (DX), Z9
+	VSUBPD       Z5, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPD      Z11, Z11
+	VFMADD231PD  Z11, Z10, Z1
+	VSUBPD       Z6, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPD      Z11, Z11
+	VFMADD231PD  Z11, Z10, Z2
+	VSUBPD       Z7, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPD      Z11, Z11
+	VFMADD231PD  Z11, Z10, Z3
+	VSUBPD       Z8, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMOVUPS      Z10, Z11
+	VSQRTPD      Z11, Z11
+	VFMADD231PD  Z11, Z10, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l27
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z5
+	VADDPD       Z5, Z1, Z1
+	VMOVUPS      64(AX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      128(AX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPD.Z    192(AX), K1, Z5
+	VADDPD       Z5, Z4, Z4
+
+l29:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l30
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l30:
+l28:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPD Z4, K1, 192(AX)
+
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileCubeF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tileCubeF64AVX512(SB), NOSPLIT, $32-184
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	MOVQ    $-1, AX
+	MOVQ    (SP), CX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (DI), Z9
+	VMOVUPS      64(DI), Z10
+	VMOVUPS      128(DI), Z11
+	VMOVUPS      192(DI), Z12
+	VBROADCASTSD (BX), Z13
+	VSUBPD       Z9, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z1
+	VSUBPD       Z10, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z2
+	VSUBPD       Z11, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z3
+	VSUBPD       Z12, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z4
+	VBROADCASTSD (BX)(SI*1), Z13
+	VSUBPD       Z9, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z5
+	VSUBPD       Z10, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z6
+	VSUBPD       Z11, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z7
+	VSUBPD       Z12, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z8
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z9
+	VADDPD       Z9, Z1, Z1
+	VMOVUPS      64(BX), Z9
+	VADDPD       Z9, Z2, Z2
+	VMOVUPS      128(BX), Z9
+	VADDPD       Z9, Z3, Z3
+	VMOVUPS      192(BX), Z9
+	VADDPD       Z9, Z4, Z4
+	VMOVUPS      (BX)(SI*1), Z9
+	VADDPD       Z9, Z5, Z5
+	VMOVUPS      64(BX)(SI*1), Z9
+	VADDPD       Z9, Z6, Z6
+	VMOVUPS      128(BX)(SI*1), Z9
+	VADDPD       Z9, Z7, Z7
+	VMOVUPS      192(BX)(SI*1), Z9
+	VADDPD       Z9, Z8, Z8
+
+l8:
+	MOVQ    b_Flags+176(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l9
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+
+l9:
+l7:
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	VMOVUPS Z5, (BX)(SI*1)
+	VMOVUPS Z6, 64(BX)(SI*1)
+	VMOVUPS Z7, 128(BX)(SI*1)
+	VMOVUPS Z8, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l13:
+	VMOVUPD.Z    (AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z3, Z4, Z5
+	VANDPD       Z0, Z5, Z5
+	VMULPD       Z5, Z5, Z6
+	VFMADD231PD  Z6, Z5, Z1
+	VBROADCASTSD (DX)(BX*1), Z4
+	VSUBPD       Z3, Z4, Z5
+	VANDPD       Z0, Z5, Z5
+	VMULPD       Z5, Z5, Z6
+	VFMADD231PD  Z6, Z5, Z2
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPD.Z    (AX)(CX*1), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l15:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l16
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+
+l16:
+l14:
+	VMOVUPD Z1, K1, (AX)
+	VMOVUPD Z2, K1, (AX)(CX*1)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+16
+	JGT    l17
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l18:
+	VMOVUPS      (AX), Z5
+	VMOVUPD.Z    64(AX), K1, Z6
+	VBROADCASTSD (DX), Z7
+	VSUBPD       Z5, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z9
+	VFMADD231PD  Z9, Z8, Z1
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z9
+	VFMADD231PD  Z9, Z8, Z2
+	VBROADCASTSD (DX)(BX*1), Z7
+	VSUBPD       Z5, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z9
+	VFMADD231PD  Z9, Z8, Z3
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z9
+	VFMADD231PD  Z9, Z8, Z4
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l18
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z5
+	VADDPD       Z5, Z1, Z1
+	VMOVUPD.Z    64(AX), K1, Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z5
+	VADDPD       Z5, Z4, Z4
+
+l20:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l21
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l21:
+l19:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPD Z2, K1, 64(AX)
+	VMOVUPD Z4, K1, 64(AX)(CX*1)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+24
+	JGT    l22
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l23:
+	VMOVUPS      (AX), Z7
+	VMOVUPS      64(AX), Z8
+	VMOVUPD.Z    128(AX), K1, Z9
+	VBROADCASTSD (DX), Z10
+	VSUBPD       Z7, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z12
+	VFMADD231PD  Z12, Z11, Z1
+	VSUBPD       Z8, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z12
+	VFMADD231PD  Z12, Z11, Z2
+	VSUBPD       Z9, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z12
+	VFMADD231PD  Z12, Z11, Z3
+	VBROADCASTSD (DX)(BX*1), Z10
+	VSUBPD       Z7, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z12
+	VFMADD231PD  Z12, Z11, Z4
+	VSUBPD       Z8, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z12
+	VFMADD231PD  Z12, Z11, Z5
+	VSUBPD       Z9, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VMULPD       Z11, Z11, Z12
+	VFMADD231PD  Z12, Z11, Z6
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l23
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z7
+	VADDPD       Z7, Z1, Z1
+	VMOVUPS      64(AX), Z7
+	VADDPD       Z7, Z2, Z2
+	VMOVUPD.Z    128(AX), K1, Z7
+	VADDPD       Z7, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z7
+	VADDPD       Z7, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z7
+	VADDPD       Z7, Z5, Z5
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z7
+	VADDPD       Z7, Z6, Z6
+
+l25:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l26
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+
+l26:
+l24:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPD Z3, K1, 128(AX)
+	VMOVUPD Z6, K1, 128(AX)(CX*1)
+	JMP     l11
+
+l22:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l27:
+	VMOVUPS      (AX), Z9
+	VMOVUPS      64(AX), Z10
+	VMOVUPS      128(AX), Z11
+	VMOVUPD.Z    192(AX), K1, Z12
+	VBROADCASTSD (DX), Z13
+	VSUBPD       Z9, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z1
+	VSUBPD       Z10, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z2
+	VSUBPD       Z11, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z3
+	VSUBPD       Z12, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z4
+	VBROADCASTSD (DX)(BX*1), Z13
+	VSUBPD       Z9, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z5
+	VSUBPD       Z10, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z6
+	VSUBPD       Z11, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z7
+	VSUBPD       Z12, Z13, Z14
+	VANDPD       Z0, Z14, Z14
+	VMULPD       Z14, Z14, Z15
+	VFMADD231PD  Z15, Z14, Z8
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z9
+	VADDPD       Z9, Z1, Z1
+	VMOVUPS      64(AX), Z9
+	VADDPD       Z9, Z2, Z2
+	VMOVUPS      128(AX), Z9
+	VADDPD       Z9, Z3, Z3
+	VMOVUPD.Z    192(AX), K1, Z9
+	VADDPD       Z9, Z4, Z4
+	VMOVUPS      (AX)(CX*1), Z9
+	VADDPD       Z9, Z5, Z5
+	VMOVUPS      64(AX)(CX*1), Z9
+	VADDPD       Z9, Z6, Z6
+	VMOVUPS      128(AX)(CX*1), Z9
+	VADDPD       Z9, Z7, Z7
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z9
+	VADDPD       Z9, Z8, Z8
+
+l29:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l30
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+
+l30:
+l28:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS Z5, (AX)(CX*1)
+	VMOVUPS Z6, 64(AX)(CX*1)
+	VMOVUPS Z7, 128(AX)(CX*1)
+	VMOVUPD Z4, K1, 192(AX)
+	VMOVUPD Z8, K1, 192(AX)(CX*1)
+
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+1
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l33
+
+l34:
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l35:
+	VMOVUPS      (SI), Z5
+	VMOVUPS      64(SI), Z6
+	VMOVUPS      128(SI), Z7
+	VMOVUPS      192(SI), Z8
+	VBROADCASTSD (BX), Z9
+	VSUBPD       Z5, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z11
+	VFMADD231PD  Z11, Z10, Z1
+	VSUBPD       Z6, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z11
+	VFMADD231PD  Z11, Z10, Z2
+	VSUBPD       Z7, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z11
+	VFMADD231PD  Z11, Z10, Z3
+	VSUBPD       Z8, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z11
+	VFMADD231PD  Z11, Z10, Z4
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l35
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Z5
+	VADDPD       Z5, Z1, Z1
+	VMOVUPS      64(BX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      128(BX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPS      192(BX), Z5
+	VADDPD       Z5, Z4, Z4
+
+l37:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l38
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l38:
+l36:
+	VMOVUPS Z1, (BX)
+	VMOVUPS Z2, 64(BX)
+	VMOVUPS Z3, 128(BX)
+	VMOVUPS Z4, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+8
+	JGT    l41
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l42:
+	VMOVUPD.Z    (AX), K1, Z2
+	VBROADCASTSD (DX), Z3
+	VSUBPD       Z2, Z3, Z4
+	VANDPD       Z0, Z4, Z4
+	VMULPD       Z4, Z4, Z5
+	VFMADD231PD  Z5, Z4, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l42
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l44
+	VMOVUPD.Z    (AX), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l44:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l45
+	VSQRTPD Z1, Z1
+
+l45:
+l43:
+	VMOVUPD Z1, K1, (AX)
+	JMP     l40
+
+l41:
+	CMPQ   DX, $+16
+	JGT    l46
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l47:
+	VMOVUPS      (AX), Z3
+	VMOVUPD.Z    64(AX), K1, Z4
+	VBROADCASTSD (DX), Z5
+	VSUBPD       Z3, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VMULPD       Z6, Z6, Z7
+	VFMADD231PD  Z7, Z6, Z1
+	VSUBPD       Z4, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VMULPD       Z6, Z6, Z7
+	VFMADD231PD  Z7, Z6, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l47
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l49
+	VMOVUPS      (AX), Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPD.Z    64(AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l49:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l50
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+
+l50:
+l48:
+	VMOVUPS Z1, (AX)
+	VMOVUPD Z2, K1, 64(AX)
+	JMP     l40
+
+l46:
+	CMPQ   DX, $+24
+	JGT    l51
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l52:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPD.Z    128(AX), K1, Z6
+	VBROADCASTSD (DX), Z7
+	VSUBPD       Z4, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z9
+	VFMADD231PD  Z9, Z8, Z1
+	VSUBPD       Z5, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z9
+	VFMADD231PD  Z9, Z8, Z2
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VMULPD       Z8, Z8, Z9
+	VFMADD231PD  Z9, Z8, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l52
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l53
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l54
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      64(AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    128(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l54:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l55
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l55:
+l53:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPD Z3, K1, 128(AX)
+	JMP     l40
+
+l51:
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l56:
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPS      128(AX), Z7
+	VMOVUPD.Z    192(AX), K1, Z8
+	VBROADCASTSD (DX), Z9
+	VSUBPD       Z5, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z11
+	VFMADD231PD  Z11, Z10, Z1
+	VSUBPD       Z6, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z11
+	VFMADD231PD  Z11, Z10, Z2
+	VSUBPD       Z7, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z11
+	VFMADD231PD  Z11, Z10, Z3
+	VSUBPD       Z8, Z9, Z10
+	VANDPD       Z0, Z10, Z10
+	VMULPD       Z10, Z10, Z11
+	VFMADD231PD  Z11, Z10, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l56
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l58
+	VMOVUPS      (AX), Z5
+	VADDPD       Z5, Z1, Z1
+	VMOVUPS      64(AX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      128(AX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPD.Z    192(AX), K1, Z5
+	VADDPD       Z5, Z4, Z4
+
+l58:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l59
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l59:
+l57:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPD Z4, K1, 192(AX)
+
+l40:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l32
+
+l31:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileFourthF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·tileFourthF64AVX512(SB), NOSPLIT, $32-184
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+7, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VMOVUPS      (DI), Z8
+	VMOVUPS      64(DI), Z9
+	VMOVUPS      128(DI), Z10
+	VMOVUPS      192(DI), Z11
+	VBROADCASTSD (BX), Z12
+	VSUBPD       Z8, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z0
+	VSUBPD       Z9, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z1
+	VSUBPD       Z10, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z2
+	VSUBPD       Z11, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z3
+	VBROADCASTSD (BX)(SI*1), Z12
+	VSUBPD       Z8, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z4
+	VSUBPD       Z9, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z5
+	VSUBPD       Z10, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z6
+	VSUBPD       Z11, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z7
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VADDPD       Z8, Z7, Z7
+
+l8:
+	MOVQ    b_Flags+176(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l9
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l9:
+l7:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l13:
+	VMOVUPD.Z    (AX), K1, Z2
+	VBROADCASTSD (DX), Z3
+	VSUBPD       Z2, Z3, Z4
+	VMULPD       Z4, Z4, Z4
+	VFMADD231PD  Z4, Z4, Z0
+	VBROADCASTSD (DX)(BX*1), Z3
+	VSUBPD       Z2, Z3, Z4
+	VMULPD       Z4, Z4, Z4
+	VFMADD231PD  Z4, Z4, Z1
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l15:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l16
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+
+l16:
+l14:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+16
+	JGT    l17
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l18:
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z4, Z6, Z7
+	VMULPD       Z7, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z0
+	VSUBPD       Z5, Z6, Z7
+	VMULPD       Z7, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z1
+	VBROADCASTSD (DX)(BX*1), Z6
+	VSUBPD       Z4, Z6, Z7
+	VMULPD       Z7, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	VSUBPD       Z5, Z6, Z7
+	VMULPD       Z7, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l18
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l20:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l21
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l21:
+l19:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPD Z1, K1, 64(AX)
+	VMOVUPD Z3, K1, 64(AX)(CX*1)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+24
+	JGT    l22
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l23:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPD.Z    128(AX), K1, Z8
+	VBROADCASTSD (DX), Z9
+	VSUBPD       Z6, Z9, Z10
+	VMULPD       Z10, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z0
+	VSUBPD       Z7, Z9, Z10
+	VMULPD       Z10, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z1
+	VSUBPD       Z8, Z9, Z10
+	VMULPD       Z10, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z2
+	VBROADCASTSD (DX)(BX*1), Z9
+	VSUBPD       Z6, Z9, Z10
+	VMULPD       Z10, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z3
+	VSUBPD       Z7, Z9, Z10
+	VMULPD       Z10, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z4
+	VSUBPD       Z8, Z9, Z10
+	VMULPD       Z10, Z10, Z10
+	VFMADD231PD  Z10, Z10, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l23
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VADDPD       Z6, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l25:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l26
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l26:
+l24:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPD Z2, K1, 128(AX)
+	VMOVUPD Z5, K1, 128(AX)(CX*1)
+	JMP     l11
+
+l22:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l27:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPD.Z    192(AX), K1, Z11
+	VBROADCASTSD (DX), Z12
+	VSUBPD       Z8, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z0
+	VSUBPD       Z9, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z1
+	VSUBPD       Z10, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z2
+	VSUBPD       Z11, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z3
+	VBROADCASTSD (DX)(BX*1), Z12
+	VSUBPD       Z8, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z4
+	VSUBPD       Z9, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z5
+	VSUBPD       Z10, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z6
+	VSUBPD       Z11, Z12, Z13
+	VMULPD       Z13, Z13, Z13
+	VFMADD231PD  Z13, Z13, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      64(AX), Z8
+	VADDPD       Z8, Z1, Z1
+	VMOVUPS      128(AX), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPD.Z    192(AX), K1, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l29:
+	MOVQ    b_Flags+176(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l30
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l30:
+l28:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPD Z3, K1, 192(AX)
+	VMOVUPD Z7, K1, 192(AX)(CX*1)
+
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+1
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l33
+
+l34:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	PCALIGN $0x20
+
+l35:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSD (BX), Z8
+	VSUBPD       Z4, Z8, Z9
+	VMULPD       Z9, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z0
+	VSUBPD       Z5, Z8, Z9
+	VMULPD       Z9, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z1
+	VSUBPD       Z6, Z8, Z9
+	VMULPD       Z9, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z2
+	VSUBPD       Z7, Z8, Z9
+	VMULPD       Z9, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l35
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VADDPD       Z4, Z3, Z3
+
+l37:
+	MOVQ    b_Flags+176(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l38
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l38:
+l36:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+8
+	JGT    l41
+	VXORPS X0, X0, X0
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l42:
+	VMOVUPD.Z    (AX), K1, Z1
+	VBROADCASTSD (DX), Z2
+	VSUBPD       Z1, Z2, Z3
+	VMULPD       Z3, Z3, Z3
+	VFMADD231PD  Z3, Z3, Z0
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l42
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l44
+	VMOVUPD.Z    (AX), K1, Z1
+	VADDPD       Z1, Z0, Z0
+
+l44:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l45
+	VSQRTPD Z0, Z0
+
+l45:
+l43:
+	VMOVUPD Z0, K1, (AX)
+	JMP     l40
+
+l41:
+	CMPQ   DX, $+16
+	JGT    l46
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l47:
+	VMOVUPS      (AX), Z2
+	VMOVUPD.Z    64(AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z2, Z4, Z5
+	VMULPD       Z5, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VSUBPD       Z3, Z4, Z5
+	VMULPD       Z5, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l47
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l49
+	VMOVUPS      (AX), Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z2
+	VADDPD       Z2, Z1, Z1
+
+l49:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l50
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+
+l50:
+l48:
+	VMOVUPS Z0, (AX)
+	VMOVUPD Z1, K1, 64(AX)
+	JMP     l40
+
+l46:
+	CMPQ   DX, $+24
+	JGT    l51
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l52:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPD.Z    128(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z3, Z6, Z7
+	VMULPD       Z7, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z0
+	VSUBPD       Z4, Z6, Z7
+	VMULPD       Z7, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z1
+	VSUBPD       Z5, Z6, Z7
+	VMULPD       Z7, Z7, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l52
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l53
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l54
+	VMOVUPS      (AX), Z3
+	VADDPD       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l54:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l55
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+
+l55:
+l53:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPD Z2, K1, 128(AX)
+	JMP     l40
+
+l51:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+
+l56:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPD.Z    192(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z4, Z8, Z9
+	VMULPD       Z9, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z0
+	VSUBPD       Z5, Z8, Z9
+	VMULPD       Z9, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z1
+	VSUBPD       Z6, Z8, Z9
+	VMULPD       Z9, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z2
+	VSUBPD       Z7, Z8, Z9
+	VMULPD       Z9, Z9, Z9
+	VFMADD231PD  Z9, Z9, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l56
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l58
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      64(AX), Z4
+	VADDPD       Z4, Z1, Z1
+	VMOVUPS      128(AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    192(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l58:
+	MOVQ    b_Flags+176(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l59
+	VSQRTPD Z0, Z0
+	VSQRTPD Z1, Z1
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l59:
+l57:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPD Z3, K1, 192(AX)
+
+l40:
+l39:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l32
+
+l31:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func tileEntropyF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileEntropyF64AVX512(SB), NOSPLIT, $32-184
@@ -60026,235 +63922,243 @@ l6:
 	VBROADCASTSD (BX), Z8
 	VADDPD       Z4, Z8, Z9
 	VMULPD       c62<>+0(SB), Z9, Z9
-	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z8, Z10, Z10
+	VXORPD       Z9, Z9, Z10
+	VDIVPD       Z9, Z8, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z8, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
-	VMOVUPD.Z    Z10, K2, Z10
-	VADDPD       Z10, Z0, Z0
-	VDIVPD       Z9, Z4, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z4, Z10, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
+	VDIVPD       Z9, Z4, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z4, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z4, K2
-	VMOVUPD.Z    Z10, K2, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z5, Z8, Z9
 	VMULPD       c62<>+0(SB), Z9, Z9
-	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z8, Z10, Z10
+	VXORPD       Z9, Z9, Z10
+	VDIVPD       Z9, Z8, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z8, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
-	VMOVUPD.Z    Z10, K2, Z10
-	VADDPD       Z10, Z1, Z1
-	VDIVPD       Z9, Z5, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z5, Z10, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
+	VDIVPD       Z9, Z5, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z5, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z5, K2
-	VMOVUPD.Z    Z10, K2, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z1, Z1
 	VADDPD       Z6, Z8, Z9
 	VMULPD       c62<>+0(SB), Z9, Z9
-	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z8, Z10, Z10
+	VXORPD       Z9, Z9, Z10
+	VDIVPD       Z9, Z8, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z8, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
-	VMOVUPD.Z    Z10, K2, Z10
-	VADDPD       Z10, Z2, Z2
-	VDIVPD       Z9, Z6, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z6, Z10, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
+	VDIVPD       Z9, Z6, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z6, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
-	VMOVUPD.Z    Z10, K2, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z2, Z2
 	VADDPD       Z7, Z8, Z9
 	VMULPD       c62<>+0(SB), Z9, Z9
-	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z8, Z10, Z10
+	VXORPD       Z9, Z9, Z10
+	VDIVPD       Z9, Z8, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z8, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
-	VMOVUPD.Z    Z10, K2, Z10
-	VADDPD       Z10, Z3, Z3
-	VDIVPD       Z9, Z7, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z7, Z10, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
+	VDIVPD       Z9, Z7, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z7, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
-	VMOVUPD.Z    Z10, K2, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z3, Z3
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
@@ -60313,61 +64217,63 @@ l13:
 	VBROADCASTSD (DX), Z2
 	VADDPD       Z1, Z2, Z3
 	VMULPD       c62<>+0(SB), Z3, Z3
-	VDIVPD       Z3, Z2, Z4
-	VPADDQ       c32<>+0(SB), Z4, Z4
-	VPSRLQ       $0x34, Z4, Z5
-	VORPD        c33<>+0(SB), Z5, Z5
-	VSUBPD       c34<>+0(SB), Z5, Z5
-	VANDPD       c35<>+0(SB), Z4, Z4
-	VPADDQ       c36<>+0(SB), Z4, Z4
-	VSUBPD       c31<>+0(SB), Z4, Z6
-	VADDPD       c31<>+0(SB), Z4, Z4
-	VDIVPD       Z4, Z6, Z6
-	VMULPD       Z6, Z6, Z4
-	VMOVUPS      c37<>+0(SB), Z7
-	VFMADD213PD  c38<>+0(SB), Z4, Z7
-	VFMADD213PD  c39<>+0(SB), Z4, Z7
-	VFMADD213PD  c40<>+0(SB), Z4, Z7
-	VFMADD213PD  c41<>+0(SB), Z4, Z7
-	VFMADD213PD  c42<>+0(SB), Z4, Z7
-	VFMADD213PD  c43<>+0(SB), Z4, Z7
-	VFMADD213PD  c44<>+0(SB), Z4, Z7
-	VFMADD213PD  c45<>+0(SB), Z4, Z7
-	VFMADD213PD  c46<>+0(SB), Z4, Z7
-	VFMADD231PD  Z6, Z7, Z5
-	VMOVUPS      Z5, Z4
-	VFMADD231PD  c2<>+0(SB), Z3, Z4
-	VMULPD       Z2, Z4, Z4
+	VXORPD       Z3, Z3, Z4
+	VDIVPD       Z3, Z2, Z5
+	VPADDQ       c32<>+0(SB), Z5, Z5
+	VPSRLQ       $0x34, Z5, Z6
+	VORPD        c33<>+0(SB), Z6, Z6
+	VSUBPD       c34<>+0(SB), Z6, Z6
+	VANDPD       c35<>+0(SB), Z5, Z5
+	VPADDQ       c36<>+0(SB), Z5, Z5
+	VSUBPD       c31<>+0(SB), Z5, Z7
+	VADDPD       c31<>+0(SB), Z5, Z5
+	VDIVPD       Z5, Z7, Z7
+	VMULPD       Z7, Z7, Z5
+	VMOVUPS      c37<>+0(SB), Z8
+	VFMADD213PD  c38<>+0(SB), Z5, Z8
+	VFMADD213PD  c39<>+0(SB), Z5, Z8
+	VFMADD213PD  c40<>+0(SB), Z5, Z8
+	VFMADD213PD  c41<>+0(SB), Z5, Z8
+	VFMADD213PD  c42<>+0(SB), Z5, Z8
+	VFMADD213PD  c43<>+0(SB), Z5, Z8
+	VFMADD213PD  c44<>+0(SB), Z5, Z8
+	VFMADD213PD  c45<>+0(SB), Z5, Z8
+	VFMADD213PD  c46<>+0(SB), Z5, Z8
+	VFMADD231PD  Z7, Z8, Z6
+	VMOVUPS      Z6, Z5
+	VFMADD231PD  c2<>+0(SB), Z3, Z5
+	VMULPD       Z2, Z5, Z5
 	VCMPPD       $0x1e, c2<>+0(SB), Z2, K2
-	VMOVUPD.Z    Z4, K2, Z4
-	VADDPD       Z4, Z0, Z0
-	VDIVPD       Z3, Z1, Z4
-	VPADDQ       c32<>+0(SB), Z4, Z4
-	VPSRLQ       $0x34, Z4, Z5
-	VORPD        c33<>+0(SB), Z5, Z5
-	VSUBPD       c34<>+0(SB), Z5, Z5
-	VANDPD       c35<>+0(SB), Z4, Z4
-	VPADDQ       c36<>+0(SB), Z4, Z4
-	VSUBPD       c31<>+0(SB), Z4, Z6
-	VADDPD       c31<>+0(SB), Z4, Z4
-	VDIVPD       Z4, Z6, Z6
-	VMULPD       Z6, Z6, Z4
-	VMOVUPS      c37<>+0(SB), Z7
-	VFMADD213PD  c38<>+0(SB), Z4, Z7
-	VFMADD213PD  c39<>+0(SB), Z4, Z7
-	VFMADD213PD  c40<>+0(SB), Z4, Z7
-	VFMADD213PD  c41<>+0(SB), Z4, Z7
-	VFMADD213PD  c42<>+0(SB), Z4, Z7
-	VFMADD213PD  c43<>+0(SB), Z4, Z7
-	VFMADD213PD  c44<>+0(SB), Z4, Z7
-	VFMADD213PD  c45<>+0(SB), Z4, Z7
-	VFMADD213PD  c46<>+0(SB), Z4, Z7
-	VFMADD231PD  Z6, Z7, Z5
-	VMOVUPS      Z5, Z4
-	VFMADD231PD  c2<>+0(SB), Z3, Z4
-	VMULPD       Z1, Z4, Z4
+	VMOVUPD.Z    Z5, K2, Z5
+	VADDPD       Z5, Z4, Z4
+	VDIVPD       Z3, Z1, Z5
+	VPADDQ       c32<>+0(SB), Z5, Z5
+	VPSRLQ       $0x34, Z5, Z6
+	VORPD        c33<>+0(SB), Z6, Z6
+	VSUBPD       c34<>+0(SB), Z6, Z6
+	VANDPD       c35<>+0(SB), Z5, Z5
+	VPADDQ       c36<>+0(SB), Z5, Z5
+	VSUBPD       c31<>+0(SB), Z5, Z7
+	VADDPD       c31<>+0(SB), Z5, Z5
+	VDIVPD       Z5, Z7, Z7
+	VMULPD       Z7, Z7, Z5
+	VMOVUPS      c37<>+0(SB), Z8
+	VFMADD213PD  c38<>+0(SB), Z5, Z8
+	VFMADD213PD  c39<>+0(SB), Z5, Z8
+	VFMADD213PD  c40<>+0(SB), Z5, Z8
+	VFMADD213PD  c41<>+0(SB), Z5, Z8
+	VFMADD213PD  c42<>+0(SB), Z5, Z8
+	VFMADD213PD  c43<>+0(SB), Z5, Z8
+	VFMADD213PD  c44<>+0(SB), Z5, Z8
+	VFMADD213PD  c45<>+0(SB), Z5, Z8
+	VFMADD213PD  c46<>+0(SB), Z5, Z8
+	VFMADD231PD  Z7, Z8, Z6
+	VMOVUPS      Z6, Z5
+	VFMADD231PD  c2<>+0(SB), Z3, Z5
+	VMULPD       Z1, Z5, Z5
 	VCMPPD       $0x1e, c2<>+0(SB), Z1, K2
-	VMOVUPD.Z    Z4, K2, Z4
+	VMOVUPD.Z    Z5, K2, Z5
+	VADDPD       Z5, Z4, Z4
 	VADDPD       Z4, Z0, Z0
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
@@ -60410,119 +64316,123 @@ l18:
 	VBROADCASTSD (DX), Z4
 	VADDPD       Z2, Z4, Z5
 	VMULPD       c62<>+0(SB), Z5, Z5
-	VDIVPD       Z5, Z4, Z6
-	VPADDQ       c32<>+0(SB), Z6, Z6
-	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c33<>+0(SB), Z7, Z7
-	VSUBPD       c34<>+0(SB), Z7, Z7
-	VANDPD       c35<>+0(SB), Z6, Z6
-	VPADDQ       c36<>+0(SB), Z6, Z6
-	VSUBPD       c31<>+0(SB), Z6, Z8
-	VADDPD       c31<>+0(SB), Z6, Z6
-	VDIVPD       Z6, Z8, Z8
-	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c37<>+0(SB), Z9
-	VFMADD213PD  c38<>+0(SB), Z6, Z9
-	VFMADD213PD  c39<>+0(SB), Z6, Z9
-	VFMADD213PD  c40<>+0(SB), Z6, Z9
-	VFMADD213PD  c41<>+0(SB), Z6, Z9
-	VFMADD213PD  c42<>+0(SB), Z6, Z9
-	VFMADD213PD  c43<>+0(SB), Z6, Z9
-	VFMADD213PD  c44<>+0(SB), Z6, Z9
-	VFMADD213PD  c45<>+0(SB), Z6, Z9
-	VFMADD213PD  c46<>+0(SB), Z6, Z9
-	VFMADD231PD  Z8, Z9, Z7
-	VMOVUPS      Z7, Z6
-	VFMADD231PD  c2<>+0(SB), Z5, Z6
-	VMULPD       Z4, Z6, Z6
+	VXORPD       Z5, Z5, Z6
+	VDIVPD       Z5, Z4, Z7
+	VPADDQ       c32<>+0(SB), Z7, Z7
+	VPSRLQ       $0x34, Z7, Z8
+	VORPD        c33<>+0(SB), Z8, Z8
+	VSUBPD       c34<>+0(SB), Z8, Z8
+	VANDPD       c35<>+0(SB), Z7, Z7
+	VPADDQ       c36<>+0(SB), Z7, Z7
+	VSUBPD       c31<>+0(SB), Z7, Z9
+	VADDPD       c31<>+0(SB), Z7, Z7
+	VDIVPD       Z7, Z9, Z9
+	VMULPD       Z9, Z9, Z7
+	VMOVUPS      c37<>+0(SB), Z10
+	VFMADD213PD  c38<>+0(SB), Z7, Z10
+	VFMADD213PD  c39<>+0(SB), Z7, Z10
+	VFMADD213PD  c40<>+0(SB), Z7, Z10
+	VFMADD213PD  c41<>+0(SB), Z7, Z10
+	VFMADD213PD  c42<>+0(SB), Z7, Z10
+	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VFMADD213PD  c44<>+0(SB), Z7, Z10
+	VFMADD213PD  c45<>+0(SB), Z7, Z10
+	VFMADD213PD  c46<>+0(SB), Z7, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMOVUPS      Z8, Z7
+	VFMADD231PD  c2<>+0(SB), Z5, Z7
+	VMULPD       Z4, Z7, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z4, K2
-	VMOVUPD.Z    Z6, K2, Z6
-	VADDPD       Z6, Z0, Z0
-	VDIVPD       Z5, Z2, Z6
-	VPADDQ       c32<>+0(SB), Z6, Z6
-	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c33<>+0(SB), Z7, Z7
-	VSUBPD       c34<>+0(SB), Z7, Z7
-	VANDPD       c35<>+0(SB), Z6, Z6
-	VPADDQ       c36<>+0(SB), Z6, Z6
-	VSUBPD       c31<>+0(SB), Z6, Z8
-	VADDPD       c31<>+0(SB), Z6, Z6
-	VDIVPD       Z6, Z8, Z8
-	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c37<>+0(SB), Z9
-	VFMADD213PD  c38<>+0(SB), Z6, Z9
-	VFMADD213PD  c39<>+0(SB), Z6, Z9
-	VFMADD213PD  c40<>+0(SB), Z6, Z9
-	VFMADD213PD  c41<>+0(SB), Z6, Z9
-	VFMADD213PD  c42<>+0(SB), Z6, Z9
-	VFMADD213PD  c43<>+0(SB), Z6, Z9
-	VFMADD213PD  c44<>+0(SB), Z6, Z9
-	VFMADD213PD  c45<>+0(SB), Z6, Z9
-	VFMADD213PD  c46<>+0(SB), Z6, Z9
-	VFMADD231PD  Z8, Z9, Z7
-	VMOVUPS      Z7, Z6
-	VFMADD231PD  c2<>+0(SB), Z5, Z6
-	VMULPD       Z2, Z6, Z6
+	VMOVUPD.Z    Z7, K2, Z7
+	VADDPD       Z7, Z6, Z6
+	VDIVPD       Z5, Z2, Z7
+	VPADDQ       c32<>+0(SB), Z7, Z7
+	VPSRLQ       $0x34, Z7, Z8
+	VORPD        c33<>+0(SB), Z8, Z8
+	VSUBPD       c34<>+0(SB), Z8, Z8
+	VANDPD       c35<>+0(SB), Z7, Z7
+	VPADDQ       c36<>+0(SB), Z7, Z7
+	VSUBPD       c31<>+0(SB), Z7, Z9
+	VADDPD       c31<>+0(SB), Z7, Z7
+	VDIVPD       Z7, Z9, Z9
+	VMULPD       Z9, Z9, Z7
+	VMOVUPS      c37<>+0(SB), Z10
+	VFMADD213PD  c38<>+0(SB), Z7, Z10
+	VFMADD213PD  c39<>+0(SB), Z7, Z10
+	VFMADD213PD  c40<>+0(SB), Z7, Z10
+	VFMADD213PD  c41<>+0(SB), Z7, Z10
+	VFMADD213PD  c42<>+0(SB), Z7, Z10
+	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VFMADD213PD  c44<>+0(SB), Z7, Z10
+	VFMADD213PD  c45<>+0(SB), Z7, Z10
+	VFMADD213PD  c46<>+0(SB), Z7, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMOVUPS      Z8, Z7
+	VFMADD231PD  c2<>+0(SB), Z5, Z7
+	VMULPD       Z2, Z7, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z2, K2
-	VMOVUPD.Z    Z6, K2, Z6
+	VMOVUPD.Z    Z7, K2, Z7
+	VADDPD       Z7, Z6, Z6
 	VADDPD       Z6, Z0, Z0
 	VADDPD       Z3, Z4, Z5
 	VMULPD       c62<>+0(SB), Z5, Z5
-	VDIVPD       Z5, Z4, Z6
-	VPADDQ       c32<>+0(SB), Z6, Z6
-	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c33<>+0(SB), Z7, Z7
-	VSUBPD       c34<>+0(SB), Z7, Z7
-	VANDPD       c35<>+0(SB), Z6, Z6
-	VPADDQ       c36<>+0(SB), Z6, Z6
-	VSUBPD       c31<>+0(SB), Z6, Z8
-	VADDPD       c31<>+0(SB), Z6, Z6
-	VDIVPD       Z6, Z8, Z8
-	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c37<>+0(SB), Z9
-	VFMADD213PD  c38<>+0(SB), Z6, Z9
-	VFMADD213PD  c39<>+0(SB), Z6, Z9
-	VFMADD213PD  c40<>+0(SB), Z6, Z9
-	VFMADD213PD  c41<>+0(SB), Z6, Z9
-	VFMADD213PD  c42<>+0(SB), Z6, Z9
-	VFMADD213PD  c43<>+0(SB), Z6, Z9
-	VFMADD213PD  c44<>+0(SB), Z6, Z9
-	VFMADD213PD  c45<>+0(SB), Z6, Z9
-	VFMADD213PD  c46<>+0(SB), Z6, Z9
-	VFMADD231PD  Z8, Z9, Z7
-	VMOVUPS      Z7, Z6
-	VFMADD231PD  c2<>+0(SB), Z5, Z6
-	VMULPD       Z4, Z6, Z6
+	VXORPD       Z5, Z5, Z6
+	VDIVPD       Z5, Z4, Z7
+	VPADDQ       c32<>+0(SB), Z7, Z7
+	VPSRLQ       $0x34, Z7, Z8
+	VORPD        c33<>+0(SB), Z8, Z8
+	VSUBPD       c34<>+0(SB), Z8, Z8
+	VANDPD       c35<>+0(SB), Z7, Z7
+	VPADDQ       c36<>+0(SB), Z7, Z7
+	VSUBPD       c31<>+0(SB), Z7, Z9
+	VADDPD       c31<>+0(SB), Z7, Z7
+	VDIVPD       Z7, Z9, Z9
+	VMULPD       Z9, Z9, Z7
+	VMOVUPS      c37<>+0(SB), Z10
+	VFMADD213PD  c38<>+0(SB), Z7, Z10
+	VFMADD213PD  c39<>+0(SB), Z7, Z10
+	VFMADD213PD  c40<>+0(SB), Z7, Z10
+	VFMADD213PD  c41<>+0(SB), Z7, Z10
+	VFMADD213PD  c42<>+0(SB), Z7, Z10
+	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VFMADD213PD  c44<>+0(SB), Z7, Z10
+	VFMADD213PD  c45<>+0(SB), Z7, Z10
+	VFMADD213PD  c46<>+0(SB), Z7, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMOVUPS      Z8, Z7
+	VFMADD231PD  c2<>+0(SB), Z5, Z7
+	VMULPD       Z4, Z7, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z4, K2
-	VMOVUPD.Z    Z6, K2, Z6
-	VADDPD       Z6, Z1, Z1
-	VDIVPD       Z5, Z3, Z6
-	VPADDQ       c32<>+0(SB), Z6, Z6
-	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c33<>+0(SB), Z7, Z7
-	VSUBPD       c34<>+0(SB), Z7, Z7
-	VANDPD       c35<>+0(SB), Z6, Z6
-	VPADDQ       c36<>+0(SB), Z6, Z6
-	VSUBPD       c31<>+0(SB), Z6, Z8
-	VADDPD       c31<>+0(SB), Z6, Z6
-	VDIVPD       Z6, Z8, Z8
-	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c37<>+0(SB), Z9
-	VFMADD213PD  c38<>+0(SB), Z6, Z9
-	VFMADD213PD  c39<>+0(SB), Z6, Z9
-	VFMADD213PD  c40<>+0(SB), Z6, Z9
-	VFMADD213PD  c41<>+0(SB), Z6, Z9
-	VFMADD213PD  c42<>+0(SB), Z6, Z9
-	VFMADD213PD  c43<>+0(SB), Z6, Z9
-	VFMADD213PD  c44<>+0(SB), Z6, Z9
-	VFMADD213PD  c45<>+0(SB), Z6, Z9
-	VFMADD213PD  c46<>+0(SB), Z6, Z9
-	VFMADD231PD  Z8, Z9, Z7
-	VMOVUPS      Z7, Z6
-	VFMADD231PD  c2<>+0(SB), Z5, Z6
-	VMULPD       Z3, Z6, Z6
+	VMOVUPD.Z    Z7, K2, Z7
+	VADDPD       Z7, Z6, Z6
+	VDIVPD       Z5, Z3, Z7
+	VPADDQ       c32<>+0(SB), Z7, Z7
+	VPSRLQ       $0x34, Z7, Z8
+	VORPD        c33<>+0(SB), Z8, Z8
+	VSUBPD       c34<>+0(SB), Z8, Z8
+	VANDPD       c35<>+0(SB), Z7, Z7
+	VPADDQ       c36<>+0(SB), Z7, Z7
+	VSUBPD       c31<>+0(SB), Z7, Z9
+	VADDPD       c31<>+0(SB), Z7, Z7
+	VDIVPD       Z7, Z9, Z9
+	VMULPD       Z9, Z9, Z7
+	VMOVUPS      c37<>+0(SB), Z10
+	VFMADD213PD  c38<>+0(SB), Z7, Z10
+	VFMADD213PD  c39<>+0(SB), Z7, Z10
+	VFMADD213PD  c40<>+0(SB), Z7, Z10
+	VFMADD213PD  c41<>+0(SB), Z7, Z10
+	VFMADD213PD  c42<>+0(SB), Z7, Z10
+	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VFMADD213PD  c44<>+0(SB), Z7, Z10
+	VFMADD213PD  c45<>+0(SB), Z7, Z10
+	VFMADD213PD  c46<>+0(SB), Z7, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMOVUPS      Z8, Z7
+	VFMADD231PD  c2<>+0(SB), Z5, Z7
+	VMULPD       Z3, Z7, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z3, K2
-	VMOVUPD.Z    Z6, K2, Z6
+	VMOVUPD.Z    Z7, K2, Z7
+	VADDPD       Z7, Z6, Z6
 	VADDPD       Z6, Z1, Z1
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
@@ -60571,177 +64481,183 @@ l23:
 	VBROADCASTSD (DX), Z6
 	VADDPD       Z3, Z6, Z7
 	VMULPD       c62<>+0(SB), Z7, Z7
-	VDIVPD       Z7, Z6, Z8
-	VPADDQ       c32<>+0(SB), Z8, Z8
-	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c33<>+0(SB), Z9, Z9
-	VSUBPD       c34<>+0(SB), Z9, Z9
-	VANDPD       c35<>+0(SB), Z8, Z8
-	VPADDQ       c36<>+0(SB), Z8, Z8
-	VSUBPD       c31<>+0(SB), Z8, Z10
-	VADDPD       c31<>+0(SB), Z8, Z8
-	VDIVPD       Z8, Z10, Z10
-	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c37<>+0(SB), Z11
-	VFMADD213PD  c38<>+0(SB), Z8, Z11
-	VFMADD213PD  c39<>+0(SB), Z8, Z11
-	VFMADD213PD  c40<>+0(SB), Z8, Z11
-	VFMADD213PD  c41<>+0(SB), Z8, Z11
-	VFMADD213PD  c42<>+0(SB), Z8, Z11
-	VFMADD213PD  c43<>+0(SB), Z8, Z11
-	VFMADD213PD  c44<>+0(SB), Z8, Z11
-	VFMADD213PD  c45<>+0(SB), Z8, Z11
-	VFMADD213PD  c46<>+0(SB), Z8, Z11
-	VFMADD231PD  Z10, Z11, Z9
-	VMOVUPS      Z9, Z8
-	VFMADD231PD  c2<>+0(SB), Z7, Z8
-	VMULPD       Z6, Z8, Z8
+	VXORPD       Z7, Z7, Z8
+	VDIVPD       Z7, Z6, Z9
+	VPADDQ       c32<>+0(SB), Z9, Z9
+	VPSRLQ       $0x34, Z9, Z10
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
+	VDIVPD       Z9, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VMOVUPS      c37<>+0(SB), Z12
+	VFMADD213PD  c38<>+0(SB), Z9, Z12
+	VFMADD213PD  c39<>+0(SB), Z9, Z12
+	VFMADD213PD  c40<>+0(SB), Z9, Z12
+	VFMADD213PD  c41<>+0(SB), Z9, Z12
+	VFMADD213PD  c42<>+0(SB), Z9, Z12
+	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VFMADD213PD  c44<>+0(SB), Z9, Z12
+	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVUPS      Z10, Z9
+	VFMADD231PD  c2<>+0(SB), Z7, Z9
+	VMULPD       Z6, Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
-	VMOVUPD.Z    Z8, K2, Z8
-	VADDPD       Z8, Z0, Z0
-	VDIVPD       Z7, Z3, Z8
-	VPADDQ       c32<>+0(SB), Z8, Z8
-	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c33<>+0(SB), Z9, Z9
-	VSUBPD       c34<>+0(SB), Z9, Z9
-	VANDPD       c35<>+0(SB), Z8, Z8
-	VPADDQ       c36<>+0(SB), Z8, Z8
-	VSUBPD       c31<>+0(SB), Z8, Z10
-	VADDPD       c31<>+0(SB), Z8, Z8
-	VDIVPD       Z8, Z10, Z10
-	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c37<>+0(SB), Z11
-	VFMADD213PD  c38<>+0(SB), Z8, Z11
-	VFMADD213PD  c39<>+0(SB), Z8, Z11
-	VFMADD213PD  c40<>+0(SB), Z8, Z11
-	VFMADD213PD  c41<>+0(SB), Z8, Z11
-	VFMADD213PD  c42<>+0(SB), Z8, Z11
-	VFMADD213PD  c43<>+0(SB), Z8, Z11
-	VFMADD213PD  c44<>+0(SB), Z8, Z11
-	VFMADD213PD  c45<>+0(SB), Z8, Z11
-	VFMADD213PD  c46<>+0(SB), Z8, Z11
-	VFMADD231PD  Z10, Z11, Z9
-	VMOVUPS      Z9, Z8
-	VFMADD231PD  c2<>+0(SB), Z7, Z8
-	VMULPD       Z3, Z8, Z8
+	VMOVUPD.Z    Z9, K2, Z9
+	VADDPD       Z9, Z8, Z8
+	VDIVPD       Z7, Z3, Z9
+	VPADDQ       c32<>+0(SB), Z9, Z9
+	VPSRLQ       $0x34, Z9, Z10
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
+	VDIVPD       Z9, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VMOVUPS      c37<>+0(SB), Z12
+	VFMADD213PD  c38<>+0(SB), Z9, Z12
+	VFMADD213PD  c39<>+0(SB), Z9, Z12
+	VFMADD213PD  c40<>+0(SB), Z9, Z12
+	VFMADD213PD  c41<>+0(SB), Z9, Z12
+	VFMADD213PD  c42<>+0(SB), Z9, Z12
+	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VFMADD213PD  c44<>+0(SB), Z9, Z12
+	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVUPS      Z10, Z9
+	VFMADD231PD  c2<>+0(SB), Z7, Z9
+	VMULPD       Z3, Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z3, K2
-	VMOVUPD.Z    Z8, K2, Z8
+	VMOVUPD.Z    Z9, K2, Z9
+	VADDPD       Z9, Z8, Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z4, Z6, Z7
 	VMULPD       c62<>+0(SB), Z7, Z7
-	VDIVPD       Z7, Z6, Z8
-	VPADDQ       c32<>+0(SB), Z8, Z8
-	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c33<>+0(SB), Z9, Z9
-	VSUBPD       c34<>+0(SB), Z9, Z9
-	VANDPD       c35<>+0(SB), Z8, Z8
-	VPADDQ       c36<>+0(SB), Z8, Z8
-	VSUBPD       c31<>+0(SB), Z8, Z10
-	VADDPD       c31<>+0(SB), Z8, Z8
-	VDIVPD       Z8, Z10, Z10
-	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c37<>+0(SB), Z11
-	VFMADD213PD  c38<>+0(SB), Z8, Z11
-	VFMADD213PD  c39<>+0(SB), Z8, Z11
-	VFMADD213PD  c40<>+0(SB), Z8, Z11
-	VFMADD213PD  c41<>+0(SB), Z8, Z11
-	VFMADD213PD  c42<>+0(SB), Z8, Z11
-	VFMADD213PD  c43<>+0(SB), Z8, Z11
-	VFMADD213PD  c44<>+0(SB), Z8, Z11
-	VFMADD213PD  c45<>+0(SB), Z8, Z11
-	VFMADD213PD  c46<>+0(SB), Z8, Z11
-	VFMADD231PD  Z10, Z11, Z9
-	VMOVUPS      Z9, Z8
-	VFMADD231PD  c2<>+0(SB), Z7, Z8
-	VMULPD       Z6, Z8, Z8
+	VXORPD       Z7, Z7, Z8
+	VDIVPD       Z7, Z6, Z9
+	VPADDQ       c32<>+0(SB), Z9, Z9
+	VPSRLQ       $0x34, Z9, Z10
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
+	VDIVPD       Z9, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VMOVUPS      c37<>+0(SB), Z12
+	VFMADD213PD  c38<>+0(SB), Z9, Z12
+	VFMADD213PD  c39<>+0(SB), Z9, Z12
+	VFMADD213PD  c40<>+0(SB), Z9, Z12
+	VFMADD213PD  c41<>+0(SB), Z9, Z12
+	VFMADD213PD  c42<>+0(SB), Z9, Z12
+	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VFMADD213PD  c44<>+0(SB), Z9, Z12
+	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVUPS      Z10, Z9
+	VFMADD231PD  c2<>+0(SB), Z7, Z9
+	VMULPD       Z6, Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
-	VMOVUPD.Z    Z8, K2, Z8
-	VADDPD       Z8, Z1, Z1
-	VDIVPD       Z7, Z4, Z8
-	VPADDQ       c32<>+0(SB), Z8, Z8
-	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c33<>+0(SB), Z9, Z9
-	VSUBPD       c34<>+0(SB), Z9, Z9
-	VANDPD       c35<>+0(SB), Z8, Z8
-	VPADDQ       c36<>+0(SB), Z8, Z8
-	VSUBPD       c31<>+0(SB), Z8, Z10
-	VADDPD       c31<>+0(SB), Z8, Z8
-	VDIVPD       Z8, Z10, Z10
-	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c37<>+0(SB), Z11
-	VFMADD213PD  c38<>+0(SB), Z8, Z11
-	VFMADD213PD  c39<>+0(SB), Z8, Z11
-	VFMADD213PD  c40<>+0(SB), Z8, Z11
-	VFMADD213PD  c41<>+0(SB), Z8, Z11
-	VFMADD213PD  c42<>+0(SB), Z8, Z11
-	VFMADD213PD  c43<>+0(SB), Z8, Z11
-	VFMADD213PD  c44<>+0(SB), Z8, Z11
-	VFMADD213PD  c45<>+0(SB), Z8, Z11
-	VFMADD213PD  c46<>+0(SB), Z8, Z11
-	VFMADD231PD  Z10, Z11, Z9
-	VMOVUPS      Z9, Z8
-	VFMADD231PD  c2<>+0(SB), Z7, Z8
-	VMULPD       Z4, Z8, Z8
+	VMOVUPD.Z    Z9, K2, Z9
+	VADDPD       Z9, Z8, Z8
+	VDIVPD       Z7, Z4, Z9
+	VPADDQ       c32<>+0(SB), Z9, Z9
+	VPSRLQ       $0x34, Z9, Z10
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
+	VDIVPD       Z9, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VMOVUPS      c37<>+0(SB), Z12
+	VFMADD213PD  c38<>+0(SB), Z9, Z12
+	VFMADD213PD  c39<>+0(SB), Z9, Z12
+	VFMADD213PD  c40<>+0(SB), Z9, Z12
+	VFMADD213PD  c41<>+0(SB), Z9, Z12
+	VFMADD213PD  c42<>+0(SB), Z9, Z12
+	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VFMADD213PD  c44<>+0(SB), Z9, Z12
+	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVUPS      Z10, Z9
+	VFMADD231PD  c2<>+0(SB), Z7, Z9
+	VMULPD       Z4, Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z4, K2
-	VMOVUPD.Z    Z8, K2, Z8
+	VMOVUPD.Z    Z9, K2, Z9
+	VADDPD       Z9, Z8, Z8
 	VADDPD       Z8, Z1, Z1
 	VADDPD       Z5, Z6, Z7
 	VMULPD       c62<>+0(SB), Z7, Z7
-	VDIVPD       Z7, Z6, Z8
-	VPADDQ       c32<>+0(SB), Z8, Z8
-	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c33<>+0(SB), Z9, Z9
-	VSUBPD       c34<>+0(SB), Z9, Z9
-	VANDPD       c35<>+0(SB), Z8, Z8
-	VPADDQ       c36<>+0(SB), Z8, Z8
-	VSUBPD       c31<>+0(SB), Z8, Z10
-	VADDPD       c31<>+0(SB), Z8, Z8
-	VDIVPD       Z8, Z10, Z10
-	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c37<>+0(SB), Z11
-	VFMADD213PD  c38<>+0(SB), Z8, Z11
-	VFMADD213PD  c39<>+0(SB), Z8, Z11
-	VFMADD213PD  c40<>+0(SB), Z8, Z11
-	VFMADD213PD  c41<>+0(SB), Z8, Z11
-	VFMADD213PD  c42<>+0(SB), Z8, Z11
-	VFMADD213PD  c43<>+0(SB), Z8, Z11
-	VFMADD213PD  c44<>+0(SB), Z8, Z11
-	VFMADD213PD  c45<>+0(SB), Z8, Z11
-	VFMADD213PD  c46<>+0(SB), Z8, Z11
-	VFMADD231PD  Z10, Z11, Z9
-	VMOVUPS      Z9, Z8
-	VFMADD231PD  c2<>+0(SB), Z7, Z8
-	VMULPD       Z6, Z8, Z8
+	VXORPD       Z7, Z7, Z8
+	VDIVPD       Z7, Z6, Z9
+	VPADDQ       c32<>+0(SB), Z9, Z9
+	VPSRLQ       $0x34, Z9, Z10
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
+	VDIVPD       Z9, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VMOVUPS      c37<>+0(SB), Z12
+	VFMADD213PD  c38<>+0(SB), Z9, Z12
+	VFMADD213PD  c39<>+0(SB), Z9, Z12
+	VFMADD213PD  c40<>+0(SB), Z9, Z12
+	VFMADD213PD  c41<>+0(SB), Z9, Z12
+	VFMADD213PD  c42<>+0(SB), Z9, Z12
+	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VFMADD213PD  c44<>+0(SB), Z9, Z12
+	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVUPS      Z10, Z9
+	VFMADD231PD  c2<>+0(SB), Z7, Z9
+	VMULPD       Z6, Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
-	VMOVUPD.Z    Z8, K2, Z8
-	VADDPD       Z8, Z2, Z2
-	VDIVPD       Z7, Z5, Z8
-	VPADDQ       c32<>+0(SB), Z8, Z8
-	VPSRLQ       $0x34, Z8, Z9
-	VORPD        c33<>+0(SB), Z9, Z9
-	VSUBPD       c34<>+0(SB), Z9, Z9
-	VANDPD       c35<>+0(SB), Z8, Z8
-	VPADDQ       c36<>+0(SB), Z8, Z8
-	VSUBPD       c31<>+0(SB), Z8, Z10
-	VADDPD       c31<>+0(SB), Z8, Z8
-	VDIVPD       Z8, Z10, Z10
-	VMULPD       Z10, Z10, Z8
-	VMOVUPS      c37<>+0(SB), Z11
-	VFMADD213PD  c38<>+0(SB), Z8, Z11
-	VFMADD213PD  c39<>+0(SB), Z8, Z11
-	VFMADD213PD  c40<>+0(SB), Z8, Z11
-	VFMADD213PD  c41<>+0(SB), Z8, Z11
-	VFMADD213PD  c42<>+0(SB), Z8, Z11
-	VFMADD213PD  c43<>+0(SB), Z8, Z11
-	VFMADD213PD  c44<>+0(SB), Z8, Z11
-	VFMADD213PD  c45<>+0(SB), Z8, Z11
-	VFMADD213PD  c46<>+0(SB), Z8, Z11
-	VFMADD231PD  Z10, Z11, Z9
-	VMOVUPS      Z9, Z8
-	VFMADD231PD  c2<>+0(SB), Z7, Z8
-	VMULPD       Z5, Z8, Z8
+	VMOVUPD.Z    Z9, K2, Z9
+	VADDPD       Z9, Z8, Z8
+	VDIVPD       Z7, Z5, Z9
+	VPADDQ       c32<>+0(SB), Z9, Z9
+	VPSRLQ       $0x34, Z9, Z10
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
+	VDIVPD       Z9, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VMOVUPS      c37<>+0(SB), Z12
+	VFMADD213PD  c38<>+0(SB), Z9, Z12
+	VFMADD213PD  c39<>+0(SB), Z9, Z12
+	VFMADD213PD  c40<>+0(SB), Z9, Z12
+	VFMADD213PD  c41<>+0(SB), Z9, Z12
+	VFMADD213PD  c42<>+0(SB), Z9, Z12
+	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VFMADD213PD  c44<>+0(SB), Z9, Z12
+	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVUPS      Z10, Z9
+	VFMADD231PD  c2<>+0(SB), Z7, Z9
+	VMULPD       Z5, Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z5, K2
-	VMOVUPD.Z    Z8, K2, Z8
+	VMOVUPD.Z    Z9, K2, Z9
+	VADDPD       Z9, Z8, Z8
 	VADDPD       Z8, Z2, Z2
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
@@ -60794,235 +64710,243 @@ l27:
 	VBROADCASTSD (DX), Z8
 	VADDPD       Z4, Z8, Z9
 	VMULPD       c62<>+0(SB), Z9, Z9
-	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z8, Z10, Z10
+	VXORPD       Z9, Z9, Z10
+	VDIVPD       Z9, Z8, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z8, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
-	VMOVUPD.Z    Z10, K2, Z10
-	VADDPD       Z10, Z0, Z0
-	VDIVPD       Z9, Z4, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z4, Z10, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
+	VDIVPD       Z9, Z4, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z4, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z4, K2
-	VMOVUPD.Z    Z10, K2, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z5, Z8, Z9
 	VMULPD       c62<>+0(SB), Z9, Z9
-	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z8, Z10, Z10
+	VXORPD       Z9, Z9, Z10
+	VDIVPD       Z9, Z8, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z8, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
-	VMOVUPD.Z    Z10, K2, Z10
-	VADDPD       Z10, Z1, Z1
-	VDIVPD       Z9, Z5, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z5, Z10, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
+	VDIVPD       Z9, Z5, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z5, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z5, K2
-	VMOVUPD.Z    Z10, K2, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z1, Z1
 	VADDPD       Z6, Z8, Z9
 	VMULPD       c62<>+0(SB), Z9, Z9
-	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z8, Z10, Z10
+	VXORPD       Z9, Z9, Z10
+	VDIVPD       Z9, Z8, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z8, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
-	VMOVUPD.Z    Z10, K2, Z10
-	VADDPD       Z10, Z2, Z2
-	VDIVPD       Z9, Z6, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z6, Z10, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
+	VDIVPD       Z9, Z6, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z6, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
-	VMOVUPD.Z    Z10, K2, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z2, Z2
 	VADDPD       Z7, Z8, Z9
 	VMULPD       c62<>+0(SB), Z9, Z9
-	VDIVPD       Z9, Z8, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z8, Z10, Z10
+	VXORPD       Z9, Z9, Z10
+	VDIVPD       Z9, Z8, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z8, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
-	VMOVUPD.Z    Z10, K2, Z10
-	VADDPD       Z10, Z3, Z3
-	VDIVPD       Z9, Z7, Z10
-	VPADDQ       c32<>+0(SB), Z10, Z10
-	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c33<>+0(SB), Z11, Z11
-	VSUBPD       c34<>+0(SB), Z11, Z11
-	VANDPD       c35<>+0(SB), Z10, Z10
-	VPADDQ       c36<>+0(SB), Z10, Z10
-	VSUBPD       c31<>+0(SB), Z10, Z12
-	VADDPD       c31<>+0(SB), Z10, Z10
-	VDIVPD       Z10, Z12, Z12
-	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c37<>+0(SB), Z13
-	VFMADD213PD  c38<>+0(SB), Z10, Z13
-	VFMADD213PD  c39<>+0(SB), Z10, Z13
-	VFMADD213PD  c40<>+0(SB), Z10, Z13
-	VFMADD213PD  c41<>+0(SB), Z10, Z13
-	VFMADD213PD  c42<>+0(SB), Z10, Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
-	VFMADD213PD  c44<>+0(SB), Z10, Z13
-	VFMADD213PD  c45<>+0(SB), Z10, Z13
-	VFMADD213PD  c46<>+0(SB), Z10, Z13
-	VFMADD231PD  Z12, Z13, Z11
-	VMOVUPS      Z11, Z10
-	VFMADD231PD  c2<>+0(SB), Z9, Z10
-	VMULPD       Z7, Z10, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
+	VDIVPD       Z9, Z7, Z11
+	VPADDQ       c32<>+0(SB), Z11, Z11
+	VPSRLQ       $0x34, Z11, Z12
+	VORPD        c33<>+0(SB), Z12, Z12
+	VSUBPD       c34<>+0(SB), Z12, Z12
+	VANDPD       c35<>+0(SB), Z11, Z11
+	VPADDQ       c36<>+0(SB), Z11, Z11
+	VSUBPD       c31<>+0(SB), Z11, Z13
+	VADDPD       c31<>+0(SB), Z11, Z11
+	VDIVPD       Z11, Z13, Z13
+	VMULPD       Z13, Z13, Z11
+	VMOVUPS      c37<>+0(SB), Z14
+	VFMADD213PD  c38<>+0(SB), Z11, Z14
+	VFMADD213PD  c39<>+0(SB), Z11, Z14
+	VFMADD213PD  c40<>+0(SB), Z11, Z14
+	VFMADD213PD  c41<>+0(SB), Z11, Z14
+	VFMADD213PD  c42<>+0(SB), Z11, Z14
+	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VFMADD213PD  c44<>+0(SB), Z11, Z14
+	VFMADD213PD  c45<>+0(SB), Z11, Z14
+	VFMADD213PD  c46<>+0(SB), Z11, Z14
+	VFMADD231PD  Z13, Z14, Z12
+	VMOVUPS      Z12, Z11
+	VFMADD231PD  c2<>+0(SB), Z9, Z11
+	VMULPD       Z7, Z11, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
-	VMOVUPD.Z    Z10, K2, Z10
+	VMOVUPD.Z    Z11, K2, Z11
+	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z3, Z3
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX

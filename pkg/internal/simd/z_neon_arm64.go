@@ -41,6 +41,12 @@ func installNEON(s *Set) {
 	s.F32.Steps[Canberra].Tile = tileCanberraF32NEON
 	s.F32.Steps[Power].Rows = 1
 	s.F32.Steps[Power].Tile = tilePowerF32NEON
+	s.F32.Steps[ThreeHalves].Rows = 1
+	s.F32.Steps[ThreeHalves].Tile = tileThreeHalvesF32NEON
+	s.F32.Steps[Cube].Rows = 2
+	s.F32.Steps[Cube].Tile = tileCubeF32NEON
+	s.F32.Steps[Fourth].Rows = 2
+	s.F32.Steps[Fourth].Tile = tileFourthF32NEON
 	s.F32.Steps[Pull].Rows = 2
 	s.F32.Steps[Pull].Tile = tilePullF32NEON
 	s.F32.Steps[PullSign].Rows = 2
@@ -116,6 +122,12 @@ func installNEON(s *Set) {
 	s.F64.Steps[Canberra].Tile = tileCanberraF64NEON
 	s.F64.Steps[Power].Rows = 1
 	s.F64.Steps[Power].Tile = tilePowerF64NEON
+	s.F64.Steps[ThreeHalves].Rows = 1
+	s.F64.Steps[ThreeHalves].Tile = tileThreeHalvesF64NEON
+	s.F64.Steps[Cube].Rows = 2
+	s.F64.Steps[Cube].Tile = tileCubeF64NEON
+	s.F64.Steps[Fourth].Rows = 2
+	s.F64.Steps[Fourth].Tile = tileFourthF64NEON
 	s.F64.Steps[Entropy].Rows = 1
 	s.F64.Steps[Entropy].Tile = tileEntropyF64NEON
 	s.F64.Steps[Pull].Rows = 2
@@ -242,6 +254,9 @@ func tileWeightedAbsSumF32NEON(b Block)
 func tileUnequalF32NEON(b Block)
 func tileCanberraF32NEON(b Block)
 func tilePowerF32NEON(b Block)
+func tileThreeHalvesF32NEON(b Block)
+func tileCubeF32NEON(b Block)
+func tileFourthF32NEON(b Block)
 func tilePullF32NEON(b Block)
 func tilePullSignF32NEON(b Block)
 func tilePullMaxF32NEON(b Block)
@@ -300,6 +315,9 @@ func tileWeightedAbsSumF64NEON(b Block)
 func tileUnequalF64NEON(b Block)
 func tileCanberraF64NEON(b Block)
 func tilePowerF64NEON(b Block)
+func tileThreeHalvesF64NEON(b Block)
+func tileCubeF64NEON(b Block)
+func tileFourthF64NEON(b Block)
 func tileEntropyF64NEON(b Block)
 func tilePullF64NEON(b Block)
 func tilePullSignF64NEON(b Block)

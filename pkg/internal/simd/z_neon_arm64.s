@@ -32310,6 +32310,2625 @@ l2:
 	BNE l1
 	RET
 
+TEXT ·tileThreeHalvesF32NEON(SB), NOSPLIT, $0-184
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F0
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $1, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $16, R6
+	BLT l4
+l5:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+	PCALIGN $32
+l6:
+	FLDPQ (R8), (F5, F6)
+	FLDPQ 32(R8), (F7, F8)
+	VLD1R (R7), [V9.S4]
+	WORD $0x6ea5d52a // fabd v10.4s, v9.4s, v5.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ea1f96b // fsqrt v11.4s, v11.4s
+	WORD $0x4e2bcd41 // fmla v1.4s, v10.4s, v11.4s
+	WORD $0x6ea6d52a // fabd v10.4s, v9.4s, v6.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ea1f96b // fsqrt v11.4s, v11.4s
+	WORD $0x4e2bcd42 // fmla v2.4s, v10.4s, v11.4s
+	WORD $0x6ea7d52a // fabd v10.4s, v9.4s, v7.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ea1f96b // fsqrt v11.4s, v11.4s
+	WORD $0x4e2bcd43 // fmla v3.4s, v10.4s, v11.4s
+	WORD $0x6ea8d52a // fabd v10.4s, v9.4s, v8.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ea1f96b // fsqrt v11.4s, v11.4s
+	WORD $0x4e2bcd44 // fmla v4.4s, v10.4s, v11.4s
+	ADD R10, R7, R7
+	ADD R11, R8, R8
+	SUBS $1, R9, R9
+	BNE l6
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l7
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l8
+	FMOVQ (R7), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ 16(R7), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ 32(R7), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVQ 48(R7), F5
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+l8:
+	MOVD b_Flags+176(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l9
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+l9:
+l7:
+	FSTPQ (F1, F2), (R7)
+	FSTPQ (F3, F4), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $4, R6
+	BGT l12
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l13:
+	TBZ $2, R0, l15
+	FMOVQ (R4), F2
+	B l14
+l15:
+	TBZ $1, R0, l16
+	FMOVD (R4), F2
+	TBZ $0, R0, l14
+	ADD $8, R4, R9
+	VLD1 (R9), V2.S[2]
+	B l14
+l16:
+	FMOVS (R4), F2
+l14:
+	VLD1R (R6), [V3.S4]
+	WORD $0x6ea2d464 // fabd v4.4s, v3.4s, v2.4s
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l13
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l18
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l19
+	TBZ $2, R0, l21
+	FMOVQ (R4), F2
+	B l20
+l21:
+	TBZ $1, R0, l22
+	FMOVD (R4), F2
+	TBZ $0, R0, l20
+	ADD $8, R4, R5
+	VLD1 (R5), V2.S[2]
+	B l20
+l22:
+	FMOVS (R4), F2
+l20:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+l19:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l24
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+l24:
+l18:
+	TBZ $2, R0, l26
+	FMOVQ F1, (R4)
+	B l25
+l26:
+	TBZ $1, R0, l27
+	FMOVD F1, (R4)
+	TBZ $0, R0, l25
+	ADD $8, R4, R4
+	VST1 V1.S[2], (R4)
+	B l25
+l27:
+	FMOVS F1, (R4)
+l25:
+	B l11
+l12:
+	CMP $8, R6
+	BGT l29
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l30:
+	FMOVQ (R4), F3
+	TBZ $2, R0, l32
+	FMOVQ 16(R4), F4
+	B l31
+l32:
+	TBZ $1, R0, l33
+	FMOVD 16(R4), F4
+	TBZ $0, R0, l31
+	ADD $24, R4, R9
+	VLD1 (R9), V4.S[2]
+	B l31
+l33:
+	FMOVS 16(R4), F4
+l31:
+	VLD1R (R6), [V5.S4]
+	WORD $0x6ea3d4a6 // fabd v6.4s, v5.4s, v3.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
+	WORD $0x6ea4d4a6 // fabd v6.4s, v5.4s, v4.4s
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l30
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l35
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l36
+	FMOVQ (R4), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l38
+	FMOVQ 16(R4), F3
+	B l37
+l38:
+	TBZ $1, R0, l39
+	FMOVD 16(R4), F3
+	TBZ $0, R0, l37
+	ADD $24, R4, R5
+	VLD1 (R5), V3.S[2]
+	B l37
+l39:
+	FMOVS 16(R4), F3
+l37:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+l36:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l41
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+l41:
+l35:
+	FMOVQ F1, (R4)
+	TBZ $2, R0, l43
+	FMOVQ F2, 16(R4)
+	B l42
+l43:
+	TBZ $1, R0, l44
+	FMOVD F2, 16(R4)
+	TBZ $0, R0, l42
+	ADD $24, R4, R4
+	VST1 V2.S[2], (R4)
+	B l42
+l44:
+	FMOVS F2, 16(R4)
+l42:
+	B l11
+l29:
+	CMP $12, R6
+	BGT l46
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l47:
+	FLDPQ (R4), (F4, F5)
+	TBZ $2, R0, l49
+	FMOVQ 32(R4), F6
+	B l48
+l49:
+	TBZ $1, R0, l50
+	FMOVD 32(R4), F6
+	TBZ $0, R0, l48
+	ADD $40, R4, R9
+	VLD1 (R9), V6.S[2]
+	B l48
+l50:
+	FMOVS 32(R4), F6
+l48:
+	VLD1R (R6), [V7.S4]
+	WORD $0x6ea4d4e8 // fabd v8.4s, v7.4s, v4.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	WORD $0x6ea5d4e8 // fabd v8.4s, v7.4s, v5.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	WORD $0x6ea6d4e8 // fabd v8.4s, v7.4s, v6.4s
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6ea1f929 // fsqrt v9.4s, v9.4s
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l47
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l52
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l53
+	FMOVQ (R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	TBZ $2, R0, l55
+	FMOVQ 32(R4), F4
+	B l54
+l55:
+	TBZ $1, R0, l56
+	FMOVD 32(R4), F4
+	TBZ $0, R0, l54
+	ADD $40, R4, R5
+	VLD1 (R5), V4.S[2]
+	B l54
+l56:
+	FMOVS 32(R4), F4
+l54:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+l53:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l58
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+l58:
+l52:
+	FSTPQ (F1, F2), (R4)
+	TBZ $2, R0, l60
+	FMOVQ F3, 32(R4)
+	B l59
+l60:
+	TBZ $1, R0, l61
+	FMOVD F3, 32(R4)
+	TBZ $0, R0, l59
+	ADD $40, R4, R4
+	VST1 V3.S[2], (R4)
+	B l59
+l61:
+	FMOVS F3, 32(R4)
+l59:
+	B l11
+l46:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l63:
+	FLDPQ (R4), (F5, F6)
+	FMOVQ 32(R4), F7
+	TBZ $2, R0, l65
+	FMOVQ 48(R4), F8
+	B l64
+l65:
+	TBZ $1, R0, l66
+	FMOVD 48(R4), F8
+	TBZ $0, R0, l64
+	ADD $56, R4, R9
+	VLD1 (R9), V8.S[2]
+	B l64
+l66:
+	FMOVS 48(R4), F8
+l64:
+	VLD1R (R6), [V9.S4]
+	WORD $0x6ea5d52a // fabd v10.4s, v9.4s, v5.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ea1f96b // fsqrt v11.4s, v11.4s
+	WORD $0x4e2bcd41 // fmla v1.4s, v10.4s, v11.4s
+	WORD $0x6ea6d52a // fabd v10.4s, v9.4s, v6.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ea1f96b // fsqrt v11.4s, v11.4s
+	WORD $0x4e2bcd42 // fmla v2.4s, v10.4s, v11.4s
+	WORD $0x6ea7d52a // fabd v10.4s, v9.4s, v7.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ea1f96b // fsqrt v11.4s, v11.4s
+	WORD $0x4e2bcd43 // fmla v3.4s, v10.4s, v11.4s
+	WORD $0x6ea8d52a // fabd v10.4s, v9.4s, v8.4s
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ea1f96b // fsqrt v11.4s, v11.4s
+	WORD $0x4e2bcd44 // fmla v4.4s, v10.4s, v11.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l63
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l68
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l69
+	FMOVQ (R4), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ 16(R4), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ 32(R4), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	TBZ $2, R0, l71
+	FMOVQ 48(R4), F5
+	B l70
+l71:
+	TBZ $1, R0, l72
+	FMOVD 48(R4), F5
+	TBZ $0, R0, l70
+	ADD $56, R4, R5
+	VLD1 (R5), V5.S[2]
+	B l70
+l72:
+	FMOVS 48(R4), F5
+l70:
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+l69:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l74
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+l74:
+l68:
+	FSTPQ (F1, F2), (R4)
+	FMOVQ F3, 32(R4)
+	TBZ $2, R0, l76
+	FMOVQ F4, 48(R4)
+	B l75
+l76:
+	TBZ $1, R0, l77
+	FMOVD F4, 48(R4)
+	TBZ $0, R0, l75
+	ADD $56, R4, R4
+	VST1 V4.S[2], (R4)
+	B l75
+l77:
+	FMOVS F4, 48(R4)
+l75:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l3
+l2:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·tileCubeF32NEON(SB), NOSPLIT, $0-184
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F0
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $2, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $16, R6
+	BLT l4
+l5:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
+	PCALIGN $32
+l6:
+	FLDPQ (R9), (F9, F10)
+	FLDPQ 32(R9), (F11, F12)
+	VLD1R (R7), [V13.S4]
+	WORD $0x6ea9d5ae // fabd v14.4s, v13.4s, v9.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc1 // fmla v1.4s, v14.4s, v15.4s
+	WORD $0x6eaad5ae // fabd v14.4s, v13.4s, v10.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc2 // fmla v2.4s, v14.4s, v15.4s
+	WORD $0x6eabd5ae // fabd v14.4s, v13.4s, v11.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc3 // fmla v3.4s, v14.4s, v15.4s
+	WORD $0x6eacd5ae // fabd v14.4s, v13.4s, v12.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc4 // fmla v4.4s, v14.4s, v15.4s
+	FMOVS (R7)(R8), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x6ea9d5ae // fabd v14.4s, v13.4s, v9.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc5 // fmla v5.4s, v14.4s, v15.4s
+	WORD $0x6eaad5ae // fabd v14.4s, v13.4s, v10.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc6 // fmla v6.4s, v14.4s, v15.4s
+	WORD $0x6eabd5ae // fabd v14.4s, v13.4s, v11.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc7 // fmla v7.4s, v14.4s, v15.4s
+	WORD $0x6eacd5ae // fabd v14.4s, v13.4s, v12.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
+	ADD R11, R7, R7
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
+	BNE l6
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+176(FP), R9
+	CBZ R9, l7
+	MOVD b_Flags+176(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l8
+	FMOVQ (R7), F9
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FMOVQ 16(R7), F9
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	FMOVQ 32(R7), F9
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FMOVQ 48(R7), F9
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F9
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 32(R9), F9
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	FMOVQ 48(R9), F9
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+l8:
+	MOVD b_Flags+176(FP), R9
+	AND $2, R9, R9
+	CBZ R9, l9
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
+l9:
+l7:
+	FSTPQ (F1, F2), (R7)
+	FSTPQ (F3, F4), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F5, F6), (R7)
+	FSTPQ (F7, F8), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $4, R6
+	BGT l12
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l13:
+	TBZ $2, R0, l15
+	FMOVQ (R4), F3
+	B l14
+l15:
+	TBZ $1, R0, l16
+	FMOVD (R4), F3
+	TBZ $0, R0, l14
+	ADD $8, R4, R10
+	VLD1 (R10), V3.S[2]
+	B l14
+l16:
+	FMOVS (R4), F3
+l14:
+	VLD1R (R6), [V4.S4]
+	WORD $0x6ea3d485 // fabd v5.4s, v4.4s, v3.4s
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x4e26cca1 // fmla v1.4s, v5.4s, v6.4s
+	FMOVS (R6)(R7), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x6ea3d485 // fabd v5.4s, v4.4s, v3.4s
+	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l13
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l18
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l19
+	TBZ $2, R0, l21
+	FMOVQ (R4), F3
+	B l20
+l21:
+	TBZ $1, R0, l22
+	FMOVD (R4), F3
+	TBZ $0, R0, l20
+	ADD $8, R4, R6
+	VLD1 (R6), V3.S[2]
+	B l20
+l22:
+	FMOVS (R4), F3
+l20:
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l25
+	WORD $0x3ce56883 // ldr q3, [x4, x5]
+	B l24
+l25:
+	TBZ $1, R0, l26
+	FMOVD (R4)(R5), F3
+	TBZ $0, R0, l24
+	ADD R5<<0, R4, R6
+	ADD $8, R6, R6
+	VLD1 (R6), V3.S[2]
+	B l24
+l26:
+	FMOVS (R4)(R5), F3
+l24:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+l19:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l28
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+l28:
+l18:
+	TBZ $2, R0, l30
+	FMOVQ F1, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	B l29
+l30:
+	TBZ $1, R0, l31
+	FMOVD F1, (R4)
+	FMOVD F2, (R4)(R5)
+	TBZ $0, R0, l29
+	ADD $8, R4, R6
+	VST1 V1.S[2], (R6)
+	ADD R5<<0, R4, R4
+	ADD $8, R4, R4
+	VST1 V2.S[2], (R4)
+	B l29
+l31:
+	FMOVS F1, (R4)
+	FMOVS F2, (R4)(R5)
+l29:
+	B l11
+l12:
+	CMP $8, R6
+	BGT l33
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l34:
+	FMOVQ (R4), F5
+	TBZ $2, R0, l36
+	FMOVQ 16(R4), F6
+	B l35
+l36:
+	TBZ $1, R0, l37
+	FMOVD 16(R4), F6
+	TBZ $0, R0, l35
+	ADD $24, R4, R10
+	VLD1 (R10), V6.S[2]
+	B l35
+l37:
+	FMOVS 16(R4), F6
+l35:
+	VLD1R (R6), [V7.S4]
+	WORD $0x6ea5d4e8 // fabd v8.4s, v7.4s, v5.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	WORD $0x6ea6d4e8 // fabd v8.4s, v7.4s, v6.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	FMOVS (R6)(R7), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x6ea5d4e8 // fabd v8.4s, v7.4s, v5.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	WORD $0x6ea6d4e8 // fabd v8.4s, v7.4s, v6.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l34
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l39
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l40
+	FMOVQ (R4), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	TBZ $2, R0, l42
+	FMOVQ 16(R4), F5
+	B l41
+l42:
+	TBZ $1, R0, l43
+	FMOVD 16(R4), F5
+	TBZ $0, R0, l41
+	ADD $24, R4, R6
+	VLD1 (R6), V5.S[2]
+	B l41
+l43:
+	FMOVS 16(R4), F5
+l41:
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x3ce56885 // ldr q5, [x4, x5]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	TBZ $2, R0, l46
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F5
+	B l45
+l46:
+	TBZ $1, R0, l47
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F5
+	TBZ $0, R0, l45
+	ADD $24, R6, R6
+	VLD1 (R6), V5.S[2]
+	B l45
+l47:
+	ADD R5<<0, R4, R6
+	FMOVS 16(R6), F5
+l45:
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+l40:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l49
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+l49:
+l39:
+	FMOVQ F1, (R4)
+	WORD $0x3ca56883 // str q3, [x4, x5]
+	TBZ $2, R0, l51
+	FMOVQ F2, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 16(R4)
+	B l50
+l51:
+	TBZ $1, R0, l52
+	FMOVD F2, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F4, 16(R5)
+	TBZ $0, R0, l50
+	ADD $24, R4, R4
+	VST1 V2.S[2], (R4)
+	ADD $24, R5, R4
+	VST1 V4.S[2], (R4)
+	B l50
+l52:
+	FMOVS F2, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F4, 16(R4)
+l50:
+	B l11
+l33:
+	CMP $12, R6
+	BGT l54
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l55:
+	FLDPQ (R4), (F7, F8)
+	TBZ $2, R0, l57
+	FMOVQ 32(R4), F9
+	B l56
+l57:
+	TBZ $1, R0, l58
+	FMOVD 32(R4), F9
+	TBZ $0, R0, l56
+	ADD $40, R4, R10
+	VLD1 (R10), V9.S[2]
+	B l56
+l58:
+	FMOVS 32(R4), F9
+l56:
+	VLD1R (R6), [V10.S4]
+	WORD $0x6ea7d54b // fabd v11.4s, v10.4s, v7.4s
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	WORD $0x4e2ccd61 // fmla v1.4s, v11.4s, v12.4s
+	WORD $0x6ea8d54b // fabd v11.4s, v10.4s, v8.4s
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	WORD $0x4e2ccd62 // fmla v2.4s, v11.4s, v12.4s
+	WORD $0x6ea9d54b // fabd v11.4s, v10.4s, v9.4s
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	WORD $0x4e2ccd63 // fmla v3.4s, v11.4s, v12.4s
+	FMOVS (R6)(R7), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x6ea7d54b // fabd v11.4s, v10.4s, v7.4s
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	WORD $0x4e2ccd64 // fmla v4.4s, v11.4s, v12.4s
+	WORD $0x6ea8d54b // fabd v11.4s, v10.4s, v8.4s
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	WORD $0x4e2ccd65 // fmla v5.4s, v11.4s, v12.4s
+	WORD $0x6ea9d54b // fabd v11.4s, v10.4s, v9.4s
+	WORD $0x6e2bdd6c // fmul v12.4s, v11.4s, v11.4s
+	WORD $0x4e2ccd66 // fmla v6.4s, v11.4s, v12.4s
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l55
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l60
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l61
+	FMOVQ (R4), F7
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	FMOVQ 16(R4), F7
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	TBZ $2, R0, l63
+	FMOVQ 32(R4), F7
+	B l62
+l63:
+	TBZ $1, R0, l64
+	FMOVD 32(R4), F7
+	TBZ $0, R0, l62
+	ADD $40, R4, R6
+	VLD1 (R6), V7.S[2]
+	B l62
+l64:
+	FMOVS 32(R4), F7
+l62:
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x3ce56887 // ldr q7, [x4, x5]
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F7
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	TBZ $2, R0, l67
+	FMOVQ 32(R6), F7
+	B l66
+l67:
+	TBZ $1, R0, l68
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F7
+	TBZ $0, R0, l66
+	ADD $40, R6, R6
+	VLD1 (R6), V7.S[2]
+	B l66
+l68:
+	ADD R5<<0, R4, R6
+	FMOVS 32(R6), F7
+l66:
+	WORD $0x4e27d4c6 // fadd v6.4s, v6.4s, v7.4s
+l61:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l70
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+l70:
+l60:
+	FSTPQ (F1, F2), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F4, F5), (R6)
+	TBZ $2, R0, l72
+	FMOVQ F3, 32(R4)
+	FMOVQ F6, 32(R6)
+	B l71
+l72:
+	TBZ $1, R0, l73
+	FMOVD F3, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F6, 32(R5)
+	TBZ $0, R0, l71
+	ADD $40, R4, R4
+	VST1 V3.S[2], (R4)
+	ADD $40, R5, R4
+	VST1 V6.S[2], (R4)
+	B l71
+l73:
+	FMOVS F3, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F6, 32(R4)
+l71:
+	B l11
+l54:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l75:
+	FLDPQ (R4), (F9, F10)
+	FMOVQ 32(R4), F11
+	TBZ $2, R0, l77
+	FMOVQ 48(R4), F12
+	B l76
+l77:
+	TBZ $1, R0, l78
+	FMOVD 48(R4), F12
+	TBZ $0, R0, l76
+	ADD $56, R4, R10
+	VLD1 (R10), V12.S[2]
+	B l76
+l78:
+	FMOVS 48(R4), F12
+l76:
+	VLD1R (R6), [V13.S4]
+	WORD $0x6ea9d5ae // fabd v14.4s, v13.4s, v9.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc1 // fmla v1.4s, v14.4s, v15.4s
+	WORD $0x6eaad5ae // fabd v14.4s, v13.4s, v10.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc2 // fmla v2.4s, v14.4s, v15.4s
+	WORD $0x6eabd5ae // fabd v14.4s, v13.4s, v11.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc3 // fmla v3.4s, v14.4s, v15.4s
+	WORD $0x6eacd5ae // fabd v14.4s, v13.4s, v12.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc4 // fmla v4.4s, v14.4s, v15.4s
+	FMOVS (R6)(R7), F13
+	WORD $0x4e0405ad // dup v13.4s, v13.s[0]
+	WORD $0x6ea9d5ae // fabd v14.4s, v13.4s, v9.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc5 // fmla v5.4s, v14.4s, v15.4s
+	WORD $0x6eaad5ae // fabd v14.4s, v13.4s, v10.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc6 // fmla v6.4s, v14.4s, v15.4s
+	WORD $0x6eabd5ae // fabd v14.4s, v13.4s, v11.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc7 // fmla v7.4s, v14.4s, v15.4s
+	WORD $0x6eacd5ae // fabd v14.4s, v13.4s, v12.4s
+	WORD $0x6e2eddcf // fmul v15.4s, v14.4s, v14.4s
+	WORD $0x4e2fcdc8 // fmla v8.4s, v14.4s, v15.4s
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l75
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l80
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l81
+	FMOVQ (R4), F9
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FMOVQ 16(R4), F9
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	FMOVQ 32(R4), F9
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	TBZ $2, R0, l83
+	FMOVQ 48(R4), F9
+	B l82
+l83:
+	TBZ $1, R0, l84
+	FMOVD 48(R4), F9
+	TBZ $0, R0, l82
+	ADD $56, R4, R6
+	VLD1 (R6), V9.S[2]
+	B l82
+l84:
+	FMOVS 48(R4), F9
+l82:
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x3ce56889 // ldr q9, [x4, x5]
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F9
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 32(R6), F9
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	TBZ $2, R0, l87
+	FMOVQ 48(R6), F9
+	B l86
+l87:
+	TBZ $1, R0, l88
+	ADD R5<<0, R4, R6
+	FMOVD 48(R6), F9
+	TBZ $0, R0, l86
+	ADD $56, R6, R6
+	VLD1 (R6), V9.S[2]
+	B l86
+l88:
+	ADD R5<<0, R4, R6
+	FMOVS 48(R6), F9
+l86:
+	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+l81:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l90
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6ea1f908 // fsqrt v8.4s, v8.4s
+l90:
+l80:
+	FSTPQ (F1, F2), (R4)
+	FMOVQ F3, 32(R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F5, F6), (R6)
+	FMOVQ F7, 32(R6)
+	TBZ $2, R0, l92
+	FMOVQ F4, 48(R4)
+	FMOVQ F8, 48(R6)
+	B l91
+l92:
+	TBZ $1, R0, l93
+	FMOVD F4, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F8, 48(R5)
+	TBZ $0, R0, l91
+	ADD $56, R4, R4
+	VST1 V4.S[2], (R4)
+	ADD $56, R5, R4
+	VST1 V8.S[2], (R4)
+	B l91
+l93:
+	FMOVS F4, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F8, 48(R4)
+l91:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R2
+	SUB $2, R3, R3
+	CMP $2, R3
+	BGE l3
+l2:
+	CMP $1, R3
+	BLT l95
+l96:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $16, R6
+	BLT l97
+l98:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+	PCALIGN $32
+l99:
+	FLDPQ (R8), (F5, F6)
+	FLDPQ 32(R8), (F7, F8)
+	VLD1R (R7), [V9.S4]
+	WORD $0x6ea5d52a // fabd v10.4s, v9.4s, v5.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd41 // fmla v1.4s, v10.4s, v11.4s
+	WORD $0x6ea6d52a // fabd v10.4s, v9.4s, v6.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd42 // fmla v2.4s, v10.4s, v11.4s
+	WORD $0x6ea7d52a // fabd v10.4s, v9.4s, v7.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd43 // fmla v3.4s, v10.4s, v11.4s
+	WORD $0x6ea8d52a // fabd v10.4s, v9.4s, v8.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd44 // fmla v4.4s, v10.4s, v11.4s
+	ADD R10, R7, R7
+	ADD R11, R8, R8
+	SUBS $1, R9, R9
+	BNE l99
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l100
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l101
+	FMOVQ (R7), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ 16(R7), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ 32(R7), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	FMOVQ 48(R7), F5
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+l101:
+	MOVD b_Flags+176(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l102
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+l102:
+l100:
+	FSTPQ (F1, F2), (R7)
+	FSTPQ (F3, F4), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l98
+l97:
+	CBZ R6, l103
+	CMP $4, R6
+	BGT l105
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l106:
+	TBZ $2, R0, l108
+	FMOVQ (R4), F2
+	B l107
+l108:
+	TBZ $1, R0, l109
+	FMOVD (R4), F2
+	TBZ $0, R0, l107
+	ADD $8, R4, R9
+	VLD1 (R9), V2.S[2]
+	B l107
+l109:
+	FMOVS (R4), F2
+l107:
+	VLD1R (R6), [V3.S4]
+	WORD $0x6ea2d464 // fabd v4.4s, v3.4s, v2.4s
+	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l106
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l111
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l112
+	TBZ $2, R0, l114
+	FMOVQ (R4), F2
+	B l113
+l114:
+	TBZ $1, R0, l115
+	FMOVD (R4), F2
+	TBZ $0, R0, l113
+	ADD $8, R4, R5
+	VLD1 (R5), V2.S[2]
+	B l113
+l115:
+	FMOVS (R4), F2
+l113:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+l112:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l117
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+l117:
+l111:
+	TBZ $2, R0, l119
+	FMOVQ F1, (R4)
+	B l118
+l119:
+	TBZ $1, R0, l120
+	FMOVD F1, (R4)
+	TBZ $0, R0, l118
+	ADD $8, R4, R4
+	VST1 V1.S[2], (R4)
+	B l118
+l120:
+	FMOVS F1, (R4)
+l118:
+	B l104
+l105:
+	CMP $8, R6
+	BGT l122
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l123:
+	FMOVQ (R4), F3
+	TBZ $2, R0, l125
+	FMOVQ 16(R4), F4
+	B l124
+l125:
+	TBZ $1, R0, l126
+	FMOVD 16(R4), F4
+	TBZ $0, R0, l124
+	ADD $24, R4, R9
+	VLD1 (R9), V4.S[2]
+	B l124
+l126:
+	FMOVS 16(R4), F4
+l124:
+	VLD1R (R6), [V5.S4]
+	WORD $0x6ea3d4a6 // fabd v6.4s, v5.4s, v3.4s
+	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
+	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
+	WORD $0x6ea4d4a6 // fabd v6.4s, v5.4s, v4.4s
+	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
+	WORD $0x4e27ccc2 // fmla v2.4s, v6.4s, v7.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l123
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l128
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l129
+	FMOVQ (R4), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l131
+	FMOVQ 16(R4), F3
+	B l130
+l131:
+	TBZ $1, R0, l132
+	FMOVD 16(R4), F3
+	TBZ $0, R0, l130
+	ADD $24, R4, R5
+	VLD1 (R5), V3.S[2]
+	B l130
+l132:
+	FMOVS 16(R4), F3
+l130:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+l129:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l134
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+l134:
+l128:
+	FMOVQ F1, (R4)
+	TBZ $2, R0, l136
+	FMOVQ F2, 16(R4)
+	B l135
+l136:
+	TBZ $1, R0, l137
+	FMOVD F2, 16(R4)
+	TBZ $0, R0, l135
+	ADD $24, R4, R4
+	VST1 V2.S[2], (R4)
+	B l135
+l137:
+	FMOVS F2, 16(R4)
+l135:
+	B l104
+l122:
+	CMP $12, R6
+	BGT l139
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l140:
+	FLDPQ (R4), (F4, F5)
+	TBZ $2, R0, l142
+	FMOVQ 32(R4), F6
+	B l141
+l142:
+	TBZ $1, R0, l143
+	FMOVD 32(R4), F6
+	TBZ $0, R0, l141
+	ADD $40, R4, R9
+	VLD1 (R9), V6.S[2]
+	B l141
+l143:
+	FMOVS 32(R4), F6
+l141:
+	VLD1R (R6), [V7.S4]
+	WORD $0x6ea4d4e8 // fabd v8.4s, v7.4s, v4.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e29cd01 // fmla v1.4s, v8.4s, v9.4s
+	WORD $0x6ea5d4e8 // fabd v8.4s, v7.4s, v5.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
+	WORD $0x6ea6d4e8 // fabd v8.4s, v7.4s, v6.4s
+	WORD $0x6e28dd09 // fmul v9.4s, v8.4s, v8.4s
+	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l140
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l145
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l146
+	FMOVQ (R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	TBZ $2, R0, l148
+	FMOVQ 32(R4), F4
+	B l147
+l148:
+	TBZ $1, R0, l149
+	FMOVD 32(R4), F4
+	TBZ $0, R0, l147
+	ADD $40, R4, R5
+	VLD1 (R5), V4.S[2]
+	B l147
+l149:
+	FMOVS 32(R4), F4
+l147:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+l146:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l151
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+l151:
+l145:
+	FSTPQ (F1, F2), (R4)
+	TBZ $2, R0, l153
+	FMOVQ F3, 32(R4)
+	B l152
+l153:
+	TBZ $1, R0, l154
+	FMOVD F3, 32(R4)
+	TBZ $0, R0, l152
+	ADD $40, R4, R4
+	VST1 V3.S[2], (R4)
+	B l152
+l154:
+	FMOVS F3, 32(R4)
+l152:
+	B l104
+l139:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l156:
+	FLDPQ (R4), (F5, F6)
+	FMOVQ 32(R4), F7
+	TBZ $2, R0, l158
+	FMOVQ 48(R4), F8
+	B l157
+l158:
+	TBZ $1, R0, l159
+	FMOVD 48(R4), F8
+	TBZ $0, R0, l157
+	ADD $56, R4, R9
+	VLD1 (R9), V8.S[2]
+	B l157
+l159:
+	FMOVS 48(R4), F8
+l157:
+	VLD1R (R6), [V9.S4]
+	WORD $0x6ea5d52a // fabd v10.4s, v9.4s, v5.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd41 // fmla v1.4s, v10.4s, v11.4s
+	WORD $0x6ea6d52a // fabd v10.4s, v9.4s, v6.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd42 // fmla v2.4s, v10.4s, v11.4s
+	WORD $0x6ea7d52a // fabd v10.4s, v9.4s, v7.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd43 // fmla v3.4s, v10.4s, v11.4s
+	WORD $0x6ea8d52a // fabd v10.4s, v9.4s, v8.4s
+	WORD $0x6e2add4b // fmul v11.4s, v10.4s, v10.4s
+	WORD $0x4e2bcd44 // fmla v4.4s, v10.4s, v11.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l156
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l161
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l162
+	FMOVQ (R4), F5
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	FMOVQ 16(R4), F5
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	FMOVQ 32(R4), F5
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	TBZ $2, R0, l164
+	FMOVQ 48(R4), F5
+	B l163
+l164:
+	TBZ $1, R0, l165
+	FMOVD 48(R4), F5
+	TBZ $0, R0, l163
+	ADD $56, R4, R5
+	VLD1 (R5), V5.S[2]
+	B l163
+l165:
+	FMOVS 48(R4), F5
+l163:
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+l162:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l167
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+l167:
+l161:
+	FSTPQ (F1, F2), (R4)
+	FMOVQ F3, 32(R4)
+	TBZ $2, R0, l169
+	FMOVQ F4, 48(R4)
+	B l168
+l169:
+	TBZ $1, R0, l170
+	FMOVD F4, 48(R4)
+	TBZ $0, R0, l168
+	ADD $56, R4, R4
+	VST1 V4.S[2], (R4)
+	B l168
+l170:
+	FMOVS F4, 48(R4)
+l168:
+l104:
+l103:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l96
+l95:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·tileFourthF32NEON(SB), NOSPLIT, $0-184
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $2, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $16, R6
+	BLT l4
+l5:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
+	PCALIGN $32
+l6:
+	FLDPQ (R9), (F8, F9)
+	FLDPQ 32(R9), (F10, F11)
+	VLD1R (R7), [V12.S4]
+	WORD $0x4ea8d58d // fsub v13.4s, v12.4s, v8.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda0 // fmla v0.4s, v13.4s, v13.4s
+	WORD $0x4ea9d58d // fsub v13.4s, v12.4s, v9.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda1 // fmla v1.4s, v13.4s, v13.4s
+	WORD $0x4eaad58d // fsub v13.4s, v12.4s, v10.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda2 // fmla v2.4s, v13.4s, v13.4s
+	WORD $0x4eabd58d // fsub v13.4s, v12.4s, v11.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda3 // fmla v3.4s, v13.4s, v13.4s
+	FMOVS (R7)(R8), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea8d58d // fsub v13.4s, v12.4s, v8.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda4 // fmla v4.4s, v13.4s, v13.4s
+	WORD $0x4ea9d58d // fsub v13.4s, v12.4s, v9.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda5 // fmla v5.4s, v13.4s, v13.4s
+	WORD $0x4eaad58d // fsub v13.4s, v12.4s, v10.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda6 // fmla v6.4s, v13.4s, v13.4s
+	WORD $0x4eabd58d // fsub v13.4s, v12.4s, v11.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda7 // fmla v7.4s, v13.4s, v13.4s
+	ADD R11, R7, R7
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
+	BNE l6
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+176(FP), R9
+	CBZ R9, l7
+	MOVD b_Flags+176(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l8
+	FMOVQ (R7), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R7), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R7), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R7), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R9), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R9), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+l8:
+	MOVD b_Flags+176(FP), R9
+	AND $2, R9, R9
+	CBZ R9, l9
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+l9:
+l7:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F4, F5), (R7)
+	FSTPQ (F6, F7), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $4, R6
+	BGT l12
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l13:
+	TBZ $2, R0, l15
+	FMOVQ (R4), F2
+	B l14
+l15:
+	TBZ $1, R0, l16
+	FMOVD (R4), F2
+	TBZ $0, R0, l14
+	ADD $8, R4, R10
+	VLD1 (R10), V2.S[2]
+	B l14
+l16:
+	FMOVS (R4), F2
+l14:
+	VLD1R (R6), [V3.S4]
+	WORD $0x4ea2d464 // fsub v4.4s, v3.4s, v2.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24cc80 // fmla v0.4s, v4.4s, v4.4s
+	FMOVS (R6)(R7), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x4ea2d464 // fsub v4.4s, v3.4s, v2.4s
+	WORD $0x6e24dc84 // fmul v4.4s, v4.4s, v4.4s
+	WORD $0x4e24cc81 // fmla v1.4s, v4.4s, v4.4s
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l13
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l18
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l19
+	TBZ $2, R0, l21
+	FMOVQ (R4), F2
+	B l20
+l21:
+	TBZ $1, R0, l22
+	FMOVD (R4), F2
+	TBZ $0, R0, l20
+	ADD $8, R4, R6
+	VLD1 (R6), V2.S[2]
+	B l20
+l22:
+	FMOVS (R4), F2
+l20:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	TBZ $2, R0, l25
+	WORD $0x3ce56882 // ldr q2, [x4, x5]
+	B l24
+l25:
+	TBZ $1, R0, l26
+	FMOVD (R4)(R5), F2
+	TBZ $0, R0, l24
+	ADD R5<<0, R4, R6
+	ADD $8, R6, R6
+	VLD1 (R6), V2.S[2]
+	B l24
+l26:
+	FMOVS (R4)(R5), F2
+l24:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+l19:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l28
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+l28:
+l18:
+	TBZ $2, R0, l30
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	B l29
+l30:
+	TBZ $1, R0, l31
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+	TBZ $0, R0, l29
+	ADD $8, R4, R6
+	VST1 V0.S[2], (R6)
+	ADD R5<<0, R4, R4
+	ADD $8, R4, R4
+	VST1 V1.S[2], (R4)
+	B l29
+l31:
+	FMOVS F0, (R4)
+	FMOVS F1, (R4)(R5)
+l29:
+	B l11
+l12:
+	CMP $8, R6
+	BGT l33
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l34:
+	FMOVQ (R4), F4
+	TBZ $2, R0, l36
+	FMOVQ 16(R4), F5
+	B l35
+l36:
+	TBZ $1, R0, l37
+	FMOVD 16(R4), F5
+	TBZ $0, R0, l35
+	ADD $24, R4, R10
+	VLD1 (R10), V5.S[2]
+	B l35
+l37:
+	FMOVS 16(R4), F5
+l35:
+	VLD1R (R6), [V6.S4]
+	WORD $0x4ea4d4c7 // fsub v7.4s, v6.4s, v4.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x4e27cce0 // fmla v0.4s, v7.4s, v7.4s
+	WORD $0x4ea5d4c7 // fsub v7.4s, v6.4s, v5.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x4e27cce1 // fmla v1.4s, v7.4s, v7.4s
+	FMOVS (R6)(R7), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea4d4c7 // fsub v7.4s, v6.4s, v4.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+	WORD $0x4ea5d4c7 // fsub v7.4s, v6.4s, v5.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l34
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l39
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l40
+	FMOVQ (R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	TBZ $2, R0, l42
+	FMOVQ 16(R4), F4
+	B l41
+l42:
+	TBZ $1, R0, l43
+	FMOVD 16(R4), F4
+	TBZ $0, R0, l41
+	ADD $24, R4, R6
+	VLD1 (R6), V4.S[2]
+	B l41
+l43:
+	FMOVS 16(R4), F4
+l41:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	TBZ $2, R0, l46
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F4
+	B l45
+l46:
+	TBZ $1, R0, l47
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F4
+	TBZ $0, R0, l45
+	ADD $24, R6, R6
+	VLD1 (R6), V4.S[2]
+	B l45
+l47:
+	ADD R5<<0, R4, R6
+	FMOVS 16(R6), F4
+l45:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+l40:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l49
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+l49:
+l39:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	TBZ $2, R0, l51
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 16(R4)
+	B l50
+l51:
+	TBZ $1, R0, l52
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F3, 16(R5)
+	TBZ $0, R0, l50
+	ADD $24, R4, R4
+	VST1 V1.S[2], (R4)
+	ADD $24, R5, R4
+	VST1 V3.S[2], (R4)
+	B l50
+l52:
+	FMOVS F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F3, 16(R4)
+l50:
+	B l11
+l33:
+	CMP $12, R6
+	BGT l54
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l55:
+	FLDPQ (R4), (F6, F7)
+	TBZ $2, R0, l57
+	FMOVQ 32(R4), F8
+	B l56
+l57:
+	TBZ $1, R0, l58
+	FMOVD 32(R4), F8
+	TBZ $0, R0, l56
+	ADD $40, R4, R10
+	VLD1 (R10), V8.S[2]
+	B l56
+l58:
+	FMOVS 32(R4), F8
+l56:
+	VLD1R (R6), [V9.S4]
+	WORD $0x4ea6d52a // fsub v10.4s, v9.4s, v6.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acd40 // fmla v0.4s, v10.4s, v10.4s
+	WORD $0x4ea7d52a // fsub v10.4s, v9.4s, v7.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acd41 // fmla v1.4s, v10.4s, v10.4s
+	WORD $0x4ea8d52a // fsub v10.4s, v9.4s, v8.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acd42 // fmla v2.4s, v10.4s, v10.4s
+	FMOVS (R6)(R7), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x4ea6d52a // fsub v10.4s, v9.4s, v6.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acd43 // fmla v3.4s, v10.4s, v10.4s
+	WORD $0x4ea7d52a // fsub v10.4s, v9.4s, v7.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acd44 // fmla v4.4s, v10.4s, v10.4s
+	WORD $0x4ea8d52a // fsub v10.4s, v9.4s, v8.4s
+	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l55
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l60
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l61
+	FMOVQ (R4), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R4), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	TBZ $2, R0, l63
+	FMOVQ 32(R4), F6
+	B l62
+l63:
+	TBZ $1, R0, l64
+	FMOVD 32(R4), F6
+	TBZ $0, R0, l62
+	ADD $40, R4, R6
+	VLD1 (R6), V6.S[2]
+	B l62
+l64:
+	FMOVS 32(R4), F6
+l62:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	TBZ $2, R0, l67
+	FMOVQ 32(R6), F6
+	B l66
+l67:
+	TBZ $1, R0, l68
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F6
+	TBZ $0, R0, l66
+	ADD $40, R6, R6
+	VLD1 (R6), V6.S[2]
+	B l66
+l68:
+	ADD R5<<0, R4, R6
+	FMOVS 32(R6), F6
+l66:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+l61:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l70
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+l70:
+l60:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F3, F4), (R6)
+	TBZ $2, R0, l72
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R6)
+	B l71
+l72:
+	TBZ $1, R0, l73
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 32(R5)
+	TBZ $0, R0, l71
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	ADD $40, R5, R4
+	VST1 V5.S[2], (R4)
+	B l71
+l73:
+	FMOVS F2, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F5, 32(R4)
+l71:
+	B l11
+l54:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l75:
+	FLDPQ (R4), (F8, F9)
+	FMOVQ 32(R4), F10
+	TBZ $2, R0, l77
+	FMOVQ 48(R4), F11
+	B l76
+l77:
+	TBZ $1, R0, l78
+	FMOVD 48(R4), F11
+	TBZ $0, R0, l76
+	ADD $56, R4, R10
+	VLD1 (R10), V11.S[2]
+	B l76
+l78:
+	FMOVS 48(R4), F11
+l76:
+	VLD1R (R6), [V12.S4]
+	WORD $0x4ea8d58d // fsub v13.4s, v12.4s, v8.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda0 // fmla v0.4s, v13.4s, v13.4s
+	WORD $0x4ea9d58d // fsub v13.4s, v12.4s, v9.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda1 // fmla v1.4s, v13.4s, v13.4s
+	WORD $0x4eaad58d // fsub v13.4s, v12.4s, v10.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda2 // fmla v2.4s, v13.4s, v13.4s
+	WORD $0x4eabd58d // fsub v13.4s, v12.4s, v11.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda3 // fmla v3.4s, v13.4s, v13.4s
+	FMOVS (R6)(R7), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x4ea8d58d // fsub v13.4s, v12.4s, v8.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda4 // fmla v4.4s, v13.4s, v13.4s
+	WORD $0x4ea9d58d // fsub v13.4s, v12.4s, v9.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda5 // fmla v5.4s, v13.4s, v13.4s
+	WORD $0x4eaad58d // fsub v13.4s, v12.4s, v10.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda6 // fmla v6.4s, v13.4s, v13.4s
+	WORD $0x4eabd58d // fsub v13.4s, v12.4s, v11.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x4e2dcda7 // fmla v7.4s, v13.4s, v13.4s
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l75
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l80
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l81
+	FMOVQ (R4), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	TBZ $2, R0, l83
+	FMOVQ 48(R4), F8
+	B l82
+l83:
+	TBZ $1, R0, l84
+	FMOVD 48(R4), F8
+	TBZ $0, R0, l82
+	ADD $56, R4, R6
+	VLD1 (R6), V8.S[2]
+	B l82
+l84:
+	FMOVS 48(R4), F8
+l82:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R6), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	TBZ $2, R0, l87
+	FMOVQ 48(R6), F8
+	B l86
+l87:
+	TBZ $1, R0, l88
+	ADD R5<<0, R4, R6
+	FMOVD 48(R6), F8
+	TBZ $0, R0, l86
+	ADD $56, R6, R6
+	VLD1 (R6), V8.S[2]
+	B l86
+l88:
+	ADD R5<<0, R4, R6
+	FMOVS 48(R6), F8
+l86:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+l81:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l90
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+l90:
+l80:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F4, F5), (R6)
+	FMOVQ F6, 32(R6)
+	TBZ $2, R0, l92
+	FMOVQ F3, 48(R4)
+	FMOVQ F7, 48(R6)
+	B l91
+l92:
+	TBZ $1, R0, l93
+	FMOVD F3, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 48(R5)
+	TBZ $0, R0, l91
+	ADD $56, R4, R4
+	VST1 V3.S[2], (R4)
+	ADD $56, R5, R4
+	VST1 V7.S[2], (R4)
+	B l91
+l93:
+	FMOVS F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F7, 48(R4)
+l91:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R2
+	SUB $2, R3, R3
+	CMP $2, R3
+	BGE l3
+l2:
+	CMP $1, R3
+	BLT l95
+l96:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $16, R6
+	BLT l97
+l98:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+	PCALIGN $32
+l99:
+	FLDPQ (R8), (F4, F5)
+	FLDPQ 32(R8), (F6, F7)
+	VLD1R (R7), [V8.S4]
+	WORD $0x4ea4d509 // fsub v9.4s, v8.4s, v4.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29cd20 // fmla v0.4s, v9.4s, v9.4s
+	WORD $0x4ea5d509 // fsub v9.4s, v8.4s, v5.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29cd21 // fmla v1.4s, v9.4s, v9.4s
+	WORD $0x4ea6d509 // fsub v9.4s, v8.4s, v6.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29cd22 // fmla v2.4s, v9.4s, v9.4s
+	WORD $0x4ea7d509 // fsub v9.4s, v8.4s, v7.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29cd23 // fmla v3.4s, v9.4s, v9.4s
+	ADD R10, R7, R7
+	ADD R11, R8, R8
+	SUBS $1, R9, R9
+	BNE l99
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l100
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l101
+	FMOVQ (R7), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R7), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R7), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R7), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+l101:
+	MOVD b_Flags+176(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l102
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+l102:
+l100:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l98
+l97:
+	CBZ R6, l103
+	CMP $4, R6
+	BGT l105
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l106:
+	TBZ $2, R0, l108
+	FMOVQ (R4), F1
+	B l107
+l108:
+	TBZ $1, R0, l109
+	FMOVD (R4), F1
+	TBZ $0, R0, l107
+	ADD $8, R4, R9
+	VLD1 (R9), V1.S[2]
+	B l107
+l109:
+	FMOVS (R4), F1
+l107:
+	VLD1R (R6), [V2.S4]
+	WORD $0x4ea1d443 // fsub v3.4s, v2.4s, v1.4s
+	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
+	WORD $0x4e23cc60 // fmla v0.4s, v3.4s, v3.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l106
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l111
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l112
+	TBZ $2, R0, l114
+	FMOVQ (R4), F1
+	B l113
+l114:
+	TBZ $1, R0, l115
+	FMOVD (R4), F1
+	TBZ $0, R0, l113
+	ADD $8, R4, R5
+	VLD1 (R5), V1.S[2]
+	B l113
+l115:
+	FMOVS (R4), F1
+l113:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+l112:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l117
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+l117:
+l111:
+	TBZ $2, R0, l119
+	FMOVQ F0, (R4)
+	B l118
+l119:
+	TBZ $1, R0, l120
+	FMOVD F0, (R4)
+	TBZ $0, R0, l118
+	ADD $8, R4, R4
+	VST1 V0.S[2], (R4)
+	B l118
+l120:
+	FMOVS F0, (R4)
+l118:
+	B l104
+l105:
+	CMP $8, R6
+	BGT l122
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l123:
+	FMOVQ (R4), F2
+	TBZ $2, R0, l125
+	FMOVQ 16(R4), F3
+	B l124
+l125:
+	TBZ $1, R0, l126
+	FMOVD 16(R4), F3
+	TBZ $0, R0, l124
+	ADD $24, R4, R9
+	VLD1 (R9), V3.S[2]
+	B l124
+l126:
+	FMOVS 16(R4), F3
+l124:
+	VLD1R (R6), [V4.S4]
+	WORD $0x4ea2d485 // fsub v5.4s, v4.4s, v2.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
+	WORD $0x4ea3d485 // fsub v5.4s, v4.4s, v3.4s
+	WORD $0x6e25dca5 // fmul v5.4s, v5.4s, v5.4s
+	WORD $0x4e25cca1 // fmla v1.4s, v5.4s, v5.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l123
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l128
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l129
+	FMOVQ (R4), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	TBZ $2, R0, l131
+	FMOVQ 16(R4), F2
+	B l130
+l131:
+	TBZ $1, R0, l132
+	FMOVD 16(R4), F2
+	TBZ $0, R0, l130
+	ADD $24, R4, R5
+	VLD1 (R5), V2.S[2]
+	B l130
+l132:
+	FMOVS 16(R4), F2
+l130:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+l129:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l134
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+l134:
+l128:
+	FMOVQ F0, (R4)
+	TBZ $2, R0, l136
+	FMOVQ F1, 16(R4)
+	B l135
+l136:
+	TBZ $1, R0, l137
+	FMOVD F1, 16(R4)
+	TBZ $0, R0, l135
+	ADD $24, R4, R4
+	VST1 V1.S[2], (R4)
+	B l135
+l137:
+	FMOVS F1, 16(R4)
+l135:
+	B l104
+l122:
+	CMP $12, R6
+	BGT l139
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l140:
+	FLDPQ (R4), (F3, F4)
+	TBZ $2, R0, l142
+	FMOVQ 32(R4), F5
+	B l141
+l142:
+	TBZ $1, R0, l143
+	FMOVD 32(R4), F5
+	TBZ $0, R0, l141
+	ADD $40, R4, R9
+	VLD1 (R9), V5.S[2]
+	B l141
+l143:
+	FMOVS 32(R4), F5
+l141:
+	VLD1R (R6), [V6.S4]
+	WORD $0x4ea3d4c7 // fsub v7.4s, v6.4s, v3.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x4e27cce0 // fmla v0.4s, v7.4s, v7.4s
+	WORD $0x4ea4d4c7 // fsub v7.4s, v6.4s, v4.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x4e27cce1 // fmla v1.4s, v7.4s, v7.4s
+	WORD $0x4ea5d4c7 // fsub v7.4s, v6.4s, v5.4s
+	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l140
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l145
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l146
+	FMOVQ (R4), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R4), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l148
+	FMOVQ 32(R4), F3
+	B l147
+l148:
+	TBZ $1, R0, l149
+	FMOVD 32(R4), F3
+	TBZ $0, R0, l147
+	ADD $40, R4, R5
+	VLD1 (R5), V3.S[2]
+	B l147
+l149:
+	FMOVS 32(R4), F3
+l147:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+l146:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l151
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+l151:
+l145:
+	FSTPQ (F0, F1), (R4)
+	TBZ $2, R0, l153
+	FMOVQ F2, 32(R4)
+	B l152
+l153:
+	TBZ $1, R0, l154
+	FMOVD F2, 32(R4)
+	TBZ $0, R0, l152
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	B l152
+l154:
+	FMOVS F2, 32(R4)
+l152:
+	B l104
+l139:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R10
+l156:
+	FLDPQ (R4), (F4, F5)
+	FMOVQ 32(R4), F6
+	TBZ $2, R0, l158
+	FMOVQ 48(R4), F7
+	B l157
+l158:
+	TBZ $1, R0, l159
+	FMOVD 48(R4), F7
+	TBZ $0, R0, l157
+	ADD $56, R4, R9
+	VLD1 (R9), V7.S[2]
+	B l157
+l159:
+	FMOVS 48(R4), F7
+l157:
+	VLD1R (R6), [V8.S4]
+	WORD $0x4ea4d509 // fsub v9.4s, v8.4s, v4.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29cd20 // fmla v0.4s, v9.4s, v9.4s
+	WORD $0x4ea5d509 // fsub v9.4s, v8.4s, v5.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29cd21 // fmla v1.4s, v9.4s, v9.4s
+	WORD $0x4ea6d509 // fsub v9.4s, v8.4s, v6.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29cd22 // fmla v2.4s, v9.4s, v9.4s
+	WORD $0x4ea7d509 // fsub v9.4s, v8.4s, v7.4s
+	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x4e29cd23 // fmla v3.4s, v9.4s, v9.4s
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l156
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l161
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l162
+	FMOVQ (R4), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	TBZ $2, R0, l164
+	FMOVQ 48(R4), F4
+	B l163
+l164:
+	TBZ $1, R0, l165
+	FMOVD 48(R4), F4
+	TBZ $0, R0, l163
+	ADD $56, R4, R5
+	VLD1 (R5), V4.S[2]
+	B l163
+l165:
+	FMOVS 48(R4), F4
+l163:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+l162:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l167
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+l167:
+l161:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	TBZ $2, R0, l169
+	FMOVQ F3, 48(R4)
+	B l168
+l169:
+	TBZ $1, R0, l170
+	FMOVD F3, 48(R4)
+	TBZ $0, R0, l168
+	ADD $56, R4, R4
+	VST1 V3.S[2], (R4)
+	B l168
+l170:
+	FMOVS F3, 48(R4)
+l168:
+l104:
+l103:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l96
+l95:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
 TEXT ·tilePullF32NEON(SB), NOSPLIT, $0-184
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
@@ -72254,6 +74873,2109 @@ l2:
 	BNE l1
 	RET
 
+TEXT ·tileThreeHalvesF64NEON(SB), NOSPLIT, $0-184
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $1, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l4
+l5:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+	PCALIGN $32
+l6:
+	FLDPQ (R8), (F5, F6)
+	FLDPQ 32(R8), (F7, F8)
+	VLD1R (R7), [V9.D2]
+	WORD $0x6ee5d52a // fabd v10.2d, v9.2d, v5.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
+	WORD $0x6ee6d52a // fabd v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
+	WORD $0x6ee7d52a // fabd v10.2d, v9.2d, v7.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x4e6bcd43 // fmla v3.2d, v10.2d, v11.2d
+	WORD $0x6ee8d52a // fabd v10.2d, v9.2d, v8.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
+	ADD R10, R7, R7
+	ADD R11, R8, R8
+	SUBS $1, R9, R9
+	BNE l6
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l7
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l8
+	FMOVQ (R7), F5
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	FMOVQ 16(R7), F5
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	FMOVQ 32(R7), F5
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	FMOVQ 48(R7), F5
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+l8:
+	MOVD b_Flags+176(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l9
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l9:
+l7:
+	FSTPQ (F1, F2), (R7)
+	FSTPQ (F3, F4), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $2, R6
+	BGT l12
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l13:
+	TBZ $1, R0, l15
+	FMOVQ (R4), F2
+	B l14
+l15:
+	FMOVD (R4), F2
+l14:
+	VLD1R (R6), [V3.D2]
+	WORD $0x6ee2d464 // fabd v4.2d, v3.2d, v2.2d
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l13
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l17
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l18
+	TBZ $1, R0, l20
+	FMOVQ (R4), F2
+	B l19
+l20:
+	FMOVD (R4), F2
+l19:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+l18:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l22
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+l22:
+l17:
+	TBZ $1, R0, l24
+	FMOVQ F1, (R4)
+	B l23
+l24:
+	FMOVD F1, (R4)
+l23:
+	B l11
+l12:
+	CMP $4, R6
+	BGT l26
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l27:
+	FMOVQ (R4), F3
+	TBZ $1, R0, l29
+	FMOVQ 16(R4), F4
+	B l28
+l29:
+	FMOVD 16(R4), F4
+l28:
+	VLD1R (R6), [V5.D2]
+	WORD $0x6ee3d4a6 // fabd v6.2d, v5.2d, v3.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
+	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
+	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l27
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l31
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l32
+	FMOVQ (R4), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	TBZ $1, R0, l34
+	FMOVQ 16(R4), F3
+	B l33
+l34:
+	FMOVD 16(R4), F3
+l33:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+l32:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l36
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+l36:
+l31:
+	FMOVQ F1, (R4)
+	TBZ $1, R0, l38
+	FMOVQ F2, 16(R4)
+	B l37
+l38:
+	FMOVD F2, 16(R4)
+l37:
+	B l11
+l26:
+	CMP $6, R6
+	BGT l40
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l41:
+	FLDPQ (R4), (F4, F5)
+	TBZ $1, R0, l43
+	FMOVQ 32(R4), F6
+	B l42
+l43:
+	FMOVD 32(R4), F6
+l42:
+	VLD1R (R6), [V7.D2]
+	WORD $0x6ee4d4e8 // fabd v8.2d, v7.2d, v4.2d
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
+	WORD $0x6ee5d4e8 // fabd v8.2d, v7.2d, v5.2d
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l41
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l45
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l46
+	FMOVQ (R4), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 16(R4), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l48
+	FMOVQ 32(R4), F4
+	B l47
+l48:
+	FMOVD 32(R4), F4
+l47:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l46:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l50
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l50:
+l45:
+	FSTPQ (F1, F2), (R4)
+	TBZ $1, R0, l52
+	FMOVQ F3, 32(R4)
+	B l51
+l52:
+	FMOVD F3, 32(R4)
+l51:
+	B l11
+l40:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l54:
+	FLDPQ (R4), (F5, F6)
+	FMOVQ 32(R4), F7
+	TBZ $1, R0, l56
+	FMOVQ 48(R4), F8
+	B l55
+l56:
+	FMOVD 48(R4), F8
+l55:
+	VLD1R (R6), [V9.D2]
+	WORD $0x6ee5d52a // fabd v10.2d, v9.2d, v5.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
+	WORD $0x6ee6d52a // fabd v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
+	WORD $0x6ee7d52a // fabd v10.2d, v9.2d, v7.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x4e6bcd43 // fmla v3.2d, v10.2d, v11.2d
+	WORD $0x6ee8d52a // fabd v10.2d, v9.2d, v8.2d
+	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l54
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l58
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l59
+	FMOVQ (R4), F5
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	TBZ $1, R0, l61
+	FMOVQ 48(R4), F5
+	B l60
+l61:
+	FMOVD 48(R4), F5
+l60:
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+l59:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l63
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l63:
+l58:
+	FSTPQ (F1, F2), (R4)
+	FMOVQ F3, 32(R4)
+	TBZ $1, R0, l65
+	FMOVQ F4, 48(R4)
+	B l64
+l65:
+	FMOVD F4, 48(R4)
+l64:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l3
+l2:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·tileCubeF64NEON(SB), NOSPLIT, $0-184
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $2, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l4
+l5:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
+	PCALIGN $32
+l6:
+	FLDPQ (R9), (F9, F10)
+	FLDPQ 32(R9), (F11, F12)
+	VLD1R (R7), [V13.D2]
+	WORD $0x6ee9d5ae // fabd v14.2d, v13.2d, v9.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc1 // fmla v1.2d, v14.2d, v15.2d
+	WORD $0x6eead5ae // fabd v14.2d, v13.2d, v10.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc2 // fmla v2.2d, v14.2d, v15.2d
+	WORD $0x6eebd5ae // fabd v14.2d, v13.2d, v11.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc3 // fmla v3.2d, v14.2d, v15.2d
+	WORD $0x6eecd5ae // fabd v14.2d, v13.2d, v12.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc4 // fmla v4.2d, v14.2d, v15.2d
+	FMOVD (R7)(R8), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x6ee9d5ae // fabd v14.2d, v13.2d, v9.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc5 // fmla v5.2d, v14.2d, v15.2d
+	WORD $0x6eead5ae // fabd v14.2d, v13.2d, v10.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc6 // fmla v6.2d, v14.2d, v15.2d
+	WORD $0x6eebd5ae // fabd v14.2d, v13.2d, v11.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc7 // fmla v7.2d, v14.2d, v15.2d
+	WORD $0x6eecd5ae // fabd v14.2d, v13.2d, v12.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
+	ADD R11, R7, R7
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
+	BNE l6
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+176(FP), R9
+	CBZ R9, l7
+	MOVD b_Flags+176(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l8
+	FMOVQ (R7), F9
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	FMOVQ 16(R7), F9
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	FMOVQ 32(R7), F9
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	FMOVQ 48(R7), F9
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x3ce868e9 // ldr q9, [x7, x8]
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F9
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
+	FMOVQ 32(R9), F9
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	FMOVQ 48(R9), F9
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+l8:
+	MOVD b_Flags+176(FP), R9
+	AND $2, R9, R9
+	CBZ R9, l9
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+l9:
+l7:
+	FSTPQ (F1, F2), (R7)
+	FSTPQ (F3, F4), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F5, F6), (R7)
+	FSTPQ (F7, F8), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $2, R6
+	BGT l12
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l13:
+	TBZ $1, R0, l15
+	FMOVQ (R4), F3
+	B l14
+l15:
+	FMOVD (R4), F3
+l14:
+	VLD1R (R6), [V4.D2]
+	WORD $0x6ee3d485 // fabd v5.2d, v4.2d, v3.2d
+	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
+	WORD $0x4e66cca1 // fmla v1.2d, v5.2d, v6.2d
+	FMOVD (R6)(R7), F4
+	WORD $0x4e080484 // dup v4.2d, v4.d[0]
+	WORD $0x6ee3d485 // fabd v5.2d, v4.2d, v3.2d
+	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
+	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
+	ADD R9, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l13
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l17
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l18
+	TBZ $1, R0, l20
+	FMOVQ (R4), F3
+	B l19
+l20:
+	FMOVD (R4), F3
+l19:
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	TBZ $1, R0, l23
+	WORD $0x3ce56883 // ldr q3, [x4, x5]
+	B l22
+l23:
+	FMOVD (R4)(R5), F3
+l22:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+l18:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l25
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+l25:
+l17:
+	TBZ $1, R0, l27
+	FMOVQ F1, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	B l26
+l27:
+	FMOVD F1, (R4)
+	FMOVD F2, (R4)(R5)
+l26:
+	B l11
+l12:
+	CMP $4, R6
+	BGT l29
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l30:
+	FMOVQ (R4), F5
+	TBZ $1, R0, l32
+	FMOVQ 16(R4), F6
+	B l31
+l32:
+	FMOVD 16(R4), F6
+l31:
+	VLD1R (R6), [V7.D2]
+	WORD $0x6ee5d4e8 // fabd v8.2d, v7.2d, v5.2d
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
+	FMOVD (R6)(R7), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee5d4e8 // fabd v8.2d, v7.2d, v5.2d
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
+	ADD R9, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l30
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l34
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l35
+	FMOVQ (R4), F5
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	TBZ $1, R0, l37
+	FMOVQ 16(R4), F5
+	B l36
+l37:
+	FMOVD 16(R4), F5
+l36:
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	WORD $0x3ce56885 // ldr q5, [x4, x5]
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	TBZ $1, R0, l40
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F5
+	B l39
+l40:
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F5
+l39:
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+l35:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l42
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l42:
+l34:
+	FMOVQ F1, (R4)
+	WORD $0x3ca56883 // str q3, [x4, x5]
+	TBZ $1, R0, l44
+	FMOVQ F2, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F4, 16(R4)
+	B l43
+l44:
+	FMOVD F2, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F4, 16(R4)
+l43:
+	B l11
+l29:
+	CMP $6, R6
+	BGT l46
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l47:
+	FLDPQ (R4), (F7, F8)
+	TBZ $1, R0, l49
+	FMOVQ 32(R4), F9
+	B l48
+l49:
+	FMOVD 32(R4), F9
+l48:
+	VLD1R (R6), [V10.D2]
+	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
+	WORD $0x6e6bdd6c // fmul v12.2d, v11.2d, v11.2d
+	WORD $0x4e6ccd61 // fmla v1.2d, v11.2d, v12.2d
+	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
+	WORD $0x6e6bdd6c // fmul v12.2d, v11.2d, v11.2d
+	WORD $0x4e6ccd62 // fmla v2.2d, v11.2d, v12.2d
+	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
+	WORD $0x6e6bdd6c // fmul v12.2d, v11.2d, v11.2d
+	WORD $0x4e6ccd63 // fmla v3.2d, v11.2d, v12.2d
+	FMOVD (R6)(R7), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
+	WORD $0x6e6bdd6c // fmul v12.2d, v11.2d, v11.2d
+	WORD $0x4e6ccd64 // fmla v4.2d, v11.2d, v12.2d
+	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
+	WORD $0x6e6bdd6c // fmul v12.2d, v11.2d, v11.2d
+	WORD $0x4e6ccd65 // fmla v5.2d, v11.2d, v12.2d
+	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
+	WORD $0x6e6bdd6c // fmul v12.2d, v11.2d, v11.2d
+	WORD $0x4e6ccd66 // fmla v6.2d, v11.2d, v12.2d
+	ADD R9, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l47
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l51
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l52
+	FMOVQ (R4), F7
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+	FMOVQ 16(R4), F7
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	TBZ $1, R0, l54
+	FMOVQ 32(R4), F7
+	B l53
+l54:
+	FMOVD 32(R4), F7
+l53:
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x3ce56887 // ldr q7, [x4, x5]
+	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F7
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	TBZ $1, R0, l57
+	FMOVQ 32(R6), F7
+	B l56
+l57:
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F7
+l56:
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+l52:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l59
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+l59:
+l51:
+	FSTPQ (F1, F2), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F4, F5), (R6)
+	TBZ $1, R0, l61
+	FMOVQ F3, 32(R4)
+	FMOVQ F6, 32(R6)
+	B l60
+l61:
+	FMOVD F3, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F6, 32(R4)
+l60:
+	B l11
+l46:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l63:
+	FLDPQ (R4), (F9, F10)
+	FMOVQ 32(R4), F11
+	TBZ $1, R0, l65
+	FMOVQ 48(R4), F12
+	B l64
+l65:
+	FMOVD 48(R4), F12
+l64:
+	VLD1R (R6), [V13.D2]
+	WORD $0x6ee9d5ae // fabd v14.2d, v13.2d, v9.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc1 // fmla v1.2d, v14.2d, v15.2d
+	WORD $0x6eead5ae // fabd v14.2d, v13.2d, v10.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc2 // fmla v2.2d, v14.2d, v15.2d
+	WORD $0x6eebd5ae // fabd v14.2d, v13.2d, v11.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc3 // fmla v3.2d, v14.2d, v15.2d
+	WORD $0x6eecd5ae // fabd v14.2d, v13.2d, v12.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc4 // fmla v4.2d, v14.2d, v15.2d
+	FMOVD (R6)(R7), F13
+	WORD $0x4e0805ad // dup v13.2d, v13.d[0]
+	WORD $0x6ee9d5ae // fabd v14.2d, v13.2d, v9.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc5 // fmla v5.2d, v14.2d, v15.2d
+	WORD $0x6eead5ae // fabd v14.2d, v13.2d, v10.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc6 // fmla v6.2d, v14.2d, v15.2d
+	WORD $0x6eebd5ae // fabd v14.2d, v13.2d, v11.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc7 // fmla v7.2d, v14.2d, v15.2d
+	WORD $0x6eecd5ae // fabd v14.2d, v13.2d, v12.2d
+	WORD $0x6e6eddcf // fmul v15.2d, v14.2d, v14.2d
+	WORD $0x4e6fcdc8 // fmla v8.2d, v14.2d, v15.2d
+	ADD R9, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l63
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l67
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l68
+	FMOVQ (R4), F9
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	FMOVQ 16(R4), F9
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	FMOVQ 32(R4), F9
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	TBZ $1, R0, l70
+	FMOVQ 48(R4), F9
+	B l69
+l70:
+	FMOVD 48(R4), F9
+l69:
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x3ce56889 // ldr q9, [x4, x5]
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F9
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
+	FMOVQ 32(R6), F9
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+	TBZ $1, R0, l73
+	FMOVQ 48(R6), F9
+	B l72
+l73:
+	ADD R5<<0, R4, R6
+	FMOVD 48(R6), F9
+l72:
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+l68:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l75
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+l75:
+l67:
+	FSTPQ (F1, F2), (R4)
+	FMOVQ F3, 32(R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F5, F6), (R6)
+	FMOVQ F7, 32(R6)
+	TBZ $1, R0, l77
+	FMOVQ F4, 48(R4)
+	FMOVQ F8, 48(R6)
+	B l76
+l77:
+	FMOVD F4, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F8, 48(R4)
+l76:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R2
+	SUB $2, R3, R3
+	CMP $2, R3
+	BGE l3
+l2:
+	CMP $1, R3
+	BLT l79
+l80:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l81
+l82:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+	PCALIGN $32
+l83:
+	FLDPQ (R8), (F5, F6)
+	FLDPQ 32(R8), (F7, F8)
+	VLD1R (R7), [V9.D2]
+	WORD $0x6ee5d52a // fabd v10.2d, v9.2d, v5.2d
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
+	WORD $0x6ee6d52a // fabd v10.2d, v9.2d, v6.2d
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
+	WORD $0x6ee7d52a // fabd v10.2d, v9.2d, v7.2d
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+	WORD $0x4e6bcd43 // fmla v3.2d, v10.2d, v11.2d
+	WORD $0x6ee8d52a // fabd v10.2d, v9.2d, v8.2d
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
+	ADD R10, R7, R7
+	ADD R11, R8, R8
+	SUBS $1, R9, R9
+	BNE l83
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l84
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l85
+	FMOVQ (R7), F5
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	FMOVQ 16(R7), F5
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	FMOVQ 32(R7), F5
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	FMOVQ 48(R7), F5
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+l85:
+	MOVD b_Flags+176(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l86
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l86:
+l84:
+	FSTPQ (F1, F2), (R7)
+	FSTPQ (F3, F4), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l82
+l81:
+	CBZ R6, l87
+	CMP $2, R6
+	BGT l89
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l90:
+	TBZ $1, R0, l92
+	FMOVQ (R4), F2
+	B l91
+l92:
+	FMOVD (R4), F2
+l91:
+	VLD1R (R6), [V3.D2]
+	WORD $0x6ee2d464 // fabd v4.2d, v3.2d, v2.2d
+	WORD $0x6e64dc85 // fmul v5.2d, v4.2d, v4.2d
+	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l90
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l94
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l95
+	TBZ $1, R0, l97
+	FMOVQ (R4), F2
+	B l96
+l97:
+	FMOVD (R4), F2
+l96:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+l95:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l99
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+l99:
+l94:
+	TBZ $1, R0, l101
+	FMOVQ F1, (R4)
+	B l100
+l101:
+	FMOVD F1, (R4)
+l100:
+	B l88
+l89:
+	CMP $4, R6
+	BGT l103
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l104:
+	FMOVQ (R4), F3
+	TBZ $1, R0, l106
+	FMOVQ 16(R4), F4
+	B l105
+l106:
+	FMOVD 16(R4), F4
+l105:
+	VLD1R (R6), [V5.D2]
+	WORD $0x6ee3d4a6 // fabd v6.2d, v5.2d, v3.2d
+	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
+	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
+	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
+	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
+	WORD $0x4e67ccc2 // fmla v2.2d, v6.2d, v7.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l104
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l108
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l109
+	FMOVQ (R4), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	TBZ $1, R0, l111
+	FMOVQ 16(R4), F3
+	B l110
+l111:
+	FMOVD 16(R4), F3
+l110:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+l109:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l113
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+l113:
+l108:
+	FMOVQ F1, (R4)
+	TBZ $1, R0, l115
+	FMOVQ F2, 16(R4)
+	B l114
+l115:
+	FMOVD F2, 16(R4)
+l114:
+	B l88
+l103:
+	CMP $6, R6
+	BGT l117
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l118:
+	FLDPQ (R4), (F4, F5)
+	TBZ $1, R0, l120
+	FMOVQ 32(R4), F6
+	B l119
+l120:
+	FMOVD 32(R4), F6
+l119:
+	VLD1R (R6), [V7.D2]
+	WORD $0x6ee4d4e8 // fabd v8.2d, v7.2d, v4.2d
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e69cd01 // fmla v1.2d, v8.2d, v9.2d
+	WORD $0x6ee5d4e8 // fabd v8.2d, v7.2d, v5.2d
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
+	WORD $0x4e69cd03 // fmla v3.2d, v8.2d, v9.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l118
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l122
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l123
+	FMOVQ (R4), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 16(R4), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l125
+	FMOVQ 32(R4), F4
+	B l124
+l125:
+	FMOVD 32(R4), F4
+l124:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l123:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l127
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l127:
+l122:
+	FSTPQ (F1, F2), (R4)
+	TBZ $1, R0, l129
+	FMOVQ F3, 32(R4)
+	B l128
+l129:
+	FMOVD F3, 32(R4)
+l128:
+	B l88
+l117:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l131:
+	FLDPQ (R4), (F5, F6)
+	FMOVQ 32(R4), F7
+	TBZ $1, R0, l133
+	FMOVQ 48(R4), F8
+	B l132
+l133:
+	FMOVD 48(R4), F8
+l132:
+	VLD1R (R6), [V9.D2]
+	WORD $0x6ee5d52a // fabd v10.2d, v9.2d, v5.2d
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+	WORD $0x4e6bcd41 // fmla v1.2d, v10.2d, v11.2d
+	WORD $0x6ee6d52a // fabd v10.2d, v9.2d, v6.2d
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+	WORD $0x4e6bcd42 // fmla v2.2d, v10.2d, v11.2d
+	WORD $0x6ee7d52a // fabd v10.2d, v9.2d, v7.2d
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+	WORD $0x4e6bcd43 // fmla v3.2d, v10.2d, v11.2d
+	WORD $0x6ee8d52a // fabd v10.2d, v9.2d, v8.2d
+	WORD $0x6e6add4b // fmul v11.2d, v10.2d, v10.2d
+	WORD $0x4e6bcd44 // fmla v4.2d, v10.2d, v11.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l131
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l135
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l136
+	FMOVQ (R4), F5
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	FMOVQ 32(R4), F5
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	TBZ $1, R0, l138
+	FMOVQ 48(R4), F5
+	B l137
+l138:
+	FMOVD 48(R4), F5
+l137:
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+l136:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l140
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l140:
+l135:
+	FSTPQ (F1, F2), (R4)
+	FMOVQ F3, 32(R4)
+	TBZ $1, R0, l142
+	FMOVQ F4, 48(R4)
+	B l141
+l142:
+	FMOVD F4, 48(R4)
+l141:
+l88:
+l87:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l80
+l79:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·tileFourthF64NEON(SB), NOSPLIT, $0-184
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $2, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l4
+l5:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
+	PCALIGN $32
+l6:
+	FLDPQ (R9), (F8, F9)
+	FLDPQ 32(R9), (F10, F11)
+	VLD1R (R7), [V12.D2]
+	WORD $0x4ee8d58d // fsub v13.2d, v12.2d, v8.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda0 // fmla v0.2d, v13.2d, v13.2d
+	WORD $0x4ee9d58d // fsub v13.2d, v12.2d, v9.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda1 // fmla v1.2d, v13.2d, v13.2d
+	WORD $0x4eead58d // fsub v13.2d, v12.2d, v10.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda2 // fmla v2.2d, v13.2d, v13.2d
+	WORD $0x4eebd58d // fsub v13.2d, v12.2d, v11.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda3 // fmla v3.2d, v13.2d, v13.2d
+	FMOVD (R7)(R8), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee8d58d // fsub v13.2d, v12.2d, v8.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda4 // fmla v4.2d, v13.2d, v13.2d
+	WORD $0x4ee9d58d // fsub v13.2d, v12.2d, v9.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda5 // fmla v5.2d, v13.2d, v13.2d
+	WORD $0x4eead58d // fsub v13.2d, v12.2d, v10.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda6 // fmla v6.2d, v13.2d, v13.2d
+	WORD $0x4eebd58d // fsub v13.2d, v12.2d, v11.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda7 // fmla v7.2d, v13.2d, v13.2d
+	ADD R11, R7, R7
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
+	BNE l6
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+176(FP), R9
+	CBZ R9, l7
+	MOVD b_Flags+176(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l8
+	FMOVQ (R7), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R7), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R7), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R7), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	FMOVQ 32(R9), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	FMOVQ 48(R9), F8
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+l8:
+	MOVD b_Flags+176(FP), R9
+	AND $2, R9, R9
+	CBZ R9, l9
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+l9:
+l7:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F4, F5), (R7)
+	FSTPQ (F6, F7), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $2, R6
+	BGT l12
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l13:
+	TBZ $1, R0, l15
+	FMOVQ (R4), F2
+	B l14
+l15:
+	FMOVD (R4), F2
+l14:
+	VLD1R (R6), [V3.D2]
+	WORD $0x4ee2d464 // fsub v4.2d, v3.2d, v2.2d
+	WORD $0x6e64dc84 // fmul v4.2d, v4.2d, v4.2d
+	WORD $0x4e64cc80 // fmla v0.2d, v4.2d, v4.2d
+	FMOVD (R6)(R7), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	WORD $0x4ee2d464 // fsub v4.2d, v3.2d, v2.2d
+	WORD $0x6e64dc84 // fmul v4.2d, v4.2d, v4.2d
+	WORD $0x4e64cc81 // fmla v1.2d, v4.2d, v4.2d
+	ADD R9, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l13
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l17
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l18
+	TBZ $1, R0, l20
+	FMOVQ (R4), F2
+	B l19
+l20:
+	FMOVD (R4), F2
+l19:
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	TBZ $1, R0, l23
+	WORD $0x3ce56882 // ldr q2, [x4, x5]
+	B l22
+l23:
+	FMOVD (R4)(R5), F2
+l22:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+l18:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l25
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+l25:
+l17:
+	TBZ $1, R0, l27
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	B l26
+l27:
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+l26:
+	B l11
+l12:
+	CMP $4, R6
+	BGT l29
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l30:
+	FMOVQ (R4), F4
+	TBZ $1, R0, l32
+	FMOVQ 16(R4), F5
+	B l31
+l32:
+	FMOVD 16(R4), F5
+l31:
+	VLD1R (R6), [V6.D2]
+	WORD $0x4ee4d4c7 // fsub v7.2d, v6.2d, v4.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67cce0 // fmla v0.2d, v7.2d, v7.2d
+	WORD $0x4ee5d4c7 // fsub v7.2d, v6.2d, v5.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67cce1 // fmla v1.2d, v7.2d, v7.2d
+	FMOVD (R6)(R7), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee4d4c7 // fsub v7.2d, v6.2d, v4.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67cce2 // fmla v2.2d, v7.2d, v7.2d
+	WORD $0x4ee5d4c7 // fsub v7.2d, v6.2d, v5.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67cce3 // fmla v3.2d, v7.2d, v7.2d
+	ADD R9, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l30
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l34
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l35
+	FMOVQ (R4), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	TBZ $1, R0, l37
+	FMOVQ 16(R4), F4
+	B l36
+l37:
+	FMOVD 16(R4), F4
+l36:
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l40
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F4
+	B l39
+l40:
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F4
+l39:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l35:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l42
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l42:
+l34:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	TBZ $1, R0, l44
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 16(R4)
+	B l43
+l44:
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F3, 16(R4)
+l43:
+	B l11
+l29:
+	CMP $6, R6
+	BGT l46
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l47:
+	FLDPQ (R4), (F6, F7)
+	TBZ $1, R0, l49
+	FMOVQ 32(R4), F8
+	B l48
+l49:
+	FMOVD 32(R4), F8
+l48:
+	VLD1R (R6), [V9.D2]
+	WORD $0x4ee6d52a // fsub v10.2d, v9.2d, v6.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x4e6acd40 // fmla v0.2d, v10.2d, v10.2d
+	WORD $0x4ee7d52a // fsub v10.2d, v9.2d, v7.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x4e6acd41 // fmla v1.2d, v10.2d, v10.2d
+	WORD $0x4ee8d52a // fsub v10.2d, v9.2d, v8.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x4e6acd42 // fmla v2.2d, v10.2d, v10.2d
+	FMOVD (R6)(R7), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4ee6d52a // fsub v10.2d, v9.2d, v6.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x4e6acd43 // fmla v3.2d, v10.2d, v10.2d
+	WORD $0x4ee7d52a // fsub v10.2d, v9.2d, v7.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x4e6acd44 // fmla v4.2d, v10.2d, v10.2d
+	WORD $0x4ee8d52a // fsub v10.2d, v9.2d, v8.2d
+	WORD $0x6e6add4a // fmul v10.2d, v10.2d, v10.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	ADD R9, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l47
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l51
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l52
+	FMOVQ (R4), F6
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ 16(R4), F6
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	TBZ $1, R0, l54
+	FMOVQ 32(R4), F6
+	B l53
+l54:
+	FMOVD 32(R4), F6
+l53:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l57
+	FMOVQ 32(R6), F6
+	B l56
+l57:
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F6
+l56:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l52:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l59
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l59:
+l51:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F3, F4), (R6)
+	TBZ $1, R0, l61
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R6)
+	B l60
+l61:
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F5, 32(R4)
+l60:
+	B l11
+l46:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l63:
+	FLDPQ (R4), (F8, F9)
+	FMOVQ 32(R4), F10
+	TBZ $1, R0, l65
+	FMOVQ 48(R4), F11
+	B l64
+l65:
+	FMOVD 48(R4), F11
+l64:
+	VLD1R (R6), [V12.D2]
+	WORD $0x4ee8d58d // fsub v13.2d, v12.2d, v8.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda0 // fmla v0.2d, v13.2d, v13.2d
+	WORD $0x4ee9d58d // fsub v13.2d, v12.2d, v9.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda1 // fmla v1.2d, v13.2d, v13.2d
+	WORD $0x4eead58d // fsub v13.2d, v12.2d, v10.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda2 // fmla v2.2d, v13.2d, v13.2d
+	WORD $0x4eebd58d // fsub v13.2d, v12.2d, v11.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda3 // fmla v3.2d, v13.2d, v13.2d
+	FMOVD (R6)(R7), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4ee8d58d // fsub v13.2d, v12.2d, v8.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda4 // fmla v4.2d, v13.2d, v13.2d
+	WORD $0x4ee9d58d // fsub v13.2d, v12.2d, v9.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda5 // fmla v5.2d, v13.2d, v13.2d
+	WORD $0x4eead58d // fsub v13.2d, v12.2d, v10.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda6 // fmla v6.2d, v13.2d, v13.2d
+	WORD $0x4eebd58d // fsub v13.2d, v12.2d, v11.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x4e6dcda7 // fmla v7.2d, v13.2d, v13.2d
+	ADD R9, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l63
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l67
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l68
+	FMOVQ (R4), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R4), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R4), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	TBZ $1, R0, l70
+	FMOVQ 48(R4), F8
+	B l69
+l70:
+	FMOVD 48(R4), F8
+l69:
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F8
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	FMOVQ 32(R6), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	TBZ $1, R0, l73
+	FMOVQ 48(R6), F8
+	B l72
+l73:
+	ADD R5<<0, R4, R6
+	FMOVD 48(R6), F8
+l72:
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+l68:
+	MOVD b_Flags+176(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l75
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+l75:
+l67:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F4, F5), (R6)
+	FMOVQ F6, 32(R6)
+	TBZ $1, R0, l77
+	FMOVQ F3, 48(R4)
+	FMOVQ F7, 48(R6)
+	B l76
+l77:
+	FMOVD F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F7, 48(R4)
+l76:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R2
+	SUB $2, R3, R3
+	CMP $2, R3
+	BGE l3
+l2:
+	CMP $1, R3
+	BLT l79
+l80:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l81
+l82:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+	PCALIGN $32
+l83:
+	FLDPQ (R8), (F4, F5)
+	FLDPQ 32(R8), (F6, F7)
+	VLD1R (R7), [V8.D2]
+	WORD $0x4ee4d509 // fsub v9.2d, v8.2d, v4.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x4e69cd20 // fmla v0.2d, v9.2d, v9.2d
+	WORD $0x4ee5d509 // fsub v9.2d, v8.2d, v5.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x4e69cd21 // fmla v1.2d, v9.2d, v9.2d
+	WORD $0x4ee6d509 // fsub v9.2d, v8.2d, v6.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x4e69cd22 // fmla v2.2d, v9.2d, v9.2d
+	WORD $0x4ee7d509 // fsub v9.2d, v8.2d, v7.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x4e69cd23 // fmla v3.2d, v9.2d, v9.2d
+	ADD R10, R7, R7
+	ADD R11, R8, R8
+	SUBS $1, R9, R9
+	BNE l83
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l84
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l85
+	FMOVQ (R7), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R7), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R7), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	FMOVQ 48(R7), F4
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l85:
+	MOVD b_Flags+176(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l86
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l86:
+l84:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l82
+l81:
+	CBZ R6, l87
+	CMP $2, R6
+	BGT l89
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l90:
+	TBZ $1, R0, l92
+	FMOVQ (R4), F1
+	B l91
+l92:
+	FMOVD (R4), F1
+l91:
+	VLD1R (R6), [V2.D2]
+	WORD $0x4ee1d443 // fsub v3.2d, v2.2d, v1.2d
+	WORD $0x6e63dc63 // fmul v3.2d, v3.2d, v3.2d
+	WORD $0x4e63cc60 // fmla v0.2d, v3.2d, v3.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l90
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l94
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l95
+	TBZ $1, R0, l97
+	FMOVQ (R4), F1
+	B l96
+l97:
+	FMOVD (R4), F1
+l96:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+l95:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l99
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+l99:
+l94:
+	TBZ $1, R0, l101
+	FMOVQ F0, (R4)
+	B l100
+l101:
+	FMOVD F0, (R4)
+l100:
+	B l88
+l89:
+	CMP $4, R6
+	BGT l103
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l104:
+	FMOVQ (R4), F2
+	TBZ $1, R0, l106
+	FMOVQ 16(R4), F3
+	B l105
+l106:
+	FMOVD 16(R4), F3
+l105:
+	VLD1R (R6), [V4.D2]
+	WORD $0x4ee2d485 // fsub v5.2d, v4.2d, v2.2d
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e65cca0 // fmla v0.2d, v5.2d, v5.2d
+	WORD $0x4ee3d485 // fsub v5.2d, v4.2d, v3.2d
+	WORD $0x6e65dca5 // fmul v5.2d, v5.2d, v5.2d
+	WORD $0x4e65cca1 // fmla v1.2d, v5.2d, v5.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l104
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l108
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l109
+	FMOVQ (R4), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	TBZ $1, R0, l111
+	FMOVQ 16(R4), F2
+	B l110
+l111:
+	FMOVD 16(R4), F2
+l110:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+l109:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l113
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+l113:
+l108:
+	FMOVQ F0, (R4)
+	TBZ $1, R0, l115
+	FMOVQ F1, 16(R4)
+	B l114
+l115:
+	FMOVD F1, 16(R4)
+l114:
+	B l88
+l103:
+	CMP $6, R6
+	BGT l117
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l118:
+	FLDPQ (R4), (F3, F4)
+	TBZ $1, R0, l120
+	FMOVQ 32(R4), F5
+	B l119
+l120:
+	FMOVD 32(R4), F5
+l119:
+	VLD1R (R6), [V6.D2]
+	WORD $0x4ee3d4c7 // fsub v7.2d, v6.2d, v3.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67cce0 // fmla v0.2d, v7.2d, v7.2d
+	WORD $0x4ee4d4c7 // fsub v7.2d, v6.2d, v4.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67cce1 // fmla v1.2d, v7.2d, v7.2d
+	WORD $0x4ee5d4c7 // fsub v7.2d, v6.2d, v5.2d
+	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
+	WORD $0x4e67cce2 // fmla v2.2d, v7.2d, v7.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l118
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l122
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l123
+	FMOVQ (R4), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R4), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	TBZ $1, R0, l125
+	FMOVQ 32(R4), F3
+	B l124
+l125:
+	FMOVD 32(R4), F3
+l124:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+l123:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l127
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+l127:
+l122:
+	FSTPQ (F0, F1), (R4)
+	TBZ $1, R0, l129
+	FMOVQ F2, 32(R4)
+	B l128
+l129:
+	FMOVD F2, 32(R4)
+l128:
+	B l88
+l117:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_BStep+112(FP), R9
+l131:
+	FLDPQ (R4), (F4, F5)
+	FMOVQ 32(R4), F6
+	TBZ $1, R0, l133
+	FMOVQ 48(R4), F7
+	B l132
+l133:
+	FMOVD 48(R4), F7
+l132:
+	VLD1R (R6), [V8.D2]
+	WORD $0x4ee4d509 // fsub v9.2d, v8.2d, v4.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x4e69cd20 // fmla v0.2d, v9.2d, v9.2d
+	WORD $0x4ee5d509 // fsub v9.2d, v8.2d, v5.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x4e69cd21 // fmla v1.2d, v9.2d, v9.2d
+	WORD $0x4ee6d509 // fsub v9.2d, v8.2d, v6.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x4e69cd22 // fmla v2.2d, v9.2d, v9.2d
+	WORD $0x4ee7d509 // fsub v9.2d, v8.2d, v7.2d
+	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x4e69cd23 // fmla v3.2d, v9.2d, v9.2d
+	ADD R8, R6, R6
+	ADD R9, R4, R4
+	SUBS $1, R7, R7
+	BNE l131
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l135
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l136
+	FMOVQ (R4), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R4), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R4), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l138
+	FMOVQ 48(R4), F4
+	B l137
+l138:
+	FMOVD 48(R4), F4
+l137:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l136:
+	MOVD b_Flags+176(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l140
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l140:
+l135:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	TBZ $1, R0, l142
+	FMOVQ F3, 48(R4)
+	B l141
+l142:
+	FMOVD F3, 48(R4)
+l141:
+l88:
+l87:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l80
+l79:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
 TEXT ·tileEntropyF64NEON(SB), NOSPLIT, $0-184
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
@@ -72295,371 +77017,379 @@ l6:
 	VLD1R (R8), [V8.D2]
 	WORD $0x4e64d509 // fadd v9.2d, v8.2d, v4.2d
 	WORD $0x6e78dd29 // fmul v9.2d, v9.2d, v24.2d
-	WORD $0x6e69fd0a // fdiv v10.2d, v8.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
-	WORD $0x6effe50b // fcmgt v11.2d, v8.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
-	WORD $0x6e69fc8a // fdiv v10.2d, v4.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e64dd4a // fmul v10.2d, v10.2d, v4.2d
-	WORD $0x6effe48b // fcmgt v11.2d, v4.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6e291d2a // eor v10.16b, v9.16b, v9.16b
+	WORD $0x6e69fd0b // fdiv v11.2d, v8.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x6effe50c // fcmgt v12.2d, v8.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6e69fc8b // fdiv v11.2d, v4.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e64dd6b // fmul v11.2d, v11.2d, v4.2d
+	WORD $0x6effe48c // fcmgt v12.2d, v4.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
 	WORD $0x4e65d509 // fadd v9.2d, v8.2d, v5.2d
 	WORD $0x6e78dd29 // fmul v9.2d, v9.2d, v24.2d
-	WORD $0x6e69fd0a // fdiv v10.2d, v8.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
-	WORD $0x6effe50b // fcmgt v11.2d, v8.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
-	WORD $0x6e69fcaa // fdiv v10.2d, v5.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e65dd4a // fmul v10.2d, v10.2d, v5.2d
-	WORD $0x6effe4ab // fcmgt v11.2d, v5.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6e291d2a // eor v10.16b, v9.16b, v9.16b
+	WORD $0x6e69fd0b // fdiv v11.2d, v8.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x6effe50c // fcmgt v12.2d, v8.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6e69fcab // fdiv v11.2d, v5.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x6effe4ac // fcmgt v12.2d, v5.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
 	WORD $0x4e66d509 // fadd v9.2d, v8.2d, v6.2d
 	WORD $0x6e78dd29 // fmul v9.2d, v9.2d, v24.2d
-	WORD $0x6e69fd0a // fdiv v10.2d, v8.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
-	WORD $0x6effe50b // fcmgt v11.2d, v8.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
-	WORD $0x6e69fcca // fdiv v10.2d, v6.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
-	WORD $0x6effe4cb // fcmgt v11.2d, v6.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6e291d2a // eor v10.16b, v9.16b, v9.16b
+	WORD $0x6e69fd0b // fdiv v11.2d, v8.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x6effe50c // fcmgt v12.2d, v8.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6e69fccb // fdiv v11.2d, v6.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e66dd6b // fmul v11.2d, v11.2d, v6.2d
+	WORD $0x6effe4cc // fcmgt v12.2d, v6.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
 	WORD $0x4e67d509 // fadd v9.2d, v8.2d, v7.2d
 	WORD $0x6e78dd29 // fmul v9.2d, v9.2d, v24.2d
-	WORD $0x6e69fd0a // fdiv v10.2d, v8.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
-	WORD $0x6effe50b // fcmgt v11.2d, v8.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
-	WORD $0x6e69fcea // fdiv v10.2d, v7.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
-	WORD $0x6effe4eb // fcmgt v11.2d, v7.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6e291d2a // eor v10.16b, v9.16b, v9.16b
+	WORD $0x6e69fd0b // fdiv v11.2d, v8.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x6effe50c // fcmgt v12.2d, v8.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6e69fceb // fdiv v11.2d, v7.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x6effe4ec // fcmgt v12.2d, v7.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
 	ADD R11, R8, R8
 	ADD R12, R9, R9
@@ -72717,95 +77447,97 @@ l14:
 	VLD1R (R7), [V2.D2]
 	WORD $0x4e61d443 // fadd v3.2d, v2.2d, v1.2d
 	WORD $0x6e78dc63 // fmul v3.2d, v3.2d, v24.2d
-	WORD $0x6e63fc44 // fdiv v4.2d, v2.2d, v3.2d
-	WORD $0x4efd8484 // add v4.2d, v4.2d, v29.2d
-	WORD $0x6f4c0485 // ushr v5.2d, v4.2d, #52
-	WORD $0x4ebc1ca5 // orr v5.16b, v5.16b, v28.16b
-	WORD $0x4efbd4a5 // fsub v5.2d, v5.2d, v27.2d
-	WORD $0x4e3a1c84 // and v4.16b, v4.16b, v26.16b
-	WORD $0x4ef98484 // add v4.2d, v4.2d, v25.2d
-	WORD $0x4efed486 // fsub v6.2d, v4.2d, v30.2d
-	WORD $0x4e7ed484 // fadd v4.2d, v4.2d, v30.2d
-	WORD $0x6e64fcc6 // fdiv v6.2d, v6.2d, v4.2d
-	WORD $0x6e66dcc4 // fmul v4.2d, v6.2d, v6.2d
-	FLDPQ 608(R0), (F7, F8)
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 640(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 656(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 672(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 688(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 704(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 720(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 736(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 752(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	WORD $0x4e7fcc64 // fmla v4.2d, v3.2d, v31.2d
-	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
-	WORD $0x6effe445 // fcmgt v5.2d, v2.2d, v31.2d
-	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x6e63fc24 // fdiv v4.2d, v1.2d, v3.2d
-	WORD $0x4efd8484 // add v4.2d, v4.2d, v29.2d
-	WORD $0x6f4c0485 // ushr v5.2d, v4.2d, #52
-	WORD $0x4ebc1ca5 // orr v5.16b, v5.16b, v28.16b
-	WORD $0x4efbd4a5 // fsub v5.2d, v5.2d, v27.2d
-	WORD $0x4e3a1c84 // and v4.16b, v4.16b, v26.16b
-	WORD $0x4ef98484 // add v4.2d, v4.2d, v25.2d
-	WORD $0x4efed486 // fsub v6.2d, v4.2d, v30.2d
-	WORD $0x4e7ed484 // fadd v4.2d, v4.2d, v30.2d
-	WORD $0x6e64fcc6 // fdiv v6.2d, v6.2d, v4.2d
-	WORD $0x6e66dcc4 // fmul v4.2d, v6.2d, v6.2d
-	FLDPQ 608(R0), (F7, F8)
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 640(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 656(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 672(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 688(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 704(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 720(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 736(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	FMOVQ 752(R0), F8
-	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x4ea81d07 // mov v7.16b, v8.16b
-	WORD $0x4e66cce5 // fmla v5.2d, v7.2d, v6.2d
-	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	WORD $0x4e7fcc64 // fmla v4.2d, v3.2d, v31.2d
-	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
-	WORD $0x6effe425 // fcmgt v5.2d, v1.2d, v31.2d
-	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
+	WORD $0x6e231c64 // eor v4.16b, v3.16b, v3.16b
+	WORD $0x6e63fc45 // fdiv v5.2d, v2.2d, v3.2d
+	WORD $0x4efd84a5 // add v5.2d, v5.2d, v29.2d
+	WORD $0x6f4c04a6 // ushr v6.2d, v5.2d, #52
+	WORD $0x4ebc1cc6 // orr v6.16b, v6.16b, v28.16b
+	WORD $0x4efbd4c6 // fsub v6.2d, v6.2d, v27.2d
+	WORD $0x4e3a1ca5 // and v5.16b, v5.16b, v26.16b
+	WORD $0x4ef984a5 // add v5.2d, v5.2d, v25.2d
+	WORD $0x4efed4a7 // fsub v7.2d, v5.2d, v30.2d
+	WORD $0x4e7ed4a5 // fadd v5.2d, v5.2d, v30.2d
+	WORD $0x6e65fce7 // fdiv v7.2d, v7.2d, v5.2d
+	WORD $0x6e67dce5 // fmul v5.2d, v7.2d, v7.2d
+	FLDPQ 608(R0), (F8, F9)
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 640(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 656(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 672(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 688(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 704(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 720(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 736(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 752(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4e67cd06 // fmla v6.2d, v8.2d, v7.2d
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	WORD $0x4e7fcc65 // fmla v5.2d, v3.2d, v31.2d
+	WORD $0x6e62dca5 // fmul v5.2d, v5.2d, v2.2d
+	WORD $0x6effe446 // fcmgt v6.2d, v2.2d, v31.2d
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x6e63fc25 // fdiv v5.2d, v1.2d, v3.2d
+	WORD $0x4efd84a5 // add v5.2d, v5.2d, v29.2d
+	WORD $0x6f4c04a6 // ushr v6.2d, v5.2d, #52
+	WORD $0x4ebc1cc6 // orr v6.16b, v6.16b, v28.16b
+	WORD $0x4efbd4c6 // fsub v6.2d, v6.2d, v27.2d
+	WORD $0x4e3a1ca5 // and v5.16b, v5.16b, v26.16b
+	WORD $0x4ef984a5 // add v5.2d, v5.2d, v25.2d
+	WORD $0x4efed4a7 // fsub v7.2d, v5.2d, v30.2d
+	WORD $0x4e7ed4a5 // fadd v5.2d, v5.2d, v30.2d
+	WORD $0x6e65fce7 // fdiv v7.2d, v7.2d, v5.2d
+	WORD $0x6e67dce5 // fmul v5.2d, v7.2d, v7.2d
+	FLDPQ 608(R0), (F8, F9)
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 640(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 656(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 672(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 688(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 704(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 720(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 736(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 752(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	WORD $0x4e67cd06 // fmla v6.2d, v8.2d, v7.2d
+	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
+	WORD $0x4e7fcc65 // fmla v5.2d, v3.2d, v31.2d
+	WORD $0x6e61dca5 // fmul v5.2d, v5.2d, v1.2d
+	WORD $0x6effe426 // fcmgt v6.2d, v1.2d, v31.2d
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	ADD R9, R7, R7
 	ADD R10, R5, R5
@@ -72859,187 +77591,191 @@ l28:
 	VLD1R (R7), [V4.D2]
 	WORD $0x4e62d485 // fadd v5.2d, v4.2d, v2.2d
 	WORD $0x6e78dca5 // fmul v5.2d, v5.2d, v24.2d
-	WORD $0x6e65fc86 // fdiv v6.2d, v4.2d, v5.2d
-	WORD $0x4efd84c6 // add v6.2d, v6.2d, v29.2d
-	WORD $0x6f4c04c7 // ushr v7.2d, v6.2d, #52
-	WORD $0x4ebc1ce7 // orr v7.16b, v7.16b, v28.16b
-	WORD $0x4efbd4e7 // fsub v7.2d, v7.2d, v27.2d
-	WORD $0x4e3a1cc6 // and v6.16b, v6.16b, v26.16b
-	WORD $0x4ef984c6 // add v6.2d, v6.2d, v25.2d
-	WORD $0x4efed4c8 // fsub v8.2d, v6.2d, v30.2d
-	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
-	WORD $0x6e66fd08 // fdiv v8.2d, v8.2d, v6.2d
-	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
-	FLDPQ 608(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 640(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 656(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 672(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 688(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 704(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 720(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 736(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 752(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	WORD $0x4e7fcca6 // fmla v6.2d, v5.2d, v31.2d
-	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
-	WORD $0x6effe487 // fcmgt v7.2d, v4.2d, v31.2d
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	WORD $0x6e65fc46 // fdiv v6.2d, v2.2d, v5.2d
-	WORD $0x4efd84c6 // add v6.2d, v6.2d, v29.2d
-	WORD $0x6f4c04c7 // ushr v7.2d, v6.2d, #52
-	WORD $0x4ebc1ce7 // orr v7.16b, v7.16b, v28.16b
-	WORD $0x4efbd4e7 // fsub v7.2d, v7.2d, v27.2d
-	WORD $0x4e3a1cc6 // and v6.16b, v6.16b, v26.16b
-	WORD $0x4ef984c6 // add v6.2d, v6.2d, v25.2d
-	WORD $0x4efed4c8 // fsub v8.2d, v6.2d, v30.2d
-	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
-	WORD $0x6e66fd08 // fdiv v8.2d, v8.2d, v6.2d
-	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
-	FLDPQ 608(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 640(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 656(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 672(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 688(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 704(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 720(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 736(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 752(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	WORD $0x4e7fcca6 // fmla v6.2d, v5.2d, v31.2d
-	WORD $0x6e62dcc6 // fmul v6.2d, v6.2d, v2.2d
-	WORD $0x6effe447 // fcmgt v7.2d, v2.2d, v31.2d
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6e251ca6 // eor v6.16b, v5.16b, v5.16b
+	WORD $0x6e65fc87 // fdiv v7.2d, v4.2d, v5.2d
+	WORD $0x4efd84e7 // add v7.2d, v7.2d, v29.2d
+	WORD $0x6f4c04e8 // ushr v8.2d, v7.2d, #52
+	WORD $0x4ebc1d08 // orr v8.16b, v8.16b, v28.16b
+	WORD $0x4efbd508 // fsub v8.2d, v8.2d, v27.2d
+	WORD $0x4e3a1ce7 // and v7.16b, v7.16b, v26.16b
+	WORD $0x4ef984e7 // add v7.2d, v7.2d, v25.2d
+	WORD $0x4efed4e9 // fsub v9.2d, v7.2d, v30.2d
+	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
+	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
+	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
+	FLDPQ 608(R0), (F10, F11)
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 640(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 656(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 672(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 688(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 704(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 720(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 736(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 752(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	WORD $0x4e7fcca7 // fmla v7.2d, v5.2d, v31.2d
+	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
+	WORD $0x6effe488 // fcmgt v8.2d, v4.2d, v31.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	WORD $0x6e65fc47 // fdiv v7.2d, v2.2d, v5.2d
+	WORD $0x4efd84e7 // add v7.2d, v7.2d, v29.2d
+	WORD $0x6f4c04e8 // ushr v8.2d, v7.2d, #52
+	WORD $0x4ebc1d08 // orr v8.16b, v8.16b, v28.16b
+	WORD $0x4efbd508 // fsub v8.2d, v8.2d, v27.2d
+	WORD $0x4e3a1ce7 // and v7.16b, v7.16b, v26.16b
+	WORD $0x4ef984e7 // add v7.2d, v7.2d, v25.2d
+	WORD $0x4efed4e9 // fsub v9.2d, v7.2d, v30.2d
+	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
+	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
+	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
+	FLDPQ 608(R0), (F10, F11)
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 640(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 656(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 672(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 688(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 704(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 720(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 736(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 752(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	WORD $0x4e7fcca7 // fmla v7.2d, v5.2d, v31.2d
+	WORD $0x6e62dce7 // fmul v7.2d, v7.2d, v2.2d
+	WORD $0x6effe448 // fcmgt v8.2d, v2.2d, v31.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
 	WORD $0x4e63d485 // fadd v5.2d, v4.2d, v3.2d
 	WORD $0x6e78dca5 // fmul v5.2d, v5.2d, v24.2d
-	WORD $0x6e65fc86 // fdiv v6.2d, v4.2d, v5.2d
-	WORD $0x4efd84c6 // add v6.2d, v6.2d, v29.2d
-	WORD $0x6f4c04c7 // ushr v7.2d, v6.2d, #52
-	WORD $0x4ebc1ce7 // orr v7.16b, v7.16b, v28.16b
-	WORD $0x4efbd4e7 // fsub v7.2d, v7.2d, v27.2d
-	WORD $0x4e3a1cc6 // and v6.16b, v6.16b, v26.16b
-	WORD $0x4ef984c6 // add v6.2d, v6.2d, v25.2d
-	WORD $0x4efed4c8 // fsub v8.2d, v6.2d, v30.2d
-	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
-	WORD $0x6e66fd08 // fdiv v8.2d, v8.2d, v6.2d
-	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
-	FLDPQ 608(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 640(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 656(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 672(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 688(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 704(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 720(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 736(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 752(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	WORD $0x4e7fcca6 // fmla v6.2d, v5.2d, v31.2d
-	WORD $0x6e64dcc6 // fmul v6.2d, v6.2d, v4.2d
-	WORD $0x6effe487 // fcmgt v7.2d, v4.2d, v31.2d
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	WORD $0x6e65fc66 // fdiv v6.2d, v3.2d, v5.2d
-	WORD $0x4efd84c6 // add v6.2d, v6.2d, v29.2d
-	WORD $0x6f4c04c7 // ushr v7.2d, v6.2d, #52
-	WORD $0x4ebc1ce7 // orr v7.16b, v7.16b, v28.16b
-	WORD $0x4efbd4e7 // fsub v7.2d, v7.2d, v27.2d
-	WORD $0x4e3a1cc6 // and v6.16b, v6.16b, v26.16b
-	WORD $0x4ef984c6 // add v6.2d, v6.2d, v25.2d
-	WORD $0x4efed4c8 // fsub v8.2d, v6.2d, v30.2d
-	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
-	WORD $0x6e66fd08 // fdiv v8.2d, v8.2d, v6.2d
-	WORD $0x6e68dd06 // fmul v6.2d, v8.2d, v8.2d
-	FLDPQ 608(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 640(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 656(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 672(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 688(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 704(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 720(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 736(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 752(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
-	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	WORD $0x4e7fcca6 // fmla v6.2d, v5.2d, v31.2d
-	WORD $0x6e63dcc6 // fmul v6.2d, v6.2d, v3.2d
-	WORD $0x6effe467 // fcmgt v7.2d, v3.2d, v31.2d
-	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6e251ca6 // eor v6.16b, v5.16b, v5.16b
+	WORD $0x6e65fc87 // fdiv v7.2d, v4.2d, v5.2d
+	WORD $0x4efd84e7 // add v7.2d, v7.2d, v29.2d
+	WORD $0x6f4c04e8 // ushr v8.2d, v7.2d, #52
+	WORD $0x4ebc1d08 // orr v8.16b, v8.16b, v28.16b
+	WORD $0x4efbd508 // fsub v8.2d, v8.2d, v27.2d
+	WORD $0x4e3a1ce7 // and v7.16b, v7.16b, v26.16b
+	WORD $0x4ef984e7 // add v7.2d, v7.2d, v25.2d
+	WORD $0x4efed4e9 // fsub v9.2d, v7.2d, v30.2d
+	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
+	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
+	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
+	FLDPQ 608(R0), (F10, F11)
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 640(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 656(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 672(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 688(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 704(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 720(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 736(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 752(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	WORD $0x4e7fcca7 // fmla v7.2d, v5.2d, v31.2d
+	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
+	WORD $0x6effe488 // fcmgt v8.2d, v4.2d, v31.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
+	WORD $0x6e65fc67 // fdiv v7.2d, v3.2d, v5.2d
+	WORD $0x4efd84e7 // add v7.2d, v7.2d, v29.2d
+	WORD $0x6f4c04e8 // ushr v8.2d, v7.2d, #52
+	WORD $0x4ebc1d08 // orr v8.16b, v8.16b, v28.16b
+	WORD $0x4efbd508 // fsub v8.2d, v8.2d, v27.2d
+	WORD $0x4e3a1ce7 // and v7.16b, v7.16b, v26.16b
+	WORD $0x4ef984e7 // add v7.2d, v7.2d, v25.2d
+	WORD $0x4efed4e9 // fsub v9.2d, v7.2d, v30.2d
+	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
+	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
+	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
+	FLDPQ 608(R0), (F10, F11)
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 640(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 656(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 672(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 688(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 704(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 720(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 736(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 752(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
+	WORD $0x4ea81d07 // mov v7.16b, v8.16b
+	WORD $0x4e7fcca7 // fmla v7.2d, v5.2d, v31.2d
+	WORD $0x6e63dce7 // fmul v7.2d, v7.2d, v3.2d
+	WORD $0x6effe468 // fcmgt v8.2d, v3.2d, v31.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e67d4c6 // fadd v6.2d, v6.2d, v7.2d
 	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
 	ADD R9, R7, R7
 	ADD R10, R5, R5
@@ -73098,279 +77834,285 @@ l42:
 	VLD1R (R7), [V6.D2]
 	WORD $0x4e63d4c7 // fadd v7.2d, v6.2d, v3.2d
 	WORD $0x6e78dce7 // fmul v7.2d, v7.2d, v24.2d
-	WORD $0x6e67fcc8 // fdiv v8.2d, v6.2d, v7.2d
-	WORD $0x4efd8508 // add v8.2d, v8.2d, v29.2d
-	WORD $0x6f4c0509 // ushr v9.2d, v8.2d, #52
-	WORD $0x4ebc1d29 // orr v9.16b, v9.16b, v28.16b
-	WORD $0x4efbd529 // fsub v9.2d, v9.2d, v27.2d
-	WORD $0x4e3a1d08 // and v8.16b, v8.16b, v26.16b
-	WORD $0x4ef98508 // add v8.2d, v8.2d, v25.2d
-	WORD $0x4efed50a // fsub v10.2d, v8.2d, v30.2d
-	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
-	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
-	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 608(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 640(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 656(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 672(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 688(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 704(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 720(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 736(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 752(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4e7fcce8 // fmla v8.2d, v7.2d, v31.2d
-	WORD $0x6e66dd08 // fmul v8.2d, v8.2d, v6.2d
-	WORD $0x6effe4c9 // fcmgt v9.2d, v6.2d, v31.2d
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	WORD $0x6e67fc68 // fdiv v8.2d, v3.2d, v7.2d
-	WORD $0x4efd8508 // add v8.2d, v8.2d, v29.2d
-	WORD $0x6f4c0509 // ushr v9.2d, v8.2d, #52
-	WORD $0x4ebc1d29 // orr v9.16b, v9.16b, v28.16b
-	WORD $0x4efbd529 // fsub v9.2d, v9.2d, v27.2d
-	WORD $0x4e3a1d08 // and v8.16b, v8.16b, v26.16b
-	WORD $0x4ef98508 // add v8.2d, v8.2d, v25.2d
-	WORD $0x4efed50a // fsub v10.2d, v8.2d, v30.2d
-	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
-	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
-	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 608(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 640(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 656(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 672(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 688(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 704(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 720(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 736(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 752(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4e7fcce8 // fmla v8.2d, v7.2d, v31.2d
-	WORD $0x6e63dd08 // fmul v8.2d, v8.2d, v3.2d
-	WORD $0x6effe469 // fcmgt v9.2d, v3.2d, v31.2d
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6e271ce8 // eor v8.16b, v7.16b, v7.16b
+	WORD $0x6e67fcc9 // fdiv v9.2d, v6.2d, v7.2d
+	WORD $0x4efd8529 // add v9.2d, v9.2d, v29.2d
+	WORD $0x6f4c052a // ushr v10.2d, v9.2d, #52
+	WORD $0x4ebc1d4a // orr v10.16b, v10.16b, v28.16b
+	WORD $0x4efbd54a // fsub v10.2d, v10.2d, v27.2d
+	WORD $0x4e3a1d29 // and v9.16b, v9.16b, v26.16b
+	WORD $0x4ef98529 // add v9.2d, v9.2d, v25.2d
+	WORD $0x4efed52b // fsub v11.2d, v9.2d, v30.2d
+	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
+	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
+	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
+	FLDPQ 608(R0), (F12, F13)
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 640(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 656(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 672(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 688(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 704(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 720(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 736(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x4e7fcce9 // fmla v9.2d, v7.2d, v31.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x6effe4ca // fcmgt v10.2d, v6.2d, v31.2d
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	WORD $0x6e67fc69 // fdiv v9.2d, v3.2d, v7.2d
+	WORD $0x4efd8529 // add v9.2d, v9.2d, v29.2d
+	WORD $0x6f4c052a // ushr v10.2d, v9.2d, #52
+	WORD $0x4ebc1d4a // orr v10.16b, v10.16b, v28.16b
+	WORD $0x4efbd54a // fsub v10.2d, v10.2d, v27.2d
+	WORD $0x4e3a1d29 // and v9.16b, v9.16b, v26.16b
+	WORD $0x4ef98529 // add v9.2d, v9.2d, v25.2d
+	WORD $0x4efed52b // fsub v11.2d, v9.2d, v30.2d
+	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
+	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
+	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
+	FLDPQ 608(R0), (F12, F13)
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 640(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 656(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 672(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 688(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 704(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 720(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 736(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x4e7fcce9 // fmla v9.2d, v7.2d, v31.2d
+	WORD $0x6e63dd29 // fmul v9.2d, v9.2d, v3.2d
+	WORD $0x6effe46a // fcmgt v10.2d, v3.2d, v31.2d
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	WORD $0x4e64d4c7 // fadd v7.2d, v6.2d, v4.2d
 	WORD $0x6e78dce7 // fmul v7.2d, v7.2d, v24.2d
-	WORD $0x6e67fcc8 // fdiv v8.2d, v6.2d, v7.2d
-	WORD $0x4efd8508 // add v8.2d, v8.2d, v29.2d
-	WORD $0x6f4c0509 // ushr v9.2d, v8.2d, #52
-	WORD $0x4ebc1d29 // orr v9.16b, v9.16b, v28.16b
-	WORD $0x4efbd529 // fsub v9.2d, v9.2d, v27.2d
-	WORD $0x4e3a1d08 // and v8.16b, v8.16b, v26.16b
-	WORD $0x4ef98508 // add v8.2d, v8.2d, v25.2d
-	WORD $0x4efed50a // fsub v10.2d, v8.2d, v30.2d
-	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
-	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
-	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 608(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 640(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 656(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 672(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 688(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 704(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 720(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 736(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 752(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4e7fcce8 // fmla v8.2d, v7.2d, v31.2d
-	WORD $0x6e66dd08 // fmul v8.2d, v8.2d, v6.2d
-	WORD $0x6effe4c9 // fcmgt v9.2d, v6.2d, v31.2d
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	WORD $0x6e67fc88 // fdiv v8.2d, v4.2d, v7.2d
-	WORD $0x4efd8508 // add v8.2d, v8.2d, v29.2d
-	WORD $0x6f4c0509 // ushr v9.2d, v8.2d, #52
-	WORD $0x4ebc1d29 // orr v9.16b, v9.16b, v28.16b
-	WORD $0x4efbd529 // fsub v9.2d, v9.2d, v27.2d
-	WORD $0x4e3a1d08 // and v8.16b, v8.16b, v26.16b
-	WORD $0x4ef98508 // add v8.2d, v8.2d, v25.2d
-	WORD $0x4efed50a // fsub v10.2d, v8.2d, v30.2d
-	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
-	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
-	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 608(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 640(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 656(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 672(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 688(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 704(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 720(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 736(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 752(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4e7fcce8 // fmla v8.2d, v7.2d, v31.2d
-	WORD $0x6e64dd08 // fmul v8.2d, v8.2d, v4.2d
-	WORD $0x6effe489 // fcmgt v9.2d, v4.2d, v31.2d
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6e271ce8 // eor v8.16b, v7.16b, v7.16b
+	WORD $0x6e67fcc9 // fdiv v9.2d, v6.2d, v7.2d
+	WORD $0x4efd8529 // add v9.2d, v9.2d, v29.2d
+	WORD $0x6f4c052a // ushr v10.2d, v9.2d, #52
+	WORD $0x4ebc1d4a // orr v10.16b, v10.16b, v28.16b
+	WORD $0x4efbd54a // fsub v10.2d, v10.2d, v27.2d
+	WORD $0x4e3a1d29 // and v9.16b, v9.16b, v26.16b
+	WORD $0x4ef98529 // add v9.2d, v9.2d, v25.2d
+	WORD $0x4efed52b // fsub v11.2d, v9.2d, v30.2d
+	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
+	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
+	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
+	FLDPQ 608(R0), (F12, F13)
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 640(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 656(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 672(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 688(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 704(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 720(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 736(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x4e7fcce9 // fmla v9.2d, v7.2d, v31.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x6effe4ca // fcmgt v10.2d, v6.2d, v31.2d
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	WORD $0x6e67fc89 // fdiv v9.2d, v4.2d, v7.2d
+	WORD $0x4efd8529 // add v9.2d, v9.2d, v29.2d
+	WORD $0x6f4c052a // ushr v10.2d, v9.2d, #52
+	WORD $0x4ebc1d4a // orr v10.16b, v10.16b, v28.16b
+	WORD $0x4efbd54a // fsub v10.2d, v10.2d, v27.2d
+	WORD $0x4e3a1d29 // and v9.16b, v9.16b, v26.16b
+	WORD $0x4ef98529 // add v9.2d, v9.2d, v25.2d
+	WORD $0x4efed52b // fsub v11.2d, v9.2d, v30.2d
+	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
+	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
+	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
+	FLDPQ 608(R0), (F12, F13)
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 640(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 656(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 672(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 688(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 704(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 720(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 736(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x4e7fcce9 // fmla v9.2d, v7.2d, v31.2d
+	WORD $0x6e64dd29 // fmul v9.2d, v9.2d, v4.2d
+	WORD $0x6effe48a // fcmgt v10.2d, v4.2d, v31.2d
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
 	WORD $0x4e65d4c7 // fadd v7.2d, v6.2d, v5.2d
 	WORD $0x6e78dce7 // fmul v7.2d, v7.2d, v24.2d
-	WORD $0x6e67fcc8 // fdiv v8.2d, v6.2d, v7.2d
-	WORD $0x4efd8508 // add v8.2d, v8.2d, v29.2d
-	WORD $0x6f4c0509 // ushr v9.2d, v8.2d, #52
-	WORD $0x4ebc1d29 // orr v9.16b, v9.16b, v28.16b
-	WORD $0x4efbd529 // fsub v9.2d, v9.2d, v27.2d
-	WORD $0x4e3a1d08 // and v8.16b, v8.16b, v26.16b
-	WORD $0x4ef98508 // add v8.2d, v8.2d, v25.2d
-	WORD $0x4efed50a // fsub v10.2d, v8.2d, v30.2d
-	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
-	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
-	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 608(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 640(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 656(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 672(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 688(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 704(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 720(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 736(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 752(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4e7fcce8 // fmla v8.2d, v7.2d, v31.2d
-	WORD $0x6e66dd08 // fmul v8.2d, v8.2d, v6.2d
-	WORD $0x6effe4c9 // fcmgt v9.2d, v6.2d, v31.2d
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	WORD $0x6e67fca8 // fdiv v8.2d, v5.2d, v7.2d
-	WORD $0x4efd8508 // add v8.2d, v8.2d, v29.2d
-	WORD $0x6f4c0509 // ushr v9.2d, v8.2d, #52
-	WORD $0x4ebc1d29 // orr v9.16b, v9.16b, v28.16b
-	WORD $0x4efbd529 // fsub v9.2d, v9.2d, v27.2d
-	WORD $0x4e3a1d08 // and v8.16b, v8.16b, v26.16b
-	WORD $0x4ef98508 // add v8.2d, v8.2d, v25.2d
-	WORD $0x4efed50a // fsub v10.2d, v8.2d, v30.2d
-	WORD $0x4e7ed508 // fadd v8.2d, v8.2d, v30.2d
-	WORD $0x6e68fd4a // fdiv v10.2d, v10.2d, v8.2d
-	WORD $0x6e6add48 // fmul v8.2d, v10.2d, v10.2d
-	FLDPQ 608(R0), (F11, F12)
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 640(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 656(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 672(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 688(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 704(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 720(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 736(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 752(R0), F12
-	WORD $0x4e68cd6c // fmla v12.2d, v11.2d, v8.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	WORD $0x4e6acd69 // fmla v9.2d, v11.2d, v10.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x4e7fcce8 // fmla v8.2d, v7.2d, v31.2d
-	WORD $0x6e65dd08 // fmul v8.2d, v8.2d, v5.2d
-	WORD $0x6effe4a9 // fcmgt v9.2d, v5.2d, v31.2d
-	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6e271ce8 // eor v8.16b, v7.16b, v7.16b
+	WORD $0x6e67fcc9 // fdiv v9.2d, v6.2d, v7.2d
+	WORD $0x4efd8529 // add v9.2d, v9.2d, v29.2d
+	WORD $0x6f4c052a // ushr v10.2d, v9.2d, #52
+	WORD $0x4ebc1d4a // orr v10.16b, v10.16b, v28.16b
+	WORD $0x4efbd54a // fsub v10.2d, v10.2d, v27.2d
+	WORD $0x4e3a1d29 // and v9.16b, v9.16b, v26.16b
+	WORD $0x4ef98529 // add v9.2d, v9.2d, v25.2d
+	WORD $0x4efed52b // fsub v11.2d, v9.2d, v30.2d
+	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
+	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
+	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
+	FLDPQ 608(R0), (F12, F13)
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 640(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 656(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 672(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 688(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 704(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 720(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 736(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x4e7fcce9 // fmla v9.2d, v7.2d, v31.2d
+	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x6effe4ca // fcmgt v10.2d, v6.2d, v31.2d
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
+	WORD $0x6e67fca9 // fdiv v9.2d, v5.2d, v7.2d
+	WORD $0x4efd8529 // add v9.2d, v9.2d, v29.2d
+	WORD $0x6f4c052a // ushr v10.2d, v9.2d, #52
+	WORD $0x4ebc1d4a // orr v10.16b, v10.16b, v28.16b
+	WORD $0x4efbd54a // fsub v10.2d, v10.2d, v27.2d
+	WORD $0x4e3a1d29 // and v9.16b, v9.16b, v26.16b
+	WORD $0x4ef98529 // add v9.2d, v9.2d, v25.2d
+	WORD $0x4efed52b // fsub v11.2d, v9.2d, v30.2d
+	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
+	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
+	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
+	FLDPQ 608(R0), (F12, F13)
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 640(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 656(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 672(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 688(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 704(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 720(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 736(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x4e7fcce9 // fmla v9.2d, v7.2d, v31.2d
+	WORD $0x6e65dd29 // fmul v9.2d, v9.2d, v5.2d
+	WORD $0x6effe4aa // fcmgt v10.2d, v5.2d, v31.2d
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e69d508 // fadd v8.2d, v8.2d, v9.2d
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
 	ADD R9, R7, R7
 	ADD R10, R5, R5
@@ -73432,371 +78174,379 @@ l55:
 	VLD1R (R7), [V8.D2]
 	WORD $0x4e64d509 // fadd v9.2d, v8.2d, v4.2d
 	WORD $0x6e78dd29 // fmul v9.2d, v9.2d, v24.2d
-	WORD $0x6e69fd0a // fdiv v10.2d, v8.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
-	WORD $0x6effe50b // fcmgt v11.2d, v8.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
-	WORD $0x6e69fc8a // fdiv v10.2d, v4.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e64dd4a // fmul v10.2d, v10.2d, v4.2d
-	WORD $0x6effe48b // fcmgt v11.2d, v4.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6e291d2a // eor v10.16b, v9.16b, v9.16b
+	WORD $0x6e69fd0b // fdiv v11.2d, v8.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x6effe50c // fcmgt v12.2d, v8.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6e69fc8b // fdiv v11.2d, v4.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e64dd6b // fmul v11.2d, v11.2d, v4.2d
+	WORD $0x6effe48c // fcmgt v12.2d, v4.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad400 // fadd v0.2d, v0.2d, v10.2d
 	WORD $0x4e65d509 // fadd v9.2d, v8.2d, v5.2d
 	WORD $0x6e78dd29 // fmul v9.2d, v9.2d, v24.2d
-	WORD $0x6e69fd0a // fdiv v10.2d, v8.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
-	WORD $0x6effe50b // fcmgt v11.2d, v8.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
-	WORD $0x6e69fcaa // fdiv v10.2d, v5.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e65dd4a // fmul v10.2d, v10.2d, v5.2d
-	WORD $0x6effe4ab // fcmgt v11.2d, v5.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6e291d2a // eor v10.16b, v9.16b, v9.16b
+	WORD $0x6e69fd0b // fdiv v11.2d, v8.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x6effe50c // fcmgt v12.2d, v8.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6e69fcab // fdiv v11.2d, v5.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x6effe4ac // fcmgt v12.2d, v5.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
 	WORD $0x4e66d509 // fadd v9.2d, v8.2d, v6.2d
 	WORD $0x6e78dd29 // fmul v9.2d, v9.2d, v24.2d
-	WORD $0x6e69fd0a // fdiv v10.2d, v8.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
-	WORD $0x6effe50b // fcmgt v11.2d, v8.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
-	WORD $0x6e69fcca // fdiv v10.2d, v6.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
-	WORD $0x6effe4cb // fcmgt v11.2d, v6.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6e291d2a // eor v10.16b, v9.16b, v9.16b
+	WORD $0x6e69fd0b // fdiv v11.2d, v8.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x6effe50c // fcmgt v12.2d, v8.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6e69fccb // fdiv v11.2d, v6.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e66dd6b // fmul v11.2d, v11.2d, v6.2d
+	WORD $0x6effe4cc // fcmgt v12.2d, v6.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
 	WORD $0x4e67d509 // fadd v9.2d, v8.2d, v7.2d
 	WORD $0x6e78dd29 // fmul v9.2d, v9.2d, v24.2d
-	WORD $0x6e69fd0a // fdiv v10.2d, v8.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e68dd4a // fmul v10.2d, v10.2d, v8.2d
-	WORD $0x6effe50b // fcmgt v11.2d, v8.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
-	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
-	WORD $0x6e69fcea // fdiv v10.2d, v7.2d, v9.2d
-	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
-	WORD $0x6f4c054b // ushr v11.2d, v10.2d, #52
-	WORD $0x4ebc1d6b // orr v11.16b, v11.16b, v28.16b
-	WORD $0x4efbd56b // fsub v11.2d, v11.2d, v27.2d
-	WORD $0x4e3a1d4a // and v10.16b, v10.16b, v26.16b
-	WORD $0x4ef9854a // add v10.2d, v10.2d, v25.2d
-	WORD $0x4efed54c // fsub v12.2d, v10.2d, v30.2d
-	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
-	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
-	WORD $0x6e6cdd8a // fmul v10.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 720(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 736(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 752(R0), F14
-	WORD $0x4e6acdae // fmla v14.2d, v13.2d, v10.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	WORD $0x4e7fcd2a // fmla v10.2d, v9.2d, v31.2d
-	WORD $0x6e67dd4a // fmul v10.2d, v10.2d, v7.2d
-	WORD $0x6effe4eb // fcmgt v11.2d, v7.2d, v31.2d
-	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
+	WORD $0x6e291d2a // eor v10.16b, v9.16b, v9.16b
+	WORD $0x6e69fd0b // fdiv v11.2d, v8.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e68dd6b // fmul v11.2d, v11.2d, v8.2d
+	WORD $0x6effe50c // fcmgt v12.2d, v8.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
+	WORD $0x6e69fceb // fdiv v11.2d, v7.2d, v9.2d
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	WORD $0x6f4c056c // ushr v12.2d, v11.2d, #52
+	WORD $0x4ebc1d8c // orr v12.16b, v12.16b, v28.16b
+	WORD $0x4efbd58c // fsub v12.2d, v12.2d, v27.2d
+	WORD $0x4e3a1d6b // and v11.16b, v11.16b, v26.16b
+	WORD $0x4ef9856b // add v11.2d, v11.2d, v25.2d
+	WORD $0x4efed56d // fsub v13.2d, v11.2d, v30.2d
+	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
+	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
+	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
+	FLDPQ 608(R0), (F14, F15)
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 640(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 656(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 672(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 688(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 704(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 720(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 736(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	WORD $0x4e7fcd2b // fmla v11.2d, v9.2d, v31.2d
+	WORD $0x6e67dd6b // fmul v11.2d, v11.2d, v7.2d
+	WORD $0x6effe4ec // fcmgt v12.2d, v7.2d, v31.2d
+	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
+	WORD $0x4e6bd54a // fadd v10.2d, v10.2d, v11.2d
 	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
 	ADD R9, R7, R7
 	ADD R10, R5, R5

@@ -88,9 +88,25 @@ var steps = []*step{
 		pow(f.m, f, d, f.p)
 		f.MulAdd(sum, f.w, d)
 	}},
+	{name: "ThreeHalves", heights: oneHeight, absolute: true, fold: func(f *folder, sum, a, b Vec) {
+		d := f.distance(a, b)
+		root := held(f.m, f, d)
+		f.Sqrt(root, root)
+		f.MulAdd(sum, d, root)
+	}},
+	{name: "Cube", heights: twoHeights, absolute: true, fold: func(f *folder, sum, a, b Vec) {
+		d := f.distance(a, b)
+		f.MulAdd(sum, d, f.of(Mul, d, d))
+	}},
+	{name: "Fourth", heights: twoHeights, fold: func(f *folder, sum, a, b Vec) {
+		d := f.of(Sub, a, b)
+		f.Do(Mul, d, d, d)
+		f.MulAdd(sum, d, d)
+	}},
 	{name: "Entropy", elems: []Elem{F64}, heights: oneHeight, fold: func(f *folder, sum, a, b Vec) {
 		mean := f.of(Add, a, b)
 		f.Do(Mul, mean, mean, number(f, 0.5))
+		both := f.of(Xor, mean, mean) // added up apart from the sum, so that a and b may change places
 		for _, x := range []Vec{a, b} {
 			f.m.Scope(func() {
 				t := f.of(Div, x, mean)
@@ -98,9 +114,10 @@ var steps = []*step{
 				f.MulAdd(t, mean, number(f, 0)) // log2 drops NaN
 				f.Do(Mul, t, t, x)
 				f.Keep(t, f.Compare(x, Greater, number(f, 0)), t)
-				f.Do(Add, sum, sum, t)
+				f.Do(Add, both, both, t)
 			})
 		}
+		f.Do(Add, sum, sum, both)
 	}},
 	{name: "Pull", heights: pullHeights, scaled: true, factor: true,
 		spare: func(Vector) int { return 1 },
