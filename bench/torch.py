@@ -45,7 +45,7 @@ def _through_torch(case: Case) -> Case:
         ours = replace(model, library=GOKERN, code=code)
         return replace(problem, operands=operands, contenders=[ours, *theirs])
 
-    return replace(case, make=make, floors=_BRIEF_ROWS.get(case.name, case.floors))
+    return replace(case, make=make, floors=_BRIEF_ROWS.get(case.name, case.floors[:1]))
 
 
 def _with_backward(

@@ -32,9 +32,9 @@ type (
 		_              [4]uintptr // poll_arg, scanned, lend and lend_arg
 	}
 	cOutline struct {
-		array           cArray
-		bytes, scanAxis int
-		shape, strides  [array.MaxDims]int
+		array       cArray
+		_, scanAxis int                // bytes
+		shape, _    [array.MaxDims]int // strides
 	}
 	cStep struct {
 		context                     *cContext
@@ -42,13 +42,11 @@ type (
 		args                        unsafe.Pointer
 		argsSize                    uintptr
 		out                         *cArray
-		buffer                      unsafe.Pointer
-		bufferBytes                 int
-		_                           uintptr // help
-		todo, results               int32
+		_                           [3]uintptr // buffer, buffer_bytes and help
+		todo, _                     int32      // results
 		detached                    uintptr
 		count, workspaceBytes, cost int
-		device                      [2]int32
+		_                           [2]int32 // device
 		outlines                    [operation.MaxResults]cOutline
 	}
 	cRequest struct {

@@ -379,6 +379,7 @@ typedef struct gk_metric_info {
      * have a bound: as a fraction of that, or if `absolute` as it is for rows of length 1. */
     double error32, error64;
     int64_t absolute;
+    int64_t wide; /* it is computed, and searches choose, in float64 whatever the result's dtype */
 } gk_metric_info;
 
 /* `metric` and `p` are as in gk_cdist_args. */

@@ -36,6 +36,9 @@ func describeMetric(m *C.gk_metric, out *C.gk_metric_info) error {
 	if d.Absolute {
 		full.absolute = 1
 	}
+	if d.Wide {
+		full.wide = 1
+	}
 	setText(full.name[:], d.Name)
 	return copySized(out, &full, out.size, "info")
 }

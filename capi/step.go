@@ -114,9 +114,7 @@ func (f *frame) outline() {
 	for i := range f.step.outlines[:f.step.results] {
 		plan, o := f.call.Result(i), &f.step.outlines[i]
 		shape := axesOf(&o.shape)[:len(plan.Shape)]
-		for axis, n := range plan.Shape {
-			shape[axis] = n
-		}
+		copy(shape, plan.Shape)
 		o.scan_axis = -1
 		if plan.Scanned && f.counted {
 			shape[plan.ScanAxis] = f.count

@@ -259,8 +259,6 @@ METRICS = [
 )
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_near_ties_fall_as_they_do_in_memory(options, dtype, draw, monkeypatch):
-    if options == {"metric": "jensenshannon"} and dtype == "f8":
-        pytest.skip("its last bit depends on which side of a tile the queries are")
     monkeypatch.setattr(graph, "FAN_IN", 3)
     queries, points = (draw.rng.choice([0, 0.3, 0.4], (n, 12)) for n in (41, 900))
     lazy = da.from_array(queries, ((1, 40), -1)), da.from_array(points, ((1, 20, 800, 79), -1))

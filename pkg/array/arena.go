@@ -71,7 +71,8 @@ func (a *Arena) Concat(parts ...[]int) []int {
 	}
 	joined := a.Ints(n)
 	for _, part := range parts {
-		for _, value := range part { // these are too short to pay for a call of copy
+		//lint:ignore S1011 these are too short to pay for a call of copy
+		for _, value := range part {
 			joined = append(joined, value)
 		}
 	}

@@ -36,6 +36,8 @@ type Description struct {
 	// fraction of that, or if Absolute as it is for rows of length 1.
 	Error32, Error64 float64
 	Absolute         bool
+
+	Wide bool // it is computed, and searches choose, in float64 whatever the result's dtype
 }
 
 // Describe says what m comes down to.
@@ -44,7 +46,7 @@ func (m Metric) Describe() (Description, error) {
 	if err != nil {
 		return Description{}, err
 	}
-	return Description{found.Name(), found.Order, found.Error(array.Float32), found.Error(array.Float64), found.Angular()}, nil
+	return Description{found.Name(), found.Order, found.Error(array.Float32), found.Error(array.Float64), found.Angular(), found.Wide()}, nil
 }
 
 // A pairing is the sizes of two sets of rows, and the dtype that their distances have by default.

@@ -206,3 +206,7 @@ func NormError(dtype array.DType) float64 {
 	}
 	return 1e-12
 }
+
+// Wide reports whether the metric is computed in float64 for any result. A small order can
+// leave float32's range where the result does not.
+func (m Metric) Wide() bool { return m.Float64 || m.Formula == Minkowski && m.Order < 1 }

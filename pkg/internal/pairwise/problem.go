@@ -55,8 +55,8 @@ func (p *Problem) Init(m metric.Metric, values metric.Values, operands Operands)
 	} else {
 		p.step = m.Weighted
 	}
-	// Weights and small orders can leave float32's range where the result does not.
-	if m.Float64 || p.Weights != nil || m.Formula == metric.Minkowski && m.Order < 1 || p.packsHamming() {
+	// Weights can leave float32's range where the result does not.
+	if m.Wide() || p.Weights != nil || p.packsHamming() {
 		p.Work = array.Float64
 	}
 	p.Arith = simd.Active().In(p.Work)

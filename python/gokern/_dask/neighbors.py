@@ -20,11 +20,6 @@ from gokern._fallback_distances import keep_within
 from gokern._parameters import check_radius
 from gokern._types import Arguments, Array, Metric, Neighbors
 
-# The metrics that the kernels score in float64, even for a result in float32.
-_SCORED_IN_FLOAT64 = frozenset(
-    {"dice", "jaccard", "jensenshannon", "rogerstanimoto", "russellrao", "sokalsneath", "yule"}
-)
-
 
 def nearest(
     call: Call,
@@ -129,10 +124,9 @@ def _scoring(options: Arguments, dtype: np.dtype[Any]) -> Arguments:
 
     The kernels choose the best k by score, and two scores can round to one distance.
     """
-    name, order, *_ = _core.describe_metric(options["metric"], options["p"])
+    name, *_, wide = _core.describe_metric(options["metric"], options["p"])
     if name == "euclidean":
         return {"metric": "sqeuclidean", "p": None}
-    wide = name in _SCORED_IN_FLOAT64 or (name == "minkowski" and order is not None and order < 1)
     return {"dtype": np.float64} if wide and dtype == np.float32 else {}
 
 

@@ -99,11 +99,11 @@ static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 
 PyDoc_STRVAR(describe_metric_doc,
     "describe_metric($module, /, metric, p=None)\n--\n\n"
-    "Return ``(name, p, absolute, error32, error64)`` for any spelling of a metric.\n"
+    "Return ``(name, p, absolute, error32, error64, wide)`` for any spelling of a metric.\n"
     "\n"
     "`name` is SciPy's for what the metric comes down to, and `p` its order as a Minkowski\n"
     "distance, or None. The errors bound a float32 and a float64 distance: as fractions of it,\n"
-    "or if `absolute`, as they are for rows of length 1.\n");
+    "or if `absolute`, as they are for rows of length 1. A `wide` metric is computed in float64.\n");
 
 static PyObject *describe_metric(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {"metric", "p", NULL};
@@ -118,8 +118,8 @@ static PyObject *describe_metric(PyObject *Py_UNUSED(module), PyObject *args, Py
         return NULL;
     }
     order = isnan(found.p) ? Py_NewRef(Py_None) : PyFloat_FromDouble(found.p);
-    return Py_BuildValue("sNNdd", found.name, order, PyBool_FromLong(found.absolute), found.error32,
-                         found.error64);
+    return Py_BuildValue("sNNddN", found.name, order, PyBool_FromLong(found.absolute), found.error32,
+                         found.error64, PyBool_FromLong(found.wide));
 }
 
 static PyMethodDef functions[] = {
