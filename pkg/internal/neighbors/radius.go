@@ -1,9 +1,11 @@
 package neighbors
 
 import (
+	"math/bits"
 	"sync/atomic"
 
 	"gokern/pkg/array"
+	"gokern/pkg/internal/tiled"
 	"gokern/pkg/parallel"
 )
 
@@ -12,6 +14,12 @@ type (
 	counting Within
 	listing  Within
 )
+
+// A steadyKeeper never lowers a limit, so it takes a query's points of a leaf at once.
+// set has a bit for each place of scores and indices that it is to take.
+type steadyKeeper interface {
+	offerSet(q int, set uint, scores, indices tiled.Vector)
+}
 
 // counter is the keeper of how many points are within each query's radius.
 type counter struct {
@@ -44,6 +52,17 @@ func (c *counter) offer(q, point int, score float64) {
 		if c.chunk = append(c.chunk, pair{c.rows[q], point, score}); len(c.chunk) == logChunk {
 			c.flush()
 		}
+	}
+}
+
+func (c *counter) offerSet(q int, set uint, scores, indices tiled.Vector) {
+	if c.chunk == nil && !c.out.Self {
+		c.counts[q] += int64(bits.OnesCount(set))
+		return
+	}
+	for ; set != 0; set &= set - 1 {
+		i := bits.TrailingZeros(set)
+		c.offer(q, indices.Int(i), scores.Get(i))
 	}
 }
 
@@ -96,6 +115,24 @@ func (l *lister) offer(q, point int, score float64) {
 		l.out.place(l.cursors[q], p)
 		l.cursors[q]++
 	}
+}
+
+// offerSet is for a walk, whose blocks are never shared.
+func (l *lister) offerSet(q int, set uint, scores, indices tiled.Vector) {
+	r, row, cursor := l.out, l.rows[q], int(l.cursors[q])
+	for end := int(r.ends[row]); set != 0; set &= set - 1 {
+		i := bits.TrailingZeros(set)
+		switch point := indices.Int(i); {
+		case r.Self && point == row:
+		case cursor >= end:
+			panic(errChanged)
+		default:
+			r.distanceAt(cursor).Set(0, r.distance(scores.Get(i)))
+			*r.indexAt(cursor) = point
+			cursor++
+		}
+	}
+	l.cursors[q] = int64(cursor)
 }
 
 func (l *lister) end() {

@@ -48,7 +48,7 @@ func (s *Search) places() int {
 	if s.k == 0 || screenOf(s.Strategy) == pairwise.NoScreen {
 		return s.k
 	}
-	extra := extraPlaces + s.k/16
+	extra := min(extraPlaces, s.k+1) + s.k/16
 	if s.Strategy == Coarse { // neighbours lie closer together as their rank and the depth grow
 		extra += (s.k + 2) * s.D / depthPerPlace
 	}

@@ -200,7 +200,8 @@ func (s *Search) treeCost() int {
 // treeMayPay reports whether a tree beats a scan. In many dimensions that depends on how few
 // of them the points really use, so it is enough that finding out costs little.
 func (s *Search) treeMayPay() bool {
-	const trial = 8 // the most that is spent on it is this part of a scan
+	// The most that is spent on it is this part of a scan. The more dimensions, the less hope.
+	trial := float64(max(8, s.D))
 	if s.N <= smallPoints {
 		return false
 	}

@@ -305,7 +305,11 @@ func (t *walker) walkOrdered(first, n int) {
 		t.rankPacket(k, queries)
 	default:
 		t.limits.From(n).Fill(s.Arith.Lanes-n, math.Inf(-1))
-		t.showQueries(queries)
+		if _, steady := t.keeper.(steadyKeeper); steady && s.isNorm() {
+			t.visit = (*walker).offerSets
+		} else {
+			t.showQueries(queries)
+		}
 		t.walker.Packet(queries, n, t.limits, t.ties)
 	}
 	t.keeper.end()
@@ -326,12 +330,22 @@ func (t *walker) rankLeaf(first int) { t.walker.Rank(first, t.places) }
 // offerLeaf offers a lone query the points of a leaf.
 func (t *walker) offerLeaf(first int) {
 	indices := t.job.points.Indices().From(first)
-	scores, within := t.walker.Measure(first)
+	scores, within := t.walker.Measure(first, 0)
 	for ; within != 0; within &= within - 1 {
 		i := bits.TrailingZeros(within)
 		if score := scores.Get(i); score <= t.limits.Get(0) {
 			t.keeper.offer(0, indices.Int(i), score)
 		}
+	}
+}
+
+// offerSets measures a leaf only for those queries of a packet that reach it.
+func (t *walker) offerSets(first int) {
+	k, indices := t.keeper.(steadyKeeper), t.job.points.Indices().From(first)
+	for left := t.walker.Reached; left != 0; left &= left - 1 {
+		q := bits.TrailingZeros(left)
+		scores, within := t.walker.Measure(first, q)
+		k.offerSet(q, within, scores, indices)
 	}
 }
 

@@ -1,7 +1,6 @@
 package neighbors
 
 import (
-	"sort"
 	"sync/atomic"
 	"unsafe"
 
@@ -226,51 +225,4 @@ func (r *Within) replay(_ *parallel.Worker, lo, hi int) {
 	for _, p := range r.log[lo:hi] {
 		r.place(atomic.AddInt64(&r.cursors[p.query], 1)-1, p)
 	}
-}
-
-// sortRows puts the points of queries [lo, hi) in order of distance and index.
-func (r *Within) sortRows(w *parallel.Worker, lo, hi int) {
-	const most = scratchCandidateBytes / entryBytes
-	entries, spare := parallel.Make[entry](w, most), parallel.Make[entry](w, most)
-	for row := lo; row < hi; row++ {
-		start, end := 0, int(r.ends[row])
-		if row > 0 {
-			start = int(r.ends[row-1])
-		}
-		if r.cursors[row] != r.ends[row] {
-			panic(errChanged)
-		}
-		if end-start > most {
-			sort.Sort(longRow{r, w, start, end - start})
-			continue
-		}
-		list := entries[:end-start]
-		for i := range list {
-			list[i] = r.get(start + i)
-		}
-		sortEntries(w, list, spare)
-		for i, e := range list {
-			r.set(start+i, e.value(), e.index)
-		}
-	}
-}
-
-// A longRow is sorted where it lies.
-type longRow struct {
-	*Within
-	w        *parallel.Worker
-	start, n int
-}
-
-func (l longRow) Len() int { return l.n }
-
-func (l longRow) Less(i, j int) bool {
-	l.w.Pace(1)
-	return l.get(l.start + i).before(l.get(l.start + j))
-}
-
-func (l longRow) Swap(i, j int) {
-	a, b := l.get(l.start+i), l.get(l.start+j)
-	l.set(l.start+i, b.value(), b.index)
-	l.set(l.start+j, a.value(), a.index)
 }

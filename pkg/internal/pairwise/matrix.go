@@ -54,7 +54,11 @@ func (j *matrixJob) run(ctx *parallel.Context) error {
 	if p.HasDot && p.Weights == nil && p.M <= p.FewRows() {
 		kernel = dotKernel
 	}
-	j.tiling, j.expanded = p.tiling(p.M, p.N, kernel), p.expandable()
+	rows := p.M
+	if j.condensed { // tiles are copied out, and long rows let the writes stream
+		rows = min(rows, stripRows/3)
+	}
+	j.tiling, j.expanded = p.tiling(rows, p.N, kernel), p.expandable()
 	j.across = array.Ceil(p.N, j.tiling.Cols)
 	strips := array.Ceil(p.M, j.tiling.Rows)
 	j.height = min(max(count*j.across*strips/32, 1), maxStrips) * j.tiling.Rows

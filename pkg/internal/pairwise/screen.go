@@ -229,7 +229,8 @@ func (s *Screen) measure(side *screened, buf tiled.Matrix, p piece, factors tile
 		s.subtractMeans(side, buf, p)
 	default:
 		buf = s.read(buf, p)
-		p.rowSums(s.Arith, norms.Data, buf, buf, normDepth)
+		// Memory is read in order. These norms only scale a sum, so boundErrors covers their longer runs.
+		p.rowSums(s.Arith, norms.Data, buf, buf, dotDepth)
 	}
 	s.setTerms(side, terms, norms, factors, p.rows)
 	return buf

@@ -60,10 +60,19 @@ const (
 type Walk struct {
 	Queries, Points    unsafe.Pointer
 	QueryRow, PointRow int
-	Far                int // from the low corner of the queries' box to its high one
-	Depth, Places      int
+	Depth              int
+	Span               int // for Gaps, from the low corner of the queries' box to its high one; for RankLeaf, the places
 	Limit, LimitIndex  unsafe.Pointer
-	Scores, Tile       unsafe.Pointer
+	Scores             unsafe.Pointer
+}
+
+// A WalkKernel takes the fields of a Walk one by one. A struct would be copied just after a
+// field of it had been stored, and that stall takes longer than the kernel.
+type WalkKernel func(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+
+// Call applies a kernel to w.
+func (w *Walk) Call(kernel WalkKernel) int {
+	return kernel(w.Queries, w.Points, w.QueryRow, w.PointRow, w.Depth, w.Span, w.Limit, w.LimitIndex, w.Scores)
 }
 
 // MaxPick is the most vectors from which Pick makes one.

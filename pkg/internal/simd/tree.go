@@ -16,29 +16,35 @@ import (
 type Tree struct {
 	// Gaps stores in Scores the distances from the box of Queries to the group at Points.
 	// It tells which are at most the number at Limit.
-	Gaps func(Walk) int
+	Gaps WalkKernel
 
 	// Leaf is Gaps for one query and LeafSize points.
-	Leaf func(Walk) int
+	Leaf WalkKernel
 
 	// Reaches tells for which queries of a packet the box at Points may hold a point
 	// that comes before Limit and LimitIndex.
-	Reaches func(Walk) int
+	Reaches WalkKernel
 
-	// RankLeaf keeps, for each query of a packet, its best Places points in order of score
+	// RankLeaf keeps, for each query of a packet, its best Span points in order of score
 	// and index. The last place is at Limit and LimitIndex, and the others lie before it.
-	// NaN never enters. Tile is scratch for LeafSize vectors.
-	RankLeaf func(Walk)
+	// NaN never enters. Scores is scratch for LeafSize vectors. Its result is 0.
+	RankLeaf WalkKernel
+}
+
+func walkKernel(step Step, f func(Step, Walk) int) WalkKernel {
+	return func(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int {
+		return f(step, Walk{queries, points, queryRow, pointRow, depth, span, limit, limitIndex, scores})
+	}
 }
 
 func portableTrees[T float](a *Arithmetic) {
 	a.Classify, a.Extent = classify[T], extent[T]
 	for _, step := range []Step{SqDiff, AbsDiff, MaxDiff} {
 		a.Trees[step] = Tree{
-			Gaps:     func(w Walk) int { return gaps[T](step, &w) },
-			Leaf:     func(w Walk) int { return leaf[T](step, &w) },
-			Reaches:  func(w Walk) int { return reaches[T](step, &w) },
-			RankLeaf: func(w Walk) { rankLeaf[T](step, &w) },
+			Gaps:     walkKernel(step, gaps[T]),
+			Leaf:     walkKernel(step, leaf[T]),
+			Reaches:  walkKernel(step, reaches[T]),
+			RankLeaf: walkKernel(step, rankLeaf[T]),
 		}
 	}
 }
@@ -90,12 +96,12 @@ func foldAgainst[T float](step Step, sums []T, a T, b []T) {
 	foldFloat(step, &run[T]{sums: sums, a: []T{a}, b: b})
 }
 
-func gaps[T float](step Step, w *Walk) int {
+func gaps[T float](step Step, w Walk) int {
 	var sides [Fanout]T
 	sums := span[T](w.Scores, 0, Fanout)
 	clear(sums)
 	for k := range w.Depth {
-		low, high := *at[T](w.Queries, k*w.QueryRow), *at[T](w.Queries, k*w.QueryRow+w.Far)
+		low, high := *at[T](w.Queries, k*w.QueryRow), *at[T](w.Queries, k*w.QueryRow+w.Span)
 		for i := range sides {
 			sides[i] = gap(low, high, unsafe.Add(w.Points, i*sizeOf[T]()), k)
 		}
@@ -104,14 +110,14 @@ func gaps[T float](step Step, w *Walk) int {
 	return atMostBits(sums, *(*T)(w.Limit))
 }
 
-func measureLeaf[T float](step Step, w *Walk, sums []T) {
+func measureLeaf[T float](step Step, w Walk, sums []T) {
 	clear(sums)
 	for k := range w.Depth {
 		foldAgainst(step, sums, *at[T](w.Queries, k*w.QueryRow), span[T](w.Points, k*w.PointRow, LeafSize))
 	}
 }
 
-func leaf[T float](step Step, w *Walk) int {
+func leaf[T float](step Step, w Walk) int {
 	sums := span[T](w.Scores, 0, LeafSize)
 	measureLeaf(step, w, sums)
 	return atMostBits(sums, *(*T)(w.Limit))
@@ -124,7 +130,7 @@ func beats[T float](score, index, otherScore, otherIndex T) bool {
 
 // The portable set's packets have one query.
 
-func reaches[T float](step Step, w *Walk) int {
+func reaches[T float](step Step, w Walk) int {
 	var sum [1]T
 	for k := range w.Depth {
 		x := *at[T](w.Queries, k*w.QueryRow)
@@ -136,17 +142,18 @@ func reaches[T float](step Step, w *Walk) int {
 	return 0
 }
 
-func rankLeaf[T float](step Step, w *Walk) {
-	first := (1 - w.Places) * sizeOf[T]()
-	scores, indices := span[T](w.Limit, first, w.Places), span[T](w.LimitIndex, first, w.Places)
-	sums := span[T](w.Tile, 0, LeafSize)
+func rankLeaf[T float](step Step, w Walk) int {
+	first := (1 - w.Span) * sizeOf[T]()
+	scores, indices := span[T](w.Limit, first, w.Span), span[T](w.LimitIndex, first, w.Span)
+	sums := span[T](w.Scores, 0, LeafSize)
 	measureLeaf(step, w, sums)
 	for j, index := range span[T](w.Points, w.Depth*w.PointRow, LeafSize) {
-		for place := w.Places - 1; place >= 0 && beats(sums[j], index, scores[place], indices[place]); place-- {
-			if place+1 < w.Places {
+		for place := w.Span - 1; place >= 0 && beats(sums[j], index, scores[place], indices[place]); place-- {
+			if place+1 < w.Span {
 				scores[place+1], indices[place+1] = scores[place], indices[place]
 			}
 			scores[place], indices[place] = sums[j], index
 		}
 	}
+	return 0
 }

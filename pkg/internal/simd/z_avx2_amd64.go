@@ -287,18 +287,18 @@ func rankF32AVX2(s Sheet, places, base int)
 func rankShallowF32AVX2(s Sheet, places, base, depth int)
 func classifyF32AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX2(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF32AVX2(w Walk) int
-func treeLeafSqDiffF32AVX2(w Walk) int
-func treeReachesSqDiffF32AVX2(w Walk) int
-func treeRankLeafSqDiffF32AVX2(w Walk)
-func treeGapsAbsDiffF32AVX2(w Walk) int
-func treeLeafAbsDiffF32AVX2(w Walk) int
-func treeReachesAbsDiffF32AVX2(w Walk) int
-func treeRankLeafAbsDiffF32AVX2(w Walk)
-func treeGapsMaxDiffF32AVX2(w Walk) int
-func treeLeafMaxDiffF32AVX2(w Walk) int
-func treeReachesMaxDiffF32AVX2(w Walk) int
-func treeRankLeafMaxDiffF32AVX2(w Walk)
+func treeGapsSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
 func tileProductF64AVX2(b Block)
 func dotProductF64AVX2(b Block)
 func pairsProductF64AVX2(b Block)
@@ -349,18 +349,18 @@ func rankF64AVX2(s Sheet, places, base int)
 func rankShallowF64AVX2(s Sheet, places, base, depth int)
 func classifyF64AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX2(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF64AVX2(w Walk) int
-func treeLeafSqDiffF64AVX2(w Walk) int
-func treeReachesSqDiffF64AVX2(w Walk) int
-func treeRankLeafSqDiffF64AVX2(w Walk)
-func treeGapsAbsDiffF64AVX2(w Walk) int
-func treeLeafAbsDiffF64AVX2(w Walk) int
-func treeReachesAbsDiffF64AVX2(w Walk) int
-func treeRankLeafAbsDiffF64AVX2(w Walk)
-func treeGapsMaxDiffF64AVX2(w Walk) int
-func treeLeafMaxDiffF64AVX2(w Walk) int
-func treeReachesMaxDiffF64AVX2(w Walk) int
-func treeRankLeafMaxDiffF64AVX2(w Walk)
+func treeGapsSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
 func tileProductI32AVX2(b Block)
 func dotProductI32AVX2(b Block)
 func tinyProductI32AVX2(b Block)

@@ -24935,16 +24935,16 @@ DATA c30<>+16(SB)/8, $0x8000000080000000
 DATA c30<>+24(SB)/8, $0x8000000080000000
 GLOBL c30<>(SB), RODATA|NOPTR, $32
 
-// func treeGapsSqDiffF32AVX2(w Walk) int
+// func treeGapsSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeGapsSqDiffF32AVX2(SB), NOSPLIT, $0-96
-	MOVQ   w_Far+32(FP), AX
+TEXT ·treeGapsSqDiffF32AVX2(SB), NOSPLIT, $0-80
+	MOVQ   span+40(FP), AX
 	VXORPS X2, X2, X2
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   w_Queries+0(FP), CX
-	MOVQ   w_Points+8(FP), DX
-	MOVQ   w_Depth+40(FP), BX
+	MOVQ   queries+0(FP), CX
+	MOVQ   points+8(FP), DX
+	MOVQ   depth+32(FP), BX
 
 l1:
 	VBROADCASTSS (CX), Y3
@@ -24965,12 +24965,12 @@ l1:
 	VMINPS       Y5, Y6, Y5
 	VSUBPS       Y2, Y5, Y7
 	VFMADD231PS  Y7, Y7, Y1
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+128, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Y3
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
@@ -24980,20 +24980,20 @@ l1:
 	VMOVMSKPS    Y4, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF32AVX2(w Walk) int
+// func treeLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeLeafSqDiffF32AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeLeafSqDiffF32AVX2(SB), NOSPLIT, $0-80
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   w_Queries+0(FP), AX
-	MOVQ   w_Points+8(FP), CX
-	MOVQ   w_Depth+40(FP), DX
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
 
 l1:
 	VBROADCASTSS (AX), Y4
@@ -25009,12 +25009,12 @@ l1:
 	VMOVUPS      96(CX), Y5
 	VSUBPS       Y5, Y4, Y6
 	VFMADD231PS  Y6, Y6, Y3
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Y4
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
@@ -25034,18 +25034,18 @@ l1:
 	VMOVMSKPS    Y5, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesSqDiffF32AVX2(w Walk) int
+// func treeReachesSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeReachesSqDiffF32AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeReachesSqDiffF32AVX2(SB), NOSPLIT, $0-80
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
-	MOVQ   w_Queries+0(FP), AX
-	MOVQ   w_Points+8(FP), CX
-	MOVQ   w_Depth+40(FP), DX
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Y2
@@ -25057,17 +25057,17 @@ l1:
 	VMINPS       Y3, Y4, Y3
 	VSUBPS       Y1, Y3, Y5
 	VFMADD231PS  Y5, Y5, Y0
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+128, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+128, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSS (AX), Y2
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y3
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Y4
 	VCMPPS       $0x12, Y3, Y0, Y5
 	VCMPPS       $0x11, Y4, Y2, Y6
@@ -25075,16 +25075,16 @@ l1:
 	VCMPPS       $0x11, Y3, Y0, Y7
 	VORPS        Y7, Y5, Y5
 	VMOVMSKPS    Y5, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafSqDiffF32AVX2(w Walk)
+// func treeRankLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeRankLeafSqDiffF32AVX2(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafSqDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c25<>+0(SB), Y0
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -25096,9 +25096,9 @@ l1:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Y11
@@ -25126,8 +25126,8 @@ l2:
 	VBROADCASTSS 28(SI), Y10
 	VSUBPS       Y11, Y10, Y12
 	VFMADD231PS  Y12, Y12, Y9
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Y2, (CX)
@@ -25150,20 +25150,20 @@ l2:
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y1
 	VCMPPS       $0x12, Y1, Y0, Y2
 	VMOVMSKPS    Y2, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c25<>+0(SB), Y3
 	VMOVUPS      Y3, Y4
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -25191,8 +25191,8 @@ l6:
 	ADDQ         $+16, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Y5
 	VCMPPS       $0x12, Y1, Y0, Y6
 	VCMPPS       $0x11, Y5, Y4, Y7
@@ -25206,15 +25206,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+32, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -25268,21 +25268,23 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsAbsDiffF32AVX2(w Walk) int
+// func treeGapsAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeGapsAbsDiffF32AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeGapsAbsDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
-	MOVQ    w_Far+32(FP), AX
+	MOVQ    span+40(FP), AX
 	VXORPS  X4, X4, X4
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    w_Queries+0(FP), CX
-	MOVQ    w_Points+8(FP), DX
-	MOVQ    w_Depth+40(FP), BX
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    depth+32(FP), BX
 
 l1:
 	VBROADCASTSS (CX), Y5
@@ -25305,12 +25307,12 @@ l1:
 	VSUBPS       Y4, Y7, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y3
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+128, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Y5
 	VMOVUPS      Y2, (AX)
 	VMOVUPS      Y3, 32(AX)
@@ -25320,22 +25322,22 @@ l1:
 	VMOVMSKPS    Y6, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF32AVX2(w Walk) int
+// func treeLeafAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VBROADCASTSS (AX), Y6
@@ -25355,12 +25357,12 @@ l1:
 	VSUBPS       Y7, Y6, Y8
 	VANDPS       Y0, Y8, Y8
 	VFMADD231PS  Y8, Y1, Y5
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Y6
 	VMOVUPS      Y2, (AX)
 	VMOVUPS      Y3, 32(AX)
@@ -25380,20 +25382,20 @@ l1:
 	VMOVMSKPS    Y7, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesAbsDiffF32AVX2(w Walk) int
+// func treeReachesAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeReachesAbsDiffF32AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeReachesAbsDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Y4
@@ -25406,17 +25408,17 @@ l1:
 	VSUBPS       Y3, Y5, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y2
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+128, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+128, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSS (AX), Y4
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y5
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Y6
 	VCMPPS       $0x12, Y5, Y2, Y7
 	VCMPPS       $0x11, Y6, Y4, Y8
@@ -25424,18 +25426,18 @@ l1:
 	VCMPPS       $0x11, Y5, Y2, Y9
 	VORPS        Y9, Y7, Y7
 	VMOVMSKPS    Y7, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafAbsDiffF32AVX2(w Walk)
+// func treeRankLeafAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeRankLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	VMOVUPS c25<>+0(SB), Y2
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -25447,9 +25449,9 @@ l1:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Y13
@@ -25485,8 +25487,8 @@ l2:
 	VSUBPS       Y13, Y12, Y14
 	VANDPS       Y0, Y14, Y14
 	VFMADD231PS  Y14, Y1, Y11
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Y4, (CX)
@@ -25509,20 +25511,20 @@ l2:
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y3
 	VCMPPS       $0x12, Y3, Y2, Y4
 	VMOVMSKPS    Y4, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c25<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -25550,8 +25552,8 @@ l6:
 	ADDQ         $+16, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Y7
 	VCMPPS       $0x12, Y3, Y2, Y8
 	VCMPPS       $0x11, Y7, Y6, Y9
@@ -25565,15 +25567,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+32, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -25627,20 +25629,22 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsMaxDiffF32AVX2(w Walk) int
+// func treeGapsMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeGapsMaxDiffF32AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeGapsMaxDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
-	MOVQ    w_Far+32(FP), AX
+	MOVQ    span+40(FP), AX
 	VXORPS  X3, X3, X3
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	MOVQ    w_Queries+0(FP), CX
-	MOVQ    w_Points+8(FP), DX
-	MOVQ    w_Depth+40(FP), BX
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    depth+32(FP), BX
 
 l1:
 	VBROADCASTSS (CX), Y4
@@ -25663,12 +25667,12 @@ l1:
 	VSUBPS       Y3, Y6, Y8
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y2, Y2
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+128, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Y4
 	VMOVUPS      Y1, (AX)
 	VMOVUPS      Y2, 32(AX)
@@ -25678,21 +25682,21 @@ l1:
 	VMOVMSKPS    Y5, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF32AVX2(w Walk) int
+// func treeLeafMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VBROADCASTSS (AX), Y5
@@ -25712,12 +25716,12 @@ l1:
 	VSUBPS       Y6, Y5, Y7
 	VANDPS       Y0, Y7, Y7
 	VPMAXSD      Y7, Y4, Y4
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Y5
 	VMOVUPS      Y1, (AX)
 	VMOVUPS      Y2, 32(AX)
@@ -25737,19 +25741,19 @@ l1:
 	VMOVMSKPS    Y6, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesMaxDiffF32AVX2(w Walk) int
+// func treeReachesMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeReachesMaxDiffF32AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeReachesMaxDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Y3
@@ -25762,17 +25766,17 @@ l1:
 	VSUBPS       Y2, Y4, Y6
 	VANDPS       Y0, Y6, Y6
 	VPMAXSD      Y6, Y1, Y1
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+128, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+128, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSS (AX), Y3
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y4
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Y5
 	VCMPPS       $0x12, Y4, Y1, Y6
 	VCMPPS       $0x11, Y5, Y3, Y7
@@ -25780,17 +25784,17 @@ l1:
 	VCMPPS       $0x11, Y4, Y1, Y8
 	VORPS        Y8, Y6, Y6
 	VMOVMSKPS    Y6, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafMaxDiffF32AVX2(w Walk)
+// func treeRankLeafMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeRankLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c25<>+0(SB), Y1
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -25802,9 +25806,9 @@ l1:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Y12
@@ -25840,8 +25844,8 @@ l2:
 	VSUBPS       Y12, Y11, Y13
 	VANDPS       Y0, Y13, Y13
 	VPMAXSD      Y13, Y10, Y10
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Y3, (CX)
@@ -25864,20 +25868,20 @@ l2:
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y2
 	VCMPPS       $0x12, Y2, Y1, Y3
 	VMOVMSKPS    Y3, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c25<>+0(SB), Y4
 	VMOVUPS      Y4, Y5
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -25905,8 +25909,8 @@ l6:
 	ADDQ         $+16, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Y6
 	VCMPPS       $0x12, Y2, Y1, Y7
 	VCMPPS       $0x11, Y6, Y5, Y8
@@ -25920,15 +25924,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+32, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -25982,6 +25986,8 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
@@ -50601,18 +50607,18 @@ l2:
 	VZEROUPPER
 	RET
 
-// func treeGapsSqDiffF64AVX2(w Walk) int
+// func treeGapsSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeGapsSqDiffF64AVX2(SB), NOSPLIT, $0-96
-	MOVQ   w_Far+32(FP), AX
+TEXT ·treeGapsSqDiffF64AVX2(SB), NOSPLIT, $0-80
+	MOVQ   span+40(FP), AX
 	VXORPS X4, X4, X4
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   w_Queries+0(FP), CX
-	MOVQ   w_Points+8(FP), DX
-	MOVQ   w_Depth+40(FP), BX
+	MOVQ   queries+0(FP), CX
+	MOVQ   points+8(FP), DX
+	MOVQ   depth+32(FP), BX
 
 l1:
 	VBROADCASTSD (CX), Y5
@@ -50649,12 +50655,12 @@ l1:
 	VMINPD       Y7, Y8, Y7
 	VSUBPD       Y4, Y7, Y9
 	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+256, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Y5
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
@@ -50674,13 +50680,13 @@ l1:
 	VMOVMSKPD    Y6, CX
 	SHLQ         $0x0c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF64AVX2(w Walk) int
+// func treeLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeLeafSqDiffF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeLeafSqDiffF64AVX2(SB), NOSPLIT, $0-80
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -50689,9 +50695,9 @@ TEXT ·treeLeafSqDiffF64AVX2(SB), NOSPLIT, $0-96
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   w_Queries+0(FP), AX
-	MOVQ   w_Points+8(FP), CX
-	MOVQ   w_Depth+40(FP), DX
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
 
 l1:
 	VBROADCASTSD (AX), Y8
@@ -50719,12 +50725,12 @@ l1:
 	VMOVUPS      224(CX), Y9
 	VSUBPD       Y9, Y8, Y10
 	VFMADD231PD  Y10, Y10, Y7
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Y8
 	VMOVUPS      Y0, (AX)
 	VMOVUPS      Y1, 32(AX)
@@ -50764,18 +50770,18 @@ l1:
 	VMOVMSKPD    Y9, CX
 	SHLQ         $0x1c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesSqDiffF64AVX2(w Walk) int
+// func treeReachesSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeReachesSqDiffF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeReachesSqDiffF64AVX2(SB), NOSPLIT, $0-80
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
-	MOVQ   w_Queries+0(FP), AX
-	MOVQ   w_Points+8(FP), CX
-	MOVQ   w_Depth+40(FP), DX
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Y2
@@ -50787,17 +50793,17 @@ l1:
 	VMINPD       Y3, Y4, Y3
 	VSUBPD       Y1, Y3, Y5
 	VFMADD231PD  Y5, Y5, Y0
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+256, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSD (AX), Y2
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y3
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Y4
 	VCMPPD       $0x12, Y3, Y0, Y5
 	VCMPPD       $0x11, Y4, Y2, Y6
@@ -50805,16 +50811,16 @@ l1:
 	VCMPPD       $0x11, Y3, Y0, Y7
 	VORPD        Y7, Y5, Y5
 	VMOVMSKPD    Y5, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafSqDiffF64AVX2(w Walk)
+// func treeRankLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeRankLeafSqDiffF64AVX2(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafSqDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c65<>+0(SB), Y0
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -50826,9 +50832,9 @@ l1:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Y11
@@ -50856,8 +50862,8 @@ l2:
 	VBROADCASTSD 56(SI), Y10
 	VSUBPD       Y11, Y10, Y12
 	VFMADD231PD  Y12, Y12, Y9
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Y2, (CX)
@@ -50880,20 +50886,20 @@ l2:
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y1
 	VCMPPD       $0x12, Y1, Y0, Y2
 	VMOVMSKPD    Y2, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c65<>+0(SB), Y3
 	VMOVUPS      Y3, Y4
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -50921,8 +50927,8 @@ l6:
 	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Y5
 	VCMPPD       $0x12, Y1, Y0, Y6
 	VCMPPD       $0x11, Y5, Y4, Y7
@@ -50936,15 +50942,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+32, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -50998,23 +51004,25 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsAbsDiffF64AVX2(w Walk) int
+// func treeGapsAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeGapsAbsDiffF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeGapsAbsDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
-	MOVQ    w_Far+32(FP), AX
+	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    w_Queries+0(FP), CX
-	MOVQ    w_Points+8(FP), DX
-	MOVQ    w_Depth+40(FP), BX
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    depth+32(FP), BX
 
 l1:
 	VBROADCASTSD (CX), Y7
@@ -51055,12 +51063,12 @@ l1:
 	VSUBPD       Y6, Y9, Y11
 	VANDPD       Y0, Y11, Y11
 	VFMADD231PD  Y11, Y1, Y5
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+256, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Y7
 	VMOVUPS      Y2, (AX)
 	VMOVUPS      Y3, 32(AX)
@@ -51080,13 +51088,13 @@ l1:
 	VMOVMSKPD    Y8, CX
 	SHLQ         $0x0c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF64AVX2(w Walk) int
+// func treeLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	VXORPS  X2, X2, X2
@@ -51097,9 +51105,9 @@ TEXT ·treeLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-96
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
 	VXORPS  X9, X9, X9
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VBROADCASTSD (AX), Y10
@@ -51135,12 +51143,12 @@ l1:
 	VSUBPD       Y11, Y10, Y12
 	VANDPD       Y0, Y12, Y12
 	VFMADD231PD  Y12, Y1, Y9
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Y10
 	VMOVUPS      Y2, (AX)
 	VMOVUPS      Y3, 32(AX)
@@ -51180,20 +51188,20 @@ l1:
 	VMOVMSKPD    Y11, CX
 	SHLQ         $0x1c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesAbsDiffF64AVX2(w Walk) int
+// func treeReachesAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeReachesAbsDiffF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeReachesAbsDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Y4
@@ -51206,17 +51214,17 @@ l1:
 	VSUBPD       Y3, Y5, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y2
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+256, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSD (AX), Y4
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y5
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Y6
 	VCMPPD       $0x12, Y5, Y2, Y7
 	VCMPPD       $0x11, Y6, Y4, Y8
@@ -51224,18 +51232,18 @@ l1:
 	VCMPPD       $0x11, Y5, Y2, Y9
 	VORPD        Y9, Y7, Y7
 	VMOVMSKPD    Y7, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafAbsDiffF64AVX2(w Walk)
+// func treeRankLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeRankLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	VMOVUPS c65<>+0(SB), Y2
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -51247,9 +51255,9 @@ l1:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Y13
@@ -51285,8 +51293,8 @@ l2:
 	VSUBPD       Y13, Y12, Y14
 	VANDPD       Y0, Y14, Y14
 	VFMADD231PD  Y14, Y1, Y11
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Y4, (CX)
@@ -51309,20 +51317,20 @@ l2:
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y3
 	VCMPPD       $0x12, Y3, Y2, Y4
 	VMOVMSKPD    Y4, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c65<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -51350,8 +51358,8 @@ l6:
 	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Y7
 	VCMPPD       $0x12, Y3, Y2, Y8
 	VCMPPD       $0x11, Y7, Y6, Y9
@@ -51365,15 +51373,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+32, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -51427,22 +51435,24 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsMaxDiffF64AVX2(w Walk) int
+// func treeGapsMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeGapsMaxDiffF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeGapsMaxDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
-	MOVQ    w_Far+32(FP), AX
+	MOVQ    span+40(FP), AX
 	VXORPS  X5, X5, X5
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    w_Queries+0(FP), CX
-	MOVQ    w_Points+8(FP), DX
-	MOVQ    w_Depth+40(FP), BX
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    depth+32(FP), BX
 
 l1:
 	VBROADCASTSD (CX), Y6
@@ -51487,12 +51497,12 @@ l1:
 	VANDPD       Y0, Y10, Y10
 	VPCMPGTQ     Y10, Y4, Y11
 	VBLENDVPD    Y11, Y4, Y10, Y4
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+256, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Y6
 	VMOVUPS      Y1, (AX)
 	VMOVUPS      Y2, 32(AX)
@@ -51512,13 +51522,13 @@ l1:
 	VMOVMSKPD    Y7, CX
 	SHLQ         $0x0c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF64AVX2(w Walk) int
+// func treeLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -51528,9 +51538,9 @@ TEXT ·treeLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-96
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VBROADCASTSD (AX), Y9
@@ -51574,12 +51584,12 @@ l1:
 	VANDPD       Y0, Y11, Y11
 	VPCMPGTQ     Y11, Y8, Y12
 	VBLENDVPD    Y12, Y8, Y11, Y8
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Y9
 	VMOVUPS      Y1, (AX)
 	VMOVUPS      Y2, 32(AX)
@@ -51619,19 +51629,19 @@ l1:
 	VMOVMSKPD    Y10, CX
 	SHLQ         $0x1c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesMaxDiffF64AVX2(w Walk) int
+// func treeReachesMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeReachesMaxDiffF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·treeReachesMaxDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Y3
@@ -51645,17 +51655,17 @@ l1:
 	VANDPD       Y0, Y6, Y6
 	VPCMPGTQ     Y6, Y1, Y7
 	VBLENDVPD    Y7, Y1, Y6, Y1
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+256, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSD (AX), Y3
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y4
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Y5
 	VCMPPD       $0x12, Y4, Y1, Y6
 	VCMPPD       $0x11, Y5, Y3, Y7
@@ -51663,17 +51673,17 @@ l1:
 	VCMPPD       $0x11, Y4, Y1, Y8
 	VORPD        Y8, Y6, Y6
 	VMOVMSKPD    Y6, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafMaxDiffF64AVX2(w Walk)
+// func treeRankLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeRankLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c65<>+0(SB), Y1
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -51685,9 +51695,9 @@ l1:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Y12
@@ -51731,8 +51741,8 @@ l2:
 	VANDPD       Y0, Y13, Y13
 	VPCMPGTQ     Y13, Y10, Y14
 	VBLENDVPD    Y14, Y10, Y13, Y10
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Y3, (CX)
@@ -51755,20 +51765,20 @@ l2:
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y2
 	VCMPPD       $0x12, Y2, Y1, Y3
 	VMOVMSKPD    Y3, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c65<>+0(SB), Y4
 	VMOVUPS      Y4, Y5
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -51796,8 +51806,8 @@ l6:
 	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Y6
 	VCMPPD       $0x12, Y2, Y1, Y7
 	VCMPPD       $0x11, Y6, Y5, Y8
@@ -51811,15 +51821,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+32, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -51873,6 +51883,8 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 

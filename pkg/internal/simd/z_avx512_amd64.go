@@ -249,18 +249,18 @@ func rankF32AVX512(s Sheet, places, base int)
 func rankShallowF32AVX512(s Sheet, places, base, depth int)
 func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX512(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF32AVX512(w Walk) int
-func treeLeafSqDiffF32AVX512(w Walk) int
-func treeReachesSqDiffF32AVX512(w Walk) int
-func treeRankLeafSqDiffF32AVX512(w Walk)
-func treeGapsAbsDiffF32AVX512(w Walk) int
-func treeLeafAbsDiffF32AVX512(w Walk) int
-func treeReachesAbsDiffF32AVX512(w Walk) int
-func treeRankLeafAbsDiffF32AVX512(w Walk)
-func treeGapsMaxDiffF32AVX512(w Walk) int
-func treeLeafMaxDiffF32AVX512(w Walk) int
-func treeReachesMaxDiffF32AVX512(w Walk) int
-func treeRankLeafMaxDiffF32AVX512(w Walk)
+func treeGapsSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
 func tileProductF64AVX512(b Block)
 func dotProductF64AVX512(b Block)
 func pairsProductF64AVX512(b Block)
@@ -311,18 +311,18 @@ func rankF64AVX512(s Sheet, places, base int)
 func rankShallowF64AVX512(s Sheet, places, base, depth int)
 func classifyF64AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX512(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF64AVX512(w Walk) int
-func treeLeafSqDiffF64AVX512(w Walk) int
-func treeReachesSqDiffF64AVX512(w Walk) int
-func treeRankLeafSqDiffF64AVX512(w Walk)
-func treeGapsAbsDiffF64AVX512(w Walk) int
-func treeLeafAbsDiffF64AVX512(w Walk) int
-func treeReachesAbsDiffF64AVX512(w Walk) int
-func treeRankLeafAbsDiffF64AVX512(w Walk)
-func treeGapsMaxDiffF64AVX512(w Walk) int
-func treeLeafMaxDiffF64AVX512(w Walk) int
-func treeReachesMaxDiffF64AVX512(w Walk) int
-func treeRankLeafMaxDiffF64AVX512(w Walk)
+func treeGapsSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
 func tileProductI32AVX512(b Block)
 func dotProductI32AVX512(b Block)
 func tinyProductI32AVX512(b Block)

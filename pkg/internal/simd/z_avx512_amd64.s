@@ -35708,15 +35708,15 @@ DATA c29<>+48(SB)/8, $0x8000000080000000
 DATA c29<>+56(SB)/8, $0x8000000080000000
 GLOBL c29<>(SB), RODATA|NOPTR, $64
 
-// func treeGapsSqDiffF32AVX512(w Walk) int
+// func treeGapsSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeGapsSqDiffF32AVX512(SB), NOSPLIT, $0-96
-	MOVQ   w_Far+32(FP), AX
+TEXT ·treeGapsSqDiffF32AVX512(SB), NOSPLIT, $0-80
+	MOVQ   span+40(FP), AX
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
-	MOVQ   w_Queries+0(FP), CX
-	MOVQ   w_Points+8(FP), DX
-	MOVQ   w_Depth+40(FP), BX
+	MOVQ   queries+0(FP), CX
+	MOVQ   points+8(FP), DX
+	MOVQ   depth+32(FP), BX
 
 l1:
 	VBROADCASTSS (CX), Z2
@@ -35729,28 +35729,28 @@ l1:
 	VMINPS       Z4, Z5, Z4
 	VSUBPS       Z1, Z4, Z6
 	VFMADD231PS  Z6, Z6, Z0
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+128, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Z2
 	VMOVUPS      Z0, (AX)
 	VCMPPS       $0x12, Z2, Z0, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF32AVX512(w Walk) int
+// func treeLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeLeafSqDiffF32AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeLeafSqDiffF32AVX512(SB), NOSPLIT, $0-80
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   w_Queries+0(FP), AX
-	MOVQ   w_Points+8(FP), CX
-	MOVQ   w_Depth+40(FP), DX
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
 
 l1:
 	VBROADCASTSS (AX), Z2
@@ -35760,12 +35760,12 @@ l1:
 	VMOVUPS      64(CX), Z3
 	VSUBPS       Z3, Z2, Z4
 	VFMADD231PS  Z4, Z4, Z1
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Z2
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
@@ -35775,18 +35775,18 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x10, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesSqDiffF32AVX512(w Walk) int
+// func treeReachesSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeReachesSqDiffF32AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeReachesSqDiffF32AVX512(SB), NOSPLIT, $0-80
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
-	MOVQ   w_Queries+0(FP), AX
-	MOVQ   w_Points+8(FP), CX
-	MOVQ   w_Depth+40(FP), DX
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Z2
@@ -35798,17 +35798,17 @@ l1:
 	VMINPS       Z3, Z4, Z3
 	VSUBPS       Z1, Z3, Z5
 	VFMADD231PS  Z5, Z5, Z0
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+128, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+128, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSS (AX), Z2
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z3
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Z4
 	VCMPPS       $0x12, Z3, Z0, K1
 	VCMPPS       $0x11, Z4, Z2, K2
@@ -35816,16 +35816,16 @@ l1:
 	VCMPPS       $0x11, Z3, Z0, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafSqDiffF32AVX512(w Walk)
+// func treeRankLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeRankLeafSqDiffF32AVX512(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafSqDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c24<>+0(SB), Z0
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -35837,9 +35837,9 @@ l1:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Z11
@@ -35867,8 +35867,8 @@ l2:
 	VBROADCASTSS 28(SI), Z10
 	VSUBPS       Z11, Z10, Z12
 	VFMADD231PS  Z12, Z12, Z9
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Z2, (CX)
@@ -35891,20 +35891,20 @@ l2:
 	ADDQ         $+512, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z1
 	VCMPPS       $0x12, Z1, Z0, K1
 	KMOVQ        K1, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c24<>+0(SB), Z2
 	VMOVUPS      Z2, Z3
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -35932,8 +35932,8 @@ l6:
 	ADDQ         $+16, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Z4
 	VCMPPS       $0x12, Z1, Z0, K1
 	VCMPPS       $0x11, Z4, Z3, K2
@@ -35947,15 +35947,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+64, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -36009,20 +36009,22 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsAbsDiffF32AVX512(w Walk) int
+// func treeGapsAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeGapsAbsDiffF32AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeGapsAbsDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
-	MOVQ    w_Far+32(FP), AX
+	MOVQ    span+40(FP), AX
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
-	MOVQ    w_Queries+0(FP), CX
-	MOVQ    w_Points+8(FP), DX
-	MOVQ    w_Depth+40(FP), BX
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    depth+32(FP), BX
 
 l1:
 	VBROADCASTSS (CX), Z4
@@ -36036,30 +36038,30 @@ l1:
 	VSUBPS       Z3, Z6, Z8
 	VANDPS       Z0, Z8, Z8
 	VFMADD231PS  Z8, Z1, Z2
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+128, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Z4
 	VMOVUPS      Z2, (AX)
 	VCMPPS       $0x12, Z4, Z2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF32AVX512(w Walk) int
+// func treeLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VBROADCASTSS (AX), Z4
@@ -36071,12 +36073,12 @@ l1:
 	VSUBPS       Z5, Z4, Z6
 	VANDPS       Z0, Z6, Z6
 	VFMADD231PS  Z6, Z1, Z3
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Z4
 	VMOVUPS      Z2, (AX)
 	VMOVUPS      Z3, 64(AX)
@@ -36086,20 +36088,20 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x10, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesAbsDiffF32AVX512(w Walk) int
+// func treeReachesAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeReachesAbsDiffF32AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeReachesAbsDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Z4
@@ -36112,17 +36114,17 @@ l1:
 	VSUBPS       Z3, Z5, Z7
 	VANDPS       Z0, Z7, Z7
 	VFMADD231PS  Z7, Z1, Z2
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+128, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+128, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSS (AX), Z4
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z5
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Z6
 	VCMPPS       $0x12, Z5, Z2, K1
 	VCMPPS       $0x11, Z6, Z4, K2
@@ -36130,18 +36132,18 @@ l1:
 	VCMPPS       $0x11, Z5, Z2, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafAbsDiffF32AVX512(w Walk)
+// func treeRankLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeRankLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	VMOVUPS c24<>+0(SB), Z2
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -36153,9 +36155,9 @@ l1:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Z13
@@ -36191,8 +36193,8 @@ l2:
 	VSUBPS       Z13, Z12, Z14
 	VANDPS       Z0, Z14, Z14
 	VFMADD231PS  Z14, Z1, Z11
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Z4, (CX)
@@ -36215,20 +36217,20 @@ l2:
 	ADDQ         $+512, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z3
 	VCMPPS       $0x12, Z3, Z2, K1
 	KMOVQ        K1, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c24<>+0(SB), Z4
 	VMOVUPS      Z4, Z5
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -36256,8 +36258,8 @@ l6:
 	ADDQ         $+16, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Z6
 	VCMPPS       $0x12, Z3, Z2, K1
 	VCMPPS       $0x11, Z6, Z5, K2
@@ -36271,15 +36273,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+64, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -36333,19 +36335,21 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsMaxDiffF32AVX512(w Walk) int
+// func treeGapsMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeGapsMaxDiffF32AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeGapsMaxDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
-	MOVQ    w_Far+32(FP), AX
+	MOVQ    span+40(FP), AX
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
-	MOVQ    w_Queries+0(FP), CX
-	MOVQ    w_Points+8(FP), DX
-	MOVQ    w_Depth+40(FP), BX
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    depth+32(FP), BX
 
 l1:
 	VBROADCASTSS (CX), Z3
@@ -36359,29 +36363,29 @@ l1:
 	VSUBPS       Z2, Z5, Z7
 	VANDPS       Z0, Z7, Z7
 	VPMAXSD      Z7, Z1, Z1
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+128, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Z3
 	VMOVUPS      Z1, (AX)
 	VCMPPS       $0x12, Z3, Z1, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF32AVX512(w Walk) int
+// func treeLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VBROADCASTSS (AX), Z3
@@ -36393,12 +36397,12 @@ l1:
 	VSUBPS       Z4, Z3, Z5
 	VANDPS       Z0, Z5, Z5
 	VPMAXSD      Z5, Z2, Z2
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSS (CX), Z3
 	VMOVUPS      Z1, (AX)
 	VMOVUPS      Z2, 64(AX)
@@ -36408,19 +36412,19 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x10, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesMaxDiffF32AVX512(w Walk) int
+// func treeReachesMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeReachesMaxDiffF32AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeReachesMaxDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Z3
@@ -36433,17 +36437,17 @@ l1:
 	VSUBPS       Z2, Z4, Z6
 	VANDPS       Z0, Z6, Z6
 	VPMAXSD      Z6, Z1, Z1
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+128, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+128, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSS (AX), Z3
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z4
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Z5
 	VCMPPS       $0x12, Z4, Z1, K1
 	VCMPPS       $0x11, Z5, Z3, K2
@@ -36451,17 +36455,17 @@ l1:
 	VCMPPS       $0x11, Z4, Z1, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafMaxDiffF32AVX512(w Walk)
+// func treeRankLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeRankLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c24<>+0(SB), Z1
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -36473,9 +36477,9 @@ l1:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Z12
@@ -36511,8 +36515,8 @@ l2:
 	VSUBPS       Z12, Z11, Z13
 	VANDPS       Z0, Z13, Z13
 	VPMAXSD      Z13, Z10, Z10
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Z3, (CX)
@@ -36535,20 +36539,20 @@ l2:
 	ADDQ         $+512, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z2
 	VCMPPS       $0x12, Z2, Z1, K1
 	KMOVQ        K1, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c24<>+0(SB), Z3
 	VMOVUPS      Z3, Z4
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -36576,8 +36580,8 @@ l6:
 	ADDQ         $+16, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Z5
 	VCMPPS       $0x12, Z2, Z1, K1
 	VCMPPS       $0x11, Z5, Z4, K2
@@ -36591,15 +36595,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+64, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -36653,6 +36657,8 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
@@ -73788,16 +73794,16 @@ l2:
 	VZEROUPPER
 	RET
 
-// func treeGapsSqDiffF64AVX512(w Walk) int
+// func treeGapsSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeGapsSqDiffF64AVX512(SB), NOSPLIT, $0-96
-	MOVQ   w_Far+32(FP), AX
+TEXT ·treeGapsSqDiffF64AVX512(SB), NOSPLIT, $0-80
+	MOVQ   span+40(FP), AX
 	VXORPS X2, X2, X2
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   w_Queries+0(FP), CX
-	MOVQ   w_Points+8(FP), DX
-	MOVQ   w_Depth+40(FP), BX
+	MOVQ   queries+0(FP), CX
+	MOVQ   points+8(FP), DX
+	MOVQ   depth+32(FP), BX
 
 l1:
 	VBROADCASTSD (CX), Z3
@@ -73818,12 +73824,12 @@ l1:
 	VMINPD       Z5, Z6, Z5
 	VSUBPD       Z2, Z5, Z7
 	VFMADD231PD  Z7, Z7, Z1
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+256, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Z3
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
@@ -73833,20 +73839,20 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF64AVX512(w Walk) int
+// func treeLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeLeafSqDiffF64AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeLeafSqDiffF64AVX512(SB), NOSPLIT, $0-80
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   w_Queries+0(FP), AX
-	MOVQ   w_Points+8(FP), CX
-	MOVQ   w_Depth+40(FP), DX
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
 
 l1:
 	VBROADCASTSD (AX), Z4
@@ -73862,12 +73868,12 @@ l1:
 	VMOVUPS      192(CX), Z5
 	VSUBPD       Z5, Z4, Z6
 	VFMADD231PD  Z6, Z6, Z3
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Z4
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
@@ -73887,18 +73893,18 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesSqDiffF64AVX512(w Walk) int
+// func treeReachesSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeReachesSqDiffF64AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeReachesSqDiffF64AVX512(SB), NOSPLIT, $0-80
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
-	MOVQ   w_Queries+0(FP), AX
-	MOVQ   w_Points+8(FP), CX
-	MOVQ   w_Depth+40(FP), DX
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Z2
@@ -73910,17 +73916,17 @@ l1:
 	VMINPD       Z3, Z4, Z3
 	VSUBPD       Z1, Z3, Z5
 	VFMADD231PD  Z5, Z5, Z0
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+256, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSD (AX), Z2
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z3
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Z4
 	VCMPPD       $0x12, Z3, Z0, K1
 	VCMPPD       $0x11, Z4, Z2, K2
@@ -73928,16 +73934,16 @@ l1:
 	VCMPPD       $0x11, Z3, Z0, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafSqDiffF64AVX512(w Walk)
+// func treeRankLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeRankLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafSqDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c64<>+0(SB), Z0
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -73949,9 +73955,9 @@ l1:
 	VXORPS X7, X7, X7
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Z11
@@ -73979,8 +73985,8 @@ l2:
 	VBROADCASTSD 56(SI), Z10
 	VSUBPD       Z11, Z10, Z12
 	VFMADD231PD  Z12, Z12, Z9
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Z2, (CX)
@@ -74003,20 +74009,20 @@ l2:
 	ADDQ         $+512, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z1
 	VCMPPD       $0x12, Z1, Z0, K1
 	KMOVQ        K1, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c64<>+0(SB), Z2
 	VMOVUPS      Z2, Z3
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -74044,8 +74050,8 @@ l6:
 	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Z4
 	VCMPPD       $0x12, Z1, Z0, K1
 	VCMPPD       $0x11, Z4, Z3, K2
@@ -74059,15 +74065,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+64, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -74121,21 +74127,23 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsAbsDiffF64AVX512(w Walk) int
+// func treeGapsAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeGapsAbsDiffF64AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeGapsAbsDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
-	MOVQ    w_Far+32(FP), AX
+	MOVQ    span+40(FP), AX
 	VXORPS  X4, X4, X4
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    w_Queries+0(FP), CX
-	MOVQ    w_Points+8(FP), DX
-	MOVQ    w_Depth+40(FP), BX
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    depth+32(FP), BX
 
 l1:
 	VBROADCASTSD (CX), Z5
@@ -74158,12 +74166,12 @@ l1:
 	VSUBPD       Z4, Z7, Z9
 	VANDPD       Z0, Z9, Z9
 	VFMADD231PD  Z9, Z1, Z3
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+256, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Z5
 	VMOVUPS      Z2, (AX)
 	VMOVUPS      Z3, 64(AX)
@@ -74173,22 +74181,22 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF64AVX512(w Walk) int
+// func treeLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VBROADCASTSD (AX), Z6
@@ -74208,12 +74216,12 @@ l1:
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VFMADD231PD  Z8, Z1, Z5
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Z6
 	VMOVUPS      Z2, (AX)
 	VMOVUPS      Z3, 64(AX)
@@ -74233,20 +74241,20 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesAbsDiffF64AVX512(w Walk) int
+// func treeReachesAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeReachesAbsDiffF64AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeReachesAbsDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Z4
@@ -74259,17 +74267,17 @@ l1:
 	VSUBPD       Z3, Z5, Z7
 	VANDPD       Z0, Z7, Z7
 	VFMADD231PD  Z7, Z1, Z2
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+256, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSD (AX), Z4
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z5
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Z6
 	VCMPPD       $0x12, Z5, Z2, K1
 	VCMPPD       $0x11, Z6, Z4, K2
@@ -74277,18 +74285,18 @@ l1:
 	VCMPPD       $0x11, Z5, Z2, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafAbsDiffF64AVX512(w Walk)
+// func treeRankLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeRankLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
 	VMOVUPS c64<>+0(SB), Z2
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -74300,9 +74308,9 @@ l1:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Z13
@@ -74338,8 +74346,8 @@ l2:
 	VSUBPD       Z13, Z12, Z14
 	VANDPD       Z0, Z14, Z14
 	VFMADD231PD  Z14, Z1, Z11
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Z4, (CX)
@@ -74362,20 +74370,20 @@ l2:
 	ADDQ         $+512, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z3
 	VCMPPD       $0x12, Z3, Z2, K1
 	KMOVQ        K1, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c64<>+0(SB), Z4
 	VMOVUPS      Z4, Z5
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -74403,8 +74411,8 @@ l6:
 	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Z6
 	VCMPPD       $0x12, Z3, Z2, K1
 	VCMPPD       $0x11, Z6, Z5, K2
@@ -74418,15 +74426,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+64, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -74480,20 +74488,22 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsMaxDiffF64AVX512(w Walk) int
+// func treeGapsMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeGapsMaxDiffF64AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeGapsMaxDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
-	MOVQ    w_Far+32(FP), AX
+	MOVQ    span+40(FP), AX
 	VXORPS  X3, X3, X3
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	MOVQ    w_Queries+0(FP), CX
-	MOVQ    w_Points+8(FP), DX
-	MOVQ    w_Depth+40(FP), BX
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    depth+32(FP), BX
 
 l1:
 	VBROADCASTSD (CX), Z4
@@ -74516,12 +74526,12 @@ l1:
 	VSUBPD       Z3, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VPMAXSQ      Z8, Z2, Z2
-	ADDQ         w_QueryRow+16(FP), CX
+	ADDQ         queryRow+16(FP), CX
 	ADDQ         $+256, DX
 	DECQ         BX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Z4
 	VMOVUPS      Z1, (AX)
 	VMOVUPS      Z2, 64(AX)
@@ -74531,21 +74541,21 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF64AVX512(w Walk) int
+// func treeLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VBROADCASTSD (AX), Z5
@@ -74565,12 +74575,12 @@ l1:
 	VSUBPD       Z6, Z5, Z7
 	VANDPD       Z0, Z7, Z7
 	VPMAXSQ      Z7, Z4, Z4
-	ADDQ         w_QueryRow+16(FP), AX
-	ADDQ         w_PointRow+24(FP), CX
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Scores+72(FP), AX
-	MOVQ         w_Limit+56(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
 	VBROADCASTSD (CX), Z5
 	VMOVUPS      Z1, (AX)
 	VMOVUPS      Z2, 64(AX)
@@ -74590,19 +74600,19 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesMaxDiffF64AVX512(w Walk) int
+// func treeReachesMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeReachesMaxDiffF64AVX512(SB), NOSPLIT, $0-96
+TEXT ·treeReachesMaxDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
-	MOVQ    w_Queries+0(FP), AX
-	MOVQ    w_Points+8(FP), CX
-	MOVQ    w_Depth+40(FP), DX
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
 
 l1:
 	VMOVUPS      (AX), Z3
@@ -74615,17 +74625,17 @@ l1:
 	VSUBPD       Z2, Z4, Z6
 	VANDPD       Z0, Z6, Z6
 	VPMAXSQ      Z6, Z1, Z1
-	ADDQ         w_QueryRow+16(FP), AX
+	ADDQ         queryRow+16(FP), AX
 	ADDQ         $+256, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Depth+40(FP), AX
+	MOVQ         depth+32(FP), AX
 	IMUL3Q       $+256, AX, AX
-	ADDQ         w_Points+8(FP), AX
+	ADDQ         points+8(FP), AX
 	VBROADCASTSD (AX), Z3
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z4
-	MOVQ         w_LimitIndex+64(FP), AX
+	MOVQ         limitIndex+56(FP), AX
 	VMOVUPS      (AX), Z5
 	VCMPPD       $0x12, Z4, Z1, K1
 	VCMPPD       $0x11, Z5, Z3, K2
@@ -74633,17 +74643,17 @@ l1:
 	VCMPPD       $0x11, Z4, Z1, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+88(FP)
+	MOVQ         AX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafMaxDiffF64AVX512(w Walk)
+// func treeRankLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeRankLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c64<>+0(SB), Z1
-	MOVQ    w_Points+8(FP), AX
-	MOVQ    w_Tile+80(FP), CX
+	MOVQ    points+8(FP), AX
+	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -74655,9 +74665,9 @@ l1:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
-	MOVQ   w_Queries+0(FP), BX
+	MOVQ   queries+0(FP), BX
 	MOVQ   AX, SI
-	MOVQ   w_Depth+40(FP), DI
+	MOVQ   depth+32(FP), DI
 
 l2:
 	VMOVUPS      (BX), Z12
@@ -74693,8 +74703,8 @@ l2:
 	VSUBPD       Z12, Z11, Z13
 	VANDPD       Z0, Z13, Z13
 	VPMAXSQ      Z13, Z10, Z10
-	ADDQ         w_QueryRow+16(FP), BX
-	ADDQ         w_PointRow+24(FP), SI
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
 	VMOVUPS      Z3, (CX)
@@ -74717,20 +74727,20 @@ l2:
 	ADDQ         $+512, CX
 	DECQ         DX
 	JNE          l1
-	MOVQ         w_Limit+56(FP), AX
+	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Z2
 	VCMPPD       $0x12, Z2, Z1, K1
 	KMOVQ        K1, AX
 	CMPQ         AX, $+0
 	JEQ          l3
-	CMPQ         w_Places+48(FP), $+1
+	CMPQ         span+40(FP), $+1
 	JGT          l5
 	VMOVUPS      c64<>+0(SB), Z3
 	VMOVUPS      Z3, Z4
-	MOVQ         w_Tile+80(FP), AX
-	MOVQ         w_Depth+40(FP), CX
-	IMULQ        w_PointRow+24(FP), CX
-	ADDQ         w_Points+8(FP), CX
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
 	MOVQ         $+8, DX
 
 l6:
@@ -74758,8 +74768,8 @@ l6:
 	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l6
-	MOVQ         w_Limit+56(FP), AX
-	MOVQ         w_LimitIndex+64(FP), CX
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
 	VMOVUPS      (CX), Z5
 	VCMPPD       $0x12, Z2, Z1, K1
 	VCMPPD       $0x11, Z5, Z4, K2
@@ -74773,15 +74783,15 @@ l6:
 	JMP          l4
 
 l5:
-	MOVQ   w_Limit+56(FP), AX
-	MOVQ   w_LimitIndex+64(FP), CX
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
 	MOVQ   $+1, DX
-	SUBQ   w_Places+48(FP), DX
+	SUBQ   span+40(FP), DX
 	IMUL3Q $+64, DX, DX
-	MOVQ   w_Tile+80(FP), BX
-	MOVQ   w_Depth+40(FP), SI
-	IMULQ  w_PointRow+24(FP), SI
-	ADDQ   w_Points+8(FP), SI
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
 	MOVQ   $+32, DI
 
 l7:
@@ -74835,6 +74845,8 @@ l8:
 
 l4:
 l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+72(FP)
 	VZEROUPPER
 	RET
 

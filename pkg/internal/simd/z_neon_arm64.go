@@ -282,18 +282,18 @@ func rankF32NEON(s Sheet, places, base int)
 func rankShallowF32NEON(s Sheet, places, base, depth int)
 func classifyF32NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32NEON(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF32NEON(w Walk) int
-func treeLeafSqDiffF32NEON(w Walk) int
-func treeReachesSqDiffF32NEON(w Walk) int
-func treeRankLeafSqDiffF32NEON(w Walk)
-func treeGapsAbsDiffF32NEON(w Walk) int
-func treeLeafAbsDiffF32NEON(w Walk) int
-func treeReachesAbsDiffF32NEON(w Walk) int
-func treeRankLeafAbsDiffF32NEON(w Walk)
-func treeGapsMaxDiffF32NEON(w Walk) int
-func treeLeafMaxDiffF32NEON(w Walk) int
-func treeReachesMaxDiffF32NEON(w Walk) int
-func treeRankLeafMaxDiffF32NEON(w Walk)
+func treeGapsSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
 func tileProductF64NEON(b Block)
 func dotProductF64NEON(b Block)
 func pairsProductF64NEON(b Block)
@@ -344,18 +344,18 @@ func rankF64NEON(s Sheet, places, base int)
 func rankShallowF64NEON(s Sheet, places, base, depth int)
 func classifyF64NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64NEON(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF64NEON(w Walk) int
-func treeLeafSqDiffF64NEON(w Walk) int
-func treeReachesSqDiffF64NEON(w Walk) int
-func treeRankLeafSqDiffF64NEON(w Walk)
-func treeGapsAbsDiffF64NEON(w Walk) int
-func treeLeafAbsDiffF64NEON(w Walk) int
-func treeReachesAbsDiffF64NEON(w Walk) int
-func treeRankLeafAbsDiffF64NEON(w Walk)
-func treeGapsMaxDiffF64NEON(w Walk) int
-func treeLeafMaxDiffF64NEON(w Walk) int
-func treeReachesMaxDiffF64NEON(w Walk) int
-func treeRankLeafMaxDiffF64NEON(w Walk)
+func treeGapsSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeReachesMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeRankLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
 func tileProductI32NEON(b Block)
 func dotProductI32NEON(b Block)
 func tinyProductI32NEON(b Block)

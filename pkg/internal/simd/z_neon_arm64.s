@@ -47555,19 +47555,19 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·treeGapsSqDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeGapsSqDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
-	MOVD w_Far+32(FP), R0
+	MOVD span+40(FP), R0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD w_Queries+0(FP), R1
-	MOVD w_Points+8(FP), R2
-	MOVD w_Depth+40(FP), R3
-	MOVD w_QueryRow+16(FP), R4
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
 l1:
 	VLD1R (R1), [V5.S4]
 	FMOVS (R1)(R0), F6
@@ -47608,8 +47608,8 @@ l1:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V5.S4]
 	FSTPQ (F0, F1), (R0)
 	FSTPQ (F2, F3), 32(R0)
@@ -47635,10 +47635,10 @@ l1:
 	FMOVD F7, R1
 	LSL $12, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeLeafSqDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeLeafSqDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	WORD $0x6f00e400 // movi v0.2d, #0x0
@@ -47649,11 +47649,11 @@ TEXT ·treeLeafSqDiffF32NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
-	MOVD w_PointRow+24(FP), R4
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+	MOVD pointRow+24(FP), R4
 l1:
 	VLD1R (R0), [V8.S4]
 	FMOVQ (R1), F9
@@ -47684,8 +47684,8 @@ l1:
 	ADD R4, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V8.S4]
 	FSTPQ (F0, F1), (R0)
 	FSTPQ (F2, F3), 32(R0)
@@ -47737,18 +47737,18 @@ l1:
 	FMOVD F10, R1
 	LSL $28, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeReachesSqDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeReachesSqDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
 l1:
 	FMOVQ (R0), F2
 	VLD1R (R1), [V3.S4]
@@ -47764,14 +47764,14 @@ l1:
 	ADD $128, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Depth+40(FP), R0
+	MOVD depth+32(FP), R0
 	LSL $7, R0, R0
-	MOVD w_Points+8(FP), R1
+	MOVD points+8(FP), R1
 	ADD R1, R0, R0
 	VLD1R (R0), [V2.S4]
-	MOVD w_Limit+56(FP), R0
+	MOVD limit+48(FP), R0
 	FMOVQ (R0), F3
-	MOVD w_LimitIndex+64(FP), R0
+	MOVD limitIndex+56(FP), R0
 	FMOVQ (R0), F4
 	WORD $0x6e20e465 // fcmge v5.4s, v3.4s, v0.4s
 	WORD $0x6ea2e486 // fcmgt v6.4s, v4.4s, v2.4s
@@ -47781,15 +47781,15 @@ l1:
 	WORD $0x4e251fe8 // and v8.16b, v31.16b, v5.16b
 	WORD $0x6e303908 // uaddlv h8, v8.16b
 	FMOVD F8, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeRankLeafSqDiffF32NEON(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafSqDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ 384(R0), F0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Tile+80(FP), R2
+	MOVD points+8(FP), R1
+	MOVD scores+64(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -47800,11 +47800,11 @@ l1:
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	MOVD w_Queries+0(FP), R4
+	MOVD queries+0(FP), R4
 	MOVD R1, R5
-	MOVD w_Depth+40(FP), R6
-	MOVD w_QueryRow+16(FP), R7
-	MOVD w_PointRow+24(FP), R8
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
 l2:
 	FMOVQ (R4), F11
 	VLD1R (R5), [V10.S4]
@@ -47862,23 +47862,23 @@ l2:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Limit+56(FP), R1
+	MOVD limit+48(FP), R1
 	FMOVQ (R1), F1
 	WORD $0x6e20e422 // fcmge v2.4s, v1.4s, v0.4s
 	WORD $0x4e221fe3 // and v3.16b, v31.16b, v2.16b
 	WORD $0x6e303863 // uaddlv h3, v3.16b
 	FMOVD F3, R1
 	CBZ R1, l3
-	MOVD w_Places+48(FP), R1
+	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
 	FMOVQ 384(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
-	MOVD w_Tile+80(FP), R0
-	MOVD w_Depth+40(FP), R1
-	MOVD w_PointRow+24(FP), R2
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
 	MUL R2, R1, R1
-	MOVD w_Points+8(FP), R2
+	MOVD points+8(FP), R2
 	ADD R2, R1, R1
 	MOVD $8, R2
 l6:
@@ -47909,8 +47909,8 @@ l6:
 	ADD $16, R1, R1
 	SUBS $1, R2, R2
 	BNE l6
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	FMOVQ (R1), F5
 	WORD $0x6e20e426 // fcmge v6.4s, v1.4s, v0.4s
 	WORD $0x6ea4e4a7 // fcmgt v7.4s, v5.4s, v4.4s
@@ -47923,17 +47923,17 @@ l6:
 	FMOVQ F5, (R1)
 	B l4
 l5:
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	MOVD $1, R2
-	MOVD w_Places+48(FP), R3
+	MOVD span+40(FP), R3
 	SUB R3, R2, R2
 	LSL $4, R2, R2
-	MOVD w_Tile+80(FP), R3
-	MOVD w_Depth+40(FP), R4
-	MOVD w_PointRow+24(FP), R5
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
 	MUL R5, R4, R4
-	MOVD w_Points+8(FP), R5
+	MOVD points+8(FP), R5
 	ADD R5, R4, R4
 	MOVD $32, R5
 l7:
@@ -47985,22 +47985,24 @@ l8:
 	BNE l7
 l4:
 l3:
+	MOVD $0, R0
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeGapsAbsDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeGapsAbsDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
-	MOVD w_Far+32(FP), R0
+	MOVD span+40(FP), R0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD w_Queries+0(FP), R1
-	MOVD w_Points+8(FP), R2
-	MOVD w_Depth+40(FP), R3
-	MOVD w_QueryRow+16(FP), R4
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
 l1:
 	VLD1R (R1), [V7.S4]
 	FMOVS (R1)(R0), F8
@@ -48041,8 +48043,8 @@ l1:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V7.S4]
 	FSTPQ (F2, F3), (R0)
 	FSTPQ (F4, F5), 32(R0)
@@ -48068,10 +48070,10 @@ l1:
 	FMOVD F9, R1
 	LSL $12, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeLeafAbsDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeLeafAbsDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
@@ -48083,11 +48085,11 @@ TEXT ·treeLeafAbsDiffF32NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
-	MOVD w_PointRow+24(FP), R4
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+	MOVD pointRow+24(FP), R4
 l1:
 	VLD1R (R0), [V10.S4]
 	FMOVQ (R1), F11
@@ -48118,8 +48120,8 @@ l1:
 	ADD R4, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V10.S4]
 	FSTPQ (F2, F3), (R0)
 	FSTPQ (F4, F5), 32(R0)
@@ -48171,19 +48173,19 @@ l1:
 	FMOVD F12, R1
 	LSL $28, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeReachesAbsDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeReachesAbsDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
 l1:
 	FMOVQ (R0), F4
 	VLD1R (R1), [V5.S4]
@@ -48199,14 +48201,14 @@ l1:
 	ADD $128, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Depth+40(FP), R0
+	MOVD depth+32(FP), R0
 	LSL $7, R0, R0
-	MOVD w_Points+8(FP), R1
+	MOVD points+8(FP), R1
 	ADD R1, R0, R0
 	VLD1R (R0), [V4.S4]
-	MOVD w_Limit+56(FP), R0
+	MOVD limit+48(FP), R0
 	FMOVQ (R0), F5
-	MOVD w_LimitIndex+64(FP), R0
+	MOVD limitIndex+56(FP), R0
 	FMOVQ (R0), F6
 	WORD $0x6e22e4a7 // fcmge v7.4s, v5.4s, v2.4s
 	WORD $0x6ea4e4c8 // fcmgt v8.4s, v6.4s, v4.4s
@@ -48216,16 +48218,16 @@ l1:
 	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
 	WORD $0x6e30394a // uaddlv h10, v10.16b
 	FMOVD F10, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeRankLeafAbsDiffF32NEON(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafAbsDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
 	FMOVQ 384(R0), F2
-	MOVD w_Points+8(FP), R1
-	MOVD w_Tile+80(FP), R2
+	MOVD points+8(FP), R1
+	MOVD scores+64(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e404 // movi v4.2d, #0x0
@@ -48236,11 +48238,11 @@ l1:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD w_Queries+0(FP), R4
+	MOVD queries+0(FP), R4
 	MOVD R1, R5
-	MOVD w_Depth+40(FP), R6
-	MOVD w_QueryRow+16(FP), R7
-	MOVD w_PointRow+24(FP), R8
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
 l2:
 	FMOVQ (R4), F13
 	VLD1R (R5), [V12.S4]
@@ -48298,23 +48300,23 @@ l2:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Limit+56(FP), R1
+	MOVD limit+48(FP), R1
 	FMOVQ (R1), F3
 	WORD $0x6e22e464 // fcmge v4.4s, v3.4s, v2.4s
 	WORD $0x4e241fe5 // and v5.16b, v31.16b, v4.16b
 	WORD $0x6e3038a5 // uaddlv h5, v5.16b
 	FMOVD F5, R1
 	CBZ R1, l3
-	MOVD w_Places+48(FP), R1
+	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
 	FMOVQ 384(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
-	MOVD w_Tile+80(FP), R0
-	MOVD w_Depth+40(FP), R1
-	MOVD w_PointRow+24(FP), R2
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
 	MUL R2, R1, R1
-	MOVD w_Points+8(FP), R2
+	MOVD points+8(FP), R2
 	ADD R2, R1, R1
 	MOVD $8, R2
 l6:
@@ -48345,8 +48347,8 @@ l6:
 	ADD $16, R1, R1
 	SUBS $1, R2, R2
 	BNE l6
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	FMOVQ (R1), F7
 	WORD $0x6e22e468 // fcmge v8.4s, v3.4s, v2.4s
 	WORD $0x6ea6e4e9 // fcmgt v9.4s, v7.4s, v6.4s
@@ -48359,17 +48361,17 @@ l6:
 	FMOVQ F7, (R1)
 	B l4
 l5:
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	MOVD $1, R2
-	MOVD w_Places+48(FP), R3
+	MOVD span+40(FP), R3
 	SUB R3, R2, R2
 	LSL $4, R2, R2
-	MOVD w_Tile+80(FP), R3
-	MOVD w_Depth+40(FP), R4
-	MOVD w_PointRow+24(FP), R5
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
 	MUL R5, R4, R4
-	MOVD w_Points+8(FP), R5
+	MOVD points+8(FP), R5
 	ADD R5, R4, R4
 	MOVD $32, R5
 l7:
@@ -48421,22 +48423,24 @@ l8:
 	BNE l7
 l4:
 l3:
+	MOVD $0, R0
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeGapsMaxDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeGapsMaxDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
-	MOVD w_Far+32(FP), R0
+	MOVD span+40(FP), R0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD w_Queries+0(FP), R1
-	MOVD w_Points+8(FP), R2
-	MOVD w_Depth+40(FP), R3
-	MOVD w_QueryRow+16(FP), R4
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
 l1:
 	VLD1R (R1), [V6.S4]
 	FMOVS (R1)(R0), F7
@@ -48477,8 +48481,8 @@ l1:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V6.S4]
 	FSTPQ (F1, F2), (R0)
 	FSTPQ (F3, F4), 32(R0)
@@ -48504,10 +48508,10 @@ l1:
 	FMOVD F8, R1
 	LSL $12, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeLeafMaxDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeLeafMaxDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
@@ -48519,11 +48523,11 @@ TEXT ·treeLeafMaxDiffF32NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
-	MOVD w_PointRow+24(FP), R4
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+	MOVD pointRow+24(FP), R4
 l1:
 	VLD1R (R0), [V9.S4]
 	FMOVQ (R1), F10
@@ -48554,8 +48558,8 @@ l1:
 	ADD R4, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V9.S4]
 	FSTPQ (F1, F2), (R0)
 	FSTPQ (F3, F4), 32(R0)
@@ -48607,19 +48611,19 @@ l1:
 	FMOVD F11, R1
 	LSL $28, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeReachesMaxDiffF32NEON(SB), NOSPLIT, $0-96
+TEXT ·treeReachesMaxDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
 l1:
 	FMOVQ (R0), F3
 	VLD1R (R1), [V4.S4]
@@ -48635,14 +48639,14 @@ l1:
 	ADD $128, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Depth+40(FP), R0
+	MOVD depth+32(FP), R0
 	LSL $7, R0, R0
-	MOVD w_Points+8(FP), R1
+	MOVD points+8(FP), R1
 	ADD R1, R0, R0
 	VLD1R (R0), [V3.S4]
-	MOVD w_Limit+56(FP), R0
+	MOVD limit+48(FP), R0
 	FMOVQ (R0), F4
-	MOVD w_LimitIndex+64(FP), R0
+	MOVD limitIndex+56(FP), R0
 	FMOVQ (R0), F5
 	WORD $0x6e21e486 // fcmge v6.4s, v4.4s, v1.4s
 	WORD $0x6ea3e4a7 // fcmgt v7.4s, v5.4s, v3.4s
@@ -48652,16 +48656,16 @@ l1:
 	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
 	WORD $0x6e303929 // uaddlv h9, v9.16b
 	FMOVD F9, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeRankLeafMaxDiffF32NEON(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafMaxDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
 	FMOVQ 384(R0), F1
-	MOVD w_Points+8(FP), R1
-	MOVD w_Tile+80(FP), R2
+	MOVD points+8(FP), R1
+	MOVD scores+64(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
@@ -48672,11 +48676,11 @@ l1:
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
-	MOVD w_Queries+0(FP), R4
+	MOVD queries+0(FP), R4
 	MOVD R1, R5
-	MOVD w_Depth+40(FP), R6
-	MOVD w_QueryRow+16(FP), R7
-	MOVD w_PointRow+24(FP), R8
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
 l2:
 	FMOVQ (R4), F12
 	VLD1R (R5), [V11.S4]
@@ -48734,23 +48738,23 @@ l2:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Limit+56(FP), R1
+	MOVD limit+48(FP), R1
 	FMOVQ (R1), F2
 	WORD $0x6e21e443 // fcmge v3.4s, v2.4s, v1.4s
 	WORD $0x4e231fe4 // and v4.16b, v31.16b, v3.16b
 	WORD $0x6e303884 // uaddlv h4, v4.16b
 	FMOVD F4, R1
 	CBZ R1, l3
-	MOVD w_Places+48(FP), R1
+	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
 	FMOVQ 384(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
-	MOVD w_Tile+80(FP), R0
-	MOVD w_Depth+40(FP), R1
-	MOVD w_PointRow+24(FP), R2
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
 	MUL R2, R1, R1
-	MOVD w_Points+8(FP), R2
+	MOVD points+8(FP), R2
 	ADD R2, R1, R1
 	MOVD $8, R2
 l6:
@@ -48781,8 +48785,8 @@ l6:
 	ADD $16, R1, R1
 	SUBS $1, R2, R2
 	BNE l6
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	FMOVQ (R1), F6
 	WORD $0x6e21e447 // fcmge v7.4s, v2.4s, v1.4s
 	WORD $0x6ea5e4c8 // fcmgt v8.4s, v6.4s, v5.4s
@@ -48795,17 +48799,17 @@ l6:
 	FMOVQ F6, (R1)
 	B l4
 l5:
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	MOVD $1, R2
-	MOVD w_Places+48(FP), R3
+	MOVD span+40(FP), R3
 	SUB R3, R2, R2
 	LSL $4, R2, R2
-	MOVD w_Tile+80(FP), R3
-	MOVD w_Depth+40(FP), R4
-	MOVD w_PointRow+24(FP), R5
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
 	MUL R5, R4, R4
-	MOVD w_Points+8(FP), R5
+	MOVD points+8(FP), R5
 	ADD R5, R4, R4
 	MOVD $32, R5
 l7:
@@ -48857,6 +48861,8 @@ l8:
 	BNE l7
 l4:
 l3:
+	MOVD $0, R0
+	MOVD R0, ret+72(FP)
 	RET
 
 TEXT ·tileProductF64NEON(SB), NOSPLIT, $0-184
@@ -89763,10 +89769,10 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·treeGapsSqDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeGapsSqDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
-	MOVD w_Far+32(FP), R0
+	MOVD span+40(FP), R0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
@@ -89776,10 +89782,10 @@ TEXT ·treeGapsSqDiffF64NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD w_Queries+0(FP), R1
-	MOVD w_Points+8(FP), R2
-	MOVD w_Depth+40(FP), R3
-	MOVD w_QueryRow+16(FP), R4
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
 l1:
 	VLD1R (R1), [V9.D2]
 	FMOVD (R1)(R0), F10
@@ -89852,8 +89858,8 @@ l1:
 	ADD $256, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V9.D2]
 	FSTPQ (F0, F1), (R0)
 	FSTPQ (F2, F3), 32(R0)
@@ -89905,10 +89911,10 @@ l1:
 	FMOVD F11, R1
 	LSL $14, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeLeafSqDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeLeafSqDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	WORD $0x6f00e400 // movi v0.2d, #0x0
@@ -89927,11 +89933,11 @@ TEXT ·treeLeafSqDiffF64NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
-	MOVD w_PointRow+24(FP), R4
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+	MOVD pointRow+24(FP), R4
 l1:
 	VLD1R (R0), [V16.D2]
 	FMOVQ (R1), F17
@@ -89986,8 +89992,8 @@ l1:
 	ADD R4, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V16.D2]
 	FSTPQ (F0, F1), (R0)
 	FSTPQ (F2, F3), 32(R0)
@@ -90091,18 +90097,18 @@ l1:
 	FMOVD F18, R1
 	LSL $30, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeReachesSqDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeReachesSqDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
 l1:
 	FMOVQ (R0), F2
 	VLD1R (R1), [V3.D2]
@@ -90118,14 +90124,14 @@ l1:
 	ADD $256, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Depth+40(FP), R0
+	MOVD depth+32(FP), R0
 	LSL $8, R0, R0
-	MOVD w_Points+8(FP), R1
+	MOVD points+8(FP), R1
 	ADD R1, R0, R0
 	VLD1R (R0), [V2.D2]
-	MOVD w_Limit+56(FP), R0
+	MOVD limit+48(FP), R0
 	FMOVQ (R0), F3
-	MOVD w_LimitIndex+64(FP), R0
+	MOVD limitIndex+56(FP), R0
 	FMOVQ (R0), F4
 	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
 	WORD $0x6ee2e486 // fcmgt v6.2d, v4.2d, v2.2d
@@ -90135,15 +90141,15 @@ l1:
 	WORD $0x4e251fe8 // and v8.16b, v31.16b, v5.16b
 	WORD $0x6e303908 // uaddlv h8, v8.16b
 	FMOVD F8, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeRankLeafSqDiffF64NEON(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafSqDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 1040(R0), F0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Tile+80(FP), R2
+	MOVD points+8(FP), R1
+	MOVD scores+64(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -90154,11 +90160,11 @@ l1:
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	MOVD w_Queries+0(FP), R4
+	MOVD queries+0(FP), R4
 	MOVD R1, R5
-	MOVD w_Depth+40(FP), R6
-	MOVD w_QueryRow+16(FP), R7
-	MOVD w_PointRow+24(FP), R8
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
 l2:
 	FMOVQ (R4), F11
 	VLD1R (R5), [V10.D2]
@@ -90216,23 +90222,23 @@ l2:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Limit+56(FP), R1
+	MOVD limit+48(FP), R1
 	FMOVQ (R1), F1
 	WORD $0x6e60e422 // fcmge v2.2d, v1.2d, v0.2d
 	WORD $0x4e221fe3 // and v3.16b, v31.16b, v2.16b
 	WORD $0x6e303863 // uaddlv h3, v3.16b
 	FMOVD F3, R1
 	CBZ R1, l3
-	MOVD w_Places+48(FP), R1
+	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
 	FMOVQ 1040(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
-	MOVD w_Tile+80(FP), R0
-	MOVD w_Depth+40(FP), R1
-	MOVD w_PointRow+24(FP), R2
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
 	MUL R2, R1, R1
-	MOVD w_Points+8(FP), R2
+	MOVD points+8(FP), R2
 	ADD R2, R1, R1
 	MOVD $8, R2
 l6:
@@ -90263,8 +90269,8 @@ l6:
 	ADD $32, R1, R1
 	SUBS $1, R2, R2
 	BNE l6
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	FMOVQ (R1), F5
 	WORD $0x6e60e426 // fcmge v6.2d, v1.2d, v0.2d
 	WORD $0x6ee4e4a7 // fcmgt v7.2d, v5.2d, v4.2d
@@ -90277,17 +90283,17 @@ l6:
 	FMOVQ F5, (R1)
 	B l4
 l5:
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	MOVD $1, R2
-	MOVD w_Places+48(FP), R3
+	MOVD span+40(FP), R3
 	SUB R3, R2, R2
 	LSL $4, R2, R2
-	MOVD w_Tile+80(FP), R3
-	MOVD w_Depth+40(FP), R4
-	MOVD w_PointRow+24(FP), R5
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
 	MUL R5, R4, R4
-	MOVD w_Points+8(FP), R5
+	MOVD points+8(FP), R5
 	ADD R5, R4, R4
 	MOVD $32, R5
 l7:
@@ -90339,13 +90345,15 @@ l8:
 	BNE l7
 l4:
 l3:
+	MOVD $0, R0
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeGapsAbsDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeGapsAbsDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
-	MOVD w_Far+32(FP), R0
+	MOVD span+40(FP), R0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
@@ -90355,10 +90363,10 @@ TEXT ·treeGapsAbsDiffF64NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	MOVD w_Queries+0(FP), R1
-	MOVD w_Points+8(FP), R2
-	MOVD w_Depth+40(FP), R3
-	MOVD w_QueryRow+16(FP), R4
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
 l1:
 	VLD1R (R1), [V11.D2]
 	FMOVD (R1)(R0), F12
@@ -90431,8 +90439,8 @@ l1:
 	ADD $256, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V11.D2]
 	FSTPQ (F2, F3), (R0)
 	FSTPQ (F4, F5), 32(R0)
@@ -90484,10 +90492,10 @@ l1:
 	FMOVD F13, R1
 	LSL $14, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeLeafAbsDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeLeafAbsDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
@@ -90507,11 +90515,11 @@ TEXT ·treeLeafAbsDiffF64NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6f00e411 // movi v17.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
-	MOVD w_PointRow+24(FP), R4
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+	MOVD pointRow+24(FP), R4
 l1:
 	VLD1R (R0), [V18.D2]
 	FMOVQ (R1), F19
@@ -90566,8 +90574,8 @@ l1:
 	ADD R4, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V18.D2]
 	FSTPQ (F2, F3), (R0)
 	FSTPQ (F4, F5), 32(R0)
@@ -90671,19 +90679,19 @@ l1:
 	FMOVD F20, R1
 	LSL $30, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeReachesAbsDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeReachesAbsDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
 l1:
 	FMOVQ (R0), F4
 	VLD1R (R1), [V5.D2]
@@ -90699,14 +90707,14 @@ l1:
 	ADD $256, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Depth+40(FP), R0
+	MOVD depth+32(FP), R0
 	LSL $8, R0, R0
-	MOVD w_Points+8(FP), R1
+	MOVD points+8(FP), R1
 	ADD R1, R0, R0
 	VLD1R (R0), [V4.D2]
-	MOVD w_Limit+56(FP), R0
+	MOVD limit+48(FP), R0
 	FMOVQ (R0), F5
-	MOVD w_LimitIndex+64(FP), R0
+	MOVD limitIndex+56(FP), R0
 	FMOVQ (R0), F6
 	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
 	WORD $0x6ee4e4c8 // fcmgt v8.2d, v6.2d, v4.2d
@@ -90716,16 +90724,16 @@ l1:
 	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
 	WORD $0x6e30394a // uaddlv h10, v10.16b
 	FMOVD F10, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeRankLeafAbsDiffF64NEON(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafAbsDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
 	FMOVQ 1040(R0), F2
-	MOVD w_Points+8(FP), R1
-	MOVD w_Tile+80(FP), R2
+	MOVD points+8(FP), R1
+	MOVD scores+64(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e404 // movi v4.2d, #0x0
@@ -90736,11 +90744,11 @@ l1:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD w_Queries+0(FP), R4
+	MOVD queries+0(FP), R4
 	MOVD R1, R5
-	MOVD w_Depth+40(FP), R6
-	MOVD w_QueryRow+16(FP), R7
-	MOVD w_PointRow+24(FP), R8
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
 l2:
 	FMOVQ (R4), F13
 	VLD1R (R5), [V12.D2]
@@ -90798,23 +90806,23 @@ l2:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Limit+56(FP), R1
+	MOVD limit+48(FP), R1
 	FMOVQ (R1), F3
 	WORD $0x6e62e464 // fcmge v4.2d, v3.2d, v2.2d
 	WORD $0x4e241fe5 // and v5.16b, v31.16b, v4.16b
 	WORD $0x6e3038a5 // uaddlv h5, v5.16b
 	FMOVD F5, R1
 	CBZ R1, l3
-	MOVD w_Places+48(FP), R1
+	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
 	FMOVQ 1040(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
-	MOVD w_Tile+80(FP), R0
-	MOVD w_Depth+40(FP), R1
-	MOVD w_PointRow+24(FP), R2
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
 	MUL R2, R1, R1
-	MOVD w_Points+8(FP), R2
+	MOVD points+8(FP), R2
 	ADD R2, R1, R1
 	MOVD $8, R2
 l6:
@@ -90845,8 +90853,8 @@ l6:
 	ADD $32, R1, R1
 	SUBS $1, R2, R2
 	BNE l6
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	FMOVQ (R1), F7
 	WORD $0x6e62e468 // fcmge v8.2d, v3.2d, v2.2d
 	WORD $0x6ee6e4e9 // fcmgt v9.2d, v7.2d, v6.2d
@@ -90859,17 +90867,17 @@ l6:
 	FMOVQ F7, (R1)
 	B l4
 l5:
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	MOVD $1, R2
-	MOVD w_Places+48(FP), R3
+	MOVD span+40(FP), R3
 	SUB R3, R2, R2
 	LSL $4, R2, R2
-	MOVD w_Tile+80(FP), R3
-	MOVD w_Depth+40(FP), R4
-	MOVD w_PointRow+24(FP), R5
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
 	MUL R5, R4, R4
-	MOVD w_Points+8(FP), R5
+	MOVD points+8(FP), R5
 	ADD R5, R4, R4
 	MOVD $32, R5
 l7:
@@ -90921,13 +90929,15 @@ l8:
 	BNE l7
 l4:
 l3:
+	MOVD $0, R0
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeGapsMaxDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeGapsMaxDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
-	MOVD w_Far+32(FP), R0
+	MOVD span+40(FP), R0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -90937,10 +90947,10 @@ TEXT ·treeGapsMaxDiffF64NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD w_Queries+0(FP), R1
-	MOVD w_Points+8(FP), R2
-	MOVD w_Depth+40(FP), R3
-	MOVD w_QueryRow+16(FP), R4
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
 l1:
 	VLD1R (R1), [V10.D2]
 	FMOVD (R1)(R0), F11
@@ -91013,8 +91023,8 @@ l1:
 	ADD $256, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V10.D2]
 	FSTPQ (F1, F2), (R0)
 	FSTPQ (F3, F4), 32(R0)
@@ -91066,10 +91076,10 @@ l1:
 	FMOVD F12, R1
 	LSL $14, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeLeafMaxDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeLeafMaxDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
@@ -91089,11 +91099,11 @@ TEXT ·treeLeafMaxDiffF64NEON(SB), NOSPLIT, $0-96
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6f00e410 // movi v16.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
-	MOVD w_PointRow+24(FP), R4
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+	MOVD pointRow+24(FP), R4
 l1:
 	VLD1R (R0), [V17.D2]
 	FMOVQ (R1), F18
@@ -91148,8 +91158,8 @@ l1:
 	ADD R4, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Scores+72(FP), R0
-	MOVD w_Limit+56(FP), R1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
 	VLD1R (R1), [V17.D2]
 	FSTPQ (F1, F2), (R0)
 	FSTPQ (F3, F4), 32(R0)
@@ -91253,19 +91263,19 @@ l1:
 	FMOVD F19, R1
 	LSL $30, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeReachesMaxDiffF64NEON(SB), NOSPLIT, $0-96
+TEXT ·treeReachesMaxDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD w_Queries+0(FP), R0
-	MOVD w_Points+8(FP), R1
-	MOVD w_Depth+40(FP), R2
-	MOVD w_QueryRow+16(FP), R3
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
 l1:
 	FMOVQ (R0), F3
 	VLD1R (R1), [V4.D2]
@@ -91281,14 +91291,14 @@ l1:
 	ADD $256, R1, R1
 	SUBS $1, R2, R2
 	BNE l1
-	MOVD w_Depth+40(FP), R0
+	MOVD depth+32(FP), R0
 	LSL $8, R0, R0
-	MOVD w_Points+8(FP), R1
+	MOVD points+8(FP), R1
 	ADD R1, R0, R0
 	VLD1R (R0), [V3.D2]
-	MOVD w_Limit+56(FP), R0
+	MOVD limit+48(FP), R0
 	FMOVQ (R0), F4
-	MOVD w_LimitIndex+64(FP), R0
+	MOVD limitIndex+56(FP), R0
 	FMOVQ (R0), F5
 	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
 	WORD $0x6ee3e4a7 // fcmgt v7.2d, v5.2d, v3.2d
@@ -91298,16 +91308,16 @@ l1:
 	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
 	WORD $0x6e303929 // uaddlv h9, v9.16b
 	FMOVD F9, R0
-	MOVD R0, ret+88(FP)
+	MOVD R0, ret+72(FP)
 	RET
 
-TEXT ·treeRankLeafMaxDiffF64NEON(SB), NOSPLIT, $0-88
+TEXT ·treeRankLeafMaxDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
 	FMOVQ 1040(R0), F1
-	MOVD w_Points+8(FP), R1
-	MOVD w_Tile+80(FP), R2
+	MOVD points+8(FP), R1
+	MOVD scores+64(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
@@ -91318,11 +91328,11 @@ l1:
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
-	MOVD w_Queries+0(FP), R4
+	MOVD queries+0(FP), R4
 	MOVD R1, R5
-	MOVD w_Depth+40(FP), R6
-	MOVD w_QueryRow+16(FP), R7
-	MOVD w_PointRow+24(FP), R8
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
 l2:
 	FMOVQ (R4), F12
 	VLD1R (R5), [V11.D2]
@@ -91380,23 +91390,23 @@ l2:
 	ADD $128, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
-	MOVD w_Limit+56(FP), R1
+	MOVD limit+48(FP), R1
 	FMOVQ (R1), F2
 	WORD $0x6e61e443 // fcmge v3.2d, v2.2d, v1.2d
 	WORD $0x4e231fe4 // and v4.16b, v31.16b, v3.16b
 	WORD $0x6e303884 // uaddlv h4, v4.16b
 	FMOVD F4, R1
 	CBZ R1, l3
-	MOVD w_Places+48(FP), R1
+	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
 	FMOVQ 1040(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
-	MOVD w_Tile+80(FP), R0
-	MOVD w_Depth+40(FP), R1
-	MOVD w_PointRow+24(FP), R2
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
 	MUL R2, R1, R1
-	MOVD w_Points+8(FP), R2
+	MOVD points+8(FP), R2
 	ADD R2, R1, R1
 	MOVD $8, R2
 l6:
@@ -91427,8 +91437,8 @@ l6:
 	ADD $32, R1, R1
 	SUBS $1, R2, R2
 	BNE l6
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	FMOVQ (R1), F6
 	WORD $0x6e61e447 // fcmge v7.2d, v2.2d, v1.2d
 	WORD $0x6ee5e4c8 // fcmgt v8.2d, v6.2d, v5.2d
@@ -91441,17 +91451,17 @@ l6:
 	FMOVQ F6, (R1)
 	B l4
 l5:
-	MOVD w_Limit+56(FP), R0
-	MOVD w_LimitIndex+64(FP), R1
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
 	MOVD $1, R2
-	MOVD w_Places+48(FP), R3
+	MOVD span+40(FP), R3
 	SUB R3, R2, R2
 	LSL $4, R2, R2
-	MOVD w_Tile+80(FP), R3
-	MOVD w_Depth+40(FP), R4
-	MOVD w_PointRow+24(FP), R5
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
 	MUL R5, R4, R4
-	MOVD w_Points+8(FP), R5
+	MOVD points+8(FP), R5
 	ADD R5, R4, R4
 	MOVD $32, R5
 l7:
@@ -91503,6 +91513,8 @@ l8:
 	BNE l7
 l4:
 l3:
+	MOVD $0, R0
+	MOVD R0, ret+72(FP)
 	RET
 
 TEXT ·tileProductI32NEON(SB), NOSPLIT, $0-184

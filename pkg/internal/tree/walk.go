@@ -22,7 +22,8 @@ type Visitor interface {
 // A Walker is one thread's means to visit, nearest first, the leaves that may hold a point
 // within the limit of a query: one whose score and index come before the limit's.
 type Walker struct {
-	Visits int // counts the leaves
+	Visits  int  // counts the leaves
+	Reached uint // a bit for each query of the packet that the current leaf may serve
 
 	tree    *Tree
 	kernels *simd.Tree
@@ -30,10 +31,10 @@ type Walker struct {
 	w       *parallel.Worker
 	visitor Visitor
 
-	// The operands for the queries themselves, and for the box around them.
-	queries, around simd.Walk
-	limits, ties    tiled.Vector
-	lanes           int // the queries in the packet, or 0 for a lone one
+	// The operands for the queries themselves, for one of them, and for the box around them.
+	queries, one, around simd.Walk
+	limits, ties         tiled.Vector
+	lanes                int // the queries in the packet, or 0 for a lone one
 
 	reach  tiled.Vector // the largest limit
 	gaps   tiled.Vector // a group's, for each level
@@ -49,13 +50,13 @@ func NewWalker(w *parallel.Worker, t *Tree, step simd.Step, visitor Visitor) *Wa
 	k.kernels, k.box = &k.arith.Trees[step], w.Alloc(groupBytes(t.D, dtype.Size()))
 	k.reach, k.gaps = tiled.NewVector(w, dtype, 1), tiled.NewVector(w, dtype, maxHeight*fanout)
 	k.scores = tiled.NewVector(w, dtype, leafSize*k.arith.Lanes)
-	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Scores: k.scores.Data, Tile: k.scores.Data}
-	k.around.Depth = t.D
+	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Scores: k.scores.Data}
+	k.one, k.around.Depth = k.queries, t.D
 	return k
 }
 
 func (k *Walker) start(queries tiled.Matrix, limits, ties tiled.Vector) {
-	k.queries.Queries, k.queries.QueryRow = queries.Data, queries.Col
+	k.queries.Queries, k.queries.QueryRow, k.one.QueryRow = queries.Data, queries.Col, queries.Col
 	k.queries.Limit, k.queries.LimitIndex = limits.Data, ties.Data
 	k.limits, k.ties = limits, ties
 }
@@ -63,7 +64,7 @@ func (k *Walker) start(queries tiled.Matrix, limits, ties tiled.Vector) {
 // One walks for the first row of queries, which has the tree's dtype and no NaN.
 func (k *Walker) One(queries tiled.Matrix, limit, tie tiled.Vector) {
 	k.start(queries, limit, tie)
-	k.around.Queries, k.around.QueryRow, k.around.Far, k.around.Limit = queries.Data, queries.Col, 0, limit.Data
+	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = queries.Data, queries.Col, 0, limit.Data
 	k.lanes = 0
 	k.descend(k.tree.height-1, 0)
 }
@@ -74,7 +75,7 @@ func (k *Walker) Packet(queries tiled.Matrix, n int, limits, ties tiled.Vector) 
 	k.start(queries, limits, ties)
 	k.arith.Extent(k.box, queries.Data, k.arith.Lanes, k.tree.D, queries.Col)
 	row := fanout * k.reach.Size
-	k.around.Queries, k.around.QueryRow, k.around.Far, k.around.Limit = k.box, 2*row, row, k.reach.Data
+	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = k.box, 2*row, row, k.reach.Data
 	k.lanes = n
 	k.findReach()
 	k.descend(k.tree.height-1, 0)
@@ -94,7 +95,7 @@ func (k *Walker) descend(level, group int) {
 	boxes := min((k.tree.Len()+spanOf(level)-1)>>bits.TrailingZeros(uint(spanOf(level)))-first, fanout)
 	k.around.Points, k.around.Scores = k.tree.box(level, first), gaps.Data
 	base, reach := k.around.Points, tiled.Vector{Data: k.around.Limit, Size: gaps.Size}
-	for open := k.kernels.Gaps(k.around) & (1<<boxes - 1); open != 0; {
+	for open := k.around.Call(k.kernels.Gaps) & (1<<boxes - 1); open != 0; {
 		var i int
 		i, open = nearest(gaps, open, reach.Int(0))
 		switch {
@@ -138,7 +139,8 @@ func (k *Walker) reaches(box unsafe.Pointer, gap int) bool {
 		return gap < k.limits.Int(0) || lowestIndex.Int(0) < k.ties.Int(0)
 	}
 	k.queries.Points = box
-	return k.kernels.Reaches(k.queries) != 0
+	k.Reached = uint(k.queries.Call(k.kernels.Reaches))
+	return k.Reached != 0
 }
 
 func (k *Walker) visit(first int) {
@@ -150,14 +152,15 @@ func (k *Walker) visit(first int) {
 	}
 }
 
-// Measure scores a leaf for the query of One. It returns a bit for each point that is within its limit.
-func (k *Walker) Measure(first int) (scores tiled.Vector, within uint) {
-	k.queries.Points = k.tree.Points.At(first, 0)
-	return k.scores, uint(k.kernels.Leaf(k.queries))
+// Measure scores a leaf for one query of the walk. It returns a bit for each point that is within its limit.
+func (k *Walker) Measure(first, query int) (scores tiled.Vector, within uint) {
+	offset, one := query*k.limits.Size, &k.one
+	one.Points, one.Queries, one.Limit = k.tree.Points.At(first, 0), unsafe.Add(k.queries.Queries, offset), unsafe.Add(k.queries.Limit, offset)
+	return k.scores, uint(one.Call(k.kernels.Leaf))
 }
 
 // Rank is simd.Tree's RankLeaf for the queries of Packet, whose limits are the last of so many places.
 func (k *Walker) Rank(first, places int) {
-	k.queries.Points, k.queries.Places = k.tree.Points.At(first, 0), places
-	k.kernels.RankLeaf(k.queries)
+	k.queries.Points, k.queries.Span = k.tree.Points.At(first, 0), places
+	k.queries.Call(k.kernels.RankLeaf)
 }

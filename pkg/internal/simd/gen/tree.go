@@ -13,14 +13,14 @@ func (u *unit) trees(e Elem) {
 		if !s.norm {
 			continue
 		}
-		kernel := func(name, result string, body func(f *folder)) {
-			u.kernel(fmt.Sprintf("%s.Trees[%s].%s", e.Name, s.name, name), "tree"+name+s.name+e.Name, "(w Walk)"+result,
+		kernel := func(name string, body func(f *folder)) {
+			u.kernel(fmt.Sprintf("%s.Trees[%s].%s", e.Name, s.name, name), "tree"+name+s.name+e.Name, walkParameters+" int",
 				func() { body(s.folder(u, v)) })
 		}
-		kernel("Gaps", " int", gaps)
-		kernel("Leaf", " int", leaf)
-		kernel("Reaches", " int", reaches)
-		kernel("RankLeaf", "", rankLeaf)
+		kernel("Gaps", gaps)
+		kernel("Leaf", leaf)
+		kernel("Reaches", reaches)
+		kernel("RankLeaf", rankLeaf)
 	}
 }
 
@@ -95,10 +95,10 @@ func coordinates(f *folder, sums []Vec, points, pointRow Int, body func(query, p
 	for _, sum := range sums {
 		f.Zero(sum)
 	}
-	query, point := m.Var(m.Arg("w.Queries")), m.Var(points)
-	repeat(m, m.Var(m.Arg("w.Depth")), func() {
+	query, point := m.Var(m.Arg("queries")), m.Var(points)
+	repeat(m, m.Var(m.Arg("depth")), func() {
 		body(query, point)
-		m.Do(Add, query, m.Arg("w.QueryRow"))
+		m.Do(Add, query, m.Arg("queryRow"))
 		m.Do(Add, point, pointRow)
 	})
 }
@@ -114,8 +114,8 @@ func foldGap(f *folder, sum, a, b, zero Vec) {
 // reportScores stores sums in w.Scores, and returns which are at most w.Limit.
 func reportScores(f *folder, sums []Vec) {
 	m := f.m
-	limit, scores := m.Reg(), m.Var(m.Arg("w.Scores"))
-	f.Splat(limit, at(m.Var(m.Arg("w.Limit")), 0))
+	limit, scores := m.Reg(), m.Var(m.Arg("scores"))
+	f.Splat(limit, at(m.Var(m.Arg("limit")), 0))
 	for i, sum := range sums {
 		f.Store(at(scores, i*m.Shape().Bytes), sum)
 	}
@@ -124,9 +124,9 @@ func reportScores(f *folder, sums []Vec) {
 
 func gaps(f *folder) {
 	m, bytes := f.m, f.m.Shape().Bytes
-	sums, zero, far := regs(m, constantOf("Fanout")/f.Lanes()), m.Reg(), m.Var(m.Arg("w.Far"))
+	sums, zero, far := regs(m, constantOf("Fanout")/f.Lanes()), m.Reg(), m.Var(m.Arg("span"))
 	f.Zero(zero)
-	coordinates(f, sums, m.Arg("w.Points"), 2*boxRow(f), func(query, box Int) {
+	coordinates(f, sums, m.Arg("points"), 2*boxRow(f), func(query, box Int) {
 		low, high, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg()
 		f.Splat(low, at(query, 0))
 		f.Splat(high, Mem{query, far, 1, 0})
@@ -144,7 +144,7 @@ func gaps(f *folder) {
 func leaf(f *folder) {
 	m := f.m
 	sums := regs(m, constantOf("LeafSize")/f.Lanes())
-	coordinates(f, sums, m.Arg("w.Points"), m.Arg("w.PointRow"), func(query, point Int) {
+	coordinates(f, sums, m.Arg("points"), m.Arg("pointRow"), func(query, point Int) {
 		x, y := m.Reg(), m.Reg()
 		f.Splat(x, at(query, 0))
 		for i, sum := range sums {
@@ -166,7 +166,7 @@ func reaches(f *folder) {
 	m := f.m
 	sum, zero, x, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
 	f.Zero(zero)
-	coordinates(f, []Vec{sum}, m.Arg("w.Points"), 2*boxRow(f), func(query, box Int) {
+	coordinates(f, []Vec{sum}, m.Arg("points"), 2*boxRow(f), func(query, box Int) {
 		f.Load(x, at(query, 0))
 		f.Splat(a, at(box, 0))
 		f.Splat(b, at(box, boxRow(f)))
@@ -174,29 +174,29 @@ func reaches(f *folder) {
 		f.Do(Sub, b, b, x)
 		foldGap(f, sum, a, b, zero)
 	})
-	f.Splat(x, at(indicesOf(m, m.Arg("w.Points"), 2*boxRow(f)), 0))
-	f.Load(a, at(m.Var(m.Arg("w.Limit")), 0))
-	f.Load(b, at(m.Var(m.Arg("w.LimitIndex")), 0))
+	f.Splat(x, at(indicesOf(m, m.Arg("points"), 2*boxRow(f)), 0))
+	f.Load(a, at(m.Var(m.Arg("limit")), 0))
+	f.Load(b, at(m.Var(m.Arg("limitIndex")), 0))
 	m.Return(f.MaskBits(beats(f, sum, x, a, b)))
 }
 
 // indicesOf returns the row that follows the coordinates.
 func indicesOf(m Machine, points, pointRow Int) Int {
-	p := m.Var(m.Arg("w.Depth"))
+	p := m.Var(m.Arg("depth"))
 	m.Do(Mul, p, pointRow)
 	m.Do(Add, p, points)
 	return p
 }
 
-// rankLeaf measures the whole leaf into w.Tile, and then ranks it if any point may enter.
+// rankLeaf measures the whole leaf into scores, and then ranks it if any point may enter.
 func rankLeaf(f *folder) {
 	const together = 8 // points, whose sums hide each other's latency
 	m, bytes, size := f.m, f.m.Shape().Bytes, f.Elem().Size
 	least, worst := held(m, f, infinity(f)), m.Reg()
-	points, tile := m.Var(m.Arg("w.Points")), m.Var(m.Arg("w.Tile"))
+	points, tile := m.Var(m.Arg("points")), m.Var(m.Arg("scores"))
 	repeat(m, m.Var(constantOf("LeafSize")/together), func() {
 		sums := regs(m, together)
-		coordinates(f, sums, points, m.Arg("w.PointRow"), func(query, point Int) {
+		coordinates(f, sums, points, m.Arg("pointRow"), func(query, point Int) {
 			x, y := m.Reg(), m.Reg()
 			f.Load(y, at(query, 0))
 			for i, sum := range sums {
@@ -211,9 +211,9 @@ func rankLeaf(f *folder) {
 		m.Do(Add, points, together*size)
 		m.Do(Add, tile, together*bytes)
 	})
-	f.Load(worst, at(m.Var(m.Arg("w.Limit")), 0))
+	f.Load(worst, at(m.Var(m.Arg("limit")), 0))
 	when(m, f.MaskBits(f.Compare(least, AtMost, worst)), NotEqual, 0, func() {
-		choose(m, m.Arg("w.Places"), []int{1, 2}, func(i int) {
+		choose(m, m.Arg("span"), []int{1, 2}, func(i int) {
 			if i == 0 {
 				keepLeast(m, f, least, worst)
 			} else {
@@ -221,11 +221,12 @@ func rankLeaf(f *folder) {
 			}
 		})
 	})
+	m.Return(m.Var(0))
 }
 
 // measuredRows runs body on the score and the index of each point of a measured leaf.
 func measuredRows(m Machine, v Vector, unrolled int, body func(score, index Vec)) {
-	tile, indices := m.Var(m.Arg("w.Tile")), indicesOf(m, m.Arg("w.Points"), m.Arg("w.PointRow"))
+	tile, indices := m.Var(m.Arg("scores")), indicesOf(m, m.Arg("points"), m.Arg("pointRow"))
 	repeat(m, m.Var(constantOf("LeafSize")/unrolled), func() {
 		for i := range unrolled {
 			m.Scope(func() {
@@ -248,7 +249,7 @@ func keepLeast(m Machine, v Vector, least, worst Vec) {
 		v.Select(index, v.Compare(score, AtMost, least), index, none)
 		v.Do(MinNumber, lowest, index, lowest)
 	})
-	scores, indices := m.Var(m.Arg("w.Limit")), m.Var(m.Arg("w.LimitIndex"))
+	scores, indices := m.Var(m.Arg("limit")), m.Var(m.Arg("limitIndex"))
 	v.Load(before, at(indices, 0))
 	v.Select(before, beats(v, least, lowest, worst, before), lowest, before)
 	v.Do(MinNumber, worst, least, worst)
@@ -258,9 +259,9 @@ func keepLeast(m Machine, v Vector, least, worst Vec) {
 
 // keepInOrder inserts from the last place up, as rank does, but orders equal scores by index.
 func keepInOrder(m Machine, v Vector, worst Vec) {
-	scores, indices := m.Var(m.Arg("w.Limit")), m.Var(m.Arg("w.LimitIndex"))
+	scores, indices := m.Var(m.Arg("limit")), m.Var(m.Arg("limitIndex"))
 	first := m.Var(1)
-	m.Do(Sub, first, m.Arg("w.Places"))
+	m.Do(Sub, first, m.Arg("span"))
 	m.Do(Mul, first, m.Shape().Bytes)
 	measuredRows(m, v, 1, func(x, i Vec) {
 		when(m, v.MaskBits(v.Compare(x, AtMost, worst)), NotEqual, 0, func() {
@@ -289,3 +290,6 @@ func keepInOrder(m Machine, v Vector, worst Vec) {
 		})
 	})
 }
+
+// walkParameters are those of a simd.WalkKernel.
+const walkParameters = "(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer)"
