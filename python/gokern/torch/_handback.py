@@ -11,32 +11,24 @@ from typing import Any
 
 import torch
 
-DEFAULT_OPERATORS = (
-    "count_nonzero",
-    "nonzero",
-    "masked_select",
-    "index",
-    "cdist",
-    "pdist",
-    "bmm",
-    "matmul",
-)
+# Not "index": merely passing through it slows code that indexes by integers, by some 7%.
+DEFAULT_OPERATORS = ("count_nonzero", "nonzero", "masked_select", "cdist", "pdist", "bmm", "matmul")
 
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _CPU = torch.cpu.get_capabilities()
 
 
-def _half_limit(*instructions: str) -> float:
+def _half_limit(otherwise: float, *instructions: str) -> float:
     """Our kernels widen half precision, and lose only to a CPU that multiplies it as it is."""
-    return 1 << 12 if any(_CPU.get(name) for name in instructions) else 1 << 18
+    return 1 << 12 if any(_CPU.get(name) for name in instructions) else otherwise
 
 
 # A product is PyTorch's from this many multiply-adds in each of its matrices. The dtypes are those
 # that PyTorch multiplies, and a limit of 1 leaves it every product that it gets right.
 CPU_PRODUCT_LIMITS: dict[Any, float] = {
     **dict.fromkeys(_INTEGERS, math.inf),
-    torch.float16: _half_limit("avx512_fp16", "amx_fp16", "fp16_arith"),
-    torch.bfloat16: _half_limit("avx512_bf16", "amx_bf16", "bf16"),
+    torch.float16: _half_limit(math.inf, "avx512_fp16", "amx_fp16", "fp16_arith"),
+    torch.bfloat16: _half_limit(1 << 18, "avx512_bf16", "amx_bf16", "bf16"),
     torch.float32: 1 << 15,
     torch.float64: 1 << 15,
     torch.complex64: 1 << 12,
