@@ -166,8 +166,8 @@ func TestLargeProblemsFillTheDevice(t *testing.T) {
 	}
 }
 
-func TestASearchNeedsQueries(t *testing.T) {
-	_, err := Nearest{Points: new(memory).view(array.Float32, 5, 2), K: 1}.Plan(nil, nil)
+func TestASearchOfThePointsThemselvesIsRefused(t *testing.T) {
+	_, err := Nearest{Points: new(memory).view(array.Float32, 5, 2), Self: true, K: 1}.Plan(nil, nil)
 	if e, ok := err.(*array.Error); !ok || e.Code != array.Unsupported {
 		t.Errorf("got %v", err)
 	}

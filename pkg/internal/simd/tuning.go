@@ -26,7 +26,7 @@ type Tuning struct {
 	PacketPoints int
 }
 
-// defaultTuning was measured on Zen 4, but for ExpandDepth, which is a guess for other makers.
+// defaultTuning is estimates, with which the sweeps were run on Zen 4.
 var defaultTuning = Tuning{
 	ExpandDepth:   32,
 	CoarseDepth:   32,
