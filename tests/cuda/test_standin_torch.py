@@ -56,7 +56,7 @@ def test_cuda_tensors_reach_the_kernels_by_every_way_in():
         standin.events()
         with gt.patch():
             assert_left_to_pytorch()
-            with gt.patch(cuda=True):
+            with gt.patch(cuda=True, only=gt._patch._OPERATORS):
                 for call, want in calls:
                     assert fetch(call()) == want
             with gt.patch(cuda=True, only="bmm") as patched:

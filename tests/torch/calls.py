@@ -88,6 +88,7 @@ def everything(x, y):
         gt.cdist(merged, y),
         gt.cdist(x, y, 1),
         gt.cdist(x, y, 3),
+        gt.pdist(y),
         gt.matmul(rows, y.T),
         gt.bmm(x[None], y.T[None]),
         gt.batched_matmul(x, y[0]),
