@@ -18,8 +18,12 @@ WARNINGS := -Wall -Wextra -Werror
 # Go's cache keeps that to seconds, and it needs no network once the extras are there.
 install = $(PIP) install --no-build-isolation --editable '.$(1)'
 
+# Begins a command that changes the Go source.
+in_a_copy = copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
+	cp -R go.mod go.sum *.go capi internal pkg "$$copy" && cd "$$copy"
+
 .PHONY: build demo test test-torch test-all bench sweep lint generate check-generated test-cross \
-	test-race fuzz dist test-install test-torch-oldest ptx test-cuda gpu-kit clean
+	test-race test-pointers fuzz dist test-install test-torch-oldest ptx test-cuda gpu-kit clean
 .NOTPARALLEL:
 
 build: $(VENV)/ready
@@ -58,6 +62,13 @@ test-all: test test-torch
 test-race:
 	go test -race -short ./...
 
+# In a copy where all pointer arithmetic is checked: see internal/testkit/inbounds.
+test-pointers:
+	$(in_a_copy) && grep -rlF 'unsafe.Add(' pkg --exclude-dir=gen --exclude='*_test.go' | \
+		xargs sed -i -e 's/unsafe\.Add(/inbounds.Add(/g' -e '$$a var _ unsafe.Pointer' \
+			-e 's|^package .*|&; import "gokern/internal/testkit/inbounds"|' && \
+	go test -trimpath -vet=off $(or $(ARGS),-short) ./...
+
 fuzz:
 	go test ./capi -run '^$$' -fuzz FuzzCalls -fuzztime $(or $(ARGS),60s) -fuzzminimizetime 0
 
@@ -91,9 +102,8 @@ generate:
 
 # Generates in a copy, so the verdict does not depend on git or change the tree.
 check-generated:
-	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
-	cp -R go.mod go.sum *.go capi internal pkg "$$copy" && go -C "$$copy" generate ./... && \
-	{ diff -rq pkg "$$copy/pkg" && diff -rq capi "$$copy/capi" || \
+	$(in_a_copy) && go generate ./... && \
+	{ diff -rq pkg $(CURDIR)/pkg && diff -rq capi $(CURDIR)/capi || \
 		{ echo "Generated code is out of date: run make generate."; exit 1; }; }
 
 # For an x86-64 host with Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.

@@ -32,8 +32,10 @@ type (
 		_              [4]uintptr // poll_arg, scanned, lend and lend_arg
 	}
 	cOutline struct {
-		array       cArray
-		_, scanAxis int                // bytes
+		dtype       array.DType
+		ndim        int32
+		_           [4]int // itemsize, flags, bytes and offset
+		scanAxis    int
 		shape, _    [array.MaxDims]int // strides
 	}
 	cStep struct {

@@ -60,10 +60,13 @@ enum {
     GK_NO_COUNT = 16 /* nobody wants the count, so a device need not be waited for */
 };
 
-/* A result as it is planned. */
+/* A result as it is planned. It has no pointer: when Go stores one, the collector marks what
+ * was there before, and this is uninitialised. */
 typedef struct gk_outline {
-    gk_array array; /* `data` is set if the result is in the buffer; shape and strides are not */
-    int64_t bytes;
+    gk_dtype dtype;
+    int32_t ndim;
+    int64_t itemsize, flags, bytes;
+    int64_t offset;    /* where it is in the buffer, or -1 */
     int64_t scan_axis; /* or -1 */
     int64_t shape[GK_MAX_DIMS], strides[GK_MAX_DIMS];
 } gk_outline;

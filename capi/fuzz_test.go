@@ -143,7 +143,7 @@ func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 		return nil
 	}
 	first := &plan.outlines[0]
-	shape, t := first.shape[:first.array.ndim], first.array.dtype.Type()
+	shape, t := first.shape[:first.ndim], first.dtype.Type()
 	if c.op == opMask || c.op == opScatter {
 		t = inputs[0].Type
 	}

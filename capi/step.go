@@ -86,12 +86,12 @@ func (f *frame) placeResults() bool {
 	used = 0
 	for i := range outlines {
 		o := &outlines[i]
-		o.array.data = unsafe.Pointer(&f.spare[used])
-		used += array.RoundUp(int(o.bytes), alignment)
 		v := &f.views[f.used]
 		f.used++
-		v.Data, v.Type = o.array.data, f.call.Result(i).Type
-		v.Shape, v.Strides = axesOf(&o.shape)[:o.array.ndim], axesOf(&o.strides)[:o.array.ndim]
+		v.Data, v.Type = unsafe.Pointer(&f.spare[used]), f.call.Result(i).Type
+		v.Shape, v.Strides = axesOf(&o.shape)[:o.ndim], axesOf(&o.strides)[:o.ndim]
+		o.offset = C.int64_t(len(f.context.Workspace) + used)
+		used += array.RoundUp(int(o.bytes), alignment)
 		f.out[i] = v
 	}
 	return true
@@ -126,11 +126,10 @@ func (f *frame) outline() {
 			panic(err)
 		}
 		array.DenseStrides(axesOf(&o.strides), shape, plan.Type.Size, plan.Fortran)
-		o.bytes, o.array = C.int64_t(bytes), C.gk_array{}
-		o.array.dtype, o.array.ndim = C.gk_dtype(plan.Type.DType), C.int32_t(len(shape))
-		o.array.itemsize, o.array.device = C.int64_t(plan.Type.Size), f.device
+		o.dtype, o.ndim, o.itemsize = C.gk_dtype(plan.Type.DType), C.int32_t(len(shape)), C.int64_t(plan.Type.Size)
+		o.flags, o.bytes, o.offset = 0, C.int64_t(bytes), -1
 		if plan.Type.Swapped {
-			o.array.flags = C.GK_BYTESWAPPED
+			o.flags = C.GK_BYTESWAPPED
 		}
 	}
 }

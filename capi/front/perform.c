@@ -23,6 +23,7 @@ void step_start(gk_step *step, const gk_context *context, int64_t op, const void
     step->buffer_bytes = 0;
     step->help = help;
     step->detached = 0;
+    step->device = (gk_device){0};
 }
 
 /* Copies a structure that begins with its size, over one that is zero. */
@@ -92,12 +93,12 @@ gk_status gk_describe(const gk_context *context, const gk_call *given, gk_plan *
 
     for (int i = 0; i < count && i < step.results; i++) {
         const gk_outline *outline = &step.outlines[i];
-        plans[i].dtype = outline->array.dtype;
-        plans[i].ndim = outline->array.ndim;
+        plans[i].dtype = outline->dtype;
+        plans[i].ndim = outline->ndim;
         plans[i].workspace_bytes = step.workspace_bytes;
         plans[i].cost = step.cost;
         plans[i].scan_axis = outline->scan_axis;
-        memcpy(plans[i].shape, outline->shape, outline->array.ndim * sizeof *outline->shape);
+        memcpy(plans[i].shape, outline->shape, outline->ndim * sizeof *outline->shape);
     }
     return GK_OK;
 }
@@ -118,14 +119,15 @@ static gk_status allocate_results(const gk_call *call, const gk_step *step, gk_a
                                   gk_error *error) {
     for (int i = 0; i < step->results; i++) {
         const gk_outline *outline = &step->outlines[i];
-        results[i] = outline->array;
-        results[i].shape = outline->shape;
-        results[i].strides = outline->strides;
+        results[i] = (gk_array){.dtype = outline->dtype, .ndim = outline->ndim,
+                                .shape = outline->shape, .strides = outline->strides,
+                                .itemsize = outline->itemsize, .flags = outline->flags,
+                                .device = step->device};
         gk_status status = allocate(call, i, &results[i], error);
         if (status != GK_OK) return status;
-        if (!outline->array.data || outline->bytes == 0) continue;
+        if (outline->offset < 0 || outline->bytes == 0) continue;
         if (!results[i].data) return fail(error, GK_ERROR_VALUE, "gokern: call.allocate set no data");
-        memcpy(results[i].data, outline->array.data, outline->bytes);
+        memcpy(results[i].data, (char *)step->buffer + outline->offset, outline->bytes);
     }
     return GK_OK;
 }

@@ -31,10 +31,12 @@ func fromEnd(shape []int, i int) int {
 }
 
 // BatchStride returns v's stride along axis i of a broadcast batch of ndim
-// axes. The last two axes of v are not part of the batch.
+// axes. The last two axes of v are not part of the batch. Empty matrices take no
+// steps, which would lead out of their memory.
 func (v *View) BatchStride(i, ndim int) int {
-	i += len(v.Shape) - 2 - ndim
-	if i < 0 || v.Shape[i] == 1 {
+	n := len(v.Shape)
+	i += n - 2 - ndim
+	if i < 0 || v.Shape[i] == 1 || v.Shape[n-2] == 0 || v.Shape[n-1] == 0 {
 		return 0
 	}
 	return v.Strides[i]

@@ -22,6 +22,9 @@ func (r *Within) sortRows(w *parallel.Worker, lo, hi int) {
 		if r.cursors[row] != r.ends[row] {
 			panic(errChanged)
 		}
+		if end == start {
+			continue
+		}
 		if end-start <= shortRow && r.Result == array.Float32 && r.N <= math.MaxUint32 {
 			r.sortShortRow(start, end-start)
 			continue

@@ -26,6 +26,9 @@ type Matrix struct {
 // Of returns the matrix in the last two axes of v.
 func Of(v *array.View) Matrix {
 	n := len(v.Strides)
+	if v.Shape[n-2] == 0 || v.Shape[n-1] == 0 { // a step would lead out of its memory
+		return Matrix{Data: v.Data, Type: v.Type}
+	}
 	return Matrix{Data: v.Data, Type: v.Type, Row: v.Strides[n-2], Col: v.Strides[n-1]}
 }
 
