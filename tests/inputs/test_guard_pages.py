@@ -27,7 +27,8 @@ def test_the_guard_pages_are_real(side, offset):
         "import ctypes, layouts, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
         f"x = layouts.guarded_bytes(10, {side!r}); ctypes.string_at(x.ctypes.data + {offset}, 1)"
     )
-    done = subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parent, check=False)
+    helpers = Path(__file__).parents[1] / "helpers"
+    done = subprocess.run([sys.executable, "-c", program], cwd=helpers, check=False)
     assert done.returncode < 0
 
 

@@ -10,6 +10,7 @@ import pytest
 import gokern as gk
 
 INFO = gk.info()
+SUBJECTS = ["selection", "distance", "products", "inputs", "host"]
 
 
 @pytest.mark.parametrize("isa", [isa for isa in INFO["supported_isas"] if isa != INFO["isa"]])
@@ -32,5 +33,5 @@ def test_kernel_tests_pass_on(isa, pytestconfig):
     python(
         *("-m", "pytest", "-m", "kernels", "-q", "--tb=short", "-p", "no:cacheprovider"),
         *(f"--{name}={pytestconfig.getoption(name)}" for name in ("seed", "effort")),
-        *sorted(Path(__file__).parent.glob("test_*.py")),
+        *(Path(__file__).parents[1] / subject for subject in SUBJECTS),
     )

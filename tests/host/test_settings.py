@@ -32,7 +32,7 @@ def test_info_describes_the_library():
 
 
 def test_the_version_is_that_of_the_sources():
-    assert gk.__version__ == (Path(__file__).parents[1] / "capi/VERSION").read_text().strip()
+    assert gk.__version__ == (Path(__file__).parents[2] / "capi/VERSION").read_text().strip()
 
 
 def test_c_clients_are_shown_the_header_and_the_library():

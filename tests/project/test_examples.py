@@ -8,7 +8,7 @@ import pytest
 from checks import assert_equal
 from samples import optional
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def load(name):
