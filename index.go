@@ -35,14 +35,14 @@ func (x *Index[T]) view(c *call) *array.View {
 // Nearest finds the k nearest points to each query. Its only option is [MaxDistance].
 func (x *Index[T]) Nearest(ctx context.Context, queries Array[T], k int, options ...Option) (Neighbors[T], error) {
 	c := begin(ctx)
-	return nearest[T](c, distance.Nearest{Index: x.view(c), Queries: queries.view(c, "queries"),
+	return nearest[T](c, distance.KNearest{Index: x.view(c), Queries: queries.view(c, "queries"),
 		K: k, Radius: c.settle(options, radiusOptions).radius})
 }
 
 // NearestOthers finds the k nearest other points to each point. Its only option is [MaxDistance].
 func (x *Index[T]) NearestOthers(ctx context.Context, k int, options ...Option) (Neighbors[T], error) {
 	c := begin(ctx)
-	return nearest[T](c, distance.Nearest{Index: x.view(c), Self: true, K: k, Radius: c.settle(options, radiusOptions).radius})
+	return nearest[T](c, distance.KNearest{Index: x.view(c), Self: true, K: k, Radius: c.settle(options, radiusOptions).radius})
 }
 
 // Within finds all the points whose distance from each query is at most radius.

@@ -31,7 +31,7 @@ func (m Matches[T]) Row(i int) (distances []T, indices []int64) {
 func Nearest[T Float](ctx context.Context, queries, points Array[T], k int, options ...Option) (Neighbors[T], error) {
 	c := begin(ctx)
 	s := c.settle(options, metricOptions|radiusOptions)
-	return nearest[T](c, distance.Nearest{Queries: queries.view(c, "queries"), Points: points.view(c, "points"),
+	return nearest[T](c, distance.KNearest{Queries: queries.view(c, "queries"), Points: points.view(c, "points"),
 		K: k, Metric: s.metric, Radius: s.radius})
 }
 
@@ -39,7 +39,7 @@ func Nearest[T Float](ctx context.Context, queries, points Array[T], k int, opti
 func NearestOthers[T Float](ctx context.Context, points Array[T], k int, options ...Option) (Neighbors[T], error) {
 	c := begin(ctx)
 	s := c.settle(options, metricOptions|radiusOptions)
-	return nearest[T](c, distance.Nearest{Self: true, Points: points.view(c, "points"), K: k, Metric: s.metric, Radius: s.radius})
+	return nearest[T](c, distance.KNearest{Self: true, Points: points.view(c, "points"), K: k, Metric: s.metric, Radius: s.radius})
 }
 
 // Within finds, for each of the (m, d) queries, all of the (n, d) points whose distance is at most
@@ -65,7 +65,7 @@ func CountWithin[T Float](ctx context.Context, queries, points Array[T], radius 
 	return counts.Data, err
 }
 
-func nearest[T Float](c *call, op distance.Nearest) (Neighbors[T], error) {
+func nearest[T Float](c *call, op distance.KNearest) (Neighbors[T], error) {
 	c.prepare(op)
 	return finish(c, Neighbors[T]{allocate[T](c, 0), allocate[int64](c, 1)})
 }

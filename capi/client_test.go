@@ -32,11 +32,11 @@ type (
 		_              [4]uintptr // poll_arg, scanned, lend and lend_arg
 	}
 	cOutline struct {
-		dtype       array.DType
-		ndim        int32
-		_           [4]int // itemsize, flags, bytes and offset
-		scanAxis    int
-		shape, _    [array.MaxDims]int // strides
+		dtype    array.DType
+		ndim     int32
+		_        [4]int // itemsize, flags, bytes and offset
+		scanAxis int
+		shape, _ [array.MaxDims]int // strides
 	}
 	cStep struct {
 		context                     *cContext
@@ -80,6 +80,7 @@ type (
 		p        *float64
 		w, v, vi *cArray
 		dtype    array.DType
+		packed   int32
 	}
 	gradientArgs struct {
 		xa, xb, weights, distances *cArray
@@ -94,13 +95,15 @@ type (
 		radius          *float64
 	}
 	searchOptions struct {
-		index *cArray
-		self  int32
-		dtype array.DType
+		index  *cArray
+		self   int32
+		dtype  array.DType
+		packed int32
 	}
 	matmulArgs struct {
 		a, b  *cArray
 		dtype array.DType
+		add   *cArray
 	}
 )
 

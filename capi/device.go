@@ -76,13 +76,13 @@ func (f *frame) prepareOnDevice(cpu operation.Operation) (operation.Call, error)
 		op = cuda.All(cpu)
 	case distance.Gradient:
 		op = cuda.Gradient(cpu)
-	case matmul.Product:
-		op = cuda.Product(cpu)
-	case distance.Nearest:
+	case matmul.Affine:
+		op = cuda.Affine(cpu)
+	case distance.KNearest:
 		c.run = func(ctx *cuda.Context, out operation.Results) error {
-			return cuda.Nearest(cpu).Run(ctx, out[0], out[1])
+			return cuda.KNearest(cpu).Run(ctx, out[0], out[1])
 		}
-		c.plans[0], err = cuda.Nearest(cpu).Plan(f.out[0], f.out[1])
+		c.plans[0], err = cuda.KNearest(cpu).Plan(f.out[0], f.out[1])
 		c.plans[1] = array.Plan{Type: array.Int64.Type(), Shape: c.plans[0].Shape}
 		return c, err
 	default:

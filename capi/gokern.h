@@ -200,6 +200,9 @@ typedef struct gk_cdist_args {
     const gk_array *v;  /* (d,) variances for "seuclidean", or NULL to estimate them */
     const gk_array *vi; /* (d, d) inverse covariance for "mahalanobis", likewise */
     gk_dtype dtype;     /* GK_FLOAT32, GK_FLOAT64, or GK_AUTO: that of `out`, else the inputs' */
+    /* From version 2: if not 0, the rows are GK_UINT8, and each bit is a coordinate. It is for
+     * "hamming" and the boolean metrics, without weights. */
+    int32_t packed;
 } gk_cdist_args;
 
 /* ---- pdist: (..., n, d) gives the (..., n(n-1)/2) distances above cdist's diagonal ---- */
@@ -210,6 +213,7 @@ typedef struct gk_pdist_args {
     const double *p;
     const gk_array *w, *v, *vi;
     gk_dtype dtype;
+    int32_t packed;
 } gk_pdist_args;
 
 /* ---- cdist_gradient: the gradient of sum(weights * cdist(xa, xb, p)) by xa ----
@@ -234,9 +238,10 @@ typedef struct gk_cdist_gradient_args {
 
 /* What a search looks through, beside its own `points`, `metric` and `p`. */
 typedef struct gk_search_options {
-    const gk_array *index; /* the result of gk_index_call, in place of those three and `dtype` */
+    const gk_array *index; /* the result of gk_index_call, in place of those and the last two */
     int32_t self;          /* if not 0, `queries` is NULL, and each point looks for the others */
     gk_dtype dtype;        /* as for cdist */
+    int32_t packed;        /* likewise */
 } gk_search_options;
 
 /* nearest has two results of shape (..., m, k): the distances, and the int64 indices. */
@@ -268,10 +273,11 @@ typedef struct gk_within_args {
  * copy of the points. They may be copied, and serve any thread and forked child, but no other
  * build or CPU. To store an index, store what index_points gives, and build it again. */
 typedef struct gk_index_args {
-    const gk_array *points; /* these four: as for nearest */
+    const gk_array *points; /* all: as for nearest */
     const char *metric;
     const double *p;
     gk_dtype dtype;
+    int32_t packed;
 } gk_index_args;
 
 typedef struct gk_index_points_args {
@@ -284,6 +290,9 @@ typedef struct gk_matmul_args {
     const gk_array *a;
     const gk_array *b;
     gk_dtype dtype; /* what the operands are converted to first, or GK_AUTO */
+    /* From version 2: if set, it is added to the product, to whose shape it broadcasts. It takes
+     * part in promotion, and may be `out` itself. */
+    const gk_array *add;
 } gk_matmul_args;
 
 /* ---- The operations ----

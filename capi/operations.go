@@ -69,12 +69,12 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	C.GK_OP_NEAREST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_nearest_args](f)
 		s := f.search(a.queries, a.points, &a.options)
-		return prepare(f, distance.Nearest{Queries: s.Queries, Points: s.Points, Index: s.Index, Self: s.Self, DType: s.DType,
+		return prepare(f, distance.KNearest{Queries: s.Queries, Points: s.Points, Index: s.Index, Self: s.Self, DType: s.DType,
 			K: int(a.k), Metric: metric(a.metric, a.p), Radius: (*float64)(a.radius)})
 	},
 	C.GK_OP_BATCHED_MATMUL: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_matmul_args](f)
-		return prepare(f, matmul.Product{A: f.view(a.a, "a"), B: f.view(a.b, "b"), DType: array.DType(a.dtype)})
+		return prepare(f, matmul.Affine{A: f.view(a.a, "a"), B: f.view(a.b, "b"), Add: f.optional(a.add, "add"), DType: array.DType(a.dtype)})
 	},
 	C.GK_OP_PDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_pdist_args](f)

@@ -231,7 +231,7 @@ func (d *drawer) cdist() request {
 	}
 	dtype := d.option()
 	return request{opCdist, inputs, func(in []*cArray) unsafe.Pointer {
-		return unsafe.Pointer(&cdistArgs{in[0], in[1], metric, p, in[2], in[3], in[4], dtype})
+		return unsafe.Pointer(&cdistArgs{in[0], in[1], metric, p, in[2], in[3], in[4], dtype, 0})
 	}}
 }
 
@@ -263,6 +263,6 @@ func (d *drawer) matmul() request {
 	a, b := d.batch(batch, m, k), d.batch(batch, k, n)
 	inputs, dtype := []*array.View{d.input(pick(d, a, a, a, []int{k})...), d.input(pick(d, b, b, b, []int{k})...)}, d.option()
 	return request{opMatmul, inputs, func(in []*cArray) unsafe.Pointer {
-		return unsafe.Pointer(&matmulArgs{in[0], in[1], dtype})
+		return unsafe.Pointer(&matmulArgs{in[0], in[1], dtype, nil})
 	}}
 }

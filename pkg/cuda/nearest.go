@@ -52,10 +52,23 @@ type reportArgs struct {
 	queries              nest
 }
 
-// Nearest finds the nearest points to given queries, for the metrics that All takes.
+// KNearest finds the nearest points to given queries, for the metrics that All takes.
+type KNearest distance.KNearest
+
+// Nearest is KNearest without its options.
 type Nearest distance.Nearest
 
-// A search is a planned Nearest.
+// Plan is that of KNearest.
+func (n Nearest) Plan(distances, indices *array.View) (array.Plan, error) {
+	return KNearest(distance.Nearest(n).Full()).Plan(distances, indices)
+}
+
+// Run is that of KNearest.
+func (n Nearest) Run(ctx *Context, distances, indices *array.View) error {
+	return KNearest(distance.Nearest(n).Full()).Run(ctx, distances, indices)
+}
+
+// A search is a planned KNearest.
 type search struct {
 	measure
 	k      int
@@ -72,7 +85,7 @@ type search struct {
 
 // Plan describes the distances; the indices have the same shape, in int64. It
 // checks the two unless they are nil.
-func (n Nearest) Plan(distances, indices *array.View) (array.Plan, error) {
+func (n KNearest) Plan(distances, indices *array.View) (array.Plan, error) {
 	s, err := n.plan(distances, indices)
 	if err == nil && n.single() {
 		s.Shape = slices.Delete(s.Shape, len(s.Shape)-2, len(s.Shape)-1)
@@ -81,10 +94,10 @@ func (n Nearest) Plan(distances, indices *array.View) (array.Plan, error) {
 }
 
 // single reports whether there is one query of shape (d,). It is searched as (1, d).
-func (n Nearest) single() bool { return len(n.Queries.Shape) == 1 }
+func (n KNearest) single() bool { return len(n.Queries.Shape) == 1 }
 
 // withRows returns v, or for a single query v with an axis of length 1 before its last.
-func (n Nearest) withRows(v *array.View) *array.View {
+func (n KNearest) withRows(v *array.View) *array.View {
 	if !n.single() {
 		return v
 	}
@@ -95,7 +108,7 @@ func beforeLast(axes []int, value int) []int {
 	return slices.Insert(slices.Clone(axes), len(axes)-1, value)
 }
 
-func (n Nearest) plan(distances, indices *array.View) (s search, err error) {
+func (n KNearest) plan(distances, indices *array.View) (s search, err error) {
 	switch {
 	case n.Radius != nil:
 		return s, array.Unsupported.Errorf("radius has no CUDA kernel; search without it, and compare the distances with it")
@@ -105,7 +118,7 @@ func (n Nearest) plan(distances, indices *array.View) (s search, err error) {
 		return s, array.Unsupported.Errorf("queries=None has no CUDA kernel; pass the points as the queries, " +
 			"with k + 1, and drop each one's own index")
 	}
-	cpu, err := distance.Nearest(n).Plan(distances, indices)
+	cpu, err := distance.KNearest(n).Plan(distances, indices)
 	if err != nil {
 		return s, err
 	}
@@ -162,7 +175,7 @@ func (s *search) planNominated() {
 }
 
 // Run queues the work that writes the neighbours to distances and indices.
-func (n Nearest) Run(ctx *Context, distances, indices *array.View) error {
+func (n KNearest) Run(ctx *Context, distances, indices *array.View) error {
 	s, err := n.plan(distances, indices)
 	if err != nil || distances.Len() == 0 {
 		return err

@@ -167,7 +167,7 @@ func TestLargeProblemsFillTheDevice(t *testing.T) {
 }
 
 func TestASearchOfThePointsThemselvesIsRefused(t *testing.T) {
-	_, err := Nearest{Points: new(memory).view(array.Float32, 5, 2), Self: true, K: 1}.Plan(nil, nil)
+	_, err := KNearest{Points: new(memory).view(array.Float32, 5, 2), Self: true, K: 1}.Plan(nil, nil)
 	if e, ok := err.(*array.Error); !ok || e.Code != array.Unsupported {
 		t.Errorf("got %v", err)
 	}

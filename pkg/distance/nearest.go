@@ -7,12 +7,12 @@ import (
 	"gokern/pkg/parallel"
 )
 
-// Nearest finds the K nearest points to each query. Its results are the distances and the int64
+// KNearest finds the K nearest points to each query. Its results are the distances and the int64
 // indices, both (..., m, K): nearest first, then by index, with NaN last.
 //
 // It picks its own method, a tree, a filter or all pairs, and that never changes a result.
 // One pair has one distance, to the bit, in every search of the same metric and dtype.
-type Nearest struct {
+type KNearest struct {
 	Queries, Points *array.View // (..., m, d) and (..., n, d). One query may be (d,), which drops the axis of m
 	K               int
 	Metric          Metric // any that needs no V or VI
@@ -28,23 +28,45 @@ type Nearest struct {
 
 // Plan describes the distances; the indices have the same shape, in int64. It
 // checks the two unless they are nil.
-func (n Nearest) Plan(distances, indices *array.View) (array.Plan, error) {
+func (n KNearest) Plan(distances, indices *array.View) (array.Plan, error) {
 	return operation.Plan(n, distances, indices)
 }
 
 // Run writes the results.
-func (n Nearest) Run(ctx *parallel.Context, distances, indices *array.View) error {
+func (n KNearest) Run(ctx *parallel.Context, distances, indices *array.View) error {
 	return operation.Run(ctx, n, distances, indices)
 }
 
-// A nearestCall is a prepared Nearest.
+// Nearest is KNearest without its options.
+type Nearest struct {
+	Queries, Points *array.View
+	K               int
+	Metric          Metric
+}
+
+// Full returns the same search as a KNearest.
+func (n Nearest) Full() KNearest {
+	return KNearest{Queries: n.Queries, Points: n.Points, K: n.K, Metric: n.Metric}
+}
+
+// Plan is that of KNearest.
+func (n Nearest) Plan(distances, indices *array.View) (array.Plan, error) {
+	return n.Full().Plan(distances, indices)
+}
+
+// Run writes the results.
+func (n Nearest) Run(ctx *parallel.Context, distances, indices *array.View) error {
+	return n.Full().Run(ctx, distances, indices)
+}
+
+// A nearestCall is a prepared KNearest.
 type nearestCall struct {
 	plans  [2]array.Plan
 	search neighbors.Nearest
 }
 
 // Prepare is that of operation.Operation.
-func (n Nearest) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+func (n KNearest) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
 	c, r := array.New[nearestCall](arena), request{n.Queries, n.Points, n.Index, n.Self, n.Metric, n.DType}
 	s := &c.search
 	shape, err := r.bind(arena, &s.Search)

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from gokern import _core, _fallback_distances
+from gokern import _fallback_distances, _fallback_products
 from gokern._parameters import bind, check_out, deliver, result_shape
 from gokern._types import Arguments, Array, MaskError, Shape
 
@@ -81,19 +80,6 @@ def boolean_scatter(
     return out
 
 
-def batched_matmul(a: Array, b: Array, dtype: DTypeLike | None, out: Array | None) -> Any:
-    shape = result_shape("batched_matmul", a=a, b=b)
-    if isinstance(a, np.ma.MaskedArray) or isinstance(b, np.ma.MaskedArray):
-        result = _masked_product(a, b, dtype)
-    else:
-        result = np.matmul(a, b, dtype=dtype)
-    if out is not None and not shape:
-        # The product of two object vectors is a bare object.
-        product, result = result, np.empty((), np.result_type(a, b) if dtype is None else dtype)
-        result[()] = product
-    return deliver("batched_matmul", result, out)
-
-
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "count_nonzero": count_nonzero,
     "nonzero": nonzero,
@@ -101,19 +87,9 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "flatnonzero": flatnonzero,
     "boolean_mask": boolean_mask,
     "boolean_scatter": boolean_scatter,
-    "batched_matmul": batched_matmul,
+    "batched_matmul": _fallback_products.batched_matmul,
     **_fallback_distances.OPERATIONS,
 }
-
-
-def _masked_product(a: Array, b: Array, dtype: DTypeLike | None) -> Any:
-    """np.ma.dot, with batches: a masked term is left out, and a sum of no terms is masked.
-
-    np.matmul would multiply the hidden values, and combine the masks element by element.
-    """
-    product = np.matmul(np.ma.filled(a, 0), np.ma.filled(b, 0), dtype=dtype)
-    has_terms = _core.batched_matmul(~np.ma.getmaskarray(a), ~np.ma.getmaskarray(b))
-    return np.ma.array(product, mask=~has_terms)[()]
 
 
 def resize(array: Array, axis: int, size: int | None, fill_value: Any) -> Array:

@@ -1,6 +1,6 @@
 """Calls on tensors leave nothing behind."""
 
-from tests.test_leaks import output
+from tests.host.test_leaks import output
 
 
 def test_no_route_for_tensors_leaks():

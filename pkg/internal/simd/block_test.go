@@ -78,12 +78,18 @@ func checkBlock[T number](t *testing.T, a *testkit.Arena, set *simd.Set, step si
 	}
 	b.A, b.B, b.W = testkit.Pointer(left), testkit.Pointer(right), testkit.Pointer(weights)
 	b.P = testkit.Pointer(testkit.Clone(a, []T{T(testkit.Pick(a, 1.5, 3.0, 0.25))}))
+	beside := func() []T { // a copy of got, which the scales precede if the step has any
+		if !step.Scaled() {
+			return testkit.Clone(a, got)
+		}
+		return testkit.Clone(a, slices.Concat(scales, got))[len(got):]
+	}
 	into := func(c []T) simd.Block {
-		b.C, b.Scales = testkit.Pointer(c), int(uintptr(testkit.Pointer(scales))-uintptr(testkit.Pointer(c)))
+		b.C, b.Scales = testkit.Pointer(c), -len(c)*size
 		return b
 	}
 
-	want := testkit.Clone(a, got)
+	got, want := beside(), beside()
 	for j := range n { // a column at a time, which suits every layout of B
 		column := into(want)
 		column.N, column.B, column.C = 1, unsafe.Add(b.B, j*bCol), unsafe.Add(b.C, j*size)

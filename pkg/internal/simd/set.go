@@ -57,6 +57,7 @@ type Set struct {
 
 	F32, F64, I32, I64 Arithmetic
 	Coarse             Coarse
+	Comparisons        Comparisons
 
 	Tuning
 }
@@ -187,7 +188,7 @@ func (s *Set) extend(name string, installers ...func(*Set)) *Set {
 }
 
 func portable() *Set {
-	return new(Set).extend("portable", portableSelection, portableConversions, func(s *Set) {
+	return new(Set).extend("portable", portableSelection, portableComparisons, portableConversions, func(s *Set) {
 		s.Tuning = defaultTuning
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)

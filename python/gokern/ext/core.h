@@ -47,7 +47,7 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 enum {
-    MAX_PARAMETERS = 10, /* cdist's */
+    MAX_PARAMETERS = 11, /* cdist's */
     MAX_OPERANDS = 6     /* cdist's five inputs, and `out` */
 };
 

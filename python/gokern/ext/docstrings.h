@@ -320,7 +320,7 @@ PyDoc_STRVAR(count_within_doc,
     "array([2, 1])\n");
 
 PyDoc_STRVAR(batched_matmul_doc,
-    "batched_matmul($module, /, a, b, *, dtype=None, out=None)\n--\n\n"
+    "batched_matmul($module, /, a, b, *, dtype=None, out=None, add=None)\n--\n\n"
     "Multiply stacks of matrices, with the shapes and promotion of `numpy.matmul`.\n"
     "\n"
     "Integers wrap. Bool is the OR of ANDs. float16 and bfloat16 are summed in float32\n"
@@ -335,6 +335,9 @@ PyDoc_STRVAR(batched_matmul_doc,
     "    What the operands are converted to first, and so the type of the result.\n"
     "out : array, optional\n"
     "    Receives the result, whose shape and dtype it must have. It may overlap `a` or `b`.\n"
+    "add : array_like, optional\n"
+    "    Added to the product in the same pass. It broadcasts to the result's shape, takes\n"
+    "    part in promotion, and may be `out` itself.\n"
     "\n"
     "Returns\n"
     "-------\n"

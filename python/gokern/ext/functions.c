@@ -116,5 +116,6 @@ FUNCTION(index_points, GK_OP_INDEX_POINTS, 1, 1,
 
 FUNCTION(batched_matmul, GK_OP_BATCHED_MATMUL, 2, 2,
          .parameters = {FIELD("a", NUMBERS, batched_matmul.a), FIELD("b", NUMBERS, batched_matmul.b),
-                        FIELD("dtype", ANY_DTYPE, batched_matmul.dtype), OUT},
+                        FIELD("dtype", ANY_DTYPE, batched_matmul.dtype), OUT,
+                        FIELD("add", OPTIONAL_NUMBERS, batched_matmul.add)},
          .deliver = deliver_array, .scalar = true);

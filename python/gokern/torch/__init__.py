@@ -15,12 +15,12 @@ from gokern.torch._dropins import (
     pdist,
 )
 from gokern.torch._extras import (
-    batched_matmul,
     boolean_mask,
     boolean_scatter,
     differentiable_count,
     nearest,
 )
+from gokern.torch._matmul import batched_matmul
 from gokern.torch._patch import Patch, patch
 
 __all__ = [

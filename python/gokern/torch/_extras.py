@@ -1,39 +1,29 @@
 """The functions that PyTorch lacks. Their arguments and errors are those of the top level."""
 
-import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from gokern._types import Neighbors
-from gokern.torch._dropins import is_writable, reduced_dims, write
+from gokern.torch._arguments import (
+    as_number,
+    as_tensor,
+    check_out,
+    deliver,
+    one_fx_node,
+    writes_directly,
+)
+from gokern.torch._dropins import reduced_dims, write
 from gokern.torch._neighbors import remeasure, search
-from gokern.torch._products import PROMOTED, product
-from gokern.torch._route import KERNEL, LIBRARY, Tensor, autocast, hides_derivative, route
+from gokern.torch._route import LIBRARY, Tensor, hides_derivative, route
 from gokern.torch._selection import scatter, select, soft_count, with_derivative
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
-
-def _one_fx_node(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Have torch.fx.symbolic_trace record a call, which it could not trace through."""
-
-    @functools.wraps(function)
-    def call(*args: Parameters.args, **options: Parameters.kwargs) -> Any:
-        for value in (*args, *options.values()):
-            if isinstance(value, torch.fx.Proxy):
-                return value.tracer.create_proxy("call_function", call, args, options)
-        return function(*args, **options)
-
-    return call
-
-
-@_one_fx_node
+@one_fx_node
 def boolean_mask(
     a: Tensor,
     mask: Tensor,
@@ -52,16 +42,16 @@ def boolean_mask(
     >>> a.grad
     tensor([1., 0., 1.])
     """
-    a, mask, fill_value = _tensor(a), _mask(mask), _number(fill_value)
+    a, mask, fill_value = as_tensor(a), _mask(mask), as_number(fill_value)
     axis = _axis("boolean_mask", axis, a.ndim, a.ndim - (mask.ndim > 0))
     if size is not None and size < 0:
         raise ValueError(f"boolean_mask: size is {size}, and must not be negative")
-    if _writes_directly(a, mask, out):
+    if writes_directly(a, mask, out):
         return write("boolean_mask", a, mask, axis, size=size, fill_value=fill_value, out=out)
-    return _deliver("boolean_mask", select(a, mask, axis, size, fill_value), out)
+    return deliver("boolean_mask", select(a, mask, axis, size, fill_value), out)
 
 
-@_one_fx_node
+@one_fx_node
 def boolean_scatter(
     values: Tensor, mask: Tensor, axis: int = 0, *, fill_value: Any = 0, out: Tensor | None = None
 ) -> Tensor:
@@ -76,19 +66,19 @@ def boolean_scatter(
     >>> boolean_scatter(torch.tensor([2]), ~mask, out=merged)
     tensor([1, 2, 3])
     """
-    values, mask = _tensor(values), _mask(mask)
+    values, mask = as_tensor(values), _mask(mask)
     axis = _axis("boolean_scatter", axis, values.ndim + mask.ndim - 1, values.ndim - 1)
-    if _writes_directly(values, mask, out):
+    if writes_directly(values, mask, out):
         return write("boolean_scatter", values, mask, axis, out=out)
-    result = scatter(values, mask, axis, True, _number(fill_value))
+    result = scatter(values, mask, axis, True, as_number(fill_value))
     if out is None:
         return result
-    _check_out("boolean_scatter", result, out)
+    check_out("boolean_scatter", result, out)
     chosen = (mask != 0)[(..., *[None] * (values.ndim - axis - 1))]
     return out.copy_(torch.where(chosen, result, out))
 
 
-@_one_fx_node
+@one_fx_node
 def nearest(
     queries: Tensor | None,
     points: Tensor,
@@ -118,8 +108,8 @@ def nearest(
         dtype = LIBRARY.by_name.get(np.dtype(dtype).name, dtype)
     if dtype is not None and dtype not in (torch.float32, torch.float64):
         raise TypeError(f"nearest: dtype is {dtype}, but must be float32 or float64")
-    points, radius, own = _tensor(points), _number(radius), queries is None
-    queries = points if own else _tensor(queries)
+    points, radius, own = as_tensor(points), as_number(radius), queries is None
+    queries = points if own else as_tensor(queries)
     single = queries.ndim == 1 and not own
     if single:
         queries = queries[None]
@@ -134,31 +124,7 @@ def nearest(
     return Neighbors(lengths, indices)
 
 
-@_one_fx_node
-def batched_matmul(a: Tensor, b: Tensor, *, dtype: Any = None, out: Tensor | None = None) -> Tensor:
-    """Multiply with NumPy's promotion: `gokern.batched_matmul`, differentiable.
-
-    Examples
-    --------
-    >>> a = torch.full((1, 4), 100, dtype=torch.int8)
-    >>> batched_matmul(a, a.T, dtype=torch.int32)
-    tensor([[40000]], dtype=torch.int32)
-    """
-    a, b = _tensor(a), _tensor(b)
-    if dtype is None:
-        if out is None:
-            a, b = autocast(a), autocast(b)
-        dtype = PROMOTED.get((a.dtype, b.dtype)) or torch.promote_types(a.dtype, b.dtype)
-    elif not isinstance(dtype, torch.dtype):
-        dtype = LIBRARY.by_name.get(np.dtype(dtype).name, dtype)
-    if dtype not in LIBRARY.codes and dtype != a.dtype:
-        raise TypeError(f"batched_matmul: dtype is {dtype}, which has no kernel")
-    if _writes_directly(a, b, out):
-        return write("batched_matmul", a, b, dtype=dtype, out=out)
-    return _deliver("batched_matmul", product(a, b, dtype), out)
-
-
-@_one_fx_node
+@one_fx_node
 def differentiable_count(
     input: Tensor, dim: int | Sequence[int] | None = None, scale: float = 1.0
 ) -> Tensor:
@@ -184,7 +150,7 @@ def differentiable_count(
     >>> total.item(), torch.autograd.grad(total, x)[0].tolist()
     (2.0, [0.0, 0.5, -0.5])
     """
-    input = _tensor(input)
+    input = as_tensor(input)
     if input.is_complex():
         raise TypeError(f"differentiable_count: input is {input.dtype}, but must be real")
     if not 0 < scale < math.inf:
@@ -198,17 +164,9 @@ def differentiable_count(
     return soft_count(input, dims, float(scale))
 
 
-def _tensor(value: Any) -> Tensor:
-    return value if isinstance(value, torch.Tensor) else torch.as_tensor(value)
-
-
 def _mask(value: Any) -> Tensor:
-    mask = _tensor(value)
+    mask = as_tensor(value)
     return mask if mask.dtype == torch.bool else mask.detach()
-
-
-def _number(value: Any) -> Any:
-    return value.item() if isinstance(value, (torch.Tensor, np.generic, np.ndarray)) else value
 
 
 def _axis(name: str, axis: int, ndim: int, last: int) -> int:
@@ -217,24 +175,3 @@ def _axis(name: str, axis: int, ndim: int, last: int) -> int:
     if not 0 <= front <= last:
         raise np.exceptions.AxisError(axis, ndim, name)
     return front
-
-
-def _writes_directly(a: Tensor, b: Tensor, out: Tensor | None) -> bool:
-    return out is not None and route(a, b, out) == KERNEL and is_writable(out)
-
-
-def _check_out(name: str, result: Tensor, out: Tensor) -> None:
-    if not isinstance(out, torch.Tensor):
-        raise TypeError(f"{name}: out must be a tensor, not {type(out).__name__}")
-    if out.dtype != result.dtype:
-        raise TypeError(f"{name}: out is {out.dtype}, but the result is {result.dtype}")
-    if not torch.jit.is_tracing() and out.shape != result.shape:
-        shapes = tuple(out.shape), tuple(result.shape)
-        raise ValueError(f"{name}: out is {shapes[0]}, but the result is {shapes[1]}")
-
-
-def _deliver(name: str, result: Tensor, out: Tensor | None) -> Tensor:
-    if out is None:
-        return result
-    _check_out(name, result, out)
-    return out.copy_(result)

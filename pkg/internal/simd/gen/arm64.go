@@ -15,6 +15,7 @@ func arm64Units() []*unit {
 	u := &unit{Machine: a, name: "NEON", arch: "arm64"}
 	u.arithmetic()
 	a.selection(u)
+	a.comparisons(u)
 	a.compaction(u)
 	a.moves(u)
 	a.conversions(u)

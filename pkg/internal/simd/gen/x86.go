@@ -38,6 +38,7 @@ func x86Units() []*unit {
 	add("AVX2", ymm, avx2, func(u *unit, x *x86) {
 		u.arithmetic()
 		x.selection(u)
+		x.comparisons(u)
 		x.compaction(u, 1, 2, 4, 8)
 		x.moves(u)
 		x.picks(u)
@@ -47,6 +48,7 @@ func x86Units() []*unit {
 	add("AVX512", zmm, avx512, func(u *unit, x *x86) {
 		u.arithmetic()
 		x.selection(u)
+		x.comparisons(u)
 		x.compaction(u, 4, 8)
 		x.picks(u)
 	})

@@ -1,0 +1,6 @@
+package simd
+
+// Comparisons is the kernels that conditions run on.
+type Comparisons struct{}
+
+func portableComparisons(*Set) {}

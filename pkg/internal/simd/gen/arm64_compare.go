@@ -1,0 +1,3 @@
+package main
+
+func (a *arm64) comparisons(u *unit) {}

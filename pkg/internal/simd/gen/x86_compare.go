@@ -1,0 +1,3 @@
+package main
+
+func (x *x86) comparisons(u *unit) {}
