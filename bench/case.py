@@ -1,7 +1,9 @@
 """What is measured, and what a measurement gives."""
 
+import statistics
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +26,8 @@ class Contender:
     variant: str = ""
     finish: Callable[[Any], Any] = lambda result: result
     """Puts the result in gokern's form for the check. It is not timed."""
+    setting: Callable[[], AbstractContextManager[Any]] = nullcontext
+    """In force while the code runs. Entering it is not timed."""
 
     @property
     def name(self) -> str:
@@ -83,11 +87,15 @@ class Case:
 
 @dataclass(frozen=True)
 class Timing:
-    """A contender's best time, and the error of its result."""
+    """A contender's seconds in each of its turns, and the error of its result."""
 
-    seconds: float
+    turns: Sequence[float]
     error: float
     single_run: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.turns)
 
 
 @dataclass(frozen=True)
@@ -122,9 +130,16 @@ class Outcome:
         return entry[1] if entry else None
 
     def ratio(self, library: Library | None = None) -> float | None:
-        """How many times faster gokern is, if both have a time."""
+        """How many times faster gokern is, if both have a time.
+
+        Turns are paired, since neighbouring ones see the machine in the same state.
+        """
         ours, theirs = self.timing(GOKERN), self.timing(library)
-        return theirs.seconds / ours.seconds if ours and theirs else None
+        if ours is None or theirs is None:
+            return None
+        if len(ours.turns) != len(theirs.turns):
+            return theirs.seconds / ours.seconds
+        return statistics.median(t / o for t, o in zip(theirs.turns, ours.turns, strict=True))
 
     def missed_floors(self) -> list[Floor]:
         return [

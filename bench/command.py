@@ -38,10 +38,13 @@ def add_once(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def wanted(case: Case, options: argparse.Namespace) -> bool:
+    return not options.filters or any(pattern.search(case.name) for pattern in options.filters)
+
+
 def select(cases: Sequence[Case], options: argparse.Namespace) -> list[Case]:
     """The cases that pass the filters."""
-    filters = options.filters
-    chosen = [case for case in cases if not filters or any(f.search(case.name) for f in filters)]
+    chosen = [case for case in cases if wanted(case, options)]
     if not chosen:
         raise SystemExit("no case matches. There are:\n" + "\n".join(case.name for case in cases))
     return chosen
@@ -72,13 +75,23 @@ class Run:
     conditions: str
 
     def finish(self, table: str, limits: machine.Limits | None = None) -> int:
-        """Print the report. The exit status is 1 if gokern failed, whatever its speed."""
+        """Print the report, and return the exit status."""
         setting = f"{machine.describe_gokern()}.\n{self.conditions}."
         if limits:
             setting += f"\nThis machine {limits}.\n\n{report.LEGEND}"
         parts = [table, report.failures(self.outcomes), report.summary(self.outcomes), setting]
         print("\n\n".join(filter(None, parts)))
-        return int(any(outcome.timing(GOKERN) is None for outcome in self.outcomes))
+        return status(self.outcomes)
+
+
+def status(outcomes: Sequence[Outcome]) -> int:
+    """1 if gokern failed on any case, whatever its speed."""
+    return int(any(outcome.timing(GOKERN) is None for outcome in outcomes))
+
+
+def require(peers: Sequence[Library]) -> None:
+    if missing := [library.name for library in (GOKERN, *peers) if not library.installed()]:
+        raise SystemExit(f"not installed: {', '.join(missing)}. Run: pip install '.[bench]'")
 
 
 def run(
@@ -88,8 +101,7 @@ def run(
     reuse: Path | None = None,
 ) -> Run:
     machine.restart_without_handicaps()
-    if missing := [library.name for library in (GOKERN, *peers) if not library.installed()]:
-        raise SystemExit(f"not installed: {', '.join(missing)}. Run: pip install '.[bench]'")
+    require(peers)
     conditions = machine.describe_conditions(peers)
     return Run(Runner(peers, effort, Store(reuse, conditions)).run(cases), conditions)
 

@@ -3,14 +3,11 @@
 import argparse
 import os
 import sys
-from dataclasses import replace
 
 from bench import command, machine, report, timing
 from bench.case import Case
 from bench.libraries import GOKERN
 from bench.workloads import WORKLOADS
-
-_EFFORT = replace(timing.CAREFUL, seconds=0.1, patience=0.3)
 
 
 def _time(case: Case, threads: list[int]) -> list[float] | None:
@@ -23,7 +20,7 @@ def _time(case: Case, threads: list[int]) -> list[float] | None:
         result, _ = timing.run_once(problem.our_code, namespace)
         if not problem.error(result) <= problem.tolerance:
             return None
-        seconds.append(timing.best_time(problem.our_code, namespace, _EFFORT))
+        seconds.append(timing.best_time(problem.our_code, namespace, timing.CAREFUL))
     return seconds
 
 

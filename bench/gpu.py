@@ -153,7 +153,7 @@ def _measure(gpu: Gpu, problem: Problem, contender: Contender) -> Timing | Failu
         if library is GOKERN and not error <= problem.tolerance:
             return Failure(f"wrong result: an error of {error:.2g}, over {problem.tolerance:.2g}")
         code = compile(contender.code, "<contender>", "exec")
-        return Timing(gpu.best_time(lambda: exec(code, namespace)), error)
+        return Timing([gpu.best_time(lambda: exec(code, namespace))], error)
     except Exception as refusal:  # whatever it is, the other rows are still wanted
         first_line = str(refusal).partition("\n")[0]
         return Failure(f"{type(refusal).__name__}: {first_line}")

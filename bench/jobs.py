@@ -1,29 +1,41 @@
-"""Time small calls and whole searching jobs beside the best tool for each."""
+"""The groups of `python -m bench`: jobs, each with a floor against the best tool for it."""
 
-import argparse
-import sys
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from bench import command, report, timing
+from bench import steps, timing
 from bench.case import Case, Floor
 from bench.libraries import FAISS, NUMPY, PYKDTREE, SCIPY, SKLEARN, Library
 from bench.problems import search
 from bench.problems.distance import cdist, nearest
 from bench.problems.matmul import product
 from bench.problems.selection import boolean_mask, count_nonzero, nonzero
+from bench.workloads import WORKLOADS
+
+
+@dataclass(frozen=True)
+class Group:
+    key: str
+    """Its name on the command line."""
+    title: str
+    cases: Sequence[Case]
+    effort: timing.Effort = timing.CAREFUL
 
 
 def _job(case: Case, floor: float, peer: Library) -> Case:
     return replace(case, floors=[Floor(floor, peer)])
 
 
-JOBS = [
+_SMALL = [
     _job(boolean_mask("float32", (30,)), 0.7, NUMPY),
     _job(nonzero("bool", (8, 8)), 1.2, NUMPY),
     _job(count_nonzero("bool", (8, 8), axis=0), 4, NUMPY),
     _job(product("", "float64", (4, 4), (4, 4)), 1.2, NUMPY),
     _job(nearest("float64", 1, 50, 3, k=1), 1.5, SCIPY),
     _job(cdist("float64", 5, 5, 2), 1, SCIPY),
+]
+
+_POINTS = [
     _job(nearest("float32", 100_000, 100_000, 3, k=1), 2.5, PYKDTREE),
     _job(nearest("float32", 100_000, 100_000, 3, k=16), 3.5, PYKDTREE),
     _job(search.scans(10, 10_000, 1_000_000, 3), 2.5, PYKDTREE),
@@ -34,25 +46,28 @@ JOBS = [
     _job(search.classify(10_000, 64), 2.5, SKLEARN),
     _job(nearest("float32", 100_000, 10, 64, k=1), 2, FAISS),
     _job(nearest("float32", 100_000, 256, 64, k=1), 1.5, FAISS),
-    *(
-        _job(search.embeddings(queries, 100_000, 384, 10, metric), floor, peer)
-        for queries, floor, peer in (
-            (1, 1, NUMPY),
-            (16, 1.3, FAISS),
-            (100, 1.3, FAISS),
-            (500, 1.5, FAISS),
-        )
-        for metric in ("cosine", "dot")
-    ),
 ]
 
+_EMBEDDINGS = [
+    _job(search.embeddings(queries, 100_000, 384, 10, metric), floor, peer)
+    for queries, floor, peer in (
+        (1, 1, NUMPY),
+        (16, 1.3, FAISS),
+        (100, 1.3, FAISS),
+        (500, 1.5, FAISS),
+    )
+    for metric in ("cosine", "dot")
+]
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m bench.jobs", description=__doc__)
-    run = command.run_as_asked(JOBS, timing.CAREFUL, command.parse(parser))
-    columns = [report.NAME, report.OUR_TIME, report.PEER, report.PEER_TIME, report.RATIO]
-    return run.finish(report.table(run.outcomes, [*columns, report.FLOOR]))
+_PATCHED = [program.case() for program in steps.PROGRAMS]
 
+JOBS = [
+    Group("small", "Small calls", _SMALL),
+    Group("pytorch", "Unmodified PyTorch under patch()", _PATCHED, timing.INTERLEAVED),
+    Group("points", "Points", _POINTS),
+    Group("embeddings", "Embeddings", _EMBEDDINGS),
+]
 
-if __name__ == "__main__":
-    sys.exit(main())
+LONE_CALLS = Group("lone", "Lone calls", WORKLOADS)
+
+GROUPS = [*JOBS, LONE_CALLS]

@@ -64,6 +64,7 @@ def to_numpy(result: Any) -> Any:
         return tuple(to_numpy(part) for part in result)
     if type(result).__module__ != "torch":
         return result
+    result = result.detach()
     return (result.float() if str(result.dtype) == "torch.bfloat16" else result).numpy()
 
 
@@ -74,6 +75,8 @@ PYTORCH = Library("PyTorch", "torch", "torch", "torch", _tensor)
 SKLEARN = Library("scikit-learn", "sklearn", "scikit-learn", "sklearn")
 FAISS = Library("faiss", "faiss", "faiss-cpu", "faiss")
 PYKDTREE = Library("pykdtree", "pykdtree.kdtree", "pykdtree", "kdtree")
+POLARS = Library("Polars", "polars", "polars", "pl")
+NUMKONG = Library("NumKong", "numkong", "numkong", "nk")
 
 # Those that tend to be fastest go first, so that a hopeless peer is known at its first run.
 PEERS = (PYKDTREE, PYTORCH, FAISS, NUMPY, SKLEARN, SCIPY)

@@ -52,7 +52,10 @@ def _peer_name(outcome: Outcome) -> str:
 def _verdict(outcome: Outcome) -> str:
     if outcome.ratio() is None or not outcome.case.floors:
         return ""
-    return "**missed**" if outcome.missed_floors() else "met"
+    if outcome.missed_floors():
+        return "**missed**"
+    judged = all(outcome.ratio(floor.library) for floor in outcome.case.floors)
+    return "met" if judged else "**no peer**"
 
 
 def _agreement(outcome: Outcome) -> str:
@@ -72,6 +75,8 @@ PEER_ERROR = _Column("Its error", lambda o: _error(o.timing()))
 RATIO = _Column("Speed-up", lambda o: _times(o.ratio()))
 FLOOR = _Column("Floor", lambda o: f"{', '.join(map(str, o.case.floors))} {_verdict(o)}".strip())
 MISSED = _Column("Under", lambda o: ", ".join(map(str, o.missed_floors())), numeric=False)
+
+COMPARISON = (NAME, OUR_TIME, PEER, PEER_TIME, RATIO)
 
 
 def library_column(library: Library) -> _Column:
@@ -98,6 +103,10 @@ def limit_column(limits: Limits) -> _Column:
         return f"{least / ours.seconds:.0%} {limit}"
 
     return Column("Share of limit", text)
+
+
+def details(limits: Limits) -> list[_Column]:
+    return [OUR_ERROR, PEER_ERROR, limit_column(limits)]
 
 
 def table(rows: Sequence[_Row], columns: Sequence[Column[_Row]]) -> str:
@@ -128,6 +137,15 @@ def summary(outcomes: Sequence[Outcome]) -> str:
             text += f" Under a floor: {sum(bool(o.missed_floors()) for o in outcomes)}."
         text += f" Geometric mean speed-up: {_times(statistics.geometric_mean(ratios))}."
     return text
+
+
+def missed_floors(outcomes: Sequence[Outcome]) -> str:
+    """Each floor that is missed, with the ratio to that floor's own peer."""
+    return "\n".join(
+        f"- {outcome.case.name}: {_times(outcome.ratio(floor.library))}, under its floor of {floor}"
+        for outcome in outcomes
+        for floor in outcome.missed_floors()
+    )
 
 
 def failures(outcomes: Sequence[Outcome]) -> str:

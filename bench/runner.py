@@ -41,8 +41,8 @@ class Runner:
             name = group[0][1].case.name
             print(f"[{done + 1}/{len(cases)}, {elapsed:.0f} s] {name}{more}", file=sys.stderr)
             timed = {library: self._take_turn(library, group) for library in self._libraries}
-            for _ in range(self._effort.turns - 1):
-                for entries in timed.values():
+            for turn in range(1, self._effort.turns):
+                for entries in reversed(timed.values()) if turn % 2 else timed.values():
                     self._time_again(entries)
             del timed
             self._store.save()
@@ -80,7 +80,9 @@ class Runner:
             library.load()
             time.sleep(self._effort.pause)
         for problem, outcome, contender in pending:
-            self._record(outcome, contender, self._measure(problem, contender, outcome.timing()))
+            with contender.setting():
+                result = self._measure(problem, contender, outcome.timing())
+            self._record(outcome, contender, result)
         return pending
 
     def _time_again(self, entries: Sequence[_Entry]) -> None:
@@ -95,8 +97,9 @@ class Runner:
             time.sleep(0 if paused else self._effort.pause)
             paused = True
             namespace = contender.library.namespace(problem.operands)
-            seconds = min(before.seconds, timing.best_time(contender.code, namespace, self._effort))
-            self._record(outcome, contender, Timing(seconds, before.error))
+            with contender.setting():
+                seconds = timing.best_time(contender.code, namespace, self._effort)
+            self._record(outcome, contender, Timing([*before.turns, seconds], before.error))
 
     def _record(self, outcome: Outcome, contender: Contender, result: Timing | Failure) -> None:
         outcome.results[contender] = result
@@ -124,8 +127,8 @@ class Runner:
         self._warm.add((library, code))
         slow = best_peer and first > max(_HOPELESS * best_peer.seconds, self._effort.seconds)
         if (warm and slow) or not self._effort.rounds:
-            return Timing(first, error, single_run=True)
-        return Timing(timing.best_time(code, namespace, self._effort), error)
+            return Timing([first], error, single_run=True)
+        return Timing([timing.best_time(code, namespace, self._effort)], error)
 
 
 def _prepare(case: Case) -> tuple[Problem, Outcome]:

@@ -3,23 +3,67 @@
 The models that others wrote have random weights, so nothing is downloaded.
 """
 
+import functools
 import importlib
-from collections.abc import Callable
+import statistics
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
+from numpy.random import Generator
+
+import gokern.torch as gt
+from bench.arrays import Array
+from bench.case import Case, Contender, Floor, Problem
+from bench.libraries import GOKERN, PYTORCH, to_numpy
 
 Step: TypeAlias = Callable[[], Any]
 
+# Between float32 results, relative to the largest entry of each. PyTorch's error is most of it.
+_TOLERANCE = 2e-3
+
+
+def _arrays(result: Any) -> Iterator[Array]:
+    if isinstance(result, list | tuple):
+        for part in result:
+            yield from _arrays(part)
+    else:
+        yield np.asarray(to_numpy(result), np.float64)
+
+
+def _difference(got: Any, want: Any) -> float:
+    """The largest relative difference. A gradient that is all rounding is judged by the others."""
+    pairs = [pair for pair in zip(_arrays(got), _arrays(want), strict=True) if pair[1].size]
+    sizes = [np.abs(theirs).max() for _, theirs in pairs]
+    least = _TOLERANCE * statistics.median(sizes)
+    errors = [np.abs(a - b).max() / max(n, least) for (a, b), n in zip(pairs, sizes, strict=True)]
+    return float(np.max(errors))
+
 
 @dataclass(frozen=True)
-class Job:
+class Program:
     name: str
     floor: float
     make: Callable[[], Step]
     package: str | None = None
     """What must be installed besides PyTorch."""
+
+    def case(self, only: str | None = None) -> Case:
+        """The step under `patch(only=only)`, beside the same step without it."""
+
+        def make(rng: Generator) -> Problem:
+            torch.manual_seed(0)
+            step = self.make()
+            contenders = [
+                Contender(GOKERN, "step()", setting=functools.partial(gt.patch, only=only)),
+                Contender(PYTORCH, "step()"),
+            ]
+            error = functools.partial(_difference, want=step())
+            return Problem({"step": step}, contenders, error, _TOLERANCE, traffic=0)
+
+        return Case(self.name, make, [Floor(self.floor, PYTORCH)])
 
 
 def _with_gradients(loss: Callable[[], Any], leaves: list[Any]) -> Step:
@@ -64,7 +108,7 @@ def _detection() -> Step:
     return step
 
 
-def _softmax_loss(rows: int, d: int) -> Step:
+def _loss(rows: int, d: int) -> Step:
     x, y = (torch.randn(rows, d, requires_grad=True) for _ in range(2))
     labels = torch.arange(rows)
     loss = torch.nn.functional.cross_entropy
@@ -120,14 +164,17 @@ def _vq_model() -> Step:
     return _with_gradients(loss, list(model.parameters()))
 
 
-JOBS = [
-    Job("transformer without biases, 4x64x512, with backward", 0.97, _transformer),
-    Job("nonzero float64 512", 1.5, _nonzero),
-    Job("detection post-processing, 90 classes", 1, _detection),
-    Job("softmax over cdist 1024x1024x8, with backward", 1.2, lambda: _softmax_loss(1024, 8)),
-    Job("softmax over cdist 512x512x768, with backward", 1, lambda: _softmax_loss(512, 768)),
-    Job("cdist and min 576x8192x4", 2, _quantise),
-    Job("Mask R-CNN post-processing", 0.97, _mask_rcnn, "torchvision"),
-    Job("Llama, 2 layers of 256, with backward", 0.97, _llama, "transformers"),
-    Job("VQModel, 8192 codes, with backward", 0.97, _vq_model, "diffusers"),
+PROGRAMS = [
+    Program("Training step of a transformer without biases, 4x64x512", 0.97, _transformer),
+    Program("torch.nonzero, float64 512", 1.5, _nonzero),
+    Program("Detection post-processing, 90 classes", 1, _detection),
+    Program("Softmax loss over cdist with backward, 1024x1024x8", 1.2, lambda: _loss(1024, 8)),
+    Program("Softmax loss over cdist with backward, 512x512x768", 1, lambda: _loss(512, 768)),
+    Program("cdist and min, 576x8192x4", 2, _quantise),
+]
+
+MODELS = [
+    Program("Mask R-CNN post-processing", 0.97, _mask_rcnn, "torchvision"),
+    Program("Llama, 2 layers of 256, with backward", 0.97, _llama, "transformers"),
+    Program("VQModel, 8192 codes, with backward", 0.97, _vq_model, "diffusers"),
 ]

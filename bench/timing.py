@@ -31,7 +31,9 @@ class Effort:
     """The wait before a turn: BLAS and OpenMP workers go on spinning after a call."""
 
 
-CAREFUL = Effort(seconds=0.15, rounds=3, patience=0.5, group=1, turns=5)
+CAREFUL = Effort(seconds=0.1, rounds=3, patience=0.3, group=1, turns=5)
+# For contenders that share one pool of threads, and so need no pause.
+INTERLEAVED = Effort(seconds=0.03, rounds=1, patience=0.03, group=1, turns=21, pause=0)
 BRISK = Effort(seconds=0.025, rounds=3, patience=0.125, group=40, turns=3)
 ONCE = Effort(seconds=0, rounds=0, patience=0, group=1, turns=1, pause=0)
 

@@ -1,4 +1,4 @@
-"""The reference workloads, each with the least speed-up that it should show over any peer.
+"""The lone calls, each with the least speed-up that it should show over any peer.
 
 They are samples of their kinds. Tune against the sweeps, which cover the kinds.
 """
