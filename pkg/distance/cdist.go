@@ -21,6 +21,10 @@ type All struct {
 	VI *array.View // (d, d) inverse covariance for mahalanobis, likewise
 }
 
+// PackedAll is All for rows of uint8 in which each bit is a coordinate. It takes hamming and the
+// boolean metrics, without weights.
+type PackedAll All
+
 // Condensed is pdist: (..., n, d) gives the (..., n(n-1)/2) distances from the first row to
 // each later one, then from the second, and so on. Its options are those of All.
 type Condensed struct {
@@ -28,6 +32,15 @@ type Condensed struct {
 	Metric   Metric
 	DType    array.DType
 	W, V, VI *array.View
+	Packed   bool // as in PackedAll
+}
+
+// Plan describes the result, and checks out unless it is nil.
+func (a PackedAll) Plan(out *array.View) (array.Plan, error) { return operation.Plan(a, out) }
+
+// Run writes the distances to out.
+func (a PackedAll) Run(ctx *parallel.Context, out *array.View) error {
+	return operation.Run(ctx, a, out)
 }
 
 // Plan describes the result, and checks out unless it is nil.
@@ -57,13 +70,22 @@ type matrixCall struct {
 
 // Prepare is that of operation.Operation.
 func (a All) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	return a.prepare(arena, out[0], false)
+}
+
+// Prepare is that of operation.Operation.
+func (a PackedAll) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	return (*All)(&a).prepare(arena, out[0], true)
+}
+
+func (a *All) prepare(arena *array.Arena, out *array.View, packed bool) (operation.Call, error) {
 	c := array.New[matrixCall](arena)
 	var err error
 	if c.pairing, err = pair(arena, "XA", a.XA, "XB", a.XB); err != nil {
 		return nil, err
 	}
 	c.Shape = append(c.batch, c.m, c.n)
-	return c, c.plan(a, out[0])
+	return c, c.plan(a, out, packed)
 }
 
 // Prepare is that of operation.Operation.
@@ -74,13 +96,18 @@ func (p Condensed) Prepare(arena *array.Arena, out operation.Results) (operation
 		return nil, err
 	}
 	c.Shape, c.condensed = append(c.batch, array.Product(c.n, max(c.n-1, 0))/2), true
-	return c, c.plan(All{p.X, p.X, p.Metric, p.DType, p.W, p.V, p.VI}, out[0])
+	return c, c.plan(&All{p.X, p.X, p.Metric, p.DType, p.W, p.V, p.VI}, out[0], p.Packed)
 }
 
 // plan completes a plan that has its shape.
-func (c *matrixCall) plan(a All, out *array.View) (err error) {
+func (c *matrixCall) plan(a *All, out *array.View, packed bool) (err error) {
 	if c.metric, err = metric.Resolve(a.Metric.Name, a.Metric.P, false); err != nil {
 		return err
+	}
+	if packed {
+		if err := c.unpack(a); err != nil {
+			return err
+		}
 	}
 	if err := c.chooseDType(a.DType, out); err != nil {
 		return err
@@ -98,6 +125,16 @@ func (c *matrixCall) plan(a All, out *array.View) (err error) {
 		}
 	}
 	return err
+}
+
+func (c *matrixCall) unpack(a *All) error {
+	switch {
+	case a.W != nil:
+		return array.BadValue.Errorf("packed bits take no weights; unpack them first")
+	case c.condensed:
+		return c.pairing.unpack(c.metric, "X", a.XA, "X", a.XB)
+	}
+	return c.pairing.unpack(c.metric, "XA", a.XA, "XB", a.XB)
 }
 
 func (c *matrixCall) pairs() int { return array.Product(c.count, c.m, c.n) }
@@ -157,7 +194,7 @@ func (c *matrixCall) runEstimated(ctx *parallel.Context, out tiled.Matrix, batch
 // compute does the matrices of a batch that starts at an offset.
 func (c *matrixCall) compute(ctx *parallel.Context, values metric.Values, out tiled.Matrix, at array.Offsets, batch array.Nest) error {
 	var p pairwise.Problem
-	p.Init(c.metric, values, pairwise.Operands{X: tiled.Of(c.x).Moved(at.A), Y: tiled.Of(c.y).Moved(at.B), M: c.m, N: c.n, D: c.d, Result: c.dtype})
+	p.Init(c.metric, values, c.operands(tiled.Of(c.x).Moved(at.A), tiled.Of(c.y).Moved(at.B)))
 	if c.condensed {
 		return pairwise.Condensed(ctx, &p, out.Moved(at.Out), batch)
 	}

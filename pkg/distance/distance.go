@@ -9,6 +9,8 @@ package distance
 import (
 	"gokern/pkg/array"
 	"gokern/pkg/internal/metric"
+	"gokern/pkg/internal/pairwise"
+	"gokern/pkg/internal/tiled"
 )
 
 // A Metric names a distance.
@@ -54,6 +56,7 @@ type pairing struct {
 	batch          []int // has room for two more lengths
 	count, m, n, d int
 	dtype          array.DType
+	packed         bool
 }
 
 // checkRows checks an argument that is a stack of matrices.
@@ -90,7 +93,24 @@ func pair(arena *array.Arena, aName string, a *array.View, bName string, b *arra
 	if !ok {
 		return p, array.Mismatch(aName, a, bName, b, clash)
 	}
-	return pairing{batch, array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1], defaultDType(a.Type.DType, b.Type.DType)}, nil
+	return pairing{batch, array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1], defaultDType(a.Type.DType, b.Type.DType), false}, nil
+}
+
+// unpack makes each bit of the rows a coordinate.
+func (p *pairing) unpack(m metric.Metric, aName string, a *array.View, bName string, b *array.View) error {
+	if b.Type.DType != array.Uint8 {
+		a, aName = b, bName
+	}
+	if a.Type.DType != array.Uint8 {
+		return array.BadType.Errorf("%s has dtype %v, but packed bits are uint8, as numpy.packbits makes them", aName, a.Type.DType)
+	}
+	p.d, p.packed = array.Product(p.d, 8), true
+	return m.CheckPacked()
+}
+
+// operands returns two matrices of the pairing.
+func (p *pairing) operands(x, y tiled.Matrix) pairwise.Operands {
+	return pairwise.Operands{X: x, Y: y, M: p.m, N: p.n, D: p.d, Result: p.dtype, Packed: p.packed}
 }
 
 // chooseDType applies a DType option. Without one a float out, which may be nil, decides.

@@ -18,6 +18,7 @@ type Index struct {
 	Points *array.View
 	Metric Metric      // any that Nearest takes
 	DType  array.DType // that of the distances, and of queries once they are converted
+	Packed bool        // as in PackedAll
 }
 
 // IndexPoints gives the points of an Index, from which the same one can be built.
@@ -53,6 +54,9 @@ func (x Index) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 		return nil, array.BadValue.Errorf("points is %s, but an index takes no batch", array.Tuple(x.Points.Shape))
 	}
 	m, err := metric.Resolve(x.Metric.Name, x.Metric.P, true)
+	if err == nil && x.Packed {
+		err = p.unpack(m, "points", x.Points, "points", x.Points)
+	}
 	if err == nil {
 		err = p.chooseDType(x.DType, nil)
 	}
@@ -60,7 +64,7 @@ func (x Index) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 		return nil, err
 	}
 	c := array.New[indexCall](arena)
-	c.problem.Init(m, metric.Values{}, pairwise.Operands{Y: tiled.Of(x.Points), N: p.n, D: p.d, Result: p.dtype})
+	c.problem.Init(m, metric.Values{}, p.operands(tiled.Matrix{}, tiled.Of(x.Points)))
 	bytes, cost := neighbors.IndexBytes(&c.problem)
 	c.Type, c.Shape, c.Cost = array.Uint8.Type(), append(p.batch, bytes), cost
 	if err := c.Finish(out[0]); err != nil {

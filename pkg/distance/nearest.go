@@ -17,9 +17,10 @@ type KNearest struct {
 	K               int
 	Metric          Metric // any that needs no V or VI
 
-	DType array.DType // Float32, Float64, or Auto for the inputs'
-	Self  bool        // the points are the queries, which must be nil, and each leaves out its own index
-	Index *array.View // if set, the result of an Index, in place of Points, Metric and DType
+	DType  array.DType // Float32, Float64, or Auto for the inputs'
+	Packed bool        // as in PackedAll
+	Self   bool        // the points are the queries, which must be nil, and each leaves out its own index
+	Index  *array.View // if set, the result of an Index, in place of Points, Metric, DType and Packed
 
 	// Radius, if set, leaves out the points that are farther, once it is rounded to the
 	// dtype. Their places have the distance +Inf and the index -1, and K may exceed n.
@@ -67,7 +68,7 @@ type nearestCall struct {
 
 // Prepare is that of operation.Operation.
 func (n KNearest) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
-	c, r := array.New[nearestCall](arena), request{n.Queries, n.Points, n.Index, n.Self, n.Metric, n.DType}
+	c, r := array.New[nearestCall](arena), request{n.Queries, n.Points, n.Index, n.Self, n.Metric, n.DType, n.Packed}
 	s := &c.search
 	shape, err := r.bind(arena, &s.Search)
 	switch {

@@ -6,7 +6,6 @@ import (
 	"gokern/pkg/array"
 	"gokern/pkg/internal/metric"
 	"gokern/pkg/internal/neighbors"
-	"gokern/pkg/internal/pairwise"
 	"gokern/pkg/internal/tiled"
 	"gokern/pkg/operation"
 )
@@ -17,6 +16,7 @@ type request struct {
 	self                   bool
 	metric                 Metric
 	dtype                  array.DType
+	packed                 bool
 }
 
 // bind checks r, and sets s up for it. It returns the shape of the queries, with the whole
@@ -45,13 +45,16 @@ func (r *request) bind(arena *array.Arena, s *neighbors.Search) (shape []int, er
 	if err == nil {
 		p, err = pair(arena, "queries", queries, "points", points)
 	}
+	if err == nil && r.packed {
+		err = p.unpack(m, "queries", queries, "points", points)
+	}
 	if err == nil {
 		err = p.chooseDType(r.dtype, nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.Init(m, metric.Values{}, pairwise.Operands{X: tiled.Of(queries), Y: tiled.Of(points), M: p.m, N: p.n, D: p.d, Result: p.dtype})
+	s.Init(m, metric.Values{}, p.operands(tiled.Of(queries), tiled.Of(points)))
 	s.Self, s.Batch = r.self, arena.Nest(len(p.batch))
 	for i, n := range p.batch {
 		s.Batch = s.Batch.Push(array.Loop{N: n, Offsets: array.Offsets{A: queries.BatchStride(i, len(p.batch)), B: points.BatchStride(i, len(p.batch))}})
@@ -68,8 +71,8 @@ func (r *request) source(arena *array.Arena, s *neighbors.Search) (*array.View, 
 		m, err := metric.Resolve(r.metric.Name, r.metric.P, true)
 		return r.points, m, err
 	}
-	if r.points != nil || r.metric != (Metric{}) || r.dtype != array.Auto {
-		return nil, metric.Metric{}, array.BadValue.Errorf("an index has its own points, metric and dtype")
+	if r.points != nil || r.metric != (Metric{}) || r.dtype != array.Auto || r.packed {
+		return nil, metric.Metric{}, array.BadValue.Errorf("an index has its own points, metric, dtype and packing")
 	}
 	x, err := neighbors.OpenIndex(r.index)
 	if err != nil {
@@ -80,7 +83,7 @@ func (r *request) source(arena *array.Arena, s *neighbors.Search) (*array.View, 
 	n, d := x.Shape()
 	points := array.New[array.View](arena)
 	*points = array.View{Data: rows.Data, Type: rows.Type, Shape: append(arena.Ints(2), n, d), Strides: append(arena.Ints(2), rows.Row, rows.Col)}
-	r.dtype = x.Result()
+	s.Codes, r.dtype, r.packed = x.Codes(arena), x.Result(), x.Packed()
 	m, err := x.Metric()
 	return points, m, err
 }

@@ -22,7 +22,7 @@ type Within struct {
 	Radii           *array.View // if set, a radius for each query, in place of Radius
 	Metric          Metric
 	DType           array.DType
-	Self            bool
+	Packed, Self    bool
 	Index           *array.View
 }
 
@@ -48,7 +48,7 @@ type countCall struct{ withinCall }
 
 // bind returns the shape of the counts.
 func (c *withinCall) bind(arena *array.Arena, w *Within, r *request) (shape []int, err error) {
-	*r = request{w.Queries, w.Points, w.Index, w.Self, w.Metric, w.DType}
+	*r = request{w.Queries, w.Points, w.Index, w.Self, w.Metric, w.DType, w.Packed}
 	if shape, err = r.bind(arena, &c.search.Search); err != nil {
 		return nil, err
 	}

@@ -37,6 +37,7 @@ type Definition struct {
 	Step, Weighted simd.Step // for Fold, without and with weights
 	Root           bool
 	OfTable        func(Table) float64 // for the metrics that count
+	Ratio          *Ratio              // the same, for those that are one
 
 	Takes   string // the parameter that it accepts: w, V or VI
 	Float64 bool   // works in float64 whatever the result
@@ -50,21 +51,8 @@ type Metric struct {
 	Order float64 // Minkowski's p, or NaN for a metric that has none
 }
 
-// A Table is the weight of the coordinates on which two rows are true and true,
-// true and false, and so on.
-type Table struct{ TT, TF, FT, FF float64 }
-
-func (t Table) unequal() float64 { return t.TF + t.FT }
-
-func (t Table) total() float64 { return t.TT + t.FF + t.unequal() }
-
 func norm(step, weighted simd.Step, root bool, names ...string) *Definition {
 	return &Definition{Names: names, Step: step, Weighted: weighted, Root: root, Takes: "w", HasDot: true, Effort: 1}
-}
-
-// counting returns a metric of the boolean family.
-func counting(f func(t Table) float64, names ...string) *Definition {
-	return &Definition{Names: names, Formula: Contingency, OfTable: f, Takes: "w", Float64: true, Effort: 2}
 }
 
 var (
@@ -83,30 +71,20 @@ var table = []*Definition{
 	cityblock,
 	{Names: []string{"correlation", "co"}, Formula: Correlation, Takes: "w", HasDot: true, Effort: 2},
 	{Names: []string{"cosine", "cos"}, Formula: Cosine, Takes: "w", HasDot: true, Effort: 2},
-	{Names: []string{"dice"}, Formula: Dice, Takes: "w", Float64: true, Effort: 2,
-		OfTable: func(t Table) float64 { return t.unequal() / (2*t.TT + t.unequal()) }},
+	counting(Dice, Ratio{Over: Sum{Unequal: 1}, Under: Sum{Both: 2, Unequal: 1}}, "dice"),
 	{Names: []string{"dot", "inner_product"}, Formula: Dot, HasDot: true, Effort: 1},
 	euclidean,
-	{Names: []string{"hamming", "matching", "hamm", "ha", "h"}, Formula: Hamming, Takes: "w", Effort: 2,
-		OfTable: func(t Table) float64 { return t.unequal() / t.total() }},
-	counting(func(t Table) float64 { return zeroOr(t.unequal(), t.TT+t.unequal()) }, "jaccard", "jacc", "ja", "j"),
+	counting(Hamming, Ratio{Over: Sum{Unequal: 1}, Under: Sum{1, 1, 1}}, "hamming", "matching", "hamm", "ha", "h"),
+	counting(Contingency, Ratio{Over: Sum{Unequal: 1}, Under: Sum{Both: 1, Unequal: 1}, ZeroFirst: true}, "jaccard", "jacc", "ja", "j"),
 	{Names: []string{"jensenshannon", "js"}, Formula: JensenShannon, Float64: true, Effort: 64},
 	{Names: []string{"mahalanobis", "mahal", "mah"}, Formula: Mahalanobis, Takes: "VI", Float64: true, Effort: 3},
 	minkowski,
-	counting(func(t Table) float64 { return 2 * t.unequal() / (t.total() + t.unequal()) }, "rogerstanimoto"),
-	counting(func(t Table) float64 { return (t.unequal() + t.FF) / t.total() }, "russellrao"),
+	counting(Contingency, Ratio{Over: Sum{Unequal: 2}, Under: Sum{1, 2, 1}}, "rogerstanimoto"),
+	counting(Contingency, Ratio{Over: Sum{Unequal: 1, Neither: 1}, Under: Sum{1, 1, 1}}, "russellrao"),
 	{Names: []string{"seuclidean", "se", "s"}, Weighted: simd.WeightedSqDiff, Root: true, Takes: "V", Float64: true, Effort: 2},
-	counting(func(t Table) float64 { return 2 * t.unequal() / (t.TT + 2*t.unequal()) }, "sokalsneath"),
+	counting(Contingency, Ratio{Over: Sum{Unequal: 2}, Under: Sum{Both: 1, Unequal: 2}}, "sokalsneath"),
 	sqeuclidean,
-	counting(func(t Table) float64 { return zeroOr(2*t.TF*t.FT, t.TT*t.FF+t.TF*t.FT) }, "yule"),
-}
-
-// zeroOr is a/b, but 0 for a = 0.
-func zeroOr(a, b float64) float64 {
-	if a == 0 {
-		return 0
-	}
-	return a / b
+	{Names: []string{"yule"}, Formula: Contingency, OfTable: yule, Takes: "w", Float64: true, Effort: 2},
 }
 
 // Names lists the metrics, without their aliases. If searchable, it leaves out those that a search refuses.

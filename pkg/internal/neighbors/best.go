@@ -24,7 +24,10 @@ const (
 // room returns how many candidates a query can hold. The more there is, the less often
 // they have to be thinned out.
 func (s *Search) room() int {
-	places := s.places()
+	places := s.places(screenOf(s.Strategy))
+	if s.Strategy == Quantised && s.k > 0 { // which is more than any screen takes
+		places = s.shortlistPlaces()
+	}
 	if places <= sortedPlaces {
 		return max(places, 1)
 	}
@@ -110,6 +113,9 @@ func (b *best) lowerLimit(q int, worst entry) {
 	limit := worst.value()
 	if b.inOrder { // an equal point would have a higher index
 		limit = b.limits.Next(limit, math.Inf(-1))
+	}
+	if limit > b.limits.Get(q) { // a shortlist has a better one
+		return
 	}
 	b.limits.Set(q, limit)
 	b.ties.SetInt(q, worst.index)

@@ -14,7 +14,8 @@ import (
 )
 
 // An Index is points that are ready to be searched, in a flat buffer: a header, and then a
-// tree over the points or, where that would not prune, their rows. The buffer holds no
+// tree over the points or, where that would not prune, their rows, and perhaps those again in
+// 8 bits. The buffer holds no
 // address, so it serves a forked child, but its format belongs to one build on one CPU.
 type Index struct {
 	*header
@@ -26,12 +27,14 @@ type header struct {
 	n, d           int64
 	result, stored int64 // dtypes
 	isTree         int64
+	codes          int64 // from the rows to their 8-bit copy, or 0
+	packed         int64
 	order          float64
 	name           [32]byte
 }
 
 const (
-	indexMagic  = 0x676f6b65726e2133
+	indexMagic  = 0x676f6b65726e2134
 	headerBytes = int(unsafe.Sizeof(header{}))
 	rowsAlign   = 64
 
@@ -56,9 +59,23 @@ func hasTree(p *pairwise.Problem) bool {
 	return Treeable(p) && p.N > smallPoints && (p.D <= sureDepth || shape.Bytes()/p.N <= rows+rows/4+mostGrowth)
 }
 
+// hasCodes reports whether an index without a tree keeps its rows in 8 bits too. Rows of
+// bytes are quantised as they are searched, which costs little more than reading them.
+func hasCodes(p *pairwise.Problem) bool {
+	smallest := Search{Problem: *p, Codes: new(pairwise.Quantised), k: 1}
+	return p.Quantisable() && smallest.quantisingPays() && storedType(p).Size() > 1
+}
+
+func rowBytes(p *pairwise.Problem) int {
+	return array.RoundUp(min(array.Product(p.N, p.Columns(), storedType(p).Size()), 1<<60), rowsAlign)
+}
+
 // IndexBytes returns the size of an index of the points of p, which are Y, and the cost of building it.
 func IndexBytes(p *pairwise.Problem) (bytes, cost int) {
-	bytes = min(array.Product(p.N, p.D, storedType(p).Size()), 1<<60) + rowsAlign
+	bytes = rowBytes(p) + rowsAlign
+	if hasCodes(p) {
+		bytes += pairwise.QuantisedBytes(p.N, p.D)
+	}
 	cost = bytes / 8
 	if hasTree(p) {
 		shape := tree.Shape{N: p.N, D: p.D, DType: p.Work}
@@ -71,29 +88,54 @@ func IndexBytes(p *pairwise.Problem) (bytes, cost int) {
 func BuildIndex(ctx *parallel.Context, p *pairwise.Problem, memory unsafe.Pointer) error {
 	bytes, _ := IndexBytes(p)
 	x := Index{(*header)(memory), unsafe.Add(memory, headerBytes)}
-	*x.header = header{bytes: int64(bytes), n: int64(p.N), d: int64(p.D), result: int64(p.Result), order: p.Order}
+	*x.header = header{bytes: int64(bytes), n: int64(p.N), d: int64(p.Columns()), result: int64(p.Result), order: p.Order}
 	copy(x.name[:], p.Name())
+	if p.Packed {
+		x.packed = 1
+	}
 	if hasTree(p) {
 		if err := x.plant(ctx, p); err != nil {
 			return err
 		}
 	}
 	if x.isTree == 0 {
-		x.stored = int64(storedType(p))
-		*(*int64)(x.data) = int64(rowsAlign - uintptr(x.data)%rowsAlign)
-		rows := x.rows()
-		err := ctx.Split(p.N, 1, bytes/8, func(w *parallel.Worker, lo, hi int) {
-			if p.D > 0 {
-				tiled.Convert(w, rows.From(lo, 0), p.Y.From(lo, 0), hi-lo, p.D, array.Auto)
-			}
-		})
-		if err != nil {
+		if err := x.copyRows(ctx, p); err != nil {
 			return err
 		}
 	}
 	x.magic = indexMagic
 	return nil
 }
+
+func (x Index) copyRows(ctx *parallel.Context, p *pairwise.Problem) error {
+	x.stored = int64(storedType(p))
+	*(*int64)(x.data) = int64(rowsAlign - uintptr(x.data)%rowsAlign)
+	copied := *p
+	copied.Y = x.rows()
+	err := ctx.Split(p.N, 1, rowBytes(p)/8, func(w *parallel.Worker, lo, hi int) {
+		if p.D > 0 {
+			tiled.Convert(w, copied.Y.From(lo, 0), p.Y.From(lo, 0), hi-lo, p.Columns(), array.Auto)
+		}
+	})
+	if err != nil || !hasCodes(p) {
+		return err
+	}
+	x.codes = int64(rowBytes(p))
+	return copied.Quantise(ctx, x.Codes(nil))
+}
+
+// Codes returns the rows in 8 bits, or nil.
+func (x Index) Codes(arena *array.Arena) *pairwise.Quantised {
+	if x.codes == 0 {
+		return nil
+	}
+	q := array.New[pairwise.Quantised](arena)
+	*q = pairwise.QuantisedIn(unsafe.Add(x.rows().Data, x.codes), int(x.n), int(x.d))
+	return q
+}
+
+// Packed reports whether each byte of a row is eight coordinates.
+func (x Index) Packed() bool { return x.packed != 0 }
 
 // plant builds the tree, and keeps it if it prunes for queries like the points themselves.
 func (x Index) plant(ctx *parallel.Context, p *pairwise.Problem) error {

@@ -18,7 +18,7 @@ import (
 	"gokern/pkg/parallel"
 )
 
-var strategies = []Strategy{Choose, Small, Direct, Dotted, Product, Coarse, Powers, Walk, Packets}
+var strategies = []Strategy{Choose, Small, Direct, Dotted, Product, Coarse, Powers, Quantised, Walk, Packets}
 
 // cloud returns rows of one of the kinds that defeat a method, and the kind's name.
 func cloud(a *testkit.Arena, n, d int) (rows []float64, kind string) {
@@ -164,6 +164,7 @@ func (c *trialCase) search(t *testing.T, a *testkit.Arena, s *Search, strategy S
 	testkit.Must(t, BuildIndex(new(parallel.Context), &c.problem, buffer.Data))
 	x, err := OpenIndex(&buffer)
 	testkit.Must(t, err)
+	s.Codes = x.Codes(nil)
 	if s.Y, s.Tree = x.Points(nil); c.self {
 		s.X = s.Y
 	}
@@ -297,7 +298,7 @@ func TestTheStrategyFollowsTheShape(t *testing.T) {
 		{"euclidean", 1e5, 10, 64, 1, []Strategy{Direct}},
 		{"canberra", 1e5, 1e5, 3, 1, []Strategy{Direct}},
 		{"cosine", 1, 1e5, 384, 10, []Strategy{Dotted}},
-		{"cosine", 500, 1e5, 384, 10, []Strategy{Coarse, Product}},
+		{"cosine", 500, 1e5, 384, 10, []Strategy{Quantised, Coarse, Product}},
 	} {
 		if s, _ := nearestFor(t, c.metric, tiled.Matrix{}, tiled.Matrix{}, c.m, c.n, c.d, c.k, Choose); !slices.Contains(c.want, s.Strategy) {
 			t.Errorf("%+v has strategy %d", c, s.Strategy)

@@ -35,6 +35,7 @@ type scan struct {
 	problem pairwise.Problem // with the queries as Y if they are inLanes
 	tiling  pairwise.Tiling
 	inLanes bool
+	screen  pairwise.ScreenKind
 
 	block, blocks, parts int // the queries in a block, and the blocks and parts in a matrix
 	threads, grain       int
@@ -43,12 +44,22 @@ type scan struct {
 	lists, rooms []byte
 	first        int         // the number, among the results, of the first matrix
 	defeated     atomic.Bool // the screen leaves too many queries in doubt
+	crowded      atomic.Bool // the 8-bit rows do
+}
+
+// lanesAndScreen returns whether the queries lie across the lanes, and the screen in floats.
+func (s *Search) lanesAndScreen() (inLanes bool, screen pairwise.ScreenKind) {
+	strategy := s.Strategy
+	if strategy == Quantised {
+		strategy = s.floatStrategy()
+	}
+	return strategy == Product || strategy == Coarse || strategy != Dotted && s.manyQueries(), screenOf(strategy)
 }
 
 // cut chooses the tasks for a number of threads, and returns the bytes of workspace that they need.
 func (c *scan) cut(s *Search, threads int) int {
 	c.search, c.problem = s, s.Problem
-	c.inLanes = s.Strategy == Product || s.Strategy == Coarse || s.Strategy != Dotted && s.manyQueries()
+	c.inLanes, c.screen = s.lanesAndScreen()
 	c.block = max(min(s.M, candidateBytes/entryBytes/s.room(), maxBlock), 1)
 	if c.inLanes {
 		c.problem.Exchange(nil)
@@ -69,7 +80,10 @@ func (c *scan) cut(s *Search, threads int) int {
 func (c *scan) share(threads int) {
 	s, panel := c.search, c.search.Arith.Panel
 	tasks := func() int { return max(array.Product(s.Batch.Len(), array.Ceil(s.M, c.block)), 1) }
-	wanted, mostParts := 8*threads, s.N/max(partPerPlace*s.places(), minPart)
+	wanted, mostParts := 8*threads, s.N/max(partPerPlace*s.places(c.screen), minPart)
+	if s.Strategy == Quantised && c.inLanes { // every part reranks its own candidates
+		wanted = threads
+	}
 	if threads == 1 {
 		wanted = 1
 	}

@@ -21,8 +21,10 @@ type scanner struct {
 	unlimited       tiled.Vector     // infinity for each point of a tile
 	unbiased        tiled.Vector     // 0, likewise
 
-	screen *pairwise.Screen // if the strategy has one
-	pairs  pending
+	allQueries tiled.Matrix
+	screen     *pairwise.Screen          // if the strategy has one
+	quantised  *pairwise.QuantisedScreen // likewise
+	pairs      pending
 }
 
 // A scorer fills the tiler's Scores: it is the tiler itself, or its screen.
@@ -43,8 +45,13 @@ func (c *scan) scannerOf(w *parallel.Worker) *scanner {
 	n := t.window()
 	t.unlimited = tiled.NewVector(w, c.problem.Work, n).Fill(n, math.Inf(1))
 	t.unbiased = tiled.NewVector(w, c.problem.Work, n).Fill(n, 0)
-	if kind := screenOf(c.search.Strategy); kind != pairwise.NoScreen {
-		t.screen = pairwise.NewScreen(t.tiler, kind)
+	if c.screen != pairwise.NoScreen {
+		t.screen = pairwise.NewScreen(t.tiler, c.screen)
+	}
+	if c.search.Strategy == Quantised {
+		t.quantised = pairwise.NewQuantisedScreen(t.tiler, c.inLanes, c.search.Codes)
+	}
+	if t.screen != nil || t.quantised != nil {
 		t.pairs.init(w, t.tiler, c.inLanes)
 	}
 	w.Memo = t
@@ -65,26 +72,37 @@ func (t *scanner) bind(at array.Offsets) {
 		at.A, at.B = at.B, at.A
 	}
 	t.tiler.Bind(at)
+	t.allQueries = t.queries.Matrix()
 }
 
 // find searches points [lo, hi) for the block.
 func (t *scanner) find(lo, hi int) {
 	t.queries.Show(t.rows[0], len(t.rows))
-	screened := t.screen != nil && !t.scan.defeated.Load()
-	k, keepsBest := t.keeper.(*best)
-	switch {
-	case keepsBest && screened:
-		t.findBestScreened(k, lo, hi)
-	case keepsBest:
-		t.findBest(k, lo, hi)
-	default:
-		t.keeper.begin()
-		if screened {
-			t.collectScreened(lo, hi)
+	if k, keepsBest := t.keeper.(*best); keepsBest {
+		if t.quantised != nil && !t.scan.crowded.Load() {
+			t.findBestQuantised(k, lo, hi)
 		} else {
-			t.collect(t.tiler, lo, hi)
+			t.findBestInFloats(k, lo, hi)
 		}
-		t.keeper.end()
+		return
+	}
+	t.keeper.begin()
+	if t.quantised != nil {
+		lo = t.collectQuantised(lo, hi)
+	}
+	if t.screen != nil {
+		t.collectScreened(lo, hi)
+	} else {
+		t.collect(t.tiler, lo, hi)
+	}
+	t.keeper.end()
+}
+
+func (t *scanner) findBestInFloats(k *best, lo, hi int) {
+	if t.screen != nil && !t.scan.defeated.Load() {
+		t.findBestScreened(k, lo, hi)
+	} else {
+		t.findBest(k, lo, hi)
 	}
 }
 

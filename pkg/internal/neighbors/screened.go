@@ -43,13 +43,13 @@ func screenOf(strategy Strategy) pairwise.ScreenKind {
 	return pairwise.NoScreen
 }
 
-// places returns how many candidates a query keeps.
-func (s *Search) places() int {
-	if s.k == 0 || screenOf(s.Strategy) == pairwise.NoScreen {
+// places returns how many candidates a query keeps behind a screen.
+func (s *Search) places(screen pairwise.ScreenKind) int {
+	if s.k == 0 || screen == pairwise.NoScreen {
 		return s.k
 	}
 	extra := min(extraPlaces, s.k+1) + s.k/16
-	if s.Strategy == Coarse { // neighbours lie closer together as their rank and the depth grow
+	if screen == pairwise.CoarseScreen { // neighbours lie closer together as their rank and the depth grow
 		extra += (s.k + 2) * s.D / depthPerPlace
 	}
 	return min(s.k+extra, s.N)
@@ -95,11 +95,7 @@ func (p *pending) flush(done func(tag, point int, score float64)) {
 // their tile is cheaper than they are, and the next few are not screened at all.
 func (t *scanner) collectScreened(lo, hi int) {
 	const pairCost = 32 // in pairs of a tile
-	offer := func(q, point int, score float64) {
-		if score <= t.limits.Get(q) {
-			t.keeper.offer(q, point, score)
-		}
-	}
+	offer := t.offerWithinLimit
 	unscreened, backoff := 0, 1
 	t.slide(lo, hi, t.window(), func() {
 		if unscreened == 0 {
@@ -122,15 +118,43 @@ func (t *scanner) collectScreened(lo, hi int) {
 	t.pairs.flush(offer)
 }
 
+func (t *scanner) offerWithinLimit(q, point int, score float64) {
+	if score <= t.limits.Get(q) {
+		t.keeper.offer(q, point, score)
+	}
+}
+
 func (t *scanner) findBestScreened(k *best, lo, hi int) {
 	defer t.w.Release(t.w.Mark())
-	k.keep(t.search.places())
+	k.keep(t.search.places(t.scan.screen))
 	t.keepBest(k, t.screen, lo, hi)
+	doubtful, limits := t.settle(k, hi-lo)
+	if 4*len(doubtful) > len(t.rows) && !t.search.normalises() {
+		t.scan.defeated.Store(true)
+	}
+	t.redo(doubtful, func(first int) {
+		if !t.search.normalises() {
+			t.findBest(k, lo, hi)
+			return
+		}
+		// Exact tiles are dear, so the screen finds all that is within the limits of the first search.
+		k.begin()
+		for q := range t.rows {
+			t.limits.Set(q, limits[first+q].value())
+		}
+		t.collectScreened(lo, hi)
+		k.end()
+	})
+}
+
+// settle reranks the candidates that k has kept of so many points, and delivers the best. It
+// returns the queries for which a point that was not kept might belong, and their limits.
+func (t *scanner) settle(k *best, points int) (doubtful []int, limits []entry) {
 	k.sort()
 	measured, horizons := parallel.Make[int](t.w, len(t.rows)), parallel.Make[entry](t.w, len(t.rows))
 	for q := range t.rows {
 		horizons[q] = beyondAll
-		if list := k.of(q); len(list) == k.k && k.k < hi-lo {
+		if list := k.of(q); len(list) == k.k && k.k < points {
 			horizons[q] = list[k.k-1]
 		}
 	}
@@ -144,7 +168,7 @@ func (t *scanner) findBestScreened(k *best, lo, hi int) {
 		}
 		return n
 	})
-	doubtful, limits := parallel.Make[int](t.w, len(t.rows))[:0], parallel.Make[entry](t.w, len(t.rows))[:0]
+	doubtful, limits = parallel.Make[int](t.w, len(t.rows))[:0], parallel.Make[entry](t.w, len(t.rows))[:0]
 	for q, row := range t.rows {
 		list := slices.DeleteFunc(k.of(q)[:measured[q]], func(e entry) bool { return e.key == beyondAll.key })
 		sortEntries(t.w, list, k.spare)
@@ -155,10 +179,7 @@ func (t *scanner) findBestScreened(k *best, lo, hi int) {
 			k.deliver(row, list)
 		}
 	}
-	if 4*len(doubtful) > len(t.rows) && !t.search.normalises() {
-		t.scan.defeated.Store(true)
-	}
-	t.redo(k, doubtful, limits, lo, hi)
+	return doubtful, limits
 }
 
 // beyondAll comes after every entry.
@@ -183,39 +204,30 @@ func (t *scanner) rerank(k *best, measured []int, until func(q int, list []entry
 			k.entries[place] = entryOf(score, point)
 		}
 	}
-	for q, row := range t.rows {
+	for q := range t.rows {
 		list := k.of(q)
 		for end := until(q, list); measured[q] < end; measured[q]++ {
-			t.pairs.add(row, list[measured[q]].index, q*k.room+measured[q], replace)
+			t.pairs.add(t.queries.First+q, list[measured[q]].index, q*k.room+measured[q], replace)
 		}
 	}
 	t.pairs.flush(replace)
 }
 
-// redo searches again for some queries, which it gathers so that they fill the lanes. Where
-// exact tiles are dear, it has the screen find all that is within the limits of the first search.
-func (t *scanner) redo(k *best, rows []int, limits []entry, lo, hi int) {
+// redo gathers some queries, so that they fill the lanes, and calls find on each group of them.
+func (t *scanner) redo(rows []int, find func(first int)) {
 	if len(rows) == 0 {
 		return
 	}
-	s, all := t.search, t.queries.Matrix()
+	// The queries may have been gathered already, so they are taken from their matrix.
+	s, shown := t.search, t.queries.Matrix()
 	group := min(redoBytes/(s.D*s.Result.Size()), len(rows))
 	gathered := tiled.Scratch(t.w, s.Result, group, s.D)
 	for first := 0; first < len(rows); first += group {
 		t.rows = append(t.rows[:0], rows[first:min(first+group, len(rows))]...)
-		tiled.Gather(t.w, gathered, all, t.rows, s.D)
+		tiled.Gather(t.w, gathered, t.allQueries, t.rows, s.D)
 		t.queries.Bind(gathered)
 		t.queries.Show(0, len(t.rows))
-		if !s.normalises() {
-			t.findBest(k, lo, hi)
-			continue
-		}
-		k.begin()
-		for q := range t.rows {
-			t.limits.Set(q, limits[first+q].value())
-		}
-		t.collectScreened(lo, hi)
-		k.end()
+		find(first)
 	}
-	t.queries.Bind(all)
+	t.queries.Bind(shown)
 }

@@ -24,23 +24,25 @@ type Strategy int
 
 // The strategies.
 const (
-	Choose  Strategy = iota // as a request: by cost
-	Small                   // a few queries and points, many matrices at a time
-	Direct                  // tiles of scores
-	Dotted                  // a pairwise.DotScreen, whose candidates are reranked exactly
-	Product                 // a pairwise.ProductScreen, likewise
-	Coarse                  // a pairwise.CoarseScreen, likewise
-	Powers                  // a pairwise.PowerScreen, likewise
-	Walk                    // a tree, a query at a time
-	Packets                 // a tree, with neighbouring queries in the lanes
+	Choose    Strategy = iota // as a request: by cost
+	Small                     // a few queries and points, many matrices at a time
+	Direct                    // tiles of scores
+	Dotted                    // a pairwise.DotScreen, whose candidates are reranked exactly
+	Product                   // a pairwise.ProductScreen, likewise
+	Coarse                    // a pairwise.CoarseScreen, likewise
+	Powers                    // a pairwise.PowerScreen, likewise
+	Quantised                 // a pairwise.QuantisedScreen, and a float strategy for the queries that it leaves in doubt
+	Walk                      // a tree, a query at a time
+	Packets                   // a tree, with neighbouring queries in the lanes
 )
 
 // A Search is what all searches have in common. The queries are X, and the points Y.
 type Search struct {
 	pairwise.Problem
-	Batch array.Nest // over the matrices of X and Y
-	Self  bool       // the queries are the points, and each leaves out its own index
-	Tree  *tree.Tree // if set, it holds the points, in place of Y and for Self of X
+	Batch array.Nest          // over the matrices of X and Y
+	Self  bool                // the queries are the points, and each leaves out its own index
+	Tree  *tree.Tree          // if set, it holds the points, in place of Y and for Self of X
+	Codes *pairwise.Quantised // if set, it has the points in 8 bits
 
 	// Strategy is what is to be used, where it can be. Plan replaces Choose.
 	Strategy Strategy
@@ -64,6 +66,9 @@ const (
 
 	// minLanes is the fewest queries that are worth putting across the lanes.
 	minLanes = 8
+
+	// minQuantisedDepth is the shortest row whose terms are few beside its codes.
+	minQuantisedDepth = 32
 )
 
 // plan chooses the strategy, and adds its cost to p.
@@ -111,6 +116,24 @@ func (s *Search) walkingStrategy() Strategy {
 }
 
 func (s *Search) scanningStrategy() Strategy {
+	if s.can(Quantised) && s.quantisingPays() {
+		return Quantised
+	}
+	return s.floatStrategy()
+}
+
+// quantisingPays reports whether 8-bit rows save more than reranking their candidates costs.
+func (s *Search) quantisingPays() bool {
+	const pointsPerPlace = 8
+	if s.D < minQuantisedDepth || s.N/pointsPerPlace < s.shortlistPlaces() {
+		return false
+	}
+	// Bytes would otherwise be widened to float64.
+	widened := s.Y.Type.Size == 1 && s.Work == array.Float64
+	return s.Codes != nil || widened || s.M >= simd.Active().QuantisedQueries
+}
+
+func (s *Search) floatStrategy() Strategy {
 	tuning := &simd.Active().Tuning
 	if s.N/tuning.ScreenPoints < max(s.k, 1) {
 		return Direct
@@ -147,6 +170,8 @@ func (s *Search) can(strategy Strategy) bool {
 	switch {
 	case s.Tree != nil:
 		return false
+	case strategy == Quantised:
+		return s.Quantisable() && s.k <= maxScreened
 	case strategy == Small:
 		return s.OneRun() && s.N <= smallPoints && s.M <= smallPoints
 	}

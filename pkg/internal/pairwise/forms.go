@@ -1,14 +1,11 @@
 package pairwise
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"gokern/pkg/array"
-	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/internal/tiled"
-	"gokern/pkg/parallel"
 )
 
 // A form is what a step sees of the rows. Two forms that one metric uses on the
@@ -167,42 +164,12 @@ func (t *Tiler) prepareCentred(dst tiled.Matrix, p piece) {
 	p.rowSums(t.Arith, p.window.norms.At(p.i), dst, dst, normDepth)
 }
 
-// bits writes the truth of coordinates [lo, hi) of a piece's rows to the rows of
-// dst, and adds their ones to counts unless that is nil.
-func (t *Tiler) bits(dst tiled.Matrix, p piece, lo, hi int, counts []float64) {
-	src, width := p.window.matrix.From(p.window.First+p.i, lo), hi-lo
-	all := bitmap.Source{Test: bitmap.TestOf(src.Type), Data: src.Data,
-		Nest: array.Nest{}.Push(array.Over(p.rows, 0, src.Row)).Push(array.Over(width, 0, src.Col))}
-	defer t.w.Release(t.w.Mark())
-	stream := parallel.Make[uint64](t.w, p.rows*width/64+2)
-	all.Fill(t.w, stream, 0, p.rows*width)
-	for i := range p.rows {
-		row, ones := unsafe.Slice((*uint64)(dst.At(i, 0)), array.Ceil(width, 64)), 0
-		for j := range row {
-			row[j] = bitmap.WordAt(stream, i*width+64*j) & (1<<uint(width-64*j) - 1)
-			ones += bits.OnesCount64(row[j])
-		}
-		if counts != nil {
-			counts[i] += float64(ones)
-		}
-	}
-}
-
-// prepareBits takes a piece whose columns are words. It counts each row's ones in sums.
-func (t *Tiler) prepareBits(dst tiled.Matrix, p piece) {
-	counts := p.window.sums[p.i:][:p.rows]
-	if p.k == 0 {
-		clear(counts)
-	}
-	t.bits(dst, p, 64*p.k, min(64*(p.k+p.cols), t.D), counts)
-}
-
 // prepareTruth stores, where a coordinate has the given truth, its weight for x
 // and 1 for y, and elsewhere 0.
 func (t *Tiler) prepareTruth(dst tiled.Matrix, p piece, truth bool) {
 	defer t.w.Release(t.w.Mark())
 	words, flip := t.matrix(array.Int64, p.rows, array.Ceil(p.cols, 64)), uint64(1)
-	if t.bits(words, p, p.k, p.k+p.cols, nil); truth {
+	if t.bits(words, p, p.k, p.k+p.cols); truth {
 		flip = 0
 	}
 	for i := range p.rows {

@@ -3,7 +3,6 @@ package pairwise
 import (
 	"math"
 	"slices"
-	"unsafe"
 
 	"gokern/pkg/internal/metric"
 	"gokern/pkg/internal/simd"
@@ -127,8 +126,8 @@ func (t *Tiler) jensenShannon(c tiled.Matrix) {
 	}
 }
 
-// contingency applies the metric's f to each pair's table. Counts are exact, so three of them
-// follow from the fourth. Sums of weights are not, and f needs their exact zeros.
+// contingency applies the metric's f to each pair's table. Sums of weights round, and f needs
+// their exact zeros, so each of the four has a fold of its own.
 func (t *Tiler) contingency(c tiled.Matrix) {
 	f := t.OfTable
 	if t.Weights != nil {
@@ -146,15 +145,7 @@ func (t *Tiler) contingency(c tiled.Matrix) {
 		}
 		return
 	}
-	t.measure(func(*Window) {}) // preparing the bits counts them
-	t.fold(t.spare[0], simd.CommonBits, packedBits, packedBits, false)
-	for i, x := range t.Down.sums[:t.Down.Len] {
-		row, common, rest := floats(c, i, t.Across.Len), unsafe.Slice((*int)(t.spare[0].At(i, 0)), t.Across.Len), t.Total-x
-		for j, y := range t.Across.sums[:len(row)] {
-			tt := float64(common[j])
-			row[j] = f(metric.Table{TT: tt, TF: x - tt, FT: y - tt, FF: rest - (y - tt)})
-		}
-	}
+	t.countBits(c)
 }
 
 // dice is, in SciPy, a formula in the values unless they are bool.

@@ -32,6 +32,15 @@ type Operands struct {
 	X, Y    tiled.Matrix
 	M, N, D int
 	Result  array.DType // the rows are rounded to this first
+	Packed  bool        // X and Y are bytes, and each bit is a coordinate
+}
+
+// Columns returns the elements in a row.
+func (o *Operands) Columns() int {
+	if o.Packed {
+		return o.D / 8
+	}
+	return o.D
 }
 
 // A Problem is the distances between the rows of its Operands. The threads of a call share
@@ -82,20 +91,33 @@ func (p *Problem) Cost(count int) int {
 	if p.Mixing != nil && !p.Factored { // every pair is multiplied by VI
 		effort = p.D
 	}
+	if p.Packed {
+		return Cost(count, p.M, p.N, p.D/32, p.Work, effort)
+	}
 	return Cost(count, p.M, p.N, p.D, p.Work, effort)
 }
 
 // boolean reports whether both inputs are bool and all coordinates count alike.
 func (p *Problem) boolean() bool {
-	return p.X.Type.DType == array.Bool && p.Y.Type.DType == array.Bool && p.Weights == nil
+	return p.Packed || p.X.Type.DType == array.Bool && p.Y.Type.DType == array.Bool && p.Weights == nil
 }
 
 // packsHamming reports whether counting bits beats comparing coordinates.
-func (p *Problem) packsHamming() bool { return p.Formula == metric.Hamming && p.boolean() && p.D >= 32 }
+func (p *Problem) packsHamming() bool {
+	return p.Formula == metric.Hamming && p.boolean() && (p.Packed || p.D >= 32)
+}
+
+// countsBits reports whether a tile is one fold of words of bits.
+func (p *Problem) countsBits() bool {
+	return p.Weights == nil && p.Formula == metric.Contingency || p.packsHamming() || p.Formula == metric.Dice && p.boolean()
+}
 
 // FewRows returns up to how many rows of X the dot kernel beats packing Y. For
 // each it takes a horizontal sum, and about twice the tile's time.
 func (p *Problem) FewRows() int {
+	if p.countsBits() {
+		return min(p.D/64/p.Arith.Lanes, 1) * 3
+	}
 	return p.D * p.Work.Size() / 8 / (4 + p.D/(2*p.Arith.Lanes))
 }
 
@@ -144,11 +166,16 @@ func (p *Problem) Tiling(rows, cols int) Tiling { return p.tiling(rows, cols, ti
 func (p *Problem) tiling(rows, cols int, kernel kernel) Tiling {
 	size, panel := p.Work.Size(), p.Arith.Panel
 	t := Tiling{Rows: stripRows, depth: min(max(p.D, 1), maxDepth), kernel: kernel}
+	if p.countsBits() { // counts are exact, so the kernels agree
+		if t.depth = min(array.Ceil(max(p.D, 1), 64), maxDepth); rows <= p.FewRows() {
+			t.kernel = dotKernel
+		}
+	}
 
 	// The scores fit L1, and the panels L2. If the panels cannot, a taller strip makes up for it.
 	const scoreBytes = 24 << 10
 	fit := simd.L2 / 2 / (t.depth * size)
-	if wide := scoreBytes / size / stripRows; fit < wide && kernel == tileKernel {
+	if wide := scoreBytes / size / stripRows; fit < wide && t.kernel == tileKernel {
 		t.Rows, fit = 2*stripRows, min(wide, panelBytes/(t.depth*size))
 	}
 	t.Cols = min(fit, scoreBytes/size/min(rows, stripRows), 2048)

@@ -37,9 +37,11 @@ func (p *Problem) Screenable(kind ScreenKind) bool {
 	case !p.HasDot || kind == DotScreen:
 		return p.HasDot
 	}
-	isProduct := p.Angular() || p.step == simd.SqDiff
-	return isProduct && (kind == ProductScreen || simd.Active().Coarse.Tile != nil)
+	return p.isProduct() && (kind == ProductScreen || simd.Active().Coarse.Tile != nil)
 }
+
+// isProduct reports whether the score follows from a product of the two rows, and from their lengths.
+func (p *Problem) isProduct() bool { return p.Angular() || p.HasDot && p.step == simd.SqDiff }
 
 // coarseLength is the length to which a row is scaled. No coordinate then overflows
 // 16 bits, and by Cauchy and Schwarz no sum of products 32.
@@ -134,7 +136,7 @@ func (s *Screen) Score() {
 		s.multiply(s.Arith.Steps[simd.Product].Tile, s.D)
 	case CoarseScreen:
 		s.multiply(simd.Active().Coarse.Tile, array.Ceil(s.D, 2))
-		affine = simd.Active().Coarse.In(s.Work).Affine
+		affine = s.Arith.IntegerAffine
 	}
 	s.bound(affine, s.sums)
 }
@@ -198,7 +200,7 @@ func (s *Screen) prepare(side *screened) {
 		for i := 0; i < window.Len; i += group {
 			part := piece{window, i, min(group, window.Len-i), 0, s.D}
 			rows := s.measure(side, buf, part, factors)
-			simd.Active().Coarse.In(s.Work).Round(simd.Sheet{A: rows.Data, C: side.At(i, 0), U: factors.Data,
+			s.Arith.Round16(simd.Sheet{A: rows.Data, C: side.At(i, 0), U: factors.Data,
 				M: part.rows, N: s.D, ARow: rows.Row, CRow: side.Row, URow: factors.Size})
 		}
 	} else {

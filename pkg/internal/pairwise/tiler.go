@@ -26,6 +26,7 @@ type Tiler struct {
 	ones      tiled.Vector    // sumDepth of them
 	zeros     tiled.Vector    // one per row or column of a tile
 	hits      []Hit
+	quotient  simd.Quotient
 
 	centre   tiled.Vector // depth coordinates from centreAt on, or from nowhere if that is -1
 	centreAt int
@@ -149,6 +150,8 @@ func (t *Tiler) fetch(s *Window, f *form, k, n int) *prepared {
 		p.Matrix = whole.source()
 	case f == raw:
 		p.Matrix = t.read(tiled.Contiguous(p.memory, dtype, n), whole)
+	case f == packedBits && t.hasWholeWords(s):
+		p.Matrix = t.wordsInPlace(whole)
 	default:
 		p.Matrix = tiled.Contiguous(p.memory, dtype, n)
 		for i, group := 0, t.group(); i < s.Len; i += group {

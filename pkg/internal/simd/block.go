@@ -47,7 +47,7 @@ func portableFloat[T float](a *Arithmetic) {
 
 func portableKernels[T number](step Step, fold func(Step, *run[T])) Kernels {
 	k := Kernels{Rows: 1, Tile: func(b Block) { tile(step, fold, &b) }}
-	if step <= MaxDiff {
+	if step <= CommonBits {
 		k.Dot = func(b Block) { dot(step, fold, &b) }
 	}
 	return k

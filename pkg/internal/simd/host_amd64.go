@@ -29,6 +29,7 @@ func hostSets(portable *Set) []*Set {
 	}
 	if x.HasAVX512VNNI {
 		installVNNI(avx512)
+		avx512.QuantisedQueries = 32
 	}
 	if x.HasAVX512VBMI2 {
 		installVBMI2(avx512)

@@ -68,7 +68,7 @@ func TestRankKernelsKeepTheLeastInOrder(t *testing.T) {
 }
 
 func testRounding[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
-	round, size := set.Coarse.In(dtypeOf[T]()).Round, int(unsafe.Sizeof(T(0)))
+	round, size := set.In(dtypeOf[T]()).Round16, int(unsafe.Sizeof(T(0)))
 	for n := 1; n <= 40; n++ {
 		const m = 3
 		padded := array.RoundUp(n, set.In(dtypeOf[T]()).Lanes)
@@ -111,9 +111,9 @@ func TestAffineKernels(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
 		testAffine[float32, float32](t, a, set.F32.Lanes, set.F32.Affine)
 		testAffine[float64, float64](t, a, set.F64.Lanes, set.F64.Affine)
-		if set.Coarse.Tile != nil {
-			testAffine[float32, int32](t, a, set.F32.Lanes, set.Coarse.F32.Affine)
-			testAffine[float64, int32](t, a, set.F64.Lanes, set.Coarse.F64.Affine)
+		if set.F32.IntegerAffine != nil {
+			testAffine[float32, int32](t, a, set.F32.Lanes, set.F32.IntegerAffine)
+			testAffine[float64, int32](t, a, set.F64.Lanes, set.F64.IntegerAffine)
 		}
 	})
 }

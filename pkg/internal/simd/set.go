@@ -57,6 +57,8 @@ type Set struct {
 
 	F32, F64, I32, I64 Arithmetic
 	Coarse             Coarse
+	Quantised          Quantised
+	Quotient           func(Sheet)
 	Comparisons        Comparisons
 
 	Tuning
@@ -81,6 +83,12 @@ type Arithmetic struct {
 	Affine        func(Sheet)
 	Rank          func(s Sheet, places, base int)
 
+	// IntegerAffine is Affine for an a of int32. A set has it if it has Quantised.
+	IntegerAffine func(Sheet)
+	// Round16 stores a u as the nearest int16, which must exist. It writes zeros beyond N, to the
+	// next multiple of Lanes. A set has it if it has Coarse.
+	Round16 func(Sheet)
+
 	// RankShallow is Rank on squared distances that it computes itself, bit for bit
 	// as a SqDiff tile would: from the rows of the contiguous M × depth matrix A to the
 	// columns of the depth × N matrix U, whose stride is URow. depth is at most
@@ -97,25 +105,7 @@ type Arithmetic struct {
 type Coarse struct {
 	// Tile is I32's Product tile, but each element is two int16, and a step adds
 	// the products of the two pairs.
-	Tile     func(Block)
-	F32, F64 Rounding
-}
-
-// Rounding is the way between floats and the integers of Coarse.
-type Rounding struct {
-	// Round stores a u as the nearest int16, which must exist. It writes zeros beyond N, to the
-	// next multiple of Arithmetic.Lanes.
-	Round func(Sheet)
-	// Affine is Arithmetic's, for an a of int32.
-	Affine func(Sheet)
-}
-
-// In returns the kernels for float32 or float64.
-func (c *Coarse) In(d array.DType) *Rounding {
-	if d == array.Float32 {
-		return &c.F32
-	}
-	return &c.F64
+	Tile func(Block)
 }
 
 // StripRows is a multiple of every tile's height.
@@ -189,7 +179,7 @@ func (s *Set) extend(name string, installers ...func(*Set)) *Set {
 
 func portable() *Set {
 	return new(Set).extend("portable", portableSelection, portableComparisons, portableConversions, func(s *Set) {
-		s.Tuning = defaultTuning
+		s.Tuning, s.Quotient = defaultTuning, quotient
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)
 		portableInteger[int32](&s.I32)

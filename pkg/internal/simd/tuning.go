@@ -1,5 +1,7 @@
 package simd
 
+import "math"
+
 // Tuning is the thresholds at which one method for distances overtakes another on a CPU.
 // `python -m bench.sweep` times both sides of each.
 type Tuning struct {
@@ -13,6 +15,9 @@ type Tuning struct {
 
 	// ScreenQueries is how many queries it takes to pay for centring and rounding the points.
 	ScreenQueries int
+
+	// QuantisedQueries is how many it takes to pay for quantising points that no index holds.
+	QuantisedQueries int
 
 	// ScreenPoints is how many points there must be for each candidate that is reranked.
 	ScreenPoints int
@@ -28,11 +33,12 @@ type Tuning struct {
 
 // defaultTuning is estimates, with which the sweeps were run on Zen 4.
 var defaultTuning = Tuning{
-	ExpandDepth:   32,
-	CoarseDepth:   32,
-	ScreenQueries: 48,
-	ScreenPoints:  64,
-	BuildCost:     300,
-	WalkCost:      20,
-	PacketPoints:  16,
+	ExpandDepth:      32,
+	CoarseDepth:      32,
+	ScreenQueries:    48,
+	QuantisedQueries: math.MaxInt, // without VNNI, bytes multiply no faster than 16 bits
+	ScreenPoints:     64,
+	BuildCost:        300,
+	WalkCost:         20,
+	PacketPoints:     16,
 }

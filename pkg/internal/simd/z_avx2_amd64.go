@@ -183,8 +183,10 @@ func installAVX2(s *Set) {
 	s.I64.Steps[Product].Tile = tileProductI64AVX2
 	s.I64.Steps[Product].Dot = dotProductI64AVX2
 	s.I64.Steps[Product].Tiny = tinyProductI64AVX2
-	s.I64.Steps[CommonBits].Rows = 2
+	s.I64.Steps[CommonBits].Rows = 4
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64AVX2
+	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64AVX2
+	s.Quotient = quotientAVX2
 	s.DivMod = divModAVX2
 	s.Bits[0] = bits8AVX2
 	s.Bits[1] = bits16AVX2
@@ -232,10 +234,16 @@ func installAVX2(s *Set) {
 	s.Convert[array.Float32][array.Float16] = unlessShort(convertFloat32ToFloat16AVX2, s.Convert[array.Float32][array.Float16])
 	s.Convert[array.Float32][array.BFloat16] = unlessShort(convertFloat32ToBFloat16AVX2, s.Convert[array.Float32][array.BFloat16])
 	s.Coarse.Tile = tilePairProductAVX2
-	s.Coarse.F32.Round = roundF32AVX2
-	s.Coarse.F32.Affine = coarseAffineF32AVX2
-	s.Coarse.F64.Round = roundF64AVX2
-	s.Coarse.F64.Affine = coarseAffineF64AVX2
+	s.F32.Round16 = roundF32AVX2
+	s.F64.Round16 = roundF64AVX2
+	s.Quantised.OffsetA = 128
+	s.Quantised.MostB = 64
+	s.Quantised.Tile = tileQuadProductAVX2
+	s.Quantised.Dot = dotQuadProductAVX2
+	s.Quantised.Centre = centreRowsAVX2
+	s.Quantised.Round = roundToBytesAVX2
+	s.F32.IntegerAffine = integerAffineF32AVX2
+	s.F64.IntegerAffine = integerAffineF64AVX2
 }
 
 func tileProductF32AVX2(b Block)
@@ -368,6 +376,8 @@ func tileProductI64AVX2(b Block)
 func dotProductI64AVX2(b Block)
 func tinyProductI64AVX2(b Block)
 func tileCommonBitsI64AVX2(b Block)
+func dotCommonBitsI64AVX2(b Block)
+func quotientAVX2(s Sheet)
 func divModAVX2(quo, rem, src unsafe.Pointer, n int, divisor float64)
 func bits8AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func bits16AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
@@ -416,6 +426,10 @@ func convertFloat32ToFloat16AVX2(dst, src unsafe.Pointer, n int)
 func convertFloat32ToBFloat16AVX2(dst, src unsafe.Pointer, n int)
 func tilePairProductAVX2(b Block)
 func roundF32AVX2(s Sheet)
-func coarseAffineF32AVX2(s Sheet)
 func roundF64AVX2(s Sheet)
-func coarseAffineF64AVX2(s Sheet)
+func tileQuadProductAVX2(b Block)
+func dotQuadProductAVX2(b Block)
+func centreRowsAVX2(s Sheet, largest, norms *float32)
+func roundToBytesAVX2(s Sheet, losses *float32, flip int)
+func integerAffineF32AVX2(s Sheet)
+func integerAffineF64AVX2(s Sheet)

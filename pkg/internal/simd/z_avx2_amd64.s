@@ -60007,8 +60007,8 @@ l1:
 	RET
 
 // func tileCommonBitsI64AVX2(b Block)
-// Requires: AVX, AVX2
-TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $64-184
+// Requires: AVX, AVX2, MMX+
+TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $72-184
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -60018,39 +60018,969 @@ TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $64-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 40(SP)
 	MOVQ b_C+16(FP), AX
 	MOVQ AX, 48(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 56(SP)
-	CMPQ 56(SP), $+2
-	JLT  l2
+	CMPQ b_N+56(FP), $+4
+	JGT  l3
+	CMPQ 56(SP), $+6
+	JLT  l4
 
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l8:
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VBROADCASTSD (SI), Y7
+	VANDPD       Y6, Y7, Y8
+	VMOVUPS      c71<>+0(SB), Y9
+	VPSRLQ       $0x04, Y8, Y10
+	VANDPD       c72<>+0(SB), Y10, Y10
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VPSHUFB      Y10, Y9, Y10
+	VPSHUFB      Y8, Y9, Y8
+	VPADDB       Y10, Y8, Y8
+	VPSADBW      c3<>+0(SB), Y8, Y8
+	VPADDQ       Y8, Y0, Y0
+	VBROADCASTSD (SI)(DI*1), Y7
+	VANDPD       Y6, Y7, Y8
+	VMOVUPS      c71<>+0(SB), Y9
+	VPSRLQ       $0x04, Y8, Y10
+	VANDPD       c72<>+0(SB), Y10, Y10
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VPSHUFB      Y10, Y9, Y10
+	VPSHUFB      Y8, Y9, Y8
+	VPADDB       Y10, Y8, Y8
+	VPSADBW      c3<>+0(SB), Y8, Y8
+	VPADDQ       Y8, Y1, Y1
+	VBROADCASTSD (SI)(DI*2), Y7
+	VANDPD       Y6, Y7, Y8
+	VMOVUPS      c71<>+0(SB), Y9
+	VPSRLQ       $0x04, Y8, Y10
+	VANDPD       c72<>+0(SB), Y10, Y10
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VPSHUFB      Y10, Y9, Y10
+	VPSHUFB      Y8, Y9, Y8
+	VPADDB       Y10, Y8, Y8
+	VPSADBW      c3<>+0(SB), Y8, Y8
+	VPADDQ       Y8, Y2, Y2
+	VBROADCASTSD (SI)(R8*1), Y7
+	VANDPD       Y6, Y7, Y8
+	VMOVUPS      c71<>+0(SB), Y9
+	VPSRLQ       $0x04, Y8, Y10
+	VANDPD       c72<>+0(SB), Y10, Y10
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VPSHUFB      Y10, Y9, Y10
+	VPSHUFB      Y8, Y9, Y8
+	VPADDB       Y10, Y8, Y8
+	VPSADBW      c3<>+0(SB), Y8, Y8
+	VPADDQ       Y8, Y3, Y3
+	VBROADCASTSD (R9), Y7
+	VANDPD       Y6, Y7, Y8
+	VMOVUPS      c71<>+0(SB), Y9
+	VPSRLQ       $0x04, Y8, Y10
+	VANDPD       c72<>+0(SB), Y10, Y10
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VPSHUFB      Y10, Y9, Y10
+	VPSHUFB      Y8, Y9, Y8
+	VPADDB       Y10, Y8, Y8
+	VPSADBW      c3<>+0(SB), Y8, Y8
+	VPADDQ       Y8, Y4, Y4
+	VBROADCASTSD (R9)(DI*1), Y7
+	VANDPD       Y6, Y7, Y8
+	VMOVUPS      c71<>+0(SB), Y9
+	VPSRLQ       $0x04, Y8, Y10
+	VANDPD       c72<>+0(SB), Y10, Y10
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VPSHUFB      Y10, Y9, Y10
+	VPSHUFB      Y8, Y9, Y8
+	VPADDB       Y10, Y8, Y8
+	VPSADBW      c3<>+0(SB), Y8, Y8
+	VPADDQ       Y8, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l10
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VPADDQ       Y6, Y0, Y0
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*1), Y6, Y6
+	VPADDQ       Y6, Y1, Y1
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*2), Y6, Y6
+	VPADDQ       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(DX*1), Y6, Y6
+	VPADDQ       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (BX), Y6, Y6
+	VPADDQ       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (BX)(CX*1), Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+
+l10:
+l9:
+	MOVQ    BX, BX
+	TESTQ   $+4, (SP)
+	JEQ     l12
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, (BX)(CX*1)
+	JMP     l11
+
+l12:
+	TESTQ        $+2, (SP)
+	JEQ          l13
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (BX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l13:
+	TESTQ  $+1, (SP)
+	JEQ    l14
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	VMOVSD X2, (AX)(CX*2)
+	VMOVSD X3, (AX)(DX*1)
+	VMOVSD X4, (BX)
+	VMOVSD X5, (BX)(CX*1)
+	JMP    l11
+
+l14:
+l11:
+l6:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+6, 56(SP)
+	CMPQ   56(SP), $+6
+	JGE    l5
+
+l4:
 l3:
+	CMPQ 56(SP), $+4
+	JLT  l15
+
+l16:
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+8
+	JLT    l17
+
+l18:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	CMPQ       b_K+64(FP), $+16
+	JLT        l19
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+
+l19:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_K+64(FP), R11
+	MOVQ    b_AStep+88(FP), R12
+	PCALIGN $0x20
+
+l20:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y1, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y2, Y2
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y3, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y4, Y4
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y5, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y6, Y6
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y7, Y7
+	PREFETCHT0   (BX)
+	ADDQ         R12, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l20
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+176(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l22
+	VMOVUPS      (BX), Y8
+	VPADDQ       Y8, Y0, Y0
+	VMOVUPS      32(BX), Y8
+	VPADDQ       Y8, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y8
+	VPADDQ       Y8, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y8
+	VPADDQ       Y8, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y8
+	VPADDQ       Y8, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y8
+	VPADDQ       Y8, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y8
+	VPADDQ       Y8, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y8
+	VPADDQ       Y8, Y7, Y7
+
+l22:
+l21:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l18
+
+l17:
+	CMPQ       DX, $+0
+	JEQ        l23
+	CMPQ       DX, $+4
+	JGT        l25
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l26:
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VBROADCASTSD (SI), Y5
+	VANDPD       Y4, Y5, Y6
+	VMOVUPS      c71<>+0(SB), Y7
+	VPSRLQ       $0x04, Y6, Y8
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VPSHUFB      Y8, Y7, Y8
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPSADBW      c3<>+0(SB), Y6, Y6
+	VPADDQ       Y6, Y0, Y0
+	VBROADCASTSD (SI)(DI*1), Y5
+	VANDPD       Y4, Y5, Y6
+	VMOVUPS      c71<>+0(SB), Y7
+	VPSRLQ       $0x04, Y6, Y8
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VPSHUFB      Y8, Y7, Y8
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPSADBW      c3<>+0(SB), Y6, Y6
+	VPADDQ       Y6, Y1, Y1
+	VBROADCASTSD (SI)(DI*2), Y5
+	VANDPD       Y4, Y5, Y6
+	VMOVUPS      c71<>+0(SB), Y7
+	VPSRLQ       $0x04, Y6, Y8
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VPSHUFB      Y8, Y7, Y8
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPSADBW      c3<>+0(SB), Y6, Y6
+	VPADDQ       Y6, Y2, Y2
+	VBROADCASTSD (SI)(R8*1), Y5
+	VANDPD       Y4, Y5, Y6
+	VMOVUPS      c71<>+0(SB), Y7
+	VPSRLQ       $0x04, Y6, Y8
+	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VPSHUFB      Y8, Y7, Y8
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPSADBW      c3<>+0(SB), Y6, Y6
+	VPADDQ       Y6, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l26
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l27
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l28
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VPADDQ       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VPADDQ       Y4, Y1, Y1
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*2), Y4, Y4
+	VPADDQ       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(DX*1), Y4, Y4
+	VPADDQ       Y4, Y3, Y3
+
+l28:
+l27:
+	TESTQ   $+4, (SP)
+	JEQ     l30
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	JMP     l29
+
+l30:
+	TESTQ        $+2, (SP)
+	JEQ          l31
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l31:
+	TESTQ  $+1, (SP)
+	JEQ    l32
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	VMOVSD X2, (AX)(CX*2)
+	VMOVSD X3, (AX)(DX*1)
+	JMP    l29
+
+l32:
+l29:
+	JMP l24
+
+l25:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l33:
+	VMOVUPS      (AX), Y8
+	VMOVUPS      8(SP), Y9
+	VMASKMOVPD   32(AX), Y9, Y9
+	VBROADCASTSD (SI), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y1, Y1
+	VBROADCASTSD (SI)(DI*1), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y2, Y2
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y3, Y3
+	VBROADCASTSD (SI)(DI*2), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y4, Y4
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y5, Y5
+	VBROADCASTSD (SI)(R8*1), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y6, Y6
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c71<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c72<>+0(SB), Y13, Y13
+	VANDPD       c72<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l33
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l35
+	VMOVUPS      (AX), Y8
+	VPADDQ       Y8, Y0, Y0
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPD   32(AX), Y8, Y8
+	VPADDQ       Y8, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y8
+	VPADDQ       Y8, Y2, Y2
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPD   32(AX)(CX*1), Y8, Y8
+	VPADDQ       Y8, Y3, Y3
+	VMOVUPS      (AX)(CX*2), Y8
+	VPADDQ       Y8, Y4, Y4
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPD   32(AX)(CX*2), Y8, Y8
+	VPADDQ       Y8, Y5, Y5
+	VMOVUPS      (AX)(DX*1), Y8
+	VPADDQ       Y8, Y6, Y6
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
+	VPADDQ       Y8, Y7, Y7
+
+l35:
+l34:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y6, (AX)(DX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l37
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	VMOVUPS Y5, 32(AX)(CX*2)
+	VMOVUPS Y7, 32(AX)(DX*1)
+	JMP     l36
+
+l37:
+	TESTQ        $+2, (SP)
+	JEQ          l38
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X7, 32(AX)(DX*1)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, AX
+
+l38:
+	TESTQ  $+1, (SP)
+	JEQ    l39
+	VMOVSD X1, 32(AX)
+	VMOVSD X3, 32(AX)(CX*1)
+	VMOVSD X5, 32(AX)(CX*2)
+	VMOVSD X7, 32(AX)(DX*1)
+	JMP    l36
+
+l39:
+l36:
+l24:
+l23:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l16
+
+l15:
+	CMPQ 56(SP), $+2
+	JLT  l40
+
+l41:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l4
+	JLT  l42
 
-l5:
+l43:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    40(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VMOVUPS      (DI), Y4
-	VMOVUPS      32(DI), Y5
+l44:
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSD (SI), Y6
+	VANDPD       Y4, Y6, Y7
+	VMOVUPS      c71<>+0(SB), Y8
+	VPSRLQ       $0x04, Y7, Y9
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VPSHUFB      Y9, Y8, Y9
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPSADBW      c3<>+0(SB), Y7, Y7
+	VPADDQ       Y7, Y0, Y0
+	VANDPD       Y5, Y6, Y7
+	VMOVUPS      c71<>+0(SB), Y8
+	VPSRLQ       $0x04, Y7, Y9
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VPSHUFB      Y9, Y8, Y9
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPSADBW      c3<>+0(SB), Y7, Y7
+	VPADDQ       Y7, Y1, Y1
+	VBROADCASTSD (SI)(DI*1), Y6
+	VANDPD       Y4, Y6, Y7
+	VMOVUPS      c71<>+0(SB), Y8
+	VPSRLQ       $0x04, Y7, Y9
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VPSHUFB      Y9, Y8, Y9
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPSADBW      c3<>+0(SB), Y7, Y7
+	VPADDQ       Y7, Y2, Y2
+	VANDPD       Y5, Y6, Y7
+	VMOVUPS      c71<>+0(SB), Y8
+	VPSRLQ       $0x04, Y7, Y9
+	VANDPD       c72<>+0(SB), Y9, Y9
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VPSHUFB      Y9, Y8, Y9
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPSADBW      c3<>+0(SB), Y7, Y7
+	VPADDQ       Y7, Y3, Y3
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l44
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l45
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l46
+	VMOVUPS      (BX), Y4
+	VPADDQ       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VPADDQ       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VPADDQ       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VPADDQ       Y4, Y3, Y3
+
+l46:
+l45:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l43
+
+l42:
+	CMPQ   DX, $+0
+	JEQ    l47
+	CMPQ   DX, $+4
+	JGT    l49
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l50:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VBROADCASTSD (BX), Y3
+	VANDPD       Y2, Y3, Y4
+	VMOVUPS      c71<>+0(SB), Y5
+	VPSRLQ       $0x04, Y4, Y6
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c72<>+0(SB), Y4, Y4
+	VPSHUFB      Y6, Y5, Y6
+	VPSHUFB      Y4, Y5, Y4
+	VPADDB       Y6, Y4, Y4
+	VPSADBW      c3<>+0(SB), Y4, Y4
+	VPADDQ       Y4, Y0, Y0
+	VBROADCASTSD (BX)(SI*1), Y3
+	VANDPD       Y2, Y3, Y4
+	VMOVUPS      c71<>+0(SB), Y5
+	VPSRLQ       $0x04, Y4, Y6
+	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c72<>+0(SB), Y4, Y4
+	VPSHUFB      Y6, Y5, Y6
+	VPSHUFB      Y4, Y5, Y4
+	VPADDB       Y6, Y4, Y4
+	VPSADBW      c3<>+0(SB), Y4, Y4
+	VPADDQ       Y4, Y1, Y1
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l50
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l51
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l52
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX), Y2, Y2
+	VPADDQ       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPD   (AX)(CX*1), Y2, Y2
+	VPADDQ       Y2, Y1, Y1
+
+l52:
+l51:
+	TESTQ   $+4, (SP)
+	JEQ     l54
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l53
+
+l54:
+	TESTQ        $+2, (SP)
+	JEQ          l55
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l55:
+	TESTQ  $+1, (SP)
+	JEQ    l56
+	VMOVSD X0, (AX)
+	VMOVSD X1, (AX)(CX*1)
+	JMP    l53
+
+l56:
+l53:
+	JMP l48
+
+l49:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l57:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (BX), Y6
 	VANDPD       Y4, Y6, Y7
 	VMOVUPS      c71<>+0(SB), Y8
@@ -60093,191 +61023,19 @@ l6:
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y3, Y3
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l8
-	VMOVUPS      (BX), Y4
-	VPADDQ       Y4, Y0, Y0
-	VMOVUPS      32(BX), Y4
-	VPADDQ       Y4, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y4
-	VPADDQ       Y4, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y4
-	VPADDQ       Y4, Y3, Y3
-
-l8:
-l7:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	VMOVUPS Y2, (BX)(SI*1)
-	VMOVUPS Y3, 32(BX)(SI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, DX
-	CMPQ    DX, $+8
-	JGE     l5
-
-l4:
-	CMPQ   DX, $+0
-	JEQ    l9
-	CMPQ   DX, $+4
-	JGT    l11
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-
-l12:
-	VMOVUPS      8(SP), Y2
-	VMASKMOVPD   (AX), Y2, Y2
-	VBROADCASTSD (DX), Y3
-	VANDPD       Y2, Y3, Y4
-	VMOVUPS      c71<>+0(SB), Y5
-	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c72<>+0(SB), Y6, Y6
-	VANDPD       c72<>+0(SB), Y4, Y4
-	VPSHUFB      Y6, Y5, Y6
-	VPSHUFB      Y4, Y5, Y4
-	VPADDB       Y6, Y4, Y4
-	VPSADBW      c3<>+0(SB), Y4, Y4
-	VPADDQ       Y4, Y0, Y0
-	VBROADCASTSD (DX)(BX*1), Y3
-	VANDPD       Y2, Y3, Y4
-	VMOVUPS      c71<>+0(SB), Y5
-	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c72<>+0(SB), Y6, Y6
-	VANDPD       c72<>+0(SB), Y4, Y4
-	VPSHUFB      Y6, Y5, Y6
-	VPSHUFB      Y4, Y5, Y4
-	VPADDB       Y6, Y4, Y4
-	VPSADBW      c3<>+0(SB), Y4, Y4
-	VPADDQ       Y4, Y1, Y1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l12
+	DECQ         DI
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l13
+	JEQ          l58
 	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l14
-	VMOVUPS      8(SP), Y2
-	VMASKMOVPD   (AX), Y2, Y2
-	VPADDQ       Y2, Y0, Y0
-	VMOVUPS      8(SP), Y2
-	VMASKMOVPD   (AX)(CX*1), Y2, Y2
-	VPADDQ       Y2, Y1, Y1
-
-l14:
-l13:
-	TESTQ   $+4, (SP)
-	JEQ     l16
-	VMOVUPS Y0, (AX)
-	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l15
-
-l16:
-	TESTQ        $+2, (SP)
-	JEQ          l17
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	VMOVUPS      X1, (AX)(CX*1)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $+16, AX
-
-l17:
-	TESTQ  $+1, (SP)
-	JEQ    l18
-	VMOVSD X0, (AX)
-	VMOVSD X1, (AX)(CX*1)
-	JMP    l15
-
-l18:
-l15:
-	JMP l10
-
-l11:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-
-l19:
-	VMOVUPS      (AX), Y4
-	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   32(AX), Y5, Y5
-	VBROADCASTSD (DX), Y6
-	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
-	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VPSHUFB      Y9, Y8, Y9
-	VPSHUFB      Y7, Y8, Y7
-	VPADDB       Y9, Y7, Y7
-	VPSADBW      c3<>+0(SB), Y7, Y7
-	VPADDQ       Y7, Y0, Y0
-	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
-	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VPSHUFB      Y9, Y8, Y9
-	VPSHUFB      Y7, Y8, Y7
-	VPADDB       Y9, Y7, Y7
-	VPSADBW      c3<>+0(SB), Y7, Y7
-	VPADDQ       Y7, Y1, Y1
-	VBROADCASTSD (DX)(BX*1), Y6
-	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
-	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VPSHUFB      Y9, Y8, Y9
-	VPSHUFB      Y7, Y8, Y7
-	VPADDB       Y9, Y7, Y7
-	VPSADBW      c3<>+0(SB), Y7, Y7
-	VPADDQ       Y7, Y2, Y2
-	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
-	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VPSHUFB      Y9, Y8, Y9
-	VPSHUFB      Y7, Y8, Y7
-	VPADDB       Y9, Y7, Y7
-	VPSADBW      c3<>+0(SB), Y7, Y7
-	VPADDQ       Y7, Y3, Y3
-	ADDQ         DI, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l19
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l20
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l21
+	JEQ          l59
 	VMOVUPS      (AX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -60289,36 +61047,36 @@ l19:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l21:
-l20:
+l59:
+l58:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l23
+	JEQ     l61
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l22
+	JMP     l60
 
-l23:
+l61:
 	TESTQ        $+2, (SP)
-	JEQ          l24
+	JEQ          l62
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l24:
+l62:
 	TESTQ  $+1, (SP)
-	JEQ    l25
+	JEQ    l63
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l22
+	JMP    l60
 
-l25:
-l22:
-l10:
-l9:
+l63:
+l60:
+l48:
+l47:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -60327,31 +61085,157 @@ l9:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l3
+	JGE    l41
 
-l2:
+l40:
 	CMPQ 56(SP), $+1
-	JLT  l26
+	JLT  l64
 
-l27:
+l65:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l28
+	JLT  l66
 
-l29:
+l67:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    40(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l30:
-	VMOVUPS      (SI), Y2
-	VMOVUPS      32(SI), Y3
+l68:
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSD (SI), Y4
+	VANDPD       Y2, Y4, Y5
+	VMOVUPS      c71<>+0(SB), Y6
+	VPSRLQ       $0x04, Y5, Y7
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y5, Y5
+	VPSHUFB      Y7, Y6, Y7
+	VPSHUFB      Y5, Y6, Y5
+	VPADDB       Y7, Y5, Y5
+	VPSADBW      c3<>+0(SB), Y5, Y5
+	VPADDQ       Y5, Y0, Y0
+	VANDPD       Y3, Y4, Y5
+	VMOVUPS      c71<>+0(SB), Y6
+	VPSRLQ       $0x04, Y5, Y7
+	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c72<>+0(SB), Y5, Y5
+	VPSHUFB      Y7, Y6, Y7
+	VPSHUFB      Y5, Y6, Y5
+	VPADDB       Y7, Y5, Y5
+	VPSADBW      c3<>+0(SB), Y5, Y5
+	VPADDQ       Y5, Y1, Y1
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l68
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l69
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l70
+	VMOVUPS      (BX), Y2
+	VPADDQ       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VPADDQ       Y2, Y1, Y1
+
+l70:
+l69:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l67
+
+l66:
+	CMPQ   DX, $+0
+	JEQ    l71
+	CMPQ   DX, $+4
+	JGT    l73
+	VXORPS X0, X0, X0
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l74:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPD   (AX), Y1, Y1
+	VBROADCASTSD (BX), Y2
+	VANDPD       Y1, Y2, Y3
+	VMOVUPS      c71<>+0(SB), Y4
+	VPSRLQ       $0x04, Y3, Y5
+	VANDPD       c72<>+0(SB), Y5, Y5
+	VANDPD       c72<>+0(SB), Y3, Y3
+	VPSHUFB      Y5, Y4, Y5
+	VPSHUFB      Y3, Y4, Y3
+	VPADDB       Y5, Y3, Y3
+	VPSADBW      c3<>+0(SB), Y3, Y3
+	VPADDQ       Y3, Y0, Y0
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l74
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l75
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l76
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPD   (AX), Y1, Y1
+	VPADDQ       Y1, Y0, Y0
+
+l76:
+l75:
+	TESTQ   $+4, (SP)
+	JEQ     l78
+	VMOVUPS Y0, (AX)
+	JMP     l77
+
+l78:
+	TESTQ        $+2, (SP)
+	JEQ          l79
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l79:
+	TESTQ  $+1, (SP)
+	JEQ    l80
+	VMOVSD X0, (AX)
+	JMP    l77
+
+l80:
+l77:
+	JMP l72
+
+l73:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l81:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
 	VANDPD       Y2, Y4, Y5
 	VMOVUPS      c71<>+0(SB), Y6
@@ -60373,178 +61257,58 @@ l30:
 	VPADDB       Y7, Y5, Y5
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y1, Y1
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l30
-	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l31
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l32
-	VMOVUPS      (BX), Y2
-	VPADDQ       Y2, Y0, Y0
-	VMOVUPS      32(BX), Y2
-	VPADDQ       Y2, Y1, Y1
-
-l32:
-l31:
-	VMOVUPS Y0, (BX)
-	VMOVUPS Y1, 32(BX)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+64, CX
-	SUBQ    $+8, DX
-	CMPQ    DX, $+8
-	JGE     l29
-
-l28:
-	CMPQ   DX, $+0
-	JEQ    l33
-	CMPQ   DX, $+4
-	JGT    l35
-	VXORPS X0, X0, X0
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-
-l36:
-	VMOVUPS      8(SP), Y1
-	VMASKMOVPD   (AX), Y1, Y1
-	VBROADCASTSD (DX), Y2
-	VANDPD       Y1, Y2, Y3
-	VMOVUPS      c71<>+0(SB), Y4
-	VPSRLQ       $0x04, Y3, Y5
-	VANDPD       c72<>+0(SB), Y5, Y5
-	VANDPD       c72<>+0(SB), Y3, Y3
-	VPSHUFB      Y5, Y4, Y5
-	VPSHUFB      Y3, Y4, Y3
-	VPADDB       Y5, Y3, Y3
-	VPSADBW      c3<>+0(SB), Y3, Y3
-	VPADDQ       Y3, Y0, Y0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l36
+	DECQ         SI
+	JNE          l81
 	MOVQ         CX, AX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l37
+	JEQ          l82
 	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l38
-	VMOVUPS      8(SP), Y1
-	VMASKMOVPD   (AX), Y1, Y1
-	VPADDQ       Y1, Y0, Y0
-
-l38:
-l37:
-	TESTQ   $+4, (SP)
-	JEQ     l40
-	VMOVUPS Y0, (AX)
-	JMP     l39
-
-l40:
-	TESTQ        $+2, (SP)
-	JEQ          l41
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $+16, AX
-
-l41:
-	TESTQ  $+1, (SP)
-	JEQ    l42
-	VMOVSD X0, (AX)
-	JMP    l39
-
-l42:
-l39:
-	JMP l34
-
-l35:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-
-l43:
-	VMOVUPS      (AX), Y2
-	VMOVUPS      8(SP), Y3
-	VMASKMOVPD   32(AX), Y3, Y3
-	VBROADCASTSD (DX), Y4
-	VANDPD       Y2, Y4, Y5
-	VMOVUPS      c71<>+0(SB), Y6
-	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VANDPD       c72<>+0(SB), Y5, Y5
-	VPSHUFB      Y7, Y6, Y7
-	VPSHUFB      Y5, Y6, Y5
-	VPADDB       Y7, Y5, Y5
-	VPSADBW      c3<>+0(SB), Y5, Y5
-	VPADDQ       Y5, Y0, Y0
-	VANDPD       Y3, Y4, Y5
-	VMOVUPS      c71<>+0(SB), Y6
-	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VANDPD       c72<>+0(SB), Y5, Y5
-	VPSHUFB      Y7, Y6, Y7
-	VPSHUFB      Y5, Y6, Y5
-	VPADDB       Y7, Y5, Y5
-	VPSADBW      c3<>+0(SB), Y5, Y5
-	VPADDQ       Y5, Y1, Y1
-	ADDQ         SI, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l43
-	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l44
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l45
+	JEQ          l83
 	VMOVUPS      (AX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l45:
-l44:
+l83:
+l82:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l47
+	JEQ     l85
 	VMOVUPS Y1, 32(AX)
-	JMP     l46
+	JMP     l84
 
-l47:
+l85:
 	TESTQ        $+2, (SP)
-	JEQ          l48
+	JEQ          l86
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l48:
+l86:
 	TESTQ  $+1, (SP)
-	JEQ    l49
+	JEQ    l87
 	VMOVSD X1, 32(AX)
-	JMP    l46
+	JMP    l84
 
-l49:
-l46:
-l34:
-l33:
+l87:
+l84:
+l72:
+l71:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l27
+	JGE  l65
 
-l26:
+l64:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -60552,7 +61316,7 @@ l26:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
@@ -60567,6 +61331,1065 @@ DATA c72<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA c72<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA c72<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
 GLOBL c72<>(SB), RODATA|NOPTR, $32
+
+// func dotCommonBitsI64AVX2(b Block)
+// Requires: AVX, AVX2, MMX+
+TEXT ·dotCommonBitsI64AVX2(SB), NOSPLIT, $88-184
+	MOVQ    b_K+64(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
+
+l4:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
+
+l6:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l7
+
+l8:
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VANDPD     Y9, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y0, Y0
+	VANDPD     Y10, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VANDPD     Y9, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y1, Y1
+	VANDPD     Y10, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y3, Y3
+	VMOVUPS    32(SI), Y9
+	VMOVUPS    32(SI)(DI*1), Y10
+	VMOVUPS    32(DX), Y8
+	VANDPD     Y9, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y4, Y4
+	VANDPD     Y10, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y6, Y6
+	VMOVUPS    32(DX)(BX*1), Y8
+	VANDPD     Y9, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y5, Y5
+	VANDPD     Y10, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        l8
+
+l7:
+	CMPQ       R8, $+4
+	JLT        l9
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VANDPD     Y9, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y0, Y0
+	VANDPD     Y10, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VANDPD     Y9, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y1, Y1
+	VANDPD     Y10, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+4, R8
+
+l9:
+	CMPQ       R8, $+0
+	JEQ        l10
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (SI), Y9, Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD (SI)(DI*1), Y10, Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX), Y8, Y8
+	VANDPD     Y9, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y4, Y4
+	VANDPD     Y10, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y6, Y6
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(BX*1), Y8, Y8
+	VANDPD     Y9, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y5, Y5
+	VANDPD     Y10, Y8, Y11
+	VMOVUPS    c71<>+0(SB), Y12
+	VPSRLQ     $0x04, Y11, Y13
+	VANDPD     c72<>+0(SB), Y13, Y13
+	VANDPD     c72<>+0(SB), Y11, Y11
+	VPSHUFB    Y13, Y12, Y13
+	VPSHUFB    Y11, Y12, Y11
+	VPADDB     Y13, Y11, Y11
+	VPSADBW    c3<>+0(SB), Y11, Y11
+	VPADDQ     Y11, Y7, Y7
+
+l10:
+	VPADDQ       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VPADDQ       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VPADDQ       X8, X0, X0
+	VPADDQ       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VPADDQ       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VPADDQ       X8, X1, X1
+	VPADDQ       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VPADDQ       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VPADDQ       X8, X2, X2
+	VPADDQ       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VPADDQ       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VPADDQ       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l11
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSD       (DX), X11
+	VPADDQ       X11, X0, X0
+	VMOVSD       (DX)(BX*1), X11
+	VPADDQ       X11, X1, X1
+
+l12:
+l11:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+176(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+176(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l14
+	VMOVSD (DX), X11
+	VPADDQ X11, X2, X2
+	VMOVSD (DX)(BX*1), X11
+	VPADDQ X11, X3, X3
+
+l14:
+l13:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l15
+
+l16:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+8
+	JLT    l17
+
+l18:
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VANDPD     Y5, Y4, Y6
+	VMOVUPS    c71<>+0(SB), Y7
+	VPSRLQ     $0x04, Y6, Y8
+	VANDPD     c72<>+0(SB), Y8, Y8
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPADDB     Y8, Y6, Y6
+	VPSADBW    c3<>+0(SB), Y6, Y6
+	VPADDQ     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VANDPD     Y5, Y4, Y6
+	VMOVUPS    c71<>+0(SB), Y7
+	VPSRLQ     $0x04, Y6, Y8
+	VANDPD     c72<>+0(SB), Y8, Y8
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPADDB     Y8, Y6, Y6
+	VPSADBW    c3<>+0(SB), Y6, Y6
+	VPADDQ     Y6, Y1, Y1
+	VMOVUPS    32(SI), Y5
+	VMOVUPS    32(DX), Y4
+	VANDPD     Y5, Y4, Y6
+	VMOVUPS    c71<>+0(SB), Y7
+	VPSRLQ     $0x04, Y6, Y8
+	VANDPD     c72<>+0(SB), Y8, Y8
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPADDB     Y8, Y6, Y6
+	VPSADBW    c3<>+0(SB), Y6, Y6
+	VPADDQ     Y6, Y2, Y2
+	VMOVUPS    32(DX)(BX*1), Y4
+	VANDPD     Y5, Y4, Y6
+	VMOVUPS    c71<>+0(SB), Y7
+	VPSRLQ     $0x04, Y6, Y8
+	VANDPD     c72<>+0(SB), Y8, Y8
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPADDB     Y8, Y6, Y6
+	VPSADBW    c3<>+0(SB), Y6, Y6
+	VPADDQ     Y6, Y3, Y3
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+8, DI
+	CMPQ       DI, $+8
+	JGE        l18
+
+l17:
+	CMPQ       DI, $+4
+	JLT        l19
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VANDPD     Y5, Y4, Y6
+	VMOVUPS    c71<>+0(SB), Y7
+	VPSRLQ     $0x04, Y6, Y8
+	VANDPD     c72<>+0(SB), Y8, Y8
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPADDB     Y8, Y6, Y6
+	VPSADBW    c3<>+0(SB), Y6, Y6
+	VPADDQ     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VANDPD     Y5, Y4, Y6
+	VMOVUPS    c71<>+0(SB), Y7
+	VPSRLQ     $0x04, Y6, Y8
+	VANDPD     c72<>+0(SB), Y8, Y8
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPADDB     Y8, Y6, Y6
+	VPSADBW    c3<>+0(SB), Y6, Y6
+	VPADDQ     Y6, Y1, Y1
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+4, DI
+
+l19:
+	CMPQ       DI, $+0
+	JEQ        l20
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (SI), Y5, Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (DX), Y4, Y4
+	VANDPD     Y5, Y4, Y6
+	VMOVUPS    c71<>+0(SB), Y7
+	VPSRLQ     $0x04, Y6, Y8
+	VANDPD     c72<>+0(SB), Y8, Y8
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPADDB     Y8, Y6, Y6
+	VPSADBW    c3<>+0(SB), Y6, Y6
+	VPADDQ     Y6, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (DX)(BX*1), Y4, Y4
+	VANDPD     Y5, Y4, Y6
+	VMOVUPS    c71<>+0(SB), Y7
+	VPSRLQ     $0x04, Y6, Y8
+	VANDPD     c72<>+0(SB), Y8, Y8
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPADDB     Y8, Y6, Y6
+	VPSADBW    c3<>+0(SB), Y6, Y6
+	VPADDQ     Y6, Y3, Y3
+
+l20:
+	VPADDQ       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VPADDQ       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VPADDQ       X4, X0, X0
+	VPADDQ       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPADDQ       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VPADDQ       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l22
+	VMOVSD       (DX), X6
+	VPADDQ       X6, X0, X0
+	VMOVSD       (DX)(BX*1), X6
+	VPADDQ       X6, X1, X1
+
+l22:
+l21:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l16
+
+l15:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l23
+
+l24:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l25
+
+l26:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+8
+	JLT    l27
+
+l28:
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y3, Y3
+	VMOVUPS    32(DI), Y9
+	VMOVUPS    32(DX), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y4, Y4
+	VMOVUPS    32(DX)(BX*1), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y5, Y5
+	VMOVUPS    32(DX)(BX*2), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y6, Y6
+	VMOVUPS    32(DX)(SI*1), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R8
+	CMPQ       R8, $+8
+	JGE        l28
+
+l27:
+	CMPQ       R8, $+4
+	JLT        l29
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, DI
+	SUBQ       $+4, R8
+
+l29:
+	CMPQ       R8, $+0
+	JEQ        l30
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPD (DI), Y9, Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX), Y8, Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y4, Y4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(BX*1), Y8, Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y5, Y5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(BX*2), Y8, Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y6, Y6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (DX)(SI*1), Y8, Y8
+	VANDPD     Y9, Y8, Y10
+	VMOVUPS    c71<>+0(SB), Y11
+	VPSRLQ     $0x04, Y10, Y12
+	VANDPD     c72<>+0(SB), Y12, Y12
+	VANDPD     c72<>+0(SB), Y10, Y10
+	VPSHUFB    Y12, Y11, Y12
+	VPSHUFB    Y10, Y11, Y10
+	VPADDB     Y12, Y10, Y10
+	VPSADBW    c3<>+0(SB), Y10, Y10
+	VPADDQ     Y10, Y7, Y7
+
+l30:
+	VPADDQ       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VPADDQ       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VPADDQ       X8, X0, X0
+	VPADDQ       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VPADDQ       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VPADDQ       X8, X1, X1
+	VPADDQ       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VPADDQ       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VPADDQ       X8, X2, X2
+	VPADDQ       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VPADDQ       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VPADDQ       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l31
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l32
+	VMOVSD       (DX), X10
+	VPADDQ       X10, X0, X0
+	VMOVSD       (DX)(BX*1), X10
+	VPADDQ       X10, X1, X1
+	VMOVSD       (DX)(BX*2), X10
+	VPADDQ       X10, X2, X2
+	VMOVSD       (DX)(SI*1), X10
+	VPADDQ       X10, X3, X3
+
+l32:
+l31:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l26
+
+l25:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l24
+
+l23:
+	CMPQ 56(SP), $+1
+	JLT  l33
+
+l34:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l35
+
+l36:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+8
+	JLT    l37
+
+l38:
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
+	VANDPD     Y3, Y2, Y4
+	VMOVUPS    c71<>+0(SB), Y5
+	VPSRLQ     $0x04, Y4, Y6
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c72<>+0(SB), Y4, Y4
+	VPSHUFB    Y6, Y5, Y6
+	VPSHUFB    Y4, Y5, Y4
+	VPADDB     Y6, Y4, Y4
+	VPSADBW    c3<>+0(SB), Y4, Y4
+	VPADDQ     Y4, Y0, Y0
+	VMOVUPS    32(BX), Y3
+	VMOVUPS    32(DX), Y2
+	VANDPD     Y3, Y2, Y4
+	VMOVUPS    c71<>+0(SB), Y5
+	VPSRLQ     $0x04, Y4, Y6
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c72<>+0(SB), Y4, Y4
+	VPSHUFB    Y6, Y5, Y6
+	VPSHUFB    Y4, Y5, Y4
+	VPADDB     Y6, Y4, Y4
+	VPSADBW    c3<>+0(SB), Y4, Y4
+	VPADDQ     Y4, Y1, Y1
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	SUBQ       $+8, SI
+	CMPQ       SI, $+8
+	JGE        l38
+
+l37:
+	CMPQ       SI, $+4
+	JLT        l39
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
+	VANDPD     Y3, Y2, Y4
+	VMOVUPS    c71<>+0(SB), Y5
+	VPSRLQ     $0x04, Y4, Y6
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c72<>+0(SB), Y4, Y4
+	VPSHUFB    Y6, Y5, Y6
+	VPSHUFB    Y4, Y5, Y4
+	VPADDB     Y6, Y4, Y4
+	VPSADBW    c3<>+0(SB), Y4, Y4
+	VPADDQ     Y4, Y0, Y0
+	ADDQ       $+32, DX
+	ADDQ       $+32, BX
+	SUBQ       $+4, SI
+
+l39:
+	CMPQ       SI, $+0
+	JEQ        l40
+	PREFETCHT0 2048(BX)
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPD (BX), Y3, Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPD (DX), Y2, Y2
+	VANDPD     Y3, Y2, Y4
+	VMOVUPS    c71<>+0(SB), Y5
+	VPSRLQ     $0x04, Y4, Y6
+	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c72<>+0(SB), Y4, Y4
+	VPSHUFB    Y6, Y5, Y6
+	VPSHUFB    Y4, Y5, Y4
+	VPADDB     Y6, Y4, Y4
+	VPSADBW    c3<>+0(SB), Y4, Y4
+	VPADDQ     Y4, Y1, Y1
+
+l40:
+	VPADDQ       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VPADDQ       X2, X0, X0
+	VMOVHLPS     X0, X0, X2
+	VPADDQ       X2, X0, X0
+	MOVQ         CX, DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l41
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l42
+	VMOVSD       (DX), X4
+	VPADDQ       X4, X0, X0
+
+l42:
+l41:
+	VMOVSD X0, (DX)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l36
+
+l35:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l34
+
+l33:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func quotientAVX2(s Sheet)
+// Requires: AVX, AVX2, FMA3
+TEXT ·quotientAVX2(SB), NOSPLIT, $48-96
+	VMOVUPS      c34<>+0(SB), Y7
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Y0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 8(AX), Y1
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 16(AX), Y2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 24(AX), Y3
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 32(AX), Y4
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 40(AX), Y5
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 48(AX), Y6
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+3, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	LEAQ         c1<>+0(SB), CX
+	NEGQ         AX
+	VMOVUPS      32(CX)(AX*8), Y13
+	VMOVUPS      Y13, 8(SP)
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+8, 40(SP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         40(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         s_B+8(FP), DX
+	MOVQ         s_A+0(FP), BX
+	MOVQ         s_C+16(FP), SI
+	MOVQ         s_U+24(FP), DI
+	MOVQ         s_M+32(FP), R8
+
+l1:
+	VBROADCASTSD (DI), Y8
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMOVUPS     (BX)(AX*1), Y9
+	VMOVUPS     (DX)(AX*1), Y10
+	VPADDQ      Y7, Y9, Y9
+	VSUBPD      Y7, Y9, Y9
+	VADDPD      Y8, Y10, Y10
+	VMOVUPS     Y2, Y11
+	VFMADD231PD Y1, Y10, Y11
+	VFMADD231PD Y0, Y9, Y11
+	VMOVUPS     Y5, Y12
+	VFMADD231PD Y4, Y10, Y12
+	VFMADD231PD Y3, Y9, Y12
+	VMAXPD      Y6, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	VMOVUPS     Y11, (SI)(AX*1)
+	ADDQ        $+32, AX
+	CMPQ        AX, CX
+	JLT         l3
+
+l2:
+	CMPQ        AX, 40(SP)
+	JGE         l4
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (BX)(AX*1), Y9, Y9
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (DX)(AX*1), Y10, Y10
+	VPADDQ      Y7, Y9, Y9
+	VSUBPD      Y7, Y9, Y9
+	VADDPD      Y8, Y10, Y10
+	VMOVUPS     Y2, Y11
+	VFMADD231PD Y1, Y10, Y11
+	VFMADD231PD Y0, Y9, Y11
+	VMOVUPS     Y5, Y12
+	VFMADD231PD Y4, Y10, Y12
+	VFMADD231PD Y3, Y9, Y12
+	VMAXPD      Y6, Y12, Y12
+	VDIVPD      Y12, Y11, Y11
+	MOVQ        SI, R9
+	TESTQ       $+4, (SP)
+	JEQ         l6
+	VMOVUPS     Y11, (R9)(AX*1)
+	JMP         l5
+
+l6:
+	TESTQ        $+2, (SP)
+	JEQ          l7
+	VMOVUPS      X11, (R9)(AX*1)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         $+16, R9
+
+l7:
+	TESTQ  $+1, (SP)
+	JEQ    l8
+	VMOVSD X11, (R9)(AX*1)
+	JMP    l5
+
+l8:
+l5:
+l4:
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l1
+	VZEROUPPER
+	RET
 
 // func divModAVX2(quo unsafe.Pointer, rem unsafe.Pointer, src unsafe.Pointer, n int, divisor float64)
 // Requires: AVX, AVX2, FMA3
@@ -66979,52 +68802,6 @@ l4:
 	VZEROUPPER
 	RET
 
-// func coarseAffineF32AVX2(s Sheet)
-// Requires: AVX, FMA3
-TEXT ·coarseAffineF32AVX2(SB), NOSPLIT, $0-96
-	MOVQ         s_P+80(FP), AX
-	VBROADCASTSS (AX), Y2
-	MOVQ         s_Second+88(FP), AX
-	MOVQ         s_A+0(FP), CX
-	MOVQ         s_C+16(FP), DX
-	MOVQ         s_U+24(FP), BX
-	MOVQ         s_M+32(FP), SI
-
-l1:
-	VBROADCASTSS (BX), Y0
-	VBROADCASTSS (BX)(AX*1), Y1
-	MOVQ         CX, DI
-	MOVQ         s_B+8(FP), R8
-	MOVQ         DX, R9
-	MOVQ         s_N+40(FP), R10
-	CMPQ         R10, $+0
-	JLE          l2
-
-l3:
-	VCVTDQ2PS   (DI), Y3
-	VMOVUPS     (R8), Y4
-	VMOVUPS     (R8)(AX*1), Y5
-	VMULPS      Y0, Y3, Y3
-	VADDPS      Y1, Y5, Y5
-	VFMADD231PS Y4, Y3, Y5
-	VMINPS      Y5, Y2, Y5
-	VMOVUPS     Y5, (R9)
-	ADDQ        $+32, DI
-	ADDQ        $+32, R8
-	ADDQ        $+32, R9
-	SUBQ        $+8, R10
-	CMPQ        R10, $+0
-	JGT         l3
-
-l2:
-	ADDQ s_ARow+48(FP), CX
-	ADDQ s_CRow+64(FP), DX
-	ADDQ s_URow+72(FP), BX
-	DECQ SI
-	JNE  l1
-	VZEROUPPER
-	RET
-
 // func roundF64AVX2(s Sheet)
 // Requires: AVX
 TEXT ·roundF64AVX2(SB), NOSPLIT, $48-96
@@ -67087,9 +68864,2756 @@ l4:
 	VZEROUPPER
 	RET
 
-// func coarseAffineF64AVX2(s Sheet)
+// func tileQuadProductAVX2(b Block)
+// Requires: AVX, AVX2, MMX+
+TEXT ·tileQuadProductAVX2(SB), NOSPLIT, $72-184
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+	CMPQ    b_Ahead+152(FP), $+0
+	JNE     l1
+	MOVQ    b_B+8(FP), AX
+	MOVQ    AX, b_Ahead+152(FP)
+
+l1:
+l2:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ b_N+56(FP), $+8
+	JGT  l3
+	CMPQ 56(SP), $+8
+	JLT  l4
+
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       48(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l8:
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX), Y8, Y8
+	VBROADCASTSS (SI), Y9
+	VPMADDUBSW   Y8, Y9, Y10
+	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y0, Y0
+	VBROADCASTSS (SI)(DI*1), Y9
+	VPMADDUBSW   Y8, Y9, Y10
+	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y1, Y1
+	VBROADCASTSS (SI)(DI*2), Y9
+	VPMADDUBSW   Y8, Y9, Y10
+	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y2, Y2
+	VBROADCASTSS (SI)(R8*1), Y9
+	VPMADDUBSW   Y8, Y9, Y10
+	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y3, Y3
+	VBROADCASTSS (R9), Y9
+	VPMADDUBSW   Y8, Y9, Y10
+	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSS (R9)(DI*1), Y9
+	VPMADDUBSW   Y8, Y9, Y10
+	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y5, Y5
+	VBROADCASTSS (R9)(DI*2), Y9
+	VPMADDUBSW   Y8, Y9, Y10
+	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VBROADCASTSS (R9)(R8*1), Y9
+	VPMADDUBSW   Y8, Y9, Y10
+	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPADDD       Y10, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l8
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l10
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX), Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX)(CX*1), Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX)(CX*2), Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (AX)(DX*1), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (BX), Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (BX)(CX*1), Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (BX)(CX*2), Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   (BX)(DX*1), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+
+l10:
+l9:
+	MOVQ    BX, BX
+	TESTQ   $+8, (SP)
+	JEQ     l12
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, (BX)(CX*1)
+	VMOVUPS Y6, (BX)(CX*2)
+	VMOVUPS Y7, (BX)(DX*1)
+	JMP     l11
+
+l12:
+	TESTQ        $+4, (SP)
+	JEQ          l13
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (BX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X6, (BX)(CX*2)
+	VEXTRACTF128 $0x01, Y6, X6
+	VMOVUPS      X7, (BX)(DX*1)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l13:
+	TESTQ    $+2, (SP)
+	JEQ      l14
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X4, (BX)
+	VMOVHLPS X4, X4, X4
+	VMOVSD   X5, (BX)(CX*1)
+	VMOVHLPS X5, X5, X5
+	VMOVSD   X6, (BX)(CX*2)
+	VMOVHLPS X6, X6, X6
+	VMOVSD   X7, (BX)(DX*1)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $+8, AX
+	ADDQ     $+8, BX
+
+l14:
+	TESTQ  $+1, (SP)
+	JEQ    l15
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	VMOVSS X4, (BX)
+	VMOVSS X5, (BX)(CX*1)
+	VMOVSS X6, (BX)(CX*2)
+	VMOVSS X7, (BX)(DX*1)
+	JMP    l11
+
+l15:
+l11:
+l6:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+8, 56(SP)
+	CMPQ   56(SP), $+8
+	JGE    l5
+
+l4:
+l3:
+	CMPQ 56(SP), $+6
+	JLT  l16
+
+l17:
+	MOVQ   b_B+8(FP), AX
+	MOVQ   48(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   BX, 64(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 64(SP)
+	CMPQ   DX, $+16
+	JLT    l18
+
+l19:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	CMPQ       b_K+64(FP), $+16
+	JLT        l20
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+
+l20:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_K+64(FP), R12
+	MOVQ    b_AStep+88(FP), R13
+	PCALIGN $0x20
+
+l21:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R10), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (BX)
+	ADDQ         R13, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R13, DI
+	ADDQ         R13, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R12
+	JNE          l21
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	LEAQ         (BX)(SI*4), R8
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+176(FP), R9
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          l23
+	VMOVUPS      (BX), Y12
+	VPADDD       Y12, Y0, Y0
+	VMOVUPS      32(BX), Y12
+	VPADDD       Y12, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y12
+	VPADDD       Y12, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y12
+	VPADDD       Y12, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y12
+	VPADDD       Y12, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y12
+	VPADDD       Y12, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y12
+	VPADDD       Y12, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y12
+	VPADDD       Y12, Y7, Y7
+	VMOVUPS      (R8), Y12
+	VPADDD       Y12, Y8, Y8
+	VMOVUPS      32(R8), Y12
+	VPADDD       Y12, Y9, Y9
+	VMOVUPS      (R8)(SI*1), Y12
+	VPADDD       Y12, Y10, Y10
+	VMOVUPS      32(R8)(SI*1), Y12
+	VPADDD       Y12, Y11, Y11
+
+l23:
+l22:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	VMOVUPS Y8, (R8)
+	VMOVUPS Y9, 32(R8)
+	VMOVUPS Y10, (R8)(SI*1)
+	VMOVUPS Y11, 32(R8)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l19
+
+l18:
+	CMPQ       DX, $+0
+	JEQ        l24
+	CMPQ       DX, $+8
+	JGT        l26
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l27:
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VBROADCASTSS (SI), Y7
+	VPMADDUBSW   Y6, Y7, Y8
+	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VBROADCASTSS (SI)(DI*1), Y7
+	VPMADDUBSW   Y6, Y7, Y8
+	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VBROADCASTSS (SI)(DI*2), Y7
+	VPMADDUBSW   Y6, Y7, Y8
+	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VBROADCASTSS (SI)(R8*1), Y7
+	VPMADDUBSW   Y6, Y7, Y8
+	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VBROADCASTSS (R9), Y7
+	VPMADDUBSW   Y6, Y7, Y8
+	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VBROADCASTSS (R9)(DI*1), Y7
+	VPMADDUBSW   Y6, Y7, Y8
+	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l27
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l29
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*1), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(CX*2), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (AX)(DX*1), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (BX), Y6, Y6
+	VPADDD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPS   (BX)(CX*1), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+
+l29:
+l28:
+	MOVQ    BX, BX
+	TESTQ   $+8, (SP)
+	JEQ     l31
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, (BX)(CX*1)
+	JMP     l30
+
+l31:
+	TESTQ        $+4, (SP)
+	JEQ          l32
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (BX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l32:
+	TESTQ    $+2, (SP)
+	JEQ      l33
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X4, (BX)
+	VMOVHLPS X4, X4, X4
+	VMOVSD   X5, (BX)(CX*1)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $+8, AX
+	ADDQ     $+8, BX
+
+l33:
+	TESTQ  $+1, (SP)
+	JEQ    l34
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	VMOVSS X4, (BX)
+	VMOVSS X5, (BX)(CX*1)
+	JMP    l30
+
+l34:
+l30:
+	JMP l25
+
+l26:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l35:
+	VMOVUPS      (AX), Y12
+	VMOVUPS      8(SP), Y13
+	VMASKMOVPS   32(AX), Y13, Y13
+	VBROADCASTSS (SI), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (SI)(DI*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (SI)(DI*2), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (SI)(R8*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R9), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R9)(DI*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l35
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l37
+	VMOVUPS      (AX), Y12
+	VPADDD       Y12, Y0, Y0
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(AX), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y12
+	VPADDD       Y12, Y2, Y2
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(AX)(CX*1), Y12, Y12
+	VPADDD       Y12, Y3, Y3
+	VMOVUPS      (AX)(CX*2), Y12
+	VPADDD       Y12, Y4, Y4
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(AX)(CX*2), Y12, Y12
+	VPADDD       Y12, Y5, Y5
+	VMOVUPS      (AX)(DX*1), Y12
+	VPADDD       Y12, Y6, Y6
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(AX)(DX*1), Y12, Y12
+	VPADDD       Y12, Y7, Y7
+	VMOVUPS      (BX), Y12
+	VPADDD       Y12, Y8, Y8
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(BX), Y12, Y12
+	VPADDD       Y12, Y9, Y9
+	VMOVUPS      (BX)(CX*1), Y12
+	VPADDD       Y12, Y10, Y10
+	VMOVUPS      8(SP), Y12
+	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
+	VPADDD       Y12, Y11, Y11
+
+l37:
+l36:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y6, (AX)(DX*1)
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y10, (BX)(CX*1)
+	MOVQ    BX, BX
+	TESTQ   $+8, (SP)
+	JEQ     l39
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	VMOVUPS Y5, 32(AX)(CX*2)
+	VMOVUPS Y7, 32(AX)(DX*1)
+	VMOVUPS Y9, 32(BX)
+	VMOVUPS Y11, 32(BX)(CX*1)
+	JMP     l38
+
+l39:
+	TESTQ        $+4, (SP)
+	JEQ          l40
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X7, 32(AX)(DX*1)
+	VEXTRACTF128 $0x01, Y7, X7
+	VMOVUPS      X9, 32(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VMOVUPS      X11, 32(BX)(CX*1)
+	VEXTRACTF128 $0x01, Y11, X11
+	ADDQ         $+16, AX
+	ADDQ         $+16, BX
+
+l40:
+	TESTQ    $+2, (SP)
+	JEQ      l41
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X5, 32(AX)(CX*2)
+	VMOVHLPS X5, X5, X5
+	VMOVSD   X7, 32(AX)(DX*1)
+	VMOVHLPS X7, X7, X7
+	VMOVSD   X9, 32(BX)
+	VMOVHLPS X9, X9, X9
+	VMOVSD   X11, 32(BX)(CX*1)
+	VMOVHLPS X11, X11, X11
+	ADDQ     $+8, AX
+	ADDQ     $+8, BX
+
+l41:
+	TESTQ  $+1, (SP)
+	JEQ    l42
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	VMOVSS X5, 32(AX)(CX*2)
+	VMOVSS X7, 32(AX)(DX*1)
+	VMOVSS X9, 32(BX)
+	VMOVSS X11, 32(BX)(CX*1)
+	JMP    l38
+
+l42:
+l38:
+l25:
+l24:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+6, 56(SP)
+	CMPQ   56(SP), $+6
+	JGE    l17
+
+l16:
+	CMPQ 56(SP), $+4
+	JLT  l43
+
+l44:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l45
+
+l46:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, BX
+	MOVQ       40(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       40(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l47:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	PREFETCHT0   (BX)
+	ADDQ         $+16, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l47
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+176(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l49
+	VMOVUPS      (BX), Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      32(BX), Y8
+	VPADDD       Y8, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y8
+	VPADDD       Y8, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y8
+	VPADDD       Y8, Y3, Y3
+	VMOVUPS      (BX)(SI*2), Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      32(BX)(SI*2), Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      (BX)(DI*1), Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      32(BX)(DI*1), Y8
+	VPADDD       Y8, Y7, Y7
+
+l49:
+l48:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	VMOVUPS Y4, (BX)(SI*2)
+	VMOVUPS Y5, 32(BX)(SI*2)
+	VMOVUPS Y6, (BX)(DI*1)
+	VMOVUPS Y7, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l46
+
+l45:
+	CMPQ       DX, $+0
+	JEQ        l50
+	CMPQ       DX, $+8
+	JGT        l52
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l53:
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX), Y4, Y4
+	VBROADCASTSS (SI), Y5
+	VPMADDUBSW   Y4, Y5, Y6
+	VPMADDWD     c98<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VBROADCASTSS (SI)(DI*1), Y5
+	VPMADDUBSW   Y4, Y5, Y6
+	VPMADDWD     c98<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y1, Y1
+	VBROADCASTSS (SI)(DI*2), Y5
+	VPMADDUBSW   Y4, Y5, Y6
+	VPMADDWD     c98<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y2, Y2
+	VBROADCASTSS (SI)(R8*1), Y5
+	VPMADDUBSW   Y4, Y5, Y6
+	VPMADDWD     c98<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y3, Y3
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l53
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l54
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l55
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX), Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(CX*1), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(CX*2), Y4, Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   (AX)(DX*1), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+
+l55:
+l54:
+	TESTQ   $+8, (SP)
+	JEQ     l57
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	VMOVUPS Y2, (AX)(CX*2)
+	VMOVUPS Y3, (AX)(DX*1)
+	JMP     l56
+
+l57:
+	TESTQ        $+4, (SP)
+	JEQ          l58
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X2, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l58:
+	TESTQ    $+2, (SP)
+	JEQ      l59
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X2, (AX)(CX*2)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (AX)(DX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l59:
+	TESTQ  $+1, (SP)
+	JEQ    l60
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	VMOVSS X2, (AX)(CX*2)
+	VMOVSS X3, (AX)(DX*1)
+	JMP    l56
+
+l60:
+l56:
+	JMP l51
+
+l52:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       40(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       40(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l61:
+	VMOVUPS      (AX), Y8
+	VMOVUPS      8(SP), Y9
+	VMASKMOVPS   32(AX), Y9, Y9
+	VBROADCASTSS (SI), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (SI)(DI*1), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (SI)(DI*2), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (SI)(R8*1), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l61
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l62
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l63
+	VMOVUPS      (AX), Y8
+	VPADDD       Y8, Y0, Y0
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   32(AX), Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y8
+	VPADDD       Y8, Y2, Y2
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   32(AX)(CX*1), Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VMOVUPS      (AX)(CX*2), Y8
+	VPADDD       Y8, Y4, Y4
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   32(AX)(CX*2), Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VMOVUPS      (AX)(DX*1), Y8
+	VPADDD       Y8, Y6, Y6
+	VMOVUPS      8(SP), Y8
+	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+
+l63:
+l62:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y6, (AX)(DX*1)
+	TESTQ   $+8, (SP)
+	JEQ     l65
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	VMOVUPS Y5, 32(AX)(CX*2)
+	VMOVUPS Y7, 32(AX)(DX*1)
+	JMP     l64
+
+l65:
+	TESTQ        $+4, (SP)
+	JEQ          l66
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X7, 32(AX)(DX*1)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, AX
+
+l66:
+	TESTQ    $+2, (SP)
+	JEQ      l67
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	VMOVSD   X5, 32(AX)(CX*2)
+	VMOVHLPS X5, X5, X5
+	VMOVSD   X7, 32(AX)(DX*1)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $+8, AX
+
+l67:
+	TESTQ  $+1, (SP)
+	JEQ    l68
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	VMOVSS X5, 32(AX)(CX*2)
+	VMOVSS X7, 32(AX)(DX*1)
+	JMP    l64
+
+l68:
+l64:
+l51:
+l50:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l44
+
+l43:
+	CMPQ 56(SP), $+2
+	JLT  l69
+
+l70:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l71
+
+l72:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	PCALIGN $0x20
+
+l73:
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSS (SI), Y6
+	VPMADDUBSW   Y4, Y6, Y7
+	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDUBSW   Y5, Y6, Y7
+	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(DI*1), Y6
+	VPMADDUBSW   Y4, Y6, Y7
+	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDUBSW   Y5, Y6, Y7
+	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	PREFETCHT0   (R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l73
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l74
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l75
+	VMOVUPS      (BX), Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      32(BX), Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      (BX)(SI*1), Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      32(BX)(SI*1), Y4
+	VPADDD       Y4, Y3, Y3
+
+l75:
+l74:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, (BX)(SI*1)
+	VMOVUPS Y3, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l72
+
+l71:
+	CMPQ   DX, $+0
+	JEQ    l76
+	CMPQ   DX, $+8
+	JGT    l78
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l79:
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VBROADCASTSS (BX), Y3
+	VPMADDUBSW   Y2, Y3, Y4
+	VPMADDWD     c98<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y0, Y0
+	VBROADCASTSS (BX)(SI*1), Y3
+	VPMADDUBSW   Y2, Y3, Y4
+	VPMADDWD     c98<>+0(SB), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l79
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l80
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l81
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX), Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   (AX)(CX*1), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+
+l81:
+l80:
+	TESTQ   $+8, (SP)
+	JEQ     l83
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, (AX)(CX*1)
+	JMP     l82
+
+l83:
+	TESTQ        $+4, (SP)
+	JEQ          l84
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VMOVUPS      X1, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l84:
+	TESTQ    $+2, (SP)
+	JEQ      l85
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	VMOVSD   X1, (AX)(CX*1)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l85:
+	TESTQ  $+1, (SP)
+	JEQ    l86
+	VMOVSS X0, (AX)
+	VMOVSS X1, (AX)(CX*1)
+	JMP    l82
+
+l86:
+l82:
+	JMP l77
+
+l78:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l87:
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPS   32(AX), Y5, Y5
+	VBROADCASTSS (BX), Y6
+	VPMADDUBSW   Y4, Y6, Y7
+	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VPMADDUBSW   Y5, Y6, Y7
+	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (BX)(SI*1), Y6
+	VPMADDUBSW   Y4, Y6, Y7
+	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VPMADDUBSW   Y5, Y6, Y7
+	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l87
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l88
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l89
+	VMOVUPS      (AX), Y4
+	VPADDD       Y4, Y0, Y0
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX), Y4, Y4
+	VPADDD       Y4, Y1, Y1
+	VMOVUPS      (AX)(CX*1), Y4
+	VPADDD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+
+l89:
+l88:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y2, (AX)(CX*1)
+	TESTQ   $+8, (SP)
+	JEQ     l91
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y3, 32(AX)(CX*1)
+	JMP     l90
+
+l91:
+	TESTQ        $+4, (SP)
+	JEQ          l92
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	VMOVUPS      X3, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l92:
+	TESTQ    $+2, (SP)
+	JEQ      l93
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	VMOVSD   X3, 32(AX)(CX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, AX
+
+l93:
+	TESTQ  $+1, (SP)
+	JEQ    l94
+	VMOVSS X1, 32(AX)
+	VMOVSS X3, 32(AX)(CX*1)
+	JMP    l90
+
+l94:
+l90:
+l77:
+l76:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l70
+
+l69:
+	CMPQ 56(SP), $+1
+	JLT  l95
+
+l96:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+16
+	JLT  l97
+
+l98:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    40(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l99:
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS (SI), Y4
+	VPMADDUBSW   Y2, Y4, Y5
+	VPMADDWD     c98<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDUBSW   Y3, Y4, Y5
+	VPMADDWD     c98<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	PREFETCHT0   (DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l99
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l100
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l101
+	VMOVUPS      (BX), Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      32(BX), Y2
+	VPADDD       Y2, Y1, Y1
+
+l101:
+l100:
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+16, DX
+	CMPQ    DX, $+16
+	JGE     l98
+
+l97:
+	CMPQ   DX, $+0
+	JEQ    l102
+	CMPQ   DX, $+8
+	JGT    l104
+	VXORPS X0, X0, X0
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l105:
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VBROADCASTSS (BX), Y2
+	VPMADDUBSW   Y1, Y2, Y3
+	VPMADDWD     c98<>+0(SB), Y3, Y3
+	VPADDD       Y3, Y0, Y0
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l105
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l106
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l107
+	VMOVUPS      8(SP), Y1
+	VMASKMOVPS   (AX), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+
+l107:
+l106:
+	TESTQ   $+8, (SP)
+	JEQ     l109
+	VMOVUPS Y0, (AX)
+	JMP     l108
+
+l109:
+	TESTQ        $+4, (SP)
+	JEQ          l110
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, AX
+
+l110:
+	TESTQ    $+2, (SP)
+	JEQ      l111
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, AX
+
+l111:
+	TESTQ  $+1, (SP)
+	JEQ    l112
+	VMOVSS X0, (AX)
+	JMP    l108
+
+l112:
+l108:
+	JMP l103
+
+l104:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   40(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l113:
+	VMOVUPS      (AX), Y2
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPS   32(AX), Y3, Y3
+	VBROADCASTSS (BX), Y4
+	VPMADDUBSW   Y2, Y4, Y5
+	VPMADDWD     c98<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y0, Y0
+	VPMADDUBSW   Y3, Y4, Y5
+	VPMADDWD     c98<>+0(SB), Y5, Y5
+	VPADDD       Y5, Y1, Y1
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l113
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l114
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l115
+	VMOVUPS      (AX), Y2
+	VPADDD       Y2, Y0, Y0
+	VMOVUPS      8(SP), Y2
+	VMASKMOVPS   32(AX), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+
+l115:
+l114:
+	VMOVUPS Y0, (AX)
+	TESTQ   $+8, (SP)
+	JEQ     l117
+	VMOVUPS Y1, 32(AX)
+	JMP     l116
+
+l117:
+	TESTQ        $+4, (SP)
+	JEQ          l118
+	VMOVUPS      X1, 32(AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, AX
+
+l118:
+	TESTQ    $+2, (SP)
+	JEQ      l119
+	VMOVSD   X1, 32(AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, AX
+
+l119:
+	TESTQ  $+1, (SP)
+	JEQ    l120
+	VMOVSS X1, 32(AX)
+	JMP    l116
+
+l120:
+l116:
+l103:
+l102:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l96
+
+l95:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l2
+	VZEROUPPER
+	RET
+
+DATA c98<>+0(SB)/8, $0x0001000100010001
+DATA c98<>+8(SB)/8, $0x0001000100010001
+DATA c98<>+16(SB)/8, $0x0001000100010001
+DATA c98<>+24(SB)/8, $0x0001000100010001
+GLOBL c98<>(SB), RODATA|NOPTR, $32
+
+// func dotQuadProductAVX2(b Block)
+// Requires: AVX, AVX2, MMX+
+TEXT ·dotQuadProductAVX2(SB), NOSPLIT, $88-184
+	MOVQ    b_K+64(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
+
+l4:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
+
+l6:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l7
+
+l8:
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPMADDUBSW Y9, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y0, Y0
+	VPMADDUBSW Y10, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPMADDUBSW Y9, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y1, Y1
+	VPMADDUBSW Y10, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y3, Y3
+	VMOVUPS    32(SI), Y9
+	VMOVUPS    32(SI)(DI*1), Y10
+	VMOVUPS    32(DX), Y8
+	VPMADDUBSW Y9, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y4, Y4
+	VPMADDUBSW Y10, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y6, Y6
+	VMOVUPS    32(DX)(BX*1), Y8
+	VPMADDUBSW Y9, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y5, Y5
+	VPMADDUBSW Y10, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l8
+
+l7:
+	CMPQ       R8, $+8
+	JLT        l9
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPMADDUBSW Y9, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y0, Y0
+	VPMADDUBSW Y10, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPMADDUBSW Y9, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y1, Y1
+	VPMADDUBSW Y10, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+8, R8
+
+l9:
+	CMPQ       R8, $+0
+	JEQ        l10
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (SI), Y9, Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS (SI)(DI*1), Y10, Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX), Y8, Y8
+	VPMADDUBSW Y9, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y4, Y4
+	VPMADDUBSW Y10, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y6, Y6
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*1), Y8, Y8
+	VPMADDUBSW Y9, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y5, Y5
+	VPMADDUBSW Y10, Y8, Y11
+	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPADDD     Y11, Y7, Y7
+
+l10:
+	VPADDD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VPADDD       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VPADDD       X8, X0, X0
+	VMOVSHDUP    X0, X8
+	VPADDD       X8, X0, X0
+	VPADDD       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VPADDD       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VPADDD       X8, X1, X1
+	VMOVSHDUP    X1, X8
+	VPADDD       X8, X1, X1
+	VPADDD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VPADDD       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VPADDD       X8, X2, X2
+	VMOVSHDUP    X2, X8
+	VPADDD       X8, X2, X2
+	VPADDD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VPADDD       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VPADDD       X8, X3, X3
+	VMOVSHDUP    X3, X8
+	VPADDD       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l11
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSS       (DX), X11
+	VPADDD       X11, X0, X0
+	VMOVSS       (DX)(BX*1), X11
+	VPADDD       X11, X1, X1
+
+l12:
+l11:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+176(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+176(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l14
+	VMOVSS (DX), X11
+	VPADDD X11, X2, X2
+	VMOVSS (DX)(BX*1), X11
+	VPADDD X11, X3, X3
+
+l14:
+l13:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l15
+
+l16:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+16
+	JLT    l17
+
+l18:
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VPMADDUBSW Y5, Y4, Y6
+	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPADDD     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VPMADDUBSW Y5, Y4, Y6
+	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPADDD     Y6, Y1, Y1
+	VMOVUPS    32(SI), Y5
+	VMOVUPS    32(DX), Y4
+	VPMADDUBSW Y5, Y4, Y6
+	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPADDD     Y6, Y2, Y2
+	VMOVUPS    32(DX)(BX*1), Y4
+	VPMADDUBSW Y5, Y4, Y6
+	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPADDD     Y6, Y3, Y3
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+16, DI
+	CMPQ       DI, $+16
+	JGE        l18
+
+l17:
+	CMPQ       DI, $+8
+	JLT        l19
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VPMADDUBSW Y5, Y4, Y6
+	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPADDD     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VPMADDUBSW Y5, Y4, Y6
+	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPADDD     Y6, Y1, Y1
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+8, DI
+
+l19:
+	CMPQ       DI, $+0
+	JEQ        l20
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (SI), Y5, Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX), Y4, Y4
+	VPMADDUBSW Y5, Y4, Y6
+	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPADDD     Y6, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX)(BX*1), Y4, Y4
+	VPMADDUBSW Y5, Y4, Y6
+	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPADDD     Y6, Y3, Y3
+
+l20:
+	VPADDD       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VPADDD       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VPADDD       X4, X0, X0
+	VMOVSHDUP    X0, X4
+	VPADDD       X4, X0, X0
+	VPADDD       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPADDD       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VPADDD       X4, X1, X1
+	VMOVSHDUP    X1, X4
+	VPADDD       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l22
+	VMOVSS       (DX), X6
+	VPADDD       X6, X0, X0
+	VMOVSS       (DX)(BX*1), X6
+	VPADDD       X6, X1, X1
+
+l22:
+l21:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l16
+
+l15:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l23
+
+l24:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l25
+
+l26:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l27
+
+l28:
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y3, Y3
+	VMOVUPS    32(DI), Y9
+	VMOVUPS    32(DX), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y4, Y4
+	VMOVUPS    32(DX)(BX*1), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y5, Y5
+	VMOVUPS    32(DX)(BX*2), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y6, Y6
+	VMOVUPS    32(DX)(SI*1), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l28
+
+l27:
+	CMPQ       R8, $+8
+	JLT        l29
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, DI
+	SUBQ       $+8, R8
+
+l29:
+	CMPQ       R8, $+0
+	JEQ        l30
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DI), Y9, Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX), Y8, Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y4, Y4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*1), Y8, Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y5, Y5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*2), Y8, Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y6, Y6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(SI*1), Y8, Y8
+	VPMADDUBSW Y9, Y8, Y10
+	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPADDD     Y10, Y7, Y7
+
+l30:
+	VPADDD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VPADDD       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VPADDD       X8, X0, X0
+	VMOVSHDUP    X0, X8
+	VPADDD       X8, X0, X0
+	VPADDD       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VPADDD       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VPADDD       X8, X1, X1
+	VMOVSHDUP    X1, X8
+	VPADDD       X8, X1, X1
+	VPADDD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VPADDD       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VPADDD       X8, X2, X2
+	VMOVSHDUP    X2, X8
+	VPADDD       X8, X2, X2
+	VPADDD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VPADDD       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VPADDD       X8, X3, X3
+	VMOVSHDUP    X3, X8
+	VPADDD       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l31
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l32
+	VMOVSS       (DX), X10
+	VPADDD       X10, X0, X0
+	VMOVSS       (DX)(BX*1), X10
+	VPADDD       X10, X1, X1
+	VMOVSS       (DX)(BX*2), X10
+	VPADDD       X10, X2, X2
+	VMOVSS       (DX)(SI*1), X10
+	VPADDD       X10, X3, X3
+
+l32:
+l31:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l26
+
+l25:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l24
+
+l23:
+	CMPQ 56(SP), $+1
+	JLT  l33
+
+l34:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l35
+
+l36:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l37
+
+l38:
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
+	VPMADDUBSW Y3, Y2, Y4
+	VPMADDWD   c98<>+0(SB), Y4, Y4
+	VPADDD     Y4, Y0, Y0
+	VMOVUPS    32(BX), Y3
+	VMOVUPS    32(DX), Y2
+	VPMADDUBSW Y3, Y2, Y4
+	VPMADDWD   c98<>+0(SB), Y4, Y4
+	VPADDD     Y4, Y1, Y1
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	SUBQ       $+16, SI
+	CMPQ       SI, $+16
+	JGE        l38
+
+l37:
+	CMPQ       SI, $+8
+	JLT        l39
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
+	VPMADDUBSW Y3, Y2, Y4
+	VPMADDWD   c98<>+0(SB), Y4, Y4
+	VPADDD     Y4, Y0, Y0
+	ADDQ       $+32, DX
+	ADDQ       $+32, BX
+	SUBQ       $+8, SI
+
+l39:
+	CMPQ       SI, $+0
+	JEQ        l40
+	PREFETCHT0 2048(BX)
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPS (BX), Y3, Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPS (DX), Y2, Y2
+	VPMADDUBSW Y3, Y2, Y4
+	VPMADDWD   c98<>+0(SB), Y4, Y4
+	VPADDD     Y4, Y1, Y1
+
+l40:
+	VPADDD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VPADDD       X2, X0, X0
+	VMOVHLPS     X0, X0, X2
+	VPADDD       X2, X0, X0
+	VMOVSHDUP    X0, X2
+	VPADDD       X2, X0, X0
+	MOVQ         CX, DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l41
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l42
+	VMOVSS       (DX), X4
+	VPADDD       X4, X0, X0
+
+l42:
+l41:
+	VMOVSS X0, (DX)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l36
+
+l35:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l34
+
+l33:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func centreRowsAVX2(s Sheet, largest *float32, norms *float32)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·centreRowsAVX2(SB), NOSPLIT, $40-112
+	VMOVUPS c0<>+0(SB), Y9
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y10
+	VMOVUPS Y10, 8(SP)
+	MOVQ    largest+96(FP), AX
+	MOVQ    norms+104(FP), CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_U+24(FP), SI
+	MOVQ    s_M+32(FP), DI
+
+l1:
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VBROADCASTSS (SI), Y6
+	MOVQ         DX, R8
+	MOVQ         s_B+8(FP), R9
+	MOVQ         BX, R10
+	MOVQ         s_N+40(FP), R11
+	CMPQ         R11, $+32
+	JLT          l2
+
+l3:
+	PREFETCHT0  2048(R8)
+	VMOVUPS     (R8), Y7
+	VMOVUPS     (R9), Y8
+	VMULPS      Y6, Y7, Y7
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y2
+	VANDPS      Y9, Y7, Y8
+	VPMAXSD     Y8, Y0, Y0
+	VMOVUPS     Y7, (R10)
+	VMOVUPS     32(R8), Y7
+	VMOVUPS     32(R9), Y8
+	VMULPS      Y6, Y7, Y7
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y3
+	VANDPS      Y9, Y7, Y8
+	VPMAXSD     Y8, Y1, Y1
+	VMOVUPS     Y7, 32(R10)
+	PREFETCHT0  2112(R8)
+	VMOVUPS     64(R8), Y7
+	VMOVUPS     64(R9), Y8
+	VMULPS      Y6, Y7, Y7
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y4
+	VANDPS      Y9, Y7, Y8
+	VPMAXSD     Y8, Y0, Y0
+	VMOVUPS     Y7, 64(R10)
+	VMOVUPS     96(R8), Y7
+	VMOVUPS     96(R9), Y8
+	VMULPS      Y6, Y7, Y7
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y5
+	VANDPS      Y9, Y7, Y8
+	VPMAXSD     Y8, Y1, Y1
+	VMOVUPS     Y7, 96(R10)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	ADDQ        $+128, R10
+	SUBQ        $+32, R11
+	CMPQ        R11, $+32
+	JGE         l3
+
+l2:
+	CMPQ R11, $+8
+	JLT  l4
+
+l5:
+	PREFETCHT0  2048(R8)
+	VMOVUPS     (R8), Y7
+	VMOVUPS     (R9), Y8
+	VMULPS      Y6, Y7, Y7
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y2
+	VANDPS      Y9, Y7, Y8
+	VPMAXSD     Y8, Y0, Y0
+	VMOVUPS     Y7, (R10)
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	ADDQ        $+32, R10
+	SUBQ        $+8, R11
+	CMPQ        R11, $+8
+	JGE         l5
+
+l4:
+	CMPQ        R11, $+0
+	JEQ         l6
+	PREFETCHT0  2048(R8)
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (R8), Y7, Y7
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (R9), Y8, Y8
+	VMULPS      Y6, Y7, Y7
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y2
+	VANDPS      Y9, Y7, Y8
+	VPMAXSD     Y8, Y0, Y0
+	MOVQ        R10, R12
+	TESTQ       $+8, (SP)
+	JEQ         l8
+	VMOVUPS     Y7, (R12)
+	JMP         l7
+
+l8:
+	TESTQ        $+4, (SP)
+	JEQ          l9
+	VMOVUPS      X7, (R12)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, R12
+
+l9:
+	TESTQ    $+2, (SP)
+	JEQ      l10
+	VMOVSD   X7, (R12)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $+8, R12
+
+l10:
+	TESTQ  $+1, (SP)
+	JEQ    l11
+	VMOVSS X7, (R12)
+	JMP    l7
+
+l11:
+l7:
+	ADDQ $+32, R8
+	ADDQ $+32, R9
+	ADDQ $+32, R10
+	SUBQ $+8, R11
+
+l6:
+	VPMAXSD      Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VPMAXSD      X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VPMAXSD      X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VPMAXSD      X1, X0, X0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X3
+	VADDPS       X3, X2, X2
+	VMOVHLPS     X2, X2, X3
+	VADDPS       X3, X2, X2
+	VMOVSHDUP    X2, X3
+	VADDPS       X3, X2, X2
+	VMOVSS       X2, (CX)
+	ADDQ         $+4, CX
+	ADDQ         s_ARow+48(FP), DX
+	ADDQ         s_CRow+64(FP), BX
+	ADDQ         s_URow+72(FP), SI
+	DECQ         DI
+	JNE          l1
+	VZEROUPPER
+	RET
+
+// func roundToBytesAVX2(s Sheet, losses *float32, flip int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundToBytesAVX2(SB), NOSPLIT, $48-112
+	VMOVUPS      c99<>+0(SB), Y9
+	VMOVUPS      c100<>+0(SB), Y10
+	MOVQ         flip+104(FP), AX
+	VMOVQ        AX, X5
+	VPBROADCASTD X5, Y5
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+7, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	LEAQ         c1<>+0(SB), CX
+	NEGQ         AX
+	VMOVUPS      32(CX)(AX*4), Y11
+	VMOVUPS      Y11, 8(SP)
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+4, 40(SP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         40(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         s_A+0(FP), DX
+	MOVQ         s_C+16(FP), BX
+	MOVQ         s_U+24(FP), SI
+	MOVQ         s_M+32(FP), DI
+
+l1:
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VBROADCASTSS (SI), Y4
+	MOVQ         DX, R8
+	MOVQ         40(SP), R9
+	LEAQ         (R9)(R9*2), R10
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMOVUPS     (R8), Y7
+	VMULPS      Y4, Y7, Y7
+	VADDPS      Y9, Y7, Y8
+	VPSUBD      Y10, Y8, Y6
+	VSUBPS      Y9, Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y0
+	VMOVUPS     (R8)(R9*1), Y7
+	VMULPS      Y4, Y7, Y7
+	VADDPS      Y9, Y7, Y8
+	VPSLLD      $0x08, Y8, Y11
+	VPADDD      Y11, Y6, Y6
+	VSUBPS      Y9, Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y1
+	VMOVUPS     (R8)(R9*2), Y7
+	VMULPS      Y4, Y7, Y7
+	VADDPS      Y9, Y7, Y8
+	VPSLLD      $0x10, Y8, Y11
+	VPADDD      Y11, Y6, Y6
+	VSUBPS      Y9, Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y2
+	VMOVUPS     (R8)(R10*1), Y7
+	VMULPS      Y4, Y7, Y7
+	VADDPS      Y9, Y7, Y8
+	VPSLLD      $0x18, Y8, Y11
+	VPADDD      Y11, Y6, Y6
+	VSUBPS      Y9, Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y3
+	VXORPS      Y5, Y6, Y6
+	VMOVUPS     Y6, (BX)(AX*1)
+	ADDQ        $+32, R8
+	ADDQ        $+32, AX
+	CMPQ        AX, CX
+	JLT         l3
+
+l2:
+	CMPQ        AX, 40(SP)
+	JGE         l4
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (R8), Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VADDPS      Y9, Y7, Y8
+	VPSUBD      Y10, Y8, Y6
+	VSUBPS      Y9, Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y0
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (R8)(R9*1), Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VADDPS      Y9, Y7, Y8
+	VPSLLD      $0x08, Y8, Y11
+	VPADDD      Y11, Y6, Y6
+	VSUBPS      Y9, Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y1
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (R8)(R9*2), Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VADDPS      Y9, Y7, Y8
+	VPSLLD      $0x10, Y8, Y11
+	VPADDD      Y11, Y6, Y6
+	VSUBPS      Y9, Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y2
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (R8)(R10*1), Y7, Y7
+	VMULPS      Y4, Y7, Y7
+	VADDPS      Y9, Y7, Y8
+	VPSLLD      $0x18, Y8, Y11
+	VPADDD      Y11, Y6, Y6
+	VSUBPS      Y9, Y8, Y8
+	VSUBPS      Y8, Y7, Y7
+	VFMADD231PS Y7, Y7, Y3
+	VXORPS      Y5, Y6, Y6
+	MOVQ        BX, R9
+	TESTQ       $+8, (SP)
+	JEQ         l6
+	VMOVUPS     Y6, (R9)(AX*1)
+	JMP         l5
+
+l6:
+	TESTQ        $+4, (SP)
+	JEQ          l7
+	VMOVUPS      X6, (R9)(AX*1)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R9
+
+l7:
+	TESTQ    $+2, (SP)
+	JEQ      l8
+	VMOVSD   X6, (R9)(AX*1)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, R9
+
+l8:
+	TESTQ  $+1, (SP)
+	JEQ    l9
+	VMOVSS X6, (R9)(AX*1)
+	JMP    l5
+
+l9:
+l5:
+	ADDQ $+32, R8
+
+l4:
+	MOVQ         losses+96(FP), AX
+	VADDPS       Y1, Y0, Y0
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVHLPS     X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSS       X0, (AX)
+	ADDQ         $+4, AX
+	MOVQ         AX, losses+96(FP)
+	ADDQ         s_ARow+48(FP), DX
+	ADDQ         s_CRow+64(FP), BX
+	ADDQ         s_URow+72(FP), SI
+	DECQ         DI
+	JNE          l1
+	VZEROUPPER
+	RET
+
+DATA c99<>+0(SB)/8, $0x4b4000804b400080
+DATA c99<>+8(SB)/8, $0x4b4000804b400080
+DATA c99<>+16(SB)/8, $0x4b4000804b400080
+DATA c99<>+24(SB)/8, $0x4b4000804b400080
+GLOBL c99<>(SB), RODATA|NOPTR, $32
+
+DATA c100<>+0(SB)/8, $0x8b4000008b400000
+DATA c100<>+8(SB)/8, $0x8b4000008b400000
+DATA c100<>+16(SB)/8, $0x8b4000008b400000
+DATA c100<>+24(SB)/8, $0x8b4000008b400000
+GLOBL c100<>(SB), RODATA|NOPTR, $32
+
+// func integerAffineF32AVX2(s Sheet)
 // Requires: AVX, FMA3
-TEXT ·coarseAffineF64AVX2(SB), NOSPLIT, $0-96
+TEXT ·integerAffineF32AVX2(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Y2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	VBROADCASTSS (BX), Y0
+	VBROADCASTSS (BX)(AX*1), Y1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
+
+l3:
+	VCVTDQ2PS   (DI), Y3
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R8)(AX*1), Y5
+	VMULPS      Y0, Y3, Y3
+	VADDPS      Y1, Y5, Y5
+	VFMADD231PS Y4, Y3, Y5
+	VMINPS      Y5, Y2, Y5
+	VMOVUPS     Y5, (R9)
+	ADDQ        $+32, DI
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	SUBQ        $+8, R10
+	CMPQ        R10, $+0
+	JGT         l3
+
+l2:
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func integerAffineF64AVX2(s Sheet)
+// Requires: AVX, FMA3
+TEXT ·integerAffineF64AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y2
 	MOVQ         s_Second+88(FP), AX

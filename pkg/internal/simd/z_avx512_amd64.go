@@ -181,8 +181,10 @@ func installAVX512(s *Set) {
 	s.I64.Steps[Product].Tile = tileProductI64AVX512
 	s.I64.Steps[Product].Dot = dotProductI64AVX512
 	s.I64.Steps[Product].Tiny = tinyProductI64AVX512
-	s.I64.Steps[CommonBits].Rows = 2
+	s.I64.Steps[CommonBits].Rows = 6
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64AVX512
+	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64AVX512
+	s.Quotient = quotientAVX512
 	s.DivMod = divModAVX512
 	s.Bits[0] = bits8AVX512
 	s.Bits[1] = bits16AVX512
@@ -196,6 +198,14 @@ func installAVX512(s *Set) {
 	s.Expand[2] = expand32AVX512
 	s.Compress[3] = compress64AVX512
 	s.Expand[3] = expand64AVX512
+	s.Quantised.OffsetA = 128
+	s.Quantised.MostB = 64
+	s.Quantised.Tile = tileQuadProductAVX512
+	s.Quantised.Dot = dotQuadProductAVX512
+	s.Quantised.Centre = centreRowsAVX512
+	s.Quantised.Round = roundToBytesAVX512
+	s.F32.IntegerAffine = integerAffineF32AVX512
+	s.F64.IntegerAffine = integerAffineF64AVX512
 	s.Pick[2] = pick32AVX512
 	s.Pick[3] = pick64AVX512
 }
@@ -330,6 +340,8 @@ func tileProductI64AVX512(b Block)
 func dotProductI64AVX512(b Block)
 func tinyProductI64AVX512(b Block)
 func tileCommonBitsI64AVX512(b Block)
+func dotCommonBitsI64AVX512(b Block)
+func quotientAVX512(s Sheet)
 func divModAVX512(quo, rem, src unsafe.Pointer, n int, divisor float64)
 func bits8AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func bits16AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
@@ -343,5 +355,11 @@ func compress32AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit in
 func expand32AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func compress64AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func expand64AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func tileQuadProductAVX512(b Block)
+func dotQuadProductAVX512(b Block)
+func centreRowsAVX512(s Sheet, largest, norms *float32)
+func roundToBytesAVX512(s Sheet, losses *float32, flip int)
+func integerAffineF32AVX512(s Sheet)
+func integerAffineF64AVX512(s Sheet)
 func pick32AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 func pick64AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)

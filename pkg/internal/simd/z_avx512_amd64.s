@@ -85633,8 +85633,8 @@ l1:
 	RET
 
 // func tileCommonBitsI64AVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tileCommonBitsI64AVX512(SB), NOSPLIT, $32-184
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·tileCommonBitsI64AVX512(SB), NOSPLIT, $40-184
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -85644,25 +85644,2737 @@ TEXT ·tileCommonBitsI64AVX512(SB), NOSPLIT, $32-184
 	MOVQ  (SP), CX
 	BZHIQ CX, AX, AX
 	KMOVQ AX, K1
+	CMPQ  b_Ahead+152(FP), $+0
+	JNE   l1
+	MOVQ  b_B+8(FP), AX
+	MOVQ  AX, b_Ahead+152(FP)
 
 l1:
+l2:
 	MOVQ b_A+0(FP), AX
 	MOVQ AX, 8(SP)
 	MOVQ b_C+16(FP), AX
 	MOVQ AX, 16(SP)
 	MOVQ b_M+48(FP), AX
 	MOVQ AX, 24(SP)
-	CMPQ 24(SP), $+2
-	JLT  l2
+	CMPQ 24(SP), $+6
+	JLT  l3
+
+l4:
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+32
+	JLT    l5
+
+l6:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l7
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
+
+l7:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+152(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_K+64(FP), R13
+	MOVQ    b_AStep+88(FP), R14
+	PCALIGN $0x20
+
+l8:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSD (R8), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z0, Z0
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z1, Z1
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z2, Z2
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z3, Z3
+	VBROADCASTSD (R8)(R9*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z4, Z4
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z5, Z5
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z6, Z6
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z7, Z7
+	VBROADCASTSD (R8)(R9*2), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z8, Z8
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z9, Z9
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z10, Z10
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z11, Z11
+	VBROADCASTSD (R8)(R10*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z12, Z12
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z13, Z13
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z14, Z14
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z15, Z15
+	VBROADCASTSD (R11), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z16, Z16
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z17, Z17
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z18, Z18
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z19, Z19
+	VBROADCASTSD (R11)(R9*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z20, Z20
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z21, Z21
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z22, Z22
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z23, Z23
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R14, BX
+	PREFETCHT0   (DI)
+	ADDQ         b_AheadStep+160(FP), DI
+	ADDQ         R14, R8
+	ADDQ         R14, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         R13
+	JNE          l8
+	MOVQ         DI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	LEAQ         (BX)(SI*4), R8
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l9
+	MOVQ         b_Flags+176(FP), R9
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          l10
+	VMOVUPS      (BX), Z24
+	VPADDQ       Z24, Z0, Z0
+	VMOVUPS      64(BX), Z24
+	VPADDQ       Z24, Z1, Z1
+	VMOVUPS      128(BX), Z24
+	VPADDQ       Z24, Z2, Z2
+	VMOVUPS      192(BX), Z24
+	VPADDQ       Z24, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z24
+	VPADDQ       Z24, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z24
+	VPADDQ       Z24, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z24
+	VPADDQ       Z24, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z24
+	VPADDQ       Z24, Z7, Z7
+	VMOVUPS      (BX)(SI*2), Z24
+	VPADDQ       Z24, Z8, Z8
+	VMOVUPS      64(BX)(SI*2), Z24
+	VPADDQ       Z24, Z9, Z9
+	VMOVUPS      128(BX)(SI*2), Z24
+	VPADDQ       Z24, Z10, Z10
+	VMOVUPS      192(BX)(SI*2), Z24
+	VPADDQ       Z24, Z11, Z11
+	VMOVUPS      (BX)(DI*1), Z24
+	VPADDQ       Z24, Z12, Z12
+	VMOVUPS      64(BX)(DI*1), Z24
+	VPADDQ       Z24, Z13, Z13
+	VMOVUPS      128(BX)(DI*1), Z24
+	VPADDQ       Z24, Z14, Z14
+	VMOVUPS      192(BX)(DI*1), Z24
+	VPADDQ       Z24, Z15, Z15
+	VMOVUPS      (R8), Z24
+	VPADDQ       Z24, Z16, Z16
+	VMOVUPS      64(R8), Z24
+	VPADDQ       Z24, Z17, Z17
+	VMOVUPS      128(R8), Z24
+	VPADDQ       Z24, Z18, Z18
+	VMOVUPS      192(R8), Z24
+	VPADDQ       Z24, Z19, Z19
+	VMOVUPS      (R8)(SI*1), Z24
+	VPADDQ       Z24, Z20, Z20
+	VMOVUPS      64(R8)(SI*1), Z24
+	VPADDQ       Z24, Z21, Z21
+	VMOVUPS      128(R8)(SI*1), Z24
+	VPADDQ       Z24, Z22, Z22
+	VMOVUPS      192(R8)(SI*1), Z24
+	VPADDQ       Z24, Z23, Z23
+
+l10:
+l9:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	VMOVUPS Z8, (BX)(SI*2)
+	VMOVUPS Z9, 64(BX)(SI*2)
+	VMOVUPS Z10, 128(BX)(SI*2)
+	VMOVUPS Z11, 192(BX)(SI*2)
+	VMOVUPS Z12, (BX)(DI*1)
+	VMOVUPS Z13, 64(BX)(DI*1)
+	VMOVUPS Z14, 128(BX)(DI*1)
+	VMOVUPS Z15, 192(BX)(DI*1)
+	VMOVUPS Z16, (R8)
+	VMOVUPS Z17, 64(R8)
+	VMOVUPS Z18, 128(R8)
+	VMOVUPS Z19, 192(R8)
+	VMOVUPS Z20, (R8)(SI*1)
+	VMOVUPS Z21, 64(R8)(SI*1)
+	VMOVUPS Z22, 128(R8)(SI*1)
+	VMOVUPS Z23, 192(R8)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l6
+
+l5:
+	CMPQ       DX, $+0
+	JEQ        l11
+	CMPQ       DX, $+8
+	JGT        l13
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l14:
+	VMOVUPD.Z    (AX), K1, Z6
+	VBROADCASTSD (SI), Z7
+	VANDPD       Z6, Z7, Z8
+	VMOVUPS      c69<>+0(SB), Z9
+	VPSRLQ       $0x04, Z8, Z10
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VPSHUFB      Z10, Z9, Z10
+	VPSHUFB      Z8, Z9, Z8
+	VPADDB       Z10, Z8, Z8
+	VPSADBW      c2<>+0(SB), Z8, Z8
+	VPADDQ       Z8, Z0, Z0
+	VBROADCASTSD (SI)(DI*1), Z7
+	VANDPD       Z6, Z7, Z8
+	VMOVUPS      c69<>+0(SB), Z9
+	VPSRLQ       $0x04, Z8, Z10
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VPSHUFB      Z10, Z9, Z10
+	VPSHUFB      Z8, Z9, Z8
+	VPADDB       Z10, Z8, Z8
+	VPSADBW      c2<>+0(SB), Z8, Z8
+	VPADDQ       Z8, Z1, Z1
+	VBROADCASTSD (SI)(DI*2), Z7
+	VANDPD       Z6, Z7, Z8
+	VMOVUPS      c69<>+0(SB), Z9
+	VPSRLQ       $0x04, Z8, Z10
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VPSHUFB      Z10, Z9, Z10
+	VPSHUFB      Z8, Z9, Z8
+	VPADDB       Z10, Z8, Z8
+	VPSADBW      c2<>+0(SB), Z8, Z8
+	VPADDQ       Z8, Z2, Z2
+	VBROADCASTSD (SI)(R8*1), Z7
+	VANDPD       Z6, Z7, Z8
+	VMOVUPS      c69<>+0(SB), Z9
+	VPSRLQ       $0x04, Z8, Z10
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VPSHUFB      Z10, Z9, Z10
+	VPSHUFB      Z8, Z9, Z8
+	VPADDB       Z10, Z8, Z8
+	VPSADBW      c2<>+0(SB), Z8, Z8
+	VPADDQ       Z8, Z3, Z3
+	VBROADCASTSD (R9), Z7
+	VANDPD       Z6, Z7, Z8
+	VMOVUPS      c69<>+0(SB), Z9
+	VPSRLQ       $0x04, Z8, Z10
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VPSHUFB      Z10, Z9, Z10
+	VPSHUFB      Z8, Z9, Z8
+	VPADDB       Z10, Z8, Z8
+	VPSADBW      c2<>+0(SB), Z8, Z8
+	VPADDQ       Z8, Z4, Z4
+	VBROADCASTSD (R9)(DI*1), Z7
+	VANDPD       Z6, Z7, Z8
+	VMOVUPS      c69<>+0(SB), Z9
+	VPSRLQ       $0x04, Z8, Z10
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VPSHUFB      Z10, Z9, Z10
+	VPSHUFB      Z8, Z9, Z8
+	VPADDB       Z10, Z8, Z8
+	VPSADBW      c2<>+0(SB), Z8, Z8
+	VPADDQ       Z8, Z5, Z5
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l14
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l15
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l16
+	VMOVUPD.Z    (AX), K1, Z6
+	VPADDQ       Z6, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z6
+	VPADDQ       Z6, Z1, Z1
+	VMOVUPD.Z    (AX)(CX*2), K1, Z6
+	VPADDQ       Z6, Z2, Z2
+	VMOVUPD.Z    (AX)(DX*1), K1, Z6
+	VPADDQ       Z6, Z3, Z3
+	VMOVUPD.Z    (BX), K1, Z6
+	VPADDQ       Z6, Z4, Z4
+	VMOVUPD.Z    (BX)(CX*1), K1, Z6
+	VPADDQ       Z6, Z5, Z5
+
+l16:
+l15:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	VMOVUPD Z2, K1, (AX)(CX*2)
+	VMOVUPD Z3, K1, (AX)(DX*1)
+	VMOVUPD Z4, K1, (BX)
+	VMOVUPD Z5, K1, (BX)(CX*1)
+	JMP     l12
+
+l13:
+	CMPQ       DX, $+16
+	JGT        l17
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l18:
+	VMOVUPS      (AX), Z12
+	VMOVUPD.Z    64(AX), K1, Z13
+	VBROADCASTSD (SI), Z14
+	VANDPD       Z12, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z0, Z0
+	VANDPD       Z13, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z1, Z1
+	VBROADCASTSD (SI)(DI*1), Z14
+	VANDPD       Z12, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z2, Z2
+	VANDPD       Z13, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z3, Z3
+	VBROADCASTSD (SI)(DI*2), Z14
+	VANDPD       Z12, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z4, Z4
+	VANDPD       Z13, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z5, Z5
+	VBROADCASTSD (SI)(R8*1), Z14
+	VANDPD       Z12, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z6, Z6
+	VANDPD       Z13, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z7, Z7
+	VBROADCASTSD (R9), Z14
+	VANDPD       Z12, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z8, Z8
+	VANDPD       Z13, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z9, Z9
+	VBROADCASTSD (R9)(DI*1), Z14
+	VANDPD       Z12, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z10, Z10
+	VANDPD       Z13, Z14, Z15
+	VMOVUPS      c69<>+0(SB), Z16
+	VPSRLQ       $0x04, Z15, Z17
+	VANDPD       c70<>+0(SB), Z17, Z17
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VPSHUFB      Z17, Z16, Z17
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPSADBW      c2<>+0(SB), Z15, Z15
+	VPADDQ       Z15, Z11, Z11
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l18
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z12
+	VPADDQ       Z12, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z12
+	VPADDQ       Z12, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z12
+	VPADDQ       Z12, Z2, Z2
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z12
+	VPADDQ       Z12, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z12
+	VPADDQ       Z12, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*2), K1, Z12
+	VPADDQ       Z12, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z12
+	VPADDQ       Z12, Z6, Z6
+	VMOVUPD.Z    64(AX)(DX*1), K1, Z12
+	VPADDQ       Z12, Z7, Z7
+	VMOVUPS      (BX), Z12
+	VPADDQ       Z12, Z8, Z8
+	VMOVUPD.Z    64(BX), K1, Z12
+	VPADDQ       Z12, Z9, Z9
+	VMOVUPS      (BX)(CX*1), Z12
+	VPADDQ       Z12, Z10, Z10
+	VMOVUPD.Z    64(BX)(CX*1), K1, Z12
+	VPADDQ       Z12, Z11, Z11
+
+l20:
+l19:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z10, (BX)(CX*1)
+	VMOVUPD Z1, K1, 64(AX)
+	VMOVUPD Z3, K1, 64(AX)(CX*1)
+	VMOVUPD Z5, K1, 64(AX)(CX*2)
+	VMOVUPD Z7, K1, 64(AX)(DX*1)
+	VMOVUPD Z9, K1, 64(BX)
+	VMOVUPD Z11, K1, 64(BX)(CX*1)
+	JMP     l12
+
+l17:
+	CMPQ       DX, $+24
+	JGT        l21
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l22:
+	VMOVUPS      (AX), Z18
+	VMOVUPS      64(AX), Z19
+	VMOVUPD.Z    128(AX), K1, Z20
+	VBROADCASTSD (SI), Z21
+	VANDPD       Z18, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z0, Z0
+	VANDPD       Z19, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z1, Z1
+	VANDPD       Z20, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z2, Z2
+	VBROADCASTSD (SI)(DI*1), Z21
+	VANDPD       Z18, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z3, Z3
+	VANDPD       Z19, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z4, Z4
+	VANDPD       Z20, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z5, Z5
+	VBROADCASTSD (SI)(DI*2), Z21
+	VANDPD       Z18, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z6, Z6
+	VANDPD       Z19, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z7, Z7
+	VANDPD       Z20, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z8, Z8
+	VBROADCASTSD (SI)(R8*1), Z21
+	VANDPD       Z18, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z9, Z9
+	VANDPD       Z19, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z10, Z10
+	VANDPD       Z20, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z11, Z11
+	VBROADCASTSD (R9), Z21
+	VANDPD       Z18, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z12, Z12
+	VANDPD       Z19, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z13, Z13
+	VANDPD       Z20, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z14, Z14
+	VBROADCASTSD (R9)(DI*1), Z21
+	VANDPD       Z18, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z15, Z15
+	VANDPD       Z19, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z16, Z16
+	VANDPD       Z20, Z21, Z22
+	VMOVUPS      c69<>+0(SB), Z23
+	VPSRLQ       $0x04, Z22, Z24
+	VANDPD       c70<>+0(SB), Z24, Z24
+	VANDPD       c70<>+0(SB), Z22, Z22
+	VPSHUFB      Z24, Z23, Z24
+	VPSHUFB      Z22, Z23, Z22
+	VPADDB       Z24, Z22, Z22
+	VPSADBW      c2<>+0(SB), Z22, Z22
+	VPADDQ       Z22, Z17, Z17
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l22
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l23
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l24
+	VMOVUPS      (AX), Z18
+	VPADDQ       Z18, Z0, Z0
+	VMOVUPS      64(AX), Z18
+	VPADDQ       Z18, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z18
+	VPADDQ       Z18, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z18
+	VPADDQ       Z18, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z18
+	VPADDQ       Z18, Z4, Z4
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z18
+	VPADDQ       Z18, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z18
+	VPADDQ       Z18, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z18
+	VPADDQ       Z18, Z7, Z7
+	VMOVUPD.Z    128(AX)(CX*2), K1, Z18
+	VPADDQ       Z18, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z18
+	VPADDQ       Z18, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z18
+	VPADDQ       Z18, Z10, Z10
+	VMOVUPD.Z    128(AX)(DX*1), K1, Z18
+	VPADDQ       Z18, Z11, Z11
+	VMOVUPS      (BX), Z18
+	VPADDQ       Z18, Z12, Z12
+	VMOVUPS      64(BX), Z18
+	VPADDQ       Z18, Z13, Z13
+	VMOVUPD.Z    128(BX), K1, Z18
+	VPADDQ       Z18, Z14, Z14
+	VMOVUPS      (BX)(CX*1), Z18
+	VPADDQ       Z18, Z15, Z15
+	VMOVUPS      64(BX)(CX*1), Z18
+	VPADDQ       Z18, Z16, Z16
+	VMOVUPD.Z    128(BX)(CX*1), K1, Z18
+	VPADDQ       Z18, Z17, Z17
+
+l24:
+l23:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z12, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z15, (BX)(CX*1)
+	VMOVUPS Z16, 64(BX)(CX*1)
+	VMOVUPD Z2, K1, 128(AX)
+	VMOVUPD Z5, K1, 128(AX)(CX*1)
+	VMOVUPD Z8, K1, 128(AX)(CX*2)
+	VMOVUPD Z11, K1, 128(AX)(DX*1)
+	VMOVUPD Z14, K1, 128(BX)
+	VMOVUPD Z17, K1, 128(BX)(CX*1)
+	JMP     l12
+
+l21:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 192(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 192(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 192(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l25:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z26
+	VMOVUPD.Z    192(AX), K1, Z27
+	VBROADCASTSD (SI), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z0, Z0
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z1, Z1
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z2, Z2
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z3, Z3
+	VBROADCASTSD (SI)(DI*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z4, Z4
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z5, Z5
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z6, Z6
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z7, Z7
+	VBROADCASTSD (SI)(DI*2), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z8, Z8
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z9, Z9
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z10, Z10
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z11, Z11
+	VBROADCASTSD (SI)(R8*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z12, Z12
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z13, Z13
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z14, Z14
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z15, Z15
+	VBROADCASTSD (R9), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z16, Z16
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z17, Z17
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z18, Z18
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z19, Z19
+	VBROADCASTSD (R9)(DI*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z20, Z20
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z21, Z21
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z22, Z22
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c69<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c70<>+0(SB), Z31, Z31
+	VANDPD       c70<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z23, Z23
+	PREFETCHT0   (DX)
+	ADDQ         $+48, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l25
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l26
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l27
+	VMOVUPS      (AX), Z24
+	VPADDQ       Z24, Z0, Z0
+	VMOVUPS      64(AX), Z24
+	VPADDQ       Z24, Z1, Z1
+	VMOVUPS      128(AX), Z24
+	VPADDQ       Z24, Z2, Z2
+	VMOVUPD.Z    192(AX), K1, Z24
+	VPADDQ       Z24, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z24
+	VPADDQ       Z24, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z24
+	VPADDQ       Z24, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z24
+	VPADDQ       Z24, Z6, Z6
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z24
+	VPADDQ       Z24, Z7, Z7
+	VMOVUPS      (AX)(CX*2), Z24
+	VPADDQ       Z24, Z8, Z8
+	VMOVUPS      64(AX)(CX*2), Z24
+	VPADDQ       Z24, Z9, Z9
+	VMOVUPS      128(AX)(CX*2), Z24
+	VPADDQ       Z24, Z10, Z10
+	VMOVUPD.Z    192(AX)(CX*2), K1, Z24
+	VPADDQ       Z24, Z11, Z11
+	VMOVUPS      (AX)(DX*1), Z24
+	VPADDQ       Z24, Z12, Z12
+	VMOVUPS      64(AX)(DX*1), Z24
+	VPADDQ       Z24, Z13, Z13
+	VMOVUPS      128(AX)(DX*1), Z24
+	VPADDQ       Z24, Z14, Z14
+	VMOVUPD.Z    192(AX)(DX*1), K1, Z24
+	VPADDQ       Z24, Z15, Z15
+	VMOVUPS      (BX), Z24
+	VPADDQ       Z24, Z16, Z16
+	VMOVUPS      64(BX), Z24
+	VPADDQ       Z24, Z17, Z17
+	VMOVUPS      128(BX), Z24
+	VPADDQ       Z24, Z18, Z18
+	VMOVUPD.Z    192(BX), K1, Z24
+	VPADDQ       Z24, Z19, Z19
+	VMOVUPS      (BX)(CX*1), Z24
+	VPADDQ       Z24, Z20, Z20
+	VMOVUPS      64(BX)(CX*1), Z24
+	VPADDQ       Z24, Z21, Z21
+	VMOVUPS      128(BX)(CX*1), Z24
+	VPADDQ       Z24, Z22, Z22
+	VMOVUPD.Z    192(BX)(CX*1), K1, Z24
+	VPADDQ       Z24, Z23, Z23
+
+l27:
+l26:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z10, 128(AX)(CX*2)
+	VMOVUPS Z12, (AX)(DX*1)
+	VMOVUPS Z13, 64(AX)(DX*1)
+	VMOVUPS Z14, 128(AX)(DX*1)
+	VMOVUPS Z16, (BX)
+	VMOVUPS Z17, 64(BX)
+	VMOVUPS Z18, 128(BX)
+	VMOVUPS Z20, (BX)(CX*1)
+	VMOVUPS Z21, 64(BX)(CX*1)
+	VMOVUPS Z22, 128(BX)(CX*1)
+	VMOVUPD Z3, K1, 192(AX)
+	VMOVUPD Z7, K1, 192(AX)(CX*1)
+	VMOVUPD Z11, K1, 192(AX)(CX*2)
+	VMOVUPD Z15, K1, 192(AX)(DX*1)
+	VMOVUPD Z19, K1, 192(BX)
+	VMOVUPD Z23, K1, 192(BX)(CX*1)
+
+l12:
+l11:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+6, 24(SP)
+	CMPQ   24(SP), $+6
+	JGE    l4
 
 l3:
+	CMPQ 24(SP), $+4
+	JLT  l28
+
+l29:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l4
+	JLT  l30
 
-l5:
+l31:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	MOVQ       CX, BX
+	MOVQ       8(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 64(BX)(DI*2)
+	PREFETCHT0 128(BX)(DI*2)
+	PREFETCHT0 192(BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 64(BX)(R8*1)
+	PREFETCHT0 128(BX)(R8*1)
+	PREFETCHT0 192(BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       8(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l32:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSD (DI), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z0, Z0
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z1, Z1
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z2, Z2
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z3, Z3
+	VBROADCASTSD (DI)(R8*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z4, Z4
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z5, Z5
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z6, Z6
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z7, Z7
+	VBROADCASTSD (DI)(R8*2), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z8, Z8
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z9, Z9
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z10, Z10
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z11, Z11
+	VBROADCASTSD (DI)(R9*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z12, Z12
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z13, Z13
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z14, Z14
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z15, Z15
+	PREFETCHT0   (BX)
+	ADDQ         $+32, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l32
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l33
+	MOVQ         b_Flags+176(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l34
+	VMOVUPS      (BX), Z16
+	VPADDQ       Z16, Z0, Z0
+	VMOVUPS      64(BX), Z16
+	VPADDQ       Z16, Z1, Z1
+	VMOVUPS      128(BX), Z16
+	VPADDQ       Z16, Z2, Z2
+	VMOVUPS      192(BX), Z16
+	VPADDQ       Z16, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z16
+	VPADDQ       Z16, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z16
+	VPADDQ       Z16, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z16
+	VPADDQ       Z16, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z16
+	VPADDQ       Z16, Z7, Z7
+	VMOVUPS      (BX)(SI*2), Z16
+	VPADDQ       Z16, Z8, Z8
+	VMOVUPS      64(BX)(SI*2), Z16
+	VPADDQ       Z16, Z9, Z9
+	VMOVUPS      128(BX)(SI*2), Z16
+	VPADDQ       Z16, Z10, Z10
+	VMOVUPS      192(BX)(SI*2), Z16
+	VPADDQ       Z16, Z11, Z11
+	VMOVUPS      (BX)(DI*1), Z16
+	VPADDQ       Z16, Z12, Z12
+	VMOVUPS      64(BX)(DI*1), Z16
+	VPADDQ       Z16, Z13, Z13
+	VMOVUPS      128(BX)(DI*1), Z16
+	VPADDQ       Z16, Z14, Z14
+	VMOVUPS      192(BX)(DI*1), Z16
+	VPADDQ       Z16, Z15, Z15
+
+l34:
+l33:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	VMOVUPS Z8, (BX)(SI*2)
+	VMOVUPS Z9, 64(BX)(SI*2)
+	VMOVUPS Z10, 128(BX)(SI*2)
+	VMOVUPS Z11, 192(BX)(SI*2)
+	VMOVUPS Z12, (BX)(DI*1)
+	VMOVUPS Z13, 64(BX)(DI*1)
+	VMOVUPS Z14, 128(BX)(DI*1)
+	VMOVUPS Z15, 192(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l31
+
+l30:
+	CMPQ       DX, $+0
+	JEQ        l35
+	CMPQ       DX, $+8
+	JGT        l37
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l38:
+	VMOVUPD.Z    (AX), K1, Z4
+	VBROADCASTSD (SI), Z5
+	VANDPD       Z4, Z5, Z6
+	VMOVUPS      c69<>+0(SB), Z7
+	VPSRLQ       $0x04, Z6, Z8
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VANDPD       c70<>+0(SB), Z6, Z6
+	VPSHUFB      Z8, Z7, Z8
+	VPSHUFB      Z6, Z7, Z6
+	VPADDB       Z8, Z6, Z6
+	VPSADBW      c2<>+0(SB), Z6, Z6
+	VPADDQ       Z6, Z0, Z0
+	VBROADCASTSD (SI)(DI*1), Z5
+	VANDPD       Z4, Z5, Z6
+	VMOVUPS      c69<>+0(SB), Z7
+	VPSRLQ       $0x04, Z6, Z8
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VANDPD       c70<>+0(SB), Z6, Z6
+	VPSHUFB      Z8, Z7, Z8
+	VPSHUFB      Z6, Z7, Z6
+	VPADDB       Z8, Z6, Z6
+	VPSADBW      c2<>+0(SB), Z6, Z6
+	VPADDQ       Z6, Z1, Z1
+	VBROADCASTSD (SI)(DI*2), Z5
+	VANDPD       Z4, Z5, Z6
+	VMOVUPS      c69<>+0(SB), Z7
+	VPSRLQ       $0x04, Z6, Z8
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VANDPD       c70<>+0(SB), Z6, Z6
+	VPSHUFB      Z8, Z7, Z8
+	VPSHUFB      Z6, Z7, Z6
+	VPADDB       Z8, Z6, Z6
+	VPSADBW      c2<>+0(SB), Z6, Z6
+	VPADDQ       Z6, Z2, Z2
+	VBROADCASTSD (SI)(R8*1), Z5
+	VANDPD       Z4, Z5, Z6
+	VMOVUPS      c69<>+0(SB), Z7
+	VPSRLQ       $0x04, Z6, Z8
+	VANDPD       c70<>+0(SB), Z8, Z8
+	VANDPD       c70<>+0(SB), Z6, Z6
+	VPSHUFB      Z8, Z7, Z8
+	VPSHUFB      Z6, Z7, Z6
+	VPADDB       Z8, Z6, Z6
+	VPSADBW      c2<>+0(SB), Z6, Z6
+	VPADDQ       Z6, Z3, Z3
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l38
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l39
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l40
+	VMOVUPD.Z    (AX), K1, Z4
+	VPADDQ       Z4, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z4
+	VPADDQ       Z4, Z1, Z1
+	VMOVUPD.Z    (AX)(CX*2), K1, Z4
+	VPADDQ       Z4, Z2, Z2
+	VMOVUPD.Z    (AX)(DX*1), K1, Z4
+	VPADDQ       Z4, Z3, Z3
+
+l40:
+l39:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	VMOVUPD Z2, K1, (AX)(CX*2)
+	VMOVUPD Z3, K1, (AX)(DX*1)
+	JMP     l36
+
+l37:
+	CMPQ       DX, $+16
+	JGT        l41
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l42:
+	VMOVUPS      (AX), Z8
+	VMOVUPD.Z    64(AX), K1, Z9
+	VBROADCASTSD (SI), Z10
+	VANDPD       Z8, Z10, Z11
+	VMOVUPS      c69<>+0(SB), Z12
+	VPSRLQ       $0x04, Z11, Z13
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VPSHUFB      Z13, Z12, Z13
+	VPSHUFB      Z11, Z12, Z11
+	VPADDB       Z13, Z11, Z11
+	VPSADBW      c2<>+0(SB), Z11, Z11
+	VPADDQ       Z11, Z0, Z0
+	VANDPD       Z9, Z10, Z11
+	VMOVUPS      c69<>+0(SB), Z12
+	VPSRLQ       $0x04, Z11, Z13
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VPSHUFB      Z13, Z12, Z13
+	VPSHUFB      Z11, Z12, Z11
+	VPADDB       Z13, Z11, Z11
+	VPSADBW      c2<>+0(SB), Z11, Z11
+	VPADDQ       Z11, Z1, Z1
+	VBROADCASTSD (SI)(DI*1), Z10
+	VANDPD       Z8, Z10, Z11
+	VMOVUPS      c69<>+0(SB), Z12
+	VPSRLQ       $0x04, Z11, Z13
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VPSHUFB      Z13, Z12, Z13
+	VPSHUFB      Z11, Z12, Z11
+	VPADDB       Z13, Z11, Z11
+	VPSADBW      c2<>+0(SB), Z11, Z11
+	VPADDQ       Z11, Z2, Z2
+	VANDPD       Z9, Z10, Z11
+	VMOVUPS      c69<>+0(SB), Z12
+	VPSRLQ       $0x04, Z11, Z13
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VPSHUFB      Z13, Z12, Z13
+	VPSHUFB      Z11, Z12, Z11
+	VPADDB       Z13, Z11, Z11
+	VPSADBW      c2<>+0(SB), Z11, Z11
+	VPADDQ       Z11, Z3, Z3
+	VBROADCASTSD (SI)(DI*2), Z10
+	VANDPD       Z8, Z10, Z11
+	VMOVUPS      c69<>+0(SB), Z12
+	VPSRLQ       $0x04, Z11, Z13
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VPSHUFB      Z13, Z12, Z13
+	VPSHUFB      Z11, Z12, Z11
+	VPADDB       Z13, Z11, Z11
+	VPSADBW      c2<>+0(SB), Z11, Z11
+	VPADDQ       Z11, Z4, Z4
+	VANDPD       Z9, Z10, Z11
+	VMOVUPS      c69<>+0(SB), Z12
+	VPSRLQ       $0x04, Z11, Z13
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VPSHUFB      Z13, Z12, Z13
+	VPSHUFB      Z11, Z12, Z11
+	VPADDB       Z13, Z11, Z11
+	VPSADBW      c2<>+0(SB), Z11, Z11
+	VPADDQ       Z11, Z5, Z5
+	VBROADCASTSD (SI)(R8*1), Z10
+	VANDPD       Z8, Z10, Z11
+	VMOVUPS      c69<>+0(SB), Z12
+	VPSRLQ       $0x04, Z11, Z13
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VPSHUFB      Z13, Z12, Z13
+	VPSHUFB      Z11, Z12, Z11
+	VPADDB       Z13, Z11, Z11
+	VPSADBW      c2<>+0(SB), Z11, Z11
+	VPADDQ       Z11, Z6, Z6
+	VANDPD       Z9, Z10, Z11
+	VMOVUPS      c69<>+0(SB), Z12
+	VPSRLQ       $0x04, Z11, Z13
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VPSHUFB      Z13, Z12, Z13
+	VPSHUFB      Z11, Z12, Z11
+	VPADDB       Z13, Z11, Z11
+	VPSADBW      c2<>+0(SB), Z11, Z11
+	VPADDQ       Z11, Z7, Z7
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l42
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l44
+	VMOVUPS      (AX), Z8
+	VPADDQ       Z8, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z8
+	VPADDQ       Z8, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z8
+	VPADDQ       Z8, Z2, Z2
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z8
+	VPADDQ       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z8
+	VPADDQ       Z8, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*2), K1, Z8
+	VPADDQ       Z8, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z8
+	VPADDQ       Z8, Z6, Z6
+	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
+	VPADDQ       Z8, Z7, Z7
+
+l44:
+l43:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPD Z1, K1, 64(AX)
+	VMOVUPD Z3, K1, 64(AX)(CX*1)
+	VMOVUPD Z5, K1, 64(AX)(CX*2)
+	VMOVUPD Z7, K1, 64(AX)(DX*1)
+	JMP     l36
+
+l41:
+	CMPQ       DX, $+24
+	JGT        l45
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l46:
+	VMOVUPS      (AX), Z12
+	VMOVUPS      64(AX), Z13
+	VMOVUPD.Z    128(AX), K1, Z14
+	VBROADCASTSD (SI), Z15
+	VANDPD       Z12, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z0, Z0
+	VANDPD       Z13, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z1, Z1
+	VANDPD       Z14, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z2, Z2
+	VBROADCASTSD (SI)(DI*1), Z15
+	VANDPD       Z12, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z3, Z3
+	VANDPD       Z13, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z4, Z4
+	VANDPD       Z14, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z5, Z5
+	VBROADCASTSD (SI)(DI*2), Z15
+	VANDPD       Z12, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z6, Z6
+	VANDPD       Z13, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z7, Z7
+	VANDPD       Z14, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z8, Z8
+	VBROADCASTSD (SI)(R8*1), Z15
+	VANDPD       Z12, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z9, Z9
+	VANDPD       Z13, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z10, Z10
+	VANDPD       Z14, Z15, Z16
+	VMOVUPS      c69<>+0(SB), Z17
+	VPSRLQ       $0x04, Z16, Z18
+	VANDPD       c70<>+0(SB), Z18, Z18
+	VANDPD       c70<>+0(SB), Z16, Z16
+	VPSHUFB      Z18, Z17, Z18
+	VPSHUFB      Z16, Z17, Z16
+	VPADDB       Z18, Z16, Z16
+	VPSADBW      c2<>+0(SB), Z16, Z16
+	VPADDQ       Z16, Z11, Z11
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l46
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l47
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l48
+	VMOVUPS      (AX), Z12
+	VPADDQ       Z12, Z0, Z0
+	VMOVUPS      64(AX), Z12
+	VPADDQ       Z12, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z12
+	VPADDQ       Z12, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z12
+	VPADDQ       Z12, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z12
+	VPADDQ       Z12, Z4, Z4
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z12
+	VPADDQ       Z12, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z12
+	VPADDQ       Z12, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z12
+	VPADDQ       Z12, Z7, Z7
+	VMOVUPD.Z    128(AX)(CX*2), K1, Z12
+	VPADDQ       Z12, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z12
+	VPADDQ       Z12, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z12
+	VPADDQ       Z12, Z10, Z10
+	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
+	VPADDQ       Z12, Z11, Z11
+
+l48:
+l47:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPD Z2, K1, 128(AX)
+	VMOVUPD Z5, K1, 128(AX)(CX*1)
+	VMOVUPD Z8, K1, 128(AX)(CX*2)
+	VMOVUPD Z11, K1, 128(AX)(DX*1)
+	JMP     l36
+
+l45:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 192(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 192(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 192(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l49:
+	VMOVUPS      (AX), Z16
+	VMOVUPS      64(AX), Z17
+	VMOVUPS      128(AX), Z18
+	VMOVUPD.Z    192(AX), K1, Z19
+	VBROADCASTSD (SI), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z0, Z0
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z1, Z1
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z2, Z2
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z3, Z3
+	VBROADCASTSD (SI)(DI*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z4, Z4
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z5, Z5
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z6, Z6
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z7, Z7
+	VBROADCASTSD (SI)(DI*2), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z8, Z8
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z9, Z9
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z10, Z10
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z11, Z11
+	VBROADCASTSD (SI)(R8*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z12, Z12
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z13, Z13
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z14, Z14
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c69<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c70<>+0(SB), Z23, Z23
+	VANDPD       c70<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z15, Z15
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l49
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l50
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l51
+	VMOVUPS      (AX), Z16
+	VPADDQ       Z16, Z0, Z0
+	VMOVUPS      64(AX), Z16
+	VPADDQ       Z16, Z1, Z1
+	VMOVUPS      128(AX), Z16
+	VPADDQ       Z16, Z2, Z2
+	VMOVUPD.Z    192(AX), K1, Z16
+	VPADDQ       Z16, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z16
+	VPADDQ       Z16, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z16
+	VPADDQ       Z16, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z16
+	VPADDQ       Z16, Z6, Z6
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z16
+	VPADDQ       Z16, Z7, Z7
+	VMOVUPS      (AX)(CX*2), Z16
+	VPADDQ       Z16, Z8, Z8
+	VMOVUPS      64(AX)(CX*2), Z16
+	VPADDQ       Z16, Z9, Z9
+	VMOVUPS      128(AX)(CX*2), Z16
+	VPADDQ       Z16, Z10, Z10
+	VMOVUPD.Z    192(AX)(CX*2), K1, Z16
+	VPADDQ       Z16, Z11, Z11
+	VMOVUPS      (AX)(DX*1), Z16
+	VPADDQ       Z16, Z12, Z12
+	VMOVUPS      64(AX)(DX*1), Z16
+	VPADDQ       Z16, Z13, Z13
+	VMOVUPS      128(AX)(DX*1), Z16
+	VPADDQ       Z16, Z14, Z14
+	VMOVUPD.Z    192(AX)(DX*1), K1, Z16
+	VPADDQ       Z16, Z15, Z15
+
+l51:
+l50:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z10, 128(AX)(CX*2)
+	VMOVUPS Z12, (AX)(DX*1)
+	VMOVUPS Z13, 64(AX)(DX*1)
+	VMOVUPS Z14, 128(AX)(DX*1)
+	VMOVUPD Z3, K1, 192(AX)
+	VMOVUPD Z7, K1, 192(AX)(CX*1)
+	VMOVUPD Z11, K1, 192(AX)(CX*2)
+	VMOVUPD Z15, K1, 192(AX)(DX*1)
+
+l36:
+l35:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l29
+
+l28:
+	CMPQ 24(SP), $+2
+	JLT  l52
+
+l53:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l54
+
+l55:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -85671,18 +88383,439 @@ l5:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    8(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VMOVUPS      (DI), Z8
-	VMOVUPS      64(DI), Z9
-	VMOVUPS      128(DI), Z10
-	VMOVUPS      192(DI), Z11
+l56:
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSD (SI), Z12
+	VANDPD       Z8, Z12, Z13
+	VMOVUPS      c69<>+0(SB), Z14
+	VPSRLQ       $0x04, Z13, Z15
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VPSHUFB      Z15, Z14, Z15
+	VPSHUFB      Z13, Z14, Z13
+	VPADDB       Z15, Z13, Z13
+	VPSADBW      c2<>+0(SB), Z13, Z13
+	VPADDQ       Z13, Z0, Z0
+	VANDPD       Z9, Z12, Z13
+	VMOVUPS      c69<>+0(SB), Z14
+	VPSRLQ       $0x04, Z13, Z15
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VPSHUFB      Z15, Z14, Z15
+	VPSHUFB      Z13, Z14, Z13
+	VPADDB       Z15, Z13, Z13
+	VPSADBW      c2<>+0(SB), Z13, Z13
+	VPADDQ       Z13, Z1, Z1
+	VANDPD       Z10, Z12, Z13
+	VMOVUPS      c69<>+0(SB), Z14
+	VPSRLQ       $0x04, Z13, Z15
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VPSHUFB      Z15, Z14, Z15
+	VPSHUFB      Z13, Z14, Z13
+	VPADDB       Z15, Z13, Z13
+	VPSADBW      c2<>+0(SB), Z13, Z13
+	VPADDQ       Z13, Z2, Z2
+	VANDPD       Z11, Z12, Z13
+	VMOVUPS      c69<>+0(SB), Z14
+	VPSRLQ       $0x04, Z13, Z15
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VPSHUFB      Z15, Z14, Z15
+	VPSHUFB      Z13, Z14, Z13
+	VPADDB       Z15, Z13, Z13
+	VPSADBW      c2<>+0(SB), Z13, Z13
+	VPADDQ       Z13, Z3, Z3
+	VBROADCASTSD (SI)(DI*1), Z12
+	VANDPD       Z8, Z12, Z13
+	VMOVUPS      c69<>+0(SB), Z14
+	VPSRLQ       $0x04, Z13, Z15
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VPSHUFB      Z15, Z14, Z15
+	VPSHUFB      Z13, Z14, Z13
+	VPADDB       Z15, Z13, Z13
+	VPSADBW      c2<>+0(SB), Z13, Z13
+	VPADDQ       Z13, Z4, Z4
+	VANDPD       Z9, Z12, Z13
+	VMOVUPS      c69<>+0(SB), Z14
+	VPSRLQ       $0x04, Z13, Z15
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VPSHUFB      Z15, Z14, Z15
+	VPSHUFB      Z13, Z14, Z13
+	VPADDB       Z15, Z13, Z13
+	VPSADBW      c2<>+0(SB), Z13, Z13
+	VPADDQ       Z13, Z5, Z5
+	VANDPD       Z10, Z12, Z13
+	VMOVUPS      c69<>+0(SB), Z14
+	VPSRLQ       $0x04, Z13, Z15
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VPSHUFB      Z15, Z14, Z15
+	VPSHUFB      Z13, Z14, Z13
+	VPADDB       Z15, Z13, Z13
+	VPSADBW      c2<>+0(SB), Z13, Z13
+	VPADDQ       Z13, Z6, Z6
+	VANDPD       Z11, Z12, Z13
+	VMOVUPS      c69<>+0(SB), Z14
+	VPSRLQ       $0x04, Z13, Z15
+	VANDPD       c70<>+0(SB), Z15, Z15
+	VANDPD       c70<>+0(SB), Z13, Z13
+	VPSHUFB      Z15, Z14, Z15
+	VPSHUFB      Z13, Z14, Z13
+	VPADDB       Z15, Z13, Z13
+	VPSADBW      c2<>+0(SB), Z13, Z13
+	VPADDQ       Z13, Z7, Z7
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l56
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l58
+	VMOVUPS      (BX), Z8
+	VPADDQ       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VPADDQ       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VPADDQ       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VPADDQ       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VPADDQ       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VPADDQ       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VPADDQ       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VPADDQ       Z8, Z7, Z7
+
+l58:
+l57:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l55
+
+l54:
+	CMPQ   DX, $+0
+	JEQ    l59
+	CMPQ   DX, $+8
+	JGT    l61
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l62:
+	VMOVUPD.Z    (AX), K1, Z2
+	VBROADCASTSD (BX), Z3
+	VANDPD       Z2, Z3, Z4
+	VMOVUPS      c69<>+0(SB), Z5
+	VPSRLQ       $0x04, Z4, Z6
+	VANDPD       c70<>+0(SB), Z6, Z6
+	VANDPD       c70<>+0(SB), Z4, Z4
+	VPSHUFB      Z6, Z5, Z6
+	VPSHUFB      Z4, Z5, Z4
+	VPADDB       Z6, Z4, Z4
+	VPSADBW      c2<>+0(SB), Z4, Z4
+	VPADDQ       Z4, Z0, Z0
+	VBROADCASTSD (BX)(SI*1), Z3
+	VANDPD       Z2, Z3, Z4
+	VMOVUPS      c69<>+0(SB), Z5
+	VPSRLQ       $0x04, Z4, Z6
+	VANDPD       c70<>+0(SB), Z6, Z6
+	VANDPD       c70<>+0(SB), Z4, Z4
+	VPSHUFB      Z6, Z5, Z6
+	VPSHUFB      Z4, Z5, Z4
+	VPADDB       Z6, Z4, Z4
+	VPSADBW      c2<>+0(SB), Z4, Z4
+	VPADDQ       Z4, Z1, Z1
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l62
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l63
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l64
+	VMOVUPD.Z    (AX), K1, Z2
+	VPADDQ       Z2, Z0, Z0
+	VMOVUPD.Z    (AX)(CX*1), K1, Z2
+	VPADDQ       Z2, Z1, Z1
+
+l64:
+l63:
+	VMOVUPD Z0, K1, (AX)
+	VMOVUPD Z1, K1, (AX)(CX*1)
+	JMP     l60
+
+l61:
+	CMPQ   DX, $+16
+	JGT    l65
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l66:
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (BX), Z6
+	VANDPD       Z4, Z6, Z7
+	VMOVUPS      c69<>+0(SB), Z8
+	VPSRLQ       $0x04, Z7, Z9
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VPSHUFB      Z9, Z8, Z9
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPSADBW      c2<>+0(SB), Z7, Z7
+	VPADDQ       Z7, Z0, Z0
+	VANDPD       Z5, Z6, Z7
+	VMOVUPS      c69<>+0(SB), Z8
+	VPSRLQ       $0x04, Z7, Z9
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VPSHUFB      Z9, Z8, Z9
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPSADBW      c2<>+0(SB), Z7, Z7
+	VPADDQ       Z7, Z1, Z1
+	VBROADCASTSD (BX)(SI*1), Z6
+	VANDPD       Z4, Z6, Z7
+	VMOVUPS      c69<>+0(SB), Z8
+	VPSRLQ       $0x04, Z7, Z9
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VPSHUFB      Z9, Z8, Z9
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPSADBW      c2<>+0(SB), Z7, Z7
+	VPADDQ       Z7, Z2, Z2
+	VANDPD       Z5, Z6, Z7
+	VMOVUPS      c69<>+0(SB), Z8
+	VPSRLQ       $0x04, Z7, Z9
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VPSHUFB      Z9, Z8, Z9
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPSADBW      c2<>+0(SB), Z7, Z7
+	VPADDQ       Z7, Z3, Z3
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l66
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l67
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l68
+	VMOVUPS      (AX), Z4
+	VPADDQ       Z4, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z4
+	VPADDQ       Z4, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z4
+	VPADDQ       Z4, Z2, Z2
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
+	VPADDQ       Z4, Z3, Z3
+
+l68:
+l67:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPD Z1, K1, 64(AX)
+	VMOVUPD Z3, K1, 64(AX)(CX*1)
+	JMP     l60
+
+l65:
+	CMPQ   DX, $+24
+	JGT    l69
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l70:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPD.Z    128(AX), K1, Z8
+	VBROADCASTSD (BX), Z9
+	VANDPD       Z6, Z9, Z10
+	VMOVUPS      c69<>+0(SB), Z11
+	VPSRLQ       $0x04, Z10, Z12
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VPSHUFB      Z12, Z11, Z12
+	VPSHUFB      Z10, Z11, Z10
+	VPADDB       Z12, Z10, Z10
+	VPSADBW      c2<>+0(SB), Z10, Z10
+	VPADDQ       Z10, Z0, Z0
+	VANDPD       Z7, Z9, Z10
+	VMOVUPS      c69<>+0(SB), Z11
+	VPSRLQ       $0x04, Z10, Z12
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VPSHUFB      Z12, Z11, Z12
+	VPSHUFB      Z10, Z11, Z10
+	VPADDB       Z12, Z10, Z10
+	VPSADBW      c2<>+0(SB), Z10, Z10
+	VPADDQ       Z10, Z1, Z1
+	VANDPD       Z8, Z9, Z10
+	VMOVUPS      c69<>+0(SB), Z11
+	VPSRLQ       $0x04, Z10, Z12
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VPSHUFB      Z12, Z11, Z12
+	VPSHUFB      Z10, Z11, Z10
+	VPADDB       Z12, Z10, Z10
+	VPSADBW      c2<>+0(SB), Z10, Z10
+	VPADDQ       Z10, Z2, Z2
+	VBROADCASTSD (BX)(SI*1), Z9
+	VANDPD       Z6, Z9, Z10
+	VMOVUPS      c69<>+0(SB), Z11
+	VPSRLQ       $0x04, Z10, Z12
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VPSHUFB      Z12, Z11, Z12
+	VPSHUFB      Z10, Z11, Z10
+	VPADDB       Z12, Z10, Z10
+	VPSADBW      c2<>+0(SB), Z10, Z10
+	VPADDQ       Z10, Z3, Z3
+	VANDPD       Z7, Z9, Z10
+	VMOVUPS      c69<>+0(SB), Z11
+	VPSRLQ       $0x04, Z10, Z12
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VPSHUFB      Z12, Z11, Z12
+	VPSHUFB      Z10, Z11, Z10
+	VPADDB       Z12, Z10, Z10
+	VPSADBW      c2<>+0(SB), Z10, Z10
+	VPADDQ       Z10, Z4, Z4
+	VANDPD       Z8, Z9, Z10
+	VMOVUPS      c69<>+0(SB), Z11
+	VPSRLQ       $0x04, Z10, Z12
+	VANDPD       c70<>+0(SB), Z12, Z12
+	VANDPD       c70<>+0(SB), Z10, Z10
+	VPSHUFB      Z12, Z11, Z12
+	VPSHUFB      Z10, Z11, Z10
+	VPADDB       Z12, Z10, Z10
+	VPSADBW      c2<>+0(SB), Z10, Z10
+	VPADDQ       Z10, Z5, Z5
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l70
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l71
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l72
+	VMOVUPS      (AX), Z6
+	VPADDQ       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VPADDQ       Z6, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z6
+	VPADDQ       Z6, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z6
+	VPADDQ       Z6, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z6
+	VPADDQ       Z6, Z4, Z4
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
+	VPADDQ       Z6, Z5, Z5
+
+l72:
+l71:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPD Z2, K1, 128(AX)
+	VMOVUPD Z5, K1, 128(AX)(CX*1)
+	JMP     l60
+
+l69:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l73:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPD.Z    192(AX), K1, Z11
 	VBROADCASTSD (BX), Z12
 	VANDPD       Z8, Z12, Z13
 	VMOVUPS      c69<>+0(SB), Z14
@@ -85765,424 +88898,22 @@ l6:
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z7, Z7
-	ADDQ         R9, BX
-	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l8
-	VMOVUPS      (BX), Z8
-	VPADDQ       Z8, Z0, Z0
-	VMOVUPS      64(BX), Z8
-	VPADDQ       Z8, Z1, Z1
-	VMOVUPS      128(BX), Z8
-	VPADDQ       Z8, Z2, Z2
-	VMOVUPS      192(BX), Z8
-	VPADDQ       Z8, Z3, Z3
-	VMOVUPS      (BX)(SI*1), Z8
-	VPADDQ       Z8, Z4, Z4
-	VMOVUPS      64(BX)(SI*1), Z8
-	VPADDQ       Z8, Z5, Z5
-	VMOVUPS      128(BX)(SI*1), Z8
-	VPADDQ       Z8, Z6, Z6
-	VMOVUPS      192(BX)(SI*1), Z8
-	VPADDQ       Z8, Z7, Z7
-
-l8:
-l7:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	VMOVUPS Z4, (BX)(SI*1)
-	VMOVUPS Z5, 64(BX)(SI*1)
-	VMOVUPS Z6, 128(BX)(SI*1)
-	VMOVUPS Z7, 192(BX)(SI*1)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, DX
-	CMPQ    DX, $+32
-	JGE     l5
-
-l4:
-	CMPQ   DX, $+0
-	JEQ    l9
-	CMPQ   DX, $+8
-	JGT    l11
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-
-l12:
-	VMOVUPD.Z    (AX), K1, Z2
-	VBROADCASTSD (DX), Z3
-	VANDPD       Z2, Z3, Z4
-	VMOVUPS      c69<>+0(SB), Z5
-	VPSRLQ       $0x04, Z4, Z6
-	VANDPD       c70<>+0(SB), Z6, Z6
-	VANDPD       c70<>+0(SB), Z4, Z4
-	VPSHUFB      Z6, Z5, Z6
-	VPSHUFB      Z4, Z5, Z4
-	VPADDB       Z6, Z4, Z4
-	VPSADBW      c2<>+0(SB), Z4, Z4
-	VPADDQ       Z4, Z0, Z0
-	VBROADCASTSD (DX)(BX*1), Z3
-	VANDPD       Z2, Z3, Z4
-	VMOVUPS      c69<>+0(SB), Z5
-	VPSRLQ       $0x04, Z4, Z6
-	VANDPD       c70<>+0(SB), Z6, Z6
-	VANDPD       c70<>+0(SB), Z4, Z4
-	VPSHUFB      Z6, Z5, Z6
-	VPSHUFB      Z4, Z5, Z4
-	VPADDB       Z6, Z4, Z4
-	VPSADBW      c2<>+0(SB), Z4, Z4
-	VPADDQ       Z4, Z1, Z1
-	ADDQ         DI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l12
+	DECQ         DI
+	JNE          l73
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l13
+	JEQ          l74
 	MOVQ         b_Flags+176(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l14
-	VMOVUPD.Z    (AX), K1, Z2
-	VPADDQ       Z2, Z0, Z0
-	VMOVUPD.Z    (AX)(CX*1), K1, Z2
-	VPADDQ       Z2, Z1, Z1
-
-l14:
-l13:
-	VMOVUPD Z0, K1, (AX)
-	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l10
-
-l11:
-	CMPQ   DX, $+16
-	JGT    l15
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-
-l16:
-	VMOVUPS      (AX), Z4
-	VMOVUPD.Z    64(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
-	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c69<>+0(SB), Z8
-	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VPSHUFB      Z9, Z8, Z9
-	VPSHUFB      Z7, Z8, Z7
-	VPADDB       Z9, Z7, Z7
-	VPSADBW      c2<>+0(SB), Z7, Z7
-	VPADDQ       Z7, Z0, Z0
-	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c69<>+0(SB), Z8
-	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VPSHUFB      Z9, Z8, Z9
-	VPSHUFB      Z7, Z8, Z7
-	VPADDB       Z9, Z7, Z7
-	VPSADBW      c2<>+0(SB), Z7, Z7
-	VPADDQ       Z7, Z1, Z1
-	VBROADCASTSD (DX)(BX*1), Z6
-	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c69<>+0(SB), Z8
-	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VPSHUFB      Z9, Z8, Z9
-	VPSHUFB      Z7, Z8, Z7
-	VPADDB       Z9, Z7, Z7
-	VPSADBW      c2<>+0(SB), Z7, Z7
-	VPADDQ       Z7, Z2, Z2
-	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c69<>+0(SB), Z8
-	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VPSHUFB      Z9, Z8, Z9
-	VPSHUFB      Z7, Z8, Z7
-	VPADDB       Z9, Z7, Z7
-	VPSADBW      c2<>+0(SB), Z7, Z7
-	VPADDQ       Z7, Z3, Z3
-	ADDQ         DI, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l16
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l17
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l18
-	VMOVUPS      (AX), Z4
-	VPADDQ       Z4, Z0, Z0
-	VMOVUPD.Z    64(AX), K1, Z4
-	VPADDQ       Z4, Z1, Z1
-	VMOVUPS      (AX)(CX*1), Z4
-	VPADDQ       Z4, Z2, Z2
-	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
-	VPADDQ       Z4, Z3, Z3
-
-l18:
-l17:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z2, (AX)(CX*1)
-	VMOVUPD Z1, K1, 64(AX)
-	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l10
-
-l15:
-	CMPQ   DX, $+24
-	JGT    l19
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-
-l20:
-	VMOVUPS      (AX), Z6
-	VMOVUPS      64(AX), Z7
-	VMOVUPD.Z    128(AX), K1, Z8
-	VBROADCASTSD (DX), Z9
-	VANDPD       Z6, Z9, Z10
-	VMOVUPS      c69<>+0(SB), Z11
-	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c70<>+0(SB), Z12, Z12
-	VANDPD       c70<>+0(SB), Z10, Z10
-	VPSHUFB      Z12, Z11, Z12
-	VPSHUFB      Z10, Z11, Z10
-	VPADDB       Z12, Z10, Z10
-	VPSADBW      c2<>+0(SB), Z10, Z10
-	VPADDQ       Z10, Z0, Z0
-	VANDPD       Z7, Z9, Z10
-	VMOVUPS      c69<>+0(SB), Z11
-	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c70<>+0(SB), Z12, Z12
-	VANDPD       c70<>+0(SB), Z10, Z10
-	VPSHUFB      Z12, Z11, Z12
-	VPSHUFB      Z10, Z11, Z10
-	VPADDB       Z12, Z10, Z10
-	VPSADBW      c2<>+0(SB), Z10, Z10
-	VPADDQ       Z10, Z1, Z1
-	VANDPD       Z8, Z9, Z10
-	VMOVUPS      c69<>+0(SB), Z11
-	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c70<>+0(SB), Z12, Z12
-	VANDPD       c70<>+0(SB), Z10, Z10
-	VPSHUFB      Z12, Z11, Z12
-	VPSHUFB      Z10, Z11, Z10
-	VPADDB       Z12, Z10, Z10
-	VPSADBW      c2<>+0(SB), Z10, Z10
-	VPADDQ       Z10, Z2, Z2
-	VBROADCASTSD (DX)(BX*1), Z9
-	VANDPD       Z6, Z9, Z10
-	VMOVUPS      c69<>+0(SB), Z11
-	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c70<>+0(SB), Z12, Z12
-	VANDPD       c70<>+0(SB), Z10, Z10
-	VPSHUFB      Z12, Z11, Z12
-	VPSHUFB      Z10, Z11, Z10
-	VPADDB       Z12, Z10, Z10
-	VPSADBW      c2<>+0(SB), Z10, Z10
-	VPADDQ       Z10, Z3, Z3
-	VANDPD       Z7, Z9, Z10
-	VMOVUPS      c69<>+0(SB), Z11
-	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c70<>+0(SB), Z12, Z12
-	VANDPD       c70<>+0(SB), Z10, Z10
-	VPSHUFB      Z12, Z11, Z12
-	VPSHUFB      Z10, Z11, Z10
-	VPADDB       Z12, Z10, Z10
-	VPSADBW      c2<>+0(SB), Z10, Z10
-	VPADDQ       Z10, Z4, Z4
-	VANDPD       Z8, Z9, Z10
-	VMOVUPS      c69<>+0(SB), Z11
-	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c70<>+0(SB), Z12, Z12
-	VANDPD       c70<>+0(SB), Z10, Z10
-	VPSHUFB      Z12, Z11, Z12
-	VPSHUFB      Z10, Z11, Z10
-	VPADDB       Z12, Z10, Z10
-	VPSADBW      c2<>+0(SB), Z10, Z10
-	VPADDQ       Z10, Z5, Z5
-	ADDQ         DI, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l20
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l22
-	VMOVUPS      (AX), Z6
-	VPADDQ       Z6, Z0, Z0
-	VMOVUPS      64(AX), Z6
-	VPADDQ       Z6, Z1, Z1
-	VMOVUPD.Z    128(AX), K1, Z6
-	VPADDQ       Z6, Z2, Z2
-	VMOVUPS      (AX)(CX*1), Z6
-	VPADDQ       Z6, Z3, Z3
-	VMOVUPS      64(AX)(CX*1), Z6
-	VPADDQ       Z6, Z4, Z4
-	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
-	VPADDQ       Z6, Z5, Z5
-
-l22:
-l21:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z3, (AX)(CX*1)
-	VMOVUPS Z4, 64(AX)(CX*1)
-	VMOVUPD Z2, K1, 128(AX)
-	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l10
-
-l19:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	VXORPS X4, X4, X4
-	VXORPS X5, X5, X5
-	VXORPS X6, X6, X6
-	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-
-l23:
-	VMOVUPS      (AX), Z8
-	VMOVUPS      64(AX), Z9
-	VMOVUPS      128(AX), Z10
-	VMOVUPD.Z    192(AX), K1, Z11
-	VBROADCASTSD (DX), Z12
-	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c69<>+0(SB), Z14
-	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c70<>+0(SB), Z15, Z15
-	VANDPD       c70<>+0(SB), Z13, Z13
-	VPSHUFB      Z15, Z14, Z15
-	VPSHUFB      Z13, Z14, Z13
-	VPADDB       Z15, Z13, Z13
-	VPSADBW      c2<>+0(SB), Z13, Z13
-	VPADDQ       Z13, Z0, Z0
-	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c69<>+0(SB), Z14
-	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c70<>+0(SB), Z15, Z15
-	VANDPD       c70<>+0(SB), Z13, Z13
-	VPSHUFB      Z15, Z14, Z15
-	VPSHUFB      Z13, Z14, Z13
-	VPADDB       Z15, Z13, Z13
-	VPSADBW      c2<>+0(SB), Z13, Z13
-	VPADDQ       Z13, Z1, Z1
-	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c69<>+0(SB), Z14
-	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c70<>+0(SB), Z15, Z15
-	VANDPD       c70<>+0(SB), Z13, Z13
-	VPSHUFB      Z15, Z14, Z15
-	VPSHUFB      Z13, Z14, Z13
-	VPADDB       Z15, Z13, Z13
-	VPSADBW      c2<>+0(SB), Z13, Z13
-	VPADDQ       Z13, Z2, Z2
-	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c69<>+0(SB), Z14
-	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c70<>+0(SB), Z15, Z15
-	VANDPD       c70<>+0(SB), Z13, Z13
-	VPSHUFB      Z15, Z14, Z15
-	VPSHUFB      Z13, Z14, Z13
-	VPADDB       Z15, Z13, Z13
-	VPSADBW      c2<>+0(SB), Z13, Z13
-	VPADDQ       Z13, Z3, Z3
-	VBROADCASTSD (DX)(BX*1), Z12
-	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c69<>+0(SB), Z14
-	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c70<>+0(SB), Z15, Z15
-	VANDPD       c70<>+0(SB), Z13, Z13
-	VPSHUFB      Z15, Z14, Z15
-	VPSHUFB      Z13, Z14, Z13
-	VPADDB       Z15, Z13, Z13
-	VPSADBW      c2<>+0(SB), Z13, Z13
-	VPADDQ       Z13, Z4, Z4
-	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c69<>+0(SB), Z14
-	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c70<>+0(SB), Z15, Z15
-	VANDPD       c70<>+0(SB), Z13, Z13
-	VPSHUFB      Z15, Z14, Z15
-	VPSHUFB      Z13, Z14, Z13
-	VPADDB       Z15, Z13, Z13
-	VPSADBW      c2<>+0(SB), Z13, Z13
-	VPADDQ       Z13, Z5, Z5
-	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c69<>+0(SB), Z14
-	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c70<>+0(SB), Z15, Z15
-	VANDPD       c70<>+0(SB), Z13, Z13
-	VPSHUFB      Z15, Z14, Z15
-	VPSHUFB      Z13, Z14, Z13
-	VPADDB       Z15, Z13, Z13
-	VPSADBW      c2<>+0(SB), Z13, Z13
-	VPADDQ       Z13, Z6, Z6
-	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c69<>+0(SB), Z14
-	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c70<>+0(SB), Z15, Z15
-	VANDPD       c70<>+0(SB), Z13, Z13
-	VPSHUFB      Z15, Z14, Z15
-	VPSHUFB      Z13, Z14, Z13
-	VPADDB       Z15, Z13, Z13
-	VPSADBW      c2<>+0(SB), Z13, Z13
-	VPADDQ       Z13, Z7, Z7
-	ADDQ         DI, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l23
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l24
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l25
+	JEQ          l75
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -86200,8 +88931,8 @@ l23:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l25:
-l24:
+l75:
+l74:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -86211,8 +88942,8 @@ l24:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l10:
-l9:
+l60:
+l59:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -86221,35 +88952,304 @@ l9:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l3
+	JGE    l53
 
-l2:
+l52:
 	CMPQ 24(SP), $+1
-	JLT  l26
+	JLT  l76
 
-l27:
+l77:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l28
+	JLT  l78
 
-l29:
+l79:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    8(SP), BX
-	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l30:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
+l80:
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSD (SI), Z8
+	VANDPD       Z4, Z8, Z9
+	VMOVUPS      c69<>+0(SB), Z10
+	VPSRLQ       $0x04, Z9, Z11
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VPSHUFB      Z11, Z10, Z11
+	VPSHUFB      Z9, Z10, Z9
+	VPADDB       Z11, Z9, Z9
+	VPSADBW      c2<>+0(SB), Z9, Z9
+	VPADDQ       Z9, Z0, Z0
+	VANDPD       Z5, Z8, Z9
+	VMOVUPS      c69<>+0(SB), Z10
+	VPSRLQ       $0x04, Z9, Z11
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VPSHUFB      Z11, Z10, Z11
+	VPSHUFB      Z9, Z10, Z9
+	VPADDB       Z11, Z9, Z9
+	VPSADBW      c2<>+0(SB), Z9, Z9
+	VPADDQ       Z9, Z1, Z1
+	VANDPD       Z6, Z8, Z9
+	VMOVUPS      c69<>+0(SB), Z10
+	VPSRLQ       $0x04, Z9, Z11
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VPSHUFB      Z11, Z10, Z11
+	VPSHUFB      Z9, Z10, Z9
+	VPADDB       Z11, Z9, Z9
+	VPSADBW      c2<>+0(SB), Z9, Z9
+	VPADDQ       Z9, Z2, Z2
+	VANDPD       Z7, Z8, Z9
+	VMOVUPS      c69<>+0(SB), Z10
+	VPSRLQ       $0x04, Z9, Z11
+	VANDPD       c70<>+0(SB), Z11, Z11
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VPSHUFB      Z11, Z10, Z11
+	VPSHUFB      Z9, Z10, Z9
+	VPADDB       Z11, Z9, Z9
+	VPSADBW      c2<>+0(SB), Z9, Z9
+	VPADDQ       Z9, Z3, Z3
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l80
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l81
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l82
+	VMOVUPS      (BX), Z4
+	VPADDQ       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VPADDQ       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VPADDQ       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VPADDQ       Z4, Z3, Z3
+
+l82:
+l81:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l79
+
+l78:
+	CMPQ   DX, $+0
+	JEQ    l83
+	CMPQ   DX, $+8
+	JGT    l85
+	VXORPS X0, X0, X0
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l86:
+	VMOVUPD.Z    (AX), K1, Z1
+	VBROADCASTSD (BX), Z2
+	VANDPD       Z1, Z2, Z3
+	VMOVUPS      c69<>+0(SB), Z4
+	VPSRLQ       $0x04, Z3, Z5
+	VANDPD       c70<>+0(SB), Z5, Z5
+	VANDPD       c70<>+0(SB), Z3, Z3
+	VPSHUFB      Z5, Z4, Z5
+	VPSHUFB      Z3, Z4, Z3
+	VPADDB       Z5, Z3, Z3
+	VPSADBW      c2<>+0(SB), Z3, Z3
+	VPADDQ       Z3, Z0, Z0
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l86
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l87
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l88
+	VMOVUPD.Z    (AX), K1, Z1
+	VPADDQ       Z1, Z0, Z0
+
+l88:
+l87:
+	VMOVUPD Z0, K1, (AX)
+	JMP     l84
+
+l85:
+	CMPQ   DX, $+16
+	JGT    l89
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l90:
+	VMOVUPS      (AX), Z2
+	VMOVUPD.Z    64(AX), K1, Z3
+	VBROADCASTSD (BX), Z4
+	VANDPD       Z2, Z4, Z5
+	VMOVUPS      c69<>+0(SB), Z6
+	VPSRLQ       $0x04, Z5, Z7
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z5, Z5
+	VPSHUFB      Z7, Z6, Z7
+	VPSHUFB      Z5, Z6, Z5
+	VPADDB       Z7, Z5, Z5
+	VPSADBW      c2<>+0(SB), Z5, Z5
+	VPADDQ       Z5, Z0, Z0
+	VANDPD       Z3, Z4, Z5
+	VMOVUPS      c69<>+0(SB), Z6
+	VPSRLQ       $0x04, Z5, Z7
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VANDPD       c70<>+0(SB), Z5, Z5
+	VPSHUFB      Z7, Z6, Z7
+	VPSHUFB      Z5, Z6, Z5
+	VPADDB       Z7, Z5, Z5
+	VPSADBW      c2<>+0(SB), Z5, Z5
+	VPADDQ       Z5, Z1, Z1
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l90
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l91
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l92
+	VMOVUPS      (AX), Z2
+	VPADDQ       Z2, Z0, Z0
+	VMOVUPD.Z    64(AX), K1, Z2
+	VPADDQ       Z2, Z1, Z1
+
+l92:
+l91:
+	VMOVUPS Z0, (AX)
+	VMOVUPD Z1, K1, 64(AX)
+	JMP     l84
+
+l89:
+	CMPQ   DX, $+24
+	JGT    l93
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l94:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPD.Z    128(AX), K1, Z5
+	VBROADCASTSD (BX), Z6
+	VANDPD       Z3, Z6, Z7
+	VMOVUPS      c69<>+0(SB), Z8
+	VPSRLQ       $0x04, Z7, Z9
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VPSHUFB      Z9, Z8, Z9
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPSADBW      c2<>+0(SB), Z7, Z7
+	VPADDQ       Z7, Z0, Z0
+	VANDPD       Z4, Z6, Z7
+	VMOVUPS      c69<>+0(SB), Z8
+	VPSRLQ       $0x04, Z7, Z9
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VPSHUFB      Z9, Z8, Z9
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPSADBW      c2<>+0(SB), Z7, Z7
+	VPADDQ       Z7, Z1, Z1
+	VANDPD       Z5, Z6, Z7
+	VMOVUPS      c69<>+0(SB), Z8
+	VPSRLQ       $0x04, Z7, Z9
+	VANDPD       c70<>+0(SB), Z9, Z9
+	VANDPD       c70<>+0(SB), Z7, Z7
+	VPSHUFB      Z9, Z8, Z9
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPSADBW      c2<>+0(SB), Z7, Z7
+	VPADDQ       Z7, Z2, Z2
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l94
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l95
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l96
+	VMOVUPS      (AX), Z3
+	VPADDQ       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VPADDQ       Z3, Z1, Z1
+	VMOVUPD.Z    128(AX), K1, Z3
+	VPADDQ       Z3, Z2, Z2
+
+l96:
+l95:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPD Z2, K1, 128(AX)
+	JMP     l84
+
+l93:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l97:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPD.Z    192(AX), K1, Z7
 	VBROADCASTSD (BX), Z8
 	VANDPD       Z4, Z8, Z9
 	VMOVUPS      c69<>+0(SB), Z10
@@ -86291,271 +89291,21 @@ l30:
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z3, Z3
-	ADDQ         R8, BX
-	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l30
-	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l31
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l32
-	VMOVUPS      (BX), Z4
-	VPADDQ       Z4, Z0, Z0
-	VMOVUPS      64(BX), Z4
-	VPADDQ       Z4, Z1, Z1
-	VMOVUPS      128(BX), Z4
-	VPADDQ       Z4, Z2, Z2
-	VMOVUPS      192(BX), Z4
-	VPADDQ       Z4, Z3, Z3
-
-l32:
-l31:
-	VMOVUPS Z0, (BX)
-	VMOVUPS Z1, 64(BX)
-	VMOVUPS Z2, 128(BX)
-	VMOVUPS Z3, 192(BX)
-	ADDQ    b_BPanel+104(FP), AX
-	ADDQ    $+256, CX
-	SUBQ    $+32, DX
-	CMPQ    DX, $+32
-	JGE     l29
-
-l28:
-	CMPQ   DX, $+0
-	JEQ    l33
-	CMPQ   DX, $+8
-	JGT    l35
-	VXORPS X0, X0, X0
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-
-l36:
-	VMOVUPD.Z    (AX), K1, Z1
-	VBROADCASTSD (DX), Z2
-	VANDPD       Z1, Z2, Z3
-	VMOVUPS      c69<>+0(SB), Z4
-	VPSRLQ       $0x04, Z3, Z5
-	VANDPD       c70<>+0(SB), Z5, Z5
-	VANDPD       c70<>+0(SB), Z3, Z3
-	VPSHUFB      Z5, Z4, Z5
-	VPSHUFB      Z3, Z4, Z3
-	VPADDB       Z5, Z3, Z3
-	VPSADBW      c2<>+0(SB), Z3, Z3
-	VPADDQ       Z3, Z0, Z0
-	ADDQ         SI, DX
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l36
+	DECQ         SI
+	JNE          l97
 	MOVQ         CX, AX
 	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l37
+	JEQ          l98
 	MOVQ         b_Flags+176(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l38
-	VMOVUPD.Z    (AX), K1, Z1
-	VPADDQ       Z1, Z0, Z0
-
-l38:
-l37:
-	VMOVUPD Z0, K1, (AX)
-	JMP     l34
-
-l35:
-	CMPQ   DX, $+16
-	JGT    l39
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-
-l40:
-	VMOVUPS      (AX), Z2
-	VMOVUPD.Z    64(AX), K1, Z3
-	VBROADCASTSD (DX), Z4
-	VANDPD       Z2, Z4, Z5
-	VMOVUPS      c69<>+0(SB), Z6
-	VPSRLQ       $0x04, Z5, Z7
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VANDPD       c70<>+0(SB), Z5, Z5
-	VPSHUFB      Z7, Z6, Z7
-	VPSHUFB      Z5, Z6, Z5
-	VPADDB       Z7, Z5, Z5
-	VPSADBW      c2<>+0(SB), Z5, Z5
-	VPADDQ       Z5, Z0, Z0
-	VANDPD       Z3, Z4, Z5
-	VMOVUPS      c69<>+0(SB), Z6
-	VPSRLQ       $0x04, Z5, Z7
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VANDPD       c70<>+0(SB), Z5, Z5
-	VPSHUFB      Z7, Z6, Z7
-	VPSHUFB      Z5, Z6, Z5
-	VPADDB       Z7, Z5, Z5
-	VPSADBW      c2<>+0(SB), Z5, Z5
-	VPADDQ       Z5, Z1, Z1
-	ADDQ         SI, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l40
-	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l41
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l42
-	VMOVUPS      (AX), Z2
-	VPADDQ       Z2, Z0, Z0
-	VMOVUPD.Z    64(AX), K1, Z2
-	VPADDQ       Z2, Z1, Z1
-
-l42:
-l41:
-	VMOVUPS Z0, (AX)
-	VMOVUPD Z1, K1, 64(AX)
-	JMP     l34
-
-l39:
-	CMPQ   DX, $+24
-	JGT    l43
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-
-l44:
-	VMOVUPS      (AX), Z3
-	VMOVUPS      64(AX), Z4
-	VMOVUPD.Z    128(AX), K1, Z5
-	VBROADCASTSD (DX), Z6
-	VANDPD       Z3, Z6, Z7
-	VMOVUPS      c69<>+0(SB), Z8
-	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VPSHUFB      Z9, Z8, Z9
-	VPSHUFB      Z7, Z8, Z7
-	VPADDB       Z9, Z7, Z7
-	VPSADBW      c2<>+0(SB), Z7, Z7
-	VPADDQ       Z7, Z0, Z0
-	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c69<>+0(SB), Z8
-	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VPSHUFB      Z9, Z8, Z9
-	VPSHUFB      Z7, Z8, Z7
-	VPADDB       Z9, Z7, Z7
-	VPSADBW      c2<>+0(SB), Z7, Z7
-	VPADDQ       Z7, Z1, Z1
-	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c69<>+0(SB), Z8
-	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VANDPD       c70<>+0(SB), Z7, Z7
-	VPSHUFB      Z9, Z8, Z9
-	VPSHUFB      Z7, Z8, Z7
-	VPADDB       Z9, Z7, Z7
-	VPSADBW      c2<>+0(SB), Z7, Z7
-	VPADDQ       Z7, Z2, Z2
-	ADDQ         SI, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l44
-	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l45
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l46
-	VMOVUPS      (AX), Z3
-	VPADDQ       Z3, Z0, Z0
-	VMOVUPS      64(AX), Z3
-	VPADDQ       Z3, Z1, Z1
-	VMOVUPD.Z    128(AX), K1, Z3
-	VPADDQ       Z3, Z2, Z2
-
-l46:
-l45:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPD Z2, K1, 128(AX)
-	JMP     l34
-
-l43:
-	VXORPS X0, X0, X0
-	VXORPS X1, X1, X1
-	VXORPS X2, X2, X2
-	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-
-l47:
-	VMOVUPS      (AX), Z4
-	VMOVUPS      64(AX), Z5
-	VMOVUPS      128(AX), Z6
-	VMOVUPD.Z    192(AX), K1, Z7
-	VBROADCASTSD (DX), Z8
-	VANDPD       Z4, Z8, Z9
-	VMOVUPS      c69<>+0(SB), Z10
-	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c70<>+0(SB), Z11, Z11
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VPSHUFB      Z11, Z10, Z11
-	VPSHUFB      Z9, Z10, Z9
-	VPADDB       Z11, Z9, Z9
-	VPSADBW      c2<>+0(SB), Z9, Z9
-	VPADDQ       Z9, Z0, Z0
-	VANDPD       Z5, Z8, Z9
-	VMOVUPS      c69<>+0(SB), Z10
-	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c70<>+0(SB), Z11, Z11
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VPSHUFB      Z11, Z10, Z11
-	VPSHUFB      Z9, Z10, Z9
-	VPADDB       Z11, Z9, Z9
-	VPSADBW      c2<>+0(SB), Z9, Z9
-	VPADDQ       Z9, Z1, Z1
-	VANDPD       Z6, Z8, Z9
-	VMOVUPS      c69<>+0(SB), Z10
-	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c70<>+0(SB), Z11, Z11
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VPSHUFB      Z11, Z10, Z11
-	VPSHUFB      Z9, Z10, Z9
-	VPADDB       Z11, Z9, Z9
-	VPSADBW      c2<>+0(SB), Z9, Z9
-	VPADDQ       Z9, Z2, Z2
-	VANDPD       Z7, Z8, Z9
-	VMOVUPS      c69<>+0(SB), Z10
-	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c70<>+0(SB), Z11, Z11
-	VANDPD       c70<>+0(SB), Z9, Z9
-	VPSHUFB      Z11, Z10, Z11
-	VPSHUFB      Z9, Z10, Z9
-	VPADDB       Z11, Z9, Z9
-	VPSADBW      c2<>+0(SB), Z9, Z9
-	VPADDQ       Z9, Z3, Z3
-	ADDQ         SI, DX
-	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l47
-	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l48
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l49
+	JEQ          l99
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -86565,24 +89315,24 @@ l47:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l49:
-l48:
+l99:
+l98:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l34:
-l33:
+l84:
+l83:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l27
+	JGE  l77
 
-l26:
+l76:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -86590,7 +89340,7 @@ l26:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
-	JNE  l1
+	JNE  l2
 	VZEROUPPER
 	RET
 
@@ -86613,6 +89363,1094 @@ DATA c70<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA c70<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA c70<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
 GLOBL c70<>(SB), RODATA|NOPTR, $64
+
+// func dotCommonBitsI64AVX512(b Block)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
+TEXT ·dotCommonBitsI64AVX512(SB), NOSPLIT, $48-184
+	MOVQ  b_K+64(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+7, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
+
+l5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+16
+	JLT    l6
+
+l7:
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z0, Z0
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z1, Z1
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z2, Z2
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z3, Z3
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z7, Z7
+	VMOVUPS    64(DI), Z17
+	VMOVUPS    64(DI)(R8*1), Z18
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z8, Z8
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z12, Z12
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z9, Z9
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z13, Z13
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z10, Z10
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z14, Z14
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z11, Z11
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z15, Z15
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+16, R9
+	CMPQ       R9, $+16
+	JGE        l7
+
+l6:
+	CMPQ       R9, $+8
+	JLT        l8
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z0, Z0
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z1, Z1
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z2, Z2
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z3, Z3
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z7, Z7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R9
+
+l8:
+	CMPQ       R9, $+0
+	JEQ        l9
+	VMOVUPD.Z  (DI), K1, Z17
+	VMOVUPD.Z  (DI)(R8*1), K1, Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z8, Z8
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z12, Z12
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPD.Z  (DX)(BX*1), K1, Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z9, Z9
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z13, Z13
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPD.Z  (DX)(BX*2), K1, Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z10, Z10
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z14, Z14
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPD.Z  (DX)(SI*1), K1, Z16
+	VANDPD     Z17, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z11, Z11
+	VANDPD     Z18, Z16, Z19
+	VMOVUPS    c69<>+0(SB), Z20
+	VPSRLQ     $0x04, Z19, Z21
+	VANDPD     c70<>+0(SB), Z21, Z21
+	VANDPD     c70<>+0(SB), Z19, Z19
+	VPSHUFB    Z21, Z20, Z21
+	VPSHUFB    Z19, Z20, Z19
+	VPADDB     Z21, Z19, Z19
+	VPSADBW    c2<>+0(SB), Z19, Z19
+	VPADDQ     Z19, Z15, Z15
+
+l9:
+	VPADDQ        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VPADDQ        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VPADDQ        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VPADDQ        X16, X0, X0
+	VPADDQ        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VPADDQ        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VPADDQ        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VPADDQ        X16, X1, X1
+	VPADDQ        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VPADDQ        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VPADDQ        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VPADDQ        X16, X2, X2
+	VPADDQ        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VPADDQ        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VPADDQ        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VPADDQ        X16, X3, X3
+	VPADDQ        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VPADDQ        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VPADDQ        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VPADDQ        X16, X4, X4
+	VPADDQ        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VPADDQ        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VPADDQ        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VPADDQ        X16, X5, X5
+	VPADDQ        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VPADDQ        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VPADDQ        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VPADDQ        X16, X6, X6
+	VPADDQ        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VPADDQ        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VPADDQ        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VPADDQ        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+176(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+176(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSD        (DX), X19
+	VPADDQ        X19, X0, X0
+	VMOVSD        (DX)(BX*1), X19
+	VPADDQ        X19, X1, X1
+	VMOVSD        (DX)(BX*2), X19
+	VPADDQ        X19, X2, X2
+	VMOVSD        (DX)(SI*1), X19
+	VPADDQ        X19, X3, X3
+
+l11:
+l10:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+176(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+176(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l13
+	VMOVSD (DX), X19
+	VPADDQ X19, X4, X4
+	VMOVSD (DX)(BX*1), X19
+	VPADDQ X19, X5, X5
+	VMOVSD (DX)(BX*2), X19
+	VPADDQ X19, X6, X6
+	VMOVSD (DX)(SI*1), X19
+	VPADDQ X19, X7, X7
+
+l13:
+l12:
+	VMOVSD X4, (DX)
+	VMOVSD X5, (DX)(BX*1)
+	VMOVSD X6, (DX)(BX*2)
+	VMOVSD X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l14
+
+l15:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l16
+
+l17:
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z0, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z1, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z2, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z3, Z3
+	VMOVUPS    64(DI), Z9
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z4, Z4
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z5, Z5
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z6, Z6
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z7, Z7
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l17
+
+l16:
+	CMPQ       R8, $+8
+	JLT        l18
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z0, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z1, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z2, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z3, Z3
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+8, R8
+
+l18:
+	CMPQ       R8, $+0
+	JEQ        l19
+	VMOVUPD.Z  (DI), K1, Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPD.Z  (DX)(BX*1), K1, Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPD.Z  (DX)(BX*2), K1, Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPD.Z  (DX)(SI*1), K1, Z8
+	VANDPD     Z9, Z8, Z10
+	VMOVUPS    c69<>+0(SB), Z11
+	VPSRLQ     $0x04, Z10, Z12
+	VANDPD     c70<>+0(SB), Z12, Z12
+	VANDPD     c70<>+0(SB), Z10, Z10
+	VPSHUFB    Z12, Z11, Z12
+	VPSHUFB    Z10, Z11, Z10
+	VPADDB     Z12, Z10, Z10
+	VPSADBW    c2<>+0(SB), Z10, Z10
+	VPADDQ     Z10, Z7, Z7
+
+l19:
+	VPADDQ        Z4, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y8
+	VPADDQ        Y8, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X8
+	VPADDQ        X8, X0, X0
+	VMOVHLPS      X0, X0, X8
+	VPADDQ        X8, X0, X0
+	VPADDQ        Z5, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y8
+	VPADDQ        Y8, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X8
+	VPADDQ        X8, X1, X1
+	VMOVHLPS      X1, X1, X8
+	VPADDQ        X8, X1, X1
+	VPADDQ        Z6, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y8
+	VPADDQ        Y8, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X8
+	VPADDQ        X8, X2, X2
+	VMOVHLPS      X2, X2, X8
+	VPADDQ        X8, X2, X2
+	VPADDQ        Z7, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y8
+	VPADDQ        Y8, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X8
+	VPADDQ        X8, X3, X3
+	VMOVHLPS      X3, X3, X8
+	VPADDQ        X8, X3, X3
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+176(FP), $+0
+	JEQ           l20
+	MOVQ          b_Flags+176(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l21
+	VMOVSD        (DX), X10
+	VPADDQ        X10, X0, X0
+	VMOVSD        (DX)(BX*1), X10
+	VPADDQ        X10, X1, X1
+	VMOVSD        (DX)(BX*2), X10
+	VPADDQ        X10, X2, X2
+	VMOVSD        (DX)(SI*1), X10
+	VPADDQ        X10, X3, X3
+
+l21:
+l20:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	VMOVSD X2, (DX)(BX*2)
+	VMOVSD X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l15
+
+l14:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+1
+	JLT  l22
+
+l23:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l24
+
+l25:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l26
+
+l27:
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
+	VANDPD     Z3, Z2, Z4
+	VMOVUPS    c69<>+0(SB), Z5
+	VPSRLQ     $0x04, Z4, Z6
+	VANDPD     c70<>+0(SB), Z6, Z6
+	VANDPD     c70<>+0(SB), Z4, Z4
+	VPSHUFB    Z6, Z5, Z6
+	VPSHUFB    Z4, Z5, Z4
+	VPADDB     Z6, Z4, Z4
+	VPSADBW    c2<>+0(SB), Z4, Z4
+	VPADDQ     Z4, Z0, Z0
+	PREFETCHT0 2112(BX)
+	VMOVUPS    64(BX), Z3
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z2
+	VANDPD     Z3, Z2, Z4
+	VMOVUPS    c69<>+0(SB), Z5
+	VPSRLQ     $0x04, Z4, Z6
+	VANDPD     c70<>+0(SB), Z6, Z6
+	VANDPD     c70<>+0(SB), Z4, Z4
+	VPSHUFB    Z6, Z5, Z6
+	VPSHUFB    Z4, Z5, Z4
+	VPADDB     Z6, Z4, Z4
+	VPSADBW    c2<>+0(SB), Z4, Z4
+	VPADDQ     Z4, Z1, Z1
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	SUBQ       $+16, SI
+	CMPQ       SI, $+16
+	JGE        l27
+
+l26:
+	CMPQ       SI, $+8
+	JLT        l28
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
+	VANDPD     Z3, Z2, Z4
+	VMOVUPS    c69<>+0(SB), Z5
+	VPSRLQ     $0x04, Z4, Z6
+	VANDPD     c70<>+0(SB), Z6, Z6
+	VANDPD     c70<>+0(SB), Z4, Z4
+	VPSHUFB    Z6, Z5, Z6
+	VPSHUFB    Z4, Z5, Z4
+	VPADDB     Z6, Z4, Z4
+	VPSADBW    c2<>+0(SB), Z4, Z4
+	VPADDQ     Z4, Z0, Z0
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	SUBQ       $+8, SI
+
+l28:
+	CMPQ       SI, $+0
+	JEQ        l29
+	PREFETCHT0 2048(BX)
+	VMOVUPD.Z  (BX), K1, Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPD.Z  (DX), K1, Z2
+	VANDPD     Z3, Z2, Z4
+	VMOVUPS    c69<>+0(SB), Z5
+	VPSRLQ     $0x04, Z4, Z6
+	VANDPD     c70<>+0(SB), Z6, Z6
+	VANDPD     c70<>+0(SB), Z4, Z4
+	VPSHUFB    Z6, Z5, Z6
+	VPSHUFB    Z4, Z5, Z4
+	VPADDB     Z6, Z4, Z4
+	VPSADBW    c2<>+0(SB), Z4, Z4
+	VPADDQ     Z4, Z1, Z1
+
+l29:
+	VPADDQ        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VPADDQ        Y2, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VPADDQ        X2, X0, X0
+	VMOVHLPS      X0, X0, X2
+	VPADDQ        X2, X0, X0
+	MOVQ          CX, DX
+	CMPQ          b_Flags+176(FP), $+0
+	JEQ           l30
+	MOVQ          b_Flags+176(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l31
+	VMOVSD        (DX), X4
+	VPADDQ        X4, X0, X0
+
+l31:
+l30:
+	VMOVSD X0, (DX)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l25
+
+l24:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l23
+
+l22:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func quotientAVX512(s Sheet)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·quotientAVX512(SB), NOSPLIT, $16-96
+	VMOVUPS      c33<>+0(SB), Z7
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Z0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 8(AX), Z1
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 16(AX), Z2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 24(AX), Z3
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 32(AX), Z4
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 40(AX), Z5
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 48(AX), Z6
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+7, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+8, 8(SP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         8(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         s_B+8(FP), DX
+	MOVQ         s_A+0(FP), BX
+	MOVQ         s_C+16(FP), SI
+	MOVQ         s_U+24(FP), DI
+	MOVQ         s_M+32(FP), R8
+
+l1:
+	VBROADCASTSD (DI), Z8
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMOVUPS     (BX)(AX*1), Z9
+	VMOVUPS     (DX)(AX*1), Z10
+	VPADDQ      Z7, Z9, Z9
+	VSUBPD      Z7, Z9, Z9
+	VADDPD      Z8, Z10, Z10
+	VMOVUPS     Z2, Z11
+	VFMADD231PD Z1, Z10, Z11
+	VFMADD231PD Z0, Z9, Z11
+	VMOVUPS     Z5, Z12
+	VFMADD231PD Z4, Z10, Z12
+	VFMADD231PD Z3, Z9, Z12
+	VMAXPD      Z6, Z12, Z12
+	VDIVPD      Z12, Z11, Z11
+	VMOVUPS     Z11, (SI)(AX*1)
+	ADDQ        $+64, AX
+	CMPQ        AX, CX
+	JLT         l3
+
+l2:
+	CMPQ        AX, 8(SP)
+	JGE         l4
+	VMOVUPD.Z   (BX)(AX*1), K1, Z9
+	VMOVUPD.Z   (DX)(AX*1), K1, Z10
+	VPADDQ      Z7, Z9, Z9
+	VSUBPD      Z7, Z9, Z9
+	VADDPD      Z8, Z10, Z10
+	VMOVUPS     Z2, Z11
+	VFMADD231PD Z1, Z10, Z11
+	VFMADD231PD Z0, Z9, Z11
+	VMOVUPS     Z5, Z12
+	VFMADD231PD Z4, Z10, Z12
+	VFMADD231PD Z3, Z9, Z12
+	VMAXPD      Z6, Z12, Z12
+	VDIVPD      Z12, Z11, Z11
+	VMOVUPD     Z11, K1, (SI)(AX*1)
+
+l4:
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l1
+	VZEROUPPER
+	RET
 
 // func divModAVX512(quo unsafe.Pointer, rem unsafe.Pointer, src unsafe.Pointer, n int, divisor float64)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
@@ -87460,12 +91298,4105 @@ l3:
 	VZEROUPPER
 	RET
 
+// func tileQuadProductAVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·tileQuadProductAVX512(SB), NOSPLIT, $40-184
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+	CMPQ  b_Ahead+152(FP), $+0
+	JNE   l1
+	MOVQ  b_B+8(FP), AX
+	MOVQ  AX, b_Ahead+152(FP)
+
+l1:
+l2:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ b_N+56(FP), $+48
+	JGT  l3
+	CMPQ 24(SP), $+8
+	JLT  l4
+
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       16(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	CMPQ       DX, $+16
+	JGT        l8
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l9:
+	VMOVUPS.Z    (AX), K1, Z8
+	VBROADCASTSS (SI), Z9
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z0, Z0
+	VBROADCASTSS (SI)(DI*1), Z9
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VBROADCASTSS (SI)(DI*2), Z9
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z2, Z2
+	VBROADCASTSS (SI)(R8*1), Z9
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	VBROADCASTSS (R9), Z9
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z4, Z4
+	VBROADCASTSS (R9)(DI*1), Z9
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	VBROADCASTSS (R9)(DI*2), Z9
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z6, Z6
+	VBROADCASTSS (R9)(R8*1), Z9
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z7, Z7
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l9
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l10
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l11
+	VMOVUPS.Z    (AX), K1, Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS.Z    (AX)(CX*2), K1, Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS.Z    (AX)(DX*1), K1, Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS.Z    (BX), K1, Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS.Z    (BX)(CX*1), K1, Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS.Z    (BX)(CX*2), K1, Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS.Z    (BX)(DX*1), K1, Z8
+	VPADDD       Z8, Z7, Z7
+
+l11:
+l10:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	VMOVUPS Z4, K1, (BX)
+	VMOVUPS Z5, K1, (BX)(CX*1)
+	VMOVUPS Z6, K1, (BX)(CX*2)
+	VMOVUPS Z7, K1, (BX)(DX*1)
+	JMP     l7
+
+l8:
+	CMPQ       DX, $+32
+	JGT        l12
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 64(R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	PREFETCHT0 64(R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l13:
+	VMOVUPS      (AX), Z16
+	VMOVUPS.Z    64(AX), K1, Z17
+	VBROADCASTSS (SI), Z18
+	VPMADDUBSW   Z16, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z0, Z0
+	VPMADDUBSW   Z17, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z1, Z1
+	VBROADCASTSS (SI)(DI*1), Z18
+	VPMADDUBSW   Z16, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z2, Z2
+	VPMADDUBSW   Z17, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z3, Z3
+	VBROADCASTSS (SI)(DI*2), Z18
+	VPMADDUBSW   Z16, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z4, Z4
+	VPMADDUBSW   Z17, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z5, Z5
+	VBROADCASTSS (SI)(R8*1), Z18
+	VPMADDUBSW   Z16, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z6, Z6
+	VPMADDUBSW   Z17, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z7, Z7
+	VBROADCASTSS (R9), Z18
+	VPMADDUBSW   Z16, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z8, Z8
+	VPMADDUBSW   Z17, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z9, Z9
+	VBROADCASTSS (R9)(DI*1), Z18
+	VPMADDUBSW   Z16, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z10, Z10
+	VPMADDUBSW   Z17, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z11, Z11
+	VBROADCASTSS (R9)(DI*2), Z18
+	VPMADDUBSW   Z16, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z12, Z12
+	VPMADDUBSW   Z17, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z13, Z13
+	VBROADCASTSS (R9)(R8*1), Z18
+	VPMADDUBSW   Z16, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z14, Z14
+	VPMADDUBSW   Z17, Z18, Z19
+	VPMADDWD     c75<>+0(SB), Z19, Z19
+	VPADDD       Z19, Z15, Z15
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l13
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l15
+	VMOVUPS      (AX), Z16
+	VPADDD       Z16, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z16
+	VPADDD       Z16, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z16
+	VPADDD       Z16, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z16
+	VPADDD       Z16, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z16
+	VPADDD       Z16, Z4, Z4
+	VMOVUPS.Z    64(AX)(CX*2), K1, Z16
+	VPADDD       Z16, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z16
+	VPADDD       Z16, Z6, Z6
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z16
+	VPADDD       Z16, Z7, Z7
+	VMOVUPS      (BX), Z16
+	VPADDD       Z16, Z8, Z8
+	VMOVUPS.Z    64(BX), K1, Z16
+	VPADDD       Z16, Z9, Z9
+	VMOVUPS      (BX)(CX*1), Z16
+	VPADDD       Z16, Z10, Z10
+	VMOVUPS.Z    64(BX)(CX*1), K1, Z16
+	VPADDD       Z16, Z11, Z11
+	VMOVUPS      (BX)(CX*2), Z16
+	VPADDD       Z16, Z12, Z12
+	VMOVUPS.Z    64(BX)(CX*2), K1, Z16
+	VPADDD       Z16, Z13, Z13
+	VMOVUPS      (BX)(DX*1), Z16
+	VPADDD       Z16, Z14, Z14
+	VMOVUPS.Z    64(BX)(DX*1), K1, Z16
+	VPADDD       Z16, Z15, Z15
+
+l15:
+l14:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z10, (BX)(CX*1)
+	VMOVUPS Z12, (BX)(CX*2)
+	VMOVUPS Z14, (BX)(DX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 64(AX)(CX*2)
+	VMOVUPS Z7, K1, 64(AX)(DX*1)
+	VMOVUPS Z9, K1, 64(BX)
+	VMOVUPS Z11, K1, 64(BX)(CX*1)
+	VMOVUPS Z13, K1, 64(BX)(CX*2)
+	VMOVUPS Z15, K1, 64(BX)(DX*1)
+	JMP     l7
+
+l12:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 64(R8)(SI*2)
+	PREFETCHT0 128(R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	PREFETCHT0 64(R8)(DI*1)
+	PREFETCHT0 128(R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l16:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS.Z    128(AX), K1, Z26
+	VBROADCASTSS (SI), Z27
+	VPMADDUBSW   Z24, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z0, Z0
+	VPMADDUBSW   Z25, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z1, Z1
+	VPMADDUBSW   Z26, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z2, Z2
+	VBROADCASTSS (SI)(DI*1), Z27
+	VPMADDUBSW   Z24, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z3, Z3
+	VPMADDUBSW   Z25, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z4, Z4
+	VPMADDUBSW   Z26, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z5, Z5
+	VBROADCASTSS (SI)(DI*2), Z27
+	VPMADDUBSW   Z24, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z6, Z6
+	VPMADDUBSW   Z25, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z7, Z7
+	VPMADDUBSW   Z26, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z8, Z8
+	VBROADCASTSS (SI)(R8*1), Z27
+	VPMADDUBSW   Z24, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z9, Z9
+	VPMADDUBSW   Z25, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z10, Z10
+	VPMADDUBSW   Z26, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z11, Z11
+	VBROADCASTSS (R9), Z27
+	VPMADDUBSW   Z24, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z12, Z12
+	VPMADDUBSW   Z25, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z13, Z13
+	VPMADDUBSW   Z26, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z14, Z14
+	VBROADCASTSS (R9)(DI*1), Z27
+	VPMADDUBSW   Z24, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z15, Z15
+	VPMADDUBSW   Z25, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z16, Z16
+	VPMADDUBSW   Z26, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z17, Z17
+	VBROADCASTSS (R9)(DI*2), Z27
+	VPMADDUBSW   Z24, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z18, Z18
+	VPMADDUBSW   Z25, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z19, Z19
+	VPMADDUBSW   Z26, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z20, Z20
+	VBROADCASTSS (R9)(R8*1), Z27
+	VPMADDUBSW   Z24, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z21, Z21
+	VPMADDUBSW   Z25, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z22, Z22
+	VPMADDUBSW   Z26, Z27, Z28
+	VPMADDWD     c75<>+0(SB), Z28, Z28
+	VPADDD       Z28, Z23, Z23
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l16
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l17
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l18
+	VMOVUPS      (AX), Z24
+	VPADDD       Z24, Z0, Z0
+	VMOVUPS      64(AX), Z24
+	VPADDD       Z24, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z24
+	VPADDD       Z24, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z24
+	VPADDD       Z24, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z24
+	VPADDD       Z24, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z24
+	VPADDD       Z24, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z24
+	VPADDD       Z24, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z24
+	VPADDD       Z24, Z7, Z7
+	VMOVUPS.Z    128(AX)(CX*2), K1, Z24
+	VPADDD       Z24, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z24
+	VPADDD       Z24, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z24
+	VPADDD       Z24, Z10, Z10
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z24
+	VPADDD       Z24, Z11, Z11
+	VMOVUPS      (BX), Z24
+	VPADDD       Z24, Z12, Z12
+	VMOVUPS      64(BX), Z24
+	VPADDD       Z24, Z13, Z13
+	VMOVUPS.Z    128(BX), K1, Z24
+	VPADDD       Z24, Z14, Z14
+	VMOVUPS      (BX)(CX*1), Z24
+	VPADDD       Z24, Z15, Z15
+	VMOVUPS      64(BX)(CX*1), Z24
+	VPADDD       Z24, Z16, Z16
+	VMOVUPS.Z    128(BX)(CX*1), K1, Z24
+	VPADDD       Z24, Z17, Z17
+	VMOVUPS      (BX)(CX*2), Z24
+	VPADDD       Z24, Z18, Z18
+	VMOVUPS      64(BX)(CX*2), Z24
+	VPADDD       Z24, Z19, Z19
+	VMOVUPS.Z    128(BX)(CX*2), K1, Z24
+	VPADDD       Z24, Z20, Z20
+	VMOVUPS      (BX)(DX*1), Z24
+	VPADDD       Z24, Z21, Z21
+	VMOVUPS      64(BX)(DX*1), Z24
+	VPADDD       Z24, Z22, Z22
+	VMOVUPS.Z    128(BX)(DX*1), K1, Z24
+	VPADDD       Z24, Z23, Z23
+
+l18:
+l17:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z12, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z15, (BX)(CX*1)
+	VMOVUPS Z16, 64(BX)(CX*1)
+	VMOVUPS Z18, (BX)(CX*2)
+	VMOVUPS Z19, 64(BX)(CX*2)
+	VMOVUPS Z21, (BX)(DX*1)
+	VMOVUPS Z22, 64(BX)(DX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	VMOVUPS Z8, K1, 128(AX)(CX*2)
+	VMOVUPS Z11, K1, 128(AX)(DX*1)
+	VMOVUPS Z14, K1, 128(BX)
+	VMOVUPS Z17, K1, 128(BX)(CX*1)
+	VMOVUPS Z20, K1, 128(BX)(CX*2)
+	VMOVUPS Z23, K1, 128(BX)(DX*1)
+
+l7:
+l6:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+8, 24(SP)
+	CMPQ   24(SP), $+8
+	JGE    l5
+
+l4:
+l3:
+	CMPQ 24(SP), $+6
+	JLT  l19
+
+l20:
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+64
+	JLT    l21
+
+l22:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l23
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
+
+l23:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+152(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_K+64(FP), R13
+	MOVQ    b_AStep+88(FP), R14
+	PCALIGN $0x20
+
+l24:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z0, Z0
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z1, Z1
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z3, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z4, Z4
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z5, Z5
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z7, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z8, Z8
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z9, Z9
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z11, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z12, Z12
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z13, Z13
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z15, Z15
+	VBROADCASTSS (R11), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z16, Z16
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z17, Z17
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z18, Z18
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z19, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z20, Z20
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z21, Z21
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z22, Z22
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z23, Z23
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R14, BX
+	PREFETCHT0   (DI)
+	ADDQ         b_AheadStep+160(FP), DI
+	ADDQ         R14, R8
+	ADDQ         R14, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         R13
+	JNE          l24
+	MOVQ         DI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	LEAQ         (BX)(SI*4), R8
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l25
+	MOVQ         b_Flags+176(FP), R9
+	ANDQ         $+1, R9
+	CMPQ         R9, $+0
+	JEQ          l26
+	VMOVUPS      (BX), Z24
+	VPADDD       Z24, Z0, Z0
+	VMOVUPS      64(BX), Z24
+	VPADDD       Z24, Z1, Z1
+	VMOVUPS      128(BX), Z24
+	VPADDD       Z24, Z2, Z2
+	VMOVUPS      192(BX), Z24
+	VPADDD       Z24, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z24
+	VPADDD       Z24, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z24
+	VPADDD       Z24, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z24
+	VPADDD       Z24, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z24
+	VPADDD       Z24, Z7, Z7
+	VMOVUPS      (BX)(SI*2), Z24
+	VPADDD       Z24, Z8, Z8
+	VMOVUPS      64(BX)(SI*2), Z24
+	VPADDD       Z24, Z9, Z9
+	VMOVUPS      128(BX)(SI*2), Z24
+	VPADDD       Z24, Z10, Z10
+	VMOVUPS      192(BX)(SI*2), Z24
+	VPADDD       Z24, Z11, Z11
+	VMOVUPS      (BX)(DI*1), Z24
+	VPADDD       Z24, Z12, Z12
+	VMOVUPS      64(BX)(DI*1), Z24
+	VPADDD       Z24, Z13, Z13
+	VMOVUPS      128(BX)(DI*1), Z24
+	VPADDD       Z24, Z14, Z14
+	VMOVUPS      192(BX)(DI*1), Z24
+	VPADDD       Z24, Z15, Z15
+	VMOVUPS      (R8), Z24
+	VPADDD       Z24, Z16, Z16
+	VMOVUPS      64(R8), Z24
+	VPADDD       Z24, Z17, Z17
+	VMOVUPS      128(R8), Z24
+	VPADDD       Z24, Z18, Z18
+	VMOVUPS      192(R8), Z24
+	VPADDD       Z24, Z19, Z19
+	VMOVUPS      (R8)(SI*1), Z24
+	VPADDD       Z24, Z20, Z20
+	VMOVUPS      64(R8)(SI*1), Z24
+	VPADDD       Z24, Z21, Z21
+	VMOVUPS      128(R8)(SI*1), Z24
+	VPADDD       Z24, Z22, Z22
+	VMOVUPS      192(R8)(SI*1), Z24
+	VPADDD       Z24, Z23, Z23
+
+l26:
+l25:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	VMOVUPS Z8, (BX)(SI*2)
+	VMOVUPS Z9, 64(BX)(SI*2)
+	VMOVUPS Z10, 128(BX)(SI*2)
+	VMOVUPS Z11, 192(BX)(SI*2)
+	VMOVUPS Z12, (BX)(DI*1)
+	VMOVUPS Z13, 64(BX)(DI*1)
+	VMOVUPS Z14, 128(BX)(DI*1)
+	VMOVUPS Z15, 192(BX)(DI*1)
+	VMOVUPS Z16, (R8)
+	VMOVUPS Z17, 64(R8)
+	VMOVUPS Z18, 128(R8)
+	VMOVUPS Z19, 192(R8)
+	VMOVUPS Z20, (R8)(SI*1)
+	VMOVUPS Z21, 64(R8)(SI*1)
+	VMOVUPS Z22, 128(R8)(SI*1)
+	VMOVUPS Z23, 192(R8)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l22
+
+l21:
+	CMPQ       DX, $+0
+	JEQ        l27
+	CMPQ       DX, $+16
+	JGT        l29
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l30:
+	VMOVUPS.Z    (AX), K1, Z6
+	VBROADCASTSS (SI), Z7
+	VPMADDUBSW   Z6, Z7, Z8
+	VPMADDWD     c75<>+0(SB), Z8, Z8
+	VPADDD       Z8, Z0, Z0
+	VBROADCASTSS (SI)(DI*1), Z7
+	VPMADDUBSW   Z6, Z7, Z8
+	VPMADDWD     c75<>+0(SB), Z8, Z8
+	VPADDD       Z8, Z1, Z1
+	VBROADCASTSS (SI)(DI*2), Z7
+	VPMADDUBSW   Z6, Z7, Z8
+	VPMADDWD     c75<>+0(SB), Z8, Z8
+	VPADDD       Z8, Z2, Z2
+	VBROADCASTSS (SI)(R8*1), Z7
+	VPMADDUBSW   Z6, Z7, Z8
+	VPMADDWD     c75<>+0(SB), Z8, Z8
+	VPADDD       Z8, Z3, Z3
+	VBROADCASTSS (R9), Z7
+	VPMADDUBSW   Z6, Z7, Z8
+	VPMADDWD     c75<>+0(SB), Z8, Z8
+	VPADDD       Z8, Z4, Z4
+	VBROADCASTSS (R9)(DI*1), Z7
+	VPMADDUBSW   Z6, Z7, Z8
+	VPMADDWD     c75<>+0(SB), Z8, Z8
+	VPADDD       Z8, Z5, Z5
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l30
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l31
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l32
+	VMOVUPS.Z    (AX), K1, Z6
+	VPADDD       Z6, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z6
+	VPADDD       Z6, Z1, Z1
+	VMOVUPS.Z    (AX)(CX*2), K1, Z6
+	VPADDD       Z6, Z2, Z2
+	VMOVUPS.Z    (AX)(DX*1), K1, Z6
+	VPADDD       Z6, Z3, Z3
+	VMOVUPS.Z    (BX), K1, Z6
+	VPADDD       Z6, Z4, Z4
+	VMOVUPS.Z    (BX)(CX*1), K1, Z6
+	VPADDD       Z6, Z5, Z5
+
+l32:
+l31:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	VMOVUPS Z4, K1, (BX)
+	VMOVUPS Z5, K1, (BX)(CX*1)
+	JMP     l28
+
+l29:
+	CMPQ       DX, $+32
+	JGT        l33
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l34:
+	VMOVUPS      (AX), Z12
+	VMOVUPS.Z    64(AX), K1, Z13
+	VBROADCASTSS (SI), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z1, Z1
+	VBROADCASTSS (SI)(DI*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z3, Z3
+	VBROADCASTSS (SI)(DI*2), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z5, Z5
+	VBROADCASTSS (SI)(R8*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z7, Z7
+	VBROADCASTSS (R9), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z9, Z9
+	VBROADCASTSS (R9)(DI*1), Z14
+	VPMADDUBSW   Z12, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z10, Z10
+	VPMADDUBSW   Z13, Z14, Z15
+	VPMADDWD     c75<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z11, Z11
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l34
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l35
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l36
+	VMOVUPS      (AX), Z12
+	VPADDD       Z12, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z12
+	VPADDD       Z12, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z12
+	VPADDD       Z12, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z12
+	VPADDD       Z12, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z12
+	VPADDD       Z12, Z4, Z4
+	VMOVUPS.Z    64(AX)(CX*2), K1, Z12
+	VPADDD       Z12, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z12
+	VPADDD       Z12, Z6, Z6
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z12
+	VPADDD       Z12, Z7, Z7
+	VMOVUPS      (BX), Z12
+	VPADDD       Z12, Z8, Z8
+	VMOVUPS.Z    64(BX), K1, Z12
+	VPADDD       Z12, Z9, Z9
+	VMOVUPS      (BX)(CX*1), Z12
+	VPADDD       Z12, Z10, Z10
+	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
+	VPADDD       Z12, Z11, Z11
+
+l36:
+l35:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z10, (BX)(CX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 64(AX)(CX*2)
+	VMOVUPS Z7, K1, 64(AX)(DX*1)
+	VMOVUPS Z9, K1, 64(BX)
+	VMOVUPS Z11, K1, 64(BX)(CX*1)
+	JMP     l28
+
+l33:
+	CMPQ       DX, $+48
+	JGT        l37
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l38:
+	VMOVUPS      (AX), Z18
+	VMOVUPS      64(AX), Z19
+	VMOVUPS.Z    128(AX), K1, Z20
+	VBROADCASTSS (SI), Z21
+	VPMADDUBSW   Z18, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z0, Z0
+	VPMADDUBSW   Z19, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z1, Z1
+	VPMADDUBSW   Z20, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z2, Z2
+	VBROADCASTSS (SI)(DI*1), Z21
+	VPMADDUBSW   Z18, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z3, Z3
+	VPMADDUBSW   Z19, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z4, Z4
+	VPMADDUBSW   Z20, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z5, Z5
+	VBROADCASTSS (SI)(DI*2), Z21
+	VPMADDUBSW   Z18, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z6, Z6
+	VPMADDUBSW   Z19, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z7, Z7
+	VPMADDUBSW   Z20, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z8, Z8
+	VBROADCASTSS (SI)(R8*1), Z21
+	VPMADDUBSW   Z18, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z9, Z9
+	VPMADDUBSW   Z19, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z10, Z10
+	VPMADDUBSW   Z20, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z11, Z11
+	VBROADCASTSS (R9), Z21
+	VPMADDUBSW   Z18, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z12, Z12
+	VPMADDUBSW   Z19, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z13, Z13
+	VPMADDUBSW   Z20, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z14, Z14
+	VBROADCASTSS (R9)(DI*1), Z21
+	VPMADDUBSW   Z18, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z15, Z15
+	VPMADDUBSW   Z19, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z16, Z16
+	VPMADDUBSW   Z20, Z21, Z22
+	VPMADDWD     c75<>+0(SB), Z22, Z22
+	VPADDD       Z22, Z17, Z17
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l38
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l39
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l40
+	VMOVUPS      (AX), Z18
+	VPADDD       Z18, Z0, Z0
+	VMOVUPS      64(AX), Z18
+	VPADDD       Z18, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z18
+	VPADDD       Z18, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z18
+	VPADDD       Z18, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z18
+	VPADDD       Z18, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z18
+	VPADDD       Z18, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z18
+	VPADDD       Z18, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z18
+	VPADDD       Z18, Z7, Z7
+	VMOVUPS.Z    128(AX)(CX*2), K1, Z18
+	VPADDD       Z18, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z18
+	VPADDD       Z18, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z18
+	VPADDD       Z18, Z10, Z10
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z18
+	VPADDD       Z18, Z11, Z11
+	VMOVUPS      (BX), Z18
+	VPADDD       Z18, Z12, Z12
+	VMOVUPS      64(BX), Z18
+	VPADDD       Z18, Z13, Z13
+	VMOVUPS.Z    128(BX), K1, Z18
+	VPADDD       Z18, Z14, Z14
+	VMOVUPS      (BX)(CX*1), Z18
+	VPADDD       Z18, Z15, Z15
+	VMOVUPS      64(BX)(CX*1), Z18
+	VPADDD       Z18, Z16, Z16
+	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
+	VPADDD       Z18, Z17, Z17
+
+l40:
+l39:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z12, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z15, (BX)(CX*1)
+	VMOVUPS Z16, 64(BX)(CX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	VMOVUPS Z8, K1, 128(AX)(CX*2)
+	VMOVUPS Z11, K1, 128(AX)(DX*1)
+	VMOVUPS Z14, K1, 128(BX)
+	VMOVUPS Z17, K1, 128(BX)(CX*1)
+	JMP     l28
+
+l37:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 192(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 192(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 192(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l41:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z26
+	VMOVUPS.Z    192(AX), K1, Z27
+	VBROADCASTSS (SI), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z0, Z0
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z1, Z1
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z3, Z3
+	VBROADCASTSS (SI)(DI*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z4, Z4
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z5, Z5
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z7, Z7
+	VBROADCASTSS (SI)(DI*2), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z8, Z8
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z9, Z9
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z11, Z11
+	VBROADCASTSS (SI)(R8*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z12, Z12
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z13, Z13
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z15, Z15
+	VBROADCASTSS (R9), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z16, Z16
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z17, Z17
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z18, Z18
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z19, Z19
+	VBROADCASTSS (R9)(DI*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z20, Z20
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z21, Z21
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z22, Z22
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c75<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z23, Z23
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l41
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	LEAQ         (AX)(CX*4), BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l42
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l43
+	VMOVUPS      (AX), Z24
+	VPADDD       Z24, Z0, Z0
+	VMOVUPS      64(AX), Z24
+	VPADDD       Z24, Z1, Z1
+	VMOVUPS      128(AX), Z24
+	VPADDD       Z24, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z24
+	VPADDD       Z24, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z24
+	VPADDD       Z24, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z24
+	VPADDD       Z24, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z24
+	VPADDD       Z24, Z6, Z6
+	VMOVUPS.Z    192(AX)(CX*1), K1, Z24
+	VPADDD       Z24, Z7, Z7
+	VMOVUPS      (AX)(CX*2), Z24
+	VPADDD       Z24, Z8, Z8
+	VMOVUPS      64(AX)(CX*2), Z24
+	VPADDD       Z24, Z9, Z9
+	VMOVUPS      128(AX)(CX*2), Z24
+	VPADDD       Z24, Z10, Z10
+	VMOVUPS.Z    192(AX)(CX*2), K1, Z24
+	VPADDD       Z24, Z11, Z11
+	VMOVUPS      (AX)(DX*1), Z24
+	VPADDD       Z24, Z12, Z12
+	VMOVUPS      64(AX)(DX*1), Z24
+	VPADDD       Z24, Z13, Z13
+	VMOVUPS      128(AX)(DX*1), Z24
+	VPADDD       Z24, Z14, Z14
+	VMOVUPS.Z    192(AX)(DX*1), K1, Z24
+	VPADDD       Z24, Z15, Z15
+	VMOVUPS      (BX), Z24
+	VPADDD       Z24, Z16, Z16
+	VMOVUPS      64(BX), Z24
+	VPADDD       Z24, Z17, Z17
+	VMOVUPS      128(BX), Z24
+	VPADDD       Z24, Z18, Z18
+	VMOVUPS.Z    192(BX), K1, Z24
+	VPADDD       Z24, Z19, Z19
+	VMOVUPS      (BX)(CX*1), Z24
+	VPADDD       Z24, Z20, Z20
+	VMOVUPS      64(BX)(CX*1), Z24
+	VPADDD       Z24, Z21, Z21
+	VMOVUPS      128(BX)(CX*1), Z24
+	VPADDD       Z24, Z22, Z22
+	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
+	VPADDD       Z24, Z23, Z23
+
+l43:
+l42:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z10, 128(AX)(CX*2)
+	VMOVUPS Z12, (AX)(DX*1)
+	VMOVUPS Z13, 64(AX)(DX*1)
+	VMOVUPS Z14, 128(AX)(DX*1)
+	VMOVUPS Z16, (BX)
+	VMOVUPS Z17, 64(BX)
+	VMOVUPS Z18, 128(BX)
+	VMOVUPS Z20, (BX)(CX*1)
+	VMOVUPS Z21, 64(BX)(CX*1)
+	VMOVUPS Z22, 128(BX)(CX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	VMOVUPS Z11, K1, 192(AX)(CX*2)
+	VMOVUPS Z15, K1, 192(AX)(DX*1)
+	VMOVUPS Z19, K1, 192(BX)
+	VMOVUPS Z23, K1, 192(BX)(CX*1)
+
+l28:
+l27:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+6, 24(SP)
+	CMPQ   24(SP), $+6
+	JGE    l20
+
+l19:
+	CMPQ 24(SP), $+4
+	JLT  l44
+
+l45:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l46
+
+l47:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	MOVQ       CX, BX
+	MOVQ       8(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 64(BX)(DI*2)
+	PREFETCHT0 128(BX)(DI*2)
+	PREFETCHT0 192(BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 64(BX)(R8*1)
+	PREFETCHT0 128(BX)(R8*1)
+	PREFETCHT0 192(BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       8(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l48:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z13, Z13
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z15, Z15
+	PREFETCHT0   (BX)
+	ADDQ         $+16, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l48
+	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+176(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l50
+	VMOVUPS      (BX), Z16
+	VPADDD       Z16, Z0, Z0
+	VMOVUPS      64(BX), Z16
+	VPADDD       Z16, Z1, Z1
+	VMOVUPS      128(BX), Z16
+	VPADDD       Z16, Z2, Z2
+	VMOVUPS      192(BX), Z16
+	VPADDD       Z16, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z16
+	VPADDD       Z16, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z16
+	VPADDD       Z16, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z16
+	VPADDD       Z16, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z16
+	VPADDD       Z16, Z7, Z7
+	VMOVUPS      (BX)(SI*2), Z16
+	VPADDD       Z16, Z8, Z8
+	VMOVUPS      64(BX)(SI*2), Z16
+	VPADDD       Z16, Z9, Z9
+	VMOVUPS      128(BX)(SI*2), Z16
+	VPADDD       Z16, Z10, Z10
+	VMOVUPS      192(BX)(SI*2), Z16
+	VPADDD       Z16, Z11, Z11
+	VMOVUPS      (BX)(DI*1), Z16
+	VPADDD       Z16, Z12, Z12
+	VMOVUPS      64(BX)(DI*1), Z16
+	VPADDD       Z16, Z13, Z13
+	VMOVUPS      128(BX)(DI*1), Z16
+	VPADDD       Z16, Z14, Z14
+	VMOVUPS      192(BX)(DI*1), Z16
+	VPADDD       Z16, Z15, Z15
+
+l50:
+l49:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	VMOVUPS Z8, (BX)(SI*2)
+	VMOVUPS Z9, 64(BX)(SI*2)
+	VMOVUPS Z10, 128(BX)(SI*2)
+	VMOVUPS Z11, 192(BX)(SI*2)
+	VMOVUPS Z12, (BX)(DI*1)
+	VMOVUPS Z13, 64(BX)(DI*1)
+	VMOVUPS Z14, 128(BX)(DI*1)
+	VMOVUPS Z15, 192(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l47
+
+l46:
+	CMPQ       DX, $+0
+	JEQ        l51
+	CMPQ       DX, $+16
+	JGT        l53
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l54:
+	VMOVUPS.Z    (AX), K1, Z4
+	VBROADCASTSS (SI), Z5
+	VPMADDUBSW   Z4, Z5, Z6
+	VPMADDWD     c75<>+0(SB), Z6, Z6
+	VPADDD       Z6, Z0, Z0
+	VBROADCASTSS (SI)(DI*1), Z5
+	VPMADDUBSW   Z4, Z5, Z6
+	VPMADDWD     c75<>+0(SB), Z6, Z6
+	VPADDD       Z6, Z1, Z1
+	VBROADCASTSS (SI)(DI*2), Z5
+	VPMADDUBSW   Z4, Z5, Z6
+	VPMADDWD     c75<>+0(SB), Z6, Z6
+	VPADDD       Z6, Z2, Z2
+	VBROADCASTSS (SI)(R8*1), Z5
+	VPMADDUBSW   Z4, Z5, Z6
+	VPMADDWD     c75<>+0(SB), Z6, Z6
+	VPADDD       Z6, Z3, Z3
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l54
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l55
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l56
+	VMOVUPS.Z    (AX), K1, Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS.Z    (AX)(CX*2), K1, Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS.Z    (AX)(DX*1), K1, Z4
+	VPADDD       Z4, Z3, Z3
+
+l56:
+l55:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	JMP     l52
+
+l53:
+	CMPQ       DX, $+32
+	JGT        l57
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l58:
+	VMOVUPS      (AX), Z8
+	VMOVUPS.Z    64(AX), K1, Z9
+	VBROADCASTSS (SI), Z10
+	VPMADDUBSW   Z8, Z10, Z11
+	VPMADDWD     c75<>+0(SB), Z11, Z11
+	VPADDD       Z11, Z0, Z0
+	VPMADDUBSW   Z9, Z10, Z11
+	VPMADDWD     c75<>+0(SB), Z11, Z11
+	VPADDD       Z11, Z1, Z1
+	VBROADCASTSS (SI)(DI*1), Z10
+	VPMADDUBSW   Z8, Z10, Z11
+	VPMADDWD     c75<>+0(SB), Z11, Z11
+	VPADDD       Z11, Z2, Z2
+	VPMADDUBSW   Z9, Z10, Z11
+	VPMADDWD     c75<>+0(SB), Z11, Z11
+	VPADDD       Z11, Z3, Z3
+	VBROADCASTSS (SI)(DI*2), Z10
+	VPMADDUBSW   Z8, Z10, Z11
+	VPMADDWD     c75<>+0(SB), Z11, Z11
+	VPADDD       Z11, Z4, Z4
+	VPMADDUBSW   Z9, Z10, Z11
+	VPMADDWD     c75<>+0(SB), Z11, Z11
+	VPADDD       Z11, Z5, Z5
+	VBROADCASTSS (SI)(R8*1), Z10
+	VPMADDUBSW   Z8, Z10, Z11
+	VPMADDWD     c75<>+0(SB), Z11, Z11
+	VPADDD       Z11, Z6, Z6
+	VPMADDUBSW   Z9, Z10, Z11
+	VPMADDWD     c75<>+0(SB), Z11, Z11
+	VPADDD       Z11, Z7, Z7
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l58
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l59
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l60
+	VMOVUPS      (AX), Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*2), Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS.Z    64(AX)(CX*2), K1, Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS      (AX)(DX*1), Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
+	VPADDD       Z8, Z7, Z7
+
+l60:
+l59:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 64(AX)(CX*2)
+	VMOVUPS Z7, K1, 64(AX)(DX*1)
+	JMP     l52
+
+l57:
+	CMPQ       DX, $+48
+	JGT        l61
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l62:
+	VMOVUPS      (AX), Z12
+	VMOVUPS      64(AX), Z13
+	VMOVUPS.Z    128(AX), K1, Z14
+	VBROADCASTSS (SI), Z15
+	VPMADDUBSW   Z12, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z0, Z0
+	VPMADDUBSW   Z13, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z1, Z1
+	VPMADDUBSW   Z14, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z2, Z2
+	VBROADCASTSS (SI)(DI*1), Z15
+	VPMADDUBSW   Z12, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z3, Z3
+	VPMADDUBSW   Z13, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z4, Z4
+	VPMADDUBSW   Z14, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z5, Z5
+	VBROADCASTSS (SI)(DI*2), Z15
+	VPMADDUBSW   Z12, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z6, Z6
+	VPMADDUBSW   Z13, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z7, Z7
+	VPMADDUBSW   Z14, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z8, Z8
+	VBROADCASTSS (SI)(R8*1), Z15
+	VPMADDUBSW   Z12, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z9, Z9
+	VPMADDUBSW   Z13, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z10, Z10
+	VPMADDUBSW   Z14, Z15, Z16
+	VPMADDWD     c75<>+0(SB), Z16, Z16
+	VPADDD       Z16, Z11, Z11
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l62
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l63
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l64
+	VMOVUPS      (AX), Z12
+	VPADDD       Z12, Z0, Z0
+	VMOVUPS      64(AX), Z12
+	VPADDD       Z12, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z12
+	VPADDD       Z12, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z12
+	VPADDD       Z12, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z12
+	VPADDD       Z12, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z12
+	VPADDD       Z12, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z12
+	VPADDD       Z12, Z6, Z6
+	VMOVUPS      64(AX)(CX*2), Z12
+	VPADDD       Z12, Z7, Z7
+	VMOVUPS.Z    128(AX)(CX*2), K1, Z12
+	VPADDD       Z12, Z8, Z8
+	VMOVUPS      (AX)(DX*1), Z12
+	VPADDD       Z12, Z9, Z9
+	VMOVUPS      64(AX)(DX*1), Z12
+	VPADDD       Z12, Z10, Z10
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
+	VPADDD       Z12, Z11, Z11
+
+l64:
+l63:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	VMOVUPS Z8, K1, 128(AX)(CX*2)
+	VMOVUPS Z11, K1, 128(AX)(DX*1)
+	JMP     l52
+
+l61:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 192(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 192(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 192(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l65:
+	VMOVUPS      (AX), Z16
+	VMOVUPS      64(AX), Z17
+	VMOVUPS      128(AX), Z18
+	VMOVUPS.Z    192(AX), K1, Z19
+	VBROADCASTSS (SI), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (SI)(DI*1), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS (SI)(DI*2), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (SI)(R8*1), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z13, Z13
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c75<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z15, Z15
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l65
+	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l66
+	MOVQ         b_Flags+176(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l67
+	VMOVUPS      (AX), Z16
+	VPADDD       Z16, Z0, Z0
+	VMOVUPS      64(AX), Z16
+	VPADDD       Z16, Z1, Z1
+	VMOVUPS      128(AX), Z16
+	VPADDD       Z16, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z16
+	VPADDD       Z16, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z16
+	VPADDD       Z16, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z16
+	VPADDD       Z16, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z16
+	VPADDD       Z16, Z6, Z6
+	VMOVUPS.Z    192(AX)(CX*1), K1, Z16
+	VPADDD       Z16, Z7, Z7
+	VMOVUPS      (AX)(CX*2), Z16
+	VPADDD       Z16, Z8, Z8
+	VMOVUPS      64(AX)(CX*2), Z16
+	VPADDD       Z16, Z9, Z9
+	VMOVUPS      128(AX)(CX*2), Z16
+	VPADDD       Z16, Z10, Z10
+	VMOVUPS.Z    192(AX)(CX*2), K1, Z16
+	VPADDD       Z16, Z11, Z11
+	VMOVUPS      (AX)(DX*1), Z16
+	VPADDD       Z16, Z12, Z12
+	VMOVUPS      64(AX)(DX*1), Z16
+	VPADDD       Z16, Z13, Z13
+	VMOVUPS      128(AX)(DX*1), Z16
+	VPADDD       Z16, Z14, Z14
+	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
+	VPADDD       Z16, Z15, Z15
+
+l67:
+l66:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z10, 128(AX)(CX*2)
+	VMOVUPS Z12, (AX)(DX*1)
+	VMOVUPS Z13, 64(AX)(DX*1)
+	VMOVUPS Z14, 128(AX)(DX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	VMOVUPS Z11, K1, 192(AX)(CX*2)
+	VMOVUPS Z15, K1, 192(AX)(DX*1)
+
+l52:
+l51:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l45
+
+l44:
+	CMPQ 24(SP), $+2
+	JLT  l68
+
+l69:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l70
+
+l71:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	PCALIGN $0x20
+
+l72:
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSS (SI), Z12
+	VPMADDUBSW   Z8, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDUBSW   Z9, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z1, Z1
+	VPMADDUBSW   Z10, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDUBSW   Z11, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z3, Z3
+	VBROADCASTSS (SI)(DI*1), Z12
+	VPMADDUBSW   Z8, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMADDUBSW   Z9, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z5, Z5
+	VPMADDUBSW   Z10, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z6, Z6
+	VPMADDUBSW   Z11, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z7, Z7
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l72
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l73
+	MOVQ         b_Flags+176(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l74
+	VMOVUPS      (BX), Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VPADDD       Z8, Z7, Z7
+
+l74:
+l73:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l71
+
+l70:
+	CMPQ   DX, $+0
+	JEQ    l75
+	CMPQ   DX, $+16
+	JGT    l77
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l78:
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (BX), Z3
+	VPMADDUBSW   Z2, Z3, Z4
+	VPMADDWD     c75<>+0(SB), Z4, Z4
+	VPADDD       Z4, Z0, Z0
+	VBROADCASTSS (BX)(SI*1), Z3
+	VPMADDUBSW   Z2, Z3, Z4
+	VPMADDWD     c75<>+0(SB), Z4, Z4
+	VPADDD       Z4, Z1, Z1
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l78
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l79
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l80
+	VMOVUPS.Z    (AX), K1, Z2
+	VPADDD       Z2, Z0, Z0
+	VMOVUPS.Z    (AX)(CX*1), K1, Z2
+	VPADDD       Z2, Z1, Z1
+
+l80:
+l79:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	JMP     l76
+
+l77:
+	CMPQ   DX, $+32
+	JGT    l81
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l82:
+	VMOVUPS      (AX), Z4
+	VMOVUPS.Z    64(AX), K1, Z5
+	VBROADCASTSS (BX), Z6
+	VPMADDUBSW   Z4, Z6, Z7
+	VPMADDWD     c75<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VPMADDUBSW   Z5, Z6, Z7
+	VPMADDWD     c75<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VBROADCASTSS (BX)(SI*1), Z6
+	VPMADDUBSW   Z4, Z6, Z7
+	VPMADDWD     c75<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	VPMADDUBSW   Z5, Z6, Z7
+	VPMADDWD     c75<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l82
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l83
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l84
+	VMOVUPS      (AX), Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS      (AX)(CX*1), Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
+	VPADDD       Z4, Z3, Z3
+
+l84:
+l83:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	JMP     l76
+
+l81:
+	CMPQ   DX, $+48
+	JGT    l85
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l86:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS.Z    128(AX), K1, Z8
+	VBROADCASTSS (BX), Z9
+	VPMADDUBSW   Z6, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z0, Z0
+	VPMADDUBSW   Z7, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z1, Z1
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z2, Z2
+	VBROADCASTSS (BX)(SI*1), Z9
+	VPMADDUBSW   Z6, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z3, Z3
+	VPMADDUBSW   Z7, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z4, Z4
+	VPMADDUBSW   Z8, Z9, Z10
+	VPMADDWD     c75<>+0(SB), Z10, Z10
+	VPADDD       Z10, Z5, Z5
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l86
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l87
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l88
+	VMOVUPS      (AX), Z6
+	VPADDD       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VPADDD       Z6, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z6
+	VPADDD       Z6, Z2, Z2
+	VMOVUPS      (AX)(CX*1), Z6
+	VPADDD       Z6, Z3, Z3
+	VMOVUPS      64(AX)(CX*1), Z6
+	VPADDD       Z6, Z4, Z4
+	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
+	VPADDD       Z6, Z5, Z5
+
+l88:
+l87:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	JMP     l76
+
+l85:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l89:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPS.Z    192(AX), K1, Z11
+	VBROADCASTSS (BX), Z12
+	VPMADDUBSW   Z8, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z0, Z0
+	VPMADDUBSW   Z9, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z1, Z1
+	VPMADDUBSW   Z10, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z2, Z2
+	VPMADDUBSW   Z11, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z3, Z3
+	VBROADCASTSS (BX)(SI*1), Z12
+	VPMADDUBSW   Z8, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z4, Z4
+	VPMADDUBSW   Z9, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z5, Z5
+	VPMADDUBSW   Z10, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z6, Z6
+	VPMADDUBSW   Z11, Z12, Z13
+	VPMADDWD     c75<>+0(SB), Z13, Z13
+	VPADDD       Z13, Z7, Z7
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l89
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l90
+	MOVQ         b_Flags+176(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l91
+	VMOVUPS      (AX), Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS      64(AX), Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS      128(AX), Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS      64(AX)(CX*1), Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS      128(AX)(CX*1), Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
+	VPADDD       Z8, Z7, Z7
+
+l91:
+l90:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+
+l76:
+l75:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l69
+
+l68:
+	CMPQ 24(SP), $+1
+	JLT  l92
+
+l93:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l94
+
+l95:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l96:
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (SI), Z8
+	VPMADDUBSW   Z4, Z8, Z9
+	VPMADDWD     c75<>+0(SB), Z9, Z9
+	VPADDD       Z9, Z0, Z0
+	VPMADDUBSW   Z5, Z8, Z9
+	VPMADDWD     c75<>+0(SB), Z9, Z9
+	VPADDD       Z9, Z1, Z1
+	VPMADDUBSW   Z6, Z8, Z9
+	VPMADDWD     c75<>+0(SB), Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDUBSW   Z7, Z8, Z9
+	VPMADDWD     c75<>+0(SB), Z9, Z9
+	VPADDD       Z9, Z3, Z3
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l96
+	MOVQ         CX, BX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l97
+	MOVQ         b_Flags+176(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l98
+	VMOVUPS      (BX), Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VPADDD       Z4, Z3, Z3
+
+l98:
+l97:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l95
+
+l94:
+	CMPQ   DX, $+0
+	JEQ    l99
+	CMPQ   DX, $+16
+	JGT    l101
+	VXORPS X0, X0, X0
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l102:
+	VMOVUPS.Z    (AX), K1, Z1
+	VBROADCASTSS (BX), Z2
+	VPMADDUBSW   Z1, Z2, Z3
+	VPMADDWD     c75<>+0(SB), Z3, Z3
+	VPADDD       Z3, Z0, Z0
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l102
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l103
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l104
+	VMOVUPS.Z    (AX), K1, Z1
+	VPADDD       Z1, Z0, Z0
+
+l104:
+l103:
+	VMOVUPS Z0, K1, (AX)
+	JMP     l100
+
+l101:
+	CMPQ   DX, $+32
+	JGT    l105
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l106:
+	VMOVUPS      (AX), Z2
+	VMOVUPS.Z    64(AX), K1, Z3
+	VBROADCASTSS (BX), Z4
+	VPMADDUBSW   Z2, Z4, Z5
+	VPMADDWD     c75<>+0(SB), Z5, Z5
+	VPADDD       Z5, Z0, Z0
+	VPMADDUBSW   Z3, Z4, Z5
+	VPMADDWD     c75<>+0(SB), Z5, Z5
+	VPADDD       Z5, Z1, Z1
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l106
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l107
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l108
+	VMOVUPS      (AX), Z2
+	VPADDD       Z2, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z2
+	VPADDD       Z2, Z1, Z1
+
+l108:
+l107:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	JMP     l100
+
+l105:
+	CMPQ   DX, $+48
+	JGT    l109
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l110:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPS.Z    128(AX), K1, Z5
+	VBROADCASTSS (BX), Z6
+	VPMADDUBSW   Z3, Z6, Z7
+	VPMADDWD     c75<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VPMADDUBSW   Z4, Z6, Z7
+	VPMADDWD     c75<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VPMADDUBSW   Z5, Z6, Z7
+	VPMADDWD     c75<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l110
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l111
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l112
+	VMOVUPS      (AX), Z3
+	VPADDD       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VPADDD       Z3, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z3
+	VPADDD       Z3, Z2, Z2
+
+l112:
+l111:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	JMP     l100
+
+l109:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l113:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPS.Z    192(AX), K1, Z7
+	VBROADCASTSS (BX), Z8
+	VPMADDUBSW   Z4, Z8, Z9
+	VPMADDWD     c75<>+0(SB), Z9, Z9
+	VPADDD       Z9, Z0, Z0
+	VPMADDUBSW   Z5, Z8, Z9
+	VPMADDWD     c75<>+0(SB), Z9, Z9
+	VPADDD       Z9, Z1, Z1
+	VPMADDUBSW   Z6, Z8, Z9
+	VPMADDWD     c75<>+0(SB), Z9, Z9
+	VPADDD       Z9, Z2, Z2
+	VPMADDUBSW   Z7, Z8, Z9
+	VPMADDWD     c75<>+0(SB), Z9, Z9
+	VPADDD       Z9, Z3, Z3
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l113
+	MOVQ         CX, AX
+	CMPQ         b_Flags+176(FP), $+0
+	JEQ          l114
+	MOVQ         b_Flags+176(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l115
+	VMOVUPS      (AX), Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS      64(AX), Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS      128(AX), Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z4
+	VPADDD       Z4, Z3, Z3
+
+l115:
+l114:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+
+l100:
+l99:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l93
+
+l92:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l2
+	VZEROUPPER
+	RET
+
+DATA c75<>+0(SB)/8, $0x0001000100010001
+DATA c75<>+8(SB)/8, $0x0001000100010001
+DATA c75<>+16(SB)/8, $0x0001000100010001
+DATA c75<>+24(SB)/8, $0x0001000100010001
+DATA c75<>+32(SB)/8, $0x0001000100010001
+DATA c75<>+40(SB)/8, $0x0001000100010001
+DATA c75<>+48(SB)/8, $0x0001000100010001
+DATA c75<>+56(SB)/8, $0x0001000100010001
+GLOBL c75<>(SB), RODATA|NOPTR, $64
+
+// func dotQuadProductAVX512(b Block)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
+TEXT ·dotQuadProductAVX512(SB), NOSPLIT, $48-184
+	MOVQ  b_K+64(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
+
+l5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+32
+	JLT    l6
+
+l7:
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z0, Z0
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z1, Z1
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z2, Z2
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z3, Z3
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z7, Z7
+	VMOVUPS    64(DI), Z17
+	VMOVUPS    64(DI)(R8*1), Z18
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z8, Z8
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z12, Z12
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z9, Z9
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z13, Z13
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z10, Z10
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z14, Z14
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z11, Z11
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z15, Z15
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R9
+	CMPQ       R9, $+32
+	JGE        l7
+
+l6:
+	CMPQ       R9, $+16
+	JLT        l8
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z0, Z0
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z1, Z1
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z2, Z2
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z3, Z3
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z7, Z7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R9
+
+l8:
+	CMPQ       R9, $+0
+	JEQ        l9
+	VMOVUPS.Z  (DI), K1, Z17
+	VMOVUPS.Z  (DI)(R8*1), K1, Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z8, Z8
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z12, Z12
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z9, Z9
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z13, Z13
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z10, Z10
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z14, Z14
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z16
+	VPMADDUBSW Z17, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z11, Z11
+	VPMADDUBSW Z18, Z16, Z19
+	VPMADDWD   c75<>+0(SB), Z19, Z19
+	VPADDD     Z19, Z15, Z15
+
+l9:
+	VPADDD        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VPADDD        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VPADDD        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VPADDD        X16, X0, X0
+	VMOVSHDUP     X0, X16
+	VPADDD        X16, X0, X0
+	VPADDD        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VPADDD        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VPADDD        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VPADDD        X16, X1, X1
+	VMOVSHDUP     X1, X16
+	VPADDD        X16, X1, X1
+	VPADDD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VPADDD        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VPADDD        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VPADDD        X16, X2, X2
+	VMOVSHDUP     X2, X16
+	VPADDD        X16, X2, X2
+	VPADDD        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VPADDD        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VPADDD        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VPADDD        X16, X3, X3
+	VMOVSHDUP     X3, X16
+	VPADDD        X16, X3, X3
+	VPADDD        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VPADDD        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VPADDD        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VPADDD        X16, X4, X4
+	VMOVSHDUP     X4, X16
+	VPADDD        X16, X4, X4
+	VPADDD        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VPADDD        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VPADDD        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VPADDD        X16, X5, X5
+	VMOVSHDUP     X5, X16
+	VPADDD        X16, X5, X5
+	VPADDD        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VPADDD        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VPADDD        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VPADDD        X16, X6, X6
+	VMOVSHDUP     X6, X16
+	VPADDD        X16, X6, X6
+	VPADDD        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VPADDD        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VPADDD        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VPADDD        X16, X7, X7
+	VMOVSHDUP     X7, X16
+	VPADDD        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+176(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+176(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSS        (DX), X19
+	VPADDD        X19, X0, X0
+	VMOVSS        (DX)(BX*1), X19
+	VPADDD        X19, X1, X1
+	VMOVSS        (DX)(BX*2), X19
+	VPADDD        X19, X2, X2
+	VMOVSS        (DX)(SI*1), X19
+	VPADDD        X19, X3, X3
+
+l11:
+l10:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+176(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+176(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l13
+	VMOVSS (DX), X19
+	VPADDD X19, X4, X4
+	VMOVSS (DX)(BX*1), X19
+	VPADDD X19, X5, X5
+	VMOVSS (DX)(BX*2), X19
+	VPADDD X19, X6, X6
+	VMOVSS (DX)(SI*1), X19
+	VPADDD X19, X7, X7
+
+l13:
+l12:
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(BX*1)
+	VMOVSS X6, (DX)(BX*2)
+	VMOVSS X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l14
+
+l15:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+32
+	JLT    l16
+
+l17:
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z0, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z1, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z2, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z3, Z3
+	VMOVUPS    64(DI), Z9
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z4, Z4
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z5, Z5
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z6, Z6
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z7, Z7
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R8
+	CMPQ       R8, $+32
+	JGE        l17
+
+l16:
+	CMPQ       R8, $+16
+	JLT        l18
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z0, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z1, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z2, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z3, Z3
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+
+l18:
+	CMPQ       R8, $+0
+	JEQ        l19
+	VMOVUPS.Z  (DI), K1, Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z4, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z5, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z6, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z8
+	VPMADDUBSW Z9, Z8, Z10
+	VPMADDWD   c75<>+0(SB), Z10, Z10
+	VPADDD     Z10, Z7, Z7
+
+l19:
+	VPADDD        Z4, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y8
+	VPADDD        Y8, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X8
+	VPADDD        X8, X0, X0
+	VMOVHLPS      X0, X0, X8
+	VPADDD        X8, X0, X0
+	VMOVSHDUP     X0, X8
+	VPADDD        X8, X0, X0
+	VPADDD        Z5, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y8
+	VPADDD        Y8, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X8
+	VPADDD        X8, X1, X1
+	VMOVHLPS      X1, X1, X8
+	VPADDD        X8, X1, X1
+	VMOVSHDUP     X1, X8
+	VPADDD        X8, X1, X1
+	VPADDD        Z6, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y8
+	VPADDD        Y8, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X8
+	VPADDD        X8, X2, X2
+	VMOVHLPS      X2, X2, X8
+	VPADDD        X8, X2, X2
+	VMOVSHDUP     X2, X8
+	VPADDD        X8, X2, X2
+	VPADDD        Z7, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y8
+	VPADDD        Y8, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X8
+	VPADDD        X8, X3, X3
+	VMOVHLPS      X3, X3, X8
+	VPADDD        X8, X3, X3
+	VMOVSHDUP     X3, X8
+	VPADDD        X8, X3, X3
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+176(FP), $+0
+	JEQ           l20
+	MOVQ          b_Flags+176(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l21
+	VMOVSS        (DX), X10
+	VPADDD        X10, X0, X0
+	VMOVSS        (DX)(BX*1), X10
+	VPADDD        X10, X1, X1
+	VMOVSS        (DX)(BX*2), X10
+	VPADDD        X10, X2, X2
+	VMOVSS        (DX)(SI*1), X10
+	VPADDD        X10, X3, X3
+
+l21:
+l20:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l15
+
+l14:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+1
+	JLT  l22
+
+l23:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l24
+
+l25:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+32
+	JLT    l26
+
+l27:
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
+	VPMADDUBSW Z3, Z2, Z4
+	VPMADDWD   c75<>+0(SB), Z4, Z4
+	VPADDD     Z4, Z0, Z0
+	PREFETCHT0 2112(BX)
+	VMOVUPS    64(BX), Z3
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z2
+	VPMADDUBSW Z3, Z2, Z4
+	VPMADDWD   c75<>+0(SB), Z4, Z4
+	VPADDD     Z4, Z1, Z1
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	SUBQ       $+32, SI
+	CMPQ       SI, $+32
+	JGE        l27
+
+l26:
+	CMPQ       SI, $+16
+	JLT        l28
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
+	VPMADDUBSW Z3, Z2, Z4
+	VPMADDWD   c75<>+0(SB), Z4, Z4
+	VPADDD     Z4, Z0, Z0
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	SUBQ       $+16, SI
+
+l28:
+	CMPQ       SI, $+0
+	JEQ        l29
+	PREFETCHT0 2048(BX)
+	VMOVUPS.Z  (BX), K1, Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z2
+	VPMADDUBSW Z3, Z2, Z4
+	VPMADDWD   c75<>+0(SB), Z4, Z4
+	VPADDD     Z4, Z1, Z1
+
+l29:
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VPADDD        Y2, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VPADDD        X2, X0, X0
+	VMOVHLPS      X0, X0, X2
+	VPADDD        X2, X0, X0
+	VMOVSHDUP     X0, X2
+	VPADDD        X2, X0, X0
+	MOVQ          CX, DX
+	CMPQ          b_Flags+176(FP), $+0
+	JEQ           l30
+	MOVQ          b_Flags+176(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l31
+	VMOVSS        (DX), X4
+	VPADDD        X4, X0, X0
+
+l31:
+l30:
+	VMOVSS X0, (DX)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l25
+
+l24:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l23
+
+l22:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func centreRowsAVX512(s Sheet, largest *float32, norms *float32)
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
+TEXT ·centreRowsAVX512(SB), NOSPLIT, $8-112
+	VMOVUPS c0<>+0(SB), Z9
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+15, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	MOVQ    $-1, AX
+	MOVQ    (SP), CX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+	MOVQ    largest+96(FP), AX
+	MOVQ    norms+104(FP), CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_U+24(FP), SI
+	MOVQ    s_M+32(FP), DI
+
+l1:
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VBROADCASTSS (SI), Z6
+	MOVQ         DX, R8
+	MOVQ         s_B+8(FP), R9
+	MOVQ         BX, R10
+	MOVQ         s_N+40(FP), R11
+	CMPQ         R11, $+64
+	JLT          l2
+
+l3:
+	PREFETCHT0  2048(R8)
+	VMOVUPS     (R8), Z7
+	VMOVUPS     (R9), Z8
+	VMULPS      Z6, Z7, Z7
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z2
+	VANDPS      Z9, Z7, Z8
+	VPMAXSD     Z8, Z0, Z0
+	VMOVUPS     Z7, (R10)
+	PREFETCHT0  2112(R8)
+	VMOVUPS     64(R8), Z7
+	VMOVUPS     64(R9), Z8
+	VMULPS      Z6, Z7, Z7
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z3
+	VANDPS      Z9, Z7, Z8
+	VPMAXSD     Z8, Z1, Z1
+	VMOVUPS     Z7, 64(R10)
+	PREFETCHT0  2176(R8)
+	VMOVUPS     128(R8), Z7
+	VMOVUPS     128(R9), Z8
+	VMULPS      Z6, Z7, Z7
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z4
+	VANDPS      Z9, Z7, Z8
+	VPMAXSD     Z8, Z0, Z0
+	VMOVUPS     Z7, 128(R10)
+	PREFETCHT0  2240(R8)
+	VMOVUPS     192(R8), Z7
+	VMOVUPS     192(R9), Z8
+	VMULPS      Z6, Z7, Z7
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z5
+	VANDPS      Z9, Z7, Z8
+	VPMAXSD     Z8, Z1, Z1
+	VMOVUPS     Z7, 192(R10)
+	ADDQ        $+256, R8
+	ADDQ        $+256, R9
+	ADDQ        $+256, R10
+	SUBQ        $+64, R11
+	CMPQ        R11, $+64
+	JGE         l3
+
+l2:
+	CMPQ R11, $+16
+	JLT  l4
+
+l5:
+	PREFETCHT0  2048(R8)
+	VMOVUPS     (R8), Z7
+	VMOVUPS     (R9), Z8
+	VMULPS      Z6, Z7, Z7
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z2
+	VANDPS      Z9, Z7, Z8
+	VPMAXSD     Z8, Z0, Z0
+	VMOVUPS     Z7, (R10)
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+64, R10
+	SUBQ        $+16, R11
+	CMPQ        R11, $+16
+	JGE         l5
+
+l4:
+	CMPQ        R11, $+0
+	JEQ         l6
+	PREFETCHT0  2048(R8)
+	VMOVUPS.Z   (R8), K1, Z7
+	VMOVUPS.Z   (R9), K1, Z8
+	VMULPS      Z6, Z7, Z7
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z2
+	VANDPS      Z9, Z7, Z8
+	VPMAXSD     Z8, Z0, Z0
+	VMOVUPS     Z7, K1, (R10)
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	ADDQ        $+64, R10
+	SUBQ        $+16, R11
+
+l6:
+	VPMAXSD       Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VPMAXSD       Y1, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VPMAXSD       X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VPMAXSD       X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VPMAXSD       X1, X0, X0
+	VMOVSS        X0, (AX)
+	ADDQ          $+4, AX
+	VADDPS        Z3, Z2, Z2
+	VADDPS        Z4, Z2, Z2
+	VADDPS        Z5, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y3
+	VADDPS        Y3, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VADDPS        X3, X2, X2
+	VMOVHLPS      X2, X2, X3
+	VADDPS        X3, X2, X2
+	VMOVSHDUP     X2, X3
+	VADDPS        X3, X2, X2
+	VMOVSS        X2, (CX)
+	ADDQ          $+4, CX
+	ADDQ          s_ARow+48(FP), DX
+	ADDQ          s_CRow+64(FP), BX
+	ADDQ          s_URow+72(FP), SI
+	DECQ          DI
+	JNE           l1
+	VZEROUPPER
+	RET
+
+// func roundToBytesAVX512(s Sheet, losses *float32, flip int)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2
+TEXT ·roundToBytesAVX512(SB), NOSPLIT, $16-112
+	VMOVUPS      c76<>+0(SB), Z9
+	VMOVUPS      c77<>+0(SB), Z10
+	MOVQ         flip+104(FP), AX
+	VMOVQ        AX, X5
+	VPBROADCASTD X5, Z5
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+15, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+4, 8(SP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         8(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         s_A+0(FP), DX
+	MOVQ         s_C+16(FP), BX
+	MOVQ         s_U+24(FP), SI
+	MOVQ         s_M+32(FP), DI
+
+l1:
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VBROADCASTSS (SI), Z4
+	MOVQ         DX, R8
+	MOVQ         8(SP), R9
+	LEAQ         (R9)(R9*2), R10
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMOVUPS     (R8), Z7
+	VMULPS      Z4, Z7, Z7
+	VADDPS      Z9, Z7, Z8
+	VPSUBD      Z10, Z8, Z6
+	VSUBPS      Z9, Z8, Z8
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z0
+	VMOVUPS     (R8)(R9*1), Z7
+	VMULPS      Z4, Z7, Z7
+	VADDPS      Z9, Z7, Z8
+	VPSLLD      $0x08, Z8, Z11
+	VPADDD      Z11, Z6, Z6
+	VSUBPS      Z9, Z8, Z8
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z1
+	VMOVUPS     (R8)(R9*2), Z7
+	VMULPS      Z4, Z7, Z7
+	VADDPS      Z9, Z7, Z8
+	VPSLLD      $0x10, Z8, Z11
+	VPADDD      Z11, Z6, Z6
+	VSUBPS      Z9, Z8, Z8
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z2
+	VMOVUPS     (R8)(R10*1), Z7
+	VMULPS      Z4, Z7, Z7
+	VADDPS      Z9, Z7, Z8
+	VPSLLD      $0x18, Z8, Z11
+	VPADDD      Z11, Z6, Z6
+	VSUBPS      Z9, Z8, Z8
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z3
+	VXORPS      Z5, Z6, Z6
+	VMOVUPS     Z6, (BX)(AX*1)
+	ADDQ        $+64, R8
+	ADDQ        $+64, AX
+	CMPQ        AX, CX
+	JLT         l3
+
+l2:
+	CMPQ        AX, 8(SP)
+	JGE         l4
+	VMOVUPS.Z   (R8), K1, Z7
+	VMULPS      Z4, Z7, Z7
+	VADDPS      Z9, Z7, Z8
+	VPSUBD      Z10, Z8, Z6
+	VSUBPS      Z9, Z8, Z8
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z0
+	VMOVUPS.Z   (R8)(R9*1), K1, Z7
+	VMULPS      Z4, Z7, Z7
+	VADDPS      Z9, Z7, Z8
+	VPSLLD      $0x08, Z8, Z11
+	VPADDD      Z11, Z6, Z6
+	VSUBPS      Z9, Z8, Z8
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z1
+	VMOVUPS.Z   (R8)(R9*2), K1, Z7
+	VMULPS      Z4, Z7, Z7
+	VADDPS      Z9, Z7, Z8
+	VPSLLD      $0x10, Z8, Z11
+	VPADDD      Z11, Z6, Z6
+	VSUBPS      Z9, Z8, Z8
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z2
+	VMOVUPS.Z   (R8)(R10*1), K1, Z7
+	VMULPS      Z4, Z7, Z7
+	VADDPS      Z9, Z7, Z8
+	VPSLLD      $0x18, Z8, Z11
+	VPADDD      Z11, Z6, Z6
+	VSUBPS      Z9, Z8, Z8
+	VSUBPS      Z8, Z7, Z7
+	VFMADD231PS Z7, Z7, Z3
+	VXORPS      Z5, Z6, Z6
+	VMOVUPS     Z6, K1, (BX)(AX*1)
+	ADDQ        $+64, R8
+
+l4:
+	MOVQ          losses+96(FP), AX
+	VADDPS        Z1, Z0, Z0
+	VADDPS        Z2, Z0, Z0
+	VADDPS        Z3, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, (AX)
+	ADDQ          $+4, AX
+	MOVQ          AX, losses+96(FP)
+	ADDQ          s_ARow+48(FP), DX
+	ADDQ          s_CRow+64(FP), BX
+	ADDQ          s_URow+72(FP), SI
+	DECQ          DI
+	JNE           l1
+	VZEROUPPER
+	RET
+
+DATA c76<>+0(SB)/8, $0x4b4000804b400080
+DATA c76<>+8(SB)/8, $0x4b4000804b400080
+DATA c76<>+16(SB)/8, $0x4b4000804b400080
+DATA c76<>+24(SB)/8, $0x4b4000804b400080
+DATA c76<>+32(SB)/8, $0x4b4000804b400080
+DATA c76<>+40(SB)/8, $0x4b4000804b400080
+DATA c76<>+48(SB)/8, $0x4b4000804b400080
+DATA c76<>+56(SB)/8, $0x4b4000804b400080
+GLOBL c76<>(SB), RODATA|NOPTR, $64
+
+DATA c77<>+0(SB)/8, $0x8b4000008b400000
+DATA c77<>+8(SB)/8, $0x8b4000008b400000
+DATA c77<>+16(SB)/8, $0x8b4000008b400000
+DATA c77<>+24(SB)/8, $0x8b4000008b400000
+DATA c77<>+32(SB)/8, $0x8b4000008b400000
+DATA c77<>+40(SB)/8, $0x8b4000008b400000
+DATA c77<>+48(SB)/8, $0x8b4000008b400000
+DATA c77<>+56(SB)/8, $0x8b4000008b400000
+GLOBL c77<>(SB), RODATA|NOPTR, $64
+
+// func integerAffineF32AVX512(s Sheet)
+// Requires: AVX, AVX512F
+TEXT ·integerAffineF32AVX512(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Z2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	VBROADCASTSS (BX), Z0
+	VBROADCASTSS (BX)(AX*1), Z1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
+
+l3:
+	VCVTDQ2PS   (DI), Z3
+	VMOVUPS     (R8), Z4
+	VMOVUPS     (R8)(AX*1), Z5
+	VMULPS      Z0, Z3, Z3
+	VADDPS      Z1, Z5, Z5
+	VFMADD231PS Z4, Z3, Z5
+	VMINPS      Z5, Z2, Z5
+	VMOVUPS     Z5, (R9)
+	ADDQ        $+64, DI
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	SUBQ        $+16, R10
+	CMPQ        R10, $+0
+	JGT         l3
+
+l2:
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func integerAffineF64AVX512(s Sheet)
+// Requires: AVX, AVX512F
+TEXT ·integerAffineF64AVX512(SB), NOSPLIT, $0-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Z2
+	MOVQ         s_Second+88(FP), AX
+	MOVQ         s_A+0(FP), CX
+	MOVQ         s_C+16(FP), DX
+	MOVQ         s_U+24(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Z0
+	VBROADCASTSD (BX)(AX*1), Z1
+	MOVQ         CX, DI
+	MOVQ         s_B+8(FP), R8
+	MOVQ         DX, R9
+	MOVQ         s_N+40(FP), R10
+	CMPQ         R10, $+0
+	JLE          l2
+
+l3:
+	VCVTDQ2PD   (DI), Z3
+	VMOVUPS     (R8), Z4
+	VMOVUPS     (R8)(AX*1), Z5
+	VMULPD      Z0, Z3, Z3
+	VADDPD      Z1, Z5, Z5
+	VFMADD231PD Z4, Z3, Z5
+	VMINPD      Z5, Z2, Z5
+	VMOVUPS     Z5, (R9)
+	ADDQ        $+32, DI
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	SUBQ        $+8, R10
+	CMPQ        R10, $+0
+	JGT         l3
+
+l2:
+	ADDQ s_ARow+48(FP), CX
+	ADDQ s_CRow+64(FP), DX
+	ADDQ s_URow+72(FP), BX
+	DECQ SI
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func pick32AVX512(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·pick32AVX512(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Z0
-	VPMULLD      c75<>+0(SB), Z0, Z0
+	VPMULLD      c78<>+0(SB), Z0, Z0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z1, Z0, Z0
@@ -87490,7 +95421,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c79<>+0(SB), Z0, K1
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87511,8 +95442,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c76<>+0(SB), Z0, K1
-	VPCMPGTD c77<>+0(SB), Z0, K2
+	VPCMPGTD c79<>+0(SB), Z0, K1
+	VPCMPGTD c80<>+0(SB), Z0, K2
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87536,9 +95467,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c76<>+0(SB), Z0, K1
-	VPCMPGTD c77<>+0(SB), Z0, K2
-	VPCMPGTD c78<>+0(SB), Z0, K3
+	VPCMPGTD c79<>+0(SB), Z0, K1
+	VPCMPGTD c80<>+0(SB), Z0, K2
+	VPCMPGTD c81<>+0(SB), Z0, K3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87565,10 +95496,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c76<>+0(SB), Z0, K1
-	VPCMPGTD c77<>+0(SB), Z0, K2
-	VPCMPGTD c78<>+0(SB), Z0, K3
-	VPCMPGTD c79<>+0(SB), Z0, K4
+	VPCMPGTD c79<>+0(SB), Z0, K1
+	VPCMPGTD c80<>+0(SB), Z0, K2
+	VPCMPGTD c81<>+0(SB), Z0, K3
+	VPCMPGTD c82<>+0(SB), Z0, K4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87596,11 +95527,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c76<>+0(SB), Z0, K1
-	VPCMPGTD c77<>+0(SB), Z0, K2
-	VPCMPGTD c78<>+0(SB), Z0, K3
-	VPCMPGTD c79<>+0(SB), Z0, K4
-	VPCMPGTD c80<>+0(SB), Z0, K5
+	VPCMPGTD c79<>+0(SB), Z0, K1
+	VPCMPGTD c80<>+0(SB), Z0, K2
+	VPCMPGTD c81<>+0(SB), Z0, K3
+	VPCMPGTD c82<>+0(SB), Z0, K4
+	VPCMPGTD c83<>+0(SB), Z0, K5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87633,77 +95564,77 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c75<>+0(SB)/8, $0x0000000100000000
-DATA c75<>+8(SB)/8, $0x0000000300000002
-DATA c75<>+16(SB)/8, $0x0000000500000004
-DATA c75<>+24(SB)/8, $0x0000000700000006
-DATA c75<>+32(SB)/8, $0x0000000900000008
-DATA c75<>+40(SB)/8, $0x0000000b0000000a
-DATA c75<>+48(SB)/8, $0x0000000d0000000c
-DATA c75<>+56(SB)/8, $0x0000000f0000000e
-GLOBL c75<>(SB), RODATA|NOPTR, $64
-
-DATA c76<>+0(SB)/8, $0x0000000f0000000f
-DATA c76<>+8(SB)/8, $0x0000000f0000000f
-DATA c76<>+16(SB)/8, $0x0000000f0000000f
-DATA c76<>+24(SB)/8, $0x0000000f0000000f
-DATA c76<>+32(SB)/8, $0x0000000f0000000f
-DATA c76<>+40(SB)/8, $0x0000000f0000000f
-DATA c76<>+48(SB)/8, $0x0000000f0000000f
-DATA c76<>+56(SB)/8, $0x0000000f0000000f
-GLOBL c76<>(SB), RODATA|NOPTR, $64
-
-DATA c77<>+0(SB)/8, $0x0000001f0000001f
-DATA c77<>+8(SB)/8, $0x0000001f0000001f
-DATA c77<>+16(SB)/8, $0x0000001f0000001f
-DATA c77<>+24(SB)/8, $0x0000001f0000001f
-DATA c77<>+32(SB)/8, $0x0000001f0000001f
-DATA c77<>+40(SB)/8, $0x0000001f0000001f
-DATA c77<>+48(SB)/8, $0x0000001f0000001f
-DATA c77<>+56(SB)/8, $0x0000001f0000001f
-GLOBL c77<>(SB), RODATA|NOPTR, $64
-
-DATA c78<>+0(SB)/8, $0x0000002f0000002f
-DATA c78<>+8(SB)/8, $0x0000002f0000002f
-DATA c78<>+16(SB)/8, $0x0000002f0000002f
-DATA c78<>+24(SB)/8, $0x0000002f0000002f
-DATA c78<>+32(SB)/8, $0x0000002f0000002f
-DATA c78<>+40(SB)/8, $0x0000002f0000002f
-DATA c78<>+48(SB)/8, $0x0000002f0000002f
-DATA c78<>+56(SB)/8, $0x0000002f0000002f
+DATA c78<>+0(SB)/8, $0x0000000100000000
+DATA c78<>+8(SB)/8, $0x0000000300000002
+DATA c78<>+16(SB)/8, $0x0000000500000004
+DATA c78<>+24(SB)/8, $0x0000000700000006
+DATA c78<>+32(SB)/8, $0x0000000900000008
+DATA c78<>+40(SB)/8, $0x0000000b0000000a
+DATA c78<>+48(SB)/8, $0x0000000d0000000c
+DATA c78<>+56(SB)/8, $0x0000000f0000000e
 GLOBL c78<>(SB), RODATA|NOPTR, $64
 
-DATA c79<>+0(SB)/8, $0x0000003f0000003f
-DATA c79<>+8(SB)/8, $0x0000003f0000003f
-DATA c79<>+16(SB)/8, $0x0000003f0000003f
-DATA c79<>+24(SB)/8, $0x0000003f0000003f
-DATA c79<>+32(SB)/8, $0x0000003f0000003f
-DATA c79<>+40(SB)/8, $0x0000003f0000003f
-DATA c79<>+48(SB)/8, $0x0000003f0000003f
-DATA c79<>+56(SB)/8, $0x0000003f0000003f
+DATA c79<>+0(SB)/8, $0x0000000f0000000f
+DATA c79<>+8(SB)/8, $0x0000000f0000000f
+DATA c79<>+16(SB)/8, $0x0000000f0000000f
+DATA c79<>+24(SB)/8, $0x0000000f0000000f
+DATA c79<>+32(SB)/8, $0x0000000f0000000f
+DATA c79<>+40(SB)/8, $0x0000000f0000000f
+DATA c79<>+48(SB)/8, $0x0000000f0000000f
+DATA c79<>+56(SB)/8, $0x0000000f0000000f
 GLOBL c79<>(SB), RODATA|NOPTR, $64
 
-DATA c80<>+0(SB)/8, $0x0000004f0000004f
-DATA c80<>+8(SB)/8, $0x0000004f0000004f
-DATA c80<>+16(SB)/8, $0x0000004f0000004f
-DATA c80<>+24(SB)/8, $0x0000004f0000004f
-DATA c80<>+32(SB)/8, $0x0000004f0000004f
-DATA c80<>+40(SB)/8, $0x0000004f0000004f
-DATA c80<>+48(SB)/8, $0x0000004f0000004f
-DATA c80<>+56(SB)/8, $0x0000004f0000004f
+DATA c80<>+0(SB)/8, $0x0000001f0000001f
+DATA c80<>+8(SB)/8, $0x0000001f0000001f
+DATA c80<>+16(SB)/8, $0x0000001f0000001f
+DATA c80<>+24(SB)/8, $0x0000001f0000001f
+DATA c80<>+32(SB)/8, $0x0000001f0000001f
+DATA c80<>+40(SB)/8, $0x0000001f0000001f
+DATA c80<>+48(SB)/8, $0x0000001f0000001f
+DATA c80<>+56(SB)/8, $0x0000001f0000001f
 GLOBL c80<>(SB), RODATA|NOPTR, $64
+
+DATA c81<>+0(SB)/8, $0x0000002f0000002f
+DATA c81<>+8(SB)/8, $0x0000002f0000002f
+DATA c81<>+16(SB)/8, $0x0000002f0000002f
+DATA c81<>+24(SB)/8, $0x0000002f0000002f
+DATA c81<>+32(SB)/8, $0x0000002f0000002f
+DATA c81<>+40(SB)/8, $0x0000002f0000002f
+DATA c81<>+48(SB)/8, $0x0000002f0000002f
+DATA c81<>+56(SB)/8, $0x0000002f0000002f
+GLOBL c81<>(SB), RODATA|NOPTR, $64
+
+DATA c82<>+0(SB)/8, $0x0000003f0000003f
+DATA c82<>+8(SB)/8, $0x0000003f0000003f
+DATA c82<>+16(SB)/8, $0x0000003f0000003f
+DATA c82<>+24(SB)/8, $0x0000003f0000003f
+DATA c82<>+32(SB)/8, $0x0000003f0000003f
+DATA c82<>+40(SB)/8, $0x0000003f0000003f
+DATA c82<>+48(SB)/8, $0x0000003f0000003f
+DATA c82<>+56(SB)/8, $0x0000003f0000003f
+GLOBL c82<>(SB), RODATA|NOPTR, $64
+
+DATA c83<>+0(SB)/8, $0x0000004f0000004f
+DATA c83<>+8(SB)/8, $0x0000004f0000004f
+DATA c83<>+16(SB)/8, $0x0000004f0000004f
+DATA c83<>+24(SB)/8, $0x0000004f0000004f
+DATA c83<>+32(SB)/8, $0x0000004f0000004f
+DATA c83<>+40(SB)/8, $0x0000004f0000004f
+DATA c83<>+48(SB)/8, $0x0000004f0000004f
+DATA c83<>+56(SB)/8, $0x0000004f0000004f
+GLOBL c83<>(SB), RODATA|NOPTR, $64
 
 // func pick64AVX512(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·pick64AVX512(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Z0
-	VPMULLD      c81<>+0(SB), Z0, Z0
+	VPMULLD      c84<>+0(SB), Z0, Z0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z1, Z0, Z0
 	VPSLLD       $0x01, Z0, Z0
-	VPADDD       c82<>+0(SB), Z0, Z0
+	VPADDD       c85<>+0(SB), Z0, Z0
 	CMPQ         vectors+32(FP), $+1
 	JGT          l2
 	MOVQ         dst+0(FP), AX
@@ -87723,7 +95654,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c76<>+0(SB), Z0, K1
+	VPCMPGTD c79<>+0(SB), Z0, K1
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87744,8 +95675,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c76<>+0(SB), Z0, K1
-	VPCMPGTD c77<>+0(SB), Z0, K2
+	VPCMPGTD c79<>+0(SB), Z0, K1
+	VPCMPGTD c80<>+0(SB), Z0, K2
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87769,9 +95700,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c76<>+0(SB), Z0, K1
-	VPCMPGTD c77<>+0(SB), Z0, K2
-	VPCMPGTD c78<>+0(SB), Z0, K3
+	VPCMPGTD c79<>+0(SB), Z0, K1
+	VPCMPGTD c80<>+0(SB), Z0, K2
+	VPCMPGTD c81<>+0(SB), Z0, K3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87798,10 +95729,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c76<>+0(SB), Z0, K1
-	VPCMPGTD c77<>+0(SB), Z0, K2
-	VPCMPGTD c78<>+0(SB), Z0, K3
-	VPCMPGTD c79<>+0(SB), Z0, K4
+	VPCMPGTD c79<>+0(SB), Z0, K1
+	VPCMPGTD c80<>+0(SB), Z0, K2
+	VPCMPGTD c81<>+0(SB), Z0, K3
+	VPCMPGTD c82<>+0(SB), Z0, K4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87829,11 +95760,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c76<>+0(SB), Z0, K1
-	VPCMPGTD c77<>+0(SB), Z0, K2
-	VPCMPGTD c78<>+0(SB), Z0, K3
-	VPCMPGTD c79<>+0(SB), Z0, K4
-	VPCMPGTD c80<>+0(SB), Z0, K5
+	VPCMPGTD c79<>+0(SB), Z0, K1
+	VPCMPGTD c80<>+0(SB), Z0, K2
+	VPCMPGTD c81<>+0(SB), Z0, K3
+	VPCMPGTD c82<>+0(SB), Z0, K4
+	VPCMPGTD c83<>+0(SB), Z0, K5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87866,22 +95797,22 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c81<>+0(SB)/8, $0x0000000000000000
-DATA c81<>+8(SB)/8, $0x0000000100000001
-DATA c81<>+16(SB)/8, $0x0000000200000002
-DATA c81<>+24(SB)/8, $0x0000000300000003
-DATA c81<>+32(SB)/8, $0x0000000400000004
-DATA c81<>+40(SB)/8, $0x0000000500000005
-DATA c81<>+48(SB)/8, $0x0000000600000006
-DATA c81<>+56(SB)/8, $0x0000000700000007
-GLOBL c81<>(SB), RODATA|NOPTR, $64
+DATA c84<>+0(SB)/8, $0x0000000000000000
+DATA c84<>+8(SB)/8, $0x0000000100000001
+DATA c84<>+16(SB)/8, $0x0000000200000002
+DATA c84<>+24(SB)/8, $0x0000000300000003
+DATA c84<>+32(SB)/8, $0x0000000400000004
+DATA c84<>+40(SB)/8, $0x0000000500000005
+DATA c84<>+48(SB)/8, $0x0000000600000006
+DATA c84<>+56(SB)/8, $0x0000000700000007
+GLOBL c84<>(SB), RODATA|NOPTR, $64
 
-DATA c82<>+0(SB)/8, $0x0000000100000000
-DATA c82<>+8(SB)/8, $0x0000000100000000
-DATA c82<>+16(SB)/8, $0x0000000100000000
-DATA c82<>+24(SB)/8, $0x0000000100000000
-DATA c82<>+32(SB)/8, $0x0000000100000000
-DATA c82<>+40(SB)/8, $0x0000000100000000
-DATA c82<>+48(SB)/8, $0x0000000100000000
-DATA c82<>+56(SB)/8, $0x0000000100000000
-GLOBL c82<>(SB), RODATA|NOPTR, $64
+DATA c85<>+0(SB)/8, $0x0000000100000000
+DATA c85<>+8(SB)/8, $0x0000000100000000
+DATA c85<>+16(SB)/8, $0x0000000100000000
+DATA c85<>+24(SB)/8, $0x0000000100000000
+DATA c85<>+32(SB)/8, $0x0000000100000000
+DATA c85<>+40(SB)/8, $0x0000000100000000
+DATA c85<>+48(SB)/8, $0x0000000100000000
+DATA c85<>+56(SB)/8, $0x0000000100000000
+GLOBL c85<>(SB), RODATA|NOPTR, $64

@@ -183,8 +183,10 @@ func installNEON(s *Set) {
 	s.I64.Steps[Product].Tile = tileProductI64NEON
 	s.I64.Steps[Product].Dot = dotProductI64NEON
 	s.I64.Steps[Product].Tiny = tinyProductI64NEON
-	s.I64.Steps[CommonBits].Rows = 2
+	s.I64.Steps[CommonBits].Rows = 6
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64NEON
+	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64NEON
+	s.Quotient = quotientNEON
 	s.DivMod = divModNEON
 	s.Bits[0] = bits8NEON
 	s.Bits[1] = bits16NEON
@@ -231,6 +233,14 @@ func installNEON(s *Set) {
 	s.Convert[array.Float64][array.Float32] = unlessShort(convertFloat64ToFloat32NEON, s.Convert[array.Float64][array.Float32])
 	s.Convert[array.BFloat16][array.Float32] = unlessShort(convertBFloat16ToFloat32NEON, s.Convert[array.BFloat16][array.Float32])
 	s.Convert[array.Float32][array.BFloat16] = unlessShort(convertFloat32ToBFloat16NEON, s.Convert[array.Float32][array.BFloat16])
+	s.Quantised.OffsetA = 0
+	s.Quantised.MostB = 127
+	s.Quantised.Tile = tileQuadProductNEON
+	s.Quantised.Dot = dotQuadProductNEON
+	s.Quantised.Centre = centreRowsNEON
+	s.Quantised.Round = roundToBytesNEON
+	s.F32.IntegerAffine = integerAffineF32NEON
+	s.F64.IntegerAffine = integerAffineF64NEON
 }
 
 func tileProductF32NEON(b Block)
@@ -363,6 +373,8 @@ func tileProductI64NEON(b Block)
 func dotProductI64NEON(b Block)
 func tinyProductI64NEON(b Block)
 func tileCommonBitsI64NEON(b Block)
+func dotCommonBitsI64NEON(b Block)
+func quotientNEON(s Sheet)
 func divModNEON(quo, rem, src unsafe.Pointer, n int, divisor float64)
 func bits8NEON(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func bits16NEON(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
@@ -409,3 +421,9 @@ func convertFloat64ToFloat16NEON(dst, src unsafe.Pointer, n int)
 func convertFloat64ToFloat32NEON(dst, src unsafe.Pointer, n int)
 func convertBFloat16ToFloat32NEON(dst, src unsafe.Pointer, n int)
 func convertFloat32ToBFloat16NEON(dst, src unsafe.Pointer, n int)
+func tileQuadProductNEON(b Block)
+func dotQuadProductNEON(b Block)
+func centreRowsNEON(s Sheet, largest, norms *float32)
+func roundToBytesNEON(s Sheet, losses *float32, flip int)
+func integerAffineF32NEON(s Sheet)
+func integerAffineF64NEON(s Sheet)

@@ -104442,19 +104442,29 @@ TEXT ·tileCommonBitsI64NEON(SB), NOSPLIT, $0-184
 	AND $1, R0, R0
 	ADD $1, R0, R0
 	MOVD R0, R0
+	MOVD b_Ahead+152(FP), R1
+	CBNZ R1, l1
+	MOVD b_B+8(FP), R1
+	MOVD R1, b_Ahead+152(FP)
 l1:
+l2:
 	MOVD b_A+0(FP), R1
 	MOVD b_C+16(FP), R2
 	MOVD b_M+48(FP), R3
-	CMP $2, R3
-	BLT l2
-l3:
+	CMP $6, R3
+	BLT l3
+l4:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD $6, R9
+	MUL R9, R8, R8
+	ADD R8, R7, R7
 	CMP $8, R6
-	BLT l4
-l5:
+	BLT l5
+l6:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -104463,16 +104473,2926 @@ l5:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD b_K+64(FP), R8
+	CMP $16, R8
+	BLT l7
+	MOVD R5, R8
+	MOVD b_CRow+128(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	PRFM (R8), PLDL1KEEP
+	WORD $0xf8a96900 // prfm pldl1keep, [x8, x9]
+	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
+	WORD $0xf8ab6900 // prfm pldl1keep, [x8, x11]
+	WORD $0xf8ac6900 // prfm pldl1keep, [x8, x12]
+	WORD $0xf8ad6900 // prfm pldl1keep, [x8, x13]
+l7:
+	MOVD R7, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD b_ARow+80(FP), R10
+	LSL $1, R10, R10
+	ADD R10, R7, R7
+	MOVD b_Ahead+152(FP), R10
+	MOVD R1, R11
+	MOVD b_ARow+80(FP), R12
+	ADD R12, R12, R13
+	ADD R12, R13, R14
+	ADD R13, R13, R15
+	ADD R13, R14, R16
+	MOVD R4, R17
+	MOVD b_K+64(FP), R19
+	MOVD b_AStep+88(FP), R20
+	MOVD b_AheadStep+160(FP), R21
+	MOVD b_BStep+112(FP), R22
+	PCALIGN $32
+l8:
+	FLDPQ (R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	VLD1R (R11), [V28.D2]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8400 // add v0.2d, v0.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8421 // add v1.2d, v1.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8442 // add v2.2d, v2.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8463 // add v3.2d, v3.2d, v29.2d
+	FMOVD (R11)(R12), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8484 // add v4.2d, v4.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd84a5 // add v5.2d, v5.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd84c6 // add v6.2d, v6.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd84e7 // add v7.2d, v7.2d, v29.2d
+	FMOVD (R11)(R13), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8508 // add v8.2d, v8.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8529 // add v9.2d, v9.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	FMOVD (R11)(R14), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd858c // add v12.2d, v12.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd85ad // add v13.2d, v13.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd85ce // add v14.2d, v14.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd85ef // add v15.2d, v15.2d, v29.2d
+	FMOVD (R11)(R15), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8610 // add v16.2d, v16.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8631 // add v17.2d, v17.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8652 // add v18.2d, v18.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8673 // add v19.2d, v19.2d, v29.2d
+	FMOVD (R11)(R16), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8694 // add v20.2d, v20.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd86b5 // add v21.2d, v21.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd86d6 // add v22.2d, v22.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd86f7 // add v23.2d, v23.2d, v29.2d
+	PRFM (R8), PLDL1KEEP
+	WORD $0xf8a96900 // prfm pldl1keep, [x8, x9]
+	ADD R20, R8, R8
+	PRFM (R10), PLDL1KEEP
+	ADD R21, R10, R10
+	ADD R20, R11, R11
+	ADD R22, R17, R17
+	SUBS $1, R19, R19
+	BNE l8
+	MOVD R10, b_Ahead+152(FP)
+	MOVD R5, R8
+	MOVD b_CRow+128(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD b_Flags+176(FP), R14
+	CBZ R14, l9
+	MOVD b_Flags+176(FP), R14
+	AND $1, R14, R14
+	CBZ R14, l10
+	FMOVQ (R8), F24
+	WORD $0x4ef88400 // add v0.2d, v0.2d, v24.2d
+	FMOVQ 16(R8), F24
+	WORD $0x4ef88421 // add v1.2d, v1.2d, v24.2d
+	FMOVQ 32(R8), F24
+	WORD $0x4ef88442 // add v2.2d, v2.2d, v24.2d
+	FMOVQ 48(R8), F24
+	WORD $0x4ef88463 // add v3.2d, v3.2d, v24.2d
+	WORD $0x3ce96918 // ldr q24, [x8, x9]
+	WORD $0x4ef88484 // add v4.2d, v4.2d, v24.2d
+	ADD R9<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4ef884a5 // add v5.2d, v5.2d, v24.2d
+	FMOVQ 32(R14), F24
+	WORD $0x4ef884c6 // add v6.2d, v6.2d, v24.2d
+	FMOVQ 48(R14), F24
+	WORD $0x4ef884e7 // add v7.2d, v7.2d, v24.2d
+	WORD $0x3cea6918 // ldr q24, [x8, x10]
+	WORD $0x4ef88508 // add v8.2d, v8.2d, v24.2d
+	ADD R10<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4ef88529 // add v9.2d, v9.2d, v24.2d
+	FMOVQ 32(R14), F24
+	WORD $0x4ef8854a // add v10.2d, v10.2d, v24.2d
+	FMOVQ 48(R14), F24
+	WORD $0x4ef8856b // add v11.2d, v11.2d, v24.2d
+	WORD $0x3ceb6918 // ldr q24, [x8, x11]
+	WORD $0x4ef8858c // add v12.2d, v12.2d, v24.2d
+	ADD R11<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4ef885ad // add v13.2d, v13.2d, v24.2d
+	FMOVQ 32(R14), F24
+	WORD $0x4ef885ce // add v14.2d, v14.2d, v24.2d
+	FMOVQ 48(R14), F24
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x3cec6918 // ldr q24, [x8, x12]
+	WORD $0x4ef88610 // add v16.2d, v16.2d, v24.2d
+	ADD R12<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4ef88631 // add v17.2d, v17.2d, v24.2d
+	FMOVQ 32(R14), F24
+	WORD $0x4ef88652 // add v18.2d, v18.2d, v24.2d
+	FMOVQ 48(R14), F24
+	WORD $0x4ef88673 // add v19.2d, v19.2d, v24.2d
+	WORD $0x3ced6918 // ldr q24, [x8, x13]
+	WORD $0x4ef88694 // add v20.2d, v20.2d, v24.2d
+	ADD R13<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4ef886b5 // add v21.2d, v21.2d, v24.2d
+	FMOVQ 32(R14), F24
+	WORD $0x4ef886d6 // add v22.2d, v22.2d, v24.2d
+	FMOVQ 48(R14), F24
+	WORD $0x4ef886f7 // add v23.2d, v23.2d, v24.2d
+l10:
+l9:
+	FSTPQ (F0, F1), (R8)
+	FSTPQ (F2, F3), 32(R8)
+	ADD R9<<0, R8, R9
+	FSTPQ (F4, F5), (R9)
+	FSTPQ (F6, F7), 32(R9)
+	ADD R10<<0, R8, R9
+	FSTPQ (F8, F9), (R9)
+	FSTPQ (F10, F11), 32(R9)
+	ADD R11<<0, R8, R9
+	FSTPQ (F12, F13), (R9)
+	FSTPQ (F14, F15), 32(R9)
+	ADD R12<<0, R8, R9
+	FSTPQ (F16, F17), (R9)
+	FSTPQ (F18, F19), 32(R9)
+	ADD R13<<0, R8, R8
+	FSTPQ (F20, F21), (R8)
+	FSTPQ (F22, F23), 32(R8)
+	MOVD b_BPanel+104(FP), R8
+	ADD R8, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l6
+l5:
+	CBZ R6, l11
+	CMP $2, R6
+	BGT l13
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	MOVD b_ARow+80(FP), R6
+	MOVD $12, R8
+	MUL R8, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD R4, R4
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R16
+	MOVD b_BStep+112(FP), R17
+l14:
+	TBZ $1, R0, l16
+	FMOVQ (R4), F6
+	B l15
+l16:
+	FMOVD (R4), F6
+l15:
+	VLD1R (R8), [V7.D2]
+	WORD $0x4e261ce8 // and v8.16b, v7.16b, v6.16b
+	WORD $0x4e205908 // cnt v8.16b, v8.16b
+	WORD $0x6e202908 // uaddlp v8.8h, v8.16b
+	WORD $0x6e602908 // uaddlp v8.4s, v8.8h
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	FMOVD (R8)(R9), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4e261ce8 // and v8.16b, v7.16b, v6.16b
+	WORD $0x4e205908 // cnt v8.16b, v8.16b
+	WORD $0x6e202908 // uaddlp v8.8h, v8.16b
+	WORD $0x6e602908 // uaddlp v8.4s, v8.8h
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
+	FMOVD (R8)(R10), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4e261ce8 // and v8.16b, v7.16b, v6.16b
+	WORD $0x4e205908 // cnt v8.16b, v8.16b
+	WORD $0x6e202908 // uaddlp v8.8h, v8.16b
+	WORD $0x6e602908 // uaddlp v8.4s, v8.8h
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	FMOVD (R8)(R11), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4e261ce8 // and v8.16b, v7.16b, v6.16b
+	WORD $0x4e205908 // cnt v8.16b, v8.16b
+	WORD $0x6e202908 // uaddlp v8.8h, v8.16b
+	WORD $0x6e602908 // uaddlp v8.4s, v8.8h
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
+	FMOVD (R8)(R12), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4e261ce8 // and v8.16b, v7.16b, v6.16b
+	WORD $0x4e205908 // cnt v8.16b, v8.16b
+	WORD $0x6e202908 // uaddlp v8.8h, v8.16b
+	WORD $0x6e602908 // uaddlp v8.4s, v8.8h
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
+	FMOVD (R8)(R13), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x4e261ce8 // and v8.16b, v7.16b, v6.16b
+	WORD $0x4e205908 // cnt v8.16b, v8.16b
+	WORD $0x6e202908 // uaddlp v8.8h, v8.16b
+	WORD $0x6e602908 // uaddlp v8.4s, v8.8h
+	WORD $0x6ea02908 // uaddlp v8.2d, v8.4s
+	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
+	PRFM (R6), PLDL1KEEP
+	ADD $48, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R16, R7, R7
+	ADD R15, R8, R8
+	ADD R17, R4, R4
+	SUBS $1, R14, R14
+	BNE l14
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	MOVD b_Flags+176(FP), R10
+	CBZ R10, l18
+	MOVD b_Flags+176(FP), R10
+	AND $1, R10, R10
+	CBZ R10, l19
+	TBZ $1, R0, l21
+	FMOVQ (R4), F6
+	B l20
+l21:
+	FMOVD (R4), F6
+l20:
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	TBZ $1, R0, l24
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	B l23
+l24:
+	FMOVD (R4)(R5), F6
+l23:
+	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
+	TBZ $1, R0, l27
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	B l26
+l27:
+	FMOVD (R4)(R6), F6
+l26:
+	WORD $0x4ee68442 // add v2.2d, v2.2d, v6.2d
+	TBZ $1, R0, l30
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	B l29
+l30:
+	FMOVD (R4)(R7), F6
+l29:
+	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
+	TBZ $1, R0, l33
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	B l32
+l33:
+	FMOVD (R4)(R8), F6
+l32:
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l36
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	B l35
+l36:
+	FMOVD (R4)(R9), F6
+l35:
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+l19:
+l18:
+	TBZ $1, R0, l39
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	WORD $0x3ca66882 // str q2, [x4, x6]
+	WORD $0x3ca76883 // str q3, [x4, x7]
+	WORD $0x3ca86884 // str q4, [x4, x8]
+	WORD $0x3ca96885 // str q5, [x4, x9]
+	B l38
+l39:
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+	FMOVD F2, (R4)(R6)
+	FMOVD F3, (R4)(R7)
+	FMOVD F4, (R4)(R8)
+	FMOVD F5, (R4)(R9)
+l38:
+	B l12
+l13:
+	CMP $4, R6
+	BGT l41
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	MOVD b_ARow+80(FP), R6
+	MOVD $12, R8
+	MUL R8, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD R4, R4
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R16
+	MOVD b_BStep+112(FP), R17
+l42:
+	FMOVQ (R4), F12
+	TBZ $1, R0, l44
+	FMOVQ 16(R4), F13
+	B l43
+l44:
+	FMOVD 16(R4), F13
+l43:
+	VLD1R (R8), [V14.D2]
+	WORD $0x4e2c1dcf // and v15.16b, v14.16b, v12.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef8400 // add v0.2d, v0.2d, v15.2d
+	WORD $0x4e2d1dcf // and v15.16b, v14.16b, v13.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef8421 // add v1.2d, v1.2d, v15.2d
+	FMOVD (R8)(R9), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4e2c1dcf // and v15.16b, v14.16b, v12.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef8442 // add v2.2d, v2.2d, v15.2d
+	WORD $0x4e2d1dcf // and v15.16b, v14.16b, v13.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef8463 // add v3.2d, v3.2d, v15.2d
+	FMOVD (R8)(R10), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4e2c1dcf // and v15.16b, v14.16b, v12.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef8484 // add v4.2d, v4.2d, v15.2d
+	WORD $0x4e2d1dcf // and v15.16b, v14.16b, v13.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef84a5 // add v5.2d, v5.2d, v15.2d
+	FMOVD (R8)(R11), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4e2c1dcf // and v15.16b, v14.16b, v12.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef84c6 // add v6.2d, v6.2d, v15.2d
+	WORD $0x4e2d1dcf // and v15.16b, v14.16b, v13.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef84e7 // add v7.2d, v7.2d, v15.2d
+	FMOVD (R8)(R12), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4e2c1dcf // and v15.16b, v14.16b, v12.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef8508 // add v8.2d, v8.2d, v15.2d
+	WORD $0x4e2d1dcf // and v15.16b, v14.16b, v13.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef8529 // add v9.2d, v9.2d, v15.2d
+	FMOVD (R8)(R13), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x4e2c1dcf // and v15.16b, v14.16b, v12.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef854a // add v10.2d, v10.2d, v15.2d
+	WORD $0x4e2d1dcf // and v15.16b, v14.16b, v13.16b
+	WORD $0x4e2059ef // cnt v15.16b, v15.16b
+	WORD $0x6e2029ef // uaddlp v15.8h, v15.16b
+	WORD $0x6e6029ef // uaddlp v15.4s, v15.8h
+	WORD $0x6ea029ef // uaddlp v15.2d, v15.4s
+	WORD $0x4eef856b // add v11.2d, v11.2d, v15.2d
+	PRFM (R6), PLDL1KEEP
+	ADD $48, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R16, R7, R7
+	ADD R15, R8, R8
+	ADD R17, R4, R4
+	SUBS $1, R14, R14
+	BNE l42
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	MOVD b_Flags+176(FP), R10
+	CBZ R10, l46
+	MOVD b_Flags+176(FP), R10
+	AND $1, R10, R10
+	CBZ R10, l47
+	FMOVQ (R4), F12
+	WORD $0x4eec8400 // add v0.2d, v0.2d, v12.2d
+	TBZ $1, R0, l49
+	FMOVQ 16(R4), F12
+	B l48
+l49:
+	FMOVD 16(R4), F12
+l48:
+	WORD $0x4eec8421 // add v1.2d, v1.2d, v12.2d
+	WORD $0x3ce5688c // ldr q12, [x4, x5]
+	WORD $0x4eec8442 // add v2.2d, v2.2d, v12.2d
+	TBZ $1, R0, l52
+	ADD R5<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l51
+l52:
+	ADD R5<<0, R4, R10
+	FMOVD 16(R10), F12
+l51:
+	WORD $0x4eec8463 // add v3.2d, v3.2d, v12.2d
+	WORD $0x3ce6688c // ldr q12, [x4, x6]
+	WORD $0x4eec8484 // add v4.2d, v4.2d, v12.2d
+	TBZ $1, R0, l55
+	ADD R6<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l54
+l55:
+	ADD R6<<0, R4, R10
+	FMOVD 16(R10), F12
+l54:
+	WORD $0x4eec84a5 // add v5.2d, v5.2d, v12.2d
+	WORD $0x3ce7688c // ldr q12, [x4, x7]
+	WORD $0x4eec84c6 // add v6.2d, v6.2d, v12.2d
+	TBZ $1, R0, l58
+	ADD R7<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l57
+l58:
+	ADD R7<<0, R4, R10
+	FMOVD 16(R10), F12
+l57:
+	WORD $0x4eec84e7 // add v7.2d, v7.2d, v12.2d
+	WORD $0x3ce8688c // ldr q12, [x4, x8]
+	WORD $0x4eec8508 // add v8.2d, v8.2d, v12.2d
+	TBZ $1, R0, l61
+	ADD R8<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l60
+l61:
+	ADD R8<<0, R4, R10
+	FMOVD 16(R10), F12
+l60:
+	WORD $0x4eec8529 // add v9.2d, v9.2d, v12.2d
+	WORD $0x3ce9688c // ldr q12, [x4, x9]
+	WORD $0x4eec854a // add v10.2d, v10.2d, v12.2d
+	TBZ $1, R0, l64
+	ADD R9<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l63
+l64:
+	ADD R9<<0, R4, R10
+	FMOVD 16(R10), F12
+l63:
+	WORD $0x4eec856b // add v11.2d, v11.2d, v12.2d
+l47:
+l46:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ca76886 // str q6, [x4, x7]
+	WORD $0x3ca86888 // str q8, [x4, x8]
+	WORD $0x3ca9688a // str q10, [x4, x9]
+	TBZ $1, R0, l67
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVQ F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVQ F5, 16(R5)
+	ADD R7<<0, R4, R5
+	FMOVQ F7, 16(R5)
+	ADD R8<<0, R4, R5
+	FMOVQ F9, 16(R5)
+	ADD R9<<0, R4, R4
+	FMOVQ F11, 16(R4)
+	B l66
+l67:
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F5, 16(R5)
+	ADD R7<<0, R4, R5
+	FMOVD F7, 16(R5)
+	ADD R8<<0, R4, R5
+	FMOVD F9, 16(R5)
+	ADD R9<<0, R4, R4
+	FMOVD F11, 16(R4)
+l66:
+	B l12
+l41:
+	CMP $6, R6
+	BGT l69
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	MOVD b_ARow+80(FP), R6
+	MOVD $12, R8
+	MUL R8, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD R4, R4
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R16
+	MOVD b_BStep+112(FP), R17
+l70:
+	FLDPQ (R4), (F18, F19)
+	TBZ $1, R0, l72
+	FMOVQ 32(R4), F20
+	B l71
+l72:
+	FMOVD 32(R4), F20
+l71:
+	VLD1R (R8), [V21.D2]
+	WORD $0x4e321eb6 // and v22.16b, v21.16b, v18.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68400 // add v0.2d, v0.2d, v22.2d
+	WORD $0x4e331eb6 // and v22.16b, v21.16b, v19.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68421 // add v1.2d, v1.2d, v22.2d
+	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68442 // add v2.2d, v2.2d, v22.2d
+	FMOVD (R8)(R9), F21
+	WORD $0x4e0806b5 // dup v21.2d, v21.d[0]
+	WORD $0x4e321eb6 // and v22.16b, v21.16b, v18.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68463 // add v3.2d, v3.2d, v22.2d
+	WORD $0x4e331eb6 // and v22.16b, v21.16b, v19.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68484 // add v4.2d, v4.2d, v22.2d
+	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef684a5 // add v5.2d, v5.2d, v22.2d
+	FMOVD (R8)(R10), F21
+	WORD $0x4e0806b5 // dup v21.2d, v21.d[0]
+	WORD $0x4e321eb6 // and v22.16b, v21.16b, v18.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef684c6 // add v6.2d, v6.2d, v22.2d
+	WORD $0x4e331eb6 // and v22.16b, v21.16b, v19.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef684e7 // add v7.2d, v7.2d, v22.2d
+	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68508 // add v8.2d, v8.2d, v22.2d
+	FMOVD (R8)(R11), F21
+	WORD $0x4e0806b5 // dup v21.2d, v21.d[0]
+	WORD $0x4e321eb6 // and v22.16b, v21.16b, v18.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68529 // add v9.2d, v9.2d, v22.2d
+	WORD $0x4e331eb6 // and v22.16b, v21.16b, v19.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef6854a // add v10.2d, v10.2d, v22.2d
+	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef6856b // add v11.2d, v11.2d, v22.2d
+	FMOVD (R8)(R12), F21
+	WORD $0x4e0806b5 // dup v21.2d, v21.d[0]
+	WORD $0x4e321eb6 // and v22.16b, v21.16b, v18.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef6858c // add v12.2d, v12.2d, v22.2d
+	WORD $0x4e331eb6 // and v22.16b, v21.16b, v19.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef685ad // add v13.2d, v13.2d, v22.2d
+	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef685ce // add v14.2d, v14.2d, v22.2d
+	FMOVD (R8)(R13), F21
+	WORD $0x4e0806b5 // dup v21.2d, v21.d[0]
+	WORD $0x4e321eb6 // and v22.16b, v21.16b, v18.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef685ef // add v15.2d, v15.2d, v22.2d
+	WORD $0x4e331eb6 // and v22.16b, v21.16b, v19.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68610 // add v16.2d, v16.2d, v22.2d
+	WORD $0x4e341eb6 // and v22.16b, v21.16b, v20.16b
+	WORD $0x4e205ad6 // cnt v22.16b, v22.16b
+	WORD $0x6e202ad6 // uaddlp v22.8h, v22.16b
+	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
+	WORD $0x6ea02ad6 // uaddlp v22.2d, v22.4s
+	WORD $0x4ef68631 // add v17.2d, v17.2d, v22.2d
+	PRFM (R6), PLDL1KEEP
+	ADD $48, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R16, R7, R7
+	ADD R15, R8, R8
+	ADD R17, R4, R4
+	SUBS $1, R14, R14
+	BNE l70
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	MOVD b_Flags+176(FP), R10
+	CBZ R10, l74
+	MOVD b_Flags+176(FP), R10
+	AND $1, R10, R10
+	CBZ R10, l75
+	FMOVQ (R4), F18
+	WORD $0x4ef28400 // add v0.2d, v0.2d, v18.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4ef28421 // add v1.2d, v1.2d, v18.2d
+	TBZ $1, R0, l77
+	FMOVQ 32(R4), F18
+	B l76
+l77:
+	FMOVD 32(R4), F18
+l76:
+	WORD $0x4ef28442 // add v2.2d, v2.2d, v18.2d
+	WORD $0x3ce56892 // ldr q18, [x4, x5]
+	WORD $0x4ef28463 // add v3.2d, v3.2d, v18.2d
+	ADD R5<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4ef28484 // add v4.2d, v4.2d, v18.2d
+	TBZ $1, R0, l80
+	FMOVQ 32(R10), F18
+	B l79
+l80:
+	ADD R5<<0, R4, R10
+	FMOVD 32(R10), F18
+l79:
+	WORD $0x4ef284a5 // add v5.2d, v5.2d, v18.2d
+	WORD $0x3ce66892 // ldr q18, [x4, x6]
+	WORD $0x4ef284c6 // add v6.2d, v6.2d, v18.2d
+	ADD R6<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4ef284e7 // add v7.2d, v7.2d, v18.2d
+	TBZ $1, R0, l83
+	FMOVQ 32(R10), F18
+	B l82
+l83:
+	ADD R6<<0, R4, R10
+	FMOVD 32(R10), F18
+l82:
+	WORD $0x4ef28508 // add v8.2d, v8.2d, v18.2d
+	WORD $0x3ce76892 // ldr q18, [x4, x7]
+	WORD $0x4ef28529 // add v9.2d, v9.2d, v18.2d
+	ADD R7<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4ef2854a // add v10.2d, v10.2d, v18.2d
+	TBZ $1, R0, l86
+	FMOVQ 32(R10), F18
+	B l85
+l86:
+	ADD R7<<0, R4, R10
+	FMOVD 32(R10), F18
+l85:
+	WORD $0x4ef2856b // add v11.2d, v11.2d, v18.2d
+	WORD $0x3ce86892 // ldr q18, [x4, x8]
+	WORD $0x4ef2858c // add v12.2d, v12.2d, v18.2d
+	ADD R8<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4ef285ad // add v13.2d, v13.2d, v18.2d
+	TBZ $1, R0, l89
+	FMOVQ 32(R10), F18
+	B l88
+l89:
+	ADD R8<<0, R4, R10
+	FMOVD 32(R10), F18
+l88:
+	WORD $0x4ef285ce // add v14.2d, v14.2d, v18.2d
+	WORD $0x3ce96892 // ldr q18, [x4, x9]
+	WORD $0x4ef285ef // add v15.2d, v15.2d, v18.2d
+	ADD R9<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4ef28610 // add v16.2d, v16.2d, v18.2d
+	TBZ $1, R0, l92
+	FMOVQ 32(R10), F18
+	B l91
+l92:
+	ADD R9<<0, R4, R10
+	FMOVD 32(R10), F18
+l91:
+	WORD $0x4ef28631 // add v17.2d, v17.2d, v18.2d
+l75:
+l74:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R10
+	FSTPQ (F3, F4), (R10)
+	ADD R6<<0, R4, R11
+	FSTPQ (F6, F7), (R11)
+	ADD R7<<0, R4, R12
+	FSTPQ (F9, F10), (R12)
+	ADD R8<<0, R4, R13
+	FSTPQ (F12, F13), (R13)
+	ADD R9<<0, R4, R14
+	FSTPQ (F15, F16), (R14)
+	TBZ $1, R0, l95
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R10)
+	FMOVQ F8, 32(R11)
+	FMOVQ F11, 32(R12)
+	FMOVQ F14, 32(R13)
+	FMOVQ F17, 32(R14)
+	B l94
+l95:
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 32(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F8, 32(R5)
+	ADD R7<<0, R4, R5
+	FMOVD F11, 32(R5)
+	ADD R8<<0, R4, R5
+	FMOVD F14, 32(R5)
+	ADD R9<<0, R4, R4
+	FMOVD F17, 32(R4)
+l94:
+	B l12
+l69:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	MOVD b_ARow+80(FP), R6
+	MOVD $12, R8
+	MUL R8, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD R4, R4
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R16
+	MOVD b_BStep+112(FP), R17
+l97:
+	FLDPQ (R4), (F24, F25)
+	FMOVQ 32(R4), F26
+	TBZ $1, R0, l99
+	FMOVQ 48(R4), F27
+	B l98
+l99:
+	FMOVD 48(R4), F27
+l98:
+	VLD1R (R8), [V28.D2]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8400 // add v0.2d, v0.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8421 // add v1.2d, v1.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8442 // add v2.2d, v2.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8463 // add v3.2d, v3.2d, v29.2d
+	FMOVD (R8)(R9), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8484 // add v4.2d, v4.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd84a5 // add v5.2d, v5.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd84c6 // add v6.2d, v6.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd84e7 // add v7.2d, v7.2d, v29.2d
+	FMOVD (R8)(R10), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8508 // add v8.2d, v8.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8529 // add v9.2d, v9.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd854a // add v10.2d, v10.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd856b // add v11.2d, v11.2d, v29.2d
+	FMOVD (R8)(R11), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd858c // add v12.2d, v12.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd85ad // add v13.2d, v13.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd85ce // add v14.2d, v14.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd85ef // add v15.2d, v15.2d, v29.2d
+	FMOVD (R8)(R12), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8610 // add v16.2d, v16.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8631 // add v17.2d, v17.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8652 // add v18.2d, v18.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8673 // add v19.2d, v19.2d, v29.2d
+	FMOVD (R8)(R13), F28
+	WORD $0x4e08079c // dup v28.2d, v28.d[0]
+	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd8694 // add v20.2d, v20.2d, v29.2d
+	WORD $0x4e391f9d // and v29.16b, v28.16b, v25.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd86b5 // add v21.2d, v21.2d, v29.2d
+	WORD $0x4e3a1f9d // and v29.16b, v28.16b, v26.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd86d6 // add v22.2d, v22.2d, v29.2d
+	WORD $0x4e3b1f9d // and v29.16b, v28.16b, v27.16b
+	WORD $0x4e205bbd // cnt v29.16b, v29.16b
+	WORD $0x6e202bbd // uaddlp v29.8h, v29.16b
+	WORD $0x6e602bbd // uaddlp v29.4s, v29.8h
+	WORD $0x6ea02bbd // uaddlp v29.2d, v29.4s
+	WORD $0x4efd86f7 // add v23.2d, v23.2d, v29.2d
+	PRFM (R6), PLDL1KEEP
+	ADD $48, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R16, R7, R7
+	ADD R15, R8, R8
+	ADD R17, R4, R4
+	SUBS $1, R14, R14
+	BNE l97
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	MOVD b_Flags+176(FP), R10
+	CBZ R10, l101
+	MOVD b_Flags+176(FP), R10
+	AND $1, R10, R10
+	CBZ R10, l102
+	FMOVQ (R4), F24
+	WORD $0x4ef88400 // add v0.2d, v0.2d, v24.2d
+	FMOVQ 16(R4), F24
+	WORD $0x4ef88421 // add v1.2d, v1.2d, v24.2d
+	FMOVQ 32(R4), F24
+	WORD $0x4ef88442 // add v2.2d, v2.2d, v24.2d
+	TBZ $1, R0, l104
+	FMOVQ 48(R4), F24
+	B l103
+l104:
+	FMOVD 48(R4), F24
+l103:
+	WORD $0x4ef88463 // add v3.2d, v3.2d, v24.2d
+	WORD $0x3ce56898 // ldr q24, [x4, x5]
+	WORD $0x4ef88484 // add v4.2d, v4.2d, v24.2d
+	ADD R5<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4ef884a5 // add v5.2d, v5.2d, v24.2d
+	FMOVQ 32(R10), F24
+	WORD $0x4ef884c6 // add v6.2d, v6.2d, v24.2d
+	TBZ $1, R0, l107
+	FMOVQ 48(R10), F24
+	B l106
+l107:
+	ADD R5<<0, R4, R10
+	FMOVD 48(R10), F24
+l106:
+	WORD $0x4ef884e7 // add v7.2d, v7.2d, v24.2d
+	WORD $0x3ce66898 // ldr q24, [x4, x6]
+	WORD $0x4ef88508 // add v8.2d, v8.2d, v24.2d
+	ADD R6<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4ef88529 // add v9.2d, v9.2d, v24.2d
+	FMOVQ 32(R10), F24
+	WORD $0x4ef8854a // add v10.2d, v10.2d, v24.2d
+	TBZ $1, R0, l110
+	FMOVQ 48(R10), F24
+	B l109
+l110:
+	ADD R6<<0, R4, R10
+	FMOVD 48(R10), F24
+l109:
+	WORD $0x4ef8856b // add v11.2d, v11.2d, v24.2d
+	WORD $0x3ce76898 // ldr q24, [x4, x7]
+	WORD $0x4ef8858c // add v12.2d, v12.2d, v24.2d
+	ADD R7<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4ef885ad // add v13.2d, v13.2d, v24.2d
+	FMOVQ 32(R10), F24
+	WORD $0x4ef885ce // add v14.2d, v14.2d, v24.2d
+	TBZ $1, R0, l113
+	FMOVQ 48(R10), F24
+	B l112
+l113:
+	ADD R7<<0, R4, R10
+	FMOVD 48(R10), F24
+l112:
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x3ce86898 // ldr q24, [x4, x8]
+	WORD $0x4ef88610 // add v16.2d, v16.2d, v24.2d
+	ADD R8<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4ef88631 // add v17.2d, v17.2d, v24.2d
+	FMOVQ 32(R10), F24
+	WORD $0x4ef88652 // add v18.2d, v18.2d, v24.2d
+	TBZ $1, R0, l116
+	FMOVQ 48(R10), F24
+	B l115
+l116:
+	ADD R8<<0, R4, R10
+	FMOVD 48(R10), F24
+l115:
+	WORD $0x4ef88673 // add v19.2d, v19.2d, v24.2d
+	WORD $0x3ce96898 // ldr q24, [x4, x9]
+	WORD $0x4ef88694 // add v20.2d, v20.2d, v24.2d
+	ADD R9<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4ef886b5 // add v21.2d, v21.2d, v24.2d
+	FMOVQ 32(R10), F24
+	WORD $0x4ef886d6 // add v22.2d, v22.2d, v24.2d
+	TBZ $1, R0, l119
+	FMOVQ 48(R10), F24
+	B l118
+l119:
+	ADD R9<<0, R4, R10
+	FMOVD 48(R10), F24
+l118:
+	WORD $0x4ef886f7 // add v23.2d, v23.2d, v24.2d
+l102:
+l101:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	ADD R5<<0, R4, R10
+	FSTPQ (F4, F5), (R10)
+	FMOVQ F6, 32(R10)
+	ADD R6<<0, R4, R11
+	FSTPQ (F8, F9), (R11)
+	FMOVQ F10, 32(R11)
+	ADD R7<<0, R4, R12
+	FSTPQ (F12, F13), (R12)
+	FMOVQ F14, 32(R12)
+	ADD R8<<0, R4, R13
+	FSTPQ (F16, F17), (R13)
+	FMOVQ F18, 32(R13)
+	ADD R9<<0, R4, R14
+	FSTPQ (F20, F21), (R14)
+	FMOVQ F22, 32(R14)
+	TBZ $1, R0, l122
+	FMOVQ F3, 48(R4)
+	FMOVQ F7, 48(R10)
+	FMOVQ F11, 48(R11)
+	FMOVQ F15, 48(R12)
+	FMOVQ F19, 48(R13)
+	FMOVQ F23, 48(R14)
+	B l121
+l122:
+	FMOVD F3, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 48(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F11, 48(R5)
+	ADD R7<<0, R4, R5
+	FMOVD F15, 48(R5)
+	ADD R8<<0, R4, R5
+	FMOVD F19, 48(R5)
+	ADD R9<<0, R4, R4
+	FMOVD F23, 48(R4)
+l121:
+l12:
+l11:
+	MOVD b_ARow+80(FP), R4
+	MOVD $6, R5
+	MUL R5, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	MOVD $6, R5
+	MUL R5, R4, R4
+	ADD R4, R2, R2
+	SUB $6, R3, R3
+	CMP $6, R3
+	BGE l4
+l3:
+	CMP $4, R3
+	BLT l124
+l125:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l126
+l127:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R5, R7
+	MOVD R1, R8
+	MOVD b_CRow+128(FP), R9
+	LSL $3, R9, R9
+	ADD R9, R7, R7
+	MOVD R7, R7
+	MOVD b_CRow+128(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	PRFM (R7), PLDL1KEEP
+	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
+	WORD $0xf8aa68e0 // prfm pldl1keep, [x7, x10]
+	WORD $0xf8ab68e0 // prfm pldl1keep, [x7, x11]
+	MOVD b_ARow+80(FP), R7
+	LSL $3, R7, R7
+	ADD R7, R8, R8
+	MOVD R8, R7
+	MOVD b_Ahead+152(FP), R8
+	MOVD R1, R9
+	MOVD b_ARow+80(FP), R10
+	ADD R10, R10, R11
+	ADD R10, R11, R12
+	MOVD R4, R13
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R16
+	MOVD b_BStep+112(FP), R17
+	PCALIGN $32
+l128:
+	FLDPQ (R13), (F16, F17)
+	FLDPQ 32(R13), (F18, F19)
+	VLD1R (R9), [V20.D2]
+	WORD $0x4e301e95 // and v21.16b, v20.16b, v16.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58400 // add v0.2d, v0.2d, v21.2d
+	WORD $0x4e311e95 // and v21.16b, v20.16b, v17.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58421 // add v1.2d, v1.2d, v21.2d
+	WORD $0x4e321e95 // and v21.16b, v20.16b, v18.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58442 // add v2.2d, v2.2d, v21.2d
+	WORD $0x4e331e95 // and v21.16b, v20.16b, v19.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58463 // add v3.2d, v3.2d, v21.2d
+	FMOVD (R9)(R10), F20
+	WORD $0x4e080694 // dup v20.2d, v20.d[0]
+	WORD $0x4e301e95 // and v21.16b, v20.16b, v16.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58484 // add v4.2d, v4.2d, v21.2d
+	WORD $0x4e311e95 // and v21.16b, v20.16b, v17.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef584a5 // add v5.2d, v5.2d, v21.2d
+	WORD $0x4e321e95 // and v21.16b, v20.16b, v18.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef584c6 // add v6.2d, v6.2d, v21.2d
+	WORD $0x4e331e95 // and v21.16b, v20.16b, v19.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef584e7 // add v7.2d, v7.2d, v21.2d
+	FMOVD (R9)(R11), F20
+	WORD $0x4e080694 // dup v20.2d, v20.d[0]
+	WORD $0x4e301e95 // and v21.16b, v20.16b, v16.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58508 // add v8.2d, v8.2d, v21.2d
+	WORD $0x4e311e95 // and v21.16b, v20.16b, v17.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58529 // add v9.2d, v9.2d, v21.2d
+	WORD $0x4e321e95 // and v21.16b, v20.16b, v18.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef5854a // add v10.2d, v10.2d, v21.2d
+	WORD $0x4e331e95 // and v21.16b, v20.16b, v19.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef5856b // add v11.2d, v11.2d, v21.2d
+	FMOVD (R9)(R12), F20
+	WORD $0x4e080694 // dup v20.2d, v20.d[0]
+	WORD $0x4e301e95 // and v21.16b, v20.16b, v16.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef5858c // add v12.2d, v12.2d, v21.2d
+	WORD $0x4e311e95 // and v21.16b, v20.16b, v17.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef585ad // add v13.2d, v13.2d, v21.2d
+	WORD $0x4e321e95 // and v21.16b, v20.16b, v18.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef585ce // add v14.2d, v14.2d, v21.2d
+	WORD $0x4e331e95 // and v21.16b, v20.16b, v19.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef585ef // add v15.2d, v15.2d, v21.2d
+	PRFM (R7), PLDL1KEEP
+	ADD $32, R7, R7
+	PRFM (R8), PLDL1KEEP
+	ADD R16, R8, R8
+	ADD R15, R9, R9
+	ADD R17, R13, R13
+	SUBS $1, R14, R14
+	BNE l128
+	MOVD R8, b_Ahead+152(FP)
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+176(FP), R11
+	CBZ R11, l129
+	MOVD b_Flags+176(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l130
+	FMOVQ (R7), F16
+	WORD $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	FMOVQ 16(R7), F16
+	WORD $0x4ef08421 // add v1.2d, v1.2d, v16.2d
+	FMOVQ 32(R7), F16
+	WORD $0x4ef08442 // add v2.2d, v2.2d, v16.2d
+	FMOVQ 48(R7), F16
+	WORD $0x4ef08463 // add v3.2d, v3.2d, v16.2d
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x4ef08484 // add v4.2d, v4.2d, v16.2d
+	ADD R8<<0, R7, R11
+	FMOVQ 16(R11), F16
+	WORD $0x4ef084a5 // add v5.2d, v5.2d, v16.2d
+	FMOVQ 32(R11), F16
+	WORD $0x4ef084c6 // add v6.2d, v6.2d, v16.2d
+	FMOVQ 48(R11), F16
+	WORD $0x4ef084e7 // add v7.2d, v7.2d, v16.2d
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	ADD R9<<0, R7, R11
+	FMOVQ 16(R11), F16
+	WORD $0x4ef08529 // add v9.2d, v9.2d, v16.2d
+	FMOVQ 32(R11), F16
+	WORD $0x4ef0854a // add v10.2d, v10.2d, v16.2d
+	FMOVQ 48(R11), F16
+	WORD $0x4ef0856b // add v11.2d, v11.2d, v16.2d
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x4ef0858c // add v12.2d, v12.2d, v16.2d
+	ADD R10<<0, R7, R11
+	FMOVQ 16(R11), F16
+	WORD $0x4ef085ad // add v13.2d, v13.2d, v16.2d
+	FMOVQ 32(R11), F16
+	WORD $0x4ef085ce // add v14.2d, v14.2d, v16.2d
+	FMOVQ 48(R11), F16
+	WORD $0x4ef085ef // add v15.2d, v15.2d, v16.2d
+l130:
+l129:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	ADD R8<<0, R7, R8
+	FSTPQ (F4, F5), (R8)
+	FSTPQ (F6, F7), 32(R8)
+	ADD R9<<0, R7, R8
+	FSTPQ (F8, F9), (R8)
+	FSTPQ (F10, F11), 32(R8)
+	ADD R10<<0, R7, R7
+	FSTPQ (F12, F13), (R7)
+	FSTPQ (F14, F15), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l127
+l126:
+	CBZ R6, l131
+	CMP $2, R6
+	BGT l133
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $3, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	MOVD b_ARow+80(FP), R6
+	LSL $3, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD R4, R4
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_AheadStep+160(FP), R14
+	MOVD b_BStep+112(FP), R15
+l134:
+	TBZ $1, R0, l136
+	FMOVQ (R4), F4
+	B l135
+l136:
+	FMOVD (R4), F4
+l135:
+	VLD1R (R8), [V5.D2]
+	WORD $0x4e241ca6 // and v6.16b, v5.16b, v4.16b
+	WORD $0x4e2058c6 // cnt v6.16b, v6.16b
+	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
+	WORD $0x6e6028c6 // uaddlp v6.4s, v6.8h
+	WORD $0x6ea028c6 // uaddlp v6.2d, v6.4s
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD (R8)(R9), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x4e241ca6 // and v6.16b, v5.16b, v4.16b
+	WORD $0x4e2058c6 // cnt v6.16b, v6.16b
+	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
+	WORD $0x6e6028c6 // uaddlp v6.4s, v6.8h
+	WORD $0x6ea028c6 // uaddlp v6.2d, v6.4s
+	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
+	FMOVD (R8)(R10), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x4e241ca6 // and v6.16b, v5.16b, v4.16b
+	WORD $0x4e2058c6 // cnt v6.16b, v6.16b
+	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
+	WORD $0x6e6028c6 // uaddlp v6.4s, v6.8h
+	WORD $0x6ea028c6 // uaddlp v6.2d, v6.4s
+	WORD $0x4ee68442 // add v2.2d, v2.2d, v6.2d
+	FMOVD (R8)(R11), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x4e241ca6 // and v6.16b, v5.16b, v4.16b
+	WORD $0x4e2058c6 // cnt v6.16b, v6.16b
+	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
+	WORD $0x6e6028c6 // uaddlp v6.4s, v6.8h
+	WORD $0x6ea028c6 // uaddlp v6.2d, v6.4s
+	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
+	PRFM (R6), PLDL1KEEP
+	ADD $32, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R14, R7, R7
+	ADD R13, R8, R8
+	ADD R15, R4, R4
+	SUBS $1, R12, R12
+	BNE l134
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l138
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l139
+	TBZ $1, R0, l141
+	FMOVQ (R4), F4
+	B l140
+l141:
+	FMOVD (R4), F4
+l140:
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	TBZ $1, R0, l144
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	B l143
+l144:
+	FMOVD (R4)(R5), F4
+l143:
+	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
+	TBZ $1, R0, l147
+	WORD $0x3ce66884 // ldr q4, [x4, x6]
+	B l146
+l147:
+	FMOVD (R4)(R6), F4
+l146:
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l150
+	WORD $0x3ce76884 // ldr q4, [x4, x7]
+	B l149
+l150:
+	FMOVD (R4)(R7), F4
+l149:
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+l139:
+l138:
+	TBZ $1, R0, l153
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	WORD $0x3ca66882 // str q2, [x4, x6]
+	WORD $0x3ca76883 // str q3, [x4, x7]
+	B l152
+l153:
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+	FMOVD F2, (R4)(R6)
+	FMOVD F3, (R4)(R7)
+l152:
+	B l132
+l133:
+	CMP $4, R6
+	BGT l155
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $3, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	MOVD b_ARow+80(FP), R6
+	LSL $3, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD R4, R4
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_AheadStep+160(FP), R14
+	MOVD b_BStep+112(FP), R15
+l156:
+	FMOVQ (R4), F8
+	TBZ $1, R0, l158
+	FMOVQ 16(R4), F9
+	B l157
+l158:
+	FMOVD 16(R4), F9
+l157:
+	VLD1R (R8), [V10.D2]
+	WORD $0x4e281d4b // and v11.16b, v10.16b, v8.16b
+	WORD $0x4e20596b // cnt v11.16b, v11.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x6e60296b // uaddlp v11.4s, v11.8h
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4eeb8400 // add v0.2d, v0.2d, v11.2d
+	WORD $0x4e291d4b // and v11.16b, v10.16b, v9.16b
+	WORD $0x4e20596b // cnt v11.16b, v11.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x6e60296b // uaddlp v11.4s, v11.8h
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4eeb8421 // add v1.2d, v1.2d, v11.2d
+	FMOVD (R8)(R9), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4e281d4b // and v11.16b, v10.16b, v8.16b
+	WORD $0x4e20596b // cnt v11.16b, v11.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x6e60296b // uaddlp v11.4s, v11.8h
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4eeb8442 // add v2.2d, v2.2d, v11.2d
+	WORD $0x4e291d4b // and v11.16b, v10.16b, v9.16b
+	WORD $0x4e20596b // cnt v11.16b, v11.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x6e60296b // uaddlp v11.4s, v11.8h
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
+	FMOVD (R8)(R10), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4e281d4b // and v11.16b, v10.16b, v8.16b
+	WORD $0x4e20596b // cnt v11.16b, v11.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x6e60296b // uaddlp v11.4s, v11.8h
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4eeb8484 // add v4.2d, v4.2d, v11.2d
+	WORD $0x4e291d4b // and v11.16b, v10.16b, v9.16b
+	WORD $0x4e20596b // cnt v11.16b, v11.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x6e60296b // uaddlp v11.4s, v11.8h
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4eeb84a5 // add v5.2d, v5.2d, v11.2d
+	FMOVD (R8)(R11), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4e281d4b // and v11.16b, v10.16b, v8.16b
+	WORD $0x4e20596b // cnt v11.16b, v11.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x6e60296b // uaddlp v11.4s, v11.8h
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4eeb84c6 // add v6.2d, v6.2d, v11.2d
+	WORD $0x4e291d4b // and v11.16b, v10.16b, v9.16b
+	WORD $0x4e20596b // cnt v11.16b, v11.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x6e60296b // uaddlp v11.4s, v11.8h
+	WORD $0x6ea0296b // uaddlp v11.2d, v11.4s
+	WORD $0x4eeb84e7 // add v7.2d, v7.2d, v11.2d
+	PRFM (R6), PLDL1KEEP
+	ADD $32, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R14, R7, R7
+	ADD R13, R8, R8
+	ADD R15, R4, R4
+	SUBS $1, R12, R12
+	BNE l156
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l160
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l161
+	FMOVQ (R4), F8
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	TBZ $1, R0, l163
+	FMOVQ 16(R4), F8
+	B l162
+l163:
+	FMOVD 16(R4), F8
+l162:
+	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	TBZ $1, R0, l166
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F8
+	B l165
+l166:
+	ADD R5<<0, R4, R8
+	FMOVD 16(R8), F8
+l165:
+	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
+	WORD $0x3ce66888 // ldr q8, [x4, x6]
+	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
+	TBZ $1, R0, l169
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F8
+	B l168
+l169:
+	ADD R6<<0, R4, R8
+	FMOVD 16(R8), F8
+l168:
+	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
+	WORD $0x3ce76888 // ldr q8, [x4, x7]
+	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
+	TBZ $1, R0, l172
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F8
+	B l171
+l172:
+	ADD R7<<0, R4, R8
+	FMOVD 16(R8), F8
+l171:
+	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
+l161:
+l160:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ca76886 // str q6, [x4, x7]
+	TBZ $1, R0, l175
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVQ F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVQ F5, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVQ F7, 16(R4)
+	B l174
+l175:
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F5, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F7, 16(R4)
+l174:
+	B l132
+l155:
+	CMP $6, R6
+	BGT l177
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $3, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	MOVD b_ARow+80(FP), R6
+	LSL $3, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD R4, R4
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_AheadStep+160(FP), R14
+	MOVD b_BStep+112(FP), R15
+l178:
+	FLDPQ (R4), (F12, F13)
+	TBZ $1, R0, l180
+	FMOVQ 32(R4), F14
+	B l179
+l180:
+	FMOVD 32(R4), F14
+l179:
+	VLD1R (R8), [V15.D2]
+	WORD $0x4e2c1df0 // and v16.16b, v15.16b, v12.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	WORD $0x4e2d1df0 // and v16.16b, v15.16b, v13.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef08421 // add v1.2d, v1.2d, v16.2d
+	WORD $0x4e2e1df0 // and v16.16b, v15.16b, v14.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef08442 // add v2.2d, v2.2d, v16.2d
+	FMOVD (R8)(R9), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4e2c1df0 // and v16.16b, v15.16b, v12.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef08463 // add v3.2d, v3.2d, v16.2d
+	WORD $0x4e2d1df0 // and v16.16b, v15.16b, v13.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef08484 // add v4.2d, v4.2d, v16.2d
+	WORD $0x4e2e1df0 // and v16.16b, v15.16b, v14.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef084a5 // add v5.2d, v5.2d, v16.2d
+	FMOVD (R8)(R10), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4e2c1df0 // and v16.16b, v15.16b, v12.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef084c6 // add v6.2d, v6.2d, v16.2d
+	WORD $0x4e2d1df0 // and v16.16b, v15.16b, v13.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef084e7 // add v7.2d, v7.2d, v16.2d
+	WORD $0x4e2e1df0 // and v16.16b, v15.16b, v14.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	FMOVD (R8)(R11), F15
+	WORD $0x4e0805ef // dup v15.2d, v15.d[0]
+	WORD $0x4e2c1df0 // and v16.16b, v15.16b, v12.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef08529 // add v9.2d, v9.2d, v16.2d
+	WORD $0x4e2d1df0 // and v16.16b, v15.16b, v13.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef0854a // add v10.2d, v10.2d, v16.2d
+	WORD $0x4e2e1df0 // and v16.16b, v15.16b, v14.16b
+	WORD $0x4e205a10 // cnt v16.16b, v16.16b
+	WORD $0x6e202a10 // uaddlp v16.8h, v16.16b
+	WORD $0x6e602a10 // uaddlp v16.4s, v16.8h
+	WORD $0x6ea02a10 // uaddlp v16.2d, v16.4s
+	WORD $0x4ef0856b // add v11.2d, v11.2d, v16.2d
+	PRFM (R6), PLDL1KEEP
+	ADD $32, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R14, R7, R7
+	ADD R13, R8, R8
+	ADD R15, R4, R4
+	SUBS $1, R12, R12
+	BNE l178
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l182
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l183
+	FMOVQ (R4), F12
+	WORD $0x4eec8400 // add v0.2d, v0.2d, v12.2d
+	FMOVQ 16(R4), F12
+	WORD $0x4eec8421 // add v1.2d, v1.2d, v12.2d
+	TBZ $1, R0, l185
+	FMOVQ 32(R4), F12
+	B l184
+l185:
+	FMOVD 32(R4), F12
+l184:
+	WORD $0x4eec8442 // add v2.2d, v2.2d, v12.2d
+	WORD $0x3ce5688c // ldr q12, [x4, x5]
+	WORD $0x4eec8463 // add v3.2d, v3.2d, v12.2d
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F12
+	WORD $0x4eec8484 // add v4.2d, v4.2d, v12.2d
+	TBZ $1, R0, l188
+	FMOVQ 32(R8), F12
+	B l187
+l188:
+	ADD R5<<0, R4, R8
+	FMOVD 32(R8), F12
+l187:
+	WORD $0x4eec84a5 // add v5.2d, v5.2d, v12.2d
+	WORD $0x3ce6688c // ldr q12, [x4, x6]
+	WORD $0x4eec84c6 // add v6.2d, v6.2d, v12.2d
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F12
+	WORD $0x4eec84e7 // add v7.2d, v7.2d, v12.2d
+	TBZ $1, R0, l191
+	FMOVQ 32(R8), F12
+	B l190
+l191:
+	ADD R6<<0, R4, R8
+	FMOVD 32(R8), F12
+l190:
+	WORD $0x4eec8508 // add v8.2d, v8.2d, v12.2d
+	WORD $0x3ce7688c // ldr q12, [x4, x7]
+	WORD $0x4eec8529 // add v9.2d, v9.2d, v12.2d
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F12
+	WORD $0x4eec854a // add v10.2d, v10.2d, v12.2d
+	TBZ $1, R0, l194
+	FMOVQ 32(R8), F12
+	B l193
+l194:
+	ADD R7<<0, R4, R8
+	FMOVD 32(R8), F12
+l193:
+	WORD $0x4eec856b // add v11.2d, v11.2d, v12.2d
+l183:
+l182:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F3, F4), (R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F6, F7), (R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F9, F10), (R10)
+	TBZ $1, R0, l197
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R8)
+	FMOVQ F8, 32(R9)
+	FMOVQ F11, 32(R10)
+	B l196
+l197:
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 32(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F8, 32(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F11, 32(R4)
+l196:
+	B l132
+l177:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $3, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	MOVD b_ARow+80(FP), R6
+	LSL $3, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD R4, R4
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_AheadStep+160(FP), R14
+	MOVD b_BStep+112(FP), R15
+l199:
+	FLDPQ (R4), (F16, F17)
+	FMOVQ 32(R4), F18
+	TBZ $1, R0, l201
+	FMOVQ 48(R4), F19
+	B l200
+l201:
+	FMOVD 48(R4), F19
+l200:
+	VLD1R (R8), [V20.D2]
+	WORD $0x4e301e95 // and v21.16b, v20.16b, v16.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58400 // add v0.2d, v0.2d, v21.2d
+	WORD $0x4e311e95 // and v21.16b, v20.16b, v17.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58421 // add v1.2d, v1.2d, v21.2d
+	WORD $0x4e321e95 // and v21.16b, v20.16b, v18.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58442 // add v2.2d, v2.2d, v21.2d
+	WORD $0x4e331e95 // and v21.16b, v20.16b, v19.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58463 // add v3.2d, v3.2d, v21.2d
+	FMOVD (R8)(R9), F20
+	WORD $0x4e080694 // dup v20.2d, v20.d[0]
+	WORD $0x4e301e95 // and v21.16b, v20.16b, v16.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58484 // add v4.2d, v4.2d, v21.2d
+	WORD $0x4e311e95 // and v21.16b, v20.16b, v17.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef584a5 // add v5.2d, v5.2d, v21.2d
+	WORD $0x4e321e95 // and v21.16b, v20.16b, v18.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef584c6 // add v6.2d, v6.2d, v21.2d
+	WORD $0x4e331e95 // and v21.16b, v20.16b, v19.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef584e7 // add v7.2d, v7.2d, v21.2d
+	FMOVD (R8)(R10), F20
+	WORD $0x4e080694 // dup v20.2d, v20.d[0]
+	WORD $0x4e301e95 // and v21.16b, v20.16b, v16.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58508 // add v8.2d, v8.2d, v21.2d
+	WORD $0x4e311e95 // and v21.16b, v20.16b, v17.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef58529 // add v9.2d, v9.2d, v21.2d
+	WORD $0x4e321e95 // and v21.16b, v20.16b, v18.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef5854a // add v10.2d, v10.2d, v21.2d
+	WORD $0x4e331e95 // and v21.16b, v20.16b, v19.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef5856b // add v11.2d, v11.2d, v21.2d
+	FMOVD (R8)(R11), F20
+	WORD $0x4e080694 // dup v20.2d, v20.d[0]
+	WORD $0x4e301e95 // and v21.16b, v20.16b, v16.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef5858c // add v12.2d, v12.2d, v21.2d
+	WORD $0x4e311e95 // and v21.16b, v20.16b, v17.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef585ad // add v13.2d, v13.2d, v21.2d
+	WORD $0x4e321e95 // and v21.16b, v20.16b, v18.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef585ce // add v14.2d, v14.2d, v21.2d
+	WORD $0x4e331e95 // and v21.16b, v20.16b, v19.16b
+	WORD $0x4e205ab5 // cnt v21.16b, v21.16b
+	WORD $0x6e202ab5 // uaddlp v21.8h, v21.16b
+	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
+	WORD $0x6ea02ab5 // uaddlp v21.2d, v21.4s
+	WORD $0x4ef585ef // add v15.2d, v15.2d, v21.2d
+	PRFM (R6), PLDL1KEEP
+	ADD $32, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R14, R7, R7
+	ADD R13, R8, R8
+	ADD R15, R4, R4
+	SUBS $1, R12, R12
+	BNE l199
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l203
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l204
+	FMOVQ (R4), F16
+	WORD $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	FMOVQ 16(R4), F16
+	WORD $0x4ef08421 // add v1.2d, v1.2d, v16.2d
+	FMOVQ 32(R4), F16
+	WORD $0x4ef08442 // add v2.2d, v2.2d, v16.2d
+	TBZ $1, R0, l206
+	FMOVQ 48(R4), F16
+	B l205
+l206:
+	FMOVD 48(R4), F16
+l205:
+	WORD $0x4ef08463 // add v3.2d, v3.2d, v16.2d
+	WORD $0x3ce56890 // ldr q16, [x4, x5]
+	WORD $0x4ef08484 // add v4.2d, v4.2d, v16.2d
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F16
+	WORD $0x4ef084a5 // add v5.2d, v5.2d, v16.2d
+	FMOVQ 32(R8), F16
+	WORD $0x4ef084c6 // add v6.2d, v6.2d, v16.2d
+	TBZ $1, R0, l209
+	FMOVQ 48(R8), F16
+	B l208
+l209:
+	ADD R5<<0, R4, R8
+	FMOVD 48(R8), F16
+l208:
+	WORD $0x4ef084e7 // add v7.2d, v7.2d, v16.2d
+	WORD $0x3ce66890 // ldr q16, [x4, x6]
+	WORD $0x4ef08508 // add v8.2d, v8.2d, v16.2d
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F16
+	WORD $0x4ef08529 // add v9.2d, v9.2d, v16.2d
+	FMOVQ 32(R8), F16
+	WORD $0x4ef0854a // add v10.2d, v10.2d, v16.2d
+	TBZ $1, R0, l212
+	FMOVQ 48(R8), F16
+	B l211
+l212:
+	ADD R6<<0, R4, R8
+	FMOVD 48(R8), F16
+l211:
+	WORD $0x4ef0856b // add v11.2d, v11.2d, v16.2d
+	WORD $0x3ce76890 // ldr q16, [x4, x7]
+	WORD $0x4ef0858c // add v12.2d, v12.2d, v16.2d
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F16
+	WORD $0x4ef085ad // add v13.2d, v13.2d, v16.2d
+	FMOVQ 32(R8), F16
+	WORD $0x4ef085ce // add v14.2d, v14.2d, v16.2d
+	TBZ $1, R0, l215
+	FMOVQ 48(R8), F16
+	B l214
+l215:
+	ADD R7<<0, R4, R8
+	FMOVD 48(R8), F16
+l214:
+	WORD $0x4ef085ef // add v15.2d, v15.2d, v16.2d
+l204:
+l203:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F4, F5), (R8)
+	FMOVQ F6, 32(R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F8, F9), (R9)
+	FMOVQ F10, 32(R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F12, F13), (R10)
+	FMOVQ F14, 32(R10)
+	TBZ $1, R0, l218
+	FMOVQ F3, 48(R4)
+	FMOVQ F7, 48(R8)
+	FMOVQ F11, 48(R9)
+	FMOVQ F15, 48(R10)
+	B l217
+l218:
+	FMOVD F3, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 48(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F11, 48(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F15, 48(R4)
+l217:
+l132:
+l131:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l125
+l124:
+	CMP $2, R3
+	BLT l220
+l221:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l222
+l223:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
+	PCALIGN $32
+l224:
+	FLDPQ (R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	VLD1R (R8), [V12.D2]
+	WORD $0x4e281d8d // and v13.16b, v12.16b, v8.16b
+	WORD $0x4e2059ad // cnt v13.16b, v13.16b
+	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
+	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
+	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
+	WORD $0x4eed8400 // add v0.2d, v0.2d, v13.2d
+	WORD $0x4e291d8d // and v13.16b, v12.16b, v9.16b
+	WORD $0x4e2059ad // cnt v13.16b, v13.16b
+	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
+	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
+	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
+	WORD $0x4eed8421 // add v1.2d, v1.2d, v13.2d
+	WORD $0x4e2a1d8d // and v13.16b, v12.16b, v10.16b
+	WORD $0x4e2059ad // cnt v13.16b, v13.16b
+	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
+	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
+	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
+	WORD $0x4eed8442 // add v2.2d, v2.2d, v13.2d
+	WORD $0x4e2b1d8d // and v13.16b, v12.16b, v11.16b
+	WORD $0x4e2059ad // cnt v13.16b, v13.16b
+	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
+	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
+	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
+	WORD $0x4eed8463 // add v3.2d, v3.2d, v13.2d
+	FMOVD (R8)(R9), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x4e281d8d // and v13.16b, v12.16b, v8.16b
+	WORD $0x4e2059ad // cnt v13.16b, v13.16b
+	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
+	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
+	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
+	WORD $0x4eed8484 // add v4.2d, v4.2d, v13.2d
+	WORD $0x4e291d8d // and v13.16b, v12.16b, v9.16b
+	WORD $0x4e2059ad // cnt v13.16b, v13.16b
+	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
+	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
+	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
+	WORD $0x4eed84a5 // add v5.2d, v5.2d, v13.2d
+	WORD $0x4e2a1d8d // and v13.16b, v12.16b, v10.16b
+	WORD $0x4e2059ad // cnt v13.16b, v13.16b
+	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
+	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
+	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
+	WORD $0x4eed84c6 // add v6.2d, v6.2d, v13.2d
+	WORD $0x4e2b1d8d // and v13.16b, v12.16b, v11.16b
+	WORD $0x4e2059ad // cnt v13.16b, v13.16b
+	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
+	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
+	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
+	WORD $0x4eed84e7 // add v7.2d, v7.2d, v13.2d
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
+	BNE l224
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+176(FP), R9
+	CBZ R9, l225
+	MOVD b_Flags+176(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l226
+	FMOVQ (R7), F8
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R7), F8
+	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R7), F8
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R7), F8
+	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F8
+	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
+	FMOVQ 32(R9), F8
+	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
+	FMOVQ 48(R9), F8
+	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
+l226:
+l225:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F4, F5), (R7)
+	FSTPQ (F6, F7), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l223
+l222:
+	CBZ R6, l227
+	CMP $2, R6
+	BGT l229
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
-	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
-	MOVD b_BStep+112(FP), R12
-	PCALIGN $32
-l6:
-	FLDPQ (R9), (F8, F9)
-	FLDPQ 32(R9), (F10, F11)
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+l230:
+	TBZ $1, R0, l232
+	FMOVQ (R4), F2
+	B l231
+l232:
+	FMOVD (R4), F2
+l231:
+	VLD1R (R7), [V3.D2]
+	WORD $0x4e221c64 // and v4.16b, v3.16b, v2.16b
+	WORD $0x4e205884 // cnt v4.16b, v4.16b
+	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
+	WORD $0x6e602884 // uaddlp v4.4s, v4.8h
+	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	FMOVD (R7)(R8), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	WORD $0x4e221c64 // and v4.16b, v3.16b, v2.16b
+	WORD $0x4e205884 // cnt v4.16b, v4.16b
+	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
+	WORD $0x6e602884 // uaddlp v4.4s, v4.8h
+	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
+	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
+	BNE l230
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l234
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l235
+	TBZ $1, R0, l237
+	FMOVQ (R4), F2
+	B l236
+l237:
+	FMOVD (R4), F2
+l236:
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	TBZ $1, R0, l240
+	WORD $0x3ce56882 // ldr q2, [x4, x5]
+	B l239
+l240:
+	FMOVD (R4)(R5), F2
+l239:
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+l235:
+l234:
+	TBZ $1, R0, l243
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	B l242
+l243:
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+l242:
+	B l228
+l229:
+	CMP $4, R6
+	BGT l245
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+l246:
+	FMOVQ (R4), F4
+	TBZ $1, R0, l248
+	FMOVQ 16(R4), F5
+	B l247
+l248:
+	FMOVD 16(R4), F5
+l247:
+	VLD1R (R7), [V6.D2]
+	WORD $0x4e241cc7 // and v7.16b, v6.16b, v4.16b
+	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
+	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
+	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
+	WORD $0x4ee78400 // add v0.2d, v0.2d, v7.2d
+	WORD $0x4e251cc7 // and v7.16b, v6.16b, v5.16b
+	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
+	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
+	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD (R7)(R8), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4e241cc7 // and v7.16b, v6.16b, v4.16b
+	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
+	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
+	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
+	WORD $0x4ee78442 // add v2.2d, v2.2d, v7.2d
+	WORD $0x4e251cc7 // and v7.16b, v6.16b, v5.16b
+	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
+	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
+	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
+	WORD $0x4ee78463 // add v3.2d, v3.2d, v7.2d
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
+	BNE l246
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l250
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l251
+	FMOVQ (R4), F4
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	TBZ $1, R0, l253
+	FMOVQ 16(R4), F4
+	B l252
+l253:
+	FMOVD 16(R4), F4
+l252:
+	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l256
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F4
+	B l255
+l256:
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F4
+l255:
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+l251:
+l250:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	TBZ $1, R0, l259
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 16(R4)
+	B l258
+l259:
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F3, 16(R4)
+l258:
+	B l228
+l245:
+	CMP $6, R6
+	BGT l261
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+l262:
+	FLDPQ (R4), (F6, F7)
+	TBZ $1, R0, l264
+	FMOVQ 32(R4), F8
+	B l263
+l264:
+	FMOVD 32(R4), F8
+l263:
+	VLD1R (R7), [V9.D2]
+	WORD $0x4e261d2a // and v10.16b, v9.16b, v6.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8400 // add v0.2d, v0.2d, v10.2d
+	WORD $0x4e271d2a // and v10.16b, v9.16b, v7.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8421 // add v1.2d, v1.2d, v10.2d
+	WORD $0x4e281d2a // and v10.16b, v9.16b, v8.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	FMOVD (R7)(R8), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x4e261d2a // and v10.16b, v9.16b, v6.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8463 // add v3.2d, v3.2d, v10.2d
+	WORD $0x4e271d2a // and v10.16b, v9.16b, v7.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8484 // add v4.2d, v4.2d, v10.2d
+	WORD $0x4e281d2a // and v10.16b, v9.16b, v8.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea84a5 // add v5.2d, v5.2d, v10.2d
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
+	BNE l262
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l266
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l267
+	FMOVQ (R4), F6
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVQ 16(R4), F6
+	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
+	TBZ $1, R0, l269
+	FMOVQ 32(R4), F6
+	B l268
+l269:
+	FMOVD 32(R4), F6
+l268:
+	WORD $0x4ee68442 // add v2.2d, v2.2d, v6.2d
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F6
+	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l272
+	FMOVQ 32(R6), F6
+	B l271
+l272:
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F6
+l271:
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+l267:
+l266:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F3, F4), (R6)
+	TBZ $1, R0, l275
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R6)
+	B l274
+l275:
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F5, 32(R4)
+l274:
+	B l228
+l261:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R11
+l277:
+	FLDPQ (R4), (F8, F9)
+	FMOVQ 32(R4), F10
+	TBZ $1, R0, l279
+	FMOVQ 48(R4), F11
+	B l278
+l279:
+	FMOVD 48(R4), F11
+l278:
 	VLD1R (R7), [V12.D2]
 	WORD $0x4e281d8d // and v13.16b, v12.16b, v8.16b
 	WORD $0x4e2059ad // cnt v13.16b, v13.16b
@@ -104524,421 +107444,30 @@ l6:
 	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
 	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
 	WORD $0x4eed84e7 // add v7.2d, v7.2d, v13.2d
-	ADD R11, R7, R7
-	ADD R12, R9, R9
-	SUBS $1, R10, R10
-	BNE l6
-	MOVD R5, R7
-	MOVD b_CRow+128(FP), R8
-	MOVD b_Flags+176(FP), R9
-	CBZ R9, l7
-	MOVD b_Flags+176(FP), R9
-	AND $1, R9, R9
-	CBZ R9, l8
-	FMOVQ (R7), F8
-	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R7), F8
-	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R7), F8
-	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R7), F8
-	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
-	WORD $0x3ce868e8 // ldr q8, [x7, x8]
-	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
-	ADD R8<<0, R7, R9
-	FMOVQ 16(R9), F8
-	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
-	FMOVQ 32(R9), F8
-	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	FMOVQ 48(R9), F8
-	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
-l8:
-l7:
-	FSTPQ (F0, F1), (R7)
-	FSTPQ (F2, F3), 32(R7)
-	ADD R8<<0, R7, R7
-	FSTPQ (F4, F5), (R7)
-	FSTPQ (F6, F7), 32(R7)
-	MOVD b_BPanel+104(FP), R7
-	ADD R7, R4, R4
-	ADD $64, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE l5
-l4:
-	CBZ R6, l9
-	CMP $2, R6
-	BGT l11
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
-l12:
-	TBZ $1, R0, l14
-	FMOVQ (R4), F2
-	B l13
-l14:
-	FMOVD (R4), F2
-l13:
-	VLD1R (R6), [V3.D2]
-	WORD $0x4e221c64 // and v4.16b, v3.16b, v2.16b
-	WORD $0x4e205884 // cnt v4.16b, v4.16b
-	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
-	WORD $0x6e602884 // uaddlp v4.4s, v4.8h
-	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
-	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
-	FMOVD (R6)(R7), F3
-	WORD $0x4e080463 // dup v3.2d, v3.d[0]
-	WORD $0x4e221c64 // and v4.16b, v3.16b, v2.16b
-	WORD $0x4e205884 // cnt v4.16b, v4.16b
-	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
-	WORD $0x6e602884 // uaddlp v4.4s, v4.8h
-	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
-	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
-	BNE l12
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
+	BNE l277
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+176(FP), R6
-	CBZ R6, l16
+	CBZ R6, l281
 	MOVD b_Flags+176(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l17
-	TBZ $1, R0, l19
-	FMOVQ (R4), F2
-	B l18
-l19:
-	FMOVD (R4), F2
-l18:
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	TBZ $1, R0, l22
-	WORD $0x3ce56882 // ldr q2, [x4, x5]
-	B l21
-l22:
-	FMOVD (R4)(R5), F2
-l21:
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-l17:
-l16:
-	TBZ $1, R0, l25
-	FMOVQ F0, (R4)
-	WORD $0x3ca56881 // str q1, [x4, x5]
-	B l24
-l25:
-	FMOVD F0, (R4)
-	FMOVD F1, (R4)(R5)
-l24:
-	B l10
-l11:
-	CMP $4, R6
-	BGT l27
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
-l28:
-	FMOVQ (R4), F4
-	TBZ $1, R0, l30
-	FMOVQ 16(R4), F5
-	B l29
-l30:
-	FMOVD 16(R4), F5
-l29:
-	VLD1R (R6), [V6.D2]
-	WORD $0x4e241cc7 // and v7.16b, v6.16b, v4.16b
-	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
-	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
-	WORD $0x4ee78400 // add v0.2d, v0.2d, v7.2d
-	WORD $0x4e251cc7 // and v7.16b, v6.16b, v5.16b
-	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
-	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
-	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
-	FMOVD (R6)(R7), F6
-	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
-	WORD $0x4e241cc7 // and v7.16b, v6.16b, v4.16b
-	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
-	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
-	WORD $0x4ee78442 // add v2.2d, v2.2d, v7.2d
-	WORD $0x4e251cc7 // and v7.16b, v6.16b, v5.16b
-	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
-	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
-	WORD $0x4ee78463 // add v3.2d, v3.2d, v7.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
-	BNE l28
-	MOVD R5, R4
-	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+176(FP), R6
-	CBZ R6, l32
-	MOVD b_Flags+176(FP), R6
-	AND $1, R6, R6
-	CBZ R6, l33
-	FMOVQ (R4), F4
-	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
-	TBZ $1, R0, l35
-	FMOVQ 16(R4), F4
-	B l34
-l35:
-	FMOVD 16(R4), F4
-l34:
-	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
-	WORD $0x3ce56884 // ldr q4, [x4, x5]
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	TBZ $1, R0, l38
-	ADD R5<<0, R4, R6
-	FMOVQ 16(R6), F4
-	B l37
-l38:
-	ADD R5<<0, R4, R6
-	FMOVD 16(R6), F4
-l37:
-	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
-l33:
-l32:
-	FMOVQ F0, (R4)
-	WORD $0x3ca56882 // str q2, [x4, x5]
-	TBZ $1, R0, l41
-	FMOVQ F1, 16(R4)
-	ADD R5<<0, R4, R4
-	FMOVQ F3, 16(R4)
-	B l40
-l41:
-	FMOVD F1, 16(R4)
-	ADD R5<<0, R4, R4
-	FMOVD F3, 16(R4)
-l40:
-	B l10
-l27:
-	CMP $6, R6
-	BGT l43
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
-l44:
-	FLDPQ (R4), (F6, F7)
-	TBZ $1, R0, l46
-	FMOVQ 32(R4), F8
-	B l45
-l46:
-	FMOVD 32(R4), F8
-l45:
-	VLD1R (R6), [V9.D2]
-	WORD $0x4e261d2a // and v10.16b, v9.16b, v6.16b
-	WORD $0x4e20594a // cnt v10.16b, v10.16b
-	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
-	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4eea8400 // add v0.2d, v0.2d, v10.2d
-	WORD $0x4e271d2a // and v10.16b, v9.16b, v7.16b
-	WORD $0x4e20594a // cnt v10.16b, v10.16b
-	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
-	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4eea8421 // add v1.2d, v1.2d, v10.2d
-	WORD $0x4e281d2a // and v10.16b, v9.16b, v8.16b
-	WORD $0x4e20594a // cnt v10.16b, v10.16b
-	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
-	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
-	FMOVD (R6)(R7), F9
-	WORD $0x4e080529 // dup v9.2d, v9.d[0]
-	WORD $0x4e261d2a // and v10.16b, v9.16b, v6.16b
-	WORD $0x4e20594a // cnt v10.16b, v10.16b
-	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
-	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4eea8463 // add v3.2d, v3.2d, v10.2d
-	WORD $0x4e271d2a // and v10.16b, v9.16b, v7.16b
-	WORD $0x4e20594a // cnt v10.16b, v10.16b
-	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
-	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4eea8484 // add v4.2d, v4.2d, v10.2d
-	WORD $0x4e281d2a // and v10.16b, v9.16b, v8.16b
-	WORD $0x4e20594a // cnt v10.16b, v10.16b
-	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
-	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
-	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
-	WORD $0x4eea84a5 // add v5.2d, v5.2d, v10.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
-	BNE l44
-	MOVD R5, R4
-	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+176(FP), R6
-	CBZ R6, l48
-	MOVD b_Flags+176(FP), R6
-	AND $1, R6, R6
-	CBZ R6, l49
-	FMOVQ (R4), F6
-	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
-	FMOVQ 16(R4), F6
-	WORD $0x4ee68421 // add v1.2d, v1.2d, v6.2d
-	TBZ $1, R0, l51
-	FMOVQ 32(R4), F6
-	B l50
-l51:
-	FMOVD 32(R4), F6
-l50:
-	WORD $0x4ee68442 // add v2.2d, v2.2d, v6.2d
-	WORD $0x3ce56886 // ldr q6, [x4, x5]
-	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
-	ADD R5<<0, R4, R6
-	FMOVQ 16(R6), F6
-	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	TBZ $1, R0, l54
-	FMOVQ 32(R6), F6
-	B l53
-l54:
-	ADD R5<<0, R4, R6
-	FMOVD 32(R6), F6
-l53:
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-l49:
-l48:
-	FSTPQ (F0, F1), (R4)
-	ADD R5<<0, R4, R6
-	FSTPQ (F3, F4), (R6)
-	TBZ $1, R0, l57
-	FMOVQ F2, 32(R4)
-	FMOVQ F5, 32(R6)
-	B l56
-l57:
-	FMOVD F2, 32(R4)
-	ADD R5<<0, R4, R4
-	FMOVD F5, 32(R4)
-l56:
-	B l10
-l43:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD R1, R6
-	MOVD b_ARow+80(FP), R7
-	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
-	MOVD b_BStep+112(FP), R10
-l59:
-	FLDPQ (R4), (F8, F9)
-	FMOVQ 32(R4), F10
-	TBZ $1, R0, l61
-	FMOVQ 48(R4), F11
-	B l60
-l61:
-	FMOVD 48(R4), F11
-l60:
-	VLD1R (R6), [V12.D2]
-	WORD $0x4e281d8d // and v13.16b, v12.16b, v8.16b
-	WORD $0x4e2059ad // cnt v13.16b, v13.16b
-	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
-	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
-	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
-	WORD $0x4eed8400 // add v0.2d, v0.2d, v13.2d
-	WORD $0x4e291d8d // and v13.16b, v12.16b, v9.16b
-	WORD $0x4e2059ad // cnt v13.16b, v13.16b
-	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
-	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
-	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
-	WORD $0x4eed8421 // add v1.2d, v1.2d, v13.2d
-	WORD $0x4e2a1d8d // and v13.16b, v12.16b, v10.16b
-	WORD $0x4e2059ad // cnt v13.16b, v13.16b
-	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
-	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
-	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
-	WORD $0x4eed8442 // add v2.2d, v2.2d, v13.2d
-	WORD $0x4e2b1d8d // and v13.16b, v12.16b, v11.16b
-	WORD $0x4e2059ad // cnt v13.16b, v13.16b
-	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
-	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
-	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
-	WORD $0x4eed8463 // add v3.2d, v3.2d, v13.2d
-	FMOVD (R6)(R7), F12
-	WORD $0x4e08058c // dup v12.2d, v12.d[0]
-	WORD $0x4e281d8d // and v13.16b, v12.16b, v8.16b
-	WORD $0x4e2059ad // cnt v13.16b, v13.16b
-	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
-	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
-	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
-	WORD $0x4eed8484 // add v4.2d, v4.2d, v13.2d
-	WORD $0x4e291d8d // and v13.16b, v12.16b, v9.16b
-	WORD $0x4e2059ad // cnt v13.16b, v13.16b
-	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
-	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
-	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
-	WORD $0x4eed84a5 // add v5.2d, v5.2d, v13.2d
-	WORD $0x4e2a1d8d // and v13.16b, v12.16b, v10.16b
-	WORD $0x4e2059ad // cnt v13.16b, v13.16b
-	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
-	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
-	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
-	WORD $0x4eed84c6 // add v6.2d, v6.2d, v13.2d
-	WORD $0x4e2b1d8d // and v13.16b, v12.16b, v11.16b
-	WORD $0x4e2059ad // cnt v13.16b, v13.16b
-	WORD $0x6e2029ad // uaddlp v13.8h, v13.16b
-	WORD $0x6e6029ad // uaddlp v13.4s, v13.8h
-	WORD $0x6ea029ad // uaddlp v13.2d, v13.4s
-	WORD $0x4eed84e7 // add v7.2d, v7.2d, v13.2d
-	ADD R9, R6, R6
-	ADD R10, R4, R4
-	SUBS $1, R8, R8
-	BNE l59
-	MOVD R5, R4
-	MOVD b_CRow+128(FP), R5
-	MOVD b_Flags+176(FP), R6
-	CBZ R6, l63
-	MOVD b_Flags+176(FP), R6
-	AND $1, R6, R6
-	CBZ R6, l64
+	CBZ R6, l282
 	FMOVQ (R4), F8
 	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R4), F8
 	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
 	FMOVQ 32(R4), F8
 	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
-	TBZ $1, R0, l66
+	TBZ $1, R0, l284
 	FMOVQ 48(R4), F8
-	B l65
-l66:
+	B l283
+l284:
 	FMOVD 48(R4), F8
-l65:
+l283:
 	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ee88484 // add v4.2d, v4.2d, v8.2d
@@ -104947,32 +107476,32 @@ l65:
 	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
 	FMOVQ 32(R6), F8
 	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	TBZ $1, R0, l69
+	TBZ $1, R0, l287
 	FMOVQ 48(R6), F8
-	B l68
-l69:
+	B l286
+l287:
 	ADD R5<<0, R4, R6
 	FMOVD 48(R6), F8
-l68:
+l286:
 	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
-l64:
-l63:
+l282:
+l281:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F4, F5), (R6)
 	FMOVQ F6, 32(R6)
-	TBZ $1, R0, l72
+	TBZ $1, R0, l290
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R6)
-	B l71
-l72:
+	B l289
+l290:
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R4
 	FMOVD F7, 48(R4)
-l71:
-l10:
-l9:
+l289:
+l228:
+l227:
 	MOVD b_ARow+80(FP), R4
 	LSL $1, R4, R4
 	ADD R4, R1, R1
@@ -104981,30 +107510,290 @@ l9:
 	ADD R4, R2, R2
 	SUB $2, R3, R3
 	CMP $2, R3
-	BGE l3
-l2:
+	BGE l221
+l220:
 	CMP $1, R3
-	BLT l74
-l75:
+	BLT l292
+l293:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $8, R6
-	BLT l76
-l77:
+	BLT l294
+l295:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R7
-	MOVD R4, R8
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
-	MOVD b_BStep+112(FP), R11
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
-l78:
-	FLDPQ (R8), (F4, F5)
-	FLDPQ 32(R8), (F6, F7)
+l296:
+	FLDPQ (R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	VLD1R (R8), [V8.D2]
+	WORD $0x4e241d09 // and v9.16b, v8.16b, v4.16b
+	WORD $0x4e205929 // cnt v9.16b, v9.16b
+	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
+	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
+	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
+	WORD $0x4ee98400 // add v0.2d, v0.2d, v9.2d
+	WORD $0x4e251d09 // and v9.16b, v8.16b, v5.16b
+	WORD $0x4e205929 // cnt v9.16b, v9.16b
+	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
+	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
+	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	WORD $0x4e261d09 // and v9.16b, v8.16b, v6.16b
+	WORD $0x4e205929 // cnt v9.16b, v9.16b
+	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
+	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
+	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
+	WORD $0x4ee98442 // add v2.2d, v2.2d, v9.2d
+	WORD $0x4e271d09 // and v9.16b, v8.16b, v7.16b
+	WORD $0x4e205929 // cnt v9.16b, v9.16b
+	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
+	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
+	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
+	ADD R11, R8, R8
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
+	BNE l296
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l297
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l298
+	FMOVQ (R7), F4
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R7), F4
+	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R7), F4
+	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	FMOVQ 48(R7), F4
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+l298:
+l297:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l295
+l294:
+	CBZ R6, l299
+	CMP $2, R6
+	BGT l301
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l302:
+	TBZ $1, R0, l304
+	FMOVQ (R4), F1
+	B l303
+l304:
+	FMOVD (R4), F1
+l303:
+	VLD1R (R7), [V2.D2]
+	WORD $0x4e211c43 // and v3.16b, v2.16b, v1.16b
+	WORD $0x4e205863 // cnt v3.16b, v3.16b
+	WORD $0x6e202863 // uaddlp v3.8h, v3.16b
+	WORD $0x6e602863 // uaddlp v3.4s, v3.8h
+	WORD $0x6ea02863 // uaddlp v3.2d, v3.4s
+	WORD $0x4ee38400 // add v0.2d, v0.2d, v3.2d
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l302
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l306
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l307
+	TBZ $1, R0, l309
+	FMOVQ (R4), F1
+	B l308
+l309:
+	FMOVD (R4), F1
+l308:
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+l307:
+l306:
+	TBZ $1, R0, l312
+	FMOVQ F0, (R4)
+	B l311
+l312:
+	FMOVD F0, (R4)
+l311:
+	B l300
+l301:
+	CMP $4, R6
+	BGT l314
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l315:
+	FMOVQ (R4), F2
+	TBZ $1, R0, l317
+	FMOVQ 16(R4), F3
+	B l316
+l317:
+	FMOVD 16(R4), F3
+l316:
+	VLD1R (R7), [V4.D2]
+	WORD $0x4e221c85 // and v5.16b, v4.16b, v2.16b
+	WORD $0x4e2058a5 // cnt v5.16b, v5.16b
+	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
+	WORD $0x6e6028a5 // uaddlp v5.4s, v5.8h
+	WORD $0x6ea028a5 // uaddlp v5.2d, v5.4s
+	WORD $0x4ee58400 // add v0.2d, v0.2d, v5.2d
+	WORD $0x4e231c85 // and v5.16b, v4.16b, v3.16b
+	WORD $0x4e2058a5 // cnt v5.16b, v5.16b
+	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
+	WORD $0x6e6028a5 // uaddlp v5.4s, v5.8h
+	WORD $0x6ea028a5 // uaddlp v5.2d, v5.4s
+	WORD $0x4ee58421 // add v1.2d, v1.2d, v5.2d
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l315
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l319
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l320
+	FMOVQ (R4), F2
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	TBZ $1, R0, l322
+	FMOVQ 16(R4), F2
+	B l321
+l322:
+	FMOVD 16(R4), F2
+l321:
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+l320:
+l319:
+	FMOVQ F0, (R4)
+	TBZ $1, R0, l325
+	FMOVQ F1, 16(R4)
+	B l324
+l325:
+	FMOVD F1, 16(R4)
+l324:
+	B l300
+l314:
+	CMP $6, R6
+	BGT l327
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l328:
+	FLDPQ (R4), (F3, F4)
+	TBZ $1, R0, l330
+	FMOVQ 32(R4), F5
+	B l329
+l330:
+	FMOVD 32(R4), F5
+l329:
+	VLD1R (R7), [V6.D2]
+	WORD $0x4e231cc7 // and v7.16b, v6.16b, v3.16b
+	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
+	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
+	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
+	WORD $0x4ee78400 // add v0.2d, v0.2d, v7.2d
+	WORD $0x4e241cc7 // and v7.16b, v6.16b, v4.16b
+	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
+	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
+	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	WORD $0x4e251cc7 // and v7.16b, v6.16b, v5.16b
+	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
+	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
+	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
+	WORD $0x4ee78442 // add v2.2d, v2.2d, v7.2d
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l328
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l332
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l333
+	FMOVQ (R4), F3
+	WORD $0x4ee38400 // add v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R4), F3
+	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
+	TBZ $1, R0, l335
+	FMOVQ 32(R4), F3
+	B l334
+l335:
+	FMOVD 32(R4), F3
+l334:
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+l333:
+l332:
+	FSTPQ (F0, F1), (R4)
+	TBZ $1, R0, l338
+	FMOVQ F2, 32(R4)
+	B l337
+l338:
+	FMOVD F2, 32(R4)
+l337:
+	B l300
+l327:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R10
+l340:
+	FLDPQ (R4), (F4, F5)
+	FMOVQ 32(R4), F6
+	TBZ $1, R0, l342
+	FMOVQ 48(R4), F7
+	B l341
+l342:
+	FMOVD 48(R4), F7
+l341:
 	VLD1R (R7), [V8.D2]
 	WORD $0x4e241d09 // and v9.16b, v8.16b, v4.16b
 	WORD $0x4e205929 // cnt v9.16b, v9.16b
@@ -105030,300 +107819,50 @@ l78:
 	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
 	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
 	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
-	ADD R10, R7, R7
-	ADD R11, R8, R8
-	SUBS $1, R9, R9
-	BNE l78
-	MOVD R5, R7
-	MOVD b_Flags+176(FP), R8
-	CBZ R8, l79
-	MOVD b_Flags+176(FP), R8
-	AND $1, R8, R8
-	CBZ R8, l80
-	FMOVQ (R7), F4
-	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R7), F4
-	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
-	FMOVQ 32(R7), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	FMOVQ 48(R7), F4
-	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
-l80:
-l79:
-	FSTPQ (F0, F1), (R7)
-	FSTPQ (F2, F3), 32(R7)
-	MOVD b_BPanel+104(FP), R7
-	ADD R7, R4, R4
-	ADD $64, R5, R5
-	SUB $8, R6, R6
-	CMP $8, R6
-	BGE l77
-l76:
-	CBZ R6, l81
-	CMP $2, R6
-	BGT l83
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	MOVD R1, R6
-	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
-l84:
-	TBZ $1, R0, l86
-	FMOVQ (R4), F1
-	B l85
-l86:
-	FMOVD (R4), F1
-l85:
-	VLD1R (R6), [V2.D2]
-	WORD $0x4e211c43 // and v3.16b, v2.16b, v1.16b
-	WORD $0x4e205863 // cnt v3.16b, v3.16b
-	WORD $0x6e202863 // uaddlp v3.8h, v3.16b
-	WORD $0x6e602863 // uaddlp v3.4s, v3.8h
-	WORD $0x6ea02863 // uaddlp v3.2d, v3.4s
-	WORD $0x4ee38400 // add v0.2d, v0.2d, v3.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
-	BNE l84
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R10, R4, R4
+	SUBS $1, R8, R8
+	BNE l340
 	MOVD R5, R4
 	MOVD b_Flags+176(FP), R5
-	CBZ R5, l88
+	CBZ R5, l344
 	MOVD b_Flags+176(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l89
-	TBZ $1, R0, l91
-	FMOVQ (R4), F1
-	B l90
-l91:
-	FMOVD (R4), F1
-l90:
-	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
-l89:
-l88:
-	TBZ $1, R0, l94
-	FMOVQ F0, (R4)
-	B l93
-l94:
-	FMOVD F0, (R4)
-l93:
-	B l82
-l83:
-	CMP $4, R6
-	BGT l96
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	MOVD R1, R6
-	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
-l97:
-	FMOVQ (R4), F2
-	TBZ $1, R0, l99
-	FMOVQ 16(R4), F3
-	B l98
-l99:
-	FMOVD 16(R4), F3
-l98:
-	VLD1R (R6), [V4.D2]
-	WORD $0x4e221c85 // and v5.16b, v4.16b, v2.16b
-	WORD $0x4e2058a5 // cnt v5.16b, v5.16b
-	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
-	WORD $0x6e6028a5 // uaddlp v5.4s, v5.8h
-	WORD $0x6ea028a5 // uaddlp v5.2d, v5.4s
-	WORD $0x4ee58400 // add v0.2d, v0.2d, v5.2d
-	WORD $0x4e231c85 // and v5.16b, v4.16b, v3.16b
-	WORD $0x4e2058a5 // cnt v5.16b, v5.16b
-	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
-	WORD $0x6e6028a5 // uaddlp v5.4s, v5.8h
-	WORD $0x6ea028a5 // uaddlp v5.2d, v5.4s
-	WORD $0x4ee58421 // add v1.2d, v1.2d, v5.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
-	BNE l97
-	MOVD R5, R4
-	MOVD b_Flags+176(FP), R5
-	CBZ R5, l101
-	MOVD b_Flags+176(FP), R5
-	AND $1, R5, R5
-	CBZ R5, l102
-	FMOVQ (R4), F2
-	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
-	TBZ $1, R0, l104
-	FMOVQ 16(R4), F2
-	B l103
-l104:
-	FMOVD 16(R4), F2
-l103:
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-l102:
-l101:
-	FMOVQ F0, (R4)
-	TBZ $1, R0, l107
-	FMOVQ F1, 16(R4)
-	B l106
-l107:
-	FMOVD F1, 16(R4)
-l106:
-	B l82
-l96:
-	CMP $6, R6
-	BGT l109
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	MOVD R1, R6
-	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
-l110:
-	FLDPQ (R4), (F3, F4)
-	TBZ $1, R0, l112
-	FMOVQ 32(R4), F5
-	B l111
-l112:
-	FMOVD 32(R4), F5
-l111:
-	VLD1R (R6), [V6.D2]
-	WORD $0x4e231cc7 // and v7.16b, v6.16b, v3.16b
-	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
-	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
-	WORD $0x4ee78400 // add v0.2d, v0.2d, v7.2d
-	WORD $0x4e241cc7 // and v7.16b, v6.16b, v4.16b
-	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
-	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
-	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
-	WORD $0x4e251cc7 // and v7.16b, v6.16b, v5.16b
-	WORD $0x4e2058e7 // cnt v7.16b, v7.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x6e6028e7 // uaddlp v7.4s, v7.8h
-	WORD $0x6ea028e7 // uaddlp v7.2d, v7.4s
-	WORD $0x4ee78442 // add v2.2d, v2.2d, v7.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
-	BNE l110
-	MOVD R5, R4
-	MOVD b_Flags+176(FP), R5
-	CBZ R5, l114
-	MOVD b_Flags+176(FP), R5
-	AND $1, R5, R5
-	CBZ R5, l115
-	FMOVQ (R4), F3
-	WORD $0x4ee38400 // add v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R4), F3
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	TBZ $1, R0, l117
-	FMOVQ 32(R4), F3
-	B l116
-l117:
-	FMOVD 32(R4), F3
-l116:
-	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
-l115:
-l114:
-	FSTPQ (F0, F1), (R4)
-	TBZ $1, R0, l120
-	FMOVQ F2, 32(R4)
-	B l119
-l120:
-	FMOVD F2, 32(R4)
-l119:
-	B l82
-l109:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD R1, R6
-	MOVD R4, R4
-	MOVD b_K+64(FP), R7
-	MOVD b_AStep+88(FP), R8
-	MOVD b_BStep+112(FP), R9
-l122:
-	FLDPQ (R4), (F4, F5)
-	FMOVQ 32(R4), F6
-	TBZ $1, R0, l124
-	FMOVQ 48(R4), F7
-	B l123
-l124:
-	FMOVD 48(R4), F7
-l123:
-	VLD1R (R6), [V8.D2]
-	WORD $0x4e241d09 // and v9.16b, v8.16b, v4.16b
-	WORD $0x4e205929 // cnt v9.16b, v9.16b
-	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
-	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
-	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
-	WORD $0x4ee98400 // add v0.2d, v0.2d, v9.2d
-	WORD $0x4e251d09 // and v9.16b, v8.16b, v5.16b
-	WORD $0x4e205929 // cnt v9.16b, v9.16b
-	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
-	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
-	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
-	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
-	WORD $0x4e261d09 // and v9.16b, v8.16b, v6.16b
-	WORD $0x4e205929 // cnt v9.16b, v9.16b
-	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
-	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
-	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
-	WORD $0x4ee98442 // add v2.2d, v2.2d, v9.2d
-	WORD $0x4e271d09 // and v9.16b, v8.16b, v7.16b
-	WORD $0x4e205929 // cnt v9.16b, v9.16b
-	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
-	WORD $0x6e602929 // uaddlp v9.4s, v9.8h
-	WORD $0x6ea02929 // uaddlp v9.2d, v9.4s
-	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
-	ADD R8, R6, R6
-	ADD R9, R4, R4
-	SUBS $1, R7, R7
-	BNE l122
-	MOVD R5, R4
-	MOVD b_Flags+176(FP), R5
-	CBZ R5, l126
-	MOVD b_Flags+176(FP), R5
-	AND $1, R5, R5
-	CBZ R5, l127
+	CBZ R5, l345
 	FMOVQ (R4), F4
 	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
 	FMOVQ 16(R4), F4
 	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
 	FMOVQ 32(R4), F4
 	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	TBZ $1, R0, l129
+	TBZ $1, R0, l347
 	FMOVQ 48(R4), F4
-	B l128
-l129:
+	B l346
+l347:
 	FMOVD 48(R4), F4
-l128:
+l346:
 	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
-l127:
-l126:
+l345:
+l344:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
-	TBZ $1, R0, l132
+	TBZ $1, R0, l350
 	FMOVQ F3, 48(R4)
-	B l131
-l132:
+	B l349
+l350:
 	FMOVD F3, 48(R4)
-l131:
-l82:
-l81:
+l349:
+l300:
+l299:
 	MOVD b_ARow+80(FP), R4
 	ADD R4, R1, R1
 	MOVD b_CRow+128(FP), R4
 	ADD R4, R2, R2
 	SUB $1, R3, R3
 	CMP $1, R3
-	BGE l75
-l74:
+	BGE l293
+l292:
 	MOVD b_A+0(FP), R1
 	MOVD b_ABatch+72(FP), R2
 	ADD R2, R1, R1
@@ -105339,6 +107878,891 @@ l74:
 	MOVD b_Batch+40(FP), R1
 	SUBS $1, R1, R1
 	MOVD R1, b_Batch+40(FP)
+	BNE l2
+	RET
+
+TEXT ·dotCommonBitsI64NEON(SB), NOSPLIT, $0-184
+	MOVD b_K+64(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $4, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $2, R6
+	BLT l4
+l5:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_BPanel+104(FP), R12
+	MOVD b_K+64(FP), R13
+	CMP $4, R13
+	BLT l6
+l7:
+	FMOVQ (R11), F17
+	WORD $0x3cec6972 // ldr q18, [x11, x12]
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F16
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38400 // add v0.2d, v0.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38484 // add v4.2d, v4.2d, v19.2d
+	ADD R8<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38421 // add v1.2d, v1.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef384a5 // add v5.2d, v5.2d, v19.2d
+	ADD R9<<0, R7, R15
+	PRFM 2048(R15), PLDL1KEEP
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38442 // add v2.2d, v2.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef384c6 // add v6.2d, v6.2d, v19.2d
+	ADD R10<<0, R7, R16
+	PRFM 2048(R16), PLDL1KEEP
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38463 // add v3.2d, v3.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef384e7 // add v7.2d, v7.2d, v19.2d
+	FMOVQ 16(R11), F17
+	ADD R12<<0, R11, R17
+	FMOVQ 16(R17), F18
+	FMOVQ 16(R7), F16
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38508 // add v8.2d, v8.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef3858c // add v12.2d, v12.2d, v19.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38529 // add v9.2d, v9.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef385ad // add v13.2d, v13.2d, v19.2d
+	FMOVQ 16(R15), F16
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef3854a // add v10.2d, v10.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef385ce // add v14.2d, v14.2d, v19.2d
+	FMOVQ 16(R16), F16
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef3856b // add v11.2d, v11.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef385ef // add v15.2d, v15.2d, v19.2d
+	ADD $32, R7, R7
+	ADD $32, R11, R11
+	SUB $4, R13, R13
+	CMP $4, R13
+	BGE l7
+l6:
+	CMP $2, R13
+	BLT l8
+	FMOVQ (R11), F17
+	WORD $0x3cec6972 // ldr q18, [x11, x12]
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F16
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38400 // add v0.2d, v0.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38484 // add v4.2d, v4.2d, v19.2d
+	ADD R8<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38421 // add v1.2d, v1.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef384a5 // add v5.2d, v5.2d, v19.2d
+	ADD R9<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38442 // add v2.2d, v2.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef384c6 // add v6.2d, v6.2d, v19.2d
+	ADD R10<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38463 // add v3.2d, v3.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef384e7 // add v7.2d, v7.2d, v19.2d
+	ADD $16, R7, R7
+	ADD $16, R11, R11
+	SUB $2, R13, R13
+l8:
+	CBZ R13, l9
+	TBZ $1, R0, l11
+	FMOVQ (R11), F17
+	B l10
+l11:
+	FMOVD (R11), F17
+l10:
+	TBZ $1, R0, l14
+	WORD $0x3cec6972 // ldr q18, [x11, x12]
+	B l13
+l14:
+	FMOVD (R11)(R12), F18
+l13:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $1, R0, l17
+	FMOVQ (R7), F16
+	B l16
+l17:
+	FMOVD (R7), F16
+l16:
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38508 // add v8.2d, v8.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef3858c // add v12.2d, v12.2d, v19.2d
+	ADD R8<<0, R7, R11
+	PRFM 2048(R11), PLDL1KEEP
+	TBZ $1, R0, l20
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	B l19
+l20:
+	FMOVD (R7)(R8), F16
+l19:
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef38529 // add v9.2d, v9.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef385ad // add v13.2d, v13.2d, v19.2d
+	ADD R9<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $1, R0, l23
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	B l22
+l23:
+	FMOVD (R7)(R9), F16
+l22:
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef3854a // add v10.2d, v10.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef385ce // add v14.2d, v14.2d, v19.2d
+	ADD R10<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $1, R0, l26
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	B l25
+l26:
+	FMOVD (R7)(R10), F16
+l25:
+	WORD $0x4e311e13 // and v19.16b, v16.16b, v17.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef3856b // add v11.2d, v11.2d, v19.2d
+	WORD $0x4e321e13 // and v19.16b, v16.16b, v18.16b
+	WORD $0x4e205a73 // cnt v19.16b, v19.16b
+	WORD $0x6e202a73 // uaddlp v19.8h, v19.16b
+	WORD $0x6e602a73 // uaddlp v19.4s, v19.8h
+	WORD $0x6ea02a73 // uaddlp v19.2d, v19.4s
+	WORD $0x4ef385ef // add v15.2d, v15.2d, v19.2d
+l9:
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x6e004010 // ext v16.16b, v0.16b, v0.16b, #8
+	WORD $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	WORD $0x4ee98421 // add v1.2d, v1.2d, v9.2d
+	WORD $0x6e014030 // ext v16.16b, v1.16b, v1.16b, #8
+	WORD $0x4ef08421 // add v1.2d, v1.2d, v16.2d
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	WORD $0x6e024050 // ext v16.16b, v2.16b, v2.16b, #8
+	WORD $0x4ef08442 // add v2.2d, v2.2d, v16.2d
+	WORD $0x4eeb8463 // add v3.2d, v3.2d, v11.2d
+	WORD $0x6e034070 // ext v16.16b, v3.16b, v3.16b, #8
+	WORD $0x4ef08463 // add v3.2d, v3.2d, v16.2d
+	WORD $0x4eec8484 // add v4.2d, v4.2d, v12.2d
+	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
+	WORD $0x4ef08484 // add v4.2d, v4.2d, v16.2d
+	WORD $0x4eed84a5 // add v5.2d, v5.2d, v13.2d
+	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
+	WORD $0x4ef084a5 // add v5.2d, v5.2d, v16.2d
+	WORD $0x4eee84c6 // add v6.2d, v6.2d, v14.2d
+	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
+	WORD $0x4ef084c6 // add v6.2d, v6.2d, v16.2d
+	WORD $0x4eef84e7 // add v7.2d, v7.2d, v15.2d
+	WORD $0x6e0740f0 // ext v16.16b, v7.16b, v7.16b, #8
+	WORD $0x4ef084e7 // add v7.2d, v7.2d, v16.2d
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+176(FP), R11
+	CBZ R11, l28
+	MOVD b_Flags+176(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l29
+	FMOVD (R7), F19
+	WORD $0x4ef38400 // add v0.2d, v0.2d, v19.2d
+	FMOVD (R7)(R8), F19
+	WORD $0x4ef38421 // add v1.2d, v1.2d, v19.2d
+	FMOVD (R7)(R9), F19
+	WORD $0x4ef38442 // add v2.2d, v2.2d, v19.2d
+	FMOVD (R7)(R10), F19
+	WORD $0x4ef38463 // add v3.2d, v3.2d, v19.2d
+l29:
+l28:
+	FMOVD F0, (R7)
+	FMOVD F1, (R7)(R8)
+	FMOVD F2, (R7)(R9)
+	FMOVD F3, (R7)(R10)
+	MOVD b_CCol+136(FP), R11
+	ADD R11, R7, R7
+	MOVD b_Flags+176(FP), R11
+	CBZ R11, l30
+	MOVD b_Flags+176(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l31
+	FMOVD (R7), F19
+	WORD $0x4ef38484 // add v4.2d, v4.2d, v19.2d
+	FMOVD (R7)(R8), F19
+	WORD $0x4ef384a5 // add v5.2d, v5.2d, v19.2d
+	FMOVD (R7)(R9), F19
+	WORD $0x4ef384c6 // add v6.2d, v6.2d, v19.2d
+	FMOVD (R7)(R10), F19
+	WORD $0x4ef384e7 // add v7.2d, v7.2d, v19.2d
+l31:
+l30:
+	FMOVD F4, (R7)
+	FMOVD F5, (R7)(R8)
+	FMOVD F6, (R7)(R9)
+	FMOVD F7, (R7)(R10)
+	MOVD b_BPanel+104(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R5, R5
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE l5
+l4:
+	CMP $1, R6
+	BLT l32
+l33:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_K+64(FP), R12
+	CMP $4, R12
+	BLT l34
+l35:
+	FMOVQ (R11), F9
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F8
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8400 // add v0.2d, v0.2d, v10.2d
+	ADD R8<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8421 // add v1.2d, v1.2d, v10.2d
+	ADD R9<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce968e8 // ldr q8, [x7, x9]
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	ADD R10<<0, R7, R15
+	PRFM 2048(R15), PLDL1KEEP
+	WORD $0x3cea68e8 // ldr q8, [x7, x10]
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8463 // add v3.2d, v3.2d, v10.2d
+	FMOVQ 16(R11), F9
+	FMOVQ 16(R7), F8
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8484 // add v4.2d, v4.2d, v10.2d
+	FMOVQ 16(R13), F8
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea84a5 // add v5.2d, v5.2d, v10.2d
+	FMOVQ 16(R14), F8
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea84c6 // add v6.2d, v6.2d, v10.2d
+	FMOVQ 16(R15), F8
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea84e7 // add v7.2d, v7.2d, v10.2d
+	ADD $32, R7, R7
+	ADD $32, R11, R11
+	SUB $4, R12, R12
+	CMP $4, R12
+	BGE l35
+l34:
+	CMP $2, R12
+	BLT l36
+	FMOVQ (R11), F9
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F8
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8400 // add v0.2d, v0.2d, v10.2d
+	ADD R8<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8421 // add v1.2d, v1.2d, v10.2d
+	ADD R9<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce968e8 // ldr q8, [x7, x9]
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	ADD R10<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3cea68e8 // ldr q8, [x7, x10]
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8463 // add v3.2d, v3.2d, v10.2d
+	ADD $16, R7, R7
+	ADD $16, R11, R11
+	SUB $2, R12, R12
+l36:
+	CBZ R12, l37
+	TBZ $1, R0, l39
+	FMOVQ (R11), F9
+	B l38
+l39:
+	FMOVD (R11), F9
+l38:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $1, R0, l42
+	FMOVQ (R7), F8
+	B l41
+l42:
+	FMOVD (R7), F8
+l41:
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea8484 // add v4.2d, v4.2d, v10.2d
+	ADD R8<<0, R7, R11
+	PRFM 2048(R11), PLDL1KEEP
+	TBZ $1, R0, l45
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	B l44
+l45:
+	FMOVD (R7)(R8), F8
+l44:
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea84a5 // add v5.2d, v5.2d, v10.2d
+	ADD R9<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $1, R0, l48
+	WORD $0x3ce968e8 // ldr q8, [x7, x9]
+	B l47
+l48:
+	FMOVD (R7)(R9), F8
+l47:
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea84c6 // add v6.2d, v6.2d, v10.2d
+	ADD R10<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $1, R0, l51
+	WORD $0x3cea68e8 // ldr q8, [x7, x10]
+	B l50
+l51:
+	FMOVD (R7)(R10), F8
+l50:
+	WORD $0x4e291d0a // and v10.16b, v8.16b, v9.16b
+	WORD $0x4e20594a // cnt v10.16b, v10.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x6e60294a // uaddlp v10.4s, v10.8h
+	WORD $0x6ea0294a // uaddlp v10.2d, v10.4s
+	WORD $0x4eea84e7 // add v7.2d, v7.2d, v10.2d
+l37:
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
+	WORD $0x4ee88400 // add v0.2d, v0.2d, v8.2d
+	WORD $0x4ee58421 // add v1.2d, v1.2d, v5.2d
+	WORD $0x6e014028 // ext v8.16b, v1.16b, v1.16b, #8
+	WORD $0x4ee88421 // add v1.2d, v1.2d, v8.2d
+	WORD $0x4ee68442 // add v2.2d, v2.2d, v6.2d
+	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
+	WORD $0x4ee88442 // add v2.2d, v2.2d, v8.2d
+	WORD $0x4ee78463 // add v3.2d, v3.2d, v7.2d
+	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee88463 // add v3.2d, v3.2d, v8.2d
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+176(FP), R11
+	CBZ R11, l53
+	MOVD b_Flags+176(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l54
+	FMOVD (R7), F10
+	WORD $0x4eea8400 // add v0.2d, v0.2d, v10.2d
+	FMOVD (R7)(R8), F10
+	WORD $0x4eea8421 // add v1.2d, v1.2d, v10.2d
+	FMOVD (R7)(R9), F10
+	WORD $0x4eea8442 // add v2.2d, v2.2d, v10.2d
+	FMOVD (R7)(R10), F10
+	WORD $0x4eea8463 // add v3.2d, v3.2d, v10.2d
+l54:
+l53:
+	FMOVD F0, (R7)
+	FMOVD F1, (R7)(R8)
+	FMOVD F2, (R7)(R9)
+	FMOVD F3, (R7)(R10)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	ADD R7, R5, R5
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l33
+l32:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l3
+l2:
+	CMP $1, R3
+	BLT l55
+l56:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $1, R6
+	BLT l57
+l58:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	CMP $4, R9
+	BLT l59
+l60:
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVQ (R8), F3
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F2
+	WORD $0x4e231c44 // and v4.16b, v2.16b, v3.16b
+	WORD $0x4e205884 // cnt v4.16b, v4.16b
+	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
+	WORD $0x6e602884 // uaddlp v4.4s, v4.8h
+	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R8), F3
+	FMOVQ 16(R7), F2
+	WORD $0x4e231c44 // and v4.16b, v2.16b, v3.16b
+	WORD $0x4e205884 // cnt v4.16b, v4.16b
+	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
+	WORD $0x6e602884 // uaddlp v4.4s, v4.8h
+	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
+	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE l60
+l59:
+	CMP $2, R9
+	BLT l61
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVQ (R8), F3
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F2
+	WORD $0x4e231c44 // and v4.16b, v2.16b, v3.16b
+	WORD $0x4e205884 // cnt v4.16b, v4.16b
+	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
+	WORD $0x6e602884 // uaddlp v4.4s, v4.8h
+	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	SUB $2, R9, R9
+l61:
+	CBZ R9, l62
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $1, R0, l64
+	FMOVQ (R8), F3
+	B l63
+l64:
+	FMOVD (R8), F3
+l63:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $1, R0, l67
+	FMOVQ (R7), F2
+	B l66
+l67:
+	FMOVD (R7), F2
+l66:
+	WORD $0x4e231c44 // and v4.16b, v2.16b, v3.16b
+	WORD $0x4e205884 // cnt v4.16b, v4.16b
+	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
+	WORD $0x6e602884 // uaddlp v4.4s, v4.8h
+	WORD $0x6ea02884 // uaddlp v4.2d, v4.4s
+	WORD $0x4ee48421 // add v1.2d, v1.2d, v4.2d
+l62:
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
+	WORD $0x4ee28400 // add v0.2d, v0.2d, v2.2d
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l69
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l70
+	FMOVD (R7), F4
+	WORD $0x4ee48400 // add v0.2d, v0.2d, v4.2d
+l70:
+l69:
+	FMOVD F0, (R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	ADD R7, R5, R5
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l58
+l57:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l56
+l55:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·quotientNEON(SB), NOSPLIT, $0-96
+	MOVD $constants<>(SB), R0
+	FMOVQ 544(R0), F7
+	MOVD s_P+80(FP), R0
+	VLD1R (R0), [V0.D2]
+	MOVD s_P+80(FP), R0
+	FMOVD 8(R0), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	MOVD s_P+80(FP), R0
+	FMOVD 16(R0), F2
+	WORD $0x4e080442 // dup v2.2d, v2.d[0]
+	MOVD s_P+80(FP), R0
+	FMOVD 24(R0), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	MOVD s_P+80(FP), R0
+	FMOVD 32(R0), F4
+	WORD $0x4e080484 // dup v4.2d, v4.d[0]
+	MOVD s_P+80(FP), R0
+	FMOVD 40(R0), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	MOVD s_P+80(FP), R0
+	FMOVD 48(R0), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	MOVD s_N+40(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+	MOVD s_N+40(FP), R1
+	MOVD $0, R2
+	LSL $3, R1, R1
+	MOVD R1, R3
+	AND $-16, R3, R3
+	MOVD s_B+8(FP), R4
+	MOVD s_A+0(FP), R5
+	MOVD s_C+16(FP), R6
+	MOVD s_U+24(FP), R7
+	MOVD s_M+32(FP), R8
+l1:
+	VLD1R (R7), [V8.D2]
+	MOVD $0, R2
+	CMP R3, R2
+	BGE l2
+l3:
+	WORD $0x3ce268a9 // ldr q9, [x5, x2]
+	WORD $0x3ce2688a // ldr q10, [x4, x2]
+	WORD $0x4ee78529 // add v9.2d, v9.2d, v7.2d
+	WORD $0x4ee7d529 // fsub v9.2d, v9.2d, v7.2d
+	WORD $0x4e68d54a // fadd v10.2d, v10.2d, v8.2d
+	WORD $0x4ea21c4b // mov v11.16b, v2.16b
+	WORD $0x4e61cd4b // fmla v11.2d, v10.2d, v1.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x4ea51cac // mov v12.16b, v5.16b
+	WORD $0x4e64cd4c // fmla v12.2d, v10.2d, v4.2d
+	WORD $0x4e63cd2c // fmla v12.2d, v9.2d, v3.2d
+	WORD $0x4e66f58c // fmax v12.2d, v12.2d, v6.2d
+	WORD $0x6e6cfd6b // fdiv v11.2d, v11.2d, v12.2d
+	WORD $0x3ca268cb // str q11, [x6, x2]
+	ADD $16, R2, R2
+	CMP R3, R2
+	BLT l3
+l2:
+	CMP R1, R2
+	BGE l4
+	TBZ $1, R0, l6
+	WORD $0x3ce268a9 // ldr q9, [x5, x2]
+	B l5
+l6:
+	FMOVD (R5)(R2), F9
+l5:
+	TBZ $1, R0, l9
+	WORD $0x3ce2688a // ldr q10, [x4, x2]
+	B l8
+l9:
+	FMOVD (R4)(R2), F10
+l8:
+	WORD $0x4ee78529 // add v9.2d, v9.2d, v7.2d
+	WORD $0x4ee7d529 // fsub v9.2d, v9.2d, v7.2d
+	WORD $0x4e68d54a // fadd v10.2d, v10.2d, v8.2d
+	WORD $0x4ea21c4b // mov v11.16b, v2.16b
+	WORD $0x4e61cd4b // fmla v11.2d, v10.2d, v1.2d
+	WORD $0x4e60cd2b // fmla v11.2d, v9.2d, v0.2d
+	WORD $0x4ea51cac // mov v12.16b, v5.16b
+	WORD $0x4e64cd4c // fmla v12.2d, v10.2d, v4.2d
+	WORD $0x4e63cd2c // fmla v12.2d, v9.2d, v3.2d
+	WORD $0x4e66f58c // fmax v12.2d, v12.2d, v6.2d
+	WORD $0x6e6cfd6b // fdiv v11.2d, v11.2d, v12.2d
+	TBZ $1, R0, l12
+	WORD $0x3ca268cb // str q11, [x6, x2]
+	B l11
+l12:
+	FMOVD F11, (R6)(R2)
+l11:
+l4:
+	MOVD s_ARow+48(FP), R2
+	ADD R2, R5, R5
+	MOVD s_CRow+64(FP), R2
+	ADD R2, R6, R6
+	MOVD s_URow+72(FP), R2
+	ADD R2, R7, R7
+	SUBS $1, R8, R8
 	BNE l1
 	RET
 
@@ -110511,6 +113935,6297 @@ l1:
 l2:
 	RET
 
+TEXT ·tileQuadProductNEON(SB), NOSPLIT, $0-184
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+	MOVD b_Ahead+152(FP), R1
+	CBNZ R1, l1
+	MOVD b_B+8(FP), R1
+	MOVD R1, b_Ahead+152(FP)
+l1:
+l2:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	MOVD b_N+56(FP), R4
+	CMP $12, R4
+	BGT l3
+	CMP $8, R3
+	BLT l4
+l5:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CBZ R6, l6
+	CMP $4, R6
+	BGT l8
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $4, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	ADD R10, R10, R13
+	ADD R10, R11, R14
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	WORD $0xf8ad68c0 // prfm pldl1keep, [x6, x13]
+	WORD $0xf8ae68c0 // prfm pldl1keep, [x6, x14]
+	MOVD b_ARow+80(FP), R6
+	LSL $4, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD R4, R4
+	MOVD b_K+64(FP), R16
+	MOVD b_AStep+88(FP), R17
+	MOVD b_AheadStep+160(FP), R20
+	MOVD b_BStep+112(FP), R21
+l9:
+	TBZ $2, R0, l11
+	FMOVQ (R4), F8
+	B l10
+l11:
+	TBZ $1, R0, l12
+	FMOVD (R4), F8
+	TBZ $0, R0, l10
+	ADD $8, R4, R19
+	VLD1 (R19), V8.S[2]
+	B l10
+l12:
+	FMOVS (R4), F8
+l10:
+	VLD1R (R8), [V9.S4]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606940 // sadalp v0.4s, v10.8h
+	FMOVS (R8)(R9), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606941 // sadalp v1.4s, v10.8h
+	FMOVS (R8)(R10), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606942 // sadalp v2.4s, v10.8h
+	FMOVS (R8)(R11), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606943 // sadalp v3.4s, v10.8h
+	FMOVS (R8)(R12), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606944 // sadalp v4.4s, v10.8h
+	FMOVS (R8)(R13), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	FMOVS (R8)(R14), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVS (R8)(R15), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606947 // sadalp v7.4s, v10.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $32, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R20, R7, R7
+	ADD R17, R8, R8
+	ADD R21, R4, R4
+	SUBS $1, R16, R16
+	BNE l9
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	ADD R7, R7, R10
+	ADD R7, R8, R11
+	MOVD b_Flags+176(FP), R12
+	CBZ R12, l14
+	MOVD b_Flags+176(FP), R12
+	AND $1, R12, R12
+	CBZ R12, l15
+	TBZ $2, R0, l17
+	FMOVQ (R4), F8
+	B l16
+l17:
+	TBZ $1, R0, l18
+	FMOVD (R4), F8
+	TBZ $0, R0, l16
+	ADD $8, R4, R12
+	VLD1 (R12), V8.S[2]
+	B l16
+l18:
+	FMOVS (R4), F8
+l16:
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	TBZ $2, R0, l21
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	B l20
+l21:
+	TBZ $1, R0, l22
+	FMOVD (R4)(R5), F8
+	TBZ $0, R0, l20
+	ADD R5<<0, R4, R12
+	ADD $8, R12, R12
+	VLD1 (R12), V8.S[2]
+	B l20
+l22:
+	FMOVS (R4)(R5), F8
+l20:
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	TBZ $2, R0, l25
+	WORD $0x3ce66888 // ldr q8, [x4, x6]
+	B l24
+l25:
+	TBZ $1, R0, l26
+	FMOVD (R4)(R6), F8
+	TBZ $0, R0, l24
+	ADD R6<<0, R4, R12
+	ADD $8, R12, R12
+	VLD1 (R12), V8.S[2]
+	B l24
+l26:
+	FMOVS (R4)(R6), F8
+l24:
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	TBZ $2, R0, l29
+	WORD $0x3ce76888 // ldr q8, [x4, x7]
+	B l28
+l29:
+	TBZ $1, R0, l30
+	FMOVD (R4)(R7), F8
+	TBZ $0, R0, l28
+	ADD R7<<0, R4, R12
+	ADD $8, R12, R12
+	VLD1 (R12), V8.S[2]
+	B l28
+l30:
+	FMOVS (R4)(R7), F8
+l28:
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	TBZ $2, R0, l33
+	WORD $0x3ce86888 // ldr q8, [x4, x8]
+	B l32
+l33:
+	TBZ $1, R0, l34
+	FMOVD (R4)(R8), F8
+	TBZ $0, R0, l32
+	ADD R8<<0, R4, R12
+	ADD $8, R12, R12
+	VLD1 (R12), V8.S[2]
+	B l32
+l34:
+	FMOVS (R4)(R8), F8
+l32:
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	TBZ $2, R0, l37
+	WORD $0x3ce96888 // ldr q8, [x4, x9]
+	B l36
+l37:
+	TBZ $1, R0, l38
+	FMOVD (R4)(R9), F8
+	TBZ $0, R0, l36
+	ADD R9<<0, R4, R12
+	ADD $8, R12, R12
+	VLD1 (R12), V8.S[2]
+	B l36
+l38:
+	FMOVS (R4)(R9), F8
+l36:
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	TBZ $2, R0, l41
+	WORD $0x3cea6888 // ldr q8, [x4, x10]
+	B l40
+l41:
+	TBZ $1, R0, l42
+	FMOVD (R4)(R10), F8
+	TBZ $0, R0, l40
+	ADD R10<<0, R4, R12
+	ADD $8, R12, R12
+	VLD1 (R12), V8.S[2]
+	B l40
+l42:
+	FMOVS (R4)(R10), F8
+l40:
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	TBZ $2, R0, l45
+	WORD $0x3ceb6888 // ldr q8, [x4, x11]
+	B l44
+l45:
+	TBZ $1, R0, l46
+	FMOVD (R4)(R11), F8
+	TBZ $0, R0, l44
+	ADD R11<<0, R4, R12
+	ADD $8, R12, R12
+	VLD1 (R12), V8.S[2]
+	B l44
+l46:
+	FMOVS (R4)(R11), F8
+l44:
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+l15:
+l14:
+	TBZ $2, R0, l49
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	WORD $0x3ca66882 // str q2, [x4, x6]
+	WORD $0x3ca76883 // str q3, [x4, x7]
+	WORD $0x3ca86884 // str q4, [x4, x8]
+	WORD $0x3ca96885 // str q5, [x4, x9]
+	WORD $0x3caa6886 // str q6, [x4, x10]
+	WORD $0x3cab6887 // str q7, [x4, x11]
+	B l48
+l49:
+	TBZ $1, R0, l50
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+	FMOVD F2, (R4)(R6)
+	FMOVD F3, (R4)(R7)
+	FMOVD F4, (R4)(R8)
+	FMOVD F5, (R4)(R9)
+	FMOVD F6, (R4)(R10)
+	FMOVD F7, (R4)(R11)
+	TBZ $0, R0, l48
+	ADD $8, R4, R12
+	VST1 V0.S[2], (R12)
+	ADD R5<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V1.S[2], (R5)
+	ADD R6<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V2.S[2], (R5)
+	ADD R7<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V3.S[2], (R5)
+	ADD R8<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V4.S[2], (R5)
+	ADD R9<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V5.S[2], (R5)
+	ADD R10<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V6.S[2], (R5)
+	ADD R11<<0, R4, R4
+	ADD $8, R4, R4
+	VST1 V7.S[2], (R4)
+	B l48
+l50:
+	FMOVS F0, (R4)
+	FMOVS F1, (R4)(R5)
+	FMOVS F2, (R4)(R6)
+	FMOVS F3, (R4)(R7)
+	FMOVS F4, (R4)(R8)
+	FMOVS F5, (R4)(R9)
+	FMOVS F6, (R4)(R10)
+	FMOVS F7, (R4)(R11)
+l48:
+	B l7
+l8:
+	CMP $8, R6
+	BGT l52
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $4, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	ADD R10, R10, R13
+	ADD R10, R11, R14
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	WORD $0xf8ad68c0 // prfm pldl1keep, [x6, x13]
+	WORD $0xf8ae68c0 // prfm pldl1keep, [x6, x14]
+	MOVD b_ARow+80(FP), R6
+	LSL $4, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD R4, R4
+	MOVD b_K+64(FP), R16
+	MOVD b_AStep+88(FP), R17
+	MOVD b_AheadStep+160(FP), R20
+	MOVD b_BStep+112(FP), R21
+l53:
+	FMOVQ (R4), F16
+	TBZ $2, R0, l55
+	FMOVQ 16(R4), F17
+	B l54
+l55:
+	TBZ $1, R0, l56
+	FMOVD 16(R4), F17
+	TBZ $0, R0, l54
+	ADD $24, R4, R19
+	VLD1 (R19), V17.S[2]
+	B l54
+l56:
+	FMOVS 16(R4), F17
+l54:
+	VLD1R (R8), [V18.S4]
+	WORD $0x0e30c253 // smull v19.8h, v18.8b, v16.8b
+	WORD $0x4e30c254 // smull2 v20.8h, v18.16b, v16.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e31c253 // smull v19.8h, v18.8b, v17.8b
+	WORD $0x4e31c254 // smull2 v20.8h, v18.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	FMOVS (R8)(R9), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x0e30c253 // smull v19.8h, v18.8b, v16.8b
+	WORD $0x4e30c254 // smull2 v20.8h, v18.16b, v16.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e31c253 // smull v19.8h, v18.8b, v17.8b
+	WORD $0x4e31c254 // smull2 v20.8h, v18.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
+	FMOVS (R8)(R10), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x0e30c253 // smull v19.8h, v18.8b, v16.8b
+	WORD $0x4e30c254 // smull2 v20.8h, v18.16b, v16.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a64 // sadalp v4.4s, v19.8h
+	WORD $0x0e31c253 // smull v19.8h, v18.8b, v17.8b
+	WORD $0x4e31c254 // smull2 v20.8h, v18.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a65 // sadalp v5.4s, v19.8h
+	FMOVS (R8)(R11), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x0e30c253 // smull v19.8h, v18.8b, v16.8b
+	WORD $0x4e30c254 // smull2 v20.8h, v18.16b, v16.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a66 // sadalp v6.4s, v19.8h
+	WORD $0x0e31c253 // smull v19.8h, v18.8b, v17.8b
+	WORD $0x4e31c254 // smull2 v20.8h, v18.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a67 // sadalp v7.4s, v19.8h
+	FMOVS (R8)(R12), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x0e30c253 // smull v19.8h, v18.8b, v16.8b
+	WORD $0x4e30c254 // smull2 v20.8h, v18.16b, v16.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a68 // sadalp v8.4s, v19.8h
+	WORD $0x0e31c253 // smull v19.8h, v18.8b, v17.8b
+	WORD $0x4e31c254 // smull2 v20.8h, v18.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a69 // sadalp v9.4s, v19.8h
+	FMOVS (R8)(R13), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x0e30c253 // smull v19.8h, v18.8b, v16.8b
+	WORD $0x4e30c254 // smull2 v20.8h, v18.16b, v16.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6a // sadalp v10.4s, v19.8h
+	WORD $0x0e31c253 // smull v19.8h, v18.8b, v17.8b
+	WORD $0x4e31c254 // smull2 v20.8h, v18.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6b // sadalp v11.4s, v19.8h
+	FMOVS (R8)(R14), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x0e30c253 // smull v19.8h, v18.8b, v16.8b
+	WORD $0x4e30c254 // smull2 v20.8h, v18.16b, v16.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6c // sadalp v12.4s, v19.8h
+	WORD $0x0e31c253 // smull v19.8h, v18.8b, v17.8b
+	WORD $0x4e31c254 // smull2 v20.8h, v18.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6d // sadalp v13.4s, v19.8h
+	FMOVS (R8)(R15), F18
+	WORD $0x4e040652 // dup v18.4s, v18.s[0]
+	WORD $0x0e30c253 // smull v19.8h, v18.8b, v16.8b
+	WORD $0x4e30c254 // smull2 v20.8h, v18.16b, v16.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6e // sadalp v14.4s, v19.8h
+	WORD $0x0e31c253 // smull v19.8h, v18.8b, v17.8b
+	WORD $0x4e31c254 // smull2 v20.8h, v18.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6f // sadalp v15.4s, v19.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $32, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R20, R7, R7
+	ADD R17, R8, R8
+	ADD R21, R4, R4
+	SUBS $1, R16, R16
+	BNE l53
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	ADD R7, R7, R10
+	ADD R7, R8, R11
+	MOVD b_Flags+176(FP), R12
+	CBZ R12, l58
+	MOVD b_Flags+176(FP), R12
+	AND $1, R12, R12
+	CBZ R12, l59
+	FMOVQ (R4), F16
+	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	TBZ $2, R0, l61
+	FMOVQ 16(R4), F16
+	B l60
+l61:
+	TBZ $1, R0, l62
+	FMOVD 16(R4), F16
+	TBZ $0, R0, l60
+	ADD $24, R4, R12
+	VLD1 (R12), V16.S[2]
+	B l60
+l62:
+	FMOVS 16(R4), F16
+l60:
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
+	WORD $0x3ce56890 // ldr q16, [x4, x5]
+	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
+	TBZ $2, R0, l65
+	ADD R5<<0, R4, R12
+	FMOVQ 16(R12), F16
+	B l64
+l65:
+	TBZ $1, R0, l66
+	ADD R5<<0, R4, R12
+	FMOVD 16(R12), F16
+	TBZ $0, R0, l64
+	ADD $24, R12, R12
+	VLD1 (R12), V16.S[2]
+	B l64
+l66:
+	ADD R5<<0, R4, R12
+	FMOVS 16(R12), F16
+l64:
+	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
+	WORD $0x3ce66890 // ldr q16, [x4, x6]
+	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
+	TBZ $2, R0, l69
+	ADD R6<<0, R4, R12
+	FMOVQ 16(R12), F16
+	B l68
+l69:
+	TBZ $1, R0, l70
+	ADD R6<<0, R4, R12
+	FMOVD 16(R12), F16
+	TBZ $0, R0, l68
+	ADD $24, R12, R12
+	VLD1 (R12), V16.S[2]
+	B l68
+l70:
+	ADD R6<<0, R4, R12
+	FMOVS 16(R12), F16
+l68:
+	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
+	WORD $0x3ce76890 // ldr q16, [x4, x7]
+	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
+	TBZ $2, R0, l73
+	ADD R7<<0, R4, R12
+	FMOVQ 16(R12), F16
+	B l72
+l73:
+	TBZ $1, R0, l74
+	ADD R7<<0, R4, R12
+	FMOVD 16(R12), F16
+	TBZ $0, R0, l72
+	ADD $24, R12, R12
+	VLD1 (R12), V16.S[2]
+	B l72
+l74:
+	ADD R7<<0, R4, R12
+	FMOVS 16(R12), F16
+l72:
+	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
+	WORD $0x3ce86890 // ldr q16, [x4, x8]
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	TBZ $2, R0, l77
+	ADD R8<<0, R4, R12
+	FMOVQ 16(R12), F16
+	B l76
+l77:
+	TBZ $1, R0, l78
+	ADD R8<<0, R4, R12
+	FMOVD 16(R12), F16
+	TBZ $0, R0, l76
+	ADD $24, R12, R12
+	VLD1 (R12), V16.S[2]
+	B l76
+l78:
+	ADD R8<<0, R4, R12
+	FMOVS 16(R12), F16
+l76:
+	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
+	WORD $0x3ce96890 // ldr q16, [x4, x9]
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	TBZ $2, R0, l81
+	ADD R9<<0, R4, R12
+	FMOVQ 16(R12), F16
+	B l80
+l81:
+	TBZ $1, R0, l82
+	ADD R9<<0, R4, R12
+	FMOVD 16(R12), F16
+	TBZ $0, R0, l80
+	ADD $24, R12, R12
+	VLD1 (R12), V16.S[2]
+	B l80
+l82:
+	ADD R9<<0, R4, R12
+	FMOVS 16(R12), F16
+l80:
+	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
+	WORD $0x3cea6890 // ldr q16, [x4, x10]
+	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
+	TBZ $2, R0, l85
+	ADD R10<<0, R4, R12
+	FMOVQ 16(R12), F16
+	B l84
+l85:
+	TBZ $1, R0, l86
+	ADD R10<<0, R4, R12
+	FMOVD 16(R12), F16
+	TBZ $0, R0, l84
+	ADD $24, R12, R12
+	VLD1 (R12), V16.S[2]
+	B l84
+l86:
+	ADD R10<<0, R4, R12
+	FMOVS 16(R12), F16
+l84:
+	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
+	WORD $0x3ceb6890 // ldr q16, [x4, x11]
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	TBZ $2, R0, l89
+	ADD R11<<0, R4, R12
+	FMOVQ 16(R12), F16
+	B l88
+l89:
+	TBZ $1, R0, l90
+	ADD R11<<0, R4, R12
+	FMOVD 16(R12), F16
+	TBZ $0, R0, l88
+	ADD $24, R12, R12
+	VLD1 (R12), V16.S[2]
+	B l88
+l90:
+	ADD R11<<0, R4, R12
+	FMOVS 16(R12), F16
+l88:
+	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
+l59:
+l58:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ca76886 // str q6, [x4, x7]
+	WORD $0x3ca86888 // str q8, [x4, x8]
+	WORD $0x3ca9688a // str q10, [x4, x9]
+	WORD $0x3caa688c // str q12, [x4, x10]
+	WORD $0x3cab688e // str q14, [x4, x11]
+	TBZ $2, R0, l93
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVQ F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVQ F5, 16(R5)
+	ADD R7<<0, R4, R5
+	FMOVQ F7, 16(R5)
+	ADD R8<<0, R4, R5
+	FMOVQ F9, 16(R5)
+	ADD R9<<0, R4, R5
+	FMOVQ F11, 16(R5)
+	ADD R10<<0, R4, R5
+	FMOVQ F13, 16(R5)
+	ADD R11<<0, R4, R4
+	FMOVQ F15, 16(R4)
+	B l92
+l93:
+	TBZ $1, R0, l94
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F3, 16(R5)
+	ADD R6<<0, R4, R6
+	FMOVD F5, 16(R6)
+	ADD R7<<0, R4, R7
+	FMOVD F7, 16(R7)
+	ADD R8<<0, R4, R8
+	FMOVD F9, 16(R8)
+	ADD R9<<0, R4, R9
+	FMOVD F11, 16(R9)
+	ADD R10<<0, R4, R10
+	FMOVD F13, 16(R10)
+	ADD R11<<0, R4, R11
+	FMOVD F15, 16(R11)
+	TBZ $0, R0, l92
+	ADD $24, R4, R4
+	VST1 V1.S[2], (R4)
+	ADD $24, R5, R4
+	VST1 V3.S[2], (R4)
+	ADD $24, R6, R4
+	VST1 V5.S[2], (R4)
+	ADD $24, R7, R4
+	VST1 V7.S[2], (R4)
+	ADD $24, R8, R4
+	VST1 V9.S[2], (R4)
+	ADD $24, R9, R4
+	VST1 V11.S[2], (R4)
+	ADD $24, R10, R4
+	VST1 V13.S[2], (R4)
+	ADD $24, R11, R4
+	VST1 V15.S[2], (R4)
+	B l92
+l94:
+	FMOVS F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVS F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVS F5, 16(R5)
+	ADD R7<<0, R4, R5
+	FMOVS F7, 16(R5)
+	ADD R8<<0, R4, R5
+	FMOVS F9, 16(R5)
+	ADD R9<<0, R4, R5
+	FMOVS F11, 16(R5)
+	ADD R10<<0, R4, R5
+	FMOVS F13, 16(R5)
+	ADD R11<<0, R4, R4
+	FMOVS F15, 16(R4)
+l92:
+	B l7
+l52:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $4, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	ADD R10, R10, R13
+	ADD R10, R11, R14
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	WORD $0xf8ad68c0 // prfm pldl1keep, [x6, x13]
+	WORD $0xf8ae68c0 // prfm pldl1keep, [x6, x14]
+	MOVD b_ARow+80(FP), R6
+	LSL $4, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	ADD R11, R11, R14
+	ADD R11, R12, R15
+	MOVD R4, R4
+	MOVD b_K+64(FP), R16
+	MOVD b_AStep+88(FP), R17
+	MOVD b_AheadStep+160(FP), R20
+	MOVD b_BStep+112(FP), R21
+l96:
+	FLDPQ (R4), (F24, F25)
+	TBZ $2, R0, l98
+	FMOVQ 32(R4), F26
+	B l97
+l98:
+	TBZ $1, R0, l99
+	FMOVD 32(R4), F26
+	TBZ $0, R0, l97
+	ADD $40, R4, R19
+	VLD1 (R19), V26.S[2]
+	B l97
+l99:
+	FMOVS 32(R4), F26
+l97:
+	VLD1R (R8), [V27.S4]
+	WORD $0x0e38c37c // smull v28.8h, v27.8b, v24.8b
+	WORD $0x4e38c37d // smull2 v29.8h, v27.16b, v24.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b80 // sadalp v0.4s, v28.8h
+	WORD $0x0e39c37c // smull v28.8h, v27.8b, v25.8b
+	WORD $0x4e39c37d // smull2 v29.8h, v27.16b, v25.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b81 // sadalp v1.4s, v28.8h
+	WORD $0x0e3ac37c // smull v28.8h, v27.8b, v26.8b
+	WORD $0x4e3ac37d // smull2 v29.8h, v27.16b, v26.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b82 // sadalp v2.4s, v28.8h
+	FMOVS (R8)(R9), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	WORD $0x0e38c37c // smull v28.8h, v27.8b, v24.8b
+	WORD $0x4e38c37d // smull2 v29.8h, v27.16b, v24.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b83 // sadalp v3.4s, v28.8h
+	WORD $0x0e39c37c // smull v28.8h, v27.8b, v25.8b
+	WORD $0x4e39c37d // smull2 v29.8h, v27.16b, v25.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b84 // sadalp v4.4s, v28.8h
+	WORD $0x0e3ac37c // smull v28.8h, v27.8b, v26.8b
+	WORD $0x4e3ac37d // smull2 v29.8h, v27.16b, v26.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b85 // sadalp v5.4s, v28.8h
+	FMOVS (R8)(R10), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	WORD $0x0e38c37c // smull v28.8h, v27.8b, v24.8b
+	WORD $0x4e38c37d // smull2 v29.8h, v27.16b, v24.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b86 // sadalp v6.4s, v28.8h
+	WORD $0x0e39c37c // smull v28.8h, v27.8b, v25.8b
+	WORD $0x4e39c37d // smull2 v29.8h, v27.16b, v25.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b87 // sadalp v7.4s, v28.8h
+	WORD $0x0e3ac37c // smull v28.8h, v27.8b, v26.8b
+	WORD $0x4e3ac37d // smull2 v29.8h, v27.16b, v26.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b88 // sadalp v8.4s, v28.8h
+	FMOVS (R8)(R11), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	WORD $0x0e38c37c // smull v28.8h, v27.8b, v24.8b
+	WORD $0x4e38c37d // smull2 v29.8h, v27.16b, v24.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b89 // sadalp v9.4s, v28.8h
+	WORD $0x0e39c37c // smull v28.8h, v27.8b, v25.8b
+	WORD $0x4e39c37d // smull2 v29.8h, v27.16b, v25.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b8a // sadalp v10.4s, v28.8h
+	WORD $0x0e3ac37c // smull v28.8h, v27.8b, v26.8b
+	WORD $0x4e3ac37d // smull2 v29.8h, v27.16b, v26.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b8b // sadalp v11.4s, v28.8h
+	FMOVS (R8)(R12), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	WORD $0x0e38c37c // smull v28.8h, v27.8b, v24.8b
+	WORD $0x4e38c37d // smull2 v29.8h, v27.16b, v24.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b8c // sadalp v12.4s, v28.8h
+	WORD $0x0e39c37c // smull v28.8h, v27.8b, v25.8b
+	WORD $0x4e39c37d // smull2 v29.8h, v27.16b, v25.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b8d // sadalp v13.4s, v28.8h
+	WORD $0x0e3ac37c // smull v28.8h, v27.8b, v26.8b
+	WORD $0x4e3ac37d // smull2 v29.8h, v27.16b, v26.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b8e // sadalp v14.4s, v28.8h
+	FMOVS (R8)(R13), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	WORD $0x0e38c37c // smull v28.8h, v27.8b, v24.8b
+	WORD $0x4e38c37d // smull2 v29.8h, v27.16b, v24.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b8f // sadalp v15.4s, v28.8h
+	WORD $0x0e39c37c // smull v28.8h, v27.8b, v25.8b
+	WORD $0x4e39c37d // smull2 v29.8h, v27.16b, v25.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b90 // sadalp v16.4s, v28.8h
+	WORD $0x0e3ac37c // smull v28.8h, v27.8b, v26.8b
+	WORD $0x4e3ac37d // smull2 v29.8h, v27.16b, v26.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b91 // sadalp v17.4s, v28.8h
+	FMOVS (R8)(R14), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	WORD $0x0e38c37c // smull v28.8h, v27.8b, v24.8b
+	WORD $0x4e38c37d // smull2 v29.8h, v27.16b, v24.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b92 // sadalp v18.4s, v28.8h
+	WORD $0x0e39c37c // smull v28.8h, v27.8b, v25.8b
+	WORD $0x4e39c37d // smull2 v29.8h, v27.16b, v25.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b93 // sadalp v19.4s, v28.8h
+	WORD $0x0e3ac37c // smull v28.8h, v27.8b, v26.8b
+	WORD $0x4e3ac37d // smull2 v29.8h, v27.16b, v26.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b94 // sadalp v20.4s, v28.8h
+	FMOVS (R8)(R15), F27
+	WORD $0x4e04077b // dup v27.4s, v27.s[0]
+	WORD $0x0e38c37c // smull v28.8h, v27.8b, v24.8b
+	WORD $0x4e38c37d // smull2 v29.8h, v27.16b, v24.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b95 // sadalp v21.4s, v28.8h
+	WORD $0x0e39c37c // smull v28.8h, v27.8b, v25.8b
+	WORD $0x4e39c37d // smull2 v29.8h, v27.16b, v25.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b96 // sadalp v22.4s, v28.8h
+	WORD $0x0e3ac37c // smull v28.8h, v27.8b, v26.8b
+	WORD $0x4e3ac37d // smull2 v29.8h, v27.16b, v26.16b
+	WORD $0x4e7dbf9c // addp v28.8h, v28.8h, v29.8h
+	WORD $0x4e606b97 // sadalp v23.4s, v28.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $32, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R20, R7, R7
+	ADD R17, R8, R8
+	ADD R21, R4, R4
+	SUBS $1, R16, R16
+	BNE l96
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	ADD R7, R7, R10
+	ADD R7, R8, R11
+	MOVD b_Flags+176(FP), R12
+	CBZ R12, l101
+	MOVD b_Flags+176(FP), R12
+	AND $1, R12, R12
+	CBZ R12, l102
+	FMOVQ (R4), F24
+	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
+	TBZ $2, R0, l104
+	FMOVQ 32(R4), F24
+	B l103
+l104:
+	TBZ $1, R0, l105
+	FMOVD 32(R4), F24
+	TBZ $0, R0, l103
+	ADD $40, R4, R12
+	VLD1 (R12), V24.S[2]
+	B l103
+l105:
+	FMOVS 32(R4), F24
+l103:
+	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
+	WORD $0x3ce56898 // ldr q24, [x4, x5]
+	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
+	ADD R5<<0, R4, R12
+	FMOVQ 16(R12), F24
+	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	TBZ $2, R0, l108
+	FMOVQ 32(R12), F24
+	B l107
+l108:
+	TBZ $1, R0, l109
+	ADD R5<<0, R4, R12
+	FMOVD 32(R12), F24
+	TBZ $0, R0, l107
+	ADD $40, R12, R12
+	VLD1 (R12), V24.S[2]
+	B l107
+l109:
+	ADD R5<<0, R4, R12
+	FMOVS 32(R12), F24
+l107:
+	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
+	WORD $0x3ce66898 // ldr q24, [x4, x6]
+	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
+	ADD R6<<0, R4, R12
+	FMOVQ 16(R12), F24
+	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
+	TBZ $2, R0, l112
+	FMOVQ 32(R12), F24
+	B l111
+l112:
+	TBZ $1, R0, l113
+	ADD R6<<0, R4, R12
+	FMOVD 32(R12), F24
+	TBZ $0, R0, l111
+	ADD $40, R12, R12
+	VLD1 (R12), V24.S[2]
+	B l111
+l113:
+	ADD R6<<0, R4, R12
+	FMOVS 32(R12), F24
+l111:
+	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
+	WORD $0x3ce76898 // ldr q24, [x4, x7]
+	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
+	ADD R7<<0, R4, R12
+	FMOVQ 16(R12), F24
+	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
+	TBZ $2, R0, l116
+	FMOVQ 32(R12), F24
+	B l115
+l116:
+	TBZ $1, R0, l117
+	ADD R7<<0, R4, R12
+	FMOVD 32(R12), F24
+	TBZ $0, R0, l115
+	ADD $40, R12, R12
+	VLD1 (R12), V24.S[2]
+	B l115
+l117:
+	ADD R7<<0, R4, R12
+	FMOVS 32(R12), F24
+l115:
+	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
+	WORD $0x3ce86898 // ldr q24, [x4, x8]
+	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
+	ADD R8<<0, R4, R12
+	FMOVQ 16(R12), F24
+	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
+	TBZ $2, R0, l120
+	FMOVQ 32(R12), F24
+	B l119
+l120:
+	TBZ $1, R0, l121
+	ADD R8<<0, R4, R12
+	FMOVD 32(R12), F24
+	TBZ $0, R0, l119
+	ADD $40, R12, R12
+	VLD1 (R12), V24.S[2]
+	B l119
+l121:
+	ADD R8<<0, R4, R12
+	FMOVS 32(R12), F24
+l119:
+	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
+	WORD $0x3ce96898 // ldr q24, [x4, x9]
+	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
+	ADD R9<<0, R4, R12
+	FMOVQ 16(R12), F24
+	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
+	TBZ $2, R0, l124
+	FMOVQ 32(R12), F24
+	B l123
+l124:
+	TBZ $1, R0, l125
+	ADD R9<<0, R4, R12
+	FMOVD 32(R12), F24
+	TBZ $0, R0, l123
+	ADD $40, R12, R12
+	VLD1 (R12), V24.S[2]
+	B l123
+l125:
+	ADD R9<<0, R4, R12
+	FMOVS 32(R12), F24
+l123:
+	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
+	WORD $0x3cea6898 // ldr q24, [x4, x10]
+	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
+	ADD R10<<0, R4, R12
+	FMOVQ 16(R12), F24
+	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
+	TBZ $2, R0, l128
+	FMOVQ 32(R12), F24
+	B l127
+l128:
+	TBZ $1, R0, l129
+	ADD R10<<0, R4, R12
+	FMOVD 32(R12), F24
+	TBZ $0, R0, l127
+	ADD $40, R12, R12
+	VLD1 (R12), V24.S[2]
+	B l127
+l129:
+	ADD R10<<0, R4, R12
+	FMOVS 32(R12), F24
+l127:
+	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
+	WORD $0x3ceb6898 // ldr q24, [x4, x11]
+	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
+	ADD R11<<0, R4, R12
+	FMOVQ 16(R12), F24
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
+	TBZ $2, R0, l132
+	FMOVQ 32(R12), F24
+	B l131
+l132:
+	TBZ $1, R0, l133
+	ADD R11<<0, R4, R12
+	FMOVD 32(R12), F24
+	TBZ $0, R0, l131
+	ADD $40, R12, R12
+	VLD1 (R12), V24.S[2]
+	B l131
+l133:
+	ADD R11<<0, R4, R12
+	FMOVS 32(R12), F24
+l131:
+	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
+l102:
+l101:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R12
+	FSTPQ (F3, F4), (R12)
+	ADD R6<<0, R4, R13
+	FSTPQ (F6, F7), (R13)
+	ADD R7<<0, R4, R14
+	FSTPQ (F9, F10), (R14)
+	ADD R8<<0, R4, R15
+	FSTPQ (F12, F13), (R15)
+	ADD R9<<0, R4, R16
+	FSTPQ (F15, F16), (R16)
+	ADD R10<<0, R4, R17
+	FSTPQ (F18, F19), (R17)
+	ADD R11<<0, R4, R19
+	FSTPQ (F21, F22), (R19)
+	TBZ $2, R0, l136
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R12)
+	FMOVQ F8, 32(R13)
+	FMOVQ F11, 32(R14)
+	FMOVQ F14, 32(R15)
+	FMOVQ F17, 32(R16)
+	FMOVQ F20, 32(R17)
+	FMOVQ F23, 32(R19)
+	B l135
+l136:
+	TBZ $1, R0, l137
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 32(R5)
+	ADD R6<<0, R4, R6
+	FMOVD F8, 32(R6)
+	ADD R7<<0, R4, R7
+	FMOVD F11, 32(R7)
+	ADD R8<<0, R4, R8
+	FMOVD F14, 32(R8)
+	ADD R9<<0, R4, R9
+	FMOVD F17, 32(R9)
+	ADD R10<<0, R4, R10
+	FMOVD F20, 32(R10)
+	ADD R11<<0, R4, R11
+	FMOVD F23, 32(R11)
+	TBZ $0, R0, l135
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	ADD $40, R5, R4
+	VST1 V5.S[2], (R4)
+	ADD $40, R6, R4
+	VST1 V8.S[2], (R4)
+	ADD $40, R7, R4
+	VST1 V11.S[2], (R4)
+	ADD $40, R8, R4
+	VST1 V14.S[2], (R4)
+	ADD $40, R9, R4
+	VST1 V17.S[2], (R4)
+	ADD $40, R10, R4
+	VST1 V20.S[2], (R4)
+	ADD $40, R11, R4
+	VST1 V23.S[2], (R4)
+	B l135
+l137:
+	FMOVS F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVS F5, 32(R5)
+	ADD R6<<0, R4, R5
+	FMOVS F8, 32(R5)
+	ADD R7<<0, R4, R5
+	FMOVS F11, 32(R5)
+	ADD R8<<0, R4, R5
+	FMOVS F14, 32(R5)
+	ADD R9<<0, R4, R5
+	FMOVS F17, 32(R5)
+	ADD R10<<0, R4, R5
+	FMOVS F20, 32(R5)
+	ADD R11<<0, R4, R4
+	FMOVS F23, 32(R4)
+l135:
+l7:
+l6:
+	MOVD b_ARow+80(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $3, R4, R4
+	ADD R4, R2, R2
+	SUB $8, R3, R3
+	CMP $8, R3
+	BGE l5
+l4:
+l3:
+	CMP $6, R3
+	BLT l139
+l140:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD $6, R9
+	MUL R9, R8, R8
+	ADD R8, R7, R7
+	CMP $16, R6
+	BLT l141
+l142:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD b_K+64(FP), R8
+	CMP $16, R8
+	BLT l143
+	MOVD R5, R8
+	MOVD b_CRow+128(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	PRFM (R8), PLDL1KEEP
+	WORD $0xf8a96900 // prfm pldl1keep, [x8, x9]
+	WORD $0xf8aa6900 // prfm pldl1keep, [x8, x10]
+	WORD $0xf8ab6900 // prfm pldl1keep, [x8, x11]
+	WORD $0xf8ac6900 // prfm pldl1keep, [x8, x12]
+	WORD $0xf8ad6900 // prfm pldl1keep, [x8, x13]
+l143:
+	MOVD R7, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD b_ARow+80(FP), R10
+	LSL $1, R10, R10
+	ADD R10, R7, R7
+	MOVD b_Ahead+152(FP), R10
+	MOVD R1, R11
+	MOVD b_ARow+80(FP), R12
+	ADD R12, R12, R13
+	ADD R12, R13, R14
+	ADD R13, R13, R15
+	ADD R13, R14, R16
+	MOVD R4, R17
+	MOVD b_K+64(FP), R19
+	MOVD b_AStep+88(FP), R20
+	MOVD b_AheadStep+160(FP), R21
+	MOVD b_BStep+112(FP), R22
+	PCALIGN $32
+l144:
+	FLDPQ (R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	VLD1R (R11), [V28.S4]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	FMOVS (R11)(R12), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	FMOVS (R11)(R13), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVS (R11)(R14), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	FMOVS (R11)(R15), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	FMOVS (R11)(R16), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	PRFM (R8), PLDL1KEEP
+	WORD $0xf8a96900 // prfm pldl1keep, [x8, x9]
+	ADD R20, R8, R8
+	PRFM (R10), PLDL1KEEP
+	ADD R21, R10, R10
+	ADD R20, R11, R11
+	ADD R22, R17, R17
+	SUBS $1, R19, R19
+	BNE l144
+	MOVD R10, b_Ahead+152(FP)
+	MOVD R5, R8
+	MOVD b_CRow+128(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD b_Flags+176(FP), R14
+	CBZ R14, l145
+	MOVD b_Flags+176(FP), R14
+	AND $1, R14, R14
+	CBZ R14, l146
+	FMOVQ (R8), F24
+	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R8), F24
+	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R8), F24
+	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
+	FMOVQ 48(R8), F24
+	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
+	WORD $0x3ce96918 // ldr q24, [x8, x9]
+	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	ADD R9<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R14), F24
+	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
+	FMOVQ 48(R14), F24
+	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
+	WORD $0x3cea6918 // ldr q24, [x8, x10]
+	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
+	ADD R10<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R14), F24
+	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R14), F24
+	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
+	WORD $0x3ceb6918 // ldr q24, [x8, x11]
+	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
+	ADD R11<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R14), F24
+	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R14), F24
+	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
+	WORD $0x3cec6918 // ldr q24, [x8, x12]
+	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
+	ADD R12<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R14), F24
+	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R14), F24
+	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
+	WORD $0x3ced6918 // ldr q24, [x8, x13]
+	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
+	ADD R13<<0, R8, R14
+	FMOVQ 16(R14), F24
+	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R14), F24
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
+	FMOVQ 48(R14), F24
+	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
+l146:
+l145:
+	FSTPQ (F0, F1), (R8)
+	FSTPQ (F2, F3), 32(R8)
+	ADD R9<<0, R8, R9
+	FSTPQ (F4, F5), (R9)
+	FSTPQ (F6, F7), 32(R9)
+	ADD R10<<0, R8, R9
+	FSTPQ (F8, F9), (R9)
+	FSTPQ (F10, F11), 32(R9)
+	ADD R11<<0, R8, R9
+	FSTPQ (F12, F13), (R9)
+	FSTPQ (F14, F15), 32(R9)
+	ADD R12<<0, R8, R9
+	FSTPQ (F16, F17), (R9)
+	FSTPQ (F18, F19), 32(R9)
+	ADD R13<<0, R8, R8
+	FSTPQ (F20, F21), (R8)
+	FSTPQ (F22, F23), 32(R8)
+	MOVD b_BPanel+104(FP), R8
+	ADD R8, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l142
+l141:
+	CBZ R6, l147
+	CMP $4, R6
+	BGT l149
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	MOVD b_ARow+80(FP), R6
+	MOVD $12, R8
+	MUL R8, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD R4, R4
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R17
+	MOVD b_BStep+112(FP), R19
+l150:
+	TBZ $2, R0, l152
+	FMOVQ (R4), F6
+	B l151
+l152:
+	TBZ $1, R0, l153
+	FMOVD (R4), F6
+	TBZ $0, R0, l151
+	ADD $8, R4, R16
+	VLD1 (R16), V6.S[2]
+	B l151
+l153:
+	FMOVS (R4), F6
+l151:
+	VLD1R (R8), [V7.S4]
+	WORD $0x0e26c0e8 // smull v8.8h, v7.8b, v6.8b
+	WORD $0x4e26c0e9 // smull2 v9.8h, v7.16b, v6.16b
+	WORD $0x4e69bd08 // addp v8.8h, v8.8h, v9.8h
+	WORD $0x4e606900 // sadalp v0.4s, v8.8h
+	FMOVS (R8)(R9), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e26c0e8 // smull v8.8h, v7.8b, v6.8b
+	WORD $0x4e26c0e9 // smull2 v9.8h, v7.16b, v6.16b
+	WORD $0x4e69bd08 // addp v8.8h, v8.8h, v9.8h
+	WORD $0x4e606901 // sadalp v1.4s, v8.8h
+	FMOVS (R8)(R10), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e26c0e8 // smull v8.8h, v7.8b, v6.8b
+	WORD $0x4e26c0e9 // smull2 v9.8h, v7.16b, v6.16b
+	WORD $0x4e69bd08 // addp v8.8h, v8.8h, v9.8h
+	WORD $0x4e606902 // sadalp v2.4s, v8.8h
+	FMOVS (R8)(R11), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e26c0e8 // smull v8.8h, v7.8b, v6.8b
+	WORD $0x4e26c0e9 // smull2 v9.8h, v7.16b, v6.16b
+	WORD $0x4e69bd08 // addp v8.8h, v8.8h, v9.8h
+	WORD $0x4e606903 // sadalp v3.4s, v8.8h
+	FMOVS (R8)(R12), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e26c0e8 // smull v8.8h, v7.8b, v6.8b
+	WORD $0x4e26c0e9 // smull2 v9.8h, v7.16b, v6.16b
+	WORD $0x4e69bd08 // addp v8.8h, v8.8h, v9.8h
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	FMOVS (R8)(R13), F7
+	WORD $0x4e0404e7 // dup v7.4s, v7.s[0]
+	WORD $0x0e26c0e8 // smull v8.8h, v7.8b, v6.8b
+	WORD $0x4e26c0e9 // smull2 v9.8h, v7.16b, v6.16b
+	WORD $0x4e69bd08 // addp v8.8h, v8.8h, v9.8h
+	WORD $0x4e606905 // sadalp v5.4s, v8.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R17, R7, R7
+	ADD R15, R8, R8
+	ADD R19, R4, R4
+	SUBS $1, R14, R14
+	BNE l150
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	MOVD b_Flags+176(FP), R10
+	CBZ R10, l155
+	MOVD b_Flags+176(FP), R10
+	AND $1, R10, R10
+	CBZ R10, l156
+	TBZ $2, R0, l158
+	FMOVQ (R4), F6
+	B l157
+l158:
+	TBZ $1, R0, l159
+	FMOVD (R4), F6
+	TBZ $0, R0, l157
+	ADD $8, R4, R10
+	VLD1 (R10), V6.S[2]
+	B l157
+l159:
+	FMOVS (R4), F6
+l157:
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	TBZ $2, R0, l162
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	B l161
+l162:
+	TBZ $1, R0, l163
+	FMOVD (R4)(R5), F6
+	TBZ $0, R0, l161
+	ADD R5<<0, R4, R10
+	ADD $8, R10, R10
+	VLD1 (R10), V6.S[2]
+	B l161
+l163:
+	FMOVS (R4)(R5), F6
+l161:
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	TBZ $2, R0, l166
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	B l165
+l166:
+	TBZ $1, R0, l167
+	FMOVD (R4)(R6), F6
+	TBZ $0, R0, l165
+	ADD R6<<0, R4, R10
+	ADD $8, R10, R10
+	VLD1 (R10), V6.S[2]
+	B l165
+l167:
+	FMOVS (R4)(R6), F6
+l165:
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	TBZ $2, R0, l170
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	B l169
+l170:
+	TBZ $1, R0, l171
+	FMOVD (R4)(R7), F6
+	TBZ $0, R0, l169
+	ADD R7<<0, R4, R10
+	ADD $8, R10, R10
+	VLD1 (R10), V6.S[2]
+	B l169
+l171:
+	FMOVS (R4)(R7), F6
+l169:
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	TBZ $2, R0, l174
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	B l173
+l174:
+	TBZ $1, R0, l175
+	FMOVD (R4)(R8), F6
+	TBZ $0, R0, l173
+	ADD R8<<0, R4, R10
+	ADD $8, R10, R10
+	VLD1 (R10), V6.S[2]
+	B l173
+l175:
+	FMOVS (R4)(R8), F6
+l173:
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	TBZ $2, R0, l178
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	B l177
+l178:
+	TBZ $1, R0, l179
+	FMOVD (R4)(R9), F6
+	TBZ $0, R0, l177
+	ADD R9<<0, R4, R10
+	ADD $8, R10, R10
+	VLD1 (R10), V6.S[2]
+	B l177
+l179:
+	FMOVS (R4)(R9), F6
+l177:
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+l156:
+l155:
+	TBZ $2, R0, l182
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	WORD $0x3ca66882 // str q2, [x4, x6]
+	WORD $0x3ca76883 // str q3, [x4, x7]
+	WORD $0x3ca86884 // str q4, [x4, x8]
+	WORD $0x3ca96885 // str q5, [x4, x9]
+	B l181
+l182:
+	TBZ $1, R0, l183
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+	FMOVD F2, (R4)(R6)
+	FMOVD F3, (R4)(R7)
+	FMOVD F4, (R4)(R8)
+	FMOVD F5, (R4)(R9)
+	TBZ $0, R0, l181
+	ADD $8, R4, R10
+	VST1 V0.S[2], (R10)
+	ADD R5<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V1.S[2], (R5)
+	ADD R6<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V2.S[2], (R5)
+	ADD R7<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V3.S[2], (R5)
+	ADD R8<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V4.S[2], (R5)
+	ADD R9<<0, R4, R4
+	ADD $8, R4, R4
+	VST1 V5.S[2], (R4)
+	B l181
+l183:
+	FMOVS F0, (R4)
+	FMOVS F1, (R4)(R5)
+	FMOVS F2, (R4)(R6)
+	FMOVS F3, (R4)(R7)
+	FMOVS F4, (R4)(R8)
+	FMOVS F5, (R4)(R9)
+l181:
+	B l148
+l149:
+	CMP $8, R6
+	BGT l185
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	MOVD b_ARow+80(FP), R6
+	MOVD $12, R8
+	MUL R8, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD R4, R4
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R17
+	MOVD b_BStep+112(FP), R19
+l186:
+	FMOVQ (R4), F12
+	TBZ $2, R0, l188
+	FMOVQ 16(R4), F13
+	B l187
+l188:
+	TBZ $1, R0, l189
+	FMOVD 16(R4), F13
+	TBZ $0, R0, l187
+	ADD $24, R4, R16
+	VLD1 (R16), V13.S[2]
+	B l187
+l189:
+	FMOVS 16(R4), F13
+l187:
+	VLD1R (R8), [V14.S4]
+	WORD $0x0e2cc1cf // smull v15.8h, v14.8b, v12.8b
+	WORD $0x4e2cc1d0 // smull2 v16.8h, v14.16b, v12.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e0 // sadalp v0.4s, v15.8h
+	WORD $0x0e2dc1cf // smull v15.8h, v14.8b, v13.8b
+	WORD $0x4e2dc1d0 // smull2 v16.8h, v14.16b, v13.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e1 // sadalp v1.4s, v15.8h
+	FMOVS (R8)(R9), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x0e2cc1cf // smull v15.8h, v14.8b, v12.8b
+	WORD $0x4e2cc1d0 // smull2 v16.8h, v14.16b, v12.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e2 // sadalp v2.4s, v15.8h
+	WORD $0x0e2dc1cf // smull v15.8h, v14.8b, v13.8b
+	WORD $0x4e2dc1d0 // smull2 v16.8h, v14.16b, v13.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e3 // sadalp v3.4s, v15.8h
+	FMOVS (R8)(R10), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x0e2cc1cf // smull v15.8h, v14.8b, v12.8b
+	WORD $0x4e2cc1d0 // smull2 v16.8h, v14.16b, v12.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e4 // sadalp v4.4s, v15.8h
+	WORD $0x0e2dc1cf // smull v15.8h, v14.8b, v13.8b
+	WORD $0x4e2dc1d0 // smull2 v16.8h, v14.16b, v13.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e5 // sadalp v5.4s, v15.8h
+	FMOVS (R8)(R11), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x0e2cc1cf // smull v15.8h, v14.8b, v12.8b
+	WORD $0x4e2cc1d0 // smull2 v16.8h, v14.16b, v12.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e6 // sadalp v6.4s, v15.8h
+	WORD $0x0e2dc1cf // smull v15.8h, v14.8b, v13.8b
+	WORD $0x4e2dc1d0 // smull2 v16.8h, v14.16b, v13.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e7 // sadalp v7.4s, v15.8h
+	FMOVS (R8)(R12), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x0e2cc1cf // smull v15.8h, v14.8b, v12.8b
+	WORD $0x4e2cc1d0 // smull2 v16.8h, v14.16b, v12.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e8 // sadalp v8.4s, v15.8h
+	WORD $0x0e2dc1cf // smull v15.8h, v14.8b, v13.8b
+	WORD $0x4e2dc1d0 // smull2 v16.8h, v14.16b, v13.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069e9 // sadalp v9.4s, v15.8h
+	FMOVS (R8)(R13), F14
+	WORD $0x4e0405ce // dup v14.4s, v14.s[0]
+	WORD $0x0e2cc1cf // smull v15.8h, v14.8b, v12.8b
+	WORD $0x4e2cc1d0 // smull2 v16.8h, v14.16b, v12.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069ea // sadalp v10.4s, v15.8h
+	WORD $0x0e2dc1cf // smull v15.8h, v14.8b, v13.8b
+	WORD $0x4e2dc1d0 // smull2 v16.8h, v14.16b, v13.16b
+	WORD $0x4e70bdef // addp v15.8h, v15.8h, v16.8h
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R17, R7, R7
+	ADD R15, R8, R8
+	ADD R19, R4, R4
+	SUBS $1, R14, R14
+	BNE l186
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	MOVD b_Flags+176(FP), R10
+	CBZ R10, l191
+	MOVD b_Flags+176(FP), R10
+	AND $1, R10, R10
+	CBZ R10, l192
+	FMOVQ (R4), F12
+	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
+	TBZ $2, R0, l194
+	FMOVQ 16(R4), F12
+	B l193
+l194:
+	TBZ $1, R0, l195
+	FMOVD 16(R4), F12
+	TBZ $0, R0, l193
+	ADD $24, R4, R10
+	VLD1 (R10), V12.S[2]
+	B l193
+l195:
+	FMOVS 16(R4), F12
+l193:
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	WORD $0x3ce5688c // ldr q12, [x4, x5]
+	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
+	TBZ $2, R0, l198
+	ADD R5<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l197
+l198:
+	TBZ $1, R0, l199
+	ADD R5<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l197
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l197
+l199:
+	ADD R5<<0, R4, R10
+	FMOVS 16(R10), F12
+l197:
+	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
+	WORD $0x3ce6688c // ldr q12, [x4, x6]
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	TBZ $2, R0, l202
+	ADD R6<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l201
+l202:
+	TBZ $1, R0, l203
+	ADD R6<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l201
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l201
+l203:
+	ADD R6<<0, R4, R10
+	FMOVS 16(R10), F12
+l201:
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
+	WORD $0x3ce7688c // ldr q12, [x4, x7]
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	TBZ $2, R0, l206
+	ADD R7<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l205
+l206:
+	TBZ $1, R0, l207
+	ADD R7<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l205
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l205
+l207:
+	ADD R7<<0, R4, R10
+	FMOVS 16(R10), F12
+l205:
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x3ce8688c // ldr q12, [x4, x8]
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	TBZ $2, R0, l210
+	ADD R8<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l209
+l210:
+	TBZ $1, R0, l211
+	ADD R8<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l209
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l209
+l211:
+	ADD R8<<0, R4, R10
+	FMOVS 16(R10), F12
+l209:
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	WORD $0x3ce9688c // ldr q12, [x4, x9]
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	TBZ $2, R0, l214
+	ADD R9<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l213
+l214:
+	TBZ $1, R0, l215
+	ADD R9<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l213
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l213
+l215:
+	ADD R9<<0, R4, R10
+	FMOVS 16(R10), F12
+l213:
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+l192:
+l191:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ca76886 // str q6, [x4, x7]
+	WORD $0x3ca86888 // str q8, [x4, x8]
+	WORD $0x3ca9688a // str q10, [x4, x9]
+	TBZ $2, R0, l218
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVQ F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVQ F5, 16(R5)
+	ADD R7<<0, R4, R5
+	FMOVQ F7, 16(R5)
+	ADD R8<<0, R4, R5
+	FMOVQ F9, 16(R5)
+	ADD R9<<0, R4, R4
+	FMOVQ F11, 16(R4)
+	B l217
+l218:
+	TBZ $1, R0, l219
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F3, 16(R5)
+	ADD R6<<0, R4, R6
+	FMOVD F5, 16(R6)
+	ADD R7<<0, R4, R7
+	FMOVD F7, 16(R7)
+	ADD R8<<0, R4, R8
+	FMOVD F9, 16(R8)
+	ADD R9<<0, R4, R9
+	FMOVD F11, 16(R9)
+	TBZ $0, R0, l217
+	ADD $24, R4, R4
+	VST1 V1.S[2], (R4)
+	ADD $24, R5, R4
+	VST1 V3.S[2], (R4)
+	ADD $24, R6, R4
+	VST1 V5.S[2], (R4)
+	ADD $24, R7, R4
+	VST1 V7.S[2], (R4)
+	ADD $24, R8, R4
+	VST1 V9.S[2], (R4)
+	ADD $24, R9, R4
+	VST1 V11.S[2], (R4)
+	B l217
+l219:
+	FMOVS F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVS F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVS F5, 16(R5)
+	ADD R7<<0, R4, R5
+	FMOVS F7, 16(R5)
+	ADD R8<<0, R4, R5
+	FMOVS F9, 16(R5)
+	ADD R9<<0, R4, R4
+	FMOVS F11, 16(R4)
+l217:
+	B l148
+l185:
+	CMP $12, R6
+	BGT l221
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	MOVD b_ARow+80(FP), R6
+	MOVD $12, R8
+	MUL R8, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD R4, R4
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R17
+	MOVD b_BStep+112(FP), R19
+l222:
+	FLDPQ (R4), (F18, F19)
+	TBZ $2, R0, l224
+	FMOVQ 32(R4), F20
+	B l223
+l224:
+	TBZ $1, R0, l225
+	FMOVD 32(R4), F20
+	TBZ $0, R0, l223
+	ADD $40, R4, R16
+	VLD1 (R16), V20.S[2]
+	B l223
+l225:
+	FMOVS 32(R4), F20
+l223:
+	VLD1R (R8), [V21.S4]
+	WORD $0x0e32c2b6 // smull v22.8h, v21.8b, v18.8b
+	WORD $0x4e32c2b7 // smull2 v23.8h, v21.16b, v18.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac0 // sadalp v0.4s, v22.8h
+	WORD $0x0e33c2b6 // smull v22.8h, v21.8b, v19.8b
+	WORD $0x4e33c2b7 // smull2 v23.8h, v21.16b, v19.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac1 // sadalp v1.4s, v22.8h
+	WORD $0x0e34c2b6 // smull v22.8h, v21.8b, v20.8b
+	WORD $0x4e34c2b7 // smull2 v23.8h, v21.16b, v20.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac2 // sadalp v2.4s, v22.8h
+	FMOVS (R8)(R9), F21
+	WORD $0x4e0406b5 // dup v21.4s, v21.s[0]
+	WORD $0x0e32c2b6 // smull v22.8h, v21.8b, v18.8b
+	WORD $0x4e32c2b7 // smull2 v23.8h, v21.16b, v18.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
+	WORD $0x0e33c2b6 // smull v22.8h, v21.8b, v19.8b
+	WORD $0x4e33c2b7 // smull2 v23.8h, v21.16b, v19.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac4 // sadalp v4.4s, v22.8h
+	WORD $0x0e34c2b6 // smull v22.8h, v21.8b, v20.8b
+	WORD $0x4e34c2b7 // smull2 v23.8h, v21.16b, v20.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac5 // sadalp v5.4s, v22.8h
+	FMOVS (R8)(R10), F21
+	WORD $0x4e0406b5 // dup v21.4s, v21.s[0]
+	WORD $0x0e32c2b6 // smull v22.8h, v21.8b, v18.8b
+	WORD $0x4e32c2b7 // smull2 v23.8h, v21.16b, v18.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac6 // sadalp v6.4s, v22.8h
+	WORD $0x0e33c2b6 // smull v22.8h, v21.8b, v19.8b
+	WORD $0x4e33c2b7 // smull2 v23.8h, v21.16b, v19.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac7 // sadalp v7.4s, v22.8h
+	WORD $0x0e34c2b6 // smull v22.8h, v21.8b, v20.8b
+	WORD $0x4e34c2b7 // smull2 v23.8h, v21.16b, v20.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac8 // sadalp v8.4s, v22.8h
+	FMOVS (R8)(R11), F21
+	WORD $0x4e0406b5 // dup v21.4s, v21.s[0]
+	WORD $0x0e32c2b6 // smull v22.8h, v21.8b, v18.8b
+	WORD $0x4e32c2b7 // smull2 v23.8h, v21.16b, v18.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ac9 // sadalp v9.4s, v22.8h
+	WORD $0x0e33c2b6 // smull v22.8h, v21.8b, v19.8b
+	WORD $0x4e33c2b7 // smull2 v23.8h, v21.16b, v19.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606aca // sadalp v10.4s, v22.8h
+	WORD $0x0e34c2b6 // smull v22.8h, v21.8b, v20.8b
+	WORD $0x4e34c2b7 // smull2 v23.8h, v21.16b, v20.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606acb // sadalp v11.4s, v22.8h
+	FMOVS (R8)(R12), F21
+	WORD $0x4e0406b5 // dup v21.4s, v21.s[0]
+	WORD $0x0e32c2b6 // smull v22.8h, v21.8b, v18.8b
+	WORD $0x4e32c2b7 // smull2 v23.8h, v21.16b, v18.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606acc // sadalp v12.4s, v22.8h
+	WORD $0x0e33c2b6 // smull v22.8h, v21.8b, v19.8b
+	WORD $0x4e33c2b7 // smull2 v23.8h, v21.16b, v19.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606acd // sadalp v13.4s, v22.8h
+	WORD $0x0e34c2b6 // smull v22.8h, v21.8b, v20.8b
+	WORD $0x4e34c2b7 // smull2 v23.8h, v21.16b, v20.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ace // sadalp v14.4s, v22.8h
+	FMOVS (R8)(R13), F21
+	WORD $0x4e0406b5 // dup v21.4s, v21.s[0]
+	WORD $0x0e32c2b6 // smull v22.8h, v21.8b, v18.8b
+	WORD $0x4e32c2b7 // smull2 v23.8h, v21.16b, v18.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606acf // sadalp v15.4s, v22.8h
+	WORD $0x0e33c2b6 // smull v22.8h, v21.8b, v19.8b
+	WORD $0x4e33c2b7 // smull2 v23.8h, v21.16b, v19.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ad0 // sadalp v16.4s, v22.8h
+	WORD $0x0e34c2b6 // smull v22.8h, v21.8b, v20.8b
+	WORD $0x4e34c2b7 // smull2 v23.8h, v21.16b, v20.16b
+	WORD $0x4e77bed6 // addp v22.8h, v22.8h, v23.8h
+	WORD $0x4e606ad1 // sadalp v17.4s, v22.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R17, R7, R7
+	ADD R15, R8, R8
+	ADD R19, R4, R4
+	SUBS $1, R14, R14
+	BNE l222
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	MOVD b_Flags+176(FP), R10
+	CBZ R10, l227
+	MOVD b_Flags+176(FP), R10
+	AND $1, R10, R10
+	CBZ R10, l228
+	FMOVQ (R4), F18
+	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
+	FMOVQ 16(R4), F18
+	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
+	TBZ $2, R0, l230
+	FMOVQ 32(R4), F18
+	B l229
+l230:
+	TBZ $1, R0, l231
+	FMOVD 32(R4), F18
+	TBZ $0, R0, l229
+	ADD $40, R4, R10
+	VLD1 (R10), V18.S[2]
+	B l229
+l231:
+	FMOVS 32(R4), F18
+l229:
+	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
+	WORD $0x3ce56892 // ldr q18, [x4, x5]
+	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
+	ADD R5<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
+	TBZ $2, R0, l234
+	FMOVQ 32(R10), F18
+	B l233
+l234:
+	TBZ $1, R0, l235
+	ADD R5<<0, R4, R10
+	FMOVD 32(R10), F18
+	TBZ $0, R0, l233
+	ADD $40, R10, R10
+	VLD1 (R10), V18.S[2]
+	B l233
+l235:
+	ADD R5<<0, R4, R10
+	FMOVS 32(R10), F18
+l233:
+	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
+	WORD $0x3ce66892 // ldr q18, [x4, x6]
+	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
+	ADD R6<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
+	TBZ $2, R0, l238
+	FMOVQ 32(R10), F18
+	B l237
+l238:
+	TBZ $1, R0, l239
+	ADD R6<<0, R4, R10
+	FMOVD 32(R10), F18
+	TBZ $0, R0, l237
+	ADD $40, R10, R10
+	VLD1 (R10), V18.S[2]
+	B l237
+l239:
+	ADD R6<<0, R4, R10
+	FMOVS 32(R10), F18
+l237:
+	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
+	WORD $0x3ce76892 // ldr q18, [x4, x7]
+	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
+	ADD R7<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
+	TBZ $2, R0, l242
+	FMOVQ 32(R10), F18
+	B l241
+l242:
+	TBZ $1, R0, l243
+	ADD R7<<0, R4, R10
+	FMOVD 32(R10), F18
+	TBZ $0, R0, l241
+	ADD $40, R10, R10
+	VLD1 (R10), V18.S[2]
+	B l241
+l243:
+	ADD R7<<0, R4, R10
+	FMOVS 32(R10), F18
+l241:
+	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
+	WORD $0x3ce86892 // ldr q18, [x4, x8]
+	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
+	ADD R8<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
+	TBZ $2, R0, l246
+	FMOVQ 32(R10), F18
+	B l245
+l246:
+	TBZ $1, R0, l247
+	ADD R8<<0, R4, R10
+	FMOVD 32(R10), F18
+	TBZ $0, R0, l245
+	ADD $40, R10, R10
+	VLD1 (R10), V18.S[2]
+	B l245
+l247:
+	ADD R8<<0, R4, R10
+	FMOVS 32(R10), F18
+l245:
+	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
+	WORD $0x3ce96892 // ldr q18, [x4, x9]
+	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
+	ADD R9<<0, R4, R10
+	FMOVQ 16(R10), F18
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	TBZ $2, R0, l250
+	FMOVQ 32(R10), F18
+	B l249
+l250:
+	TBZ $1, R0, l251
+	ADD R9<<0, R4, R10
+	FMOVD 32(R10), F18
+	TBZ $0, R0, l249
+	ADD $40, R10, R10
+	VLD1 (R10), V18.S[2]
+	B l249
+l251:
+	ADD R9<<0, R4, R10
+	FMOVS 32(R10), F18
+l249:
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+l228:
+l227:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R10
+	FSTPQ (F3, F4), (R10)
+	ADD R6<<0, R4, R11
+	FSTPQ (F6, F7), (R11)
+	ADD R7<<0, R4, R12
+	FSTPQ (F9, F10), (R12)
+	ADD R8<<0, R4, R13
+	FSTPQ (F12, F13), (R13)
+	ADD R9<<0, R4, R14
+	FSTPQ (F15, F16), (R14)
+	TBZ $2, R0, l254
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R10)
+	FMOVQ F8, 32(R11)
+	FMOVQ F11, 32(R12)
+	FMOVQ F14, 32(R13)
+	FMOVQ F17, 32(R14)
+	B l253
+l254:
+	TBZ $1, R0, l255
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 32(R5)
+	ADD R6<<0, R4, R6
+	FMOVD F8, 32(R6)
+	ADD R7<<0, R4, R7
+	FMOVD F11, 32(R7)
+	ADD R8<<0, R4, R8
+	FMOVD F14, 32(R8)
+	ADD R9<<0, R4, R9
+	FMOVD F17, 32(R9)
+	TBZ $0, R0, l253
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	ADD $40, R5, R4
+	VST1 V5.S[2], (R4)
+	ADD $40, R6, R4
+	VST1 V8.S[2], (R4)
+	ADD $40, R7, R4
+	VST1 V11.S[2], (R4)
+	ADD $40, R8, R4
+	VST1 V14.S[2], (R4)
+	ADD $40, R9, R4
+	VST1 V17.S[2], (R4)
+	B l253
+l255:
+	FMOVS F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVS F5, 32(R5)
+	ADD R6<<0, R4, R5
+	FMOVS F8, 32(R5)
+	ADD R7<<0, R4, R5
+	FMOVS F11, 32(R5)
+	ADD R8<<0, R4, R5
+	FMOVS F14, 32(R5)
+	ADD R9<<0, R4, R4
+	FMOVS F17, 32(R4)
+l253:
+	B l148
+l221:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD $12, R9
+	MUL R9, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R9, R9, R11
+	ADD R9, R10, R12
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	WORD $0xf8ab68c0 // prfm pldl1keep, [x6, x11]
+	WORD $0xf8ac68c0 // prfm pldl1keep, [x6, x12]
+	MOVD b_ARow+80(FP), R6
+	MOVD $12, R8
+	MUL R8, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R10, R10, R12
+	ADD R10, R11, R13
+	MOVD R4, R4
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R17
+	MOVD b_BStep+112(FP), R19
+l257:
+	FLDPQ (R4), (F24, F25)
+	FMOVQ 32(R4), F26
+	TBZ $2, R0, l259
+	FMOVQ 48(R4), F27
+	B l258
+l259:
+	TBZ $1, R0, l260
+	FMOVD 48(R4), F27
+	TBZ $0, R0, l258
+	ADD $56, R4, R16
+	VLD1 (R16), V27.S[2]
+	B l258
+l260:
+	FMOVS 48(R4), F27
+l258:
+	VLD1R (R8), [V28.S4]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba0 // sadalp v0.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba1 // sadalp v1.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba2 // sadalp v2.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba3 // sadalp v3.4s, v29.8h
+	FMOVS (R8)(R9), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba4 // sadalp v4.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba5 // sadalp v5.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba6 // sadalp v6.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba7 // sadalp v7.4s, v29.8h
+	FMOVS (R8)(R10), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba8 // sadalp v8.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606ba9 // sadalp v9.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606baa // sadalp v10.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bab // sadalp v11.4s, v29.8h
+	FMOVS (R8)(R11), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bac // sadalp v12.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bad // sadalp v13.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bae // sadalp v14.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606baf // sadalp v15.4s, v29.8h
+	FMOVS (R8)(R12), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb0 // sadalp v16.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb1 // sadalp v17.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb2 // sadalp v18.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb3 // sadalp v19.4s, v29.8h
+	FMOVS (R8)(R13), F28
+	WORD $0x4e04079c // dup v28.4s, v28.s[0]
+	WORD $0x0e38c39d // smull v29.8h, v28.8b, v24.8b
+	WORD $0x4e38c39e // smull2 v30.8h, v28.16b, v24.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb4 // sadalp v20.4s, v29.8h
+	WORD $0x0e39c39d // smull v29.8h, v28.8b, v25.8b
+	WORD $0x4e39c39e // smull2 v30.8h, v28.16b, v25.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb5 // sadalp v21.4s, v29.8h
+	WORD $0x0e3ac39d // smull v29.8h, v28.8b, v26.8b
+	WORD $0x4e3ac39e // smull2 v30.8h, v28.16b, v26.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb6 // sadalp v22.4s, v29.8h
+	WORD $0x0e3bc39d // smull v29.8h, v28.8b, v27.8b
+	WORD $0x4e3bc39e // smull2 v30.8h, v28.16b, v27.16b
+	WORD $0x4e7ebfbd // addp v29.8h, v29.8h, v30.8h
+	WORD $0x4e606bb7 // sadalp v23.4s, v29.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $24, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R17, R7, R7
+	ADD R15, R8, R8
+	ADD R19, R4, R4
+	SUBS $1, R14, R14
+	BNE l257
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	ADD R6, R6, R8
+	ADD R6, R7, R9
+	MOVD b_Flags+176(FP), R10
+	CBZ R10, l262
+	MOVD b_Flags+176(FP), R10
+	AND $1, R10, R10
+	CBZ R10, l263
+	FMOVQ (R4), F24
+	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R4), F24
+	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R4), F24
+	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
+	TBZ $2, R0, l265
+	FMOVQ 48(R4), F24
+	B l264
+l265:
+	TBZ $1, R0, l266
+	FMOVD 48(R4), F24
+	TBZ $0, R0, l264
+	ADD $56, R4, R10
+	VLD1 (R10), V24.S[2]
+	B l264
+l266:
+	FMOVS 48(R4), F24
+l264:
+	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
+	WORD $0x3ce56898 // ldr q24, [x4, x5]
+	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	ADD R5<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
+	TBZ $2, R0, l269
+	FMOVQ 48(R10), F24
+	B l268
+l269:
+	TBZ $1, R0, l270
+	ADD R5<<0, R4, R10
+	FMOVD 48(R10), F24
+	TBZ $0, R0, l268
+	ADD $56, R10, R10
+	VLD1 (R10), V24.S[2]
+	B l268
+l270:
+	ADD R5<<0, R4, R10
+	FMOVS 48(R10), F24
+l268:
+	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
+	WORD $0x3ce66898 // ldr q24, [x4, x6]
+	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
+	ADD R6<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
+	TBZ $2, R0, l273
+	FMOVQ 48(R10), F24
+	B l272
+l273:
+	TBZ $1, R0, l274
+	ADD R6<<0, R4, R10
+	FMOVD 48(R10), F24
+	TBZ $0, R0, l272
+	ADD $56, R10, R10
+	VLD1 (R10), V24.S[2]
+	B l272
+l274:
+	ADD R6<<0, R4, R10
+	FMOVS 48(R10), F24
+l272:
+	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
+	WORD $0x3ce76898 // ldr q24, [x4, x7]
+	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
+	ADD R7<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
+	TBZ $2, R0, l277
+	FMOVQ 48(R10), F24
+	B l276
+l277:
+	TBZ $1, R0, l278
+	ADD R7<<0, R4, R10
+	FMOVD 48(R10), F24
+	TBZ $0, R0, l276
+	ADD $56, R10, R10
+	VLD1 (R10), V24.S[2]
+	B l276
+l278:
+	ADD R7<<0, R4, R10
+	FMOVS 48(R10), F24
+l276:
+	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
+	WORD $0x3ce86898 // ldr q24, [x4, x8]
+	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
+	ADD R8<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
+	TBZ $2, R0, l281
+	FMOVQ 48(R10), F24
+	B l280
+l281:
+	TBZ $1, R0, l282
+	ADD R8<<0, R4, R10
+	FMOVD 48(R10), F24
+	TBZ $0, R0, l280
+	ADD $56, R10, R10
+	VLD1 (R10), V24.S[2]
+	B l280
+l282:
+	ADD R8<<0, R4, R10
+	FMOVS 48(R10), F24
+l280:
+	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
+	WORD $0x3ce96898 // ldr q24, [x4, x9]
+	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
+	ADD R9<<0, R4, R10
+	FMOVQ 16(R10), F24
+	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R10), F24
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
+	TBZ $2, R0, l285
+	FMOVQ 48(R10), F24
+	B l284
+l285:
+	TBZ $1, R0, l286
+	ADD R9<<0, R4, R10
+	FMOVD 48(R10), F24
+	TBZ $0, R0, l284
+	ADD $56, R10, R10
+	VLD1 (R10), V24.S[2]
+	B l284
+l286:
+	ADD R9<<0, R4, R10
+	FMOVS 48(R10), F24
+l284:
+	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
+l263:
+l262:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	ADD R5<<0, R4, R10
+	FSTPQ (F4, F5), (R10)
+	FMOVQ F6, 32(R10)
+	ADD R6<<0, R4, R11
+	FSTPQ (F8, F9), (R11)
+	FMOVQ F10, 32(R11)
+	ADD R7<<0, R4, R12
+	FSTPQ (F12, F13), (R12)
+	FMOVQ F14, 32(R12)
+	ADD R8<<0, R4, R13
+	FSTPQ (F16, F17), (R13)
+	FMOVQ F18, 32(R13)
+	ADD R9<<0, R4, R14
+	FSTPQ (F20, F21), (R14)
+	FMOVQ F22, 32(R14)
+	TBZ $2, R0, l289
+	FMOVQ F3, 48(R4)
+	FMOVQ F7, 48(R10)
+	FMOVQ F11, 48(R11)
+	FMOVQ F15, 48(R12)
+	FMOVQ F19, 48(R13)
+	FMOVQ F23, 48(R14)
+	B l288
+l289:
+	TBZ $1, R0, l290
+	FMOVD F3, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 48(R5)
+	ADD R6<<0, R4, R6
+	FMOVD F11, 48(R6)
+	ADD R7<<0, R4, R7
+	FMOVD F15, 48(R7)
+	ADD R8<<0, R4, R8
+	FMOVD F19, 48(R8)
+	ADD R9<<0, R4, R9
+	FMOVD F23, 48(R9)
+	TBZ $0, R0, l288
+	ADD $56, R4, R4
+	VST1 V3.S[2], (R4)
+	ADD $56, R5, R4
+	VST1 V7.S[2], (R4)
+	ADD $56, R6, R4
+	VST1 V11.S[2], (R4)
+	ADD $56, R7, R4
+	VST1 V15.S[2], (R4)
+	ADD $56, R8, R4
+	VST1 V19.S[2], (R4)
+	ADD $56, R9, R4
+	VST1 V23.S[2], (R4)
+	B l288
+l290:
+	FMOVS F3, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVS F7, 48(R5)
+	ADD R6<<0, R4, R5
+	FMOVS F11, 48(R5)
+	ADD R7<<0, R4, R5
+	FMOVS F15, 48(R5)
+	ADD R8<<0, R4, R5
+	FMOVS F19, 48(R5)
+	ADD R9<<0, R4, R4
+	FMOVS F23, 48(R4)
+l288:
+l148:
+l147:
+	MOVD b_ARow+80(FP), R4
+	MOVD $6, R5
+	MUL R5, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	MOVD $6, R5
+	MUL R5, R4, R4
+	ADD R4, R2, R2
+	SUB $6, R3, R3
+	CMP $6, R3
+	BGE l140
+l139:
+	CMP $4, R3
+	BLT l292
+l293:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $16, R6
+	BLT l294
+l295:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R5, R7
+	MOVD R1, R8
+	MOVD b_CRow+128(FP), R9
+	LSL $3, R9, R9
+	ADD R9, R7, R7
+	MOVD R7, R7
+	MOVD b_CRow+128(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	PRFM (R7), PLDL1KEEP
+	WORD $0xf8a968e0 // prfm pldl1keep, [x7, x9]
+	WORD $0xf8aa68e0 // prfm pldl1keep, [x7, x10]
+	WORD $0xf8ab68e0 // prfm pldl1keep, [x7, x11]
+	MOVD b_ARow+80(FP), R7
+	LSL $3, R7, R7
+	ADD R7, R8, R8
+	MOVD R8, R7
+	MOVD b_Ahead+152(FP), R8
+	MOVD R1, R9
+	MOVD b_ARow+80(FP), R10
+	ADD R10, R10, R11
+	ADD R10, R11, R12
+	MOVD R4, R13
+	MOVD b_K+64(FP), R14
+	MOVD b_AStep+88(FP), R15
+	MOVD b_AheadStep+160(FP), R16
+	MOVD b_BStep+112(FP), R17
+	PCALIGN $32
+l296:
+	FLDPQ (R13), (F16, F17)
+	FLDPQ 32(R13), (F18, F19)
+	VLD1R (R9), [V20.S4]
+	WORD $0x0e30c295 // smull v21.8h, v20.8b, v16.8b
+	WORD $0x4e30c296 // smull2 v22.8h, v20.16b, v16.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e31c295 // smull v21.8h, v20.8b, v17.8b
+	WORD $0x4e31c296 // smull2 v22.8h, v20.16b, v17.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e32c295 // smull v21.8h, v20.8b, v18.8b
+	WORD $0x4e32c296 // smull2 v22.8h, v20.16b, v18.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e33c295 // smull v21.8h, v20.8b, v19.8b
+	WORD $0x4e33c296 // smull2 v22.8h, v20.16b, v19.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	FMOVS (R9)(R10), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x0e30c295 // smull v21.8h, v20.8b, v16.8b
+	WORD $0x4e30c296 // smull2 v22.8h, v20.16b, v16.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e31c295 // smull v21.8h, v20.8b, v17.8b
+	WORD $0x4e31c296 // smull2 v22.8h, v20.16b, v17.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e32c295 // smull v21.8h, v20.8b, v18.8b
+	WORD $0x4e32c296 // smull2 v22.8h, v20.16b, v18.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e33c295 // smull v21.8h, v20.8b, v19.8b
+	WORD $0x4e33c296 // smull2 v22.8h, v20.16b, v19.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	FMOVS (R9)(R11), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x0e30c295 // smull v21.8h, v20.8b, v16.8b
+	WORD $0x4e30c296 // smull2 v22.8h, v20.16b, v16.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e31c295 // smull v21.8h, v20.8b, v17.8b
+	WORD $0x4e31c296 // smull2 v22.8h, v20.16b, v17.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e32c295 // smull v21.8h, v20.8b, v18.8b
+	WORD $0x4e32c296 // smull2 v22.8h, v20.16b, v18.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e33c295 // smull v21.8h, v20.8b, v19.8b
+	WORD $0x4e33c296 // smull2 v22.8h, v20.16b, v19.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	FMOVS (R9)(R12), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x0e30c295 // smull v21.8h, v20.8b, v16.8b
+	WORD $0x4e30c296 // smull2 v22.8h, v20.16b, v16.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e31c295 // smull v21.8h, v20.8b, v17.8b
+	WORD $0x4e31c296 // smull2 v22.8h, v20.16b, v17.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e32c295 // smull v21.8h, v20.8b, v18.8b
+	WORD $0x4e32c296 // smull2 v22.8h, v20.16b, v18.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e33c295 // smull v21.8h, v20.8b, v19.8b
+	WORD $0x4e33c296 // smull2 v22.8h, v20.16b, v19.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	PRFM (R7), PLDL1KEEP
+	ADD $16, R7, R7
+	PRFM (R8), PLDL1KEEP
+	ADD R16, R8, R8
+	ADD R15, R9, R9
+	ADD R17, R13, R13
+	SUBS $1, R14, R14
+	BNE l296
+	MOVD R8, b_Ahead+152(FP)
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+176(FP), R11
+	CBZ R11, l297
+	MOVD b_Flags+176(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l298
+	FMOVQ (R7), F16
+	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R7), F16
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R7), F16
+	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R7), F16
+	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
+	ADD R8<<0, R7, R11
+	FMOVQ 16(R11), F16
+	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R11), F16
+	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R11), F16
+	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	ADD R9<<0, R7, R11
+	FMOVQ 16(R11), F16
+	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R11), F16
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R11), F16
+	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
+	ADD R10<<0, R7, R11
+	FMOVQ 16(R11), F16
+	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R11), F16
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R11), F16
+	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
+l298:
+l297:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	ADD R8<<0, R7, R8
+	FSTPQ (F4, F5), (R8)
+	FSTPQ (F6, F7), 32(R8)
+	ADD R9<<0, R7, R8
+	FSTPQ (F8, F9), (R8)
+	FSTPQ (F10, F11), 32(R8)
+	ADD R10<<0, R7, R7
+	FSTPQ (F12, F13), (R7)
+	FSTPQ (F14, F15), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l295
+l294:
+	CBZ R6, l299
+	CMP $4, R6
+	BGT l301
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $3, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	MOVD b_ARow+80(FP), R6
+	LSL $3, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD R4, R4
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_AheadStep+160(FP), R15
+	MOVD b_BStep+112(FP), R16
+l302:
+	TBZ $2, R0, l304
+	FMOVQ (R4), F4
+	B l303
+l304:
+	TBZ $1, R0, l305
+	FMOVD (R4), F4
+	TBZ $0, R0, l303
+	ADD $8, R4, R14
+	VLD1 (R14), V4.S[2]
+	B l303
+l305:
+	FMOVS (R4), F4
+l303:
+	VLD1R (R8), [V5.S4]
+	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e24c0a7 // smull2 v7.8h, v5.16b, v4.16b
+	WORD $0x4e67bcc6 // addp v6.8h, v6.8h, v7.8h
+	WORD $0x4e6068c0 // sadalp v0.4s, v6.8h
+	FMOVS (R8)(R9), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e24c0a7 // smull2 v7.8h, v5.16b, v4.16b
+	WORD $0x4e67bcc6 // addp v6.8h, v6.8h, v7.8h
+	WORD $0x4e6068c1 // sadalp v1.4s, v6.8h
+	FMOVS (R8)(R10), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e24c0a7 // smull2 v7.8h, v5.16b, v4.16b
+	WORD $0x4e67bcc6 // addp v6.8h, v6.8h, v7.8h
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	FMOVS (R8)(R11), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e24c0a7 // smull2 v7.8h, v5.16b, v4.16b
+	WORD $0x4e67bcc6 // addp v6.8h, v6.8h, v7.8h
+	WORD $0x4e6068c3 // sadalp v3.4s, v6.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $16, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R15, R7, R7
+	ADD R13, R8, R8
+	ADD R16, R4, R4
+	SUBS $1, R12, R12
+	BNE l302
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l307
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l308
+	TBZ $2, R0, l310
+	FMOVQ (R4), F4
+	B l309
+l310:
+	TBZ $1, R0, l311
+	FMOVD (R4), F4
+	TBZ $0, R0, l309
+	ADD $8, R4, R8
+	VLD1 (R8), V4.S[2]
+	B l309
+l311:
+	FMOVS (R4), F4
+l309:
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	TBZ $2, R0, l314
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	B l313
+l314:
+	TBZ $1, R0, l315
+	FMOVD (R4)(R5), F4
+	TBZ $0, R0, l313
+	ADD R5<<0, R4, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V4.S[2]
+	B l313
+l315:
+	FMOVS (R4)(R5), F4
+l313:
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	TBZ $2, R0, l318
+	WORD $0x3ce66884 // ldr q4, [x4, x6]
+	B l317
+l318:
+	TBZ $1, R0, l319
+	FMOVD (R4)(R6), F4
+	TBZ $0, R0, l317
+	ADD R6<<0, R4, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V4.S[2]
+	B l317
+l319:
+	FMOVS (R4)(R6), F4
+l317:
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	TBZ $2, R0, l322
+	WORD $0x3ce76884 // ldr q4, [x4, x7]
+	B l321
+l322:
+	TBZ $1, R0, l323
+	FMOVD (R4)(R7), F4
+	TBZ $0, R0, l321
+	ADD R7<<0, R4, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V4.S[2]
+	B l321
+l323:
+	FMOVS (R4)(R7), F4
+l321:
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+l308:
+l307:
+	TBZ $2, R0, l326
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	WORD $0x3ca66882 // str q2, [x4, x6]
+	WORD $0x3ca76883 // str q3, [x4, x7]
+	B l325
+l326:
+	TBZ $1, R0, l327
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+	FMOVD F2, (R4)(R6)
+	FMOVD F3, (R4)(R7)
+	TBZ $0, R0, l325
+	ADD $8, R4, R8
+	VST1 V0.S[2], (R8)
+	ADD R5<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V1.S[2], (R5)
+	ADD R6<<0, R4, R5
+	ADD $8, R5, R5
+	VST1 V2.S[2], (R5)
+	ADD R7<<0, R4, R4
+	ADD $8, R4, R4
+	VST1 V3.S[2], (R4)
+	B l325
+l327:
+	FMOVS F0, (R4)
+	FMOVS F1, (R4)(R5)
+	FMOVS F2, (R4)(R6)
+	FMOVS F3, (R4)(R7)
+l325:
+	B l300
+l301:
+	CMP $8, R6
+	BGT l329
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $3, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	MOVD b_ARow+80(FP), R6
+	LSL $3, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD R4, R4
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_AheadStep+160(FP), R15
+	MOVD b_BStep+112(FP), R16
+l330:
+	FMOVQ (R4), F8
+	TBZ $2, R0, l332
+	FMOVQ 16(R4), F9
+	B l331
+l332:
+	TBZ $1, R0, l333
+	FMOVD 16(R4), F9
+	TBZ $0, R0, l331
+	ADD $24, R4, R14
+	VLD1 (R14), V9.S[2]
+	B l331
+l333:
+	FMOVS 16(R4), F9
+l331:
+	VLD1R (R8), [V10.S4]
+	WORD $0x0e28c14b // smull v11.8h, v10.8b, v8.8b
+	WORD $0x4e28c14c // smull2 v12.8h, v10.16b, v8.16b
+	WORD $0x4e6cbd6b // addp v11.8h, v11.8h, v12.8h
+	WORD $0x4e606960 // sadalp v0.4s, v11.8h
+	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e29c14c // smull2 v12.8h, v10.16b, v9.16b
+	WORD $0x4e6cbd6b // addp v11.8h, v11.8h, v12.8h
+	WORD $0x4e606961 // sadalp v1.4s, v11.8h
+	FMOVS (R8)(R9), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x0e28c14b // smull v11.8h, v10.8b, v8.8b
+	WORD $0x4e28c14c // smull2 v12.8h, v10.16b, v8.16b
+	WORD $0x4e6cbd6b // addp v11.8h, v11.8h, v12.8h
+	WORD $0x4e606962 // sadalp v2.4s, v11.8h
+	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e29c14c // smull2 v12.8h, v10.16b, v9.16b
+	WORD $0x4e6cbd6b // addp v11.8h, v11.8h, v12.8h
+	WORD $0x4e606963 // sadalp v3.4s, v11.8h
+	FMOVS (R8)(R10), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x0e28c14b // smull v11.8h, v10.8b, v8.8b
+	WORD $0x4e28c14c // smull2 v12.8h, v10.16b, v8.16b
+	WORD $0x4e6cbd6b // addp v11.8h, v11.8h, v12.8h
+	WORD $0x4e606964 // sadalp v4.4s, v11.8h
+	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e29c14c // smull2 v12.8h, v10.16b, v9.16b
+	WORD $0x4e6cbd6b // addp v11.8h, v11.8h, v12.8h
+	WORD $0x4e606965 // sadalp v5.4s, v11.8h
+	FMOVS (R8)(R11), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x0e28c14b // smull v11.8h, v10.8b, v8.8b
+	WORD $0x4e28c14c // smull2 v12.8h, v10.16b, v8.16b
+	WORD $0x4e6cbd6b // addp v11.8h, v11.8h, v12.8h
+	WORD $0x4e606966 // sadalp v6.4s, v11.8h
+	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e29c14c // smull2 v12.8h, v10.16b, v9.16b
+	WORD $0x4e6cbd6b // addp v11.8h, v11.8h, v12.8h
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $16, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R15, R7, R7
+	ADD R13, R8, R8
+	ADD R16, R4, R4
+	SUBS $1, R12, R12
+	BNE l330
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l335
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l336
+	FMOVQ (R4), F8
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	TBZ $2, R0, l338
+	FMOVQ 16(R4), F8
+	B l337
+l338:
+	TBZ $1, R0, l339
+	FMOVD 16(R4), F8
+	TBZ $0, R0, l337
+	ADD $24, R4, R8
+	VLD1 (R8), V8.S[2]
+	B l337
+l339:
+	FMOVS 16(R4), F8
+l337:
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	TBZ $2, R0, l342
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F8
+	B l341
+l342:
+	TBZ $1, R0, l343
+	ADD R5<<0, R4, R8
+	FMOVD 16(R8), F8
+	TBZ $0, R0, l341
+	ADD $24, R8, R8
+	VLD1 (R8), V8.S[2]
+	B l341
+l343:
+	ADD R5<<0, R4, R8
+	FMOVS 16(R8), F8
+l341:
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	WORD $0x3ce66888 // ldr q8, [x4, x6]
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	TBZ $2, R0, l346
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F8
+	B l345
+l346:
+	TBZ $1, R0, l347
+	ADD R6<<0, R4, R8
+	FMOVD 16(R8), F8
+	TBZ $0, R0, l345
+	ADD $24, R8, R8
+	VLD1 (R8), V8.S[2]
+	B l345
+l347:
+	ADD R6<<0, R4, R8
+	FMOVS 16(R8), F8
+l345:
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x3ce76888 // ldr q8, [x4, x7]
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	TBZ $2, R0, l350
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F8
+	B l349
+l350:
+	TBZ $1, R0, l351
+	ADD R7<<0, R4, R8
+	FMOVD 16(R8), F8
+	TBZ $0, R0, l349
+	ADD $24, R8, R8
+	VLD1 (R8), V8.S[2]
+	B l349
+l351:
+	ADD R7<<0, R4, R8
+	FMOVS 16(R8), F8
+l349:
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+l336:
+l335:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ca76886 // str q6, [x4, x7]
+	TBZ $2, R0, l354
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVQ F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVQ F5, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVQ F7, 16(R4)
+	B l353
+l354:
+	TBZ $1, R0, l355
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F3, 16(R5)
+	ADD R6<<0, R4, R6
+	FMOVD F5, 16(R6)
+	ADD R7<<0, R4, R7
+	FMOVD F7, 16(R7)
+	TBZ $0, R0, l353
+	ADD $24, R4, R4
+	VST1 V1.S[2], (R4)
+	ADD $24, R5, R4
+	VST1 V3.S[2], (R4)
+	ADD $24, R6, R4
+	VST1 V5.S[2], (R4)
+	ADD $24, R7, R4
+	VST1 V7.S[2], (R4)
+	B l353
+l355:
+	FMOVS F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVS F3, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVS F5, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVS F7, 16(R4)
+l353:
+	B l300
+l329:
+	CMP $12, R6
+	BGT l357
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $3, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	MOVD b_ARow+80(FP), R6
+	LSL $3, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD R4, R4
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_AheadStep+160(FP), R15
+	MOVD b_BStep+112(FP), R16
+l358:
+	FLDPQ (R4), (F12, F13)
+	TBZ $2, R0, l360
+	FMOVQ 32(R4), F14
+	B l359
+l360:
+	TBZ $1, R0, l361
+	FMOVD 32(R4), F14
+	TBZ $0, R0, l359
+	ADD $40, R4, R14
+	VLD1 (R14), V14.S[2]
+	B l359
+l361:
+	FMOVS 32(R4), F14
+l359:
+	VLD1R (R8), [V15.S4]
+	WORD $0x0e2cc1f0 // smull v16.8h, v15.8b, v12.8b
+	WORD $0x4e2cc1f1 // smull2 v17.8h, v15.16b, v12.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a00 // sadalp v0.4s, v16.8h
+	WORD $0x0e2dc1f0 // smull v16.8h, v15.8b, v13.8b
+	WORD $0x4e2dc1f1 // smull2 v17.8h, v15.16b, v13.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a01 // sadalp v1.4s, v16.8h
+	WORD $0x0e2ec1f0 // smull v16.8h, v15.8b, v14.8b
+	WORD $0x4e2ec1f1 // smull2 v17.8h, v15.16b, v14.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a02 // sadalp v2.4s, v16.8h
+	FMOVS (R8)(R9), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x0e2cc1f0 // smull v16.8h, v15.8b, v12.8b
+	WORD $0x4e2cc1f1 // smull2 v17.8h, v15.16b, v12.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a03 // sadalp v3.4s, v16.8h
+	WORD $0x0e2dc1f0 // smull v16.8h, v15.8b, v13.8b
+	WORD $0x4e2dc1f1 // smull2 v17.8h, v15.16b, v13.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a04 // sadalp v4.4s, v16.8h
+	WORD $0x0e2ec1f0 // smull v16.8h, v15.8b, v14.8b
+	WORD $0x4e2ec1f1 // smull2 v17.8h, v15.16b, v14.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a05 // sadalp v5.4s, v16.8h
+	FMOVS (R8)(R10), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x0e2cc1f0 // smull v16.8h, v15.8b, v12.8b
+	WORD $0x4e2cc1f1 // smull2 v17.8h, v15.16b, v12.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a06 // sadalp v6.4s, v16.8h
+	WORD $0x0e2dc1f0 // smull v16.8h, v15.8b, v13.8b
+	WORD $0x4e2dc1f1 // smull2 v17.8h, v15.16b, v13.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a07 // sadalp v7.4s, v16.8h
+	WORD $0x0e2ec1f0 // smull v16.8h, v15.8b, v14.8b
+	WORD $0x4e2ec1f1 // smull2 v17.8h, v15.16b, v14.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a08 // sadalp v8.4s, v16.8h
+	FMOVS (R8)(R11), F15
+	WORD $0x4e0405ef // dup v15.4s, v15.s[0]
+	WORD $0x0e2cc1f0 // smull v16.8h, v15.8b, v12.8b
+	WORD $0x4e2cc1f1 // smull2 v17.8h, v15.16b, v12.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a09 // sadalp v9.4s, v16.8h
+	WORD $0x0e2dc1f0 // smull v16.8h, v15.8b, v13.8b
+	WORD $0x4e2dc1f1 // smull2 v17.8h, v15.16b, v13.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a0a // sadalp v10.4s, v16.8h
+	WORD $0x0e2ec1f0 // smull v16.8h, v15.8b, v14.8b
+	WORD $0x4e2ec1f1 // smull2 v17.8h, v15.16b, v14.16b
+	WORD $0x4e71be10 // addp v16.8h, v16.8h, v17.8h
+	WORD $0x4e606a0b // sadalp v11.4s, v16.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $16, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R15, R7, R7
+	ADD R13, R8, R8
+	ADD R16, R4, R4
+	SUBS $1, R12, R12
+	BNE l358
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l363
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l364
+	FMOVQ (R4), F12
+	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R4), F12
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	TBZ $2, R0, l366
+	FMOVQ 32(R4), F12
+	B l365
+l366:
+	TBZ $1, R0, l367
+	FMOVD 32(R4), F12
+	TBZ $0, R0, l365
+	ADD $40, R4, R8
+	VLD1 (R8), V12.S[2]
+	B l365
+l367:
+	FMOVS 32(R4), F12
+l365:
+	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
+	WORD $0x3ce5688c // ldr q12, [x4, x5]
+	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F12
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	TBZ $2, R0, l370
+	FMOVQ 32(R8), F12
+	B l369
+l370:
+	TBZ $1, R0, l371
+	ADD R5<<0, R4, R8
+	FMOVD 32(R8), F12
+	TBZ $0, R0, l369
+	ADD $40, R8, R8
+	VLD1 (R8), V12.S[2]
+	B l369
+l371:
+	ADD R5<<0, R4, R8
+	FMOVS 32(R8), F12
+l369:
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
+	WORD $0x3ce6688c // ldr q12, [x4, x6]
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F12
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	TBZ $2, R0, l374
+	FMOVQ 32(R8), F12
+	B l373
+l374:
+	TBZ $1, R0, l375
+	ADD R6<<0, R4, R8
+	FMOVD 32(R8), F12
+	TBZ $0, R0, l373
+	ADD $40, R8, R8
+	VLD1 (R8), V12.S[2]
+	B l373
+l375:
+	ADD R6<<0, R4, R8
+	FMOVS 32(R8), F12
+l373:
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	WORD $0x3ce7688c // ldr q12, [x4, x7]
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F12
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	TBZ $2, R0, l378
+	FMOVQ 32(R8), F12
+	B l377
+l378:
+	TBZ $1, R0, l379
+	ADD R7<<0, R4, R8
+	FMOVD 32(R8), F12
+	TBZ $0, R0, l377
+	ADD $40, R8, R8
+	VLD1 (R8), V12.S[2]
+	B l377
+l379:
+	ADD R7<<0, R4, R8
+	FMOVS 32(R8), F12
+l377:
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+l364:
+l363:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F3, F4), (R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F6, F7), (R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F9, F10), (R10)
+	TBZ $2, R0, l382
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R8)
+	FMOVQ F8, 32(R9)
+	FMOVQ F11, 32(R10)
+	B l381
+l382:
+	TBZ $1, R0, l383
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 32(R5)
+	ADD R6<<0, R4, R6
+	FMOVD F8, 32(R6)
+	ADD R7<<0, R4, R7
+	FMOVD F11, 32(R7)
+	TBZ $0, R0, l381
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	ADD $40, R5, R4
+	VST1 V5.S[2], (R4)
+	ADD $40, R6, R4
+	VST1 V8.S[2], (R4)
+	ADD $40, R7, R4
+	VST1 V11.S[2], (R4)
+	B l381
+l383:
+	FMOVS F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVS F5, 32(R5)
+	ADD R6<<0, R4, R5
+	FMOVS F8, 32(R5)
+	ADD R7<<0, R4, R4
+	FMOVS F11, 32(R4)
+l381:
+	B l300
+l357:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R5, R6
+	MOVD R1, R7
+	MOVD b_CRow+128(FP), R8
+	LSL $3, R8, R8
+	ADD R8, R6, R6
+	MOVD R6, R6
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	PRFM (R6), PLDL1KEEP
+	WORD $0xf8a868c0 // prfm pldl1keep, [x6, x8]
+	WORD $0xf8a968c0 // prfm pldl1keep, [x6, x9]
+	WORD $0xf8aa68c0 // prfm pldl1keep, [x6, x10]
+	MOVD b_ARow+80(FP), R6
+	LSL $3, R6, R6
+	ADD R6, R7, R7
+	MOVD R7, R6
+	MOVD b_Ahead+152(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD R4, R4
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_AheadStep+160(FP), R15
+	MOVD b_BStep+112(FP), R16
+l385:
+	FLDPQ (R4), (F16, F17)
+	FMOVQ 32(R4), F18
+	TBZ $2, R0, l387
+	FMOVQ 48(R4), F19
+	B l386
+l387:
+	TBZ $1, R0, l388
+	FMOVD 48(R4), F19
+	TBZ $0, R0, l386
+	ADD $56, R4, R14
+	VLD1 (R14), V19.S[2]
+	B l386
+l388:
+	FMOVS 48(R4), F19
+l386:
+	VLD1R (R8), [V20.S4]
+	WORD $0x0e30c295 // smull v21.8h, v20.8b, v16.8b
+	WORD $0x4e30c296 // smull2 v22.8h, v20.16b, v16.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa0 // sadalp v0.4s, v21.8h
+	WORD $0x0e31c295 // smull v21.8h, v20.8b, v17.8b
+	WORD $0x4e31c296 // smull2 v22.8h, v20.16b, v17.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa1 // sadalp v1.4s, v21.8h
+	WORD $0x0e32c295 // smull v21.8h, v20.8b, v18.8b
+	WORD $0x4e32c296 // smull2 v22.8h, v20.16b, v18.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa2 // sadalp v2.4s, v21.8h
+	WORD $0x0e33c295 // smull v21.8h, v20.8b, v19.8b
+	WORD $0x4e33c296 // smull2 v22.8h, v20.16b, v19.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa3 // sadalp v3.4s, v21.8h
+	FMOVS (R8)(R9), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x0e30c295 // smull v21.8h, v20.8b, v16.8b
+	WORD $0x4e30c296 // smull2 v22.8h, v20.16b, v16.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa4 // sadalp v4.4s, v21.8h
+	WORD $0x0e31c295 // smull v21.8h, v20.8b, v17.8b
+	WORD $0x4e31c296 // smull2 v22.8h, v20.16b, v17.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa5 // sadalp v5.4s, v21.8h
+	WORD $0x0e32c295 // smull v21.8h, v20.8b, v18.8b
+	WORD $0x4e32c296 // smull2 v22.8h, v20.16b, v18.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa6 // sadalp v6.4s, v21.8h
+	WORD $0x0e33c295 // smull v21.8h, v20.8b, v19.8b
+	WORD $0x4e33c296 // smull2 v22.8h, v20.16b, v19.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa7 // sadalp v7.4s, v21.8h
+	FMOVS (R8)(R10), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x0e30c295 // smull v21.8h, v20.8b, v16.8b
+	WORD $0x4e30c296 // smull2 v22.8h, v20.16b, v16.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa8 // sadalp v8.4s, v21.8h
+	WORD $0x0e31c295 // smull v21.8h, v20.8b, v17.8b
+	WORD $0x4e31c296 // smull2 v22.8h, v20.16b, v17.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aa9 // sadalp v9.4s, v21.8h
+	WORD $0x0e32c295 // smull v21.8h, v20.8b, v18.8b
+	WORD $0x4e32c296 // smull2 v22.8h, v20.16b, v18.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aaa // sadalp v10.4s, v21.8h
+	WORD $0x0e33c295 // smull v21.8h, v20.8b, v19.8b
+	WORD $0x4e33c296 // smull2 v22.8h, v20.16b, v19.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aab // sadalp v11.4s, v21.8h
+	FMOVS (R8)(R11), F20
+	WORD $0x4e040694 // dup v20.4s, v20.s[0]
+	WORD $0x0e30c295 // smull v21.8h, v20.8b, v16.8b
+	WORD $0x4e30c296 // smull2 v22.8h, v20.16b, v16.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aac // sadalp v12.4s, v21.8h
+	WORD $0x0e31c295 // smull v21.8h, v20.8b, v17.8b
+	WORD $0x4e31c296 // smull2 v22.8h, v20.16b, v17.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aad // sadalp v13.4s, v21.8h
+	WORD $0x0e32c295 // smull v21.8h, v20.8b, v18.8b
+	WORD $0x4e32c296 // smull2 v22.8h, v20.16b, v18.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aae // sadalp v14.4s, v21.8h
+	WORD $0x0e33c295 // smull v21.8h, v20.8b, v19.8b
+	WORD $0x4e33c296 // smull2 v22.8h, v20.16b, v19.16b
+	WORD $0x4e76beb5 // addp v21.8h, v21.8h, v22.8h
+	WORD $0x4e606aaf // sadalp v15.4s, v21.8h
+	PRFM (R6), PLDL1KEEP
+	ADD $16, R6, R6
+	PRFM (R7), PLDL1KEEP
+	ADD R15, R7, R7
+	ADD R13, R8, R8
+	ADD R16, R4, R4
+	SUBS $1, R12, R12
+	BNE l385
+	MOVD R7, b_Ahead+152(FP)
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l390
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l391
+	FMOVQ (R4), F16
+	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R4), F16
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R4), F16
+	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
+	TBZ $2, R0, l393
+	FMOVQ 48(R4), F16
+	B l392
+l393:
+	TBZ $1, R0, l394
+	FMOVD 48(R4), F16
+	TBZ $0, R0, l392
+	ADD $56, R4, R8
+	VLD1 (R8), V16.S[2]
+	B l392
+l394:
+	FMOVS 48(R4), F16
+l392:
+	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
+	WORD $0x3ce56890 // ldr q16, [x4, x5]
+	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F16
+	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R8), F16
+	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
+	TBZ $2, R0, l397
+	FMOVQ 48(R8), F16
+	B l396
+l397:
+	TBZ $1, R0, l398
+	ADD R5<<0, R4, R8
+	FMOVD 48(R8), F16
+	TBZ $0, R0, l396
+	ADD $56, R8, R8
+	VLD1 (R8), V16.S[2]
+	B l396
+l398:
+	ADD R5<<0, R4, R8
+	FMOVS 48(R8), F16
+l396:
+	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
+	WORD $0x3ce66890 // ldr q16, [x4, x6]
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F16
+	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R8), F16
+	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
+	TBZ $2, R0, l401
+	FMOVQ 48(R8), F16
+	B l400
+l401:
+	TBZ $1, R0, l402
+	ADD R6<<0, R4, R8
+	FMOVD 48(R8), F16
+	TBZ $0, R0, l400
+	ADD $56, R8, R8
+	VLD1 (R8), V16.S[2]
+	B l400
+l402:
+	ADD R6<<0, R4, R8
+	FMOVS 48(R8), F16
+l400:
+	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
+	WORD $0x3ce76890 // ldr q16, [x4, x7]
+	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F16
+	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R8), F16
+	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
+	TBZ $2, R0, l405
+	FMOVQ 48(R8), F16
+	B l404
+l405:
+	TBZ $1, R0, l406
+	ADD R7<<0, R4, R8
+	FMOVD 48(R8), F16
+	TBZ $0, R0, l404
+	ADD $56, R8, R8
+	VLD1 (R8), V16.S[2]
+	B l404
+l406:
+	ADD R7<<0, R4, R8
+	FMOVS 48(R8), F16
+l404:
+	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
+l391:
+l390:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F4, F5), (R8)
+	FMOVQ F6, 32(R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F8, F9), (R9)
+	FMOVQ F10, 32(R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F12, F13), (R10)
+	FMOVQ F14, 32(R10)
+	TBZ $2, R0, l409
+	FMOVQ F3, 48(R4)
+	FMOVQ F7, 48(R8)
+	FMOVQ F11, 48(R9)
+	FMOVQ F15, 48(R10)
+	B l408
+l409:
+	TBZ $1, R0, l410
+	FMOVD F3, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 48(R5)
+	ADD R6<<0, R4, R6
+	FMOVD F11, 48(R6)
+	ADD R7<<0, R4, R7
+	FMOVD F15, 48(R7)
+	TBZ $0, R0, l408
+	ADD $56, R4, R4
+	VST1 V3.S[2], (R4)
+	ADD $56, R5, R4
+	VST1 V7.S[2], (R4)
+	ADD $56, R6, R4
+	VST1 V11.S[2], (R4)
+	ADD $56, R7, R4
+	VST1 V15.S[2], (R4)
+	B l408
+l410:
+	FMOVS F3, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVS F7, 48(R5)
+	ADD R6<<0, R4, R5
+	FMOVS F11, 48(R5)
+	ADD R7<<0, R4, R4
+	FMOVS F15, 48(R4)
+l408:
+l300:
+l299:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l293
+l292:
+	CMP $2, R3
+	BLT l412
+l413:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $16, R6
+	BLT l414
+l415:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD b_ARow+80(FP), R9
+	MOVD R4, R10
+	MOVD b_K+64(FP), R11
+	MOVD b_AStep+88(FP), R12
+	MOVD b_BStep+112(FP), R13
+	PCALIGN $32
+l416:
+	FLDPQ (R10), (F8, F9)
+	FLDPQ 32(R10), (F10, F11)
+	VLD1R (R8), [V12.S4]
+	WORD $0x0e28c18d // smull v13.8h, v12.8b, v8.8b
+	WORD $0x4e28c18e // smull2 v14.8h, v12.16b, v8.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e29c18e // smull2 v14.8h, v12.16b, v9.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2ac18d // smull v13.8h, v12.8b, v10.8b
+	WORD $0x4e2ac18e // smull2 v14.8h, v12.16b, v10.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2bc18d // smull v13.8h, v12.8b, v11.8b
+	WORD $0x4e2bc18e // smull2 v14.8h, v12.16b, v11.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	FMOVS (R8)(R9), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x0e28c18d // smull v13.8h, v12.8b, v8.8b
+	WORD $0x4e28c18e // smull2 v14.8h, v12.16b, v8.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e29c18e // smull2 v14.8h, v12.16b, v9.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2ac18d // smull v13.8h, v12.8b, v10.8b
+	WORD $0x4e2ac18e // smull2 v14.8h, v12.16b, v10.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2bc18d // smull v13.8h, v12.8b, v11.8b
+	WORD $0x4e2bc18e // smull2 v14.8h, v12.16b, v11.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
+	ADD R12, R8, R8
+	ADD R13, R10, R10
+	SUBS $1, R11, R11
+	BNE l416
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+176(FP), R9
+	CBZ R9, l417
+	MOVD b_Flags+176(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l418
+	FMOVQ (R7), F8
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R7), F8
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R7), F8
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R7), F8
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F8
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R9), F8
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R9), F8
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+l418:
+l417:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F4, F5), (R7)
+	FSTPQ (F6, F7), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l415
+l414:
+	CBZ R6, l419
+	CMP $4, R6
+	BGT l421
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
+l422:
+	TBZ $2, R0, l424
+	FMOVQ (R4), F2
+	B l423
+l424:
+	TBZ $1, R0, l425
+	FMOVD (R4), F2
+	TBZ $0, R0, l423
+	ADD $8, R4, R11
+	VLD1 (R11), V2.S[2]
+	B l423
+l425:
+	FMOVS (R4), F2
+l423:
+	VLD1R (R7), [V3.S4]
+	WORD $0x0e22c064 // smull v4.8h, v3.8b, v2.8b
+	WORD $0x4e22c065 // smull2 v5.8h, v3.16b, v2.16b
+	WORD $0x4e65bc84 // addp v4.8h, v4.8h, v5.8h
+	WORD $0x4e606880 // sadalp v0.4s, v4.8h
+	FMOVS (R7)(R8), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	WORD $0x0e22c064 // smull v4.8h, v3.8b, v2.8b
+	WORD $0x4e22c065 // smull2 v5.8h, v3.16b, v2.16b
+	WORD $0x4e65bc84 // addp v4.8h, v4.8h, v5.8h
+	WORD $0x4e606881 // sadalp v1.4s, v4.8h
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
+	BNE l422
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l427
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l428
+	TBZ $2, R0, l430
+	FMOVQ (R4), F2
+	B l429
+l430:
+	TBZ $1, R0, l431
+	FMOVD (R4), F2
+	TBZ $0, R0, l429
+	ADD $8, R4, R6
+	VLD1 (R6), V2.S[2]
+	B l429
+l431:
+	FMOVS (R4), F2
+l429:
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	TBZ $2, R0, l434
+	WORD $0x3ce56882 // ldr q2, [x4, x5]
+	B l433
+l434:
+	TBZ $1, R0, l435
+	FMOVD (R4)(R5), F2
+	TBZ $0, R0, l433
+	ADD R5<<0, R4, R6
+	ADD $8, R6, R6
+	VLD1 (R6), V2.S[2]
+	B l433
+l435:
+	FMOVS (R4)(R5), F2
+l433:
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+l428:
+l427:
+	TBZ $2, R0, l438
+	FMOVQ F0, (R4)
+	WORD $0x3ca56881 // str q1, [x4, x5]
+	B l437
+l438:
+	TBZ $1, R0, l439
+	FMOVD F0, (R4)
+	FMOVD F1, (R4)(R5)
+	TBZ $0, R0, l437
+	ADD $8, R4, R6
+	VST1 V0.S[2], (R6)
+	ADD R5<<0, R4, R4
+	ADD $8, R4, R4
+	VST1 V1.S[2], (R4)
+	B l437
+l439:
+	FMOVS F0, (R4)
+	FMOVS F1, (R4)(R5)
+l437:
+	B l420
+l421:
+	CMP $8, R6
+	BGT l441
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
+l442:
+	FMOVQ (R4), F4
+	TBZ $2, R0, l444
+	FMOVQ 16(R4), F5
+	B l443
+l444:
+	TBZ $1, R0, l445
+	FMOVD 16(R4), F5
+	TBZ $0, R0, l443
+	ADD $24, R4, R11
+	VLD1 (R11), V5.S[2]
+	B l443
+l445:
+	FMOVS 16(R4), F5
+l443:
+	VLD1R (R7), [V6.S4]
+	WORD $0x0e24c0c7 // smull v7.8h, v6.8b, v4.8b
+	WORD $0x4e24c0c8 // smull2 v8.8h, v6.16b, v4.16b
+	WORD $0x4e68bce7 // addp v7.8h, v7.8h, v8.8h
+	WORD $0x4e6068e0 // sadalp v0.4s, v7.8h
+	WORD $0x0e25c0c7 // smull v7.8h, v6.8b, v5.8b
+	WORD $0x4e25c0c8 // smull2 v8.8h, v6.16b, v5.16b
+	WORD $0x4e68bce7 // addp v7.8h, v7.8h, v8.8h
+	WORD $0x4e6068e1 // sadalp v1.4s, v7.8h
+	FMOVS (R7)(R8), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x0e24c0c7 // smull v7.8h, v6.8b, v4.8b
+	WORD $0x4e24c0c8 // smull2 v8.8h, v6.16b, v4.16b
+	WORD $0x4e68bce7 // addp v7.8h, v7.8h, v8.8h
+	WORD $0x4e6068e2 // sadalp v2.4s, v7.8h
+	WORD $0x0e25c0c7 // smull v7.8h, v6.8b, v5.8b
+	WORD $0x4e25c0c8 // smull2 v8.8h, v6.16b, v5.16b
+	WORD $0x4e68bce7 // addp v7.8h, v7.8h, v8.8h
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
+	BNE l442
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l447
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l448
+	FMOVQ (R4), F4
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	TBZ $2, R0, l450
+	FMOVQ 16(R4), F4
+	B l449
+l450:
+	TBZ $1, R0, l451
+	FMOVD 16(R4), F4
+	TBZ $0, R0, l449
+	ADD $24, R4, R6
+	VLD1 (R6), V4.S[2]
+	B l449
+l451:
+	FMOVS 16(R4), F4
+l449:
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	TBZ $2, R0, l454
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F4
+	B l453
+l454:
+	TBZ $1, R0, l455
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F4
+	TBZ $0, R0, l453
+	ADD $24, R6, R6
+	VLD1 (R6), V4.S[2]
+	B l453
+l455:
+	ADD R5<<0, R4, R6
+	FMOVS 16(R6), F4
+l453:
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+l448:
+l447:
+	FMOVQ F0, (R4)
+	WORD $0x3ca56882 // str q2, [x4, x5]
+	TBZ $2, R0, l458
+	FMOVQ F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F3, 16(R4)
+	B l457
+l458:
+	TBZ $1, R0, l459
+	FMOVD F1, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F3, 16(R5)
+	TBZ $0, R0, l457
+	ADD $24, R4, R4
+	VST1 V1.S[2], (R4)
+	ADD $24, R5, R4
+	VST1 V3.S[2], (R4)
+	B l457
+l459:
+	FMOVS F1, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F3, 16(R4)
+l457:
+	B l420
+l441:
+	CMP $12, R6
+	BGT l461
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
+l462:
+	FLDPQ (R4), (F6, F7)
+	TBZ $2, R0, l464
+	FMOVQ 32(R4), F8
+	B l463
+l464:
+	TBZ $1, R0, l465
+	FMOVD 32(R4), F8
+	TBZ $0, R0, l463
+	ADD $40, R4, R11
+	VLD1 (R11), V8.S[2]
+	B l463
+l465:
+	FMOVS 32(R4), F8
+l463:
+	VLD1R (R7), [V9.S4]
+	WORD $0x0e26c12a // smull v10.8h, v9.8b, v6.8b
+	WORD $0x4e26c12b // smull2 v11.8h, v9.16b, v6.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606940 // sadalp v0.4s, v10.8h
+	WORD $0x0e27c12a // smull v10.8h, v9.8b, v7.8b
+	WORD $0x4e27c12b // smull2 v11.8h, v9.16b, v7.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606941 // sadalp v1.4s, v10.8h
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606942 // sadalp v2.4s, v10.8h
+	FMOVS (R7)(R8), F9
+	WORD $0x4e040529 // dup v9.4s, v9.s[0]
+	WORD $0x0e26c12a // smull v10.8h, v9.8b, v6.8b
+	WORD $0x4e26c12b // smull2 v11.8h, v9.16b, v6.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606943 // sadalp v3.4s, v10.8h
+	WORD $0x0e27c12a // smull v10.8h, v9.8b, v7.8b
+	WORD $0x4e27c12b // smull2 v11.8h, v9.16b, v7.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606944 // sadalp v4.4s, v10.8h
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c12b // smull2 v11.8h, v9.16b, v8.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
+	BNE l462
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l467
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l468
+	FMOVQ (R4), F6
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R4), F6
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	TBZ $2, R0, l470
+	FMOVQ 32(R4), F6
+	B l469
+l470:
+	TBZ $1, R0, l471
+	FMOVD 32(R4), F6
+	TBZ $0, R0, l469
+	ADD $40, R4, R6
+	VLD1 (R6), V6.S[2]
+	B l469
+l471:
+	FMOVS 32(R4), F6
+l469:
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F6
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	TBZ $2, R0, l474
+	FMOVQ 32(R6), F6
+	B l473
+l474:
+	TBZ $1, R0, l475
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F6
+	TBZ $0, R0, l473
+	ADD $40, R6, R6
+	VLD1 (R6), V6.S[2]
+	B l473
+l475:
+	ADD R5<<0, R4, R6
+	FMOVS 32(R6), F6
+l473:
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+l468:
+l467:
+	FSTPQ (F0, F1), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F3, F4), (R6)
+	TBZ $2, R0, l478
+	FMOVQ F2, 32(R4)
+	FMOVQ F5, 32(R6)
+	B l477
+l478:
+	TBZ $1, R0, l479
+	FMOVD F2, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 32(R5)
+	TBZ $0, R0, l477
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	ADD $40, R5, R4
+	VST1 V5.S[2], (R4)
+	B l477
+l479:
+	FMOVS F2, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F5, 32(R4)
+l477:
+	B l420
+l461:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R4
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_BStep+112(FP), R12
+l481:
+	FLDPQ (R4), (F8, F9)
+	FMOVQ 32(R4), F10
+	TBZ $2, R0, l483
+	FMOVQ 48(R4), F11
+	B l482
+l483:
+	TBZ $1, R0, l484
+	FMOVD 48(R4), F11
+	TBZ $0, R0, l482
+	ADD $56, R4, R11
+	VLD1 (R11), V11.S[2]
+	B l482
+l484:
+	FMOVS 48(R4), F11
+l482:
+	VLD1R (R7), [V12.S4]
+	WORD $0x0e28c18d // smull v13.8h, v12.8b, v8.8b
+	WORD $0x4e28c18e // smull2 v14.8h, v12.16b, v8.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a0 // sadalp v0.4s, v13.8h
+	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e29c18e // smull2 v14.8h, v12.16b, v9.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a1 // sadalp v1.4s, v13.8h
+	WORD $0x0e2ac18d // smull v13.8h, v12.8b, v10.8b
+	WORD $0x4e2ac18e // smull2 v14.8h, v12.16b, v10.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a2 // sadalp v2.4s, v13.8h
+	WORD $0x0e2bc18d // smull v13.8h, v12.8b, v11.8b
+	WORD $0x4e2bc18e // smull2 v14.8h, v12.16b, v11.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	FMOVS (R7)(R8), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x0e28c18d // smull v13.8h, v12.8b, v8.8b
+	WORD $0x4e28c18e // smull2 v14.8h, v12.16b, v8.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a4 // sadalp v4.4s, v13.8h
+	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e29c18e // smull2 v14.8h, v12.16b, v9.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a5 // sadalp v5.4s, v13.8h
+	WORD $0x0e2ac18d // smull v13.8h, v12.8b, v10.8b
+	WORD $0x4e2ac18e // smull2 v14.8h, v12.16b, v10.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a6 // sadalp v6.4s, v13.8h
+	WORD $0x0e2bc18d // smull v13.8h, v12.8b, v11.8b
+	WORD $0x4e2bc18e // smull2 v14.8h, v12.16b, v11.16b
+	WORD $0x4e6ebdad // addp v13.8h, v13.8h, v14.8h
+	WORD $0x4e6069a7 // sadalp v7.4s, v13.8h
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R10, R7, R7
+	ADD R12, R4, R4
+	SUBS $1, R9, R9
+	BNE l481
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+176(FP), R6
+	CBZ R6, l486
+	MOVD b_Flags+176(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l487
+	FMOVQ (R4), F8
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R4), F8
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R4), F8
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	TBZ $2, R0, l489
+	FMOVQ 48(R4), F8
+	B l488
+l489:
+	TBZ $1, R0, l490
+	FMOVD 48(R4), F8
+	TBZ $0, R0, l488
+	ADD $56, R4, R6
+	VLD1 (R6), V8.S[2]
+	B l488
+l490:
+	FMOVS 48(R4), F8
+l488:
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F8
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R6), F8
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	TBZ $2, R0, l493
+	FMOVQ 48(R6), F8
+	B l492
+l493:
+	TBZ $1, R0, l494
+	ADD R5<<0, R4, R6
+	FMOVD 48(R6), F8
+	TBZ $0, R0, l492
+	ADD $56, R6, R6
+	VLD1 (R6), V8.S[2]
+	B l492
+l494:
+	ADD R5<<0, R4, R6
+	FMOVS 48(R6), F8
+l492:
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+l487:
+l486:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F4, F5), (R6)
+	FMOVQ F6, 32(R6)
+	TBZ $2, R0, l497
+	FMOVQ F3, 48(R4)
+	FMOVQ F7, 48(R6)
+	B l496
+l497:
+	TBZ $1, R0, l498
+	FMOVD F3, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 48(R5)
+	TBZ $0, R0, l496
+	ADD $56, R4, R4
+	VST1 V3.S[2], (R4)
+	ADD $56, R5, R4
+	VST1 V7.S[2], (R4)
+	B l496
+l498:
+	FMOVS F3, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVS F7, 48(R4)
+l496:
+l420:
+l419:
+	MOVD b_ARow+80(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R2
+	SUB $2, R3, R3
+	CMP $2, R3
+	BGE l413
+l412:
+	CMP $1, R3
+	BLT l500
+l501:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $16, R6
+	BLT l502
+l503:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+168(FP), R7
+	MOVD R1, R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_BStep+112(FP), R12
+	PCALIGN $32
+l504:
+	FLDPQ (R9), (F4, F5)
+	FLDPQ 32(R9), (F6, F7)
+	VLD1R (R8), [V8.S4]
+	WORD $0x0e24c109 // smull v9.8h, v8.8b, v4.8b
+	WORD $0x4e24c10a // smull2 v10.8h, v8.16b, v4.16b
+	WORD $0x4e6abd29 // addp v9.8h, v9.8h, v10.8h
+	WORD $0x4e606920 // sadalp v0.4s, v9.8h
+	WORD $0x0e25c109 // smull v9.8h, v8.8b, v5.8b
+	WORD $0x4e25c10a // smull2 v10.8h, v8.16b, v5.16b
+	WORD $0x4e6abd29 // addp v9.8h, v9.8h, v10.8h
+	WORD $0x4e606921 // sadalp v1.4s, v9.8h
+	WORD $0x0e26c109 // smull v9.8h, v8.8b, v6.8b
+	WORD $0x4e26c10a // smull2 v10.8h, v8.16b, v6.16b
+	WORD $0x4e6abd29 // addp v9.8h, v9.8h, v10.8h
+	WORD $0x4e606922 // sadalp v2.4s, v9.8h
+	WORD $0x0e27c109 // smull v9.8h, v8.8b, v7.8b
+	WORD $0x4e27c10a // smull2 v10.8h, v8.16b, v7.16b
+	WORD $0x4e6abd29 // addp v9.8h, v9.8h, v10.8h
+	WORD $0x4e606923 // sadalp v3.4s, v9.8h
+	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
+	ADD R11, R8, R8
+	ADD R12, R9, R9
+	SUBS $1, R10, R10
+	BNE l504
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l505
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l506
+	FMOVQ (R7), F4
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R7), F4
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R7), F4
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R7), F4
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+l506:
+l505:
+	FSTPQ (F0, F1), (R7)
+	FSTPQ (F2, F3), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $16, R6, R6
+	CMP $16, R6
+	BGE l503
+l502:
+	CBZ R6, l507
+	CMP $4, R6
+	BGT l509
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l510:
+	TBZ $2, R0, l512
+	FMOVQ (R4), F1
+	B l511
+l512:
+	TBZ $1, R0, l513
+	FMOVD (R4), F1
+	TBZ $0, R0, l511
+	ADD $8, R4, R10
+	VLD1 (R10), V1.S[2]
+	B l511
+l513:
+	FMOVS (R4), F1
+l511:
+	VLD1R (R7), [V2.S4]
+	WORD $0x0e21c043 // smull v3.8h, v2.8b, v1.8b
+	WORD $0x4e21c044 // smull2 v4.8h, v2.16b, v1.16b
+	WORD $0x4e64bc63 // addp v3.8h, v3.8h, v4.8h
+	WORD $0x4e606860 // sadalp v0.4s, v3.8h
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l510
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l515
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l516
+	TBZ $2, R0, l518
+	FMOVQ (R4), F1
+	B l517
+l518:
+	TBZ $1, R0, l519
+	FMOVD (R4), F1
+	TBZ $0, R0, l517
+	ADD $8, R4, R5
+	VLD1 (R5), V1.S[2]
+	B l517
+l519:
+	FMOVS (R4), F1
+l517:
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+l516:
+l515:
+	TBZ $2, R0, l522
+	FMOVQ F0, (R4)
+	B l521
+l522:
+	TBZ $1, R0, l523
+	FMOVD F0, (R4)
+	TBZ $0, R0, l521
+	ADD $8, R4, R4
+	VST1 V0.S[2], (R4)
+	B l521
+l523:
+	FMOVS F0, (R4)
+l521:
+	B l508
+l509:
+	CMP $8, R6
+	BGT l525
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l526:
+	FMOVQ (R4), F2
+	TBZ $2, R0, l528
+	FMOVQ 16(R4), F3
+	B l527
+l528:
+	TBZ $1, R0, l529
+	FMOVD 16(R4), F3
+	TBZ $0, R0, l527
+	ADD $24, R4, R10
+	VLD1 (R10), V3.S[2]
+	B l527
+l529:
+	FMOVS 16(R4), F3
+l527:
+	VLD1R (R7), [V4.S4]
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c086 // smull2 v6.8h, v4.16b, v2.16b
+	WORD $0x4e66bca5 // addp v5.8h, v5.8h, v6.8h
+	WORD $0x4e6068a0 // sadalp v0.4s, v5.8h
+	WORD $0x0e23c085 // smull v5.8h, v4.8b, v3.8b
+	WORD $0x4e23c086 // smull2 v6.8h, v4.16b, v3.16b
+	WORD $0x4e66bca5 // addp v5.8h, v5.8h, v6.8h
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l526
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l531
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l532
+	FMOVQ (R4), F2
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	TBZ $2, R0, l534
+	FMOVQ 16(R4), F2
+	B l533
+l534:
+	TBZ $1, R0, l535
+	FMOVD 16(R4), F2
+	TBZ $0, R0, l533
+	ADD $24, R4, R5
+	VLD1 (R5), V2.S[2]
+	B l533
+l535:
+	FMOVS 16(R4), F2
+l533:
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+l532:
+l531:
+	FMOVQ F0, (R4)
+	TBZ $2, R0, l538
+	FMOVQ F1, 16(R4)
+	B l537
+l538:
+	TBZ $1, R0, l539
+	FMOVD F1, 16(R4)
+	TBZ $0, R0, l537
+	ADD $24, R4, R4
+	VST1 V1.S[2], (R4)
+	B l537
+l539:
+	FMOVS F1, 16(R4)
+l537:
+	B l508
+l525:
+	CMP $12, R6
+	BGT l541
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l542:
+	FLDPQ (R4), (F3, F4)
+	TBZ $2, R0, l544
+	FMOVQ 32(R4), F5
+	B l543
+l544:
+	TBZ $1, R0, l545
+	FMOVD 32(R4), F5
+	TBZ $0, R0, l543
+	ADD $40, R4, R10
+	VLD1 (R10), V5.S[2]
+	B l543
+l545:
+	FMOVS 32(R4), F5
+l543:
+	VLD1R (R7), [V6.S4]
+	WORD $0x0e23c0c7 // smull v7.8h, v6.8b, v3.8b
+	WORD $0x4e23c0c8 // smull2 v8.8h, v6.16b, v3.16b
+	WORD $0x4e68bce7 // addp v7.8h, v7.8h, v8.8h
+	WORD $0x4e6068e0 // sadalp v0.4s, v7.8h
+	WORD $0x0e24c0c7 // smull v7.8h, v6.8b, v4.8b
+	WORD $0x4e24c0c8 // smull2 v8.8h, v6.16b, v4.16b
+	WORD $0x4e68bce7 // addp v7.8h, v7.8h, v8.8h
+	WORD $0x4e6068e1 // sadalp v1.4s, v7.8h
+	WORD $0x0e25c0c7 // smull v7.8h, v6.8b, v5.8b
+	WORD $0x4e25c0c8 // smull2 v8.8h, v6.16b, v5.16b
+	WORD $0x4e68bce7 // addp v7.8h, v7.8h, v8.8h
+	WORD $0x4e6068e2 // sadalp v2.4s, v7.8h
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l542
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l547
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l548
+	FMOVQ (R4), F3
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R4), F3
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l550
+	FMOVQ 32(R4), F3
+	B l549
+l550:
+	TBZ $1, R0, l551
+	FMOVD 32(R4), F3
+	TBZ $0, R0, l549
+	ADD $40, R4, R5
+	VLD1 (R5), V3.S[2]
+	B l549
+l551:
+	FMOVS 32(R4), F3
+l549:
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+l548:
+l547:
+	FSTPQ (F0, F1), (R4)
+	TBZ $2, R0, l554
+	FMOVQ F2, 32(R4)
+	B l553
+l554:
+	TBZ $1, R0, l555
+	FMOVD F2, 32(R4)
+	TBZ $0, R0, l553
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	B l553
+l555:
+	FMOVS F2, 32(R4)
+l553:
+	B l508
+l541:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+168(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_BStep+112(FP), R11
+l557:
+	FLDPQ (R4), (F4, F5)
+	FMOVQ 32(R4), F6
+	TBZ $2, R0, l559
+	FMOVQ 48(R4), F7
+	B l558
+l559:
+	TBZ $1, R0, l560
+	FMOVD 48(R4), F7
+	TBZ $0, R0, l558
+	ADD $56, R4, R10
+	VLD1 (R10), V7.S[2]
+	B l558
+l560:
+	FMOVS 48(R4), F7
+l558:
+	VLD1R (R7), [V8.S4]
+	WORD $0x0e24c109 // smull v9.8h, v8.8b, v4.8b
+	WORD $0x4e24c10a // smull2 v10.8h, v8.16b, v4.16b
+	WORD $0x4e6abd29 // addp v9.8h, v9.8h, v10.8h
+	WORD $0x4e606920 // sadalp v0.4s, v9.8h
+	WORD $0x0e25c109 // smull v9.8h, v8.8b, v5.8b
+	WORD $0x4e25c10a // smull2 v10.8h, v8.16b, v5.16b
+	WORD $0x4e6abd29 // addp v9.8h, v9.8h, v10.8h
+	WORD $0x4e606921 // sadalp v1.4s, v9.8h
+	WORD $0x0e26c109 // smull v9.8h, v8.8b, v6.8b
+	WORD $0x4e26c10a // smull2 v10.8h, v8.16b, v6.16b
+	WORD $0x4e6abd29 // addp v9.8h, v9.8h, v10.8h
+	WORD $0x4e606922 // sadalp v2.4s, v9.8h
+	WORD $0x0e27c109 // smull v9.8h, v8.8b, v7.8b
+	WORD $0x4e27c10a // smull2 v10.8h, v8.16b, v7.16b
+	WORD $0x4e6abd29 // addp v9.8h, v9.8h, v10.8h
+	WORD $0x4e606923 // sadalp v3.4s, v9.8h
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R9, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l557
+	MOVD R5, R4
+	MOVD b_Flags+176(FP), R5
+	CBZ R5, l562
+	MOVD b_Flags+176(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l563
+	FMOVQ (R4), F4
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	TBZ $2, R0, l565
+	FMOVQ 48(R4), F4
+	B l564
+l565:
+	TBZ $1, R0, l566
+	FMOVD 48(R4), F4
+	TBZ $0, R0, l564
+	ADD $56, R4, R5
+	VLD1 (R5), V4.S[2]
+	B l564
+l566:
+	FMOVS 48(R4), F4
+l564:
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+l563:
+l562:
+	FSTPQ (F0, F1), (R4)
+	FMOVQ F2, 32(R4)
+	TBZ $2, R0, l569
+	FMOVQ F3, 48(R4)
+	B l568
+l569:
+	TBZ $1, R0, l570
+	FMOVD F3, 48(R4)
+	TBZ $0, R0, l568
+	ADD $56, R4, R4
+	VST1 V3.S[2], (R4)
+	B l568
+l570:
+	FMOVS F3, 48(R4)
+l568:
+l508:
+l507:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l501
+l500:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l2
+	RET
+
+TEXT ·dotQuadProductNEON(SB), NOSPLIT, $0-184
+	MOVD b_K+64(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $4, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $2, R6
+	BLT l4
+l5:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_BPanel+104(FP), R12
+	MOVD b_K+64(FP), R13
+	CMP $8, R13
+	BLT l6
+l7:
+	FMOVQ (R11), F17
+	WORD $0x3cec6972 // ldr q18, [x11, x12]
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F16
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a64 // sadalp v4.4s, v19.8h
+	ADD R8<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a65 // sadalp v5.4s, v19.8h
+	ADD R9<<0, R7, R15
+	PRFM 2048(R15), PLDL1KEEP
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a66 // sadalp v6.4s, v19.8h
+	ADD R10<<0, R7, R16
+	PRFM 2048(R16), PLDL1KEEP
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a67 // sadalp v7.4s, v19.8h
+	FMOVQ 16(R11), F17
+	ADD R12<<0, R11, R17
+	FMOVQ 16(R17), F18
+	FMOVQ 16(R7), F16
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a68 // sadalp v8.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6c // sadalp v12.4s, v19.8h
+	FMOVQ 16(R14), F16
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a69 // sadalp v9.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6d // sadalp v13.4s, v19.8h
+	FMOVQ 16(R15), F16
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6a // sadalp v10.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6e // sadalp v14.4s, v19.8h
+	FMOVQ 16(R16), F16
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6b // sadalp v11.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6f // sadalp v15.4s, v19.8h
+	ADD $32, R7, R7
+	ADD $32, R11, R11
+	SUB $8, R13, R13
+	CMP $8, R13
+	BGE l7
+l6:
+	CMP $4, R13
+	BLT l8
+	FMOVQ (R11), F17
+	WORD $0x3cec6972 // ldr q18, [x11, x12]
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F16
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a60 // sadalp v0.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a64 // sadalp v4.4s, v19.8h
+	ADD R8<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a61 // sadalp v1.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a65 // sadalp v5.4s, v19.8h
+	ADD R9<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a62 // sadalp v2.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a66 // sadalp v6.4s, v19.8h
+	ADD R10<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a63 // sadalp v3.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a67 // sadalp v7.4s, v19.8h
+	ADD $16, R7, R7
+	ADD $16, R11, R11
+	SUB $4, R13, R13
+l8:
+	CBZ R13, l9
+	TBZ $2, R0, l11
+	FMOVQ (R11), F17
+	B l10
+l11:
+	TBZ $1, R0, l12
+	FMOVD (R11), F17
+	TBZ $0, R0, l10
+	ADD $8, R11, R13
+	VLD1 (R13), V17.S[2]
+	B l10
+l12:
+	FMOVS (R11), F17
+l10:
+	TBZ $2, R0, l15
+	WORD $0x3cec6972 // ldr q18, [x11, x12]
+	B l14
+l15:
+	TBZ $1, R0, l16
+	FMOVD (R11)(R12), F18
+	TBZ $0, R0, l14
+	ADD R12<<0, R11, R11
+	ADD $8, R11, R11
+	VLD1 (R11), V18.S[2]
+	B l14
+l16:
+	FMOVS (R11)(R12), F18
+l14:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $2, R0, l19
+	FMOVQ (R7), F16
+	B l18
+l19:
+	TBZ $1, R0, l20
+	FMOVD (R7), F16
+	TBZ $0, R0, l18
+	ADD $8, R7, R11
+	VLD1 (R11), V16.S[2]
+	B l18
+l20:
+	FMOVS (R7), F16
+l18:
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a68 // sadalp v8.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6c // sadalp v12.4s, v19.8h
+	ADD R8<<0, R7, R11
+	PRFM 2048(R11), PLDL1KEEP
+	TBZ $2, R0, l23
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	B l22
+l23:
+	TBZ $1, R0, l24
+	FMOVD (R7)(R8), F16
+	TBZ $0, R0, l22
+	ADD R8<<0, R7, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V16.S[2]
+	B l22
+l24:
+	FMOVS (R7)(R8), F16
+l22:
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a69 // sadalp v9.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6d // sadalp v13.4s, v19.8h
+	ADD R9<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $2, R0, l27
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	B l26
+l27:
+	TBZ $1, R0, l28
+	FMOVD (R7)(R9), F16
+	TBZ $0, R0, l26
+	ADD R9<<0, R7, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V16.S[2]
+	B l26
+l28:
+	FMOVS (R7)(R9), F16
+l26:
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6a // sadalp v10.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6e // sadalp v14.4s, v19.8h
+	ADD R10<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $2, R0, l31
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	B l30
+l31:
+	TBZ $1, R0, l32
+	FMOVD (R7)(R10), F16
+	TBZ $0, R0, l30
+	ADD R10<<0, R7, R7
+	ADD $8, R7, R7
+	VLD1 (R7), V16.S[2]
+	B l30
+l32:
+	FMOVS (R7)(R10), F16
+l30:
+	WORD $0x0e31c213 // smull v19.8h, v16.8b, v17.8b
+	WORD $0x4e31c214 // smull2 v20.8h, v16.16b, v17.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6b // sadalp v11.4s, v19.8h
+	WORD $0x0e32c213 // smull v19.8h, v16.8b, v18.8b
+	WORD $0x4e32c214 // smull2 v20.8h, v16.16b, v18.16b
+	WORD $0x4e74be73 // addp v19.8h, v19.8h, v20.8h
+	WORD $0x4e606a6f // sadalp v15.4s, v19.8h
+l9:
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x6e004010 // ext v16.16b, v0.16b, v0.16b, #8
+	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	WORD $0x6e002010 // ext v16.16b, v0.16b, v0.16b, #4
+	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
+	WORD $0x6e014030 // ext v16.16b, v1.16b, v1.16b, #8
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
+	WORD $0x6e012030 // ext v16.16b, v1.16b, v1.16b, #4
+	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	WORD $0x6e024050 // ext v16.16b, v2.16b, v2.16b, #8
+	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
+	WORD $0x6e022050 // ext v16.16b, v2.16b, v2.16b, #4
+	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	WORD $0x6e034070 // ext v16.16b, v3.16b, v3.16b, #8
+	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
+	WORD $0x6e032070 // ext v16.16b, v3.16b, v3.16b, #4
+	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
+	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
+	WORD $0x6e042090 // ext v16.16b, v4.16b, v4.16b, #4
+	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
+	WORD $0x4ead84a5 // add v5.4s, v5.4s, v13.4s
+	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
+	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
+	WORD $0x6e0520b0 // ext v16.16b, v5.16b, v5.16b, #4
+	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
+	WORD $0x4eae84c6 // add v6.4s, v6.4s, v14.4s
+	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
+	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
+	WORD $0x6e0620d0 // ext v16.16b, v6.16b, v6.16b, #4
+	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
+	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
+	WORD $0x6e0740f0 // ext v16.16b, v7.16b, v7.16b, #8
+	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
+	WORD $0x6e0720f0 // ext v16.16b, v7.16b, v7.16b, #4
+	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+176(FP), R11
+	CBZ R11, l34
+	MOVD b_Flags+176(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l35
+	FMOVS (R7), F19
+	WORD $0x4eb38400 // add v0.4s, v0.4s, v19.4s
+	FMOVS (R7)(R8), F19
+	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
+	FMOVS (R7)(R9), F19
+	WORD $0x4eb38442 // add v2.4s, v2.4s, v19.4s
+	FMOVS (R7)(R10), F19
+	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
+l35:
+l34:
+	FMOVS F0, (R7)
+	FMOVS F1, (R7)(R8)
+	FMOVS F2, (R7)(R9)
+	FMOVS F3, (R7)(R10)
+	MOVD b_CCol+136(FP), R11
+	ADD R11, R7, R7
+	MOVD b_Flags+176(FP), R11
+	CBZ R11, l36
+	MOVD b_Flags+176(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l37
+	FMOVS (R7), F19
+	WORD $0x4eb38484 // add v4.4s, v4.4s, v19.4s
+	FMOVS (R7)(R8), F19
+	WORD $0x4eb384a5 // add v5.4s, v5.4s, v19.4s
+	FMOVS (R7)(R9), F19
+	WORD $0x4eb384c6 // add v6.4s, v6.4s, v19.4s
+	FMOVS (R7)(R10), F19
+	WORD $0x4eb384e7 // add v7.4s, v7.4s, v19.4s
+l37:
+l36:
+	FMOVS F4, (R7)
+	FMOVS F5, (R7)(R8)
+	FMOVS F6, (R7)(R9)
+	FMOVS F7, (R7)(R10)
+	MOVD b_BPanel+104(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R5, R5
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE l5
+l4:
+	CMP $1, R6
+	BLT l38
+l39:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_K+64(FP), R12
+	CMP $8, R12
+	BLT l40
+l41:
+	FMOVQ (R11), F9
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F8
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606940 // sadalp v0.4s, v10.8h
+	ADD R8<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606941 // sadalp v1.4s, v10.8h
+	ADD R9<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce968e8 // ldr q8, [x7, x9]
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606942 // sadalp v2.4s, v10.8h
+	ADD R10<<0, R7, R15
+	PRFM 2048(R15), PLDL1KEEP
+	WORD $0x3cea68e8 // ldr q8, [x7, x10]
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606943 // sadalp v3.4s, v10.8h
+	FMOVQ 16(R11), F9
+	FMOVQ 16(R7), F8
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606944 // sadalp v4.4s, v10.8h
+	FMOVQ 16(R13), F8
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	FMOVQ 16(R14), F8
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 16(R15), F8
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606947 // sadalp v7.4s, v10.8h
+	ADD $32, R7, R7
+	ADD $32, R11, R11
+	SUB $8, R12, R12
+	CMP $8, R12
+	BGE l41
+l40:
+	CMP $4, R12
+	BLT l42
+	FMOVQ (R11), F9
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F8
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606940 // sadalp v0.4s, v10.8h
+	ADD R8<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606941 // sadalp v1.4s, v10.8h
+	ADD R9<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce968e8 // ldr q8, [x7, x9]
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606942 // sadalp v2.4s, v10.8h
+	ADD R10<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3cea68e8 // ldr q8, [x7, x10]
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606943 // sadalp v3.4s, v10.8h
+	ADD $16, R7, R7
+	ADD $16, R11, R11
+	SUB $4, R12, R12
+l42:
+	CBZ R12, l43
+	TBZ $2, R0, l45
+	FMOVQ (R11), F9
+	B l44
+l45:
+	TBZ $1, R0, l46
+	FMOVD (R11), F9
+	TBZ $0, R0, l44
+	ADD $8, R11, R11
+	VLD1 (R11), V9.S[2]
+	B l44
+l46:
+	FMOVS (R11), F9
+l44:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $2, R0, l49
+	FMOVQ (R7), F8
+	B l48
+l49:
+	TBZ $1, R0, l50
+	FMOVD (R7), F8
+	TBZ $0, R0, l48
+	ADD $8, R7, R11
+	VLD1 (R11), V8.S[2]
+	B l48
+l50:
+	FMOVS (R7), F8
+l48:
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606944 // sadalp v4.4s, v10.8h
+	ADD R8<<0, R7, R11
+	PRFM 2048(R11), PLDL1KEEP
+	TBZ $2, R0, l53
+	WORD $0x3ce868e8 // ldr q8, [x7, x8]
+	B l52
+l53:
+	TBZ $1, R0, l54
+	FMOVD (R7)(R8), F8
+	TBZ $0, R0, l52
+	ADD R8<<0, R7, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V8.S[2]
+	B l52
+l54:
+	FMOVS (R7)(R8), F8
+l52:
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	ADD R9<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $2, R0, l57
+	WORD $0x3ce968e8 // ldr q8, [x7, x9]
+	B l56
+l57:
+	TBZ $1, R0, l58
+	FMOVD (R7)(R9), F8
+	TBZ $0, R0, l56
+	ADD R9<<0, R7, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V8.S[2]
+	B l56
+l58:
+	FMOVS (R7)(R9), F8
+l56:
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	ADD R10<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $2, R0, l61
+	WORD $0x3cea68e8 // ldr q8, [x7, x10]
+	B l60
+l61:
+	TBZ $1, R0, l62
+	FMOVD (R7)(R10), F8
+	TBZ $0, R0, l60
+	ADD R10<<0, R7, R7
+	ADD $8, R7, R7
+	VLD1 (R7), V8.S[2]
+	B l60
+l62:
+	FMOVS (R7)(R10), F8
+l60:
+	WORD $0x0e29c10a // smull v10.8h, v8.8b, v9.8b
+	WORD $0x4e29c10b // smull2 v11.8h, v8.16b, v9.16b
+	WORD $0x4e6bbd4a // addp v10.8h, v10.8h, v11.8h
+	WORD $0x4e606947 // sadalp v7.4s, v10.8h
+l43:
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x6e004008 // ext v8.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x6e002008 // ext v8.16b, v0.16b, v0.16b, #4
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x6e014028 // ext v8.16b, v1.16b, v1.16b, #8
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	WORD $0x6e012028 // ext v8.16b, v1.16b, v1.16b, #4
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x6e024048 // ext v8.16b, v2.16b, v2.16b, #8
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	WORD $0x6e022048 // ext v8.16b, v2.16b, v2.16b, #4
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x6e034068 // ext v8.16b, v3.16b, v3.16b, #8
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	WORD $0x6e032068 // ext v8.16b, v3.16b, v3.16b, #4
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+176(FP), R11
+	CBZ R11, l64
+	MOVD b_Flags+176(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l65
+	FMOVS (R7), F10
+	WORD $0x4eaa8400 // add v0.4s, v0.4s, v10.4s
+	FMOVS (R7)(R8), F10
+	WORD $0x4eaa8421 // add v1.4s, v1.4s, v10.4s
+	FMOVS (R7)(R9), F10
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	FMOVS (R7)(R10), F10
+	WORD $0x4eaa8463 // add v3.4s, v3.4s, v10.4s
+l65:
+l64:
+	FMOVS F0, (R7)
+	FMOVS F1, (R7)(R8)
+	FMOVS F2, (R7)(R9)
+	FMOVS F3, (R7)(R10)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	ADD R7, R5, R5
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l39
+l38:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l3
+l2:
+	CMP $1, R3
+	BLT l66
+l67:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $1, R6
+	BLT l68
+l69:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	CMP $8, R9
+	BLT l70
+l71:
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVQ (R8), F3
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F2
+	WORD $0x0e23c044 // smull v4.8h, v2.8b, v3.8b
+	WORD $0x4e23c045 // smull2 v5.8h, v2.16b, v3.16b
+	WORD $0x4e65bc84 // addp v4.8h, v4.8h, v5.8h
+	WORD $0x4e606880 // sadalp v0.4s, v4.8h
+	FMOVQ 16(R8), F3
+	FMOVQ 16(R7), F2
+	WORD $0x0e23c044 // smull v4.8h, v2.8b, v3.8b
+	WORD $0x4e23c045 // smull2 v5.8h, v2.16b, v3.16b
+	WORD $0x4e65bc84 // addp v4.8h, v4.8h, v5.8h
+	WORD $0x4e606881 // sadalp v1.4s, v4.8h
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE l71
+l70:
+	CMP $4, R9
+	BLT l72
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVQ (R8), F3
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F2
+	WORD $0x0e23c044 // smull v4.8h, v2.8b, v3.8b
+	WORD $0x4e23c045 // smull2 v5.8h, v2.16b, v3.16b
+	WORD $0x4e65bc84 // addp v4.8h, v4.8h, v5.8h
+	WORD $0x4e606880 // sadalp v0.4s, v4.8h
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	SUB $4, R9, R9
+l72:
+	CBZ R9, l73
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $2, R0, l75
+	FMOVQ (R8), F3
+	B l74
+l75:
+	TBZ $1, R0, l76
+	FMOVD (R8), F3
+	TBZ $0, R0, l74
+	ADD $8, R8, R8
+	VLD1 (R8), V3.S[2]
+	B l74
+l76:
+	FMOVS (R8), F3
+l74:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $2, R0, l79
+	FMOVQ (R7), F2
+	B l78
+l79:
+	TBZ $1, R0, l80
+	FMOVD (R7), F2
+	TBZ $0, R0, l78
+	ADD $8, R7, R7
+	VLD1 (R7), V2.S[2]
+	B l78
+l80:
+	FMOVS (R7), F2
+l78:
+	WORD $0x0e23c044 // smull v4.8h, v2.8b, v3.8b
+	WORD $0x4e23c045 // smull2 v5.8h, v2.16b, v3.16b
+	WORD $0x4e65bc84 // addp v4.8h, v4.8h, v5.8h
+	WORD $0x4e606881 // sadalp v1.4s, v4.8h
+l73:
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x6e004002 // ext v2.16b, v0.16b, v0.16b, #8
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x6e002002 // ext v2.16b, v0.16b, v0.16b, #4
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	MOVD R5, R7
+	MOVD b_Flags+176(FP), R8
+	CBZ R8, l82
+	MOVD b_Flags+176(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l83
+	FMOVS (R7), F4
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+l83:
+l82:
+	FMOVS F0, (R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	ADD R7, R5, R5
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE l69
+l68:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l67
+l66:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·centreRowsNEON(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F9
+	MOVD s_N+40(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+	MOVD largest+96(FP), R1
+	MOVD norms+104(FP), R2
+	MOVD s_A+0(FP), R3
+	MOVD s_C+16(FP), R4
+	MOVD s_U+24(FP), R5
+	MOVD s_M+32(FP), R6
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	VLD1R (R5), [V6.S4]
+	MOVD R3, R7
+	MOVD s_B+8(FP), R8
+	MOVD R4, R9
+	MOVD s_N+40(FP), R10
+	CMP $16, R10
+	BLT l2
+l3:
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F7
+	FMOVQ (R8), F8
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	FMOVQ F7, (R9)
+	FMOVQ 16(R7), F7
+	FMOVQ 16(R8), F8
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	FMOVQ F7, 16(R9)
+	FMOVQ 32(R7), F7
+	FMOVQ 32(R8), F8
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce4 // fmla v4.4s, v7.4s, v7.4s
+	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	FMOVQ F7, 32(R9)
+	FMOVQ 48(R7), F7
+	FMOVQ 48(R8), F8
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce5 // fmla v5.4s, v7.4s, v7.4s
+	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	FMOVQ F7, 48(R9)
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $64, R9, R9
+	SUB $16, R10, R10
+	CMP $16, R10
+	BGE l3
+l2:
+	CMP $4, R10
+	BLT l4
+l5:
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F7
+	FMOVQ (R8), F8
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	FMOVQ F7, (R9)
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+	CMP $4, R10
+	BGE l5
+l4:
+	CBZ R10, l6
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $2, R0, l8
+	FMOVQ (R7), F7
+	B l7
+l8:
+	TBZ $1, R0, l9
+	FMOVD (R7), F7
+	TBZ $0, R0, l7
+	ADD $8, R7, R11
+	VLD1 (R11), V7.S[2]
+	B l7
+l9:
+	FMOVS (R7), F7
+l7:
+	TBZ $2, R0, l12
+	FMOVQ (R8), F8
+	B l11
+l12:
+	TBZ $1, R0, l13
+	FMOVD (R8), F8
+	TBZ $0, R0, l11
+	ADD $8, R8, R11
+	VLD1 (R11), V8.S[2]
+	B l11
+l13:
+	FMOVS (R8), F8
+l11:
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	TBZ $2, R0, l16
+	FMOVQ F7, (R9)
+	B l15
+l16:
+	TBZ $1, R0, l17
+	FMOVD F7, (R9)
+	TBZ $0, R0, l15
+	ADD $8, R9, R11
+	VST1 V7.S[2], (R11)
+	B l15
+l17:
+	FMOVS F7, (R9)
+l15:
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R10, R10
+l6:
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x6e002001 // ext v1.16b, v0.16b, v0.16b, #4
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVS F0, (R1)
+	ADD $4, R1, R1
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6e022043 // ext v3.16b, v2.16b, v2.16b, #4
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	FMOVS F2, (R2)
+	ADD $4, R2, R2
+	MOVD s_ARow+48(FP), R7
+	ADD R7, R3, R3
+	MOVD s_CRow+64(FP), R7
+	ADD R7, R4, R4
+	MOVD s_URow+72(FP), R7
+	ADD R7, R5, R5
+	SUBS $1, R6, R6
+	BNE l1
+	RET
+
+TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-112
+	MOVD $constants<>(SB), R0
+	FMOVQ 1376(R0), F9
+	FMOVQ 1392(R0), F10
+	MOVD flip+104(FP), R0
+	VDUP R0, V5.S4
+	MOVD s_N+40(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+	MOVD s_N+40(FP), R1
+	MOVD $0, R2
+	LSL $2, R1, R1
+	MOVD R1, R3
+	AND $-16, R3, R3
+	MOVD s_A+0(FP), R4
+	MOVD s_C+16(FP), R5
+	MOVD s_U+24(FP), R6
+	MOVD s_M+32(FP), R7
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	VLD1R (R6), [V4.S4]
+	MOVD R4, R8
+	MOVD R1, R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	MOVD $0, R2
+	CMP R3, R2
+	BGE l2
+l3:
+	FMOVQ (R8), F7
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	WORD $0x6eaa8506 // sub v6.4s, v8.4s, v10.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce0 // fmla v0.4s, v7.4s, v7.4s
+	WORD $0x3ce96907 // ldr q7, [x8, x9]
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	WORD $0x4f28550b // shl v11.4s, v8.4s, #8
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce1 // fmla v1.4s, v7.4s, v7.4s
+	WORD $0x3cea6907 // ldr q7, [x8, x10]
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	WORD $0x4f30550b // shl v11.4s, v8.4s, #16
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+	WORD $0x3ceb6907 // ldr q7, [x8, x11]
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	WORD $0x4f38550b // shl v11.4s, v8.4s, #24
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x6e251cc6 // eor v6.16b, v6.16b, v5.16b
+	WORD $0x3ca268a6 // str q6, [x5, x2]
+	ADD $16, R8, R8
+	ADD $16, R2, R2
+	CMP R3, R2
+	BLT l3
+l2:
+	CMP R1, R2
+	BGE l4
+	TBZ $2, R0, l6
+	FMOVQ (R8), F7
+	B l5
+l6:
+	TBZ $1, R0, l7
+	FMOVD (R8), F7
+	TBZ $0, R0, l5
+	ADD $8, R8, R12
+	VLD1 (R12), V7.S[2]
+	B l5
+l7:
+	FMOVS (R8), F7
+l5:
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	WORD $0x6eaa8506 // sub v6.4s, v8.4s, v10.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce0 // fmla v0.4s, v7.4s, v7.4s
+	TBZ $2, R0, l10
+	WORD $0x3ce96907 // ldr q7, [x8, x9]
+	B l9
+l10:
+	TBZ $1, R0, l11
+	FMOVD (R8)(R9), F7
+	TBZ $0, R0, l9
+	ADD R9<<0, R8, R9
+	ADD $8, R9, R9
+	VLD1 (R9), V7.S[2]
+	B l9
+l11:
+	FMOVS (R8)(R9), F7
+l9:
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	WORD $0x4f28550b // shl v11.4s, v8.4s, #8
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce1 // fmla v1.4s, v7.4s, v7.4s
+	TBZ $2, R0, l14
+	WORD $0x3cea6907 // ldr q7, [x8, x10]
+	B l13
+l14:
+	TBZ $1, R0, l15
+	FMOVD (R8)(R10), F7
+	TBZ $0, R0, l13
+	ADD R10<<0, R8, R9
+	ADD $8, R9, R9
+	VLD1 (R9), V7.S[2]
+	B l13
+l15:
+	FMOVS (R8)(R10), F7
+l13:
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	WORD $0x4f30550b // shl v11.4s, v8.4s, #16
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce2 // fmla v2.4s, v7.4s, v7.4s
+	TBZ $2, R0, l18
+	WORD $0x3ceb6907 // ldr q7, [x8, x11]
+	B l17
+l18:
+	TBZ $1, R0, l19
+	FMOVD (R8)(R11), F7
+	TBZ $0, R0, l17
+	ADD R11<<0, R8, R9
+	ADD $8, R9, R9
+	VLD1 (R9), V7.S[2]
+	B l17
+l19:
+	FMOVS (R8)(R11), F7
+l17:
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e29d4e8 // fadd v8.4s, v7.4s, v9.4s
+	WORD $0x4f38550b // shl v11.4s, v8.4s, #24
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x4e27cce3 // fmla v3.4s, v7.4s, v7.4s
+	WORD $0x6e251cc6 // eor v6.16b, v6.16b, v5.16b
+	TBZ $2, R0, l22
+	WORD $0x3ca268a6 // str q6, [x5, x2]
+	B l21
+l22:
+	TBZ $1, R0, l23
+	FMOVD F6, (R5)(R2)
+	TBZ $0, R0, l21
+	ADD R2<<0, R5, R2
+	ADD $8, R2, R2
+	VST1 V6.S[2], (R2)
+	B l21
+l23:
+	FMOVS F6, (R5)(R2)
+l21:
+	ADD $16, R8, R8
+l4:
+	MOVD losses+96(FP), R2
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e002001 // ext v1.16b, v0.16b, v0.16b, #4
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, (R2)
+	ADD $4, R2, R2
+	MOVD R2, losses+96(FP)
+	MOVD s_ARow+48(FP), R2
+	ADD R2, R4, R4
+	MOVD s_CRow+64(FP), R2
+	ADD R2, R5, R5
+	MOVD s_URow+72(FP), R2
+	ADD R2, R6, R6
+	SUBS $1, R7, R7
+	BNE l1
+	RET
+
+TEXT ·integerAffineF32NEON(SB), NOSPLIT, $0-96
+	MOVD s_P+80(FP), R0
+	VLD1R (R0), [V2.S4]
+	MOVD s_Second+88(FP), R0
+	MOVD s_A+0(FP), R1
+	MOVD s_C+16(FP), R2
+	MOVD s_U+24(FP), R3
+	MOVD s_M+32(FP), R4
+l1:
+	VLD1R (R3), [V0.S4]
+	FMOVS (R3)(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVD R1, R5
+	MOVD s_B+8(FP), R6
+	MOVD R2, R7
+	MOVD s_N+40(FP), R8
+	CMP $0, R8
+	BLE l2
+l3:
+	FMOVQ (R5), F3
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVQ (R6), F4
+	WORD $0x3ce068c5 // ldr q5, [x6, x0]
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	WORD $0x4ea5f445 // fmin v5.4s, v2.4s, v5.4s
+	FMOVQ F5, (R7)
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $4, R8, R8
+	CMP $0, R8
+	BGT l3
+l2:
+	MOVD s_ARow+48(FP), R5
+	ADD R5, R1, R1
+	MOVD s_CRow+64(FP), R5
+	ADD R5, R2, R2
+	MOVD s_URow+72(FP), R5
+	ADD R5, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	RET
+
+TEXT ·integerAffineF64NEON(SB), NOSPLIT, $0-96
+	MOVD s_P+80(FP), R0
+	VLD1R (R0), [V2.D2]
+	MOVD s_Second+88(FP), R0
+	MOVD s_A+0(FP), R1
+	MOVD s_C+16(FP), R2
+	MOVD s_U+24(FP), R3
+	MOVD s_M+32(FP), R4
+l1:
+	VLD1R (R3), [V0.D2]
+	FMOVD (R3)(R0), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	MOVD R1, R5
+	MOVD s_B+8(FP), R6
+	MOVD R2, R7
+	MOVD s_N+40(FP), R8
+	CMP $0, R8
+	BLE l2
+l3:
+	FMOVD (R5), F3
+	WORD $0x0f20a463 // sxtl v3.2d, v3.2s
+	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
+	FMOVQ (R6), F4
+	WORD $0x3ce068c5 // ldr q5, [x6, x0]
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e61d4a5 // fadd v5.2d, v5.2d, v1.2d
+	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
+	WORD $0x4ee5f445 // fmin v5.2d, v2.2d, v5.2d
+	FMOVQ F5, (R7)
+	ADD $8, R5, R5
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUB $2, R8, R8
+	CMP $0, R8
+	BGT l3
+l2:
+	MOVD s_ARow+48(FP), R5
+	ADD R5, R1, R1
+	MOVD s_CRow+64(FP), R5
+	ADD R5, R2, R2
+	MOVD s_URow+72(FP), R5
+	ADD R5, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	RET
+
 DATA constants<>+0(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+8(SB)/8, $0x7fffffff7fffffff
 DATA constants<>+16(SB)/8, $0x3f8000003f800000
@@ -110677,4 +120392,8 @@ DATA constants<>+1344(SB)/8, $0x00007fff00007fff
 DATA constants<>+1352(SB)/8, $0x00007fff00007fff
 DATA constants<>+1360(SB)/8, $0x00007fc000007fc0
 DATA constants<>+1368(SB)/8, $0x00007fc000007fc0
-GLOBL constants<>(SB), RODATA|NOPTR, $1376
+DATA constants<>+1376(SB)/8, $0x4b4000804b400080
+DATA constants<>+1384(SB)/8, $0x4b4000804b400080
+DATA constants<>+1392(SB)/8, $0x8b4000008b400000
+DATA constants<>+1400(SB)/8, $0x8b4000008b400000
+GLOBL constants<>(SB), RODATA|NOPTR, $1408

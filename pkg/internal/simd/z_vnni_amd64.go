@@ -4,14 +4,15 @@ package simd
 
 func installVNNI(s *Set) {
 	s.Coarse.Tile = tilePairProductVNNI
-	s.Coarse.F32.Round = roundF32VNNI
-	s.Coarse.F32.Affine = coarseAffineF32VNNI
-	s.Coarse.F64.Round = roundF64VNNI
-	s.Coarse.F64.Affine = coarseAffineF64VNNI
+	s.F32.Round16 = roundF32VNNI
+	s.F64.Round16 = roundF64VNNI
+	s.Quantised.MostB = 127
+	s.Quantised.Tile = tileQuadProductVNNI
+	s.Quantised.Dot = dotQuadProductVNNI
 }
 
 func tilePairProductVNNI(b Block)
 func roundF32VNNI(s Sheet)
-func coarseAffineF32VNNI(s Sheet)
 func roundF64VNNI(s Sheet)
-func coarseAffineF64VNNI(s Sheet)
+func tileQuadProductVNNI(b Block)
+func dotQuadProductVNNI(b Block)

@@ -3,8 +3,10 @@
 package simd
 
 func installVPOPCNTDQ(s *Set) {
-	s.I64.Steps[CommonBits].Rows = 2
+	s.I64.Steps[CommonBits].Rows = 6
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64VPOPCNTDQ
+	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64VPOPCNTDQ
 }
 
 func tileCommonBitsI64VPOPCNTDQ(b Block)
+func dotCommonBitsI64VPOPCNTDQ(b Block)

@@ -19,6 +19,7 @@ func arm64Units() []*unit {
 	a.compaction(u)
 	a.moves(u)
 	a.conversions(u)
+	a.quantised(u)
 	a.data("constants", a.poolBytes())
 	return []*unit{u}
 }

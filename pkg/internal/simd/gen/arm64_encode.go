@@ -61,6 +61,7 @@ var opcodes = map[string]opcode{
 	"fcvtl": {0x0e217800, halfSize}, "fcvtn": {0x0e216800, halfSize}, "fcvtxn": {0x2e216800, halfSize},
 	"uaddlp": {0x2e202800, integerSize}, "uaddlv": {0x2e303800, integerSize},
 	"uaddw": {0x2e201000, integerSize}, "umlal": {0x2e208000, integerSize},
+	"smull": {0x0e20c000, integerSize}, "sadalp": {0x0e206800, integerSize},
 }
 
 func opcodeOf(mnemonic string, t arrangement) uint32 {

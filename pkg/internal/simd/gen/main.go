@@ -112,6 +112,7 @@ func (u *unit) arithmetic() {
 			u.trees(e)
 		}
 	}
+	u.kernel("Quotient", "quotient", "(s Sheet)", func() { quotient(u) })
 	u.kernel("DivMod", "divMod", "(quo, rem, src unsafe.Pointer, n int, divisor float64)", func() { divMod(u) })
 }
 

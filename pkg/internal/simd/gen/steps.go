@@ -31,11 +31,18 @@ var (
 	oneHeight   = []int{1}
 )
 
-var commonBits = &step{name: "CommonBits", elems: []Elem{I64}, heights: twoHeights, fold: func(f *folder, sum, a, b Vec) {
+var commonBits = &step{name: "CommonBits", elems: []Elem{I64}, heights: evenHeights[1:], dot: true, spare: popcountSpare, fold: func(f *folder, sum, a, b Vec) {
 	t := f.of(And, a, b)
 	f.CountOnes(t, t)
 	f.Do(Add, sum, sum, t)
 }}
+
+func popcountSpare(v Vector) int {
+	if x, ok := v.(*x86Vector); ok && !x.x.has("AVX512VPOPCNTDQ") {
+		return 3
+	}
+	return 1
+}
 
 var steps = []*step{
 	{name: "Product", heights: everyHeight, dot: true, tiny: true, factor: true, fold: product},

@@ -44,15 +44,20 @@ func x86Units() []*unit {
 		x.picks(u)
 		x.conversions(u)
 		x.coarse(u)
+		x.quantised(u, 64)
 	})
 	add("AVX512", zmm, avx512, func(u *unit, x *x86) {
 		u.arithmetic()
 		x.selection(u)
 		x.comparisons(u)
 		x.compaction(u, 4, 8)
+		x.quantised(u, 64)
 		x.picks(u)
 	})
-	add("VNNI", zmm, append(avx512, "AVX512VNNI"), func(u *unit, x *x86) { x.coarse(u) })
+	add("VNNI", zmm, append(avx512, "AVX512VNNI"), func(u *unit, x *x86) {
+		x.coarse(u)
+		u.quadProducts(127)
+	})
 	add("VBMI2", zmm, append(avx512, "AVX512VBMI2"), func(u *unit, x *x86) { x.compaction(u, 1, 2) })
 	add("VPOPCNTDQ", zmm, append(avx512, "AVX512VPOPCNTDQ"), func(u *unit, _ *x86) { u.blocks(commonBits, I64) })
 	return units

@@ -19,10 +19,7 @@ func (x *x86) coarse(u *unit) {
 	u.kernel("Coarse.Tile", "tilePairProduct", "(b Block)", func() { tile(x, pairProduct, I32) })
 	for _, e := range []Elem{F32, F64} {
 		v := x.Vector(e, x.shape.Bytes).(*x86Vector)
-		u.kernel("Coarse."+e.Name+".Round", "round"+e.Name, "(s Sheet)", func() { x.round(v) })
-		u.kernel("Coarse."+e.Name+".Affine", "coarseAffine"+e.Name, "(s Sheet)", func() {
-			affine(x, v, 4, func(dst Vec, src Mem) { x.op(v.ps("VCVTDQ2"), src, dst) })
-		})
+		u.kernel(e.Name+".Round16", "round"+e.Name, "(s Sheet)", func() { x.round(v) })
 	}
 }
 

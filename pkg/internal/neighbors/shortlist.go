@@ -1,0 +1,125 @@
+package neighbors
+
+import (
+	"math"
+
+	"gokern/pkg/array"
+	"gokern/pkg/parallel"
+)
+
+// Bounds from 8-bit rows are wide, and how many points they leave depends on the data: tens for
+// embeddings, and all of them for near duplicates. So each query keeps its k least upper bounds
+// beside its candidates. A point whose lower bound is above all of those cannot belong.
+
+// shortlistPlaces returns the most candidates that are worth reranking for a query.
+func (s *Search) shortlistPlaces() int { return min(8*s.k+192, s.N) }
+
+// ceilings is a heap of the least few upper bounds of a query, the largest first.
+type ceilings []float64
+
+// replace puts bound in place of the largest.
+func (h ceilings) replace(bound float64) {
+	i := 0
+	for child := 1; child < len(h); i, child = child, 2*child+1 {
+		if child+1 < len(h) && h[child+1] > h[child] {
+			child++
+		}
+		if h[child] <= bound {
+			break
+		}
+		h[i] = h[child]
+	}
+	h[i] = bound
+}
+
+func (t *scanner) findBestQuantised(k *best, lo, hi int) {
+	defer t.w.Release(t.w.Mark())
+	if !t.shortlist(k, lo, hi) {
+		t.scan.crowded.Store(true)
+		t.findBestInFloats(k, lo, hi)
+		return
+	}
+	doubtful, _ := t.settle(k, hi-lo)
+	if 4*len(doubtful) > len(t.rows) {
+		t.scan.crowded.Store(true)
+	}
+	t.redo(doubtful, func(int) { t.findBestInFloats(k, lo, hi) })
+}
+
+// shortlist gives k each query's candidates among points [lo, hi), with their lower bounds. It
+// gives up early, and reports failure, if the bounds leave too many.
+func (t *scanner) shortlist(k *best, lo, hi int) bool {
+	wanted := t.search.k
+	k.keep(t.search.shortlistPlaces())
+	heaps := parallel.Make[float64](t.w, len(t.rows)*wanted)
+	for i := range heaps {
+		heaps[i] = math.Inf(1)
+	}
+	scan := func(lo, hi, start int) {
+		t.slide(lo, hi, start, func() {
+			t.quantised.Score()
+			hits, _ := t.hits(math.MaxInt)
+			for _, hit := range hits {
+				q, point := t.pairAt(hit)
+				lower := t.tiler.Scores.RowOf(hit.Row()).Get(hit.Col())
+				if lower > t.limits.Get(q) {
+					continue
+				}
+				k.offer(q, point, lower)
+				heap := ceilings(heaps[q*wanted:][:wanted])
+				if upper := lower + t.quantised.Width(q, point-t.points.First); upper < heap[0] && lower > math.Inf(-1) {
+					heap.replace(upper)
+					t.limits.Set(q, min(t.limits.Get(q), heap[0]))
+				}
+			}
+		})
+	}
+	trial := min(lo+max((hi-lo)/16, 2*k.k), hi)
+	scan(lo, trial, array.RoundUp(2*wanted, t.search.Arith.Panel))
+	if crowded := k.dropBeyondLimits(); 4*crowded > len(t.rows) && trial < hi {
+		return false
+	}
+	scan(trial, hi, t.window())
+	k.dropBeyondLimits()
+	return true
+}
+
+// dropBeyondLimits forgets the candidates that a limit has passed since they came. It returns
+// how many queries still have all their places taken.
+func (b *best) dropBeyondLimits() (crowded int) {
+	for q := range b.rows {
+		list, n, limit := b.of(q), 0, entryOf(b.limits.Next(b.limits.Get(q), math.Inf(1)), 0).key
+		for _, e := range list {
+			list[n] = e
+			if e.key <= limit {
+				n++
+			}
+		}
+		if b.counts[q] = n; n >= b.k {
+			crowded++
+		}
+	}
+	return crowded
+}
+
+// collectQuantised is collect for limits that are tight from the start. It stops once reranking
+// has cost what the 8-bit rows have saved, and returns the first point that it has not seen.
+func (t *scanner) collectQuantised(lo, hi int) int {
+	const pairsPerRerank = 256
+	offer, credit := t.offerWithinLimit, (hi-lo)*len(t.rows)/8
+	for ; lo < hi && credit >= 0; lo += t.points.Len {
+		t.points.Show(lo, min(t.window(), hi-lo))
+		t.quantised.Score()
+		hits, few := t.hits(credit/pairsPerRerank + 1)
+		if !few {
+			break
+		}
+		for _, hit := range hits {
+			q, point := t.pairAt(hit)
+			t.pairs.add(t.queries.First+q, point, q, offer)
+		}
+		credit += t.points.Len*len(t.rows) - len(hits)*pairsPerRerank
+	}
+	t.pairs.flush(offer)
+	return lo
+}
