@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from bench import steps, timing
 from bench.case import Case, Floor
-from bench.libraries import FAISS, NUMPY, PYKDTREE, SCIPY, SKLEARN, Library
+from bench.libraries import FAISS, NUMKONG, NUMPY, PYKDTREE, SCIPY, SKLEARN, Library
 from bench.problems import search
 from bench.problems.distance import cdist, nearest
+from bench.problems.embeddings import embeddings, fingerprints
 from bench.problems.matmul import product
 from bench.problems.selection import boolean_mask, count_nonzero, nonzero
 from bench.workloads import WORKLOADS
@@ -49,14 +50,23 @@ _POINTS = [
 ]
 
 _EMBEDDINGS = [
-    _job(search.embeddings(queries, 100_000, 384, 10, metric), floor, peer)
-    for queries, floor, peer in (
-        (1, 1, NUMPY),
-        (16, 1.3, FAISS),
-        (100, 1.3, FAISS),
-        (500, 1.5, FAISS),
-    )
-    for metric in ("cosine", "dot")
+    *(
+        _job(embeddings(queries, 100_000, 384, 10, metric), floor, peer)
+        for queries, floor, peer in (
+            (1, 1, NUMPY),
+            (16, 1.3, FAISS),
+            (100, 1.3, FAISS),
+            (500, 1.5, FAISS),
+        )
+        for metric in ("cosine", "dot")
+    ),
+    *(
+        _job(embeddings(m, 100_000, 384, 10, "cosine", indexed=True, skewed=skewed), floor, peer)
+        for m, floor, peer in ((1, 3, NUMPY), (100, 1.8, FAISS))
+        for skewed in (False, True)
+    ),
+    _job(fingerprints(200, 100_000, 1024, 10, "hamming", 0.5), 2.5, FAISS),
+    _job(fingerprints(1, 100_000, 2048, 10, "jaccard", 0.05), 2, NUMKONG),
 ]
 
 _PATCHED = [program.case() for program in steps.PROGRAMS]

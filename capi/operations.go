@@ -58,8 +58,12 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	},
 	C.GK_OP_CDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_cdist_args](f)
-		return prepare(f, distance.All{XA: f.view(a.xa, "XA"), XB: f.view(a.xb, "XB"), Metric: metric(a.metric, a.p),
-			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI")})
+		all := distance.All{XA: f.view(a.xa, "XA"), XB: f.view(a.xb, "XB"), Metric: metric(a.metric, a.p),
+			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI")}
+		if a.packed != 0 {
+			return prepare(f, distance.PackedAll(all))
+		}
+		return prepare(f, all)
 	},
 	C.GK_OP_CDIST_GRADIENT: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_cdist_gradient_args](f)
@@ -70,7 +74,7 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 		a := args[C.gk_nearest_args](f)
 		s := f.search(a.queries, a.points, &a.options)
 		return prepare(f, distance.KNearest{Queries: s.Queries, Points: s.Points, Index: s.Index, Self: s.Self, DType: s.DType,
-			K: int(a.k), Metric: metric(a.metric, a.p), Radius: (*float64)(a.radius)})
+			Packed: s.Packed, K: int(a.k), Metric: metric(a.metric, a.p), Radius: (*float64)(a.radius)})
 	},
 	C.GK_OP_BATCHED_MATMUL: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_matmul_args](f)
@@ -79,7 +83,7 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	C.GK_OP_PDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_pdist_args](f)
 		return prepare(f, distance.Condensed{X: f.view(a.x, "X"), Metric: metric(a.metric, a.p),
-			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI")})
+			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI"), Packed: a.packed != 0})
 	},
 	C.GK_OP_WITHIN: func(f *frame) (operation.Call, error) {
 		return prepare(f, f.within())
@@ -89,7 +93,8 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	},
 	C.GK_OP_INDEX: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_index_args](f)
-		return prepare(f, distance.Index{Points: f.view(a.points, "points"), Metric: metric(a.metric, a.p), DType: array.DType(a.dtype)})
+		return prepare(f, distance.Index{Points: f.view(a.points, "points"), Metric: metric(a.metric, a.p),
+			DType: array.DType(a.dtype), Packed: a.packed != 0})
 	},
 	C.GK_OP_INDEX_POINTS: func(f *frame) (operation.Call, error) {
 		return prepare(f, distance.IndexPoints{Index: f.view(args[C.gk_index_points_args](f).index, "index")})
@@ -142,6 +147,7 @@ func (f *frame) selection(name string) mask.Select {
 // search converts what all searches have.
 func (f *frame) search(queries, points *C.gk_array, options *C.gk_search_options) (s distance.Within) {
 	s.Self, s.DType = options.self != 0, array.DType(options.dtype)
+	s.Packed = options.packed != 0
 	if !s.Self || queries != nil {
 		s.Queries = f.view(queries, "queries")
 	}

@@ -50,3 +50,8 @@ def pytest_runtest_call(item):
         if draw := getattr(item, "funcargs", {}).get("draw"):
             error.add_note("\n".join([f"on {gk.info()['isa']}", *draw.notes]))
         raise
+
+
+@pytest.fixture
+def rng(draw):
+    return draw.rng

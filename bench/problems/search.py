@@ -9,7 +9,7 @@ from numpy.random import Generator
 from bench import arrays
 from bench.arrays import Array
 from bench.case import Case, Contender, Problem
-from bench.libraries import FAISS, GOKERN, NUMPY, PYKDTREE, PYTORCH, SCIPY, SKLEARN
+from bench.libraries import GOKERN, PYKDTREE, PYTORCH, SCIPY, SKLEARN
 from bench.problems import distance_oracle as oracle
 from bench.problems import name
 
@@ -62,28 +62,6 @@ def as_rows(result: tuple[Array, Array]) -> tuple[Array, ...]:
     distances, indices = (field.reshape(len(field), -1) for field in result)
     ranks = distances.argsort()
     return tuple(np.take_along_axis(field, ranks, 1) for field in (distances, indices))
-
-
-def embeddings(m: int, n: int, d: int, k: int, metric: str) -> Case:
-    """Unit vectors, whose order is the same by cosine and by dot."""
-
-    def make(rng: Generator) -> Problem:
-        x, y = (arrays.values(rng, (rows, d), "float32") for rows in (m, n))
-        x, y = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (x, y))
-        contenders = [
-            Contender(GOKERN, f"gk.nearest(x, y, k, {metric!r}).indices"),
-            Contender(FAISS, "faiss.knn(x, y, k, faiss.METRIC_INNER_PRODUCT)[1]"),
-            Contender(NUMPY, "(x @ y.T).argpartition(-k)[:, -k:]"),
-        ]
-        scores = x[:1].astype(np.float64) @ y.T
-
-        def error(indices: Array) -> float:
-            return float(np.sort(scores[0])[-k] - scores[0, indices[0]].min())
-
-        operands = {"x": x, "y": y, "k": k}
-        return Problem(operands, contenders, error, _TOLERANCE, y.nbytes, 2 * m * n * d)
-
-    return Case(f"nearest {metric} float32 {m}x{n}x{d} k={k} unit", make)
 
 
 def graph(n: int, d: int, radius: float, *, uniform: bool = False) -> Case:

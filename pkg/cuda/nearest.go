@@ -110,6 +110,8 @@ func beforeLast(axes []int, value int) []int {
 
 func (n KNearest) plan(distances, indices *array.View) (s search, err error) {
 	switch {
+	case n.Packed:
+		return s, array.Unsupported.Errorf("packed bits have no CUDA kernel; move the arrays to the CPU")
 	case n.Radius != nil:
 		return s, array.Unsupported.Errorf("radius has no CUDA kernel; search without it, and compare the distances with it")
 	case n.Index != nil:

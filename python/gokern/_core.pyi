@@ -72,6 +72,7 @@ def cdist(
     w: _Input | None = None,
     V: _Input | None = None,
     VI: _Input | None = None,
+    packed: bool = False,
     **keywords: Any,
 ) -> Any: ...
 def pdist(
@@ -84,6 +85,7 @@ def pdist(
     w: _Input | None = None,
     V: _Input | None = None,
     VI: _Input | None = None,
+    packed: bool = False,
     **keywords: object,
 ) -> Any: ...
 def nearest(
@@ -95,6 +97,7 @@ def nearest(
     p: SupportsFloat | None = None,
     dtype: object = None,
     radius: SupportsFloat | None = None,
+    packed: bool = False,
 ) -> Neighbors[Any]: ...
 def within(
     queries: _Input | None,
@@ -104,6 +107,7 @@ def within(
     *,
     p: SupportsFloat | None = None,
     dtype: object = None,
+    packed: bool = False,
 ) -> Neighborhoods[Any]: ...
 def count_within(
     queries: _Input | None,
@@ -113,6 +117,7 @@ def count_within(
     *,
     p: SupportsFloat | None = None,
     dtype: object = None,
+    packed: bool = False,
 ) -> Any: ...
 def index(
     points: _Input,
@@ -120,6 +125,7 @@ def index(
     *,
     p: SupportsFloat | None = None,
     dtype: object = None,
+    packed: bool = False,
 ) -> Any: ...
 def index_points(index: _Input) -> Any: ...
 def index_nearest(

@@ -16,6 +16,7 @@ from gokern._types import Arguments, Array, MaskError, Shape
 
 def run(name: str, arguments: Arguments) -> Any:
     """Run an operation on ndarrays of any class and dtype."""
+    _fallback_distances.refuse_packed(name, arguments)
     subject = "a callable metric, or an array of a class or dtype that has no kernel"
     way_round = "name a metric, and convert the arrays with np.asarray(array, np.float64)"
     return bind(name, arguments, _OPERATIONS, subject, way_round)()

@@ -1,4 +1,4 @@
-"""The way out for distances and searches: SciPy measures, and NumPy picks."""
+"""The fallback for distances and searches: SciPy measures, and NumPy picks."""
 
 import functools
 import itertools
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gokern import _core
-from gokern._parameters import check_radius, deliver, result_shape
+from gokern._parameters import check_radius, deliver, public_name, result_shape
 from gokern._tables import is_number
 from gokern._types import Arguments, Array, InputError, Metric, Neighborhoods, Neighbors, Shape
 
@@ -146,6 +146,13 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "index_within": functools.partial(_index_by_radius, "within"),
     "index_count_within": functools.partial(_index_by_radius, "count_within"),
 }
+
+
+def refuse_packed(name: str, arguments: Arguments) -> None:
+    """Packed bits never need the fallback, so a call that reaches it has something else wrong."""
+    if arguments.get("packed"):
+        wanted = "arrays of uint8, and the name of 'hamming' or of a boolean metric"
+        raise InputError(f"{public_name(name)}: packed=True takes {wanted}")
 
 
 def _radii(name: str, radius: Array, search: Arguments) -> Array:

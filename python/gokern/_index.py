@@ -35,6 +35,8 @@ class Index:
     dtype : float32 or float64, optional
         That of the distances, to which queries are converted. By default float32 if the points
         are floats of at most 32 bits, else float64.
+    packed : bool, default False
+        As for `cdist`. The queries are then packed too.
 
     Examples
     --------
@@ -49,7 +51,7 @@ class Index:
     """
 
     __module__ = "gokern"
-    __slots__ = ("__weakref__", "_axes", "_buffer", "_dtype", "_metric", "_p", "_shape")
+    __slots__ = ("__weakref__", "_axes", "_buffer", "_dtype", "_metric", "_p", "_packed", "_shape")
 
     def __init__(
         self,
@@ -58,17 +60,19 @@ class Index:
         *,
         p: SupportsFloat | None = None,
         dtype: object = None,
+        packed: bool = False,
     ) -> None:
         if not isinstance(metric, str):
             raise TypeError(f"Index: metric must be a name, not {type(metric).__name__}")
-        self._buffer = _core.index(points, metric, p=p, dtype=dtype)  # a tensor, if points is
-        view = np.asarray(self._buffer)
+        self._buffer = _core.index(points, metric, p=p, dtype=dtype, packed=packed)
+        self._packed = bool(packed)
+        view = np.asarray(self._buffer)  # which is a tensor, if points is
         view.flags.writeable = False
         self._shape = _core.plan("index_points", None, view)
         self._axes = _labels.axes_of("points", points)
         self._metric, order, *_ = _core.describe_metric(metric, p)
         self._p = order if self._metric == "minkowski" else None
-        no_queries = np.empty((0, self._shape[1]))
+        no_queries = np.empty((0, self._shape[1]), np.uint8)
         self._dtype = _core.index_nearest(no_queries, view, radius=0).distances.dtype.name
 
     def _check_labels(self, method: str, **given: Any) -> None:
@@ -107,10 +111,16 @@ class Index:
     def __repr__(self) -> str:
         metric = self._metric if self._p is None else f"{self._metric} with p={self._p:g}"
         n, d = self._shape
-        return f"<gokern.Index of {n} points in {d} dimensions: {metric}, {self._dtype}>"
+        size = f"of {8 * d} packed bits" if self._packed else f"in {d} dimensions"
+        return f"<gokern.Index of {n} points {size}: {metric}, {self._dtype}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        options = {"metric": self._metric, "p": self._p, "dtype": self._dtype}
+        options = {
+            "metric": self._metric,
+            "p": self._p,
+            "dtype": self._dtype,
+            "packed": self._packed,
+        }
         return {"version": _PICKLE_VERSION, "points": _core.index_points(self._buffer), **options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -119,4 +129,5 @@ class Index:
                 f"Index: this pickle has format {state['version']}, and this gokern reads up to "
                 f"{_PICKLE_VERSION}: upgrade gokern"
             )
-        Index.__init__(self, state["points"], state["metric"], p=state["p"], dtype=state["dtype"])
+        options = {key: state[key] for key in ("metric", "p", "dtype", "packed")}
+        Index.__init__(self, state["points"], **options)

@@ -16,7 +16,8 @@ def load(name):
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
-def test_it_runs_and_prints(path, capsys):
+def test_it_runs_and_prints(path, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [str(path)])
     if "import dask" in path.read_text():
         optional("dask.array")
     runpy.run_path(str(path), run_name="__main__")

@@ -134,3 +134,9 @@ def test_nearest_in_another_dtype(dtype):
     assert_close(got, with_gradient(lambda x: gt.nearest(x.double(), y.double()).distances, x))
     with pytest.raises(TypeError, match="nearest: dtype"):
         gt.nearest(x, y, dtype=torch.int32)
+
+
+def test_nearest_takes_packed_bits():
+    points = torch.tensor([[0b1111_0000], [0b1100_0000], [0b0000_1111]], dtype=torch.uint8)
+    distances, indices = gt.nearest(None, points, 1, "hamming", packed=True)
+    assert distances.tolist() == [[0.25], [0.25], [0.75]] and indices.tolist() == [[1], [0], [1]]

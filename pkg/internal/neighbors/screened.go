@@ -23,7 +23,7 @@ const (
 	maxScreened = 2048
 
 	// redoBytes of doubtful queries are gathered at a time.
-	redoBytes = 2 << 20
+	redoBytes = 1 << 20
 
 	// pendingPairs are reranked together.
 	pendingPairs = 256

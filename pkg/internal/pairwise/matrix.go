@@ -18,7 +18,6 @@ type matrixJob struct {
 	batch   array.Nest
 
 	condensed    bool // out is a row that takes the pairs above the diagonal
-	expanded     bool // by the product form
 	height       int  // of a task
 	down, across int  // the tasks in a matrix
 }
@@ -58,7 +57,8 @@ func (j *matrixJob) run(ctx *parallel.Context) error {
 	if j.condensed { // tiles are copied out, and long rows let the writes stream
 		rows = min(rows, stripRows/3)
 	}
-	j.tiling, j.expanded = p.tiling(rows, p.N, kernel), p.expandable()
+	j.tiling = p.tiling(rows, p.N, kernel)
+	j.tiling.expands = p.expandable()
 	j.across = array.Ceil(p.N, j.tiling.Cols)
 	strips := array.Ceil(p.M, j.tiling.Rows)
 	j.height = min(max(count*j.across*strips/32, 1), maxStrips) * j.tiling.Rows
@@ -83,7 +83,7 @@ func (j *matrixJob) compute(w *parallel.Worker, lo, hi int) {
 		if j.condensed {
 			bottom = min(bottom, left+t.Across.Len-1)
 		}
-		expanded := j.expanded
+		expanded := t.expands
 		for i := top; i < bottom && !w.Stopped(); i += t.Rows {
 			t.Down.Show(i, min(t.Rows, bottom-i))
 			expanded = j.tile(t, j.out.Moved(at.Out), expanded)

@@ -157,6 +157,7 @@ type Tiling struct {
 	Rows, Cols int
 	depth      int // the coordinates that are prepared at a time
 	kernel     kernel
+	expands    bool // a tile may be tried in the product form
 }
 
 // Tiling sizes tiles of at most rows × cols, or a panel more. Their scores are the same, bit

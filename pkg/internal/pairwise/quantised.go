@@ -135,7 +135,10 @@ func (z *quantiser) dots(dst []float32, a, b tiled.Matrix, n int) {
 	piece{rows: n, cols: z.D}.rowSums(&simd.Active().F32, unsafe.Pointer(&dst[0]), a, b, dotDepth)
 }
 
-func rowOf(values []float32) tiled.Matrix { return tiled.Matrix{Data: unsafe.Pointer(&values[0])} }
+// rowOf returns a matrix whose every row is values.
+func rowOf(values []float32) tiled.Matrix {
+	return tiled.Matrix{Data: unsafe.Pointer(&values[0]), Col: 4}
+}
 
 // centreGroup leaves the first n rows of src in z.centred, with their largest magnitudes in
 // z.spare and their squared lengths in z.norms.

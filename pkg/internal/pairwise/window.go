@@ -41,8 +41,12 @@ func (s *Window) allocate(t *Tiler, rows int) {
 	values := parallel.Make[float64](t.w, 4*rows)
 	s.pivots, s.means, s.scales, s.sums = values[:rows], values[rows:2*rows], values[2*rows:3*rows], values[3*rows:]
 	s.norms = t.vector(rows)
-	for i := range s.cache {
-		s.cache[i].memory = t.w.Alloc(rows * t.depth * t.Work.Size())
+	slots := s.cache[:1]
+	if t.Weights != nil || t.expands { // only these have a second form
+		slots = s.cache[:]
+	}
+	for i := range slots {
+		slots[i].memory = t.w.Alloc(rows * t.depth * t.Work.Size())
 	}
 }
 

@@ -18,10 +18,19 @@ _ESTIMATED = {"seuclidean": "V", "mahalanobis": "VI"}
 
 
 def cdist(
-    call: Call, XA: Lazy, XB: Lazy, metric: Metric, p: Any, dtype: Any, w: Lazy, V: Lazy, VI: Lazy
+    call: Call,
+    XA: Lazy,
+    XB: Lazy,
+    metric: Metric,
+    p: Any,
+    dtype: Any,
+    w: Lazy,
+    V: Lazy,
+    VI: Lazy,
+    packed: bool,
 ) -> Lazy:
     extras = {key: x for key, x in {"w": w, "V": V, "VI": VI}.items() if x is not None}
-    options = {"metric": metric, "p": p, "dtype": dtype}
+    options = {"metric": metric, "p": p, "dtype": dtype, "packed": bool(packed)}
     rows = {"XA": chunking.stack(XA, "m", "d"), "XB": chunking.stack(XB, "n", "d")}
     parameters = {
         key: Operand(array, [f"{key}{axis}" for axis in range(array.ndim)])
@@ -77,6 +86,8 @@ def sample(xa: Lazy, xb: Lazy, options: Arguments, extras: Mapping[str, Lazy]) -
     """Return an array with the dtype and the class of the distances."""
     a, b = graph.sample(xa, (0, 1)), graph.sample(xb, (0, 1))
     metric, dtype = options["metric"], options.get("dtype")
+    if options.get("packed"):
+        return _core.cdist(a, b, **options)
     if has_kernel(metric, xa, xb, *extras.values()):
         return _core.cdist(a, b, dtype=dtype)
     if callable(metric) or _estimated_by(metric):

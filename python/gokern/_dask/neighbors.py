@@ -30,9 +30,10 @@ def nearest(
     p: float | None,
     dtype: Any,
     radius: float | None,
+    packed: bool,
 ) -> Neighbors[Lazy]:
     k, radius = operator.index(k), None if radius is None else float(radius)
-    options = {"metric": metric, "p": p, "dtype": dtype}
+    options = {"metric": metric, "p": p, "dtype": dtype, "packed": bool(packed)}
     grid = _Grid(call, queries, points, {}, max(k, 1) + 1, k=k, radius=radius, **options)
     arrays = (points if queries is None else queries, points)
     like = _sample(call, queries, points, options)
@@ -60,8 +61,9 @@ def count_within(
     metric: Metric,
     p: float | None,
     dtype: Any,
+    packed: bool,
 ) -> Lazy:
-    options = {"metric": metric, "p": p, "dtype": dtype}
+    options = {"metric": metric, "p": p, "dtype": dtype, "packed": bool(packed)}
     grid = _Grid(call, queries, points, {"radius": chunking.stack(radius, "m")}, 1, **options)
     _sample(call, queries, points, options)
     if "radius" in call.in_memory:
@@ -127,6 +129,7 @@ def _scoring(options: Arguments, dtype: np.dtype[Any]) -> Arguments:
     name, *_, wide = _core.describe_metric(options["metric"], options["p"])
     if name == "euclidean":
         return {"metric": "sqeuclidean", "p": None}
+    wide = wide or options["packed"]
     return {"dtype": np.float64} if wide and dtype == np.float32 else {}
 
 
@@ -164,7 +167,8 @@ class _Search:
     dtype: np.dtype[Any]
 
     def find(self, queries: Array | None, points: Array) -> _Candidates:
-        if "dtype" in self.scoring:  # the kernels round their inputs to the result's dtype
+        if "dtype" in self.scoring and not self.options["packed"]:
+            # the kernels round their inputs to the result's dtype
             points = points.astype(self.dtype, copy=False)
             queries = None if queries is None else queries.astype(self.dtype, copy=False)
         count, options = points.shape[-2], self.options | self.scoring

@@ -174,7 +174,7 @@ PyDoc_STRVAR(boolean_scatter_doc,
 
 PyDoc_STRVAR(cdist_doc,
     "cdist($module, /, XA, XB, metric='euclidean', *, p=None, "
-    "dtype=None, out=None, w=None, V=None, VI=None, **keywords)\n--\n\n"
+    "dtype=None, out=None, w=None, V=None, VI=None, packed=False, **keywords)\n--\n\n"
     "Compute the distance from each row of `XA` to each row of `XB`.\n"
     "\n"
     "Parameters\n"
@@ -201,6 +201,9 @@ PyDoc_STRVAR(cdist_doc,
     "    The inverse covariance, for 'mahalanobis'. Likewise.\n"
     "**keywords\n"
     "    Passed on to a callable metric.\n"
+    "packed : bool, default False\n"
+    "    The rows are uint8, as `numpy.packbits` makes them, and each bit is a coordinate.\n"
+    "    For 'hamming' and the boolean metrics, without weights.\n"
     "\n"
     "Returns\n"
     "-------\n"
@@ -224,13 +227,14 @@ PyDoc_STRVAR(cdist_doc,
 
 PyDoc_STRVAR(pdist_doc,
     "pdist($module, /, X, metric='euclidean', "
-    "*, p=None, dtype=None, out=None, w=None, V=None, VI=None, **keywords)\n--\n\n"
+    "*, p=None, dtype=None, out=None, w=None, V=None, VI=None, "
+    "packed=False, **keywords)\n--\n\n"
     "Compute the distance between each pair of rows, as SciPy's condensed vector.\n"
     "\n"
     "Parameters\n"
     "----------\n"
     "X : (..., n, d) array_like\n"
-    "metric, p, dtype, out, w, V, VI\n"
+    "metric, p, dtype, out, w, V, VI, packed\n"
     "    As for `cdist`.\n"
     "\n"
     "Returns\n"
@@ -246,7 +250,7 @@ PyDoc_STRVAR(pdist_doc,
 
 PyDoc_STRVAR(nearest_doc,
     "nearest($module, /, queries, points, k=1, metric='euclidean', "
-    "*, p=None, dtype=None, radius=None)\n--\n\n"
+    "*, p=None, dtype=None, radius=None, packed=False)\n--\n\n"
     "Find the `k` nearest points to each query, exactly, by whichever method is fastest.\n"
     "\n"
     "Parameters\n"
@@ -259,7 +263,7 @@ PyDoc_STRVAR(nearest_doc,
     "    From 1 to n.\n"
     "metric : str or callable, default 'euclidean'\n"
     "    As for `cdist`, but not 'seuclidean' or 'mahalanobis'.\n"
-    "p, dtype\n"
+    "p, dtype, packed\n"
     "    As for `cdist`.\n"
     "radius : float, optional\n"
     "    Places with no point this near hold inf and -1, and `k` may exceed n.\n"
@@ -278,7 +282,7 @@ PyDoc_STRVAR(nearest_doc,
 
 PyDoc_STRVAR(within_doc,
     "within($module, /, queries, points, radius, metric='euclidean', "
-    "*, p=None, dtype=None)\n--\n\n"
+    "*, p=None, dtype=None, packed=False)\n--\n\n"
     "Find all the points whose distance from each query is at most `radius`.\n"
     "\n"
     "Parameters\n"
@@ -287,7 +291,7 @@ PyDoc_STRVAR(within_doc,
     "points : (n, d) array_like\n"
     "radius : float or (m,) array_like\n"
     "    It is rounded to the dtype of the distances, and is inclusive.\n"
-    "metric, p, dtype\n"
+    "metric, p, dtype, packed\n"
     "    As for `nearest`.\n"
     "\n"
     "Returns\n"
@@ -306,7 +310,7 @@ PyDoc_STRVAR(within_doc,
 
 PyDoc_STRVAR(count_within_doc,
     "count_within($module, /, queries, points, radius, metric='euclidean', "
-    "*, p=None, dtype=None)\n--\n\n"
+    "*, p=None, dtype=None, packed=False)\n--\n\n"
     "Count the points that `within` would find for each query, without storing them.\n"
     "\n"
     "Returns\n"
@@ -368,7 +372,7 @@ PyDoc_STRVAR(cdist_gradient_doc,
 /* What gokern.Index is made of. */
 
 PyDoc_STRVAR(index_doc,
-    "index($module, /, points, metric='euclidean', *, p=None, dtype=None)\n--\n\n"
+    "index($module, /, points, metric='euclidean', *, p=None, dtype=None, packed=False)\n--\n\n"
     "Return the bytes of an index.\n");
 
 PyDoc_STRVAR(index_points_doc,

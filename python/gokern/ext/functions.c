@@ -53,12 +53,13 @@ FUNCTION(sized_scatter, GK_OP_BOOLEAN_SCATTER, 5, 5,
 
 #define MEASURING(operation)                                                                       \
     FIELD("metric", METRIC, operation.metric), FIELD("p", OPTIONAL_REAL, operation.p)
+#define PACKED(structure) FIELD("packed", FLAG, structure.packed)
 
 FUNCTION(cdist, GK_OP_CDIST, 2, 3,
          .parameters = {FIELD("XA", NUMBERS, cdist.xa), FIELD("XB", NUMBERS, cdist.xb),
                         MEASURING(cdist), FIELD("dtype", DTYPE, cdist.dtype), OUT,
                         FIELD("w", OPTIONAL_NUMBERS, cdist.w), FIELD("V", OPTIONAL_NUMBERS, cdist.v),
-                        FIELD("VI", OPTIONAL_NUMBERS, cdist.vi)},
+                        FIELD("VI", OPTIONAL_NUMBERS, cdist.vi), PACKED(cdist)},
          .deliver = deliver_array, .keywords = true);
 
 FUNCTION(cdist_gradient, GK_OP_CDIST_GRADIENT, 5, 5,
@@ -72,14 +73,15 @@ FUNCTION(cdist_gradient, GK_OP_CDIST_GRADIENT, 5, 5,
 FUNCTION(pdist, GK_OP_PDIST, 1, 2,
          .parameters = {FIELD("X", NUMBERS, pdist.x), MEASURING(pdist),
                         FIELD("dtype", DTYPE, pdist.dtype), OUT, FIELD("w", OPTIONAL_NUMBERS, pdist.w),
-                        FIELD("V", OPTIONAL_NUMBERS, pdist.v), FIELD("VI", OPTIONAL_NUMBERS, pdist.vi)},
+                        FIELD("V", OPTIONAL_NUMBERS, pdist.v), FIELD("VI", OPTIONAL_NUMBERS, pdist.vi),
+                        PACKED(pdist)},
          .deliver = deliver_array, .keywords = true);
 
 /* A search looks through points, or through an index. */
 #define QUERIES(operation) FIELD("queries", OPTIONAL_NUMBERS, operation.queries)
 #define IN_POINTS(operation, third)                                                                \
     QUERIES(operation), FIELD("points", NUMBERS, operation.points), third, MEASURING(operation),   \
-        FIELD("dtype", DTYPE, operation.options.dtype)
+        FIELD("dtype", DTYPE, operation.options.dtype), PACKED(operation.options)
 #define IN_INDEX(operation, third)                                                                 \
     QUERIES(operation), FIELD("index", NUMBERS, operation.options.index), third
 
@@ -108,7 +110,7 @@ FUNCTION(index_count_within, GK_OP_COUNT_WITHIN, 3, 3, WITHIN(IN_INDEX),
 
 FUNCTION(index, GK_OP_INDEX, 1, 2,
          .parameters = {FIELD("points", NUMBERS, index.points), MEASURING(index),
-                        FIELD("dtype", DTYPE, index.dtype)},
+                        FIELD("dtype", DTYPE, index.dtype), PACKED(index)},
          .shown = "Index", .deliver = deliver_array);
 
 FUNCTION(index_points, GK_OP_INDEX_POINTS, 1, 1,

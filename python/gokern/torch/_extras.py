@@ -88,6 +88,7 @@ def nearest(
     p: float | None = None,
     dtype: Any = None,
     radius: float | None = None,
+    packed: bool = False,
 ) -> Neighbors[Tensor]:
     """Find the `k` nearest points to each query: `gokern.nearest`, with differentiable distances.
 
@@ -114,7 +115,9 @@ def nearest(
     if single:
         queries = queries[None]
     way = route(queries, points)
-    lengths, indices = getattr(search, way)(queries, points, k, metric, p, dtype, radius, own)
+    lengths, indices = getattr(search, way)(
+        queries, points, k, metric, p, dtype, radius, own, bool(packed)
+    )
     if hides_derivative(way, queries, points):
         surrogate = remeasure(queries, points, indices, metric, p, dtype, radius is not None)
         if surrogate is not None:

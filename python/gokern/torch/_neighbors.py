@@ -18,30 +18,31 @@ class Search(Primitive):
 
     schema = (
         "search(Tensor queries, Tensor points, int k, str metric, float? p, ScalarType? dtype, "
-        "float? radius, bool own) -> (Tensor, Tensor)"
+        "float? radius, bool own, bool packed) -> (Tensor, Tensor)"
     )
 
     def kernel(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, metric, p, dtype, radius, own = options
+        k, metric, p, dtype, radius, own, packed = options
         asked = None if own else queries
+        keywords = {"p": p, "dtype": dtype, "radius": radius, "packed": packed}
         try:
-            found = run(
-                "nearest", LIBRARY, asked, points, k, metric, p=p, dtype=dtype, radius=radius
-            )
+            found = run("nearest", LIBRARY, asked, points, k, metric, **keywords)
         except NotImplementedError:  # CUDA has no kernel for the metric, or for an option
-            if own or radius is not None:
+            if own or packed or radius is not None:
                 raise
             return self.standard(queries.detach(), points.detach(), *options)
         return tuple(found)
 
     def fake(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, _, _, dtype, _, _ = options
+        k, _, _, dtype, *_ = options
         shape = (*batch_shape(queries, points), queries.shape[-2], k)
         lengths = queries.new_empty(shape, dtype=dtype or distance_dtype(queries, points))
         return lengths, queries.new_empty(shape, dtype=torch.int64)
 
     def standard(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, metric, p, dtype, radius, own = options
+        k, metric, p, dtype, radius, own, packed = options
+        if packed:
+            raise NotImplementedError("nearest: packed bits run on the kernels alone")
         if dtype is not None:
             queries, points = queries.to(dtype), points.to(dtype)
         matrix = measure(queries.detach(), points.detach(), metric, p)
