@@ -129,5 +129,5 @@ class Index:
                 f"Index: this pickle has format {state['version']}, and this gokern reads up to "
                 f"{_PICKLE_VERSION}: upgrade gokern"
             )
-        options = {key: state[key] for key in ("metric", "p", "dtype", "packed")}
-        Index.__init__(self, state["points"], **options)
+        options = {key: state[key] for key in ("metric", "p", "dtype")}
+        Index.__init__(self, state["points"], **options, packed=state.get("packed", False))

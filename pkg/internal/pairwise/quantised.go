@@ -20,20 +20,34 @@ import (
 // which bounds the score: on unit rows the cosine distance is |q - x|²/2, and the dot metric
 // leaves its queries uncentred. All of this is in float32, whatever the dtype of the scores.
 
-// The terms of a quantised row.
+// The terms of a quantised row, beside its bias.
 const (
-	biasTerm  = iota // its part of the score, rounded down; -Inf if the row cannot be bounded
-	stepTerm         // between two codes
+	stepTerm  = iota // between two codes
 	errorTerm        // at least |x - X|
 	reachTerm        // at least |x| and |X|
 	numTerms
 )
 
+// A term is a bfloat16. It may be rounded up, so it needs few digits.
+type term uint16
+
+// termAbove rounds up x, which is not negative. NaN stays NaN.
+func termAbove(x float32) term {
+	if x != x {
+		return 0x7fc0
+	}
+	return term((math.Float32bits(x) + 0xffff) >> 16)
+}
+
+func (t term) value() float32 { return math.Float32frombits(uint32(t) << 16) }
+
 // Quantised is rows in 8 bits, with their error bounds.
 type Quantised struct {
 	centre []float32
 	codes  tiled.Matrix // of words
-	terms  [numTerms][]float32
+	biases []float32    // a row's part of the score, rounded down; -Inf if the row cannot be bounded
+	terms  [numTerms][]term
+	pitch  int // from one kind of term to the next
 }
 
 // Quantisable reports whether the metric can be bounded by quantised rows on this CPU.
@@ -43,14 +57,15 @@ func (p *Problem) Quantisable() bool {
 
 // QuantisedBytes returns the size of n rows of length d.
 func QuantisedBytes(n, d int) int {
-	return array.RoundUp(4*d, 64) + min(array.Product(n, array.RoundUp(d, 4)+4*numTerms), 1<<60)
+	return array.RoundUp(4*d, 64) + min(array.Product(n, array.RoundUp(d, 4)+4+2*numTerms), 1<<60)
 }
 
 // QuantisedIn views memory of QuantisedBytes, which is aligned to 4 bytes or better 64.
 func QuantisedIn(memory unsafe.Pointer, n, d int) (q Quantised) {
-	q.centre = unsafe.Slice((*float32)(memory), d)
+	q.centre, q.pitch = unsafe.Slice((*float32)(memory), d), n
 	q.codes = tiled.Contiguous(unsafe.Add(memory, array.RoundUp(4*d, 64)), array.Int32, array.Ceil(d, 4))
-	terms := unsafe.Slice((*float32)(q.codes.At(n, 0)), numTerms*n)
+	q.biases = unsafe.Slice((*float32)(q.codes.At(n, 0)), n)
+	terms := unsafe.Slice((*term)(unsafe.Add(q.codes.At(n, 0), 4*n)), numTerms*n)
 	for i := range q.terms {
 		q.terms[i] = terms[i*n:][:n]
 	}
@@ -59,7 +74,8 @@ func QuantisedIn(memory unsafe.Pointer, n, d int) (q Quantised) {
 
 // from returns the rows from i on.
 func (q *Quantised) from(i int) Quantised {
-	rest := Quantised{centre: q.centre, codes: q.codes.From(i, 0)}
+	rest := *q
+	rest.codes, rest.biases = q.codes.From(i, 0), q.biases[i:]
 	for t, terms := range q.terms {
 		rest.terms[t] = terms[i:]
 	}
@@ -230,24 +246,25 @@ func (z *quantiser) points(dst *Quantised, src tiled.Matrix, n int) {
 
 // round stores n rows of z.centred in dst, from row first on, with codes up to most.
 func (z *quantiser) round(dst *Quantised, first, n int, most float32, flip int) {
-	biases, steps := dst.terms[biasTerm][first:][:n], dst.terms[stepTerm][first:][:n]
+	biases, steps := dst.biases[first:][:n], dst.terms[stepTerm][first:][:n]
 	errors, reaches := dst.terms[errorTerm][first:][:n], dst.terms[reachTerm][first:][:n]
 	for i, largest := range z.spare[:n] {
 		if largest < 0x1p-40 {
 			largest = 0x1p-40
 		}
-		steps[i], z.factors[i] = largest*(1/most), most/largest
+		steps[i] = termAbove(largest * (1 / most))
+		z.factors[i] = 1 / steps[i].value()
 	}
 	z.kernels.Round(simd.Sheet{A: z.centred.Data, C: dst.codes.At(first, 0), U: unsafe.Pointer(&z.factors[0]),
-		M: n, N: array.Ceil(z.D, 4), ARow: z.centred.Row, CRow: dst.codes.Row, URow: 4}, &errors[0], flip)
+		M: n, N: array.Ceil(z.D, 4), ARow: z.centred.Row, CRow: dst.codes.Row, URow: 4}, &z.spare[0], flip)
 
 	// The sum of the codes' products is rounded too, before their offset is taken out of it.
 	margin := sqrt32(float32(z.D)) * 0x1p-10
 	for i, norm := range z.norms[:n] {
 		length := sqrt32(norm + z.absolute)
-		errors[i] = steps[i]*(sqrt32(errors[i])+margin) + z.drift(length)
-		reaches[i] = length + errors[i]
-		biases[i] = -z.slack(reaches[i])
+		errors[i] = termAbove(steps[i].value()*(sqrt32(z.spare[i])+margin) + z.drift(length))
+		reaches[i] = termAbove(length + errors[i].value())
+		biases[i] = -z.slack(reaches[i].value())
 		if z.Formula != metric.Dot {
 			biases[i] += norm * z.weight / 2
 		}

@@ -29,11 +29,12 @@ type QuantisedScreen struct {
 	sums    tiled.Matrix
 
 	// A lower bound is sum × step × step' + bias + bias', and then three more products that
-	// take out the offset and the errors. These have a column for each term.
+	// take out the offset and the errors. These have a row for each term.
 	queryTerms, pointTerms tiled.Matrix
 }
 
-// The columns of queryTerms. The last three multiply a point's step, error and reach.
+// The rows of queryTerms. The last three multiply a point's step, error and reach, which
+// follow its bias in pointTerms.
 const (
 	queryBias = iota
 	queryStep
@@ -93,7 +94,7 @@ func (s *QuantisedScreen) Score() {
 // bound turns the sums into lower bounds.
 func (s *QuantisedScreen) bound() {
 	t := s.t
-	down, across := s.queryTerms.From(queryStep, 0), s.pointTerms.From(stepTerm, 0)
+	down, across := s.queryTerms.From(queryStep, 0), s.pointTerms.From(1, 0)
 	moreDown, moreAcross := s.queryTerms.From(queryOffset, 0), across
 	if s.inLanes {
 		down, across, moreDown, moreAcross = across, down, moreAcross, moreDown
@@ -110,8 +111,9 @@ func (s *QuantisedScreen) bound() {
 // Width returns how far the score of a query and a point of the windows can be above its lower bound.
 func (s *QuantisedScreen) Width(query, point int) float64 {
 	q, x, z := &s.asked.terms, &s.shown.terms, &s.z
-	product := q[reachTerm][query]*x[errorTerm][point] + q[errorTerm][query]*x[reachTerm][point]
-	return 2.001 * float64(z.weight*product+z.slack(q[reachTerm][query])+z.slack(x[reachTerm][point]))
+	queryReach, pointReach := q[reachTerm][query].value(), x[reachTerm][point].value()
+	product := queryReach*x[errorTerm][point].value() + q[errorTerm][query].value()*pointReach
+	return 2.001 * float64(z.weight*product+z.slack(queryReach)+z.slack(pointReach))
 }
 
 func (s *QuantisedScreen) preparePoints() {
@@ -132,13 +134,10 @@ func (s *QuantisedScreen) preparePoints() {
 		s.z.points(&s.scratch, window.matrix.From(window.First, 0), n)
 		s.shown = s.scratch
 	}
-	for i, terms := range s.shown.terms {
-		if dst := s.pointTerms.At(i, 0); s.t.Work == array.Float32 {
-			copy(unsafe.Slice((*float32)(dst), n), terms)
-		} else {
-			simd.Active().Convert[array.Float32][array.Float64](dst, unsafe.Pointer(&terms[0]), n)
-		}
-	}
+	biases := tiled.Contiguous(unsafe.Pointer(&s.shown.biases[0]), array.Float32, n)
+	tiled.Convert(s.t.w, s.pointTerms, biases, 1, n, array.Auto)
+	terms := tiled.Contiguous(unsafe.Pointer(&s.shown.terms[0][0]), array.BFloat16, s.shown.pitch)
+	tiled.Convert(s.t.w, s.pointTerms.From(1, 0), terms, numTerms, n, array.Auto)
 }
 
 func (s *QuantisedScreen) prepareQueries() {
@@ -158,12 +157,12 @@ func (s *QuantisedScreen) prepareQueries() {
 		Batch: 1, M: 1, N: window.Len, K: words, BPanel: asked.codes.Row, CCol: 4})
 	for i := range window.Len {
 		set := func(term int, value float32) { s.queryTerms.RowOf(term).Set(i, float64(value)) }
-		step := z.weight * asked.terms[stepTerm][i]
-		set(queryBias, asked.terms[biasTerm][i])
+		step := z.weight * asked.terms[stepTerm][i].value()
+		set(queryBias, asked.biases[i])
 		set(queryStep, -step)
 		set(queryOffset, step*float32(excess[i]))
-		set(queryReach, -z.weight*asked.terms[reachTerm][i])
-		set(queryError, -z.weight*asked.terms[errorTerm][i])
+		set(queryReach, -z.weight*asked.terms[reachTerm][i].value())
+		set(queryError, -z.weight*asked.terms[errorTerm][i].value())
 	}
 	if s.inLanes {
 		s.panels = tiled.Contiguous(s.panels.Data, array.Int32, simd.Active().I32.Panel)
@@ -185,7 +184,7 @@ func (s *QuantisedScreen) quantiseQueries(first, n int) {
 	z.dots(z.spare, z.centred, rowOf(z.centre), n)
 	for i, product := range z.spare[:n] {
 		if !z.unbounded[i] {
-			s.asked.terms[biasTerm][first+i] -= product
+			s.asked.biases[first+i] -= product
 		}
 	}
 }
