@@ -6,9 +6,14 @@ from pathlib import Path
 
 from bench import command, machine, report, timing
 from bench.libraries import GOKERN, PEERS
-from bench.sweep import distance, matmul, plot, selection
+from bench.sweep import distance, embeddings, matmul, plot, selection
 
-_FAMILIES = {"selection": selection.cases, "matmul": matmul.cases, "distance": distance.cases}
+_FAMILIES = {
+    "selection": selection.cases,
+    "matmul": matmul.cases,
+    "distance": distance.cases,
+    "embeddings": embeddings.cases,
+}
 
 
 def main() -> int:
