@@ -63,16 +63,19 @@ type (
 		a               *cArray
 		axes            *int
 		naxes, keepdims int32
+		condition       unsafe.Pointer
 	}
 	nonzeroArgs struct {
 		a          *cArray
 		size, fill int
 		form       int32
+		condition  unsafe.Pointer
 	}
 	maskArgs struct {
 		a, mask    *cArray
 		axis, size int
 		fill       unsafe.Pointer
+		condition  unsafe.Pointer
 	}
 	cdistArgs struct {
 		xa, xb   *cArray

@@ -144,6 +144,47 @@ typedef struct gk_context {
 /* As the `size` of a selection: as many as the mask has true elements. */
 #define GK_SIZE_EXACT (-1)
 
+/* ---- Conditions, from version 2 ----
+ * A condition is comparisons of arrays, joined by logical operators. It may stand for the array
+ * that is counted or searched, or for a mask, and is evaluated with no array of bools. CPU only.
+ * Its truth is NumPy 2's: two arrays are compared in the dtype that they promote to, but integers
+ * always exactly, and NaN is unequal to everything. */
+
+enum {
+    /* These test `a`, */
+    GK_NONZERO = 0,
+    GK_IS_NAN = 1,
+    GK_IS_FINITE = 2,
+    /* these compare it with `b` or `value`, */
+    GK_LESS = 3,
+    GK_LESS_EQUAL = 4,
+    GK_EQUAL = 5,
+    GK_NOT_EQUAL = 6,
+    GK_GREATER_EQUAL = 7,
+    GK_GREATER = 8,
+    /* and these take the truths of the terms before them. */
+    GK_AND = 9,
+    GK_OR = 10,
+    GK_XOR = 11,
+    GK_NOT = 12
+};
+
+typedef struct gk_term {
+    int32_t op;
+    int32_t times;         /* if not 0, the arrays are int64 times, and INT64_MIN is like NaN */
+    const gk_array *a, *b; /* of real dtypes, but for GK_NONZERO */
+    double value;          /* if `b` is NULL; it is first rounded to the dtype of an `a` of floats */
+} gk_term;
+
+#define GK_MAX_TERMS 256
+
+/* The terms are in postfix order: x > 0 and x < y is {GK_GREATER, GK_LESS, GK_AND}. All their
+ * arrays broadcast together, to the condition's shape. */
+typedef struct gk_condition {
+    const gk_term *terms;
+    int64_t nterms; /* 1 to GK_MAX_TERMS */
+} gk_condition;
+
 /* ---- count_nonzero: int64 counts ----
  * -0.0 is zero. NaN and subnormals are not. It needs no workspace unless `out`
  * overlaps `a`. */
@@ -155,6 +196,7 @@ typedef struct gk_count_nonzero_args {
     const int64_t *axes; /* the axes to count along; negative ones count from the end */
     int32_t naxes;       /* the length of `axes`, or GK_ALL_AXES */
     int32_t keepdims;    /* if not 0, those axes stay in the result with length 1 */
+    const gk_condition *condition; /* from version 2: in place of `a`, which is then NULL */
 } gk_count_nonzero_args;
 
 /* ---- nonzero: the int64 indices of the n nonzero elements, in C order ----
@@ -171,13 +213,17 @@ typedef struct gk_nonzero_args {
     int64_t size;       /* n, with extra indices cut; or GK_SIZE_EXACT */
     int64_t fill_value; /* pads a result that `size` makes longer */
     int32_t form;       /* one of GK_INDICES_* */
+    const gk_condition *condition; /* from version 2: in place of `a`, which is then NULL */
 } gk_nonzero_args;
 
 /* ---- boolean_mask and boolean_scatter ----
  * A full array is (outer..., mask's shape..., inner...), and its selection is
  * (outer..., n, inner...). boolean_mask takes the full array as `a` and gives
  * the selection; boolean_scatter does the reverse.
- * The result has the dtype, item size and byte order of `a`. */
+ * The result has the dtype, item size and byte order of `a`.
+ *
+ * From version 2, and on the CPU, boolean_scatter puts an `a` of no dimensions at every true
+ * place. The full array is then `out`, or else has the mask's shape. */
 
 typedef struct gk_mask_args {
     const gk_array *a;
@@ -187,6 +233,7 @@ typedef struct gk_mask_args {
     /* One element, stored as those of `a` are, for the places in the result that
      * receive nothing from `a`. NULL leaves them as they were. */
     const void *fill_value;
+    const gk_condition *condition; /* from version 2: in place of `mask`, which is then NULL */
 } gk_mask_args;
 
 /* ---- cdist: (..., m, d) and (..., n, d) give (..., m, n) distances ---- */

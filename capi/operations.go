@@ -44,17 +44,36 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	C.GK_OP_SCAN: prepareScan,
 	C.GK_OP_COUNT_NONZERO: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_count_nonzero_args](f)
+		if a.condition != nil {
+			return prepare(f, nonzero.CountIf{Condition: f.condition(a.condition, a.a, "a"),
+				Axes: axes(a.axes, a.naxes), KeepDims: a.keepdims != 0})
+		}
 		return prepare(f, nonzero.Count{A: f.view(a.a, "a"), Axes: axes(a.axes, a.naxes), KeepDims: a.keepdims != 0})
 	},
 	C.GK_OP_NONZERO: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_nonzero_args](f)
+		if a.condition != nil {
+			return prepare(f, nonzero.FindIf{Condition: f.condition(a.condition, a.a, "a"),
+				Form: nonzero.Form(a.form), Size: size(a.size), Fill: int(a.fill_value)})
+		}
 		return prepare(f, nonzero.Find{A: f.view(a.a, "a"), Form: nonzero.Form(a.form), Size: size(a.size), Fill: int(a.fill_value)})
 	},
 	C.GK_OP_BOOLEAN_MASK: func(f *frame) (operation.Call, error) {
-		return prepare(f, f.selection("a"))
+		a := args[C.gk_mask_args](f)
+		if a.condition != nil {
+			return prepare(f, f.selectionIf(a, "a"))
+		}
+		return prepare(f, f.selection(a, "a"))
 	},
 	C.GK_OP_BOOLEAN_SCATTER: func(f *frame) (operation.Call, error) {
-		return prepare(f, mask.Scatter(f.selection("values")))
+		switch a := args[C.gk_mask_args](f); {
+		case a.a != nil && a.a.ndim == 0:
+			return prepare(f, f.assignment(a))
+		case a.condition != nil:
+			return prepare(f, mask.ScatterIf(f.selectionIf(a, "values")))
+		default:
+			return prepare(f, mask.Scatter(f.selection(a, "values")))
+		}
 	},
 	C.GK_OP_CDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_cdist_args](f)
@@ -139,9 +158,26 @@ func size(n C.int64_t) array.Size {
 	return array.Size{Fixed: true, N: int(n)}
 }
 
-func (f *frame) selection(name string) mask.Select {
-	a := args[C.gk_mask_args](f)
+func (f *frame) selection(a *C.gk_mask_args, name string) mask.Select {
 	return mask.Select{A: f.view(a.a, name), Mask: f.view(a.mask, "mask"), Axis: int(a.axis), Size: size(a.size), Fill: a.fill_value}
+}
+
+func (f *frame) selectionIf(a *C.gk_mask_args, name string) mask.SelectIf {
+	return mask.SelectIf{A: f.view(a.a, name), Condition: f.condition(a.condition, a.mask, "mask"),
+		Axis: int(a.axis), Size: size(a.size), Fill: a.fill_value}
+}
+
+func (f *frame) assignment(a *C.gk_mask_args) mask.Assign {
+	if a.size != C.GK_SIZE_EXACT {
+		panic(array.BadValue.Errorf("values is a scalar, so size must be GK_SIZE_EXACT, not %d", a.size))
+	}
+	assign := mask.Assign{Value: f.view(a.a, "values"), Axis: int(a.axis), Fill: a.fill_value}
+	if a.condition != nil {
+		assign.Condition = f.condition(a.condition, a.mask, "mask")
+	} else {
+		assign.Mask = f.view(a.mask, "mask")
+	}
+	return assign
 }
 
 // search converts what all searches have.

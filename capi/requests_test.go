@@ -186,7 +186,7 @@ func (d *drawer) count() request {
 	}
 	naxes := pick(d, -1, int32(len(axes)), int32(len(axes)), int32(min(d.mostly(-1), 0)|math.MinInt32>>d.below(32)))
 	return request{opCount, []*array.View{a}, func(in []*cArray) unsafe.Pointer {
-		return unsafe.Pointer(&countArgs{in[0], unsafe.SliceData(axes), naxes, keepdims})
+		return unsafe.Pointer(&countArgs{in[0], unsafe.SliceData(axes), naxes, keepdims, nil})
 	}}
 }
 
@@ -195,14 +195,14 @@ func (d *drawer) size() int { return d.mostly(pick(d, -1, -1, d.length())) }
 func (d *drawer) nonzero() request {
 	a, size, fill, form := d.input(d.shape(4)...), d.size(), d.extreme(), int32(d.mostly(d.below(3)))
 	return request{opNonzero, []*array.View{a}, func(in []*cArray) unsafe.Pointer {
-		return unsafe.Pointer(&nonzeroArgs{in[0], size, fill, form})
+		return unsafe.Pointer(&nonzeroArgs{in[0], size, fill, form, nil})
 	}}
 }
 
 func (d *drawer) selection(op int, a, mask *array.View, axis, size int) request {
 	fill := unsafe.Pointer(unsafe.SliceData(d.Bytes(min(max(a.Type.Size, 1), 24))))
 	return request{op, []*array.View{a, mask}, func(in []*cArray) unsafe.Pointer {
-		return unsafe.Pointer(&maskArgs{in[0], in[1], axis, size, fill})
+		return unsafe.Pointer(&maskArgs{in[0], in[1], axis, size, fill, nil})
 	}}
 }
 

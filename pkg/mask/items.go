@@ -28,6 +28,9 @@ const (
 // items shares out rectangles of the mask's words by rows: all the other axes.
 func (r *route) items(ctx *parallel.Context) error {
 	r.others = append(r.outer, r.inner...).Sorted(func(l array.Loop) int { return array.Abs(l.A) })
+	if r.hasFewItems() {
+		return r.fewItems(ctx)
+	}
 	r.others.LongestLast(minTile)
 	words, rows := len(r.bitmap.Words), r.others.Len()
 	r.taskWords, r.taskRows = words, rows
@@ -87,6 +90,11 @@ func (b block) move(w *parallel.Worker) {
 	var turn array.Nest
 	staged := b
 	switch {
+	case b.scatter && b.step == 0 && rows.Out == 0 && b.position.A == b.size && n*b.size <= 4*taskBytes:
+		staged.packed, staged.step = w.Alloc(n*b.size), b.size // one value, in a run that can be expanded
+		strided.Repeat(staged.packed, b.packed, b.size, n)
+		staged.copy(w)
+		return
 	case rows.N < minTile || b.size > 8 || n*rows.N*b.size > 4*taskBytes:
 		b.copy(w)
 		return

@@ -21,7 +21,7 @@ func items(v *array.View) (all [][]byte) {
 func TestScatterUndoesSelect(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(200) {
-			item := array.Type{DType: array.Opaque, Size: testkit.Pick(a, 1, 2, 4, 4, 8, 16, a.Length(5000))}
+			item := array.Type{DType: array.Opaque, Size: testkit.Pick(a, 1, 2, 4, 4, 5, 7, 8, 16, 20, a.Length(5000))}
 			shape := a.Shape(1+a.Rand.IntN(4), min(60_000, 500_000/item.Size))
 			axis := a.Rand.IntN(len(shape))
 			end := axis + 1 + a.Rand.IntN(len(shape)-axis)

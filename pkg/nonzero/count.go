@@ -4,6 +4,7 @@ package nonzero
 
 import (
 	"gokern/pkg/array"
+	"gokern/pkg/condition"
 	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/internal/strided"
 	"gokern/pkg/operation"
@@ -31,10 +32,11 @@ func (c Count) Run(ctx *parallel.Context, out *array.View) error { return operat
 // A countCall is a prepared Count.
 type countCall struct {
 	operation.Single
-	a        *array.View
-	counted  axisSet
-	keepDims bool
-	detour   strided.Detour
+	a         *array.View
+	condition condition.Condition // if not nil, a is its stand-in
+	counted   axisSet
+	keepDims  bool
+	detour    strided.Detour
 }
 
 // Prepare is that of operation.Operation.
@@ -89,6 +91,9 @@ func (c *countCall) Run(ctx *parallel.Context, results operation.Results) error 
 		return strided.Clear(ctx, out)
 	}
 	return c.detour.Run(ctx, out, false, func(out *array.View) error {
+		if c.condition != nil {
+			return c.conditionReduction(ctx.Arena, out).run(ctx, out)
+		}
 		return newReduction(ctx.Arena, c.a, out, c.counted, c.keepDims).run(ctx, out)
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"gokern/pkg/array"
-	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/parallel"
 )
@@ -62,16 +61,15 @@ func (r *reduction) chooseMethod(arena *array.Arena) {
 
 // longRows counts each output on its own.
 func (r *reduction) longRows(w *parallel.Worker, sums []int, first, lo, hi int) {
-	row := bitmap.Source{Test: r.Test, Nest: r.inner}
 	for i := range sums {
-		row.Data = unsafe.Add(r.Data, r.kept.At(first+i).A)
+		row := r.Part(r.kept.At(first+i).A, r.inner)
 		sums[i] = row.Fill(w, nil, lo, hi)
 	}
 }
 
 // shortRows makes the bits of many rows at once, and counts each row's field.
 func (r *reduction) shortRows(w *parallel.Worker, sums []int, first, _, _ int) {
-	rows := bitmap.Source{Test: r.Test, Data: r.Data, Nest: r.inner}
+	rows := r.Part(0, r.inner)
 	words := parallel.Make[uint64](w, len(sums)*r.each/64+2)
 	rows.Fill(w, words, first*r.each, (first+len(sums))*r.each)
 	countFields(sums, words, r.each)
@@ -105,11 +103,10 @@ func countFields(sums []int, words []uint64, width int) {
 
 // wideColumns adds rows of bits into one byte per column.
 func (r *reduction) wideColumns(w *parallel.Worker, sums []int, first, lo, hi int) {
-	row := bitmap.Source{Test: r.Test, Nest: r.inner}
 	t := tally{sums: sums, each: r.each, columns: len(sums) * r.each}
 	t.run(w, hi-lo, func(words []uint64, from, rows int) {
 		for i := range rows {
-			row.Data = unsafe.Add(r.Data, r.outer.At(lo+from+i).A)
+			row := r.Part(r.outer.At(lo+from+i).A, r.inner)
 			row.Fill(w, words[i*len(words)/rows:], first*r.each, first*r.each+t.columns)
 		}
 	})
@@ -124,7 +121,7 @@ func (r *reduction) narrowColumns(w *parallel.Worker, sums []int, first, lo, hi 
 		fold *= 2
 	}
 	fold = min(fold, hi-lo)
-	s := bitmap.Source{Test: r.Test, Data: unsafe.Add(r.Data, r.outer.At(first/r.block).A), Nest: r.inner}
+	s := r.Part(r.outer.At(first/r.block).A, r.inner)
 	t := tally{sums: sums, each: r.each, columns: fold * width}
 	t.run(w, array.Ceil(hi-lo, fold), func(words []uint64, from, rows int) {
 		start, end := (lo+from*fold)*width, min(lo+(from+rows)*fold, hi)*width

@@ -1,11 +1,13 @@
 package bitmap
 
 import (
+	"math"
 	"math/bits"
 	"sort"
 	"unsafe"
 
 	"gokern/pkg/array"
+	"gokern/pkg/condition"
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/parallel"
 )
@@ -48,7 +50,7 @@ func in(ctx *parallel.Context, n int) (Bitmap, error) {
 // only in how they group the same elements into axes have the same seal.
 func sealOf(v *array.View) int {
 	seal := 0x676f6b65726e2131
-	mix := func(x int) { seal = int(bits.RotateLeft64(uint64(seal^x)*0x9e3779b97f4a7c15, 31)) }
+	mix := func(x int) { seal = mixed(seal, x) }
 	if v.Len() == 0 {
 		return seal
 	}
@@ -62,57 +64,68 @@ func sealOf(v *array.View) int {
 	return seal | 1
 }
 
+func mixed(seal, x int) int { return int(bits.RotateLeft64(uint64(seal^x)*0x9e3779b97f4a7c15, 31)) }
+
 // A Record is an operation's bitmap of an array: the one that it has just scanned,
 // or else the one that an earlier call left in the workspace.
 type Record struct {
 	Bitmap
-	held bool
+	Condition condition.Condition // if not nil, the array is its StandIn
+	held      bool
 }
 
-// Scan scans v, and returns its number of ones.
-func (r *Record) Scan(ctx *parallel.Context, v *array.View) (n int, err error) {
-	if r.Bitmap, err = Scan(ctx, v); err != nil {
-		return 0, err
+// sealOf leaves out the address of a scalar, which a caller may well make anew for each step.
+func (r *Record) sealOf(v *array.View) int {
+	seal := sealOf(v)
+	if r.Condition == nil {
+		return seal
 	}
-	r.held = true
-	return r.Count(), nil
+	for _, t := range r.Condition {
+		seal = mixed(mixed(seal, int(t.Op)), int(math.Float64bits(t.Value)))
+	}
+	for a := range r.Condition.Arrays {
+		if len(a.Shape) > 0 {
+			seal = mixed(seal, sealOf(a))
+		}
+	}
+	return seal | 1
 }
 
-// Open finds the bitmap of v, unless r holds it.
+// Open finds the bitmap of v that a scan left in the workspace, unless r holds it.
 func (r *Record) Open(ctx *parallel.Context, v *array.View) (err error) {
-	if !r.held {
-		r.Bitmap, err = Open(ctx, v)
+	if r.held {
+		return nil
+	}
+	if r.Bitmap, err = in(ctx, v.Len()); err == nil && *r.seal != r.sealOf(v) {
+		err = array.BadValue.Errorf("the workspace does not hold a scan of this array of %d elements; scan first", r.length)
 	}
 	return err
 }
 
-// Open returns the bitmap of v that Scan left in the workspace.
-func Open(ctx *parallel.Context, v *array.View) (Bitmap, error) {
-	b, err := in(ctx, v.Len())
-	if err == nil && *b.seal != sealOf(v) {
-		err = array.BadValue.Errorf("the workspace does not hold a scan of this array of %d elements; scan first", b.length)
+// Scan writes the bitmap of v, which has been checked, to the workspace. It returns its number of ones.
+func (r *Record) Scan(ctx *parallel.Context, v *array.View) (n int, err error) {
+	if r.Bitmap, err = in(ctx, v.Len()); err != nil {
+		return 0, err
 	}
-	return b, err
-}
-
-// Scan writes the bitmap of v, which has been checked, to the workspace.
-func Scan(ctx *parallel.Context, v *array.View) (Bitmap, error) {
-	b, err := in(ctx, v.Len())
-	if err != nil {
-		return b, err
-	}
-	*b.seal, b.before[0] = 0, 0
-	if b.length <= 64*ChunkWords && v.Contiguous() {
-		b.before[len(b.before)-1] = TestOf(v.Type).Row(b.Words, 0, v.Data, b.length)
+	*r.seal, r.before[0] = 0, 0
+	if r.length == 0 || r.Condition == nil && r.length <= 64*ChunkWords && v.Contiguous() {
+		r.before[len(r.before)-1] = TestOf(v.Type).Row(r.Words, 0, v.Data, r.length)
 	} else {
 		s := array.New[scan](ctx.Arena)
-		*s = scan{b, Source{TestOf(v.Type), v.Data, v.Nest(ctx.Arena.Nest(len(v.Shape)))}}
+		s.Bitmap, s.source = r.Bitmap, r.sourceOf(ctx.Arena, v)
 		if err := s.run(ctx); err != nil {
-			return b, err
+			return 0, err
 		}
 	}
-	*b.seal = sealOf(v)
-	return b, nil
+	*r.seal, r.held = r.sealOf(v), true
+	return r.Count(), nil
+}
+
+func (r *Record) sourceOf(arena *array.Arena, v *array.View) Source {
+	if r.Condition != nil {
+		return inCOrder(arena, r.Condition, v.Shape)
+	}
+	return Source{Test: TestOf(v.Type), Data: v.Data, Nest: v.Nest(arena.Nest(len(v.Shape)))}
 }
 
 // A scan fills a bitmap of any length from a source of any layout.
@@ -123,7 +136,7 @@ type scan struct {
 
 func (s *scan) run(ctx *parallel.Context) error {
 	counts, cost, perChunk := s.before[1:], s.source.Cost(s.length), (*scan).fill
-	if axis := s.source.denseAxis(); axis >= 0 {
+	if axis := denseAxis(s.source.Nest); axis >= 0 {
 		if err := s.source.fillTransposed(ctx, s.Words, axis); err != nil {
 			return err
 		}

@@ -28,7 +28,8 @@ func TestRankSelectAndNextFindTheOnesAcrossChunks(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, _ *testkit.Arena) {
 		for _, c := range [][2]int{{0, 1}, {65, 1}, {64 * ChunkWords, 50}, {3*64*ChunkWords + 7, 300}} {
 			v, positions, ctx := randomMask(c[0], c[1])
-			b, err := Scan(ctx, &v)
+			var b Record
+			_, err := b.Scan(ctx, &v)
 			testkit.Must(t, err)
 			if b.Count() != len(positions) {
 				t.Fatalf("%d elements: Count is %d, want %d", c[0], b.Count(), len(positions))
@@ -53,7 +54,7 @@ func BenchmarkScan(b *testing.B) {
 	v, _, ctx := randomMask(1<<22, 2)
 	b.SetBytes(int64(v.Len()))
 	for b.Loop() {
-		if _, err := Scan(ctx, &v); err != nil {
+		if _, err := new(Record).Scan(ctx, &v); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -86,7 +86,7 @@ func (c *Cursor) Shuffle(w *parallel.Worker, kernels *[4]simd.Compressor, packed
 	}
 	// A kernel touches every item of a word. On whole items that pays from one true
 	// in two cache lines, and on parts only from more.
-	if 2*limit < words*size || parts > 1 && limit < words*(4*parts+size) {
+	if 2*limit < words*size || parts > 1 && limit < words*minOnes(parts, size) {
 		return
 	}
 	mask := c.words[c.Word:][:words]
@@ -103,15 +103,22 @@ func (c *Cursor) Shuffle(w *parallel.Worker, kernels *[4]simd.Compressor, packed
 	c.Word, c.Rank = c.Word+done/parts, c.Rank+n/parts
 }
 
-const maxParts = 3
+// maxParts is the most times that the bits of a byte can repeat and still make one store.
+const maxParts = 7
+
+// minOnes is the ones in a word from which moving items in parts beats moving them one by one.
+func minOnes(parts, size int) int {
+	if parts > 3 && simd.Active().Expand[0] != nil { // compressing a whole vector is one instruction
+		return 12 + size/2
+	}
+	return 4*parts + size
+}
 
 // repeated[n][b] has each bit of the byte b n times.
-var repeated = func() (table [maxParts + 1][256]uint32) {
+var repeated = func() (table [maxParts + 1][256]uint64) {
 	for n := range table {
-		for b := range 256 {
-			for bit := range 8 * n {
-				table[n][b] |= uint32(b>>(bit/n)&1) << bit
-			}
+		for b := 1; b < 256; b++ {
+			table[n][b] = table[n][b>>1]<<n | uint64(b&1)*(1<<n-1)
 		}
 	}
 	return table
@@ -122,7 +129,7 @@ func spread(w *parallel.Worker, words []uint64, n int) []uint64 {
 	wide, table := parallel.Make[uint64](w, n*len(words)+1), &repeated[n]
 	dst := unsafe.Pointer(&wide[0])
 	for i, b := range unsafe.Slice((*uint8)(unsafe.Pointer(unsafe.SliceData(words))), 8*len(words)) {
-		*(*uint32)(unsafe.Add(dst, i*n)) = table[b]
+		*(*uint64)(unsafe.Add(dst, i*n)) = table[b]
 	}
 	return wide[:len(wide)-1]
 }

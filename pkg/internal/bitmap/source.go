@@ -1,4 +1,5 @@
-// Package bitmap reduces any array to one bit per element: whether it is not zero.
+// Package bitmap reduces any array to one bit per element: whether it is not zero. It does
+// the same for a condition: whether it holds.
 package bitmap
 
 import (
@@ -87,11 +88,26 @@ type Source struct {
 	Test
 	Data unsafe.Pointer
 	Nest array.Nest
+
+	// If Program is set, the elements are its truths, and Nest counts positions from Start.
+	Program *Program
+	Start   int
+}
+
+// Part returns the elements that nest visits, from an offset into s.
+func (s *Source) Part(offset int, nest array.Nest) Source {
+	if s.Program != nil {
+		return Source{Nest: nest, Program: s.Program, Start: s.Start + offset}
+	}
+	return Source{Test: s.Test, Data: unsafe.Add(s.Data, offset), Nest: nest}
 }
 
 // Fill counts the true ones among elements [lo, hi). Unless dst is nil, it also
 // writes their bits to the start of dst, and clears the rest of the last word.
 func (s *Source) Fill(w *parallel.Worker, dst []uint64, lo, hi int) (count int) {
+	if s.Program != nil {
+		return s.evaluate(w, dst, lo, hi)
+	}
 	if s.inPlace() {
 		for i := lo; i < hi; {
 			at, run := s.Nest.Run(i, hi)
@@ -118,6 +134,9 @@ func (s *Source) inPlace() bool {
 
 // Cost estimates the nanoseconds that Fill takes for n elements.
 func (s *Source) Cost(n int) int {
+	if s.Program != nil {
+		return n / 64 * s.Program.cost
+	}
 	if s.inPlace() {
 		return n * s.Size / (2 * strided.BytesPerNanosecond)
 	}

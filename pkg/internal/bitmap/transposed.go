@@ -2,7 +2,6 @@ package bitmap
 
 import (
 	"sync/atomic"
-	"unsafe"
 
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
@@ -16,11 +15,11 @@ import (
 const tileWords = 32
 
 // denseAxis returns the loop to read along, or -1 to read in C order.
-func (s *Source) denseAxis() int {
-	outer, last := s.Nest.Pop()
+func denseAxis(nest array.Nest) int {
+	outer, last := nest.Pop()
 	axis, step := -1, array.Abs(last.A)
 	for i, l := range outer {
-		if l.A != 0 && array.Abs(l.A) < step && l.N >= 16 && s.Nest[i+1:].Len() >= 16 {
+		if l.A != 0 && array.Abs(l.A) < step && l.N >= 16 && nest[i+1:].Len() >= 16 {
 			axis, step = i, array.Abs(l.A)
 		}
 	}
@@ -49,7 +48,7 @@ func (s *Source) fillTransposed(ctx *parallel.Context, dst []uint64, axis int) e
 			return err
 		}
 	}
-	line := Source{s.Test, nil, t.dense}
+	line := s.Part(0, t.dense)
 	cost := line.Cost(s.Nest.Len()) + 4*len(dst)
 	return parallel.SplitWith(ctx, t.outer.Len()*t.down*t.across, 1, cost, t, (*transposition).fill)
 }
@@ -58,18 +57,19 @@ func (t *transposition) clear(_ *parallel.Worker, lo, hi int) { clear(t.dst[lo:h
 
 // fill does tiles [lo, hi).
 func (t *transposition) fill(w *parallel.Worker, lo, hi int) {
-	line, length := Source{t.Test, nil, t.dense}, t.dense.Len()
+	length := t.dense.Len()
 	tile := parallel.Make[uint64](w, 64*tileWords+1)
 	for n := lo; n < hi; n++ {
 		o, top, left := n/t.across/t.down, n/t.across%t.down*64*tileWords, n%t.across*64
 		rows, cols := min(64*tileWords, length-top), min(64, t.width-left)
-		data, pitch := unsafe.Add(t.Data, t.outer.At(o).A), 64*tileWords
+		offset, pitch := t.outer.At(o).A, 64*tileWords
 		if length < longRow { // gathered together, short lines overlap their cache misses
 			pitch = length
-			(&Source{t.Test, data, t.lines}).Fill(w, tile, left*pitch, (left+cols)*pitch)
+			lines := t.Part(offset, t.lines)
+			lines.Fill(w, tile, left*pitch, (left+cols)*pitch)
 		} else {
 			for j := range cols {
-				line.Data = unsafe.Add(data, t.inner.At(left+j).A)
+				line := t.Part(offset+t.inner.At(left+j).A, t.dense)
 				line.Fill(w, tile[j*tileWords:], top, top+rows)
 			}
 		}

@@ -196,6 +196,30 @@ func installAVX2(s *Set) {
 	s.Ones = onesAVX2
 	s.Tally = tallyAVX2
 	s.Fields = fieldsAVX2
+	s.Comparisons.Between[0] = betweenI8AVX2
+	s.Comparisons.Less[0] = compareLessI8AVX2
+	s.Comparisons.AtMost[0] = compareAtMostI8AVX2
+	s.Comparisons.Equal[0] = compareEqualI8AVX2
+	s.Comparisons.Between[1] = betweenI16AVX2
+	s.Comparisons.Less[1] = compareLessI16AVX2
+	s.Comparisons.AtMost[1] = compareAtMostI16AVX2
+	s.Comparisons.Equal[1] = compareEqualI16AVX2
+	s.Comparisons.Between[2] = betweenI32AVX2
+	s.Comparisons.Less[2] = compareLessI32AVX2
+	s.Comparisons.AtMost[2] = compareAtMostI32AVX2
+	s.Comparisons.Equal[2] = compareEqualI32AVX2
+	s.Comparisons.Between[3] = betweenI64AVX2
+	s.Comparisons.Less[3] = compareLessI64AVX2
+	s.Comparisons.AtMost[3] = compareAtMostI64AVX2
+	s.Comparisons.Equal[3] = compareEqualI64AVX2
+	s.Comparisons.Between[4] = betweenF32AVX2
+	s.Comparisons.Less[4] = compareLessF32AVX2
+	s.Comparisons.AtMost[4] = compareAtMostF32AVX2
+	s.Comparisons.Equal[4] = compareEqualF32AVX2
+	s.Comparisons.Between[5] = betweenF64AVX2
+	s.Comparisons.Less[5] = compareLessF64AVX2
+	s.Comparisons.AtMost[5] = compareAtMostF64AVX2
+	s.Comparisons.Equal[5] = compareEqualF64AVX2
 	s.Compress[0] = compress8AVX2
 	s.Compress[1] = compress16AVX2
 	s.Compress[2] = compress32AVX2
@@ -387,6 +411,30 @@ func bits128AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count
 func onesAVX2(src *uint64, words int) int
 func tallyAVX2(counters *uint8, src *uint64, words, rows int)
 func fieldsAVX2(dst unsafe.Pointer, src *uint64, width, groups int)
+func betweenI8AVX2(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI8AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI8AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI8AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI16AVX2(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI16AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI16AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI16AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI32AVX2(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI32AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI32AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI32AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI64AVX2(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI64AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI64AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI64AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenF32AVX2(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessF32AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostF32AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualF32AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenF64AVX2(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessF64AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostF64AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualF64AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
 func compress8AVX2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func compress16AVX2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func compress32AVX2(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)

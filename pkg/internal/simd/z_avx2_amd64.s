@@ -63075,6 +63075,1713 @@ DATA c79<>+16(SB)/8, $0x0000000000000006
 DATA c79<>+24(SB)/8, $0x0000000000000007
 GLOBL c79<>(SB), RODATA|NOPTR, $32
 
+// func betweenI8AVX2(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·betweenI8AVX2(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Y0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Y1
+	VPSUBB       Y0, Y1, Y1
+	VPXOR        c80<>+0(SB), Y0, Y0
+	VPXOR        c80<>+0(SB), Y1, Y1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Y3
+	VPSUBB     Y0, Y3, Y3
+	VPCMPGTB   Y1, Y3, Y2
+	VPMOVMSKB  Y2, BX
+	VMOVUPS    32(AX), Y4
+	VPSUBB     Y0, Y4, Y4
+	VPCMPGTB   Y1, Y4, Y3
+	VPMOVMSKB  Y3, DI
+	SHLQ       $0x20, DI
+	ORQ        DI, BX
+	NOTQ       BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+64, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA c80<>+0(SB)/8, $0x8080808080808080
+DATA c80<>+8(SB)/8, $0x8080808080808080
+DATA c80<>+16(SB)/8, $0x8080808080808080
+DATA c80<>+24(SB)/8, $0x8080808080808080
+GLOBL c80<>(SB), RODATA|NOPTR, $32
+
+// func compareLessI8AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareLessI8AVX2(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2048(CX)
+	VXORPS     (AX), Y0, Y2
+	VXORPS     (CX), Y0, Y3
+	VPCMPGTB   Y2, Y3, Y1
+	VPMOVMSKB  Y1, SI
+	VXORPS     32(AX), Y0, Y3
+	VXORPS     32(CX), Y0, Y4
+	VPCMPGTB   Y3, Y4, Y2
+	VPMOVMSKB  Y2, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostI8AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareAtMostI8AVX2(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2048(CX)
+	VXORPS     (AX), Y0, Y2
+	VXORPS     (CX), Y0, Y3
+	VPCMPGTB   Y3, Y2, Y1
+	VPMOVMSKB  Y1, SI
+	VXORPS     32(AX), Y0, Y3
+	VXORPS     32(CX), Y0, Y4
+	VPCMPGTB   Y4, Y3, Y2
+	VPMOVMSKB  Y2, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	NOTQ       SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualI8AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareEqualI8AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2048(CX)
+	VMOVUPS    (AX), Y1
+	VPCMPEQB   (CX), Y1, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    32(AX), Y2
+	VPCMPEQB   32(CX), Y2, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenI16AVX2(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·betweenI16AVX2(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Y0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Y1
+	VPSUBW       Y0, Y1, Y1
+	VPXOR        c81<>+0(SB), Y0, Y0
+	VPXOR        c81<>+0(SB), Y1, Y1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	VMOVUPS    (AX), Y3
+	VPSUBW     Y0, Y3, Y3
+	VPCMPGTW   Y1, Y3, Y2
+	VMOVUPS    32(AX), Y4
+	VPSUBW     Y0, Y4, Y4
+	VPCMPGTW   Y1, Y4, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, BX
+	VMOVUPS    64(AX), Y4
+	VPSUBW     Y0, Y4, Y4
+	VPCMPGTW   Y1, Y4, Y3
+	VMOVUPS    96(AX), Y5
+	VPSUBW     Y0, Y5, Y5
+	VPCMPGTW   Y1, Y5, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPMOVMSKB  Y3, DI
+	SHLQ       $0x20, DI
+	ORQ        DI, BX
+	NOTQ       BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+128, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA c81<>+0(SB)/8, $0x8000800080008000
+DATA c81<>+8(SB)/8, $0x8000800080008000
+DATA c81<>+16(SB)/8, $0x8000800080008000
+DATA c81<>+24(SB)/8, $0x8000800080008000
+GLOBL c81<>(SB), RODATA|NOPTR, $32
+
+// func compareLessI16AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareLessI16AVX2(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VXORPS     (AX), Y0, Y2
+	VXORPS     (CX), Y0, Y3
+	VPCMPGTW   Y2, Y3, Y1
+	VXORPS     32(AX), Y0, Y3
+	VXORPS     32(CX), Y0, Y4
+	VPCMPGTW   Y3, Y4, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPMOVMSKB  Y1, SI
+	VXORPS     64(AX), Y0, Y3
+	VXORPS     64(CX), Y0, Y4
+	VPCMPGTW   Y3, Y4, Y2
+	VXORPS     96(AX), Y0, Y4
+	VXORPS     96(CX), Y0, Y5
+	VPCMPGTW   Y4, Y5, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+128, AX
+	ADDQ       $+128, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostI16AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareAtMostI16AVX2(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VXORPS     (AX), Y0, Y2
+	VXORPS     (CX), Y0, Y3
+	VPCMPGTW   Y3, Y2, Y1
+	VXORPS     32(AX), Y0, Y3
+	VXORPS     32(CX), Y0, Y4
+	VPCMPGTW   Y4, Y3, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPMOVMSKB  Y1, SI
+	VXORPS     64(AX), Y0, Y3
+	VXORPS     64(CX), Y0, Y4
+	VPCMPGTW   Y4, Y3, Y2
+	VXORPS     96(AX), Y0, Y4
+	VXORPS     96(CX), Y0, Y5
+	VPCMPGTW   Y5, Y4, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPMOVMSKB  Y2, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	NOTQ       SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+128, AX
+	ADDQ       $+128, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualI16AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareEqualI16AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VMOVUPS    (AX), Y1
+	VPCMPEQW   (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VPCMPEQW   32(CX), Y2, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    64(AX), Y2
+	VPCMPEQW   64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VPCMPEQW   96(CX), Y3, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+128, AX
+	ADDQ       $+128, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenI32AVX2(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·betweenI32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Y0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Y1
+	VPSUBD       Y0, Y1, Y1
+	VPXOR        c30<>+0(SB), Y0, Y0
+	VPXOR        c30<>+0(SB), Y1, Y1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	VMOVUPS    (AX), Y3
+	VPSUBD     Y0, Y3, Y3
+	VPCMPGTD   Y1, Y3, Y2
+	VMOVUPS    32(AX), Y4
+	VPSUBD     Y0, Y4, Y4
+	VPCMPGTD   Y1, Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    64(AX), Y4
+	VPSUBD     Y0, Y4, Y4
+	VPCMPGTD   Y1, Y4, Y3
+	VMOVUPS    96(AX), Y5
+	VPSUBD     Y0, Y5, Y5
+	VPCMPGTD   Y1, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPMOVMSKB  Y2, BX
+	VMOVUPS    128(AX), Y4
+	VPSUBD     Y0, Y4, Y4
+	VPCMPGTD   Y1, Y4, Y3
+	VMOVUPS    160(AX), Y5
+	VPSUBD     Y0, Y5, Y5
+	VPCMPGTD   Y1, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VMOVUPS    192(AX), Y5
+	VPSUBD     Y0, Y5, Y5
+	VPCMPGTD   Y1, Y5, Y4
+	VMOVUPS    224(AX), Y6
+	VPSUBD     Y0, Y6, Y6
+	VPCMPGTD   Y1, Y6, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPSHUFB    c74<>+0(SB), Y3, Y3
+	VPMOVMSKB  Y3, DI
+	SHLQ       $0x20, DI
+	ORQ        DI, BX
+	NOTQ       BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+256, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessI32AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareLessI32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VXORPS     (AX), Y0, Y2
+	VXORPS     (CX), Y0, Y3
+	VPCMPGTD   Y2, Y3, Y1
+	VXORPS     32(AX), Y0, Y3
+	VXORPS     32(CX), Y0, Y4
+	VPCMPGTD   Y3, Y4, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VXORPS     64(AX), Y0, Y3
+	VXORPS     64(CX), Y0, Y4
+	VPCMPGTD   Y3, Y4, Y2
+	VXORPS     96(AX), Y0, Y4
+	VXORPS     96(CX), Y0, Y5
+	VPCMPGTD   Y4, Y5, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, SI
+	VXORPS     128(AX), Y0, Y3
+	VXORPS     128(CX), Y0, Y4
+	VPCMPGTD   Y3, Y4, Y2
+	VXORPS     160(AX), Y0, Y4
+	VXORPS     160(CX), Y0, Y5
+	VPCMPGTD   Y4, Y5, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VXORPS     192(AX), Y0, Y4
+	VXORPS     192(CX), Y0, Y5
+	VPCMPGTD   Y4, Y5, Y3
+	VXORPS     224(AX), Y0, Y5
+	VXORPS     224(CX), Y0, Y6
+	VPCMPGTD   Y5, Y6, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPMOVMSKB  Y2, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostI32AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareAtMostI32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VXORPS     (AX), Y0, Y2
+	VXORPS     (CX), Y0, Y3
+	VPCMPGTD   Y3, Y2, Y1
+	VXORPS     32(AX), Y0, Y3
+	VXORPS     32(CX), Y0, Y4
+	VPCMPGTD   Y4, Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VXORPS     64(AX), Y0, Y3
+	VXORPS     64(CX), Y0, Y4
+	VPCMPGTD   Y4, Y3, Y2
+	VXORPS     96(AX), Y0, Y4
+	VXORPS     96(CX), Y0, Y5
+	VPCMPGTD   Y5, Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, SI
+	VXORPS     128(AX), Y0, Y3
+	VXORPS     128(CX), Y0, Y4
+	VPCMPGTD   Y4, Y3, Y2
+	VXORPS     160(AX), Y0, Y4
+	VXORPS     160(CX), Y0, Y5
+	VPCMPGTD   Y5, Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VXORPS     192(AX), Y0, Y4
+	VXORPS     192(CX), Y0, Y5
+	VPCMPGTD   Y5, Y4, Y3
+	VXORPS     224(AX), Y0, Y5
+	VXORPS     224(CX), Y0, Y6
+	VPCMPGTD   Y6, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPMOVMSKB  Y2, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	NOTQ       SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualI32AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareEqualI32AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VMOVUPS    (AX), Y1
+	VPCMPEQD   (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VPCMPEQD   32(CX), Y2, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    64(AX), Y2
+	VPCMPEQD   64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VPCMPEQD   96(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPSHUFB    c74<>+0(SB), Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    128(AX), Y2
+	VPCMPEQD   128(CX), Y2, Y1
+	VMOVUPS    160(AX), Y3
+	VPCMPEQD   160(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    192(AX), Y3
+	VPCMPEQD   192(CX), Y3, Y2
+	VMOVUPS    224(AX), Y4
+	VPCMPEQD   224(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenI64AVX2(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·betweenI64AVX2(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Y0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Y1
+	VPSUBQ       Y0, Y1, Y1
+	VPXOR        c28<>+0(SB), Y0, Y0
+	VPXOR        c28<>+0(SB), Y1, Y1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	VMOVUPS    (AX), Y3
+	VPSUBQ     Y0, Y3, Y3
+	VPCMPGTQ   Y1, Y3, Y2
+	VMOVUPS    32(AX), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    64(AX), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y3
+	VMOVUPS    96(AX), Y5
+	VPSUBQ     Y0, Y5, Y5
+	VPCMPGTQ   Y1, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    128(AX), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y3
+	VMOVUPS    160(AX), Y5
+	VPSUBQ     Y0, Y5, Y5
+	VPCMPGTQ   Y1, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VMOVUPS    192(AX), Y5
+	VPSUBQ     Y0, Y5, Y5
+	VPCMPGTQ   Y1, Y5, Y4
+	VMOVUPS    224(AX), Y6
+	VPSUBQ     Y0, Y6, Y6
+	VPCMPGTQ   Y1, Y6, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPMOVMSKB  Y2, BX
+	VMOVUPS    256(AX), Y4
+	VPSUBQ     Y0, Y4, Y4
+	VPCMPGTQ   Y1, Y4, Y3
+	VMOVUPS    288(AX), Y5
+	VPSUBQ     Y0, Y5, Y5
+	VPCMPGTQ   Y1, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VMOVUPS    320(AX), Y5
+	VPSUBQ     Y0, Y5, Y5
+	VPCMPGTQ   Y1, Y5, Y4
+	VMOVUPS    352(AX), Y6
+	VPSUBQ     Y0, Y6, Y6
+	VPCMPGTQ   Y1, Y6, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VMOVUPS    384(AX), Y5
+	VPSUBQ     Y0, Y5, Y5
+	VPCMPGTQ   Y1, Y5, Y4
+	VMOVUPS    416(AX), Y6
+	VPSUBQ     Y0, Y6, Y6
+	VPCMPGTQ   Y1, Y6, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VMOVUPS    448(AX), Y6
+	VPSUBQ     Y0, Y6, Y6
+	VPCMPGTQ   Y1, Y6, Y5
+	VMOVUPS    480(AX), Y7
+	VPSUBQ     Y0, Y7, Y7
+	VPCMPGTQ   Y1, Y7, Y6
+	VPACKSSDW  Y6, Y5, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPSHUFB    c75<>+0(SB), Y3, Y3
+	VPMOVMSKB  Y3, DI
+	SHLQ       $0x20, DI
+	ORQ        DI, BX
+	NOTQ       BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+512, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessI64AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareLessI64AVX2(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VXORPS     (AX), Y0, Y2
+	VXORPS     (CX), Y0, Y3
+	VPCMPGTQ   Y2, Y3, Y1
+	VXORPS     32(AX), Y0, Y3
+	VXORPS     32(CX), Y0, Y4
+	VPCMPGTQ   Y3, Y4, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VXORPS     64(AX), Y0, Y3
+	VXORPS     64(CX), Y0, Y4
+	VPCMPGTQ   Y3, Y4, Y2
+	VXORPS     96(AX), Y0, Y4
+	VXORPS     96(CX), Y0, Y5
+	VPCMPGTQ   Y4, Y5, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VXORPS     128(AX), Y0, Y3
+	VXORPS     128(CX), Y0, Y4
+	VPCMPGTQ   Y3, Y4, Y2
+	VXORPS     160(AX), Y0, Y4
+	VXORPS     160(CX), Y0, Y5
+	VPCMPGTQ   Y4, Y5, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VXORPS     192(AX), Y0, Y4
+	VXORPS     192(CX), Y0, Y5
+	VPCMPGTQ   Y4, Y5, Y3
+	VXORPS     224(AX), Y0, Y5
+	VXORPS     224(CX), Y0, Y6
+	VPCMPGTQ   Y5, Y6, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, SI
+	VXORPS     256(AX), Y0, Y3
+	VXORPS     256(CX), Y0, Y4
+	VPCMPGTQ   Y3, Y4, Y2
+	VXORPS     288(AX), Y0, Y4
+	VXORPS     288(CX), Y0, Y5
+	VPCMPGTQ   Y4, Y5, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VXORPS     320(AX), Y0, Y4
+	VXORPS     320(CX), Y0, Y5
+	VPCMPGTQ   Y4, Y5, Y3
+	VXORPS     352(AX), Y0, Y5
+	VXORPS     352(CX), Y0, Y6
+	VPCMPGTQ   Y5, Y6, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VXORPS     384(AX), Y0, Y4
+	VXORPS     384(CX), Y0, Y5
+	VPCMPGTQ   Y4, Y5, Y3
+	VXORPS     416(AX), Y0, Y5
+	VXORPS     416(CX), Y0, Y6
+	VPCMPGTQ   Y5, Y6, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VXORPS     448(AX), Y0, Y5
+	VXORPS     448(CX), Y0, Y6
+	VPCMPGTQ   Y5, Y6, Y4
+	VXORPS     480(AX), Y0, Y6
+	VXORPS     480(CX), Y0, Y7
+	VPCMPGTQ   Y6, Y7, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPMOVMSKB  Y2, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostI64AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareAtMostI64AVX2(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VXORPS     (AX), Y0, Y2
+	VXORPS     (CX), Y0, Y3
+	VPCMPGTQ   Y3, Y2, Y1
+	VXORPS     32(AX), Y0, Y3
+	VXORPS     32(CX), Y0, Y4
+	VPCMPGTQ   Y4, Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VXORPS     64(AX), Y0, Y3
+	VXORPS     64(CX), Y0, Y4
+	VPCMPGTQ   Y4, Y3, Y2
+	VXORPS     96(AX), Y0, Y4
+	VXORPS     96(CX), Y0, Y5
+	VPCMPGTQ   Y5, Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VXORPS     128(AX), Y0, Y3
+	VXORPS     128(CX), Y0, Y4
+	VPCMPGTQ   Y4, Y3, Y2
+	VXORPS     160(AX), Y0, Y4
+	VXORPS     160(CX), Y0, Y5
+	VPCMPGTQ   Y5, Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VXORPS     192(AX), Y0, Y4
+	VXORPS     192(CX), Y0, Y5
+	VPCMPGTQ   Y5, Y4, Y3
+	VXORPS     224(AX), Y0, Y5
+	VXORPS     224(CX), Y0, Y6
+	VPCMPGTQ   Y6, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, SI
+	VXORPS     256(AX), Y0, Y3
+	VXORPS     256(CX), Y0, Y4
+	VPCMPGTQ   Y4, Y3, Y2
+	VXORPS     288(AX), Y0, Y4
+	VXORPS     288(CX), Y0, Y5
+	VPCMPGTQ   Y5, Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VXORPS     320(AX), Y0, Y4
+	VXORPS     320(CX), Y0, Y5
+	VPCMPGTQ   Y5, Y4, Y3
+	VXORPS     352(AX), Y0, Y5
+	VXORPS     352(CX), Y0, Y6
+	VPCMPGTQ   Y6, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VXORPS     384(AX), Y0, Y4
+	VXORPS     384(CX), Y0, Y5
+	VPCMPGTQ   Y5, Y4, Y3
+	VXORPS     416(AX), Y0, Y5
+	VXORPS     416(CX), Y0, Y6
+	VPCMPGTQ   Y6, Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VXORPS     448(AX), Y0, Y5
+	VXORPS     448(CX), Y0, Y6
+	VPCMPGTQ   Y6, Y5, Y4
+	VXORPS     480(AX), Y0, Y6
+	VXORPS     480(CX), Y0, Y7
+	VPCMPGTQ   Y7, Y6, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPMOVMSKB  Y2, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	NOTQ       SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualI64AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareEqualI64AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VMOVUPS    (AX), Y1
+	VPCMPEQQ   (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VPCMPEQQ   32(CX), Y2, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    64(AX), Y2
+	VPCMPEQQ   64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VPCMPEQQ   96(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    128(AX), Y2
+	VPCMPEQQ   128(CX), Y2, Y1
+	VMOVUPS    160(AX), Y3
+	VPCMPEQQ   160(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    192(AX), Y3
+	VPCMPEQQ   192(CX), Y3, Y2
+	VMOVUPS    224(AX), Y4
+	VPCMPEQQ   224(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPSHUFB    c75<>+0(SB), Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    256(AX), Y2
+	VPCMPEQQ   256(CX), Y2, Y1
+	VMOVUPS    288(AX), Y3
+	VPCMPEQQ   288(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    320(AX), Y3
+	VPCMPEQQ   320(CX), Y3, Y2
+	VMOVUPS    352(AX), Y4
+	VPCMPEQQ   352(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    384(AX), Y3
+	VPCMPEQQ   384(CX), Y3, Y2
+	VMOVUPS    416(AX), Y4
+	VPCMPEQQ   416(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    448(AX), Y4
+	VPCMPEQQ   448(CX), Y4, Y3
+	VMOVUPS    480(AX), Y5
+	VPCMPEQQ   480(CX), Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenF32AVX2(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·betweenF32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Y0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	VMOVUPS    (AX), Y3
+	VCMPPS     $0x12, Y3, Y0, Y2
+	VCMPPS     $0x12, Y1, Y3, Y3
+	VPAND      Y3, Y2, Y2
+	VMOVUPS    32(AX), Y4
+	VCMPPS     $0x12, Y4, Y0, Y3
+	VCMPPS     $0x12, Y1, Y4, Y4
+	VPAND      Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    64(AX), Y4
+	VCMPPS     $0x12, Y4, Y0, Y3
+	VCMPPS     $0x12, Y1, Y4, Y4
+	VPAND      Y4, Y3, Y3
+	VMOVUPS    96(AX), Y5
+	VCMPPS     $0x12, Y5, Y0, Y4
+	VCMPPS     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPMOVMSKB  Y2, BX
+	VMOVUPS    128(AX), Y4
+	VCMPPS     $0x12, Y4, Y0, Y3
+	VCMPPS     $0x12, Y1, Y4, Y4
+	VPAND      Y4, Y3, Y3
+	VMOVUPS    160(AX), Y5
+	VCMPPS     $0x12, Y5, Y0, Y4
+	VCMPPS     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VMOVUPS    192(AX), Y5
+	VCMPPS     $0x12, Y5, Y0, Y4
+	VCMPPS     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VMOVUPS    224(AX), Y6
+	VCMPPS     $0x12, Y6, Y0, Y5
+	VCMPPS     $0x12, Y1, Y6, Y6
+	VPAND      Y6, Y5, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPSHUFB    c74<>+0(SB), Y3, Y3
+	VPMOVMSKB  Y3, DI
+	SHLQ       $0x20, DI
+	ORQ        DI, BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+256, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessF32AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareLessF32AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VMOVUPS    (AX), Y1
+	VCMPPS     $0x11, (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VCMPPS     $0x11, 32(CX), Y2, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    64(AX), Y2
+	VCMPPS     $0x11, 64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VCMPPS     $0x11, 96(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPSHUFB    c74<>+0(SB), Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    128(AX), Y2
+	VCMPPS     $0x11, 128(CX), Y2, Y1
+	VMOVUPS    160(AX), Y3
+	VCMPPS     $0x11, 160(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    192(AX), Y3
+	VCMPPS     $0x11, 192(CX), Y3, Y2
+	VMOVUPS    224(AX), Y4
+	VCMPPS     $0x11, 224(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostF32AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareAtMostF32AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VMOVUPS    (AX), Y1
+	VCMPPS     $0x12, (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VCMPPS     $0x12, 32(CX), Y2, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    64(AX), Y2
+	VCMPPS     $0x12, 64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VCMPPS     $0x12, 96(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPSHUFB    c74<>+0(SB), Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    128(AX), Y2
+	VCMPPS     $0x12, 128(CX), Y2, Y1
+	VMOVUPS    160(AX), Y3
+	VCMPPS     $0x12, 160(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    192(AX), Y3
+	VCMPPS     $0x12, 192(CX), Y3, Y2
+	VMOVUPS    224(AX), Y4
+	VCMPPS     $0x12, 224(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualF32AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareEqualF32AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VMOVUPS    (AX), Y1
+	VCMPPS     $0x00, (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VCMPPS     $0x00, 32(CX), Y2, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    64(AX), Y2
+	VCMPPS     $0x00, 64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VCMPPS     $0x00, 96(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPSHUFB    c74<>+0(SB), Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    128(AX), Y2
+	VCMPPS     $0x00, 128(CX), Y2, Y1
+	VMOVUPS    160(AX), Y3
+	VCMPPS     $0x00, 160(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    192(AX), Y3
+	VCMPPS     $0x00, 192(CX), Y3, Y2
+	VMOVUPS    224(AX), Y4
+	VCMPPS     $0x00, 224(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenF64AVX2(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·betweenF64AVX2(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Y0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	VMOVUPS    (AX), Y3
+	VCMPPD     $0x12, Y3, Y0, Y2
+	VCMPPD     $0x12, Y1, Y3, Y3
+	VPAND      Y3, Y2, Y2
+	VMOVUPS    32(AX), Y4
+	VCMPPD     $0x12, Y4, Y0, Y3
+	VCMPPD     $0x12, Y1, Y4, Y4
+	VPAND      Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    64(AX), Y4
+	VCMPPD     $0x12, Y4, Y0, Y3
+	VCMPPD     $0x12, Y1, Y4, Y4
+	VPAND      Y4, Y3, Y3
+	VMOVUPS    96(AX), Y5
+	VCMPPD     $0x12, Y5, Y0, Y4
+	VCMPPD     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    128(AX), Y4
+	VCMPPD     $0x12, Y4, Y0, Y3
+	VCMPPD     $0x12, Y1, Y4, Y4
+	VPAND      Y4, Y3, Y3
+	VMOVUPS    160(AX), Y5
+	VCMPPD     $0x12, Y5, Y0, Y4
+	VCMPPD     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VMOVUPS    192(AX), Y5
+	VCMPPD     $0x12, Y5, Y0, Y4
+	VCMPPD     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VMOVUPS    224(AX), Y6
+	VCMPPD     $0x12, Y6, Y0, Y5
+	VCMPPD     $0x12, Y1, Y6, Y6
+	VPAND      Y6, Y5, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSWB  Y3, Y2, Y2
+	VPERMQ     $0xd8, Y2, Y2
+	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPMOVMSKB  Y2, BX
+	VMOVUPS    256(AX), Y4
+	VCMPPD     $0x12, Y4, Y0, Y3
+	VCMPPD     $0x12, Y1, Y4, Y4
+	VPAND      Y4, Y3, Y3
+	VMOVUPS    288(AX), Y5
+	VCMPPD     $0x12, Y5, Y0, Y4
+	VCMPPD     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VMOVUPS    320(AX), Y5
+	VCMPPD     $0x12, Y5, Y0, Y4
+	VCMPPD     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VMOVUPS    352(AX), Y6
+	VCMPPD     $0x12, Y6, Y0, Y5
+	VCMPPD     $0x12, Y1, Y6, Y6
+	VPAND      Y6, Y5, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VMOVUPS    384(AX), Y5
+	VCMPPD     $0x12, Y5, Y0, Y4
+	VCMPPD     $0x12, Y1, Y5, Y5
+	VPAND      Y5, Y4, Y4
+	VMOVUPS    416(AX), Y6
+	VCMPPD     $0x12, Y6, Y0, Y5
+	VCMPPD     $0x12, Y1, Y6, Y6
+	VPAND      Y6, Y5, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VMOVUPS    448(AX), Y6
+	VCMPPD     $0x12, Y6, Y0, Y5
+	VCMPPD     $0x12, Y1, Y6, Y6
+	VPAND      Y6, Y5, Y5
+	VMOVUPS    480(AX), Y7
+	VCMPPD     $0x12, Y7, Y0, Y6
+	VCMPPD     $0x12, Y1, Y7, Y7
+	VPAND      Y7, Y6, Y6
+	VPACKSSDW  Y6, Y5, Y5
+	VPACKSSDW  Y5, Y4, Y4
+	VPACKSSWB  Y4, Y3, Y3
+	VPERMQ     $0xd8, Y3, Y3
+	VPSHUFB    c75<>+0(SB), Y3, Y3
+	VPMOVMSKB  Y3, DI
+	SHLQ       $0x20, DI
+	ORQ        DI, BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+512, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessF64AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareLessF64AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VMOVUPS    (AX), Y1
+	VCMPPD     $0x11, (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VCMPPD     $0x11, 32(CX), Y2, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    64(AX), Y2
+	VCMPPD     $0x11, 64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VCMPPD     $0x11, 96(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    128(AX), Y2
+	VCMPPD     $0x11, 128(CX), Y2, Y1
+	VMOVUPS    160(AX), Y3
+	VCMPPD     $0x11, 160(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    192(AX), Y3
+	VCMPPD     $0x11, 192(CX), Y3, Y2
+	VMOVUPS    224(AX), Y4
+	VCMPPD     $0x11, 224(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPSHUFB    c75<>+0(SB), Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    256(AX), Y2
+	VCMPPD     $0x11, 256(CX), Y2, Y1
+	VMOVUPS    288(AX), Y3
+	VCMPPD     $0x11, 288(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    320(AX), Y3
+	VCMPPD     $0x11, 320(CX), Y3, Y2
+	VMOVUPS    352(AX), Y4
+	VCMPPD     $0x11, 352(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    384(AX), Y3
+	VCMPPD     $0x11, 384(CX), Y3, Y2
+	VMOVUPS    416(AX), Y4
+	VCMPPD     $0x11, 416(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    448(AX), Y4
+	VCMPPD     $0x11, 448(CX), Y4, Y3
+	VMOVUPS    480(AX), Y5
+	VCMPPD     $0x11, 480(CX), Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostF64AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareAtMostF64AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VMOVUPS    (AX), Y1
+	VCMPPD     $0x12, (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VCMPPD     $0x12, 32(CX), Y2, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    64(AX), Y2
+	VCMPPD     $0x12, 64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VCMPPD     $0x12, 96(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    128(AX), Y2
+	VCMPPD     $0x12, 128(CX), Y2, Y1
+	VMOVUPS    160(AX), Y3
+	VCMPPD     $0x12, 160(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    192(AX), Y3
+	VCMPPD     $0x12, 192(CX), Y3, Y2
+	VMOVUPS    224(AX), Y4
+	VCMPPD     $0x12, 224(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPSHUFB    c75<>+0(SB), Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    256(AX), Y2
+	VCMPPD     $0x12, 256(CX), Y2, Y1
+	VMOVUPS    288(AX), Y3
+	VCMPPD     $0x12, 288(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    320(AX), Y3
+	VCMPPD     $0x12, 320(CX), Y3, Y2
+	VMOVUPS    352(AX), Y4
+	VCMPPD     $0x12, 352(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    384(AX), Y3
+	VCMPPD     $0x12, 384(CX), Y3, Y2
+	VMOVUPS    416(AX), Y4
+	VCMPPD     $0x12, 416(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    448(AX), Y4
+	VCMPPD     $0x12, 448(CX), Y4, Y3
+	VMOVUPS    480(AX), Y5
+	VCMPPD     $0x12, 480(CX), Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualF64AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compareEqualF64AVX2(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VMOVUPS    (AX), Y1
+	VCMPPD     $0x00, (CX), Y1, Y0
+	VMOVUPS    32(AX), Y2
+	VCMPPD     $0x00, 32(CX), Y2, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    64(AX), Y2
+	VCMPPD     $0x00, 64(CX), Y2, Y1
+	VMOVUPS    96(AX), Y3
+	VCMPPD     $0x00, 96(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSDW  Y1, Y0, Y0
+	VMOVUPS    128(AX), Y2
+	VCMPPD     $0x00, 128(CX), Y2, Y1
+	VMOVUPS    160(AX), Y3
+	VCMPPD     $0x00, 160(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    192(AX), Y3
+	VCMPPD     $0x00, 192(CX), Y3, Y2
+	VMOVUPS    224(AX), Y4
+	VCMPPD     $0x00, 224(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VPACKSSWB  Y1, Y0, Y0
+	VPERMQ     $0xd8, Y0, Y0
+	VPSHUFB    c75<>+0(SB), Y0, Y0
+	VPMOVMSKB  Y0, SI
+	VMOVUPS    256(AX), Y2
+	VCMPPD     $0x00, 256(CX), Y2, Y1
+	VMOVUPS    288(AX), Y3
+	VCMPPD     $0x00, 288(CX), Y3, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    320(AX), Y3
+	VCMPPD     $0x00, 320(CX), Y3, Y2
+	VMOVUPS    352(AX), Y4
+	VCMPPD     $0x00, 352(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSDW  Y2, Y1, Y1
+	VMOVUPS    384(AX), Y3
+	VCMPPD     $0x00, 384(CX), Y3, Y2
+	VMOVUPS    416(AX), Y4
+	VCMPPD     $0x00, 416(CX), Y4, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VMOVUPS    448(AX), Y4
+	VCMPPD     $0x00, 448(CX), Y4, Y3
+	VMOVUPS    480(AX), Y5
+	VCMPPD     $0x00, 480(CX), Y5, Y4
+	VPACKSSDW  Y4, Y3, Y3
+	VPACKSSDW  Y3, Y2, Y2
+	VPACKSSWB  Y2, Y1, Y1
+	VPERMQ     $0xd8, Y1, Y1
+	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPMOVMSKB  Y1, R8
+	SHLQ       $0x20, R8
+	ORQ        R8, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
 // func compress8AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, MMX+, POPCNT
 TEXT ·compress8AVX2(SB), NOSPLIT, $0-56
@@ -63083,7 +64790,7 @@ TEXT ·compress8AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c80<>+0(SB), DI
+	LEAQ c82<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -63176,263 +64883,263 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c80<>+0(SB)/8, $0x0000000000000000
-DATA c80<>+8(SB)/8, $0x0000000000000000
-DATA c80<>+16(SB)/8, $0x0000000000000001
-DATA c80<>+24(SB)/8, $0x0000000000000100
-DATA c80<>+32(SB)/8, $0x0000000000000002
-DATA c80<>+40(SB)/8, $0x0000000000000200
-DATA c80<>+48(SB)/8, $0x0000000000000201
-DATA c80<>+56(SB)/8, $0x0000000000020100
-DATA c80<>+64(SB)/8, $0x0000000000000003
-DATA c80<>+72(SB)/8, $0x0000000000000300
-DATA c80<>+80(SB)/8, $0x0000000000000301
-DATA c80<>+88(SB)/8, $0x0000000000030100
-DATA c80<>+96(SB)/8, $0x0000000000000302
-DATA c80<>+104(SB)/8, $0x0000000000030200
-DATA c80<>+112(SB)/8, $0x0000000000030201
-DATA c80<>+120(SB)/8, $0x0000000003020100
-DATA c80<>+128(SB)/8, $0x0000000000000004
-DATA c80<>+136(SB)/8, $0x0000000000000400
-DATA c80<>+144(SB)/8, $0x0000000000000401
-DATA c80<>+152(SB)/8, $0x0000000000040100
-DATA c80<>+160(SB)/8, $0x0000000000000402
-DATA c80<>+168(SB)/8, $0x0000000000040200
-DATA c80<>+176(SB)/8, $0x0000000000040201
-DATA c80<>+184(SB)/8, $0x0000000004020100
-DATA c80<>+192(SB)/8, $0x0000000000000403
-DATA c80<>+200(SB)/8, $0x0000000000040300
-DATA c80<>+208(SB)/8, $0x0000000000040301
-DATA c80<>+216(SB)/8, $0x0000000004030100
-DATA c80<>+224(SB)/8, $0x0000000000040302
-DATA c80<>+232(SB)/8, $0x0000000004030200
-DATA c80<>+240(SB)/8, $0x0000000004030201
-DATA c80<>+248(SB)/8, $0x0000000403020100
-DATA c80<>+256(SB)/8, $0x0000000000000005
-DATA c80<>+264(SB)/8, $0x0000000000000500
-DATA c80<>+272(SB)/8, $0x0000000000000501
-DATA c80<>+280(SB)/8, $0x0000000000050100
-DATA c80<>+288(SB)/8, $0x0000000000000502
-DATA c80<>+296(SB)/8, $0x0000000000050200
-DATA c80<>+304(SB)/8, $0x0000000000050201
-DATA c80<>+312(SB)/8, $0x0000000005020100
-DATA c80<>+320(SB)/8, $0x0000000000000503
-DATA c80<>+328(SB)/8, $0x0000000000050300
-DATA c80<>+336(SB)/8, $0x0000000000050301
-DATA c80<>+344(SB)/8, $0x0000000005030100
-DATA c80<>+352(SB)/8, $0x0000000000050302
-DATA c80<>+360(SB)/8, $0x0000000005030200
-DATA c80<>+368(SB)/8, $0x0000000005030201
-DATA c80<>+376(SB)/8, $0x0000000503020100
-DATA c80<>+384(SB)/8, $0x0000000000000504
-DATA c80<>+392(SB)/8, $0x0000000000050400
-DATA c80<>+400(SB)/8, $0x0000000000050401
-DATA c80<>+408(SB)/8, $0x0000000005040100
-DATA c80<>+416(SB)/8, $0x0000000000050402
-DATA c80<>+424(SB)/8, $0x0000000005040200
-DATA c80<>+432(SB)/8, $0x0000000005040201
-DATA c80<>+440(SB)/8, $0x0000000504020100
-DATA c80<>+448(SB)/8, $0x0000000000050403
-DATA c80<>+456(SB)/8, $0x0000000005040300
-DATA c80<>+464(SB)/8, $0x0000000005040301
-DATA c80<>+472(SB)/8, $0x0000000504030100
-DATA c80<>+480(SB)/8, $0x0000000005040302
-DATA c80<>+488(SB)/8, $0x0000000504030200
-DATA c80<>+496(SB)/8, $0x0000000504030201
-DATA c80<>+504(SB)/8, $0x0000050403020100
-DATA c80<>+512(SB)/8, $0x0000000000000006
-DATA c80<>+520(SB)/8, $0x0000000000000600
-DATA c80<>+528(SB)/8, $0x0000000000000601
-DATA c80<>+536(SB)/8, $0x0000000000060100
-DATA c80<>+544(SB)/8, $0x0000000000000602
-DATA c80<>+552(SB)/8, $0x0000000000060200
-DATA c80<>+560(SB)/8, $0x0000000000060201
-DATA c80<>+568(SB)/8, $0x0000000006020100
-DATA c80<>+576(SB)/8, $0x0000000000000603
-DATA c80<>+584(SB)/8, $0x0000000000060300
-DATA c80<>+592(SB)/8, $0x0000000000060301
-DATA c80<>+600(SB)/8, $0x0000000006030100
-DATA c80<>+608(SB)/8, $0x0000000000060302
-DATA c80<>+616(SB)/8, $0x0000000006030200
-DATA c80<>+624(SB)/8, $0x0000000006030201
-DATA c80<>+632(SB)/8, $0x0000000603020100
-DATA c80<>+640(SB)/8, $0x0000000000000604
-DATA c80<>+648(SB)/8, $0x0000000000060400
-DATA c80<>+656(SB)/8, $0x0000000000060401
-DATA c80<>+664(SB)/8, $0x0000000006040100
-DATA c80<>+672(SB)/8, $0x0000000000060402
-DATA c80<>+680(SB)/8, $0x0000000006040200
-DATA c80<>+688(SB)/8, $0x0000000006040201
-DATA c80<>+696(SB)/8, $0x0000000604020100
-DATA c80<>+704(SB)/8, $0x0000000000060403
-DATA c80<>+712(SB)/8, $0x0000000006040300
-DATA c80<>+720(SB)/8, $0x0000000006040301
-DATA c80<>+728(SB)/8, $0x0000000604030100
-DATA c80<>+736(SB)/8, $0x0000000006040302
-DATA c80<>+744(SB)/8, $0x0000000604030200
-DATA c80<>+752(SB)/8, $0x0000000604030201
-DATA c80<>+760(SB)/8, $0x0000060403020100
-DATA c80<>+768(SB)/8, $0x0000000000000605
-DATA c80<>+776(SB)/8, $0x0000000000060500
-DATA c80<>+784(SB)/8, $0x0000000000060501
-DATA c80<>+792(SB)/8, $0x0000000006050100
-DATA c80<>+800(SB)/8, $0x0000000000060502
-DATA c80<>+808(SB)/8, $0x0000000006050200
-DATA c80<>+816(SB)/8, $0x0000000006050201
-DATA c80<>+824(SB)/8, $0x0000000605020100
-DATA c80<>+832(SB)/8, $0x0000000000060503
-DATA c80<>+840(SB)/8, $0x0000000006050300
-DATA c80<>+848(SB)/8, $0x0000000006050301
-DATA c80<>+856(SB)/8, $0x0000000605030100
-DATA c80<>+864(SB)/8, $0x0000000006050302
-DATA c80<>+872(SB)/8, $0x0000000605030200
-DATA c80<>+880(SB)/8, $0x0000000605030201
-DATA c80<>+888(SB)/8, $0x0000060503020100
-DATA c80<>+896(SB)/8, $0x0000000000060504
-DATA c80<>+904(SB)/8, $0x0000000006050400
-DATA c80<>+912(SB)/8, $0x0000000006050401
-DATA c80<>+920(SB)/8, $0x0000000605040100
-DATA c80<>+928(SB)/8, $0x0000000006050402
-DATA c80<>+936(SB)/8, $0x0000000605040200
-DATA c80<>+944(SB)/8, $0x0000000605040201
-DATA c80<>+952(SB)/8, $0x0000060504020100
-DATA c80<>+960(SB)/8, $0x0000000006050403
-DATA c80<>+968(SB)/8, $0x0000000605040300
-DATA c80<>+976(SB)/8, $0x0000000605040301
-DATA c80<>+984(SB)/8, $0x0000060504030100
-DATA c80<>+992(SB)/8, $0x0000000605040302
-DATA c80<>+1000(SB)/8, $0x0000060504030200
-DATA c80<>+1008(SB)/8, $0x0000060504030201
-DATA c80<>+1016(SB)/8, $0x0006050403020100
-DATA c80<>+1024(SB)/8, $0x0000000000000007
-DATA c80<>+1032(SB)/8, $0x0000000000000700
-DATA c80<>+1040(SB)/8, $0x0000000000000701
-DATA c80<>+1048(SB)/8, $0x0000000000070100
-DATA c80<>+1056(SB)/8, $0x0000000000000702
-DATA c80<>+1064(SB)/8, $0x0000000000070200
-DATA c80<>+1072(SB)/8, $0x0000000000070201
-DATA c80<>+1080(SB)/8, $0x0000000007020100
-DATA c80<>+1088(SB)/8, $0x0000000000000703
-DATA c80<>+1096(SB)/8, $0x0000000000070300
-DATA c80<>+1104(SB)/8, $0x0000000000070301
-DATA c80<>+1112(SB)/8, $0x0000000007030100
-DATA c80<>+1120(SB)/8, $0x0000000000070302
-DATA c80<>+1128(SB)/8, $0x0000000007030200
-DATA c80<>+1136(SB)/8, $0x0000000007030201
-DATA c80<>+1144(SB)/8, $0x0000000703020100
-DATA c80<>+1152(SB)/8, $0x0000000000000704
-DATA c80<>+1160(SB)/8, $0x0000000000070400
-DATA c80<>+1168(SB)/8, $0x0000000000070401
-DATA c80<>+1176(SB)/8, $0x0000000007040100
-DATA c80<>+1184(SB)/8, $0x0000000000070402
-DATA c80<>+1192(SB)/8, $0x0000000007040200
-DATA c80<>+1200(SB)/8, $0x0000000007040201
-DATA c80<>+1208(SB)/8, $0x0000000704020100
-DATA c80<>+1216(SB)/8, $0x0000000000070403
-DATA c80<>+1224(SB)/8, $0x0000000007040300
-DATA c80<>+1232(SB)/8, $0x0000000007040301
-DATA c80<>+1240(SB)/8, $0x0000000704030100
-DATA c80<>+1248(SB)/8, $0x0000000007040302
-DATA c80<>+1256(SB)/8, $0x0000000704030200
-DATA c80<>+1264(SB)/8, $0x0000000704030201
-DATA c80<>+1272(SB)/8, $0x0000070403020100
-DATA c80<>+1280(SB)/8, $0x0000000000000705
-DATA c80<>+1288(SB)/8, $0x0000000000070500
-DATA c80<>+1296(SB)/8, $0x0000000000070501
-DATA c80<>+1304(SB)/8, $0x0000000007050100
-DATA c80<>+1312(SB)/8, $0x0000000000070502
-DATA c80<>+1320(SB)/8, $0x0000000007050200
-DATA c80<>+1328(SB)/8, $0x0000000007050201
-DATA c80<>+1336(SB)/8, $0x0000000705020100
-DATA c80<>+1344(SB)/8, $0x0000000000070503
-DATA c80<>+1352(SB)/8, $0x0000000007050300
-DATA c80<>+1360(SB)/8, $0x0000000007050301
-DATA c80<>+1368(SB)/8, $0x0000000705030100
-DATA c80<>+1376(SB)/8, $0x0000000007050302
-DATA c80<>+1384(SB)/8, $0x0000000705030200
-DATA c80<>+1392(SB)/8, $0x0000000705030201
-DATA c80<>+1400(SB)/8, $0x0000070503020100
-DATA c80<>+1408(SB)/8, $0x0000000000070504
-DATA c80<>+1416(SB)/8, $0x0000000007050400
-DATA c80<>+1424(SB)/8, $0x0000000007050401
-DATA c80<>+1432(SB)/8, $0x0000000705040100
-DATA c80<>+1440(SB)/8, $0x0000000007050402
-DATA c80<>+1448(SB)/8, $0x0000000705040200
-DATA c80<>+1456(SB)/8, $0x0000000705040201
-DATA c80<>+1464(SB)/8, $0x0000070504020100
-DATA c80<>+1472(SB)/8, $0x0000000007050403
-DATA c80<>+1480(SB)/8, $0x0000000705040300
-DATA c80<>+1488(SB)/8, $0x0000000705040301
-DATA c80<>+1496(SB)/8, $0x0000070504030100
-DATA c80<>+1504(SB)/8, $0x0000000705040302
-DATA c80<>+1512(SB)/8, $0x0000070504030200
-DATA c80<>+1520(SB)/8, $0x0000070504030201
-DATA c80<>+1528(SB)/8, $0x0007050403020100
-DATA c80<>+1536(SB)/8, $0x0000000000000706
-DATA c80<>+1544(SB)/8, $0x0000000000070600
-DATA c80<>+1552(SB)/8, $0x0000000000070601
-DATA c80<>+1560(SB)/8, $0x0000000007060100
-DATA c80<>+1568(SB)/8, $0x0000000000070602
-DATA c80<>+1576(SB)/8, $0x0000000007060200
-DATA c80<>+1584(SB)/8, $0x0000000007060201
-DATA c80<>+1592(SB)/8, $0x0000000706020100
-DATA c80<>+1600(SB)/8, $0x0000000000070603
-DATA c80<>+1608(SB)/8, $0x0000000007060300
-DATA c80<>+1616(SB)/8, $0x0000000007060301
-DATA c80<>+1624(SB)/8, $0x0000000706030100
-DATA c80<>+1632(SB)/8, $0x0000000007060302
-DATA c80<>+1640(SB)/8, $0x0000000706030200
-DATA c80<>+1648(SB)/8, $0x0000000706030201
-DATA c80<>+1656(SB)/8, $0x0000070603020100
-DATA c80<>+1664(SB)/8, $0x0000000000070604
-DATA c80<>+1672(SB)/8, $0x0000000007060400
-DATA c80<>+1680(SB)/8, $0x0000000007060401
-DATA c80<>+1688(SB)/8, $0x0000000706040100
-DATA c80<>+1696(SB)/8, $0x0000000007060402
-DATA c80<>+1704(SB)/8, $0x0000000706040200
-DATA c80<>+1712(SB)/8, $0x0000000706040201
-DATA c80<>+1720(SB)/8, $0x0000070604020100
-DATA c80<>+1728(SB)/8, $0x0000000007060403
-DATA c80<>+1736(SB)/8, $0x0000000706040300
-DATA c80<>+1744(SB)/8, $0x0000000706040301
-DATA c80<>+1752(SB)/8, $0x0000070604030100
-DATA c80<>+1760(SB)/8, $0x0000000706040302
-DATA c80<>+1768(SB)/8, $0x0000070604030200
-DATA c80<>+1776(SB)/8, $0x0000070604030201
-DATA c80<>+1784(SB)/8, $0x0007060403020100
-DATA c80<>+1792(SB)/8, $0x0000000000070605
-DATA c80<>+1800(SB)/8, $0x0000000007060500
-DATA c80<>+1808(SB)/8, $0x0000000007060501
-DATA c80<>+1816(SB)/8, $0x0000000706050100
-DATA c80<>+1824(SB)/8, $0x0000000007060502
-DATA c80<>+1832(SB)/8, $0x0000000706050200
-DATA c80<>+1840(SB)/8, $0x0000000706050201
-DATA c80<>+1848(SB)/8, $0x0000070605020100
-DATA c80<>+1856(SB)/8, $0x0000000007060503
-DATA c80<>+1864(SB)/8, $0x0000000706050300
-DATA c80<>+1872(SB)/8, $0x0000000706050301
-DATA c80<>+1880(SB)/8, $0x0000070605030100
-DATA c80<>+1888(SB)/8, $0x0000000706050302
-DATA c80<>+1896(SB)/8, $0x0000070605030200
-DATA c80<>+1904(SB)/8, $0x0000070605030201
-DATA c80<>+1912(SB)/8, $0x0007060503020100
-DATA c80<>+1920(SB)/8, $0x0000000007060504
-DATA c80<>+1928(SB)/8, $0x0000000706050400
-DATA c80<>+1936(SB)/8, $0x0000000706050401
-DATA c80<>+1944(SB)/8, $0x0000070605040100
-DATA c80<>+1952(SB)/8, $0x0000000706050402
-DATA c80<>+1960(SB)/8, $0x0000070605040200
-DATA c80<>+1968(SB)/8, $0x0000070605040201
-DATA c80<>+1976(SB)/8, $0x0007060504020100
-DATA c80<>+1984(SB)/8, $0x0000000706050403
-DATA c80<>+1992(SB)/8, $0x0000070605040300
-DATA c80<>+2000(SB)/8, $0x0000070605040301
-DATA c80<>+2008(SB)/8, $0x0007060504030100
-DATA c80<>+2016(SB)/8, $0x0000070605040302
-DATA c80<>+2024(SB)/8, $0x0007060504030200
-DATA c80<>+2032(SB)/8, $0x0007060504030201
-DATA c80<>+2040(SB)/8, $0x0706050403020100
-GLOBL c80<>(SB), RODATA|NOPTR, $2048
+DATA c82<>+0(SB)/8, $0x0000000000000000
+DATA c82<>+8(SB)/8, $0x0000000000000000
+DATA c82<>+16(SB)/8, $0x0000000000000001
+DATA c82<>+24(SB)/8, $0x0000000000000100
+DATA c82<>+32(SB)/8, $0x0000000000000002
+DATA c82<>+40(SB)/8, $0x0000000000000200
+DATA c82<>+48(SB)/8, $0x0000000000000201
+DATA c82<>+56(SB)/8, $0x0000000000020100
+DATA c82<>+64(SB)/8, $0x0000000000000003
+DATA c82<>+72(SB)/8, $0x0000000000000300
+DATA c82<>+80(SB)/8, $0x0000000000000301
+DATA c82<>+88(SB)/8, $0x0000000000030100
+DATA c82<>+96(SB)/8, $0x0000000000000302
+DATA c82<>+104(SB)/8, $0x0000000000030200
+DATA c82<>+112(SB)/8, $0x0000000000030201
+DATA c82<>+120(SB)/8, $0x0000000003020100
+DATA c82<>+128(SB)/8, $0x0000000000000004
+DATA c82<>+136(SB)/8, $0x0000000000000400
+DATA c82<>+144(SB)/8, $0x0000000000000401
+DATA c82<>+152(SB)/8, $0x0000000000040100
+DATA c82<>+160(SB)/8, $0x0000000000000402
+DATA c82<>+168(SB)/8, $0x0000000000040200
+DATA c82<>+176(SB)/8, $0x0000000000040201
+DATA c82<>+184(SB)/8, $0x0000000004020100
+DATA c82<>+192(SB)/8, $0x0000000000000403
+DATA c82<>+200(SB)/8, $0x0000000000040300
+DATA c82<>+208(SB)/8, $0x0000000000040301
+DATA c82<>+216(SB)/8, $0x0000000004030100
+DATA c82<>+224(SB)/8, $0x0000000000040302
+DATA c82<>+232(SB)/8, $0x0000000004030200
+DATA c82<>+240(SB)/8, $0x0000000004030201
+DATA c82<>+248(SB)/8, $0x0000000403020100
+DATA c82<>+256(SB)/8, $0x0000000000000005
+DATA c82<>+264(SB)/8, $0x0000000000000500
+DATA c82<>+272(SB)/8, $0x0000000000000501
+DATA c82<>+280(SB)/8, $0x0000000000050100
+DATA c82<>+288(SB)/8, $0x0000000000000502
+DATA c82<>+296(SB)/8, $0x0000000000050200
+DATA c82<>+304(SB)/8, $0x0000000000050201
+DATA c82<>+312(SB)/8, $0x0000000005020100
+DATA c82<>+320(SB)/8, $0x0000000000000503
+DATA c82<>+328(SB)/8, $0x0000000000050300
+DATA c82<>+336(SB)/8, $0x0000000000050301
+DATA c82<>+344(SB)/8, $0x0000000005030100
+DATA c82<>+352(SB)/8, $0x0000000000050302
+DATA c82<>+360(SB)/8, $0x0000000005030200
+DATA c82<>+368(SB)/8, $0x0000000005030201
+DATA c82<>+376(SB)/8, $0x0000000503020100
+DATA c82<>+384(SB)/8, $0x0000000000000504
+DATA c82<>+392(SB)/8, $0x0000000000050400
+DATA c82<>+400(SB)/8, $0x0000000000050401
+DATA c82<>+408(SB)/8, $0x0000000005040100
+DATA c82<>+416(SB)/8, $0x0000000000050402
+DATA c82<>+424(SB)/8, $0x0000000005040200
+DATA c82<>+432(SB)/8, $0x0000000005040201
+DATA c82<>+440(SB)/8, $0x0000000504020100
+DATA c82<>+448(SB)/8, $0x0000000000050403
+DATA c82<>+456(SB)/8, $0x0000000005040300
+DATA c82<>+464(SB)/8, $0x0000000005040301
+DATA c82<>+472(SB)/8, $0x0000000504030100
+DATA c82<>+480(SB)/8, $0x0000000005040302
+DATA c82<>+488(SB)/8, $0x0000000504030200
+DATA c82<>+496(SB)/8, $0x0000000504030201
+DATA c82<>+504(SB)/8, $0x0000050403020100
+DATA c82<>+512(SB)/8, $0x0000000000000006
+DATA c82<>+520(SB)/8, $0x0000000000000600
+DATA c82<>+528(SB)/8, $0x0000000000000601
+DATA c82<>+536(SB)/8, $0x0000000000060100
+DATA c82<>+544(SB)/8, $0x0000000000000602
+DATA c82<>+552(SB)/8, $0x0000000000060200
+DATA c82<>+560(SB)/8, $0x0000000000060201
+DATA c82<>+568(SB)/8, $0x0000000006020100
+DATA c82<>+576(SB)/8, $0x0000000000000603
+DATA c82<>+584(SB)/8, $0x0000000000060300
+DATA c82<>+592(SB)/8, $0x0000000000060301
+DATA c82<>+600(SB)/8, $0x0000000006030100
+DATA c82<>+608(SB)/8, $0x0000000000060302
+DATA c82<>+616(SB)/8, $0x0000000006030200
+DATA c82<>+624(SB)/8, $0x0000000006030201
+DATA c82<>+632(SB)/8, $0x0000000603020100
+DATA c82<>+640(SB)/8, $0x0000000000000604
+DATA c82<>+648(SB)/8, $0x0000000000060400
+DATA c82<>+656(SB)/8, $0x0000000000060401
+DATA c82<>+664(SB)/8, $0x0000000006040100
+DATA c82<>+672(SB)/8, $0x0000000000060402
+DATA c82<>+680(SB)/8, $0x0000000006040200
+DATA c82<>+688(SB)/8, $0x0000000006040201
+DATA c82<>+696(SB)/8, $0x0000000604020100
+DATA c82<>+704(SB)/8, $0x0000000000060403
+DATA c82<>+712(SB)/8, $0x0000000006040300
+DATA c82<>+720(SB)/8, $0x0000000006040301
+DATA c82<>+728(SB)/8, $0x0000000604030100
+DATA c82<>+736(SB)/8, $0x0000000006040302
+DATA c82<>+744(SB)/8, $0x0000000604030200
+DATA c82<>+752(SB)/8, $0x0000000604030201
+DATA c82<>+760(SB)/8, $0x0000060403020100
+DATA c82<>+768(SB)/8, $0x0000000000000605
+DATA c82<>+776(SB)/8, $0x0000000000060500
+DATA c82<>+784(SB)/8, $0x0000000000060501
+DATA c82<>+792(SB)/8, $0x0000000006050100
+DATA c82<>+800(SB)/8, $0x0000000000060502
+DATA c82<>+808(SB)/8, $0x0000000006050200
+DATA c82<>+816(SB)/8, $0x0000000006050201
+DATA c82<>+824(SB)/8, $0x0000000605020100
+DATA c82<>+832(SB)/8, $0x0000000000060503
+DATA c82<>+840(SB)/8, $0x0000000006050300
+DATA c82<>+848(SB)/8, $0x0000000006050301
+DATA c82<>+856(SB)/8, $0x0000000605030100
+DATA c82<>+864(SB)/8, $0x0000000006050302
+DATA c82<>+872(SB)/8, $0x0000000605030200
+DATA c82<>+880(SB)/8, $0x0000000605030201
+DATA c82<>+888(SB)/8, $0x0000060503020100
+DATA c82<>+896(SB)/8, $0x0000000000060504
+DATA c82<>+904(SB)/8, $0x0000000006050400
+DATA c82<>+912(SB)/8, $0x0000000006050401
+DATA c82<>+920(SB)/8, $0x0000000605040100
+DATA c82<>+928(SB)/8, $0x0000000006050402
+DATA c82<>+936(SB)/8, $0x0000000605040200
+DATA c82<>+944(SB)/8, $0x0000000605040201
+DATA c82<>+952(SB)/8, $0x0000060504020100
+DATA c82<>+960(SB)/8, $0x0000000006050403
+DATA c82<>+968(SB)/8, $0x0000000605040300
+DATA c82<>+976(SB)/8, $0x0000000605040301
+DATA c82<>+984(SB)/8, $0x0000060504030100
+DATA c82<>+992(SB)/8, $0x0000000605040302
+DATA c82<>+1000(SB)/8, $0x0000060504030200
+DATA c82<>+1008(SB)/8, $0x0000060504030201
+DATA c82<>+1016(SB)/8, $0x0006050403020100
+DATA c82<>+1024(SB)/8, $0x0000000000000007
+DATA c82<>+1032(SB)/8, $0x0000000000000700
+DATA c82<>+1040(SB)/8, $0x0000000000000701
+DATA c82<>+1048(SB)/8, $0x0000000000070100
+DATA c82<>+1056(SB)/8, $0x0000000000000702
+DATA c82<>+1064(SB)/8, $0x0000000000070200
+DATA c82<>+1072(SB)/8, $0x0000000000070201
+DATA c82<>+1080(SB)/8, $0x0000000007020100
+DATA c82<>+1088(SB)/8, $0x0000000000000703
+DATA c82<>+1096(SB)/8, $0x0000000000070300
+DATA c82<>+1104(SB)/8, $0x0000000000070301
+DATA c82<>+1112(SB)/8, $0x0000000007030100
+DATA c82<>+1120(SB)/8, $0x0000000000070302
+DATA c82<>+1128(SB)/8, $0x0000000007030200
+DATA c82<>+1136(SB)/8, $0x0000000007030201
+DATA c82<>+1144(SB)/8, $0x0000000703020100
+DATA c82<>+1152(SB)/8, $0x0000000000000704
+DATA c82<>+1160(SB)/8, $0x0000000000070400
+DATA c82<>+1168(SB)/8, $0x0000000000070401
+DATA c82<>+1176(SB)/8, $0x0000000007040100
+DATA c82<>+1184(SB)/8, $0x0000000000070402
+DATA c82<>+1192(SB)/8, $0x0000000007040200
+DATA c82<>+1200(SB)/8, $0x0000000007040201
+DATA c82<>+1208(SB)/8, $0x0000000704020100
+DATA c82<>+1216(SB)/8, $0x0000000000070403
+DATA c82<>+1224(SB)/8, $0x0000000007040300
+DATA c82<>+1232(SB)/8, $0x0000000007040301
+DATA c82<>+1240(SB)/8, $0x0000000704030100
+DATA c82<>+1248(SB)/8, $0x0000000007040302
+DATA c82<>+1256(SB)/8, $0x0000000704030200
+DATA c82<>+1264(SB)/8, $0x0000000704030201
+DATA c82<>+1272(SB)/8, $0x0000070403020100
+DATA c82<>+1280(SB)/8, $0x0000000000000705
+DATA c82<>+1288(SB)/8, $0x0000000000070500
+DATA c82<>+1296(SB)/8, $0x0000000000070501
+DATA c82<>+1304(SB)/8, $0x0000000007050100
+DATA c82<>+1312(SB)/8, $0x0000000000070502
+DATA c82<>+1320(SB)/8, $0x0000000007050200
+DATA c82<>+1328(SB)/8, $0x0000000007050201
+DATA c82<>+1336(SB)/8, $0x0000000705020100
+DATA c82<>+1344(SB)/8, $0x0000000000070503
+DATA c82<>+1352(SB)/8, $0x0000000007050300
+DATA c82<>+1360(SB)/8, $0x0000000007050301
+DATA c82<>+1368(SB)/8, $0x0000000705030100
+DATA c82<>+1376(SB)/8, $0x0000000007050302
+DATA c82<>+1384(SB)/8, $0x0000000705030200
+DATA c82<>+1392(SB)/8, $0x0000000705030201
+DATA c82<>+1400(SB)/8, $0x0000070503020100
+DATA c82<>+1408(SB)/8, $0x0000000000070504
+DATA c82<>+1416(SB)/8, $0x0000000007050400
+DATA c82<>+1424(SB)/8, $0x0000000007050401
+DATA c82<>+1432(SB)/8, $0x0000000705040100
+DATA c82<>+1440(SB)/8, $0x0000000007050402
+DATA c82<>+1448(SB)/8, $0x0000000705040200
+DATA c82<>+1456(SB)/8, $0x0000000705040201
+DATA c82<>+1464(SB)/8, $0x0000070504020100
+DATA c82<>+1472(SB)/8, $0x0000000007050403
+DATA c82<>+1480(SB)/8, $0x0000000705040300
+DATA c82<>+1488(SB)/8, $0x0000000705040301
+DATA c82<>+1496(SB)/8, $0x0000070504030100
+DATA c82<>+1504(SB)/8, $0x0000000705040302
+DATA c82<>+1512(SB)/8, $0x0000070504030200
+DATA c82<>+1520(SB)/8, $0x0000070504030201
+DATA c82<>+1528(SB)/8, $0x0007050403020100
+DATA c82<>+1536(SB)/8, $0x0000000000000706
+DATA c82<>+1544(SB)/8, $0x0000000000070600
+DATA c82<>+1552(SB)/8, $0x0000000000070601
+DATA c82<>+1560(SB)/8, $0x0000000007060100
+DATA c82<>+1568(SB)/8, $0x0000000000070602
+DATA c82<>+1576(SB)/8, $0x0000000007060200
+DATA c82<>+1584(SB)/8, $0x0000000007060201
+DATA c82<>+1592(SB)/8, $0x0000000706020100
+DATA c82<>+1600(SB)/8, $0x0000000000070603
+DATA c82<>+1608(SB)/8, $0x0000000007060300
+DATA c82<>+1616(SB)/8, $0x0000000007060301
+DATA c82<>+1624(SB)/8, $0x0000000706030100
+DATA c82<>+1632(SB)/8, $0x0000000007060302
+DATA c82<>+1640(SB)/8, $0x0000000706030200
+DATA c82<>+1648(SB)/8, $0x0000000706030201
+DATA c82<>+1656(SB)/8, $0x0000070603020100
+DATA c82<>+1664(SB)/8, $0x0000000000070604
+DATA c82<>+1672(SB)/8, $0x0000000007060400
+DATA c82<>+1680(SB)/8, $0x0000000007060401
+DATA c82<>+1688(SB)/8, $0x0000000706040100
+DATA c82<>+1696(SB)/8, $0x0000000007060402
+DATA c82<>+1704(SB)/8, $0x0000000706040200
+DATA c82<>+1712(SB)/8, $0x0000000706040201
+DATA c82<>+1720(SB)/8, $0x0000070604020100
+DATA c82<>+1728(SB)/8, $0x0000000007060403
+DATA c82<>+1736(SB)/8, $0x0000000706040300
+DATA c82<>+1744(SB)/8, $0x0000000706040301
+DATA c82<>+1752(SB)/8, $0x0000070604030100
+DATA c82<>+1760(SB)/8, $0x0000000706040302
+DATA c82<>+1768(SB)/8, $0x0000070604030200
+DATA c82<>+1776(SB)/8, $0x0000070604030201
+DATA c82<>+1784(SB)/8, $0x0007060403020100
+DATA c82<>+1792(SB)/8, $0x0000000000070605
+DATA c82<>+1800(SB)/8, $0x0000000007060500
+DATA c82<>+1808(SB)/8, $0x0000000007060501
+DATA c82<>+1816(SB)/8, $0x0000000706050100
+DATA c82<>+1824(SB)/8, $0x0000000007060502
+DATA c82<>+1832(SB)/8, $0x0000000706050200
+DATA c82<>+1840(SB)/8, $0x0000000706050201
+DATA c82<>+1848(SB)/8, $0x0000070605020100
+DATA c82<>+1856(SB)/8, $0x0000000007060503
+DATA c82<>+1864(SB)/8, $0x0000000706050300
+DATA c82<>+1872(SB)/8, $0x0000000706050301
+DATA c82<>+1880(SB)/8, $0x0000070605030100
+DATA c82<>+1888(SB)/8, $0x0000000706050302
+DATA c82<>+1896(SB)/8, $0x0000070605030200
+DATA c82<>+1904(SB)/8, $0x0000070605030201
+DATA c82<>+1912(SB)/8, $0x0007060503020100
+DATA c82<>+1920(SB)/8, $0x0000000007060504
+DATA c82<>+1928(SB)/8, $0x0000000706050400
+DATA c82<>+1936(SB)/8, $0x0000000706050401
+DATA c82<>+1944(SB)/8, $0x0000070605040100
+DATA c82<>+1952(SB)/8, $0x0000000706050402
+DATA c82<>+1960(SB)/8, $0x0000070605040200
+DATA c82<>+1968(SB)/8, $0x0000070605040201
+DATA c82<>+1976(SB)/8, $0x0007060504020100
+DATA c82<>+1984(SB)/8, $0x0000000706050403
+DATA c82<>+1992(SB)/8, $0x0000070605040300
+DATA c82<>+2000(SB)/8, $0x0000070605040301
+DATA c82<>+2008(SB)/8, $0x0007060504030100
+DATA c82<>+2016(SB)/8, $0x0000070605040302
+DATA c82<>+2024(SB)/8, $0x0007060504030200
+DATA c82<>+2032(SB)/8, $0x0007060504030201
+DATA c82<>+2040(SB)/8, $0x0706050403020100
+GLOBL c82<>(SB), RODATA|NOPTR, $2048
 
 // func compress16AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, MMX+, POPCNT
@@ -63442,7 +65149,7 @@ TEXT ·compress16AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c81<>+0(SB), DI
+	LEAQ c83<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -63536,519 +65243,519 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c81<>+0(SB)/8, $0x0000000000000000
-DATA c81<>+8(SB)/8, $0x0000000000000000
-DATA c81<>+16(SB)/8, $0x0000000000000100
-DATA c81<>+24(SB)/8, $0x0000000000000000
-DATA c81<>+32(SB)/8, $0x0000000000000302
-DATA c81<>+40(SB)/8, $0x0000000000000000
-DATA c81<>+48(SB)/8, $0x0000000003020100
-DATA c81<>+56(SB)/8, $0x0000000000000000
-DATA c81<>+64(SB)/8, $0x0000000000000504
-DATA c81<>+72(SB)/8, $0x0000000000000000
-DATA c81<>+80(SB)/8, $0x0000000005040100
-DATA c81<>+88(SB)/8, $0x0000000000000000
-DATA c81<>+96(SB)/8, $0x0000000005040302
-DATA c81<>+104(SB)/8, $0x0000000000000000
-DATA c81<>+112(SB)/8, $0x0000050403020100
-DATA c81<>+120(SB)/8, $0x0000000000000000
-DATA c81<>+128(SB)/8, $0x0000000000000706
-DATA c81<>+136(SB)/8, $0x0000000000000000
-DATA c81<>+144(SB)/8, $0x0000000007060100
-DATA c81<>+152(SB)/8, $0x0000000000000000
-DATA c81<>+160(SB)/8, $0x0000000007060302
-DATA c81<>+168(SB)/8, $0x0000000000000000
-DATA c81<>+176(SB)/8, $0x0000070603020100
-DATA c81<>+184(SB)/8, $0x0000000000000000
-DATA c81<>+192(SB)/8, $0x0000000007060504
-DATA c81<>+200(SB)/8, $0x0000000000000000
-DATA c81<>+208(SB)/8, $0x0000070605040100
-DATA c81<>+216(SB)/8, $0x0000000000000000
-DATA c81<>+224(SB)/8, $0x0000070605040302
-DATA c81<>+232(SB)/8, $0x0000000000000000
-DATA c81<>+240(SB)/8, $0x0706050403020100
-DATA c81<>+248(SB)/8, $0x0000000000000000
-DATA c81<>+256(SB)/8, $0x0000000000000908
-DATA c81<>+264(SB)/8, $0x0000000000000000
-DATA c81<>+272(SB)/8, $0x0000000009080100
-DATA c81<>+280(SB)/8, $0x0000000000000000
-DATA c81<>+288(SB)/8, $0x0000000009080302
-DATA c81<>+296(SB)/8, $0x0000000000000000
-DATA c81<>+304(SB)/8, $0x0000090803020100
-DATA c81<>+312(SB)/8, $0x0000000000000000
-DATA c81<>+320(SB)/8, $0x0000000009080504
-DATA c81<>+328(SB)/8, $0x0000000000000000
-DATA c81<>+336(SB)/8, $0x0000090805040100
-DATA c81<>+344(SB)/8, $0x0000000000000000
-DATA c81<>+352(SB)/8, $0x0000090805040302
-DATA c81<>+360(SB)/8, $0x0000000000000000
-DATA c81<>+368(SB)/8, $0x0908050403020100
-DATA c81<>+376(SB)/8, $0x0000000000000000
-DATA c81<>+384(SB)/8, $0x0000000009080706
-DATA c81<>+392(SB)/8, $0x0000000000000000
-DATA c81<>+400(SB)/8, $0x0000090807060100
-DATA c81<>+408(SB)/8, $0x0000000000000000
-DATA c81<>+416(SB)/8, $0x0000090807060302
-DATA c81<>+424(SB)/8, $0x0000000000000000
-DATA c81<>+432(SB)/8, $0x0908070603020100
-DATA c81<>+440(SB)/8, $0x0000000000000000
-DATA c81<>+448(SB)/8, $0x0000090807060504
-DATA c81<>+456(SB)/8, $0x0000000000000000
-DATA c81<>+464(SB)/8, $0x0908070605040100
-DATA c81<>+472(SB)/8, $0x0000000000000000
-DATA c81<>+480(SB)/8, $0x0908070605040302
-DATA c81<>+488(SB)/8, $0x0000000000000000
-DATA c81<>+496(SB)/8, $0x0706050403020100
-DATA c81<>+504(SB)/8, $0x0000000000000908
-DATA c81<>+512(SB)/8, $0x0000000000000b0a
-DATA c81<>+520(SB)/8, $0x0000000000000000
-DATA c81<>+528(SB)/8, $0x000000000b0a0100
-DATA c81<>+536(SB)/8, $0x0000000000000000
-DATA c81<>+544(SB)/8, $0x000000000b0a0302
-DATA c81<>+552(SB)/8, $0x0000000000000000
-DATA c81<>+560(SB)/8, $0x00000b0a03020100
-DATA c81<>+568(SB)/8, $0x0000000000000000
-DATA c81<>+576(SB)/8, $0x000000000b0a0504
-DATA c81<>+584(SB)/8, $0x0000000000000000
-DATA c81<>+592(SB)/8, $0x00000b0a05040100
-DATA c81<>+600(SB)/8, $0x0000000000000000
-DATA c81<>+608(SB)/8, $0x00000b0a05040302
-DATA c81<>+616(SB)/8, $0x0000000000000000
-DATA c81<>+624(SB)/8, $0x0b0a050403020100
-DATA c81<>+632(SB)/8, $0x0000000000000000
-DATA c81<>+640(SB)/8, $0x000000000b0a0706
-DATA c81<>+648(SB)/8, $0x0000000000000000
-DATA c81<>+656(SB)/8, $0x00000b0a07060100
-DATA c81<>+664(SB)/8, $0x0000000000000000
-DATA c81<>+672(SB)/8, $0x00000b0a07060302
-DATA c81<>+680(SB)/8, $0x0000000000000000
-DATA c81<>+688(SB)/8, $0x0b0a070603020100
-DATA c81<>+696(SB)/8, $0x0000000000000000
-DATA c81<>+704(SB)/8, $0x00000b0a07060504
-DATA c81<>+712(SB)/8, $0x0000000000000000
-DATA c81<>+720(SB)/8, $0x0b0a070605040100
-DATA c81<>+728(SB)/8, $0x0000000000000000
-DATA c81<>+736(SB)/8, $0x0b0a070605040302
-DATA c81<>+744(SB)/8, $0x0000000000000000
-DATA c81<>+752(SB)/8, $0x0706050403020100
-DATA c81<>+760(SB)/8, $0x0000000000000b0a
-DATA c81<>+768(SB)/8, $0x000000000b0a0908
-DATA c81<>+776(SB)/8, $0x0000000000000000
-DATA c81<>+784(SB)/8, $0x00000b0a09080100
-DATA c81<>+792(SB)/8, $0x0000000000000000
-DATA c81<>+800(SB)/8, $0x00000b0a09080302
-DATA c81<>+808(SB)/8, $0x0000000000000000
-DATA c81<>+816(SB)/8, $0x0b0a090803020100
-DATA c81<>+824(SB)/8, $0x0000000000000000
-DATA c81<>+832(SB)/8, $0x00000b0a09080504
-DATA c81<>+840(SB)/8, $0x0000000000000000
-DATA c81<>+848(SB)/8, $0x0b0a090805040100
-DATA c81<>+856(SB)/8, $0x0000000000000000
-DATA c81<>+864(SB)/8, $0x0b0a090805040302
-DATA c81<>+872(SB)/8, $0x0000000000000000
-DATA c81<>+880(SB)/8, $0x0908050403020100
-DATA c81<>+888(SB)/8, $0x0000000000000b0a
-DATA c81<>+896(SB)/8, $0x00000b0a09080706
-DATA c81<>+904(SB)/8, $0x0000000000000000
-DATA c81<>+912(SB)/8, $0x0b0a090807060100
-DATA c81<>+920(SB)/8, $0x0000000000000000
-DATA c81<>+928(SB)/8, $0x0b0a090807060302
-DATA c81<>+936(SB)/8, $0x0000000000000000
-DATA c81<>+944(SB)/8, $0x0908070603020100
-DATA c81<>+952(SB)/8, $0x0000000000000b0a
-DATA c81<>+960(SB)/8, $0x0b0a090807060504
-DATA c81<>+968(SB)/8, $0x0000000000000000
-DATA c81<>+976(SB)/8, $0x0908070605040100
-DATA c81<>+984(SB)/8, $0x0000000000000b0a
-DATA c81<>+992(SB)/8, $0x0908070605040302
-DATA c81<>+1000(SB)/8, $0x0000000000000b0a
-DATA c81<>+1008(SB)/8, $0x0706050403020100
-DATA c81<>+1016(SB)/8, $0x000000000b0a0908
-DATA c81<>+1024(SB)/8, $0x0000000000000d0c
-DATA c81<>+1032(SB)/8, $0x0000000000000000
-DATA c81<>+1040(SB)/8, $0x000000000d0c0100
-DATA c81<>+1048(SB)/8, $0x0000000000000000
-DATA c81<>+1056(SB)/8, $0x000000000d0c0302
-DATA c81<>+1064(SB)/8, $0x0000000000000000
-DATA c81<>+1072(SB)/8, $0x00000d0c03020100
-DATA c81<>+1080(SB)/8, $0x0000000000000000
-DATA c81<>+1088(SB)/8, $0x000000000d0c0504
-DATA c81<>+1096(SB)/8, $0x0000000000000000
-DATA c81<>+1104(SB)/8, $0x00000d0c05040100
-DATA c81<>+1112(SB)/8, $0x0000000000000000
-DATA c81<>+1120(SB)/8, $0x00000d0c05040302
-DATA c81<>+1128(SB)/8, $0x0000000000000000
-DATA c81<>+1136(SB)/8, $0x0d0c050403020100
-DATA c81<>+1144(SB)/8, $0x0000000000000000
-DATA c81<>+1152(SB)/8, $0x000000000d0c0706
-DATA c81<>+1160(SB)/8, $0x0000000000000000
-DATA c81<>+1168(SB)/8, $0x00000d0c07060100
-DATA c81<>+1176(SB)/8, $0x0000000000000000
-DATA c81<>+1184(SB)/8, $0x00000d0c07060302
-DATA c81<>+1192(SB)/8, $0x0000000000000000
-DATA c81<>+1200(SB)/8, $0x0d0c070603020100
-DATA c81<>+1208(SB)/8, $0x0000000000000000
-DATA c81<>+1216(SB)/8, $0x00000d0c07060504
-DATA c81<>+1224(SB)/8, $0x0000000000000000
-DATA c81<>+1232(SB)/8, $0x0d0c070605040100
-DATA c81<>+1240(SB)/8, $0x0000000000000000
-DATA c81<>+1248(SB)/8, $0x0d0c070605040302
-DATA c81<>+1256(SB)/8, $0x0000000000000000
-DATA c81<>+1264(SB)/8, $0x0706050403020100
-DATA c81<>+1272(SB)/8, $0x0000000000000d0c
-DATA c81<>+1280(SB)/8, $0x000000000d0c0908
-DATA c81<>+1288(SB)/8, $0x0000000000000000
-DATA c81<>+1296(SB)/8, $0x00000d0c09080100
-DATA c81<>+1304(SB)/8, $0x0000000000000000
-DATA c81<>+1312(SB)/8, $0x00000d0c09080302
-DATA c81<>+1320(SB)/8, $0x0000000000000000
-DATA c81<>+1328(SB)/8, $0x0d0c090803020100
-DATA c81<>+1336(SB)/8, $0x0000000000000000
-DATA c81<>+1344(SB)/8, $0x00000d0c09080504
-DATA c81<>+1352(SB)/8, $0x0000000000000000
-DATA c81<>+1360(SB)/8, $0x0d0c090805040100
-DATA c81<>+1368(SB)/8, $0x0000000000000000
-DATA c81<>+1376(SB)/8, $0x0d0c090805040302
-DATA c81<>+1384(SB)/8, $0x0000000000000000
-DATA c81<>+1392(SB)/8, $0x0908050403020100
-DATA c81<>+1400(SB)/8, $0x0000000000000d0c
-DATA c81<>+1408(SB)/8, $0x00000d0c09080706
-DATA c81<>+1416(SB)/8, $0x0000000000000000
-DATA c81<>+1424(SB)/8, $0x0d0c090807060100
-DATA c81<>+1432(SB)/8, $0x0000000000000000
-DATA c81<>+1440(SB)/8, $0x0d0c090807060302
-DATA c81<>+1448(SB)/8, $0x0000000000000000
-DATA c81<>+1456(SB)/8, $0x0908070603020100
-DATA c81<>+1464(SB)/8, $0x0000000000000d0c
-DATA c81<>+1472(SB)/8, $0x0d0c090807060504
-DATA c81<>+1480(SB)/8, $0x0000000000000000
-DATA c81<>+1488(SB)/8, $0x0908070605040100
-DATA c81<>+1496(SB)/8, $0x0000000000000d0c
-DATA c81<>+1504(SB)/8, $0x0908070605040302
-DATA c81<>+1512(SB)/8, $0x0000000000000d0c
-DATA c81<>+1520(SB)/8, $0x0706050403020100
-DATA c81<>+1528(SB)/8, $0x000000000d0c0908
-DATA c81<>+1536(SB)/8, $0x000000000d0c0b0a
-DATA c81<>+1544(SB)/8, $0x0000000000000000
-DATA c81<>+1552(SB)/8, $0x00000d0c0b0a0100
-DATA c81<>+1560(SB)/8, $0x0000000000000000
-DATA c81<>+1568(SB)/8, $0x00000d0c0b0a0302
-DATA c81<>+1576(SB)/8, $0x0000000000000000
-DATA c81<>+1584(SB)/8, $0x0d0c0b0a03020100
-DATA c81<>+1592(SB)/8, $0x0000000000000000
-DATA c81<>+1600(SB)/8, $0x00000d0c0b0a0504
-DATA c81<>+1608(SB)/8, $0x0000000000000000
-DATA c81<>+1616(SB)/8, $0x0d0c0b0a05040100
-DATA c81<>+1624(SB)/8, $0x0000000000000000
-DATA c81<>+1632(SB)/8, $0x0d0c0b0a05040302
-DATA c81<>+1640(SB)/8, $0x0000000000000000
-DATA c81<>+1648(SB)/8, $0x0b0a050403020100
-DATA c81<>+1656(SB)/8, $0x0000000000000d0c
-DATA c81<>+1664(SB)/8, $0x00000d0c0b0a0706
-DATA c81<>+1672(SB)/8, $0x0000000000000000
-DATA c81<>+1680(SB)/8, $0x0d0c0b0a07060100
-DATA c81<>+1688(SB)/8, $0x0000000000000000
-DATA c81<>+1696(SB)/8, $0x0d0c0b0a07060302
-DATA c81<>+1704(SB)/8, $0x0000000000000000
-DATA c81<>+1712(SB)/8, $0x0b0a070603020100
-DATA c81<>+1720(SB)/8, $0x0000000000000d0c
-DATA c81<>+1728(SB)/8, $0x0d0c0b0a07060504
-DATA c81<>+1736(SB)/8, $0x0000000000000000
-DATA c81<>+1744(SB)/8, $0x0b0a070605040100
-DATA c81<>+1752(SB)/8, $0x0000000000000d0c
-DATA c81<>+1760(SB)/8, $0x0b0a070605040302
-DATA c81<>+1768(SB)/8, $0x0000000000000d0c
-DATA c81<>+1776(SB)/8, $0x0706050403020100
-DATA c81<>+1784(SB)/8, $0x000000000d0c0b0a
-DATA c81<>+1792(SB)/8, $0x00000d0c0b0a0908
-DATA c81<>+1800(SB)/8, $0x0000000000000000
-DATA c81<>+1808(SB)/8, $0x0d0c0b0a09080100
-DATA c81<>+1816(SB)/8, $0x0000000000000000
-DATA c81<>+1824(SB)/8, $0x0d0c0b0a09080302
-DATA c81<>+1832(SB)/8, $0x0000000000000000
-DATA c81<>+1840(SB)/8, $0x0b0a090803020100
-DATA c81<>+1848(SB)/8, $0x0000000000000d0c
-DATA c81<>+1856(SB)/8, $0x0d0c0b0a09080504
-DATA c81<>+1864(SB)/8, $0x0000000000000000
-DATA c81<>+1872(SB)/8, $0x0b0a090805040100
-DATA c81<>+1880(SB)/8, $0x0000000000000d0c
-DATA c81<>+1888(SB)/8, $0x0b0a090805040302
-DATA c81<>+1896(SB)/8, $0x0000000000000d0c
-DATA c81<>+1904(SB)/8, $0x0908050403020100
-DATA c81<>+1912(SB)/8, $0x000000000d0c0b0a
-DATA c81<>+1920(SB)/8, $0x0d0c0b0a09080706
-DATA c81<>+1928(SB)/8, $0x0000000000000000
-DATA c81<>+1936(SB)/8, $0x0b0a090807060100
-DATA c81<>+1944(SB)/8, $0x0000000000000d0c
-DATA c81<>+1952(SB)/8, $0x0b0a090807060302
-DATA c81<>+1960(SB)/8, $0x0000000000000d0c
-DATA c81<>+1968(SB)/8, $0x0908070603020100
-DATA c81<>+1976(SB)/8, $0x000000000d0c0b0a
-DATA c81<>+1984(SB)/8, $0x0b0a090807060504
-DATA c81<>+1992(SB)/8, $0x0000000000000d0c
-DATA c81<>+2000(SB)/8, $0x0908070605040100
-DATA c81<>+2008(SB)/8, $0x000000000d0c0b0a
-DATA c81<>+2016(SB)/8, $0x0908070605040302
-DATA c81<>+2024(SB)/8, $0x000000000d0c0b0a
-DATA c81<>+2032(SB)/8, $0x0706050403020100
-DATA c81<>+2040(SB)/8, $0x00000d0c0b0a0908
-DATA c81<>+2048(SB)/8, $0x0000000000000f0e
-DATA c81<>+2056(SB)/8, $0x0000000000000000
-DATA c81<>+2064(SB)/8, $0x000000000f0e0100
-DATA c81<>+2072(SB)/8, $0x0000000000000000
-DATA c81<>+2080(SB)/8, $0x000000000f0e0302
-DATA c81<>+2088(SB)/8, $0x0000000000000000
-DATA c81<>+2096(SB)/8, $0x00000f0e03020100
-DATA c81<>+2104(SB)/8, $0x0000000000000000
-DATA c81<>+2112(SB)/8, $0x000000000f0e0504
-DATA c81<>+2120(SB)/8, $0x0000000000000000
-DATA c81<>+2128(SB)/8, $0x00000f0e05040100
-DATA c81<>+2136(SB)/8, $0x0000000000000000
-DATA c81<>+2144(SB)/8, $0x00000f0e05040302
-DATA c81<>+2152(SB)/8, $0x0000000000000000
-DATA c81<>+2160(SB)/8, $0x0f0e050403020100
-DATA c81<>+2168(SB)/8, $0x0000000000000000
-DATA c81<>+2176(SB)/8, $0x000000000f0e0706
-DATA c81<>+2184(SB)/8, $0x0000000000000000
-DATA c81<>+2192(SB)/8, $0x00000f0e07060100
-DATA c81<>+2200(SB)/8, $0x0000000000000000
-DATA c81<>+2208(SB)/8, $0x00000f0e07060302
-DATA c81<>+2216(SB)/8, $0x0000000000000000
-DATA c81<>+2224(SB)/8, $0x0f0e070603020100
-DATA c81<>+2232(SB)/8, $0x0000000000000000
-DATA c81<>+2240(SB)/8, $0x00000f0e07060504
-DATA c81<>+2248(SB)/8, $0x0000000000000000
-DATA c81<>+2256(SB)/8, $0x0f0e070605040100
-DATA c81<>+2264(SB)/8, $0x0000000000000000
-DATA c81<>+2272(SB)/8, $0x0f0e070605040302
-DATA c81<>+2280(SB)/8, $0x0000000000000000
-DATA c81<>+2288(SB)/8, $0x0706050403020100
-DATA c81<>+2296(SB)/8, $0x0000000000000f0e
-DATA c81<>+2304(SB)/8, $0x000000000f0e0908
-DATA c81<>+2312(SB)/8, $0x0000000000000000
-DATA c81<>+2320(SB)/8, $0x00000f0e09080100
-DATA c81<>+2328(SB)/8, $0x0000000000000000
-DATA c81<>+2336(SB)/8, $0x00000f0e09080302
-DATA c81<>+2344(SB)/8, $0x0000000000000000
-DATA c81<>+2352(SB)/8, $0x0f0e090803020100
-DATA c81<>+2360(SB)/8, $0x0000000000000000
-DATA c81<>+2368(SB)/8, $0x00000f0e09080504
-DATA c81<>+2376(SB)/8, $0x0000000000000000
-DATA c81<>+2384(SB)/8, $0x0f0e090805040100
-DATA c81<>+2392(SB)/8, $0x0000000000000000
-DATA c81<>+2400(SB)/8, $0x0f0e090805040302
-DATA c81<>+2408(SB)/8, $0x0000000000000000
-DATA c81<>+2416(SB)/8, $0x0908050403020100
-DATA c81<>+2424(SB)/8, $0x0000000000000f0e
-DATA c81<>+2432(SB)/8, $0x00000f0e09080706
-DATA c81<>+2440(SB)/8, $0x0000000000000000
-DATA c81<>+2448(SB)/8, $0x0f0e090807060100
-DATA c81<>+2456(SB)/8, $0x0000000000000000
-DATA c81<>+2464(SB)/8, $0x0f0e090807060302
-DATA c81<>+2472(SB)/8, $0x0000000000000000
-DATA c81<>+2480(SB)/8, $0x0908070603020100
-DATA c81<>+2488(SB)/8, $0x0000000000000f0e
-DATA c81<>+2496(SB)/8, $0x0f0e090807060504
-DATA c81<>+2504(SB)/8, $0x0000000000000000
-DATA c81<>+2512(SB)/8, $0x0908070605040100
-DATA c81<>+2520(SB)/8, $0x0000000000000f0e
-DATA c81<>+2528(SB)/8, $0x0908070605040302
-DATA c81<>+2536(SB)/8, $0x0000000000000f0e
-DATA c81<>+2544(SB)/8, $0x0706050403020100
-DATA c81<>+2552(SB)/8, $0x000000000f0e0908
-DATA c81<>+2560(SB)/8, $0x000000000f0e0b0a
-DATA c81<>+2568(SB)/8, $0x0000000000000000
-DATA c81<>+2576(SB)/8, $0x00000f0e0b0a0100
-DATA c81<>+2584(SB)/8, $0x0000000000000000
-DATA c81<>+2592(SB)/8, $0x00000f0e0b0a0302
-DATA c81<>+2600(SB)/8, $0x0000000000000000
-DATA c81<>+2608(SB)/8, $0x0f0e0b0a03020100
-DATA c81<>+2616(SB)/8, $0x0000000000000000
-DATA c81<>+2624(SB)/8, $0x00000f0e0b0a0504
-DATA c81<>+2632(SB)/8, $0x0000000000000000
-DATA c81<>+2640(SB)/8, $0x0f0e0b0a05040100
-DATA c81<>+2648(SB)/8, $0x0000000000000000
-DATA c81<>+2656(SB)/8, $0x0f0e0b0a05040302
-DATA c81<>+2664(SB)/8, $0x0000000000000000
-DATA c81<>+2672(SB)/8, $0x0b0a050403020100
-DATA c81<>+2680(SB)/8, $0x0000000000000f0e
-DATA c81<>+2688(SB)/8, $0x00000f0e0b0a0706
-DATA c81<>+2696(SB)/8, $0x0000000000000000
-DATA c81<>+2704(SB)/8, $0x0f0e0b0a07060100
-DATA c81<>+2712(SB)/8, $0x0000000000000000
-DATA c81<>+2720(SB)/8, $0x0f0e0b0a07060302
-DATA c81<>+2728(SB)/8, $0x0000000000000000
-DATA c81<>+2736(SB)/8, $0x0b0a070603020100
-DATA c81<>+2744(SB)/8, $0x0000000000000f0e
-DATA c81<>+2752(SB)/8, $0x0f0e0b0a07060504
-DATA c81<>+2760(SB)/8, $0x0000000000000000
-DATA c81<>+2768(SB)/8, $0x0b0a070605040100
-DATA c81<>+2776(SB)/8, $0x0000000000000f0e
-DATA c81<>+2784(SB)/8, $0x0b0a070605040302
-DATA c81<>+2792(SB)/8, $0x0000000000000f0e
-DATA c81<>+2800(SB)/8, $0x0706050403020100
-DATA c81<>+2808(SB)/8, $0x000000000f0e0b0a
-DATA c81<>+2816(SB)/8, $0x00000f0e0b0a0908
-DATA c81<>+2824(SB)/8, $0x0000000000000000
-DATA c81<>+2832(SB)/8, $0x0f0e0b0a09080100
-DATA c81<>+2840(SB)/8, $0x0000000000000000
-DATA c81<>+2848(SB)/8, $0x0f0e0b0a09080302
-DATA c81<>+2856(SB)/8, $0x0000000000000000
-DATA c81<>+2864(SB)/8, $0x0b0a090803020100
-DATA c81<>+2872(SB)/8, $0x0000000000000f0e
-DATA c81<>+2880(SB)/8, $0x0f0e0b0a09080504
-DATA c81<>+2888(SB)/8, $0x0000000000000000
-DATA c81<>+2896(SB)/8, $0x0b0a090805040100
-DATA c81<>+2904(SB)/8, $0x0000000000000f0e
-DATA c81<>+2912(SB)/8, $0x0b0a090805040302
-DATA c81<>+2920(SB)/8, $0x0000000000000f0e
-DATA c81<>+2928(SB)/8, $0x0908050403020100
-DATA c81<>+2936(SB)/8, $0x000000000f0e0b0a
-DATA c81<>+2944(SB)/8, $0x0f0e0b0a09080706
-DATA c81<>+2952(SB)/8, $0x0000000000000000
-DATA c81<>+2960(SB)/8, $0x0b0a090807060100
-DATA c81<>+2968(SB)/8, $0x0000000000000f0e
-DATA c81<>+2976(SB)/8, $0x0b0a090807060302
-DATA c81<>+2984(SB)/8, $0x0000000000000f0e
-DATA c81<>+2992(SB)/8, $0x0908070603020100
-DATA c81<>+3000(SB)/8, $0x000000000f0e0b0a
-DATA c81<>+3008(SB)/8, $0x0b0a090807060504
-DATA c81<>+3016(SB)/8, $0x0000000000000f0e
-DATA c81<>+3024(SB)/8, $0x0908070605040100
-DATA c81<>+3032(SB)/8, $0x000000000f0e0b0a
-DATA c81<>+3040(SB)/8, $0x0908070605040302
-DATA c81<>+3048(SB)/8, $0x000000000f0e0b0a
-DATA c81<>+3056(SB)/8, $0x0706050403020100
-DATA c81<>+3064(SB)/8, $0x00000f0e0b0a0908
-DATA c81<>+3072(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3080(SB)/8, $0x0000000000000000
-DATA c81<>+3088(SB)/8, $0x00000f0e0d0c0100
-DATA c81<>+3096(SB)/8, $0x0000000000000000
-DATA c81<>+3104(SB)/8, $0x00000f0e0d0c0302
-DATA c81<>+3112(SB)/8, $0x0000000000000000
-DATA c81<>+3120(SB)/8, $0x0f0e0d0c03020100
-DATA c81<>+3128(SB)/8, $0x0000000000000000
-DATA c81<>+3136(SB)/8, $0x00000f0e0d0c0504
-DATA c81<>+3144(SB)/8, $0x0000000000000000
-DATA c81<>+3152(SB)/8, $0x0f0e0d0c05040100
-DATA c81<>+3160(SB)/8, $0x0000000000000000
-DATA c81<>+3168(SB)/8, $0x0f0e0d0c05040302
-DATA c81<>+3176(SB)/8, $0x0000000000000000
-DATA c81<>+3184(SB)/8, $0x0d0c050403020100
-DATA c81<>+3192(SB)/8, $0x0000000000000f0e
-DATA c81<>+3200(SB)/8, $0x00000f0e0d0c0706
-DATA c81<>+3208(SB)/8, $0x0000000000000000
-DATA c81<>+3216(SB)/8, $0x0f0e0d0c07060100
-DATA c81<>+3224(SB)/8, $0x0000000000000000
-DATA c81<>+3232(SB)/8, $0x0f0e0d0c07060302
-DATA c81<>+3240(SB)/8, $0x0000000000000000
-DATA c81<>+3248(SB)/8, $0x0d0c070603020100
-DATA c81<>+3256(SB)/8, $0x0000000000000f0e
-DATA c81<>+3264(SB)/8, $0x0f0e0d0c07060504
-DATA c81<>+3272(SB)/8, $0x0000000000000000
-DATA c81<>+3280(SB)/8, $0x0d0c070605040100
-DATA c81<>+3288(SB)/8, $0x0000000000000f0e
-DATA c81<>+3296(SB)/8, $0x0d0c070605040302
-DATA c81<>+3304(SB)/8, $0x0000000000000f0e
-DATA c81<>+3312(SB)/8, $0x0706050403020100
-DATA c81<>+3320(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3328(SB)/8, $0x00000f0e0d0c0908
-DATA c81<>+3336(SB)/8, $0x0000000000000000
-DATA c81<>+3344(SB)/8, $0x0f0e0d0c09080100
-DATA c81<>+3352(SB)/8, $0x0000000000000000
-DATA c81<>+3360(SB)/8, $0x0f0e0d0c09080302
-DATA c81<>+3368(SB)/8, $0x0000000000000000
-DATA c81<>+3376(SB)/8, $0x0d0c090803020100
-DATA c81<>+3384(SB)/8, $0x0000000000000f0e
-DATA c81<>+3392(SB)/8, $0x0f0e0d0c09080504
-DATA c81<>+3400(SB)/8, $0x0000000000000000
-DATA c81<>+3408(SB)/8, $0x0d0c090805040100
-DATA c81<>+3416(SB)/8, $0x0000000000000f0e
-DATA c81<>+3424(SB)/8, $0x0d0c090805040302
-DATA c81<>+3432(SB)/8, $0x0000000000000f0e
-DATA c81<>+3440(SB)/8, $0x0908050403020100
-DATA c81<>+3448(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3456(SB)/8, $0x0f0e0d0c09080706
-DATA c81<>+3464(SB)/8, $0x0000000000000000
-DATA c81<>+3472(SB)/8, $0x0d0c090807060100
-DATA c81<>+3480(SB)/8, $0x0000000000000f0e
-DATA c81<>+3488(SB)/8, $0x0d0c090807060302
-DATA c81<>+3496(SB)/8, $0x0000000000000f0e
-DATA c81<>+3504(SB)/8, $0x0908070603020100
-DATA c81<>+3512(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3520(SB)/8, $0x0d0c090807060504
-DATA c81<>+3528(SB)/8, $0x0000000000000f0e
-DATA c81<>+3536(SB)/8, $0x0908070605040100
-DATA c81<>+3544(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3552(SB)/8, $0x0908070605040302
-DATA c81<>+3560(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3568(SB)/8, $0x0706050403020100
-DATA c81<>+3576(SB)/8, $0x00000f0e0d0c0908
-DATA c81<>+3584(SB)/8, $0x00000f0e0d0c0b0a
-DATA c81<>+3592(SB)/8, $0x0000000000000000
-DATA c81<>+3600(SB)/8, $0x0f0e0d0c0b0a0100
-DATA c81<>+3608(SB)/8, $0x0000000000000000
-DATA c81<>+3616(SB)/8, $0x0f0e0d0c0b0a0302
-DATA c81<>+3624(SB)/8, $0x0000000000000000
-DATA c81<>+3632(SB)/8, $0x0d0c0b0a03020100
-DATA c81<>+3640(SB)/8, $0x0000000000000f0e
-DATA c81<>+3648(SB)/8, $0x0f0e0d0c0b0a0504
-DATA c81<>+3656(SB)/8, $0x0000000000000000
-DATA c81<>+3664(SB)/8, $0x0d0c0b0a05040100
-DATA c81<>+3672(SB)/8, $0x0000000000000f0e
-DATA c81<>+3680(SB)/8, $0x0d0c0b0a05040302
-DATA c81<>+3688(SB)/8, $0x0000000000000f0e
-DATA c81<>+3696(SB)/8, $0x0b0a050403020100
-DATA c81<>+3704(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3712(SB)/8, $0x0f0e0d0c0b0a0706
-DATA c81<>+3720(SB)/8, $0x0000000000000000
-DATA c81<>+3728(SB)/8, $0x0d0c0b0a07060100
-DATA c81<>+3736(SB)/8, $0x0000000000000f0e
-DATA c81<>+3744(SB)/8, $0x0d0c0b0a07060302
-DATA c81<>+3752(SB)/8, $0x0000000000000f0e
-DATA c81<>+3760(SB)/8, $0x0b0a070603020100
-DATA c81<>+3768(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3776(SB)/8, $0x0d0c0b0a07060504
-DATA c81<>+3784(SB)/8, $0x0000000000000f0e
-DATA c81<>+3792(SB)/8, $0x0b0a070605040100
-DATA c81<>+3800(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3808(SB)/8, $0x0b0a070605040302
-DATA c81<>+3816(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3824(SB)/8, $0x0706050403020100
-DATA c81<>+3832(SB)/8, $0x00000f0e0d0c0b0a
-DATA c81<>+3840(SB)/8, $0x0f0e0d0c0b0a0908
-DATA c81<>+3848(SB)/8, $0x0000000000000000
-DATA c81<>+3856(SB)/8, $0x0d0c0b0a09080100
-DATA c81<>+3864(SB)/8, $0x0000000000000f0e
-DATA c81<>+3872(SB)/8, $0x0d0c0b0a09080302
-DATA c81<>+3880(SB)/8, $0x0000000000000f0e
-DATA c81<>+3888(SB)/8, $0x0b0a090803020100
-DATA c81<>+3896(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3904(SB)/8, $0x0d0c0b0a09080504
-DATA c81<>+3912(SB)/8, $0x0000000000000f0e
-DATA c81<>+3920(SB)/8, $0x0b0a090805040100
-DATA c81<>+3928(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3936(SB)/8, $0x0b0a090805040302
-DATA c81<>+3944(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+3952(SB)/8, $0x0908050403020100
-DATA c81<>+3960(SB)/8, $0x00000f0e0d0c0b0a
-DATA c81<>+3968(SB)/8, $0x0d0c0b0a09080706
-DATA c81<>+3976(SB)/8, $0x0000000000000f0e
-DATA c81<>+3984(SB)/8, $0x0b0a090807060100
-DATA c81<>+3992(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+4000(SB)/8, $0x0b0a090807060302
-DATA c81<>+4008(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+4016(SB)/8, $0x0908070603020100
-DATA c81<>+4024(SB)/8, $0x00000f0e0d0c0b0a
-DATA c81<>+4032(SB)/8, $0x0b0a090807060504
-DATA c81<>+4040(SB)/8, $0x000000000f0e0d0c
-DATA c81<>+4048(SB)/8, $0x0908070605040100
-DATA c81<>+4056(SB)/8, $0x00000f0e0d0c0b0a
-DATA c81<>+4064(SB)/8, $0x0908070605040302
-DATA c81<>+4072(SB)/8, $0x00000f0e0d0c0b0a
-DATA c81<>+4080(SB)/8, $0x0706050403020100
-DATA c81<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
-GLOBL c81<>(SB), RODATA|NOPTR, $4096
+DATA c83<>+0(SB)/8, $0x0000000000000000
+DATA c83<>+8(SB)/8, $0x0000000000000000
+DATA c83<>+16(SB)/8, $0x0000000000000100
+DATA c83<>+24(SB)/8, $0x0000000000000000
+DATA c83<>+32(SB)/8, $0x0000000000000302
+DATA c83<>+40(SB)/8, $0x0000000000000000
+DATA c83<>+48(SB)/8, $0x0000000003020100
+DATA c83<>+56(SB)/8, $0x0000000000000000
+DATA c83<>+64(SB)/8, $0x0000000000000504
+DATA c83<>+72(SB)/8, $0x0000000000000000
+DATA c83<>+80(SB)/8, $0x0000000005040100
+DATA c83<>+88(SB)/8, $0x0000000000000000
+DATA c83<>+96(SB)/8, $0x0000000005040302
+DATA c83<>+104(SB)/8, $0x0000000000000000
+DATA c83<>+112(SB)/8, $0x0000050403020100
+DATA c83<>+120(SB)/8, $0x0000000000000000
+DATA c83<>+128(SB)/8, $0x0000000000000706
+DATA c83<>+136(SB)/8, $0x0000000000000000
+DATA c83<>+144(SB)/8, $0x0000000007060100
+DATA c83<>+152(SB)/8, $0x0000000000000000
+DATA c83<>+160(SB)/8, $0x0000000007060302
+DATA c83<>+168(SB)/8, $0x0000000000000000
+DATA c83<>+176(SB)/8, $0x0000070603020100
+DATA c83<>+184(SB)/8, $0x0000000000000000
+DATA c83<>+192(SB)/8, $0x0000000007060504
+DATA c83<>+200(SB)/8, $0x0000000000000000
+DATA c83<>+208(SB)/8, $0x0000070605040100
+DATA c83<>+216(SB)/8, $0x0000000000000000
+DATA c83<>+224(SB)/8, $0x0000070605040302
+DATA c83<>+232(SB)/8, $0x0000000000000000
+DATA c83<>+240(SB)/8, $0x0706050403020100
+DATA c83<>+248(SB)/8, $0x0000000000000000
+DATA c83<>+256(SB)/8, $0x0000000000000908
+DATA c83<>+264(SB)/8, $0x0000000000000000
+DATA c83<>+272(SB)/8, $0x0000000009080100
+DATA c83<>+280(SB)/8, $0x0000000000000000
+DATA c83<>+288(SB)/8, $0x0000000009080302
+DATA c83<>+296(SB)/8, $0x0000000000000000
+DATA c83<>+304(SB)/8, $0x0000090803020100
+DATA c83<>+312(SB)/8, $0x0000000000000000
+DATA c83<>+320(SB)/8, $0x0000000009080504
+DATA c83<>+328(SB)/8, $0x0000000000000000
+DATA c83<>+336(SB)/8, $0x0000090805040100
+DATA c83<>+344(SB)/8, $0x0000000000000000
+DATA c83<>+352(SB)/8, $0x0000090805040302
+DATA c83<>+360(SB)/8, $0x0000000000000000
+DATA c83<>+368(SB)/8, $0x0908050403020100
+DATA c83<>+376(SB)/8, $0x0000000000000000
+DATA c83<>+384(SB)/8, $0x0000000009080706
+DATA c83<>+392(SB)/8, $0x0000000000000000
+DATA c83<>+400(SB)/8, $0x0000090807060100
+DATA c83<>+408(SB)/8, $0x0000000000000000
+DATA c83<>+416(SB)/8, $0x0000090807060302
+DATA c83<>+424(SB)/8, $0x0000000000000000
+DATA c83<>+432(SB)/8, $0x0908070603020100
+DATA c83<>+440(SB)/8, $0x0000000000000000
+DATA c83<>+448(SB)/8, $0x0000090807060504
+DATA c83<>+456(SB)/8, $0x0000000000000000
+DATA c83<>+464(SB)/8, $0x0908070605040100
+DATA c83<>+472(SB)/8, $0x0000000000000000
+DATA c83<>+480(SB)/8, $0x0908070605040302
+DATA c83<>+488(SB)/8, $0x0000000000000000
+DATA c83<>+496(SB)/8, $0x0706050403020100
+DATA c83<>+504(SB)/8, $0x0000000000000908
+DATA c83<>+512(SB)/8, $0x0000000000000b0a
+DATA c83<>+520(SB)/8, $0x0000000000000000
+DATA c83<>+528(SB)/8, $0x000000000b0a0100
+DATA c83<>+536(SB)/8, $0x0000000000000000
+DATA c83<>+544(SB)/8, $0x000000000b0a0302
+DATA c83<>+552(SB)/8, $0x0000000000000000
+DATA c83<>+560(SB)/8, $0x00000b0a03020100
+DATA c83<>+568(SB)/8, $0x0000000000000000
+DATA c83<>+576(SB)/8, $0x000000000b0a0504
+DATA c83<>+584(SB)/8, $0x0000000000000000
+DATA c83<>+592(SB)/8, $0x00000b0a05040100
+DATA c83<>+600(SB)/8, $0x0000000000000000
+DATA c83<>+608(SB)/8, $0x00000b0a05040302
+DATA c83<>+616(SB)/8, $0x0000000000000000
+DATA c83<>+624(SB)/8, $0x0b0a050403020100
+DATA c83<>+632(SB)/8, $0x0000000000000000
+DATA c83<>+640(SB)/8, $0x000000000b0a0706
+DATA c83<>+648(SB)/8, $0x0000000000000000
+DATA c83<>+656(SB)/8, $0x00000b0a07060100
+DATA c83<>+664(SB)/8, $0x0000000000000000
+DATA c83<>+672(SB)/8, $0x00000b0a07060302
+DATA c83<>+680(SB)/8, $0x0000000000000000
+DATA c83<>+688(SB)/8, $0x0b0a070603020100
+DATA c83<>+696(SB)/8, $0x0000000000000000
+DATA c83<>+704(SB)/8, $0x00000b0a07060504
+DATA c83<>+712(SB)/8, $0x0000000000000000
+DATA c83<>+720(SB)/8, $0x0b0a070605040100
+DATA c83<>+728(SB)/8, $0x0000000000000000
+DATA c83<>+736(SB)/8, $0x0b0a070605040302
+DATA c83<>+744(SB)/8, $0x0000000000000000
+DATA c83<>+752(SB)/8, $0x0706050403020100
+DATA c83<>+760(SB)/8, $0x0000000000000b0a
+DATA c83<>+768(SB)/8, $0x000000000b0a0908
+DATA c83<>+776(SB)/8, $0x0000000000000000
+DATA c83<>+784(SB)/8, $0x00000b0a09080100
+DATA c83<>+792(SB)/8, $0x0000000000000000
+DATA c83<>+800(SB)/8, $0x00000b0a09080302
+DATA c83<>+808(SB)/8, $0x0000000000000000
+DATA c83<>+816(SB)/8, $0x0b0a090803020100
+DATA c83<>+824(SB)/8, $0x0000000000000000
+DATA c83<>+832(SB)/8, $0x00000b0a09080504
+DATA c83<>+840(SB)/8, $0x0000000000000000
+DATA c83<>+848(SB)/8, $0x0b0a090805040100
+DATA c83<>+856(SB)/8, $0x0000000000000000
+DATA c83<>+864(SB)/8, $0x0b0a090805040302
+DATA c83<>+872(SB)/8, $0x0000000000000000
+DATA c83<>+880(SB)/8, $0x0908050403020100
+DATA c83<>+888(SB)/8, $0x0000000000000b0a
+DATA c83<>+896(SB)/8, $0x00000b0a09080706
+DATA c83<>+904(SB)/8, $0x0000000000000000
+DATA c83<>+912(SB)/8, $0x0b0a090807060100
+DATA c83<>+920(SB)/8, $0x0000000000000000
+DATA c83<>+928(SB)/8, $0x0b0a090807060302
+DATA c83<>+936(SB)/8, $0x0000000000000000
+DATA c83<>+944(SB)/8, $0x0908070603020100
+DATA c83<>+952(SB)/8, $0x0000000000000b0a
+DATA c83<>+960(SB)/8, $0x0b0a090807060504
+DATA c83<>+968(SB)/8, $0x0000000000000000
+DATA c83<>+976(SB)/8, $0x0908070605040100
+DATA c83<>+984(SB)/8, $0x0000000000000b0a
+DATA c83<>+992(SB)/8, $0x0908070605040302
+DATA c83<>+1000(SB)/8, $0x0000000000000b0a
+DATA c83<>+1008(SB)/8, $0x0706050403020100
+DATA c83<>+1016(SB)/8, $0x000000000b0a0908
+DATA c83<>+1024(SB)/8, $0x0000000000000d0c
+DATA c83<>+1032(SB)/8, $0x0000000000000000
+DATA c83<>+1040(SB)/8, $0x000000000d0c0100
+DATA c83<>+1048(SB)/8, $0x0000000000000000
+DATA c83<>+1056(SB)/8, $0x000000000d0c0302
+DATA c83<>+1064(SB)/8, $0x0000000000000000
+DATA c83<>+1072(SB)/8, $0x00000d0c03020100
+DATA c83<>+1080(SB)/8, $0x0000000000000000
+DATA c83<>+1088(SB)/8, $0x000000000d0c0504
+DATA c83<>+1096(SB)/8, $0x0000000000000000
+DATA c83<>+1104(SB)/8, $0x00000d0c05040100
+DATA c83<>+1112(SB)/8, $0x0000000000000000
+DATA c83<>+1120(SB)/8, $0x00000d0c05040302
+DATA c83<>+1128(SB)/8, $0x0000000000000000
+DATA c83<>+1136(SB)/8, $0x0d0c050403020100
+DATA c83<>+1144(SB)/8, $0x0000000000000000
+DATA c83<>+1152(SB)/8, $0x000000000d0c0706
+DATA c83<>+1160(SB)/8, $0x0000000000000000
+DATA c83<>+1168(SB)/8, $0x00000d0c07060100
+DATA c83<>+1176(SB)/8, $0x0000000000000000
+DATA c83<>+1184(SB)/8, $0x00000d0c07060302
+DATA c83<>+1192(SB)/8, $0x0000000000000000
+DATA c83<>+1200(SB)/8, $0x0d0c070603020100
+DATA c83<>+1208(SB)/8, $0x0000000000000000
+DATA c83<>+1216(SB)/8, $0x00000d0c07060504
+DATA c83<>+1224(SB)/8, $0x0000000000000000
+DATA c83<>+1232(SB)/8, $0x0d0c070605040100
+DATA c83<>+1240(SB)/8, $0x0000000000000000
+DATA c83<>+1248(SB)/8, $0x0d0c070605040302
+DATA c83<>+1256(SB)/8, $0x0000000000000000
+DATA c83<>+1264(SB)/8, $0x0706050403020100
+DATA c83<>+1272(SB)/8, $0x0000000000000d0c
+DATA c83<>+1280(SB)/8, $0x000000000d0c0908
+DATA c83<>+1288(SB)/8, $0x0000000000000000
+DATA c83<>+1296(SB)/8, $0x00000d0c09080100
+DATA c83<>+1304(SB)/8, $0x0000000000000000
+DATA c83<>+1312(SB)/8, $0x00000d0c09080302
+DATA c83<>+1320(SB)/8, $0x0000000000000000
+DATA c83<>+1328(SB)/8, $0x0d0c090803020100
+DATA c83<>+1336(SB)/8, $0x0000000000000000
+DATA c83<>+1344(SB)/8, $0x00000d0c09080504
+DATA c83<>+1352(SB)/8, $0x0000000000000000
+DATA c83<>+1360(SB)/8, $0x0d0c090805040100
+DATA c83<>+1368(SB)/8, $0x0000000000000000
+DATA c83<>+1376(SB)/8, $0x0d0c090805040302
+DATA c83<>+1384(SB)/8, $0x0000000000000000
+DATA c83<>+1392(SB)/8, $0x0908050403020100
+DATA c83<>+1400(SB)/8, $0x0000000000000d0c
+DATA c83<>+1408(SB)/8, $0x00000d0c09080706
+DATA c83<>+1416(SB)/8, $0x0000000000000000
+DATA c83<>+1424(SB)/8, $0x0d0c090807060100
+DATA c83<>+1432(SB)/8, $0x0000000000000000
+DATA c83<>+1440(SB)/8, $0x0d0c090807060302
+DATA c83<>+1448(SB)/8, $0x0000000000000000
+DATA c83<>+1456(SB)/8, $0x0908070603020100
+DATA c83<>+1464(SB)/8, $0x0000000000000d0c
+DATA c83<>+1472(SB)/8, $0x0d0c090807060504
+DATA c83<>+1480(SB)/8, $0x0000000000000000
+DATA c83<>+1488(SB)/8, $0x0908070605040100
+DATA c83<>+1496(SB)/8, $0x0000000000000d0c
+DATA c83<>+1504(SB)/8, $0x0908070605040302
+DATA c83<>+1512(SB)/8, $0x0000000000000d0c
+DATA c83<>+1520(SB)/8, $0x0706050403020100
+DATA c83<>+1528(SB)/8, $0x000000000d0c0908
+DATA c83<>+1536(SB)/8, $0x000000000d0c0b0a
+DATA c83<>+1544(SB)/8, $0x0000000000000000
+DATA c83<>+1552(SB)/8, $0x00000d0c0b0a0100
+DATA c83<>+1560(SB)/8, $0x0000000000000000
+DATA c83<>+1568(SB)/8, $0x00000d0c0b0a0302
+DATA c83<>+1576(SB)/8, $0x0000000000000000
+DATA c83<>+1584(SB)/8, $0x0d0c0b0a03020100
+DATA c83<>+1592(SB)/8, $0x0000000000000000
+DATA c83<>+1600(SB)/8, $0x00000d0c0b0a0504
+DATA c83<>+1608(SB)/8, $0x0000000000000000
+DATA c83<>+1616(SB)/8, $0x0d0c0b0a05040100
+DATA c83<>+1624(SB)/8, $0x0000000000000000
+DATA c83<>+1632(SB)/8, $0x0d0c0b0a05040302
+DATA c83<>+1640(SB)/8, $0x0000000000000000
+DATA c83<>+1648(SB)/8, $0x0b0a050403020100
+DATA c83<>+1656(SB)/8, $0x0000000000000d0c
+DATA c83<>+1664(SB)/8, $0x00000d0c0b0a0706
+DATA c83<>+1672(SB)/8, $0x0000000000000000
+DATA c83<>+1680(SB)/8, $0x0d0c0b0a07060100
+DATA c83<>+1688(SB)/8, $0x0000000000000000
+DATA c83<>+1696(SB)/8, $0x0d0c0b0a07060302
+DATA c83<>+1704(SB)/8, $0x0000000000000000
+DATA c83<>+1712(SB)/8, $0x0b0a070603020100
+DATA c83<>+1720(SB)/8, $0x0000000000000d0c
+DATA c83<>+1728(SB)/8, $0x0d0c0b0a07060504
+DATA c83<>+1736(SB)/8, $0x0000000000000000
+DATA c83<>+1744(SB)/8, $0x0b0a070605040100
+DATA c83<>+1752(SB)/8, $0x0000000000000d0c
+DATA c83<>+1760(SB)/8, $0x0b0a070605040302
+DATA c83<>+1768(SB)/8, $0x0000000000000d0c
+DATA c83<>+1776(SB)/8, $0x0706050403020100
+DATA c83<>+1784(SB)/8, $0x000000000d0c0b0a
+DATA c83<>+1792(SB)/8, $0x00000d0c0b0a0908
+DATA c83<>+1800(SB)/8, $0x0000000000000000
+DATA c83<>+1808(SB)/8, $0x0d0c0b0a09080100
+DATA c83<>+1816(SB)/8, $0x0000000000000000
+DATA c83<>+1824(SB)/8, $0x0d0c0b0a09080302
+DATA c83<>+1832(SB)/8, $0x0000000000000000
+DATA c83<>+1840(SB)/8, $0x0b0a090803020100
+DATA c83<>+1848(SB)/8, $0x0000000000000d0c
+DATA c83<>+1856(SB)/8, $0x0d0c0b0a09080504
+DATA c83<>+1864(SB)/8, $0x0000000000000000
+DATA c83<>+1872(SB)/8, $0x0b0a090805040100
+DATA c83<>+1880(SB)/8, $0x0000000000000d0c
+DATA c83<>+1888(SB)/8, $0x0b0a090805040302
+DATA c83<>+1896(SB)/8, $0x0000000000000d0c
+DATA c83<>+1904(SB)/8, $0x0908050403020100
+DATA c83<>+1912(SB)/8, $0x000000000d0c0b0a
+DATA c83<>+1920(SB)/8, $0x0d0c0b0a09080706
+DATA c83<>+1928(SB)/8, $0x0000000000000000
+DATA c83<>+1936(SB)/8, $0x0b0a090807060100
+DATA c83<>+1944(SB)/8, $0x0000000000000d0c
+DATA c83<>+1952(SB)/8, $0x0b0a090807060302
+DATA c83<>+1960(SB)/8, $0x0000000000000d0c
+DATA c83<>+1968(SB)/8, $0x0908070603020100
+DATA c83<>+1976(SB)/8, $0x000000000d0c0b0a
+DATA c83<>+1984(SB)/8, $0x0b0a090807060504
+DATA c83<>+1992(SB)/8, $0x0000000000000d0c
+DATA c83<>+2000(SB)/8, $0x0908070605040100
+DATA c83<>+2008(SB)/8, $0x000000000d0c0b0a
+DATA c83<>+2016(SB)/8, $0x0908070605040302
+DATA c83<>+2024(SB)/8, $0x000000000d0c0b0a
+DATA c83<>+2032(SB)/8, $0x0706050403020100
+DATA c83<>+2040(SB)/8, $0x00000d0c0b0a0908
+DATA c83<>+2048(SB)/8, $0x0000000000000f0e
+DATA c83<>+2056(SB)/8, $0x0000000000000000
+DATA c83<>+2064(SB)/8, $0x000000000f0e0100
+DATA c83<>+2072(SB)/8, $0x0000000000000000
+DATA c83<>+2080(SB)/8, $0x000000000f0e0302
+DATA c83<>+2088(SB)/8, $0x0000000000000000
+DATA c83<>+2096(SB)/8, $0x00000f0e03020100
+DATA c83<>+2104(SB)/8, $0x0000000000000000
+DATA c83<>+2112(SB)/8, $0x000000000f0e0504
+DATA c83<>+2120(SB)/8, $0x0000000000000000
+DATA c83<>+2128(SB)/8, $0x00000f0e05040100
+DATA c83<>+2136(SB)/8, $0x0000000000000000
+DATA c83<>+2144(SB)/8, $0x00000f0e05040302
+DATA c83<>+2152(SB)/8, $0x0000000000000000
+DATA c83<>+2160(SB)/8, $0x0f0e050403020100
+DATA c83<>+2168(SB)/8, $0x0000000000000000
+DATA c83<>+2176(SB)/8, $0x000000000f0e0706
+DATA c83<>+2184(SB)/8, $0x0000000000000000
+DATA c83<>+2192(SB)/8, $0x00000f0e07060100
+DATA c83<>+2200(SB)/8, $0x0000000000000000
+DATA c83<>+2208(SB)/8, $0x00000f0e07060302
+DATA c83<>+2216(SB)/8, $0x0000000000000000
+DATA c83<>+2224(SB)/8, $0x0f0e070603020100
+DATA c83<>+2232(SB)/8, $0x0000000000000000
+DATA c83<>+2240(SB)/8, $0x00000f0e07060504
+DATA c83<>+2248(SB)/8, $0x0000000000000000
+DATA c83<>+2256(SB)/8, $0x0f0e070605040100
+DATA c83<>+2264(SB)/8, $0x0000000000000000
+DATA c83<>+2272(SB)/8, $0x0f0e070605040302
+DATA c83<>+2280(SB)/8, $0x0000000000000000
+DATA c83<>+2288(SB)/8, $0x0706050403020100
+DATA c83<>+2296(SB)/8, $0x0000000000000f0e
+DATA c83<>+2304(SB)/8, $0x000000000f0e0908
+DATA c83<>+2312(SB)/8, $0x0000000000000000
+DATA c83<>+2320(SB)/8, $0x00000f0e09080100
+DATA c83<>+2328(SB)/8, $0x0000000000000000
+DATA c83<>+2336(SB)/8, $0x00000f0e09080302
+DATA c83<>+2344(SB)/8, $0x0000000000000000
+DATA c83<>+2352(SB)/8, $0x0f0e090803020100
+DATA c83<>+2360(SB)/8, $0x0000000000000000
+DATA c83<>+2368(SB)/8, $0x00000f0e09080504
+DATA c83<>+2376(SB)/8, $0x0000000000000000
+DATA c83<>+2384(SB)/8, $0x0f0e090805040100
+DATA c83<>+2392(SB)/8, $0x0000000000000000
+DATA c83<>+2400(SB)/8, $0x0f0e090805040302
+DATA c83<>+2408(SB)/8, $0x0000000000000000
+DATA c83<>+2416(SB)/8, $0x0908050403020100
+DATA c83<>+2424(SB)/8, $0x0000000000000f0e
+DATA c83<>+2432(SB)/8, $0x00000f0e09080706
+DATA c83<>+2440(SB)/8, $0x0000000000000000
+DATA c83<>+2448(SB)/8, $0x0f0e090807060100
+DATA c83<>+2456(SB)/8, $0x0000000000000000
+DATA c83<>+2464(SB)/8, $0x0f0e090807060302
+DATA c83<>+2472(SB)/8, $0x0000000000000000
+DATA c83<>+2480(SB)/8, $0x0908070603020100
+DATA c83<>+2488(SB)/8, $0x0000000000000f0e
+DATA c83<>+2496(SB)/8, $0x0f0e090807060504
+DATA c83<>+2504(SB)/8, $0x0000000000000000
+DATA c83<>+2512(SB)/8, $0x0908070605040100
+DATA c83<>+2520(SB)/8, $0x0000000000000f0e
+DATA c83<>+2528(SB)/8, $0x0908070605040302
+DATA c83<>+2536(SB)/8, $0x0000000000000f0e
+DATA c83<>+2544(SB)/8, $0x0706050403020100
+DATA c83<>+2552(SB)/8, $0x000000000f0e0908
+DATA c83<>+2560(SB)/8, $0x000000000f0e0b0a
+DATA c83<>+2568(SB)/8, $0x0000000000000000
+DATA c83<>+2576(SB)/8, $0x00000f0e0b0a0100
+DATA c83<>+2584(SB)/8, $0x0000000000000000
+DATA c83<>+2592(SB)/8, $0x00000f0e0b0a0302
+DATA c83<>+2600(SB)/8, $0x0000000000000000
+DATA c83<>+2608(SB)/8, $0x0f0e0b0a03020100
+DATA c83<>+2616(SB)/8, $0x0000000000000000
+DATA c83<>+2624(SB)/8, $0x00000f0e0b0a0504
+DATA c83<>+2632(SB)/8, $0x0000000000000000
+DATA c83<>+2640(SB)/8, $0x0f0e0b0a05040100
+DATA c83<>+2648(SB)/8, $0x0000000000000000
+DATA c83<>+2656(SB)/8, $0x0f0e0b0a05040302
+DATA c83<>+2664(SB)/8, $0x0000000000000000
+DATA c83<>+2672(SB)/8, $0x0b0a050403020100
+DATA c83<>+2680(SB)/8, $0x0000000000000f0e
+DATA c83<>+2688(SB)/8, $0x00000f0e0b0a0706
+DATA c83<>+2696(SB)/8, $0x0000000000000000
+DATA c83<>+2704(SB)/8, $0x0f0e0b0a07060100
+DATA c83<>+2712(SB)/8, $0x0000000000000000
+DATA c83<>+2720(SB)/8, $0x0f0e0b0a07060302
+DATA c83<>+2728(SB)/8, $0x0000000000000000
+DATA c83<>+2736(SB)/8, $0x0b0a070603020100
+DATA c83<>+2744(SB)/8, $0x0000000000000f0e
+DATA c83<>+2752(SB)/8, $0x0f0e0b0a07060504
+DATA c83<>+2760(SB)/8, $0x0000000000000000
+DATA c83<>+2768(SB)/8, $0x0b0a070605040100
+DATA c83<>+2776(SB)/8, $0x0000000000000f0e
+DATA c83<>+2784(SB)/8, $0x0b0a070605040302
+DATA c83<>+2792(SB)/8, $0x0000000000000f0e
+DATA c83<>+2800(SB)/8, $0x0706050403020100
+DATA c83<>+2808(SB)/8, $0x000000000f0e0b0a
+DATA c83<>+2816(SB)/8, $0x00000f0e0b0a0908
+DATA c83<>+2824(SB)/8, $0x0000000000000000
+DATA c83<>+2832(SB)/8, $0x0f0e0b0a09080100
+DATA c83<>+2840(SB)/8, $0x0000000000000000
+DATA c83<>+2848(SB)/8, $0x0f0e0b0a09080302
+DATA c83<>+2856(SB)/8, $0x0000000000000000
+DATA c83<>+2864(SB)/8, $0x0b0a090803020100
+DATA c83<>+2872(SB)/8, $0x0000000000000f0e
+DATA c83<>+2880(SB)/8, $0x0f0e0b0a09080504
+DATA c83<>+2888(SB)/8, $0x0000000000000000
+DATA c83<>+2896(SB)/8, $0x0b0a090805040100
+DATA c83<>+2904(SB)/8, $0x0000000000000f0e
+DATA c83<>+2912(SB)/8, $0x0b0a090805040302
+DATA c83<>+2920(SB)/8, $0x0000000000000f0e
+DATA c83<>+2928(SB)/8, $0x0908050403020100
+DATA c83<>+2936(SB)/8, $0x000000000f0e0b0a
+DATA c83<>+2944(SB)/8, $0x0f0e0b0a09080706
+DATA c83<>+2952(SB)/8, $0x0000000000000000
+DATA c83<>+2960(SB)/8, $0x0b0a090807060100
+DATA c83<>+2968(SB)/8, $0x0000000000000f0e
+DATA c83<>+2976(SB)/8, $0x0b0a090807060302
+DATA c83<>+2984(SB)/8, $0x0000000000000f0e
+DATA c83<>+2992(SB)/8, $0x0908070603020100
+DATA c83<>+3000(SB)/8, $0x000000000f0e0b0a
+DATA c83<>+3008(SB)/8, $0x0b0a090807060504
+DATA c83<>+3016(SB)/8, $0x0000000000000f0e
+DATA c83<>+3024(SB)/8, $0x0908070605040100
+DATA c83<>+3032(SB)/8, $0x000000000f0e0b0a
+DATA c83<>+3040(SB)/8, $0x0908070605040302
+DATA c83<>+3048(SB)/8, $0x000000000f0e0b0a
+DATA c83<>+3056(SB)/8, $0x0706050403020100
+DATA c83<>+3064(SB)/8, $0x00000f0e0b0a0908
+DATA c83<>+3072(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3080(SB)/8, $0x0000000000000000
+DATA c83<>+3088(SB)/8, $0x00000f0e0d0c0100
+DATA c83<>+3096(SB)/8, $0x0000000000000000
+DATA c83<>+3104(SB)/8, $0x00000f0e0d0c0302
+DATA c83<>+3112(SB)/8, $0x0000000000000000
+DATA c83<>+3120(SB)/8, $0x0f0e0d0c03020100
+DATA c83<>+3128(SB)/8, $0x0000000000000000
+DATA c83<>+3136(SB)/8, $0x00000f0e0d0c0504
+DATA c83<>+3144(SB)/8, $0x0000000000000000
+DATA c83<>+3152(SB)/8, $0x0f0e0d0c05040100
+DATA c83<>+3160(SB)/8, $0x0000000000000000
+DATA c83<>+3168(SB)/8, $0x0f0e0d0c05040302
+DATA c83<>+3176(SB)/8, $0x0000000000000000
+DATA c83<>+3184(SB)/8, $0x0d0c050403020100
+DATA c83<>+3192(SB)/8, $0x0000000000000f0e
+DATA c83<>+3200(SB)/8, $0x00000f0e0d0c0706
+DATA c83<>+3208(SB)/8, $0x0000000000000000
+DATA c83<>+3216(SB)/8, $0x0f0e0d0c07060100
+DATA c83<>+3224(SB)/8, $0x0000000000000000
+DATA c83<>+3232(SB)/8, $0x0f0e0d0c07060302
+DATA c83<>+3240(SB)/8, $0x0000000000000000
+DATA c83<>+3248(SB)/8, $0x0d0c070603020100
+DATA c83<>+3256(SB)/8, $0x0000000000000f0e
+DATA c83<>+3264(SB)/8, $0x0f0e0d0c07060504
+DATA c83<>+3272(SB)/8, $0x0000000000000000
+DATA c83<>+3280(SB)/8, $0x0d0c070605040100
+DATA c83<>+3288(SB)/8, $0x0000000000000f0e
+DATA c83<>+3296(SB)/8, $0x0d0c070605040302
+DATA c83<>+3304(SB)/8, $0x0000000000000f0e
+DATA c83<>+3312(SB)/8, $0x0706050403020100
+DATA c83<>+3320(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3328(SB)/8, $0x00000f0e0d0c0908
+DATA c83<>+3336(SB)/8, $0x0000000000000000
+DATA c83<>+3344(SB)/8, $0x0f0e0d0c09080100
+DATA c83<>+3352(SB)/8, $0x0000000000000000
+DATA c83<>+3360(SB)/8, $0x0f0e0d0c09080302
+DATA c83<>+3368(SB)/8, $0x0000000000000000
+DATA c83<>+3376(SB)/8, $0x0d0c090803020100
+DATA c83<>+3384(SB)/8, $0x0000000000000f0e
+DATA c83<>+3392(SB)/8, $0x0f0e0d0c09080504
+DATA c83<>+3400(SB)/8, $0x0000000000000000
+DATA c83<>+3408(SB)/8, $0x0d0c090805040100
+DATA c83<>+3416(SB)/8, $0x0000000000000f0e
+DATA c83<>+3424(SB)/8, $0x0d0c090805040302
+DATA c83<>+3432(SB)/8, $0x0000000000000f0e
+DATA c83<>+3440(SB)/8, $0x0908050403020100
+DATA c83<>+3448(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3456(SB)/8, $0x0f0e0d0c09080706
+DATA c83<>+3464(SB)/8, $0x0000000000000000
+DATA c83<>+3472(SB)/8, $0x0d0c090807060100
+DATA c83<>+3480(SB)/8, $0x0000000000000f0e
+DATA c83<>+3488(SB)/8, $0x0d0c090807060302
+DATA c83<>+3496(SB)/8, $0x0000000000000f0e
+DATA c83<>+3504(SB)/8, $0x0908070603020100
+DATA c83<>+3512(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3520(SB)/8, $0x0d0c090807060504
+DATA c83<>+3528(SB)/8, $0x0000000000000f0e
+DATA c83<>+3536(SB)/8, $0x0908070605040100
+DATA c83<>+3544(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3552(SB)/8, $0x0908070605040302
+DATA c83<>+3560(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3568(SB)/8, $0x0706050403020100
+DATA c83<>+3576(SB)/8, $0x00000f0e0d0c0908
+DATA c83<>+3584(SB)/8, $0x00000f0e0d0c0b0a
+DATA c83<>+3592(SB)/8, $0x0000000000000000
+DATA c83<>+3600(SB)/8, $0x0f0e0d0c0b0a0100
+DATA c83<>+3608(SB)/8, $0x0000000000000000
+DATA c83<>+3616(SB)/8, $0x0f0e0d0c0b0a0302
+DATA c83<>+3624(SB)/8, $0x0000000000000000
+DATA c83<>+3632(SB)/8, $0x0d0c0b0a03020100
+DATA c83<>+3640(SB)/8, $0x0000000000000f0e
+DATA c83<>+3648(SB)/8, $0x0f0e0d0c0b0a0504
+DATA c83<>+3656(SB)/8, $0x0000000000000000
+DATA c83<>+3664(SB)/8, $0x0d0c0b0a05040100
+DATA c83<>+3672(SB)/8, $0x0000000000000f0e
+DATA c83<>+3680(SB)/8, $0x0d0c0b0a05040302
+DATA c83<>+3688(SB)/8, $0x0000000000000f0e
+DATA c83<>+3696(SB)/8, $0x0b0a050403020100
+DATA c83<>+3704(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3712(SB)/8, $0x0f0e0d0c0b0a0706
+DATA c83<>+3720(SB)/8, $0x0000000000000000
+DATA c83<>+3728(SB)/8, $0x0d0c0b0a07060100
+DATA c83<>+3736(SB)/8, $0x0000000000000f0e
+DATA c83<>+3744(SB)/8, $0x0d0c0b0a07060302
+DATA c83<>+3752(SB)/8, $0x0000000000000f0e
+DATA c83<>+3760(SB)/8, $0x0b0a070603020100
+DATA c83<>+3768(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3776(SB)/8, $0x0d0c0b0a07060504
+DATA c83<>+3784(SB)/8, $0x0000000000000f0e
+DATA c83<>+3792(SB)/8, $0x0b0a070605040100
+DATA c83<>+3800(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3808(SB)/8, $0x0b0a070605040302
+DATA c83<>+3816(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3824(SB)/8, $0x0706050403020100
+DATA c83<>+3832(SB)/8, $0x00000f0e0d0c0b0a
+DATA c83<>+3840(SB)/8, $0x0f0e0d0c0b0a0908
+DATA c83<>+3848(SB)/8, $0x0000000000000000
+DATA c83<>+3856(SB)/8, $0x0d0c0b0a09080100
+DATA c83<>+3864(SB)/8, $0x0000000000000f0e
+DATA c83<>+3872(SB)/8, $0x0d0c0b0a09080302
+DATA c83<>+3880(SB)/8, $0x0000000000000f0e
+DATA c83<>+3888(SB)/8, $0x0b0a090803020100
+DATA c83<>+3896(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3904(SB)/8, $0x0d0c0b0a09080504
+DATA c83<>+3912(SB)/8, $0x0000000000000f0e
+DATA c83<>+3920(SB)/8, $0x0b0a090805040100
+DATA c83<>+3928(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3936(SB)/8, $0x0b0a090805040302
+DATA c83<>+3944(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+3952(SB)/8, $0x0908050403020100
+DATA c83<>+3960(SB)/8, $0x00000f0e0d0c0b0a
+DATA c83<>+3968(SB)/8, $0x0d0c0b0a09080706
+DATA c83<>+3976(SB)/8, $0x0000000000000f0e
+DATA c83<>+3984(SB)/8, $0x0b0a090807060100
+DATA c83<>+3992(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+4000(SB)/8, $0x0b0a090807060302
+DATA c83<>+4008(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+4016(SB)/8, $0x0908070603020100
+DATA c83<>+4024(SB)/8, $0x00000f0e0d0c0b0a
+DATA c83<>+4032(SB)/8, $0x0b0a090807060504
+DATA c83<>+4040(SB)/8, $0x000000000f0e0d0c
+DATA c83<>+4048(SB)/8, $0x0908070605040100
+DATA c83<>+4056(SB)/8, $0x00000f0e0d0c0b0a
+DATA c83<>+4064(SB)/8, $0x0908070605040302
+DATA c83<>+4072(SB)/8, $0x00000f0e0d0c0b0a
+DATA c83<>+4080(SB)/8, $0x0706050403020100
+DATA c83<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL c83<>(SB), RODATA|NOPTR, $4096
 
 // func compress32AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -64058,7 +65765,7 @@ TEXT ·compress32AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c80<>+0(SB), DI
+	LEAQ c82<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -64154,7 +65861,7 @@ TEXT ·compress64AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c82<>+0(SB), DI
+	LEAQ c84<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -64310,23 +66017,23 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c82<>+0(SB)/8, $0x0000000000000000
-DATA c82<>+8(SB)/8, $0x0000000000000100
-DATA c82<>+16(SB)/8, $0x0000000000000302
-DATA c82<>+24(SB)/8, $0x0000000003020100
-DATA c82<>+32(SB)/8, $0x0000000000000504
-DATA c82<>+40(SB)/8, $0x0000000005040100
-DATA c82<>+48(SB)/8, $0x0000000005040302
-DATA c82<>+56(SB)/8, $0x0000050403020100
-DATA c82<>+64(SB)/8, $0x0000000000000706
-DATA c82<>+72(SB)/8, $0x0000000007060100
-DATA c82<>+80(SB)/8, $0x0000000007060302
-DATA c82<>+88(SB)/8, $0x0000070603020100
-DATA c82<>+96(SB)/8, $0x0000000007060504
-DATA c82<>+104(SB)/8, $0x0000070605040100
-DATA c82<>+112(SB)/8, $0x0000070605040302
-DATA c82<>+120(SB)/8, $0x0706050403020100
-GLOBL c82<>(SB), RODATA|NOPTR, $128
+DATA c84<>+0(SB)/8, $0x0000000000000000
+DATA c84<>+8(SB)/8, $0x0000000000000100
+DATA c84<>+16(SB)/8, $0x0000000000000302
+DATA c84<>+24(SB)/8, $0x0000000003020100
+DATA c84<>+32(SB)/8, $0x0000000000000504
+DATA c84<>+40(SB)/8, $0x0000000005040100
+DATA c84<>+48(SB)/8, $0x0000000005040302
+DATA c84<>+56(SB)/8, $0x0000050403020100
+DATA c84<>+64(SB)/8, $0x0000000000000706
+DATA c84<>+72(SB)/8, $0x0000000007060100
+DATA c84<>+80(SB)/8, $0x0000000007060302
+DATA c84<>+88(SB)/8, $0x0000070603020100
+DATA c84<>+96(SB)/8, $0x0000000007060504
+DATA c84<>+104(SB)/8, $0x0000070605040100
+DATA c84<>+112(SB)/8, $0x0000070605040302
+DATA c84<>+120(SB)/8, $0x0706050403020100
+GLOBL c84<>(SB), RODATA|NOPTR, $128
 
 // func indicesAVX2(dst unsafe.Pointer, src *uint64, words int, base int, limit int) (done int, count int)
 // Requires: AVX, AVX2, BMI, POPCNT
@@ -64337,9 +66044,9 @@ TEXT ·indicesAVX2(SB), NOSPLIT, $0-56
 	MOVQ         $+0, BX
 	VMOVQ        base+24(FP), X0
 	VPBROADCASTQ X0, Y0
-	LEAQ         c80<>+0(SB), SI
+	LEAQ         c82<>+0(SB), SI
 	MOVQ         base+24(FP), DI
-	VMOVUPS      c83<>+0(SB), Y2
+	VMOVUPS      c85<>+0(SB), Y2
 	MOVQ         words+16(FP), R8
 	MOVQ         limit+32(FP), R9
 	MOVQ         $+0, R10
@@ -64352,7 +66059,7 @@ l1:
 	VPTEST  Y3, Y3
 	JNE     l2
 	MOVQ    R10, DX
-	VPADDQ  c84<>+0(SB), Y0, Y0
+	VPADDQ  c86<>+0(SB), Y0, Y0
 	ADDQ    $+256, DI
 	JMP     l1
 
@@ -64509,7 +66216,7 @@ l5:
 	ADDQ      R11, BX
 
 l7:
-	VPADDQ c85<>+0(SB), Y0, Y0
+	VPADDQ c87<>+0(SB), Y0, Y0
 	ADDQ   $+64, DI
 	ADDQ   $+1, DX
 	CMPQ   DX, R10
@@ -64522,23 +66229,23 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c83<>+0(SB)/8, $0x0000000000000008
-DATA c83<>+8(SB)/8, $0x0000000000000008
-DATA c83<>+16(SB)/8, $0x0000000000000008
-DATA c83<>+24(SB)/8, $0x0000000000000008
-GLOBL c83<>(SB), RODATA|NOPTR, $32
-
-DATA c84<>+0(SB)/8, $0x0000000000000100
-DATA c84<>+8(SB)/8, $0x0000000000000100
-DATA c84<>+16(SB)/8, $0x0000000000000100
-DATA c84<>+24(SB)/8, $0x0000000000000100
-GLOBL c84<>(SB), RODATA|NOPTR, $32
-
-DATA c85<>+0(SB)/8, $0x0000000000000040
-DATA c85<>+8(SB)/8, $0x0000000000000040
-DATA c85<>+16(SB)/8, $0x0000000000000040
-DATA c85<>+24(SB)/8, $0x0000000000000040
+DATA c85<>+0(SB)/8, $0x0000000000000008
+DATA c85<>+8(SB)/8, $0x0000000000000008
+DATA c85<>+16(SB)/8, $0x0000000000000008
+DATA c85<>+24(SB)/8, $0x0000000000000008
 GLOBL c85<>(SB), RODATA|NOPTR, $32
+
+DATA c86<>+0(SB)/8, $0x0000000000000100
+DATA c86<>+8(SB)/8, $0x0000000000000100
+DATA c86<>+16(SB)/8, $0x0000000000000100
+DATA c86<>+24(SB)/8, $0x0000000000000100
+GLOBL c86<>(SB), RODATA|NOPTR, $32
+
+DATA c87<>+0(SB)/8, $0x0000000000000040
+DATA c87<>+8(SB)/8, $0x0000000000000040
+DATA c87<>+16(SB)/8, $0x0000000000000040
+DATA c87<>+24(SB)/8, $0x0000000000000040
+GLOBL c87<>(SB), RODATA|NOPTR, $32
 
 // func copyRowsAVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, bytes int)
 // Requires: AVX, MMX+
@@ -66400,7 +68107,7 @@ l2:
 TEXT ·pick32AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
-	VPMULLD      c86<>+0(SB), Y0, Y0
+	VPMULLD      c88<>+0(SB), Y0, Y0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Y1
 	VPADDD       Y1, Y0, Y0
@@ -66425,7 +68132,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c89<>+0(SB), Y0, Y3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66445,8 +68152,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c87<>+0(SB), Y0, Y3
-	VPCMPGTD c88<>+0(SB), Y0, Y4
+	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c90<>+0(SB), Y0, Y4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66469,9 +68176,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c87<>+0(SB), Y0, Y3
-	VPCMPGTD c88<>+0(SB), Y0, Y4
-	VPCMPGTD c89<>+0(SB), Y0, Y5
+	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c90<>+0(SB), Y0, Y4
+	VPCMPGTD c91<>+0(SB), Y0, Y5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66496,10 +68203,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c87<>+0(SB), Y0, Y3
-	VPCMPGTD c88<>+0(SB), Y0, Y4
-	VPCMPGTD c89<>+0(SB), Y0, Y5
-	VPCMPGTD c90<>+0(SB), Y0, Y6
+	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c90<>+0(SB), Y0, Y4
+	VPCMPGTD c91<>+0(SB), Y0, Y5
+	VPCMPGTD c92<>+0(SB), Y0, Y6
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66525,11 +68232,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c87<>+0(SB), Y0, Y3
-	VPCMPGTD c88<>+0(SB), Y0, Y4
-	VPCMPGTD c89<>+0(SB), Y0, Y5
-	VPCMPGTD c90<>+0(SB), Y0, Y6
-	VPCMPGTD c91<>+0(SB), Y0, Y7
+	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c90<>+0(SB), Y0, Y4
+	VPCMPGTD c91<>+0(SB), Y0, Y5
+	VPCMPGTD c92<>+0(SB), Y0, Y6
+	VPCMPGTD c93<>+0(SB), Y0, Y7
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66559,53 +68266,53 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c86<>+0(SB)/8, $0x0000000100000000
-DATA c86<>+8(SB)/8, $0x0000000300000002
-DATA c86<>+16(SB)/8, $0x0000000500000004
-DATA c86<>+24(SB)/8, $0x0000000700000006
-GLOBL c86<>(SB), RODATA|NOPTR, $32
-
-DATA c87<>+0(SB)/8, $0x0000000700000007
-DATA c87<>+8(SB)/8, $0x0000000700000007
-DATA c87<>+16(SB)/8, $0x0000000700000007
-DATA c87<>+24(SB)/8, $0x0000000700000007
-GLOBL c87<>(SB), RODATA|NOPTR, $32
-
-DATA c88<>+0(SB)/8, $0x0000000f0000000f
-DATA c88<>+8(SB)/8, $0x0000000f0000000f
-DATA c88<>+16(SB)/8, $0x0000000f0000000f
-DATA c88<>+24(SB)/8, $0x0000000f0000000f
+DATA c88<>+0(SB)/8, $0x0000000100000000
+DATA c88<>+8(SB)/8, $0x0000000300000002
+DATA c88<>+16(SB)/8, $0x0000000500000004
+DATA c88<>+24(SB)/8, $0x0000000700000006
 GLOBL c88<>(SB), RODATA|NOPTR, $32
 
-DATA c89<>+0(SB)/8, $0x0000001700000017
-DATA c89<>+8(SB)/8, $0x0000001700000017
-DATA c89<>+16(SB)/8, $0x0000001700000017
-DATA c89<>+24(SB)/8, $0x0000001700000017
+DATA c89<>+0(SB)/8, $0x0000000700000007
+DATA c89<>+8(SB)/8, $0x0000000700000007
+DATA c89<>+16(SB)/8, $0x0000000700000007
+DATA c89<>+24(SB)/8, $0x0000000700000007
 GLOBL c89<>(SB), RODATA|NOPTR, $32
 
-DATA c90<>+0(SB)/8, $0x0000001f0000001f
-DATA c90<>+8(SB)/8, $0x0000001f0000001f
-DATA c90<>+16(SB)/8, $0x0000001f0000001f
-DATA c90<>+24(SB)/8, $0x0000001f0000001f
+DATA c90<>+0(SB)/8, $0x0000000f0000000f
+DATA c90<>+8(SB)/8, $0x0000000f0000000f
+DATA c90<>+16(SB)/8, $0x0000000f0000000f
+DATA c90<>+24(SB)/8, $0x0000000f0000000f
 GLOBL c90<>(SB), RODATA|NOPTR, $32
 
-DATA c91<>+0(SB)/8, $0x0000002700000027
-DATA c91<>+8(SB)/8, $0x0000002700000027
-DATA c91<>+16(SB)/8, $0x0000002700000027
-DATA c91<>+24(SB)/8, $0x0000002700000027
+DATA c91<>+0(SB)/8, $0x0000001700000017
+DATA c91<>+8(SB)/8, $0x0000001700000017
+DATA c91<>+16(SB)/8, $0x0000001700000017
+DATA c91<>+24(SB)/8, $0x0000001700000017
 GLOBL c91<>(SB), RODATA|NOPTR, $32
+
+DATA c92<>+0(SB)/8, $0x0000001f0000001f
+DATA c92<>+8(SB)/8, $0x0000001f0000001f
+DATA c92<>+16(SB)/8, $0x0000001f0000001f
+DATA c92<>+24(SB)/8, $0x0000001f0000001f
+GLOBL c92<>(SB), RODATA|NOPTR, $32
+
+DATA c93<>+0(SB)/8, $0x0000002700000027
+DATA c93<>+8(SB)/8, $0x0000002700000027
+DATA c93<>+16(SB)/8, $0x0000002700000027
+DATA c93<>+24(SB)/8, $0x0000002700000027
+GLOBL c93<>(SB), RODATA|NOPTR, $32
 
 // func pick64AVX2(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·pick64AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
-	VPMULLD      c92<>+0(SB), Y0, Y0
+	VPMULLD      c94<>+0(SB), Y0, Y0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Y1
 	VPADDD       Y1, Y0, Y0
 	VPSLLD       $0x01, Y0, Y0
-	VPADDD       c93<>+0(SB), Y0, Y0
+	VPADDD       c95<>+0(SB), Y0, Y0
 	CMPQ         vectors+32(FP), $+1
 	JGT          l2
 	MOVQ         dst+0(FP), AX
@@ -66625,7 +68332,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c87<>+0(SB), Y0, Y3
+	VPCMPGTD c89<>+0(SB), Y0, Y3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66645,8 +68352,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c87<>+0(SB), Y0, Y3
-	VPCMPGTD c88<>+0(SB), Y0, Y4
+	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c90<>+0(SB), Y0, Y4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66669,9 +68376,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c87<>+0(SB), Y0, Y3
-	VPCMPGTD c88<>+0(SB), Y0, Y4
-	VPCMPGTD c89<>+0(SB), Y0, Y5
+	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c90<>+0(SB), Y0, Y4
+	VPCMPGTD c91<>+0(SB), Y0, Y5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66696,10 +68403,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c87<>+0(SB), Y0, Y3
-	VPCMPGTD c88<>+0(SB), Y0, Y4
-	VPCMPGTD c89<>+0(SB), Y0, Y5
-	VPCMPGTD c90<>+0(SB), Y0, Y6
+	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c90<>+0(SB), Y0, Y4
+	VPCMPGTD c91<>+0(SB), Y0, Y5
+	VPCMPGTD c92<>+0(SB), Y0, Y6
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66725,11 +68432,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c87<>+0(SB), Y0, Y3
-	VPCMPGTD c88<>+0(SB), Y0, Y4
-	VPCMPGTD c89<>+0(SB), Y0, Y5
-	VPCMPGTD c90<>+0(SB), Y0, Y6
-	VPCMPGTD c91<>+0(SB), Y0, Y7
+	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c90<>+0(SB), Y0, Y4
+	VPCMPGTD c91<>+0(SB), Y0, Y5
+	VPCMPGTD c92<>+0(SB), Y0, Y6
+	VPCMPGTD c93<>+0(SB), Y0, Y7
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -66759,17 +68466,17 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c92<>+0(SB)/8, $0x0000000000000000
-DATA c92<>+8(SB)/8, $0x0000000100000001
-DATA c92<>+16(SB)/8, $0x0000000200000002
-DATA c92<>+24(SB)/8, $0x0000000300000003
-GLOBL c92<>(SB), RODATA|NOPTR, $32
+DATA c94<>+0(SB)/8, $0x0000000000000000
+DATA c94<>+8(SB)/8, $0x0000000100000001
+DATA c94<>+16(SB)/8, $0x0000000200000002
+DATA c94<>+24(SB)/8, $0x0000000300000003
+GLOBL c94<>(SB), RODATA|NOPTR, $32
 
-DATA c93<>+0(SB)/8, $0x0000000100000000
-DATA c93<>+8(SB)/8, $0x0000000100000000
-DATA c93<>+16(SB)/8, $0x0000000100000000
-DATA c93<>+24(SB)/8, $0x0000000100000000
-GLOBL c93<>(SB), RODATA|NOPTR, $32
+DATA c95<>+0(SB)/8, $0x0000000100000000
+DATA c95<>+8(SB)/8, $0x0000000100000000
+DATA c95<>+16(SB)/8, $0x0000000100000000
+DATA c95<>+24(SB)/8, $0x0000000100000000
+GLOBL c95<>(SB), RODATA|NOPTR, $32
 
 // func convertInt8ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -67158,7 +68865,7 @@ TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
-	VANDPS       c94<>+0(SB), Y0, Y0
+	VANDPS       c96<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -67175,11 +68882,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c94<>+0(SB)/8, $0x000000ff000000ff
-DATA c94<>+8(SB)/8, $0x000000ff000000ff
-DATA c94<>+16(SB)/8, $0x000000ff000000ff
-DATA c94<>+24(SB)/8, $0x000000ff000000ff
-GLOBL c94<>(SB), RODATA|NOPTR, $32
+DATA c96<>+0(SB)/8, $0x000000ff000000ff
+DATA c96<>+8(SB)/8, $0x000000ff000000ff
+DATA c96<>+16(SB)/8, $0x000000ff000000ff
+DATA c96<>+24(SB)/8, $0x000000ff000000ff
+GLOBL c96<>(SB), RODATA|NOPTR, $32
 
 // func convertInt32ToInt16AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
@@ -67192,7 +68899,7 @@ TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
-	VANDPS       c95<>+0(SB), Y0, Y0
+	VANDPS       c97<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
@@ -67208,11 +68915,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c95<>+0(SB)/8, $0x0000ffff0000ffff
-DATA c95<>+8(SB)/8, $0x0000ffff0000ffff
-DATA c95<>+16(SB)/8, $0x0000ffff0000ffff
-DATA c95<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL c95<>(SB), RODATA|NOPTR, $32
+DATA c97<>+0(SB)/8, $0x0000ffff0000ffff
+DATA c97<>+8(SB)/8, $0x0000ffff0000ffff
+DATA c97<>+16(SB)/8, $0x0000ffff0000ffff
+DATA c97<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL c97<>(SB), RODATA|NOPTR, $32
 
 // func convertFloat32ToBoolAVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -67227,7 +68934,7 @@ l1:
 	VMOVUPS      (CX)(DX*4), Y0
 	VCMPPS       $0x04, c3<>+0(SB), Y0, Y1
 	VPSRLD       $0x1f, Y1, Y0
-	VANDPS       c94<>+0(SB), Y0, Y0
+	VANDPS       c96<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPACKUSDW    X2, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -67283,11 +68990,11 @@ l1:
 	VCMPPS       $0x04, Y0, Y0, Y1
 	VPSRLD       $0x10, Y0, Y2
 	VANDPS       c29<>+0(SB), Y2, Y2
-	VPADDD       c96<>+0(SB), Y0, Y0
+	VPADDD       c98<>+0(SB), Y0, Y0
 	VPADDD       Y2, Y0, Y0
 	VPSRLD       $0x10, Y0, Y0
-	VBLENDVPS    Y1, c97<>+0(SB), Y0, Y0
-	VANDPS       c95<>+0(SB), Y0, Y0
+	VBLENDVPS    Y1, c99<>+0(SB), Y0, Y0
+	VANDPS       c97<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X3
 	VPACKUSDW    X3, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
@@ -67303,17 +69010,17 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c96<>+0(SB)/8, $0x00007fff00007fff
-DATA c96<>+8(SB)/8, $0x00007fff00007fff
-DATA c96<>+16(SB)/8, $0x00007fff00007fff
-DATA c96<>+24(SB)/8, $0x00007fff00007fff
-GLOBL c96<>(SB), RODATA|NOPTR, $32
+DATA c98<>+0(SB)/8, $0x00007fff00007fff
+DATA c98<>+8(SB)/8, $0x00007fff00007fff
+DATA c98<>+16(SB)/8, $0x00007fff00007fff
+DATA c98<>+24(SB)/8, $0x00007fff00007fff
+GLOBL c98<>(SB), RODATA|NOPTR, $32
 
-DATA c97<>+0(SB)/8, $0x00007fc000007fc0
-DATA c97<>+8(SB)/8, $0x00007fc000007fc0
-DATA c97<>+16(SB)/8, $0x00007fc000007fc0
-DATA c97<>+24(SB)/8, $0x00007fc000007fc0
-GLOBL c97<>(SB), RODATA|NOPTR, $32
+DATA c99<>+0(SB)/8, $0x00007fc000007fc0
+DATA c99<>+8(SB)/8, $0x00007fc000007fc0
+DATA c99<>+16(SB)/8, $0x00007fc000007fc0
+DATA c99<>+24(SB)/8, $0x00007fc000007fc0
+GLOBL c99<>(SB), RODATA|NOPTR, $32
 
 // func tilePairProductAVX2(b Block)
 // Requires: AVX, AVX2
@@ -68941,35 +70648,35 @@ l8:
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPMADDWD     c100<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPMADDWD     c100<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPMADDWD     c100<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPMADDWD     c100<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
 	VBROADCASTSS (R9), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPMADDWD     c100<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y4, Y4
 	VBROADCASTSS (R9)(DI*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPMADDWD     c100<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
 	VBROADCASTSS (R9)(DI*2), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPMADDWD     c100<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y6, Y6
 	VBROADCASTSS (R9)(R8*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c98<>+0(SB), Y10, Y10
+	VPMADDWD     c100<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y7, Y7
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
@@ -69163,45 +70870,45 @@ l21:
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
 	VBROADCASTSS (DI)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y3, Y3
 	VBROADCASTSS (DI)(R8*2), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y5, Y5
 	VBROADCASTSS (DI)(R9*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y7, Y7
 	VBROADCASTSS (R10), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y9, Y9
 	VBROADCASTSS (R10)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
@@ -69310,27 +71017,27 @@ l27:
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPMADDWD     c100<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPMADDWD     c100<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPMADDWD     c100<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPMADDWD     c100<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
 	VBROADCASTSS (R9), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPMADDWD     c100<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y4, Y4
 	VBROADCASTSS (R9)(DI*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c98<>+0(SB), Y8, Y8
+	VPMADDWD     c100<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y5, Y5
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -69480,45 +71187,45 @@ l35:
 	VMASKMOVPS   32(AX), Y13, Y13
 	VBROADCASTSS (SI), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y3, Y3
 	VBROADCASTSS (SI)(DI*2), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y5, Y5
 	VBROADCASTSS (SI)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y7, Y7
 	VBROADCASTSS (R9), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y9, Y9
 	VBROADCASTSS (R9)(DI*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c98<>+0(SB), Y15, Y15
+	VPMADDWD     c100<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -69700,31 +71407,31 @@ l47:
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y1, Y1
 	VBROADCASTSS (DI)(R8*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y3, Y3
 	VBROADCASTSS (DI)(R8*2), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y5, Y5
 	VBROADCASTSS (DI)(R9*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y6, Y6
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y7, Y7
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
@@ -69813,19 +71520,19 @@ l53:
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c98<>+0(SB), Y6, Y6
+	VPMADDWD     c100<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c98<>+0(SB), Y6, Y6
+	VPMADDWD     c100<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c98<>+0(SB), Y6, Y6
+	VPMADDWD     c100<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c98<>+0(SB), Y6, Y6
+	VPMADDWD     c100<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -69944,31 +71651,31 @@ l61:
 	VMASKMOVPS   32(AX), Y9, Y9
 	VBROADCASTSS (SI), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y3, Y3
 	VBROADCASTSS (SI)(DI*2), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y5, Y5
 	VBROADCASTSS (SI)(R8*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y6, Y6
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c98<>+0(SB), Y11, Y11
+	VPMADDWD     c100<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y7, Y7
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -70101,17 +71808,17 @@ l73:
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPMADDWD     c100<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPMADDWD     c100<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPMADDWD     c100<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPMADDWD     c100<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (R8)(BX*1)
 	ADDQ         R10, SI
@@ -70165,11 +71872,11 @@ l79:
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
 	VPMADDUBSW   Y2, Y3, Y4
-	VPMADDWD     c98<>+0(SB), Y4, Y4
+	VPMADDWD     c100<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
 	VBROADCASTSS (BX)(SI*1), Y3
 	VPMADDUBSW   Y2, Y3, Y4
-	VPMADDWD     c98<>+0(SB), Y4, Y4
+	VPMADDWD     c100<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         R8, BX
@@ -70245,17 +71952,17 @@ l87:
 	VMASKMOVPS   32(AX), Y5, Y5
 	VBROADCASTSS (BX), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPMADDWD     c100<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPMADDWD     c100<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
 	VBROADCASTSS (BX)(SI*1), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPMADDWD     c100<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c98<>+0(SB), Y7, Y7
+	VPMADDWD     c100<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         R8, BX
@@ -70356,10 +72063,10 @@ l99:
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
 	VPMADDUBSW   Y2, Y4, Y5
-	VPMADDWD     c98<>+0(SB), Y5, Y5
+	VPMADDWD     c100<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
 	VPMADDUBSW   Y3, Y4, Y5
-	VPMADDWD     c98<>+0(SB), Y5, Y5
+	VPMADDWD     c100<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (DI)(BX*1)
 	ADDQ         R9, SI
@@ -70404,7 +72111,7 @@ l105:
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
 	VPMADDUBSW   Y1, Y2, Y3
-	VPMADDWD     c98<>+0(SB), Y3, Y3
+	VPMADDWD     c100<>+0(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         DI, BX
@@ -70467,10 +72174,10 @@ l113:
 	VMASKMOVPS   32(AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
 	VPMADDUBSW   Y2, Y4, Y5
-	VPMADDWD     c98<>+0(SB), Y5, Y5
+	VPMADDWD     c100<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
 	VPMADDUBSW   Y3, Y4, Y5
-	VPMADDWD     c98<>+0(SB), Y5, Y5
+	VPMADDWD     c100<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         DI, BX
@@ -70542,11 +72249,11 @@ l95:
 	VZEROUPPER
 	RET
 
-DATA c98<>+0(SB)/8, $0x0001000100010001
-DATA c98<>+8(SB)/8, $0x0001000100010001
-DATA c98<>+16(SB)/8, $0x0001000100010001
-DATA c98<>+24(SB)/8, $0x0001000100010001
-GLOBL c98<>(SB), RODATA|NOPTR, $32
+DATA c100<>+0(SB)/8, $0x0001000100010001
+DATA c100<>+8(SB)/8, $0x0001000100010001
+DATA c100<>+16(SB)/8, $0x0001000100010001
+DATA c100<>+24(SB)/8, $0x0001000100010001
+GLOBL c100<>(SB), RODATA|NOPTR, $32
 
 // func dotQuadProductAVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -70604,34 +72311,34 @@ l8:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y0, Y0
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y1, Y1
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y3, Y3
 	VMOVUPS    32(SI), Y9
 	VMOVUPS    32(SI)(DI*1), Y10
 	VMOVUPS    32(DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y4, Y4
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y6, Y6
 	VMOVUPS    32(DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y5, Y5
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y7, Y7
 	ADDQ       $+64, DX
 	ADDQ       $+64, SI
@@ -70647,18 +72354,18 @@ l7:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y0, Y0
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y1, Y1
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y3, Y3
 	ADDQ       $+32, DX
 	ADDQ       $+32, SI
@@ -70675,19 +72382,19 @@ l9:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y4, Y4
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y6, Y6
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y5, Y5
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c98<>+0(SB), Y11, Y11
+	VPMADDWD   c100<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y7, Y7
 
 l10:
@@ -70783,21 +72490,21 @@ l18:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPMADDWD   c100<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPMADDWD   c100<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y1, Y1
 	VMOVUPS    32(SI), Y5
 	VMOVUPS    32(DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPMADDWD   c100<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y2, Y2
 	VMOVUPS    32(DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPMADDWD   c100<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y3, Y3
 	ADDQ       $+64, DX
 	ADDQ       $+64, SI
@@ -70812,12 +72519,12 @@ l17:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPMADDWD   c100<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPMADDWD   c100<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y1, Y1
 	ADDQ       $+32, DX
 	ADDQ       $+32, SI
@@ -70832,13 +72539,13 @@ l19:
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (DX), Y4, Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPMADDWD   c100<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (DX)(BX*1), Y4, Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c98<>+0(SB), Y6, Y6
+	VPMADDWD   c100<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y3, Y3
 
 l20:
@@ -70925,39 +72632,39 @@ l28:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y1, Y1
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y2, Y2
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y3, Y3
 	VMOVUPS    32(DI), Y9
 	VMOVUPS    32(DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y4, Y4
 	VMOVUPS    32(DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y5, Y5
 	VMOVUPS    32(DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y6, Y6
 	VMOVUPS    32(DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y7, Y7
 	ADDQ       $+64, DX
 	ADDQ       $+64, DI
@@ -70972,22 +72679,22 @@ l27:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y1, Y1
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y2, Y2
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y3, Y3
 	ADDQ       $+32, DX
 	ADDQ       $+32, DI
@@ -71002,25 +72709,25 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y4, Y4
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y5, Y5
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*2), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y6, Y6
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(SI*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c98<>+0(SB), Y10, Y10
+	VPMADDWD   c100<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y7, Y7
 
 l30:
@@ -71120,12 +72827,12 @@ l38:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c98<>+0(SB), Y4, Y4
+	VPMADDWD   c100<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y0, Y0
 	VMOVUPS    32(BX), Y3
 	VMOVUPS    32(DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c98<>+0(SB), Y4, Y4
+	VPMADDWD   c100<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y1, Y1
 	ADDQ       $+64, DX
 	ADDQ       $+64, BX
@@ -71141,7 +72848,7 @@ l37:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c98<>+0(SB), Y4, Y4
+	VPMADDWD   c100<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y0, Y0
 	ADDQ       $+32, DX
 	ADDQ       $+32, BX
@@ -71157,7 +72864,7 @@ l39:
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS (DX), Y2, Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c98<>+0(SB), Y4, Y4
+	VPMADDWD   c100<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y1, Y1
 
 l40:
@@ -71384,8 +73091,8 @@ l6:
 // func roundToBytesAVX2(s Sheet, losses *float32, flip int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·roundToBytesAVX2(SB), NOSPLIT, $48-112
-	VMOVUPS      c99<>+0(SB), Y9
-	VMOVUPS      c100<>+0(SB), Y10
+	VMOVUPS      c101<>+0(SB), Y9
+	VMOVUPS      c102<>+0(SB), Y10
 	MOVQ         flip+104(FP), AX
 	VMOVQ        AX, X5
 	VPBROADCASTD X5, Y5
@@ -71553,17 +73260,17 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c99<>+0(SB)/8, $0x4b4000804b400080
-DATA c99<>+8(SB)/8, $0x4b4000804b400080
-DATA c99<>+16(SB)/8, $0x4b4000804b400080
-DATA c99<>+24(SB)/8, $0x4b4000804b400080
-GLOBL c99<>(SB), RODATA|NOPTR, $32
+DATA c101<>+0(SB)/8, $0x4b4000804b400080
+DATA c101<>+8(SB)/8, $0x4b4000804b400080
+DATA c101<>+16(SB)/8, $0x4b4000804b400080
+DATA c101<>+24(SB)/8, $0x4b4000804b400080
+GLOBL c101<>(SB), RODATA|NOPTR, $32
 
-DATA c100<>+0(SB)/8, $0x8b4000008b400000
-DATA c100<>+8(SB)/8, $0x8b4000008b400000
-DATA c100<>+16(SB)/8, $0x8b4000008b400000
-DATA c100<>+24(SB)/8, $0x8b4000008b400000
-GLOBL c100<>(SB), RODATA|NOPTR, $32
+DATA c102<>+0(SB)/8, $0x8b4000008b400000
+DATA c102<>+8(SB)/8, $0x8b4000008b400000
+DATA c102<>+16(SB)/8, $0x8b4000008b400000
+DATA c102<>+24(SB)/8, $0x8b4000008b400000
+GLOBL c102<>(SB), RODATA|NOPTR, $32
 
 // func integerAffineF32AVX2(s Sheet)
 // Requires: AVX, FMA3

@@ -194,6 +194,30 @@ func installAVX512(s *Set) {
 	s.Ones = onesAVX512
 	s.Tally = tallyAVX512
 	s.Fields = fieldsAVX512
+	s.Comparisons.Between[0] = betweenI8AVX512
+	s.Comparisons.Less[0] = compareLessI8AVX512
+	s.Comparisons.AtMost[0] = compareAtMostI8AVX512
+	s.Comparisons.Equal[0] = compareEqualI8AVX512
+	s.Comparisons.Between[1] = betweenI16AVX512
+	s.Comparisons.Less[1] = compareLessI16AVX512
+	s.Comparisons.AtMost[1] = compareAtMostI16AVX512
+	s.Comparisons.Equal[1] = compareEqualI16AVX512
+	s.Comparisons.Between[2] = betweenI32AVX512
+	s.Comparisons.Less[2] = compareLessI32AVX512
+	s.Comparisons.AtMost[2] = compareAtMostI32AVX512
+	s.Comparisons.Equal[2] = compareEqualI32AVX512
+	s.Comparisons.Between[3] = betweenI64AVX512
+	s.Comparisons.Less[3] = compareLessI64AVX512
+	s.Comparisons.AtMost[3] = compareAtMostI64AVX512
+	s.Comparisons.Equal[3] = compareEqualI64AVX512
+	s.Comparisons.Between[4] = betweenF32AVX512
+	s.Comparisons.Less[4] = compareLessF32AVX512
+	s.Comparisons.AtMost[4] = compareAtMostF32AVX512
+	s.Comparisons.Equal[4] = compareEqualF32AVX512
+	s.Comparisons.Between[5] = betweenF64AVX512
+	s.Comparisons.Less[5] = compareLessF64AVX512
+	s.Comparisons.AtMost[5] = compareAtMostF64AVX512
+	s.Comparisons.Equal[5] = compareEqualF64AVX512
 	s.Compress[2] = compress32AVX512
 	s.Expand[2] = expand32AVX512
 	s.Compress[3] = compress64AVX512
@@ -351,6 +375,30 @@ func bits128AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (cou
 func onesAVX512(src *uint64, words int) int
 func tallyAVX512(counters *uint8, src *uint64, words, rows int)
 func fieldsAVX512(dst unsafe.Pointer, src *uint64, width, groups int)
+func betweenI8AVX512(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI8AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI8AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI8AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI16AVX512(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI16AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI16AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI16AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI32AVX512(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI32AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI32AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI32AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI64AVX512(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI64AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI64AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI64AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenF32AVX512(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessF32AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostF32AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualF32AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenF64AVX512(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessF64AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostF64AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualF64AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
 func compress32AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func expand32AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func compress64AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)

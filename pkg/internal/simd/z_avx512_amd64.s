@@ -90934,6 +90934,1160 @@ DATA c74<>+48(SB)/8, $0x0000000000000006
 DATA c74<>+56(SB)/8, $0x0000000000000007
 GLOBL c74<>(SB), RODATA|NOPTR, $64
 
+// func betweenI8AVX512(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·betweenI8AVX512(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Z0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Z1
+	VPSUBB       Z0, Z1, Z1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	VMOVUPS    (AX), Z2
+	VPSUBB     Z0, Z2, Z2
+	VPCMPUB    $0x02, Z1, Z2, K1
+	KMOVQ      K1, BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+64, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessI8AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compareLessI8AVX512(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2048(CX)
+	VXORPS     (AX), Z0, Z1
+	VXORPS     (CX), Z0, Z2
+	VPCMPB     $0x01, Z2, Z1, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostI8AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compareAtMostI8AVX512(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2048(CX)
+	VXORPS     (AX), Z0, Z1
+	VXORPS     (CX), Z0, Z2
+	VPCMPB     $0x02, Z2, Z1, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualI8AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareEqualI8AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2048(CX)
+	VMOVUPS    (AX), Z0
+	VPCMPB     $0x00, (CX), Z0, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+64, AX
+	ADDQ       $+64, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenI16AVX512(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·betweenI16AVX512(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Z0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Z1
+	VPSUBW       Z0, Z1, Z1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	VMOVUPS    (AX), Z2
+	VPSUBW     Z0, Z2, Z2
+	VPCMPUW    $0x02, Z1, Z2, K1
+	VMOVUPS    64(AX), Z2
+	VPSUBW     Z0, Z2, Z2
+	VPCMPUW    $0x02, Z1, Z2, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+128, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessI16AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compareLessI16AVX512(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VXORPS     (AX), Z0, Z1
+	VXORPS     (CX), Z0, Z2
+	VPCMPW     $0x01, Z2, Z1, K1
+	VXORPS     64(AX), Z0, Z1
+	VXORPS     64(CX), Z0, Z2
+	VPCMPW     $0x01, Z2, Z1, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+128, AX
+	ADDQ       $+128, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostI16AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compareAtMostI16AVX512(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VXORPS     (AX), Z0, Z1
+	VXORPS     (CX), Z0, Z2
+	VPCMPW     $0x02, Z2, Z1, K1
+	VXORPS     64(AX), Z0, Z1
+	VXORPS     64(CX), Z0, Z2
+	VPCMPW     $0x02, Z2, Z1, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+128, AX
+	ADDQ       $+128, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualI16AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareEqualI16AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	VMOVUPS    (AX), Z0
+	VPCMPW     $0x00, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VPCMPW     $0x00, 64(CX), Z0, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+128, AX
+	ADDQ       $+128, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenI32AVX512(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·betweenI32AVX512(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Z0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Z1
+	VPSUBD       Z0, Z1, Z1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	VMOVUPS    (AX), Z2
+	VPSUBD     Z0, Z2, Z2
+	VPCMPUD    $0x02, Z1, Z2, K1
+	VMOVUPS    64(AX), Z2
+	VPSUBD     Z0, Z2, Z2
+	VPCMPUD    $0x02, Z1, Z2, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    128(AX), Z2
+	VPSUBD     Z0, Z2, Z2
+	VPCMPUD    $0x02, Z1, Z2, K2
+	VMOVUPS    192(AX), Z2
+	VPSUBD     Z0, Z2, Z2
+	VPCMPUD    $0x02, Z1, Z2, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+256, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessI32AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compareLessI32AVX512(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VXORPS     (AX), Z0, Z1
+	VXORPS     (CX), Z0, Z2
+	VPCMPD     $0x01, Z2, Z1, K1
+	VXORPS     64(AX), Z0, Z1
+	VXORPS     64(CX), Z0, Z2
+	VPCMPD     $0x01, Z2, Z1, K2
+	KUNPCKWD   K1, K2, K1
+	VXORPS     128(AX), Z0, Z1
+	VXORPS     128(CX), Z0, Z2
+	VPCMPD     $0x01, Z2, Z1, K2
+	VXORPS     192(AX), Z0, Z1
+	VXORPS     192(CX), Z0, Z2
+	VPCMPD     $0x01, Z2, Z1, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostI32AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compareAtMostI32AVX512(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VXORPS     (AX), Z0, Z1
+	VXORPS     (CX), Z0, Z2
+	VPCMPD     $0x02, Z2, Z1, K1
+	VXORPS     64(AX), Z0, Z1
+	VXORPS     64(CX), Z0, Z2
+	VPCMPD     $0x02, Z2, Z1, K2
+	KUNPCKWD   K1, K2, K1
+	VXORPS     128(AX), Z0, Z1
+	VXORPS     128(CX), Z0, Z2
+	VPCMPD     $0x02, Z2, Z1, K2
+	VXORPS     192(AX), Z0, Z1
+	VXORPS     192(CX), Z0, Z2
+	VPCMPD     $0x02, Z2, Z1, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualI32AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareEqualI32AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VMOVUPS    (AX), Z0
+	VPCMPD     $0x00, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VPCMPD     $0x00, 64(CX), Z0, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    128(AX), Z0
+	VPCMPD     $0x00, 128(CX), Z0, K2
+	VMOVUPS    192(AX), Z0
+	VPCMPD     $0x00, 192(CX), Z0, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenI64AVX512(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·betweenI64AVX512(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Z0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Z1
+	VPSUBQ       Z0, Z1, Z1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	VMOVUPS    (AX), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K1
+	VMOVUPS    64(AX), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K2
+	KUNPCKBW   K1, K2, K1
+	VMOVUPS    128(AX), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K2
+	VMOVUPS    192(AX), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    256(AX), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K2
+	VMOVUPS    320(AX), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K3
+	KUNPCKBW   K2, K3, K2
+	VMOVUPS    384(AX), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K3
+	VMOVUPS    448(AX), Z2
+	VPSUBQ     Z0, Z2, Z2
+	VPCMPUQ    $0x02, Z1, Z2, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+512, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessI64AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compareLessI64AVX512(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VXORPS     (AX), Z0, Z1
+	VXORPS     (CX), Z0, Z2
+	VPCMPQ     $0x01, Z2, Z1, K1
+	VXORPS     64(AX), Z0, Z1
+	VXORPS     64(CX), Z0, Z2
+	VPCMPQ     $0x01, Z2, Z1, K2
+	KUNPCKBW   K1, K2, K1
+	VXORPS     128(AX), Z0, Z1
+	VXORPS     128(CX), Z0, Z2
+	VPCMPQ     $0x01, Z2, Z1, K2
+	VXORPS     192(AX), Z0, Z1
+	VXORPS     192(CX), Z0, Z2
+	VPCMPQ     $0x01, Z2, Z1, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VXORPS     256(AX), Z0, Z1
+	VXORPS     256(CX), Z0, Z2
+	VPCMPQ     $0x01, Z2, Z1, K2
+	VXORPS     320(AX), Z0, Z1
+	VXORPS     320(CX), Z0, Z2
+	VPCMPQ     $0x01, Z2, Z1, K3
+	KUNPCKBW   K2, K3, K2
+	VXORPS     384(AX), Z0, Z1
+	VXORPS     384(CX), Z0, Z2
+	VPCMPQ     $0x01, Z2, Z1, K3
+	VXORPS     448(AX), Z0, Z1
+	VXORPS     448(CX), Z0, Z2
+	VPCMPQ     $0x01, Z2, Z1, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostI64AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compareAtMostI64AVX512(SB), NOSPLIT, $0-48
+	MOVQ         a+8(FP), AX
+	MOVQ         b+16(FP), CX
+	VMOVQ        flip+32(FP), X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         dst+0(FP), DX
+	MOVQ         $+0, BX
+	MOVQ         $+0, SI
+	MOVQ         words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VXORPS     (AX), Z0, Z1
+	VXORPS     (CX), Z0, Z2
+	VPCMPQ     $0x02, Z2, Z1, K1
+	VXORPS     64(AX), Z0, Z1
+	VXORPS     64(CX), Z0, Z2
+	VPCMPQ     $0x02, Z2, Z1, K2
+	KUNPCKBW   K1, K2, K1
+	VXORPS     128(AX), Z0, Z1
+	VXORPS     128(CX), Z0, Z2
+	VPCMPQ     $0x02, Z2, Z1, K2
+	VXORPS     192(AX), Z0, Z1
+	VXORPS     192(CX), Z0, Z2
+	VPCMPQ     $0x02, Z2, Z1, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VXORPS     256(AX), Z0, Z1
+	VXORPS     256(CX), Z0, Z2
+	VPCMPQ     $0x02, Z2, Z1, K2
+	VXORPS     320(AX), Z0, Z1
+	VXORPS     320(CX), Z0, Z2
+	VPCMPQ     $0x02, Z2, Z1, K3
+	KUNPCKBW   K2, K3, K2
+	VXORPS     384(AX), Z0, Z1
+	VXORPS     384(CX), Z0, Z2
+	VPCMPQ     $0x02, Z2, Z1, K3
+	VXORPS     448(AX), Z0, Z1
+	VXORPS     448(CX), Z0, Z2
+	VPCMPQ     $0x02, Z2, Z1, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualI64AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareEqualI64AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VMOVUPS    (AX), Z0
+	VPCMPQ     $0x00, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VPCMPQ     $0x00, 64(CX), Z0, K2
+	KUNPCKBW   K1, K2, K1
+	VMOVUPS    128(AX), Z0
+	VPCMPQ     $0x00, 128(CX), Z0, K2
+	VMOVUPS    192(AX), Z0
+	VPCMPQ     $0x00, 192(CX), Z0, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    256(AX), Z0
+	VPCMPQ     $0x00, 256(CX), Z0, K2
+	VMOVUPS    320(AX), Z0
+	VPCMPQ     $0x00, 320(CX), Z0, K3
+	KUNPCKBW   K2, K3, K2
+	VMOVUPS    384(AX), Z0
+	VPCMPQ     $0x00, 384(CX), Z0, K3
+	VMOVUPS    448(AX), Z0
+	VPCMPQ     $0x00, 448(CX), Z0, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenF32AVX512(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·betweenF32AVX512(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Z0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	VMOVUPS    (AX), Z2
+	VCMPPS     $0x12, Z2, Z0, K1
+	VCMPPS     $0x12, Z1, Z2, K1, K1
+	VMOVUPS    64(AX), Z2
+	VCMPPS     $0x12, Z2, Z0, K2
+	VCMPPS     $0x12, Z1, Z2, K2, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    128(AX), Z2
+	VCMPPS     $0x12, Z2, Z0, K2
+	VCMPPS     $0x12, Z1, Z2, K2, K2
+	VMOVUPS    192(AX), Z2
+	VCMPPS     $0x12, Z2, Z0, K3
+	VCMPPS     $0x12, Z1, Z2, K3, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+256, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessF32AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareLessF32AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VMOVUPS    (AX), Z0
+	VCMPPS     $0x11, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VCMPPS     $0x11, 64(CX), Z0, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    128(AX), Z0
+	VCMPPS     $0x11, 128(CX), Z0, K2
+	VMOVUPS    192(AX), Z0
+	VCMPPS     $0x11, 192(CX), Z0, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostF32AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareAtMostF32AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VMOVUPS    (AX), Z0
+	VCMPPS     $0x12, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VCMPPS     $0x12, 64(CX), Z0, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    128(AX), Z0
+	VCMPPS     $0x12, 128(CX), Z0, K2
+	VMOVUPS    192(AX), Z0
+	VCMPPS     $0x12, 192(CX), Z0, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualF32AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareEqualF32AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	VMOVUPS    (AX), Z0
+	VCMPPS     $0x00, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VCMPPS     $0x00, 64(CX), Z0, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    128(AX), Z0
+	VCMPPS     $0x00, 128(CX), Z0, K2
+	VMOVUPS    192(AX), Z0
+	VCMPPS     $0x00, 192(CX), Z0, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+256, AX
+	ADDQ       $+256, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func betweenF64AVX512(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·betweenF64AVX512(SB), NOSPLIT, $0-48
+	MOVQ         src+8(FP), AX
+	VMOVQ        low+24(FP), X0
+	VPBROADCASTQ X0, Z0
+	VMOVQ        high+32(FP), X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         dst+0(FP), CX
+	MOVQ         $+0, DX
+	MOVQ         $+0, BX
+	MOVQ         words+16(FP), SI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	VMOVUPS    (AX), Z2
+	VCMPPD     $0x12, Z2, Z0, K1
+	VCMPPD     $0x12, Z1, Z2, K1, K1
+	VMOVUPS    64(AX), Z2
+	VCMPPD     $0x12, Z2, Z0, K2
+	VCMPPD     $0x12, Z1, Z2, K2, K2
+	KUNPCKBW   K1, K2, K1
+	VMOVUPS    128(AX), Z2
+	VCMPPD     $0x12, Z2, Z0, K2
+	VCMPPD     $0x12, Z1, Z2, K2, K2
+	VMOVUPS    192(AX), Z2
+	VCMPPD     $0x12, Z2, Z0, K3
+	VCMPPD     $0x12, Z1, Z2, K3, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    256(AX), Z2
+	VCMPPD     $0x12, Z2, Z0, K2
+	VCMPPD     $0x12, Z1, Z2, K2, K2
+	VMOVUPS    320(AX), Z2
+	VCMPPD     $0x12, Z2, Z0, K3
+	VCMPPD     $0x12, Z1, Z2, K3, K3
+	KUNPCKBW   K2, K3, K2
+	VMOVUPS    384(AX), Z2
+	VCMPPD     $0x12, Z2, Z0, K3
+	VCMPPD     $0x12, Z1, Z2, K3, K3
+	VMOVUPS    448(AX), Z2
+	VCMPPD     $0x12, Z2, Z0, K4
+	VCMPPD     $0x12, Z1, Z2, K4, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, BX
+	MOVQ       BX, (CX)
+	POPCNTQ    BX, BX
+	ADDQ       BX, DX
+	ADDQ       $+8, CX
+	ADDQ       $+512, AX
+	DECQ       SI
+	JNE        l1
+	MOVQ       DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareLessF64AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareLessF64AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VMOVUPS    (AX), Z0
+	VCMPPD     $0x11, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VCMPPD     $0x11, 64(CX), Z0, K2
+	KUNPCKBW   K1, K2, K1
+	VMOVUPS    128(AX), Z0
+	VCMPPD     $0x11, 128(CX), Z0, K2
+	VMOVUPS    192(AX), Z0
+	VCMPPD     $0x11, 192(CX), Z0, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    256(AX), Z0
+	VCMPPD     $0x11, 256(CX), Z0, K2
+	VMOVUPS    320(AX), Z0
+	VCMPPD     $0x11, 320(CX), Z0, K3
+	KUNPCKBW   K2, K3, K2
+	VMOVUPS    384(AX), Z0
+	VCMPPD     $0x11, 384(CX), Z0, K3
+	VMOVUPS    448(AX), Z0
+	VCMPPD     $0x11, 448(CX), Z0, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareAtMostF64AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareAtMostF64AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VMOVUPS    (AX), Z0
+	VCMPPD     $0x12, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VCMPPD     $0x12, 64(CX), Z0, K2
+	KUNPCKBW   K1, K2, K1
+	VMOVUPS    128(AX), Z0
+	VCMPPD     $0x12, 128(CX), Z0, K2
+	VMOVUPS    192(AX), Z0
+	VCMPPD     $0x12, 192(CX), Z0, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    256(AX), Z0
+	VCMPPD     $0x12, 256(CX), Z0, K2
+	VMOVUPS    320(AX), Z0
+	VCMPPD     $0x12, 320(CX), Z0, K3
+	KUNPCKBW   K2, K3, K2
+	VMOVUPS    384(AX), Z0
+	VCMPPD     $0x12, 384(CX), Z0, K3
+	VMOVUPS    448(AX), Z0
+	VCMPPD     $0x12, 448(CX), Z0, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func compareEqualF64AVX512(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
+// Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
+TEXT ·compareEqualF64AVX512(SB), NOSPLIT, $0-48
+	MOVQ a+8(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ dst+0(FP), DX
+	MOVQ $+0, BX
+	MOVQ $+0, SI
+	MOVQ words+24(FP), DI
+
+l1:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2048(CX)
+	PREFETCHT0 2112(CX)
+	PREFETCHT0 2176(CX)
+	PREFETCHT0 2240(CX)
+	PREFETCHT0 2304(CX)
+	PREFETCHT0 2368(CX)
+	PREFETCHT0 2432(CX)
+	PREFETCHT0 2496(CX)
+	VMOVUPS    (AX), Z0
+	VCMPPD     $0x00, (CX), Z0, K1
+	VMOVUPS    64(AX), Z0
+	VCMPPD     $0x00, 64(CX), Z0, K2
+	KUNPCKBW   K1, K2, K1
+	VMOVUPS    128(AX), Z0
+	VCMPPD     $0x00, 128(CX), Z0, K2
+	VMOVUPS    192(AX), Z0
+	VCMPPD     $0x00, 192(CX), Z0, K3
+	KUNPCKBW   K2, K3, K2
+	KUNPCKWD   K1, K2, K1
+	VMOVUPS    256(AX), Z0
+	VCMPPD     $0x00, 256(CX), Z0, K2
+	VMOVUPS    320(AX), Z0
+	VCMPPD     $0x00, 320(CX), Z0, K3
+	KUNPCKBW   K2, K3, K2
+	VMOVUPS    384(AX), Z0
+	VCMPPD     $0x00, 384(CX), Z0, K3
+	VMOVUPS    448(AX), Z0
+	VCMPPD     $0x00, 448(CX), Z0, K4
+	KUNPCKBW   K3, K4, K3
+	KUNPCKWD   K2, K3, K2
+	KUNPCKDQ   K1, K2, K1
+	KMOVQ      K1, SI
+	MOVQ       SI, (DX)
+	POPCNTQ    SI, SI
+	ADDQ       SI, BX
+	ADDQ       $+8, DX
+	ADDQ       $+512, AX
+	ADDQ       $+512, CX
+	DECQ       DI
+	JNE        l1
+	MOVQ       BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
 // func compress32AVX512(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
 TEXT ·compress32AVX512(SB), NOSPLIT, $0-56

@@ -196,6 +196,30 @@ func installNEON(s *Set) {
 	s.Ones = onesNEON
 	s.Tally = tallyNEON
 	s.Fields = fieldsNEON
+	s.Comparisons.Between[0] = betweenI8NEON
+	s.Comparisons.Less[0] = compareLessI8NEON
+	s.Comparisons.AtMost[0] = compareAtMostI8NEON
+	s.Comparisons.Equal[0] = compareEqualI8NEON
+	s.Comparisons.Between[1] = betweenI16NEON
+	s.Comparisons.Less[1] = compareLessI16NEON
+	s.Comparisons.AtMost[1] = compareAtMostI16NEON
+	s.Comparisons.Equal[1] = compareEqualI16NEON
+	s.Comparisons.Between[2] = betweenI32NEON
+	s.Comparisons.Less[2] = compareLessI32NEON
+	s.Comparisons.AtMost[2] = compareAtMostI32NEON
+	s.Comparisons.Equal[2] = compareEqualI32NEON
+	s.Comparisons.Between[3] = betweenI64NEON
+	s.Comparisons.Less[3] = compareLessI64NEON
+	s.Comparisons.AtMost[3] = compareAtMostI64NEON
+	s.Comparisons.Equal[3] = compareEqualI64NEON
+	s.Comparisons.Between[4] = betweenF32NEON
+	s.Comparisons.Less[4] = compareLessF32NEON
+	s.Comparisons.AtMost[4] = compareAtMostF32NEON
+	s.Comparisons.Equal[4] = compareEqualF32NEON
+	s.Comparisons.Between[5] = betweenF64NEON
+	s.Comparisons.Less[5] = compareLessF64NEON
+	s.Comparisons.AtMost[5] = compareAtMostF64NEON
+	s.Comparisons.Equal[5] = compareEqualF64NEON
 	s.Compress[0] = compress8NEON
 	s.Compress[1] = compress16NEON
 	s.Compress[2] = compress32NEON
@@ -384,6 +408,30 @@ func bits128NEON(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count
 func onesNEON(src *uint64, words int) int
 func tallyNEON(counters *uint8, src *uint64, words, rows int)
 func fieldsNEON(dst unsafe.Pointer, src *uint64, width, groups int)
+func betweenI8NEON(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI8NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI8NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI8NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI16NEON(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI16NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI16NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI16NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI32NEON(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI32NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI32NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI32NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenI64NEON(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessI64NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostI64NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualI64NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenF32NEON(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessF32NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostF32NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualF32NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func betweenF64NEON(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
+func compareLessF64NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareAtMostF64NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
+func compareEqualF64NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int
 func compress8NEON(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func compress16NEON(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func compress32NEON(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)

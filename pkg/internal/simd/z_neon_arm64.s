@@ -109450,6 +109450,2489 @@ l1:
 	BNE l1
 	RET
 
+TEXT ·betweenI8NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD src+8(FP), R0
+	MOVD low+24(FP), R1
+	VDUP R1, V0.D2
+	MOVD high+32(FP), R1
+	VDUP R1, V1.D2
+	WORD $0x6e208421 // sub v1.16b, v1.16b, v0.16b
+	MOVD dst+0(FP), R1
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD words+16(FP), R2
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	FLDPQ (R0), (F5, F6)
+	WORD $0x6e2084a5 // sub v5.16b, v5.16b, v0.16b
+	WORD $0x6e253c25 // cmhs v5.16b, v1.16b, v5.16b
+	WORD $0x6e2084c6 // sub v6.16b, v6.16b, v0.16b
+	WORD $0x6e263c26 // cmhs v6.16b, v1.16b, v6.16b
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e2084e7 // sub v7.16b, v7.16b, v0.16b
+	WORD $0x6e273c27 // cmhs v7.16b, v1.16b, v7.16b
+	WORD $0x6e208508 // sub v8.16b, v8.16b, v0.16b
+	WORD $0x6e283c28 // cmhs v8.16b, v1.16b, v8.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e3f1ce7 // and v7.16b, v7.16b, v31.16b
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e28bce7 // addp v7.16b, v7.16b, v8.16b
+	WORD $0x4e27bca4 // addp v4.16b, v5.16b, v7.16b
+	WORD $0x4e24bc84 // addp v4.16b, v4.16b, v4.16b
+	WORD $0x0e205889 // cnt v9.8b, v4.8b
+	WORD $0x2e303929 // uaddlv h9, v9.8b
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FMOVD F4, (R1)
+	ADD $8, R1, R1
+	ADD $64, R0, R0
+	SUBS $1, R2, R2
+	BNE l1
+	FMOVD F3, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareLessI8NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD flip+32(FP), R2
+	VDUP R2, V0.D2
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	FLDPQ (R0), (F3, F4)
+	FLDPQ (R1), (F5, F6)
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x4e2334a3 // cmgt v3.16b, v5.16b, v3.16b
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4e2434c4 // cmgt v4.16b, v6.16b, v4.16b
+	FLDPQ 32(R0), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4e2534e5 // cmgt v5.16b, v7.16b, v5.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4e263506 // cmgt v6.16b, v8.16b, v6.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e24bc63 // addp v3.16b, v3.16b, v4.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e25bc62 // addp v2.16b, v3.16b, v5.16b
+	WORD $0x4e22bc42 // addp v2.16b, v2.16b, v2.16b
+	WORD $0x0e205847 // cnt v7.8b, v2.8b
+	WORD $0x2e3038e7 // uaddlv h7, v7.8b
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD F2, (R2)
+	ADD $8, R2, R2
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F1, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareAtMostI8NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD flip+32(FP), R2
+	VDUP R2, V0.D2
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	FLDPQ (R0), (F3, F4)
+	FLDPQ (R1), (F5, F6)
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x4e233ca3 // cmge v3.16b, v5.16b, v3.16b
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4e243cc4 // cmge v4.16b, v6.16b, v4.16b
+	FLDPQ 32(R0), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4e253ce5 // cmge v5.16b, v7.16b, v5.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4e263d06 // cmge v6.16b, v8.16b, v6.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e24bc63 // addp v3.16b, v3.16b, v4.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e25bc62 // addp v2.16b, v3.16b, v5.16b
+	WORD $0x4e22bc42 // addp v2.16b, v2.16b, v2.16b
+	WORD $0x0e205847 // cnt v7.8b, v2.8b
+	WORD $0x2e3038e7 // uaddlv h7, v7.8b
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD F2, (R2)
+	ADD $8, R2, R2
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F1, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareEqualI8NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x6e228c82 // cmeq v2.16b, v4.16b, v2.16b
+	WORD $0x6e238ca3 // cmeq v3.16b, v5.16b, v3.16b
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6e248cc4 // cmeq v4.16b, v6.16b, v4.16b
+	WORD $0x6e258ce5 // cmeq v5.16b, v7.16b, v5.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·betweenI16NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD src+8(FP), R0
+	MOVD low+24(FP), R1
+	VDUP R1, V0.D2
+	MOVD high+32(FP), R1
+	VDUP R1, V1.D2
+	WORD $0x6e608421 // sub v1.8h, v1.8h, v0.8h
+	MOVD dst+0(FP), R1
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD words+16(FP), R2
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	FLDPQ (R0), (F5, F6)
+	WORD $0x6e6084a5 // sub v5.8h, v5.8h, v0.8h
+	WORD $0x6e653c25 // cmhs v5.8h, v1.8h, v5.8h
+	WORD $0x6e6084c6 // sub v6.8h, v6.8h, v0.8h
+	WORD $0x6e663c26 // cmhs v6.8h, v1.8h, v6.8h
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e6084e7 // sub v7.8h, v7.8h, v0.8h
+	WORD $0x6e673c27 // cmhs v7.8h, v1.8h, v7.8h
+	WORD $0x6e608508 // sub v8.8h, v8.8h, v0.8h
+	WORD $0x6e683c28 // cmhs v8.8h, v1.8h, v8.8h
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e6084e7 // sub v7.8h, v7.8h, v0.8h
+	WORD $0x6e673c27 // cmhs v7.8h, v1.8h, v7.8h
+	WORD $0x6e608508 // sub v8.8h, v8.8h, v0.8h
+	WORD $0x6e683c28 // cmhs v8.8h, v1.8h, v8.8h
+	FLDPQ 96(R0), (F9, F10)
+	WORD $0x6e608529 // sub v9.8h, v9.8h, v0.8h
+	WORD $0x6e693c29 // cmhs v9.8h, v1.8h, v9.8h
+	WORD $0x6e60854a // sub v10.8h, v10.8h, v0.8h
+	WORD $0x6e6a3c2a // cmhs v10.8h, v1.8h, v10.8h
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e3f1ce7 // and v7.16b, v7.16b, v31.16b
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e28bce7 // addp v7.16b, v7.16b, v8.16b
+	WORD $0x4e27bca4 // addp v4.16b, v5.16b, v7.16b
+	WORD $0x4e24bc84 // addp v4.16b, v4.16b, v4.16b
+	WORD $0x0e205889 // cnt v9.8b, v4.8b
+	WORD $0x2e303929 // uaddlv h9, v9.8b
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FMOVD F4, (R1)
+	ADD $8, R1, R1
+	ADD $128, R0, R0
+	SUBS $1, R2, R2
+	BNE l1
+	FMOVD F3, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareLessI16NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD flip+32(FP), R2
+	VDUP R2, V0.D2
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	FLDPQ (R0), (F3, F4)
+	FLDPQ (R1), (F5, F6)
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x4e6334a3 // cmgt v3.8h, v5.8h, v3.8h
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4e6434c4 // cmgt v4.8h, v6.8h, v4.8h
+	FLDPQ 32(R0), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4e6534e5 // cmgt v5.8h, v7.8h, v5.8h
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4e663506 // cmgt v6.8h, v8.8h, v6.8h
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 64(R0), (F5, F6)
+	FLDPQ 64(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4e6534e5 // cmgt v5.8h, v7.8h, v5.8h
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4e663506 // cmgt v6.8h, v8.8h, v6.8h
+	FLDPQ 96(R0), (F7, F8)
+	FLDPQ 96(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4e673527 // cmgt v7.8h, v9.8h, v7.8h
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4e683548 // cmgt v8.8h, v10.8h, v8.8h
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e24bc63 // addp v3.16b, v3.16b, v4.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e25bc62 // addp v2.16b, v3.16b, v5.16b
+	WORD $0x4e22bc42 // addp v2.16b, v2.16b, v2.16b
+	WORD $0x0e205847 // cnt v7.8b, v2.8b
+	WORD $0x2e3038e7 // uaddlv h7, v7.8b
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD F2, (R2)
+	ADD $8, R2, R2
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F1, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareAtMostI16NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD flip+32(FP), R2
+	VDUP R2, V0.D2
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	FLDPQ (R0), (F3, F4)
+	FLDPQ (R1), (F5, F6)
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x4e633ca3 // cmge v3.8h, v5.8h, v3.8h
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4e643cc4 // cmge v4.8h, v6.8h, v4.8h
+	FLDPQ 32(R0), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4e653ce5 // cmge v5.8h, v7.8h, v5.8h
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4e663d06 // cmge v6.8h, v8.8h, v6.8h
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 64(R0), (F5, F6)
+	FLDPQ 64(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4e653ce5 // cmge v5.8h, v7.8h, v5.8h
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4e663d06 // cmge v6.8h, v8.8h, v6.8h
+	FLDPQ 96(R0), (F7, F8)
+	FLDPQ 96(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4e673d27 // cmge v7.8h, v9.8h, v7.8h
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4e683d48 // cmge v8.8h, v10.8h, v8.8h
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e24bc63 // addp v3.16b, v3.16b, v4.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e25bc62 // addp v2.16b, v3.16b, v5.16b
+	WORD $0x4e22bc42 // addp v2.16b, v2.16b, v2.16b
+	WORD $0x0e205847 // cnt v7.8b, v2.8b
+	WORD $0x2e3038e7 // uaddlv h7, v7.8b
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD F2, (R2)
+	ADD $8, R2, R2
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F1, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareEqualI16NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x6e628c82 // cmeq v2.8h, v4.8h, v2.8h
+	WORD $0x6e638ca3 // cmeq v3.8h, v5.8h, v3.8h
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6e648cc4 // cmeq v4.8h, v6.8h, v4.8h
+	WORD $0x6e658ce5 // cmeq v5.8h, v7.8h, v5.8h
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x6e648cc4 // cmeq v4.8h, v6.8h, v4.8h
+	WORD $0x6e658ce5 // cmeq v5.8h, v7.8h, v5.8h
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x6e668d06 // cmeq v6.8h, v8.8h, v6.8h
+	WORD $0x6e678d27 // cmeq v7.8h, v9.8h, v7.8h
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $128, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·betweenI32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD src+8(FP), R0
+	MOVD low+24(FP), R1
+	VDUP R1, V0.D2
+	MOVD high+32(FP), R1
+	VDUP R1, V1.D2
+	WORD $0x6ea08421 // sub v1.4s, v1.4s, v0.4s
+	MOVD dst+0(FP), R1
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD words+16(FP), R2
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	FLDPQ (R0), (F5, F6)
+	WORD $0x6ea084a5 // sub v5.4s, v5.4s, v0.4s
+	WORD $0x6ea53c25 // cmhs v5.4s, v1.4s, v5.4s
+	WORD $0x6ea084c6 // sub v6.4s, v6.4s, v0.4s
+	WORD $0x6ea63c26 // cmhs v6.4s, v1.4s, v6.4s
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6ea084e7 // sub v7.4s, v7.4s, v0.4s
+	WORD $0x6ea73c27 // cmhs v7.4s, v1.4s, v7.4s
+	WORD $0x6ea08508 // sub v8.4s, v8.4s, v0.4s
+	WORD $0x6ea83c28 // cmhs v8.4s, v1.4s, v8.4s
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6ea084e7 // sub v7.4s, v7.4s, v0.4s
+	WORD $0x6ea73c27 // cmhs v7.4s, v1.4s, v7.4s
+	WORD $0x6ea08508 // sub v8.4s, v8.4s, v0.4s
+	WORD $0x6ea83c28 // cmhs v8.4s, v1.4s, v8.4s
+	FLDPQ 96(R0), (F9, F10)
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x6ea93c29 // cmhs v9.4s, v1.4s, v9.4s
+	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
+	WORD $0x6eaa3c2a // cmhs v10.4s, v1.4s, v10.4s
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 128(R0), (F7, F8)
+	WORD $0x6ea084e7 // sub v7.4s, v7.4s, v0.4s
+	WORD $0x6ea73c27 // cmhs v7.4s, v1.4s, v7.4s
+	WORD $0x6ea08508 // sub v8.4s, v8.4s, v0.4s
+	WORD $0x6ea83c28 // cmhs v8.4s, v1.4s, v8.4s
+	FLDPQ 160(R0), (F9, F10)
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x6ea93c29 // cmhs v9.4s, v1.4s, v9.4s
+	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
+	WORD $0x6eaa3c2a // cmhs v10.4s, v1.4s, v10.4s
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 192(R0), (F9, F10)
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x6ea93c29 // cmhs v9.4s, v1.4s, v9.4s
+	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
+	WORD $0x6eaa3c2a // cmhs v10.4s, v1.4s, v10.4s
+	FLDPQ 224(R0), (F11, F12)
+	WORD $0x6ea0856b // sub v11.4s, v11.4s, v0.4s
+	WORD $0x6eab3c2b // cmhs v11.4s, v1.4s, v11.4s
+	WORD $0x6ea0858c // sub v12.4s, v12.4s, v0.4s
+	WORD $0x6eac3c2c // cmhs v12.4s, v1.4s, v12.4s
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e3f1ce7 // and v7.16b, v7.16b, v31.16b
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e28bce7 // addp v7.16b, v7.16b, v8.16b
+	WORD $0x4e27bca4 // addp v4.16b, v5.16b, v7.16b
+	WORD $0x4e24bc84 // addp v4.16b, v4.16b, v4.16b
+	WORD $0x0e205889 // cnt v9.8b, v4.8b
+	WORD $0x2e303929 // uaddlv h9, v9.8b
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FMOVD F4, (R1)
+	ADD $8, R1, R1
+	ADD $256, R0, R0
+	SUBS $1, R2, R2
+	BNE l1
+	FMOVD F3, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareLessI32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD flip+32(FP), R2
+	VDUP R2, V0.D2
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	FLDPQ (R0), (F3, F4)
+	FLDPQ (R1), (F5, F6)
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x4ea334a3 // cmgt v3.4s, v5.4s, v3.4s
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4ea434c4 // cmgt v4.4s, v6.4s, v4.4s
+	FLDPQ 32(R0), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ea534e5 // cmgt v5.4s, v7.4s, v5.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ea63506 // cmgt v6.4s, v8.4s, v6.4s
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 64(R0), (F5, F6)
+	FLDPQ 64(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ea534e5 // cmgt v5.4s, v7.4s, v5.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ea63506 // cmgt v6.4s, v8.4s, v6.4s
+	FLDPQ 96(R0), (F7, F8)
+	FLDPQ 96(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ea73527 // cmgt v7.4s, v9.4s, v7.4s
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ea83548 // cmgt v8.4s, v10.4s, v8.4s
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 128(R0), (F5, F6)
+	FLDPQ 128(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ea534e5 // cmgt v5.4s, v7.4s, v5.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ea63506 // cmgt v6.4s, v8.4s, v6.4s
+	FLDPQ 160(R0), (F7, F8)
+	FLDPQ 160(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ea73527 // cmgt v7.4s, v9.4s, v7.4s
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ea83548 // cmgt v8.4s, v10.4s, v8.4s
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 192(R0), (F7, F8)
+	FLDPQ 192(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ea73527 // cmgt v7.4s, v9.4s, v7.4s
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ea83548 // cmgt v8.4s, v10.4s, v8.4s
+	FLDPQ 224(R0), (F9, F10)
+	FLDPQ 224(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ea93569 // cmgt v9.4s, v11.4s, v9.4s
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eaa358a // cmgt v10.4s, v12.4s, v10.4s
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e24bc63 // addp v3.16b, v3.16b, v4.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e25bc62 // addp v2.16b, v3.16b, v5.16b
+	WORD $0x4e22bc42 // addp v2.16b, v2.16b, v2.16b
+	WORD $0x0e205847 // cnt v7.8b, v2.8b
+	WORD $0x2e3038e7 // uaddlv h7, v7.8b
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD F2, (R2)
+	ADD $8, R2, R2
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F1, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareAtMostI32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD flip+32(FP), R2
+	VDUP R2, V0.D2
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	FLDPQ (R0), (F3, F4)
+	FLDPQ (R1), (F5, F6)
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x4ea33ca3 // cmge v3.4s, v5.4s, v3.4s
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4ea43cc4 // cmge v4.4s, v6.4s, v4.4s
+	FLDPQ 32(R0), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ea53ce5 // cmge v5.4s, v7.4s, v5.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ea63d06 // cmge v6.4s, v8.4s, v6.4s
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 64(R0), (F5, F6)
+	FLDPQ 64(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ea53ce5 // cmge v5.4s, v7.4s, v5.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ea63d06 // cmge v6.4s, v8.4s, v6.4s
+	FLDPQ 96(R0), (F7, F8)
+	FLDPQ 96(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ea73d27 // cmge v7.4s, v9.4s, v7.4s
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ea83d48 // cmge v8.4s, v10.4s, v8.4s
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 128(R0), (F5, F6)
+	FLDPQ 128(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ea53ce5 // cmge v5.4s, v7.4s, v5.4s
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ea63d06 // cmge v6.4s, v8.4s, v6.4s
+	FLDPQ 160(R0), (F7, F8)
+	FLDPQ 160(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ea73d27 // cmge v7.4s, v9.4s, v7.4s
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ea83d48 // cmge v8.4s, v10.4s, v8.4s
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 192(R0), (F7, F8)
+	FLDPQ 192(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ea73d27 // cmge v7.4s, v9.4s, v7.4s
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ea83d48 // cmge v8.4s, v10.4s, v8.4s
+	FLDPQ 224(R0), (F9, F10)
+	FLDPQ 224(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ea93d69 // cmge v9.4s, v11.4s, v9.4s
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eaa3d8a // cmge v10.4s, v12.4s, v10.4s
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e24bc63 // addp v3.16b, v3.16b, v4.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e25bc62 // addp v2.16b, v3.16b, v5.16b
+	WORD $0x4e22bc42 // addp v2.16b, v2.16b, v2.16b
+	WORD $0x0e205847 // cnt v7.8b, v2.8b
+	WORD $0x2e3038e7 // uaddlv h7, v7.8b
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD F2, (R2)
+	ADD $8, R2, R2
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F1, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareEqualI32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x6ea28c82 // cmeq v2.4s, v4.4s, v2.4s
+	WORD $0x6ea38ca3 // cmeq v3.4s, v5.4s, v3.4s
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6ea48cc4 // cmeq v4.4s, v6.4s, v4.4s
+	WORD $0x6ea58ce5 // cmeq v5.4s, v7.4s, v5.4s
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x6ea48cc4 // cmeq v4.4s, v6.4s, v4.4s
+	WORD $0x6ea58ce5 // cmeq v5.4s, v7.4s, v5.4s
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x6ea68d06 // cmeq v6.4s, v8.4s, v6.4s
+	WORD $0x6ea78d27 // cmeq v7.4s, v9.4s, v7.4s
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 128(R1), (F6, F7)
+	WORD $0x6ea48cc4 // cmeq v4.4s, v6.4s, v4.4s
+	WORD $0x6ea58ce5 // cmeq v5.4s, v7.4s, v5.4s
+	FLDPQ 160(R0), (F6, F7)
+	FLDPQ 160(R1), (F8, F9)
+	WORD $0x6ea68d06 // cmeq v6.4s, v8.4s, v6.4s
+	WORD $0x6ea78d27 // cmeq v7.4s, v9.4s, v7.4s
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 192(R0), (F6, F7)
+	FLDPQ 192(R1), (F8, F9)
+	WORD $0x6ea68d06 // cmeq v6.4s, v8.4s, v6.4s
+	WORD $0x6ea78d27 // cmeq v7.4s, v9.4s, v7.4s
+	FLDPQ 224(R0), (F8, F9)
+	FLDPQ 224(R1), (F10, F11)
+	WORD $0x6ea88d48 // cmeq v8.4s, v10.4s, v8.4s
+	WORD $0x6ea98d69 // cmeq v9.4s, v11.4s, v9.4s
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·betweenI64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD src+8(FP), R0
+	MOVD low+24(FP), R1
+	VDUP R1, V0.D2
+	MOVD high+32(FP), R1
+	VDUP R1, V1.D2
+	WORD $0x6ee08421 // sub v1.2d, v1.2d, v0.2d
+	MOVD dst+0(FP), R1
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD words+16(FP), R2
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2304(R0), PLDL1KEEP
+	PRFM 2368(R0), PLDL1KEEP
+	PRFM 2432(R0), PLDL1KEEP
+	PRFM 2496(R0), PLDL1KEEP
+	FLDPQ (R0), (F5, F6)
+	WORD $0x6ee084a5 // sub v5.2d, v5.2d, v0.2d
+	WORD $0x6ee53c25 // cmhs v5.2d, v1.2d, v5.2d
+	WORD $0x6ee084c6 // sub v6.2d, v6.2d, v0.2d
+	WORD $0x6ee63c26 // cmhs v6.2d, v1.2d, v6.2d
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6ee084e7 // sub v7.2d, v7.2d, v0.2d
+	WORD $0x6ee73c27 // cmhs v7.2d, v1.2d, v7.2d
+	WORD $0x6ee08508 // sub v8.2d, v8.2d, v0.2d
+	WORD $0x6ee83c28 // cmhs v8.2d, v1.2d, v8.2d
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6ee084e7 // sub v7.2d, v7.2d, v0.2d
+	WORD $0x6ee73c27 // cmhs v7.2d, v1.2d, v7.2d
+	WORD $0x6ee08508 // sub v8.2d, v8.2d, v0.2d
+	WORD $0x6ee83c28 // cmhs v8.2d, v1.2d, v8.2d
+	FLDPQ 96(R0), (F9, F10)
+	WORD $0x6ee08529 // sub v9.2d, v9.2d, v0.2d
+	WORD $0x6ee93c29 // cmhs v9.2d, v1.2d, v9.2d
+	WORD $0x6ee0854a // sub v10.2d, v10.2d, v0.2d
+	WORD $0x6eea3c2a // cmhs v10.2d, v1.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 128(R0), (F7, F8)
+	WORD $0x6ee084e7 // sub v7.2d, v7.2d, v0.2d
+	WORD $0x6ee73c27 // cmhs v7.2d, v1.2d, v7.2d
+	WORD $0x6ee08508 // sub v8.2d, v8.2d, v0.2d
+	WORD $0x6ee83c28 // cmhs v8.2d, v1.2d, v8.2d
+	FLDPQ 160(R0), (F9, F10)
+	WORD $0x6ee08529 // sub v9.2d, v9.2d, v0.2d
+	WORD $0x6ee93c29 // cmhs v9.2d, v1.2d, v9.2d
+	WORD $0x6ee0854a // sub v10.2d, v10.2d, v0.2d
+	WORD $0x6eea3c2a // cmhs v10.2d, v1.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 192(R0), (F9, F10)
+	WORD $0x6ee08529 // sub v9.2d, v9.2d, v0.2d
+	WORD $0x6ee93c29 // cmhs v9.2d, v1.2d, v9.2d
+	WORD $0x6ee0854a // sub v10.2d, v10.2d, v0.2d
+	WORD $0x6eea3c2a // cmhs v10.2d, v1.2d, v10.2d
+	FLDPQ 224(R0), (F11, F12)
+	WORD $0x6ee0856b // sub v11.2d, v11.2d, v0.2d
+	WORD $0x6eeb3c2b // cmhs v11.2d, v1.2d, v11.2d
+	WORD $0x6ee0858c // sub v12.2d, v12.2d, v0.2d
+	WORD $0x6eec3c2c // cmhs v12.2d, v1.2d, v12.2d
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 256(R0), (F7, F8)
+	WORD $0x6ee084e7 // sub v7.2d, v7.2d, v0.2d
+	WORD $0x6ee73c27 // cmhs v7.2d, v1.2d, v7.2d
+	WORD $0x6ee08508 // sub v8.2d, v8.2d, v0.2d
+	WORD $0x6ee83c28 // cmhs v8.2d, v1.2d, v8.2d
+	FLDPQ 288(R0), (F9, F10)
+	WORD $0x6ee08529 // sub v9.2d, v9.2d, v0.2d
+	WORD $0x6ee93c29 // cmhs v9.2d, v1.2d, v9.2d
+	WORD $0x6ee0854a // sub v10.2d, v10.2d, v0.2d
+	WORD $0x6eea3c2a // cmhs v10.2d, v1.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 320(R0), (F9, F10)
+	WORD $0x6ee08529 // sub v9.2d, v9.2d, v0.2d
+	WORD $0x6ee93c29 // cmhs v9.2d, v1.2d, v9.2d
+	WORD $0x6ee0854a // sub v10.2d, v10.2d, v0.2d
+	WORD $0x6eea3c2a // cmhs v10.2d, v1.2d, v10.2d
+	FLDPQ 352(R0), (F11, F12)
+	WORD $0x6ee0856b // sub v11.2d, v11.2d, v0.2d
+	WORD $0x6eeb3c2b // cmhs v11.2d, v1.2d, v11.2d
+	WORD $0x6ee0858c // sub v12.2d, v12.2d, v0.2d
+	WORD $0x6eec3c2c // cmhs v12.2d, v1.2d, v12.2d
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 384(R0), (F9, F10)
+	WORD $0x6ee08529 // sub v9.2d, v9.2d, v0.2d
+	WORD $0x6ee93c29 // cmhs v9.2d, v1.2d, v9.2d
+	WORD $0x6ee0854a // sub v10.2d, v10.2d, v0.2d
+	WORD $0x6eea3c2a // cmhs v10.2d, v1.2d, v10.2d
+	FLDPQ 416(R0), (F11, F12)
+	WORD $0x6ee0856b // sub v11.2d, v11.2d, v0.2d
+	WORD $0x6eeb3c2b // cmhs v11.2d, v1.2d, v11.2d
+	WORD $0x6ee0858c // sub v12.2d, v12.2d, v0.2d
+	WORD $0x6eec3c2c // cmhs v12.2d, v1.2d, v12.2d
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	FLDPQ 448(R0), (F11, F12)
+	WORD $0x6ee0856b // sub v11.2d, v11.2d, v0.2d
+	WORD $0x6eeb3c2b // cmhs v11.2d, v1.2d, v11.2d
+	WORD $0x6ee0858c // sub v12.2d, v12.2d, v0.2d
+	WORD $0x6eec3c2c // cmhs v12.2d, v1.2d, v12.2d
+	FLDPQ 480(R0), (F13, F14)
+	WORD $0x6ee085ad // sub v13.2d, v13.2d, v0.2d
+	WORD $0x6eed3c2d // cmhs v13.2d, v1.2d, v13.2d
+	WORD $0x6ee085ce // sub v14.2d, v14.2d, v0.2d
+	WORD $0x6eee3c2e // cmhs v14.2d, v1.2d, v14.2d
+	WORD $0x6e2ca56b // umaxp v11.16b, v11.16b, v12.16b
+	WORD $0x6e2ea5ac // umaxp v12.16b, v13.16b, v14.16b
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e3f1ce7 // and v7.16b, v7.16b, v31.16b
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e28bce7 // addp v7.16b, v7.16b, v8.16b
+	WORD $0x4e27bca4 // addp v4.16b, v5.16b, v7.16b
+	WORD $0x4e24bc84 // addp v4.16b, v4.16b, v4.16b
+	WORD $0x0e205889 // cnt v9.8b, v4.8b
+	WORD $0x2e303929 // uaddlv h9, v9.8b
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FMOVD F4, (R1)
+	ADD $8, R1, R1
+	ADD $512, R0, R0
+	SUBS $1, R2, R2
+	BNE l1
+	FMOVD F3, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareLessI64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD flip+32(FP), R2
+	VDUP R2, V0.D2
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2304(R0), PLDL1KEEP
+	PRFM 2368(R0), PLDL1KEEP
+	PRFM 2432(R0), PLDL1KEEP
+	PRFM 2496(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	PRFM 2304(R1), PLDL1KEEP
+	PRFM 2368(R1), PLDL1KEEP
+	PRFM 2432(R1), PLDL1KEEP
+	PRFM 2496(R1), PLDL1KEEP
+	FLDPQ (R0), (F3, F4)
+	FLDPQ (R1), (F5, F6)
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x4ee334a3 // cmgt v3.2d, v5.2d, v3.2d
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4ee434c4 // cmgt v4.2d, v6.2d, v4.2d
+	FLDPQ 32(R0), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ee534e5 // cmgt v5.2d, v7.2d, v5.2d
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ee63506 // cmgt v6.2d, v8.2d, v6.2d
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 64(R0), (F5, F6)
+	FLDPQ 64(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ee534e5 // cmgt v5.2d, v7.2d, v5.2d
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ee63506 // cmgt v6.2d, v8.2d, v6.2d
+	FLDPQ 96(R0), (F7, F8)
+	FLDPQ 96(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73527 // cmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83548 // cmgt v8.2d, v10.2d, v8.2d
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 128(R0), (F5, F6)
+	FLDPQ 128(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ee534e5 // cmgt v5.2d, v7.2d, v5.2d
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ee63506 // cmgt v6.2d, v8.2d, v6.2d
+	FLDPQ 160(R0), (F7, F8)
+	FLDPQ 160(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73527 // cmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83548 // cmgt v8.2d, v10.2d, v8.2d
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 192(R0), (F7, F8)
+	FLDPQ 192(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73527 // cmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83548 // cmgt v8.2d, v10.2d, v8.2d
+	FLDPQ 224(R0), (F9, F10)
+	FLDPQ 224(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ee93569 // cmgt v9.2d, v11.2d, v9.2d
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eea358a // cmgt v10.2d, v12.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 256(R0), (F5, F6)
+	FLDPQ 256(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ee534e5 // cmgt v5.2d, v7.2d, v5.2d
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ee63506 // cmgt v6.2d, v8.2d, v6.2d
+	FLDPQ 288(R0), (F7, F8)
+	FLDPQ 288(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73527 // cmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83548 // cmgt v8.2d, v10.2d, v8.2d
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 320(R0), (F7, F8)
+	FLDPQ 320(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73527 // cmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83548 // cmgt v8.2d, v10.2d, v8.2d
+	FLDPQ 352(R0), (F9, F10)
+	FLDPQ 352(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ee93569 // cmgt v9.2d, v11.2d, v9.2d
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eea358a // cmgt v10.2d, v12.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 384(R0), (F7, F8)
+	FLDPQ 384(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73527 // cmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83548 // cmgt v8.2d, v10.2d, v8.2d
+	FLDPQ 416(R0), (F9, F10)
+	FLDPQ 416(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ee93569 // cmgt v9.2d, v11.2d, v9.2d
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eea358a // cmgt v10.2d, v12.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 448(R0), (F9, F10)
+	FLDPQ 448(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ee93569 // cmgt v9.2d, v11.2d, v9.2d
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eea358a // cmgt v10.2d, v12.2d, v10.2d
+	FLDPQ 480(R0), (F11, F12)
+	FLDPQ 480(R1), (F13, F14)
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x6e201dad // eor v13.16b, v13.16b, v0.16b
+	WORD $0x4eeb35ab // cmgt v11.2d, v13.2d, v11.2d
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201dce // eor v14.16b, v14.16b, v0.16b
+	WORD $0x4eec35cc // cmgt v12.2d, v14.2d, v12.2d
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e24bc63 // addp v3.16b, v3.16b, v4.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e25bc62 // addp v2.16b, v3.16b, v5.16b
+	WORD $0x4e22bc42 // addp v2.16b, v2.16b, v2.16b
+	WORD $0x0e205847 // cnt v7.8b, v2.8b
+	WORD $0x2e3038e7 // uaddlv h7, v7.8b
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD F2, (R2)
+	ADD $8, R2, R2
+	ADD $512, R0, R0
+	ADD $512, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F1, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareAtMostI64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD flip+32(FP), R2
+	VDUP R2, V0.D2
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2304(R0), PLDL1KEEP
+	PRFM 2368(R0), PLDL1KEEP
+	PRFM 2432(R0), PLDL1KEEP
+	PRFM 2496(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	PRFM 2304(R1), PLDL1KEEP
+	PRFM 2368(R1), PLDL1KEEP
+	PRFM 2432(R1), PLDL1KEEP
+	PRFM 2496(R1), PLDL1KEEP
+	FLDPQ (R0), (F3, F4)
+	FLDPQ (R1), (F5, F6)
+	WORD $0x6e201c63 // eor v3.16b, v3.16b, v0.16b
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x4ee33ca3 // cmge v3.2d, v5.2d, v3.2d
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x4ee43cc4 // cmge v4.2d, v6.2d, v4.2d
+	FLDPQ 32(R0), (F5, F6)
+	FLDPQ 32(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ee53ce5 // cmge v5.2d, v7.2d, v5.2d
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ee63d06 // cmge v6.2d, v8.2d, v6.2d
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 64(R0), (F5, F6)
+	FLDPQ 64(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ee53ce5 // cmge v5.2d, v7.2d, v5.2d
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ee63d06 // cmge v6.2d, v8.2d, v6.2d
+	FLDPQ 96(R0), (F7, F8)
+	FLDPQ 96(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73d27 // cmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83d48 // cmge v8.2d, v10.2d, v8.2d
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 128(R0), (F5, F6)
+	FLDPQ 128(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ee53ce5 // cmge v5.2d, v7.2d, v5.2d
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ee63d06 // cmge v6.2d, v8.2d, v6.2d
+	FLDPQ 160(R0), (F7, F8)
+	FLDPQ 160(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73d27 // cmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83d48 // cmge v8.2d, v10.2d, v8.2d
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 192(R0), (F7, F8)
+	FLDPQ 192(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73d27 // cmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83d48 // cmge v8.2d, v10.2d, v8.2d
+	FLDPQ 224(R0), (F9, F10)
+	FLDPQ 224(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ee93d69 // cmge v9.2d, v11.2d, v9.2d
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eea3d8a // cmge v10.2d, v12.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x6e24a463 // umaxp v3.16b, v3.16b, v4.16b
+	WORD $0x6e26a4a4 // umaxp v4.16b, v5.16b, v6.16b
+	FLDPQ 256(R0), (F5, F6)
+	FLDPQ 256(R1), (F7, F8)
+	WORD $0x6e201ca5 // eor v5.16b, v5.16b, v0.16b
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x4ee53ce5 // cmge v5.2d, v7.2d, v5.2d
+	WORD $0x6e201cc6 // eor v6.16b, v6.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x4ee63d06 // cmge v6.2d, v8.2d, v6.2d
+	FLDPQ 288(R0), (F7, F8)
+	FLDPQ 288(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73d27 // cmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83d48 // cmge v8.2d, v10.2d, v8.2d
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 320(R0), (F7, F8)
+	FLDPQ 320(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73d27 // cmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83d48 // cmge v8.2d, v10.2d, v8.2d
+	FLDPQ 352(R0), (F9, F10)
+	FLDPQ 352(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ee93d69 // cmge v9.2d, v11.2d, v9.2d
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eea3d8a // cmge v10.2d, v12.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 384(R0), (F7, F8)
+	FLDPQ 384(R1), (F9, F10)
+	WORD $0x6e201ce7 // eor v7.16b, v7.16b, v0.16b
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x4ee73d27 // cmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x4ee83d48 // cmge v8.2d, v10.2d, v8.2d
+	FLDPQ 416(R0), (F9, F10)
+	FLDPQ 416(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ee93d69 // cmge v9.2d, v11.2d, v9.2d
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eea3d8a // cmge v10.2d, v12.2d, v10.2d
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 448(R0), (F9, F10)
+	FLDPQ 448(R1), (F11, F12)
+	WORD $0x6e201d29 // eor v9.16b, v9.16b, v0.16b
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x4ee93d69 // cmge v9.2d, v11.2d, v9.2d
+	WORD $0x6e201d4a // eor v10.16b, v10.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x4eea3d8a // cmge v10.2d, v12.2d, v10.2d
+	FLDPQ 480(R0), (F11, F12)
+	FLDPQ 480(R1), (F13, F14)
+	WORD $0x6e201d6b // eor v11.16b, v11.16b, v0.16b
+	WORD $0x6e201dad // eor v13.16b, v13.16b, v0.16b
+	WORD $0x4eeb3dab // cmge v11.2d, v13.2d, v11.2d
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201dce // eor v14.16b, v14.16b, v0.16b
+	WORD $0x4eec3dcc // cmge v12.2d, v14.2d, v12.2d
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e24bc63 // addp v3.16b, v3.16b, v4.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e25bc62 // addp v2.16b, v3.16b, v5.16b
+	WORD $0x4e22bc42 // addp v2.16b, v2.16b, v2.16b
+	WORD $0x0e205847 // cnt v7.8b, v2.8b
+	WORD $0x2e3038e7 // uaddlv h7, v7.8b
+	WORD $0x4ee78421 // add v1.2d, v1.2d, v7.2d
+	FMOVD F2, (R2)
+	ADD $8, R2, R2
+	ADD $512, R0, R0
+	ADD $512, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F1, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareEqualI64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2304(R0), PLDL1KEEP
+	PRFM 2368(R0), PLDL1KEEP
+	PRFM 2432(R0), PLDL1KEEP
+	PRFM 2496(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	PRFM 2304(R1), PLDL1KEEP
+	PRFM 2368(R1), PLDL1KEEP
+	PRFM 2432(R1), PLDL1KEEP
+	PRFM 2496(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x6ee28c82 // cmeq v2.2d, v4.2d, v2.2d
+	WORD $0x6ee38ca3 // cmeq v3.2d, v5.2d, v3.2d
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6ee48cc4 // cmeq v4.2d, v6.2d, v4.2d
+	WORD $0x6ee58ce5 // cmeq v5.2d, v7.2d, v5.2d
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x6ee48cc4 // cmeq v4.2d, v6.2d, v4.2d
+	WORD $0x6ee58ce5 // cmeq v5.2d, v7.2d, v5.2d
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x6ee68d06 // cmeq v6.2d, v8.2d, v6.2d
+	WORD $0x6ee78d27 // cmeq v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 128(R1), (F6, F7)
+	WORD $0x6ee48cc4 // cmeq v4.2d, v6.2d, v4.2d
+	WORD $0x6ee58ce5 // cmeq v5.2d, v7.2d, v5.2d
+	FLDPQ 160(R0), (F6, F7)
+	FLDPQ 160(R1), (F8, F9)
+	WORD $0x6ee68d06 // cmeq v6.2d, v8.2d, v6.2d
+	WORD $0x6ee78d27 // cmeq v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 192(R0), (F6, F7)
+	FLDPQ 192(R1), (F8, F9)
+	WORD $0x6ee68d06 // cmeq v6.2d, v8.2d, v6.2d
+	WORD $0x6ee78d27 // cmeq v7.2d, v9.2d, v7.2d
+	FLDPQ 224(R0), (F8, F9)
+	FLDPQ 224(R1), (F10, F11)
+	WORD $0x6ee88d48 // cmeq v8.2d, v10.2d, v8.2d
+	WORD $0x6ee98d69 // cmeq v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 256(R0), (F4, F5)
+	FLDPQ 256(R1), (F6, F7)
+	WORD $0x6ee48cc4 // cmeq v4.2d, v6.2d, v4.2d
+	WORD $0x6ee58ce5 // cmeq v5.2d, v7.2d, v5.2d
+	FLDPQ 288(R0), (F6, F7)
+	FLDPQ 288(R1), (F8, F9)
+	WORD $0x6ee68d06 // cmeq v6.2d, v8.2d, v6.2d
+	WORD $0x6ee78d27 // cmeq v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 320(R0), (F6, F7)
+	FLDPQ 320(R1), (F8, F9)
+	WORD $0x6ee68d06 // cmeq v6.2d, v8.2d, v6.2d
+	WORD $0x6ee78d27 // cmeq v7.2d, v9.2d, v7.2d
+	FLDPQ 352(R0), (F8, F9)
+	FLDPQ 352(R1), (F10, F11)
+	WORD $0x6ee88d48 // cmeq v8.2d, v10.2d, v8.2d
+	WORD $0x6ee98d69 // cmeq v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 384(R0), (F6, F7)
+	FLDPQ 384(R1), (F8, F9)
+	WORD $0x6ee68d06 // cmeq v6.2d, v8.2d, v6.2d
+	WORD $0x6ee78d27 // cmeq v7.2d, v9.2d, v7.2d
+	FLDPQ 416(R0), (F8, F9)
+	FLDPQ 416(R1), (F10, F11)
+	WORD $0x6ee88d48 // cmeq v8.2d, v10.2d, v8.2d
+	WORD $0x6ee98d69 // cmeq v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	FLDPQ 448(R0), (F8, F9)
+	FLDPQ 448(R1), (F10, F11)
+	WORD $0x6ee88d48 // cmeq v8.2d, v10.2d, v8.2d
+	WORD $0x6ee98d69 // cmeq v9.2d, v11.2d, v9.2d
+	FLDPQ 480(R0), (F10, F11)
+	FLDPQ 480(R1), (F12, F13)
+	WORD $0x6eea8d8a // cmeq v10.2d, v12.2d, v10.2d
+	WORD $0x6eeb8dab // cmeq v11.2d, v13.2d, v11.2d
+	WORD $0x6e29a508 // umaxp v8.16b, v8.16b, v9.16b
+	WORD $0x6e2ba549 // umaxp v9.16b, v10.16b, v11.16b
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $512, R0, R0
+	ADD $512, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·betweenF32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD src+8(FP), R0
+	MOVD low+24(FP), R1
+	VDUP R1, V0.D2
+	MOVD high+32(FP), R1
+	VDUP R1, V1.D2
+	MOVD dst+0(FP), R1
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD words+16(FP), R2
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	FLDPQ (R0), (F5, F6)
+	WORD $0x6e20e4a2 // fcmge v2.4s, v5.4s, v0.4s
+	WORD $0x6e25e425 // fcmge v5.4s, v1.4s, v5.4s
+	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
+	WORD $0x6e20e4c2 // fcmge v2.4s, v6.4s, v0.4s
+	WORD $0x6e26e426 // fcmge v6.4s, v1.4s, v6.4s
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e20e4e2 // fcmge v2.4s, v7.4s, v0.4s
+	WORD $0x6e27e427 // fcmge v7.4s, v1.4s, v7.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e20e502 // fcmge v2.4s, v8.4s, v0.4s
+	WORD $0x6e28e428 // fcmge v8.4s, v1.4s, v8.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e20e4e2 // fcmge v2.4s, v7.4s, v0.4s
+	WORD $0x6e27e427 // fcmge v7.4s, v1.4s, v7.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e20e502 // fcmge v2.4s, v8.4s, v0.4s
+	WORD $0x6e28e428 // fcmge v8.4s, v1.4s, v8.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	FLDPQ 96(R0), (F9, F10)
+	WORD $0x6e20e522 // fcmge v2.4s, v9.4s, v0.4s
+	WORD $0x6e29e429 // fcmge v9.4s, v1.4s, v9.4s
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e20e542 // fcmge v2.4s, v10.4s, v0.4s
+	WORD $0x6e2ae42a // fcmge v10.4s, v1.4s, v10.4s
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 128(R0), (F7, F8)
+	WORD $0x6e20e4e2 // fcmge v2.4s, v7.4s, v0.4s
+	WORD $0x6e27e427 // fcmge v7.4s, v1.4s, v7.4s
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e20e502 // fcmge v2.4s, v8.4s, v0.4s
+	WORD $0x6e28e428 // fcmge v8.4s, v1.4s, v8.4s
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	FLDPQ 160(R0), (F9, F10)
+	WORD $0x6e20e522 // fcmge v2.4s, v9.4s, v0.4s
+	WORD $0x6e29e429 // fcmge v9.4s, v1.4s, v9.4s
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e20e542 // fcmge v2.4s, v10.4s, v0.4s
+	WORD $0x6e2ae42a // fcmge v10.4s, v1.4s, v10.4s
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 192(R0), (F9, F10)
+	WORD $0x6e20e522 // fcmge v2.4s, v9.4s, v0.4s
+	WORD $0x6e29e429 // fcmge v9.4s, v1.4s, v9.4s
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e20e542 // fcmge v2.4s, v10.4s, v0.4s
+	WORD $0x6e2ae42a // fcmge v10.4s, v1.4s, v10.4s
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	FLDPQ 224(R0), (F11, F12)
+	WORD $0x6e20e562 // fcmge v2.4s, v11.4s, v0.4s
+	WORD $0x6e2be42b // fcmge v11.4s, v1.4s, v11.4s
+	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
+	WORD $0x6e20e582 // fcmge v2.4s, v12.4s, v0.4s
+	WORD $0x6e2ce42c // fcmge v12.4s, v1.4s, v12.4s
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e3f1ce7 // and v7.16b, v7.16b, v31.16b
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e28bce7 // addp v7.16b, v7.16b, v8.16b
+	WORD $0x4e27bca4 // addp v4.16b, v5.16b, v7.16b
+	WORD $0x4e24bc84 // addp v4.16b, v4.16b, v4.16b
+	WORD $0x0e205889 // cnt v9.8b, v4.8b
+	WORD $0x2e303929 // uaddlv h9, v9.8b
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FMOVD F4, (R1)
+	ADD $8, R1, R1
+	ADD $256, R0, R0
+	SUBS $1, R2, R2
+	BNE l1
+	FMOVD F3, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareLessF32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
+	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6ea4e4c4 // fcmgt v4.4s, v6.4s, v4.4s
+	WORD $0x6ea5e4e5 // fcmgt v5.4s, v7.4s, v5.4s
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x6ea4e4c4 // fcmgt v4.4s, v6.4s, v4.4s
+	WORD $0x6ea5e4e5 // fcmgt v5.4s, v7.4s, v5.4s
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x6ea6e506 // fcmgt v6.4s, v8.4s, v6.4s
+	WORD $0x6ea7e527 // fcmgt v7.4s, v9.4s, v7.4s
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 128(R1), (F6, F7)
+	WORD $0x6ea4e4c4 // fcmgt v4.4s, v6.4s, v4.4s
+	WORD $0x6ea5e4e5 // fcmgt v5.4s, v7.4s, v5.4s
+	FLDPQ 160(R0), (F6, F7)
+	FLDPQ 160(R1), (F8, F9)
+	WORD $0x6ea6e506 // fcmgt v6.4s, v8.4s, v6.4s
+	WORD $0x6ea7e527 // fcmgt v7.4s, v9.4s, v7.4s
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 192(R0), (F6, F7)
+	FLDPQ 192(R1), (F8, F9)
+	WORD $0x6ea6e506 // fcmgt v6.4s, v8.4s, v6.4s
+	WORD $0x6ea7e527 // fcmgt v7.4s, v9.4s, v7.4s
+	FLDPQ 224(R0), (F8, F9)
+	FLDPQ 224(R1), (F10, F11)
+	WORD $0x6ea8e548 // fcmgt v8.4s, v10.4s, v8.4s
+	WORD $0x6ea9e569 // fcmgt v9.4s, v11.4s, v9.4s
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareAtMostF32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x6e22e482 // fcmge v2.4s, v4.4s, v2.4s
+	WORD $0x6e23e4a3 // fcmge v3.4s, v5.4s, v3.4s
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6e24e4c4 // fcmge v4.4s, v6.4s, v4.4s
+	WORD $0x6e25e4e5 // fcmge v5.4s, v7.4s, v5.4s
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x6e24e4c4 // fcmge v4.4s, v6.4s, v4.4s
+	WORD $0x6e25e4e5 // fcmge v5.4s, v7.4s, v5.4s
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x6e26e506 // fcmge v6.4s, v8.4s, v6.4s
+	WORD $0x6e27e527 // fcmge v7.4s, v9.4s, v7.4s
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 128(R1), (F6, F7)
+	WORD $0x6e24e4c4 // fcmge v4.4s, v6.4s, v4.4s
+	WORD $0x6e25e4e5 // fcmge v5.4s, v7.4s, v5.4s
+	FLDPQ 160(R0), (F6, F7)
+	FLDPQ 160(R1), (F8, F9)
+	WORD $0x6e26e506 // fcmge v6.4s, v8.4s, v6.4s
+	WORD $0x6e27e527 // fcmge v7.4s, v9.4s, v7.4s
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 192(R0), (F6, F7)
+	FLDPQ 192(R1), (F8, F9)
+	WORD $0x6e26e506 // fcmge v6.4s, v8.4s, v6.4s
+	WORD $0x6e27e527 // fcmge v7.4s, v9.4s, v7.4s
+	FLDPQ 224(R0), (F8, F9)
+	FLDPQ 224(R1), (F10, F11)
+	WORD $0x6e28e548 // fcmge v8.4s, v10.4s, v8.4s
+	WORD $0x6e29e569 // fcmge v9.4s, v11.4s, v9.4s
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareEqualF32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x4e22e482 // fcmeq v2.4s, v4.4s, v2.4s
+	WORD $0x4e23e4a3 // fcmeq v3.4s, v5.4s, v3.4s
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x4e24e4c4 // fcmeq v4.4s, v6.4s, v4.4s
+	WORD $0x4e25e4e5 // fcmeq v5.4s, v7.4s, v5.4s
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x4e24e4c4 // fcmeq v4.4s, v6.4s, v4.4s
+	WORD $0x4e25e4e5 // fcmeq v5.4s, v7.4s, v5.4s
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x4e26e506 // fcmeq v6.4s, v8.4s, v6.4s
+	WORD $0x4e27e527 // fcmeq v7.4s, v9.4s, v7.4s
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 128(R1), (F6, F7)
+	WORD $0x4e24e4c4 // fcmeq v4.4s, v6.4s, v4.4s
+	WORD $0x4e25e4e5 // fcmeq v5.4s, v7.4s, v5.4s
+	FLDPQ 160(R0), (F6, F7)
+	FLDPQ 160(R1), (F8, F9)
+	WORD $0x4e26e506 // fcmeq v6.4s, v8.4s, v6.4s
+	WORD $0x4e27e527 // fcmeq v7.4s, v9.4s, v7.4s
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 192(R0), (F6, F7)
+	FLDPQ 192(R1), (F8, F9)
+	WORD $0x4e26e506 // fcmeq v6.4s, v8.4s, v6.4s
+	WORD $0x4e27e527 // fcmeq v7.4s, v9.4s, v7.4s
+	FLDPQ 224(R0), (F8, F9)
+	FLDPQ 224(R1), (F10, F11)
+	WORD $0x4e28e548 // fcmeq v8.4s, v10.4s, v8.4s
+	WORD $0x4e29e569 // fcmeq v9.4s, v11.4s, v9.4s
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $256, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·betweenF64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD src+8(FP), R0
+	MOVD low+24(FP), R1
+	VDUP R1, V0.D2
+	MOVD high+32(FP), R1
+	VDUP R1, V1.D2
+	MOVD dst+0(FP), R1
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD words+16(FP), R2
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2304(R0), PLDL1KEEP
+	PRFM 2368(R0), PLDL1KEEP
+	PRFM 2432(R0), PLDL1KEEP
+	PRFM 2496(R0), PLDL1KEEP
+	FLDPQ (R0), (F5, F6)
+	WORD $0x6e60e4a2 // fcmge v2.2d, v5.2d, v0.2d
+	WORD $0x6e65e425 // fcmge v5.2d, v1.2d, v5.2d
+	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
+	WORD $0x6e60e4c2 // fcmge v2.2d, v6.2d, v0.2d
+	WORD $0x6e66e426 // fcmge v6.2d, v1.2d, v6.2d
+	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
+	FLDPQ 32(R0), (F7, F8)
+	WORD $0x6e60e4e2 // fcmge v2.2d, v7.2d, v0.2d
+	WORD $0x6e67e427 // fcmge v7.2d, v1.2d, v7.2d
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e60e502 // fcmge v2.2d, v8.2d, v0.2d
+	WORD $0x6e68e428 // fcmge v8.2d, v1.2d, v8.2d
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 64(R0), (F7, F8)
+	WORD $0x6e60e4e2 // fcmge v2.2d, v7.2d, v0.2d
+	WORD $0x6e67e427 // fcmge v7.2d, v1.2d, v7.2d
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e60e502 // fcmge v2.2d, v8.2d, v0.2d
+	WORD $0x6e68e428 // fcmge v8.2d, v1.2d, v8.2d
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	FLDPQ 96(R0), (F9, F10)
+	WORD $0x6e60e522 // fcmge v2.2d, v9.2d, v0.2d
+	WORD $0x6e69e429 // fcmge v9.2d, v1.2d, v9.2d
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e60e542 // fcmge v2.2d, v10.2d, v0.2d
+	WORD $0x6e6ae42a // fcmge v10.2d, v1.2d, v10.2d
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 128(R0), (F7, F8)
+	WORD $0x6e60e4e2 // fcmge v2.2d, v7.2d, v0.2d
+	WORD $0x6e67e427 // fcmge v7.2d, v1.2d, v7.2d
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e60e502 // fcmge v2.2d, v8.2d, v0.2d
+	WORD $0x6e68e428 // fcmge v8.2d, v1.2d, v8.2d
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	FLDPQ 160(R0), (F9, F10)
+	WORD $0x6e60e522 // fcmge v2.2d, v9.2d, v0.2d
+	WORD $0x6e69e429 // fcmge v9.2d, v1.2d, v9.2d
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e60e542 // fcmge v2.2d, v10.2d, v0.2d
+	WORD $0x6e6ae42a // fcmge v10.2d, v1.2d, v10.2d
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 192(R0), (F9, F10)
+	WORD $0x6e60e522 // fcmge v2.2d, v9.2d, v0.2d
+	WORD $0x6e69e429 // fcmge v9.2d, v1.2d, v9.2d
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e60e542 // fcmge v2.2d, v10.2d, v0.2d
+	WORD $0x6e6ae42a // fcmge v10.2d, v1.2d, v10.2d
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	FLDPQ 224(R0), (F11, F12)
+	WORD $0x6e60e562 // fcmge v2.2d, v11.2d, v0.2d
+	WORD $0x6e6be42b // fcmge v11.2d, v1.2d, v11.2d
+	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
+	WORD $0x6e60e582 // fcmge v2.2d, v12.2d, v0.2d
+	WORD $0x6e6ce42c // fcmge v12.2d, v1.2d, v12.2d
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x6e26a4a5 // umaxp v5.16b, v5.16b, v6.16b
+	WORD $0x6e28a4e6 // umaxp v6.16b, v7.16b, v8.16b
+	FLDPQ 256(R0), (F7, F8)
+	WORD $0x6e60e4e2 // fcmge v2.2d, v7.2d, v0.2d
+	WORD $0x6e67e427 // fcmge v7.2d, v1.2d, v7.2d
+	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
+	WORD $0x6e60e502 // fcmge v2.2d, v8.2d, v0.2d
+	WORD $0x6e68e428 // fcmge v8.2d, v1.2d, v8.2d
+	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
+	FLDPQ 288(R0), (F9, F10)
+	WORD $0x6e60e522 // fcmge v2.2d, v9.2d, v0.2d
+	WORD $0x6e69e429 // fcmge v9.2d, v1.2d, v9.2d
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e60e542 // fcmge v2.2d, v10.2d, v0.2d
+	WORD $0x6e6ae42a // fcmge v10.2d, v1.2d, v10.2d
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 320(R0), (F9, F10)
+	WORD $0x6e60e522 // fcmge v2.2d, v9.2d, v0.2d
+	WORD $0x6e69e429 // fcmge v9.2d, v1.2d, v9.2d
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e60e542 // fcmge v2.2d, v10.2d, v0.2d
+	WORD $0x6e6ae42a // fcmge v10.2d, v1.2d, v10.2d
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	FLDPQ 352(R0), (F11, F12)
+	WORD $0x6e60e562 // fcmge v2.2d, v11.2d, v0.2d
+	WORD $0x6e6be42b // fcmge v11.2d, v1.2d, v11.2d
+	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
+	WORD $0x6e60e582 // fcmge v2.2d, v12.2d, v0.2d
+	WORD $0x6e6ce42c // fcmge v12.2d, v1.2d, v12.2d
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	FLDPQ 384(R0), (F9, F10)
+	WORD $0x6e60e522 // fcmge v2.2d, v9.2d, v0.2d
+	WORD $0x6e69e429 // fcmge v9.2d, v1.2d, v9.2d
+	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
+	WORD $0x6e60e542 // fcmge v2.2d, v10.2d, v0.2d
+	WORD $0x6e6ae42a // fcmge v10.2d, v1.2d, v10.2d
+	WORD $0x4e221d4a // and v10.16b, v10.16b, v2.16b
+	FLDPQ 416(R0), (F11, F12)
+	WORD $0x6e60e562 // fcmge v2.2d, v11.2d, v0.2d
+	WORD $0x6e6be42b // fcmge v11.2d, v1.2d, v11.2d
+	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
+	WORD $0x6e60e582 // fcmge v2.2d, v12.2d, v0.2d
+	WORD $0x6e6ce42c // fcmge v12.2d, v1.2d, v12.2d
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	FLDPQ 448(R0), (F11, F12)
+	WORD $0x6e60e562 // fcmge v2.2d, v11.2d, v0.2d
+	WORD $0x6e6be42b // fcmge v11.2d, v1.2d, v11.2d
+	WORD $0x4e221d6b // and v11.16b, v11.16b, v2.16b
+	WORD $0x6e60e582 // fcmge v2.2d, v12.2d, v0.2d
+	WORD $0x6e6ce42c // fcmge v12.2d, v1.2d, v12.2d
+	WORD $0x4e221d8c // and v12.16b, v12.16b, v2.16b
+	FLDPQ 480(R0), (F13, F14)
+	WORD $0x6e60e5a2 // fcmge v2.2d, v13.2d, v0.2d
+	WORD $0x6e6de42d // fcmge v13.2d, v1.2d, v13.2d
+	WORD $0x4e221dad // and v13.16b, v13.16b, v2.16b
+	WORD $0x6e60e5c2 // fcmge v2.2d, v14.2d, v0.2d
+	WORD $0x6e6ee42e // fcmge v14.2d, v1.2d, v14.2d
+	WORD $0x4e221dce // and v14.16b, v14.16b, v2.16b
+	WORD $0x6e2ca56b // umaxp v11.16b, v11.16b, v12.16b
+	WORD $0x6e2ea5ac // umaxp v12.16b, v13.16b, v14.16b
+	WORD $0x6e2aa529 // umaxp v9.16b, v9.16b, v10.16b
+	WORD $0x6e2ca56a // umaxp v10.16b, v11.16b, v12.16b
+	WORD $0x6e28a4e7 // umaxp v7.16b, v7.16b, v8.16b
+	WORD $0x6e2aa528 // umaxp v8.16b, v9.16b, v10.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e3f1cc6 // and v6.16b, v6.16b, v31.16b
+	WORD $0x4e3f1ce7 // and v7.16b, v7.16b, v31.16b
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e26bca5 // addp v5.16b, v5.16b, v6.16b
+	WORD $0x4e28bce7 // addp v7.16b, v7.16b, v8.16b
+	WORD $0x4e27bca4 // addp v4.16b, v5.16b, v7.16b
+	WORD $0x4e24bc84 // addp v4.16b, v4.16b, v4.16b
+	WORD $0x0e205889 // cnt v9.8b, v4.8b
+	WORD $0x2e303929 // uaddlv h9, v9.8b
+	WORD $0x4ee98463 // add v3.2d, v3.2d, v9.2d
+	FMOVD F4, (R1)
+	ADD $8, R1, R1
+	ADD $512, R0, R0
+	SUBS $1, R2, R2
+	BNE l1
+	FMOVD F3, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareLessF64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2304(R0), PLDL1KEEP
+	PRFM 2368(R0), PLDL1KEEP
+	PRFM 2432(R0), PLDL1KEEP
+	PRFM 2496(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	PRFM 2304(R1), PLDL1KEEP
+	PRFM 2368(R1), PLDL1KEEP
+	PRFM 2432(R1), PLDL1KEEP
+	PRFM 2496(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
+	WORD $0x6ee3e4a3 // fcmgt v3.2d, v5.2d, v3.2d
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6ee4e4c4 // fcmgt v4.2d, v6.2d, v4.2d
+	WORD $0x6ee5e4e5 // fcmgt v5.2d, v7.2d, v5.2d
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x6ee4e4c4 // fcmgt v4.2d, v6.2d, v4.2d
+	WORD $0x6ee5e4e5 // fcmgt v5.2d, v7.2d, v5.2d
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
+	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 128(R1), (F6, F7)
+	WORD $0x6ee4e4c4 // fcmgt v4.2d, v6.2d, v4.2d
+	WORD $0x6ee5e4e5 // fcmgt v5.2d, v7.2d, v5.2d
+	FLDPQ 160(R0), (F6, F7)
+	FLDPQ 160(R1), (F8, F9)
+	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
+	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 192(R0), (F6, F7)
+	FLDPQ 192(R1), (F8, F9)
+	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
+	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
+	FLDPQ 224(R0), (F8, F9)
+	FLDPQ 224(R1), (F10, F11)
+	WORD $0x6ee8e548 // fcmgt v8.2d, v10.2d, v8.2d
+	WORD $0x6ee9e569 // fcmgt v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 256(R0), (F4, F5)
+	FLDPQ 256(R1), (F6, F7)
+	WORD $0x6ee4e4c4 // fcmgt v4.2d, v6.2d, v4.2d
+	WORD $0x6ee5e4e5 // fcmgt v5.2d, v7.2d, v5.2d
+	FLDPQ 288(R0), (F6, F7)
+	FLDPQ 288(R1), (F8, F9)
+	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
+	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 320(R0), (F6, F7)
+	FLDPQ 320(R1), (F8, F9)
+	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
+	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
+	FLDPQ 352(R0), (F8, F9)
+	FLDPQ 352(R1), (F10, F11)
+	WORD $0x6ee8e548 // fcmgt v8.2d, v10.2d, v8.2d
+	WORD $0x6ee9e569 // fcmgt v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 384(R0), (F6, F7)
+	FLDPQ 384(R1), (F8, F9)
+	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
+	WORD $0x6ee7e527 // fcmgt v7.2d, v9.2d, v7.2d
+	FLDPQ 416(R0), (F8, F9)
+	FLDPQ 416(R1), (F10, F11)
+	WORD $0x6ee8e548 // fcmgt v8.2d, v10.2d, v8.2d
+	WORD $0x6ee9e569 // fcmgt v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	FLDPQ 448(R0), (F8, F9)
+	FLDPQ 448(R1), (F10, F11)
+	WORD $0x6ee8e548 // fcmgt v8.2d, v10.2d, v8.2d
+	WORD $0x6ee9e569 // fcmgt v9.2d, v11.2d, v9.2d
+	FLDPQ 480(R0), (F10, F11)
+	FLDPQ 480(R1), (F12, F13)
+	WORD $0x6eeae58a // fcmgt v10.2d, v12.2d, v10.2d
+	WORD $0x6eebe5ab // fcmgt v11.2d, v13.2d, v11.2d
+	WORD $0x6e29a508 // umaxp v8.16b, v8.16b, v9.16b
+	WORD $0x6e2ba549 // umaxp v9.16b, v10.16b, v11.16b
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $512, R0, R0
+	ADD $512, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareAtMostF64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2304(R0), PLDL1KEEP
+	PRFM 2368(R0), PLDL1KEEP
+	PRFM 2432(R0), PLDL1KEEP
+	PRFM 2496(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	PRFM 2304(R1), PLDL1KEEP
+	PRFM 2368(R1), PLDL1KEEP
+	PRFM 2432(R1), PLDL1KEEP
+	PRFM 2496(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x6e62e482 // fcmge v2.2d, v4.2d, v2.2d
+	WORD $0x6e63e4a3 // fcmge v3.2d, v5.2d, v3.2d
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x6e64e4c4 // fcmge v4.2d, v6.2d, v4.2d
+	WORD $0x6e65e4e5 // fcmge v5.2d, v7.2d, v5.2d
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x6e64e4c4 // fcmge v4.2d, v6.2d, v4.2d
+	WORD $0x6e65e4e5 // fcmge v5.2d, v7.2d, v5.2d
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x6e66e506 // fcmge v6.2d, v8.2d, v6.2d
+	WORD $0x6e67e527 // fcmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 128(R1), (F6, F7)
+	WORD $0x6e64e4c4 // fcmge v4.2d, v6.2d, v4.2d
+	WORD $0x6e65e4e5 // fcmge v5.2d, v7.2d, v5.2d
+	FLDPQ 160(R0), (F6, F7)
+	FLDPQ 160(R1), (F8, F9)
+	WORD $0x6e66e506 // fcmge v6.2d, v8.2d, v6.2d
+	WORD $0x6e67e527 // fcmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 192(R0), (F6, F7)
+	FLDPQ 192(R1), (F8, F9)
+	WORD $0x6e66e506 // fcmge v6.2d, v8.2d, v6.2d
+	WORD $0x6e67e527 // fcmge v7.2d, v9.2d, v7.2d
+	FLDPQ 224(R0), (F8, F9)
+	FLDPQ 224(R1), (F10, F11)
+	WORD $0x6e68e548 // fcmge v8.2d, v10.2d, v8.2d
+	WORD $0x6e69e569 // fcmge v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 256(R0), (F4, F5)
+	FLDPQ 256(R1), (F6, F7)
+	WORD $0x6e64e4c4 // fcmge v4.2d, v6.2d, v4.2d
+	WORD $0x6e65e4e5 // fcmge v5.2d, v7.2d, v5.2d
+	FLDPQ 288(R0), (F6, F7)
+	FLDPQ 288(R1), (F8, F9)
+	WORD $0x6e66e506 // fcmge v6.2d, v8.2d, v6.2d
+	WORD $0x6e67e527 // fcmge v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 320(R0), (F6, F7)
+	FLDPQ 320(R1), (F8, F9)
+	WORD $0x6e66e506 // fcmge v6.2d, v8.2d, v6.2d
+	WORD $0x6e67e527 // fcmge v7.2d, v9.2d, v7.2d
+	FLDPQ 352(R0), (F8, F9)
+	FLDPQ 352(R1), (F10, F11)
+	WORD $0x6e68e548 // fcmge v8.2d, v10.2d, v8.2d
+	WORD $0x6e69e569 // fcmge v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 384(R0), (F6, F7)
+	FLDPQ 384(R1), (F8, F9)
+	WORD $0x6e66e506 // fcmge v6.2d, v8.2d, v6.2d
+	WORD $0x6e67e527 // fcmge v7.2d, v9.2d, v7.2d
+	FLDPQ 416(R0), (F8, F9)
+	FLDPQ 416(R1), (F10, F11)
+	WORD $0x6e68e548 // fcmge v8.2d, v10.2d, v8.2d
+	WORD $0x6e69e569 // fcmge v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	FLDPQ 448(R0), (F8, F9)
+	FLDPQ 448(R1), (F10, F11)
+	WORD $0x6e68e548 // fcmge v8.2d, v10.2d, v8.2d
+	WORD $0x6e69e569 // fcmge v9.2d, v11.2d, v9.2d
+	FLDPQ 480(R0), (F10, F11)
+	FLDPQ 480(R1), (F12, F13)
+	WORD $0x6e6ae58a // fcmge v10.2d, v12.2d, v10.2d
+	WORD $0x6e6be5ab // fcmge v11.2d, v13.2d, v11.2d
+	WORD $0x6e29a508 // umaxp v8.16b, v8.16b, v9.16b
+	WORD $0x6e2ba549 // umaxp v9.16b, v10.16b, v11.16b
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $512, R0, R0
+	ADD $512, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·compareEqualF64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1152(R0), F31
+	MOVD a+8(FP), R0
+	MOVD b+16(FP), R1
+	MOVD dst+0(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD words+24(FP), R3
+l1:
+	PRFM 2048(R0), PLDL1KEEP
+	PRFM 2112(R0), PLDL1KEEP
+	PRFM 2176(R0), PLDL1KEEP
+	PRFM 2240(R0), PLDL1KEEP
+	PRFM 2304(R0), PLDL1KEEP
+	PRFM 2368(R0), PLDL1KEEP
+	PRFM 2432(R0), PLDL1KEEP
+	PRFM 2496(R0), PLDL1KEEP
+	PRFM 2048(R1), PLDL1KEEP
+	PRFM 2112(R1), PLDL1KEEP
+	PRFM 2176(R1), PLDL1KEEP
+	PRFM 2240(R1), PLDL1KEEP
+	PRFM 2304(R1), PLDL1KEEP
+	PRFM 2368(R1), PLDL1KEEP
+	PRFM 2432(R1), PLDL1KEEP
+	PRFM 2496(R1), PLDL1KEEP
+	FLDPQ (R0), (F2, F3)
+	FLDPQ (R1), (F4, F5)
+	WORD $0x4e62e482 // fcmeq v2.2d, v4.2d, v2.2d
+	WORD $0x4e63e4a3 // fcmeq v3.2d, v5.2d, v3.2d
+	FLDPQ 32(R0), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x4e64e4c4 // fcmeq v4.2d, v6.2d, v4.2d
+	WORD $0x4e65e4e5 // fcmeq v5.2d, v7.2d, v5.2d
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 64(R0), (F4, F5)
+	FLDPQ 64(R1), (F6, F7)
+	WORD $0x4e64e4c4 // fcmeq v4.2d, v6.2d, v4.2d
+	WORD $0x4e65e4e5 // fcmeq v5.2d, v7.2d, v5.2d
+	FLDPQ 96(R0), (F6, F7)
+	FLDPQ 96(R1), (F8, F9)
+	WORD $0x4e66e506 // fcmeq v6.2d, v8.2d, v6.2d
+	WORD $0x4e67e527 // fcmeq v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 128(R0), (F4, F5)
+	FLDPQ 128(R1), (F6, F7)
+	WORD $0x4e64e4c4 // fcmeq v4.2d, v6.2d, v4.2d
+	WORD $0x4e65e4e5 // fcmeq v5.2d, v7.2d, v5.2d
+	FLDPQ 160(R0), (F6, F7)
+	FLDPQ 160(R1), (F8, F9)
+	WORD $0x4e66e506 // fcmeq v6.2d, v8.2d, v6.2d
+	WORD $0x4e67e527 // fcmeq v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 192(R0), (F6, F7)
+	FLDPQ 192(R1), (F8, F9)
+	WORD $0x4e66e506 // fcmeq v6.2d, v8.2d, v6.2d
+	WORD $0x4e67e527 // fcmeq v7.2d, v9.2d, v7.2d
+	FLDPQ 224(R0), (F8, F9)
+	FLDPQ 224(R1), (F10, F11)
+	WORD $0x4e68e548 // fcmeq v8.2d, v10.2d, v8.2d
+	WORD $0x4e69e569 // fcmeq v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x6e23a442 // umaxp v2.16b, v2.16b, v3.16b
+	WORD $0x6e25a483 // umaxp v3.16b, v4.16b, v5.16b
+	FLDPQ 256(R0), (F4, F5)
+	FLDPQ 256(R1), (F6, F7)
+	WORD $0x4e64e4c4 // fcmeq v4.2d, v6.2d, v4.2d
+	WORD $0x4e65e4e5 // fcmeq v5.2d, v7.2d, v5.2d
+	FLDPQ 288(R0), (F6, F7)
+	FLDPQ 288(R1), (F8, F9)
+	WORD $0x4e66e506 // fcmeq v6.2d, v8.2d, v6.2d
+	WORD $0x4e67e527 // fcmeq v7.2d, v9.2d, v7.2d
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 320(R0), (F6, F7)
+	FLDPQ 320(R1), (F8, F9)
+	WORD $0x4e66e506 // fcmeq v6.2d, v8.2d, v6.2d
+	WORD $0x4e67e527 // fcmeq v7.2d, v9.2d, v7.2d
+	FLDPQ 352(R0), (F8, F9)
+	FLDPQ 352(R1), (F10, F11)
+	WORD $0x4e68e548 // fcmeq v8.2d, v10.2d, v8.2d
+	WORD $0x4e69e569 // fcmeq v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	FLDPQ 384(R0), (F6, F7)
+	FLDPQ 384(R1), (F8, F9)
+	WORD $0x4e66e506 // fcmeq v6.2d, v8.2d, v6.2d
+	WORD $0x4e67e527 // fcmeq v7.2d, v9.2d, v7.2d
+	FLDPQ 416(R0), (F8, F9)
+	FLDPQ 416(R1), (F10, F11)
+	WORD $0x4e68e548 // fcmeq v8.2d, v10.2d, v8.2d
+	WORD $0x4e69e569 // fcmeq v9.2d, v11.2d, v9.2d
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	FLDPQ 448(R0), (F8, F9)
+	FLDPQ 448(R1), (F10, F11)
+	WORD $0x4e68e548 // fcmeq v8.2d, v10.2d, v8.2d
+	WORD $0x4e69e569 // fcmeq v9.2d, v11.2d, v9.2d
+	FLDPQ 480(R0), (F10, F11)
+	FLDPQ 480(R1), (F12, F13)
+	WORD $0x4e6ae58a // fcmeq v10.2d, v12.2d, v10.2d
+	WORD $0x4e6be5ab // fcmeq v11.2d, v13.2d, v11.2d
+	WORD $0x6e29a508 // umaxp v8.16b, v8.16b, v9.16b
+	WORD $0x6e2ba549 // umaxp v9.16b, v10.16b, v11.16b
+	WORD $0x6e27a4c6 // umaxp v6.16b, v6.16b, v7.16b
+	WORD $0x6e29a507 // umaxp v7.16b, v8.16b, v9.16b
+	WORD $0x6e25a484 // umaxp v4.16b, v4.16b, v5.16b
+	WORD $0x6e27a4c5 // umaxp v5.16b, v6.16b, v7.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e23bc42 // addp v2.16b, v2.16b, v3.16b
+	WORD $0x4e25bc84 // addp v4.16b, v4.16b, v5.16b
+	WORD $0x4e24bc41 // addp v1.16b, v2.16b, v4.16b
+	WORD $0x4e21bc21 // addp v1.16b, v1.16b, v1.16b
+	WORD $0x0e205826 // cnt v6.8b, v1.8b
+	WORD $0x2e3038c6 // uaddlv h6, v6.8b
+	WORD $0x4ee68400 // add v0.2d, v0.2d, v6.2d
+	FMOVD F1, (R2)
+	ADD $8, R2, R2
+	ADD $512, R0, R0
+	ADD $512, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	FMOVD F0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
 DATA table0<>+16(SB)/8, $0x0000000000000001
 DATA table0<>+24(SB)/8, $0x0000000000000100
 DATA table0<>+32(SB)/8, $0x0000000000000002

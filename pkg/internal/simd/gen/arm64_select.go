@@ -29,49 +29,55 @@ func (a *arm64) onesIn(r Vec, t arrangement) Vec {
 	return n
 }
 
-// bits has no move-mask to use. It gives each element a byte, keeps a different
-// bit of each, and adds neighbours until eight share a byte.
 func (a *arm64) bits(size int) {
 	v := a.Vector(I64, 16)
 	dst, src := a.Var(a.Arg("dst")), a.Var(a.Arg("src"))
 	mask, count, word := a.Reg(), a.Reg(), a.Reg()
 	v.SplatBits(mask, a.Arg("mask"))
 	v.Zero(count)
-	repeat(a, a.Var(a.Arg("words")), func() {
-		for line := range size {
-			a.Prefetch(at(src, prefetchDistance+64*line))
-		}
-		low, high := a.nonzeroBytes(src, 0, size, mask), a.nonzeroBytes(src, 32*size, size, mask)
-		for _, r := range slices.Concat(low, high) {
-			v.Do(And, r, r, bitOfByte)
-		}
-		a.same("addp", bytes16, low[0], low[0], low[1])
-		a.same("addp", bytes16, high[0], high[0], high[1])
-		a.same("addp", bytes16, word, low[0], high[0])
-		a.same("addp", bytes16, word, word, word)
+	eachWord(a, size, []Int{src}, func() {
+		a.packWord(word, size, func(disp int) []Vec {
+			pair := a.loaded(at(src, disp), 32)
+			for _, r := range pair {
+				a.same("cmtst", bytes16, r, r, mask)
+			}
+			return pair
+		})
 		v.Do(Add, count, count, a.onesIn(word, bytes8))
 		when(a, dst, NotEqual, 0, func() {
 			v.StoreOne(at(dst, 0), word)
 			a.Do(Add, dst, 8)
 		})
-		a.Do(Add, src, 64*size)
 	})
 	a.Return(a.low64(count), a.low64(word))
 }
 
-// nonzeroBytes returns two registers with a byte for each of 32 runs of size
-// bytes: all ones where the run shares a bit with mask.
-func (a *arm64) nonzeroBytes(src Int, disp, size int, mask Vec) []Vec {
-	if size == 1 {
-		pair := a.loaded(at(src, disp), 32)
-		for _, r := range pair {
-			a.same("cmtst", bytes16, r, r, mask)
-		}
-		return pair
+// A pairTest tests the 32 bytes from disp on. It returns two new registers, whose bytes
+// are all ones or zero.
+type pairTest func(disp int) []Vec
+
+// packWord sets word to the tests of 64 elements of size bytes. With no move-mask to use, it gives
+// each element a byte, keeps a different bit of each, and adds neighbours until eight share a byte.
+func (a *arm64) packWord(word Vec, size int, test pairTest) {
+	low, high := a.testedBytes(0, size, test), a.testedBytes(32*size, size, test)
+	for _, r := range slices.Concat(low, high) {
+		a.same("and", bytes16, r, r, bitOfByte)
 	}
-	pair := a.nonzeroBytes(src, disp, size/2, mask)
+	a.same("addp", bytes16, low[0], low[0], low[1])
+	a.same("addp", bytes16, high[0], high[0], high[1])
+	a.same("addp", bytes16, word, low[0], high[0])
+	a.same("addp", bytes16, word, word, word)
+}
+
+// testedBytes returns two registers with a byte for each of 32 runs of size
+// bytes: all ones where the test holds anywhere in the run.
+func (a *arm64) testedBytes(disp, size int, test pairTest) []Vec {
+	if size == 1 {
+		return test(disp)
+	}
+	pair := a.testedBytes(disp, size/2, test)
 	a.Scope(func() {
-		next := a.nonzeroBytes(src, disp+16*size, size/2, mask)
+		next := a.testedBytes(disp+16*size, size/2, test)
 		a.same("umaxp", bytes16, pair[0], pair[0], pair[1])
 		a.same("umaxp", bytes16, pair[1], next[0], next[1])
 	})

@@ -28,26 +28,21 @@ func (x *x86) bits(size int) {
 	mask, zero := x.Reg(), x.Reg()
 	v.SplatBits(mask, x.Arg("mask"))
 	v.Zero(zero)
-	repeat(x, x.Var(x.Arg("words")), func() {
-		for line := range size {
-			x.Prefetch(at(src, prefetchDistance+64*line))
-		}
-		if x.evex() {
-			x.op("KMOVQ", x.nonzeroMask(src, 0, 64, size, mask), word)
-		} else {
-			high := x.avo.GP64()
-			x.op("VPMOVMSKB", x.zeroBytes(src, 0, size, mask, zero), low32(word))
-			x.op("VPMOVMSKB", x.zeroBytes(src, 32, size, mask, zero), low32(high))
-			x.Do(ShiftLeft, high, 32)
-			x.Do(Or, word, high)
-			x.op("NOTQ", word)
-		}
+	eachWord(x, size, []Int{src}, func() {
+		lane := min(size, 8)
+		x.packWord(word, lane, true, func(first int, result any) {
+			if x.evex() {
+				x.op("VPTESTM"+widthLetters[lane], x.testable(src, first, size), mask, result)
+				return
+			}
+			x.op("VPAND", x.testable(src, first, size), mask, result)
+			x.op("VPCMPEQ"+widthLetters[lane], zero, result, result)
+		})
 		x.Do(Add, count, x.popcount(word))
 		when(x, dst, NotEqual, 0, func() {
 			x.op("MOVQ", word, at(dst, 0))
 			x.Do(Add, dst, 8)
 		})
-		x.Do(Add, src, 64*size)
 	})
 	x.Return(count, word)
 }
@@ -75,23 +70,43 @@ func (x *x86) testable(src Int, first, size int) any {
 	return low
 }
 
-// nonzeroMask returns a mask register for n elements from first on.
-func (x *x86) nonzeroMask(src Int, first, n, size int, mask Vec) Mask {
-	k, lane := x.avo.K(), min(size, 8)
-	if n*lane == 64 {
-		x.Scope(func() { x.op("VPTESTM"+widthLetters[lane], x.testable(src, first, size), mask, k) })
+// A laneTest tests a vector of elements, from first on. result is a mask register with
+// AVX-512, and a vector with AVX2.
+type laneTest func(first int, result any)
+
+// packWord sets word to the tests of 64 lanes of size bytes. AVX2's give the opposite truth if inverted.
+func (x *x86) packWord(word Int, size int, inverted bool, test laneTest) {
+	if x.evex() {
+		x.op("KMOVQ", x.joinedMask(0, 64, size, test), word)
+		return
+	}
+	high := x.avo.GP64()
+	x.op("VPMOVMSKB", x.testedBytes(0, size, test), low32(word))
+	x.op("VPMOVMSKB", x.testedBytes(32, size, test), low32(high))
+	x.Do(ShiftLeft, high, 32)
+	x.Do(Or, word, high)
+	if inverted {
+		x.op("NOTQ", word)
+	}
+}
+
+// joinedMask returns a mask register for n elements from first on.
+func (x *x86) joinedMask(first, n, size int, test laneTest) Mask {
+	k := x.avo.K()
+	if n*size == 64 {
+		x.Scope(func() { test(first, k) })
 		return k
 	}
-	low, high := x.nonzeroMask(src, first, n/2, size, mask), x.nonzeroMask(src, first+n/2, n/2, size, mask)
+	low, high := x.joinedMask(first, n/2, size, test), x.joinedMask(first+n/2, n/2, size, test)
 	x.op("KUNPCK"+widthLetters[n/16]+widthLetters[n/8], low, high, k)
 	return k
 }
 
-// zeroBytes returns a vector with a byte for each of the elements from first on: all
-// ones where the element is zero. It puts them in order once, since crossing the
+// testedBytes returns a vector with a byte for each of the elements from first on: all
+// ones where the test holds. It puts them in order once, since crossing the
 // halves of a register after every pack would take longer than the packs.
-func (x *x86) zeroBytes(src Int, first, size int, mask, zero Vec) Vec {
-	r, run := x.zeroLanes(src, first, 1, size, mask, zero), 16/min(size, 8)
+func (x *x86) testedBytes(first, size int, test laneTest) Vec {
+	r, run := x.testedLanes(first, 1, size, test), 16/size
 	if run < 16 {
 		x.op("VPERMQ", imm(0xd8), r, r)
 	}
@@ -105,22 +120,21 @@ func (x *x86) zeroBytes(src Int, first, size int, mask, zero Vec) Vec {
 	return r
 }
 
-// zeroLanes is zeroBytes for lanes of any size, but each half of the result has the
+// testedLanes is testedBytes for lanes of any size, but each half of the result has the
 // elements from that half of every vector loaded.
-func (x *x86) zeroLanes(src Int, first, lane, size int, mask, zero Vec) (r Vec) {
-	if lane == min(size, 8) {
+func (x *x86) testedLanes(first, lane, size int, test laneTest) (r Vec) {
+	if lane == size {
 		r = x.Reg()
-		x.Scope(func() { x.op("VPAND", x.testable(src, first, size), mask, r) })
-		x.op("VPCMPEQ"+widthLetters[lane], zero, r, r)
+		x.Scope(func() { test(first, r) })
 		return r
 	}
-	r = x.zeroLanes(src, first, 2*lane, size, mask, zero)
+	r = x.testedLanes(first, 2*lane, size, test)
 	x.Scope(func() {
 		pack := "VPACKSSDW"
 		if lane == 1 {
 			pack = "VPACKSSWB"
 		}
-		x.op(pack, x.zeroLanes(src, first+16/lane, 2*lane, size, mask, zero), r, r)
+		x.op(pack, x.testedLanes(first+16/lane, 2*lane, size, test), r, r)
 	})
 	return r
 }

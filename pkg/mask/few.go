@@ -1,0 +1,51 @@
+package mask
+
+import (
+	"unsafe"
+
+	"gokern/pkg/array"
+	"gokern/pkg/internal/strided"
+	"gokern/pkg/parallel"
+)
+
+const (
+	// minBlock is the fewest items that pay for finding the positions of a block.
+	minBlock = 256
+
+	// sliceBytes of each array stay in L1 while the positions take their turns.
+	sliceBytes = 16 << 10
+)
+
+// hasFewItems reports whether blocks would be tiny and many: the mask has few true elements,
+// and the rows are short and do not merge, as when they are reversed.
+func (r *route) hasFewItems() bool {
+	outer, row := r.others.Pop()
+	return outer.Len() >= minBlock && r.n*row.N < minBlock && (row.N >= minTile || r.n < minTile)
+}
+
+// fewItems copies the whole slice at each true position, a part of it at a time.
+func (r *route) fewItems(ctx *parallel.Context) error {
+	_, row := r.others.Pop()
+	r.taskRows = array.RoundUp(max(sliceBytes/r.size/r.n, minBlock), row.N)
+	if r.scatter {
+		r.others = reversed(r.others)
+	}
+	rows := r.others.Len()
+	return parallel.SplitWith(ctx, rows, r.taskRows, rows*r.n*(1+r.size/strided.BytesPerNanosecond), r, (*route).moveSlices)
+}
+
+func (r *route) moveSlices(w *parallel.Worker, lo, hi int) {
+	offsets := parallel.Make[int](w, r.n)
+	for rank := range offsets {
+		offsets[rank] = r.masked.At(r.bitmap.Select(rank)).A
+	}
+	for ; lo < hi; lo += r.taskRows {
+		for rank, offset := range offsets {
+			dst, src := unsafe.Add(r.packed, rank*r.step), unsafe.Add(r.full, offset)
+			if r.scatter {
+				dst, src = src, dst
+			}
+			strided.MoveRange(dst, src, r.size, r.others, lo, min(lo+r.taskRows, hi))
+		}
+	}
+}
