@@ -58,7 +58,7 @@ func (c *call) prepare(op operation.Operation) {
 	if !c.alive() {
 		return
 	}
-	if c.prepared, c.err = op.Prepare(nil, operation.Results{}); c.err != nil {
+	if c.prepared, c.err = op.Prepare(nil, c.out); c.err != nil {
 		return
 	}
 	c.resources.Workspace = alignedBytes(c.prepared.Result(0).Workspace)

@@ -1,4 +1,4 @@
-"""The way out: NumPy's or SciPy's own result, for what the kernels cannot take.
+"""The fallback: NumPy's or SciPy's own result, for what the kernels cannot take.
 
 The extension has checked the scalar options, and `result_shape` checks the shapes, so the
 errors are those of the kernels.
@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gokern import _fallback_distances, _fallback_products
+from gokern import _assignment, _core, _evaluation, _fallback_distances, _fallback_products
+from gokern._conditions import Condition
 from gokern._parameters import bind, check_out, deliver, result_shape
 from gokern._types import Arguments, Array, MaskError, Shape
 
@@ -19,6 +20,11 @@ def run(name: str, arguments: Arguments) -> Any:
     _fallback_distances.refuse_packed(name, arguments)
     subject = "a callable metric, or an array of a class or dtype that has no kernel"
     way_round = "name a metric, and convert the arrays with np.asarray(array, np.float64)"
+    for key, value in arguments.items():
+        if isinstance(value, Condition):
+            # The kernels may still take the call, once they have the bools.
+            bools = _evaluation.evaluate(value)
+            return getattr(_core, name)(**arguments | {key: np.asanyarray(bools)})
     return bind(name, arguments, _OPERATIONS, subject, way_round)()
 
 
@@ -65,6 +71,9 @@ def boolean_mask(
 def boolean_scatter(
     values: Array, mask: Array, axis: int, fill_value: Any, out: Array | None
 ) -> Array:
+    if values.ndim == 0:
+        spread = _assignment.spread_shape(mask, axis, out, int(np.count_nonzero(np.asarray(mask))))
+        values = np.broadcast_to(values, spread, subok=True)
     shape = result_shape("boolean_scatter", values=values, mask=mask, axis=axis)
     axis = axis + len(shape) if axis < 0 else axis
     index = _index(mask, axis)

@@ -1,5 +1,6 @@
 """What counts as an array or a mask: buffers, DLPack, ``__array__``, tables, lists, scalars."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,19 @@ from gokern._types import Array, InputError
 
 # DLPack's device types for memory that the CPU reads: its own, and pinned for CUDA or ROCm.
 _HOST_DEVICES = (1, 3, 11)
+
+# The libraries whose arrays are not converted to ndarrays, and the names of their classes.
+_ARRAY_CLASSES = {"cupy": "ndarray", "torch": "Tensor", "dask.array": "Array"}
+
+
+def library_of(value: Any) -> str | None:
+    """Return the module of an array that has an adapter."""
+    for name, array_class in _ARRAY_CLASSES.items():
+        # A library that nobody has imported has no arrays, so none is imported here.
+        module = sys.modules.get(name)
+        if module and isinstance(value, getattr(module, array_class, ())):
+            return name
+    return None
 
 
 def as_ndarray(name: str, key: str, value: Any, role: Role) -> Array:

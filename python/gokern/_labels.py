@@ -2,10 +2,10 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from gokern._tables import is_instance
-from gokern._types import Arguments, MaskError
+from gokern._types import Arguments, MaskError, Shape
 
 # The arguments whose last axis runs over the coordinates of a point.
 _COORDINATES = ("XA", "XB", "X", "queries", "points", "w", "V", "VI")
@@ -20,6 +20,9 @@ class _Axis(NamedTuple):
 
     def __str__(self) -> str:
         return f"axis {self.number} of {self.key}"
+
+
+Axes: TypeAlias = Sequence[_Axis]
 
 
 def axes_of(key: str, value: Any) -> list[_Axis]:
@@ -64,15 +67,37 @@ def _check_mask(name: str, mask: list[_Axis], data: list[_Axis], axis: Any) -> N
     for ours, theirs in zip(mask, data[first:], strict=False):
         if ours.length != theirs.length:
             return
-        if None not in (ours.name, theirs.name) and ours.name != theirs.name:
-            detail = f"{ours.name!r} and {theirs.name!r}"
-        elif _is_reordered(ours.labels, theirs.labels):
-            detail = "they are in another order"
-        elif _are_different_indexes(ours.labels, theirs.labels):
-            detail = "they are other ones"
-        else:
-            continue
-        raise MaskError(_complaint(name, ours, theirs, detail))
+        if detail := _difference(ours, theirs):
+            raise MaskError(_complaint(name, ours, theirs, detail))
+
+
+def broadcast(first: Axes, second: Axes) -> Axes:
+    """Return the axes of a condition on two operands, whose last axes meet."""
+    longer, shorter = (first, second) if len(first) >= len(second) else (second, first)
+    axes = list(longer)
+    for i, axis in enumerate(shorter, len(longer) - len(shorter)):
+        if detail := _difference(axes[i], axis):
+            raise ValueError(_complaint("lazy", axes[i], axis, detail))
+        if axes[i].labels is None and axis.labels is not None:
+            axes[i] = axis
+    return axes
+
+
+def of_condition(key: str, axes: Axes, shape: Shape) -> list[_Axis]:
+    """Return all the axes of a condition, given the last ones."""
+    found = [(None, None)] * (len(shape) - len(axes)) + [(x.name, x.labels) for x in axes]
+    return [_Axis(key, i, shape[i], *axis) for i, axis in enumerate(found)]
+
+
+def _difference(ours: _Axis, theirs: _Axis) -> str | None:
+    """Say why two axes do not label the same elements, if they do not."""
+    if None not in (ours.name, theirs.name) and ours.name != theirs.name:
+        return f"{ours.name!r} and {theirs.name!r}"
+    if _is_reordered(ours.labels, theirs.labels):
+        return "they are in another order"
+    if _are_different_indexes(ours.labels, theirs.labels):
+        return "they are other ones"
+    return None
 
 
 def _pairs(

@@ -29,6 +29,10 @@ class Case(NamedTuple):
     cuda: bool = True  # whether a GPU has the operation
 
 
+def condition(a: Any, b: Any) -> Any:
+    return gk.flatnonzero((gk.lazy(a) < b) ^ (gk.lazy(a) == 1))
+
+
 def cases() -> Iterator[Case]:
     """Sizes with ragged edges, the larger of which reach the widest kernels and all threads."""
     rng = np.random.default_rng(0)
@@ -47,6 +51,8 @@ def cases() -> Iterator[Case]:
             yield Case(gk.boolean_mask, (a, mask), {}, a[mask])
             yield Case(gk.boolean_mask, (a, mask[:, 0]), {}, a[mask[:, 0]])
             yield Case(gk.boolean_scatter, (a[mask], mask), {}, a * mask)
+            b = draw(dtype, *shape)
+            yield Case(condition, (a, b), {}, np.flatnonzero((a < b) ^ (a == 1)))
 
     for dtype, tolerance in (("float32", 1e-5), ("float64", 1e-12)):
         for m, n, d in ((5, 7, 3), (70, 301, 133)):

@@ -141,6 +141,84 @@ static void check_adjacent_points(const gk_context *context) {
 
 CASE(a_long_call_counts_and_runs_in_two_stretches) { check_adjacent_points(NULL); }
 
+/* ---- Conditions ---- */
+
+CASE(a_condition_is_counted_found_and_used_as_a_mask) {
+    float values[] = {0.1f, 5, NAN, 2, 0.5f, 9};
+    int8_t limits[] = {3, 3, 10};
+    gk_array x = ARRAY(values, GK_FLOAT32, 2, 3), row = ARRAY(limits, GK_INT8, 3);
+    gk_term terms[] = {{.op = GK_GREATER, .a = &x, .value = 0.1}, /* which is rounded to 0.1f */
+                       {.op = GK_LESS, .a = &x, .b = &row},
+                       {.op = GK_AND},
+                       {.op = GK_IS_NAN, .a = &x},
+                       {.op = GK_OR}};
+    gk_condition where = {terms, 5};
+    host h = {0};
+
+    gk_count_nonzero_args count = {.condition = &where, .axes = INTS(1), .naxes = 1};
+    OK(perform(NULL, gk_count_nonzero_call(&count), &h));
+    HOLDS(h.results[0], int64_t, 1, 3);
+    release(&h);
+
+    gk_nonzero_args find = {.condition = &where, .size = 5, .fill_value = -1, .form = GK_INDICES_FLAT};
+    OK(perform(NULL, gk_nonzero_call(&find), &h));
+    HOLDS(h.results[0], int64_t, 2, 3, 4, 5, -1);
+    release(&h);
+
+    gk_mask_args select = {.a = &x, .condition = &where, .size = GK_SIZE_EXACT};
+    OK(perform(NULL, gk_boolean_mask_call(&select), &h));
+    CHECK(h.lengths[0] == 4);
+    HOLDS(h.results[0], float, NAN, 2, 0.5f, 9);
+    release(&h);
+
+    select.a = &(gk_array){.data = &(float){-1}, .dtype = GK_FLOAT32};
+    gk_call assign = gk_boolean_scatter_call(&select);
+    assign.out = &x;
+    OK(perform(NULL, assign, &h));
+    HOLDS(values, float, 0.1f, 5, -1, -1, -1, -1);
+    release(&h);
+}
+
+CASE(counting_a_long_condition_needs_no_workspace) {
+    gk_array x = ARRAY(line(), GK_FLOAT64, N);
+    gk_term terms[GK_MAX_TERMS] = {{.op = GK_LESS, .a = &x, .value = 1000}};
+    for (int i = 1; i < GK_MAX_TERMS - 1; i += 2) {
+        terms[i] = (gk_term){.op = GK_EQUAL, .a = &x, .value = 2000 + i};
+        terms[i + 1].op = GK_OR;
+    }
+    terms[GK_MAX_TERMS - 1].op = GK_NOT;
+    gk_count_nonzero_args args = {.condition = &(gk_condition){terms, GK_MAX_TERMS}, .naxes = GK_ALL_AXES};
+    host h = {0};
+    OK(perform(NULL, gk_count_nonzero_call(&args), &h));
+    HOLDS(h.results[0], int64_t, N - 1000 - 127);
+    CHECK(!h.workspace);
+    release(&h);
+}
+
+static gk_status count_terms(const gk_array *a, const gk_term *terms, int64_t nterms) {
+    gk_count_nonzero_args args = {.a = a, .condition = &(gk_condition){terms, nterms}, .naxes = GK_ALL_AXES};
+    gk_call call = gk_count_nonzero_call(&args);
+    call.out = &(gk_array){.data = &(int64_t){0}, .dtype = GK_INT64};
+    return gk_perform(NULL, &call, &error);
+}
+
+CASE(a_malformed_condition_is_an_error) {
+    gk_term test = {.op = GK_LESS, .a = &POINTS}, both = {.op = GK_AND};
+    OK(count_terms(NULL, &test, 1));
+    FAILS(count_terms(&POINTS, &test, 1), GK_ERROR_VALUE, "both a and condition");
+    FAILS(count_terms(NULL, NULL, 1), GK_ERROR_VALUE, "terms");
+    FAILS(count_terms(NULL, &test, 0), GK_ERROR_VALUE, "0 terms");
+    FAILS(count_terms(NULL, &test, GK_MAX_TERMS + 1), GK_ERROR_VALUE, "257 terms");
+    FAILS(count_terms(NULL, (gk_term[]){test, both}, 2), GK_ERROR_VALUE, "too few");
+    FAILS(count_terms(NULL, (gk_term[]){test, test}, 2), GK_ERROR_VALUE, "no term joins");
+    FAILS(count_terms(NULL, &(gk_term){.op = 99, .a = &POINTS}, 1), GK_ERROR_VALUE, "unknown op");
+    FAILS(count_terms(NULL, &(gk_term){.op = GK_LESS}, 1), GK_ERROR_VALUE, "a term's a");
+    test.b = &QUERIES;
+    FAILS(count_terms(NULL, &test, 1), GK_ERROR_VALUE, "broadcast");
+    test.b = &ARRAY(few_points, GK_COMPLEX64, 1);
+    FAILS(count_terms(NULL, &test, 1), GK_ERROR_TYPE, "real");
+}
+
 /* ---- Lent threads ---- */
 
 enum { THREADS = 3 };

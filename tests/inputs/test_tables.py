@@ -185,3 +185,22 @@ def test_a_mask_of_the_wrong_length_or_axis_gets_the_usual_error():
         gk.boolean_mask(SERIES, SERIES[1:] > 0)
     with pytest.raises(np.exceptions.AxisError):
         gk.boolean_mask(SERIES, SERIES > 0, axis=-2)
+
+
+def test_a_condition_keeps_its_labels():
+    ages = pd.Series([30, 10, 20], index=["a", "b", "c"])
+    assert gk.boolean_mask(ages, (gk.lazy(ages) > 15) & (ages < 25)).tolist() == [20]
+    with pytest.raises(gk.MaskError, match="another order"):
+        gk.boolean_mask(ages, np.ones(3, bool) & ~(gk.lazy(ages[::-1]) > 15))
+    with pytest.raises(ValueError, match="another order"):
+        gk.count_nonzero(gk.lazy(ages) > ages[::-1])
+    with pytest.raises(ValueError, match="another order"):
+        gk.count_nonzero(gk.lazy(ages).isnan() | (ages[::-1] > 15))
+    grid = xr.DataArray(np.eye(2), dims=("y", "x"))
+    with pytest.raises(gk.MaskError, match="'x' and 'y'"):
+        gk.boolean_mask(grid, gk.lazy(grid.T) > 0)
+
+
+def test_times_compare_with_a_timestamp(no_way_out):
+    days = pd.Series(pd.date_range("2020-01-01", periods=4))
+    assert gk.flatnonzero(gk.lazy(days) > pd.Timestamp("2020-01-02")).tolist() == [2, 3]

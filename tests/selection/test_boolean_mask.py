@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from checks import assert_equal, assert_fresh, assert_same_bits
 from draws import NUMBERS, TIMES
-from layouts import assert_gaps_untouched, bits
+from layouts import assert_gaps_untouched, bits, place
 
 import gokern as gk
 
@@ -190,3 +190,25 @@ def test_scatter_needs_one_value_for_each_true(count):
 def test_a_negative_size_is_an_error():
     with pytest.raises(ValueError, match="size"):
         gk.boolean_mask(np.ones(3), np.ones(3, bool), size=-1)
+
+
+@pytest.mark.parametrize("size", [3, 5, 6, 7, 10, 12, 14, 20, 24, 28, 40, 56])
+def test_small_items_of_any_size(draw, size):
+    for _ in draw.trials(8):
+        mask = draw.pattern((draw.integer(1000, 30_000),))
+        a, _ = place(draw.noise(mask.shape, np.dtype(f"V{size}")))
+        kept, _ = place(a[mask])
+        assert_same_bits(gk.boolean_mask(a, mask, out=place(np.zeros_like(kept))[0]), kept)
+        want = np.zeros_like(a)
+        want[mask] = kept
+        assert_same_bits(gk.boolean_scatter(kept, mask, out=place(np.zeros_like(a))[0]), want)
+
+
+@pytest.mark.parametrize("mask", [[True, False], [True, True], [False, True, True, False, True]])
+@pytest.mark.parametrize(("width", "dtype"), [(8, "u1"), (3, "u1"), (16, "u2"), (5, "u8")])
+def test_a_short_mask_between_many_reversed_rows(draw, mask, width, dtype):
+    full = draw.noise((10_000, len(mask), width), np.dtype(dtype))[..., ::-1]
+    assert_equal(gk.boolean_mask(full, mask, 1), full[:, mask])
+    values, want = ~full[:, mask], full.copy()
+    want[:, mask] = values
+    assert_equal(gk.boolean_scatter(values, mask, 1, out=full), want)

@@ -4,13 +4,14 @@ import dask.array as da
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from gokern._dask import chunking, graph
+from gokern._dask import chunking, conditions, graph
 from gokern._dask.graph import Call, Lazy
 from gokern._dask.kernels import Kernels
 from gokern._types import Shape
 
 
 def count_nonzero(call: Call, a: Lazy, axis: int | Shape | None, keepdims: bool) -> Lazy:
+    a = conditions.fused(a)
     operand = chunking.numbered(a)
     chunking.check(call, {"a": operand}, axis=axis)
     axes = tuple(range(a.ndim))

@@ -14,7 +14,7 @@ import dask.array as da
 import numpy as np
 
 from gokern import _core
-from gokern._dask import chunking, cutting, graph
+from gokern._dask import chunking, conditions, cutting, graph
 from gokern._dask.cutting import is_known
 from gokern._dask.graph import Call, Chunks, Layer, Lazy, Operand
 from gokern._dask.kernels import Kernels
@@ -29,7 +29,7 @@ _BLIND_LENGTH = 1 << 20
 def flatnonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
     a = _in_runs(call, a, fill_value)
     layer, kernels = Layer(call), Kernels(a.npartitions)
-    blocks = layer.blocks(a).ravel()
+    blocks = layer.blocks(_tested(a)).ravel()
     sizes: list[cutting.Length]
     if all(map(is_known, a.chunks)):
         sizes = list(map(math.prod, itertools.product(*a.chunks)))
@@ -44,7 +44,7 @@ def flatnonzero(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
 def argwhere(call: Call, a: Lazy, size: int | None, fill_value: int) -> Lazy:
     a = _in_runs(call, a, fill_value)
     layer, kernels = Layer(call), Kernels(a.npartitions)
-    blocks = layer.blocks(a)
+    blocks = layer.blocks(_tested(a))
     starts = [cutting.bounds(layer, cutting.lengths(layer, a, axis)) for axis in range(a.ndim)]
     for i, index in enumerate(np.ndindex(blocks.shape)):
         layer.put((i, 0), _argwhere, kernels, blocks[index], *map(operator.getitem, starts, index))
@@ -77,7 +77,7 @@ def boolean_mask(
     (a, _), (mask, _) = chunking.align(call, operands, chunks, MaskError)
 
     layer, kernel = Layer(call), Kernels(a.npartitions).bind("boolean_mask", axis=first)
-    masks = layer.blocks(mask).ravel()
+    masks = layer.blocks(conditions.fused(mask)).ravel()
     blocks = layer.blocks(a).reshape(*a.numblocks[:first], len(masks), *a.numblocks[end:])
     for index, block in np.ndenumerate(blocks):
         layer.put(index, kernel, block, masks[index[first]])
@@ -86,6 +86,8 @@ def boolean_mask(
 
 
 def boolean_scatter(call: Call, values: Lazy, mask: Lazy, axis: int, fill_value: Any) -> Lazy:
+    if values.ndim == 0:
+        return _assign(call, values, mask, axis, fill_value)
     masked = [f"mask{i}" for i in range(mask.ndim)]
     operands = {"values": chunking.numbered(values), "mask": Operand(mask, masked)}
     chunking.check(call, operands, axis=axis)
@@ -102,11 +104,29 @@ def boolean_scatter(call: Call, values: Lazy, mask: Lazy, axis: int, fill_value:
     values = _cut_by_mask(call, values, axis, mask)
 
     layer, kernels = Layer(call), Kernels(values.npartitions)
-    masks, blocks, fill = layer.blocks(mask), layer.blocks(values), layer.scalar(fill_value)
+    masks = layer.blocks(conditions.fused(mask))
+    blocks, fill = layer.blocks(values), layer.scalar(fill_value)
     blocks = blocks.reshape((*blocks.shape[:axis], *masks.shape, *blocks.shape[axis + 1 :]))
     for index, block in np.ndenumerate(blocks):
         layer.put(index, _scatter, kernels, block, masks[index[axis:][: mask.ndim]], axis, fill)
     return layer.array([*before, *mask.chunks, *after], like)
+
+
+def _assign(call: Call, value: Lazy, mask: Lazy, axis: int, fill_value: Any) -> Lazy:
+    """Scatter a scalar, which needs no rechunking."""
+    operands = {"values": chunking.numbered(value), "mask": chunking.numbered(mask)}
+    chunking.check(call, operands, axis=axis)
+    like = _sample(call, value, mask, fill_value)
+    layer, kernels = Layer(call), Kernels(mask.npartitions)
+    element, fill = layer.scalar(value), layer.scalar(fill_value)
+    for index, block in np.ndenumerate(layer.blocks(conditions.fused(mask))):
+        layer.put(index, _scatter, kernels, element, block, 0, fill)
+    return layer.array(mask.chunks, like)
+
+
+def _tested(a: Lazy) -> Lazy:
+    """Unknown lengths are measured on the blocks, which then have to be arrays."""
+    return conditions.fused(a) if all(map(is_known, a.chunks)) else a
 
 
 def _from_start(axis: int, ndim: int) -> int:
@@ -145,7 +165,10 @@ def _cut_by_mask(call: Call, values: Lazy, axis: int, mask: Lazy) -> Lazy:
     layer, kernels = Layer(call, "cut"), Kernels(mask.npartitions)
     counts: list[cutting.Length]
     if (in_memory := call.in_memory.get("mask")) is None:
-        counts = [layer.add("count", _count, kernels, run) for run in layer.blocks(mask).flat]
+        counts = [
+            layer.add("count", _count, kernels, run)
+            for run in layer.blocks(conditions.fused(mask)).flat
+        ]
     else:
         spans = (itertools.pairwise(cutting.bounds(layer, lengths)) for lengths in mask.chunks)
         slices = itertools.product(*(itertools.starmap(slice, span) for span in spans))

@@ -2,7 +2,7 @@
  *
  * functions.c declares each function. A call's arguments are matched to its parameters
  * (arguments.c) and converted by their roles (roles.c), which view the arrays (operands.c,
- * exchange.c, dtypes.c). gk_perform then runs it, with Python as its host (execute.c,
+ * conditions.c, exchange.c, dtypes.c). gk_perform then runs it, with Python as its host (execute.c,
  * results.c). A call whose arrays cannot be viewed is declined, and goes to
  * gokern._dispatch (module.c).
  *
@@ -79,7 +79,7 @@ typedef enum {
     ROLE_OPTIONAL_REAL,    /* a pointer to double */
     ROLE_METRIC,           /* a string; a callable is declined */
     ROLE_NUMBERS,          /* this and the next four: a pointer to gk_array */
-    ROLE_TESTED,           /* numbers or times, which are compared with zero */
+    ROLE_TESTED,           /* numbers or times, which are compared with zero; or a condition */
     ROLE_COPIED,           /* anything that holds no pointers; the result has its exact dtype */
     ROLE_MASK,             /* as ROLE_TESTED, but of any subclass of ndarray */
     ROLE_OPTIONAL_NUMBERS, /* or None */
@@ -96,7 +96,8 @@ typedef enum {
 typedef struct {
     const char *name;
     Role role;
-    size_t offset; /* in Args */
+    size_t offset;    /* in Args */
+    size_t condition; /* likewise, of the field that a condition fills instead */
 } Parameter;
 
 typedef struct Call Call;
@@ -237,6 +238,9 @@ bool init_operands(void);
 /* Fills in the view of an operand's object: an ndarray, or an array of the call's library. */
 bool view_operand(const Call *call, Operand *operand);
 
+/* Whether an object is a plain ndarray, or may be an array of the call's library. */
+bool is_viewable(const Call *call, PyObject *object);
+
 /* These three may decline. */
 const Operand *take_input(Call *call, PyObject *object, Role role);
 const Operand *take_mask(Call *call, PyObject *object);
@@ -244,6 +248,13 @@ const Operand *take_out(Call *call, PyObject *object);
 
 /* The address of `value` as one element of the copied array. NULL and 0 give zero bytes. */
 const void *take_fill_value(Call *call, PyObject *value);
+
+/* ---- conditions.c ---- */
+
+bool is_condition(PyObject *object); /* sets no exception */
+
+/* The condition belongs to the call, and takes the places of two operands. It may decline. */
+const gk_condition *take_condition(Call *call, PyObject *object);
 
 /* ---- results.c ---- */
 

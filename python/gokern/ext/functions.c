@@ -7,24 +7,28 @@
     Function function##_function = {                                                               \
         .name = #function, .op = opcode, .required = nrequired, .positional = npositional, __VA_ARGS__}
 
-#define FIELD(name, role, field) {name, ROLE_##role, offsetof(Args, field)}
-#define OUT {"out", ROLE_OUT, 0}
+#define FIELD(name, role, field) {name, ROLE_##role, offsetof(Args, field), 0}
+#define OUT {"out", ROLE_OUT, 0, 0}
+
+/* An array that a condition may stand for. */
+#define TESTED(field, role, operation)                                                             \
+    {#field, ROLE_##role, offsetof(Args, operation.field), offsetof(Args, operation.condition)}
 
 FUNCTION(count_nonzero, GK_OP_COUNT_NONZERO, 1, 2,
-         .parameters = {FIELD("a", TESTED, count_nonzero.a),
+         .parameters = {TESTED(a, TESTED, count_nonzero),
                         FIELD("axis", AXES, count_nonzero.axes),
                         FIELD("keepdims", FLAG, count_nonzero.keepdims)},
          .defaults.count_nonzero = {.naxes = GK_ALL_AXES},
          .deliver = deliver_count, .scalar = true);
 
 #define FINDING(indices)                                                                           \
-    .parameters = {FIELD("a", TESTED, nonzero.a), FIELD("size", SIZE, nonzero.size),               \
+    .parameters = {TESTED(a, TESTED, nonzero), FIELD("size", SIZE, nonzero.size),                  \
                    FIELD("fill_value", INDEX_FILL, nonzero.fill_value)},                           \
     .defaults.nonzero = {.size = GK_SIZE_EXACT, .fill_value = -1, .form = indices}
 
 /* The flat indices of a vector are its one row, which then needs no view. */
 static void flatten_vector(Args *args) {
-    if (args->nonzero.a->ndim == 1) args->nonzero.form = GK_INDICES_FLAT;
+    if (args->nonzero.a && args->nonzero.a->ndim == 1) args->nonzero.form = GK_INDICES_FLAT;
 }
 
 FUNCTION(nonzero, GK_OP_NONZERO, 1, 1, FINDING(GK_INDICES_BY_AXIS),
@@ -33,7 +37,7 @@ FUNCTION(argwhere, GK_OP_NONZERO, 1, 1, FINDING(GK_INDICES_BY_ELEMENT), .deliver
 FUNCTION(flatnonzero, GK_OP_NONZERO, 1, 1, FINDING(GK_INDICES_FLAT), .deliver = deliver_array);
 
 #define MASKING(array)                                                                             \
-    FIELD(array, COPIED, boolean_mask.a), FIELD("mask", MASK, boolean_mask.mask),                  \
+    FIELD(array, COPIED, boolean_mask.a), TESTED(mask, MASK, boolean_mask),                        \
         FIELD("axis", INTEGER, boolean_mask.axis)
 
 FUNCTION(boolean_mask, GK_OP_BOOLEAN_MASK, 2, 3,

@@ -89,12 +89,15 @@ static const Operand *adopt(Call *call, PyObject *object) {
     return view_operand(call, operand) ? operand : NULL;
 }
 
+bool is_viewable(const Call *call, PyObject *object) {
+    return PyArray_CheckExact(object) || (PyObject *)Py_TYPE(object) == memmap_type ||
+           (call->library && !PyArray_Check(object));
+}
+
 /* Declines all but plain ndarrays and the library's arrays: gokern._dispatch knows
  * which subclasses mean something else, and how to convert the rest. */
 static const Operand *take(Call *call, PyObject *object) {
-    bool known = PyArray_CheckExact(object) || (PyObject *)Py_TYPE(object) == memmap_type ||
-                 (call->library && !PyArray_Check(object));
-    return known || decline(call) ? adopt(call, Py_NewRef(object)) : NULL;
+    return is_viewable(call, object) || decline(call) ? adopt(call, Py_NewRef(object)) : NULL;
 }
 
 static PyArray_Descr *descr_of(const Operand *operand) {

@@ -94,6 +94,11 @@ static bool point_to(const Operand *operand, const gk_array **field) {
     return operand != NULL;
 }
 
+static bool read_condition(Call *call, const Parameter *parameter, PyObject *value) {
+    const gk_condition **field = (const gk_condition **)((char *)&call->args + parameter->condition);
+    return (*field = take_condition(call, value)) != NULL;
+}
+
 /* Converts the argument of parameter number `i`. Only a fill value may be NULL. */
 static bool convert(Call *call, int i, PyObject *value) {
     const Parameter *parameter = &call->function->parameters[i];
@@ -115,12 +120,16 @@ static bool convert(Call *call, int i, PyObject *value) {
         *(double **)field = &call->reals[i];
         return read_real(call->name, name, value, &call->reals[i]);
     case ROLE_METRIC: return read_metric(call, value, field);
-    case ROLE_NUMBERS:
-    case ROLE_TESTED: return point_to(take_input(call, value, parameter->role), field);
+    case ROLE_NUMBERS: return point_to(take_input(call, value, ROLE_NUMBERS), field);
+    case ROLE_TESTED:
+        if (is_condition(value)) return read_condition(call, parameter, value);
+        return point_to(take_input(call, value, ROLE_TESTED), field);
     case ROLE_COPIED:
         call->like = take_input(call, value, ROLE_COPIED);
         return point_to(call->like, field);
-    case ROLE_MASK: return point_to(take_mask(call, value), field);
+    case ROLE_MASK:
+        if (is_condition(value)) return read_condition(call, parameter, value);
+        return point_to(take_mask(call, value), field);
     case ROLE_OPTIONAL_NUMBERS: return none || point_to(take_input(call, value, ROLE_NUMBERS), field);
     case ROLE_RADIUS:
         if (PyFloat_Check(value) || PyLong_Check(value)) return read_real(call->name, name, value, field);

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from gokern._types import Neighbors
+from gokern import _core, _evaluation
+from gokern._conditions import Condition
+from gokern._types import MaskError, Neighbors
 from gokern.torch._arguments import (
     as_number,
     as_tensor,
@@ -19,14 +21,14 @@ from gokern.torch._arguments import (
 )
 from gokern.torch._dropins import reduced_dims, write
 from gokern.torch._neighbors import remeasure, search
-from gokern.torch._route import LIBRARY, Tensor, hides_derivative, route
+from gokern.torch._route import AUTOGRAD, KERNEL, LIBRARY, Tensor, hides_derivative, route
 from gokern.torch._selection import scatter, select, soft_count, with_derivative
 
 
 @one_fx_node
 def boolean_mask(
     a: Tensor,
-    mask: Tensor,
+    mask: Tensor | Condition,
     axis: int = 0,
     *,
     size: int | None = None,
@@ -35,6 +37,8 @@ def boolean_mask(
 ) -> Tensor:
     """Select where `mask` is not zero: `gokern.boolean_mask`, differentiable by `a`.
 
+    `mask` may be a `gokern.Condition`. Its bools are stored only if a gradient will need them.
+
     Examples
     --------
     >>> a = torch.tensor([1.0, 2.0, 3.0], requires_grad=True)
@@ -42,7 +46,10 @@ def boolean_mask(
     >>> a.grad
     tensor([1., 0., 1.])
     """
-    a, mask, fill_value = as_tensor(a), _mask(mask), as_number(fill_value)
+    a, fill_value = as_tensor(a), as_number(fill_value)
+    if isinstance(mask, Condition) and out is None and _route_with(mask, a) == KERNEL:
+        return _core.boolean_mask(a.detach(), mask, axis, size=size, fill_value=fill_value)
+    mask = _mask(mask, a)
     axis = _axis("boolean_mask", axis, a.ndim, a.ndim - (mask.ndim > 0))
     if size is not None and size < 0:
         raise ValueError(f"boolean_mask: size is {size}, and must not be negative")
@@ -53,11 +60,17 @@ def boolean_mask(
 
 @one_fx_node
 def boolean_scatter(
-    values: Tensor, mask: Tensor, axis: int = 0, *, fill_value: Any = 0, out: Tensor | None = None
+    values: Tensor | complex,
+    mask: Tensor | Condition,
+    axis: int = 0,
+    *,
+    fill_value: Any = 0,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Put `values` where `mask` is not zero: `gokern.boolean_scatter`, differentiable.
 
     `out` keeps its other elements, and their gradients, so two calls merge a split batch.
+    A scalar goes to every true place.
 
     Examples
     --------
@@ -66,7 +79,12 @@ def boolean_scatter(
     >>> boolean_scatter(torch.tensor([2]), ~mask, out=merged)
     tensor([1, 2, 3])
     """
-    values, mask = as_tensor(values), _mask(mask)
+    if out is not None and isinstance(values, int | float | complex | np.generic):
+        values = LIBRARY.element(values, out)
+    values = as_tensor(values)
+    mask = _mask(mask, values if out is None else out)
+    if values.ndim == 0:
+        return _assign(values, mask, axis, as_number(fill_value), out)
     axis = _axis("boolean_scatter", axis, values.ndim + mask.ndim - 1, values.ndim - 1)
     if writes_directly(values, mask, out):
         return write("boolean_scatter", values, mask, axis, out=out)
@@ -167,7 +185,33 @@ def differentiable_count(
     return soft_count(input, dims, float(scale))
 
 
-def _mask(value: Any) -> Tensor:
+def _assign(value: Tensor, mask: Tensor, axis: int, fill_value: Any, out: Tensor | None) -> Tensor:
+    """Scatter a scalar, whose gradient is the sum over the true places."""
+    full = mask if out is None else out
+    axis = _axis("boolean_scatter", axis, full.ndim, full.ndim - (mask.ndim > 0))
+    if mask.is_cpu and writes_directly(value, mask, out):
+        return write("boolean_scatter", value, mask, axis, out=out)
+    if full.shape[axis : axis + mask.ndim] != mask.shape:
+        shapes = f"out is {tuple(full.shape)} and mask is {tuple(mask.shape)}"
+        raise MaskError(f"boolean_scatter: {shapes}: they do not match at axis {axis}")
+    chosen = (mask != 0)[(..., *[None] * (full.ndim - axis - mask.ndim))]
+    value = value.to(mask.device)
+    if out is None:
+        return torch.where(chosen, value, value.new_full((), fill_value))
+    if value.dtype != out.dtype:
+        raise TypeError(f"boolean_scatter: out is {out.dtype}, but the result is {value.dtype}")
+    return out.copy_(torch.where(chosen, value, out))
+
+
+def _route_with(condition: Condition, a: Tensor) -> str:
+    arrays = _evaluation.arrays_in(condition)
+    return route(a, *(array.detach() for array in arrays if isinstance(array, torch.Tensor)))
+
+
+def _mask(value: Any, beside: Tensor) -> Tensor:
+    if isinstance(value, Condition):
+        eager = _route_with(value, beside) in (KERNEL, AUTOGRAD)
+        value = _core.boolean_scatter(True, value) if eager else _evaluation.evaluate(value)
     mask = as_tensor(value)
     return mask if mask.dtype == torch.bool else mask.detach()
 
