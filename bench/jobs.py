@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from bench import steps, timing
 from bench.case import Case, Floor
-from bench.libraries import FAISS, NUMKONG, NUMPY, PYKDTREE, SCIPY, SKLEARN, Library
-from bench.problems import search
+from bench.libraries import FAISS, NUMKONG, NUMPY, POLARS, PYKDTREE, SCIPY, SKLEARN, Library
+from bench.problems import conditions, search
 from bench.problems.distance import cdist, nearest
 from bench.problems.embeddings import embeddings, fingerprints
 from bench.problems.matmul import product
@@ -69,6 +69,13 @@ _EMBEDDINGS = [
     _job(fingerprints(1, 100_000, 2048, 10, "jaccard", 0.05), 2, NUMKONG),
 ]
 
+_CONDITIONS = [
+    _job(conditions.areas((20, 1080, 1920), 0.5), 1.8, NUMPY),
+    _job(conditions.smaller(2**22), 3, POLARS),
+    _job(conditions.candidates((120_000, 91), 0.999), 3, NUMPY),
+    _job(conditions.crop(2**20), 4, NUMPY),
+]
+
 _PATCHED = [program.case() for program in steps.PROGRAMS]
 
 JOBS = [
@@ -76,6 +83,7 @@ JOBS = [
     Group("pytorch", "Unmodified PyTorch under patch()", _PATCHED, timing.INTERLEAVED),
     Group("points", "Points", _POINTS),
     Group("embeddings", "Embeddings", _EMBEDDINGS),
+    Group("conditions", "Conditions", _CONDITIONS),
 ]
 
 LONE_CALLS = Group("lone", "Lone calls", WORKLOADS)

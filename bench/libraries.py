@@ -58,6 +58,10 @@ def _tensor(array: Array) -> Any:
         return torch.from_numpy(array)
 
 
+def _series(array: Array) -> Any:
+    return POLARS.load().Series(array)
+
+
 def to_numpy(result: Any) -> Any:
     """Turn the tensors in a result, if it has any, into arrays."""
     if isinstance(result, tuple):
@@ -75,7 +79,7 @@ PYTORCH = Library("PyTorch", "torch", "torch", "torch", _tensor)
 SKLEARN = Library("scikit-learn", "sklearn", "scikit-learn", "sklearn")
 FAISS = Library("faiss", "faiss", "faiss-cpu", "faiss")
 PYKDTREE = Library("pykdtree", "pykdtree.kdtree", "pykdtree", "kdtree")
-POLARS = Library("Polars", "polars", "polars", "pl")
+POLARS = Library("Polars", "polars", "polars", "pl", _series)
 NUMKONG = Library("NumKong", "numkong", "numkong", "nk")
 
 # Those that tend to be fastest go first, so that a hopeless peer is known at its first run.

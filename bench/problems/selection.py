@@ -27,7 +27,7 @@ def _axes_label(axes: int | Shape) -> str:
     return "axis=" + ",".join(map(str, np.atleast_1d(axes)))
 
 
-def _problem(
+def exact_problem(
     operands: dict[str, Any], contenders: Sequence[Contender], expected: Any, read: int
 ) -> Problem:
     expected = np.asarray(expected)
@@ -64,7 +64,7 @@ def count_nonzero(
             loop = "np.array([np.count_nonzero(part) for part in a])"
             contenders.append(Contender(NUMPY, loop, "per slice"))
         expected = np.count_nonzero(a, axis)
-        return _problem({"a": a, "axis": axis}, contenders, expected, _stored_bytes(a))
+        return exact_problem({"a": a, "axis": axis}, contenders, expected, _stored_bytes(a))
 
     title = _name("count_nonzero", dtype, shape, percent, blobs)
     return Case(name(title, axis is not None and _axes_label(axis), layout != "C" and layout), make)
@@ -95,7 +95,7 @@ def nonzero(
             Contender(NUMPY, f"np.{function}(a)"),
             _TORCH_INDICES[function],
         ]
-        return _problem({"a": a}, contenders, getattr(np, function)(a), _stored_bytes(a))
+        return exact_problem({"a": a}, contenders, getattr(np, function)(a), _stored_bytes(a))
 
     return Case(name(_name(function, dtype, shape, percent, blobs), layout != "C" and layout), make)
 
@@ -137,7 +137,7 @@ def boolean_mask(
         expected = a[(*slices, mask.astype(bool))]
         can_skip = a.itemsize * math.prod(inner) >= _CACHE_LINE
         read = min(_stored_bytes(a), expected.nbytes if can_skip or not percent else a.nbytes)
-        return _problem(operands, contenders, expected, read + mask.nbytes)
+        return exact_problem(operands, contenders, expected, read + mask.nbytes)
 
     title = name(_name("boolean_mask", dtype, shape, percent, blobs), _axes_label(axes))
     numeric = mask_dtype != "bool" and f"mask={mask_dtype}"
@@ -166,7 +166,7 @@ def boolean_scatter(
         expected = np.zeros(shape, values.dtype)
         expected[(*slices, mask)] = values
         operands = {"values": values, "mask": mask, "axis": axes[0], "shape": shape}
-        return _problem(operands, contenders, expected, values.nbytes + mask.nbytes)
+        return exact_problem(operands, contenders, expected, values.nbytes + mask.nbytes)
 
     title = _name("boolean_scatter", dtype, shape, percent, blobs)
     return Case(name(title, _axes_label(axes)), make)
