@@ -22,7 +22,10 @@ func dtypeOf[T number]() array.DType { return array.Of([]T{}, 0).Type.DType }
 // any integers at all. With odd, a few floats are not finite.
 func values[T number](a *testkit.Arena, n, least int, odd bool) []T {
 	s := testkit.Slice[T](a, n)
-	for i := 0; i < n && !dtypeOf[T]().Integer(); i++ {
+	if dtypeOf[T]().Integer() {
+		return s
+	}
+	for i := range s {
 		if s[i] = T(least + a.Rand.IntN(8)); odd && a.Rand.IntN(50) == 0 {
 			s[i] = T(testkit.Pick(a, math.NaN(), math.Inf(1), math.Inf(-1)))
 		}
@@ -172,8 +175,12 @@ func testSheets[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Are
 		s.A, s.B = testkit.Pointer(matrix(-3)), testkit.Pointer(matrix(-3))
 		room := 1 + a.Rand.IntN(m*n)
 		got, want := testkit.Slice[uint32](a, room), make([]uint32, room)
-		count, wantCount := arith.Below(s, &got[0], room), twin.Below(s, &want[0], room)
-		same(t, append([]uint32{uint32(count)}, got[:max(count, 0)]...), append([]uint32{uint32(wantCount)}, want[:max(wantCount, 0)]...), "Below")
+		listed := func(hits []uint32, count int) []uint32 {
+			return append([]uint32{uint32(count)}, hits[:max(count, 0)]...)
+		}
+		same(t, listed(got, arith.Below(s, &got[0], room)), listed(want, twin.Below(s, &want[0], room)), "Below")
+		s.B, s.U = testkit.Pointer(values[T](a, (m-1)*row+n, -3, false)), testkit.Pointer(values[T](a, m, -3, false)) // limits, so not NaN
+		same(t, listed(got, arith.AtMost(s, &got[0], room)), listed(want, twin.AtMost(s, &want[0], room)), "AtMost")
 		a.Free()
 	}
 }
