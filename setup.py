@@ -1,6 +1,7 @@
 """Build the extensions and, beside them, the libraries of capi/front/recipe.py."""
 
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy
@@ -9,6 +10,9 @@ from setuptools.command.build_ext import build_ext
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "capi" / "front"))
 import recipe
+
+# Free-threaded Python has no stable ABI before 3.15, so it gets a wheel of its own.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 class BuildWithLibraries(build_ext):
@@ -57,12 +61,14 @@ except recipe.BuildError as error:
 
 
 def extension(name: str, directory: str, libraries_at: str, *flags: str) -> Extension:
+    if not STABLE_ABI:
+        flags += ("-include", "Python.h")  # before core.h can ask for the stable ABI
     return Extension(
         name,
         sources=sorted(str(source) for source in Path(directory).glob("*.c")),
         include_dirs=["capi", numpy.get_include()],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        py_limited_api=True,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        py_limited_api=STABLE_ABI,
         libraries=["gokern"],
         extra_compile_args=["-fvisibility=hidden", *flags],
         extra_link_args=[f"-Wl,-rpath,{libraries_at}", "-Wl,--as-needed", "-ldl"],
@@ -78,5 +84,5 @@ setup(
         ),
     ],
     cmdclass={"build_ext": BuildWithLibraries},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
 )

@@ -24,13 +24,16 @@ static const struct {
 
 /* ml_dtypes.bfloat16, from the first time that it is met. A bfloat16 result comes only
  * from a bfloat16 argument, so this is set before it is needed. */
-static PyObject *bfloat16;
+static PyObject *_Atomic bfloat16;
 
 /* Looks in sys.modules: if ml_dtypes is not there, no array can have its dtypes. */
 static bool is_bfloat16(PyArray_Descr *descr) {
     if (!bfloat16 && PyDataType_ELSIZE(descr) == 2) {
-        PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "ml_dtypes");
-        if (module && !(bfloat16 = PyObject_GetAttrString(module, "bfloat16"))) PyErr_Clear();
+        PyObject *module = PyMapping_GetItemString(PyImport_GetModuleDict(), "ml_dtypes");
+        PyObject *type = module ? PyObject_GetAttrString(module, "bfloat16") : NULL;
+        Py_XDECREF(module);
+        PyErr_Clear();
+        if (type) bfloat16 = type; /* never NULL over what another thread has found */
     }
     return bfloat16 && (PyObject *)descr->typeobj == bfloat16;
 }

@@ -44,23 +44,44 @@ static gk_dtype dtype_of(const Description *description) {
     return dtype;
 }
 
-/* The table of `type`, or NULL. A table lives as long as the process, so the last is kept. */
-static const Table *table_of(PyObject *type) {
-    static PyObject *last_type;
-    static const Table *last_table;
-    if (type == last_type) return last_table;
-
+/* The table of `type`, or NULL. */
+static const Table *find_table(PyObject *type) {
     PyObject *capsule = PyObject_GetAttrString(type, "__dlpack_c_exchange_api__");
     const Table *table = capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
     Py_XDECREF(capsule);
     PyErr_Clear();
-    if (table && (table->major != 1 || !table->describe)) table = NULL;
+    return table && table->major == 1 && table->describe ? table : NULL;
+}
 
-    PyObject *previous = last_type;
-    last_type = Py_NewRef(type);
-    last_table = table;
+/* A table lives as long as the process, so the last is kept. */
+static struct Entry {
+    PyObject *type; /* a strong reference */
+    const Table *table;
+} last;
+
+/* No Python code may run between these two. */
+#ifdef Py_GIL_DISABLED
+static PyMutex mutex;
+static void lock_last(void) { PyMutex_Lock(&mutex); }
+static void unlock_last(void) { PyMutex_Unlock(&mutex); }
+#else
+static void lock_last(void) {}
+static void unlock_last(void) {}
+#endif
+
+static const Table *table_of(PyObject *type) {
+    lock_last();
+    struct Entry entry = last;
+    unlock_last();
+    if (entry.type == type) return entry.table;
+
+    entry = (struct Entry){Py_NewRef(type), find_table(type)};
+    lock_last();
+    PyObject *previous = last.type;
+    last = entry;
+    unlock_last();
     Py_XDECREF(previous);
-    return table;
+    return entry.table;
 }
 
 bool view_exchanged(Operand *operand) {

@@ -20,7 +20,8 @@ PyObject *import_from(const char *module, const char *name) {
 
 /* Calls gokern._dispatch.dispatch(name, {parameter: argument}). */
 static PyObject *dispatch(const Function *function, PyObject *const *values) {
-    static PyObject *router; /* imported late, since that module imports this one */
+    /* Imported late, since that module imports this one. Threads that race store the same. */
+    static PyObject *_Atomic router;
     if (!router && !(router = import_from("gokern._dispatch", "dispatch"))) return NULL;
 
     PyObject *arguments = PyDict_New();
@@ -124,7 +125,8 @@ static PyObject *plan_method(PyObject *Py_UNUSED(module), PyObject *const *args,
 static PyMethodDef methods[] = {GK_OPERATIONS(OPERATION_METHOD) FOR_EACH_VARIANT(METHOD) METHOD(run)
                                     METHOD(plan){0}};
 
-/* The state is in static variables: like NumPy, this module serves one interpreter. */
+/* The state is in static variables: like NumPy, this module serves one interpreter.
+ * There may be no GIL, so one that changes after the import must be atomic or locked. */
 static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "gokern._core",
@@ -161,5 +163,8 @@ PyMODINIT_FUNC PyInit__core(void) {
     if (PyArray_ImportNumPyAPI() < 0) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module && !init_module(module)) Py_CLEAR(module);
+#ifdef Py_GIL_DISABLED
+    if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) < 0) Py_CLEAR(module);
+#endif
     return module;
 }

@@ -225,5 +225,10 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (!(is_neg_name = PyUnicode_InternFromString("is_neg"))) return NULL;
     if (!(is_conj_name = PyUnicode_InternFromString("is_conj"))) return NULL;
     if (!(dtype_name = PyUnicode_InternFromString("dtype"))) return NULL;
-    return init_operations() ? PyModule_Create(&definition) : PyErr_NoMemory();
+    PyObject *module = init_operations() ? PyModule_Create(&definition) : PyErr_NoMemory();
+#ifdef Py_GIL_DISABLED
+    /* The overrides never have the GIL, and gokern.torch switches them under a lock. */
+    if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) < 0) Py_CLEAR(module);
+#endif
+    return module;
 }
