@@ -23,7 +23,8 @@ in_a_copy = copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
 	cp -R go.mod go.sum *.go capi internal pkg "$$copy" && cd "$$copy"
 
 .PHONY: build demo test test-torch test-all bench sweep lint generate check-generated test-cross \
-	test-race test-pointers fuzz dist test-install test-torch-oldest ptx test-cuda gpu-kit clean
+	test-bochs test-race test-pointers fuzz dist test-install test-torch-oldest ptx test-cuda \
+	gpu-kit clean
 .NOTPARALLEL:
 
 build: $(VENV)/ready
@@ -127,18 +128,48 @@ test-cross:
 	EXPECTED_ISA=portable $(LIMIT) qemu-x86_64 -cpu Nehalem build/amd64/abi
 	EXPECTED_ISA=avx2 $(LIMIT) qemu-x86_64 -cpu Nehalem,+xsave,+avx,+avx2,+fma,+f16c,+bmi1,+bmi2,+abm,+movbe build/amd64/abi
 
-# The wheel is built from the sdist, which proves that whole. auditwheel gives it its manylinux tag.
-dist: $(VENV)/ready
-	$(call install,[dist])
-	rm -rf dist build/dist
-	$(PY) -m build --no-isolation --quiet --outdir build/dist
-	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --wheel-dir dist build/dist/*.whl
-	$(PY) -m abi3audit --strict --summary dist/*.whl
-	mv build/dist/*.tar.gz dist
+# The avx512 kernels, for a host that cannot run them. ARGS selects among the tests.
+test-bochs:
+	tests/bochs/run build/bochs '$(or $(ARGS),.)'
 
-# Needs Git, and micromamba for the oldest and newest Python.
+# Compilers for glibc 2.28, and the Pythons whose headers the wheels are built with.
+MANYLINUX := build/manylinux
+FREE_THREADED := build/free-threaded
+MACHINE := $(shell uname -m)
+
+# $(call wheel,PYTHON_PREFIX,MACHINE) builds from the sdist, which proves that whole.
+wheel = GOARCH=$(if $(filter aarch64,$(2)),arm64,amd64) \
+	CC=$(abspath $(MANYLINUX))/bin/$(2)-conda-linux-gnu-gcc \
+	$(1)/bin/python -m pip --quiet --disable-pip-version-check wheel --no-deps --no-cache-dir \
+	--config-settings=--build-option=--plat-name=manylinux_2_28_$(2) --wheel-dir dist dist/*.tar.gz
+
+dist: $(VENV)/ready $(MANYLINUX)/ready $(FREE_THREADED)/ready
+	$(call install,[dist])
+	rm -rf dist
+	$(PY) -m build --no-isolation --quiet --sdist
+	$(call wheel,$(MANYLINUX),x86_64)
+	$(call wheel,$(MANYLINUX),aarch64)
+	$(call wheel,$(FREE_THREADED),$(MACHINE))
+	for wheel in dist/*.whl; do \
+		$(PY) -m auditwheel show --json $$wheel | grep -E '"overall_tag": "manylinux_2_(17|2[0-8])_' || \
+			{ $(PY) -m auditwheel show $$wheel; echo "$$wheel needs more than its tag says."; exit 1; }; \
+	done
+	$(PY) -m abi3audit --strict --summary dist/*-abi3-*.whl
+
+# conda's compilers would write their own directory into each library's search path.
+$(MANYLINUX)/ready:
+	$(call conda,$(@D),python=3.11 pip $(foreach target,64 aarch64, \
+		gcc_impl_linux-$(target)=14 sysroot_linux-$(target)=2.28))
+	sed -i 's/%{!static:-rpath [^}]*}//' $(@D)/lib/gcc/*/*/specs
+	touch $@
+
+$(FREE_THREADED)/ready:
+	$(call conda,$(@D),python=3.14 python-freethreading pip)
+	touch $@
+
+# For an x86-64 host with Git, micromamba and qemu-user.
 test-install: dist
-	$(call install,[test])
+	$(PIP) install pytest ml_dtypes
 	$(PY) -m pytest tests/install $(ARGS)
 
 NVRTC := $(CUDA_TOOLS)/lib/libnvrtc.so.12
@@ -156,10 +187,11 @@ test-cuda: $(VENV)/torch $(NVRTC) $(CUDA_ASSEMBLER)/bin/nvdisasm
 # One folder, for a machine that has a GPU but no Go and no network.
 gpu-kit: dist
 	rm -rf build/gpu-kit
-	$(PY) tests/cuda/kit/pack.py dist/*.whl build/gpu-kit
+	$(PY) tests/cuda/kit/pack.py dist/*-abi3-*$(MACHINE).whl build/gpu-kit
 
-# $(call conda,PREFIX,PACKAGES)
-conda = micromamba create --yes --quiet --prefix $(abspath $(1)) --override-channels \
+# $(call conda,PREFIX,PACKAGES). Runs share a package cache, so they take turns, as in tests/install.
+conda = flock $(or $(shell command -v micromamba),$(error This target needs micromamba)) \
+	micromamba create --yes --quiet --prefix $(abspath $(1)) --override-channels \
 	--channel conda-forge $(2)
 
 $(NVRTC):

@@ -1,88 +1,68 @@
 """What `make dist` builds, and the Git repository, install and work away from the checkout."""
 
-import os
 import re
 import shutil
 import sys
-import tomllib
 import zipfile
 
 import pytest
+from environment import MINUTES, PROJECT, VERSION, Environment, built, wheel
 from processes import ROOT, run
 
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-EXTRAS = PROJECT["optional-dependencies"]
-VERSION = (ROOT / "capi/VERSION").read_text().strip()
-PYTHONS = re.findall(r"Python :: (3\.\d+)", " ".join(PROJECT["classifiers"]))
-(OLDEST_NUMPY,) = (requirement.replace(">=", "==") for requirement in PROJECT["dependencies"])
 
-MINUTES = 60
-
-
-def built(pattern):
-    found = list((ROOT / "dist").glob(pattern))
-    assert len(found) == 1, f"dist/ has {len(found)} files like {pattern}: run make dist"
-    return found[0]
-
-
-class Environment:
-    """A new Python installation, which knows nothing of the checkout."""
-
-    def __init__(self, directory, python=None):
-        self.directory, self.bin = directory, directory / "env/bin"
-        if python:
-            channel = ["--override-channels", "--channel", "conda-forge"]
-            create = ["micromamba", "create", "--yes", *channel, f"python={python}", "pip"]
-            run([*create, "--prefix", self.bin.parent], timeout=10 * MINUTES)
-        else:
-            run([sys.executable, "-m", "venv", self.bin.parent])
-        self.path = os.environ["PATH"]
-
-    def hide_go(self):
-        directories = self.path.split(os.pathsep)
-        self.path = os.pathsep.join(d for d in directories if not shutil.which("go", path=d))
-
-    def python(self, *arguments, cwd=None):
-        variables = {"PATH": f"{self.bin}{os.pathsep}{self.path}", "PYTHONPATH": ""}
-        command = [self.bin / "python", *arguments]
-        return run(command, cwd=cwd or self.directory, timeout=15 * MINUTES, **variables)
-
-    def install(self, *requirements):
-        self.python("-m", "pip", "install", "--no-compile", *requirements)
-
-
-@pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
-def test_it_installs_and_runs_the_demo(source, tmp_path):
-    environment = Environment(tmp_path)
-    if source == "wheel":
-        environment.path = ""  # neither Go nor a compiler
-    requirement = {"wheel": built("*.whl"), "sdist": built("*.tar.gz"), "git": f"git+file://{ROOT}"}
-    environment.install(requirement[source])
-
+def assert_only_gokern_is_installed_and_works(environment):
     installed = environment.python("-m", "pip", "freeze")
     assert re.findall(r"^\w+", installed, re.MULTILINE) == ["gokern", "numpy"]
     report = environment.python("-m", "gokern")
-    assert f"{tmp_path}/env/lib" in report and VERSION in report
+    assert f"{environment.prefix}/lib" in report and VERSION in report
 
-    environment.install(*EXTRAS["demo"])
+
+def test_the_wheel_installs_and_runs_the_demo(tmp_path):
+    environment = Environment(tmp_path)
+    environment.path = ""  # neither Go nor a compiler
+    environment.install(wheel())
+    assert_only_gokern_is_installed_and_works(environment)
+
+    environment.install(*PROJECT["optional-dependencies"]["demo"])
     shutil.copytree(ROOT / "bench", tmp_path / "bench")
     assert "Failed: 0." in environment.python("-m", "bench.demo", "--once")
 
 
-def test_the_wheel_is_self_contained(tmp_path):
-    wheel = built("*.whl")
-    assert re.fullmatch(rf"gokern-{VERSION}-cp311-abi3-manylinux_\w+\.whl", wheel.name)
-    with zipfile.ZipFile(wheel) as archive:
+# pip has built each wheel from the sdist, so that needs no test of its own.
+def test_it_installs_from_git(tmp_path):
+    environment = Environment(tmp_path)
+    environment.install(f"git+file://{ROOT}")
+    assert_only_gokern_is_installed_and_works(environment)
+
+
+@pytest.mark.parametrize(
+    ("python", "abi", "machine", "suffix"),
+    [
+        ("cp311", "abi3", "x86_64", "abi3"),
+        ("cp311", "abi3", "aarch64", "abi3"),
+        ("cp314", "cp314t", "x86_64", "cpython-314t-x86_64-linux-gnu"),
+    ],
+)
+def test_each_wheel_is_self_contained(python, abi, machine, suffix, tmp_path):
+    name = f"gokern-{VERSION}-{python}-{abi}-manylinux_2_28_{machine}.whl"
+    with zipfile.ZipFile(built(name)) as archive:
         archive.extractall(tmp_path)
     files = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()}
     sources = {str(path.relative_to(ROOT / "python")) for path in ROOT.glob("python/**/*.py")}
-    products = ["_core.abi3.so", "_core.pyi", "libgokern.so", "libgokern_go.so", "include/gokern.h"]
-    data = ["py.typed", "pytensor/multiply.c"]
-    assert files >= sources | {f"gokern/{name}" for name in [*products, *data]}
+    search_paths = {
+        f"_core.{suffix}.so": ["$ORIGIN"],
+        f"torch/_native.{suffix}.so": ["$ORIGIN/.."],
+        "libgokern.so": [],
+        "libgokern_go.so": [],
+    }
+    data = ["_core.pyi", "include/gokern.h", "py.typed", "pytensor/multiply.c"]
+    assert files >= sources | {f"gokern/{name}" for name in [*search_paths, *data]}
     assert {name.split("/")[0] for name in files} == {"gokern", f"gokern-{VERSION}.dist-info"}
     assert f"gokern-{VERSION}.dist-info/licenses/LICENSE" in files
-    linkage = run(["readelf", "--dynamic", tmp_path / "gokern/_core.abi3.so"])
-    assert "[$ORIGIN]" in linkage and "libpython" not in linkage
+    for library, search_path in search_paths.items():
+        linkage = run(["readelf", "--dynamic", tmp_path / "gokern" / library])
+        assert re.findall(r"PATH\).*\[(.*)\]", linkage) == search_path
+        assert "libpython" not in linkage
 
 
 def test_the_sdist_has_no_binaries():
@@ -90,18 +70,55 @@ def test_the_sdist_has_no_binaries():
     assert f"gokern-{VERSION}/go.sum" in names and not [n for n in names if n.endswith(".so")]
 
 
-# These build with Go, or repeat the others on each kernel set.
-NOT_OF_THE_WHEEL = "not (test_build or go-api or second_go_runtime or test_isas)"
-
-
 @pytest.mark.parametrize(
-    ("python", "numpy"), [(PYTHONS[0], OLDEST_NUMPY), (PYTHONS[-1], "numpy")], ids=["old", "new"]
+    ("machine", "conda_platform", "loader", "isa"),
+    [
+        ("x86_64", "linux-64", "{libc}/ld-linux-x86-64.so.2", "portable"),
+        ("aarch64", "linux-aarch64", "qemu-aarch64 {libc}/ld-linux-aarch64.so.1", "neon"),
+    ],
+    ids=["x86_64", "aarch64"],
 )
-def test_the_wheel_passes_the_tests(python, numpy, tmp_path):
-    environment = Environment(tmp_path, python)
-    environment.hide_go()
-    environment.install(f"{built('*.whl')}[test]", numpy)
-    run(["tar", "-xf", built("*.tar.gz")], cwd=tmp_path)
-    options = ["--ignore=tests/torch", "--effort=0.2", "-q", "-k", NOT_OF_THE_WHEEL]
-    said = environment.python("-m", "pytest", "tests", *options, cwd=tmp_path / f"gokern-{VERSION}")
-    assert " passed" in said
+def test_the_self_check_passes_on_glibc_2_28(machine, conda_platform, loader, isa, tmp_path):
+    packages = ["python=3.11", "libstdcxx"]  # NumPy needs the second, and Debian's is too new
+    prefix = Environment(tmp_path, "--platform", conda_platform, *packages).prefix
+    target = ["--platform", f"manylinux_2_28_{machine}", "--python-version", "3.11"]
+    pip = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", *target]
+    run([*pip, "--target", tmp_path / "site", wheel(machine=machine)], timeout=10 * MINUTES)
+
+    # The self-check starts sys.executable, so that must go through the loader too.
+    libc = ROOT / f"build/manylinux/{machine}-conda-linux-gnu/sysroot/lib64"
+    launcher = prefix / "bin/launcher"
+    launcher.write_text(
+        f"#!/bin/sh\nPYTHONEXECUTABLE=$0 exec {loader.format(libc=libc)} "
+        f'--library-path {libc}:{prefix}/lib {prefix}/bin/python "$@"\n'
+    )
+    launcher.chmod(0o755)
+    report = run([launcher, "-m", "gokern"], timeout=10 * MINUTES, PYTHONPATH=f"{tmp_path}/site")
+    assert f"{machine}-with-glibc2.28" in report and f"\n{isa}\n" in report
+    assert report.endswith("No check failed.\n")
+
+
+PROGRAM = """
+import os
+import gokern as gk
+
+def check():
+    assert gk.flatnonzero([0, 3, 0, 4]).tolist() == [1, 3]
+    assert gk.Index([[0.0], [5.0]]).nearest([[4.0]]).indices.item() == 1
+
+check()
+assert os.listdir(gk.get_include()) == ["gokern.h"]
+if os.fork() == 0:
+    check()
+    os._exit(0)
+print("the child's status is", os.wait()[1])
+"""
+
+
+def test_a_program_frozen_by_pyinstaller_runs(tmp_path):
+    environment = Environment(tmp_path, "python=3.11")
+    environment.install(wheel(), "pyinstaller")
+    (tmp_path / "program.py").write_text(PROGRAM)
+    environment.python("-m", "PyInstaller", "program.py")
+    shutil.rmtree(environment.prefix)
+    assert run([tmp_path / "dist/program/program"]) == "the child's status is 0\n"

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from test_install import Environment, built
+from environment import Environment, wheel
 
 
-def test_forked_chains_find_the_posterior(tmp_path, monkeypatch):
-    environment = Environment(tmp_path, "3.12")
+def test_forked_chains_find_the_posterior(tmp_path):
+    environment = Environment(tmp_path, "python=3.12")
     environment.hide_go()
-    environment.install(f"{built('*.whl')}[pytensor]", "pymc")
-    monkeypatch.setenv("PYTENSOR_FLAGS", f"base_compiledir={tmp_path}/cache")
+    environment.install(f"{wheel()}[pytensor]", "pymc")
     assert environment.python(Path(__file__).with_name("pymc_model.py")).endswith("sampled\n")
