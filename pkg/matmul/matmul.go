@@ -2,6 +2,8 @@
 package matmul
 
 import (
+	"unsafe"
+
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/internal/strided"
@@ -23,17 +25,22 @@ func (p Product) Plan(out *array.View) (array.Plan, error) { return operation.Pl
 // Run writes the product to out.
 func (p Product) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, p, out) }
 
-// A call is a prepared Product.
+// Prepare is that of operation.Operation.
+func (p Product) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+	return Affine{A: p.A, B: p.B, DType: p.DType}.Prepare(arena, out)
+}
+
+// A call is a prepared Affine.
 type call struct {
 	operation.Single
-	args    Product
+	args    Affine
 	a, b    *array.View // the operands, made into matrices
 	m, n, k int
 	detour  strided.Detour
 }
 
 // Prepare is that of operation.Operation.
-func (p Product) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
+func (p Affine) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
 	c := array.New[call](arena)
 	var err error
 	if c.a, err = operand(arena, p.A, "a", 0); err != nil {
@@ -63,7 +70,14 @@ func (p Product) Prepare(arena *array.Arena, out operation.Results) (operation.C
 		shape = append(shape, c.n)
 	}
 	c.Type, c.Shape = dtype.Type(), shape
-	c.detour, err = strided.PlanDetour(&c.Plan, out[0], p.A, p.B)
+	if err := p.checkAdd(shape); err != nil {
+		return nil, err
+	}
+	if p.Add == nil || p.InPlace(out[0]) {
+		c.detour, err = strided.PlanDetour(&c.Plan, out[0], p.A, p.B)
+	} else {
+		c.detour, err = strided.PlanDetour(&c.Plan, out[0], p.A, p.B, p.Add)
+	}
 	return c, err
 }
 
@@ -81,16 +95,26 @@ func operand(arena *array.Arena, v *array.View, name string, place int) (*array.
 	return v, nil
 }
 
-func (p Product) dtype() (array.DType, error) {
+func (p Affine) dtype() (array.DType, error) {
+	if p.Add != nil {
+		if err := p.Add.CheckNumeric("add"); err != nil {
+			return 0, err
+		}
+	}
 	if p.DType == array.Auto {
-		return array.Promote(p.A.Type.DType, p.B.Type.DType), nil
+		dtype := array.Promote(p.A.Type.DType, p.B.Type.DType)
+		if p.Add != nil {
+			dtype = array.Promote(dtype, p.Add.Type.DType)
+		}
+		return dtype, nil
 	}
 	if !p.DType.Numeric() {
 		return 0, array.BadType.Errorf("cannot multiply in %v", p.DType)
 	}
-	for i, d := range [...]array.DType{p.A.Type.DType, p.B.Type.DType} {
-		if d.Kind() > p.DType.Kind() {
-			return 0, array.BadType.Errorf("cannot cast %c from %v to %v with casting rule 'same_kind'", "ab"[i], d, p.DType)
+	for i, v := range [...]*array.View{p.A, p.B, p.Add} {
+		if v != nil && v.Type.DType.Kind() > p.DType.Kind() {
+			name := [...]string{"a", "b", "add"}[i]
+			return 0, array.BadType.Errorf("cannot cast %s from %v to %v with casting rule 'same_kind'", name, v.Type.DType, p.DType)
 		}
 	}
 	return p.DType, nil
@@ -111,19 +135,30 @@ func workType(d array.DType) array.DType {
 	return d
 }
 
+var zero bool
+
 func (c *call) Run(ctx *parallel.Context, results operation.Results) error {
 	out := results[0]
 	switch err := ctx.Check(c.Workspace); {
 	case err != nil || out.Len() == 0:
 		return err
-	case c.k == 0:
+	case c.k == 0 && c.args.Add == nil:
 		return strided.Clear(ctx, out)
 	}
 	return c.detour.Run(ctx, out, false, func(out *array.View) error {
 		out = c.args.asMatrices(ctx.Arena, out)
-		return tiled.Run(ctx, &tiled.Product{
-			A: tiled.Of(c.a), B: tiled.Of(c.b), C: tiled.Of(out), M: c.m, N: c.n, K: c.k,
-			Step: simd.Product, Via: c.Type.DType, Work: workType(c.Type.DType),
-		}, tiled.BatchIn(ctx.Arena, out, c.a, c.b))
+		p := tiled.Product{A: tiled.Of(c.a), B: tiled.Of(c.b), C: tiled.Of(out), M: c.m, N: c.n, K: c.k,
+			Step: simd.Product, Via: c.Type.DType, Work: workType(c.Type.DType)}
+		if c.args.Add == nil {
+			return tiled.Run(ctx, &p, tiled.BatchIn(ctx.Arena, out, c.a, c.b))
+		}
+		if c.k == 0 { // a sum of no terms is that of one zero
+			zeros := tiled.Matrix{Data: unsafe.Pointer(&zero), Type: array.Bool.Type()}
+			p.A, p.B, p.K = zeros, zeros, 1
+		}
+		add := c.args.addend(ctx.Arena, c.Shape)
+		batch, adds := tiled.BatchWith(ctx.Arena, out, c.a, c.b, add)
+		p.Add, p.AddBatch = tiled.Of(add), adds
+		return tiled.Run(ctx, &p, batch)
 	})
 }

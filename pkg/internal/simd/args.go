@@ -29,6 +29,12 @@ type Block struct {
 	BStep               int
 	CBatch, CRow, CCol  int
 	Scales              int // from C[i, j] to the scale of that element, likewise
+
+	// D, unless it is nil, is added to the fold of a Product. It may be C. Tile and Tiny
+	// need its rows contiguous. Without it, its strides must be 0.
+	D                  unsafe.Pointer
+	DBatch, DRow, DCol int
+
 	// Tile prefetches from the address Ahead on, unless that is 0, and moves on by
 	// AheadStep bytes for each k of each tile. Tiles under four rows tall, which do
 	// little with what they load, instead prefetch BAhead bytes beyond it.
@@ -45,6 +51,22 @@ const (
 
 // TinyDepth is the largest K of a Tiny kernel, which keeps B in registers.
 const TinyDepth = 8
+
+// A Permuted is the operands of products so narrow that several share a vector. Each of
+// Steps >= 1 steps reads a window of one or two whole Vectors at A, and another at B. It
+// stores the first Lanes lanes of the sum, over k, of the product of their k-th permutations,
+// bit for bit as Tile would. Then every address moves on by its step, which is not negative.
+//
+// Index holds K vectors for A, and then K for B. They are int32 that number the 4-byte items
+// of a window, so a float64 takes two. D is added like Block.D.
+type Permuted struct {
+	A, B, C, D, Index          unsafe.Pointer
+	Steps, K, Vectors, Lanes   int
+	AStep, BStep, CStep, DStep int
+}
+
+// PermutedDepth is the largest K of a Permuted, whose indices stay in registers.
+const PermutedDepth = 4
 
 // PairRows is how many pairs a Pairs kernel folds side by side.
 const PairRows = 8

@@ -76,6 +76,9 @@ func tile[T number](step Step, fold func(Step, *run[T]), b *Block) {
 					fold(step, r)
 				}
 				for l, sum := range r.sums {
+					if b.D != nil {
+						sum += *at[T](b.D, g*b.DBatch+i*b.DRow+(j+l)*size)
+					}
 					finish(step, b.Flags, at[T](b.C, c+l*size), sum)
 				}
 			}
@@ -100,6 +103,9 @@ func dot[T number](step Step, fold func(Step, *run[T]), b *Block) {
 					for l := range n / 2 {
 						sums[l] = merge(step, sums[l], sums[n-1-l])
 					}
+				}
+				if b.D != nil {
+					sums[0] += *at[T](b.D, g*b.DBatch+i*b.DRow+j*b.DCol)
 				}
 				finish(step, b.Flags, at[T](b.C, g*b.CBatch+i*b.CRow+j*b.CCol), sums[0])
 			}

@@ -12,6 +12,8 @@ import (
 func portableConversions(s *Set) {
 	c := &s.Convert
 	c[array.Bool][array.Int32] = truth[uint8, int32]
+	c[array.Int8][array.Int16] = cast[int8, int16]
+	c[array.Uint8][array.Int16] = cast[uint8, int16]
 	c[array.Int8][array.Int32] = cast[int8, int32]
 	c[array.Int16][array.Int32] = cast[int16, int32]
 	c[array.Uint8][array.Int32] = cast[uint8, int32]
@@ -26,6 +28,7 @@ func portableConversions(s *Set) {
 	c[array.Int32][array.Int64] = cast[int32, int64]
 	c[array.Int32][array.Float32] = cast[int32, float32]
 	c[array.Int32][array.Float64] = cast[int32, float64]
+	c[array.Int64][array.Bool] = truth[int64, uint8]
 	c[array.Int64][array.Int32] = cast[int64, int32]
 	c[array.Int64][array.Float32] = cast[int64, float32]
 	c[array.Int64][array.Float64] = cast[int64, float64]

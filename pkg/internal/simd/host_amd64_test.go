@@ -21,7 +21,7 @@ func setsWithout(features ...*bool) []*Set {
 }
 
 func init() {
-	if sets := setsWithout(&cpu.X86.HasAVX512VBMI2, &cpu.X86.HasAVX512VPOPCNTDQ); len(sets) == 3 {
+	if sets := setsWithout(&cpu.X86.HasAVX512VBMI2, &cpu.X86.HasAVX512VNNI, &cpu.X86.HasAVX512VPOPCNTDQ); len(sets) == 3 {
 		sets[2].Name = "skylake"
 		Extra = sets[2:]
 	}
@@ -49,6 +49,7 @@ func kernelNames(v reflect.Value) (names []string) {
 func TestAMissingExtensionKeepsItsKernelsOut(t *testing.T) {
 	x := &cpu.X86
 	for suffix, features := range map[string][]*bool{
+		"VNNI":      {&x.HasAVX512VNNI},
 		"VBMI2":     {&x.HasAVX512VBMI2},
 		"VPOPCNTDQ": {&x.HasAVX512VPOPCNTDQ},
 		"AVX512":    {&x.HasAVX512F, &x.HasAVX512BW, &x.HasAVX512DQ, &x.HasAVX512VL, &x.HasAVX2},

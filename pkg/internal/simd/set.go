@@ -59,6 +59,7 @@ type Set struct {
 	Coarse             Coarse
 	Quantised          Quantised
 	Quotient           func(Sheet)
+	Words              Words
 	Comparisons        Comparisons
 
 	Tuning
@@ -78,6 +79,8 @@ type Arithmetic struct {
 
 	Steps [NumSteps]Kernels
 	Maps  [NumMaps]func(Sheet)
+
+	Permuted func(Permuted) // for floats; the portable set lacks it
 
 	Below, AtMost func(s Sheet, hits *uint32, room int) int
 	Affine        func(Sheet)

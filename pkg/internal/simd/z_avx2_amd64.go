@@ -250,6 +250,10 @@ func installAVX2(s *Set) {
 	s.Convert[array.Float32][array.Float64] = unlessShort(convertFloat32ToFloat64AVX2, s.Convert[array.Float32][array.Float64])
 	s.Convert[array.Float32][array.Complex64] = unlessShort(convertFloat32ToComplex64AVX2, s.Convert[array.Float32][array.Complex64])
 	s.Convert[array.Float64][array.Float32] = unlessShort(convertFloat64ToFloat32AVX2, s.Convert[array.Float64][array.Float32])
+	s.Convert[array.Int8][array.Int16] = unlessShort(convertInt8ToInt16AVX2, s.Convert[array.Int8][array.Int16])
+	s.Convert[array.Uint8][array.Int16] = unlessShort(convertUint8ToInt16AVX2, s.Convert[array.Uint8][array.Int16])
+	s.Convert[array.Int64][array.Int32] = unlessShort(convertInt64ToInt32AVX2, s.Convert[array.Int64][array.Int32])
+	s.Convert[array.Int64][array.Bool] = unlessShort(convertInt64ToBoolAVX2, s.Convert[array.Int64][array.Bool])
 	s.Convert[array.Bool][array.Int32] = unlessShort(convertBoolToInt32AVX2, s.Convert[array.Bool][array.Int32])
 	s.Convert[array.BFloat16][array.Float32] = unlessShort(convertBFloat16ToFloat32AVX2, s.Convert[array.BFloat16][array.Float32])
 	s.Convert[array.Int32][array.Int8] = unlessShort(convertInt32ToInt8AVX2, s.Convert[array.Int32][array.Int8])
@@ -268,6 +272,11 @@ func installAVX2(s *Set) {
 	s.Quantised.Round = roundToBytesAVX2
 	s.F32.IntegerAffine = integerAffineF32AVX2
 	s.F64.IntegerAffine = integerAffineF64AVX2
+	s.Words.Int16.Rows = 6
+	s.Words.Int16.Tile = s.Coarse.Tile
+	s.Words.Int16.Dot = dotPairProductAVX2
+	s.F32.Permuted = permutedF32AVX2
+	s.F64.Permuted = permutedF64AVX2
 }
 
 func tileProductF32AVX2(b Block)
@@ -465,6 +474,10 @@ func convertFloat16ToFloat32AVX2(dst, src unsafe.Pointer, n int)
 func convertFloat32ToFloat64AVX2(dst, src unsafe.Pointer, n int)
 func convertFloat32ToComplex64AVX2(dst, src unsafe.Pointer, n int)
 func convertFloat64ToFloat32AVX2(dst, src unsafe.Pointer, n int)
+func convertInt8ToInt16AVX2(dst, src unsafe.Pointer, n int)
+func convertUint8ToInt16AVX2(dst, src unsafe.Pointer, n int)
+func convertInt64ToInt32AVX2(dst, src unsafe.Pointer, n int)
+func convertInt64ToBoolAVX2(dst, src unsafe.Pointer, n int)
 func convertBoolToInt32AVX2(dst, src unsafe.Pointer, n int)
 func convertBFloat16ToFloat32AVX2(dst, src unsafe.Pointer, n int)
 func convertInt32ToInt8AVX2(dst, src unsafe.Pointer, n int)
@@ -481,3 +494,6 @@ func centreRowsAVX2(s Sheet, largest, norms *float32)
 func roundToBytesAVX2(s Sheet, losses *float32, flip int)
 func integerAffineF32AVX2(s Sheet)
 func integerAffineF64AVX2(s Sheet)
+func dotPairProductAVX2(b Block)
+func permutedF32AVX2(p Permuted)
+func permutedF64AVX2(p Permuted)

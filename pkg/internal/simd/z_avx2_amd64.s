@@ -4,7 +4,7 @@
 
 // func tileProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -14,10 +14,10 @@ TEXT ·tileProductF32AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -66,7 +66,7 @@ l5:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -96,53 +96,92 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l10
+	MOVQ         CX, AX
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (AX)(CX*1), Y8, Y8
+	VMASKMOVPS   (AX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y1, Y1
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (AX)(CX*2), Y8, Y8
+	VMASKMOVPS   (AX)(DX*2), Y8, Y8
 	VADDPS       Y8, Y2, Y2
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (AX)(DX*1), Y8, Y8
+	VMASKMOVPS   (AX)(BX*1), Y8, Y8
 	VADDPS       Y8, Y3, Y3
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (BX), Y8, Y8
+	VMASKMOVPS   (SI), Y8, Y8
 	VADDPS       Y8, Y4, Y4
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (BX)(CX*1), Y8, Y8
+	VMASKMOVPS   (SI)(DX*1), Y8, Y8
 	VADDPS       Y8, Y5, Y5
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (BX)(CX*2), Y8, Y8
+	VMASKMOVPS   (SI)(DX*2), Y8, Y8
 	VADDPS       Y8, Y6, Y6
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (BX)(DX*1), Y8, Y8
+	VMASKMOVPS   (SI)(BX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l10:
-	MOVQ    b_Flags+176(FP), SI
+l9:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l10
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l11
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (AX), Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (AX)(CX*1), Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (AX)(CX*2), Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (AX)(DX*1), Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (BX), Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (BX)(CX*1), Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (BX)(CX*2), Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (BX)(DX*1), Y8, Y8
+	VADDPS     Y8, Y7, Y7
+
+l11:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l12
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -152,11 +191,11 @@ l10:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l11:
-l9:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -165,11 +204,11 @@ l9:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -189,9 +228,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l16
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -211,9 +250,9 @@ l14:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l15:
+l16:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l17
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -222,10 +261,10 @@ l15:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l12
+	JMP    l13
 
-l16:
-l12:
+l17:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -240,9 +279,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -252,9 +291,9 @@ l18:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l19
+	JLT    l20
 
-l20:
+l21:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -268,7 +307,7 @@ l20:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l22
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -280,11 +319,11 @@ l20:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l21:
+l22:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -294,7 +333,7 @@ l21:
 	MOVQ    b_AStep+88(FP), R13
 	PCALIGN $0x20
 
-l22:
+l23:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -318,23 +357,26 @@ l22:
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R13, DI
 	ADDQ         R13, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R12
-	JNE          l22
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l23
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l24
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l23
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l24
 	VMOVUPS      (BX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -361,10 +403,46 @@ l22:
 	VADDPS       Y12, Y11, Y11
 
 l24:
-	MOVQ    b_Flags+176(FP), R9
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l25
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l26
+	VMOVUPS (BX), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VADDPS  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VADDPS  Y12, Y11, Y11
+
+l26:
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l25
+	JEQ     l27
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -378,8 +456,8 @@ l24:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
+l27:
 l25:
-l23:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -396,13 +474,13 @@ l23:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l21
 
-l19:
+l20:
 	CMPQ       DX, $+0
-	JEQ        l26
+	JEQ        l28
 	CMPQ       DX, $+8
-	JGT        l28
+	JGT        l30
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -427,7 +505,7 @@ l19:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -435,7 +513,7 @@ l19:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l29:
+l31:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -453,47 +531,80 @@ l29:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l29
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l31
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l32
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l30
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l31
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*1), Y6, Y6
+	VMASKMOVPS   (AX)(DX*1), Y6, Y6
 	VADDPS       Y6, Y1, Y1
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*2), Y6, Y6
+	VMASKMOVPS   (AX)(DX*2), Y6, Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(DX*1), Y6, Y6
+	VMASKMOVPS   (AX)(BX*1), Y6, Y6
 	VADDPS       Y6, Y3, Y3
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (BX), Y6, Y6
+	VMASKMOVPS   (SI), Y6, Y6
 	VADDPS       Y6, Y4, Y4
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (BX)(CX*1), Y6, Y6
+	VMASKMOVPS   (SI)(DX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l31:
-	MOVQ    b_Flags+176(FP), SI
+l32:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l33
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l34
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (AX), Y6, Y6
+	VADDPS     Y6, Y0, Y0
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (AX)(CX*1), Y6, Y6
+	VADDPS     Y6, Y1, Y1
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (AX)(CX*2), Y6, Y6
+	VADDPS     Y6, Y2, Y2
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (AX)(DX*1), Y6, Y6
+	VADDPS     Y6, Y3, Y3
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (BX), Y6, Y6
+	VADDPS     Y6, Y4, Y4
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (BX)(CX*1), Y6, Y6
+	VADDPS     Y6, Y5, Y5
+
+l34:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l32
+	JEQ     l35
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -501,22 +612,22 @@ l31:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l32:
-l30:
+l35:
+l33:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l34
+	JEQ     l37
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l33
+	JMP     l36
 
-l34:
+l37:
 	TESTQ        $+4, (SP)
-	JEQ          l35
+	JEQ          l38
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -532,9 +643,9 @@ l34:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l35:
+l38:
 	TESTQ    $+2, (SP)
-	JEQ      l36
+	JEQ      l39
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -550,22 +661,22 @@ l35:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l36:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l37
+	JEQ    l40
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l33
+	JMP    l36
 
-l37:
-l33:
-	JMP l27
+l40:
+l36:
+	JMP l29
 
-l28:
+l30:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -596,7 +707,7 @@ l28:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -604,7 +715,7 @@ l28:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l38:
+l41:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -629,59 +740,104 @@ l38:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l38
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l41
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l42
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l39
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l40
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
 	VMASKMOVPS   32(AX), Y12, Y12
 	VADDPS       Y12, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y12
+	VMOVUPS      (AX)(DX*1), Y12
 	VADDPS       Y12, Y2, Y2
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(AX)(CX*1), Y12, Y12
+	VMASKMOVPS   32(AX)(DX*1), Y12, Y12
 	VADDPS       Y12, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y12
+	VMOVUPS      (AX)(DX*2), Y12
 	VADDPS       Y12, Y4, Y4
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(AX)(CX*2), Y12, Y12
+	VMASKMOVPS   32(AX)(DX*2), Y12, Y12
 	VADDPS       Y12, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y12
+	VMOVUPS      (AX)(BX*1), Y12
 	VADDPS       Y12, Y6, Y6
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(AX)(DX*1), Y12, Y12
+	VMASKMOVPS   32(AX)(BX*1), Y12, Y12
 	VADDPS       Y12, Y7, Y7
-	VMOVUPS      (BX), Y12
+	VMOVUPS      (SI), Y12
 	VADDPS       Y12, Y8, Y8
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(BX), Y12, Y12
+	VMASKMOVPS   32(SI), Y12, Y12
 	VADDPS       Y12, Y9, Y9
-	VMOVUPS      (BX)(CX*1), Y12
+	VMOVUPS      (SI)(DX*1), Y12
 	VADDPS       Y12, Y10, Y10
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
+	VMASKMOVPS   32(SI)(DX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l40:
-	MOVQ    b_Flags+176(FP), SI
+l42:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l43
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l44
+	VMOVUPS    (AX), Y12
+	VADDPS     Y12, Y0, Y0
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(AX), Y12, Y12
+	VADDPS     Y12, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y12
+	VADDPS     Y12, Y2, Y2
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(AX)(CX*1), Y12, Y12
+	VADDPS     Y12, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y12
+	VADDPS     Y12, Y4, Y4
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(AX)(CX*2), Y12, Y12
+	VADDPS     Y12, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y12
+	VADDPS     Y12, Y6, Y6
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(AX)(DX*1), Y12, Y12
+	VADDPS     Y12, Y7, Y7
+	VMOVUPS    (BX), Y12
+	VADDPS     Y12, Y8, Y8
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(BX), Y12, Y12
+	VADDPS     Y12, Y9, Y9
+	VMOVUPS    (BX)(CX*1), Y12
+	VADDPS     Y12, Y10, Y10
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(BX)(CX*1), Y12, Y12
+	VADDPS     Y12, Y11, Y11
+
+l44:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l41
+	JEQ     l45
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -695,8 +851,8 @@ l40:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l41:
-l39:
+l45:
+l43:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -705,18 +861,18 @@ l39:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l43
+	JEQ     l47
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l42
+	JMP     l46
 
-l43:
+l47:
 	TESTQ        $+4, (SP)
-	JEQ          l44
+	JEQ          l48
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -732,9 +888,9 @@ l43:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l44:
+l48:
 	TESTQ    $+2, (SP)
-	JEQ      l45
+	JEQ      l49
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -750,21 +906,21 @@ l44:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l45:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l46
+	JEQ    l50
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l42
+	JMP    l46
 
+l50:
 l46:
-l42:
-l27:
-l26:
+l29:
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -773,20 +929,20 @@ l26:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l18
+	JGE    l19
 
-l17:
+l18:
 	CMPQ 56(SP), $+5
-	JLT  l47
+	JLT  l51
 
-l48:
+l52:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l49
+	JLT  l53
 
-l50:
+l54:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -814,7 +970,7 @@ l50:
 	IMUL3Q     $+10, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       40(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -824,7 +980,7 @@ l50:
 	MOVQ       b_AStep+88(FP), R13
 	PCALIGN    $0x20
 
-l51:
+l55:
 	VMOVUPS      (R11), Y10
 	VMOVUPS      32(R11), Y11
 	VBROADCASTSS (DI), Y12
@@ -845,23 +1001,26 @@ l51:
 	PREFETCHT0   (BX)
 	ADDQ         $+20, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R13, DI
 	ADDQ         R13, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R12
-	JNE          l51
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l55
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l56
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l52
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l53
 	VMOVUPS      (BX), Y10
 	VADDPS       Y10, Y0, Y0
 	VMOVUPS      32(BX), Y10
@@ -883,11 +1042,43 @@ l51:
 	VMOVUPS      32(R8), Y10
 	VADDPS       Y10, Y9, Y9
 
-l53:
-	MOVQ    b_Flags+176(FP), R9
+l56:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l57
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l58
+	VMOVUPS (BX), Y10
+	VADDPS  Y10, Y0, Y0
+	VMOVUPS 32(BX), Y10
+	VADDPS  Y10, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y10
+	VADDPS  Y10, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y10
+	VADDPS  Y10, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y10
+	VADDPS  Y10, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y10
+	VADDPS  Y10, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y10
+	VADDPS  Y10, Y7, Y7
+	VMOVUPS (R8), Y10
+	VADDPS  Y10, Y8, Y8
+	VMOVUPS 32(R8), Y10
+	VADDPS  Y10, Y9, Y9
+
+l58:
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l54
+	JEQ     l59
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -899,8 +1090,8 @@ l53:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l54:
-l52:
+l59:
+l57:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -915,13 +1106,13 @@ l52:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l50
+	JGE     l54
 
-l49:
+l53:
 	CMPQ       DX, $+0
-	JEQ        l55
+	JEQ        l60
 	CMPQ       DX, $+8
-	JGT        l57
+	JGT        l62
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -944,7 +1135,7 @@ l49:
 	IMUL3Q     $+10, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -952,7 +1143,7 @@ l49:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l58:
+l63:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VBROADCASTSS (SI), Y6
@@ -968,65 +1159,95 @@ l58:
 	PREFETCHT0   (DX)
 	ADDQ         $+20, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l58
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l63
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l64
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l59
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l60
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VADDPS       Y5, Y0, Y0
 	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (AX)(CX*1), Y5, Y5
+	VMASKMOVPS   (AX)(DX*1), Y5, Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (AX)(CX*2), Y5, Y5
+	VMASKMOVPS   (AX)(DX*2), Y5, Y5
 	VADDPS       Y5, Y2, Y2
 	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (AX)(DX*1), Y5, Y5
+	VMASKMOVPS   (AX)(BX*1), Y5, Y5
 	VADDPS       Y5, Y3, Y3
 	VMOVUPS      8(SP), Y5
-	VMASKMOVPS   (BX), Y5, Y5
+	VMASKMOVPS   (SI), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l60:
-	MOVQ    b_Flags+176(FP), SI
+l64:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l65
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l66
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (AX), Y5, Y5
+	VADDPS     Y5, Y0, Y0
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (AX)(CX*1), Y5, Y5
+	VADDPS     Y5, Y1, Y1
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (AX)(CX*2), Y5, Y5
+	VADDPS     Y5, Y2, Y2
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (AX)(DX*1), Y5, Y5
+	VADDPS     Y5, Y3, Y3
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (BX), Y5, Y5
+	VADDPS     Y5, Y4, Y4
+
+l66:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l61
+	JEQ     l67
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l61:
-l59:
+l67:
+l65:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l63
+	JEQ     l69
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l62
+	JMP     l68
 
-l63:
+l69:
 	TESTQ        $+4, (SP)
-	JEQ          l64
+	JEQ          l70
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1040,9 +1261,9 @@ l63:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l64:
+l70:
 	TESTQ    $+2, (SP)
-	JEQ      l65
+	JEQ      l71
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1056,21 +1277,21 @@ l64:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l65:
+l71:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l72
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
-	JMP    l62
+	JMP    l68
 
-l66:
+l72:
+l68:
+	JMP l61
+
 l62:
-	JMP l56
-
-l57:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1098,7 +1319,7 @@ l57:
 	IMUL3Q     $+10, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -1106,7 +1327,7 @@ l57:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l67:
+l73:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPS   32(AX), Y11, Y11
@@ -1128,54 +1349,94 @@ l67:
 	PREFETCHT0   (DX)
 	ADDQ         $+20, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l67
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l73
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l74
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l68
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l69
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Y10
 	VADDPS       Y10, Y0, Y0
 	VMOVUPS      8(SP), Y10
 	VMASKMOVPS   32(AX), Y10, Y10
 	VADDPS       Y10, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y10
+	VMOVUPS      (AX)(DX*1), Y10
 	VADDPS       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
-	VMASKMOVPS   32(AX)(CX*1), Y10, Y10
+	VMASKMOVPS   32(AX)(DX*1), Y10, Y10
 	VADDPS       Y10, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y10
+	VMOVUPS      (AX)(DX*2), Y10
 	VADDPS       Y10, Y4, Y4
 	VMOVUPS      8(SP), Y10
-	VMASKMOVPS   32(AX)(CX*2), Y10, Y10
+	VMASKMOVPS   32(AX)(DX*2), Y10, Y10
 	VADDPS       Y10, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y10
+	VMOVUPS      (AX)(BX*1), Y10
 	VADDPS       Y10, Y6, Y6
 	VMOVUPS      8(SP), Y10
-	VMASKMOVPS   32(AX)(DX*1), Y10, Y10
+	VMASKMOVPS   32(AX)(BX*1), Y10, Y10
 	VADDPS       Y10, Y7, Y7
-	VMOVUPS      (BX), Y10
+	VMOVUPS      (SI), Y10
 	VADDPS       Y10, Y8, Y8
 	VMOVUPS      8(SP), Y10
-	VMASKMOVPS   32(BX), Y10, Y10
+	VMASKMOVPS   32(SI), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l69:
-	MOVQ    b_Flags+176(FP), SI
+l74:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l75
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l76
+	VMOVUPS    (AX), Y10
+	VADDPS     Y10, Y0, Y0
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS 32(AX), Y10, Y10
+	VADDPS     Y10, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y10
+	VADDPS     Y10, Y2, Y2
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS 32(AX)(CX*1), Y10, Y10
+	VADDPS     Y10, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y10
+	VADDPS     Y10, Y4, Y4
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS 32(AX)(CX*2), Y10, Y10
+	VADDPS     Y10, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y10
+	VADDPS     Y10, Y6, Y6
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS 32(AX)(DX*1), Y10, Y10
+	VADDPS     Y10, Y7, Y7
+	VMOVUPS    (BX), Y10
+	VADDPS     Y10, Y8, Y8
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS 32(BX), Y10, Y10
+	VADDPS     Y10, Y9, Y9
+
+l76:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l70
+	JEQ     l77
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1187,8 +1448,8 @@ l69:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l70:
-l68:
+l77:
+l75:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -1196,17 +1457,17 @@ l68:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l72
+	JEQ     l79
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l71
+	JMP     l78
 
-l72:
+l79:
 	TESTQ        $+4, (SP)
-	JEQ          l73
+	JEQ          l80
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1220,9 +1481,9 @@ l72:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l73:
+l80:
 	TESTQ    $+2, (SP)
-	JEQ      l74
+	JEQ      l81
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1236,20 +1497,20 @@ l73:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l74:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l82
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
-	JMP    l71
+	JMP    l78
 
-l75:
-l71:
-l56:
-l55:
+l82:
+l78:
+l61:
+l60:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1258,20 +1519,20 @@ l55:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l48
+	JGE    l52
 
-l47:
+l51:
 	CMPQ 56(SP), $+4
-	JLT  l76
+	JLT  l83
 
-l77:
+l84:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l78
+	JLT  l85
 
-l79:
+l86:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1295,7 +1556,7 @@ l79:
 	IMUL3Q     $+8, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       40(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -1304,7 +1565,7 @@ l79:
 	MOVQ       b_AStep+88(FP), R12
 	PCALIGN    $0x20
 
-l80:
+l87:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -1322,21 +1583,24 @@ l80:
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
-	JNE          l80
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l87
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l88
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l81
-	MOVQ         b_Flags+176(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l82
 	VMOVUPS      (BX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -1354,11 +1618,38 @@ l80:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPS       Y8, Y7, Y7
 
-l82:
-	MOVQ    b_Flags+176(FP), R8
+l88:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l89
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l90
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VADDPS  Y8, Y7, Y7
+
+l90:
+	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l83
+	JEQ     l91
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1368,8 +1659,8 @@ l82:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l83:
-l81:
+l91:
+l89:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1382,13 +1673,13 @@ l81:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l79
+	JGE     l86
 
-l78:
+l85:
 	CMPQ       DX, $+0
-	JEQ        l84
+	JEQ        l92
 	CMPQ       DX, $+8
-	JGT        l86
+	JGT        l94
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1408,14 +1699,14 @@ l78:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l87:
+l95:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -1429,57 +1720,83 @@ l87:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l87
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l95
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l96
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l88
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l89
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPS   (AX)(CX*1), Y4, Y4
+	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y1, Y1
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPS   (AX)(CX*2), Y4, Y4
+	VMASKMOVPS   (AX)(DX*2), Y4, Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPS   (AX)(DX*1), Y4, Y4
+	VMASKMOVPS   (AX)(BX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l89:
-	MOVQ    b_Flags+176(FP), BX
+l96:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l97
+	MOVQ       b_Flags+208(FP), BX
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        l98
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (AX), Y4, Y4
+	VADDPS     Y4, Y0, Y0
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (AX)(CX*1), Y4, Y4
+	VADDPS     Y4, Y1, Y1
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (AX)(CX*2), Y4, Y4
+	VADDPS     Y4, Y2, Y2
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (AX)(DX*1), Y4, Y4
+	VADDPS     Y4, Y3, Y3
+
+l98:
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l90
+	JEQ     l99
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l90:
-l88:
+l99:
+l97:
 	TESTQ   $+8, (SP)
-	JEQ     l92
+	JEQ     l101
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l91
+	JMP     l100
 
-l92:
+l101:
 	TESTQ        $+4, (SP)
-	JEQ          l93
+	JEQ          l102
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1490,9 +1807,9 @@ l92:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l93:
+l102:
 	TESTQ    $+2, (SP)
-	JEQ      l94
+	JEQ      l103
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1503,20 +1820,20 @@ l93:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l94:
+l103:
 	TESTQ  $+1, (SP)
-	JEQ    l95
+	JEQ    l104
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l91
+	JMP    l100
 
-l95:
-l91:
-	JMP l85
+l104:
+l100:
+	JMP l93
 
-l86:
+l94:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1540,14 +1857,14 @@ l86:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l96:
+l105:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -1566,47 +1883,81 @@ l96:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l96
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l105
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l106
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l97
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l98
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      (AX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   32(AX), Y8, Y8
 	VADDPS       Y8, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y8
+	VMOVUPS      (AX)(DX*1), Y8
 	VADDPS       Y8, Y2, Y2
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   32(AX)(CX*1), Y8, Y8
+	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y8
+	VMOVUPS      (AX)(DX*2), Y8
 	VADDPS       Y8, Y4, Y4
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   32(AX)(CX*2), Y8, Y8
+	VMASKMOVPS   32(AX)(DX*2), Y8, Y8
 	VADDPS       Y8, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y8
+	VMOVUPS      (AX)(BX*1), Y8
 	VADDPS       Y8, Y6, Y6
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
+	VMASKMOVPS   32(AX)(BX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l98:
-	MOVQ    b_Flags+176(FP), BX
+l106:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l107
+	MOVQ       b_Flags+208(FP), BX
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        l108
+	VMOVUPS    (AX), Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(AX), Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y8
+	VADDPS     Y8, Y2, Y2
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(AX)(CX*1), Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y8
+	VADDPS     Y8, Y4, Y4
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(AX)(CX*2), Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y8
+	VADDPS     Y8, Y6, Y6
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(AX)(DX*1), Y8, Y8
+	VADDPS     Y8, Y7, Y7
+
+l108:
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l99
+	JEQ     l109
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1616,23 +1967,23 @@ l98:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l99:
-l97:
+l109:
+l107:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l101
+	JEQ     l111
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l100
+	JMP     l110
 
-l101:
+l111:
 	TESTQ        $+4, (SP)
-	JEQ          l102
+	JEQ          l112
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1643,9 +1994,9 @@ l101:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l102:
+l112:
 	TESTQ    $+2, (SP)
-	JEQ      l103
+	JEQ      l113
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1656,19 +2007,19 @@ l102:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l103:
+l113:
 	TESTQ  $+1, (SP)
-	JEQ    l104
+	JEQ    l114
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l100
+	JMP    l110
 
-l104:
-l100:
-l85:
-l84:
+l114:
+l110:
+l93:
+l92:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1677,27 +2028,27 @@ l84:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l77
+	JGE    l84
 
-l76:
+l83:
 	CMPQ 56(SP), $+3
-	JLT  l105
+	JLT  l115
 
-l106:
+l116:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l107
+	JLT  l117
 
-l108:
+l118:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -1705,7 +2056,7 @@ l108:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l109:
+l119:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (SI), Y8
@@ -1721,15 +2072,18 @@ l109:
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l109
+	JNE          l119
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l120
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l110
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l111
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y0, Y0
 	VMOVUPS      32(BX), Y6
@@ -1743,11 +2097,33 @@ l109:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPS       Y6, Y5, Y5
 
-l111:
-	MOVQ    b_Flags+176(FP), DI
+l120:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l121
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l122
+	VMOVUPS (BX), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(BX), Y6
+	VADDPS  Y6, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y6
+	VADDPS  Y6, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y6
+	VADDPS  Y6, Y5, Y5
+
+l122:
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l112
+	JEQ     l123
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1755,8 +2131,8 @@ l111:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l112:
-l110:
+l123:
+l121:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1767,23 +2143,23 @@ l110:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l108
+	JGE     l118
 
-l107:
+l117:
 	CMPQ   DX, $+0
-	JEQ    l113
+	JEQ    l124
 	CMPQ   DX, $+8
-	JGT    l115
+	JGT    l126
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l116:
+l127:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
@@ -1796,46 +2172,68 @@ l116:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l116
+	JNE          l127
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l128
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l117
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l118
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y0, Y0
 	VMOVUPS      8(SP), Y3
-	VMASKMOVPS   (AX)(CX*1), Y3, Y3
+	VMASKMOVPS   (AX)(DX*1), Y3, Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
-	VMASKMOVPS   (AX)(CX*2), Y3, Y3
+	VMASKMOVPS   (AX)(DX*2), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l118:
-	MOVQ    b_Flags+176(FP), DX
+l128:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l129
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l130
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPS (AX), Y3, Y3
+	VADDPS     Y3, Y0, Y0
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPS (AX)(CX*1), Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPS (AX)(CX*2), Y3, Y3
+	VADDPS     Y3, Y2, Y2
+
+l130:
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l119
+	JEQ     l131
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l119:
-l117:
+l131:
+l129:
 	TESTQ   $+8, (SP)
-	JEQ     l121
+	JEQ     l133
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l120
+	JMP     l132
 
-l121:
+l133:
 	TESTQ        $+4, (SP)
-	JEQ          l122
+	JEQ          l134
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1844,9 +2242,9 @@ l121:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l122:
+l134:
 	TESTQ    $+2, (SP)
-	JEQ      l123
+	JEQ      l135
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1855,32 +2253,32 @@ l122:
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l123:
+l135:
 	TESTQ  $+1, (SP)
-	JEQ    l124
+	JEQ    l136
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
-	JMP    l120
+	JMP    l132
 
-l124:
-l120:
-	JMP l114
+l136:
+l132:
+	JMP l125
 
-l115:
+l126:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l125:
+l137:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -1897,36 +2295,64 @@ l125:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l125
+	JNE          l137
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l138
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l126
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l127
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
 	VADDPS       Y6, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y6
+	VMOVUPS      (AX)(DX*1), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
+	VMASKMOVPS   32(AX)(DX*1), Y6, Y6
 	VADDPS       Y6, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y6
+	VMOVUPS      (AX)(DX*2), Y6
 	VADDPS       Y6, Y4, Y4
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   32(AX)(CX*2), Y6, Y6
+	VMASKMOVPS   32(AX)(DX*2), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l127:
-	MOVQ    b_Flags+176(FP), DX
+l138:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l139
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l140
+	VMOVUPS    (AX), Y6
+	VADDPS     Y6, Y0, Y0
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS 32(AX), Y6, Y6
+	VADDPS     Y6, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y6
+	VADDPS     Y6, Y2, Y2
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS 32(AX)(CX*1), Y6, Y6
+	VADDPS     Y6, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y6
+	VADDPS     Y6, Y4, Y4
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS 32(AX)(CX*2), Y6, Y6
+	VADDPS     Y6, Y5, Y5
+
+l140:
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l128
+	JEQ     l141
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1934,21 +2360,21 @@ l127:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l128:
-l126:
+l141:
+l139:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+8, (SP)
-	JEQ     l130
+	JEQ     l143
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l129
+	JMP     l142
 
-l130:
+l143:
 	TESTQ        $+4, (SP)
-	JEQ          l131
+	JEQ          l144
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1957,9 +2383,9 @@ l130:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l131:
+l144:
 	TESTQ    $+2, (SP)
-	JEQ      l132
+	JEQ      l145
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1968,18 +2394,18 @@ l131:
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l132:
+l145:
 	TESTQ  $+1, (SP)
-	JEQ    l133
+	JEQ    l146
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
-	JMP    l129
+	JMP    l142
 
-l133:
-l129:
-l114:
-l113:
+l146:
+l142:
+l125:
+l124:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1988,25 +2414,25 @@ l113:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l106
+	JGE    l116
 
-l105:
+l115:
 	CMPQ 56(SP), $+2
-	JLT  l134
+	JLT  l147
 
-l135:
+l148:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l136
+	JLT  l149
 
-l137:
+l150:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -2014,7 +2440,7 @@ l137:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l138:
+l151:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -2027,15 +2453,18 @@ l138:
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l138
+	JNE          l151
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l152
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l139
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l140
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -2045,18 +2474,36 @@ l138:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l140:
-	MOVQ    b_Flags+176(FP), DI
+l152:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l153
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l154
+	VMOVUPS (BX), Y4
+	VADDPS  Y4, Y0, Y0
+	VMOVUPS 32(BX), Y4
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y4
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y4
+	VADDPS  Y4, Y3, Y3
+
+l154:
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l141
+	JEQ     l155
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l141:
-l139:
+l155:
+l153:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -2065,22 +2512,22 @@ l139:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l137
+	JGE     l150
 
-l136:
+l149:
 	CMPQ   DX, $+0
-	JEQ    l142
+	JEQ    l156
 	CMPQ   DX, $+8
-	JGT    l144
+	JGT    l158
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l145:
+l159:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -2091,79 +2538,98 @@ l145:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l145
+	JNE          l159
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l160
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l146
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l147
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
-	VMASKMOVPS   (AX)(CX*1), Y2, Y2
+	VMASKMOVPS   (AX)(DX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l147:
-	MOVQ    b_Flags+176(FP), DX
+l160:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l161
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l162
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPS (AX), Y2, Y2
+	VADDPS     Y2, Y0, Y0
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPS (AX)(CX*1), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+
+l162:
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l148
+	JEQ     l163
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l148:
-l146:
+l163:
+l161:
 	TESTQ   $+8, (SP)
-	JEQ     l150
+	JEQ     l165
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l149
+	JMP     l164
 
-l150:
+l165:
 	TESTQ        $+4, (SP)
-	JEQ          l151
+	JEQ          l166
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l151:
+l166:
 	TESTQ    $+2, (SP)
-	JEQ      l152
+	JEQ      l167
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l152:
+l167:
 	TESTQ  $+1, (SP)
-	JEQ    l153
+	JEQ    l168
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l149
+	JMP    l164
 
-l153:
-l149:
-	JMP l143
+l168:
+l164:
+	JMP l157
 
-l144:
+l158:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l154:
+l169:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -2177,75 +2643,98 @@ l154:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l154
+	JNE          l169
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l170
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l155
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l156
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y4
+	VMOVUPS      (AX)(DX*1), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
+	VMASKMOVPS   32(AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l156:
-	MOVQ    b_Flags+176(FP), DX
+l170:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l171
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l172
+	VMOVUPS    (AX), Y4
+	VADDPS     Y4, Y0, Y0
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS 32(AX), Y4, Y4
+	VADDPS     Y4, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y4
+	VADDPS     Y4, Y2, Y2
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS 32(AX)(CX*1), Y4, Y4
+	VADDPS     Y4, Y3, Y3
+
+l172:
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l157
+	JEQ     l173
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l157:
-l155:
+l173:
+l171:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l159
+	JEQ     l175
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l158
+	JMP     l174
 
-l159:
+l175:
 	TESTQ        $+4, (SP)
-	JEQ          l160
+	JEQ          l176
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l160:
+l176:
 	TESTQ    $+2, (SP)
-	JEQ      l161
+	JEQ      l177
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l161:
+l177:
 	TESTQ  $+1, (SP)
-	JEQ    l162
+	JEQ    l178
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l158
+	JMP    l174
 
-l162:
-l158:
-l143:
-l142:
+l178:
+l174:
+l157:
+l156:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2254,30 +2743,30 @@ l142:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l135
+	JGE    l148
 
-l134:
+l147:
 	CMPQ 56(SP), $+1
-	JLT  l163
+	JLT  l179
 
-l164:
+l180:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l165
+	JLT  l181
 
-l166:
+l182:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l167:
+l183:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -2287,49 +2776,65 @@ l167:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l167
+	JNE          l183
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l184
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l168
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l169
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l169:
-	MOVQ    b_Flags+176(FP), SI
+l184:
+	MOVQ    CX, BX
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l185
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+1, SI
+	CMPQ    SI, $+0
+	JEQ     l186
+	VMOVUPS (BX), Y2
+	VADDPS  Y2, Y0, Y0
+	VMOVUPS 32(BX), Y2
+	VADDPS  Y2, Y1, Y1
+
+l186:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l170
+	JEQ     l187
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l170:
-l168:
+l187:
+l185:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l166
+	JGE     l182
 
-l165:
+l181:
 	CMPQ   DX, $+0
-	JEQ    l171
+	JEQ    l188
 	CMPQ   DX, $+8
-	JGT    l173
+	JGT    l190
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l174:
+l191:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -2338,65 +2843,80 @@ l174:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l174
+	JNE          l191
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l192
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l175
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l176
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l176:
-	MOVQ    b_Flags+176(FP), CX
+l192:
+	MOVQ       CX, AX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l193
+	MOVQ       b_Flags+208(FP), CX
+	ANDQ       $+1, CX
+	CMPQ       CX, $+0
+	JEQ        l194
+	VMOVUPS    8(SP), Y1
+	VMASKMOVPS (AX), Y1, Y1
+	VADDPS     Y1, Y0, Y0
+
+l194:
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l177
+	JEQ     l195
 	VSQRTPS Y0, Y0
 
-l177:
-l175:
+l195:
+l193:
 	TESTQ   $+8, (SP)
-	JEQ     l179
+	JEQ     l197
 	VMOVUPS Y0, (AX)
-	JMP     l178
+	JMP     l196
 
-l179:
+l197:
 	TESTQ        $+4, (SP)
-	JEQ          l180
+	JEQ          l198
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l180:
+l198:
 	TESTQ    $+2, (SP)
-	JEQ      l181
+	JEQ      l199
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l181:
+l199:
 	TESTQ  $+1, (SP)
-	JEQ    l182
+	JEQ    l200
 	VMOVSS X0, (AX)
-	JMP    l178
+	JMP    l196
 
-l182:
-l178:
-	JMP l172
+l200:
+l196:
+	JMP l189
 
-l173:
+l190:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l183:
+l201:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -2407,75 +2927,94 @@ l183:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l183
+	JNE          l201
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l202
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l184
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l185
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l185:
-	MOVQ    b_Flags+176(FP), CX
+l202:
+	MOVQ       CX, AX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l203
+	MOVQ       b_Flags+208(FP), CX
+	ANDQ       $+1, CX
+	CMPQ       CX, $+0
+	JEQ        l204
+	VMOVUPS    (AX), Y2
+	VADDPS     Y2, Y0, Y0
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPS 32(AX), Y2, Y2
+	VADDPS     Y2, Y1, Y1
+
+l204:
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l186
+	JEQ     l205
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l186:
-l184:
+l205:
+l203:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l188
+	JEQ     l207
 	VMOVUPS Y1, 32(AX)
-	JMP     l187
+	JMP     l206
 
-l188:
+l207:
 	TESTQ        $+4, (SP)
-	JEQ          l189
+	JEQ          l208
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l189:
+l208:
 	TESTQ    $+2, (SP)
-	JEQ      l190
+	JEQ      l209
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l190:
+l209:
 	TESTQ  $+1, (SP)
-	JEQ    l191
+	JEQ    l210
 	VMOVSS X1, 32(AX)
-	JMP    l187
+	JMP    l206
 
-l191:
-l187:
-l172:
-l171:
+l210:
+l206:
+l189:
+l188:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l164
+	JGE  l180
 
-l163:
+l179:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l2
 	VZEROUPPER
@@ -2499,7 +3038,7 @@ GLOBL c1<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotProductF32AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotProductF32AVX2(SB), NOSPLIT, $88-216
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -2638,51 +3177,89 @@ l10:
 	VADDPS       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l12
-	VMOVSS       (DX), X11
+	MOVQ         $+0, SI
+	ADDQ         b_N+56(FP), SI
+	SUBQ         64(SP), SI
+	IMULQ        b_DCol+176(FP), SI
+	MOVQ         b_M+48(FP), DI
+	SUBQ         56(SP), DI
+	IMULQ        b_DRow+168(FP), DI
+	ADDQ         b_D+152(FP), DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	MOVQ         b_DRow+168(FP), DI
+	VMOVSS       (SI), X11
 	VADDPS       X11, X0, X0
-	VMOVSS       (DX)(BX*1), X11
+	VMOVSS       (SI)(DI*1), X11
 	VADDPS       X11, X1, X1
 
-l12:
-	MOVQ    b_Flags+176(FP), SI
+l11:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l13
+	VMOVSS (DX), X11
+	VADDPS X11, X0, X0
+	VMOVSS (DX)(BX*1), X11
+	VADDPS X11, X1, X1
+
+l13:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l13
+	JEQ     l14
 	VSQRTPS X0, X0
 	VSQRTPS X1, X1
 
-l13:
-l11:
+l14:
+l12:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
-	JEQ    l14
-	MOVQ   b_Flags+176(FP), SI
+	CMPQ   b_D+152(FP), $+0
+	JEQ    l15
+	MOVQ   $+1, SI
+	ADDQ   b_N+56(FP), SI
+	SUBQ   64(SP), SI
+	IMULQ  b_DCol+176(FP), SI
+	MOVQ   b_M+48(FP), DI
+	SUBQ   56(SP), DI
+	IMULQ  b_DRow+168(FP), DI
+	ADDQ   b_D+152(FP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, SI
+	MOVQ   b_DRow+168(FP), DI
+	VMOVSS (SI), X11
+	VADDPS X11, X2, X2
+	VMOVSS (SI)(DI*1), X11
+	VADDPS X11, X3, X3
+
+l15:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l16
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
-	JEQ    l15
+	JEQ    l17
 	VMOVSS (DX), X11
 	VADDPS X11, X2, X2
 	VMOVSS (DX)(BX*1), X11
 	VADDPS X11, X3, X3
 
-l15:
-	MOVQ    b_Flags+176(FP), SI
+l17:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 
+l18:
 l16:
-l14:
 	VMOVSS X2, (DX)
 	VMOVSS X3, (DX)(BX*1)
 	MOVQ   b_BPanel+104(FP), DX
@@ -2697,9 +3274,9 @@ l14:
 
 l5:
 	CMPQ 64(SP), $+1
-	JLT  l17
+	JLT  l19
 
-l18:
+l20:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2709,9 +3286,9 @@ l18:
 	MOVQ   AX, SI
 	MOVQ   b_K+64(FP), DI
 	CMPQ   DI, $+16
-	JLT    l19
+	JLT    l21
 
-l20:
+l22:
 	VMOVUPS     (SI), Y5
 	PREFETCHT0  2048(DX)
 	VMOVUPS     (DX), Y4
@@ -2728,11 +3305,11 @@ l20:
 	ADDQ        $+64, SI
 	SUBQ        $+16, DI
 	CMPQ        DI, $+16
-	JGE         l20
+	JGE         l22
 
-l19:
+l21:
 	CMPQ        DI, $+8
-	JLT         l21
+	JLT         l23
 	VMOVUPS     (SI), Y5
 	PREFETCHT0  2048(DX)
 	VMOVUPS     (DX), Y4
@@ -2744,9 +3321,9 @@ l19:
 	ADDQ        $+32, SI
 	SUBQ        $+8, DI
 
-l21:
+l23:
 	CMPQ        DI, $+0
-	JEQ         l22
+	JEQ         l24
 	VMOVUPS     8(SP), Y5
 	VMASKMOVPS  (SI), Y5, Y5
 	PREFETCHT0  2048(DX)
@@ -2758,7 +3335,7 @@ l21:
 	VMASKMOVPS  (DX)(BX*1), Y4, Y4
 	VFMADD231PS Y5, Y4, Y3
 
-l22:
+l24:
 	VADDPS       Y2, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X4
 	VADDPS       X4, X0, X0
@@ -2775,36 +3352,55 @@ l22:
 	VADDPS       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l24
-	VMOVSS       (DX), X6
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l25
+	MOVQ         $+0, SI
+	ADDQ         b_N+56(FP), SI
+	SUBQ         64(SP), SI
+	IMULQ        b_DCol+176(FP), SI
+	MOVQ         b_M+48(FP), DI
+	SUBQ         56(SP), DI
+	IMULQ        b_DRow+168(FP), DI
+	ADDQ         b_D+152(FP), DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	MOVQ         b_DRow+168(FP), DI
+	VMOVSS       (SI), X6
 	VADDPS       X6, X0, X0
-	VMOVSS       (DX)(BX*1), X6
+	VMOVSS       (SI)(DI*1), X6
 	VADDPS       X6, X1, X1
 
-l24:
-	MOVQ    b_Flags+176(FP), SI
+l25:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l26
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l27
+	VMOVSS (DX), X6
+	VADDPS X6, X0, X0
+	VMOVSS (DX)(BX*1), X6
+	VADDPS X6, X1, X1
+
+l27:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS X0, X0
 	VSQRTPS X1, X1
 
-l25:
-l23:
+l28:
+l26:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 64(SP)
 	CMPQ   64(SP), $+1
-	JGE    l18
+	JGE    l20
 
-l17:
+l19:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2818,17 +3414,17 @@ l17:
 l3:
 l2:
 	CMPQ 56(SP), $+4
-	JLT  l26
+	JLT  l29
 
-l27:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 72(SP)
 	CMPQ 72(SP), $+1
-	JLT  l28
+	JLT  l31
 
-l29:
+l32:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2843,9 +3439,9 @@ l29:
 	MOVQ   AX, DI
 	MOVQ   b_K+64(FP), R8
 	CMPQ   R8, $+16
-	JLT    l30
+	JLT    l33
 
-l31:
+l34:
 	VMOVUPS     (DI), Y9
 	PREFETCHT0  2048(DX)
 	VMOVUPS     (DX), Y8
@@ -2872,11 +3468,11 @@ l31:
 	ADDQ        $+64, DI
 	SUBQ        $+16, R8
 	CMPQ        R8, $+16
-	JGE         l31
+	JGE         l34
 
-l30:
+l33:
 	CMPQ        R8, $+8
-	JLT         l32
+	JLT         l35
 	VMOVUPS     (DI), Y9
 	PREFETCHT0  2048(DX)
 	VMOVUPS     (DX), Y8
@@ -2894,9 +3490,9 @@ l30:
 	ADDQ        $+32, DI
 	SUBQ        $+8, R8
 
-l32:
+l35:
 	CMPQ        R8, $+0
-	JEQ         l33
+	JEQ         l36
 	VMOVUPS     8(SP), Y9
 	VMASKMOVPS  (DI), Y9, Y9
 	PREFETCHT0  2048(DX)
@@ -2916,7 +3512,7 @@ l32:
 	VMASKMOVPS  (DX)(SI*1), Y8, Y8
 	VFMADD231PS Y9, Y8, Y7
 
-l33:
+l36:
 	VADDPS       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPS       X8, X0, X0
@@ -2948,33 +3544,57 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l34
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l35
-	VMOVSS       (DX), X10
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l37
+	MOVQ         $+0, DI
+	ADDQ         b_N+56(FP), DI
+	SUBQ         72(SP), DI
+	IMULQ        b_DCol+176(FP), DI
+	MOVQ         b_M+48(FP), R8
+	SUBQ         56(SP), R8
+	IMULQ        b_DRow+168(FP), R8
+	ADDQ         b_D+152(FP), R8
+	ADDQ         DI, R8
+	MOVQ         R8, DI
+	MOVQ         b_DRow+168(FP), R8
+	LEAQ         (R8)(R8*2), R9
+	VMOVSS       (DI), X10
 	VADDPS       X10, X0, X0
-	VMOVSS       (DX)(BX*1), X10
+	VMOVSS       (DI)(R8*1), X10
 	VADDPS       X10, X1, X1
-	VMOVSS       (DX)(BX*2), X10
+	VMOVSS       (DI)(R8*2), X10
 	VADDPS       X10, X2, X2
-	VMOVSS       (DX)(SI*1), X10
+	VMOVSS       (DI)(R9*1), X10
 	VADDPS       X10, X3, X3
 
-l35:
-	MOVQ    b_Flags+176(FP), DI
+l37:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l38
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l39
+	VMOVSS (DX), X10
+	VADDPS X10, X0, X0
+	VMOVSS (DX)(BX*1), X10
+	VADDPS X10, X1, X1
+	VMOVSS (DX)(BX*2), X10
+	VADDPS X10, X2, X2
+	VMOVSS (DX)(SI*1), X10
+	VADDPS X10, X3, X3
+
+l39:
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPS X0, X0
 	VSQRTPS X1, X1
 	VSQRTPS X2, X2
 	VSQRTPS X3, X3
 
-l36:
-l34:
+l40:
+l38:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	VMOVSS X2, (DX)(BX*2)
@@ -2983,9 +3603,9 @@ l34:
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 72(SP)
 	CMPQ   72(SP), $+1
-	JGE    l29
+	JGE    l32
 
-l28:
+l31:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2994,30 +3614,30 @@ l28:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l27
+	JGE    l30
 
-l26:
+l29:
 	CMPQ 56(SP), $+1
-	JLT  l37
+	JLT  l41
 
-l38:
+l42:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 80(SP)
 	CMPQ 80(SP), $+1
-	JLT  l39
+	JLT  l43
 
-l40:
+l44:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   AX, BX
 	MOVQ   b_K+64(FP), SI
 	CMPQ   SI, $+16
-	JLT    l41
+	JLT    l45
 
-l42:
+l46:
 	PREFETCHT0  2048(BX)
 	VMOVUPS     (BX), Y3
 	PREFETCHT0  2048(DX)
@@ -3030,11 +3650,11 @@ l42:
 	ADDQ        $+64, BX
 	SUBQ        $+16, SI
 	CMPQ        SI, $+16
-	JGE         l42
+	JGE         l46
 
-l41:
+l45:
 	CMPQ        SI, $+8
-	JLT         l43
+	JLT         l47
 	PREFETCHT0  2048(BX)
 	VMOVUPS     (BX), Y3
 	PREFETCHT0  2048(DX)
@@ -3044,9 +3664,9 @@ l41:
 	ADDQ        $+32, BX
 	SUBQ        $+8, SI
 
-l43:
+l47:
 	CMPQ        SI, $+0
-	JEQ         l44
+	JEQ         l48
 	PREFETCHT0  2048(BX)
 	VMOVUPS     8(SP), Y3
 	VMASKMOVPS  (BX), Y3, Y3
@@ -3055,7 +3675,7 @@ l43:
 	VMASKMOVPS  (DX), Y2, Y2
 	VFMADD231PS Y3, Y2, Y1
 
-l44:
+l48:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPS       X2, X0, X0
@@ -3064,47 +3684,65 @@ l44:
 	VMOVSHDUP    X0, X2
 	VADDPS       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l45
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l46
-	VMOVSS       (DX), X4
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l49
+	MOVQ         $+0, BX
+	ADDQ         b_N+56(FP), BX
+	SUBQ         80(SP), BX
+	IMULQ        b_DCol+176(FP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	VMOVSS       (BX), X4
 	VADDPS       X4, X0, X0
 
-l46:
-	MOVQ    b_Flags+176(FP), BX
+l49:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l50
+	MOVQ   b_Flags+208(FP), BX
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    l51
+	VMOVSS (DX), X4
+	VADDPS X4, X0, X0
+
+l51:
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l47
+	JEQ     l52
 	VSQRTPS X0, X0
 
-l47:
-l45:
+l52:
+l50:
 	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 80(SP)
 	CMPQ   80(SP), $+1
-	JGE    l40
+	JGE    l44
 
-l39:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l38
+	JGE  l42
 
-l37:
+l41:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
 	VZEROUPPER
@@ -3112,7 +3750,7 @@ l37:
 
 // func pairsProductF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·pairsProductF32AVX2(SB), NOSPLIT, $0-184
+TEXT ·pairsProductF32AVX2(SB), NOSPLIT, $0-216
 	CMPQ b_M+48(FP), $+0
 	JLE  l1
 
@@ -3167,9 +3805,9 @@ l3:
 	DECQ        R10
 	JNE         l3
 	MOVQ        b_C+16(FP), AX
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l4
-	MOVQ        b_Flags+176(FP), CX
+	MOVQ        b_Flags+208(FP), CX
 	ANDQ        $+1, CX
 	CMPQ        CX, $+0
 	JEQ         l5
@@ -3191,7 +3829,7 @@ l3:
 	VADDPS      X10, X7, X7
 
 l5:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l6
@@ -3231,7 +3869,7 @@ l1:
 
 // func tinyProductF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinyProductF32AVX2(SB), NOSPLIT, $80-184
+TEXT ·tinyProductF32AVX2(SB), NOSPLIT, $80-216
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -3245,740 +3883,828 @@ TEXT ·tinyProductF32AVX2(SB), NOSPLIT, $80-184
 	MOVQ    b_A+0(FP), AX
 	MOVQ    b_C+16(FP), CX
 	MOVQ    b_B+8(FP), DX
-	MOVQ    b_Batch+40(FP), BX
+	MOVQ    b_D+152(FP), BX
+	MOVQ    b_Batch+40(FP), SI
 
 l5:
-	MOVQ       DX, SI
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	MOVQ       AX, SI
-	MOVQ       CX, DI
-	MOVQ       b_M+48(FP), R8
+	VMASKMOVPS (DI), X0, X0
+	MOVQ       AX, DI
+	MOVQ       CX, R8
+	MOVQ       BX, R9
+	MOVQ       b_M+48(FP), R10
 
 l6:
-	PREFETCHT0   2048(SI)
 	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X1, X1, X1
-	VBROADCASTSS (SI), X2
+	VBROADCASTSS (DI), X2
 	VFMADD231PS  X0, X2, X1
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l7
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l8
-	VMOVUPS      8(SP), X3
-	VMASKMOVPS   (DI), X3, X3
-	VADDPS       X3, X1, X1
+	JEQ          l7
+	VMOVUPS      8(SP), X2
+	VMASKMOVPS   (R9), X2, X2
+	VADDPS       X2, X1, X1
+	ADDQ         b_DRow+168(FP), R9
 
-l8:
-	MOVQ    b_Flags+176(FP), R9
-	ANDQ    $+2, R9
-	CMPQ    R9, $+0
-	JEQ     l9
-	VSQRTPS X1, X1
+l7:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l8
+	MOVQ       b_Flags+208(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l9
+	VMOVUPS    8(SP), X3
+	VMASKMOVPS (R8), X3, X3
+	VADDPS     X3, X1, X1
 
 l9:
-l7:
-	MOVQ    DI, R9
-	TESTQ   $+4, (SP)
-	JEQ     l11
-	VMOVUPS X1, (R9)
-	JMP     l10
+	MOVQ    b_Flags+208(FP), R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     l10
+	VSQRTPS X1, X1
 
-l11:
-	TESTQ    $+2, (SP)
-	JEQ      l12
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $+8, R9
+l10:
+l8:
+	MOVQ    R8, R11
+	TESTQ   $+4, (SP)
+	JEQ     l12
+	VMOVUPS X1, (R11)
+	JMP     l11
 
 l12:
-	TESTQ  $+1, (SP)
-	JEQ    l13
-	VMOVSS X1, (R9)
-	JMP    l10
+	TESTQ    $+2, (SP)
+	JEQ      l13
+	VMOVSD   X1, (R11)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R11
 
 l13:
-l10:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), DI
-	DECQ R8
+	TESTQ  $+1, (SP)
+	JEQ    l14
+	VMOVSS X1, (R11)
+	JMP    l11
+
+l14:
+l11:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R8
+	DECQ R10
 	JNE  l6
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
 	JNE  l5
 	JMP  l3
 
 l4:
 	CMPQ b_K+64(FP), $+2
-	JGT  l14
+	JGT  l15
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l15:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l16:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPS (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
+
+l17:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X2, X2, X2
-	VBROADCASTSS (SI), X3
+	VBROADCASTSS (DI), X3
 	VFMADD231PS  X0, X3, X2
-	VBROADCASTSS (SI)(DI*1), X3
+	VBROADCASTSS (DI)(R8*1), X3
 	VFMADD231PS  X1, X3, X2
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l17
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l18
-	VMOVUPS      8(SP), X4
-	VMASKMOVPS   (R8), X4, X4
-	VADDPS       X4, X2, X2
+	VMOVUPS      8(SP), X3
+	VMASKMOVPS   (R10), X3, X3
+	VADDPS       X3, X2, X2
+	ADDQ         b_DRow+168(FP), R10
 
 l18:
-	MOVQ    b_Flags+176(FP), R10
-	ANDQ    $+2, R10
-	CMPQ    R10, $+0
-	JEQ     l19
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l19
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l20
+	VMOVUPS    8(SP), X4
+	VMASKMOVPS (R9), X4, X4
+	VADDPS     X4, X2, X2
+
+l20:
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     l21
 	VSQRTPS X2, X2
 
-l19:
-l17:
-	MOVQ    R8, R10
-	TESTQ   $+4, (SP)
-	JEQ     l21
-	VMOVUPS X2, (R10)
-	JMP     l20
-
 l21:
-	TESTQ    $+2, (SP)
-	JEQ      l22
-	VMOVSD   X2, (R10)
-	VMOVHLPS X2, X2, X2
-	ADDQ     $+8, R10
-
-l22:
-	TESTQ  $+1, (SP)
-	JEQ    l23
-	VMOVSS X2, (R10)
-	JMP    l20
+l19:
+	MOVQ    R9, R12
+	TESTQ   $+4, (SP)
+	JEQ     l23
+	VMOVUPS X2, (R12)
+	JMP     l22
 
 l23:
-l20:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l16
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l15
-	JMP  l3
-
-l14:
-	CMPQ b_K+64(FP), $+3
-	JGT  l24
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l25:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
-
-l26:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
-	VXORPS       X3, X3, X3
-	VBROADCASTSS (SI), X4
-	VFMADD231PS  X0, X4, X3
-	VBROADCASTSS (SI)(DI*1), X4
-	VFMADD231PS  X1, X4, X3
-	VBROADCASTSS (SI)(DI*2), X4
-	VFMADD231PS  X2, X4, X3
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l27
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          l28
-	VMOVUPS      8(SP), X5
-	VMASKMOVPS   (R8), X5, X5
-	VADDPS       X5, X3, X3
-
-l28:
-	MOVQ    b_Flags+176(FP), R10
-	ANDQ    $+2, R10
-	CMPQ    R10, $+0
-	JEQ     l29
-	VSQRTPS X3, X3
-
-l29:
-l27:
-	MOVQ    R8, R10
-	TESTQ   $+4, (SP)
-	JEQ     l31
-	VMOVUPS X3, (R10)
-	JMP     l30
-
-l31:
 	TESTQ    $+2, (SP)
-	JEQ      l32
-	VMOVSD   X3, (R10)
-	VMOVHLPS X3, X3, X3
-	ADDQ     $+8, R10
-
-l32:
-	TESTQ  $+1, (SP)
-	JEQ    l33
-	VMOVSS X3, (R10)
-	JMP    l30
-
-l33:
-l30:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l26
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l25
-	JMP  l3
+	JEQ      l24
+	VMOVSD   X2, (R12)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, R12
 
 l24:
-	CMPQ b_K+64(FP), $+4
-	JGT  l34
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l35:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       CX, R9
-	MOVQ       b_M+48(FP), R10
-
-l36:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R9)
-	VXORPS       X4, X4, X4
-	VBROADCASTSS (SI), X5
-	VFMADD231PS  X0, X5, X4
-	VBROADCASTSS (SI)(DI*1), X5
-	VFMADD231PS  X1, X5, X4
-	VBROADCASTSS (SI)(DI*2), X5
-	VFMADD231PS  X2, X5, X4
-	VBROADCASTSS (SI)(R8*1), X5
-	VFMADD231PS  X3, X5, X4
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l37
-	MOVQ         b_Flags+176(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          l38
-	VMOVUPS      8(SP), X6
-	VMASKMOVPS   (R9), X6, X6
-	VADDPS       X6, X4, X4
-
-l38:
-	MOVQ    b_Flags+176(FP), R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     l39
-	VSQRTPS X4, X4
-
-l39:
-l37:
-	MOVQ    R9, R11
-	TESTQ   $+4, (SP)
-	JEQ     l41
-	VMOVUPS X4, (R11)
-	JMP     l40
-
-l41:
-	TESTQ    $+2, (SP)
-	JEQ      l42
-	VMOVSD   X4, (R11)
-	VMOVHLPS X4, X4, X4
-	ADDQ     $+8, R11
-
-l42:
 	TESTQ  $+1, (SP)
-	JEQ    l43
-	VMOVSS X4, (R11)
-	JMP    l40
+	JEQ    l25
+	VMOVSS X2, (R12)
+	JMP    l22
 
-l43:
-l40:
-	ADDQ b_ARow+80(FP), SI
+l25:
+l22:
+	ADDQ b_ARow+80(FP), DI
 	ADDQ b_CRow+128(FP), R9
-	DECQ R10
-	JNE  l36
+	DECQ R11
+	JNE  l17
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l35
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l16
 	JMP  l3
+
+l15:
+	CMPQ b_K+64(FP), $+3
+	JGT  l26
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l27:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPS (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
+
+l28:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
+	VXORPS       X3, X3, X3
+	VBROADCASTSS (DI), X4
+	VFMADD231PS  X0, X4, X3
+	VBROADCASTSS (DI)(R8*1), X4
+	VFMADD231PS  X1, X4, X3
+	VBROADCASTSS (DI)(R8*2), X4
+	VFMADD231PS  X2, X4, X3
+	CMPQ         R10, $+0
+	JEQ          l29
+	VMOVUPS      8(SP), X4
+	VMASKMOVPS   (R10), X4, X4
+	VADDPS       X4, X3, X3
+	ADDQ         b_DRow+168(FP), R10
+
+l29:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l30
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l31
+	VMOVUPS    8(SP), X5
+	VMASKMOVPS (R9), X5, X5
+	VADDPS     X5, X3, X3
+
+l31:
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     l32
+	VSQRTPS X3, X3
+
+l32:
+l30:
+	MOVQ    R9, R12
+	TESTQ   $+4, (SP)
+	JEQ     l34
+	VMOVUPS X3, (R12)
+	JMP     l33
 
 l34:
-	CMPQ b_K+64(FP), $+5
-	JGT  l44
+	TESTQ    $+2, (SP)
+	JEQ      l35
+	VMOVSD   X3, (R12)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, R12
+
+l35:
+	TESTQ  $+1, (SP)
+	JEQ    l36
+	VMOVSS X3, (R12)
+	JMP    l33
+
+l36:
+l33:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l28
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l27
+	JMP  l3
+
+l26:
+	CMPQ b_K+64(FP), $+4
+	JGT  l37
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l38:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPS (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       CX, R10
+	MOVQ       BX, R11
+	MOVQ       b_M+48(FP), R12
+
+l39:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R10)
+	VXORPS       X4, X4, X4
+	VBROADCASTSS (DI), X5
+	VFMADD231PS  X0, X5, X4
+	VBROADCASTSS (DI)(R8*1), X5
+	VFMADD231PS  X1, X5, X4
+	VBROADCASTSS (DI)(R8*2), X5
+	VFMADD231PS  X2, X5, X4
+	VBROADCASTSS (DI)(R9*1), X5
+	VFMADD231PS  X3, X5, X4
+	CMPQ         R11, $+0
+	JEQ          l40
+	VMOVUPS      8(SP), X5
+	VMASKMOVPS   (R11), X5, X5
+	VADDPS       X5, X4, X4
+	ADDQ         b_DRow+168(FP), R11
+
+l40:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l41
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+1, R13
+	CMPQ       R13, $+0
+	JEQ        l42
+	VMOVUPS    8(SP), X6
+	VMASKMOVPS (R10), X6, X6
+	VADDPS     X6, X4, X4
+
+l42:
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+2, R13
+	CMPQ    R13, $+0
+	JEQ     l43
+	VSQRTPS X4, X4
+
+l43:
+l41:
+	MOVQ    R10, R13
+	TESTQ   $+4, (SP)
+	JEQ     l45
+	VMOVUPS X4, (R13)
+	JMP     l44
 
 l45:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPS (R9), X4, X4
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	TESTQ    $+2, (SP)
+	JEQ      l46
+	VMOVSD   X4, (R13)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, R13
 
 l46:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X5, X5, X5
-	VBROADCASTSS (SI), X6
-	VFMADD231PS  X0, X6, X5
-	VBROADCASTSS (SI)(DI*1), X6
-	VFMADD231PS  X1, X6, X5
-	VBROADCASTSS (SI)(DI*2), X6
-	VFMADD231PS  X2, X6, X5
-	VBROADCASTSS (SI)(R8*1), X6
-	VFMADD231PS  X3, X6, X5
-	VBROADCASTSS (R9), X6
-	VFMADD231PS  X4, X6, X5
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l47
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l48
-	VMOVUPS      8(SP), X7
-	VMASKMOVPS   (R10), X7, X7
-	VADDPS       X7, X5, X5
+	TESTQ  $+1, (SP)
+	JEQ    l47
+	VMOVSS X4, (R13)
+	JMP    l44
 
-l48:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l49
-	VSQRTPS X5, X5
+l47:
+l44:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R10
+	DECQ R12
+	JNE  l39
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l38
+	JMP  l3
+
+l37:
+	CMPQ b_K+64(FP), $+5
+	JGT  l48
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l49:
-l47:
-	MOVQ    R10, R12
-	TESTQ   $+4, (SP)
-	JEQ     l51
-	VMOVUPS X5, (R12)
-	JMP     l50
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPS (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPS (R10), X4, X4
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l50:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X5, X5, X5
+	VBROADCASTSS (DI), X6
+	VFMADD231PS  X0, X6, X5
+	VBROADCASTSS (DI)(R8*1), X6
+	VFMADD231PS  X1, X6, X5
+	VBROADCASTSS (DI)(R8*2), X6
+	VFMADD231PS  X2, X6, X5
+	VBROADCASTSS (DI)(R9*1), X6
+	VFMADD231PS  X3, X6, X5
+	VBROADCASTSS (R10), X6
+	VFMADD231PS  X4, X6, X5
+	CMPQ         R12, $+0
+	JEQ          l51
+	VMOVUPS      8(SP), X6
+	VMASKMOVPS   (R12), X6, X6
+	VADDPS       X6, X5, X5
+	ADDQ         b_DRow+168(FP), R12
 
 l51:
-	TESTQ    $+2, (SP)
-	JEQ      l52
-	VMOVSD   X5, (R12)
-	VMOVHLPS X5, X5, X5
-	ADDQ     $+8, R12
-
-l52:
-	TESTQ  $+1, (SP)
-	JEQ    l53
-	VMOVSS X5, (R12)
-	JMP    l50
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l52
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l53
+	VMOVUPS    8(SP), X7
+	VMASKMOVPS (R11), X7, X7
+	VADDPS     X7, X5, X5
 
 l53:
-l50:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l46
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l45
-	JMP  l3
-
-l44:
-	CMPQ b_K+64(FP), $+6
-	JGT  l54
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l55:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPS (R9), X4, X4
-	VMOVUPS    8(SP), X5
-	VMASKMOVPS (R9)(DI*1), X5, X5
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l56:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X6, X6, X6
-	VBROADCASTSS (SI), X7
-	VFMADD231PS  X0, X7, X6
-	VBROADCASTSS (SI)(DI*1), X7
-	VFMADD231PS  X1, X7, X6
-	VBROADCASTSS (SI)(DI*2), X7
-	VFMADD231PS  X2, X7, X6
-	VBROADCASTSS (SI)(R8*1), X7
-	VFMADD231PS  X3, X7, X6
-	VBROADCASTSS (R9), X7
-	VFMADD231PS  X4, X7, X6
-	VBROADCASTSS (R9)(DI*1), X7
-	VFMADD231PS  X5, X7, X6
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l57
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l58
-	VMOVUPS      8(SP), X8
-	VMASKMOVPS   (R10), X8, X8
-	VADDPS       X8, X6, X6
-
-l58:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l59
-	VSQRTPS X6, X6
-
-l59:
-l57:
-	MOVQ    R10, R12
-	TESTQ   $+4, (SP)
-	JEQ     l61
-	VMOVUPS X6, (R12)
-	JMP     l60
-
-l61:
-	TESTQ    $+2, (SP)
-	JEQ      l62
-	VMOVSD   X6, (R12)
-	VMOVHLPS X6, X6, X6
-	ADDQ     $+8, R12
-
-l62:
-	TESTQ  $+1, (SP)
-	JEQ    l63
-	VMOVSS X6, (R12)
-	JMP    l60
-
-l63:
-l60:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l56
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l55
-	JMP  l3
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l54
+	VSQRTPS X5, X5
 
 l54:
-	CMPQ b_K+64(FP), $+7
-	JGT  l64
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l65:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPS (R9), X4, X4
-	VMOVUPS    8(SP), X5
-	VMASKMOVPS (R9)(DI*1), X5, X5
-	VMOVUPS    8(SP), X6
-	VMASKMOVPS (R9)(DI*2), X6, X6
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l66:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X7, X7, X7
-	VBROADCASTSS (SI), X8
-	VFMADD231PS  X0, X8, X7
-	VBROADCASTSS (SI)(DI*1), X8
-	VFMADD231PS  X1, X8, X7
-	VBROADCASTSS (SI)(DI*2), X8
-	VFMADD231PS  X2, X8, X7
-	VBROADCASTSS (SI)(R8*1), X8
-	VFMADD231PS  X3, X8, X7
-	VBROADCASTSS (R9), X8
-	VFMADD231PS  X4, X8, X7
-	VBROADCASTSS (R9)(DI*1), X8
-	VFMADD231PS  X5, X8, X7
-	VBROADCASTSS (R9)(DI*2), X8
-	VFMADD231PS  X6, X8, X7
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l67
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l68
-	VMOVUPS      8(SP), X9
-	VMASKMOVPS   (R10), X9, X9
-	VADDPS       X9, X7, X7
-
-l68:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l69
-	VSQRTPS X7, X7
-
-l69:
-l67:
-	MOVQ    R10, R12
+l52:
+	MOVQ    R11, R14
 	TESTQ   $+4, (SP)
-	JEQ     l71
-	VMOVUPS X7, (R12)
-	JMP     l70
+	JEQ     l56
+	VMOVUPS X5, (R14)
+	JMP     l55
 
-l71:
+l56:
 	TESTQ    $+2, (SP)
-	JEQ      l72
-	VMOVSD   X7, (R12)
-	VMOVHLPS X7, X7, X7
-	ADDQ     $+8, R12
+	JEQ      l57
+	VMOVSD   X5, (R14)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $+8, R14
 
-l72:
+l57:
 	TESTQ  $+1, (SP)
-	JEQ    l73
-	VMOVSS X7, (R12)
-	JMP    l70
+	JEQ    l58
+	VMOVSS X5, (R14)
+	JMP    l55
 
-l73:
-l70:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l66
+l58:
+l55:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l50
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l65
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l49
 	JMP  l3
 
-l64:
+l48:
+	CMPQ b_K+64(FP), $+6
+	JGT  l59
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l74:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l60:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
+	VMASKMOVPS (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    8(SP), X4
-	VMASKMOVPS (R9), X4, X4
+	VMASKMOVPS (R10), X4, X4
 	VMOVUPS    8(SP), X5
-	VMASKMOVPS (R9)(DI*1), X5, X5
-	VMOVUPS    8(SP), X6
-	VMASKMOVPS (R9)(DI*2), X6, X6
-	VMOVUPS    8(SP), X7
-	VMASKMOVPS (R9)(R8*1), X7, X7
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPS (R10)(R8*1), X5, X5
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l75:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X8, X8, X8
-	VBROADCASTSS (SI), X9
-	VFMADD231PS  X0, X9, X8
-	VBROADCASTSS (SI)(DI*1), X9
-	VFMADD231PS  X1, X9, X8
-	VBROADCASTSS (SI)(DI*2), X9
-	VFMADD231PS  X2, X9, X8
-	VBROADCASTSS (SI)(R8*1), X9
-	VFMADD231PS  X3, X9, X8
-	VBROADCASTSS (R9), X9
-	VFMADD231PS  X4, X9, X8
-	VBROADCASTSS (R9)(DI*1), X9
-	VFMADD231PS  X5, X9, X8
-	VBROADCASTSS (R9)(DI*2), X9
-	VFMADD231PS  X6, X9, X8
-	VBROADCASTSS (R9)(R8*1), X9
-	VFMADD231PS  X7, X9, X8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l76
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
+l61:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X6, X6, X6
+	VBROADCASTSS (DI), X7
+	VFMADD231PS  X0, X7, X6
+	VBROADCASTSS (DI)(R8*1), X7
+	VFMADD231PS  X1, X7, X6
+	VBROADCASTSS (DI)(R8*2), X7
+	VFMADD231PS  X2, X7, X6
+	VBROADCASTSS (DI)(R9*1), X7
+	VFMADD231PS  X3, X7, X6
+	VBROADCASTSS (R10), X7
+	VFMADD231PS  X4, X7, X6
+	VBROADCASTSS (R10)(R8*1), X7
+	VFMADD231PS  X5, X7, X6
 	CMPQ         R12, $+0
-	JEQ          l77
-	VMOVUPS      8(SP), X10
-	VMASKMOVPS   (R10), X10, X10
-	VADDPS       X10, X8, X8
+	JEQ          l62
+	VMOVUPS      8(SP), X7
+	VMASKMOVPS   (R12), X7, X7
+	VADDPS       X7, X6, X6
+	ADDQ         b_DRow+168(FP), R12
 
-l77:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l78
-	VSQRTPS X8, X8
+l62:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l63
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l64
+	VMOVUPS    8(SP), X8
+	VMASKMOVPS (R11), X8, X8
+	VADDPS     X8, X6, X6
 
-l78:
-l76:
-	MOVQ    R10, R12
+l64:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l65
+	VSQRTPS X6, X6
+
+l65:
+l63:
+	MOVQ    R11, R14
 	TESTQ   $+4, (SP)
-	JEQ     l80
-	VMOVUPS X8, (R12)
-	JMP     l79
+	JEQ     l67
+	VMOVUPS X6, (R14)
+	JMP     l66
 
-l80:
+l67:
 	TESTQ    $+2, (SP)
-	JEQ      l81
-	VMOVSD   X8, (R12)
-	VMOVHLPS X8, X8, X8
-	ADDQ     $+8, R12
+	JEQ      l68
+	VMOVSD   X6, (R14)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, R14
 
-l81:
+l68:
 	TESTQ  $+1, (SP)
-	JEQ    l82
-	VMOVSS X8, (R12)
-	JMP    l79
+	JEQ    l69
+	VMOVSS X6, (R14)
+	JMP    l66
 
-l82:
-l79:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l75
+l69:
+l66:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l61
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l74
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l60
+	JMP  l3
+
+l59:
+	CMPQ b_K+64(FP), $+7
+	JGT  l70
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l71:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPS (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPS (R10), X4, X4
+	VMOVUPS    8(SP), X5
+	VMASKMOVPS (R10)(R8*1), X5, X5
+	VMOVUPS    8(SP), X6
+	VMASKMOVPS (R10)(R8*2), X6, X6
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l72:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X7, X7, X7
+	VBROADCASTSS (DI), X8
+	VFMADD231PS  X0, X8, X7
+	VBROADCASTSS (DI)(R8*1), X8
+	VFMADD231PS  X1, X8, X7
+	VBROADCASTSS (DI)(R8*2), X8
+	VFMADD231PS  X2, X8, X7
+	VBROADCASTSS (DI)(R9*1), X8
+	VFMADD231PS  X3, X8, X7
+	VBROADCASTSS (R10), X8
+	VFMADD231PS  X4, X8, X7
+	VBROADCASTSS (R10)(R8*1), X8
+	VFMADD231PS  X5, X8, X7
+	VBROADCASTSS (R10)(R8*2), X8
+	VFMADD231PS  X6, X8, X7
+	CMPQ         R12, $+0
+	JEQ          l73
+	VMOVUPS      8(SP), X8
+	VMASKMOVPS   (R12), X8, X8
+	VADDPS       X8, X7, X7
+	ADDQ         b_DRow+168(FP), R12
+
+l73:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l74
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l75
+	VMOVUPS    8(SP), X9
+	VMASKMOVPS (R11), X9, X9
+	VADDPS     X9, X7, X7
+
+l75:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l76
+	VSQRTPS X7, X7
+
+l76:
+l74:
+	MOVQ    R11, R14
+	TESTQ   $+4, (SP)
+	JEQ     l78
+	VMOVUPS X7, (R14)
+	JMP     l77
+
+l78:
+	TESTQ    $+2, (SP)
+	JEQ      l79
+	VMOVSD   X7, (R14)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $+8, R14
+
+l79:
+	TESTQ  $+1, (SP)
+	JEQ    l80
+	VMOVSS X7, (R14)
+	JMP    l77
+
+l80:
+l77:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l72
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l71
+	JMP  l3
+
+l70:
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l81:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPS (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPS (R10), X4, X4
+	VMOVUPS    8(SP), X5
+	VMASKMOVPS (R10)(R8*1), X5, X5
+	VMOVUPS    8(SP), X6
+	VMASKMOVPS (R10)(R8*2), X6, X6
+	VMOVUPS    8(SP), X7
+	VMASKMOVPS (R10)(R9*1), X7, X7
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l82:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X8, X8, X8
+	VBROADCASTSS (DI), X9
+	VFMADD231PS  X0, X9, X8
+	VBROADCASTSS (DI)(R8*1), X9
+	VFMADD231PS  X1, X9, X8
+	VBROADCASTSS (DI)(R8*2), X9
+	VFMADD231PS  X2, X9, X8
+	VBROADCASTSS (DI)(R9*1), X9
+	VFMADD231PS  X3, X9, X8
+	VBROADCASTSS (R10), X9
+	VFMADD231PS  X4, X9, X8
+	VBROADCASTSS (R10)(R8*1), X9
+	VFMADD231PS  X5, X9, X8
+	VBROADCASTSS (R10)(R8*2), X9
+	VFMADD231PS  X6, X9, X8
+	VBROADCASTSS (R10)(R9*1), X9
+	VFMADD231PS  X7, X9, X8
+	CMPQ         R12, $+0
+	JEQ          l83
+	VMOVUPS      8(SP), X9
+	VMASKMOVPS   (R12), X9, X9
+	VADDPS       X9, X8, X8
+	ADDQ         b_DRow+168(FP), R12
+
+l83:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l84
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l85
+	VMOVUPS    8(SP), X10
+	VMASKMOVPS (R11), X10, X10
+	VADDPS     X10, X8, X8
+
+l85:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l86
+	VSQRTPS X8, X8
+
+l86:
+l84:
+	MOVQ    R11, R14
+	TESTQ   $+4, (SP)
+	JEQ     l88
+	VMOVUPS X8, (R14)
+	JMP     l87
+
+l88:
+	TESTQ    $+2, (SP)
+	JEQ      l89
+	VMOVSD   X8, (R14)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $+8, R14
+
+l89:
+	TESTQ  $+1, (SP)
+	JEQ    l90
+	VMOVSS X8, (R14)
+	JMP    l87
+
+l90:
+l87:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l82
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l81
 
 l3:
 	JMP l1
@@ -3991,817 +4717,905 @@ l2:
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 48(SP)
 	CMPQ    b_K+64(FP), $+1
-	JGT     l84
+	JGT     l92
 	MOVQ    b_A+0(FP), AX
 	MOVQ    b_C+16(FP), CX
 	MOVQ    b_B+8(FP), DX
-	MOVQ    b_Batch+40(FP), BX
-
-l85:
-	MOVQ       DX, SI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	MOVQ       AX, SI
-	MOVQ       CX, DI
-	MOVQ       b_M+48(FP), R8
-
-l86:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(DI)
-	VXORPS       X1, X1, X1
-	VBROADCASTSS (SI), Y2
-	VFMADD231PS  Y0, Y2, Y1
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l87
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l88
-	VMOVUPS      48(SP), Y3
-	VMASKMOVPS   (DI), Y3, Y3
-	VADDPS       Y3, Y1, Y1
-
-l88:
-	MOVQ    b_Flags+176(FP), R9
-	ANDQ    $+2, R9
-	CMPQ    R9, $+0
-	JEQ     l89
-	VSQRTPS Y1, Y1
-
-l89:
-l87:
-	MOVQ    DI, R9
-	TESTQ   $+8, 40(SP)
-	JEQ     l91
-	VMOVUPS Y1, (R9)
-	JMP     l90
-
-l91:
-	TESTQ        $+4, 40(SP)
-	JEQ          l92
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $+16, R9
-
-l92:
-	TESTQ    $+2, 40(SP)
-	JEQ      l93
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $+8, R9
+	MOVQ    b_D+152(FP), BX
+	MOVQ    b_Batch+40(FP), SI
 
 l93:
-	TESTQ  $+1, 40(SP)
-	JEQ    l94
-	VMOVSS X1, (R9)
-	JMP    l90
-
-l94:
-l90:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), DI
-	DECQ R8
-	JNE  l86
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l85
-	JMP  l83
-
-l84:
-	CMPQ b_K+64(FP), $+2
-	JGT  l95
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l96:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
+	VMASKMOVPS (DI), Y0, Y0
+	MOVQ       AX, DI
 	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
-
-l97:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
-	VXORPS       X2, X2, X2
-	VBROADCASTSS (SI), Y3
-	VFMADD231PS  Y0, Y3, Y2
-	VBROADCASTSS (SI)(DI*1), Y3
-	VFMADD231PS  Y1, Y3, Y2
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l98
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          l99
-	VMOVUPS      48(SP), Y4
-	VMASKMOVPS   (R8), Y4, Y4
-	VADDPS       Y4, Y2, Y2
-
-l99:
-	MOVQ    b_Flags+176(FP), R10
-	ANDQ    $+2, R10
-	CMPQ    R10, $+0
-	JEQ     l100
-	VSQRTPS Y2, Y2
-
-l100:
-l98:
-	MOVQ    R8, R10
-	TESTQ   $+8, 40(SP)
-	JEQ     l102
-	VMOVUPS Y2, (R10)
-	JMP     l101
-
-l102:
-	TESTQ        $+4, 40(SP)
-	JEQ          l103
-	VMOVUPS      X2, (R10)
-	VEXTRACTF128 $0x01, Y2, X2
-	ADDQ         $+16, R10
-
-l103:
-	TESTQ    $+2, 40(SP)
-	JEQ      l104
-	VMOVSD   X2, (R10)
-	VMOVHLPS X2, X2, X2
-	ADDQ     $+8, R10
-
-l104:
-	TESTQ  $+1, 40(SP)
-	JEQ    l105
-	VMOVSS X2, (R10)
-	JMP    l101
-
-l105:
-l101:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l97
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l96
-	JMP  l83
-
-l95:
-	CMPQ b_K+64(FP), $+3
-	JGT  l106
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l107:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
-
-l108:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
-	VXORPS       X3, X3, X3
-	VBROADCASTSS (SI), Y4
-	VFMADD231PS  Y0, Y4, Y3
-	VBROADCASTSS (SI)(DI*1), Y4
-	VFMADD231PS  Y1, Y4, Y3
-	VBROADCASTSS (SI)(DI*2), Y4
-	VFMADD231PS  Y2, Y4, Y3
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l109
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          l110
-	VMOVUPS      48(SP), Y5
-	VMASKMOVPS   (R8), Y5, Y5
-	VADDPS       Y5, Y3, Y3
-
-l110:
-	MOVQ    b_Flags+176(FP), R10
-	ANDQ    $+2, R10
-	CMPQ    R10, $+0
-	JEQ     l111
-	VSQRTPS Y3, Y3
-
-l111:
-l109:
-	MOVQ    R8, R10
-	TESTQ   $+8, 40(SP)
-	JEQ     l113
-	VMOVUPS Y3, (R10)
-	JMP     l112
-
-l113:
-	TESTQ        $+4, 40(SP)
-	JEQ          l114
-	VMOVUPS      X3, (R10)
-	VEXTRACTF128 $0x01, Y3, X3
-	ADDQ         $+16, R10
-
-l114:
-	TESTQ    $+2, 40(SP)
-	JEQ      l115
-	VMOVSD   X3, (R10)
-	VMOVHLPS X3, X3, X3
-	ADDQ     $+8, R10
-
-l115:
-	TESTQ  $+1, 40(SP)
-	JEQ    l116
-	VMOVSS X3, (R10)
-	JMP    l112
-
-l116:
-l112:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l108
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l107
-	JMP  l83
-
-l106:
-	CMPQ b_K+64(FP), $+4
-	JGT  l117
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l118:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       CX, R9
+	MOVQ       BX, R9
 	MOVQ       b_M+48(FP), R10
 
-l119:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R9)
-	VXORPS       X4, X4, X4
-	VBROADCASTSS (SI), Y5
-	VFMADD231PS  Y0, Y5, Y4
-	VBROADCASTSS (SI)(DI*1), Y5
-	VFMADD231PS  Y1, Y5, Y4
-	VBROADCASTSS (SI)(DI*2), Y5
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS (SI)(R8*1), Y5
-	VFMADD231PS  Y3, Y5, Y4
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l120
-	MOVQ         b_Flags+176(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          l121
-	VMOVUPS      48(SP), Y6
-	VMASKMOVPS   (R9), Y6, Y6
-	VADDPS       Y6, Y4, Y4
+l94:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R8)
+	VXORPS       X1, X1, X1
+	VBROADCASTSS (DI), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	CMPQ         R9, $+0
+	JEQ          l95
+	VMOVUPS      48(SP), Y2
+	VMASKMOVPS   (R9), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         b_DRow+168(FP), R9
 
-l121:
-	MOVQ    b_Flags+176(FP), R11
+l95:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l96
+	MOVQ       b_Flags+208(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l97
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPS (R8), Y3, Y3
+	VADDPS     Y3, Y1, Y1
+
+l97:
+	MOVQ    b_Flags+208(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
+	JEQ     l98
+	VSQRTPS Y1, Y1
+
+l98:
+l96:
+	MOVQ    R8, R11
+	TESTQ   $+8, 40(SP)
+	JEQ     l100
+	VMOVUPS Y1, (R11)
+	JMP     l99
+
+l100:
+	TESTQ        $+4, 40(SP)
+	JEQ          l101
+	VMOVUPS      X1, (R11)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R11
+
+l101:
+	TESTQ    $+2, 40(SP)
+	JEQ      l102
+	VMOVSD   X1, (R11)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R11
+
+l102:
+	TESTQ  $+1, 40(SP)
+	JEQ    l103
+	VMOVSS X1, (R11)
+	JMP    l99
+
+l103:
+l99:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R8
+	DECQ R10
+	JNE  l94
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l93
+	JMP  l91
+
+l92:
+	CMPQ b_K+64(FP), $+2
+	JGT  l104
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l105:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
+
+l106:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
+	VXORPS       X2, X2, X2
+	VBROADCASTSS (DI), Y3
+	VFMADD231PS  Y0, Y3, Y2
+	VBROADCASTSS (DI)(R8*1), Y3
+	VFMADD231PS  Y1, Y3, Y2
+	CMPQ         R10, $+0
+	JEQ          l107
+	VMOVUPS      48(SP), Y3
+	VMASKMOVPS   (R10), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	ADDQ         b_DRow+168(FP), R10
+
+l107:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l108
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l109
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPS (R9), Y4, Y4
+	VADDPS     Y4, Y2, Y2
+
+l109:
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     l110
+	VSQRTPS Y2, Y2
+
+l110:
+l108:
+	MOVQ    R9, R12
+	TESTQ   $+8, 40(SP)
+	JEQ     l112
+	VMOVUPS Y2, (R12)
+	JMP     l111
+
+l112:
+	TESTQ        $+4, 40(SP)
+	JEQ          l113
+	VMOVUPS      X2, (R12)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R12
+
+l113:
+	TESTQ    $+2, 40(SP)
+	JEQ      l114
+	VMOVSD   X2, (R12)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, R12
+
+l114:
+	TESTQ  $+1, 40(SP)
+	JEQ    l115
+	VMOVSS X2, (R12)
+	JMP    l111
+
+l115:
+l111:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l106
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l105
+	JMP  l91
+
+l104:
+	CMPQ b_K+64(FP), $+3
+	JGT  l116
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l117:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
+
+l118:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
+	VXORPS       X3, X3, X3
+	VBROADCASTSS (DI), Y4
+	VFMADD231PS  Y0, Y4, Y3
+	VBROADCASTSS (DI)(R8*1), Y4
+	VFMADD231PS  Y1, Y4, Y3
+	VBROADCASTSS (DI)(R8*2), Y4
+	VFMADD231PS  Y2, Y4, Y3
+	CMPQ         R10, $+0
+	JEQ          l119
+	VMOVUPS      48(SP), Y4
+	VMASKMOVPS   (R10), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	ADDQ         b_DRow+168(FP), R10
+
+l119:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l120
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l121
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPS (R9), Y5, Y5
+	VADDPS     Y5, Y3, Y3
+
+l121:
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
 	JEQ     l122
-	VSQRTPS Y4, Y4
+	VSQRTPS Y3, Y3
 
 l122:
 l120:
-	MOVQ    R9, R11
+	MOVQ    R9, R12
 	TESTQ   $+8, 40(SP)
 	JEQ     l124
-	VMOVUPS Y4, (R11)
+	VMOVUPS Y3, (R12)
 	JMP     l123
 
 l124:
 	TESTQ        $+4, 40(SP)
 	JEQ          l125
-	VMOVUPS      X4, (R11)
-	VEXTRACTF128 $0x01, Y4, X4
-	ADDQ         $+16, R11
+	VMOVUPS      X3, (R12)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, R12
 
 l125:
 	TESTQ    $+2, 40(SP)
 	JEQ      l126
-	VMOVSD   X4, (R11)
-	VMOVHLPS X4, X4, X4
-	ADDQ     $+8, R11
+	VMOVSD   X3, (R12)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, R12
 
 l126:
 	TESTQ  $+1, 40(SP)
 	JEQ    l127
-	VMOVSS X4, (R11)
+	VMOVSS X3, (R12)
 	JMP    l123
 
 l127:
 l123:
-	ADDQ b_ARow+80(FP), SI
+	ADDQ b_ARow+80(FP), DI
 	ADDQ b_CRow+128(FP), R9
-	DECQ R10
-	JNE  l119
+	DECQ R11
+	JNE  l118
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l118
-	JMP  l83
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l117
+	JMP  l91
 
-l117:
-	CMPQ b_K+64(FP), $+5
+l116:
+	CMPQ b_K+64(FP), $+4
 	JGT  l128
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l129:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
+	VMASKMOVPS (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPS (R9), Y4, Y4
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
 	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	MOVQ       BX, R11
+	MOVQ       b_M+48(FP), R12
 
 l130:
-	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	PREFETCHT0   2048(R10)
-	VXORPS       X5, X5, X5
-	VBROADCASTSS (SI), Y6
-	VFMADD231PS  Y0, Y6, Y5
-	VBROADCASTSS (SI)(DI*1), Y6
-	VFMADD231PS  Y1, Y6, Y5
-	VBROADCASTSS (SI)(DI*2), Y6
-	VFMADD231PS  Y2, Y6, Y5
-	VBROADCASTSS (SI)(R8*1), Y6
-	VFMADD231PS  Y3, Y6, Y5
-	VBROADCASTSS (R9), Y6
-	VFMADD231PS  Y4, Y6, Y5
-	CMPQ         b_Flags+176(FP), $+0
+	VXORPS       X4, X4, X4
+	VBROADCASTSS (DI), Y5
+	VFMADD231PS  Y0, Y5, Y4
+	VBROADCASTSS (DI)(R8*1), Y5
+	VFMADD231PS  Y1, Y5, Y4
+	VBROADCASTSS (DI)(R8*2), Y5
+	VFMADD231PS  Y2, Y5, Y4
+	VBROADCASTSS (DI)(R9*1), Y5
+	VFMADD231PS  Y3, Y5, Y4
+	CMPQ         R11, $+0
 	JEQ          l131
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l132
-	VMOVUPS      48(SP), Y7
-	VMASKMOVPS   (R10), Y7, Y7
-	VADDPS       Y7, Y5, Y5
+	VMOVUPS      48(SP), Y5
+	VMASKMOVPS   (R11), Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	ADDQ         b_DRow+168(FP), R11
 
-l132:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l133
-	VSQRTPS Y5, Y5
+l131:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l132
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+1, R13
+	CMPQ       R13, $+0
+	JEQ        l133
+	VMOVUPS    48(SP), Y6
+	VMASKMOVPS (R10), Y6, Y6
+	VADDPS     Y6, Y4, Y4
 
 l133:
-l131:
-	MOVQ    R10, R12
-	TESTQ   $+8, 40(SP)
-	JEQ     l135
-	VMOVUPS Y5, (R12)
-	JMP     l134
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+2, R13
+	CMPQ    R13, $+0
+	JEQ     l134
+	VSQRTPS Y4, Y4
 
-l135:
-	TESTQ        $+4, 40(SP)
-	JEQ          l136
-	VMOVUPS      X5, (R12)
-	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, R12
+l134:
+l132:
+	MOVQ    R10, R13
+	TESTQ   $+8, 40(SP)
+	JEQ     l136
+	VMOVUPS Y4, (R13)
+	JMP     l135
 
 l136:
-	TESTQ    $+2, 40(SP)
-	JEQ      l137
-	VMOVSD   X5, (R12)
-	VMOVHLPS X5, X5, X5
-	ADDQ     $+8, R12
+	TESTQ        $+4, 40(SP)
+	JEQ          l137
+	VMOVUPS      X4, (R13)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R13
 
 l137:
-	TESTQ  $+1, 40(SP)
-	JEQ    l138
-	VMOVSS X5, (R12)
-	JMP    l134
+	TESTQ    $+2, 40(SP)
+	JEQ      l138
+	VMOVSD   X4, (R13)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, R13
 
 l138:
-l134:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
+	TESTQ  $+1, 40(SP)
+	JEQ    l139
+	VMOVSS X4, (R13)
+	JMP    l135
+
+l139:
+l135:
+	ADDQ b_ARow+80(FP), DI
 	ADDQ b_CRow+128(FP), R10
-	DECQ R11
+	DECQ R12
 	JNE  l130
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
 	JNE  l129
-	JMP  l83
+	JMP  l91
 
 l128:
-	CMPQ b_K+64(FP), $+6
-	JGT  l139
+	CMPQ b_K+64(FP), $+5
+	JGT  l140
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l140:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPS (R9), Y4, Y4
-	VMOVUPS    48(SP), Y5
-	VMASKMOVPS (R9)(DI*1), Y5, Y5
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l141:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X6, X6, X6
-	VBROADCASTSS (SI), Y7
-	VFMADD231PS  Y0, Y7, Y6
-	VBROADCASTSS (SI)(DI*1), Y7
-	VFMADD231PS  Y1, Y7, Y6
-	VBROADCASTSS (SI)(DI*2), Y7
-	VFMADD231PS  Y2, Y7, Y6
-	VBROADCASTSS (SI)(R8*1), Y7
-	VFMADD231PS  Y3, Y7, Y6
-	VBROADCASTSS (R9), Y7
-	VFMADD231PS  Y4, Y7, Y6
-	VBROADCASTSS (R9)(DI*1), Y7
-	VFMADD231PS  Y5, Y7, Y6
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l142
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPS (R10), Y4, Y4
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l142:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X5, X5, X5
+	VBROADCASTSS (DI), Y6
+	VFMADD231PS  Y0, Y6, Y5
+	VBROADCASTSS (DI)(R8*1), Y6
+	VFMADD231PS  Y1, Y6, Y5
+	VBROADCASTSS (DI)(R8*2), Y6
+	VFMADD231PS  Y2, Y6, Y5
+	VBROADCASTSS (DI)(R9*1), Y6
+	VFMADD231PS  Y3, Y6, Y5
+	VBROADCASTSS (R10), Y6
+	VFMADD231PS  Y4, Y6, Y5
 	CMPQ         R12, $+0
 	JEQ          l143
-	VMOVUPS      48(SP), Y8
-	VMASKMOVPS   (R10), Y8, Y8
-	VADDPS       Y8, Y6, Y6
+	VMOVUPS      48(SP), Y6
+	VMASKMOVPS   (R12), Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	ADDQ         b_DRow+168(FP), R12
 
 l143:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l144
-	VSQRTPS Y6, Y6
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l144
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l145
+	VMOVUPS    48(SP), Y7
+	VMASKMOVPS (R11), Y7, Y7
+	VADDPS     Y7, Y5, Y5
 
-l144:
-l142:
-	MOVQ    R10, R12
-	TESTQ   $+8, 40(SP)
+l145:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
 	JEQ     l146
-	VMOVUPS Y6, (R12)
-	JMP     l145
+	VSQRTPS Y5, Y5
 
 l146:
-	TESTQ        $+4, 40(SP)
-	JEQ          l147
-	VMOVUPS      X6, (R12)
-	VEXTRACTF128 $0x01, Y6, X6
-	ADDQ         $+16, R12
-
-l147:
-	TESTQ    $+2, 40(SP)
-	JEQ      l148
-	VMOVSD   X6, (R12)
-	VMOVHLPS X6, X6, X6
-	ADDQ     $+8, R12
+l144:
+	MOVQ    R11, R14
+	TESTQ   $+8, 40(SP)
+	JEQ     l148
+	VMOVUPS Y5, (R14)
+	JMP     l147
 
 l148:
-	TESTQ  $+1, 40(SP)
-	JEQ    l149
-	VMOVSS X6, (R12)
-	JMP    l145
+	TESTQ        $+4, 40(SP)
+	JEQ          l149
+	VMOVUPS      X5, (R14)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, R14
 
 l149:
-l145:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l141
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l140
-	JMP  l83
-
-l139:
-	CMPQ b_K+64(FP), $+7
-	JGT  l150
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l151:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPS (R9), Y4, Y4
-	VMOVUPS    48(SP), Y5
-	VMASKMOVPS (R9)(DI*1), Y5, Y5
-	PREFETCHT0 2048(R9)(DI*2)
-	VMOVUPS    48(SP), Y6
-	VMASKMOVPS (R9)(DI*2), Y6, Y6
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l152:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X7, X7, X7
-	VBROADCASTSS (SI), Y8
-	VFMADD231PS  Y0, Y8, Y7
-	VBROADCASTSS (SI)(DI*1), Y8
-	VFMADD231PS  Y1, Y8, Y7
-	VBROADCASTSS (SI)(DI*2), Y8
-	VFMADD231PS  Y2, Y8, Y7
-	VBROADCASTSS (SI)(R8*1), Y8
-	VFMADD231PS  Y3, Y8, Y7
-	VBROADCASTSS (R9), Y8
-	VFMADD231PS  Y4, Y8, Y7
-	VBROADCASTSS (R9)(DI*1), Y8
-	VFMADD231PS  Y5, Y8, Y7
-	VBROADCASTSS (R9)(DI*2), Y8
-	VFMADD231PS  Y6, Y8, Y7
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l153
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l154
-	VMOVUPS      48(SP), Y9
-	VMASKMOVPS   (R10), Y9, Y9
-	VADDPS       Y9, Y7, Y7
-
-l154:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l155
-	VSQRTPS Y7, Y7
-
-l155:
-l153:
-	MOVQ    R10, R12
-	TESTQ   $+8, 40(SP)
-	JEQ     l157
-	VMOVUPS Y7, (R12)
-	JMP     l156
-
-l157:
-	TESTQ        $+4, 40(SP)
-	JEQ          l158
-	VMOVUPS      X7, (R12)
-	VEXTRACTF128 $0x01, Y7, X7
-	ADDQ         $+16, R12
-
-l158:
 	TESTQ    $+2, 40(SP)
-	JEQ      l159
-	VMOVSD   X7, (R12)
-	VMOVHLPS X7, X7, X7
-	ADDQ     $+8, R12
-
-l159:
-	TESTQ  $+1, 40(SP)
-	JEQ    l160
-	VMOVSS X7, (R12)
-	JMP    l156
-
-l160:
-l156:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l152
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l151
-	JMP  l83
+	JEQ      l150
+	VMOVSD   X5, (R14)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $+8, R14
 
 l150:
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l161:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPS (R9), Y4, Y4
-	VMOVUPS    48(SP), Y5
-	VMASKMOVPS (R9)(DI*1), Y5, Y5
-	PREFETCHT0 2048(R9)(DI*2)
-	VMOVUPS    48(SP), Y6
-	VMASKMOVPS (R9)(DI*2), Y6, Y6
-	VMOVUPS    48(SP), Y7
-	VMASKMOVPS (R9)(R8*1), Y7, Y7
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l162:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X8, X8, X8
-	VBROADCASTSS (SI), Y9
-	VFMADD231PS  Y0, Y9, Y8
-	VBROADCASTSS (SI)(DI*1), Y9
-	VFMADD231PS  Y1, Y9, Y8
-	VBROADCASTSS (SI)(DI*2), Y9
-	VFMADD231PS  Y2, Y9, Y8
-	VBROADCASTSS (SI)(R8*1), Y9
-	VFMADD231PS  Y3, Y9, Y8
-	VBROADCASTSS (R9), Y9
-	VFMADD231PS  Y4, Y9, Y8
-	VBROADCASTSS (R9)(DI*1), Y9
-	VFMADD231PS  Y5, Y9, Y8
-	VBROADCASTSS (R9)(DI*2), Y9
-	VFMADD231PS  Y6, Y9, Y8
-	VBROADCASTSS (R9)(R8*1), Y9
-	VFMADD231PS  Y7, Y9, Y8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l163
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l164
-	VMOVUPS      48(SP), Y10
-	VMASKMOVPS   (R10), Y10, Y10
-	VADDPS       Y10, Y8, Y8
-
-l164:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l165
-	VSQRTPS Y8, Y8
-
-l165:
-l163:
-	MOVQ    R10, R12
-	TESTQ   $+8, 40(SP)
-	JEQ     l167
-	VMOVUPS Y8, (R12)
-	JMP     l166
-
-l167:
-	TESTQ        $+4, 40(SP)
-	JEQ          l168
-	VMOVUPS      X8, (R12)
-	VEXTRACTF128 $0x01, Y8, X8
-	ADDQ         $+16, R12
-
-l168:
-	TESTQ    $+2, 40(SP)
-	JEQ      l169
-	VMOVSD   X8, (R12)
-	VMOVHLPS X8, X8, X8
-	ADDQ     $+8, R12
-
-l169:
 	TESTQ  $+1, 40(SP)
-	JEQ    l170
-	VMOVSS X8, (R12)
-	JMP    l166
+	JEQ    l151
+	VMOVSS X5, (R14)
+	JMP    l147
 
-l170:
-l166:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l162
+l151:
+l147:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l142
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l161
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l141
+	JMP  l91
 
-l83:
+l140:
+	CMPQ b_K+64(FP), $+6
+	JGT  l152
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l153:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPS (R10), Y4, Y4
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPS (R10)(R8*1), Y5, Y5
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l154:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X6, X6, X6
+	VBROADCASTSS (DI), Y7
+	VFMADD231PS  Y0, Y7, Y6
+	VBROADCASTSS (DI)(R8*1), Y7
+	VFMADD231PS  Y1, Y7, Y6
+	VBROADCASTSS (DI)(R8*2), Y7
+	VFMADD231PS  Y2, Y7, Y6
+	VBROADCASTSS (DI)(R9*1), Y7
+	VFMADD231PS  Y3, Y7, Y6
+	VBROADCASTSS (R10), Y7
+	VFMADD231PS  Y4, Y7, Y6
+	VBROADCASTSS (R10)(R8*1), Y7
+	VFMADD231PS  Y5, Y7, Y6
+	CMPQ         R12, $+0
+	JEQ          l155
+	VMOVUPS      48(SP), Y7
+	VMASKMOVPS   (R12), Y7, Y7
+	VADDPS       Y7, Y6, Y6
+	ADDQ         b_DRow+168(FP), R12
+
+l155:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l156
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l157
+	VMOVUPS    48(SP), Y8
+	VMASKMOVPS (R11), Y8, Y8
+	VADDPS     Y8, Y6, Y6
+
+l157:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l158
+	VSQRTPS Y6, Y6
+
+l158:
+l156:
+	MOVQ    R11, R14
+	TESTQ   $+8, 40(SP)
+	JEQ     l160
+	VMOVUPS Y6, (R14)
+	JMP     l159
+
+l160:
+	TESTQ        $+4, 40(SP)
+	JEQ          l161
+	VMOVUPS      X6, (R14)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R14
+
+l161:
+	TESTQ    $+2, 40(SP)
+	JEQ      l162
+	VMOVSD   X6, (R14)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, R14
+
+l162:
+	TESTQ  $+1, 40(SP)
+	JEQ    l163
+	VMOVSS X6, (R14)
+	JMP    l159
+
+l163:
+l159:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l154
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l153
+	JMP  l91
+
+l152:
+	CMPQ b_K+64(FP), $+7
+	JGT  l164
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l165:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPS (R10), Y4, Y4
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPS (R10)(R8*1), Y5, Y5
+	PREFETCHT0 2048(R10)(R8*2)
+	VMOVUPS    48(SP), Y6
+	VMASKMOVPS (R10)(R8*2), Y6, Y6
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l166:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X7, X7, X7
+	VBROADCASTSS (DI), Y8
+	VFMADD231PS  Y0, Y8, Y7
+	VBROADCASTSS (DI)(R8*1), Y8
+	VFMADD231PS  Y1, Y8, Y7
+	VBROADCASTSS (DI)(R8*2), Y8
+	VFMADD231PS  Y2, Y8, Y7
+	VBROADCASTSS (DI)(R9*1), Y8
+	VFMADD231PS  Y3, Y8, Y7
+	VBROADCASTSS (R10), Y8
+	VFMADD231PS  Y4, Y8, Y7
+	VBROADCASTSS (R10)(R8*1), Y8
+	VFMADD231PS  Y5, Y8, Y7
+	VBROADCASTSS (R10)(R8*2), Y8
+	VFMADD231PS  Y6, Y8, Y7
+	CMPQ         R12, $+0
+	JEQ          l167
+	VMOVUPS      48(SP), Y8
+	VMASKMOVPS   (R12), Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	ADDQ         b_DRow+168(FP), R12
+
+l167:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l168
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l169
+	VMOVUPS    48(SP), Y9
+	VMASKMOVPS (R11), Y9, Y9
+	VADDPS     Y9, Y7, Y7
+
+l169:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l170
+	VSQRTPS Y7, Y7
+
+l170:
+l168:
+	MOVQ    R11, R14
+	TESTQ   $+8, 40(SP)
+	JEQ     l172
+	VMOVUPS Y7, (R14)
+	JMP     l171
+
+l172:
+	TESTQ        $+4, 40(SP)
+	JEQ          l173
+	VMOVUPS      X7, (R14)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, R14
+
+l173:
+	TESTQ    $+2, 40(SP)
+	JEQ      l174
+	VMOVSD   X7, (R14)
+	VMOVHLPS X7, X7, X7
+	ADDQ     $+8, R14
+
+l174:
+	TESTQ  $+1, 40(SP)
+	JEQ    l175
+	VMOVSS X7, (R14)
+	JMP    l171
+
+l175:
+l171:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l166
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l165
+	JMP  l91
+
+l164:
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l176:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPS (R10), Y4, Y4
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPS (R10)(R8*1), Y5, Y5
+	PREFETCHT0 2048(R10)(R8*2)
+	VMOVUPS    48(SP), Y6
+	VMASKMOVPS (R10)(R8*2), Y6, Y6
+	VMOVUPS    48(SP), Y7
+	VMASKMOVPS (R10)(R9*1), Y7, Y7
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l177:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X8, X8, X8
+	VBROADCASTSS (DI), Y9
+	VFMADD231PS  Y0, Y9, Y8
+	VBROADCASTSS (DI)(R8*1), Y9
+	VFMADD231PS  Y1, Y9, Y8
+	VBROADCASTSS (DI)(R8*2), Y9
+	VFMADD231PS  Y2, Y9, Y8
+	VBROADCASTSS (DI)(R9*1), Y9
+	VFMADD231PS  Y3, Y9, Y8
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  Y4, Y9, Y8
+	VBROADCASTSS (R10)(R8*1), Y9
+	VFMADD231PS  Y5, Y9, Y8
+	VBROADCASTSS (R10)(R8*2), Y9
+	VFMADD231PS  Y6, Y9, Y8
+	VBROADCASTSS (R10)(R9*1), Y9
+	VFMADD231PS  Y7, Y9, Y8
+	CMPQ         R12, $+0
+	JEQ          l178
+	VMOVUPS      48(SP), Y9
+	VMASKMOVPS   (R12), Y9, Y9
+	VADDPS       Y9, Y8, Y8
+	ADDQ         b_DRow+168(FP), R12
+
+l178:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l179
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l180
+	VMOVUPS    48(SP), Y10
+	VMASKMOVPS (R11), Y10, Y10
+	VADDPS     Y10, Y8, Y8
+
+l180:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l181
+	VSQRTPS Y8, Y8
+
+l181:
+l179:
+	MOVQ    R11, R14
+	TESTQ   $+8, 40(SP)
+	JEQ     l183
+	VMOVUPS Y8, (R14)
+	JMP     l182
+
+l183:
+	TESTQ        $+4, 40(SP)
+	JEQ          l184
+	VMOVUPS      X8, (R14)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R14
+
+l184:
+	TESTQ    $+2, 40(SP)
+	JEQ      l185
+	VMOVSD   X8, (R14)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $+8, R14
+
+l185:
+	TESTQ  $+1, 40(SP)
+	JEQ    l186
+	VMOVSS X8, (R14)
+	JMP    l182
+
+l186:
+l182:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l177
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l176
+
+l91:
 l1:
 	VZEROUPPER
 	RET
 
 // func tileSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -4811,10 +5625,10 @@ TEXT ·tileSqDiffF32AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -4863,7 +5677,7 @@ l5:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -4901,20 +5715,20 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -4944,7 +5758,7 @@ l8:
 	VADDPS       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -5089,7 +5903,7 @@ l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -5135,20 +5949,20 @@ l22:
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R13, DI
 	ADDQ         R13, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R12
 	JNE          l22
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l24
@@ -5178,7 +5992,7 @@ l22:
 	VADDPS       Y12, Y11, Y11
 
 l24:
-	MOVQ    b_Flags+176(FP), R9
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l25
@@ -5244,7 +6058,7 @@ l19:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -5276,20 +6090,20 @@ l29:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l29
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l31
@@ -5313,7 +6127,7 @@ l29:
 	VADDPS       Y6, Y5, Y5
 
 l31:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l32
@@ -5419,7 +6233,7 @@ l28:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -5464,20 +6278,20 @@ l38:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l38
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l40
@@ -5513,7 +6327,7 @@ l38:
 	VADDPS       Y12, Y11, Y11
 
 l40:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l41
@@ -5645,7 +6459,7 @@ l50:
 	IMUL3Q     $+8, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       40(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -5680,18 +6494,18 @@ l51:
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l51
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l53
@@ -5713,7 +6527,7 @@ l51:
 	VADDPS       Y8, Y7, Y7
 
 l53:
-	MOVQ    b_Flags+176(FP), R8
+	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l54
@@ -5766,7 +6580,7 @@ l49:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -5791,18 +6605,18 @@ l58:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l58
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l60
@@ -5820,7 +6634,7 @@ l58:
 	VADDPS       Y4, Y3, Y3
 
 l60:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l61
@@ -5902,7 +6716,7 @@ l57:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -5936,18 +6750,18 @@ l67:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l67
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l69
@@ -5973,7 +6787,7 @@ l67:
 	VADDPS       Y8, Y7, Y7
 
 l69:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l70
@@ -6065,7 +6879,7 @@ l79:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -6093,9 +6907,9 @@ l80:
 	JNE          l80
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l82
@@ -6109,7 +6923,7 @@ l80:
 	VADDPS       Y4, Y3, Y3
 
 l82:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l83
@@ -6137,7 +6951,7 @@ l78:
 	JGT    l86
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -6159,9 +6973,9 @@ l87:
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -6173,7 +6987,7 @@ l87:
 	VADDPS       Y2, Y1, Y1
 
 l89:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l90
@@ -6222,7 +7036,7 @@ l86:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -6249,9 +7063,9 @@ l96:
 	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l98
@@ -6267,7 +7081,7 @@ l96:
 	VADDPS       Y4, Y3, Y3
 
 l98:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l99
@@ -6339,7 +7153,7 @@ l106:
 l108:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -6360,9 +7174,9 @@ l109:
 	DECQ         R8
 	JNE          l109
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l111
@@ -6372,7 +7186,7 @@ l109:
 	VADDPS       Y2, Y1, Y1
 
 l111:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l112
@@ -6395,7 +7209,7 @@ l107:
 	CMPQ   DX, $+8
 	JGT    l115
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -6412,9 +7226,9 @@ l116:
 	DECQ         SI
 	JNE          l116
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l117
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l118
@@ -6423,7 +7237,7 @@ l116:
 	VADDPS       Y1, Y0, Y0
 
 l118:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l119
@@ -6463,7 +7277,7 @@ l120:
 l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -6483,9 +7297,9 @@ l125:
 	DECQ         SI
 	JNE          l125
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l126
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l127
@@ -6496,7 +7310,7 @@ l125:
 	VADDPS       Y2, Y1, Y1
 
 l127:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l128
@@ -6557,7 +7371,7 @@ l105:
 
 // func dotSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotSqDiffF32AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotSqDiffF32AVX2(SB), NOSPLIT, $88-216
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -6712,9 +7526,9 @@ l10:
 	VADDPS       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -6724,7 +7538,7 @@ l10:
 	VADDPS       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -6736,9 +7550,9 @@ l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
+	CMPQ   b_Flags+208(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+176(FP), SI
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -6748,7 +7562,7 @@ l11:
 	VADDPS X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -6857,9 +7671,9 @@ l22:
 	VADDPS       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -6869,7 +7683,7 @@ l22:
 	VADDPS       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -7046,9 +7860,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -7062,7 +7876,7 @@ l33:
 	VADDPS       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -7166,9 +7980,9 @@ l44:
 	VMOVSHDUP    X0, X2
 	VADDPS       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -7176,7 +7990,7 @@ l44:
 	VADDPS       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -7214,7 +8028,7 @@ l37:
 
 // func pairsSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·pairsSqDiffF32AVX2(SB), NOSPLIT, $0-184
+TEXT ·pairsSqDiffF32AVX2(SB), NOSPLIT, $0-216
 	CMPQ b_M+48(FP), $+0
 	JLE  l1
 
@@ -7277,9 +8091,9 @@ l3:
 	DECQ        R10
 	JNE         l3
 	MOVQ        b_C+16(FP), AX
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l4
-	MOVQ        b_Flags+176(FP), CX
+	MOVQ        b_Flags+208(FP), CX
 	ANDQ        $+1, CX
 	CMPQ        CX, $+0
 	JEQ         l5
@@ -7301,7 +8115,7 @@ l3:
 	VADDPS      X10, X7, X7
 
 l5:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l6
@@ -7341,7 +8155,7 @@ l1:
 
 // func tinySqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinySqDiffF32AVX2(SB), NOSPLIT, $80-184
+TEXT ·tinySqDiffF32AVX2(SB), NOSPLIT, $80-216
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -7373,9 +8187,9 @@ l6:
 	VBROADCASTSS (SI), X2
 	VSUBPS       X0, X2, X3
 	VFMADD231PS  X3, X3, X1
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l8
@@ -7384,7 +8198,7 @@ l6:
 	VADDPS       X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+176(FP), R9
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -7455,9 +8269,9 @@ l16:
 	VBROADCASTSS (SI)(DI*1), X3
 	VSUBPS       X1, X3, X4
 	VFMADD231PS  X4, X4, X2
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l17
-	MOVQ         b_Flags+176(FP), R10
+	MOVQ         b_Flags+208(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l18
@@ -7466,7 +8280,7 @@ l16:
 	VADDPS       X4, X2, X2
 
 l18:
-	MOVQ    b_Flags+176(FP), R10
+	MOVQ    b_Flags+208(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l19
@@ -7542,9 +8356,9 @@ l26:
 	VBROADCASTSS (SI)(DI*2), X4
 	VSUBPS       X2, X4, X5
 	VFMADD231PS  X5, X5, X3
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+176(FP), R10
+	MOVQ         b_Flags+208(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l28
@@ -7553,7 +8367,7 @@ l26:
 	VADDPS       X5, X3, X3
 
 l28:
-	MOVQ    b_Flags+176(FP), R10
+	MOVQ    b_Flags+208(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l29
@@ -7636,9 +8450,9 @@ l36:
 	VBROADCASTSS (SI)(R8*1), X5
 	VSUBPS       X3, X5, X6
 	VFMADD231PS  X6, X6, X4
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+176(FP), R11
+	MOVQ         b_Flags+208(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l38
@@ -7647,7 +8461,7 @@ l36:
 	VADDPS       X6, X4, X4
 
 l38:
-	MOVQ    b_Flags+176(FP), R11
+	MOVQ    b_Flags+208(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l39
@@ -7738,9 +8552,9 @@ l46:
 	VBROADCASTSS (R9), X6
 	VSUBPS       X4, X6, X7
 	VFMADD231PS  X7, X7, X5
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l48
@@ -7749,7 +8563,7 @@ l46:
 	VADDPS       X7, X5, X5
 
 l48:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l49
@@ -7846,9 +8660,9 @@ l56:
 	VBROADCASTSS (R9)(DI*1), X7
 	VSUBPS       X5, X7, X8
 	VFMADD231PS  X8, X8, X6
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l58
@@ -7857,7 +8671,7 @@ l56:
 	VADDPS       X8, X6, X6
 
 l58:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l59
@@ -7959,9 +8773,9 @@ l66:
 	VBROADCASTSS (R9)(DI*2), X8
 	VSUBPS       X6, X8, X9
 	VFMADD231PS  X9, X9, X7
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l68
@@ -7970,7 +8784,7 @@ l66:
 	VADDPS       X9, X7, X7
 
 l68:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l69
@@ -8075,9 +8889,9 @@ l75:
 	VBROADCASTSS (R9)(R8*1), X9
 	VSUBPS       X7, X9, X10
 	VFMADD231PS  X10, X10, X8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l77
@@ -8086,7 +8900,7 @@ l75:
 	VADDPS       X10, X8, X8
 
 l77:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l78
@@ -8159,9 +8973,9 @@ l86:
 	VBROADCASTSS (SI), Y2
 	VSUBPS       Y0, Y2, Y3
 	VFMADD231PS  Y3, Y3, Y1
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l88
@@ -8170,7 +8984,7 @@ l86:
 	VADDPS       Y3, Y1, Y1
 
 l88:
-	MOVQ    b_Flags+176(FP), R9
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l89
@@ -8248,9 +9062,9 @@ l97:
 	VBROADCASTSS (SI)(DI*1), Y3
 	VSUBPS       Y1, Y3, Y4
 	VFMADD231PS  Y4, Y4, Y2
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+176(FP), R10
+	MOVQ         b_Flags+208(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l99
@@ -8259,7 +9073,7 @@ l97:
 	VADDPS       Y4, Y2, Y2
 
 l99:
-	MOVQ    b_Flags+176(FP), R10
+	MOVQ    b_Flags+208(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l100
@@ -8343,9 +9157,9 @@ l108:
 	VBROADCASTSS (SI)(DI*2), Y4
 	VSUBPS       Y2, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y3
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+176(FP), R10
+	MOVQ         b_Flags+208(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l110
@@ -8354,7 +9168,7 @@ l108:
 	VADDPS       Y5, Y3, Y3
 
 l110:
-	MOVQ    b_Flags+176(FP), R10
+	MOVQ    b_Flags+208(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l111
@@ -8445,9 +9259,9 @@ l119:
 	VBROADCASTSS (SI)(R8*1), Y5
 	VSUBPS       Y3, Y5, Y6
 	VFMADD231PS  Y6, Y6, Y4
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l120
-	MOVQ         b_Flags+176(FP), R11
+	MOVQ         b_Flags+208(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l121
@@ -8456,7 +9270,7 @@ l119:
 	VADDPS       Y6, Y4, Y4
 
 l121:
-	MOVQ    b_Flags+176(FP), R11
+	MOVQ    b_Flags+208(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l122
@@ -8555,9 +9369,9 @@ l130:
 	VBROADCASTSS (R9), Y6
 	VSUBPS       Y4, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y5
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l131
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l132
@@ -8566,7 +9380,7 @@ l130:
 	VADDPS       Y7, Y5, Y5
 
 l132:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l133
@@ -8671,9 +9485,9 @@ l141:
 	VBROADCASTSS (R9)(DI*1), Y7
 	VSUBPS       Y5, Y7, Y8
 	VFMADD231PS  Y8, Y8, Y6
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l142
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l143
@@ -8682,7 +9496,7 @@ l141:
 	VADDPS       Y8, Y6, Y6
 
 l143:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l144
@@ -8793,9 +9607,9 @@ l152:
 	VBROADCASTSS (R9)(DI*2), Y8
 	VSUBPS       Y6, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y7
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l153
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l154
@@ -8804,7 +9618,7 @@ l152:
 	VADDPS       Y9, Y7, Y7
 
 l154:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l155
@@ -8918,9 +9732,9 @@ l162:
 	VBROADCASTSS (R9)(R8*1), Y9
 	VSUBPS       Y7, Y9, Y10
 	VFMADD231PS  Y10, Y10, Y8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l163
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l164
@@ -8929,7 +9743,7 @@ l162:
 	VADDPS       Y10, Y8, Y8
 
 l164:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l165
@@ -8983,7 +9797,7 @@ l1:
 
 // func tileAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-216
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
@@ -8995,10 +9809,10 @@ TEXT ·tileAbsDiffF32AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y2
 	VMOVUPS Y2, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -9043,7 +9857,7 @@ l5:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -9081,20 +9895,20 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -9118,7 +9932,7 @@ l8:
 	VADDPS       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -9242,7 +10056,7 @@ l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -9285,18 +10099,18 @@ l22:
 	PREFETCHT0   (BX)
 	ADDQ         R12, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l22
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l24
@@ -9318,7 +10132,7 @@ l22:
 	VADDPS       Y10, Y9, Y9
 
 l24:
-	MOVQ    b_Flags+176(FP), R8
+	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l25
@@ -9371,7 +10185,7 @@ l19:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -9400,18 +10214,18 @@ l29:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l29
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l31
@@ -9429,7 +10243,7 @@ l29:
 	VADDPS       Y6, Y5, Y5
 
 l31:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l32
@@ -9511,7 +10325,7 @@ l28:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -9553,18 +10367,18 @@ l38:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l38
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l40
@@ -9590,7 +10404,7 @@ l38:
 	VADDPS       Y10, Y9, Y9
 
 l40:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l41
@@ -9682,7 +10496,7 @@ l50:
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -9714,9 +10528,9 @@ l51:
 	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l53
@@ -9730,7 +10544,7 @@ l51:
 	VADDPS       Y6, Y5, Y5
 
 l53:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l54
@@ -9758,7 +10572,7 @@ l49:
 	JGT    l57
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -9782,9 +10596,9 @@ l58:
 	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l60
@@ -9796,7 +10610,7 @@ l58:
 	VADDPS       Y4, Y3, Y3
 
 l60:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l61
@@ -9845,7 +10659,7 @@ l57:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -9876,9 +10690,9 @@ l67:
 	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l69
@@ -9894,7 +10708,7 @@ l67:
 	VADDPS       Y6, Y5, Y5
 
 l69:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l70
@@ -9966,7 +10780,7 @@ l77:
 l79:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -9989,9 +10803,9 @@ l80:
 	DECQ         R8
 	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l82
@@ -10001,7 +10815,7 @@ l80:
 	VADDPS       Y4, Y3, Y3
 
 l82:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l83
@@ -10024,7 +10838,7 @@ l78:
 	CMPQ   DX, $+8
 	JGT    l86
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -10042,9 +10856,9 @@ l87:
 	DECQ         SI
 	JNE          l87
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l89
@@ -10053,7 +10867,7 @@ l87:
 	VADDPS       Y3, Y2, Y2
 
 l89:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l90
@@ -10093,7 +10907,7 @@ l91:
 l86:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -10115,9 +10929,9 @@ l96:
 	DECQ         SI
 	JNE          l96
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l98
@@ -10128,7 +10942,7 @@ l96:
 	VADDPS       Y4, Y3, Y3
 
 l98:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l99
@@ -10195,7 +11009,7 @@ GLOBL c2<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAbsDiffF32AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotAbsDiffF32AVX2(SB), NOSPLIT, $88-216
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
@@ -10368,9 +11182,9 @@ l10:
 	VADDPS       X10, X5, X5
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -10380,7 +11194,7 @@ l10:
 	VADDPS       X13, X3, X3
 
 l12:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -10392,9 +11206,9 @@ l11:
 	VMOVSS X2, (DX)
 	VMOVSS X3, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
+	CMPQ   b_Flags+208(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+176(FP), SI
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -10404,7 +11218,7 @@ l11:
 	VADDPS X13, X5, X5
 
 l15:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -10521,9 +11335,9 @@ l22:
 	VADDPS       X6, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -10533,7 +11347,7 @@ l22:
 	VADDPS       X8, X3, X3
 
 l24:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -10726,9 +11540,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -10742,7 +11556,7 @@ l33:
 	VADDPS       X12, X5, X5
 
 l35:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -10850,9 +11664,9 @@ l44:
 	VMOVSHDUP    X2, X4
 	VADDPS       X4, X2, X2
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -10860,7 +11674,7 @@ l44:
 	VADDPS       X6, X2, X2
 
 l46:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -10898,7 +11712,7 @@ l37:
 
 // func pairsAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·pairsAbsDiffF32AVX2(SB), NOSPLIT, $0-184
+TEXT ·pairsAbsDiffF32AVX2(SB), NOSPLIT, $0-216
 	VMOVUPS c0<>+0(SB), X0
 	VMOVUPS c2<>+0(SB), X1
 	CMPQ    b_M+48(FP), $+0
@@ -10971,9 +11785,9 @@ l3:
 	DECQ        R10
 	JNE         l3
 	MOVQ        b_C+16(FP), AX
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l4
-	MOVQ        b_Flags+176(FP), CX
+	MOVQ        b_Flags+208(FP), CX
 	ANDQ        $+1, CX
 	CMPQ        CX, $+0
 	JEQ         l5
@@ -10995,7 +11809,7 @@ l3:
 	VADDPS      X12, X9, X9
 
 l5:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l6
@@ -11035,7 +11849,7 @@ l1:
 
 // func tileMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-216
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -11046,10 +11860,10 @@ TEXT ·tileMaxDiffF32AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y1
 	VMOVUPS Y1, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -11094,7 +11908,7 @@ l5:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -11132,20 +11946,20 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -11169,7 +11983,7 @@ l8:
 	VPMAXSD      Y7, Y6, Y6
 
 l10:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -11293,7 +12107,7 @@ l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -11336,18 +12150,18 @@ l22:
 	PREFETCHT0   (BX)
 	ADDQ         R12, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l22
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l24
@@ -11369,7 +12183,7 @@ l22:
 	VPMAXSD      Y9, Y8, Y8
 
 l24:
-	MOVQ    b_Flags+176(FP), R8
+	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l25
@@ -11422,7 +12236,7 @@ l19:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -11451,18 +12265,18 @@ l29:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l29
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l30
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l31
@@ -11480,7 +12294,7 @@ l29:
 	VPMAXSD      Y5, Y4, Y4
 
 l31:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l32
@@ -11562,7 +12376,7 @@ l28:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -11604,18 +12418,18 @@ l38:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l38
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l40
@@ -11641,7 +12455,7 @@ l38:
 	VPMAXSD      Y9, Y8, Y8
 
 l40:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l41
@@ -11733,7 +12547,7 @@ l50:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -11765,9 +12579,9 @@ l51:
 	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l53
@@ -11781,7 +12595,7 @@ l51:
 	VPMAXSD      Y5, Y4, Y4
 
 l53:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l54
@@ -11809,7 +12623,7 @@ l49:
 	JGT    l57
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -11833,9 +12647,9 @@ l58:
 	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l59
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l60
@@ -11847,7 +12661,7 @@ l58:
 	VPMAXSD      Y3, Y2, Y2
 
 l60:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l61
@@ -11896,7 +12710,7 @@ l57:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -11927,9 +12741,9 @@ l67:
 	JNE          l67
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l68
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l69
@@ -11945,7 +12759,7 @@ l67:
 	VPMAXSD      Y5, Y4, Y4
 
 l69:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l70
@@ -12017,7 +12831,7 @@ l77:
 l79:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -12040,9 +12854,9 @@ l80:
 	DECQ         R8
 	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l82
@@ -12052,7 +12866,7 @@ l80:
 	VPMAXSD      Y3, Y2, Y2
 
 l82:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l83
@@ -12075,7 +12889,7 @@ l78:
 	CMPQ   DX, $+8
 	JGT    l86
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -12093,9 +12907,9 @@ l87:
 	DECQ         SI
 	JNE          l87
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l89
@@ -12104,7 +12918,7 @@ l87:
 	VPMAXSD      Y2, Y1, Y1
 
 l89:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l90
@@ -12144,7 +12958,7 @@ l91:
 l86:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -12166,9 +12980,9 @@ l96:
 	DECQ         SI
 	JNE          l96
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l97
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l98
@@ -12179,7 +12993,7 @@ l96:
 	VPMAXSD      Y3, Y2, Y2
 
 l98:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l99
@@ -12240,7 +13054,7 @@ l76:
 
 // func dotMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotMaxDiffF32AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotMaxDiffF32AVX2(SB), NOSPLIT, $88-216
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -12412,9 +13226,9 @@ l10:
 	VPMAXSD      X9, X4, X4
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -12424,7 +13238,7 @@ l10:
 	VPMAXSD      X12, X2, X2
 
 l12:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -12436,9 +13250,9 @@ l11:
 	VMOVSS  X1, (DX)
 	VMOVSS  X2, (DX)(BX*1)
 	ADDQ    b_CCol+136(FP), DX
-	CMPQ    b_Flags+176(FP), $+0
+	CMPQ    b_Flags+208(FP), $+0
 	JEQ     l14
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
 	JEQ     l15
@@ -12448,7 +13262,7 @@ l11:
 	VPMAXSD X12, X4, X4
 
 l15:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -12565,9 +13379,9 @@ l22:
 	VPMAXSD      X5, X2, X2
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -12577,7 +13391,7 @@ l22:
 	VPMAXSD      X7, X2, X2
 
 l24:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -12770,9 +13584,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -12786,7 +13600,7 @@ l33:
 	VPMAXSD      X11, X4, X4
 
 l35:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -12894,9 +13708,9 @@ l44:
 	VMOVSHDUP    X1, X3
 	VPMAXSD      X3, X1, X1
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -12904,7 +13718,7 @@ l44:
 	VPMAXSD      X5, X1, X1
 
 l46:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -12942,7 +13756,7 @@ l37:
 
 // func pairsMaxDiffF32AVX2(b Block)
 // Requires: AVX
-TEXT ·pairsMaxDiffF32AVX2(SB), NOSPLIT, $0-184
+TEXT ·pairsMaxDiffF32AVX2(SB), NOSPLIT, $0-216
 	VMOVUPS c0<>+0(SB), X0
 	CMPQ    b_M+48(FP), $+0
 	JLE     l1
@@ -13014,9 +13828,9 @@ l3:
 	DECQ    R10
 	JNE     l3
 	MOVQ    b_C+16(FP), AX
-	CMPQ    b_Flags+176(FP), $+0
+	CMPQ    b_Flags+208(FP), $+0
 	JEQ     l4
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+1, CX
 	CMPQ    CX, $+0
 	JEQ     l5
@@ -13038,7 +13852,7 @@ l3:
 	VPMAXSD X11, X8, X8
 
 l5:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l6
@@ -13078,7 +13892,7 @@ l1:
 
 // func tileWeightedSqDiffF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedSqDiffF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileWeightedSqDiffF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -13144,9 +13958,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -13160,7 +13974,7 @@ l6:
 	VADDPS       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -13213,9 +14027,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -13227,7 +14041,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -13308,9 +14122,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -13326,7 +14140,7 @@ l22:
 	VADDPS       Y5, Y4, Y4
 
 l24:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -13422,9 +14236,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -13434,7 +14248,7 @@ l35:
 	VADDPS       Y3, Y2, Y2
 
 l37:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -13476,9 +14290,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -13487,7 +14301,7 @@ l42:
 	VADDPS       Y2, Y1, Y1
 
 l44:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -13550,9 +14364,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -13563,7 +14377,7 @@ l51:
 	VADDPS       Y3, Y2, Y2
 
 l53:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -13624,7 +14438,7 @@ l31:
 
 // func tileWeightedAbsDiffF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsDiffF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileWeightedAbsDiffF32AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -13691,9 +14505,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -13707,7 +14521,7 @@ l6:
 	VADDPS       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -13760,9 +14574,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -13774,7 +14588,7 @@ l13:
 	VADDPS       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -13855,9 +14669,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -13873,7 +14687,7 @@ l22:
 	VADDPS       Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -13969,9 +14783,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -13981,7 +14795,7 @@ l35:
 	VADDPS       Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -14023,9 +14837,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -14034,7 +14848,7 @@ l42:
 	VADDPS       Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -14097,9 +14911,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -14110,7 +14924,7 @@ l51:
 	VADDPS       Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -14171,7 +14985,7 @@ l31:
 
 // func tileWeightedMaxDiffF32AVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tileWeightedMaxDiffF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileWeightedMaxDiffF32AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -14246,9 +15060,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -14262,7 +15076,7 @@ l6:
 	VPMAXSD      Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -14319,9 +15133,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -14333,7 +15147,7 @@ l13:
 	VPMAXSD      Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -14422,9 +15236,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -14440,7 +15254,7 @@ l22:
 	VPMAXSD      Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -14540,9 +15354,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -14552,7 +15366,7 @@ l35:
 	VPMAXSD      Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -14596,9 +15410,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -14607,7 +15421,7 @@ l42:
 	VPMAXSD      Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -14674,9 +15488,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -14687,7 +15501,7 @@ l51:
 	VPMAXSD      Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -14754,7 +15568,7 @@ GLOBL c3<>(SB), RODATA|NOPTR, $32
 
 // func tileWeightedAbsSumF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsSumF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileWeightedAbsSumF32AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -14821,9 +15635,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -14837,7 +15651,7 @@ l6:
 	VADDPS       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -14890,9 +15704,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -14904,7 +15718,7 @@ l13:
 	VADDPS       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -14985,9 +15799,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -15003,7 +15817,7 @@ l22:
 	VADDPS       Y6, Y5, Y5
 
 l24:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -15099,9 +15913,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -15111,7 +15925,7 @@ l35:
 	VADDPS       Y4, Y3, Y3
 
 l37:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -15153,9 +15967,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -15164,7 +15978,7 @@ l42:
 	VADDPS       Y3, Y2, Y2
 
 l44:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -15227,9 +16041,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -15240,7 +16054,7 @@ l51:
 	VADDPS       Y4, Y3, Y3
 
 l53:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -15301,7 +16115,7 @@ l31:
 
 // func tileUnequalF32AVX2(b Block)
 // Requires: AVX
-TEXT ·tileUnequalF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileUnequalF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -15367,9 +16181,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -15383,7 +16197,7 @@ l6:
 	VADDPS       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -15436,9 +16250,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -15450,7 +16264,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -15531,9 +16345,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -15549,7 +16363,7 @@ l22:
 	VADDPS       Y5, Y4, Y4
 
 l24:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -15645,9 +16459,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -15657,7 +16471,7 @@ l35:
 	VADDPS       Y3, Y2, Y2
 
 l37:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -15699,9 +16513,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -15710,7 +16524,7 @@ l42:
 	VADDPS       Y2, Y1, Y1
 
 l44:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -15773,9 +16587,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -15786,7 +16600,7 @@ l51:
 	VADDPS       Y3, Y2, Y2
 
 l53:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -15847,7 +16661,7 @@ l31:
 
 // func tileCanberraF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileCanberraF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileCanberraF32AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -15915,9 +16729,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -15927,7 +16741,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -15975,9 +16789,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -15986,7 +16800,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -16061,9 +16875,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -16074,7 +16888,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -16135,7 +16949,7 @@ l2:
 
 // func tilePowerF32AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePowerF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePowerF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -16270,9 +17084,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -16282,7 +17096,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -16365,9 +17179,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -16376,7 +17190,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -16518,9 +17332,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -16531,7 +17345,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -16712,7 +17526,7 @@ GLOBL c23<>(SB), RODATA|NOPTR, $32
 
 // func tileThreeHalvesF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileThreeHalvesF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileThreeHalvesF32AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -16769,9 +17583,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -16781,7 +17595,7 @@ l6:
 	VADDPS       Y3, Y2, Y2
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -16822,9 +17636,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -16833,7 +17647,7 @@ l13:
 	VADDPS       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -16897,9 +17711,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -16910,7 +17724,7 @@ l22:
 	VADDPS       Y3, Y2, Y2
 
 l24:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -16971,7 +17785,7 @@ l2:
 
 // func tileCubeF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileCubeF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileCubeF32AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -17039,9 +17853,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -17055,7 +17869,7 @@ l6:
 	VADDPS       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -17107,9 +17921,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -17121,7 +17935,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -17203,9 +18017,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -17221,7 +18035,7 @@ l22:
 	VADDPS       Y5, Y4, Y4
 
 l24:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -17316,9 +18130,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -17328,7 +18142,7 @@ l35:
 	VADDPS       Y3, Y2, Y2
 
 l37:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -17368,9 +18182,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -17379,7 +18193,7 @@ l42:
 	VADDPS       Y2, Y1, Y1
 
 l44:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -17441,9 +18255,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -17454,7 +18268,7 @@ l51:
 	VADDPS       Y3, Y2, Y2
 
 l53:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -17515,7 +18329,7 @@ l31:
 
 // func tileFourthF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileFourthF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileFourthF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -17578,9 +18392,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -17594,7 +18408,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -17644,9 +18458,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -17658,7 +18472,7 @@ l13:
 	VADDPS       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -17736,9 +18550,9 @@ l22:
 	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l24
@@ -17754,7 +18568,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l25
@@ -17847,9 +18661,9 @@ l35:
 	DECQ         DI
 	JNE          l35
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -17859,7 +18673,7 @@ l35:
 	VADDPS       Y2, Y1, Y1
 
 l37:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l38
@@ -17898,9 +18712,9 @@ l42:
 	DECQ         BX
 	JNE          l42
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l44
@@ -17909,7 +18723,7 @@ l42:
 	VADDPS       Y1, Y0, Y0
 
 l44:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l45
@@ -17969,9 +18783,9 @@ l51:
 	DECQ         BX
 	JNE          l51
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l53
@@ -17982,7 +18796,7 @@ l51:
 	VADDPS       Y2, Y1, Y1
 
 l53:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l54
@@ -18043,7 +18857,7 @@ l31:
 
 // func tilePullF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -18116,9 +18930,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -18136,7 +18950,7 @@ l7:
 	VADDPS       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -18253,9 +19067,9 @@ l20:
 	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l22
@@ -18269,7 +19083,7 @@ l20:
 	VADDPS       Y4, Y3, Y3
 
 l22:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l23
@@ -18324,9 +19138,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -18338,7 +19152,7 @@ l27:
 	VADDPS       Y2, Y1, Y1
 
 l29:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -18421,9 +19235,9 @@ l36:
 	JNE          l36
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l38
@@ -18439,7 +19253,7 @@ l36:
 	VADDPS       Y4, Y3, Y3
 
 l38:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l39
@@ -18534,9 +19348,9 @@ l49:
 	DECQ         DI
 	JNE          l49
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l51
@@ -18546,7 +19360,7 @@ l49:
 	VADDPS       Y2, Y1, Y1
 
 l51:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l52
@@ -18588,9 +19402,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -18599,7 +19413,7 @@ l56:
 	VADDPS       Y1, Y0, Y0
 
 l58:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -18662,9 +19476,9 @@ l65:
 	DECQ         BX
 	JNE          l65
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l66
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l67
@@ -18675,7 +19489,7 @@ l65:
 	VADDPS       Y2, Y1, Y1
 
 l67:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l68
@@ -18736,7 +19550,7 @@ l45:
 
 // func tilePullSignF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullSignF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePullSignF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -18829,9 +19643,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -18849,7 +19663,7 @@ l7:
 	VADDPS       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -18986,9 +19800,9 @@ l20:
 	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l22
@@ -19002,7 +19816,7 @@ l20:
 	VADDPS       Y4, Y3, Y3
 
 l22:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l23
@@ -19067,9 +19881,9 @@ l27:
 	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l29
@@ -19081,7 +19895,7 @@ l27:
 	VADDPS       Y2, Y1, Y1
 
 l29:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l30
@@ -19184,9 +19998,9 @@ l36:
 	JNE          l36
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l38
@@ -19202,7 +20016,7 @@ l36:
 	VADDPS       Y4, Y3, Y3
 
 l38:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l39
@@ -19307,9 +20121,9 @@ l49:
 	DECQ         DI
 	JNE          l49
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l51
@@ -19319,7 +20133,7 @@ l49:
 	VADDPS       Y2, Y1, Y1
 
 l51:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l52
@@ -19366,9 +20180,9 @@ l56:
 	DECQ         BX
 	JNE          l56
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l58
@@ -19377,7 +20191,7 @@ l56:
 	VADDPS       Y1, Y0, Y0
 
 l58:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l59
@@ -19450,9 +20264,9 @@ l65:
 	DECQ         BX
 	JNE          l65
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l66
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l67
@@ -19463,7 +20277,7 @@ l65:
 	VADDPS       Y2, Y1, Y1
 
 l67:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l68
@@ -19524,7 +20338,7 @@ l45:
 
 // func tilePullMaxF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullMaxF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePullMaxF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -19597,9 +20411,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -19609,7 +20423,7 @@ l6:
 	VADDPS       Y3, Y2, Y2
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -19662,9 +20476,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -19673,7 +20487,7 @@ l13:
 	VADDPS       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -19755,9 +20569,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -19768,7 +20582,7 @@ l22:
 	VADDPS       Y3, Y2, Y2
 
 l24:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -19829,7 +20643,7 @@ l2:
 
 // func tilePullPowerF32AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePullPowerF32AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePullPowerF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -19970,9 +20784,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -19982,7 +20796,7 @@ l6:
 	VADDPS       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -20068,9 +20882,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -20079,7 +20893,7 @@ l13:
 	VADDPS       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -20227,9 +21041,9 @@ l22:
 	DECQ         BX
 	JNE          l22
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l24
@@ -20240,7 +21054,7 @@ l22:
 	VADDPS       Y4, Y3, Y3
 
 l24:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l25
@@ -25993,7 +26807,7 @@ l3:
 
 // func tileProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -26003,10 +26817,10 @@ TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -26055,7 +26869,7 @@ l5:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -26085,53 +26899,92 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+64, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l10
+	MOVQ         CX, AX
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (AX)(CX*1), Y8, Y8
+	VMASKMOVPD   (AX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y1, Y1
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (AX)(CX*2), Y8, Y8
+	VMASKMOVPD   (AX)(DX*2), Y8, Y8
 	VADDPD       Y8, Y2, Y2
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (AX)(DX*1), Y8, Y8
+	VMASKMOVPD   (AX)(BX*1), Y8, Y8
 	VADDPD       Y8, Y3, Y3
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (BX), Y8, Y8
+	VMASKMOVPD   (SI), Y8, Y8
 	VADDPD       Y8, Y4, Y4
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (BX)(CX*1), Y8, Y8
+	VMASKMOVPD   (SI)(DX*1), Y8, Y8
 	VADDPD       Y8, Y5, Y5
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (BX)(CX*2), Y8, Y8
+	VMASKMOVPD   (SI)(DX*2), Y8, Y8
 	VADDPD       Y8, Y6, Y6
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (BX)(DX*1), Y8, Y8
+	VMASKMOVPD   (SI)(BX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l10:
-	MOVQ    b_Flags+176(FP), SI
+l9:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l10
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l11
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (AX), Y8, Y8
+	VADDPD     Y8, Y0, Y0
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (AX)(CX*1), Y8, Y8
+	VADDPD     Y8, Y1, Y1
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (AX)(CX*2), Y8, Y8
+	VADDPD     Y8, Y2, Y2
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (AX)(DX*1), Y8, Y8
+	VADDPD     Y8, Y3, Y3
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (BX), Y8, Y8
+	VADDPD     Y8, Y4, Y4
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (BX)(CX*1), Y8, Y8
+	VADDPD     Y8, Y5, Y5
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (BX)(CX*2), Y8, Y8
+	VADDPD     Y8, Y6, Y6
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (BX)(DX*1), Y8, Y8
+	VADDPD     Y8, Y7, Y7
+
+l11:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l12
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -26141,11 +26994,11 @@ l10:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l11:
-l9:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -26154,11 +27007,11 @@ l9:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+2, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -26178,9 +27031,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -26189,10 +27042,10 @@ l14:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l12
+	JMP    l13
 
-l15:
-l12:
+l16:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -26207,9 +27060,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -26219,9 +27072,9 @@ l17:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -26235,7 +27088,7 @@ l19:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -26247,11 +27100,11 @@ l19:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l20:
+l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -26261,7 +27114,7 @@ l20:
 	MOVQ    b_AStep+88(FP), R13
 	PCALIGN $0x20
 
-l21:
+l22:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSD (DI), Y14
@@ -26285,23 +27138,26 @@ l21:
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R13, DI
 	ADDQ         R13, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R12
-	JNE          l21
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l22
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l23
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l23
 	VMOVUPS      (BX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -26328,10 +27184,46 @@ l21:
 	VADDPD       Y12, Y11, Y11
 
 l23:
-	MOVQ    b_Flags+176(FP), R9
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l24
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l25
+	VMOVUPS (BX), Y12
+	VADDPD  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VADDPD  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VADDPD  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VADDPD  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VADDPD  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VADDPD  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VADDPD  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VADDPD  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VADDPD  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VADDPD  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VADDPD  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VADDPD  Y12, Y11, Y11
+
+l25:
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l24
+	JEQ     l26
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -26345,8 +27237,8 @@ l23:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
+l26:
 l24:
-l22:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -26363,13 +27255,13 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l19
+	JGE     l20
 
-l18:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l25
+	JEQ        l27
 	CMPQ       DX, $+4
-	JGT        l27
+	JGT        l29
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -26394,7 +27286,7 @@ l18:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -26402,7 +27294,7 @@ l18:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l28:
+l30:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -26420,47 +27312,80 @@ l28:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l28
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l30
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l31
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l29
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l30
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(CX*1), Y6, Y6
+	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y1, Y1
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(CX*2), Y6, Y6
+	VMASKMOVPD   (AX)(DX*2), Y6, Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(DX*1), Y6, Y6
+	VMASKMOVPD   (AX)(BX*1), Y6, Y6
 	VADDPD       Y6, Y3, Y3
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (BX), Y6, Y6
+	VMASKMOVPD   (SI), Y6, Y6
 	VADDPD       Y6, Y4, Y4
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (BX)(CX*1), Y6, Y6
+	VMASKMOVPD   (SI)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l30:
-	MOVQ    b_Flags+176(FP), SI
+l31:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l32
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l33
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (AX), Y6, Y6
+	VADDPD     Y6, Y0, Y0
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (AX)(CX*1), Y6, Y6
+	VADDPD     Y6, Y1, Y1
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (AX)(CX*2), Y6, Y6
+	VADDPD     Y6, Y2, Y2
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (AX)(DX*1), Y6, Y6
+	VADDPD     Y6, Y3, Y3
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (BX), Y6, Y6
+	VADDPD     Y6, Y4, Y4
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (BX)(CX*1), Y6, Y6
+	VADDPD     Y6, Y5, Y5
+
+l33:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l31
+	JEQ     l34
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -26468,22 +27393,22 @@ l30:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l31:
-l29:
+l34:
+l32:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l33
+	JEQ     l36
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l32
+	JMP     l35
 
-l33:
+l36:
 	TESTQ        $+2, (SP)
-	JEQ          l34
+	JEQ          l37
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -26499,22 +27424,22 @@ l33:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l34:
+l37:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l38
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l32
+	JMP    l35
 
+l38:
 l35:
-l32:
-	JMP l26
+	JMP l28
 
-l27:
+l29:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -26545,7 +27470,7 @@ l27:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -26553,7 +27478,7 @@ l27:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l36:
+l39:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPD   32(AX), Y13, Y13
@@ -26578,59 +27503,104 @@ l36:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l36
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l39
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l40
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l37
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l38
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
 	VMASKMOVPD   32(AX), Y12, Y12
 	VADDPD       Y12, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y12
+	VMOVUPS      (AX)(DX*1), Y12
 	VADDPD       Y12, Y2, Y2
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPD   32(AX)(CX*1), Y12, Y12
+	VMASKMOVPD   32(AX)(DX*1), Y12, Y12
 	VADDPD       Y12, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y12
+	VMOVUPS      (AX)(DX*2), Y12
 	VADDPD       Y12, Y4, Y4
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPD   32(AX)(CX*2), Y12, Y12
+	VMASKMOVPD   32(AX)(DX*2), Y12, Y12
 	VADDPD       Y12, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y12
+	VMOVUPS      (AX)(BX*1), Y12
 	VADDPD       Y12, Y6, Y6
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPD   32(AX)(DX*1), Y12, Y12
+	VMASKMOVPD   32(AX)(BX*1), Y12, Y12
 	VADDPD       Y12, Y7, Y7
-	VMOVUPS      (BX), Y12
+	VMOVUPS      (SI), Y12
 	VADDPD       Y12, Y8, Y8
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPD   32(BX), Y12, Y12
+	VMASKMOVPD   32(SI), Y12, Y12
 	VADDPD       Y12, Y9, Y9
-	VMOVUPS      (BX)(CX*1), Y12
+	VMOVUPS      (SI)(DX*1), Y12
 	VADDPD       Y12, Y10, Y10
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPD   32(BX)(CX*1), Y12, Y12
+	VMASKMOVPD   32(SI)(DX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l38:
-	MOVQ    b_Flags+176(FP), SI
+l40:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l41
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l42
+	VMOVUPS    (AX), Y12
+	VADDPD     Y12, Y0, Y0
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPD 32(AX), Y12, Y12
+	VADDPD     Y12, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y12
+	VADDPD     Y12, Y2, Y2
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPD 32(AX)(CX*1), Y12, Y12
+	VADDPD     Y12, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y12
+	VADDPD     Y12, Y4, Y4
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPD 32(AX)(CX*2), Y12, Y12
+	VADDPD     Y12, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y12
+	VADDPD     Y12, Y6, Y6
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPD 32(AX)(DX*1), Y12, Y12
+	VADDPD     Y12, Y7, Y7
+	VMOVUPS    (BX), Y12
+	VADDPD     Y12, Y8, Y8
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPD 32(BX), Y12, Y12
+	VADDPD     Y12, Y9, Y9
+	VMOVUPS    (BX)(CX*1), Y12
+	VADDPD     Y12, Y10, Y10
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPD 32(BX)(CX*1), Y12, Y12
+	VADDPD     Y12, Y11, Y11
+
+l42:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l43
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -26644,8 +27614,8 @@ l38:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l39:
-l37:
+l43:
+l41:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -26654,18 +27624,18 @@ l37:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l41
+	JEQ     l45
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l40
+	JMP     l44
 
-l41:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l42
+	JEQ          l46
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -26681,21 +27651,21 @@ l41:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l42:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l43
+	JEQ    l47
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l40
+	JMP    l44
 
-l43:
-l40:
-l26:
-l25:
+l47:
+l44:
+l28:
+l27:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -26704,20 +27674,20 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+5
-	JLT  l44
+	JLT  l48
 
-l45:
+l49:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l46
+	JLT  l50
 
-l47:
+l51:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -26745,7 +27715,7 @@ l47:
 	IMUL3Q     $+10, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       40(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -26755,7 +27725,7 @@ l47:
 	MOVQ       b_AStep+88(FP), R13
 	PCALIGN    $0x20
 
-l48:
+l52:
 	VMOVUPS      (R11), Y10
 	VMOVUPS      32(R11), Y11
 	VBROADCASTSD (DI), Y12
@@ -26776,23 +27746,26 @@ l48:
 	PREFETCHT0   (BX)
 	ADDQ         $+40, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R13, DI
 	ADDQ         R13, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R12
-	JNE          l48
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l52
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l53
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l49
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l50
 	VMOVUPS      (BX), Y10
 	VADDPD       Y10, Y0, Y0
 	VMOVUPS      32(BX), Y10
@@ -26814,11 +27787,43 @@ l48:
 	VMOVUPS      32(R8), Y10
 	VADDPD       Y10, Y9, Y9
 
-l50:
-	MOVQ    b_Flags+176(FP), R9
+l53:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l54
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l55
+	VMOVUPS (BX), Y10
+	VADDPD  Y10, Y0, Y0
+	VMOVUPS 32(BX), Y10
+	VADDPD  Y10, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y10
+	VADDPD  Y10, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y10
+	VADDPD  Y10, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y10
+	VADDPD  Y10, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y10
+	VADDPD  Y10, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y10
+	VADDPD  Y10, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y10
+	VADDPD  Y10, Y7, Y7
+	VMOVUPS (R8), Y10
+	VADDPD  Y10, Y8, Y8
+	VMOVUPS 32(R8), Y10
+	VADDPD  Y10, Y9, Y9
+
+l55:
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l51
+	JEQ     l56
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -26830,8 +27835,8 @@ l50:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l51:
-l49:
+l56:
+l54:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -26846,13 +27851,13 @@ l49:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l47
+	JGE     l51
 
-l46:
+l50:
 	CMPQ       DX, $+0
-	JEQ        l52
+	JEQ        l57
 	CMPQ       DX, $+4
-	JGT        l54
+	JGT        l59
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -26875,7 +27880,7 @@ l46:
 	IMUL3Q     $+10, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -26883,7 +27888,7 @@ l46:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l55:
+l60:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VBROADCASTSD (SI), Y6
@@ -26899,65 +27904,95 @@ l55:
 	PREFETCHT0   (DX)
 	ADDQ         $+40, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l55
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l60
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l61
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l56
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l57
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VADDPD       Y5, Y0, Y0
 	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (AX)(CX*1), Y5, Y5
+	VMASKMOVPD   (AX)(DX*1), Y5, Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (AX)(CX*2), Y5, Y5
+	VMASKMOVPD   (AX)(DX*2), Y5, Y5
 	VADDPD       Y5, Y2, Y2
 	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (AX)(DX*1), Y5, Y5
+	VMASKMOVPD   (AX)(BX*1), Y5, Y5
 	VADDPD       Y5, Y3, Y3
 	VMOVUPS      8(SP), Y5
-	VMASKMOVPD   (BX), Y5, Y5
+	VMASKMOVPD   (SI), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l57:
-	MOVQ    b_Flags+176(FP), SI
+l61:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l62
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l63
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (AX), Y5, Y5
+	VADDPD     Y5, Y0, Y0
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (AX)(CX*1), Y5, Y5
+	VADDPD     Y5, Y1, Y1
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (AX)(CX*2), Y5, Y5
+	VADDPD     Y5, Y2, Y2
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (AX)(DX*1), Y5, Y5
+	VADDPD     Y5, Y3, Y3
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (BX), Y5, Y5
+	VADDPD     Y5, Y4, Y4
+
+l63:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l58
+	JEQ     l64
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l58:
-l56:
+l64:
+l62:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l60
+	JEQ     l66
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l59
+	JMP     l65
 
-l60:
+l66:
 	TESTQ        $+2, (SP)
-	JEQ          l61
+	JEQ          l67
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -26971,21 +28006,21 @@ l60:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l61:
+l67:
 	TESTQ  $+1, (SP)
-	JEQ    l62
+	JEQ    l68
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
-	JMP    l59
+	JMP    l65
 
-l62:
+l68:
+l65:
+	JMP l58
+
 l59:
-	JMP l53
-
-l54:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -27013,7 +28048,7 @@ l54:
 	IMUL3Q     $+10, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -27021,7 +28056,7 @@ l54:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l63:
+l69:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -27043,54 +28078,94 @@ l63:
 	PREFETCHT0   (DX)
 	ADDQ         $+40, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l63
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l69
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l70
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l64
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l65
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y0, Y0
 	VMOVUPS      8(SP), Y10
 	VMASKMOVPD   32(AX), Y10, Y10
 	VADDPD       Y10, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y10
+	VMOVUPS      (AX)(DX*1), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
-	VMASKMOVPD   32(AX)(CX*1), Y10, Y10
+	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y10
+	VMOVUPS      (AX)(DX*2), Y10
 	VADDPD       Y10, Y4, Y4
 	VMOVUPS      8(SP), Y10
-	VMASKMOVPD   32(AX)(CX*2), Y10, Y10
+	VMASKMOVPD   32(AX)(DX*2), Y10, Y10
 	VADDPD       Y10, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y10
+	VMOVUPS      (AX)(BX*1), Y10
 	VADDPD       Y10, Y6, Y6
 	VMOVUPS      8(SP), Y10
-	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
+	VMASKMOVPD   32(AX)(BX*1), Y10, Y10
 	VADDPD       Y10, Y7, Y7
-	VMOVUPS      (BX), Y10
+	VMOVUPS      (SI), Y10
 	VADDPD       Y10, Y8, Y8
 	VMOVUPS      8(SP), Y10
-	VMASKMOVPD   32(BX), Y10, Y10
+	VMASKMOVPD   32(SI), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l65:
-	MOVQ    b_Flags+176(FP), SI
+l70:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l71
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l72
+	VMOVUPS    (AX), Y10
+	VADDPD     Y10, Y0, Y0
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD 32(AX), Y10, Y10
+	VADDPD     Y10, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y10
+	VADDPD     Y10, Y2, Y2
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD 32(AX)(CX*1), Y10, Y10
+	VADDPD     Y10, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y10
+	VADDPD     Y10, Y4, Y4
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD 32(AX)(CX*2), Y10, Y10
+	VADDPD     Y10, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y10
+	VADDPD     Y10, Y6, Y6
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD 32(AX)(DX*1), Y10, Y10
+	VADDPD     Y10, Y7, Y7
+	VMOVUPS    (BX), Y10
+	VADDPD     Y10, Y8, Y8
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPD 32(BX), Y10, Y10
+	VADDPD     Y10, Y9, Y9
+
+l72:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l66
+	JEQ     l73
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -27102,8 +28177,8 @@ l65:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l66:
-l64:
+l73:
+l71:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -27111,17 +28186,17 @@ l64:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l68
+	JEQ     l75
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l67
+	JMP     l74
 
-l68:
+l75:
 	TESTQ        $+2, (SP)
-	JEQ          l69
+	JEQ          l76
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -27135,20 +28210,20 @@ l68:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l69:
+l76:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l77
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
-	JMP    l67
+	JMP    l74
 
-l70:
-l67:
-l53:
-l52:
+l77:
+l74:
+l58:
+l57:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -27157,20 +28232,20 @@ l52:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l45
+	JGE    l49
 
-l44:
+l48:
 	CMPQ 56(SP), $+4
-	JLT  l71
+	JLT  l78
 
-l72:
+l79:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l73
+	JLT  l80
 
-l74:
+l81:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -27194,7 +28269,7 @@ l74:
 	IMUL3Q     $+8, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       40(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -27203,7 +28278,7 @@ l74:
 	MOVQ       b_AStep+88(FP), R12
 	PCALIGN    $0x20
 
-l75:
+l82:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -27221,21 +28296,24 @@ l75:
 	PREFETCHT0   (BX)
 	ADDQ         $+32, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
-	JNE          l75
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l82
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l83
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l76
-	MOVQ         b_Flags+176(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l77
 	VMOVUPS      (BX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -27253,11 +28331,38 @@ l75:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VADDPD       Y8, Y7, Y7
 
-l77:
-	MOVQ    b_Flags+176(FP), R8
+l83:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l84
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l85
+	VMOVUPS (BX), Y8
+	VADDPD  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VADDPD  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VADDPD  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VADDPD  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VADDPD  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VADDPD  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VADDPD  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VADDPD  Y8, Y7, Y7
+
+l85:
+	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l78
+	JEQ     l86
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -27267,8 +28372,8 @@ l77:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l78:
-l76:
+l86:
+l84:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -27281,13 +28386,13 @@ l76:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l74
+	JGE     l81
 
-l73:
+l80:
 	CMPQ       DX, $+0
-	JEQ        l79
+	JEQ        l87
 	CMPQ       DX, $+4
-	JGT        l81
+	JGT        l89
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -27307,14 +28412,14 @@ l73:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l82:
+l90:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -27328,57 +28433,83 @@ l82:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l82
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l90
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l91
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l83
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l84
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y1, Y1
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(CX*2), Y4, Y4
+	VMASKMOVPD   (AX)(DX*2), Y4, Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(DX*1), Y4, Y4
+	VMASKMOVPD   (AX)(BX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l84:
-	MOVQ    b_Flags+176(FP), BX
+l91:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l92
+	MOVQ       b_Flags+208(FP), BX
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        l93
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (AX), Y4, Y4
+	VADDPD     Y4, Y0, Y0
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (AX)(CX*1), Y4, Y4
+	VADDPD     Y4, Y1, Y1
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (AX)(CX*2), Y4, Y4
+	VADDPD     Y4, Y2, Y2
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (AX)(DX*1), Y4, Y4
+	VADDPD     Y4, Y3, Y3
+
+l93:
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l85
+	JEQ     l94
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l85:
-l83:
+l94:
+l92:
 	TESTQ   $+4, (SP)
-	JEQ     l87
+	JEQ     l96
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l86
+	JMP     l95
 
-l87:
+l96:
 	TESTQ        $+2, (SP)
-	JEQ          l88
+	JEQ          l97
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -27389,20 +28520,20 @@ l87:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l88:
+l97:
 	TESTQ  $+1, (SP)
-	JEQ    l89
+	JEQ    l98
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l86
+	JMP    l95
+
+l98:
+l95:
+	JMP l88
 
 l89:
-l86:
-	JMP l80
-
-l81:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -27426,14 +28557,14 @@ l81:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l90:
+l99:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -27452,47 +28583,81 @@ l90:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l90
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l99
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l100
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l91
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l92
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      (AX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   32(AX), Y8, Y8
 	VADDPD       Y8, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y8
+	VMOVUPS      (AX)(DX*1), Y8
 	VADDPD       Y8, Y2, Y2
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   32(AX)(CX*1), Y8, Y8
+	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y8
+	VMOVUPS      (AX)(DX*2), Y8
 	VADDPD       Y8, Y4, Y4
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   32(AX)(CX*2), Y8, Y8
+	VMASKMOVPD   32(AX)(DX*2), Y8, Y8
 	VADDPD       Y8, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y8
+	VMOVUPS      (AX)(BX*1), Y8
 	VADDPD       Y8, Y6, Y6
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
+	VMASKMOVPD   32(AX)(BX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l92:
-	MOVQ    b_Flags+176(FP), BX
+l100:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l101
+	MOVQ       b_Flags+208(FP), BX
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        l102
+	VMOVUPS    (AX), Y8
+	VADDPD     Y8, Y0, Y0
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(AX), Y8, Y8
+	VADDPD     Y8, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y8
+	VADDPD     Y8, Y2, Y2
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(AX)(CX*1), Y8, Y8
+	VADDPD     Y8, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y8
+	VADDPD     Y8, Y4, Y4
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(AX)(CX*2), Y8, Y8
+	VADDPD     Y8, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y8
+	VADDPD     Y8, Y6, Y6
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(AX)(DX*1), Y8, Y8
+	VADDPD     Y8, Y7, Y7
+
+l102:
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l93
+	JEQ     l103
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -27502,23 +28667,23 @@ l92:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l93:
-l91:
+l103:
+l101:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l95
+	JEQ     l105
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l94
+	JMP     l104
 
-l95:
+l105:
 	TESTQ        $+2, (SP)
-	JEQ          l96
+	JEQ          l106
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -27529,19 +28694,19 @@ l95:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l96:
+l106:
 	TESTQ  $+1, (SP)
-	JEQ    l97
+	JEQ    l107
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l94
+	JMP    l104
 
-l97:
-l94:
-l80:
-l79:
+l107:
+l104:
+l88:
+l87:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -27550,27 +28715,27 @@ l79:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l72
+	JGE    l79
 
-l71:
+l78:
 	CMPQ 56(SP), $+3
-	JLT  l98
+	JLT  l108
 
-l99:
+l109:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l100
+	JLT  l110
 
-l101:
+l111:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -27578,7 +28743,7 @@ l101:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l102:
+l112:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSD (SI), Y8
@@ -27594,15 +28759,18 @@ l102:
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l102
+	JNE          l112
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l113
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l103
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l104
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y0, Y0
 	VMOVUPS      32(BX), Y6
@@ -27616,11 +28784,33 @@ l102:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPD       Y6, Y5, Y5
 
-l104:
-	MOVQ    b_Flags+176(FP), DI
+l113:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l114
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l115
+	VMOVUPS (BX), Y6
+	VADDPD  Y6, Y0, Y0
+	VMOVUPS 32(BX), Y6
+	VADDPD  Y6, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y6
+	VADDPD  Y6, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y6
+	VADDPD  Y6, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y6
+	VADDPD  Y6, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y6
+	VADDPD  Y6, Y5, Y5
+
+l115:
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l105
+	JEQ     l116
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -27628,8 +28818,8 @@ l104:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l105:
-l103:
+l116:
+l114:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -27640,23 +28830,23 @@ l103:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l101
+	JGE     l111
 
-l100:
+l110:
 	CMPQ   DX, $+0
-	JEQ    l106
+	JEQ    l117
 	CMPQ   DX, $+4
-	JGT    l108
+	JGT    l119
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l109:
+l120:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
@@ -27669,46 +28859,68 @@ l109:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l109
+	JNE          l120
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l121
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l110
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l111
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y0, Y0
 	VMOVUPS      8(SP), Y3
-	VMASKMOVPD   (AX)(CX*1), Y3, Y3
+	VMASKMOVPD   (AX)(DX*1), Y3, Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
-	VMASKMOVPD   (AX)(CX*2), Y3, Y3
+	VMASKMOVPD   (AX)(DX*2), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l111:
-	MOVQ    b_Flags+176(FP), DX
+l121:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l122
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l123
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPD (AX), Y3, Y3
+	VADDPD     Y3, Y0, Y0
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPD (AX)(CX*1), Y3, Y3
+	VADDPD     Y3, Y1, Y1
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPD (AX)(CX*2), Y3, Y3
+	VADDPD     Y3, Y2, Y2
+
+l123:
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l112
+	JEQ     l124
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l112:
-l110:
+l124:
+l122:
 	TESTQ   $+4, (SP)
-	JEQ     l114
+	JEQ     l126
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l113
+	JMP     l125
 
-l114:
+l126:
 	TESTQ        $+2, (SP)
-	JEQ          l115
+	JEQ          l127
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -27717,32 +28929,32 @@ l114:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l115:
+l127:
 	TESTQ  $+1, (SP)
-	JEQ    l116
+	JEQ    l128
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
-	JMP    l113
+	JMP    l125
 
-l116:
-l113:
-	JMP l107
+l128:
+l125:
+	JMP l118
 
-l108:
+l119:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l117:
+l129:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -27759,36 +28971,64 @@ l117:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l117
+	JNE          l129
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l130
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l118
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l119
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
 	VADDPD       Y6, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y6
+	VMOVUPS      (AX)(DX*1), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
+	VMASKMOVPD   32(AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y6
+	VMOVUPS      (AX)(DX*2), Y6
 	VADDPD       Y6, Y4, Y4
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   32(AX)(CX*2), Y6, Y6
+	VMASKMOVPD   32(AX)(DX*2), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l119:
-	MOVQ    b_Flags+176(FP), DX
+l130:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l131
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l132
+	VMOVUPS    (AX), Y6
+	VADDPD     Y6, Y0, Y0
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD 32(AX), Y6, Y6
+	VADDPD     Y6, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y6
+	VADDPD     Y6, Y2, Y2
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD 32(AX)(CX*1), Y6, Y6
+	VADDPD     Y6, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y6
+	VADDPD     Y6, Y4, Y4
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD 32(AX)(CX*2), Y6, Y6
+	VADDPD     Y6, Y5, Y5
+
+l132:
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l120
+	JEQ     l133
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -27796,21 +29036,21 @@ l119:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l120:
-l118:
+l133:
+l131:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+4, (SP)
-	JEQ     l122
+	JEQ     l135
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l121
+	JMP     l134
 
-l122:
+l135:
 	TESTQ        $+2, (SP)
-	JEQ          l123
+	JEQ          l136
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -27819,18 +29059,18 @@ l122:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l123:
+l136:
 	TESTQ  $+1, (SP)
-	JEQ    l124
+	JEQ    l137
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
-	JMP    l121
+	JMP    l134
 
-l124:
-l121:
-l107:
-l106:
+l137:
+l134:
+l118:
+l117:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -27839,25 +29079,25 @@ l106:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l99
+	JGE    l109
 
-l98:
+l108:
 	CMPQ 56(SP), $+2
-	JLT  l125
+	JLT  l138
 
-l126:
+l139:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l127
+	JLT  l140
 
-l128:
+l141:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -27865,7 +29105,7 @@ l128:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l129:
+l142:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -27878,15 +29118,18 @@ l129:
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l129
+	JNE          l142
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l143
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l130
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l131
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -27896,18 +29139,36 @@ l129:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l131:
-	MOVQ    b_Flags+176(FP), DI
+l143:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l144
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l145
+	VMOVUPS (BX), Y4
+	VADDPD  Y4, Y0, Y0
+	VMOVUPS 32(BX), Y4
+	VADDPD  Y4, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y4
+	VADDPD  Y4, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y4
+	VADDPD  Y4, Y3, Y3
+
+l145:
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l132
+	JEQ     l146
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l132:
-l130:
+l146:
+l144:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -27916,22 +29177,22 @@ l130:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l128
+	JGE     l141
 
-l127:
+l140:
 	CMPQ   DX, $+0
-	JEQ    l133
+	JEQ    l147
 	CMPQ   DX, $+4
-	JGT    l135
+	JGT    l149
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l136:
+l150:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -27942,70 +29203,89 @@ l136:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l136
+	JNE          l150
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l151
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l137
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l138
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
-	VMASKMOVPD   (AX)(CX*1), Y2, Y2
+	VMASKMOVPD   (AX)(DX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l138:
-	MOVQ    b_Flags+176(FP), DX
+l151:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l152
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l153
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPD (AX), Y2, Y2
+	VADDPD     Y2, Y0, Y0
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPD (AX)(CX*1), Y2, Y2
+	VADDPD     Y2, Y1, Y1
+
+l153:
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l139
+	JEQ     l154
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l139:
-l137:
+l154:
+l152:
 	TESTQ   $+4, (SP)
-	JEQ     l141
+	JEQ     l156
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l140
+	JMP     l155
 
-l141:
+l156:
 	TESTQ        $+2, (SP)
-	JEQ          l142
+	JEQ          l157
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l142:
+l157:
 	TESTQ  $+1, (SP)
-	JEQ    l143
+	JEQ    l158
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l140
+	JMP    l155
 
-l143:
-l140:
-	JMP l134
+l158:
+l155:
+	JMP l148
 
-l135:
+l149:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l144:
+l159:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -28019,66 +29299,89 @@ l144:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l144
+	JNE          l159
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l160
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l145
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l146
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y4
+	VMOVUPS      (AX)(DX*1), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
+	VMASKMOVPD   32(AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l146:
-	MOVQ    b_Flags+176(FP), DX
+l160:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l161
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l162
+	VMOVUPS    (AX), Y4
+	VADDPD     Y4, Y0, Y0
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD 32(AX), Y4, Y4
+	VADDPD     Y4, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y4
+	VADDPD     Y4, Y2, Y2
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD 32(AX)(CX*1), Y4, Y4
+	VADDPD     Y4, Y3, Y3
+
+l162:
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l147
+	JEQ     l163
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l147:
-l145:
+l163:
+l161:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l149
+	JEQ     l165
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l148
+	JMP     l164
 
-l149:
+l165:
 	TESTQ        $+2, (SP)
-	JEQ          l150
+	JEQ          l166
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l150:
+l166:
 	TESTQ  $+1, (SP)
-	JEQ    l151
+	JEQ    l167
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l148
+	JMP    l164
 
-l151:
+l167:
+l164:
 l148:
-l134:
-l133:
+l147:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -28087,30 +29390,30 @@ l133:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l126
+	JGE    l139
 
-l125:
+l138:
 	CMPQ 56(SP), $+1
-	JLT  l152
+	JLT  l168
 
-l153:
+l169:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l154
+	JLT  l170
 
-l155:
+l171:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l156:
+l172:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -28120,49 +29423,65 @@ l156:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l156
+	JNE          l172
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l173
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l157
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l158
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l158:
-	MOVQ    b_Flags+176(FP), SI
+l173:
+	MOVQ    CX, BX
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l174
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+1, SI
+	CMPQ    SI, $+0
+	JEQ     l175
+	VMOVUPS (BX), Y2
+	VADDPD  Y2, Y0, Y0
+	VMOVUPS 32(BX), Y2
+	VADDPD  Y2, Y1, Y1
+
+l175:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l159
+	JEQ     l176
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l159:
-l157:
+l176:
+l174:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l155
+	JGE     l171
 
-l154:
+l170:
 	CMPQ   DX, $+0
-	JEQ    l160
+	JEQ    l177
 	CMPQ   DX, $+4
-	JGT    l162
+	JGT    l179
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l163:
+l180:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
@@ -28171,58 +29490,73 @@ l163:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l163
+	JNE          l180
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l181
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l164
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l165
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l165:
-	MOVQ    b_Flags+176(FP), CX
+l181:
+	MOVQ       CX, AX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l182
+	MOVQ       b_Flags+208(FP), CX
+	ANDQ       $+1, CX
+	CMPQ       CX, $+0
+	JEQ        l183
+	VMOVUPS    8(SP), Y1
+	VMASKMOVPD (AX), Y1, Y1
+	VADDPD     Y1, Y0, Y0
+
+l183:
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l166
+	JEQ     l184
 	VSQRTPD Y0, Y0
 
-l166:
-l164:
+l184:
+l182:
 	TESTQ   $+4, (SP)
-	JEQ     l168
+	JEQ     l186
 	VMOVUPS Y0, (AX)
-	JMP     l167
+	JMP     l185
 
-l168:
+l186:
 	TESTQ        $+2, (SP)
-	JEQ          l169
+	JEQ          l187
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l169:
+l187:
 	TESTQ  $+1, (SP)
-	JEQ    l170
+	JEQ    l188
 	VMOVSD X0, (AX)
-	JMP    l167
+	JMP    l185
 
-l170:
-l167:
-	JMP l161
+l188:
+l185:
+	JMP l178
 
-l162:
+l179:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l171:
+l189:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -28233,68 +29567,87 @@ l171:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l171
+	JNE          l189
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l190
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l172
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l173
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l173:
-	MOVQ    b_Flags+176(FP), CX
+l190:
+	MOVQ       CX, AX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l191
+	MOVQ       b_Flags+208(FP), CX
+	ANDQ       $+1, CX
+	CMPQ       CX, $+0
+	JEQ        l192
+	VMOVUPS    (AX), Y2
+	VADDPD     Y2, Y0, Y0
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPD 32(AX), Y2, Y2
+	VADDPD     Y2, Y1, Y1
+
+l192:
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l174
+	JEQ     l193
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l174:
-l172:
+l193:
+l191:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l176
+	JEQ     l195
 	VMOVUPS Y1, 32(AX)
-	JMP     l175
+	JMP     l194
 
-l176:
+l195:
 	TESTQ        $+2, (SP)
-	JEQ          l177
+	JEQ          l196
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l177:
+l196:
 	TESTQ  $+1, (SP)
-	JEQ    l178
+	JEQ    l197
 	VMOVSD X1, 32(AX)
-	JMP    l175
+	JMP    l194
 
+l197:
+l194:
 l178:
-l175:
-l161:
-l160:
+l177:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l153
+	JGE  l169
 
-l152:
+l168:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l2
 	VZEROUPPER
@@ -28308,7 +29661,7 @@ GLOBL c31<>(SB), RODATA|NOPTR, $32
 
 // func dotProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotProductF64AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotProductF64AVX2(SB), NOSPLIT, $88-216
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -28439,51 +29792,89 @@ l10:
 	VADDPD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l12
-	VMOVSD       (DX), X11
+	MOVQ         $+0, SI
+	ADDQ         b_N+56(FP), SI
+	SUBQ         64(SP), SI
+	IMULQ        b_DCol+176(FP), SI
+	MOVQ         b_M+48(FP), DI
+	SUBQ         56(SP), DI
+	IMULQ        b_DRow+168(FP), DI
+	ADDQ         b_D+152(FP), DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	MOVQ         b_DRow+168(FP), DI
+	VMOVSD       (SI), X11
 	VADDPD       X11, X0, X0
-	VMOVSD       (DX)(BX*1), X11
+	VMOVSD       (SI)(DI*1), X11
 	VADDPD       X11, X1, X1
 
-l12:
-	MOVQ    b_Flags+176(FP), SI
+l11:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l13
+	VMOVSD (DX), X11
+	VADDPD X11, X0, X0
+	VMOVSD (DX)(BX*1), X11
+	VADDPD X11, X1, X1
+
+l13:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l13
+	JEQ     l14
 	VSQRTPD X0, X0
 	VSQRTPD X1, X1
 
-l13:
-l11:
+l14:
+l12:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
-	JEQ    l14
-	MOVQ   b_Flags+176(FP), SI
+	CMPQ   b_D+152(FP), $+0
+	JEQ    l15
+	MOVQ   $+1, SI
+	ADDQ   b_N+56(FP), SI
+	SUBQ   64(SP), SI
+	IMULQ  b_DCol+176(FP), SI
+	MOVQ   b_M+48(FP), DI
+	SUBQ   56(SP), DI
+	IMULQ  b_DRow+168(FP), DI
+	ADDQ   b_D+152(FP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, SI
+	MOVQ   b_DRow+168(FP), DI
+	VMOVSD (SI), X11
+	VADDPD X11, X2, X2
+	VMOVSD (SI)(DI*1), X11
+	VADDPD X11, X3, X3
+
+l15:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l16
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
-	JEQ    l15
+	JEQ    l17
 	VMOVSD (DX), X11
 	VADDPD X11, X2, X2
 	VMOVSD (DX)(BX*1), X11
 	VADDPD X11, X3, X3
 
-l15:
-	MOVQ    b_Flags+176(FP), SI
+l17:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 
+l18:
 l16:
-l14:
 	VMOVSD X2, (DX)
 	VMOVSD X3, (DX)(BX*1)
 	MOVQ   b_BPanel+104(FP), DX
@@ -28498,9 +29889,9 @@ l14:
 
 l5:
 	CMPQ 64(SP), $+1
-	JLT  l17
+	JLT  l19
 
-l18:
+l20:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -28510,9 +29901,9 @@ l18:
 	MOVQ   AX, SI
 	MOVQ   b_K+64(FP), DI
 	CMPQ   DI, $+8
-	JLT    l19
+	JLT    l21
 
-l20:
+l22:
 	VMOVUPS     (SI), Y5
 	PREFETCHT0  2048(DX)
 	VMOVUPS     (DX), Y4
@@ -28529,11 +29920,11 @@ l20:
 	ADDQ        $+64, SI
 	SUBQ        $+8, DI
 	CMPQ        DI, $+8
-	JGE         l20
+	JGE         l22
 
-l19:
+l21:
 	CMPQ        DI, $+4
-	JLT         l21
+	JLT         l23
 	VMOVUPS     (SI), Y5
 	PREFETCHT0  2048(DX)
 	VMOVUPS     (DX), Y4
@@ -28545,9 +29936,9 @@ l19:
 	ADDQ        $+32, SI
 	SUBQ        $+4, DI
 
-l21:
+l23:
 	CMPQ        DI, $+0
-	JEQ         l22
+	JEQ         l24
 	VMOVUPS     8(SP), Y5
 	VMASKMOVPD  (SI), Y5, Y5
 	PREFETCHT0  2048(DX)
@@ -28559,7 +29950,7 @@ l21:
 	VMASKMOVPD  (DX)(BX*1), Y4, Y4
 	VFMADD231PD Y5, Y4, Y3
 
-l22:
+l24:
 	VADDPD       Y2, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X4
 	VADDPD       X4, X0, X0
@@ -28572,36 +29963,55 @@ l22:
 	VADDPD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l24
-	VMOVSD       (DX), X6
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l25
+	MOVQ         $+0, SI
+	ADDQ         b_N+56(FP), SI
+	SUBQ         64(SP), SI
+	IMULQ        b_DCol+176(FP), SI
+	MOVQ         b_M+48(FP), DI
+	SUBQ         56(SP), DI
+	IMULQ        b_DRow+168(FP), DI
+	ADDQ         b_D+152(FP), DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	MOVQ         b_DRow+168(FP), DI
+	VMOVSD       (SI), X6
 	VADDPD       X6, X0, X0
-	VMOVSD       (DX)(BX*1), X6
+	VMOVSD       (SI)(DI*1), X6
 	VADDPD       X6, X1, X1
 
-l24:
-	MOVQ    b_Flags+176(FP), SI
+l25:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l26
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l27
+	VMOVSD (DX), X6
+	VADDPD X6, X0, X0
+	VMOVSD (DX)(BX*1), X6
+	VADDPD X6, X1, X1
+
+l27:
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPD X0, X0
 	VSQRTPD X1, X1
 
-l25:
-l23:
+l28:
+l26:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 64(SP)
 	CMPQ   64(SP), $+1
-	JGE    l18
+	JGE    l20
 
-l17:
+l19:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -28615,17 +30025,17 @@ l17:
 l3:
 l2:
 	CMPQ 56(SP), $+4
-	JLT  l26
+	JLT  l29
 
-l27:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 72(SP)
 	CMPQ 72(SP), $+1
-	JLT  l28
+	JLT  l31
 
-l29:
+l32:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -28640,9 +30050,9 @@ l29:
 	MOVQ   AX, DI
 	MOVQ   b_K+64(FP), R8
 	CMPQ   R8, $+8
-	JLT    l30
+	JLT    l33
 
-l31:
+l34:
 	VMOVUPS     (DI), Y9
 	PREFETCHT0  2048(DX)
 	VMOVUPS     (DX), Y8
@@ -28669,11 +30079,11 @@ l31:
 	ADDQ        $+64, DI
 	SUBQ        $+8, R8
 	CMPQ        R8, $+8
-	JGE         l31
+	JGE         l34
 
-l30:
+l33:
 	CMPQ        R8, $+4
-	JLT         l32
+	JLT         l35
 	VMOVUPS     (DI), Y9
 	PREFETCHT0  2048(DX)
 	VMOVUPS     (DX), Y8
@@ -28691,9 +30101,9 @@ l30:
 	ADDQ        $+32, DI
 	SUBQ        $+4, R8
 
-l32:
+l35:
 	CMPQ        R8, $+0
-	JEQ         l33
+	JEQ         l36
 	VMOVUPS     8(SP), Y9
 	VMASKMOVPD  (DI), Y9, Y9
 	PREFETCHT0  2048(DX)
@@ -28713,7 +30123,7 @@ l32:
 	VMASKMOVPD  (DX)(SI*1), Y8, Y8
 	VFMADD231PD Y9, Y8, Y7
 
-l33:
+l36:
 	VADDPD       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VADDPD       X8, X0, X0
@@ -28737,33 +30147,57 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l34
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l35
-	VMOVSD       (DX), X10
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l37
+	MOVQ         $+0, DI
+	ADDQ         b_N+56(FP), DI
+	SUBQ         72(SP), DI
+	IMULQ        b_DCol+176(FP), DI
+	MOVQ         b_M+48(FP), R8
+	SUBQ         56(SP), R8
+	IMULQ        b_DRow+168(FP), R8
+	ADDQ         b_D+152(FP), R8
+	ADDQ         DI, R8
+	MOVQ         R8, DI
+	MOVQ         b_DRow+168(FP), R8
+	LEAQ         (R8)(R8*2), R9
+	VMOVSD       (DI), X10
 	VADDPD       X10, X0, X0
-	VMOVSD       (DX)(BX*1), X10
+	VMOVSD       (DI)(R8*1), X10
 	VADDPD       X10, X1, X1
-	VMOVSD       (DX)(BX*2), X10
+	VMOVSD       (DI)(R8*2), X10
 	VADDPD       X10, X2, X2
-	VMOVSD       (DX)(SI*1), X10
+	VMOVSD       (DI)(R9*1), X10
 	VADDPD       X10, X3, X3
 
-l35:
-	MOVQ    b_Flags+176(FP), DI
+l37:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l38
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l39
+	VMOVSD (DX), X10
+	VADDPD X10, X0, X0
+	VMOVSD (DX)(BX*1), X10
+	VADDPD X10, X1, X1
+	VMOVSD (DX)(BX*2), X10
+	VADDPD X10, X2, X2
+	VMOVSD (DX)(SI*1), X10
+	VADDPD X10, X3, X3
+
+l39:
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD X0, X0
 	VSQRTPD X1, X1
 	VSQRTPD X2, X2
 	VSQRTPD X3, X3
 
-l36:
-l34:
+l40:
+l38:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	VMOVSD X2, (DX)(BX*2)
@@ -28772,9 +30206,9 @@ l34:
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 72(SP)
 	CMPQ   72(SP), $+1
-	JGE    l29
+	JGE    l32
 
-l28:
+l31:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -28783,30 +30217,30 @@ l28:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l27
+	JGE    l30
 
-l26:
+l29:
 	CMPQ 56(SP), $+1
-	JLT  l37
+	JLT  l41
 
-l38:
+l42:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 80(SP)
 	CMPQ 80(SP), $+1
-	JLT  l39
+	JLT  l43
 
-l40:
+l44:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   AX, BX
 	MOVQ   b_K+64(FP), SI
 	CMPQ   SI, $+8
-	JLT    l41
+	JLT    l45
 
-l42:
+l46:
 	PREFETCHT0  2048(BX)
 	VMOVUPS     (BX), Y3
 	PREFETCHT0  2048(DX)
@@ -28819,11 +30253,11 @@ l42:
 	ADDQ        $+64, BX
 	SUBQ        $+8, SI
 	CMPQ        SI, $+8
-	JGE         l42
+	JGE         l46
 
-l41:
+l45:
 	CMPQ        SI, $+4
-	JLT         l43
+	JLT         l47
 	PREFETCHT0  2048(BX)
 	VMOVUPS     (BX), Y3
 	PREFETCHT0  2048(DX)
@@ -28833,9 +30267,9 @@ l41:
 	ADDQ        $+32, BX
 	SUBQ        $+4, SI
 
-l43:
+l47:
 	CMPQ        SI, $+0
-	JEQ         l44
+	JEQ         l48
 	PREFETCHT0  2048(BX)
 	VMOVUPS     8(SP), Y3
 	VMASKMOVPD  (BX), Y3, Y3
@@ -28844,54 +30278,72 @@ l43:
 	VMASKMOVPD  (DX), Y2, Y2
 	VFMADD231PD Y3, Y2, Y1
 
-l44:
+l48:
 	VADDPD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VADDPD       X2, X0, X0
 	VMOVHLPS     X0, X0, X2
 	VADDPD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l45
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l46
-	VMOVSD       (DX), X4
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l49
+	MOVQ         $+0, BX
+	ADDQ         b_N+56(FP), BX
+	SUBQ         80(SP), BX
+	IMULQ        b_DCol+176(FP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	VMOVSD       (BX), X4
 	VADDPD       X4, X0, X0
 
-l46:
-	MOVQ    b_Flags+176(FP), BX
+l49:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l50
+	MOVQ   b_Flags+208(FP), BX
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    l51
+	VMOVSD (DX), X4
+	VADDPD X4, X0, X0
+
+l51:
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l47
+	JEQ     l52
 	VSQRTPD X0, X0
 
-l47:
-l45:
+l52:
+l50:
 	VMOVSD X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 80(SP)
 	CMPQ   80(SP), $+1
-	JGE    l40
+	JGE    l44
 
-l39:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l38
+	JGE  l42
 
-l37:
+l41:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
 	VZEROUPPER
@@ -28899,7 +30351,7 @@ l37:
 
 // func pairsProductF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·pairsProductF64AVX2(SB), NOSPLIT, $0-184
+TEXT ·pairsProductF64AVX2(SB), NOSPLIT, $0-216
 	CMPQ b_M+48(FP), $+0
 	JLE  l1
 
@@ -28954,9 +30406,9 @@ l3:
 	DECQ        R10
 	JNE         l3
 	MOVQ        b_C+16(FP), AX
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l4
-	MOVQ        b_Flags+176(FP), CX
+	MOVQ        b_Flags+208(FP), CX
 	ANDQ        $+1, CX
 	CMPQ        CX, $+0
 	JEQ         l5
@@ -28978,7 +30430,7 @@ l3:
 	VADDPD      X10, X7, X7
 
 l5:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l6
@@ -29018,7 +30470,7 @@ l1:
 
 // func tinyProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinyProductF64AVX2(SB), NOSPLIT, $80-184
+TEXT ·tinyProductF64AVX2(SB), NOSPLIT, $80-216
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -29032,684 +30484,772 @@ TEXT ·tinyProductF64AVX2(SB), NOSPLIT, $80-184
 	MOVQ    b_A+0(FP), AX
 	MOVQ    b_C+16(FP), CX
 	MOVQ    b_B+8(FP), DX
-	MOVQ    b_Batch+40(FP), BX
+	MOVQ    b_D+152(FP), BX
+	MOVQ    b_Batch+40(FP), SI
 
 l5:
-	MOVQ       DX, SI
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	MOVQ       AX, SI
-	MOVQ       CX, DI
-	MOVQ       b_M+48(FP), R8
+	VMASKMOVPD (DI), X0, X0
+	MOVQ       AX, DI
+	MOVQ       CX, R8
+	MOVQ       BX, R9
+	MOVQ       b_M+48(FP), R10
 
 l6:
-	PREFETCHT0  2048(SI)
 	PREFETCHT0  2048(DI)
+	PREFETCHT0  2048(R8)
 	VXORPS      X1, X1, X1
-	VMOVDDUP    (SI), X2
+	VMOVDDUP    (DI), X2
 	VFMADD231PD X0, X2, X1
-	CMPQ        b_Flags+176(FP), $+0
-	JEQ         l7
-	MOVQ        b_Flags+176(FP), R9
-	ANDQ        $+1, R9
 	CMPQ        R9, $+0
-	JEQ         l8
-	VMOVUPS     8(SP), X3
-	VMASKMOVPD  (DI), X3, X3
-	VADDPD      X3, X1, X1
+	JEQ         l7
+	VMOVUPS     8(SP), X2
+	VMASKMOVPD  (R9), X2, X2
+	VADDPD      X2, X1, X1
+	ADDQ        b_DRow+168(FP), R9
 
-l8:
-	MOVQ    b_Flags+176(FP), R9
-	ANDQ    $+2, R9
-	CMPQ    R9, $+0
-	JEQ     l9
-	VSQRTPD X1, X1
+l7:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l8
+	MOVQ       b_Flags+208(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l9
+	VMOVUPS    8(SP), X3
+	VMASKMOVPD (R8), X3, X3
+	VADDPD     X3, X1, X1
 
 l9:
-l7:
-	MOVQ    DI, R9
-	TESTQ   $+2, (SP)
-	JEQ     l11
-	VMOVUPS X1, (R9)
-	JMP     l10
+	MOVQ    b_Flags+208(FP), R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     l10
+	VSQRTPD X1, X1
 
-l11:
-	TESTQ  $+1, (SP)
-	JEQ    l12
-	VMOVSD X1, (R9)
-	JMP    l10
+l10:
+l8:
+	MOVQ    R8, R11
+	TESTQ   $+2, (SP)
+	JEQ     l12
+	VMOVUPS X1, (R11)
+	JMP     l11
 
 l12:
-l10:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), DI
-	DECQ R8
+	TESTQ  $+1, (SP)
+	JEQ    l13
+	VMOVSD X1, (R11)
+	JMP    l11
+
+l13:
+l11:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R8
+	DECQ R10
 	JNE  l6
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
 	JNE  l5
 	JMP  l3
 
 l4:
 	CMPQ b_K+64(FP), $+2
-	JGT  l13
+	JGT  l14
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l14:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l15:
-	PREFETCHT0  2048(SI)
-	PREFETCHT0  2048(R8)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPD (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
+
+l16:
+	PREFETCHT0  2048(DI)
+	PREFETCHT0  2048(R9)
 	VXORPS      X2, X2, X2
-	VMOVDDUP    (SI), X3
+	VMOVDDUP    (DI), X3
 	VFMADD231PD X0, X3, X2
-	VMOVDDUP    (SI)(DI*1), X3
+	VMOVDDUP    (DI)(R8*1), X3
 	VFMADD231PD X1, X3, X2
-	CMPQ        b_Flags+176(FP), $+0
-	JEQ         l16
-	MOVQ        b_Flags+176(FP), R10
-	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l17
-	VMOVUPS     8(SP), X4
-	VMASKMOVPD  (R8), X4, X4
-	VADDPD      X4, X2, X2
+	VMOVUPS     8(SP), X3
+	VMASKMOVPD  (R10), X3, X3
+	VADDPD      X3, X2, X2
+	ADDQ        b_DRow+168(FP), R10
 
 l17:
-	MOVQ    b_Flags+176(FP), R10
-	ANDQ    $+2, R10
-	CMPQ    R10, $+0
-	JEQ     l18
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l18
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l19
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R9), X4, X4
+	VADDPD     X4, X2, X2
+
+l19:
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     l20
 	VSQRTPD X2, X2
 
-l18:
-l16:
-	MOVQ    R8, R10
-	TESTQ   $+2, (SP)
-	JEQ     l20
-	VMOVUPS X2, (R10)
-	JMP     l19
-
 l20:
-	TESTQ  $+1, (SP)
-	JEQ    l21
-	VMOVSD X2, (R10)
-	JMP    l19
+l18:
+	MOVQ    R9, R12
+	TESTQ   $+2, (SP)
+	JEQ     l22
+	VMOVUPS X2, (R12)
+	JMP     l21
 
+l22:
+	TESTQ  $+1, (SP)
+	JEQ    l23
+	VMOVSD X2, (R12)
+	JMP    l21
+
+l23:
 l21:
-l19:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l15
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l16
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l14
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l15
 	JMP  l3
 
-l13:
+l14:
 	CMPQ b_K+64(FP), $+3
-	JGT  l22
+	JGT  l24
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l23:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
+l25:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
+	VMASKMOVPD (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
-
-l24:
-	PREFETCHT0  2048(SI)
-	PREFETCHT0  2048(R8)
-	VXORPS      X3, X3, X3
-	VMOVDDUP    (SI), X4
-	VFMADD231PD X0, X4, X3
-	VMOVDDUP    (SI)(DI*1), X4
-	VFMADD231PD X1, X4, X3
-	VMOVDDUP    (SI)(DI*2), X4
-	VFMADD231PD X2, X4, X3
-	CMPQ        b_Flags+176(FP), $+0
-	JEQ         l25
-	MOVQ        b_Flags+176(FP), R10
-	ANDQ        $+1, R10
-	CMPQ        R10, $+0
-	JEQ         l26
-	VMOVUPS     8(SP), X5
-	VMASKMOVPD  (R8), X5, X5
-	VADDPD      X5, X3, X3
+	VMASKMOVPD (DI)(R8*2), X2, X2
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
 l26:
-	MOVQ    b_Flags+176(FP), R10
-	ANDQ    $+2, R10
-	CMPQ    R10, $+0
-	JEQ     l27
-	VSQRTPD X3, X3
+	PREFETCHT0  2048(DI)
+	PREFETCHT0  2048(R9)
+	VXORPS      X3, X3, X3
+	VMOVDDUP    (DI), X4
+	VFMADD231PD X0, X4, X3
+	VMOVDDUP    (DI)(R8*1), X4
+	VFMADD231PD X1, X4, X3
+	VMOVDDUP    (DI)(R8*2), X4
+	VFMADD231PD X2, X4, X3
+	CMPQ        R10, $+0
+	JEQ         l27
+	VMOVUPS     8(SP), X4
+	VMASKMOVPD  (R10), X4, X4
+	VADDPD      X4, X3, X3
+	ADDQ        b_DRow+168(FP), R10
 
 l27:
-l25:
-	MOVQ    R8, R10
-	TESTQ   $+2, (SP)
-	JEQ     l29
-	VMOVUPS X3, (R10)
-	JMP     l28
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l28
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l29
+	VMOVUPS    8(SP), X5
+	VMASKMOVPD (R9), X5, X5
+	VADDPD     X5, X3, X3
 
 l29:
-	TESTQ  $+1, (SP)
-	JEQ    l30
-	VMOVSD X3, (R10)
-	JMP    l28
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     l30
+	VSQRTPD X3, X3
 
 l30:
 l28:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l24
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l23
-	JMP  l3
-
-l22:
-	CMPQ b_K+64(FP), $+4
-	JGT  l31
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ    R9, R12
+	TESTQ   $+2, (SP)
+	JEQ     l32
+	VMOVUPS X3, (R12)
+	JMP     l31
 
 l32:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       CX, R9
-	MOVQ       b_M+48(FP), R10
+	TESTQ  $+1, (SP)
+	JEQ    l33
+	VMOVSD X3, (R12)
+	JMP    l31
 
 l33:
-	PREFETCHT0  2048(SI)
-	PREFETCHT0  2048(R9)
-	VXORPS      X4, X4, X4
-	VMOVDDUP    (SI), X5
-	VFMADD231PD X0, X5, X4
-	VMOVDDUP    (SI)(DI*1), X5
-	VFMADD231PD X1, X5, X4
-	VMOVDDUP    (SI)(DI*2), X5
-	VFMADD231PD X2, X5, X4
-	VMOVDDUP    (SI)(R8*1), X5
-	VFMADD231PD X3, X5, X4
-	CMPQ        b_Flags+176(FP), $+0
-	JEQ         l34
-	MOVQ        b_Flags+176(FP), R11
-	ANDQ        $+1, R11
-	CMPQ        R11, $+0
-	JEQ         l35
-	VMOVUPS     8(SP), X6
-	VMASKMOVPD  (R9), X6, X6
-	VADDPD      X6, X4, X4
+l31:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l26
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l25
+	JMP  l3
+
+l24:
+	CMPQ b_K+64(FP), $+4
+	JGT  l34
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l35:
-	MOVQ    b_Flags+176(FP), R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     l36
-	VSQRTPD X4, X4
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPD (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPD (DI)(R9*1), X3, X3
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       CX, R10
+	MOVQ       BX, R11
+	MOVQ       b_M+48(FP), R12
 
 l36:
-l34:
-	MOVQ    R9, R11
-	TESTQ   $+2, (SP)
-	JEQ     l38
-	VMOVUPS X4, (R11)
-	JMP     l37
+	PREFETCHT0  2048(DI)
+	PREFETCHT0  2048(R10)
+	VXORPS      X4, X4, X4
+	VMOVDDUP    (DI), X5
+	VFMADD231PD X0, X5, X4
+	VMOVDDUP    (DI)(R8*1), X5
+	VFMADD231PD X1, X5, X4
+	VMOVDDUP    (DI)(R8*2), X5
+	VFMADD231PD X2, X5, X4
+	VMOVDDUP    (DI)(R9*1), X5
+	VFMADD231PD X3, X5, X4
+	CMPQ        R11, $+0
+	JEQ         l37
+	VMOVUPS     8(SP), X5
+	VMASKMOVPD  (R11), X5, X5
+	VADDPD      X5, X4, X4
+	ADDQ        b_DRow+168(FP), R11
 
-l38:
-	TESTQ  $+1, (SP)
-	JEQ    l39
-	VMOVSD X4, (R11)
-	JMP    l37
+l37:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l38
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+1, R13
+	CMPQ       R13, $+0
+	JEQ        l39
+	VMOVUPS    8(SP), X6
+	VMASKMOVPD (R10), X6, X6
+	VADDPD     X6, X4, X4
 
 l39:
-l37:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R9
-	DECQ R10
-	JNE  l33
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l32
-	JMP  l3
-
-l31:
-	CMPQ b_K+64(FP), $+5
-	JGT  l40
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l41:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R9), X4, X4
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l42:
-	PREFETCHT0  2048(SI)
-	PREFETCHT0  2048(R10)
-	VXORPS      X5, X5, X5
-	VMOVDDUP    (SI), X6
-	VFMADD231PD X0, X6, X5
-	VMOVDDUP    (SI)(DI*1), X6
-	VFMADD231PD X1, X6, X5
-	VMOVDDUP    (SI)(DI*2), X6
-	VFMADD231PD X2, X6, X5
-	VMOVDDUP    (SI)(R8*1), X6
-	VFMADD231PD X3, X6, X5
-	VMOVDDUP    (R9), X6
-	VFMADD231PD X4, X6, X5
-	CMPQ        b_Flags+176(FP), $+0
-	JEQ         l43
-	MOVQ        b_Flags+176(FP), R12
-	ANDQ        $+1, R12
-	CMPQ        R12, $+0
-	JEQ         l44
-	VMOVUPS     8(SP), X7
-	VMASKMOVPD  (R10), X7, X7
-	VADDPD      X7, X5, X5
-
-l44:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l45
-	VSQRTPD X5, X5
-
-l45:
-l43:
-	MOVQ    R10, R12
-	TESTQ   $+2, (SP)
-	JEQ     l47
-	VMOVUPS X5, (R12)
-	JMP     l46
-
-l47:
-	TESTQ  $+1, (SP)
-	JEQ    l48
-	VMOVSD X5, (R12)
-	JMP    l46
-
-l48:
-l46:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l42
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l41
-	JMP  l3
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+2, R13
+	CMPQ    R13, $+0
+	JEQ     l40
+	VSQRTPD X4, X4
 
 l40:
-	CMPQ b_K+64(FP), $+6
-	JGT  l49
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l50:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R9), X4, X4
-	VMOVUPS    8(SP), X5
-	VMASKMOVPD (R9)(DI*1), X5, X5
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l51:
-	PREFETCHT0  2048(SI)
-	PREFETCHT0  2048(R10)
-	VXORPS      X6, X6, X6
-	VMOVDDUP    (SI), X7
-	VFMADD231PD X0, X7, X6
-	VMOVDDUP    (SI)(DI*1), X7
-	VFMADD231PD X1, X7, X6
-	VMOVDDUP    (SI)(DI*2), X7
-	VFMADD231PD X2, X7, X6
-	VMOVDDUP    (SI)(R8*1), X7
-	VFMADD231PD X3, X7, X6
-	VMOVDDUP    (R9), X7
-	VFMADD231PD X4, X7, X6
-	VMOVDDUP    (R9)(DI*1), X7
-	VFMADD231PD X5, X7, X6
-	CMPQ        b_Flags+176(FP), $+0
-	JEQ         l52
-	MOVQ        b_Flags+176(FP), R12
-	ANDQ        $+1, R12
-	CMPQ        R12, $+0
-	JEQ         l53
-	VMOVUPS     8(SP), X8
-	VMASKMOVPD  (R10), X8, X8
-	VADDPD      X8, X6, X6
-
-l53:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l54
-	VSQRTPD X6, X6
-
-l54:
-l52:
-	MOVQ    R10, R12
+l38:
+	MOVQ    R10, R13
 	TESTQ   $+2, (SP)
-	JEQ     l56
-	VMOVUPS X6, (R12)
-	JMP     l55
+	JEQ     l42
+	VMOVUPS X4, (R13)
+	JMP     l41
 
-l56:
+l42:
 	TESTQ  $+1, (SP)
-	JEQ    l57
-	VMOVSD X6, (R12)
-	JMP    l55
+	JEQ    l43
+	VMOVSD X4, (R13)
+	JMP    l41
 
-l57:
-l55:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
+l43:
+l41:
+	ADDQ b_ARow+80(FP), DI
 	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l51
+	DECQ R12
+	JNE  l36
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l50
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l35
 	JMP  l3
 
-l49:
-	CMPQ b_K+64(FP), $+7
-	JGT  l58
+l34:
+	CMPQ b_K+64(FP), $+5
+	JGT  l44
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l45:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPD (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPD (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l46:
+	PREFETCHT0  2048(DI)
+	PREFETCHT0  2048(R11)
+	VXORPS      X5, X5, X5
+	VMOVDDUP    (DI), X6
+	VFMADD231PD X0, X6, X5
+	VMOVDDUP    (DI)(R8*1), X6
+	VFMADD231PD X1, X6, X5
+	VMOVDDUP    (DI)(R8*2), X6
+	VFMADD231PD X2, X6, X5
+	VMOVDDUP    (DI)(R9*1), X6
+	VFMADD231PD X3, X6, X5
+	VMOVDDUP    (R10), X6
+	VFMADD231PD X4, X6, X5
+	CMPQ        R12, $+0
+	JEQ         l47
+	VMOVUPS     8(SP), X6
+	VMASKMOVPD  (R12), X6, X6
+	VADDPD      X6, X5, X5
+	ADDQ        b_DRow+168(FP), R12
+
+l47:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l48
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l49
+	VMOVUPS    8(SP), X7
+	VMASKMOVPD (R11), X7, X7
+	VADDPD     X7, X5, X5
+
+l49:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l50
+	VSQRTPD X5, X5
+
+l50:
+l48:
+	MOVQ    R11, R14
+	TESTQ   $+2, (SP)
+	JEQ     l52
+	VMOVUPS X5, (R14)
+	JMP     l51
+
+l52:
+	TESTQ  $+1, (SP)
+	JEQ    l53
+	VMOVSD X5, (R14)
+	JMP    l51
+
+l53:
+l51:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l46
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l45
+	JMP  l3
+
+l44:
+	CMPQ b_K+64(FP), $+6
+	JGT  l54
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l55:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPD (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPD (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	VMOVUPS    8(SP), X5
+	VMASKMOVPD (R10)(R8*1), X5, X5
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l56:
+	PREFETCHT0  2048(DI)
+	PREFETCHT0  2048(R11)
+	VXORPS      X6, X6, X6
+	VMOVDDUP    (DI), X7
+	VFMADD231PD X0, X7, X6
+	VMOVDDUP    (DI)(R8*1), X7
+	VFMADD231PD X1, X7, X6
+	VMOVDDUP    (DI)(R8*2), X7
+	VFMADD231PD X2, X7, X6
+	VMOVDDUP    (DI)(R9*1), X7
+	VFMADD231PD X3, X7, X6
+	VMOVDDUP    (R10), X7
+	VFMADD231PD X4, X7, X6
+	VMOVDDUP    (R10)(R8*1), X7
+	VFMADD231PD X5, X7, X6
+	CMPQ        R12, $+0
+	JEQ         l57
+	VMOVUPS     8(SP), X7
+	VMASKMOVPD  (R12), X7, X7
+	VADDPD      X7, X6, X6
+	ADDQ        b_DRow+168(FP), R12
+
+l57:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l58
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l59
+	VMOVUPS    8(SP), X8
+	VMASKMOVPD (R11), X8, X8
+	VADDPD     X8, X6, X6
 
 l59:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R9), X4, X4
-	VMOVUPS    8(SP), X5
-	VMASKMOVPD (R9)(DI*1), X5, X5
-	VMOVUPS    8(SP), X6
-	VMASKMOVPD (R9)(DI*2), X6, X6
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l60
+	VSQRTPD X6, X6
 
 l60:
-	PREFETCHT0  2048(SI)
-	PREFETCHT0  2048(R10)
-	VXORPS      X7, X7, X7
-	VMOVDDUP    (SI), X8
-	VFMADD231PD X0, X8, X7
-	VMOVDDUP    (SI)(DI*1), X8
-	VFMADD231PD X1, X8, X7
-	VMOVDDUP    (SI)(DI*2), X8
-	VFMADD231PD X2, X8, X7
-	VMOVDDUP    (SI)(R8*1), X8
-	VFMADD231PD X3, X8, X7
-	VMOVDDUP    (R9), X8
-	VFMADD231PD X4, X8, X7
-	VMOVDDUP    (R9)(DI*1), X8
-	VFMADD231PD X5, X8, X7
-	VMOVDDUP    (R9)(DI*2), X8
-	VFMADD231PD X6, X8, X7
-	CMPQ        b_Flags+176(FP), $+0
-	JEQ         l61
-	MOVQ        b_Flags+176(FP), R12
-	ANDQ        $+1, R12
-	CMPQ        R12, $+0
-	JEQ         l62
-	VMOVUPS     8(SP), X9
-	VMASKMOVPD  (R10), X9, X9
-	VADDPD      X9, X7, X7
+l58:
+	MOVQ    R11, R14
+	TESTQ   $+2, (SP)
+	JEQ     l62
+	VMOVUPS X6, (R14)
+	JMP     l61
 
 l62:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l63
-	VSQRTPD X7, X7
+	TESTQ  $+1, (SP)
+	JEQ    l63
+	VMOVSD X6, (R14)
+	JMP    l61
 
 l63:
 l61:
-	MOVQ    R10, R12
-	TESTQ   $+2, (SP)
-	JEQ     l65
-	VMOVUPS X7, (R12)
-	JMP     l64
-
-l65:
-	TESTQ  $+1, (SP)
-	JEQ    l66
-	VMOVSD X7, (R12)
-	JMP    l64
-
-l66:
-l64:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l60
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l56
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l59
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l55
 	JMP  l3
 
-l58:
+l54:
+	CMPQ b_K+64(FP), $+7
+	JGT  l64
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l65:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPD (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPD (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	VMOVUPS    8(SP), X5
+	VMASKMOVPD (R10)(R8*1), X5, X5
+	VMOVUPS    8(SP), X6
+	VMASKMOVPD (R10)(R8*2), X6, X6
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l66:
+	PREFETCHT0  2048(DI)
+	PREFETCHT0  2048(R11)
+	VXORPS      X7, X7, X7
+	VMOVDDUP    (DI), X8
+	VFMADD231PD X0, X8, X7
+	VMOVDDUP    (DI)(R8*1), X8
+	VFMADD231PD X1, X8, X7
+	VMOVDDUP    (DI)(R8*2), X8
+	VFMADD231PD X2, X8, X7
+	VMOVDDUP    (DI)(R9*1), X8
+	VFMADD231PD X3, X8, X7
+	VMOVDDUP    (R10), X8
+	VFMADD231PD X4, X8, X7
+	VMOVDDUP    (R10)(R8*1), X8
+	VFMADD231PD X5, X8, X7
+	VMOVDDUP    (R10)(R8*2), X8
+	VFMADD231PD X6, X8, X7
+	CMPQ        R12, $+0
+	JEQ         l67
+	VMOVUPS     8(SP), X8
+	VMASKMOVPD  (R12), X8, X8
+	VADDPD      X8, X7, X7
+	ADDQ        b_DRow+168(FP), R12
 
 l67:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
-	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
-	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R9), X4, X4
-	VMOVUPS    8(SP), X5
-	VMASKMOVPD (R9)(DI*1), X5, X5
-	VMOVUPS    8(SP), X6
-	VMASKMOVPD (R9)(DI*2), X6, X6
-	VMOVUPS    8(SP), X7
-	VMASKMOVPD (R9)(R8*1), X7, X7
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l68
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l69
+	VMOVUPS    8(SP), X9
+	VMASKMOVPD (R11), X9, X9
+	VADDPD     X9, X7, X7
 
-l68:
-	PREFETCHT0  2048(SI)
-	PREFETCHT0  2048(R10)
-	VXORPS      X8, X8, X8
-	VMOVDDUP    (SI), X9
-	VFMADD231PD X0, X9, X8
-	VMOVDDUP    (SI)(DI*1), X9
-	VFMADD231PD X1, X9, X8
-	VMOVDDUP    (SI)(DI*2), X9
-	VFMADD231PD X2, X9, X8
-	VMOVDDUP    (SI)(R8*1), X9
-	VFMADD231PD X3, X9, X8
-	VMOVDDUP    (R9), X9
-	VFMADD231PD X4, X9, X8
-	VMOVDDUP    (R9)(DI*1), X9
-	VFMADD231PD X5, X9, X8
-	VMOVDDUP    (R9)(DI*2), X9
-	VFMADD231PD X6, X9, X8
-	VMOVDDUP    (R9)(R8*1), X9
-	VFMADD231PD X7, X9, X8
-	CMPQ        b_Flags+176(FP), $+0
-	JEQ         l69
-	MOVQ        b_Flags+176(FP), R12
-	ANDQ        $+1, R12
-	CMPQ        R12, $+0
-	JEQ         l70
-	VMOVUPS     8(SP), X10
-	VMASKMOVPD  (R10), X10, X10
-	VADDPD      X10, X8, X8
+l69:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l70
+	VSQRTPD X7, X7
 
 l70:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l71
-	VSQRTPD X8, X8
-
-l71:
-l69:
-	MOVQ    R10, R12
+l68:
+	MOVQ    R11, R14
 	TESTQ   $+2, (SP)
-	JEQ     l73
-	VMOVUPS X8, (R12)
-	JMP     l72
+	JEQ     l72
+	VMOVUPS X7, (R14)
+	JMP     l71
+
+l72:
+	TESTQ  $+1, (SP)
+	JEQ    l73
+	VMOVSD X7, (R14)
+	JMP    l71
 
 l73:
-	TESTQ  $+1, (SP)
-	JEQ    l74
-	VMOVSD X8, (R12)
-	JMP    l72
-
-l74:
-l72:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l68
+l71:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l66
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l65
+	JMP  l3
+
+l64:
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l74:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPD (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
+	VMOVUPS    8(SP), X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPD (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	VMOVUPS    8(SP), X5
+	VMASKMOVPD (R10)(R8*1), X5, X5
+	VMOVUPS    8(SP), X6
+	VMASKMOVPD (R10)(R8*2), X6, X6
+	VMOVUPS    8(SP), X7
+	VMASKMOVPD (R10)(R9*1), X7, X7
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l75:
+	PREFETCHT0  2048(DI)
+	PREFETCHT0  2048(R11)
+	VXORPS      X8, X8, X8
+	VMOVDDUP    (DI), X9
+	VFMADD231PD X0, X9, X8
+	VMOVDDUP    (DI)(R8*1), X9
+	VFMADD231PD X1, X9, X8
+	VMOVDDUP    (DI)(R8*2), X9
+	VFMADD231PD X2, X9, X8
+	VMOVDDUP    (DI)(R9*1), X9
+	VFMADD231PD X3, X9, X8
+	VMOVDDUP    (R10), X9
+	VFMADD231PD X4, X9, X8
+	VMOVDDUP    (R10)(R8*1), X9
+	VFMADD231PD X5, X9, X8
+	VMOVDDUP    (R10)(R8*2), X9
+	VFMADD231PD X6, X9, X8
+	VMOVDDUP    (R10)(R9*1), X9
+	VFMADD231PD X7, X9, X8
+	CMPQ        R12, $+0
+	JEQ         l76
+	VMOVUPS     8(SP), X9
+	VMASKMOVPD  (R12), X9, X9
+	VADDPD      X9, X8, X8
+	ADDQ        b_DRow+168(FP), R12
+
+l76:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l77
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l78
+	VMOVUPS    8(SP), X10
+	VMASKMOVPD (R11), X10, X10
+	VADDPD     X10, X8, X8
+
+l78:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l79
+	VSQRTPD X8, X8
+
+l79:
+l77:
+	MOVQ    R11, R14
+	TESTQ   $+2, (SP)
+	JEQ     l81
+	VMOVUPS X8, (R14)
+	JMP     l80
+
+l81:
+	TESTQ  $+1, (SP)
+	JEQ    l82
+	VMOVSD X8, (R14)
+	JMP    l80
+
+l82:
+l80:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l75
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l74
 
 l3:
 	JMP l1
@@ -29722,761 +31262,849 @@ l2:
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 48(SP)
 	CMPQ    b_K+64(FP), $+1
-	JGT     l76
+	JGT     l84
 	MOVQ    b_A+0(FP), AX
 	MOVQ    b_C+16(FP), CX
 	MOVQ    b_B+8(FP), DX
-	MOVQ    b_Batch+40(FP), BX
-
-l77:
-	MOVQ       DX, SI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
-	MOVQ       AX, SI
-	MOVQ       CX, DI
-	MOVQ       b_M+48(FP), R8
-
-l78:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(DI)
-	VXORPS       X1, X1, X1
-	VBROADCASTSD (SI), Y2
-	VFMADD231PD  Y0, Y2, Y1
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l79
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l80
-	VMOVUPS      48(SP), Y3
-	VMASKMOVPD   (DI), Y3, Y3
-	VADDPD       Y3, Y1, Y1
-
-l80:
-	MOVQ    b_Flags+176(FP), R9
-	ANDQ    $+2, R9
-	CMPQ    R9, $+0
-	JEQ     l81
-	VSQRTPD Y1, Y1
-
-l81:
-l79:
-	MOVQ    DI, R9
-	TESTQ   $+4, 40(SP)
-	JEQ     l83
-	VMOVUPS Y1, (R9)
-	JMP     l82
-
-l83:
-	TESTQ        $+2, 40(SP)
-	JEQ          l84
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $+16, R9
-
-l84:
-	TESTQ  $+1, 40(SP)
-	JEQ    l85
-	VMOVSD X1, (R9)
-	JMP    l82
+	MOVQ    b_D+152(FP), BX
+	MOVQ    b_Batch+40(FP), SI
 
 l85:
-l82:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), DI
-	DECQ R8
-	JNE  l78
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l77
-	JMP  l75
-
-l76:
-	CMPQ b_K+64(FP), $+2
-	JGT  l86
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l87:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
+	VMASKMOVPD (DI), Y0, Y0
+	MOVQ       AX, DI
 	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
-
-l88:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
-	VXORPS       X2, X2, X2
-	VBROADCASTSD (SI), Y3
-	VFMADD231PD  Y0, Y3, Y2
-	VBROADCASTSD (SI)(DI*1), Y3
-	VFMADD231PD  Y1, Y3, Y2
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l89
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          l90
-	VMOVUPS      48(SP), Y4
-	VMASKMOVPD   (R8), Y4, Y4
-	VADDPD       Y4, Y2, Y2
-
-l90:
-	MOVQ    b_Flags+176(FP), R10
-	ANDQ    $+2, R10
-	CMPQ    R10, $+0
-	JEQ     l91
-	VSQRTPD Y2, Y2
-
-l91:
-l89:
-	MOVQ    R8, R10
-	TESTQ   $+4, 40(SP)
-	JEQ     l93
-	VMOVUPS Y2, (R10)
-	JMP     l92
-
-l93:
-	TESTQ        $+2, 40(SP)
-	JEQ          l94
-	VMOVUPS      X2, (R10)
-	VEXTRACTF128 $0x01, Y2, X2
-	ADDQ         $+16, R10
-
-l94:
-	TESTQ  $+1, 40(SP)
-	JEQ    l95
-	VMOVSD X2, (R10)
-	JMP    l92
-
-l95:
-l92:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l88
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l87
-	JMP  l75
+	MOVQ       BX, R9
+	MOVQ       b_M+48(FP), R10
 
 l86:
-	CMPQ b_K+64(FP), $+3
-	JGT  l96
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R8)
+	VXORPS       X1, X1, X1
+	VBROADCASTSD (DI), Y2
+	VFMADD231PD  Y0, Y2, Y1
+	CMPQ         R9, $+0
+	JEQ          l87
+	VMOVUPS      48(SP), Y2
+	VMASKMOVPD   (R9), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         b_DRow+168(FP), R9
+
+l87:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l88
+	MOVQ       b_Flags+208(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l89
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPD (R8), Y3, Y3
+	VADDPD     Y3, Y1, Y1
+
+l89:
+	MOVQ    b_Flags+208(FP), R11
+	ANDQ    $+2, R11
+	CMPQ    R11, $+0
+	JEQ     l90
+	VSQRTPD Y1, Y1
+
+l90:
+l88:
+	MOVQ    R8, R11
+	TESTQ   $+4, 40(SP)
+	JEQ     l92
+	VMOVUPS Y1, (R11)
+	JMP     l91
+
+l92:
+	TESTQ        $+2, 40(SP)
+	JEQ          l93
+	VMOVUPS      X1, (R11)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, R11
+
+l93:
+	TESTQ  $+1, 40(SP)
+	JEQ    l94
+	VMOVSD X1, (R11)
+	JMP    l91
+
+l94:
+l91:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R8
+	DECQ R10
+	JNE  l86
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l85
+	JMP  l83
+
+l84:
+	CMPQ b_K+64(FP), $+2
+	JGT  l95
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l96:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPD (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
 l97:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
+	VXORPS       X2, X2, X2
+	VBROADCASTSD (DI), Y3
+	VFMADD231PD  Y0, Y3, Y2
+	VBROADCASTSD (DI)(R8*1), Y3
+	VFMADD231PD  Y1, Y3, Y2
+	CMPQ         R10, $+0
+	JEQ          l98
+	VMOVUPS      48(SP), Y3
+	VMASKMOVPD   (R10), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	ADDQ         b_DRow+168(FP), R10
 
 l98:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
-	VXORPS       X3, X3, X3
-	VBROADCASTSD (SI), Y4
-	VFMADD231PD  Y0, Y4, Y3
-	VBROADCASTSD (SI)(DI*1), Y4
-	VFMADD231PD  Y1, Y4, Y3
-	VBROADCASTSD (SI)(DI*2), Y4
-	VFMADD231PD  Y2, Y4, Y3
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l99
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          l100
-	VMOVUPS      48(SP), Y5
-	VMASKMOVPD   (R8), Y5, Y5
-	VADDPD       Y5, Y3, Y3
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l99
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l100
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPD (R9), Y4, Y4
+	VADDPD     Y4, Y2, Y2
 
 l100:
-	MOVQ    b_Flags+176(FP), R10
-	ANDQ    $+2, R10
-	CMPQ    R10, $+0
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
 	JEQ     l101
-	VSQRTPD Y3, Y3
+	VSQRTPD Y2, Y2
 
 l101:
 l99:
-	MOVQ    R8, R10
+	MOVQ    R9, R12
 	TESTQ   $+4, 40(SP)
 	JEQ     l103
-	VMOVUPS Y3, (R10)
+	VMOVUPS Y2, (R12)
 	JMP     l102
 
 l103:
 	TESTQ        $+2, 40(SP)
 	JEQ          l104
-	VMOVUPS      X3, (R10)
-	VEXTRACTF128 $0x01, Y3, X3
-	ADDQ         $+16, R10
+	VMOVUPS      X2, (R12)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R12
 
 l104:
 	TESTQ  $+1, 40(SP)
 	JEQ    l105
-	VMOVSD X3, (R10)
+	VMOVSD X2, (R12)
 	JMP    l102
 
 l105:
 l102:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l98
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l97
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l97
-	JMP  l75
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l96
+	JMP  l83
 
-l96:
-	CMPQ b_K+64(FP), $+4
+l95:
+	CMPQ b_K+64(FP), $+3
 	JGT  l106
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l107:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
+	VMASKMOVPD (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
 	MOVQ       CX, R9
-	MOVQ       b_M+48(FP), R10
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
 l108:
-	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	PREFETCHT0   2048(R9)
-	VXORPS       X4, X4, X4
-	VBROADCASTSD (SI), Y5
-	VFMADD231PD  Y0, Y5, Y4
-	VBROADCASTSD (SI)(DI*1), Y5
-	VFMADD231PD  Y1, Y5, Y4
-	VBROADCASTSD (SI)(DI*2), Y5
-	VFMADD231PD  Y2, Y5, Y4
-	VBROADCASTSD (SI)(R8*1), Y5
-	VFMADD231PD  Y3, Y5, Y4
-	CMPQ         b_Flags+176(FP), $+0
+	VXORPS       X3, X3, X3
+	VBROADCASTSD (DI), Y4
+	VFMADD231PD  Y0, Y4, Y3
+	VBROADCASTSD (DI)(R8*1), Y4
+	VFMADD231PD  Y1, Y4, Y3
+	VBROADCASTSD (DI)(R8*2), Y4
+	VFMADD231PD  Y2, Y4, Y3
+	CMPQ         R10, $+0
 	JEQ          l109
-	MOVQ         b_Flags+176(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          l110
-	VMOVUPS      48(SP), Y6
-	VMASKMOVPD   (R9), Y6, Y6
-	VADDPD       Y6, Y4, Y4
+	VMOVUPS      48(SP), Y4
+	VMASKMOVPD   (R10), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+	ADDQ         b_DRow+168(FP), R10
 
-l110:
-	MOVQ    b_Flags+176(FP), R11
-	ANDQ    $+2, R11
-	CMPQ    R11, $+0
-	JEQ     l111
-	VSQRTPD Y4, Y4
+l109:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l110
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l111
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPD (R9), Y5, Y5
+	VADDPD     Y5, Y3, Y3
 
 l111:
-l109:
-	MOVQ    R9, R11
-	TESTQ   $+4, 40(SP)
-	JEQ     l113
-	VMOVUPS Y4, (R11)
-	JMP     l112
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+2, R12
+	CMPQ    R12, $+0
+	JEQ     l112
+	VSQRTPD Y3, Y3
 
-l113:
-	TESTQ        $+2, 40(SP)
-	JEQ          l114
-	VMOVUPS      X4, (R11)
-	VEXTRACTF128 $0x01, Y4, X4
-	ADDQ         $+16, R11
+l112:
+l110:
+	MOVQ    R9, R12
+	TESTQ   $+4, 40(SP)
+	JEQ     l114
+	VMOVUPS Y3, (R12)
+	JMP     l113
 
 l114:
-	TESTQ  $+1, 40(SP)
-	JEQ    l115
-	VMOVSD X4, (R11)
-	JMP    l112
+	TESTQ        $+2, 40(SP)
+	JEQ          l115
+	VMOVUPS      X3, (R12)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, R12
 
 l115:
-l112:
-	ADDQ b_ARow+80(FP), SI
+	TESTQ  $+1, 40(SP)
+	JEQ    l116
+	VMOVSD X3, (R12)
+	JMP    l113
+
+l116:
+l113:
+	ADDQ b_ARow+80(FP), DI
 	ADDQ b_CRow+128(FP), R9
-	DECQ R10
+	DECQ R11
 	JNE  l108
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
 	JNE  l107
-	JMP  l75
+	JMP  l83
 
 l106:
-	CMPQ b_K+64(FP), $+5
-	JGT  l116
+	CMPQ b_K+64(FP), $+4
+	JGT  l117
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l117:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPD (R9), Y4, Y4
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l118:
-	PREFETCHT0   2048(SI)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPD (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       CX, R10
+	MOVQ       BX, R11
+	MOVQ       b_M+48(FP), R12
+
+l119:
+	PREFETCHT0   2048(DI)
 	PREFETCHT0   2048(R10)
-	VXORPS       X5, X5, X5
-	VBROADCASTSD (SI), Y6
-	VFMADD231PD  Y0, Y6, Y5
-	VBROADCASTSD (SI)(DI*1), Y6
-	VFMADD231PD  Y1, Y6, Y5
-	VBROADCASTSD (SI)(DI*2), Y6
-	VFMADD231PD  Y2, Y6, Y5
-	VBROADCASTSD (SI)(R8*1), Y6
-	VFMADD231PD  Y3, Y6, Y5
-	VBROADCASTSD (R9), Y6
-	VFMADD231PD  Y4, Y6, Y5
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l119
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
+	VXORPS       X4, X4, X4
+	VBROADCASTSD (DI), Y5
+	VFMADD231PD  Y0, Y5, Y4
+	VBROADCASTSD (DI)(R8*1), Y5
+	VFMADD231PD  Y1, Y5, Y4
+	VBROADCASTSD (DI)(R8*2), Y5
+	VFMADD231PD  Y2, Y5, Y4
+	VBROADCASTSD (DI)(R9*1), Y5
+	VFMADD231PD  Y3, Y5, Y4
+	CMPQ         R11, $+0
 	JEQ          l120
-	VMOVUPS      48(SP), Y7
-	VMASKMOVPD   (R10), Y7, Y7
-	VADDPD       Y7, Y5, Y5
+	VMOVUPS      48(SP), Y5
+	VMASKMOVPD   (R11), Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	ADDQ         b_DRow+168(FP), R11
 
 l120:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l121
-	VSQRTPD Y5, Y5
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l121
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+1, R13
+	CMPQ       R13, $+0
+	JEQ        l122
+	VMOVUPS    48(SP), Y6
+	VMASKMOVPD (R10), Y6, Y6
+	VADDPD     Y6, Y4, Y4
 
-l121:
-l119:
-	MOVQ    R10, R12
-	TESTQ   $+4, 40(SP)
+l122:
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+2, R13
+	CMPQ    R13, $+0
 	JEQ     l123
-	VMOVUPS Y5, (R12)
-	JMP     l122
+	VSQRTPD Y4, Y4
 
 l123:
-	TESTQ        $+2, 40(SP)
-	JEQ          l124
-	VMOVUPS      X5, (R12)
-	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, R12
-
-l124:
-	TESTQ  $+1, 40(SP)
-	JEQ    l125
-	VMOVSD X5, (R12)
-	JMP    l122
+l121:
+	MOVQ    R10, R13
+	TESTQ   $+4, 40(SP)
+	JEQ     l125
+	VMOVUPS Y4, (R13)
+	JMP     l124
 
 l125:
-l122:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l118
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l117
-	JMP  l75
-
-l116:
-	CMPQ b_K+64(FP), $+6
-	JGT  l126
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l127:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPD (R9), Y4, Y4
-	VMOVUPS    48(SP), Y5
-	VMASKMOVPD (R9)(DI*1), Y5, Y5
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l128:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X6, X6, X6
-	VBROADCASTSD (SI), Y7
-	VFMADD231PD  Y0, Y7, Y6
-	VBROADCASTSD (SI)(DI*1), Y7
-	VFMADD231PD  Y1, Y7, Y6
-	VBROADCASTSD (SI)(DI*2), Y7
-	VFMADD231PD  Y2, Y7, Y6
-	VBROADCASTSD (SI)(R8*1), Y7
-	VFMADD231PD  Y3, Y7, Y6
-	VBROADCASTSD (R9), Y7
-	VFMADD231PD  Y4, Y7, Y6
-	VBROADCASTSD (R9)(DI*1), Y7
-	VFMADD231PD  Y5, Y7, Y6
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l129
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l130
-	VMOVUPS      48(SP), Y8
-	VMASKMOVPD   (R10), Y8, Y8
-	VADDPD       Y8, Y6, Y6
-
-l130:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l131
-	VSQRTPD Y6, Y6
-
-l131:
-l129:
-	MOVQ    R10, R12
-	TESTQ   $+4, 40(SP)
-	JEQ     l133
-	VMOVUPS Y6, (R12)
-	JMP     l132
-
-l133:
 	TESTQ        $+2, 40(SP)
-	JEQ          l134
-	VMOVUPS      X6, (R12)
-	VEXTRACTF128 $0x01, Y6, X6
-	ADDQ         $+16, R12
-
-l134:
-	TESTQ  $+1, 40(SP)
-	JEQ    l135
-	VMOVSD X6, (R12)
-	JMP    l132
-
-l135:
-l132:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l128
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l127
-	JMP  l75
+	JEQ          l126
+	VMOVUPS      X4, (R13)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R13
 
 l126:
-	CMPQ b_K+64(FP), $+7
-	JGT  l136
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l137:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPD (R9), Y4, Y4
-	VMOVUPS    48(SP), Y5
-	VMASKMOVPD (R9)(DI*1), Y5, Y5
-	PREFETCHT0 2048(R9)(DI*2)
-	VMOVUPS    48(SP), Y6
-	VMASKMOVPD (R9)(DI*2), Y6, Y6
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l138:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X7, X7, X7
-	VBROADCASTSD (SI), Y8
-	VFMADD231PD  Y0, Y8, Y7
-	VBROADCASTSD (SI)(DI*1), Y8
-	VFMADD231PD  Y1, Y8, Y7
-	VBROADCASTSD (SI)(DI*2), Y8
-	VFMADD231PD  Y2, Y8, Y7
-	VBROADCASTSD (SI)(R8*1), Y8
-	VFMADD231PD  Y3, Y8, Y7
-	VBROADCASTSD (R9), Y8
-	VFMADD231PD  Y4, Y8, Y7
-	VBROADCASTSD (R9)(DI*1), Y8
-	VFMADD231PD  Y5, Y8, Y7
-	VBROADCASTSD (R9)(DI*2), Y8
-	VFMADD231PD  Y6, Y8, Y7
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l139
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l140
-	VMOVUPS      48(SP), Y9
-	VMASKMOVPD   (R10), Y9, Y9
-	VADDPD       Y9, Y7, Y7
-
-l140:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l141
-	VSQRTPD Y7, Y7
-
-l141:
-l139:
-	MOVQ    R10, R12
-	TESTQ   $+4, 40(SP)
-	JEQ     l143
-	VMOVUPS Y7, (R12)
-	JMP     l142
-
-l143:
-	TESTQ        $+2, 40(SP)
-	JEQ          l144
-	VMOVUPS      X7, (R12)
-	VEXTRACTF128 $0x01, Y7, X7
-	ADDQ         $+16, R12
-
-l144:
 	TESTQ  $+1, 40(SP)
-	JEQ    l145
-	VMOVSD X7, (R12)
-	JMP    l142
+	JEQ    l127
+	VMOVSD X4, (R13)
+	JMP    l124
 
-l145:
-l142:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
+l127:
+l124:
+	ADDQ b_ARow+80(FP), DI
 	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l138
+	DECQ R12
+	JNE  l119
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l137
-	JMP  l75
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l118
+	JMP  l83
+
+l117:
+	CMPQ b_K+64(FP), $+5
+	JGT  l128
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l129:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPD (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPD (R10), Y4, Y4
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l130:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X5, X5, X5
+	VBROADCASTSD (DI), Y6
+	VFMADD231PD  Y0, Y6, Y5
+	VBROADCASTSD (DI)(R8*1), Y6
+	VFMADD231PD  Y1, Y6, Y5
+	VBROADCASTSD (DI)(R8*2), Y6
+	VFMADD231PD  Y2, Y6, Y5
+	VBROADCASTSD (DI)(R9*1), Y6
+	VFMADD231PD  Y3, Y6, Y5
+	VBROADCASTSD (R10), Y6
+	VFMADD231PD  Y4, Y6, Y5
+	CMPQ         R12, $+0
+	JEQ          l131
+	VMOVUPS      48(SP), Y6
+	VMASKMOVPD   (R12), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	ADDQ         b_DRow+168(FP), R12
+
+l131:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l132
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l133
+	VMOVUPS    48(SP), Y7
+	VMASKMOVPD (R11), Y7, Y7
+	VADDPD     Y7, Y5, Y5
+
+l133:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l134
+	VSQRTPD Y5, Y5
+
+l134:
+l132:
+	MOVQ    R11, R14
+	TESTQ   $+4, 40(SP)
+	JEQ     l136
+	VMOVUPS Y5, (R14)
+	JMP     l135
 
 l136:
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l146:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPD (R9), Y4, Y4
-	VMOVUPS    48(SP), Y5
-	VMASKMOVPD (R9)(DI*1), Y5, Y5
-	PREFETCHT0 2048(R9)(DI*2)
-	VMOVUPS    48(SP), Y6
-	VMASKMOVPD (R9)(DI*2), Y6, Y6
-	VMOVUPS    48(SP), Y7
-	VMASKMOVPD (R9)(R8*1), Y7, Y7
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l147:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
-	VXORPS       X8, X8, X8
-	VBROADCASTSD (SI), Y9
-	VFMADD231PD  Y0, Y9, Y8
-	VBROADCASTSD (SI)(DI*1), Y9
-	VFMADD231PD  Y1, Y9, Y8
-	VBROADCASTSD (SI)(DI*2), Y9
-	VFMADD231PD  Y2, Y9, Y8
-	VBROADCASTSD (SI)(R8*1), Y9
-	VFMADD231PD  Y3, Y9, Y8
-	VBROADCASTSD (R9), Y9
-	VFMADD231PD  Y4, Y9, Y8
-	VBROADCASTSD (R9)(DI*1), Y9
-	VFMADD231PD  Y5, Y9, Y8
-	VBROADCASTSD (R9)(DI*2), Y9
-	VFMADD231PD  Y6, Y9, Y8
-	VBROADCASTSD (R9)(R8*1), Y9
-	VFMADD231PD  Y7, Y9, Y8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l148
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
-	CMPQ         R12, $+0
-	JEQ          l149
-	VMOVUPS      48(SP), Y10
-	VMASKMOVPD   (R10), Y10, Y10
-	VADDPD       Y10, Y8, Y8
-
-l149:
-	MOVQ    b_Flags+176(FP), R12
-	ANDQ    $+2, R12
-	CMPQ    R12, $+0
-	JEQ     l150
-	VSQRTPD Y8, Y8
-
-l150:
-l148:
-	MOVQ    R10, R12
-	TESTQ   $+4, 40(SP)
-	JEQ     l152
-	VMOVUPS Y8, (R12)
-	JMP     l151
-
-l152:
 	TESTQ        $+2, 40(SP)
-	JEQ          l153
-	VMOVUPS      X8, (R12)
-	VEXTRACTF128 $0x01, Y8, X8
-	ADDQ         $+16, R12
+	JEQ          l137
+	VMOVUPS      X5, (R14)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, R14
 
-l153:
+l137:
 	TESTQ  $+1, 40(SP)
-	JEQ    l154
-	VMOVSD X8, (R12)
-	JMP    l151
+	JEQ    l138
+	VMOVSD X5, (R14)
+	JMP    l135
 
-l154:
-l151:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l147
+l138:
+l135:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l130
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l146
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l129
+	JMP  l83
 
-l75:
+l128:
+	CMPQ b_K+64(FP), $+6
+	JGT  l139
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l140:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPD (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPD (R10), Y4, Y4
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPD (R10)(R8*1), Y5, Y5
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l141:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X6, X6, X6
+	VBROADCASTSD (DI), Y7
+	VFMADD231PD  Y0, Y7, Y6
+	VBROADCASTSD (DI)(R8*1), Y7
+	VFMADD231PD  Y1, Y7, Y6
+	VBROADCASTSD (DI)(R8*2), Y7
+	VFMADD231PD  Y2, Y7, Y6
+	VBROADCASTSD (DI)(R9*1), Y7
+	VFMADD231PD  Y3, Y7, Y6
+	VBROADCASTSD (R10), Y7
+	VFMADD231PD  Y4, Y7, Y6
+	VBROADCASTSD (R10)(R8*1), Y7
+	VFMADD231PD  Y5, Y7, Y6
+	CMPQ         R12, $+0
+	JEQ          l142
+	VMOVUPS      48(SP), Y7
+	VMASKMOVPD   (R12), Y7, Y7
+	VADDPD       Y7, Y6, Y6
+	ADDQ         b_DRow+168(FP), R12
+
+l142:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l143
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l144
+	VMOVUPS    48(SP), Y8
+	VMASKMOVPD (R11), Y8, Y8
+	VADDPD     Y8, Y6, Y6
+
+l144:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l145
+	VSQRTPD Y6, Y6
+
+l145:
+l143:
+	MOVQ    R11, R14
+	TESTQ   $+4, 40(SP)
+	JEQ     l147
+	VMOVUPS Y6, (R14)
+	JMP     l146
+
+l147:
+	TESTQ        $+2, 40(SP)
+	JEQ          l148
+	VMOVUPS      X6, (R14)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R14
+
+l148:
+	TESTQ  $+1, 40(SP)
+	JEQ    l149
+	VMOVSD X6, (R14)
+	JMP    l146
+
+l149:
+l146:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l141
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l140
+	JMP  l83
+
+l139:
+	CMPQ b_K+64(FP), $+7
+	JGT  l150
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l151:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPD (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPD (R10), Y4, Y4
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPD (R10)(R8*1), Y5, Y5
+	PREFETCHT0 2048(R10)(R8*2)
+	VMOVUPS    48(SP), Y6
+	VMASKMOVPD (R10)(R8*2), Y6, Y6
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l152:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X7, X7, X7
+	VBROADCASTSD (DI), Y8
+	VFMADD231PD  Y0, Y8, Y7
+	VBROADCASTSD (DI)(R8*1), Y8
+	VFMADD231PD  Y1, Y8, Y7
+	VBROADCASTSD (DI)(R8*2), Y8
+	VFMADD231PD  Y2, Y8, Y7
+	VBROADCASTSD (DI)(R9*1), Y8
+	VFMADD231PD  Y3, Y8, Y7
+	VBROADCASTSD (R10), Y8
+	VFMADD231PD  Y4, Y8, Y7
+	VBROADCASTSD (R10)(R8*1), Y8
+	VFMADD231PD  Y5, Y8, Y7
+	VBROADCASTSD (R10)(R8*2), Y8
+	VFMADD231PD  Y6, Y8, Y7
+	CMPQ         R12, $+0
+	JEQ          l153
+	VMOVUPS      48(SP), Y8
+	VMASKMOVPD   (R12), Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	ADDQ         b_DRow+168(FP), R12
+
+l153:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l154
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l155
+	VMOVUPS    48(SP), Y9
+	VMASKMOVPD (R11), Y9, Y9
+	VADDPD     Y9, Y7, Y7
+
+l155:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l156
+	VSQRTPD Y7, Y7
+
+l156:
+l154:
+	MOVQ    R11, R14
+	TESTQ   $+4, 40(SP)
+	JEQ     l158
+	VMOVUPS Y7, (R14)
+	JMP     l157
+
+l158:
+	TESTQ        $+2, 40(SP)
+	JEQ          l159
+	VMOVUPS      X7, (R14)
+	VEXTRACTF128 $0x01, Y7, X7
+	ADDQ         $+16, R14
+
+l159:
+	TESTQ  $+1, 40(SP)
+	JEQ    l160
+	VMOVSD X7, (R14)
+	JMP    l157
+
+l160:
+l157:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l152
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l151
+	JMP  l83
+
+l150:
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l161:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPD (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPD (R10), Y4, Y4
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPD (R10)(R8*1), Y5, Y5
+	PREFETCHT0 2048(R10)(R8*2)
+	VMOVUPS    48(SP), Y6
+	VMASKMOVPD (R10)(R8*2), Y6, Y6
+	VMOVUPS    48(SP), Y7
+	VMASKMOVPD (R10)(R9*1), Y7, Y7
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l162:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
+	VXORPS       X8, X8, X8
+	VBROADCASTSD (DI), Y9
+	VFMADD231PD  Y0, Y9, Y8
+	VBROADCASTSD (DI)(R8*1), Y9
+	VFMADD231PD  Y1, Y9, Y8
+	VBROADCASTSD (DI)(R8*2), Y9
+	VFMADD231PD  Y2, Y9, Y8
+	VBROADCASTSD (DI)(R9*1), Y9
+	VFMADD231PD  Y3, Y9, Y8
+	VBROADCASTSD (R10), Y9
+	VFMADD231PD  Y4, Y9, Y8
+	VBROADCASTSD (R10)(R8*1), Y9
+	VFMADD231PD  Y5, Y9, Y8
+	VBROADCASTSD (R10)(R8*2), Y9
+	VFMADD231PD  Y6, Y9, Y8
+	VBROADCASTSD (R10)(R9*1), Y9
+	VFMADD231PD  Y7, Y9, Y8
+	CMPQ         R12, $+0
+	JEQ          l163
+	VMOVUPS      48(SP), Y9
+	VMASKMOVPD   (R12), Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	ADDQ         b_DRow+168(FP), R12
+
+l163:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l164
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l165
+	VMOVUPS    48(SP), Y10
+	VMASKMOVPD (R11), Y10, Y10
+	VADDPD     Y10, Y8, Y8
+
+l165:
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+2, R14
+	CMPQ    R14, $+0
+	JEQ     l166
+	VSQRTPD Y8, Y8
+
+l166:
+l164:
+	MOVQ    R11, R14
+	TESTQ   $+4, 40(SP)
+	JEQ     l168
+	VMOVUPS Y8, (R14)
+	JMP     l167
+
+l168:
+	TESTQ        $+2, 40(SP)
+	JEQ          l169
+	VMOVUPS      X8, (R14)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R14
+
+l169:
+	TESTQ  $+1, 40(SP)
+	JEQ    l170
+	VMOVSD X8, (R14)
+	JMP    l167
+
+l170:
+l167:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l162
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l161
+
+l83:
 l1:
 	VZEROUPPER
 	RET
 
 // func tileSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -30486,10 +32114,10 @@ TEXT ·tileSqDiffF64AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -30538,7 +32166,7 @@ l5:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -30576,20 +32204,20 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+64, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -30619,7 +32247,7 @@ l8:
 	VADDPD       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -30742,7 +32370,7 @@ l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -30788,20 +32416,20 @@ l21:
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R13, DI
 	ADDQ         R13, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R12
 	JNE          l21
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l23
@@ -30831,7 +32459,7 @@ l21:
 	VADDPD       Y12, Y11, Y11
 
 l23:
-	MOVQ    b_Flags+176(FP), R9
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l24
@@ -30897,7 +32525,7 @@ l18:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -30929,20 +32557,20 @@ l28:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l28
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l29
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l30
@@ -30966,7 +32594,7 @@ l28:
 	VADDPD       Y6, Y5, Y5
 
 l30:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l31
@@ -31054,7 +32682,7 @@ l27:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -31099,20 +32727,20 @@ l36:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l36
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l38
@@ -31148,7 +32776,7 @@ l36:
 	VADDPD       Y12, Y11, Y11
 
 l38:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l39
@@ -31262,7 +32890,7 @@ l47:
 	IMUL3Q     $+8, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       40(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -31297,18 +32925,18 @@ l48:
 	PREFETCHT0   (BX)
 	ADDQ         $+32, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l48
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l50
@@ -31330,7 +32958,7 @@ l48:
 	VADDPD       Y8, Y7, Y7
 
 l50:
-	MOVQ    b_Flags+176(FP), R8
+	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l51
@@ -31383,7 +33011,7 @@ l46:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -31408,18 +33036,18 @@ l55:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l55
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l57
@@ -31437,7 +33065,7 @@ l55:
 	VADDPD       Y4, Y3, Y3
 
 l57:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l58
@@ -31506,7 +33134,7 @@ l54:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -31540,18 +33168,18 @@ l63:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l63
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l65
@@ -31577,7 +33205,7 @@ l63:
 	VADDPD       Y8, Y7, Y7
 
 l65:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l66
@@ -31656,7 +33284,7 @@ l74:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -31684,9 +33312,9 @@ l75:
 	JNE          l75
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l77
@@ -31700,7 +33328,7 @@ l75:
 	VADDPD       Y4, Y3, Y3
 
 l77:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l78
@@ -31728,7 +33356,7 @@ l73:
 	JGT    l81
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -31750,9 +33378,9 @@ l82:
 	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l84
@@ -31764,7 +33392,7 @@ l82:
 	VADDPD       Y2, Y1, Y1
 
 l84:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l85
@@ -31804,7 +33432,7 @@ l81:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -31831,9 +33459,9 @@ l90:
 	JNE          l90
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l91
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l92
@@ -31849,7 +33477,7 @@ l90:
 	VADDPD       Y4, Y3, Y3
 
 l92:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l93
@@ -31912,7 +33540,7 @@ l99:
 l101:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -31933,9 +33561,9 @@ l102:
 	DECQ         R8
 	JNE          l102
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l103
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l104
@@ -31945,7 +33573,7 @@ l102:
 	VADDPD       Y2, Y1, Y1
 
 l104:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l105
@@ -31968,7 +33596,7 @@ l100:
 	CMPQ   DX, $+4
 	JGT    l108
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -31985,9 +33613,9 @@ l109:
 	DECQ         SI
 	JNE          l109
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l110
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l111
@@ -31996,7 +33624,7 @@ l109:
 	VADDPD       Y1, Y0, Y0
 
 l111:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l112
@@ -32029,7 +33657,7 @@ l113:
 l108:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -32049,9 +33677,9 @@ l117:
 	DECQ         SI
 	JNE          l117
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l118
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l119
@@ -32062,7 +33690,7 @@ l117:
 	VADDPD       Y2, Y1, Y1
 
 l119:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l120
@@ -32116,7 +33744,7 @@ l98:
 
 // func dotSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotSqDiffF64AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotSqDiffF64AVX2(SB), NOSPLIT, $88-216
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -32263,9 +33891,9 @@ l10:
 	VADDPD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -32275,7 +33903,7 @@ l10:
 	VADDPD       X11, X1, X1
 
 l12:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -32287,9 +33915,9 @@ l11:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
+	CMPQ   b_Flags+208(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+176(FP), SI
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -32299,7 +33927,7 @@ l11:
 	VADDPD X11, X3, X3
 
 l15:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -32404,9 +34032,9 @@ l22:
 	VADDPD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -32416,7 +34044,7 @@ l22:
 	VADDPD       X6, X1, X1
 
 l24:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -32585,9 +34213,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -32601,7 +34229,7 @@ l33:
 	VADDPD       X10, X3, X3
 
 l35:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -32703,9 +34331,9 @@ l44:
 	VMOVHLPS     X0, X0, X2
 	VADDPD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -32713,7 +34341,7 @@ l44:
 	VADDPD       X4, X0, X0
 
 l46:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -32751,7 +34379,7 @@ l37:
 
 // func pairsSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·pairsSqDiffF64AVX2(SB), NOSPLIT, $0-184
+TEXT ·pairsSqDiffF64AVX2(SB), NOSPLIT, $0-216
 	CMPQ b_M+48(FP), $+0
 	JLE  l1
 
@@ -32814,9 +34442,9 @@ l3:
 	DECQ        R10
 	JNE         l3
 	MOVQ        b_C+16(FP), AX
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l4
-	MOVQ        b_Flags+176(FP), CX
+	MOVQ        b_Flags+208(FP), CX
 	ANDQ        $+1, CX
 	CMPQ        CX, $+0
 	JEQ         l5
@@ -32838,7 +34466,7 @@ l3:
 	VADDPD      X10, X7, X7
 
 l5:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l6
@@ -32878,7 +34506,7 @@ l1:
 
 // func tinySqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tinySqDiffF64AVX2(SB), NOSPLIT, $80-184
+TEXT ·tinySqDiffF64AVX2(SB), NOSPLIT, $80-216
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -32910,9 +34538,9 @@ l6:
 	VMOVDDUP    (SI), X2
 	VSUBPD      X0, X2, X3
 	VFMADD231PD X3, X3, X1
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l7
-	MOVQ        b_Flags+176(FP), R9
+	MOVQ        b_Flags+208(FP), R9
 	ANDQ        $+1, R9
 	CMPQ        R9, $+0
 	JEQ         l8
@@ -32921,7 +34549,7 @@ l6:
 	VADDPD      X3, X1, X1
 
 l8:
-	MOVQ    b_Flags+176(FP), R9
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l9
@@ -32985,9 +34613,9 @@ l15:
 	VMOVDDUP    (SI)(DI*1), X3
 	VSUBPD      X1, X3, X4
 	VFMADD231PD X4, X4, X2
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l16
-	MOVQ        b_Flags+176(FP), R10
+	MOVQ        b_Flags+208(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l17
@@ -32996,7 +34624,7 @@ l15:
 	VADDPD      X4, X2, X2
 
 l17:
-	MOVQ    b_Flags+176(FP), R10
+	MOVQ    b_Flags+208(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l18
@@ -33065,9 +34693,9 @@ l24:
 	VMOVDDUP    (SI)(DI*2), X4
 	VSUBPD      X2, X4, X5
 	VFMADD231PD X5, X5, X3
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l25
-	MOVQ        b_Flags+176(FP), R10
+	MOVQ        b_Flags+208(FP), R10
 	ANDQ        $+1, R10
 	CMPQ        R10, $+0
 	JEQ         l26
@@ -33076,7 +34704,7 @@ l24:
 	VADDPD      X5, X3, X3
 
 l26:
-	MOVQ    b_Flags+176(FP), R10
+	MOVQ    b_Flags+208(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l27
@@ -33152,9 +34780,9 @@ l33:
 	VMOVDDUP    (SI)(R8*1), X5
 	VSUBPD      X3, X5, X6
 	VFMADD231PD X6, X6, X4
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l34
-	MOVQ        b_Flags+176(FP), R11
+	MOVQ        b_Flags+208(FP), R11
 	ANDQ        $+1, R11
 	CMPQ        R11, $+0
 	JEQ         l35
@@ -33163,7 +34791,7 @@ l33:
 	VADDPD      X6, X4, X4
 
 l35:
-	MOVQ    b_Flags+176(FP), R11
+	MOVQ    b_Flags+208(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l36
@@ -33247,9 +34875,9 @@ l42:
 	VMOVDDUP    (R9), X6
 	VSUBPD      X4, X6, X7
 	VFMADD231PD X7, X7, X5
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l43
-	MOVQ        b_Flags+176(FP), R12
+	MOVQ        b_Flags+208(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l44
@@ -33258,7 +34886,7 @@ l42:
 	VADDPD      X7, X5, X5
 
 l44:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l45
@@ -33348,9 +34976,9 @@ l51:
 	VMOVDDUP    (R9)(DI*1), X7
 	VSUBPD      X5, X7, X8
 	VFMADD231PD X8, X8, X6
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l52
-	MOVQ        b_Flags+176(FP), R12
+	MOVQ        b_Flags+208(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l53
@@ -33359,7 +34987,7 @@ l51:
 	VADDPD      X8, X6, X6
 
 l53:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l54
@@ -33454,9 +35082,9 @@ l60:
 	VMOVDDUP    (R9)(DI*2), X8
 	VSUBPD      X6, X8, X9
 	VFMADD231PD X9, X9, X7
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l61
-	MOVQ        b_Flags+176(FP), R12
+	MOVQ        b_Flags+208(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l62
@@ -33465,7 +35093,7 @@ l60:
 	VADDPD      X9, X7, X7
 
 l62:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l63
@@ -33563,9 +35191,9 @@ l68:
 	VMOVDDUP    (R9)(R8*1), X9
 	VSUBPD      X7, X9, X10
 	VFMADD231PD X10, X10, X8
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l69
-	MOVQ        b_Flags+176(FP), R12
+	MOVQ        b_Flags+208(FP), R12
 	ANDQ        $+1, R12
 	CMPQ        R12, $+0
 	JEQ         l70
@@ -33574,7 +35202,7 @@ l68:
 	VADDPD      X10, X8, X8
 
 l70:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l71
@@ -33640,9 +35268,9 @@ l78:
 	VBROADCASTSD (SI), Y2
 	VSUBPD       Y0, Y2, Y3
 	VFMADD231PD  Y3, Y3, Y1
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l79
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l80
@@ -33651,7 +35279,7 @@ l78:
 	VADDPD       Y3, Y1, Y1
 
 l80:
-	MOVQ    b_Flags+176(FP), R9
+	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
 	JEQ     l81
@@ -33722,9 +35350,9 @@ l88:
 	VBROADCASTSD (SI)(DI*1), Y3
 	VSUBPD       Y1, Y3, Y4
 	VFMADD231PD  Y4, Y4, Y2
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l89
-	MOVQ         b_Flags+176(FP), R10
+	MOVQ         b_Flags+208(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l90
@@ -33733,7 +35361,7 @@ l88:
 	VADDPD       Y4, Y2, Y2
 
 l90:
-	MOVQ    b_Flags+176(FP), R10
+	MOVQ    b_Flags+208(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l91
@@ -33810,9 +35438,9 @@ l98:
 	VBROADCASTSD (SI)(DI*2), Y4
 	VSUBPD       Y2, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l99
-	MOVQ         b_Flags+176(FP), R10
+	MOVQ         b_Flags+208(FP), R10
 	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l100
@@ -33821,7 +35449,7 @@ l98:
 	VADDPD       Y5, Y3, Y3
 
 l100:
-	MOVQ    b_Flags+176(FP), R10
+	MOVQ    b_Flags+208(FP), R10
 	ANDQ    $+2, R10
 	CMPQ    R10, $+0
 	JEQ     l101
@@ -33905,9 +35533,9 @@ l108:
 	VBROADCASTSD (SI)(R8*1), Y5
 	VSUBPD       Y3, Y5, Y6
 	VFMADD231PD  Y6, Y6, Y4
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+176(FP), R11
+	MOVQ         b_Flags+208(FP), R11
 	ANDQ         $+1, R11
 	CMPQ         R11, $+0
 	JEQ          l110
@@ -33916,7 +35544,7 @@ l108:
 	VADDPD       Y6, Y4, Y4
 
 l110:
-	MOVQ    b_Flags+176(FP), R11
+	MOVQ    b_Flags+208(FP), R11
 	ANDQ    $+2, R11
 	CMPQ    R11, $+0
 	JEQ     l111
@@ -34008,9 +35636,9 @@ l118:
 	VBROADCASTSD (R9), Y6
 	VSUBPD       Y4, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y5
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l119
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l120
@@ -34019,7 +35647,7 @@ l118:
 	VADDPD       Y7, Y5, Y5
 
 l120:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l121
@@ -34117,9 +35745,9 @@ l128:
 	VBROADCASTSD (R9)(DI*1), Y7
 	VSUBPD       Y5, Y7, Y8
 	VFMADD231PD  Y8, Y8, Y6
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l129
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l130
@@ -34128,7 +35756,7 @@ l128:
 	VADDPD       Y8, Y6, Y6
 
 l130:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l131
@@ -34232,9 +35860,9 @@ l138:
 	VBROADCASTSD (R9)(DI*2), Y8
 	VSUBPD       Y6, Y8, Y9
 	VFMADD231PD  Y9, Y9, Y7
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l139
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l140
@@ -34243,7 +35871,7 @@ l138:
 	VADDPD       Y9, Y7, Y7
 
 l140:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l141
@@ -34350,9 +35978,9 @@ l147:
 	VBROADCASTSD (R9)(R8*1), Y9
 	VSUBPD       Y7, Y9, Y10
 	VFMADD231PD  Y10, Y10, Y8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l148
-	MOVQ         b_Flags+176(FP), R12
+	MOVQ         b_Flags+208(FP), R12
 	ANDQ         $+1, R12
 	CMPQ         R12, $+0
 	JEQ          l149
@@ -34361,7 +35989,7 @@ l147:
 	VADDPD       Y10, Y8, Y8
 
 l149:
-	MOVQ    b_Flags+176(FP), R12
+	MOVQ    b_Flags+208(FP), R12
 	ANDQ    $+2, R12
 	CMPQ    R12, $+0
 	JEQ     l150
@@ -34408,7 +36036,7 @@ l1:
 
 // func tileAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-216
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
@@ -34420,10 +36048,10 @@ TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y2
 	VMOVUPS Y2, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -34468,7 +36096,7 @@ l5:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -34506,20 +36134,20 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -34543,7 +36171,7 @@ l8:
 	VADDPD       Y8, Y7, Y7
 
 l10:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -34649,7 +36277,7 @@ l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -34692,18 +36320,18 @@ l21:
 	PREFETCHT0   (BX)
 	ADDQ         R12, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l21
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l23
@@ -34725,7 +36353,7 @@ l21:
 	VADDPD       Y10, Y9, Y9
 
 l23:
-	MOVQ    b_Flags+176(FP), R8
+	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l24
@@ -34778,7 +36406,7 @@ l18:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -34807,18 +36435,18 @@ l28:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l28
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l29
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l30
@@ -34836,7 +36464,7 @@ l28:
 	VADDPD       Y6, Y5, Y5
 
 l30:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l31
@@ -34905,7 +36533,7 @@ l27:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -34947,18 +36575,18 @@ l36:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l36
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l38
@@ -34984,7 +36612,7 @@ l36:
 	VADDPD       Y10, Y9, Y9
 
 l38:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l39
@@ -35063,7 +36691,7 @@ l47:
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
 	VXORPS  X5, X5, X5
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -35095,9 +36723,9 @@ l48:
 	JNE          l48
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l50
@@ -35111,7 +36739,7 @@ l48:
 	VADDPD       Y6, Y5, Y5
 
 l50:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l51
@@ -35139,7 +36767,7 @@ l46:
 	JGT    l54
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -35163,9 +36791,9 @@ l55:
 	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l57
@@ -35177,7 +36805,7 @@ l55:
 	VADDPD       Y4, Y3, Y3
 
 l57:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l58
@@ -35217,7 +36845,7 @@ l54:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -35248,9 +36876,9 @@ l63:
 	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l65
@@ -35266,7 +36894,7 @@ l63:
 	VADDPD       Y6, Y5, Y5
 
 l65:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l66
@@ -35329,7 +36957,7 @@ l72:
 l74:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -35352,9 +36980,9 @@ l75:
 	DECQ         R8
 	JNE          l75
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l77
@@ -35364,7 +36992,7 @@ l75:
 	VADDPD       Y4, Y3, Y3
 
 l77:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l78
@@ -35387,7 +37015,7 @@ l73:
 	CMPQ   DX, $+4
 	JGT    l81
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -35405,9 +37033,9 @@ l82:
 	DECQ         SI
 	JNE          l82
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l84
@@ -35416,7 +37044,7 @@ l82:
 	VADDPD       Y3, Y2, Y2
 
 l84:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l85
@@ -35449,7 +37077,7 @@ l86:
 l81:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -35471,9 +37099,9 @@ l90:
 	DECQ         SI
 	JNE          l90
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l91
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l92
@@ -35484,7 +37112,7 @@ l90:
 	VADDPD       Y4, Y3, Y3
 
 l92:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l93
@@ -35544,7 +37172,7 @@ GLOBL c32<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
-TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-216
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
@@ -35709,9 +37337,9 @@ l10:
 	VADDPD       X10, X5, X5
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -35721,7 +37349,7 @@ l10:
 	VADDPD       X13, X3, X3
 
 l12:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -35733,9 +37361,9 @@ l11:
 	VMOVSD X2, (DX)
 	VMOVSD X3, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
+	CMPQ   b_Flags+208(FP), $+0
 	JEQ    l14
-	MOVQ   b_Flags+176(FP), SI
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l15
@@ -35745,7 +37373,7 @@ l11:
 	VADDPD X13, X5, X5
 
 l15:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -35858,9 +37486,9 @@ l22:
 	VADDPD       X6, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -35870,7 +37498,7 @@ l22:
 	VADDPD       X8, X3, X3
 
 l24:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -36055,9 +37683,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -36071,7 +37699,7 @@ l33:
 	VADDPD       X12, X5, X5
 
 l35:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -36177,9 +37805,9 @@ l44:
 	VMOVHLPS     X2, X2, X4
 	VADDPD       X4, X2, X2
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -36187,7 +37815,7 @@ l44:
 	VADDPD       X6, X2, X2
 
 l46:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -36225,7 +37853,7 @@ l37:
 
 // func pairsAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·pairsAbsDiffF64AVX2(SB), NOSPLIT, $0-184
+TEXT ·pairsAbsDiffF64AVX2(SB), NOSPLIT, $0-216
 	VMOVUPS c31<>+0(SB), X0
 	VMOVUPS c32<>+0(SB), X1
 	CMPQ    b_M+48(FP), $+0
@@ -36298,9 +37926,9 @@ l3:
 	DECQ        R10
 	JNE         l3
 	MOVQ        b_C+16(FP), AX
-	CMPQ        b_Flags+176(FP), $+0
+	CMPQ        b_Flags+208(FP), $+0
 	JEQ         l4
-	MOVQ        b_Flags+176(FP), CX
+	MOVQ        b_Flags+208(FP), CX
 	ANDQ        $+1, CX
 	CMPQ        CX, $+0
 	JEQ         l5
@@ -36322,7 +37950,7 @@ l3:
 	VADDPD      X12, X9, X9
 
 l5:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l6
@@ -36362,7 +37990,7 @@ l1:
 
 // func tileMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-216
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -36373,10 +38001,10 @@ TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y1
 	VMOVUPS Y1, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -36421,7 +38049,7 @@ l5:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -36465,20 +38093,20 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -36508,7 +38136,7 @@ l8:
 	VBLENDVPD    Y8, Y6, Y7, Y6
 
 l10:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l11
@@ -36614,7 +38242,7 @@ l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -36665,18 +38293,18 @@ l21:
 	PREFETCHT0   (BX)
 	ADDQ         R12, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l21
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l23
@@ -36706,7 +38334,7 @@ l21:
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
 l23:
-	MOVQ    b_Flags+176(FP), R8
+	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
 	JEQ     l24
@@ -36759,7 +38387,7 @@ l18:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -36792,18 +38420,18 @@ l28:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l28
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l29
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l30
@@ -36825,7 +38453,7 @@ l28:
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
 l30:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l31
@@ -36894,7 +38522,7 @@ l27:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -36944,18 +38572,18 @@ l36:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l36
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l38
@@ -36989,7 +38617,7 @@ l36:
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
 l38:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l39
@@ -37068,7 +38696,7 @@ l47:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -37104,9 +38732,9 @@ l48:
 	JNE          l48
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l50
@@ -37124,7 +38752,7 @@ l48:
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
 l50:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l51
@@ -37152,7 +38780,7 @@ l46:
 	JGT    l54
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -37178,9 +38806,9 @@ l55:
 	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l56
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l57
@@ -37194,7 +38822,7 @@ l55:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l57:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l58
@@ -37234,7 +38862,7 @@ l54:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -37269,9 +38897,9 @@ l63:
 	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l65
@@ -37291,7 +38919,7 @@ l63:
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
 l65:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l66
@@ -37354,7 +38982,7 @@ l72:
 l74:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -37379,9 +39007,9 @@ l75:
 	DECQ         R8
 	JNE          l75
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l76
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l77
@@ -37393,7 +39021,7 @@ l75:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l77:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l78
@@ -37416,7 +39044,7 @@ l73:
 	CMPQ   DX, $+4
 	JGT    l81
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -37435,9 +39063,9 @@ l82:
 	DECQ         SI
 	JNE          l82
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l83
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l84
@@ -37447,7 +39075,7 @@ l82:
 	VBLENDVPD    Y3, Y1, Y2, Y1
 
 l84:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l85
@@ -37480,7 +39108,7 @@ l86:
 l81:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -37504,9 +39132,9 @@ l90:
 	DECQ         SI
 	JNE          l90
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l91
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l92
@@ -37519,7 +39147,7 @@ l90:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l92:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l93
@@ -37573,7 +39201,7 @@ l71:
 
 // func dotMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-216
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
@@ -37765,9 +39393,9 @@ l10:
 	VBLENDVPD    X12, X4, X9, X4
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -37779,7 +39407,7 @@ l10:
 	VBLENDVPD    X13, X2, X12, X2
 
 l12:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l13
@@ -37791,9 +39419,9 @@ l11:
 	VMOVSD    X1, (DX)
 	VMOVSD    X2, (DX)(BX*1)
 	ADDQ      b_CCol+136(FP), DX
-	CMPQ      b_Flags+176(FP), $+0
+	CMPQ      b_Flags+208(FP), $+0
 	JEQ       l14
-	MOVQ      b_Flags+176(FP), SI
+	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
 	JEQ       l15
@@ -37805,7 +39433,7 @@ l11:
 	VBLENDVPD X13, X4, X12, X4
 
 l15:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l16
@@ -37932,9 +39560,9 @@ l22:
 	VBLENDVPD    X7, X2, X5, X2
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -37946,7 +39574,7 @@ l22:
 	VBLENDVPD    X8, X2, X7, X2
 
 l24:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l25
@@ -38159,9 +39787,9 @@ l33:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l35
@@ -38179,7 +39807,7 @@ l33:
 	VBLENDVPD    X12, X4, X11, X4
 
 l35:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l36
@@ -38292,9 +39920,9 @@ l44:
 	VPCMPGTQ     X3, X1, X5
 	VBLENDVPD    X5, X1, X3, X1
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l46
@@ -38303,7 +39931,7 @@ l44:
 	VBLENDVPD    X6, X1, X5, X1
 
 l46:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l47
@@ -38341,7 +39969,7 @@ l37:
 
 // func pairsMaxDiffF64AVX2(b Block)
 // Requires: AVX
-TEXT ·pairsMaxDiffF64AVX2(SB), NOSPLIT, $0-184
+TEXT ·pairsMaxDiffF64AVX2(SB), NOSPLIT, $0-216
 	VMOVUPS c31<>+0(SB), X0
 	CMPQ    b_M+48(FP), $+0
 	JLE     l1
@@ -38421,9 +40049,9 @@ l3:
 	DECQ      R10
 	JNE       l3
 	MOVQ      b_C+16(FP), AX
-	CMPQ      b_Flags+176(FP), $+0
+	CMPQ      b_Flags+208(FP), $+0
 	JEQ       l4
-	MOVQ      b_Flags+176(FP), CX
+	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
 	JEQ       l5
@@ -38453,7 +40081,7 @@ l3:
 	VBLENDVPD X12, X8, X11, X8
 
 l5:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l6
@@ -38493,7 +40121,7 @@ l1:
 
 // func tileWeightedSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedSqDiffF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileWeightedSqDiffF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -38559,9 +40187,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -38575,7 +40203,7 @@ l6:
 	VADDPD       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -38628,9 +40256,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -38642,7 +40270,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -38714,9 +40342,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -38732,7 +40360,7 @@ l21:
 	VADDPD       Y5, Y4, Y4
 
 l23:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -38819,9 +40447,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -38831,7 +40459,7 @@ l33:
 	VADDPD       Y3, Y2, Y2
 
 l35:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -38873,9 +40501,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -38884,7 +40512,7 @@ l40:
 	VADDPD       Y2, Y1, Y1
 
 l42:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -38940,9 +40568,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -38953,7 +40581,7 @@ l48:
 	VADDPD       Y3, Y2, Y2
 
 l50:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -39007,7 +40635,7 @@ l29:
 
 // func tileWeightedAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -39074,9 +40702,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -39090,7 +40718,7 @@ l6:
 	VADDPD       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -39143,9 +40771,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -39157,7 +40785,7 @@ l13:
 	VADDPD       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -39229,9 +40857,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -39247,7 +40875,7 @@ l21:
 	VADDPD       Y6, Y5, Y5
 
 l23:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -39334,9 +40962,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -39346,7 +40974,7 @@ l33:
 	VADDPD       Y4, Y3, Y3
 
 l35:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -39388,9 +41016,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -39399,7 +41027,7 @@ l40:
 	VADDPD       Y3, Y2, Y2
 
 l42:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -39455,9 +41083,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -39468,7 +41096,7 @@ l48:
 	VADDPD       Y4, Y3, Y3
 
 l50:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -39522,7 +41150,7 @@ l29:
 
 // func tileWeightedMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -39601,9 +41229,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -39621,7 +41249,7 @@ l6:
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -39680,9 +41308,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -39696,7 +41324,7 @@ l13:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -39780,9 +41408,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -39802,7 +41430,7 @@ l21:
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
 l23:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -39895,9 +41523,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -39909,7 +41537,7 @@ l33:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l35:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -39954,9 +41582,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -39966,7 +41594,7 @@ l40:
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
 l42:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -40028,9 +41656,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -40043,7 +41671,7 @@ l48:
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
 l50:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -40097,7 +41725,7 @@ l29:
 
 // func tileWeightedAbsSumF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -40164,9 +41792,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -40180,7 +41808,7 @@ l6:
 	VADDPD       Y6, Y5, Y5
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -40233,9 +41861,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -40247,7 +41875,7 @@ l13:
 	VADDPD       Y4, Y3, Y3
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -40319,9 +41947,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -40337,7 +41965,7 @@ l21:
 	VADDPD       Y6, Y5, Y5
 
 l23:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -40424,9 +42052,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -40436,7 +42064,7 @@ l33:
 	VADDPD       Y4, Y3, Y3
 
 l35:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -40478,9 +42106,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -40489,7 +42117,7 @@ l40:
 	VADDPD       Y3, Y2, Y2
 
 l42:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -40545,9 +42173,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -40558,7 +42186,7 @@ l48:
 	VADDPD       Y4, Y3, Y3
 
 l50:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -40612,7 +42240,7 @@ l29:
 
 // func tileUnequalF64AVX2(b Block)
 // Requires: AVX
-TEXT ·tileUnequalF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileUnequalF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -40678,9 +42306,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -40694,7 +42322,7 @@ l6:
 	VADDPD       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -40747,9 +42375,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -40761,7 +42389,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -40833,9 +42461,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -40851,7 +42479,7 @@ l21:
 	VADDPD       Y5, Y4, Y4
 
 l23:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -40938,9 +42566,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -40950,7 +42578,7 @@ l33:
 	VADDPD       Y3, Y2, Y2
 
 l35:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -40992,9 +42620,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -41003,7 +42631,7 @@ l40:
 	VADDPD       Y2, Y1, Y1
 
 l42:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -41059,9 +42687,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -41072,7 +42700,7 @@ l48:
 	VADDPD       Y3, Y2, Y2
 
 l50:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -41126,7 +42754,7 @@ l29:
 
 // func tileCanberraF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -41194,9 +42822,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -41206,7 +42834,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -41254,9 +42882,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -41265,7 +42893,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -41333,9 +42961,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -41346,7 +42974,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -41400,7 +43028,7 @@ l2:
 
 // func tilePowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePowerF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePowerF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -41555,9 +43183,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -41567,7 +43195,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -41660,9 +43288,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -41671,7 +43299,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -41826,9 +43454,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -41839,7 +43467,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -42073,7 +43701,7 @@ GLOBL c62<>(SB), RODATA|NOPTR, $32
 
 // func tileThreeHalvesF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileThreeHalvesF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileThreeHalvesF64AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -42130,9 +43758,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -42142,7 +43770,7 @@ l6:
 	VADDPD       Y3, Y2, Y2
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -42183,9 +43811,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -42194,7 +43822,7 @@ l13:
 	VADDPD       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -42251,9 +43879,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -42264,7 +43892,7 @@ l21:
 	VADDPD       Y3, Y2, Y2
 
 l23:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -42318,7 +43946,7 @@ l2:
 
 // func tileCubeF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileCubeF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileCubeF64AVX2(SB), NOSPLIT, $64-216
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -42386,9 +44014,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -42402,7 +44030,7 @@ l6:
 	VADDPD       Y5, Y4, Y4
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -42454,9 +44082,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -42468,7 +44096,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -42541,9 +44169,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -42559,7 +44187,7 @@ l21:
 	VADDPD       Y5, Y4, Y4
 
 l23:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -42645,9 +44273,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -42657,7 +44285,7 @@ l33:
 	VADDPD       Y3, Y2, Y2
 
 l35:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -42697,9 +44325,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -42708,7 +44336,7 @@ l40:
 	VADDPD       Y2, Y1, Y1
 
 l42:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -42763,9 +44391,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -42776,7 +44404,7 @@ l48:
 	VADDPD       Y3, Y2, Y2
 
 l50:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -42830,7 +44458,7 @@ l29:
 
 // func tileFourthF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tileFourthF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileFourthF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -42893,9 +44521,9 @@ l6:
 	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l8
@@ -42909,7 +44537,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l9
@@ -42959,9 +44587,9 @@ l13:
 	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l15
@@ -42973,7 +44601,7 @@ l13:
 	VADDPD       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l16
@@ -43042,9 +44670,9 @@ l21:
 	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l23
@@ -43060,7 +44688,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l24
@@ -43144,9 +44772,9 @@ l33:
 	DECQ         DI
 	JNE          l33
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -43156,7 +44784,7 @@ l33:
 	VADDPD       Y2, Y1, Y1
 
 l35:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l36
@@ -43195,9 +44823,9 @@ l40:
 	DECQ         BX
 	JNE          l40
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l42
@@ -43206,7 +44834,7 @@ l40:
 	VADDPD       Y1, Y0, Y0
 
 l42:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l43
@@ -43259,9 +44887,9 @@ l48:
 	DECQ         BX
 	JNE          l48
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l49
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l50
@@ -43272,7 +44900,7 @@ l48:
 	VADDPD       Y2, Y1, Y1
 
 l50:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l51
@@ -43326,7 +44954,7 @@ l29:
 
 // func tileEntropyF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tileEntropyF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tileEntropyF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -43492,9 +45120,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -43504,7 +45132,7 @@ l6:
 	VADDPD       Y2, Y1, Y1
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -43600,9 +45228,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -43611,7 +45239,7 @@ l13:
 	VADDPD       Y1, Y0, Y0
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -43778,9 +45406,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -43791,7 +45419,7 @@ l21:
 	VADDPD       Y2, Y1, Y1
 
 l23:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -43851,7 +45479,7 @@ GLOBL c63<>(SB), RODATA|NOPTR, $32
 
 // func tilePullF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePullF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -43924,9 +45552,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -43944,7 +45572,7 @@ l7:
 	VADDPD       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -44048,9 +45676,9 @@ l19:
 	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l21
@@ -44064,7 +45692,7 @@ l19:
 	VADDPD       Y4, Y3, Y3
 
 l21:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l22
@@ -44119,9 +45747,9 @@ l26:
 	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l28
@@ -44133,7 +45761,7 @@ l26:
 	VADDPD       Y2, Y1, Y1
 
 l28:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l29
@@ -44207,9 +45835,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l36
@@ -44225,7 +45853,7 @@ l34:
 	VADDPD       Y4, Y3, Y3
 
 l36:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l37
@@ -44311,9 +45939,9 @@ l46:
 	DECQ         DI
 	JNE          l46
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l48
@@ -44323,7 +45951,7 @@ l46:
 	VADDPD       Y2, Y1, Y1
 
 l48:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l49
@@ -44365,9 +45993,9 @@ l53:
 	DECQ         BX
 	JNE          l53
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l54
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l55
@@ -44376,7 +46004,7 @@ l53:
 	VADDPD       Y1, Y0, Y0
 
 l55:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l56
@@ -44432,9 +46060,9 @@ l61:
 	DECQ         BX
 	JNE          l61
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l63
@@ -44445,7 +46073,7 @@ l61:
 	VADDPD       Y2, Y1, Y1
 
 l63:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l64
@@ -44499,7 +46127,7 @@ l42:
 
 // func tilePullSignF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullSignF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePullSignF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -44592,9 +46220,9 @@ l7:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l9
@@ -44612,7 +46240,7 @@ l7:
 	VADDPD       Y4, Y3, Y3
 
 l9:
-	MOVQ    b_Flags+176(FP), BX
+	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
 	JEQ     l10
@@ -44736,9 +46364,9 @@ l19:
 	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l21
@@ -44752,7 +46380,7 @@ l19:
 	VADDPD       Y4, Y3, Y3
 
 l21:
-	MOVQ    b_Flags+176(FP), DI
+	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
 	JEQ     l22
@@ -44817,9 +46445,9 @@ l26:
 	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l28
@@ -44831,7 +46459,7 @@ l26:
 	VADDPD       Y2, Y1, Y1
 
 l28:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l29
@@ -44925,9 +46553,9 @@ l34:
 	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l35
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l36
@@ -44943,7 +46571,7 @@ l34:
 	VADDPD       Y4, Y3, Y3
 
 l36:
-	MOVQ    b_Flags+176(FP), DX
+	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
 	JEQ     l37
@@ -45039,9 +46667,9 @@ l46:
 	DECQ         DI
 	JNE          l46
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l48
@@ -45051,7 +46679,7 @@ l46:
 	VADDPD       Y2, Y1, Y1
 
 l48:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l49
@@ -45098,9 +46726,9 @@ l53:
 	DECQ         BX
 	JNE          l53
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l54
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l55
@@ -45109,7 +46737,7 @@ l53:
 	VADDPD       Y1, Y0, Y0
 
 l55:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l56
@@ -45175,9 +46803,9 @@ l61:
 	DECQ         BX
 	JNE          l61
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l63
@@ -45188,7 +46816,7 @@ l61:
 	VADDPD       Y2, Y1, Y1
 
 l63:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l64
@@ -45242,7 +46870,7 @@ l42:
 
 // func tilePullMaxF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullMaxF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePullMaxF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -45315,9 +46943,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -45327,7 +46955,7 @@ l6:
 	VADDPD       Y3, Y2, Y2
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -45380,9 +47008,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -45391,7 +47019,7 @@ l13:
 	VADDPD       Y2, Y1, Y1
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -45466,9 +47094,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -45479,7 +47107,7 @@ l21:
 	VADDPD       Y3, Y2, Y2
 
 l23:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -45533,7 +47161,7 @@ l2:
 
 // func tilePullPowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePullPowerF64AVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePullPowerF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -45694,9 +47322,9 @@ l6:
 	DECQ         DI
 	JNE          l6
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l7
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l8
@@ -45706,7 +47334,7 @@ l6:
 	VADDPD       Y4, Y3, Y3
 
 l8:
-	MOVQ    b_Flags+176(FP), SI
+	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
 	JEQ     l9
@@ -45802,9 +47430,9 @@ l13:
 	DECQ         BX
 	JNE          l13
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l14
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l15
@@ -45813,7 +47441,7 @@ l13:
 	VADDPD       Y3, Y2, Y2
 
 l15:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l16
@@ -45974,9 +47602,9 @@ l21:
 	DECQ         BX
 	JNE          l21
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l23
@@ -45987,7 +47615,7 @@ l21:
 	VADDPD       Y4, Y3, Y3
 
 l23:
-	MOVQ    b_Flags+176(FP), CX
+	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
 	JEQ     l24
@@ -51890,7 +53518,7 @@ l3:
 
 // func tileProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -51900,10 +53528,10 @@ TEXT ·tileProductI32AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -51952,7 +53580,7 @@ l5:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -51998,53 +53626,92 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l10
+	MOVQ         CX, AX
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (AX)(CX*1), Y8, Y8
+	VMASKMOVPS   (AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y1, Y1
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (AX)(CX*2), Y8, Y8
+	VMASKMOVPS   (AX)(DX*2), Y8, Y8
 	VPADDD       Y8, Y2, Y2
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (AX)(DX*1), Y8, Y8
+	VMASKMOVPS   (AX)(BX*1), Y8, Y8
 	VPADDD       Y8, Y3, Y3
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (BX), Y8, Y8
+	VMASKMOVPS   (SI), Y8, Y8
 	VPADDD       Y8, Y4, Y4
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (BX)(CX*1), Y8, Y8
+	VMASKMOVPS   (SI)(DX*1), Y8, Y8
 	VPADDD       Y8, Y5, Y5
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (BX)(CX*2), Y8, Y8
+	VMASKMOVPS   (SI)(DX*2), Y8, Y8
 	VPADDD       Y8, Y6, Y6
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   (BX)(DX*1), Y8, Y8
+	VMASKMOVPS   (SI)(BX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l10:
 l9:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l10
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l11
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (AX), Y8, Y8
+	VPADDD     Y8, Y0, Y0
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (AX)(CX*1), Y8, Y8
+	VPADDD     Y8, Y1, Y1
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (AX)(CX*2), Y8, Y8
+	VPADDD     Y8, Y2, Y2
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (AX)(DX*1), Y8, Y8
+	VPADDD     Y8, Y3, Y3
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (BX), Y8, Y8
+	VPADDD     Y8, Y4, Y4
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (BX)(CX*1), Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (BX)(CX*2), Y8, Y8
+	VPADDD     Y8, Y6, Y6
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (BX)(DX*1), Y8, Y8
+	VPADDD     Y8, Y7, Y7
+
+l11:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -52053,11 +53720,11 @@ l9:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -52077,9 +53744,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l14
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -52099,9 +53766,9 @@ l13:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -52110,10 +53777,10 @@ l14:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l15:
-l11:
+l16:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -52128,9 +53795,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -52140,9 +53807,9 @@ l17:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52156,7 +53823,7 @@ l19:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -52168,11 +53835,11 @@ l19:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l20:
+l21:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -52182,7 +53849,7 @@ l20:
 	MOVQ    b_AStep+88(FP), R13
 	PCALIGN $0x20
 
-l21:
+l22:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -52230,23 +53897,26 @@ l21:
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R13, DI
 	ADDQ         R13, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R12
-	JNE          l21
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l22
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l23
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l23
 	VMOVUPS      (BX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -52273,7 +53943,43 @@ l21:
 	VPADDD       Y12, Y11, Y11
 
 l23:
-l22:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l24
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l25
+	VMOVUPS (BX), Y12
+	VPADDD  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VPADDD  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VPADDD  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VPADDD  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VPADDD  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VPADDD  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VPADDD  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VPADDD  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VPADDD  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VPADDD  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VPADDD  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VPADDD  Y12, Y11, Y11
+
+l25:
+l24:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -52290,13 +53996,13 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l19
+	JGE     l20
 
-l18:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l24
+	JEQ        l26
 	CMPQ       DX, $+8
-	JGT        l26
+	JGT        l28
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52321,7 +54027,7 @@ l18:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -52329,7 +54035,7 @@ l18:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l27:
+l29:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -52359,58 +54065,91 @@ l27:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l27
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l29
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l30
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l28
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l29
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VPADDD       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*1), Y6, Y6
+	VMASKMOVPS   (AX)(DX*1), Y6, Y6
 	VPADDD       Y6, Y1, Y1
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(CX*2), Y6, Y6
+	VMASKMOVPS   (AX)(DX*2), Y6, Y6
 	VPADDD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (AX)(DX*1), Y6, Y6
+	VMASKMOVPS   (AX)(BX*1), Y6, Y6
 	VPADDD       Y6, Y3, Y3
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (BX), Y6, Y6
+	VMASKMOVPS   (SI), Y6, Y6
 	VPADDD       Y6, Y4, Y4
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPS   (BX)(CX*1), Y6, Y6
+	VMASKMOVPS   (SI)(DX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l29:
-l28:
+l30:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l31
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l32
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (AX), Y6, Y6
+	VPADDD     Y6, Y0, Y0
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (AX)(CX*1), Y6, Y6
+	VPADDD     Y6, Y1, Y1
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (AX)(CX*2), Y6, Y6
+	VPADDD     Y6, Y2, Y2
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (AX)(DX*1), Y6, Y6
+	VPADDD     Y6, Y3, Y3
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (BX), Y6, Y6
+	VPADDD     Y6, Y4, Y4
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPS (BX)(CX*1), Y6, Y6
+	VPADDD     Y6, Y5, Y5
+
+l32:
+l31:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l31
+	JEQ     l34
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l30
+	JMP     l33
 
-l31:
+l34:
 	TESTQ        $+4, (SP)
-	JEQ          l32
+	JEQ          l35
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -52426,9 +54165,9 @@ l31:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l32:
+l35:
 	TESTQ    $+2, (SP)
-	JEQ      l33
+	JEQ      l36
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -52444,22 +54183,22 @@ l32:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l33:
+l36:
 	TESTQ  $+1, (SP)
-	JEQ    l34
+	JEQ    l37
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l30
+	JMP    l33
 
-l34:
-l30:
-	JMP l25
+l37:
+l33:
+	JMP l27
 
-l26:
+l28:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52490,7 +54229,7 @@ l26:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -52498,7 +54237,7 @@ l26:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l35:
+l38:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -52547,56 +54286,101 @@ l35:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l35
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l38
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l39
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l37
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
 	VMASKMOVPS   32(AX), Y12, Y12
 	VPADDD       Y12, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y12
+	VMOVUPS      (AX)(DX*1), Y12
 	VPADDD       Y12, Y2, Y2
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(AX)(CX*1), Y12, Y12
+	VMASKMOVPS   32(AX)(DX*1), Y12, Y12
 	VPADDD       Y12, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y12
+	VMOVUPS      (AX)(DX*2), Y12
 	VPADDD       Y12, Y4, Y4
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(AX)(CX*2), Y12, Y12
+	VMASKMOVPS   32(AX)(DX*2), Y12, Y12
 	VPADDD       Y12, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y12
+	VMOVUPS      (AX)(BX*1), Y12
 	VPADDD       Y12, Y6, Y6
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(AX)(DX*1), Y12, Y12
+	VMASKMOVPS   32(AX)(BX*1), Y12, Y12
 	VPADDD       Y12, Y7, Y7
-	VMOVUPS      (BX), Y12
+	VMOVUPS      (SI), Y12
 	VPADDD       Y12, Y8, Y8
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(BX), Y12, Y12
+	VMASKMOVPS   32(SI), Y12, Y12
 	VPADDD       Y12, Y9, Y9
-	VMOVUPS      (BX)(CX*1), Y12
+	VMOVUPS      (SI)(DX*1), Y12
 	VPADDD       Y12, Y10, Y10
 	VMOVUPS      8(SP), Y12
-	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
+	VMASKMOVPS   32(SI)(DX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l37:
-l36:
+l39:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l40
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l41
+	VMOVUPS    (AX), Y12
+	VPADDD     Y12, Y0, Y0
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(AX), Y12, Y12
+	VPADDD     Y12, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y12
+	VPADDD     Y12, Y2, Y2
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(AX)(CX*1), Y12, Y12
+	VPADDD     Y12, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y12
+	VPADDD     Y12, Y4, Y4
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(AX)(CX*2), Y12, Y12
+	VPADDD     Y12, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y12
+	VPADDD     Y12, Y6, Y6
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(AX)(DX*1), Y12, Y12
+	VPADDD     Y12, Y7, Y7
+	VMOVUPS    (BX), Y12
+	VPADDD     Y12, Y8, Y8
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(BX), Y12, Y12
+	VPADDD     Y12, Y9, Y9
+	VMOVUPS    (BX)(CX*1), Y12
+	VPADDD     Y12, Y10, Y10
+	VMOVUPS    8(SP), Y12
+	VMASKMOVPS 32(BX)(CX*1), Y12, Y12
+	VPADDD     Y12, Y11, Y11
+
+l41:
+l40:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -52605,18 +54389,18 @@ l36:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l39
+	JEQ     l43
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l38
+	JMP     l42
 
-l39:
+l43:
 	TESTQ        $+4, (SP)
-	JEQ          l40
+	JEQ          l44
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -52632,9 +54416,9 @@ l39:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l40:
+l44:
 	TESTQ    $+2, (SP)
-	JEQ      l41
+	JEQ      l45
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -52650,21 +54434,21 @@ l40:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l41:
+l45:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l46
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l38
+	JMP    l42
 
+l46:
 l42:
-l38:
-l25:
-l24:
+l27:
+l26:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -52673,20 +54457,20 @@ l24:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+4
-	JLT  l43
+	JLT  l47
 
-l44:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l45
+	JLT  l49
 
-l46:
+l50:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52710,7 +54494,7 @@ l46:
 	IMUL3Q     $+8, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       40(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -52719,7 +54503,7 @@ l46:
 	MOVQ       b_AStep+88(FP), R12
 	PCALIGN    $0x20
 
-l47:
+l51:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -52753,21 +54537,24 @@ l47:
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
-	JNE          l47
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l51
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l52
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l48
-	MOVQ         b_Flags+176(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l49
 	VMOVUPS      (BX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -52785,8 +54572,35 @@ l47:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDD       Y8, Y7, Y7
 
-l49:
-l48:
+l52:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l53
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l54
+	VMOVUPS (BX), Y8
+	VPADDD  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VPADDD  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VPADDD  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VPADDD  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VPADDD  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VPADDD  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VPADDD  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VPADDD  Y8, Y7, Y7
+
+l54:
+l53:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -52799,13 +54613,13 @@ l48:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l46
+	JGE     l50
 
-l45:
+l49:
 	CMPQ       DX, $+0
-	JEQ        l50
+	JEQ        l55
 	CMPQ       DX, $+8
-	JGT        l52
+	JGT        l57
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52825,14 +54639,14 @@ l45:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l53:
+l58:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -52854,47 +54668,73 @@ l53:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l53
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l58
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l59
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l54
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l55
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPS   (AX)(CX*1), Y4, Y4
+	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y1, Y1
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPS   (AX)(CX*2), Y4, Y4
+	VMASKMOVPS   (AX)(DX*2), Y4, Y4
 	VPADDD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPS   (AX)(DX*1), Y4, Y4
+	VMASKMOVPS   (AX)(BX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l55:
-l54:
+l59:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l60
+	MOVQ       b_Flags+208(FP), BX
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        l61
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (AX), Y4, Y4
+	VPADDD     Y4, Y0, Y0
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (AX)(CX*1), Y4, Y4
+	VPADDD     Y4, Y1, Y1
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (AX)(CX*2), Y4, Y4
+	VPADDD     Y4, Y2, Y2
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (AX)(DX*1), Y4, Y4
+	VPADDD     Y4, Y3, Y3
+
+l61:
+l60:
 	TESTQ   $+8, (SP)
-	JEQ     l57
+	JEQ     l63
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l56
+	JMP     l62
 
-l57:
+l63:
 	TESTQ        $+4, (SP)
-	JEQ          l58
+	JEQ          l64
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -52905,9 +54745,9 @@ l57:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l58:
+l64:
 	TESTQ    $+2, (SP)
-	JEQ      l59
+	JEQ      l65
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -52918,20 +54758,20 @@ l58:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l59:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l60
+	JEQ    l66
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l56
+	JMP    l62
 
-l60:
-l56:
-	JMP l51
+l66:
+l62:
+	JMP l56
 
-l52:
+l57:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52955,14 +54795,14 @@ l52:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l61:
+l67:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -52997,59 +54837,93 @@ l61:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l61
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l67
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l68
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l62
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l63
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   32(AX), Y8, Y8
 	VPADDD       Y8, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y8
+	VMOVUPS      (AX)(DX*1), Y8
 	VPADDD       Y8, Y2, Y2
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   32(AX)(CX*1), Y8, Y8
+	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y8
+	VMOVUPS      (AX)(DX*2), Y8
 	VPADDD       Y8, Y4, Y4
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   32(AX)(CX*2), Y8, Y8
+	VMASKMOVPS   32(AX)(DX*2), Y8, Y8
 	VPADDD       Y8, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y8
+	VMOVUPS      (AX)(BX*1), Y8
 	VPADDD       Y8, Y6, Y6
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
+	VMASKMOVPS   32(AX)(BX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l63:
-l62:
+l68:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l69
+	MOVQ       b_Flags+208(FP), BX
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        l70
+	VMOVUPS    (AX), Y8
+	VPADDD     Y8, Y0, Y0
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(AX), Y8, Y8
+	VPADDD     Y8, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y8
+	VPADDD     Y8, Y2, Y2
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(AX)(CX*1), Y8, Y8
+	VPADDD     Y8, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y8
+	VPADDD     Y8, Y4, Y4
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(AX)(CX*2), Y8, Y8
+	VPADDD     Y8, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y8
+	VPADDD     Y8, Y6, Y6
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS 32(AX)(DX*1), Y8, Y8
+	VPADDD     Y8, Y7, Y7
+
+l70:
+l69:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l65
+	JEQ     l72
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l64
+	JMP     l71
 
-l65:
+l72:
 	TESTQ        $+4, (SP)
-	JEQ          l66
+	JEQ          l73
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -53060,9 +54934,9 @@ l65:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l66:
+l73:
 	TESTQ    $+2, (SP)
-	JEQ      l67
+	JEQ      l74
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -53073,19 +54947,19 @@ l66:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l67:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l75
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l64
+	JMP    l71
 
-l68:
-l64:
-l51:
-l50:
+l75:
+l71:
+l56:
+l55:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -53094,25 +54968,25 @@ l50:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l44
+	JGE    l48
 
-l43:
+l47:
 	CMPQ 56(SP), $+2
-	JLT  l69
+	JLT  l76
 
-l70:
+l77:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l71
+	JLT  l78
 
-l72:
+l79:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -53120,7 +54994,7 @@ l72:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l73:
+l80:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -53141,15 +55015,18 @@ l73:
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l73
+	JNE          l80
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l81
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l74
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l75
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -53159,8 +55036,26 @@ l73:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l75:
-l74:
+l81:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l82
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l83
+	VMOVUPS (BX), Y4
+	VPADDD  Y4, Y0, Y0
+	VMOVUPS 32(BX), Y4
+	VPADDD  Y4, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y4
+	VPADDD  Y4, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y4
+	VPADDD  Y4, Y3, Y3
+
+l83:
+l82:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -53169,22 +55064,22 @@ l74:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l72
+	JGE     l79
 
-l71:
+l78:
 	CMPQ   DX, $+0
-	JEQ    l76
+	JEQ    l84
 	CMPQ   DX, $+8
-	JGT    l78
+	JGT    l86
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l79:
+l87:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -53199,71 +55094,90 @@ l79:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l79
+	JNE          l87
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l88
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l80
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l81
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
-	VMASKMOVPS   (AX)(CX*1), Y2, Y2
+	VMASKMOVPS   (AX)(DX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l81:
-l80:
+l88:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l89
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l90
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPS (AX), Y2, Y2
+	VPADDD     Y2, Y0, Y0
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPS (AX)(CX*1), Y2, Y2
+	VPADDD     Y2, Y1, Y1
+
+l90:
+l89:
 	TESTQ   $+8, (SP)
-	JEQ     l83
+	JEQ     l92
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l82
+	JMP     l91
 
-l83:
+l92:
 	TESTQ        $+4, (SP)
-	JEQ          l84
+	JEQ          l93
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l84:
+l93:
 	TESTQ    $+2, (SP)
-	JEQ      l85
+	JEQ      l94
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l85:
+l94:
 	TESTQ  $+1, (SP)
-	JEQ    l86
+	JEQ    l95
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l82
+	JMP    l91
+
+l95:
+l91:
+	JMP l85
 
 l86:
-l82:
-	JMP l77
-
-l78:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l87:
+l96:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -53285,65 +55199,88 @@ l87:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l87
+	JNE          l96
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l97
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l88
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l89
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VPADDD       Y4, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y4
+	VMOVUPS      (AX)(DX*1), Y4
 	VPADDD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
+	VMASKMOVPS   32(AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l89:
-l88:
+l97:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l98
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l99
+	VMOVUPS    (AX), Y4
+	VPADDD     Y4, Y0, Y0
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS 32(AX), Y4, Y4
+	VPADDD     Y4, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y4
+	VPADDD     Y4, Y2, Y2
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS 32(AX)(CX*1), Y4, Y4
+	VPADDD     Y4, Y3, Y3
+
+l99:
+l98:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l91
+	JEQ     l101
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l90
+	JMP     l100
 
-l91:
+l101:
 	TESTQ        $+4, (SP)
-	JEQ          l92
+	JEQ          l102
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l92:
+l102:
 	TESTQ    $+2, (SP)
-	JEQ      l93
+	JEQ      l103
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l93:
+l103:
 	TESTQ  $+1, (SP)
-	JEQ    l94
+	JEQ    l104
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l90
+	JMP    l100
 
-l94:
-l90:
-l77:
-l76:
+l104:
+l100:
+l85:
+l84:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -53352,30 +55289,30 @@ l76:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l70
+	JGE    l77
 
-l69:
+l76:
 	CMPQ 56(SP), $+1
-	JLT  l95
+	JLT  l105
 
-l96:
+l106:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l97
+	JLT  l107
 
-l98:
+l108:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l99:
+l109:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -53389,41 +55326,57 @@ l99:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l99
+	JNE          l109
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l110
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l100
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l101
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l101:
-l100:
+l110:
+	MOVQ    CX, BX
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l111
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+1, SI
+	CMPQ    SI, $+0
+	JEQ     l112
+	VMOVUPS (BX), Y2
+	VPADDD  Y2, Y0, Y0
+	VMOVUPS 32(BX), Y2
+	VPADDD  Y2, Y1, Y1
+
+l112:
+l111:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l98
+	JGE     l108
 
-l97:
+l107:
 	CMPQ   DX, $+0
-	JEQ    l102
+	JEQ    l113
 	CMPQ   DX, $+8
-	JGT    l104
+	JGT    l115
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l105:
+l116:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -53434,58 +55387,73 @@ l105:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l105
+	JNE          l116
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l117
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l106
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l107
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l107:
-l106:
-	TESTQ   $+8, (SP)
-	JEQ     l109
-	VMOVUPS Y0, (AX)
-	JMP     l108
+l117:
+	MOVQ       CX, AX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l118
+	MOVQ       b_Flags+208(FP), CX
+	ANDQ       $+1, CX
+	CMPQ       CX, $+0
+	JEQ        l119
+	VMOVUPS    8(SP), Y1
+	VMASKMOVPS (AX), Y1, Y1
+	VPADDD     Y1, Y0, Y0
 
-l109:
+l119:
+l118:
+	TESTQ   $+8, (SP)
+	JEQ     l121
+	VMOVUPS Y0, (AX)
+	JMP     l120
+
+l121:
 	TESTQ        $+4, (SP)
-	JEQ          l110
+	JEQ          l122
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l110:
+l122:
 	TESTQ    $+2, (SP)
-	JEQ      l111
+	JEQ      l123
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l111:
+l123:
 	TESTQ  $+1, (SP)
-	JEQ    l112
+	JEQ    l124
 	VMOVSS X0, (AX)
-	JMP    l108
+	JMP    l120
 
-l112:
-l108:
-	JMP l103
+l124:
+l120:
+	JMP l114
 
-l104:
+l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l113:
+l125:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -53500,67 +55468,86 @@ l113:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l113
+	JNE          l125
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l126
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l114
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l115
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l115:
-l114:
+l126:
+	MOVQ       CX, AX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l127
+	MOVQ       b_Flags+208(FP), CX
+	ANDQ       $+1, CX
+	CMPQ       CX, $+0
+	JEQ        l128
+	VMOVUPS    (AX), Y2
+	VPADDD     Y2, Y0, Y0
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPS 32(AX), Y2, Y2
+	VPADDD     Y2, Y1, Y1
+
+l128:
+l127:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l117
+	JEQ     l130
 	VMOVUPS Y1, 32(AX)
-	JMP     l116
+	JMP     l129
 
-l117:
+l130:
 	TESTQ        $+4, (SP)
-	JEQ          l118
+	JEQ          l131
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l118:
+l131:
 	TESTQ    $+2, (SP)
-	JEQ      l119
+	JEQ      l132
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l119:
+l132:
 	TESTQ  $+1, (SP)
-	JEQ    l120
+	JEQ    l133
 	VMOVSS X1, 32(AX)
-	JMP    l116
+	JMP    l129
 
-l120:
-l116:
-l103:
-l102:
+l133:
+l129:
+l114:
+l113:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l96
+	JGE  l106
 
-l95:
+l105:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l2
 	VZEROUPPER
@@ -53568,7 +55555,7 @@ l95:
 
 // func dotProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotProductI32AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotProductI32AVX2(SB), NOSPLIT, $88-216
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -53739,35 +55726,73 @@ l10:
 	VPADDD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l12
-	VMOVSS       (DX), X11
+	MOVQ         $+0, SI
+	ADDQ         b_N+56(FP), SI
+	SUBQ         64(SP), SI
+	IMULQ        b_DCol+176(FP), SI
+	MOVQ         b_M+48(FP), DI
+	SUBQ         56(SP), DI
+	IMULQ        b_DRow+168(FP), DI
+	ADDQ         b_D+152(FP), DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	MOVQ         b_DRow+168(FP), DI
+	VMOVSS       (SI), X11
 	VPADDD       X11, X0, X0
-	VMOVSS       (DX)(BX*1), X11
+	VMOVSS       (SI)(DI*1), X11
 	VPADDD       X11, X1, X1
 
-l12:
 l11:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l13
+	VMOVSS (DX), X11
+	VPADDD X11, X0, X0
+	VMOVSS (DX)(BX*1), X11
+	VPADDD X11, X1, X1
+
+l13:
+l12:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
-	JEQ    l13
-	MOVQ   b_Flags+176(FP), SI
+	CMPQ   b_D+152(FP), $+0
+	JEQ    l14
+	MOVQ   $+1, SI
+	ADDQ   b_N+56(FP), SI
+	SUBQ   64(SP), SI
+	IMULQ  b_DCol+176(FP), SI
+	MOVQ   b_M+48(FP), DI
+	SUBQ   56(SP), DI
+	IMULQ  b_DRow+168(FP), DI
+	ADDQ   b_D+152(FP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, SI
+	MOVQ   b_DRow+168(FP), DI
+	VMOVSS (SI), X11
+	VPADDD X11, X2, X2
+	VMOVSS (SI)(DI*1), X11
+	VPADDD X11, X3, X3
+
+l14:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l15
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
-	JEQ    l14
+	JEQ    l16
 	VMOVSS (DX), X11
 	VPADDD X11, X2, X2
 	VMOVSS (DX)(BX*1), X11
 	VPADDD X11, X3, X3
 
-l14:
-l13:
+l16:
+l15:
 	VMOVSS X2, (DX)
 	VMOVSS X3, (DX)(BX*1)
 	MOVQ   b_BPanel+104(FP), DX
@@ -53782,9 +55807,9 @@ l13:
 
 l5:
 	CMPQ 64(SP), $+1
-	JLT  l15
+	JLT  l17
 
-l16:
+l18:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -53794,9 +55819,9 @@ l16:
 	MOVQ   AX, SI
 	MOVQ   b_K+64(FP), DI
 	CMPQ   DI, $+16
-	JLT    l17
+	JLT    l19
 
-l18:
+l20:
 	VMOVUPS    (SI), Y5
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
@@ -53821,11 +55846,11 @@ l18:
 	ADDQ       $+64, SI
 	SUBQ       $+16, DI
 	CMPQ       DI, $+16
-	JGE        l18
+	JGE        l20
 
-l17:
+l19:
 	CMPQ       DI, $+8
-	JLT        l19
+	JLT        l21
 	VMOVUPS    (SI), Y5
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
@@ -53841,9 +55866,9 @@ l17:
 	ADDQ       $+32, SI
 	SUBQ       $+8, DI
 
-l19:
+l21:
 	CMPQ       DI, $+0
-	JEQ        l20
+	JEQ        l22
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPS (SI), Y5, Y5
 	PREFETCHT0 2048(DX)
@@ -53859,7 +55884,7 @@ l19:
 	VPMULLD    Y5, Y4, Y6
 	VPADDD     Y6, Y3, Y3
 
-l20:
+l22:
 	VPADDD       Y2, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X4
 	VPADDD       X4, X0, X0
@@ -53876,28 +55901,47 @@ l20:
 	VPADDD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l22
-	VMOVSS       (DX), X6
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l23
+	MOVQ         $+0, SI
+	ADDQ         b_N+56(FP), SI
+	SUBQ         64(SP), SI
+	IMULQ        b_DCol+176(FP), SI
+	MOVQ         b_M+48(FP), DI
+	SUBQ         56(SP), DI
+	IMULQ        b_DRow+168(FP), DI
+	ADDQ         b_D+152(FP), DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	MOVQ         b_DRow+168(FP), DI
+	VMOVSS       (SI), X6
 	VPADDD       X6, X0, X0
-	VMOVSS       (DX)(BX*1), X6
+	VMOVSS       (SI)(DI*1), X6
 	VPADDD       X6, X1, X1
 
-l22:
-l21:
+l23:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l24
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l25
+	VMOVSS (DX), X6
+	VPADDD X6, X0, X0
+	VMOVSS (DX)(BX*1), X6
+	VPADDD X6, X1, X1
+
+l25:
+l24:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 64(SP)
 	CMPQ   64(SP), $+1
-	JGE    l16
+	JGE    l18
 
-l15:
+l17:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -53911,17 +55955,17 @@ l15:
 l3:
 l2:
 	CMPQ 56(SP), $+4
-	JLT  l23
+	JLT  l26
 
-l24:
+l27:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 72(SP)
 	CMPQ 72(SP), $+1
-	JLT  l25
+	JLT  l28
 
-l26:
+l29:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -53936,9 +55980,9 @@ l26:
 	MOVQ   AX, DI
 	MOVQ   b_K+64(FP), R8
 	CMPQ   R8, $+16
-	JLT    l27
+	JLT    l30
 
-l28:
+l31:
 	VMOVUPS    (DI), Y9
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
@@ -53981,11 +56025,11 @@ l28:
 	ADDQ       $+64, DI
 	SUBQ       $+16, R8
 	CMPQ       R8, $+16
-	JGE        l28
+	JGE        l31
 
-l27:
+l30:
 	CMPQ       R8, $+8
-	JLT        l29
+	JLT        l32
 	VMOVUPS    (DI), Y9
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
@@ -54011,9 +56055,9 @@ l27:
 	ADDQ       $+32, DI
 	SUBQ       $+8, R8
 
-l29:
+l32:
 	CMPQ       R8, $+0
-	JEQ        l30
+	JEQ        l33
 	VMOVUPS    8(SP), Y9
 	VMASKMOVPS (DI), Y9, Y9
 	PREFETCHT0 2048(DX)
@@ -54041,7 +56085,7 @@ l29:
 	VPMULLD    Y9, Y8, Y10
 	VPADDD     Y10, Y7, Y7
 
-l30:
+l33:
 	VPADDD       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VPADDD       X8, X0, X0
@@ -54073,23 +56117,47 @@ l30:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l31
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l32
-	VMOVSS       (DX), X10
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l34
+	MOVQ         $+0, DI
+	ADDQ         b_N+56(FP), DI
+	SUBQ         72(SP), DI
+	IMULQ        b_DCol+176(FP), DI
+	MOVQ         b_M+48(FP), R8
+	SUBQ         56(SP), R8
+	IMULQ        b_DRow+168(FP), R8
+	ADDQ         b_D+152(FP), R8
+	ADDQ         DI, R8
+	MOVQ         R8, DI
+	MOVQ         b_DRow+168(FP), R8
+	LEAQ         (R8)(R8*2), R9
+	VMOVSS       (DI), X10
 	VPADDD       X10, X0, X0
-	VMOVSS       (DX)(BX*1), X10
+	VMOVSS       (DI)(R8*1), X10
 	VPADDD       X10, X1, X1
-	VMOVSS       (DX)(BX*2), X10
+	VMOVSS       (DI)(R8*2), X10
 	VPADDD       X10, X2, X2
-	VMOVSS       (DX)(SI*1), X10
+	VMOVSS       (DI)(R9*1), X10
 	VPADDD       X10, X3, X3
 
-l32:
-l31:
+l34:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l35
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l36
+	VMOVSS (DX), X10
+	VPADDD X10, X0, X0
+	VMOVSS (DX)(BX*1), X10
+	VPADDD X10, X1, X1
+	VMOVSS (DX)(BX*2), X10
+	VPADDD X10, X2, X2
+	VMOVSS (DX)(SI*1), X10
+	VPADDD X10, X3, X3
+
+l36:
+l35:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	VMOVSS X2, (DX)(BX*2)
@@ -54098,9 +56166,9 @@ l31:
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 72(SP)
 	CMPQ   72(SP), $+1
-	JGE    l26
+	JGE    l29
 
-l25:
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -54109,30 +56177,30 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l24
+	JGE    l27
 
-l23:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l33
+	JLT  l37
 
-l34:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 80(SP)
 	CMPQ 80(SP), $+1
-	JLT  l35
+	JLT  l39
 
-l36:
+l40:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   AX, BX
 	MOVQ   b_K+64(FP), SI
 	CMPQ   SI, $+16
-	JLT    l37
+	JLT    l41
 
-l38:
+l42:
 	PREFETCHT0 2048(BX)
 	VMOVUPS    (BX), Y3
 	PREFETCHT0 2048(DX)
@@ -54149,11 +56217,11 @@ l38:
 	ADDQ       $+64, BX
 	SUBQ       $+16, SI
 	CMPQ       SI, $+16
-	JGE        l38
+	JGE        l42
 
-l37:
+l41:
 	CMPQ       SI, $+8
-	JLT        l39
+	JLT        l43
 	PREFETCHT0 2048(BX)
 	VMOVUPS    (BX), Y3
 	PREFETCHT0 2048(DX)
@@ -54165,9 +56233,9 @@ l37:
 	ADDQ       $+32, BX
 	SUBQ       $+8, SI
 
-l39:
+l43:
 	CMPQ       SI, $+0
-	JEQ        l40
+	JEQ        l44
 	PREFETCHT0 2048(BX)
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPS (BX), Y3, Y3
@@ -54178,7 +56246,7 @@ l39:
 	VPMULLD    Y3, Y2, Y4
 	VPADDD     Y4, Y1, Y1
 
-l40:
+l44:
 	VPADDD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPADDD       X2, X0, X0
@@ -54187,40 +56255,58 @@ l40:
 	VMOVSHDUP    X0, X2
 	VPADDD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l41
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l42
-	VMOVSS       (DX), X4
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l45
+	MOVQ         $+0, BX
+	ADDQ         b_N+56(FP), BX
+	SUBQ         80(SP), BX
+	IMULQ        b_DCol+176(FP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	VMOVSS       (BX), X4
 	VPADDD       X4, X0, X0
 
-l42:
-l41:
+l45:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l46
+	MOVQ   b_Flags+208(FP), BX
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    l47
+	VMOVSS (DX), X4
+	VPADDD X4, X0, X0
+
+l47:
+l46:
 	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 80(SP)
 	CMPQ   80(SP), $+1
-	JGE    l36
+	JGE    l40
 
-l35:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l34
+	JGE  l38
 
-l33:
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
 	VZEROUPPER
@@ -54228,7 +56314,7 @@ l33:
 
 // func tinyProductI32AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tinyProductI32AVX2(SB), NOSPLIT, $80-184
+TEXT ·tinyProductI32AVX2(SB), NOSPLIT, $80-216
 	CMPQ    b_N+56(FP), $+4
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -54242,756 +56328,844 @@ TEXT ·tinyProductI32AVX2(SB), NOSPLIT, $80-184
 	MOVQ    b_A+0(FP), AX
 	MOVQ    b_C+16(FP), CX
 	MOVQ    b_B+8(FP), DX
-	MOVQ    b_Batch+40(FP), BX
+	MOVQ    b_D+152(FP), BX
+	MOVQ    b_Batch+40(FP), SI
 
 l5:
-	MOVQ       DX, SI
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	MOVQ       AX, SI
-	MOVQ       CX, DI
-	MOVQ       b_M+48(FP), R8
+	VMASKMOVPS (DI), X0, X0
+	MOVQ       AX, DI
+	MOVQ       CX, R8
+	MOVQ       BX, R9
+	MOVQ       b_M+48(FP), R10
 
 l6:
-	PREFETCHT0   2048(SI)
 	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X1, X1, X1
-	VBROADCASTSS (SI), X2
+	VBROADCASTSS (DI), X2
 	VXORPS       X3, X3, X3
 	VPMULLD      X0, X2, X3
 	VPADDD       X3, X1, X1
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l7
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l8
-	VMOVUPS      8(SP), X3
-	VMASKMOVPS   (DI), X3, X3
-	VPADDD       X3, X1, X1
+	JEQ          l7
+	VMOVUPS      8(SP), X2
+	VMASKMOVPS   (R9), X2, X2
+	VPADDD       X2, X1, X1
+	ADDQ         b_DRow+168(FP), R9
 
-l8:
 l7:
-	MOVQ    DI, R9
-	TESTQ   $+4, (SP)
-	JEQ     l10
-	VMOVUPS X1, (R9)
-	JMP     l9
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l8
+	MOVQ       b_Flags+208(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l9
+	VMOVUPS    8(SP), X3
+	VMASKMOVPS (R8), X3, X3
+	VPADDD     X3, X1, X1
 
-l10:
-	TESTQ    $+2, (SP)
-	JEQ      l11
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $+8, R9
+l9:
+l8:
+	MOVQ    R8, R11
+	TESTQ   $+4, (SP)
+	JEQ     l11
+	VMOVUPS X1, (R11)
+	JMP     l10
 
 l11:
-	TESTQ  $+1, (SP)
-	JEQ    l12
-	VMOVSS X1, (R9)
-	JMP    l9
+	TESTQ    $+2, (SP)
+	JEQ      l12
+	VMOVSD   X1, (R11)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, R11
 
 l12:
-l9:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), DI
-	DECQ R8
+	TESTQ  $+1, (SP)
+	JEQ    l13
+	VMOVSS X1, (R11)
+	JMP    l10
+
+l13:
+l10:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R8
+	DECQ R10
 	JNE  l6
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
 	JNE  l5
 	JMP  l3
 
 l4:
 	CMPQ b_K+64(FP), $+2
-	JGT  l13
+	JGT  l14
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l14:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l15:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPS (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
+
+l16:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X2, X2, X2
-	VBROADCASTSS (SI), X3
+	VBROADCASTSS (DI), X3
 	VXORPS       X4, X4, X4
 	VPMULLD      X0, X3, X4
 	VPADDD       X4, X2, X2
-	VBROADCASTSS (SI)(DI*1), X3
+	VBROADCASTSS (DI)(R8*1), X3
 	VXORPS       X4, X4, X4
 	VPMULLD      X1, X3, X4
 	VPADDD       X4, X2, X2
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l16
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
 	CMPQ         R10, $+0
 	JEQ          l17
-	VMOVUPS      8(SP), X4
-	VMASKMOVPS   (R8), X4, X4
-	VPADDD       X4, X2, X2
+	VMOVUPS      8(SP), X3
+	VMASKMOVPS   (R10), X3, X3
+	VPADDD       X3, X2, X2
+	ADDQ         b_DRow+168(FP), R10
 
 l17:
-l16:
-	MOVQ    R8, R10
-	TESTQ   $+4, (SP)
-	JEQ     l19
-	VMOVUPS X2, (R10)
-	JMP     l18
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l18
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l19
+	VMOVUPS    8(SP), X4
+	VMASKMOVPS (R9), X4, X4
+	VPADDD     X4, X2, X2
 
 l19:
-	TESTQ    $+2, (SP)
-	JEQ      l20
-	VMOVSD   X2, (R10)
-	VMOVHLPS X2, X2, X2
-	ADDQ     $+8, R10
-
-l20:
-	TESTQ  $+1, (SP)
-	JEQ    l21
-	VMOVSS X2, (R10)
-	JMP    l18
+l18:
+	MOVQ    R9, R12
+	TESTQ   $+4, (SP)
+	JEQ     l21
+	VMOVUPS X2, (R12)
+	JMP     l20
 
 l21:
-l18:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l15
+	TESTQ    $+2, (SP)
+	JEQ      l22
+	VMOVSD   X2, (R12)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, R12
+
+l22:
+	TESTQ  $+1, (SP)
+	JEQ    l23
+	VMOVSS X2, (R12)
+	JMP    l20
+
+l23:
+l20:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l16
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l14
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l15
 	JMP  l3
 
-l13:
+l14:
 	CMPQ b_K+64(FP), $+3
-	JGT  l22
+	JGT  l24
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l23:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
+l25:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
+	VMASKMOVPS (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	VMASKMOVPS (DI)(R8*2), X2, X2
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
-l24:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
+l26:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X3, X3, X3
-	VBROADCASTSS (SI), X4
+	VBROADCASTSS (DI), X4
 	VXORPS       X5, X5, X5
 	VPMULLD      X0, X4, X5
 	VPADDD       X5, X3, X3
-	VBROADCASTSS (SI)(DI*1), X4
+	VBROADCASTSS (DI)(R8*1), X4
 	VXORPS       X5, X5, X5
 	VPMULLD      X1, X4, X5
 	VPADDD       X5, X3, X3
-	VBROADCASTSS (SI)(DI*2), X4
+	VBROADCASTSS (DI)(R8*2), X4
 	VXORPS       X5, X5, X5
 	VPMULLD      X2, X4, X5
 	VPADDD       X5, X3, X3
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l25
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
 	CMPQ         R10, $+0
-	JEQ          l26
-	VMOVUPS      8(SP), X5
-	VMASKMOVPS   (R8), X5, X5
-	VPADDD       X5, X3, X3
+	JEQ          l27
+	VMOVUPS      8(SP), X4
+	VMASKMOVPS   (R10), X4, X4
+	VPADDD       X4, X3, X3
+	ADDQ         b_DRow+168(FP), R10
 
-l26:
-l25:
-	MOVQ    R8, R10
-	TESTQ   $+4, (SP)
-	JEQ     l28
-	VMOVUPS X3, (R10)
-	JMP     l27
-
-l28:
-	TESTQ    $+2, (SP)
-	JEQ      l29
-	VMOVSD   X3, (R10)
-	VMOVHLPS X3, X3, X3
-	ADDQ     $+8, R10
+l27:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l28
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l29
+	VMOVUPS    8(SP), X5
+	VMASKMOVPS (R9), X5, X5
+	VPADDD     X5, X3, X3
 
 l29:
-	TESTQ  $+1, (SP)
-	JEQ    l30
-	VMOVSS X3, (R10)
-	JMP    l27
+l28:
+	MOVQ    R9, R12
+	TESTQ   $+4, (SP)
+	JEQ     l31
+	VMOVUPS X3, (R12)
+	JMP     l30
 
+l31:
+	TESTQ    $+2, (SP)
+	JEQ      l32
+	VMOVSD   X3, (R12)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, R12
+
+l32:
+	TESTQ  $+1, (SP)
+	JEQ    l33
+	VMOVSS X3, (R12)
+	JMP    l30
+
+l33:
 l30:
-l27:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l24
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l26
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l23
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l25
 	JMP  l3
 
-l22:
+l24:
 	CMPQ b_K+64(FP), $+4
-	JGT  l31
+	JGT  l34
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l32:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	PREFETCHT0 2048(SI)
+l35:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
+	VMASKMOVPS (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       CX, R9
-	MOVQ       b_M+48(FP), R10
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       CX, R10
+	MOVQ       BX, R11
+	MOVQ       b_M+48(FP), R12
 
-l33:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R9)
+l36:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X4, X4, X4
-	VBROADCASTSS (SI), X5
+	VBROADCASTSS (DI), X5
 	VXORPS       X6, X6, X6
 	VPMULLD      X0, X5, X6
 	VPADDD       X6, X4, X4
-	VBROADCASTSS (SI)(DI*1), X5
+	VBROADCASTSS (DI)(R8*1), X5
 	VXORPS       X6, X6, X6
 	VPMULLD      X1, X5, X6
 	VPADDD       X6, X4, X4
-	VBROADCASTSS (SI)(DI*2), X5
+	VBROADCASTSS (DI)(R8*2), X5
 	VXORPS       X6, X6, X6
 	VPMULLD      X2, X5, X6
 	VPADDD       X6, X4, X4
-	VBROADCASTSS (SI)(R8*1), X5
+	VBROADCASTSS (DI)(R9*1), X5
 	VXORPS       X6, X6, X6
 	VPMULLD      X3, X5, X6
 	VPADDD       X6, X4, X4
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l34
-	MOVQ         b_Flags+176(FP), R11
-	ANDQ         $+1, R11
 	CMPQ         R11, $+0
-	JEQ          l35
-	VMOVUPS      8(SP), X6
-	VMASKMOVPS   (R9), X6, X6
-	VPADDD       X6, X4, X4
-
-l35:
-l34:
-	MOVQ    R9, R11
-	TESTQ   $+4, (SP)
-	JEQ     l37
-	VMOVUPS X4, (R11)
-	JMP     l36
+	JEQ          l37
+	VMOVUPS      8(SP), X5
+	VMASKMOVPS   (R11), X5, X5
+	VPADDD       X5, X4, X4
+	ADDQ         b_DRow+168(FP), R11
 
 l37:
-	TESTQ    $+2, (SP)
-	JEQ      l38
-	VMOVSD   X4, (R11)
-	VMOVHLPS X4, X4, X4
-	ADDQ     $+8, R11
-
-l38:
-	TESTQ  $+1, (SP)
-	JEQ    l39
-	VMOVSS X4, (R11)
-	JMP    l36
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l38
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+1, R13
+	CMPQ       R13, $+0
+	JEQ        l39
+	VMOVUPS    8(SP), X6
+	VMASKMOVPS (R10), X6, X6
+	VPADDD     X6, X4, X4
 
 l39:
-l36:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R9
-	DECQ R10
-	JNE  l33
+l38:
+	MOVQ    R10, R13
+	TESTQ   $+4, (SP)
+	JEQ     l41
+	VMOVUPS X4, (R13)
+	JMP     l40
+
+l41:
+	TESTQ    $+2, (SP)
+	JEQ      l42
+	VMOVSD   X4, (R13)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, R13
+
+l42:
+	TESTQ  $+1, (SP)
+	JEQ    l43
+	VMOVSS X4, (R13)
+	JMP    l40
+
+l43:
+l40:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R10
+	DECQ R12
+	JNE  l36
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l32
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l35
 	JMP  l3
 
-l31:
+l34:
 	CMPQ b_K+64(FP), $+5
-	JGT  l40
+	JGT  l44
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l41:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l45:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
+	VMASKMOVPS (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    8(SP), X4
-	VMASKMOVPS (R9), X4, X4
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPS (R10), X4, X4
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l42:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l46:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X5, X5, X5
-	VBROADCASTSS (SI), X6
+	VBROADCASTSS (DI), X6
 	VXORPS       X7, X7, X7
 	VPMULLD      X0, X6, X7
 	VPADDD       X7, X5, X5
-	VBROADCASTSS (SI)(DI*1), X6
+	VBROADCASTSS (DI)(R8*1), X6
 	VXORPS       X7, X7, X7
 	VPMULLD      X1, X6, X7
 	VPADDD       X7, X5, X5
-	VBROADCASTSS (SI)(DI*2), X6
+	VBROADCASTSS (DI)(R8*2), X6
 	VXORPS       X7, X7, X7
 	VPMULLD      X2, X6, X7
 	VPADDD       X7, X5, X5
-	VBROADCASTSS (SI)(R8*1), X6
+	VBROADCASTSS (DI)(R9*1), X6
 	VXORPS       X7, X7, X7
 	VPMULLD      X3, X6, X7
 	VPADDD       X7, X5, X5
-	VBROADCASTSS (R9), X6
+	VBROADCASTSS (R10), X6
 	VXORPS       X7, X7, X7
 	VPMULLD      X4, X6, X7
 	VPADDD       X7, X5, X5
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l43
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l44
-	VMOVUPS      8(SP), X7
-	VMASKMOVPS   (R10), X7, X7
-	VPADDD       X7, X5, X5
-
-l44:
-l43:
-	MOVQ    R10, R12
-	TESTQ   $+4, (SP)
-	JEQ     l46
-	VMOVUPS X5, (R12)
-	JMP     l45
-
-l46:
-	TESTQ    $+2, (SP)
-	JEQ      l47
-	VMOVSD   X5, (R12)
-	VMOVHLPS X5, X5, X5
-	ADDQ     $+8, R12
+	JEQ          l47
+	VMOVUPS      8(SP), X6
+	VMASKMOVPS   (R12), X6, X6
+	VPADDD       X6, X5, X5
+	ADDQ         b_DRow+168(FP), R12
 
 l47:
-	TESTQ  $+1, (SP)
-	JEQ    l48
-	VMOVSS X5, (R12)
-	JMP    l45
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l48
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l49
+	VMOVUPS    8(SP), X7
+	VMASKMOVPS (R11), X7, X7
+	VPADDD     X7, X5, X5
 
+l49:
 l48:
-l45:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l42
+	MOVQ    R11, R14
+	TESTQ   $+4, (SP)
+	JEQ     l51
+	VMOVUPS X5, (R14)
+	JMP     l50
+
+l51:
+	TESTQ    $+2, (SP)
+	JEQ      l52
+	VMOVSD   X5, (R14)
+	VMOVHLPS X5, X5, X5
+	ADDQ     $+8, R14
+
+l52:
+	TESTQ  $+1, (SP)
+	JEQ    l53
+	VMOVSS X5, (R14)
+	JMP    l50
+
+l53:
+l50:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l46
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l41
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l45
 	JMP  l3
 
-l40:
+l44:
 	CMPQ b_K+64(FP), $+6
-	JGT  l49
+	JGT  l54
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l50:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l55:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
+	VMASKMOVPS (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    8(SP), X4
-	VMASKMOVPS (R9), X4, X4
+	VMASKMOVPS (R10), X4, X4
 	VMOVUPS    8(SP), X5
-	VMASKMOVPS (R9)(DI*1), X5, X5
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPS (R10)(R8*1), X5, X5
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l51:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l56:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X6, X6, X6
-	VBROADCASTSS (SI), X7
+	VBROADCASTSS (DI), X7
 	VXORPS       X8, X8, X8
 	VPMULLD      X0, X7, X8
 	VPADDD       X8, X6, X6
-	VBROADCASTSS (SI)(DI*1), X7
+	VBROADCASTSS (DI)(R8*1), X7
 	VXORPS       X8, X8, X8
 	VPMULLD      X1, X7, X8
 	VPADDD       X8, X6, X6
-	VBROADCASTSS (SI)(DI*2), X7
+	VBROADCASTSS (DI)(R8*2), X7
 	VXORPS       X8, X8, X8
 	VPMULLD      X2, X7, X8
 	VPADDD       X8, X6, X6
-	VBROADCASTSS (SI)(R8*1), X7
+	VBROADCASTSS (DI)(R9*1), X7
 	VXORPS       X8, X8, X8
 	VPMULLD      X3, X7, X8
 	VPADDD       X8, X6, X6
-	VBROADCASTSS (R9), X7
+	VBROADCASTSS (R10), X7
 	VXORPS       X8, X8, X8
 	VPMULLD      X4, X7, X8
 	VPADDD       X8, X6, X6
-	VBROADCASTSS (R9)(DI*1), X7
+	VBROADCASTSS (R10)(R8*1), X7
 	VXORPS       X8, X8, X8
 	VPMULLD      X5, X7, X8
 	VPADDD       X8, X6, X6
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l52
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l53
-	VMOVUPS      8(SP), X8
-	VMASKMOVPS   (R10), X8, X8
-	VPADDD       X8, X6, X6
-
-l53:
-l52:
-	MOVQ    R10, R12
-	TESTQ   $+4, (SP)
-	JEQ     l55
-	VMOVUPS X6, (R12)
-	JMP     l54
-
-l55:
-	TESTQ    $+2, (SP)
-	JEQ      l56
-	VMOVSD   X6, (R12)
-	VMOVHLPS X6, X6, X6
-	ADDQ     $+8, R12
-
-l56:
-	TESTQ  $+1, (SP)
-	JEQ    l57
-	VMOVSS X6, (R12)
-	JMP    l54
+	JEQ          l57
+	VMOVUPS      8(SP), X7
+	VMASKMOVPS   (R12), X7, X7
+	VPADDD       X7, X6, X6
+	ADDQ         b_DRow+168(FP), R12
 
 l57:
-l54:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l51
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l58
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l59
+	VMOVUPS    8(SP), X8
+	VMASKMOVPS (R11), X8, X8
+	VPADDD     X8, X6, X6
+
+l59:
+l58:
+	MOVQ    R11, R14
+	TESTQ   $+4, (SP)
+	JEQ     l61
+	VMOVUPS X6, (R14)
+	JMP     l60
+
+l61:
+	TESTQ    $+2, (SP)
+	JEQ      l62
+	VMOVSD   X6, (R14)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, R14
+
+l62:
+	TESTQ  $+1, (SP)
+	JEQ    l63
+	VMOVSS X6, (R14)
+	JMP    l60
+
+l63:
+l60:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l56
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l50
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l55
 	JMP  l3
 
-l49:
+l54:
 	CMPQ b_K+64(FP), $+7
-	JGT  l58
+	JGT  l64
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l59:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l65:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
+	VMASKMOVPS (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    8(SP), X4
-	VMASKMOVPS (R9), X4, X4
+	VMASKMOVPS (R10), X4, X4
 	VMOVUPS    8(SP), X5
-	VMASKMOVPS (R9)(DI*1), X5, X5
+	VMASKMOVPS (R10)(R8*1), X5, X5
 	VMOVUPS    8(SP), X6
-	VMASKMOVPS (R9)(DI*2), X6, X6
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPS (R10)(R8*2), X6, X6
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l60:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l66:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X7, X7, X7
-	VBROADCASTSS (SI), X8
+	VBROADCASTSS (DI), X8
 	VXORPS       X9, X9, X9
 	VPMULLD      X0, X8, X9
 	VPADDD       X9, X7, X7
-	VBROADCASTSS (SI)(DI*1), X8
+	VBROADCASTSS (DI)(R8*1), X8
 	VXORPS       X9, X9, X9
 	VPMULLD      X1, X8, X9
 	VPADDD       X9, X7, X7
-	VBROADCASTSS (SI)(DI*2), X8
+	VBROADCASTSS (DI)(R8*2), X8
 	VXORPS       X9, X9, X9
 	VPMULLD      X2, X8, X9
 	VPADDD       X9, X7, X7
-	VBROADCASTSS (SI)(R8*1), X8
+	VBROADCASTSS (DI)(R9*1), X8
 	VXORPS       X9, X9, X9
 	VPMULLD      X3, X8, X9
 	VPADDD       X9, X7, X7
-	VBROADCASTSS (R9), X8
+	VBROADCASTSS (R10), X8
 	VXORPS       X9, X9, X9
 	VPMULLD      X4, X8, X9
 	VPADDD       X9, X7, X7
-	VBROADCASTSS (R9)(DI*1), X8
+	VBROADCASTSS (R10)(R8*1), X8
 	VXORPS       X9, X9, X9
 	VPMULLD      X5, X8, X9
 	VPADDD       X9, X7, X7
-	VBROADCASTSS (R9)(DI*2), X8
+	VBROADCASTSS (R10)(R8*2), X8
 	VXORPS       X9, X9, X9
 	VPMULLD      X6, X8, X9
 	VPADDD       X9, X7, X7
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l61
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l62
-	VMOVUPS      8(SP), X9
-	VMASKMOVPS   (R10), X9, X9
-	VPADDD       X9, X7, X7
+	JEQ          l67
+	VMOVUPS      8(SP), X8
+	VMASKMOVPS   (R12), X8, X8
+	VPADDD       X8, X7, X7
+	ADDQ         b_DRow+168(FP), R12
 
-l62:
-l61:
-	MOVQ    R10, R12
+l67:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l68
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l69
+	VMOVUPS    8(SP), X9
+	VMASKMOVPS (R11), X9, X9
+	VPADDD     X9, X7, X7
+
+l69:
+l68:
+	MOVQ    R11, R14
 	TESTQ   $+4, (SP)
-	JEQ     l64
-	VMOVUPS X7, (R12)
-	JMP     l63
+	JEQ     l71
+	VMOVUPS X7, (R14)
+	JMP     l70
 
-l64:
+l71:
 	TESTQ    $+2, (SP)
-	JEQ      l65
-	VMOVSD   X7, (R12)
+	JEQ      l72
+	VMOVSD   X7, (R14)
 	VMOVHLPS X7, X7, X7
-	ADDQ     $+8, R12
+	ADDQ     $+8, R14
 
-l65:
+l72:
 	TESTQ  $+1, (SP)
-	JEQ    l66
-	VMOVSS X7, (R12)
-	JMP    l63
+	JEQ    l73
+	VMOVSS X7, (R14)
+	JMP    l70
 
-l66:
-l63:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l60
+l73:
+l70:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l66
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l59
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l65
 	JMP  l3
 
-l58:
+l64:
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l67:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l74:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPS (SI), X0, X0
+	VMASKMOVPS (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPS (SI)(DI*1), X1, X1
+	VMASKMOVPS (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPS (SI)(DI*2), X2, X2
+	VMASKMOVPS (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPS (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPS (DI)(R9*1), X3, X3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    8(SP), X4
-	VMASKMOVPS (R9), X4, X4
+	VMASKMOVPS (R10), X4, X4
 	VMOVUPS    8(SP), X5
-	VMASKMOVPS (R9)(DI*1), X5, X5
+	VMASKMOVPS (R10)(R8*1), X5, X5
 	VMOVUPS    8(SP), X6
-	VMASKMOVPS (R9)(DI*2), X6, X6
+	VMASKMOVPS (R10)(R8*2), X6, X6
 	VMOVUPS    8(SP), X7
-	VMASKMOVPS (R9)(R8*1), X7, X7
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPS (R10)(R9*1), X7, X7
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l68:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l75:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X8, X8, X8
-	VBROADCASTSS (SI), X9
+	VBROADCASTSS (DI), X9
 	VXORPS       X10, X10, X10
 	VPMULLD      X0, X9, X10
 	VPADDD       X10, X8, X8
-	VBROADCASTSS (SI)(DI*1), X9
+	VBROADCASTSS (DI)(R8*1), X9
 	VXORPS       X10, X10, X10
 	VPMULLD      X1, X9, X10
 	VPADDD       X10, X8, X8
-	VBROADCASTSS (SI)(DI*2), X9
+	VBROADCASTSS (DI)(R8*2), X9
 	VXORPS       X10, X10, X10
 	VPMULLD      X2, X9, X10
 	VPADDD       X10, X8, X8
-	VBROADCASTSS (SI)(R8*1), X9
+	VBROADCASTSS (DI)(R9*1), X9
 	VXORPS       X10, X10, X10
 	VPMULLD      X3, X9, X10
 	VPADDD       X10, X8, X8
-	VBROADCASTSS (R9), X9
+	VBROADCASTSS (R10), X9
 	VXORPS       X10, X10, X10
 	VPMULLD      X4, X9, X10
 	VPADDD       X10, X8, X8
-	VBROADCASTSS (R9)(DI*1), X9
+	VBROADCASTSS (R10)(R8*1), X9
 	VXORPS       X10, X10, X10
 	VPMULLD      X5, X9, X10
 	VPADDD       X10, X8, X8
-	VBROADCASTSS (R9)(DI*2), X9
+	VBROADCASTSS (R10)(R8*2), X9
 	VXORPS       X10, X10, X10
 	VPMULLD      X6, X9, X10
 	VPADDD       X10, X8, X8
-	VBROADCASTSS (R9)(R8*1), X9
+	VBROADCASTSS (R10)(R9*1), X9
 	VXORPS       X10, X10, X10
 	VPMULLD      X7, X9, X10
 	VPADDD       X10, X8, X8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l69
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l70
-	VMOVUPS      8(SP), X10
-	VMASKMOVPS   (R10), X10, X10
-	VPADDD       X10, X8, X8
+	JEQ          l76
+	VMOVUPS      8(SP), X9
+	VMASKMOVPS   (R12), X9, X9
+	VPADDD       X9, X8, X8
+	ADDQ         b_DRow+168(FP), R12
 
-l70:
-l69:
-	MOVQ    R10, R12
+l76:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l77
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l78
+	VMOVUPS    8(SP), X10
+	VMASKMOVPS (R11), X10, X10
+	VPADDD     X10, X8, X8
+
+l78:
+l77:
+	MOVQ    R11, R14
 	TESTQ   $+4, (SP)
-	JEQ     l72
-	VMOVUPS X8, (R12)
-	JMP     l71
+	JEQ     l80
+	VMOVUPS X8, (R14)
+	JMP     l79
 
-l72:
+l80:
 	TESTQ    $+2, (SP)
-	JEQ      l73
-	VMOVSD   X8, (R12)
+	JEQ      l81
+	VMOVSD   X8, (R14)
 	VMOVHLPS X8, X8, X8
-	ADDQ     $+8, R12
+	ADDQ     $+8, R14
 
-l73:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l74
-	VMOVSS X8, (R12)
-	JMP    l71
+	JEQ    l82
+	VMOVSS X8, (R14)
+	JMP    l79
 
-l74:
-l71:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l68
+l82:
+l79:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l75
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l74
 
 l3:
 	JMP l1
@@ -55004,833 +57178,921 @@ l2:
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 48(SP)
 	CMPQ    b_K+64(FP), $+1
-	JGT     l76
+	JGT     l84
 	MOVQ    b_A+0(FP), AX
 	MOVQ    b_C+16(FP), CX
 	MOVQ    b_B+8(FP), DX
-	MOVQ    b_Batch+40(FP), BX
+	MOVQ    b_D+152(FP), BX
+	MOVQ    b_Batch+40(FP), SI
 
-l77:
-	MOVQ       DX, SI
-	PREFETCHT0 2048(SI)
+l85:
+	MOVQ       DX, DI
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	MOVQ       AX, SI
-	MOVQ       CX, DI
-	MOVQ       b_M+48(FP), R8
+	VMASKMOVPS (DI), Y0, Y0
+	MOVQ       AX, DI
+	MOVQ       CX, R8
+	MOVQ       BX, R9
+	MOVQ       b_M+48(FP), R10
 
-l78:
-	PREFETCHT0   2048(SI)
+l86:
 	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X1, X1, X1
-	VBROADCASTSS (SI), Y2
+	VBROADCASTSS (DI), Y2
 	VXORPS       X3, X3, X3
 	VPMULLD      Y0, Y2, Y3
 	VPADDD       Y3, Y1, Y1
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l79
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l80
-	VMOVUPS      48(SP), Y3
-	VMASKMOVPS   (DI), Y3, Y3
-	VPADDD       Y3, Y1, Y1
+	JEQ          l87
+	VMOVUPS      48(SP), Y2
+	VMASKMOVPS   (R9), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         b_DRow+168(FP), R9
 
-l80:
-l79:
-	MOVQ    DI, R9
+l87:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l88
+	MOVQ       b_Flags+208(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l89
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPS (R8), Y3, Y3
+	VPADDD     Y3, Y1, Y1
+
+l89:
+l88:
+	MOVQ    R8, R11
 	TESTQ   $+8, 40(SP)
-	JEQ     l82
-	VMOVUPS Y1, (R9)
-	JMP     l81
+	JEQ     l91
+	VMOVUPS Y1, (R11)
+	JMP     l90
 
-l82:
+l91:
 	TESTQ        $+4, 40(SP)
-	JEQ          l83
-	VMOVUPS      X1, (R9)
+	JEQ          l92
+	VMOVUPS      X1, (R11)
 	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $+16, R9
+	ADDQ         $+16, R11
 
-l83:
+l92:
 	TESTQ    $+2, 40(SP)
-	JEQ      l84
-	VMOVSD   X1, (R9)
+	JEQ      l93
+	VMOVSD   X1, (R11)
 	VMOVHLPS X1, X1, X1
-	ADDQ     $+8, R9
+	ADDQ     $+8, R11
 
-l84:
+l93:
 	TESTQ  $+1, 40(SP)
-	JEQ    l85
-	VMOVSS X1, (R9)
-	JMP    l81
+	JEQ    l94
+	VMOVSS X1, (R11)
+	JMP    l90
 
-l85:
-l81:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), DI
-	DECQ R8
-	JNE  l78
+l94:
+l90:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R8
+	DECQ R10
+	JNE  l86
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l77
-	JMP  l75
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l85
+	JMP  l83
 
-l76:
+l84:
 	CMPQ b_K+64(FP), $+2
-	JGT  l86
+	JGT  l95
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l87:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
+l96:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
+	VMASKMOVPS (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
-l88:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
+l97:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X2, X2, X2
-	VBROADCASTSS (SI), Y3
+	VBROADCASTSS (DI), Y3
 	VXORPS       X4, X4, X4
 	VPMULLD      Y0, Y3, Y4
 	VPADDD       Y4, Y2, Y2
-	VBROADCASTSS (SI)(DI*1), Y3
+	VBROADCASTSS (DI)(R8*1), Y3
 	VXORPS       X4, X4, X4
 	VPMULLD      Y1, Y3, Y4
 	VPADDD       Y4, Y2, Y2
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l89
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
 	CMPQ         R10, $+0
-	JEQ          l90
-	VMOVUPS      48(SP), Y4
-	VMASKMOVPS   (R8), Y4, Y4
-	VPADDD       Y4, Y2, Y2
-
-l90:
-l89:
-	MOVQ    R8, R10
-	TESTQ   $+8, 40(SP)
-	JEQ     l92
-	VMOVUPS Y2, (R10)
-	JMP     l91
-
-l92:
-	TESTQ        $+4, 40(SP)
-	JEQ          l93
-	VMOVUPS      X2, (R10)
-	VEXTRACTF128 $0x01, Y2, X2
-	ADDQ         $+16, R10
-
-l93:
-	TESTQ    $+2, 40(SP)
-	JEQ      l94
-	VMOVSD   X2, (R10)
-	VMOVHLPS X2, X2, X2
-	ADDQ     $+8, R10
-
-l94:
-	TESTQ  $+1, 40(SP)
-	JEQ    l95
-	VMOVSS X2, (R10)
-	JMP    l91
-
-l95:
-l91:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l88
-	ADDQ b_ABatch+72(FP), AX
-	ADDQ b_BBatch+96(FP), DX
-	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l87
-	JMP  l75
-
-l86:
-	CMPQ b_K+64(FP), $+3
-	JGT  l96
-	MOVQ b_A+0(FP), AX
-	MOVQ b_C+16(FP), CX
-	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l97:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	JEQ          l98
+	VMOVUPS      48(SP), Y3
+	VMASKMOVPS   (R10), Y3, Y3
+	VPADDD       Y3, Y2, Y2
+	ADDQ         b_DRow+168(FP), R10
 
 l98:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
-	VXORPS       X3, X3, X3
-	VBROADCASTSS (SI), Y4
-	VXORPS       X5, X5, X5
-	VPMULLD      Y0, Y4, Y5
-	VPADDD       Y5, Y3, Y3
-	VBROADCASTSS (SI)(DI*1), Y4
-	VXORPS       X5, X5, X5
-	VPMULLD      Y1, Y4, Y5
-	VPADDD       Y5, Y3, Y3
-	VBROADCASTSS (SI)(DI*2), Y4
-	VXORPS       X5, X5, X5
-	VPMULLD      Y2, Y4, Y5
-	VPADDD       Y5, Y3, Y3
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l99
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
-	CMPQ         R10, $+0
-	JEQ          l100
-	VMOVUPS      48(SP), Y5
-	VMASKMOVPS   (R8), Y5, Y5
-	VPADDD       Y5, Y3, Y3
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l99
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l100
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPS (R9), Y4, Y4
+	VPADDD     Y4, Y2, Y2
 
 l100:
 l99:
-	MOVQ    R8, R10
+	MOVQ    R9, R12
 	TESTQ   $+8, 40(SP)
 	JEQ     l102
-	VMOVUPS Y3, (R10)
+	VMOVUPS Y2, (R12)
 	JMP     l101
 
 l102:
 	TESTQ        $+4, 40(SP)
 	JEQ          l103
-	VMOVUPS      X3, (R10)
-	VEXTRACTF128 $0x01, Y3, X3
-	ADDQ         $+16, R10
+	VMOVUPS      X2, (R12)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, R12
 
 l103:
 	TESTQ    $+2, 40(SP)
 	JEQ      l104
-	VMOVSD   X3, (R10)
-	VMOVHLPS X3, X3, X3
-	ADDQ     $+8, R10
+	VMOVSD   X2, (R12)
+	VMOVHLPS X2, X2, X2
+	ADDQ     $+8, R12
 
 l104:
 	TESTQ  $+1, 40(SP)
 	JEQ    l105
-	VMOVSS X3, (R10)
+	VMOVSS X2, (R12)
 	JMP    l101
 
 l105:
 l101:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l98
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l97
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l97
-	JMP  l75
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l96
+	JMP  l83
 
-l96:
-	CMPQ b_K+64(FP), $+4
+l95:
+	CMPQ b_K+64(FP), $+3
 	JGT  l106
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l107:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
+	VMASKMOVPS (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
 	MOVQ       CX, R9
-	MOVQ       b_M+48(FP), R10
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
 l108:
-	PREFETCHT0   2048(SI)
+	PREFETCHT0   2048(DI)
 	PREFETCHT0   2048(R9)
-	VXORPS       X4, X4, X4
-	VBROADCASTSS (SI), Y5
-	VXORPS       X6, X6, X6
-	VPMULLD      Y0, Y5, Y6
-	VPADDD       Y6, Y4, Y4
-	VBROADCASTSS (SI)(DI*1), Y5
-	VXORPS       X6, X6, X6
-	VPMULLD      Y1, Y5, Y6
-	VPADDD       Y6, Y4, Y4
-	VBROADCASTSS (SI)(DI*2), Y5
-	VXORPS       X6, X6, X6
-	VPMULLD      Y2, Y5, Y6
-	VPADDD       Y6, Y4, Y4
-	VBROADCASTSS (SI)(R8*1), Y5
-	VXORPS       X6, X6, X6
-	VPMULLD      Y3, Y5, Y6
-	VPADDD       Y6, Y4, Y4
-	CMPQ         b_Flags+176(FP), $+0
+	VXORPS       X3, X3, X3
+	VBROADCASTSS (DI), Y4
+	VXORPS       X5, X5, X5
+	VPMULLD      Y0, Y4, Y5
+	VPADDD       Y5, Y3, Y3
+	VBROADCASTSS (DI)(R8*1), Y4
+	VXORPS       X5, X5, X5
+	VPMULLD      Y1, Y4, Y5
+	VPADDD       Y5, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y4
+	VXORPS       X5, X5, X5
+	VPMULLD      Y2, Y4, Y5
+	VPADDD       Y5, Y3, Y3
+	CMPQ         R10, $+0
 	JEQ          l109
-	MOVQ         b_Flags+176(FP), R11
-	ANDQ         $+1, R11
-	CMPQ         R11, $+0
-	JEQ          l110
-	VMOVUPS      48(SP), Y6
-	VMASKMOVPS   (R9), Y6, Y6
-	VPADDD       Y6, Y4, Y4
+	VMOVUPS      48(SP), Y4
+	VMASKMOVPS   (R10), Y4, Y4
+	VPADDD       Y4, Y3, Y3
+	ADDQ         b_DRow+168(FP), R10
 
-l110:
 l109:
-	MOVQ    R9, R11
-	TESTQ   $+8, 40(SP)
-	JEQ     l112
-	VMOVUPS Y4, (R11)
-	JMP     l111
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l110
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l111
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPS (R9), Y5, Y5
+	VPADDD     Y5, Y3, Y3
 
-l112:
-	TESTQ        $+4, 40(SP)
-	JEQ          l113
-	VMOVUPS      X4, (R11)
-	VEXTRACTF128 $0x01, Y4, X4
-	ADDQ         $+16, R11
+l111:
+l110:
+	MOVQ    R9, R12
+	TESTQ   $+8, 40(SP)
+	JEQ     l113
+	VMOVUPS Y3, (R12)
+	JMP     l112
 
 l113:
-	TESTQ    $+2, 40(SP)
-	JEQ      l114
-	VMOVSD   X4, (R11)
-	VMOVHLPS X4, X4, X4
-	ADDQ     $+8, R11
+	TESTQ        $+4, 40(SP)
+	JEQ          l114
+	VMOVUPS      X3, (R12)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, R12
 
 l114:
-	TESTQ  $+1, 40(SP)
-	JEQ    l115
-	VMOVSS X4, (R11)
-	JMP    l111
+	TESTQ    $+2, 40(SP)
+	JEQ      l115
+	VMOVSD   X3, (R12)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, R12
 
 l115:
-l111:
-	ADDQ b_ARow+80(FP), SI
+	TESTQ  $+1, 40(SP)
+	JEQ    l116
+	VMOVSS X3, (R12)
+	JMP    l112
+
+l116:
+l112:
+	ADDQ b_ARow+80(FP), DI
 	ADDQ b_CRow+128(FP), R9
-	DECQ R10
+	DECQ R11
 	JNE  l108
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
 	JNE  l107
-	JMP  l75
+	JMP  l83
 
 l106:
-	CMPQ b_K+64(FP), $+5
-	JGT  l116
+	CMPQ b_K+64(FP), $+4
+	JGT  l117
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l117:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
-	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
-	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
-	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
-	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    48(SP), Y4
-	VMASKMOVPS (R9), Y4, Y4
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l118:
-	PREFETCHT0   2048(SI)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       CX, R10
+	MOVQ       BX, R11
+	MOVQ       b_M+48(FP), R12
+
+l119:
+	PREFETCHT0   2048(DI)
 	PREFETCHT0   2048(R10)
+	VXORPS       X4, X4, X4
+	VBROADCASTSS (DI), Y5
+	VXORPS       X6, X6, X6
+	VPMULLD      Y0, Y5, Y6
+	VPADDD       Y6, Y4, Y4
+	VBROADCASTSS (DI)(R8*1), Y5
+	VXORPS       X6, X6, X6
+	VPMULLD      Y1, Y5, Y6
+	VPADDD       Y6, Y4, Y4
+	VBROADCASTSS (DI)(R8*2), Y5
+	VXORPS       X6, X6, X6
+	VPMULLD      Y2, Y5, Y6
+	VPADDD       Y6, Y4, Y4
+	VBROADCASTSS (DI)(R9*1), Y5
+	VXORPS       X6, X6, X6
+	VPMULLD      Y3, Y5, Y6
+	VPADDD       Y6, Y4, Y4
+	CMPQ         R11, $+0
+	JEQ          l120
+	VMOVUPS      48(SP), Y5
+	VMASKMOVPS   (R11), Y5, Y5
+	VPADDD       Y5, Y4, Y4
+	ADDQ         b_DRow+168(FP), R11
+
+l120:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l121
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+1, R13
+	CMPQ       R13, $+0
+	JEQ        l122
+	VMOVUPS    48(SP), Y6
+	VMASKMOVPS (R10), Y6, Y6
+	VPADDD     Y6, Y4, Y4
+
+l122:
+l121:
+	MOVQ    R10, R13
+	TESTQ   $+8, 40(SP)
+	JEQ     l124
+	VMOVUPS Y4, (R13)
+	JMP     l123
+
+l124:
+	TESTQ        $+4, 40(SP)
+	JEQ          l125
+	VMOVUPS      X4, (R13)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R13
+
+l125:
+	TESTQ    $+2, 40(SP)
+	JEQ      l126
+	VMOVSD   X4, (R13)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, R13
+
+l126:
+	TESTQ  $+1, 40(SP)
+	JEQ    l127
+	VMOVSS X4, (R13)
+	JMP    l123
+
+l127:
+l123:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R10
+	DECQ R12
+	JNE  l119
+	ADDQ b_ABatch+72(FP), AX
+	ADDQ b_BBatch+96(FP), DX
+	ADDQ b_CBatch+120(FP), CX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l118
+	JMP  l83
+
+l117:
+	CMPQ b_K+64(FP), $+5
+	JGT  l128
+	MOVQ b_A+0(FP), AX
+	MOVQ b_C+16(FP), CX
+	MOVQ b_B+8(FP), DX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
+
+l129:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
+	VMOVUPS    48(SP), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	VMOVUPS    48(SP), Y1
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
+	VMOVUPS    48(SP), Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPS (R10), Y4, Y4
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l130:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X5, X5, X5
-	VBROADCASTSS (SI), Y6
+	VBROADCASTSS (DI), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y0, Y6, Y7
 	VPADDD       Y7, Y5, Y5
-	VBROADCASTSS (SI)(DI*1), Y6
+	VBROADCASTSS (DI)(R8*1), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y1, Y6, Y7
 	VPADDD       Y7, Y5, Y5
-	VBROADCASTSS (SI)(DI*2), Y6
+	VBROADCASTSS (DI)(R8*2), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y2, Y6, Y7
 	VPADDD       Y7, Y5, Y5
-	VBROADCASTSS (SI)(R8*1), Y6
+	VBROADCASTSS (DI)(R9*1), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y3, Y6, Y7
 	VPADDD       Y7, Y5, Y5
-	VBROADCASTSS (R9), Y6
+	VBROADCASTSS (R10), Y6
 	VXORPS       X7, X7, X7
 	VPMULLD      Y4, Y6, Y7
 	VPADDD       Y7, Y5, Y5
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l119
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l120
-	VMOVUPS      48(SP), Y7
-	VMASKMOVPS   (R10), Y7, Y7
-	VPADDD       Y7, Y5, Y5
+	JEQ          l131
+	VMOVUPS      48(SP), Y6
+	VMASKMOVPS   (R12), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         b_DRow+168(FP), R12
 
-l120:
-l119:
-	MOVQ    R10, R12
+l131:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l132
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l133
+	VMOVUPS    48(SP), Y7
+	VMASKMOVPS (R11), Y7, Y7
+	VPADDD     Y7, Y5, Y5
+
+l133:
+l132:
+	MOVQ    R11, R14
 	TESTQ   $+8, 40(SP)
-	JEQ     l122
-	VMOVUPS Y5, (R12)
-	JMP     l121
+	JEQ     l135
+	VMOVUPS Y5, (R14)
+	JMP     l134
 
-l122:
+l135:
 	TESTQ        $+4, 40(SP)
-	JEQ          l123
-	VMOVUPS      X5, (R12)
+	JEQ          l136
+	VMOVUPS      X5, (R14)
 	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, R12
+	ADDQ         $+16, R14
 
-l123:
+l136:
 	TESTQ    $+2, 40(SP)
-	JEQ      l124
-	VMOVSD   X5, (R12)
+	JEQ      l137
+	VMOVSD   X5, (R14)
 	VMOVHLPS X5, X5, X5
-	ADDQ     $+8, R12
+	ADDQ     $+8, R14
 
-l124:
+l137:
 	TESTQ  $+1, 40(SP)
-	JEQ    l125
-	VMOVSS X5, (R12)
-	JMP    l121
+	JEQ    l138
+	VMOVSS X5, (R14)
+	JMP    l134
 
-l125:
-l121:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l118
+l138:
+l134:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l130
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l117
-	JMP  l75
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l129
+	JMP  l83
 
-l116:
+l128:
 	CMPQ b_K+64(FP), $+6
-	JGT  l126
+	JGT  l139
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l127:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l140:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
+	VMASKMOVPS (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    48(SP), Y4
-	VMASKMOVPS (R9), Y4, Y4
+	VMASKMOVPS (R10), Y4, Y4
 	VMOVUPS    48(SP), Y5
-	VMASKMOVPS (R9)(DI*1), Y5, Y5
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPS (R10)(R8*1), Y5, Y5
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l128:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l141:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X6, X6, X6
-	VBROADCASTSS (SI), Y7
+	VBROADCASTSS (DI), Y7
 	VXORPS       X8, X8, X8
 	VPMULLD      Y0, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	VBROADCASTSS (SI)(DI*1), Y7
+	VBROADCASTSS (DI)(R8*1), Y7
 	VXORPS       X8, X8, X8
 	VPMULLD      Y1, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	VBROADCASTSS (SI)(DI*2), Y7
+	VBROADCASTSS (DI)(R8*2), Y7
 	VXORPS       X8, X8, X8
 	VPMULLD      Y2, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	VBROADCASTSS (SI)(R8*1), Y7
+	VBROADCASTSS (DI)(R9*1), Y7
 	VXORPS       X8, X8, X8
 	VPMULLD      Y3, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	VBROADCASTSS (R9), Y7
+	VBROADCASTSS (R10), Y7
 	VXORPS       X8, X8, X8
 	VPMULLD      Y4, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	VBROADCASTSS (R9)(DI*1), Y7
+	VBROADCASTSS (R10)(R8*1), Y7
 	VXORPS       X8, X8, X8
 	VPMULLD      Y5, Y7, Y8
 	VPADDD       Y8, Y6, Y6
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l129
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l130
-	VMOVUPS      48(SP), Y8
-	VMASKMOVPS   (R10), Y8, Y8
-	VPADDD       Y8, Y6, Y6
+	JEQ          l142
+	VMOVUPS      48(SP), Y7
+	VMASKMOVPS   (R12), Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	ADDQ         b_DRow+168(FP), R12
 
-l130:
-l129:
-	MOVQ    R10, R12
+l142:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l143
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l144
+	VMOVUPS    48(SP), Y8
+	VMASKMOVPS (R11), Y8, Y8
+	VPADDD     Y8, Y6, Y6
+
+l144:
+l143:
+	MOVQ    R11, R14
 	TESTQ   $+8, 40(SP)
-	JEQ     l132
-	VMOVUPS Y6, (R12)
-	JMP     l131
+	JEQ     l146
+	VMOVUPS Y6, (R14)
+	JMP     l145
 
-l132:
+l146:
 	TESTQ        $+4, 40(SP)
-	JEQ          l133
-	VMOVUPS      X6, (R12)
+	JEQ          l147
+	VMOVUPS      X6, (R14)
 	VEXTRACTF128 $0x01, Y6, X6
-	ADDQ         $+16, R12
+	ADDQ         $+16, R14
 
-l133:
+l147:
 	TESTQ    $+2, 40(SP)
-	JEQ      l134
-	VMOVSD   X6, (R12)
+	JEQ      l148
+	VMOVSD   X6, (R14)
 	VMOVHLPS X6, X6, X6
-	ADDQ     $+8, R12
+	ADDQ     $+8, R14
 
-l134:
+l148:
 	TESTQ  $+1, 40(SP)
-	JEQ    l135
-	VMOVSS X6, (R12)
-	JMP    l131
+	JEQ    l149
+	VMOVSS X6, (R14)
+	JMP    l145
 
-l135:
-l131:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l128
+l149:
+l145:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l141
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l127
-	JMP  l75
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l140
+	JMP  l83
 
-l126:
+l139:
 	CMPQ b_K+64(FP), $+7
-	JGT  l136
+	JGT  l150
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l137:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l151:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
+	VMASKMOVPS (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    48(SP), Y4
-	VMASKMOVPS (R9), Y4, Y4
+	VMASKMOVPS (R10), Y4, Y4
 	VMOVUPS    48(SP), Y5
-	VMASKMOVPS (R9)(DI*1), Y5, Y5
-	PREFETCHT0 2048(R9)(DI*2)
+	VMASKMOVPS (R10)(R8*1), Y5, Y5
+	PREFETCHT0 2048(R10)(R8*2)
 	VMOVUPS    48(SP), Y6
-	VMASKMOVPS (R9)(DI*2), Y6, Y6
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPS (R10)(R8*2), Y6, Y6
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l138:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l152:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X7, X7, X7
-	VBROADCASTSS (SI), Y8
+	VBROADCASTSS (DI), Y8
 	VXORPS       X9, X9, X9
 	VPMULLD      Y0, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	VBROADCASTSS (SI)(DI*1), Y8
+	VBROADCASTSS (DI)(R8*1), Y8
 	VXORPS       X9, X9, X9
 	VPMULLD      Y1, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	VBROADCASTSS (SI)(DI*2), Y8
+	VBROADCASTSS (DI)(R8*2), Y8
 	VXORPS       X9, X9, X9
 	VPMULLD      Y2, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	VBROADCASTSS (SI)(R8*1), Y8
+	VBROADCASTSS (DI)(R9*1), Y8
 	VXORPS       X9, X9, X9
 	VPMULLD      Y3, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	VBROADCASTSS (R9), Y8
+	VBROADCASTSS (R10), Y8
 	VXORPS       X9, X9, X9
 	VPMULLD      Y4, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	VBROADCASTSS (R9)(DI*1), Y8
+	VBROADCASTSS (R10)(R8*1), Y8
 	VXORPS       X9, X9, X9
 	VPMULLD      Y5, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	VBROADCASTSS (R9)(DI*2), Y8
+	VBROADCASTSS (R10)(R8*2), Y8
 	VXORPS       X9, X9, X9
 	VPMULLD      Y6, Y8, Y9
 	VPADDD       Y9, Y7, Y7
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l139
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l140
-	VMOVUPS      48(SP), Y9
-	VMASKMOVPS   (R10), Y9, Y9
-	VPADDD       Y9, Y7, Y7
+	JEQ          l153
+	VMOVUPS      48(SP), Y8
+	VMASKMOVPS   (R12), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         b_DRow+168(FP), R12
 
-l140:
-l139:
-	MOVQ    R10, R12
+l153:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l154
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l155
+	VMOVUPS    48(SP), Y9
+	VMASKMOVPS (R11), Y9, Y9
+	VPADDD     Y9, Y7, Y7
+
+l155:
+l154:
+	MOVQ    R11, R14
 	TESTQ   $+8, 40(SP)
-	JEQ     l142
-	VMOVUPS Y7, (R12)
-	JMP     l141
+	JEQ     l157
+	VMOVUPS Y7, (R14)
+	JMP     l156
 
-l142:
+l157:
 	TESTQ        $+4, 40(SP)
-	JEQ          l143
-	VMOVUPS      X7, (R12)
+	JEQ          l158
+	VMOVUPS      X7, (R14)
 	VEXTRACTF128 $0x01, Y7, X7
-	ADDQ         $+16, R12
+	ADDQ         $+16, R14
 
-l143:
+l158:
 	TESTQ    $+2, 40(SP)
-	JEQ      l144
-	VMOVSD   X7, (R12)
+	JEQ      l159
+	VMOVSD   X7, (R14)
 	VMOVHLPS X7, X7, X7
-	ADDQ     $+8, R12
+	ADDQ     $+8, R14
 
-l144:
+l159:
 	TESTQ  $+1, 40(SP)
-	JEQ    l145
-	VMOVSS X7, (R12)
-	JMP    l141
+	JEQ    l160
+	VMOVSS X7, (R14)
+	JMP    l156
 
-l145:
-l141:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l138
+l160:
+l156:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l152
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l137
-	JMP  l75
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l151
+	JMP  l83
 
-l136:
+l150:
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l146:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l161:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPS (SI), Y0, Y0
+	VMASKMOVPS (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPS (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPS (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPS (SI)(DI*2), Y2, Y2
+	VMASKMOVPS (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPS (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPS (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    48(SP), Y4
-	VMASKMOVPS (R9), Y4, Y4
+	VMASKMOVPS (R10), Y4, Y4
 	VMOVUPS    48(SP), Y5
-	VMASKMOVPS (R9)(DI*1), Y5, Y5
-	PREFETCHT0 2048(R9)(DI*2)
+	VMASKMOVPS (R10)(R8*1), Y5, Y5
+	PREFETCHT0 2048(R10)(R8*2)
 	VMOVUPS    48(SP), Y6
-	VMASKMOVPS (R9)(DI*2), Y6, Y6
+	VMASKMOVPS (R10)(R8*2), Y6, Y6
 	VMOVUPS    48(SP), Y7
-	VMASKMOVPS (R9)(R8*1), Y7, Y7
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPS (R10)(R9*1), Y7, Y7
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l147:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l162:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X8, X8, X8
-	VBROADCASTSS (SI), Y9
+	VBROADCASTSS (DI), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y0, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	VBROADCASTSS (SI)(DI*1), Y9
+	VBROADCASTSS (DI)(R8*1), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y1, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	VBROADCASTSS (SI)(DI*2), Y9
+	VBROADCASTSS (DI)(R8*2), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y2, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	VBROADCASTSS (SI)(R8*1), Y9
+	VBROADCASTSS (DI)(R9*1), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y3, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	VBROADCASTSS (R9), Y9
+	VBROADCASTSS (R10), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y4, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	VBROADCASTSS (R9)(DI*1), Y9
+	VBROADCASTSS (R10)(R8*1), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y5, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	VBROADCASTSS (R9)(DI*2), Y9
+	VBROADCASTSS (R10)(R8*2), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y6, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	VBROADCASTSS (R9)(R8*1), Y9
+	VBROADCASTSS (R10)(R9*1), Y9
 	VXORPS       X10, X10, X10
 	VPMULLD      Y7, Y9, Y10
 	VPADDD       Y10, Y8, Y8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l148
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l149
-	VMOVUPS      48(SP), Y10
-	VMASKMOVPS   (R10), Y10, Y10
-	VPADDD       Y10, Y8, Y8
+	JEQ          l163
+	VMOVUPS      48(SP), Y9
+	VMASKMOVPS   (R12), Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	ADDQ         b_DRow+168(FP), R12
 
-l149:
-l148:
-	MOVQ    R10, R12
+l163:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l164
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l165
+	VMOVUPS    48(SP), Y10
+	VMASKMOVPS (R11), Y10, Y10
+	VPADDD     Y10, Y8, Y8
+
+l165:
+l164:
+	MOVQ    R11, R14
 	TESTQ   $+8, 40(SP)
-	JEQ     l151
-	VMOVUPS Y8, (R12)
-	JMP     l150
+	JEQ     l167
+	VMOVUPS Y8, (R14)
+	JMP     l166
 
-l151:
+l167:
 	TESTQ        $+4, 40(SP)
-	JEQ          l152
-	VMOVUPS      X8, (R12)
+	JEQ          l168
+	VMOVUPS      X8, (R14)
 	VEXTRACTF128 $0x01, Y8, X8
-	ADDQ         $+16, R12
+	ADDQ         $+16, R14
 
-l152:
+l168:
 	TESTQ    $+2, 40(SP)
-	JEQ      l153
-	VMOVSD   X8, (R12)
+	JEQ      l169
+	VMOVSD   X8, (R14)
 	VMOVHLPS X8, X8, X8
-	ADDQ     $+8, R12
+	ADDQ     $+8, R14
 
-l153:
+l169:
 	TESTQ  $+1, 40(SP)
-	JEQ    l154
-	VMOVSS X8, (R12)
-	JMP    l150
+	JEQ    l170
+	VMOVSS X8, (R14)
+	JMP    l166
 
-l154:
-l150:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l147
+l170:
+l166:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l162
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l146
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l161
 
-l75:
+l83:
 l1:
 	VZEROUPPER
 	RET
 
 // func tileProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -55840,10 +58102,10 @@ TEXT ·tileProductI64AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -55892,7 +58154,7 @@ l5:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -55978,53 +58240,92 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+64, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l10
+	MOVQ         CX, AX
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VPADDQ       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (AX)(CX*1), Y8, Y8
+	VMASKMOVPD   (AX)(DX*1), Y8, Y8
 	VPADDQ       Y8, Y1, Y1
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (AX)(CX*2), Y8, Y8
+	VMASKMOVPD   (AX)(DX*2), Y8, Y8
 	VPADDQ       Y8, Y2, Y2
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (AX)(DX*1), Y8, Y8
+	VMASKMOVPD   (AX)(BX*1), Y8, Y8
 	VPADDQ       Y8, Y3, Y3
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (BX), Y8, Y8
+	VMASKMOVPD   (SI), Y8, Y8
 	VPADDQ       Y8, Y4, Y4
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (BX)(CX*1), Y8, Y8
+	VMASKMOVPD   (SI)(DX*1), Y8, Y8
 	VPADDQ       Y8, Y5, Y5
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (BX)(CX*2), Y8, Y8
+	VMASKMOVPD   (SI)(DX*2), Y8, Y8
 	VPADDQ       Y8, Y6, Y6
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   (BX)(DX*1), Y8, Y8
+	VMASKMOVPD   (SI)(BX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
-l10:
 l9:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l10
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l11
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (AX), Y8, Y8
+	VPADDQ     Y8, Y0, Y0
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (AX)(CX*1), Y8, Y8
+	VPADDQ     Y8, Y1, Y1
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (AX)(CX*2), Y8, Y8
+	VPADDQ     Y8, Y2, Y2
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (AX)(DX*1), Y8, Y8
+	VPADDQ     Y8, Y3, Y3
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (BX), Y8, Y8
+	VPADDQ     Y8, Y4, Y4
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (BX)(CX*1), Y8, Y8
+	VPADDQ     Y8, Y5, Y5
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (BX)(CX*2), Y8, Y8
+	VPADDQ     Y8, Y6, Y6
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD (BX)(DX*1), Y8, Y8
+	VPADDQ     Y8, Y7, Y7
+
+l11:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -56033,11 +58334,11 @@ l9:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -56057,9 +58358,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -56068,10 +58369,10 @@ l13:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l14:
-l11:
+l15:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -56086,16 +58387,16 @@ l6:
 l4:
 l3:
 	CMPQ b_N+56(FP), $+4
-	JGT  l15
+	JGT  l16
 	CMPQ 56(SP), $+6
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ       b_B+8(FP), AX
 	MOVQ       48(SP), CX
 	MOVQ       b_N+56(FP), DX
 	CMPQ       DX, $+0
-	JEQ        l18
+	JEQ        l19
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -56120,7 +58421,7 @@ l17:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -56128,7 +58429,7 @@ l17:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l20:
+l21:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -56188,58 +58489,91 @@ l20:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l20
-	MOVQ         BX, b_Ahead+152(FP)
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
+	JNE          l21
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l22
+	MOVQ         CX, AX
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VPADDQ       Y6, Y0, Y0
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(CX*1), Y6, Y6
+	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VPADDQ       Y6, Y1, Y1
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(CX*2), Y6, Y6
+	VMASKMOVPD   (AX)(DX*2), Y6, Y6
 	VPADDQ       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (AX)(DX*1), Y6, Y6
+	VMASKMOVPD   (AX)(BX*1), Y6, Y6
 	VPADDQ       Y6, Y3, Y3
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (BX), Y6, Y6
+	VMASKMOVPD   (SI), Y6, Y6
 	VPADDQ       Y6, Y4, Y4
 	VMOVUPS      8(SP), Y6
-	VMASKMOVPD   (BX)(CX*1), Y6, Y6
+	VMASKMOVPD   (SI)(DX*1), Y6, Y6
 	VPADDQ       Y6, Y5, Y5
 
 l22:
-l21:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	LEAQ       (AX)(CX*4), BX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l23
+	MOVQ       b_Flags+208(FP), SI
+	ANDQ       $+1, SI
+	CMPQ       SI, $+0
+	JEQ        l24
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (AX), Y6, Y6
+	VPADDQ     Y6, Y0, Y0
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (AX)(CX*1), Y6, Y6
+	VPADDQ     Y6, Y1, Y1
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (AX)(CX*2), Y6, Y6
+	VPADDQ     Y6, Y2, Y2
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (AX)(DX*1), Y6, Y6
+	VPADDQ     Y6, Y3, Y3
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (BX), Y6, Y6
+	VPADDQ     Y6, Y4, Y4
+	VMOVUPS    8(SP), Y6
+	VMASKMOVPD (BX)(CX*1), Y6, Y6
+	VPADDQ     Y6, Y5, Y5
+
+l24:
+l23:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l24
+	JEQ     l26
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l23
+	JMP     l25
 
-l24:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l25
+	JEQ          l27
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -56255,20 +58589,20 @@ l24:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l25:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l26
+	JEQ    l28
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l23
+	JMP    l25
 
-l26:
-l23:
-l18:
+l28:
+l25:
+l19:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -56277,14 +58611,14 @@ l18:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l17
+	JGE    l18
 
+l17:
 l16:
-l15:
 	CMPQ 56(SP), $+4
-	JLT  l27
+	JLT  l29
 
-l28:
+l30:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -56294,9 +58628,9 @@ l28:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l29
+	JLT    l31
 
-l30:
+l32:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -56306,7 +58640,7 @@ l30:
 	VXORPS     X6, X6, X6
 	VXORPS     X7, X7, X7
 	CMPQ       b_K+64(FP), $+16
-	JLT        l31
+	JLT        l33
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -56315,11 +58649,11 @@ l30:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l31:
+l33:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -56328,7 +58662,7 @@ l31:
 	MOVQ    b_AStep+88(FP), R12
 	PCALIGN $0x20
 
-l32:
+l34:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -56402,21 +58736,24 @@ l32:
 	PREFETCHT0   (BX)
 	ADDQ         R12, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
-	JNE          l32
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l34
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l35
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l33
-	MOVQ         b_Flags+176(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l34
 	VMOVUPS      (BX), Y8
 	VPADDQ       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -56434,8 +58771,35 @@ l32:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDQ       Y8, Y7, Y7
 
-l34:
-l33:
+l35:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l36
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l37
+	VMOVUPS (BX), Y8
+	VPADDQ  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VPADDQ  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VPADDQ  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VPADDQ  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VPADDQ  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VPADDQ  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VPADDQ  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VPADDQ  Y8, Y7, Y7
+
+l37:
+l36:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -56448,13 +58812,13 @@ l33:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l30
+	JGE     l32
 
-l29:
+l31:
 	CMPQ       DX, $+0
-	JEQ        l35
+	JEQ        l38
 	CMPQ       DX, $+4
-	JGT        l37
+	JGT        l40
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -56474,14 +58838,14 @@ l29:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l38:
+l41:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -56523,47 +58887,73 @@ l38:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l38
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l41
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l42
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l39
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l40
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VPADDQ       Y4, Y1, Y1
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(CX*2), Y4, Y4
+	VMASKMOVPD   (AX)(DX*2), Y4, Y4
 	VPADDQ       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   (AX)(DX*1), Y4, Y4
+	VMASKMOVPD   (AX)(BX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l40:
-l39:
+l42:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l43
+	MOVQ       b_Flags+208(FP), BX
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        l44
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (AX), Y4, Y4
+	VPADDQ     Y4, Y0, Y0
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (AX)(CX*1), Y4, Y4
+	VPADDQ     Y4, Y1, Y1
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (AX)(CX*2), Y4, Y4
+	VPADDQ     Y4, Y2, Y2
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD (AX)(DX*1), Y4, Y4
+	VPADDQ     Y4, Y3, Y3
+
+l44:
+l43:
 	TESTQ   $+4, (SP)
-	JEQ     l42
+	JEQ     l46
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l41
+	JMP     l45
 
-l42:
+l46:
 	TESTQ        $+2, (SP)
-	JEQ          l43
+	JEQ          l47
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -56574,20 +58964,20 @@ l42:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l43:
+l47:
 	TESTQ  $+1, (SP)
-	JEQ    l44
+	JEQ    l48
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l41
+	JMP    l45
 
-l44:
-l41:
-	JMP l36
+l48:
+l45:
+	JMP l39
 
-l37:
+l40:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -56611,14 +59001,14 @@ l37:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l45:
+l49:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -56693,59 +59083,93 @@ l45:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l45
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l49
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l50
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l46
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l47
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      (AX), Y8
 	VPADDQ       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   32(AX), Y8, Y8
 	VPADDQ       Y8, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y8
+	VMOVUPS      (AX)(DX*1), Y8
 	VPADDQ       Y8, Y2, Y2
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   32(AX)(CX*1), Y8, Y8
+	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VPADDQ       Y8, Y3, Y3
-	VMOVUPS      (AX)(CX*2), Y8
+	VMOVUPS      (AX)(DX*2), Y8
 	VPADDQ       Y8, Y4, Y4
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   32(AX)(CX*2), Y8, Y8
+	VMASKMOVPD   32(AX)(DX*2), Y8, Y8
 	VPADDQ       Y8, Y5, Y5
-	VMOVUPS      (AX)(DX*1), Y8
+	VMOVUPS      (AX)(BX*1), Y8
 	VPADDQ       Y8, Y6, Y6
 	VMOVUPS      8(SP), Y8
-	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
+	VMASKMOVPD   32(AX)(BX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
-l47:
-l46:
+l50:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	LEAQ       (CX)(CX*2), DX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l51
+	MOVQ       b_Flags+208(FP), BX
+	ANDQ       $+1, BX
+	CMPQ       BX, $+0
+	JEQ        l52
+	VMOVUPS    (AX), Y8
+	VPADDQ     Y8, Y0, Y0
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(AX), Y8, Y8
+	VPADDQ     Y8, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y8
+	VPADDQ     Y8, Y2, Y2
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(AX)(CX*1), Y8, Y8
+	VPADDQ     Y8, Y3, Y3
+	VMOVUPS    (AX)(CX*2), Y8
+	VPADDQ     Y8, Y4, Y4
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(AX)(CX*2), Y8, Y8
+	VPADDQ     Y8, Y5, Y5
+	VMOVUPS    (AX)(DX*1), Y8
+	VPADDQ     Y8, Y6, Y6
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(AX)(DX*1), Y8, Y8
+	VPADDQ     Y8, Y7, Y7
+
+l52:
+l51:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l49
+	JEQ     l54
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l48
+	JMP     l53
 
-l49:
+l54:
 	TESTQ        $+2, (SP)
-	JEQ          l50
+	JEQ          l55
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -56756,19 +59180,19 @@ l49:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l50:
+l55:
 	TESTQ  $+1, (SP)
-	JEQ    l51
+	JEQ    l56
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l48
+	JMP    l53
 
-l51:
-l48:
-l36:
-l35:
+l56:
+l53:
+l39:
+l38:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -56777,25 +59201,25 @@ l35:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l28
+	JGE    l30
 
-l27:
+l29:
 	CMPQ 56(SP), $+2
-	JLT  l52
+	JLT  l57
 
-l53:
+l58:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l54
+	JLT  l59
 
-l55:
+l60:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -56803,7 +59227,7 @@ l55:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l56:
+l61:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -56844,15 +59268,18 @@ l56:
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l56
+	JNE          l61
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l62
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l57
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l58
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	VMOVUPS      (BX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -56862,8 +59289,26 @@ l56:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDQ       Y4, Y3, Y3
 
-l58:
-l57:
+l62:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l63
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l64
+	VMOVUPS (BX), Y4
+	VPADDQ  Y4, Y0, Y0
+	VMOVUPS 32(BX), Y4
+	VPADDQ  Y4, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y4
+	VPADDQ  Y4, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y4
+	VPADDQ  Y4, Y3, Y3
+
+l64:
+l63:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -56872,22 +59317,22 @@ l57:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l55
+	JGE     l60
 
-l54:
+l59:
 	CMPQ   DX, $+0
-	JEQ    l59
+	JEQ    l65
 	CMPQ   DX, $+4
-	JGT    l61
+	JGT    l67
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l62:
+l68:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -56912,62 +59357,81 @@ l62:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l62
+	JNE          l68
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l69
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l63
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l64
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
-	VMASKMOVPD   (AX)(CX*1), Y2, Y2
+	VMASKMOVPD   (AX)(DX*1), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l64:
-l63:
+l69:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l70
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l71
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPD (AX), Y2, Y2
+	VPADDQ     Y2, Y0, Y0
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPD (AX)(CX*1), Y2, Y2
+	VPADDQ     Y2, Y1, Y1
+
+l71:
+l70:
 	TESTQ   $+4, (SP)
-	JEQ     l66
+	JEQ     l73
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l65
+	JMP     l72
 
-l66:
+l73:
 	TESTQ        $+2, (SP)
-	JEQ          l67
+	JEQ          l74
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l67:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l75
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l65
+	JMP    l72
 
-l68:
-l65:
-	JMP l60
+l75:
+l72:
+	JMP l66
 
-l61:
+l67:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l69:
+l76:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -57009,56 +59473,79 @@ l69:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l69
+	JNE          l76
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l77
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l70
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l71
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VPADDQ       Y4, Y1, Y1
-	VMOVUPS      (AX)(CX*1), Y4
+	VMOVUPS      (AX)(DX*1), Y4
 	VPADDQ       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
-	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
+	VMASKMOVPD   32(AX)(DX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l71:
-l70:
+l77:
+	MOVQ       CX, AX
+	MOVQ       b_CRow+128(FP), CX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l78
+	MOVQ       b_Flags+208(FP), DX
+	ANDQ       $+1, DX
+	CMPQ       DX, $+0
+	JEQ        l79
+	VMOVUPS    (AX), Y4
+	VPADDQ     Y4, Y0, Y0
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD 32(AX), Y4, Y4
+	VPADDQ     Y4, Y1, Y1
+	VMOVUPS    (AX)(CX*1), Y4
+	VPADDQ     Y4, Y2, Y2
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPD 32(AX)(CX*1), Y4, Y4
+	VPADDQ     Y4, Y3, Y3
+
+l79:
+l78:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l73
+	JEQ     l81
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l72
+	JMP     l80
 
-l73:
+l81:
 	TESTQ        $+2, (SP)
-	JEQ          l74
+	JEQ          l82
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l74:
+l82:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l83
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l72
+	JMP    l80
 
-l75:
-l72:
-l60:
-l59:
+l83:
+l80:
+l66:
+l65:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -57067,30 +59554,30 @@ l59:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l53
+	JGE    l58
 
-l52:
+l57:
 	CMPQ 56(SP), $+1
-	JLT  l76
+	JLT  l84
 
-l77:
+l85:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l78
+	JLT  l86
 
-l79:
+l87:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l80:
+l88:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -57114,41 +59601,57 @@ l80:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l80
+	JNE          l88
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l89
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l81
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l82
+	SUBQ         48(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
 	VMOVUPS      (BX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDQ       Y2, Y1, Y1
 
-l82:
-l81:
+l89:
+	MOVQ    CX, BX
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l90
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+1, SI
+	CMPQ    SI, $+0
+	JEQ     l91
+	VMOVUPS (BX), Y2
+	VPADDQ  Y2, Y0, Y0
+	VMOVUPS 32(BX), Y2
+	VPADDQ  Y2, Y1, Y1
+
+l91:
+l90:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l79
+	JGE     l87
 
-l78:
+l86:
 	CMPQ   DX, $+0
-	JEQ    l83
+	JEQ    l92
 	CMPQ   DX, $+4
-	JGT    l85
+	JGT    l94
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l86:
+l95:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
@@ -57164,51 +59667,66 @@ l86:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l86
+	JNE          l95
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l96
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l87
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l88
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VPADDQ       Y1, Y0, Y0
 
-l88:
-l87:
-	TESTQ   $+4, (SP)
-	JEQ     l90
-	VMOVUPS Y0, (AX)
-	JMP     l89
+l96:
+	MOVQ       CX, AX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l97
+	MOVQ       b_Flags+208(FP), CX
+	ANDQ       $+1, CX
+	CMPQ       CX, $+0
+	JEQ        l98
+	VMOVUPS    8(SP), Y1
+	VMASKMOVPD (AX), Y1, Y1
+	VPADDQ     Y1, Y0, Y0
 
-l90:
+l98:
+l97:
+	TESTQ   $+4, (SP)
+	JEQ     l100
+	VMOVUPS Y0, (AX)
+	JMP     l99
+
+l100:
 	TESTQ        $+2, (SP)
-	JEQ          l91
+	JEQ          l101
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l91:
+l101:
 	TESTQ  $+1, (SP)
-	JEQ    l92
+	JEQ    l102
 	VMOVSD X0, (AX)
-	JMP    l89
+	JMP    l99
 
-l92:
-l89:
-	JMP l84
+l102:
+l99:
+	JMP l93
 
-l85:
+l94:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l93:
+l103:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -57233,60 +59751,79 @@ l93:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l93
+	JNE          l103
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l104
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l94
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l95
+	SUBQ         48(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         56(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      (AX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l95:
-l94:
+l104:
+	MOVQ       CX, AX
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l105
+	MOVQ       b_Flags+208(FP), CX
+	ANDQ       $+1, CX
+	CMPQ       CX, $+0
+	JEQ        l106
+	VMOVUPS    (AX), Y2
+	VPADDQ     Y2, Y0, Y0
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPD 32(AX), Y2, Y2
+	VPADDQ     Y2, Y1, Y1
+
+l106:
+l105:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l97
+	JEQ     l108
 	VMOVUPS Y1, 32(AX)
-	JMP     l96
+	JMP     l107
 
-l97:
+l108:
 	TESTQ        $+2, (SP)
-	JEQ          l98
+	JEQ          l109
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l98:
+l109:
 	TESTQ  $+1, (SP)
-	JEQ    l99
+	JEQ    l110
 	VMOVSD X1, 32(AX)
-	JMP    l96
+	JMP    l107
 
-l99:
-l96:
-l84:
-l83:
+l110:
+l107:
+l93:
+l92:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l77
+	JGE  l85
 
-l76:
+l84:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l2
 	VZEROUPPER
@@ -57300,7 +59837,7 @@ GLOBL c70<>(SB), RODATA|NOPTR, $32
 
 // func dotProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotProductI64AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotProductI64AVX2(SB), NOSPLIT, $88-216
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -57543,35 +60080,73 @@ l10:
 	VPADDQ       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l12
-	VMOVSD       (DX), X11
+	MOVQ         $+0, SI
+	ADDQ         b_N+56(FP), SI
+	SUBQ         64(SP), SI
+	IMULQ        b_DCol+176(FP), SI
+	MOVQ         b_M+48(FP), DI
+	SUBQ         56(SP), DI
+	IMULQ        b_DRow+168(FP), DI
+	ADDQ         b_D+152(FP), DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	MOVQ         b_DRow+168(FP), DI
+	VMOVSD       (SI), X11
 	VPADDQ       X11, X0, X0
-	VMOVSD       (DX)(BX*1), X11
+	VMOVSD       (SI)(DI*1), X11
 	VPADDQ       X11, X1, X1
 
-l12:
 l11:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l13
+	VMOVSD (DX), X11
+	VPADDQ X11, X0, X0
+	VMOVSD (DX)(BX*1), X11
+	VPADDQ X11, X1, X1
+
+l13:
+l12:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
-	JEQ    l13
-	MOVQ   b_Flags+176(FP), SI
+	CMPQ   b_D+152(FP), $+0
+	JEQ    l14
+	MOVQ   $+1, SI
+	ADDQ   b_N+56(FP), SI
+	SUBQ   64(SP), SI
+	IMULQ  b_DCol+176(FP), SI
+	MOVQ   b_M+48(FP), DI
+	SUBQ   56(SP), DI
+	IMULQ  b_DRow+168(FP), DI
+	ADDQ   b_D+152(FP), DI
+	ADDQ   SI, DI
+	MOVQ   DI, SI
+	MOVQ   b_DRow+168(FP), DI
+	VMOVSD (SI), X11
+	VPADDQ X11, X2, X2
+	VMOVSD (SI)(DI*1), X11
+	VPADDQ X11, X3, X3
+
+l14:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l15
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
-	JEQ    l14
+	JEQ    l16
 	VMOVSD (DX), X11
 	VPADDQ X11, X2, X2
 	VMOVSD (DX)(BX*1), X11
 	VPADDQ X11, X3, X3
 
-l14:
-l13:
+l16:
+l15:
 	VMOVSD X2, (DX)
 	VMOVSD X3, (DX)(BX*1)
 	MOVQ   b_BPanel+104(FP), DX
@@ -57586,9 +60161,9 @@ l13:
 
 l5:
 	CMPQ 64(SP), $+1
-	JLT  l15
+	JLT  l17
 
-l16:
+l18:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -57598,9 +60173,9 @@ l16:
 	MOVQ   AX, SI
 	MOVQ   b_K+64(FP), DI
 	CMPQ   DI, $+8
-	JLT    l17
+	JLT    l19
 
-l18:
+l20:
 	VMOVUPS    (SI), Y5
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
@@ -57645,11 +60220,11 @@ l18:
 	ADDQ       $+64, SI
 	SUBQ       $+8, DI
 	CMPQ       DI, $+8
-	JGE        l18
+	JGE        l20
 
-l17:
+l19:
 	CMPQ       DI, $+4
-	JLT        l19
+	JLT        l21
 	VMOVUPS    (SI), Y5
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
@@ -57675,9 +60250,9 @@ l17:
 	ADDQ       $+32, SI
 	SUBQ       $+4, DI
 
-l19:
+l21:
 	CMPQ       DI, $+0
-	JEQ        l20
+	JEQ        l22
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPD (SI), Y5, Y5
 	PREFETCHT0 2048(DX)
@@ -57703,7 +60278,7 @@ l19:
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y3, Y3
 
-l20:
+l22:
 	VPADDQ       Y2, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X4
 	VPADDQ       X4, X0, X0
@@ -57716,28 +60291,47 @@ l20:
 	VPADDQ       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l22
-	VMOVSD       (DX), X6
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l23
+	MOVQ         $+0, SI
+	ADDQ         b_N+56(FP), SI
+	SUBQ         64(SP), SI
+	IMULQ        b_DCol+176(FP), SI
+	MOVQ         b_M+48(FP), DI
+	SUBQ         56(SP), DI
+	IMULQ        b_DRow+168(FP), DI
+	ADDQ         b_D+152(FP), DI
+	ADDQ         SI, DI
+	MOVQ         DI, SI
+	MOVQ         b_DRow+168(FP), DI
+	VMOVSD       (SI), X6
 	VPADDQ       X6, X0, X0
-	VMOVSD       (DX)(BX*1), X6
+	VMOVSD       (SI)(DI*1), X6
 	VPADDQ       X6, X1, X1
 
-l22:
-l21:
+l23:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l24
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l25
+	VMOVSD (DX), X6
+	VPADDQ X6, X0, X0
+	VMOVSD (DX)(BX*1), X6
+	VPADDQ X6, X1, X1
+
+l25:
+l24:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 64(SP)
 	CMPQ   64(SP), $+1
-	JGE    l16
+	JGE    l18
 
-l15:
+l17:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -57751,17 +60345,17 @@ l15:
 l3:
 l2:
 	CMPQ 56(SP), $+4
-	JLT  l23
+	JLT  l26
 
-l24:
+l27:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 72(SP)
 	CMPQ 72(SP), $+1
-	JLT  l25
+	JLT  l28
 
-l26:
+l29:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -57776,9 +60370,9 @@ l26:
 	MOVQ   AX, DI
 	MOVQ   b_K+64(FP), R8
 	CMPQ   R8, $+8
-	JLT    l27
+	JLT    l30
 
-l28:
+l31:
 	VMOVUPS    (DI), Y9
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
@@ -57861,11 +60455,11 @@ l28:
 	ADDQ       $+64, DI
 	SUBQ       $+8, R8
 	CMPQ       R8, $+8
-	JGE        l28
+	JGE        l31
 
-l27:
+l30:
 	CMPQ       R8, $+4
-	JLT        l29
+	JLT        l32
 	VMOVUPS    (DI), Y9
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
@@ -57911,9 +60505,9 @@ l27:
 	ADDQ       $+32, DI
 	SUBQ       $+4, R8
 
-l29:
+l32:
 	CMPQ       R8, $+0
-	JEQ        l30
+	JEQ        l33
 	VMOVUPS    8(SP), Y9
 	VMASKMOVPD (DI), Y9, Y9
 	PREFETCHT0 2048(DX)
@@ -57961,7 +60555,7 @@ l29:
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y7, Y7
 
-l30:
+l33:
 	VPADDQ       Y4, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X8
 	VPADDQ       X8, X0, X0
@@ -57985,23 +60579,47 @@ l30:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l31
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l32
-	VMOVSD       (DX), X10
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l34
+	MOVQ         $+0, DI
+	ADDQ         b_N+56(FP), DI
+	SUBQ         72(SP), DI
+	IMULQ        b_DCol+176(FP), DI
+	MOVQ         b_M+48(FP), R8
+	SUBQ         56(SP), R8
+	IMULQ        b_DRow+168(FP), R8
+	ADDQ         b_D+152(FP), R8
+	ADDQ         DI, R8
+	MOVQ         R8, DI
+	MOVQ         b_DRow+168(FP), R8
+	LEAQ         (R8)(R8*2), R9
+	VMOVSD       (DI), X10
 	VPADDQ       X10, X0, X0
-	VMOVSD       (DX)(BX*1), X10
+	VMOVSD       (DI)(R8*1), X10
 	VPADDQ       X10, X1, X1
-	VMOVSD       (DX)(BX*2), X10
+	VMOVSD       (DI)(R8*2), X10
 	VPADDQ       X10, X2, X2
-	VMOVSD       (DX)(SI*1), X10
+	VMOVSD       (DI)(R9*1), X10
 	VPADDQ       X10, X3, X3
 
-l32:
-l31:
+l34:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l35
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l36
+	VMOVSD (DX), X10
+	VPADDQ X10, X0, X0
+	VMOVSD (DX)(BX*1), X10
+	VPADDQ X10, X1, X1
+	VMOVSD (DX)(BX*2), X10
+	VPADDQ X10, X2, X2
+	VMOVSD (DX)(SI*1), X10
+	VPADDQ X10, X3, X3
+
+l36:
+l35:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	VMOVSD X2, (DX)(BX*2)
@@ -58010,9 +60628,9 @@ l31:
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 72(SP)
 	CMPQ   72(SP), $+1
-	JGE    l26
+	JGE    l29
 
-l25:
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -58021,30 +60639,30 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l24
+	JGE    l27
 
-l23:
+l26:
 	CMPQ 56(SP), $+1
-	JLT  l33
+	JLT  l37
 
-l34:
+l38:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 80(SP)
 	CMPQ 80(SP), $+1
-	JLT  l35
+	JLT  l39
 
-l36:
+l40:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   AX, BX
 	MOVQ   b_K+64(FP), SI
 	CMPQ   SI, $+8
-	JLT    l37
+	JLT    l41
 
-l38:
+l42:
 	PREFETCHT0 2048(BX)
 	VMOVUPS    (BX), Y3
 	PREFETCHT0 2048(DX)
@@ -58071,11 +60689,11 @@ l38:
 	ADDQ       $+64, BX
 	SUBQ       $+8, SI
 	CMPQ       SI, $+8
-	JGE        l38
+	JGE        l42
 
-l37:
+l41:
 	CMPQ       SI, $+4
-	JLT        l39
+	JLT        l43
 	PREFETCHT0 2048(BX)
 	VMOVUPS    (BX), Y3
 	PREFETCHT0 2048(DX)
@@ -58092,9 +60710,9 @@ l37:
 	ADDQ       $+32, BX
 	SUBQ       $+4, SI
 
-l39:
+l43:
 	CMPQ       SI, $+0
-	JEQ        l40
+	JEQ        l44
 	PREFETCHT0 2048(BX)
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPD (BX), Y3, Y3
@@ -58110,47 +60728,65 @@ l39:
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
 
-l40:
+l44:
 	VPADDQ       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPADDQ       X2, X0, X0
 	VMOVHLPS     X0, X0, X2
 	VPADDQ       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l41
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l42
-	VMOVSD       (DX), X4
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l45
+	MOVQ         $+0, BX
+	ADDQ         b_N+56(FP), BX
+	SUBQ         80(SP), BX
+	IMULQ        b_DCol+176(FP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         56(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	VMOVSD       (BX), X4
 	VPADDQ       X4, X0, X0
 
-l42:
-l41:
+l45:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l46
+	MOVQ   b_Flags+208(FP), BX
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    l47
+	VMOVSD (DX), X4
+	VPADDQ X4, X0, X0
+
+l47:
+l46:
 	VMOVSD X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 80(SP)
 	CMPQ   80(SP), $+1
-	JGE    l36
+	JGE    l40
 
-l35:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l34
+	JGE  l38
 
-l33:
+l37:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
 	VZEROUPPER
@@ -58158,7 +60794,7 @@ l33:
 
 // func tinyProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tinyProductI64AVX2(SB), NOSPLIT, $80-184
+TEXT ·tinyProductI64AVX2(SB), NOSPLIT, $80-216
 	CMPQ    b_N+56(FP), $+2
 	JGT     l2
 	MOVQ    b_N+56(FP), AX
@@ -58172,22 +60808,24 @@ TEXT ·tinyProductI64AVX2(SB), NOSPLIT, $80-184
 	MOVQ    b_A+0(FP), AX
 	MOVQ    b_C+16(FP), CX
 	MOVQ    b_B+8(FP), DX
-	MOVQ    b_Batch+40(FP), BX
+	MOVQ    b_D+152(FP), BX
+	MOVQ    b_Batch+40(FP), SI
 
 l5:
-	MOVQ       DX, SI
-	PREFETCHT0 2048(SI)
+	MOVQ       DX, DI
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	MOVQ       AX, SI
-	MOVQ       CX, DI
-	MOVQ       b_M+48(FP), R8
+	VMASKMOVPD (DI), X0, X0
+	MOVQ       AX, DI
+	MOVQ       CX, R8
+	MOVQ       BX, R9
+	MOVQ       b_M+48(FP), R10
 
 l6:
-	PREFETCHT0 2048(SI)
 	PREFETCHT0 2048(DI)
+	PREFETCHT0 2048(R8)
 	VXORPS     X1, X1, X1
-	VMOVDDUP   (SI), X2
+	VMOVDDUP   (DI), X2
 	VPSHUFD    $0xb1, X0, X3
 	VPMULLD    X3, X2, X3
 	VPSLLQ     $0x20, X3, X4
@@ -58196,69 +60834,80 @@ l6:
 	VPMULUDQ   X0, X2, X3
 	VPADDQ     X4, X3, X3
 	VPADDQ     X3, X1, X1
-	CMPQ       b_Flags+176(FP), $+0
-	JEQ        l7
-	MOVQ       b_Flags+176(FP), R9
-	ANDQ       $+1, R9
 	CMPQ       R9, $+0
+	JEQ        l7
+	VMOVUPS    8(SP), X2
+	VMASKMOVPD (R9), X2, X2
+	VPADDQ     X2, X1, X1
+	ADDQ       b_DRow+168(FP), R9
+
+l7:
+	CMPQ       b_Flags+208(FP), $+0
 	JEQ        l8
+	MOVQ       b_Flags+208(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l9
 	VMOVUPS    8(SP), X3
-	VMASKMOVPD (DI), X3, X3
+	VMASKMOVPD (R8), X3, X3
 	VPADDQ     X3, X1, X1
 
+l9:
 l8:
-l7:
-	MOVQ    DI, R9
+	MOVQ    R8, R11
 	TESTQ   $+2, (SP)
-	JEQ     l10
-	VMOVUPS X1, (R9)
-	JMP     l9
-
-l10:
-	TESTQ  $+1, (SP)
-	JEQ    l11
-	VMOVSD X1, (R9)
-	JMP    l9
+	JEQ     l11
+	VMOVUPS X1, (R11)
+	JMP     l10
 
 l11:
-l9:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), DI
-	DECQ R8
+	TESTQ  $+1, (SP)
+	JEQ    l12
+	VMOVSD X1, (R11)
+	JMP    l10
+
+l12:
+l10:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R8
+	DECQ R10
 	JNE  l6
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
 	JNE  l5
 	JMP  l3
 
 l4:
 	CMPQ b_K+64(FP), $+2
-	JGT  l12
+	JGT  l13
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
-
-l13:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
-	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
-	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
 l14:
-	PREFETCHT0 2048(SI)
-	PREFETCHT0 2048(R8)
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
+	VMOVUPS    8(SP), X0
+	VMASKMOVPD (DI), X0, X0
+	VMOVUPS    8(SP), X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
+
+l15:
+	PREFETCHT0 2048(DI)
+	PREFETCHT0 2048(R9)
 	VXORPS     X2, X2, X2
-	VMOVDDUP   (SI), X3
+	VMOVDDUP   (DI), X3
 	VPSHUFD    $0xb1, X0, X4
 	VPMULLD    X4, X3, X4
 	VPSLLQ     $0x20, X4, X5
@@ -58267,7 +60916,7 @@ l14:
 	VPMULUDQ   X0, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
-	VMOVDDUP   (SI)(DI*1), X3
+	VMOVDDUP   (DI)(R8*1), X3
 	VPSHUFD    $0xb1, X1, X4
 	VPMULLD    X4, X3, X4
 	VPSLLQ     $0x20, X4, X5
@@ -58276,71 +60925,82 @@ l14:
 	VPMULUDQ   X1, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
-	CMPQ       b_Flags+176(FP), $+0
-	JEQ        l15
-	MOVQ       b_Flags+176(FP), R10
-	ANDQ       $+1, R10
 	CMPQ       R10, $+0
 	JEQ        l16
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R8), X4, X4
-	VPADDQ     X4, X2, X2
+	VMOVUPS    8(SP), X3
+	VMASKMOVPD (R10), X3, X3
+	VPADDQ     X3, X2, X2
+	ADDQ       b_DRow+168(FP), R10
 
 l16:
-l15:
-	MOVQ    R8, R10
-	TESTQ   $+2, (SP)
-	JEQ     l18
-	VMOVUPS X2, (R10)
-	JMP     l17
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l17
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l18
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R9), X4, X4
+	VPADDQ     X4, X2, X2
 
 l18:
-	TESTQ  $+1, (SP)
-	JEQ    l19
-	VMOVSD X2, (R10)
-	JMP    l17
-
-l19:
 l17:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l14
+	MOVQ    R9, R12
+	TESTQ   $+2, (SP)
+	JEQ     l20
+	VMOVUPS X2, (R12)
+	JMP     l19
+
+l20:
+	TESTQ  $+1, (SP)
+	JEQ    l21
+	VMOVSD X2, (R12)
+	JMP    l19
+
+l21:
+l19:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l15
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l13
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l14
 	JMP  l3
 
-l12:
+l13:
 	CMPQ b_K+64(FP), $+3
-	JGT  l20
+	JGT  l22
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l21:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
+l23:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
+	VMASKMOVPD (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	VMASKMOVPD (DI)(R8*2), X2, X2
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
-l22:
-	PREFETCHT0 2048(SI)
-	PREFETCHT0 2048(R8)
+l24:
+	PREFETCHT0 2048(DI)
+	PREFETCHT0 2048(R9)
 	VXORPS     X3, X3, X3
-	VMOVDDUP   (SI), X4
+	VMOVDDUP   (DI), X4
 	VPSHUFD    $0xb1, X0, X5
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
@@ -58349,7 +61009,7 @@ l22:
 	VPMULUDQ   X0, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
-	VMOVDDUP   (SI)(DI*1), X4
+	VMOVDDUP   (DI)(R8*1), X4
 	VPSHUFD    $0xb1, X1, X5
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
@@ -58358,7 +61018,7 @@ l22:
 	VPMULUDQ   X1, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
-	VMOVDDUP   (SI)(DI*2), X4
+	VMOVDDUP   (DI)(R8*2), X4
 	VPSHUFD    $0xb1, X2, X5
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
@@ -58367,75 +61027,86 @@ l22:
 	VPMULUDQ   X2, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
-	CMPQ       b_Flags+176(FP), $+0
-	JEQ        l23
-	MOVQ       b_Flags+176(FP), R10
-	ANDQ       $+1, R10
 	CMPQ       R10, $+0
-	JEQ        l24
+	JEQ        l25
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	VPADDQ     X4, X3, X3
+	ADDQ       b_DRow+168(FP), R10
+
+l25:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l26
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l27
 	VMOVUPS    8(SP), X5
-	VMASKMOVPD (R8), X5, X5
+	VMASKMOVPD (R9), X5, X5
 	VPADDQ     X5, X3, X3
 
-l24:
-l23:
-	MOVQ    R8, R10
-	TESTQ   $+2, (SP)
-	JEQ     l26
-	VMOVUPS X3, (R10)
-	JMP     l25
-
-l26:
-	TESTQ  $+1, (SP)
-	JEQ    l27
-	VMOVSD X3, (R10)
-	JMP    l25
-
 l27:
-l25:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l22
+l26:
+	MOVQ    R9, R12
+	TESTQ   $+2, (SP)
+	JEQ     l29
+	VMOVUPS X3, (R12)
+	JMP     l28
+
+l29:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSD X3, (R12)
+	JMP    l28
+
+l30:
+l28:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l24
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l21
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l23
 	JMP  l3
 
-l20:
+l22:
 	CMPQ b_K+64(FP), $+4
-	JGT  l28
+	JGT  l31
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l29:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	PREFETCHT0 2048(SI)
+l32:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
+	VMASKMOVPD (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       CX, R9
-	MOVQ       b_M+48(FP), R10
+	VMASKMOVPD (DI)(R9*1), X3, X3
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       CX, R10
+	MOVQ       BX, R11
+	MOVQ       b_M+48(FP), R12
 
-l30:
-	PREFETCHT0 2048(SI)
-	PREFETCHT0 2048(R9)
+l33:
+	PREFETCHT0 2048(DI)
+	PREFETCHT0 2048(R10)
 	VXORPS     X4, X4, X4
-	VMOVDDUP   (SI), X5
+	VMOVDDUP   (DI), X5
 	VPSHUFD    $0xb1, X0, X6
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
@@ -58444,7 +61115,7 @@ l30:
 	VPMULUDQ   X0, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
-	VMOVDDUP   (SI)(DI*1), X5
+	VMOVDDUP   (DI)(R8*1), X5
 	VPSHUFD    $0xb1, X1, X6
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
@@ -58453,7 +61124,7 @@ l30:
 	VPMULUDQ   X1, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
-	VMOVDDUP   (SI)(DI*2), X5
+	VMOVDDUP   (DI)(R8*2), X5
 	VPSHUFD    $0xb1, X2, X6
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
@@ -58462,7 +61133,7 @@ l30:
 	VPMULUDQ   X2, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
-	VMOVDDUP   (SI)(R8*1), X5
+	VMOVDDUP   (DI)(R9*1), X5
 	VPSHUFD    $0xb1, X3, X6
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
@@ -58471,80 +61142,91 @@ l30:
 	VPMULUDQ   X3, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
-	CMPQ       b_Flags+176(FP), $+0
-	JEQ        l31
-	MOVQ       b_Flags+176(FP), R11
-	ANDQ       $+1, R11
 	CMPQ       R11, $+0
-	JEQ        l32
-	VMOVUPS    8(SP), X6
-	VMASKMOVPD (R9), X6, X6
-	VPADDQ     X6, X4, X4
-
-l32:
-l31:
-	MOVQ    R9, R11
-	TESTQ   $+2, (SP)
-	JEQ     l34
-	VMOVUPS X4, (R11)
-	JMP     l33
+	JEQ        l34
+	VMOVUPS    8(SP), X5
+	VMASKMOVPD (R11), X5, X5
+	VPADDQ     X5, X4, X4
+	ADDQ       b_DRow+168(FP), R11
 
 l34:
-	TESTQ  $+1, (SP)
-	JEQ    l35
-	VMOVSD X4, (R11)
-	JMP    l33
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l35
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+1, R13
+	CMPQ       R13, $+0
+	JEQ        l36
+	VMOVUPS    8(SP), X6
+	VMASKMOVPD (R10), X6, X6
+	VPADDQ     X6, X4, X4
 
+l36:
 l35:
-l33:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R9
-	DECQ R10
-	JNE  l30
+	MOVQ    R10, R13
+	TESTQ   $+2, (SP)
+	JEQ     l38
+	VMOVUPS X4, (R13)
+	JMP     l37
+
+l38:
+	TESTQ  $+1, (SP)
+	JEQ    l39
+	VMOVSD X4, (R13)
+	JMP    l37
+
+l39:
+l37:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R10
+	DECQ R12
+	JNE  l33
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l29
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l32
 	JMP  l3
 
-l28:
+l31:
 	CMPQ b_K+64(FP), $+5
-	JGT  l36
+	JGT  l40
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l37:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l41:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
+	VMASKMOVPD (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R9), X4, X4
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l38:
-	PREFETCHT0 2048(SI)
+	VMASKMOVPD (DI)(R9*1), X3, X3
 	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l42:
+	PREFETCHT0 2048(DI)
+	PREFETCHT0 2048(R11)
 	VXORPS     X5, X5, X5
-	VMOVDDUP   (SI), X6
+	VMOVDDUP   (DI), X6
 	VPSHUFD    $0xb1, X0, X7
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
@@ -58553,7 +61235,7 @@ l38:
 	VPMULUDQ   X0, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
-	VMOVDDUP   (SI)(DI*1), X6
+	VMOVDDUP   (DI)(R8*1), X6
 	VPSHUFD    $0xb1, X1, X7
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
@@ -58562,7 +61244,7 @@ l38:
 	VPMULUDQ   X1, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
-	VMOVDDUP   (SI)(DI*2), X6
+	VMOVDDUP   (DI)(R8*2), X6
 	VPSHUFD    $0xb1, X2, X7
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
@@ -58571,7 +61253,7 @@ l38:
 	VPMULUDQ   X2, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
-	VMOVDDUP   (SI)(R8*1), X6
+	VMOVDDUP   (DI)(R9*1), X6
 	VPSHUFD    $0xb1, X3, X7
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
@@ -58580,7 +61262,7 @@ l38:
 	VPMULUDQ   X3, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
-	VMOVDDUP   (R9), X6
+	VMOVDDUP   (R10), X6
 	VPSHUFD    $0xb1, X4, X7
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
@@ -58589,83 +61271,94 @@ l38:
 	VPMULUDQ   X4, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
-	CMPQ       b_Flags+176(FP), $+0
-	JEQ        l39
-	MOVQ       b_Flags+176(FP), R12
-	ANDQ       $+1, R12
 	CMPQ       R12, $+0
-	JEQ        l40
-	VMOVUPS    8(SP), X7
-	VMASKMOVPD (R10), X7, X7
-	VPADDQ     X7, X5, X5
-
-l40:
-l39:
-	MOVQ    R10, R12
-	TESTQ   $+2, (SP)
-	JEQ     l42
-	VMOVUPS X5, (R12)
-	JMP     l41
-
-l42:
-	TESTQ  $+1, (SP)
-	JEQ    l43
-	VMOVSD X5, (R12)
-	JMP    l41
+	JEQ        l43
+	VMOVUPS    8(SP), X6
+	VMASKMOVPD (R12), X6, X6
+	VPADDQ     X6, X5, X5
+	ADDQ       b_DRow+168(FP), R12
 
 l43:
-l41:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l38
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l44
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l45
+	VMOVUPS    8(SP), X7
+	VMASKMOVPD (R11), X7, X7
+	VPADDQ     X7, X5, X5
+
+l45:
+l44:
+	MOVQ    R11, R14
+	TESTQ   $+2, (SP)
+	JEQ     l47
+	VMOVUPS X5, (R14)
+	JMP     l46
+
+l47:
+	TESTQ  $+1, (SP)
+	JEQ    l48
+	VMOVSD X5, (R14)
+	JMP    l46
+
+l48:
+l46:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l42
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l37
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l41
 	JMP  l3
 
-l36:
+l40:
 	CMPQ b_K+64(FP), $+6
-	JGT  l44
+	JGT  l49
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l45:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l50:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
+	VMASKMOVPD (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R9), X4, X4
-	VMOVUPS    8(SP), X5
-	VMASKMOVPD (R9)(DI*1), X5, X5
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l46:
-	PREFETCHT0 2048(SI)
+	VMASKMOVPD (DI)(R9*1), X3, X3
 	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	VMOVUPS    8(SP), X5
+	VMASKMOVPD (R10)(R8*1), X5, X5
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l51:
+	PREFETCHT0 2048(DI)
+	PREFETCHT0 2048(R11)
 	VXORPS     X6, X6, X6
-	VMOVDDUP   (SI), X7
+	VMOVDDUP   (DI), X7
 	VPSHUFD    $0xb1, X0, X8
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
@@ -58674,7 +61367,7 @@ l46:
 	VPMULUDQ   X0, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
-	VMOVDDUP   (SI)(DI*1), X7
+	VMOVDDUP   (DI)(R8*1), X7
 	VPSHUFD    $0xb1, X1, X8
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
@@ -58683,7 +61376,7 @@ l46:
 	VPMULUDQ   X1, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
-	VMOVDDUP   (SI)(DI*2), X7
+	VMOVDDUP   (DI)(R8*2), X7
 	VPSHUFD    $0xb1, X2, X8
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
@@ -58692,7 +61385,7 @@ l46:
 	VPMULUDQ   X2, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
-	VMOVDDUP   (SI)(R8*1), X7
+	VMOVDDUP   (DI)(R9*1), X7
 	VPSHUFD    $0xb1, X3, X8
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
@@ -58701,7 +61394,7 @@ l46:
 	VPMULUDQ   X3, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
-	VMOVDDUP   (R9), X7
+	VMOVDDUP   (R10), X7
 	VPSHUFD    $0xb1, X4, X8
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
@@ -58710,7 +61403,7 @@ l46:
 	VPMULUDQ   X4, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
-	VMOVDDUP   (R9)(DI*1), X7
+	VMOVDDUP   (R10)(R8*1), X7
 	VPSHUFD    $0xb1, X5, X8
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
@@ -58719,85 +61412,96 @@ l46:
 	VPMULUDQ   X5, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
-	CMPQ       b_Flags+176(FP), $+0
-	JEQ        l47
-	MOVQ       b_Flags+176(FP), R12
-	ANDQ       $+1, R12
 	CMPQ       R12, $+0
-	JEQ        l48
+	JEQ        l52
+	VMOVUPS    8(SP), X7
+	VMASKMOVPD (R12), X7, X7
+	VPADDQ     X7, X6, X6
+	ADDQ       b_DRow+168(FP), R12
+
+l52:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l53
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l54
 	VMOVUPS    8(SP), X8
-	VMASKMOVPD (R10), X8, X8
+	VMASKMOVPD (R11), X8, X8
 	VPADDQ     X8, X6, X6
 
-l48:
-l47:
-	MOVQ    R10, R12
+l54:
+l53:
+	MOVQ    R11, R14
 	TESTQ   $+2, (SP)
-	JEQ     l50
-	VMOVUPS X6, (R12)
-	JMP     l49
+	JEQ     l56
+	VMOVUPS X6, (R14)
+	JMP     l55
 
-l50:
+l56:
 	TESTQ  $+1, (SP)
-	JEQ    l51
-	VMOVSD X6, (R12)
-	JMP    l49
+	JEQ    l57
+	VMOVSD X6, (R14)
+	JMP    l55
 
-l51:
-l49:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l46
+l57:
+l55:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l51
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l45
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l50
 	JMP  l3
 
-l44:
+l49:
 	CMPQ b_K+64(FP), $+7
-	JGT  l52
+	JGT  l58
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l53:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l59:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
+	VMASKMOVPD (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R9), X4, X4
-	VMOVUPS    8(SP), X5
-	VMASKMOVPD (R9)(DI*1), X5, X5
-	VMOVUPS    8(SP), X6
-	VMASKMOVPD (R9)(DI*2), X6, X6
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l54:
-	PREFETCHT0 2048(SI)
+	VMASKMOVPD (DI)(R9*1), X3, X3
 	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	VMOVUPS    8(SP), X5
+	VMASKMOVPD (R10)(R8*1), X5, X5
+	VMOVUPS    8(SP), X6
+	VMASKMOVPD (R10)(R8*2), X6, X6
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l60:
+	PREFETCHT0 2048(DI)
+	PREFETCHT0 2048(R11)
 	VXORPS     X7, X7, X7
-	VMOVDDUP   (SI), X8
+	VMOVDDUP   (DI), X8
 	VPSHUFD    $0xb1, X0, X9
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
@@ -58806,7 +61510,7 @@ l54:
 	VPMULUDQ   X0, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	VMOVDDUP   (SI)(DI*1), X8
+	VMOVDDUP   (DI)(R8*1), X8
 	VPSHUFD    $0xb1, X1, X9
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
@@ -58815,7 +61519,7 @@ l54:
 	VPMULUDQ   X1, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	VMOVDDUP   (SI)(DI*2), X8
+	VMOVDDUP   (DI)(R8*2), X8
 	VPSHUFD    $0xb1, X2, X9
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
@@ -58824,7 +61528,7 @@ l54:
 	VPMULUDQ   X2, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	VMOVDDUP   (SI)(R8*1), X8
+	VMOVDDUP   (DI)(R9*1), X8
 	VPSHUFD    $0xb1, X3, X9
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
@@ -58833,7 +61537,7 @@ l54:
 	VPMULUDQ   X3, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	VMOVDDUP   (R9), X8
+	VMOVDDUP   (R10), X8
 	VPSHUFD    $0xb1, X4, X9
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
@@ -58842,7 +61546,7 @@ l54:
 	VPMULUDQ   X4, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	VMOVDDUP   (R9)(DI*1), X8
+	VMOVDDUP   (R10)(R8*1), X8
 	VPSHUFD    $0xb1, X5, X9
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
@@ -58851,7 +61555,7 @@ l54:
 	VPMULUDQ   X5, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	VMOVDDUP   (R9)(DI*2), X8
+	VMOVDDUP   (R10)(R8*2), X8
 	VPSHUFD    $0xb1, X6, X9
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
@@ -58860,85 +61564,96 @@ l54:
 	VPMULUDQ   X6, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
-	CMPQ       b_Flags+176(FP), $+0
-	JEQ        l55
-	MOVQ       b_Flags+176(FP), R12
-	ANDQ       $+1, R12
 	CMPQ       R12, $+0
-	JEQ        l56
+	JEQ        l61
+	VMOVUPS    8(SP), X8
+	VMASKMOVPD (R12), X8, X8
+	VPADDQ     X8, X7, X7
+	ADDQ       b_DRow+168(FP), R12
+
+l61:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l62
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l63
 	VMOVUPS    8(SP), X9
-	VMASKMOVPD (R10), X9, X9
+	VMASKMOVPD (R11), X9, X9
 	VPADDQ     X9, X7, X7
 
-l56:
-l55:
-	MOVQ    R10, R12
+l63:
+l62:
+	MOVQ    R11, R14
 	TESTQ   $+2, (SP)
-	JEQ     l58
-	VMOVUPS X7, (R12)
-	JMP     l57
+	JEQ     l65
+	VMOVUPS X7, (R14)
+	JMP     l64
 
-l58:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l59
-	VMOVSD X7, (R12)
-	JMP    l57
+	JEQ    l66
+	VMOVSD X7, (R14)
+	JMP    l64
 
-l59:
-l57:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l54
+l66:
+l64:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l60
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l53
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l59
 	JMP  l3
 
-l52:
+l58:
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l60:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l67:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    8(SP), X0
-	VMASKMOVPD (SI), X0, X0
+	VMASKMOVPD (DI), X0, X0
 	VMOVUPS    8(SP), X1
-	VMASKMOVPD (SI)(DI*1), X1, X1
+	VMASKMOVPD (DI)(R8*1), X1, X1
 	VMOVUPS    8(SP), X2
-	VMASKMOVPD (SI)(DI*2), X2, X2
+	VMASKMOVPD (DI)(R8*2), X2, X2
 	VMOVUPS    8(SP), X3
-	VMASKMOVPD (SI)(R8*1), X3, X3
-	PREFETCHT0 2048(R9)
-	VMOVUPS    8(SP), X4
-	VMASKMOVPD (R9), X4, X4
-	VMOVUPS    8(SP), X5
-	VMASKMOVPD (R9)(DI*1), X5, X5
-	VMOVUPS    8(SP), X6
-	VMASKMOVPD (R9)(DI*2), X6, X6
-	VMOVUPS    8(SP), X7
-	VMASKMOVPD (R9)(R8*1), X7, X7
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
-
-l61:
-	PREFETCHT0 2048(SI)
+	VMASKMOVPD (DI)(R9*1), X3, X3
 	PREFETCHT0 2048(R10)
+	VMOVUPS    8(SP), X4
+	VMASKMOVPD (R10), X4, X4
+	VMOVUPS    8(SP), X5
+	VMASKMOVPD (R10)(R8*1), X5, X5
+	VMOVUPS    8(SP), X6
+	VMASKMOVPD (R10)(R8*2), X6, X6
+	VMOVUPS    8(SP), X7
+	VMASKMOVPD (R10)(R9*1), X7, X7
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
+
+l68:
+	PREFETCHT0 2048(DI)
+	PREFETCHT0 2048(R11)
 	VXORPS     X8, X8, X8
-	VMOVDDUP   (SI), X9
+	VMOVDDUP   (DI), X9
 	VPSHUFD    $0xb1, X0, X10
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
@@ -58947,7 +61662,7 @@ l61:
 	VPMULUDQ   X0, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	VMOVDDUP   (SI)(DI*1), X9
+	VMOVDDUP   (DI)(R8*1), X9
 	VPSHUFD    $0xb1, X1, X10
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
@@ -58956,7 +61671,7 @@ l61:
 	VPMULUDQ   X1, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	VMOVDDUP   (SI)(DI*2), X9
+	VMOVDDUP   (DI)(R8*2), X9
 	VPSHUFD    $0xb1, X2, X10
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
@@ -58965,7 +61680,7 @@ l61:
 	VPMULUDQ   X2, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	VMOVDDUP   (SI)(R8*1), X9
+	VMOVDDUP   (DI)(R9*1), X9
 	VPSHUFD    $0xb1, X3, X10
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
@@ -58974,7 +61689,7 @@ l61:
 	VPMULUDQ   X3, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	VMOVDDUP   (R9), X9
+	VMOVDDUP   (R10), X9
 	VPSHUFD    $0xb1, X4, X10
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
@@ -58983,7 +61698,7 @@ l61:
 	VPMULUDQ   X4, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	VMOVDDUP   (R9)(DI*1), X9
+	VMOVDDUP   (R10)(R8*1), X9
 	VPSHUFD    $0xb1, X5, X10
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
@@ -58992,7 +61707,7 @@ l61:
 	VPMULUDQ   X5, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	VMOVDDUP   (R9)(DI*2), X9
+	VMOVDDUP   (R10)(R8*2), X9
 	VPSHUFD    $0xb1, X6, X10
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
@@ -59001,7 +61716,7 @@ l61:
 	VPMULUDQ   X6, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	VMOVDDUP   (R9)(R8*1), X9
+	VMOVDDUP   (R10)(R9*1), X9
 	VPSHUFD    $0xb1, X7, X10
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
@@ -59010,42 +61725,51 @@ l61:
 	VPMULUDQ   X7, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
-	CMPQ       b_Flags+176(FP), $+0
-	JEQ        l62
-	MOVQ       b_Flags+176(FP), R12
-	ANDQ       $+1, R12
 	CMPQ       R12, $+0
-	JEQ        l63
+	JEQ        l69
+	VMOVUPS    8(SP), X9
+	VMASKMOVPD (R12), X9, X9
+	VPADDQ     X9, X8, X8
+	ADDQ       b_DRow+168(FP), R12
+
+l69:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l70
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l71
 	VMOVUPS    8(SP), X10
-	VMASKMOVPD (R10), X10, X10
+	VMASKMOVPD (R11), X10, X10
 	VPADDQ     X10, X8, X8
 
-l63:
-l62:
-	MOVQ    R10, R12
+l71:
+l70:
+	MOVQ    R11, R14
 	TESTQ   $+2, (SP)
-	JEQ     l65
-	VMOVUPS X8, (R12)
-	JMP     l64
+	JEQ     l73
+	VMOVUPS X8, (R14)
+	JMP     l72
 
-l65:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l66
-	VMOVSD X8, (R12)
-	JMP    l64
+	JEQ    l74
+	VMOVSD X8, (R14)
+	JMP    l72
 
-l66:
-l64:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l61
+l74:
+l72:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l68
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l60
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l67
 
 l3:
 	JMP l1
@@ -59058,26 +61782,28 @@ l2:
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 48(SP)
 	CMPQ    b_K+64(FP), $+1
-	JGT     l68
+	JGT     l76
 	MOVQ    b_A+0(FP), AX
 	MOVQ    b_C+16(FP), CX
 	MOVQ    b_B+8(FP), DX
-	MOVQ    b_Batch+40(FP), BX
+	MOVQ    b_D+152(FP), BX
+	MOVQ    b_Batch+40(FP), SI
 
-l69:
-	MOVQ       DX, SI
-	PREFETCHT0 2048(SI)
+l77:
+	MOVQ       DX, DI
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
-	MOVQ       AX, SI
-	MOVQ       CX, DI
-	MOVQ       b_M+48(FP), R8
+	VMASKMOVPD (DI), Y0, Y0
+	MOVQ       AX, DI
+	MOVQ       CX, R8
+	MOVQ       BX, R9
+	MOVQ       b_M+48(FP), R10
 
-l70:
-	PREFETCHT0   2048(SI)
+l78:
 	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R8)
 	VXORPS       X1, X1, X1
-	VBROADCASTSD (SI), Y2
+	VBROADCASTSD (DI), Y2
 	VPSHUFD      $0xb1, Y0, Y3
 	VPMULLD      Y3, Y2, Y3
 	VPSLLQ       $0x20, Y3, Y4
@@ -59086,76 +61812,87 @@ l70:
 	VPMULUDQ     Y0, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y1, Y1
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l71
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l72
-	VMOVUPS      48(SP), Y3
-	VMASKMOVPD   (DI), Y3, Y3
-	VPADDQ       Y3, Y1, Y1
+	JEQ          l79
+	VMOVUPS      48(SP), Y2
+	VMASKMOVPD   (R9), Y2, Y2
+	VPADDQ       Y2, Y1, Y1
+	ADDQ         b_DRow+168(FP), R9
 
-l72:
-l71:
-	MOVQ    DI, R9
+l79:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l80
+	MOVQ       b_Flags+208(FP), R11
+	ANDQ       $+1, R11
+	CMPQ       R11, $+0
+	JEQ        l81
+	VMOVUPS    48(SP), Y3
+	VMASKMOVPD (R8), Y3, Y3
+	VPADDQ     Y3, Y1, Y1
+
+l81:
+l80:
+	MOVQ    R8, R11
 	TESTQ   $+4, 40(SP)
-	JEQ     l74
-	VMOVUPS Y1, (R9)
-	JMP     l73
+	JEQ     l83
+	VMOVUPS Y1, (R11)
+	JMP     l82
 
-l74:
+l83:
 	TESTQ        $+2, 40(SP)
-	JEQ          l75
-	VMOVUPS      X1, (R9)
+	JEQ          l84
+	VMOVUPS      X1, (R11)
 	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $+16, R9
+	ADDQ         $+16, R11
 
-l75:
+l84:
 	TESTQ  $+1, 40(SP)
-	JEQ    l76
-	VMOVSD X1, (R9)
-	JMP    l73
+	JEQ    l85
+	VMOVSD X1, (R11)
+	JMP    l82
 
-l76:
-l73:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), DI
-	DECQ R8
-	JNE  l70
+l85:
+l82:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R8
+	DECQ R10
+	JNE  l78
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l69
-	JMP  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l77
+	JMP  l75
 
-l68:
+l76:
 	CMPQ b_K+64(FP), $+2
-	JGT  l77
+	JGT  l86
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l78:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
+l87:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
+	VMASKMOVPD (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
-l79:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
+l88:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X2, X2, X2
-	VBROADCASTSD (SI), Y3
+	VBROADCASTSD (DI), Y3
 	VPSHUFD      $0xb1, Y0, Y4
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
@@ -59164,7 +61901,7 @@ l79:
 	VPMULUDQ     Y0, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
-	VBROADCASTSD (SI)(DI*1), Y3
+	VBROADCASTSD (DI)(R8*1), Y3
 	VPSHUFD      $0xb1, Y1, Y4
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
@@ -59173,79 +61910,90 @@ l79:
 	VPMULUDQ     Y1, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l80
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
 	CMPQ         R10, $+0
-	JEQ          l81
-	VMOVUPS      48(SP), Y4
-	VMASKMOVPD   (R8), Y4, Y4
-	VPADDQ       Y4, Y2, Y2
+	JEQ          l89
+	VMOVUPS      48(SP), Y3
+	VMASKMOVPD   (R10), Y3, Y3
+	VPADDQ       Y3, Y2, Y2
+	ADDQ         b_DRow+168(FP), R10
 
-l81:
-l80:
-	MOVQ    R8, R10
+l89:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l90
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l91
+	VMOVUPS    48(SP), Y4
+	VMASKMOVPD (R9), Y4, Y4
+	VPADDQ     Y4, Y2, Y2
+
+l91:
+l90:
+	MOVQ    R9, R12
 	TESTQ   $+4, 40(SP)
-	JEQ     l83
-	VMOVUPS Y2, (R10)
-	JMP     l82
+	JEQ     l93
+	VMOVUPS Y2, (R12)
+	JMP     l92
 
-l83:
+l93:
 	TESTQ        $+2, 40(SP)
-	JEQ          l84
-	VMOVUPS      X2, (R10)
+	JEQ          l94
+	VMOVUPS      X2, (R12)
 	VEXTRACTF128 $0x01, Y2, X2
-	ADDQ         $+16, R10
+	ADDQ         $+16, R12
 
-l84:
+l94:
 	TESTQ  $+1, 40(SP)
-	JEQ    l85
-	VMOVSD X2, (R10)
-	JMP    l82
+	JEQ    l95
+	VMOVSD X2, (R12)
+	JMP    l92
 
-l85:
-l82:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l79
+l95:
+l92:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l88
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l78
-	JMP  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l87
+	JMP  l75
 
-l77:
+l86:
 	CMPQ b_K+64(FP), $+3
-	JGT  l86
+	JGT  l96
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l87:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	PREFETCHT0 2048(SI)
+l97:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
+	VMASKMOVPD (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	MOVQ       CX, R8
-	MOVQ       b_M+48(FP), R9
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	MOVQ       CX, R9
+	MOVQ       BX, R10
+	MOVQ       b_M+48(FP), R11
 
-l88:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R8)
+l98:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R9)
 	VXORPS       X3, X3, X3
-	VBROADCASTSD (SI), Y4
+	VBROADCASTSD (DI), Y4
 	VPSHUFD      $0xb1, Y0, Y5
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
@@ -59254,7 +62002,7 @@ l88:
 	VPMULUDQ     Y0, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
-	VBROADCASTSD (SI)(DI*1), Y4
+	VBROADCASTSD (DI)(R8*1), Y4
 	VPSHUFD      $0xb1, Y1, Y5
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
@@ -59263,7 +62011,7 @@ l88:
 	VPMULUDQ     Y1, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
-	VBROADCASTSD (SI)(DI*2), Y4
+	VBROADCASTSD (DI)(R8*2), Y4
 	VPSHUFD      $0xb1, Y2, Y5
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
@@ -59272,83 +62020,94 @@ l88:
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l89
-	MOVQ         b_Flags+176(FP), R10
-	ANDQ         $+1, R10
 	CMPQ         R10, $+0
-	JEQ          l90
-	VMOVUPS      48(SP), Y5
-	VMASKMOVPD   (R8), Y5, Y5
-	VPADDQ       Y5, Y3, Y3
+	JEQ          l99
+	VMOVUPS      48(SP), Y4
+	VMASKMOVPD   (R10), Y4, Y4
+	VPADDQ       Y4, Y3, Y3
+	ADDQ         b_DRow+168(FP), R10
 
-l90:
-l89:
-	MOVQ    R8, R10
+l99:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l100
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+1, R12
+	CMPQ       R12, $+0
+	JEQ        l101
+	VMOVUPS    48(SP), Y5
+	VMASKMOVPD (R9), Y5, Y5
+	VPADDQ     Y5, Y3, Y3
+
+l101:
+l100:
+	MOVQ    R9, R12
 	TESTQ   $+4, 40(SP)
-	JEQ     l92
-	VMOVUPS Y3, (R10)
-	JMP     l91
+	JEQ     l103
+	VMOVUPS Y3, (R12)
+	JMP     l102
 
-l92:
+l103:
 	TESTQ        $+2, 40(SP)
-	JEQ          l93
-	VMOVUPS      X3, (R10)
+	JEQ          l104
+	VMOVUPS      X3, (R12)
 	VEXTRACTF128 $0x01, Y3, X3
-	ADDQ         $+16, R10
+	ADDQ         $+16, R12
 
-l93:
+l104:
 	TESTQ  $+1, 40(SP)
-	JEQ    l94
-	VMOVSD X3, (R10)
-	JMP    l91
+	JEQ    l105
+	VMOVSD X3, (R12)
+	JMP    l102
 
-l94:
-l91:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R8
-	DECQ R9
-	JNE  l88
+l105:
+l102:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R9
+	DECQ R11
+	JNE  l98
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l87
-	JMP  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l97
+	JMP  l75
 
-l86:
+l96:
 	CMPQ b_K+64(FP), $+4
-	JGT  l95
+	JGT  l106
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l96:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	PREFETCHT0 2048(SI)
+l107:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
+	VMASKMOVPD (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	MOVQ       CX, R9
-	MOVQ       b_M+48(FP), R10
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       CX, R10
+	MOVQ       BX, R11
+	MOVQ       b_M+48(FP), R12
 
-l97:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R9)
+l108:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R10)
 	VXORPS       X4, X4, X4
-	VBROADCASTSD (SI), Y5
+	VBROADCASTSD (DI), Y5
 	VPSHUFD      $0xb1, Y0, Y6
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
@@ -59357,7 +62116,7 @@ l97:
 	VPMULUDQ     Y0, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
-	VBROADCASTSD (SI)(DI*1), Y5
+	VBROADCASTSD (DI)(R8*1), Y5
 	VPSHUFD      $0xb1, Y1, Y6
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
@@ -59366,7 +62125,7 @@ l97:
 	VPMULUDQ     Y1, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
-	VBROADCASTSD (SI)(DI*2), Y5
+	VBROADCASTSD (DI)(R8*2), Y5
 	VPSHUFD      $0xb1, Y2, Y6
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
@@ -59375,7 +62134,7 @@ l97:
 	VPMULUDQ     Y2, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
-	VBROADCASTSD (SI)(R8*1), Y5
+	VBROADCASTSD (DI)(R9*1), Y5
 	VPSHUFD      $0xb1, Y3, Y6
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
@@ -59384,88 +62143,99 @@ l97:
 	VPMULUDQ     Y3, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l98
-	MOVQ         b_Flags+176(FP), R11
-	ANDQ         $+1, R11
 	CMPQ         R11, $+0
-	JEQ          l99
-	VMOVUPS      48(SP), Y6
-	VMASKMOVPD   (R9), Y6, Y6
-	VPADDQ       Y6, Y4, Y4
+	JEQ          l109
+	VMOVUPS      48(SP), Y5
+	VMASKMOVPD   (R11), Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	ADDQ         b_DRow+168(FP), R11
 
-l99:
-l98:
-	MOVQ    R9, R11
+l109:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l110
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+1, R13
+	CMPQ       R13, $+0
+	JEQ        l111
+	VMOVUPS    48(SP), Y6
+	VMASKMOVPD (R10), Y6, Y6
+	VPADDQ     Y6, Y4, Y4
+
+l111:
+l110:
+	MOVQ    R10, R13
 	TESTQ   $+4, 40(SP)
-	JEQ     l101
-	VMOVUPS Y4, (R11)
-	JMP     l100
+	JEQ     l113
+	VMOVUPS Y4, (R13)
+	JMP     l112
 
-l101:
+l113:
 	TESTQ        $+2, 40(SP)
-	JEQ          l102
-	VMOVUPS      X4, (R11)
+	JEQ          l114
+	VMOVUPS      X4, (R13)
 	VEXTRACTF128 $0x01, Y4, X4
-	ADDQ         $+16, R11
+	ADDQ         $+16, R13
 
-l102:
+l114:
 	TESTQ  $+1, 40(SP)
-	JEQ    l103
-	VMOVSD X4, (R11)
-	JMP    l100
+	JEQ    l115
+	VMOVSD X4, (R13)
+	JMP    l112
 
-l103:
-l100:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_CRow+128(FP), R9
-	DECQ R10
-	JNE  l97
+l115:
+l112:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_CRow+128(FP), R10
+	DECQ R12
+	JNE  l108
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l96
-	JMP  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l107
+	JMP  l75
 
-l95:
+l106:
 	CMPQ b_K+64(FP), $+5
-	JGT  l104
+	JGT  l116
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l105:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l117:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
+	VMASKMOVPD (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    48(SP), Y4
-	VMASKMOVPD (R9), Y4, Y4
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPD (R10), Y4, Y4
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l106:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l118:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X5, X5, X5
-	VBROADCASTSD (SI), Y6
+	VBROADCASTSD (DI), Y6
 	VPSHUFD      $0xb1, Y0, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -59474,7 +62244,7 @@ l106:
 	VPMULUDQ     Y0, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
-	VBROADCASTSD (SI)(DI*1), Y6
+	VBROADCASTSD (DI)(R8*1), Y6
 	VPSHUFD      $0xb1, Y1, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -59483,7 +62253,7 @@ l106:
 	VPMULUDQ     Y1, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
-	VBROADCASTSD (SI)(DI*2), Y6
+	VBROADCASTSD (DI)(R8*2), Y6
 	VPSHUFD      $0xb1, Y2, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -59492,7 +62262,7 @@ l106:
 	VPMULUDQ     Y2, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
-	VBROADCASTSD (SI)(R8*1), Y6
+	VBROADCASTSD (DI)(R9*1), Y6
 	VPSHUFD      $0xb1, Y3, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -59501,7 +62271,7 @@ l106:
 	VPMULUDQ     Y3, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
-	VBROADCASTSD (R9), Y6
+	VBROADCASTSD (R10), Y6
 	VPSHUFD      $0xb1, Y4, Y7
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
@@ -59510,91 +62280,102 @@ l106:
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l107
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l108
-	VMOVUPS      48(SP), Y7
-	VMASKMOVPD   (R10), Y7, Y7
-	VPADDQ       Y7, Y5, Y5
+	JEQ          l119
+	VMOVUPS      48(SP), Y6
+	VMASKMOVPD   (R12), Y6, Y6
+	VPADDQ       Y6, Y5, Y5
+	ADDQ         b_DRow+168(FP), R12
 
-l108:
-l107:
-	MOVQ    R10, R12
+l119:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l120
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l121
+	VMOVUPS    48(SP), Y7
+	VMASKMOVPD (R11), Y7, Y7
+	VPADDQ     Y7, Y5, Y5
+
+l121:
+l120:
+	MOVQ    R11, R14
 	TESTQ   $+4, 40(SP)
-	JEQ     l110
-	VMOVUPS Y5, (R12)
-	JMP     l109
+	JEQ     l123
+	VMOVUPS Y5, (R14)
+	JMP     l122
 
-l110:
+l123:
 	TESTQ        $+2, 40(SP)
-	JEQ          l111
-	VMOVUPS      X5, (R12)
+	JEQ          l124
+	VMOVUPS      X5, (R14)
 	VEXTRACTF128 $0x01, Y5, X5
-	ADDQ         $+16, R12
+	ADDQ         $+16, R14
 
-l111:
+l124:
 	TESTQ  $+1, 40(SP)
-	JEQ    l112
-	VMOVSD X5, (R12)
-	JMP    l109
+	JEQ    l125
+	VMOVSD X5, (R14)
+	JMP    l122
 
-l112:
-l109:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l106
+l125:
+l122:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l118
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l105
-	JMP  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l117
+	JMP  l75
 
-l104:
+l116:
 	CMPQ b_K+64(FP), $+6
-	JGT  l113
+	JGT  l126
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l114:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l127:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
+	VMASKMOVPD (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    48(SP), Y4
-	VMASKMOVPD (R9), Y4, Y4
+	VMASKMOVPD (R10), Y4, Y4
 	VMOVUPS    48(SP), Y5
-	VMASKMOVPD (R9)(DI*1), Y5, Y5
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPD (R10)(R8*1), Y5, Y5
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l115:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l128:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X6, X6, X6
-	VBROADCASTSD (SI), Y7
+	VBROADCASTSD (DI), Y7
 	VPSHUFD      $0xb1, Y0, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -59603,7 +62384,7 @@ l115:
 	VPMULUDQ     Y0, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
-	VBROADCASTSD (SI)(DI*1), Y7
+	VBROADCASTSD (DI)(R8*1), Y7
 	VPSHUFD      $0xb1, Y1, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -59612,7 +62393,7 @@ l115:
 	VPMULUDQ     Y1, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
-	VBROADCASTSD (SI)(DI*2), Y7
+	VBROADCASTSD (DI)(R8*2), Y7
 	VPSHUFD      $0xb1, Y2, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -59621,7 +62402,7 @@ l115:
 	VPMULUDQ     Y2, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
-	VBROADCASTSD (SI)(R8*1), Y7
+	VBROADCASTSD (DI)(R9*1), Y7
 	VPSHUFD      $0xb1, Y3, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -59630,7 +62411,7 @@ l115:
 	VPMULUDQ     Y3, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
-	VBROADCASTSD (R9), Y7
+	VBROADCASTSD (R10), Y7
 	VPSHUFD      $0xb1, Y4, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -59639,7 +62420,7 @@ l115:
 	VPMULUDQ     Y4, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
-	VBROADCASTSD (R9)(DI*1), Y7
+	VBROADCASTSD (R10)(R8*1), Y7
 	VPSHUFD      $0xb1, Y5, Y8
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
@@ -59648,94 +62429,105 @@ l115:
 	VPMULUDQ     Y5, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l116
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l117
-	VMOVUPS      48(SP), Y8
-	VMASKMOVPD   (R10), Y8, Y8
-	VPADDQ       Y8, Y6, Y6
+	JEQ          l129
+	VMOVUPS      48(SP), Y7
+	VMASKMOVPD   (R12), Y7, Y7
+	VPADDQ       Y7, Y6, Y6
+	ADDQ         b_DRow+168(FP), R12
 
-l117:
-l116:
-	MOVQ    R10, R12
+l129:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l130
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l131
+	VMOVUPS    48(SP), Y8
+	VMASKMOVPD (R11), Y8, Y8
+	VPADDQ     Y8, Y6, Y6
+
+l131:
+l130:
+	MOVQ    R11, R14
 	TESTQ   $+4, 40(SP)
-	JEQ     l119
-	VMOVUPS Y6, (R12)
-	JMP     l118
+	JEQ     l133
+	VMOVUPS Y6, (R14)
+	JMP     l132
 
-l119:
+l133:
 	TESTQ        $+2, 40(SP)
-	JEQ          l120
-	VMOVUPS      X6, (R12)
+	JEQ          l134
+	VMOVUPS      X6, (R14)
 	VEXTRACTF128 $0x01, Y6, X6
-	ADDQ         $+16, R12
+	ADDQ         $+16, R14
 
-l120:
+l134:
 	TESTQ  $+1, 40(SP)
-	JEQ    l121
-	VMOVSD X6, (R12)
-	JMP    l118
+	JEQ    l135
+	VMOVSD X6, (R14)
+	JMP    l132
 
-l121:
-l118:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l115
+l135:
+l132:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l128
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l114
-	JMP  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l127
+	JMP  l75
 
-l113:
+l126:
 	CMPQ b_K+64(FP), $+7
-	JGT  l122
+	JGT  l136
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l123:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l137:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
+	VMASKMOVPD (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    48(SP), Y4
-	VMASKMOVPD (R9), Y4, Y4
+	VMASKMOVPD (R10), Y4, Y4
 	VMOVUPS    48(SP), Y5
-	VMASKMOVPD (R9)(DI*1), Y5, Y5
-	PREFETCHT0 2048(R9)(DI*2)
+	VMASKMOVPD (R10)(R8*1), Y5, Y5
+	PREFETCHT0 2048(R10)(R8*2)
 	VMOVUPS    48(SP), Y6
-	VMASKMOVPD (R9)(DI*2), Y6, Y6
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPD (R10)(R8*2), Y6, Y6
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l124:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l138:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X7, X7, X7
-	VBROADCASTSD (SI), Y8
+	VBROADCASTSD (DI), Y8
 	VPSHUFD      $0xb1, Y0, Y9
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
@@ -59744,7 +62536,7 @@ l124:
 	VPMULUDQ     Y0, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	VBROADCASTSD (SI)(DI*1), Y8
+	VBROADCASTSD (DI)(R8*1), Y8
 	VPSHUFD      $0xb1, Y1, Y9
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
@@ -59753,7 +62545,7 @@ l124:
 	VPMULUDQ     Y1, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	VBROADCASTSD (SI)(DI*2), Y8
+	VBROADCASTSD (DI)(R8*2), Y8
 	VPSHUFD      $0xb1, Y2, Y9
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
@@ -59762,7 +62554,7 @@ l124:
 	VPMULUDQ     Y2, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	VBROADCASTSD (SI)(R8*1), Y8
+	VBROADCASTSD (DI)(R9*1), Y8
 	VPSHUFD      $0xb1, Y3, Y9
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
@@ -59771,7 +62563,7 @@ l124:
 	VPMULUDQ     Y3, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	VBROADCASTSD (R9), Y8
+	VBROADCASTSD (R10), Y8
 	VPSHUFD      $0xb1, Y4, Y9
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
@@ -59780,7 +62572,7 @@ l124:
 	VPMULUDQ     Y4, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	VBROADCASTSD (R9)(DI*1), Y8
+	VBROADCASTSD (R10)(R8*1), Y8
 	VPSHUFD      $0xb1, Y5, Y9
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
@@ -59789,7 +62581,7 @@ l124:
 	VPMULUDQ     Y5, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	VBROADCASTSD (R9)(DI*2), Y8
+	VBROADCASTSD (R10)(R8*2), Y8
 	VPSHUFD      $0xb1, Y6, Y9
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
@@ -59798,94 +62590,105 @@ l124:
 	VPMULUDQ     Y6, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l125
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l126
-	VMOVUPS      48(SP), Y9
-	VMASKMOVPD   (R10), Y9, Y9
-	VPADDQ       Y9, Y7, Y7
+	JEQ          l139
+	VMOVUPS      48(SP), Y8
+	VMASKMOVPD   (R12), Y8, Y8
+	VPADDQ       Y8, Y7, Y7
+	ADDQ         b_DRow+168(FP), R12
 
-l126:
-l125:
-	MOVQ    R10, R12
+l139:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l140
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l141
+	VMOVUPS    48(SP), Y9
+	VMASKMOVPD (R11), Y9, Y9
+	VPADDQ     Y9, Y7, Y7
+
+l141:
+l140:
+	MOVQ    R11, R14
 	TESTQ   $+4, 40(SP)
-	JEQ     l128
-	VMOVUPS Y7, (R12)
-	JMP     l127
+	JEQ     l143
+	VMOVUPS Y7, (R14)
+	JMP     l142
 
-l128:
+l143:
 	TESTQ        $+2, 40(SP)
-	JEQ          l129
-	VMOVUPS      X7, (R12)
+	JEQ          l144
+	VMOVUPS      X7, (R14)
 	VEXTRACTF128 $0x01, Y7, X7
-	ADDQ         $+16, R12
+	ADDQ         $+16, R14
 
-l129:
+l144:
 	TESTQ  $+1, 40(SP)
-	JEQ    l130
-	VMOVSD X7, (R12)
-	JMP    l127
+	JEQ    l145
+	VMOVSD X7, (R14)
+	JMP    l142
 
-l130:
-l127:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l124
+l145:
+l142:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l138
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l123
-	JMP  l67
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l137
+	JMP  l75
 
-l122:
+l136:
 	MOVQ b_A+0(FP), AX
 	MOVQ b_C+16(FP), CX
 	MOVQ b_B+8(FP), DX
-	MOVQ b_Batch+40(FP), BX
+	MOVQ b_D+152(FP), BX
+	MOVQ b_Batch+40(FP), SI
 
-l131:
-	MOVQ       DX, SI
-	MOVQ       b_BStep+112(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 2048(SI)
+l146:
+	MOVQ       DX, DI
+	MOVQ       b_BStep+112(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	PREFETCHT0 2048(DI)
 	VMOVUPS    48(SP), Y0
-	VMASKMOVPD (SI), Y0, Y0
+	VMASKMOVPD (DI), Y0, Y0
 	VMOVUPS    48(SP), Y1
-	VMASKMOVPD (SI)(DI*1), Y1, Y1
-	PREFETCHT0 2048(SI)(DI*2)
+	VMASKMOVPD (DI)(R8*1), Y1, Y1
+	PREFETCHT0 2048(DI)(R8*2)
 	VMOVUPS    48(SP), Y2
-	VMASKMOVPD (SI)(DI*2), Y2, Y2
+	VMASKMOVPD (DI)(R8*2), Y2, Y2
 	VMOVUPS    48(SP), Y3
-	VMASKMOVPD (SI)(R8*1), Y3, Y3
-	PREFETCHT0 2048(R9)
+	VMASKMOVPD (DI)(R9*1), Y3, Y3
+	PREFETCHT0 2048(R10)
 	VMOVUPS    48(SP), Y4
-	VMASKMOVPD (R9), Y4, Y4
+	VMASKMOVPD (R10), Y4, Y4
 	VMOVUPS    48(SP), Y5
-	VMASKMOVPD (R9)(DI*1), Y5, Y5
-	PREFETCHT0 2048(R9)(DI*2)
+	VMASKMOVPD (R10)(R8*1), Y5, Y5
+	PREFETCHT0 2048(R10)(R8*2)
 	VMOVUPS    48(SP), Y6
-	VMASKMOVPD (R9)(DI*2), Y6, Y6
+	VMASKMOVPD (R10)(R8*2), Y6, Y6
 	VMOVUPS    48(SP), Y7
-	VMASKMOVPD (R9)(R8*1), Y7, Y7
-	MOVQ       AX, SI
-	MOVQ       b_AStep+88(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       CX, R10
-	MOVQ       b_M+48(FP), R11
+	VMASKMOVPD (R10)(R9*1), Y7, Y7
+	MOVQ       AX, DI
+	MOVQ       b_AStep+88(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (DI)(R8*4), R10
+	MOVQ       CX, R11
+	MOVQ       BX, R12
+	MOVQ       b_M+48(FP), R13
 
-l132:
-	PREFETCHT0   2048(SI)
-	PREFETCHT0   2048(R10)
+l147:
+	PREFETCHT0   2048(DI)
+	PREFETCHT0   2048(R11)
 	VXORPS       X8, X8, X8
-	VBROADCASTSD (SI), Y9
+	VBROADCASTSD (DI), Y9
 	VPSHUFD      $0xb1, Y0, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -59894,7 +62697,7 @@ l132:
 	VPMULUDQ     Y0, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	VBROADCASTSD (SI)(DI*1), Y9
+	VBROADCASTSD (DI)(R8*1), Y9
 	VPSHUFD      $0xb1, Y1, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -59903,7 +62706,7 @@ l132:
 	VPMULUDQ     Y1, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	VBROADCASTSD (SI)(DI*2), Y9
+	VBROADCASTSD (DI)(R8*2), Y9
 	VPSHUFD      $0xb1, Y2, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -59912,7 +62715,7 @@ l132:
 	VPMULUDQ     Y2, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	VBROADCASTSD (SI)(R8*1), Y9
+	VBROADCASTSD (DI)(R9*1), Y9
 	VPSHUFD      $0xb1, Y3, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -59921,7 +62724,7 @@ l132:
 	VPMULUDQ     Y3, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	VBROADCASTSD (R9), Y9
+	VBROADCASTSD (R10), Y9
 	VPSHUFD      $0xb1, Y4, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -59930,7 +62733,7 @@ l132:
 	VPMULUDQ     Y4, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	VBROADCASTSD (R9)(DI*1), Y9
+	VBROADCASTSD (R10)(R8*1), Y9
 	VPSHUFD      $0xb1, Y5, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -59939,7 +62742,7 @@ l132:
 	VPMULUDQ     Y5, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	VBROADCASTSD (R9)(DI*2), Y9
+	VBROADCASTSD (R10)(R8*2), Y9
 	VPSHUFD      $0xb1, Y6, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -59948,7 +62751,7 @@ l132:
 	VPMULUDQ     Y6, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	VBROADCASTSD (R9)(R8*1), Y9
+	VBROADCASTSD (R10)(R9*1), Y9
 	VPSHUFD      $0xb1, Y7, Y10
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
@@ -59957,58 +62760,67 @@ l132:
 	VPMULUDQ     Y7, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l133
-	MOVQ         b_Flags+176(FP), R12
-	ANDQ         $+1, R12
 	CMPQ         R12, $+0
-	JEQ          l134
-	VMOVUPS      48(SP), Y10
-	VMASKMOVPD   (R10), Y10, Y10
-	VPADDQ       Y10, Y8, Y8
+	JEQ          l148
+	VMOVUPS      48(SP), Y9
+	VMASKMOVPD   (R12), Y9, Y9
+	VPADDQ       Y9, Y8, Y8
+	ADDQ         b_DRow+168(FP), R12
 
-l134:
-l133:
-	MOVQ    R10, R12
+l148:
+	CMPQ       b_Flags+208(FP), $+0
+	JEQ        l149
+	MOVQ       b_Flags+208(FP), R14
+	ANDQ       $+1, R14
+	CMPQ       R14, $+0
+	JEQ        l150
+	VMOVUPS    48(SP), Y10
+	VMASKMOVPD (R11), Y10, Y10
+	VPADDQ     Y10, Y8, Y8
+
+l150:
+l149:
+	MOVQ    R11, R14
 	TESTQ   $+4, 40(SP)
-	JEQ     l136
-	VMOVUPS Y8, (R12)
-	JMP     l135
+	JEQ     l152
+	VMOVUPS Y8, (R14)
+	JMP     l151
 
-l136:
+l152:
 	TESTQ        $+2, 40(SP)
-	JEQ          l137
-	VMOVUPS      X8, (R12)
+	JEQ          l153
+	VMOVUPS      X8, (R14)
 	VEXTRACTF128 $0x01, Y8, X8
-	ADDQ         $+16, R12
+	ADDQ         $+16, R14
 
-l137:
+l153:
 	TESTQ  $+1, 40(SP)
-	JEQ    l138
-	VMOVSD X8, (R12)
-	JMP    l135
+	JEQ    l154
+	VMOVSD X8, (R14)
+	JMP    l151
 
-l138:
-l135:
-	ADDQ b_ARow+80(FP), SI
-	ADDQ b_ARow+80(FP), R9
-	ADDQ b_CRow+128(FP), R10
-	DECQ R11
-	JNE  l132
+l154:
+l151:
+	ADDQ b_ARow+80(FP), DI
+	ADDQ b_ARow+80(FP), R10
+	ADDQ b_CRow+128(FP), R11
+	DECQ R13
+	JNE  l147
 	ADDQ b_ABatch+72(FP), AX
 	ADDQ b_BBatch+96(FP), DX
 	ADDQ b_CBatch+120(FP), CX
-	DECQ BX
-	JNE  l131
+	ADDQ b_DBatch+160(FP), BX
+	DECQ SI
+	JNE  l146
 
-l67:
+l75:
 l1:
 	VZEROUPPER
 	RET
 
 // func tileCommonBitsI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $72-184
+TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $72-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -60018,10 +62830,10 @@ TEXT ·tileCommonBitsI64AVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*8), Y0
 	VMOVUPS Y0, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -60066,7 +62878,7 @@ l5:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -60146,20 +62958,20 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -60277,7 +63089,7 @@ l19:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -60376,18 +63188,18 @@ l20:
 	PREFETCHT0   (BX)
 	ADDQ         R12, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l20
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l22
@@ -60448,7 +63260,7 @@ l17:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -60505,18 +63317,18 @@ l26:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l26
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l27
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l28
@@ -60593,7 +63405,7 @@ l25:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -60691,18 +63503,18 @@ l33:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l33
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l35
@@ -60793,7 +63605,7 @@ l43:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -60853,9 +63665,9 @@ l44:
 	JNE          l44
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l45
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l46
@@ -60887,7 +63699,7 @@ l42:
 	JGT    l49
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -60925,9 +63737,9 @@ l50:
 	JNE          l50
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l51
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l52
@@ -60971,7 +63783,7 @@ l49:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -61030,9 +63842,9 @@ l57:
 	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l58
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l59
@@ -61101,7 +63913,7 @@ l65:
 l67:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -61138,9 +63950,9 @@ l68:
 	DECQ         R8
 	JNE          l68
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l69
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l70
@@ -61165,7 +63977,7 @@ l66:
 	CMPQ   DX, $+4
 	JGT    l73
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -61190,9 +64002,9 @@ l74:
 	DECQ         SI
 	JNE          l74
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l75
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l76
@@ -61227,7 +64039,7 @@ l77:
 l73:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -61263,9 +64075,9 @@ l81:
 	DECQ         SI
 	JNE          l81
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l82
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l83
@@ -61334,7 +64146,7 @@ GLOBL c72<>(SB), RODATA|NOPTR, $32
 
 // func dotCommonBitsI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotCommonBitsI64AVX2(SB), NOSPLIT, $88-184
+TEXT ·dotCommonBitsI64AVX2(SB), NOSPLIT, $88-216
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -61609,9 +64421,9 @@ l10:
 	VPADDQ       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -61625,9 +64437,9 @@ l11:
 	VMOVSD X0, (DX)
 	VMOVSD X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
+	CMPQ   b_Flags+208(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+176(FP), SI
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l14
@@ -61798,9 +64610,9 @@ l20:
 	VPADDQ       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -62099,9 +64911,9 @@ l30:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l32
@@ -62239,9 +65051,9 @@ l40:
 	VMOVHLPS     X0, X0, X2
 	VPADDQ       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l42
@@ -68804,6 +71616,121 @@ l2:
 	VZEROUPPER
 	RET
 
+// func convertInt8ToInt16AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX
+TEXT ·convertInt8ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+8, BX
+
+l1:
+	VPMOVSXBW (CX)(DX*1), X0
+	VMOVUPS   X0, (AX)(DX*2)
+	ADDQ      $+8, DX
+	CMPQ      DX, BX
+	JLE       l1
+	CMPQ      DX, n+16(FP)
+	JGE       l2
+	MOVQ      BX, DX
+	JMP       l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func convertUint8ToInt16AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX
+TEXT ·convertUint8ToInt16AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+8, BX
+
+l1:
+	VPMOVZXBW (CX)(DX*1), X0
+	VMOVUPS   X0, (AX)(DX*2)
+	ADDQ      $+8, DX
+	CMPQ      DX, BX
+	JLE       l1
+	CMPQ      DX, n+16(FP)
+	JGE       l2
+	MOVQ      BX, DX
+	JMP       l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func convertInt64ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX2
+TEXT ·convertInt64ToInt32AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+8, BX
+
+l1:
+	VMOVUPS (CX)(DX*8), Y0
+	VSHUFPS $0x88, 32(CX)(DX*8), Y0, Y0
+	VPERMPD $0xd8, Y0, Y0
+	VMOVUPS Y0, (AX)(DX*4)
+	ADDQ    $+8, DX
+	CMPQ    DX, BX
+	JLE     l1
+	CMPQ    DX, n+16(FP)
+	JGE     l2
+	MOVQ    BX, DX
+	JMP     l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func convertInt64ToBoolAVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX2
+TEXT ·convertInt64ToBoolAVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+8, BX
+
+l1:
+	VMOVUPS      (CX)(DX*8), Y0
+	VSHUFPS      $0x88, 32(CX)(DX*8), Y0, Y0
+	VPERMPD      $0xd8, Y0, Y0
+	VMOVUPS      (CX)(DX*8), Y1
+	VSHUFPS      $0xdd, 32(CX)(DX*8), Y1, Y1
+	VPERMPD      $0xd8, Y1, Y1
+	VORPS        Y1, Y0, Y0
+	VPMINUD      c29<>+0(SB), Y0, Y0
+	VANDPS       c96<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VPACKUSDW    X2, X0, X0
+	VPACKUSWB    X0, X0, X0
+	VMOVQ        X0, (AX)(DX*1)
+	ADDQ         $+8, DX
+	CMPQ         DX, BX
+	JLE          l1
+	CMPQ         DX, n+16(FP)
+	JGE          l2
+	MOVQ         BX, DX
+	JMP          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+DATA c96<>+0(SB)/8, $0x000000ff000000ff
+DATA c96<>+8(SB)/8, $0x000000ff000000ff
+DATA c96<>+16(SB)/8, $0x000000ff000000ff
+DATA c96<>+24(SB)/8, $0x000000ff000000ff
+GLOBL c96<>(SB), RODATA|NOPTR, $32
+
 // func convertBoolToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
 TEXT ·convertBoolToInt32AVX2(SB), NOSPLIT, $0-24
@@ -68881,12 +71808,6 @@ l1:
 l2:
 	VZEROUPPER
 	RET
-
-DATA c96<>+0(SB)/8, $0x000000ff000000ff
-DATA c96<>+8(SB)/8, $0x000000ff000000ff
-DATA c96<>+16(SB)/8, $0x000000ff000000ff
-DATA c96<>+24(SB)/8, $0x000000ff000000ff
-GLOBL c96<>(SB), RODATA|NOPTR, $32
 
 // func convertInt32ToInt16AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
@@ -69024,7 +71945,7 @@ GLOBL c99<>(SB), RODATA|NOPTR, $32
 
 // func tilePairProductAVX2(b Block)
 // Requires: AVX, AVX2
-TEXT ·tilePairProductAVX2(SB), NOSPLIT, $64-184
+TEXT ·tilePairProductAVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -69104,9 +72025,9 @@ l7:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l8
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l9
@@ -69296,9 +72217,9 @@ l19:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l20
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l21
@@ -69395,9 +72316,9 @@ l25:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l26
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l27
@@ -69547,9 +72468,9 @@ l33:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l34
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l35
@@ -69722,9 +72643,9 @@ l45:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l46
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l47
@@ -69798,9 +72719,9 @@ l51:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l52
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l53
@@ -69912,9 +72833,9 @@ l59:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l60
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l61
@@ -70044,9 +72965,9 @@ l71:
 	JNE          l71
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l72
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l73
@@ -70098,9 +73019,9 @@ l77:
 	JNE          l77
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l78
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l79
@@ -70178,9 +73099,9 @@ l85:
 	JNE          l85
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l86
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l87
@@ -70277,9 +73198,9 @@ l97:
 	DECQ         DI
 	JNE          l97
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l99
@@ -70319,9 +73240,9 @@ l103:
 	DECQ         BX
 	JNE          l103
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l104
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l105
@@ -70381,9 +73302,9 @@ l111:
 	DECQ         BX
 	JNE          l111
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l112
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l113
@@ -70573,7 +73494,7 @@ l4:
 
 // func tileQuadProductAVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·tileQuadProductAVX2(SB), NOSPLIT, $72-184
+TEXT ·tileQuadProductAVX2(SB), NOSPLIT, $72-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -70583,10 +73504,10 @@ TEXT ·tileQuadProductAVX2(SB), NOSPLIT, $72-184
 	NEGQ    AX
 	VMOVUPS 32(CX)(AX*4), Y0
 	VMOVUPS Y0, 8(SP)
-	CMPQ    b_Ahead+152(FP), $+0
+	CMPQ    b_Ahead+184(FP), $+0
 	JNE     l1
 	MOVQ    b_B+8(FP), AX
-	MOVQ    AX, b_Ahead+152(FP)
+	MOVQ    AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -70635,7 +73556,7 @@ l5:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -70681,20 +73602,20 @@ l8:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l8
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -70855,7 +73776,7 @@ l20:
 	MOVQ    64(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+152(FP), SI
+	MOVQ    b_Ahead+184(FP), SI
 	MOVQ    40(SP), DI
 	MOVQ    b_ARow+80(FP), R8
 	LEAQ    (R8)(R8*2), R9
@@ -70913,20 +73834,20 @@ l21:
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R13, DI
 	ADDQ         R13, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R12
 	JNE          l21
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l22
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l23
@@ -71004,7 +73925,7 @@ l18:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -71042,20 +73963,20 @@ l27:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l27
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l28
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l29
@@ -71173,7 +74094,7 @@ l26:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -71230,20 +74151,20 @@ l35:
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l35
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l36
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l37
@@ -71393,7 +74314,7 @@ l46:
 	IMUL3Q     $+8, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       40(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -71436,18 +74357,18 @@ l47:
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l47
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l48
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l49
@@ -71508,7 +74429,7 @@ l45:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -71537,18 +74458,18 @@ l53:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l53
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l54
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l55
@@ -71638,7 +74559,7 @@ l52:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -71680,18 +74601,18 @@ l61:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l61
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l62
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l63
@@ -71795,7 +74716,7 @@ l72:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -71827,9 +74748,9 @@ l73:
 	JNE          l73
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l75
@@ -71861,7 +74782,7 @@ l71:
 	JGT    l78
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -71885,9 +74806,9 @@ l79:
 	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l80
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l81
@@ -71940,7 +74861,7 @@ l78:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -71971,9 +74892,9 @@ l87:
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -72051,7 +74972,7 @@ l96:
 l98:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -72074,9 +74995,9 @@ l99:
 	DECQ         R8
 	JNE          l99
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l100
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l101
@@ -72101,7 +75022,7 @@ l97:
 	CMPQ   DX, $+8
 	JGT    l104
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -72119,9 +75040,9 @@ l105:
 	DECQ         SI
 	JNE          l105
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l106
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l107
@@ -72163,7 +75084,7 @@ l108:
 l104:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -72185,9 +75106,9 @@ l113:
 	DECQ         SI
 	JNE          l113
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l114
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l115
@@ -72257,7 +75178,7 @@ GLOBL c100<>(SB), RODATA|NOPTR, $32
 
 // func dotQuadProductAVX2(b Block)
 // Requires: AVX, AVX2, MMX+
-TEXT ·dotQuadProductAVX2(SB), NOSPLIT, $88-184
+TEXT ·dotQuadProductAVX2(SB), NOSPLIT, $88-216
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -72428,9 +75349,9 @@ l10:
 	VPADDD       X8, X3, X3
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l11
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l12
@@ -72444,9 +75365,9 @@ l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
+	CMPQ   b_Flags+208(FP), $+0
 	JEQ    l13
-	MOVQ   b_Flags+176(FP), SI
+	MOVQ   b_Flags+208(FP), SI
 	ANDQ   $+1, SI
 	CMPQ   SI, $+0
 	JEQ    l14
@@ -72565,9 +75486,9 @@ l20:
 	VPADDD       X4, X1, X1
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l21
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l22
@@ -72762,9 +75683,9 @@ l30:
 	MOVQ         CX, DX
 	MOVQ         b_CRow+128(FP), BX
 	LEAQ         (BX)(BX*2), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l31
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l32
@@ -72876,9 +75797,9 @@ l40:
 	VMOVSHDUP    X0, X2
 	VPADDD       X2, X0, X0
 	MOVQ         CX, DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l41
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l42
@@ -73361,5 +76282,3469 @@ l2:
 	ADDQ s_URow+72(FP), BX
 	DECQ SI
 	JNE  l1
+	VZEROUPPER
+	RET
+
+// func dotPairProductAVX2(b Block)
+// Requires: AVX, AVX2, MMX+
+TEXT ·dotPairProductAVX2(SB), NOSPLIT, $88-216
+	MOVQ    b_K+64(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ b_N+56(FP), $+1
+	JLE  l2
+	CMPQ 56(SP), $+2
+	JLT  l3
+
+l4:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l5
+
+l6:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l7
+
+l8:
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPMADDWD   Y9, Y8, Y11
+	VPADDD     Y11, Y0, Y0
+	VPMADDWD   Y10, Y8, Y11
+	VPADDD     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPMADDWD   Y9, Y8, Y11
+	VPADDD     Y11, Y1, Y1
+	VPMADDWD   Y10, Y8, Y11
+	VPADDD     Y11, Y3, Y3
+	VMOVUPS    32(SI), Y9
+	VMOVUPS    32(SI)(DI*1), Y10
+	VMOVUPS    32(DX), Y8
+	VPMADDWD   Y9, Y8, Y11
+	VPADDD     Y11, Y4, Y4
+	VPMADDWD   Y10, Y8, Y11
+	VPADDD     Y11, Y6, Y6
+	VMOVUPS    32(DX)(BX*1), Y8
+	VPMADDWD   Y9, Y8, Y11
+	VPADDD     Y11, Y5, Y5
+	VPMADDWD   Y10, Y8, Y11
+	VPADDD     Y11, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l8
+
+l7:
+	CMPQ       R8, $+8
+	JLT        l9
+	VMOVUPS    (SI), Y9
+	VMOVUPS    (SI)(DI*1), Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPMADDWD   Y9, Y8, Y11
+	VPADDD     Y11, Y0, Y0
+	VPMADDWD   Y10, Y8, Y11
+	VPADDD     Y11, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPMADDWD   Y9, Y8, Y11
+	VPADDD     Y11, Y1, Y1
+	VPMADDWD   Y10, Y8, Y11
+	VPADDD     Y11, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+8, R8
+
+l9:
+	CMPQ       R8, $+0
+	JEQ        l10
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (SI), Y9, Y9
+	VMOVUPS    8(SP), Y10
+	VMASKMOVPS (SI)(DI*1), Y10, Y10
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX), Y8, Y8
+	VPMADDWD   Y9, Y8, Y11
+	VPADDD     Y11, Y4, Y4
+	VPMADDWD   Y10, Y8, Y11
+	VPADDD     Y11, Y6, Y6
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*1), Y8, Y8
+	VPMADDWD   Y9, Y8, Y11
+	VPADDD     Y11, Y5, Y5
+	VPMADDWD   Y10, Y8, Y11
+	VPADDD     Y11, Y7, Y7
+
+l10:
+	VPADDD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VPADDD       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VPADDD       X8, X0, X0
+	VMOVSHDUP    X0, X8
+	VPADDD       X8, X0, X0
+	VPADDD       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VPADDD       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VPADDD       X8, X1, X1
+	VMOVSHDUP    X1, X8
+	VPADDD       X8, X1, X1
+	VPADDD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VPADDD       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VPADDD       X8, X2, X2
+	VMOVSHDUP    X2, X8
+	VPADDD       X8, X2, X2
+	VPADDD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VPADDD       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VPADDD       X8, X3, X3
+	VMOVSHDUP    X3, X8
+	VPADDD       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l11
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l12
+	VMOVSS       (DX), X11
+	VPADDD       X11, X0, X0
+	VMOVSS       (DX)(BX*1), X11
+	VPADDD       X11, X1, X1
+
+l12:
+l11:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l14
+	VMOVSS (DX), X11
+	VPADDD X11, X2, X2
+	VMOVSS (DX)(BX*1), X11
+	VPADDD X11, X3, X3
+
+l14:
+l13:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l6
+
+l5:
+	CMPQ 64(SP), $+1
+	JLT  l15
+
+l16:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+16
+	JLT    l17
+
+l18:
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VPMADDWD   Y5, Y4, Y6
+	VPADDD     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VPMADDWD   Y5, Y4, Y6
+	VPADDD     Y6, Y1, Y1
+	VMOVUPS    32(SI), Y5
+	VMOVUPS    32(DX), Y4
+	VPMADDWD   Y5, Y4, Y6
+	VPADDD     Y6, Y2, Y2
+	VMOVUPS    32(DX)(BX*1), Y4
+	VPMADDWD   Y5, Y4, Y6
+	VPADDD     Y6, Y3, Y3
+	ADDQ       $+64, DX
+	ADDQ       $+64, SI
+	SUBQ       $+16, DI
+	CMPQ       DI, $+16
+	JGE        l18
+
+l17:
+	CMPQ       DI, $+8
+	JLT        l19
+	VMOVUPS    (SI), Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y4
+	VPMADDWD   Y5, Y4, Y6
+	VPADDD     Y6, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y4
+	VPMADDWD   Y5, Y4, Y6
+	VPADDD     Y6, Y1, Y1
+	ADDQ       $+32, DX
+	ADDQ       $+32, SI
+	SUBQ       $+8, DI
+
+l19:
+	CMPQ       DI, $+0
+	JEQ        l20
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPS (SI), Y5, Y5
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX), Y4, Y4
+	VPMADDWD   Y5, Y4, Y6
+	VPADDD     Y6, Y2, Y2
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y4
+	VMASKMOVPS (DX)(BX*1), Y4, Y4
+	VPMADDWD   Y5, Y4, Y6
+	VPADDD     Y6, Y3, Y3
+
+l20:
+	VPADDD       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VPADDD       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VPADDD       X4, X0, X0
+	VMOVSHDUP    X0, X4
+	VPADDD       X4, X0, X0
+	VPADDD       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPADDD       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VPADDD       X4, X1, X1
+	VMOVSHDUP    X1, X4
+	VPADDD       X4, X1, X1
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l21
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l22
+	VMOVSS       (DX), X6
+	VPADDD       X6, X0, X0
+	VMOVSS       (DX)(BX*1), X6
+	VPADDD       X6, X1, X1
+
+l22:
+l21:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 64(SP)
+	CMPQ   64(SP), $+1
+	JGE    l16
+
+l15:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l4
+
+l3:
+l2:
+	CMPQ 56(SP), $+4
+	JLT  l23
+
+l24:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+1
+	JLT  l25
+
+l26:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+16
+	JLT    l27
+
+l28:
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y3, Y3
+	VMOVUPS    32(DI), Y9
+	VMOVUPS    32(DX), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y4, Y4
+	VMOVUPS    32(DX)(BX*1), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y5, Y5
+	VMOVUPS    32(DX)(BX*2), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y6, Y6
+	VMOVUPS    32(DX)(SI*1), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y7, Y7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+	CMPQ       R8, $+16
+	JGE        l28
+
+l27:
+	CMPQ       R8, $+8
+	JLT        l29
+	VMOVUPS    (DI), Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y0, Y0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y1, Y1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y2, Y2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y3, Y3
+	ADDQ       $+32, DX
+	ADDQ       $+32, DI
+	SUBQ       $+8, R8
+
+l29:
+	CMPQ       R8, $+0
+	JEQ        l30
+	VMOVUPS    8(SP), Y9
+	VMASKMOVPS (DI), Y9, Y9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX), Y8, Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y4, Y4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*1), Y8, Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y5, Y5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(BX*2), Y8, Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y6, Y6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPS (DX)(SI*1), Y8, Y8
+	VPMADDWD   Y9, Y8, Y10
+	VPADDD     Y10, Y7, Y7
+
+l30:
+	VPADDD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VPADDD       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VPADDD       X8, X0, X0
+	VMOVSHDUP    X0, X8
+	VPADDD       X8, X0, X0
+	VPADDD       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VPADDD       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VPADDD       X8, X1, X1
+	VMOVSHDUP    X1, X8
+	VPADDD       X8, X1, X1
+	VPADDD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VPADDD       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VPADDD       X8, X2, X2
+	VMOVSHDUP    X2, X8
+	VPADDD       X8, X2, X2
+	VPADDD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VPADDD       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VPADDD       X8, X3, X3
+	VMOVSHDUP    X3, X8
+	VPADDD       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	LEAQ         (BX)(BX*2), SI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l31
+	MOVQ         b_Flags+208(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l32
+	VMOVSS       (DX), X10
+	VPADDD       X10, X0, X0
+	VMOVSS       (DX)(BX*1), X10
+	VPADDD       X10, X1, X1
+	VMOVSS       (DX)(BX*2), X10
+	VPADDD       X10, X2, X2
+	VMOVSS       (DX)(SI*1), X10
+	VPADDD       X10, X3, X3
+
+l32:
+l31:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 72(SP)
+	CMPQ   72(SP), $+1
+	JGE    l26
+
+l25:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l24
+
+l23:
+	CMPQ 56(SP), $+1
+	JLT  l33
+
+l34:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 80(SP)
+	CMPQ 80(SP), $+1
+	JLT  l35
+
+l36:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l37
+
+l38:
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
+	VPMADDWD   Y3, Y2, Y4
+	VPADDD     Y4, Y0, Y0
+	VMOVUPS    32(BX), Y3
+	VMOVUPS    32(DX), Y2
+	VPMADDWD   Y3, Y2, Y4
+	VPADDD     Y4, Y1, Y1
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	SUBQ       $+16, SI
+	CMPQ       SI, $+16
+	JGE        l38
+
+l37:
+	CMPQ       SI, $+8
+	JLT        l39
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Y2
+	VPMADDWD   Y3, Y2, Y4
+	VPADDD     Y4, Y0, Y0
+	ADDQ       $+32, DX
+	ADDQ       $+32, BX
+	SUBQ       $+8, SI
+
+l39:
+	CMPQ       SI, $+0
+	JEQ        l40
+	PREFETCHT0 2048(BX)
+	VMOVUPS    8(SP), Y3
+	VMASKMOVPS (BX), Y3, Y3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    8(SP), Y2
+	VMASKMOVPS (DX), Y2, Y2
+	VPMADDWD   Y3, Y2, Y4
+	VPADDD     Y4, Y1, Y1
+
+l40:
+	VPADDD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VPADDD       X2, X0, X0
+	VMOVHLPS     X0, X0, X2
+	VPADDD       X2, X0, X0
+	VMOVSHDUP    X0, X2
+	VPADDD       X2, X0, X0
+	MOVQ         CX, DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l41
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l42
+	VMOVSS       (DX), X4
+	VPADDD       X4, X0, X0
+
+l42:
+l41:
+	VMOVSS X0, (DX)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 80(SP)
+	CMPQ   80(SP), $+1
+	JGE    l36
+
+l35:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l34
+
+l33:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func permutedF32AVX2(p Permuted)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·permutedF32AVX2(SB), NOSPLIT, $40-104
+	MOVQ    p_Lanes+64(FP), AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+	CMPQ    p_K+48(FP), $+1
+	JGT     l2
+	CMPQ    p_Vectors+56(FP), $+1
+	JGT     l4
+	CMPQ    p_BStep+80(FP), $+0
+	JGT     l6
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y7
+	VORPS   Y7, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y7
+	VORPS   Y7, Y1, Y1
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	VMOVUPS (CX), Y3
+	VPERMPS Y3, Y1, Y6
+	VMOVUPS Y6, Y1
+	MOVQ    p_Steps+40(FP), CX
+
+l7:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y2
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X4, X4, X4
+	VPERMPS     Y2, Y0, Y5
+	VFMADD231PS Y1, Y5, Y4
+	CMPQ        BX, $+0
+	JEQ         l8
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPS  (BX), Y5, Y5
+	VADDPS      Y5, Y4, Y4
+	ADDQ        p_DStep+96(FP), BX
+
+l8:
+	MOVQ    DX, R8
+	TESTQ   $+8, (SP)
+	JEQ     l10
+	VMOVUPS Y4, (R8)
+	JMP     l9
+
+l10:
+	TESTQ        $+4, (SP)
+	JEQ          l11
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R8
+
+l11:
+	TESTQ    $+2, (SP)
+	JEQ      l12
+	VMOVSD   X4, (R8)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, R8
+
+l12:
+	TESTQ  $+1, (SP)
+	JEQ    l13
+	VMOVSS X4, (R8)
+	JMP    l9
+
+l13:
+l9:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l7
+	JMP  l5
+
+l6:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y7
+	VORPS   Y7, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y7
+	VORPS   Y7, Y1, Y1
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l14:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y2
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y3
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X4, X4, X4
+	VPERMPS     Y2, Y0, Y5
+	VPERMPS     Y3, Y1, Y6
+	VFMADD231PS Y6, Y5, Y4
+	CMPQ        BX, $+0
+	JEQ         l15
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPS  (BX), Y5, Y5
+	VADDPS      Y5, Y4, Y4
+	ADDQ        p_DStep+96(FP), BX
+
+l15:
+	MOVQ    DX, R9
+	TESTQ   $+8, (SP)
+	JEQ     l17
+	VMOVUPS Y4, (R9)
+	JMP     l16
+
+l17:
+	TESTQ        $+4, (SP)
+	JEQ          l18
+	VMOVUPS      X4, (R9)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R9
+
+l18:
+	TESTQ    $+2, (SP)
+	JEQ      l19
+	VMOVSD   X4, (R9)
+	VMOVHLPS X4, X4, X4
+	ADDQ     $+8, R9
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSS X4, (R9)
+	JMP    l16
+
+l20:
+l16:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l14
+
+l5:
+	JMP l3
+
+l4:
+	CMPQ      p_BStep+80(FP), $+0
+	JGT       l22
+	MOVQ      p_Index+32(FP), AX
+	VMOVUPS   (AX), Y0
+	VPSLLD    $0x1c, Y0, Y9
+	VORPS     Y9, Y0, Y0
+	VMOVUPS   32(AX), Y1
+	VPSLLD    $0x1c, Y1, Y9
+	VORPS     Y9, Y1, Y1
+	MOVQ      p_A+0(FP), AX
+	MOVQ      p_B+8(FP), CX
+	MOVQ      p_C+16(FP), DX
+	MOVQ      p_D+24(FP), BX
+	MOVQ      p_AStep+72(FP), SI
+	MOVQ      p_CStep+88(FP), DI
+	VMOVUPS   (CX), Y4
+	VMOVUPS   32(CX), Y5
+	VPERMPS   Y4, Y1, Y8
+	VPERMPS   Y5, Y1, Y9
+	VBLENDVPS Y1, Y9, Y8, Y8
+	VMOVUPS   Y8, Y1
+	MOVQ      p_Steps+40(FP), CX
+
+l23:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y2
+	VMOVUPS     32(AX), Y3
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X6, X6, X6
+	VPERMPS     Y2, Y0, Y7
+	VPERMPS     Y3, Y0, Y9
+	VBLENDVPS   Y0, Y9, Y7, Y7
+	VFMADD231PS Y1, Y7, Y6
+	CMPQ        BX, $+0
+	JEQ         l24
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (BX), Y7, Y7
+	VADDPS      Y7, Y6, Y6
+	ADDQ        p_DStep+96(FP), BX
+
+l24:
+	MOVQ    DX, R8
+	TESTQ   $+8, (SP)
+	JEQ     l26
+	VMOVUPS Y6, (R8)
+	JMP     l25
+
+l26:
+	TESTQ        $+4, (SP)
+	JEQ          l27
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R8
+
+l27:
+	TESTQ    $+2, (SP)
+	JEQ      l28
+	VMOVSD   X6, (R8)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, R8
+
+l28:
+	TESTQ  $+1, (SP)
+	JEQ    l29
+	VMOVSS X6, (R8)
+	JMP    l25
+
+l29:
+l25:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l23
+	JMP  l21
+
+l22:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y9
+	VORPS   Y9, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y9
+	VORPS   Y9, Y1, Y1
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l30:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y2
+	VMOVUPS     32(AX), Y3
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y4
+	VMOVUPS     32(CX), Y5
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X6, X6, X6
+	VPERMPS     Y2, Y0, Y7
+	VPERMPS     Y3, Y0, Y9
+	VBLENDVPS   Y0, Y9, Y7, Y7
+	VPERMPS     Y4, Y1, Y8
+	VPERMPS     Y5, Y1, Y9
+	VBLENDVPS   Y1, Y9, Y8, Y8
+	VFMADD231PS Y8, Y7, Y6
+	CMPQ        BX, $+0
+	JEQ         l31
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (BX), Y7, Y7
+	VADDPS      Y7, Y6, Y6
+	ADDQ        p_DStep+96(FP), BX
+
+l31:
+	MOVQ    DX, R9
+	TESTQ   $+8, (SP)
+	JEQ     l33
+	VMOVUPS Y6, (R9)
+	JMP     l32
+
+l33:
+	TESTQ        $+4, (SP)
+	JEQ          l34
+	VMOVUPS      X6, (R9)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R9
+
+l34:
+	TESTQ    $+2, (SP)
+	JEQ      l35
+	VMOVSD   X6, (R9)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, R9
+
+l35:
+	TESTQ  $+1, (SP)
+	JEQ    l36
+	VMOVSS X6, (R9)
+	JMP    l32
+
+l36:
+l32:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l30
+
+l21:
+l3:
+	JMP l1
+
+l2:
+	CMPQ    p_K+48(FP), $+2
+	JGT     l37
+	CMPQ    p_Vectors+56(FP), $+1
+	JGT     l39
+	CMPQ    p_BStep+80(FP), $+0
+	JGT     l41
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y9
+	VORPS   Y9, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y9
+	VORPS   Y9, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y9
+	VORPS   Y9, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y9
+	VORPS   Y9, Y3, Y3
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	VMOVUPS (CX), Y5
+	VPERMPS Y5, Y2, Y8
+	VMOVUPS Y8, Y2
+	VPERMPS Y5, Y3, Y8
+	VMOVUPS Y8, Y3
+	MOVQ    p_Steps+40(FP), CX
+
+l42:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y4
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X6, X6, X6
+	VPERMPS     Y4, Y0, Y7
+	VFMADD231PS Y2, Y7, Y6
+	VPERMPS     Y4, Y1, Y7
+	VFMADD231PS Y3, Y7, Y6
+	CMPQ        BX, $+0
+	JEQ         l43
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (BX), Y7, Y7
+	VADDPS      Y7, Y6, Y6
+	ADDQ        p_DStep+96(FP), BX
+
+l43:
+	MOVQ    DX, R8
+	TESTQ   $+8, (SP)
+	JEQ     l45
+	VMOVUPS Y6, (R8)
+	JMP     l44
+
+l45:
+	TESTQ        $+4, (SP)
+	JEQ          l46
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R8
+
+l46:
+	TESTQ    $+2, (SP)
+	JEQ      l47
+	VMOVSD   X6, (R8)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, R8
+
+l47:
+	TESTQ  $+1, (SP)
+	JEQ    l48
+	VMOVSS X6, (R8)
+	JMP    l44
+
+l48:
+l44:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l42
+	JMP  l40
+
+l41:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y9
+	VORPS   Y9, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y9
+	VORPS   Y9, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y9
+	VORPS   Y9, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y9
+	VORPS   Y9, Y3, Y3
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l49:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y4
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y5
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X6, X6, X6
+	VPERMPS     Y4, Y0, Y7
+	VPERMPS     Y5, Y2, Y8
+	VFMADD231PS Y8, Y7, Y6
+	VPERMPS     Y4, Y1, Y7
+	VPERMPS     Y5, Y3, Y8
+	VFMADD231PS Y8, Y7, Y6
+	CMPQ        BX, $+0
+	JEQ         l50
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPS  (BX), Y7, Y7
+	VADDPS      Y7, Y6, Y6
+	ADDQ        p_DStep+96(FP), BX
+
+l50:
+	MOVQ    DX, R9
+	TESTQ   $+8, (SP)
+	JEQ     l52
+	VMOVUPS Y6, (R9)
+	JMP     l51
+
+l52:
+	TESTQ        $+4, (SP)
+	JEQ          l53
+	VMOVUPS      X6, (R9)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R9
+
+l53:
+	TESTQ    $+2, (SP)
+	JEQ      l54
+	VMOVSD   X6, (R9)
+	VMOVHLPS X6, X6, X6
+	ADDQ     $+8, R9
+
+l54:
+	TESTQ  $+1, (SP)
+	JEQ    l55
+	VMOVSS X6, (R9)
+	JMP    l51
+
+l55:
+l51:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l49
+
+l40:
+	JMP l38
+
+l39:
+	CMPQ      p_BStep+80(FP), $+0
+	JGT       l57
+	MOVQ      p_Index+32(FP), AX
+	VMOVUPS   (AX), Y0
+	VPSLLD    $0x1c, Y0, Y11
+	VORPS     Y11, Y0, Y0
+	VMOVUPS   32(AX), Y1
+	VPSLLD    $0x1c, Y1, Y11
+	VORPS     Y11, Y1, Y1
+	VMOVUPS   64(AX), Y2
+	VPSLLD    $0x1c, Y2, Y11
+	VORPS     Y11, Y2, Y2
+	VMOVUPS   96(AX), Y3
+	VPSLLD    $0x1c, Y3, Y11
+	VORPS     Y11, Y3, Y3
+	MOVQ      p_A+0(FP), AX
+	MOVQ      p_B+8(FP), CX
+	MOVQ      p_C+16(FP), DX
+	MOVQ      p_D+24(FP), BX
+	MOVQ      p_AStep+72(FP), SI
+	MOVQ      p_CStep+88(FP), DI
+	VMOVUPS   (CX), Y6
+	VMOVUPS   32(CX), Y7
+	VPERMPS   Y6, Y2, Y10
+	VPERMPS   Y7, Y2, Y11
+	VBLENDVPS Y2, Y11, Y10, Y10
+	VMOVUPS   Y10, Y2
+	VPERMPS   Y6, Y3, Y10
+	VPERMPS   Y7, Y3, Y11
+	VBLENDVPS Y3, Y11, Y10, Y10
+	VMOVUPS   Y10, Y3
+	MOVQ      p_Steps+40(FP), CX
+
+l58:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y4
+	VMOVUPS     32(AX), Y5
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X8, X8, X8
+	VPERMPS     Y4, Y0, Y9
+	VPERMPS     Y5, Y0, Y11
+	VBLENDVPS   Y0, Y11, Y9, Y9
+	VFMADD231PS Y2, Y9, Y8
+	VPERMPS     Y4, Y1, Y9
+	VPERMPS     Y5, Y1, Y11
+	VBLENDVPS   Y1, Y11, Y9, Y9
+	VFMADD231PS Y3, Y9, Y8
+	CMPQ        BX, $+0
+	JEQ         l59
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (BX), Y9, Y9
+	VADDPS      Y9, Y8, Y8
+	ADDQ        p_DStep+96(FP), BX
+
+l59:
+	MOVQ    DX, R8
+	TESTQ   $+8, (SP)
+	JEQ     l61
+	VMOVUPS Y8, (R8)
+	JMP     l60
+
+l61:
+	TESTQ        $+4, (SP)
+	JEQ          l62
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R8
+
+l62:
+	TESTQ    $+2, (SP)
+	JEQ      l63
+	VMOVSD   X8, (R8)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $+8, R8
+
+l63:
+	TESTQ  $+1, (SP)
+	JEQ    l64
+	VMOVSS X8, (R8)
+	JMP    l60
+
+l64:
+l60:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l58
+	JMP  l56
+
+l57:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y11
+	VORPS   Y11, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y11
+	VORPS   Y11, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y11
+	VORPS   Y11, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y11
+	VORPS   Y11, Y3, Y3
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l65:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y4
+	VMOVUPS     32(AX), Y5
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y6
+	VMOVUPS     32(CX), Y7
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X8, X8, X8
+	VPERMPS     Y4, Y0, Y9
+	VPERMPS     Y5, Y0, Y11
+	VBLENDVPS   Y0, Y11, Y9, Y9
+	VPERMPS     Y6, Y2, Y10
+	VPERMPS     Y7, Y2, Y11
+	VBLENDVPS   Y2, Y11, Y10, Y10
+	VFMADD231PS Y10, Y9, Y8
+	VPERMPS     Y4, Y1, Y9
+	VPERMPS     Y5, Y1, Y11
+	VBLENDVPS   Y1, Y11, Y9, Y9
+	VPERMPS     Y6, Y3, Y10
+	VPERMPS     Y7, Y3, Y11
+	VBLENDVPS   Y3, Y11, Y10, Y10
+	VFMADD231PS Y10, Y9, Y8
+	CMPQ        BX, $+0
+	JEQ         l66
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (BX), Y9, Y9
+	VADDPS      Y9, Y8, Y8
+	ADDQ        p_DStep+96(FP), BX
+
+l66:
+	MOVQ    DX, R9
+	TESTQ   $+8, (SP)
+	JEQ     l68
+	VMOVUPS Y8, (R9)
+	JMP     l67
+
+l68:
+	TESTQ        $+4, (SP)
+	JEQ          l69
+	VMOVUPS      X8, (R9)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R9
+
+l69:
+	TESTQ    $+2, (SP)
+	JEQ      l70
+	VMOVSD   X8, (R9)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $+8, R9
+
+l70:
+	TESTQ  $+1, (SP)
+	JEQ    l71
+	VMOVSS X8, (R9)
+	JMP    l67
+
+l71:
+l67:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l65
+
+l56:
+l38:
+	JMP l1
+
+l37:
+	CMPQ    p_K+48(FP), $+3
+	JGT     l72
+	CMPQ    p_Vectors+56(FP), $+1
+	JGT     l74
+	CMPQ    p_BStep+80(FP), $+0
+	JGT     l76
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y11
+	VORPS   Y11, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y11
+	VORPS   Y11, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y11
+	VORPS   Y11, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y11
+	VORPS   Y11, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y11
+	VORPS   Y11, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y11
+	VORPS   Y11, Y5, Y5
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	VMOVUPS (CX), Y7
+	VPERMPS Y7, Y3, Y10
+	VMOVUPS Y10, Y3
+	VPERMPS Y7, Y4, Y10
+	VMOVUPS Y10, Y4
+	VPERMPS Y7, Y5, Y10
+	VMOVUPS Y10, Y5
+	MOVQ    p_Steps+40(FP), CX
+
+l77:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y6
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X8, X8, X8
+	VPERMPS     Y6, Y0, Y9
+	VFMADD231PS Y3, Y9, Y8
+	VPERMPS     Y6, Y1, Y9
+	VFMADD231PS Y4, Y9, Y8
+	VPERMPS     Y6, Y2, Y9
+	VFMADD231PS Y5, Y9, Y8
+	CMPQ        BX, $+0
+	JEQ         l78
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (BX), Y9, Y9
+	VADDPS      Y9, Y8, Y8
+	ADDQ        p_DStep+96(FP), BX
+
+l78:
+	MOVQ    DX, R8
+	TESTQ   $+8, (SP)
+	JEQ     l80
+	VMOVUPS Y8, (R8)
+	JMP     l79
+
+l80:
+	TESTQ        $+4, (SP)
+	JEQ          l81
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R8
+
+l81:
+	TESTQ    $+2, (SP)
+	JEQ      l82
+	VMOVSD   X8, (R8)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $+8, R8
+
+l82:
+	TESTQ  $+1, (SP)
+	JEQ    l83
+	VMOVSS X8, (R8)
+	JMP    l79
+
+l83:
+l79:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l77
+	JMP  l75
+
+l76:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y11
+	VORPS   Y11, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y11
+	VORPS   Y11, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y11
+	VORPS   Y11, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y11
+	VORPS   Y11, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y11
+	VORPS   Y11, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y11
+	VORPS   Y11, Y5, Y5
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l84:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y6
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y7
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X8, X8, X8
+	VPERMPS     Y6, Y0, Y9
+	VPERMPS     Y7, Y3, Y10
+	VFMADD231PS Y10, Y9, Y8
+	VPERMPS     Y6, Y1, Y9
+	VPERMPS     Y7, Y4, Y10
+	VFMADD231PS Y10, Y9, Y8
+	VPERMPS     Y6, Y2, Y9
+	VPERMPS     Y7, Y5, Y10
+	VFMADD231PS Y10, Y9, Y8
+	CMPQ        BX, $+0
+	JEQ         l85
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (BX), Y9, Y9
+	VADDPS      Y9, Y8, Y8
+	ADDQ        p_DStep+96(FP), BX
+
+l85:
+	MOVQ    DX, R9
+	TESTQ   $+8, (SP)
+	JEQ     l87
+	VMOVUPS Y8, (R9)
+	JMP     l86
+
+l87:
+	TESTQ        $+4, (SP)
+	JEQ          l88
+	VMOVUPS      X8, (R9)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R9
+
+l88:
+	TESTQ    $+2, (SP)
+	JEQ      l89
+	VMOVSD   X8, (R9)
+	VMOVHLPS X8, X8, X8
+	ADDQ     $+8, R9
+
+l89:
+	TESTQ  $+1, (SP)
+	JEQ    l90
+	VMOVSS X8, (R9)
+	JMP    l86
+
+l90:
+l86:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l84
+
+l75:
+	JMP l73
+
+l74:
+	CMPQ      p_BStep+80(FP), $+0
+	JGT       l92
+	MOVQ      p_Index+32(FP), AX
+	VMOVUPS   (AX), Y0
+	VPSLLD    $0x1c, Y0, Y13
+	VORPS     Y13, Y0, Y0
+	VMOVUPS   32(AX), Y1
+	VPSLLD    $0x1c, Y1, Y13
+	VORPS     Y13, Y1, Y1
+	VMOVUPS   64(AX), Y2
+	VPSLLD    $0x1c, Y2, Y13
+	VORPS     Y13, Y2, Y2
+	VMOVUPS   96(AX), Y3
+	VPSLLD    $0x1c, Y3, Y13
+	VORPS     Y13, Y3, Y3
+	VMOVUPS   128(AX), Y4
+	VPSLLD    $0x1c, Y4, Y13
+	VORPS     Y13, Y4, Y4
+	VMOVUPS   160(AX), Y5
+	VPSLLD    $0x1c, Y5, Y13
+	VORPS     Y13, Y5, Y5
+	MOVQ      p_A+0(FP), AX
+	MOVQ      p_B+8(FP), CX
+	MOVQ      p_C+16(FP), DX
+	MOVQ      p_D+24(FP), BX
+	MOVQ      p_AStep+72(FP), SI
+	MOVQ      p_CStep+88(FP), DI
+	VMOVUPS   (CX), Y8
+	VMOVUPS   32(CX), Y9
+	VPERMPS   Y8, Y3, Y12
+	VPERMPS   Y9, Y3, Y13
+	VBLENDVPS Y3, Y13, Y12, Y12
+	VMOVUPS   Y12, Y3
+	VPERMPS   Y8, Y4, Y12
+	VPERMPS   Y9, Y4, Y13
+	VBLENDVPS Y4, Y13, Y12, Y12
+	VMOVUPS   Y12, Y4
+	VPERMPS   Y8, Y5, Y12
+	VPERMPS   Y9, Y5, Y13
+	VBLENDVPS Y5, Y13, Y12, Y12
+	VMOVUPS   Y12, Y5
+	MOVQ      p_Steps+40(FP), CX
+
+l93:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y6
+	VMOVUPS     32(AX), Y7
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X10, X10, X10
+	VPERMPS     Y6, Y0, Y11
+	VPERMPS     Y7, Y0, Y13
+	VBLENDVPS   Y0, Y13, Y11, Y11
+	VFMADD231PS Y3, Y11, Y10
+	VPERMPS     Y6, Y1, Y11
+	VPERMPS     Y7, Y1, Y13
+	VBLENDVPS   Y1, Y13, Y11, Y11
+	VFMADD231PS Y4, Y11, Y10
+	VPERMPS     Y6, Y2, Y11
+	VPERMPS     Y7, Y2, Y13
+	VBLENDVPS   Y2, Y13, Y11, Y11
+	VFMADD231PS Y5, Y11, Y10
+	CMPQ        BX, $+0
+	JEQ         l94
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPS  (BX), Y11, Y11
+	VADDPS      Y11, Y10, Y10
+	ADDQ        p_DStep+96(FP), BX
+
+l94:
+	MOVQ    DX, R8
+	TESTQ   $+8, (SP)
+	JEQ     l96
+	VMOVUPS Y10, (R8)
+	JMP     l95
+
+l96:
+	TESTQ        $+4, (SP)
+	JEQ          l97
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R8
+
+l97:
+	TESTQ    $+2, (SP)
+	JEQ      l98
+	VMOVSD   X10, (R8)
+	VMOVHLPS X10, X10, X10
+	ADDQ     $+8, R8
+
+l98:
+	TESTQ  $+1, (SP)
+	JEQ    l99
+	VMOVSS X10, (R8)
+	JMP    l95
+
+l99:
+l95:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l93
+	JMP  l91
+
+l92:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y13
+	VORPS   Y13, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y13
+	VORPS   Y13, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y13
+	VORPS   Y13, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y13
+	VORPS   Y13, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y13
+	VORPS   Y13, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y13
+	VORPS   Y13, Y5, Y5
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l100:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y6
+	VMOVUPS     32(AX), Y7
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y8
+	VMOVUPS     32(CX), Y9
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X10, X10, X10
+	VPERMPS     Y6, Y0, Y11
+	VPERMPS     Y7, Y0, Y13
+	VBLENDVPS   Y0, Y13, Y11, Y11
+	VPERMPS     Y8, Y3, Y12
+	VPERMPS     Y9, Y3, Y13
+	VBLENDVPS   Y3, Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y10
+	VPERMPS     Y6, Y1, Y11
+	VPERMPS     Y7, Y1, Y13
+	VBLENDVPS   Y1, Y13, Y11, Y11
+	VPERMPS     Y8, Y4, Y12
+	VPERMPS     Y9, Y4, Y13
+	VBLENDVPS   Y4, Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y10
+	VPERMPS     Y6, Y2, Y11
+	VPERMPS     Y7, Y2, Y13
+	VBLENDVPS   Y2, Y13, Y11, Y11
+	VPERMPS     Y8, Y5, Y12
+	VPERMPS     Y9, Y5, Y13
+	VBLENDVPS   Y5, Y13, Y12, Y12
+	VFMADD231PS Y12, Y11, Y10
+	CMPQ        BX, $+0
+	JEQ         l101
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPS  (BX), Y11, Y11
+	VADDPS      Y11, Y10, Y10
+	ADDQ        p_DStep+96(FP), BX
+
+l101:
+	MOVQ    DX, R9
+	TESTQ   $+8, (SP)
+	JEQ     l103
+	VMOVUPS Y10, (R9)
+	JMP     l102
+
+l103:
+	TESTQ        $+4, (SP)
+	JEQ          l104
+	VMOVUPS      X10, (R9)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R9
+
+l104:
+	TESTQ    $+2, (SP)
+	JEQ      l105
+	VMOVSD   X10, (R9)
+	VMOVHLPS X10, X10, X10
+	ADDQ     $+8, R9
+
+l105:
+	TESTQ  $+1, (SP)
+	JEQ    l106
+	VMOVSS X10, (R9)
+	JMP    l102
+
+l106:
+l102:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l100
+
+l91:
+l73:
+	JMP l1
+
+l72:
+	CMPQ    p_Vectors+56(FP), $+1
+	JGT     l108
+	CMPQ    p_BStep+80(FP), $+0
+	JGT     l110
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y13
+	VORPS   Y13, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y13
+	VORPS   Y13, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y13
+	VORPS   Y13, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y13
+	VORPS   Y13, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y13
+	VORPS   Y13, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y13
+	VORPS   Y13, Y5, Y5
+	VMOVUPS 192(AX), Y6
+	VPSLLD  $0x1c, Y6, Y13
+	VORPS   Y13, Y6, Y6
+	VMOVUPS 224(AX), Y7
+	VPSLLD  $0x1c, Y7, Y13
+	VORPS   Y13, Y7, Y7
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	VMOVUPS (CX), Y9
+	VPERMPS Y9, Y4, Y12
+	VMOVUPS Y12, Y4
+	VPERMPS Y9, Y5, Y12
+	VMOVUPS Y12, Y5
+	VPERMPS Y9, Y6, Y12
+	VMOVUPS Y12, Y6
+	VPERMPS Y9, Y7, Y12
+	VMOVUPS Y12, Y7
+	MOVQ    p_Steps+40(FP), CX
+
+l111:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y8
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X10, X10, X10
+	VPERMPS     Y8, Y0, Y11
+	VFMADD231PS Y4, Y11, Y10
+	VPERMPS     Y8, Y1, Y11
+	VFMADD231PS Y5, Y11, Y10
+	VPERMPS     Y8, Y2, Y11
+	VFMADD231PS Y6, Y11, Y10
+	VPERMPS     Y8, Y3, Y11
+	VFMADD231PS Y7, Y11, Y10
+	CMPQ        BX, $+0
+	JEQ         l112
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPS  (BX), Y11, Y11
+	VADDPS      Y11, Y10, Y10
+	ADDQ        p_DStep+96(FP), BX
+
+l112:
+	MOVQ    DX, R8
+	TESTQ   $+8, (SP)
+	JEQ     l114
+	VMOVUPS Y10, (R8)
+	JMP     l113
+
+l114:
+	TESTQ        $+4, (SP)
+	JEQ          l115
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R8
+
+l115:
+	TESTQ    $+2, (SP)
+	JEQ      l116
+	VMOVSD   X10, (R8)
+	VMOVHLPS X10, X10, X10
+	ADDQ     $+8, R8
+
+l116:
+	TESTQ  $+1, (SP)
+	JEQ    l117
+	VMOVSS X10, (R8)
+	JMP    l113
+
+l117:
+l113:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l111
+	JMP  l109
+
+l110:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y13
+	VORPS   Y13, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y13
+	VORPS   Y13, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y13
+	VORPS   Y13, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y13
+	VORPS   Y13, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y13
+	VORPS   Y13, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y13
+	VORPS   Y13, Y5, Y5
+	VMOVUPS 192(AX), Y6
+	VPSLLD  $0x1c, Y6, Y13
+	VORPS   Y13, Y6, Y6
+	VMOVUPS 224(AX), Y7
+	VPSLLD  $0x1c, Y7, Y13
+	VORPS   Y13, Y7, Y7
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l118:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y8
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y9
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X10, X10, X10
+	VPERMPS     Y8, Y0, Y11
+	VPERMPS     Y9, Y4, Y12
+	VFMADD231PS Y12, Y11, Y10
+	VPERMPS     Y8, Y1, Y11
+	VPERMPS     Y9, Y5, Y12
+	VFMADD231PS Y12, Y11, Y10
+	VPERMPS     Y8, Y2, Y11
+	VPERMPS     Y9, Y6, Y12
+	VFMADD231PS Y12, Y11, Y10
+	VPERMPS     Y8, Y3, Y11
+	VPERMPS     Y9, Y7, Y12
+	VFMADD231PS Y12, Y11, Y10
+	CMPQ        BX, $+0
+	JEQ         l119
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPS  (BX), Y11, Y11
+	VADDPS      Y11, Y10, Y10
+	ADDQ        p_DStep+96(FP), BX
+
+l119:
+	MOVQ    DX, R9
+	TESTQ   $+8, (SP)
+	JEQ     l121
+	VMOVUPS Y10, (R9)
+	JMP     l120
+
+l121:
+	TESTQ        $+4, (SP)
+	JEQ          l122
+	VMOVUPS      X10, (R9)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R9
+
+l122:
+	TESTQ    $+2, (SP)
+	JEQ      l123
+	VMOVSD   X10, (R9)
+	VMOVHLPS X10, X10, X10
+	ADDQ     $+8, R9
+
+l123:
+	TESTQ  $+1, (SP)
+	JEQ    l124
+	VMOVSS X10, (R9)
+	JMP    l120
+
+l124:
+l120:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l118
+
+l109:
+	JMP l107
+
+l108:
+	CMPQ      p_BStep+80(FP), $+0
+	JGT       l126
+	MOVQ      p_Index+32(FP), AX
+	VMOVUPS   (AX), Y0
+	VPSLLD    $0x1c, Y0, Y15
+	VORPS     Y15, Y0, Y0
+	VMOVUPS   32(AX), Y1
+	VPSLLD    $0x1c, Y1, Y15
+	VORPS     Y15, Y1, Y1
+	VMOVUPS   64(AX), Y2
+	VPSLLD    $0x1c, Y2, Y15
+	VORPS     Y15, Y2, Y2
+	VMOVUPS   96(AX), Y3
+	VPSLLD    $0x1c, Y3, Y15
+	VORPS     Y15, Y3, Y3
+	VMOVUPS   128(AX), Y4
+	VPSLLD    $0x1c, Y4, Y15
+	VORPS     Y15, Y4, Y4
+	VMOVUPS   160(AX), Y5
+	VPSLLD    $0x1c, Y5, Y15
+	VORPS     Y15, Y5, Y5
+	VMOVUPS   192(AX), Y6
+	VPSLLD    $0x1c, Y6, Y15
+	VORPS     Y15, Y6, Y6
+	VMOVUPS   224(AX), Y7
+	VPSLLD    $0x1c, Y7, Y15
+	VORPS     Y15, Y7, Y7
+	MOVQ      p_A+0(FP), AX
+	MOVQ      p_B+8(FP), CX
+	MOVQ      p_C+16(FP), DX
+	MOVQ      p_D+24(FP), BX
+	MOVQ      p_AStep+72(FP), SI
+	MOVQ      p_CStep+88(FP), DI
+	VMOVUPS   (CX), Y10
+	VMOVUPS   32(CX), Y11
+	VPERMPS   Y10, Y4, Y14
+	VPERMPS   Y11, Y4, Y15
+	VBLENDVPS Y4, Y15, Y14, Y14
+	VMOVUPS   Y14, Y4
+	VPERMPS   Y10, Y5, Y14
+	VPERMPS   Y11, Y5, Y15
+	VBLENDVPS Y5, Y15, Y14, Y14
+	VMOVUPS   Y14, Y5
+	VPERMPS   Y10, Y6, Y14
+	VPERMPS   Y11, Y6, Y15
+	VBLENDVPS Y6, Y15, Y14, Y14
+	VMOVUPS   Y14, Y6
+	VPERMPS   Y10, Y7, Y14
+	VPERMPS   Y11, Y7, Y15
+	VBLENDVPS Y7, Y15, Y14, Y14
+	VMOVUPS   Y14, Y7
+	MOVQ      p_Steps+40(FP), CX
+
+l127:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y8
+	VMOVUPS     32(AX), Y9
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X12, X12, X12
+	VPERMPS     Y8, Y0, Y13
+	VPERMPS     Y9, Y0, Y15
+	VBLENDVPS   Y0, Y15, Y13, Y13
+	VFMADD231PS Y4, Y13, Y12
+	VPERMPS     Y8, Y1, Y13
+	VPERMPS     Y9, Y1, Y15
+	VBLENDVPS   Y1, Y15, Y13, Y13
+	VFMADD231PS Y5, Y13, Y12
+	VPERMPS     Y8, Y2, Y13
+	VPERMPS     Y9, Y2, Y15
+	VBLENDVPS   Y2, Y15, Y13, Y13
+	VFMADD231PS Y6, Y13, Y12
+	VPERMPS     Y8, Y3, Y13
+	VPERMPS     Y9, Y3, Y15
+	VBLENDVPS   Y3, Y15, Y13, Y13
+	VFMADD231PS Y7, Y13, Y12
+	CMPQ        BX, $+0
+	JEQ         l128
+	VMOVUPS     8(SP), Y13
+	VMASKMOVPS  (BX), Y13, Y13
+	VADDPS      Y13, Y12, Y12
+	ADDQ        p_DStep+96(FP), BX
+
+l128:
+	MOVQ    DX, R8
+	TESTQ   $+8, (SP)
+	JEQ     l130
+	VMOVUPS Y12, (R8)
+	JMP     l129
+
+l130:
+	TESTQ        $+4, (SP)
+	JEQ          l131
+	VMOVUPS      X12, (R8)
+	VEXTRACTF128 $0x01, Y12, X12
+	ADDQ         $+16, R8
+
+l131:
+	TESTQ    $+2, (SP)
+	JEQ      l132
+	VMOVSD   X12, (R8)
+	VMOVHLPS X12, X12, X12
+	ADDQ     $+8, R8
+
+l132:
+	TESTQ  $+1, (SP)
+	JEQ    l133
+	VMOVSS X12, (R8)
+	JMP    l129
+
+l133:
+l129:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l127
+	JMP  l125
+
+l126:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y15
+	VORPS   Y15, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y15
+	VORPS   Y15, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y15
+	VORPS   Y15, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y15
+	VORPS   Y15, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y15
+	VORPS   Y15, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y15
+	VORPS   Y15, Y5, Y5
+	VMOVUPS 192(AX), Y6
+	VPSLLD  $0x1c, Y6, Y15
+	VORPS   Y15, Y6, Y6
+	VMOVUPS 224(AX), Y7
+	VPSLLD  $0x1c, Y7, Y15
+	VORPS   Y15, Y7, Y7
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l134:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y8
+	VMOVUPS     32(AX), Y9
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y10
+	VMOVUPS     32(CX), Y11
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X12, X12, X12
+	VPERMPS     Y8, Y0, Y13
+	VPERMPS     Y9, Y0, Y15
+	VBLENDVPS   Y0, Y15, Y13, Y13
+	VPERMPS     Y10, Y4, Y14
+	VPERMPS     Y11, Y4, Y15
+	VBLENDVPS   Y4, Y15, Y14, Y14
+	VFMADD231PS Y14, Y13, Y12
+	VPERMPS     Y8, Y1, Y13
+	VPERMPS     Y9, Y1, Y15
+	VBLENDVPS   Y1, Y15, Y13, Y13
+	VPERMPS     Y10, Y5, Y14
+	VPERMPS     Y11, Y5, Y15
+	VBLENDVPS   Y5, Y15, Y14, Y14
+	VFMADD231PS Y14, Y13, Y12
+	VPERMPS     Y8, Y2, Y13
+	VPERMPS     Y9, Y2, Y15
+	VBLENDVPS   Y2, Y15, Y13, Y13
+	VPERMPS     Y10, Y6, Y14
+	VPERMPS     Y11, Y6, Y15
+	VBLENDVPS   Y6, Y15, Y14, Y14
+	VFMADD231PS Y14, Y13, Y12
+	VPERMPS     Y8, Y3, Y13
+	VPERMPS     Y9, Y3, Y15
+	VBLENDVPS   Y3, Y15, Y13, Y13
+	VPERMPS     Y10, Y7, Y14
+	VPERMPS     Y11, Y7, Y15
+	VBLENDVPS   Y7, Y15, Y14, Y14
+	VFMADD231PS Y14, Y13, Y12
+	CMPQ        BX, $+0
+	JEQ         l135
+	VMOVUPS     8(SP), Y13
+	VMASKMOVPS  (BX), Y13, Y13
+	VADDPS      Y13, Y12, Y12
+	ADDQ        p_DStep+96(FP), BX
+
+l135:
+	MOVQ    DX, R9
+	TESTQ   $+8, (SP)
+	JEQ     l137
+	VMOVUPS Y12, (R9)
+	JMP     l136
+
+l137:
+	TESTQ        $+4, (SP)
+	JEQ          l138
+	VMOVUPS      X12, (R9)
+	VEXTRACTF128 $0x01, Y12, X12
+	ADDQ         $+16, R9
+
+l138:
+	TESTQ    $+2, (SP)
+	JEQ      l139
+	VMOVSD   X12, (R9)
+	VMOVHLPS X12, X12, X12
+	ADDQ     $+8, R9
+
+l139:
+	TESTQ  $+1, (SP)
+	JEQ    l140
+	VMOVSS X12, (R9)
+	JMP    l136
+
+l140:
+l136:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l134
+
+l125:
+l107:
+l1:
+	VZEROUPPER
+	RET
+
+// func permutedF64AVX2(p Permuted)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·permutedF64AVX2(SB), NOSPLIT, $40-104
+	MOVQ    p_Lanes+64(FP), AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y0
+	VMOVUPS Y0, 8(SP)
+	CMPQ    p_K+48(FP), $+1
+	JGT     l2
+	CMPQ    p_Vectors+56(FP), $+1
+	JGT     l4
+	CMPQ    p_BStep+80(FP), $+0
+	JGT     l6
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y7
+	VORPS   Y7, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y7
+	VORPS   Y7, Y1, Y1
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	VMOVUPS (CX), Y3
+	VPERMPS Y3, Y1, Y6
+	VMOVUPS Y6, Y1
+	MOVQ    p_Steps+40(FP), CX
+
+l7:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y2
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X4, X4, X4
+	VPERMPS     Y2, Y0, Y5
+	VFMADD231PD Y1, Y5, Y4
+	CMPQ        BX, $+0
+	JEQ         l8
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPD  (BX), Y5, Y5
+	VADDPD      Y5, Y4, Y4
+	ADDQ        p_DStep+96(FP), BX
+
+l8:
+	MOVQ    DX, R8
+	TESTQ   $+4, (SP)
+	JEQ     l10
+	VMOVUPS Y4, (R8)
+	JMP     l9
+
+l10:
+	TESTQ        $+2, (SP)
+	JEQ          l11
+	VMOVUPS      X4, (R8)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R8
+
+l11:
+	TESTQ  $+1, (SP)
+	JEQ    l12
+	VMOVSD X4, (R8)
+	JMP    l9
+
+l12:
+l9:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l7
+	JMP  l5
+
+l6:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y7
+	VORPS   Y7, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y7
+	VORPS   Y7, Y1, Y1
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l13:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y2
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y3
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X4, X4, X4
+	VPERMPS     Y2, Y0, Y5
+	VPERMPS     Y3, Y1, Y6
+	VFMADD231PD Y6, Y5, Y4
+	CMPQ        BX, $+0
+	JEQ         l14
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPD  (BX), Y5, Y5
+	VADDPD      Y5, Y4, Y4
+	ADDQ        p_DStep+96(FP), BX
+
+l14:
+	MOVQ    DX, R9
+	TESTQ   $+4, (SP)
+	JEQ     l16
+	VMOVUPS Y4, (R9)
+	JMP     l15
+
+l16:
+	TESTQ        $+2, (SP)
+	JEQ          l17
+	VMOVUPS      X4, (R9)
+	VEXTRACTF128 $0x01, Y4, X4
+	ADDQ         $+16, R9
+
+l17:
+	TESTQ  $+1, (SP)
+	JEQ    l18
+	VMOVSD X4, (R9)
+	JMP    l15
+
+l18:
+l15:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l13
+
+l5:
+	JMP l3
+
+l4:
+	CMPQ      p_BStep+80(FP), $+0
+	JGT       l20
+	MOVQ      p_Index+32(FP), AX
+	VMOVUPS   (AX), Y0
+	VPSLLD    $0x1c, Y0, Y9
+	VORPS     Y9, Y0, Y0
+	VMOVUPS   32(AX), Y1
+	VPSLLD    $0x1c, Y1, Y9
+	VORPS     Y9, Y1, Y1
+	MOVQ      p_A+0(FP), AX
+	MOVQ      p_B+8(FP), CX
+	MOVQ      p_C+16(FP), DX
+	MOVQ      p_D+24(FP), BX
+	MOVQ      p_AStep+72(FP), SI
+	MOVQ      p_CStep+88(FP), DI
+	VMOVUPS   (CX), Y4
+	VMOVUPS   32(CX), Y5
+	VPERMPS   Y4, Y1, Y8
+	VPERMPS   Y5, Y1, Y9
+	VBLENDVPS Y1, Y9, Y8, Y8
+	VMOVUPS   Y8, Y1
+	MOVQ      p_Steps+40(FP), CX
+
+l21:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y2
+	VMOVUPS     32(AX), Y3
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X6, X6, X6
+	VPERMPS     Y2, Y0, Y7
+	VPERMPS     Y3, Y0, Y9
+	VBLENDVPS   Y0, Y9, Y7, Y7
+	VFMADD231PD Y1, Y7, Y6
+	CMPQ        BX, $+0
+	JEQ         l22
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPD  (BX), Y7, Y7
+	VADDPD      Y7, Y6, Y6
+	ADDQ        p_DStep+96(FP), BX
+
+l22:
+	MOVQ    DX, R8
+	TESTQ   $+4, (SP)
+	JEQ     l24
+	VMOVUPS Y6, (R8)
+	JMP     l23
+
+l24:
+	TESTQ        $+2, (SP)
+	JEQ          l25
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R8
+
+l25:
+	TESTQ  $+1, (SP)
+	JEQ    l26
+	VMOVSD X6, (R8)
+	JMP    l23
+
+l26:
+l23:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l21
+	JMP  l19
+
+l20:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y9
+	VORPS   Y9, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y9
+	VORPS   Y9, Y1, Y1
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l27:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y2
+	VMOVUPS     32(AX), Y3
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y4
+	VMOVUPS     32(CX), Y5
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X6, X6, X6
+	VPERMPS     Y2, Y0, Y7
+	VPERMPS     Y3, Y0, Y9
+	VBLENDVPS   Y0, Y9, Y7, Y7
+	VPERMPS     Y4, Y1, Y8
+	VPERMPS     Y5, Y1, Y9
+	VBLENDVPS   Y1, Y9, Y8, Y8
+	VFMADD231PD Y8, Y7, Y6
+	CMPQ        BX, $+0
+	JEQ         l28
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPD  (BX), Y7, Y7
+	VADDPD      Y7, Y6, Y6
+	ADDQ        p_DStep+96(FP), BX
+
+l28:
+	MOVQ    DX, R9
+	TESTQ   $+4, (SP)
+	JEQ     l30
+	VMOVUPS Y6, (R9)
+	JMP     l29
+
+l30:
+	TESTQ        $+2, (SP)
+	JEQ          l31
+	VMOVUPS      X6, (R9)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R9
+
+l31:
+	TESTQ  $+1, (SP)
+	JEQ    l32
+	VMOVSD X6, (R9)
+	JMP    l29
+
+l32:
+l29:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l27
+
+l19:
+l3:
+	JMP l1
+
+l2:
+	CMPQ    p_K+48(FP), $+2
+	JGT     l33
+	CMPQ    p_Vectors+56(FP), $+1
+	JGT     l35
+	CMPQ    p_BStep+80(FP), $+0
+	JGT     l37
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y9
+	VORPS   Y9, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y9
+	VORPS   Y9, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y9
+	VORPS   Y9, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y9
+	VORPS   Y9, Y3, Y3
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	VMOVUPS (CX), Y5
+	VPERMPS Y5, Y2, Y8
+	VMOVUPS Y8, Y2
+	VPERMPS Y5, Y3, Y8
+	VMOVUPS Y8, Y3
+	MOVQ    p_Steps+40(FP), CX
+
+l38:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y4
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X6, X6, X6
+	VPERMPS     Y4, Y0, Y7
+	VFMADD231PD Y2, Y7, Y6
+	VPERMPS     Y4, Y1, Y7
+	VFMADD231PD Y3, Y7, Y6
+	CMPQ        BX, $+0
+	JEQ         l39
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPD  (BX), Y7, Y7
+	VADDPD      Y7, Y6, Y6
+	ADDQ        p_DStep+96(FP), BX
+
+l39:
+	MOVQ    DX, R8
+	TESTQ   $+4, (SP)
+	JEQ     l41
+	VMOVUPS Y6, (R8)
+	JMP     l40
+
+l41:
+	TESTQ        $+2, (SP)
+	JEQ          l42
+	VMOVUPS      X6, (R8)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R8
+
+l42:
+	TESTQ  $+1, (SP)
+	JEQ    l43
+	VMOVSD X6, (R8)
+	JMP    l40
+
+l43:
+l40:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l38
+	JMP  l36
+
+l37:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y9
+	VORPS   Y9, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y9
+	VORPS   Y9, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y9
+	VORPS   Y9, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y9
+	VORPS   Y9, Y3, Y3
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l44:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y4
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y5
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X6, X6, X6
+	VPERMPS     Y4, Y0, Y7
+	VPERMPS     Y5, Y2, Y8
+	VFMADD231PD Y8, Y7, Y6
+	VPERMPS     Y4, Y1, Y7
+	VPERMPS     Y5, Y3, Y8
+	VFMADD231PD Y8, Y7, Y6
+	CMPQ        BX, $+0
+	JEQ         l45
+	VMOVUPS     8(SP), Y7
+	VMASKMOVPD  (BX), Y7, Y7
+	VADDPD      Y7, Y6, Y6
+	ADDQ        p_DStep+96(FP), BX
+
+l45:
+	MOVQ    DX, R9
+	TESTQ   $+4, (SP)
+	JEQ     l47
+	VMOVUPS Y6, (R9)
+	JMP     l46
+
+l47:
+	TESTQ        $+2, (SP)
+	JEQ          l48
+	VMOVUPS      X6, (R9)
+	VEXTRACTF128 $0x01, Y6, X6
+	ADDQ         $+16, R9
+
+l48:
+	TESTQ  $+1, (SP)
+	JEQ    l49
+	VMOVSD X6, (R9)
+	JMP    l46
+
+l49:
+l46:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l44
+
+l36:
+	JMP l34
+
+l35:
+	CMPQ      p_BStep+80(FP), $+0
+	JGT       l51
+	MOVQ      p_Index+32(FP), AX
+	VMOVUPS   (AX), Y0
+	VPSLLD    $0x1c, Y0, Y11
+	VORPS     Y11, Y0, Y0
+	VMOVUPS   32(AX), Y1
+	VPSLLD    $0x1c, Y1, Y11
+	VORPS     Y11, Y1, Y1
+	VMOVUPS   64(AX), Y2
+	VPSLLD    $0x1c, Y2, Y11
+	VORPS     Y11, Y2, Y2
+	VMOVUPS   96(AX), Y3
+	VPSLLD    $0x1c, Y3, Y11
+	VORPS     Y11, Y3, Y3
+	MOVQ      p_A+0(FP), AX
+	MOVQ      p_B+8(FP), CX
+	MOVQ      p_C+16(FP), DX
+	MOVQ      p_D+24(FP), BX
+	MOVQ      p_AStep+72(FP), SI
+	MOVQ      p_CStep+88(FP), DI
+	VMOVUPS   (CX), Y6
+	VMOVUPS   32(CX), Y7
+	VPERMPS   Y6, Y2, Y10
+	VPERMPS   Y7, Y2, Y11
+	VBLENDVPS Y2, Y11, Y10, Y10
+	VMOVUPS   Y10, Y2
+	VPERMPS   Y6, Y3, Y10
+	VPERMPS   Y7, Y3, Y11
+	VBLENDVPS Y3, Y11, Y10, Y10
+	VMOVUPS   Y10, Y3
+	MOVQ      p_Steps+40(FP), CX
+
+l52:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y4
+	VMOVUPS     32(AX), Y5
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X8, X8, X8
+	VPERMPS     Y4, Y0, Y9
+	VPERMPS     Y5, Y0, Y11
+	VBLENDVPS   Y0, Y11, Y9, Y9
+	VFMADD231PD Y2, Y9, Y8
+	VPERMPS     Y4, Y1, Y9
+	VPERMPS     Y5, Y1, Y11
+	VBLENDVPS   Y1, Y11, Y9, Y9
+	VFMADD231PD Y3, Y9, Y8
+	CMPQ        BX, $+0
+	JEQ         l53
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (BX), Y9, Y9
+	VADDPD      Y9, Y8, Y8
+	ADDQ        p_DStep+96(FP), BX
+
+l53:
+	MOVQ    DX, R8
+	TESTQ   $+4, (SP)
+	JEQ     l55
+	VMOVUPS Y8, (R8)
+	JMP     l54
+
+l55:
+	TESTQ        $+2, (SP)
+	JEQ          l56
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R8
+
+l56:
+	TESTQ  $+1, (SP)
+	JEQ    l57
+	VMOVSD X8, (R8)
+	JMP    l54
+
+l57:
+l54:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l52
+	JMP  l50
+
+l51:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y11
+	VORPS   Y11, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y11
+	VORPS   Y11, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y11
+	VORPS   Y11, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y11
+	VORPS   Y11, Y3, Y3
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l58:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y4
+	VMOVUPS     32(AX), Y5
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y6
+	VMOVUPS     32(CX), Y7
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X8, X8, X8
+	VPERMPS     Y4, Y0, Y9
+	VPERMPS     Y5, Y0, Y11
+	VBLENDVPS   Y0, Y11, Y9, Y9
+	VPERMPS     Y6, Y2, Y10
+	VPERMPS     Y7, Y2, Y11
+	VBLENDVPS   Y2, Y11, Y10, Y10
+	VFMADD231PD Y10, Y9, Y8
+	VPERMPS     Y4, Y1, Y9
+	VPERMPS     Y5, Y1, Y11
+	VBLENDVPS   Y1, Y11, Y9, Y9
+	VPERMPS     Y6, Y3, Y10
+	VPERMPS     Y7, Y3, Y11
+	VBLENDVPS   Y3, Y11, Y10, Y10
+	VFMADD231PD Y10, Y9, Y8
+	CMPQ        BX, $+0
+	JEQ         l59
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (BX), Y9, Y9
+	VADDPD      Y9, Y8, Y8
+	ADDQ        p_DStep+96(FP), BX
+
+l59:
+	MOVQ    DX, R9
+	TESTQ   $+4, (SP)
+	JEQ     l61
+	VMOVUPS Y8, (R9)
+	JMP     l60
+
+l61:
+	TESTQ        $+2, (SP)
+	JEQ          l62
+	VMOVUPS      X8, (R9)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R9
+
+l62:
+	TESTQ  $+1, (SP)
+	JEQ    l63
+	VMOVSD X8, (R9)
+	JMP    l60
+
+l63:
+l60:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l58
+
+l50:
+l34:
+	JMP l1
+
+l33:
+	CMPQ    p_K+48(FP), $+3
+	JGT     l64
+	CMPQ    p_Vectors+56(FP), $+1
+	JGT     l66
+	CMPQ    p_BStep+80(FP), $+0
+	JGT     l68
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y11
+	VORPS   Y11, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y11
+	VORPS   Y11, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y11
+	VORPS   Y11, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y11
+	VORPS   Y11, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y11
+	VORPS   Y11, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y11
+	VORPS   Y11, Y5, Y5
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	VMOVUPS (CX), Y7
+	VPERMPS Y7, Y3, Y10
+	VMOVUPS Y10, Y3
+	VPERMPS Y7, Y4, Y10
+	VMOVUPS Y10, Y4
+	VPERMPS Y7, Y5, Y10
+	VMOVUPS Y10, Y5
+	MOVQ    p_Steps+40(FP), CX
+
+l69:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y6
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X8, X8, X8
+	VPERMPS     Y6, Y0, Y9
+	VFMADD231PD Y3, Y9, Y8
+	VPERMPS     Y6, Y1, Y9
+	VFMADD231PD Y4, Y9, Y8
+	VPERMPS     Y6, Y2, Y9
+	VFMADD231PD Y5, Y9, Y8
+	CMPQ        BX, $+0
+	JEQ         l70
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (BX), Y9, Y9
+	VADDPD      Y9, Y8, Y8
+	ADDQ        p_DStep+96(FP), BX
+
+l70:
+	MOVQ    DX, R8
+	TESTQ   $+4, (SP)
+	JEQ     l72
+	VMOVUPS Y8, (R8)
+	JMP     l71
+
+l72:
+	TESTQ        $+2, (SP)
+	JEQ          l73
+	VMOVUPS      X8, (R8)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R8
+
+l73:
+	TESTQ  $+1, (SP)
+	JEQ    l74
+	VMOVSD X8, (R8)
+	JMP    l71
+
+l74:
+l71:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l69
+	JMP  l67
+
+l68:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y11
+	VORPS   Y11, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y11
+	VORPS   Y11, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y11
+	VORPS   Y11, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y11
+	VORPS   Y11, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y11
+	VORPS   Y11, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y11
+	VORPS   Y11, Y5, Y5
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l75:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y6
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y7
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X8, X8, X8
+	VPERMPS     Y6, Y0, Y9
+	VPERMPS     Y7, Y3, Y10
+	VFMADD231PD Y10, Y9, Y8
+	VPERMPS     Y6, Y1, Y9
+	VPERMPS     Y7, Y4, Y10
+	VFMADD231PD Y10, Y9, Y8
+	VPERMPS     Y6, Y2, Y9
+	VPERMPS     Y7, Y5, Y10
+	VFMADD231PD Y10, Y9, Y8
+	CMPQ        BX, $+0
+	JEQ         l76
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (BX), Y9, Y9
+	VADDPD      Y9, Y8, Y8
+	ADDQ        p_DStep+96(FP), BX
+
+l76:
+	MOVQ    DX, R9
+	TESTQ   $+4, (SP)
+	JEQ     l78
+	VMOVUPS Y8, (R9)
+	JMP     l77
+
+l78:
+	TESTQ        $+2, (SP)
+	JEQ          l79
+	VMOVUPS      X8, (R9)
+	VEXTRACTF128 $0x01, Y8, X8
+	ADDQ         $+16, R9
+
+l79:
+	TESTQ  $+1, (SP)
+	JEQ    l80
+	VMOVSD X8, (R9)
+	JMP    l77
+
+l80:
+l77:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l75
+
+l67:
+	JMP l65
+
+l66:
+	CMPQ      p_BStep+80(FP), $+0
+	JGT       l82
+	MOVQ      p_Index+32(FP), AX
+	VMOVUPS   (AX), Y0
+	VPSLLD    $0x1c, Y0, Y13
+	VORPS     Y13, Y0, Y0
+	VMOVUPS   32(AX), Y1
+	VPSLLD    $0x1c, Y1, Y13
+	VORPS     Y13, Y1, Y1
+	VMOVUPS   64(AX), Y2
+	VPSLLD    $0x1c, Y2, Y13
+	VORPS     Y13, Y2, Y2
+	VMOVUPS   96(AX), Y3
+	VPSLLD    $0x1c, Y3, Y13
+	VORPS     Y13, Y3, Y3
+	VMOVUPS   128(AX), Y4
+	VPSLLD    $0x1c, Y4, Y13
+	VORPS     Y13, Y4, Y4
+	VMOVUPS   160(AX), Y5
+	VPSLLD    $0x1c, Y5, Y13
+	VORPS     Y13, Y5, Y5
+	MOVQ      p_A+0(FP), AX
+	MOVQ      p_B+8(FP), CX
+	MOVQ      p_C+16(FP), DX
+	MOVQ      p_D+24(FP), BX
+	MOVQ      p_AStep+72(FP), SI
+	MOVQ      p_CStep+88(FP), DI
+	VMOVUPS   (CX), Y8
+	VMOVUPS   32(CX), Y9
+	VPERMPS   Y8, Y3, Y12
+	VPERMPS   Y9, Y3, Y13
+	VBLENDVPS Y3, Y13, Y12, Y12
+	VMOVUPS   Y12, Y3
+	VPERMPS   Y8, Y4, Y12
+	VPERMPS   Y9, Y4, Y13
+	VBLENDVPS Y4, Y13, Y12, Y12
+	VMOVUPS   Y12, Y4
+	VPERMPS   Y8, Y5, Y12
+	VPERMPS   Y9, Y5, Y13
+	VBLENDVPS Y5, Y13, Y12, Y12
+	VMOVUPS   Y12, Y5
+	MOVQ      p_Steps+40(FP), CX
+
+l83:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y6
+	VMOVUPS     32(AX), Y7
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X10, X10, X10
+	VPERMPS     Y6, Y0, Y11
+	VPERMPS     Y7, Y0, Y13
+	VBLENDVPS   Y0, Y13, Y11, Y11
+	VFMADD231PD Y3, Y11, Y10
+	VPERMPS     Y6, Y1, Y11
+	VPERMPS     Y7, Y1, Y13
+	VBLENDVPS   Y1, Y13, Y11, Y11
+	VFMADD231PD Y4, Y11, Y10
+	VPERMPS     Y6, Y2, Y11
+	VPERMPS     Y7, Y2, Y13
+	VBLENDVPS   Y2, Y13, Y11, Y11
+	VFMADD231PD Y5, Y11, Y10
+	CMPQ        BX, $+0
+	JEQ         l84
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPD  (BX), Y11, Y11
+	VADDPD      Y11, Y10, Y10
+	ADDQ        p_DStep+96(FP), BX
+
+l84:
+	MOVQ    DX, R8
+	TESTQ   $+4, (SP)
+	JEQ     l86
+	VMOVUPS Y10, (R8)
+	JMP     l85
+
+l86:
+	TESTQ        $+2, (SP)
+	JEQ          l87
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R8
+
+l87:
+	TESTQ  $+1, (SP)
+	JEQ    l88
+	VMOVSD X10, (R8)
+	JMP    l85
+
+l88:
+l85:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l83
+	JMP  l81
+
+l82:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y13
+	VORPS   Y13, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y13
+	VORPS   Y13, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y13
+	VORPS   Y13, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y13
+	VORPS   Y13, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y13
+	VORPS   Y13, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y13
+	VORPS   Y13, Y5, Y5
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l89:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y6
+	VMOVUPS     32(AX), Y7
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y8
+	VMOVUPS     32(CX), Y9
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X10, X10, X10
+	VPERMPS     Y6, Y0, Y11
+	VPERMPS     Y7, Y0, Y13
+	VBLENDVPS   Y0, Y13, Y11, Y11
+	VPERMPS     Y8, Y3, Y12
+	VPERMPS     Y9, Y3, Y13
+	VBLENDVPS   Y3, Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y10
+	VPERMPS     Y6, Y1, Y11
+	VPERMPS     Y7, Y1, Y13
+	VBLENDVPS   Y1, Y13, Y11, Y11
+	VPERMPS     Y8, Y4, Y12
+	VPERMPS     Y9, Y4, Y13
+	VBLENDVPS   Y4, Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y10
+	VPERMPS     Y6, Y2, Y11
+	VPERMPS     Y7, Y2, Y13
+	VBLENDVPS   Y2, Y13, Y11, Y11
+	VPERMPS     Y8, Y5, Y12
+	VPERMPS     Y9, Y5, Y13
+	VBLENDVPS   Y5, Y13, Y12, Y12
+	VFMADD231PD Y12, Y11, Y10
+	CMPQ        BX, $+0
+	JEQ         l90
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPD  (BX), Y11, Y11
+	VADDPD      Y11, Y10, Y10
+	ADDQ        p_DStep+96(FP), BX
+
+l90:
+	MOVQ    DX, R9
+	TESTQ   $+4, (SP)
+	JEQ     l92
+	VMOVUPS Y10, (R9)
+	JMP     l91
+
+l92:
+	TESTQ        $+2, (SP)
+	JEQ          l93
+	VMOVUPS      X10, (R9)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R9
+
+l93:
+	TESTQ  $+1, (SP)
+	JEQ    l94
+	VMOVSD X10, (R9)
+	JMP    l91
+
+l94:
+l91:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l89
+
+l81:
+l65:
+	JMP l1
+
+l64:
+	CMPQ    p_Vectors+56(FP), $+1
+	JGT     l96
+	CMPQ    p_BStep+80(FP), $+0
+	JGT     l98
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y13
+	VORPS   Y13, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y13
+	VORPS   Y13, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y13
+	VORPS   Y13, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y13
+	VORPS   Y13, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y13
+	VORPS   Y13, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y13
+	VORPS   Y13, Y5, Y5
+	VMOVUPS 192(AX), Y6
+	VPSLLD  $0x1c, Y6, Y13
+	VORPS   Y13, Y6, Y6
+	VMOVUPS 224(AX), Y7
+	VPSLLD  $0x1c, Y7, Y13
+	VORPS   Y13, Y7, Y7
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	VMOVUPS (CX), Y9
+	VPERMPS Y9, Y4, Y12
+	VMOVUPS Y12, Y4
+	VPERMPS Y9, Y5, Y12
+	VMOVUPS Y12, Y5
+	VPERMPS Y9, Y6, Y12
+	VMOVUPS Y12, Y6
+	VPERMPS Y9, Y7, Y12
+	VMOVUPS Y12, Y7
+	MOVQ    p_Steps+40(FP), CX
+
+l99:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y8
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X10, X10, X10
+	VPERMPS     Y8, Y0, Y11
+	VFMADD231PD Y4, Y11, Y10
+	VPERMPS     Y8, Y1, Y11
+	VFMADD231PD Y5, Y11, Y10
+	VPERMPS     Y8, Y2, Y11
+	VFMADD231PD Y6, Y11, Y10
+	VPERMPS     Y8, Y3, Y11
+	VFMADD231PD Y7, Y11, Y10
+	CMPQ        BX, $+0
+	JEQ         l100
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPD  (BX), Y11, Y11
+	VADDPD      Y11, Y10, Y10
+	ADDQ        p_DStep+96(FP), BX
+
+l100:
+	MOVQ    DX, R8
+	TESTQ   $+4, (SP)
+	JEQ     l102
+	VMOVUPS Y10, (R8)
+	JMP     l101
+
+l102:
+	TESTQ        $+2, (SP)
+	JEQ          l103
+	VMOVUPS      X10, (R8)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R8
+
+l103:
+	TESTQ  $+1, (SP)
+	JEQ    l104
+	VMOVSD X10, (R8)
+	JMP    l101
+
+l104:
+l101:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l99
+	JMP  l97
+
+l98:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y13
+	VORPS   Y13, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y13
+	VORPS   Y13, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y13
+	VORPS   Y13, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y13
+	VORPS   Y13, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y13
+	VORPS   Y13, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y13
+	VORPS   Y13, Y5, Y5
+	VMOVUPS 192(AX), Y6
+	VPSLLD  $0x1c, Y6, Y13
+	VORPS   Y13, Y6, Y6
+	VMOVUPS 224(AX), Y7
+	VPSLLD  $0x1c, Y7, Y13
+	VORPS   Y13, Y7, Y7
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l105:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y8
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y9
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X10, X10, X10
+	VPERMPS     Y8, Y0, Y11
+	VPERMPS     Y9, Y4, Y12
+	VFMADD231PD Y12, Y11, Y10
+	VPERMPS     Y8, Y1, Y11
+	VPERMPS     Y9, Y5, Y12
+	VFMADD231PD Y12, Y11, Y10
+	VPERMPS     Y8, Y2, Y11
+	VPERMPS     Y9, Y6, Y12
+	VFMADD231PD Y12, Y11, Y10
+	VPERMPS     Y8, Y3, Y11
+	VPERMPS     Y9, Y7, Y12
+	VFMADD231PD Y12, Y11, Y10
+	CMPQ        BX, $+0
+	JEQ         l106
+	VMOVUPS     8(SP), Y11
+	VMASKMOVPD  (BX), Y11, Y11
+	VADDPD      Y11, Y10, Y10
+	ADDQ        p_DStep+96(FP), BX
+
+l106:
+	MOVQ    DX, R9
+	TESTQ   $+4, (SP)
+	JEQ     l108
+	VMOVUPS Y10, (R9)
+	JMP     l107
+
+l108:
+	TESTQ        $+2, (SP)
+	JEQ          l109
+	VMOVUPS      X10, (R9)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, R9
+
+l109:
+	TESTQ  $+1, (SP)
+	JEQ    l110
+	VMOVSD X10, (R9)
+	JMP    l107
+
+l110:
+l107:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l105
+
+l97:
+	JMP l95
+
+l96:
+	CMPQ      p_BStep+80(FP), $+0
+	JGT       l112
+	MOVQ      p_Index+32(FP), AX
+	VMOVUPS   (AX), Y0
+	VPSLLD    $0x1c, Y0, Y15
+	VORPS     Y15, Y0, Y0
+	VMOVUPS   32(AX), Y1
+	VPSLLD    $0x1c, Y1, Y15
+	VORPS     Y15, Y1, Y1
+	VMOVUPS   64(AX), Y2
+	VPSLLD    $0x1c, Y2, Y15
+	VORPS     Y15, Y2, Y2
+	VMOVUPS   96(AX), Y3
+	VPSLLD    $0x1c, Y3, Y15
+	VORPS     Y15, Y3, Y3
+	VMOVUPS   128(AX), Y4
+	VPSLLD    $0x1c, Y4, Y15
+	VORPS     Y15, Y4, Y4
+	VMOVUPS   160(AX), Y5
+	VPSLLD    $0x1c, Y5, Y15
+	VORPS     Y15, Y5, Y5
+	VMOVUPS   192(AX), Y6
+	VPSLLD    $0x1c, Y6, Y15
+	VORPS     Y15, Y6, Y6
+	VMOVUPS   224(AX), Y7
+	VPSLLD    $0x1c, Y7, Y15
+	VORPS     Y15, Y7, Y7
+	MOVQ      p_A+0(FP), AX
+	MOVQ      p_B+8(FP), CX
+	MOVQ      p_C+16(FP), DX
+	MOVQ      p_D+24(FP), BX
+	MOVQ      p_AStep+72(FP), SI
+	MOVQ      p_CStep+88(FP), DI
+	VMOVUPS   (CX), Y10
+	VMOVUPS   32(CX), Y11
+	VPERMPS   Y10, Y4, Y14
+	VPERMPS   Y11, Y4, Y15
+	VBLENDVPS Y4, Y15, Y14, Y14
+	VMOVUPS   Y14, Y4
+	VPERMPS   Y10, Y5, Y14
+	VPERMPS   Y11, Y5, Y15
+	VBLENDVPS Y5, Y15, Y14, Y14
+	VMOVUPS   Y14, Y5
+	VPERMPS   Y10, Y6, Y14
+	VPERMPS   Y11, Y6, Y15
+	VBLENDVPS Y6, Y15, Y14, Y14
+	VMOVUPS   Y14, Y6
+	VPERMPS   Y10, Y7, Y14
+	VPERMPS   Y11, Y7, Y15
+	VBLENDVPS Y7, Y15, Y14, Y14
+	VMOVUPS   Y14, Y7
+	MOVQ      p_Steps+40(FP), CX
+
+l113:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y8
+	VMOVUPS     32(AX), Y9
+	ADDQ        SI, AX
+	PREFETCHT0  2048(DX)
+	VXORPS      X12, X12, X12
+	VPERMPS     Y8, Y0, Y13
+	VPERMPS     Y9, Y0, Y15
+	VBLENDVPS   Y0, Y15, Y13, Y13
+	VFMADD231PD Y4, Y13, Y12
+	VPERMPS     Y8, Y1, Y13
+	VPERMPS     Y9, Y1, Y15
+	VBLENDVPS   Y1, Y15, Y13, Y13
+	VFMADD231PD Y5, Y13, Y12
+	VPERMPS     Y8, Y2, Y13
+	VPERMPS     Y9, Y2, Y15
+	VBLENDVPS   Y2, Y15, Y13, Y13
+	VFMADD231PD Y6, Y13, Y12
+	VPERMPS     Y8, Y3, Y13
+	VPERMPS     Y9, Y3, Y15
+	VBLENDVPS   Y3, Y15, Y13, Y13
+	VFMADD231PD Y7, Y13, Y12
+	CMPQ        BX, $+0
+	JEQ         l114
+	VMOVUPS     8(SP), Y13
+	VMASKMOVPD  (BX), Y13, Y13
+	VADDPD      Y13, Y12, Y12
+	ADDQ        p_DStep+96(FP), BX
+
+l114:
+	MOVQ    DX, R8
+	TESTQ   $+4, (SP)
+	JEQ     l116
+	VMOVUPS Y12, (R8)
+	JMP     l115
+
+l116:
+	TESTQ        $+2, (SP)
+	JEQ          l117
+	VMOVUPS      X12, (R8)
+	VEXTRACTF128 $0x01, Y12, X12
+	ADDQ         $+16, R8
+
+l117:
+	TESTQ  $+1, (SP)
+	JEQ    l118
+	VMOVSD X12, (R8)
+	JMP    l115
+
+l118:
+l115:
+	ADDQ DI, DX
+	DECQ CX
+	JNE  l113
+	JMP  l111
+
+l112:
+	MOVQ    p_Index+32(FP), AX
+	VMOVUPS (AX), Y0
+	VPSLLD  $0x1c, Y0, Y15
+	VORPS   Y15, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VPSLLD  $0x1c, Y1, Y15
+	VORPS   Y15, Y1, Y1
+	VMOVUPS 64(AX), Y2
+	VPSLLD  $0x1c, Y2, Y15
+	VORPS   Y15, Y2, Y2
+	VMOVUPS 96(AX), Y3
+	VPSLLD  $0x1c, Y3, Y15
+	VORPS   Y15, Y3, Y3
+	VMOVUPS 128(AX), Y4
+	VPSLLD  $0x1c, Y4, Y15
+	VORPS   Y15, Y4, Y4
+	VMOVUPS 160(AX), Y5
+	VPSLLD  $0x1c, Y5, Y15
+	VORPS   Y15, Y5, Y5
+	VMOVUPS 192(AX), Y6
+	VPSLLD  $0x1c, Y6, Y15
+	VORPS   Y15, Y6, Y6
+	VMOVUPS 224(AX), Y7
+	VPSLLD  $0x1c, Y7, Y15
+	VORPS   Y15, Y7, Y7
+	MOVQ    p_A+0(FP), AX
+	MOVQ    p_B+8(FP), CX
+	MOVQ    p_C+16(FP), DX
+	MOVQ    p_D+24(FP), BX
+	MOVQ    p_AStep+72(FP), SI
+	MOVQ    p_CStep+88(FP), DI
+	MOVQ    p_Steps+40(FP), R8
+
+l119:
+	PREFETCHT0  2048(AX)
+	VMOVUPS     (AX), Y8
+	VMOVUPS     32(AX), Y9
+	ADDQ        SI, AX
+	PREFETCHT0  2048(CX)
+	VMOVUPS     (CX), Y10
+	VMOVUPS     32(CX), Y11
+	ADDQ        p_BStep+80(FP), CX
+	PREFETCHT0  2048(DX)
+	VXORPS      X12, X12, X12
+	VPERMPS     Y8, Y0, Y13
+	VPERMPS     Y9, Y0, Y15
+	VBLENDVPS   Y0, Y15, Y13, Y13
+	VPERMPS     Y10, Y4, Y14
+	VPERMPS     Y11, Y4, Y15
+	VBLENDVPS   Y4, Y15, Y14, Y14
+	VFMADD231PD Y14, Y13, Y12
+	VPERMPS     Y8, Y1, Y13
+	VPERMPS     Y9, Y1, Y15
+	VBLENDVPS   Y1, Y15, Y13, Y13
+	VPERMPS     Y10, Y5, Y14
+	VPERMPS     Y11, Y5, Y15
+	VBLENDVPS   Y5, Y15, Y14, Y14
+	VFMADD231PD Y14, Y13, Y12
+	VPERMPS     Y8, Y2, Y13
+	VPERMPS     Y9, Y2, Y15
+	VBLENDVPS   Y2, Y15, Y13, Y13
+	VPERMPS     Y10, Y6, Y14
+	VPERMPS     Y11, Y6, Y15
+	VBLENDVPS   Y6, Y15, Y14, Y14
+	VFMADD231PD Y14, Y13, Y12
+	VPERMPS     Y8, Y3, Y13
+	VPERMPS     Y9, Y3, Y15
+	VBLENDVPS   Y3, Y15, Y13, Y13
+	VPERMPS     Y10, Y7, Y14
+	VPERMPS     Y11, Y7, Y15
+	VBLENDVPS   Y7, Y15, Y14, Y14
+	VFMADD231PD Y14, Y13, Y12
+	CMPQ        BX, $+0
+	JEQ         l120
+	VMOVUPS     8(SP), Y13
+	VMASKMOVPD  (BX), Y13, Y13
+	VADDPD      Y13, Y12, Y12
+	ADDQ        p_DStep+96(FP), BX
+
+l120:
+	MOVQ    DX, R9
+	TESTQ   $+4, (SP)
+	JEQ     l122
+	VMOVUPS Y12, (R9)
+	JMP     l121
+
+l122:
+	TESTQ        $+2, (SP)
+	JEQ          l123
+	VMOVUPS      X12, (R9)
+	VEXTRACTF128 $0x01, Y12, X12
+	ADDQ         $+16, R9
+
+l123:
+	TESTQ  $+1, (SP)
+	JEQ    l124
+	VMOVSD X12, (R9)
+	JMP    l121
+
+l124:
+l121:
+	ADDQ DI, DX
+	DECQ R8
+	JNE  l119
+
+l111:
+l95:
+l1:
 	VZEROUPPER
 	RET

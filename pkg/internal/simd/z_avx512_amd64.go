@@ -232,6 +232,11 @@ func installAVX512(s *Set) {
 	s.F64.IntegerAffine = integerAffineF64AVX512
 	s.Pick[2] = pick32AVX512
 	s.Pick[3] = pick64AVX512
+	s.Words.Int16.Rows = 6
+	s.Words.Int16.Tile = tilePairProductAVX512
+	s.Words.Int16.Dot = dotPairProductAVX512
+	s.F32.Permuted = permutedF32AVX512
+	s.F64.Permuted = permutedF64AVX512
 }
 
 func tileProductF32AVX512(b Block)
@@ -411,3 +416,7 @@ func integerAffineF32AVX512(s Sheet)
 func integerAffineF64AVX512(s Sheet)
 func pick32AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 func pick64AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
+func tilePairProductAVX512(b Block)
+func dotPairProductAVX512(b Block)
+func permutedF32AVX512(p Permuted)
+func permutedF64AVX512(p Permuted)

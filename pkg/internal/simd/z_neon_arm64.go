@@ -265,6 +265,8 @@ func installNEON(s *Set) {
 	s.Quantised.Round = roundToBytesNEON
 	s.F32.IntegerAffine = integerAffineF32NEON
 	s.F64.IntegerAffine = integerAffineF64NEON
+	s.F32.Permuted = permutedF32NEON
+	s.F64.Permuted = permutedF64NEON
 }
 
 func tileProductF32NEON(b Block)
@@ -475,3 +477,5 @@ func centreRowsNEON(s Sheet, largest, norms *float32)
 func roundToBytesNEON(s Sheet, losses *float32, flip int)
 func integerAffineF32NEON(s Sheet)
 func integerAffineF64NEON(s Sheet)
+func permutedF32NEON(p Permuted)
+func permutedF64NEON(p Permuted)

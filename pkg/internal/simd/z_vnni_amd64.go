@@ -6,13 +6,29 @@ func installVNNI(s *Set) {
 	s.Coarse.Tile = tilePairProductVNNI
 	s.F32.Round16 = roundF32VNNI
 	s.F64.Round16 = roundF64VNNI
+	s.Words.Int16.Rows = 6
+	s.Words.Int16.Tile = s.Coarse.Tile
+	s.Words.Int16.Dot = dotPairProductVNNI
+	s.Words.ByUint8.SignedA = true
+	s.Words.ByUint8.Rows = 6
+	s.Words.ByUint8.Tile = tileByUint8VNNI
+	s.Words.ByUint8.Dot = dotByUint8VNNI
+	s.Words.ByInt8.SignedA = false
+	s.Words.ByInt8.Rows = 6
+	s.Words.ByInt8.Tile = tileByInt8VNNI
+	s.Words.ByInt8.Dot = dotByInt8VNNI
+	s.Quantised.Tile = s.Words.ByInt8.Tile
+	s.Quantised.Dot = s.Words.ByInt8.Dot
 	s.Quantised.MostB = 127
-	s.Quantised.Tile = tileQuadProductVNNI
-	s.Quantised.Dot = dotQuadProductVNNI
+	s.Words.FlipSigns = flipSignsVNNI
 }
 
 func tilePairProductVNNI(b Block)
 func roundF32VNNI(s Sheet)
 func roundF64VNNI(s Sheet)
-func tileQuadProductVNNI(b Block)
-func dotQuadProductVNNI(b Block)
+func dotPairProductVNNI(b Block)
+func tileByUint8VNNI(b Block)
+func dotByUint8VNNI(b Block)
+func tileByInt8VNNI(b Block)
+func dotByInt8VNNI(b Block)
+func flipSignsVNNI(s Sheet)

@@ -4,7 +4,7 @@
 
 // func tilePairProductVNNI(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2
-TEXT ·tilePairProductVNNI(SB), NOSPLIT, $32-184
+TEXT ·tilePairProductVNNI(SB), NOSPLIT, $32-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -77,9 +77,9 @@ l8:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l10
@@ -174,9 +174,9 @@ l12:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l13
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l14
@@ -310,9 +310,9 @@ l15:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l16
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l17
@@ -494,9 +494,9 @@ l22:
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l24
@@ -622,9 +622,9 @@ l28:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l29
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l30
@@ -703,9 +703,9 @@ l32:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l33
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l34
@@ -815,9 +815,9 @@ l36:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l37
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l38
@@ -956,9 +956,9 @@ l39:
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l40
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l41
@@ -1118,9 +1118,9 @@ l46:
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l48
@@ -1213,9 +1213,9 @@ l52:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l53
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l54
@@ -1275,9 +1275,9 @@ l56:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l58
@@ -1358,9 +1358,9 @@ l60:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l61
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l62
@@ -1460,9 +1460,9 @@ l63:
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l64
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l65
@@ -1578,9 +1578,9 @@ l70:
 	JNE          l70
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l71
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l72
@@ -1641,9 +1641,9 @@ l76:
 	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l77
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l78
@@ -1685,9 +1685,9 @@ l80:
 	JNE          l80
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l82
@@ -1740,9 +1740,9 @@ l84:
 	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l85
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l86
@@ -1804,9 +1804,9 @@ l87:
 	JNE          l87
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l88
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l89
@@ -1887,9 +1887,9 @@ l94:
 	DECQ         DI
 	JNE          l94
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l95
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l96
@@ -1933,9 +1933,9 @@ l100:
 	DECQ         BX
 	JNE          l100
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l101
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l102
@@ -1967,9 +1967,9 @@ l104:
 	DECQ         BX
 	JNE          l104
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l105
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l106
@@ -2007,9 +2007,9 @@ l108:
 	DECQ         BX
 	JNE          l108
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l109
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l110
@@ -2051,9 +2051,9 @@ l111:
 	DECQ         BX
 	JNE          l111
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l112
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l113
@@ -2227,9 +2227,563 @@ l4:
 	VZEROUPPER
 	RET
 
-// func tileQuadProductVNNI(b Block)
+// func dotPairProductVNNI(b Block)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, BMI2, MMX+
+TEXT ·dotPairProductVNNI(SB), NOSPLIT, $48-216
+	MOVQ  b_K+64(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
+
+l5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+32
+	JLT    l6
+
+l7:
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VPDPWSSD   Z17, Z16, Z0
+	VPDPWSSD   Z18, Z16, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VPDPWSSD   Z17, Z16, Z1
+	VPDPWSSD   Z18, Z16, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VPDPWSSD   Z17, Z16, Z2
+	VPDPWSSD   Z18, Z16, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VPDPWSSD   Z17, Z16, Z3
+	VPDPWSSD   Z18, Z16, Z7
+	VMOVUPS    64(DI), Z17
+	VMOVUPS    64(DI)(R8*1), Z18
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z16
+	VPDPWSSD   Z17, Z16, Z8
+	VPDPWSSD   Z18, Z16, Z12
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z16
+	VPDPWSSD   Z17, Z16, Z9
+	VPDPWSSD   Z18, Z16, Z13
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z16
+	VPDPWSSD   Z17, Z16, Z10
+	VPDPWSSD   Z18, Z16, Z14
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z16
+	VPDPWSSD   Z17, Z16, Z11
+	VPDPWSSD   Z18, Z16, Z15
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R9
+	CMPQ       R9, $+32
+	JGE        l7
+
+l6:
+	CMPQ       R9, $+16
+	JLT        l8
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VPDPWSSD   Z17, Z16, Z0
+	VPDPWSSD   Z18, Z16, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VPDPWSSD   Z17, Z16, Z1
+	VPDPWSSD   Z18, Z16, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VPDPWSSD   Z17, Z16, Z2
+	VPDPWSSD   Z18, Z16, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VPDPWSSD   Z17, Z16, Z3
+	VPDPWSSD   Z18, Z16, Z7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R9
+
+l8:
+	CMPQ       R9, $+0
+	JEQ        l9
+	VMOVUPS.Z  (DI), K1, Z17
+	VMOVUPS.Z  (DI)(R8*1), K1, Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z16
+	VPDPWSSD   Z17, Z16, Z8
+	VPDPWSSD   Z18, Z16, Z12
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z16
+	VPDPWSSD   Z17, Z16, Z9
+	VPDPWSSD   Z18, Z16, Z13
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z16
+	VPDPWSSD   Z17, Z16, Z10
+	VPDPWSSD   Z18, Z16, Z14
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z16
+	VPDPWSSD   Z17, Z16, Z11
+	VPDPWSSD   Z18, Z16, Z15
+
+l9:
+	VPADDD        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VPADDD        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VPADDD        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VPADDD        X16, X0, X0
+	VMOVSHDUP     X0, X16
+	VPADDD        X16, X0, X0
+	VPADDD        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VPADDD        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VPADDD        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VPADDD        X16, X1, X1
+	VMOVSHDUP     X1, X16
+	VPADDD        X16, X1, X1
+	VPADDD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VPADDD        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VPADDD        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VPADDD        X16, X2, X2
+	VMOVSHDUP     X2, X16
+	VPADDD        X16, X2, X2
+	VPADDD        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VPADDD        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VPADDD        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VPADDD        X16, X3, X3
+	VMOVSHDUP     X3, X16
+	VPADDD        X16, X3, X3
+	VPADDD        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VPADDD        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VPADDD        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VPADDD        X16, X4, X4
+	VMOVSHDUP     X4, X16
+	VPADDD        X16, X4, X4
+	VPADDD        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VPADDD        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VPADDD        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VPADDD        X16, X5, X5
+	VMOVSHDUP     X5, X16
+	VPADDD        X16, X5, X5
+	VPADDD        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VPADDD        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VPADDD        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VPADDD        X16, X6, X6
+	VMOVSHDUP     X6, X16
+	VPADDD        X16, X6, X6
+	VPADDD        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VPADDD        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VPADDD        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VPADDD        X16, X7, X7
+	VMOVSHDUP     X7, X16
+	VPADDD        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+208(FP), $+0
+	JEQ           l10
+	MOVQ          b_Flags+208(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l11
+	VMOVSS        (DX), X19
+	VPADDD        X19, X0, X0
+	VMOVSS        (DX)(BX*1), X19
+	VPADDD        X19, X1, X1
+	VMOVSS        (DX)(BX*2), X19
+	VPADDD        X19, X2, X2
+	VMOVSS        (DX)(SI*1), X19
+	VPADDD        X19, X3, X3
+
+l11:
+l10:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l12
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l13
+	VMOVSS (DX), X19
+	VPADDD X19, X4, X4
+	VMOVSS (DX)(BX*1), X19
+	VPADDD X19, X5, X5
+	VMOVSS (DX)(BX*2), X19
+	VPADDD X19, X6, X6
+	VMOVSS (DX)(SI*1), X19
+	VPADDD X19, X7, X7
+
+l13:
+l12:
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(BX*1)
+	VMOVSS X6, (DX)(BX*2)
+	VMOVSS X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l14
+
+l15:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+32
+	JLT    l16
+
+l17:
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VPDPWSSD   Z9, Z8, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VPDPWSSD   Z9, Z8, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VPDPWSSD   Z9, Z8, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VPDPWSSD   Z9, Z8, Z3
+	VMOVUPS    64(DI), Z9
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z8
+	VPDPWSSD   Z9, Z8, Z4
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z8
+	VPDPWSSD   Z9, Z8, Z5
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z8
+	VPDPWSSD   Z9, Z8, Z6
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z8
+	VPDPWSSD   Z9, Z8, Z7
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R8
+	CMPQ       R8, $+32
+	JGE        l17
+
+l16:
+	CMPQ       R8, $+16
+	JLT        l18
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VPDPWSSD   Z9, Z8, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VPDPWSSD   Z9, Z8, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VPDPWSSD   Z9, Z8, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VPDPWSSD   Z9, Z8, Z3
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+
+l18:
+	CMPQ       R8, $+0
+	JEQ        l19
+	VMOVUPS.Z  (DI), K1, Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z8
+	VPDPWSSD   Z9, Z8, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z8
+	VPDPWSSD   Z9, Z8, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z8
+	VPDPWSSD   Z9, Z8, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z8
+	VPDPWSSD   Z9, Z8, Z7
+
+l19:
+	VPADDD        Z4, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y8
+	VPADDD        Y8, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X8
+	VPADDD        X8, X0, X0
+	VMOVHLPS      X0, X0, X8
+	VPADDD        X8, X0, X0
+	VMOVSHDUP     X0, X8
+	VPADDD        X8, X0, X0
+	VPADDD        Z5, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y8
+	VPADDD        Y8, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X8
+	VPADDD        X8, X1, X1
+	VMOVHLPS      X1, X1, X8
+	VPADDD        X8, X1, X1
+	VMOVSHDUP     X1, X8
+	VPADDD        X8, X1, X1
+	VPADDD        Z6, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y8
+	VPADDD        Y8, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X8
+	VPADDD        X8, X2, X2
+	VMOVHLPS      X2, X2, X8
+	VPADDD        X8, X2, X2
+	VMOVSHDUP     X2, X8
+	VPADDD        X8, X2, X2
+	VPADDD        Z7, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y8
+	VPADDD        Y8, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X8
+	VPADDD        X8, X3, X3
+	VMOVHLPS      X3, X3, X8
+	VPADDD        X8, X3, X3
+	VMOVSHDUP     X3, X8
+	VPADDD        X8, X3, X3
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_Flags+208(FP), $+0
+	JEQ           l20
+	MOVQ          b_Flags+208(FP), DI
+	ANDQ          $+1, DI
+	CMPQ          DI, $+0
+	JEQ           l21
+	VMOVSS        (DX), X10
+	VPADDD        X10, X0, X0
+	VMOVSS        (DX)(BX*1), X10
+	VPADDD        X10, X1, X1
+	VMOVSS        (DX)(BX*2), X10
+	VPADDD        X10, X2, X2
+	VMOVSS        (DX)(SI*1), X10
+	VPADDD        X10, X3, X3
+
+l21:
+l20:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l15
+
+l14:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+1
+	JLT  l22
+
+l23:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l24
+
+l25:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+32
+	JLT    l26
+
+l27:
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
+	VPDPWSSD   Z3, Z2, Z0
+	PREFETCHT0 2112(BX)
+	VMOVUPS    64(BX), Z3
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z2
+	VPDPWSSD   Z3, Z2, Z1
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	SUBQ       $+32, SI
+	CMPQ       SI, $+32
+	JGE        l27
+
+l26:
+	CMPQ       SI, $+16
+	JLT        l28
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
+	VPDPWSSD   Z3, Z2, Z0
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	SUBQ       $+16, SI
+
+l28:
+	CMPQ       SI, $+0
+	JEQ        l29
+	PREFETCHT0 2048(BX)
+	VMOVUPS.Z  (BX), K1, Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z2
+	VPDPWSSD   Z3, Z2, Z1
+
+l29:
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VPADDD        Y2, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VPADDD        X2, X0, X0
+	VMOVHLPS      X0, X0, X2
+	VPADDD        X2, X0, X0
+	VMOVSHDUP     X0, X2
+	VPADDD        X2, X0, X0
+	MOVQ          CX, DX
+	CMPQ          b_Flags+208(FP), $+0
+	JEQ           l30
+	MOVQ          b_Flags+208(FP), BX
+	ANDQ          $+1, BX
+	CMPQ          BX, $+0
+	JEQ           l31
+	VMOVSS        (DX), X4
+	VPADDD        X4, X0, X0
+
+l31:
+l30:
+	VMOVSS X0, (DX)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l25
+
+l24:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l23
+
+l22:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileByUint8VNNI(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
-TEXT ·tileQuadProductVNNI(SB), NOSPLIT, $40-184
+TEXT ·tileByUint8VNNI(SB), NOSPLIT, $40-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -2239,10 +2793,10 @@ TEXT ·tileQuadProductVNNI(SB), NOSPLIT, $40-184
 	MOVQ  (SP), CX
 	BZHIQ CX, AX, AX
 	KMOVQ AX, K1
-	CMPQ  b_Ahead+152(FP), $+0
+	CMPQ  b_Ahead+184(FP), $+0
 	JNE   l1
 	MOVQ  b_B+8(FP), AX
-	MOVQ  AX, b_Ahead+152(FP)
+	MOVQ  AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -2293,7 +2847,7 @@ l5:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -2304,60 +2858,91 @@ l5:
 l9:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
-	VPDPBUSD     Z8, Z9, Z0
+	VPDPBUSD     Z9, Z8, Z0
 	VBROADCASTSS (SI)(DI*1), Z9
-	VPDPBUSD     Z8, Z9, Z1
+	VPDPBUSD     Z9, Z8, Z1
 	VBROADCASTSS (SI)(DI*2), Z9
-	VPDPBUSD     Z8, Z9, Z2
+	VPDPBUSD     Z9, Z8, Z2
 	VBROADCASTSS (SI)(R8*1), Z9
-	VPDPBUSD     Z8, Z9, Z3
+	VPDPBUSD     Z9, Z8, Z3
 	VBROADCASTSS (R9), Z9
-	VPDPBUSD     Z8, Z9, Z4
+	VPDPBUSD     Z9, Z8, Z4
 	VBROADCASTSS (R9)(DI*1), Z9
-	VPDPBUSD     Z8, Z9, Z5
+	VPDPBUSD     Z9, Z8, Z5
 	VBROADCASTSS (R9)(DI*2), Z9
-	VPDPBUSD     Z8, Z9, Z6
+	VPDPBUSD     Z9, Z8, Z6
 	VBROADCASTSS (R9)(R8*1), Z9
-	VPDPBUSD     Z8, Z9, Z7
+	VPDPBUSD     Z9, Z8, Z7
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l9
-	MOVQ         BX, b_Ahead+152(FP)
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l10
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l11
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS.Z    (AX), K1, Z8
 	VPADDD       Z8, Z0, Z0
-	VMOVUPS.Z    (AX)(CX*1), K1, Z8
-	VPADDD       Z8, Z1, Z1
-	VMOVUPS.Z    (AX)(CX*2), K1, Z8
-	VPADDD       Z8, Z2, Z2
 	VMOVUPS.Z    (AX)(DX*1), K1, Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS.Z    (AX)(DX*2), K1, Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS.Z    (AX)(BX*1), K1, Z8
 	VPADDD       Z8, Z3, Z3
-	VMOVUPS.Z    (BX), K1, Z8
+	VMOVUPS.Z    (SI), K1, Z8
 	VPADDD       Z8, Z4, Z4
-	VMOVUPS.Z    (BX)(CX*1), K1, Z8
+	VMOVUPS.Z    (SI)(DX*1), K1, Z8
 	VPADDD       Z8, Z5, Z5
-	VMOVUPS.Z    (BX)(CX*2), K1, Z8
+	VMOVUPS.Z    (SI)(DX*2), K1, Z8
 	VPADDD       Z8, Z6, Z6
-	VMOVUPS.Z    (BX)(DX*1), K1, Z8
+	VMOVUPS.Z    (SI)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l11:
 l10:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l11
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l12
+	VMOVUPS.Z (AX), K1, Z8
+	VPADDD    Z8, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z8
+	VPADDD    Z8, Z1, Z1
+	VMOVUPS.Z (AX)(CX*2), K1, Z8
+	VPADDD    Z8, Z2, Z2
+	VMOVUPS.Z (AX)(DX*1), K1, Z8
+	VPADDD    Z8, Z3, Z3
+	VMOVUPS.Z (BX), K1, Z8
+	VPADDD    Z8, Z4, Z4
+	VMOVUPS.Z (BX)(CX*1), K1, Z8
+	VPADDD    Z8, Z5, Z5
+	VMOVUPS.Z (BX)(CX*2), K1, Z8
+	VPADDD    Z8, Z6, Z6
+	VMOVUPS.Z (BX)(DX*1), K1, Z8
+	VPADDD    Z8, Z7, Z7
+
+l12:
+l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -2370,7 +2955,7 @@ l10:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l12
+	JGT        l13
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2415,7 +3000,7 @@ l8:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -2423,88 +3008,135 @@ l8:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l13:
+l14:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
-	VPDPBUSD     Z16, Z18, Z0
-	VPDPBUSD     Z17, Z18, Z1
+	VPDPBUSD     Z18, Z16, Z0
+	VPDPBUSD     Z18, Z17, Z1
 	VBROADCASTSS (SI)(DI*1), Z18
-	VPDPBUSD     Z16, Z18, Z2
-	VPDPBUSD     Z17, Z18, Z3
+	VPDPBUSD     Z18, Z16, Z2
+	VPDPBUSD     Z18, Z17, Z3
 	VBROADCASTSS (SI)(DI*2), Z18
-	VPDPBUSD     Z16, Z18, Z4
-	VPDPBUSD     Z17, Z18, Z5
+	VPDPBUSD     Z18, Z16, Z4
+	VPDPBUSD     Z18, Z17, Z5
 	VBROADCASTSS (SI)(R8*1), Z18
-	VPDPBUSD     Z16, Z18, Z6
-	VPDPBUSD     Z17, Z18, Z7
+	VPDPBUSD     Z18, Z16, Z6
+	VPDPBUSD     Z18, Z17, Z7
 	VBROADCASTSS (R9), Z18
-	VPDPBUSD     Z16, Z18, Z8
-	VPDPBUSD     Z17, Z18, Z9
+	VPDPBUSD     Z18, Z16, Z8
+	VPDPBUSD     Z18, Z17, Z9
 	VBROADCASTSS (R9)(DI*1), Z18
-	VPDPBUSD     Z16, Z18, Z10
-	VPDPBUSD     Z17, Z18, Z11
+	VPDPBUSD     Z18, Z16, Z10
+	VPDPBUSD     Z18, Z17, Z11
 	VBROADCASTSS (R9)(DI*2), Z18
-	VPDPBUSD     Z16, Z18, Z12
-	VPDPBUSD     Z17, Z18, Z13
+	VPDPBUSD     Z18, Z16, Z12
+	VPDPBUSD     Z18, Z17, Z13
 	VBROADCASTSS (R9)(R8*1), Z18
-	VPDPBUSD     Z16, Z18, Z14
-	VPDPBUSD     Z17, Z18, Z15
+	VPDPBUSD     Z18, Z16, Z14
+	VPDPBUSD     Z18, Z17, Z15
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l13
-	MOVQ         BX, b_Ahead+152(FP)
-	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l14
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
+	JNE          l14
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
 	JEQ          l15
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z16
 	VPADDD       Z16, Z1, Z1
-	VMOVUPS      (AX)(CX*1), Z16
-	VPADDD       Z16, Z2, Z2
-	VMOVUPS.Z    64(AX)(CX*1), K1, Z16
-	VPADDD       Z16, Z3, Z3
-	VMOVUPS      (AX)(CX*2), Z16
-	VPADDD       Z16, Z4, Z4
-	VMOVUPS.Z    64(AX)(CX*2), K1, Z16
-	VPADDD       Z16, Z5, Z5
 	VMOVUPS      (AX)(DX*1), Z16
-	VPADDD       Z16, Z6, Z6
+	VPADDD       Z16, Z2, Z2
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z16
+	VPADDD       Z16, Z3, Z3
+	VMOVUPS      (AX)(DX*2), Z16
+	VPADDD       Z16, Z4, Z4
+	VMOVUPS.Z    64(AX)(DX*2), K1, Z16
+	VPADDD       Z16, Z5, Z5
+	VMOVUPS      (AX)(BX*1), Z16
+	VPADDD       Z16, Z6, Z6
+	VMOVUPS.Z    64(AX)(BX*1), K1, Z16
 	VPADDD       Z16, Z7, Z7
-	VMOVUPS      (BX), Z16
+	VMOVUPS      (SI), Z16
 	VPADDD       Z16, Z8, Z8
-	VMOVUPS.Z    64(BX), K1, Z16
+	VMOVUPS.Z    64(SI), K1, Z16
 	VPADDD       Z16, Z9, Z9
-	VMOVUPS      (BX)(CX*1), Z16
+	VMOVUPS      (SI)(DX*1), Z16
 	VPADDD       Z16, Z10, Z10
-	VMOVUPS.Z    64(BX)(CX*1), K1, Z16
+	VMOVUPS.Z    64(SI)(DX*1), K1, Z16
 	VPADDD       Z16, Z11, Z11
-	VMOVUPS      (BX)(CX*2), Z16
+	VMOVUPS      (SI)(DX*2), Z16
 	VPADDD       Z16, Z12, Z12
-	VMOVUPS.Z    64(BX)(CX*2), K1, Z16
+	VMOVUPS.Z    64(SI)(DX*2), K1, Z16
 	VPADDD       Z16, Z13, Z13
-	VMOVUPS      (BX)(DX*1), Z16
+	VMOVUPS      (SI)(BX*1), Z16
 	VPADDD       Z16, Z14, Z14
-	VMOVUPS.Z    64(BX)(DX*1), K1, Z16
+	VMOVUPS.Z    64(SI)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
 l15:
-l14:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l16
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l17
+	VMOVUPS   (AX), Z16
+	VPADDD    Z16, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z16
+	VPADDD    Z16, Z1, Z1
+	VMOVUPS   (AX)(CX*1), Z16
+	VPADDD    Z16, Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z16
+	VPADDD    Z16, Z3, Z3
+	VMOVUPS   (AX)(CX*2), Z16
+	VPADDD    Z16, Z4, Z4
+	VMOVUPS.Z 64(AX)(CX*2), K1, Z16
+	VPADDD    Z16, Z5, Z5
+	VMOVUPS   (AX)(DX*1), Z16
+	VPADDD    Z16, Z6, Z6
+	VMOVUPS.Z 64(AX)(DX*1), K1, Z16
+	VPADDD    Z16, Z7, Z7
+	VMOVUPS   (BX), Z16
+	VPADDD    Z16, Z8, Z8
+	VMOVUPS.Z 64(BX), K1, Z16
+	VPADDD    Z16, Z9, Z9
+	VMOVUPS   (BX)(CX*1), Z16
+	VPADDD    Z16, Z10, Z10
+	VMOVUPS.Z 64(BX)(CX*1), K1, Z16
+	VPADDD    Z16, Z11, Z11
+	VMOVUPS   (BX)(CX*2), Z16
+	VPADDD    Z16, Z12, Z12
+	VMOVUPS.Z 64(BX)(CX*2), K1, Z16
+	VPADDD    Z16, Z13, Z13
+	VMOVUPS   (BX)(DX*1), Z16
+	VPADDD    Z16, Z14, Z14
+	VMOVUPS.Z 64(BX)(DX*1), K1, Z16
+	VPADDD    Z16, Z15, Z15
+
+l17:
+l16:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -2523,7 +3155,7 @@ l14:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l12:
+l13:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2584,7 +3216,7 @@ l12:
 	IMUL3Q     $+16, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -2592,113 +3224,176 @@ l12:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l16:
+l18:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
 	VBROADCASTSS (SI), Z27
-	VPDPBUSD     Z24, Z27, Z0
-	VPDPBUSD     Z25, Z27, Z1
-	VPDPBUSD     Z26, Z27, Z2
+	VPDPBUSD     Z27, Z24, Z0
+	VPDPBUSD     Z27, Z25, Z1
+	VPDPBUSD     Z27, Z26, Z2
 	VBROADCASTSS (SI)(DI*1), Z27
-	VPDPBUSD     Z24, Z27, Z3
-	VPDPBUSD     Z25, Z27, Z4
-	VPDPBUSD     Z26, Z27, Z5
+	VPDPBUSD     Z27, Z24, Z3
+	VPDPBUSD     Z27, Z25, Z4
+	VPDPBUSD     Z27, Z26, Z5
 	VBROADCASTSS (SI)(DI*2), Z27
-	VPDPBUSD     Z24, Z27, Z6
-	VPDPBUSD     Z25, Z27, Z7
-	VPDPBUSD     Z26, Z27, Z8
+	VPDPBUSD     Z27, Z24, Z6
+	VPDPBUSD     Z27, Z25, Z7
+	VPDPBUSD     Z27, Z26, Z8
 	VBROADCASTSS (SI)(R8*1), Z27
-	VPDPBUSD     Z24, Z27, Z9
-	VPDPBUSD     Z25, Z27, Z10
-	VPDPBUSD     Z26, Z27, Z11
+	VPDPBUSD     Z27, Z24, Z9
+	VPDPBUSD     Z27, Z25, Z10
+	VPDPBUSD     Z27, Z26, Z11
 	VBROADCASTSS (R9), Z27
-	VPDPBUSD     Z24, Z27, Z12
-	VPDPBUSD     Z25, Z27, Z13
-	VPDPBUSD     Z26, Z27, Z14
+	VPDPBUSD     Z27, Z24, Z12
+	VPDPBUSD     Z27, Z25, Z13
+	VPDPBUSD     Z27, Z26, Z14
 	VBROADCASTSS (R9)(DI*1), Z27
-	VPDPBUSD     Z24, Z27, Z15
-	VPDPBUSD     Z25, Z27, Z16
-	VPDPBUSD     Z26, Z27, Z17
+	VPDPBUSD     Z27, Z24, Z15
+	VPDPBUSD     Z27, Z25, Z16
+	VPDPBUSD     Z27, Z26, Z17
 	VBROADCASTSS (R9)(DI*2), Z27
-	VPDPBUSD     Z24, Z27, Z18
-	VPDPBUSD     Z25, Z27, Z19
-	VPDPBUSD     Z26, Z27, Z20
+	VPDPBUSD     Z27, Z24, Z18
+	VPDPBUSD     Z27, Z25, Z19
+	VPDPBUSD     Z27, Z26, Z20
 	VBROADCASTSS (R9)(R8*1), Z27
-	VPDPBUSD     Z24, Z27, Z21
-	VPDPBUSD     Z25, Z27, Z22
-	VPDPBUSD     Z26, Z27, Z23
+	VPDPBUSD     Z27, Z24, Z21
+	VPDPBUSD     Z27, Z25, Z22
+	VPDPBUSD     Z27, Z26, Z23
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l16
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l18
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l19
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l17
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l18
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
 	VPADDD       Z24, Z1, Z1
 	VMOVUPS.Z    128(AX), K1, Z24
 	VPADDD       Z24, Z2, Z2
-	VMOVUPS      (AX)(CX*1), Z24
-	VPADDD       Z24, Z3, Z3
-	VMOVUPS      64(AX)(CX*1), Z24
-	VPADDD       Z24, Z4, Z4
-	VMOVUPS.Z    128(AX)(CX*1), K1, Z24
-	VPADDD       Z24, Z5, Z5
-	VMOVUPS      (AX)(CX*2), Z24
-	VPADDD       Z24, Z6, Z6
-	VMOVUPS      64(AX)(CX*2), Z24
-	VPADDD       Z24, Z7, Z7
-	VMOVUPS.Z    128(AX)(CX*2), K1, Z24
-	VPADDD       Z24, Z8, Z8
 	VMOVUPS      (AX)(DX*1), Z24
-	VPADDD       Z24, Z9, Z9
+	VPADDD       Z24, Z3, Z3
 	VMOVUPS      64(AX)(DX*1), Z24
-	VPADDD       Z24, Z10, Z10
+	VPADDD       Z24, Z4, Z4
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z24
+	VPADDD       Z24, Z5, Z5
+	VMOVUPS      (AX)(DX*2), Z24
+	VPADDD       Z24, Z6, Z6
+	VMOVUPS      64(AX)(DX*2), Z24
+	VPADDD       Z24, Z7, Z7
+	VMOVUPS.Z    128(AX)(DX*2), K1, Z24
+	VPADDD       Z24, Z8, Z8
+	VMOVUPS      (AX)(BX*1), Z24
+	VPADDD       Z24, Z9, Z9
+	VMOVUPS      64(AX)(BX*1), Z24
+	VPADDD       Z24, Z10, Z10
+	VMOVUPS.Z    128(AX)(BX*1), K1, Z24
 	VPADDD       Z24, Z11, Z11
-	VMOVUPS      (BX), Z24
+	VMOVUPS      (SI), Z24
 	VPADDD       Z24, Z12, Z12
-	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(SI), Z24
 	VPADDD       Z24, Z13, Z13
-	VMOVUPS.Z    128(BX), K1, Z24
+	VMOVUPS.Z    128(SI), K1, Z24
 	VPADDD       Z24, Z14, Z14
-	VMOVUPS      (BX)(CX*1), Z24
+	VMOVUPS      (SI)(DX*1), Z24
 	VPADDD       Z24, Z15, Z15
-	VMOVUPS      64(BX)(CX*1), Z24
+	VMOVUPS      64(SI)(DX*1), Z24
 	VPADDD       Z24, Z16, Z16
-	VMOVUPS.Z    128(BX)(CX*1), K1, Z24
+	VMOVUPS.Z    128(SI)(DX*1), K1, Z24
 	VPADDD       Z24, Z17, Z17
-	VMOVUPS      (BX)(CX*2), Z24
+	VMOVUPS      (SI)(DX*2), Z24
 	VPADDD       Z24, Z18, Z18
-	VMOVUPS      64(BX)(CX*2), Z24
+	VMOVUPS      64(SI)(DX*2), Z24
 	VPADDD       Z24, Z19, Z19
-	VMOVUPS.Z    128(BX)(CX*2), K1, Z24
+	VMOVUPS.Z    128(SI)(DX*2), K1, Z24
 	VPADDD       Z24, Z20, Z20
-	VMOVUPS      (BX)(DX*1), Z24
+	VMOVUPS      (SI)(BX*1), Z24
 	VPADDD       Z24, Z21, Z21
-	VMOVUPS      64(BX)(DX*1), Z24
+	VMOVUPS      64(SI)(BX*1), Z24
 	VPADDD       Z24, Z22, Z22
-	VMOVUPS.Z    128(BX)(DX*1), K1, Z24
+	VMOVUPS.Z    128(SI)(BX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l18:
-l17:
+l19:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l20
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l21
+	VMOVUPS   (AX), Z24
+	VPADDD    Z24, Z0, Z0
+	VMOVUPS   64(AX), Z24
+	VPADDD    Z24, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VPADDD    Z24, Z2, Z2
+	VMOVUPS   (AX)(CX*1), Z24
+	VPADDD    Z24, Z3, Z3
+	VMOVUPS   64(AX)(CX*1), Z24
+	VPADDD    Z24, Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VPADDD    Z24, Z5, Z5
+	VMOVUPS   (AX)(CX*2), Z24
+	VPADDD    Z24, Z6, Z6
+	VMOVUPS   64(AX)(CX*2), Z24
+	VPADDD    Z24, Z7, Z7
+	VMOVUPS.Z 128(AX)(CX*2), K1, Z24
+	VPADDD    Z24, Z8, Z8
+	VMOVUPS   (AX)(DX*1), Z24
+	VPADDD    Z24, Z9, Z9
+	VMOVUPS   64(AX)(DX*1), Z24
+	VPADDD    Z24, Z10, Z10
+	VMOVUPS.Z 128(AX)(DX*1), K1, Z24
+	VPADDD    Z24, Z11, Z11
+	VMOVUPS   (BX), Z24
+	VPADDD    Z24, Z12, Z12
+	VMOVUPS   64(BX), Z24
+	VPADDD    Z24, Z13, Z13
+	VMOVUPS.Z 128(BX), K1, Z24
+	VPADDD    Z24, Z14, Z14
+	VMOVUPS   (BX)(CX*1), Z24
+	VPADDD    Z24, Z15, Z15
+	VMOVUPS   64(BX)(CX*1), Z24
+	VPADDD    Z24, Z16, Z16
+	VMOVUPS.Z 128(BX)(CX*1), K1, Z24
+	VPADDD    Z24, Z17, Z17
+	VMOVUPS   (BX)(CX*2), Z24
+	VPADDD    Z24, Z18, Z18
+	VMOVUPS   64(BX)(CX*2), Z24
+	VPADDD    Z24, Z19, Z19
+	VMOVUPS.Z 128(BX)(CX*2), K1, Z24
+	VPADDD    Z24, Z20, Z20
+	VMOVUPS   (BX)(DX*1), Z24
+	VPADDD    Z24, Z21, Z21
+	VMOVUPS   64(BX)(DX*1), Z24
+	VPADDD    Z24, Z22, Z22
+	VMOVUPS.Z 128(BX)(DX*1), K1, Z24
+	VPADDD    Z24, Z23, Z23
+
+l21:
+l20:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -2739,9 +3434,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l19
+	JLT  l22
 
-l20:
+l23:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -2751,9 +3446,9 @@ l20:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l21
+	JLT    l24
 
-l22:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2779,7 +3474,7 @@ l22:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l23
+	JLT        l26
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -2809,13 +3504,13 @@ l22:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l23:
+l26:
 	MOVQ    32(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    b_ARow+80(FP), DI
 	IMUL3Q  $+2, DI, DI
 	ADDQ    DI, 32(SP)
-	MOVQ    b_Ahead+152(FP), DI
+	MOVQ    b_Ahead+184(FP), DI
 	MOVQ    8(SP), R8
 	MOVQ    b_ARow+80(FP), R9
 	LEAQ    (R9)(R9*2), R10
@@ -2825,62 +3520,65 @@ l23:
 	MOVQ    b_AStep+88(FP), R14
 	PCALIGN $0x20
 
-l24:
+l27:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
 	VMOVUPS      192(R12), Z27
 	VBROADCASTSS (R8), Z28
-	VPDPBUSD     Z24, Z28, Z0
-	VPDPBUSD     Z25, Z28, Z1
-	VPDPBUSD     Z26, Z28, Z2
-	VPDPBUSD     Z27, Z28, Z3
+	VPDPBUSD     Z28, Z24, Z0
+	VPDPBUSD     Z28, Z25, Z1
+	VPDPBUSD     Z28, Z26, Z2
+	VPDPBUSD     Z28, Z27, Z3
 	VBROADCASTSS (R8)(R9*1), Z28
-	VPDPBUSD     Z24, Z28, Z4
-	VPDPBUSD     Z25, Z28, Z5
-	VPDPBUSD     Z26, Z28, Z6
-	VPDPBUSD     Z27, Z28, Z7
+	VPDPBUSD     Z28, Z24, Z4
+	VPDPBUSD     Z28, Z25, Z5
+	VPDPBUSD     Z28, Z26, Z6
+	VPDPBUSD     Z28, Z27, Z7
 	VBROADCASTSS (R8)(R9*2), Z28
-	VPDPBUSD     Z24, Z28, Z8
-	VPDPBUSD     Z25, Z28, Z9
-	VPDPBUSD     Z26, Z28, Z10
-	VPDPBUSD     Z27, Z28, Z11
+	VPDPBUSD     Z28, Z24, Z8
+	VPDPBUSD     Z28, Z25, Z9
+	VPDPBUSD     Z28, Z26, Z10
+	VPDPBUSD     Z28, Z27, Z11
 	VBROADCASTSS (R8)(R10*1), Z28
-	VPDPBUSD     Z24, Z28, Z12
-	VPDPBUSD     Z25, Z28, Z13
-	VPDPBUSD     Z26, Z28, Z14
-	VPDPBUSD     Z27, Z28, Z15
+	VPDPBUSD     Z28, Z24, Z12
+	VPDPBUSD     Z28, Z25, Z13
+	VPDPBUSD     Z28, Z26, Z14
+	VPDPBUSD     Z28, Z27, Z15
 	VBROADCASTSS (R11), Z28
-	VPDPBUSD     Z24, Z28, Z16
-	VPDPBUSD     Z25, Z28, Z17
-	VPDPBUSD     Z26, Z28, Z18
-	VPDPBUSD     Z27, Z28, Z19
+	VPDPBUSD     Z28, Z24, Z16
+	VPDPBUSD     Z28, Z25, Z17
+	VPDPBUSD     Z28, Z26, Z18
+	VPDPBUSD     Z28, Z27, Z19
 	VBROADCASTSS (R11)(R9*1), Z28
-	VPDPBUSD     Z24, Z28, Z20
-	VPDPBUSD     Z25, Z28, Z21
-	VPDPBUSD     Z26, Z28, Z22
-	VPDPBUSD     Z27, Z28, Z23
+	VPDPBUSD     Z28, Z24, Z20
+	VPDPBUSD     Z28, Z25, Z21
+	VPDPBUSD     Z28, Z26, Z22
+	VPDPBUSD     Z28, Z27, Z23
 	PREFETCHT0   (BX)
 	PREFETCHT0   (BX)(SI*1)
 	ADDQ         R14, BX
 	PREFETCHT0   (DI)
-	ADDQ         b_AheadStep+160(FP), DI
+	ADDQ         b_AheadStep+192(FP), DI
 	ADDQ         R14, R8
 	ADDQ         R14, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R13
-	JNE          l24
-	MOVQ         DI, b_Ahead+152(FP)
+	JNE          l27
+	MOVQ         DI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l28
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         16(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         24(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l25
-	MOVQ         b_Flags+176(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l26
 	VMOVUPS      (BX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -2930,8 +3628,68 @@ l24:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VPADDD       Z24, Z23, Z23
 
-l26:
-l25:
+l28:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l29
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l30
+	VMOVUPS (BX), Z24
+	VPADDD  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VPADDD  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VPADDD  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VPADDD  Z24, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z24
+	VPADDD  Z24, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z24
+	VPADDD  Z24, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z24
+	VPADDD  Z24, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z24
+	VPADDD  Z24, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z24
+	VPADDD  Z24, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z24
+	VPADDD  Z24, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z24
+	VPADDD  Z24, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z24
+	VPADDD  Z24, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z24
+	VPADDD  Z24, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z24
+	VPADDD  Z24, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z24
+	VPADDD  Z24, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z24
+	VPADDD  Z24, Z15, Z15
+	VMOVUPS (R8), Z24
+	VPADDD  Z24, Z16, Z16
+	VMOVUPS 64(R8), Z24
+	VPADDD  Z24, Z17, Z17
+	VMOVUPS 128(R8), Z24
+	VPADDD  Z24, Z18, Z18
+	VMOVUPS 192(R8), Z24
+	VPADDD  Z24, Z19, Z19
+	VMOVUPS (R8)(SI*1), Z24
+	VPADDD  Z24, Z20, Z20
+	VMOVUPS 64(R8)(SI*1), Z24
+	VPADDD  Z24, Z21, Z21
+	VMOVUPS 128(R8)(SI*1), Z24
+	VPADDD  Z24, Z22, Z22
+	VMOVUPS 192(R8)(SI*1), Z24
+	VPADDD  Z24, Z23, Z23
+
+l30:
+l29:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2960,13 +3718,13 @@ l25:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l22
+	JGE     l25
 
-l21:
+l24:
 	CMPQ       DX, $+0
-	JEQ        l27
+	JEQ        l31
 	CMPQ       DX, $+16
-	JGT        l29
+	JGT        l33
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2991,7 +3749,7 @@ l21:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -2999,66 +3757,93 @@ l21:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l30:
+l34:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
-	VPDPBUSD     Z6, Z7, Z0
+	VPDPBUSD     Z7, Z6, Z0
 	VBROADCASTSS (SI)(DI*1), Z7
-	VPDPBUSD     Z6, Z7, Z1
+	VPDPBUSD     Z7, Z6, Z1
 	VBROADCASTSS (SI)(DI*2), Z7
-	VPDPBUSD     Z6, Z7, Z2
+	VPDPBUSD     Z7, Z6, Z2
 	VBROADCASTSS (SI)(R8*1), Z7
-	VPDPBUSD     Z6, Z7, Z3
+	VPDPBUSD     Z7, Z6, Z3
 	VBROADCASTSS (R9), Z7
-	VPDPBUSD     Z6, Z7, Z4
+	VPDPBUSD     Z7, Z6, Z4
 	VBROADCASTSS (R9)(DI*1), Z7
-	VPDPBUSD     Z6, Z7, Z5
+	VPDPBUSD     Z7, Z6, Z5
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l30
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l34
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l35
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l31
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l32
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS.Z    (AX), K1, Z6
 	VPADDD       Z6, Z0, Z0
-	VMOVUPS.Z    (AX)(CX*1), K1, Z6
-	VPADDD       Z6, Z1, Z1
-	VMOVUPS.Z    (AX)(CX*2), K1, Z6
-	VPADDD       Z6, Z2, Z2
 	VMOVUPS.Z    (AX)(DX*1), K1, Z6
+	VPADDD       Z6, Z1, Z1
+	VMOVUPS.Z    (AX)(DX*2), K1, Z6
+	VPADDD       Z6, Z2, Z2
+	VMOVUPS.Z    (AX)(BX*1), K1, Z6
 	VPADDD       Z6, Z3, Z3
-	VMOVUPS.Z    (BX), K1, Z6
+	VMOVUPS.Z    (SI), K1, Z6
 	VPADDD       Z6, Z4, Z4
-	VMOVUPS.Z    (BX)(CX*1), K1, Z6
+	VMOVUPS.Z    (SI)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l32:
-l31:
+l35:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l36
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l37
+	VMOVUPS.Z (AX), K1, Z6
+	VPADDD    Z6, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z6
+	VPADDD    Z6, Z1, Z1
+	VMOVUPS.Z (AX)(CX*2), K1, Z6
+	VPADDD    Z6, Z2, Z2
+	VMOVUPS.Z (AX)(DX*1), K1, Z6
+	VPADDD    Z6, Z3, Z3
+	VMOVUPS.Z (BX), K1, Z6
+	VPADDD    Z6, Z4, Z4
+	VMOVUPS.Z (BX)(CX*1), K1, Z6
+	VPADDD    Z6, Z5, Z5
+
+l37:
+l36:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l28
+	JMP     l32
 
-l29:
+l33:
 	CMPQ       DX, $+32
-	JGT        l33
+	JGT        l38
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3095,7 +3880,7 @@ l29:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -3103,74 +3888,113 @@ l29:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l34:
+l39:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
-	VPDPBUSD     Z12, Z14, Z0
-	VPDPBUSD     Z13, Z14, Z1
+	VPDPBUSD     Z14, Z12, Z0
+	VPDPBUSD     Z14, Z13, Z1
 	VBROADCASTSS (SI)(DI*1), Z14
-	VPDPBUSD     Z12, Z14, Z2
-	VPDPBUSD     Z13, Z14, Z3
+	VPDPBUSD     Z14, Z12, Z2
+	VPDPBUSD     Z14, Z13, Z3
 	VBROADCASTSS (SI)(DI*2), Z14
-	VPDPBUSD     Z12, Z14, Z4
-	VPDPBUSD     Z13, Z14, Z5
+	VPDPBUSD     Z14, Z12, Z4
+	VPDPBUSD     Z14, Z13, Z5
 	VBROADCASTSS (SI)(R8*1), Z14
-	VPDPBUSD     Z12, Z14, Z6
-	VPDPBUSD     Z13, Z14, Z7
+	VPDPBUSD     Z14, Z12, Z6
+	VPDPBUSD     Z14, Z13, Z7
 	VBROADCASTSS (R9), Z14
-	VPDPBUSD     Z12, Z14, Z8
-	VPDPBUSD     Z13, Z14, Z9
+	VPDPBUSD     Z14, Z12, Z8
+	VPDPBUSD     Z14, Z13, Z9
 	VBROADCASTSS (R9)(DI*1), Z14
-	VPDPBUSD     Z12, Z14, Z10
-	VPDPBUSD     Z13, Z14, Z11
+	VPDPBUSD     Z14, Z12, Z10
+	VPDPBUSD     Z14, Z13, Z11
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l34
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l39
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l40
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l35
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l36
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
 	VPADDD       Z12, Z1, Z1
-	VMOVUPS      (AX)(CX*1), Z12
-	VPADDD       Z12, Z2, Z2
-	VMOVUPS.Z    64(AX)(CX*1), K1, Z12
-	VPADDD       Z12, Z3, Z3
-	VMOVUPS      (AX)(CX*2), Z12
-	VPADDD       Z12, Z4, Z4
-	VMOVUPS.Z    64(AX)(CX*2), K1, Z12
-	VPADDD       Z12, Z5, Z5
 	VMOVUPS      (AX)(DX*1), Z12
-	VPADDD       Z12, Z6, Z6
+	VPADDD       Z12, Z2, Z2
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z12
+	VPADDD       Z12, Z3, Z3
+	VMOVUPS      (AX)(DX*2), Z12
+	VPADDD       Z12, Z4, Z4
+	VMOVUPS.Z    64(AX)(DX*2), K1, Z12
+	VPADDD       Z12, Z5, Z5
+	VMOVUPS      (AX)(BX*1), Z12
+	VPADDD       Z12, Z6, Z6
+	VMOVUPS.Z    64(AX)(BX*1), K1, Z12
 	VPADDD       Z12, Z7, Z7
-	VMOVUPS      (BX), Z12
+	VMOVUPS      (SI), Z12
 	VPADDD       Z12, Z8, Z8
-	VMOVUPS.Z    64(BX), K1, Z12
+	VMOVUPS.Z    64(SI), K1, Z12
 	VPADDD       Z12, Z9, Z9
-	VMOVUPS      (BX)(CX*1), Z12
+	VMOVUPS      (SI)(DX*1), Z12
 	VPADDD       Z12, Z10, Z10
-	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
+	VMOVUPS.Z    64(SI)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l36:
-l35:
+l40:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l41
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l42
+	VMOVUPS   (AX), Z12
+	VPADDD    Z12, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z12
+	VPADDD    Z12, Z1, Z1
+	VMOVUPS   (AX)(CX*1), Z12
+	VPADDD    Z12, Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z12
+	VPADDD    Z12, Z3, Z3
+	VMOVUPS   (AX)(CX*2), Z12
+	VPADDD    Z12, Z4, Z4
+	VMOVUPS.Z 64(AX)(CX*2), K1, Z12
+	VPADDD    Z12, Z5, Z5
+	VMOVUPS   (AX)(DX*1), Z12
+	VPADDD    Z12, Z6, Z6
+	VMOVUPS.Z 64(AX)(DX*1), K1, Z12
+	VPADDD    Z12, Z7, Z7
+	VMOVUPS   (BX), Z12
+	VPADDD    Z12, Z8, Z8
+	VMOVUPS.Z 64(BX), K1, Z12
+	VPADDD    Z12, Z9, Z9
+	VMOVUPS   (BX)(CX*1), Z12
+	VPADDD    Z12, Z10, Z10
+	VMOVUPS.Z 64(BX)(CX*1), K1, Z12
+	VPADDD    Z12, Z11, Z11
+
+l42:
+l41:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -3183,11 +4007,11 @@ l35:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l28
+	JMP     l32
 
-l33:
+l38:
 	CMPQ       DX, $+48
-	JGT        l37
+	JGT        l43
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3236,7 +4060,7 @@ l33:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -3244,93 +4068,144 @@ l33:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l38:
+l44:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
 	VBROADCASTSS (SI), Z21
-	VPDPBUSD     Z18, Z21, Z0
-	VPDPBUSD     Z19, Z21, Z1
-	VPDPBUSD     Z20, Z21, Z2
+	VPDPBUSD     Z21, Z18, Z0
+	VPDPBUSD     Z21, Z19, Z1
+	VPDPBUSD     Z21, Z20, Z2
 	VBROADCASTSS (SI)(DI*1), Z21
-	VPDPBUSD     Z18, Z21, Z3
-	VPDPBUSD     Z19, Z21, Z4
-	VPDPBUSD     Z20, Z21, Z5
+	VPDPBUSD     Z21, Z18, Z3
+	VPDPBUSD     Z21, Z19, Z4
+	VPDPBUSD     Z21, Z20, Z5
 	VBROADCASTSS (SI)(DI*2), Z21
-	VPDPBUSD     Z18, Z21, Z6
-	VPDPBUSD     Z19, Z21, Z7
-	VPDPBUSD     Z20, Z21, Z8
+	VPDPBUSD     Z21, Z18, Z6
+	VPDPBUSD     Z21, Z19, Z7
+	VPDPBUSD     Z21, Z20, Z8
 	VBROADCASTSS (SI)(R8*1), Z21
-	VPDPBUSD     Z18, Z21, Z9
-	VPDPBUSD     Z19, Z21, Z10
-	VPDPBUSD     Z20, Z21, Z11
+	VPDPBUSD     Z21, Z18, Z9
+	VPDPBUSD     Z21, Z19, Z10
+	VPDPBUSD     Z21, Z20, Z11
 	VBROADCASTSS (R9), Z21
-	VPDPBUSD     Z18, Z21, Z12
-	VPDPBUSD     Z19, Z21, Z13
-	VPDPBUSD     Z20, Z21, Z14
+	VPDPBUSD     Z21, Z18, Z12
+	VPDPBUSD     Z21, Z19, Z13
+	VPDPBUSD     Z21, Z20, Z14
 	VBROADCASTSS (R9)(DI*1), Z21
-	VPDPBUSD     Z18, Z21, Z15
-	VPDPBUSD     Z19, Z21, Z16
-	VPDPBUSD     Z20, Z21, Z17
+	VPDPBUSD     Z21, Z18, Z15
+	VPDPBUSD     Z21, Z19, Z16
+	VPDPBUSD     Z21, Z20, Z17
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l38
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l44
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l45
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l39
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l40
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Z18
 	VPADDD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
 	VPADDD       Z18, Z1, Z1
 	VMOVUPS.Z    128(AX), K1, Z18
 	VPADDD       Z18, Z2, Z2
-	VMOVUPS      (AX)(CX*1), Z18
-	VPADDD       Z18, Z3, Z3
-	VMOVUPS      64(AX)(CX*1), Z18
-	VPADDD       Z18, Z4, Z4
-	VMOVUPS.Z    128(AX)(CX*1), K1, Z18
-	VPADDD       Z18, Z5, Z5
-	VMOVUPS      (AX)(CX*2), Z18
-	VPADDD       Z18, Z6, Z6
-	VMOVUPS      64(AX)(CX*2), Z18
-	VPADDD       Z18, Z7, Z7
-	VMOVUPS.Z    128(AX)(CX*2), K1, Z18
-	VPADDD       Z18, Z8, Z8
 	VMOVUPS      (AX)(DX*1), Z18
-	VPADDD       Z18, Z9, Z9
+	VPADDD       Z18, Z3, Z3
 	VMOVUPS      64(AX)(DX*1), Z18
-	VPADDD       Z18, Z10, Z10
+	VPADDD       Z18, Z4, Z4
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z18
+	VPADDD       Z18, Z5, Z5
+	VMOVUPS      (AX)(DX*2), Z18
+	VPADDD       Z18, Z6, Z6
+	VMOVUPS      64(AX)(DX*2), Z18
+	VPADDD       Z18, Z7, Z7
+	VMOVUPS.Z    128(AX)(DX*2), K1, Z18
+	VPADDD       Z18, Z8, Z8
+	VMOVUPS      (AX)(BX*1), Z18
+	VPADDD       Z18, Z9, Z9
+	VMOVUPS      64(AX)(BX*1), Z18
+	VPADDD       Z18, Z10, Z10
+	VMOVUPS.Z    128(AX)(BX*1), K1, Z18
 	VPADDD       Z18, Z11, Z11
-	VMOVUPS      (BX), Z18
+	VMOVUPS      (SI), Z18
 	VPADDD       Z18, Z12, Z12
-	VMOVUPS      64(BX), Z18
+	VMOVUPS      64(SI), Z18
 	VPADDD       Z18, Z13, Z13
-	VMOVUPS.Z    128(BX), K1, Z18
+	VMOVUPS.Z    128(SI), K1, Z18
 	VPADDD       Z18, Z14, Z14
-	VMOVUPS      (BX)(CX*1), Z18
+	VMOVUPS      (SI)(DX*1), Z18
 	VPADDD       Z18, Z15, Z15
-	VMOVUPS      64(BX)(CX*1), Z18
+	VMOVUPS      64(SI)(DX*1), Z18
 	VPADDD       Z18, Z16, Z16
-	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
+	VMOVUPS.Z    128(SI)(DX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l40:
-l39:
+l45:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l46
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l47
+	VMOVUPS   (AX), Z18
+	VPADDD    Z18, Z0, Z0
+	VMOVUPS   64(AX), Z18
+	VPADDD    Z18, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z18
+	VPADDD    Z18, Z2, Z2
+	VMOVUPS   (AX)(CX*1), Z18
+	VPADDD    Z18, Z3, Z3
+	VMOVUPS   64(AX)(CX*1), Z18
+	VPADDD    Z18, Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z18
+	VPADDD    Z18, Z5, Z5
+	VMOVUPS   (AX)(CX*2), Z18
+	VPADDD    Z18, Z6, Z6
+	VMOVUPS   64(AX)(CX*2), Z18
+	VPADDD    Z18, Z7, Z7
+	VMOVUPS.Z 128(AX)(CX*2), K1, Z18
+	VPADDD    Z18, Z8, Z8
+	VMOVUPS   (AX)(DX*1), Z18
+	VPADDD    Z18, Z9, Z9
+	VMOVUPS   64(AX)(DX*1), Z18
+	VPADDD    Z18, Z10, Z10
+	VMOVUPS.Z 128(AX)(DX*1), K1, Z18
+	VPADDD    Z18, Z11, Z11
+	VMOVUPS   (BX), Z18
+	VPADDD    Z18, Z12, Z12
+	VMOVUPS   64(BX), Z18
+	VPADDD    Z18, Z13, Z13
+	VMOVUPS.Z 128(BX), K1, Z18
+	VPADDD    Z18, Z14, Z14
+	VMOVUPS   (BX)(CX*1), Z18
+	VPADDD    Z18, Z15, Z15
+	VMOVUPS   64(BX)(CX*1), Z18
+	VPADDD    Z18, Z16, Z16
+	VMOVUPS.Z 128(BX)(CX*1), K1, Z18
+	VPADDD    Z18, Z17, Z17
+
+l47:
+l46:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -3349,9 +4224,9 @@ l39:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l28
+	JMP     l32
 
-l37:
+l43:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3412,7 +4287,7 @@ l37:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -3420,61 +4295,64 @@ l37:
 	MOVQ       b_K+64(FP), R10
 	MOVQ       b_AStep+88(FP), R11
 
-l41:
+l48:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
 	VMOVUPS.Z    192(AX), K1, Z27
 	VBROADCASTSS (SI), Z28
-	VPDPBUSD     Z24, Z28, Z0
-	VPDPBUSD     Z25, Z28, Z1
-	VPDPBUSD     Z26, Z28, Z2
-	VPDPBUSD     Z27, Z28, Z3
+	VPDPBUSD     Z28, Z24, Z0
+	VPDPBUSD     Z28, Z25, Z1
+	VPDPBUSD     Z28, Z26, Z2
+	VPDPBUSD     Z28, Z27, Z3
 	VBROADCASTSS (SI)(DI*1), Z28
-	VPDPBUSD     Z24, Z28, Z4
-	VPDPBUSD     Z25, Z28, Z5
-	VPDPBUSD     Z26, Z28, Z6
-	VPDPBUSD     Z27, Z28, Z7
+	VPDPBUSD     Z28, Z24, Z4
+	VPDPBUSD     Z28, Z25, Z5
+	VPDPBUSD     Z28, Z26, Z6
+	VPDPBUSD     Z28, Z27, Z7
 	VBROADCASTSS (SI)(DI*2), Z28
-	VPDPBUSD     Z24, Z28, Z8
-	VPDPBUSD     Z25, Z28, Z9
-	VPDPBUSD     Z26, Z28, Z10
-	VPDPBUSD     Z27, Z28, Z11
+	VPDPBUSD     Z28, Z24, Z8
+	VPDPBUSD     Z28, Z25, Z9
+	VPDPBUSD     Z28, Z26, Z10
+	VPDPBUSD     Z28, Z27, Z11
 	VBROADCASTSS (SI)(R8*1), Z28
-	VPDPBUSD     Z24, Z28, Z12
-	VPDPBUSD     Z25, Z28, Z13
-	VPDPBUSD     Z26, Z28, Z14
-	VPDPBUSD     Z27, Z28, Z15
+	VPDPBUSD     Z28, Z24, Z12
+	VPDPBUSD     Z28, Z25, Z13
+	VPDPBUSD     Z28, Z26, Z14
+	VPDPBUSD     Z28, Z27, Z15
 	VBROADCASTSS (R9), Z28
-	VPDPBUSD     Z24, Z28, Z16
-	VPDPBUSD     Z25, Z28, Z17
-	VPDPBUSD     Z26, Z28, Z18
-	VPDPBUSD     Z27, Z28, Z19
+	VPDPBUSD     Z28, Z24, Z16
+	VPDPBUSD     Z28, Z25, Z17
+	VPDPBUSD     Z28, Z26, Z18
+	VPDPBUSD     Z28, Z27, Z19
 	VBROADCASTSS (R9)(DI*1), Z28
-	VPDPBUSD     Z24, Z28, Z20
-	VPDPBUSD     Z25, Z28, Z21
-	VPDPBUSD     Z26, Z28, Z22
-	VPDPBUSD     Z27, Z28, Z23
+	VPDPBUSD     Z28, Z24, Z20
+	VPDPBUSD     Z28, Z25, Z21
+	VPDPBUSD     Z28, Z26, Z22
+	VPDPBUSD     Z28, Z27, Z23
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l41
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l48
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l49
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l42
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l43
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -3483,49 +4361,109 @@ l41:
 	VPADDD       Z24, Z2, Z2
 	VMOVUPS.Z    192(AX), K1, Z24
 	VPADDD       Z24, Z3, Z3
-	VMOVUPS      (AX)(CX*1), Z24
-	VPADDD       Z24, Z4, Z4
-	VMOVUPS      64(AX)(CX*1), Z24
-	VPADDD       Z24, Z5, Z5
-	VMOVUPS      128(AX)(CX*1), Z24
-	VPADDD       Z24, Z6, Z6
-	VMOVUPS.Z    192(AX)(CX*1), K1, Z24
-	VPADDD       Z24, Z7, Z7
-	VMOVUPS      (AX)(CX*2), Z24
-	VPADDD       Z24, Z8, Z8
-	VMOVUPS      64(AX)(CX*2), Z24
-	VPADDD       Z24, Z9, Z9
-	VMOVUPS      128(AX)(CX*2), Z24
-	VPADDD       Z24, Z10, Z10
-	VMOVUPS.Z    192(AX)(CX*2), K1, Z24
-	VPADDD       Z24, Z11, Z11
 	VMOVUPS      (AX)(DX*1), Z24
-	VPADDD       Z24, Z12, Z12
+	VPADDD       Z24, Z4, Z4
 	VMOVUPS      64(AX)(DX*1), Z24
-	VPADDD       Z24, Z13, Z13
+	VPADDD       Z24, Z5, Z5
 	VMOVUPS      128(AX)(DX*1), Z24
-	VPADDD       Z24, Z14, Z14
+	VPADDD       Z24, Z6, Z6
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z24
+	VPADDD       Z24, Z7, Z7
+	VMOVUPS      (AX)(DX*2), Z24
+	VPADDD       Z24, Z8, Z8
+	VMOVUPS      64(AX)(DX*2), Z24
+	VPADDD       Z24, Z9, Z9
+	VMOVUPS      128(AX)(DX*2), Z24
+	VPADDD       Z24, Z10, Z10
+	VMOVUPS.Z    192(AX)(DX*2), K1, Z24
+	VPADDD       Z24, Z11, Z11
+	VMOVUPS      (AX)(BX*1), Z24
+	VPADDD       Z24, Z12, Z12
+	VMOVUPS      64(AX)(BX*1), Z24
+	VPADDD       Z24, Z13, Z13
+	VMOVUPS      128(AX)(BX*1), Z24
+	VPADDD       Z24, Z14, Z14
+	VMOVUPS.Z    192(AX)(BX*1), K1, Z24
 	VPADDD       Z24, Z15, Z15
-	VMOVUPS      (BX), Z24
+	VMOVUPS      (SI), Z24
 	VPADDD       Z24, Z16, Z16
-	VMOVUPS      64(BX), Z24
+	VMOVUPS      64(SI), Z24
 	VPADDD       Z24, Z17, Z17
-	VMOVUPS      128(BX), Z24
+	VMOVUPS      128(SI), Z24
 	VPADDD       Z24, Z18, Z18
-	VMOVUPS.Z    192(BX), K1, Z24
+	VMOVUPS.Z    192(SI), K1, Z24
 	VPADDD       Z24, Z19, Z19
-	VMOVUPS      (BX)(CX*1), Z24
+	VMOVUPS      (SI)(DX*1), Z24
 	VPADDD       Z24, Z20, Z20
-	VMOVUPS      64(BX)(CX*1), Z24
+	VMOVUPS      64(SI)(DX*1), Z24
 	VPADDD       Z24, Z21, Z21
-	VMOVUPS      128(BX)(CX*1), Z24
+	VMOVUPS      128(SI)(DX*1), Z24
 	VPADDD       Z24, Z22, Z22
-	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
+	VMOVUPS.Z    192(SI)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l43:
-l42:
+l49:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l50
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l51
+	VMOVUPS   (AX), Z24
+	VPADDD    Z24, Z0, Z0
+	VMOVUPS   64(AX), Z24
+	VPADDD    Z24, Z1, Z1
+	VMOVUPS   128(AX), Z24
+	VPADDD    Z24, Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VPADDD    Z24, Z3, Z3
+	VMOVUPS   (AX)(CX*1), Z24
+	VPADDD    Z24, Z4, Z4
+	VMOVUPS   64(AX)(CX*1), Z24
+	VPADDD    Z24, Z5, Z5
+	VMOVUPS   128(AX)(CX*1), Z24
+	VPADDD    Z24, Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VPADDD    Z24, Z7, Z7
+	VMOVUPS   (AX)(CX*2), Z24
+	VPADDD    Z24, Z8, Z8
+	VMOVUPS   64(AX)(CX*2), Z24
+	VPADDD    Z24, Z9, Z9
+	VMOVUPS   128(AX)(CX*2), Z24
+	VPADDD    Z24, Z10, Z10
+	VMOVUPS.Z 192(AX)(CX*2), K1, Z24
+	VPADDD    Z24, Z11, Z11
+	VMOVUPS   (AX)(DX*1), Z24
+	VPADDD    Z24, Z12, Z12
+	VMOVUPS   64(AX)(DX*1), Z24
+	VPADDD    Z24, Z13, Z13
+	VMOVUPS   128(AX)(DX*1), Z24
+	VPADDD    Z24, Z14, Z14
+	VMOVUPS.Z 192(AX)(DX*1), K1, Z24
+	VPADDD    Z24, Z15, Z15
+	VMOVUPS   (BX), Z24
+	VPADDD    Z24, Z16, Z16
+	VMOVUPS   64(BX), Z24
+	VPADDD    Z24, Z17, Z17
+	VMOVUPS   128(BX), Z24
+	VPADDD    Z24, Z18, Z18
+	VMOVUPS.Z 192(BX), K1, Z24
+	VPADDD    Z24, Z19, Z19
+	VMOVUPS   (BX)(CX*1), Z24
+	VPADDD    Z24, Z20, Z20
+	VMOVUPS   64(BX)(CX*1), Z24
+	VPADDD    Z24, Z21, Z21
+	VMOVUPS   128(BX)(CX*1), Z24
+	VPADDD    Z24, Z22, Z22
+	VMOVUPS.Z 192(BX)(CX*1), K1, Z24
+	VPADDD    Z24, Z23, Z23
+
+l51:
+l50:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3551,8 +4489,8 @@ l42:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l28:
-l27:
+l32:
+l31:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -3561,20 +4499,20 @@ l27:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l20
+	JGE    l23
 
-l19:
+l22:
 	CMPQ 24(SP), $+4
-	JLT  l44
+	JLT  l52
 
-l45:
+l53:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l46
+	JLT  l54
 
-l47:
+l55:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3618,7 +4556,7 @@ l47:
 	IMUL3Q     $+8, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       8(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -3627,49 +4565,52 @@ l47:
 	MOVQ       b_AStep+88(FP), R12
 	PCALIGN    $0x20
 
-l48:
+l56:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
 	VMOVUPS      192(R10), Z19
 	VBROADCASTSS (DI), Z20
-	VPDPBUSD     Z16, Z20, Z0
-	VPDPBUSD     Z17, Z20, Z1
-	VPDPBUSD     Z18, Z20, Z2
-	VPDPBUSD     Z19, Z20, Z3
+	VPDPBUSD     Z20, Z16, Z0
+	VPDPBUSD     Z20, Z17, Z1
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
 	VBROADCASTSS (DI)(R8*1), Z20
-	VPDPBUSD     Z16, Z20, Z4
-	VPDPBUSD     Z17, Z20, Z5
-	VPDPBUSD     Z18, Z20, Z6
-	VPDPBUSD     Z19, Z20, Z7
+	VPDPBUSD     Z20, Z16, Z4
+	VPDPBUSD     Z20, Z17, Z5
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
 	VBROADCASTSS (DI)(R8*2), Z20
-	VPDPBUSD     Z16, Z20, Z8
-	VPDPBUSD     Z17, Z20, Z9
-	VPDPBUSD     Z18, Z20, Z10
-	VPDPBUSD     Z19, Z20, Z11
+	VPDPBUSD     Z20, Z16, Z8
+	VPDPBUSD     Z20, Z17, Z9
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
 	VBROADCASTSS (DI)(R9*1), Z20
-	VPDPBUSD     Z16, Z20, Z12
-	VPDPBUSD     Z17, Z20, Z13
-	VPDPBUSD     Z18, Z20, Z14
-	VPDPBUSD     Z19, Z20, Z15
+	VPDPBUSD     Z20, Z16, Z12
+	VPDPBUSD     Z20, Z17, Z13
+	VPDPBUSD     Z20, Z18, Z14
+	VPDPBUSD     Z20, Z19, Z15
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
-	JNE          l48
-	MOVQ         SI, b_Ahead+152(FP)
+	JNE          l56
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l57
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
+	SUBQ         16(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         24(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l49
-	MOVQ         b_Flags+176(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l50
 	VMOVUPS      (BX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -3703,8 +4644,51 @@ l48:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VPADDD       Z16, Z15, Z15
 
-l50:
-l49:
+l57:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l58
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l59
+	VMOVUPS (BX), Z16
+	VPADDD  Z16, Z0, Z0
+	VMOVUPS 64(BX), Z16
+	VPADDD  Z16, Z1, Z1
+	VMOVUPS 128(BX), Z16
+	VPADDD  Z16, Z2, Z2
+	VMOVUPS 192(BX), Z16
+	VPADDD  Z16, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z16
+	VPADDD  Z16, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z16
+	VPADDD  Z16, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z16
+	VPADDD  Z16, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z16
+	VPADDD  Z16, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z16
+	VPADDD  Z16, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z16
+	VPADDD  Z16, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z16
+	VPADDD  Z16, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z16
+	VPADDD  Z16, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z16
+	VPADDD  Z16, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z16
+	VPADDD  Z16, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z16
+	VPADDD  Z16, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z16
+	VPADDD  Z16, Z15, Z15
+
+l59:
+l58:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -3725,13 +4709,13 @@ l49:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l47
+	JGE     l55
 
-l46:
+l54:
 	CMPQ       DX, $+0
-	JEQ        l51
+	JEQ        l60
 	CMPQ       DX, $+16
-	JGT        l53
+	JGT        l62
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3751,61 +4735,83 @@ l46:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l54:
+l63:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
-	VPDPBUSD     Z4, Z5, Z0
+	VPDPBUSD     Z5, Z4, Z0
 	VBROADCASTSS (SI)(DI*1), Z5
-	VPDPBUSD     Z4, Z5, Z1
+	VPDPBUSD     Z5, Z4, Z1
 	VBROADCASTSS (SI)(DI*2), Z5
-	VPDPBUSD     Z4, Z5, Z2
+	VPDPBUSD     Z5, Z4, Z2
 	VBROADCASTSS (SI)(R8*1), Z5
-	VPDPBUSD     Z4, Z5, Z3
+	VPDPBUSD     Z5, Z4, Z3
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l54
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l63
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l64
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l55
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l56
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS.Z    (AX), K1, Z4
 	VPADDD       Z4, Z0, Z0
-	VMOVUPS.Z    (AX)(CX*1), K1, Z4
-	VPADDD       Z4, Z1, Z1
-	VMOVUPS.Z    (AX)(CX*2), K1, Z4
-	VPADDD       Z4, Z2, Z2
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS.Z    (AX)(DX*2), K1, Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS.Z    (AX)(BX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l56:
-l55:
+l64:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l65
+	MOVQ      b_Flags+208(FP), BX
+	ANDQ      $+1, BX
+	CMPQ      BX, $+0
+	JEQ       l66
+	VMOVUPS.Z (AX), K1, Z4
+	VPADDD    Z4, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z4
+	VPADDD    Z4, Z1, Z1
+	VMOVUPS.Z (AX)(CX*2), K1, Z4
+	VPADDD    Z4, Z2, Z2
+	VMOVUPS.Z (AX)(DX*1), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+l66:
+l65:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l52
+	JMP     l61
 
-l53:
+l62:
 	CMPQ       DX, $+32
-	JGT        l57
+	JGT        l67
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3833,65 +4839,95 @@ l53:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l58:
+l68:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
-	VPDPBUSD     Z8, Z10, Z0
-	VPDPBUSD     Z9, Z10, Z1
+	VPDPBUSD     Z10, Z8, Z0
+	VPDPBUSD     Z10, Z9, Z1
 	VBROADCASTSS (SI)(DI*1), Z10
-	VPDPBUSD     Z8, Z10, Z2
-	VPDPBUSD     Z9, Z10, Z3
+	VPDPBUSD     Z10, Z8, Z2
+	VPDPBUSD     Z10, Z9, Z3
 	VBROADCASTSS (SI)(DI*2), Z10
-	VPDPBUSD     Z8, Z10, Z4
-	VPDPBUSD     Z9, Z10, Z5
+	VPDPBUSD     Z10, Z8, Z4
+	VPDPBUSD     Z10, Z9, Z5
 	VBROADCASTSS (SI)(R8*1), Z10
-	VPDPBUSD     Z8, Z10, Z6
-	VPDPBUSD     Z9, Z10, Z7
+	VPDPBUSD     Z10, Z8, Z6
+	VPDPBUSD     Z10, Z9, Z7
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l58
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l68
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l69
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l59
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l60
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
 	VPADDD       Z8, Z1, Z1
-	VMOVUPS      (AX)(CX*1), Z8
-	VPADDD       Z8, Z2, Z2
-	VMOVUPS.Z    64(AX)(CX*1), K1, Z8
-	VPADDD       Z8, Z3, Z3
-	VMOVUPS      (AX)(CX*2), Z8
-	VPADDD       Z8, Z4, Z4
-	VMOVUPS.Z    64(AX)(CX*2), K1, Z8
-	VPADDD       Z8, Z5, Z5
 	VMOVUPS      (AX)(DX*1), Z8
-	VPADDD       Z8, Z6, Z6
+	VPADDD       Z8, Z2, Z2
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS      (AX)(DX*2), Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS.Z    64(AX)(DX*2), K1, Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS      (AX)(BX*1), Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS.Z    64(AX)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l60:
-l59:
+l69:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l70
+	MOVQ      b_Flags+208(FP), BX
+	ANDQ      $+1, BX
+	CMPQ      BX, $+0
+	JEQ       l71
+	VMOVUPS   (AX), Z8
+	VPADDD    Z8, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z8
+	VPADDD    Z8, Z1, Z1
+	VMOVUPS   (AX)(CX*1), Z8
+	VPADDD    Z8, Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z8
+	VPADDD    Z8, Z3, Z3
+	VMOVUPS   (AX)(CX*2), Z8
+	VPADDD    Z8, Z4, Z4
+	VMOVUPS.Z 64(AX)(CX*2), K1, Z8
+	VPADDD    Z8, Z5, Z5
+	VMOVUPS   (AX)(DX*1), Z8
+	VPADDD    Z8, Z6, Z6
+	VMOVUPS.Z 64(AX)(DX*1), K1, Z8
+	VPADDD    Z8, Z7, Z7
+
+l71:
+l70:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -3900,11 +4936,11 @@ l59:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l52
+	JMP     l61
 
-l57:
+l67:
 	CMPQ       DX, $+48
-	JGT        l61
+	JGT        l72
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3940,78 +4976,116 @@ l57:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
-l62:
+l73:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
 	VBROADCASTSS (SI), Z15
-	VPDPBUSD     Z12, Z15, Z0
-	VPDPBUSD     Z13, Z15, Z1
-	VPDPBUSD     Z14, Z15, Z2
+	VPDPBUSD     Z15, Z12, Z0
+	VPDPBUSD     Z15, Z13, Z1
+	VPDPBUSD     Z15, Z14, Z2
 	VBROADCASTSS (SI)(DI*1), Z15
-	VPDPBUSD     Z12, Z15, Z3
-	VPDPBUSD     Z13, Z15, Z4
-	VPDPBUSD     Z14, Z15, Z5
+	VPDPBUSD     Z15, Z12, Z3
+	VPDPBUSD     Z15, Z13, Z4
+	VPDPBUSD     Z15, Z14, Z5
 	VBROADCASTSS (SI)(DI*2), Z15
-	VPDPBUSD     Z12, Z15, Z6
-	VPDPBUSD     Z13, Z15, Z7
-	VPDPBUSD     Z14, Z15, Z8
+	VPDPBUSD     Z15, Z12, Z6
+	VPDPBUSD     Z15, Z13, Z7
+	VPDPBUSD     Z15, Z14, Z8
 	VBROADCASTSS (SI)(R8*1), Z15
-	VPDPBUSD     Z12, Z15, Z9
-	VPDPBUSD     Z13, Z15, Z10
-	VPDPBUSD     Z14, Z15, Z11
+	VPDPBUSD     Z15, Z12, Z9
+	VPDPBUSD     Z15, Z13, Z10
+	VPDPBUSD     Z15, Z14, Z11
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l62
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l73
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l74
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l63
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l64
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
 	VPADDD       Z12, Z1, Z1
 	VMOVUPS.Z    128(AX), K1, Z12
 	VPADDD       Z12, Z2, Z2
-	VMOVUPS      (AX)(CX*1), Z12
-	VPADDD       Z12, Z3, Z3
-	VMOVUPS      64(AX)(CX*1), Z12
-	VPADDD       Z12, Z4, Z4
-	VMOVUPS.Z    128(AX)(CX*1), K1, Z12
-	VPADDD       Z12, Z5, Z5
-	VMOVUPS      (AX)(CX*2), Z12
-	VPADDD       Z12, Z6, Z6
-	VMOVUPS      64(AX)(CX*2), Z12
-	VPADDD       Z12, Z7, Z7
-	VMOVUPS.Z    128(AX)(CX*2), K1, Z12
-	VPADDD       Z12, Z8, Z8
 	VMOVUPS      (AX)(DX*1), Z12
-	VPADDD       Z12, Z9, Z9
+	VPADDD       Z12, Z3, Z3
 	VMOVUPS      64(AX)(DX*1), Z12
-	VPADDD       Z12, Z10, Z10
+	VPADDD       Z12, Z4, Z4
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
+	VPADDD       Z12, Z5, Z5
+	VMOVUPS      (AX)(DX*2), Z12
+	VPADDD       Z12, Z6, Z6
+	VMOVUPS      64(AX)(DX*2), Z12
+	VPADDD       Z12, Z7, Z7
+	VMOVUPS.Z    128(AX)(DX*2), K1, Z12
+	VPADDD       Z12, Z8, Z8
+	VMOVUPS      (AX)(BX*1), Z12
+	VPADDD       Z12, Z9, Z9
+	VMOVUPS      64(AX)(BX*1), Z12
+	VPADDD       Z12, Z10, Z10
+	VMOVUPS.Z    128(AX)(BX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l64:
-l63:
+l74:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l75
+	MOVQ      b_Flags+208(FP), BX
+	ANDQ      $+1, BX
+	CMPQ      BX, $+0
+	JEQ       l76
+	VMOVUPS   (AX), Z12
+	VPADDD    Z12, Z0, Z0
+	VMOVUPS   64(AX), Z12
+	VPADDD    Z12, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z12
+	VPADDD    Z12, Z2, Z2
+	VMOVUPS   (AX)(CX*1), Z12
+	VPADDD    Z12, Z3, Z3
+	VMOVUPS   64(AX)(CX*1), Z12
+	VPADDD    Z12, Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z12
+	VPADDD    Z12, Z5, Z5
+	VMOVUPS   (AX)(CX*2), Z12
+	VPADDD    Z12, Z6, Z6
+	VMOVUPS   64(AX)(CX*2), Z12
+	VPADDD    Z12, Z7, Z7
+	VMOVUPS.Z 128(AX)(CX*2), K1, Z12
+	VPADDD    Z12, Z8, Z8
+	VMOVUPS   (AX)(DX*1), Z12
+	VPADDD    Z12, Z9, Z9
+	VMOVUPS   64(AX)(DX*1), Z12
+	VPADDD    Z12, Z10, Z10
+	VMOVUPS.Z 128(AX)(DX*1), K1, Z12
+	VPADDD    Z12, Z11, Z11
+
+l76:
+l75:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -4024,9 +5098,9 @@ l63:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l52
+	JMP     l61
 
-l61:
+l72:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4070,14 +5144,3995 @@ l61:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	MOVQ       b_K+64(FP), R9
 	MOVQ       b_AStep+88(FP), R10
 
+l77:
+	VMOVUPS      (AX), Z16
+	VMOVUPS      64(AX), Z17
+	VMOVUPS      128(AX), Z18
+	VMOVUPS.Z    192(AX), K1, Z19
+	VBROADCASTSS (SI), Z20
+	VPDPBUSD     Z20, Z16, Z0
+	VPDPBUSD     Z20, Z17, Z1
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (SI)(DI*1), Z20
+	VPDPBUSD     Z20, Z16, Z4
+	VPDPBUSD     Z20, Z17, Z5
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (SI)(DI*2), Z20
+	VPDPBUSD     Z20, Z16, Z8
+	VPDPBUSD     Z20, Z17, Z9
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS (SI)(R8*1), Z20
+	VPDPBUSD     Z20, Z16, Z12
+	VPDPBUSD     Z20, Z17, Z13
+	VPDPBUSD     Z20, Z18, Z14
+	VPDPBUSD     Z20, Z19, Z15
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l77
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l78
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	VMOVUPS      (AX), Z16
+	VPADDD       Z16, Z0, Z0
+	VMOVUPS      64(AX), Z16
+	VPADDD       Z16, Z1, Z1
+	VMOVUPS      128(AX), Z16
+	VPADDD       Z16, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z16
+	VPADDD       Z16, Z3, Z3
+	VMOVUPS      (AX)(DX*1), Z16
+	VPADDD       Z16, Z4, Z4
+	VMOVUPS      64(AX)(DX*1), Z16
+	VPADDD       Z16, Z5, Z5
+	VMOVUPS      128(AX)(DX*1), Z16
+	VPADDD       Z16, Z6, Z6
+	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
+	VPADDD       Z16, Z7, Z7
+	VMOVUPS      (AX)(DX*2), Z16
+	VPADDD       Z16, Z8, Z8
+	VMOVUPS      64(AX)(DX*2), Z16
+	VPADDD       Z16, Z9, Z9
+	VMOVUPS      128(AX)(DX*2), Z16
+	VPADDD       Z16, Z10, Z10
+	VMOVUPS.Z    192(AX)(DX*2), K1, Z16
+	VPADDD       Z16, Z11, Z11
+	VMOVUPS      (AX)(BX*1), Z16
+	VPADDD       Z16, Z12, Z12
+	VMOVUPS      64(AX)(BX*1), Z16
+	VPADDD       Z16, Z13, Z13
+	VMOVUPS      128(AX)(BX*1), Z16
+	VPADDD       Z16, Z14, Z14
+	VMOVUPS.Z    192(AX)(BX*1), K1, Z16
+	VPADDD       Z16, Z15, Z15
+
+l78:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l79
+	MOVQ      b_Flags+208(FP), BX
+	ANDQ      $+1, BX
+	CMPQ      BX, $+0
+	JEQ       l80
+	VMOVUPS   (AX), Z16
+	VPADDD    Z16, Z0, Z0
+	VMOVUPS   64(AX), Z16
+	VPADDD    Z16, Z1, Z1
+	VMOVUPS   128(AX), Z16
+	VPADDD    Z16, Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z16
+	VPADDD    Z16, Z3, Z3
+	VMOVUPS   (AX)(CX*1), Z16
+	VPADDD    Z16, Z4, Z4
+	VMOVUPS   64(AX)(CX*1), Z16
+	VPADDD    Z16, Z5, Z5
+	VMOVUPS   128(AX)(CX*1), Z16
+	VPADDD    Z16, Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z16
+	VPADDD    Z16, Z7, Z7
+	VMOVUPS   (AX)(CX*2), Z16
+	VPADDD    Z16, Z8, Z8
+	VMOVUPS   64(AX)(CX*2), Z16
+	VPADDD    Z16, Z9, Z9
+	VMOVUPS   128(AX)(CX*2), Z16
+	VPADDD    Z16, Z10, Z10
+	VMOVUPS.Z 192(AX)(CX*2), K1, Z16
+	VPADDD    Z16, Z11, Z11
+	VMOVUPS   (AX)(DX*1), Z16
+	VPADDD    Z16, Z12, Z12
+	VMOVUPS   64(AX)(DX*1), Z16
+	VPADDD    Z16, Z13, Z13
+	VMOVUPS   128(AX)(DX*1), Z16
+	VPADDD    Z16, Z14, Z14
+	VMOVUPS.Z 192(AX)(DX*1), K1, Z16
+	VPADDD    Z16, Z15, Z15
+
+l80:
+l79:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z10, 128(AX)(CX*2)
+	VMOVUPS Z12, (AX)(DX*1)
+	VMOVUPS Z13, 64(AX)(DX*1)
+	VMOVUPS Z14, 128(AX)(DX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	VMOVUPS Z11, K1, 192(AX)(CX*2)
+	VMOVUPS Z15, K1, 192(AX)(DX*1)
+
+l61:
+l60:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l53
+
+l52:
+	CMPQ 24(SP), $+2
+	JLT  l81
+
+l82:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l83
+
+l84:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    b_ARow+80(FP), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	PCALIGN $0x20
+
+l85:
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSS (SI), Z12
+	VPDPBUSD     Z12, Z8, Z0
+	VPDPBUSD     Z12, Z9, Z1
+	VPDPBUSD     Z12, Z10, Z2
+	VPDPBUSD     Z12, Z11, Z3
+	VBROADCASTSS (SI)(DI*1), Z12
+	VPDPBUSD     Z12, Z8, Z4
+	VPDPBUSD     Z12, Z9, Z5
+	VPDPBUSD     Z12, Z10, Z6
+	VPDPBUSD     Z12, Z11, Z7
+	PREFETCHT0   (R8)(BX*1)
+	PREFETCHT0   64(R8)(BX*1)
+	PREFETCHT0   128(R8)(BX*1)
+	PREFETCHT0   192(R8)(BX*1)
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l85
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l86
+	MOVQ         CX, BX
+	SUBQ         16(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         24(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
+	VMOVUPS      (BX), Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS      64(BX), Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS      128(BX), Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS      192(BX), Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z8
+	VPADDD       Z8, Z7, Z7
+
+l86:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l87
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l88
+	VMOVUPS (BX), Z8
+	VPADDD  Z8, Z0, Z0
+	VMOVUPS 64(BX), Z8
+	VPADDD  Z8, Z1, Z1
+	VMOVUPS 128(BX), Z8
+	VPADDD  Z8, Z2, Z2
+	VMOVUPS 192(BX), Z8
+	VPADDD  Z8, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z8
+	VPADDD  Z8, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z8
+	VPADDD  Z8, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z8
+	VPADDD  Z8, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z8
+	VPADDD  Z8, Z7, Z7
+
+l88:
+l87:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l84
+
+l83:
+	CMPQ   DX, $+0
+	JEQ    l89
+	CMPQ   DX, $+16
+	JGT    l91
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+200(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l92:
+	VMOVUPS.Z    (AX), K1, Z2
+	VBROADCASTSS (BX), Z3
+	VPDPBUSD     Z3, Z2, Z0
+	VBROADCASTSS (BX)(SI*1), Z3
+	VPDPBUSD     Z3, Z2, Z1
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l92
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l93
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	VMOVUPS.Z    (AX), K1, Z2
+	VPADDD       Z2, Z0, Z0
+	VMOVUPS.Z    (AX)(DX*1), K1, Z2
+	VPADDD       Z2, Z1, Z1
+
+l93:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l94
+	MOVQ      b_Flags+208(FP), DX
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       l95
+	VMOVUPS.Z (AX), K1, Z2
+	VPADDD    Z2, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z2
+	VPADDD    Z2, Z1, Z1
+
+l95:
+l94:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	JMP     l90
+
+l91:
+	CMPQ   DX, $+32
+	JGT    l96
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_BAhead+200(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l97:
+	VMOVUPS      (AX), Z4
+	VMOVUPS.Z    64(AX), K1, Z5
+	VBROADCASTSS (BX), Z6
+	VPDPBUSD     Z6, Z4, Z0
+	VPDPBUSD     Z6, Z5, Z1
+	VBROADCASTSS (BX)(SI*1), Z6
+	VPDPBUSD     Z6, Z4, Z2
+	VPDPBUSD     Z6, Z5, Z3
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l97
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l98
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	VMOVUPS      (AX), Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS      (AX)(DX*1), Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z4
+	VPADDD       Z4, Z3, Z3
+
+l98:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l99
+	MOVQ      b_Flags+208(FP), DX
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       l100
+	VMOVUPS   (AX), Z4
+	VPADDD    Z4, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z4
+	VPADDD    Z4, Z1, Z1
+	VMOVUPS   (AX)(CX*1), Z4
+	VPADDD    Z4, Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+l100:
+l99:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	JMP     l90
+
+l96:
+	CMPQ   DX, $+48
+	JGT    l101
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   b_BAhead+200(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l102:
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS.Z    128(AX), K1, Z8
+	VBROADCASTSS (BX), Z9
+	VPDPBUSD     Z9, Z6, Z0
+	VPDPBUSD     Z9, Z7, Z1
+	VPDPBUSD     Z9, Z8, Z2
+	VBROADCASTSS (BX)(SI*1), Z9
+	VPDPBUSD     Z9, Z6, Z3
+	VPDPBUSD     Z9, Z7, Z4
+	VPDPBUSD     Z9, Z8, Z5
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l102
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l103
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	VMOVUPS      (AX), Z6
+	VPADDD       Z6, Z0, Z0
+	VMOVUPS      64(AX), Z6
+	VPADDD       Z6, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z6
+	VPADDD       Z6, Z2, Z2
+	VMOVUPS      (AX)(DX*1), Z6
+	VPADDD       Z6, Z3, Z3
+	VMOVUPS      64(AX)(DX*1), Z6
+	VPADDD       Z6, Z4, Z4
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z6
+	VPADDD       Z6, Z5, Z5
+
+l103:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l104
+	MOVQ      b_Flags+208(FP), DX
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       l105
+	VMOVUPS   (AX), Z6
+	VPADDD    Z6, Z0, Z0
+	VMOVUPS   64(AX), Z6
+	VPADDD    Z6, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z6
+	VPADDD    Z6, Z2, Z2
+	VMOVUPS   (AX)(CX*1), Z6
+	VPADDD    Z6, Z3, Z3
+	VMOVUPS   64(AX)(CX*1), Z6
+	VPADDD    Z6, Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z6
+	VPADDD    Z6, Z5, Z5
+
+l105:
+l104:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	JMP     l90
+
+l101:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_BAhead+200(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+
+l106:
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPS      128(AX), Z10
+	VMOVUPS.Z    192(AX), K1, Z11
+	VBROADCASTSS (BX), Z12
+	VPDPBUSD     Z12, Z8, Z0
+	VPDPBUSD     Z12, Z9, Z1
+	VPDPBUSD     Z12, Z10, Z2
+	VPDPBUSD     Z12, Z11, Z3
+	VBROADCASTSS (BX)(SI*1), Z12
+	VPDPBUSD     Z12, Z8, Z4
+	VPDPBUSD     Z12, Z9, Z5
+	VPDPBUSD     Z12, Z10, Z6
+	VPDPBUSD     Z12, Z11, Z7
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l106
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l107
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	VMOVUPS      (AX), Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS      64(AX), Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS      128(AX), Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS      (AX)(DX*1), Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS      64(AX)(DX*1), Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS      128(AX)(DX*1), Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS.Z    192(AX)(DX*1), K1, Z8
+	VPADDD       Z8, Z7, Z7
+
+l107:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l108
+	MOVQ      b_Flags+208(FP), DX
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       l109
+	VMOVUPS   (AX), Z8
+	VPADDD    Z8, Z0, Z0
+	VMOVUPS   64(AX), Z8
+	VPADDD    Z8, Z1, Z1
+	VMOVUPS   128(AX), Z8
+	VPADDD    Z8, Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z8
+	VPADDD    Z8, Z3, Z3
+	VMOVUPS   (AX)(CX*1), Z8
+	VPADDD    Z8, Z4, Z4
+	VMOVUPS   64(AX)(CX*1), Z8
+	VPADDD    Z8, Z5, Z5
+	VMOVUPS   128(AX)(CX*1), Z8
+	VPADDD    Z8, Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z8
+	VPADDD    Z8, Z7, Z7
+
+l109:
+l108:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+
+l90:
+l89:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l82
+
+l81:
+	CMPQ 24(SP), $+1
+	JLT  l110
+
+l111:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l112
+
+l113:
+	VXORPS  X0, X0, X0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    8(SP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	PCALIGN $0x20
+
+l114:
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (SI), Z8
+	VPDPBUSD     Z8, Z4, Z0
+	VPDPBUSD     Z8, Z5, Z1
+	VPDPBUSD     Z8, Z6, Z2
+	VPDPBUSD     Z8, Z7, Z3
+	PREFETCHT0   (DI)(BX*1)
+	PREFETCHT0   64(DI)(BX*1)
+	PREFETCHT0   128(DI)(BX*1)
+	PREFETCHT0   192(DI)(BX*1)
+	ADDQ         R9, SI
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l114
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l115
+	MOVQ         CX, BX
+	SUBQ         16(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         24(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	VMOVUPS      (BX), Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS      64(BX), Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS      128(BX), Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS      192(BX), Z4
+	VPADDD       Z4, Z3, Z3
+
+l115:
+	MOVQ    CX, BX
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l116
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+1, SI
+	CMPQ    SI, $+0
+	JEQ     l117
+	VMOVUPS (BX), Z4
+	VPADDD  Z4, Z0, Z0
+	VMOVUPS 64(BX), Z4
+	VPADDD  Z4, Z1, Z1
+	VMOVUPS 128(BX), Z4
+	VPADDD  Z4, Z2, Z2
+	VMOVUPS 192(BX), Z4
+	VPADDD  Z4, Z3, Z3
+
+l117:
+l116:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l113
+
+l112:
+	CMPQ   DX, $+0
+	JEQ    l118
+	CMPQ   DX, $+16
+	JGT    l120
+	VXORPS X0, X0, X0
+	MOVQ   b_BAhead+200(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l121:
+	VMOVUPS.Z    (AX), K1, Z1
+	VBROADCASTSS (BX), Z2
+	VPDPBUSD     Z2, Z1, Z0
+	PREFETCHT0   (AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l121
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l122
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	VMOVUPS.Z    (AX), K1, Z1
+	VPADDD       Z1, Z0, Z0
+
+l122:
+	MOVQ      CX, AX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l123
+	MOVQ      b_Flags+208(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l124
+	VMOVUPS.Z (AX), K1, Z1
+	VPADDD    Z1, Z0, Z0
+
+l124:
+l123:
+	VMOVUPS Z0, K1, (AX)
+	JMP     l119
+
+l120:
+	CMPQ   DX, $+32
+	JGT    l125
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_BAhead+200(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l126:
+	VMOVUPS      (AX), Z2
+	VMOVUPS.Z    64(AX), K1, Z3
+	VBROADCASTSS (BX), Z4
+	VPDPBUSD     Z4, Z2, Z0
+	VPDPBUSD     Z4, Z3, Z1
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l126
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l127
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	VMOVUPS      (AX), Z2
+	VPADDD       Z2, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z2
+	VPADDD       Z2, Z1, Z1
+
+l127:
+	MOVQ      CX, AX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l128
+	MOVQ      b_Flags+208(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l129
+	VMOVUPS   (AX), Z2
+	VPADDD    Z2, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z2
+	VPADDD    Z2, Z1, Z1
+
+l129:
+l128:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, K1, 64(AX)
+	JMP     l119
+
+l125:
+	CMPQ   DX, $+48
+	JGT    l130
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   b_BAhead+200(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l131:
+	VMOVUPS      (AX), Z3
+	VMOVUPS      64(AX), Z4
+	VMOVUPS.Z    128(AX), K1, Z5
+	VBROADCASTSS (BX), Z6
+	VPDPBUSD     Z6, Z3, Z0
+	VPDPBUSD     Z6, Z4, Z1
+	VPDPBUSD     Z6, Z5, Z2
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l131
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l132
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	VMOVUPS      (AX), Z3
+	VPADDD       Z3, Z0, Z0
+	VMOVUPS      64(AX), Z3
+	VPADDD       Z3, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z3
+	VPADDD       Z3, Z2, Z2
+
+l132:
+	MOVQ      CX, AX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l133
+	MOVQ      b_Flags+208(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l134
+	VMOVUPS   (AX), Z3
+	VPADDD    Z3, Z0, Z0
+	VMOVUPS   64(AX), Z3
+	VPADDD    Z3, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z3
+	VPADDD    Z3, Z2, Z2
+
+l134:
+l133:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, K1, 128(AX)
+	JMP     l119
+
+l130:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_BAhead+200(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+
+l135:
+	VMOVUPS      (AX), Z4
+	VMOVUPS      64(AX), Z5
+	VMOVUPS      128(AX), Z6
+	VMOVUPS.Z    192(AX), K1, Z7
+	VBROADCASTSS (BX), Z8
+	VPDPBUSD     Z8, Z4, Z0
+	VPDPBUSD     Z8, Z5, Z1
+	VPDPBUSD     Z8, Z6, Z2
+	VPDPBUSD     Z8, Z7, Z3
+	PREFETCHT0   (AX)(DX*1)
+	PREFETCHT0   64(AX)(DX*1)
+	PREFETCHT0   128(AX)(DX*1)
+	PREFETCHT0   192(AX)(DX*1)
+	ADDQ         DI, BX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l135
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l136
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	VMOVUPS      (AX), Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS      64(AX), Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS      128(AX), Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z4
+	VPADDD       Z4, Z3, Z3
+
+l136:
+	MOVQ      CX, AX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l137
+	MOVQ      b_Flags+208(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l138
+	VMOVUPS   (AX), Z4
+	VPADDD    Z4, Z0, Z0
+	VMOVUPS   64(AX), Z4
+	VPADDD    Z4, Z1, Z1
+	VMOVUPS   128(AX), Z4
+	VPADDD    Z4, Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+l138:
+l137:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, K1, 192(AX)
+
+l119:
+l118:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l111
+
+l110:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l2
+	VZEROUPPER
+	RET
+
+// func dotByUint8VNNI(b Block)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, BMI2, MMX+
+TEXT ·dotByUint8VNNI(SB), NOSPLIT, $48-216
+	MOVQ  b_K+64(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 32(SP)
+	CMPQ 32(SP), $+2
+	JLT  l4
+
+l5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_BPanel+104(FP), R8
+	MOVQ   b_K+64(FP), R9
+	CMPQ   R9, $+32
+	JLT    l6
+
+l7:
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VPDPBUSD   Z16, Z17, Z0
+	VPDPBUSD   Z16, Z18, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VPDPBUSD   Z16, Z17, Z1
+	VPDPBUSD   Z16, Z18, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VPDPBUSD   Z16, Z17, Z2
+	VPDPBUSD   Z16, Z18, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VPDPBUSD   Z16, Z17, Z3
+	VPDPBUSD   Z16, Z18, Z7
+	VMOVUPS    64(DI), Z17
+	VMOVUPS    64(DI)(R8*1), Z18
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z16
+	VPDPBUSD   Z16, Z17, Z8
+	VPDPBUSD   Z16, Z18, Z12
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z16
+	VPDPBUSD   Z16, Z17, Z9
+	VPDPBUSD   Z16, Z18, Z13
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z16
+	VPDPBUSD   Z16, Z17, Z10
+	VPDPBUSD   Z16, Z18, Z14
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z16
+	VPDPBUSD   Z16, Z17, Z11
+	VPDPBUSD   Z16, Z18, Z15
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R9
+	CMPQ       R9, $+32
+	JGE        l7
+
+l6:
+	CMPQ       R9, $+16
+	JLT        l8
+	VMOVUPS    (DI), Z17
+	VMOVUPS    (DI)(R8*1), Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z16
+	VPDPBUSD   Z16, Z17, Z0
+	VPDPBUSD   Z16, Z18, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z16
+	VPDPBUSD   Z16, Z17, Z1
+	VPDPBUSD   Z16, Z18, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z16
+	VPDPBUSD   Z16, Z17, Z2
+	VPDPBUSD   Z16, Z18, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z16
+	VPDPBUSD   Z16, Z17, Z3
+	VPDPBUSD   Z16, Z18, Z7
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R9
+
+l8:
+	CMPQ       R9, $+0
+	JEQ        l9
+	VMOVUPS.Z  (DI), K1, Z17
+	VMOVUPS.Z  (DI)(R8*1), K1, Z18
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z16
+	VPDPBUSD   Z16, Z17, Z8
+	VPDPBUSD   Z16, Z18, Z12
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z16
+	VPDPBUSD   Z16, Z17, Z9
+	VPDPBUSD   Z16, Z18, Z13
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z16
+	VPDPBUSD   Z16, Z17, Z10
+	VPDPBUSD   Z16, Z18, Z14
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z16
+	VPDPBUSD   Z16, Z17, Z11
+	VPDPBUSD   Z16, Z18, Z15
+
+l9:
+	VPADDD        Z8, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y16
+	VPADDD        Y16, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X16
+	VPADDD        X16, X0, X0
+	VMOVHLPS      X0, X0, X16
+	VPADDD        X16, X0, X0
+	VMOVSHDUP     X0, X16
+	VPADDD        X16, X0, X0
+	VPADDD        Z9, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y16
+	VPADDD        Y16, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X16
+	VPADDD        X16, X1, X1
+	VMOVHLPS      X1, X1, X16
+	VPADDD        X16, X1, X1
+	VMOVSHDUP     X1, X16
+	VPADDD        X16, X1, X1
+	VPADDD        Z10, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y16
+	VPADDD        Y16, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X16
+	VPADDD        X16, X2, X2
+	VMOVHLPS      X2, X2, X16
+	VPADDD        X16, X2, X2
+	VMOVSHDUP     X2, X16
+	VPADDD        X16, X2, X2
+	VPADDD        Z11, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y16
+	VPADDD        Y16, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X16
+	VPADDD        X16, X3, X3
+	VMOVHLPS      X3, X3, X16
+	VPADDD        X16, X3, X3
+	VMOVSHDUP     X3, X16
+	VPADDD        X16, X3, X3
+	VPADDD        Z12, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y16
+	VPADDD        Y16, Y4, Y4
+	VEXTRACTF32X4 $0x01, Y4, X16
+	VPADDD        X16, X4, X4
+	VMOVHLPS      X4, X4, X16
+	VPADDD        X16, X4, X4
+	VMOVSHDUP     X4, X16
+	VPADDD        X16, X4, X4
+	VPADDD        Z13, Z5, Z5
+	VEXTRACTF64X4 $0x01, Z5, Y16
+	VPADDD        Y16, Y5, Y5
+	VEXTRACTF32X4 $0x01, Y5, X16
+	VPADDD        X16, X5, X5
+	VMOVHLPS      X5, X5, X16
+	VPADDD        X16, X5, X5
+	VMOVSHDUP     X5, X16
+	VPADDD        X16, X5, X5
+	VPADDD        Z14, Z6, Z6
+	VEXTRACTF64X4 $0x01, Z6, Y16
+	VPADDD        Y16, Y6, Y6
+	VEXTRACTF32X4 $0x01, Y6, X16
+	VPADDD        X16, X6, X6
+	VMOVHLPS      X6, X6, X16
+	VPADDD        X16, X6, X6
+	VMOVSHDUP     X6, X16
+	VPADDD        X16, X6, X6
+	VPADDD        Z15, Z7, Z7
+	VEXTRACTF64X4 $0x01, Z7, Y16
+	VPADDD        Y16, Y7, Y7
+	VEXTRACTF32X4 $0x01, Y7, X16
+	VPADDD        X16, X7, X7
+	VMOVHLPS      X7, X7, X16
+	VPADDD        X16, X7, X7
+	VMOVSHDUP     X7, X16
+	VPADDD        X16, X7, X7
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_D+152(FP), $+0
+	JEQ           l10
+	MOVQ          $+0, DI
+	ADDQ          b_N+56(FP), DI
+	SUBQ          32(SP), DI
+	IMULQ         b_DCol+176(FP), DI
+	MOVQ          b_M+48(FP), R8
+	SUBQ          24(SP), R8
+	IMULQ         b_DRow+168(FP), R8
+	ADDQ          b_D+152(FP), R8
+	ADDQ          DI, R8
+	MOVQ          R8, DI
+	MOVQ          b_DRow+168(FP), R8
+	LEAQ          (R8)(R8*2), R9
+	VMOVSS        (DI), X19
+	VPADDD        X19, X0, X0
+	VMOVSS        (DI)(R8*1), X19
+	VPADDD        X19, X1, X1
+	VMOVSS        (DI)(R8*2), X19
+	VPADDD        X19, X2, X2
+	VMOVSS        (DI)(R9*1), X19
+	VPADDD        X19, X3, X3
+
+l10:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l11
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l12
+	VMOVSS (DX), X19
+	VPADDD X19, X0, X0
+	VMOVSS (DX)(BX*1), X19
+	VPADDD X19, X1, X1
+	VMOVSS (DX)(BX*2), X19
+	VPADDD X19, X2, X2
+	VMOVSS (DX)(SI*1), X19
+	VPADDD X19, X3, X3
+
+l12:
+l11:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_D+152(FP), $+0
+	JEQ    l13
+	MOVQ   $+1, DI
+	ADDQ   b_N+56(FP), DI
+	SUBQ   32(SP), DI
+	IMULQ  b_DCol+176(FP), DI
+	MOVQ   b_M+48(FP), R8
+	SUBQ   24(SP), R8
+	IMULQ  b_DRow+168(FP), R8
+	ADDQ   b_D+152(FP), R8
+	ADDQ   DI, R8
+	MOVQ   R8, DI
+	MOVQ   b_DRow+168(FP), R8
+	LEAQ   (R8)(R8*2), R9
+	VMOVSS (DI), X19
+	VPADDD X19, X4, X4
+	VMOVSS (DI)(R8*1), X19
+	VPADDD X19, X5, X5
+	VMOVSS (DI)(R8*2), X19
+	VPADDD X19, X6, X6
+	VMOVSS (DI)(R9*1), X19
+	VPADDD X19, X7, X7
+
+l13:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l14
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l15
+	VMOVSS (DX), X19
+	VPADDD X19, X4, X4
+	VMOVSS (DX)(BX*1), X19
+	VPADDD X19, X5, X5
+	VMOVSS (DX)(BX*2), X19
+	VPADDD X19, X6, X6
+	VMOVSS (DX)(SI*1), X19
+	VPADDD X19, X7, X7
+
+l15:
+l14:
+	VMOVSS X4, (DX)
+	VMOVSS X5, (DX)(BX*1)
+	VMOVSS X6, (DX)(BX*2)
+	VMOVSS X7, (DX)(SI*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 32(SP)
+	CMPQ   32(SP), $+2
+	JGE    l5
+
+l4:
+	CMPQ 32(SP), $+1
+	JLT  l16
+
+l17:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   AX, DI
+	MOVQ   b_K+64(FP), R8
+	CMPQ   R8, $+32
+	JLT    l18
+
+l19:
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VPDPBUSD   Z8, Z9, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VPDPBUSD   Z8, Z9, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VPDPBUSD   Z8, Z9, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VPDPBUSD   Z8, Z9, Z3
+	VMOVUPS    64(DI), Z9
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z8
+	VPDPBUSD   Z8, Z9, Z4
+	PREFETCHT0 2112(DX)(BX*1)
+	VMOVUPS    64(DX)(BX*1), Z8
+	VPDPBUSD   Z8, Z9, Z5
+	PREFETCHT0 2112(DX)(BX*2)
+	VMOVUPS    64(DX)(BX*2), Z8
+	VPDPBUSD   Z8, Z9, Z6
+	PREFETCHT0 2112(DX)(SI*1)
+	VMOVUPS    64(DX)(SI*1), Z8
+	VPDPBUSD   Z8, Z9, Z7
+	ADDQ       $+128, DX
+	ADDQ       $+128, DI
+	SUBQ       $+32, R8
+	CMPQ       R8, $+32
+	JGE        l19
+
+l18:
+	CMPQ       R8, $+16
+	JLT        l20
+	VMOVUPS    (DI), Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z8
+	VPDPBUSD   Z8, Z9, Z0
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS    (DX)(BX*1), Z8
+	VPDPBUSD   Z8, Z9, Z1
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS    (DX)(BX*2), Z8
+	VPDPBUSD   Z8, Z9, Z2
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS    (DX)(SI*1), Z8
+	VPDPBUSD   Z8, Z9, Z3
+	ADDQ       $+64, DX
+	ADDQ       $+64, DI
+	SUBQ       $+16, R8
+
+l20:
+	CMPQ       R8, $+0
+	JEQ        l21
+	VMOVUPS.Z  (DI), K1, Z9
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z8
+	VPDPBUSD   Z8, Z9, Z4
+	PREFETCHT0 2048(DX)(BX*1)
+	VMOVUPS.Z  (DX)(BX*1), K1, Z8
+	VPDPBUSD   Z8, Z9, Z5
+	PREFETCHT0 2048(DX)(BX*2)
+	VMOVUPS.Z  (DX)(BX*2), K1, Z8
+	VPDPBUSD   Z8, Z9, Z6
+	PREFETCHT0 2048(DX)(SI*1)
+	VMOVUPS.Z  (DX)(SI*1), K1, Z8
+	VPDPBUSD   Z8, Z9, Z7
+
+l21:
+	VPADDD        Z4, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y8
+	VPADDD        Y8, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X8
+	VPADDD        X8, X0, X0
+	VMOVHLPS      X0, X0, X8
+	VPADDD        X8, X0, X0
+	VMOVSHDUP     X0, X8
+	VPADDD        X8, X0, X0
+	VPADDD        Z5, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z1, Y8
+	VPADDD        Y8, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X8
+	VPADDD        X8, X1, X1
+	VMOVHLPS      X1, X1, X8
+	VPADDD        X8, X1, X1
+	VMOVSHDUP     X1, X8
+	VPADDD        X8, X1, X1
+	VPADDD        Z6, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y8
+	VPADDD        Y8, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X8
+	VPADDD        X8, X2, X2
+	VMOVHLPS      X2, X2, X8
+	VPADDD        X8, X2, X2
+	VMOVSHDUP     X2, X8
+	VPADDD        X8, X2, X2
+	VPADDD        Z7, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y8
+	VPADDD        Y8, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X8
+	VPADDD        X8, X3, X3
+	VMOVHLPS      X3, X3, X8
+	VPADDD        X8, X3, X3
+	VMOVSHDUP     X3, X8
+	VPADDD        X8, X3, X3
+	MOVQ          CX, DX
+	MOVQ          b_CRow+128(FP), BX
+	LEAQ          (BX)(BX*2), SI
+	CMPQ          b_D+152(FP), $+0
+	JEQ           l22
+	MOVQ          $+0, DI
+	ADDQ          b_N+56(FP), DI
+	SUBQ          32(SP), DI
+	IMULQ         b_DCol+176(FP), DI
+	MOVQ          b_M+48(FP), R8
+	SUBQ          24(SP), R8
+	IMULQ         b_DRow+168(FP), R8
+	ADDQ          b_D+152(FP), R8
+	ADDQ          DI, R8
+	MOVQ          R8, DI
+	MOVQ          b_DRow+168(FP), R8
+	LEAQ          (R8)(R8*2), R9
+	VMOVSS        (DI), X10
+	VPADDD        X10, X0, X0
+	VMOVSS        (DI)(R8*1), X10
+	VPADDD        X10, X1, X1
+	VMOVSS        (DI)(R8*2), X10
+	VPADDD        X10, X2, X2
+	VMOVSS        (DI)(R9*1), X10
+	VPADDD        X10, X3, X3
+
+l22:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l23
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l24
+	VMOVSS (DX), X10
+	VPADDD X10, X0, X0
+	VMOVSS (DX)(BX*1), X10
+	VPADDD X10, X1, X1
+	VMOVSS (DX)(BX*2), X10
+	VPADDD X10, X2, X2
+	VMOVSS (DX)(SI*1), X10
+	VPADDD X10, X3, X3
+
+l24:
+l23:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	VMOVSS X2, (DX)(BX*2)
+	VMOVSS X3, (DX)(SI*1)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 32(SP)
+	CMPQ   32(SP), $+1
+	JGE    l17
+
+l16:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+1
+	JLT  l25
+
+l26:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 40(SP)
+	CMPQ 40(SP), $+1
+	JLT  l27
+
+l28:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   8(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+32
+	JLT    l29
+
+l30:
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
+	VPDPBUSD   Z2, Z3, Z0
+	PREFETCHT0 2112(BX)
+	VMOVUPS    64(BX), Z3
+	PREFETCHT0 2112(DX)
+	VMOVUPS    64(DX), Z2
+	VPDPBUSD   Z2, Z3, Z1
+	ADDQ       $+128, DX
+	ADDQ       $+128, BX
+	SUBQ       $+32, SI
+	CMPQ       SI, $+32
+	JGE        l30
+
+l29:
+	CMPQ       SI, $+16
+	JLT        l31
+	PREFETCHT0 2048(BX)
+	VMOVUPS    (BX), Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS    (DX), Z2
+	VPDPBUSD   Z2, Z3, Z0
+	ADDQ       $+64, DX
+	ADDQ       $+64, BX
+	SUBQ       $+16, SI
+
+l31:
+	CMPQ       SI, $+0
+	JEQ        l32
+	PREFETCHT0 2048(BX)
+	VMOVUPS.Z  (BX), K1, Z3
+	PREFETCHT0 2048(DX)
+	VMOVUPS.Z  (DX), K1, Z2
+	VPDPBUSD   Z2, Z3, Z1
+
+l32:
+	VPADDD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VPADDD        Y2, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VPADDD        X2, X0, X0
+	VMOVHLPS      X0, X0, X2
+	VPADDD        X2, X0, X0
+	VMOVSHDUP     X0, X2
+	VPADDD        X2, X0, X0
+	MOVQ          CX, DX
+	CMPQ          b_D+152(FP), $+0
+	JEQ           l33
+	MOVQ          $+0, BX
+	ADDQ          b_N+56(FP), BX
+	SUBQ          40(SP), BX
+	IMULQ         b_DCol+176(FP), BX
+	MOVQ          b_M+48(FP), SI
+	SUBQ          24(SP), SI
+	IMULQ         b_DRow+168(FP), SI
+	ADDQ          b_D+152(FP), SI
+	ADDQ          BX, SI
+	MOVQ          SI, BX
+	VMOVSS        (BX), X4
+	VPADDD        X4, X0, X0
+
+l33:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l34
+	MOVQ   b_Flags+208(FP), BX
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    l35
+	VMOVSS (DX), X4
+	VPADDD X4, X0, X0
+
+l35:
+l34:
+	VMOVSS X0, (DX)
+	ADDQ   b_BPanel+104(FP), AX
+	ADDQ   b_CCol+136(FP), CX
+	SUBQ   $+1, 40(SP)
+	CMPQ   40(SP), $+1
+	JGE    l28
+
+l27:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l26
+
+l25:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileByInt8VNNI(b Block)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, BMI2, MMX+
+TEXT ·tileByInt8VNNI(SB), NOSPLIT, $40-216
+	MOVQ  b_N+56(FP), AX
+	SUBQ  $+1, AX
+	ANDQ  $+15, AX
+	ADDQ  $+1, AX
+	MOVQ  AX, (SP)
+	MOVQ  $-1, AX
+	MOVQ  (SP), CX
+	BZHIQ CX, AX, AX
+	KMOVQ AX, K1
+	CMPQ  b_Ahead+184(FP), $+0
+	JNE   l1
+	MOVQ  b_B+8(FP), AX
+	MOVQ  AX, b_Ahead+184(FP)
+
+l1:
+l2:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ b_N+56(FP), $+48
+	JGT  l3
+	CMPQ 24(SP), $+8
+	JLT  l4
+
+l5:
+	MOVQ       b_B+8(FP), AX
+	MOVQ       16(SP), CX
+	MOVQ       b_N+56(FP), DX
+	CMPQ       DX, $+0
+	JEQ        l6
+	CMPQ       DX, $+16
+	JGT        l8
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l9:
+	VMOVUPS.Z    (AX), K1, Z8
+	VBROADCASTSS (SI), Z9
+	VPDPBUSD     Z8, Z9, Z0
+	VBROADCASTSS (SI)(DI*1), Z9
+	VPDPBUSD     Z8, Z9, Z1
+	VBROADCASTSS (SI)(DI*2), Z9
+	VPDPBUSD     Z8, Z9, Z2
+	VBROADCASTSS (SI)(R8*1), Z9
+	VPDPBUSD     Z8, Z9, Z3
+	VBROADCASTSS (R9), Z9
+	VPDPBUSD     Z8, Z9, Z4
+	VBROADCASTSS (R9)(DI*1), Z9
+	VPDPBUSD     Z8, Z9, Z5
+	VBROADCASTSS (R9)(DI*2), Z9
+	VPDPBUSD     Z8, Z9, Z6
+	VBROADCASTSS (R9)(R8*1), Z9
+	VPDPBUSD     Z8, Z9, Z7
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l9
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l10
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
+	VMOVUPS.Z    (AX), K1, Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS.Z    (AX)(DX*1), K1, Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS.Z    (AX)(DX*2), K1, Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS.Z    (AX)(BX*1), K1, Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS.Z    (SI), K1, Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS.Z    (SI)(DX*1), K1, Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS.Z    (SI)(DX*2), K1, Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS.Z    (SI)(BX*1), K1, Z8
+	VPADDD       Z8, Z7, Z7
+
+l10:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l11
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l12
+	VMOVUPS.Z (AX), K1, Z8
+	VPADDD    Z8, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z8
+	VPADDD    Z8, Z1, Z1
+	VMOVUPS.Z (AX)(CX*2), K1, Z8
+	VPADDD    Z8, Z2, Z2
+	VMOVUPS.Z (AX)(DX*1), K1, Z8
+	VPADDD    Z8, Z3, Z3
+	VMOVUPS.Z (BX), K1, Z8
+	VPADDD    Z8, Z4, Z4
+	VMOVUPS.Z (BX)(CX*1), K1, Z8
+	VPADDD    Z8, Z5, Z5
+	VMOVUPS.Z (BX)(CX*2), K1, Z8
+	VPADDD    Z8, Z6, Z6
+	VMOVUPS.Z (BX)(DX*1), K1, Z8
+	VPADDD    Z8, Z7, Z7
+
+l12:
+l11:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	VMOVUPS Z4, K1, (BX)
+	VMOVUPS Z5, K1, (BX)(CX*1)
+	VMOVUPS Z6, K1, (BX)(CX*2)
+	VMOVUPS Z7, K1, (BX)(DX*1)
+	JMP     l7
+
+l8:
+	CMPQ       DX, $+32
+	JGT        l13
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 64(R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	PREFETCHT0 64(R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l14:
+	VMOVUPS      (AX), Z16
+	VMOVUPS.Z    64(AX), K1, Z17
+	VBROADCASTSS (SI), Z18
+	VPDPBUSD     Z16, Z18, Z0
+	VPDPBUSD     Z17, Z18, Z1
+	VBROADCASTSS (SI)(DI*1), Z18
+	VPDPBUSD     Z16, Z18, Z2
+	VPDPBUSD     Z17, Z18, Z3
+	VBROADCASTSS (SI)(DI*2), Z18
+	VPDPBUSD     Z16, Z18, Z4
+	VPDPBUSD     Z17, Z18, Z5
+	VBROADCASTSS (SI)(R8*1), Z18
+	VPDPBUSD     Z16, Z18, Z6
+	VPDPBUSD     Z17, Z18, Z7
+	VBROADCASTSS (R9), Z18
+	VPDPBUSD     Z16, Z18, Z8
+	VPDPBUSD     Z17, Z18, Z9
+	VBROADCASTSS (R9)(DI*1), Z18
+	VPDPBUSD     Z16, Z18, Z10
+	VPDPBUSD     Z17, Z18, Z11
+	VBROADCASTSS (R9)(DI*2), Z18
+	VPDPBUSD     Z16, Z18, Z12
+	VPDPBUSD     Z17, Z18, Z13
+	VBROADCASTSS (R9)(R8*1), Z18
+	VPDPBUSD     Z16, Z18, Z14
+	VPDPBUSD     Z17, Z18, Z15
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l14
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l15
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
+	VMOVUPS      (AX), Z16
+	VPADDD       Z16, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z16
+	VPADDD       Z16, Z1, Z1
+	VMOVUPS      (AX)(DX*1), Z16
+	VPADDD       Z16, Z2, Z2
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z16
+	VPADDD       Z16, Z3, Z3
+	VMOVUPS      (AX)(DX*2), Z16
+	VPADDD       Z16, Z4, Z4
+	VMOVUPS.Z    64(AX)(DX*2), K1, Z16
+	VPADDD       Z16, Z5, Z5
+	VMOVUPS      (AX)(BX*1), Z16
+	VPADDD       Z16, Z6, Z6
+	VMOVUPS.Z    64(AX)(BX*1), K1, Z16
+	VPADDD       Z16, Z7, Z7
+	VMOVUPS      (SI), Z16
+	VPADDD       Z16, Z8, Z8
+	VMOVUPS.Z    64(SI), K1, Z16
+	VPADDD       Z16, Z9, Z9
+	VMOVUPS      (SI)(DX*1), Z16
+	VPADDD       Z16, Z10, Z10
+	VMOVUPS.Z    64(SI)(DX*1), K1, Z16
+	VPADDD       Z16, Z11, Z11
+	VMOVUPS      (SI)(DX*2), Z16
+	VPADDD       Z16, Z12, Z12
+	VMOVUPS.Z    64(SI)(DX*2), K1, Z16
+	VPADDD       Z16, Z13, Z13
+	VMOVUPS      (SI)(BX*1), Z16
+	VPADDD       Z16, Z14, Z14
+	VMOVUPS.Z    64(SI)(BX*1), K1, Z16
+	VPADDD       Z16, Z15, Z15
+
+l15:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l16
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l17
+	VMOVUPS   (AX), Z16
+	VPADDD    Z16, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z16
+	VPADDD    Z16, Z1, Z1
+	VMOVUPS   (AX)(CX*1), Z16
+	VPADDD    Z16, Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z16
+	VPADDD    Z16, Z3, Z3
+	VMOVUPS   (AX)(CX*2), Z16
+	VPADDD    Z16, Z4, Z4
+	VMOVUPS.Z 64(AX)(CX*2), K1, Z16
+	VPADDD    Z16, Z5, Z5
+	VMOVUPS   (AX)(DX*1), Z16
+	VPADDD    Z16, Z6, Z6
+	VMOVUPS.Z 64(AX)(DX*1), K1, Z16
+	VPADDD    Z16, Z7, Z7
+	VMOVUPS   (BX), Z16
+	VPADDD    Z16, Z8, Z8
+	VMOVUPS.Z 64(BX), K1, Z16
+	VPADDD    Z16, Z9, Z9
+	VMOVUPS   (BX)(CX*1), Z16
+	VPADDD    Z16, Z10, Z10
+	VMOVUPS.Z 64(BX)(CX*1), K1, Z16
+	VPADDD    Z16, Z11, Z11
+	VMOVUPS   (BX)(CX*2), Z16
+	VPADDD    Z16, Z12, Z12
+	VMOVUPS.Z 64(BX)(CX*2), K1, Z16
+	VPADDD    Z16, Z13, Z13
+	VMOVUPS   (BX)(DX*1), Z16
+	VPADDD    Z16, Z14, Z14
+	VMOVUPS.Z 64(BX)(DX*1), K1, Z16
+	VPADDD    Z16, Z15, Z15
+
+l17:
+l16:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z10, (BX)(CX*1)
+	VMOVUPS Z12, (BX)(CX*2)
+	VMOVUPS Z14, (BX)(DX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 64(AX)(CX*2)
+	VMOVUPS Z7, K1, 64(AX)(DX*1)
+	VMOVUPS Z9, K1, 64(BX)
+	VMOVUPS Z11, K1, 64(BX)(CX*1)
+	VMOVUPS Z13, K1, 64(BX)(CX*2)
+	VMOVUPS Z15, K1, 64(BX)(DX*1)
+	JMP     l7
+
+l13:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+16, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 (R8)(SI*2)
+	PREFETCHT0 64(R8)(SI*2)
+	PREFETCHT0 128(R8)(SI*2)
+	PREFETCHT0 (R8)(DI*1)
+	PREFETCHT0 64(R8)(DI*1)
+	PREFETCHT0 128(R8)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+16, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l18:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS.Z    128(AX), K1, Z26
+	VBROADCASTSS (SI), Z27
+	VPDPBUSD     Z24, Z27, Z0
+	VPDPBUSD     Z25, Z27, Z1
+	VPDPBUSD     Z26, Z27, Z2
+	VBROADCASTSS (SI)(DI*1), Z27
+	VPDPBUSD     Z24, Z27, Z3
+	VPDPBUSD     Z25, Z27, Z4
+	VPDPBUSD     Z26, Z27, Z5
+	VBROADCASTSS (SI)(DI*2), Z27
+	VPDPBUSD     Z24, Z27, Z6
+	VPDPBUSD     Z25, Z27, Z7
+	VPDPBUSD     Z26, Z27, Z8
+	VBROADCASTSS (SI)(R8*1), Z27
+	VPDPBUSD     Z24, Z27, Z9
+	VPDPBUSD     Z25, Z27, Z10
+	VPDPBUSD     Z26, Z27, Z11
+	VBROADCASTSS (R9), Z27
+	VPDPBUSD     Z24, Z27, Z12
+	VPDPBUSD     Z25, Z27, Z13
+	VPDPBUSD     Z26, Z27, Z14
+	VBROADCASTSS (R9)(DI*1), Z27
+	VPDPBUSD     Z24, Z27, Z15
+	VPDPBUSD     Z25, Z27, Z16
+	VPDPBUSD     Z26, Z27, Z17
+	VBROADCASTSS (R9)(DI*2), Z27
+	VPDPBUSD     Z24, Z27, Z18
+	VPDPBUSD     Z25, Z27, Z19
+	VPDPBUSD     Z26, Z27, Z20
+	VBROADCASTSS (R9)(R8*1), Z27
+	VPDPBUSD     Z24, Z27, Z21
+	VPDPBUSD     Z25, Z27, Z22
+	VPDPBUSD     Z26, Z27, Z23
+	PREFETCHT0   (DX)
+	ADDQ         $+32, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l18
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l19
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
+	VMOVUPS      (AX), Z24
+	VPADDD       Z24, Z0, Z0
+	VMOVUPS      64(AX), Z24
+	VPADDD       Z24, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z24
+	VPADDD       Z24, Z2, Z2
+	VMOVUPS      (AX)(DX*1), Z24
+	VPADDD       Z24, Z3, Z3
+	VMOVUPS      64(AX)(DX*1), Z24
+	VPADDD       Z24, Z4, Z4
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z24
+	VPADDD       Z24, Z5, Z5
+	VMOVUPS      (AX)(DX*2), Z24
+	VPADDD       Z24, Z6, Z6
+	VMOVUPS      64(AX)(DX*2), Z24
+	VPADDD       Z24, Z7, Z7
+	VMOVUPS.Z    128(AX)(DX*2), K1, Z24
+	VPADDD       Z24, Z8, Z8
+	VMOVUPS      (AX)(BX*1), Z24
+	VPADDD       Z24, Z9, Z9
+	VMOVUPS      64(AX)(BX*1), Z24
+	VPADDD       Z24, Z10, Z10
+	VMOVUPS.Z    128(AX)(BX*1), K1, Z24
+	VPADDD       Z24, Z11, Z11
+	VMOVUPS      (SI), Z24
+	VPADDD       Z24, Z12, Z12
+	VMOVUPS      64(SI), Z24
+	VPADDD       Z24, Z13, Z13
+	VMOVUPS.Z    128(SI), K1, Z24
+	VPADDD       Z24, Z14, Z14
+	VMOVUPS      (SI)(DX*1), Z24
+	VPADDD       Z24, Z15, Z15
+	VMOVUPS      64(SI)(DX*1), Z24
+	VPADDD       Z24, Z16, Z16
+	VMOVUPS.Z    128(SI)(DX*1), K1, Z24
+	VPADDD       Z24, Z17, Z17
+	VMOVUPS      (SI)(DX*2), Z24
+	VPADDD       Z24, Z18, Z18
+	VMOVUPS      64(SI)(DX*2), Z24
+	VPADDD       Z24, Z19, Z19
+	VMOVUPS.Z    128(SI)(DX*2), K1, Z24
+	VPADDD       Z24, Z20, Z20
+	VMOVUPS      (SI)(BX*1), Z24
+	VPADDD       Z24, Z21, Z21
+	VMOVUPS      64(SI)(BX*1), Z24
+	VPADDD       Z24, Z22, Z22
+	VMOVUPS.Z    128(SI)(BX*1), K1, Z24
+	VPADDD       Z24, Z23, Z23
+
+l19:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l20
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l21
+	VMOVUPS   (AX), Z24
+	VPADDD    Z24, Z0, Z0
+	VMOVUPS   64(AX), Z24
+	VPADDD    Z24, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z24
+	VPADDD    Z24, Z2, Z2
+	VMOVUPS   (AX)(CX*1), Z24
+	VPADDD    Z24, Z3, Z3
+	VMOVUPS   64(AX)(CX*1), Z24
+	VPADDD    Z24, Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z24
+	VPADDD    Z24, Z5, Z5
+	VMOVUPS   (AX)(CX*2), Z24
+	VPADDD    Z24, Z6, Z6
+	VMOVUPS   64(AX)(CX*2), Z24
+	VPADDD    Z24, Z7, Z7
+	VMOVUPS.Z 128(AX)(CX*2), K1, Z24
+	VPADDD    Z24, Z8, Z8
+	VMOVUPS   (AX)(DX*1), Z24
+	VPADDD    Z24, Z9, Z9
+	VMOVUPS   64(AX)(DX*1), Z24
+	VPADDD    Z24, Z10, Z10
+	VMOVUPS.Z 128(AX)(DX*1), K1, Z24
+	VPADDD    Z24, Z11, Z11
+	VMOVUPS   (BX), Z24
+	VPADDD    Z24, Z12, Z12
+	VMOVUPS   64(BX), Z24
+	VPADDD    Z24, Z13, Z13
+	VMOVUPS.Z 128(BX), K1, Z24
+	VPADDD    Z24, Z14, Z14
+	VMOVUPS   (BX)(CX*1), Z24
+	VPADDD    Z24, Z15, Z15
+	VMOVUPS   64(BX)(CX*1), Z24
+	VPADDD    Z24, Z16, Z16
+	VMOVUPS.Z 128(BX)(CX*1), K1, Z24
+	VPADDD    Z24, Z17, Z17
+	VMOVUPS   (BX)(CX*2), Z24
+	VPADDD    Z24, Z18, Z18
+	VMOVUPS   64(BX)(CX*2), Z24
+	VPADDD    Z24, Z19, Z19
+	VMOVUPS.Z 128(BX)(CX*2), K1, Z24
+	VPADDD    Z24, Z20, Z20
+	VMOVUPS   (BX)(DX*1), Z24
+	VPADDD    Z24, Z21, Z21
+	VMOVUPS   64(BX)(DX*1), Z24
+	VPADDD    Z24, Z22, Z22
+	VMOVUPS.Z 128(BX)(DX*1), K1, Z24
+	VPADDD    Z24, Z23, Z23
+
+l21:
+l20:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z12, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z15, (BX)(CX*1)
+	VMOVUPS Z16, 64(BX)(CX*1)
+	VMOVUPS Z18, (BX)(CX*2)
+	VMOVUPS Z19, 64(BX)(CX*2)
+	VMOVUPS Z21, (BX)(DX*1)
+	VMOVUPS Z22, 64(BX)(DX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	VMOVUPS Z8, K1, 128(AX)(CX*2)
+	VMOVUPS Z11, K1, 128(AX)(DX*1)
+	VMOVUPS Z14, K1, 128(BX)
+	VMOVUPS Z17, K1, 128(BX)(CX*1)
+	VMOVUPS Z20, K1, 128(BX)(CX*2)
+	VMOVUPS Z23, K1, 128(BX)(DX*1)
+
+l7:
+l6:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+8, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+8, 24(SP)
+	CMPQ   24(SP), $+8
+	JGE    l5
+
+l4:
+l3:
+	CMPQ 24(SP), $+6
+	JLT  l22
+
+l23:
+	MOVQ   b_B+8(FP), AX
+	MOVQ   16(SP), CX
+	MOVQ   b_N+56(FP), DX
+	MOVQ   8(SP), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   b_ARow+80(FP), BX
+	IMUL3Q $+6, BX, BX
+	ADDQ   BX, 32(SP)
+	CMPQ   DX, $+64
+	JLT    l24
+
+l25:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	CMPQ       b_K+64(FP), $+16
+	JLT        l26
+	MOVQ       CX, BX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (BX)(SI*4), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 64(BX)(SI*1)
+	PREFETCHT0 128(BX)(SI*1)
+	PREFETCHT0 192(BX)(SI*1)
+	PREFETCHT0 (BX)(SI*2)
+	PREFETCHT0 64(BX)(SI*2)
+	PREFETCHT0 128(BX)(SI*2)
+	PREFETCHT0 192(BX)(SI*2)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
+
+l26:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_K+64(FP), R13
+	MOVQ    b_AStep+88(FP), R14
+	PCALIGN $0x20
+
+l27:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R11), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	PREFETCHT0   (BX)
+	PREFETCHT0   (BX)(SI*1)
+	ADDQ         R14, BX
+	PREFETCHT0   (DI)
+	ADDQ         b_AheadStep+192(FP), DI
+	ADDQ         R14, R8
+	ADDQ         R14, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         R13
+	JNE          l27
+	MOVQ         DI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l28
+	MOVQ         CX, BX
+	SUBQ         16(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         24(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	LEAQ         (BX)(SI*4), R8
+	VMOVUPS      (BX), Z24
+	VPADDD       Z24, Z0, Z0
+	VMOVUPS      64(BX), Z24
+	VPADDD       Z24, Z1, Z1
+	VMOVUPS      128(BX), Z24
+	VPADDD       Z24, Z2, Z2
+	VMOVUPS      192(BX), Z24
+	VPADDD       Z24, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z24
+	VPADDD       Z24, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z24
+	VPADDD       Z24, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z24
+	VPADDD       Z24, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z24
+	VPADDD       Z24, Z7, Z7
+	VMOVUPS      (BX)(SI*2), Z24
+	VPADDD       Z24, Z8, Z8
+	VMOVUPS      64(BX)(SI*2), Z24
+	VPADDD       Z24, Z9, Z9
+	VMOVUPS      128(BX)(SI*2), Z24
+	VPADDD       Z24, Z10, Z10
+	VMOVUPS      192(BX)(SI*2), Z24
+	VPADDD       Z24, Z11, Z11
+	VMOVUPS      (BX)(DI*1), Z24
+	VPADDD       Z24, Z12, Z12
+	VMOVUPS      64(BX)(DI*1), Z24
+	VPADDD       Z24, Z13, Z13
+	VMOVUPS      128(BX)(DI*1), Z24
+	VPADDD       Z24, Z14, Z14
+	VMOVUPS      192(BX)(DI*1), Z24
+	VPADDD       Z24, Z15, Z15
+	VMOVUPS      (R8), Z24
+	VPADDD       Z24, Z16, Z16
+	VMOVUPS      64(R8), Z24
+	VPADDD       Z24, Z17, Z17
+	VMOVUPS      128(R8), Z24
+	VPADDD       Z24, Z18, Z18
+	VMOVUPS      192(R8), Z24
+	VPADDD       Z24, Z19, Z19
+	VMOVUPS      (R8)(SI*1), Z24
+	VPADDD       Z24, Z20, Z20
+	VMOVUPS      64(R8)(SI*1), Z24
+	VPADDD       Z24, Z21, Z21
+	VMOVUPS      128(R8)(SI*1), Z24
+	VPADDD       Z24, Z22, Z22
+	VMOVUPS      192(R8)(SI*1), Z24
+	VPADDD       Z24, Z23, Z23
+
+l28:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l29
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l30
+	VMOVUPS (BX), Z24
+	VPADDD  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VPADDD  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VPADDD  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VPADDD  Z24, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z24
+	VPADDD  Z24, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z24
+	VPADDD  Z24, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z24
+	VPADDD  Z24, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z24
+	VPADDD  Z24, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z24
+	VPADDD  Z24, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z24
+	VPADDD  Z24, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z24
+	VPADDD  Z24, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z24
+	VPADDD  Z24, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z24
+	VPADDD  Z24, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z24
+	VPADDD  Z24, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z24
+	VPADDD  Z24, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z24
+	VPADDD  Z24, Z15, Z15
+	VMOVUPS (R8), Z24
+	VPADDD  Z24, Z16, Z16
+	VMOVUPS 64(R8), Z24
+	VPADDD  Z24, Z17, Z17
+	VMOVUPS 128(R8), Z24
+	VPADDD  Z24, Z18, Z18
+	VMOVUPS 192(R8), Z24
+	VPADDD  Z24, Z19, Z19
+	VMOVUPS (R8)(SI*1), Z24
+	VPADDD  Z24, Z20, Z20
+	VMOVUPS 64(R8)(SI*1), Z24
+	VPADDD  Z24, Z21, Z21
+	VMOVUPS 128(R8)(SI*1), Z24
+	VPADDD  Z24, Z22, Z22
+	VMOVUPS 192(R8)(SI*1), Z24
+	VPADDD  Z24, Z23, Z23
+
+l30:
+l29:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	VMOVUPS Z8, (BX)(SI*2)
+	VMOVUPS Z9, 64(BX)(SI*2)
+	VMOVUPS Z10, 128(BX)(SI*2)
+	VMOVUPS Z11, 192(BX)(SI*2)
+	VMOVUPS Z12, (BX)(DI*1)
+	VMOVUPS Z13, 64(BX)(DI*1)
+	VMOVUPS Z14, 128(BX)(DI*1)
+	VMOVUPS Z15, 192(BX)(DI*1)
+	VMOVUPS Z16, (R8)
+	VMOVUPS Z17, 64(R8)
+	VMOVUPS Z18, 128(R8)
+	VMOVUPS Z19, 192(R8)
+	VMOVUPS Z20, (R8)(SI*1)
+	VMOVUPS Z21, 64(R8)(SI*1)
+	VMOVUPS Z22, 128(R8)(SI*1)
+	VMOVUPS Z23, 192(R8)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l25
+
+l24:
+	CMPQ       DX, $+0
+	JEQ        l31
+	CMPQ       DX, $+16
+	JGT        l33
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 (R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l34:
+	VMOVUPS.Z    (AX), K1, Z6
+	VBROADCASTSS (SI), Z7
+	VPDPBUSD     Z6, Z7, Z0
+	VBROADCASTSS (SI)(DI*1), Z7
+	VPDPBUSD     Z6, Z7, Z1
+	VBROADCASTSS (SI)(DI*2), Z7
+	VPDPBUSD     Z6, Z7, Z2
+	VBROADCASTSS (SI)(R8*1), Z7
+	VPDPBUSD     Z6, Z7, Z3
+	VBROADCASTSS (R9), Z7
+	VPDPBUSD     Z6, Z7, Z4
+	VBROADCASTSS (R9)(DI*1), Z7
+	VPDPBUSD     Z6, Z7, Z5
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l34
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l35
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
+	VMOVUPS.Z    (AX), K1, Z6
+	VPADDD       Z6, Z0, Z0
+	VMOVUPS.Z    (AX)(DX*1), K1, Z6
+	VPADDD       Z6, Z1, Z1
+	VMOVUPS.Z    (AX)(DX*2), K1, Z6
+	VPADDD       Z6, Z2, Z2
+	VMOVUPS.Z    (AX)(BX*1), K1, Z6
+	VPADDD       Z6, Z3, Z3
+	VMOVUPS.Z    (SI), K1, Z6
+	VPADDD       Z6, Z4, Z4
+	VMOVUPS.Z    (SI)(DX*1), K1, Z6
+	VPADDD       Z6, Z5, Z5
+
+l35:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l36
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l37
+	VMOVUPS.Z (AX), K1, Z6
+	VPADDD    Z6, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z6
+	VPADDD    Z6, Z1, Z1
+	VMOVUPS.Z (AX)(CX*2), K1, Z6
+	VPADDD    Z6, Z2, Z2
+	VMOVUPS.Z (AX)(DX*1), K1, Z6
+	VPADDD    Z6, Z3, Z3
+	VMOVUPS.Z (BX), K1, Z6
+	VPADDD    Z6, Z4, Z4
+	VMOVUPS.Z (BX)(CX*1), K1, Z6
+	VPADDD    Z6, Z5, Z5
+
+l37:
+l36:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	VMOVUPS Z4, K1, (BX)
+	VMOVUPS Z5, K1, (BX)(CX*1)
+	JMP     l32
+
+l33:
+	CMPQ       DX, $+32
+	JGT        l38
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l39:
+	VMOVUPS      (AX), Z12
+	VMOVUPS.Z    64(AX), K1, Z13
+	VBROADCASTSS (SI), Z14
+	VPDPBUSD     Z12, Z14, Z0
+	VPDPBUSD     Z13, Z14, Z1
+	VBROADCASTSS (SI)(DI*1), Z14
+	VPDPBUSD     Z12, Z14, Z2
+	VPDPBUSD     Z13, Z14, Z3
+	VBROADCASTSS (SI)(DI*2), Z14
+	VPDPBUSD     Z12, Z14, Z4
+	VPDPBUSD     Z13, Z14, Z5
+	VBROADCASTSS (SI)(R8*1), Z14
+	VPDPBUSD     Z12, Z14, Z6
+	VPDPBUSD     Z13, Z14, Z7
+	VBROADCASTSS (R9), Z14
+	VPDPBUSD     Z12, Z14, Z8
+	VPDPBUSD     Z13, Z14, Z9
+	VBROADCASTSS (R9)(DI*1), Z14
+	VPDPBUSD     Z12, Z14, Z10
+	VPDPBUSD     Z13, Z14, Z11
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l39
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l40
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
+	VMOVUPS      (AX), Z12
+	VPADDD       Z12, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z12
+	VPADDD       Z12, Z1, Z1
+	VMOVUPS      (AX)(DX*1), Z12
+	VPADDD       Z12, Z2, Z2
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z12
+	VPADDD       Z12, Z3, Z3
+	VMOVUPS      (AX)(DX*2), Z12
+	VPADDD       Z12, Z4, Z4
+	VMOVUPS.Z    64(AX)(DX*2), K1, Z12
+	VPADDD       Z12, Z5, Z5
+	VMOVUPS      (AX)(BX*1), Z12
+	VPADDD       Z12, Z6, Z6
+	VMOVUPS.Z    64(AX)(BX*1), K1, Z12
+	VPADDD       Z12, Z7, Z7
+	VMOVUPS      (SI), Z12
+	VPADDD       Z12, Z8, Z8
+	VMOVUPS.Z    64(SI), K1, Z12
+	VPADDD       Z12, Z9, Z9
+	VMOVUPS      (SI)(DX*1), Z12
+	VPADDD       Z12, Z10, Z10
+	VMOVUPS.Z    64(SI)(DX*1), K1, Z12
+	VPADDD       Z12, Z11, Z11
+
+l40:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l41
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l42
+	VMOVUPS   (AX), Z12
+	VPADDD    Z12, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z12
+	VPADDD    Z12, Z1, Z1
+	VMOVUPS   (AX)(CX*1), Z12
+	VPADDD    Z12, Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z12
+	VPADDD    Z12, Z3, Z3
+	VMOVUPS   (AX)(CX*2), Z12
+	VPADDD    Z12, Z4, Z4
+	VMOVUPS.Z 64(AX)(CX*2), K1, Z12
+	VPADDD    Z12, Z5, Z5
+	VMOVUPS   (AX)(DX*1), Z12
+	VPADDD    Z12, Z6, Z6
+	VMOVUPS.Z 64(AX)(DX*1), K1, Z12
+	VPADDD    Z12, Z7, Z7
+	VMOVUPS   (BX), Z12
+	VPADDD    Z12, Z8, Z8
+	VMOVUPS.Z 64(BX), K1, Z12
+	VPADDD    Z12, Z9, Z9
+	VMOVUPS   (BX)(CX*1), Z12
+	VPADDD    Z12, Z10, Z10
+	VMOVUPS.Z 64(BX)(CX*1), K1, Z12
+	VPADDD    Z12, Z11, Z11
+
+l42:
+l41:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z8, (BX)
+	VMOVUPS Z10, (BX)(CX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 64(AX)(CX*2)
+	VMOVUPS Z7, K1, 64(AX)(DX*1)
+	VMOVUPS Z9, K1, 64(BX)
+	VMOVUPS Z11, K1, 64(BX)(CX*1)
+	JMP     l32
+
+l38:
+	CMPQ       DX, $+48
+	JGT        l43
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l44:
+	VMOVUPS      (AX), Z18
+	VMOVUPS      64(AX), Z19
+	VMOVUPS.Z    128(AX), K1, Z20
+	VBROADCASTSS (SI), Z21
+	VPDPBUSD     Z18, Z21, Z0
+	VPDPBUSD     Z19, Z21, Z1
+	VPDPBUSD     Z20, Z21, Z2
+	VBROADCASTSS (SI)(DI*1), Z21
+	VPDPBUSD     Z18, Z21, Z3
+	VPDPBUSD     Z19, Z21, Z4
+	VPDPBUSD     Z20, Z21, Z5
+	VBROADCASTSS (SI)(DI*2), Z21
+	VPDPBUSD     Z18, Z21, Z6
+	VPDPBUSD     Z19, Z21, Z7
+	VPDPBUSD     Z20, Z21, Z8
+	VBROADCASTSS (SI)(R8*1), Z21
+	VPDPBUSD     Z18, Z21, Z9
+	VPDPBUSD     Z19, Z21, Z10
+	VPDPBUSD     Z20, Z21, Z11
+	VBROADCASTSS (R9), Z21
+	VPDPBUSD     Z18, Z21, Z12
+	VPDPBUSD     Z19, Z21, Z13
+	VPDPBUSD     Z20, Z21, Z14
+	VBROADCASTSS (R9)(DI*1), Z21
+	VPDPBUSD     Z18, Z21, Z15
+	VPDPBUSD     Z19, Z21, Z16
+	VPDPBUSD     Z20, Z21, Z17
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l44
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l45
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
+	VMOVUPS      (AX), Z18
+	VPADDD       Z18, Z0, Z0
+	VMOVUPS      64(AX), Z18
+	VPADDD       Z18, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z18
+	VPADDD       Z18, Z2, Z2
+	VMOVUPS      (AX)(DX*1), Z18
+	VPADDD       Z18, Z3, Z3
+	VMOVUPS      64(AX)(DX*1), Z18
+	VPADDD       Z18, Z4, Z4
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z18
+	VPADDD       Z18, Z5, Z5
+	VMOVUPS      (AX)(DX*2), Z18
+	VPADDD       Z18, Z6, Z6
+	VMOVUPS      64(AX)(DX*2), Z18
+	VPADDD       Z18, Z7, Z7
+	VMOVUPS.Z    128(AX)(DX*2), K1, Z18
+	VPADDD       Z18, Z8, Z8
+	VMOVUPS      (AX)(BX*1), Z18
+	VPADDD       Z18, Z9, Z9
+	VMOVUPS      64(AX)(BX*1), Z18
+	VPADDD       Z18, Z10, Z10
+	VMOVUPS.Z    128(AX)(BX*1), K1, Z18
+	VPADDD       Z18, Z11, Z11
+	VMOVUPS      (SI), Z18
+	VPADDD       Z18, Z12, Z12
+	VMOVUPS      64(SI), Z18
+	VPADDD       Z18, Z13, Z13
+	VMOVUPS.Z    128(SI), K1, Z18
+	VPADDD       Z18, Z14, Z14
+	VMOVUPS      (SI)(DX*1), Z18
+	VPADDD       Z18, Z15, Z15
+	VMOVUPS      64(SI)(DX*1), Z18
+	VPADDD       Z18, Z16, Z16
+	VMOVUPS.Z    128(SI)(DX*1), K1, Z18
+	VPADDD       Z18, Z17, Z17
+
+l45:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l46
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l47
+	VMOVUPS   (AX), Z18
+	VPADDD    Z18, Z0, Z0
+	VMOVUPS   64(AX), Z18
+	VPADDD    Z18, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z18
+	VPADDD    Z18, Z2, Z2
+	VMOVUPS   (AX)(CX*1), Z18
+	VPADDD    Z18, Z3, Z3
+	VMOVUPS   64(AX)(CX*1), Z18
+	VPADDD    Z18, Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z18
+	VPADDD    Z18, Z5, Z5
+	VMOVUPS   (AX)(CX*2), Z18
+	VPADDD    Z18, Z6, Z6
+	VMOVUPS   64(AX)(CX*2), Z18
+	VPADDD    Z18, Z7, Z7
+	VMOVUPS.Z 128(AX)(CX*2), K1, Z18
+	VPADDD    Z18, Z8, Z8
+	VMOVUPS   (AX)(DX*1), Z18
+	VPADDD    Z18, Z9, Z9
+	VMOVUPS   64(AX)(DX*1), Z18
+	VPADDD    Z18, Z10, Z10
+	VMOVUPS.Z 128(AX)(DX*1), K1, Z18
+	VPADDD    Z18, Z11, Z11
+	VMOVUPS   (BX), Z18
+	VPADDD    Z18, Z12, Z12
+	VMOVUPS   64(BX), Z18
+	VPADDD    Z18, Z13, Z13
+	VMOVUPS.Z 128(BX), K1, Z18
+	VPADDD    Z18, Z14, Z14
+	VMOVUPS   (BX)(CX*1), Z18
+	VPADDD    Z18, Z15, Z15
+	VMOVUPS   64(BX)(CX*1), Z18
+	VPADDD    Z18, Z16, Z16
+	VMOVUPS.Z 128(BX)(CX*1), K1, Z18
+	VPADDD    Z18, Z17, Z17
+
+l47:
+l46:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z12, (BX)
+	VMOVUPS Z13, 64(BX)
+	VMOVUPS Z15, (BX)(CX*1)
+	VMOVUPS Z16, 64(BX)(CX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	VMOVUPS Z8, K1, 128(AX)(CX*2)
+	VMOVUPS Z11, K1, 128(AX)(DX*1)
+	VMOVUPS Z14, K1, 128(BX)
+	VMOVUPS Z17, K1, 128(BX)(CX*1)
+	JMP     l32
+
+l43:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	VXORPS     X16, X16, X16
+	VXORPS     X17, X17, X17
+	VXORPS     X18, X18, X18
+	VXORPS     X19, X19, X19
+	VXORPS     X20, X20, X20
+	VXORPS     X21, X21, X21
+	VXORPS     X22, X22, X22
+	VXORPS     X23, X23, X23
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+12, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	LEAQ       (DX)(SI*4), R8
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 192(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 192(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 192(DX)(DI*1)
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 128(R8)
+	PREFETCHT0 192(R8)
+	PREFETCHT0 (R8)(SI*1)
+	PREFETCHT0 64(R8)(SI*1)
+	PREFETCHT0 128(R8)(SI*1)
+	PREFETCHT0 192(R8)(SI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+12, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	LEAQ       (SI)(DI*4), R9
+	MOVQ       b_K+64(FP), R10
+	MOVQ       b_AStep+88(FP), R11
+
+l48:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z26
+	VMOVUPS.Z    192(AX), K1, Z27
+	VBROADCASTSS (SI), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (SI)(DI*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (SI)(DI*2), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (SI)(R8*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R9), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R9)(DI*1), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	PREFETCHT0   (DX)
+	ADDQ         $+24, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R11, SI
+	ADDQ         R11, R9
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R10
+	JNE          l48
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l49
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	LEAQ         (AX)(DX*4), SI
+	VMOVUPS      (AX), Z24
+	VPADDD       Z24, Z0, Z0
+	VMOVUPS      64(AX), Z24
+	VPADDD       Z24, Z1, Z1
+	VMOVUPS      128(AX), Z24
+	VPADDD       Z24, Z2, Z2
+	VMOVUPS.Z    192(AX), K1, Z24
+	VPADDD       Z24, Z3, Z3
+	VMOVUPS      (AX)(DX*1), Z24
+	VPADDD       Z24, Z4, Z4
+	VMOVUPS      64(AX)(DX*1), Z24
+	VPADDD       Z24, Z5, Z5
+	VMOVUPS      128(AX)(DX*1), Z24
+	VPADDD       Z24, Z6, Z6
+	VMOVUPS.Z    192(AX)(DX*1), K1, Z24
+	VPADDD       Z24, Z7, Z7
+	VMOVUPS      (AX)(DX*2), Z24
+	VPADDD       Z24, Z8, Z8
+	VMOVUPS      64(AX)(DX*2), Z24
+	VPADDD       Z24, Z9, Z9
+	VMOVUPS      128(AX)(DX*2), Z24
+	VPADDD       Z24, Z10, Z10
+	VMOVUPS.Z    192(AX)(DX*2), K1, Z24
+	VPADDD       Z24, Z11, Z11
+	VMOVUPS      (AX)(BX*1), Z24
+	VPADDD       Z24, Z12, Z12
+	VMOVUPS      64(AX)(BX*1), Z24
+	VPADDD       Z24, Z13, Z13
+	VMOVUPS      128(AX)(BX*1), Z24
+	VPADDD       Z24, Z14, Z14
+	VMOVUPS.Z    192(AX)(BX*1), K1, Z24
+	VPADDD       Z24, Z15, Z15
+	VMOVUPS      (SI), Z24
+	VPADDD       Z24, Z16, Z16
+	VMOVUPS      64(SI), Z24
+	VPADDD       Z24, Z17, Z17
+	VMOVUPS      128(SI), Z24
+	VPADDD       Z24, Z18, Z18
+	VMOVUPS.Z    192(SI), K1, Z24
+	VPADDD       Z24, Z19, Z19
+	VMOVUPS      (SI)(DX*1), Z24
+	VPADDD       Z24, Z20, Z20
+	VMOVUPS      64(SI)(DX*1), Z24
+	VPADDD       Z24, Z21, Z21
+	VMOVUPS      128(SI)(DX*1), Z24
+	VPADDD       Z24, Z22, Z22
+	VMOVUPS.Z    192(SI)(DX*1), K1, Z24
+	VPADDD       Z24, Z23, Z23
+
+l49:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	LEAQ      (AX)(CX*4), BX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l50
+	MOVQ      b_Flags+208(FP), SI
+	ANDQ      $+1, SI
+	CMPQ      SI, $+0
+	JEQ       l51
+	VMOVUPS   (AX), Z24
+	VPADDD    Z24, Z0, Z0
+	VMOVUPS   64(AX), Z24
+	VPADDD    Z24, Z1, Z1
+	VMOVUPS   128(AX), Z24
+	VPADDD    Z24, Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z24
+	VPADDD    Z24, Z3, Z3
+	VMOVUPS   (AX)(CX*1), Z24
+	VPADDD    Z24, Z4, Z4
+	VMOVUPS   64(AX)(CX*1), Z24
+	VPADDD    Z24, Z5, Z5
+	VMOVUPS   128(AX)(CX*1), Z24
+	VPADDD    Z24, Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z24
+	VPADDD    Z24, Z7, Z7
+	VMOVUPS   (AX)(CX*2), Z24
+	VPADDD    Z24, Z8, Z8
+	VMOVUPS   64(AX)(CX*2), Z24
+	VPADDD    Z24, Z9, Z9
+	VMOVUPS   128(AX)(CX*2), Z24
+	VPADDD    Z24, Z10, Z10
+	VMOVUPS.Z 192(AX)(CX*2), K1, Z24
+	VPADDD    Z24, Z11, Z11
+	VMOVUPS   (AX)(DX*1), Z24
+	VPADDD    Z24, Z12, Z12
+	VMOVUPS   64(AX)(DX*1), Z24
+	VPADDD    Z24, Z13, Z13
+	VMOVUPS   128(AX)(DX*1), Z24
+	VPADDD    Z24, Z14, Z14
+	VMOVUPS.Z 192(AX)(DX*1), K1, Z24
+	VPADDD    Z24, Z15, Z15
+	VMOVUPS   (BX), Z24
+	VPADDD    Z24, Z16, Z16
+	VMOVUPS   64(BX), Z24
+	VPADDD    Z24, Z17, Z17
+	VMOVUPS   128(BX), Z24
+	VPADDD    Z24, Z18, Z18
+	VMOVUPS.Z 192(BX), K1, Z24
+	VPADDD    Z24, Z19, Z19
+	VMOVUPS   (BX)(CX*1), Z24
+	VPADDD    Z24, Z20, Z20
+	VMOVUPS   64(BX)(CX*1), Z24
+	VPADDD    Z24, Z21, Z21
+	VMOVUPS   128(BX)(CX*1), Z24
+	VPADDD    Z24, Z22, Z22
+	VMOVUPS.Z 192(BX)(CX*1), K1, Z24
+	VPADDD    Z24, Z23, Z23
+
+l51:
+l50:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z5, 64(AX)(CX*1)
+	VMOVUPS Z6, 128(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z10, 128(AX)(CX*2)
+	VMOVUPS Z12, (AX)(DX*1)
+	VMOVUPS Z13, 64(AX)(DX*1)
+	VMOVUPS Z14, 128(AX)(DX*1)
+	VMOVUPS Z16, (BX)
+	VMOVUPS Z17, 64(BX)
+	VMOVUPS Z18, 128(BX)
+	VMOVUPS Z20, (BX)(CX*1)
+	VMOVUPS Z21, 64(BX)(CX*1)
+	VMOVUPS Z22, 128(BX)(CX*1)
+	VMOVUPS Z3, K1, 192(AX)
+	VMOVUPS Z7, K1, 192(AX)(CX*1)
+	VMOVUPS Z11, K1, 192(AX)(CX*2)
+	VMOVUPS Z15, K1, 192(AX)(DX*1)
+	VMOVUPS Z19, K1, 192(BX)
+	VMOVUPS Z23, K1, 192(BX)(CX*1)
+
+l32:
+l31:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+6, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+6, 24(SP)
+	CMPQ   24(SP), $+6
+	JGE    l23
+
+l22:
+	CMPQ 24(SP), $+4
+	JLT  l52
+
+l53:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+64
+	JLT  l54
+
+l55:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	MOVQ       CX, BX
+	MOVQ       8(SP), SI
+	MOVQ       b_CRow+128(FP), DI
+	IMUL3Q     $+8, DI, DI
+	ADDQ       DI, BX
+	MOVQ       b_CRow+128(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 (BX)(DI*1)
+	PREFETCHT0 64(BX)(DI*1)
+	PREFETCHT0 128(BX)(DI*1)
+	PREFETCHT0 192(BX)(DI*1)
+	PREFETCHT0 (BX)(DI*2)
+	PREFETCHT0 64(BX)(DI*2)
+	PREFETCHT0 128(BX)(DI*2)
+	PREFETCHT0 192(BX)(DI*2)
+	PREFETCHT0 (BX)(R8*1)
+	PREFETCHT0 64(BX)(R8*1)
+	PREFETCHT0 128(BX)(R8*1)
+	PREFETCHT0 192(BX)(R8*1)
+	MOVQ       b_ARow+80(FP), BX
+	IMUL3Q     $+8, BX, BX
+	ADDQ       BX, SI
+	MOVQ       SI, BX
+	MOVQ       b_Ahead+184(FP), SI
+	MOVQ       8(SP), DI
+	MOVQ       b_ARow+80(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	MOVQ       AX, R10
+	MOVQ       b_K+64(FP), R11
+	MOVQ       b_AStep+88(FP), R12
+	PCALIGN    $0x20
+
+l56:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	PREFETCHT0   (BX)
+	ADDQ         $+16, BX
+	PREFETCHT0   (SI)
+	ADDQ         b_AheadStep+192(FP), SI
+	ADDQ         R12, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R11
+	JNE          l56
+	MOVQ         SI, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l57
+	MOVQ         CX, BX
+	SUBQ         16(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         24(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	VMOVUPS      (BX), Z16
+	VPADDD       Z16, Z0, Z0
+	VMOVUPS      64(BX), Z16
+	VPADDD       Z16, Z1, Z1
+	VMOVUPS      128(BX), Z16
+	VPADDD       Z16, Z2, Z2
+	VMOVUPS      192(BX), Z16
+	VPADDD       Z16, Z3, Z3
+	VMOVUPS      (BX)(SI*1), Z16
+	VPADDD       Z16, Z4, Z4
+	VMOVUPS      64(BX)(SI*1), Z16
+	VPADDD       Z16, Z5, Z5
+	VMOVUPS      128(BX)(SI*1), Z16
+	VPADDD       Z16, Z6, Z6
+	VMOVUPS      192(BX)(SI*1), Z16
+	VPADDD       Z16, Z7, Z7
+	VMOVUPS      (BX)(SI*2), Z16
+	VPADDD       Z16, Z8, Z8
+	VMOVUPS      64(BX)(SI*2), Z16
+	VPADDD       Z16, Z9, Z9
+	VMOVUPS      128(BX)(SI*2), Z16
+	VPADDD       Z16, Z10, Z10
+	VMOVUPS      192(BX)(SI*2), Z16
+	VPADDD       Z16, Z11, Z11
+	VMOVUPS      (BX)(DI*1), Z16
+	VPADDD       Z16, Z12, Z12
+	VMOVUPS      64(BX)(DI*1), Z16
+	VPADDD       Z16, Z13, Z13
+	VMOVUPS      128(BX)(DI*1), Z16
+	VPADDD       Z16, Z14, Z14
+	VMOVUPS      192(BX)(DI*1), Z16
+	VPADDD       Z16, Z15, Z15
+
+l57:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l58
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l59
+	VMOVUPS (BX), Z16
+	VPADDD  Z16, Z0, Z0
+	VMOVUPS 64(BX), Z16
+	VPADDD  Z16, Z1, Z1
+	VMOVUPS 128(BX), Z16
+	VPADDD  Z16, Z2, Z2
+	VMOVUPS 192(BX), Z16
+	VPADDD  Z16, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z16
+	VPADDD  Z16, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z16
+	VPADDD  Z16, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z16
+	VPADDD  Z16, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z16
+	VPADDD  Z16, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z16
+	VPADDD  Z16, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z16
+	VPADDD  Z16, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z16
+	VPADDD  Z16, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z16
+	VPADDD  Z16, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z16
+	VPADDD  Z16, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z16
+	VPADDD  Z16, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z16
+	VPADDD  Z16, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z16
+	VPADDD  Z16, Z15, Z15
+
+l59:
+l58:
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, (BX)(SI*1)
+	VMOVUPS Z5, 64(BX)(SI*1)
+	VMOVUPS Z6, 128(BX)(SI*1)
+	VMOVUPS Z7, 192(BX)(SI*1)
+	VMOVUPS Z8, (BX)(SI*2)
+	VMOVUPS Z9, 64(BX)(SI*2)
+	VMOVUPS Z10, 128(BX)(SI*2)
+	VMOVUPS Z11, 192(BX)(SI*2)
+	VMOVUPS Z12, (BX)(DI*1)
+	VMOVUPS Z13, 64(BX)(DI*1)
+	VMOVUPS Z14, 128(BX)(DI*1)
+	VMOVUPS Z15, 192(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+64, DX
+	CMPQ    DX, $+64
+	JGE     l55
+
+l54:
+	CMPQ       DX, $+0
+	JEQ        l60
+	CMPQ       DX, $+16
+	JGT        l62
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l63:
+	VMOVUPS.Z    (AX), K1, Z4
+	VBROADCASTSS (SI), Z5
+	VPDPBUSD     Z4, Z5, Z0
+	VBROADCASTSS (SI)(DI*1), Z5
+	VPDPBUSD     Z4, Z5, Z1
+	VBROADCASTSS (SI)(DI*2), Z5
+	VPDPBUSD     Z4, Z5, Z2
+	VBROADCASTSS (SI)(R8*1), Z5
+	VPDPBUSD     Z4, Z5, Z3
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l63
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l64
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	VMOVUPS.Z    (AX), K1, Z4
+	VPADDD       Z4, Z0, Z0
+	VMOVUPS.Z    (AX)(DX*1), K1, Z4
+	VPADDD       Z4, Z1, Z1
+	VMOVUPS.Z    (AX)(DX*2), K1, Z4
+	VPADDD       Z4, Z2, Z2
+	VMOVUPS.Z    (AX)(BX*1), K1, Z4
+	VPADDD       Z4, Z3, Z3
+
+l64:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l65
+	MOVQ      b_Flags+208(FP), BX
+	ANDQ      $+1, BX
+	CMPQ      BX, $+0
+	JEQ       l66
+	VMOVUPS.Z (AX), K1, Z4
+	VPADDD    Z4, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z4
+	VPADDD    Z4, Z1, Z1
+	VMOVUPS.Z (AX)(CX*2), K1, Z4
+	VPADDD    Z4, Z2, Z2
+	VMOVUPS.Z (AX)(DX*1), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+l66:
 l65:
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K1, (AX)(CX*1)
+	VMOVUPS Z2, K1, (AX)(CX*2)
+	VMOVUPS Z3, K1, (AX)(DX*1)
+	JMP     l61
+
+l62:
+	CMPQ       DX, $+32
+	JGT        l67
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l68:
+	VMOVUPS      (AX), Z8
+	VMOVUPS.Z    64(AX), K1, Z9
+	VBROADCASTSS (SI), Z10
+	VPDPBUSD     Z8, Z10, Z0
+	VPDPBUSD     Z9, Z10, Z1
+	VBROADCASTSS (SI)(DI*1), Z10
+	VPDPBUSD     Z8, Z10, Z2
+	VPDPBUSD     Z9, Z10, Z3
+	VBROADCASTSS (SI)(DI*2), Z10
+	VPDPBUSD     Z8, Z10, Z4
+	VPDPBUSD     Z9, Z10, Z5
+	VBROADCASTSS (SI)(R8*1), Z10
+	VPDPBUSD     Z8, Z10, Z6
+	VPDPBUSD     Z9, Z10, Z7
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l68
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l69
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	VMOVUPS      (AX), Z8
+	VPADDD       Z8, Z0, Z0
+	VMOVUPS.Z    64(AX), K1, Z8
+	VPADDD       Z8, Z1, Z1
+	VMOVUPS      (AX)(DX*1), Z8
+	VPADDD       Z8, Z2, Z2
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
+	VPADDD       Z8, Z3, Z3
+	VMOVUPS      (AX)(DX*2), Z8
+	VPADDD       Z8, Z4, Z4
+	VMOVUPS.Z    64(AX)(DX*2), K1, Z8
+	VPADDD       Z8, Z5, Z5
+	VMOVUPS      (AX)(BX*1), Z8
+	VPADDD       Z8, Z6, Z6
+	VMOVUPS.Z    64(AX)(BX*1), K1, Z8
+	VPADDD       Z8, Z7, Z7
+
+l69:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l70
+	MOVQ      b_Flags+208(FP), BX
+	ANDQ      $+1, BX
+	CMPQ      BX, $+0
+	JEQ       l71
+	VMOVUPS   (AX), Z8
+	VPADDD    Z8, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z8
+	VPADDD    Z8, Z1, Z1
+	VMOVUPS   (AX)(CX*1), Z8
+	VPADDD    Z8, Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z8
+	VPADDD    Z8, Z3, Z3
+	VMOVUPS   (AX)(CX*2), Z8
+	VPADDD    Z8, Z4, Z4
+	VMOVUPS.Z 64(AX)(CX*2), K1, Z8
+	VPADDD    Z8, Z5, Z5
+	VMOVUPS   (AX)(DX*1), Z8
+	VPADDD    Z8, Z6, Z6
+	VMOVUPS.Z 64(AX)(DX*1), K1, Z8
+	VPADDD    Z8, Z7, Z7
+
+l71:
+l70:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z2, (AX)(CX*1)
+	VMOVUPS Z4, (AX)(CX*2)
+	VMOVUPS Z6, (AX)(DX*1)
+	VMOVUPS Z1, K1, 64(AX)
+	VMOVUPS Z3, K1, 64(AX)(CX*1)
+	VMOVUPS Z5, K1, 64(AX)(CX*2)
+	VMOVUPS Z7, K1, 64(AX)(DX*1)
+	JMP     l61
+
+l67:
+	CMPQ       DX, $+48
+	JGT        l72
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l73:
+	VMOVUPS      (AX), Z12
+	VMOVUPS      64(AX), Z13
+	VMOVUPS.Z    128(AX), K1, Z14
+	VBROADCASTSS (SI), Z15
+	VPDPBUSD     Z12, Z15, Z0
+	VPDPBUSD     Z13, Z15, Z1
+	VPDPBUSD     Z14, Z15, Z2
+	VBROADCASTSS (SI)(DI*1), Z15
+	VPDPBUSD     Z12, Z15, Z3
+	VPDPBUSD     Z13, Z15, Z4
+	VPDPBUSD     Z14, Z15, Z5
+	VBROADCASTSS (SI)(DI*2), Z15
+	VPDPBUSD     Z12, Z15, Z6
+	VPDPBUSD     Z13, Z15, Z7
+	VPDPBUSD     Z14, Z15, Z8
+	VBROADCASTSS (SI)(R8*1), Z15
+	VPDPBUSD     Z12, Z15, Z9
+	VPDPBUSD     Z13, Z15, Z10
+	VPDPBUSD     Z14, Z15, Z11
+	PREFETCHT0   (DX)
+	ADDQ         $+16, DX
+	PREFETCHT0   (BX)
+	ADDQ         b_AheadStep+192(FP), BX
+	ADDQ         R10, SI
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         R9
+	JNE          l73
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l74
+	MOVQ         CX, AX
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
+	VMOVUPS      (AX), Z12
+	VPADDD       Z12, Z0, Z0
+	VMOVUPS      64(AX), Z12
+	VPADDD       Z12, Z1, Z1
+	VMOVUPS.Z    128(AX), K1, Z12
+	VPADDD       Z12, Z2, Z2
+	VMOVUPS      (AX)(DX*1), Z12
+	VPADDD       Z12, Z3, Z3
+	VMOVUPS      64(AX)(DX*1), Z12
+	VPADDD       Z12, Z4, Z4
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
+	VPADDD       Z12, Z5, Z5
+	VMOVUPS      (AX)(DX*2), Z12
+	VPADDD       Z12, Z6, Z6
+	VMOVUPS      64(AX)(DX*2), Z12
+	VPADDD       Z12, Z7, Z7
+	VMOVUPS.Z    128(AX)(DX*2), K1, Z12
+	VPADDD       Z12, Z8, Z8
+	VMOVUPS      (AX)(BX*1), Z12
+	VPADDD       Z12, Z9, Z9
+	VMOVUPS      64(AX)(BX*1), Z12
+	VPADDD       Z12, Z10, Z10
+	VMOVUPS.Z    128(AX)(BX*1), K1, Z12
+	VPADDD       Z12, Z11, Z11
+
+l74:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l75
+	MOVQ      b_Flags+208(FP), BX
+	ANDQ      $+1, BX
+	CMPQ      BX, $+0
+	JEQ       l76
+	VMOVUPS   (AX), Z12
+	VPADDD    Z12, Z0, Z0
+	VMOVUPS   64(AX), Z12
+	VPADDD    Z12, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z12
+	VPADDD    Z12, Z2, Z2
+	VMOVUPS   (AX)(CX*1), Z12
+	VPADDD    Z12, Z3, Z3
+	VMOVUPS   64(AX)(CX*1), Z12
+	VPADDD    Z12, Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z12
+	VPADDD    Z12, Z5, Z5
+	VMOVUPS   (AX)(CX*2), Z12
+	VPADDD    Z12, Z6, Z6
+	VMOVUPS   64(AX)(CX*2), Z12
+	VPADDD    Z12, Z7, Z7
+	VMOVUPS.Z 128(AX)(CX*2), K1, Z12
+	VPADDD    Z12, Z8, Z8
+	VMOVUPS   (AX)(DX*1), Z12
+	VPADDD    Z12, Z9, Z9
+	VMOVUPS   64(AX)(DX*1), Z12
+	VPADDD    Z12, Z10, Z10
+	VMOVUPS.Z 128(AX)(DX*1), K1, Z12
+	VPADDD    Z12, Z11, Z11
+
+l76:
+l75:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z3, (AX)(CX*1)
+	VMOVUPS Z4, 64(AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z7, 64(AX)(CX*2)
+	VMOVUPS Z9, (AX)(DX*1)
+	VMOVUPS Z10, 64(AX)(DX*1)
+	VMOVUPS Z2, K1, 128(AX)
+	VMOVUPS Z5, K1, 128(AX)(CX*1)
+	VMOVUPS Z8, K1, 128(AX)(CX*2)
+	VMOVUPS Z11, K1, 128(AX)(DX*1)
+	JMP     l61
+
+l72:
+	VXORPS     X0, X0, X0
+	VXORPS     X1, X1, X1
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	VXORPS     X4, X4, X4
+	VXORPS     X5, X5, X5
+	VXORPS     X6, X6, X6
+	VXORPS     X7, X7, X7
+	VXORPS     X8, X8, X8
+	VXORPS     X9, X9, X9
+	VXORPS     X10, X10, X10
+	VXORPS     X11, X11, X11
+	VXORPS     X12, X12, X12
+	VXORPS     X13, X13, X13
+	VXORPS     X14, X14, X14
+	VXORPS     X15, X15, X15
+	MOVQ       CX, DX
+	MOVQ       8(SP), BX
+	MOVQ       b_CRow+128(FP), SI
+	IMUL3Q     $+8, SI, SI
+	ADDQ       SI, DX
+	MOVQ       b_CRow+128(FP), SI
+	LEAQ       (SI)(SI*2), DI
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	PREFETCHT0 (DX)(SI*1)
+	PREFETCHT0 64(DX)(SI*1)
+	PREFETCHT0 128(DX)(SI*1)
+	PREFETCHT0 192(DX)(SI*1)
+	PREFETCHT0 (DX)(SI*2)
+	PREFETCHT0 64(DX)(SI*2)
+	PREFETCHT0 128(DX)(SI*2)
+	PREFETCHT0 192(DX)(SI*2)
+	PREFETCHT0 (DX)(DI*1)
+	PREFETCHT0 64(DX)(DI*1)
+	PREFETCHT0 128(DX)(DI*1)
+	PREFETCHT0 192(DX)(DI*1)
+	MOVQ       b_ARow+80(FP), DX
+	IMUL3Q     $+8, DX, DX
+	ADDQ       DX, BX
+	MOVQ       BX, DX
+	MOVQ       b_Ahead+184(FP), BX
+	MOVQ       8(SP), SI
+	MOVQ       b_ARow+80(FP), DI
+	LEAQ       (DI)(DI*2), R8
+	MOVQ       b_K+64(FP), R9
+	MOVQ       b_AStep+88(FP), R10
+
+l77:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -4105,21 +9160,24 @@ l65:
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l65
-	MOVQ         BX, b_Ahead+152(FP)
+	JNE          l77
+	MOVQ         BX, b_Ahead+184(FP)
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l78
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l66
-	MOVQ         b_Flags+176(FP), BX
-	ANDQ         $+1, BX
-	CMPQ         BX, $+0
-	JEQ          l67
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
+	LEAQ         (DX)(DX*2), BX
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -4128,33 +9186,76 @@ l65:
 	VPADDD       Z16, Z2, Z2
 	VMOVUPS.Z    192(AX), K1, Z16
 	VPADDD       Z16, Z3, Z3
-	VMOVUPS      (AX)(CX*1), Z16
-	VPADDD       Z16, Z4, Z4
-	VMOVUPS      64(AX)(CX*1), Z16
-	VPADDD       Z16, Z5, Z5
-	VMOVUPS      128(AX)(CX*1), Z16
-	VPADDD       Z16, Z6, Z6
-	VMOVUPS.Z    192(AX)(CX*1), K1, Z16
-	VPADDD       Z16, Z7, Z7
-	VMOVUPS      (AX)(CX*2), Z16
-	VPADDD       Z16, Z8, Z8
-	VMOVUPS      64(AX)(CX*2), Z16
-	VPADDD       Z16, Z9, Z9
-	VMOVUPS      128(AX)(CX*2), Z16
-	VPADDD       Z16, Z10, Z10
-	VMOVUPS.Z    192(AX)(CX*2), K1, Z16
-	VPADDD       Z16, Z11, Z11
 	VMOVUPS      (AX)(DX*1), Z16
-	VPADDD       Z16, Z12, Z12
+	VPADDD       Z16, Z4, Z4
 	VMOVUPS      64(AX)(DX*1), Z16
-	VPADDD       Z16, Z13, Z13
+	VPADDD       Z16, Z5, Z5
 	VMOVUPS      128(AX)(DX*1), Z16
-	VPADDD       Z16, Z14, Z14
+	VPADDD       Z16, Z6, Z6
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
+	VPADDD       Z16, Z7, Z7
+	VMOVUPS      (AX)(DX*2), Z16
+	VPADDD       Z16, Z8, Z8
+	VMOVUPS      64(AX)(DX*2), Z16
+	VPADDD       Z16, Z9, Z9
+	VMOVUPS      128(AX)(DX*2), Z16
+	VPADDD       Z16, Z10, Z10
+	VMOVUPS.Z    192(AX)(DX*2), K1, Z16
+	VPADDD       Z16, Z11, Z11
+	VMOVUPS      (AX)(BX*1), Z16
+	VPADDD       Z16, Z12, Z12
+	VMOVUPS      64(AX)(BX*1), Z16
+	VPADDD       Z16, Z13, Z13
+	VMOVUPS      128(AX)(BX*1), Z16
+	VPADDD       Z16, Z14, Z14
+	VMOVUPS.Z    192(AX)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l67:
-l66:
+l78:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	LEAQ      (CX)(CX*2), DX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l79
+	MOVQ      b_Flags+208(FP), BX
+	ANDQ      $+1, BX
+	CMPQ      BX, $+0
+	JEQ       l80
+	VMOVUPS   (AX), Z16
+	VPADDD    Z16, Z0, Z0
+	VMOVUPS   64(AX), Z16
+	VPADDD    Z16, Z1, Z1
+	VMOVUPS   128(AX), Z16
+	VPADDD    Z16, Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z16
+	VPADDD    Z16, Z3, Z3
+	VMOVUPS   (AX)(CX*1), Z16
+	VPADDD    Z16, Z4, Z4
+	VMOVUPS   64(AX)(CX*1), Z16
+	VPADDD    Z16, Z5, Z5
+	VMOVUPS   128(AX)(CX*1), Z16
+	VPADDD    Z16, Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z16
+	VPADDD    Z16, Z7, Z7
+	VMOVUPS   (AX)(CX*2), Z16
+	VPADDD    Z16, Z8, Z8
+	VMOVUPS   64(AX)(CX*2), Z16
+	VPADDD    Z16, Z9, Z9
+	VMOVUPS   128(AX)(CX*2), Z16
+	VPADDD    Z16, Z10, Z10
+	VMOVUPS.Z 192(AX)(CX*2), K1, Z16
+	VPADDD    Z16, Z11, Z11
+	VMOVUPS   (AX)(DX*1), Z16
+	VPADDD    Z16, Z12, Z12
+	VMOVUPS   64(AX)(DX*1), Z16
+	VPADDD    Z16, Z13, Z13
+	VMOVUPS   128(AX)(DX*1), Z16
+	VPADDD    Z16, Z14, Z14
+	VMOVUPS.Z 192(AX)(DX*1), K1, Z16
+	VPADDD    Z16, Z15, Z15
+
+l80:
+l79:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -4172,8 +9273,8 @@ l66:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l52:
-l51:
+l61:
+l60:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -4182,20 +9283,20 @@ l51:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l45
+	JGE    l53
 
-l44:
+l52:
 	CMPQ 24(SP), $+2
-	JLT  l68
+	JLT  l81
 
-l69:
+l82:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l70
+	JLT  l83
 
-l71:
+l84:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4204,7 +9305,7 @@ l71:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    8(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -4212,7 +9313,7 @@ l71:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l72:
+l85:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -4234,15 +9335,18 @@ l72:
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l72
+	JNE          l85
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l86
 	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l73
-	MOVQ         b_Flags+176(FP), DI
-	ANDQ         $+1, DI
-	CMPQ         DI, $+0
-	JEQ          l74
+	SUBQ         16(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         24(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
+	MOVQ         b_DRow+168(FP), SI
 	VMOVUPS      (BX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -4260,8 +9364,34 @@ l72:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l74:
-l73:
+l86:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l87
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+1, DI
+	CMPQ    DI, $+0
+	JEQ     l88
+	VMOVUPS (BX), Z8
+	VPADDD  Z8, Z0, Z0
+	VMOVUPS 64(BX), Z8
+	VPADDD  Z8, Z1, Z1
+	VMOVUPS 128(BX), Z8
+	VPADDD  Z8, Z2, Z2
+	VMOVUPS 192(BX), Z8
+	VPADDD  Z8, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z8
+	VPADDD  Z8, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z8
+	VPADDD  Z8, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z8
+	VPADDD  Z8, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z8
+	VPADDD  Z8, Z7, Z7
+
+l88:
+l87:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4274,22 +9404,22 @@ l73:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l71
+	JGE     l84
 
-l70:
+l83:
 	CMPQ   DX, $+0
-	JEQ    l75
+	JEQ    l89
 	CMPQ   DX, $+16
-	JGT    l77
+	JGT    l91
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l78:
+l92:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VPDPBUSD     Z2, Z3, Z0
@@ -4299,40 +9429,57 @@ l78:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l78
+	JNE          l92
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l93
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l79
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l80
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS.Z    (AX), K1, Z2
 	VPADDD       Z2, Z0, Z0
-	VMOVUPS.Z    (AX)(CX*1), K1, Z2
+	VMOVUPS.Z    (AX)(DX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l80:
-l79:
+l93:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l94
+	MOVQ      b_Flags+208(FP), DX
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       l95
+	VMOVUPS.Z (AX), K1, Z2
+	VPADDD    Z2, Z0, Z0
+	VMOVUPS.Z (AX)(CX*1), K1, Z2
+	VPADDD    Z2, Z1, Z1
+
+l95:
+l94:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l76
+	JMP     l90
 
-l77:
+l91:
 	CMPQ   DX, $+32
-	JGT    l81
+	JGT    l96
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l82:
+l97:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -4346,48 +9493,69 @@ l82:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l82
+	JNE          l97
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l98
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l83
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l84
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
 	VPADDD       Z4, Z1, Z1
-	VMOVUPS      (AX)(CX*1), Z4
+	VMOVUPS      (AX)(DX*1), Z4
 	VPADDD       Z4, Z2, Z2
-	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
+	VMOVUPS.Z    64(AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l84:
-l83:
+l98:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l99
+	MOVQ      b_Flags+208(FP), DX
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       l100
+	VMOVUPS   (AX), Z4
+	VPADDD    Z4, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z4
+	VPADDD    Z4, Z1, Z1
+	VMOVUPS   (AX)(CX*1), Z4
+	VPADDD    Z4, Z2, Z2
+	VMOVUPS.Z 64(AX)(CX*1), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+l100:
+l99:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l76
+	JMP     l90
 
-l81:
+l96:
 	CMPQ   DX, $+48
-	JGT    l85
+	JGT    l101
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l86:
+l102:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -4405,39 +9573,64 @@ l86:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l86
+	JNE          l102
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l103
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l87
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l88
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
 	VPADDD       Z6, Z1, Z1
 	VMOVUPS.Z    128(AX), K1, Z6
 	VPADDD       Z6, Z2, Z2
-	VMOVUPS      (AX)(CX*1), Z6
+	VMOVUPS      (AX)(DX*1), Z6
 	VPADDD       Z6, Z3, Z3
-	VMOVUPS      64(AX)(CX*1), Z6
+	VMOVUPS      64(AX)(DX*1), Z6
 	VPADDD       Z6, Z4, Z4
-	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
+	VMOVUPS.Z    128(AX)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l88:
-l87:
+l103:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l104
+	MOVQ      b_Flags+208(FP), DX
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       l105
+	VMOVUPS   (AX), Z6
+	VPADDD    Z6, Z0, Z0
+	VMOVUPS   64(AX), Z6
+	VPADDD    Z6, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z6
+	VPADDD    Z6, Z2, Z2
+	VMOVUPS   (AX)(CX*1), Z6
+	VPADDD    Z6, Z3, Z3
+	VMOVUPS   64(AX)(CX*1), Z6
+	VPADDD    Z6, Z4, Z4
+	VMOVUPS.Z 128(AX)(CX*1), K1, Z6
+	VPADDD    Z6, Z5, Z5
+
+l105:
+l104:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l76
+	JMP     l90
 
-l85:
+l101:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4446,13 +9639,13 @@ l85:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
 	MOVQ   b_AStep+88(FP), R8
 
-l89:
+l106:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -4474,15 +9667,18 @@ l89:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l89
+	JNE          l106
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l107
 	MOVQ         CX, AX
-	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l90
-	MOVQ         b_Flags+176(FP), DX
-	ANDQ         $+1, DX
-	CMPQ         DX, $+0
-	JEQ          l91
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
+	MOVQ         b_DRow+168(FP), DX
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -4491,17 +9687,43 @@ l89:
 	VPADDD       Z8, Z2, Z2
 	VMOVUPS.Z    192(AX), K1, Z8
 	VPADDD       Z8, Z3, Z3
-	VMOVUPS      (AX)(CX*1), Z8
+	VMOVUPS      (AX)(DX*1), Z8
 	VPADDD       Z8, Z4, Z4
-	VMOVUPS      64(AX)(CX*1), Z8
+	VMOVUPS      64(AX)(DX*1), Z8
 	VPADDD       Z8, Z5, Z5
-	VMOVUPS      128(AX)(CX*1), Z8
+	VMOVUPS      128(AX)(DX*1), Z8
 	VPADDD       Z8, Z6, Z6
-	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
+	VMOVUPS.Z    192(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l91:
-l90:
+l107:
+	MOVQ      CX, AX
+	MOVQ      b_CRow+128(FP), CX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l108
+	MOVQ      b_Flags+208(FP), DX
+	ANDQ      $+1, DX
+	CMPQ      DX, $+0
+	JEQ       l109
+	VMOVUPS   (AX), Z8
+	VPADDD    Z8, Z0, Z0
+	VMOVUPS   64(AX), Z8
+	VPADDD    Z8, Z1, Z1
+	VMOVUPS   128(AX), Z8
+	VPADDD    Z8, Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z8
+	VPADDD    Z8, Z3, Z3
+	VMOVUPS   (AX)(CX*1), Z8
+	VPADDD    Z8, Z4, Z4
+	VMOVUPS   64(AX)(CX*1), Z8
+	VPADDD    Z8, Z5, Z5
+	VMOVUPS   128(AX)(CX*1), Z8
+	VPADDD    Z8, Z6, Z6
+	VMOVUPS.Z 192(AX)(CX*1), K1, Z8
+	VPADDD    Z8, Z7, Z7
+
+l109:
+l108:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -4511,8 +9733,8 @@ l90:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l76:
-l75:
+l90:
+l89:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -4521,32 +9743,32 @@ l75:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l69
+	JGE    l82
 
-l68:
+l81:
 	CMPQ 24(SP), $+1
-	JLT  l92
+	JLT  l110
 
-l93:
+l111:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l94
+	JLT  l112
 
-l95:
+l113:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    8(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l96:
+l114:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -4563,14 +9785,17 @@ l96:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l96
+	JNE          l114
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l115
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l97
-	MOVQ         b_Flags+176(FP), SI
-	ANDQ         $+1, SI
-	CMPQ         SI, $+0
-	JEQ          l98
+	SUBQ         16(SP), BX
+	MOVQ         b_M+48(FP), SI
+	SUBQ         24(SP), SI
+	IMULQ        b_DRow+168(FP), SI
+	ADDQ         b_D+152(FP), SI
+	ADDQ         BX, SI
+	MOVQ         SI, BX
 	VMOVUPS      (BX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -4580,8 +9805,25 @@ l96:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l98:
-l97:
+l115:
+	MOVQ    CX, BX
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l116
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+1, SI
+	CMPQ    SI, $+0
+	JEQ     l117
+	VMOVUPS (BX), Z4
+	VPADDD  Z4, Z0, Z0
+	VMOVUPS 64(BX), Z4
+	VPADDD  Z4, Z1, Z1
+	VMOVUPS 128(BX), Z4
+	VPADDD  Z4, Z2, Z2
+	VMOVUPS 192(BX), Z4
+	VPADDD  Z4, Z3, Z3
+
+l117:
+l116:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4590,20 +9832,20 @@ l97:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l95
+	JGE     l113
 
-l94:
+l112:
 	CMPQ   DX, $+0
-	JEQ    l99
+	JEQ    l118
 	CMPQ   DX, $+16
-	JGT    l101
+	JGT    l120
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l102:
+l121:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VPDPBUSD     Z1, Z2, Z0
@@ -4611,33 +9853,47 @@ l102:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l102
+	JNE          l121
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l122
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l103
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l104
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l104:
-l103:
-	VMOVUPS Z0, K1, (AX)
-	JMP     l100
+l122:
+	MOVQ      CX, AX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l123
+	MOVQ      b_Flags+208(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l124
+	VMOVUPS.Z (AX), K1, Z1
+	VPADDD    Z1, Z0, Z0
 
-l101:
+l124:
+l123:
+	VMOVUPS Z0, K1, (AX)
+	JMP     l119
+
+l120:
 	CMPQ   DX, $+32
-	JGT    l105
+	JGT    l125
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l106:
+l126:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -4648,37 +9904,53 @@ l106:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l106
+	JNE          l126
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l127
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l107
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l108
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      (AX), Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l108:
-l107:
+l127:
+	MOVQ      CX, AX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l128
+	MOVQ      b_Flags+208(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l129
+	VMOVUPS   (AX), Z2
+	VPADDD    Z2, Z0, Z0
+	VMOVUPS.Z 64(AX), K1, Z2
+	VPADDD    Z2, Z1, Z1
+
+l129:
+l128:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l100
+	JMP     l119
 
-l105:
+l125:
 	CMPQ   DX, $+48
-	JGT    l109
+	JGT    l130
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l110:
+l131:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -4692,14 +9964,17 @@ l110:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l110
+	JNE          l131
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l132
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l111
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l112
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      (AX), Z3
 	VPADDD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -4707,24 +9982,39 @@ l110:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l112:
-l111:
+l132:
+	MOVQ      CX, AX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l133
+	MOVQ      b_Flags+208(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l134
+	VMOVUPS   (AX), Z3
+	VPADDD    Z3, Z0, Z0
+	VMOVUPS   64(AX), Z3
+	VPADDD    Z3, Z1, Z1
+	VMOVUPS.Z 128(AX), K1, Z3
+	VPADDD    Z3, Z2, Z2
+
+l134:
+l133:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l100
+	JMP     l119
 
-l109:
+l130:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
 
-l113:
+l135:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -4741,14 +10031,17 @@ l113:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l113
+	JNE          l135
+	CMPQ         b_D+152(FP), $+0
+	JEQ          l136
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
-	JEQ          l114
-	MOVQ         b_Flags+176(FP), CX
-	ANDQ         $+1, CX
-	CMPQ         CX, $+0
-	JEQ          l115
+	SUBQ         16(SP), AX
+	MOVQ         b_M+48(FP), DX
+	SUBQ         24(SP), DX
+	IMULQ        b_DRow+168(FP), DX
+	ADDQ         b_D+152(FP), DX
+	ADDQ         AX, DX
+	MOVQ         DX, AX
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -4758,38 +10051,57 @@ l113:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l115:
-l114:
+l136:
+	MOVQ      CX, AX
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l137
+	MOVQ      b_Flags+208(FP), CX
+	ANDQ      $+1, CX
+	CMPQ      CX, $+0
+	JEQ       l138
+	VMOVUPS   (AX), Z4
+	VPADDD    Z4, Z0, Z0
+	VMOVUPS   64(AX), Z4
+	VPADDD    Z4, Z1, Z1
+	VMOVUPS   128(AX), Z4
+	VPADDD    Z4, Z2, Z2
+	VMOVUPS.Z 192(AX), K1, Z4
+	VPADDD    Z4, Z3, Z3
+
+l138:
+l137:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l100:
-l99:
+l119:
+l118:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l93
+	JGE  l111
 
-l92:
+l110:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l2
 	VZEROUPPER
 	RET
 
-// func dotQuadProductVNNI(b Block)
+// func dotByInt8VNNI(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, AVX512VNNI, BMI2, MMX+
-TEXT ·dotQuadProductVNNI(SB), NOSPLIT, $48-184
+TEXT ·dotByInt8VNNI(SB), NOSPLIT, $48-216
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -5010,34 +10322,82 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+176(FP), $+0
+	CMPQ          b_D+152(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+176(FP), DI
-	ANDQ          $+1, DI
-	CMPQ          DI, $+0
-	JEQ           l11
-	VMOVSS        (DX), X19
+	MOVQ          $+0, DI
+	ADDQ          b_N+56(FP), DI
+	SUBQ          32(SP), DI
+	IMULQ         b_DCol+176(FP), DI
+	MOVQ          b_M+48(FP), R8
+	SUBQ          24(SP), R8
+	IMULQ         b_DRow+168(FP), R8
+	ADDQ          b_D+152(FP), R8
+	ADDQ          DI, R8
+	MOVQ          R8, DI
+	MOVQ          b_DRow+168(FP), R8
+	LEAQ          (R8)(R8*2), R9
+	VMOVSS        (DI), X19
 	VPADDD        X19, X0, X0
-	VMOVSS        (DX)(BX*1), X19
+	VMOVSS        (DI)(R8*1), X19
 	VPADDD        X19, X1, X1
-	VMOVSS        (DX)(BX*2), X19
+	VMOVSS        (DI)(R8*2), X19
 	VPADDD        X19, X2, X2
-	VMOVSS        (DX)(SI*1), X19
+	VMOVSS        (DI)(R9*1), X19
 	VPADDD        X19, X3, X3
 
-l11:
 l10:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l11
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l12
+	VMOVSS (DX), X19
+	VPADDD X19, X0, X0
+	VMOVSS (DX)(BX*1), X19
+	VPADDD X19, X1, X1
+	VMOVSS (DX)(BX*2), X19
+	VPADDD X19, X2, X2
+	VMOVSS (DX)(SI*1), X19
+	VPADDD X19, X3, X3
+
+l12:
+l11:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	VMOVSS X2, (DX)(BX*2)
 	VMOVSS X3, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
-	JEQ    l12
-	MOVQ   b_Flags+176(FP), DI
+	CMPQ   b_D+152(FP), $+0
+	JEQ    l13
+	MOVQ   $+1, DI
+	ADDQ   b_N+56(FP), DI
+	SUBQ   32(SP), DI
+	IMULQ  b_DCol+176(FP), DI
+	MOVQ   b_M+48(FP), R8
+	SUBQ   24(SP), R8
+	IMULQ  b_DRow+168(FP), R8
+	ADDQ   b_D+152(FP), R8
+	ADDQ   DI, R8
+	MOVQ   R8, DI
+	MOVQ   b_DRow+168(FP), R8
+	LEAQ   (R8)(R8*2), R9
+	VMOVSS (DI), X19
+	VPADDD X19, X4, X4
+	VMOVSS (DI)(R8*1), X19
+	VPADDD X19, X5, X5
+	VMOVSS (DI)(R8*2), X19
+	VPADDD X19, X6, X6
+	VMOVSS (DI)(R9*1), X19
+	VPADDD X19, X7, X7
+
+l13:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l14
+	MOVQ   b_Flags+208(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
-	JEQ    l13
+	JEQ    l15
 	VMOVSS (DX), X19
 	VPADDD X19, X4, X4
 	VMOVSS (DX)(BX*1), X19
@@ -5047,8 +10407,8 @@ l10:
 	VMOVSS (DX)(SI*1), X19
 	VPADDD X19, X7, X7
 
-l13:
-l12:
+l15:
+l14:
 	VMOVSS X4, (DX)
 	VMOVSS X5, (DX)(BX*1)
 	VMOVSS X6, (DX)(BX*2)
@@ -5065,9 +10425,9 @@ l12:
 
 l4:
 	CMPQ 32(SP), $+1
-	JLT  l14
+	JLT  l16
 
-l15:
+l17:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5082,9 +10442,9 @@ l15:
 	MOVQ   AX, DI
 	MOVQ   b_K+64(FP), R8
 	CMPQ   R8, $+32
-	JLT    l16
+	JLT    l18
 
-l17:
+l19:
 	VMOVUPS    (DI), Z9
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z8
@@ -5115,11 +10475,11 @@ l17:
 	ADDQ       $+128, DI
 	SUBQ       $+32, R8
 	CMPQ       R8, $+32
-	JGE        l17
+	JGE        l19
 
-l16:
+l18:
 	CMPQ       R8, $+16
-	JLT        l18
+	JLT        l20
 	VMOVUPS    (DI), Z9
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z8
@@ -5137,9 +10497,9 @@ l16:
 	ADDQ       $+64, DI
 	SUBQ       $+16, R8
 
-l18:
+l20:
 	CMPQ       R8, $+0
-	JEQ        l19
+	JEQ        l21
 	VMOVUPS.Z  (DI), K1, Z9
 	PREFETCHT0 2048(DX)
 	VMOVUPS.Z  (DX), K1, Z8
@@ -5154,7 +10514,7 @@ l18:
 	VMOVUPS.Z  (DX)(SI*1), K1, Z8
 	VPDPBUSD   Z9, Z8, Z7
 
-l19:
+l21:
 	VPADDD        Z4, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y8
 	VPADDD        Y8, Y0, Y0
@@ -5194,23 +10554,47 @@ l19:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+176(FP), $+0
-	JEQ           l20
-	MOVQ          b_Flags+176(FP), DI
-	ANDQ          $+1, DI
-	CMPQ          DI, $+0
-	JEQ           l21
-	VMOVSS        (DX), X10
+	CMPQ          b_D+152(FP), $+0
+	JEQ           l22
+	MOVQ          $+0, DI
+	ADDQ          b_N+56(FP), DI
+	SUBQ          32(SP), DI
+	IMULQ         b_DCol+176(FP), DI
+	MOVQ          b_M+48(FP), R8
+	SUBQ          24(SP), R8
+	IMULQ         b_DRow+168(FP), R8
+	ADDQ          b_D+152(FP), R8
+	ADDQ          DI, R8
+	MOVQ          R8, DI
+	MOVQ          b_DRow+168(FP), R8
+	LEAQ          (R8)(R8*2), R9
+	VMOVSS        (DI), X10
 	VPADDD        X10, X0, X0
-	VMOVSS        (DX)(BX*1), X10
+	VMOVSS        (DI)(R8*1), X10
 	VPADDD        X10, X1, X1
-	VMOVSS        (DX)(BX*2), X10
+	VMOVSS        (DI)(R8*2), X10
 	VPADDD        X10, X2, X2
-	VMOVSS        (DX)(SI*1), X10
+	VMOVSS        (DI)(R9*1), X10
 	VPADDD        X10, X3, X3
 
-l21:
-l20:
+l22:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l23
+	MOVQ   b_Flags+208(FP), DI
+	ANDQ   $+1, DI
+	CMPQ   DI, $+0
+	JEQ    l24
+	VMOVSS (DX), X10
+	VPADDD X10, X0, X0
+	VMOVSS (DX)(BX*1), X10
+	VPADDD X10, X1, X1
+	VMOVSS (DX)(BX*2), X10
+	VPADDD X10, X2, X2
+	VMOVSS (DX)(SI*1), X10
+	VPADDD X10, X3, X3
+
+l24:
+l23:
 	VMOVSS X0, (DX)
 	VMOVSS X1, (DX)(BX*1)
 	VMOVSS X2, (DX)(BX*2)
@@ -5219,9 +10603,9 @@ l20:
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 32(SP)
 	CMPQ   32(SP), $+1
-	JGE    l15
+	JGE    l17
 
-l14:
+l16:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -5234,26 +10618,26 @@ l14:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l22
+	JLT  l25
 
-l23:
+l26:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	MOVQ DX, 40(SP)
 	CMPQ 40(SP), $+1
-	JLT  l24
+	JLT  l27
 
-l25:
+l28:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   AX, BX
 	MOVQ   b_K+64(FP), SI
 	CMPQ   SI, $+32
-	JLT    l26
+	JLT    l29
 
-l27:
+l30:
 	PREFETCHT0 2048(BX)
 	VMOVUPS    (BX), Z3
 	PREFETCHT0 2048(DX)
@@ -5268,11 +10652,11 @@ l27:
 	ADDQ       $+128, BX
 	SUBQ       $+32, SI
 	CMPQ       SI, $+32
-	JGE        l27
+	JGE        l30
 
-l26:
+l29:
 	CMPQ       SI, $+16
-	JLT        l28
+	JLT        l31
 	PREFETCHT0 2048(BX)
 	VMOVUPS    (BX), Z3
 	PREFETCHT0 2048(DX)
@@ -5282,16 +10666,16 @@ l26:
 	ADDQ       $+64, BX
 	SUBQ       $+16, SI
 
-l28:
+l31:
 	CMPQ       SI, $+0
-	JEQ        l29
+	JEQ        l32
 	PREFETCHT0 2048(BX)
 	VMOVUPS.Z  (BX), K1, Z3
 	PREFETCHT0 2048(DX)
 	VMOVUPS.Z  (DX), K1, Z2
 	VPDPBUSD   Z3, Z2, Z1
 
-l29:
+l32:
 	VPADDD        Z1, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
 	VPADDD        Y2, Y0, Y0
@@ -5302,41 +10686,113 @@ l29:
 	VMOVSHDUP     X0, X2
 	VPADDD        X2, X0, X0
 	MOVQ          CX, DX
-	CMPQ          b_Flags+176(FP), $+0
-	JEQ           l30
-	MOVQ          b_Flags+176(FP), BX
-	ANDQ          $+1, BX
-	CMPQ          BX, $+0
-	JEQ           l31
-	VMOVSS        (DX), X4
+	CMPQ          b_D+152(FP), $+0
+	JEQ           l33
+	MOVQ          $+0, BX
+	ADDQ          b_N+56(FP), BX
+	SUBQ          40(SP), BX
+	IMULQ         b_DCol+176(FP), BX
+	MOVQ          b_M+48(FP), SI
+	SUBQ          24(SP), SI
+	IMULQ         b_DRow+168(FP), SI
+	ADDQ          b_D+152(FP), SI
+	ADDQ          BX, SI
+	MOVQ          SI, BX
+	VMOVSS        (BX), X4
 	VPADDD        X4, X0, X0
 
-l31:
-l30:
+l33:
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l34
+	MOVQ   b_Flags+208(FP), BX
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    l35
+	VMOVSS (DX), X4
+	VPADDD X4, X0, X0
+
+l35:
+l34:
 	VMOVSS X0, (DX)
 	ADDQ   b_BPanel+104(FP), AX
 	ADDQ   b_CCol+136(FP), CX
 	SUBQ   $+1, 40(SP)
 	CMPQ   40(SP), $+1
-	JGE    l25
+	JGE    l28
 
-l24:
+l27:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l23
+	JGE  l26
 
-l22:
+l25:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
 	ADDQ AX, b_B+8(FP)
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
+	MOVQ b_DBatch+160(FP), AX
+	ADDQ AX, b_D+152(FP)
 	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func flipSignsVNNI(s Sheet)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·flipSignsVNNI(SB), NOSPLIT, $16-96
+	MOVQ         $-2139062144, AX
+	VMOVQ        AX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+15, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+4, 8(SP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         8(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         s_A+0(FP), DX
+	MOVQ         s_C+16(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	MOVQ $+0, AX
+	CMPQ AX, CX
+	JGE  l2
+
+l3:
+	VMOVUPS (DX)(AX*1), Z1
+	VXORPS  Z0, Z1, Z1
+	VMOVUPS Z1, (BX)(AX*1)
+	ADDQ    $+64, AX
+	CMPQ    AX, CX
+	JLT     l3
+
+l2:
+	CMPQ      AX, 8(SP)
+	JGE       l4
+	VMOVUPS.Z (DX)(AX*1), K1, Z1
+	VXORPS    Z0, Z1, Z1
+	VMOVUPS   Z1, K1, (BX)(AX*1)
+
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	DECQ SI
 	JNE  l1
 	VZEROUPPER
 	RET

@@ -4,7 +4,7 @@
 
 // func tileCommonBitsI64VPOPCNTDQ(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VPOPCNTDQ, BMI2, MMX+
-TEXT ·tileCommonBitsI64VPOPCNTDQ(SB), NOSPLIT, $40-184
+TEXT ·tileCommonBitsI64VPOPCNTDQ(SB), NOSPLIT, $40-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -14,10 +14,10 @@ TEXT ·tileCommonBitsI64VPOPCNTDQ(SB), NOSPLIT, $40-184
 	MOVQ  (SP), CX
 	BZHIQ CX, AX, AX
 	KMOVQ AX, K1
-	CMPQ  b_Ahead+152(FP), $+0
+	CMPQ  b_Ahead+184(FP), $+0
 	JNE   l1
 	MOVQ  b_B+8(FP), AX
-	MOVQ  AX, b_Ahead+152(FP)
+	MOVQ  AX, b_Ahead+184(FP)
 
 l1:
 l2:
@@ -104,7 +104,7 @@ l7:
 	MOVQ    b_ARow+80(FP), DI
 	IMUL3Q  $+2, DI, DI
 	ADDQ    DI, 32(SP)
-	MOVQ    b_Ahead+152(FP), DI
+	MOVQ    b_Ahead+184(FP), DI
 	MOVQ    8(SP), R8
 	MOVQ    b_ARow+80(FP), R9
 	LEAQ    (R9)(R9*2), R10
@@ -201,20 +201,20 @@ l8:
 	PREFETCHT0   (BX)(SI*1)
 	ADDQ         R14, BX
 	PREFETCHT0   (DI)
-	ADDQ         b_AheadStep+160(FP), DI
+	ADDQ         b_AheadStep+192(FP), DI
 	ADDQ         R14, R8
 	ADDQ         R14, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R13
 	JNE          l8
-	MOVQ         DI, b_Ahead+152(FP)
+	MOVQ         DI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l9
-	MOVQ         b_Flags+176(FP), R9
+	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
 	JEQ          l10
@@ -328,7 +328,7 @@ l5:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -365,20 +365,20 @@ l14:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l14
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l15
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l16
@@ -444,7 +444,7 @@ l13:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -500,20 +500,20 @@ l18:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l18
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l19
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l20
@@ -609,7 +609,7 @@ l17:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -684,20 +684,20 @@ l22:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l22
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l23
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l24
@@ -821,7 +821,7 @@ l21:
 	IMUL3Q     $+12, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -915,20 +915,20 @@ l25:
 	PREFETCHT0   (DX)
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R11, SI
 	ADDQ         R11, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
 	JNE          l25
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l26
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l27
@@ -1075,7 +1075,7 @@ l31:
 	IMUL3Q     $+8, BX, BX
 	ADDQ       BX, SI
 	MOVQ       SI, BX
-	MOVQ       b_Ahead+152(FP), SI
+	MOVQ       b_Ahead+184(FP), SI
 	MOVQ       8(SP), DI
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
@@ -1144,18 +1144,18 @@ l32:
 	PREFETCHT0   (BX)
 	ADDQ         $+32, BX
 	PREFETCHT0   (SI)
-	ADDQ         b_AheadStep+160(FP), SI
+	ADDQ         b_AheadStep+192(FP), SI
 	ADDQ         R12, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R11
 	JNE          l32
-	MOVQ         SI, b_Ahead+152(FP)
+	MOVQ         SI, b_Ahead+184(FP)
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l33
-	MOVQ         b_Flags+176(FP), R8
+	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
 	JEQ          l34
@@ -1240,7 +1240,7 @@ l30:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -1268,18 +1268,18 @@ l38:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l38
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l39
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l40
@@ -1330,7 +1330,7 @@ l37:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -1371,18 +1371,18 @@ l42:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l42
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l43
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l44
@@ -1453,7 +1453,7 @@ l41:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -1507,18 +1507,18 @@ l46:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l46
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l47
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l48
@@ -1607,7 +1607,7 @@ l45:
 	IMUL3Q     $+8, DX, DX
 	ADDQ       DX, BX
 	MOVQ       BX, DX
-	MOVQ       b_Ahead+152(FP), BX
+	MOVQ       b_Ahead+184(FP), BX
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
@@ -1674,18 +1674,18 @@ l49:
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
-	ADDQ         b_AheadStep+160(FP), BX
+	ADDQ         b_AheadStep+192(FP), BX
 	ADDQ         R10, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
 	JNE          l49
-	MOVQ         BX, b_Ahead+152(FP)
+	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l50
-	MOVQ         b_Flags+176(FP), BX
+	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
 	JEQ          l51
@@ -1773,7 +1773,7 @@ l55:
 	VXORPS  X5, X5, X5
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    8(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
@@ -1822,9 +1822,9 @@ l56:
 	JNE          l56
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l57
-	MOVQ         b_Flags+176(FP), DI
+	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
 	JEQ          l58
@@ -1868,7 +1868,7 @@ l54:
 	JGT    l61
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -1891,9 +1891,9 @@ l62:
 	JNE          l62
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l63
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l64
@@ -1915,7 +1915,7 @@ l61:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -1946,9 +1946,9 @@ l66:
 	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l67
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l68
@@ -1978,7 +1978,7 @@ l65:
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -2017,9 +2017,9 @@ l70:
 	JNE          l70
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l71
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l72
@@ -2055,7 +2055,7 @@ l69:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
 	MOVQ   b_K+64(FP), DI
@@ -2102,9 +2102,9 @@ l73:
 	JNE          l73
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l74
-	MOVQ         b_Flags+176(FP), DX
+	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
 	JEQ          l75
@@ -2164,7 +2164,7 @@ l79:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
-	MOVQ    b_BAhead+168(FP), BX
+	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    8(SP), SI
 	MOVQ    AX, DI
 	MOVQ    b_K+64(FP), R8
@@ -2198,9 +2198,9 @@ l80:
 	DECQ         R8
 	JNE          l80
 	MOVQ         CX, BX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l81
-	MOVQ         b_Flags+176(FP), SI
+	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
 	JEQ          l82
@@ -2231,7 +2231,7 @@ l78:
 	CMPQ   DX, $+8
 	JGT    l85
 	VXORPS X0, X0, X0
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -2248,9 +2248,9 @@ l86:
 	DECQ         SI
 	JNE          l86
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l87
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l88
@@ -2267,7 +2267,7 @@ l85:
 	JGT    l89
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -2289,9 +2289,9 @@ l90:
 	DECQ         SI
 	JNE          l90
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l91
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l92
@@ -2312,7 +2312,7 @@ l89:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -2339,9 +2339,9 @@ l94:
 	DECQ         SI
 	JNE          l94
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l95
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l96
@@ -2364,7 +2364,7 @@ l93:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   b_BAhead+168(FP), DX
+	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_K+64(FP), SI
 	MOVQ   b_AStep+88(FP), DI
@@ -2396,9 +2396,9 @@ l97:
 	DECQ         SI
 	JNE          l97
 	MOVQ         CX, AX
-	CMPQ         b_Flags+176(FP), $+0
+	CMPQ         b_Flags+208(FP), $+0
 	JEQ          l98
-	MOVQ         b_Flags+176(FP), CX
+	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
 	JEQ          l99
@@ -2452,7 +2452,7 @@ GLOBL c0<>(SB), RODATA|NOPTR, $64
 
 // func dotCommonBitsI64VPOPCNTDQ(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, AVX512VPOPCNTDQ, BMI2, MMX+
-TEXT ·dotCommonBitsI64VPOPCNTDQ(SB), NOSPLIT, $48-184
+TEXT ·dotCommonBitsI64VPOPCNTDQ(SB), NOSPLIT, $48-216
 	MOVQ  b_K+64(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -2721,9 +2721,9 @@ l9:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+176(FP), $+0
+	CMPQ          b_Flags+208(FP), $+0
 	JEQ           l10
-	MOVQ          b_Flags+176(FP), DI
+	MOVQ          b_Flags+208(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l11
@@ -2743,9 +2743,9 @@ l10:
 	VMOVSD X2, (DX)(BX*2)
 	VMOVSD X3, (DX)(SI*1)
 	ADDQ   b_CCol+136(FP), DX
-	CMPQ   b_Flags+176(FP), $+0
+	CMPQ   b_Flags+208(FP), $+0
 	JEQ    l12
-	MOVQ   b_Flags+176(FP), DI
+	MOVQ   b_Flags+208(FP), DI
 	ANDQ   $+1, DI
 	CMPQ   DI, $+0
 	JEQ    l13
@@ -2929,9 +2929,9 @@ l19:
 	MOVQ          CX, DX
 	MOVQ          b_CRow+128(FP), BX
 	LEAQ          (BX)(BX*2), SI
-	CMPQ          b_Flags+176(FP), $+0
+	CMPQ          b_Flags+208(FP), $+0
 	JEQ           l20
-	MOVQ          b_Flags+176(FP), DI
+	MOVQ          b_Flags+208(FP), DI
 	ANDQ          $+1, DI
 	CMPQ          DI, $+0
 	JEQ           l21
@@ -3043,9 +3043,9 @@ l29:
 	VMOVHLPS      X0, X0, X2
 	VPADDQ        X2, X0, X0
 	MOVQ          CX, DX
-	CMPQ          b_Flags+176(FP), $+0
+	CMPQ          b_Flags+208(FP), $+0
 	JEQ           l30
-	MOVQ          b_Flags+176(FP), BX
+	MOVQ          b_Flags+208(FP), BX
 	ANDQ          $+1, BX
 	CMPQ          BX, $+0
 	JEQ           l31

@@ -38,8 +38,10 @@ type plan struct {
 	size    int // of an element in Work
 	parts   int // reals in such an element
 
+	words                  wording
 	dot                    bool
 	stageA, stageB, stageC bool // the operand passes through scratch memory
+	stageAdd               bool // likewise
 	mc, nc, kc, group      int  // the most rows, columns, terms and matrices in a kernel call
 	cost                   float64
 
@@ -53,18 +55,28 @@ func (p *plan) init() {
 	p.parts = p.size / p.Work.Part().Size()
 }
 
-// choose picks the cheapest kernel and orientation, and returns the loops that
-// remain of batch.
-func (p *plan) choose(batch array.Nest) array.Nest {
-	p.init()
+// simplify folds what it can of batch into the matrices, and returns the loops that remain.
+func (p *plan) simplify(batch array.Nest) array.Nest {
 	batch = p.Fold(batch)
 	p.A.normalise(p.M, p.K)
 	p.B.normalise(p.K, p.N)
 	p.C.normalise(p.M, p.N)
+	return batch
+}
 
+// choose picks the cheapest kernel and orientation.
+func (p *plan) choose(batch array.Nest) {
+	if p.chooseWords(batch) {
+		return
+	}
 	a, b, c := p.A.T(), p.B.T(), p.C.T()
 	p.cost = p.tileCost(&p.A, &p.B, &p.C, p.M, p.N)
 	turned, dotted := p.tileCost(&b, &a, &c, p.N, p.M), math.Inf(1)
+	if p.Add.Data != nil && p.Add.Row != 0 && p.Add.Col != 0 {
+		add := p.Add.T()
+		p.cost += p.turnCost(&p.Add, p.M, p.N, true)
+		turned += p.turnCost(&add, p.N, p.M, true)
+	}
 	if p.kernels.Dot != nil {
 		dotted = p.dotCost(&b)
 	}
@@ -73,7 +85,6 @@ func (p *plan) choose(batch array.Nest) array.Nest {
 	}
 	p.cost = min(p.cost, turned, dotted)
 	p.block()
-	return batch
 }
 
 // The costs are rough cycles for one matrix.
@@ -94,9 +105,14 @@ func (p *plan) tileCost(a, b, c *Matrix, rows, cols int) float64 {
 
 // dotCost takes the columns of B as rows.
 func (p *plan) dotCost(columns *Matrix) float64 {
-	const horizontalSum = 4
-	return float64(p.M)*float64(p.N*p.parts)*(0.7*float64(array.Ceil(p.K*p.parts, p.arith.Lanes))+horizontalSum) +
+	return float64(p.M)*float64(p.N*p.parts)*p.dotCycles(p.K*p.parts) +
 		p.turnCost(&p.A, p.M, p.K, true) + p.turnCost(columns, p.N, p.K, true)
+}
+
+// dotCycles is the cost of one element of a Dot kernel.
+func (p *plan) dotCycles(depth int) float64 {
+	const horizontalSum = 4
+	return 0.7*float64(array.Ceil(depth, p.arith.Lanes)) + horizontalSum
 }
 
 // turnCost is the cost of making the rows of m contiguous, to read or to write them.
@@ -133,6 +149,7 @@ func (p *plan) block() {
 	p.stageA = !p.reading(&p.A).Trivial() || (p.dot || isComplex) && p.A.Col != p.size
 	p.stageB = !p.reading(&p.B).Trivial() || isComplex
 	p.stageC = !p.writing().Trivial() || (!p.dot || isComplex) && p.C.Col != p.size
+	p.stageAdd = p.Add.Data != nil && (!p.reading(&p.Add).Trivial() || (!p.dot || isComplex) && p.Add.Col != p.size && p.N > 1)
 
 	depth, limit := simd.L1/24/p.size&^15, p.Depth
 	if p.dot {
@@ -161,9 +178,16 @@ func (p *plan) block() {
 		rows = min(rows, simd.L2/4/(p.kc*p.size))
 		staged += p.M * p.kc
 	}
+	if p.stageAdd {
+		rows = min(rows, simd.L2/4/(p.nc*p.size))
+		staged += p.M * p.N
+	}
 	p.mc = min(max(rows/stripRows, 1)*stripRows, p.M)
 	if p.dot && p.stageA { // each row is used at once, and once
 		p.mc = min(max(simd.L1/2/(p.kc*p.size)&^3, 4), p.M)
+		if p.stageAdd {
+			p.mc = min(p.mc, max(rows, 4))
+		}
 	}
 	if p.stageB {
 		staged += p.kc * array.RoundUp(p.N, 4) * p.parts
@@ -178,7 +202,7 @@ func (p *plan) block() {
 // matrices are dense, in one block, and too small to hide fetching that otherwise.
 func (p *plan) lookAhead(stride int) {
 	bytes := array.Product(p.K, p.N, p.B.Type.Size)
-	if p.dot || p.N > p.nc || bytes > simd.L2/4 || stride < bytes || stride > 2*bytes || min(p.B.Row, p.B.Col) < 0 {
+	if p.dot || p.words.terms > 0 || p.N > p.nc || bytes > simd.L2/4 || stride < bytes || stride > 2*bytes || min(p.B.Row, p.B.Col) < 0 {
 		return
 	}
 	rows := p.kernels.Rows

@@ -65,6 +65,11 @@ type Product struct {
 
 	Depth int // the most terms that one running sum may take, or 0
 	Flags int // as in simd.Block; Accumulate needs C in Work, with contiguous rows
+
+	// Add, unless its Data is nil, is converted like an operand and added to a simd.Product.
+	// It is C itself, or apart from it. AddBatch is its input A in each loop of the batch.
+	Add      Matrix
+	AddBatch array.Nest
 }
 
 // Batch returns the loops over the matrices of out, to which those of a and b broadcast.
@@ -81,10 +86,30 @@ func BatchIn(arena *array.Arena, out, a, b *array.View) array.Nest {
 	return nest
 }
 
+// BatchWith is BatchIn for a product with an addend, and returns its AddBatch too.
+func BatchWith(arena *array.Arena, out, a, b, add *array.View) (batch, adds array.Nest) {
+	ndim := len(out.Shape) - 2
+	batch, adds = arena.Nest(ndim), arena.Nest(ndim)
+	for i, n := range out.Shape[:ndim] {
+		step := array.Offsets{Out: out.Strides[i], A: a.BatchStride(i, ndim), B: b.BatchStride(i, ndim)}
+		addStep, last := add.BatchStride(i, ndim), len(batch)-1
+		switch {
+		case n == 1:
+		case last >= 0 && batch[last].Offsets == (array.Offsets{}).Plus(n, step) && adds[last].A == n*addStep:
+			n *= batch[last].N
+			batch[last], adds[last] = array.Loop{N: n, Offsets: step}, array.Over(n, 0, addStep)
+		default:
+			batch, adds = append(batch, array.Loop{N: n, Offsets: step}), append(adds, array.Over(n, 0, addStep))
+		}
+	}
+	return batch, adds
+}
+
 // transpose turns p into the same product with the roles of A and B exchanged.
 // Every step is symmetric.
 func (p *Product) transpose(batch array.Nest) {
 	p.A, p.B, p.C, p.M, p.N = p.B.T(), p.A.T(), p.C.T(), p.N, p.M
+	p.Add = p.Add.T()
 	for i := range batch {
 		batch[i].A, batch[i].B = batch[i].B, batch[i].A
 	}
@@ -105,13 +130,19 @@ func (p *Product) Fold(batch array.Nest) array.Nest {
 
 func (p *Product) foldRows(batch array.Nest) array.Nest {
 	for i := len(batch) - 1; i >= 0; i-- {
-		l := batch[i]
-		if l.B == 0 && p.M == 1 {
-			p.A.Row, p.C.Row = l.A, l.Out
+		l, addStep := batch[i], 0
+		if p.Add.Data != nil {
+			addStep = p.AddBatch[i].A
 		}
-		if l.Offsets == (array.Offsets{Out: p.M * p.C.Row, A: p.M * p.A.Row}) {
+		if l.B == 0 && p.M == 1 {
+			p.A.Row, p.C.Row, p.Add.Row = l.A, l.Out, addStep
+		}
+		if l.Offsets == (array.Offsets{Out: p.M * p.C.Row, A: p.M * p.A.Row}) && addStep == p.M*p.Add.Row {
 			p.M *= l.N
 			batch = slices.Delete(batch, i, i+1)
+			if p.Add.Data != nil {
+				p.AddBatch = slices.Delete(p.AddBatch, i, i+1)
+			}
 		}
 	}
 	return batch
@@ -125,6 +156,13 @@ func (m *Matrix) normalise(rows, cols int) {
 	if cols == 1 {
 		m.Col = m.Type.Size
 	}
+}
+
+// plain reports whether the product is real, has no flags, and finds every operand in Work.
+func (p *Product) plain() bool {
+	work := p.Work.Type()
+	return p.A.Type == work && p.B.Type == work && p.C.Type == work && (p.Add.Data == nil || p.Add.Type == work) &&
+		p.Via == p.Work && p.Work.Kind() != array.Complex && p.Flags == 0 && p.Depth == 0
 }
 
 // reading returns the conversion that an operand needs.

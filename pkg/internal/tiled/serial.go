@@ -12,9 +12,17 @@ import (
 // A region is a product with the layouts and dtypes of a plan, on other addresses
 // and of other sizes. It covers Count matrices, each Batch from the last.
 type region struct {
-	A, B, C        Matrix
+	A, B, C, Add   Matrix
 	Count, M, N, K int
 	Flags          int
+	packed         []panels // B at each block of K, if it has been packed already
+}
+
+// window returns at most rows × cols elements of r, from row i and column j on.
+func (r region) window(i, j, rows, cols int) region {
+	r.A.Data, r.B.Data, r.C.Data, r.Add.Data = r.A.At(i, 0), r.B.At(0, j), r.C.At(i, j), r.Add.At(i, j)
+	r.M, r.N = min(rows, r.M-i), min(cols, r.N-j)
+	return r
 }
 
 // stagedRows returns how many rows of C may wait in scratch memory.
@@ -26,19 +34,23 @@ func (p *plan) stagedRows() int {
 }
 
 // serial computes a part on one thread.
-func (p *plan) serial(w *parallel.Worker, whole region) {
+func (p *plan) serial(w *parallel.Worker, whole *region) {
 	rows := whole.M
 	if p.stageC {
 		rows = p.stagedRows()
 	}
+	if whole.Count <= p.group && whole.N <= p.nc && whole.M <= rows {
+		p.columns(w, whole)
+		return
+	}
 	for g := 0; g < whole.Count; g += p.group {
 		for j := 0; j < whole.N; j += p.nc {
 			for i := 0; i < whole.M; i += rows {
-				part := whole
-				part.Count, part.M, part.N = min(p.group, whole.Count-g), min(rows, whole.M-i), min(p.nc, whole.N-j)
-				part.A.Data = unsafe.Add(whole.A.At(i, 0), g*whole.A.Batch)
-				part.B.Data = unsafe.Add(whole.B.At(0, j), g*whole.B.Batch)
-				part.C.Data = unsafe.Add(whole.C.At(i, j), g*whole.C.Batch)
+				part := whole.window(i, j, rows, p.nc)
+				part.Count = min(p.group, whole.Count-g)
+				for _, m := range [...]*Matrix{&part.A, &part.B, &part.C, &part.Add} {
+					m.Data = unsafe.Add(m.Data, g*m.Batch)
+				}
 				if !p.columns(w, &part) {
 					return
 				}
@@ -50,10 +62,25 @@ func (p *plan) serial(w *parallel.Worker, whole region) {
 // columns computes a part that is one block wide. It reports whether to go on.
 func (p *plan) columns(w *parallel.Worker, part *region) bool {
 	defer w.Release(w.Mark())
-	c, real := part.C, p.size/p.parts
+	c := part.C
 	if p.stageC {
 		c = p.scratch(w, part.Count, part.M, part.N)
 	}
+	var done bool
+	if p.words.terms > 0 {
+		done = p.foldWords(w, part, c)
+	} else {
+		done = p.fold(w, part, &c)
+	}
+	if done && p.stageC {
+		convert(w, p.writing(), part.C, c, part.Count, part.M, part.N)
+	}
+	return done
+}
+
+// fold computes a part into c, which is in Work. It reports whether to go on.
+func (p *plan) fold(w *parallel.Worker, part *region, c *Matrix) bool {
+	real := p.size / p.parts
 	b := simd.Block{Batch: part.Count, N: part.N * p.parts, CBatch: c.Batch, CRow: c.Row, CCol: c.Col / p.parts}
 	if p.nextB != 0 {
 		b.Ahead, b.AheadStep = int(uintptr(part.B.Data))+p.nextB, p.aheadStep
@@ -66,6 +93,7 @@ func (p *plan) columns(w *parallel.Worker, part *region) bool {
 		b.K, b.Flags = depth*p.parts, part.Flags
 		if k > 0 {
 			b.Flags |= simd.Accumulate
+			b.D, b.DBatch, b.DRow, b.DCol = nil, 0, 0, 0
 		}
 		if k+depth < part.K {
 			b.Flags &^= simd.TakeRoot
@@ -78,7 +106,12 @@ func (p *plan) columns(w *parallel.Worker, part *region) bool {
 			if p.kernels.Tiny != nil && b.K <= simd.TinyDepth && b.N <= p.arith.Lanes {
 				kernel = p.kernels.Tiny
 			}
-			p.bindPanels(w, &b, part.B.From(k, 0), depth, part.N)
+			if part.packed != nil {
+				block := part.packed[k/p.kc]
+				b.B, b.BStep, b.BPanel = block.data, block.step, block.panel
+			} else {
+				p.bindPanels(w, &b, part.B.From(k, 0), depth, part.N, nil)
+			}
 		}
 		for i := 0; i < part.M; i += p.mc {
 			a, mark := part.A.From(i, k), w.Mark()
@@ -87,6 +120,9 @@ func (p *plan) columns(w *parallel.Worker, part *region) bool {
 				a, b.AStep = p.stage(w, a, part.Count, b.M, depth, p.pitch(depth)), real
 			}
 			b.A, b.ABatch, b.ARow = a.Data, a.Batch, a.Row
+			if k == 0 && part.Add.Data != nil {
+				p.bindAddend(w, &b, part.Add.From(i, 0), part.N)
+			}
 			kernel(b)
 			b.Ahead += b.AheadStep * b.K * array.Ceil(b.M, p.kernels.Rows) * array.Ceil(b.N, p.arith.Panel)
 			if w.Release(mark); w.Stopped() {
@@ -95,10 +131,21 @@ func (p *plan) columns(w *parallel.Worker, part *region) bool {
 		}
 		w.Release(mark)
 	}
-	if p.stageC {
-		convert(w, p.writing(), part.C, c, part.Count, part.M, part.N)
-	}
 	return true
+}
+
+// bindAddend points b at the matrices m, converted if need be.
+func (p *plan) bindAddend(w *parallel.Worker, b *simd.Block, m Matrix, cols int) {
+	switch {
+	case p.stageAdd && m.Row == 0:
+		m = p.stage(w, m, b.Batch, 1, cols, cols)
+		m.Row = 0
+	case p.stageAdd:
+		m = p.stage(w, m, b.Batch, b.M, cols, cols)
+	case cols == 1:
+		m.Col = p.size
+	}
+	b.D, b.DBatch, b.DRow, b.DCol = m.Data, m.Batch, m.Row, m.Col/p.parts
 }
 
 // scratch allocates count contiguous matrices in Work.
@@ -160,8 +207,9 @@ func Dense(w *parallel.Worker, buf, src Matrix, rows, cols int, via array.DType)
 // are pairs of reals as they lie, and so are C's; B gives each element z the
 // 2×2 block that multiplies by z, whose rows are z and iz.
 
-// bindPanels points b at the depth × cols matrices m, packed if need be.
-func (p *plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, cols int) {
+// bindPanels points b at the depth × cols matrices m, packed if need be: into room, or into
+// new scratch if that is nil.
+func (p *plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, cols int, room unsafe.Pointer) {
 	panel := p.arith.Panel / p.parts
 	if !p.stageB {
 		b.B, b.BBatch, b.BStep, b.BPanel = m.Data, m.Batch, m.Row, panel*p.size
@@ -183,7 +231,10 @@ func (p *plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, co
 	if panels > 1 {
 		b.BPanel = bytes
 	}
-	b.B, b.BBatch = w.Alloc(count*panels*bytes), min(count-1, 1)*panels*bytes
+	if room == nil {
+		room = w.Alloc(count * panels * bytes)
+	}
+	b.B, b.BBatch = room, min(count-1, 1)*panels*bytes
 	packed := Matrix{b.B, p.Work.Type(), p.parts * b.BStep, p.size, b.BBatch}
 	pack(w, p.reading(&m), packed, m, count, depth, cols, panel)
 	if p.parts > 1 {

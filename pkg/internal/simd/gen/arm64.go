@@ -20,8 +20,9 @@ func arm64Units() []*unit {
 	a.moves(u)
 	a.conversions(u)
 	a.quantised(u)
+	permutedKernels(u, a)
 	a.data("constants", a.poolBytes())
-	return []*unit{u}
+	return []*unit{u, dotProductUnit()}
 }
 
 // arm64 is the Machine for NEON. Its functions have no frame: every scalar but

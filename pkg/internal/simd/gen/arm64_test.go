@@ -24,6 +24,11 @@ func readText(t *testing.T, path string) string {
 
 const neonAssembly = "../z_neon_arm64.s"
 
+// allAssembly returns the text of every unit for arm64.
+func allAssembly(t *testing.T) string {
+	return readText(t, neonAssembly) + readText(t, "../z_dotprod_arm64.s")
+}
+
 func TestEncodedWordsMeanWhatTheirCommentsSay(t *testing.T) {
 	const objdump = "aarch64-linux-gnu-objdump"
 	if _, err := exec.LookPath(objdump); err != nil && os.Getenv("CI") != "true" {
@@ -31,7 +36,7 @@ func TestEncodedWordsMeanWhatTheirCommentsSay(t *testing.T) {
 	}
 	var words []byte
 	var comments []string
-	for line := range strings.Lines(readText(t, neonAssembly)) {
+	for line := range strings.Lines(allAssembly(t)) {
 		if rest, ok := strings.CutPrefix(line, "\tWORD $"); ok {
 			number, comment, _ := strings.Cut(strings.TrimSpace(rest), " // ")
 			words = binary.LittleEndian.AppendUint32(words, uint32(must(strconv.ParseUint(number, 0, 32))))
@@ -61,7 +66,7 @@ func TestEncodedWordsMeanWhatTheirCommentsSay(t *testing.T) {
 
 func TestKernelsHaveNoFrameAndLeaveGoItsRegisters(t *testing.T) {
 	forbidden := regexp.MustCompile(`\b([Rx](18|27|28|29|30)|g|R?SP)\b|NOSPLIT, \$[^0]`)
-	for line := range strings.Lines(readText(t, neonAssembly)) {
+	for line := range strings.Lines(allAssembly(t)) {
 		if forbidden.MatchString(line) {
 			t.Fatal(line)
 		}

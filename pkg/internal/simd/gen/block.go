@@ -4,12 +4,15 @@ import "slices"
 
 // This file has the skeletons that compute a simd.Block.
 
-// matrices loops over the batch. Each time, b.A, b.B and b.C have moved on.
-func matrices(m Machine, body func()) {
+// matrices loops over the batch. Each time, the operands have moved on.
+func matrices(m Machine, s *step, body func()) {
 	repeat(m, m.Arg("b.Batch"), func() {
 		body()
 		for _, operand := range []string{"b.A", "b.B", "b.C"} {
 			m.Do(Add, m.Arg(operand), m.Arg(operand+"Batch"))
+		}
+		if s.addend {
+			m.Do(Add, m.Arg("b.D"), m.Arg("b.DBatch"))
 		}
 	})
 }
@@ -22,6 +25,17 @@ type band struct {
 
 func newBand(m Machine) band {
 	return band{m, m.Local(m.Arg("b.A")), m.Local(m.Arg("b.C")), m.Local(m.Arg("b.M"))}
+}
+
+// addend returns height rows of D, from the band's first on, and offset bytes into them.
+func (b band) addend(offset Int, height int) Rows {
+	m := b.m
+	d := m.Var(m.Arg("b.M"))
+	m.Do(Sub, d, b.rows)
+	m.Do(Mul, d, m.Arg("b.DRow"))
+	m.Do(Add, d, m.Arg("b.D"))
+	m.Do(Add, d, offset)
+	return m.Rows(d, m.Arg("b.DRow"), height)
 }
 
 // strips runs body on height rows at a time, while there are that many.
@@ -44,7 +58,7 @@ func tile(m Machine, s *step, e Elem) {
 	if s.dot {
 		when(m, m.Arg("b.Ahead"), Equal, 0, func() { m.Set(m.Arg("b.Ahead"), m.Arg("b.B")) }) // page 0 would miss the TLB
 	}
-	matrices(m, func() {
+	matrices(m, s, func() {
 		band := newBand(m)
 		for _, height := range s.heights {
 			across := s.across(m, e, height)
@@ -57,14 +71,14 @@ func tile(m Machine, s *step, e Elem) {
 						advance(m, ahead, m.Arg("b.ARow"), height)
 					}
 					while(m, cols, AtLeast, across*lanes, func() {
-						microTile(f, band.a, b, c, height, across, whole{f}, ahead)
+						microTile(f, band, b, c, height, across, whole{f}, ahead)
 						m.Do(Add, b, m.Arg("b.BPanel"))
 						m.Do(Add, c, across*shape.Bytes)
 						m.Do(Sub, cols, across*lanes)
 					})
 				}
 				when(m, cols, NotEqual, 0, func() {
-					choose(m, cols, multiples(lanes, across), func(i int) { microTile(f, band.a, b, c, height, i+1, tail, nil) })
+					choose(m, cols, multiples(lanes, across), func(i int) { microTile(f, band, b, c, height, i+1, tail, nil) })
 				})
 			}
 			if across == shape.TileVectors {
@@ -78,8 +92,8 @@ func tile(m Machine, s *step, e Elem) {
 
 // microTile computes height rows by across vectors of C in registers. last is
 // the part of the last vector that exists. ahead is for prefetches.
-func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int) {
-	m, bytes := f.m, f.m.Shape().Bytes
+func microTile(f *folder, band band, b, c Int, height, across int, last Tail, ahead Int) {
+	m, a, bytes := f.m, band.a, f.m.Shape().Bytes
 	part := func(j int) Tail {
 		if j == across-1 {
 			return last
@@ -134,6 +148,14 @@ func microTile(f *folder, a, b, c Int, height, across int, last Tail, ahead Int)
 	})
 	done()
 
+	if f.step.addend {
+		f.add(f, sums, func() func(Vec, int) {
+			offset := m.Var(c)
+			m.Do(Sub, offset, band.c)
+			d := band.addend(offset, height)
+			return func(dst Vec, i int) { part(i%across).Load(dst, d.At(i/across, i%across*bytes)) }
+		})
+	}
 	out := m.Rows(c, m.Arg("b.CRow"), height)
 	f.finish(f, sums, func(dst Vec, i int) { part(i%across).Load(dst, out.At(i/across, i%across*bytes)) })
 	var edge []Mem
@@ -207,14 +229,14 @@ func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(a
 func dot(m Machine, s *step, e Elem) {
 	f := s.folder(m, m.Vector(e, m.Shape().Bytes))
 	tail := lastLanes(m, f, m.Arg("b.K"))
-	matrices(m, func() {
+	matrices(m, s, func() {
 		band := newBand(m)
 		strips := func(height int, widths ...int) {
 			band.strips(height, func() {
 				b, c, cols := m.Var(m.Arg("b.B")), m.Var(band.c), m.Local(m.Arg("b.N"))
 				for _, width := range widths {
 					while(m, cols, AtLeast, width, func() {
-						microDot(f, band.a, b, c, height, width, tail)
+						microDot(f, band, b, c, cols, height, width, tail)
 						advance(m, b, m.Arg("b.BPanel"), width)
 						advance(m, c, m.Arg("b.CCol"), width)
 						m.Do(Sub, cols, width)
@@ -233,15 +255,16 @@ func dot(m Machine, s *step, e Elem) {
 }
 
 // microDot computes height by width elements of C. Each has two sums, which
-// hides the step's latency and keeps the order the same for every shape.
-func microDot(f *folder, a, b, c Int, height, width int, tail Tail) {
+// hides the step's latency and keeps the order the same for every shape. left is
+// how many columns there are from c on.
+func microDot(f *folder, band band, b, c, left Int, height, width int, tail Tail) {
 	m, e, bytes := f.m, f.Elem(), f.m.Shape().Bytes
 	sums := [2][]Vec{regs(m, height*width), regs(m, height*width)}
 	x, y := m.Reg(), regs(m, width)
 	for _, sum := range slices.Concat(sums[:]...) {
 		f.Zero(sum)
 	}
-	rows, cols, k := m.Rows(a, m.Arg("b.ARow"), height), m.Rows(b, m.Arg("b.BPanel"), width), m.Var(m.Arg("b.K"))
+	rows, cols, k := m.Rows(band.a, m.Arg("b.ARow"), height), m.Rows(b, m.Arg("b.BPanel"), width), m.Var(m.Arg("b.K"))
 	fold := func(sums []Vec, part Tail, disp int) {
 		load := func(dst Vec, from Rows, i int, streams bool) {
 			if streams && disp%64 == 0 {
@@ -289,6 +312,16 @@ func microDot(f *folder, a, b, c Int, height, width int, tail Tail) {
 			out.Advance(m.Arg("b.CCol"))
 		}
 		column := sums[0][j*height:][:height]
+		if f.step.addend {
+			f.add(v, column, func() func(Vec, int) {
+				offset := m.Var(j)
+				m.Do(Add, offset, m.Arg("b.N"))
+				m.Do(Sub, offset, left)
+				m.Do(Mul, offset, m.Arg("b.DCol"))
+				d := band.addend(offset, height)
+				return func(dst Vec, i int) { v.LoadOne(dst, d.At(i, 0)) }
+			})
+		}
 		f.finish(v, column, func(dst Vec, i int) { v.LoadOne(dst, out.At(i, 0)) })
 		for i, sum := range column {
 			v.StoreOne(out.At(i, 0), sum)
@@ -346,6 +379,10 @@ func tinyBatch(f *folder, depth int, tail Tail) {
 	rowsOfB, sum, x := regs(m, depth), m.Reg(), m.Reg()
 	nextA, nextC := m.Var(m.Arg("b.A")), m.Var(m.Arg("b.C"))
 	b := m.Var(m.Arg("b.B"))
+	var nextD Int
+	if f.step.addend {
+		nextD = m.Var(m.Arg("b.D"))
+	}
 	repeat(m, m.Var(m.Arg("b.Batch")), func() {
 		rows := m.Rows(b, m.Arg("b.BStep"), depth)
 		for k, y := range rowsOfB {
@@ -355,12 +392,23 @@ func tinyBatch(f *folder, depth int, tail Tail) {
 			tail.Load(y, rows.At(k, 0))
 		}
 		row, c := m.Rows(nextA, m.Arg("b.AStep"), depth), m.Var(nextC)
+		var d Int
+		if f.step.addend {
+			d = m.Var(nextD)
+		}
 		repeat(m, m.Var(m.Arg("b.M")), func() {
 			m.Prefetch(row.At(0, prefetchDistance))
 			m.Prefetch(at(c, prefetchDistance))
 			f.Zero(sum)
 			for k, y := range rowsOfB {
 				f.fold(sum, f.element(x, row.At(k, 0)), y)
+			}
+			if f.step.addend {
+				when(m, d, NotEqual, 0, func() {
+					tail.Load(x, at(d, 0))
+					f.Do(Add, sum, sum, x)
+					m.Do(Add, d, m.Arg("b.DRow"))
+				})
 			}
 			f.finish(f, []Vec{sum}, func(dst Vec, _ int) { tail.Load(dst, at(c, 0)) })
 			tail.Store([]Mem{at(c, 0)}, []Vec{sum})
@@ -370,5 +418,8 @@ func tinyBatch(f *folder, depth int, tail Tail) {
 		m.Do(Add, nextA, m.Arg("b.ABatch"))
 		m.Do(Add, b, m.Arg("b.BBatch"))
 		m.Do(Add, nextC, m.Arg("b.CBatch"))
+		if f.step.addend {
+			m.Do(Add, nextD, m.Arg("b.DBatch"))
+		}
 	})
 }

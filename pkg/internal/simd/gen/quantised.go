@@ -1,6 +1,6 @@
 package main
 
-// quadProduct is the step of simd.Quantised's Tile and Dot.
+// quadProduct is the step of simd.Quantised's Tile and Dot, where the CPU has no dot product of bytes.
 var quadProduct = &step{name: "QuadProduct", elems: []Elem{I32}, heights: evenHeights, dot: true,
 	spare: func(v Vector) int {
 		if _, neon := v.(*arm64Vector); neon {
@@ -17,12 +17,8 @@ var quadProduct = &step{name: "QuadProduct", elems: []Elem{I32}, heights: evenHe
 		}
 	}}
 
-// addQuads takes a as unsigned. Without VNNI the sums of pairs saturate, unless b is within ±64.
+// addQuads takes a as unsigned. The sums of pairs saturate, unless b is within ±64.
 func (x *x86) addQuads(sum, a, b Vec) {
-	if x.has("AVX512VNNI") {
-		x.op("VPDPBUSD", b, a, sum)
-		return
-	}
 	t := x.Reg()
 	x.op("VPMADDUBSW", b, a, t)
 	x.op("VPMADDWD", x.pattern(2, 1), t, t)
@@ -41,7 +37,9 @@ func (a *arm64) addQuads(sum, x, y Vec) {
 // quantised emits simd.Quantised, and IntegerAffine. toFloat loads int32 as the floats of v.
 func (u *unit) quantised(offset, most int, toFloat func(v Vector, dst Vec, src Mem)) {
 	u.assign("Quantised.OffsetA", offset)
-	u.quadProducts(most)
+	u.assign("Quantised.MostB", most)
+	u.kernel("Quantised.Tile", "tileQuadProduct", "(b Block)", func() { tile(u.Machine, quadProduct, I32) })
+	u.kernel("Quantised.Dot", "dotQuadProduct", "(b Block)", func() { dot(u.Machine, quadProduct, I32) })
 	u.kernel("Quantised.Centre", "centreRows", "(s Sheet, largest, norms *float32)", func() { centreRows(u) })
 	u.kernel("Quantised.Round", "roundToBytes", "(s Sheet, losses *float32, flip int)", func() { roundToBytes(u) })
 	for _, e := range []Elem{F32, F64} {
@@ -50,12 +48,6 @@ func (u *unit) quantised(offset, most int, toFloat func(v Vector, dst Vec, src M
 			affine(u, v, 4, func(dst Vec, src Mem) { toFloat(v, dst, src) })
 		})
 	}
-}
-
-func (u *unit) quadProducts(most int) {
-	u.assign("Quantised.MostB", most)
-	u.kernel("Quantised.Tile", "tileQuadProduct", "(b Block)", func() { tile(u.Machine, quadProduct, I32) })
-	u.kernel("Quantised.Dot", "dotQuadProduct", "(b Block)", func() { dot(u.Machine, quadProduct, I32) })
 }
 
 func (x *x86) quantised(u *unit, most int) {

@@ -11,6 +11,7 @@ type step struct {
 	fold    func(f *folder, sum, a, b Vec)
 
 	dot, tiny bool // has that kernel too
+	addend    bool // takes Block.D
 	norm      bool // has the kernels of a tree
 	maximum   bool // sums merge by their maximum
 	absolute  bool // keeps the mask of folder.abs in a register
@@ -45,8 +46,8 @@ func popcountSpare(v Vector) int {
 }
 
 var steps = []*step{
-	{name: "Product", heights: everyHeight, dot: true, tiny: true, factor: true, fold: product},
-	{name: "Product", elems: []Elem{I32, I64}, heights: evenHeights, dot: true, tiny: true, factor: true, fold: product,
+	{name: "Product", heights: everyHeight, dot: true, tiny: true, factor: true, addend: true, fold: product},
+	{name: "Product", elems: []Elem{I32, I64}, heights: evenHeights, dot: true, tiny: true, factor: true, addend: true, fold: product,
 		spare: func(v Vector) int { return v.Temporaries(Mul) }},
 	{name: "SqDiff", norm: true, heights: evenHeights, dot: true, tiny: true,
 		spare: func(Vector) int { return 1 },
@@ -251,6 +252,18 @@ func (f *folder) merge(v Vector, sum, other Vec) {
 	} else {
 		v.Do(Add, sum, sum, other)
 	}
+}
+
+// add adds Block.D to sums, unless it is nil. load(dst, i) fetches its part for sums[i],
+// and locate emits what load needs.
+func (f *folder) add(v Vector, sums []Vec, locate func() (load func(dst Vec, i int))) {
+	when(f.m, f.m.Arg("b.D"), NotEqual, 0, func() {
+		load, term := locate(), f.m.Reg()
+		for i, sum := range sums {
+			load(term, i)
+			v.Do(Add, sum, sum, term)
+		}
+	})
 }
 
 // finish applies Block.Flags to sums. load(dst, i) fetches what C holds for sums[i].

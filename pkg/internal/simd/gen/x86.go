@@ -45,6 +45,8 @@ func x86Units() []*unit {
 		x.conversions(u)
 		x.coarse(u)
 		x.quantised(u, 64)
+		x.words(u)
+		permutedKernels(u, x)
 	})
 	add("AVX512", zmm, avx512, func(u *unit, x *x86) {
 		u.arithmetic()
@@ -53,10 +55,12 @@ func x86Units() []*unit {
 		x.compaction(u, 4, 8)
 		x.quantised(u, 64)
 		x.picks(u)
+		x.words(u)
+		permutedKernels(u, x)
 	})
 	add("VNNI", zmm, append(avx512, "AVX512VNNI"), func(u *unit, x *x86) {
 		x.coarse(u)
-		u.quadProducts(127)
+		x.words(u)
 	})
 	add("VBMI2", zmm, append(avx512, "AVX512VBMI2"), func(u *unit, x *x86) { x.compaction(u, 1, 2) })
 	add("VPOPCNTDQ", zmm, append(avx512, "AVX512VPOPCNTDQ"), func(u *unit, _ *x86) { u.blocks(commonBits, I64) })

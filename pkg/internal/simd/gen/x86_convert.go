@@ -52,6 +52,31 @@ func (x *x86) conversions(u *unit) {
 	one("Float32", "Float64", 4, 8, "VCVTPS2PD")
 	one("Float32", "Complex64", 4, 8, "VPMOVZXDQ")
 	one("Float64", "Float32", 8, 4, "VCVTPD2PSY")
+	for _, c := range [][2]string{{"Int8", "VPMOVSXBW"}, {"Uint8", "VPMOVZXBW"}} {
+		emit(c[0], "Int16", 1, 2, func(dst, src Mem, t Vec) {
+			x.op(c[1], src, xmm(t))
+			x.op("VMOVUPS", xmm(t), dst)
+		})
+	}
+	// halves loads the low or the high halves of eight int64.
+	halves := func(t Vec, src Mem, high bool) {
+		v.Load(t, src)
+		src.Disp = 32
+		x.op("VSHUFPS", imm(map[bool]int{false: 0x88, true: 0xdd}[high]), src, t, t)
+		x.op("VPERMPD", imm(0xd8), t, t)
+	}
+	emit("Int64", "Int32", 8, 4, func(dst, src Mem, t Vec) {
+		halves(t, src, false)
+		v.Store(dst, t)
+	})
+	emit("Int64", "Bool", 8, 1, func(dst, src Mem, t Vec) {
+		high := x.Reg()
+		halves(t, src, false)
+		halves(high, src, true)
+		v.Do(Or, t, t, high)
+		x.op("VPMINUD", v.Const(1), t, t)
+		narrow(dst, t, 1)
+	})
 	emit("Bool", "Int32", 1, 4, func(dst, src Mem, t Vec) {
 		x.op("VPMOVZXBD", src, t)
 		x.op("VPMINUD", v.Const(1), t, t)
