@@ -85,16 +85,23 @@ func (q *queue) gemm(g *gemm, scratch buffer) (ok bool) {
 	return ok
 }
 
-// multiplyWithBLAS reports whether cuBLAS has taken the whole product.
-func (q *queue) multiplyWithBLAS(p *pairing, batch array.Nest, scratch buffer) bool {
+// multiplyWithBLAS reports whether cuBLAS has taken the whole product. If accumulate, it
+// is added to the result, and no other kernel can take over once a part has been.
+func (q *queue) multiplyWithBLAS(p *pairing, batch array.Nest, scratch buffer, accumulate bool) bool {
 	outer, inner := batch.Pop()
 	if outer.Len() > maxBLASCalls || !q.startBLAS() {
 		return false
 	}
 	for i := range outer.Len() {
-		if g, ok := p.asGemm(outer.At(i), inner); !ok || !q.gemm(&g, scratch) {
-			return false
+		g, ok := p.asGemm(outer.At(i), inner)
+		g.accumulate = accumulate
+		if ok && q.gemm(&g, scratch) {
+			continue
 		}
+		if accumulate && i > 0 {
+			q.fail(array.Unsupported.Errorf("cuBLAS took only a part of a batch of equal products"))
+		}
+		return false
 	}
 	return true
 }

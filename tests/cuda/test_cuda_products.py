@@ -85,3 +85,29 @@ def test_out_may_be_an_operand(device, draw, side, dtype):
 def test_more_matrices_than_a_grid_has_layers(device, draw):
     a, b = (operand(draw, (70_000, *shape), np.dtype("f4")) for shape in [(2, 9), (9, 2)])
     assert_equal(device.get(gk.batched_matmul(device.put(a), device.put(b))), a @ b)
+
+
+@pytest.mark.parametrize("dtype", NUMBERS, ids=str)
+def test_an_addend_of_any_shape(device, draw, dtype):
+    for _ in draw.trials(20):
+        m, k, n = (draw.pick(*SIDES) for _ in "mkn")
+        left, right = draw.batches(draw.pick(1, 3, 6))
+        a = operand(draw, (*left, m, k) if draw.chance(0.9) else (k,), dtype)
+        b = operand(draw, (*right, k, n) if draw.chance(0.9) else (k,), dtype)
+        shape = np.shape(product(a, b))[draw.pick(0, 0, 1, 2) :]
+        kind = draw.pick(dtype, dtype, np.dtype("?"))
+        add = np.asarray(operand(draw, tuple(draw.pick(n, n, 1) for n in shape), kind))
+        got = gk.batched_matmul(draw.view(a, "a"), draw.view(b, "b"), add=draw.view(add, "add"))
+        assert_equal(device.get(got), np.asarray(gk.batched_matmul(a, b, add=add)))
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (3, 70, 3), (70, 70, 70)])
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+def test_the_addend_may_be_out_and_an_operand(device, draw, shape, dtype):
+    m, k, n = shape
+    a, b, c = (operand(draw, (3, *s), np.dtype(dtype)) for s in [(m, k), (k, n), (m, n)])
+    out = device.put(c)
+    gk.batched_matmul(device.put(a), device.put(b), add=out, out=out)
+    assert_equal(device.get(out), a @ b + c)
+    out = device.put(c)
+    assert_equal(device.get(gk.batched_matmul(out, out, add=out, out=out)), c @ c + c)
