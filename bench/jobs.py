@@ -5,8 +5,18 @@ from dataclasses import dataclass, replace
 
 from bench import steps, timing
 from bench.case import Case, Floor
-from bench.libraries import FAISS, NUMKONG, NUMPY, POLARS, PYKDTREE, SCIPY, SKLEARN, Library
-from bench.problems import conditions, search
+from bench.libraries import (
+    FAISS,
+    NUMKONG,
+    NUMPY,
+    POLARS,
+    PYKDTREE,
+    PYTORCH,
+    SCIPY,
+    SKLEARN,
+    Library,
+)
+from bench.problems import conditions, products, search
 from bench.problems.distance import cdist, nearest
 from bench.problems.embeddings import embeddings, fingerprints
 from bench.problems.matmul import product
@@ -76,6 +86,14 @@ _CONDITIONS = [
     _job(conditions.crop(2**20), 4, NUMPY),
 ]
 
+_PRODUCTS = [
+    _job(products.rigid_motion(2**20), 3, PYTORCH),
+    _job(products.mask_overlaps(100, 20, 480, 640), 3, NUMPY),
+    _job(products.byte_scores(1024, 768, 1024), 1.6, NUMPY),
+    _job(products.any_shared(64, 20_000, 50), 1, NUMPY),
+    _job(product("matvec", "float32", (2**20, 3), (3,)), 1.5, NUMPY),
+]
+
 _PATCHED = [program.case() for program in steps.PROGRAMS]
 
 JOBS = [
@@ -84,6 +102,7 @@ JOBS = [
     Group("points", "Points", _POINTS),
     Group("embeddings", "Embeddings", _EMBEDDINGS),
     Group("conditions", "Conditions", _CONDITIONS),
+    Group("products", "Products", _PRODUCTS),
 ]
 
 LONE_CALLS = Group("lone", "Lone calls", WORKLOADS)
