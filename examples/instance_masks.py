@@ -1,4 +1,4 @@
-"""Areas and bounding boxes for a stack of instance masks, empty ones included."""
+"""Areas, bounding boxes and overlaps for a stack of instance masks, empty ones included."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +26,27 @@ def measure(masks: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.int
     return areas, gk.boolean_scatter(np.stack([left, top, right, bottom], axis=1), areas)
 
 
+def iou(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The intersection over union of each of the first masks with each of the second.
+
+    Two empty masks have no union, and get 0.
+    """
+    rows, columns = first.reshape(len(first), -1), second.reshape(len(second), -1)
+    # With an integer dtype, a product of bools counts the pixels that two masks share.
+    shared = gk.batched_matmul(rows, columns.T, dtype=np.int64)
+    union = gk.count_nonzero(rows, axis=1)[:, None] + gk.count_nonzero(columns, axis=1) - shared
+    ratios: NDArray[np.float64] = shared / np.maximum(union, 1)
+    return ratios
+
+
 def main() -> None:
     y, x = np.ogrid[:1080, :1920]
     discs = [(400, 300, 120), (1900, 540, 200), (960, 540, 0), (1000, 900, 35)]
     masks = np.stack([(x - cx) ** 2 + (y - cy) ** 2 < radius**2 for cx, cy, radius in discs])
     for index, (area, box) in enumerate(zip(*measure(masks), strict=True)):
         print(f"mask {index}: area {area:6}, box {box.tolist()}")
+    moved = np.roll(masks, 20, axis=1)
+    print("IoU with itself, 20 pixels lower:", iou(masks, moved).diagonal().round(2).tolist())
 
 
 if __name__ == "__main__":

@@ -11,9 +11,8 @@ Matrices = NDArray[np.float64]
 def predict(covariances: Matrices, transitions: Matrices, noise: Matrices) -> None:
     """Replace each covariance P with F P F' + Q."""
     left = gk.batched_matmul(transitions, covariances)
-    # The transposed view is read where it lies.
-    gk.batched_matmul(left, transitions.swapaxes(-1, -2), out=covariances)
-    covariances += noise
+    # The transposed view is read where it lies, and the noise is added in the same pass.
+    gk.batched_matmul(left, transitions.swapaxes(-1, -2), add=noise, out=covariances)
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gokern import (
+    _addend,
     _assignment,
     _conditions,
     _core,
@@ -61,6 +62,9 @@ def dispatch(name: str, arguments: Arguments) -> Any:
             continue
         if scalar and key == "values":
             continue
+        if key == "add" and _addend.is_number(value):  # a and b have been converted by now
+            value = _addend.typed(value, arguments["a"], arguments["b"], arguments.get("dtype"))
+            arguments[key] = value
         if adapter := _adapter_of(value):
             owned.setdefault(adapter, []).append(key)
             continue

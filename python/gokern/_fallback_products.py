@@ -10,12 +10,18 @@ from gokern._parameters import deliver, result_shape
 from gokern._types import Array
 
 
-def batched_matmul(a: Array, b: Array, dtype: DTypeLike | None, out: Array | None) -> Any:
-    shape = result_shape("batched_matmul", a=a, b=b)
+def batched_matmul(
+    a: Array, b: Array, dtype: DTypeLike | None, out: Array | None, add: Array | None
+) -> Any:
+    shape = result_shape("batched_matmul", a=a, b=b, add=add)
+    if add is not None and dtype is None:
+        dtype = np.promote_types(np.promote_types(a.dtype, b.dtype), add.dtype)
     if isinstance(a, np.ma.MaskedArray) or isinstance(b, np.ma.MaskedArray):
         result = _masked_product(a, b, dtype)
     else:
         result = np.matmul(a, b, dtype=dtype)
+    if add is not None:
+        result = result + add.astype(dtype, casting="same_kind", copy=False)
     if out is not None and not shape:
         # The product of two object vectors is a bare object.
         product, result = result, np.empty((), np.result_type(a, b) if dtype is None else dtype)

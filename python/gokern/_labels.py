@@ -4,6 +4,8 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from gokern._tables import is_instance
 from gokern._types import Arguments, MaskError, Shape
 
@@ -108,12 +110,24 @@ def _pairs(
         a, b = labelled["a"], labelled["b"]
         yield a[-1], b[-min(len(b), 2)]
         yield from zip(a[-3::-1], b[-3::-1], strict=False)
+    if name == "batched_matmul" and "add" in labelled:
+        yield from _added(arguments, labelled)
     asked = labelled.get("points" if arguments.get("queries") is None else "queries", [])
     yield from zip(asked[-2:-1], labelled.get("radius", []), strict=False)
     operands = [labelled[key] for key in _COORDINATES if key in labelled]
     for axes in operands[1:]:
         yield operands[0][-1], axes[-1]
         yield from zip(operands[0][-3::-1], axes[-3::-1], strict=False)
+
+
+def _added(arguments: Arguments, labelled: dict[str, list[_Axis]]) -> Iterator[tuple[_Axis, _Axis]]:
+    """Yield each axis of an operand that the product keeps, with the one of `add` that it meets."""
+    a, b, backwards = labelled.get("a", []), labelled.get("b", []), labelled["add"][::-1]
+    rows, columns = int(np.ndim(arguments["a"]) > 1), int(np.ndim(arguments["b"]) > 1)
+    yield from zip(b[-1:], backwards[:columns], strict=False)
+    yield from zip(a[-2:-1], backwards[columns:], strict=False)
+    for operand in (a, b):
+        yield from zip(operand[-3::-1], backwards[rows + columns :], strict=False)
 
 
 def _is_transposed(a: list[_Axis], b: list[_Axis]) -> bool:

@@ -33,6 +33,13 @@ def test_areas_and_boxes_include_empty_masks():
     assert_equal(boxes, [[2, 1, 7, 3], [0, 0, 0, 0], [0, 0, 8, 6]])
 
 
+def test_the_iou_of_two_empty_masks_is_zero():
+    masks = np.zeros((3, 6, 8), bool)
+    masks[0, :2], masks[1, 1:4] = True, True
+    want = [[1, 0.25, 0], [0.25, 1, 0], [0, 0, 0]]
+    assert load("instance_masks")["iou"](masks, masks).tolist() == want
+
+
 def test_covariances_follow_the_prediction_equation(draw):
     covariances, transitions = draw.rng.random((2, 50, 6, 6))
     noise = np.eye(6)

@@ -1,4 +1,4 @@
-"""The matrix product, as a primitive."""
+"""The matrix product, with and without an addend, as primitives."""
 
 import contextlib
 import itertools
@@ -80,6 +80,70 @@ class Product(Differentiable):
         return self(da, b, dtype) + self(a, db, dtype)
 
 
+class Affine(Differentiable):
+    """A product and an addend, which broadcasts to it, in one pass."""
+
+    schema = "affine(Tensor a, Tensor b, Tensor add, ScalarType dtype) -> Tensor"
+
+    def kernel(self, a: Tensor, b: Tensor, add: Tensor, dtype: Any) -> Tensor:
+        return run("batched_matmul", LIBRARY, a, b, dtype=dtype, add=add)
+
+    def fake(self, a: Tensor, b: Tensor, add: Tensor, dtype: Any) -> Tensor:
+        result = product.fake(a, b, dtype)
+        add.expand_as(result)  # which raises unless it broadcasts
+        return result
+
+    def standard(self, a: Tensor, b: Tensor, add: Tensor, dtype: Any) -> Tensor:
+        if dtype in (torch.float16, torch.bfloat16):  # rounded once
+            a, b, add = (x.to(dtype).float() for x in (a, b, add))
+            return self.standard(a, b, add, torch.float32).to(dtype)
+        result = product.standard(a, b, dtype)
+        return result + add.to(dtype).expand_as(result)
+
+    def vmap(self, info: Any, mapped: Mapped, a: Tensor, b: Tensor, add: Tensor, dtype: Any) -> Any:
+        a, b, add = (
+            x[None] if dim is None else x.movedim(dim, 0)
+            for x, dim in zip((a, b, add), mapped, strict=False)
+        )
+        row, column = a.ndim == 2, b.ndim == 2
+        rank = max(a.ndim - 3, b.ndim - 3, 0) + (not row) + (not column)
+        if add.ndim - 1 > rank:
+            raise ValueError(
+                f"batched_matmul: add has {add.ndim - 1} dimensions, but the product has {rank}"
+            )
+        add = add[(slice(None), *[None] * (rank + 1 - add.ndim))]
+        if column:
+            b, add = b.unsqueeze(-1), add.unsqueeze(-1)
+        if row:
+            a, add = a.unsqueeze(-2), add.unsqueeze(-2)
+        a = a.expand(info.batch_size, *a.shape[1:])  # add alone may be mapped
+        result = self(*batch_first((a, b, add), (0, 0, 0)), dtype)
+        result = result.squeeze(-2) if row else result
+        return result.squeeze(-1) if column else result, 0
+
+    def flops(self, result: Tensor, *args: Any) -> int:
+        a, b, _, dtype = args
+        return product.flops(result, a, b, dtype)
+
+    def keep(
+        self, needs: Needs, result: Tensor, a: Tensor, b: Tensor, add: Tensor, dtype: Any
+    ) -> Any:
+        return *product.keep(needs, result, a, b, dtype), (add.shape, add.dtype), result.shape
+
+    def backward(self, needs: Needs, grad: Tensor, *kept: Any) -> Any:
+        *factors, form, _ = kept
+        grad_add = gradient_for(grad, *form) if needs[2] else None
+        return *product.backward(needs, grad, *factors), grad_add
+
+    def jvp(self, tangents: Any, *kept: Any) -> Tensor:
+        da, db, dadd, _ = tangents
+        a, b, forms, dtype, _, shape = kept
+        if da is None and db is None:
+            return dadd.to(dtype).expand(shape).clone()
+        tangent = product.jvp((da, db, None), a, b, forms, dtype)
+        return tangent if dadd is None else tangent + dadd.to(dtype)
+
+
 def _promotions() -> dict[tuple[Any, Any], Any]:
     """Ask the kernels for the dtype of each product. A table is what the compiler can read."""
     samples = [torch.empty(0, dtype=dtype, device="cpu") for dtype in LIBRARY.codes]
@@ -92,3 +156,4 @@ def _promotions() -> dict[tuple[Any, Any], Any]:
 
 PROMOTED = _promotions()
 product = Product()
+affine = Affine()
