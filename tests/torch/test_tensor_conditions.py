@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 import gokern as gk
 import gokern.torch as gt
-from gokern import _evaluation
+from gokern import _evaluation, _tensor_conditions
 
 DTYPES = [np.dtype(bool), *INTEGERS, np.dtype("f2"), np.dtype("f4"), np.dtype("f8")]
 
@@ -88,3 +88,16 @@ def test_subnormals_are_compared_in_flush_to_zero_mode():
     finally:
         torch.set_flush_denormal(False)
     assert counts == [200, 100, 100, 200]
+
+
+def test_the_route_of_cuda_tensors(monkeypatch):
+    """CPU tensors stand in: PyTorch makes the bools, and a scalar is repeated for the kernel."""
+    monkeypatch.setattr(_tensor_conditions, "_is_plain", lambda torch, tensor: False)
+    monkeypatch.setattr(_evaluation, "is_on_gpu", torch.is_tensor)
+    x = torch.arange(6.0).view(2, 3)
+    where = gk.lazy(x[0]) != np.float64(1)
+    assert gk.boolean_mask(x, where, 1).tolist() == [[0, 2], [3, 5]]
+    assert gk.boolean_scatter(7, where).tolist() == [7, 0, 7]
+    assert gk.boolean_scatter(7, where, -1, out=x).tolist() == [[7, 1, 7], [7, 4, 7]]
+    with pytest.raises(gk.MaskError, match="out"):
+        gk.boolean_scatter(7, where, out=x)
