@@ -1,4 +1,4 @@
-"""Areas, bounding boxes and overlaps for a stack of instance masks, empty ones included."""
+"""From a segmentation model's probability maps to each instance's area, box and overlaps."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +12,15 @@ def extent(counts: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int
     return occupied.argmax(axis=1), counts.shape[1] - occupied[:, ::-1].argmax(axis=1)
 
 
-def measure(masks: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The area and the box (left, top, right, bottom) of each of (n, height, width) masks.
+def measure(
+    probabilities: NDArray[np.float32], threshold: float = 0.5
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The area and the box (left, top, right, bottom) of each of (n, height, width) maps.
 
-    Right and bottom are exclusive. An empty mask gets a box of zeros.
+    A mask is the pixels above the threshold. Right and bottom are exclusive, and an empty mask
+    gets a box of zeros.
     """
+    masks = gk.lazy(probabilities) > threshold  # each count compares as it reads
     per_row = gk.count_nonzero(masks, axis=2)
     per_column = gk.count_nonzero(masks, axis=1)
     areas = per_row.sum(axis=1)
@@ -42,9 +46,11 @@ def iou(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> NDArray[np.float
 def main() -> None:
     y, x = np.ogrid[:1080, :1920]
     discs = [(400, 300, 120), (1900, 540, 200), (960, 540, 0), (1000, 900, 35)]
-    masks = np.stack([(x - cx) ** 2 + (y - cy) ** 2 < radius**2 for cx, cy, radius in discs])
-    for index, (area, box) in enumerate(zip(*measure(masks), strict=True)):
+    depths = np.array([radius - np.hypot(x - cx, y - cy) for cx, cy, radius in discs], np.float32)
+    probabilities = np.clip(0.5 + depths / 20, 0, 1)  # discs with soft edges
+    for index, (area, box) in enumerate(zip(*measure(probabilities), strict=True)):
         print(f"mask {index}: area {area:6}, box {box.tolist()}")
+    masks = np.asarray(gk.lazy(probabilities) > 0.5)  # a product needs the bools
     moved = np.roll(masks, 20, axis=1)
     print("IoU with itself, 20 pixels lower:", iou(masks, moved).diagonal().round(2).tolist())
 

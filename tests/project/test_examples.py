@@ -25,10 +25,10 @@ def test_it_runs_and_prints(path, capsys, monkeypatch):
 
 
 def test_areas_and_boxes_include_empty_masks():
-    masks = np.zeros((3, 6, 8), bool)
-    masks[0, 1:3, 2:7] = True
-    masks[2, [0, 5], [7, 0]] = True
-    areas, boxes = load("instance_masks")["measure"](masks)
+    probabilities = np.full((3, 6, 8), 0.5, np.float32)
+    probabilities[0, 1:3, 2:7] = 0.6
+    probabilities[2, [0, 5], [7, 0]] = 1
+    areas, boxes = load("instance_masks")["measure"](probabilities)
     assert_equal(areas, [10, 0, 2])
     assert_equal(boxes, [[2, 1, 7, 3], [0, 0, 0, 0], [0, 0, 8, 6]])
 
