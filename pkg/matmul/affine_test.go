@@ -107,11 +107,11 @@ func TestTheAddendOnEveryKindOfShape(t *testing.T) {
 func TestNarrowProducts(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		side := func() int { return 1 + a.Rand.IntN(4) }
-		for trial := range testkit.Trials(600) {
+		for trial := range testkit.Trials(400) {
 			many := 128 + a.Rand.IntN(40)
 			s := testkit.Pick(a, shape{many, side(), side(), side()}, shape{side(), many, side(), side()}, shape{side(), side(), side(), many})
-			if trial%20 == 0 {
-				s = testkit.Pick(a, shape{1, 1, 60 * many, side()}, shape{1, side(), 61 * many, 1}, shape{1, 200 * many, 3, side()})
+			if long := 65 * many; trial%10 == 0 {
+				s = testkit.Pick(a, shape{1, 1, long, side()}, shape{1, side(), long, 1}, shape{1, 3 * long, 3, side()})
 			}
 			testkit.Pick(a, checkSmall[float32], checkSmall[float64])(t, a, s)
 		}
@@ -212,6 +212,21 @@ func TestABoolResultStopsOnlyWhenItIsAllTrue(t *testing.T) {
 				}
 			}
 			a.Free()
+		}
+	})
+}
+
+func TestOneFalseRowKeepsABoolProductGoing(t *testing.T) {
+	const m, k, n, late = 100, 3000, 40, 57
+	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
+		left, right := slices.Repeat([]bool{true}, m*k), slices.Repeat([]bool{true}, k*n)
+		clear(left[late*k:][:k-1])
+		right[(k-1)*n] = false
+		x, y := array.Of(left, m, k), array.Of(right, k, n)
+		for i, got := range testkit.Values[bool](a.Run(matmul.Product{A: &x, B: &y})) {
+			if got != (i != late*n) {
+				t.Fatalf("element %d is %v", i, got)
+			}
 		}
 	})
 }
