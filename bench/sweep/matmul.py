@@ -38,11 +38,13 @@ _SHAPES: dict[str, list[tuple[Shape, Shape]]] = {
     ],
     "matvec": [
         *(((2**21 // n**2, n, n), (2**21 // n**2, n, 1)) for n in (3, 4, 16, 67, 256)),
-        *(((m, k), (k,)) for m, k in ((2048, 2048), (500_000, 3), (8, 250_000))),
+        *(((m, k), (k,)) for m, k in ((2048, 2048), (8, 250_000))),
+        *(((500_000, k), (k,)) for k in (2, 3, 4)),
     ],
     "vecmat": [
         *(((2**21 // n**2, 1, n), (2**21 // n**2, n, n)) for n in (4, 16, 67, 256)),
-        *(((k,), (k, n)) for k, n in ((2048, 2048), (500_000, 3))),
+        ((2048,), (2048, 2048)),
+        *(((500_000,), (500_000, n)) for n in (2, 3, 4)),
     ],
     "outer": [((b, n, 1), (b, 1, n)) for b, n in ((100_000, 3), (1000, 32), (1, 1500))],
     "tall": [((m, k), (k, n)) for m, k, n in ((500_000, 3, 3), (50_000, 32, 8), (4096, 512, 5))],
@@ -99,7 +101,7 @@ def _dtypes() -> Iterator[Case]:
     for dtype in ("complex64", "complex128"):
         yield _square("dtype", dtype, 512)
     for size in (4, 128):
-        for dtype in ("int8", "uint8", "bool"):
+        for dtype in ("int8", "uint8", "int16", "bool"):
             yield _square("widened", dtype, size, _LOOP_TERMS, widen="int32")
         for a, b in (("float32", "float64"), ("int8", "float32"), ("float32", "complex64")):
             yield _square("mixed", a, size, _LOOP_TERMS, b_dtype=b)
