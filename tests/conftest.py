@@ -55,3 +55,11 @@ def pytest_runtest_call(item):
 @pytest.fixture
 def rng(draw):
     return draw.rng
+
+
+@pytest.fixture
+def miniature_chunks(monkeypatch):
+    """Make small Dask arrays take the ways of large ones."""
+    monkeypatch.setattr("gokern._dask.chunking.SMALL", 1)
+    monkeypatch.setattr("gokern._dask.cutting._MAX_GROUPS", 2)
+    monkeypatch.setattr("gokern._dask.graph.FAN_IN", 2)

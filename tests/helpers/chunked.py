@@ -52,3 +52,16 @@ def computed(x):
 
 def assert_computes_to(x, want):
     assert_equal(computed(x), want)
+
+
+def small_shape(draw, ndim):
+    return tuple(0 if draw.chance(0.04) else draw.integer(1, 6) for _ in range(ndim))
+
+
+def small_numbers(draw, shape, dtype="f8"):
+    return draw.rng.integers(0, 3, shape).astype(dtype)
+
+
+def batch_shapes(draw):
+    batch = small_shape(draw, draw.pick(0, 0, 1, 2))
+    return [tuple(draw.pick(n, n, 1) for n in batch[draw.pick(0, 0, 1) :]) for _ in range(2)]
