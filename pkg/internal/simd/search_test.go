@@ -121,17 +121,7 @@ func TestAffineKernels(t *testing.T) {
 func testPairProducts(t *testing.T, set *simd.Set, a *testkit.Arena) {
 	for m := 1; m <= 13; m++ {
 		for n := 1; n <= 2*set.I32.Panel+1; n++ {
-			k := testkit.Pick(a, 1, 2, 17)
-			x, y, got := testkit.Slice[[2]int16](a, m*k), testkit.Slice[[2]int16](a, k*n), testkit.Slice[int32](a, m*n)
-			want := slices.Clone(got)
-			for i := range m * n * k {
-				u, v := x[i/k/n*k+i%k], y[i%k*n+i/k%n]
-				want[i/k] += int32(u[0])*int32(v[0]) + int32(u[1])*int32(v[1])
-			}
-			set.Coarse.Tile(simd.Block{A: testkit.Pointer(x), B: testkit.Pointer(y), C: testkit.Pointer(got), Batch: 1, M: m, N: n, K: k,
-				ARow: 4 * k, AStep: 4, BStep: 4 * n, BPanel: 4 * set.I32.Panel, CRow: 4 * n, Flags: simd.Accumulate})
-			same(t, got, want, "%d×%d×%d", m, n, k)
-			a.Free()
+			checkInt16(t, set, a, set.Coarse.Tile, false, m, n, testkit.Pick(a, 1, 2, 17))
 		}
 	}
 }
