@@ -10,7 +10,10 @@ PYTHONS = re.findall(r"Python :: (3\.\d+)", " ".join(PROJECT["classifiers"]))
 
 # The tests of what depends on Python's or NumPy's version, with few random cases.
 SUBJECTS = ["selection", "distance", "products", "inputs", "host"]
-INTEGRATIONS = ["dask/test_dask.py", "pytensor/test_pytensor_op.py"]
+INTEGRATIONS = [
+    *(f"dask/test_dask{part}.py" for part in ("", "_selection", "_distances", "_products")),
+    "pytensor/test_pytensor_op.py",
+]
 
 # These are slow, and concern only the C library or Numba. `make test` runs them.
 LEFT_OUT = [
@@ -47,5 +50,8 @@ def test_the_free_threaded_wheel_works_without_the_gil(tmp_path):
         print(sys._is_gil_enabled())
     """
     assert environment.python("-c", imports) == "False\n"
-    host = ["test_caches.py", "test_threads.py", "test_fork.py", "test_interrupt.py"]
+
+    # The other tests of interrupts count on the GIL to order their threads.
+    interrupts = "test_interrupt.py::test_ctrl_c_is_prompt_on_every_path"
+    host = ["test_caches.py", "test_threads.py", "test_fork.py", interrupts]
     run_tests(environment, ["selection", *(f"host/{name}" for name in host)])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from checks import assert_equal
+from samples import optional
 
 import gokern as gk
 
@@ -19,9 +20,8 @@ def test_with_lists():
     assert gk.batched_matmul([[1, 2]], [3, 4], add=0.5).tolist() == [11.5]
 
 
-def test_with_tensors_and_dask_arrays():
-    torch, da = pytest.importorskip("torch"), pytest.importorskip("dask.array")
+def test_with_dask_arrays():
+    da = optional("dask.array")
     want = np.eye(2, dtype="f4") + np.float32(0.1)
-    assert_equal(gk.batched_matmul(torch.eye(2), torch.eye(2), add=0.1).numpy(), want)
     lazy = da.eye(2, dtype="f4")
     assert_equal(gk.batched_matmul(lazy, lazy, add=0.1).compute(), want)

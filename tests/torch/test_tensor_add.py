@@ -3,11 +3,10 @@
 import itertools
 
 import pytest
+import torch
 
 import gokern as gk
-
-torch = pytest.importorskip("torch")
-gt = pytest.importorskip("gokern.torch")
+import gokern.torch as gt
 
 SHAPES = [
     [(2, 3), (3, 4), (4,)],
@@ -82,3 +81,8 @@ def test_the_operator_compiles_and_exports():
     program = torch.export.export(Layer(), inputs)
     assert not any("gokern" in str(node.target) for node in program.graph.nodes)
     torch.testing.assert_close(program.module()(*inputs), want)
+
+
+def test_a_number_is_weak():
+    got = gk.batched_matmul(torch.eye(2), torch.eye(2), add=0.1)
+    assert got.dtype == torch.float32 and torch.equal(got, torch.eye(2) + 0.1)
