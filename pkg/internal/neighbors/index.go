@@ -63,6 +63,7 @@ func hasTree(p *pairwise.Problem) bool {
 // bytes are quantised as they are searched, which costs little more than reading them.
 func hasCodes(p *pairwise.Problem) bool {
 	smallest := Search{Problem: *p, Codes: new(pairwise.Quantised), k: 1}
+	smallest.M = 1
 	return p.Quantisable() && smallest.quantisingPays() && storedType(p).Size() > 1
 }
 

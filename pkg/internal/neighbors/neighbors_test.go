@@ -296,6 +296,8 @@ func TestTheStrategyFollowsTheShape(t *testing.T) {
 		{"euclidean", 1e5, 1e5, 3, 1, []Strategy{Packets}},
 		{"cityblock", 5000, 1e7, 3, 1, []Strategy{Walk}},
 		{"euclidean", 1e5, 10, 64, 1, []Strategy{Direct}},
+		{"euclidean", 1e5, 256, 64, 1, []Strategy{Direct}},
+		{"cosine", 1, 5e4, 384, 1000, []Strategy{Dotted}},
 		{"canberra", 1e5, 1e5, 3, 1, []Strategy{Direct}},
 		{"cosine", 1, 1e5, 384, 10, []Strategy{Dotted}},
 		{"cosine", 500, 1e5, 384, 10, []Strategy{Quantised, Coarse, Product}},

@@ -15,10 +15,11 @@ const (
 	maxBlock = 256
 	maxPart  = 1<<30 - 1
 
-	// Every part starts its candidates anew, so it needs at least minPart points, and
-	// partPerPlace for each place.
-	minPart      = 1024
-	partPerPlace = 64
+	// Every part starts its candidates anew, so it needs at least minPart points. For each
+	// place it needs partPerPlace coordinates, but between fewestPerPlace and mostPerPlace points.
+	minPart                      = 1024
+	partPerPlace                 = 4096
+	fewestPerPlace, mostPerPlace = 8, 64
 
 	// A screened task prepares all its points, whatever its queries. So the points are cut
 	// first, into parts of at least screenedPart.
@@ -80,9 +81,13 @@ func (c *scan) cut(s *Search, threads int) int {
 func (c *scan) share(threads int) {
 	s, panel := c.search, c.search.Arith.Panel
 	tasks := func() int { return max(array.Product(s.Batch.Len(), array.Ceil(s.M, c.block)), 1) }
-	wanted, mostParts := 8*threads, s.N/max(partPerPlace*s.places(c.screen), minPart)
+	perPlace := min(max(partPerPlace/max(s.D, 1), fewestPerPlace), mostPerPlace)
+	wanted, mostParts := 8*threads, s.N/max(perPlace*s.places(c.screen), minPart)
 	if s.Strategy == Quantised && c.inLanes { // every part reranks its own candidates
 		wanted = threads
+	}
+	if c.inLanes && s.Strategy != Direct && c.block >= threads*panel/2 && c.reranksOutweighPoints() {
+		wanted, mostParts, panel = threads, 1, panel/2
 	}
 	if threads == 1 {
 		wanted = 1
@@ -103,6 +108,22 @@ func (c *scan) share(threads int) {
 	}
 	c.parts = max(c.parts, array.Ceil(s.N, maxPart))
 	c.blocks, c.threads = array.Ceil(s.M, c.block), min(threads, array.Product(tasks(), c.parts))
+}
+
+// reranksOutweighPoints reports whether threads should each prepare all the points, for some
+// of the queries, rather than each rerank a part's candidates for all of them.
+func (c *scan) reranksOutweighPoints() bool {
+	s, pointsPerNeighbour := c.search, 8
+	if s.normalises() {
+		pointsPerNeighbour *= 2
+	}
+	if s.Strategy == Quantised { // which reranks more
+		pointsPerNeighbour *= 2
+	}
+	if s.Strategy == Quantised && s.Codes != nil { // and then has little to prepare
+		pointsPerNeighbour *= 2
+	}
+	return array.Product(c.block, s.k, pointsPerNeighbour) > s.N
 }
 
 // listBytes returns the workspace in which each part leaves its best.

@@ -124,26 +124,42 @@ func (s *Search) scanningStrategy() Strategy {
 
 // quantisingPays reports whether 8-bit rows save more than reranking their candidates costs.
 func (s *Search) quantisingPays() bool {
-	const pointsPerPlace = 8
-	if s.D < minQuantisedDepth || s.N/pointsPerPlace < s.shortlistPlaces() {
+	const (
+		pointsPerPlace     = 8
+		pointsPerNeighbour = 25 // whose bytes, if they need not be read, pay for its candidates
+		moreCandidates     = 4  // than a screen in floats leaves, and dearer to keep
+	)
+	switch {
+	case s.D < minQuantisedDepth || s.N/pointsPerPlace < s.shortlistPlaces():
 		return false
+	case s.Y.Type.Size == 1 && s.Work == array.Float64: // the bytes would otherwise be widened to float64
+		return true
+	case s.Codes != nil:
+		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(moreCandidates)
 	}
-	// Bytes would otherwise be widened to float64.
-	widened := s.Y.Type.Size == 1 && s.Work == array.Float64
-	return s.Codes != nil || widened || s.M >= simd.Active().QuantisedQueries
+	return s.M >= simd.Active().QuantisedQueries && s.repaysReranks(moreCandidates)
+}
+
+// repaysReranks reports whether a screen for many queries saves more than its candidates cost,
+// if they are so many times dearer than those of a screen in floats.
+func (s *Search) repaysReranks(times int) bool {
+	const deep = 128 // from here on a rerank grows with the depth as the scan does
+	return array.Product(s.N, min(s.D, deep)) >= array.Product(times, s.k+extraPlaces, simd.Active().RerankWork)
 }
 
 func (s *Search) floatStrategy() Strategy {
-	tuning := &simd.Active().Tuning
-	if s.N/tuning.ScreenPoints < max(s.k, 1) {
-		return Direct
-	}
-	normalised := s.normalises()
+	tuning, normalised := &simd.Active().Tuning, s.normalises()
+	// A rerank costs as much as normalising about three points.
+	sparesPoints := normalised && s.N/3 >= array.Product(s.M, max(s.k, 1))
 	switch {
+	case s.N/tuning.ScreenPoints < max(s.k, 1) && !sparesPoints:
+		return Direct
 	case s.Formula == metric.Minkowski:
 		return s.orDirect(Powers)
 	case s.M <= s.FewRows() || normalised && !s.manyQueries():
 		return s.orDirect(Dotted)
+	case !sparesPoints && !s.repaysReranks(1):
+		return Direct
 	case s.can(Coarse) && s.D >= tuning.CoarseDepth && s.M >= tuning.ScreenQueries:
 		return Coarse
 	case normalised || !s.Angular() && s.D >= tuning.ExpandDepth && s.M >= 2*tuning.ScreenQueries:

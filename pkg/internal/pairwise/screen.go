@@ -54,6 +54,7 @@ type Screen struct {
 	down, across screened
 	queries      *screened // the side whose window moves least
 	sums         tiled.Matrix
+	summed       int // the queries whose sums came with the points' norms
 
 	relative, absolute float64 // the bounds on the errors; see setTerms
 	smallest, largest  float64 // the squared lengths for which those hold
@@ -120,6 +121,7 @@ func (s *Screen) Score() {
 		s.boundMinkowski()
 		return
 	}
+	s.summed = 0
 	s.prepare(s.queries)
 	s.prepare(&s.down)
 	s.prepare(&s.across)
@@ -155,11 +157,18 @@ func (s *Screen) foldAlongRows() {
 	if s.Angular() {
 		step = simd.Product
 	}
-	block := simd.Block{C: s.sums.Data, Batch: 1, M: s.Across.Len, N: s.Down.Len,
-		ARow: s.across.Row, BPanel: s.down.Row, CRow: s.sums.Col, CCol: s.sums.Row}
+	if s.summed < s.Down.Len {
+		s.dots(s.Arith.Steps[step].Dot, s.across.Matrix, s.summed, s.Down.Len-s.summed, s.sums.Row)
+	}
+}
+
+// dots runs a kernel on the rows of points and n queries from first on. Their sums lie pitch apart.
+func (s *Screen) dots(kernel func(simd.Block), points tiled.Matrix, first, n, pitch int) {
+	block := simd.Block{C: s.sums.At(first, 0), Batch: 1, M: s.Across.Len, N: n,
+		ARow: points.Row, BPanel: s.down.Row, CRow: s.sums.Col, CCol: pitch}
 	for k := 0; k < s.D; k += dotDepth {
-		block.A, block.B, block.K = s.across.At(0, k), s.down.At(0, k), min(dotDepth, s.D-k)
-		s.Arith.Steps[step].Dot(block)
+		block.A, block.B, block.K = points.At(0, k), s.down.At(first, k), min(dotDepth, s.D-k)
+		kernel(block)
 		block.Flags = simd.Accumulate
 	}
 }
@@ -229,6 +238,9 @@ func (s *Screen) measure(side *screened, buf tiled.Matrix, p piece, factors tile
 		s.prepareCentred(buf, p)
 	case s.Formula == metric.Correlation:
 		s.subtractMeans(side, buf, p)
+	case s.kind == DotScreen && side != s.queries: // a second pass would leave the memory idle
+		buf, s.summed = s.read(buf, p), 1
+		s.dots(s.Arith.DotAndSquare, buf, 0, 2, int(uintptr(norms.Data)-uintptr(s.sums.Data)))
 	default:
 		buf = s.read(buf, p)
 		// Memory is read in order. These norms only scale a sum, so boundErrors covers their longer runs.

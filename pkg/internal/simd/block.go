@@ -3,6 +3,7 @@ package simd
 import (
 	"math"
 	"math/bits"
+	"unsafe"
 )
 
 type (
@@ -41,6 +42,7 @@ func portableFloat[T float](a *Arithmetic) {
 	for _, step := range []Step{Product, SqDiff, AbsDiff, MaxDiff} {
 		a.Steps[step].Pairs = func(b Block) { pairs[T](step, &b) }
 	}
+	a.DotAndSquare = dotAndSquare[T]
 	a.Below, a.AtMost, a.Affine, a.Rank = below[T], atMost[T], affine[T], rank[T]
 	portableTrees[T](a)
 }
@@ -111,6 +113,13 @@ func dot[T number](step Step, fold func(Step, *run[T]), b *Block) {
 			}
 		}
 	}
+}
+
+func dotAndSquare[T float](b Block) {
+	b.N = 1
+	dot(Product, foldFloat[T], &b)
+	dot(Product, foldFloat[T], &Block{A: b.A, B: b.A, C: unsafe.Add(b.C, b.CCol), Batch: b.M, M: 1, N: 1, K: b.K,
+		ABatch: b.ARow, BBatch: b.ARow, CBatch: b.CRow, Flags: b.Flags})
 }
 
 func pairs[T float](step Step, b *Block) {

@@ -80,6 +80,9 @@ type Arithmetic struct {
 	Steps [NumSteps]Kernels
 	Maps  [NumMaps]func(Sheet)
 
+	// DotAndSquare is the Dot of Product for one matrix and an N of 2, whose second column is the row of A itself.
+	DotAndSquare func(Block)
+
 	Permuted func(Permuted) // for floats; the portable set lacks it
 
 	Below, AtMost func(s Sheet, hits *uint32, room int) int

@@ -22,6 +22,10 @@ type Tuning struct {
 	// ScreenPoints is how many points there must be for each candidate that is reranked.
 	ScreenPoints int
 
+	// RerankWork is how many coordinates a screen must scan, for each candidate of each of many
+	// queries, before it has saved what ranking and reranking them costs.
+	RerankWork int
+
 	// BuildCost is the picoseconds that a tree takes to build, for each coordinate and level.
 	// WalkCost is the nanoseconds that a query takes for each neighbour, in three dimensions.
 	BuildCost, WalkCost int
@@ -31,13 +35,14 @@ type Tuning struct {
 	PacketPoints int
 }
 
-// defaultTuning is estimates, with which the sweeps were run on Zen 4.
+// defaultTuning is estimates. The values for AMD in hostSets were measured.
 var defaultTuning = Tuning{
 	ExpandDepth:      32,
 	CoarseDepth:      32,
 	ScreenQueries:    48,
 	QuantisedQueries: math.MaxInt, // without VNNI, bytes multiply no faster than 16 bits
 	ScreenPoints:     64,
+	RerankWork:       8 << 10,
 	BuildCost:        300,
 	WalkCost:         20,
 	PacketPoints:     16,

@@ -55,6 +55,7 @@ func installAVX2(s *Set) {
 	s.F32.Steps[PullMax].Tile = tilePullMaxF32AVX2
 	s.F32.Steps[PullPower].Rows = 1
 	s.F32.Steps[PullPower].Tile = tilePullPowerF32AVX2
+	s.F32.DotAndSquare = dotAndSquareF32AVX2
 	s.F32.Maps[Subtract] = mapSubtractF32AVX2
 	s.F32.Maps[Multiply] = mapMultiplyF32AVX2
 	s.F32.Maps[Divide] = mapDivideF32AVX2
@@ -138,6 +139,7 @@ func installAVX2(s *Set) {
 	s.F64.Steps[PullMax].Tile = tilePullMaxF64AVX2
 	s.F64.Steps[PullPower].Rows = 1
 	s.F64.Steps[PullPower].Tile = tilePullPowerF64AVX2
+	s.F64.DotAndSquare = dotAndSquareF64AVX2
 	s.F64.Maps[Subtract] = mapSubtractF64AVX2
 	s.F64.Maps[Multiply] = mapMultiplyF64AVX2
 	s.F64.Maps[Divide] = mapDivideF64AVX2
@@ -307,6 +309,7 @@ func tilePullF32AVX2(b Block)
 func tilePullSignF32AVX2(b Block)
 func tilePullMaxF32AVX2(b Block)
 func tilePullPowerF32AVX2(b Block)
+func dotAndSquareF32AVX2(b Block)
 func mapSubtractF32AVX2(s Sheet)
 func mapMultiplyF32AVX2(s Sheet)
 func mapDivideF32AVX2(s Sheet)
@@ -369,6 +372,7 @@ func tilePullF64AVX2(b Block)
 func tilePullSignF64AVX2(b Block)
 func tilePullMaxF64AVX2(b Block)
 func tilePullPowerF64AVX2(b Block)
+func dotAndSquareF64AVX2(b Block)
 func mapSubtractF64AVX2(s Sheet)
 func mapMultiplyF64AVX2(s Sheet)
 func mapDivideF64AVX2(s Sheet)

@@ -21113,6 +21113,360 @@ l2:
 	VZEROUPPER
 	RET
 
+// func dotAndSquareF32AVX2(b Block)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dotAndSquareF32AVX2(SB), NOSPLIT, $80-216
+	MOVQ    b_K+64(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l4
+
+l5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+16
+	JLT    l6
+
+l7:
+	VMOVUPS     (SI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y3
+	VMOVUPS     32(SI), Y9
+	VMOVUPS     32(DX), Y8
+	VFMADD231PS Y9, Y8, Y4
+	VFMADD231PS Y8, Y8, Y6
+	VMOVUPS     32(DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y5
+	VFMADD231PS Y8, Y8, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+16, DI
+	CMPQ        DI, $+16
+	JGE         l7
+
+l6:
+	CMPQ        DI, $+8
+	JLT         l8
+	VMOVUPS     (SI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PS Y9, Y8, Y0
+	VFMADD231PS Y8, Y8, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PS Y9, Y8, Y1
+	VFMADD231PS Y8, Y8, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+8, DI
+
+l8:
+	CMPQ        DI, $+0
+	JEQ         l9
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPS  (SI), Y9, Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX), Y8, Y8
+	VFMADD231PS Y9, Y8, Y4
+	VFMADD231PS Y8, Y8, Y6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (DX)(BX*1), Y8, Y8
+	VFMADD231PS Y9, Y8, Y5
+	VFMADD231PS Y8, Y8, Y7
+
+l9:
+	VADDPS       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VADDPS       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VADDPS       X8, X0, X0
+	VMOVSHDUP    X0, X8
+	VADDPS       X8, X0, X0
+	VADDPS       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VADDPS       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VADDPS       X8, X1, X1
+	VMOVSHDUP    X1, X8
+	VADDPS       X8, X1, X1
+	VADDPS       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VADDPS       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VADDPS       X8, X2, X2
+	VMOVSHDUP    X2, X8
+	VADDPS       X8, X2, X2
+	VADDPS       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VADDPS       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VADDPS       X8, X3, X3
+	VMOVSHDUP    X3, X8
+	VADDPS       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l10
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l11
+	VMOVSS       (DX), X11
+	VADDPS       X11, X0, X0
+	VMOVSS       (DX)(BX*1), X11
+	VADDPS       X11, X1, X1
+
+l11:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l12
+	VSQRTPS X0, X0
+	VSQRTPS X1, X1
+
+l12:
+l10:
+	VMOVSS X0, (DX)
+	VMOVSS X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l14
+	VMOVSS (DX), X11
+	VADDPS X11, X2, X2
+	VMOVSS (DX)(BX*1), X11
+	VADDPS X11, X3, X3
+
+l14:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l15
+	VSQRTPS X2, X2
+	VSQRTPS X3, X3
+
+l15:
+l13:
+	VMOVSS X2, (DX)
+	VMOVSS X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l5
+
+l4:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+1
+	JLT  l16
+
+l17:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+2
+	JLT  l18
+
+l19:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_BPanel+104(FP), SI
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+16
+	JLT    l20
+
+l21:
+	PREFETCHT0  2048(BX)
+	VMOVUPS     (BX), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VFMADD231PS Y5, Y4, Y0
+	VFMADD231PS Y4, Y4, Y1
+	VMOVUPS     32(BX), Y5
+	VMOVUPS     32(DX), Y4
+	VFMADD231PS Y5, Y4, Y2
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        $+64, DX
+	ADDQ        $+64, BX
+	SUBQ        $+16, SI
+	CMPQ        SI, $+16
+	JGE         l21
+
+l20:
+	CMPQ        SI, $+8
+	JLT         l22
+	PREFETCHT0  2048(BX)
+	VMOVUPS     (BX), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VFMADD231PS Y5, Y4, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        $+32, DX
+	ADDQ        $+32, BX
+	SUBQ        $+8, SI
+
+l22:
+	CMPQ        SI, $+0
+	JEQ         l23
+	PREFETCHT0  2048(BX)
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPS  (BX), Y5, Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPS  (DX), Y4, Y4
+	VFMADD231PS Y5, Y4, Y2
+	VFMADD231PS Y4, Y4, Y3
+
+l23:
+	VADDPS       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VADDPS       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VADDPS       X4, X0, X0
+	VMOVSHDUP    X0, X4
+	VADDPS       X4, X0, X0
+	VADDPS       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VADDPS       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VADDPS       X4, X1, X1
+	VMOVSHDUP    X1, X4
+	VADDPS       X4, X1, X1
+	MOVQ         CX, DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l25
+	VMOVSS       (DX), X7
+	VADDPS       X7, X0, X0
+
+l25:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l26
+	VSQRTPS X0, X0
+
+l26:
+l24:
+	VMOVSS X0, (DX)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l27
+	MOVQ   b_Flags+208(FP), BX
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    l28
+	VMOVSS (DX), X7
+	VADDPS X7, X1, X1
+
+l28:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l29
+	VSQRTPS X1, X1
+
+l29:
+l27:
+	VMOVSS X1, (DX)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 72(SP)
+	CMPQ   72(SP), $+2
+	JGE    l19
+
+l18:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l17
+
+l16:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func mapSubtractF32AVX2(s Sheet)
 // Requires: AVX
 TEXT ·mapSubtractF32AVX2(SB), NOSPLIT, $48-96
@@ -47656,6 +48010,348 @@ l10:
 	JGE  l3
 
 l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func dotAndSquareF64AVX2(b Block)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dotAndSquareF64AVX2(SB), NOSPLIT, $80-216
+	MOVQ    b_K+64(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y0
+	VMOVUPS Y0, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+2
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 64(SP)
+	CMPQ 64(SP), $+2
+	JLT  l4
+
+l5:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   AX, SI
+	MOVQ   b_BPanel+104(FP), DI
+	MOVQ   b_K+64(FP), DI
+	CMPQ   DI, $+8
+	JLT    l6
+
+l7:
+	VMOVUPS     (SI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PD Y9, Y8, Y0
+	VFMADD231PD Y8, Y8, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y1
+	VFMADD231PD Y8, Y8, Y3
+	VMOVUPS     32(SI), Y9
+	VMOVUPS     32(DX), Y8
+	VFMADD231PD Y9, Y8, Y4
+	VFMADD231PD Y8, Y8, Y6
+	VMOVUPS     32(DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y5
+	VFMADD231PD Y8, Y8, Y7
+	ADDQ        $+64, DX
+	ADDQ        $+64, SI
+	SUBQ        $+8, DI
+	CMPQ        DI, $+8
+	JGE         l7
+
+l6:
+	CMPQ        DI, $+4
+	JLT         l8
+	VMOVUPS     (SI), Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y8
+	VFMADD231PD Y9, Y8, Y0
+	VFMADD231PD Y8, Y8, Y2
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     (DX)(BX*1), Y8
+	VFMADD231PD Y9, Y8, Y1
+	VFMADD231PD Y8, Y8, Y3
+	ADDQ        $+32, DX
+	ADDQ        $+32, SI
+	SUBQ        $+4, DI
+
+l8:
+	CMPQ        DI, $+0
+	JEQ         l9
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (SI), Y9, Y9
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX), Y8, Y8
+	VFMADD231PD Y9, Y8, Y4
+	VFMADD231PD Y8, Y8, Y6
+	PREFETCHT0  2048(DX)(BX*1)
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (DX)(BX*1), Y8, Y8
+	VFMADD231PD Y9, Y8, Y5
+	VFMADD231PD Y8, Y8, Y7
+
+l9:
+	VADDPD       Y4, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X8
+	VADDPD       X8, X0, X0
+	VMOVHLPS     X0, X0, X8
+	VADDPD       X8, X0, X0
+	VADDPD       Y5, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X8
+	VADDPD       X8, X1, X1
+	VMOVHLPS     X1, X1, X8
+	VADDPD       X8, X1, X1
+	VADDPD       Y6, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X8
+	VADDPD       X8, X2, X2
+	VMOVHLPS     X2, X2, X8
+	VADDPD       X8, X2, X2
+	VADDPD       Y7, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X8
+	VADDPD       X8, X3, X3
+	VMOVHLPS     X3, X3, X8
+	VADDPD       X8, X3, X3
+	MOVQ         CX, DX
+	MOVQ         b_CRow+128(FP), BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l10
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l11
+	VMOVSD       (DX), X11
+	VADDPD       X11, X0, X0
+	VMOVSD       (DX)(BX*1), X11
+	VADDPD       X11, X1, X1
+
+l11:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l12
+	VSQRTPD X0, X0
+	VSQRTPD X1, X1
+
+l12:
+l10:
+	VMOVSD X0, (DX)
+	VMOVSD X1, (DX)(BX*1)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l13
+	MOVQ   b_Flags+208(FP), SI
+	ANDQ   $+1, SI
+	CMPQ   SI, $+0
+	JEQ    l14
+	VMOVSD (DX), X11
+	VADDPD X11, X2, X2
+	VMOVSD (DX)(BX*1), X11
+	VADDPD X11, X3, X3
+
+l14:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l15
+	VSQRTPD X2, X2
+	VSQRTPD X3, X3
+
+l15:
+l13:
+	VMOVSD X2, (DX)
+	VMOVSD X3, (DX)(BX*1)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 64(SP)
+	CMPQ   64(SP), $+2
+	JGE    l5
+
+l4:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+1
+	JLT  l16
+
+l17:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	MOVQ DX, 72(SP)
+	CMPQ 72(SP), $+2
+	JLT  l18
+
+l19:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   AX, BX
+	MOVQ   b_BPanel+104(FP), SI
+	MOVQ   b_K+64(FP), SI
+	CMPQ   SI, $+8
+	JLT    l20
+
+l21:
+	PREFETCHT0  2048(BX)
+	VMOVUPS     (BX), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VFMADD231PD Y5, Y4, Y0
+	VFMADD231PD Y4, Y4, Y1
+	VMOVUPS     32(BX), Y5
+	VMOVUPS     32(DX), Y4
+	VFMADD231PD Y5, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+	ADDQ        $+64, DX
+	ADDQ        $+64, BX
+	SUBQ        $+8, SI
+	CMPQ        SI, $+8
+	JGE         l21
+
+l20:
+	CMPQ        SI, $+4
+	JLT         l22
+	PREFETCHT0  2048(BX)
+	VMOVUPS     (BX), Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     (DX), Y4
+	VFMADD231PD Y5, Y4, Y0
+	VFMADD231PD Y4, Y4, Y1
+	ADDQ        $+32, DX
+	ADDQ        $+32, BX
+	SUBQ        $+4, SI
+
+l22:
+	CMPQ        SI, $+0
+	JEQ         l23
+	PREFETCHT0  2048(BX)
+	VMOVUPS     8(SP), Y5
+	VMASKMOVPD  (BX), Y5, Y5
+	PREFETCHT0  2048(DX)
+	VMOVUPS     8(SP), Y4
+	VMASKMOVPD  (DX), Y4, Y4
+	VFMADD231PD Y5, Y4, Y2
+	VFMADD231PD Y4, Y4, Y3
+
+l23:
+	VADDPD       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X4
+	VADDPD       X4, X0, X0
+	VMOVHLPS     X0, X0, X4
+	VADDPD       X4, X0, X0
+	VADDPD       Y3, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VADDPD       X4, X1, X1
+	VMOVHLPS     X1, X1, X4
+	VADDPD       X4, X1, X1
+	MOVQ         CX, DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l25
+	VMOVSD       (DX), X7
+	VADDPD       X7, X0, X0
+
+l25:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l26
+	VSQRTPD X0, X0
+
+l26:
+l24:
+	VMOVSD X0, (DX)
+	ADDQ   b_CCol+136(FP), DX
+	CMPQ   b_Flags+208(FP), $+0
+	JEQ    l27
+	MOVQ   b_Flags+208(FP), BX
+	ANDQ   $+1, BX
+	CMPQ   BX, $+0
+	JEQ    l28
+	VMOVSD (DX), X7
+	VADDPD X7, X1, X1
+
+l28:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l29
+	VSQRTPD X1, X1
+
+l29:
+l27:
+	VMOVSD X1, (DX)
+	MOVQ   b_BPanel+104(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, AX
+	MOVQ   b_CCol+136(FP), DX
+	IMUL3Q $+2, DX, DX
+	ADDQ   DX, CX
+	SUBQ   $+2, 72(SP)
+	CMPQ   72(SP), $+2
+	JGE    l19
+
+l18:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l17
+
+l16:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

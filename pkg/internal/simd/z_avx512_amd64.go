@@ -53,6 +53,7 @@ func installAVX512(s *Set) {
 	s.F32.Steps[PullMax].Tile = tilePullMaxF32AVX512
 	s.F32.Steps[PullPower].Rows = 1
 	s.F32.Steps[PullPower].Tile = tilePullPowerF32AVX512
+	s.F32.DotAndSquare = dotAndSquareF32AVX512
 	s.F32.Maps[Subtract] = mapSubtractF32AVX512
 	s.F32.Maps[Multiply] = mapMultiplyF32AVX512
 	s.F32.Maps[Divide] = mapDivideF32AVX512
@@ -136,6 +137,7 @@ func installAVX512(s *Set) {
 	s.F64.Steps[PullMax].Tile = tilePullMaxF64AVX512
 	s.F64.Steps[PullPower].Rows = 1
 	s.F64.Steps[PullPower].Tile = tilePullPowerF64AVX512
+	s.F64.DotAndSquare = dotAndSquareF64AVX512
 	s.F64.Maps[Subtract] = mapSubtractF64AVX512
 	s.F64.Maps[Multiply] = mapMultiplyF64AVX512
 	s.F64.Maps[Divide] = mapDivideF64AVX512
@@ -267,6 +269,7 @@ func tilePullF32AVX512(b Block)
 func tilePullSignF32AVX512(b Block)
 func tilePullMaxF32AVX512(b Block)
 func tilePullPowerF32AVX512(b Block)
+func dotAndSquareF32AVX512(b Block)
 func mapSubtractF32AVX512(s Sheet)
 func mapMultiplyF32AVX512(s Sheet)
 func mapDivideF32AVX512(s Sheet)
@@ -329,6 +332,7 @@ func tilePullF64AVX512(b Block)
 func tilePullSignF64AVX512(b Block)
 func tilePullMaxF64AVX512(b Block)
 func tilePullPowerF64AVX512(b Block)
+func dotAndSquareF64AVX512(b Block)
 func mapSubtractF64AVX512(s Sheet)
 func mapMultiplyF64AVX512(s Sheet)
 func mapDivideF64AVX512(s Sheet)

@@ -55,6 +55,7 @@ func installNEON(s *Set) {
 	s.F32.Steps[PullMax].Tile = tilePullMaxF32NEON
 	s.F32.Steps[PullPower].Rows = 1
 	s.F32.Steps[PullPower].Tile = tilePullPowerF32NEON
+	s.F32.DotAndSquare = dotAndSquareF32NEON
 	s.F32.Maps[Subtract] = mapSubtractF32NEON
 	s.F32.Maps[Multiply] = mapMultiplyF32NEON
 	s.F32.Maps[Divide] = mapDivideF32NEON
@@ -138,6 +139,7 @@ func installNEON(s *Set) {
 	s.F64.Steps[PullMax].Tile = tilePullMaxF64NEON
 	s.F64.Steps[PullPower].Rows = 1
 	s.F64.Steps[PullPower].Tile = tilePullPowerF64NEON
+	s.F64.DotAndSquare = dotAndSquareF64NEON
 	s.F64.Maps[Subtract] = mapSubtractF64NEON
 	s.F64.Maps[Multiply] = mapMultiplyF64NEON
 	s.F64.Maps[Divide] = mapDivideF64NEON
@@ -297,6 +299,7 @@ func tilePullF32NEON(b Block)
 func tilePullSignF32NEON(b Block)
 func tilePullMaxF32NEON(b Block)
 func tilePullPowerF32NEON(b Block)
+func dotAndSquareF32NEON(b Block)
 func mapSubtractF32NEON(s Sheet)
 func mapMultiplyF32NEON(s Sheet)
 func mapDivideF32NEON(s Sheet)
@@ -359,6 +362,7 @@ func tilePullF64NEON(b Block)
 func tilePullSignF64NEON(b Block)
 func tilePullMaxF64NEON(b Block)
 func tilePullPowerF64NEON(b Block)
+func dotAndSquareF64NEON(b Block)
 func mapSubtractF64NEON(s Sheet)
 func mapMultiplyF64NEON(s Sheet)
 func mapDivideF64NEON(s Sheet)

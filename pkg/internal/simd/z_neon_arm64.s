@@ -45527,6 +45527,480 @@ l2:
 	BNE l1
 	RET
 
+TEXT ·dotAndSquareF32NEON(SB), NOSPLIT, $0-216
+	MOVD b_K+64(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $4, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $2, R6
+	BLT l4
+l5:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_BPanel+104(FP), R12
+	MOVD b_K+64(FP), R12
+	CMP $8, R12
+	BLT l6
+l7:
+	FMOVQ (R11), F17
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F16
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e30ce04 // fmla v4.4s, v16.4s, v16.4s
+	ADD R8<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
+	WORD $0x4e30ce05 // fmla v5.4s, v16.4s, v16.4s
+	ADD R9<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e30ce06 // fmla v6.4s, v16.4s, v16.4s
+	ADD R10<<0, R7, R15
+	PRFM 2048(R15), PLDL1KEEP
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	WORD $0x4e30ce07 // fmla v7.4s, v16.4s, v16.4s
+	FMOVQ 16(R11), F17
+	FMOVQ 16(R7), F16
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e30ce0c // fmla v12.4s, v16.4s, v16.4s
+	FMOVQ 16(R13), F16
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	WORD $0x4e30ce0d // fmla v13.4s, v16.4s, v16.4s
+	FMOVQ 16(R14), F16
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e30ce0e // fmla v14.4s, v16.4s, v16.4s
+	FMOVQ 16(R15), F16
+	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
+	WORD $0x4e30ce0f // fmla v15.4s, v16.4s, v16.4s
+	ADD $32, R7, R7
+	ADD $32, R11, R11
+	SUB $8, R12, R12
+	CMP $8, R12
+	BGE l7
+l6:
+	CMP $4, R12
+	BLT l8
+	FMOVQ (R11), F17
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F16
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x4e30ce04 // fmla v4.4s, v16.4s, v16.4s
+	ADD R8<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x4e31ce01 // fmla v1.4s, v16.4s, v17.4s
+	WORD $0x4e30ce05 // fmla v5.4s, v16.4s, v16.4s
+	ADD R9<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x4e31ce02 // fmla v2.4s, v16.4s, v17.4s
+	WORD $0x4e30ce06 // fmla v6.4s, v16.4s, v16.4s
+	ADD R10<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x4e31ce03 // fmla v3.4s, v16.4s, v17.4s
+	WORD $0x4e30ce07 // fmla v7.4s, v16.4s, v16.4s
+	ADD $16, R7, R7
+	ADD $16, R11, R11
+	SUB $4, R12, R12
+l8:
+	CBZ R12, l9
+	TBZ $2, R0, l11
+	FMOVQ (R11), F17
+	B l10
+l11:
+	TBZ $1, R0, l12
+	FMOVD (R11), F17
+	TBZ $0, R0, l10
+	ADD $8, R11, R11
+	VLD1 (R11), V17.S[2]
+	B l10
+l12:
+	FMOVS (R11), F17
+l10:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $2, R0, l15
+	FMOVQ (R7), F16
+	B l14
+l15:
+	TBZ $1, R0, l16
+	FMOVD (R7), F16
+	TBZ $0, R0, l14
+	ADD $8, R7, R11
+	VLD1 (R11), V16.S[2]
+	B l14
+l16:
+	FMOVS (R7), F16
+l14:
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x4e30ce0c // fmla v12.4s, v16.4s, v16.4s
+	ADD R8<<0, R7, R11
+	PRFM 2048(R11), PLDL1KEEP
+	TBZ $2, R0, l19
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	B l18
+l19:
+	TBZ $1, R0, l20
+	FMOVD (R7)(R8), F16
+	TBZ $0, R0, l18
+	ADD R8<<0, R7, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V16.S[2]
+	B l18
+l20:
+	FMOVS (R7)(R8), F16
+l18:
+	WORD $0x4e31ce09 // fmla v9.4s, v16.4s, v17.4s
+	WORD $0x4e30ce0d // fmla v13.4s, v16.4s, v16.4s
+	ADD R9<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $2, R0, l23
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	B l22
+l23:
+	TBZ $1, R0, l24
+	FMOVD (R7)(R9), F16
+	TBZ $0, R0, l22
+	ADD R9<<0, R7, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V16.S[2]
+	B l22
+l24:
+	FMOVS (R7)(R9), F16
+l22:
+	WORD $0x4e31ce0a // fmla v10.4s, v16.4s, v17.4s
+	WORD $0x4e30ce0e // fmla v14.4s, v16.4s, v16.4s
+	ADD R10<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $2, R0, l27
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	B l26
+l27:
+	TBZ $1, R0, l28
+	FMOVD (R7)(R10), F16
+	TBZ $0, R0, l26
+	ADD R10<<0, R7, R7
+	ADD $8, R7, R7
+	VLD1 (R7), V16.S[2]
+	B l26
+l28:
+	FMOVS (R7)(R10), F16
+l26:
+	WORD $0x4e31ce0b // fmla v11.4s, v16.4s, v17.4s
+	WORD $0x4e30ce0f // fmla v15.4s, v16.4s, v16.4s
+l9:
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x6e004010 // ext v16.16b, v0.16b, v0.16b, #8
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x6e002010 // ext v16.16b, v0.16b, v0.16b, #4
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x6e014030 // ext v16.16b, v1.16b, v1.16b, #8
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x6e012030 // ext v16.16b, v1.16b, v1.16b, #4
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x6e024050 // ext v16.16b, v2.16b, v2.16b, #8
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x6e022050 // ext v16.16b, v2.16b, v2.16b, #4
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	WORD $0x6e034070 // ext v16.16b, v3.16b, v3.16b, #8
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x6e032070 // ext v16.16b, v3.16b, v3.16b, #4
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x6e042090 // ext v16.16b, v4.16b, v4.16b, #4
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x6e0520b0 // ext v16.16b, v5.16b, v5.16b, #4
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x6e0620d0 // ext v16.16b, v6.16b, v6.16b, #4
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x6e0740f0 // ext v16.16b, v7.16b, v7.16b, #8
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x6e0720f0 // ext v16.16b, v7.16b, v7.16b, #4
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+208(FP), R11
+	CBZ R11, l30
+	MOVD b_Flags+208(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l31
+	FMOVS (R7), F19
+	WORD $0x4e33d400 // fadd v0.4s, v0.4s, v19.4s
+	FMOVS (R7)(R8), F19
+	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
+	FMOVS (R7)(R9), F19
+	WORD $0x4e33d442 // fadd v2.4s, v2.4s, v19.4s
+	FMOVS (R7)(R10), F19
+	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
+l31:
+	MOVD b_Flags+208(FP), R11
+	AND $2, R11, R11
+	CBZ R11, l32
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+l32:
+l30:
+	FMOVS F0, (R7)
+	FMOVS F1, (R7)(R8)
+	FMOVS F2, (R7)(R9)
+	FMOVS F3, (R7)(R10)
+	MOVD b_CCol+136(FP), R11
+	ADD R11, R7, R7
+	MOVD b_Flags+208(FP), R11
+	CBZ R11, l33
+	MOVD b_Flags+208(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l34
+	FMOVS (R7), F19
+	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
+	FMOVS (R7)(R8), F19
+	WORD $0x4e33d4a5 // fadd v5.4s, v5.4s, v19.4s
+	FMOVS (R7)(R9), F19
+	WORD $0x4e33d4c6 // fadd v6.4s, v6.4s, v19.4s
+	FMOVS (R7)(R10), F19
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+l34:
+	MOVD b_Flags+208(FP), R11
+	AND $2, R11, R11
+	CBZ R11, l35
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+l35:
+l33:
+	FMOVS F4, (R7)
+	FMOVS F5, (R7)(R8)
+	FMOVS F6, (R7)(R9)
+	FMOVS F7, (R7)(R10)
+	MOVD b_BPanel+104(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R5, R5
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE l5
+l4:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l3
+l2:
+	CMP $1, R3
+	BLT l36
+l37:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $2, R6
+	BLT l38
+l39:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_BPanel+104(FP), R9
+	MOVD b_K+64(FP), R9
+	CMP $8, R9
+	BLT l40
+l41:
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVQ (R8), F5
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F4
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	WORD $0x4e24cc81 // fmla v1.4s, v4.4s, v4.4s
+	FMOVQ 16(R8), F5
+	FMOVQ 16(R7), F4
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0x4e24cc83 // fmla v3.4s, v4.4s, v4.4s
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $8, R9, R9
+	CMP $8, R9
+	BGE l41
+l40:
+	CMP $4, R9
+	BLT l42
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVQ (R8), F5
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F4
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	WORD $0x4e24cc81 // fmla v1.4s, v4.4s, v4.4s
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	SUB $4, R9, R9
+l42:
+	CBZ R9, l43
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $2, R0, l45
+	FMOVQ (R8), F5
+	B l44
+l45:
+	TBZ $1, R0, l46
+	FMOVD (R8), F5
+	TBZ $0, R0, l44
+	ADD $8, R8, R8
+	VLD1 (R8), V5.S[2]
+	B l44
+l46:
+	FMOVS (R8), F5
+l44:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $2, R0, l49
+	FMOVQ (R7), F4
+	B l48
+l49:
+	TBZ $1, R0, l50
+	FMOVD (R7), F4
+	TBZ $0, R0, l48
+	ADD $8, R7, R7
+	VLD1 (R7), V4.S[2]
+	B l48
+l50:
+	FMOVS (R7), F4
+l48:
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	WORD $0x4e24cc83 // fmla v3.4s, v4.4s, v4.4s
+l43:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x6e002004 // ext v4.16b, v0.16b, v0.16b, #4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x6e012024 // ext v4.16b, v1.16b, v1.16b, #4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD R5, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l52
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l53
+	FMOVS (R7), F7
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+l53:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l54
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+l54:
+l52:
+	FMOVS F0, (R7)
+	MOVD b_CCol+136(FP), R8
+	ADD R8, R7, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l55
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l56
+	FMOVS (R7), F7
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+l56:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l57
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+l57:
+l55:
+	FMOVS F1, (R7)
+	MOVD b_BPanel+104(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R5, R5
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE l39
+l38:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l37
+l36:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
 TEXT ·mapSubtractF32NEON(SB), NOSPLIT, $0-96
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
@@ -90055,6 +90529,408 @@ l2:
 	MOVD b_Batch+40(FP), R2
 	SUBS $1, R2, R2
 	MOVD R2, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·dotAndSquareF64NEON(SB), NOSPLIT, $0-216
+	MOVD b_K+64(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $4, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $2, R6
+	BLT l4
+l5:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_BPanel+104(FP), R12
+	MOVD b_K+64(FP), R12
+	CMP $4, R12
+	BLT l6
+l7:
+	FMOVQ (R11), F17
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F16
+	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
+	WORD $0x4e70ce04 // fmla v4.2d, v16.2d, v16.2d
+	ADD R8<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
+	WORD $0x4e70ce05 // fmla v5.2d, v16.2d, v16.2d
+	ADD R9<<0, R7, R14
+	PRFM 2048(R14), PLDL1KEEP
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
+	WORD $0x4e70ce06 // fmla v6.2d, v16.2d, v16.2d
+	ADD R10<<0, R7, R15
+	PRFM 2048(R15), PLDL1KEEP
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
+	WORD $0x4e70ce07 // fmla v7.2d, v16.2d, v16.2d
+	FMOVQ 16(R11), F17
+	FMOVQ 16(R7), F16
+	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
+	WORD $0x4e70ce0c // fmla v12.2d, v16.2d, v16.2d
+	FMOVQ 16(R13), F16
+	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
+	WORD $0x4e70ce0d // fmla v13.2d, v16.2d, v16.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
+	WORD $0x4e70ce0e // fmla v14.2d, v16.2d, v16.2d
+	FMOVQ 16(R15), F16
+	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
+	WORD $0x4e70ce0f // fmla v15.2d, v16.2d, v16.2d
+	ADD $32, R7, R7
+	ADD $32, R11, R11
+	SUB $4, R12, R12
+	CMP $4, R12
+	BGE l7
+l6:
+	CMP $2, R12
+	BLT l8
+	FMOVQ (R11), F17
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F16
+	WORD $0x4e71ce00 // fmla v0.2d, v16.2d, v17.2d
+	WORD $0x4e70ce04 // fmla v4.2d, v16.2d, v16.2d
+	ADD R8<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	WORD $0x4e71ce01 // fmla v1.2d, v16.2d, v17.2d
+	WORD $0x4e70ce05 // fmla v5.2d, v16.2d, v16.2d
+	ADD R9<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	WORD $0x4e71ce02 // fmla v2.2d, v16.2d, v17.2d
+	WORD $0x4e70ce06 // fmla v6.2d, v16.2d, v16.2d
+	ADD R10<<0, R7, R13
+	PRFM 2048(R13), PLDL1KEEP
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	WORD $0x4e71ce03 // fmla v3.2d, v16.2d, v17.2d
+	WORD $0x4e70ce07 // fmla v7.2d, v16.2d, v16.2d
+	ADD $16, R7, R7
+	ADD $16, R11, R11
+	SUB $2, R12, R12
+l8:
+	CBZ R12, l9
+	TBZ $1, R0, l11
+	FMOVQ (R11), F17
+	B l10
+l11:
+	FMOVD (R11), F17
+l10:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $1, R0, l14
+	FMOVQ (R7), F16
+	B l13
+l14:
+	FMOVD (R7), F16
+l13:
+	WORD $0x4e71ce08 // fmla v8.2d, v16.2d, v17.2d
+	WORD $0x4e70ce0c // fmla v12.2d, v16.2d, v16.2d
+	ADD R8<<0, R7, R11
+	PRFM 2048(R11), PLDL1KEEP
+	TBZ $1, R0, l17
+	WORD $0x3ce868f0 // ldr q16, [x7, x8]
+	B l16
+l17:
+	FMOVD (R7)(R8), F16
+l16:
+	WORD $0x4e71ce09 // fmla v9.2d, v16.2d, v17.2d
+	WORD $0x4e70ce0d // fmla v13.2d, v16.2d, v16.2d
+	ADD R9<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $1, R0, l20
+	WORD $0x3ce968f0 // ldr q16, [x7, x9]
+	B l19
+l20:
+	FMOVD (R7)(R9), F16
+l19:
+	WORD $0x4e71ce0a // fmla v10.2d, v16.2d, v17.2d
+	WORD $0x4e70ce0e // fmla v14.2d, v16.2d, v16.2d
+	ADD R10<<0, R7, R8
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $1, R0, l23
+	WORD $0x3cea68f0 // ldr q16, [x7, x10]
+	B l22
+l23:
+	FMOVD (R7)(R10), F16
+l22:
+	WORD $0x4e71ce0b // fmla v11.2d, v16.2d, v17.2d
+	WORD $0x4e70ce0f // fmla v15.2d, v16.2d, v16.2d
+l9:
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x6e004010 // ext v16.16b, v0.16b, v0.16b, #8
+	WORD $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x6e014030 // ext v16.16b, v1.16b, v1.16b, #8
+	WORD $0x4e70d421 // fadd v1.2d, v1.2d, v16.2d
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	WORD $0x6e024050 // ext v16.16b, v2.16b, v2.16b, #8
+	WORD $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x6e034070 // ext v16.16b, v3.16b, v3.16b, #8
+	WORD $0x4e70d463 // fadd v3.2d, v3.2d, v16.2d
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	WORD $0x6e044090 // ext v16.16b, v4.16b, v4.16b, #8
+	WORD $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	WORD $0x6e0540b0 // ext v16.16b, v5.16b, v5.16b, #8
+	WORD $0x4e70d4a5 // fadd v5.2d, v5.2d, v16.2d
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	WORD $0x6e0640d0 // ext v16.16b, v6.16b, v6.16b, #8
+	WORD $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	WORD $0x6e0740f0 // ext v16.16b, v7.16b, v7.16b, #8
+	WORD $0x4e70d4e7 // fadd v7.2d, v7.2d, v16.2d
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+208(FP), R11
+	CBZ R11, l25
+	MOVD b_Flags+208(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l26
+	FMOVD (R7), F19
+	WORD $0x4e73d400 // fadd v0.2d, v0.2d, v19.2d
+	FMOVD (R7)(R8), F19
+	WORD $0x4e73d421 // fadd v1.2d, v1.2d, v19.2d
+	FMOVD (R7)(R9), F19
+	WORD $0x4e73d442 // fadd v2.2d, v2.2d, v19.2d
+	FMOVD (R7)(R10), F19
+	WORD $0x4e73d463 // fadd v3.2d, v3.2d, v19.2d
+l26:
+	MOVD b_Flags+208(FP), R11
+	AND $2, R11, R11
+	CBZ R11, l27
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l27:
+l25:
+	FMOVD F0, (R7)
+	FMOVD F1, (R7)(R8)
+	FMOVD F2, (R7)(R9)
+	FMOVD F3, (R7)(R10)
+	MOVD b_CCol+136(FP), R11
+	ADD R11, R7, R7
+	MOVD b_Flags+208(FP), R11
+	CBZ R11, l28
+	MOVD b_Flags+208(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l29
+	FMOVD (R7), F19
+	WORD $0x4e73d484 // fadd v4.2d, v4.2d, v19.2d
+	FMOVD (R7)(R8), F19
+	WORD $0x4e73d4a5 // fadd v5.2d, v5.2d, v19.2d
+	FMOVD (R7)(R9), F19
+	WORD $0x4e73d4c6 // fadd v6.2d, v6.2d, v19.2d
+	FMOVD (R7)(R10), F19
+	WORD $0x4e73d4e7 // fadd v7.2d, v7.2d, v19.2d
+l29:
+	MOVD b_Flags+208(FP), R11
+	AND $2, R11, R11
+	CBZ R11, l30
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+l30:
+l28:
+	FMOVD F4, (R7)
+	FMOVD F5, (R7)(R8)
+	FMOVD F6, (R7)(R9)
+	FMOVD F7, (R7)(R10)
+	MOVD b_BPanel+104(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R5, R5
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE l5
+l4:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l3
+l2:
+	CMP $1, R3
+	BLT l31
+l32:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $2, R6
+	BLT l33
+l34:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_BPanel+104(FP), R9
+	MOVD b_K+64(FP), R9
+	CMP $4, R9
+	BLT l35
+l36:
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVQ (R8), F5
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F4
+	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
+	WORD $0x4e64cc81 // fmla v1.2d, v4.2d, v4.2d
+	FMOVQ 16(R8), F5
+	FMOVQ 16(R7), F4
+	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
+	WORD $0x4e64cc83 // fmla v3.2d, v4.2d, v4.2d
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE l36
+l35:
+	CMP $2, R9
+	BLT l37
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVQ (R8), F5
+	PRFM 2048(R7), PLDL1KEEP
+	FMOVQ (R7), F4
+	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
+	WORD $0x4e64cc81 // fmla v1.2d, v4.2d, v4.2d
+	ADD $16, R7, R7
+	ADD $16, R8, R8
+	SUB $2, R9, R9
+l37:
+	CBZ R9, l38
+	PRFM 2048(R8), PLDL1KEEP
+	TBZ $1, R0, l40
+	FMOVQ (R8), F5
+	B l39
+l40:
+	FMOVD (R8), F5
+l39:
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $1, R0, l43
+	FMOVQ (R7), F4
+	B l42
+l43:
+	FMOVD (R7), F4
+l42:
+	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
+	WORD $0x4e64cc83 // fmla v3.2d, v4.2d, v4.2d
+l38:
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	WORD $0x6e014024 // ext v4.16b, v1.16b, v1.16b, #8
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	MOVD R5, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l45
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l46
+	FMOVD (R7), F7
+	WORD $0x4e67d400 // fadd v0.2d, v0.2d, v7.2d
+l46:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l47
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+l47:
+l45:
+	FMOVD F0, (R7)
+	MOVD b_CCol+136(FP), R8
+	ADD R8, R7, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l48
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l49
+	FMOVD (R7), F7
+	WORD $0x4e67d421 // fadd v1.2d, v1.2d, v7.2d
+l49:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l50
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+l50:
+l48:
+	FMOVD F1, (R7)
+	MOVD b_BPanel+104(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R4, R4
+	MOVD b_CCol+136(FP), R7
+	LSL $1, R7, R7
+	ADD R7, R5, R5
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE l34
+l33:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l32
+l31:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
 	BNE l1
 	RET
 

@@ -244,9 +244,14 @@ func dot(m Machine, s *step, e Elem) {
 				}
 			})
 		}
-		if m.Shape().Registers >= 32 {
+		switch {
+		case s.squares:
+			strips(m.Shape().Registers/8, 2)
+			strips(1, 2)
+			return
+		case m.Shape().Registers >= 32:
 			strips(4, 2, 1)
-		} else {
+		default:
 			when(m, m.Arg("b.N"), Greater, 1, func() { strips(2, 2, 1) })
 			strips(4, 1)
 		}
@@ -260,7 +265,11 @@ func dot(m Machine, s *step, e Elem) {
 func microDot(f *folder, band band, b, c, left Int, height, width int, tail Tail) {
 	m, e, bytes := f.m, f.Elem(), f.m.Shape().Bytes
 	sums := [2][]Vec{regs(m, height*width), regs(m, height*width)}
-	x, y := m.Reg(), regs(m, width)
+	x, loaded := m.Reg(), regs(m, width)
+	y := loaded
+	if f.step.squares {
+		loaded, y = loaded[:1], []Vec{loaded[0], x}
+	}
 	for _, sum := range slices.Concat(sums[:]...) {
 		f.Zero(sum)
 	}
@@ -272,7 +281,7 @@ func microDot(f *folder, band band, b, c, left Int, height, width int, tail Tail
 			}
 			part.Load(dst, from.At(i, disp))
 		}
-		for j := range y {
+		for j := range loaded {
 			load(y[j], cols, j, height == 1)
 		}
 		for i := range height {

@@ -108,6 +108,7 @@ func (u *unit) arithmetic() {
 			}
 		}
 		if e.Float {
+			u.kernel(e.Name+".DotAndSquare", "dotAndSquare"+e.Name, "(b Block)", func() { dot(u, dotAndSquare, e) })
 			u.sheets(e)
 			u.trees(e)
 		}

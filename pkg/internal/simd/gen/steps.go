@@ -12,6 +12,7 @@ type step struct {
 
 	dot, tiny bool // has that kernel too
 	addend    bool // takes Block.D
+	squares   bool // its second column of B is the row of A itself
 	norm      bool // has the kernels of a tree
 	maximum   bool // sums merge by their maximum
 	absolute  bool // keeps the mask of folder.abs in a register
@@ -37,6 +38,8 @@ var commonBits = &step{name: "CommonBits", elems: []Elem{I64}, heights: evenHeig
 	f.CountOnes(t, t)
 	f.Do(Add, sum, sum, t)
 }}
+
+var dotAndSquare = &step{squares: true, fold: product}
 
 func popcountSpare(v Vector) int {
 	if x, ok := v.(*x86Vector); ok && !x.x.has("AVX512VPOPCNTDQ") {
