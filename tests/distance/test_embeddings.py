@@ -69,11 +69,25 @@ def test_an_index_and_nearest_agree_with_all_pairs(rng, kind, metric):
 def test_narrow_points_are_searched_and_kept_as_they_are(rng, dtype, metric):
     points = np.abs(30 * rng.standard_normal((3000, 256))).clip(0, 127).astype(dtype)
     index = gk.Index(points, metric)
-    assert index.nbytes < {1: 1.01, 2: 1.55}[points.itemsize] * points.nbytes
+    assert index.nbytes < {1: 1.05, 2: 1.55}[points.itemsize] * points.nbytes
     wide = points.astype(np.float32 if dtype == np.float16 else np.float64)
     for rows in (slice(1), slice(50)):
         want = gk.nearest(wide[rows], wide, 5, metric)
         for found in (index.nearest(points[rows], 5), gk.nearest(points[rows], points, 5, metric)):
+            np.testing.assert_array_equal(found.distances, want.distances, strict=True)
+            np.testing.assert_array_equal(found.indices, want.indices)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(("d", "order"), [(64, "C"), (99, "C"), (64, "F")])
+def test_int8_points_are_their_own_codes(rng, d, order, metric):
+    points = np.asarray(rng.integers(-128, 128, (3000, d), np.int8), order=order)
+    points[:3] = [[-128], [127], [0]]
+    queries = np.concatenate([points[:5], 60 * rng.standard_normal((45, d))])
+    index = gk.Index(points, metric)
+    for m in (1, 5, 50):
+        want = gk.nearest(queries[:m], points.astype(np.float64), 5, metric)
+        for found in (index.nearest(queries[:m], 5), gk.nearest(queries[:m], points, 5, metric)):
             np.testing.assert_array_equal(found.distances, want.distances, strict=True)
             np.testing.assert_array_equal(found.indices, want.indices)
 

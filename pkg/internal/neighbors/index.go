@@ -28,6 +28,7 @@ type header struct {
 	result, stored int64 // dtypes
 	isTree         int64
 	codes          int64 // from the rows to their 8-bit copy, or 0
+	ownCodes       int64
 	packed         int64
 	order          float64
 	name           [32]byte
@@ -59,12 +60,12 @@ func hasTree(p *pairwise.Problem) bool {
 	return Treeable(p) && p.N > smallPoints && (p.D <= sureDepth || shape.Bytes()/p.N <= rows+rows/4+mostGrowth)
 }
 
-// hasCodes reports whether an index without a tree keeps its rows in 8 bits too. Rows of
-// bytes are quantised as they are searched, which costs little more than reading them.
+// hasCodes reports whether an index without a tree keeps its rows in 8 bits too, or the bounds of
+// rows that are their own codes. Other rows of bytes are quantised as they are searched.
 func hasCodes(p *pairwise.Problem) bool {
 	smallest := Search{Problem: *p, Codes: new(pairwise.Quantised), k: 1}
 	smallest.M = 1
-	return p.Quantisable() && smallest.quantisingPays() && storedType(p).Size() > 1
+	return p.Quantisable() && smallest.quantisingPays() && (storedType(p).Size() > 1 || p.OwnCodes(p.Y))
 }
 
 func rowBytes(p *pairwise.Problem) int {
@@ -75,7 +76,7 @@ func rowBytes(p *pairwise.Problem) int {
 func IndexBytes(p *pairwise.Problem) (bytes, cost int) {
 	bytes = rowBytes(p) + rowsAlign
 	if hasCodes(p) {
-		bytes += pairwise.QuantisedBytes(p.N, p.D)
+		bytes += pairwise.QuantisedBytes(p.N, p.D, p.OwnCodes(p.Y))
 	}
 	cost = bytes / 8
 	if hasTree(p) {
@@ -122,6 +123,9 @@ func (x Index) copyRows(ctx *parallel.Context, p *pairwise.Problem) error {
 		return err
 	}
 	x.codes = int64(rowBytes(p))
+	if p.OwnCodes(p.Y) {
+		x.ownCodes = 1
+	}
 	return copied.Quantise(ctx, x.Codes(nil))
 }
 
@@ -131,7 +135,7 @@ func (x Index) Codes(arena *array.Arena) *pairwise.Quantised {
 		return nil
 	}
 	q := array.New[pairwise.Quantised](arena)
-	*q = pairwise.QuantisedIn(unsafe.Add(x.rows().Data, x.codes), int(x.n), int(x.d))
+	*q = pairwise.QuantisedIn(unsafe.Add(x.rows().Data, x.codes), int(x.n), int(x.d), x.ownCodes != 0)
 	return q
 }
 

@@ -44,7 +44,7 @@ func (t term) value() float32 { return math.Float32frombits(uint32(t) << 16) }
 // Quantised is rows in 8 bits, with their error bounds.
 type Quantised struct {
 	centre []float32
-	codes  tiled.Matrix // of words
+	codes  tiled.Matrix // of words; absent if the rows are their own codes
 	biases []float32    // a row's part of the score, rounded down; -Inf if the row cannot be bounded
 	terms  [numTerms][]term
 	pitch  int // from one kind of term to the next
@@ -55,15 +55,28 @@ func (p *Problem) Quantisable() bool {
 	return p.isProduct() && p.D > 0 && p.D <= maxDepth && p.Weights == nil && simd.Active().Quantised.Tile != nil
 }
 
+// OwnCodes reports whether rows need no rounding: they are int8, and the metric takes no mean from them.
+// Such rows are not centred.
+func (p *Problem) OwnCodes(rows tiled.Matrix) bool {
+	return rows.Type.DType == array.Int8 && p.Formula != metric.Correlation
+}
+
+func codeWords(d int, ownCodes bool) int {
+	if ownCodes {
+		return 0
+	}
+	return array.Ceil(d, 4)
+}
+
 // QuantisedBytes returns the size of n rows of length d.
-func QuantisedBytes(n, d int) int {
-	return array.RoundUp(4*d, 64) + min(array.Product(n, array.RoundUp(d, 4)+4+2*numTerms), 1<<60)
+func QuantisedBytes(n, d int, ownCodes bool) int {
+	return array.RoundUp(4*d, 64) + min(array.Product(n, 4*codeWords(d, ownCodes)+4+2*numTerms), 1<<60)
 }
 
 // QuantisedIn views memory of QuantisedBytes, which is aligned to 4 bytes or better 64.
-func QuantisedIn(memory unsafe.Pointer, n, d int) (q Quantised) {
+func QuantisedIn(memory unsafe.Pointer, n, d int, ownCodes bool) (q Quantised) {
 	q.centre, q.pitch = unsafe.Slice((*float32)(memory), d), n
-	q.codes = tiled.Contiguous(unsafe.Add(memory, array.RoundUp(4*d, 64)), array.Int32, array.Ceil(d, 4))
+	q.codes = tiled.Contiguous(unsafe.Add(memory, array.RoundUp(4*d, 64)), array.Int32, codeWords(d, ownCodes))
 	q.biases = unsafe.Slice((*float32)(q.codes.At(n, 0)), n)
 	terms := unsafe.Slice((*term)(unsafe.Add(q.codes.At(n, 0), 4*n)), numTerms*n)
 	for i := range q.terms {
@@ -167,7 +180,7 @@ func (z *quantiser) centreGroup(src tiled.Matrix, n int, centre []float32) {
 	}
 	factors := z.ones[:1]
 	s := simd.Sheet{A: rows.Data, B: unsafe.Pointer(&centre[0]), C: z.centred.Data, M: n, N: z.D, ARow: rows.Row, CRow: z.centred.Row}
-	if z.Angular() && z.Formula != metric.Dot {
+	if z.scalesRows() {
 		factors, s.URow = z.factors[:n], 4
 		z.dots(factors, rows, rows, n)
 		for i, norm := range factors {
@@ -201,9 +214,11 @@ func (z *quantiser) subtractMeans(rows tiled.Matrix, n int) tiled.Matrix {
 
 // findCentre stores the mean of some of the n rows of src. Any centre gives true bounds.
 func (z *quantiser) findCentre(centre []float32, src tiled.Matrix, n, samples int) {
+	if clear(centre); z.OwnCodes(src) {
+		return
+	}
 	samples = min(samples, n)
 	src.Row *= n / samples
-	clear(centre)
 	used := 0
 	for first := 0; first < samples; first += z.group {
 		count := min(z.group, samples-first)
@@ -231,7 +246,7 @@ func (z *quantiser) setCentre(centre []float32) {
 // signed is what makes simd.Quantised.Round's codes signed.
 const signed = 0x80808080
 
-// points quantises the first n rows of src as points.
+// points quantises the first n rows of src as points. Of their own codes it stores only the terms.
 func (z *quantiser) points(dst *Quantised, src tiled.Matrix, n int) {
 	flip := signed
 	if z.kernels.OffsetA != 0 {
@@ -239,6 +254,10 @@ func (z *quantiser) points(dst *Quantised, src tiled.Matrix, n int) {
 	}
 	for i := 0; i < n; i += z.group {
 		count := min(z.group, n-i)
+		if z.OwnCodes(src) {
+			z.measureCodes(dst, i, src.From(i, 0), count)
+			continue
+		}
 		z.centreGroup(src.From(i, 0), count, z.centre)
 		z.round(dst, i, count, 127, flip)
 	}
@@ -246,8 +265,7 @@ func (z *quantiser) points(dst *Quantised, src tiled.Matrix, n int) {
 
 // round stores n rows of z.centred in dst, from row first on, with codes up to most.
 func (z *quantiser) round(dst *Quantised, first, n int, most float32, flip int) {
-	biases, steps := dst.biases[first:][:n], dst.terms[stepTerm][first:][:n]
-	errors, reaches := dst.terms[errorTerm][first:][:n], dst.terms[reachTerm][first:][:n]
+	steps := dst.terms[stepTerm][first:][:n]
 	for i, largest := range z.spare[:n] {
 		if largest < 0x1p-40 {
 			largest = 0x1p-40
@@ -257,12 +275,42 @@ func (z *quantiser) round(dst *Quantised, first, n int, most float32, flip int) 
 	}
 	z.kernels.Round(simd.Sheet{A: z.centred.Data, C: dst.codes.At(first, 0), U: unsafe.Pointer(&z.factors[0]),
 		M: n, N: array.Ceil(z.D, 4), ARow: z.centred.Row, CRow: dst.codes.Row, URow: 4}, &z.spare[0], flip)
+	for i, loss := range z.spare[:n] {
+		z.spare[i] = steps[i].value() * sqrt32(loss)
+	}
+	z.setBounds(dst, first, n)
+}
 
+// measureCodes stores in dst, from row first on, the terms of n rows that are their own codes.
+// One that is scaled to length 1 errs only by the rounding of its step.
+func (z *quantiser) measureCodes(dst *Quantised, first int, src tiled.Matrix, n int) {
+	z.w.Pace(n * z.D / 4)
+	rows := tiled.Dense(z.w, z.rows, src, n, z.D, array.Auto)
+	z.dots(z.norms, rows, rows, n)
+	for i, norm := range z.norms[:n] {
+		step := &dst.terms[stepTerm][first+i]
+		*step, z.spare[i], z.unbounded[i] = termAbove(1), 0, false
+		if z.scalesRows() {
+			length := sqrt32(norm)
+			*step, z.norms[i], z.unbounded[i] = termAbove(1/length), 1, norm == 0
+			z.spare[i] = step.value()*length - 1
+		}
+	}
+	z.setBounds(dst, first, n)
+}
+
+func (z *quantiser) scalesRows() bool { return z.Angular() && z.Formula != metric.Dot }
+
+// setBounds completes n rows of dst that have their steps. It takes their squared lengths from
+// z.norms, and the lengths of what they have lost from z.spare.
+func (z *quantiser) setBounds(dst *Quantised, first, n int) {
+	biases, steps := dst.biases[first:][:n], dst.terms[stepTerm][first:][:n]
+	errors, reaches := dst.terms[errorTerm][first:][:n], dst.terms[reachTerm][first:][:n]
 	// The sum of the codes' products is rounded too, before their offset is taken out of it.
 	margin := sqrt32(float32(z.D)) * 0x1p-10
 	for i, norm := range z.norms[:n] {
 		length := sqrt32(norm + z.absolute)
-		errors[i] = termAbove(steps[i].value()*(sqrt32(z.spare[i])+margin) + z.drift(length))
+		errors[i] = termAbove(z.spare[i] + steps[i].value()*margin + z.drift(length))
 		reaches[i] = termAbove(length + errors[i].value())
 		biases[i] = -z.slack(reaches[i].value())
 		if z.Formula != metric.Dot {

@@ -14,7 +14,7 @@ import (
 
 // awkwardRows returns rows whose roundings to 8 bits add up rather than cancel, or that strain float32.
 func awkwardRows(a *testkit.Arena, n, d int) (tiled.Matrix, string) {
-	kind := testkit.Pick(a, "normal", "halfway", "offset", "lengths", "spike", "tiny", "ones")
+	kind := testkit.Pick(a, "normal", "halfway", "offset", "lengths", "spike", "tiny", "ones", "bytes", "extreme bytes")
 	value := func(i int) float64 {
 		x, row, sign := a.Rand.NormFloat64(), i/d, float64(1-i/d%2*2) // opposite rows keep the centre at 0
 		switch {
@@ -35,7 +35,12 @@ func awkwardRows(a *testkit.Arena, n, d int) (tiled.Matrix, string) {
 		}
 		return x
 	}
-	if a.Rand.IntN(2) == 0 {
+	switch {
+	case kind == "bytes":
+		return tiled.Of(testkit.Filled(a, func(i int) int8 { return int8(a.Rand.Int()) >> (i / d % 9) }, n, d)), kind
+	case kind == "extreme bytes":
+		return tiled.Of(testkit.Filled(a, func(i int) int8 { return [...]int8{-128, 127, 0}[i/d%3] }, n, d)), kind
+	case a.Rand.IntN(2) == 0:
 		return tiled.Of(testkit.Filled(a, value, n, d)), kind
 	}
 	return tiled.Of(testkit.Filled(a, func(i int) float32 { return float32(value(i)) }, n, d)), kind

@@ -16,6 +16,7 @@ type QuantisedScreen struct {
 	t               *Tiler
 	z               quantiser
 	inLanes         bool // the queries are on Y
+	ownCodes        bool // of the points
 	queries, points *Window
 
 	stored    *Quantised // all the points, if an index has them
@@ -51,14 +52,17 @@ func NewQuantisedScreen(t *Tiler, inLanes bool, stored *Quantised) *QuantisedScr
 	s.t, s.inLanes, s.stored, s.version = t, inLanes, stored, -1
 	s.z.init(t.w, t.Problem)
 	queries, points := t.Rows, t.Cols
-	if s.queries, s.points = &t.Down, &t.Across; inLanes {
-		s.queries, s.points, queries, points = s.points, s.queries, points, queries
+	s.queries, s.points, s.ownCodes = &t.Down, &t.Across, t.OwnCodes(t.Y)
+	if inLanes {
+		s.queries, s.points, s.ownCodes = &t.Across, &t.Down, t.OwnCodes(t.X)
+		queries, points = points, queries
 	}
-	room := func(n int) Quantised { return QuantisedIn(t.w.Alloc(QuantisedBytes(n, t.D)), n, t.D) }
+	room := func(n int) Quantised { return QuantisedIn(t.w.Alloc(QuantisedBytes(n, t.D, false)), n, t.D, false) }
 	s.asked, s.sums = room(queries), t.matrix(array.Int32, t.Rows, t.Cols)
-	if stored == nil {
+	if stored == nil || s.ownCodes {
 		s.scratch = room(points)
-	} else {
+	}
+	if stored != nil {
 		s.z.setCentre(stored.centre)
 	}
 	s.panels = t.matrix(array.Int32, array.RoundUp(queries, simd.Active().I32.Panel), array.Ceil(t.D, 4))
@@ -134,10 +138,44 @@ func (s *QuantisedScreen) preparePoints() {
 		s.z.points(&s.scratch, window.matrix.From(window.First, 0), n)
 		s.shown = s.scratch
 	}
+	if s.ownCodes {
+		s.shown.codes = s.asCodes(window.matrix.From(window.First, 0), n)
+	}
 	biases := tiled.Contiguous(unsafe.Pointer(&s.shown.biases[0]), array.Float32, n)
 	tiled.Convert(s.t.w, s.pointTerms, biases, 1, n, array.Auto)
 	terms := tiled.Contiguous(unsafe.Pointer(&s.shown.terms[0][0]), array.BFloat16, s.shown.pitch)
 	tiled.Convert(s.t.w, s.pointTerms.From(1, 0), terms, numTerms, n, array.Auto)
+}
+
+// asCodes returns n rows of int8 as the kernels take them. What pads a row meets zeros.
+func (s *QuantisedScreen) asCodes(rows tiled.Matrix, n int) tiled.Matrix {
+	codes, d := s.scratch.codes, s.t.D
+	if rows.Col != 1 || d%4 != 0 {
+		bytes := tiled.Matrix{Data: codes.Data, Type: rows.Type, Row: codes.Row, Col: 1}
+		tiled.Convert(s.t.w, bytes, rows, n, d, array.Auto)
+		rows = bytes
+	}
+	if s.z.kernels.OffsetA == 0 {
+		codes.Data, codes.Row = rows.Data, rows.Row
+		return codes
+	}
+	simd.Active().Words.FlipSigns(simd.Sheet{A: rows.Data, C: codes.Data, M: n, N: array.Ceil(d, 4), ARow: rows.Row, CRow: codes.Row})
+	return codes
+}
+
+// straighten puts the codes of n queries in the order of their coordinates, in which own codes are.
+func (s *QuantisedScreen) straighten(n int) {
+	words := array.Ceil(s.t.D, 4)
+	interleaved := parallel.Make[byte](s.t.w, 4*words)
+	for i := range n {
+		row := unsafe.Slice((*byte)(s.asked.codes.At(i, 0)), 4*words)
+		copy(interleaved, row)
+		for part := range 4 {
+			for j := range words {
+				row[part*words+j] = interleaved[4*j+part]
+			}
+		}
+	}
 }
 
 func (s *QuantisedScreen) prepareQueries() {
@@ -146,8 +184,11 @@ func (s *QuantisedScreen) prepareQueries() {
 	for first := 0; first < window.Len; first += z.group {
 		s.quantiseQueries(first, min(z.group, window.Len-first))
 	}
-	// The offset of a point's codes adds to each sum in proportion to the sum of the query's.
 	defer s.t.w.Release(s.t.w.Mark())
+	if s.ownCodes {
+		s.straighten(window.Len)
+	}
+	// The offset of a point's codes adds to each sum in proportion to the sum of the query's.
 	words := array.Ceil(z.D, 4)
 	offsets, excess := parallel.Make[uint32](s.t.w, words), parallel.Make[int32](s.t.w, window.Len)
 	for k := range offsets {

@@ -15,6 +15,8 @@ func portableConversions(s *Set) {
 	c[array.Int8][array.Int16] = cast[int8, int16]
 	c[array.Uint8][array.Int16] = cast[uint8, int16]
 	c[array.Int8][array.Int32] = cast[int8, int32]
+	c[array.Int8][array.Float32] = cast[int8, float32]
+	c[array.Uint8][array.Float32] = cast[uint8, float32]
 	c[array.Int16][array.Int32] = cast[int16, int32]
 	c[array.Uint8][array.Int32] = cast[uint8, int32]
 	c[array.Uint8][array.Int64] = cast[uint8, int64]
@@ -130,10 +132,10 @@ func roundToOdd(x float64) uint32 {
 	return b
 }
 
-// unlessShort completes a vector conversion, which needs at least 8 elements.
-func unlessShort(vector, short func(dst, src unsafe.Pointer, n int)) func(dst, src unsafe.Pointer, n int) {
+// unlessShort completes a vector conversion, which needs at least so many elements.
+func unlessShort(least int, vector, short func(dst, src unsafe.Pointer, n int)) func(dst, src unsafe.Pointer, n int) {
 	return func(dst, src unsafe.Pointer, n int) {
-		if n < 8 {
+		if n < least {
 			short(dst, src, n)
 		} else {
 			vector(dst, src, n)

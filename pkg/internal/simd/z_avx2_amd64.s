@@ -72160,6 +72160,56 @@ l2:
 	VZEROUPPER
 	RET
 
+// func convertInt8ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX2
+TEXT ·convertInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+8, BX
+
+l1:
+	VPMOVSXBD (CX)(DX*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(DX*4)
+	ADDQ      $+8, DX
+	CMPQ      DX, BX
+	JLE       l1
+	CMPQ      DX, n+16(FP)
+	JGE       l2
+	MOVQ      BX, DX
+	JMP       l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func convertUint8ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX2
+TEXT ·convertUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+8, BX
+
+l1:
+	VPMOVZXBD (CX)(DX*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS   Y0, (AX)(DX*4)
+	ADDQ      $+8, DX
+	CMPQ      DX, BX
+	JLE       l1
+	CMPQ      DX, n+16(FP)
+	JGE       l2
+	MOVQ      BX, DX
+	JMP       l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func convertInt32ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX
 TEXT ·convertInt32ToFloat32AVX2(SB), NOSPLIT, $0-24
@@ -72638,6 +72688,182 @@ DATA c99<>+8(SB)/8, $0x00007fc000007fc0
 DATA c99<>+16(SB)/8, $0x00007fc000007fc0
 DATA c99<>+24(SB)/8, $0x00007fc000007fc0
 GLOBL c99<>(SB), RODATA|NOPTR, $32
+
+// func streamInt8ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamInt8ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*1)
+	VPMOVSXBD  (CX)(DX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	VPMOVSXBD  8(CX)(DX*1), Y1
+	VCVTDQ2PS  Y1, Y1
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	VPMOVSXBD  16(CX)(DX*1), Y2
+	VCVTDQ2PS  Y2, Y2
+	VMOVUPS    Y2, 64(AX)(DX*4)
+	VPMOVSXBD  24(CX)(DX*1), Y3
+	VCVTDQ2PS  Y3, Y3
+	VMOVUPS    Y3, 96(AX)(DX*4)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func streamUint8ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamUint8ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*1)
+	VPMOVZXBD  (CX)(DX*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	VPMOVZXBD  8(CX)(DX*1), Y1
+	VCVTDQ2PS  Y1, Y1
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	VPMOVZXBD  16(CX)(DX*1), Y2
+	VCVTDQ2PS  Y2, Y2
+	VMOVUPS    Y2, 64(AX)(DX*4)
+	VPMOVZXBD  24(CX)(DX*1), Y3
+	VCVTDQ2PS  Y3, Y3
+	VMOVUPS    Y3, 96(AX)(DX*4)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func streamFloat16ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, F16C, MMX+
+TEXT ·streamFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*2)
+	VCVTPH2PS  (CX)(DX*2), Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	VCVTPH2PS  16(CX)(DX*2), Y1
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	VCVTPH2PS  32(CX)(DX*2), Y2
+	VMOVUPS    Y2, 64(AX)(DX*4)
+	VCVTPH2PS  48(CX)(DX*2), Y3
+	VMOVUPS    Y3, 96(AX)(DX*4)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func streamBFloat16ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·streamBFloat16ToFloat32AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVUPS    Y0, (AX)(DX*4)
+	VPMOVZXWD  16(CX)(DX*2), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VMOVUPS    Y1, 32(AX)(DX*4)
+	VPMOVZXWD  32(CX)(DX*2), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VMOVUPS    Y2, 64(AX)(DX*4)
+	VPMOVZXWD  48(CX)(DX*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VMOVUPS    Y3, 96(AX)(DX*4)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func streamFloat32ToFloat64AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, MMX+
+TEXT ·streamFloat32ToFloat64AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*4)
+	PREFETCHT0 2112(CX)(DX*4)
+	VCVTPS2PD  (CX)(DX*4), Y0
+	VMOVUPS    Y0, (AX)(DX*8)
+	VCVTPS2PD  16(CX)(DX*4), Y1
+	VMOVUPS    Y1, 32(AX)(DX*8)
+	VCVTPS2PD  32(CX)(DX*4), Y2
+	VMOVUPS    Y2, 64(AX)(DX*8)
+	VCVTPS2PD  48(CX)(DX*4), Y3
+	VMOVUPS    Y3, 96(AX)(DX*8)
+	VCVTPS2PD  64(CX)(DX*4), Y4
+	VMOVUPS    Y4, 128(AX)(DX*8)
+	VCVTPS2PD  80(CX)(DX*4), Y5
+	VMOVUPS    Y5, 160(AX)(DX*8)
+	VCVTPS2PD  96(CX)(DX*4), Y6
+	VMOVUPS    Y6, 192(AX)(DX*8)
+	VCVTPS2PD  112(CX)(DX*4), Y7
+	VMOVUPS    Y7, 224(AX)(DX*8)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
 
 // func tilePairProductAVX2(b Block)
 // Requires: AVX, AVX2
@@ -77593,6 +77819,89 @@ l33:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func flipSignsAVX2(s Sheet)
+// Requires: AVX, AVX2, MMX+
+TEXT ·flipSignsAVX2(SB), NOSPLIT, $48-96
+	MOVQ         $-2139062144, AX
+	VMOVQ        AX, X0
+	VPBROADCASTD X0, Y0
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+7, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	LEAQ         c1<>+0(SB), CX
+	NEGQ         AX
+	VMOVUPS      32(CX)(AX*4), Y2
+	VMOVUPS      Y2, 8(SP)
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+4, 40(SP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         40(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         s_A+0(FP), DX
+	MOVQ         s_C+16(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	MOVQ $+0, AX
+	CMPQ AX, CX
+	JGE  l2
+
+l3:
+	PREFETCHT0 2048(DX)(AX*1)
+	VMOVUPS    (DX)(AX*1), Y1
+	VXORPS     Y0, Y1, Y1
+	VMOVUPS    Y1, (BX)(AX*1)
+	ADDQ       $+32, AX
+	CMPQ       AX, CX
+	JLT        l3
+
+l2:
+	CMPQ       AX, 40(SP)
+	JGE        l4
+	PREFETCHT0 2048(DX)(AX*1)
+	VMOVUPS    8(SP), Y1
+	VMASKMOVPS (DX)(AX*1), Y1, Y1
+	VXORPS     Y0, Y1, Y1
+	MOVQ       BX, DI
+	TESTQ      $+8, (SP)
+	JEQ        l6
+	VMOVUPS    Y1, (DI)(AX*1)
+	JMP        l5
+
+l6:
+	TESTQ        $+4, (SP)
+	JEQ          l7
+	VMOVUPS      X1, (DI)(AX*1)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $+16, DI
+
+l7:
+	TESTQ    $+2, (SP)
+	JEQ      l8
+	VMOVSD   X1, (DI)(AX*1)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $+8, DI
+
+l8:
+	TESTQ  $+1, (SP)
+	JEQ    l9
+	VMOVSS X1, (DI)(AX*1)
+	JMP    l5
+
+l9:
+l5:
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	DECQ SI
 	JNE  l1
 	VZEROUPPER
 	RET

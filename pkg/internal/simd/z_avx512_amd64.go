@@ -4,6 +4,8 @@ package simd
 
 import "unsafe"
 
+import "gokern/pkg/array"
+
 func installAVX512(s *Set) {
 	s.F32.Lanes = 16
 	s.F32.Panel = 64
@@ -234,9 +236,15 @@ func installAVX512(s *Set) {
 	s.F64.IntegerAffine = integerAffineF64AVX512
 	s.Pick[2] = pick32AVX512
 	s.Pick[3] = pick64AVX512
+	s.Convert[array.Int8][array.Float32] = unlessShort(32, streamInt8ToFloat32AVX512, s.Convert[array.Int8][array.Float32])
+	s.Convert[array.Uint8][array.Float32] = unlessShort(32, streamUint8ToFloat32AVX512, s.Convert[array.Uint8][array.Float32])
+	s.Convert[array.Float16][array.Float32] = unlessShort(32, streamFloat16ToFloat32AVX512, s.Convert[array.Float16][array.Float32])
+	s.Convert[array.BFloat16][array.Float32] = unlessShort(32, streamBFloat16ToFloat32AVX512, s.Convert[array.BFloat16][array.Float32])
+	s.Convert[array.Float32][array.Float64] = unlessShort(32, streamFloat32ToFloat64AVX512, s.Convert[array.Float32][array.Float64])
 	s.Words.Int16.Rows = 6
 	s.Words.Int16.Tile = tilePairProductAVX512
 	s.Words.Int16.Dot = dotPairProductAVX512
+	s.Words.FlipSigns = flipSignsAVX512
 	s.F32.Permuted = permutedF32AVX512
 	s.F64.Permuted = permutedF64AVX512
 }
@@ -420,7 +428,13 @@ func integerAffineF32AVX512(s Sheet)
 func integerAffineF64AVX512(s Sheet)
 func pick32AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 func pick64AVX512(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
+func streamInt8ToFloat32AVX512(dst, src unsafe.Pointer, n int)
+func streamUint8ToFloat32AVX512(dst, src unsafe.Pointer, n int)
+func streamFloat16ToFloat32AVX512(dst, src unsafe.Pointer, n int)
+func streamBFloat16ToFloat32AVX512(dst, src unsafe.Pointer, n int)
+func streamFloat32ToFloat64AVX512(dst, src unsafe.Pointer, n int)
 func tilePairProductAVX512(b Block)
 func dotPairProductAVX512(b Block)
+func flipSignsAVX512(s Sheet)
 func permutedF32AVX512(p Permuted)
 func permutedF64AVX512(p Permuted)

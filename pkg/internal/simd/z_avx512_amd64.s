@@ -103025,6 +103025,152 @@ DATA c85<>+48(SB)/8, $0x0000000100000000
 DATA c85<>+56(SB)/8, $0x0000000100000000
 GLOBL c85<>(SB), RODATA|NOPTR, $64
 
+// func streamInt8ToFloat32AVX512(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamInt8ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*1)
+	VPMOVSXBD  (CX)(DX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	VPMOVSXBD  16(CX)(DX*1), Z1
+	VCVTDQ2PS  Z1, Z1
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func streamUint8ToFloat32AVX512(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamUint8ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*1)
+	VPMOVZXBD  (CX)(DX*1), Z0
+	VCVTDQ2PS  Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	VPMOVZXBD  16(CX)(DX*1), Z1
+	VCVTDQ2PS  Z1, Z1
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func streamFloat16ToFloat32AVX512(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*2)
+	VCVTPH2PS  (CX)(DX*2), Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	VCVTPH2PS  32(CX)(DX*2), Z1
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func streamBFloat16ToFloat32AVX512(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamBFloat16ToFloat32AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*2)
+	VPMOVZXWD  (CX)(DX*2), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VMOVUPS    Z0, (AX)(DX*4)
+	VPMOVZXWD  32(CX)(DX*2), Z1
+	VPSLLD     $0x10, Z1, Z1
+	VMOVUPS    Z1, 64(AX)(DX*4)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func streamFloat32ToFloat64AVX512(dst unsafe.Pointer, src unsafe.Pointer, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·streamFloat32ToFloat64AVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ $+0, DX
+	MOVQ n+16(FP), BX
+	SUBQ $+32, BX
+
+l1:
+	PREFETCHT0 2048(CX)(DX*4)
+	PREFETCHT0 2112(CX)(DX*4)
+	VCVTPS2PD  (CX)(DX*4), Z0
+	VMOVUPS    Z0, (AX)(DX*8)
+	VCVTPS2PD  32(CX)(DX*4), Z1
+	VMOVUPS    Z1, 64(AX)(DX*8)
+	VCVTPS2PD  64(CX)(DX*4), Z2
+	VMOVUPS    Z2, 128(AX)(DX*8)
+	VCVTPS2PD  96(CX)(DX*4), Z3
+	VMOVUPS    Z3, 192(AX)(DX*8)
+	ADDQ       $+32, DX
+	CMPQ       DX, BX
+	JLE        l1
+	CMPQ       DX, n+16(FP)
+	JGE        l2
+	MOVQ       BX, DX
+	JMP        l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func tilePairProductAVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·tilePairProductAVX512(SB), NOSPLIT, $32-216
@@ -105950,6 +106096,62 @@ l22:
 	MOVQ b_CBatch+120(FP), AX
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func flipSignsAVX512(s Sheet)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
+TEXT ·flipSignsAVX512(SB), NOSPLIT, $16-96
+	MOVQ         $-2139062144, AX
+	VMOVQ        AX, X0
+	VPBROADCASTD X0, Z0
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+15, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+4, 8(SP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         8(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         s_A+0(FP), DX
+	MOVQ         s_C+16(FP), BX
+	MOVQ         s_M+32(FP), SI
+
+l1:
+	MOVQ $+0, AX
+	CMPQ AX, CX
+	JGE  l2
+
+l3:
+	PREFETCHT0 2048(DX)(AX*1)
+	VMOVUPS    (DX)(AX*1), Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVUPS    Z1, (BX)(AX*1)
+	ADDQ       $+64, AX
+	CMPQ       AX, CX
+	JLT        l3
+
+l2:
+	CMPQ       AX, 8(SP)
+	JGE        l4
+	PREFETCHT0 2048(DX)(AX*1)
+	VMOVUPS.Z  (DX)(AX*1), K1, Z1
+	VXORPS     Z0, Z1, Z1
+	VMOVUPS    Z1, K1, (BX)(AX*1)
+
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	DECQ SI
 	JNE  l1
 	VZEROUPPER
 	RET

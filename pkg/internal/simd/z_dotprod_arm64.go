@@ -3,6 +3,7 @@
 package simd
 
 func installDotProd(s *Set) {
+	s.Words.FlipSigns = flipSignsDotProd
 	s.Words.ByUint8.SignedA = false
 	s.Words.ByUint8.Rows = 6
 	s.Words.ByUint8.Tile = tileByUint8DotProd
@@ -14,11 +15,10 @@ func installDotProd(s *Set) {
 	s.Quantised.Tile = s.Words.ByInt8.Tile
 	s.Quantised.Dot = s.Words.ByInt8.Dot
 	s.Quantised.MostB = 127
-	s.Words.FlipSigns = flipSignsDotProd
 }
 
+func flipSignsDotProd(s Sheet)
 func tileByUint8DotProd(b Block)
 func dotByUint8DotProd(b Block)
 func tileByInt8DotProd(b Block)
 func dotByInt8DotProd(b Block)
-func flipSignsDotProd(s Sheet)

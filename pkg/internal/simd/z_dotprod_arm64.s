@@ -2,6 +2,78 @@
 
 #include "textflag.h"
 
+TEXT ·flipSignsDotProd(SB), NOSPLIT, $0-96
+	MOVD $-2139062144, R0
+	VDUP R0, V0.S4
+	MOVD s_N+40(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+	MOVD s_N+40(FP), R1
+	MOVD $0, R2
+	LSL $2, R1, R1
+	MOVD R1, R3
+	AND $-16, R3, R3
+	MOVD s_A+0(FP), R4
+	MOVD s_C+16(FP), R5
+	MOVD s_M+32(FP), R6
+l1:
+	MOVD $0, R2
+	CMP R3, R2
+	BGE l2
+l3:
+	ADD R2<<0, R4, R7
+	PRFM 2048(R7), PLDL1KEEP
+	WORD $0x3ce26881 // ldr q1, [x4, x2]
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	WORD $0x3ca268a1 // str q1, [x5, x2]
+	ADD $16, R2, R2
+	CMP R3, R2
+	BLT l3
+l2:
+	CMP R1, R2
+	BGE l4
+	ADD R2<<0, R4, R7
+	PRFM 2048(R7), PLDL1KEEP
+	TBZ $2, R0, l6
+	WORD $0x3ce26881 // ldr q1, [x4, x2]
+	B l5
+l6:
+	TBZ $1, R0, l7
+	FMOVD (R4)(R2), F1
+	TBZ $0, R0, l5
+	ADD R2<<0, R4, R7
+	ADD $8, R7, R7
+	VLD1 (R7), V1.S[2]
+	B l5
+l7:
+	FMOVS (R4)(R2), F1
+l5:
+	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
+	TBZ $2, R0, l10
+	WORD $0x3ca268a1 // str q1, [x5, x2]
+	B l9
+l10:
+	TBZ $1, R0, l11
+	FMOVD F1, (R5)(R2)
+	TBZ $0, R0, l9
+	ADD R2<<0, R5, R2
+	ADD $8, R2, R2
+	VST1 V1.S[2], (R2)
+	B l9
+l11:
+	FMOVS F1, (R5)(R2)
+l9:
+l4:
+	MOVD s_ARow+48(FP), R2
+	ADD R2, R4, R4
+	MOVD s_CRow+64(FP), R2
+	ADD R2, R5, R5
+	SUBS $1, R6, R6
+	BNE l1
+	RET
+
 TEXT ·tileByUint8DotProd(SB), NOSPLIT, $0-216
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
@@ -13849,73 +13921,5 @@ l69:
 	MOVD b_Batch+40(FP), R1
 	SUBS $1, R1, R1
 	MOVD R1, b_Batch+40(FP)
-	BNE l1
-	RET
-
-TEXT ·flipSignsDotProd(SB), NOSPLIT, $0-96
-	MOVD $-2139062144, R0
-	VDUP R0, V0.S4
-	MOVD s_N+40(FP), R0
-	SUB $1, R0, R0
-	AND $3, R0, R0
-	ADD $1, R0, R0
-	MOVD R0, R0
-	MOVD s_N+40(FP), R1
-	MOVD $0, R2
-	LSL $2, R1, R1
-	MOVD R1, R3
-	AND $-16, R3, R3
-	MOVD s_A+0(FP), R4
-	MOVD s_C+16(FP), R5
-	MOVD s_M+32(FP), R6
-l1:
-	MOVD $0, R2
-	CMP R3, R2
-	BGE l2
-l3:
-	WORD $0x3ce26881 // ldr q1, [x4, x2]
-	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	WORD $0x3ca268a1 // str q1, [x5, x2]
-	ADD $16, R2, R2
-	CMP R3, R2
-	BLT l3
-l2:
-	CMP R1, R2
-	BGE l4
-	TBZ $2, R0, l6
-	WORD $0x3ce26881 // ldr q1, [x4, x2]
-	B l5
-l6:
-	TBZ $1, R0, l7
-	FMOVD (R4)(R2), F1
-	TBZ $0, R0, l5
-	ADD R2<<0, R4, R7
-	ADD $8, R7, R7
-	VLD1 (R7), V1.S[2]
-	B l5
-l7:
-	FMOVS (R4)(R2), F1
-l5:
-	WORD $0x6e201c21 // eor v1.16b, v1.16b, v0.16b
-	TBZ $2, R0, l10
-	WORD $0x3ca268a1 // str q1, [x5, x2]
-	B l9
-l10:
-	TBZ $1, R0, l11
-	FMOVD F1, (R5)(R2)
-	TBZ $0, R0, l9
-	ADD R2<<0, R5, R2
-	ADD $8, R2, R2
-	VST1 V1.S[2], (R2)
-	B l9
-l11:
-	FMOVS F1, (R5)(R2)
-l9:
-l4:
-	MOVD s_ARow+48(FP), R2
-	ADD R2, R4, R4
-	MOVD s_CRow+64(FP), R2
-	ADD R2, R5, R5
-	SUBS $1, R6, R6
 	BNE l1
 	RET

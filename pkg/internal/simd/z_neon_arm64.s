@@ -125515,6 +125515,58 @@ l1:
 l2:
 	RET
 
+TEXT ·convertInt8ToFloat32NEON(SB), NOSPLIT, $0-24
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD n+16(FP), R2
+	MOVD $0, R3
+	MOVD R2, R4
+	SUB $8, R4, R4
+l1:
+	FMOVD (R1)(R3), F0
+	WORD $0x0f08a401 // sxtl v1.8h, v0.8b
+	WORD $0x0f10a422 // sxtl v2.4s, v1.4h
+	WORD $0x4f10a423 // sxtl2 v3.4s, v1.8h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	ADD R3<<2, R0, R5
+	FSTPQ (F2, F3), (R5)
+	ADD $8, R3, R3
+	CMP R4, R3
+	BLE l1
+	CMP R2, R3
+	BGE l2
+	MOVD R4, R3
+	B l1
+l2:
+	RET
+
+TEXT ·convertUint8ToFloat32NEON(SB), NOSPLIT, $0-24
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD n+16(FP), R2
+	MOVD $0, R3
+	MOVD R2, R4
+	SUB $8, R4, R4
+l1:
+	FMOVD (R1)(R3), F0
+	WORD $0x2f08a401 // uxtl v1.8h, v0.8b
+	WORD $0x2f10a422 // uxtl v2.4s, v1.4h
+	WORD $0x6f10a423 // uxtl2 v3.4s, v1.8h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	ADD R3<<2, R0, R5
+	FSTPQ (F2, F3), (R5)
+	ADD $8, R3, R3
+	CMP R4, R3
+	BLE l1
+	CMP R2, R3
+	BGE l2
+	MOVD R4, R3
+	B l1
+l2:
+	RET
+
 TEXT ·convertInt16ToInt32NEON(SB), NOSPLIT, $0-24
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1

@@ -20,7 +20,6 @@ func installVNNI(s *Set) {
 	s.Quantised.Tile = s.Words.ByInt8.Tile
 	s.Quantised.Dot = s.Words.ByInt8.Dot
 	s.Quantised.MostB = 127
-	s.Words.FlipSigns = flipSignsVNNI
 }
 
 func tilePairProductVNNI(b Block)
@@ -31,4 +30,3 @@ func tileByUint8VNNI(b Block)
 func dotByUint8VNNI(b Block)
 func tileByInt8VNNI(b Block)
 func dotByInt8VNNI(b Block)
-func flipSignsVNNI(s Sheet)

@@ -60,13 +60,15 @@ func (a *arm64) conversions(u *unit) {
 			})
 		})
 		field := fmt.Sprintf("Convert[array.%s][array.%s]", from, to)
-		u.assign(field, fmt.Sprintf("unlessShort(%s, s.%s)", name, field))
+		u.assign(field, fmt.Sprintf("unlessShort(8, %s, s.%s)", name, field))
 	}
 	v := a.Vector(F32, 16)
 	signed, unsigned, truncated := widen("sxtl"), widen("uxtl"), narrow("xtn")
 
 	emit("Bool", "Int32", 1, inPlace("umin", 1), unsigned, unsigned)
 	emit("Int8", "Int32", 1, signed, signed)
+	emit("Int8", "Float32", 1, signed, signed, inPlace("scvtf"))
+	emit("Uint8", "Float32", 1, unsigned, unsigned, inPlace("scvtf"))
 	emit("Int16", "Int32", 2, signed)
 	emit("Uint8", "Int32", 1, unsigned, unsigned)
 	emit("Uint8", "Int64", 1, unsigned, unsigned, unsigned)

@@ -24,6 +24,9 @@ func (u *unit) bytes(mixed bool, fold func(signedB bool, sum, a, b Vec)) {
 	u.assign("Quantised.Tile", "s.Words.ByInt8.Tile")
 	u.assign("Quantised.Dot", "s.Words.ByInt8.Dot")
 	u.assign("Quantised.MostB", 127)
+}
+
+func (u *unit) flipSigns() {
 	u.kernel("Words.FlipSigns", "flipSigns", "(s Sheet)", func() {
 		v := u.Vector(I32, u.Shape().Bytes)
 		signs, t := u.Reg(), u.Reg()
@@ -31,6 +34,9 @@ func (u *unit) bytes(mixed bool, fold func(signedB bool, sum, a, b Vec)) {
 		s := newSweep(u, v, u.Arg("s.N"))
 		sheetRows(u, "AC", func(row map[rune]Int) {
 			s.row(func(part Tail) {
+				coming := s.in(row['A'])
+				coming.Disp += prefetchDistance
+				u.Prefetch(coming)
 				part.Load(t, s.in(row['A']))
 				v.Do(Xor, t, t, signs)
 				part.Store([]Mem{s.in(row['C'])}, []Vec{t})
@@ -49,6 +55,7 @@ func (x *x86) words(u *unit) {
 	}
 	u.kernel("Words.Int16.Dot", "dotPairProduct", "(b Block)", func() { dot(x, pairProduct, I32) })
 	if !x.has("AVX512VNNI") {
+		u.flipSigns()
 		return // VPMADDUBSW saturates
 	}
 	u.bytes(true, func(signedB bool, sum, a, b Vec) {
@@ -64,6 +71,7 @@ func (x *x86) words(u *unit) {
 func dotProductUnit() *unit {
 	a := &arm64{tables: map[string]int{}}
 	u := &unit{Machine: a, name: "DotProd", arch: "arm64"}
+	u.flipSigns()
 	u.bytes(false, func(signed bool, sum, x, y Vec) {
 		mnemonic, sign := "udot", uint32(1<<29)
 		if signed {

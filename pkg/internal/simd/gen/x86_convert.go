@@ -12,7 +12,7 @@ func (x *x86) conversions(u *unit) {
 			overlapped(x, x.Arg("n"), 8, func(i Int) { body(Mem{dst, i, dstSize, 0}, Mem{src, i, srcSize, 0}, x.Reg()) })
 		})
 		field := fmt.Sprintf("Convert[array.%s][array.%s]", from, to)
-		u.assign(field, fmt.Sprintf("unlessShort(%s, s.%s)", name, field))
+		u.assign(field, fmt.Sprintf("unlessShort(8, %s, s.%s)", name, field))
 	}
 	// one emits a conversion that is one instruction, for eight elements or for four.
 	one := func(from, to string, srcSize, dstSize int, mnemonic string) {
@@ -46,6 +46,13 @@ func (x *x86) conversions(u *unit) {
 	one("Uint16", "Int32", 2, 4, "VPMOVZXWD")
 	one("Uint32", "Int64", 4, 8, "VPMOVZXDQ")
 	one("Int32", "Int64", 4, 8, "VPMOVSXDQ")
+	for _, c := range [][2]string{{"Int8", "VPMOVSXBD"}, {"Uint8", "VPMOVZXBD"}} {
+		emit(c[0], "Float32", 1, 4, func(dst, src Mem, t Vec) {
+			x.op(c[1], src, t)
+			x.op("VCVTDQ2PS", t, t)
+			v.Store(dst, t)
+		})
+	}
 	one("Int32", "Float32", 4, 4, "VCVTDQ2PS")
 	one("Int32", "Float64", 4, 8, "VCVTDQ2PD")
 	one("Float16", "Float32", 2, 4, "VCVTPH2PS")
@@ -114,4 +121,39 @@ func (x *x86) conversions(u *unit) {
 		v.Select(t, nan, v.Const(0x7fc0), t)
 		narrow(dst, t, 2)
 	})
+}
+
+// streamedConversions emits those through which whole arrays of points pass. They take
+// several full vectors at a time, and prefetch.
+func (x *x86) streamedConversions(u *unit) {
+	const step = 32
+	emit := func(from, to string, srcSize, dstSize int, load func(t Vec, src Mem)) {
+		name := u.function("stream"+from+"To"+to, "(dst, src unsafe.Pointer, n int)", func() {
+			dst, src := x.Var(x.Arg("dst")), x.Var(x.Arg("src"))
+			overlapped(x, x.Arg("n"), step, func(i Int) {
+				for line := 0; line < step*srcSize; line += 64 {
+					x.Prefetch(Mem{src, i, srcSize, prefetchDistance + line})
+				}
+				for j := 0; j < step; j += x.shape.Bytes / dstSize {
+					t := x.Reg()
+					load(t, Mem{src, i, srcSize, j * srcSize})
+					x.op("VMOVUPS", t, Mem{dst, i, dstSize, j * dstSize})
+				}
+			})
+		})
+		field := fmt.Sprintf("Convert[array.%s][array.%s]", from, to)
+		u.assign(field, fmt.Sprintf("unlessShort(%d, %s, s.%s)", step, name, field))
+	}
+	for _, c := range [][2]string{{"Int8", "VPMOVSXBD"}, {"Uint8", "VPMOVZXBD"}} {
+		emit(c[0], "Float32", 1, 4, func(t Vec, src Mem) {
+			x.op(c[1], src, t)
+			x.op("VCVTDQ2PS", t, t)
+		})
+	}
+	emit("Float16", "Float32", 2, 4, func(t Vec, src Mem) { x.op("VCVTPH2PS", src, t) })
+	emit("BFloat16", "Float32", 2, 4, func(t Vec, src Mem) {
+		x.op("VPMOVZXWD", src, t)
+		x.op("VPSLLD", imm(16), t, t)
+	})
+	emit("Float32", "Float64", 4, 8, func(t Vec, src Mem) { x.op("VCVTPS2PD", src, t) })
 }
