@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"gokern/pkg/array"
@@ -11,6 +12,9 @@ import (
 const (
 	// minBlock is the fewest items that pay for finding the positions of a block.
 	minBlock = 256
+
+	// A handful of items, in as many words, is moved before tasks could be arranged.
+	handful = 48
 
 	// sliceBytes of each array stay in L1 while the positions take their turns.
 	sliceBytes = 16 << 10
@@ -46,6 +50,27 @@ func (r *route) moveSlices(w *parallel.Worker, lo, hi int) {
 				dst, src = src, dst
 			}
 			strided.MoveRange(dst, src, r.size, r.others, lo, min(lo+r.taskRows, hi))
+		}
+	}
+}
+
+// oneByOne moves the items of a mask that has one row.
+func (r *route) oneByOne() {
+	rank := 0
+	for i, word := range r.bitmap.Words {
+		for ; word != 0 && rank < r.n; word, rank = word&(word-1), rank+1 {
+			dst, src := unsafe.Add(r.packed, rank*r.step), unsafe.Add(r.full, (64*i+bits.TrailingZeros64(word))*r.position.A)
+			if r.scatter {
+				dst, src = src, dst
+			}
+			switch r.size {
+			case 4:
+				*(*uint32)(dst) = *(*uint32)(src)
+			case 8:
+				*(*uint64)(dst) = *(*uint64)(src)
+			default:
+				strided.Bytes(dst, src, r.size)
+			}
 		}
 	}
 }

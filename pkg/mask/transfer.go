@@ -61,6 +61,10 @@ func (r *route) transfer(ctx *parallel.Context, packed, full *array.View, axis i
 	if item.Out == r.size && item.A == r.size {
 		r.inner, r.size = r.inner[:len(r.inner)-1], r.size*item.N
 	}
+	if len(r.outer)+len(r.inner) == 0 && len(r.masked) <= 1 && r.n <= handful && len(r.bitmap.Words) <= handful {
+		r.oneByOne()
+		return nil
+	}
 	return r.items(ctx)
 }
 

@@ -90,6 +90,10 @@ func (c *countCall) Run(ctx *parallel.Context, results operation.Results) error 
 	if c.a.Len() == 0 {
 		return strided.Clear(ctx, out)
 	}
+	if out.Len() == 1 && c.condition == nil && c.a.Contiguous() && ctx.Threads(c.Cost) == 1 && c.Cost < maxTaskCost {
+		*(*int)(out.Data) = bitmap.TestOf(c.a.Type).Row(nil, 0, c.a.Data, c.a.Len()) // one row, with no loops to arrange
+		return nil
+	}
 	return c.detour.Run(ctx, out, false, func(out *array.View) error {
 		if c.condition != nil {
 			return c.conditionReduction(ctx.Arena, out).run(ctx, out)

@@ -1,6 +1,7 @@
 package simd
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"unsafe"
 )
@@ -25,7 +26,7 @@ type unsigned interface {
 func Word(src unsafe.Pointer, n, size int, mask uint64) uint64 {
 	switch size {
 	case 1:
-		return word(span[uint8](src, 0, n), mask)
+		return byteWord(span[uint8](src, 0, n), mask)
 	case 2:
 		return word(span[uint16](src, 0, n), mask)
 	case 4:
@@ -38,6 +39,18 @@ func Word(src unsafe.Pointer, n, size int, mask uint64) uint64 {
 		either[i] = x[0] | x[1]
 	}
 	return word(either[:n], mask)
+}
+
+// byteWord tests eight bytes at a time. The multiplication gathers their top bits.
+func byteWord(src []uint8, mask uint64) uint64 {
+	const low, gather = 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
+	whole := len(src) &^ 7
+	w := word(src[whole:], mask)
+	for i := whole - 8; i >= 0; i -= 8 {
+		x := binary.LittleEndian.Uint64(src[i:]) & mask
+		w = w<<8 | ((x&low+low|x)&^low)*gather>>56
+	}
+	return w
 }
 
 func word[T unsigned](src []T, mask uint64) (w uint64) {
