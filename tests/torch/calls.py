@@ -92,6 +92,7 @@ def everything(x, y):
         gt.matmul(rows, y.T),
         gt.bmm(x[None], y.T[None]),
         gt.batched_matmul(x, y[0]),
+        gt.batched_matmul(x, y.T, add=y[:, 0]),
         gt.differentiable_count(x.relu(), 0),
         neighbors.distances,
         neighbors.indices,

@@ -21,9 +21,11 @@ SAMPLES = {
     "select sized": (X, GRID, 0, 9, 1.5),
     "scatter": (X, GRID[0], 1, False, 0),
     "product": (X, Y.detach().T.float(), torch.float64),
+    "affine": (X, Y.detach().T, WEIGHTS, torch.float64),
     "distances": (X, Y, 2.0),
     "pull": (X, Y, WEIGHTS, LENGTHS, 2.0),
-    "search": (X, Y, 2, "euclidean", None, None, None, False),
+    "search": (X, Y, 2, "euclidean", None),
+    "search own": (X, X, 2, "cosine", None, torch.float32, 1.5, True),
     "pairs": (X, 2.0),
 }
 

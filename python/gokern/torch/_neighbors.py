@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -13,16 +13,29 @@ from gokern.torch._private import constant_when_compiled
 from gokern.torch._route import LIBRARY, Tensor, is_at_most
 
 
+class _Options(NamedTuple):
+    """The arguments after the tensors. The dispatcher drops those that have their default."""
+
+    k: int
+    metric: str
+    p: float | None
+    dtype: Any = None
+    radius: float | None = None
+    own: bool = False
+    packed: bool = False
+
+
 class Search(Primitive):
     """With `own`, the queries are the points, and each leaves itself out."""
 
     schema = (
-        "search(Tensor queries, Tensor points, int k, str metric, float? p, ScalarType? dtype, "
-        "float? radius, bool own, bool packed) -> (Tensor, Tensor)"
+        "search(Tensor queries, Tensor points, int k, str metric, float? p, "
+        "ScalarType? dtype=None, float? radius=None, bool own=False, bool packed=False) "
+        "-> (Tensor, Tensor)"
     )
 
     def kernel(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, metric, p, dtype, radius, own, packed = options
+        k, metric, p, dtype, radius, own, packed = _Options(*options)
         asked = None if own else queries
         keywords = {"p": p, "dtype": dtype, "radius": radius, "packed": packed}
         try:
@@ -34,13 +47,13 @@ class Search(Primitive):
         return tuple(found)
 
     def fake(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, _, _, dtype, *_ = options
+        k, _, _, dtype, *_ = _Options(*options)
         shape = (*batch_shape(queries, points), queries.shape[-2], k)
         lengths = queries.new_empty(shape, dtype=dtype or distance_dtype(queries, points))
         return lengths, queries.new_empty(shape, dtype=torch.int64)
 
     def standard(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, metric, p, dtype, radius, own, packed = options
+        k, metric, p, dtype, radius, own, packed = _Options(*options)
         if packed:
             raise NotImplementedError("nearest: packed bits run on the kernels alone")
         if dtype is not None:
