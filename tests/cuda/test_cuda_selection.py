@@ -140,3 +140,20 @@ def test_lengths_are_checked_against_the_mask_before_any_write(device):
     with pytest.raises(ValueError, match=r"out is \(3,\) but the result is \(2,\)"):
         gk.boolean_mask(device.put(np.ones(3)), mask, out=out)
     assert not device.get(out).any()
+
+
+def test_a_condition_on_the_device_is_a_mask(device, rng):
+    x = rng.normal(size=(40, 7))
+    on_device = device.put(x)
+    condition = (gk.lazy(on_device) > -0.5) & ~(gk.lazy(on_device) > np.float32(1))
+    truth = (x > -0.5) & (x <= 1)
+    assert_equal(device.get(gk.count_nonzero(condition, 1)), truth.sum(1))
+    assert_equal(device.get(gk.flatnonzero(condition)), np.flatnonzero(truth))
+    assert_equal(device.get(gk.boolean_mask(on_device, condition)), x[truth])
+
+
+def test_a_scalar_is_scattered(device, rng):
+    x, mask = rng.normal(size=(40, 7)), rng.random(40) < 0.5
+    out = device.put(x)
+    gk.boolean_scatter(2.5, device.put(mask), out=out)
+    assert_equal(device.get(out), np.where(mask[:, None], 2.5, x))

@@ -97,10 +97,14 @@ class _Pointer:
         return _Pointer(self.mem, self.offset + offset)
 
 
+def _on_host(ufunc):
+    return lambda *args: asarray(ufunc(*(x.get() if isinstance(x, ndarray) else x for x in args)))
+
+
 class ndarray:
     def __init__(self, shape, dtype, memptr, strides):
         self.shape, self.dtype, self.strides = tuple(shape), np.dtype(dtype), tuple(strides)
-        self.data, self.device = memptr, memptr.mem.device
+        self.ndim, self.data, self.device = len(self.shape), memptr, memptr.mem.device
 
     @property
     def __cuda_array_interface__(self):
@@ -115,6 +119,12 @@ class ndarray:
 
     def __array__(self, *args, **options):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
+
+    def __int__(self):
+        return int(self.get())
+
+    __lt__, __gt__, __eq__ = map(_on_host, (np.less, np.greater, np.equal))
+    __and__, __xor__, __invert__ = map(_on_host, (np.bitwise_and, np.bitwise_xor, np.invert))
 
     def __getitem__(self, i):
         start = self.data + i * self.strides[0]
@@ -140,3 +150,8 @@ def asarray(values):
     array = empty(values.shape, values.dtype)
     array.set(np.ascontiguousarray(values))
     return array
+
+
+def broadcast_to(array, shape):
+    strides = np.broadcast_to(np.empty(array.shape, array.dtype), shape).strides
+    return ndarray(shape, array.dtype, array.data, strides)
