@@ -35,6 +35,7 @@ OPERATORS: dict[int, Callable[[Any, Any], Any]] = {
 
 _NEGATION: Term = (NOT, None, None)
 _REAL_KINDS = "biuf"
+_REAL_SCALARS = frozenset(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"])
 _UNLABELLED = (ndarray, np.generic, int, float)
 _ARRAY_METHODS = ("__array__", "__dlpack__", "__len__")
 _NUMPY_FLOATS = ("float16", "float32", "float64", "complex64", "complex128")
@@ -136,20 +137,19 @@ def _comparison(op: int) -> Callable[["lazy", Any], Condition]:
     def method(self: "lazy", b: Any, /) -> Condition:
         if type(b) is lazy and not b._axes:
             b = b._array
-        a, kind = self._array, type(b)
+        a, kind, shape = self._array, type(b), None
         # The common cases need no checks. They are spelled out, as a call is a tenth of a count.
-        if (
-            type(a) is ndarray
-            and a.dtype.kind in _REAL_KINDS
-            and (
-                kind is float
-                or (kind is int and -_MAX_EXACT < b < _MAX_EXACT)
-                or (kind is ndarray and b.dtype is a.dtype and b.shape == a.shape)
-            )
-        ):
+        if type(a) is ndarray and a.dtype.kind in _REAL_KINDS:
+            if kind is float or (kind is int and -_MAX_EXACT < b < _MAX_EXACT):
+                shape = a.shape
+            elif kind is ndarray and b.dtype.kind in _REAL_KINDS:
+                shape = _broadcast(a.shape, b.shape)
+            elif kind in _REAL_SCALARS:
+                b, shape = np.asarray(b), a.shape
+        if shape is not None:
             condition = _new(Condition)
             condition._terms = ((op, a, b),)
-            condition._shape = a.shape
+            condition._shape = shape
             condition._axes = self._axes
             return condition
         condition = _compare(op, a, b)
@@ -304,9 +304,9 @@ def _weak_scalar(op: int, dtype: np.dtype[Any], value: Any) -> Any:
 
 def _broadcast(first: Shape, second: Shape) -> Shape:
     """Like `np.broadcast_shapes`, but quick, and for Dask's unknown lengths, which are NaN."""
+    if first[len(first) - len(second) :] == second:
+        return first
     longer, shorter = (first, second) if len(first) >= len(second) else (second, first)
-    if not shorter:
-        return longer
     shape = list(longer)
     for axis, n in enumerate(shorter, len(longer) - len(shorter)):
         if n == 1 or n == shape[axis]:

@@ -54,6 +54,7 @@ type instruction struct {
 
 	interval  interval
 	low, high uint64 // the same, for the kernel
+	lane      int
 
 	compare simd.Comparer
 	flip    uint64
@@ -174,7 +175,7 @@ func (p *compiler) comparison(t *condition.Term, op condition.Op) {
 }
 
 func (p *compiler) between(v *array.View, in interval) {
-	a := p.operand(v, comparedAs(v.Type.DType), true)
+	a := p.operand(v, v.Type.DType, true)
 	push := p.emit(pushBetween)
 	push.a, push.interval = a, in
 }
@@ -223,7 +224,7 @@ func (p *compiler) pair(a, b *array.View, op condition.Op, times bool) {
 	}
 }
 
-// comparedAs widens the floats that have no kernel.
+// comparedAs widens the floats that have no kernel for two arrays.
 func comparedAs(d array.DType) array.DType {
 	if d == array.Float16 || d == array.BFloat16 {
 		return array.Float32
@@ -259,17 +260,60 @@ func (p *compiler) operand(v *array.View, to array.DType, native bool) int {
 	return len(p.operands) - 1
 }
 
-// finishCode readies the intervals for the kernels, and sizes the stack.
+// lower readies the interval of instruction i for a kernel. Floats of one sign are ordered as
+// their bits, which are quicker to test. The 16-bit floats have no kernel of their own, so an
+// interval of both signs becomes two.
+func (p *compiler) lower(i int) {
+	in := &p.code[i]
+	d := p.operands[in.a].to
+	switch span := in.interval; {
+	case span.empty():
+		in.opcode = pushFalse
+	case d.Kind() != array.Float || span.low <= 0 && span.high >= 0 && d.Size() > 2:
+		in.lane = laneOf(d)
+		in.low, in.high = span.bounds(d)
+	case span.low > 0:
+		p.magnitudes(in, span.low, span.high, false)
+	case span.high < 0:
+		p.magnitudes(in, -span.high, -span.low, true)
+	default:
+		negative := *in
+		p.magnitudes(in, 0, math.Abs(span.high), false)
+		p.magnitudes(&negative, 0, math.Abs(span.low), true)
+		p.code = slices.Insert(p.code, i+1, negative, instruction{opcode: or})
+	}
+}
+
+// magnitudes makes in test the bits of the floats of one sign, from least to most in size.
+func (p *compiler) magnitudes(in *instruction, least, most float64, negative bool) {
+	d := p.operands[in.a].to
+	first, rounded := p.encode(least, d)
+	if rounded < least {
+		first++
+	}
+	last, rounded := p.encode(most, d)
+	if rounded > most {
+		last--
+	}
+	if first > last {
+		in.opcode = pushFalse
+	}
+	if sign := uint64(1) << (8*d.Size() - 1); negative {
+		first, last = first|sign, last|sign
+	}
+	in.lane, in.low, in.high = bits.TrailingZeros(uint(d.Size())), splat(first, d.Size()), splat(last, d.Size())
+}
+
+// finishCode lowers the intervals, and sizes the stack.
 func (p *compiler) finishCode() {
+	for i := len(p.code) - 1; i >= 0; i-- {
+		if p.code[i].opcode == pushBetween {
+			p.lower(i)
+		}
+	}
 	depth := 0
 	for i := range p.code {
 		in := &p.code[i]
-		if in.opcode == pushBetween {
-			in.low, in.high = in.interval.bounds(p.operands[in.a].from.DType)
-			if in.interval.first > in.interval.last {
-				in.opcode = pushFalse
-			}
-		}
 		if in.opcode < and {
 			depth++
 		} else if in.opcode != not {
@@ -303,6 +347,6 @@ func (p *compiler) planBlocks() {
 	for i := range p.operands {
 		o := &p.operands[i]
 		o.buffer = p.staging
-		p.staging += array.RoundUp((min(p.block, gatheredBlock)+o.period)*o.size, 64)
+		p.staging += array.RoundUp((min(p.block, gatheredBlock)+2*o.period)*o.size, 64)
 	}
 }

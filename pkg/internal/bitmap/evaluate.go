@@ -127,7 +127,7 @@ func (e *evaluator) push(in *instruction, dst []uint64, position, n int) (count 
 	}
 	kernel := func(dst *uint64, first, words int) int {
 		if b == nil {
-			return simd.Active().Comparisons.Between[laneOf(o.to)](dst, unsafe.Add(a, first*o.size), words, in.low, in.high)
+			return simd.Active().Comparisons.Between[in.lane](dst, unsafe.Add(a, first*o.size), words, in.low, in.high)
 		}
 		return in.compare(dst, unsafe.Add(a, first*o.size), unsafe.Add(b, first*o.size), words, in.flip)
 	}
@@ -156,7 +156,7 @@ func (e *evaluator) load(i, position, n int) unsafe.Pointer {
 	if o.period > 0 { // such as a short row that is broadcast
 		if held.n < n {
 			e.gather(o, buffer, 0, o.period)
-			repeatStart(buffer, o.period*o.size, (n+o.period)*o.size)
+			strided.Repeat(buffer, buffer, o.period*o.size, array.Ceil(n, o.period)+1)
 			held.n = n
 		}
 		return unsafe.Add(buffer, position%o.period*o.size)
@@ -168,7 +168,7 @@ func (e *evaluator) load(i, position, n int) unsafe.Pointer {
 	case run.N == n && run.A == 0: // such as a column that is broadcast
 		if !held.same || held.start != at.A || held.n < n {
 			e.gather(o, buffer, position, 1)
-			repeatStart(buffer, o.size, n*o.size)
+			strided.Repeat(buffer, buffer, o.size, n)
 			*held = holding{at.A, n, true}
 		}
 	case *held != holding{position, n, false}:
@@ -176,14 +176,6 @@ func (e *evaluator) load(i, position, n int) unsafe.Pointer {
 		*held = holding{position, n, false}
 	}
 	return buffer
-}
-
-// repeatStart fills a buffer of some bytes with copies of its first few.
-func repeatStart(buffer unsafe.Pointer, first, bytes int) {
-	all := unsafe.Slice((*byte)(buffer), bytes)
-	for done := first; done < bytes; {
-		done += copy(all[done:], all[:done])
-	}
 }
 
 func (e *evaluator) gather(o *operand, dst unsafe.Pointer, position, n int) {

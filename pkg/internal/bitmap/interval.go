@@ -22,6 +22,8 @@ type interval struct {
 
 var noInterval = interval{1, 0, math.NaN(), math.NaN()}
 
+func (a interval) empty() bool { return a.first > a.last || !(a.low <= a.high) }
+
 func (a interval) intersect(b interval) interval {
 	return interval{max(a.first, b.first), min(a.last, b.last), max(a.low, b.low), min(a.high, b.high)}
 }
@@ -87,20 +89,27 @@ func (c *converter) widen(d array.DType) scalar {
 	return scalar{float: float64(c.single)}
 }
 
+// encode returns the bits of the float of dtype d that is nearest to x, and its value.
+func (c *converter) encode(x float64, d array.DType) (raw uint64, rounded float64) {
+	convert, dst := &simd.Active().Convert, unsafe.Pointer(&c.raw)
+	c.raw, c.single = math.Float64bits(x), float32(x)
+	switch d {
+	case array.Float64:
+		return c.raw, x
+	case array.Float32:
+		return uint64(math.Float32bits(c.single)), float64(c.single)
+	case array.Float16:
+		convert[array.Float64][d](dst, dst, 1)
+	default:
+		convert[array.Float32][d](dst, unsafe.Pointer(&c.single), 1)
+	}
+	return c.raw & math.MaxUint16, c.widen(d).float
+}
+
 // weak returns a Term's Value, for an array of dtype d.
 func (c *converter) weak(value float64, d array.DType) scalar {
-	convert, raw := &simd.Active().Convert, unsafe.Pointer(&c.raw)
-	switch d {
-	case array.Float32:
-		return scalar{float: float64(float32(value))}
-	case array.Float16:
-		c.raw = math.Float64bits(value)
-		convert[array.Float64][d](raw, raw, 1)
-		return c.widen(d)
-	case array.BFloat16:
-		c.single = float32(value)
-		convert[array.Float32][d](raw, unsafe.Pointer(&c.single), 1)
-		return c.widen(d)
+	if d.Kind() == array.Float {
+		_, value = c.encode(value, d)
 	}
 	return scalar{float: value}
 }
@@ -189,7 +198,7 @@ func floatInterval(d array.DType, op condition.Op, s float64) interval {
 	return found
 }
 
-// firstFloatFrom is firstFrom among the floats that d is compared as. It gives NaN for none.
+// firstFloatFrom is firstFrom among the float64 for that dtype, and the float32 for the others. It gives NaN for none.
 func firstFloatFrom(d array.DType, s float64, strict bool) float64 {
 	switch nearest := float32(s); {
 	case strict && math.IsInf(s, 1):
@@ -231,7 +240,7 @@ func (a interval) bounds(d array.DType) (low, high uint64) {
 	switch {
 	case d == array.Float64:
 		return math.Float64bits(a.low), math.Float64bits(a.high)
-	case d.Kind() == array.Float:
+	case d == array.Float32:
 		return splat(uint64(math.Float32bits(float32(a.low))), 4), splat(uint64(math.Float32bits(float32(a.high))), 4)
 	case d == array.Bool: // any byte but 0 is true
 		return splat(a.first, 1), splat(a.last*math.MaxUint8, 1)

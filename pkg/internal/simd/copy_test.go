@@ -158,3 +158,21 @@ func TestFloat64RoundsToFloat16Once(t *testing.T) {
 	portable.Convert[array.Float64][array.Float16](testkit.Pointer(got), testkit.Pointer(wide), 3)
 	same(t, got, []uint16{0x3c01, 0x3c00, 0x3c01}, "halves")
 }
+
+func TestBroadcastFillsEachRowWithItsItem(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		for class, broadcast := range set.Broadcast {
+			for size, n := 1<<class, 1; broadcast != nil && n <= 50; n++ {
+				row := n*size + a.Rand.IntN(3)
+				items, got := a.Bytes(3*size), a.Bytes(2*row+n*size)
+				want := slices.Clone(got)
+				for i := range 3 * n {
+					copy(want[i/n*row+i%n*size:], items[i/n*size:][:size])
+				}
+				broadcast(simd.Sheet{A: ptr(items), C: ptr(got), M: 3, N: n, ARow: size, CRow: row})
+				same(t, got, want, "%d items of size %d", n, size)
+				a.Free()
+			}
+		}
+	})
+}

@@ -32,7 +32,7 @@ type Set struct {
 	Take, Put func(Indexed)
 	CopyRows  func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
 
-	// The portable set lacks these five: its callers' plain loops do as well.
+	// The portable set lacks these six: its callers' plain loops do as well.
 
 	// Expand is Compress in reverse: it writes only the true items of full, and
 	// may read packed up to limit+Slack.
@@ -44,6 +44,8 @@ type Set struct {
 	// bytes. For each it loads vectors >= 1 vectors, from srcStep after the last, and
 	// takes every step-th item of them, counting from item first.
 	Pick [4]func(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
+	// Broadcast fills each row of C with the one item, of 4 or 8 bytes, in that row of A.
+	Broadcast [4]func(Sheet)
 	// Transpose makes the rows of src the columns of dst. rows and cols are those
 	// of src, and at least TransposeMin.
 	Transpose [4]func(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)

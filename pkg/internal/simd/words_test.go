@@ -35,3 +35,19 @@ func TestInt16Kernels(t *testing.T) {
 		}
 	})
 }
+
+func TestFlipSignsInvertsTheTopBitOfEachByte(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		for n := 1; set.Words.FlipSigns != nil && n <= 50; n++ {
+			row := 4*n + a.Rand.IntN(3)
+			src, got := a.Bytes(2*4*n), a.Bytes(row+4*n)
+			want := slices.Clone(got)
+			for i, b := range src {
+				want[i/(4*n)*row+i%(4*n)] = b ^ 0x80
+			}
+			set.Words.FlipSigns(simd.Sheet{A: ptr(src), C: ptr(got), M: 2, N: n, ARow: 4 * n, CRow: row})
+			same(t, got, want, "%d words", n)
+			a.Free()
+		}
+	})
+}

@@ -230,6 +230,8 @@ func installAVX2(s *Set) {
 	s.CopyRows = copyRowsAVX2
 	s.Take = takeAVX2
 	s.Put = putAVX2
+	s.Broadcast[2] = broadcast4AVX2
+	s.Broadcast[3] = broadcast8AVX2
 	s.Shuffle = shuffleAVX2
 	s.Transpose[0] = transpose8AVX2
 	s.Transpose[1] = transpose16AVX2
@@ -464,6 +466,8 @@ func indicesAVX2(dst unsafe.Pointer, src *uint64, words, base, limit int) (done,
 func copyRowsAVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
 func takeAVX2(x Indexed)
 func putAVX2(x Indexed)
+func broadcast4AVX2(s Sheet)
+func broadcast8AVX2(s Sheet)
 func shuffleAVX2(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)
 func transpose8AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose16AVX2(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)

@@ -71072,6 +71072,147 @@ l1:
 	VZEROUPPER
 	RET
 
+// func broadcast4AVX2(s Sheet)
+// Requires: AVX
+TEXT ·broadcast4AVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y1
+	VMOVUPS Y1, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+4, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_M+32(FP), SI
+
+l1:
+	VBROADCASTSS (DX), Y0
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMOVUPS Y0, (BX)(AX*1)
+	ADDQ    $+32, AX
+	CMPQ    AX, CX
+	JLT     l3
+
+l2:
+	CMPQ    AX, 40(SP)
+	JGE     l4
+	MOVQ    BX, DI
+	TESTQ   $+8, (SP)
+	JEQ     l6
+	VMOVUPS Y0, (DI)(AX*1)
+	JMP     l5
+
+l6:
+	TESTQ        $+4, (SP)
+	JEQ          l7
+	VMOVUPS      X0, (DI)(AX*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, DI
+
+l7:
+	TESTQ    $+2, (SP)
+	JEQ      l8
+	VMOVSD   X0, (DI)(AX*1)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, DI
+
+l8:
+	TESTQ  $+1, (SP)
+	JEQ    l9
+	VMOVSS X0, (DI)(AX*1)
+	JMP    l5
+
+l9:
+l5:
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	DECQ SI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func broadcast8AVX2(s Sheet)
+// Requires: AVX
+TEXT ·broadcast8AVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y1
+	VMOVUPS Y1, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+8, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_M+32(FP), SI
+
+l1:
+	VBROADCASTSD (DX), Y0
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMOVUPS Y0, (BX)(AX*1)
+	ADDQ    $+32, AX
+	CMPQ    AX, CX
+	JLT     l3
+
+l2:
+	CMPQ    AX, 40(SP)
+	JGE     l4
+	MOVQ    BX, DI
+	TESTQ   $+4, (SP)
+	JEQ     l6
+	VMOVUPS Y0, (DI)(AX*1)
+	JMP     l5
+
+l6:
+	TESTQ        $+2, (SP)
+	JEQ          l7
+	VMOVUPS      X0, (DI)(AX*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, DI
+
+l7:
+	TESTQ  $+1, (SP)
+	JEQ    l8
+	VMOVSD X0, (DI)(AX*1)
+	JMP    l5
+
+l8:
+l5:
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	DECQ SI
+	JNE  l1
+	VZEROUPPER
+	RET
+
 // func shuffleAVX2(dst unsafe.Pointer, src unsafe.Pointer, dstStep int, srcStep int, n int, lo uint64, hi uint64)
 // Requires: AVX
 TEXT ·shuffleAVX2(SB), NOSPLIT, $0-56

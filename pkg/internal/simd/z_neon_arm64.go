@@ -230,6 +230,8 @@ func installNEON(s *Set) {
 	s.CopyRows = copyRowsNEON
 	s.Take = takeNEON
 	s.Put = putNEON
+	s.Broadcast[2] = broadcast4NEON
+	s.Broadcast[3] = broadcast8NEON
 	s.Shuffle = shuffleNEON
 	s.Transpose[0] = transpose8NEON
 	s.Transpose[1] = transpose16NEON
@@ -448,6 +450,8 @@ func indicesNEON(dst unsafe.Pointer, src *uint64, words, base, limit int) (done,
 func copyRowsNEON(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
 func takeNEON(x Indexed)
 func putNEON(x Indexed)
+func broadcast4NEON(s Sheet)
+func broadcast8NEON(s Sheet)
 func shuffleNEON(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)
 func transpose8NEON(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func transpose16NEON(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)

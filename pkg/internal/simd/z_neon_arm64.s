@@ -125044,6 +125044,98 @@ l49:
 l1:
 	RET
 
+TEXT ·broadcast4NEON(SB), NOSPLIT, $0-96
+	MOVD s_N+40(FP), R0
+	SUB $1, R0, R0
+	AND $3, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+	MOVD s_N+40(FP), R1
+	MOVD $0, R2
+	LSL $2, R1, R1
+	MOVD R1, R3
+	AND $-16, R3, R3
+	MOVD s_A+0(FP), R4
+	MOVD s_C+16(FP), R5
+	MOVD s_M+32(FP), R6
+l1:
+	VLD1R (R4), [V0.S4]
+	MOVD $0, R2
+	CMP R3, R2
+	BGE l2
+l3:
+	WORD $0x3ca268a0 // str q0, [x5, x2]
+	ADD $16, R2, R2
+	CMP R3, R2
+	BLT l3
+l2:
+	CMP R1, R2
+	BGE l4
+	TBZ $2, R0, l6
+	WORD $0x3ca268a0 // str q0, [x5, x2]
+	B l5
+l6:
+	TBZ $1, R0, l7
+	FMOVD F0, (R5)(R2)
+	TBZ $0, R0, l5
+	ADD R2<<0, R5, R2
+	ADD $8, R2, R2
+	VST1 V0.S[2], (R2)
+	B l5
+l7:
+	FMOVS F0, (R5)(R2)
+l5:
+l4:
+	MOVD s_ARow+48(FP), R2
+	ADD R2, R4, R4
+	MOVD s_CRow+64(FP), R2
+	ADD R2, R5, R5
+	SUBS $1, R6, R6
+	BNE l1
+	RET
+
+TEXT ·broadcast8NEON(SB), NOSPLIT, $0-96
+	MOVD s_N+40(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+	MOVD s_N+40(FP), R1
+	MOVD $0, R2
+	LSL $3, R1, R1
+	MOVD R1, R3
+	AND $-16, R3, R3
+	MOVD s_A+0(FP), R4
+	MOVD s_C+16(FP), R5
+	MOVD s_M+32(FP), R6
+l1:
+	VLD1R (R4), [V0.D2]
+	MOVD $0, R2
+	CMP R3, R2
+	BGE l2
+l3:
+	WORD $0x3ca268a0 // str q0, [x5, x2]
+	ADD $16, R2, R2
+	CMP R3, R2
+	BLT l3
+l2:
+	CMP R1, R2
+	BGE l4
+	TBZ $1, R0, l6
+	WORD $0x3ca268a0 // str q0, [x5, x2]
+	B l5
+l6:
+	FMOVD F0, (R5)(R2)
+l5:
+l4:
+	MOVD s_ARow+48(FP), R2
+	ADD R2, R4, R4
+	MOVD s_CRow+64(FP), R2
+	ADD R2, R5, R5
+	SUBS $1, R6, R6
+	BNE l1
+	RET
+
 TEXT ·shuffleNEON(SB), NOSPLIT, $0-56
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1

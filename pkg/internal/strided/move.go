@@ -85,6 +85,14 @@ func transposer(size int, rows, cols array.Loop) func(dst, src unsafe.Pointer, d
 	return nil
 }
 
+// broadcaster returns the kernel that repeats items of size bytes, if one does.
+func broadcaster(size int) func(simd.Sheet) {
+	if size != 4 && size != 8 {
+		return nil
+	}
+	return simd.Active().Broadcast[bits.TrailingZeros(uint(size))]
+}
+
 // movePlane copies rows of cols, where cols has the smaller step in dst.
 func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 	set := simd.Active()
@@ -96,6 +104,9 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 			}
 			transpose(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*size), rows.Out, cols.A, cols.N, n)
 		}
+		return
+	case cols.Out == size && cols.A == 0 && cols.N > 2 && broadcaster(size) != nil:
+		broadcaster(size)(simd.Sheet{A: src, C: dst, M: rows.N, N: cols.N, ARow: rows.A, CRow: rows.Out})
 		return
 	case cols.Out == size && cols.A == 0 && cols.N >= 64:
 		for i := range rows.N {
@@ -124,10 +135,14 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 	}
 }
 
-// Repeat writes n copies of one item, by doubling up to a size that stays cached.
+// Repeat writes n copies of one item. Without a kernel, it doubles them up to a size that stays cached.
 func Repeat(dst, src unsafe.Pointer, size, n int) {
+	if broadcast := broadcaster(size); broadcast != nil && n > 0 {
+		broadcast(simd.Sheet{A: src, C: dst, M: 1, N: n})
+		return
+	}
 	all, item := unsafe.Slice((*byte)(dst), n*size), unsafe.Slice((*byte)(src), size)
-	if slices.Max(item) == 0 {
+	if !slices.ContainsFunc(item, func(b byte) bool { return b != 0 }) {
 		clear(all)
 		return
 	}

@@ -1,10 +1,24 @@
 package main
 
+import "fmt"
+
 // copies emits the kernels that move items of any size.
 func (u *unit) copies() {
 	u.kernel("CopyRows", "copyRows", "(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)", func() { copyRows(u) })
 	u.kernel("Take", "take", "(x Indexed)", func() { indexed(u, false) })
 	u.kernel("Put", "put", "(x Indexed)", func() { indexed(u, true) })
+	for _, e := range []Elem{F32, F64} {
+		u.kernel(fmt.Sprintf("Broadcast[%d]", lg(e.Size)), fmt.Sprint("broadcast", e.Size), "(s Sheet)", func() { broadcast(u, e) })
+	}
+}
+
+func broadcast(m Machine, e Elem) {
+	v, item := m.Vector(e, m.Shape().Bytes), m.Reg()
+	s := newSweep(m, v, m.Arg("s.N"))
+	sheetRows(m, "AC", func(row map[rune]Int) {
+		v.Splat(item, at(row['A'], 0))
+		s.row(func(part Tail) { part.Store([]Mem{s.in(row['C'])}, []Vec{item}) })
+	})
 }
 
 // itemsAhead is how early a long item is prefetched. They are too far apart for
