@@ -108,6 +108,9 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 	case cols.Out == size && cols.A == 0 && cols.N > 2 && broadcaster(size) != nil:
 		broadcaster(size)(simd.Sheet{A: src, C: dst, M: rows.N, N: cols.N, ARow: rows.A, CRow: rows.Out})
 		return
+	case cols.Out == size && cols.A == 0 && size <= 2 && cols.N >= 8 && cols.N*size <= wordedRow:
+		broadcastWords(dst, src, size, rows, cols.N*size)
+		return
 	case cols.Out == size && cols.A == 0 && cols.N >= 64:
 		for i := range rows.N {
 			Repeat(unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A), size, cols.N)
@@ -132,6 +135,24 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 	for j := 0; j < cols.N; j += tile {
 		part := array.Over(min(tile, cols.N-j), cols.Out, cols.A)
 		moveItems(unsafe.Add(dst, j*cols.Out), unsafe.Add(src, j*cols.A), size, rows, part)
+	}
+}
+
+// wordedRow is the most bytes that a word at a time fills sooner than Repeat.
+const wordedRow = 512
+
+// broadcastWords fills rows of at least 8 bytes with their one item, of 1 or 2 bytes.
+func broadcastWords(dst, src unsafe.Pointer, size int, rows array.Loop, bytes int) {
+	for i := range rows.N {
+		row, item := unsafe.Add(dst, i*rows.Out), unsafe.Add(src, i*rows.A)
+		word := uint64(*(*uint8)(item)) * 0x0101_0101_0101_0101
+		if size == 2 {
+			word = uint64(*(*uint16)(item)) * 0x0001_0001_0001_0001
+		}
+		for j := 0; j < bytes-8; j += 8 {
+			*(*uint64)(unsafe.Add(row, j)) = word
+		}
+		*(*uint64)(unsafe.Add(row, bytes-8)) = word
 	}
 }
 

@@ -46,6 +46,30 @@ func TestCopyTransposesItemsOfEverySize(t *testing.T) {
 	})
 }
 
+func checkBroadcasts[T uint8 | int16 | float32 | int64](t *testing.T) {
+	column := []T{3, 0, 101}
+	for _, cols := range []int{2, 7, 8, 9, 63, 100, 256, 257, 513} {
+		got := make([]T, len(column)*cols)
+		dst, src := array.Of(got, len(column), cols), array.Of(column, len(column), 1)
+		src.Shape[1], src.Strides[1] = cols, 0
+		testkit.Must(t, Copy(new(parallel.Context), &dst, &src))
+		for i, x := range got {
+			if x != column[i/cols] {
+				t.Fatalf("%T in rows of %d: element %d is %v, want %v", x, cols, i, x, column[i/cols])
+			}
+		}
+	}
+}
+
+func TestCopyBroadcastsAColumnOfEverySize(t *testing.T) {
+	simdtest.OnEverySet(t, func(t *testing.T, _ *testkit.Arena) {
+		checkBroadcasts[uint8](t)
+		checkBroadcasts[int16](t)
+		checkBroadcasts[float32](t)
+		checkBroadcasts[int64](t)
+	})
+}
+
 func TestFillLeavesTheGaps(t *testing.T) {
 	data, value := make([]int16, 8), int16(7)
 	corners := array.View{Data: unsafe.Pointer(&data[2]), Type: array.Int16.Type(), Shape: []int{2, 2}, Strides: []int{8, -4}}
