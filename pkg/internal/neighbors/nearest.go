@@ -33,7 +33,12 @@ func resultIn(arena *array.Arena, v *array.View) result {
 	return result{v.Data, rows.Nest(arena.Nest(last)), v.Strides[last]}
 }
 
-func (r *result) row(i int) unsafe.Pointer { return unsafe.Add(r.data, r.rows.At(i).A) }
+func (r *result) row(i int) unsafe.Pointer {
+	if len(r.rows) == 1 {
+		return unsafe.Add(r.data, i*r.rows[0].A)
+	}
+	return unsafe.Add(r.data, r.rows.At(i).A)
+}
 
 // Plan adds the workspace and the cost to p. radius may be nil.
 func (n *Nearest) Plan(p *array.Plan, radius *float64) (err error) {
@@ -74,12 +79,16 @@ func (n *Nearest) set(distances, indices unsafe.Pointer, place int, distance flo
 
 // store writes the results of a query from its sorted best, which it may change.
 func (n *Nearest) store(b *best, query int, list []entry) {
+	row := b.matrix*n.M + query
+	distances, indices := n.distances.row(row), n.indices.row(row)
+	if len(list) == 1 && n.K == 1 && !n.Self { // nothing to order or to complete
+		n.set(distances, indices, 0, n.distance(list[0].value()), list[0].index)
+		return
+	}
 	if n.Self {
 		list = slices.DeleteFunc(list, func(e entry) bool { return e.index == query })
 	}
 	list = list[:min(len(list), n.K)]
-	row := b.matrix*n.M + query
-	distances, indices := n.distances.row(row), n.indices.row(row)
 	// Different scores can round to one distance, and those too go by index.
 	previous, ordered := entry{}, true
 	for place, e := range parallel.Paced(b.w, list) {

@@ -21,9 +21,11 @@ const (
 	partPerPlace                 = 4096
 	fewestPerPlace, mostPerPlace = 8, 64
 
-	// A screened task prepares all its points, whatever its queries. So the points are cut
-	// first, into parts of at least screenedPart.
-	screenedPart = 8192
+	// A task that screens or counts bits prepares all its points, whatever its queries. So the
+	// points are cut first, into parts of at least preparedPart. Bits are cheaper to prepare,
+	// and a part of them also needs countedPerPlace points for each place.
+	preparedPart    = 8192
+	countedPerPlace = 1024
 
 	// smallTask is the cost, in nanoseconds, up to which tasks are claimed in groups.
 	smallTask = 20_000
@@ -93,9 +95,13 @@ func (c *scan) share(threads int) {
 		wanted = 1
 	}
 	c.parts = 1
-	if s.Strategy != Direct && tasks() < wanted {
+	if (s.Strategy != Direct || s.CountsBits()) && tasks() < wanted {
 		// Small parts also show early that a screen does not help.
-		c.parts = max(min(array.RoundUp(array.Ceil(wanted, tasks()), threads), mostParts, s.N/screenedPart), 1)
+		least := preparedPart
+		if s.Strategy == Direct {
+			least = max(least, array.Product(s.k, countedPerPlace))
+		}
+		c.parts = max(min(array.RoundUp(array.Ceil(wanted, tasks()), threads), mostParts, s.N/least), 1)
 	}
 	if c.inLanes && c.block > panel {
 		for c.block > panel && tasks()*c.parts < wanted {

@@ -107,15 +107,15 @@ func (p *Problem) packsHamming() bool {
 	return p.Formula == metric.Hamming && p.boolean() && (p.Packed || p.D >= 32)
 }
 
-// countsBits reports whether a tile is one fold of words of bits.
-func (p *Problem) countsBits() bool {
+// CountsBits reports whether a tile is one fold of words of bits.
+func (p *Problem) CountsBits() bool {
 	return p.Weights == nil && p.Formula == metric.Contingency || p.packsHamming() || p.Formula == metric.Dice && p.boolean()
 }
 
 // FewRows returns up to how many rows of X the dot kernel beats packing Y. For
 // each it takes a horizontal sum, and about twice the tile's time.
 func (p *Problem) FewRows() int {
-	if p.countsBits() {
+	if p.CountsBits() {
 		return min(p.D/64/p.Arith.Lanes, 1) * 3
 	}
 	return p.D * p.Work.Size() / 8 / (4 + p.D/(2*p.Arith.Lanes))
@@ -167,7 +167,7 @@ func (p *Problem) Tiling(rows, cols int) Tiling { return p.tiling(rows, cols, ti
 func (p *Problem) tiling(rows, cols int, kernel kernel) Tiling {
 	size, panel := p.Work.Size(), p.Arith.Panel
 	t := Tiling{Rows: stripRows, depth: min(max(p.D, 1), maxDepth), kernel: kernel}
-	if p.countsBits() { // counts are exact, so the kernels agree
+	if p.CountsBits() { // counts are exact, so the kernels agree
 		if t.depth = min(array.Ceil(max(p.D, 1), 64), maxDepth); rows <= p.FewRows() {
 			t.kernel = dotKernel
 		}

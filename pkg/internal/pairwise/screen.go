@@ -178,11 +178,12 @@ func (s *Screen) multiply(tile func(simd.Block), depth int) {
 	if s.kind == CoarseScreen { // integers do not round
 		run *= 2
 	}
+	stride := s.lookAhead(&block, s.Arith.Steps[simd.Product].Rows, depth)
 	for k := 0; k < depth; k += run {
 		s.point(&block, &s.down.prepared, &s.across.prepared, k)
 		block.K = min(run, depth-k)
 		tile(block)
-		block.Flags = simd.Accumulate
+		block.Flags, block.Ahead = simd.Accumulate, block.Ahead+stride*block.K
 	}
 }
 

@@ -100,6 +100,7 @@ func (t *Tiler) fold(c tiled.Matrix, step simd.Step, x, y *form, root bool) {
 	case pairsKernel:
 		kernel, block.N = arith.Steps[step].Pairs, 1
 	}
+	stride := t.lookAhead(&block, arith.Steps[step].Rows, length)
 	for first := 0; first < length; first += t.depth {
 		n := min(t.depth, length-first)
 		a, b := t.fetch(&t.Down, x, first, n), t.fetch(&t.Across, y, first, n)
@@ -114,9 +115,29 @@ func (t *Tiler) fold(c tiled.Matrix, step simd.Step, x, y *form, root bool) {
 			}
 			t.w.Pace(block.M * block.N * block.K / 8)
 			kernel(block)
-			block.Flags = simd.Accumulate
+			block.Flags, block.Ahead = simd.Accumulate, block.Ahead+stride*block.K
 		}
 	}
+}
+
+// lookAhead has a tile of so many steps prefetch the rows that a sliding window will show next,
+// which would otherwise come from memory while nothing is computed. height is that of the
+// kernel. It returns how far Ahead gets for each step.
+func (t *Tiler) lookAhead(block *simd.Block, height, steps int) int {
+	const line = 64
+	s := &t.Down
+	if !s.sliding {
+		s = &t.Across
+	}
+	m, sliding := &s.matrix, s.sliding
+	t.Down.sliding, t.Across.sliding = false, false
+	if !sliding || t.kernel != tileKernel || steps == 0 || m.Row != t.D*m.Type.Size {
+		return 0
+	}
+	tiles := array.Ceil(t.Down.Len, height) * array.Ceil(t.Across.Len, t.Arith.Panel)
+	block.Ahead = int(uintptr(m.Data)) + (s.First+s.Len)*m.Row
+	block.AheadStep = min(array.Ceil(s.Len*m.Row, tiles*steps), line)
+	return tiles * block.AheadStep
 }
 
 // point gives block its operands, from coordinate k on.

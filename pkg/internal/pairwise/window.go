@@ -18,6 +18,7 @@ type Window struct {
 	matrix  tiled.Matrix
 	lanes   bool // the rows lie across the lanes of a tile
 	version int  // counts the moves
+	sliding bool // it has just moved on to the next rows, and no tile has looked further ahead
 	cache   [2]prepared
 
 	// A formula's values for each row, which hold while measured does.
@@ -59,6 +60,7 @@ func (s *Window) Matrix() tiled.Matrix { return s.matrix }
 // Show moves the window to the n rows from first on.
 func (s *Window) Show(first, n int) {
 	if first != s.First || n != s.Len {
+		s.sliding = s.Len > 0 && first == s.First+s.Len
 		s.First, s.Len, s.measured = first, n, false
 		s.cache[0].form, s.cache[1].form = nil, nil
 		s.version++

@@ -37,7 +37,7 @@ type Block struct {
 
 	// Tile prefetches from the address Ahead on, unless that is 0, and moves on by
 	// AheadStep bytes for each k of each tile. Tiles under four rows tall, which do
-	// little with what they load, instead prefetch BAhead bytes beyond it.
+	// little with what they load, may instead prefetch BAhead bytes beyond it.
 	Ahead, AheadStep, BAhead int
 
 	Flags int

@@ -73007,7 +73007,7 @@ l2:
 	RET
 
 // func tilePairProductAVX2(b Block)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·tilePairProductAVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
@@ -73045,14 +73045,29 @@ l4:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l7
+
+l8:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l8
 
 l7:
+	MOVQ 40(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (DX), Y9
@@ -73083,17 +73098,17 @@ l7:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l7
+	JNE          l9
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l11
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VPADDD       Y8, Y0, Y0
@@ -73119,11 +73134,11 @@ l7:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l9:
-l8:
+l11:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l11
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -73132,11 +73147,11 @@ l8:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l10
+	JMP     l12
 
-l11:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l12
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -73156,9 +73171,9 @@ l11:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l12:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l13
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -73178,9 +73193,9 @@ l12:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l13:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -73189,10 +73204,10 @@ l13:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l10
+	JMP    l12
 
-l14:
-l10:
+l16:
+l12:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -73207,28 +73222,43 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+6
-	JLT  l15
+	JLT  l17
 
-l16:
+l18:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l17
+	JLT  l19
 
-l18:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
+l20:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   b_Ahead+184(FP), BX
+	MOVQ   b_K+64(FP), SI
+	IMULQ  b_AheadStep+192(FP), SI
+	ADDQ   SI, b_Ahead+184(FP)
+	CMPQ   SI, $+0
+	JLE    l21
+
+l22:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+0
+	JGT        l22
+
+l21:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -73238,7 +73268,7 @@ l18:
 	MOVQ    b_AStep+88(FP), R11
 	PCALIGN $0x20
 
-l19:
+l23:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (BX), Y14
@@ -73275,17 +73305,17 @@ l19:
 	ADDQ         R11, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R10
-	JNE          l19
+	JNE          l23
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l21
+	JEQ          l25
 	VMOVUPS      (BX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -73311,8 +73341,8 @@ l19:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VPADDD       Y12, Y11, Y11
 
-l21:
-l20:
+l25:
+l24:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -73329,27 +73359,42 @@ l20:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l18
+	JGE     l20
 
-l17:
+l19:
 	CMPQ   DX, $+0
-	JEQ    l22
+	JEQ    l26
 	CMPQ   DX, $+8
-	JGT    l24
+	JGT    l28
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l29
 
-l25:
+l30:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l30
+
+l29:
+	MOVQ 40(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l31:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (DX), Y7
@@ -73374,17 +73419,17 @@ l25:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l31
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l32
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l27
+	JEQ          l33
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VPADDD       Y6, Y0, Y0
@@ -73404,22 +73449,22 @@ l25:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l27:
-l26:
+l33:
+l32:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l29
+	JEQ     l35
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l28
+	JMP     l34
 
-l29:
+l35:
 	TESTQ        $+4, (SP)
-	JEQ          l30
+	JEQ          l36
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -73435,9 +73480,9 @@ l29:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l30:
+l36:
 	TESTQ    $+2, (SP)
-	JEQ      l31
+	JEQ      l37
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -73453,22 +73498,22 @@ l30:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l31:
+l37:
 	TESTQ  $+1, (SP)
-	JEQ    l32
+	JEQ    l38
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l28
+	JMP    l34
 
-l32:
+l38:
+l34:
+	JMP l27
+
 l28:
-	JMP l23
-
-l24:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -73481,14 +73526,29 @@ l24:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l39
 
-l33:
+l40:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l40
+
+l39:
+	MOVQ 40(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l41:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -73526,17 +73586,17 @@ l33:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l33
+	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l43
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -73568,8 +73628,8 @@ l33:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l35:
-l34:
+l43:
+l42:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -73578,18 +73638,18 @@ l34:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l37
+	JEQ     l45
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l36
+	JMP     l44
 
-l37:
+l45:
 	TESTQ        $+4, (SP)
-	JEQ          l38
+	JEQ          l46
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -73605,9 +73665,9 @@ l37:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l38:
+l46:
 	TESTQ    $+2, (SP)
-	JEQ      l39
+	JEQ      l47
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -73623,21 +73683,21 @@ l38:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l39:
+l47:
 	TESTQ  $+1, (SP)
-	JEQ    l40
+	JEQ    l48
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l36
+	JMP    l44
 
-l40:
-l36:
-l23:
-l22:
+l48:
+l44:
+l27:
+l26:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -73646,28 +73706,43 @@ l22:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l16
+	JGE    l18
 
-l15:
+l17:
 	CMPQ 56(SP), $+4
-	JLT  l41
+	JLT  l49
 
-l42:
+l50:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l43
+	JLT  l51
 
-l44:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
+l52:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_Ahead+184(FP), BX
+	MOVQ   b_K+64(FP), SI
+	IMULQ  b_AheadStep+192(FP), SI
+	ADDQ   SI, b_Ahead+184(FP)
+	CMPQ   SI, $+0
+	JLE    l53
+
+l54:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+0
+	JGT        l54
+
+l53:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -73676,7 +73751,7 @@ l44:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l45:
+l55:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (BX), Y10
@@ -73702,16 +73777,16 @@ l45:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l45
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l47
+	JEQ          l57
 	VMOVUPS      (BX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -73729,8 +73804,8 @@ l45:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDD       Y8, Y7, Y7
 
-l47:
-l46:
+l57:
+l56:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -73743,24 +73818,39 @@ l46:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l44
+	JGE     l52
 
-l43:
+l51:
 	CMPQ   DX, $+0
-	JEQ    l48
+	JEQ    l58
 	CMPQ   DX, $+8
-	JGT    l50
+	JGT    l60
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l61
 
-l51:
+l62:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l62
+
+l61:
+	MOVQ 40(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ b_K+64(FP), DI
+	MOVQ b_AStep+88(FP), R8
+
+l63:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -73778,16 +73868,16 @@ l51:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l51
+	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l53
+	JEQ          l65
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
@@ -73801,19 +73891,19 @@ l51:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l53:
-l52:
+l65:
+l64:
 	TESTQ   $+8, (SP)
-	JEQ     l55
+	JEQ     l67
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l54
+	JMP     l66
 
-l55:
+l67:
 	TESTQ        $+4, (SP)
-	JEQ          l56
+	JEQ          l68
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -73824,9 +73914,9 @@ l55:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l56:
+l68:
 	TESTQ    $+2, (SP)
-	JEQ      l57
+	JEQ      l69
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -73837,20 +73927,20 @@ l56:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l57:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l58
+	JEQ    l70
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l54
+	JMP    l66
 
-l58:
-l54:
-	JMP l49
+l70:
+l66:
+	JMP l59
 
-l50:
+l60:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -73859,13 +73949,28 @@ l50:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l71
 
-l59:
+l72:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l72
+
+l71:
+	MOVQ 40(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ b_K+64(FP), DI
+	MOVQ b_AStep+88(FP), R8
+
+l73:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -73892,16 +73997,16 @@ l59:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l59
+	JNE          l73
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l74
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l61
+	JEQ          l75
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -73923,23 +74028,23 @@ l59:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l61:
-l60:
+l75:
+l74:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l63
+	JEQ     l77
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l62
+	JMP     l76
 
-l63:
+l77:
 	TESTQ        $+4, (SP)
-	JEQ          l64
+	JEQ          l78
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -73950,9 +74055,9 @@ l63:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l64:
+l78:
 	TESTQ    $+2, (SP)
-	JEQ      l65
+	JEQ      l79
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -73963,19 +74068,19 @@ l64:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l65:
+l79:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l80
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l62
+	JMP    l76
 
-l66:
-l62:
-l49:
-l48:
+l80:
+l76:
+l59:
+l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -73984,24 +74089,39 @@ l48:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l42
+	JGE    l50
 
-l41:
+l49:
 	CMPQ 56(SP), $+2
-	JLT  l67
+	JLT  l81
 
-l68:
+l82:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l69
+	JLT  l83
 
-l70:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
+l84:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_Ahead+184(FP), BX
+	MOVQ   b_K+64(FP), SI
+	IMULQ  b_AheadStep+192(FP), SI
+	ADDQ   SI, b_Ahead+184(FP)
+	CMPQ   SI, $+0
+	JLE    l85
+
+l86:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+0
+	JGT        l86
+
+l85:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
@@ -74009,7 +74129,7 @@ l70:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l71:
+l87:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -74025,15 +74145,15 @@ l71:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l71
+	JNE          l87
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l72
+	JEQ          l88
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l73
+	JEQ          l89
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -74043,8 +74163,8 @@ l71:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l73:
-l72:
+l89:
+l88:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -74053,21 +74173,36 @@ l72:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l70
+	JGE     l84
 
-l69:
+l83:
 	CMPQ   DX, $+0
-	JEQ    l74
+	JEQ    l90
 	CMPQ   DX, $+8
-	JGT    l76
+	JGT    l92
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l93
 
-l77:
+l94:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l94
+
+l93:
+	MOVQ 40(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	MOVQ b_K+64(FP), SI
+	MOVQ b_AStep+88(FP), DI
+
+l95:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -74079,15 +74214,15 @@ l77:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l77
+	JNE          l95
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l78
+	JEQ          l96
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l79
+	JEQ          l97
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -74095,54 +74230,69 @@ l77:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l79:
-l78:
+l97:
+l96:
 	TESTQ   $+8, (SP)
-	JEQ     l81
+	JEQ     l99
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l80
+	JMP     l98
 
-l81:
+l99:
 	TESTQ        $+4, (SP)
-	JEQ          l82
+	JEQ          l100
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l82:
+l100:
 	TESTQ    $+2, (SP)
-	JEQ      l83
+	JEQ      l101
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l83:
+l101:
 	TESTQ  $+1, (SP)
-	JEQ    l84
+	JEQ    l102
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l80
+	JMP    l98
 
-l84:
-l80:
-	JMP l75
+l102:
+l98:
+	JMP l91
 
-l76:
+l92:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   40(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l103
 
-l85:
+l104:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l104
+
+l103:
+	MOVQ 40(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	MOVQ b_K+64(FP), SI
+	MOVQ b_AStep+88(FP), DI
+
+l105:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -74159,15 +74309,15 @@ l85:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l85
+	JNE          l105
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l86
+	JEQ          l106
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l87
+	JEQ          l107
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -74179,45 +74329,45 @@ l85:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l87:
-l86:
+l107:
+l106:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l89
+	JEQ     l109
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l88
+	JMP     l108
 
-l89:
+l109:
 	TESTQ        $+4, (SP)
-	JEQ          l90
+	JEQ          l110
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l90:
+l110:
 	TESTQ    $+2, (SP)
-	JEQ      l91
+	JEQ      l111
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l91:
+l111:
 	TESTQ  $+1, (SP)
-	JEQ    l92
+	JEQ    l112
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l88
+	JMP    l108
 
-l92:
-l88:
-l75:
-l74:
+l112:
+l108:
+l91:
+l90:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -74226,29 +74376,44 @@ l74:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l68
+	JGE    l82
 
-l67:
+l81:
 	CMPQ 56(SP), $+1
-	JLT  l93
+	JLT  l113
 
-l94:
+l114:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l95
+	JLT  l115
 
-l96:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
+l116:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   b_Ahead+184(FP), BX
+	MOVQ   b_K+64(FP), SI
+	IMULQ  b_AheadStep+192(FP), SI
+	ADDQ   SI, b_Ahead+184(FP)
+	CMPQ   SI, $+0
+	JLE    l117
+
+l118:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+0
+	JGT        l118
+
+l117:
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
 	MOVQ    b_K+64(FP), DI
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l97:
+l119:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -74259,40 +74424,55 @@ l97:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l97
+	JNE          l119
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l98
+	JEQ          l120
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l99
+	JEQ          l121
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l99:
-l98:
+l121:
+l120:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l96
+	JGE     l116
 
-l95:
+l115:
 	CMPQ   DX, $+0
-	JEQ    l100
+	JEQ    l122
 	CMPQ   DX, $+8
-	JGT    l102
+	JGT    l124
 	VXORPS X0, X0, X0
-	MOVQ   40(SP), DX
+	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l125
 
-l103:
+l126:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l126
+
+l125:
+	MOVQ 40(SP), DX
+	MOVQ b_K+64(FP), BX
+	MOVQ b_AStep+88(FP), SI
+
+l127:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -74301,57 +74481,72 @@ l103:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l103
+	JNE          l127
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l104
+	JEQ          l128
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l105
+	JEQ          l129
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l105:
-l104:
+l129:
+l128:
 	TESTQ   $+8, (SP)
-	JEQ     l107
+	JEQ     l131
 	VMOVUPS Y0, (AX)
-	JMP     l106
+	JMP     l130
 
-l107:
+l131:
 	TESTQ        $+4, (SP)
-	JEQ          l108
+	JEQ          l132
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l108:
+l132:
 	TESTQ    $+2, (SP)
-	JEQ      l109
+	JEQ      l133
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l109:
+l133:
 	TESTQ  $+1, (SP)
-	JEQ    l110
+	JEQ    l134
 	VMOVSS X0, (AX)
-	JMP    l106
+	JMP    l130
 
-l110:
-l106:
-	JMP l101
+l134:
+l130:
+	JMP l123
 
-l102:
+l124:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   40(SP), DX
+	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l135
 
-l111:
+l136:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l136
+
+l135:
+	MOVQ 40(SP), DX
+	MOVQ b_K+64(FP), BX
+	MOVQ b_AStep+88(FP), SI
+
+l137:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -74363,61 +74558,61 @@ l111:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l111
+	JNE          l137
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l112
+	JEQ          l138
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l113
+	JEQ          l139
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l113:
-l112:
+l139:
+l138:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l115
+	JEQ     l141
 	VMOVUPS Y1, 32(AX)
-	JMP     l114
+	JMP     l140
 
-l115:
+l141:
 	TESTQ        $+4, (SP)
-	JEQ          l116
+	JEQ          l142
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l116:
+l142:
 	TESTQ    $+2, (SP)
-	JEQ      l117
+	JEQ      l143
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l117:
+l143:
 	TESTQ  $+1, (SP)
-	JEQ    l118
+	JEQ    l144
 	VMOVSS X1, 32(AX)
-	JMP    l114
+	JMP    l140
 
-l118:
-l114:
-l101:
-l100:
+l144:
+l140:
+l123:
+l122:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l94
+	JGE  l114
 
-l93:
+l113:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

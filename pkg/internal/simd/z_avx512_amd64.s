@@ -103172,7 +103172,7 @@ l2:
 	RET
 
 // func tilePairProductAVX512(b Block)
-// Requires: AVX, AVX512BW, AVX512F, BMI2
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·tilePairProductAVX512(SB), NOSPLIT, $32-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
@@ -103212,14 +103212,29 @@ l4:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l8
+
+l9:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l9
 
 l8:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l10:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (DX), Z9
 	VPMADDWD     Z8, Z9, Z10
@@ -103249,17 +103264,17 @@ l8:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l8
+	JNE          l10
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l11
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l12
 	VMOVUPS.Z    (AX), K1, Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -103277,8 +103292,8 @@ l8:
 	VMOVUPS.Z    (BX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l10:
-l9:
+l12:
+l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -103291,7 +103306,7 @@ l9:
 
 l7:
 	CMPQ   DX, $+32
-	JGT    l11
+	JGT    l13
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -103308,14 +103323,29 @@ l7:
 	VXORPS X13, X13, X13
 	VXORPS X14, X14, X14
 	VXORPS X15, X15, X15
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l14
 
-l12:
+l15:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l15
+
+l14:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l16:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (DX), Z18
@@ -103362,17 +103392,17 @@ l12:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l12
+	JNE          l16
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l13
+	JEQ          l17
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l14
+	JEQ          l18
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z16
@@ -103406,8 +103436,8 @@ l12:
 	VMOVUPS.Z    64(BX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l14:
-l13:
+l18:
+l17:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -103426,7 +103456,7 @@ l13:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l6
 
-l11:
+l13:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -103451,14 +103481,29 @@ l11:
 	VXORPS X21, X21, X21
 	VXORPS X22, X22, X22
 	VXORPS X23, X23, X23
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l19
 
-l15:
+l20:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l20
+
+l19:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l21:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -103522,17 +103567,17 @@ l15:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l17
+	JEQ          l23
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -103582,8 +103627,8 @@ l15:
 	VMOVUPS.Z    128(BX)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l17:
-l16:
+l23:
+l22:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -103624,40 +103669,55 @@ l5:
 l3:
 l2:
 	CMPQ 24(SP), $+6
-	JLT  l18
+	JLT  l24
 
-l19:
+l25:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l20
+	JLT  l26
 
-l21:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
-	VXORPS  X16, X16, X16
-	VXORPS  X17, X17, X17
-	VXORPS  X18, X18, X18
-	VXORPS  X19, X19, X19
-	VXORPS  X20, X20, X20
-	VXORPS  X21, X21, X21
-	VXORPS  X22, X22, X22
-	VXORPS  X23, X23, X23
+l27:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	VXORPS X18, X18, X18
+	VXORPS X19, X19, X19
+	VXORPS X20, X20, X20
+	VXORPS X21, X21, X21
+	VXORPS X22, X22, X22
+	VXORPS X23, X23, X23
+	MOVQ   b_Ahead+184(FP), BX
+	MOVQ   b_K+64(FP), SI
+	IMULQ  b_AheadStep+192(FP), SI
+	ADDQ   SI, b_Ahead+184(FP)
+	CMPQ   SI, $+0
+	JLE    l28
+
+l29:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+0
+	JGT        l29
+
+l28:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -103667,7 +103727,7 @@ l21:
 	MOVQ    b_AStep+88(FP), R11
 	PCALIGN $0x20
 
-l22:
+l30:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -103730,17 +103790,17 @@ l22:
 	ADDQ         R11, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R10
-	JNE          l22
+	JNE          l30
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l31
 	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l24
+	JEQ          l32
 	VMOVUPS      (BX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -103790,8 +103850,8 @@ l22:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VPADDD       Z24, Z23, Z23
 
-l24:
-l23:
+l32:
+l31:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -103820,27 +103880,42 @@ l23:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l21
+	JGE     l27
 
-l20:
+l26:
 	CMPQ   DX, $+0
-	JEQ    l25
+	JEQ    l33
 	CMPQ   DX, $+16
-	JGT    l27
+	JGT    l35
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l36
 
-l28:
+l37:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l37
+
+l36:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l38:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (DX), Z7
 	VPMADDWD     Z6, Z7, Z8
@@ -103864,17 +103939,17 @@ l28:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l28
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l29
+	JEQ          l39
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l30
+	JEQ          l40
 	VMOVUPS.Z    (AX), K1, Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -103888,19 +103963,19 @@ l28:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l30:
-l29:
+l40:
+l39:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l26
+	JMP     l34
 
-l27:
+l35:
 	CMPQ   DX, $+32
-	JGT    l31
+	JGT    l41
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -103913,14 +103988,29 @@ l27:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l42
 
-l32:
+l43:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l43
+
+l42:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l44:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (DX), Z14
@@ -103957,17 +104047,17 @@ l32:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l44
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l46
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -103993,8 +104083,8 @@ l32:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l34:
-l33:
+l46:
+l45:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -104007,11 +104097,11 @@ l33:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l26
+	JMP     l34
 
-l31:
+l41:
 	CMPQ   DX, $+48
-	JGT    l35
+	JGT    l47
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -104030,14 +104120,29 @@ l31:
 	VXORPS X15, X15, X15
 	VXORPS X16, X16, X16
 	VXORPS X17, X17, X17
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l48
 
-l36:
+l49:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l49
+
+l48:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l50:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -104087,17 +104192,17 @@ l36:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l36
+	JNE          l50
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l51
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l52
 	VMOVUPS      (AX), Z18
 	VPADDD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -104135,8 +104240,8 @@ l36:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l38:
-l37:
+l52:
+l51:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -104155,9 +104260,9 @@ l37:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l26
+	JMP     l34
 
-l35:
+l47:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -104182,14 +104287,29 @@ l35:
 	VXORPS X21, X21, X21
 	VXORPS X22, X22, X22
 	VXORPS X23, X23, X23
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	LEAQ   (DX)(BX*4), DI
-	MOVQ   b_K+64(FP), R8
-	MOVQ   b_AStep+88(FP), R9
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l53
 
-l39:
+l54:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l54
+
+l53:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	LEAQ (DX)(BX*4), DI
+	MOVQ b_K+64(FP), R8
+	MOVQ b_AStep+88(FP), R9
+
+l55:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -104252,17 +104372,17 @@ l39:
 	ADDQ         R9, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l39
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l57
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -104312,8 +104432,8 @@ l39:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l41:
-l40:
+l57:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -104339,8 +104459,8 @@ l40:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l26:
-l25:
+l34:
+l33:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -104349,36 +104469,51 @@ l25:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l19
+	JGE    l25
 
-l18:
+l24:
 	CMPQ 24(SP), $+4
-	JLT  l42
+	JLT  l58
 
-l43:
+l59:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l44
+	JLT  l60
 
-l45:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
-	VXORPS  X8, X8, X8
-	VXORPS  X9, X9, X9
-	VXORPS  X10, X10, X10
-	VXORPS  X11, X11, X11
-	VXORPS  X12, X12, X12
-	VXORPS  X13, X13, X13
-	VXORPS  X14, X14, X14
-	VXORPS  X15, X15, X15
+l61:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	MOVQ   b_Ahead+184(FP), BX
+	MOVQ   b_K+64(FP), SI
+	IMULQ  b_AheadStep+192(FP), SI
+	ADDQ   SI, b_Ahead+184(FP)
+	CMPQ   SI, $+0
+	JLE    l62
+
+l63:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+0
+	JGT        l63
+
+l62:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -104387,7 +104522,7 @@ l45:
 	MOVQ    b_AStep+88(FP), R10
 	PCALIGN $0x20
 
-l46:
+l64:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -104431,16 +104566,16 @@ l46:
 	ADDQ         R10, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R9
-	JNE          l46
+	JNE          l64
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l47
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l48
+	JEQ          l66
 	VMOVUPS      (BX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -104474,8 +104609,8 @@ l46:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VPADDD       Z16, Z15, Z15
 
-l48:
-l47:
+l66:
+l65:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -104496,24 +104631,39 @@ l47:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l45
+	JGE     l61
 
-l44:
+l60:
 	CMPQ   DX, $+0
-	JEQ    l49
+	JEQ    l67
 	CMPQ   DX, $+16
-	JGT    l51
+	JGT    l69
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l70
 
-l52:
+l71:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l71
+
+l70:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ b_K+64(FP), DI
+	MOVQ b_AStep+88(FP), R8
+
+l72:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VPMADDWD     Z4, Z5, Z6
@@ -104530,16 +104680,16 @@ l52:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l52
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l53
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l54
+	JEQ          l74
 	VMOVUPS.Z    (AX), K1, Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -104549,17 +104699,17 @@ l52:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l54:
-l53:
+l74:
+l73:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l50
+	JMP     l68
 
-l51:
+l69:
 	CMPQ   DX, $+32
-	JGT    l55
+	JGT    l75
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -104568,13 +104718,28 @@ l51:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l76
 
-l56:
+l77:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l77
+
+l76:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ b_K+64(FP), DI
+	MOVQ b_AStep+88(FP), R8
+
+l78:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -104600,16 +104765,16 @@ l56:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l56
+	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l57
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l58
+	JEQ          l80
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -104627,8 +104792,8 @@ l56:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l58:
-l57:
+l80:
+l79:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -104637,11 +104802,11 @@ l57:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l50
+	JMP     l68
 
-l55:
+l75:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l81
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -104654,13 +104819,28 @@ l55:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l82
 
-l60:
+l83:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l83
+
+l82:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ b_K+64(FP), DI
+	MOVQ b_AStep+88(FP), R8
+
+l84:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -104695,16 +104875,16 @@ l60:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l60
+	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l61
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l62
+	JEQ          l86
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -104730,8 +104910,8 @@ l60:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l62:
-l61:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -104744,9 +104924,9 @@ l61:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l50
+	JMP     l68
 
-l59:
+l81:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -104763,13 +104943,28 @@ l59:
 	VXORPS X13, X13, X13
 	VXORPS X14, X14, X14
 	VXORPS X15, X15, X15
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l87
 
-l63:
+l88:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l88
+
+l87:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ b_K+64(FP), DI
+	MOVQ b_AStep+88(FP), R8
+
+l89:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -104813,16 +105008,16 @@ l63:
 	ADDQ         R8, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l63
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l90
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l65
+	JEQ          l91
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -104856,8 +105051,8 @@ l63:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l65:
-l64:
+l91:
+l90:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -104875,8 +105070,8 @@ l64:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l50:
-l49:
+l68:
+l67:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -104885,28 +105080,43 @@ l49:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l43
+	JGE    l59
 
-l42:
+l58:
 	CMPQ 24(SP), $+2
-	JLT  l66
+	JLT  l92
 
-l67:
+l93:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l68
+	JLT  l94
 
-l69:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	VXORPS  X6, X6, X6
-	VXORPS  X7, X7, X7
+l95:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   b_Ahead+184(FP), BX
+	MOVQ   b_K+64(FP), SI
+	IMULQ  b_AheadStep+192(FP), SI
+	ADDQ   SI, b_Ahead+184(FP)
+	CMPQ   SI, $+0
+	JLE    l96
+
+l97:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+0
+	JGT        l97
+
+l96:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
@@ -104914,7 +105124,7 @@ l69:
 	MOVQ    b_AStep+88(FP), R9
 	PCALIGN $0x20
 
-l70:
+l98:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -104940,15 +105150,15 @@ l70:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R8
-	JNE          l70
+	JNE          l98
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l71
+	JEQ          l99
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l72
+	JEQ          l100
 	VMOVUPS      (BX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -104966,8 +105176,8 @@ l70:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l72:
-l71:
+l100:
+l99:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -104980,21 +105190,36 @@ l71:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l69
+	JGE     l95
 
-l68:
+l94:
 	CMPQ   DX, $+0
-	JEQ    l73
+	JEQ    l101
 	CMPQ   DX, $+16
-	JGT    l75
+	JGT    l103
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l104
 
-l76:
+l105:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l105
+
+l104:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	MOVQ b_K+64(FP), SI
+	MOVQ b_AStep+88(FP), DI
+
+l106:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VPMADDWD     Z2, Z3, Z4
@@ -105005,39 +105230,54 @@ l76:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l76
+	JNE          l106
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l77
+	JEQ          l107
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l108
 	VMOVUPS.Z    (AX), K1, Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l78:
-l77:
+l108:
+l107:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l74
+	JMP     l102
 
-l75:
+l103:
 	CMPQ   DX, $+32
-	JGT    l79
+	JGT    l109
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l110
 
-l80:
+l111:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l111
+
+l110:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	MOVQ b_K+64(FP), SI
+	MOVQ b_AStep+88(FP), DI
+
+l112:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -105053,15 +105293,15 @@ l80:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l80
+	JNE          l112
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l81
+	JEQ          l113
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l82
+	JEQ          l114
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -105071,29 +105311,44 @@ l80:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l82:
-l81:
+l114:
+l113:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l74
+	JMP     l102
 
-l79:
+l109:
 	CMPQ   DX, $+48
-	JGT    l83
+	JGT    l115
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l116
 
-l84:
+l117:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l117
+
+l116:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	MOVQ b_K+64(FP), SI
+	MOVQ b_AStep+88(FP), DI
+
+l118:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -105114,15 +105369,15 @@ l84:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l84
+	JNE          l118
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l85
+	JEQ          l119
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l86
+	JEQ          l120
 	VMOVUPS      (AX), Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -105136,17 +105391,17 @@ l84:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l86:
-l85:
+l120:
+l119:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l74
+	JMP     l102
 
-l83:
+l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -105155,12 +105410,27 @@ l83:
 	VXORPS X5, X5, X5
 	VXORPS X6, X6, X6
 	VXORPS X7, X7, X7
-	MOVQ   8(SP), DX
-	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_Ahead+184(FP), DX
+	MOVQ   b_K+64(FP), BX
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l121
 
-l87:
+l122:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l122
+
+l121:
+	MOVQ 8(SP), DX
+	MOVQ b_ARow+80(FP), BX
+	MOVQ b_K+64(FP), SI
+	MOVQ b_AStep+88(FP), DI
+
+l123:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -105186,15 +105456,15 @@ l87:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l87
+	JNE          l123
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l124
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l89
+	JEQ          l125
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -105212,8 +105482,8 @@ l87:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l89:
-l88:
+l125:
+l124:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -105223,8 +105493,8 @@ l88:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l74:
-l73:
+l102:
+l101:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -105233,31 +105503,46 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l67
+	JGE    l93
 
-l66:
+l92:
 	CMPQ 24(SP), $+1
-	JLT  l90
+	JLT  l126
 
-l91:
+l127:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l92
+	JLT  l128
 
-l93:
-	VXORPS  X0, X0, X0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
+l129:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   b_Ahead+184(FP), BX
+	MOVQ   b_K+64(FP), SI
+	IMULQ  b_AheadStep+192(FP), SI
+	ADDQ   SI, b_Ahead+184(FP)
+	CMPQ   SI, $+0
+	JLE    l130
+
+l131:
+	PREFETCHT0 (BX)
+	ADDQ       $+64, BX
+	SUBQ       $+64, SI
+	CMPQ       SI, $+0
+	JGT        l131
+
+l130:
 	MOVQ    8(SP), BX
 	MOVQ    AX, SI
 	MOVQ    b_K+64(FP), DI
 	MOVQ    b_AStep+88(FP), R8
 	PCALIGN $0x20
 
-l94:
+l132:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -105274,14 +105559,14 @@ l94:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         DI
-	JNE          l94
+	JNE          l132
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l95
+	JEQ          l133
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l96
+	JEQ          l134
 	VMOVUPS      (BX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -105291,8 +105576,8 @@ l94:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l96:
-l95:
+l134:
+l133:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -105301,19 +105586,34 @@ l95:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l93
+	JGE     l129
 
-l92:
+l128:
 	CMPQ   DX, $+0
-	JEQ    l97
+	JEQ    l135
 	CMPQ   DX, $+16
-	JGT    l99
+	JGT    l137
 	VXORPS X0, X0, X0
-	MOVQ   8(SP), DX
+	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l138
 
-l100:
+l139:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l139
+
+l138:
+	MOVQ 8(SP), DX
+	MOVQ b_K+64(FP), BX
+	MOVQ b_AStep+88(FP), SI
+
+l140:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VPMADDWD     Z1, Z2, Z3
@@ -105321,32 +105621,47 @@ l100:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l100
+	JNE          l140
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l101
+	JEQ          l141
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l142
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l102:
-l101:
+l142:
+l141:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l98
+	JMP     l136
 
-l99:
+l137:
 	CMPQ   DX, $+32
-	JGT    l103
+	JGT    l143
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   8(SP), DX
+	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l144
 
-l104:
+l145:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l145
+
+l144:
+	MOVQ 8(SP), DX
+	MOVQ b_K+64(FP), BX
+	MOVQ b_AStep+88(FP), SI
+
+l146:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -105357,36 +105672,51 @@ l104:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l104
+	JNE          l146
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l105
+	JEQ          l147
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l106
+	JEQ          l148
 	VMOVUPS      (AX), Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l106:
-l105:
+l148:
+l147:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l98
+	JMP     l136
 
-l103:
+l143:
 	CMPQ   DX, $+48
-	JGT    l107
+	JGT    l149
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
-	MOVQ   8(SP), DX
+	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l150
 
-l108:
+l151:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l151
+
+l150:
+	MOVQ 8(SP), DX
+	MOVQ b_K+64(FP), BX
+	MOVQ b_AStep+88(FP), SI
+
+l152:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -105400,14 +105730,14 @@ l108:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l108
+	JNE          l152
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l109
+	JEQ          l153
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l110
+	JEQ          l154
 	VMOVUPS      (AX), Z3
 	VPADDD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -105415,23 +105745,38 @@ l108:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l110:
-l109:
+l154:
+l153:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l98
+	JMP     l136
 
-l107:
+l149:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   8(SP), DX
+	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	IMULQ  b_AheadStep+192(FP), BX
+	ADDQ   BX, b_Ahead+184(FP)
+	CMPQ   BX, $+0
+	JLE    l155
 
-l111:
+l156:
+	PREFETCHT0 (DX)
+	ADDQ       $+64, DX
+	SUBQ       $+64, BX
+	CMPQ       BX, $+0
+	JGT        l156
+
+l155:
+	MOVQ 8(SP), DX
+	MOVQ b_K+64(FP), BX
+	MOVQ b_AStep+88(FP), SI
+
+l157:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -105448,14 +105793,14 @@ l111:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         BX
-	JNE          l111
+	JNE          l157
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l112
+	JEQ          l158
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l113
+	JEQ          l159
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -105465,24 +105810,24 @@ l111:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l113:
-l112:
+l159:
+l158:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l98:
-l97:
+l136:
+l135:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l91
+	JGE  l127
 
-l90:
+l126:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

@@ -80,6 +80,13 @@ func (v Vector) Fill(n int, x float64) Vector {
 
 // Next returns the float of v's size that is next to x in the direction of toward.
 func (v Vector) Next(x, toward float64) float64 {
+	if x == toward { // which is usual for an infinite limit, and inlined
+		return x
+	}
+	return v.step(x, toward)
+}
+
+func (v Vector) step(x, toward float64) float64 {
 	if v.Size == 4 {
 		return float64(math.Nextafter32(float32(x), float32(toward)))
 	}

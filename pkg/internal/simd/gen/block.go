@@ -180,6 +180,9 @@ func microTile(f *folder, band band, b, c Int, height, across int, last Tail, ah
 // next strip, supposing the rows of A to be short and adjacent.
 func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(aStep, b Int), done func()) {
 	m := f.m
+	if f.step.bursts {
+		prefetchBurst(m)
+	}
 	if !f.step.dot {
 		return func(_, _ Int) {}, func() {}
 	}
@@ -223,6 +226,20 @@ func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(a
 		m.Prefetch(at(stream, 0))
 		m.Do(Add, stream, m.Arg("b.AheadStep"))
 	}, func() { m.Set(m.Arg("b.Ahead"), stream) }
+}
+
+// prefetchBurst asks at once for what a tile's loop would ask for from Block.Ahead on.
+func prefetchBurst(m Machine) {
+	m.Scope(func() {
+		line, bytes := m.Var(m.Arg("b.Ahead")), m.Var(m.Arg("b.K"))
+		m.Do(Mul, bytes, m.Arg("b.AheadStep"))
+		m.Do(Add, m.Arg("b.Ahead"), bytes)
+		while(m, bytes, Greater, 0, func() {
+			m.Prefetch(at(line, 0))
+			m.Do(Add, line, 64)
+			m.Do(Sub, bytes, 64)
+		})
+	})
 }
 
 // dot folds a few rows of A with a few columns of B, along their vectors.

@@ -11,6 +11,7 @@ type step struct {
 	fold    func(f *folder, sum, a, b Vec)
 
 	dot, tiny bool // has that kernel too
+	bursts    bool // has no time in its loop to prefetch from Block.Ahead, so does that first
 	addend    bool // takes Block.D
 	squares   bool // its second column of B is the row of A itself
 	norm      bool // has the kernels of a tree

@@ -1,7 +1,7 @@
 package main
 
 // pairProduct is the step of simd.Coarse's Tile.
-var pairProduct = &step{name: "PairProduct", elems: []Elem{I32}, heights: evenHeights, factor: true,
+var pairProduct = &step{name: "PairProduct", elems: []Elem{I32}, heights: evenHeights, factor: true, bursts: true,
 	spare: func(Vector) int { return 1 },
 	fold: func(f *folder, sum, a, b Vec) {
 		x := f.m.(*x86)
