@@ -37,7 +37,7 @@ demo: $(VENV)/ready
 test: $(VENV)/ready
 	$(call install,[test])
 	go test ./...
-	$(PY) -m pytest --ignore=tests/torch $(ARGS)
+	$(PY) -m pytest --ignore=tests/torch --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 test-torch: $(VENV)/torch
 	$(call install,[test])
