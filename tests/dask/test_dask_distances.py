@@ -127,10 +127,10 @@ def assert_finds(got, want):
         ([[1, 1e-18, 0], [1, 0, 0]], {"p": 0.5}),
     ],
 )
-def test_scores_that_round_to_one_distance_choose_but_do_not_order(rows, options, k):
+def test_scores_that_round_to_one_distance_still_rank(rows, options, k):
     points, origin = np.array(rows, "f4"), np.zeros((1, 3), "f4")
     want = gk.nearest(origin, points, k, **options)
-    assert want.indices.tolist() == [[1] if k == 1 else [0, 1]]
+    assert want.indices.tolist() == [[1, 0][:k]]
     assert_finds(gk.nearest(origin, da.from_array(points, 1), k, **options), want)
 
 

@@ -41,9 +41,10 @@ def ranked(queries, points, **options):
 
 
 def cut(everything, radius):
-    inside = everything.distances <= np.reshape(radius, (-1, 1))
-    offsets = np.concatenate([[0], inside.sum(1).cumsum()])
-    return everything.distances[inside], everything.indices[inside], offsets
+    order = np.lexsort(everything[::-1])  # within sorts the rounded distances
+    distances, indices = (np.take_along_axis(field, order, 1) for field in everything)
+    inside = distances <= np.reshape(radius, (-1, 1))
+    return distances[inside], indices[inside], np.concatenate([[0], inside.sum(1).cumsum()])
 
 
 def assert_fields(got, want):

@@ -79,30 +79,15 @@ func (n *Nearest) set(distances, indices unsafe.Pointer, place int, distance flo
 
 // store writes the results of a query from its sorted best, which it may change.
 func (n *Nearest) store(b *best, query int, list []entry) {
-	row := b.matrix*n.M + query
-	distances, indices := n.distances.row(row), n.indices.row(row)
-	if len(list) == 1 && n.K == 1 && !n.Self { // nothing to order or to complete
-		n.set(distances, indices, 0, n.distance(list[0].value()), list[0].index)
-		return
-	}
 	if n.Self {
 		list = slices.DeleteFunc(list, func(e entry) bool { return e.index == query })
 	}
 	list = list[:min(len(list), n.K)]
-	// Different scores can round to one distance, and those too go by index.
-	previous, ordered := entry{}, true
-	for place, e := range parallel.Paced(b.w, list) {
-		distance := n.distance(e.value())
-		n.set(distances, indices, place, distance, e.index)
-		list[place] = entryOf(distance, e.index)
-		ordered = ordered && previous.before(list[place])
-		previous = list[place]
-	}
-	if !ordered {
-		sortEntries(b.w, list, b.spare)
-		for place, e := range parallel.Paced(b.w, list) {
-			n.set(distances, indices, place, e.value(), e.index)
-		}
+	row := b.matrix*n.M + query
+	distances, indices := n.distances.row(row), n.indices.row(row)
+	for place, e := range list {
+		b.w.Pace(1)
+		n.set(distances, indices, place, n.distance(e.value()), e.index)
 	}
 	switch {
 	case len(list) == n.K:

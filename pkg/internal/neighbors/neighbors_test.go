@@ -139,7 +139,6 @@ func (c *trialCase) want(q, k int, radius float64) (best []found) {
 	for i := range best {
 		best[i].distance = s.distance(best[i].distance)
 	}
-	slices.SortFunc(best, byDistance)
 	return best
 }
 
@@ -241,6 +240,7 @@ func TestWithinIsAFilteredMatrixByEveryStrategy(t *testing.T) {
 					radii[q] = c.radius(a, q)
 				}
 				wants = append(wants, c.want(q, c.problem.N, radii[q]))
+				slices.SortFunc(wants[q], byDistance) // and not by score
 			}
 			for _, strategy := range strategies {
 				r, plan := new(Within), array.Plan{}

@@ -124,7 +124,7 @@ def _sample(call: Call, queries: Lazy | None, points: Lazy, options: Arguments) 
 def _scoring(options: Arguments, dtype: np.dtype[Any]) -> Arguments:
     """Return the options that give the kernels' scores, or none if those are the distances.
 
-    The kernels choose the best k by score, and two scores can round to one distance.
+    The kernels rank by score, and two scores can round to one distance.
     """
     name, *_, wide = _core.describe_metric(options["metric"], options["p"])
     if name == "euclidean":
@@ -187,21 +187,15 @@ class _Search:
             shifted.append(part.indices + count)
             count += part.points
         scores = np.concatenate([part.scores for part in parts], axis=-1)
-        return _Candidates(*self._best(scores, np.concatenate(shifted, axis=-1)), count)
-
-    def _best(self, scores: Array, indices: Array) -> tuple[Array, Array]:
         order = np.argsort(scores, axis=-1, kind="stable")[..., : self.k]  # NaN sorts last
-        return np.take_along_axis(scores, order, -1), np.take_along_axis(indices, order, -1)
+        indices = np.take_along_axis(np.concatenate(shifted, axis=-1), order, -1)
+        return _Candidates(np.take_along_axis(scores, order, -1), indices, count)
 
     def finish(self, best: _Candidates) -> Neighbors[Array]:
         scores, indices, count = best
         if self.scoring:
             with np.errstate(over="ignore"):
                 scores = np.sqrt(scores) if "metric" in self.scoring else scores.astype(self.dtype)
-            order = np.argsort(indices, axis=-1)
-            scores, indices = self._best(
-                *(np.take_along_axis(x, order, -1) for x in (scores, indices))
-            )
         if self.radius is not None:
             return keep_within(Neighbors(scores, indices), self.radius, self.k)
         # The number of points may be known only now, and with it whether k is too large.
