@@ -130,6 +130,15 @@ def test_every_tiny_size(draw, dtype):
         assert_equal(gk.batched_matmul(a, b), a @ b)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("n", [128, 135, 70_001])
+def test_points_by_a_vector(draw, dtype, n):
+    dtype = np.dtype(dtype)
+    points, vectors = (exact_values(draw, s, dtype, 3, dtype) for s in [(2, n, 3), (2, 3, 2)])
+    assert_equal(gk.batched_matmul(points, vectors[..., :1]), points @ vectors[..., :1])
+    assert_equal(gk.batched_matmul(vectors[0, :, 1], points[0].T), points[0] @ vectors[0, :, 1])
+
+
 @pytest.mark.parametrize("dtype", [np.dtype("?"), np.dtype("i2"), *INEXACT], ids=str)
 def test_both_sides_of_every_depth_block(draw, dtype):
     for edge, offset in itertools.product([128, 256, 384, 512, 1024, 2048], [-1, 0, 1]):

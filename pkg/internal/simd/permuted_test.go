@@ -51,3 +51,24 @@ func TestPermutedKernelsAtEveryDepth(t *testing.T) {
 		}
 	})
 }
+
+func checkTriples[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena, vectors int) {
+	defer a.Free()
+	arith := set.In(dtypeOf[T]())
+	n := vectors * arith.Lanes
+	x, y, got, want := values[T](a, 3*n, -3, false), values[T](a, 5, -3, false), values[T](a, n, 0, false), make([]T, n)
+	for i, coordinate := range x {
+		want[i/3] += coordinate * y[i%3*2]
+	}
+	arith.Triples(simd.Sheet{A: testkit.Pointer(x), B: testkit.Pointer(y), C: testkit.Pointer(got), M: vectors, BRow: 2 * int(unsafe.Sizeof(y[0]))})
+	same(t, got, want, "%v, %d vectors", dtypeOf[T](), vectors)
+}
+
+func TestTriplesMultiplyEachRowByTheVector(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		for vectors := 1; set.F32.Triples != nil && vectors <= 5; vectors++ {
+			checkTriples[float32](t, set, a, vectors)
+			checkTriples[float64](t, set, a, vectors)
+		}
+	})
+}

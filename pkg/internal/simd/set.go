@@ -87,6 +87,10 @@ type Arithmetic struct {
 
 	Permuted func(Permuted) // for floats; the portable set lacks it
 
+	// Triples stores M >= 1 whole vectors at C: the products of A's contiguous rows of three with
+	// the three elements of B, BRow apart, bit for bit as Tile would. Only AVX2 needs it.
+	Triples func(Sheet)
+
 	Below, AtMost func(s Sheet, hits *uint32, room int) int
 	Affine        func(Sheet)
 	Rank          func(s Sheet, places, base int)

@@ -289,6 +289,8 @@ func installAVX2(s *Set) {
 	s.Words.FlipSigns = flipSignsAVX2
 	s.F32.Permuted = permutedF32AVX2
 	s.F64.Permuted = permutedF64AVX2
+	s.F32.Triples = triplesF32AVX2
+	s.F64.Triples = triplesF64AVX2
 }
 
 func tileProductF32AVX2(b Block)
@@ -521,3 +523,5 @@ func dotPairProductAVX2(b Block)
 func flipSignsAVX2(s Sheet)
 func permutedF32AVX2(p Permuted)
 func permutedF64AVX2(p Permuted)
+func triplesF32AVX2(s Sheet)
+func triplesF64AVX2(s Sheet)

@@ -247,6 +247,8 @@ func installAVX512(s *Set) {
 	s.Words.FlipSigns = flipSignsAVX512
 	s.F32.Permuted = permutedF32AVX512
 	s.F64.Permuted = permutedF64AVX512
+	s.F32.Triples = nil
+	s.F64.Triples = nil
 }
 
 func tileProductF32AVX512(b Block)

@@ -32,6 +32,7 @@ const (
 type permutation struct {
 	Product // of an item. Batch leads to the next
 	kernel  func(simd.Permuted)
+	triples func(simd.Sheet) // if set, it takes the whole vectors of a run
 	size    int
 
 	items        int // in a run
@@ -69,6 +70,9 @@ func (p *plan) permuted(arena *array.Arena, batch array.Nest) *permutation {
 		return nil
 	}
 	q.tabulate(p.arith.Lanes)
+	if q.M*q.N == 1 && q.K == 3 && q.A.Col == q.size && q.A.Batch == 3*q.size && q.B.Batch == 0 && q.Add.Data == nil {
+		q.triples = p.arith.Triples
+	}
 	return q
 }
 
@@ -144,6 +148,11 @@ func (q *permutation) compute(w *parallel.Worker, lo, hi int) {
 		at, end := q.runs.At(run), min(q.items, item+hi-lo)
 		a, b, c, add := q.A.Moved(at.A), q.B.Moved(at.B), q.C.Moved(at.Out), q.Add.Moved(q.addRuns.At(run).A)
 		lo += end - item
+		if lanes := window / q.vectors / q.size; q.triples != nil && end-item >= lanes {
+			whole := (end - item) / lanes
+			q.triples(simd.Sheet{A: unsafe.Add(a.Data, item*a.Batch), B: b.Data, C: unsafe.Add(c.Data, item*c.Batch), M: whole, BRow: b.Row})
+			item += whole * lanes
+		}
 
 		s := simd.Permuted{Index: unsafe.Pointer(&q.index), K: q.K, Vectors: q.vectors,
 			AStep: q.each * a.Batch, BStep: q.each * b.Batch, CStep: q.each * c.Batch, DStep: q.each * add.Batch}

@@ -108,6 +108,48 @@ func (x *x86) permute(dst, index Vec, window []Vec) {
 	}
 }
 
+// triples emits Arithmetic.Triples for AVX2, whose permutations are dear. In three vectors of
+// triples the k-th coordinates all lie in different lanes, so blends gather them for a single one.
+func (x *x86) triples(u *unit) {
+	const depth, items = 3, 8 // of 4 bytes, in a vector
+	for _, e := range []Elem{F32, F64} {
+		u.kernel(e.Name+".Triples", "triples"+e.Name, "(s Sheet)", func() {
+			v, parts := x.Vector(e, x.shape.Bytes), e.Size/4
+			a, b, c := x.Var(x.Arg("s.A")), x.Var(x.Arg("s.B")), x.Var(x.Arg("s.C"))
+			factors, indices, window, sum, t := regs(x, depth), regs(x, depth), regs(x, depth), x.Reg(), x.Reg()
+			var blends [depth][depth]int
+			for k := range depth {
+				var index []uint64
+				for i := range items {
+					item := (i/parts*depth+k)*parts + i%parts
+					index = append(index, uint64(item%items))
+					blends[k][item/items] |= 1 << (item % items)
+				}
+				x.op("VMOVUPS", x.pattern(4, index...), indices[k])
+				v.Splat(factors[k], at(b, 0))
+				x.Do(Add, b, x.Arg("s.BRow"))
+			}
+			repeat(x, x.Var(x.Arg("s.M")), func() {
+				x.Prefetch(at(a, prefetchDistance))
+				x.Prefetch(at(a, prefetchDistance+64))
+				for i, r := range window {
+					v.Load(r, at(a, i*x.shape.Bytes))
+				}
+				v.Zero(sum)
+				for k := range depth {
+					x.op("VBLENDPS", imm(blends[k][1]), window[1], window[0], t)
+					x.op("VBLENDPS", imm(blends[k][2]), window[2], t, t)
+					x.op("VPERMPS", t, indices[k], t)
+					v.MulAdd(sum, t, factors[k])
+				}
+				v.Store(at(c, 0), sum)
+				x.Do(Add, a, depth*x.shape.Bytes)
+				x.Do(Add, c, x.shape.Bytes)
+			})
+		})
+	}
+}
+
 // prepareIndex gives the numbers of each item's four bytes.
 func (a *arm64) prepareIndex(index Vec) {
 	a.same("mul", lanesOf(4), index, index, repeated(4, 0x04040404))

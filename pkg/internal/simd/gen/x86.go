@@ -48,6 +48,7 @@ func x86Units() []*unit {
 		x.quantised(u, 64)
 		x.words(u)
 		permutedKernels(u, x)
+		x.triples(u)
 	})
 	add("AVX512", zmm, avx512, func(u *unit, x *x86) {
 		u.arithmetic()
@@ -59,6 +60,8 @@ func x86Units() []*unit {
 		x.streamedConversions(u)
 		x.words(u)
 		permutedKernels(u, x)
+		u.assign("F32.Triples", "nil")
+		u.assign("F64.Triples", "nil")
 	})
 	add("VNNI", zmm, append(avx512, "AVX512VNNI"), func(u *unit, x *x86) {
 		x.coarse(u)
