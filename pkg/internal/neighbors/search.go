@@ -134,6 +134,8 @@ func (s *Search) quantisingPays() bool {
 		return false
 	case s.Y.Type.Size == 1 && s.Work == array.Float64: // the bytes would otherwise be widened to float64
 		return true
+	case s.Codes != nil && s.k > sortedPlaces: // whose candidates are twice as dear again
+		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(2*moreCandidates)
 	case s.Codes != nil:
 		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(moreCandidates)
 	}
