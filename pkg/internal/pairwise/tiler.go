@@ -120,9 +120,9 @@ func (t *Tiler) fold(c tiled.Matrix, step simd.Step, x, y *form, root bool) {
 	}
 }
 
-// lookAhead has a tile of so many steps prefetch the rows that a sliding window will show next,
-// which would otherwise come from memory while nothing is computed. height is that of the
-// kernel. It returns how far Ahead gets for each step.
+// lookAhead sets block to prefetch the rows that a sliding window will show next, which would
+// otherwise come from memory while nothing is computed. The kernel takes height rows at a time,
+// and folds steps terms in all. It returns the bytes by which Ahead advances for each term.
 func (t *Tiler) lookAhead(block *simd.Block, height, steps int) int {
 	const line = 64
 	s := &t.Down

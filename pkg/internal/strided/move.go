@@ -108,7 +108,7 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 	case cols.Out == size && cols.A == 0 && cols.N > 2 && broadcaster(size) != nil:
 		broadcaster(size)(simd.Sheet{A: src, C: dst, M: rows.N, N: cols.N, ARow: rows.A, CRow: rows.Out})
 		return
-	case cols.Out == size && cols.A == 0 && size <= 2 && cols.N >= 8 && cols.N*size <= wordedRow:
+	case cols.Out == size && cols.A == 0 && size <= 2 && cols.N >= 8 && cols.N*size <= maxWordFill:
 		broadcastWords(dst, src, size, rows, cols.N*size)
 		return
 	case cols.Out == size && cols.A == 0 && cols.N >= 64:
@@ -138,8 +138,9 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 	}
 }
 
-// wordedRow is the most bytes that a word at a time fills sooner than Repeat.
-const wordedRow = 512
+// maxWordFill is the longest row, in bytes, that is filled a word at a time. It is an estimate
+// of where the copies in Repeat get long enough to win.
+const maxWordFill = 512
 
 // broadcastWords fills rows of at least 8 bytes with their one item, of 1 or 2 bytes.
 func broadcastWords(dst, src unsafe.Pointer, size int, rows array.Loop, bytes int) {

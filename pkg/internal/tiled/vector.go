@@ -80,7 +80,7 @@ func (v Vector) Fill(n int, x float64) Vector {
 
 // Next returns the float of v's size that is next to x in the direction of toward.
 func (v Vector) Next(x, toward float64) float64 {
-	if x == toward { // which is usual for an infinite limit, and inlined
+	if x == toward { // the usual case, an infinite limit, then costs no call
 		return x
 	}
 	return v.step(x, toward)
