@@ -68,7 +68,7 @@ func drawCase(t *testing.T, a *testkit.Arena) *trialCase {
 	if simd.Active().Name == "portable" {
 		budget /= 10
 	}
-	d := testkit.Pick(a, 1, 2, 3, 3, 5, 9, 17, 40, 130, 300)
+	d := testkit.Pick(a, 1, 2, 3, 3, 5, 9, 17, 40, 130, 300, 1100)
 	m := testkit.Pick(a, 1, 3, 17, 70, 300)
 	n := a.Length(max(min(budget/(m*d), 20_000), 1))
 	c := &trialCase{self: a.Rand.IntN(5) == 0}

@@ -2,6 +2,7 @@ package pairwise
 
 import (
 	"math"
+	"unsafe"
 
 	"gokern/pkg/array"
 	"gokern/pkg/internal/metric"
@@ -164,13 +165,24 @@ func (s *Screen) foldAlongRows() {
 
 // dots runs a kernel on the rows of points and n queries from first on. Their sums lie pitch apart.
 func (s *Screen) dots(kernel func(simd.Block), points tiled.Matrix, first, n, pitch int) {
-	block := simd.Block{C: s.sums.At(first, 0), Batch: 1, M: s.Across.Len, N: n,
+	block := simd.Block{A: points.Data, B: s.down.At(first, 0), C: s.sums.At(first, 0), Batch: 1, M: s.Across.Len, N: n, K: s.D,
 		ARow: points.Row, BPanel: s.down.Row, CRow: s.sums.Col, CCol: pitch}
-	for k := 0; k < s.D; k += dotDepth {
-		block.A, block.B, block.K = points.At(0, k), s.down.At(first, k), min(dotDepth, s.D-k)
-		kernel(block)
-		block.Flags = simd.Accumulate
+	if s.D <= dotDepth {
+		simd.Streamed(kernel, block)
+		return
 	}
+	// Each matrix is read to the end of its rows before the next, which keeps the streams in order.
+	simd.Streamed(func(b simd.Block) {
+		for g := range b.Batch {
+			run := b
+			run.Batch, run.C = 1, unsafe.Add(b.C, g*b.CBatch)
+			for k := 0; k < b.K; k += dotDepth {
+				run.A, run.B, run.K = unsafe.Add(b.A, g*b.ABatch+k*points.Col), s.down.At(first, k), min(dotDepth, b.K-k)
+				kernel(run)
+				run.Flags = simd.Accumulate
+			}
+		}
+	}, block)
 }
 
 func (s *Screen) multiply(tile func(simd.Block), depth int) {

@@ -90,7 +90,7 @@ func (s *QuantisedScreen) Score() {
 		kernels.Tile(block)
 	} else {
 		block.B, block.BPanel, block.CRow, block.CCol = s.asked.codes.Data, s.asked.codes.Row, s.sums.Col, s.sums.Row
-		kernels.Dot(block)
+		simd.Streamed(kernels.Dot, block)
 	}
 	s.bound()
 }

@@ -114,7 +114,11 @@ func (t *Tiler) fold(c tiled.Matrix, step simd.Step, x, y *form, root bool) {
 				block.Flags |= simd.TakeRoot
 			}
 			t.w.Pace(block.M * block.N * block.K / 8)
-			kernel(block)
+			if t.kernel == dotKernel {
+				simd.Streamed(kernel, block)
+			} else {
+				kernel(block)
+			}
 			block.Flags, block.Ahead = simd.Accumulate, block.Ahead+stride*block.K
 		}
 	}

@@ -118,8 +118,11 @@ func dot[T number](step Step, fold func(Step, *run[T]), b *Block) {
 func dotAndSquare[T float](b Block) {
 	b.N = 1
 	dot(Product, foldFloat[T], &b)
-	dot(Product, foldFloat[T], &Block{A: b.A, B: b.A, C: unsafe.Add(b.C, b.CCol), Batch: b.M, M: 1, N: 1, K: b.K,
-		ABatch: b.ARow, BBatch: b.ARow, CBatch: b.CRow, Flags: b.Flags})
+	for g := range b.Batch {
+		rows := unsafe.Add(b.A, g*b.ABatch)
+		dot(Product, foldFloat[T], &Block{A: rows, B: rows, C: unsafe.Add(b.C, g*b.CBatch+b.CCol), Batch: b.M, M: 1, N: 1, K: b.K,
+			ABatch: b.ARow, BBatch: b.ARow, CBatch: b.CRow, Flags: b.Flags})
+	}
 }
 
 func pairs[T float](step Step, b *Block) {

@@ -82,7 +82,7 @@ type Arithmetic struct {
 	Steps [NumSteps]Kernels
 	Maps  [NumMaps]func(Sheet)
 
-	// DotAndSquare is the Dot of Product for one matrix and an N of 2, whose second column is the row of A itself.
+	// DotAndSquare is the Dot of Product for an N of 2, whose second column is the row of A itself.
 	DotAndSquare func(Block)
 
 	Permuted func(Permuted) // for floats; the portable set lacks it

@@ -123,7 +123,11 @@ func (p *plan) fold(w *parallel.Worker, part *region, c *Matrix) bool {
 			if k == 0 && part.Add.Data != nil {
 				p.bindAddend(w, &b, part.Add.From(i, 0), part.N)
 			}
-			kernel(b)
+			if p.dot && !p.stageA {
+				simd.Streamed(kernel, b)
+			} else {
+				kernel(b)
+			}
 			b.Ahead += b.AheadStep * b.K * array.Ceil(b.M, p.kernels.Rows) * array.Ceil(b.N, p.arith.Panel)
 			if w.Release(mark); w.Stopped() {
 				return false
