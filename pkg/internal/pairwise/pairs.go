@@ -1,6 +1,8 @@
 package pairwise
 
 import (
+	"math"
+
 	"gokern/pkg/array"
 	"gokern/pkg/internal/simd"
 	"gokern/pkg/internal/tiled"
@@ -9,19 +11,26 @@ import (
 // A Reranker scores chosen pairs, bit for bit as a tile would. It serves the metrics that
 // have a Screen.
 type Reranker struct {
-	tiler        *Tiler // in which a tile is one row: of pairs, if the metric has a kernel for those
+	tiler        *Tiler // in which a tile is one row: of pairs that share a row, or of any pairs
 	owner        *Tiler
 	down, across tiled.Matrix // the gathered rows
+	shared       int          // the fewest pairs with a row in common that take the tile kernel
 }
+
+// rerankPanelBytes is the largest panel that a Reranker packs by choice. It and its rows stay in L2.
+const rerankPanelBytes = 128 << 10
 
 // NewReranker returns one for the matrices that the windows of t are on.
 func NewReranker(t *Tiler) *Reranker {
 	r := array.New[Reranker](&t.w.Arena)
 	// Both sides' rows stay in L1.
 	rows := min(max(simd.L1/4/(t.D*t.Result.Size())/simd.PairRows, 1), 8) * simd.PairRows
-	tiling := Tiling{Rows: rows, Cols: rows, depth: t.depth, kernel: pairsKernel}
-	if !t.HasDot {
-		tiling = Tiling{Rows: 1, Cols: t.Arith.Panel, depth: t.depth}
+	tiling := Tiling{Rows: rows, Cols: array.RoundUp(rows, t.Arith.Panel), depth: t.depth}
+	switch r.shared = simd.PairRows; {
+	case !t.HasDot: // there is no Pairs kernel
+		tiling.Rows, tiling.Cols, r.shared = 1, t.Arith.Panel, 1
+	case t.Arith.Panel*t.depth*t.Work.Size() > rerankPanelBytes:
+		tiling.Cols, r.shared = rows, math.MaxInt
 	}
 	r.owner, r.tiler = t, NewTiler(t.w, t.Problem, tiling)
 	r.down, r.across = t.matrix(t.Result, tiling.Rows, t.D), t.matrix(t.Result, tiling.Cols, t.D)
@@ -34,12 +43,15 @@ func (r *Reranker) Score(scores []float64, down, across []int) {
 	for len(scores) > 0 {
 		x, y, xRows, yRows := r.owner.Down.matrix, r.owner.Across.matrix, down, across
 		n := min(t.Cols, len(scores))
-		height := n
-		if t.kernel != pairsKernel { // the pairs must share a row, and every metric is symmetric
-			if runOf(across[:n]) > runOf(down[:n]) {
-				x, y, xRows, yRows = y, x, across, down
-			}
-			n, height = runOf(xRows[:n]), 1
+		if runOf(across[:n]) > runOf(down[:n]) { // every metric is symmetric
+			x, y, xRows, yRows = y, x, across, down
+		}
+		height := 1
+		if run := runOf(xRows[:n]); run >= r.shared { // the common row is prepared once
+			t.kernel, n = tileKernel, run
+		} else {
+			n = min(n, t.Rows)
+			t.kernel, height = pairsKernel, n
 		}
 		r.gather(&t.Down, r.down, x, xRows[:height])
 		r.gather(&t.Across, r.across, y, yRows[:n])
