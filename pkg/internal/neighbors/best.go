@@ -12,7 +12,7 @@ import (
 
 const (
 	// candidateBytes of candidates belong to one block of queries, unless one query needs more.
-	candidateBytes = 1 << 20
+	candidateBytes = 2 << 20
 
 	// scratchCandidateBytes of them fit a thread's scratch memory, and more go to the workspace.
 	scratchCandidateBytes = 4 << 20

@@ -21,8 +21,8 @@ const (
 	partPerPlace                 = 4096
 	fewestPerPlace, mostPerPlace = 8, 64
 
-	// A task that screens or counts bits prepares all its points, whatever its queries. So the
-	// points are cut first, into parts of at least preparedPart. Bits are cheaper to prepare,
+	// A task that screens, normalises or counts bits prepares all its points, whatever its queries.
+	// So the points are cut first, into parts of at least preparedPart. Bits are cheaper to prepare,
 	// and a part of them also needs countedPerPlace points for each place.
 	preparedPart    = 8192
 	countedPerPlace = 1024
@@ -82,20 +82,21 @@ func (c *scan) cut(s *Search, threads int) int {
 // share makes enough tasks to keep the threads evenly busy.
 func (c *scan) share(threads int) {
 	s, panel := c.search, c.search.Arith.Panel
+	prepares := s.Strategy != Direct || s.normalises()
 	tasks := func() int { return max(array.Product(s.Batch.Len(), array.Ceil(s.M, c.block)), 1) }
 	perPlace := min(max(partPerPlace/max(s.D, 1), fewestPerPlace), mostPerPlace)
 	wanted, mostParts := 8*threads, s.N/max(perPlace*s.places(c.screen), minPart)
 	if s.Strategy == Quantised && c.inLanes { // every part reranks its own candidates
 		wanted = threads
 	}
-	if c.inLanes && s.Strategy != Direct && c.block >= threads*panel/2 && c.reranksOutweighPoints() {
+	if c.inLanes && prepares && c.block >= threads*panel/2 && c.reranksOutweighPoints() {
 		wanted, mostParts, panel = threads, 1, panel/2
 	}
 	if threads == 1 {
 		wanted = 1
 	}
 	c.parts = 1
-	if (s.Strategy != Direct || s.CountsBits()) && tasks() < wanted {
+	if (prepares || s.CountsBits()) && tasks() < wanted {
 		// Small parts also show early that a screen does not help.
 		least := preparedPart
 		if s.Strategy == Direct {
