@@ -105,7 +105,9 @@ func (c *scan) share(threads int) {
 		c.parts = max(min(array.RoundUp(array.Ceil(wanted, tasks()), threads), mostParts, s.N/least), 1)
 	}
 	if c.inLanes && c.block > panel {
-		for c.block > panel && tasks()*c.parts < wanted {
+		// Every further block prepares the points again, so it must serve to even out the threads' shares.
+		enough := func(n int) bool { return n >= wanted || prepares && 8*n >= 7*array.RoundUp(n, threads) }
+		for c.block > panel && !enough(tasks()*c.parts) {
 			c.block = (c.block - 1) / panel * panel
 		}
 		c.block = min(c.block, array.RoundUp(array.Ceil(s.M, array.Ceil(s.M, c.block)), s.Arith.Lanes)) // even them out
