@@ -102,7 +102,11 @@ func (c *scan) share(threads int) {
 		if s.Strategy == Direct {
 			least = max(least, array.Product(s.k, countedPerPlace))
 		}
-		c.parts = max(min(array.RoundUp(array.Ceil(wanted, tasks()), threads), mostParts, s.N/least), 1)
+		large := s.N / least
+		if prepares && tasks() < threads { // smaller parts cost less than preparing the points twice
+			large = max(large, threads/tasks())
+		}
+		c.parts = max(min(array.RoundUp(array.Ceil(wanted, tasks()), threads), mostParts, large), 1)
 	}
 	if c.inLanes && c.block > panel {
 		// Every further block prepares the points again, so it must serve to even out the threads' shares.

@@ -16,7 +16,7 @@ func hostSets(portable *Set) []*Set {
 	// Zen adds on pipes of its own, so a difference before each multiply-add costs
 	// it a fifth to a third in AVX2, and nothing measurable in AVX-512.
 	if isAMD() {
-		avx2.ExpandDepth, avx2.CoarseDepth, avx2.ScreenQueries, avx2.RerankWork = 64, 64, 96, 12<<10
+		avx2.ExpandDepth, avx2.CoarseDepth, avx2.ScreenQueries, avx2.RerankWork = 64, 64, 48, 12<<10
 	}
 	if !(x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL) {
 		return append(sets, avx2)
