@@ -107,6 +107,9 @@ func (c *scan) share(threads int) {
 			large = max(large, threads/tasks())
 		}
 		c.parts = max(min(array.RoundUp(array.Ceil(wanted, tasks()), threads), mostParts, large), 1)
+		if c.parts > threads {
+			c.parts -= c.parts % threads
+		}
 	}
 	if c.inLanes && c.block > panel {
 		// Every further block prepares the points again, so it must serve to even out the threads' shares.

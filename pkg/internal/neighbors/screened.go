@@ -3,6 +3,7 @@ package neighbors
 import (
 	"slices"
 
+	"gokern/pkg/array"
 	"gokern/pkg/internal/pairwise"
 	"gokern/pkg/internal/tiled"
 	"gokern/pkg/parallel"
@@ -14,10 +15,10 @@ import (
 
 const (
 	// extraPlaces make that rare, in data without many duplicates. 16-bit products take more,
-	// by depthPerPlace: with half as many, normal data of depth 2048 spent a quarter of
+	// by depthPerPlace: with half as many, normal data of depth 1536 spent a fifth of
 	// its time on queries in doubt.
 	extraPlaces   = 3
-	depthPerPlace = 4096
+	depthPerPlace = 2048
 
 	// maxScreened keeps the candidates of a screened block in scratch memory.
 	maxScreened = 2048
@@ -50,7 +51,7 @@ func (s *Search) places(screen pairwise.ScreenKind) int {
 	}
 	extra := min(extraPlaces, s.k+1) + s.k/16
 	if screen == pairwise.CoarseScreen { // neighbours lie closer together as their rank and the depth grow
-		extra += (s.k + 2) * s.D / depthPerPlace
+		extra += array.Ceil((s.k+2)*s.D, depthPerPlace)
 	}
 	return min(s.k+extra, s.N)
 }
