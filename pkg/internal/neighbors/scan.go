@@ -82,48 +82,60 @@ func (c *scan) cut(s *Search, threads int) int {
 // share makes enough tasks to keep the threads evenly busy.
 func (c *scan) share(threads int) {
 	s, panel := c.search, c.search.Arith.Panel
-	prepares := s.Strategy != Direct || s.normalises()
-	tasks := func() int { return max(array.Product(s.Batch.Len(), array.Ceil(s.M, c.block)), 1) }
 	perPlace := min(max(partPerPlace/max(s.D, 1), fewestPerPlace), mostPerPlace)
 	wanted, mostParts := 8*threads, s.N/max(perPlace*s.places(c.screen), minPart)
-	if s.Strategy == Quantised && c.inLanes { // every part reranks its own candidates
-		wanted = threads
-	}
-	if c.inLanes && prepares && c.block >= threads*panel/2 && c.reranksOutweighPoints() {
+	if c.inLanes && c.prepares() && c.block >= threads*panel/2 && c.reranksOutweighPoints() {
 		wanted, mostParts, panel = threads, 1, panel/2
 	}
 	if threads == 1 {
 		wanted = 1
 	}
-	c.parts = 1
-	if (prepares || s.CountsBits()) && tasks() < wanted {
-		// Small parts also show early that a screen does not help.
-		least := preparedPart
-		if s.Strategy == Direct {
-			least = max(least, array.Product(s.k, countedPerPlace))
-		}
-		large := s.N / least
-		if prepares && tasks() < threads { // smaller parts cost less than preparing the points twice
-			large = max(large, threads/tasks())
-		}
-		c.parts = max(min(array.RoundUp(array.Ceil(wanted, tasks()), threads), mostParts, large), 1)
-		if c.parts > threads {
-			c.parts -= c.parts % threads
-		}
+	c.parts = max(min(c.preparedParts(threads, wanted), mostParts), 1)
+	if c.parts > threads {
+		c.parts -= c.parts % threads
 	}
 	if c.inLanes && c.block > panel {
 		// Every further block prepares the points again, so it must serve to even out the threads' shares.
-		enough := func(n int) bool { return n >= wanted || prepares && 8*n >= 7*array.RoundUp(n, threads) }
-		for c.block > panel && !enough(tasks()*c.parts) {
+		enough := func(n int) bool { return n >= wanted || c.prepares() && 8*n >= 7*array.RoundUp(n, threads) }
+		for c.block > panel && !enough(c.allBlocks()*c.parts) {
 			c.block = (c.block - 1) / panel * panel
 		}
 		c.block = min(c.block, array.RoundUp(array.Ceil(s.M, array.Ceil(s.M, c.block)), s.Arith.Lanes)) // even them out
 	}
-	if c.parts == 1 && tasks() < wanted/2 && tasks()%threads != 0 {
+	if c.parts == 1 && c.allBlocks() < wanted/2 && c.allBlocks()%threads != 0 {
 		c.parts = max(min(threads, mostParts), 1)
 	}
 	c.parts = max(c.parts, array.Ceil(s.N, maxPart))
-	c.blocks, c.threads = array.Ceil(s.M, c.block), min(threads, array.Product(tasks(), c.parts))
+	c.blocks, c.threads = array.Ceil(s.M, c.block), min(threads, array.Product(c.allBlocks(), c.parts))
+}
+
+// allBlocks returns the blocks of the whole batch.
+func (c *scan) allBlocks() int {
+	return max(array.Product(c.search.Batch.Len(), array.Ceil(c.search.M, c.block)), 1)
+}
+
+// prepares reports whether a task does much work on each point, however few its queries.
+func (c *scan) prepares() bool { return c.search.Strategy != Direct || c.search.normalises() }
+
+// preparedParts returns the parts into which the points are cut before any block is.
+func (c *scan) preparedParts(threads, wanted int) int {
+	s, blocks, least := c.search, c.allBlocks(), preparedPart
+	switch {
+	case s.Strategy == Direct:
+		least = max(least, array.Product(s.k, countedPerPlace))
+	case s.Strategy == Quantised && c.inLanes: // every part reranks its own candidates
+		wanted = threads
+	case c.inLanes: // likewise, but the first half shows whether the screen helps
+		wanted = min(wanted, 2*threads)
+	}
+	if !c.prepares() && !s.CountsBits() || blocks >= wanted {
+		return 1
+	}
+	most := s.N / least
+	if c.prepares() { // smaller parts cost less than preparing the points twice
+		most = max(most, threads/blocks)
+	}
+	return min(array.RoundUp(array.Ceil(wanted, blocks), threads), most)
 }
 
 // reranksOutweighPoints reports whether threads should each prepare all the points, for some
