@@ -128,12 +128,16 @@ func (s *Search) quantisingPays() bool {
 		pointsPerPlace     = 8
 		pointsPerNeighbour = 25 // whose bytes, if they need not be read, pay for its candidates
 		moreCandidates     = 4  // than a screen in floats leaves, and dearer to keep
+		longRow            = 512
 	)
 	switch {
 	case s.D < minQuantisedDepth || s.N/pointsPerPlace < s.shortlistPlaces():
 		return false
 	case s.Y.Type.Size == 1 && s.Work == array.Float64: // the bytes would otherwise be widened to float64
 		return true
+	case s.Codes != nil && simd.Active().QuantisedQueries == math.MaxInt && s.floatStrategy() == Coarse:
+		// 16 bits multiply as fast, so only their rounding is saved. Longer rows leave more candidates.
+		return array.Product(s.M, s.k, pointsPerNeighbour, array.Ceil(s.D, longRow)) <= s.N
 	case s.Codes != nil && s.k > sortedPlaces: // whose candidates are twice as dear again
 		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(2*moreCandidates)
 	case s.Codes != nil:

@@ -76,7 +76,7 @@ func (t *scanner) shortlist(k *best, lo, hi int) bool {
 	}
 	trial := min(lo+max((hi-lo)/16, 2*k.k), hi)
 	scan(lo, trial, array.RoundUp(2*wanted, t.search.Arith.Panel))
-	if crowded := k.dropBeyondLimits(); 4*crowded > len(t.rows) && trial < hi {
+	if k.dropBeyondLimits(); 4*t.crowdedQueries(k) > len(t.rows) && trial < hi {
 		return false
 	}
 	scan(trial, hi, t.window())
@@ -84,9 +84,23 @@ func (t *scanner) shortlist(k *best, lo, hi int) bool {
 	return true
 }
 
-// dropBeyondLimits forgets the candidates that a limit has passed since they came. It returns
-// how many queries still have all their places taken.
-func (b *best) dropBeyondLimits() (crowded int) {
+// crowdedQueries returns how many queries have too many candidates after the trial. The rest of
+// the points about double them. For few queries a wrong guess costs little, as floats wait for memory.
+func (t *scanner) crowdedQueries(k *best) (crowded int) {
+	most := k.k
+	if t.scan.inLanes {
+		most /= 2
+	}
+	for _, count := range k.counts[:len(t.rows)] {
+		if count >= most {
+			crowded++
+		}
+	}
+	return crowded
+}
+
+// dropBeyondLimits forgets the candidates that a limit has passed since they came.
+func (b *best) dropBeyondLimits() {
 	for q := range b.rows {
 		list, n, limit := b.of(q), 0, entryOf(b.limits.Next(b.limits.Get(q), math.Inf(1)), 0).key
 		for _, e := range list {
@@ -95,11 +109,8 @@ func (b *best) dropBeyondLimits() (crowded int) {
 				n++
 			}
 		}
-		if b.counts[q] = n; n >= b.k {
-			crowded++
-		}
+		b.counts[q] = n
 	}
-	return crowded
 }
 
 // collectQuantised is collect for limits that are tight from the start. It stops once reranking
