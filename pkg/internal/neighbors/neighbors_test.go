@@ -308,6 +308,19 @@ func TestTheStrategyFollowsTheShape(t *testing.T) {
 	}
 }
 
+func TestThreadsShareAScanEvenlyAndPrepareThePointsOnce(t *testing.T) {
+	for _, strategy := range []Strategy{Direct, Product} {
+		for _, n := range []int{5000, 12_000, 25_000, 42_000, 1e6} {
+			s, _ := nearestFor(t, "cosine", tiled.Matrix{}, tiled.Matrix{}, 100, n, 1024, 1, strategy)
+			for threads := 1; threads <= 4; threads++ {
+				if s.scan.cut(&s.Search, threads); s.scan.blocks != 1 || s.scan.parts%threads != 0 {
+					t.Errorf("strategy %d, %d points, %d threads: %d blocks by %d parts", strategy, n, threads, s.scan.blocks, s.scan.parts)
+				}
+			}
+		}
+	}
+}
+
 func BenchmarkNearest(b *testing.B) {
 	for _, c := range []struct {
 		metric     string
