@@ -85,7 +85,7 @@ func (t *scanner) shortlist(k *best, lo, hi int) bool {
 }
 
 // crowdedQueries returns how many queries have too many candidates after the trial. The rest of
-// the points about double them. For few queries a wrong guess costs little, as floats wait for memory.
+// the points will add more, so many queries leave a margin. For few, a second scan costs little.
 func (t *scanner) crowdedQueries(k *best) (crowded int) {
 	most := k.k
 	if t.scan.inLanes {
