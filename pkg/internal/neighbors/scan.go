@@ -95,7 +95,8 @@ func (c *scan) share(threads int) {
 		c.parts -= c.parts % threads
 	}
 	if c.inLanes && c.block > panel {
-		// Every further block prepares the points again, so it must serve to even out the threads' shares.
+		// Every further block prepares the points again, so such a scan stops cutting once
+		// its tasks keep the threads seven eighths busy.
 		enough := func(n int) bool { return n >= wanted || c.prepares() && 8*n >= 7*array.RoundUp(n, threads) }
 		for c.block > panel && !enough(c.allBlocks()*c.parts) {
 			c.block = (c.block - 1) / panel * panel

@@ -126,18 +126,18 @@ func (s *Search) scanningStrategy() Strategy {
 func (s *Search) quantisingPays() bool {
 	const (
 		pointsPerPlace     = 8
-		pointsPerNeighbour = 25 // whose bytes, if they need not be read, pay for its candidates
-		moreCandidates     = 4  // than a screen in floats leaves, and dearer to keep
-		longRow            = 512
+		pointsPerNeighbour = 25  // whose bytes, if they need not be read, pay for its candidates
+		depthPerCost       = 512 // each so many coordinates add that cost again, as longer rows leave more candidates
+		moreCandidates     = 4   // than a screen in floats leaves, and dearer to keep
 	)
+	fastBytes := simd.Active().QuantisedQueries < math.MaxInt // they multiply faster than 16 bits
 	switch {
 	case s.D < minQuantisedDepth || s.N/pointsPerPlace < s.shortlistPlaces():
 		return false
 	case s.Y.Type.Size == 1 && s.Work == array.Float64: // the bytes would otherwise be widened to float64
 		return true
-	case s.Codes != nil && simd.Active().QuantisedQueries == math.MaxInt && s.floatStrategy() == Coarse:
-		// 16 bits multiply as fast, so only their rounding is saved. Longer rows leave more candidates.
-		return array.Product(s.M, s.k, pointsPerNeighbour, array.Ceil(s.D, longRow)) <= s.N
+	case s.Codes != nil && !fastBytes && s.floatStrategy() == Coarse: // only rounding the points is saved
+		return array.Product(s.M, s.k, pointsPerNeighbour, array.Ceil(s.D, depthPerCost)) <= s.N
 	case s.Codes != nil && s.k > sortedPlaces: // whose candidates are twice as dear again
 		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(2*moreCandidates)
 	case s.Codes != nil:

@@ -85,7 +85,8 @@ func (t *scanner) shortlist(k *best, lo, hi int) bool {
 }
 
 // crowdedQueries returns how many queries have too many candidates after the trial. The rest of
-// the points will add more, so many queries leave a margin. For few, a second scan costs little.
+// the points will add more, and a query that runs out of places is scanned again. That is dear
+// when the queries are many, so they may fill only half their places.
 func (t *scanner) crowdedQueries(k *best) (crowded int) {
 	most := k.k
 	if t.scan.inLanes {

@@ -11,13 +11,14 @@ import (
 // A Reranker scores chosen pairs, bit for bit as a tile would. It serves the metrics that
 // have a Screen.
 type Reranker struct {
-	tiler        *Tiler // in which a tile is one row: of pairs that share a row, or of any pairs
+	tiler        *Tiler // its Scores are one row, from the tile kernel or the Pairs kernel
 	owner        *Tiler
 	down, across tiled.Matrix // the gathered rows
-	shared       int          // the fewest pairs with a row in common that take the tile kernel
+	leastShared  int          // the fewest pairs with a row in common that take the tile kernel
 }
 
-// rerankPanelBytes is the largest panel that a Reranker packs by choice. It and its rows stay in L2.
+// rerankPanelBytes is the largest panel for which a Reranker prefers the tile kernel to the
+// Pairs kernel. The panel and the rows that it is packed from stay in L2.
 const rerankPanelBytes = 128 << 10
 
 // NewReranker returns one for the matrices that the windows of t are on.
@@ -26,11 +27,11 @@ func NewReranker(t *Tiler) *Reranker {
 	// Both sides' rows stay in L1.
 	rows := min(max(simd.L1/4/(t.D*t.Result.Size())/simd.PairRows, 1), 8) * simd.PairRows
 	tiling := Tiling{Rows: rows, Cols: array.RoundUp(rows, t.Arith.Panel), depth: t.depth}
-	switch r.shared = simd.PairRows; {
+	switch r.leastShared = simd.PairRows; {
 	case !t.HasDot: // there is no Pairs kernel
-		tiling.Rows, tiling.Cols, r.shared = 1, t.Arith.Panel, 1
+		tiling.Rows, tiling.Cols, r.leastShared = 1, t.Arith.Panel, 1
 	case t.Arith.Panel*t.depth*t.Work.Size() > rerankPanelBytes:
-		tiling.Cols, r.shared = rows, math.MaxInt
+		tiling.Cols, r.leastShared = rows, math.MaxInt
 	}
 	r.owner, r.tiler = t, NewTiler(t.w, t.Problem, tiling)
 	r.down, r.across = t.matrix(t.Result, tiling.Rows, t.D), t.matrix(t.Result, tiling.Cols, t.D)
@@ -47,7 +48,7 @@ func (r *Reranker) Score(scores []float64, down, across []int) {
 			x, y, xRows, yRows = y, x, across, down
 		}
 		height := 1
-		if run := runOf(xRows[:n]); run >= r.shared { // the common row is prepared once
+		if run := runOf(xRows[:n]); run >= r.leastShared { // the common row is prepared once
 			t.kernel, n = tileKernel, run
 		} else {
 			n = min(n, t.Rows)

@@ -171,7 +171,8 @@ func (s *Screen) dots(kernel func(simd.Block), points tiled.Matrix, first, n, pi
 		simd.Streamed(kernel, block)
 		return
 	}
-	// Each matrix is read to the end of its rows before the next, which keeps the streams in order.
+	// Longer rows are summed in several runs. Each group of rows is finished before the next
+	// begins, so that every stream is read in order.
 	simd.Streamed(func(b simd.Block) {
 		for g := range b.Batch {
 			run := b
