@@ -8,7 +8,7 @@ CUDA_ASSEMBLER ?= build/cuda-assembler
 
 PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
-GENERATOR := pkg/internal/simd/gen
+GENERATOR := internal/simd/gen
 STATICCHECK := build/tools/staticcheck-v0.8.2/staticcheck
 C_SOURCES := $(wildcard capi/front/*.c capi/internal/*/*.c python/gokern/ext/*.c \
 	python/gokern/torch/native/*.c tests/c/*.c bench/*.c)
@@ -65,7 +65,7 @@ test-race:
 
 # In a copy where all pointer arithmetic is checked: see internal/testkit/inbounds.
 test-pointers:
-	$(in_a_copy) && grep -rlF 'unsafe.Add(' pkg --exclude-dir=gen --exclude='*_test.go' | \
+	$(in_a_copy) && grep -rlF 'unsafe.Add(' pkg internal --exclude-dir=testkit --exclude-dir=gen --exclude='*_test.go' | \
 		xargs sed -i -e 's/unsafe\.Add(/inbounds.Add(/g' -e '$$a var _ unsafe.Pointer' \
 			-e 's|^package .*|&; import "gokern/internal/testkit/inbounds"|' && \
 	go test -trimpath -vet=off $(or $(ARGS),-short) ./...
@@ -104,7 +104,7 @@ generate:
 # Generates in a copy, so the verdict does not depend on git or change the tree.
 check-generated:
 	$(in_a_copy) && go generate ./... && \
-	{ diff -rq pkg $(CURDIR)/pkg && diff -rq capi $(CURDIR)/capi || \
+	{ diff -rq internal $(CURDIR)/internal && diff -rq capi $(CURDIR)/capi || \
 		{ echo "Generated code is out of date: run make generate."; exit 1; }; }
 
 # For an x86-64 host with Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.

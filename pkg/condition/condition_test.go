@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"gokern/internal/simd/simdtest"
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/condition"
-	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/mask"
 	"gokern/pkg/nonzero"
 	"gokern/pkg/operation"

@@ -21,8 +21,8 @@ const (
 var blasTypes = map[array.DType]int{array.Float32: 0, array.Float64: 1, array.Float16: 2,
 	array.Complex64: 4, array.Complex128: 5, array.BFloat16: 14}
 
-// A gemm is a strided batch of products c = a b, as cuBLAS takes it.
-type gemm struct {
+// A blasProduct is a strided batch of products c = a b, as cuBLAS takes it.
+type blasProduct struct {
 	a, b, c        columns
 	m, n, k, batch int
 	dtype          array.DType
@@ -54,7 +54,7 @@ func asColumns(m matrix, rows, cols, step int) (columns, bool) {
 }
 
 // asGemm describes the products along one loop, if cuBLAS can take them.
-func (p *pairing) asGemm(at array.Offsets, l array.Loop) (gemm, bool) {
+func (p *pairing) asGemm(at array.Offsets, l array.Loop) (blasProduct, bool) {
 	x, y, out, m, n := p.x, p.y, p.out, p.m, p.n
 	x.data, y.data, out.data = x.data+uintptr(at.A), y.data+uintptr(at.B), out.data+uintptr(at.Out)
 	c, ok := asColumns(out, m, n, l.Out)
@@ -64,7 +64,7 @@ func (p *pairing) asGemm(at array.Offsets, l array.Loop) (gemm, bool) {
 	a, okA := asColumns(x, m, p.d, l.A)
 	b, okB := asColumns(y.transposed(), p.d, n, l.B)
 	apart := l.N == 1 || c.stride >= (n-1)*c.leading+m
-	return gemm{a: a, b: b, c: c, m: m, n: n, k: p.d, batch: l.N, dtype: array.DType(p.via)},
+	return blasProduct{a: a, b: b, c: c, m: m, n: n, k: p.d, batch: l.N, dtype: array.DType(p.via)},
 		ok && okA && okB && apart && max(m, n, p.d, l.N) <= math.MaxInt32
 }
 
@@ -77,7 +77,7 @@ func (q *queue) startBLAS() (ok bool) {
 }
 
 // gemm reports whether cuBLAS has taken a product.
-func (q *queue) gemm(g *gemm, scratch buffer) (ok bool) {
+func (q *queue) gemm(g *blasProduct, scratch buffer) (ok bool) {
 	if q.err == nil {
 		g.workspace = q.at(scratch)
 		ok, q.err = q.device.gemm(q.Stream, g)

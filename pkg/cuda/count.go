@@ -5,8 +5,8 @@ package cuda
 import (
 	"strconv"
 
+	"gokern/internal/bitmap"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/nonzero"
 )
 

@@ -3,9 +3,9 @@
 package cuda
 
 import (
+	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
-	"gokern/pkg/internal/tiled"
 )
 
 // A formula is what the kernels sum. It is a part of their names.
@@ -155,7 +155,7 @@ func (a All) Run(ctx *Context, out *array.View) error {
 				x, y, out = y, x, transposed(out)
 			}
 			if args := p.prepare(q, x, y, out); p.expansion != nil && q.startBLAS() {
-				p.expansion.refine(q, args, tiled.Batch(out, x, y))
+				p.expansion.refine(q, args, gemm.Batch(out, x, y))
 			} else {
 				p.direct(q, args, p.shapeFor(args.m))
 			}

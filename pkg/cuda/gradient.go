@@ -5,9 +5,9 @@ package cuda
 import (
 	"cmp"
 
+	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
-	"gokern/pkg/internal/tiled"
 )
 
 // A block sums over minPulls to maxPulls rows of XB. The first pays for loading XA and for
@@ -93,7 +93,7 @@ func (g Gradient) Run(ctx *Context, out *array.View) error {
 func (g Gradient) pull(q *queue, d *descent, out *array.View) {
 	args := gradientArgs{pairing: q.pair(transposed(g.XB), g.Weights, transposed(out)), own: matrixOf(g.XA), order: d.order,
 		span: d.span, partStep: out.Len() * out.Type.Size, parts: by(d.parts),
-		others: q.nest(tiled.Batch(out, g.XA, cmp.Or(g.Distances, g.Weights)))}
+		others: q.nest(gemm.Batch(out, g.XA, cmp.Or(g.Distances, g.Weights)))}
 	if g.Distances != nil {
 		args.distances = matrixOf(g.Distances)
 	}

@@ -3,8 +3,8 @@
 package cuda
 
 import (
+	"gokern/internal/gemm"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/tiled"
 	"gokern/pkg/matmul"
 )
 
@@ -102,7 +102,7 @@ func (p Affine) multiply(q *queue, out *array.View) {
 		q.fill(out, nil)
 		return
 	}
-	batch := args.fold(tiled.Batch(c, a, b))
+	batch := args.fold(gemm.Batch(c, a, b))
 	args.batch = q.nest(batch)
 	if p.suitsBLAS(c.Type.DType) && q.multiplyWithBLAS(&args, batch, productScratch, false) {
 		return
@@ -120,11 +120,11 @@ func (p Affine) multiplyAndAdd(q *queue, out *array.View) {
 			q.copy(c, add)
 		}
 		folded := args
-		if q.multiplyWithBLAS(&folded, folded.fold(tiled.Batch(c, a, b)), productScratch, true) {
+		if q.multiplyWithBLAS(&folded, folded.fold(gemm.Batch(c, a, b)), productScratch, true) {
 			return
 		}
 	}
-	batch, adds := tiled.BatchWith(nil, c, a, b, add)
+	batch, adds := gemm.BatchWith(nil, c, a, b, add)
 	args.batch = q.nest(batch)
 	q.product(&affineArgs{args, matrixOf(add), q.nest(adds)}, work)
 }

@@ -5,9 +5,9 @@ package cuda
 import (
 	"slices"
 
+	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
-	"gokern/pkg/internal/tiled"
 )
 
 // A method is a way to search.
@@ -190,7 +190,7 @@ func (n KNearest) Run(ctx *Context, distances, indices *array.View) error {
 func (s *search) run(q *queue, queries, points, distances, indices *array.View) {
 	// The distances of all pairs, of which the slab holds a window at a time.
 	pairs := dense(q.at(s.slab), s.work.Type(), append(slices.Clone(s.Shape[:len(s.Shape)-1]), s.n))
-	all, batch := s.prepare(q, queries, points, pairs), tiled.Batch(pairs, queries, points)
+	all, batch := s.prepare(q, queries, points, pairs), gemm.Batch(pairs, queries, points)
 	all.via, all.root = int(s.Type.DType), 0
 
 	report := reportArgs{lists: s.best.result(q), k: s.best.k, root: flag(s.root),

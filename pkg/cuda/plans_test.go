@@ -28,7 +28,7 @@ func (r *recorder) capturing(uintptr) (bool, error)    { return false, nil }
 func (r *recorder) read(uintptr, uintptr) (int, error) { return 0, nil }
 func (r *recorder) startBLAS(uintptr) (bool, error)    { return true, nil }
 
-func (r *recorder) gemm(uintptr, *gemm) (bool, error) {
+func (r *recorder) gemm(uintptr, *blasProduct) (bool, error) {
 	r.launches = append(r.launches, launched{kernel: "gemm"})
 	return true, nil
 }

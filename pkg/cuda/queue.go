@@ -50,7 +50,7 @@ type driver interface {
 	capturing(stream uintptr) (bool, error)
 	read(stream, address uintptr) (int, error)
 	startBLAS(stream uintptr) (bool, error)
-	gemm(stream uintptr, g *gemm) (bool, error)
+	gemm(stream uintptr, g *blasProduct) (bool, error)
 }
 
 // A queue takes one call's launches. After an error it ignores the rest.

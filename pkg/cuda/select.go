@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"unsafe"
 
+	"gokern/internal/bitmap"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/mask"
 	"gokern/pkg/nonzero"
 )

@@ -5,8 +5,8 @@ package cuda
 import (
 	"slices"
 
+	"gokern/internal/gemm"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/tiled"
 )
 
 // A shape is what a block computes at a time, as in tile.cuh.
@@ -28,7 +28,7 @@ type matrix struct {
 }
 
 func matrixOf(v *array.View) matrix {
-	m := tiled.Of(v)
+	m := gemm.Of(v)
 	return matrix{address(v), int(v.Type.DType), m.Row, m.Col}
 }
 
@@ -65,7 +65,7 @@ func cols(v *array.View) int { return v.Shape[len(v.Shape)-1] }
 // pair returns the pairing of the rows of x and y, over the batch of out.
 func (q *queue) pair(x, y, out *array.View) pairing {
 	return pairing{x: matrixOf(x), y: matrixOf(y), out: matrixOf(out), m: rows(x), n: rows(y), d: cols(x),
-		via: int(out.Type.DType), batch: q.nest(tiled.Batch(out, x, y))}
+		via: int(out.Type.DType), batch: q.nest(gemm.Batch(out, x, y))}
 }
 
 // cover divides the result into tiles, and returns their number.

@@ -1,11 +1,11 @@
 package distance
 
 import (
+	"gokern/internal/gemm"
+	"gokern/internal/metric"
+	"gokern/internal/pairwise"
+	"gokern/internal/strided"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/metric"
-	"gokern/pkg/internal/pairwise"
-	"gokern/pkg/internal/strided"
-	"gokern/pkg/internal/tiled"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
@@ -159,20 +159,20 @@ func (c *matrixCall) Run(ctx *parallel.Context, results operation.Results) error
 		if c.condensed {
 			out = ctx.Arena.WithAxis(out, len(out.Shape)-1)
 		}
-		batch := tiled.BatchIn(ctx.Arena, out, c.x, c.y)
+		batch := gemm.BatchIn(ctx.Arena, out, c.x, c.y)
 		if c.parameters.Estimated {
-			return c.runEstimated(ctx, tiled.Of(out), batch)
+			return c.runEstimated(ctx, gemm.Of(out), batch)
 		}
-		return c.compute(ctx, values, tiled.Of(out), array.Offsets{}, batch)
+		return c.compute(ctx, values, gemm.Of(out), array.Offsets{}, batch)
 	})
 }
 
 // runEstimated gives each set of rows parameters of its own.
-func (c *matrixCall) runEstimated(ctx *parallel.Context, out tiled.Matrix, batch array.Nest) error {
+func (c *matrixCall) runEstimated(ctx *parallel.Context, out gemm.Matrix, batch array.Nest) error {
 	estimate := func(i int) (metric.Values, error) {
 		at := batch.At(i)
 		return c.parameters.Estimate(ctx, metric.Sample{Rows: c.sampleRows(), Via: c.dtype,
-			Matrices: [...]tiled.Matrix{tiled.Of(c.x).Moved(at.A), tiled.Of(c.y).Moved(at.B)}})
+			Matrices: [...]gemm.Matrix{gemm.Of(c.x).Moved(at.A), gemm.Of(c.y).Moved(at.B)}})
 	}
 	for i := 1; i < c.count && c.metric.Takes == "VI"; i++ { // a singular one must be found before anything is written
 		if _, err := estimate(i); err != nil {
@@ -192,9 +192,9 @@ func (c *matrixCall) runEstimated(ctx *parallel.Context, out tiled.Matrix, batch
 }
 
 // compute does the matrices of a batch that starts at an offset.
-func (c *matrixCall) compute(ctx *parallel.Context, values metric.Values, out tiled.Matrix, at array.Offsets, batch array.Nest) error {
+func (c *matrixCall) compute(ctx *parallel.Context, values metric.Values, out gemm.Matrix, at array.Offsets, batch array.Nest) error {
 	var p pairwise.Problem
-	p.Init(c.metric, values, c.operands(tiled.Of(c.x).Moved(at.A), tiled.Of(c.y).Moved(at.B)))
+	p.Init(c.metric, values, c.operands(gemm.Of(c.x).Moved(at.A), gemm.Of(c.y).Moved(at.B)))
 	if c.condensed {
 		return pairwise.Condensed(ctx, &p, out.Moved(at.Out), batch)
 	}

@@ -7,10 +7,10 @@
 package distance
 
 import (
+	"gokern/internal/gemm"
+	"gokern/internal/metric"
+	"gokern/internal/pairwise"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/metric"
-	"gokern/pkg/internal/pairwise"
-	"gokern/pkg/internal/tiled"
 )
 
 // A Metric names a distance.
@@ -109,7 +109,7 @@ func (p *pairing) unpack(m metric.Metric, aName string, a *array.View, bName str
 }
 
 // operands returns two matrices of the pairing.
-func (p *pairing) operands(x, y tiled.Matrix) pairwise.Operands {
+func (p *pairing) operands(x, y gemm.Matrix) pairwise.Operands {
 	return pairwise.Operands{X: x, Y: y, M: p.m, N: p.n, D: p.d, Result: p.dtype, Packed: p.packed}
 }
 

@@ -9,11 +9,11 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
+	"gokern/internal/simd"
+	"gokern/internal/simd/simdtest"
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
-	"gokern/pkg/internal/simd"
-	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/parallel"
 )
 

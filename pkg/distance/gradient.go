@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"gokern/internal/gemm"
+	"gokern/internal/metric"
+	"gokern/internal/pairwise"
+	"gokern/internal/strided"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/metric"
-	"gokern/pkg/internal/pairwise"
-	"gokern/pkg/internal/strided"
-	"gokern/pkg/internal/tiled"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
@@ -71,10 +71,10 @@ func (g Gradient) Prepare(arena *array.Arena, out operation.Results) (operation.
 	c := array.New[gradientCall](arena)
 	c.args, c.Type, c.Shape = g, p.dtype.Type(), append(p.batch, p.m, p.d)
 	c.Cost = pairwise.Cost(p.count, p.m, p.n, p.d, p.dtype, 4*m.Effort)
-	c.job.Operands = pairwise.Operands{X: tiled.Of(g.XA), Y: tiled.Of(g.XB), M: p.m, N: p.n, D: p.d, Result: p.dtype}
-	c.job.Step, c.job.Order, c.job.Cost, c.job.Weights = step, g.P, c.Cost, tiled.Of(g.Weights)
+	c.job.Operands = pairwise.Operands{X: gemm.Of(g.XA), Y: gemm.Of(g.XB), M: p.m, N: p.n, D: p.d, Result: p.dtype}
+	c.job.Step, c.job.Order, c.job.Cost, c.job.Weights = step, g.P, c.Cost, gemm.Of(g.Weights)
 	if g.Distances != nil {
-		c.job.Distances = tiled.Of(g.Distances)
+		c.job.Distances = gemm.Of(g.Distances)
 	}
 	c.detour, err = strided.PlanDetour(&c.Plan, out[0], g.XA, g.XB, g.Weights, second)
 	return c, err
@@ -89,8 +89,8 @@ func (c *gradientCall) Run(ctx *parallel.Context, results operation.Results) err
 		return strided.Clear(ctx, out)
 	}
 	return c.detour.Run(ctx, out, false, func(out *array.View) error {
-		c.job.Out, c.job.Points = tiled.Of(out), tiled.BatchIn(ctx.Arena, out, g.XA, g.XB)
-		c.job.Pairs = tiled.BatchIn(ctx.Arena, out, g.Weights, cmp.Or(g.Distances, g.Weights))
+		c.job.Out, c.job.Points = gemm.Of(out), gemm.BatchIn(ctx.Arena, out, g.XA, g.XB)
+		c.job.Pairs = gemm.BatchIn(ctx.Arena, out, g.Weights, cmp.Or(g.Distances, g.Weights))
 		return c.job.Run(ctx)
 	})
 }

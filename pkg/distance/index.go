@@ -1,11 +1,11 @@
 package distance
 
 import (
+	"gokern/internal/gemm"
+	"gokern/internal/metric"
+	"gokern/internal/neighbors"
+	"gokern/internal/pairwise"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/metric"
-	"gokern/pkg/internal/neighbors"
-	"gokern/pkg/internal/pairwise"
-	"gokern/pkg/internal/tiled"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
@@ -64,7 +64,7 @@ func (x Index) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 		return nil, err
 	}
 	c := array.New[indexCall](arena)
-	c.problem.Init(m, metric.Values{}, p.operands(tiled.Matrix{}, tiled.Of(x.Points)))
+	c.problem.Init(m, metric.Values{}, p.operands(gemm.Matrix{}, gemm.Of(x.Points)))
 	bytes, cost := neighbors.IndexBytes(&c.problem)
 	c.Type, c.Shape, c.Cost = array.Uint8.Type(), append(p.batch, bytes), cost
 	if err := c.Finish(out[0]); err != nil {
@@ -111,5 +111,5 @@ func (c *pointsCall) Run(ctx *parallel.Context, out operation.Results) error {
 	if out[0].Len() == 0 {
 		return nil
 	}
-	return c.index.Restore(ctx, tiled.Of(out[0]))
+	return c.index.Restore(ctx, gemm.Of(out[0]))
 }

@@ -1,8 +1,8 @@
 package distance
 
 import (
+	"gokern/internal/neighbors"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/neighbors"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )

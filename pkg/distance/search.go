@@ -3,10 +3,10 @@ package distance
 import (
 	"cmp"
 
+	"gokern/internal/gemm"
+	"gokern/internal/metric"
+	"gokern/internal/neighbors"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/metric"
-	"gokern/pkg/internal/neighbors"
-	"gokern/pkg/internal/tiled"
 	"gokern/pkg/operation"
 )
 
@@ -54,7 +54,7 @@ func (r *request) bind(arena *array.Arena, s *neighbors.Search) (shape []int, er
 	if err != nil {
 		return nil, err
 	}
-	s.Init(m, metric.Values{}, p.operands(tiled.Of(queries), tiled.Of(points)))
+	s.Init(m, metric.Values{}, p.operands(gemm.Of(queries), gemm.Of(points)))
 	s.Self, s.Batch = r.self, arena.Nest(len(p.batch))
 	for i, n := range p.batch {
 		s.Batch = s.Batch.Push(array.Loop{N: n, Offsets: array.Offsets{A: queries.BatchStride(i, len(p.batch)), B: points.BatchStride(i, len(p.batch))}})
@@ -78,7 +78,7 @@ func (r *request) source(arena *array.Arena, s *neighbors.Search) (*array.View, 
 	if err != nil {
 		return nil, metric.Metric{}, err
 	}
-	var rows tiled.Matrix
+	var rows gemm.Matrix
 	rows, s.Tree = x.Points(arena)
 	n, d := x.Shape()
 	points := array.New[array.View](arena)

@@ -3,9 +3,9 @@ package distance
 import (
 	"slices"
 
+	"gokern/internal/metric"
+	"gokern/internal/neighbors"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/metric"
-	"gokern/pkg/internal/neighbors"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )

@@ -1,7 +1,7 @@
 // Package isa reports and chooses the set of kernels: portable, avx2, avx512 or neon.
 package isa
 
-import "gokern/pkg/internal/simd"
+import "gokern/internal/simd"
 
 // Supported returns the sets that this CPU can run, slowest first.
 func Supported() []string { return simd.Names() }

@@ -3,9 +3,9 @@ package mask
 import (
 	"unsafe"
 
+	"gokern/internal/bitmap"
 	"gokern/pkg/array"
 	"gokern/pkg/condition"
-	"gokern/pkg/internal/bitmap"
 	"gokern/pkg/operation"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"gokern/internal/strided"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/strided"
 	"gokern/pkg/parallel"
 )
 

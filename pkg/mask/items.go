@@ -4,10 +4,10 @@ import (
 	"sort"
 	"unsafe"
 
+	"gokern/internal/bitmap"
+	"gokern/internal/simd"
+	"gokern/internal/strided"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/bitmap"
-	"gokern/pkg/internal/simd"
-	"gokern/pkg/internal/strided"
 	"gokern/pkg/parallel"
 )
 

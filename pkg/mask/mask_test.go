@@ -6,9 +6,9 @@ import (
 	"testing"
 	"unsafe"
 
+	"gokern/internal/simd/simdtest"
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/mask"
 	"gokern/pkg/nonzero"
 )

@@ -3,9 +3,9 @@ package mask
 import (
 	"unsafe"
 
+	"gokern/internal/bitmap"
+	"gokern/internal/strided"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/bitmap"
-	"gokern/pkg/internal/strided"
 	"gokern/pkg/parallel"
 )
 

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"unsafe"
 
+	"gokern/internal/simd/simdtest"
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/matmul"
 	"gokern/pkg/parallel"
 )

@@ -4,10 +4,10 @@ package matmul
 import (
 	"unsafe"
 
+	"gokern/internal/gemm"
+	"gokern/internal/simd"
+	"gokern/internal/strided"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/simd"
-	"gokern/pkg/internal/strided"
-	"gokern/pkg/internal/tiled"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
@@ -62,7 +62,7 @@ func (p Affine) Prepare(arena *array.Arena, out operation.Results) (operation.Ca
 	if !ok {
 		return nil, array.Mismatch("a", p.A, "b", p.B, clash)
 	}
-	c.Cost = tiled.Cost(array.Product(shape...), c.m, c.n, c.k, workType(dtype))
+	c.Cost = gemm.Cost(array.Product(shape...), c.m, c.n, c.k, workType(dtype))
 	if len(p.A.Shape) > 1 {
 		shape = append(shape, c.m)
 	}
@@ -147,18 +147,18 @@ func (c *call) Run(ctx *parallel.Context, results operation.Results) error {
 	}
 	return c.detour.Run(ctx, out, false, func(out *array.View) error {
 		out = c.args.asMatrices(ctx.Arena, out)
-		p := tiled.Product{A: tiled.Of(c.a), B: tiled.Of(c.b), C: tiled.Of(out), M: c.m, N: c.n, K: c.k,
+		p := gemm.Product{A: gemm.Of(c.a), B: gemm.Of(c.b), C: gemm.Of(out), M: c.m, N: c.n, K: c.k,
 			Step: simd.Product, Via: c.Type.DType, Work: workType(c.Type.DType)}
 		if c.args.Add == nil {
-			return tiled.Run(ctx, &p, tiled.BatchIn(ctx.Arena, out, c.a, c.b))
+			return gemm.Run(ctx, &p, gemm.BatchIn(ctx.Arena, out, c.a, c.b))
 		}
 		if c.k == 0 { // a sum of no terms is that of one zero
-			zeros := tiled.Matrix{Data: unsafe.Pointer(&zero), Type: array.Bool.Type()}
+			zeros := gemm.Matrix{Data: unsafe.Pointer(&zero), Type: array.Bool.Type()}
 			p.A, p.B, p.K = zeros, zeros, 1
 		}
 		add := c.args.addend(ctx.Arena, c.Shape)
-		batch, adds := tiled.BatchWith(ctx.Arena, out, c.a, c.b, add)
-		p.Add, p.AddBatch = tiled.Of(add), adds
-		return tiled.Run(ctx, &p, batch)
+		batch, adds := gemm.BatchWith(ctx.Arena, out, c.a, c.b, add)
+		p.Add, p.AddBatch = gemm.Of(add), adds
+		return gemm.Run(ctx, &p, batch)
 	})
 }

@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"gokern/internal/simd/simdtest"
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/matmul"
 	"gokern/pkg/parallel"
 )

@@ -3,10 +3,10 @@
 package nonzero
 
 import (
+	"gokern/internal/bitmap"
+	"gokern/internal/strided"
 	"gokern/pkg/array"
 	"gokern/pkg/condition"
-	"gokern/pkg/internal/bitmap"
-	"gokern/pkg/internal/strided"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )

@@ -3,9 +3,9 @@ package nonzero
 import (
 	"unsafe"
 
+	"gokern/internal/bitmap"
+	"gokern/internal/strided"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/bitmap"
-	"gokern/pkg/internal/strided"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )

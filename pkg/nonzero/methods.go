@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"gokern/internal/simd"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/simd"
 	"gokern/pkg/parallel"
 )
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"gokern/internal/simd/simdtest"
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/simd/simdtest"
 	"gokern/pkg/nonzero"
 	"gokern/pkg/parallel"
 )

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"unsafe"
 
+	"gokern/internal/bitmap"
+	"gokern/internal/strided"
 	"gokern/pkg/array"
-	"gokern/pkg/internal/bitmap"
-	"gokern/pkg/internal/strided"
 	"gokern/pkg/parallel"
 )
 

@@ -115,7 +115,7 @@ def test_a_bug_in_a_kernel_is_caught(buggy, name):
 
 
 def test_a_missing_synchronisation_is_caught(tmp_path):
-    for name in ("capi", "pkg"):
+    for name in ("capi", "internal", "pkg"):
         shutil.copytree(ROOT / name, tmp_path / name)
     for name in ("go.mod", "go.sum"):
         shutil.copy(ROOT / name, tmp_path)

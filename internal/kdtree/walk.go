@@ -1,0 +1,166 @@
+package kdtree
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"gokern/internal/gemm"
+	"gokern/internal/simd"
+	"gokern/pkg/array"
+	"gokern/pkg/parallel"
+)
+
+// NoIndex, as the index of a limit, lets in every point that has the limit's score.
+const NoIndex = MaxPoints
+
+// A Visitor takes in the leaves that a walk reaches, and may lower the walk's limits meanwhile.
+type Visitor interface {
+	Visit(first int) // the leaf whose rows start there
+}
+
+// A Walker is one thread's means to visit, nearest first, the leaves that may hold a point
+// within the limit of a query: one whose score and index come before the limit's.
+type Walker struct {
+	Visits  int  // counts the leaves
+	Reached uint // a bit for each query of the packet that the current leaf may serve
+
+	tree    *Tree
+	kernels *simd.Tree
+	arith   *simd.Arithmetic
+	w       *parallel.Worker
+	visitor Visitor
+
+	// The operands for the queries themselves, for one of them, and for the box around them.
+	queries, one, around simd.Walk
+	limits, ties         gemm.Vector
+	lanes                int // the queries in the packet, or 0 for a lone one
+
+	reach  gemm.Vector // the largest limit
+	gaps   gemm.Vector // a group's, for each level
+	scores gemm.Vector // a leaf's
+	box    unsafe.Pointer
+}
+
+// NewWalker returns a walker in w's scratch memory. It measures boxes with step.
+func NewWalker(w *parallel.Worker, t *Tree, step simd.Step, visitor Visitor) *Walker {
+	dtype := t.Points.Type.DType
+	k := array.New[Walker](&w.Arena)
+	k.tree, k.w, k.visitor, k.arith = t, w, visitor, simd.Active().In(dtype)
+	k.kernels, k.box = &k.arith.Trees[step], w.Alloc(groupBytes(t.D, dtype.Size()))
+	k.reach, k.gaps = gemm.NewVector(w, dtype, 1), gemm.NewVector(w, dtype, maxHeight*fanout)
+	k.scores = gemm.NewVector(w, dtype, leafSize*k.arith.Lanes)
+	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Scores: k.scores.Data}
+	k.one, k.around.Depth = k.queries, t.D
+	return k
+}
+
+func (k *Walker) start(queries gemm.Matrix, limits, ties gemm.Vector) {
+	k.queries.Queries, k.queries.QueryRow, k.one.QueryRow = queries.Data, queries.Col, queries.Col
+	k.queries.Limit, k.queries.LimitIndex = limits.Data, ties.Data
+	k.limits, k.ties = limits, ties
+}
+
+// One walks for the first row of queries, which has the tree's dtype and no NaN.
+func (k *Walker) One(queries gemm.Matrix, limit, tie gemm.Vector) {
+	k.start(queries, limit, tie)
+	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = queries.Data, queries.Col, 0, limit.Data
+	k.lanes = 0
+	k.descend(k.tree.height-1, 0)
+}
+
+// Packet walks for the first n rows of a tree's Points, up to Arithmetic.Lanes. The limits
+// of the spare lanes must be negative.
+func (k *Walker) Packet(queries gemm.Matrix, n int, limits, ties gemm.Vector) {
+	k.start(queries, limits, ties)
+	k.arith.Extent(k.box, queries.Data, k.arith.Lanes, k.tree.D, queries.Col)
+	row := fanout * k.reach.Size
+	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = k.box, 2*row, row, k.reach.Data
+	k.lanes = n
+	k.findReach()
+	k.descend(k.tree.height-1, 0)
+}
+
+func (k *Walker) findReach() {
+	reach := 0 // scores are not negative, so they are in the order of their bits
+	for i := range k.lanes {
+		reach = max(reach, k.limits.Int(i))
+	}
+	k.reach.SetInt(0, reach)
+}
+
+// descend visits the boxes of a group that are within reach, the nearest first.
+func (k *Walker) descend(level, group int) {
+	first, gaps := group*fanout, k.gaps.From(level*fanout)
+	boxes := min((k.tree.Len()+spanOf(level)-1)>>bits.TrailingZeros(uint(spanOf(level)))-first, fanout)
+	k.around.Points, k.around.Scores = k.tree.box(level, first), gaps.Data
+	base, reach := k.around.Points, gemm.Vector{Data: k.around.Limit, Size: gaps.Size}
+	for open := k.around.Call(k.kernels.Gaps) & (1<<boxes - 1); open != 0; {
+		var i int
+		i, open = nearest(gaps, open, reach.Int(0))
+		switch {
+		case i < 0:
+			return
+		case !k.reaches(unsafe.Add(base, i*gaps.Size), gaps.Int(i)):
+		case level > 0:
+			k.descend(level-1, first+i)
+		default:
+			k.visit((first + i) * leafSize)
+		}
+	}
+}
+
+// nearest returns the open box with the least gap, or -1 if that is beyond reach, and the others
+// that are within it. It works on the bits of the floats, and has no branch to mispredict.
+func nearest(gaps gemm.Vector, open, reach int) (box, rest int) {
+	const boxBits = 4
+	least := math.MaxInt
+	for left := uint(open); left != 0; left &= left - 1 {
+		i := bits.TrailingZeros(left)
+		gap := gaps.Int(i)
+		beyond := (reach - gap) >> 63
+		open &^= beyond & (1 << i)
+		if gaps.Size == 4 {
+			gap <<= boxBits
+		}
+		least = min(least, (gap&^(fanout-1)|i)|beyond&math.MaxInt)
+	}
+	if open == 0 {
+		return -1, 0
+	}
+	box = least % fanout
+	return box, open &^ (1 << box)
+}
+
+// reaches reports whether a box that is within reach may hold a point that matters.
+func (k *Walker) reaches(box unsafe.Pointer, gap int) bool {
+	if k.lanes == 0 {
+		lowestIndex := gemm.Vector{Data: box, Size: k.ties.Size}.From(2 * k.tree.D * fanout)
+		return gap < k.limits.Int(0) || lowestIndex.Int(0) < k.ties.Int(0)
+	}
+	k.queries.Points = box
+	k.Reached = uint(k.queries.Call(k.kernels.Reaches))
+	return k.Reached != 0
+}
+
+func (k *Walker) visit(first int) {
+	k.Visits++
+	k.w.Pace(leafSize * k.tree.D)
+	k.visitor.Visit(first)
+	if k.lanes > 0 {
+		k.findReach()
+	}
+}
+
+// Measure scores a leaf for one query of the walk. It returns a bit for each point that is within its limit.
+func (k *Walker) Measure(first, query int) (scores gemm.Vector, within uint) {
+	offset, one := query*k.limits.Size, &k.one
+	one.Points, one.Queries, one.Limit = k.tree.Points.At(first, 0), unsafe.Add(k.queries.Queries, offset), unsafe.Add(k.queries.Limit, offset)
+	return k.scores, uint(one.Call(k.kernels.Leaf))
+}
+
+// Rank is simd.Tree's RankLeaf for the queries of Packet, whose limits are the last of so many places.
+func (k *Walker) Rank(first, places int) {
+	k.queries.Points, k.queries.Span = k.tree.Points.At(first, 0), places
+	k.queries.Call(k.kernels.RankLeaf)
+}

@@ -1,0 +1,192 @@
+package neighbors
+
+import (
+	"math"
+	"unsafe"
+
+	"gokern/internal/gemm"
+	"gokern/internal/kdtree"
+	"gokern/pkg/array"
+	"gokern/pkg/parallel"
+)
+
+const (
+	// candidateBytes of candidates belong to one block of queries, unless one query needs more.
+	candidateBytes = 2 << 20
+
+	// scratchCandidateBytes of them fit a thread's scratch memory, and more go to the workspace.
+	scratchCandidateBytes = 4 << 20
+
+	// sortedPlaces is the largest k whose candidates are kept in order as they come.
+	sortedPlaces = 24
+)
+
+// room returns how many candidates a query can hold. The more there is, the less often
+// they have to be thinned out.
+func (s *Search) room() int {
+	places := s.places(screenOf(s.Strategy))
+	if s.Strategy == Quantised && s.k > 0 { // which is more than any screen takes
+		places = s.shortlistPlaces()
+	}
+	if places <= sortedPlaces {
+		return max(places, 1)
+	}
+	return min(2*places, s.N)
+}
+
+// roomsWorkspace returns the bytes that one thread needs for blocks of so many queries.
+func (s *Search) roomsWorkspace(queries int) int {
+	if bytes := array.Product(queries+1, s.room(), entryBytes); bytes > scratchCandidateBytes {
+		return min(bytes, 1<<50)
+	}
+	return 0
+}
+
+// best is the keeper of each query's k nearest points.
+type best struct {
+	*block
+	out     *Nearest // nil if the results are not wanted
+	k, room int
+	entries []entry // a room for each query
+	spare   []entry // one more
+	counts  []int
+}
+
+func newBest(b *block, out *Nearest) *best {
+	k := array.New[best](&b.w.Arena)
+	k.block, k.out, k.room, k.counts = b, out, b.search.room(), parallel.Make[int](b.w, cap(b.rows))
+	all := (cap(b.rows) + 1) * k.room
+	if b.search.roomsWorkspace(cap(b.rows)) > 0 {
+		k.entries = entriesIn(b.rooms)[:all]
+	} else {
+		k.entries = parallel.Make[entry](b.w, all)
+	}
+	k.spare = k.entries[all-k.room:]
+	return k
+}
+
+func entriesIn(workspace []byte) []entry {
+	return unsafe.Slice((*entry)(unsafe.Pointer(unsafe.SliceData(workspace))), len(workspace)/entryBytes)
+}
+
+func (b *best) begin() { b.keep(b.search.k) }
+
+// keep starts anew, to keep the best k.
+func (b *best) keep(k int) {
+	b.k = k
+	b.resetLimits()
+	clear(b.counts[:len(b.rows)])
+}
+
+// of returns the candidates of a query.
+func (b *best) of(q int) []entry { return b.entries[q*b.room:][:b.counts[q]] }
+
+func (b *best) offer(q, point int, score float64) {
+	e, list := entryOf(score, point), b.entries[q*b.room:][:b.room]
+	n := b.counts[q]
+	if b.k > sortedPlaces {
+		if n == b.room {
+			n = thin(b.w, list, b.k, (b.room-b.k)/8)
+			b.lowerLimit(q, worstOf(list[:n]))
+		}
+		list[n], b.counts[q] = e, n+1
+		return
+	}
+	if n == b.k {
+		if !e.before(list[n-1]) {
+			return
+		}
+		n--
+	}
+	b.counts[q] = n + 1
+	for ; n > 0 && e.before(list[n-1]); n-- {
+		list[n] = list[n-1]
+	}
+	list[n] = e
+	if b.counts[q] == b.k {
+		b.lowerLimit(q, list[b.k-1])
+	}
+}
+
+// lowerLimit shuts out all that comes after an entry.
+func (b *best) lowerLimit(q int, worst entry) {
+	limit := worst.value()
+	if b.inOrder { // an equal point would have a higher index
+		limit = b.limits.Next(limit, math.Inf(-1))
+	}
+	if limit > b.limits.Get(q) { // a shortlist has a better one
+		return
+	}
+	b.limits.Set(q, limit)
+	b.ties.SetInt(q, worst.index)
+}
+
+// sort leaves each query its best k, in order.
+func (b *best) sort() {
+	for q := 0; b.k > sortedPlaces && q < len(b.rows); q++ {
+		list := b.of(q)
+		if slack := b.k / 8; len(list) > b.k+slack {
+			list = list[:thin(b.w, list, b.k, slack)]
+		}
+		sortEntries(b.w, list, b.spare)
+		b.counts[q] = min(len(list), b.k)
+	}
+}
+
+func (b *best) end() {
+	b.sort()
+	for q, row := range b.rows {
+		b.deliver(row, b.of(q))
+	}
+}
+
+// deliver hands over the sorted best of a query.
+func (b *best) deliver(row int, list []entry) {
+	switch {
+	case b.shared:
+		b.search.scan.list(b.lists, b.matrix, row, b.part).set(list)
+	case b.out != nil:
+		b.out.store(b, row, list)
+	}
+}
+
+// A ranking is the least few scores of each query in the lanes, in order, and the points
+// that have them. A place that is not taken has the index kdtree.NoIndex.
+type ranking struct {
+	scores, indices gemm.Vector
+	places, pitch   int
+}
+
+// newRanking returns one in which every place starts as limit(q), in scratch memory.
+func (b *best) newRanking(limit func(q int) float64) ranking {
+	s := b.search
+	pitch := array.RoundUp(len(b.rows), s.Arith.Lanes)
+	r := ranking{gemm.NewVector(b.w, s.Work, b.k*pitch), gemm.NewVector(b.w, s.Work, b.k*pitch), b.k, pitch}
+	for q := range pitch {
+		r.scores.Set(q, math.Inf(-1))
+		r.indices.SetInt(q, kdtree.NoIndex)
+		if q < len(b.rows) {
+			r.scores.Set(q, limit(q))
+		}
+	}
+	for _, v := range [...]gemm.Vector{r.scores, r.indices} {
+		row := pitch * v.Size
+		all := unsafe.Slice((*byte)(v.Data), b.k*row)
+		for done := row; done < len(all); done *= 2 {
+			copy(all[done:], all[:done])
+		}
+	}
+	return r
+}
+
+// adopt makes a ranking, whose indices count from base, the candidates.
+func (b *best) adopt(r *ranking, base int) {
+	for q := range b.rows {
+		list, n := b.entries[q*b.room:][:r.places], 0
+		for at := q; n < len(list) && r.indices.Int(at) != kdtree.NoIndex; at += r.pitch {
+			list[n] = entryOf(r.scores.Get(at), base+r.indices.Int(at))
+			n++
+		}
+		b.counts[q] = n
+	}
+}

@@ -1,0 +1,73 @@
+package neighbors
+
+import (
+	"gokern/internal/gemm"
+	"gokern/internal/kdtree"
+	"gokern/pkg/parallel"
+)
+
+// A goal is what a search is for.
+type goal interface {
+	// keeper returns a keeper for the blocks of one thread.
+	keeper(b *block) keeper
+}
+
+// A keeper takes in the pairs of a block of queries.
+type keeper interface {
+	begin()
+
+	// offer proposes a point for query q of the block, at most once. The score is within
+	// what the query's limit was a short while ago. The keeper may lower that limit.
+	offer(q, point int, score float64)
+
+	end()
+}
+
+// A block is the queries that a thread is searching for.
+type block struct {
+	search *Search
+	w      *parallel.Worker
+	matrix int
+	rows   []int // the number of each query in its matrix
+
+	// A point matters if its score is under the query's limit, or is equal to it and its
+	// index is under the query's tie.
+	limits, ties gemm.Vector
+
+	inOrder bool   // points are offered in order of index
+	shared  bool   // other threads have the same queries, with other points
+	part    int    // which of those this is
+	lists   []byte // the workspace for the results of such parts
+	rooms   []byte // the workspace for candidates that scratch memory cannot hold
+}
+
+// init readies b for up to capacity queries at a time.
+func (b *block) init(w *parallel.Worker, s *Search, capacity int) {
+	b.search, b.w, b.rows = s, w, parallel.Make[int](w, capacity)
+	// A kernel may read a whole vector of limits.
+	b.limits, b.ties = gemm.NewVector(w, s.Work, capacity+s.Arith.Lanes), gemm.NewVector(w, s.Work, capacity+s.Arith.Lanes)
+}
+
+// show turns to n consecutive queries.
+func (b *block) show(matrix, first, n int) {
+	b.matrix, b.rows = matrix, b.rows[:n]
+	for q := range b.rows {
+		b.rows[q] = first + q
+	}
+}
+
+// resetLimits sets each query's limit by its radius alone.
+func (b *block) resetLimits() {
+	s := b.search
+	for q, row := range b.rows {
+		b.limits.Set(q, s.limitOf(row))
+		b.ties.SetInt(q, kdtree.NoIndex)
+	}
+}
+
+func (s *Search) limitOf(row int) float64 {
+	if s.limits != nil {
+		return s.limits[row]
+	}
+	return s.limit
+}

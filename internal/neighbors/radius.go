@@ -1,0 +1,142 @@
+package neighbors
+
+import (
+	"math/bits"
+	"sync/atomic"
+
+	"gokern/internal/gemm"
+	"gokern/pkg/array"
+	"gokern/pkg/parallel"
+)
+
+// counting and listing are the goals of the two passes of a Within.
+type (
+	counting Within
+	listing  Within
+)
+
+// A steadyKeeper never lowers a limit, so it takes a query's points of a leaf at once.
+// set has a bit for each place of scores and indices that it is to take.
+type steadyKeeper interface {
+	offerSet(q int, set uint, scores, indices gemm.Vector)
+}
+
+// counter is the keeper of how many points are within each query's radius.
+type counter struct {
+	*block
+	out    *Within
+	counts []int64
+	chunk  []pair // waits to be logged; nil if the log is full, or there is none
+}
+
+func (c *counting) keeper(b *block) keeper {
+	k := array.New[counter](&b.w.Arena)
+	k.block, k.out, k.counts = b, (*Within)(c), parallel.Make[int64](b.w, cap(b.rows))
+	if c.logRoom > 0 {
+		k.chunk = parallel.Make[pair](b.w, logChunk)[:0]
+	}
+	return k
+}
+
+func (c *counter) begin() {
+	c.resetLimits()
+	clear(c.counts)
+}
+
+func (c *counter) offer(q, point int, score float64) {
+	if c.out.Self && point == c.rows[q] {
+		return
+	}
+	c.counts[q]++
+	if c.chunk != nil {
+		if c.chunk = append(c.chunk, pair{c.rows[q], point, score}); len(c.chunk) == logChunk {
+			c.flush()
+		}
+	}
+}
+
+func (c *counter) offerSet(q int, set uint, scores, indices gemm.Vector) {
+	if c.chunk == nil && !c.out.Self {
+		c.counts[q] += int64(bits.OnesCount(set))
+		return
+	}
+	for ; set != 0; set &= set - 1 {
+		i := bits.TrailingZeros(set)
+		c.offer(q, indices.Int(i), scores.Get(i))
+	}
+}
+
+func (c *counter) flush() {
+	end := int(c.out.state.logged.Add(int64(len(c.chunk))))
+	if end > len(c.out.log) {
+		c.chunk = nil
+		return
+	}
+	copy(c.out.log[end-len(c.chunk):], c.chunk)
+	c.chunk = c.chunk[:0]
+}
+
+func (c *counter) end() {
+	if len(c.chunk) > 0 {
+		c.flush()
+	}
+	for q, row := range c.rows {
+		atomic.AddInt64(&c.out.ends[row], c.counts[q])
+	}
+}
+
+// lister is the keeper of the points within each query's radius, which it writes as they come.
+type lister struct {
+	*block
+	out     *Within
+	cursors []int64 // the block's own, unless it is shared
+}
+
+func (l *listing) keeper(b *block) keeper {
+	k := array.New[lister](&b.w.Arena)
+	k.block, k.out, k.cursors = b, (*Within)(l), parallel.Make[int64](b.w, cap(b.rows))
+	return k
+}
+
+func (l *lister) begin() {
+	l.resetLimits()
+	for q := 0; !l.shared && q < len(l.rows); q++ {
+		l.cursors[q] = l.out.cursors[l.rows[q]]
+	}
+}
+
+func (l *lister) offer(q, point int, score float64) {
+	p := pair{l.rows[q], point, score}
+	switch {
+	case l.out.Self && point == p.query:
+	case l.shared:
+		l.out.place(atomic.AddInt64(&l.out.cursors[p.query], 1)-1, p)
+	default:
+		l.out.place(l.cursors[q], p)
+		l.cursors[q]++
+	}
+}
+
+// offerSet is for a walk, whose blocks are never shared.
+func (l *lister) offerSet(q int, set uint, scores, indices gemm.Vector) {
+	r, row, cursor := l.out, l.rows[q], int(l.cursors[q])
+	for end := int(r.ends[row]); set != 0; set &= set - 1 {
+		i := bits.TrailingZeros(set)
+		switch point := indices.Int(i); {
+		case r.Self && point == row:
+		case cursor >= end:
+			panic(errChanged)
+		default:
+			r.distanceAt(cursor).Set(0, r.distance(scores.Get(i)))
+			*r.indexAt(cursor) = point
+			cursor++
+		}
+	}
+	l.cursors[q] = int64(cursor)
+}
+
+func (l *lister) end() {
+	for q := 0; !l.shared && q < len(l.rows); q++ {
+		l.out.cursors[l.rows[q]] = l.cursors[q]
+	}
+}

@@ -1,0 +1,243 @@
+package neighbors
+
+import (
+	"math"
+
+	"gokern/internal/gemm"
+	"gokern/internal/pairwise"
+	"gokern/internal/simd"
+	"gokern/pkg/array"
+	"gokern/pkg/parallel"
+)
+
+// A scanner is one thread's part in a scan. It computes a tile of scores, which stays
+// in L1, and has a kernel pick out the few that matter.
+type scanner struct {
+	block
+	scan            *scan
+	keeper          keeper
+	tiler           *pairwise.Tiler
+	queries, points *pairwise.Window // the tiler's
+	unlimited       gemm.Vector      // infinity for each point of a tile
+	unbiased        gemm.Vector      // 0, likewise
+
+	allQueries gemm.Matrix
+	screen     *pairwise.Screen          // if the strategy has one
+	quantised  *pairwise.QuantisedScreen // likewise
+	pairs      pending
+}
+
+// A scorer fills the tiler's Scores: it is the tiler itself, or its screen.
+type scorer interface{ Score() }
+
+func (c *scan) scannerOf(w *parallel.Worker) *scanner {
+	if t, ok := w.Memo.(*scanner); ok {
+		return t
+	}
+	t := array.New[scanner](&w.Arena)
+	c.initBlock(&t.block, w)
+	t.scan, t.inOrder, t.shared = c, true, c.parts > 1
+	t.keeper, t.tiler = c.goal.keeper(&t.block), pairwise.NewTiler(w, &c.problem, c.tiling)
+	t.queries, t.points = &t.tiler.Down, &t.tiler.Across
+	if c.inLanes {
+		t.queries, t.points = t.points, t.queries
+	}
+	n := t.window()
+	t.unlimited = gemm.NewVector(w, c.problem.Work, n).Fill(n, math.Inf(1))
+	t.unbiased = gemm.NewVector(w, c.problem.Work, n).Fill(n, 0)
+	if c.screen != pairwise.NoScreen {
+		t.screen = pairwise.NewScreen(t.tiler, c.screen)
+	}
+	if c.search.Strategy == Quantised {
+		t.quantised = pairwise.NewQuantisedScreen(t.tiler, c.inLanes, c.search.Codes)
+	}
+	if t.screen != nil || t.quantised != nil {
+		t.pairs.init(w, t.tiler, c.inLanes)
+	}
+	w.Memo = t
+	w.Keep()
+	return t
+}
+
+// window returns the most points in a tile.
+func (t *scanner) window() int {
+	if t.scan.inLanes {
+		return t.tiler.Rows
+	}
+	return t.tiler.Cols
+}
+
+func (t *scanner) bind(at array.Offsets) {
+	if t.scan.inLanes {
+		at.A, at.B = at.B, at.A
+	}
+	t.tiler.Bind(at)
+	t.allQueries = t.queries.Matrix()
+}
+
+// find searches points [lo, hi) for the block.
+func (t *scanner) find(lo, hi int) {
+	t.queries.Show(t.rows[0], len(t.rows))
+	if k, keepsBest := t.keeper.(*best); keepsBest {
+		if t.quantised != nil && !t.scan.crowded.Load() {
+			t.findBestQuantised(k, lo, hi)
+		} else {
+			t.findBestInFloats(k, lo, hi)
+		}
+		return
+	}
+	t.keeper.begin()
+	if t.quantised != nil {
+		lo = t.collectQuantised(lo, hi)
+	}
+	if t.screen != nil {
+		t.collectScreened(lo, hi)
+	} else {
+		t.collect(t.tiler, lo, hi)
+	}
+	t.keeper.end()
+}
+
+func (t *scanner) findBestInFloats(k *best, lo, hi int) {
+	if t.screen != nil && !t.scan.defeated.Load() {
+		t.findBestScreened(k, lo, hi)
+	} else {
+		t.findBest(k, lo, hi)
+	}
+}
+
+// sampleStep is the distance between the points of a sample.
+const sampleStep = 32
+
+// findBest starts with a sample of the points, which gives each query a limit. Without one,
+// points that come ever nearer, as those of a grid do, would each displace another.
+func (t *scanner) findBest(k *best, lo, hi int) {
+	k.begin()
+	if n := (hi - lo) / sampleStep; n >= 16*k.k && (k.k > 1 || !t.scan.inLanes) {
+		all := t.points.Matrix()
+		sample := all.From(lo, 0)
+		sample.Row *= sampleStep
+		t.points.Bind(sample)
+		t.keepBest(k, t.tiler, 0, n)
+		t.points.Bind(all)
+		k.sort()
+		for q, row := range t.rows {
+			limit := t.search.limitOf(row)
+			if list := k.of(q); len(list) == k.k {
+				limit = list[k.k-1].value()
+			}
+			t.limits.Set(q, limit)
+			k.counts[q] = 0
+		}
+	}
+	t.keepBest(k, t.tiler, lo, hi)
+	k.end()
+}
+
+// keepBest gives k, which has no candidates yet, those of points [lo, hi).
+func (t *scanner) keepBest(k *best, s scorer, lo, hi int) {
+	if t.scan.inLanes && k.k <= maxRanked {
+		t.rank(k, s, lo, hi)
+		if !t.lacksInfinities(k) {
+			return
+		}
+		clear(k.counts)
+	}
+	t.collect(s, lo, hi)
+}
+
+// lacksInfinities reports whether a query may have points at an infinite distance among its
+// best. The ranking kernels pass over those.
+func (t *scanner) lacksInfinities(k *best) bool {
+	s := t.search
+	if s.normalises() {
+		return false
+	}
+	_, spreadsNaN := s.Norm()
+	for q := range t.rows {
+		open := k.counts[q] < k.k && math.IsInf(t.limits.Get(q), 1)
+		if open && !((spreadsNaN || s.Angular()) && t.tiler.HasNaN(t.queries, q)) {
+			return true
+		}
+	}
+	return false
+}
+
+// slide calls f with the window of points on each tile of [lo, hi). Windows double in
+// size from start.
+func (t *scanner) slide(lo, hi, start int, f func()) {
+	for n := min(start, t.window()); lo < hi; lo, n = lo+n, min(2*n, t.window()) {
+		t.points.Show(lo, min(n, hi-lo))
+		t.w.Pace(n * len(t.rows) / 8)
+		f()
+	}
+}
+
+// hits lists the places of the tile that are within their query's limit, unless there are more than room.
+func (t *scanner) hits(room int) ([]pairwise.Hit, bool) {
+	if t.scan.inLanes {
+		return t.tiler.AtMost(t.unlimited, t.limits, room)
+	}
+	return t.tiler.AtMost(t.limits, t.unlimited, room)
+}
+
+// pairAt returns the query of the block, and the point, that a hit stands for.
+func (t *scanner) pairAt(hit pairwise.Hit) (q, point int) {
+	if t.scan.inLanes {
+		return hit.Col(), t.points.First + hit.Row()
+	}
+	return hit.Row(), t.points.First + hit.Col()
+}
+
+// collect offers the keeper each point that is within a query's limit.
+func (t *scanner) collect(s scorer, lo, hi int) {
+	// Start small: until a keeper lowers a limit, every point is a hit.
+	t.slide(lo, hi, array.RoundUp(t.search.room()+1, t.search.Arith.Panel), func() {
+		s.Score()
+		t.offerHits()
+	})
+}
+
+func (t *scanner) offerHits() {
+	hits, _ := t.hits(math.MaxInt)
+	for _, hit := range hits {
+		q, point := t.pairAt(hit)
+		if score := t.tiler.Scores.RowOf(hit.Row()).Get(hit.Col()); score <= t.limits.Get(q) {
+			t.keeper.offer(q, point, score)
+		}
+	}
+}
+
+// rank keeps each query's best finite scores in order, without leaving the vector unit.
+func (t *scanner) rank(k *best, s scorer, lo, hi int) {
+	defer t.w.Release(t.w.Mark())
+	// The kernels admit what is strictly less.
+	r := k.newRanking(func(q int) float64 { return t.limits.Next(t.limits.Get(q), math.Inf(1)) })
+	p, scores := t.tiler.Problem, &t.tiler.Scores
+	if _, exact := s.(*pairwise.Tiler); exact && p.Arith.RankShallow != nil && p.OneRun() && p.Step == simd.SqDiff && p.D <= simd.TinyDepth {
+		t.rankShallow(&r, lo, hi)
+	} else {
+		t.slide(lo, hi, t.window(), func() {
+			s.Score()
+			p.Arith.Rank(simd.Sheet{A: scores.Data, B: r.scores.Data, C: r.indices.Data, U: t.unbiased.Data, M: t.points.Len, N: r.pitch,
+				ARow: scores.Row, BRow: r.pitch * r.scores.Size, URow: t.unbiased.Size}, r.places, t.points.First-lo)
+		})
+	}
+	k.adopt(&r, lo)
+}
+
+// rankShallow has one kernel both measure and rank.
+func (t *scanner) rankShallow(r *ranking, lo, hi int) {
+	p, w := t.tiler.Problem, t.w
+	height := min(simd.L1/2/(p.D*p.Work.Size()), hi-lo)
+	queries, points := gemm.Scratch(w, p.Work, p.D, r.pitch), gemm.Scratch(w, p.Work, height, p.D)
+	queries.RowOf(0).Fill(p.D*r.pitch, 0)
+	gemm.Convert(w, queries, t.queries.Matrix().From(t.queries.First, 0).T(), p.D, len(t.rows), p.Result)
+	for i := lo; i < hi; i += height {
+		n := min(height, hi-i)
+		w.Pace(n * r.pitch / 8)
+		gemm.Convert(w, points, t.points.Matrix().From(i, 0), n, p.D, p.Result)
+		p.Arith.RankShallow(simd.Sheet{A: points.Data, B: r.scores.Data, C: r.indices.Data, U: queries.Data, M: n, N: r.pitch,
+			BRow: r.pitch * r.scores.Size, URow: queries.Row}, r.places, i-lo, p.D)
+	}
+}

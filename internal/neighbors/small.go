@@ -1,0 +1,72 @@
+package neighbors
+
+import (
+	"gokern/internal/gemm"
+	"gokern/pkg/array"
+	"gokern/pkg/parallel"
+)
+
+// smallBytes of scores are computed at a time.
+const smallBytes = 16 << 10
+
+// A smallJob is the Small strategy. One kernel call scores many matrices.
+type smallJob struct {
+	*Search
+	goal goal
+}
+
+// A smallWorker is one thread's part in a smallJob.
+type smallWorker struct {
+	block
+	keeper keeper
+}
+
+func (s *Search) runSmall(ctx *parallel.Context, g goal) error {
+	j := array.New[smallJob](ctx.Arena)
+	j.Search, j.goal = s, g
+	return parallel.SplitWith(ctx, s.Batch.Len(), 1, s.cost, j, (*smallJob).search)
+}
+
+// search does matrices [lo, hi).
+func (j *smallJob) search(w *parallel.Worker, lo, hi int) {
+	t, ok := w.Memo.(*smallWorker)
+	if !ok {
+		t = array.New[smallWorker](&w.Arena)
+		t.init(w, j.Search, j.M)
+		t.keeper, w.Memo = j.goal.keeper(&t.block), t
+		w.Keep()
+	}
+	bytes := j.M * j.N * j.Work.Size()
+	group := min(smallBytes/bytes+1, hi-lo)
+	scores := gemm.Contiguous(w.Alloc(group*bytes), j.Work, j.N)
+	for lo < hi {
+		at, run := j.Batch.Run(lo, min(lo+group, hi))
+		at.Out, run.Out = 0, bytes
+		gemm.Serial(w, j.Product(scores, false), at, run)
+		for i := range run.N {
+			t.show(lo+i, 0, j.M)
+			t.keeper.begin()
+			for q := range j.M {
+				t.offerRow(q, scores.RowOf(i*j.M+q))
+			}
+			t.keeper.end()
+		}
+		lo += run.N
+	}
+}
+
+func (t *smallWorker) offerRow(q int, scores gemm.Vector) {
+	n := t.search.N
+	if t.search.k == 1 { // the least is found without a branch, which shuts out the rest
+		least := t.limits.Int(q)
+		for j := range n {
+			least = int(min(uint(least), uint(scores.Int(j)))) // the bits of a NaN are above all, whatever its sign
+		}
+		t.limits.SetInt(q, least)
+	}
+	for j := range n {
+		if score := scores.Get(j); score <= t.limits.Get(q) {
+			t.keeper.offer(q, j, score)
+		}
+	}
+}

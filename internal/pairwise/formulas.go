@@ -1,0 +1,174 @@
+package pairwise
+
+import (
+	"math"
+	"slices"
+
+	"gokern/internal/gemm"
+	"gokern/internal/metric"
+	"gokern/internal/simd"
+)
+
+// distances fills the tile c with the metric, or with its square unless root.
+func (t *Tiler) distances(c gemm.Matrix, root bool) {
+	switch t.Formula {
+	case metric.Fold:
+		t.fold(c, t.step, raw, raw, root)
+		if t.mayUnderflow() {
+			t.mendUnderflow(c, root)
+		}
+	case metric.Minkowski:
+		t.minkowski(c)
+	case metric.BrayCurtis:
+		t.brayCurtis(c)
+	case metric.Cosine:
+		t.angle(c, scaled, 0)
+	case metric.Correlation:
+		t.angle(c, standard, 2)
+	case metric.Dot:
+		t.fold(t.spare[0], simd.Product, raw, raw, false)
+		t.apply(simd.Subtract, c, gemm.Matrix{Data: t.zeros.Data}, t.spare[0])
+	case metric.Hamming:
+		t.hamming(c)
+	case metric.JensenShannon:
+		t.jensenShannon(c)
+	case metric.Contingency:
+		t.contingency(c)
+	case metric.Dice:
+		t.dice(c)
+	case metric.Mahalanobis:
+		t.mahalanobis(c)
+	}
+}
+
+// either returns the step that suits the presence of weights.
+func (t *Tiler) either(plain, weighted simd.Step) simd.Step {
+	if t.Weights == nil {
+		return plain
+	}
+	return weighted
+}
+
+// Beyond maxOrder or its inverse every power is 0 or 1, and float32 still has both.
+const maxOrder = 1e30
+
+// minkowski divides each pair's differences by their largest, so that no power overflows.
+func (t *Tiler) minkowski(c gemm.Matrix) {
+	largest, sums := t.spare[0], t.spare[1]
+	t.fold(largest, t.either(simd.MaxDiff, simd.WeightedMaxDiff), raw, raw, false)
+	if t.Ignores { // SciPy's sum has 0 × infinity and 0 × NaN in it all the same
+		t.fold(sums, simd.WeightedAbsDiff, raw, raw, false)
+		for _, hit := range t.hits[:t.below(sums, t.zeros, t.zeros, len(t.hits))] {
+			largest.RowOf(hit.Row()).Set(hit.Col(), math.NaN())
+		}
+	}
+	order := max(min(t.Order, maxOrder), 1/maxOrder)
+	t.constants.Set(0, order)
+	t.fold(sums, simd.Power, raw, raw, false)
+	t.constants.Set(0, 1/order)
+	t.apply(simd.Unscale, c, sums, largest)
+}
+
+func (t *Tiler) brayCurtis(c gemm.Matrix) {
+	t.fold(t.spare[0], t.either(simd.AbsDiff, simd.WeightedAbsDiff), raw, raw, false)
+	t.fold(t.spare[1], simd.WeightedAbsSum, raw, raw, false)
+	t.apply(simd.Divide, c, t.spare[0], t.spare[1])
+}
+
+func (t *Tiler) angle(c gemm.Matrix, f *form, shifts int) {
+	t.measure(func(s *Window) { t.measureLengths(s, shifts) })
+	t.fold(t.spare[0], simd.Product, f, f, false)
+	if t.D == 0 {
+		t.apply(simd.Divide, t.spare[0], t.spare[0], t.spare[0]) // no direction: 0/0
+	}
+	t.apply(simd.Complement, c, t.spare[0], t.spare[0])
+}
+
+func (t *Tiler) hamming(c gemm.Matrix) {
+	if t.packsHamming() {
+		t.contingency(c)
+		return
+	}
+	t.fold(t.spare[0], simd.Unequal, raw, raw, false)
+	t.constants.Set(0, t.Total)
+	t.apply(simd.Fraction, c, t.spare[0], t.spare[0])
+}
+
+// jensenShannon follows SciPy, where a row that sums to 0 or has a negative
+// coordinate is infinitely far from all. Such a row's sum is set to infinity.
+func (t *Tiler) jensenShannon(c gemm.Matrix) {
+	t.measure(func(s *Window) {
+		t.sumRows(s, 0)
+		for i, sum := range s.sums[:s.Len] {
+			s.scales[i], s.sums[i] = 1/sum, 0
+			if sum == 0 {
+				s.sums[i] = math.Inf(1)
+			}
+		}
+		t.eachPiece(s, func(p piece) {
+			rows := t.wide(p, 0, nil)
+			for i := range p.rows {
+				if slices.ContainsFunc(floats(rows, i, p.cols), func(x float64) bool { return x < 0 }) {
+					s.sums[p.i+i] = math.Inf(1)
+				}
+			}
+		})
+	})
+	t.fold(c, simd.Entropy, scaled, scaled, false)
+	for i, x := range t.Down.sums[:t.Down.Len] {
+		row := floats(c, i, t.Across.Len)
+		for j, y := range t.Across.sums[:t.Across.Len] {
+			row[j] = math.Sqrt(max(row[j], 0) * (math.Ln2 / 2))
+			if x+y > 0 {
+				row[j] = math.Inf(1)
+			}
+		}
+	}
+}
+
+// contingency applies the metric's f to each pair's table. Sums of weights round, and f needs
+// their exact zeros, so each of the four has a fold of its own.
+func (t *Tiler) contingency(c gemm.Matrix) {
+	f := t.OfTable
+	if t.Weights != nil {
+		forms := [...]*form{isTrue, isFalse}
+		for i, sums := range t.spare {
+			t.fold(sums, simd.Product, forms[i/2], forms[i%2], false)
+		}
+		for i := range t.Down.Len {
+			row := floats(c, i, t.Across.Len)
+			tt, tf := floats(t.spare[0], i, len(row)), floats(t.spare[1], i, len(row))
+			ft, ff := floats(t.spare[2], i, len(row)), floats(t.spare[3], i, len(row))
+			for j := range row {
+				row[j] = f(metric.Table{TT: tt[j], TF: tf[j], FT: ft[j], FF: ff[j]})
+			}
+		}
+		return
+	}
+	t.countBits(c)
+}
+
+// dice is, in SciPy, a formula in the values unless they are bool.
+func (t *Tiler) dice(c gemm.Matrix) {
+	if t.boolean() {
+		t.contingency(c)
+		return
+	}
+	both, unequal := t.spare[0], t.spare[1]
+	if t.Weights != nil {
+		t.fold(both, simd.Product, isTrue, isTrue, false)
+		t.fold(unequal, simd.Unequal, raw, raw, false)
+	} else {
+		t.measure(func(s *Window) { t.sumRows(s, 0) })
+		t.fold(both, simd.Product, raw, raw, false)
+	}
+	for i, x := range t.Down.sums[:t.Down.Len] {
+		row, tt, differ := floats(c, i, t.Across.Len), floats(both, i, t.Across.Len), floats(unequal, i, t.Across.Len)
+		for j, y := range t.Across.sums[:len(row)] {
+			if t.Weights == nil {
+				differ[j] = x + y - 2*tt[j]
+			}
+			row[j] = differ[j] / (2*tt[j] + differ[j])
+		}
+	}
+}

@@ -1,0 +1,319 @@
+package pairwise
+
+import (
+	"math"
+	"unsafe"
+
+	"gokern/internal/gemm"
+	"gokern/internal/metric"
+	"gokern/internal/simd"
+	"gokern/pkg/array"
+)
+
+// A search needs the exact scores of few pairs. For the rest it is enough to know that they are
+// too far apart, which a cheaper sum with a bounded error can show. Such a sum s is turned
+// into a lower bound on the score: s × scale × scale' + bias + bias', with a scale and
+// a bias for each of the two rows.
+
+// A ScreenKind says what sum stands in for the exact one.
+type ScreenKind int
+
+// The kinds.
+const (
+	NoScreen      ScreenKind = iota
+	DotScreen                // the dot kernel, for few rows of X: Y is read where it lies
+	ProductScreen            // a product tile
+	CoarseScreen             // a product tile on rows that are rounded to 16-bit integers
+	PowerScreen              // Minkowski's sum without its scaling, for orders that need no logarithm
+)
+
+// Screenable reports whether the metric has a screen of the given kind on this CPU.
+func (p *Problem) Screenable(kind ScreenKind) bool {
+	switch {
+	case p.D == 0 || p.D > maxDepth || p.Weights != nil:
+		return false
+	case kind == PowerScreen:
+		_, cheap := powerSteps[p.Order]
+		return cheap && p.Formula == metric.Minkowski
+	case !p.HasDot || kind == DotScreen:
+		return p.HasDot
+	}
+	return p.isProduct() && (kind == ProductScreen || simd.Active().Coarse.Tile != nil)
+}
+
+// isProduct reports whether the score follows from a product of the two rows, and from their lengths.
+func (p *Problem) isProduct() bool { return p.Angular() || p.HasDot && p.step == simd.SqDiff }
+
+// coarseLength is the length to which a row is scaled. No coordinate then overflows
+// 16 bits, and by Cauchy and Schwarz no sum of products 32.
+const coarseLength = 32700
+
+// A Screen fills the Scores of a Tiler with lower bounds. A bound is NaN only if the score is.
+type Screen struct {
+	*Tiler
+	kind         ScreenKind
+	down, across screened
+	queries      *screened // the side whose window moves least
+	sums         gemm.Matrix
+	summed       int // the queries whose sums came with the points' norms
+
+	relative, absolute float64 // the bounds on the errors; see setTerms
+	smallest, largest  float64 // the squared lengths for which those hold
+}
+
+// screened is what a Screen has made of a window.
+type screened struct {
+	window  *Window
+	version int
+	prepared
+
+	terms   gemm.Vector // the scales, and Screen.pitch further on the biases
+	longest float64     // of the rows
+	unsafe  bool        // some row is too long or too short to be bounded
+}
+
+// NewScreen returns a screen for the tiles of t. The queries are on X for a DotScreen, and
+// otherwise on Y.
+func NewScreen(t *Tiler, kind ScreenKind) *Screen {
+	s := array.New[Screen](&t.w.Arena)
+	s.Tiler, s.kind, s.sums, s.queries = t, kind, t.Scores, &s.across
+	s.down.allocate(s, &t.Down, t.Rows)
+	s.across.allocate(s, &t.Across, t.Cols)
+	switch kind {
+	case DotScreen:
+		s.queries = &s.down
+	case CoarseScreen:
+		s.sums = t.matrix(array.Int32, t.Rows, t.Cols)
+	}
+	s.boundErrors()
+	return s
+}
+
+func (side *screened) allocate(s *Screen, window *Window, rows int) {
+	side.window, side.version = window, -1
+	side.memory = s.w.Alloc(rows * array.RoundUp(s.D, 2*s.Arith.Lanes) * s.Work.Size())
+	side.terms = s.vector(2*s.pitch()).Fill(2*s.pitch(), 0)
+}
+
+func (s *Screen) pitch() int { return max(s.Rows, s.Cols) }
+
+// boundErrors adds up what can separate the screen's sum from the exact score, as a
+// fraction of |x||y|, or for differences of |x|² + |y|².
+func (s *Screen) boundErrors() {
+	unit, _ := s.roundoff()
+	s.relative, s.absolute = s.productError()
+	// The exact score has a sum of its own, which for differences can be twice that size.
+	// Centring, scaling and the bound's own arithmetic take a few roundings more.
+	s.relative += float64(2*s.sumRoundings()+24) * unit
+	if s.kind == CoarseScreen { // each coordinate moves by at most a half, and so a row by √d/2
+		moved := math.Sqrt(float64(s.D)) / 2 / coarseLength
+		s.relative += moved * (2 + moved)
+	}
+	s.absolute *= 2
+	s.smallest, s.largest = 0x1p-80, 0x1p80
+	if s.Work == array.Float64 {
+		s.smallest, s.largest = 0x1p-800, 0x1p800
+	}
+}
+
+// Score fills Scores with the bounds. If it cannot, it fills in the scores themselves.
+func (s *Screen) Score() {
+	if s.kind == PowerScreen {
+		s.boundMinkowski()
+		return
+	}
+	s.summed = 0
+	s.prepare(s.queries)
+	s.prepare(&s.down)
+	s.prepare(&s.across)
+	if s.down.unsafe || s.across.unsafe {
+		s.Tiler.Score()
+		return
+	}
+	s.w.Pace(s.Down.Len * s.Across.Len * s.D / 16)
+	affine := s.Arith.Affine
+	switch s.kind {
+	case DotScreen:
+		s.foldAlongRows()
+	case ProductScreen:
+		s.multiply(s.Arith.Steps[simd.Product].Tile, s.D)
+	case CoarseScreen:
+		s.multiply(simd.Active().Coarse.Tile, array.Ceil(s.D, 2))
+		affine = s.Arith.IntegerAffine
+	}
+	s.bound(affine, s.sums)
+}
+
+// bound applies the rows' scales and biases to sums.
+func (s *Screen) bound(affine func(simd.Sheet), sums gemm.Matrix) {
+	// A sum that overflows says only that the score is very large.
+	s.constants.Set(0, s.constants.Next(math.Inf(1), 0)/2)
+	affine(simd.Sheet{A: sums.Data, B: s.across.terms.Data, C: s.Scores.Data, U: s.down.terms.Data, P: s.constants.Data,
+		M: s.Down.Len, N: array.RoundUp(s.Across.Len, s.Arith.Lanes), ARow: sums.Row, CRow: s.Scores.Row,
+		URow: s.Work.Size(), Second: s.pitch() * s.Work.Size()})
+}
+
+func (s *Screen) foldAlongRows() {
+	step := s.step
+	if s.Angular() {
+		step = simd.Product
+	}
+	if s.summed < s.Down.Len {
+		s.dots(s.Arith.Steps[step].Dot, s.across.Matrix, s.summed, s.Down.Len-s.summed, s.sums.Row)
+	}
+}
+
+// dots runs a kernel on the rows of points and n queries from first on. Their sums lie pitch apart.
+func (s *Screen) dots(kernel func(simd.Block), points gemm.Matrix, first, n, pitch int) {
+	block := simd.Block{A: points.Data, B: s.down.At(first, 0), C: s.sums.At(first, 0), Batch: 1, M: s.Across.Len, N: n, K: s.D,
+		ARow: points.Row, BPanel: s.down.Row, CRow: s.sums.Col, CCol: pitch}
+	if s.D <= dotDepth {
+		simd.Streamed(kernel, block)
+		return
+	}
+	// Longer rows are summed in several runs. Each group of rows is finished before the next
+	// begins, so that every stream is read in order.
+	simd.Streamed(func(b simd.Block) {
+		for g := range b.Batch {
+			run := b
+			run.Batch, run.C = 1, unsafe.Add(b.C, g*b.CBatch)
+			for k := 0; k < b.K; k += dotDepth {
+				run.A, run.B, run.K = unsafe.Add(b.A, g*b.ABatch+k*points.Col), s.down.At(first, k), min(dotDepth, b.K-k)
+				kernel(run)
+				run.Flags = simd.Accumulate
+			}
+		}
+	}, block)
+}
+
+func (s *Screen) multiply(tile func(simd.Block), depth int) {
+	block, run := simd.Block{C: s.sums.Data, Batch: 1, M: s.Down.Len, N: s.Across.Len, CRow: s.sums.Row}, sumDepth
+	if s.kind == CoarseScreen { // integers do not round
+		run *= 2
+	}
+	stride := s.lookAhead(&block, s.Arith.Steps[simd.Product].Rows, depth)
+	for k := 0; k < depth; k += run {
+		s.point(&block, &s.down.prepared, &s.across.prepared, k)
+		block.K = min(run, depth-k)
+		tile(block)
+		block.Flags, block.Ahead = simd.Accumulate, block.Ahead+stride*block.K
+	}
+}
+
+// prepare readies the rows of a window that has moved, a few at a time so that they stay in L1.
+func (s *Screen) prepare(side *screened) {
+	window := side.window
+	if side.version == window.version {
+		return
+	}
+	side.version, side.unsafe, side.longest = window.version, false, 0
+	defer s.w.Release(s.w.Mark())
+	dtype, depth, padded := s.Work, s.D, s.D
+	if s.kind == CoarseScreen { // an element is two coordinates
+		dtype, depth, padded = array.Int32, array.Ceil(s.D, 2), array.RoundUp(s.D, 2*s.Arith.Lanes)/2
+	}
+	side.Matrix = gemm.Contiguous(side.memory, dtype, padded)
+	packed := window.lanes && s.kind != DotScreen
+	if packed {
+		side.Matrix = s.matrix(dtype, window.Len, padded)
+	}
+	if s.kind == CoarseScreen {
+		group := min(s.group(), window.Len)
+		buf, factors := s.matrix(s.Work, group, s.D), s.vector(group)
+		for i := 0; i < window.Len; i += group {
+			part := piece{window, i, min(group, window.Len-i), 0, s.D}
+			rows := s.measure(side, buf, part, factors)
+			s.Arith.Round16(simd.Sheet{A: rows.Data, C: side.At(i, 0), U: factors.Data,
+				M: part.rows, N: s.D, ARow: rows.Row, CRow: side.Row, URow: factors.Size})
+		}
+	} else {
+		side.Matrix = s.measure(side, side.Matrix, piece{window, 0, window.Len, 0, s.D}, s.vector(window.Len))
+	}
+	if packed {
+		rows, panel := side.Matrix, simd.Active().In(dtype).Panel
+		side.Matrix, side.panel = gemm.Contiguous(side.memory, dtype, panel), depth*panel*dtype.Size()
+		gemm.Pack(s.w, side.Matrix, rows.T(), depth, window.Len, array.Auto)
+	}
+}
+
+// measure returns a piece's rows as they are to be summed, in buf or where they lie. It sets
+// their terms, and the factors that scale them to coarseLength.
+func (s *Screen) measure(side *screened, buf gemm.Matrix, p piece, factors gemm.Vector) gemm.Matrix {
+	terms, norms := side.terms.From(p.i), p.window.norms.From(p.i)
+	switch {
+	case !s.Angular() && s.kind == DotScreen: // the same terms in another order
+		scale, bias := 1.0, 0.0
+		if side == s.queries {
+			scale, bias = 1-s.relative, -s.absolute
+		}
+		terms.Fill(p.rows, scale).From(s.pitch()).Fill(p.rows, bias)
+		return s.read(buf, p)
+	case !s.Angular():
+		s.prepareCentred(buf, p)
+	case s.Formula == metric.Correlation:
+		s.subtractMeans(side, buf, p)
+	case s.kind == DotScreen && side != s.queries: // a second pass would leave the memory idle
+		buf, s.summed = s.read(buf, p), 1
+		s.dots(s.Arith.DotAndSquare, buf, 0, 2, int(uintptr(norms.Data)-uintptr(s.sums.Data)))
+	default:
+		buf = s.read(buf, p)
+		// Memory is read in order. These norms only scale a sum, so boundErrors covers their longer runs.
+		p.rowSums(s.Arith, norms.Data, buf, buf, dotDepth)
+	}
+	s.setTerms(side, terms, norms, factors, p.rows)
+	return buf
+}
+
+// subtractMeans also finds the norms. A mean's rounding error turns a row only by its square,
+// which is negligible unless the mean is far larger than what is left of the row.
+func (s *Screen) subtractMeans(side *screened, dst gemm.Matrix, p piece) {
+	const mostMean = 1e4 // squared, and relative to the variance
+	rows, means, norms := s.read(dst, p), s.vector(p.rows), p.window.norms.From(p.i)
+	p.rowSums(s.Arith, means.Data, rows, gemm.Matrix{Data: s.ones.Data}, sumDepth)
+	s.Arith.Maps[simd.Fraction](simd.Sheet{A: means.Data, C: means.Data, U: s.constants.Fill(1, float64(s.D)).Data, M: 1, N: p.rows})
+	shift := p.sheet(dst, rows)
+	shift.U, shift.URow = means.Data, means.Size
+	s.Arith.Maps[simd.Shift](shift)
+	p.rowSums(s.Arith, norms.Data, dst, dst, normDepth)
+	for i := range p.rows {
+		mean := means.Get(i)
+		side.unsafe = side.unsafe || mean*mean*float64(s.D) > mostMean*norms.Get(i) || !finite(mean)
+	}
+}
+
+// setTerms sets the scales and biases of n rows from their squared lengths. A NaN passes
+// through to the bounds.
+func (s *Screen) setTerms(side *screened, terms, norms, factors gemm.Vector, n int) {
+	biases, isQuery := terms.From(s.pitch()), side == s.queries
+	for i := range n {
+		norm := norms.Get(i)
+		if norm > s.largest || norm < s.smallest && s.Angular() {
+			side.unsafe = true
+		}
+		length := math.Sqrt(norm + s.absolute) // underflow may have left the norm too small
+		scale, bias := 1.0, 0.0
+		if s.kind == CoarseScreen {
+			scale = length * (1.0 / coarseLength)
+			factors.Set(i, coarseLength/length)
+		}
+		switch {
+		case !s.Angular() && isQuery: // |x|² + |y|² - 2x·y; the centred queries are negated
+			scale, bias = 2*scale, (1-s.relative)*norm-s.absolute
+		case !s.Angular():
+			bias = (1 - s.relative) * norm
+		case s.Formula == metric.Dot && isQuery:
+			scale = -scale
+		case s.Formula == metric.Dot:
+			bias = -s.relative * length * s.queries.longest
+		case isQuery: // 1 - x·y/|x||y|
+			scale, bias = -scale/length, 1-s.relative
+		default:
+			scale /= length
+		}
+		terms.Set(i, scale)
+		biases.Set(i, bias)
+		if length > side.longest {
+			side.longest = length
+		}
+	}
+}

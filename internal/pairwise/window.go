@@ -1,0 +1,76 @@
+package pairwise
+
+import (
+	"unsafe"
+
+	"gokern/internal/gemm"
+	"gokern/pkg/parallel"
+)
+
+// A Window is some consecutive rows of a matrix, with what has been prepared of them.
+type Window struct {
+	First, Len int
+
+	// InPlace has a tile read these rows where they lie, even if they are not contiguous.
+	// It suits few, short rows in the working dtype, such as a leaf has.
+	InPlace bool
+
+	matrix  gemm.Matrix
+	lanes   bool // the rows lie across the lanes of a tile
+	version int  // counts the moves
+	sliding bool // it has just moved on to the next rows, and no tile has looked further ahead
+	cache   [2]prepared
+
+	// A formula's values for each row, which hold while measured does.
+	measured      bool
+	pivots, means []float64 // what correlation subtracts
+	scales        []float64
+	sums          []float64   // of the coordinates, or of their bits
+	norms         gemm.Vector // the squared lengths of the centred rows
+}
+
+// prepared is the coordinates from k on of a window's rows, in some form.
+type prepared struct {
+	form   *form
+	k      int
+	memory unsafe.Pointer
+	panel  int // the bytes from one to the next, if it is in panels
+	gemm.Matrix
+}
+
+func (s *Window) allocate(t *Tiler, rows int) {
+	values := parallel.Make[float64](t.w, 4*rows)
+	s.pivots, s.means, s.scales, s.sums = values[:rows], values[rows:2*rows], values[2*rows:3*rows], values[3*rows:]
+	s.norms = t.vector(rows)
+	slots := s.cache[:1]
+	if t.Weights != nil || t.expands { // only these have a second form
+		slots = s.cache[:]
+	}
+	for i := range slots {
+		slots[i].memory = t.w.Alloc(rows * t.depth * t.Work.Size())
+	}
+}
+
+// Bind turns to another matrix, of which nothing is shown yet.
+func (s *Window) Bind(m gemm.Matrix) { s.matrix, s.Len = m, 0 }
+
+// Matrix returns all the rows.
+func (s *Window) Matrix() gemm.Matrix { return s.matrix }
+
+// Show moves the window to the n rows from first on.
+func (s *Window) Show(first, n int) {
+	if first != s.First || n != s.Len {
+		s.sliding = s.Len > 0 && first == s.First+s.Len
+		s.First, s.Len, s.measured = first, n, false
+		s.cache[0].form, s.cache[1].form = nil, nil
+		s.version++
+	}
+}
+
+// A piece is cols coordinates, from k on, of rows rows of a window, from i on.
+type piece struct {
+	window           *Window
+	i, rows, k, cols int
+}
+
+func (p piece) source() gemm.Matrix { return p.window.matrix.From(p.window.First+p.i, p.k) }

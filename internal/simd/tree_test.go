@@ -1,0 +1,115 @@
+package simd_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"gokern/internal/simd"
+	"gokern/internal/testkit"
+)
+
+func testBuilding[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
+	arith, twin, size := set.In(dtypeOf[T]()), portable.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
+	for n := 1; n <= 4; n++ {
+		src, pivot := testkit.Pointer(values[T](a, 32*n, -3, true)), testkit.Pointer(values[T](a, 1, -3, false))
+		got, want := testkit.Slice[uint32](a, n), make([]uint32, n)
+		arith.Classify(&got[0], src, n, pivot)
+		twin.Classify(&want[0], src, n, pivot)
+		same(t, got, want, "Classify of %d groups", n)
+
+		columns, length := 1+a.Rand.IntN(3), n*arith.Lanes
+		src = testkit.Pointer(values[T](a, columns*length, -3, true))
+		box := values[T](a, 2*columns*simd.Fanout, 0, false)
+		wantBox := slices.Clone(box)
+		arith.Extent(testkit.Pointer(box), src, length, columns, length*size)
+		twin.Extent(testkit.Pointer(wantBox), src, length, columns, length*size)
+		same(t, box, wantBox, "Extent of %d×%d", length, columns)
+	}
+}
+
+// boxes returns a group whose boxes have so many columns.
+func boxes[T float32 | float64](a *testkit.Arena, columns int) []T {
+	group := values[T](a, 2*columns*simd.Fanout, 0, false)
+	for i := range group {
+		if i/simd.Fanout%2 == 1 {
+			group[i] += group[i-simd.Fanout]
+		}
+	}
+	return group
+}
+
+// checkScores is for Gaps and Leaf, which store n scores.
+func checkScores[T float32 | float64](t *testing.T, a *testkit.Arena, w simd.Walk, kernel, twin simd.WalkKernel, n int) {
+	t.Helper()
+	got, want := testkit.Slice[T](a, n), make([]T, n)
+	w.Scores = testkit.Pointer(got)
+	within := w.Call(kernel)
+	w.Scores = testkit.Pointer(want)
+	same(t, []int{within}, []int{w.Call(twin)}, "bits at depth %d", w.Depth)
+	same(t, got, want, "scores at depth %d", w.Depth)
+}
+
+// lane returns every so many of s, from the one at first.
+func lane[T any](s []T, first, lanes int) (picked []T) {
+	for i := first; i < len(s); i += lanes {
+		picked = append(picked, s[i])
+	}
+	return picked
+}
+
+// checkWalk compares each query of a packet with what the portable kernels make of it alone.
+func checkWalk[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena, step simd.Step, depth, places int) {
+	defer a.Free()
+	kernels, twin := set.In(dtypeOf[T]()).Trees[step], portable.In(dtypeOf[T]()).Trees[step]
+	lanes, size := set.In(dtypeOf[T]()).Lanes, int(unsafe.Sizeof(T(0)))
+	queries, points := values[T](a, depth*lanes, -2, false), values[T](a, (depth+1)*simd.LeafSize, 0, false)
+	for i, index := range a.Rand.Perm(simd.LeafSize) {
+		points[depth*simd.LeafSize+i] = T(index)
+	}
+	leaf, group := testkit.Pointer(points), testkit.Pointer(boxes[T](a, depth+1))
+	limits, ties := values[T](a, lanes, 0, false), values[T](a, lanes, 0, false)
+
+	w := simd.Walk{Queries: testkit.Pointer(boxes[T](a, depth)), QueryRow: 2 * simd.Fanout * size, Span: simd.Fanout * size,
+		Points: group, PointRow: simd.LeafSize * size, Depth: depth, Limit: testkit.Pointer(limits), LimitIndex: testkit.Pointer(ties)}
+	checkScores[T](t, a, w, kernels.Gaps, twin.Gaps, simd.Fanout)
+	w.Queries, w.QueryRow, w.Points = testkit.Pointer(queries), lanes*size, leaf
+	checkScores[T](t, a, w, kernels.Leaf, twin.Leaf, simd.LeafSize)
+
+	w.Points = group
+	reached, want := w.Call(kernels.Reaches), 0
+	for q := range lanes {
+		one := w
+		one.Queries, one.Limit, one.LimitIndex = unsafe.Pointer(&queries[q]), unsafe.Pointer(&limits[q]), unsafe.Pointer(&ties[q])
+		want |= one.Call(twin.Reaches) << q
+	}
+	same(t, []int{reached}, []int{want}, "Reaches of step %d", step)
+
+	empty, last := slices.Repeat([]T{T(math.Inf(1))}, places*lanes), (places-1)*lanes
+	scores, indices := testkit.Clone(a, empty), testkit.Clone(a, empty)
+	w.Points, w.Span, w.Scores = leaf, places, testkit.Pointer(testkit.Slice[T](a, simd.LeafSize*lanes))
+	w.Limit, w.LimitIndex = unsafe.Pointer(&scores[last]), unsafe.Pointer(&indices[last])
+	w.Call(kernels.RankLeaf)
+	for q := range lanes {
+		wantScores, wantIndices := lane(empty, q, lanes), lane(empty, q, lanes)
+		w.Queries, w.Limit, w.LimitIndex = unsafe.Pointer(&queries[q]), unsafe.Pointer(&wantScores[places-1]), unsafe.Pointer(&wantIndices[places-1])
+		w.Call(twin.RankLeaf)
+		same(t, lane(scores, q, lanes), wantScores, "RankLeaf's scores, step %d", step)
+		same(t, lane(indices, q, lanes), wantIndices, "RankLeaf's indices, step %d", step)
+	}
+}
+
+func TestTreeKernels(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		testBuilding[float32](t, set, a)
+		testBuilding[float64](t, set, a)
+		for _, step := range []simd.Step{simd.SqDiff, simd.AbsDiff, simd.MaxDiff} {
+			for trial := range testkit.Trials(60) {
+				depth, places := 1+a.Rand.IntN(5), []int{1, 2, 9}[trial%3]
+				checkWalk[float32](t, set, a, step, depth, places)
+				checkWalk[float64](t, set, a, step, depth, places)
+			}
+		}
+	})
+}
