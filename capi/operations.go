@@ -77,12 +77,8 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	},
 	C.GK_OP_CDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_cdist_args](f)
-		all := distance.All{XA: f.view(a.xa, "XA"), XB: f.view(a.xb, "XB"), Metric: metric(a.metric, a.p),
-			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI")}
-		if a.packed != 0 {
-			return prepare(f, distance.PackedAll(all))
-		}
-		return prepare(f, all)
+		return prepare(f, distance.All{XA: f.view(a.xa, "XA"), XB: f.view(a.xb, "XB"), Metric: metric(a.metric, a.p),
+			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI"), Packed: a.packed != 0})
 	},
 	C.GK_OP_CDIST_GRADIENT: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_cdist_gradient_args](f)
@@ -91,9 +87,8 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	},
 	C.GK_OP_NEAREST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_nearest_args](f)
-		s := f.search(a.queries, a.points, &a.options)
-		return prepare(f, distance.KNearest{Queries: s.Queries, Points: s.Points, Index: s.Index, Self: s.Self, DType: s.DType,
-			Packed: s.Packed, K: int(a.k), Metric: metric(a.metric, a.p), Radius: (*float64)(a.radius)})
+		return prepare(f, distance.KNearest{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options),
+			K: int(a.k), Radius: (*float64)(a.radius)})
 	},
 	C.GK_OP_BATCHED_MATMUL: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_matmul_args](f)
@@ -181,9 +176,8 @@ func (f *frame) assignment(a *C.gk_mask_args) mask.Assign {
 }
 
 // search converts what all searches have.
-func (f *frame) search(queries, points *C.gk_array, options *C.gk_search_options) (s distance.Within) {
-	s.Self, s.DType = options.self != 0, array.DType(options.dtype)
-	s.Packed = options.packed != 0
+func (f *frame) search(queries, points *C.gk_array, m distance.Metric, options *C.gk_search_options) distance.Search {
+	s := distance.Search{Metric: m, DType: array.DType(options.dtype), Packed: options.packed != 0, Self: options.self != 0}
 	if !s.Self || queries != nil {
 		s.Queries = f.view(queries, "queries")
 	}
@@ -196,7 +190,6 @@ func (f *frame) search(queries, points *C.gk_array, options *C.gk_search_options
 
 func (f *frame) within() distance.Within {
 	a := args[C.gk_within_args](f)
-	w := f.search(a.queries, a.points, &a.options)
-	w.Metric, w.Radius, w.Radii = metric(a.metric, a.p), float64(a.radius), f.optional(a.radii, "radius")
-	return w
+	return distance.Within{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options),
+		Radius: float64(a.radius), Radii: f.optional(a.radii, "radius")}
 }

@@ -1,9 +1,11 @@
 package testkit
 
 import (
+	"slices"
 	"testing"
 
 	"gokern/pkg/array"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
@@ -24,18 +26,32 @@ func (a *Arena) Context(p array.Plan) *parallel.Context {
 	}
 }
 
-// An Operation has one result, whose shape its plan knows.
-type Operation interface {
-	Plan(out *array.View) (array.Plan, error)
-	Run(ctx *parallel.Context, out *array.View) error
+// Perform takes op through its steps on so many threads, or on all if that is 0. It returns the
+// results, in some layout.
+func (a *Arena) Perform(op operation.Operation, threads int) (out operation.Results) {
+	a.t.Helper()
+	call, err := op.Prepare(nil, out)
+	Must(a.t, err)
+	ctx := a.Context(*call.Result(0))
+	ctx.MaxThreads = threads
+	count, err := call.Count(ctx)
+	Must(a.t, err)
+	for i := 0; call.Result(i) != nil; i++ {
+		p := call.Result(i)
+		shape := slices.Clone(p.Shape)
+		if p.Scanned {
+			shape[p.ScanAxis] = count
+		}
+		out[i] = a.View(p.Type, shape...)
+	}
+	call, err = op.Prepare(nil, out) // anew, as the C driver does
+	Must(a.t, err)
+	Must(a.t, call.Run(ctx, out))
+	return out
 }
 
-// Run returns the result of op, in some layout.
-func (a *Arena) Run(op Operation) *array.View {
+// Run returns the first result of op.
+func (a *Arena) Run(op operation.Operation) *array.View {
 	a.t.Helper()
-	p, err := op.Plan(nil)
-	Must(a.t, err)
-	out := a.View(p.Type, p.Shape...)
-	Must(a.t, op.Run(a.Context(p), out))
-	return out
+	return a.Perform(op, 0)[0]
 }

@@ -16,6 +16,29 @@ func Broadcast(dst, a, b []int) (shape []int, clash [2]int, ok bool) {
 	return dst, clash, true
 }
 
+// BroadcastBatch is Broadcast for the batches of two stacks of matrices, which must also agree in
+// the two depths. The shape has room for two more lengths.
+func (a *Arena) BroadcastBatch(x, y *View, depths [2]int) (shape []int, clash [2]int, ok bool) {
+	if depths[0] != depths[1] {
+		return nil, depths, false
+	}
+	return Broadcast(a.Ints(max(len(x.Shape), len(y.Shape))), x.Shape[:len(x.Shape)-2], y.Shape[:len(y.Shape)-2])
+}
+
+// Batch returns the loops over the matrices of a batch of that shape, to which those of x and y
+// broadcast. out has the whole batch, or is nil.
+func (a *Arena) Batch(shape []int, out, x, y *View) Nest {
+	nest := a.Nest(len(shape))
+	for i, n := range shape {
+		l := Loop{n, Offsets{A: x.BatchStride(i, len(shape)), B: y.BatchStride(i, len(shape))}}
+		if out != nil {
+			l.Out = out.Strides[i]
+		}
+		nest = nest.Push(l)
+	}
+	return nest
+}
+
 // Mismatch returns the error for two arguments with lengths that disagree.
 func Mismatch(aName string, a *View, bName string, b *View, clash [2]int) error {
 	return BadValue.Errorf("%s is %s and %s is %s: %d != %d",

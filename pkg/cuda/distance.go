@@ -6,6 +6,7 @@ import (
 	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
+	"gokern/pkg/operation"
 )
 
 // A formula is what the kernels sum. It is a part of their names.
@@ -50,7 +51,8 @@ type measure struct {
 
 // planMeasure continues the CPU's plan for the distances between the rows of x and y.
 func planMeasure(cpu array.Plan, metric distance.Metric, out *array.View, x, y input, more ...input) (m measure, err error) {
-	name, _ := metric.Resolve()
+	described, _ := metric.Describe()
+	name := described.Name
 	var ok bool
 	if m.formula, ok = formulas[name]; !ok {
 		return m, array.Unsupported.Errorf("the %s metric has no CUDA kernel; the p-norms, sqeuclidean, cosine and dot have", name)
@@ -125,7 +127,10 @@ func (a All) Plan(out *array.View) (array.Plan, error) {
 }
 
 func (a All) plan(out *array.View) (p allPairs, err error) {
-	cpu, err := distance.All(a).Plan(out)
+	cpu, err := operation.Plan(distance.All(a), out)
+	if err == nil && a.Packed {
+		err = array.Unsupported.Errorf("packed bits have no CUDA kernel; move the arrays to the CPU")
+	}
 	if err == nil && a.W != nil {
 		err = array.Unsupported.Errorf("weighted distances have no CUDA kernel")
 	}

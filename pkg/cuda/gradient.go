@@ -8,6 +8,7 @@ import (
 	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
+	"gokern/pkg/operation"
 )
 
 // A block sums over minPulls to maxPulls rows of XB. The first pays for loading XA and for
@@ -50,7 +51,7 @@ func (g Gradient) Plan(out *array.View) (array.Plan, error) {
 }
 
 func (g Gradient) plan(out *array.View) (d descent, err error) {
-	cpu, err := distance.Gradient(g).Plan(out)
+	cpu, err := operation.Plan(distance.Gradient(g), out)
 	if err == nil {
 		d.measure, err = planMeasure(cpu, distance.Metric{P: &g.P}, out, input{g.XA, "XA"}, input{g.XB, "XB"},
 			input{g.Weights, "weights"}, input{g.Distances, "distances"})

@@ -8,6 +8,7 @@ import (
 	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
+	"gokern/pkg/operation"
 )
 
 // A method is a way to search.
@@ -54,19 +55,6 @@ type reportArgs struct {
 
 // KNearest finds the nearest points to given queries, for the metrics that All takes.
 type KNearest distance.KNearest
-
-// Nearest is KNearest without its options.
-type Nearest distance.Nearest
-
-// Plan is that of KNearest.
-func (n Nearest) Plan(distances, indices *array.View) (array.Plan, error) {
-	return KNearest(distance.Nearest(n).Full()).Plan(distances, indices)
-}
-
-// Run is that of KNearest.
-func (n Nearest) Run(ctx *Context, distances, indices *array.View) error {
-	return KNearest(distance.Nearest(n).Full()).Run(ctx, distances, indices)
-}
 
 // A search is a planned KNearest.
 type search struct {
@@ -120,7 +108,7 @@ func (n KNearest) plan(distances, indices *array.View) (s search, err error) {
 		return s, array.Unsupported.Errorf("queries=None has no CUDA kernel; pass the points as the queries, " +
 			"with k + 1, and drop each one's own index")
 	}
-	cpu, err := distance.KNearest(n).Plan(distances, indices)
+	cpu, err := operation.Plan(distance.KNearest(n), distances, indices)
 	if err != nil {
 		return s, err
 	}

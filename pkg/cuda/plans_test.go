@@ -66,12 +66,12 @@ func (m *memory) view(dtype array.DType, shape ...int) *array.View {
 // A call runs an operation on a context, and returns its plan.
 type call func(ctx *Context, m *memory) (array.Plan, error)
 
-type operation interface {
+type planned interface {
 	Plan(*array.View) (array.Plan, error)
 	Run(*Context, *array.View) error
 }
 
-func planAndRun(ctx *Context, m *memory, op operation) (array.Plan, error) {
+func planAndRun(ctx *Context, m *memory, op planned) (array.Plan, error) {
 	p, err := op.Plan(nil)
 	if err != nil {
 		return p, err
@@ -101,8 +101,8 @@ func countOf(axis int, shape ...int) call {
 
 func nearestOf(m, n, d, k int, metric string) call {
 	return func(ctx *Context, mem *memory) (array.Plan, error) {
-		op := Nearest{Queries: mem.view(array.Float32, m, d), Points: mem.view(array.Float32, n, d), K: k,
-			Metric: distance.Metric{Name: metric}}
+		op := KNearest{K: k, Search: distance.Search{Queries: mem.view(array.Float32, m, d), Points: mem.view(array.Float32, n, d),
+			Metric: distance.Metric{Name: metric}}}
 		p, err := op.Plan(nil, nil)
 		if err != nil {
 			return p, err
@@ -167,7 +167,7 @@ func TestLargeProblemsFillTheDevice(t *testing.T) {
 }
 
 func TestASearchOfThePointsThemselvesIsRefused(t *testing.T) {
-	_, err := KNearest{Points: new(memory).view(array.Float32, 5, 2), Self: true, K: 1}.Plan(nil, nil)
+	_, err := KNearest{Search: distance.Search{Points: new(memory).view(array.Float32, 5, 2), Self: true}, K: 1}.Plan(nil, nil)
 	if e, ok := err.(*array.Error); !ok || e.Code != array.Unsupported {
 		t.Errorf("got %v", err)
 	}

@@ -19,11 +19,11 @@ type All struct {
 	W  *array.View // (d,) weights, or nil
 	V  *array.View // (d,) variances for seuclidean, or nil to estimate them
 	VI *array.View // (d, d) inverse covariance for mahalanobis, likewise
-}
 
-// PackedAll is All for rows of uint8 in which each bit is a coordinate. It takes hamming and the
-// boolean metrics, without weights.
-type PackedAll All
+	// Packed says that the rows are uint8 and each bit is a coordinate. It is for hamming and the
+	// boolean metrics, without weights.
+	Packed bool
+}
 
 // Condensed is pdist: (..., n, d) gives the (..., n(n-1)/2) distances from the first row to
 // each later one, then from the second, and so on. Its options are those of All.
@@ -32,29 +32,7 @@ type Condensed struct {
 	Metric   Metric
 	DType    array.DType
 	W, V, VI *array.View
-	Packed   bool // as in PackedAll
-}
-
-// Plan describes the result, and checks out unless it is nil.
-func (a PackedAll) Plan(out *array.View) (array.Plan, error) { return operation.Plan(a, out) }
-
-// Run writes the distances to out.
-func (a PackedAll) Run(ctx *parallel.Context, out *array.View) error {
-	return operation.Run(ctx, a, out)
-}
-
-// Plan describes the result, and checks out unless it is nil.
-func (a All) Plan(out *array.View) (array.Plan, error) { return operation.Plan(a, out) }
-
-// Run writes the distances to out.
-func (a All) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, a, out) }
-
-// Plan describes the result, and checks out unless it is nil.
-func (c Condensed) Plan(out *array.View) (array.Plan, error) { return operation.Plan(c, out) }
-
-// Run writes the distances to out.
-func (c Condensed) Run(ctx *parallel.Context, out *array.View) error {
-	return operation.Run(ctx, c, out)
+	Packed   bool
 }
 
 // A matrixCall is a prepared All or Condensed.
@@ -70,22 +48,13 @@ type matrixCall struct {
 
 // Prepare is that of operation.Operation.
 func (a All) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
-	return a.prepare(arena, out[0], false)
-}
-
-// Prepare is that of operation.Operation.
-func (a PackedAll) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
-	return (*All)(&a).prepare(arena, out[0], true)
-}
-
-func (a *All) prepare(arena *array.Arena, out *array.View, packed bool) (operation.Call, error) {
 	c := array.New[matrixCall](arena)
 	var err error
 	if c.pairing, err = pair(arena, "XA", a.XA, "XB", a.XB); err != nil {
 		return nil, err
 	}
 	c.Shape = append(c.batch, c.m, c.n)
-	return c, c.plan(a, out, packed)
+	return c, c.plan(&a, out[0])
 }
 
 // Prepare is that of operation.Operation.
@@ -96,15 +65,15 @@ func (p Condensed) Prepare(arena *array.Arena, out operation.Results) (operation
 		return nil, err
 	}
 	c.Shape, c.condensed = append(c.batch, array.Product(c.n, max(c.n-1, 0))/2), true
-	return c, c.plan(&All{p.X, p.X, p.Metric, p.DType, p.W, p.V, p.VI}, out[0], p.Packed)
+	return c, c.plan(&All{p.X, p.X, p.Metric, p.DType, p.W, p.V, p.VI, p.Packed}, out[0])
 }
 
 // plan completes a plan that has its shape.
-func (c *matrixCall) plan(a *All, out *array.View, packed bool) (err error) {
+func (c *matrixCall) plan(a *All, out *array.View) (err error) {
 	if c.metric, err = metric.Resolve(a.Metric.Name, a.Metric.P, false); err != nil {
 		return err
 	}
-	if packed {
+	if a.Packed {
 		if err := c.unpack(a); err != nil {
 			return err
 		}
@@ -159,7 +128,7 @@ func (c *matrixCall) Run(ctx *parallel.Context, results operation.Results) error
 		if c.condensed {
 			out = ctx.Arena.WithAxis(out, len(out.Shape)-1)
 		}
-		batch := gemm.BatchIn(ctx.Arena, out, c.x, c.y)
+		batch := ctx.Arena.Batch(c.batch, out, c.x, c.y)
 		if c.parameters.Estimated {
 			return c.runEstimated(ctx, gemm.Of(out), batch)
 		}

@@ -22,13 +22,6 @@ type Metric struct {
 // Names lists the metrics, without their aliases.
 func Names() []string { return metric.Names(false) }
 
-// Resolve returns SciPy's name for the metric that m comes down to, so
-// "cityblock" for p = 1.
-func (m Metric) Resolve() (string, error) {
-	d, err := m.Describe()
-	return d.Name, err
-}
-
 // A Description is what a Metric comes down to.
 type Description struct {
 	Name string  // SciPy's
@@ -86,10 +79,7 @@ func pair(arena *array.Arena, aName string, a *array.View, bName string, b *arra
 		return p, err
 	}
 	i, j := len(a.Shape)-2, len(b.Shape)-2
-	batch, clash, ok := array.Broadcast(arena.Ints(max(i, j)+2), a.Shape[:i], b.Shape[:j])
-	if a.Shape[i+1] != b.Shape[j+1] {
-		clash, ok = [2]int{a.Shape[i+1], b.Shape[j+1]}, false
-	}
+	batch, clash, ok := arena.BroadcastBatch(a, b, [2]int{a.Shape[i+1], b.Shape[j+1]})
 	if !ok {
 		return p, array.Mismatch(aName, a, bName, b, clash)
 	}

@@ -14,6 +14,7 @@ import (
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
@@ -115,22 +116,18 @@ func TestMahalanobisAgreesWithGonumAcrossBlocks(t *testing.T) {
 	})
 }
 
-func nearest[T float](t *testing.T, a *testkit.Arena, op distance.Nearest, threads int) ([]T, []int) {
-	p, err := op.Plan(nil, nil)
-	testkit.Must(t, err)
-	distances, indices, ctx := a.View(p.Type, p.Shape...), a.View(array.Int64.Type(), p.Shape...), a.Context(p)
-	ctx.MaxThreads = threads
-	testkit.Must(t, op.Run(ctx, distances, indices))
-	return testkit.Values[T](distances), testkit.Values[int](indices)
+func nearest[T float](a *testkit.Arena, op distance.KNearest, threads int) ([]T, []int) {
+	out := a.Perform(op, threads)
+	return testkit.Values[T](out[0]), testkit.Values[int](out[1])
 }
 
 func checkNearest[T float](t *testing.T, a *testkit.Arena, sizes func() (m, n, d int)) {
 	for range testkit.Trials(12) {
 		m, n, d := sizes()
 		x, y, rows := hardRows[T](a, m, n, d)
-		op := distance.Nearest{Queries: x, Points: y, K: min(testkit.Pick(a, 1, 1, 2, 5, a.Length(n)), n)}
-		distances, indices := nearest[T](t, a, op, 3)
-		if alone, aloneIndices := nearest[T](t, a, op, 1); !slices.Equal(distances, alone) || !slices.Equal(indices, aloneIndices) {
+		op := distance.KNearest{Search: distance.Search{Queries: x, Points: y}, K: min(testkit.Pick(a, 1, 1, 2, 5, a.Length(n)), n)}
+		distances, indices := nearest[T](a, op, 3)
+		if alone, aloneIndices := nearest[T](a, op, 1); !slices.Equal(distances, alone) || !slices.Equal(indices, aloneIndices) {
 			t.Fatalf("k = %d, %+v to %+v depends on the threads", op.K, x, y)
 		}
 		for q := range m {
@@ -234,15 +231,15 @@ func TestNearestMakesDoWithThePlannedWorkspace(t *testing.T) {
 	a := testkit.NewArena(t)
 	defer func(n int) { testkit.Must(t, parallel.SetThreads(n)) }(parallel.Threads())
 	x, y, _ := hardRows[float32](a, 3, 20_000, 8)
-	op := distance.Nearest{Queries: x, Points: y, K: 4}
+	op := distance.KNearest{Search: distance.Search{Queries: x, Points: y}, K: 4}
 	testkit.Must(t, parallel.SetThreads(1))
-	_, want := nearest[float32](t, a, op, 1)
-	p, err := op.Plan(nil, nil)
+	_, want := nearest[float32](a, op, 1)
+	p, err := operation.Plan(op)
 	testkit.Must(t, err)
 
 	testkit.Must(t, parallel.SetThreads(5))
 	indices := a.View(array.Int64.Type(), p.Shape...)
-	testkit.Must(t, op.Run(a.Context(p), a.View(p.Type, p.Shape...), indices))
+	testkit.Must(t, operation.Run(a.Context(p), op, a.View(p.Type, p.Shape...), indices))
 	if got := testkit.Values[int](indices); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

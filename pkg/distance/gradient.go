@@ -28,14 +28,6 @@ type Gradient struct {
 	P         float64
 }
 
-// Plan describes the result, and checks out unless it is nil.
-func (g Gradient) Plan(out *array.View) (array.Plan, error) { return operation.Plan(g, out) }
-
-// Run writes the gradient to out.
-func (g Gradient) Run(ctx *parallel.Context, out *array.View) error {
-	return operation.Run(ctx, g, out)
-}
-
 // A gradientCall is a prepared Gradient.
 type gradientCall struct {
 	operation.Single
@@ -89,8 +81,9 @@ func (c *gradientCall) Run(ctx *parallel.Context, results operation.Results) err
 		return strided.Clear(ctx, out)
 	}
 	return c.detour.Run(ctx, out, false, func(out *array.View) error {
-		c.job.Out, c.job.Points = gemm.Of(out), gemm.BatchIn(ctx.Arena, out, g.XA, g.XB)
-		c.job.Pairs = gemm.BatchIn(ctx.Arena, out, g.Weights, cmp.Or(g.Distances, g.Weights))
+		batch := c.Shape[:len(c.Shape)-2]
+		c.job.Out, c.job.Points = gemm.Of(out), ctx.Arena.Batch(batch, out, g.XA, g.XB)
+		c.job.Pairs = ctx.Arena.Batch(batch, out, g.Weights, cmp.Or(g.Distances, g.Weights))
 		return c.job.Run(ctx)
 	})
 }

@@ -16,27 +16,13 @@ import (
 // The bytes are for this build of gokern on this CPU. To store an index, store its IndexPoints.
 type Index struct {
 	Points *array.View
-	Metric Metric      // any that Nearest takes
+	Metric Metric      // any that a Search takes
 	DType  array.DType // that of the distances, and of queries once they are converted
-	Packed bool        // as in PackedAll
+	Packed bool        // as in All
 }
 
 // IndexPoints gives the points of an Index, from which the same one can be built.
 type IndexPoints struct{ Index *array.View }
-
-// Plan describes the result, and checks out unless it is nil.
-func (x Index) Plan(out *array.View) (array.Plan, error) { return operation.Plan(x, out) }
-
-// Run writes the index to out.
-func (x Index) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, x, out) }
-
-// Plan describes the result, and checks out unless it is nil.
-func (x IndexPoints) Plan(out *array.View) (array.Plan, error) { return operation.Plan(x, out) }
-
-// Run writes the points to out.
-func (x IndexPoints) Run(ctx *parallel.Context, out *array.View) error {
-	return operation.Run(ctx, x, out)
-}
 
 // An indexCall is a prepared Index.
 type indexCall struct {

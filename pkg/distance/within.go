@@ -11,31 +11,19 @@ import (
 )
 
 // Within finds all the points whose distance from each query is at most a radius, once that is
-// rounded to the dtype. It takes no batch, and its other fields are those of Nearest.
+// rounded to the dtype. It takes no batch.
 //
 // Its three results are a sparse matrix in CSR form: the distances, the int64 indices, and the
 // (m+1,) int64 offsets at which each query's start. A query's are nearest first, then by index.
 // The length of the first two comes from the Count of its operation.Call.
 type Within struct {
-	Queries, Points *array.View
-	Radius          float64
-	Radii           *array.View // if set, a radius for each query, in place of Radius
-	Metric          Metric
-	DType           array.DType
-	Packed, Self    bool
-	Index           *array.View
+	Search
+	Radius float64
+	Radii  *array.View // if set, a radius for each query, in place of Radius
 }
 
 // CountWithin gives how many points Within would for each query, in int64. It stores no pair.
 type CountWithin Within
-
-// Plan describes the result, and checks out unless it is nil.
-func (c CountWithin) Plan(out *array.View) (array.Plan, error) { return operation.Plan(c, out) }
-
-// Run writes the counts to out.
-func (c CountWithin) Run(ctx *parallel.Context, out *array.View) error {
-	return operation.Run(ctx, c, out)
-}
 
 // A withinCall is a prepared Within.
 type withinCall struct {
@@ -47,9 +35,8 @@ type withinCall struct {
 type countCall struct{ withinCall }
 
 // bind returns the shape of the counts.
-func (c *withinCall) bind(arena *array.Arena, w *Within, r *request) (shape []int, err error) {
-	*r = request{w.Queries, w.Points, w.Index, w.Self, w.Metric, w.DType, w.Packed}
-	if shape, err = r.bind(arena, &c.search.Search); err != nil {
+func (c *withinCall) bind(arena *array.Arena, w *Within) (shape []int, err error) {
+	if shape, err = w.bind(arena, &c.search.Search); err != nil {
 		return nil, err
 	}
 	for i, v := range [...]*array.View{w.Queries, w.Points} {
@@ -75,8 +62,7 @@ func (c *withinCall) bind(arena *array.Arena, w *Within, r *request) (shape []in
 // Prepare is that of operation.Operation.
 func (w Within) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
 	c := array.New[withinCall](arena)
-	var r request
-	if _, err := c.bind(arena, &w, &r); err != nil {
+	if _, err := c.bind(arena, &w); err != nil {
 		return nil, err
 	}
 	c.plans[0] = array.Plan{Type: c.search.Search.Result.Type(), Shape: append(arena.Ints(1), 0), Scanned: true}
@@ -85,7 +71,7 @@ func (w Within) Prepare(arena *array.Arena, out operation.Results) (operation.Ca
 	if err := c.search.Plan(&c.plans[0], w.Radius, true); err != nil {
 		return nil, err
 	}
-	if err := r.checkResults(c.plans[:], out, w.Radii); err != nil {
+	if err := w.checkResults(c.plans[:], out, w.Radii); err != nil {
 		return nil, err
 	}
 	if out[0] != nil {
@@ -116,8 +102,7 @@ func (c *withinCall) Run(ctx *parallel.Context, out operation.Results) error {
 // Prepare is that of operation.Operation.
 func (w CountWithin) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
 	c := array.New[countCall](arena)
-	var r request
-	shape, err := c.bind(arena, (*Within)(&w), &r)
+	shape, err := c.bind(arena, (*Within)(&w))
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +110,7 @@ func (w CountWithin) Prepare(arena *array.Arena, out operation.Results) (operati
 	if err := c.search.Plan(&c.plans[0], w.Radius, false); err != nil {
 		return nil, err
 	}
-	return c, r.checkResults(c.plans[:1], out, w.Radii)
+	return c, w.checkResults(c.plans[:1], out, w.Radii)
 }
 
 func (c *countCall) Result(i int) *array.Plan { return resultOf(c.plans[:1], i) }

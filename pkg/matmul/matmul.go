@@ -55,10 +55,7 @@ func (p Affine) Prepare(arena *array.Arena, out operation.Results) (operation.Ca
 	}
 	a, b := len(c.a.Shape)-2, len(c.b.Shape)-2
 	c.args, c.m, c.k, c.n = p, c.a.Shape[a], c.a.Shape[a+1], c.b.Shape[b+1]
-	shape, clash, ok := array.Broadcast(arena.Ints(max(a, b)+2), c.a.Shape[:a], c.b.Shape[:b])
-	if c.k != c.b.Shape[b] {
-		clash, ok = [2]int{c.k, c.b.Shape[b]}, false
-	}
+	shape, clash, ok := arena.BroadcastBatch(c.a, c.b, [2]int{c.k, c.b.Shape[b]})
 	if !ok {
 		return nil, array.Mismatch("a", p.A, "b", p.B, clash)
 	}

@@ -29,9 +29,9 @@ func operations(a, b *array.View) map[string]operation.Operation {
 		"Product":     matmul.Product{A: a, B: b},
 		"All":         distance.All{XA: a, XB: b},
 		"Gradient":    distance.Gradient{XA: a, XB: a, Weights: b, P: 1},
-		"Nearest":     distance.KNearest{Queries: a, Points: b, K: 1},
-		"Within":      distance.Within{Queries: a, Points: b, Radius: 1},
-		"CountWithin": distance.CountWithin{Queries: a, Points: b, Radius: 1},
+		"Nearest":     distance.KNearest{Search: distance.Search{Queries: a, Points: b}, K: 1},
+		"Within":      distance.Within{Search: distance.Search{Queries: a, Points: b}, Radius: 1},
+		"CountWithin": distance.CountWithin{Search: distance.Search{Queries: a, Points: b}, Radius: 1},
 	}
 }
 
@@ -104,7 +104,7 @@ func TestABriefCallAllocatesNothing(t *testing.T) {
 func TestANilArgumentIsAnError(t *testing.T) {
 	first := allOperations(nil)
 	first["IndexPoints"] = distance.IndexPoints{}
-	first["Nearest of itself"] = distance.KNearest{Self: true, K: 1}
+	first["Nearest of itself"] = distance.KNearest{Search: distance.Search{Self: true}, K: 1}
 	for _, all := range []map[string]operation.Operation{first, operations(square(), nil)} {
 		for name, op := range all {
 			_, err := operation.Plan(op)

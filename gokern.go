@@ -1,3 +1,15 @@
+// Package gokern has fast kernels for selection, distances, neighbour searches and batched
+// matrix products. It needs no cgo.
+//
+// Each operation is one call that reads an [Array] in place, allocates its result, and uses
+// as many threads as the work is worth. Results do not depend on the number of threads, and
+// any function may be called from many goroutines at once.
+//
+// A call looks at its context before it starts and about every 50 ms, and returns the context's
+// error once that is done. Every other error matches one of the Err variables under [errors.Is].
+//
+// For strided arrays, mixed or 16-bit dtypes, or results in memory of your own, use the
+// packages under gokern/pkg, which this one calls.
 package gokern
 
 import (
@@ -47,3 +59,17 @@ func (a Array[T]) view(c *call, name string) *array.View {
 	v := array.Of(a.Data, a.Shape...)
 	return &v
 }
+
+// The kinds of error, for errors.Is. An error's own message names the argument at fault.
+var (
+	ErrValue    = array.BadValue.Errorf("gokern: bad shape, size or option")
+	ErrAxis     = array.BadAxis.Errorf("gokern: axis out of range")
+	ErrMask     = array.BadMask.Errorf("gokern: the mask does not fit its array")
+	ErrSingular = array.Singular.Errorf("gokern: the covariance has no inverse")
+	ErrFault    = array.Fault.Errorf("gokern: an array's memory is not mapped")
+	ErrInternal = array.Internal.Errorf("gokern: internal error")
+
+	// ErrTooLarge is for a result that no machine could hold. One that only exceeds this
+	// machine's memory ends the program, as any allocation in Go would.
+	ErrTooLarge = array.NoMemory.Errorf("gokern: the result is too large")
+)
