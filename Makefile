@@ -95,7 +95,7 @@ lint: $(VENV)/ready $(STATICCHECK)
 	numpy=$$($(PY) -c 'import numpy; print(numpy.get_include())') && \
 	for source in $(C_SOURCES); do \
 		$(CC) -O2 $(WARNINGS) -Icapi -isystem "$$python" -isystem "$$numpy" \
-			-DPy_LIMITED_API=0x030B0000 -c $$source -o /dev/null || exit 1; \
+			-DPy_LIMITED_API=0x030B0000 -DGK_VERSION='""' -DGK_KERNELS='""' -c $$source -o /dev/null || exit 1; \
 	done
 
 generate:

@@ -1,4 +1,4 @@
-"""Build the extensions and, beside them, the libraries of capi/front/recipe.py."""
+"""Build the extensions and, beside them, the libraries. capi/front/recipe.py does the compiling."""
 
 import sys
 import sysconfig
@@ -11,31 +11,32 @@ from setuptools.command.build_ext import build_ext
 sys.path.insert(0, str(Path(__file__).resolve().parent / "capi" / "front"))
 import recipe
 
+try:
+    TARGET = recipe.find_target()
+except recipe.BuildError as error:
+    sys.exit(str(error))
+
 # Free-threaded Python has no stable ABI before 3.15, so it gets a wheel of its own.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 class BuildWithLibraries(build_ext):
-    """Builds the libraries first, and has them travel wherever the extensions do."""
+    """Builds the libraries first, and has them travel wherever the extensions do.
 
-    def finalize_options(self) -> None:
-        super().finalize_options()
-        self.force = True  # dates say nothing of changed flags or NumPy headers
+    Python's own compiler is not used. Its flags may name tools and paths that this machine lacks,
+    and on Windows it is Microsoft's, which Go cannot work with.
+    """
 
     def build_extensions(self) -> None:
         try:
-            recipe.build(self._staging())
+            recipe.build(TARGET, self._staging())
+            for ext in self.extensions:
+                output = Path(self.get_ext_fullpath(ext.name))
+                sources = [Path(source) for source in ext.sources]
+                flags = [*ext.extra_compile_args, *self._python_flags()]
+                recipe.build_extension(TARGET, output, sources, flags, self._staging())
         except recipe.BuildError as error:
             sys.exit(str(error))
-        # Python's own compiler and flags may name tools and paths that this machine lacks.
-        compiler = recipe.find_compiler()
-        self.compiler.set_executables(
-            compiler_so=[*compiler, *recipe.compile_flags()],
-            linker_so=[*compiler, *recipe.link_flags()],
-        )
-        for ext in self.extensions:
-            ext.library_dirs = [str(self._staging())]
-        super().build_extensions()
 
     def copy_extensions_to_source(self) -> None:
         for staged, in_place in self.get_output_mapping().items():
@@ -46,42 +47,35 @@ class BuildWithLibraries(build_ext):
     def get_output_mapping(self) -> dict[str, str]:
         mapping = super().get_output_mapping()
         if self.inplace:
-            for name in recipe.PRODUCTS:
+            for name in TARGET.system.products:
                 mapping[str(self._staging() / name)] = f"python/gokern/{name}"
         return mapping
+
+    def _python_flags(self) -> list[str]:
+        flags = [f"-I{directory}" for directory in (numpy.get_include(), *self.include_dirs)]
+        if STABLE_ABI:
+            flags += ["-DPy_LIMITED_API=0x030B0000"]
+        else:  # before core.h can ask for the stable ABI
+            flags += ["-DPy_GIL_DISABLED=1", "-include", "Python.h"]
+        if TARGET.goos == "windows":  # where a DLL must say which file its imports come from
+            library = "python3" if STABLE_ABI else f"python3{sys.version_info.minor}t"
+            flags += [f"-L{Path(sys.base_exec_prefix, 'libs')}", f"-l{library}"]
+        return flags
 
     def _staging(self) -> Path:
         return Path(self.build_lib, "gokern")
 
 
-try:
-    recipe.check_platform()
-except recipe.BuildError as error:
-    sys.exit(str(error))
-
-
-def extension(name: str, directory: str, libraries_at: str, *flags: str) -> Extension:
-    if not STABLE_ABI:
-        flags += ("-include", "Python.h")  # before core.h can ask for the stable ABI
-    return Extension(
-        name,
-        sources=sorted(str(source) for source in Path(directory).glob("*.c")),
-        include_dirs=["capi", numpy.get_include()],
-        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
-        py_limited_api=STABLE_ABI,
-        libraries=["gokern"],
-        extra_compile_args=["-fvisibility=hidden", *flags],
-        extra_link_args=[f"-Wl,-rpath,{libraries_at}", "-Wl,--as-needed", "-ldl"],
-    )
+def extension(name: str, directory: str, *flags: str) -> Extension:
+    sources = sorted(source.as_posix() for source in Path(directory).glob("*.c"))
+    return Extension(name, sources, py_limited_api=STABLE_ABI, extra_compile_args=list(flags))
 
 
 setup(
     ext_modules=[
-        extension("gokern._core", "python/gokern/ext", "$ORIGIN"),
+        extension("gokern._core", "python/gokern/ext"),
         # PyTorch's C++ exceptions pass through this one.
-        extension(
-            "gokern.torch._native", "python/gokern/torch/native", "$ORIGIN/..", "-fexceptions"
-        ),
+        extension("gokern.torch._native", "python/gokern/torch/native", "-fexceptions"),
     ],
     cmdclass={"build_ext": BuildWithLibraries},
     options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},

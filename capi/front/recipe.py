@@ -1,7 +1,8 @@
 """Build gokern's C libraries: ``python capi/front/recipe.py DIRECTORY``.
 
-This is the only compile recipe for them; setup.py and the Makefile call it. It needs no package
-beyond the standard library, and honours CC, CFLAGS, LDFLAGS and Go's own variables.
+This is the only compile recipe, for them and for the Python extensions; setup.py and the Makefile
+call it. It needs no package beyond the standard library, and honours CC, CFLAGS, LDFLAGS and Go's
+own variables. So GOOS and GOARCH, with a CC to match, build for another system.
 """
 
 import os
@@ -11,46 +12,148 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-FRONT = "libgokern.so"
-KERNELS = "libgokern_go.so"
+VERSION = (ROOT / "capi/VERSION").read_text().strip()
 HEADER = "include/gokern.h"
-PRODUCTS = (KERNELS, FRONT, HEADER)
+OLDEST_MACOS = "12.0"  # as for Go itself
 
 
 class BuildError(Exception):
     """Why the build cannot go on, in one sentence."""
 
 
-def check_platform() -> None:
-    if platform.system() != "Linux":
-        raise BuildError(f"gokern runs on Linux only, and this is {platform.system()}.")
-    if platform.machine() not in ("x86_64", "aarch64"):
-        raise BuildError(f"gokern runs on x86-64 and arm64 only, and this is {platform.machine()}.")
-    if platform.libc_ver()[0] != "glibc":
+@dataclass(frozen=True)
+class System:
+    """What the build does differently on each system. Flags are separated by spaces."""
+
+    suffix: str
+    """Of a shared library."""
+    folders: str
+    """Those under capi/front that hold this system's side of the seam."""
+    flags: str
+    """For all C."""
+    front_flags: str
+    extension_flags: str
+    """{libraries} is the way from the extension's directory to the libraries'."""
+    go_link_flags: str = "-E=gokern_start"  # see internal/startup
+    go_tags: str = ""
+    compilers: str = "cc gcc clang"
+    import_library: str = ""
+
+    @property
+    def front(self) -> str:
+        return f"libgokern.{self.suffix}"
+
+    @property
+    def kernels(self) -> str:
+        return f"libgokern_go.{self.suffix}"
+
+    @property
+    def products(self) -> list[str]:
+        return [name for name in (self.kernels, self.front, self.import_library, HEADER) if name]
+
+
+_EXPORTS = "-Wl,--version-script=capi/front/exports.map"
+
+LINUX = System(
+    suffix="so",
+    folders="unix linux",
+    flags="-fPIC -pthread",
+    # Go cannot be unloaded, so our fork handlers must stay too.
+    front_flags=f"-Wl,-soname,libgokern.so {_EXPORTS} -Wl,-z,nodelete -ldl",
+    extension_flags="-fvisibility=hidden -Wl,-rpath,$ORIGIN{libraries} -Wl,--as-needed -ldl",
+)
+
+MACOS = System(
+    suffix="dylib",
+    folders="unix posix",
+    flags="-Wl,-headerpad_max_install_names",
+    front_flags="-Wl,-install_name,@rpath/libgokern.dylib",
+    # Python's symbols come from whichever interpreter loads the extension.
+    extension_flags="-fvisibility=hidden -Wl,-rpath,@loader_path{libraries} "
+    "-Wl,-undefined,dynamic_lookup",
+    # On arm64 Go links to CoreFoundation, which it uses only on iOS.
+    go_link_flags=f"{LINUX.go_link_flags} -extldflags=-Wl,-dead_strip_dylibs,"
+    "-headerpad_max_install_names,-install_name,@rpath/libgokern_go.dylib",
+)
+
+WINDOWS = System(
+    suffix="dll",
+    folders="windows",
+    flags="-static-libgcc",  # or users would need MinGW's DLLs
+    front_flags=_EXPORTS,
+    extension_flags="-DMS_WIN64",  # Python's header defines it only for Microsoft's compiler
+    go_link_flags="",
+    compilers="gcc",
+    import_library="gokern.lib",
+)
+
+# The code of macOS, built for Linux so that it can be tested there: GOKERN_SYSTEM=posix.
+POSIX = replace(LINUX, folders=MACOS.folders, go_tags="gokern_posix")
+
+_SYSTEMS = {
+    "linux/amd64": LINUX,
+    "linux/arm64": LINUX,
+    "darwin/amd64": MACOS,
+    "darwin/arm64": MACOS,
+    "windows/amd64": WINDOWS,
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to build for, in Go's names."""
+
+    goos: str
+    goarch: str
+    system: System
+
+
+def _python_machine() -> str:
+    """What this Python was built for, which under emulation is not what the CPU is."""
+    if sys.maxsize < 2**32:
+        return "32-bit"
+    on_windows = platform.system() == "Windows"
+    machine = sysconfig.get_platform().removeprefix("win-") if on_windows else platform.machine()
+    return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)
+
+
+def find_target() -> Target:
+    goos = os.environ.get("GOOS") or platform.system().lower()
+    goarch = os.environ.get("GOARCH") or _python_machine()
+    system = _SYSTEMS.get(f"{goos}/{goarch}")
+    if system is None:
+        raise BuildError(
+            "gokern runs on Linux and macOS, on x86-64 and arm64, and on Windows, on x86-64. "
+            f"It cannot be built for {goos}/{goarch}."
+        )
+    if system is LINUX and platform.system() == "Linux" and platform.libc_ver()[0] != "glibc":
         raise BuildError("gokern needs glibc, because other C libraries cannot load Go code.")
+    if system is LINUX and os.environ.get("GOKERN_SYSTEM") == "posix":
+        system = POSIX
+    return Target(goos, goarch, system)
 
 
-def find_compiler() -> list[str]:
+def _words(variable: str) -> list[str]:
+    """A variable's words. Windows has backslashes in its paths, where shlex sees escapes."""
+    return shlex.split(os.environ.get(variable, "").replace(os.sep, "/"))
+
+
+def find_compiler(target: Target) -> list[str]:
     """Return the command that runs the C compiler."""
-    named = shlex.split(os.environ.get("CC", ""))
-    for command in [named] if named else [["cc"], ["gcc"], ["clang"]]:
+    named = _words("CC")
+    for command in [named] if named else [[name] for name in target.system.compilers.split()]:
         if shutil.which(command[0]):
             return command
+    wanted = "MinGW-w64's gcc" if target.system is WINDOWS else "a C compiler such as gcc or clang"
     missing = f"CC names {named[0]}, which was not found" if named else "none is on PATH"
-    raise BuildError(f"Building gokern needs a C compiler such as gcc or clang, and {missing}.")
-
-
-def compile_flags() -> list[str]:
-    ours = ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-fPIC", "-pthread"]
-    return ours + shlex.split(os.environ.get("CFLAGS", ""))
-
-
-def link_flags() -> list[str]:
-    return ["-shared", "-pthread", *shlex.split(os.environ.get("LDFLAGS", ""))]
+    raise BuildError(f"Building gokern needs {wanted}, and {missing}.")
 
 
 def _release(text: str) -> tuple[int, ...]:
@@ -75,53 +178,74 @@ def check_go() -> None:
     raise BuildError(f"{need}, and the go command on PATH does not report a version.")
 
 
-def _run(what: str, command: list[str], **variables: str) -> None:
-    if subprocess.run(command, cwd=ROOT, env=os.environ | variables).returncode != 0:
-        raise BuildError(f"Compiling {what} failed with the errors above.")
+def _run(output: Path, command: Sequence[str], **variables: str) -> None:
+    environment = {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS, **os.environ, **variables}
+    if subprocess.run(command, cwd=ROOT, env=environment).returncode != 0:
+        raise BuildError(f"Compiling {output.name} failed with the errors above.")
 
 
-def build(directory: Path) -> None:
-    """Put PRODUCTS in `directory`."""
-    check_platform()
+def _compile_go(target: Target, output: Path) -> None:
+    command = ["go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"]
+    # Stripped, since every forked child copies the file.
+    command += [f"-tags={target.system.go_tags}", f"-ldflags=-s -w {target.system.go_link_flags}"]
+    _run(
+        output,
+        [*command, "-o", str(output), "./capi"],
+        GOOS=target.goos,
+        GOARCH=target.goarch,
+        CGO_ENABLED="1",
+        CC=shlex.join(find_compiler(target)),
+        GOWORK="off",
+    )
+
+
+def _compile_c(target: Target, output: Path, sources: Sequence[Path], flags: Sequence[str]) -> None:
+    """Make a shared library. CFLAGS and LDFLAGS come first, and so their directories do."""
+    command = [*find_compiler(target), "-shared", "-std=gnu11", "-O2", "-Wall", "-Wextra"]
+    if platform.system() == "Darwin":  # Apple's compiler builds for either CPU
+        command += ["-arch", target.goarch.replace("amd64", "x86_64")]
+    command += [*target.system.flags.split(), f'-DGK_VERSION="{VERSION}"']
+    command += [*_words("CFLAGS"), *_words("LDFLAGS"), *map(str, sorted(sources))]
+    _run(output, [*command, *flags, "-o", str(output)])
+
+
+def build(target: Target, directory: Path) -> None:
+    """Put the system's products in `directory`."""
     check_go()
-    compiler = find_compiler()
+    system, front = target.system, ROOT / "capi/front"
+    sources = [
+        file for name in ["", *system.folders.split()] for file in (front / name).glob("*.c")
+    ]
+    flags = [f'-DGK_KERNELS="{system.kernels}"', *system.front_flags.split()]
     (directory / HEADER).parent.mkdir(parents=True, exist_ok=True)
+    if system.import_library:
+        flags.append(f"-Wl,--out-implib,{directory.resolve() / system.import_library}")
     # Renaming the new files into place leaves the old ones whole for processes that run them.
     with tempfile.TemporaryDirectory(prefix=".build-", dir=directory.resolve()) as scratch:
-        _run(
-            KERNELS,
-            [
-                *("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"),
-                # Stripped, since every forked child copies the file. capi/internal/startup has -E.
-                "-ldflags=-s -w -E=gokern_start",
-                *("-o", f"{scratch}/{KERNELS}", "./capi"),
-            ],
-            CGO_ENABLED="1",
-            CC=shlex.join(compiler),
-            GOWORK="off",
-        )
-        _run(
-            FRONT,
-            [
-                *compiler,
-                *compile_flags(),
-                *link_flags(),
-                *sorted(str(source) for source in ROOT.glob("capi/front/*.c")),
-                f"-Wl,-soname,{FRONT}",
-                "-Wl,--version-script=capi/front/exports.map",
-                "-Wl,-z,nodelete",  # Go cannot be unloaded, so our fork handlers must stay too
-                *("-ldl", "-o", f"{scratch}/{FRONT}"),
-            ],
-        )
-        for library in (KERNELS, FRONT):
+        _compile_go(target, Path(scratch, system.kernels))
+        _compile_c(target, Path(scratch, system.front), sources, flags)
+        for library in (system.kernels, system.front):
             Path(scratch, library).replace(directory / library)
     shutil.copyfile(ROOT / "capi/gokern.h", directory / HEADER)
+
+
+def build_extension(
+    target: Target, output: Path, sources: Sequence[Path], flags: Sequence[str], libraries: Path
+) -> None:
+    """Make a Python extension that links to what `build` put in `libraries`, at or above it."""
+    way_up = "/.." * len(output.parent.relative_to(libraries).parts)
+    linking = [f"-L{libraries.resolve()}", "-lgokern"]
+    linking += target.system.extension_flags.format(libraries=way_up).split()
+    if target.system is MACOS:  # or it would be named by the path that it was built at
+        linking.append(f"-Wl,-install_name,@rpath/{output.name}")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    _compile_c(target, output.resolve(), sources, ["-Icapi", *flags, *linking])
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(f"usage: {sys.argv[0]} DIRECTORY")
     try:
-        build(Path(sys.argv[1]))
+        build(find_target(), Path(sys.argv[1]))
     except BuildError as error:
         sys.exit(str(error))

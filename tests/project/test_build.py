@@ -1,6 +1,7 @@
 """What the build says when it cannot go on. tests/install checks what it makes when it can."""
 
 import re
+import sys
 
 import pytest
 from processes import ROOT, run_python
@@ -9,6 +10,8 @@ GO_NEEDED = re.findall(r"^go (\S+)", (ROOT / "go.mod").read_text(), re.MULTILINE
 NEEDS_GO = f"Building gokern needs Go {GO_NEEDED} or later, and "
 NEEDS_CC = "Building gokern needs a C compiler such as gcc or clang, and "
 
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the recipe is the same elsewhere")
+
 
 def refusal(directory, *, go=None, pretend="", **variables):
     """What setup.py says with nothing on PATH but, if given, a shell script named go."""
@@ -16,7 +19,7 @@ def refusal(directory, *, go=None, pretend="", **variables):
         (directory / "go").write_text(f"#!/bin/sh\n{go}\n")
         (directory / "go").chmod(0o755)
     script = f"""
-        import platform, runpy, sys, setuptools, numpy
+        import platform, runpy, sys, sysconfig, setuptools, numpy
         {pretend}
         sys.argv[1:] = ["--quiet", "build_ext", "--build-lib", {str(directory)!r}]
         runpy.run_path("setup.py", run_name="__main__")
@@ -47,17 +50,33 @@ def test_no_c_compiler(tmp_path, cc, ending):
     assert refusal(tmp_path, go="echo go version go1.100.0", CC=cc) == NEEDS_CC + ending
 
 
+def test_no_compiler_for_windows(tmp_path):
+    said = refusal(tmp_path, go="echo go version go1.100.0", GOOS="windows", GOARCH="amd64")
+    assert said == "Building gokern needs MinGW-w64's gcc, and none is on PATH."
+
+
 @pytest.mark.parametrize(
-    ("function", "answer", "sentence"),
+    ("pretend", "target"),
     [
-        ("system", "Darwin", "gokern runs on Linux only, and this is Darwin."),
-        ("machine", "s390x", "gokern runs on x86-64 and arm64 only, and this is s390x."),
         (
-            "libc_ver",
-            ("", ""),
-            "gokern needs glibc, because other C libraries cannot load Go code.",
+            "platform.system = lambda: 'FreeBSD'; platform.machine = lambda: 'amd64'",
+            "freebsd/amd64",
+        ),
+        ("platform.machine = lambda: 's390x'", "linux/s390x"),
+        ("sys.maxsize = 2**31 - 1", "linux/32-bit"),
+        (
+            "platform.system = lambda: 'Windows'; sysconfig.get_platform = lambda: 'win-arm64'",
+            "windows/arm64",
         ),
     ],
 )
-def test_another_platform(tmp_path, function, answer, sentence):
-    assert refusal(tmp_path, pretend=f"platform.{function} = lambda: {answer!r}") == sentence
+def test_another_platform(tmp_path, pretend, target):
+    assert refusal(tmp_path, pretend=pretend) == (
+        "gokern runs on Linux and macOS, on x86-64 and arm64, and on Windows, on x86-64. "
+        f"It cannot be built for {target}."
+    )
+
+
+def test_another_c_library(tmp_path):
+    said = refusal(tmp_path, pretend="platform.libc_ver = lambda: ('', '')")
+    assert said == "gokern needs glibc, because other C libraries cannot load Go code."
