@@ -32,6 +32,15 @@
 extern "C" {
 #endif
 
+/* Marks the library's exports. GK_BUILDING is defined only while it is itself compiled. */
+#if !defined(_WIN32)
+#define GK_API __attribute__((visibility("default")))
+#elif defined(GK_BUILDING)
+#define GK_API __declspec(dllexport)
+#else
+#define GK_API __declspec(dllimport)
+#endif
+
 /* Grows when the ABI does. A library serves programs built against its own
  * version or any earlier one. */
 #define GK_ABI_VERSION 2
@@ -409,7 +418,7 @@ GK_OPERATIONS(GK_CALL)
 #undef GK_CALL
 
 /* Checks the call, and runs it. It writes nothing if an argument is bad. */
-gk_status gk_perform(const gk_context *context, const gk_call *call, gk_error *error);
+GK_API gk_status gk_perform(const gk_context *context, const gk_call *call, gk_error *error);
 
 /* What is known of a result before any element is read. */
 typedef struct gk_plan {
@@ -422,8 +431,8 @@ typedef struct gk_plan {
 } gk_plan;
 
 /* Checks the call, and describes its results in `plans`, as far as there are `count` of them. */
-gk_status gk_describe(const gk_context *context, const gk_call *call, gk_plan *plans, int64_t count,
-                      gk_error *error);
+GK_API gk_status gk_describe(const gk_context *context, const gk_call *call, gk_plan *plans,
+                             int64_t count, gk_error *error);
 
 /* ---- Metrics ---- */
 
@@ -439,8 +448,8 @@ typedef struct gk_metric_info {
 } gk_metric_info;
 
 /* `metric` and `p` are as in gk_cdist_args. */
-gk_status gk_describe_metric(const char *metric, const double *p, gk_metric_info *info,
-                             gk_error *error);
+GK_API gk_status gk_describe_metric(const char *metric, const double *p, gk_metric_info *info,
+                                    gk_error *error);
 
 /* ---- The library ----
  * The first call that needs the kernels loads them and reads the environment:
@@ -450,7 +459,7 @@ gk_status gk_describe_metric(const char *metric, const double *p, gk_metric_info
  * the next call tries again. */
 
 /* The library's GK_ABI_VERSION. */
-int32_t gk_abi_version(void);
+GK_API int32_t gk_abi_version(void);
 
 typedef struct gk_info {
     size_t size; /* set to sizeof(gk_info) before the call; nothing beyond it is written */
@@ -463,12 +472,12 @@ typedef struct gk_info {
     char cuda[256];
 } gk_info;
 
-gk_status gk_get_info(gk_info *info, gk_error *error);
+GK_API gk_status gk_get_info(gk_info *info, gk_error *error);
 
 /* The most threads that a call uses, the calling one included: 1 to
  * GK_MAX_THREADS. A forked child inherits the setting. */
-gk_status gk_set_num_threads(int64_t threads, gk_error *error);
-gk_status gk_get_num_threads(int64_t *threads, gk_error *error);
+GK_API gk_status gk_set_num_threads(int64_t threads, gk_error *error);
+GK_API gk_status gk_get_num_threads(int64_t *threads, gk_error *error);
 
 /* ---- Version 1's functions ----
  * They leave the steps to the caller, and read only the fields that the arguments had then.
@@ -485,40 +494,40 @@ gk_status gk_get_num_threads(int64_t *threads, gk_error *error);
  * mask. It reads only the record, which it leaves intact, so a mask whose elements
  * change meanwhile does no harm.
  * On a device it waits for the stream, unless `count` is NULL. */
-gk_status gk_scan(const gk_context *context, const gk_array *mask, int64_t *count,
+GK_API gk_status gk_scan(const gk_context *context, const gk_array *mask, int64_t *count,
                   gk_error *error);
 
-gk_status gk_count_nonzero_plan(const gk_context *context, const gk_count_nonzero_args *args,
+GK_API gk_status gk_count_nonzero_plan(const gk_context *context, const gk_count_nonzero_args *args,
                                 const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_count_nonzero(const gk_context *context, const gk_count_nonzero_args *args,
+GK_API gk_status gk_count_nonzero(const gk_context *context, const gk_count_nonzero_args *args,
                            const gk_array *out, gk_error *error);
-gk_status gk_nonzero_plan(const gk_context *context, const gk_nonzero_args *args,
+GK_API gk_status gk_nonzero_plan(const gk_context *context, const gk_nonzero_args *args,
                           const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_nonzero(const gk_context *context, const gk_nonzero_args *args,
+GK_API gk_status gk_nonzero(const gk_context *context, const gk_nonzero_args *args,
                      const gk_array *out, gk_error *error);
-gk_status gk_boolean_mask_plan(const gk_context *context, const gk_mask_args *args,
+GK_API gk_status gk_boolean_mask_plan(const gk_context *context, const gk_mask_args *args,
                                const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_boolean_mask(const gk_context *context, const gk_mask_args *args,
+GK_API gk_status gk_boolean_mask(const gk_context *context, const gk_mask_args *args,
                           const gk_array *out, gk_error *error);
-gk_status gk_boolean_scatter_plan(const gk_context *context, const gk_mask_args *args,
+GK_API gk_status gk_boolean_scatter_plan(const gk_context *context, const gk_mask_args *args,
                                   const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_boolean_scatter(const gk_context *context, const gk_mask_args *args,
+GK_API gk_status gk_boolean_scatter(const gk_context *context, const gk_mask_args *args,
                              const gk_array *out, gk_error *error);
-gk_status gk_cdist_plan(const gk_context *context, const gk_cdist_args *args,
+GK_API gk_status gk_cdist_plan(const gk_context *context, const gk_cdist_args *args,
                         const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_cdist(const gk_context *context, const gk_cdist_args *args, const gk_array *out,
+GK_API gk_status gk_cdist(const gk_context *context, const gk_cdist_args *args, const gk_array *out,
                    gk_error *error);
-gk_status gk_cdist_gradient_plan(const gk_context *context, const gk_cdist_gradient_args *args,
+GK_API gk_status gk_cdist_gradient_plan(const gk_context *context, const gk_cdist_gradient_args *args,
                                  const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_cdist_gradient(const gk_context *context, const gk_cdist_gradient_args *args,
+GK_API gk_status gk_cdist_gradient(const gk_context *context, const gk_cdist_gradient_args *args,
                             const gk_array *out, gk_error *error);
-gk_status gk_nearest_plan(const gk_context *context, const gk_nearest_args *args,
+GK_API gk_status gk_nearest_plan(const gk_context *context, const gk_nearest_args *args,
                           const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_nearest(const gk_context *context, const gk_nearest_args *args,
+GK_API gk_status gk_nearest(const gk_context *context, const gk_nearest_args *args,
                      const gk_array *out, gk_error *error);
-gk_status gk_batched_matmul_plan(const gk_context *context, const gk_matmul_args *args,
+GK_API gk_status gk_batched_matmul_plan(const gk_context *context, const gk_matmul_args *args,
                                  const gk_array *out, gk_plan *plan, gk_error *error);
-gk_status gk_batched_matmul(const gk_context *context, const gk_matmul_args *args,
+GK_API gk_status gk_batched_matmul(const gk_context *context, const gk_matmul_args *args,
                             const gk_array *out, gk_error *error);
 
 #ifdef __cplusplus

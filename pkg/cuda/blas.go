@@ -17,9 +17,21 @@ const (
 	maxBLASCalls = 64
 )
 
-// blasTypes holds the cudaDataType of each dtype.
-var blasTypes = map[array.DType]int{array.Float32: 0, array.Float64: 1, array.Float16: 2,
-	array.Complex64: 4, array.Complex128: 5, array.BFloat16: 14}
+// The values of cublasComputeType_t. Only the pedantic ones hold whatever the environment says:
+// under NVIDIA_TF32_OVERRIDE=1 the plain one may round float32 to 11 bits, which no error bound
+// allows for. The 16-bit floats have no more bits than that, and keep their tensor cores.
+const (
+	compute32  = 68
+	pedantic32 = 69
+	pedantic64 = 71
+)
+
+// blasTypes holds each dtype's cudaDataType, and the type in which it is multiplied.
+var blasTypes = map[array.DType]struct{ data, compute int }{
+	array.Float16: {2, compute32}, array.BFloat16: {14, compute32},
+	array.Float32: {0, pedantic32}, array.Complex64: {4, pedantic32},
+	array.Float64: {1, pedantic64}, array.Complex128: {5, pedantic64},
+}
 
 // A blasProduct is a strided batch of products c = a b, as cuBLAS takes it.
 type blasProduct struct {

@@ -31,7 +31,8 @@ typedef struct {
     int64_t stride_a, stride_b, stride_c;
     size_t workspace_bytes;
     int transpose_a, transpose_b, m, n, k, lda, ldb, ldc, batch, accumulate;
-    int data_type, wide; /* a cudaDataType, and whether it is made of float64 */
+    int data_type, compute_type; /* a cudaDataType and a cublasComputeType_t */
+    int wide;                    /* whether the data is made of float64 */
 } gemm;
 
 /* These return a CUresult, and store a cublasStatus_t. */

@@ -38,7 +38,7 @@ def test_gk_perform(performer, case):
 
 
 def test_the_library_exports_the_header_and_nothing_else():
-    declared = set(re.findall(r"^\w+ (gk_\w+)\(", HEADER.read_text(), re.MULTILINE))
+    declared = set(re.findall(r"^GK_API \w+ (gk_\w+)\(", HEADER.read_text(), re.MULTILINE))
     symbols = run(["nm", "--dynamic", "--defined-only", PACKAGE / "libgokern.so"])
     assert {line.split()[-1] for line in symbols.splitlines()} == declared
 

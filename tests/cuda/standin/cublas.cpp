@@ -1,5 +1,5 @@
 // A stand-in for the one product of cuBLAS that gokern calls: column-major, with the same checks
-// of its arguments. It has no bfloat16, like an old GPU.
+// of its arguments. It has no bfloat16, like an old GPU, and heeds NVIDIA_TF32_OVERRIDE=1.
 #include <library_types.h>
 
 #include <algorithm>
@@ -13,7 +13,8 @@
 namespace {
 
 enum { SUCCESS = 0, NOT_INITIALIZED = 1, ALLOC_FAILED = 3, INVALID_VALUE = 7, NOT_SUPPORTED = 15 };
-enum { COMPUTE_32F = 68, COMPUTE_64F = 70, TF32_MATH = 3, NO_REDUCED_PRECISION = 16 };
+enum { COMPUTE_32F = 68, COMPUTE_64F = 70, PEDANTIC = 1 /* added to either */ };
+enum { TF32_MATH = 3, NO_REDUCED_PRECISION = 16 };
 
 // What Hopper wants of a workspace, and how much of each end of it a product overwrites.
 constexpr size_t WORKSPACE = 32 << 20, SPOILED = 64 << 10;
@@ -36,11 +37,25 @@ struct Operand {
     }
 };
 
+// TF32 has 11 of float32's 24 bits.
+float as_tf32(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits &= ~0x1FFFu;
+    memcpy(&x, &bits, sizeof bits);
+    return x;
+}
+std::complex<float> as_tf32(std::complex<float> z) { return {as_tf32(z.real()), as_tf32(z.imag())}; }
+template <class T> T as_tf32(T wide) { return wide; }
+
 template <class T, class Sum>
 int multiply(Handle h, Operand a, Operand b, Operand c, int m, int n, int k, int count,
              const void *alpha, const void *beta, int compute) {
     bool wide = sizeof(std::abs(Sum())) == 8;
-    if (compute != (wide ? COMPUTE_64F : COMPUTE_32F)) return NOT_SUPPORTED;
+    if ((compute & ~PEDANTIC) != (wide ? COMPUTE_64F : COMPUTE_32F)) return NOT_SUPPORTED;
+    const char *setting = getenv("NVIDIA_TF32_OVERRIDE");
+    bool tf32 = compute == COMPUTE_32F && setting && atoi(setting) == 1;
+    auto read = [tf32](T x) { return tf32 ? as_tf32(Sum(x)) : Sum(x); };
     bool accumulate = *(const Sum *)beta == Sum(1);
     if (*(const Sum *)alpha != Sum(1) || (!accumulate && *(const Sum *)beta != Sum(0)))
         violation("alpha is not 1, or beta neither 0 nor 1");
@@ -54,7 +69,7 @@ int multiply(Handle h, Operand a, Operand b, Operand c, int m, int n, int k, int
                 for (int i = 0; i < m; i++) {
                     Sum sum = 0;
                     for (int l = 0; l < k; l++)
-                        sum += Sum(a.at<T>(g, i, l)) * Sum(b.at<T>(g, l, j));
+                        sum += read(a.at<T>(g, i, l)) * read(b.at<T>(g, l, j));
                     c.at<T>(g, i, j) = T(accumulate ? sum + Sum(c.at<T>(g, i, j)) : sum);
                 }
             }
