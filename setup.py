@@ -38,6 +38,11 @@ class BuildWithLibraries(build_ext):
         except recipe.BuildError as error:
             sys.exit(str(error))
 
+    def get_ext_filename(self, fullname: str) -> str:
+        if TARGET.goos == "windows" and STABLE_ABI:  # even where Linux builds it
+            return f"{Path(*fullname.split('.'))}.pyd"
+        return super().get_ext_filename(fullname)
+
     def copy_extensions_to_source(self) -> None:
         for staged, in_place in self.get_output_mapping().items():
             Path(in_place).parent.mkdir(exist_ok=True)

@@ -216,7 +216,7 @@ def build(target: Target, directory: Path) -> None:
     sources = [
         file for name in ["", *system.folders.split()] for file in (front / name).glob("*.c")
     ]
-    flags = [f'-DGK_KERNELS="{system.kernels}"', *system.front_flags.split()]
+    flags = ["-DGK_BUILDING", f'-DGK_KERNELS="{system.kernels}"', *system.front_flags.split()]
     (directory / HEADER).parent.mkdir(parents=True, exist_ok=True)
     if system.import_library:
         flags.append(f"-Wl,--out-implib,{directory.resolve() / system.import_library}")
