@@ -1,26 +1,3 @@
-"""A Python number as the `add` of a product."""
+"""Moved to gokern._inputs.scalars."""
 
-from typing import Any
-
-import numpy as np
-
-from gokern import _core
-
-
-def is_number(value: Any) -> bool:
-    """Whether a value has no dtype of its own. NumPy's float64 is a float that has one."""
-    return type(value) in (bool, int, float, complex)
-
-
-def typed(number: complex, a: Any, b: Any, dtype: Any) -> Any:
-    """Return a number in the dtype, and on the device, that ``a @ b + number`` would have."""
-    zero = _core.batched_matmul(_no_terms(a), _no_terms(b), dtype=dtype)
-    total = zero + number
-    return np.asarray(total) if np.isscalar(total) else total
-
-
-def _no_terms(array: Any) -> Any:
-    array = getattr(array, "_meta", array)  # what the blocks of a Dask array are like
-    if isinstance(array, np.ndarray | np.generic):
-        return np.zeros(0, array.dtype)
-    return array.new_zeros(0) if hasattr(array, "new_zeros") else np.zeros_like(array, shape=(0,))
+from gokern._inputs.scalars import is_python_number as is_number  # noqa: F401

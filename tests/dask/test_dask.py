@@ -12,7 +12,7 @@ from processes import run_python
 from samples import CALLS, ROWS, SELECTIONS, A, every_function
 
 import gokern as gk
-from gokern import _dask
+from gokern._libraries.dask import counting
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("miniature_chunks")]
 
@@ -143,11 +143,11 @@ def test_query_planning_is_named():
 
 def test_an_operation_or_option_that_the_adapter_lacks_names_the_way_round(monkeypatch):
     x = da.from_array(A, 2)
-    monkeypatch.setitem(_dask._OPERATIONS, "count_nonzero", lambda call, a: a)
+    monkeypatch.setattr(counting, "count_nonzero", lambda call, a: a)
     assert gk.count_nonzero(x, keepdims=False) is x
     with pytest.raises(NotImplementedError, match=r"keepdims= cannot .* Dask arrays: compute"):
         gk.count_nonzero(x, keepdims=True)
-    monkeypatch.delitem(_dask._OPERATIONS, "count_nonzero")
+    monkeypatch.delattr(counting, "count_nonzero")
     with pytest.raises(NotImplementedError, match="does not take Dask arrays: compute"):
         gk.count_nonzero(x)
 

@@ -7,7 +7,7 @@ from draws import INTEGERS
 from expressions import Expressions
 
 import gokern as gk
-from gokern._dask import conditions
+from gokern._libraries.dask import conditions
 
 DTYPES = [*INTEGERS, np.dtype("f4"), np.dtype("f8"), np.dtype("M8[s]")]
 A = np.arange(24.0).reshape(6, 4) % 7

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 from samples import A
 
 import gokern as gk
-from gokern._dask import graph
+from gokern._libraries.dask import graph
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("miniature_chunks")]
 

@@ -8,7 +8,7 @@ from chunked import assert_computes_to, da, dask, hide
 from samples import CALLS, A, every_function, optional
 
 import gokern as gk
-from gokern._dask import chunking
+from gokern._libraries.dask import chunking
 
 callbacks = optional("dask.callbacks")
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from samples import optional
 
 import gokern as gk
-from gokern._dask import kernels, threads
+from gokern._libraries.dask import kernels, threads
 
 distributed = optional("distributed")
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import ONES, ROWS, A, assert_same, optional
 
 import gokern as gk
-from gokern import _fallback_distances
+from gokern import _fallbacks
 
 WITHOUT_KERNELS = {
     "object": lambda a: a.astype(object),
@@ -134,7 +134,7 @@ def test_a_callable_metric_is_run_by_scipy(monkeypatch):
     out = np.zeros((4, 4), np.float32)
     assert gk.cdist(A, A, gap, out=out) is out
     assert_array_equal(out, want)
-    monkeypatch.setattr(_fallback_distances, "_DISTANCES_PER_BLOCK", 12)
+    monkeypatch.setattr(_fallbacks.distances, "_DISTANCES_PER_BLOCK", 12)
     assert gk.nearest(A, A, 2, gap).indices.tolist() == [[0, 2], [1, 3], [0, 2], [3, 1]]
 
 
@@ -157,7 +157,7 @@ SEARCHED = {
 @pytest.mark.parametrize("dtype", [None, "f4"])
 def test_the_way_out_searches_as_the_kernels_do(kind, shape, n, dtype, draw, monkeypatch):
     optional("scipy")
-    monkeypatch.setattr(_fallback_distances, "_DISTANCES_PER_BLOCK", 20)
+    monkeypatch.setattr(_fallbacks.distances, "_DISTANCES_PER_BLOCK", 20)
     convert, metric, name = SEARCHED[kind]
     points = draw.rng.integers(-2, 3, (n, 2)).astype(float)
     points[4:5] = np.nan

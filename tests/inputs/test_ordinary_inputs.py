@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import CALLS, ROWS, A, every_function, optional
 
 import gokern as gk
-from gokern import _fallback
+from gokern import _fallbacks
 
 X = np.array([10, 20, 30, 40])
 
@@ -252,10 +252,10 @@ def test_a_dtype_without_a_kernel_is_named():
 
 def test_an_operation_or_option_that_the_way_out_lacks_is_named(monkeypatch):
     objects = A.astype(object)
-    monkeypatch.setitem(_fallback._OPERATIONS, "boolean_mask", lambda a, mask: len(a))
+    monkeypatch.setattr(_fallbacks.selection, "boolean_mask", lambda a, mask: len(a))
     assert gk.boolean_mask(objects, ROWS, axis=0, size=None) == 4
     with pytest.raises(NotImplementedError, match=r"boolean_mask: size= cannot .*np\.asarray"):
         gk.boolean_mask(objects, ROWS, size=2)
-    monkeypatch.delitem(_fallback._OPERATIONS, "boolean_mask")
+    monkeypatch.delattr(_fallbacks.selection, "boolean_mask")
     with pytest.raises(NotImplementedError, match=r"boolean_mask does not take .*np\.asarray"):
         gk.boolean_mask(objects, ROWS)

@@ -144,7 +144,7 @@ def test_labels_in_another_order_are_refused():
 def test_dask(draw, dtype, split, monkeypatch):
     da = pytest.importorskip("dask.array")
     if split:
-        monkeypatch.setattr("gokern._dask.chunking.SMALL", 1)
+        monkeypatch.setattr("gokern._libraries.dask.chunking.SMALL", 1)
     for _ in draw.trials(8):
         arrays = operands(draw, dtype)
         a, b, add = (

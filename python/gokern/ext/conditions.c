@@ -1,7 +1,7 @@
 /* Viewing a gokern.Condition, whose `_terms` are a tuple of (op, a, b) in postfix order. */
 #include "core.h"
 
-/* Every integer up to this is a double. gokern._conditions gives a larger one as an array. */
+/* Every integer up to this is a double. gokern._inputs.conditions gives a larger one as an array. */
 #define MAX_EXACT (1LL << 53)
 
 static PyObject *condition_type, *terms_name, *axes_name;
@@ -9,7 +9,7 @@ static PyObject *condition_type, *terms_name, *axes_name;
 bool is_condition(PyObject *object) {
     if (PyArray_CheckExact(object)) return false;
     if (!condition_type) { /* found late, since that module imports this one */
-        condition_type = import_from("gokern._conditions", "Condition");
+        condition_type = import_from("gokern._inputs.conditions", "Condition");
         axes_name = condition_type ? PyUnicode_InternFromString("_axes") : NULL;
         terms_name = axes_name ? PyUnicode_InternFromString("_terms") : NULL;
         if (!terms_name) {

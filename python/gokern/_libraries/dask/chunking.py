@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gokern._dask import cutting
-from gokern._dask.cutting import is_known
-from gokern._dask.graph import Call, Chunks, Lazy, Operand
-from gokern._parameters import result_shape
+from gokern._libraries.dask import cutting
+from gokern._libraries.dask.cutting import is_known
+from gokern._libraries.dask.graph import Call, Chunks, Lazy, Operand
+from gokern._operations.checks import result_shape
 
 # No block is cut to fewer elements than this, which take a kernel less time than a task takes
 # the scheduler.

@@ -7,9 +7,9 @@ import dask.array as da
 import numpy as np
 
 from gokern import _core
-from gokern._dask import chunking, graph
-from gokern._dask.graph import Call, Lazy, Operand
-from gokern._dask.kernels import Kernels, can_compute
+from gokern._libraries.dask import chunking, graph
+from gokern._libraries.dask.graph import Call, Lazy, Operand
+from gokern._libraries.dask.kernels import Kernels, can_compute
 from gokern._types import Array
 
 

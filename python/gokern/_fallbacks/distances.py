@@ -1,17 +1,16 @@
 """The fallback for distances and searches: SciPy measures, and NumPy picks."""
 
-import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gokern import _core
-from gokern._parameters import check_radius, deliver, public_name, result_shape
-from gokern._tables import is_number
+from gokern._inputs.tables import is_number
+from gokern._operations.checks import check_radius, deliver, result_shape
 from gokern._types import Arguments, Array, InputError, Metric, Neighborhoods, Neighbors, Shape
 
 # The distances that a search holds at a time: 8 MB, which makes SciPy's call overhead vanish.
@@ -129,30 +128,14 @@ def index_nearest(queries: Array, index: Array, k: int, radius: float | None) ->
     return _core.index_nearest(_as_float64("Index.nearest", queries), index, k, radius=radius)
 
 
-def _index_by_radius(method: str, queries: Array | None, index: Array, radius: Array) -> Any:
-    name = f"Index.{method}"
-    queries = None if queries is None else _as_float64(name, queries)
-    return _core.run(f"index_{method}", None, queries, index, _as_float64(name, radius))
+def index_within(queries: Array | None, index: Array, radius: Array) -> Neighborhoods[Array]:
+    queries = None if queries is None else _as_float64("Index.within", queries)
+    return _core.index_within(queries, index, _as_float64("Index.within", radius))
 
 
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "cdist": cdist,
-    "pdist": pdist,
-    "nearest": nearest,
-    "within": within,
-    "count_within": count_within,
-    "index": index,
-    "index_nearest": index_nearest,
-    "index_within": functools.partial(_index_by_radius, "within"),
-    "index_count_within": functools.partial(_index_by_radius, "count_within"),
-}
-
-
-def refuse_packed(name: str, arguments: Arguments) -> None:
-    """Packed bits never need the fallback, so a call that reaches it has something else wrong."""
-    if arguments.get("packed"):
-        wanted = "arrays of uint8, and the name of 'hamming' or of a boolean metric"
-        raise InputError(f"{public_name(name)}: packed=True takes {wanted}")
+def index_count_within(queries: Array | None, index: Array, radius: Array) -> Any:
+    queries = None if queries is None else _as_float64("Index.count_within", queries)
+    return _core.index_count_within(queries, index, _as_float64("Index.count_within", radius))
 
 
 def _radii(name: str, radius: Array, search: Arguments) -> Array:

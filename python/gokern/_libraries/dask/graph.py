@@ -15,7 +15,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from gokern._parameters import arrays_of
+from gokern._operations.checks import arrays_of
 from gokern._types import Arguments, Array, Shape
 
 Lazy: TypeAlias = Any  # a dask.array.Array

@@ -3,7 +3,8 @@
 import enum
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -50,18 +51,19 @@ def _array_parameters(name: str) -> list[tuple[str, Role, bool]]:
 def bind(
     name: str,
     arguments: Arguments,
-    functions: Mapping[str, Callable[..., Any]],
+    modules: Sequence[ModuleType],
     subject: str,
     way_round: str,
 ) -> functools.partial[Any]:
-    """Return an adapter's function for the operation `name`, with its arguments and defaults.
+    """Return the function `name` of an adapter's `modules`, with its arguments and defaults.
 
     The function's own parameters say which options it has. So an operation or an option that is
     newer than the adapter is refused here, for the `subject` that the adapter serves.
     """
-    if name not in functions:
+    function = next((getattr(m, name) for m in modules if hasattr(m, name)), None)
+    if function is None:
         raise NotImplementedError(f"{public_name(name)} does not take {subject}: {way_round}")
-    function, defaults = functions[name], _defaults(name)
+    defaults = _defaults(name)
     known = _parameters_of(function)
     for key, value in arguments.items():
         if key not in known and not _is_default(value, defaults[key]):
@@ -96,6 +98,18 @@ def result_shape(name: str, **arguments: Any) -> Shape:
         for key in ("metric", "p", "w", "V", "VI"):  # these mean what the callable makes of them
             arguments.pop(key, None)
     return _core.plan(name, None, **arguments)
+
+
+def spread_shape(mask: Any, axis: int, out: Any, count: int) -> Shape:
+    """Check the mask against the result, and return the shape of `count` values for it."""
+    full = mask if out is None else out
+    try:
+        shape = list(result_shape("boolean_mask", a=full, mask=mask, axis=axis))
+    except (IndexError, ValueError) as error:
+        error.args = (str(error).replace("boolean_mask: a ", "boolean_scatter: out ", 1),)
+        raise
+    shape[axis + full.ndim if axis < 0 else axis] = count
+    return tuple(shape)
 
 
 def check_radius(name: str, radius: Array, metric: Metric) -> None:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gokern._dask import chunking, graph
-from gokern._dask.graph import Call, Chunks, Operand
-from gokern._dask.kernels import Kernels
+from gokern._libraries.dask import chunking, graph
+from gokern._libraries.dask.graph import Call, Chunks, Operand
+from gokern._libraries.dask.kernels import Kernels
 from gokern._types import Array
 
 

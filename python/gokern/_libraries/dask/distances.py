@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from gokern import _core
-from gokern._dask import chunking, covariance, graph
-from gokern._dask.graph import Call, Chunks, Lazy, Operand
-from gokern._dask.kernels import Kernels, can_compute
+from gokern._libraries.dask import chunking, covariance, graph
+from gokern._libraries.dask.graph import Call, Chunks, Lazy, Operand
+from gokern._libraries.dask.kernels import Kernels, can_compute
 from gokern._types import Arguments, Array, Metric
 
 # The parameter that a metric estimates from all the rows of both inputs, unless it is given.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gokern import _core
-from gokern._parameters import deliver, result_shape
+from gokern._operations.checks import deliver, result_shape
 from gokern._types import Array
 
 

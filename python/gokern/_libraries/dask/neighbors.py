@@ -13,11 +13,11 @@ import dask.array as da
 import numpy as np
 
 from gokern import _core
-from gokern._dask import chunking, distances, graph
-from gokern._dask.graph import Call, Chunks, Lazy, Operand
-from gokern._dask.kernels import Kernels
-from gokern._fallback_distances import keep_within
-from gokern._parameters import check_radius
+from gokern._fallbacks.distances import keep_within
+from gokern._libraries.dask import chunking, distances, graph
+from gokern._libraries.dask.graph import Call, Chunks, Lazy, Operand
+from gokern._libraries.dask.kernels import Kernels
+from gokern._operations.checks import check_radius
 from gokern._types import Arguments, Array, Metric, Neighbors
 
 

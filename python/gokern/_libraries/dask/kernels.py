@@ -8,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 
 from gokern import _core
-from gokern._dask import threads
-from gokern._parameters import arrays_of
+from gokern._libraries.dask import threads
+from gokern._operations.checks import arrays_of
 from gokern._types import Array, Library, Shape
 
 _NAMES = {code: name for name, code in _core.DTYPE_CODES.items()}

@@ -1,29 +1,16 @@
 """What counts as an array or a mask: buffers, DLPack, ``__array__``, tables, lists, scalars."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
-from gokern import _core, _tables
-from gokern._parameters import Role
+from gokern import _core
+from gokern._inputs import tables
+from gokern._operations.checks import Role
 from gokern._types import Array, InputError
 
 # DLPack's device types for memory that the CPU reads: its own, and pinned for CUDA or ROCm.
 _HOST_DEVICES = (1, 3, 11)
-
-# The libraries whose arrays are not converted to ndarrays, and the names of their classes.
-_ARRAY_CLASSES = {"cupy": "ndarray", "torch": "Tensor", "dask.array": "Array"}
-
-
-def library_of(value: Any) -> str | None:
-    """Return the module of an array that has an adapter."""
-    for name, array_class in _ARRAY_CLASSES.items():
-        # A library that nobody has imported has no arrays, so none is imported here.
-        module = sys.modules.get(name)
-        if module and isinstance(value, getattr(module, array_class, ())):
-            return name
-    return None
 
 
 def as_ndarray(name: str, key: str, value: Any, role: Role) -> Array:
@@ -59,7 +46,7 @@ def _check_truths(objects: Array) -> None:
     if set(map(type, elements)) <= {bool, int, np.bool_}:
         return
     for element in elements:
-        if not _tables.is_number(element) or element != element:
+        if not tables.is_number(element) or element != element:
             raise InputError(
                 f"a mask holds bools or numbers, not {element!r:.40}: "
                 "fill any missing values, or compare it first"
@@ -76,7 +63,7 @@ def _changes_meaning(kind: type[Array]) -> bool:
 
 
 def _convert(value: Any, role: Role) -> Array:
-    if role is not Role.OUT and (table := _tables.as_table(value)) is not None:
+    if role is not Role.OUT and (table := tables.as_table(value)) is not None:
         return _convert_table(table, value, role)
     array = _view(value, writable=role is Role.OUT)
     if array.dtype == object and array.ndim == 0 and array[()] is value:
@@ -86,20 +73,20 @@ def _convert(value: Any, role: Role) -> Array:
     return array
 
 
-def _convert_table(table: _tables.Table, value: Any, role: Role) -> Array:
+def _convert_table(table: tables.Table, value: Any, role: Role) -> Array:
     if role is Role.NUMBERS:
-        return _tables.as_numbers(table, value)
+        return tables.as_numbers(table, value)
     array = np.asarray(value)
     if role is Role.COPIED:
-        _tables.check_exact(table, array)
+        tables.check_exact(table, array)
     if role is Role.MASK:
-        _tables.check_complete(table, array)
+        tables.check_complete(table, array)
     return array
 
 
 def _refuse_unless_number(value: Any) -> None:
     """NumPy wraps whatever it does not understand in a 0-d array, which is true."""
-    if _tables.is_number(value):
+    if tables.is_number(value):
         return
     advice = ""
     if hasattr(value, "toarray"):

@@ -4,9 +4,9 @@ import dask.array as da
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from gokern._dask import chunking, conditions, graph
-from gokern._dask.graph import Call, Lazy
-from gokern._dask.kernels import Kernels
+from gokern._libraries.dask import chunking, conditions, graph
+from gokern._libraries.dask.graph import Call, Lazy
+from gokern._libraries.dask.kernels import Kernels
 from gokern._types import Shape
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gokern import _core, _fallback
+from gokern import _core, _fallbacks
 from gokern._types import Arguments
 
 
@@ -10,5 +10,5 @@ def run(name: str, arguments: Arguments) -> Any:
     """Run an operation on ndarrays: on the kernels if they can, else with NumPy or SciPy."""
     result = _core.run(name, None, **arguments)
     if result is NotImplemented:
-        return _fallback.run(name, arguments)
+        return _fallbacks.run(name, arguments)
     return result

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gokern._inputs.libraries import is_instance
 from gokern._types import Array, InputError
 
 # The three libraries spell their dtypes differently, but begin them alike.
@@ -39,12 +40,6 @@ class Table(NamedTuple):
         if matching not in matches.values():
             return []
         return [i for i, dtype in enumerate(self.dtypes) if matches[dtype] == matching]
-
-
-def is_instance(value: Any, module: str, *classes: str) -> bool:
-    """Like isinstance. A library that nobody has imported has no instances."""
-    library = sys.modules.get(module)
-    return library is not None and any(isinstance(value, getattr(library, c, ())) for c in classes)
 
 
 def as_table(value: Any) -> Table | None:

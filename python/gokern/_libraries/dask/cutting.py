@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from dask.array.dispatch import concatenate_lookup
 
-from gokern._dask.graph import Call, Chunks, Layer, Lazy, Ref
+from gokern._libraries.dask.graph import Call, Chunks, Layer, Lazy, Ref
 from gokern._types import Array, Shape
 
 Length: TypeAlias = Any  # an int, or a Ref to one

@@ -4,28 +4,19 @@ Each operation has the kernels check its shapes and options, and then builds a g
 package imports Dask, so it is imported only once a Dask array has been seen.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import dask.array as da
 
-from gokern._dask import counting, distances, neighbors, products, selection
-from gokern._dask.graph import Call
-from gokern._parameters import bind
+from gokern._libraries.dask import counting, distances, neighbors, products, selection
+from gokern._libraries.dask.conditions import as_bools
+from gokern._libraries.dask.graph import Call
+from gokern._operations.checks import bind
 from gokern._types import Arguments
 
-_OPERATIONS: dict[str, Callable[..., Any]] = {
-    "count_nonzero": counting.count_nonzero,
-    "nonzero": selection.nonzero,
-    "argwhere": selection.argwhere,
-    "flatnonzero": selection.flatnonzero,
-    "boolean_mask": selection.boolean_mask,
-    "boolean_scatter": selection.boolean_scatter,
-    "cdist": distances.cdist,
-    "nearest": neighbors.nearest,
-    "count_within": neighbors.count_within,
-    "batched_matmul": products.batched_matmul,
-}
+__all__ = ["as_bools", "run"]
+
+_MODULES = (counting, distances, neighbors, products, selection)
 
 _INDEX_EACH_CHUNK = "compute them first, or search each chunk with map_blocks"
 _WAYS_ROUND = {
@@ -38,7 +29,7 @@ _WAYS_ROUND = {
 }
 
 
-def run(name: str, arguments: Arguments) -> Any:
+def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
     """Build the graph of an operation."""
     if hasattr(da.Array, "expr"):
         raise NotImplementedError(
@@ -50,6 +41,6 @@ def run(name: str, arguments: Arguments) -> Any:
     way_round = _WAYS_ROUND.get(
         name, "compute them first, or call it on each chunk with map_blocks"
     )
-    operation = bind(name, arguments, _OPERATIONS, "Dask arrays", way_round)
+    operation = bind(name, arguments, _MODULES, "Dask arrays", way_round)
     call = Call(name, operation.keywords)
     return operation(call, **call.arguments)

@@ -11,19 +11,20 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from gokern import _conditions, _core, _evaluation
-from gokern._conditions import Condition
-from gokern._dask import chunking, graph
-from gokern._dask.graph import Call, Lazy
+from gokern import _core
+from gokern._fallbacks.conditions import evaluate
+from gokern._inputs.conditions import Condition, Term, arrays_in, make, with_arrays
+from gokern._libraries.dask import chunking, graph
+from gokern._libraries.dask.graph import Call, Lazy
 
 _BOOLS = "-bools"  # ends the name of the second array, which begins with that of the first
 
 
 def as_bools(name: str, condition: Condition) -> Lazy:
     """Return the lazy bool array of a condition, for the operation `name`."""
-    arrays = [a for a in _evaluation.arrays_in(condition) if isinstance(a, da.Array) or a.ndim]
+    arrays = [a for a in arrays_in(condition) if isinstance(a, da.Array) or a.ndim]
     places = {id(array): slice(i) for i, array in enumerate(arrays)}
-    template = _evaluation.with_arrays(condition, lambda array: places.get(id(array), array))
+    template = with_arrays(condition, lambda array: places.get(id(array), array))
     named = {f"the condition's array {i}": _as_lazy(array) for i, array in enumerate(arrays)}
     call = Call(name, {"terms": template._terms, **named})
 
@@ -54,7 +55,7 @@ def _as_lazy(array: Any) -> Lazy:
 # Tasks
 
 
-def _on_blocks(terms: tuple[_conditions.Term, ...], *blocks: Any) -> Condition:
+def _on_blocks(terms: tuple[Term, ...], *blocks: Any) -> Condition:
     """Put each block in the place of the slice that stops at its number."""
     arrays = [np.asarray(block) if isinstance(block, np.generic) else block for block in blocks]
 
@@ -62,10 +63,10 @@ def _on_blocks(terms: tuple[_conditions.Term, ...], *blocks: Any) -> Condition:
         return arrays[operand.stop] if isinstance(operand, slice) else operand
 
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
-    return _conditions.make(tuple((op, resolved(a), resolved(b)) for op, a, b in terms), shape)
+    return make(tuple((op, resolved(a), resolved(b)) for op, a, b in terms), shape)
 
 
 def _evaluate(condition: Condition) -> Any:
-    if all(type(array) is np.ndarray for array in _evaluation.arrays_in(condition)):
+    if all(type(array) is np.ndarray for array in arrays_in(condition)):
         return _core.boolean_scatter(True, condition)
-    return _evaluation.evaluate(condition)
+    return evaluate(condition)

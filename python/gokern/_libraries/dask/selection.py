@@ -14,12 +14,12 @@ import dask.array as da
 import numpy as np
 
 from gokern import _core
-from gokern._dask import chunking, conditions, cutting, graph
-from gokern._dask.cutting import is_known
-from gokern._dask.graph import Call, Chunks, Layer, Lazy, Operand
-from gokern._dask.kernels import Kernels
-from gokern._inputs import as_ndarray
-from gokern._parameters import Role
+from gokern._inputs.arrays import as_ndarray
+from gokern._libraries.dask import chunking, conditions, cutting, graph
+from gokern._libraries.dask.cutting import is_known
+from gokern._libraries.dask.graph import Call, Chunks, Layer, Lazy, Operand
+from gokern._libraries.dask.kernels import Kernels
+from gokern._operations.checks import Role
 from gokern._types import Array, MaskError
 
 # The entries in a block of a result with `size=`, when nothing is known of the input's blocks.

@@ -1,0 +1,6 @@
+"""Moved to gokern._libraries.dask."""
+
+import importlib
+import sys
+
+sys.modules[__name__] = importlib.import_module("gokern._libraries.dask")

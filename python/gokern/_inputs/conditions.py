@@ -1,0 +1,339 @@
+"""Building conditions. The extension reads their terms, and the kernels evaluate them."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+from numpy import ndarray
+
+from gokern import _core
+from gokern._inputs import labels
+from gokern._inputs.arrays import as_ndarray
+from gokern._inputs.libraries import is_instance, is_tensor, library_of
+from gokern._operations.checks import Role
+from gokern._types import Array, Shape
+
+# An op of gokern.h, its array, and the array or Python scalar that it compares with.
+Term: TypeAlias = tuple[int, Any, Any]
+
+NONZERO, IS_NAN, IS_FINITE = 0, 1, 2
+LESS, LESS_EQUAL, EQUAL, NOT_EQUAL, GREATER_EQUAL, GREATER = range(3, 9)
+AND, OR, XOR, NOT = range(9, 13)
+MAX_TERMS = 256
+
+OPERATORS: dict[int, Callable[[Any, Any], Any]] = {
+    LESS: operator.lt,
+    LESS_EQUAL: operator.le,
+    EQUAL: operator.eq,
+    NOT_EQUAL: operator.ne,
+    GREATER_EQUAL: operator.ge,
+    GREATER: operator.gt,
+    AND: operator.and_,
+    OR: operator.or_,
+    XOR: operator.xor,
+}
+
+_NEGATION: Term = (NOT, None, None)
+_REAL_KINDS = "biuf"
+_REAL_SCALARS = frozenset(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"])
+_UNLABELLED = (ndarray, np.generic, int, float)
+_ARRAY_METHODS = ("__array__", "__dlpack__", "__len__")
+_NUMPY_FLOATS = ("float16", "float32", "float64", "complex64", "complex128")
+_MAX_EXACT = 2**53  # every integer below it is a float
+
+_new = object.__new__
+
+
+def _logical(op: int) -> Callable[["Condition", Any], "Condition"]:
+    joint = ((op, None, None),)
+
+    def method(self: "Condition", other: Any, /) -> "Condition":
+        if type(other) is not Condition:
+            other = _of_bools(other)
+        shape = self._shape
+        if other._shape != shape:
+            shape = _broadcast(shape, other._shape)
+        axes = self._axes
+        if other._axes:
+            axes = labels.broadcast(axes, other._axes)
+        return make(self._terms + other._terms + joint, shape, axes)
+
+    return method
+
+
+class Condition:
+    """A comparison of arrays that is evaluated by the call that it is given to.
+
+    `lazy` makes one. It serves as `a` in counting and finding, and as `mask` in `boolean_mask`
+    and `boolean_scatter`. ``&``, ``|``, ``^`` and ``~`` combine it with other conditions and with
+    bool arrays, up to 256 terms in all: each comparison, bool array and operator is one.
+    ``np.asarray(condition)`` gives the bool array.
+
+    Examples
+    --------
+    >>> import numpy as np, gokern as gk
+    >>> x = gk.lazy(np.array([1.0, 5.0, np.nan, 9.0]))
+    >>> gk.flatnonzero((x > 2) & (x < 7) | x.isnan())
+    array([1, 2])
+    """
+
+    __slots__ = ("_axes", "_shape", "_terms")
+    __array_ufunc__ = None  # so that `array & condition` comes here
+    __pandas_priority__ = 5000  # likewise for a Series
+
+    _axes: labels.Axes  # the last ones, if any of its arrays has labels
+    _shape: Shape
+    _terms: tuple[Term, ...]
+
+    def __init__(self) -> None:
+        raise TypeError("a Condition comes from a comparison, such as gk.lazy(x) > 0")
+
+    @property
+    def shape(self) -> Shape:
+        """The shape that its arrays broadcast to."""
+        return self._shape
+
+    __and__ = __rand__ = _logical(AND)
+    __or__ = __ror__ = _logical(OR)
+    __xor__ = __rxor__ = _logical(XOR)
+
+    def __invert__(self) -> "Condition":
+        terms = self._terms[:-1] if self._terms[-1][0] == NOT else (*self._terms, _NEGATION)
+        return make(terms, self._shape, self._axes)
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("conditions do not compare: use a ^ b for a != b, and ~(a ^ b) for a == b")
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a Condition has no single truth: write (a < x) & (x < b) for a < x < b, "
+            "and &, | and ~ for and, or and not"
+        )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a Condition has no memory to view, so copy=False cannot be met")
+        return np.asarray(_core.boolean_scatter(True, self), dtype)
+
+    def __repr__(self) -> str:
+        return f"<gokern.Condition of shape {self._shape}>"
+
+
+def make(terms: tuple[Term, ...], shape: Shape, axes: labels.Axes = ()) -> Condition:
+    """Return the condition of terms that have been checked."""
+    if len(terms) > MAX_TERMS:
+        raise ValueError(
+            f"a Condition has at most {MAX_TERMS} terms, counting comparisons and operators: "
+            "evaluate a part of it with np.asarray"
+        )
+    condition = _new(Condition)
+    condition._terms = terms
+    condition._shape = shape
+    condition._axes = axes
+    return condition
+
+
+def _is_array(operand: Any) -> bool:
+    return hasattr(operand, "shape")
+
+
+def arrays_in(condition: Condition) -> list[Any]:
+    """Return the arrays that a condition reads, each once."""
+    operands = (operand for _, a, b in condition._terms for operand in (a, b))
+    return list({id(operand): operand for operand in operands if _is_array(operand)}.values())
+
+
+def with_arrays(condition: Condition, convert: Callable[[Any], Any]) -> Condition:
+    """Return the same condition on other arrays."""
+    converted = {id(array): convert(array) for array in arrays_in(condition)}
+    terms = (
+        (op, converted.get(id(a), a), converted.get(id(b), b)) for op, a, b in condition._terms
+    )
+    return make(tuple(terms), condition.shape)
+
+
+def _comparison(op: int) -> Callable[["lazy", Any], Condition]:
+    def method(self: "lazy", b: Any, /) -> Condition:
+        if type(b) is lazy and not b._axes:
+            b = b._array
+        a, kind, shape = self._array, type(b), None
+        # The common cases need no checks. They are spelled out, as a call is a tenth of a count.
+        if type(a) is ndarray and a.dtype.kind in _REAL_KINDS:
+            if kind is float or (kind is int and -_MAX_EXACT < b < _MAX_EXACT):
+                shape = a.shape
+            elif kind is ndarray and b.dtype.kind in _REAL_KINDS:
+                shape = _broadcast(a.shape, b.shape)
+            elif kind in _REAL_SCALARS:
+                b, shape = np.asarray(b), a.shape
+        if shape is not None:
+            condition = _new(Condition)
+            condition._terms = ((op, a, b),)
+            condition._shape = shape
+            condition._axes = self._axes
+            return condition
+        condition = _compare(op, a, b)
+        axes = _axes_of("the other operand", b)
+        condition._axes = labels.broadcast(self._axes, axes) if axes else self._axes
+        return condition
+
+    return method
+
+
+class lazy:
+    """An array whose comparisons give a `Condition`, and not an array of bools.
+
+    The other side is a scalar, an array or another `lazy`. The truth is that of NumPy 2 for the
+    same expression. The array is not copied, and is read when the condition is used.
+
+    Parameters
+    ----------
+    array : array_like
+
+    Examples
+    --------
+    >>> import numpy as np, gokern as gk
+    >>> scores = np.array([[0.9, 0.2, 0.7], [0.1, 0.6, 0.3]])
+    >>> gk.count_nonzero(gk.lazy(scores) > 0.5, axis=1)
+    array([2, 1])
+    """
+
+    __slots__ = ("_array", "_axes")
+    __array_ufunc__ = None  # so that `array < lazy` comes here
+    __pandas_priority__ = 5000  # likewise for a Series
+
+    def __init__(self, array: Any, /) -> None:
+        self._array: Any = array
+        self._axes: labels.Axes = ()
+        if type(array) is not ndarray:
+            self._array, self._axes = _as_array("array", array), _axes_of("array", array)
+
+    __lt__ = _comparison(LESS)
+    __le__ = _comparison(LESS_EQUAL)
+    __eq__ = _comparison(EQUAL)  # type: ignore[assignment]
+    __ne__ = _comparison(NOT_EQUAL)  # type: ignore[assignment]
+    __ge__ = _comparison(GREATER_EQUAL)
+    __gt__ = _comparison(GREATER)
+
+    def isnan(self) -> Condition:
+        """Return the condition that an element is NaN, or NaT."""
+        return _test(IS_NAN, np.isnan, self._array, self._axes)
+
+    def isfinite(self) -> Condition:
+        """Return the condition that an element is not infinite, NaN or NaT."""
+        return _test(IS_FINITE, np.isfinite, self._array, self._axes)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a lazy array has no truth: compare it, as in gk.lazy(x) != 0")
+
+    def __repr__(self) -> str:
+        return f"<gokern.lazy of shape {tuple(self._array.shape)} and dtype {self._array.dtype}>"
+
+
+Condition.__module__ = lazy.__module__ = "gokern"
+
+
+def _as_array(key: str, value: Any) -> Any:
+    """Return an ndarray, or an array of a library that has an adapter."""
+    if type(value) is ndarray or is_tensor(value) or library_of(value):
+        return value
+    if isinstance(value, lazy):
+        return value._array
+    if isinstance(value, Condition):
+        raise TypeError(f"lazy: {key} is a Condition, which combines by &, | and ^")
+    if isinstance(value, np.generic):
+        return np.asarray(value)
+    return as_ndarray("lazy", key, value, Role.TESTED)
+
+
+def _as_operand(value: Any) -> Any:
+    """Like `_as_array`, but any other object is a scalar, as it is to NumPy's comparisons."""
+    if type(value) is ndarray or isinstance(value, np.generic):
+        return np.asarray(value)
+    if isinstance(value, lazy) or any(hasattr(value, name) for name in _ARRAY_METHODS):
+        return _as_array("the other operand", value)
+    if is_instance(value, "pandas", "Timestamp", "Timedelta") and not getattr(value, "tz", None):
+        value = value.to_numpy()
+    return np.asarray(value)
+
+
+def _axes_of(key: str, value: Any) -> labels.Axes:
+    if isinstance(value, lazy):
+        return value._axes
+    return () if isinstance(value, _UNLABELLED) else labels.axes_of(key, value)
+
+
+def dtype_of(array: Any) -> np.dtype[Any]:
+    """Return NumPy's dtype for an array. float32 stands for the floats that only PyTorch has."""
+    dtype = array.dtype
+    if isinstance(dtype, np.dtype):
+        return dtype
+    name = str(dtype).removeprefix("torch.")
+    if (dtype.is_floating_point or dtype.is_complex) and name not in _NUMPY_FLOATS:
+        return np.dtype(np.complex64 if dtype.is_complex else np.float32)
+    return np.dtype(name)
+
+
+def _test(op: int, function: np.ufunc, a: Any, axes: labels.Axes) -> Condition:
+    if (dtype := dtype_of(a)).kind not in _REAL_KINDS:
+        function(np.empty(0, dtype))  # for NumPy's error
+    return make(((op, a, None),), tuple(a.shape), axes)
+
+
+def _of_bools(value: Any) -> Condition:
+    if isinstance(value, lazy):
+        raise TypeError("a lazy array must be compared before it is combined with a Condition")
+    array = _as_array("the other operand", value)
+    if dtype_of(array).kind != "b":
+        raise TypeError(f"a Condition combines with bools, not {array.dtype}: compare it first")
+    return make(((NONZERO, array, None),), tuple(array.shape), _axes_of("the other operand", value))
+
+
+def _compare(op: int, a: Any, b: Any) -> Condition:
+    dtype, shape = dtype_of(a), tuple(a.shape)
+    if type(b) in (bool, int, float, complex):
+        return make(((op, a, _weak_scalar(op, dtype, b)),), shape)
+    b = _as_operand(b)
+    other = dtype_of(b)
+    if dtype.kind not in _REAL_KINDS or other.kind not in _REAL_KINDS:
+        OPERATORS[op](np.empty(0, dtype), np.empty(0, other))  # for NumPy's error
+        if other.kind == "O" and dtype.kind != "O" and type(b) is ndarray and b.ndim == 0:
+            OPERATORS[op](np.zeros(1, dtype), b)  # an object refuses only when it meets an element
+        if dtype.kind == other.kind and dtype.kind in "mM" and b.ndim == 0:
+            b = b.astype(np.promote_types(dtype, other))  # the kernels need one unit
+    return make(((op, a, b),), _broadcast(shape, tuple(b.shape)))
+
+
+def _weak_scalar(op: int, dtype: np.dtype[Any], value: Any) -> Any:
+    """Return a Python scalar, or what has the same truth in a form that the kernels take."""
+    if isinstance(value, bool):
+        return int(value) if dtype.kind in _REAL_KINDS else np.asarray(value)
+    large = isinstance(value, int) and abs(value) >= _MAX_EXACT
+    if dtype.kind in _REAL_KINDS and not large:
+        return value
+    with np.errstate(over="ignore"):
+        OPERATORS[op](np.empty(0, dtype), value)  # for NumPy's error
+        if dtype.name == "bfloat16":  # ml_dtypes has its own rules for promotion
+            return np.asarray(value, np.less.resolve_dtypes((dtype, type(value), None))[1])
+    if dtype.kind in "biu":
+        if -(2**63) <= value < 2**64:
+            return np.asarray(value, np.int64 if value < 0 else np.uint64)
+        return math.inf if value > 0 else -math.inf
+    return float(value) if dtype.kind == "f" and dtype.itemsize <= 8 else value
+
+
+def _broadcast(first: Shape, second: Shape) -> Shape:
+    """Like `np.broadcast_shapes`, but quick, and for Dask's unknown lengths, which are NaN."""
+    if first[len(first) - len(second) :] == second:
+        return first
+    longer, shorter = (first, second) if len(first) >= len(second) else (second, first)
+    shape = list(longer)
+    for axis, n in enumerate(shorter, len(longer) - len(shorter)):
+        if n == 1 or n == shape[axis]:
+            continue
+        if shape[axis] == 1 or math.isnan(shape[axis]):
+            shape[axis] = n
+        elif not math.isnan(n):
+            raise ValueError(f"lazy: the shapes {first} and {second} do not broadcast together")
+    return tuple(shape)

@@ -1,0 +1,83 @@
+"""CuPy's arrays, as inputs and as results. CuPy is never imported here."""
+
+import contextlib
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from gokern import _core
+from gokern._fallbacks.conditions import evaluate
+from gokern._inputs.conditions import Condition
+from gokern._libraries import cuda
+from gokern._types import Arguments, Array, Description, Shape
+
+_OPAQUE = _core.DTYPE_CODES["opaque"]
+_MAY_CALL_CUBLAS = {"batched_matmul", "cdist", "nearest"}
+_NAMES = {code: name for name, code in _core.DTYPE_CODES.items()}
+
+
+class CuPy:
+    """The `Library` of CuPy's arrays."""
+
+    def __init__(self, cupy: Any) -> None:
+        self.cupy = cupy
+
+    def describe(self, array: Any, /) -> Description:
+        address, _ = array.__cuda_array_interface__["data"]
+        size = array.dtype.itemsize
+        if any(n > 1 and s % size for n, s in zip(array.shape, array.strides, strict=True)):
+            raise NotImplementedError(
+                f"the strides {array.strides} are not multiples of the item size, {size}, "
+                "as the CUDA kernels need"
+            )
+        strides = tuple(stride // size for stride in array.strides)
+        return address, self.dtype_code(array.dtype), size, array.shape, strides, array.device.id
+
+    def max_threads(self) -> int:
+        return 0
+
+    def stream(self, device: int, /) -> int:
+        with self.cupy.cuda.Device(device):
+            return int(self.cupy.cuda.get_current_stream().ptr)
+
+    def empty(self, shape: Shape, strides: Shape, code: int, like: Any, device: int, /) -> Any:
+        dtype = np.dtype(_NAMES[code]) if like is None else like.dtype
+        with self.cupy.cuda.Device(device):
+            return self.cupy.empty(shape, dtype, order="F" if strides and strides[-1] > 1 else "C")
+
+    def element(self, value: Any, like: Any, /) -> Array:
+        return np.array(value, like.dtype).reshape(())
+
+    def dtype_code(self, dtype: Any, /) -> int:
+        return _code_of(np.dtype(dtype))
+
+
+@functools.cache
+def _code_of(dtype: np.dtype[Any]) -> int:
+    return _core.DTYPE_CODES.get(dtype.name, _OPAQUE) if dtype.isnative else _OPAQUE
+
+
+@functools.cache
+def _load_cublas() -> None:
+    """CuPy loads its cuBLAS only on demand, and from where gokern could not find it."""
+    with contextlib.suppress(ImportError):  # gokern's own kernels then serve
+        _ = sys.modules["cupy"].cuda.cublas
+
+
+def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
+    """The kernels refuse any array that is not CuPy's."""
+    cupy = sys.modules["cupy"]
+    cuda.require_operation(name)
+    if name in _MAY_CALL_CUBLAS:
+        _load_cublas()
+    if "mask" in keys and cuda.scatters_scalar(name, arguments):
+        shape = cuda.shape_of_values(arguments)
+        with arguments["mask"].device:
+            arguments["values"] = cupy.broadcast_to(cupy.asarray(arguments["values"]), shape)
+    return cuda.require_kernel(name, _core.run(name, CuPy(cupy), **arguments))
+
+
+def as_bools(name: str, condition: Condition) -> Any:
+    return evaluate(condition)

@@ -1,0 +1,1 @@
+"""The operations: their table, and the checks that the adapters share."""
