@@ -2,12 +2,13 @@
 
 from typing import Any, Protocol, TypeAlias
 
+from gokern import _core
 from gokern._inputs import conditions, labels, scalars
 from gokern._inputs.arrays import as_ndarray
 from gokern._inputs.conditions import Condition
 from gokern._inputs.libraries import LibraryName, library_of
 from gokern._libraries import cupy, numpy, torch
-from gokern._operations.checks import Role, arrays_of, public_name
+from gokern._operations import OPERATIONS, Role
 from gokern._types import Arguments
 
 # The keys of the arguments that are each library's arrays.
@@ -40,13 +41,18 @@ def _adapter(library: LibraryName) -> Adapter:
     return cupy
 
 
-def dispatch(name: str, arguments: Arguments) -> Any:
-    """Run an operation with the library of its arrays. The extension calls this."""
-    out, shown = arguments.get("out"), public_name(name)
+def install() -> None:
+    """Have the extension send here each call that it declines."""
+    _core.set_dispatch(_dispatch, Condition)
+
+
+def _dispatch(name: str, arguments: Arguments) -> Any:
+    """Run an operation with the library of its arrays."""
+    out, shown = arguments.get("out"), OPERATIONS[name].shown
     owners: Owners = {}
     labelled = {}
     condition = None
-    for key, role in arrays_of(name, arguments).items():
+    for key, role in OPERATIONS[name].arrays(arguments).items():
         value = arguments[key]
         if isinstance(value, Condition) and role in (Role.TESTED, Role.MASK):
             condition = key
@@ -121,7 +127,7 @@ def _only_library(name: str, owners: Owners) -> LibraryName:
         second = others[0]
         other = "not" if first == "cupy" else _NOUNS[second]  # nothing mixes with a GPU's
         raise TypeError(
-            f"{public_name(name)}: {owners[first][0]} is {_NOUNS[first]}, "
+            f"{OPERATIONS[name].shown}: {owners[first][0]} is {_NOUNS[first]}, "
             f"but {owners[second][0]} is {other}"
         )
     return first

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gokern import _core
 from gokern._fallbacks import distances, products, selection
 from gokern._fallbacks.conditions import evaluate
 from gokern._inputs.conditions import Condition
-from gokern._operations.checks import bind, public_name
+from gokern._operations import OPERATIONS
+from gokern._operations.checks import bind
 from gokern._types import Arguments, InputError
 
 
@@ -20,11 +20,11 @@ def run(name: str, arguments: Arguments) -> Any:
     """Run an operation on ndarrays of any class and dtype."""
     if arguments.get("packed"):  # which never needs a fallback, so something else is wrong
         wanted = "arrays of uint8, and the name of 'hamming' or of a boolean metric"
-        raise InputError(f"{public_name(name)}: packed=True takes {wanted}")
+        raise InputError(f"{OPERATIONS[name].shown}: packed=True takes {wanted}")
     for key, value in arguments.items():
         if isinstance(value, Condition):
             # The kernels may still take the call, once they have the bools.
-            return getattr(_core, name)(**arguments | {key: np.asanyarray(evaluate(value))})
+            return OPERATIONS[name].function(**arguments | {key: np.asanyarray(evaluate(value))})
     subject = "a callable metric, or an array of a class or dtype that has no kernel"
     way_round = "name a metric, and convert the arrays with np.asarray(array, np.float64)"
     return bind(name, arguments, (selection, distances, products), subject, way_round)()

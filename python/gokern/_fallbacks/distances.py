@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from gokern import _core
 from gokern._inputs.tables import is_number
+from gokern._operations import table
 from gokern._operations.checks import check_radius, deliver, result_shape
 from gokern._types import Arguments, Array, InputError, Metric, Neighborhoods, Neighbors, Shape
 
@@ -121,21 +122,21 @@ def count_within(
 
 
 def index(points: Array, metric: str, p: float | None, dtype: DTypeLike | None) -> Any:
-    return _core.index(_as_float64("Index", points), metric, p=p, dtype=dtype)
+    return table.index(_as_float64("Index", points), metric, p=p, dtype=dtype)
 
 
 def index_nearest(queries: Array, index: Array, k: int, radius: float | None) -> Neighbors[Array]:
-    return _core.index_nearest(_as_float64("Index.nearest", queries), index, k, radius=radius)
+    return table.index_nearest(_as_float64("Index.nearest", queries), index, k, radius=radius)
 
 
 def index_within(queries: Array | None, index: Array, radius: Array) -> Neighborhoods[Array]:
     queries = None if queries is None else _as_float64("Index.within", queries)
-    return _core.index_within(queries, index, _as_float64("Index.within", radius))
+    return table.index_within(queries, index, _as_float64("Index.within", radius))
 
 
 def index_count_within(queries: Array | None, index: Array, radius: Array) -> Any:
     queries = None if queries is None else _as_float64("Index.count_within", queries)
-    return _core.index_count_within(queries, index, _as_float64("Index.count_within", radius))
+    return table.index_count_within(queries, index, _as_float64("Index.count_within", radius))
 
 
 def _radii(name: str, radius: Array, search: Arguments) -> Array:
@@ -204,7 +205,7 @@ def _measure(
         if metric == "minkowski":
             metric, options["p"] = _count_unequal if order == 0 else metric, order
         elif metric == "dot":  # which SciPy lacks
-            function = _core.pdist if condensed else _core.cdist
+            function = table.pdist if condensed else table.cdist
             arrays = [_as_float64(name, array) for array in arrays]
             options = {key: _as_float64(name, array) for key, array in options.items()}
     arrays = [np.broadcast_to(array, batch + array.shape[-2:]) for array in arrays]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gokern import _core
+from gokern._operations import table
 from gokern._operations.checks import deliver, result_shape
 from gokern._types import Array
 
@@ -35,5 +35,5 @@ def _masked_product(a: Array, b: Array, dtype: DTypeLike | None) -> Any:
     np.matmul would multiply the hidden values, and combine the masks element by element.
     """
     product = np.matmul(np.ma.filled(a, 0), np.ma.filled(b, 0), dtype=dtype)
-    has_terms = _core.batched_matmul(~np.ma.getmaskarray(a), ~np.ma.getmaskarray(b))
+    has_terms = table.batched_matmul(~np.ma.getmaskarray(a), ~np.ma.getmaskarray(b))
     return np.ma.array(product, mask=~has_terms)[()]

@@ -6,7 +6,7 @@ import numpy as np
 
 from gokern import _core
 from gokern._inputs import tables
-from gokern._operations.checks import Role
+from gokern._operations import Role
 from gokern._types import Array, InputError
 
 # DLPack's device types for memory that the CPU reads: its own, and pinned for CUDA or ROCm.

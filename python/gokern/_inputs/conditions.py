@@ -8,11 +8,10 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy import ndarray
 
-from gokern import _core
 from gokern._inputs import labels
 from gokern._inputs.arrays import as_ndarray
 from gokern._inputs.libraries import is_instance, is_tensor, library_of
-from gokern._operations.checks import Role
+from gokern._operations import Role, table
 from gokern._types import Array, Shape
 
 # An op of gokern.h, its array, and the array or Python scalar that it compares with.
@@ -115,7 +114,7 @@ class Condition:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ValueError("a Condition has no memory to view, so copy=False cannot be met")
-        return np.asarray(_core.boolean_scatter(True, self), dtype)
+        return np.asarray(table.boolean_scatter(True, self), dtype)
 
     def __repr__(self) -> str:
         return f"<gokern.Condition of shape {self._shape}>"

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gokern import _core
 from gokern._inputs.libraries import library_of
+from gokern._operations import table
 
 SCALARS = (int, float, complex, str, bytes, np.generic)
 
@@ -17,7 +17,7 @@ def is_python_number(value: Any) -> bool:
 
 def as_addend(number: complex, a: Any, b: Any, dtype: Any) -> Any:
     """Return a number in the dtype, and on the device, that ``a @ b + number`` would have."""
-    zero = _core.batched_matmul(_no_terms(a), _no_terms(b), dtype=dtype)
+    zero = table.batched_matmul(_no_terms(a), _no_terms(b), dtype=dtype)
     total = zero + number
     return np.asarray(total) if np.isscalar(total) else total
 

@@ -2,28 +2,16 @@
 
 from typing import Any
 
-from gokern import _core
-from gokern._operations.checks import public_name, spread_shape
+from gokern._operations import OPERATIONS, table
+from gokern._operations.checks import spread_shape
 from gokern._types import Arguments, Shape
-
-_SEARCH_POINTS = "give the points themselves to nearest"
-_WAYS_ROUND = {
-    "pdist": "use cdist(X, X), whose upper triangle it is",
-    "within": "compare cdist with the radius, and call nonzero",
-    "count_within": "compare cdist with the radius, and call count_nonzero",
-    "index": _SEARCH_POINTS,
-    "index_nearest": _SEARCH_POINTS,
-    "index_within": "compare cdist with the radius, and call nonzero",
-    "index_count_within": "compare cdist with the radius, and call count_nonzero",
-}
 
 
 def require_operation(name: str) -> None:
     """Refuse an operation that only the CPU has."""
-    if name in _WAYS_ROUND:
+    if instead := OPERATIONS[name].instead_on_cuda:
         raise NotImplementedError(
-            f"{public_name(name)} has no CUDA kernel: move the arrays to the CPU, "
-            f"or {_WAYS_ROUND[name]}"
+            f"{OPERATIONS[name].shown} has no CUDA kernel: move the arrays to the CPU, or {instead}"
         )
 
 
@@ -42,5 +30,5 @@ def scatters_scalar(name: str, arguments: Arguments) -> bool:
 def shape_of_values(arguments: Arguments) -> Shape:
     """Return the shape to repeat it to."""
     mask = arguments["mask"]
-    count = int(_core.count_nonzero(mask))
+    count = int(table.count_nonzero(mask))
     return spread_shape(mask, arguments.get("axis", 0), arguments.get("out"), count)

@@ -10,12 +10,10 @@ import numpy as np
 from gokern import _core
 from gokern._fallbacks.conditions import evaluate
 from gokern._inputs.conditions import Condition
-from gokern._libraries import cuda
+from gokern._libraries import cuda, dtypes
 from gokern._types import Arguments, Array, Description, Shape
 
-_OPAQUE = _core.DTYPE_CODES["opaque"]
 _MAY_CALL_CUBLAS = {"batched_matmul", "cdist", "nearest"}
-_NAMES = {code: name for name, code in _core.DTYPE_CODES.items()}
 
 
 class CuPy:
@@ -43,7 +41,7 @@ class CuPy:
             return int(self.cupy.cuda.get_current_stream().ptr)
 
     def empty(self, shape: Shape, strides: Shape, code: int, like: Any, device: int, /) -> Any:
-        dtype = np.dtype(_NAMES[code]) if like is None else like.dtype
+        dtype = np.dtype(dtypes.NAMES[code]) if like is None else like.dtype
         with self.cupy.cuda.Device(device):
             return self.cupy.empty(shape, dtype, order="F" if strides and strides[-1] > 1 else "C")
 
@@ -51,12 +49,7 @@ class CuPy:
         return np.array(value, like.dtype).reshape(())
 
     def dtype_code(self, dtype: Any, /) -> int:
-        return _code_of(np.dtype(dtype))
-
-
-@functools.cache
-def _code_of(dtype: np.dtype[Any]) -> int:
-    return _core.DTYPE_CODES.get(dtype.name, _OPAQUE) if dtype.isnative else _OPAQUE
+        return dtypes.code_of(dtype) if np.dtype(dtype).isnative else dtypes.OPAQUE
 
 
 @functools.cache

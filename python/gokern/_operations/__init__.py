@@ -1,1 +1,6 @@
 """The operations: their table, and the checks that the adapters share."""
+
+from gokern._operations import table
+from gokern._operations.declaration import OPERATIONS, Role
+
+__all__ = ["OPERATIONS", "Role", "table"]

@@ -1,6 +1,5 @@
-"""What the adapters know about the operations' parameters."""
+"""The kernels' checks of a call, for the adapters and fallbacks that compute it in their place."""
 
-import enum
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -10,42 +9,8 @@ from typing import Any
 import numpy as np
 
 from gokern import _core
+from gokern._operations import OPERATIONS
 from gokern._types import Arguments, Array, InputError, Metric, Shape
-
-
-class Role(enum.Enum):
-    """What an operation does with the elements of an array. The values are `_core.ROLES`'s."""
-
-    TESTED = "tested"  # compares them with zero
-    MASK = "mask"  # selects others by them
-    COPIED = "copied"
-    NUMBERS = "numbers"
-    OUT = "out"
-
-
-def public_name(name: str) -> str:
-    """Return what the user calls an operation, for messages."""
-    return name.replace("index_", "Index.").replace("index", "Index")
-
-
-def arrays_of(name: str, arguments: Arguments) -> dict[str, Role]:
-    """Return the role of each argument that stands for an array, `out` among them."""
-    return {
-        key: role
-        for key, role, optional in _array_parameters(name)
-        if key in arguments and not (optional and arguments[key] is None)
-    }
-
-
-@functools.cache
-def _array_parameters(name: str) -> list[tuple[str, Role, bool]]:
-    """Return each one's name and role, and whether it may be None."""
-    roles = {role.value: role for role in Role}
-    return [
-        (key, roles[plain], plain != declared or plain == "out")
-        for key, declared in _core.ROLES[name].items()
-        if (plain := declared.removeprefix("optional ")) in roles
-    ]
 
 
 def bind(
@@ -62,8 +27,8 @@ def bind(
     """
     function = next((getattr(m, name) for m in modules if hasattr(m, name)), None)
     if function is None:
-        raise NotImplementedError(f"{public_name(name)} does not take {subject}: {way_round}")
-    defaults = _defaults(name)
+        raise NotImplementedError(f"{OPERATIONS[name].shown} does not take {subject}: {way_round}")
+    defaults = OPERATIONS[name].defaults
     known = _parameters_of(function)
     for key, value in arguments.items():
         if key not in known and not _is_default(value, defaults[key]):
@@ -81,18 +46,12 @@ def _parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Paramet
     return inspect.signature(function).parameters
 
 
-@functools.cache
-def _defaults(name: str) -> Arguments:
-    parameters = _parameters_of(getattr(_core, name)).values()
-    return {p.name: p.default for p in parameters if p.default is not p.empty}
-
-
 def result_shape(name: str, **arguments: Any) -> Shape:
     """Have the kernels check a call that they will not run whole, and return its shape.
 
     Only the shapes of the arrays matter. A length that depends on a mask is given as 0.
     """
-    for key in arrays_of(name, arguments):
+    for key in OPERATIONS[name].arrays(arguments):
         arguments[key] = np.broadcast_to(np.uint8(0), arguments[key].shape)
     if callable(arguments.get("metric")):
         for key in ("metric", "p", "w", "V", "VI"):  # these mean what the callable makes of them

@@ -2,11 +2,31 @@
  * parser needs a tuple and a dict, which would cost more than a small kernel does. */
 #include "core.h"
 
-bool init_function(Function *function) {
-    int count = 0;
-    for (; count < MAX_PARAMETERS && function->parameters[count].name; count++) {
-        function->interned[count] = PyUnicode_InternFromString(function->parameters[count].name);
-        if (!function->interned[count]) return false;
+/* Moves the parameter that `declared` names to place `i`, and reads an integer's default. */
+static bool declare_parameter(Function *function, int i, PyObject *declared) {
+    const char *name;
+    int optional;
+    PyObject *value;
+    if (!PyArg_ParseTuple(declared, "spO", &name, &optional, &value)) return false;
+    for (int j = i; j < MAX_PARAMETERS && function->parameters[j].name; j++) {
+        Parameter found = function->parameters[j];
+        if (strcmp(found.name, name) != 0) continue;
+        found.optional = optional;
+        function->parameters[j] = function->parameters[i];
+        function->parameters[i] = found;
+        bool integer = found.role == ROLE_INTEGER || found.role == ROLE_INDEX_FILL;
+        void *field = (char *)&function->defaults + found.offset;
+        return (function->interned[i] = PyUnicode_InternFromString(name)) &&
+               (!integer || !is_given(value) || read_integer(function->name, name, value, field));
+    }
+    PyErr_Format(PyExc_TypeError, "%s: functions.c has no parameter %s", function->name, name);
+    return false;
+}
+
+bool declare_signature(Function *function, PyObject *parameters) {
+    int count = (int)PyTuple_Size(parameters);
+    for (int i = 0; i < count; i++) {
+        if (!declare_parameter(function, i, PyTuple_GetItem(parameters, i))) return false;
     }
     function->count = 0;
     for (Role role = 0; role < ROLES; role++) {
@@ -14,8 +34,7 @@ bool init_function(Function *function) {
             if (function->parameters[i].role == role) function->order[function->count++] = i;
         }
     }
-    function->interned_name = PyUnicode_InternFromString(function->name);
-    return function->interned_name != NULL;
+    return true;
 }
 
 /* The place of the parameter `keyword`, or -1. Keywords that are written in source

@@ -4,20 +4,12 @@
 /* Every integer up to this is a double. gokern._inputs.conditions gives a larger one as an array. */
 #define MAX_EXACT (1LL << 53)
 
-static PyObject *condition_type, *terms_name, *axes_name;
+PyObject *condition_type;
+static PyObject *terms_name, *axes_name;
 
-bool is_condition(PyObject *object) {
-    if (PyArray_CheckExact(object)) return false;
-    if (!condition_type) { /* found late, since that module imports this one */
-        condition_type = import_from("gokern._inputs.conditions", "Condition");
-        axes_name = condition_type ? PyUnicode_InternFromString("_axes") : NULL;
-        terms_name = axes_name ? PyUnicode_InternFromString("_terms") : NULL;
-        if (!terms_name) {
-            Py_CLEAR(condition_type);
-            PyErr_Clear(); /* the call is declined, and gokern._dispatch meets the same error */
-        }
-    }
-    return (PyObject *)Py_TYPE(object) == condition_type;
+bool init_conditions(void) {
+    return (terms_name = PyUnicode_InternFromString("_terms")) &&
+           (axes_name = PyUnicode_InternFromString("_axes"));
 }
 
 /* The memory of a gk_condition. Its terms are followed by room for their operands. */

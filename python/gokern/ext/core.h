@@ -1,10 +1,13 @@
 /* gokern._core: the public functions, as a thin layer over gokern.h.
  *
- * functions.c declares each function. A call's arguments are matched to its parameters
- * (arguments.c) and converted by their roles (roles.c), which view the arrays (operands.c,
- * conditions.c, exchange.c, dtypes.c). gk_perform then runs it, with Python as its host (execute.c,
- * results.c). A call whose arrays cannot be viewed is declined, and goes to
- * gokern._dispatch (module.c).
+ * gokern._operations.table gives each function its signature, and functions.c binds its
+ * parameters to gokern.h. A call's arguments are matched to its parameters (arguments.c) and
+ * converted by their roles (roles.c), which view the arrays (operands.c, conditions.c, exchange.c,
+ * dtypes.c). gk_perform then runs it, with Python as its host (execute.c, results.c). A call whose
+ * arrays cannot be viewed is declined, and goes to gokern._dispatch (module.c).
+ *
+ * The state is in static variables: like NumPy, this module serves one interpreter. There may be
+ * no GIL, so they are set while package gokern is imported, or else are atomic or locked.
  *
  * Unless it says otherwise, a function that fails sets an exception and returns
  * false or NULL.
@@ -72,17 +75,16 @@ typedef union {
  * its scalars checked. */
 typedef enum {
     ROLE_INTEGER,          /* int64_t */
-    ROLE_SIZE,             /* int64_t: a length, or None for GK_SIZE_EXACT */
+    ROLE_SIZE,             /* int64_t: a length */
     ROLE_AXES,             /* a pointer to int64_t, and then their int32_t number */
     ROLE_FLAG,             /* int32_t */
     ROLE_REAL,             /* double */
     ROLE_OPTIONAL_REAL,    /* a pointer to double */
     ROLE_METRIC,           /* a string; a callable is declined */
-    ROLE_NUMBERS,          /* this and the next four: a pointer to gk_array */
+    ROLE_NUMBERS,          /* this and the next three: a pointer to gk_array */
     ROLE_TESTED,           /* numbers or times, which are compared with zero; or a condition */
     ROLE_COPIED,           /* anything that holds no pointers; the result has its exact dtype */
-    ROLE_MASK,             /* as ROLE_TESTED, but of any subclass of ndarray */
-    ROLE_OPTIONAL_NUMBERS, /* or None */
+    ROLE_MASK,             /* as ROLE_TESTED, but gokern._dispatch converts it otherwise */
     ROLE_RADIUS,           /* a double, or for an array a pointer to gk_array after it */
     ROLE_INDEX_FILL,       /* int64_t. It follows the array, since with Dask it may be lazy */
     ROLE_DTYPE,            /* gk_dtype */
@@ -98,6 +100,7 @@ typedef struct {
     Role role;
     size_t offset;    /* in Args */
     size_t condition; /* likewise, of the field that a condition fills instead */
+    bool optional;    /* None means that it is not given. Set by declare_signature */
 } Parameter;
 
 typedef struct Call Call;
@@ -105,19 +108,19 @@ typedef struct Call Call;
 /* A function of the module. */
 typedef struct {
     const char *name;
-    const char *shown; /* if set, the public name of what it serves, for messages */
     int64_t op;
-    int required;   /* the number of leading parameters that have no default */
-    int positional; /* the number that may be given by position */
     Parameter parameters[MAX_PARAMETERS];
-    Args defaults;
+    Args defaults;                    /* what no parameter sets; declare_signature adds the rest */
     void (*adjust)(Args *args);       /* if set, has the last word on the arguments */
     PyObject *(*deliver)(Call *call); /* gives the results their final form */
     bool scalar;                      /* a new 0-d ndarray is delivered as a scalar */
-    bool keywords;                    /* unknown keywords go to a callable metric */
 
-    /* Filled in by init_function: */
+    /* From its declaration in Python, which also puts the parameters in order: */
+    const char *shown; /* what the user calls it, for messages */
     int count;
+    int required;   /* the number of leading parameters that have no default */
+    int positional; /* the number that may be given by position */
+    int keywords;   /* whether unknown keywords go to a callable metric */
     uint8_t order[MAX_PARAMETERS]; /* of the parameters, by their roles */
     PyObject *interned_name;
     PyObject *interned[MAX_PARAMETERS];
@@ -135,7 +138,7 @@ struct Call {
     const char *name;  /* the function's, for messages */
     PyObject *library; /* a gokern._types.Library, or NULL for NumPy */
     bool declined;     /* a failure means "not for the kernels", and no exception is set */
-    bool brief;
+    bool small_call;   /* it keeps the GIL and runs on the caller's thread alone */
 
     const Operand *like; /* the array whose exact dtype the result keeps, or NULL */
     const Operand *out;  /* the caller's, or NULL */
@@ -159,6 +162,14 @@ static inline int64_t stride_in_bytes(int64_t stride, int64_t itemsize) {
 /* Where the call computes. Its plan refuses arrays that are elsewhere than the first. */
 static inline gk_device device_of(const Call *call) { return call->operands[0].view.device; }
 
+/* Of NumPy, the standard library or gokern._types: nothing that imports this module. */
+static inline PyObject *import_from(const char *module, const char *name) {
+    PyObject *imported = PyImport_ImportModule(module);
+    PyObject *attribute = imported ? PyObject_GetAttrString(imported, name) : NULL;
+    Py_XDECREF(imported);
+    return attribute;
+}
+
 static inline bool decline(Call *call) {
     call->declined = true;
     return false;
@@ -166,7 +177,8 @@ static inline bool decline(Call *call) {
 
 /* ---- arguments.c ---- */
 
-bool init_function(Function *function);
+/* `parameters` is a tuple of (name, whether it is optional, default). */
+bool declare_signature(Function *function, PyObject *parameters);
 
 /* Stores each argument, borrowed, at its parameter's place, and NULL at the others.
  * Unknown keywords are an error if `others` is NULL. Otherwise they go into `*others`, a dict
@@ -189,7 +201,7 @@ bool read_real(const char *function, const char *parameter, PyObject *value, dou
 /* Fills in the call's `args`. It may decline. */
 bool convert_arguments(Call *call, PyObject *const *values);
 
-/* A dict of the role of each of a function's parameters, by name. */
+/* A dict of the role of each of a function's arrays, by name. */
 PyObject *roles_by_name(const Function *function);
 
 /* ---- errors.c ---- */
@@ -216,13 +228,16 @@ bool prefix_error(const char *function, const char *parameter);
 
 /* ---- dtypes.c ---- */
 
-/* The dtype with a kernel that `descr` is, else GK_OPAQUE. Never fails. */
+bool init_dtypes(PyObject *module);
+
+/* The dtype with a kernel that NumPy or DLPack describes, else GK_OPAQUE. They never fail. */
 gk_dtype dtype_from_descr(PyArray_Descr *descr);
+gk_dtype dtype_from_dlpack(int kind, int bits);
+
 PyArray_Descr *descr_from_dtype(gk_dtype dtype); /* a new reference */
 bool holds_no_pointers(PyArray_Descr *descr);
-PyObject *dtypes_by_name(void);
 
-/* Reads a `dtype=` option: GK_AUTO if it is not given, GK_OPAQUE if it has no kernel. */
+/* Reads a `dtype=` option: GK_OPAQUE if it has no kernel. */
 bool read_dtype(Call *call, PyObject *value, gk_dtype *result);
 
 /* ---- exchange.c ---- */
@@ -241,9 +256,8 @@ bool view_operand(const Call *call, Operand *operand);
 /* Whether an object is a plain ndarray, or may be an array of the call's library. */
 bool is_viewable(const Call *call, PyObject *object);
 
-/* These three may decline. */
+/* These two may decline. */
 const Operand *take_input(Call *call, PyObject *object, Role role);
-const Operand *take_mask(Call *call, PyObject *object);
 const Operand *take_out(Call *call, PyObject *object);
 
 /* The address of `value` as one element of the copied array. NULL and 0 give zero bytes. */
@@ -251,7 +265,14 @@ const void *take_fill_value(Call *call, PyObject *value);
 
 /* ---- conditions.c ---- */
 
-bool is_condition(PyObject *object); /* sets no exception */
+bool init_conditions(void);
+
+/* gokern.Condition, from set_dispatch. */
+extern PyObject *condition_type;
+
+static inline bool is_condition(PyObject *object) {
+    return (PyObject *)Py_TYPE(object) == condition_type;
+}
 
 /* The condition belongs to the call, and takes the places of two operands. It may decline. */
 const gk_condition *take_condition(Call *call, PyObject *object);
@@ -303,9 +324,12 @@ bool init_pytensor(PyObject *module);
 
 bool init_settings(PyObject *module);
 
-/* ---- module.c ---- */
+/* ---- system.c ---- */
 
-PyObject *import_from(const char *module, const char *name);
+/* Whether the system takes this thread for the process's first, as it does a forked child's. */
+bool is_first_thread(void);
+
+void advise_huge_pages(void *start, size_t bytes);
 
 #pragma GCC visibility pop
 

@@ -22,27 +22,6 @@ typedef struct {
 } Table;
 
 enum { DLPACK_CPU = 1 };
-enum { INT = 0, UINT = 1, FLOAT = 2, BFLOAT = 4, COMPLEX = 5, BOOL = 6 };
-
-static const struct {
-    uint8_t kind, bits;
-} formats[GK_OPAQUE] = {
-    [GK_BOOL] = {BOOL, 8},          [GK_INT8] = {INT, 8},           [GK_INT16] = {INT, 16},
-    [GK_INT32] = {INT, 32},         [GK_INT64] = {INT, 64},         [GK_UINT8] = {UINT, 8},
-    [GK_UINT16] = {UINT, 16},       [GK_UINT32] = {UINT, 32},       [GK_UINT64] = {UINT, 64},
-    [GK_FLOAT16] = {FLOAT, 16},     [GK_BFLOAT16] = {BFLOAT, 16},   [GK_FLOAT32] = {FLOAT, 32},
-    [GK_FLOAT64] = {FLOAT, 64},     [GK_COMPLEX64] = {COMPLEX, 64}, [GK_COMPLEX128] = {COMPLEX, 128},
-};
-
-static gk_dtype dtype_of(const Description *description) {
-    if (description->lanes != 1) return GK_OPAQUE;
-    gk_dtype dtype = GK_BOOL;
-    while (dtype < GK_OPAQUE && (formats[dtype].kind != description->kind ||
-                                 formats[dtype].bits != description->bits)) {
-        dtype++;
-    }
-    return dtype;
-}
 
 /* The table of `type`, or NULL. */
 static const Table *find_table(PyObject *type) {
@@ -92,7 +71,7 @@ bool view_exchanged(Operand *operand) {
         PyErr_Clear();
         return false;
     }
-    gk_dtype dtype = dtype_of(&found);
+    gk_dtype dtype = found.lanes == 1 ? dtype_from_dlpack(found.kind, found.bits) : GK_OPAQUE;
     if (dtype == GK_OPAQUE || found.device_type != DLPACK_CPU || found.ndim > GK_MAX_DIMS ||
         (found.ndim > 0 && !found.strides)) {
         return false;

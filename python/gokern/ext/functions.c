@@ -1,20 +1,19 @@
-/* The declaration of each function: its operation, its parameters with their roles and the
- * fields of gokern.h that they fill, and the form of its result. */
+/* What binds each function of gokern._operations.table to gokern.h: its operation, the role of
+ * each parameter and the field that it fills, in any order, and the form of its result. */
 #include "core.h"
 
-/* Defines `function`, with so many required and so many positional parameters. */
-#define FUNCTION(function, opcode, nrequired, npositional, ...)                                    \
-    Function function##_function = {                                                               \
-        .name = #function, .op = opcode, .required = nrequired, .positional = npositional, __VA_ARGS__}
+#define FUNCTION(function, opcode, ...)                                                            \
+    Function function##_function = {.name = #function, .op = opcode, __VA_ARGS__}
 
-#define FIELD(name, role, field) {name, ROLE_##role, offsetof(Args, field), 0}
-#define OUT {"out", ROLE_OUT, 0, 0}
+#define FIELD(key, kind, field) {.name = key, .role = ROLE_##kind, .offset = offsetof(Args, field)}
+#define OUT {.name = "out", .role = ROLE_OUT}
 
 /* An array that a condition may stand for. */
-#define TESTED(field, role, operation)                                                             \
-    {#field, ROLE_##role, offsetof(Args, operation.field), offsetof(Args, operation.condition)}
+#define TESTED(field, kind, operation)                                                             \
+    {.name = #field, .role = ROLE_##kind, .offset = offsetof(Args, operation.field),               \
+     .condition = offsetof(Args, operation.condition)}
 
-FUNCTION(count_nonzero, GK_OP_COUNT_NONZERO, 1, 2,
+FUNCTION(count_nonzero, GK_OP_COUNT_NONZERO,
          .parameters = {TESTED(a, TESTED, count_nonzero),
                         FIELD("axis", AXES, count_nonzero.axes),
                         FIELD("keepdims", FLAG, count_nonzero.keepdims)},
@@ -24,33 +23,33 @@ FUNCTION(count_nonzero, GK_OP_COUNT_NONZERO, 1, 2,
 #define FINDING(indices)                                                                           \
     .parameters = {TESTED(a, TESTED, nonzero), FIELD("size", SIZE, nonzero.size),                  \
                    FIELD("fill_value", INDEX_FILL, nonzero.fill_value)},                           \
-    .defaults.nonzero = {.size = GK_SIZE_EXACT, .fill_value = -1, .form = indices}
+    .defaults.nonzero = {.size = GK_SIZE_EXACT, .form = indices}
 
 /* The flat indices of a vector are its one row, which then needs no view. */
 static void flatten_vector(Args *args) {
     if (args->nonzero.a && args->nonzero.a->ndim == 1) args->nonzero.form = GK_INDICES_FLAT;
 }
 
-FUNCTION(nonzero, GK_OP_NONZERO, 1, 1, FINDING(GK_INDICES_BY_AXIS),
+FUNCTION(nonzero, GK_OP_NONZERO, FINDING(GK_INDICES_BY_AXIS),
          .adjust = flatten_vector, .deliver = deliver_rows);
-FUNCTION(argwhere, GK_OP_NONZERO, 1, 1, FINDING(GK_INDICES_BY_ELEMENT), .deliver = deliver_array);
-FUNCTION(flatnonzero, GK_OP_NONZERO, 1, 1, FINDING(GK_INDICES_FLAT), .deliver = deliver_array);
+FUNCTION(argwhere, GK_OP_NONZERO, FINDING(GK_INDICES_BY_ELEMENT), .deliver = deliver_array);
+FUNCTION(flatnonzero, GK_OP_NONZERO, FINDING(GK_INDICES_FLAT), .deliver = deliver_array);
 
 #define MASKING(array)                                                                             \
     FIELD(array, COPIED, boolean_mask.a), TESTED(mask, MASK, boolean_mask),                        \
         FIELD("axis", INTEGER, boolean_mask.axis)
 
-FUNCTION(boolean_mask, GK_OP_BOOLEAN_MASK, 2, 3,
+FUNCTION(boolean_mask, GK_OP_BOOLEAN_MASK,
          .parameters = {MASKING("a"), FIELD("size", SIZE, boolean_mask.size),
                         FIELD("fill_value", FILL, boolean_mask.fill_value), OUT},
          .defaults.boolean_mask = {.size = GK_SIZE_EXACT}, .deliver = deliver_array);
 
-FUNCTION(boolean_scatter, GK_OP_BOOLEAN_SCATTER, 2, 3,
+FUNCTION(boolean_scatter, GK_OP_BOOLEAN_SCATTER,
          .parameters = {MASKING("values"),
                         FIELD("fill_value", BACKGROUND, boolean_scatter.fill_value), OUT},
          .defaults.boolean_scatter = {.size = GK_SIZE_EXACT}, .deliver = deliver_array);
 
-FUNCTION(sized_scatter, GK_OP_BOOLEAN_SCATTER, 5, 5,
+FUNCTION(sized_scatter, GK_OP_BOOLEAN_SCATTER,
          .parameters = {MASKING("values"), FIELD("size", SIZE, boolean_scatter.size),
                         FIELD("fill_value", FILL, boolean_scatter.fill_value)},
          .defaults.boolean_scatter = {.size = GK_SIZE_EXACT}, .deliver = deliver_array);
@@ -59,30 +58,30 @@ FUNCTION(sized_scatter, GK_OP_BOOLEAN_SCATTER, 5, 5,
     FIELD("metric", METRIC, operation.metric), FIELD("p", OPTIONAL_REAL, operation.p)
 #define PACKED(structure) FIELD("packed", FLAG, structure.packed)
 
-FUNCTION(cdist, GK_OP_CDIST, 2, 3,
+FUNCTION(cdist, GK_OP_CDIST,
          .parameters = {FIELD("XA", NUMBERS, cdist.xa), FIELD("XB", NUMBERS, cdist.xb),
                         MEASURING(cdist), FIELD("dtype", DTYPE, cdist.dtype), OUT,
-                        FIELD("w", OPTIONAL_NUMBERS, cdist.w), FIELD("V", OPTIONAL_NUMBERS, cdist.v),
-                        FIELD("VI", OPTIONAL_NUMBERS, cdist.vi), PACKED(cdist)},
-         .deliver = deliver_array, .keywords = true);
+                        FIELD("w", NUMBERS, cdist.w), FIELD("V", NUMBERS, cdist.v),
+                        FIELD("VI", NUMBERS, cdist.vi), PACKED(cdist)},
+         .deliver = deliver_array);
 
-FUNCTION(cdist_gradient, GK_OP_CDIST_GRADIENT, 5, 5,
+FUNCTION(cdist_gradient, GK_OP_CDIST_GRADIENT,
          .parameters = {FIELD("XA", NUMBERS, cdist_gradient.xa),
                         FIELD("XB", NUMBERS, cdist_gradient.xb),
                         FIELD("weights", NUMBERS, cdist_gradient.weights),
-                        FIELD("distances", OPTIONAL_NUMBERS, cdist_gradient.distances),
+                        FIELD("distances", NUMBERS, cdist_gradient.distances),
                         FIELD("p", REAL, cdist_gradient.p)},
          .deliver = deliver_array);
 
-FUNCTION(pdist, GK_OP_PDIST, 1, 2,
+FUNCTION(pdist, GK_OP_PDIST,
          .parameters = {FIELD("X", NUMBERS, pdist.x), MEASURING(pdist),
-                        FIELD("dtype", DTYPE, pdist.dtype), OUT, FIELD("w", OPTIONAL_NUMBERS, pdist.w),
-                        FIELD("V", OPTIONAL_NUMBERS, pdist.v), FIELD("VI", OPTIONAL_NUMBERS, pdist.vi),
+                        FIELD("dtype", DTYPE, pdist.dtype), OUT, FIELD("w", NUMBERS, pdist.w),
+                        FIELD("V", NUMBERS, pdist.v), FIELD("VI", NUMBERS, pdist.vi),
                         PACKED(pdist)},
-         .deliver = deliver_array, .keywords = true);
+         .deliver = deliver_array);
 
 /* A search looks through points, or through an index. */
-#define QUERIES(operation) FIELD("queries", OPTIONAL_NUMBERS, operation.queries)
+#define QUERIES(operation) FIELD("queries", NUMBERS, operation.queries)
 #define IN_POINTS(operation, third)                                                                \
     QUERIES(operation), FIELD("points", NUMBERS, operation.points), third, MEASURING(operation),   \
         FIELD("dtype", DTYPE, operation.options.dtype), PACKED(operation.options)
@@ -92,36 +91,35 @@ FUNCTION(pdist, GK_OP_PDIST, 1, 2,
 #define K FIELD("k", INTEGER, nearest.k)
 #define NEAREST(source)                                                                            \
     .parameters = {source(nearest, K), FIELD("radius", OPTIONAL_REAL, nearest.radius)},            \
-    .defaults.nearest = {.k = 1}, .adjust = nearest_to_self, .deliver = deliver_neighbors
+    .adjust = nearest_to_self, .deliver = deliver_neighbors
 
 static void nearest_to_self(Args *args) { args->nearest.options.self = !args->nearest.queries; }
 
-FUNCTION(nearest, GK_OP_NEAREST, 2, 4, NEAREST(IN_POINTS));
-FUNCTION(index_nearest, GK_OP_NEAREST, 2, 3, NEAREST(IN_INDEX), .shown = "Index.nearest");
+FUNCTION(nearest, GK_OP_NEAREST, NEAREST(IN_POINTS));
+FUNCTION(index_nearest, GK_OP_NEAREST, NEAREST(IN_INDEX));
 
 #define RADIUS FIELD("radius", RADIUS, within.radius)
 #define WITHIN(source) .parameters = {source(within, RADIUS)}, .adjust = within_of_self
 
 static void within_of_self(Args *args) { args->within.options.self = !args->within.queries; }
 
-FUNCTION(within, GK_OP_WITHIN, 3, 4, WITHIN(IN_POINTS), .deliver = deliver_neighborhoods);
-FUNCTION(index_within, GK_OP_WITHIN, 3, 3, WITHIN(IN_INDEX),
-         .shown = "Index.within", .deliver = deliver_neighborhoods);
-FUNCTION(count_within, GK_OP_COUNT_WITHIN, 3, 4, WITHIN(IN_POINTS),
+FUNCTION(within, GK_OP_WITHIN, WITHIN(IN_POINTS), .deliver = deliver_neighborhoods);
+FUNCTION(index_within, GK_OP_WITHIN, WITHIN(IN_INDEX), .deliver = deliver_neighborhoods);
+FUNCTION(count_within, GK_OP_COUNT_WITHIN, WITHIN(IN_POINTS),
          .deliver = deliver_array, .scalar = true);
-FUNCTION(index_count_within, GK_OP_COUNT_WITHIN, 3, 3, WITHIN(IN_INDEX),
-         .shown = "Index.count_within", .deliver = deliver_array, .scalar = true);
+FUNCTION(index_count_within, GK_OP_COUNT_WITHIN, WITHIN(IN_INDEX),
+         .deliver = deliver_array, .scalar = true);
 
-FUNCTION(index, GK_OP_INDEX, 1, 2,
+FUNCTION(index, GK_OP_INDEX,
          .parameters = {FIELD("points", NUMBERS, index.points), MEASURING(index),
                         FIELD("dtype", DTYPE, index.dtype), PACKED(index)},
-         .shown = "Index", .deliver = deliver_array);
+         .deliver = deliver_array);
 
-FUNCTION(index_points, GK_OP_INDEX_POINTS, 1, 1,
+FUNCTION(index_points, GK_OP_INDEX_POINTS,
          .parameters = {FIELD("index", NUMBERS, index_points.index)}, .deliver = deliver_array);
 
-FUNCTION(batched_matmul, GK_OP_BATCHED_MATMUL, 2, 2,
+FUNCTION(batched_matmul, GK_OP_BATCHED_MATMUL,
          .parameters = {FIELD("a", NUMBERS, batched_matmul.a), FIELD("b", NUMBERS, batched_matmul.b),
                         FIELD("dtype", ANY_DTYPE, batched_matmul.dtype), OUT,
-                        FIELD("add", OPTIONAL_NUMBERS, batched_matmul.add)},
+                        FIELD("add", NUMBERS, batched_matmul.add)},
          .deliver = deliver_array, .scalar = true);

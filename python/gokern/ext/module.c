@@ -2,28 +2,18 @@
 #define GOKERN_DEFINES_NUMPY_API
 #include "core.h"
 
-#include "docstrings.h"
-
 #define ADDRESS_OF(name) &name##_function,
 #define ADDRESS_OF_OPERATION(op, name, args_type, results) ADDRESS_OF(name)
 static Function *const functions[] = {GK_OPERATIONS(ADDRESS_OF_OPERATION)
                                           FOR_EACH_VARIANT(ADDRESS_OF)};
 
-PyObject *import_from(const char *module, const char *name) {
-    PyObject *imported = PyImport_ImportModule(module);
-    PyObject *attribute = imported ? PyObject_GetAttrString(imported, name) : NULL;
-    Py_XDECREF(imported);
-    return attribute;
-}
-
 /* ---- The functions themselves ---- */
 
-/* Calls gokern._dispatch.dispatch(name, {parameter: argument}). */
-static PyObject *dispatch(const Function *function, PyObject *const *values) {
-    /* Imported late, since that module imports this one. Threads that race store the same. */
-    static PyObject *_Atomic router;
-    if (!router && !(router = import_from("gokern._dispatch", "dispatch"))) return NULL;
+static PyObject *router; /* from set_dispatch */
 
+/* Calls router(name, {parameter: argument}). */
+static PyObject *dispatch(const Function *function, PyObject *const *values) {
+    if (!router) return PyErr_Format(PyExc_ImportError, "gokern has not been imported in full");
     PyObject *arguments = PyDict_New();
     for (int i = 0; arguments && i < function->count; i++) {
         if (values[i] && PyDict_SetItem(arguments, function->interned[i], values[i]) < 0) {
@@ -69,7 +59,7 @@ FOR_EACH_VARIANT(DEFINE_PUBLIC)
 
 /* ---- The adapters' functions ---- */
 
-static const Function *find_function(PyObject *name) {
+static Function *find_function(PyObject *name) {
     /* A name that is written in source code is interned, so this nearly always finds it. */
     for (size_t i = 0; i < LENGTH(functions); i++) {
         if (name == functions[i]->interned_name) return functions[i];
@@ -116,17 +106,53 @@ static PyObject *plan_method(PyObject *Py_UNUSED(module), PyObject *const *args,
     return call_named(args, nargs, kwnames, true);
 }
 
+/* ---- What the package sets while it is imported ---- */
+
+PyDoc_STRVAR(declare_doc,
+    "declare($module, name, shown, doc, parameters, required, positional, keywords, /)\n--\n\n"
+    "Give a function its signature and its docstring, and return the roles of its arrays.\n");
+
+static PyObject *declare(PyObject *module, PyObject *args) {
+    PyObject *name = PyTuple_GetItem(args, 0), *parameters;
+    Function *function = name ? find_function(name) : NULL;
+    if (!function) return NULL;
+    PyMethodDef *method = PyModule_GetDef(module)->m_methods;
+    while (strcmp(method->ml_name, function->name) != 0) method++;
+    Py_INCREF(args); /* for good: the strings are borrowed from it */
+    bool ok = PyArg_ParseTuple(args, "OssO!iip:declare", &name, &function->shown, &method->ml_doc,
+                               &PyTuple_Type, &parameters, &function->required,
+                               &function->positional, &function->keywords) &&
+              declare_signature(function, parameters);
+    return ok ? roles_by_name(function) : NULL;
+}
+
+PyDoc_STRVAR(set_dispatch_doc,
+    "set_dispatch($module, dispatch, condition_type, /)\n--\n\n"
+    "Name the function that takes declined calls, and the class of conditions.\n");
+
+static PyObject *set_dispatch(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_INCREF(args); /* likewise */
+    if (!PyArg_ParseTuple(args, "OO:set_dispatch", &router, &condition_type)) return NULL;
+    return Py_NewRef(Py_None);
+}
+
 /* ---- The module ---- */
 
-#define METHOD(name)                                                                               \
-    {#name, (PyCFunction)(void (*)(void))name##_method, METH_FASTCALL | METH_KEYWORDS, name##_doc},
-#define OPERATION_METHOD(op, name, args_type, results) METHOD(name)
+#define METHOD(name, doc)                                                                          \
+    {#name, (PyCFunction)(void (*)(void))name##_method, METH_FASTCALL | METH_KEYWORDS, doc},
+#define VARIANT_METHOD(name) METHOD(name, NULL)
+#define OPERATION_METHOD(op, name, args_type, results) METHOD(name, NULL)
 
-static PyMethodDef methods[] = {GK_OPERATIONS(OPERATION_METHOD) FOR_EACH_VARIANT(METHOD) METHOD(run)
-                                    METHOD(plan){0}};
+static PyMethodDef methods[] = {
+    GK_OPERATIONS(OPERATION_METHOD)
+    FOR_EACH_VARIANT(VARIANT_METHOD)
+    METHOD(run, run_doc)
+    METHOD(plan, plan_doc)
+    {"declare", declare, METH_VARARGS, declare_doc},
+    {"set_dispatch", set_dispatch, METH_VARARGS, set_dispatch_doc},
+    {0},
+};
 
-/* The state is in static variables: like NumPy, this module serves one interpreter.
- * There may be no GIL, so one that changes after the import must be atomic or locked. */
 static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "gokern._core",
@@ -135,28 +161,19 @@ static PyModuleDef definition = {
     .m_methods = methods,
 };
 
-/* Steals the reference, which may be NULL. */
-static bool add(PyObject *module, const char *name, PyObject *value) {
-    bool added = PyModule_AddObjectRef(module, name, value) == 0;
-    Py_XDECREF(value);
-    return added;
-}
-
-/* Readies the functions, and returns a dict of their parameters' roles. */
-static PyObject *init_functions(void) {
-    PyObject *all = PyDict_New();
-    for (size_t i = 0; all && i < LENGTH(functions); i++) {
-        PyObject *roles = init_function(functions[i]) ? roles_by_name(functions[i]) : NULL;
-        if (!roles || PyDict_SetItemString(all, functions[i]->name, roles) < 0) Py_CLEAR(all);
-        Py_XDECREF(roles);
+static bool init_functions(void) {
+    for (size_t i = 0; i < LENGTH(functions); i++) {
+        Function *function = functions[i];
+        function->shown = function->name;
+        if (!(function->interned_name = PyUnicode_InternFromString(function->name))) return false;
     }
-    return all;
+    return true;
 }
 
 static bool init_module(PyObject *module) {
-    return add(module, "ROLES", init_functions()) && add(module, "DTYPE_CODES", dtypes_by_name()) &&
-           init_errors(module) && init_operands() && init_results() && init_execute() &&
-           init_pytensor(module) && init_settings(module);
+    return init_functions() && init_dtypes(module) && init_errors(module) && init_operands() &&
+           init_conditions() && init_results() && init_execute() && init_pytensor(module) &&
+           init_settings(module);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {

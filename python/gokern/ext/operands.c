@@ -106,7 +106,7 @@ static PyArray_Descr *descr_of(const Operand *operand) {
 
 static bool suits(const Operand *operand, Role role) {
     if (!operand->ambiguous) return true;
-    if (operand->view.dtype != GK_OPAQUE) return role == ROLE_TESTED || role == ROLE_COPIED;
+    if (operand->view.dtype != GK_OPAQUE) return role != ROLE_NUMBERS; /* a time */
     return role == ROLE_COPIED && operand->view.itemsize > 0 &&
            (!PyArray_Check(operand->object) || holds_no_pointers(descr_of(operand)));
 }
@@ -115,13 +115,6 @@ const Operand *take_input(Call *call, PyObject *object, Role role) {
     const Operand *operand = take(call, object);
     if (!operand) return NULL;
     return suits(operand, role) || decline(call) ? operand : NULL;
-}
-
-/* NumPy indexes with a mask's plain data, whatever its class. */
-const Operand *take_mask(Call *call, PyObject *object) {
-    if (!PyArray_Check(object)) return take_input(call, object, ROLE_TESTED);
-    const Operand *mask = adopt(call, Py_NewRef(object));
-    return suits(mask, ROLE_TESTED) || decline(call) ? mask : NULL;
 }
 
 /* ---- out= and fill_value= ---- */

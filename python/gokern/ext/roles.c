@@ -1,32 +1,18 @@
 /* Converting each argument by the role of its parameter. */
 #include "core.h"
 
-static const char *const role_names[ROLES] = {
-    [ROLE_INTEGER] = "integer",
-    [ROLE_SIZE] = "size",
-    [ROLE_AXES] = "axes",
-    [ROLE_FLAG] = "flag",
-    [ROLE_REAL] = "real",
-    [ROLE_OPTIONAL_REAL] = "optional real",
-    [ROLE_METRIC] = "metric",
-    [ROLE_NUMBERS] = "numbers",
-    [ROLE_TESTED] = "tested",
-    [ROLE_COPIED] = "copied",
-    [ROLE_MASK] = "mask",
-    [ROLE_OPTIONAL_NUMBERS] = "optional numbers",
-    [ROLE_RADIUS] = "numbers",
-    [ROLE_INDEX_FILL] = "fill",
-    [ROLE_DTYPE] = "dtype",
-    [ROLE_ANY_DTYPE] = "dtype",
-    [ROLE_OUT] = "out",
-    [ROLE_FILL] = "fill",
-    [ROLE_BACKGROUND] = "fill",
+/* The values of gokern._operations.Role. */
+static const char *const array_roles[ROLES] = {
+    [ROLE_NUMBERS] = "numbers", [ROLE_RADIUS] = "numbers", [ROLE_TESTED] = "tested",
+    [ROLE_COPIED] = "copied",   [ROLE_MASK] = "mask",      [ROLE_OUT] = "out",
 };
 
 PyObject *roles_by_name(const Function *function) {
     PyObject *roles = PyDict_New();
     for (int i = 0; roles && i < function->count; i++) {
-        PyObject *role = PyUnicode_FromString(role_names[function->parameters[i].role]);
+        const char *name = array_roles[function->parameters[i].role];
+        if (!name) continue;
+        PyObject *role = PyUnicode_FromString(name);
         if (!role || PyDict_SetItem(roles, function->interned[i], role) < 0) Py_CLEAR(roles);
         Py_XDECREF(role);
     }
@@ -104,42 +90,36 @@ static bool convert(Call *call, int i, PyObject *value) {
     const Parameter *parameter = &call->function->parameters[i];
     const char *name = parameter->name;
     void *field = (char *)&call->args + parameter->offset;
-    bool none = value == Py_None;
+    if (value == Py_None && parameter->optional) return true;
 
     switch (parameter->role) {
     case ROLE_INTEGER:
     case ROLE_INDEX_FILL: return read_integer(call->name, name, value, field);
-    case ROLE_SIZE: return none || read_size(call, name, value, field);
-    case ROLE_AXES: return none || read_axes(call, name, value, field);
+    case ROLE_SIZE: return read_size(call, name, value, field);
+    case ROLE_AXES: return read_axes(call, name, value, field);
     case ROLE_FLAG:
         *(int32_t *)field = PyObject_IsTrue(value);
         return *(int32_t *)field >= 0 || prefix_error(call->name, name);
     case ROLE_REAL: return read_real(call->name, name, value, field);
     case ROLE_OPTIONAL_REAL:
-        if (none) return true;
         *(double **)field = &call->reals[i];
         return read_real(call->name, name, value, &call->reals[i]);
     case ROLE_METRIC: return read_metric(call, value, field);
     case ROLE_NUMBERS: return point_to(take_input(call, value, ROLE_NUMBERS), field);
     case ROLE_TESTED:
+    case ROLE_MASK:
         if (is_condition(value)) return read_condition(call, parameter, value);
         return point_to(take_input(call, value, ROLE_TESTED), field);
     case ROLE_COPIED:
         call->like = take_input(call, value, ROLE_COPIED);
         return point_to(call->like, field);
-    case ROLE_MASK:
-        if (is_condition(value)) return read_condition(call, parameter, value);
-        return point_to(take_mask(call, value), field);
-    case ROLE_OPTIONAL_NUMBERS: return none || point_to(take_input(call, value, ROLE_NUMBERS), field);
     case ROLE_RADIUS:
         if (PyFloat_Check(value) || PyLong_Check(value)) return read_real(call->name, name, value, field);
         return point_to(take_input(call, value, ROLE_NUMBERS), (const gk_array **)((double *)field + 1));
     case ROLE_DTYPE: return read_kernel_dtype(call, value, field);
     case ROLE_ANY_DTYPE:
         return read_dtype(call, value, field) && (*(gk_dtype *)field != GK_OPAQUE || decline(call));
-    case ROLE_OUT:
-        if (!none) call->out = take_out(call, value);
-        return none || call->out;
+    case ROLE_OUT: return (call->out = take_out(call, value)) != NULL;
     case ROLE_FILL:
     case ROLE_BACKGROUND:
         if (parameter->role == ROLE_BACKGROUND && call->out) return true;

@@ -11,22 +11,13 @@ import dask.array as da
 from gokern._libraries.dask import counting, distances, neighbors, products, selection
 from gokern._libraries.dask.conditions import as_bools
 from gokern._libraries.dask.graph import Call
+from gokern._operations import OPERATIONS
 from gokern._operations.checks import bind
 from gokern._types import Arguments
 
 __all__ = ["as_bools", "run"]
 
 _MODULES = (counting, distances, neighbors, products, selection)
-
-_INDEX_EACH_CHUNK = "compute them first, or search each chunk with map_blocks"
-_WAYS_ROUND = {
-    "pdist": "compute them first, or use cdist(X, X), whose upper triangle it is",
-    "within": "compute them first, or use count_within, or nearest with radius=",
-    "index": "compute them first, or give them to nearest or count_within as they are",
-    "index_nearest": _INDEX_EACH_CHUNK,
-    "index_within": "compute them first, a chunk at a time if they are large",
-    "index_count_within": _INDEX_EACH_CHUNK,
-}
 
 
 def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
@@ -38,9 +29,7 @@ def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
         )
     if arguments.get("out") is not None:
         raise TypeError(f"{name}: out cannot be used with Dask arrays, whose result is lazy")
-    way_round = _WAYS_ROUND.get(
-        name, "compute them first, or call it on each chunk with map_blocks"
-    )
-    operation = bind(name, arguments, _MODULES, "Dask arrays", way_round)
+    instead = OPERATIONS[name].instead_with_dask or "call it on each chunk with map_blocks"
+    operation = bind(name, arguments, _MODULES, "Dask arrays", f"compute them first, or {instead}")
     call = Call(name, operation.keywords)
     return operation(call, **call.arguments)

@@ -11,11 +11,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from gokern import _core
 from gokern._fallbacks.conditions import evaluate
 from gokern._inputs.conditions import Condition, Term, arrays_in, make, with_arrays
 from gokern._libraries.dask import chunking, graph
 from gokern._libraries.dask.graph import Call, Lazy
+from gokern._operations import table
 
 _BOOLS = "-bools"  # ends the name of the second array, which begins with that of the first
 
@@ -68,5 +68,5 @@ def _on_blocks(terms: tuple[Term, ...], *blocks: Any) -> Condition:
 
 def _evaluate(condition: Condition) -> Any:
     if all(type(array) is np.ndarray for array in arrays_in(condition)):
-        return _core.boolean_scatter(True, condition)
+        return table.boolean_scatter(True, condition)
     return evaluate(condition)

@@ -11,6 +11,7 @@ from gokern import _core
 from gokern._libraries.dask import chunking, covariance, graph
 from gokern._libraries.dask.graph import Call, Chunks, Lazy, Operand
 from gokern._libraries.dask.kernels import Kernels, can_compute
+from gokern._operations import table
 from gokern._types import Arguments, Array, Metric
 
 # The parameter that a metric estimates from all the rows of both inputs, unless it is given.
@@ -87,14 +88,14 @@ def sample(xa: Lazy, xb: Lazy, options: Arguments, extras: Mapping[str, Lazy]) -
     a, b = graph.sample(xa, (0, 1)), graph.sample(xb, (0, 1))
     metric, dtype = options["metric"], options.get("dtype")
     if options.get("packed"):
-        return _core.cdist(a, b, **options)
+        return table.cdist(a, b, **options)
     if has_kernel(metric, xa, xb, *extras.values()):
-        return _core.cdist(a, b, dtype=dtype)
+        return table.cdist(a, b, dtype=dtype)
     if callable(metric) or _estimated_by(metric):
         return np.zeros(0, dtype)
     # SciPy keeps a long double, of the rows or of the weights, for some metrics only.
     weights: Arguments = {key: graph.sample(array, (1,)) + 1 for key, array in extras.items()}
-    return _core.cdist(a, b, **options, **weights)
+    return table.cdist(a, b, **options, **weights)
 
 
 def chunks_of_rows(operands: Mapping[str, Operand]) -> dict[str, Chunks]:

@@ -15,7 +15,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from gokern._operations.checks import arrays_of
+from gokern._operations import OPERATIONS
 from gokern._types import Arguments, Array, Shape
 
 Lazy: TypeAlias = Any  # a dask.array.Array
@@ -46,7 +46,7 @@ class Call:
         self.name = name
         self.arguments = dict(arguments)
         self.in_memory: dict[str, Array] = {}
-        for key in arrays_of(name, arguments):
+        for key in OPERATIONS[name].arrays(arguments):
             if not isinstance(array := arguments[key], da.Array):
                 self.in_memory[key] = array
                 self.arguments[key] = _as_one_chunk(f"{name}-operand-{_token(array)}", array)

@@ -8,11 +8,10 @@ from typing import Any, cast
 import numpy as np
 
 from gokern import _core
+from gokern._libraries import dtypes
 from gokern._libraries.dask import threads
-from gokern._operations.checks import arrays_of
+from gokern._operations import OPERATIONS
 from gokern._types import Array, Library, Shape
-
-_NAMES = {code: name for name, code in _core.DTYPE_CODES.items()}
 
 # The threads of this process that are in a kernel, for whichever graph.
 _busy: set[int] = set()
@@ -29,7 +28,7 @@ class Kernels:
     tasks: int
 
     def run(self, name: str, /, *blocks: Any, **options: Any) -> Any:
-        arrays = [*blocks, *(options[key] for key in arrays_of(name, options))]
+        arrays = [*blocks, *(options[key] for key in OPERATIONS[name].arrays(options))]
         if all(array is None or isinstance(array, np.ndarray) for array in arrays):
             _busy.add(threading.get_ident())
             try:
@@ -38,7 +37,7 @@ class Kernels:
                 _busy.discard(threading.get_ident())
             if result is not NotImplemented:
                 return result
-        return getattr(_core, name)(*blocks, **options)  # on a device, or by NumPy or SciPy
+        return OPERATIONS[name].function(*blocks, **options)  # on a device, or by NumPy or SciPy
 
     def bind(self, name: str, /, **options: Any) -> functools.partial[Any]:
         return functools.partial(self.run, name, **options)
@@ -47,11 +46,11 @@ class Kernels:
         return threads.share(max(self.tasks, len(_busy))) if _core.get_num_threads() > 1 else 0
 
     def empty(self, shape: Shape, strides: Shape, code: int, like: Any, device: int, /) -> Array:
-        dtype = _NAMES[code] if like is None else like.dtype
+        dtype = dtypes.NAMES[code] if like is None else like.dtype
         return np.empty(shape, dtype, "F" if strides and strides[-1] > 1 else "C")
 
     def dtype_code(self, dtype: Any, /) -> int:
-        return _core.DTYPE_CODES.get(np.dtype(dtype).name, _core.DTYPE_CODES["opaque"])
+        return dtypes.code_of(dtype)
 
 
 def can_compute(*samples: Any) -> bool:

@@ -6,10 +6,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from gokern import _core
 from gokern._libraries.dask import chunking, graph
 from gokern._libraries.dask.graph import Call, Lazy, Operand
 from gokern._libraries.dask.kernels import Kernels, can_compute
+from gokern._operations import table
 from gokern._types import Array
 
 
@@ -20,7 +20,7 @@ def batched_matmul(call: Call, a: Lazy, b: Lazy, dtype: Any, add: Lazy | None) -
         operands["add"] = chunking.stack(add, *rows, *columns)
     chunking.check(call, operands)
     samples = {key: graph.sample(array) for key, (array, _) in operands.items()}
-    like = _core.batched_matmul(dtype=dtype, **samples)
+    like = table.batched_matmul(dtype=dtype, **samples)
 
     # An axis along which add broadcasts is left out of the alignment, and put back in each task.
     restore: tuple[slice | None, ...] = ()

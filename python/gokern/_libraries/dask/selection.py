@@ -13,13 +13,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from gokern import _core
 from gokern._inputs.arrays import as_ndarray
 from gokern._libraries.dask import chunking, conditions, cutting, graph
 from gokern._libraries.dask.cutting import is_known
 from gokern._libraries.dask.graph import Call, Chunks, Layer, Lazy, Operand
 from gokern._libraries.dask.kernels import Kernels
-from gokern._operations.checks import Role
+from gokern._operations import OPERATIONS, Role
 from gokern._types import Array, MaskError
 
 # The entries in a block of a result with `size=`, when nothing is known of the input's blocks.
@@ -139,7 +138,7 @@ def _sample(call: Call, a: Lazy, mask: Lazy, fill_value: Any, **options: Any) ->
     fill_value = _stand_in(call, fill_value)
     no_rows = graph.sample(a, (0, 1))
     none_true = graph.plain_sample(a, mask.dtype, (0 if call.name == "boolean_mask" else 1,))
-    return getattr(_core, call.name)(no_rows, none_true, fill_value=fill_value, **options)
+    return OPERATIONS[call.name].function(no_rows, none_true, fill_value=fill_value, **options)
 
 
 def _stand_in(call: Call, fill_value: Any) -> Any:

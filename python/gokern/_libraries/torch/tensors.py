@@ -10,15 +10,11 @@ import numpy as np
 
 from gokern import _core
 from gokern._inputs.libraries import is_on_gpu
-from gokern._libraries import cuda, numpy
-from gokern._operations.checks import public_name
+from gokern._libraries import cuda, dtypes, numpy
+from gokern._operations import OPERATIONS, Role
 from gokern._types import Arguments, Array, Description, Neighborhoods, Neighbors, Shape
 
 Tensor: TypeAlias = Any
-
-_OPAQUE = _core.DTYPE_CODES["opaque"]
-_FINDERS = frozenset({"count_nonzero", "nonzero", "argwhere", "flatnonzero"})
-_COPIERS = frozenset({"boolean_mask", "boolean_scatter"})
 
 
 class Torch:
@@ -34,13 +30,13 @@ class Torch:
             self.empty_strided = lambda shape, strides, dtype: torch.empty_strided(
                 shape, strides, dtype=dtype, device="cpu"
             )
-        self.by_name = {n: getattr(torch, n) for n in _core.DTYPE_CODES if hasattr(torch, n)}
-        self.codes = {dtype: _core.DTYPE_CODES[n] for n, dtype in self.by_name.items()}
+        self.by_name = {n: getattr(torch, n) for n in dtypes.CODES if hasattr(torch, n)}
+        self.codes = {dtype: dtypes.CODES[n] for n, dtype in self.by_name.items()}
         self.dtypes = {code: dtype for dtype, code in self.codes.items()}
 
     def describe(self, tensor: Tensor, /) -> Description:
         dtype = tensor.dtype
-        code = self.codes.get(dtype, _OPAQUE)
+        code = self.codes.get(dtype, dtypes.OPAQUE)
         device = tensor.get_device()
         return tensor.data_ptr(), code, dtype.itemsize, tensor.shape, tensor.stride(), device
 
@@ -77,8 +73,8 @@ class Torch:
 
     def dtype_code(self, dtype: Any, /) -> int:
         if isinstance(dtype, self.torch.dtype):
-            return self.codes.get(dtype, _OPAQUE)
-        return _core.DTYPE_CODES.get(np.dtype(dtype).name, _OPAQUE)
+            return self.codes.get(dtype, dtypes.OPAQUE)
+        return dtypes.code_of(dtype)
 
     def dtype_like(self, dtype: np.dtype[Any]) -> Any:
         """Return the PyTorch dtype that is stored as NumPy's `dtype` is, or None."""
@@ -92,7 +88,7 @@ def the_library() -> Torch:
 
 def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
     """Run an operation whose arguments `keys` are tensors, and whose other arrays are ndarrays."""
-    library, shown = the_library(), public_name(name)
+    library, shown = the_library(), OPERATIONS[name].shown
     if any(arguments[key].is_cuda for key in keys):
         cuda.require_operation(name)
     if "mask" in keys and is_on_gpu(arguments["mask"]) and cuda.scatters_scalar(name, arguments):
@@ -103,7 +99,9 @@ def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
     for key in keys:
         _check_plain(library.torch, shown, key, arguments[key])
         if key != "out":
-            arguments[key] = _readable(library, shown, key, arguments[key])
+            arguments[key] = _readable(
+                library, shown, key, arguments[key], OPERATIONS[name].roles[key]
+            )
 
     result = _core.run(name, library, **arguments)
     if result is NotImplemented:
@@ -148,12 +146,11 @@ def _check_plain(torch: Any, name: str, key: str, tensor: Tensor) -> None:
         raise ValueError(f"{name}: out is a lazily conjugated or negated view")
 
 
-def _readable(library: Torch, name: str, key: str, tensor: Tensor) -> Tensor:
+def _readable(library: Torch, name: str, key: str, tensor: Tensor, role: Role) -> Tensor:
     """Return an input whose memory holds what the operation needs: nearly always, `tensor`."""
-    only_tested = name in _FINDERS or key == "mask"
-    if not only_tested:  # a pending sign does not change which elements are zero
+    if role not in (Role.TESTED, Role.MASK):  # a pending sign makes no element zero
         tensor = tensor.resolve_conj().resolve_neg()
-    if tensor.dtype in library.codes or (name in _COPIERS and not only_tested):
+    if tensor.dtype in library.codes or role is Role.COPIED:
         return tensor
     return _widen(library, name, key, tensor)
 
