@@ -43,10 +43,10 @@ def _adapter(library: LibraryName) -> Adapter:
 
 def install() -> None:
     """Have the extension send here each call that it declines."""
-    _core.set_dispatch(_dispatch, Condition)
+    _core.set_dispatch(dispatch, Condition)
 
 
-def _dispatch(name: str, arguments: Arguments) -> Any:
+def dispatch(name: str, arguments: Arguments) -> Any:
     """Run an operation with the library of its arrays."""
     out, shown = arguments.get("out"), OPERATIONS[name].shown
     owners: Owners = {}

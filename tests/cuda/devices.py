@@ -7,8 +7,8 @@ from draws import BFLOAT16, Draw
 from layouts import assert_gaps_untouched, place
 from numpy.lib.array_utils import byte_bounds
 
-from gokern._cupy import CuPy
-from gokern._tensors import Torch
+from gokern._libraries.cupy import CuPy
+from gokern._libraries.torch import Torch
 
 # For GOKERN_CUDA_TUNING: squared distances of any size take the product form.
 ALWAYS_EXPAND = "expand_rows=1,expand_depth=1,expand_terms=1"

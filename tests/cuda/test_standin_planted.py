@@ -12,7 +12,7 @@ from standin.build import KERNELS, ROOT, build, link_driver
 import gokern as gk
 
 PROBE = """
-    import gokern._cupy
+    import gokern._libraries.cupy
 
     def check(function, *arrays):
         for _ in range(6):  # each launch takes its threads in another order
@@ -28,7 +28,7 @@ PROBE = """
     check(lambda x, y: gk.nearest(x, y, 300, p=1).indices, x[:2, :2], x.reshape(-1, 2))
 
     def gradient(x, weights):
-        library = gk._cupy.CuPy(cupy) if isinstance(x, cupy.ndarray) else None
+        library = gk._libraries.cupy.CuPy(cupy) if isinstance(x, cupy.ndarray) else None
         return gk._core.run("cdist_gradient", library, XA=x, XB=x, weights=weights,
                             distances=None, p=1)
 

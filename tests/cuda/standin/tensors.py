@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from gokern._tensors import Torch
+from gokern._libraries.torch import Torch
 from standin import cupy, driver
 
 _DATA_OFFSET, _DEVICE_OFFSET, _DLPACK_CUDA = 0, 8, 2
