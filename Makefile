@@ -10,8 +10,9 @@ PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
 GENERATOR := internal/simd/gen
 STATICCHECK := build/tools/staticcheck-v0.8.2/staticcheck
-C_SOURCES := $(wildcard capi/front/*.c capi/internal/*/*.c python/gokern/ext/*.c \
+C_SOURCES := $(wildcard capi/front/*.c capi/front/*/*.c internal/*/*.c python/gokern/ext/*.c \
 	python/gokern/torch/native/*.c tests/c/*.c bench/*.c)
+C_SOURCES := $(filter-out capi/front/windows/% %_windows.c %_darwin.c,$(C_SOURCES))
 WARNINGS := -Wall -Wextra -Werror
 
 # $(call install,EXTRAS) builds in place. It always rebuilds, so nothing runs a stale library;

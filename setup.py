@@ -76,12 +76,12 @@ def extension(name: str, directory: str, *flags: str) -> Extension:
     return Extension(name, sources, py_limited_api=STABLE_ABI, extra_compile_args=list(flags))
 
 
+EXTENSIONS = [extension("gokern._core", "python/gokern/ext")]
+if TARGET.goos == "linux":  # it throws PyTorch's C++ exceptions, through libstdc++'s ABI
+    EXTENSIONS += [extension("gokern.torch._native", "python/gokern/torch/native", "-fexceptions")]
+
 setup(
-    ext_modules=[
-        extension("gokern._core", "python/gokern/ext"),
-        # PyTorch's C++ exceptions pass through this one.
-        extension("gokern.torch._native", "python/gokern/torch/native", "-fexceptions"),
-    ],
+    ext_modules=EXTENSIONS,
     cmdclass={"build_ext": BuildWithLibraries},
     options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
 )

@@ -5,6 +5,7 @@ call it. It needs no package beyond the standard library, and honours CC, CFLAGS
 own variables. So GOOS and GOARCH, with a CC to match, build for another system.
 """
 
+import json
 import os
 import platform
 import re
@@ -184,8 +185,28 @@ def _run(output: Path, command: Sequence[str], **variables: str) -> None:
         raise BuildError(f"Compiling {output.name} failed with the errors above.")
 
 
+def _write_overlay(scratch: Path) -> tuple[Path, Path]:
+    """Return a GOROOT, and the overlay that puts internal/startup/_runtime in its runtime."""
+    # Go allows no overlay in its module cache, which is where it keeps a toolchain that it fetched.
+    real = subprocess.check_output(["go", "env", "GOROOT"], cwd=ROOT, text=True).strip()
+    goroot, overlay = scratch / "goroot", scratch / "overlay.json"
+    goroot.symlink_to(real)
+    files = {}
+    for source in ROOT.glob("internal/startup/_runtime/*.go"):
+        files[f"gokern_{source.name}"] = str(source)
+        files |= dict.fromkeys(re.findall(r"^// Replaces (\S+)$", source.read_text(), re.M), "")
+    paths = {str(goroot / "src/runtime" / name): source for name, source in files.items()}
+    overlay.write_text(json.dumps({"Replace": paths}))
+    return goroot, overlay
+
+
 def _compile_go(target: Target, output: Path) -> None:
     command = ["go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"]
+    variables = {}
+    if target.system is not WINDOWS:
+        goroot, overlay = _write_overlay(output.parent)
+        command = [str(goroot / "bin/go"), *command[1:], f"-overlay={overlay}"]
+        variables = {"GOROOT": str(goroot), "GOTOOLCHAIN": "local"}
     # Stripped, since every forked child copies the file.
     command += [f"-tags={target.system.go_tags}", f"-ldflags=-s -w {target.system.go_link_flags}"]
     _run(
@@ -196,6 +217,7 @@ def _compile_go(target: Target, output: Path) -> None:
         CGO_ENABLED="1",
         CC=shlex.join(find_compiler(target)),
         GOWORK="off",
+        **variables,
     )
 
 
