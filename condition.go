@@ -1,6 +1,7 @@
 package gokern
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,7 +9,6 @@ import (
 	"gokern/pkg/condition"
 	"gokern/pkg/mask"
 	"gokern/pkg/nonzero"
-	"gokern/pkg/operation"
 )
 
 // A Condition is comparisons of arrays, joined by logical operators. The function that it is given
@@ -87,53 +87,49 @@ func (c Condition) join(op condition.Op, other Condition) Condition {
 	return Condition{slices.Concat(c.terms, other.terms, condition.Condition{{Op: op}}), c.err}
 }
 
-// performIf is perform for an operation on the condition where.
-func performIf[T Element](c *call, where Condition, op operation.Operation) (Array[T], error) {
-	c.fail(where.err)
-	return perform[T](c, op)
+// view returns the terms of a condition, or fails the call if it is not valid.
+func (c Condition) view(call *call) condition.Condition {
+	call.fail(cmp.Or(c.err, condition.CheckLength(len(c.terms))))
+	return c.terms
 }
 
 // CountIf counts the places where a condition holds, as [CountNonzeroAlong] does.
 func CountIf(ctx context.Context, where Condition, axes ...int) (Array[int64], error) {
-	if len(axes) == 0 {
-		axes = nil // to nonzero.CountIf, an empty slice means no axis
-	}
-	return performIf[int64](begin(ctx), where, nonzero.CountIf{Condition: where.terms, Axes: axes})
+	c := begin(ctx)
+	return perform[int64](c, nonzero.Count{Condition: where.view(c), Axes: allIfNone(axes)})
 }
 
 // ArgwhereIf is [Argwhere] for the places where a condition holds.
 func ArgwhereIf(ctx context.Context, where Condition) (Array[int64], error) {
-	return performIf[int64](begin(ctx), where, nonzero.FindIf{Condition: where.terms, Form: nonzero.ByElement})
+	c := begin(ctx)
+	return perform[int64](c, nonzero.Find{Condition: where.view(c), Form: nonzero.ByElement})
 }
 
 // FlatNonzeroIf is [FlatNonzero] for the places where a condition holds.
 func FlatNonzeroIf(ctx context.Context, where Condition) ([]int64, error) {
-	positions, err := performIf[int64](begin(ctx), where, nonzero.FindIf{Condition: where.terms, Form: nonzero.Flat})
+	c := begin(ctx)
+	positions, err := perform[int64](c, nonzero.Find{Condition: where.view(c), Form: nonzero.Flat})
 	return positions.Data, err
 }
 
 // BooleanMaskIf is [BooleanMask] with a condition for its mask.
 func BooleanMaskIf[T Element](ctx context.Context, a Array[T], keep Condition, axis int) (Array[T], error) {
 	c := begin(ctx)
-	return performIf[T](c, keep, mask.SelectIf{A: a.view(c, "a"), Condition: keep.terms, Axis: axis})
+	return perform[T](c, mask.Select{A: a.view(c, "a"), Condition: keep.view(c), Axis: axis})
 }
 
 // BooleanScatterIf is [BooleanScatter] with a condition for its mask.
 func BooleanScatterIf[T Element](ctx context.Context, values Array[T], keep Condition, axis int) (Array[T], error) {
 	c := begin(ctx)
-	return performIf[T](c, keep, mask.ScatterIf{A: values.view(c, "values"), Condition: keep.terms, Axis: axis})
+	return perform[T](c, mask.Scatter{A: values.view(c, "values"), Condition: keep.view(c), Axis: axis})
 }
 
 // AssignIf sets the parts of a where a condition holds to value. The condition has the shape of the
 // axes of a from axis on, and may read a.
 func AssignIf[T Element](ctx context.Context, a Array[T], value T, where Condition, axis int) error {
 	c := begin(ctx)
-	c.fail(where.err)
 	c.out[0] = a.view(c, "a")
-	if len(where.terms) == 0 {
-		c.fail(condition.CheckLength(0))
-	}
-	c.prepare(mask.Assign{Value: Array[T]{Data: []T{value}}.view(c, "value"), Condition: where.terms, Axis: axis})
+	c.prepare(mask.Scatter{A: Array[T]{Data: []T{value}}.view(c, "value"), Condition: where.view(c), Axis: axis})
 	_, err := finish(c, a)
 	return err
 }

@@ -16,5 +16,5 @@ func Matmul[T Element](ctx context.Context, a, b Array[T]) (Array[T], error) {
 // MatmulAdd is [Matmul] plus add, in one pass. add broadcasts to the shape of the product.
 func MatmulAdd[T Element](ctx context.Context, a, b, add Array[T]) (Array[T], error) {
 	c := begin(ctx)
-	return perform[T](c, matmul.Affine{A: a.view(c, "a"), B: b.view(c, "b"), Add: add.view(c, "add")})
+	return perform[T](c, matmul.Product{A: a.view(c, "a"), B: b.view(c, "b"), Add: add.view(c, "add")})
 }

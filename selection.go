@@ -19,11 +19,16 @@ func CountNonzero[T Element](ctx context.Context, a Array[T]) (int, error) {
 // CountNonzeroAlong counts along the given axes, which the result lacks, or along all if none
 // is given. A negative axis counts from the end.
 func CountNonzeroAlong[T Element](ctx context.Context, a Array[T], axes ...int) (Array[int64], error) {
-	if len(axes) == 0 {
-		axes = nil // to nonzero.Count, an empty slice means no axis
-	}
 	c := begin(ctx)
-	return perform[int64](c, nonzero.Count{A: a.view(c, "a"), Axes: axes})
+	return perform[int64](c, nonzero.Count{A: a.view(c, "a"), Axes: allIfNone(axes)})
+}
+
+// allIfNone returns axes as nonzero.Count takes them, to which an empty slice means no axis.
+func allIfNone(axes []int) []int {
+	if len(axes) == 0 {
+		return nil
+	}
+	return axes
 }
 
 // Nonzero returns the indices of the n elements that are not zero, in row-major order. The

@@ -29,7 +29,7 @@ type (
 		_              uintptr // stream
 		maxThreads     int
 		_              uintptr    // poll
-		_              [4]uintptr // poll_arg, scanned, lend and lend_arg
+		_              [4]uintptr // poll_arg, reserved, lend and lend_arg
 	}
 	cOutline struct {
 		dtype    array.DType
@@ -111,8 +111,7 @@ type (
 )
 
 const (
-	opScan = iota
-	opCount
+	opCount = iota + 1
 	opNonzero
 	opMask
 	opScatter
@@ -127,7 +126,7 @@ const kindStep, kindCancel = 5, 7
 const (
 	toCount = 1 << iota
 	toRun
-	ifBrief
+	ifSmall
 	mayDetach
 )
 

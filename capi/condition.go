@@ -10,11 +10,15 @@ import (
 	"gokern/pkg/condition"
 )
 
-// condition converts a condition that stands for the array of that name.
-func (f *frame) condition(c *C.gk_condition, replaced *C.gk_array, name string) condition.Condition {
-	if replaced != nil {
-		panic(array.BadValue.Errorf("both %s and condition are set", name))
+// subject converts an argument that is an array or a condition.
+func (f *frame) subject(a *C.gk_array, c *C.gk_condition, name string) (*array.View, condition.Condition) {
+	if c == nil {
+		return f.view(a, name), nil
 	}
+	return f.optional(a, name), f.condition(c)
+}
+
+func (f *frame) condition(c *C.gk_condition) condition.Condition {
 	if err := condition.CheckLength(int(c.nterms)); err != nil {
 		panic(err)
 	}

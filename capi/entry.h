@@ -15,7 +15,7 @@ enum {
     GK_STEP,            /* result: gk_step */
     GK_WAIT,            /* result: a gk_step that is detached; returns within 50 ms */
     GK_CANCEL,          /* likewise, but stops it, and returns when it has stopped */
-    GK_HELP             /* args: gk_seat */
+    GK_HELP             /* args: gk_lent_thread */
 };
 
 /* A runtime starts with a thread for each of its processors, up to GK_RESERVED_PROCESSORS, and
@@ -38,26 +38,22 @@ typedef struct gk_metric {
 } gk_metric;
 
 /* A lent thread's place in a job. */
-typedef struct gk_seat {
+typedef struct gk_lent_thread {
     uintptr_t job;
-    int64_t seat;
-} gk_seat;
+    int64_t index;
+} gk_lent_thread;
 
-/* Costs, in nanoseconds. A brief call holds on to its caller's locks: Python's takes 5 ms
+/* Costs, in nanoseconds. A small call holds on to its caller's locks: Python's takes 5 ms
  * to win back from a busy thread. A long one, whose cost is that of each of its threads,
  * hides the tens of microseconds that it takes to hand work to another thread. */
-enum { GK_BRIEF_COST = 5000, GK_LONG_COST = 3000000 };
-
-/* Version 1's gk_scan, whose args are the mask. No gk_call can name it. */
-enum { GK_OP_SCAN = GK_OP_NONE };
+enum { GK_SMALL_COST = 5000, GK_LONG_COST = 3000000 };
 
 /* Bits of gk_step.todo. Every step plans first. */
 enum {
     GK_COUNT = 1,
     GK_RUN = 2,
-    GK_IF_BRIEF = 4, /* do the rest only if the call is brief, and as far as `buffer` has room */
-    GK_DETACH = 8,   /* if the call is long, leave the rest to another thread and return */
-    GK_NO_COUNT = 16 /* nobody wants the count, so a device need not be waited for */
+    GK_IF_SMALL = 4, /* do the rest only if the call is small, and as far as `buffer` has room */
+    GK_DETACH = 8    /* if the call is long, leave the rest to another thread and return */
 };
 
 /* A result as it is planned. It has no pointer: when Go stores one, the collector marks what
@@ -81,7 +77,7 @@ typedef struct gk_step {
     const gk_array *out;
     void *buffer; /* for the workspace, and then for the results unless there is an `out` */
     size_t buffer_bytes;
-    void (*help)(void *job, int64_t seat); /* what context.lend calls; it makes a GK_HELP */
+    void (*help)(void *job, int64_t index); /* what context.lend calls; it makes a GK_HELP */
 
     int32_t todo; /* Go clears GK_COUNT and GK_RUN when it has done them */
 

@@ -15,20 +15,19 @@ import (
 )
 
 // A frame holds one step's arguments in their Go form. Frames are reused, so that a
-// brief call allocates nothing.
+// small call allocates nothing.
 type frame struct {
 	state
 	views  [5 + operation.MaxResults]array.View // cdist has the most inputs
 	arena  array.Arena
-	lender func(seats int, work func(seat int)) // the method lend, bound once
+	lender func(threads int, work func(index int)) // the method lend, bound once
 }
 
 // state is the part of a frame that starts as zero.
 type state struct {
 	step    *C.gk_step
 	context parallel.Context
-	stream  uintptr // may be 1 or 2, which must never be on Go's stack as a pointer
-	scanned *int
+	stream  uintptr     // may be 1 or 2, which must never be on Go's stack as a pointer
 	used    int         // of the views
 	device  C.gk_device // of those
 	spare   []byte      // room for the results
@@ -73,7 +72,7 @@ func (f *frame) readContext(c *C.gk_context) {
 	if c.lend != nil {
 		f.context.Lend = f.lender
 	}
-	f.stream, f.scanned = *(*uintptr)(unsafe.Pointer(&c.stream)), (*int)(unsafe.Pointer(c.scanned))
+	f.stream = *(*uintptr)(unsafe.Pointer(&c.stream))
 }
 
 // release forgets the caller's memory, whose addresses Go may come to own.

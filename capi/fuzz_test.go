@@ -21,8 +21,8 @@ const (
 	maxBytes = 1 << 20
 	maxCost  = 20_000_000
 
-	// briefCost is the cost under which Python makes a call that Ctrl-C cannot stop.
-	briefCost = 5000
+	// smallCost is the cost under which Python makes a call that Ctrl-C cannot stop.
+	smallCost = 5000
 )
 
 // FuzzCalls sends calls with any shapes, strides, dtypes and options through the library's entry.
@@ -121,7 +121,7 @@ func (c trial) call(step *cStep) array.Code {
 	return err.Code
 }
 
-// perform plans, scans and runs, and returns the results unless a step refused. If
+// perform plans, counts and runs, and returns the results unless a step refused. If
 // hostile, out has any layout, and it and the context may be wrong.
 func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 	in := make([]*cArray, len(inputs))
@@ -136,7 +136,7 @@ func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 	args, context := c.args(in), &cContext{size: unsafe.Sizeof(cContext{})}
 	plan := &cStep{op: c.op, args: args}
 	if c.call(plan) != ok {
-		// A caller may skip the plan, so the run must refuse too.
+		// Each step prepares the call anew, so the run must refuse too.
 		if c.run(args, context, c.outputs(array.Float64.Type(), []int{2, 2}), false) {
 			c.fail("the run accepts what the plan refuses")
 		}
@@ -150,7 +150,7 @@ func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 	if plan.cost < 0 || plan.workspaceBytes < 0 || slices.Min(append(shape, 0)) < 0 {
 		c.fail("the plan has overflowed: %+v", *plan)
 	}
-	if plan.cost < briefCost && array.Product(shape...) > 1<<20 && t.Size > 0 {
+	if plan.cost < smallCost && array.Product(shape...) > 1<<20 && t.Size > 0 {
 		c.fail("a result of shape %v is said to cost %d ns", shape, plan.cost)
 	}
 	if hostile && plan.workspaceBytes > maxBytes {
@@ -166,7 +166,7 @@ func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 	}
 	context.workspace = unsafe.Pointer(unsafe.SliceData(c.Arena.Context(array.Plan{Workspace: context.workspaceBytes}).Workspace))
 	if opNonzero <= c.op && c.op <= opScatter {
-		scan := &cStep{op: opScan, todo: toCount, context: context, args: unsafe.Pointer(in[len(in)-1])}
+		scan := &cStep{op: c.op, todo: toCount, context: context, args: args}
 		if c.call(scan) != ok {
 			return nil
 		}

@@ -42,7 +42,7 @@ extern "C" {
 #endif
 
 /* Grows when the ABI does. A library serves programs built against its own
- * version or any earlier one. */
+ * version, or any earlier one from 2 on. */
 #define GK_ABI_VERSION 2
 
 #define GK_MAX_DIMS 64
@@ -138,13 +138,12 @@ typedef struct gk_context {
      * with GK_ERROR_INTERRUPTED. It may call gokern, and fork. */
     int (*poll)(void *poll_arg);
     void *poll_arg;
-    /* For version 1's selections on a device: the count that gk_scan reported. If NULL,
-     * one of GK_SIZE_EXACT waits for the stream to read it, and check its lengths. */
-    const int64_t *scanned;
+    const void *reserved; /* not read */
     /* If set, the caller's threads work in place of gokern's own, unless the call is polled.
-     * It must call work(job, seat) once for each seat in [0, seats), on as many threads as
-     * it likes, and return when all have returned. */
-    void (*lend)(void *lend_arg, int64_t seats, void (*work)(void *job, int64_t seat), void *job);
+     * It must call work(job, index) once for each index in [0, threads), on as many threads
+     * as it likes, and return when all have returned. */
+    void (*lend)(void *lend_arg, int64_t threads, void (*work)(void *job, int64_t index),
+                 void *job);
     void *lend_arg;
 } gk_context;
 
@@ -153,7 +152,7 @@ typedef struct gk_context {
 /* As the `size` of a selection: as many as the mask has true elements. */
 #define GK_SIZE_EXACT (-1)
 
-/* ---- Conditions, from version 2 ----
+/* ---- Conditions ----
  * A condition is comparisons of arrays, joined by logical operators. It may stand for the array
  * that is counted or searched, or for a mask, and is evaluated with no array of bools. CPU only.
  * Its truth is NumPy 2's: two arrays are compared in the dtype that they promote to, but integers
@@ -205,7 +204,7 @@ typedef struct gk_count_nonzero_args {
     const int64_t *axes; /* the axes to count along; negative ones count from the end */
     int32_t naxes;       /* the length of `axes`, or GK_ALL_AXES */
     int32_t keepdims;    /* if not 0, those axes stay in the result with length 1 */
-    const gk_condition *condition; /* from version 2: in place of `a`, which is then NULL */
+    const gk_condition *condition; /* in place of `a`, which is then NULL */
 } gk_count_nonzero_args;
 
 /* ---- nonzero: the int64 indices of the n nonzero elements, in C order ----
@@ -222,7 +221,7 @@ typedef struct gk_nonzero_args {
     int64_t size;       /* n, with extra indices cut; or GK_SIZE_EXACT */
     int64_t fill_value; /* pads a result that `size` makes longer */
     int32_t form;       /* one of GK_INDICES_* */
-    const gk_condition *condition; /* from version 2: in place of `a`, which is then NULL */
+    const gk_condition *condition; /* in place of `a`, which is then NULL */
 } gk_nonzero_args;
 
 /* ---- boolean_mask and boolean_scatter ----
@@ -231,7 +230,7 @@ typedef struct gk_nonzero_args {
  * the selection; boolean_scatter does the reverse.
  * The result has the dtype, item size and byte order of `a`.
  *
- * From version 2, and on the CPU, boolean_scatter puts an `a` of no dimensions at every true
+ * On the CPU, boolean_scatter puts an `a` of no dimensions at every true
  * place. The full array is then `out`, or else has the mask's shape. */
 
 typedef struct gk_mask_args {
@@ -242,7 +241,7 @@ typedef struct gk_mask_args {
     /* One element, stored as those of `a` are, for the places in the result that
      * receive nothing from `a`. NULL leaves them as they were. */
     const void *fill_value;
-    const gk_condition *condition; /* from version 2: in place of `mask`, which is then NULL */
+    const gk_condition *condition; /* in place of `mask`, which is then NULL */
 } gk_mask_args;
 
 /* ---- cdist: (..., m, d) and (..., n, d) give (..., m, n) distances ---- */
@@ -256,7 +255,7 @@ typedef struct gk_cdist_args {
     const gk_array *v;  /* (d,) variances for "seuclidean", or NULL to estimate them */
     const gk_array *vi; /* (d, d) inverse covariance for "mahalanobis", likewise */
     gk_dtype dtype;     /* GK_FLOAT32, GK_FLOAT64, or GK_AUTO: that of `out`, else the inputs' */
-    /* From version 2: if not 0, the rows are GK_UINT8, and each bit is a coordinate. It is for
+    /* If not 0, the rows are GK_UINT8, and each bit is a coordinate. It is for
      * "hamming" and the boolean metrics, without weights. */
     int32_t packed;
 } gk_cdist_args;
@@ -307,7 +306,6 @@ typedef struct gk_nearest_args {
     int64_t k;               /* 1 to n */
     const char *metric;      /* as for cdist, but for "seuclidean" and "mahalanobis" */
     const double *p;
-    /* From version 2: */
     gk_search_options options;
     /* If set, places with no point this near have inf and -1, and k may exceed n. */
     const double *radius;
@@ -346,7 +344,7 @@ typedef struct gk_matmul_args {
     const gk_array *a;
     const gk_array *b;
     gk_dtype dtype; /* what the operands are converted to first, or GK_AUTO */
-    /* From version 2: if set, it is added to the product, to whose shape it broadcasts. It takes
+    /* If set, it is added to the product, to whose shape it broadcasts. It takes
      * part in promotion, and may be `out` itself. */
     const gk_array *add;
 } gk_matmul_args;
@@ -396,9 +394,9 @@ typedef struct gk_call {
      * With `out`, and a workspace in the context, it may be NULL. */
     int (*allocate)(void *host, int64_t index, gk_array *array);
 
-    /* A brief call, of a few microseconds on the CPU, does without the other two. */
+    /* A small call, of a few microseconds on the CPU, does without the other two. */
 
-    /* If set, it may change a copy of the context before the work starts, which spares brief
+    /* If set, it may change a copy of the context before the work starts, which spares small
      * calls the cost of finding a stream or a thread limit. It returns 0, or else the call
      * fails with GK_ERROR_INTERRUPTED. */
     int (*equip)(void *host, gk_context *context);
@@ -478,57 +476,6 @@ GK_API gk_status gk_get_info(gk_info *info, gk_error *error);
  * GK_MAX_THREADS. A forked child inherits the setting. */
 GK_API gk_status gk_set_num_threads(int64_t threads, gk_error *error);
 GK_API gk_status gk_get_num_threads(int64_t *threads, gk_error *error);
-
-/* ---- Version 1's functions ----
- * They leave the steps to the caller, and read only the fields that the arguments had then.
- *
- *   1. gk_<op>_plan is gk_describe for the first result. Give it `out` if that exists: the
- *      workspace then allows for its overlapping an input. Otherwise pass NULL.
- *   2. The caller allocates the workspace and names it in the context.
- *   3. For nonzero, boolean_mask and boolean_scatter, gk_scan reads `a` or the mask.
- *   4. The caller allocates the results, and gk_<op> fills them. It checks everything again,
- *      so a caller who knows the plan may skip step 1. */
-
-/* Records in the workspace which elements of `mask` are not zero, and stores
- * their number in `count`. The selection that follows must name the same
- * mask. It reads only the record, which it leaves intact, so a mask whose elements
- * change meanwhile does no harm.
- * On a device it waits for the stream, unless `count` is NULL. */
-GK_API gk_status gk_scan(const gk_context *context, const gk_array *mask, int64_t *count,
-                  gk_error *error);
-
-GK_API gk_status gk_count_nonzero_plan(const gk_context *context, const gk_count_nonzero_args *args,
-                                const gk_array *out, gk_plan *plan, gk_error *error);
-GK_API gk_status gk_count_nonzero(const gk_context *context, const gk_count_nonzero_args *args,
-                           const gk_array *out, gk_error *error);
-GK_API gk_status gk_nonzero_plan(const gk_context *context, const gk_nonzero_args *args,
-                          const gk_array *out, gk_plan *plan, gk_error *error);
-GK_API gk_status gk_nonzero(const gk_context *context, const gk_nonzero_args *args,
-                     const gk_array *out, gk_error *error);
-GK_API gk_status gk_boolean_mask_plan(const gk_context *context, const gk_mask_args *args,
-                               const gk_array *out, gk_plan *plan, gk_error *error);
-GK_API gk_status gk_boolean_mask(const gk_context *context, const gk_mask_args *args,
-                          const gk_array *out, gk_error *error);
-GK_API gk_status gk_boolean_scatter_plan(const gk_context *context, const gk_mask_args *args,
-                                  const gk_array *out, gk_plan *plan, gk_error *error);
-GK_API gk_status gk_boolean_scatter(const gk_context *context, const gk_mask_args *args,
-                             const gk_array *out, gk_error *error);
-GK_API gk_status gk_cdist_plan(const gk_context *context, const gk_cdist_args *args,
-                        const gk_array *out, gk_plan *plan, gk_error *error);
-GK_API gk_status gk_cdist(const gk_context *context, const gk_cdist_args *args, const gk_array *out,
-                   gk_error *error);
-GK_API gk_status gk_cdist_gradient_plan(const gk_context *context, const gk_cdist_gradient_args *args,
-                                 const gk_array *out, gk_plan *plan, gk_error *error);
-GK_API gk_status gk_cdist_gradient(const gk_context *context, const gk_cdist_gradient_args *args,
-                            const gk_array *out, gk_error *error);
-GK_API gk_status gk_nearest_plan(const gk_context *context, const gk_nearest_args *args,
-                          const gk_array *out, gk_plan *plan, gk_error *error);
-GK_API gk_status gk_nearest(const gk_context *context, const gk_nearest_args *args,
-                     const gk_array *out, gk_error *error);
-GK_API gk_status gk_batched_matmul_plan(const gk_context *context, const gk_matmul_args *args,
-                                 const gk_array *out, gk_plan *plan, gk_error *error);
-GK_API gk_status gk_batched_matmul(const gk_context *context, const gk_matmul_args *args,
-                            const gk_array *out, gk_error *error);
 
 #ifdef __cplusplus
 }

@@ -40,7 +40,7 @@ func dispatch(request *C.gk_request) error {
 	case C.GK_CANCEL:
 		return cancel((*C.gk_step)(request.result))
 	case C.GK_HELP:
-		help((*C.gk_seat)(request.args))
+		help((*C.gk_lent_thread)(request.args))
 		return nil
 	case C.GK_DESCRIBE_METRIC:
 		return describeMetric((*C.gk_metric)(request.args), required[C.gk_metric_info](request.result, "info"))

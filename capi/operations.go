@@ -7,7 +7,7 @@ typedef struct { const char *name; int results; } declaration;
 
 #define DECLARATION(op, name, args_type, results) [op] = {#name, results},
 static declaration declared(int op) {
-	return (declaration[]){[GK_OP_SCAN] = {"scan", 0}, GK_OPERATIONS(DECLARATION)}[op];
+	return (declaration[]){[GK_OP_NONE] = {"", 0}, GK_OPERATIONS(DECLARATION)}[op];
 }
 */
 import "C"
@@ -16,6 +16,7 @@ import (
 	"unsafe"
 
 	"gokern/pkg/array"
+	"gokern/pkg/cuda"
 	"gokern/pkg/distance"
 	"gokern/pkg/mask"
 	"gokern/pkg/matmul"
@@ -41,39 +42,21 @@ type binding func(f *frame) (operation.Call, error)
 // The length on the left is the header's, and that on the right is counted, so an
 // operation that has no binding does not compile.
 var bindings [C.GK_OP_END]binding = [...]binding{
-	C.GK_OP_SCAN: prepareScan,
 	C.GK_OP_COUNT_NONZERO: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_count_nonzero_args](f)
-		if a.condition != nil {
-			return prepare(f, nonzero.CountIf{Condition: f.condition(a.condition, a.a, "a"),
-				Axes: axes(a.axes, a.naxes), KeepDims: a.keepdims != 0})
-		}
-		return prepare(f, nonzero.Count{A: f.view(a.a, "a"), Axes: axes(a.axes, a.naxes), KeepDims: a.keepdims != 0})
+		v, where := f.subject(a.a, a.condition, "a")
+		return prepare(f, nonzero.Count{A: v, Condition: where, Axes: axes(a.axes, a.naxes), KeepDims: a.keepdims != 0})
 	},
 	C.GK_OP_NONZERO: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_nonzero_args](f)
-		if a.condition != nil {
-			return prepare(f, nonzero.FindIf{Condition: f.condition(a.condition, a.a, "a"),
-				Form: nonzero.Form(a.form), Size: size(a.size), Fill: int(a.fill_value)})
-		}
-		return prepare(f, nonzero.Find{A: f.view(a.a, "a"), Form: nonzero.Form(a.form), Size: size(a.size), Fill: int(a.fill_value)})
+		v, where := f.subject(a.a, a.condition, "a")
+		return prepare(f, nonzero.Find{A: v, Condition: where, Form: nonzero.Form(a.form), Size: size(a.size), Fill: int(a.fill_value)})
 	},
 	C.GK_OP_BOOLEAN_MASK: func(f *frame) (operation.Call, error) {
-		a := args[C.gk_mask_args](f)
-		if a.condition != nil {
-			return prepare(f, f.selectionIf(a, "a"))
-		}
-		return prepare(f, f.selection(a, "a"))
+		return prepare(f, f.selection("a"))
 	},
 	C.GK_OP_BOOLEAN_SCATTER: func(f *frame) (operation.Call, error) {
-		switch a := args[C.gk_mask_args](f); {
-		case a.a != nil && a.a.ndim == 0:
-			return prepare(f, f.assignment(a))
-		case a.condition != nil:
-			return prepare(f, mask.ScatterIf(f.selectionIf(a, "values")))
-		default:
-			return prepare(f, mask.Scatter(f.selection(a, "values")))
-		}
+		return prepare(f, mask.Scatter(f.selection("values")))
 	},
 	C.GK_OP_CDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_cdist_args](f)
@@ -92,7 +75,7 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	},
 	C.GK_OP_BATCHED_MATMUL: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_matmul_args](f)
-		return prepare(f, matmul.Affine{A: f.view(a.a, "a"), B: f.view(a.b, "b"), Add: f.optional(a.add, "add"), DType: array.DType(a.dtype)})
+		return prepare(f, matmul.Product{A: f.view(a.a, "a"), B: f.view(a.b, "b"), Add: f.optional(a.add, "add"), DType: array.DType(a.dtype)})
 	},
 	C.GK_OP_PDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_pdist_args](f)
@@ -131,7 +114,7 @@ func args[T any](f *frame) *T {
 func prepare[Op operation.Operation](f *frame, op Op) (operation.Call, error) {
 	f.viewResults()
 	if f.onDevice() {
-		return f.prepareOnDevice(op)
+		return cuda.Operation{Of: op, Device: int(f.device.index), Stream: f.stream}.Prepare(&f.arena, f.out)
 	}
 	return op.Prepare(&f.arena, f.out)
 }
@@ -153,26 +136,11 @@ func size(n C.int64_t) array.Size {
 	return array.Size{Fixed: true, N: int(n)}
 }
 
-func (f *frame) selection(a *C.gk_mask_args, name string) mask.Select {
-	return mask.Select{A: f.view(a.a, name), Mask: f.view(a.mask, "mask"), Axis: int(a.axis), Size: size(a.size), Fill: a.fill_value}
-}
-
-func (f *frame) selectionIf(a *C.gk_mask_args, name string) mask.SelectIf {
-	return mask.SelectIf{A: f.view(a.a, name), Condition: f.condition(a.condition, a.mask, "mask"),
-		Axis: int(a.axis), Size: size(a.size), Fill: a.fill_value}
-}
-
-func (f *frame) assignment(a *C.gk_mask_args) mask.Assign {
-	if a.size != C.GK_SIZE_EXACT {
-		panic(array.BadValue.Errorf("values is a scalar, so size must be GK_SIZE_EXACT, not %d", a.size))
-	}
-	assign := mask.Assign{Value: f.view(a.a, "values"), Axis: int(a.axis), Fill: a.fill_value}
-	if a.condition != nil {
-		assign.Condition = f.condition(a.condition, a.mask, "mask")
-	} else {
-		assign.Mask = f.view(a.mask, "mask")
-	}
-	return assign
+func (f *frame) selection(name string) mask.Select {
+	a := args[C.gk_mask_args](f)
+	v := f.view(a.a, name)
+	marks, where := f.subject(a.mask, a.condition, "mask")
+	return mask.Select{A: v, Mask: marks, Condition: where, Axis: int(a.axis), Size: size(a.size), Fill: a.fill_value}
 }
 
 // search converts what all searches have.

@@ -170,7 +170,7 @@ func (d *drawer) store(p unsafe.Pointer, t array.Type) {
 // A request is an operation, with its arguments in a form that suits any layout of its inputs.
 type request struct {
 	op     int
-	inputs []*array.View // nil where one is left out; a selection scans the last
+	inputs []*array.View // nil where one is left out
 	args   func(in []*cArray) unsafe.Pointer
 }
 

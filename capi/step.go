@@ -25,10 +25,8 @@ func takeStep(step *C.gk_step) error {
 func (f *frame) advance() (err error) {
 	plan := f.call.Result(0)
 	switch {
-	case f.todo&C.GK_IF_BRIEF != 0:
-		err = f.workIfBrief(plan)
-	case f.todo&C.GK_RUN != 0 && f.out[0] == nil:
-		err = array.BadValue.Errorf("out is NULL")
+	case f.todo&C.GK_IF_SMALL != 0:
+		err = f.workIfSmall(plan)
 	case f.todo&C.GK_DETACH != 0 && f.isLong(plan):
 		f.detach()
 		return nil
@@ -62,9 +60,9 @@ func (f *frame) work() (err error) {
 	return nil
 }
 
-// workIfBrief is work in the step's buffer, if the call is brief and its workspace fits.
-func (f *frame) workIfBrief(plan *array.Plan) error {
-	if f.onDevice() || plan.Cost >= C.GK_BRIEF_COST || plan.Workspace > int(f.step.buffer_bytes) {
+// workIfSmall is work in the step's buffer, if the call is small and its workspace fits.
+func (f *frame) workIfSmall(plan *array.Plan) error {
+	if f.onDevice() || plan.Cost >= C.GK_SMALL_COST || plan.Workspace > int(f.step.buffer_bytes) {
 		return nil
 	}
 	buffer := unsafe.Slice((*byte)(f.step.buffer), f.step.buffer_bytes)

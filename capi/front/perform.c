@@ -4,26 +4,11 @@
 
 #include "front.h"
 
-/* The workspace and the results of a brief call. It is small enough for a small thread stack. */
+/* The workspace and the results of a small call. It is small enough for a small thread stack. */
 enum { BUFFER_BYTES = 8192 };
 
-static void help(void *job, int64_t seat) {
-    request(GK_HELP, &(gk_seat){(uintptr_t)job, seat}, NULL, NULL);
-}
-
-/* It has no initialiser, which would clear the large outlines. */
-void step_start(gk_step *step, const gk_context *context, int64_t op, const void *args,
-                size_t args_size, const gk_array *out) {
-    step->context = context;
-    step->op = op;
-    step->args = args;
-    step->args_size = args_size;
-    step->out = out;
-    step->buffer = NULL;
-    step->buffer_bytes = 0;
-    step->help = help;
-    step->detached = 0;
-    step->device = (gk_device){0};
+static void help(void *job, int64_t index) {
+    request(GK_HELP, &(gk_lent_thread){(uintptr_t)job, index}, NULL, NULL);
 }
 
 /* Copies a structure that begins with its size, over one that is zero. */
@@ -55,7 +40,8 @@ static gk_status wait_for(gk_step *step, const gk_context *context, gk_error *er
     }
 }
 
-gk_status step_take(gk_step *step, int32_t todo, gk_error *error) {
+/* Has Go do `todo`, and polls the step's context for as long as that takes. */
+static gk_status take_step(gk_step *step, int32_t todo, gk_error *error) {
     gk_context context = context_of(step);
     bool on_stack = step->buffer && context.workspace == step->buffer;
     step->todo = context.poll && !on_stack ? todo | GK_DETACH : todo;
@@ -78,7 +64,17 @@ static gk_status start(gk_step *step, gk_call *call, const gk_context *context,
         *call = (gk_call){0};
         copy_sized(call, given, sizeof *call);
     }
-    step_start(step, context, call->op, call->args, call->args_size, call->out);
+    /* An initialiser would clear the large outlines too. */
+    step->context = context;
+    step->op = call->op;
+    step->args = call->args;
+    step->args_size = call->args_size;
+    step->out = call->out;
+    step->buffer = NULL;
+    step->buffer_bytes = 0;
+    step->help = help;
+    step->detached = 0;
+    step->device = (gk_device){0};
     return GK_OK;
 }
 
@@ -87,7 +83,7 @@ gk_status gk_describe(const gk_context *context, const gk_call *given, gk_plan *
     gk_step step;
     gk_call call;
     gk_status status = start(&step, &call, context, given, error);
-    if (status == GK_OK) status = step_take(&step, 0, error);
+    if (status == GK_OK) status = take_step(&step, 0, error);
     if (status != GK_OK) return status;
     if (!plans && count > 0) return fail(error, GK_ERROR_VALUE, "gokern: plan is NULL");
 
@@ -149,14 +145,14 @@ static gk_status provide_workspace(const gk_call *call, const gk_step *step, gk_
     return status;
 }
 
-static bool is_brief(const gk_step *step) {
-    return step->cost < GK_BRIEF_COST && step->device.type == GK_DEVICE_CPU;
+static bool is_small(const gk_step *step) {
+    return step->cost < GK_SMALL_COST && step->device.type == GK_DEVICE_CPU;
 }
 
 static gk_status work(const gk_call *call, gk_step *step, int32_t todo, gk_error *error) {
-    bool announced = call->busy && !is_brief(step);
+    bool announced = call->busy && !is_small(step);
     if (announced) call->busy(call->host, 1);
-    gk_status status = step_take(step, todo, error);
+    gk_status status = take_step(step, todo, error);
     if (announced) call->busy(call->host, 0);
     return status;
 }
@@ -172,7 +168,7 @@ static bool waits_for_count(const gk_step *step) {
 static gk_status finish(const gk_call *call, gk_step *step, gk_error *error) {
     gk_context context = context_of(step);
     step->context = &context;
-    if (call->equip && !is_brief(step) && call->equip(call->host, &context) != 0) {
+    if (call->equip && !is_small(step) && call->equip(call->host, &context) != 0) {
         return fail(error, GK_ERROR_INTERRUPTED, "gokern: call.equip has failed");
     }
     gk_status status = GK_OK;
@@ -183,11 +179,8 @@ static gk_status finish(const gk_call *call, gk_step *step, gk_error *error) {
         context.workspace = step->buffer; /* which holds the count */
         context.workspace_bytes = step->workspace_bytes;
     }
-    int64_t count;
     if (status == GK_OK && (todo & GK_COUNT) && waits_for_count(step)) {
         status = work(call, step, GK_COUNT, error);
-        count = step->count;
-        context.scanned = &count;
         todo = GK_RUN;
     }
     /* The results point into the outlines, which Go leaves alone once it has an `out` to run. */
@@ -196,7 +189,7 @@ static gk_status finish(const gk_call *call, gk_step *step, gk_error *error) {
         status = allocate_results(call, step, results, error);
         step->out = results;
     }
-    return status == GK_OK ? work(call, step, todo | GK_NO_COUNT, error) : status;
+    return status == GK_OK ? work(call, step, todo, error) : status;
 }
 
 gk_status gk_perform(const gk_context *context, const gk_call *given, gk_error *error) {
@@ -208,7 +201,7 @@ gk_status gk_perform(const gk_context *context, const gk_call *given, gk_error *
     _Alignas(64) char buffer[BUFFER_BYTES];
     step.buffer = buffer;
     step.buffer_bytes = sizeof buffer;
-    step.todo = GK_COUNT | GK_RUN | GK_IF_BRIEF;
+    step.todo = GK_COUNT | GK_RUN | GK_IF_SMALL;
     status = request(GK_STEP, NULL, &step, error);
     if (status != GK_OK) return status;
     if (step.todo & GK_RUN) return finish(&call, &step, error);

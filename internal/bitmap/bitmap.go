@@ -70,7 +70,7 @@ func mixed(seal, x int) int { return int(bits.RotateLeft64(uint64(seal^x)*0x9e37
 // or else the one that an earlier call left in the workspace.
 type Record struct {
 	Bitmap
-	Condition condition.Condition // if not nil, the array is its StandIn
+	Condition condition.Condition // if not nil, the array is its stand-in
 	held      bool
 }
 

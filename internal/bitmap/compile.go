@@ -248,7 +248,7 @@ func (p *compiler) operand(v *array.View, to array.DType, native bool) int {
 	o := operand{data: v.Data, nest: p.arena.Nest(len(p.order)), from: v.Type, to: to, size: to.Size()}
 	o.converts = native && !strided.Conversion{From: v.Type, To: to}.Trivial()
 	for _, axis := range p.order {
-		o.nest = o.nest.Push(array.Over(p.shape[axis], 0, strideOf(v, axis, len(p.shape))))
+		o.nest = o.nest.Push(array.Over(p.shape[axis], 0, v.BroadcastStride(axis, len(p.shape))))
 	}
 	for i := range p.operands {
 		other := &p.operands[i]

@@ -13,24 +13,31 @@ import (
 // one contiguous array of bytes that has no memory: an offset into that is a position for a
 // Program to evaluate. The order of its axes is chosen to suit the largest of the real arrays.
 
-// noElements is the memory of every StandIn.
+// noElements is the memory of every stand-in.
 var (
 	noElements bool
 	noStrides  [array.MaxDims]int
 )
 
-// StandIn checks c, and returns a mask of its shape to plan with.
-func StandIn(arena *array.Arena, c condition.Condition) (*array.View, error) {
+// Subject checks an argument that is the array v or else the condition c. It returns v, or a
+// stand-in for c: an array of its shape, whose elements mean nothing.
+func Subject(arena *array.Arena, v *array.View, c condition.Condition, name string) (*array.View, error) {
+	switch {
+	case c == nil:
+		return v, v.CheckNumeric(name)
+	case v != nil:
+		return nil, array.BadValue.Errorf("both %s and condition are set", name)
+	}
 	shape, err := c.Shape(arena)
 	if err != nil {
 		return nil, err
 	}
-	v := array.New[array.View](arena)
+	v = array.New[array.View](arena)
 	v.Data, v.Type, v.Shape, v.Strides = unsafe.Pointer(&noElements), array.Bool.Type(), shape, noStrides[:len(shape)]
 	return v, v.Check("the condition")
 }
 
-// ConditionCost is Cost for the n elements of c, beyond that of its StandIn.
+// ConditionCost is Cost for the n elements of c, beyond that of its stand-in.
 func ConditionCost(c condition.Condition, n int) (cost int) {
 	for v := range c.Arrays {
 		if len(v.Shape) > 0 {
@@ -38,14 +45,6 @@ func ConditionCost(c condition.Condition, n int) (cost int) {
 		}
 	}
 	return cost
-}
-
-// strideOf returns the stride of v along an axis of a broadcast shape of ndim axes.
-func strideOf(v *array.View, axis, ndim int) int {
-	if axis -= ndim - len(v.Shape); axis < 0 || v.Shape[axis] == 1 {
-		return 0
-	}
-	return v.Strides[axis]
 }
 
 // storedBytes leaves out the elements that v repeats.
@@ -85,7 +84,7 @@ func MemoryOrder(arena *array.Arena, c condition.Condition, ndim int) []int {
 	}
 	v := largest(c)
 	step := func(axis int) int {
-		if stride := strideOf(v, axis, ndim); stride != 0 {
+		if stride := v.BroadcastStride(axis, ndim); stride != 0 {
 			return array.Abs(stride)
 		}
 		return math.MaxInt
@@ -113,7 +112,7 @@ func inCOrder(arena *array.Arena, c condition.Condition, shape []int) Source {
 		v, loops, axes := largest(c), arena.Nest(len(shape)), arena.Ints(len(shape))
 		for axis, n := range shape {
 			if n > 1 {
-				loops, axes = append(loops, array.Over(n, 0, strideOf(v, axis, len(shape)))), append(axes, axis)
+				loops, axes = append(loops, array.Over(n, 0, v.BroadcastStride(axis, len(shape)))), append(axes, axis)
 			}
 		}
 		if dense := denseAxis(loops); dense >= 0 {

@@ -72,21 +72,7 @@ type Product struct {
 	AddBatch array.Nest
 }
 
-// Batch returns the loops over the matrices of out, to which those of a and b broadcast.
-func Batch(out, a, b *array.View) array.Nest { return BatchIn(nil, out, a, b) }
-
-// BatchIn is Batch with its loops in an arena.
-func BatchIn(arena *array.Arena, out, a, b *array.View) array.Nest {
-	ndim := len(out.Shape) - 2
-	nest := arena.Nest(ndim)
-	for i, n := range out.Shape[:ndim] {
-		nest = nest.Push(array.Loop{N: n, Offsets: array.Offsets{
-			Out: out.Strides[i], A: a.BatchStride(i, ndim), B: b.BatchStride(i, ndim)}})
-	}
-	return nest
-}
-
-// BatchWith is BatchIn for a product with an addend, and returns its AddBatch too.
+// BatchWith is Arena.Batch for a product with an addend, and returns its AddBatch too.
 func BatchWith(arena *array.Arena, out, a, b, add *array.View) (batch, adds array.Nest) {
 	ndim := len(out.Shape) - 2
 	batch, adds = arena.Nest(ndim), arena.Nest(ndim)

@@ -26,17 +26,18 @@ func (a *Arena) Context(p array.Plan) *parallel.Context {
 	}
 }
 
-// Perform takes op through its steps on so many threads, or on all if that is 0. It returns the
-// results, in some layout.
-func (a *Arena) Perform(op operation.Operation, threads int) (out operation.Results) {
+// Perform takes op through its steps on so many threads, or on all if that is 0. It fills the
+// results that are given, or else new ones in some layout, and returns them.
+func (a *Arena) Perform(op operation.Operation, threads int, given ...*array.View) (out operation.Results) {
 	a.t.Helper()
+	copy(out[:], given)
 	call, err := op.Prepare(nil, out)
 	Must(a.t, err)
 	ctx := a.Context(*call.Result(0))
 	ctx.MaxThreads = threads
 	count, err := call.Count(ctx)
 	Must(a.t, err)
-	for i := 0; call.Result(i) != nil; i++ {
+	for i := len(given); call.Result(i) != nil; i++ {
 		p := call.Result(i)
 		shape := slices.Clone(p.Shape)
 		if p.Scanned {

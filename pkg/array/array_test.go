@@ -68,3 +68,16 @@ func TestOverlapGoesByAddresses(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestAResultWhoseElementsOverlapIsRefused(t *testing.T) {
+	plan := array.Plan{Type: array.Int32.Type(), Shape: []int{3, 1, 2}}
+	for strides, apart := range map[[3]int]bool{
+		{8, 0, 4}: true, {4, 1, 12}: true, {-16, 8, 8}: true, {9, 2, -5}: true,
+		{4, 0, 4}: false, {4, 0, 8}: false, {-4, 0, 4}: false, {8, 0, 2}: false, {7, 0, 4}: false, {0, 0, 4}: false,
+	} {
+		out := array.View{Data: unsafe.Pointer(new(int)), Type: plan.Type, Shape: plan.Shape, Strides: strides[:]}
+		if err := plan.Finish(&out); (err == nil) != apart {
+			t.Errorf("the strides %v gave %v", strides, err)
+		}
+	}
+}

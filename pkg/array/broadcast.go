@@ -53,14 +53,19 @@ func fromEnd(shape []int, i int) int {
 	return shape[len(shape)-i]
 }
 
-// BatchStride returns v's stride along axis i of a broadcast batch of ndim
-// axes. The last two axes of v are not part of the batch. Empty matrices take no
-// steps, which would lead out of their memory.
-func (v *View) BatchStride(i, ndim int) int {
-	n := len(v.Shape)
-	i += n - 2 - ndim
-	if i < 0 || v.Shape[i] == 1 || v.Shape[n-2] == 0 || v.Shape[n-1] == 0 {
+// BroadcastStride returns v's stride along an axis of a shape of ndim axes, to which it broadcasts.
+func (v *View) BroadcastStride(axis, ndim int) int {
+	if axis -= ndim - len(v.Shape); axis < 0 || v.Shape[axis] == 1 {
 		return 0
 	}
-	return v.Strides[i]
+	return v.Strides[axis]
+}
+
+// BatchStride is BroadcastStride for a batch of ndim axes, which leaves out the last two of v.
+// Empty matrices take no steps, which would lead out of their memory.
+func (v *View) BatchStride(axis, ndim int) int {
+	if n := len(v.Shape); v.Shape[n-2] == 0 || v.Shape[n-1] == 0 {
+		return 0
+	}
+	return v.BroadcastStride(axis, ndim+2)
 }

@@ -94,10 +94,16 @@ func (p *Plan) Finish(out *View) error {
 	if err := p.checkShape(out); err != nil {
 		return err
 	}
+	if out.Contiguous() || out.Len()*out.Type.Size == 0 {
+		return nil
+	}
 	for i, n := range out.Shape {
-		if n > 1 && out.Strides[i] == 0 && out.Len()*out.Type.Size > 0 {
+		if n > 1 && out.Strides[i] == 0 {
 			return BadValue.Errorf("out is broadcast: its axis %d has stride 0", i)
 		}
+	}
+	if out.interleaved() {
+		return BadValue.Errorf("the elements of out may overlap each other: it is %s, with the strides %s", Tuple(out.Shape), Tuple(out.Strides))
 	}
 	return nil
 }

@@ -102,9 +102,6 @@ func (v *View) Contiguous() bool {
 	return true
 }
 
-// From returns the part of v from index i on along an axis. It must not be empty.
-func (v *View) From(axis, i int) View { return *(*Arena)(nil).From(v, axis, i) }
-
 // Check returns an error if v cannot describe real memory. name is the
 // argument's name.
 func (v *View) Check(name string) error {
@@ -163,6 +160,23 @@ func (v *View) Overlaps(u *View) bool {
 	vlo, vhi := v.bounds()
 	ulo, uhi := u.bounds()
 	return vlo < uhi && ulo < vhi
+}
+
+// interleaved reports whether some axis of v steps within the span of those with smaller strides.
+// Only then can two elements share a byte. Slicing and transposing never lead to that.
+func (v *View) interleaved() bool {
+	for i, n := range v.Shape {
+		step, span := Abs(v.Strides[i]), v.Type.Size
+		for j, m := range v.Shape {
+			if other := Abs(v.Strides[j]); other < step || other == step && j < i {
+				span += (m - 1) * other
+			}
+		}
+		if n > 1 && step < span {
+			return true
+		}
+	}
+	return false
 }
 
 // bounds returns the range of addresses that v covers.

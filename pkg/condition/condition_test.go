@@ -96,21 +96,6 @@ func leaf(a *testkit.Arena, shape []int, whole bool) (condition.Condition, []boo
 	return condition.Condition{term}, truth
 }
 
-func perform(t *testing.T, a *testkit.Arena, op operation.Operation) *array.View {
-	call, err := op.Prepare(nil, operation.Results{})
-	testkit.Must(t, err)
-	plan := *call.Result(0)
-	ctx, shape := a.Context(plan), slices.Clone(plan.Shape)
-	n, err := call.Count(ctx)
-	testkit.Must(t, err)
-	if plan.Scanned {
-		shape[plan.ScanAxis] = n
-	}
-	out := a.View(plan.Type, shape...)
-	testkit.Must(t, call.Run(ctx, operation.Results{out}))
-	return out
-}
-
 func TestRandomTreesAreCountedFoundAndSelectedBy(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for trial := range testkit.Trials(200) {
@@ -126,13 +111,13 @@ func TestRandomTreesAreCountedFoundAndSelectedBy(t *testing.T) {
 				}
 			}
 			check := func(op operation.Operation, want []int64) {
-				if !slices.Equal(testkit.Values[int64](perform(t, a, op)), want) {
+				if !slices.Equal(testkit.Values[int64](a.Run(op)), want) {
 					t.Fatalf("trial %d: %T is wrong on %v, for %+v", trial, op, shape, c)
 				}
 			}
-			check(nonzero.CountIf{Condition: c, Axes: []int{axis}}, counts)
-			check(nonzero.FindIf{Condition: c, Form: nonzero.Flat}, positions)
-			check(mask.SelectIf{A: testkit.Filled(a, func(i int) int64 { return int64(i) }, shape...), Condition: c}, positions)
+			check(nonzero.Count{Condition: c, Axes: []int{axis}}, counts)
+			check(nonzero.Find{Condition: c, Form: nonzero.Flat}, positions)
+			check(mask.Select{A: testkit.Filled(a, func(i int) int64 { return int64(i) }, shape...), Condition: c}, positions)
 			a.Free()
 		}
 	})

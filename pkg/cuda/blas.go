@@ -83,7 +83,7 @@ func (p *pairing) asGemm(at array.Offsets, l array.Loop) (blasProduct, bool) {
 // startBLAS reports whether there is a cuBLAS to call.
 func (q *queue) startBLAS() (ok bool) {
 	if q.err == nil {
-		ok, q.err = q.device.startBLAS(q.Stream)
+		ok, q.err = q.device.startBLAS(q.stream)
 	}
 	return ok
 }
@@ -92,7 +92,7 @@ func (q *queue) startBLAS() (ok bool) {
 func (q *queue) gemm(g *blasProduct, scratch buffer) (ok bool) {
 	if q.err == nil {
 		g.workspace = q.at(scratch)
-		ok, q.err = q.device.gemm(q.Stream, g)
+		ok, q.err = q.device.gemm(q.stream, g)
 	}
 	return ok
 }

@@ -30,45 +30,24 @@ type countArgs struct {
 	kept, counted nest
 }
 
-// Count is count_nonzero.
-type Count nonzero.Count
+type count nonzero.Count
 
-// Plan describes the result, and checks out unless it is nil.
-func (c Count) Plan(out *array.View) (array.Plan, error) {
-	p, err := c.plan(out)
-	return p.Plan, err
-}
-
-func (c Count) plan(out *array.View) (plan, error) {
-	cpu, err := nonzero.Count(c).Plan(out)
-	if err != nil {
-		return plan{}, err
-	}
-	return adopt(cpu, 0, out, input{c.A, "a"})
-}
-
-// Run queues the work that writes the counts to out.
-func (c Count) Run(ctx *Context, out *array.View) error {
-	p, err := c.plan(out)
-	if err != nil {
-		return err
-	}
-	return ctx.run(p.Workspace, func(q *queue) {
-		q.deliver(p, out, false, func(out *array.View) { c.count(q, out) })
-	})
+func (op count) plan(c *call) error {
+	c.deliver(false, op.run)
+	return c.accept(input{op.A, "a"})
 }
 
 // loops splits the axes of A, each part in the order of memory.
-func (c Count) loops(out *array.View) (kept, counted array.Nest) {
+func (op count) loops(out *array.View) (kept, counted array.Nest) {
 	axis := 0
-	for i, n := range c.A.Shape {
-		counts := nonzero.Count(c).Counts(i)
+	for i, n := range op.A.Shape {
+		counts := nonzero.Count(op).Counts(i)
 		if counts {
-			counted = counted.Push(array.Over(n, 0, c.A.Strides[i]))
+			counted = counted.Push(array.Over(n, 0, op.A.Strides[i]))
 		} else {
-			kept = kept.Push(array.Over(n, out.Strides[axis], c.A.Strides[i]))
+			kept = kept.Push(array.Over(n, out.Strides[axis], op.A.Strides[i]))
 		}
-		if !counts || c.KeepDims {
+		if !counts || op.KeepDims {
 			axis++
 		}
 	}
@@ -76,14 +55,14 @@ func (c Count) loops(out *array.View) (kept, counted array.Nest) {
 	return kept.Sorted(byInput), counted.Sorted(byInput)
 }
 
-func (c Count) count(q *queue, out *array.View) {
-	if c.A.Len() == 0 {
+func (op count) run(q *queue, out *array.View) {
+	if op.A.Len() == 0 {
 		q.fill(out, nil)
 		return
 	}
-	kept, counted := c.loops(out)
-	size := c.A.Type.Size
-	args := countArgs{out: address(out), a: address(c.A), mask: bitmap.TestOf(c.A.Type).Mask(), kept: q.nest(kept)}
+	kept, counted := op.loops(out)
+	size := op.A.Type.Size
+	args := countArgs{out: address(out), a: address(op.A), mask: bitmap.TestOf(op.A.Type).Mask(), kept: q.nest(kept)}
 	if rows, row := counted.Pop(); row.A == size && row.N*size >= minRowBytes {
 		args.row, args.parts, args.counted = row.N, array.Ceil(row.N*size, partBytes), q.nest(rows)
 		q.fill(out, nil)

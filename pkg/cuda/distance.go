@@ -3,10 +3,8 @@
 package cuda
 
 import (
-	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
-	"gokern/pkg/operation"
 )
 
 // A formula is what the kernels sum. It is a part of their names.
@@ -39,7 +37,7 @@ type distanceArgs struct {
 
 // A measure is a planned computation of distances.
 type measure struct {
-	plan
+	*call
 	tuning
 	formula           formula
 	order             float64
@@ -49,8 +47,8 @@ type measure struct {
 	scales            buffer
 }
 
-// planMeasure continues the CPU's plan for the distances between the rows of x and y.
-func planMeasure(cpu array.Plan, metric distance.Metric, out *array.View, x, y input, more ...input) (m measure, err error) {
+// planMeasure plans the distances between the rows of x and y, whose batch has so many matrices.
+func planMeasure(c *call, metric distance.Metric, matrices int, x, y input, more ...input) (m measure, err error) {
 	described, _ := metric.Describe()
 	name := described.Name
 	var ok bool
@@ -60,16 +58,16 @@ func planMeasure(cpu array.Plan, metric distance.Metric, out *array.View, x, y i
 	if m.tuning, err = tuned(); err != nil {
 		return m, err
 	}
-	m.root, m.work = name == "euclidean", cpu.Type.DType
+	m.root, m.work = name == "euclidean", c.Type.DType
 	if m.formula == minkowski {
 		m.order = min(*metric.P, maxOrder)
 		if m.order == 0 {
 			m.formula = unequal
 		}
 	}
-	m.matrices = array.Product(cpu.Shape[:len(cpu.Shape)-2]...)
+	m.call, m.matrices = c, matrices
 	m.m, m.n, m.d = rows(x.View), rows(y.View), cols(x.View)
-	m.plan, err = adopt(cpu, 0, out, append(more, x, y)...)
+	err = c.accept(append(more, x, y)...)
 	if m.formula == cosine {
 		m.scales = m.buffer(array.Product(m.matrices, m.m+m.n), 8)
 	}
@@ -111,59 +109,37 @@ func (m *measure) direct(q *queue, args distanceArgs, s shape) {
 	launch(q, m.named("cdist_"+s.name), args.cover(s), &args)
 }
 
-// All is cdist, for the p-norms, sqeuclidean, cosine and dot, without weights.
-type All distance.All
+const packedBits = "packed bits have no CUDA kernel; move the arrays to the CPU"
 
-// An allPairs is a planned All.
-type allPairs struct {
-	measure
-	expansion *expansion // nil for direct differences
-}
+// A cdist takes the p-norms, sqeuclidean, cosine and dot, without weights.
+type cdist distance.All
 
-// Plan describes the result, and checks out unless it is nil.
-func (a All) Plan(out *array.View) (array.Plan, error) {
-	p, err := a.plan(out)
-	return p.Plan, err
-}
-
-func (a All) plan(out *array.View) (p allPairs, err error) {
-	cpu, err := operation.Plan(distance.All(a), out)
-	if err == nil && a.Packed {
-		err = array.Unsupported.Errorf("packed bits have no CUDA kernel; move the arrays to the CPU")
+func (op cdist) plan(c *call) error {
+	if op.W != nil {
+		return refuse(true, "weighted distances have no CUDA kernel")
 	}
-	if err == nil && a.W != nil {
-		err = array.Unsupported.Errorf("weighted distances have no CUDA kernel")
-	}
-	if err == nil {
-		p.measure, err = planMeasure(cpu, a.Metric, out, input{a.XA, "XA"}, input{a.XB, "XB"})
-	}
-	if err != nil {
-		return p, err
-	}
-	p.widen()
-	if p.expandable() {
-		p.expansion = p.planRefining()
-	}
-	return p, p.Finish(nil)
-}
-
-// Run queues the work that writes the distances to out.
-func (a All) Run(ctx *Context, out *array.View) error {
-	p, err := a.plan(out)
+	m, err := planMeasure(c, op.Metric, matricesIn(c.Shape), input{op.XA, "XA"}, input{op.XB, "XB"})
 	if err != nil {
 		return err
 	}
-	return ctx.run(p.Workspace, func(q *queue) {
-		q.deliver(p.plan, out, false, func(out *array.View) {
-			x, y := a.XA, a.XB
-			if p.n < p.m && p.n <= p.thinRows && p.expansion == nil { // the few rows must be those of x
-				x, y, out = y, x, transposed(out)
-			}
-			if args := p.prepare(q, x, y, out); p.expansion != nil && q.startBLAS() {
-				p.expansion.refine(q, args, gemm.Batch(out, x, y))
-			} else {
-				p.direct(q, args, p.shapeFor(args.m))
-			}
-		})
+	m.widen()
+	var expansion *expansion // nil for direct differences
+	if m.expandable() {
+		expansion = m.planRefining()
+	}
+	c.deliver(false, func(q *queue, out *array.View) {
+		x, y := op.XA, op.XB
+		if m.n < m.m && m.n <= m.thinRows && expansion == nil { // the few rows must be those of x
+			x, y, out = y, x, transposed(out)
+		}
+		if args := m.prepare(q, x, y, out); expansion != nil && q.startBLAS() {
+			expansion.refine(q, args, batchOf(out, x, y))
+		} else {
+			m.direct(q, args, m.shapeFor(args.m))
+		}
 	})
+	return nil
 }
+
+// matricesIn returns the number of matrices in a stack of that shape.
+func matricesIn(shape []int) int { return array.Product(shape[:len(shape)-2]...) }

@@ -3,9 +3,9 @@
 package cuda
 
 import (
+	"cmp"
 	"slices"
 
-	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/distance"
 	"gokern/pkg/operation"
@@ -53,10 +53,10 @@ type reportArgs struct {
 	queries              nest
 }
 
-// KNearest finds the nearest points to given queries, for the metrics that All takes.
-type KNearest distance.KNearest
+// A nearest takes given queries, and the metrics that cdist does.
+type nearest distance.KNearest
 
-// A search is a planned KNearest.
+// A search is a planned nearest.
 type search struct {
 	measure
 	k      int
@@ -71,57 +71,35 @@ type search struct {
 	expansion *expansion
 }
 
-// Plan describes the distances; the indices have the same shape, in int64. It
-// checks the two unless they are nil.
-func (n KNearest) Plan(distances, indices *array.View) (array.Plan, error) {
-	s, err := n.plan(distances, indices)
-	if err == nil && n.single() {
-		s.Shape = slices.Delete(s.Shape, len(s.Shape)-2, len(s.Shape)-1)
-	}
-	return s.Plan, err
+func (op nearest) refusal() error {
+	return cmp.Or(
+		refuse(op.Packed, packedBits),
+		refuse(op.Radius != nil, "radius has no CUDA kernel; search without it, and compare the distances with it"),
+		refuse(op.Index != nil, "an index has no CUDA kernel; pass the points themselves"),
+		refuse(op.Self, "queries=None has no CUDA kernel; pass the points as the queries, with k + 1, and drop each one's own index"))
 }
 
-// single reports whether there is one query of shape (d,). It is searched as (1, d).
-func (n KNearest) single() bool { return len(n.Queries.Shape) == 1 }
-
-// withRows returns v, or for a single query v with an axis of length 1 before its last.
-func (n KNearest) withRows(v *array.View) *array.View {
-	if !n.single() {
+// withRows returns v. For one query of shape (d,), it adds an axis of length 1 before the last.
+func (op nearest) withRows(v *array.View) *array.View {
+	if len(op.Queries.Shape) > 1 {
 		return v
 	}
-	return &array.View{Data: v.Data, Type: v.Type, Shape: beforeLast(v.Shape, 1), Strides: beforeLast(v.Strides, 0)}
+	return (*array.Arena)(nil).WithAxis(v, len(v.Shape)-1)
 }
 
-func beforeLast(axes []int, value int) []int {
-	return slices.Insert(slices.Clone(axes), len(axes)-1, value)
-}
-
-func (n KNearest) plan(distances, indices *array.View) (s search, err error) {
-	switch {
-	case n.Packed:
-		return s, array.Unsupported.Errorf("packed bits have no CUDA kernel; move the arrays to the CPU")
-	case n.Radius != nil:
-		return s, array.Unsupported.Errorf("radius has no CUDA kernel; search without it, and compare the distances with it")
-	case n.Index != nil:
-		return s, array.Unsupported.Errorf("an index has no CUDA kernel; pass the points themselves")
-	case n.Self:
-		return s, array.Unsupported.Errorf("queries=None has no CUDA kernel; pass the points as the queries, " +
-			"with k + 1, and drop each one's own index")
+func (op nearest) plan(c *call) (err error) {
+	s, queries := new(search), op.withRows(op.Queries)
+	batch := c.Shape[:len(c.Shape)-min(len(op.Queries.Shape), 2)]
+	s.measure, err = planMeasure(c, op.Metric, array.Product(batch...),
+		input{queries, "queries"}, input{op.Points, "points"}, input{c.out[1], "out[1]"})
+	c.run = func(q *queue, out operation.Results) {
+		s.run(q, queries, op.Points, op.withRows(out[0]), op.withRows(out[1]))
 	}
-	cpu, err := operation.Plan(distance.KNearest(n), distances, indices)
-	if err != nil {
-		return s, err
-	}
-	if n.single() {
-		cpu.Shape = beforeLast(cpu.Shape, 1)
-	}
-	s.measure, err = planMeasure(cpu, n.Metric, distances,
-		input{n.withRows(n.Queries), "queries"}, input{n.Points, "points"}, input{indices, "out[1]"})
 	if err != nil || s.matrices == 0 || s.m == 0 {
-		return s, err
+		return err
 	}
 	s.widen()
-	s.k = n.K
+	s.k = op.K
 	switch {
 	case s.expandable() && s.k <= maxNominated:
 		s.planNominated()
@@ -131,7 +109,7 @@ func (n KNearest) plan(distances, indices *array.View) (s search, err error) {
 	default:
 		s.planStored()
 	}
-	return s, s.Finish(nil)
+	return nil
 }
 
 func (s *search) planFused() {
@@ -164,21 +142,10 @@ func (s *search) planNominated() {
 	s.planFused()
 }
 
-// Run queues the work that writes the neighbours to distances and indices.
-func (n KNearest) Run(ctx *Context, distances, indices *array.View) error {
-	s, err := n.plan(distances, indices)
-	if err != nil || distances.Len() == 0 {
-		return err
-	}
-	return ctx.run(s.Workspace, func(q *queue) {
-		s.run(q, n.withRows(n.Queries), n.Points, n.withRows(distances), n.withRows(indices))
-	})
-}
-
 func (s *search) run(q *queue, queries, points, distances, indices *array.View) {
 	// The distances of all pairs, of which the slab holds a window at a time.
-	pairs := dense(q.at(s.slab), s.work.Type(), append(slices.Clone(s.Shape[:len(s.Shape)-1]), s.n))
-	all, batch := s.prepare(q, queries, points, pairs), gemm.Batch(pairs, queries, points)
+	pairs := dense(q.at(s.slab), s.work.Type(), append(slices.Clone(indices.Shape[:len(indices.Shape)-1]), s.n))
+	all, batch := s.prepare(q, queries, points, pairs), batchOf(pairs, queries, points)
 	all.via, all.root = int(s.Type.DType), 0
 
 	report := reportArgs{lists: s.best.result(q), k: s.best.k, root: flag(s.root),

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"errors"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -11,8 +12,14 @@ import (
 	"testing"
 	"unsafe"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
+	"gokern/pkg/condition"
 	"gokern/pkg/distance"
+	"gokern/pkg/mask"
+	"gokern/pkg/nonzero"
+	"gokern/pkg/operation"
+	"gokern/pkg/parallel"
 )
 
 // A launched is a kernel, or "gemm", with the steps that one of its threads takes in turn.
@@ -63,52 +70,48 @@ func (m *memory) view(dtype array.DType, shape ...int) *array.View {
 	return dense(m.next, dtype.Type(), shape)
 }
 
-// A call runs an operation on a context, and returns its plan.
-type call func(ctx *Context, m *memory) (array.Plan, error)
+// A problem makes an operation on arrays in that memory.
+type problem func(mem *memory) operation.Operation
 
-type planned interface {
-	Plan(*array.View) (array.Plan, error)
-	Run(*Context, *array.View) error
-}
-
-func planAndRun(ctx *Context, m *memory, op planned) (array.Plan, error) {
-	p, err := op.Plan(nil)
-	if err != nil {
-		return p, err
+// record takes a problem through its steps, and returns its plan and what it has launched.
+func record(t *testing.T, p problem) (*array.Plan, []launched) {
+	var r recorder
+	var mem memory
+	var out operation.Results
+	call, err := Operation{Of: p(&mem), recorder: &r}.Prepare(nil, out)
+	testkit.Must(t, err)
+	for i := 0; call.Result(i) != nil; i++ {
+		out[i] = mem.view(call.Result(i).Type.DType, call.Result(i).Shape...)
 	}
-	ctx.WorkspaceBytes = p.Workspace
-	return p, op.Run(ctx, m.view(p.Type.DType, p.Shape...))
+	plan := call.Result(0)
+	workspace := unsafe.Slice((*byte)(mem.view(array.Uint8).Data), plan.Workspace)
+	testkit.Must(t, call.Run(&parallel.Context{Workspace: workspace}, out))
+	return plan, r.launches
 }
 
-func cdistOf(m, n, d int) call {
-	return func(ctx *Context, mem *memory) (array.Plan, error) {
-		return planAndRun(ctx, mem, All{XA: mem.view(array.Float32, m, d), XB: mem.view(array.Float32, n, d)})
-	}
-}
-
-func gradientOf(m, n, d int) call {
-	return func(ctx *Context, mem *memory) (array.Plan, error) {
-		return planAndRun(ctx, mem, Gradient{XA: mem.view(array.Float32, m, d), XB: mem.view(array.Float32, n, d),
-			Weights: mem.view(array.Float32, m, n), Distances: mem.view(array.Float32, m, n), P: 2})
+func cdistOf(m, n, d int) problem {
+	return func(mem *memory) operation.Operation {
+		return distance.All{XA: mem.view(array.Float32, m, d), XB: mem.view(array.Float32, n, d)}
 	}
 }
 
-func countOf(axis int, shape ...int) call {
-	return func(ctx *Context, mem *memory) (array.Plan, error) {
-		return planAndRun(ctx, mem, Count{A: mem.view(array.Float32, shape...), Axes: []int{axis}})
+func gradientOf(m, n, d int) problem {
+	return func(mem *memory) operation.Operation {
+		return distance.Gradient{XA: mem.view(array.Float32, m, d), XB: mem.view(array.Float32, n, d),
+			Weights: mem.view(array.Float32, m, n), Distances: mem.view(array.Float32, m, n), P: 2}
 	}
 }
 
-func nearestOf(m, n, d, k int, metric string) call {
-	return func(ctx *Context, mem *memory) (array.Plan, error) {
-		op := KNearest{K: k, Search: distance.Search{Queries: mem.view(array.Float32, m, d), Points: mem.view(array.Float32, n, d),
-			Metric: distance.Metric{Name: metric}}}
-		p, err := op.Plan(nil, nil)
-		if err != nil {
-			return p, err
-		}
-		ctx.WorkspaceBytes = p.Workspace
-		return p, op.Run(ctx, mem.view(array.Float32, m, k), mem.view(array.Int64, m, k))
+func countOf(axis int, shape ...int) problem {
+	return func(mem *memory) operation.Operation {
+		return nonzero.Count{A: mem.view(array.Float32, shape...), Axes: []int{axis}}
+	}
+}
+
+func nearestOf(m, n, d, k int, metric string) problem {
+	return func(mem *memory) operation.Operation {
+		return distance.KNearest{K: k, Search: distance.Search{Queries: mem.view(array.Float32, m, d),
+			Points: mem.view(array.Float32, n, d), Metric: distance.Metric{Name: metric}}}
 	}
 }
 
@@ -120,8 +123,8 @@ func TestLargeProblemsFillTheDevice(t *testing.T) {
 	)
 	// The first launch of each kernel in main carries the work. Later ones merge, or take a remainder.
 	cases := map[string]struct {
-		call call
-		main []string
+		problem problem
+		main    []string
 	}{
 		"count, all":           {countOf(0, 1<<28), []string{"count_rows_4"}},
 		"count, columns":       {countOf(0, 4096, 4096), []string{"count_columns_4"}},
@@ -143,33 +146,44 @@ func TestLargeProblemsFillTheDevice(t *testing.T) {
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			var r recorder
-			p, err := c.call(&Context{recorder: &r}, new(memory))
-			if err != nil {
-				t.Fatal(err)
-			}
+			p, launches := record(t, c.problem)
 			if p.Workspace > mostWorkspace {
 				t.Errorf("the workspace has %d bytes", p.Workspace)
 			}
-			for _, l := range r.launches {
+			for _, l := range launches {
 				if l.steps > mostSteps {
 					t.Errorf("a thread of %s takes %d steps", l.kernel, l.steps)
 				}
 			}
 			for _, kernel := range c.main {
-				i := slices.IndexFunc(r.launches, func(l launched) bool { return l.kernel == kernel })
-				if i < 0 || kernel != "gemm" && r.launches[i].blocks < leastBlocks {
-					t.Errorf("%s is missing or has too few blocks: %v", kernel, r.launches[:min(len(r.launches), 8)])
+				i := slices.IndexFunc(launches, func(l launched) bool { return l.kernel == kernel })
+				if i < 0 || kernel != "gemm" && launches[i].blocks < leastBlocks {
+					t.Errorf("%s is missing or has too few blocks: %v", kernel, launches[:min(len(launches), 8)])
 				}
 			}
 		})
 	}
 }
 
-func TestASearchOfThePointsThemselvesIsRefused(t *testing.T) {
-	_, err := KNearest{Search: distance.Search{Points: new(memory).view(array.Float32, 5, 2), Self: true}, K: 1}.Plan(nil, nil)
-	if e, ok := err.(*array.Error); !ok || e.Code != array.Unsupported {
-		t.Errorf("got %v", err)
+// Nothing is mapped at these addresses, so a refusal that came after a read would fault.
+func TestOptionsThatHaveNoKernelAreRefused(t *testing.T) {
+	var mem memory
+	x, bytes := mem.view(array.Float32, 5, 2), mem.view(array.Uint8, 5, 2)
+	where := condition.Condition{{Op: condition.IsNaN, A: x}}
+	for _, op := range []operation.Operation{
+		nonzero.Count{Condition: where},
+		nonzero.Find{Condition: where},
+		mask.Select{A: x, Condition: where},
+		mask.Scatter{A: mem.view(array.Float32, 3), Condition: where},
+		mask.Scatter{A: mem.view(array.Float32), Mask: x},
+		distance.All{XA: bytes, XB: bytes, Metric: distance.Metric{Name: "hamming"}, Packed: true},
+		distance.Condensed{X: x},
+		distance.KNearest{Search: distance.Search{Points: x, Self: true}, K: 1},
+		distance.KNearest{Search: distance.Search{Queries: x, Index: mem.view(array.Uint8, 4096)}, K: 1},
+	} {
+		if _, err := (Operation{Of: op}).Prepare(nil, operation.Results{}); !errors.Is(err, array.Unsupported.Errorf("")) {
+			t.Errorf("%+v gave %v", op, err)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"cmp"
 	"strconv"
 	"unsafe"
 
@@ -55,7 +56,7 @@ func scanBytes(mask *array.View) int { return 8 + tilesOf(mask)*(8+tileBits/8) }
 
 func (q *queue) scanOf(mask *array.View) scan {
 	tiles := tilesOf(mask)
-	return scan{q.Workspace, q.Workspace + uintptr(8*(tiles+1)), mask.Len(), tiles}
+	return scan{q.workspace, q.workspace + uintptr(8*(tiles+1)), mask.Len(), tiles}
 }
 
 // total returns the address of the number of ones.
@@ -68,174 +69,102 @@ func flag(b bool) int {
 	return 0
 }
 
-// Scan queues the work that records in the workspace which elements of a are not
-// zero. Unless count is nil, it then waits for the stream and stores their number.
-func Scan(ctx *Context, a *array.View, count *int) error {
-	err := a.CheckNumeric("mask")
-	if err == nil {
-		err = checkLayout(a, "mask")
-	}
-	if err != nil {
-		return err
-	}
-	return ctx.run(scanBytes(a), func(q *queue) {
-		if count != nil {
-			q.mustNotCapture()
+// planScan has the call's Count record which elements of a are not zero. If check is not nil, it
+// then waits for their number and has that checked; refusal says why a capture cannot have it.
+// It must be the plan's first reservation.
+func (c *call) planScan(a input, check func(count int) error, refusal string) error {
+	c.Reserve(scanBytes(a.View), 1)
+	c.count = func(q *queue) (count int) {
+		if check != nil && q.capturing() {
+			q.fail(array.Driver.Errorf("%s", refusal))
 		}
-		s := q.scanOf(a)
-		launch(q, "mark_"+strconv.Itoa(a.Type.Size), s.tiles, &markArgs{s, address(a), bitmap.TestOf(a.Type).Mask(),
-			flag(a.Contiguous() && address(a)%16 == 0), q.nest(a.Nest(nil))})
+		s := q.scanOf(a.View)
+		launch(q, "mark_"+strconv.Itoa(a.Type.Size), s.tiles, &markArgs{s, address(a.View), bitmap.TestOf(a.Type).Mask(),
+			flag(a.Contiguous() && address(a.View)%16 == 0), q.nest(a.Nest(nil))})
 		launch(q, "accumulate", 1, &s)
-		if count != nil && q.err == nil {
-			*count, q.err = q.device.read(q.Stream, s.total())
+		if check != nil && q.err == nil {
+			if count, q.err = q.device.read(q.stream, s.total()); q.err == nil {
+				q.err = check(count)
+			}
 		}
-	})
+		return count
+	}
+	return checkLayout(a.View, a.name)
+}
+
+// planLength is planScan for a result with an entry for each one, unless its size is fixed.
+func (c *call) planLength(a input) error {
+	if !c.Scanned {
+		return c.planScan(a, nil, "")
+	}
+	fits := func(count int) error {
+		if c.out[0] == nil {
+			return nil
+		}
+		return c.Resolve(count, c.out[0])
+	}
+	return c.planScan(a, fits, "the size of the result depends on the data, "+
+		"which cannot be waited for while a CUDA graph is captured; give size=")
 }
 
 func (q *queue) capturing() bool {
-	capturing, err := q.device.capturing(q.Stream)
+	capturing, err := q.device.capturing(q.stream)
 	q.fail(err)
 	return capturing
 }
 
-func (q *queue) mustNotCapture() {
-	if q.capturing() {
-		q.fail(array.Driver.Errorf("the size of the result depends on the data, " +
-			"which cannot be waited for while a CUDA graph is captured; give size="))
-	}
-}
+type find nonzero.Find
 
-// count returns the number of ones in a scan, and waits for it if the caller does not have it.
-func (q *queue) count(s scan) (n int) {
-	if q.Scanned != nil {
-		return *q.Scanned
-	}
-	if q.mustNotCapture(); q.err == nil {
-		n, q.err = q.device.read(q.Stream, s.total())
-	}
-	return n
-}
-
-// resolve checks out against the scan, if that decides its length.
-func (q *queue) resolve(p *plan, s scan, out *array.View) {
-	if p.Scanned {
-		q.fail(p.Resolve(q.count(s), out))
-	}
-}
-
-// Find is nonzero, argwhere and flatnonzero.
-type Find nonzero.Find
-
-// Plan describes the result, and checks out unless it is nil.
-func (f Find) Plan(out *array.View) (array.Plan, error) {
-	p, err := f.plan(out)
-	return p.Plan, err
-}
-
-func (f Find) plan(out *array.View) (plan, error) {
-	cpu, err := nonzero.Find(f).Plan(out)
-	if err == nil {
-		err = checkLayout(f.A, "a")
-	}
-	if err != nil {
-		return plan{}, err
-	}
-	return adopt(cpu, scanBytes(f.A), out)
-}
-
-// Run queues the work that writes the indices to out. It follows a Scan of A.
-func (f Find) Run(ctx *Context, out *array.View) error {
-	p, err := f.plan(out)
-	if err != nil {
-		return err
-	}
-	return ctx.run(p.Workspace, func(q *queue) {
-		s, axis := q.scanOf(f.A), p.ScanAxis
-		if q.resolve(&p, s, out); out.Len() == 0 {
-			return
-		}
+func (op find) plan(c *call) error {
+	c.deliver(false, func(q *queue, out *array.View) {
+		s, axis := q.scanOf(op.A), c.ScanAxis
 		args := indexArgs{scan: s, out: address(out), limit: out.Shape[axis], step: out.Strides[axis], ndim: 1}
-		if f.Form != nonzero.Flat {
-			args.axisStep, args.ndim = out.Strides[1-axis], len(f.A.Shape)
-			for i, n := range f.A.Shape {
+		if op.Form != nonzero.Flat {
+			args.axisStep, args.ndim = out.Strides[1-axis], len(op.A.Shape)
+			for i, n := range op.A.Shape {
 				args.shape[i] = by(n)
 			}
 		}
 		launch(q, "emit_indices", s.tiles, &args)
-		if fill := f.Fill; f.Size.Fixed {
+		if fill := op.Fill; op.Size.Fixed {
 			q.fillFrom(out, unsafe.Pointer(&fill), axis, s.total())
 		}
 	})
+	return cmp.Or(c.planLength(input{op.A, "a"}), c.accept())
 }
 
-// Select is boolean_mask. Its Fill is in host memory.
-type Select mask.Select
+type selection mask.Select
 
-// Scatter is boolean_scatter. Its Fill is in host memory.
-//
-// Unless Size is fixed it waits for the stream, to check the number of values.
-// While a graph is captured it cannot, and so acts as if Size were fixed.
-type Scatter mask.Scatter
-
-// Plan describes the result, and checks out unless it is nil.
-func (s Select) Plan(out *array.View) (array.Plan, error) {
-	p, err := s.plan(mask.Select(s).Plan, "a", out)
-	return p.Plan, err
-}
-
-// Plan describes the result, and checks out unless it is nil.
-func (s Scatter) Plan(out *array.View) (array.Plan, error) {
-	p, err := Select(s).plan(mask.Scatter(s).Plan, "values", out)
-	return p.Plan, err
-}
-
-func (s Select) plan(planCPU func(*array.View) (array.Plan, error), name string, out *array.View) (plan, error) {
-	cpu, err := planCPU(out)
-	if err == nil {
-		err = checkLayout(s.Mask, "mask")
-	}
-	if err != nil {
-		return plan{}, err
-	}
-	return adopt(cpu, scanBytes(s.Mask), out, input{s.A, name})
-}
-
-// Run queues the work that writes the selection to out. It follows a Scan of Mask.
-func (s Select) Run(ctx *Context, out *array.View) error {
-	p, err := s.plan(mask.Select(s).Plan, "a", out)
-	if err != nil {
-		return err
-	}
-	return ctx.run(p.Workspace, func(q *queue) {
-		marks := q.scanOf(s.Mask)
-		q.resolve(&p, marks, out)
-		q.deliver(p, out, s.Size.Fixed && s.Fill == nil, func(out *array.View) {
-			q.transfer(marks, out, s.A, p.ScanAxis, false)
-			if s.Size.Fixed && s.Fill != nil {
-				q.fillFrom(out, s.Fill, p.ScanAxis, marks.total())
-			}
-		})
-	})
-}
-
-// Run queues the work that writes the values to the true places of out. It follows a Scan of Mask.
-func (s Scatter) Run(ctx *Context, out *array.View) error {
-	p, err := Select(s).plan(mask.Scatter(s).Plan, "values", out)
-	if err != nil {
-		return err
-	}
-	return ctx.run(p.Workspace, func(q *queue) {
-		marks := q.scanOf(s.Mask)
-		if !s.Size.Fixed && !q.capturing() {
-			q.fail(mask.Scatter(s).CheckCount(p.ScanAxis, q.count(marks)))
+func (op selection) plan(c *call) error {
+	c.deliver(op.Size.Fixed && op.Fill == nil, func(q *queue, out *array.View) {
+		marks := q.scanOf(op.Mask)
+		q.transfer(marks, out, op.A, c.ScanAxis, false)
+		if op.Size.Fixed && op.Fill != nil {
+			q.fillFrom(out, op.Fill, c.ScanAxis, marks.total())
 		}
-		q.deliver(p, out, s.Fill == nil, func(out *array.View) {
-			if s.Fill != nil {
-				q.fill(out, s.Fill)
-			}
-			q.transfer(marks, s.A, out, p.ScanAxis, true)
-		})
 	})
+	return cmp.Or(c.planLength(input{op.Mask, "mask"}), c.accept(input{op.A, "a"}))
+}
+
+type scatter mask.Scatter
+
+func (op scatter) plan(c *call) error {
+	if len(op.A.Shape) == 0 {
+		return refuse(true, "a scalar as values has no CUDA kernel; broadcast it, and give a size")
+	}
+	c.deliver(op.Fill == nil, func(q *queue, out *array.View) {
+		if op.Fill != nil {
+			q.fill(out, op.Fill)
+		}
+		q.transfer(q.scanOf(op.Mask), op.A, out, c.ScanAxis, true)
+	})
+	var fits func(count int) error
+	if !op.Size.Fixed {
+		fits = func(count int) error { return (*mask.Scatter)(&op).CheckCount(c.ScanAxis, count) }
+	}
+	const refusal = "the number of values cannot be checked against the mask while a CUDA graph is captured; " +
+		"assign them at the indices that nonzero gives with size="
+	return cmp.Or(c.planScan(input{op.Mask, "mask"}, fits, refusal), c.accept(input{op.A, "values"}))
 }
 
 // transfer moves the marked parts of full to packed, or back.

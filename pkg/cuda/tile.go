@@ -65,7 +65,7 @@ func cols(v *array.View) int { return v.Shape[len(v.Shape)-1] }
 // pair returns the pairing of the rows of x and y, over the batch of out.
 func (q *queue) pair(x, y, out *array.View) pairing {
 	return pairing{x: matrixOf(x), y: matrixOf(y), out: matrixOf(out), m: rows(x), n: rows(y), d: cols(x),
-		via: int(out.Type.DType), batch: q.nest(gemm.Batch(out, x, y))}
+		via: int(out.Type.DType), batch: q.nest(batchOf(out, x, y))}
 }
 
 // cover divides the result into tiles, and returns their number.

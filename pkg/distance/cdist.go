@@ -43,7 +43,7 @@ type matrixCall struct {
 	condensed  bool
 	metric     metric.Metric
 	parameters metric.Parameters
-	detour     strided.Detour
+	staging    strided.Staging
 }
 
 // Prepare is that of operation.Operation.
@@ -88,7 +88,7 @@ func (c *matrixCall) plan(a *All, out *array.View) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.detour, err = strided.PlanDetour(&c.Plan, out, c.x, c.y); err != nil {
+	if c.staging, err = strided.PlanStaging(&c.Plan, out, c.x, c.y); err != nil {
 		if e := err.(*array.Error); e.Code == array.BadType {
 			e.Code = array.BadValue // as in SciPy
 		}
@@ -124,7 +124,7 @@ func (c *matrixCall) Run(ctx *parallel.Context, results operation.Results) error
 	if err != nil || results[0].Len() == 0 {
 		return err
 	}
-	return c.detour.Run(ctx, results[0], false, func(out *array.View) error {
+	return c.staging.Run(ctx, results[0], false, func(out *array.View) error {
 		if c.condensed {
 			out = ctx.Arena.WithAxis(out, len(out.Shape)-1)
 		}

@@ -234,12 +234,16 @@ func TestNearestMakesDoWithThePlannedWorkspace(t *testing.T) {
 	op := distance.KNearest{Search: distance.Search{Queries: x, Points: y}, K: 4}
 	testkit.Must(t, parallel.SetThreads(1))
 	_, want := nearest[float32](a, op, 1)
-	p, err := operation.Plan(op)
+	call, err := op.Prepare(nil, operation.Results{})
 	testkit.Must(t, err)
+	p := *call.Result(0)
 
 	testkit.Must(t, parallel.SetThreads(5))
 	indices := a.View(array.Int64.Type(), p.Shape...)
-	testkit.Must(t, operation.Run(a.Context(p), op, a.View(p.Type, p.Shape...), indices))
+	out := operation.Results{a.View(p.Type, p.Shape...), indices}
+	call, err = op.Prepare(nil, out)
+	testkit.Must(t, err)
+	testkit.Must(t, call.Run(a.Context(p), out))
 	if got := testkit.Values[int](indices); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

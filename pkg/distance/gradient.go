@@ -31,9 +31,9 @@ type Gradient struct {
 // A gradientCall is a prepared Gradient.
 type gradientCall struct {
 	operation.Single
-	args   Gradient
-	job    pairwise.Gradient
-	detour strided.Detour
+	args    Gradient
+	job     pairwise.Gradient
+	staging strided.Staging
 }
 
 // Prepare is that of operation.Operation.
@@ -68,7 +68,7 @@ func (g Gradient) Prepare(arena *array.Arena, out operation.Results) (operation.
 	if g.Distances != nil {
 		c.job.Distances = gemm.Of(g.Distances)
 	}
-	c.detour, err = strided.PlanDetour(&c.Plan, out[0], g.XA, g.XB, g.Weights, second)
+	c.staging, err = strided.PlanStaging(&c.Plan, out[0], g.XA, g.XB, g.Weights, second)
 	return c, err
 }
 
@@ -80,7 +80,7 @@ func (c *gradientCall) Run(ctx *parallel.Context, results operation.Results) err
 	case g.P == 0 || c.job.N == 0: // the distances are piecewise constant, or there are none
 		return strided.Clear(ctx, out)
 	}
-	return c.detour.Run(ctx, out, false, func(out *array.View) error {
+	return c.staging.Run(ctx, out, false, func(out *array.View) error {
 		batch := c.Shape[:len(c.Shape)-2]
 		c.job.Out, c.job.Points = gemm.Of(out), ctx.Arena.Batch(batch, out, g.XA, g.XB)
 		c.job.Pairs = ctx.Arena.Batch(batch, out, g.Weights, cmp.Or(g.Distances, g.Weights))

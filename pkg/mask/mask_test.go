@@ -10,7 +10,6 @@ import (
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/mask"
-	"gokern/pkg/nonzero"
 )
 
 func items(v *array.View) (all [][]byte) {
@@ -35,12 +34,7 @@ func TestScatterUndoesSelect(t *testing.T) {
 			full, truth, inner := a.View(item, shape...), testkit.Values[bool](marks), array.Product(shape[end:]...)
 
 			op := mask.Select{A: full, Mask: marks, Axis: axis}
-			p, err := op.Plan(nil)
-			testkit.Must(t, err)
-			ctx := a.Context(p)
-			p.Shape[axis], err = nonzero.Scan(ctx, marks)
-			testkit.Must(t, err)
-			packed, back := a.View(item, p.Shape...), a.View(item, shape...)
+			back := a.View(item, shape...)
 			wantPacked, wantBack := [][]byte{}, items(back)
 			if a.Rand.IntN(2) == 0 {
 				fill := a.Bytes(item.Size)
@@ -52,16 +46,25 @@ func TestScatterUndoesSelect(t *testing.T) {
 				}
 			}
 
-			testkit.Must(t, op.Run(ctx, packed))
+			packed := a.Run(op)
 			if !slices.EqualFunc(items(packed), wantPacked, bytes.Equal) {
 				t.Fatalf("the selection from %+v by %v at %d into %+v is wrong", full, marks.Shape, axis, packed)
 			}
 			op.A = packed
-			testkit.Must(t, mask.Scatter(op).Run(ctx, back))
+			a.Perform(mask.Scatter(op), 0, back)
 			if !slices.EqualFunc(items(back), wantBack, bytes.Equal) {
 				t.Fatalf("the scatter from %+v by %v at %d into %+v is wrong", packed, marks.Shape, axis, back)
 			}
 			a.Free()
 		}
 	})
+}
+
+func TestTheFillMayLieInTheResult(t *testing.T) {
+	kept := []int32{-1, 0, 0}
+	full, marks, out := array.Of([]int32{1, 2, 3}, 3), array.Of([]bool{false, true, false}, 3), array.Of(kept, 3)
+	testkit.NewArena(t).Perform(mask.Select{A: &full, Mask: &marks, Size: array.Size{Fixed: true, N: 3}, Fill: out.Data}, 0, &out)
+	if want := []int32{2, -1, -1}; !slices.Equal(kept, want) {
+		t.Errorf("got %v, want %v", kept, want)
+	}
 }

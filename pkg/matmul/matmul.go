@@ -15,32 +15,26 @@ import (
 // Product is batched_matmul. Integers wrap, bool is an OR of ANDs, and the
 // 16-bit floats accumulate in float32 and round once.
 type Product struct {
-	A, B  *array.View
-	DType array.DType // what the operands are converted to first, unless it is Auto
+	A, B *array.View
+
+	// Add, if set, is added in the same pass. It broadcasts to the shape of the product, takes
+	// part in promotion, and may be the result itself.
+	Add *array.View
+
+	DType array.DType // what all three are converted to first, unless it is Auto
 }
 
-// Plan describes the result, and checks out unless it is nil.
-func (p Product) Plan(out *array.View) (array.Plan, error) { return operation.Plan(p, out) }
-
-// Run writes the product to out.
-func (p Product) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, p, out) }
+// A call is a prepared Product.
+type call struct {
+	operation.Single
+	args    Product
+	a, b    *array.View // the operands, made into matrices
+	m, n, k int
+	staging strided.Staging
+}
 
 // Prepare is that of operation.Operation.
 func (p Product) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
-	return Affine{A: p.A, B: p.B, DType: p.DType}.Prepare(arena, out)
-}
-
-// A call is a prepared Affine.
-type call struct {
-	operation.Single
-	args    Affine
-	a, b    *array.View // the operands, made into matrices
-	m, n, k int
-	detour  strided.Detour
-}
-
-// Prepare is that of operation.Operation.
-func (p Affine) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
 	c := array.New[call](arena)
 	var err error
 	if c.a, err = operand(arena, p.A, "a", 0); err != nil {
@@ -70,11 +64,10 @@ func (p Affine) Prepare(arena *array.Arena, out operation.Results) (operation.Ca
 	if err := p.checkAdd(shape); err != nil {
 		return nil, err
 	}
-	if p.Add == nil || p.InPlace(out[0]) {
-		c.detour, err = strided.PlanDetour(&c.Plan, out[0], p.A, p.B)
-	} else {
-		c.detour, err = strided.PlanDetour(&c.Plan, out[0], p.A, p.B, p.Add)
+	if p.InPlace(out[0]) {
+		p.Add = nil
 	}
+	c.staging, err = strided.PlanStaging(&c.Plan, out[0], p.A, p.B, p.Add)
 	return c, err
 }
 
@@ -92,7 +85,29 @@ func operand(arena *array.Arena, v *array.View, name string, place int) (*array.
 	return v, nil
 }
 
-func (p Affine) dtype() (array.DType, error) {
+// asMatrices gives an array of the result's shape the axes that vectors lack.
+func (p Product) asMatrices(arena *array.Arena, out *array.View) *array.View {
+	if len(p.B.Shape) == 1 {
+		out = arena.WithAxis(out, len(out.Shape))
+	}
+	if len(p.A.Shape) == 1 {
+		out = arena.WithAxis(out, len(out.Shape)-1)
+	}
+	return out
+}
+
+// Matrices returns the arrays of a product that Prepare accepts, with an axis of length 1
+// wherever a vector lacks one, and the dtype of the sums. add is nil or has the shape of c.
+func (p Product) Matrices(out *array.View) (a, b, c, add *array.View, work array.DType) {
+	a, _ = operand(nil, p.A, "a", 0)
+	b, _ = operand(nil, p.B, "b", 1)
+	if p.Add != nil {
+		add = p.addend(nil, out.Shape)
+	}
+	return a, b, p.asMatrices(nil, out), add, workType(out.Type.DType)
+}
+
+func (p Product) dtype() (array.DType, error) {
 	if p.Add != nil {
 		if err := p.Add.CheckNumeric("add"); err != nil {
 			return 0, err
@@ -142,12 +157,12 @@ func (c *call) Run(ctx *parallel.Context, results operation.Results) error {
 	case c.k == 0 && c.args.Add == nil:
 		return strided.Clear(ctx, out)
 	}
-	return c.detour.Run(ctx, out, false, func(out *array.View) error {
+	return c.staging.Run(ctx, out, false, func(out *array.View) error {
 		out = c.args.asMatrices(ctx.Arena, out)
 		p := gemm.Product{A: gemm.Of(c.a), B: gemm.Of(c.b), C: gemm.Of(out), M: c.m, N: c.n, K: c.k,
 			Step: simd.Product, Via: c.Type.DType, Work: workType(c.Type.DType)}
 		if c.args.Add == nil {
-			return gemm.Run(ctx, &p, gemm.BatchIn(ctx.Arena, out, c.a, c.b))
+			return gemm.Run(ctx, &p, ctx.Arena.Batch(out.Shape[:len(out.Shape)-2], out, c.a, c.b))
 		}
 		if c.k == 0 { // a sum of no terms is that of one zero
 			zeros := gemm.Matrix{Data: unsafe.Pointer(&zero), Type: array.Bool.Type()}

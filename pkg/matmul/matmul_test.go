@@ -1,7 +1,6 @@
 package matmul_test
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -12,19 +11,8 @@ import (
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/matmul"
-	"gokern/pkg/parallel"
+	"gokern/pkg/operation"
 )
-
-func ExampleProduct() {
-	a := mat.NewDense(2, 2, []float64{1, 2, 3, 4})
-	c := mat.NewDense(2, 2, nil)
-	in, out := array.OfDense(a), array.OfDense(c)
-	if err := (matmul.Product{A: &in, B: &in}).Run(new(parallel.Context), &out); err != nil {
-		panic(err)
-	}
-	fmt.Println(c.RawMatrix().Data)
-	// Output: [7 10 15 22]
-}
 
 // sizes draws a batch and the sizes of a product of at most work terms.
 func sizes(a *testkit.Arena, work int) (batch, m, k, n int) {
@@ -105,7 +93,7 @@ func TestComplexProductsAgreeWithTheDefinition(t *testing.T) {
 
 func TestAMismatchNamesBothShapes(t *testing.T) {
 	a, b := array.Of(make([]float32, 96), 8, 3, 4), array.Of(make([]float32, 80), 8, 5, 2)
-	_, err := matmul.Product{A: &a, B: &b}.Plan(nil)
+	_, err := matmul.Product{A: &a, B: &b}.Prepare(nil, operation.Results{})
 	if want := "a is (8, 3, 4) and b is (8, 5, 2): 4 != 5"; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}

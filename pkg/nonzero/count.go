@@ -3,6 +3,8 @@
 package nonzero
 
 import (
+	"slices"
+
 	"gokern/internal/bitmap"
 	"gokern/internal/strided"
 	"gokern/pkg/array"
@@ -13,21 +15,16 @@ import (
 
 // Count is count_nonzero. Its result is int64.
 type Count struct {
-	A        *array.View
-	Axes     []int // nil counts along all of them, and an empty slice along none
-	KeepDims bool
+	A         *array.View
+	Condition condition.Condition // if set, in place of A: the places where it holds are counted
+	Axes      []int               // nil counts along all of them, and an empty slice along none
+	KeepDims  bool
 }
 
 // An axisSet has bit i set for axis i.
 type axisSet uint64
 
 func (s axisSet) has(axis int) bool { return s>>axis&1 != 0 }
-
-// Plan describes the result, and checks out unless it is nil.
-func (c Count) Plan(out *array.View) (array.Plan, error) { return operation.Plan(c, out) }
-
-// Run writes the counts to out.
-func (c Count) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, c, out) }
 
 // A countCall is a prepared Count.
 type countCall struct {
@@ -36,12 +33,13 @@ type countCall struct {
 	condition condition.Condition // if not nil, a is its stand-in
 	counted   axisSet
 	keepDims  bool
-	detour    strided.Detour
+	staging   strided.Staging
 }
 
 // Prepare is that of operation.Operation.
 func (c Count) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
-	if err := c.A.CheckNumeric("a"); err != nil {
+	var err error
+	if c.A, err = bitmap.Subject(arena, c.A, c.Condition, "a"); err != nil {
 		return nil, err
 	}
 	counted, err := c.axes()
@@ -49,7 +47,7 @@ func (c Count) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 		return nil, err
 	}
 	call := array.New[countCall](arena)
-	call.a, call.counted, call.keepDims = c.A, counted, c.KeepDims
+	call.a, call.condition, call.counted, call.keepDims = c.A, c.Condition, counted, c.KeepDims
 	shape := arena.Ints(len(c.A.Shape))
 	for i, n := range c.A.Shape {
 		if !counted.has(i) {
@@ -60,7 +58,14 @@ func (c Count) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 	}
 	call.Type, call.Shape = array.Int64.Type(), shape
 	call.Cost = bitmap.Cost(c.A) + min(array.Product(shape...), 1<<50)/4
-	call.detour, err = strided.PlanDetour(&call.Plan, out[0], c.A)
+	inputs := []*array.View{c.A}
+	if c.Condition != nil {
+		call.Cost += bitmap.ConditionCost(c.Condition, c.A.Len())
+		if out[0] != nil {
+			inputs = slices.Collect(c.Condition.Arrays)
+		}
+	}
+	call.staging, err = strided.PlanStaging(&call.Plan, out[0], inputs...)
 	return call, err
 }
 
@@ -94,7 +99,7 @@ func (c *countCall) Run(ctx *parallel.Context, results operation.Results) error 
 		*(*int)(out.Data) = bitmap.TestOf(c.a.Type).Row(nil, 0, c.a.Data, c.a.Len()) // one row, with no loops to arrange
 		return nil
 	}
-	return c.detour.Run(ctx, out, false, func(out *array.View) error {
+	return c.staging.Run(ctx, out, false, func(out *array.View) error {
 		if c.condition != nil {
 			return c.conditionReduction(ctx.Arena, out).run(ctx, out)
 		}
@@ -102,7 +107,7 @@ func (c *countCall) Run(ctx *parallel.Context, results operation.Results) error 
 	})
 }
 
-// Counts reports whether a count that Plan accepts runs along an axis of A.
+// Counts reports whether a count that Prepare accepts runs along an axis of A.
 func (c Count) Counts(axis int) bool {
 	set, _ := c.axes()
 	return set.has(axis)

@@ -6,22 +6,10 @@ import (
 	"gokern/internal/bitmap"
 	"gokern/internal/strided"
 	"gokern/pkg/array"
+	"gokern/pkg/condition"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
-
-// Scan records in the workspace which elements of a are not zero, and returns
-// their number. It comes between the Plan and the Run of Find, mask.Select and
-// mask.Scatter.
-func Scan(ctx *parallel.Context, a *array.View) (int, error) {
-	if ctx == nil {
-		return 0, parallel.ErrNoContext
-	}
-	if err := a.CheckNumeric("mask"); err != nil {
-		return 0, err
-	}
-	return new(bitmap.Record).Scan(ctx, a)
-}
 
 // A Form is a way to lay out the indices of n elements.
 type Form int
@@ -36,17 +24,12 @@ const (
 // Find lists the int64 indices of the nonzero elements, in C order. It is
 // fastest when the result is contiguous along its axis of n.
 type Find struct {
-	A    *array.View
-	Form Form
-	Size array.Size
-	Fill int // pads a result that Size makes longer
+	A         *array.View
+	Condition condition.Condition // if set, in place of A: the places where it holds are listed
+	Form      Form
+	Size      array.Size
+	Fill      int // pads a result that Size makes longer
 }
-
-// Plan describes the result, and checks out unless it is nil.
-func (f Find) Plan(out *array.View) (array.Plan, error) { return operation.Plan(f, out) }
-
-// Run writes the indices to out. It follows a Scan of A, and does not read A again.
-func (f Find) Run(ctx *parallel.Context, out *array.View) error { return operation.Run(ctx, f, out) }
 
 // A findCall is a prepared Find.
 type findCall struct {
@@ -55,14 +38,15 @@ type findCall struct {
 	emitter
 }
 
-// Prepare is that of operation.Operation. The call's Count is a Scan of A.
+// Prepare is that of operation.Operation. The call's Count reads A, and its Run does not.
 func (f Find) Prepare(arena *array.Arena, out operation.Results) (operation.Call, error) {
-	if err := f.A.CheckNumeric("a"); err != nil {
+	var err error
+	if f.A, err = bitmap.Subject(arena, f.A, f.Condition, "a"); err != nil {
 		return nil, err
 	}
 	c, ndim := array.New[findCall](arena), len(f.A.Shape)
-	c.Find = f
-	p := &c.Single.Plan
+	c.Find, c.bitmap.Condition = f, f.Condition
+	p := &c.Plan
 	switch {
 	case f.Form == ByAxis && ndim == 0:
 		return nil, array.BadValue.Errorf("a is 0-dimensional; use argwhere or flatnonzero, or make it 1-dimensional")
@@ -80,13 +64,16 @@ func (f Find) Prepare(arena *array.Arena, out operation.Results) (operation.Call
 	}
 	bitmap.Reserve(p, f.A)
 	p.Type, p.Cost = array.Int64.Type(), max(f.A.Len(), f.Size.N)
+	if f.Condition != nil {
+		p.Cost += bitmap.ConditionCost(f.Condition, f.A.Len())
+	}
 	return c, p.Finish(out[0])
 }
 
 func (c *findCall) Count(ctx *parallel.Context) (int, error) { return c.bitmap.Scan(ctx, c.A) }
 
 func (c *findCall) Run(ctx *parallel.Context, results operation.Results) error {
-	p, out := &c.Single.Plan, results[0]
+	p, out := &c.Plan, results[0]
 	err := c.bitmap.Open(ctx, c.A)
 	if err == nil {
 		err = p.Resolve(c.bitmap.Count(), out)

@@ -10,19 +10,19 @@ import (
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/nonzero"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
 func ExampleFind() {
 	a := array.Of([]float64{0, 7, 0, 9}, 4)
-	find := nonzero.Find{A: &a, Form: nonzero.Flat}
-	plan, _ := find.Plan(nil)
-	ctx := &parallel.Context{Workspace: make([]byte, plan.Workspace)}
-	n, _ := nonzero.Scan(ctx, &a)
+	call, _ := nonzero.Find{A: &a, Form: nonzero.Flat}.Prepare(nil, operation.Results{})
+	ctx := &parallel.Context{Workspace: make([]byte, call.Result(0).Workspace)}
+	n, _ := call.Count(ctx)
 
 	indices := make([]int64, n)
 	out := array.Of(indices, n)
-	fmt.Println(find.Run(ctx, &out), indices)
+	fmt.Println(call.Run(ctx, operation.Results{&out}), indices)
 	// Output: <nil> [1 3]
 }
 
@@ -106,22 +106,14 @@ func TestIndicesComeInCOrderAndAreCutOrPadded(t *testing.T) {
 			if a.Rand.IntN(3) == 0 {
 				find.Size = array.Size{Fixed: true, N: a.Rand.IntN(2*n + 2)}
 			}
-			p, err := find.Plan(nil)
-			testkit.Must(t, err)
-			ctx := a.Context(p)
-			count, err := nonzero.Scan(ctx, v)
-			testkit.Must(t, err)
-			if count != n {
-				t.Fatalf("the scan of %+v found %d, want %d", v, count, n)
-			}
 			if find.Size.Fixed {
 				n = find.Size.N
 				want = append(want, slices.Repeat([]int{-7}, n*ndim)...)[:n*ndim]
 			}
-			out := a.View(p.Type, ndim, n) // so that it is often contiguous along n
+			out := a.View(array.Int64.Type(), ndim, n) // so that it is often contiguous along n
 			slices.Reverse(out.Shape)
 			slices.Reverse(out.Strides)
-			testkit.Must(t, find.Run(ctx, out))
+			a.Perform(find, 0, out)
 			if !slices.Equal(testkit.Values[int](out), want) {
 				t.Fatalf("the indices of %+v in %+v are wrong", v, out)
 			}

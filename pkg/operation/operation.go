@@ -54,33 +54,3 @@ func (s *Single) Result(i int) *array.Plan {
 
 // Count is that of Call.
 func (*Single) Count(*parallel.Context) (int, error) { return 0, nil }
-
-// Plan describes the first result of op, and checks those of out that are not nil.
-func Plan(op Operation, out ...*array.View) (array.Plan, error) {
-	var results Results
-	copy(results[:], out)
-	call, err := op.Prepare(nil, results)
-	if err != nil {
-		return array.Plan{}, err
-	}
-	return *call.Result(0), nil
-}
-
-// Run checks out and fills it. If op counts, the workspace must hold that count.
-func Run(ctx *parallel.Context, op Operation, out ...*array.View) error {
-	if ctx == nil {
-		return parallel.ErrNoContext
-	}
-	var results Results
-	copy(results[:], out)
-	call, err := op.Prepare(ctx.Arena, results)
-	if err != nil {
-		return err
-	}
-	for i, result := range results {
-		if result == nil && call.Result(i) != nil {
-			return array.BadValue.Errorf("out is nil")
-		}
-	}
-	return call.Run(ctx, results)
-}

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"testing"
 
+	"gokern/internal/testkit"
 	"gokern/pkg/array"
+	"gokern/pkg/condition"
 	"gokern/pkg/distance"
 	"gokern/pkg/mask"
 	"gokern/pkg/matmul"
@@ -24,14 +26,16 @@ func square() *array.View { return view([]float64{1, 0, 3, 4}, 2, 2) }
 // operations returns every operation that takes two arrays. Two squares suit them all.
 func operations(a, b *array.View) map[string]operation.Operation {
 	return map[string]operation.Operation{
-		"Select":      mask.Select{A: a, Mask: b},
-		"Scatter":     mask.Scatter{A: a, Mask: b, Size: array.Size{Fixed: true, N: 2}},
-		"Product":     matmul.Product{A: a, B: b},
-		"All":         distance.All{XA: a, XB: b},
-		"Gradient":    distance.Gradient{XA: a, XB: a, Weights: b, P: 1},
-		"Nearest":     distance.KNearest{Search: distance.Search{Queries: a, Points: b}, K: 1},
-		"Within":      distance.Within{Search: distance.Search{Queries: a, Points: b}, Radius: 1},
-		"CountWithin": distance.CountWithin{Search: distance.Search{Queries: a, Points: b}, Radius: 1},
+		"Select":                 mask.Select{A: a, Mask: b},
+		"Scatter":                mask.Scatter{A: a, Mask: b, Size: array.Size{Fixed: true, N: 2}},
+		"Product":                matmul.Product{A: a, B: b},
+		"Select by a condition":  mask.Select{A: a, Condition: condition.Condition{{Op: condition.Greater, A: b}}},
+		"Product with an addend": matmul.Product{A: a, B: b, Add: square()},
+		"All":                    distance.All{XA: a, XB: b},
+		"Gradient":               distance.Gradient{XA: a, XB: a, Weights: b, P: 1},
+		"Nearest":                distance.KNearest{Search: distance.Search{Queries: a, Points: b}, K: 1},
+		"Within":                 distance.Within{Search: distance.Search{Queries: a, Points: b}, Radius: 1},
+		"CountWithin":            distance.CountWithin{Search: distance.Search{Queries: a, Points: b}, Radius: 1},
 	}
 }
 
@@ -89,7 +93,7 @@ func wantBadValue(t *testing.T, what string, err error) {
 	}
 }
 
-func TestABriefCallAllocatesNothing(t *testing.T) {
+func TestASmallCallAllocatesNothing(t *testing.T) {
 	for name, op := range allOperations(square()) {
 		if name == "Index" || name == "Gradient" {
 			continue // each allocates once
@@ -107,22 +111,10 @@ func TestANilArgumentIsAnError(t *testing.T) {
 	first["Nearest of itself"] = distance.KNearest{Search: distance.Search{Self: true}, K: 1}
 	for _, all := range []map[string]operation.Operation{first, operations(square(), nil)} {
 		for name, op := range all {
-			_, err := operation.Plan(op)
+			_, err := op.Prepare(nil, operation.Results{})
 			wantBadValue(t, name+" of nil", err)
 		}
 	}
-	for name, op := range allOperations(square()) {
-		ctx, out := equip(t, op)
-		wantBadValue(t, name+" without a context", operation.Run(nil, op, out[:]...))
-		wantBadValue(t, name+" without out", operation.Run(ctx, op))
-		if err := operation.Run(ctx, op, out[:]...); err != nil {
-			t.Errorf("%s with both: %v", name, err)
-		}
-	}
-	_, err := nonzero.Scan(nil, square())
-	wantBadValue(t, "Scan without a context", err)
-	_, err = nonzero.Scan(new(parallel.Context), nil)
-	wantBadValue(t, "Scan of nil", err)
 }
 
 func TestASelectionRefusesTheScanOfAnotherMask(t *testing.T) {
@@ -134,14 +126,17 @@ func TestASelectionRefusesTheScanOfAnotherMask(t *testing.T) {
 		"Find":    {nonzero.Find{A: a}, nonzero.Find{A: b}},
 	} {
 		ctx, out := equip(t, ops[0])
-		wantBadValue(t, name, operation.Run(ctx, ops[1], out[0]))
-		if err := operation.Run(ctx, ops[0], out[0]); err != nil {
-			t.Errorf("%s of the scanned mask: %v", name, err)
+		run := func(op operation.Operation) error {
+			call, err := op.Prepare(nil, out)
+			testkit.Must(t, err)
+			return call.Run(ctx, out)
 		}
+		wantBadValue(t, name, run(ops[1]))
+		testkit.Must(t, run(ops[0]))
 	}
 }
 
-func BenchmarkBriefCall(b *testing.B) {
+func BenchmarkSmallCall(b *testing.B) {
 	for name, op := range allOperations(square()) {
 		b.Run(name, func(b *testing.B) {
 			ctx, out := equip(b, op)

@@ -6,10 +6,16 @@
 static float grid[2][3] = {{0, 1.5f, -0.0f}, {NAN, 0, 1e-42f}}; /* three are not zero */
 #define GRID ARRAY(grid, GK_FLOAT32, 2, 3)
 
+static gk_plan plan; /* of the first result of the last call that was described */
+
+static gk_status describe(const gk_context *context, gk_call call) {
+    return gk_describe(context, &call, &plan, 1, &error);
+}
+
 /* ---- The library ---- */
 
 CASE(info_describes_the_library) {
-    CHECK(GK_ABI_VERSION == 1 ? gk_abi_version() > 1 : gk_abi_version() == GK_ABI_VERSION);
+    CHECK(gk_abi_version() == GK_ABI_VERSION);
     gk_info info = {.size = sizeof info};
     OK(gk_get_info(&info, &error));
     CHECK(info.threads >= 1 && info.version[0] && info.isa[0]);
@@ -37,67 +43,50 @@ CASE(thread_count_takes_valid_values_only) {
 
 CASE(count_nonzero_counts_along_an_axis) {
     gk_count_nonzero_args args = {.a = &GRID, .axes = INTS(-1), .naxes = 1, .keepdims = 1};
-    gk_plan plan;
-    OK(gk_count_nonzero_plan(NULL, &args, NULL, &plan, &error));
+    OK(describe(NULL, gk_count_nonzero_call(&args)));
     CHECK(plan.dtype == GK_INT64 && plan.ndim == 2 && plan.scan_axis == -1);
     HOLDS(plan.shape, int64_t, 2, 1);
-    gk_context context = context_for(&plan);
     int64_t counts[2];
-    OK(gk_count_nonzero(&context, &args, &ARRAY(counts, GK_INT64, 2, 1), &error));
+    OK(perform_into(NULL, gk_count_nonzero_call(&args), &ARRAY(counts, GK_INT64, 2, 1)));
     HOLDS(counts, int64_t, 1, 2);
-    free(context.workspace);
     check_kernels_work();
 }
 
 CASE(nonzero_gives_each_form) {
     gk_nonzero_args args = {.a = &GRID, .size = GK_SIZE_EXACT, .form = GK_INDICES_BY_AXIS};
-    gk_plan plan;
-    OK(gk_nonzero_plan(NULL, &args, NULL, &plan, &error));
+    OK(describe(NULL, gk_nonzero_call(&args)));
     CHECK(plan.dtype == GK_INT64 && plan.ndim == 2 && plan.scan_axis == 1);
-    gk_context context = context_for(&plan);
-    int64_t n, indices[6];
-    OK(gk_scan(&context, args.a, &n, &error));
-    CHECK(n == 3);
+    int64_t indices[6];
 
-    OK(gk_nonzero(&context, &args, &ARRAY(indices, GK_INT64, 2, 3), &error));
+    OK(perform_into(NULL, gk_nonzero_call(&args), &ARRAY(indices, GK_INT64, 2, 3)));
     HOLDS(indices, int64_t, 0, 1, 1, 1, 0, 2);
     args.form = GK_INDICES_BY_ELEMENT;
-    OK(gk_nonzero(&context, &args, &ARRAY(indices, GK_INT64, 3, 2), &error));
+    OK(perform_into(NULL, gk_nonzero_call(&args), &ARRAY(indices, GK_INT64, 3, 2)));
     HOLDS(indices, int64_t, 0, 1, 1, 0, 1, 2);
     args = (gk_nonzero_args){.a = args.a, .size = 5, .fill_value = -7, .form = GK_INDICES_FLAT};
-    OK(gk_nonzero(&context, &args, &ARRAY(indices, GK_INT64, 5), &error));
+    OK(perform_into(NULL, gk_nonzero_call(&args), &ARRAY(indices, GK_INT64, 5)));
     HOLDS(indices, int64_t, 1, 3, 5, -7, -7);
-    free(context.workspace);
 }
 
 CASE(boolean_scatter_undoes_boolean_mask) {
-    int16_t full[2][3] = {{1, 2, 3}, {4, 5, 6}}, picked[2][2], fill = -1;
+    int16_t full[2][3] = {{1, 2, 3}, {4, 5, 6}}, picked[2][2], background = -1;
     uint8_t keep[3] = {1, 0, 255};
     gk_array mask = ARRAY(keep, GK_BOOL, 3);
     gk_array whole = ARRAY(full, GK_INT16, 2, 3), part = ARRAY(picked, GK_INT16, 2, 2);
     gk_mask_args args = {.a = &whole, .mask = &mask, .axis = 1, .size = GK_SIZE_EXACT};
-    gk_plan plan;
-    int64_t n;
 
-    OK(gk_boolean_mask_plan(NULL, &args, NULL, &plan, &error));
+    OK(describe(NULL, gk_boolean_mask_call(&args)));
     CHECK(plan.dtype == GK_INT16 && plan.ndim == 2 && plan.scan_axis == 1);
-    gk_context context = context_for(&plan);
-    OK(gk_scan(&context, &mask, &n, &error));
-    CHECK(n == 2);
-    OK(gk_boolean_mask(&context, &args, &part, &error));
+    OK(perform_into(NULL, gk_boolean_mask_call(&args), &part));
     HOLDS(picked, int16_t, 1, 3, 4, 6);
-    free(context.workspace);
 
     memset(full, 0, sizeof full);
     args.a = &part;
-    args.fill_value = &fill;
-    OK(gk_boolean_scatter_plan(NULL, &args, NULL, &plan, &error));
+    args.fill_value = &background;
+    OK(describe(NULL, gk_boolean_scatter_call(&args)));
     HOLDS(plan.shape, int64_t, 2, 3);
-    context = context_for(&plan);
-    OK(gk_scan(&context, &mask, &n, &error));
-    OK(gk_boolean_scatter(&context, &args, &whole, &error));
+    OK(perform_into(NULL, gk_boolean_scatter_call(&args), &whole));
     HOLDS(full, int16_t, 1, -1, 3, 4, -1, 6);
-    free(context.workspace);
 }
 
 static double queries[2][2] = {{0, 0}, {6, 8}}, points[3][2] = {{3, 4}, {6, 8}, {0, 0}};
@@ -106,18 +95,15 @@ static double queries[2][2] = {{0, 0}, {6, 8}}, points[3][2] = {{3, 4}, {6, 8}, 
 
 CASE(cdist_gives_every_distance) {
     gk_cdist_args args = {.xa = &QUERIES, .xb = &POINTS};
-    gk_plan plan;
-    OK(gk_cdist_plan(NULL, &args, NULL, &plan, &error));
+    OK(describe(NULL, gk_cdist_call(&args)));
     CHECK(plan.dtype == GK_FLOAT64 && plan.ndim == 2);
     HOLDS(plan.shape, int64_t, 2, 3);
-    gk_context context = context_for(&plan);
     double distances[2][3];
-    OK(gk_cdist(&context, &args, &ARRAY(distances, GK_FLOAT64, 2, 3), &error));
+    OK(perform_into(NULL, gk_cdist_call(&args), &ARRAY(distances, GK_FLOAT64, 2, 3)));
     HOLDS(distances, double, 5, 10, 0, 5, 0, 10);
-    free(context.workspace);
 
     args.metric = "no such metric";
-    FAILS(gk_cdist_plan(NULL, &args, NULL, &plan, &error), GK_ERROR_VALUE, "no such metric");
+    FAILS(describe(NULL, gk_cdist_call(&args)), GK_ERROR_VALUE, "no such metric");
 }
 
 CASE(cdist_gradient_sums_weighted_directions) {
@@ -125,40 +111,34 @@ CASE(cdist_gradient_sums_weighted_directions) {
     gk_cdist_gradient_args args = {.xa = &QUERIES, .xb = &POINTS, .p = 2,
                                    .weights = &ARRAY(weights, GK_FLOAT64, 2, 3),
                                    .distances = &ARRAY(distances, GK_FLOAT64, 2, 3)};
-    gk_plan plan;
-    OK(gk_cdist_gradient_plan(NULL, &args, NULL, &plan, &error));
+    OK(describe(NULL, gk_cdist_gradient_call(&args)));
     CHECK(plan.dtype == GK_FLOAT64 && plan.ndim == 2);
     HOLDS(plan.shape, int64_t, 2, 2);
-    gk_context context = context_for(&plan);
     double gradient[2][2];
-    OK(gk_cdist_gradient(&context, &args, &ARRAY(gradient, GK_FLOAT64, 2, 2), &error));
+    OK(perform_into(NULL, gk_cdist_gradient_call(&args), &ARRAY(gradient, GK_FLOAT64, 2, 2)));
     HOLDS(gradient, double, -9, -12, 18, 24);
 
     args.distances = NULL; /* half the squared distances */
-    OK(gk_cdist_gradient(&context, &args, &ARRAY(gradient, GK_FLOAT64, 2, 2), &error));
+    OK(perform_into(NULL, gk_cdist_gradient_call(&args), &ARRAY(gradient, GK_FLOAT64, 2, 2)));
     HOLDS(gradient, double, -75, -100, 150, 200);
-    free(context.workspace);
 
     args.p = 3;
-    FAILS(gk_cdist_gradient_plan(NULL, &args, NULL, &plan, &error), GK_ERROR_VALUE, "distances");
+    FAILS(describe(NULL, gk_cdist_gradient_call(&args)), GK_ERROR_VALUE, "distances");
 }
 
 CASE(nearest_ranks_the_points) {
     gk_nearest_args args = {.queries = &QUERIES, .points = &POINTS, .k = 2, .metric = "cityblock"};
-    gk_plan plan;
-    OK(gk_nearest_plan(NULL, &args, NULL, &plan, &error));
+    OK(describe(NULL, gk_nearest_call(&args)));
     HOLDS(plan.shape, int64_t, 2, 2);
-    gk_context context = context_for(&plan);
     double distances[2][2];
     int64_t indices[2][2];
     gk_array out[2] = {ARRAY(distances, GK_FLOAT64, 2, 2), ARRAY(indices, GK_INT64, 2, 2)};
-    OK(gk_nearest(&context, &args, out, &error));
+    OK(perform_into(NULL, gk_nearest_call(&args), out));
     HOLDS(distances, double, 0, 7, 0, 7);
     HOLDS(indices, int64_t, 2, 0, 1, 0);
-    free(context.workspace);
 
     args.k = 4;
-    FAILS(gk_nearest_plan(NULL, &args, NULL, &plan, &error), GK_ERROR_VALUE, "k");
+    FAILS(describe(NULL, gk_nearest_call(&args)), GK_ERROR_VALUE, "k");
 }
 
 CASE(batched_matmul_broadcasts_a_transposed_operand) {
@@ -171,12 +151,10 @@ CASE(batched_matmul_broadcasts_a_transposed_operand) {
     gk_array transposed = ARRAY(b, GK_FLOAT32, K, N);
     transposed.strides = INTS(sizeof b[0][0], sizeof b[0]);
     gk_matmul_args args = {.a = &ARRAY(a, GK_FLOAT32, BATCH, M, K), .b = &transposed};
-    gk_plan plan;
-    OK(gk_batched_matmul_plan(NULL, &args, NULL, &plan, &error));
+    OK(describe(NULL, gk_batched_matmul_call(&args)));
     CHECK(plan.dtype == GK_FLOAT32 && plan.ndim == 3);
     HOLDS(plan.shape, int64_t, BATCH, M, N);
-    gk_context context = context_for(&plan);
-    OK(gk_batched_matmul(&context, &args, &ARRAY(c, GK_FLOAT32, BATCH, M, N), &error));
+    OK(perform_into(NULL, gk_batched_matmul_call(&args), &ARRAY(c, GK_FLOAT32, BATCH, M, N)));
     for (int i = 0; i < BATCH * M; i++) {
         for (int j = 0; j < N; j++) {
             float sum = 0;
@@ -184,38 +162,27 @@ CASE(batched_matmul_broadcasts_a_transposed_operand) {
             CHECK(c[i / M][i % M][j] == sum);
         }
     }
-    free(context.workspace);
 }
 
 /* ---- Bad arguments ---- */
 
 CASE(null_pointers_are_refused) {
-    gk_plan plan;
-    int64_t count;
-    gk_array out = {.data = &count, .dtype = GK_INT64};
-#define REFUSES_NULL(op, args_type)                                                        \
-    FAILS(gk_##op##_plan(NULL, NULL, NULL, &plan, &error), GK_ERROR_VALUE, "");            \
-    FAILS(gk_##op##_plan(NULL, &(args_type){0}, NULL, &plan, &error), GK_ERROR_VALUE, ""); \
-    FAILS(gk_##op(NULL, NULL, &out, &error), GK_ERROR_VALUE, "");                          \
-    CHECK(gk_##op(NULL, NULL, NULL, NULL) == GK_ERROR_VALUE)
-    REFUSES_NULL(count_nonzero, gk_count_nonzero_args);
-    REFUSES_NULL(nonzero, gk_nonzero_args);
-    REFUSES_NULL(boolean_mask, gk_mask_args);
-    REFUSES_NULL(boolean_scatter, gk_mask_args);
-    REFUSES_NULL(cdist, gk_cdist_args);
-    REFUSES_NULL(cdist_gradient, gk_cdist_gradient_args);
-    REFUSES_NULL(nearest, gk_nearest_args);
-    REFUSES_NULL(batched_matmul, gk_matmul_args);
-    FAILS(gk_scan(NULL, NULL, &count, &error), GK_ERROR_VALUE, "");
-    FAILS(gk_scan(NULL, &GRID, NULL, &error), GK_ERROR_VALUE, "");
+    static const int64_t zeros[32];
+    for (int op = GK_OP_NONE + 1; op < GK_OP_END; op++) {
+        gk_call call = {.size = sizeof call, .op = op, .args_size = sizeof zeros};
+        FAILS(describe(NULL, call), GK_ERROR_VALUE, "args is NULL");
+        CHECK(gk_perform(NULL, &call, NULL) == GK_ERROR_VALUE);
+        call.args = zeros;
+        FAILS(describe(NULL, call), GK_ERROR_VALUE, "is NULL");
+    }
     FAILS(gk_get_info(NULL, &error), GK_ERROR_VALUE, "");
     FAILS(gk_get_num_threads(NULL, &error), GK_ERROR_VALUE, "");
 
     gk_count_nonzero_args args = {.a = &GRID, .naxes = GK_ALL_AXES};
-    FAILS(gk_count_nonzero_plan(NULL, &args, NULL, NULL, &error), GK_ERROR_VALUE, "");
-    FAILS(gk_count_nonzero(NULL, &args, NULL, &error), GK_ERROR_VALUE, "");
+    gk_call call = gk_count_nonzero_call(&args);
+    FAILS(gk_describe(NULL, &call, NULL, 1, &error), GK_ERROR_VALUE, "plan is NULL");
     args.naxes = 1;
-    FAILS(gk_count_nonzero_plan(NULL, &args, NULL, &plan, &error), GK_ERROR_VALUE, "");
+    FAILS(describe(NULL, gk_count_nonzero_call(&args)), GK_ERROR_VALUE, "");
 }
 
 CASE(malformed_arrays_are_refused) {
@@ -249,48 +216,52 @@ CASE(an_empty_array_needs_no_memory) {
 }
 
 CASE(each_kind_of_mismatch_has_its_status) {
-    gk_plan plan;
     gk_count_nonzero_args count = {.a = &GRID, .axes = INTS(2), .naxes = 1};
-    FAILS(gk_count_nonzero_plan(NULL, &count, NULL, &plan, &error), GK_ERROR_AXIS, "2");
+    FAILS(describe(NULL, gk_count_nonzero_call(&count)), GK_ERROR_AXIS, "2");
     gk_mask_args mask = {.a = &GRID, .mask = &ARRAY(grid, GK_BOOL, 5), .size = GK_SIZE_EXACT};
-    FAILS(gk_boolean_mask_plan(NULL, &mask, NULL, &plan, &error), GK_ERROR_MASK, "5");
+    FAILS(describe(NULL, gk_boolean_mask_call(&mask)), GK_ERROR_MASK, "5");
     gk_matmul_args product = {.a = &GRID, .b = &GRID};
-    FAILS(gk_batched_matmul_plan(NULL, &product, NULL, &plan, &error), GK_ERROR_VALUE, "3 != 2");
+    FAILS(describe(NULL, gk_batched_matmul_call(&product)), GK_ERROR_VALUE, "3 != 2");
 }
 
 CASE(a_result_of_the_wrong_shape_is_left_untouched) {
     int64_t counts[3] = {7, 7, 7};
     gk_count_nonzero_args args = {.a = &GRID, .axes = INTS(1), .naxes = 1};
-    FAILS(gk_count_nonzero(NULL, &args, &ARRAY(counts, GK_INT64, 3), &error), GK_ERROR_VALUE, "");
+    FAILS(perform_into(NULL, gk_count_nonzero_call(&args), &ARRAY(counts, GK_INT64, 3)), GK_ERROR_VALUE, "");
     HOLDS(counts, int64_t, 7, 7, 7);
 }
 
-CASE(a_short_or_misaligned_workspace_is_refused) {
+CASE(a_workspace_that_is_given_must_be_long_enough_and_aligned) {
     static uint8_t bytes[100000];
+    static int64_t room[sizeof bytes / 8];
     gk_nonzero_args args = {.a = &ARRAY(bytes, GK_BOOL, sizeof bytes), .size = GK_SIZE_EXACT};
-    gk_plan plan;
-    OK(gk_nonzero_plan(NULL, &args, NULL, &plan, &error));
-    gk_context whole = context_for(&plan), small = whole, misaligned = whole;
-    small.workspace_bytes = 64;
-    misaligned.workspace = (char *)whole.workspace + 1;
-    int64_t count;
-    FAILS(gk_scan(NULL, args.a, &count, &error), GK_ERROR_VALUE, "workspace");
-    FAILS(gk_scan(&small, args.a, &count, &error), GK_ERROR_VALUE, "workspace");
-    FAILS(gk_scan(&misaligned, args.a, &count, &error), GK_ERROR_VALUE, "workspace");
-    OK(gk_scan(&whole, args.a, &count, &error));
-    FAILS(gk_nonzero(&small, &args, &ARRAY(NULL, GK_INT64, 1, 0), &error), GK_ERROR_VALUE, "");
-    free(whole.workspace);
+    gk_call call = gk_nonzero_call(&args);
+    call.out = &ARRAY(NULL, GK_INT64, 1, 0);
+    OK(describe(NULL, call));
+    gk_context whole = GK_CONTEXT_INIT;
+    whole.workspace = room;
+    whole.workspace_bytes = plan.workspace_bytes;
+    gk_context too_short = whole, misaligned = whole;
+    too_short.workspace_bytes--;
+    misaligned.workspace = (char *)room + 1;
+    OK(gk_perform(&whole, &call, &error));
+    FAILS(gk_perform(&too_short, &call, &error), GK_ERROR_VALUE, "needed for the workspace");
+    FAILS(gk_perform(&misaligned, &call, &error), GK_ERROR_VALUE, "workspace is not aligned");
+}
+
+CASE(a_result_whose_elements_overlap_is_refused) {
+    double distances[4];
+    gk_cdist_args args = {.xa = &QUERIES, .xb = &POINTS};
+    gk_array out = ARRAY(distances, GK_FLOAT64, 2, 3);
+    out.strides = INTS(8, 8);
+    FAILS(perform_into(NULL, gk_cdist_call(&args), &out), GK_ERROR_VALUE, "overlap each other");
 }
 
 CASE(a_short_context_is_not_read_beyond_its_size) {
-    size_t page = sysconf(_SC_PAGESIZE), size = offsetof(gk_context, max_threads);
-    char *pages = forbidden_memory(2 * page);
-    CHECK(mprotect(pages, page, PROT_READ | PROT_WRITE) == 0);
-    gk_context *context = (gk_context *)(pages + page - size);
-    context->size = size;
+    size_t size = offsetof(gk_context, max_threads);
+    gk_context *context = cut_short(&(gk_context){.size = size}, size);
     gk_count_nonzero_args args = {.a = &GRID, .naxes = GK_ALL_AXES};
-    gk_plan plan;
-    OK(gk_count_nonzero_plan(context, &args, NULL, &plan, &error));
+    OK(describe(context, gk_count_nonzero_call(&args)));
     CHECK(plan.dtype == GK_INT64 && plan.ndim == 0);
 }
 

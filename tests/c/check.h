@@ -10,9 +10,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <unistd.h>
+#endif
 
 /* ---- Checks ---- */
 
@@ -21,7 +26,9 @@ static int report_fd = STDERR_FILENO; /* for a case that closes it */
 
 static inline void check(bool ok, const char *what, const char *file, int line) {
     if (ok) return;
-    dprintf(report_fd, "%s:%d: failed: %s\nlast message: %s\n", file, line, what, error.message);
+    FILE *report = fdopen(report_fd, "w");
+    fprintf(report, "%s:%d: failed: %s\nlast message: %s\n", file, line, what, error.message);
+    fflush(report);
     _exit(1);
 }
 
@@ -48,31 +55,27 @@ static inline void check(bool ok, const char *what, const char *file, int line) 
                 .ndim = sizeof INTS(__VA_ARGS__) / sizeof(int64_t), \
                 .shape = INTS(__VA_ARGS__)})
 
-/* A context with the planned workspace, which the caller frees. */
-static inline gk_context context_for(const gk_plan *plan) {
-    gk_context context = GK_CONTEXT_INIT;
-    context.workspace_bytes = plan->workspace_bytes;
-    context.workspace = malloc(plan->workspace_bytes + 1);
-    CHECK(context.workspace);
-    return context;
+static inline int allocate_workspace(void *workspace, int64_t index, gk_array *array) {
+    CHECK(index == GK_WORKSPACE);
+    return !(array->data = *(void **)workspace = malloc(array->shape[0]));
 }
 
-/* Counts all of `a`, with the options of `options` if it is not NULL. */
-static inline gk_status count_all(const gk_context *options, const gk_array *a, int64_t *count) {
-    gk_count_nonzero_args args = {.a = a, .naxes = GK_ALL_AXES};
-    gk_plan plan;
-    gk_status status = gk_count_nonzero_plan(options, &args, NULL, &plan, &error);
-    if (status != GK_OK) return status;
-    gk_context context = context_for(&plan);
-    if (options) {
-        context.size = options->size;
-        context.poll = options->poll;
-        context.poll_arg = options->poll_arg;
-    }
-    gk_array out = {.data = count, .dtype = GK_INT64};
-    status = gk_count_nonzero(&context, &args, &out, &error);
-    free(context.workspace);
+/* Performs a call whose results exist. */
+static inline gk_status perform_into(const gk_context *context, gk_call call,
+                                     const gk_array *out) {
+    void *workspace = NULL;
+    call.out = out;
+    call.allocate = allocate_workspace;
+    call.host = &workspace;
+    gk_status status = gk_perform(context, &call, &error);
+    free(workspace);
     return status;
+}
+
+static inline gk_status count_all(const gk_context *context, const gk_array *a, int64_t *count) {
+    gk_count_nonzero_args args = {.a = a, .naxes = GK_ALL_AXES};
+    gk_array out = {.data = count, .dtype = GK_INT64};
+    return perform_into(context, gk_count_nonzero_call(&args), &out);
 }
 
 /* Starts a count that would take hours, so that only `poll` can end it. */
@@ -99,11 +102,22 @@ static inline void check_kernels_work(void) {
     free(bytes);
 }
 
-/* `size` bytes that fault when they are touched. */
+/* `size` bytes that fault when they are touched. The FRINGE bytes before them do not. */
+enum { FRINGE = 1 << 16 }; /* whole pages on any system */
 static inline void *forbidden_memory(size_t size) {
-    void *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(memory != MAP_FAILED);
-    return memory;
+#ifdef _WIN32
+    char *memory = VirtualAlloc(NULL, FRINGE + size, MEM_RESERVE, PAGE_NOACCESS);
+    CHECK(memory && VirtualAlloc(memory, FRINGE, MEM_COMMIT, PAGE_READWRITE));
+#else
+    char *memory = mmap(NULL, FRINGE + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED && mprotect(memory, FRINGE, PROT_READ | PROT_WRITE) == 0);
+#endif
+    return memory + FRINGE;
+}
+
+/* A copy of the first `size` bytes of a structure, where a read beyond them faults. */
+static inline void *cut_short(const void *structure, size_t size) {
+    return memcpy((char *)forbidden_memory(FRINGE) - size, structure, size);
 }
 
 static inline void check_faults_are_errors(void) {
@@ -114,6 +128,7 @@ static inline void check_faults_are_errors(void) {
 
 /* ---- Children ---- */
 
+#ifndef _WIN32
 /* Runs `body` in a forked child, and returns the child's wait status. */
 static inline int status_of_child(void (*body)(void)) {
     pid_t child = fork();
@@ -128,6 +143,7 @@ static inline int status_of_child(void (*body)(void)) {
 }
 
 #define IN_CHILD(body) CHECK(status_of_child(body) == 0)
+#endif
 
 /* ---- Cases ---- */
 
@@ -154,7 +170,7 @@ int main(int argc, char **argv) {
         passed++;
     }
     CHECK(passed > 0);
-    dprintf(report_fd, "%d passed, 0 failed\n", passed);
+    fprintf(fdopen(report_fd, "w"), "%d passed, 0 failed\n", passed);
     return 0;
 }
 

@@ -59,11 +59,7 @@ static void multiply(void) {
     gk_array a = ARRAY(operand, GK_FLOAT32, BATCH, SIDE, SIDE), out = a;
     out.data = product;
     gk_matmul_args args = {.a = &a, .b = &a};
-    gk_plan plan;
-    OK(gk_batched_matmul_plan(NULL, &args, &out, &plan, &error));
-    gk_context context = context_for(&plan);
-    OK(gk_batched_matmul(&context, &args, &out, &error));
-    free(context.workspace);
+    OK(perform_into(NULL, gk_batched_matmul_call(&args), &out));
 }
 
 static float expected[ITEMS];

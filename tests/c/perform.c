@@ -61,7 +61,7 @@ static double few_points[] = {2, 8, 1}, few_queries[] = {0, 9};
 #define POINTS ARRAY(few_points, GK_FLOAT64, 3, 1)
 #define QUERIES ARRAY(few_queries, GK_FLOAT64, 2, 1)
 
-/* The points 0, 1, 2 and so on, which are too many for a brief call. */
+/* The points 0, 1, 2 and so on, which are too many for a small call. */
 enum { N = 50000 };
 static double *line(void) {
     static double points[N];
@@ -71,7 +71,7 @@ static double *line(void) {
 
 /* ---- Results ---- */
 
-CASE(a_brief_call_only_asks_for_its_results) {
+CASE(a_small_call_only_asks_for_its_results) {
     host h = {0};
     gk_nearest_args args = {.queries = &QUERIES, .points = &POINTS, .k = 2};
     OK(perform(NULL, gk_nearest_call(&args), &h));
@@ -224,32 +224,32 @@ CASE(a_malformed_condition_is_an_error) {
 enum { THREADS = 3 };
 
 typedef struct {
-    void (*work)(void *job, int64_t seat);
+    void (*work)(void *job, int64_t index);
     void *job;
-    int64_t seat;
+    int64_t index;
 } loan;
 
-static void *take_seat(void *arg) {
+static void *work_off(void *arg) {
     loan *l = arg;
-    l->work(l->job, l->seat);
+    l->work(l->job, l->index);
     return NULL;
 }
 
-static void lend_threads(void *loans, int64_t seats, void (*work)(void *, int64_t), void *job) {
-    CHECK(seats >= 1 && seats <= THREADS);
+static void lend_threads(void *loans, int64_t count, void (*work)(void *, int64_t), void *job) {
+    CHECK(count >= 1 && count <= THREADS);
     ++*(int *)loans;
     pthread_t threads[THREADS];
-    loan seated[THREADS];
-    for (int i = 0; i < seats; i++) {
-        seated[i] = (loan){work, job, i};
-        CHECK(pthread_create(&threads[i], NULL, take_seat, &seated[i]) == 0);
+    loan lent[THREADS];
+    for (int i = 0; i < count; i++) {
+        lent[i] = (loan){work, job, i};
+        CHECK(pthread_create(&threads[i], NULL, work_off, &lent[i]) == 0);
     }
-    for (int i = 0; i < seats; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+    for (int i = 0; i < count; i++) CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
-static void lend_one_thread(void *loans, int64_t seats, void (*work)(void *, int64_t), void *job) {
+static void lend_one_thread(void *loans, int64_t count, void (*work)(void *, int64_t), void *job) {
     ++*(int *)loans;
-    while (seats-- > 0) work(job, seats);
+    while (count-- > 0) work(job, count);
 }
 
 CASE(lent_threads_do_the_work_in_any_order) {
@@ -274,15 +274,18 @@ CASE(fields_beyond_args_size_count_as_zero) {
     HOLDS(h.results[0], double, 1, INFINITY, 1, INFINITY);
     release(&h);
 
-    /* Version 1's structure, where a read beyond it would fault. */
-    size_t page = sysconf(_SC_PAGESIZE);
-    char *memory = forbidden_memory(2 * page);
-    CHECK(mprotect(memory, page, PROT_READ | PROT_WRITE) == 0);
     call.args_size = offsetof(gk_nearest_args, options);
-    call.args = memcpy(memory + page - call.args_size, &args, call.args_size);
+    call.args = cut_short(&args, call.args_size);
     OK(perform(NULL, call, &h));
     HOLDS(h.results[0], double, 1, 2, 1, 7);
     release(&h);
+}
+
+/* What a program that is built for this version has compiled in. */
+CASE(the_layout_of_version_2_is_kept) {
+    CHECK(offsetof(gk_context, poll) == 40 && offsetof(gk_context, lend) == 64);
+    CHECK(offsetof(gk_call, out) == 32 && offsetof(gk_call, host) == 64);
+    CHECK(GK_OP_COUNT_NONZERO == 1 && GK_OP_INDEX_POINTS == 13);
 }
 
 CASE(an_unknown_call_is_an_error) {

@@ -22,11 +22,6 @@ def test_from_c(program, case):
     assert "1 passed" in run([program, case])
 
 
-def test_a_program_built_against_version_1_still_runs(tmp_path):
-    released = compile_program(SOURCE, tmp_path, include=HERE / "version1")
-    assert f"{len(cases_of(SOURCE))} passed" in run([released])
-
-
 @pytest.fixture(scope="module")
 def performer(tmp_path_factory):
     return compile_program(PERFORM, tmp_path_factory.mktemp("perform"))

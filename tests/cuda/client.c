@@ -13,31 +13,25 @@ CASE(a_selection_on_a_stream) {
     standin_copy(a.data, values, sizeof values, stream);
 
     gk_nonzero_args args = {.a = &a, .size = GK_SIZE_EXACT, .form = GK_INDICES_FLAT};
+    gk_call call = gk_nonzero_call(&args);
+    call.out = &out;
     gk_context context = GK_CONTEXT_INIT;
-    gk_plan plan;
     context.stream = stream;
-    OK(gk_nonzero_plan(&context, &args, NULL, &plan, &error));
-    FAILS(gk_scan(&context, &a, NULL, &error), GK_ERROR_VALUE, "the workspace has 0 bytes");
+    FAILS(gk_perform(&context, &call, &error), GK_ERROR_VALUE, "needed for the workspace");
+    gk_plan plan;
+    OK(gk_describe(&context, &call, &plan, 1, &error));
     context.workspace = standin_allocate(plan.workspace_bytes, 1);
     context.workspace_bytes = plan.workspace_bytes;
 
-    /* A workspace that holds no scan gives no useful result, but no stray write either. */
     int64_t found[2];
-    args.size = 2;
-    OK(gk_nonzero(&context, &args, &out, &error));
-    standin_copy(found, out.data, sizeof found, stream);
-
-    /* Told no count, a selection of exact size fetches it to check `out`. */
-    args.size = GK_SIZE_EXACT;
-    OK(gk_scan(&context, &a, NULL, &error));
-    OK(gk_nonzero(&context, &args, &out, &error));
+    OK(gk_perform(&context, &call, &error));
     standin_copy(found, out.data, sizeof found, stream);
     HOLDS(found, int64_t, 1, 3);
-    out.shape = INTS(1);
-    FAILS(gk_nonzero(&context, &args, &out, &error), GK_ERROR_VALUE, "the result is (2,)");
 
-    out.device.type = GK_DEVICE_CPU;
-    FAILS(gk_nonzero(&context, &args, &out, &error), GK_ERROR_DEVICE, "out is on the CPU");
+    out.shape = INTS(1);
+    FAILS(gk_perform(&context, &call, &error), GK_ERROR_VALUE, "the result is (2,)");
     a.flags = GK_BYTESWAPPED;
-    FAILS(gk_scan(&context, &a, NULL, &error), GK_ERROR_UNSUPPORTED, "byte-swapped");
+    FAILS(gk_perform(&context, &call, &error), GK_ERROR_UNSUPPORTED, "byte-swapped");
+    out.device.type = GK_DEVICE_CPU;
+    FAILS(gk_perform(&context, &call, &error), GK_ERROR_DEVICE, "out is on the CPU");
 }

@@ -11,6 +11,7 @@ import (
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
 	"gokern/pkg/matmul"
+	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
 )
 
@@ -70,19 +71,19 @@ func check[A, B, C number](t *testing.T, a *testkit.Arena, s shape, left func(in
 	}
 	small := func(int) C { return C(a.Rand.IntN(100)) }
 	out := testkit.Filled(a, small, s.batch, s.m, s.n)
-	p, addends := matmul.Affine{A: x, B: y, DType: out.Type.DType}, []C(nil)
+	p, addends := matmul.Product{A: x, B: y, DType: out.Type.DType}, []C(nil)
 	if mode := a.Rand.IntN(4); mode > 0 {
 		if p.Add = out; mode > 1 {
 			p.Add = broadcast(a, testkit.Filled(a, small, s.batch, s.m, s.n), 2, 0, 1, 2)
 		}
 		addends = testkit.Values[C](p.Add)
 	}
-	plan, err := p.Plan(out)
+	call, err := p.Prepare(nil, operation.Results{out})
 	testkit.Must(t, err)
-	if plan.Workspace != 0 {
+	if call.Result(0).Workspace != 0 {
 		t.Fatalf("%v takes a workspace", s)
 	}
-	testkit.Must(t, p.Run(a.Context(plan), out))
+	testkit.Must(t, call.Run(new(parallel.Context), operation.Results{out}))
 	if !slices.Equal(testkit.Values[C](out), definition(s, xs, ys, addends)) {
 		t.Fatalf("%+v @ %+v + %+v into %+v is wrong", x, y, p.Add, out)
 	}
@@ -231,12 +232,14 @@ func TestOneFalseRowKeepsABoolProductGoing(t *testing.T) {
 	})
 }
 
-func ExampleAffine() {
+func ExampleProduct() {
 	sums := []float64{100, 200, 300, 400}
 	a, c := array.Of([]float64{1, 2, 3, 4}, 2, 2), array.Of(sums, 2, 2)
-	if err := (matmul.Affine{A: &a, B: &a, Add: &c}).Run(new(parallel.Context), &c); err != nil {
-		panic(err)
+	out := operation.Results{&c}
+	call, err := matmul.Product{A: &a, B: &a, Add: &c}.Prepare(nil, out)
+	if err == nil {
+		err = call.Run(new(parallel.Context), out) // a product counts nothing, and this one needs no workspace
 	}
-	fmt.Println(sums)
-	// Output: [107 210 315 422]
+	fmt.Println(sums, err)
+	// Output: [107 210 315 422] <nil>
 }
