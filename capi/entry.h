@@ -8,6 +8,7 @@
 /* The kinds of gk_request. */
 enum {
     GK_CONFIGURE,       /* args: gk_settings. A runtime's first request. */
+    GK_ADMIT_THREAD,    /* Each thread's first request, after that one. */
     GK_SET_THREADS,     /* args: int64_t */
     GK_GET_THREADS,     /* result: int64_t */
     GK_INFO,            /* result: gk_info */
@@ -18,10 +19,10 @@ enum {
     GK_HELP             /* args: gk_lent_thread */
 };
 
-/* A runtime starts with a thread for each of its processors, up to GK_RESERVED_PROCESSORS, and
- * GK_RUNTIME_THREADS more. Three of those have fixed jobs. The rest stand in for threads that
- * lose their core on the way to being idle, of which a loaded machine had two at a time. */
-enum { GK_RUNTIME_THREADS = 8, GK_RESERVED_PROCESSORS = 8 };
+/* A runtime has a thread for each of its processors, and GK_RUNTIME_THREADS more. Three
+ * of those have fixed jobs. The rest stand in for threads that lose their core on the way to
+ * being idle, of which a loaded machine had two at a time. */
+enum { GK_RUNTIME_THREADS = 8 };
 
 /* The environment as the front read it, NULL where unset. Go gives the values
  * their meaning and rejects the bad ones. */
@@ -98,7 +99,7 @@ typedef struct gk_request {
     gk_error *error;
 } gk_request;
 
-/* The Go library's one export. */
+/* The Go library's way in. */
 #define GK_ENTRY_NAME "gokern_enter"
 typedef void (*gk_entry)(gk_request *request);
 

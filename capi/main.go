@@ -46,6 +46,9 @@ func dispatch(request *C.gk_request) error {
 		return describeMetric((*C.gk_metric)(request.args), required[C.gk_metric_info](request.result, "info"))
 	case C.GK_CONFIGURE:
 		return configure((*C.gk_settings)(request.args))
+	case C.GK_ADMIT_THREAD:
+		admitCaller()
+		return nil
 	case C.GK_SET_THREADS:
 		return parallel.SetThreads(*(*int)(request.args))
 	case C.GK_GET_THREADS:

@@ -5,13 +5,10 @@ import "C"
 
 import (
 	_ "embed"
-	"runtime"
 	"strconv"
 	"strings"
-	"time"
 	"unsafe"
 
-	_ "gokern/capi/internal/startup"
 	"gokern/pkg/array"
 	"gokern/pkg/isa"
 	"gokern/pkg/parallel"
@@ -21,13 +18,7 @@ import (
 var version string
 
 func configure(s *C.gk_settings) error {
-	// The first timer opens the runtime's descriptors. That must happen now, while
-	// the front keeps them off 0 to 2.
-	time.AfterFunc(time.Hour, func() {}).Stop()
-
-	cores := min(runtime.GOMAXPROCS(0), parallel.MaxThreads)
-	staff(0, 0)
-	parallel.SetLimiter(staff)
+	parallel.SetLimiter(admitWorkers)
 
 	if name := C.GoString(s.isa); name != "" {
 		if err := isa.Use(name); err != nil {
@@ -50,7 +41,7 @@ func configure(s *C.gk_settings) error {
 	if n, ok := parseThreads(outermost); ok {
 		return parallel.SetThreads(n)
 	}
-	return parallel.SetThreads(cores)
+	return nil
 }
 
 func parseThreads(text string) (n int, ok bool) {

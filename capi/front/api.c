@@ -1,19 +1,5 @@
-/* The way into Go, and the functions of gokern.h that take it once. */
-#include "fpmode.h"
+/* The functions of gokern.h that are one request each. */
 #include "front.h"
-
-gk_status request(int32_t kind, const void *args, void *result, gk_error *error) {
-    gk_entry enter;
-    while (!(enter = atomic_load_explicit(&runtime_entry, memory_order_acquire))) {
-        gk_status status = runtime_load(error);
-        if (status != GK_OK) return status;
-    }
-    gk_request request = {kind, GK_OK, args, result, error};
-    fp_mode caller_mode = fp_use_default();
-    enter(&request);
-    fp_restore(caller_mode);
-    return request.status;
-}
 
 int32_t gk_abi_version(void) { return GK_ABI_VERSION; }
 

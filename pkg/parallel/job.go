@@ -17,7 +17,7 @@ import (
 type job struct {
 	do     func(w *Worker, task int)
 	shares []share
-	seats  atomic.Int32 // threads that have joined
+	joined atomic.Int32 // threads, the caller included
 	active atomic.Int32 // pool workers that may be inside a task
 	err    atomic.Pointer[error]
 }
@@ -71,7 +71,7 @@ func (c *Context) runAlone(tasks int, do func(w *Worker, task int)) error {
 }
 
 func (j *job) runPooled(c *Context) {
-	j.seats.Store(1)
+	j.joined.Store(1)
 	post(j, len(j.shares)-1)
 	j.work(0, c)
 	j.wait(c)
@@ -80,11 +80,11 @@ func (j *job) runPooled(c *Context) {
 }
 
 func (j *job) runLent(c *Context) {
-	c.Lend(len(j.shares), func(seat int) {
-		if seat == 0 {
+	c.Lend(len(j.shares), func(index int) {
+		if index == 0 {
 			j.work(0, c)
 		} else {
-			j.work(seat, nil)
+			j.work(index, nil)
 		}
 	})
 }
@@ -112,18 +112,18 @@ func (c *Context) Alone(do func(w *Worker)) (err error) {
 	return nil
 }
 
-// help lends a pool worker to j, if j has a seat left.
+// help lends a pool worker to j, if j has a share left.
 func (j *job) help() {
 	j.active.Add(1)
 	defer j.active.Add(-1)
-	if seat := int(j.seats.Add(1)) - 1; seat < len(j.shares) {
-		j.work(seat, nil)
+	if index := int(j.joined.Add(1)) - 1; index < len(j.shares) {
+		j.work(index, nil)
 	}
 }
 
 // work runs tasks until none is left. c is set on the calling thread only.
-func (j *job) work(seat int, c *Context) {
-	w := borrow(seat, c, j)
+func (j *job) work(index int, c *Context) {
+	w := borrow(index, c, j)
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if r := recover(); r != nil {
@@ -132,7 +132,7 @@ func (j *job) work(seat int, c *Context) {
 		w.giveBack()
 	}()
 	for i := range j.shares {
-		s := &j.shares[(seat+i)%len(j.shares)]
+		s := &j.shares[(index+i)%len(j.shares)]
 		for s.next.Load() < s.end && !w.Stopped() {
 			if task := s.next.Add(1) - 1; task < s.end {
 				j.do(w, int(task))

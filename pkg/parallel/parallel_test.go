@@ -20,7 +20,7 @@ func code(err error) array.Code {
 	return 0
 }
 
-func TestConcurrentCallersRunEveryTaskOnceOnASeatOfItsOwn(t *testing.T) {
+func TestConcurrentCallersRunEveryTaskOnceUnderAnIndexOfItsOwn(t *testing.T) {
 	var callers sync.WaitGroup
 	for caller := range 4 {
 		callers.Go(func() {
@@ -29,7 +29,7 @@ func TestConcurrentCallersRunEveryTaskOnceOnASeatOfItsOwn(t *testing.T) {
 				busy := make([]atomic.Bool, threads)
 				err := new(parallel.Context).Run(len(runs), threads, func(w *parallel.Worker, task int) {
 					if busy[w.Seat].Swap(true) {
-						t.Errorf("seat %d is taken twice", w.Seat)
+						t.Errorf("index %d is taken twice", w.Seat)
 					}
 					runs[task]++
 					runtime.Gosched()
@@ -65,17 +65,17 @@ func TestParkedWorkersWakeForTheNextCall(t *testing.T) {
 	}
 }
 
-func TestAPanicOnAnySeatBecomesAnError(t *testing.T) {
+func TestAPanicOnAnyThreadBecomesAnError(t *testing.T) {
 	for threads := 1; threads <= 2; threads++ {
-		for seat := range threads {
+		for index := range threads {
 			var arrived atomic.Int32
 			err := new(parallel.Context).Run(threads, threads, func(w *parallel.Worker, _ int) {
-				if meet(t, &arrived, int32(threads)); w.Seat == seat {
+				if meet(t, &arrived, int32(threads)); w.Seat == index {
 					panic("planted")
 				}
 			})
 			if code(err) != array.Internal {
-				t.Errorf("seat %d of %d: got %v", seat, threads, err)
+				t.Errorf("index %d of %d: got %v", index, threads, err)
 			}
 		}
 	}

@@ -21,14 +21,14 @@ const (
 	yieldInterval = 10 * time.Microsecond
 )
 
-// pool holds the workers. They watch a board that shows the latest job. With
-// concurrent callers a job may lose the board, and run with less help.
+// pool holds the workers. They watch the current job, which is the latest. With
+// concurrent callers a job may lose that place, and run with less help.
 var pool struct {
-	board   atomic.Pointer[job]
+	current atomic.Pointer[job]
 	_       [120]byte
 	workers atomic.Int32
 	parked  atomic.Int32
-	bell    bell
+	futex   futex
 
 	growing sync.Mutex // guards limiter, and changes to workers
 	limiter Limiter
@@ -50,9 +50,9 @@ func post(j *job, helpers int) {
 	if int(pool.workers.Load()) < helpers {
 		grow(helpers)
 	}
-	pool.board.Store(j)
+	pool.current.Store(j)
 	if missing := helpers - int(pool.workers.Load()-pool.parked.Load()); missing > 0 {
-		pool.bell.ring(missing)
+		pool.futex.wake(missing)
 	}
 }
 
@@ -69,14 +69,14 @@ func grow(wanted int) {
 	}
 }
 
-func withdraw(j *job) { pool.board.CompareAndSwap(j, nil) }
+func withdraw(j *job) { pool.current.CompareAndSwap(j, nil) }
 
 // serve is the life of a worker.
 func serve() {
 	var last, next *job
 	posted := func() bool {
-		next = pool.board.Load()
-		return next != nil && next != last && int(next.seats.Load()) < len(next.shares)
+		next = pool.current.Load()
+		return next != nil && next != last && int(next.joined.Load()) < len(next.shares)
 	}
 	for {
 		if spin(workerSpin, posted) {
@@ -84,10 +84,10 @@ func serve() {
 			last.help()
 			continue
 		}
-		rings := pool.bell.rings()
+		wakes := pool.futex.wakes()
 		pool.parked.Add(1)
 		if !posted() {
-			pool.bell.wait(rings)
+			pool.futex.wait(wakes)
 		}
 		pool.parked.Add(-1)
 	}

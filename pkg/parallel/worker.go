@@ -37,33 +37,33 @@ type Worker struct {
 // spares are the Workers not in use. A sync.Pool would drop them, and their
 // scratch with them, at every collection.
 var spares struct {
-	first atomic.Pointer[Worker] // for seat 0, which a brief call gets without the lock
+	first atomic.Pointer[Worker] // for index 0, which a small call gets without the lock
 	sync.Mutex
 	list []*Worker
 }
 
-func borrow(seat int, c *Context, j *job) (w *Worker) {
-	if seat == 0 {
+func borrow(index int, c *Context, j *job) (w *Worker) {
+	if index == 0 {
 		w = spares.first.Swap(nil)
 	}
 	if w == nil {
-		w = takeSpare(seat)
+		w = takeSpare(index)
 	}
-	w.Seat, w.context, w.job = seat, c, j
+	w.Seat, w.context, w.job = index, c, j
 	return w
 }
 
-func takeSpare(seat int) *Worker {
+func takeSpare(index int) *Worker {
 	spares.Lock()
 	defer spares.Unlock()
 	last := len(spares.list) - 1
 	if last < 0 {
 		return new(Worker)
 	}
-	// Prefer the Worker that had this seat last: its scratch is in this core's cache.
+	// Prefer the Worker that had this index last: its scratch is in this core's cache.
 	at := last
 	for i, spare := range spares.list {
-		if spare.Seat == seat {
+		if spare.Seat == index {
 			at = i
 		}
 	}
@@ -137,11 +137,21 @@ func Paced[T any](w *Worker, s []T) iter.Seq2[int, T] {
 // until Release or the end of the task.
 func (w *Worker) Alloc(bytes int) unsafe.Pointer {
 	if w.scratch == nil {
-		w.scratch = newScratch(ScratchBytes)
+		w.scratch = newScratch()
 	}
 	start := w.used
 	w.used += array.RoundUp(bytes, 64)
 	return unsafe.Pointer(unsafe.SliceData(w.scratch[start:w.used]))
+}
+
+// newScratch maps memory outside Go's heap, where failure is an error rather
+// than fatal, and where it does not raise the collector's target.
+func newScratch() []byte {
+	memory, err := mapMemory(ScratchBytes)
+	if err != nil {
+		panic(array.NoMemory.Errorf("cannot map a thread's scratch memory: %v", err))
+	}
+	return memory
 }
 
 // Make is Alloc for n values of a type that holds no pointers.

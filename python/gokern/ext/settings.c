@@ -88,13 +88,10 @@ static PyObject *info(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
 
 PyDoc_STRVAR(version_doc,
     "version($module, /)\n--\n\n"
-    "Return the version. Unlike `info`, this leaves the CUDA driver alone.\n");
+    "Return the version. Unlike `info`, this starts neither the kernels nor the CUDA driver.\n");
 
 static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
-    gk_info facts = {.size = offsetof(gk_info, cuda)};
-    gk_error error;
-    if (!succeeded(gk_get_info(&facts, &error), &error)) return NULL;
-    return PyUnicode_FromString(facts.version);
+    return PyUnicode_FromString(GK_VERSION);
 }
 
 PyDoc_STRVAR(describe_metric_doc,

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -30,18 +31,26 @@ bool reserve_fits(size_t bytes);
 
 /* ---- threads.c ---- */
 
+/* All that this library has started. */
+extern atomic_int thread_count;
+
 bool reserve_threads(int wanted);
 
 /* Starts a detached thread whose stack suits the runtime. */
 bool start_small_thread(pthread_t *thread, routine start, void *argument);
 
-/* ---- deputy.c ---- */
+/* ---- spawner.c ---- */
 
-/* Starts the deputy, unless it runs already. */
-void deputy_appoint(void);
+/* Starts the spawner, unless it runs already. */
+void spawner_start(void);
 
-/* Has the deputy start a detached thread. */
-bool deputy_start(pthread_t *thread, routine start, void *argument);
+/* Has the spawner start a detached thread. */
+bool spawner_spawn(pthread_t *thread, routine start, void *argument);
+
+/* ---- exit.c ---- */
+
+/* Starts the thread that ends the process once the host has none left, unless it runs already. */
+void exit_watch_start(void);
 
 #pragma GCC visibility pop
 

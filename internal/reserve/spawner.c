@@ -1,12 +1,14 @@
+//go:build linux && !gokern_posix
+
 /* Starting a thread when no address space is left. Its stack can come from the reserve, but
- * glibc also allocates, which fails on a thread that has no arena. A deputy has one. */
+ * glibc also allocates, which fails on a thread that has no arena. The spawner has one. */
 #include <stdlib.h>
 #include <sys/mman.h>
 
 #include "reserve.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards all that follows */
-static bool appointed;
+static bool running;
 static sem_t asked, answered;
 static struct {
     pthread_t *thread;
@@ -29,8 +31,10 @@ static bool meet_request(void) {
     int failure =
         __real_pthread_create(request.thread, &attributes, request.start, request.argument);
     pthread_attr_destroy(&attributes);
-    if (!failure) stack = NULL;
-    return !failure;
+    if (failure) return false;
+    stack = NULL;
+    thread_count++;
+    return true;
 }
 
 static void *serve(void *unused) {
@@ -44,23 +48,23 @@ static void *serve(void *unused) {
     return unused;
 }
 
-void deputy_appoint(void) {
+void spawner_start(void) {
     pthread_mutex_lock(&lock);
-    if (!appointed) {
-        pthread_t deputy;
+    if (!running) {
+        pthread_t spawner;
         sem_init(&asked, 0, 0);
         sem_init(&answered, 0, 0);
-        if ((appointed = start_small_thread(&deputy, serve, NULL))) await(&answered);
+        if ((running = start_small_thread(&spawner, serve, NULL))) await(&answered);
     }
     pthread_mutex_unlock(&lock);
 }
 
-bool deputy_start(pthread_t *thread, routine start, void *argument) {
+bool spawner_spawn(pthread_t *thread, routine start, void *argument) {
     pthread_mutex_lock(&lock);
     request.thread = thread;
     request.start = start;
     request.argument = argument;
-    if (appointed) {
+    if (running) {
         sem_post(&asked);
         await(&answered);
     }

@@ -1,0 +1,28 @@
+//go:build unix
+
+package startup
+
+// char **gokern_start_vector(void);
+import "C"
+
+import _ "gokern/internal/startup/entry"
+
+// This use tells the linker that the symbol, which the assembly names, comes from C.
+var _ = C.gokern_start_vector
+
+// EnlargeStack makes room on this goroutine's stack for the host's signal handlers. One
+// that lacks SA_ONSTACK runs there if it interrupts a call. The runtime shrinks no stack.
+func EnlargeStack() { largeFrame(false) }
+
+// largeFrame grows the stack by being called, and need not touch the memory.
+//
+//go:noinline
+func largeFrame(touch bool) {
+	if touch {
+		var room [96 << 10]byte
+		keep(&room[0])
+	}
+}
+
+//go:noinline
+func keep(*byte) {}
