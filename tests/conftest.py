@@ -6,7 +6,7 @@ import pytest
 from draws import Draw
 
 import gokern as gk
-from gokern import _fallback
+from gokern import _fallbacks
 
 
 def pytest_addoption(parser):
@@ -38,7 +38,7 @@ def no_way_out(monkeypatch):
     def refuse(name, arguments):
         raise AssertionError(f"{name} took the way out")
 
-    monkeypatch.setattr(_fallback, "run", refuse)
+    monkeypatch.setattr(_fallbacks, "run", refuse)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -60,6 +60,6 @@ def rng(draw):
 @pytest.fixture
 def miniature_chunks(monkeypatch):
     """Make small Dask arrays take the ways of large ones."""
-    monkeypatch.setattr("gokern._dask.chunking.SMALL", 1)
-    monkeypatch.setattr("gokern._dask.cutting._MAX_GROUPS", 2)
-    monkeypatch.setattr("gokern._dask.graph.FAN_IN", 2)
+    monkeypatch.setattr("gokern._libraries.dask.chunking.SMALL", 1)
+    monkeypatch.setattr("gokern._libraries.dask.cutting._MAX_GROUPS", 2)
+    monkeypatch.setattr("gokern._libraries.dask.graph.FAN_IN", 2)

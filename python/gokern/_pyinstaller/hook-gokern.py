@@ -2,13 +2,10 @@
 
 from PyInstaller.utils.hooks import collect_data_files, collect_dynamic_libs
 
-# libgokern.so opens libgokern_go.so from its own directory.
+# libgokern opens libgokern_go from its own directory.
 binaries = collect_dynamic_libs("gokern")
 
 # gokern.get_include() names the header, and gokern.pytensor reads the other two.
 datas = collect_data_files(
     "gokern", include_py_files=True, includes=["include/*.h", "pytensor/*.c", "pytensor/_numba.py"]
 )
-
-# The extension imports this from C.
-hiddenimports = ["gokern._dispatch"]
