@@ -26,25 +26,12 @@ func (f *frame) condition(c *C.gk_condition) condition.Condition {
 	for _, t := range unsafe.Slice(required[C.gk_term](unsafe.Pointer(c.terms), "condition.terms"), c.nterms) {
 		term := condition.Term{Op: condition.Op(t.op), Value: float64(t.value), Times: t.times != 0}
 		if !term.Op.Logical() {
-			term.A = f.termView(t.a, "a term's a")
+			term.A = f.view(t.a, "a term's a")
 		}
 		if term.Op.Compares() && t.b != nil {
-			term.B = f.termView(t.b, "a term's b")
+			term.B = f.view(t.b, "a term's b")
 		}
 		terms = append(terms, term)
 	}
 	return terms
-}
-
-// termView is view for the arrays of a condition, which are more than a frame holds. It copies
-// the shape and the strides, as detach does for the others.
-func (f *frame) termView(a *C.gk_array, name string) *array.View {
-	v := array.New[array.View](&f.arena)
-	*v = *f.view(a, name)
-	v.Shape, v.Strides = f.arena.Concat(v.Shape), f.arena.Concat(v.Strides)
-	if f.used > 1 { // the first stays, as it has set the call's device
-		f.used--
-		f.views[f.used] = array.View{}
-	}
-	return v
 }

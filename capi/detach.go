@@ -26,8 +26,7 @@ type detached struct {
 }
 
 func (f *frame) detach() {
-	for i := range f.views[:f.used] { // a greenlet may overwrite the caller's stack
-		v := &f.views[i]
+	for _, v := range f.views[:f.used] { // a greenlet may overwrite the caller's stack
 		v.Shape, v.Strides = slices.Clone(v.Shape), slices.Clone(v.Strides)
 	}
 	d := &detached{frame: f, done: make(chan error, 1)}

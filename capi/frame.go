@@ -18,7 +18,7 @@ import (
 // small call allocates nothing.
 type frame struct {
 	state
-	views  [5 + operation.MaxResults]array.View // cdist has the most inputs
+	views  []*array.View // the first few are in use, and the rest are zero
 	arena  array.Arena
 	lender func(threads int, work func(index int)) // the method lend, bound once
 }
@@ -77,7 +77,9 @@ func (f *frame) readContext(c *C.gk_context) {
 
 // release forgets the caller's memory, whose addresses Go may come to own.
 func (f *frame) release() {
-	clear(f.views[:f.used])
+	for _, v := range f.views[:f.used] {
+		*v = array.View{}
+	}
 	f.arena.Reset()
 	f.state = state{}
 	frames.Put(f)
@@ -98,6 +100,15 @@ func (f *frame) viewResults() {
 	}
 }
 
+// newView returns a zero View that lasts until f is released.
+func (f *frame) newView() *array.View {
+	if f.used == len(f.views) {
+		f.views = append(f.views, new(array.View))
+	}
+	f.used++
+	return f.views[f.used-1]
+}
+
 // view converts an array. The operation checks what an array.View can express.
 func (f *frame) view(a *C.gk_array, name string) *array.View {
 	required[C.gk_array](unsafe.Pointer(a), name)
@@ -111,8 +122,7 @@ func (f *frame) view(a *C.gk_array, name string) *array.View {
 	case a.flags&^C.GK_BYTESWAPPED != 0:
 		panic(array.BadValue.Errorf("%s has the unknown flags %#x", name, a.flags))
 	}
-	v := &f.views[f.used]
-	f.used++
+	v := f.newView()
 	v.Type = array.Type{DType: dtype, Size: int(a.itemsize)}
 	if dtype.Numeric() {
 		v.Type.Size = dtype.Size()

@@ -84,8 +84,7 @@ func (f *frame) placeResults() bool {
 	used = 0
 	for i := range outlines {
 		o := &outlines[i]
-		v := &f.views[f.used]
-		f.used++
+		v := f.newView()
 		v.Data, v.Type = unsafe.Pointer(&f.spare[used]), f.call.Result(i).Type
 		v.Shape, v.Strides = axesOf(&o.shape)[:o.ndim], axesOf(&o.strides)[:o.ndim]
 		o.offset = C.int64_t(len(f.context.Workspace) + used)

@@ -12,12 +12,10 @@ from gokern import _selfcheck
 
 def everything(x, mask):
     """Every operation that waits for nothing while it is captured."""
-    packed = gk.boolean_mask(x, mask, size=20)
     return [
         gk.count_nonzero(x, 1),
         gk.argwhere(x, size=50),
-        packed,
-        gk.boolean_scatter(packed, mask),
+        gk.boolean_mask(x, mask, size=20),
         gk.cdist(x, x, p=1),
         *gk.nearest(x, x, 3, p=1),
         gk.batched_matmul(x, x),
@@ -50,6 +48,19 @@ def test_a_captured_graph_follows_new_inputs(device):
             check(device, results, seed)
 
 
+@pytest.mark.parametrize("subject", [lambda x: x, lambda x: gk.lazy(x) > 0], ids=["array", "lazy"])
+def test_a_replay_leaves_later_arrays_alone(device, subject):
+    values, ones = inputs(0)[0], np.ones(256, np.uint8)
+    with device.side_stream():
+        x = device.put(values)
+        found, replay = device.capture(lambda: gk.argwhere(subject(x), size=50))
+        later = [device.put(ones) for _ in range(64)]
+        replay()
+        assert_equal(device.get(found), np.argwhere(values)[:50])
+        for array in later:
+            assert_equal(device.get(array), ones)
+
+
 def test_a_size_that_depends_on_the_data_cannot_be_captured(device):
     with device.side_stream():
         a = device.put(np.ones(5))
@@ -57,6 +68,8 @@ def test_a_size_that_depends_on_the_data_cannot_be_captured(device):
         def refused():
             with pytest.raises(RuntimeError, match="CUDA graph is captured; give size="):
                 gk.nonzero(a)
+            with pytest.raises(RuntimeError, match="values cannot be checked against the mask"):
+                gk.boolean_scatter(a, a)
             return gk.count_nonzero(a)
 
         count, replay = device.capture(refused)

@@ -256,6 +256,18 @@ def test_the_product_form_leaves_only_hard_data_to_direct_differences():
     child.succeed(script, GOKERN_CUDA_TUNING=ALWAYS_EXPAND)
 
 
+def test_the_environment_cannot_lower_the_precision_of_cublas():
+    script = """
+        x = np.random.default_rng(0).standard_normal((150, 40)).astype("f4")
+        a, wide = cupy.asarray(x), x.astype("f8")
+        got = gk.cdist(a, a).get(), gk.batched_matmul(a, cupy.asarray(x.T)).get()
+        assert standin.events().count("gemm") == 2
+        np.testing.assert_allclose(got[0], gk.cdist(wide, wide), rtol=1e-5)
+        np.testing.assert_allclose(got[1], wide @ wide.T, atol=1e-4)
+    """
+    child.succeed(script, GOKERN_CUDA_TUNING=ALWAYS_EXPAND, NVIDIA_TF32_OVERRIDE="1")
+
+
 def test_other_failures_of_cublas_are_named():
     script = """
         a = cupy.asarray(np.eye(20))

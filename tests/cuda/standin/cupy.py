@@ -1,5 +1,6 @@
 """As much of CuPy's interface as gokern and the tests use, over the stand-in's memory."""
 
+import contextlib
 import ctypes
 import itertools
 import math
@@ -17,6 +18,7 @@ _stream_handles = itertools.count(0x100)
 class _Current(threading.local):
     device = 0
     stream = None
+    allocator = None  # the pool
 
 
 _current = _Current()
@@ -36,6 +38,8 @@ class Device:
 class Stream:
     def __init__(self, null=False, non_blocking=False):
         self.ptr = 0 if null else next(_stream_handles)
+        self._capturing = False
+        self._pooled = []  # the size and the address of each block that was freed during a capture
 
     def __enter__(self):
         self._outer, _current.stream = _current.stream, self
@@ -47,10 +51,15 @@ class Stream:
     def synchronize(self):
         _copy(None, None, 0, self)
 
+    def is_capturing(self):
+        return self._capturing
+
     def begin_capture(self):
+        self._capturing = True
         driver.standin_begin_capture(self.ptr)
 
     def end_capture(self):
+        self._capturing = False
         assert driver.standin_end_capture(self.ptr), "the capture was invalidated"
         return SimpleNamespace(launch=lambda: driver.standin_replay(self.ptr))
 
@@ -71,7 +80,23 @@ class _Cuda(SimpleNamespace):
         return ctypes.CDLL(self.blas_path)
 
 
-cuda = _Cuda(Device=Device, Stream=Stream, get_current_stream=_current_stream, blas_path=None)
+@contextlib.contextmanager
+def _using_allocator(allocator):
+    outer, _current.allocator = _current.allocator, allocator
+    try:
+        yield
+    finally:
+        _current.allocator = outer
+
+
+cuda = _Cuda(
+    Device=Device,
+    Stream=Stream,
+    get_current_stream=_current_stream,
+    using_allocator=_using_allocator,
+    malloc_async=lambda size: _Pointer(_Memory(size)),
+    blas_path=None,
+)
 
 
 def _copy(destination, source, count, stream=None):
@@ -80,6 +105,8 @@ def _copy(destination, source, count, stream=None):
 
 
 class _Memory:
+    """If it is freed during a capture, it stays with the graph."""
+
     def __init__(self, size):
         self.size, self.device, self.stream = size, Device(_current.device), _current_stream()
         self.ptr = driver.standin_allocate(size, next(_sides)) if size else 0
@@ -87,6 +114,24 @@ class _Memory:
     def __del__(self):
         if self.ptr:
             driver.standin_free(self.ptr, self.stream.ptr)
+
+
+class _PooledMemory(_Memory):
+    """As in CuPy's pool, a block is handed out again although a graph has recorded its use."""
+
+    def __init__(self, size):
+        stream = _current_stream()
+        fitting = [block for block in stream._pooled if 0 < size <= block[0]]
+        super().__init__(0 if fitting else size)
+        if fitting:
+            stream._pooled.remove(min(fitting))
+            self.size, self.ptr = size, min(fitting)[1]
+
+    def __del__(self):
+        if self.stream.is_capturing():
+            self.stream._pooled.append((self.size, self.ptr))
+        else:
+            super().__del__()
 
 
 class _Pointer:
@@ -143,7 +188,8 @@ class ndarray:
 
 def empty(shape, dtype, order="C"):
     layout = np.empty(shape, dtype, order)
-    return ndarray(layout.shape, dtype, _Pointer(_Memory(layout.nbytes)), layout.strides)
+    allocate = _current.allocator or (lambda size: _Pointer(_PooledMemory(size)))
+    return ndarray(layout.shape, dtype, allocate(layout.nbytes), layout.strides)
 
 
 def asarray(values):
