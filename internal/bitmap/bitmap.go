@@ -46,20 +46,11 @@ func in(ctx *parallel.Context, n int) (Bitmap, error) {
 	return Bitmap{all[len(head):], head[1:], &head[0], n}, nil
 }
 
-// sealOf hashes which bytes v reads, in what order, and as what. Views that differ
-// only in how they group the same elements into axes have the same seal.
+// sealOf hashes which bytes v reads, in what order, and as what.
 func sealOf(v *array.View) int {
-	seal := 0x676f6b65726e2131
-	mix := func(x int) { seal = mixed(seal, x) }
-	if v.Len() == 0 {
-		return seal
-	}
-	mix(int(uintptr(v.Data)))
-	mix(int(TestOf(v.Type).mask) + v.Type.Size)
-	var room [4]array.Loop
-	for _, l := range v.Nest(room[:0]) {
-		mix(l.N)
-		mix(l.A)
+	seal := mixed(int(uintptr(v.Data)), int(v.Type.DType))
+	for i, n := range v.Shape {
+		seal = mixed(mixed(seal, n), v.Strides[i])
 	}
 	return seal | 1
 }
@@ -74,7 +65,7 @@ type Record struct {
 	held      bool
 }
 
-// sealOf leaves out the address of a scalar, which a caller may well make anew for each step.
+// sealOf takes in the condition, if v is its stand-in.
 func (r *Record) sealOf(v *array.View) int {
 	seal := sealOf(v)
 	if r.Condition == nil {
@@ -84,9 +75,7 @@ func (r *Record) sealOf(v *array.View) int {
 		seal = mixed(mixed(seal, int(t.Op)), int(math.Float64bits(t.Value)))
 	}
 	for a := range r.Condition.Arrays {
-		if len(a.Shape) > 0 {
-			seal = mixed(seal, sealOf(a))
-		}
+		seal = mixed(seal, sealOf(a))
 	}
 	return seal | 1
 }
@@ -97,7 +86,7 @@ func (r *Record) Open(ctx *parallel.Context, v *array.View) (err error) {
 		return nil
 	}
 	if r.Bitmap, err = in(ctx, v.Len()); err == nil && *r.seal != r.sealOf(v) {
-		err = array.BadValue.Errorf("the workspace does not hold a scan of this array of %d elements; scan first", r.length)
+		err = array.BadValue.Errorf("the workspace does not hold the Count of this array of %d elements; count first", r.length)
 	}
 	return err
 }
