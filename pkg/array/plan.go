@@ -48,7 +48,7 @@ type Size struct {
 	N     int
 }
 
-// Limit settles who gives axis ScanAxis its length: size, or the scan.
+// Limit decides who gives axis ScanAxis its length: size, or the scan.
 func (p *Plan) Limit(size Size) error {
 	if size.Fixed && size.N < 0 {
 		return BadValue.Errorf("size must not be negative, but is %d", size.N)

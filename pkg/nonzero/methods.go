@@ -23,7 +23,8 @@ const (
 	// tileColumns makes a tile's rows long enough to stream, even in bytes.
 	tileColumns = 8192
 
-	maxTally = 255
+	// byteRows is the most rows whose ones a byte can count.
+	byteRows = 255
 )
 
 func (r *reduction) chooseMethod(arena *array.Arena) {
@@ -103,11 +104,11 @@ func countFields(sums []int, words []uint64, width int) {
 
 // wideColumns adds rows of bits into one byte per column.
 func (r *reduction) wideColumns(w *parallel.Worker, sums []int, first, lo, hi int) {
-	t := tally{sums: sums, each: r.each, columns: len(sums) * r.each}
-	t.run(w, hi-lo, func(words []uint64, from, rows int) {
+	c := columnCounter{sums: sums, each: r.each, columns: len(sums) * r.each}
+	c.run(w, hi-lo, func(words []uint64, from, rows int) {
 		for i := range rows {
 			row := r.Part(r.outer.At(lo+from+i).A, r.inner)
-			row.Fill(w, words[i*len(words)/rows:], first*r.each, first*r.each+t.columns)
+			row.Fill(w, words[i*len(words)/rows:], first*r.each, first*r.each+c.columns)
 		}
 	})
 }
@@ -122,48 +123,48 @@ func (r *reduction) narrowColumns(w *parallel.Worker, sums []int, first, lo, hi 
 	}
 	fold = min(fold, hi-lo)
 	s := r.Part(r.outer.At(first/r.block).A, r.inner)
-	t := tally{sums: sums, each: r.each, columns: fold * width}
-	t.run(w, array.Ceil(hi-lo, fold), func(words []uint64, from, rows int) {
+	c := columnCounter{sums: sums, each: r.each, columns: fold * width}
+	c.run(w, array.Ceil(hi-lo, fold), func(words []uint64, from, rows int) {
 		start, end := (lo+from*fold)*width, min(lo+(from+rows)*fold, hi)*width
 		clear(words[(end-start)/64:])
 		s.Fill(w, words, start, end)
 	})
 }
 
-// A tally counts the ones in columns of bits. Column c belongs to
-// sums[c/each%len(sums)].
-type tally struct {
+// A columnCounter counts the ones in columns of bits. Column j belongs to
+// sums[j/each%len(sums)].
+type columnCounter struct {
 	sums          []int
 	each, columns int
 }
 
 // run sets the sums from n rows, whose bits fill provides a few rows at a time.
-func (t *tally) run(w *parallel.Worker, n int, fill func(words []uint64, from, rows int)) {
+func (c *columnCounter) run(w *parallel.Worker, n int, fill func(words []uint64, from, rows int)) {
 	defer w.Release(w.Mark())
-	set, rowWords := simd.Active(), array.Ceil(t.columns, 64)
-	batch := min(max(blockBits/64/rowWords, 4), maxTally)
+	set, rowWords := simd.Active(), array.Ceil(c.columns, 64)
+	batch := min(max(blockBits/64/rowWords, 4), byteRows)
 	words, counters := parallel.Make[uint64](w, batch*rowWords), parallel.Make[uint8](w, 64*rowWords)
-	for start := 0; start < n; start += maxTally {
+	for start := 0; start < n; start += byteRows {
 		clear(counters)
-		for i, end := start, min(start+maxTally, n); i < end; i += batch {
+		for i, end := start, min(start+byteRows, n); i < end; i += batch {
 			rows := min(batch, end-i)
 			fill(words[:rows*rowWords], i, rows)
 			set.Tally(&counters[0], &words[0], rowWords, rows)
 		}
-		if start == 0 && t.columns == len(t.sums) {
-			set.Convert[array.Uint8][array.Int64](unsafe.Pointer(&t.sums[0]), unsafe.Pointer(&counters[0]), t.columns)
+		if start == 0 && c.columns == len(c.sums) {
+			set.Convert[array.Uint8][array.Int64](unsafe.Pointer(&c.sums[0]), unsafe.Pointer(&counters[0]), c.columns)
 			continue
 		}
 		if start == 0 {
-			clear(t.sums)
+			clear(c.sums)
 		}
-		t.flush(counters[:t.columns])
+		c.flush(counters[:c.columns])
 	}
 }
 
-func (t *tally) flush(counters []uint8) {
-	for sums := t.sums; len(counters) > 0; counters = counters[len(sums)*t.each:] {
-		if t.each == 1 {
+func (c *columnCounter) flush(counters []uint8) {
+	for sums := c.sums; len(counters) > 0; counters = counters[len(sums)*c.each:] {
+		if c.each == 1 {
 			for i, n := range counters[:len(sums)] {
 				sums[i] += int(n)
 			}
@@ -171,7 +172,7 @@ func (t *tally) flush(counters []uint8) {
 		}
 		for i := range sums {
 			sum := 0
-			for _, n := range counters[i*t.each:][:t.each] {
+			for _, n := range counters[i*c.each:][:c.each] {
 				sum += int(n)
 			}
 			sums[i] += sum

@@ -48,12 +48,11 @@ def test_a_captured_graph_follows_new_inputs(device):
             check(device, results, seed)
 
 
-@pytest.mark.parametrize("subject", [lambda x: x, lambda x: gk.lazy(x) > 0], ids=["array", "lazy"])
-def test_a_replay_leaves_later_arrays_alone(device, subject):
+def test_a_replay_leaves_later_arrays_alone(device):
     values, ones = inputs(0)[0], np.ones(256, np.uint8)
     with device.side_stream():
         x = device.put(values)
-        found, replay = device.capture(lambda: gk.argwhere(subject(x), size=50))
+        found, replay = device.capture(lambda: gk.argwhere(x, size=50))
         later = [device.put(ones) for _ in range(64)]
         replay()
         assert_equal(device.get(found), np.argwhere(values)[:50])

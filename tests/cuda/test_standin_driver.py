@@ -156,6 +156,15 @@ def test_a_forked_child_is_told_why_it_cannot_use_cuda():
     """)
 
 
+def test_the_bools_of_a_condition_stay_with_a_graph(device, monkeypatch):
+    # The stand-in compares on the host, which a capture forbids.
+    monkeypatch.setattr(cupy.ndarray, "__gt__", lambda a, _: cupy.empty(a.shape, bool))
+    with device.side_stream() as stream:
+        a = device.put(np.ones(5))
+        _kept, _ = device.capture(lambda: gk.count_nonzero(gk.lazy(a) > 0))
+        assert stream.pooled == []
+
+
 def test_the_first_call_may_be_captured():
     child.succeed("""
         with cupy.cuda.Stream() as stream:

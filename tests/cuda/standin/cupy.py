@@ -39,7 +39,7 @@ class Stream:
     def __init__(self, null=False, non_blocking=False):
         self.ptr = 0 if null else next(_stream_handles)
         self._capturing = False
-        self._pooled = []  # the size and the address of each block that was freed during a capture
+        self.pooled = []  # the size and the address of each block that was freed during a capture
 
     def __enter__(self):
         self._outer, _current.stream = _current.stream, self
@@ -121,15 +121,15 @@ class _PooledMemory(_Memory):
 
     def __init__(self, size):
         stream = _current_stream()
-        fitting = [block for block in stream._pooled if 0 < size <= block[0]]
+        fitting = [block for block in stream.pooled if 0 < size <= block[0]]
         super().__init__(0 if fitting else size)
         if fitting:
-            stream._pooled.remove(min(fitting))
+            stream.pooled.remove(min(fitting))
             self.size, self.ptr = size, min(fitting)[1]
 
     def __del__(self):
         if self.stream.is_capturing():
-            self.stream._pooled.append((self.size, self.ptr))
+            self.stream.pooled.append((self.size, self.ptr))
         else:
             super().__del__()
 
