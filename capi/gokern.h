@@ -66,7 +66,7 @@ enum {
     GK_ERROR_LOAD = 10,       /* the kernels could not be loaded; see "The library" */
     GK_ERROR_INTERNAL = 11,   /* a bug in gokern */
     GK_ERROR_DRIVER = 12,     /* the CUDA driver or cuBLAS failed, or a capture forbids a wait */
-    GK_ERROR_UNSUPPORTED = 13 /* a valid call that has no kernel on its device */
+    GK_ERROR_UNSUPPORTED = 13 /* a call with no kernel on its device, or for a later ABI */
 };
 
 /* Receives a NUL-terminated message when a call fails, and is untouched
@@ -383,7 +383,7 @@ typedef struct gk_call {
     size_t size; /* sizeof(gk_call); fields beyond it count as zero */
     int64_t op;
     const void *args;
-    size_t args_size; /* likewise */
+    size_t args_size; /* likewise. A field that this library does not know must be zero */
 
     /* All the results, if they exist beforehand. They may have any strides. */
     const gk_array *out;

@@ -49,6 +49,16 @@ static gk_status take_step(gk_step *step, int32_t todo, gk_error *error) {
     return step->detached ? wait_for(step, &context, error) : status;
 }
 
+/* Whether a caller with a later header has set a field that this library does not know. */
+static bool has_unknown_fields(const gk_call *call) {
+#define ARGS_SIZE(op, name, args_type, results) [op] = sizeof(args_type),
+    static const size_t known[] = {GK_OPERATIONS(ARGS_SIZE)};
+    for (size_t i = known[call->op]; i < call->args_size && call->args; i++) {
+        if (((const char *)call->args)[i]) return true;
+    }
+    return false;
+}
+
 /* Reads the caller's gk_call into `call`, and readies a step for it. */
 static gk_status start(gk_step *step, gk_call *call, const gk_context *context,
                        const gk_call *given, gk_error *error) {
@@ -63,6 +73,11 @@ static gk_status start(gk_step *step, gk_call *call, const gk_context *context,
     } else {
         *call = (gk_call){0};
         copy_sized(call, given, sizeof *call);
+    }
+    if (has_unknown_fields(call)) {
+        return fail(error, GK_ERROR_UNSUPPORTED,
+                    "gokern: the arguments set a field of a later ABI than this library's, %d",
+                    GK_ABI_VERSION);
     }
     /* An initialiser would clear the large outlines too. */
     step->context = context;

@@ -281,6 +281,20 @@ CASE(fields_beyond_args_size_count_as_zero) {
     release(&h);
 }
 
+CASE(a_field_of_a_later_version_is_refused_if_it_is_set) {
+    struct {
+        gk_pdist_args known;
+        int64_t later;
+    } args = {{.x = &POINTS}, 0};
+    gk_call call = gk_pdist_call(&args.known);
+    call.args_size = sizeof args;
+    double distances[3];
+    OK(perform_into(NULL, call, &ARRAY(distances, GK_FLOAT64, 3)));
+    HOLDS(distances, double, 6, 1, 7);
+    args.later = 1;
+    FAILS(gk_perform(NULL, &call, &error), GK_ERROR_UNSUPPORTED, "a later ABI");
+}
+
 /* What a program that is built for this version has compiled in. */
 CASE(the_layout_of_version_2_is_kept) {
     CHECK(offsetof(gk_context, poll) == 40 && offsetof(gk_context, lend) == 64);
