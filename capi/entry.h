@@ -54,7 +54,8 @@ enum {
     GK_COUNT = 1,
     GK_RUN = 2,
     GK_IF_SMALL = 4, /* do the rest only if the call is small, and as far as `buffer` has room */
-    GK_DETACH = 8    /* if the call is long, leave the rest to another thread and return */
+    GK_DETACH = 8,   /* if the call is long, leave the rest to another thread and return */
+    GK_NEW_RESULTS = 16 /* `out` has come from the allocator */
 };
 
 /* A result as it is planned. It has no pointer: when Go stores one, the collector marks what

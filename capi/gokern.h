@@ -230,8 +230,8 @@ typedef struct gk_nonzero_args {
  * the selection; boolean_scatter does the reverse.
  * The result has the dtype, item size and byte order of `a`.
  *
- * On the CPU, boolean_scatter puts an `a` of no dimensions at every true
- * place. The full array is then `out`, or else has the mask's shape. */
+ * On the CPU, boolean_scatter puts an `a` of no dimensions at every true place. The full array
+ * is then `out`, or else has the mask's shape. */
 
 typedef struct gk_mask_args {
     const gk_array *a;
@@ -239,7 +239,8 @@ typedef struct gk_mask_args {
     int64_t axis; /* the full array's first masked axis; negative counts from its end */
     int64_t size; /* n, with extra true elements ignored; or GK_SIZE_EXACT */
     /* One element, stored as those of `a` are, for the places in the result that
-     * receive nothing from `a`. NULL leaves them as they were. */
+     * receive nothing from `a`. If it is NULL, those of `out` stay as they were, and those of a
+     * result from `allocate` are zero. */
     const void *fill_value;
     const gk_condition *condition; /* in place of `mask`, which is then NULL */
 } gk_mask_args;
@@ -255,8 +256,8 @@ typedef struct gk_cdist_args {
     const gk_array *v;  /* (d,) variances for "seuclidean", or NULL to estimate them */
     const gk_array *vi; /* (d, d) inverse covariance for "mahalanobis", likewise */
     gk_dtype dtype;     /* GK_FLOAT32, GK_FLOAT64, or GK_AUTO: that of `out`, else the inputs' */
-    /* If not 0, the rows are GK_UINT8, and each bit is a coordinate. It is for
-     * "hamming" and the boolean metrics, without weights. */
+    /* If not 0, the rows are GK_UINT8, and each bit is a coordinate. It is for "hamming" and the
+     * boolean metrics, without weights. */
     int32_t packed;
 } gk_cdist_args;
 
@@ -344,8 +345,8 @@ typedef struct gk_matmul_args {
     const gk_array *a;
     const gk_array *b;
     gk_dtype dtype; /* what the operands are converted to first, or GK_AUTO */
-    /* If set, it is added to the product, to whose shape it broadcasts. It takes
-     * part in promotion, and may be `out` itself. */
+    /* If set, it is added to the product, to whose shape it broadcasts. It takes part in
+     * promotion, and may be `out` itself. */
     const gk_array *add;
 } gk_matmul_args;
 
@@ -385,7 +386,8 @@ typedef struct gk_call {
     const void *args;
     size_t args_size; /* likewise. A field that this library does not know must be zero */
 
-    /* All the results, if they exist beforehand. They may have any strides. */
+    /* All the results, if they exist beforehand. They may have any strides that do not
+     * interleave their axes. */
     const gk_array *out;
 
     /* Provides result number `index`, or the workspace. `array` describes it, without gaps

@@ -140,7 +140,11 @@ func (f *frame) selection(name string) mask.Select {
 	a := args[C.gk_mask_args](f)
 	v := f.view(a.a, name)
 	marks, where := f.subject(a.mask, a.condition, "mask")
-	return mask.Select{A: v, Mask: marks, Condition: where, Axis: int(a.axis), Size: size(a.size), Fill: a.fill_value}
+	fill := a.fill_value
+	if fill == nil && (f.step.out == nil || f.todo&C.GK_NEW_RESULTS != 0) { // they hold nothing to keep
+		fill = array.Zero
+	}
+	return mask.Select{A: v, Mask: marks, Condition: where, Axis: int(a.axis), Size: size(a.size), Fill: fill}
 }
 
 // search converts what all searches have.

@@ -203,6 +203,7 @@ static gk_status finish(const gk_call *call, gk_step *step, gk_error *error) {
     if (status == GK_OK && !call->out) {
         status = allocate_results(call, step, results, error);
         step->out = results;
+        todo |= GK_NEW_RESULTS;
     }
     return status == GK_OK ? work(call, step, todo, error) : status;
 }

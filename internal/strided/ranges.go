@@ -86,15 +86,14 @@ func Copy(ctx *parallel.Context, dst, src *array.View) error {
 	return spread(ctx, dst, src.Data, src.Strides)
 }
 
-// Fill sets every element of dst to the item at value.
+// Fill sets every element of dst to the item at value, which may be array.Zero.
 func Fill(ctx *parallel.Context, dst *array.View, value unsafe.Pointer) error {
+	if value == array.Zero && dst.Type.DType == array.Opaque { // its items may be longer than any number
+		dst = &array.View{Data: dst.Data, Type: array.Uint8.Type(),
+			Shape: ctx.Arena.Concat(dst.Shape, []int{dst.Type.Size}), Strides: ctx.Arena.Concat(dst.Strides, []int{1})}
+	}
 	return spread(ctx, dst, value, nil)
 }
 
-// zero is that of every numeric dtype.
-var zero complex128
-
-// Clear sets every element of a numeric dst to zero.
-func Clear(ctx *parallel.Context, dst *array.View) error {
-	return Fill(ctx, dst, unsafe.Pointer(&zero))
-}
+// Clear sets every element of dst to zero.
+func Clear(ctx *parallel.Context, dst *array.View) error { return Fill(ctx, dst, array.Zero) }

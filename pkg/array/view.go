@@ -23,6 +23,9 @@ type View struct {
 	Strides []int // in bytes, of any sign
 }
 
+// Zero stands for an element of any type whose bytes are all 0, as the value to fill an array with.
+var Zero = unsafe.Pointer(new(complex128))
+
 // Element is the set of Go types that have a dtype.
 type Element interface {
 	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 |

@@ -25,8 +25,8 @@ type Select struct {
 	Axis      int                 // the full array's first masked axis; negative counts from its end
 	Size      array.Size          // of the packed axis
 
-	// Fill is one element, stored as those of A are, for the places in the result
-	// that receive nothing from A. If it is nil they stay as they were.
+	// Fill is one element, stored as those of A are, or array.Zero. It is for the places in the
+	// result that receive nothing from A. If it is nil they stay as they were.
 	Fill unsafe.Pointer
 }
 
@@ -151,7 +151,7 @@ func (c *call) finish(s *Select, out *array.View) (err error) {
 		c.Cost += bitmap.ConditionCost(s.Condition, s.Mask.Len())
 	}
 	var fill *array.View // an input too, which may lie in out
-	if s.Fill != nil {
+	if out != nil && s.Fill != nil && s.Fill != array.Zero {
 		fill = &array.View{Data: s.Fill, Type: c.Type}
 	}
 	c.staging, err = strided.PlanStaging(&c.Plan, out, s.A, fill)

@@ -21,6 +21,7 @@ static int allocate(void *arg, int64_t index, gk_array *array) {
     int64_t length = 1;
     for (int i = 0; i < array->ndim; i++) length *= array->shape[i];
     array->data = malloc(length * array->itemsize + 1);
+    if (array->data) memset(array->data, 0xAB, length * array->itemsize);
     if (index == GK_WORKSPACE) {
         h->workspace = array->data;
     } else {
@@ -101,6 +102,30 @@ CASE(any_result_may_be_refused) {
         FAILS(perform(NULL, gk_within_call(&args), &h), GK_ERROR_MEMORY, "a result");
         CHECK(h.requests == refused);
         release(&h);
+    }
+}
+
+static bool is_zero(const char *bytes, size_t n) { return !bytes[0] && !memcmp(bytes, bytes + 1, n - 1); }
+
+CASE(a_new_result_is_zero_where_it_receives_nothing) {
+    static uint8_t first_only[N] = {1};
+    char item[40];
+    memset(item, 7, sizeof item);
+    for (int64_t size = 1; size <= 40; size += 39) {
+        for (int64_t n = 5; n <= N; n *= 100) { /* a small call, and two others */
+            gk_array one = ARRAY(item, size == 1 ? GK_UINT8 : GK_OPAQUE, 1);
+            one.itemsize = size;
+            gk_mask_args spread = {.a = &one, .mask = &ARRAY(first_only, GK_BOOL, n), .size = GK_SIZE_EXACT};
+            gk_mask_args padded = {.a = &one, .mask = &ARRAY(first_only, GK_BOOL, 1), .size = n};
+            gk_call calls[] = {gk_boolean_scatter_call(&spread), gk_boolean_mask_call(&padded)};
+            for (int i = 0; i < 2; i++) {
+                host h = {0};
+                OK(perform(NULL, calls[i], &h));
+                CHECK(h.lengths[0] == n && memcmp(h.results[0], item, size) == 0);
+                CHECK(is_zero((char *)h.results[0] + size, (n - 1) * size));
+                release(&h);
+            }
+        }
     }
 }
 
