@@ -121,7 +121,7 @@ const (
 	opMatmul
 )
 
-const kindStep, kindCancel = 5, 7
+const kindStep, kindCancel = 0, 2
 
 const (
 	toCount = 1 << iota

@@ -7,15 +7,15 @@
 
 /* The kinds of gk_request. */
 enum {
+    GK_STEP,            /* result: gk_step */
+    GK_WAIT,            /* result: a gk_step that is detached; returns within 50 ms */
+    GK_CANCEL,          /* likewise, but stops it, and returns when it has stopped */
     GK_CONFIGURE,       /* args: gk_settings. A runtime's first request. */
     GK_ADMIT_THREAD,    /* Each thread's first request, after that one. */
     GK_SET_THREADS,     /* args: int64_t */
     GK_GET_THREADS,     /* result: int64_t */
     GK_INFO,            /* result: gk_info */
     GK_DESCRIBE_METRIC, /* args: gk_metric; result: gk_metric_info */
-    GK_STEP,            /* result: gk_step */
-    GK_WAIT,            /* result: a gk_step that is detached; returns within 50 ms */
-    GK_CANCEL,          /* likewise, but stops it, and returns when it has stopped */
     GK_HELP             /* args: gk_lent_thread */
 };
 
