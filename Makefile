@@ -23,7 +23,7 @@ install = $(PIP) install --no-build-isolation --editable '.$(1)'
 in_a_copy = copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
 	cp -R go.mod go.sum *.go capi internal pkg "$$copy" && cd "$$copy"
 
-.PHONY: build demo test test-torch test-all bench sweep lint generate check-generated test-cross \
+.PHONY: build demo test test-torch test-all bench lint generate check-generated test-cross \
 	test-bochs test-race test-pointers fuzz dist test-install test-torch-oldest ptx test-cuda \
 	gpu-kit clean
 .NOTPARALLEL:
@@ -33,7 +33,7 @@ build: $(VENV)/ready
 
 demo: $(VENV)/ready
 	$(call install,[demo])
-	$(PY) -m bench.demo
+	$(PY) -m bench --group demo
 
 test: $(VENV)/ready
 	$(call install,[test])
@@ -77,10 +77,6 @@ fuzz:
 bench: $(VENV)/ready
 	$(call install,[bench])
 	$(PY) -m bench $(ARGS)
-
-sweep: $(VENV)/ready
-	$(call install,[bench])
-	$(PY) -m bench.sweep $(ARGS)
 
 lint: $(VENV)/ready $(STATICCHECK)
 	$(call install,[lint])

@@ -1,113 +1,133 @@
-"""Time the jobs and the lone calls beside their best peers, and say which floors are met."""
+"""Check and time gokern beside its best peers, and say which floors are met."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from bench import command, machine, publish, report, timing
-from bench.case import Outcome
-from bench.figures import Figures
-from bench.jobs import GROUPS, JOBS, LONE_CALLS, Group
-from bench.libraries import PEERS, Library
+from bench import chart, machine, publish, report, timing
+from bench.case import Case, Outcome
+from bench.groups import GROUPS, PUBLISHED, Comparison, Group, Study
+from bench.libraries import GOKERN
+from bench.runner import Runner
+from bench.store import Store
 
 _ROOT = Path(__file__).parent.parent
 
 
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
+
+
 def _parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m bench", description=__doc__)
-    parser.add_argument(
-        "-g",
-        "--group",
-        action="append",
-        choices=[group.key for group in GROUPS],
-        help="run this group alone; may be repeated",
+    groups = (f"  {g.key:18}{g.title}{' (default)' * (g in PUBLISHED)}" for g in GROUPS)
+    parser = argparse.ArgumentParser(
+        "python -m bench",
+        description=__doc__,
+        epilog="\n".join(["groups:", *groups]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument(
-        "--keep",
-        type=Path,
-        metavar="FILE",
-        help="add the figures to FILE, from which --write takes those of the cases not run",
-    )
-    parser.add_argument(
-        "--write",
-        action="store_true",
-        help="put the figures in README.md, docs/benchmarks.md and docs/speedups.svg",
-    )
-    options = command.parse(parser)
-    if (options.write or options.keep) and (options.once or options.alone):
-        parser.error("--write and --keep need speed-ups, which --once and --alone do not give")
-    if options.write and (options.filters or options.group) and not options.keep:
-        parser.error("--write needs every case: run them all, or take the others from --keep")
+    add = parser.add_argument
+    add("filter", nargs="*", type=_pattern, help="run the cases that match any of these patterns")
+    add("-g", "--group", action="append", help="run the groups whose names begin so; repeatable")
+    add("--list", action="store_true", help="print the cases' names and stop")
+    add("--once", action="store_true", help="check the results, with one call each and no pauses")
+    add("--alone", action="store_true", help="time no peer; with --keep, use their kept times")
+    add("--keep", type=Path, metavar="FILE", help="add the times to those in FILE")
+    add("--against", type=Path, metavar="FILE", help="show how the times differ from those in FILE")
+    add("--write", action="store_true", help="rewrite the docs' tables whose cases all have times")
+    options = parser.parse_intermixed_args()
+    if options.once and (options.keep or options.write):
+        parser.error("--once gives no times worth keeping")
+    for prefix in options.group or ():
+        if not any(group.key.startswith(prefix) for group in GROUPS):
+            parser.error(f"no group begins with {prefix!r}: --help lists them")
     return options
 
 
-def _chosen(options: argparse.Namespace) -> list[Group]:
-    groups = [group for group in GROUPS if not options.group or group.key in options.group]
-    wanted = command.select([case for group in groups for case in group.cases], options)
-    groups = [replace(g, cases=[case for case in g.cases if case in wanted]) for g in groups]
-    return [group for group in groups if group.cases]
+def _choose(options: argparse.Namespace) -> dict[Group, list[Case]]:
+    def wanted(case: Case) -> bool:
+        return not options.filter or any(pattern.search(case.name) for pattern in options.filter)
+
+    groups: Sequence[Group] = PUBLISHED
+    if options.group:
+        groups = [group for group in GROUPS if group.key.startswith(tuple(options.group))]
+    chosen = {group: cases for group in groups if (cases := list(filter(wanted, group.cases())))}
+    if not chosen:
+        raise SystemExit("no case matches: --list names them")
+    return chosen
 
 
-def _peers(groups: Sequence[Group]) -> list[Library]:
-    """The general libraries, after any specialist that a floor names."""
-    floors = [floor for group in groups for case in group.cases for floor in case.floors]
-    specialists = [f.library for f in floors if f.library and f.library not in PEERS]
-    return [*dict.fromkeys(specialists), *PEERS]
+def _study(study: Study, cases: Sequence[Case]) -> bool:
+    """Print the study's table, and return whether every result was right."""
+    rows = []
+    for case in cases:
+        rows.append({"Workload": case.name, **study.measure(case)})
+        print(report.line(rows[-1]), file=sys.stderr)  # a run that is cut short leaves these
+    print(f"## {study.title}\n\n{report.table(rows)}\n", flush=True)
+    return not any(report.FAILED in row.values() for row in rows)
 
 
-def _sections(figures: Figures, groups: Sequence[Group]) -> publish.Sections:
-    names = [case.name for group in groups for case in group.cases]
-    if missing := [name for name in names if name not in figures.rows]:
-        raise SystemExit("nothing was written, since these have no figure:\n" + "\n".join(missing))
-    return {group.title: [figures.rows[case.name] for case in group.cases] for group in groups}
-
-
-def _run(group: Group, peers: Sequence[Library], options: argparse.Namespace) -> Sequence[Outcome]:
-    effort = timing.ONCE if options.once else group.effort
-    return command.run(group.cases, peers, effort, options.reuse).outcomes
+def _compare(
+    group: Comparison,
+    cases: Sequence[Case],
+    options: argparse.Namespace,
+    store: Store,
+    earlier: Store,
+) -> list[Outcome]:
+    runner = Runner(
+        () if options.alone else group.peers, timing.ONCE if options.once else group.effort
+    )
+    outcomes = [store.add(group.key, outcome) for outcome in runner.run(cases)]
+    before = {o.case.name: o for case in cases if (o := earlier.get(group.key, case))}
+    ordered = report.worst_first(outcomes) if group.worst_first else outcomes
+    rows = [group.row(o) | report.change(o, before.get(o.case.name)) for o in ordered]
+    parts = [f"## {group.title}", report.table(rows), report.failures(outcomes)]
+    parts += [report.missed_floors(outcomes), report.summary(outcomes, before)]
+    print("\n\n".join(filter(None, parts)), end="\n\n", flush=True)
+    return outcomes
 
 
 def main() -> int:
-    options = _parse()
-    groups = _chosen(options)
-    if options.list:
-        print("\n".join(f"{group.key}: {case.name}" for group in groups for case in group.cases))
-        return 0
-
     machine.restart_without_handicaps()
-    peers = [] if options.alone else _peers(GROUPS)
-    command.require(peers)
-    setting = f"Measured with {machine.describe_gokern()} on {machine.describe_conditions(peers)}."
-    figures = Figures.load(options.keep, setting)
-    limits = machine.measure_limits()
+    options = _parse()
+    chosen = _choose(options)
+    if options.list:
+        print(*(f"{g.key}: {case.name}" for g in chosen for case in chosen[g]), sep="\n")
+        return 0
+    peers = {peer for g in chosen if isinstance(g, Comparison) for peer in g.peers}
+    if not options.alone and (missing := sorted(p.name for p in peers if not p.installed())):
+        raise SystemExit(f"not installed: {', '.join(missing)}. Run: pip install '.[bench]'")
 
-    jobs: list[Outcome] = []
-    lone: list[Outcome] = []
-    for group in groups:
-        outcomes = _run(group, peers, options)
-        columns = [*report.COMPARISON, report.FLOOR]
-        if group.key == LONE_CALLS.key:
-            lone += outcomes
-            columns += report.details(limits)
-        else:
-            jobs += outcomes
-        print(f"## {group.title}\n\n{report.table(outcomes, columns)}\n", flush=True)
-        for outcome in outcomes:
-            figures.record(outcome, limits)
+    setting = machine.describe()
+    store = Store.resume(options.keep, setting) if options.keep else Store(setting)
+    earlier = Store.read(options.against) if options.against else Store(setting)
+    timing.settle_allocator()
+    outcomes: list[Outcome] = []
+    right = True
+    try:
+        for group, cases in chosen.items():
+            if isinstance(group, Study):
+                right &= _study(group, cases)
+            else:
+                outcomes += _compare(group, cases, options, store, earlier)
+    finally:  # Ctrl-C loses no finished case
         if options.keep:
-            figures.save(options.keep)
+            store.save(options.keep)
 
-    everything = [*jobs, *lone]
-    parts = [report.failures(everything), report.missed_floors(everything)]
-    parts += [f"Jobs. {report.summary(jobs)}" if jobs else ""]
-    parts += [f"Lone calls. {report.summary(lone)}" if lone else ""]
-    parts += [f"{setting}\nThe machine {limits}.", report.LEGEND]
-    print("\n\n".join(filter(None, parts)), flush=True)
+    print(setting)
+    if machine.limits.cache_info().currsize:
+        print(f"The machine {machine.limits()}.\n\n{report.LEGEND}")
+    if not options.once and any(outcome.case.point for outcome in outcomes):
+        chart.draw_rates(outcomes, _ROOT / "build/matmul.png")
+        print("Drew build/matmul.png.")
     if options.write:
-        publish.write(_ROOT, figures, _sections(figures, JOBS), _sections(figures, [LONE_CALLS]))
-    return command.status(everything)
+        print(f"Wrote {', '.join(publish.write(_ROOT, store))}.")
+    return int(not right or any(outcome.timing(GOKERN) is None for outcome in outcomes))
 
 
 if __name__ == "__main__":

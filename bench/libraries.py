@@ -81,6 +81,9 @@ FAISS = Library("faiss", "faiss", "faiss-cpu", "faiss")
 PYKDTREE = Library("pykdtree", "pykdtree.kdtree", "pykdtree", "kdtree")
 POLARS = Library("Polars", "polars", "polars", "pl", _series)
 NUMKONG = Library("NumKong", "numkong", "numkong", "nk")
+DASK = Library("Dask", "dask.array", "dask", "da")
+PYTENSOR = Library("PyTensor", "pytensor", "pytensor", "pytensor")
 
 # Those that tend to be fastest go first, so that a hopeless peer is known at its first run.
 PEERS = (PYKDTREE, PYTORCH, FAISS, NUMPY, SKLEARN, SCIPY)
+LIBRARIES = (NUMKONG, POLARS, *PEERS, DASK, PYTENSOR)

@@ -1,16 +1,16 @@
 """What the benchmark runs on, and the most that it can do."""
 
+import functools
 import os
 import platform
 import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.libraries import GOKERN, Library
+from bench.libraries import GOKERN, LIBRARIES
 
 # These can hold OpenBLAS to an older CPU's kernels and block sizes, which would flatter gokern.
 _HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -41,7 +41,8 @@ def restart_without_handicaps() -> None:
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
-def measure_limits() -> Limits:
+@functools.cache
+def limits() -> Limits:
     """Run limits.c with as many threads, and as wide vectors, as gokern uses."""
     info = GOKERN.load().info()
     compiler = shlex.split(os.environ.get("CC", "cc"))
@@ -68,15 +69,12 @@ def _cpu() -> str:
     return name
 
 
-def describe_conditions(peers: Sequence[Library]) -> str:
-    """All that the peers' times depend on."""
+def describe() -> str:
+    """All that the times depend on."""
+    info = GOKERN.load().info()
+    ours = f"gokern {info['version']}, {info['isa']} kernels, {info['threads']} threads"
     parts = [_cpu(), f"{len(os.sched_getaffinity(0))} CPUs"]
     parts += [f"{name}={os.environ[name]}" for name in _THREAD_SETTINGS if name in os.environ]
     parts += [f"Python {platform.python_version()}"]
-    parts += [f"{peer.name} {peer.version()}" for peer in peers]
-    return ", ".join(parts)
-
-
-def describe_gokern() -> str:
-    info = GOKERN.load().info()
-    return f"gokern {info['version']}, {info['isa']} kernels, {info['threads']} threads"
+    parts += [f"{peer.name} {peer.version()}" for peer in LIBRARIES if peer.installed()]
+    return f"Measured with {ours} on {', '.join(parts)}."

@@ -3,25 +3,18 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Mapping, Sequence
 
+from bench import machine
 from bench.case import Failure, Outcome, Timing
-from bench.libraries import GOKERN, Library
-from bench.machine import Limits
+from bench.libraries import GOKERN, PEERS
 
-_Row = TypeVar("_Row")
+Row = dict[str, str]
+"""A table's cells, by the headings of their columns."""
 
+FAILED = "**failed**"
 
-@dataclass(frozen=True)
-class Column(Generic[_Row]):
-    heading: str
-    text: Callable[[_Row], str]
-    numeric: bool = True
-
-
-_Column = Column[Outcome]
+_WORDS = {"Workload", "Group", "Fastest peer", "Fastest peers", "Agrees", "Note"}  # set flush left
 
 
 def duration(seconds: float) -> str:
@@ -44,11 +37,6 @@ def _times(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.2f}x"
 
 
-def _peer_name(outcome: Outcome) -> str:
-    entry = outcome.fastest()
-    return entry[0].name if entry else ""
-
-
 def _verdict(outcome: Outcome) -> str:
     if outcome.ratio() is None or not outcome.case.floors:
         return ""
@@ -58,69 +46,79 @@ def _verdict(outcome: Outcome) -> str:
     return "met" if judged else "**no peer**"
 
 
-def _agreement(outcome: Outcome) -> str:
-    ours = outcome.timing(GOKERN)
-    if ours is None:
-        return "**no**"
-    return f"to {_error(ours)}" if ours.error else "exactly"
-
-
-NAME = _Column("Workload", lambda o: o.case.name, numeric=False)
-OUR_TIME = _Column("gokern", lambda o: _duration(o.timing(GOKERN)) or "**failed**")
-OUR_ERROR = _Column("Our error", lambda o: _error(o.timing(GOKERN)))
-AGREEMENT = _Column("Agrees", _agreement, numeric=False)
-PEER = _Column("Fastest peer", _peer_name, numeric=False)
-PEER_TIME = _Column("Its time", lambda o: _duration(o.timing()))
-PEER_ERROR = _Column("Its error", lambda o: _error(o.timing()))
-RATIO = _Column("Speed-up", lambda o: _times(o.ratio()))
-FLOOR = _Column("Floor", lambda o: f"{', '.join(map(str, o.case.floors))} {_verdict(o)}".strip())
-MISSED = _Column("Under", lambda o: ", ".join(map(str, o.missed_floors())), numeric=False)
-
-COMPARISON = (NAME, OUR_TIME, PEER, PEER_TIME, RATIO)
-
-
-def library_column(library: Library) -> _Column:
-    """A library's best time, with the error of that result unless it is exact."""
-
-    def text(outcome: Outcome) -> str:
-        timing = outcome.timing(library)
-        return _duration(timing) + (f" ({_error(timing)})" if timing and timing.error else "")
-
-    return Column(library.name, text)
-
-
-def limit_column(limits: Limits) -> _Column:
+def _share_of_limit(outcome: Outcome) -> str:
     """How near gokern comes to the limit that binds: memory bandwidth, or the FMA peak."""
-
-    def text(outcome: Outcome) -> str:
-        ours = outcome.timing(GOKERN)
-        if ours is None:
-            return ""
-        least, limit = max(
-            (outcome.traffic / limits.bandwidth, "memory"),
-            (outcome.flops * outcome.lane_bytes / 4 / limits.peak, "FMA"),
-        )
-        return f"{least / ours.seconds:.0%} {limit}"
-
-    return Column("Share of limit", text)
+    ours, limits = outcome.timing(GOKERN), machine.limits()
+    least, limit = max(
+        (outcome.traffic / limits.bandwidth, "memory"),
+        (outcome.flops * outcome.lane_bytes / 4 / limits.peak, "FMA"),
+    )
+    return f"{least / ours.seconds:.0%} {limit}" if ours else ""
 
 
-def details(limits: Limits) -> list[_Column]:
-    return [OUR_ERROR, PEER_ERROR, limit_column(limits)]
+def comparison(outcome: Outcome) -> Row:
+    peer = outcome.fastest()
+    return {
+        "Workload": outcome.case.name,
+        "gokern": _duration(outcome.timing(GOKERN)) or FAILED,
+        "Fastest peer": peer[0].name if peer else "",
+        "Its time": _duration(outcome.timing()),
+        "Speed-up": _times(outcome.ratio()),
+    }
 
 
-def table(rows: Sequence[_Row], columns: Sequence[Column[_Row]]) -> str:
+def with_agreement(outcome: Outcome) -> Row:
+    ours = outcome.timing(GOKERN)
+    agreement = "**no**" if ours is None else f"to {_error(ours)}" if ours.error else "exactly"
+    return {"Workload": outcome.case.name, "Agrees": agreement} | comparison(outcome)
+
+
+def with_floor(outcome: Outcome) -> Row:
+    return comparison(outcome) | {
+        "Floor": f"{', '.join(map(str, outcome.case.floors))} {_verdict(outcome)}".strip(),
+        "Our error": _error(outcome.timing(GOKERN)),
+        "Its error": _error(outcome.timing()),
+    }
+
+
+def with_limit(outcome: Outcome) -> Row:
+    return with_floor(outcome) | {"Share of limit": _share_of_limit(outcome)}
+
+
+def by_library(outcome: Outcome) -> Row:
+    """Each library's best time, with the error of that result unless it is exact."""
+    row = {"Workload": outcome.case.name, "Speed-up": _times(outcome.ratio())}
+    for library in (GOKERN, *PEERS):
+        best = outcome.timing(library)
+        row[library.name] = _duration(best) + (f" ({_error(best)})" if best and best.error else "")
+    return row | {"Share of limit": _share_of_limit(outcome)}
+
+
+def _slowdown(outcome: Outcome, before: Outcome | None) -> float | None:
+    now, then = outcome.timing(GOKERN), before.timing(GOKERN) if before else None
+    return now.seconds / then.seconds if now and then else None
+
+
+def change(outcome: Outcome, before: Outcome | None) -> Row:
+    then = _duration(before.timing(GOKERN) if before else None)
+    return {"Before": then, "Now / before": _times(_slowdown(outcome, before))}
+
+
+def table(rows: Sequence[Row]) -> str:
     """Padded, to be read in a terminal too. A column with nothing in it is left out."""
-    rendered = []
-    for column in columns:
-        texts = [column.text(row) for row in rows]
+    columns = []
+    for heading in dict.fromkeys(heading for row in rows for heading in row):
+        texts = [row.get(heading, "") for row in rows]
         if not any(texts):
             continue
-        width = max(map(len, [column.heading, *texts]))
-        rule = "-" * (width - 1) + (":" if column.numeric else "-")
-        pad = str.rjust if column.numeric else str.ljust
-        rendered.append([pad(text, width) for text in (column.heading, rule, *texts)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*rendered, strict=True))
+        width = max(map(len, [heading, *texts]))
+        pad, mark = (str.ljust, "-") if heading in _WORDS else (str.rjust, ":")
+        columns.append([pad(text, width) for text in (heading, mark.rjust(width, "-"), *texts)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
+
+
+def line(row: Row) -> str:
+    return "; ".join(f"{heading}: {text}" for heading, text in row.items() if text)
 
 
 def worst_first(outcomes: Sequence[Outcome]) -> list[Outcome]:
@@ -128,14 +126,21 @@ def worst_first(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return sorted(outcomes, key=lambda o: (o.timing(GOKERN) is not None, o.ratio() or math.inf))
 
 
-def summary(outcomes: Sequence[Outcome]) -> str:
+def ratios(outcomes: Sequence[Outcome]) -> list[float]:
+    return [ratio for outcome in outcomes if (ratio := outcome.ratio())]
+
+
+def summary(outcomes: Sequence[Outcome], before: Mapping[str, Outcome]) -> str:
     failed = sum(outcome.timing(GOKERN) is None for outcome in outcomes)
     text = f"Cases: {len(outcomes)}. Failed: {failed}."
-    if ratios := [ratio for outcome in outcomes if (ratio := outcome.ratio())]:
-        text += f" Lost: {sum(ratio < 1 for ratio in ratios)}."
+    if speed_ups := ratios(outcomes):
+        text += f" Lost: {sum(ratio < 1 for ratio in speed_ups)}."
         if any(outcome.case.floors for outcome in outcomes):
             text += f" Under a floor: {sum(bool(o.missed_floors()) for o in outcomes)}."
-        text += f" Geometric mean speed-up: {_times(statistics.geometric_mean(ratios))}."
+        text += f" Geometric mean speed-up: {_times(statistics.geometric_mean(speed_ups))}."
+    if changes := [ratio for o in outcomes if (ratio := _slowdown(o, before.get(o.case.name)))]:
+        text += f" Now / before: {_times(statistics.geometric_mean(changes))}"
+        text += f", from {_times(min(changes))} to {_times(max(changes))}."
     return text
 
 

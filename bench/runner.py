@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from bench import timing
 from bench.case import Case, Contender, Failure, Outcome, Problem, Timing
 from bench.libraries import GOKERN, Library, to_numpy
-from bench.store import Store
 
-# A group is closed once its problems move this many bytes, since all are in memory together.
-_GROUP_BYTES = 1 << 30
+# A batch is closed once its problems move this many bytes, since all are in memory together.
+_BATCH_BYTES = 1 << 30
 
 # A peer this many times slower than the best one gets one run. Page faults and cold caches can
 # slow a first run several times over, so a smaller factor might drop the winner.
@@ -24,65 +23,57 @@ _Entry = tuple[Problem, Outcome, Contender]
 
 
 class Runner:
-    def __init__(self, peers: Sequence[Library], effort: timing.Effort, store: Store) -> None:
+    def __init__(self, peers: Sequence[Library], effort: timing.Effort) -> None:
         self._libraries = (GOKERN, *peers)
         self._effort = effort
-        self._store = store
         self._warm: set[tuple[Library, str]] = set()
         """The code that has run before, and so has paid for its library's lazy set-up."""
 
-    def run(self, cases: Sequence[Case]) -> list[Outcome]:
-        timing.settle_allocator()
-        start = time.monotonic()
-        outcomes: list[Outcome] = []
-        for group in self._groups(cases):
-            done, elapsed = len(outcomes), time.monotonic() - start
-            more = f" and {len(group) - 1} more" if len(group) > 1 else ""
-            name = group[0][1].case.name
+    def run(self, cases: Sequence[Case]) -> Iterator[Outcome]:
+        start, done = time.monotonic(), 0
+        for batch in self._batches(cases):
+            elapsed = time.monotonic() - start
+            more = f" and {len(batch) - 1} more" if len(batch) > 1 else ""
+            name = batch[0][1].case.name
             print(f"[{done + 1}/{len(cases)}, {elapsed:.0f} s] {name}{more}", file=sys.stderr)
-            timed = {library: self._take_turn(library, group) for library in self._libraries}
+            timed = {library: self._take_turn(library, batch) for library in self._libraries}
             for turn in range(1, self._effort.turns):
                 for entries in reversed(timed.values()) if turn % 2 else timed.values():
                     self._time_again(entries)
             del timed
-            self._store.save()
-            outcomes += [outcome for _, outcome in group]
-            group.clear()  # Frees its data before the next group's is made.
-        return outcomes
+            done += len(batch)
+            yield from (outcome for _, outcome in batch)
+            batch.clear()  # Frees its data before the next batch's is made.
 
-    def _groups(self, cases: Sequence[Case]) -> Iterator[list[tuple[Problem, Outcome]]]:
+    def _batches(self, cases: Sequence[Case]) -> Iterator[list[tuple[Problem, Outcome]]]:
         """Never mixes operations, for which one library may use different thread pools."""
         for _, alike in itertools.groupby(cases, lambda case: case.operation):
-            group = []
+            batch = []
             for case in alike:
-                group.append(_prepare(case))
-                traffic = sum(outcome.traffic for _, outcome in group)
-                if len(group) == self._effort.group or traffic > _GROUP_BYTES:
-                    yield group
-                    group = []
-            if group:
-                yield group
+                batch.append(_prepare(case))
+                traffic = sum(outcome.traffic for _, outcome in batch)
+                if len(batch) == self._effort.batch or traffic > _BATCH_BYTES:
+                    yield batch
+                    batch = []
+            if batch:
+                yield batch
 
     def _take_turn(
-        self, library: Library, group: Sequence[tuple[Problem, Outcome]]
+        self, library: Library, batch: Sequence[tuple[Problem, Outcome]]
     ) -> list[_Entry]:
-        """Check and time what the store lacks of a library's results, and return that."""
-        pending = []
-        for problem, outcome in group:
-            for contender in problem.contenders:
-                if contender.library is not library:
-                    continue
-                if stored := self._store.get(outcome.case, contender):
-                    outcome.results[contender] = stored
-                else:
-                    pending.append((problem, outcome, contender))
+        """Check and time a library's contenders, and return them."""
+        pending = [
+            (problem, outcome, contender)
+            for problem, outcome in batch
+            for contender in problem.contenders
+            if contender.library is library
+        ]
         if pending:
             library.load()
             time.sleep(self._effort.pause)
         for problem, outcome, contender in pending:
             with contender.setting():
-                result = self._measure(problem, contender, outcome.timing())
-            self._record(outcome, contender, result)
+                outcome.results[contender] = self._measure(problem, contender, outcome.timing())
         return pending
 
     def _time_again(self, entries: Sequence[_Entry]) -> None:
@@ -99,12 +90,7 @@ class Runner:
             namespace = contender.library.namespace(problem.operands)
             with contender.setting():
                 seconds = timing.best_time(contender.code, namespace, self._effort)
-            self._record(outcome, contender, Timing([*before.turns, seconds], before.error))
-
-    def _record(self, outcome: Outcome, contender: Contender, result: Timing | Failure) -> None:
-        outcome.results[contender] = result
-        if contender.library is not GOKERN:
-            self._store.put(outcome.case, contender, result)
+            outcome.results[contender] = Timing([*before.turns, seconds], before.error)
 
     def _measure(
         self, problem: Problem, contender: Contender, best_peer: Timing | None

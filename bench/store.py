@@ -1,50 +1,70 @@
-"""The peers' results, kept between runs so that only gokern need be timed again."""
+"""Outcomes by group and case, which a file can keep for a later run."""
 
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from bench.case import Case, Contender, Failure, Timing
+from bench.case import Case, Contender, Failure, Outcome, Timing
+from bench.libraries import GOKERN, LIBRARIES
+
+_BY_NAME = {library.name: library for library in (GOKERN, *LIBRARIES)}
 
 
+@dataclasses.dataclass
 class Store:
-    """Results by case and code, valid under given conditions. With no path, none is kept."""
+    setting: str
+    """The machine and the versions, which all outcomes share."""
+    entries: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
 
-    def __init__(self, path: Path | None, conditions: str) -> None:
-        self._path = path
-        self._conditions = conditions
-        self._cases: dict[str, dict[str, dict[str, Any]]] = {}
-        if path is None or not path.exists():
-            return
+    @classmethod
+    def read(cls, path: Path) -> Self:
         try:
-            content = json.loads(path.read_text())
-            recorded, self._cases = content["conditions"], content["cases"]
-        except (KeyError, TypeError, ValueError):
-            raise SystemExit(f"{path} is not a file of stored timings") from None
-        if recorded != conditions:
+            return cls(**json.loads(path.read_text()))
+        except (OSError, TypeError, ValueError) as error:
+            raise SystemExit(f"{path} is not a file that --keep wrote: {error}") from None
+
+    @classmethod
+    def resume(cls, path: Path, setting: str) -> Self:
+        store = cls.read(path) if path.exists() else cls(setting)
+        if store.setting != setting:
             raise SystemExit(
                 f"{path} was timed under other conditions; delete it or name another file.\n"
-                f"then: {recorded}\nnow:  {conditions}"
+                f"then: {store.setting}\nnow:  {setting}"
             )
+        return store
 
-    def get(self, case: Case, contender: Contender) -> Timing | Failure | None:
-        fields = self._cases.get(case.name, {}).get(_key(contender))
-        if fields is None:
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(path.name + ".part")  # Ctrl-C leaves the old file whole.
+        draft.write_text(json.dumps(dataclasses.asdict(self), default=float))
+        draft.replace(path)
+
+    def has(self, group: str) -> bool:
+        return any(name.startswith(f"{group}: ") for name in self.entries)
+
+    def get(self, group: str, case: Case) -> Outcome | None:
+        entry = self.entries.get(f"{group}: {case.name}")
+        if entry is None:
             return None
-        return Failure(**fields) if "reason" in fields else Timing(**fields)
+        outcome = Outcome(case, entry["traffic"], entry["flops"], entry["lane_bytes"], {})
+        for library, code, variant, fields in entry["results"]:
+            result = Failure(**fields) if "reason" in fields else Timing(**fields)
+            outcome.results[Contender(_BY_NAME[library], code, variant)] = result
+        return outcome
 
-    def put(self, case: Case, contender: Contender, result: Timing | Failure) -> None:
-        self._cases.setdefault(case.name, {})[_key(contender)] = dataclasses.asdict(result)
-
-    def save(self) -> None:
-        if self._path is None:
-            return
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._path.with_name(self._path.name + ".part")  # Ctrl-C leaves the old file whole.
-        draft.write_text(json.dumps({"conditions": self._conditions, "cases": self._cases}))
-        draft.replace(self._path)
-
-
-def _key(contender: Contender) -> str:
-    return f"{contender.library.name}: {contender.code}"
+    def add(self, group: str, outcome: Outcome) -> Outcome:
+        """Keep an outcome, and return it with the kept results of the libraries that it lacks."""
+        if earlier := self.get(group, outcome.case):
+            timed = {contender.library for contender in outcome.results}
+            outcome.results.update(r for r in earlier.results.items() if r[0].library not in timed)
+        self.entries[f"{group}: {outcome.case.name}"] = {
+            "traffic": int(outcome.traffic),
+            "flops": int(outcome.flops),
+            "lane_bytes": outcome.lane_bytes,
+            "results": [
+                (contender.library.name, contender.code, contender.variant, vars(result))
+                for contender, result in outcome.results.items()
+            ],
+        }
+        return outcome

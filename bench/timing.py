@@ -23,7 +23,7 @@ class Effort:
     """and until this many have been free of page faults,"""
     patience: float
     """but no new one starts after this many seconds."""
-    group: int
+    batch: int
     """How many cases a library runs in a turn."""
     turns: int
     """How many turns it gets. On a shared machine, one may fall wholly in a slow spell."""
@@ -31,11 +31,11 @@ class Effort:
     """The wait before a turn: BLAS and OpenMP workers go on spinning after a call."""
 
 
-CAREFUL = Effort(seconds=0.1, rounds=3, patience=0.3, group=1, turns=5)
+CAREFUL = Effort(seconds=0.1, rounds=3, patience=0.3, batch=1, turns=5)
 # For contenders that share one pool of threads, and so need no pause.
-INTERLEAVED = Effort(seconds=0.03, rounds=1, patience=0.03, group=1, turns=21, pause=0)
-BRISK = Effort(seconds=0.025, rounds=3, patience=0.125, group=40, turns=3)
-ONCE = Effort(seconds=0, rounds=0, patience=0, group=1, turns=1, pause=0)
+INTERLEAVED = Effort(seconds=0.03, rounds=1, patience=0.03, batch=1, turns=21, pause=0)
+BRISK = Effort(seconds=0.025, rounds=3, patience=0.125, batch=40, turns=3)
+ONCE = Effort(seconds=0, rounds=0, patience=0, batch=1, turns=1, pause=0)
 
 
 def settle_allocator() -> None:

@@ -108,7 +108,7 @@ def test_gradients_run_on_the_device_kernels():
 def test_the_benchmark_checks_and_tabulates_its_cases():
     script = """
         from standin.tensors import pass_cpu_tensors_off
-        from bench import gpu
+        from bench.studies import gpu
 
         class Stopwatch(gpu.Gpu):
             def seconds(self, work, loops):
@@ -121,12 +121,13 @@ def test_the_benchmark_checks_and_tabulates_its_cases():
         outcome = gpu.run(Stopwatch(torch, "cpu"), case)
         assert [result.error for result in outcome.results.values()] == [0, np.inf, 0]
         assert "count_rows_8" in standin.events()
-        print(gpu.table([outcome], 1e9), gpu.row(outcome))
+        gpu.open_gpu = lambda: (Stopwatch(torch, "cpu"), 1e9)
+        print(gpu.measure(case))
 
         for p in 1, 2:
             outcome = gpu.run(Stopwatch(torch, "cpu"), gpu.gradient(30, 300, 20, p))
             assert all(result.error < 1e-5 for result in outcome.results.values()), outcome
             assert "sum_parts_float32" in standin.events()
-        assert len(list(gpu.first_calls(Stopwatch(torch, "cpu")))) == 8
+        assert [len(gpu.measure_first_call(case)) for case in gpu.FIRST_CALLS] == [2] * 6
     """
     assert "1.00x" in child.succeed(HIDE_THE_CPU + script, blas=False)

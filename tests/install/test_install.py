@@ -25,7 +25,7 @@ def test_the_wheel_installs_and_runs_the_demo(tmp_path):
 
     environment.install(*PROJECT["optional-dependencies"]["demo"])
     shutil.copytree(ROOT / "bench", tmp_path / "bench")
-    assert "Failed: 0." in environment.python("-m", "bench.demo", "--once")
+    assert "Failed: 0." in environment.python("-m", "bench", "-g", "demo", "--once")
 
 
 # pip has built each wheel from the sdist, so that needs no test of its own.

@@ -1,25 +1,25 @@
 """The benchmark's arithmetic, and the pages that it writes. Nothing here is timed."""
 
+import json
 import shutil
+import sys
 
 import pytest
-from processes import ROOT
+from processes import ROOT, run
 
-from bench import publish, report
+from bench import chart, machine, publish, report
 from bench.case import Case, Contender, Failure, Floor, Outcome, Timing
-from bench.figures import Figures
+from bench.groups import GROUPS, JOBS, LONE_CALLS, SWEEPS
 from bench.libraries import FAISS, GOKERN, NUMPY
-from bench.machine import Limits
+from bench.store import Store
 
 PAGES = ("README.md", "docs/benchmarks.md")
-LIMITS = Limits(bandwidth=1e9, peak=1e9)
 
 
-def outcome(name, ours, theirs, floor=None):
-    results = {
-        Contender(GOKERN, ""): Timing(ours, 0) if ours else Failure("wrong result"),
-        Contender(NUMPY, ""): Timing(theirs, 0),
-    }
+def outcome(name, ours, theirs=None, floor=None):
+    results = {Contender(GOKERN, ""): Timing(ours, 0) if ours else Failure("wrong result")}
+    if theirs:
+        results[Contender(NUMPY, "")] = Timing(theirs, 0)
     return Outcome(Case(name, None, [floor or Floor(1)]), 1000, 0, 4, results)
 
 
@@ -37,37 +37,63 @@ def test_a_speed_up_is_the_median_of_paired_turns():
     ],
 )
 def test_a_floor_is_met_only_against_its_own_peer(floor, verdict):
-    assert report.FLOOR.text(outcome("case", [1], [2], floor)) == verdict
+    assert report.with_floor(outcome("case", [1], [2], floor))["Floor"] == verdict
 
 
-def test_figures_are_kept_only_under_the_same_conditions(tmp_path):
-    path, figures = tmp_path / "figures.json", Figures("here")
-    figures.record(outcome("case", [1], [2]), LIMITS)
-    figures.save(path)
-    assert Figures.load(path, "here") == figures
+def test_times_are_kept_only_under_the_same_conditions(tmp_path):
+    path, store = tmp_path / "times.json", Store("here")
+    store.add("group", outcome("case", [1], [6]))
+    store.save(path)
     with pytest.raises(SystemExit, match="other conditions"):
-        Figures.load(path, "elsewhere")
+        Store.resume(path, "elsewhere")
 
-    figures.record(outcome("case", None, [2]), LIMITS)
-    assert not figures.rows
+    store = Store.resume(path, "here")
+    assert store.add("group", outcome("case", [2])).ratio() == 3  # against the kept peer
+    assert store.add("another group", outcome("case", [2])).ratio() is None
+    failed = store.add("group", outcome("case", None))
+    assert store.get("group", failed.case).timing(GOKERN) is None
 
 
-def test_the_figures_replace_those_in_the_pages(tmp_path):
+def test_the_command_compares_with_kept_times(tmp_path):
+    path = tmp_path / "times.json"
+    command = [sys.executable, "-m", "bench", "-g", "small", "--alone", "^nonzero"]
+    run([*command, "--keep", path], cwd=ROOT)
+    assert list(json.loads(path.read_text())["entries"]) == ["small: nonzero bool 8x8 50%"]
+    assert "Now / before: " in run([*command, "--once", "--against", path], cwd=ROOT)
+
+
+def test_the_manual_names_every_group():
+    page = (ROOT / "docs/benchmarks.md").read_text()
+    assert [group.key for group in GROUPS if f"`{group.key}`" not in page] == []
+
+
+def test_the_figures_replace_those_in_the_pages(tmp_path, monkeypatch):
+    jobs = [group for group in JOBS if group.key != "pytorch"]  # which imports PyTorch
+    monkeypatch.setattr(publish, "JOBS", jobs)
+    monkeypatch.setattr(publish, "PUBLISHED", [*jobs, LONE_CALLS])
+    monkeypatch.setattr(machine, "limits", lambda: machine.Limits(bandwidth=1e9, peak=1e9))
+    monkeypatch.setattr(chart, "draw_speed_ups", lambda *arguments: None)
     (tmp_path / "docs").mkdir()
     for page in PAGES:
         shutil.copy(ROOT / page, tmp_path / page)
+    store = Store("Measured nowhere.")
 
-    def written(win):
-        figures = Figures("Measured nowhere.")
-        for name, ratio in (("a win", win), ("a loss", 0.5), ("a call", 3)):
-            figures.record(outcome(name, [1], [ratio]), LIMITS)
-        *jobs, call = figures.rows.values()
-        publish.write_pages(tmp_path, figures, {"Jobs": jobs}, {"Lone calls": [call]})
-        return [" ".join((tmp_path / page).read_text().split()) for page in PAGES]
+    def time(groups, ratio):
+        for group in groups:
+            for case in group.cases():
+                store.add(group.key, outcome(case.name, [1], [ratio]))
 
-    written(win=777)
-    readme, benchmarks = written(win=8)
-    assert "2.0 times as fast as the fastest peer on 2 jobs, and 3.0 times on 1 lone" in readme
-    assert "| Jobs | NumPy | 2.0x | 0.50x to 8.0x | 1 of 2 |" in readme
-    assert "| a loss | 1 s | NumPy | 500 ms | 0.50x |" in benchmarks
-    assert "777" not in readme + benchmarks
+    time(jobs, 7654)
+    with pytest.raises(SystemExit, match="nothing was written"):
+        publish.write(tmp_path, store)
+    time([LONE_CALLS], 0.5)
+    assert publish.write(tmp_path, store) == ["machine", "jobs", "lone"]
+    time([*jobs, *SWEEPS], 2)
+    assert "sweeps" in publish.write(tmp_path, store)
+
+    readme, benchmarks = (" ".join((tmp_path / page).read_text().split()) for page in PAGES)
+    assert "2.0 times as fast as the fastest peer on 39 jobs, and 0.5 times on 30 lone" in readme
+    assert "| Lone calls | NumPy | 0.5x | 0.50x to 0.5x | 30 of 30 |" in readme
+    assert "| nonzero bool 8x8 50% | 1 s | NumPy | 2 s | 2.00x |" in benchmarks
+    assert "| `sweep-matmul` | NumPy | 2.0x | 2.00x to 2.0x | 0 of 312 |" in benchmarks
+    assert "7654" not in readme + benchmarks

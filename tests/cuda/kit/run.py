@@ -92,17 +92,17 @@ def phases(site, hidden):
         "first calls": "^first",
         "distances": "^(cdist|nearest|gradient)",
         "selection": "^(count|nonzero|boolean)",
-        "products": "matmul",
+        "products": "^batched_matmul",
     }
     on_gpu = [
-        Step(f"GPU benchmark, {topic}", [*PYTHON, "-m", "bench.gpu", pattern])
+        Step(f"GPU benchmark, {topic}", [*PYTHON, "-m", "bench", "-g", "gpu", pattern])
         for topic, pattern in topics.items()
     ]
     return [
         Phase([Step("self-check", [*PYTHON, "-m", "gokern"])], 60),
         Phase(checks, 180, together=True),
         *(Phase([step], share) for step, share in zip(on_gpu, (25, 100, 90, 45), strict=True)),
-        Phase([Step("CPU benchmark", [*PYTHON, "-m", "bench.cores"])], 70),
+        Phase([Step("CPU benchmark", [*PYTHON, "-m", "bench", "-g", "cores"])], 70),
     ]
 
 

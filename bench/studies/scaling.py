@@ -4,56 +4,24 @@ A workload that fits the caches, tenfold, does not, and its result comes on fres
 large call is judged against the same work done as ten calls on ten copies of the small one.
 """
 
-import argparse
 import ctypes
 import multiprocessing
-import sys
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bench import command, machine, report, timing
+from bench import report, timing
 from bench.case import Case, Problem
+from bench.cases.lone import WORKLOADS, enlarged
 from bench.libraries import GOKERN, to_numpy
-from bench.report import Column
-from bench.workloads import WORKLOADS, enlarged
 
 _FACTOR = 10
 
 # What two measurements of the same thing may differ by: a share of the time, and two huge pages.
 _TIME_NOISE = 1.15
 _MEMORY_NOISE = 4 << 20
-
-
-@dataclass(frozen=True)
-class Growth:
-    name: str
-    small: float
-    repeated: float
-    large: float
-    small_bytes: int
-    large_bytes: int
-
-    @property
-    def verdict(self) -> str:
-        time = self.large > _TIME_NOISE * self.repeated
-        memory = self.large_bytes > _FACTOR * self.small_bytes + _MEMORY_NOISE
-        return " ".join(["**time**"] * time + ["**memory**"] * memory) or "no"
-
-
-_COLUMNS: list[Column[Growth]] = [
-    Column("Workload", lambda g: g.name, numeric=False),
-    Column("Time", lambda g: report.duration(g.small)),
-    Column("Ten copies", lambda g: report.duration(g.repeated)),
-    Column("Tenfold", lambda g: report.duration(g.large)),
-    Column("Against the copies", lambda g: f"{g.large / g.repeated:.2f}x"),
-    Column("Memory", lambda g: f"{g.small_bytes / 1e6:.1f} MB"),
-    Column("Tenfold memory", lambda g: f"{g.large_bytes / 1e6:.1f} MB"),
-    Column("Outgrows the work", lambda g: g.verdict, numeric=False),
-]
 
 
 def _status(field: str) -> int:
@@ -98,8 +66,8 @@ def _each(problem: Problem) -> str:
     return f"[{problem.our_code} for {', '.join(problem.operands)}, in copies]"
 
 
-def _measure(case: Case, larger: Case) -> Growth:
-    print(case.name, file=sys.stderr)
+def measure(case: Case) -> report.Row:
+    larger = enlarged(_FACTOR)[WORKLOADS.index(case)]
     small, large = case.build(), larger.build()
     runs = [
         (small.our_code, GOKERN.namespace(small.operands)),
@@ -107,23 +75,19 @@ def _measure(case: Case, larger: Case) -> Growth:
         (large.our_code, GOKERN.namespace(large.operands)),
     ]
     if not large.error(to_numpy(timing.run_once(*runs[-1])[0])) <= large.tolerance:
-        raise SystemExit(f"wrong result on {larger.name}")
+        return {"Tenfold": report.FAILED}
     # In turns, so that a slow spell of the machine does not fall on one of them alone.
     turns = [[timing.best_time(*run, timing.BRISK) for run in runs] for _ in range(5)]
     once, repeated, tenfold = map(min, *turns)
-    return Growth(case.name, once, repeated, tenfold, _peak_bytes(small), _peak_bytes(large))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m bench.scaling", description=__doc__)
-    command.add_filters(parser)
-    chosen = command.select(WORKLOADS, parser.parse_args())
-    timing.settle_allocator()
-    pairs = zip(WORKLOADS, enlarged(_FACTOR), strict=True)
-    rows = [_measure(case, larger) for case, larger in pairs if case in chosen]
-    print(report.table(rows, _COLUMNS))
-    print(f"\n{machine.describe_gokern()}.\n{machine.describe_conditions(())}.")
-
-
-if __name__ == "__main__":
-    main()
+    small_bytes, large_bytes = _peak_bytes(small), _peak_bytes(large)
+    outgrown = ["**time**"] * (tenfold > _TIME_NOISE * repeated)
+    outgrown += ["**memory**"] * (large_bytes > _FACTOR * small_bytes + _MEMORY_NOISE)
+    return {
+        "Time": report.duration(once),
+        "Ten copies": report.duration(repeated),
+        "Tenfold": report.duration(tenfold),
+        "Against the copies": f"{tenfold / repeated:.2f}x",
+        "Memory": f"{small_bytes / 1e6:.1f} MB",
+        "Tenfold memory": f"{large_bytes / 1e6:.1f} MB",
+        "Outgrows the work": " ".join(outgrown) or "no",
+    }

@@ -1,9 +1,9 @@
-"""Time gokern on Dask arrays: a count beside Dask's own, and a search that outgrows memory."""
+"""Dask arrays: a count beside Dask's own, and a search that outgrows memory."""
 
-import argparse
 import contextlib
 import functools
-import sys
+import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import dask
@@ -12,12 +12,10 @@ import numpy as np
 from distributed import Client, LocalCluster
 from numpy.random import Generator
 
-from bench import arrays, command, report, timing
+from bench import arrays
 from bench.arrays import Array
 from bench.case import Case, Contender, Floor, Problem
-from bench.libraries import GOKERN, Library
-
-DASK = Library("Dask", "dask.array", "dask", "da")
+from bench.libraries import DASK, GOKERN
 
 _WORKERS = 2
 _WORKER_BYTES = 512 << 20
@@ -63,7 +61,7 @@ def _start_cluster(cleanup: contextlib.ExitStack) -> Any:
     return cleanup.enter_context(Client(cleanup.enter_context(cluster), set_as_default=False))
 
 
-def _nearest(cleanup: contextlib.ExitStack, m: int, d: int, k: int) -> Case:
+def _nearest(m: int, d: int, k: int) -> Case:
     """The workers draw the points as they need them, and the time includes that."""
     rows, blocks = _CHUNK_BYTES // (4 * d), _POINT_BYTES // _CHUNK_BYTES
 
@@ -87,26 +85,18 @@ def _nearest(cleanup: contextlib.ExitStack, m: int, d: int, k: int) -> Case:
                 named = np.where(indices // rows == i, here, named)
             return float(np.max(abs(found / [least, named] - 1)))
 
+        cleanup = contextlib.ExitStack()
         operands = {"queries": queries, "points": points, "client": _start_cluster(cleanup)}
         code = f"client.compute(list(gk.nearest(queries, points, {k})), sync=True)"
-        return Problem(operands, [Contender(GOKERN, code)], error, 1e-5, points.nbytes)
+        problem = Problem(operands, [Contender(GOKERN, code)], error, 1e-5, points.nbytes)
+        weakref.finalize(problem, cleanup.close)
+        return problem
 
     setting = f"{_POINT_BYTES >> 20} MiB on {_WORKERS} workers of {_WORKER_BYTES >> 20} MiB"
     return Case(f"nearest float32 {m}x{rows * blocks}x{d} k={k}, {setting}", make, [])
 
 
-def main() -> int:
-    options = command.parse(argparse.ArgumentParser("python -m bench.dask", description=__doc__))
-    with contextlib.ExitStack() as cleanup:
-        cases = [
-            _count("bool", (128, 1080, 1920), per_chunk=8),
-            _count("uint8", (128, 1080, 1920), per_chunk=8),
-            _nearest(cleanup, m=128, d=32, k=10),
-        ]
-        run = command.run_as_asked(cases, timing.CAREFUL, options, [DASK])
-    columns = [report.NAME, report.OUR_TIME, report.library_column(DASK), report.RATIO]
-    return run.finish(report.table(run.outcomes, [*columns, report.FLOOR, report.OUR_ERROR]))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def cases() -> Iterator[Case]:
+    yield _count("bool", (128, 1080, 1920), per_chunk=8)
+    yield _count("uint8", (128, 1080, 1920), per_chunk=8)
+    yield _nearest(m=128, d=32, k=10)

@@ -5,9 +5,11 @@ The models that others wrote have random weights, so nothing is downloaded.
 
 import functools
 import importlib
+import importlib.util
 import statistics
+import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -178,3 +180,26 @@ MODELS = [
     Program("Llama, 2 layers of 256, with backward", 0.97, _llama, "transformers"),
     Program("VQModel, 8192 codes, with backward", 0.97, _vq_model, "diffusers"),
 ]
+
+
+def jobs() -> list[Case]:
+    return [program.case() for program in PROGRAMS]
+
+
+def operators() -> Iterator[Case]:
+    """Each step under the default patch, and then under each operator that it reaches."""
+    from gokern.torch._patching.patch import OPERATORS
+
+    for program in (*PROGRAMS, *MODELS):
+        if program.package and not importlib.util.find_spec(program.package):
+            print(f"{program.name} needs {program.package}", file=sys.stderr)
+            continue
+        yield program.case()
+        step = program.make()
+        for name in OPERATORS:
+            with gt.patch(only=name) as patched:
+                step()
+            taken, declined = patched.report()[name]
+            if taken or declined:
+                title = f"{program.name}: {name} alone takes {taken} of {taken + declined} calls"
+                yield replace(program.case(name), name=title, floors=[])

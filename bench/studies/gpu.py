@@ -1,12 +1,9 @@
-"""Time gokern on a GPU beside PyTorch and CuPy, with CUDA events, and print a Markdown table."""
+"""Time gokern on a GPU beside PyTorch and CuPy, with CUDA events."""
 
-import argparse
 import functools
 import importlib
 import math
 import os
-import re
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,11 +12,11 @@ import numpy as np
 
 from bench import arrays, report, timing
 from bench.case import Case, Contender, Failure, Floor, Outcome, Problem, Timing
+from bench.cases.lone import WORKLOADS
 from bench.libraries import GOKERN, NUMPY, PYTORCH, Library, to_numpy
 from bench.problems.distance import cdist, nearest
 from bench.problems.matmul import stacks
 from bench.problems.selection import boolean_mask, count_nonzero, nonzero
-from bench.workloads import WORKLOADS
 
 
 def gradient(m: int, n: int, d: int, p: int = 2) -> Case:
@@ -78,15 +75,23 @@ _TARGETS = [
 CASES = [replace(case, floors=[Floor(ratio, PYTORCH)]) for case, ratio in _TARGETS]
 CASES += [replace(case, floors=[]) for case in WORKLOADS]
 
+
+def _first_call(code: str) -> Case:
+    def make(rng: np.random.Generator) -> Problem:
+        x = np.ones((256, 256), np.float32)
+        return Problem({"x": x}, [Contender(GOKERN, code)], lambda _: math.nan, 0, x.nbytes)
+
+    return Case(f"first {code}", make, [])
+
+
 # The first of each in a process waits for the driver to compile its kernels.
-_FIRST = "first calls"
-_FIRST_CALLS = [
-    "gk.count_nonzero(x)",
-    "gk.nonzero(x)",
-    "gk.boolean_mask(x, x)",
-    "gk.cdist(x, x)",
-    "gk.nearest(x, x, 4)",
-    "gk.batched_matmul(x, x)",
+FIRST_CALLS = [
+    _first_call("gk.count_nonzero(x)"),
+    _first_call("gk.nonzero(x)"),
+    _first_call("gk.boolean_mask(x, x)"),
+    _first_call("gk.cdist(x, x)"),
+    _first_call("gk.nearest(x, x, 4)"),
+    _first_call("gk.batched_matmul(x, x)"),
 ]
 
 # A round loops for at least this long, so that the events' resolution does not matter.
@@ -165,64 +170,34 @@ def run(gpu: Gpu, case: Case) -> Outcome:
     return Outcome(case, problem.traffic, problem.flops, problem.lane_bytes, results)
 
 
-def first_calls(gpu: Gpu) -> Iterator[str]:
-    """The rows of a table of what the host waits for in a first call, and in the next."""
-    namespace = {"gk": GOKERN.load(), "x": gpu.adopt(np.ones((256, 256), np.float32))}
-    yield "| Call | First | Second |"
-    yield "|---|--:|--:|"
-    for code in _FIRST_CALLS:
-        seconds = [timing.run_once(code, namespace)[1] for _ in range(2)]
-        yield f"| `{code}` | {' | '.join(map(report.duration, seconds))} |"
-
-
-def row(outcome: Outcome) -> str:
-    """An outcome in one line, so that a run that is cut short still leaves its figures."""
-    columns = [report.OUR_TIME, report.PEER, report.PEER_TIME, report.RATIO, report.FLOOR]
-    figures = "  ".join(filter(None, (column.text(outcome) for column in columns)))
-    return f"{outcome.case.name}: {figures} {report.failures([outcome])}".strip()
-
-
-def table(outcomes: list[Outcome], bandwidth: float) -> str:
-    def share(outcome: Outcome) -> str:
-        ours = outcome.timing(GOKERN)
-        return f"{outcome.traffic / ours.seconds / bandwidth:.0%}" if ours else ""
-
-    columns = [report.NAME, report.OUR_TIME, report.PEER, report.PEER_TIME, report.RATIO]
-    columns += [report.FLOOR, report.OUR_ERROR, report.Column("Of copy bandwidth", share)]
-    return report.table(outcomes, columns)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m bench.gpu", description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", type=re.compile, help="of the names")
-    options = parser.parse_args()
-    cases = [case for case in CASES if options.filter.search(case.name)]
-    first = options.filter.search(_FIRST)
-    if not cases and not first:
-        raise SystemExit("no case matches")
-    if first:
-        os.environ["CUDA_CACHE_DISABLE"] = "1"  # or an earlier run's kernels would be reused
+@functools.cache
+def open_gpu() -> tuple[Gpu, float]:
+    """The device, and its copy bandwidth."""
     if not PYTORCH.installed() or not PYTORCH.load().cuda.is_available():
-        raise SystemExit(
-            f"this needs PyTorch and a GPU. gokern says: {GOKERN.load().info()['cuda']}"
-        )
+        reason = GOKERN.load().info()["cuda"]
+        raise SystemExit(f"this needs PyTorch and a GPU. gokern says: {reason}")
     gpu = Gpu(PYTORCH.load())
     bandwidth = gpu.copy_bandwidth()
-    for line in first_calls(gpu) if first else ():
-        print(line, flush=True)
-    outcomes = []
-    for case in cases:
-        outcomes.append(run(gpu, case))
-        print(row(outcomes[-1]), file=sys.stderr, flush=True)
-    setting = (
-        f"{gpu.torch.cuda.get_device_name()}, which copies {bandwidth / 1e9:.0f} GB/s; "
-        f"gokern {GOKERN.version()}, PyTorch {PYTORCH.version()}."
-    )
-    print(
-        "\n\n".join(filter(None, [table(outcomes, bandwidth), report.failures(outcomes), setting]))
-    )
-    return int(any(outcome.timing(GOKERN) is None for outcome in outcomes))
+    print(f"{gpu.torch.cuda.get_device_name()} copies {bandwidth / 1e9:.0f} GB/s.", flush=True)
+    return gpu, bandwidth
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def measure_first_call(case: Case) -> report.Row:
+    """What the host waits for in a first call, and in the next."""
+    os.environ["CUDA_CACHE_DISABLE"] = "1"  # or an earlier run's kernels would be reused
+    (gpu, _), problem = open_gpu(), case.build()
+    namespace = replace(GOKERN, adopt=gpu.adopt).namespace(problem.operands)
+    seconds = {
+        call: timing.run_once(problem.our_code, namespace)[1] for call in ("First", "Second")
+    }
+    return {call: report.duration(time) for call, time in seconds.items()}
+
+
+def measure(case: Case) -> report.Row:
+    gpu, bandwidth = open_gpu()
+    outcome = run(gpu, case)
+    ours = outcome.timing(GOKERN)
+    return report.with_floor(outcome) | {
+        "Of copy bandwidth": f"{outcome.traffic / ours.seconds / bandwidth:.0%}" if ours else "",
+        "Note": report.failures([outcome]).replace("\n", " "),
+    }

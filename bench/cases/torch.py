@@ -1,8 +1,6 @@
-"""Time gokern.torch against PyTorch: the reference workloads, and forward plus backward."""
+"""gokern.torch beside PyTorch: the lone calls, and forward plus backward."""
 
-import argparse
 import math
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,14 +10,14 @@ import torch
 from numpy.random import Generator
 
 import gokern.torch as gt
-from bench import command, report, timing
+from bench import timing
 from bench.case import Case, Contender, Floor, Problem
+from bench.cases.lone import WORKLOADS
 from bench.libraries import GOKERN, PYTORCH
 from bench.problems.matmul import stacks
-from bench.workloads import WORKLOADS
 
 # In these rows, making a tensor takes longer than the work.
-_BRIEF_ROWS = {
+_SMALL_CALLS = {
     "count_nonzero float64 512 100%": [Floor(1)],
     "nonzero float64 512 100%": [Floor(1)],
     "cdist euclidean float64 20x20x3": [Floor(1)],
@@ -45,7 +43,7 @@ def _through_torch(case: Case) -> Case:
         ours = replace(model, library=GOKERN, code=code)
         return replace(problem, operands=operands, contenders=[ours, *theirs])
 
-    return replace(case, make=make, floors=_BRIEF_ROWS.get(case.name, case.floors[:1]))
+    return replace(case, make=make, floors=_SMALL_CALLS.get(case.name, case.floors[:1]))
 
 
 def _with_backward(
@@ -113,38 +111,21 @@ def _alternating() -> Case:
     return Case("cdist float32 1024x1024x64 alternating with PyTorch's sin", make)
 
 
-def _handback_cases() -> Iterator[Case]:
-    """Sizes on both sides of the thresholds in gokern/torch/_handback.py."""
+def thresholds() -> Iterator[Case]:
+    """Sizes on both sides of the thresholds in gokern/torch/_patching/thresholds.py."""
     for dtype in ("float32", "float64", "complex64", "complex128", "bfloat16", "float16", "int32"):
         for side in (8, 16, 32, 64, 128, 256):
             for batch in {1, math.ceil(2**22 / side**3)}:
                 yield replace(_through_torch(stacks(dtype, batch, side, side, side)), floors=[])
 
 
-CASES = [
-    *map(_through_torch, WORKLOADS),
-    _cdist_step(576, 8192, 4, p=2, floor=2),
-    *(_cdist_step(512, 512, d, p=2, floor=1) for d in (2, 16, 64, 128, 768, 2048)),
-    _cdist_step(1024, 1024, 64, p=1, floor=2),
-    _mask_step(1 << 22, floor=1.5),
-    _alternating(),
-]
+def lone() -> Iterator[Case]:
+    return map(_through_torch, WORKLOADS)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m bench.torch", description=__doc__)
-    parser.add_argument(
-        "--handback", action="store_true", help="time the calls that patch() may hand back"
-    )
-    options = command.parse(parser)
-    cases, effort = (
-        (list(_handback_cases()), timing.BRISK) if options.handback else (CASES, timing.CAREFUL)
-    )
-    run = command.run_as_asked(cases, effort, options, [PYTORCH])
-    columns = [report.NAME, report.OUR_TIME, report.library_column(PYTORCH), report.RATIO]
-    columns += [report.OUR_ERROR] if options.handback else [report.FLOOR, report.OUR_ERROR]
-    return run.finish(report.table(run.outcomes, columns))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def backward() -> Iterator[Case]:
+    yield _cdist_step(576, 8192, 4, p=2, floor=2)
+    yield from (_cdist_step(512, 512, d, p=2, floor=1) for d in (2, 16, 64, 128, 768, 2048))
+    yield _cdist_step(1024, 1024, 64, p=1, floor=2)
+    yield _mask_step(1 << 22, floor=1.5)
+    yield _alternating()

@@ -1,9 +1,7 @@
-"""The groups of `python -m bench`: jobs, each with a floor against the best tool for it."""
+"""Jobs: tasks as a user would write them, each with a floor against the best tool for it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from bench import steps, timing
 from bench.case import Case, Floor
 from bench.libraries import (
     FAISS,
@@ -21,23 +19,13 @@ from bench.problems.distance import cdist, nearest
 from bench.problems.embeddings import embeddings, fingerprints
 from bench.problems.matmul import product
 from bench.problems.selection import boolean_mask, count_nonzero, nonzero
-from bench.workloads import WORKLOADS
-
-
-@dataclass(frozen=True)
-class Group:
-    key: str
-    """Its name on the command line."""
-    title: str
-    cases: Sequence[Case]
-    effort: timing.Effort = timing.CAREFUL
 
 
 def _job(case: Case, floor: float, peer: Library) -> Case:
     return replace(case, floors=[Floor(floor, peer)])
 
 
-_SMALL = [
+SMALL = [
     _job(boolean_mask("float32", (30,)), 0.7, NUMPY),
     _job(nonzero("bool", (8, 8)), 1.2, NUMPY),
     _job(count_nonzero("bool", (8, 8), axis=0), 4, NUMPY),
@@ -46,7 +34,7 @@ _SMALL = [
     _job(cdist("float64", 5, 5, 2), 1, SCIPY),
 ]
 
-_POINTS = [
+POINTS = [
     _job(nearest("float32", 100_000, 100_000, 3, k=1), 2.5, PYKDTREE),
     _job(nearest("float32", 100_000, 100_000, 3, k=16), 3.5, PYKDTREE),
     _job(search.scans(10, 10_000, 1_000_000, 3), 2.5, PYKDTREE),
@@ -59,7 +47,7 @@ _POINTS = [
     _job(nearest("float32", 100_000, 256, 64, k=1), 1.5, FAISS),
 ]
 
-_EMBEDDINGS = [
+EMBEDDINGS = [
     *(
         _job(embeddings(queries, 100_000, 384, 10, metric), floor, peer)
         for queries, floor, peer in (
@@ -79,32 +67,17 @@ _EMBEDDINGS = [
     _job(fingerprints(1, 100_000, 2048, 10, "jaccard", 0.05), 2, NUMKONG),
 ]
 
-_CONDITIONS = [
+CONDITIONS = [
     _job(conditions.areas((20, 1080, 1920), 0.5), 1.8, NUMPY),
     _job(conditions.smaller(2**22), 3, POLARS),
     _job(conditions.candidates((120_000, 91), 0.999), 3, NUMPY),
     _job(conditions.crop(2**20), 4, NUMPY),
 ]
 
-_PRODUCTS = [
+PRODUCTS = [
     _job(products.rigid_motion(2**20), 3, PYTORCH),
     _job(products.mask_overlaps(100, 20, 480, 640), 3, NUMPY),
     _job(products.byte_scores(1024, 768, 1024), 1.6, NUMPY),
     _job(products.any_shared(64, 20_000, 50), 1, NUMPY),
     _job(product("matvec", "float32", (2**20, 3), (3,)), 1.5, NUMPY),
 ]
-
-_PATCHED = [program.case() for program in steps.PROGRAMS]
-
-JOBS = [
-    Group("small", "Small calls", _SMALL),
-    Group("pytorch", "Unmodified PyTorch under patch()", _PATCHED, timing.INTERLEAVED),
-    Group("points", "Points", _POINTS),
-    Group("embeddings", "Embeddings", _EMBEDDINGS),
-    Group("conditions", "Conditions", _CONDITIONS),
-    Group("products", "Products", _PRODUCTS),
-]
-
-LONE_CALLS = Group("lone", "Lone calls", WORKLOADS)
-
-GROUPS = [*JOBS, LONE_CALLS]

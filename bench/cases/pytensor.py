@@ -1,9 +1,7 @@
-"""Time a compiled value-and-gradient function with and without gokern.pytensor.enable()."""
+"""A compiled value-and-gradient function with and without gokern.pytensor.enable()."""
 
-import argparse
 import math
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,12 +10,10 @@ import pytensor.tensor as pt
 from numpy.random import Generator
 
 import gokern.pytensor as gp
-from bench import arrays, command, report, timing
+from bench import arrays
 from bench.arrays import Array
 from bench.case import Case, Contender, Floor, Problem
-from bench.libraries import GOKERN, Library
-
-PYTENSOR = Library("PyTensor", "pytensor", "pytensor", "pytensor")
+from bench.libraries import GOKERN, PYTENSOR
 
 _MODES = {"Numba": "NUMBA", "C": "CVM"}
 
@@ -68,11 +64,12 @@ def _step(back_end: str, dtype: str, shape: tuple[int, int, int, int], weighted:
             ours = _compile(_MODES[back_end], dtype, weighted)
         for function in (ours, theirs):
             function(a, b, weights)  # Numba compiles at the first call.
+        unlinked = back_end == "C" and not pytensor.config.blas__ldflags
         return Problem(
             {"ours": ours, "theirs": theirs, "a": a, "b": b, "weights": weights},
             [
                 Contender(GOKERN, "ours(a, b, weights)"),
-                Contender(PYTENSOR, "theirs(a, b, weights)"),
+                Contender(PYTENSOR, "theirs(a, b, weights)", "without BLAS" if unlinked else ""),
             ],
             _judge(a, b, weights if weighted else np.ones_like(weights)),
             _TOLERANCES[dtype],
@@ -83,24 +80,7 @@ def _step(back_end: str, dtype: str, shape: tuple[int, int, int, int], weighted:
     return Case(name, make, _SHAPES[shape] if weighted else [])
 
 
-CASES = [
-    _step(back_end, dtype, shape, weighted)
-    for back_end in _MODES
-    for dtype, weighted in [("float64", True), ("float32", True), ("float64", False)]
-    for shape in _SHAPES
-]
-
-
-def main() -> int:
-    options = command.parse(
-        argparse.ArgumentParser("python -m bench.pytensor", description=__doc__)
-    )
-    run = command.run_as_asked(CASES, timing.CAREFUL, options, [PYTENSOR])
-    columns = [report.NAME, report.OUR_TIME, report.library_column(PYTENSOR), report.RATIO]
-    status = run.finish(report.table(run.outcomes, [*columns, report.FLOOR, report.OUR_ERROR]))
-    print(f"PyTensor's C back end links to: {pytensor.config.blas__ldflags or 'no BLAS'}.")
-    return status
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def cases() -> Iterator[Case]:
+    for back_end in _MODES:
+        for dtype, weighted in [("float64", True), ("float32", True), ("float64", False)]:
+            yield from (_step(back_end, dtype, shape, weighted) for shape in _SHAPES)

@@ -1,0 +1,105 @@
+"""Everything that `python -m bench` can run, in the order in which it runs."""
+
+import importlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from bench import report
+from bench.case import Case, Outcome
+from bench.cases import jobs, lone
+from bench.cases.sweeps import distance, embeddings, matmul, selection
+from bench.libraries import (
+    DASK,
+    NUMKONG,
+    NUMPY,
+    PEERS,
+    POLARS,
+    PYTENSOR,
+    PYTORCH,
+    SCIPY,
+    Library,
+)
+from bench.report import Row
+from bench.studies import contention, cores, gpu, scaling
+from bench.timing import BRISK, CAREFUL, INTERLEAVED, Effort
+
+
+@dataclass(frozen=True)
+class Group:
+    key: str
+    """Its name on the command line."""
+    title: str
+    cases: Callable[[], Iterable[Case]]
+
+
+@dataclass(frozen=True)
+class Comparison(Group):
+    """gokern and its peers take turns at each case."""
+
+    peers: tuple[Library, ...] = (NUMKONG, POLARS, *PEERS)
+    effort: Effort = CAREFUL
+    row: Callable[[Outcome], Row] = report.with_floor
+    worst_first: bool = False
+
+
+@dataclass(frozen=True)
+class Study(Group):
+    measure: Callable[[Case], Row]
+
+
+def _later(module: str, function: str) -> Callable[[], Iterable[Case]]:
+    """For cases whose module imports a library that the other groups do without."""
+    return lambda: getattr(importlib.import_module(f"bench.cases.{module}"), function)()
+
+
+def _sweep(key: str, title: str, cases: Callable[[], Iterable[Case]]) -> Comparison:
+    return Comparison(key, title, cases, PEERS, BRISK, report.by_library, worst_first=True)
+
+
+def _pytorch(key: str, title: str, module: str, function: str, effort: Effort) -> Comparison:
+    return Comparison(key, title, _later(module, function), (PYTORCH,), effort)
+
+
+JOBS = [
+    Comparison("small", "Small calls", jobs.SMALL.copy),
+    _pytorch("pytorch", "Unmodified PyTorch under patch()", "steps", "jobs", INTERLEAVED),
+    Comparison("points", "Points", jobs.POINTS.copy),
+    Comparison("embeddings", "Embeddings", jobs.EMBEDDINGS.copy),
+    Comparison("conditions", "Conditions", jobs.CONDITIONS.copy),
+    Comparison("products", "Products", jobs.PRODUCTS.copy),
+]
+LONE_CALLS = Comparison("lone", "Lone calls", lone.WORKLOADS.copy, row=report.with_limit)
+PUBLISHED = [*JOBS, LONE_CALLS]
+
+SWEEPS = [
+    _sweep("sweep-selection", "Counts, indices and masks, worst first", selection.cases),
+    _sweep("sweep-matmul", "Products, worst first", matmul.cases),
+    _sweep("sweep-distance", "Distances and searches, worst first", distance.cases),
+    _sweep("sweep-embeddings", "Searches of embeddings, worst first", embeddings.cases),
+]
+
+ADAPTERS = [
+    _pytorch("torch-backward", "gokern.torch with backward", "torch", "backward", CAREFUL),
+    Comparison("pytensor", "PyTensor under enable()", _later("pytensor", "cases"), (PYTENSOR,)),
+    Comparison("dask", "Dask arrays", _later("dask", "cases"), (DASK,)),
+]
+
+GROUPS: list[Group] = [
+    Comparison("demo", "Main calls", lone.DEMO.copy, (NUMPY, SCIPY), row=report.with_agreement),
+    *PUBLISHED,
+    *SWEEPS,
+    _sweep("huge", "Selection from 10^9 elements", selection.huge_cases),
+    _pytorch("patch", "patch(), and each operator alone", "steps", "operators", INTERLEAVED),
+    _pytorch("thresholds", "Sizes about patch()'s thresholds", "torch", "thresholds", BRISK),
+    _pytorch("torch-lone", "The lone calls through gokern.torch", "torch", "lone", CAREFUL),
+    *ADAPTERS,
+    Study(
+        "scaling", "The lone calls at ten times their size", lone.WORKLOADS.copy, scaling.measure
+    ),
+    Study(
+        "contention", "The lone calls with a core taken", lone.WORKLOADS.copy, contention.measure
+    ),
+    Study("cores", "The lone calls on 1, 2, 4 and all cores", lone.WORKLOADS.copy, cores.measure),
+    Study("gpu-first", "First calls on a GPU", gpu.FIRST_CALLS.copy, gpu.measure_first_call),
+    Study("gpu", "On a GPU, beside PyTorch and CuPy", gpu.CASES.copy, gpu.measure),
+]
