@@ -147,24 +147,30 @@ CASE(fork_inside_poll_interrupts_the_child) {
 
 /* ---- What is left of the parent's runtime ---- */
 
-static int thread_keys_set(void) {
-    int count = 0;
-    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) count += !!pthread_getspecific(key);
-    return count;
+static void exit_0_if_there_is_a_signal_stack(void *unused) {
+    stack_t stack;
+    (void)unused;
+    _exit(sigaltstack(NULL, &stack) != 0 || (stack.ss_flags & SS_DISABLE));
 }
 
-static pthread_key_t own_key;
-
-static void check_only_own_key_is_set(void) {
-    CHECK(thread_keys_set() == 1 && pthread_getspecific(own_key));
+static void end_the_thread(void) {
+    pthread_key_t last; /* destructors run in the order of their keys */
+    CHECK(pthread_key_create(&last, exit_0_if_there_is_a_signal_stack) == 0);
+    CHECK(pthread_setspecific(last, "set") == 0);
+    pthread_exit(NULL);
 }
 
-/* The hang that this prevents comes once in a thousand forks, so test its cause. */
-CASE(the_forking_thread_will_not_run_the_old_destructor) {
-    CHECK(pthread_key_create(&own_key, NULL) == 0 && pthread_setspecific(own_key, "ours") == 0);
+static void work_and_end_the_thread(void) {
     check_kernels_work();
-    CHECK(thread_keys_set() == 2);
-    IN_CHILD(check_only_own_key_is_set);
+    end_the_thread();
+}
+
+/* An exiting thread enters Go to give its signal stack back. In a child that hangs once in
+ * a thousand forks, so test the cause. */
+CASE(an_exiting_thread_stays_out_of_the_old_runtime) {
+    CHECK(status_of_child(work_and_end_the_thread) != 0);
+    check_kernels_work();
+    IN_CHILD(end_the_thread);
 }
 
 static void check_faults_are_default_then_errors(void) {
@@ -176,6 +182,31 @@ static void check_faults_are_default_then_errors(void) {
 CASE(a_child_drops_the_old_signal_handlers) {
     check_kernels_work();
     IN_CHILD(check_faults_are_default_then_errors);
+}
+
+/* ---- The last thread ---- */
+
+static void exit_42(void) { _exit(42); }
+
+static void *work_and_stay(void *arg) {
+    check_kernels_work();
+    usleep(200000); /* time enough for an exit that comes too soon */
+    CHECK(atexit(exit_42) == 0);
+    return arg;
+}
+
+static void leave_to_another_thread(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, work_and_stay, NULL) == 0);
+    pthread_exit(NULL);
+}
+
+CASE(a_process_ends_with_its_last_thread_and_no_sooner) {
+    for (int round = 0; round < 2; round++) { /* with the first runtime, and with a second */
+        int status = status_of_child(leave_to_another_thread);
+        CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 42);
+        check_kernels_work();
+    }
 }
 
 /* ---- Making the copy ---- */
@@ -213,4 +244,26 @@ static void load_under_a_file_size_limit(void) {
 CASE(a_file_size_limit_is_an_error_and_not_a_signal) {
     check_kernels_work();
     IN_CHILD(load_under_a_file_size_limit);
+}
+
+static void load_as_the_address_space_grows(void) {
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_AS, &limit) == 0);
+    setenv("GOKERN_NUM_THREADS", "2", 1);
+    int64_t threads;
+    gk_status status;
+    rlim_t megabytes = 500;
+    do {
+        limit.rlim_cur = (megabytes += 50) << 20;
+        CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+        status = gk_get_num_threads(&threads, &error);
+        CHECK(status == GK_OK || (status == GK_ERROR_LOAD && strstr(error.message, "ulimit -v")));
+        CHECK(status == GK_OK || errno == ENOMEM);
+    } while (status != GK_OK);
+    CHECK(megabytes > 1600 && megabytes < 2000);
+    check_kernels_work();
+}
+
+CASE(a_tight_address_space_is_an_error_until_there_is_room) {
+    IN_CHILD(load_as_the_address_space_grows);
 }

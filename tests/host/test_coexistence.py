@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 from processes import run_python, run_quietly
+from systems import needs_second_runtime, needs_unix
 
 PRELUDE = """
 import faulthandler, os, signal, sys, threading, time
@@ -47,7 +48,10 @@ def test_many_threads_call_while_the_thread_count_changes():
     run_quietly(PRELUDE, script, GOKERN_GOGC="10")
 
 
-@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+@pytest.mark.parametrize(
+    "method",
+    [*(pytest.param(name, marks=needs_second_runtime) for name in ["fork", "forkserver"]), "spawn"],
+)
 def test_a_multiprocessing_pool_works_after_a_call(method, tmp_path):
     (tmp_path / "tasks.py").write_text(PRELUDE)
     script = f"""
@@ -55,7 +59,8 @@ def test_a_multiprocessing_pool_works_after_a_call(method, tmp_path):
         from tasks import work
 
         context = multiprocessing.get_context({method!r})
-        context.set_forkserver_preload(["tasks"])  # so that the server has a runtime too
+        if {method == "forkserver"}:
+            context.set_forkserver_preload(["tasks"])  # so that the server has a runtime too
         with context.Pool(2, maxtasksperchild=1) as pool:
             assert pool.map(work, [1] * 4, chunksize=1) == [True] * 4
     """
@@ -74,7 +79,8 @@ def test_python_can_exit_while_daemon_threads_enter_and_leave_calls(ending):
     assert run_python(source, status=0 if ending == "pass" else 3) == ""
 
 
-@pytest.mark.parametrize("early", ["1", ""], ids=["before the import", "after it"])
+@needs_unix
+@pytest.mark.parametrize("early", ["1", ""], ids=["before the first call", "after it"])
 def test_calls_work_under_faulthandler_and_a_storm_of_signals(early):
     script = """
         faulthandler.enable()

@@ -1,9 +1,14 @@
 """Forked children of C programs and of Python."""
 
+import textwrap
+
 import pytest
-from processes import copy_package, run, run_quietly
+from processes import copy_package, run, run_python, run_quietly
+from systems import needs_reserve, needs_second_runtime, needs_unix, only_on
 
 from tests.c.harness import HERE, cases_of, compile_program
+
+pytestmark = needs_unix
 
 SOURCE = HERE / "fork.c"
 
@@ -37,11 +42,13 @@ def program(tmp_path_factory):
     return compile_program(SOURCE, tmp_path_factory.mktemp("fork"))
 
 
+@needs_second_runtime
 @pytest.mark.parametrize("case", cases_of(SOURCE))
 def test_from_c(program, case, tmp_path):
     assert "1 passed" in run([program, case], cwd=tmp_path)
 
 
+@needs_second_runtime
 def test_children_and_grandchildren_inherit_the_thread_count():
     script = """
         def descend(depth):
@@ -57,6 +64,7 @@ def test_children_and_grandchildren_inherit_the_thread_count():
     run_quietly(PRELUDE, script)
 
 
+@needs_second_runtime
 def test_a_child_has_worker_threads_again():
     script = """
         def work_until_shared():
@@ -71,6 +79,7 @@ def test_a_child_has_worker_threads_again():
     run_quietly(PRELUDE, script)
 
 
+@needs_second_runtime
 def test_500_forks_while_other_threads_are_inside_calls():
     script = """
         finished = threading.Event()
@@ -100,6 +109,7 @@ def test_500_forks_while_other_threads_are_inside_calls():
     run_quietly(PRELUDE, script, timeout=300)
 
 
+@needs_second_runtime
 def test_a_thread_that_has_called_gokern_may_fork():
     script = """
         thread = threading.Thread(target=lambda: work() and in_child(work))
@@ -109,6 +119,7 @@ def test_a_thread_that_has_called_gokern_may_fork():
     run_quietly(PRELUDE, script)
 
 
+@needs_second_runtime
 def test_a_signal_handler_may_fork_in_the_middle_of_a_call():
     script = """
         def fork(*_):
@@ -130,6 +141,7 @@ def test_a_signal_handler_may_fork_in_the_middle_of_a_call():
     run_quietly(PRELUDE, script)
 
 
+@needs_second_runtime
 @pytest.mark.parametrize("replacement", [None, b"a later release"])
 def test_a_child_runs_the_parents_library_after_an_upgrade(tmp_path, replacement):
     library = copy_package(tmp_path) / "libgokern_go.so"
@@ -143,3 +155,51 @@ def test_a_child_runs_the_parents_library_after_an_upgrade(tmp_path, replacement
         in_child(lambda: work() and in_child(work))
     """
     run_quietly(PRELUDE, script, PYTHONPATH=str(tmp_path))
+
+
+def test_a_child_that_is_forked_before_the_first_call_works():
+    run_quietly(PRELUDE, "in_child(work); work()")
+
+
+@only_on("posix", "a child has a runtime of its own elsewhere")
+def test_a_child_that_cannot_have_a_runtime_says_so_at_once():
+    script = """
+        def refused():
+            for call in [work, work, lambda: gk.set_num_threads(2)]:
+                try:
+                    call()
+                    raise AssertionError
+                except OSError as error:
+                    assert "spawn" in str(error)
+
+        work()
+        threading.Thread(target=gk.count_nonzero, args=[ENDLESS], daemon=True).start()
+        for _ in range(20):
+            in_child(lambda: (refused(), in_child(refused)))
+        work()
+    """
+    run_quietly(PRELUDE, script)
+
+
+@pytest.mark.parametrize(
+    ("parent", "child"),
+    [
+        pytest.param("work()", "work()", marks=needs_reserve),
+        pytest.param("pass", "work()", marks=needs_reserve),
+        ("work()", "pass"),
+    ],
+)
+def test_a_child_that_is_forked_from_a_thread_ends_when_that_returns(parent, child):
+    script = f"""
+        def fork():
+            {parent}
+            if pid := os.fork():
+                print(os.waitpid(pid, 0)[1])
+            else:
+                {child}
+
+        thread = threading.Thread(target=fork)
+        thread.start()
+        thread.join()
+    """
+    assert run_python(PRELUDE + textwrap.dedent(script), timeout=30) == "0\n"

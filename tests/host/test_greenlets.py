@@ -8,9 +8,11 @@ import textwrap
 import pytest
 from processes import run_python
 from samples import optional
+from systems import needs_unix
 from test_interrupt import ENDLESS, PRELUDE
 
 optional("gevent")
+pytestmark = needs_unix
 
 PATCH = "import gevent, gevent.monkey; gevent.monkey.patch_all()\n"
 ORDERS = {"patched first": PATCH + PRELUDE, "imported first": PRELUDE + PATCH}

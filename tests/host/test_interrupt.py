@@ -8,9 +8,10 @@ import textwrap
 import processes
 import pytest
 from distances import METRICS
+from systems import needs_second_runtime, needs_unix
 
 PRELUDE = """
-import os, signal, sys, threading, time
+import _thread, os, signal, sys, threading, time
 import numpy as np
 import gokern as gk
 
@@ -30,7 +31,15 @@ def once_the_gil_is_released(action):
     ready.set()
 
 def press_ctrl_c():
-    os.kill(os.getpid(), signal.SIGINT)
+    if os.name == "nt":
+        signal.raise_signal(signal.SIGINT)  # as the C runtime does for the console's event
+    else:
+        os.kill(os.getpid(), signal.SIGINT)
+
+def keep_pressing_ctrl_c():
+    while True:
+        time.sleep(0.005)
+        _thread.interrupt_main()
 """
 
 # Each would run for many minutes at the least.
@@ -72,19 +81,24 @@ def two_ends(n):
     mask[[0, -1]] = True
     return mask
 
+def ignore(*_):
+    pass
+
+signal.signal(signal.SIGINT, ignore)
+threading.Thread(target=keep_pressing_ctrl_c, daemon=True).start()
+
 def longest_wait(call, patience):
-    '''Press Ctrl-C once `patience` seconds of the call have passed.'''
+    '''Let Ctrl-C through once `patience` seconds of the call have passed.'''
     times = [time.process_time()]
     def tick(*_):
         times.append(time.process_time())
         if times[-1] - times[0] > patience:
+            signal.signal(signal.SIGINT, ignore)
             raise KeyboardInterrupt
-        signal.setitimer(signal.ITIMER_REAL, 0.005)
-    signal.signal(signal.SIGALRM, tick)
     try:
-        signal.setitimer(signal.ITIMER_REAL, 0.005)
+        signal.signal(signal.SIGINT, tick)
         call()
-        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        signal.signal(signal.SIGINT, ignore)
     except KeyboardInterrupt:
         pass
     times.append(time.process_time())
@@ -186,10 +200,10 @@ def test_a_handler_may_call_gokern_and_let_the_call_go_on():
             counts.append(int(gk.count_nonzero(np.ones(1 << 22, bool))))
             if len(counts) == 3:
                 raise TimeoutError
-            signal.setitimer(signal.ITIMER_REAL, 0.01)
-        signal.signal(signal.SIGALRM, handler)
+            threading.Timer(0.01, press_ctrl_c).start()
+        signal.signal(signal.SIGINT, handler)
         arrays = {ENDLESS["count_nonzero"]}
-        once_the_gil_is_released(lambda: signal.setitimer(signal.ITIMER_REAL, 0.01))
+        once_the_gil_is_released(press_ctrl_c)
         try:
             gk.count_nonzero(*arrays)
         except TimeoutError:
@@ -197,6 +211,7 @@ def test_a_handler_may_call_gokern_and_let_the_call_go_on():
     """) == [str([1 << 22] * 3)]
 
 
+@needs_second_runtime
 def test_ctrl_c_works_in_a_child_forked_from_another_thread():
     assert run_python(f"""
         arrays = {ENDLESS["count_nonzero"]}
@@ -241,6 +256,7 @@ def test_a_tiny_call_keeps_the_gil():
     """) == ["0"]
 
 
+@needs_unix
 @pytest.mark.parametrize("rows", [8, 1 << 16], ids=["on the caller", "on the workers"])
 def test_a_truncated_memmap_is_an_oserror(rows, tmp_path):
     calls = [

@@ -4,10 +4,11 @@ import textwrap
 
 import pytest
 from processes import run_python
+from systems import needs_proc
 
 PRELUDE = """
-import array, ctypes, gc, mmap, os, resource, signal, sys, tempfile, threading, time, tracemalloc
-import numpy as np
+import _thread, array, ctypes, gc, os, signal, sys, threading, time, tracemalloc
+import numpy as np, psutil
 import gokern as gk
 
 gk.set_num_threads(2)
@@ -20,9 +21,7 @@ W, VI, ORDER, FILL, BIG = np.ones(3), np.eye(3), 2.5, 7.5, 1 << 70
 HUGE, MASKED = np.broadcast_to(1.0, (1 << 28, 1)), np.ma.masked_equal(A, 0)
 ENDLESS = np.lib.stride_tricks.as_strided(LARGE, (1 << 16,) * 3, (4, 4, 4))
 
-with tempfile.TemporaryFile() as file:
-    GONE = np.memmap(file, mode="w+", shape=8)
-    file.truncate(0)
+GONE = np.frombuffer((ctypes.c_char * 8).from_address(1 << 13), np.uint8)  # no system maps it
 
 class Exported:
     def __dlpack__(self, **options):
@@ -47,8 +46,8 @@ def failing(kind, call):
     return expect
 
 def interrupted():
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.01, _thread.interrupt_main).start()
     gk.count_nonzero(ENDLESS)
 
 DIRECT = [
@@ -125,15 +124,14 @@ def measure():
     gc.collect()
     # Python's cache of attributes holds on to None and to names.
     (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-    with open("/proc/self/statm") as statm:
-        resident = int(statm.read().split()[1]) * mmap.PAGESIZE
+    process = psutil.Process()
     return {
-        "resident": resident,
+        "resident": process.memory_info().rss,
         "traced": tracemalloc.get_traced_memory()[0],
         "blocks": sys.getallocatedblocks(),
         "objects": len(gc.get_objects()),
-        "threads": len(os.listdir("/proc/self/task")),
-        "descriptors": len(os.listdir("/proc/self/fd")),
+        "threads": process.num_threads(),
+        "descriptors": process.num_handles() if os.name == "nt" else process.num_fds(),
         "references": np.array([sys.getrefcount(x) for x in WATCHED]),
     }
 
@@ -164,6 +162,7 @@ def in_a_thread(call):
 
 def state():
     '''Idle, if there soon comes a pause in which no other thread runs or wakes.'''
+    import resource
     def spent():
         whole, own = map(resource.getrusage, [resource.RUSAGE_SELF, resource.RUSAGE_THREAD])
         return np.array([time.process_time() - time.thread_time(), whole.ru_nvcsw - own.ru_nvcsw])
@@ -199,15 +198,15 @@ def test_threads_that_make_one_call_leak_nothing():
 
 def test_each_measurement_sees_a_planted_leak():
     script = """
-        kept, libc = [], ctypes.CDLL(None)
-        libc.strdup.restype, text = None, b"x" * 100_000
+        kept, malloc = [], ctypes.pythonapi.PyMem_RawMalloc
+        malloc.restype, malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
         tracemalloc.start()
         for name, leak in {
-            "resident": lambda: libc.strdup(text),
+            "resident": lambda: ctypes.memset(malloc(100_000), 1, 100_000),
             "traced": lambda: kept.append(np.empty(100)),
             "blocks": lambda: kept.extend([object(), object()]),
             "objects": lambda: kept.append([]),
-            "threads": lambda: threading.Thread(target=signal.pause, daemon=True).start(),
+            "threads": lambda: threading.Thread(target=time.sleep, args=[999], daemon=True).start(),
             "descriptors": lambda: os.dup(1),
             "references": lambda: ctypes.pythonapi.Py_IncRef(ctypes.py_object(A)),
         }.items():
@@ -216,6 +215,7 @@ def test_each_measurement_sees_a_planted_leak():
     assert output(script).split() == ["True"] * 7
 
 
+@needs_proc
 def test_an_idle_process_uses_no_cpu():
     script = """
         gk.set_num_threads(8)

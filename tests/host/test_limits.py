@@ -4,12 +4,15 @@ Each limit gets a forked process of its own, which is much faster than a new int
 """
 
 import os
-import resource
 import sys
 import textwrap
 
 import pytest
 from processes import PACKAGE, run, run_quietly
+from systems import needs_reserve
+
+resource = pytest.importorskip("resource", reason="needs rlimits")
+pytestmark = needs_reserve
 
 PRELUDE = """
 import os, pickle, resource, threading, traceback
@@ -23,6 +26,10 @@ WORKED, REFUSED, NOT_LOADED = 0, 10, 11
 def mapped():
     with open("/proc/self/statm") as file:
         return int(file.read().split()[0]) * resource.getpagesize()
+
+def writable():
+    with open("/proc/self/statm") as file:
+        return int(file.read().split()[5]) * resource.getpagesize()
 
 def limit(kind, value):
     resource.setrlimit(kind, (value, resource.getrlimit(kind)[1]))
@@ -114,7 +121,7 @@ def check(script, **variables):
     run_quietly(PRELUDE, script, **QUIET_BLAS, **variables)
 
 
-def import_after(ulimits):
+def first_call_after(ulimits):
     script = """
         try:
             import gokern
@@ -127,18 +134,18 @@ def import_after(ulimits):
     return run(command, PYTHONPATH=str(PACKAGE.parent), GOKERN_NUM_THREADS="1", **QUIET_BLAS)
 
 
-def test_an_import_under_ulimit_is_a_memory_error_and_an_oserror():
-    output = import_after("ulimit -v 1000000")
+def test_a_first_call_under_ulimit_is_a_memory_error_and_an_oserror():
+    output = first_call_after("ulimit -v 1000000")
     assert output.startswith("True cannot load") and "ulimit -v" in output
 
 
 @pytest.mark.skipif(0 <= resource.getrlimit(resource.RLIMIT_STACK)[1] < 1 << 30, reason="ulimit -s")
 def test_large_default_stacks_take_none_of_the_room():
-    assert import_after("ulimit -s 1000000 && ulimit -v 2500000") == "1\n"
+    assert first_call_after("ulimit -s 1000000 && ulimit -v 2500000") == "1\n"
 
 
 @pytest.mark.parametrize("threads", [1, 8])
-def test_address_space_limited_before_the_import(threads):
+def test_address_space_limited_before_the_load(threads):
     script = f"""
         def attempt(room):
             limit(resource.RLIMIT_AS, mapped() + room * MB)
@@ -157,7 +164,7 @@ def test_address_space_limited_before_the_import(threads):
 
 
 @pytest.mark.parametrize("threads", [1, 3, 64])
-def test_address_space_limited_after_the_import(threads):
+def test_address_space_limited_after_the_load(threads):
     script = f"""
         def attempt(room):
             assert load()
@@ -173,33 +180,48 @@ def test_address_space_limited_after_the_import(threads):
     check(script, GOKERN_NUM_THREADS="1")
 
 
-def test_data_limited_before_the_import():
+def test_data_limited_before_the_load():
     check(
         """
         def attempt(room):
-            with open("/proc/self/statm") as file:
-                used = int(file.read().split()[5]) * resource.getpagesize()
-            limit(resource.RLIMIT_DATA, used + room * MB)
+            limit(resource.RLIMIT_DATA, writable() + room * MB)
             return work() if load() else NOT_LOADED
 
-        outcomes = [outcome(attempt, room) for room in (20, 60, 100, 130, 1 << 16)]
+        outcomes = [outcome(attempt, room) for room in (20, 60, 100, 130, 140, 160, 1 << 16)]
         assert outcomes[0] == NOT_LOADED and outcomes[-1] == WORKED, outcomes
     """,
         GOKERN_NUM_THREADS="1",
     )
 
 
-def test_the_heap_can_grow_when_no_address_space_is_left():
-    script = """
+@pytest.mark.parametrize(("kind", "megabytes"), [("RLIMIT_AS", 60), ("RLIMIT_DATA", 20)])
+def test_the_heap_can_grow_when_a_limit_leaves_no_room(kind, megabytes):
+    script = f"""
         assert load()
         statm = os.open("/proc/self/statm", os.O_RDONLY)
         resident = lambda: int(os.pread(statm, 99, 0).split()[1]) * resource.getpagesize()
         before = resident()
-        limit(resource.RLIMIT_AS, MB)
-        while resident() < before + 60 * MB:
+        limit(resource.{kind}, MB)
+        while resident() < before + {megabytes} * MB:
             litter(100)
     """
     check(script, GOKERN_GOGC="off")
+
+
+def test_data_limited_after_the_load():
+    script = """
+        def attempt(room):
+            assert load()
+            gk.set_num_threads(8)
+            status = with_newcomers(4, lambda: limit(resource.RLIMIT_DATA, writable() + room * MB))
+            lift(resource.RLIMIT_DATA)
+            assert work() == WORKED
+            return status
+
+        outcomes = [outcome(attempt, room) for room in (-50, 0, 1, 9, 20, 70, 1 << 16)]
+        assert outcomes[0] == REFUSED and outcomes[-1] == WORKED, outcomes
+    """
+    check(script)
 
 
 def test_a_child_without_room_for_a_runtime_raises_until_it_has_some():
@@ -223,6 +245,8 @@ def test_a_child_without_room_for_a_runtime_raises_until_it_has_some():
 
 
 def can_change_user():
+    if sys.platform != "linux":
+        return False
     with open("/proc/self/uid_map") as ranges:
         return os.getuid() == 0 and any(int(line.split()[2]) > 60_000 for line in ranges)
 

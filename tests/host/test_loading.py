@@ -1,42 +1,96 @@
 """Loading the Go runtime leaves the rest of the process as it was."""
 
 import signal
+import sys
 
 import pytest
-from processes import PACKAGE, copy_package, run, run_python
+from processes import PACKAGE, SYSTEM, copy_package, run, run_python, run_quietly
+from samples import optional
+from systems import FRONT, KERNELS, needs_proc, needs_unix
 
 from tests.c.harness import HERE, cases_of, compile_program
 
-SOURCE = HERE / "loading.c"
+SOURCES = [HERE / "loading.c", HERE / "signals.c"]
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return compile_program(SOURCE, tmp_path_factory.mktemp("loading"))
+def programs(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("loading")
+    return {source.stem: compile_program(source, directory) for source in SOURCES}
 
 
-@pytest.mark.parametrize("case", cases_of(SOURCE))
-def test_from_c(program, case):
-    assert "1 passed" in run([program, case])
+@needs_unix
+@pytest.mark.parametrize(
+    ("name", "case"), [(source.stem, case) for source in SOURCES for case in cases_of(source)]
+)
+def test_from_c(programs, name, case):
+    assert "1 passed" in run([programs[name], case])
 
 
-def test_go_is_loaded_at_first_use_and_privately():
-    script = """
+@pytest.mark.parametrize(
+    ("module", "library"),
+    [("gokern", "numpy"), ("gokern.sklearn", "sklearn"), ("gokern.pytensor", "pytensor")],
+)
+def test_the_first_call_starts_the_runtime_and_the_import_does_not(module, library):
+    optional(library)
+    script = f"""
+        import {module}, gokern
+        print("imported", gokern.__version__, flush=True)
+        gokern.count_nonzero([1])
+    """
+    before, after = run_python(script, GOKERN_GODEBUG="inittrace=1").split("imported")
+    assert "init runtime" not in before and "init runtime" in after
+
+
+@needs_proc
+def test_the_import_takes_no_thread_descriptor_or_address_space():
+    run_quietly("""
+        import numpy, psutil
+
+        def held():
+            process = psutil.Process()
+            return process.num_threads(), process.num_fds(), process.memory_info().vms
+
+        before = held()
+        import gokern
+        after = held()
+        assert after[:2] == before[:2] and after[2] - before[2] < 100 << 20, (before, after)
+    """)
+
+
+@needs_unix
+def test_gos_symbols_stay_private():
+    script = f"""
         import ctypes
 
-        def loaded():
-            return "libgokern_go.so" in open("/proc/self/maps").read()
-
-        front = ctypes.CDLL("./libgokern.so", ctypes.RTLD_GLOBAL)
-        print(loaded(), front.gk_set_num_threads(ctypes.c_int64(1), None), loaded())
-        print(hasattr(ctypes.CDLL(None), "gokern_enter"))
+        front = ctypes.CDLL("./{FRONT}", ctypes.RTLD_GLOBAL)
+        print(front.gk_set_num_threads(ctypes.c_int64(1), None))
+        print(hasattr(ctypes.CDLL(None), "gk_perform"), hasattr(ctypes.CDLL(None), "gokern_enter"))
     """
-    assert run_python(script, cwd=PACKAGE).split() == ["False", "0", "True", "False"]
+    assert run_python(script, cwd=PACKAGE).split() == ["0", "True", "False"]
+
+
+@pytest.mark.parametrize("replacement", [None, b"a later release"])
+def test_an_upgrade_before_the_first_call_never_mixes_two_releases(tmp_path, replacement):
+    library = copy_package(tmp_path) / KERNELS
+    script = f"""
+        import os, pathlib, gokern
+
+        os.remove({str(library)!r})
+        if {replacement!r}:
+            pathlib.Path({str(library)!r}).write_bytes({replacement!r})
+        try:
+            print(gokern.count_nonzero([1]))
+        except OSError as error:
+            print(error)
+    """
+    output = run_python(script, PYTHONPATH=str(tmp_path))
+    assert output == "1\n" if SYSTEM == "linux" else "restart the program" in output
 
 
 @pytest.mark.parametrize("contents", [None, b"", b"not a library"])
 def test_a_damaged_library_is_named_and_can_be_repaired(tmp_path, contents):
-    library = copy_package(tmp_path) / "libgokern_go.so"
+    library = copy_package(tmp_path) / KERNELS
     library.rename(tmp_path / "whole")
     if contents is not None:
         library.write_bytes(contents)
@@ -60,19 +114,20 @@ def test_a_damaged_library_is_named_and_can_be_repaired(tmp_path, contents):
 
 
 def test_a_relative_path_survives_chdir_and_the_library_survives_dlclose():
-    script = """
+    script = f"""
         import _ctypes, ctypes, os
 
-        front = ctypes.CDLL("./libgokern.so")
+        front = ctypes.CDLL("./{FRONT}")
         os.chdir("/")
         print(front.gk_set_num_threads(ctypes.c_int64(3), None))
-        _ctypes.dlclose(front._handle)
+        (_ctypes.FreeLibrary if os.name == "nt" else _ctypes.dlclose)(front._handle)
         threads = ctypes.c_int64()
         print(front.gk_get_num_threads(ctypes.byref(threads), None), threads.value)
     """
     assert run_python(script, cwd=PACKAGE).split() == ["0", "0", "3"]
 
 
+@needs_unix
 @pytest.mark.parametrize(
     "order", ["faulthandler.enable(); call()", "call(); faulthandler.enable()"]
 )
@@ -91,6 +146,7 @@ def test_faulthandler_still_reports_a_crash_elsewhere(order):
     assert "in string_at" in run_python(script, status=-signal.SIGSEGV)
 
 
+@needs_unix
 def test_a_fault_in_a_kernel_is_an_exception_under_faulthandler(tmp_path):
     script = """
         import os, numpy, gokern
@@ -105,8 +161,9 @@ def test_a_fault_in_a_kernel_is_an_exception_under_faulthandler(tmp_path):
     assert run_python(script, cwd=tmp_path, PYTHONFAULTHANDLER="1") == "raised\n"
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS can hold one Go runtime")
 def test_a_second_go_runtime_may_take_over_the_signals(tmp_path):
-    other = copy_package(tmp_path) / "libgokern_go.so"
+    other = copy_package(tmp_path) / KERNELS
     script = f"""
         import ctypes, numpy, gokern
 

@@ -2,8 +2,11 @@
 
 import pytest
 from processes import run_python
+from systems import needs_proc
 
 import gokern as gk
+
+pytestmark = needs_proc
 
 MB = 1_000_000
 

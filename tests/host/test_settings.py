@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from processes import run_python
 from samples import optional
+from systems import FRONT, needs_proc
 
 import gokern as gk
 
@@ -19,8 +20,11 @@ def fresh_info(key, before="", **variables):
     ).strip()
 
 
-def import_error(**variables):
-    return run_python("import gokern", status=1, **variables).splitlines()[-1]
+def first_error(**variables):
+    script = "import gokern; print('imported'); gokern.count_nonzero([1])"
+    output = run_python(script, status=1, PYTHONUNBUFFERED="1", **variables).splitlines()
+    assert output[0] == "imported"
+    return output[-1]
 
 
 def test_info_describes_the_library():
@@ -32,12 +36,13 @@ def test_info_describes_the_library():
 
 
 def test_the_version_is_that_of_the_sources():
-    assert gk.__version__ == (Path(__file__).parents[2] / "capi/VERSION").read_text().strip()
+    version = (Path(__file__).parents[2] / "capi/VERSION").read_text().strip()
+    assert gk.__version__ == gk.info()["version"] == version
 
 
 def test_c_clients_are_shown_the_header_and_the_library():
     assert "GK_ABI_VERSION" in Path(gk.get_include(), "gokern.h").read_text()
-    assert Path(gk.get_library_dir(), "libgokern.so").samefile(gk.get_library())
+    assert Path(gk.get_library_dir(), FRONT).samefile(gk.get_library())
 
 
 def test_everything_public_can_be_pickled():
@@ -83,10 +88,11 @@ def test_our_variable_outranks_openmps():
     assert fresh_info("threads", OMP_NUM_THREADS="5", GOKERN_NUM_THREADS="3") == "3"
 
 
-def test_a_variable_set_before_the_import_counts():
-    assert fresh_info("threads", "import os; os.environ['GOKERN_NUM_THREADS'] = '7'") == "7"
+def test_a_variable_set_before_the_first_call_counts():
+    assert fresh_info("threads", "import gokern, os; os.environ['GOKERN_NUM_THREADS'] = '7'") == "7"
 
 
+@needs_proc
 def test_the_default_follows_the_affinity_mask():
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
     assert fresh_info("threads", pin) == "1"
@@ -98,18 +104,18 @@ def test_each_supported_isa_can_be_chosen(isa):
 
 
 @pytest.mark.parametrize("isa", ["sse9", "\udcff", "neon", "avx2"])
-def test_a_bad_isa_fails_the_import_with_the_choices(isa):
+def test_a_bad_isa_fails_the_first_call_with_the_choices(isa):
     supported = gk.info()["supported_isas"]
     if isa in supported:
         isa += "!"
-    message = import_error(GOKERN_ISA=isa)
+    message = first_error(GOKERN_ISA=isa)
     assert message.startswith("ValueError") and "GOKERN_ISA" in message
     assert all(choice in message for choice in supported)
 
 
 @pytest.mark.parametrize("threads", ["0", "many", "1025"])
-def test_a_bad_thread_variable_fails_the_import_with_the_range(threads):
-    message = import_error(GOKERN_NUM_THREADS=threads)
+def test_a_bad_thread_variable_fails_the_first_call_with_the_range(threads):
+    message = first_error(GOKERN_NUM_THREADS=threads)
     assert message.startswith("ValueError") and "GOKERN_NUM_THREADS" in message
     assert "1024" in message
 
