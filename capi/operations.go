@@ -7,7 +7,7 @@ typedef struct { const char *name; int results; } declaration;
 
 #define DECLARATION(op, name, args_type, results) [op] = {#name, results},
 static declaration declared(int op) {
-	return (declaration[]){[GK_OP_NONE] = {"", 0}, GK_OPERATIONS(DECLARATION)}[op];
+	return (declaration[]){GK_OPERATIONS(DECLARATION)}[op];
 }
 */
 import "C"

@@ -32,7 +32,7 @@ type distanceArgs struct {
 	root             int
 	xScales, yScales uintptr
 	scaleStep        int
-	doubts           uintptr
+	redo             uintptr
 }
 
 // A measure is a planned computation of distances.

@@ -12,7 +12,7 @@ const (
 	// sumDepth is the most float32 terms in one running sum, as in distance.cuh.
 	sumDepth = 128
 
-	// Beyond maxExpandDepth coordinates the error bound leaves most pairs in doubt.
+	// Beyond maxExpandDepth coordinates the error bound leaves most pairs unverified.
 	maxExpandDepth = 4096
 )
 
@@ -26,8 +26,8 @@ type expandArgs struct {
 // An expansion is a planned product form. It takes windows of height rows of x and width of y.
 type expansion struct {
 	measure
-	height, width                                int
-	centre, packed, norms, wild, doubts, scratch buffer
+	height, width                              int
+	centre, packed, norms, wild, redo, scratch buffer
 }
 
 func (m *measure) expandable() bool {
@@ -41,11 +41,11 @@ func (m *measure) pitch() int { return array.RoundUp(m.d+2, 8) }
 // slabRows returns how many rows of that length fit a slab.
 func (m *measure) slabRows(length int) int { return max(m.slabBytes/m.work.Size()/length, 1) }
 
-func (m *measure) planExpansion(height, width, doubts int) *expansion {
+func (m *measure) planExpansion(height, width, redo int) *expansion {
 	size := m.work.Size()
 	return &expansion{measure: *m, height: height, width: width,
 		centre: m.buffer(m.d, size), packed: m.buffer((height+width)*m.pitch(), size), norms: m.buffer(height+width, size),
-		wild: m.buffer(1, 4), doubts: m.buffer(doubts, 4), scratch: m.buffer(blasWorkspace, 1)}
+		wild: m.buffer(1, 4), redo: m.buffer(redo, 4), scratch: m.buffer(blasWorkspace, 1)}
 }
 
 // roundoff returns the unit roundoff and the least normal number of the working dtype.
@@ -66,7 +66,7 @@ func (e *expansion) begin(q *queue, matrix distanceArgs, roundings int, scale fl
 	unit, least := e.roundoff()
 	args := expandArgs{matrix, q.at(e.centre), q.at(e.packed), q.at(e.norms), q.at(e.wild), e.pitch(),
 		scale * float64(roundings) * unit, scale * float64(4*e.pitch()) * least}
-	args.doubts = q.at(e.doubts)
+	args.redo = q.at(e.redo)
 	launch(q, e.typed("find_centre"), array.Ceil(e.d, warps), &args)
 	return args
 }
@@ -112,7 +112,7 @@ func (e *expansion) refine(q *queue, all distanceArgs, batch array.Nest) {
 				if e.multiply(q, &window, e.d, run) {
 					launch(q, e.typed("refine"), window.cover(wide), &window)
 				} else {
-					window.doubts = 0
+					window.redo = 0
 				}
 				e.direct(q, window.distanceArgs, wide)
 			}

@@ -17,7 +17,7 @@ type method int
 const (
 	fused     method = iota // each tile of distances is filtered into its queries' lists
 	stored                  // a slab of distances is written, and then ranked
-	nominated               // cuBLAS yields candidates, which are reranked exactly; fused redoes the doubtful
+	nominated               // cuBLAS yields candidates, which are reranked exactly; fused redoes the unverified
 )
 
 const (
@@ -165,7 +165,7 @@ func (s *search) run(q *queue, queries, points, distances, indices *array.View) 
 				s.direct(q, args, s.shapeFor(args.m))
 			case nominated:
 				args.pairing, args.first = args.single(batch.At(matrix)), 0
-				args.doubts = s.nominate(q, args)
+				args.redo = s.nominate(q, args)
 				s.searchFused(q, args)
 			}
 			// A k beyond what a list holds takes several rounds over the slab.
@@ -181,17 +181,17 @@ func (s *search) run(q *queue, queries, points, distances, indices *array.View) 
 	}
 }
 
-// searchFused leaves the best points of the queries, or of the doubtful ones, in s.best.
+// searchFused leaves the best points of the queries, or of the unverified ones, in s.best.
 func (s *search) searchFused(q *queue, args distanceArgs) {
 	first := s.best.stages[0]
 	args.down, args.across = by(array.Ceil(args.m, wide.height)), by(first.parts)
 	launch(q, s.named("search"), args.batch.length*args.down.n*first.parts,
 		&searchArgs{args, first.lists(q), s.k, first.span})
-	s.best.merge(q, args.batch.length*args.m, args.doubts)
+	s.best.merge(q, args.batch.length*args.m, args.redo)
 }
 
 // nominate leaves the likely best points of the queries in s.best. It returns the address
-// of a flag for each that is still in doubt, or 0 if cuBLAS is of no help and all are.
+// of a flag for each that is still unverified, or 0 if cuBLAS is of no help and all are.
 func (s *search) nominate(q *queue, block distanceArgs) uintptr {
 	if !q.startBLAS() {
 		return 0
@@ -210,5 +210,5 @@ func (s *search) nominate(q *queue, block distanceArgs) uintptr {
 	s.nominees.merge(q, block.m, 0)
 	launch(q, s.typed("rerank"), array.Ceil(block.m, warps),
 		&rerankArgs{args.distanceArgs, s.nominees.result(q), s.best.result(q), s.nominees.k, s.k, args.wild})
-	return args.doubts
+	return args.redo
 }

@@ -25,7 +25,7 @@ type rankArgs struct {
 	rows, n, first, k, span int
 	parts                   divisor
 	resume                  int
-	doubts                  uintptr
+	redo                    uintptr
 }
 
 // A stage leaves a list for each part of each row.
@@ -85,10 +85,10 @@ func (r *ranking) rank(q *queue, i int, args *rankArgs) {
 	launch(q, r.kernel, blocks, args)
 }
 
-// merge queues the stages after the first, for all rows or for those that doubts marks.
-func (r *ranking) merge(q *queue, rows int, doubts uintptr) {
+// merge queues the stages after the first, for all rows or for those that redo marks.
+func (r *ranking) merge(q *queue, rows int, redo uintptr) {
 	for i, last := range r.stages[:len(r.stages)-1] {
-		r.rank(q, i+1, &rankArgs{from: last.lists(q), rows: rows, n: last.parts * r.k, doubts: doubts})
+		r.rank(q, i+1, &rankArgs{from: last.lists(q), rows: rows, n: last.parts * r.k, redo: redo})
 	}
 }
 

@@ -1,11 +1,14 @@
 """The C ABI, as a C program sees it."""
 
 import re
+import sys
 
 import pytest
-from processes import PACKAGE, run
+from processes import PACKAGE, SYSTEM, run
 
 from tests.c.harness import COMPILER, HERE, cases_of, compile_program
+
+pytestmark = pytest.mark.skipif(SYSTEM == "windows", reason="the programs are cross-built for it")
 
 SOURCE = HERE / "abi.c"
 PERFORM = HERE / "perform.c"
@@ -32,6 +35,7 @@ def test_gk_perform(performer, case):
     assert "1 passed" in run([performer, case])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads ELF symbols")
 def test_the_library_exports_the_header_and_nothing_else():
     declared = set(re.findall(r"^GK_API \w+ (gk_\w+)\(", HEADER.read_text(), re.MULTILINE))
     symbols = run(["nm", "--dynamic", "--defined-only", PACKAGE / "libgokern.so"])

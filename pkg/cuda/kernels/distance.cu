@@ -18,10 +18,10 @@ KERNEL(measure_rows, DistanceArgs) {
 }
 
 template <class S> INLINE void mend_underflow(typename S::Values &sums, const Tile<S> &t, i64 d) {
-    u32 doubtful = 0;
-    FOR_PAIRS(r, c) doubtful |= (u32)underflows(sums[r][c], d) << (r * S::C + c);
-    ROLLED for (; doubtful; doubtful &= doubtful - 1) {
-        int pair = __ffs(doubtful) - 1, row = pair / S::C, col = pair % S::C;
+    u32 unverified = 0;
+    FOR_PAIRS(r, c) unverified |= (u32)underflows(sums[r][c], d) << (r * S::C + c);
+    ROLLED for (; unverified; unverified &= unverified - 1) {
+        int pair = __ffs(unverified) - 1, row = pair / S::C, col = pair % S::C;
         if (!t.inside(row, col)) continue;
         float sum = widened_squares(t.x, S::row(row), t.y, S::col(col), d);
         FOR_PAIRS(r, c) sums[r][c] = r * S::C + c == pair ? sum : sums[r][c];
@@ -30,7 +30,7 @@ template <class S> INLINE void mend_underflow(typename S::Values &sums, const Ti
 
 template <Formula F, class S> INLINE void cdist(const DistanceArgs &args, Panels<S> &panels) {
     FOR_BLOCKS(index, args.pairing.tiles()) {
-        if (F == SQUARES && args.doubts && !args.doubts[index]) continue;
+        if (F == SQUARES && args.redo && !args.redo[index]) continue;
         Tile<S> tile(args.pairing, index);
         attach_scales<F>(args, tile);
         typename S::Values values;

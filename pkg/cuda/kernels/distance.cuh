@@ -19,7 +19,7 @@ struct DistanceArgs {
     i64 scale_step;
 
     // If set, the work that is left after the product form: tiles for cdist, queries for a search.
-    u32 *doubts;
+    u32 *redo;
 };
 
 // x to the power p, for x >= 0. Its error grows with |p log x|, but then a term is negligible

@@ -1,5 +1,5 @@
 // What surrounds cuBLAS in the product form of squared distances, |x|^2 + |y|^2 - 2 x.y. Its error
-// is a fraction of S = |x|^2 + |y|^2, so the rows are centred, and doubtful results are redone.
+// is a fraction of S = |x|^2 + |y|^2, so the rows are centred, and unverified results are redone.
 #include "candidate.cuh"
 #include "distance.cuh"
 
@@ -76,18 +76,18 @@ template <class T> INLINE void refine(const ExpandArgs &args) {
         T x_norms[S::R], y_norms[S::C];
         EACH(r, S::R) x_norms[r] = norms[least(tile.top + S::row(r), p.m - 1)];
         EACH(c, S::C) y_norms[c] = norms[p.m + least(tile.left + S::col(c), p.n - 1)];
-        u32 doubtful = 0;
+        u32 unverified = 0;
         FOR_PAIRS(r, c) {
             T both = x_norms[r] + y_norms[c], v = values[r][c] += both;
             bool believed = v > relative * both + absolute && v - v == 0;
-            doubtful |= (u32)(!believed && tile.inside(r, c)) << (r * S::C + c);
+            unverified |= (u32)(!believed && tile.inside(r, c)) << (r * S::C + c);
         }
-        bool many = __syncthreads_or(warp_sum(__popc(doubtful)) > MOST_REDONE);
-        if (threadIdx.x == 0) args.distance.doubts[index] = many;
+        bool many = __syncthreads_or(warp_sum(__popc(unverified)) > MOST_REDONE);
+        if (threadIdx.x == 0) args.distance.redo[index] = many;
         if (many) continue;
 
-        ROLLED while (u32 votes = __ballot_sync(ALL_LANES, doubtful != 0)) {
-            int source = __ffs(votes) - 1, pair = __ffs(doubtful) - 1;
+        ROLLED while (u32 votes = __ballot_sync(ALL_LANES, unverified != 0)) {
+            int source = __ffs(votes) - 1, pair = __ffs(unverified) - 1;
             int i = __shfl_sync(ALL_LANES, S::row(pair / S::C), source);
             int j = __shfl_sync(ALL_LANES, S::col(pair % S::C), source);
             double sum = 0;
@@ -96,7 +96,7 @@ template <class T> INLINE void refine(const ExpandArgs &args) {
             T redone = (T)warp_sum(sum);
             if (lane() != source) continue;
             FOR_PAIRS(r, c) values[r][c] = r * S::C + c == pair ? redone : values[r][c];
-            doubtful &= doubtful - 1;
+            unverified &= unverified - 1;
         }
         if (args.distance.root) FOR_PAIRS(r, c) values[r][c] = sqrt(values[r][c]);
         tile.template store<false>(p.out, values);
@@ -110,7 +110,7 @@ struct RerankArgs {
     const u32 *wild;
 };
 
-// A warp measures a query's nominees directly. The query stays in doubt unless its k best are
+// A warp measures a query's nominees directly. The query stays unverified unless its k best are
 // below the bound of the last nominee, and so below every point that was not nominated.
 template <class T> INLINE void rerank(const RerankArgs &args) {
     const Pairing &p = args.distance.pairing;
@@ -125,7 +125,7 @@ template <class T> INLINE void rerank(const RerankArgs &args) {
         best.offer(measured);
         bool sure = best.worst.key < nominee.of_lane(args.nominated - 1).key && !*args.wild;
         if (lane() < args.k) args.best.set(i * args.k + lane(), best.own);
-        if (lane() == 0) args.distance.doubts[i] = !sure;
+        if (lane() == 0) args.distance.redo[i] = !sure;
     }
 }
 

@@ -23,12 +23,12 @@ template <class S> struct Gradient {
 
 // The weight times the derivative of a distance by one coordinate's difference. For SQUARES, the
 // division by the distance has gone into the weight.
-template <Formula F, class T> INLINE T pull(T weight, T diff, T distance, T order) {
+template <Formula F, class T> INLINE T gradient_term(T weight, T diff, T distance, T order) {
     if constexpr (F == SQUARES) return weight * diff;
-    T size = fabs(diff), pulled = diff < 0 ? -weight : weight;
-    if constexpr (F == MINKOWSKI) pulled *= power(size / distance, order - 1);
+    T size = fabs(diff), term = diff < 0 ? -weight : weight;
+    if constexpr (F == MINKOWSKI) term *= power(size / distance, order - 1);
     bool counts = (size > 0) & (F != CHEBYSHEV || size == distance);
-    return counts ? pulled : weight * 0; // as on the CPU, a weight that is not finite shows
+    return counts ? term : weight * 0; // as on the CPU, a weight that is not finite shows
 }
 
 template <Formula F, class S> INLINE void gradient(const GradientArgs &args, Gradient<S> &s) {
@@ -82,7 +82,7 @@ template <Formula F, class S> INLINE void gradient(const GradientArgs &args, Gra
                 S::read_cols(lengths, s.distances.at + offset);
             };
             s.panels.visit(depth, begin, [&](int r, int c, T coordinate, T weight) {
-                sums[r][c] += pull<F>(weight, own[r][c] - coordinate, lengths[c], order);
+                sums[r][c] += gradient_term<F>(weight, own[r][c] - coordinate, lengths[c], order);
             });
         }
         Matrix out = p.out;

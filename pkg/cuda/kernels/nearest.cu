@@ -61,9 +61,9 @@ template <Formula F, class S> INLINE void search(const SearchArgs &args, Search<
         attach_scales<F>(args.distance, tile);
         int queries = tile.x.count;
         i64 query = (place.matrix - p.first) * p.m + tile.top;
-        if (const u32 *doubts = args.distance.doubts; F == SQUARES && doubts) {
-            bool doubtful = (int)threadIdx.x < queries && doubts[query + threadIdx.x];
-            if (!__syncthreads_or(doubtful)) continue;
+        if (const u32 *redo = args.distance.redo; F == SQUARES && redo) {
+            bool unverified = (int)threadIdx.x < queries && redo[query + threadIdx.x];
+            if (!__syncthreads_or(unverified)) continue;
         }
 
         T bounds = not_a_number(); // lane r has that of row r

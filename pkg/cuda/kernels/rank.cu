@@ -10,7 +10,7 @@ struct RankArgs {
     i64 span; // the columns in a part
     Divisor parts;
     i64 resume;        // the lists in `to` are continued
-    const u32 *doubts; // if set, the rows to rank
+    const u32 *redo; // if set, the rows to rank
 };
 
 // One part of a row of candidates.
@@ -49,7 +49,7 @@ template <class T> INLINE void rank_few(const RankArgs &args) {
     constexpr int LOADS = Source<T>::LOADS;
     FOR_WARPS(task, args.rows * (i64)args.parts.n) {
         Source<T> source(args, task);
-        if (args.doubts && !args.doubts[source.row]) continue;
+        if (args.redo && !args.redo[source.row]) continue;
         i64 place = task * args.k + lane();
         bool kept = lane() < args.k;
         Best<T> best(args.resume && kept ? args.to.get<T>(place) : Candidate<T>::none(), args.k);
