@@ -111,10 +111,18 @@ def limits(monkeypatch, set_threads):
     return given
 
 
+def start_every_thread(count, **options):
+    """A pool starts them as tasks arrive, and until then the first tasks get larger shares."""
+    together = threading.Barrier(count, timeout=60)
+    waits = [dask.delayed(together.wait)() for _ in range(count)]
+    dask.compute(waits, scheduler="threads", **options)
+
+
 @pytest.mark.parametrize(
     ("tasks", "workers", "limit"), [(8, 4, 3), (2, 4, 6), (30, 24, 1), (1, 4, 0), (8, 1, 0)]
 )
 def test_threads_divide_the_cores(tasks, workers, limit, limits):
+    start_every_thread(workers, num_workers=workers)
     distances(tasks).compute(scheduler="threads", num_workers=workers)
     assert limits == {limit}
     assert gk.get_num_threads() == CORES
@@ -122,6 +130,7 @@ def test_threads_divide_the_cores(tasks, workers, limit, limits):
 
 def test_a_configured_pool_divides_the_cores(limits):
     with ThreadPoolExecutor(3) as pool, dask.config.set(pool=pool):
+        start_every_thread(3)
         distances(8).compute(scheduler="threads")
     assert limits == {4}
 
@@ -131,6 +140,18 @@ def test_the_synchronous_scheduler_gets_every_core_on_any_thread(limits):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(distances(8).compute, scheduler="sync").result()
     assert limits == {0}
+
+
+def test_a_task_needs_no_lock_of_the_scheduler(limits):
+    """Dask holds this one while it waits for the tasks of a thread that has ended."""
+
+    def with_the_lock_held(block):
+        with dask.threaded.pools_lock:
+            return kernels.Kernels(2).run("cdist", block, block)
+
+    blocks = da.ones((300, 16)).map_blocks(with_the_lock_held, meta=np.empty((0, 0)))
+    assert not blocks.compute(scheduler="threads").any()
+    assert limits
 
 
 def test_single_tasks_of_several_graphs_divide_the_cores(limits, monkeypatch):

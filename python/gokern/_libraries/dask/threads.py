@@ -1,7 +1,7 @@
 """A task's share of the cores, under the scheduler that turns out to be running it."""
 
-import inspect
 import math
+import multiprocessing
 import sys
 import threading
 import time
@@ -9,9 +9,7 @@ import weakref
 from typing import Any
 
 import dask
-import dask.local
 import dask.system
-import dask.threaded
 
 # How long a worker trusts its census of the host, in seconds. Workers seldom come and go, and
 # one small message in this time is far less than their heartbeats.
@@ -30,26 +28,13 @@ def _slots() -> int:
     """Return how many tasks the scheduler runs at once on this host."""
     if (worker := _worker()) is not None:
         return _host_slots(worker)
-    if _is_synchronous():
-        return 1
-    # Dask has no public way to ask. A pool that cannot be seen, as from one of its processes,
-    # is taken to have the default size.
-    pools = [dask.config.get("pool", None), dask.threaded.default_pool]
-    with dask.threaded.pools_lock:
-        pools += [pool for sizes in dask.threaded.pools.values() for pool in sizes.values()]
-    prefix, _, _ = threading.current_thread().name.rpartition("_")
-    for pool in pools:
-        if getattr(pool, "_thread_name_prefix", None) == prefix:
-            return int(pool._max_workers)
-    return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
-
-
-def _is_synchronous() -> bool:
-    """Whether the scheduler that runs one task at a time is among this thread's callers."""
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_code is not dask.local.get_sync.__code__:
-        frame = frame.f_back
-    return frame is not None
+    thread = threading.current_thread()
+    if thread is threading.main_thread() and multiprocessing.parent_process():
+        # One of a pool of processes, which it cannot see.
+        return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
+    # Dask has no way to ask for its pool of threads, but those are named "<pool>_<number>".
+    pool, _, _ = thread.name.rpartition("_")
+    return sum(t.name.startswith(f"{pool}_") for t in threading.enumerate()) if pool else 1
 
 
 def _worker() -> Any:
