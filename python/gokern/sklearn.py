@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config, neighbors
+from sklearn import clone, get_config, neighbors
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gokern._core import describe_metric
 from gokern._index import Index
-from gokern._types import Array
+from gokern._operations.table import cdist
+from gokern._types import Array, Neighborhoods
 
 __all__ = [
     "KNeighborsClassifier",
@@ -25,6 +27,12 @@ __all__ = [
 ]
 
 _ALIASES = {"l1": "cityblock", "manhattan": "cityblock", "l2": "euclidean"}
+
+# What decides which tree scikit-learn builds.
+_TREE_PARAMETERS = ("n_neighbors", "algorithm", "leaf_size", "metric", "p")
+
+# The coordinates that are gathered at a time, to measure pairs again: a few megabytes.
+_COORDINATES_PER_BLOCK = 1 << 18
 
 
 def _any_rows(X: Array) -> bool:
@@ -61,6 +69,18 @@ def _split(values: Array, offsets: Array) -> Array:
     return np.fromiter(rows, object, len(offsets) - 1)
 
 
+def _measure_pairs(
+    a: Array, rows: Array, b: Array, columns: Array, metric: str, p: float | None
+) -> Array:
+    """The float64 distance from each ``a[rows[i]]`` to ``b[columns[i]]``."""
+    distances, step = np.empty(len(rows)), max(1, _COORDINATES_PER_BLOCK // a.shape[1])
+    for start in range(0, len(rows), step):
+        block = slice(start, start + step)
+        pairs = a[rows[block], None], b[columns[block], None]
+        cdist(*pairs, metric, p=p, out=distances[block, None, None])
+    return distances
+
+
 def _commonest(labels: Array) -> Array:
     """The mode of each row, and the smallest of them in a tie."""
     labels = np.sort(labels, axis=1)
@@ -84,27 +104,40 @@ def _shares(labels: Array, classes: int) -> Array:
 class _Indexed:
     _index: Index | None = None
     _index_metric: tuple[str, float | None]
+    _put_off: Any = None  # an unfitted estimator that would build what scikit-learn's `fit` does
 
     def _fit(self: Any, X: Any, y: Any = None) -> Any:
-        self._index = None
+        self._index = self._put_off = None
         fit = super()._fit  # type: ignore[misc]
         metric = _ALIASES.get(self.metric, self.metric) if isinstance(self.metric, str) else None
         p = self.p if metric == "minkowski" else None
         is_norm = metric != "minkowski" or (p is not None and p >= 1)
-        if metric not in _METRICS or not is_norm or self.metric_params or sparse.issparse(X):
+        is_dense = not (sparse.issparse(X) or isinstance(X, neighbors.KDTree | neighbors.BallTree))
+        if metric not in _METRICS or not is_norm or self.metric_params or not is_dense:
             return fit(X, y)
 
-        # scikit-learn checks and stores the data, but must not build a tree.
+        # scikit-learn checks and stores the data, but builds no tree until a search is its own.
         self._check_algorithm_metric()
-        algorithm, self.algorithm = self.algorithm, "brute"
+        options = {key: getattr(self, key) for key in _TREE_PARAMETERS}
+        self.algorithm = "brute"
         try:
             fit(X, y)
         finally:
-            self.algorithm = algorithm
-        self._index_metric = metric, p
-        if self._tree is None and self._suits(self._fit_X):
+            self.algorithm = options["algorithm"]
+        if self._tree is not None:  # that of an estimator that was passed as X
+            return self
+        self._index_metric, self._put_off = (metric, p), neighbors.NearestNeighbors(**options)
+        if self._suits(self._fit_X):
             self._index = Index(self._fit_X, metric, p=p, dtype=_working_dtype(self._fit_X))
+        else:
+            self._finish_fit()
         return self
+
+    def _finish_fit(self: Any) -> None:
+        """Give scikit-learn's own searches the tree, if any, that its `fit` would have built."""
+        if (put_off := self._put_off) is not None:
+            fitted = clone(put_off).fit(self._fit_X)  # a clone, as threads may meet here
+            self._tree, self._fit_method, self._put_off = fitted._tree, fitted._fit_method, None
 
     def _suits(self, X: Any) -> bool:
         is_real = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.itemsize <= 8
@@ -127,8 +160,14 @@ class _Indexed:
 
     def _widened(self: Any, distances: Array) -> Array:
         """scikit-learn's distances are float64, but for the cosines of float32."""
-        keeps = self._index_metric[0] == "cosine"
-        return distances if keeps else distances.astype(np.float64, copy=False)
+        metric = self._index_metric[0]
+        if distances.dtype == np.float64 or metric == "cosine":
+            return distances
+        wide = distances.astype(np.float64)
+        if metric == "hamming":  # a count over d, which thresholds such as 0.1 meet exactly
+            d = self._fit_X.shape[1]
+            return np.rint(wide * d) / d  # type: ignore[no-any-return]
+        return wide
 
 
 class _Nearest(_Indexed):
@@ -140,6 +179,7 @@ class _Nearest(_Indexed):
         k: Any = self.n_neighbors if n_neighbors is None else n_neighbors
         is_valid = isinstance(k, Integral) and 0 < int(k) <= self.n_samples_fit_ - (X is None)
         if not is_valid or (search := self._search_for(X)) is None:
+            self._finish_fit()
             return super().kneighbors(X, n_neighbors, return_distance)  # type: ignore[misc]
         index, queries = search
         distances, indices = index.nearest(queries, k)
@@ -153,7 +193,40 @@ class _Within(_Indexed):
         if search is None or radius is None or not np.all(np.greater_equal(radius, 0)):
             return None
         index, queries = search
-        return index.within(queries, radius)
+        if _working_dtype(self._fit_X, self._fit_X if queries is None else queries) is np.float64:
+            return index.within(queries, radius)
+        radius = np.asarray(radius, np.float64)
+        if self._index_metric[0] == "cosine":  # which stays float32, so the radius must round down
+            rounded = radius.astype(np.float32)
+            return index.within(
+                queries, np.where(rounded > radius, np.nextafter(rounded, 0), rounded)
+            )
+        return self._within_as_float64(index, queries, radius)
+
+    def _within_as_float64(self: Any, index: Index, queries: Array | None, radius: Array) -> Any:
+        """Search float32, but decide the pairs near the radius in float64, as scikit-learn does."""
+        metric, p = self._index_metric
+        _, _, is_absolute, error, *_ = describe_metric(metric, p)
+        if is_absolute:
+            low, high = radius - error, radius + error
+        else:
+            low, high = radius * (1 - error), radius * (1 + error)
+        distances, indices, offsets = index.within(queries, high)
+        distances = self._widened(distances)
+        if radius.size > 1:
+            low, radius = (np.repeat(x, np.diff(offsets)) for x in (low, radius))
+        near = np.flatnonzero(distances >= low)
+        limits = np.broadcast_to(radius, distances.shape)[near]
+        # A distance that `kneighbors` has given finds its point, when it is used as a radius.
+        near, limits = (x[distances[near] != limits] for x in (near, limits))
+        rows = np.searchsorted(offsets, near, "right") - 1
+        asked = self._fit_X if queries is None else queries
+        exact = _measure_pairs(asked, rows, self._fit_X, indices[near], metric, p)
+        distances[near] = np.minimum(distances[near], limits)
+        if (beyond := near[exact > limits]).size:
+            distances, indices = np.delete(distances, beyond), np.delete(indices, beyond)
+            offsets = offsets - np.searchsorted(beyond, offsets)
+        return Neighborhoods(distances, indices, offsets)
 
     def radius_neighbors(
         self: Any,
@@ -165,12 +238,13 @@ class _Within(_Indexed):
         """Find the fitted points within `radius` of each row of `X`, or of each other."""
         is_valid = return_distance or not sort_results
         if not is_valid or (found := self._within(X, radius)) is None:
+            self._finish_fit()
             theirs = super().radius_neighbors  # type: ignore[misc]
             return theirs(X, radius, return_distance, sort_results)
         indices = _split(found.indices, found.offsets)
         if not return_distance:
             return indices
-        return _split(self._widened(found.distances), found.offsets), indices
+        return _split(found.distances, found.offsets), indices
 
     def radius_neighbors_graph(
         self: Any,
@@ -181,10 +255,11 @@ class _Within(_Indexed):
     ) -> Any:
         """Return what `radius_neighbors` finds as a sparse matrix, with a row for each query."""
         if mode not in ("connectivity", "distance") or (found := self._within(X, radius)) is None:
+            self._finish_fit()
             theirs = super().radius_neighbors_graph  # type: ignore[misc]
             return theirs(X, radius, mode, sort_results)
         distances, indices, offsets = found
-        values = self._widened(distances) if mode == "distance" else np.ones(len(indices))
+        values = distances if mode == "distance" else np.ones(len(indices))
         wants_array = get_config().get("sparse_interface") == "sparray"
         graph = sparse.csr_array if wants_array else sparse.csr_matrix
         return graph((values, indices, offsets), shape=(len(offsets) - 1, self.n_samples_fit_))

@@ -169,3 +169,49 @@ def test_the_graphs_feed_dbscan_and_tsne():
     tsne = manifold.TSNE(perplexity=5, metric="precomputed", init="random", random_state=0)
     embedded = make_pipeline(ours.KNeighborsTransformer(n_neighbors=16), tsne).fit_transform(X)
     assert manifold.trustworthiness(X, embedded) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("metric", "step", "radius"),
+    [
+        ("hamming", 1, 0.1),
+        ("hamming", 1, 0.3),
+        ("l2", 1, 5**0.5),
+        ("l1", 0.1, 0.1),
+        ("l1", 0.7, 0.7),
+    ],
+)
+def test_float32_at_the_radius_is_decided_as_scikit_learn_does(metric, step, radius, rng):
+    points = (rng.integers(0, 2, (500, 10)) * step).astype(np.float32)
+    algorithm = "brute" if metric == "hamming" else "auto"  # a ball tree misses some at the radius
+    a, b = both(
+        "RadiusNeighborsTransformer", points, radius=radius, metric=metric, algorithm=algorithm
+    )
+    graph, want = a.transform(points), b.transform(points)
+    assert graph.data.max() <= radius
+    assert_same(graph, want)
+    dbscan = optional("sklearn.cluster").DBSCAN(min(radius, 0.1), metric="precomputed")
+    assert_array_equal(dbscan.fit_predict(graph), dbscan.fit_predict(want))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+def test_no_distance_exceeds_the_radius_of_its_query(metric):
+    fitted = ours.NearestNeighbors(metric=metric).fit(X.astype(np.float32))
+    radii = fitted.kneighbors()[0][:, -1].astype(np.float64)
+    assert [len(row) for row in fitted.radius_neighbors(None, radii)[0]] == [5] * len(X)
+    less = np.nextafter(radii, 0)
+    assert all(map(np.less_equal, map(max, fitted.radius_neighbors(None, less)[0]), less))
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "ball_tree"])
+@pytest.mark.parametrize(
+    ("metric", "points", "queries"),
+    [("braycurtis", X - 0.2, Q), ("braycurtis", X, Q - 0.2), ("dice", X.round(1), Q.round(1))],
+    ids=range(3),
+)
+def test_what_is_handed_back_gets_scikit_learns_tree(algorithm, metric, points, queries):
+    a, b = both("NearestNeighbors", points, metric=metric, algorithm=algorithm)
+    radii = np.linspace(0.1, 0.5, len(Q))
+    assert_same(*(e.radius_neighbors(queries, radii) for e in (a, b)))
+    assert_same(a.kneighbors(queries), b.kneighbors(queries))
+    assert a._fit_method == b._fit_method == "ball_tree"
