@@ -68,9 +68,8 @@ def dispatch(name: str, arguments: Arguments) -> Any:
         if library := library_of(value):
             owners.setdefault(library, []).append(key)
             continue
-        if role is Role.NUMBERS and callable(arguments.get("metric")):
-            role = Role.TESTED  # which converts nothing: the function may compare text
-        arguments[key] = as_ndarray(shown, key, value, role)
+        may_be_text = role is Role.NUMBERS and callable(arguments.get("metric"))
+        arguments[key] = as_ndarray(shown, key, value, None if may_be_text else role)
         if arguments[key] is not value and (axes := labels.axes_of(key, value)):
             labelled[key] = axes
     if len(labelled) > 1:

@@ -97,6 +97,9 @@ class Library(Protocol):
     def empty(self, shape: Shape, strides: Shape, code: int, like: Any, device: int, /) -> Any:
         """Allocate a result. Unless `like` is None, its exact dtype replaces `code`."""
 
+    def workspace(self, size: int, device: int, /) -> Any:
+        """Allocate `size` bytes on a CUDA device, for the work that a call puts in the stream."""
+
     def element(self, value: Any, like: Any, /) -> Any:
         """Return a 0-d array on the CPU that holds `value` in the dtype of `like`."""
 

@@ -11,6 +11,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from processes import run_python
 from samples import (
     CALLS,
     ONES,
@@ -79,7 +80,6 @@ def test_an_array_like_gives_an_ndarray(name, kind, no_way_out):
 @pytest.mark.parametrize("kind", VIEWS)
 def test_an_array_like_is_not_copied(kind):
     view = VIEWS[kind](np.ones(1 << 20))
-    gk.count_nonzero([1])  # imports the adapters
     tracemalloc.start()
     try:
         count = gk.count_nonzero(view)
@@ -110,6 +110,48 @@ def test_an_out_that_is_not_memory_is_refused():
         gk.boolean_mask([1.0], [True], out=[0.0])
     with pytest.raises(ValueError, match="out is read-only"):
         gk.boolean_mask(np.ones(1, np.uint8), [True], out=memoryview(b"\0"))
+
+
+class Copying(ViaDLPack):
+    """A producer that hands out copies, unless it obeys and is told not to."""
+
+    obeys = True
+
+    def __dlpack__(self, *, copy=None, **options):
+        array = self.array if self.obeys and copy is False else self.array.copy()
+        return array.__dlpack__(**options)
+
+
+@pytest.mark.skipif(np.__version__.startswith("2.0"), reason="its DLPack views are read-only")
+def test_an_out_by_dlpack_is_never_a_copy():
+    out = Copying(np.zeros(2))
+    gk.boolean_mask([1.0, 2.0], [1, 1], out=out)
+    assert out.array.tolist() == [1, 2]
+    out.obeys = False
+    with pytest.raises(TypeError, match="out: a Copying cannot be written in place"):
+        gk.boolean_mask([1.0, 2.0], [1, 1], out=out)
+
+
+@pytest.mark.parametrize("option", [{"p": 1}, {"packed": True}], ids=str)
+@pytest.mark.parametrize("kind", [TypeError, ValueError])
+def test_an_option_that_the_metric_lacks_is_both_errors(option, kind):
+    x = A.astype(np.uint8)
+    for function, arguments in [(gk.pdist, [x]), (gk.nearest, [x, x, 1]), (gk.Index, [x])]:
+        with pytest.raises(kind, match="cosine"):
+            function(*arguments, "cosine", **option)
+
+
+def test_a_first_call_looks_nothing_up():
+    """Without a GIL, two threads would race to store it."""
+    script = """
+        import builtins, numpy as np, gokern as gk
+        condition = gk.lazy(np.arange(3)) > 0
+        builtins.__import__, original = None, builtins.__import__
+        counts = gk.count_nonzero(condition), gk.count_nonzero([1])
+        builtins.__import__ = original
+        print(*counts)
+    """
+    assert run_python(script) == "2 1\n"
 
 
 def test_an_array_on_another_device_is_not_fetched():

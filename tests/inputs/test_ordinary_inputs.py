@@ -132,44 +132,6 @@ def test_what_is_no_real_number_has_none(rows):
             call()
 
 
-# Masked arrays
-
-
-def masked(draw, shape):
-    return np.ma.array(draw.rng.integers(0, 3, shape), mask=draw.rng.random(shape) < 0.5)
-
-
-def test_a_masked_element_counts_as_zero_on_every_route(draw):
-    da = optional("dask.array")
-    assert gk.count_nonzero(np.ma.array([1, 2, 0, 3], mask=[0, 1, 0, 0])) == 2
-    for _ in draw.trials(30):
-        a = masked(draw, (draw.integer(1, 3), draw.integer(1, 3)))
-        options = {"axis": draw.pick(None, 0, 1, (0, 1)), "keepdims": draw.chance(0.5)}
-        want = np.count_nonzero(a.filled(0), **options)
-        lazy = gk.count_nonzero(da.from_array(a, draw.pick(1, 2, 3)), **options)
-        for got in (gk.count_nonzero(a, **options), lazy.compute(scheduler="sync")):
-            assert not np.ma.is_masked(got)
-            assert_array_equal(got, want)
-        assert gk.count_nonzero(a) == len(gk.flatnonzero(a)) == len(gk.argwhere(a))
-
-
-def test_a_product_of_masked_arrays_leaves_the_masked_terms_out(draw):
-    for _ in draw.trials(40):
-        m, k, n = (draw.integer(1, 3) for _ in range(3))
-        a, b = masked(draw, draw.pick((m, k), (k,))), masked(draw, draw.pick((k, n), (k,)))
-        b = draw.pick(b, b, b.data)
-        got, want = gk.batched_matmul(a, b), np.ma.dot(a, b)
-        assert np.ma.array(got).tolist() == np.ma.array(want).tolist()
-    a = masked(draw, (2, 3, 3))
-    assert gk.batched_matmul(a, a).tolist() == [np.ma.dot(x, x).tolist() for x in a]
-
-
-def test_a_product_of_masked_chunks_is_that_in_memory(draw):
-    a = masked(draw, (6, 3))
-    lazy = optional("dask.array").from_array(a, 2)
-    assert gk.batched_matmul(lazy, lazy.T).compute().tolist() == np.ma.dot(a, a.T).tolist()
-
-
 # Options
 
 

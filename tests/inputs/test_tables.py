@@ -1,6 +1,7 @@
 """Tables of pandas, Polars and Arrow, and the labels of pandas and xarray."""
 
 import datetime
+import operator
 from decimal import Decimal
 
 import numpy as np
@@ -204,3 +205,58 @@ def test_a_condition_keeps_its_labels():
 def test_times_compare_with_a_timestamp(no_way_out):
     days = pd.Series(pd.date_range("2020-01-01", periods=4))
     assert gk.flatnonzero(gk.lazy(days) > pd.Timestamp("2020-01-02")).tolist() == [2, 3]
+
+
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=3))
+GRADES = pd.Series(pd.Categorical(["low", "high", "mid"], ["low", "mid", "high"], ordered=True))
+COMPARED = {
+    "dates and text": (DAYS, "2020-01-02"),
+    "dates and a datetime": (DAYS.astype("M8[ns]"), datetime.datetime(2020, 1, 2)),
+    "a time zone": (DAYS.dt.tz_localize("UTC"), "2020-01-02"),
+    "categories": (GRADES, "mid"),
+    "numbered categories": (pd.Series(pd.Categorical([1, 2, 3], [3, 1, 2], ordered=True)), 1),
+    "text with a gap": (pd.Series(["a", None, "c"], dtype=object), "a"),
+    "promoted columns": (pd.DataFrame({"n": [BIG, 0], "x": np.float32([0.1, 1])}), BIG - 1),
+    "nullable without gaps": (pd.Series([1, 2, 3], dtype="Int64"), 2),
+    "two columns": (GRADES, GRADES[::-1].reset_index(drop=True)),
+    "Polars' NaN": (pl.Series([1.0, np.nan, 3.0]), 2.0),
+    "Polars' dates": (pl.Series([datetime.date(2020, 1, d) for d in (1, 2)]), DAYS[1].date()),
+    "Polars' categories": (pl.Series(["b", "a"], dtype=pl.Enum(["b", "a"])), "a"),
+}
+
+
+@pytest.mark.parametrize("kind", COMPARED)
+@pytest.mark.parametrize("name", ["lt", "le", "eq", "ne", "ge", "gt"])
+def test_a_condition_has_the_truth_of_the_tables_library(kind, name):
+    (column, other), compare = COMPARED[kind], getattr(operator, name)
+    want = np.asarray(compare(column, other))
+    assert_same(np.asarray(compare(gk.lazy(column), other)), want)
+    assert gk.count_nonzero(~compare(gk.lazy(column), other)) == (~want).sum()
+
+
+def test_a_column_may_be_on_the_right_or_of_arrow():
+    assert gk.flatnonzero(gk.lazy(np.zeros(2)) < pl.Series([-1.0, np.nan])).tolist() == [1]
+    assert gk.flatnonzero(gk.lazy(pa.array(["a", "b"])) > "a").tolist() == [1]
+    with pytest.raises(TypeError, match="refuses to compare"):
+        gk.count_nonzero(gk.lazy(pa.array([datetime.date(2020, 1, 1)])) == 1.5)
+
+
+@every_column
+@pytest.mark.parametrize("values", [[1, None, 3], [1.5, None, 3.0]], ids=str)
+def test_a_missing_value_has_no_truth(column, values):
+    gaps = column(values)
+    for call in (
+        lambda: gk.lazy(gaps) != 1,
+        lambda: gk.lazy(np.ones(3)) != gaps,
+        lambda: gk.count_nonzero(gaps),
+        lambda: gk.boolean_mask([1, 2, 3], gaps),
+    ):
+        with pytest.raises(TypeError, match="missing value"):
+            call()
+    assert gk.flatnonzero(gk.lazy(gaps).isnan()).tolist() == [1]
+
+
+@every_column
+def test_plain_numbers_are_left_to_the_kernels(column, monkeypatch):
+    monkeypatch.delattr("gokern._inputs.tables.compare")
+    assert gk.flatnonzero(gk.lazy(column([1.0, 2.0, 3.0])) > column([2, 1, 2])).tolist() == [1, 2]

@@ -173,7 +173,8 @@ def test_a_frozen_parameter_is_an_ordinary_tensor():
 
 @every_function
 def test_a_tensor_that_requires_grad_points_to_gokern_torch(name):
-    with pytest.raises(TypeError, match=rf"{name}: \w+ requires grad: use gokern\.torch"):
+    advice = "pass a.detach" if name == "flatnonzero" else r"use gokern\.torch"
+    with pytest.raises(TypeError, match=rf"{name}: \w+ requires grad: {advice}"):
         CALLS[name](X.clone().requires_grad_())
 
 
@@ -215,3 +216,41 @@ def test_errors_are_those_of_ndarrays():
         gk.count_nonzero(torch.ones([1] * 65))
     with pytest.raises(ValueError, match="out"):
         gk.cdist(X, X, out=torch.zeros(4).expand(4, 4))
+
+
+class Wrapper(torch.Tensor):
+    """As a DTensor is: its elements are those of another tensor."""
+
+    @staticmethod
+    def __new__(cls, inner):
+        wrapper = torch.Tensor._make_wrapper_subclass(
+            cls, inner.shape, inner.stride(), inner.storage_offset(), dtype=inner.dtype
+        )
+        wrapper.inner = inner
+        return wrapper
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+        return cls(function(*(getattr(x, "inner", x) for x in args), **kwargs or {}))
+
+
+def test_a_tensor_that_does_not_hold_its_elements_is_refused():
+    zeros = torch.zeros(1 << 12)
+    for call in (
+        gk.count_nonzero,
+        lambda t: gk.count_nonzero(gk.lazy(t) > 0),
+        lambda t: gk.boolean_scatter(1, torch.ones(t.shape), out=t),
+        lambda t: gk.Index(t[None]),
+    ):
+        for attempt in (
+            lambda f: f(Wrapper(zeros[1024:])),
+            lambda f: torch.func.functionalize(lambda t: f(t[1024:]))(zeros),
+            lambda f: torch.vmap(f)(zeros.view(2, -1)),
+        ):
+            with pytest.raises(TypeError, match="does not hold its elements"):
+                attempt(call)
+
+
+def test_what_a_masked_array_hides_is_false_beside_a_tensor():
+    hidden = np.ma.array([0, 0, 0], mask=[0, 1, 0])
+    assert gk.flatnonzero(gk.lazy(torch.ones(3)) > hidden).tolist() == [0, 2]

@@ -25,6 +25,10 @@ def run(name: str, arguments: Arguments) -> Any:
         if isinstance(value, Condition):
             # The kernels may still take the call, once they have the bools.
             return OPERATIONS[name].function(**arguments | {key: np.asanyarray(evaluate(value))})
+    masked = {key: x for key, x in arguments.items() if isinstance(x, np.ma.MaskedArray)}
+    if hasattr(distances, name) and masked.keys() - {"out"}:
+        plain = {key: distances.hidden_as_nan(x) for key, x in masked.items() if key != "out"}
+        return OPERATIONS[name].function(**arguments | plain)
     subject = "a callable metric, or an array of a class or dtype that has no kernel"
     way_round = "name a metric, and convert the arrays with np.asarray(array, np.float64)"
     return bind(name, arguments, (selection, distances, products), subject, way_round)()

@@ -16,13 +16,16 @@ from gokern._inputs.conditions import (
     dtype_of,
     with_arrays,
 )
-from gokern._inputs.libraries import is_on_gpu, is_tensor
+from gokern._inputs.libraries import is_instance, is_on_gpu, is_tensor
 
 
 def evaluate(condition: Condition) -> Any:
     """Have the arrays' own library make the array of bools."""
     tensors = [a for a in arrays_in(condition) if is_tensor(a)]
+    hidden = []  # masked arrays hide their part of the result, but tensors cannot
     if tensors:
+        masked = [a for a in arrays_in(condition) if is_instance(a, "numpy.ma", "MaskedArray")]
+        hidden = [_as_tensor(np.ma.getmaskarray(a), tensors[0]) for a in masked]
         condition = with_arrays(condition, lambda array: _as_tensor(array, tensors[0]))
     elif any(map(is_on_gpu, arrays_in(condition))):
         condition = with_arrays(condition, _as_scalar)
@@ -37,6 +40,8 @@ def evaluate(condition: Condition) -> Any:
         else:
             stack.append(_test(op, a, b))
     (result,) = stack
+    for places in hidden:
+        result = result & ~places
     return np.asarray(result) if isinstance(result, np.generic | bool) else result
 
 

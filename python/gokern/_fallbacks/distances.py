@@ -139,6 +139,16 @@ def index_count_within(queries: Array | None, index: Array, radius: Array) -> An
     return table.index_count_within(queries, index, _as_float64("Index.count_within", radius))
 
 
+def hidden_as_nan(array: np.ma.MaskedArray[Any, Any]) -> Array:
+    """Return a masked array's elements in float64 or wider, with NaN for those that it hides."""
+    if array.dtype.kind in "mM":
+        return array.filled(array.dtype.type("NaT"))
+    is_numeric = np.can_cast(array.dtype, np.clongdouble)
+    plain = np.array(array, np.promote_types(array.dtype, np.float64) if is_numeric else object)
+    plain[np.ma.getmaskarray(array).astype(bool)] = np.nan
+    return plain
+
+
 def _radii(name: str, radius: Array, search: Arguments) -> Array:
     """Check a search by radius, and return a column with the radius of each query."""
     result_shape(name, radius=radius, **search)
@@ -204,7 +214,8 @@ def _measure(
         metric, order, *_ = _core.describe_metric(metric, options.pop("p", None))
         if metric == "minkowski":
             metric, options["p"] = _count_unequal if order == 0 else metric, order
-        elif metric == "dot":  # which SciPy lacks
+        elif metric == "dot" or (metric == "chebyshev" and all(x.itemsize <= 8 for x in arrays)):
+            # SciPy lacks the first, and skips NaN under the second.
             function = table.pdist if condensed else table.cdist
             arrays = [_as_float64(name, array) for array in arrays]
             options = {key: _as_float64(name, array) for key, array in options.items()}
@@ -223,6 +234,8 @@ def _as_numbers(name: str, array: Array) -> Array:
     """For some metrics SciPy refuses objects, and for others it parses text and drops parts."""
     if array.dtype.kind in "SUTcmM" or issubclass(array.dtype.type, np.void):
         raise InputError(f"{name}: distances need real numbers, not {array.dtype}")
+    if array.dtype == np.float64:
+        return array.view(np.float64)  # SciPy overruns a long double that has only 8 bytes
     if array.dtype != object:
         return array
     for element in array.flat:

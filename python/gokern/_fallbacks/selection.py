@@ -52,7 +52,7 @@ def boolean_scatter(
     values: Array, mask: Array, axis: int, fill_value: Any, out: Array | None
 ) -> Array:
     if values.ndim == 0:
-        spread = spread_shape(mask, axis, out, int(np.count_nonzero(np.asarray(mask))))
+        spread = spread_shape(mask, axis, out, int(np.count_nonzero(mask)))
         values = np.broadcast_to(values, spread, subok=True)
     shape = result_shape("boolean_scatter", values=values, mask=mask, axis=axis)
     axis = axis + len(shape) if axis < 0 else axis
@@ -65,7 +65,7 @@ def boolean_scatter(
     if out is None:
         out = _full_like(values, shape, fill_value)
     else:
-        check_out("boolean_scatter", out, shape, values.dtype)
+        check_out("boolean_scatter", out, shape, values)
     out[index] = values.copy() if np.may_share_memory(values, out) else values
     return out
 

@@ -1,5 +1,7 @@
 """What counts as an array or a mask: buffers, DLPack, ``__array__``, tables, lists, scalars."""
 
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,11 @@ from gokern._types import Array, InputError
 _HOST_DEVICES = (1, 3, 11)
 
 
-def as_ndarray(name: str, key: str, value: Any, role: Role) -> Array:
-    """View the argument `key` of the operation `name`, with a copy only if it has no memory."""
+def as_ndarray(name: str, key: str, value: Any, role: Role | None) -> Array:
+    """View the argument `key` of the operation `name`, with a copy only if it has no memory.
+
+    Without a role, a table is converted as its library does it, whatever that loses.
+    """
     try:
         if isinstance(value, np.ndarray):
             array = value if _changes_meaning(type(value)) else np.asarray(value)
@@ -30,7 +35,9 @@ def as_ndarray(name: str, key: str, value: Any, role: Role) -> Array:
 
 def as_mask(array: Array) -> Array:
     """Return a mask in a dtype that has a kernel, so that the array under it gets the kernels."""
-    mask = np.asarray(array)  # NumPy indexes with the plain data, whatever the class
+    if hasattr(array, "filled"):  # what a masked array hides is false
+        array = array.filled(np.zeros((), array.dtype))
+    mask = np.asarray(array)
     if mask.dtype.kind in "bmM" or mask.dtype.name in _core.DTYPE_CODES:
         return mask
     if mask.dtype.kind in "SUT" or issubclass(mask.dtype.type, np.void):
@@ -62,24 +69,29 @@ def _changes_meaning(kind: type[Array]) -> bool:
     )
 
 
-def _convert(value: Any, role: Role) -> Array:
-    if role is not Role.OUT and (table := tables.as_table(value)) is not None:
+def _convert(value: Any, role: Role | None) -> Array:
+    if role is Role.OUT:
+        return _view_in_place(value)
+    if (table := tables.as_table(value)) is not None:
         return _convert_table(table, value, role)
-    array = _view(value, writable=role is Role.OUT)
+    array = _view(value)
     if array.dtype == object and array.ndim == 0 and array[()] is value:
         _refuse_unless_number(value)
-    if role is Role.MASK and isinstance(value, list | tuple):
-        _refuse_gaps_among_bools(value, array)
+    if isinstance(value, list | tuple):
+        if array.ndim > 1 and _has_masked_rows(value):
+            return np.ma.stack(value)  # type: ignore[no-any-return, no-untyped-call, unused-ignore]
+        if role is Role.MASK:
+            _refuse_gaps_among_bools(value, array)
     return array
 
 
-def _convert_table(table: tables.Table, value: Any, role: Role) -> Array:
+def _convert_table(table: tables.Table, value: Any, role: Role | None) -> Array:
     if role is Role.NUMBERS:
         return tables.as_numbers(table, value)
     array = np.asarray(value)
     if role is Role.COPIED:
         tables.check_exact(table, array)
-    if role is Role.MASK:
+    if role in (Role.MASK, Role.TESTED):
         tables.check_complete(table, array)
     return array
 
@@ -96,6 +108,12 @@ def _refuse_unless_number(value: Any) -> None:
     raise InputError(f"a {type(value).__name__} is not an array{advice}")
 
 
+def _has_masked_rows(rows: Sequence[Any]) -> bool:
+    """np.asarray would drop their masks."""
+    masked = sys.modules.get("numpy.ma")
+    return masked is not None and masked.MaskedArray in map(type, rows)
+
+
 def _refuse_gaps_among_bools(sequence: Any, array: Array) -> None:
     """NumPy makes floats of [False, nan, True], and hides that the NaN is a missing bool."""
     if array.dtype.kind == "f" and np.isnan(array).any():
@@ -104,31 +122,42 @@ def _refuse_gaps_among_bools(sequence: Any, array: Array) -> None:
             _check_truths(objects)
 
 
-def _view(value: Any, writable: bool) -> Array:
-    if hasattr(value, "__dlpack__"):
-        # Before __array__, which may copy, even from another device.
-        _check_device(value)
-        if (view := _import_dlpack(value)) is not None and (
-            view.flags.writeable or not writable or not hasattr(value, "__array__")
-        ):
-            return view
-    if not writable:
-        return np.asarray(value)
+def _view(value: Any) -> Array:
+    view = _import_dlpack(value)
+    return np.asarray(value) if view is None else view
+
+
+def _view_in_place(value: Any) -> Array:
+    """View `out`. Two views that lie apart show a producer that copies, though asked not to."""
+    view, again = _view_without_copy(value), _view_without_copy(value)
+    if view is None or again is None or (view.size and view.ctypes.data != again.ctypes.data):
+        raise TypeError(f"a {type(value).__name__} cannot be written in place")
+    return view
+
+
+def _view_without_copy(value: Any) -> Array | None:
+    view = _import_dlpack(value, copy=False)
+    if view is not None and (view.flags.writeable or not hasattr(value, "__array__")):
+        return view
     try:
         return np.asarray(value, copy=False)
     except ValueError:
-        raise TypeError(f"a {type(value).__name__} cannot be written in place") from None
+        return None
 
 
-def _import_dlpack(value: Any) -> Array | None:
-    """Return None where ``__array__`` has to do it."""
+def _import_dlpack(value: Any, **options: Any) -> Array | None:
+    """Return None where ``__array__`` has to do it. That may copy, even from another device."""
+    if not hasattr(value, "__dlpack__"):
+        return None
+    _check_device(value)
     try:
-        return np.from_dlpack(value)
+        return np.from_dlpack(value, **options)
     except (BufferError, RuntimeError, TypeError) as error:
         # DLPack has no strings, and NumPy's side of it no bfloat16.
         if hasattr(value, "__array__"):
             return None
-        raise TypeError(f"NumPy cannot import it through DLPack: {error}") from error
+        how = " without a copy" if options else ""
+        raise TypeError(f"NumPy cannot import it through DLPack{how}: {error}") from error
 
 
 def _check_device(value: Any) -> None:

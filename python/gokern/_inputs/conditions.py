@@ -3,15 +3,15 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy import ndarray
 
-from gokern._inputs import labels
+from gokern._inputs import labels, tables
 from gokern._inputs.arrays import as_ndarray
 from gokern._inputs.libraries import is_instance, is_tensor, library_of
-from gokern._operations import Role, table
+from gokern._operations import table
 from gokern._types import Array, Shape
 
 # An op of gokern.h, its array, and the array or Python scalar that it compares with.
@@ -34,6 +34,9 @@ OPERATORS: dict[int, Callable[[Any, Any], Any]] = {
     XOR: operator.xor,
 }
 
+# The comparison that has the same truth with its sides exchanged.
+_MIRRORED = {LESS: GREATER, LESS_EQUAL: GREATER_EQUAL, GREATER_EQUAL: LESS_EQUAL, GREATER: LESS}
+
 _NEGATION: Term = (NOT, None, None)
 _REAL_KINDS = "biuf"
 _REAL_SCALARS = frozenset(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"])
@@ -43,6 +46,14 @@ _NUMPY_FLOATS = ("float16", "float32", "float64", "complex64", "complex128")
 _MAX_EXACT = 2**53  # every integer below it is a float
 
 _new = object.__new__
+
+
+class _Table(NamedTuple):
+    """A table or a column, as one side of a comparison."""
+
+    source: Any
+    array: Array
+    compares_as_array: bool
 
 
 def _logical(op: int) -> Callable[["Condition", Any], "Condition"]:
@@ -172,7 +183,9 @@ def _comparison(op: int) -> Callable[["lazy", Any], Condition]:
             condition._shape = shape
             condition._axes = self._axes
             return condition
-        condition = _compare(op, a, b)
+        right = _as_table(b) or b
+        has_table = isinstance(a, _Table) or isinstance(right, _Table)
+        condition = (_compare_tables if has_table else _compare)(op, a, right)
         axes = _axes_of("the other operand", b)
         condition._axes = labels.broadcast(self._axes, axes) if axes else self._axes
         return condition
@@ -184,7 +197,8 @@ class lazy:
     """An array whose comparisons give a `Condition`, and not an array of bools.
 
     The other side is a scalar, an array or another `lazy`. The truth is that of NumPy 2 for the
-    same expression. The array is not copied, and is read when the condition is used.
+    same expression, or for a table that of its own library. The array is not copied, and is read
+    when the condition is used.
 
     Parameters
     ----------
@@ -206,7 +220,8 @@ class lazy:
         self._array: Any = array
         self._axes: labels.Axes = ()
         if type(array) is not ndarray:
-            self._array, self._axes = _as_array("array", array), _axes_of("array", array)
+            self._array = _as_table(array) or _as_array("array", array)
+            self._axes = _axes_of("array", array)
 
     __lt__ = _comparison(LESS)
     __le__ = _comparison(LESS_EQUAL)
@@ -217,17 +232,18 @@ class lazy:
 
     def isnan(self) -> Condition:
         """Return the condition that an element is NaN, or NaT."""
-        return _test(IS_NAN, np.isnan, self._array, self._axes)
+        return _test(IS_NAN, np.isnan, _as_array("array", self), self._axes)
 
     def isfinite(self) -> Condition:
         """Return the condition that an element is not infinite, NaN or NaT."""
-        return _test(IS_FINITE, np.isfinite, self._array, self._axes)
+        return _test(IS_FINITE, np.isfinite, _as_array("array", self), self._axes)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a lazy array has no truth: compare it, as in gk.lazy(x) != 0")
 
     def __repr__(self) -> str:
-        return f"<gokern.lazy of shape {tuple(self._array.shape)} and dtype {self._array.dtype}>"
+        array = _as_array("array", self)
+        return f"<gokern.lazy of shape {tuple(array.shape)} and dtype {array.dtype}>"
 
 
 Condition.__module__ = lazy.__module__ = "gokern"
@@ -238,12 +254,24 @@ def _as_array(key: str, value: Any) -> Any:
     if type(value) is ndarray or is_tensor(value) or library_of(value):
         return value
     if isinstance(value, lazy):
-        return value._array
+        value = value._array
+        return value.array if isinstance(value, _Table) else value
     if isinstance(value, Condition):
         raise TypeError(f"lazy: {key} is a Condition, which combines by &, | and ^")
     if isinstance(value, np.generic):
         return np.asarray(value)
-    return as_ndarray("lazy", key, value, Role.TESTED)
+    return as_ndarray("lazy", key, value, None)
+
+
+def _as_table(value: Any) -> _Table | None:
+    if isinstance(value, lazy):
+        value = value._array
+    if isinstance(value, _Table):
+        return value
+    if isinstance(value, _UNLABELLED) or is_tensor(value) or not (found := tables.as_table(value)):
+        return None
+    array = np.asarray(value)
+    return _Table(value, array, tables.compares_as(found, array))
 
 
 def _as_operand(value: Any) -> Any:
@@ -302,6 +330,27 @@ def _compare(op: int, a: Any, b: Any) -> Condition:
         if dtype.kind == other.kind and dtype.kind in "mM" and b.ndim == 0:
             b = b.astype(np.promote_types(dtype, other))  # the kernels need one unit
     return make(((op, a, b),), _broadcast(shape, tuple(b.shape)))
+
+
+def _compare_tables(op: int, a: Any, b: Any) -> Condition:
+    """Leave a comparison to the kernels only if their answer is that of the table's library."""
+    if not isinstance(a, _Table):
+        op, a, b = _MIRRORED.get(op, op), b, a
+    if isinstance(b, _Table):
+        other, source, alike = b.array, b.source, a.compares_as_array and b.compares_as_array
+    else:
+        other, source, alike = _as_operand(b), b, a.compares_as_array
+    kinds = {a.array.dtype.kind, dtype_of(other).kind}
+    if alike and (kinds <= set(_REAL_KINDS) or kinds in ({"m"}, {"M"})):
+        return _compare(op, a.array, other if isinstance(b, _Table) else b)
+    if library_of(other) or isinstance(other, np.ma.MaskedArray):
+        raise TypeError(
+            f"lazy: only its own library can compare this {type(a.source).__name__}, and that "
+            f"cannot take a {type(other).__name__}: convert one of them"
+        )
+    shape = _broadcast(a.array.shape, other.shape)
+    bools = tables.compare(a.source, OPERATORS[op], other if isinstance(b, lazy) else source)
+    return make(((NONZERO, bools, None),), shape)
 
 
 def _weak_scalar(op: int, dtype: np.dtype[Any], value: Any) -> Any:

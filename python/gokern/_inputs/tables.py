@@ -4,7 +4,9 @@ Their own conversion makes the ndarray. It gives all columns one dtype and has n
 integers, so this checks what it has done to the values.
 """
 
+import importlib
 import numbers
+import operator
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -21,6 +23,16 @@ _FLOATS = re.compile(r"float|double|halffloat|complex", re.I)
 _TIMES = re.compile(r"date|time|duration", re.I)
 _DECIMALS = re.compile(r"decimal", re.I)
 
+# Arrow compares by functions, not by operators.
+_ARROW_NAMES: dict[Callable[[Any, Any], Any], str] = {
+    operator.lt: "less",
+    operator.le: "less_equal",
+    operator.eq: "equal",
+    operator.ne: "not_equal",
+    operator.ge: "greater_equal",
+    operator.gt: "greater",
+}
+
 
 class Table(NamedTuple):
     """The columns of a frame, or a series as one column."""
@@ -33,6 +45,10 @@ class Table(NamedTuple):
         name = self.names[column]
         noun = "the column" if name is None or name == "" else f"the column {name!r}"
         return f"{noun} ({self.dtypes[column]})"
+
+    def is_of_numpy(self) -> bool:
+        """Whether its columns are stored as ndarrays, which have no missing values."""
+        return all(isinstance(dtype, np.dtype) for dtype in self.dtypes)
 
     def find(self, kind: re.Pattern[str], *, matching: bool = True) -> list[int]:
         """Return the columns whose dtype is of a kind, or those whose dtype is not."""
@@ -87,12 +103,49 @@ def check_exact(table: Table, array: Array) -> None:
 
 
 def check_complete(table: Table, array: Array) -> None:
-    """Refuse a mask in which the conversion has made NaN, which is true, of a missing value."""
-    if array.dtype.kind != "f" or array.ndim > 2:
+    """Refuse to test an `array` in which a missing value has become NaN, which is true."""
+    if array.dtype.kind != "f" or array.ndim > 2 or table.is_of_numpy():
         return
-    for column in table.find(_FLOATS, matching=False):
-        if np.isnan(_column(array, column)).any():
+    floats = table.find(_FLOATS)
+    for column in range(len(table.names)):
+        if not np.isnan(_column(array, column)).any():
+            continue
+        if column not in floats or any(map(_is_missing, table.values(column))):
             raise InputError(f"{table.describe(column)} has missing values: fill them first")
+
+
+def compares_as(table: Table, array: Array) -> bool:
+    """Whether NumPy's comparisons of `array`, converted from `table`, are the table's own.
+
+    They are not for a missing value, for Polars' NaN, which is the greatest number, for
+    categories, which have an order of their own, and for columns that were promoted.
+    """
+    if len(set(table.dtypes)) > 1 or array.dtype.kind not in "biufmM":
+        return False
+    if table.is_of_numpy():
+        return True
+    kind = _TIMES if array.dtype.kind in "mM" else _BOOLS_OR_NUMBERS
+    if table.find(kind, matching=False) or table.find(_DECIMALS):
+        return False
+    return not (array.size and np.isnan(array.min()))
+
+
+def compare(value: Any, comparison: Callable[[Any, Any], Any], other: Any) -> Array:
+    """Return the bools that a table's own library gives for `comparison(value, other)`."""
+    if is_instance(value, "pyarrow", "Array", "ChunkedArray", "Table", "RecordBatch"):
+        comparison = getattr(importlib.import_module("pyarrow.compute"), _ARROW_NAMES[comparison])
+    try:
+        bools = np.asarray(comparison(value, other))
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has classes of its own
+        raise InputError(f"lazy: the {type(value).__name__} refuses to compare: {error}") from error
+    if bools.dtype != bool and bools.size:
+        raise InputError(
+            "lazy: a comparison with a missing value is neither true nor false: "
+            "fill the table's missing values first"
+        )
+    return bools.astype(bool, copy=False)
 
 
 def as_numbers(table: Table, value: Any) -> Array:

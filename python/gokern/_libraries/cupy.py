@@ -3,13 +3,15 @@
 import contextlib
 import functools
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gokern import _core
 from gokern._fallbacks.conditions import evaluate
-from gokern._inputs.conditions import Condition
+from gokern._inputs.conditions import Condition, arrays_in
+from gokern._inputs.libraries import library_of
 from gokern._libraries import cuda, dtypes
 from gokern._types import Arguments, Array, Description, Shape
 
@@ -45,6 +47,25 @@ class CuPy:
         with self.cupy.cuda.Device(device):
             return self.cupy.empty(shape, dtype, order="F" if strides and strides[-1] > 1 else "C")
 
+    def workspace(self, size: int, device: int, /) -> Any:
+        with self.temporaries(device):
+            return self.cupy.empty((size,), np.uint8)
+
+    @contextlib.contextmanager
+    def temporaries(self, device: int) -> Iterator[None]:
+        """Allocate what a call frees before it returns.
+
+        A captured graph goes on using that memory, which CuPy's pool would hand out again. So
+        during a capture it is allocated in the stream, which makes it the graph's own.
+        """
+        cuda = self.cupy.cuda
+        with cuda.Device(device):
+            if cuda.get_current_stream().is_capturing():
+                with cuda.using_allocator(cuda.malloc_async):
+                    yield
+            else:
+                yield
+
     def element(self, value: Any, like: Any, /) -> Array:
         return np.array(value, like.dtype).reshape(())
 
@@ -73,4 +94,6 @@ def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
 
 
 def as_bools(name: str, condition: Condition) -> Any:
-    return evaluate(condition)
+    array = next(a for a in arrays_in(condition) if library_of(a))
+    with CuPy(sys.modules["cupy"]).temporaries(array.device.id):
+        return evaluate(condition)

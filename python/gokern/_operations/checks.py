@@ -82,20 +82,22 @@ def check_radius(name: str, radius: Array, metric: Metric) -> None:
         raise type(error)(str(error).replace("count_within", name, 1)) from None
 
 
-def check_out(name: str, out: Array, shape: Shape, dtype: np.dtype[Any]) -> None:
-    """Raise what the kernels would have against `out`."""
+def check_out(name: str, out: Array, shape: Shape, values: Array) -> None:
+    """Raise what there is against `out`, for a result of that shape that takes `values`."""
     if not out.flags.writeable:
         raise ValueError(f"{name}: out is read-only")
-    if out.dtype != dtype:
-        raise InputError(f"{name}: out is {out.dtype}, but the result is {dtype}")
+    if out.dtype != values.dtype:
+        raise InputError(f"{name}: out is {out.dtype}, but the result is {values.dtype}")
     if out.shape != shape:
         raise ValueError(f"{name}: out is {out.shape}, but the result is {shape}")
+    if np.ma.is_masked(values) and not isinstance(out, np.ma.MaskedArray):
+        raise TypeError(f"{name}: the result has masked elements, so out must be a masked array")
 
 
 def deliver(name: str, result: Array, out: Array | None) -> Array:
     """Return a result that the kernels did not compute, in `out` if there is one."""
     if out is None:
         return result
-    check_out(name, out, result.shape, result.dtype)
+    check_out(name, out, result.shape, result)
     out[...] = result
     return out

@@ -26,7 +26,8 @@ static const struct {
     [GK_COMPLEX128] = {"complex128", NPY_COMPLEX128, COMPLEX, 128},
 };
 
-/* By NumPy's type number. C's long is one of two numbers for an integer of its size. */
+/* By NumPy's type number. Two may mean the same: long and long long, or on some systems long and
+ * int, and double and long double. */
 static gk_dtype of_type_number[NPY_NTYPES_LEGACY];
 
 bool init_dtypes(PyObject *module) {
@@ -34,8 +35,7 @@ bool init_dtypes(PyObject *module) {
         of_type_number[number] = GK_OPAQUE;
         for (gk_dtype dtype = GK_BOOL; dtype < GK_OPAQUE; dtype++) {
             int own = dtypes[dtype].type_number;
-            bool integers = PyTypeNum_ISINTEGER(number) && PyTypeNum_ISINTEGER(own);
-            if (number == own || (integers && PyArray_EquivTypenums(number, own))) {
+            if (PyTypeNum_ISNUMBER(number) && own != NPY_NOTYPE && PyArray_EquivTypenums(number, own)) {
                 of_type_number[number] = dtype;
             }
         }

@@ -46,6 +46,13 @@ bool raise_status(gk_status status, const gk_error *error) {
     return false;
 }
 
+/* The ABI has one status for each failure. These are bad values to it, and TypeErrors to SciPy or
+ * to the other functions: the dtype of a distance's `out`, and an option that the metric lacks. */
+static bool is_bad_type_too(const char *cause) {
+    return strstr(cause, "out has dtype") || strstr(cause, "p belongs to") ||
+           strstr(cause, "metric does not take");
+}
+
 #define PREFIX(op, name, args_type, results) [op] = #name ": ",
 
 /* The ABI's messages begin with the operation's name, and one may serve several functions. */
@@ -54,9 +61,8 @@ bool raise_status_of(const char *function, int64_t op, gk_status status, const g
     size_t length = strlen(prefixes[op]);
     if (strncmp(error->message, prefixes[op], length) != 0) return raise_status(status, error);
     const char *cause = error->message + length;
-    /* For distances the ABI calls this a bad value, and elsewhere a bad type. It is both. */
-    bool wrong_out = status == GK_ERROR_VALUE && strstr(cause, "out has dtype") == cause;
-    PyErr_Format(wrong_out ? input_error : exception_for(status), "%s: %s", function, cause);
+    bool both = status == GK_ERROR_VALUE && is_bad_type_too(cause);
+    PyErr_Format(both ? input_error : exception_for(status), "%s: %s", function, cause);
     return false;
 }
 

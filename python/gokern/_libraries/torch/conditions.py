@@ -8,7 +8,7 @@ import numpy as np
 from gokern import _core
 from gokern._fallbacks.conditions import evaluate
 from gokern._inputs.conditions import Condition, arrays_in, with_arrays
-from gokern._libraries.torch.tensors import run, the_library
+from gokern._libraries.torch.tensors import holds_its_elements, run, the_library
 from gokern._types import Arguments
 
 
@@ -39,7 +39,7 @@ def run_with_condition(name: str, arguments: Arguments, keys: list[str], key: st
 def _is_plain(torch: Any, tensor: Any) -> bool:
     """Whether a tensor's memory holds its values, and the CPU can read them."""
     dense = tensor.layout is torch.strided and not tensor.is_nested
-    return bool(dense and tensor.is_cpu and not tensor.is_neg())
+    return dense and tensor.is_cpu and not tensor.is_neg() and holds_its_elements(torch, tensor)
 
 
 def _detached(array: Any) -> Any:

@@ -60,6 +60,9 @@ class Torch:
                 raise  # a failure of the driver, or of a capture
             raise MemoryError(f"unable to allocate a {dtype} tensor of shape {shape}") from error
 
+    def workspace(self, size: int, device: int, /) -> Any:
+        return self.empty((size,), (1,), dtypes.CODES["uint8"], None, device)
+
     def element(self, value: Any, like: Tensor, /) -> Tensor:
         if isinstance(value, (np.generic, np.ndarray, self.torch.Tensor)):
             value = value.item()
@@ -136,14 +139,42 @@ def _check_plain(torch: Any, name: str, key: str, tensor: Tensor) -> None:
     """Refuse a tensor that is more than its memory, since the rest would be lost in silence."""
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
         raise TypeError(f"{name}: {key} is a sparse, nested or quantized tensor, not a dense one")
+    if not holds_its_elements(torch, tensor):
+        raise TypeError(
+            f"{name}: {key} is a {type(tensor).__name__} that does not hold its elements in "
+            "memory of its own: pass a plain tensor, such as a DTensor's full_tensor()"
+        )
     if tensor.requires_grad:
-        raise TypeError(f"{name}: {key} requires grad: use gokern.torch, or pass {key}.detach()")
+        raise TypeError(f"{name}: {key} requires grad: {_way_to_derivatives(name, key)}")
     if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        raise TypeError(f"{name}: {key} has a tangent: use gokern.torch, or pass {key}.detach()")
+        raise TypeError(f"{name}: {key} has a tangent: {_way_to_derivatives(name, key)}")
     if torch.jit.is_tracing():
         raise TypeError(f"{name}: a trace would record the result as a constant: use gokern.torch")
     if key == "out" and (tensor.is_conj() or tensor.is_neg()):
         raise ValueError(f"{name}: out is a lazily conjugated or negated view")
+
+
+def holds_its_elements(torch: Any, tensor: Tensor) -> bool:
+    """A wrapper, of a subclass or of torch.func, gives its offset as its address, or has none."""
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return False
+    try:
+        return bool(
+            tensor.data_ptr() > tensor.storage_offset() * tensor.itemsize or not tensor.numel()
+        )
+    except RuntimeError:
+        return False
+
+
+def _way_to_derivatives(name: str, key: str) -> str:
+    if name in ("flatnonzero", "count_within", "Index.count_within"):
+        return f"pass {key}.detach()"
+    if name == "within" or name.startswith("Index"):  # which gokern.torch lacks too
+        return (
+            f"pass {key}.detach(). For a gradient, compute the distances of the pairs found "
+            "with PyTorch, or use gokern.torch.nearest"
+        )
+    return f"use gokern.torch, or pass {key}.detach()"
 
 
 def _readable(library: Torch, name: str, key: str, tensor: Tensor, role: Role) -> Tensor:
