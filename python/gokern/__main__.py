@@ -56,6 +56,8 @@ def _check(title: str, library: str, device: int, **variables: str) -> bool:
         return False
     if child.returncode < 0:
         print(f"  FAILED: {signal.strsignal(-child.returncode)}")
+    elif child.returncode > 1:  # a crash on Windows, such as 0xc0000005
+        print(f"  FAILED: exit status {child.returncode:#x}")
     return child.returncode == 0
 
 

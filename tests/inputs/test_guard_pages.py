@@ -9,6 +9,7 @@ import pytest
 from checks import assert_equal, assert_within
 from distances import scipy_cdist
 from layouts import place
+from processes import SYSTEM
 
 import gokern as gk
 
@@ -24,12 +25,14 @@ def guard(request):
 @pytest.mark.parametrize(("side", "offset"), [("start", -1), ("end", 10)])
 def test_the_guard_pages_are_real(side, offset):
     program = (
-        "import ctypes, layouts, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
         f"x = layouts.guarded_bytes(10, {side!r}); ctypes.string_at(x.ctypes.data + {offset}, 1)"
     )
-    helpers = Path(__file__).parents[1] / "helpers"
-    done = subprocess.run([sys.executable, "-c", program], cwd=helpers, check=False)
-    assert done.returncode < 0
+    if SYSTEM != "windows":
+        program = f"import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); {program}"
+    command = [sys.executable, "-c", f"import ctypes, layouts; {program}"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1] / "helpers", capture_output=True)
+    # On Windows, ctypes turns the fault into an exception.
+    assert b"access violation" in done.stderr if SYSTEM == "windows" else done.returncode < 0
 
 
 @pytest.mark.kernels

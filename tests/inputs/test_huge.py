@@ -5,6 +5,7 @@ import mmap
 import numpy as np
 import pytest
 from checks import assert_equal
+from layouts import PRIVATE
 
 import gokern as gk
 
@@ -14,7 +15,7 @@ LAST = 2**32 + 4
 @pytest.fixture(scope="module")
 def huge():
     """Bools of which only the last is set. Pages that are never written take no memory."""
-    memory = mmap.mmap(-1, LAST + 1, mmap.MAP_PRIVATE)
+    memory = mmap.mmap(-1, LAST + 1, **PRIVATE)
     a = np.frombuffer(memory, bool)
     a[LAST] = True
     return a

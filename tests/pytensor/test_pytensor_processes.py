@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from graphs import CACHE, MODES, gp, pt, pytensor, values
+from processes import SYSTEM
 
 import gokern
 
@@ -87,6 +88,7 @@ def test_no_python_runs_for_a_product(mode):
 
 
 @natively
+@pytest.mark.skipif(SYSTEM != "linux", reason="only Linux runs kernels in a forked child")
 def test_forked_children_and_theirs_can_multiply(linker):
     code = """
         def works_in_descendants(generations):
@@ -115,6 +117,7 @@ for f in functions:
 
 
 @natively
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_the_cache_serves_a_new_process_after_gokern_has_moved(linker, tmp_path):
     def compiled():
         files = Path(CACHE).rglob("*.so" if linker == "c" else "*.nbc")
@@ -133,6 +136,7 @@ def test_the_cache_serves_a_new_process_after_gokern_has_moved(linker, tmp_path)
 
 
 @natively
+@pytest.mark.skipif(SYSTEM == "windows", reason="Windows has no setitimer")
 def test_ctrl_c_stops_a_product_and_the_next_one_works(linker):
     code = """
         def windows(*shape):  # a huge array whose rows overlap in a small buffer
