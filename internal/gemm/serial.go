@@ -242,7 +242,7 @@ func (p *plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, co
 	packed := Matrix{b.B, p.Work.Type(), p.parts * b.BStep, p.size, b.BBatch}
 	pack(w, p.reading(&m), packed, m, count, depth, cols, panel)
 	if p.parts > 1 {
-		p.arith.Maps[simd.Twist](simd.Sheet{A: b.B, C: unsafe.Add(b.B, b.BStep),
+		p.arith.Maps[simd.TimesI](simd.Sheet{A: b.B, C: unsafe.Add(b.B, b.BStep),
 			M: count * panels * depth, N: 2 * width, ARow: packed.Row, CRow: packed.Row})
 	}
 }
@@ -276,6 +276,6 @@ func (p *plan) bindColumns(w *parallel.Worker, b *simd.Block, m Matrix, cols, de
 		s := simd.Sheet{A: m.Data, C: m.Data, M: count * cols, N: 2 * depth, ARow: m.Row, CRow: m.Row}
 		p.arith.Maps[simd.Conjugate](s)
 		s.C = unsafe.Add(m.Data, b.BPanel)
-		p.arith.Maps[simd.Twist](s)
+		p.arith.Maps[simd.TimesI](s)
 	}
 }

@@ -23,7 +23,7 @@ type Visitor interface {
 // within the limit of a query: one whose score and index come before the limit's.
 type Walker struct {
 	Visits  int  // counts the leaves
-	Reached uint // a bit for each query of the packet that the current leaf may serve
+	Reached uint // a bit for each query that the current leaf may serve
 
 	tree    *Tree
 	kernels *simd.Tree
@@ -65,7 +65,7 @@ func (k *Walker) start(queries gemm.Matrix, limits, ties gemm.Vector) {
 func (k *Walker) One(queries gemm.Matrix, limit, tie gemm.Vector) {
 	k.start(queries, limit, tie)
 	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = queries.Data, queries.Col, 0, limit.Data
-	k.lanes = 0
+	k.lanes, k.Reached = 0, 1
 	k.descend(k.tree.height-1, 0)
 }
 

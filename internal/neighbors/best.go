@@ -2,6 +2,7 @@ package neighbors
 
 import (
 	"math"
+	"math/bits"
 	"unsafe"
 
 	"gokern/internal/gemm"
@@ -24,10 +25,7 @@ const (
 // room returns how many candidates a query can hold. The more there is, the less often
 // they have to be thinned out.
 func (s *Search) room() int {
-	places := s.places(screenOf(s.Strategy))
-	if s.Strategy == Quantised && s.k > 0 { // which is more than any screen takes
-		places = s.shortlistPlaces()
-	}
+	places := max(s.places(s.bounds[0]), s.places(s.bounds[1]))
 	if places <= sortedPlaces {
 		return max(places, 1)
 	}
@@ -105,6 +103,24 @@ func (b *best) offer(q, point int, score float64) {
 	list[n] = e
 	if b.counts[q] == b.k {
 		b.lowerLimit(q, list[b.k-1])
+	}
+}
+
+func (b *best) offerSet(q int, set uint, scores, indices gemm.Vector) {
+	for ; set != 0; set &= set - 1 {
+		if i := bits.TrailingZeros(set); scores.Get(i) <= b.limits.Get(q) {
+			b.offer(q, indices.Int(i), scores.Get(i))
+		}
+	}
+}
+
+func (b *best) scan(t *scanner, lo, hi int) { t.findBest(b, 0, lo, hi) }
+
+func (b *best) walkPacket(t *walker, queries gemm.Matrix) {
+	if b.k <= maxRanked && b.search.isNorm() {
+		t.rankPacket(b, queries)
+	} else {
+		t.walkPacket(queries, (*walker).offerTile)
 	}
 }
 

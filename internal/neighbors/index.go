@@ -65,7 +65,7 @@ func hasTree(p *pairwise.Problem) bool {
 func hasCodes(p *pairwise.Problem) bool {
 	smallest := Search{Problem: *p, Codes: new(pairwise.Quantised), k: 1}
 	smallest.M = 1
-	return p.Quantisable() && smallest.quantisingPays() && (storedType(p).Size() > 1 || p.OwnCodes(p.Y))
+	return p.Has(pairwise.Int8Bound) && smallest.int8Pays() && (storedType(p).Size() > 1 || p.OwnCodes(p.Y))
 }
 
 func rowBytes(p *pairwise.Problem) int {
@@ -144,7 +144,7 @@ func (x Index) Packed() bool { return x.packed != 0 }
 
 // plant builds the tree, and keeps it if it prunes for queries like the points themselves.
 func (x Index) plant(ctx *parallel.Context, p *pairwise.Problem) error {
-	s := &Search{Problem: *p, Strategy: Packets, k: indexPlaces, limit: math.Inf(1)}
+	s := &Search{Problem: *p, method: method{traversal: byTree, packets: true}, k: indexPlaces, limit: math.Inf(1)}
 	s.X, s.M = p.Y, p.N
 	j := &walk{search: s, source: p.Y, points: new(kdtree.Tree)}
 	err := j.points.Build(ctx, x.data, s.pointsShape(), p.Y, p.Result)

@@ -20,7 +20,32 @@ type keeper interface {
 	// what the query's limit was a short while ago. The keeper may lower that limit.
 	offer(q, point int, score float64)
 
+	// offerSet is offer for each place of scores and indices that has a bit in set.
+	offerSet(q int, set uint, scores, indices gemm.Vector)
+
 	end()
+
+	// These have a traversal propose pairs in the way that suits the keeper: those with points
+	// [lo, hi), from begin to end, or those of a packet that has begun.
+	scan(t *scanner, lo, hi int)
+	walkPacket(t *walker, queries gemm.Matrix)
+}
+
+// steady is embedded in a keeper that never lowers a limit.
+type steady struct{ *block }
+
+func (steady) scan(t *scanner, lo, hi int) {
+	t.keeper.begin()
+	t.collectBounded(0, lo, hi)
+	t.keeper.end()
+}
+
+func (s steady) walkPacket(t *walker, queries gemm.Matrix) {
+	if s.search.isNorm() {
+		t.walkPacket(queries, (*walker).offerSets)
+	} else {
+		t.walkPacket(queries, (*walker).offerTile)
+	}
 }
 
 // A block is the queries that a thread is searching for.

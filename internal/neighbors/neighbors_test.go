@@ -18,7 +18,32 @@ import (
 	"gokern/pkg/parallel"
 )
 
-var strategies = []Strategy{Choose, Small, Direct, Dotted, Product, Coarse, Powers, Quantised, Walk, Packets}
+var (
+	lone    = &method{traversal: byTree}
+	packets = &method{traversal: byTree, packets: true}
+
+	// methods starts with nil, which leaves the choice to the search.
+	methods = []*method{nil, {traversal: bySmall}, lone, packets, scanBy(0, 0), scanBy(0, pairwise.GEMVBound), scanBy(0, pairwise.GEMMBound),
+		scanBy(0, pairwise.Int16Bound), scanBy(0, pairwise.PowerBound), scanBy(pairwise.Int8Bound, 0),
+		scanBy(pairwise.Int8Bound, pairwise.GEMVBound), scanBy(pairwise.Int8Bound, pairwise.GEMMBound)}
+)
+
+func scanBy(first, second pairwise.Bound) *method {
+	return &method{bounds: [2]pairwise.Bound{first, second}}
+}
+
+func (m method) String() string {
+	name := [...]string{byScan: "scan", bySmall: "small", byTree: "tree"}[m.traversal]
+	if m.packets {
+		name += ", packets"
+	}
+	for _, bound := range m.bounds {
+		if bound != pairwise.NoBound {
+			name += ", " + bound.String()
+		}
+	}
+	return name
+}
 
 // cloud returns rows of one of the kinds that defeat a method, and the kind's name.
 func cloud(a *testkit.Arena, n, d int) (rows []float64, kind string) {
@@ -151,10 +176,9 @@ func (c *trialCase) radius(a *testkit.Arena, q int) float64 {
 	return best[len(best)-1].distance
 }
 
-// search returns a Search with a strategy forced, on an index if that can have it. ok is false
-// if the strategy does not serve.
-func (c *trialCase) search(t *testing.T, a *testkit.Arena, s *Search, strategy Strategy) {
-	s.Problem, s.Self, s.Strategy = c.problem, c.self, strategy
+// search sets s up with a method forced, and now and then on an index.
+func (c *trialCase) search(t *testing.T, a *testkit.Arena, s *Search, forced *method) {
+	s.Problem, s.Self, s.forced = c.problem, c.self, forced
 	if a.Rand.IntN(3) > 0 {
 		return
 	}
@@ -191,7 +215,7 @@ func same(t *testing.T, label string, distances []float64, indices []int, want [
 	}
 }
 
-func TestNearestIsASortedMatrixByEveryStrategy(t *testing.T) {
+func TestNearestIsASortedMatrixByEveryMethod(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(150) {
 			c := drawCase(t, a)
@@ -208,10 +232,10 @@ func TestNearestIsASortedMatrixByEveryStrategy(t *testing.T) {
 				want := c.want(q, k, radius)
 				wants = append(wants, append(want, slices.Repeat([]found{{math.Inf(1), -1}}, k-len(want))...))
 			}
-			for _, strategy := range strategies {
+			for _, forced := range methods {
 				n, plan := &Nearest{K: k}, array.Plan{}
-				c.search(t, a, &n.Search, strategy)
-				if testkit.Must(t, n.Plan(&plan, option)); strategy != Choose && !n.forced {
+				c.search(t, a, &n.Search, forced)
+				if testkit.Must(t, n.Plan(&plan, option)); forced != nil && n.method != *forced {
 					continue
 				}
 				distances, indices := a.View(n.Result.Type(), n.M, k), a.View(array.Int64.Type(), n.M, k)
@@ -220,7 +244,7 @@ func TestNearestIsASortedMatrixByEveryStrategy(t *testing.T) {
 				testkit.Must(t, n.Run(ctx, distances, indices))
 				gotDistances, gotIndices := valuesOf(distances), testkit.Values[int](indices)
 				for q, want := range wants {
-					label := fmt.Sprintf("%s, k = %d, radius %v, strategy %d: query %d", c.label, k, radius, n.Strategy, q)
+					label := fmt.Sprintf("%s, k = %d, radius %v, %v: query %d", c.label, k, radius, n.method, q)
 					same(t, label, gotDistances[q*k:], gotIndices[q*k:][:k], want)
 				}
 			}
@@ -229,7 +253,7 @@ func TestNearestIsASortedMatrixByEveryStrategy(t *testing.T) {
 	})
 }
 
-func TestWithinIsAFilteredMatrixByEveryStrategy(t *testing.T) {
+func TestWithinIsAFilteredMatrixByEveryMethod(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(100) {
 			c := drawCase(t, a)
@@ -242,12 +266,12 @@ func TestWithinIsAFilteredMatrixByEveryStrategy(t *testing.T) {
 				wants = append(wants, c.want(q, c.problem.N, radii[q]))
 				slices.SortFunc(wants[q], byDistance) // and not by score
 			}
-			for _, strategy := range strategies {
+			for _, forced := range methods {
 				r, plan := new(Within), array.Plan{}
-				if c.search(t, a, &r.Search, strategy); each {
+				if c.search(t, a, &r.Search, forced); each {
 					r.Radii = testkit.Filled(a, func(q int) float64 { return radii[q] }, len(radii))
 				}
-				if testkit.Must(t, r.Plan(&plan, radii[0], true)); strategy != Choose && !r.forced {
+				if testkit.Must(t, r.Plan(&plan, radii[0], true)); forced != nil && r.method != *forced {
 					continue
 				}
 				ctx := a.Context(plan)
@@ -258,7 +282,7 @@ func TestWithinIsAFilteredMatrixByEveryStrategy(t *testing.T) {
 				testkit.Must(t, r.Run(ctx, distances, indices, offsets))
 				gotDistances, gotIndices, starts := valuesOf(distances), testkit.Values[int](indices), testkit.Values[int](offsets)
 				for q, want := range wants {
-					label := fmt.Sprintf("%s, radius %v, strategy %d: query %d", c.label, radii[q], r.Strategy, q)
+					label := fmt.Sprintf("%s, radius %v, %v: query %d", c.label, radii[q], r.method, q)
 					same(t, label, gotDistances[starts[q]:], gotIndices[starts[q]:starts[q+1]], want)
 				}
 			}
@@ -275,46 +299,23 @@ func normal(n, d int) gemm.Matrix {
 	return gemm.Of(new(array.Of(data, n, d)))
 }
 
-func nearestFor(tb testing.TB, name string, x, y gemm.Matrix, m, n, d, k int, strategy Strategy) (*Nearest, array.Plan) {
+func nearestFor(tb testing.TB, name string, x, y gemm.Matrix, m, n, d, k int, forced *method) (*Nearest, array.Plan) {
 	found, err := metric.Resolve(name, nil, true)
 	testkit.Must(tb, err)
 	s, plan := &Nearest{K: k}, array.Plan{}
 	s.Init(found, metric.Values{}, pairwise.Operands{X: x, Y: y, M: m, N: n, D: d, Result: array.Float32})
-	s.Strategy = strategy
+	s.forced = forced
 	testkit.Must(tb, s.Plan(&plan, nil))
 	return s, plan
 }
 
-func TestTheStrategyFollowsTheShape(t *testing.T) {
-	for _, c := range []struct {
-		metric     string
-		m, n, d, k int
-		want       []Strategy
-	}{
-		{"euclidean", 1, 50, 3, 1, []Strategy{Small}},
-		{"euclidean", 1, 1e6, 3, 1, []Strategy{Direct}},
-		{"euclidean", 1e5, 1e5, 3, 1, []Strategy{Packets}},
-		{"cityblock", 5000, 1e7, 3, 1, []Strategy{Walk}},
-		{"euclidean", 1e5, 10, 64, 1, []Strategy{Direct}},
-		{"euclidean", 1e5, 256, 64, 1, []Strategy{Direct}},
-		{"cosine", 1, 5e4, 384, 1000, []Strategy{Dotted}},
-		{"canberra", 1e5, 1e5, 3, 1, []Strategy{Direct}},
-		{"cosine", 1, 1e5, 384, 10, []Strategy{Dotted}},
-		{"cosine", 500, 1e5, 384, 10, []Strategy{Quantised, Coarse, Product}},
-	} {
-		if s, _ := nearestFor(t, c.metric, gemm.Matrix{}, gemm.Matrix{}, c.m, c.n, c.d, c.k, Choose); !slices.Contains(c.want, s.Strategy) {
-			t.Errorf("%+v has strategy %d", c, s.Strategy)
-		}
-	}
-}
-
 func TestThreadsShareAScanEvenlyAndPrepareThePointsOnce(t *testing.T) {
-	for _, strategy := range []Strategy{Direct, Product} {
+	for _, forced := range []*method{scanBy(0, 0), scanBy(0, pairwise.GEMMBound)} {
 		for _, n := range []int{5000, 12_000, 25_000, 42_000, 1e6} {
-			s, _ := nearestFor(t, "cosine", gemm.Matrix{}, gemm.Matrix{}, 100, n, 1024, 1, strategy)
+			s, _ := nearestFor(t, "cosine", gemm.Matrix{}, gemm.Matrix{}, 100, n, 1024, 1, forced)
 			for threads := 1; threads <= 4; threads++ {
 				if s.scan.cut(&s.Search, threads); s.scan.blocks != 1 || s.scan.parts%threads != 0 {
-					t.Errorf("strategy %d, %d points, %d threads: %d blocks by %d parts", strategy, n, threads, s.scan.blocks, s.scan.parts)
+					t.Errorf("%v, %d points, %d threads: %d blocks by %d parts", forced, n, threads, s.scan.blocks, s.scan.parts)
 				}
 			}
 		}
@@ -325,21 +326,21 @@ func BenchmarkNearest(b *testing.B) {
 	for _, c := range []struct {
 		metric     string
 		m, n, d, k int
-		strategy   Strategy
+		method     *method
 	}{
-		{"euclidean", 100_000, 100_000, 3, 1, Packets},
-		{"euclidean", 100_000, 100_000, 3, 1, Walk},
-		{"euclidean", 100_000, 100_000, 3, 16, Packets},
-		{"euclidean", 100_000, 100_000, 3, 16, Walk},
-		{"euclidean", 576, 8192, 4, 1, Direct},
-		{"euclidean", 100_000, 10, 64, 1, Direct},
-		{"euclidean", 100_000, 256, 64, 1, Direct},
-		{"euclidean", 100_000, 256, 64, 1, Coarse},
-		{"cosine", 1, 100_000, 384, 10, Dotted},
-		{"cosine", 100, 100_000, 384, 10, Coarse},
+		{"euclidean", 100_000, 100_000, 3, 1, packets},
+		{"euclidean", 100_000, 100_000, 3, 1, lone},
+		{"euclidean", 100_000, 100_000, 3, 16, packets},
+		{"euclidean", 100_000, 100_000, 3, 16, lone},
+		{"euclidean", 576, 8192, 4, 1, scanBy(0, 0)},
+		{"euclidean", 100_000, 10, 64, 1, scanBy(0, 0)},
+		{"euclidean", 100_000, 256, 64, 1, scanBy(0, 0)},
+		{"euclidean", 100_000, 256, 64, 1, scanBy(0, pairwise.Int16Bound)},
+		{"cosine", 1, 100_000, 384, 10, scanBy(0, pairwise.GEMVBound)},
+		{"cosine", 100, 100_000, 384, 10, scanBy(0, pairwise.Int16Bound)},
 	} {
-		b.Run(fmt.Sprintf("%s/%dx%dx%d/k=%d/strategy=%d", c.metric, c.m, c.n, c.d, c.k, c.strategy), func(b *testing.B) {
-			s, plan := nearestFor(b, c.metric, normal(c.m+1, c.d), normal(c.n, c.d), c.m, c.n, c.d, c.k, c.strategy)
+		b.Run(fmt.Sprintf("%s/%dx%dx%d/k=%d/%v", c.metric, c.m, c.n, c.d, c.k, c.method), func(b *testing.B) {
+			s, plan := nearestFor(b, c.metric, normal(c.m+1, c.d), normal(c.n, c.d), c.m, c.n, c.d, c.k, c.method)
 			distances, indices := array.Of(make([]float32, c.m*c.k), c.m, c.k), array.Of(make([]int64, c.m*c.k), c.m, c.k)
 			ctx := &parallel.Context{Workspace: make([]byte, plan.Workspace)}
 			for b.Loop() {

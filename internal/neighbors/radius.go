@@ -15,15 +15,9 @@ type (
 	listing  Within
 )
 
-// A steadyKeeper never lowers a limit, so it takes a query's points of a leaf at once.
-// set has a bit for each place of scores and indices that it is to take.
-type steadyKeeper interface {
-	offerSet(q int, set uint, scores, indices gemm.Vector)
-}
-
 // counter is the keeper of how many points are within each query's radius.
 type counter struct {
-	*block
+	steady
 	out    *Within
 	counts []int64
 	chunk  []pair // waits to be logged; nil if the log is full, or there is none
@@ -87,7 +81,7 @@ func (c *counter) end() {
 
 // lister is the keeper of the points within each query's radius, which it writes as they come.
 type lister struct {
-	*block
+	steady
 	out     *Within
 	cursors []int64 // the block's own, unless it is shared
 }

@@ -21,7 +21,7 @@ const (
 	partPerPlace                 = 4096
 	fewestPerPlace, mostPerPlace = 8, 64
 
-	// A task that screens, normalises or counts bits prepares all its points, whatever its queries.
+	// A task that bounds, normalises or counts bits prepares all its points, whatever its queries.
 	// So the points are cut first, into parts of at least preparedPart. Bits are cheaper to prepare,
 	// and a part of them also needs countedPerPlace points for each place.
 	preparedPart    = 8192
@@ -31,38 +31,28 @@ const (
 	smallTask = 20_000
 )
 
-// A scan is a strategy that looks at every pair. Its tasks pair a block of queries with
+// A scan looks at every pair. Its tasks pair a block of queries with
 // a part of the points.
 type scan struct {
 	search  *Search
 	problem pairwise.Problem // with the queries as Y if they are inLanes
 	tiling  pairwise.Tiling
 	inLanes bool
-	screen  pairwise.ScreenKind
 
 	block, blocks, parts int // the queries in a block, and the blocks and parts in a matrix
 	threads, grain       int
 
 	goal         goal
 	lists, rooms []byte
-	first        int         // the number, among the results, of the first matrix
-	defeated     atomic.Bool // the screen leaves too many queries in doubt
-	crowded      atomic.Bool // the 8-bit rows do
-}
-
-// lanesAndScreen returns whether the queries lie across the lanes, and the screen in floats.
-func (s *Search) lanesAndScreen() (inLanes bool, screen pairwise.ScreenKind) {
-	strategy := s.Strategy
-	if strategy == Quantised {
-		strategy = s.floatStrategy()
-	}
-	return strategy == Product || strategy == Coarse || strategy != Dotted && s.manyQueries(), screenOf(strategy)
+	first        int            // the number, among the results, of the first matrix
+	defeated     [2]atomic.Bool // each bound leaves too many queries unverified
 }
 
 // cut chooses the tasks for a number of threads, and returns the bytes of workspace that they need.
 func (c *scan) cut(s *Search, threads int) int {
 	c.search, c.problem = s, s.Problem
-	c.inLanes, c.screen = s.lanesAndScreen()
+	side := s.bounds[1].Queries()
+	c.inLanes = side == pairwise.AcrossSide || side == pairwise.EitherSide && s.manyQueries()
 	c.block = max(min(s.M, candidateBytes/entryBytes/s.room(), maxBlock), 1)
 	if c.inLanes {
 		c.problem.Exchange(nil)
@@ -83,7 +73,7 @@ func (c *scan) cut(s *Search, threads int) int {
 func (c *scan) share(threads int) {
 	s, panel := c.search, c.search.Arith.Panel
 	perPlace := min(max(partPerPlace/max(s.D, 1), fewestPerPlace), mostPerPlace)
-	wanted, mostParts := 8*threads, s.N/max(perPlace*s.places(c.screen), minPart)
+	wanted, mostParts := 8*threads, s.N/max(perPlace*s.places(s.bounds[1]), minPart)
 	if c.inLanes && c.prepares() && c.block >= threads*panel/2 && c.reranksOutweighPoints() {
 		wanted, mostParts, panel = threads, 1, panel/2
 	}
@@ -116,17 +106,17 @@ func (c *scan) allBlocks() int {
 }
 
 // prepares reports whether a task does much work on each point, however few its queries.
-func (c *scan) prepares() bool { return c.search.Strategy != Direct || c.search.normalises() }
+func (c *scan) prepares() bool { return c.search.hasBound() || c.search.normalises() }
 
 // preparedParts returns the parts into which the points are cut before any block is.
 func (c *scan) preparedParts(threads, wanted int) int {
 	s, blocks, least := c.search, c.allBlocks(), preparedPart
 	switch {
-	case s.Strategy == Direct:
+	case !s.hasBound():
 		least = max(least, array.Product(s.k, countedPerPlace))
-	case s.Strategy == Quantised && c.inLanes: // every part reranks its own candidates
+	case s.usesInt8() && c.inLanes: // every part reranks its own candidates
 		wanted = threads
-	case c.inLanes: // likewise, but the first half shows whether the screen helps
+	case c.inLanes: // likewise, but the first half shows whether the bound helps
 		wanted = min(wanted, 2*threads)
 	}
 	if !c.prepares() && !s.CountsBits() || blocks >= wanted {
@@ -146,10 +136,10 @@ func (c *scan) reranksOutweighPoints() bool {
 	if s.normalises() {
 		pointsPerNeighbour *= 2
 	}
-	if s.Strategy == Quantised { // which reranks more
+	if s.usesInt8() { // which reranks more
 		pointsPerNeighbour *= 2
 	}
-	if s.Strategy == Quantised && s.Codes != nil { // and then has little to prepare
+	if s.usesInt8() && s.Codes != nil { // and then has little to prepare
 		pointsPerNeighbour *= 2
 	}
 	return array.Product(c.block, s.k, pointsPerNeighbour) > s.N
@@ -194,7 +184,7 @@ func (c *scan) run(ctx *parallel.Context, g goal, workspace []byte, first int) e
 // initBlock readies a thread's block.
 func (c *scan) initBlock(b *block, w *parallel.Worker) {
 	b.init(w, c.search, c.block)
-	b.lists, b.rooms = c.lists, c.rooms[w.Seat*c.search.roomsWorkspace(c.block):]
+	b.lists, b.rooms = c.lists, c.rooms[w.Thread*c.search.roomsWorkspace(c.block):]
 }
 
 // show turns b to a block of the whole batch.
@@ -210,31 +200,37 @@ func (c *scan) searchGroup(w *parallel.Worker, group int) {
 		t.part = task % c.parts
 		c.show(&t.block, number)
 		t.bind(s.Batch.At(number / c.blocks))
-		t.find(parallel.Cut(s.N, t.part, c.parts), parallel.Cut(s.N, t.part+1, c.parts))
+		t.queries.Show(t.rows[0], len(t.rows))
+		t.keeper.scan(t, parallel.Cut(s.N, t.part, c.parts), parallel.Cut(s.N, t.part+1, c.parts))
 	}
+}
+
+// A merger is one thread's part in merging the lists.
+type merger struct {
+	block
+	keeper keeper
 }
 
 // merge offers a block what its parts have found.
 func (c *scan) merge(w *parallel.Worker, number int) {
-	k, ok := w.Memo.(*best)
+	m, ok := w.Memo.(*merger)
 	if !ok {
-		b := array.New[block](&w.Arena)
-		c.initBlock(b, w)
-		k = c.goal.keeper(b).(*best)
-		w.Memo = k
+		m = array.New[merger](&w.Arena)
+		c.initBlock(&m.block, w)
+		m.keeper, w.Memo = c.goal.keeper(&m.block), m
 		w.Keep()
 	}
-	c.show(k.block, number)
-	k.begin()
-	for q, row := range k.rows {
+	c.show(&m.block, number)
+	m.keeper.begin()
+	for q, row := range m.rows {
 		for part := range c.parts {
-			for _, e := range parallel.Paced(w, c.list(c.lists, k.matrix, row, part)) {
-				if e.index < 0 || e.value() > k.limits.Get(q) {
+			for _, e := range parallel.Paced(w, c.list(c.lists, m.matrix, row, part)) {
+				if e.index < 0 || e.value() > m.limits.Get(q) {
 					break
 				}
-				k.offer(q, e.index, e.value())
+				m.keeper.offer(q, e.index, e.value())
 			}
 		}
 	}
-	k.end()
+	m.keeper.end()
 }

@@ -22,13 +22,9 @@ type scanner struct {
 	unbiased        gemm.Vector      // 0, likewise
 
 	allQueries gemm.Matrix
-	screen     *pairwise.Screen          // if the strategy has one
-	quantised  *pairwise.QuantisedScreen // likewise
+	bounders   [2]pairwise.Scorer // of the bounds that the method has
 	pairs      pending
 }
-
-// A scorer fills the tiler's Scores: it is the tiler itself, or its screen.
-type scorer interface{ Score() }
 
 func (c *scan) scannerOf(w *parallel.Worker) *scanner {
 	if t, ok := w.Memo.(*scanner); ok {
@@ -45,13 +41,12 @@ func (c *scan) scannerOf(w *parallel.Worker) *scanner {
 	n := t.window()
 	t.unlimited = gemm.NewVector(w, c.problem.Work, n).Fill(n, math.Inf(1))
 	t.unbiased = gemm.NewVector(w, c.problem.Work, n).Fill(n, 0)
-	if c.screen != pairwise.NoScreen {
-		t.screen = pairwise.NewScreen(t.tiler, c.screen)
+	for level, bound := range c.search.bounds {
+		if bound != pairwise.NoBound {
+			t.bounders[level] = t.tiler.Bounder(bound, c.inLanes, c.search.Codes)
+		}
 	}
-	if c.search.Strategy == Quantised {
-		t.quantised = pairwise.NewQuantisedScreen(t.tiler, c.inLanes, c.search.Codes)
-	}
-	if t.screen != nil || t.quantised != nil {
+	if c.search.hasBound() {
 		t.pairs.init(w, t.tiler, c.inLanes)
 	}
 	w.Memo = t
@@ -75,43 +70,12 @@ func (t *scanner) bind(at array.Offsets) {
 	t.allQueries = t.queries.Matrix()
 }
 
-// find searches points [lo, hi) for the block.
-func (t *scanner) find(lo, hi int) {
-	t.queries.Show(t.rows[0], len(t.rows))
-	if k, keepsBest := t.keeper.(*best); keepsBest {
-		if t.quantised != nil && !t.scan.crowded.Load() {
-			t.findBestQuantised(k, lo, hi)
-		} else {
-			t.findBestInFloats(k, lo, hi)
-		}
-		return
-	}
-	t.keeper.begin()
-	if t.quantised != nil {
-		lo = t.collectQuantised(lo, hi)
-	}
-	if t.screen != nil {
-		t.collectScreened(lo, hi)
-	} else {
-		t.collect(t.tiler, lo, hi)
-	}
-	t.keeper.end()
-}
-
-func (t *scanner) findBestInFloats(k *best, lo, hi int) {
-	if t.screen != nil && !t.scan.defeated.Load() {
-		t.findBestScreened(k, lo, hi)
-	} else {
-		t.findBest(k, lo, hi)
-	}
-}
-
 // sampleStep is the distance between the points of a sample.
 const sampleStep = 32
 
-// findBest starts with a sample of the points, which gives each query a limit. Without one,
+// findBestExactly starts with a sample of the points, which gives each query a limit. Without one,
 // points that come ever nearer, as those of a grid do, would each displace another.
-func (t *scanner) findBest(k *best, lo, hi int) {
+func (t *scanner) findBestExactly(k *best, lo, hi int) {
 	k.begin()
 	if n := (hi - lo) / sampleStep; n >= 16*k.k && (k.k > 1 || !t.scan.inLanes) {
 		all := t.points.Matrix()
@@ -135,7 +99,7 @@ func (t *scanner) findBest(k *best, lo, hi int) {
 }
 
 // keepBest gives k, which has no candidates yet, those of points [lo, hi).
-func (t *scanner) keepBest(k *best, s scorer, lo, hi int) {
+func (t *scanner) keepBest(k *best, s pairwise.Scorer, lo, hi int) {
 	if t.scan.inLanes && k.k <= maxRanked {
 		t.rank(k, s, lo, hi)
 		if !t.lacksInfinities(k) {
@@ -190,7 +154,7 @@ func (t *scanner) pairAt(hit pairwise.Hit) (q, point int) {
 }
 
 // collect offers the keeper each point that is within a query's limit.
-func (t *scanner) collect(s scorer, lo, hi int) {
+func (t *scanner) collect(s pairwise.Scorer, lo, hi int) {
 	// Start small: until a keeper lowers a limit, every point is a hit.
 	t.slide(lo, hi, array.RoundUp(t.search.room()+1, t.search.Arith.Panel), func() {
 		s.Score()
@@ -209,7 +173,7 @@ func (t *scanner) offerHits() {
 }
 
 // rank keeps each query's best finite scores in order, without leaving the vector unit.
-func (t *scanner) rank(k *best, s scorer, lo, hi int) {
+func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int) {
 	defer t.w.Release(t.w.Mark())
 	// The kernels admit what is strictly less.
 	r := k.newRanking(func(q int) float64 { return t.limits.Next(t.limits.Get(q), math.Inf(1)) })

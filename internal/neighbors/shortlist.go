@@ -3,6 +3,7 @@ package neighbors
 import (
 	"math"
 
+	"gokern/internal/pairwise"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -32,32 +33,17 @@ func (h ceilings) replace(bound float64) {
 	h[i] = bound
 }
 
-func (t *scanner) findBestQuantised(k *best, lo, hi int) {
-	defer t.w.Release(t.w.Mark())
-	if !t.shortlist(k, lo, hi) {
-		t.scan.crowded.Store(true)
-		t.findBestInFloats(k, lo, hi)
-		return
-	}
-	doubtful, _ := t.settle(k, hi-lo)
-	if 4*len(doubtful) > len(t.rows) {
-		t.scan.crowded.Store(true)
-	}
-	t.redo(doubtful, func(int) { t.findBestInFloats(k, lo, hi) })
-}
-
 // shortlist gives k each query's candidates among points [lo, hi), with their lower bounds. It
 // gives up early, and reports failure, if the bounds leave too many.
-func (t *scanner) shortlist(k *best, lo, hi int) bool {
+func (t *scanner) shortlist(k *best, bounder pairwise.TwoSided, lo, hi int) bool {
 	wanted := t.search.k
-	k.keep(t.search.shortlistPlaces())
 	heaps := parallel.Make[float64](t.w, len(t.rows)*wanted)
 	for i := range heaps {
 		heaps[i] = math.Inf(1)
 	}
 	scan := func(lo, hi, start int) {
 		t.slide(lo, hi, start, func() {
-			t.quantised.Score()
+			bounder.Score()
 			hits, _ := t.hits(math.MaxInt)
 			for _, hit := range hits {
 				q, point := t.pairAt(hit)
@@ -67,7 +53,7 @@ func (t *scanner) shortlist(k *best, lo, hi int) bool {
 				}
 				k.offer(q, point, lower)
 				heap := ceilings(heaps[q*wanted:][:wanted])
-				if upper := lower + t.quantised.Width(q, point-t.points.First); upper < heap[0] && lower > math.Inf(-1) {
+				if upper := lower + bounder.Width(q, point-t.points.First); upper < heap[0] && lower > math.Inf(-1) {
 					heap.replace(upper)
 					t.limits.Set(q, min(t.limits.Get(q), heap[0]))
 				}
@@ -112,26 +98,4 @@ func (b *best) dropBeyondLimits() {
 		}
 		b.counts[q] = n
 	}
-}
-
-// collectQuantised is collect for limits that are tight from the start. It stops once reranking
-// has cost what the 8-bit rows have saved, and returns the first point that it has not seen.
-func (t *scanner) collectQuantised(lo, hi int) int {
-	const pairsPerRerank = 256
-	offer, credit := t.offerWithinLimit, (hi-lo)*len(t.rows)/8
-	for ; lo < hi && credit >= 0; lo += t.points.Len {
-		t.points.Show(lo, min(t.window(), hi-lo))
-		t.quantised.Score()
-		hits, few := t.hits(credit/pairsPerRerank + 1)
-		if !few {
-			break
-		}
-		for _, hit := range hits {
-			q, point := t.pairAt(hit)
-			t.pairs.add(t.queries.First+q, point, q, offer)
-		}
-		credit += t.points.Len*len(t.rows) - len(hits)*pairsPerRerank
-	}
-	t.pairs.flush(offer)
-	return lo
 }

@@ -9,7 +9,7 @@ import (
 // smallBytes of scores are computed at a time.
 const smallBytes = 16 << 10
 
-// A smallJob is the Small strategy. One kernel call scores many matrices.
+// A smallJob is a search bySmall. One kernel call scores many matrices.
 type smallJob struct {
 	*Search
 	goal goal

@@ -65,7 +65,7 @@ func (r *Within) Plan(p *array.Plan, radius float64, lists bool) (err error) {
 	}
 	if lists {
 		r.cursorsAt = p.Reserve(r.M, 8)
-		if !r.walks() || r.mayGiveUp() {
+		if r.traversal != byTree || r.mayGiveUp() {
 			r.logRoom = min(array.Product(r.M, r.N)/logShare, maxLog)
 		}
 		r.logAt = p.Reserve(r.logRoom, int(unsafe.Sizeof(pair{})))

@@ -34,13 +34,13 @@ type Gradient struct {
 func GradientStep(m metric.Metric) simd.Step {
 	switch {
 	case m.Formula == metric.Minkowski:
-		return simd.PullPower
+		return simd.GradientPower
 	case m.Step == simd.AbsDiff:
-		return simd.PullSign
+		return simd.GradientSign
 	case m.Step == simd.MaxDiff:
-		return simd.PullMax
+		return simd.GradientMax
 	}
-	return simd.Pull
+	return simd.Gradient
 }
 
 // Run computes the gradient. No size may be 0.
@@ -61,7 +61,7 @@ func (g *Gradient) compute(w *parallel.Worker, lo, hi int) {
 		at, pairAt := g.Points.At(task/g.across/g.down), g.Pairs.At(task/g.across/g.down)
 		t := gradientTask{w: w, step: g.Step, p: g.Order, work: g.Result, rows: min(g.rows, g.M-i), cols: min(gradientCols, g.D-k), n: g.N,
 			y: g.Y.Moved(at.B).From(0, k), weights: g.Weights.Moved(pairAt.A).From(i, 0)}
-		if g.Distances.Data != nil && g.Step != simd.PullSign {
+		if g.Distances.Data != nil && g.Step != simd.GradientSign {
 			t.distances = g.Distances.Moved(pairAt.B).From(i, 0)
 		}
 		out, x := g.Out.Moved(at.Out).From(i, k), g.X.Moved(at.A).From(i, k)

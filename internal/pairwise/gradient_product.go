@@ -20,7 +20,7 @@ import (
 
 const (
 	// The GEMM serves from these sizes on, which repay centring and checking.
-	// `python -m bench.torch "p=2.*backward"` times both sides of the first.
+	// `python -m bench -g torch-backward p=2` times both sides of the first.
 	minProductCols  = 64
 	minProductRows  = 16
 	minProductDepth = 32
@@ -35,7 +35,7 @@ const (
 
 // suitsProduct reports whether the gradient is computed by GEMM. Only the shapes decide.
 func (g *Gradient) suitsProduct() bool {
-	return g.Step == simd.Pull && g.Distances.Data != nil && g.D >= minProductCols && g.M >= minProductRows && g.N >= minProductDepth
+	return g.Step == simd.Gradient && g.Distances.Data != nil && g.D >= minProductCols && g.M >= minProductRows && g.N >= minProductDepth
 }
 
 // A productTask is a gradientTask that is computed by GEMM.
@@ -65,7 +65,7 @@ func (t *gradientTask) runByProduct(out, x, first gemm.Matrix) {
 	for j := 0; j < t.n && !t.w.Stopped(); j += gradientDepth {
 		p.addBlock(j, min(gradientDepth, t.n-j))
 	}
-	p.pull(0, t.rows, p.totals, p.centre, 1)
+	p.addGradient(0, t.rows, p.totals, p.centre, 1)
 	gemm.Convert(t.w, out, p.sums, t.rows, t.cols, array.Auto)
 }
 
@@ -159,7 +159,7 @@ func (p *productTask) takeNearPairs(c, y gemm.Matrix, pairs []uint32, depth int)
 		counts[pair>>16]++
 	}
 	take := func(i, j, n int) {
-		p.pull(i, 1, c.From(i, j), y.From(j, 0), n)
+		p.addGradient(i, 1, c.From(i, j), y.From(j, 0), n)
 		for k := range n {
 			gemm.Vector{Data: c.At(i, j+k), Size: p.size}.Set(0, 0)
 		}
@@ -176,9 +176,9 @@ func (p *productTask) takeNearPairs(c, y gemm.Matrix, pairs []uint32, depth int)
 	}
 }
 
-// pull adds Σ c (x - y) over depth rows of y, to the given number of rows from row i on.
-func (p *productTask) pull(i, rows int, c, y gemm.Matrix, depth int) {
-	p.arith.Steps[simd.Pull].Tile(simd.Block{
+// addGradient adds Σ c (x - y) over depth rows of y, to the given number of rows from row i on.
+func (p *productTask) addGradient(i, rows int, c, y gemm.Matrix, depth int) {
+	p.arith.Steps[simd.Gradient].Tile(simd.Block{
 		A: c.Data, ARow: c.Row, AStep: c.Col,
 		B: y.Data, BStep: y.Row, BPanel: p.arith.Panel * p.size,
 		C: p.sums.At(i, 0), CRow: p.sums.Row, Scales: int(uintptr(p.own.Data) - uintptr(p.sums.Data)),

@@ -121,7 +121,7 @@ func (p *Problem) FewRows() int {
 	return p.D * p.Work.Size() / 8 / (4 + p.D/(2*p.Arith.Lanes))
 }
 
-// plain reports whether the metric is one step that package tiled can take.
+// plain reports whether the metric is one step that package gemm can take.
 func (p *Problem) plain() bool {
 	return p.Formula == metric.Fold && p.D > 0 && !p.step.Weighted() && !p.mayUnderflow()
 }

@@ -50,11 +50,6 @@ type Quantised struct {
 	pitch  int // from one kind of term to the next
 }
 
-// Quantisable reports whether the metric can be bounded by quantised rows on this CPU.
-func (p *Problem) Quantisable() bool {
-	return p.isProduct() && p.D > 0 && p.D <= maxDepth && p.Weights == nil && simd.Active().Quantised.Tile != nil
-}
-
 // OwnCodes reports whether rows need no rounding: they are int8, and the metric takes no mean from them.
 // Such rows are not centred.
 func (p *Problem) OwnCodes(rows gemm.Matrix) bool {

@@ -57,24 +57,24 @@ func TestQuantisedBoundsEncloseTheScores(t *testing.T) {
 			testkit.Must(t, err)
 			var p Problem
 			p.Init(m, metric.Values{}, Operands{X: rows, Y: rows, M: n, N: n, D: d, Result: testkit.Pick(a, array.Float32, array.Float64)})
-			if !p.Quantisable() {
+			if !p.Has(Int8Bound) {
 				return
 			}
 			testkit.Must(t, new(parallel.Context).Alone(func(w *parallel.Worker) {
 				tiler := NewTiler(w, &p, p.Tiling(n, n))
-				screen := NewQuantisedScreen(tiler, inLanes, nil)
+				bounder := newInt8Bounder(tiler, inLanes, nil)
 				tiler.Bind(array.Offsets{})
 				tiler.Down.Show(0, min(n, tiler.Rows))
 				tiler.Across.Show(0, min(n, tiler.Cols))
-				screen.Score()
+				bounder.Score()
 				bounds := tiler.matrix(p.Work, n, n)
 				gemm.Convert(w, bounds, tiler.Scores, tiler.Down.Len, tiler.Across.Len, array.Auto)
 				tiler.Score()
 				for i := range tiler.Down.Len {
 					for j := range tiler.Across.Len {
-						lower, score, width := bounds.RowOf(i).Get(j), tiler.Scores.RowOf(i).Get(j), screen.Width(i, j)
+						lower, score, width := bounds.RowOf(i).Get(j), tiler.Scores.RowOf(i).Get(j), bounder.Width(i, j)
 						if inLanes {
-							width = screen.Width(j, i)
+							width = bounder.Width(j, i)
 						}
 						if score == score && !math.IsInf(lower, -1) && !(lower <= score && score <= lower+width) {
 							t.Errorf("%s, %s of depth %d in %v: %g is not from %g to %g", kind, name, d, p.Work, score, lower, lower+width)

@@ -124,10 +124,10 @@ const (
 	Entropy                     // a log2(a/m) + b log2(b/m), with m their mean; a term counts if its factor is positive
 
 	// These make the gradients of the norms. d is scale-b, and sign(d) is 0 for 0 and NaN.
-	Pull      // a d
-	PullSign  // a sign(d)
-	PullMax   // a sign(d) if |d| = w
-	PullPower // a sign(d) (|d|/w)^p
+	Gradient      // a d
+	GradientSign  // a sign(d)
+	GradientMax   // a sign(d) if |d| = w
+	GradientPower // a sign(d) (|d|/w)^p
 
 	NumSteps
 )
@@ -160,7 +160,7 @@ const (
 	Unscale               // b a^p for a >= 0, or b where that is 0, infinite or NaN
 	Expand                // v = u + b + 2a where v >= p(u + b) + q and v is finite, else NaN
 	ExpandRoot            // the square root of Expand
-	Twist                 // a's rows as complex numbers, times i; N is even
+	TimesI                // a's rows as complex numbers, times i; N is even
 	Conjugate             // likewise, conjugated
 	NumMaps
 )

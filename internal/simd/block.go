@@ -63,7 +63,7 @@ func tile[T number](step Step, fold func(Step, *run[T]), b *Block) {
 				n, c := min(portablePanel, b.N-j), g*b.CBatch+i*b.CRow+j*size
 				r.sums = sums[:n]
 				clear(r.sums)
-				if step == Power || step == PullPower {
+				if step == Power || step == GradientPower {
 					r.p = *(*T)(b.P)
 				}
 				if step.Scaled() {
@@ -138,11 +138,11 @@ func pairs[T float](step Step, b *Block) {
 
 // Weighted reports whether the step reads Block.W.
 func (s Step) Weighted() bool {
-	return WeightedSqDiff <= s && s <= Power || s == PullMax || s == PullPower
+	return WeightedSqDiff <= s && s <= Power || s == GradientMax || s == GradientPower
 }
 
 // Scaled reports whether the step reads Block.Scales.
-func (s Step) Scaled() bool { return s == Power || s >= Pull }
+func (s Step) Scaled() bool { return s == Power || s >= Gradient }
 
 func merge[T number](step Step, x, y T) T {
 	if step == MaxDiff || step == WeightedMaxDiff {
@@ -199,11 +199,11 @@ func foldFloat[T float](step Step, r *run[T]) {
 				sums[j] = max(sums[j], abs(a[j&each]-b))
 			}
 		}
-	case Pull:
+	case Gradient:
 		for j, b := range r.b {
 			sums[j] += a[0] * (r.scales[j] - b)
 		}
-	case PullSign, PullMax, PullPower:
+	case GradientSign, GradientMax, GradientPower:
 		for j, b := range r.b {
 			sums[j] += a[0] * slope(step, r.scales[j]-b, w, r.p)
 		}
@@ -239,9 +239,9 @@ func rareTerm[T float](step Step, r *run[T], j int, a, b T) T {
 func slope[T float](step Step, d, w, p T) T {
 	size := T(1)
 	switch {
-	case !(abs(d) > 0) || step == PullMax && abs(d) != w:
+	case !(abs(d) > 0) || step == GradientMax && abs(d) != w:
 		return 0
-	case step == PullPower:
+	case step == GradientPower:
 		size = pow(abs(d)/w, p)
 	}
 	return T(math.Copysign(float64(size), float64(d)))

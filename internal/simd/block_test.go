@@ -50,7 +50,7 @@ func near[T number](t *testing.T, got, want []T, ulps, scale float64, what strin
 func checkBlock[T number](t *testing.T, a *testkit.Arena, set *simd.Set, step simd.Step, kind string, m, n, k int) {
 	defer a.Free()
 	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
-	inexact := slices.Contains([]simd.Step{simd.Canberra, simd.Power, simd.ThreeHalves, simd.Cube, simd.Fourth, simd.Entropy, simd.PullPower}, step)
+	inexact := slices.Contains([]simd.Step{simd.Canberra, simd.Power, simd.ThreeHalves, simd.Cube, simd.Fourth, simd.Entropy, simd.GradientPower}, step)
 	batch, pad, odd, least := 1+a.Rand.IntN(2), a.Rand.IntN(3), !inexact && a.Rand.IntN(4) == 0, -3
 	if step == simd.Entropy {
 		least = 0
@@ -73,10 +73,10 @@ func checkBlock[T number](t *testing.T, a *testkit.Arena, set *simd.Set, step si
 	right, b.BBatch, b.BStep, bCol = matrices(k, n, kind == "Dot")
 	got, b.CBatch, b.CRow, b.CCol = matrices(m, n, false)
 	scales, weights := values[T](a, len(got), 7, false), values[T](a, k, 0, false)
-	if step >= simd.Pull {
+	if step >= simd.Gradient {
 		scales, weights = values[T](a, len(got), least, false), values[T](a, k, 1, false)
 	}
-	if step == simd.PullPower { // a distance is at least each difference, which bounds the terms
+	if step == simd.GradientPower { // a distance is at least each difference, which bounds the terms
 		weights = values[T](a, k, 7, false)
 	}
 	b.A, b.B, b.W = testkit.Pointer(left), testkit.Pointer(right), testkit.Pointer(weights)
@@ -162,7 +162,7 @@ func testSheets[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Are
 			if f == simd.Unscale {
 				s.A, s.B = testkit.Pointer(magnitudes(matrix(0))), testkit.Pointer(magnitudes(matrix(0)))
 			}
-			if (f == simd.Twist || f == simd.Conjugate) && n%2 == 1 {
+			if (f == simd.TimesI || f == simd.Conjugate) && n%2 == 1 {
 				continue
 			}
 			s.C = testkit.Pointer(got)

@@ -16,20 +16,20 @@ func hostSets(portable *Set) []*Set {
 	// Zen adds on pipes of its own, so a difference before each multiply-add costs
 	// it a fifth to a third in AVX2, and nothing measurable in AVX-512.
 	if isAMD() {
-		avx2.ExpandDepth, avx2.CoarseDepth, avx2.ScreenQueries, avx2.RerankWork = 64, 64, 48, 12<<10
+		avx2.ExpandDepth, avx2.Int16Depth, avx2.BoundQueries, avx2.RerankWork = 64, 64, 48, 12<<10
 	}
 	if !(x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL) {
 		return append(sets, avx2)
 	}
 	// Skylake has AVX-512 without these three. It keeps the kernels that they replace.
 	avx512 := avx2.extend("avx512", installAVX512)
-	avx512.Coarse = Coarse{} // without VNNI, Intel's two ports make it no faster than float32
+	avx512.Int16Tile = nil // without VNNI, Intel's two ports make it no faster than float32
 	if isAMD() {
 		avx512.ExpandDepth, avx512.RerankWork = math.MaxInt, 28<<10
 	}
 	if x.HasAVX512VNNI {
 		installVNNI(avx512)
-		avx512.ScreenQueries, avx512.QuantisedQueries = 16, 48
+		avx512.BoundQueries, avx512.Int8Queries = 16, 48
 	}
 	if x.HasAVX512VBMI2 {
 		installVBMI2(avx512)

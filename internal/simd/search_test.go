@@ -121,14 +121,14 @@ func TestAffineKernels(t *testing.T) {
 func testPairProducts(t *testing.T, set *simd.Set, a *testkit.Arena) {
 	for m := 1; m <= 13; m++ {
 		for n := 1; n <= 2*set.I32.Panel+1; n++ {
-			checkInt16(t, set, a, set.Coarse.Tile, false, m, n, testkit.Pick(a, 1, 2, 17))
+			checkInt16(t, set, a, set.Int16Tile, false, m, n, testkit.Pick(a, 1, 2, 17))
 		}
 	}
 }
 
-func TestCoarseKernelsAtEveryEdge(t *testing.T) {
+func TestInt16KernelsAtEveryEdge(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
-		if set.Coarse.Tile != nil {
+		if set.Int16Tile != nil {
 			testRounding[float32](t, set, a)
 			testRounding[float64](t, set, a)
 			testPairProducts(t, set, a)

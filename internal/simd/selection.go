@@ -14,7 +14,7 @@ func portableSelection(s *Set) {
 	s.Compress[0], s.Compress[1] = compress[uint8], compress[uint16]
 	s.Compress[2], s.Compress[3] = compress[uint32], compress[uint64]
 	s.Take, s.Put, s.CopyRows = take, put, copyRows
-	s.Ones, s.Tally, s.Fields, s.Indices, s.DivMod = ones, tally, fields, indices, divMod
+	s.Ones, s.CountColumns, s.Fields, s.Indices, s.DivMod = ones, countColumns, fields, indices, divMod
 }
 
 type unsigned interface {
@@ -82,9 +82,9 @@ func ones(src *uint64, words int) (count int) {
 	return count
 }
 
-// tally adds rows >= 1 rows, of words >= 1 words each, to one counter per
+// countColumns adds rows >= 1 rows, of words >= 1 words each, to one counter per
 // column. No counter may pass 255.
-func tally(counters *uint8, src *uint64, words, rows int) {
+func countColumns(counters *uint8, src *uint64, words, rows int) {
 	eights := span[uint64](unsafe.Pointer(counters), 0, 8*words)
 	for r := range rows {
 		for i, b := range span[uint8](unsafe.Pointer(src), 8*words*r, 8*words) {

@@ -87,9 +87,9 @@ func TestCountingKernels(t *testing.T) {
 				got[i] = byte(a.Rand.IntN(256 - rows))
 			}
 			want := slices.Clone(got)
-			set.Tally(&got[0], &words[0], n, rows)
-			portable.Tally(&want[0], &words[0], n, rows)
-			same(t, got, want, "Tally of %d×%d", rows, n)
+			set.CountColumns(&got[0], &words[0], n, rows)
+			portable.CountColumns(&want[0], &words[0], n, rows)
+			same(t, got, want, "CountColumns of %d×%d", rows, n)
 
 			for width := 1; width <= 8; width++ {
 				src := (*uint64)(testkit.Pointer(a.Bytes(n*width + 7)))

@@ -22,15 +22,15 @@ import (
 type Set struct {
 	Name string
 
-	Bits      [5]func(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
-	Ones      func(src *uint64, words int) int
-	Tally     func(counters *uint8, src *uint64, words, rows int)
-	Fields    func(dst unsafe.Pointer, src *uint64, width, groups int)
-	Indices   func(dst unsafe.Pointer, src *uint64, words, base, limit int) (done, count int)
-	DivMod    func(quo, rem, src unsafe.Pointer, n int, divisor float64)
-	Compress  [4]Compressor
-	Take, Put func(Indexed)
-	CopyRows  func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
+	Bits         [5]func(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
+	Ones         func(src *uint64, words int) int
+	CountColumns func(counters *uint8, src *uint64, words, rows int)
+	Fields       func(dst unsafe.Pointer, src *uint64, width, groups int)
+	Indices      func(dst unsafe.Pointer, src *uint64, words, base, limit int) (done, count int)
+	DivMod       func(quo, rem, src unsafe.Pointer, n int, divisor float64)
+	Compress     [4]Compressor
+	Take, Put    func(Indexed)
+	CopyRows     func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
 
 	// The portable set lacks these six: its callers' plain loops do as well.
 
@@ -57,8 +57,11 @@ type Set struct {
 	// take one step, and no others.
 	Convert [array.Opaque][array.Opaque]func(dst, src unsafe.Pointer, n int)
 
+	// Int16Tile is I32's Product tile, but each element is two int16, and a step adds the
+	// products of the two pairs. AVX2 has it, and AVX-512 with VNNI.
+	Int16Tile func(Block)
+
 	F32, F64, I32, I64 Arithmetic
-	Coarse             Coarse
 	Quantised          Quantised
 	Quotient           func(Sheet)
 	Words              Words
@@ -98,7 +101,7 @@ type Arithmetic struct {
 	// IntegerAffine is Affine for an a of int32. A set has it if it has Quantised.
 	IntegerAffine func(Sheet)
 	// Round16 stores a u as the nearest int16, which must exist. It writes zeros beyond N, to the
-	// next multiple of Lanes. A set has it if it has Coarse.
+	// next multiple of Lanes. A set has it if it has Int16Tile.
 	Round16 func(Sheet)
 
 	// RankShallow is Rank on squared distances that it computes itself, bit for bit
@@ -110,14 +113,6 @@ type Arithmetic struct {
 	Classify func(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 	Extent   func(box, src unsafe.Pointer, n, columns, column int)
 	Trees    [MaxDiff + 1]Tree // for the steps of the norms
-}
-
-// Coarse is the kernels that multiply rows of 16-bit integers. AVX2 has them, and
-// AVX-512 with VNNI.
-type Coarse struct {
-	// Tile is I32's Product tile, but each element is two int16, and a step adds
-	// the products of the two pairs.
-	Tile func(Block)
 }
 
 // StripRows is a multiple of every tile's height.

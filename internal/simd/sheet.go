@@ -25,7 +25,7 @@ func apply[T float](m Map, s Sheet) {
 	for i := range s.M {
 		a, b, u := rows[T](&s, i)
 		c := span[T](s.C, i*s.CRow, s.N)
-		if m == Twist {
+		if m == TimesI {
 			for j := 0; j < s.N; j += 2 {
 				c[j], c[j+1] = -a[j+1], a[j]
 			}

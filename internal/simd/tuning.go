@@ -3,26 +3,26 @@ package simd
 import "math"
 
 // Tuning is the thresholds at which one method for distances overtakes another on a CPU.
-// `python -m bench.sweep` times both sides of each.
+// `python -m bench -g sweep` times both sides of each.
 type Tuning struct {
 	// ExpandDepth is the length of row from which a Product tile, with the centring
 	// and checking that a distance then needs, beats a SqDiff tile.
 	ExpandDepth int
 
-	// CoarseDepth is the length from which 16-bit products, and reranking their
+	// Int16Depth is the length from which 16-bit products, and reranking their
 	// candidates, beat a direct tile in a search. It counts only if the set has them.
-	CoarseDepth int
+	Int16Depth int
 
-	// ScreenQueries is how many queries it takes to pay for centring and rounding the points.
-	ScreenQueries int
+	// BoundQueries is how many queries it takes to pay for centring and rounding the points.
+	BoundQueries int
 
-	// QuantisedQueries is how many it takes to pay for quantising points that no index holds.
-	QuantisedQueries int
+	// Int8Queries is how many it takes to pay for quantising points that no index holds.
+	Int8Queries int
 
-	// ScreenPoints is how many points there must be for each candidate that is reranked.
-	ScreenPoints int
+	// BoundPoints is how many points there must be for each candidate that is reranked.
+	BoundPoints int
 
-	// RerankWork is how many coordinates a screen must scan, for each candidate of each of many
+	// RerankWork is how many coordinates a lower bound must scan, for each candidate of each of many
 	// queries, before it has saved what ranking and reranking them costs.
 	RerankWork int
 
@@ -37,13 +37,13 @@ type Tuning struct {
 
 // defaultTuning is estimates. The values for AMD in hostSets were measured.
 var defaultTuning = Tuning{
-	ExpandDepth:      32,
-	CoarseDepth:      32,
-	ScreenQueries:    48,
-	QuantisedQueries: math.MaxInt, // without VNNI, bytes multiply no faster than 16 bits
-	ScreenPoints:     64,
-	RerankWork:       8 << 10,
-	BuildCost:        300,
-	WalkCost:         20,
-	PacketPoints:     16,
+	ExpandDepth:  32,
+	Int16Depth:   32,
+	BoundQueries: 48,
+	Int8Queries:  math.MaxInt, // without VNNI, bytes multiply no faster than 16 bits
+	BoundPoints:  64,
+	RerankWork:   8 << 10,
+	BuildCost:    300,
+	WalkCost:     20,
+	PacketPoints: 16,
 }

@@ -47,14 +47,14 @@ func installAVX2(s *Set) {
 	s.F32.Steps[Cube].Tile = tileCubeF32AVX2
 	s.F32.Steps[Fourth].Rows = 2
 	s.F32.Steps[Fourth].Tile = tileFourthF32AVX2
-	s.F32.Steps[Pull].Rows = 2
-	s.F32.Steps[Pull].Tile = tilePullF32AVX2
-	s.F32.Steps[PullSign].Rows = 2
-	s.F32.Steps[PullSign].Tile = tilePullSignF32AVX2
-	s.F32.Steps[PullMax].Rows = 1
-	s.F32.Steps[PullMax].Tile = tilePullMaxF32AVX2
-	s.F32.Steps[PullPower].Rows = 1
-	s.F32.Steps[PullPower].Tile = tilePullPowerF32AVX2
+	s.F32.Steps[Gradient].Rows = 2
+	s.F32.Steps[Gradient].Tile = tileGradientF32AVX2
+	s.F32.Steps[GradientSign].Rows = 2
+	s.F32.Steps[GradientSign].Tile = tileGradientSignF32AVX2
+	s.F32.Steps[GradientMax].Rows = 1
+	s.F32.Steps[GradientMax].Tile = tileGradientMaxF32AVX2
+	s.F32.Steps[GradientPower].Rows = 1
+	s.F32.Steps[GradientPower].Tile = tileGradientPowerF32AVX2
 	s.F32.DotAndSquare = dotAndSquareF32AVX2
 	s.F32.Maps[Subtract] = mapSubtractF32AVX2
 	s.F32.Maps[Multiply] = mapMultiplyF32AVX2
@@ -68,7 +68,7 @@ func installAVX2(s *Set) {
 	s.F32.Maps[Unscale] = mapUnscaleF32AVX2
 	s.F32.Maps[Expand] = mapExpandF32AVX2
 	s.F32.Maps[ExpandRoot] = mapExpandRootF32AVX2
-	s.F32.Maps[Twist] = mapTwistF32AVX2
+	s.F32.Maps[TimesI] = mapTimesIF32AVX2
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX2
 	s.F32.Below = belowF32AVX2
 	s.F32.AtMost = atMostF32AVX2
@@ -131,14 +131,14 @@ func installAVX2(s *Set) {
 	s.F64.Steps[Fourth].Tile = tileFourthF64AVX2
 	s.F64.Steps[Entropy].Rows = 1
 	s.F64.Steps[Entropy].Tile = tileEntropyF64AVX2
-	s.F64.Steps[Pull].Rows = 2
-	s.F64.Steps[Pull].Tile = tilePullF64AVX2
-	s.F64.Steps[PullSign].Rows = 2
-	s.F64.Steps[PullSign].Tile = tilePullSignF64AVX2
-	s.F64.Steps[PullMax].Rows = 1
-	s.F64.Steps[PullMax].Tile = tilePullMaxF64AVX2
-	s.F64.Steps[PullPower].Rows = 1
-	s.F64.Steps[PullPower].Tile = tilePullPowerF64AVX2
+	s.F64.Steps[Gradient].Rows = 2
+	s.F64.Steps[Gradient].Tile = tileGradientF64AVX2
+	s.F64.Steps[GradientSign].Rows = 2
+	s.F64.Steps[GradientSign].Tile = tileGradientSignF64AVX2
+	s.F64.Steps[GradientMax].Rows = 1
+	s.F64.Steps[GradientMax].Tile = tileGradientMaxF64AVX2
+	s.F64.Steps[GradientPower].Rows = 1
+	s.F64.Steps[GradientPower].Tile = tileGradientPowerF64AVX2
 	s.F64.DotAndSquare = dotAndSquareF64AVX2
 	s.F64.Maps[Subtract] = mapSubtractF64AVX2
 	s.F64.Maps[Multiply] = mapMultiplyF64AVX2
@@ -152,7 +152,7 @@ func installAVX2(s *Set) {
 	s.F64.Maps[Unscale] = mapUnscaleF64AVX2
 	s.F64.Maps[Expand] = mapExpandF64AVX2
 	s.F64.Maps[ExpandRoot] = mapExpandRootF64AVX2
-	s.F64.Maps[Twist] = mapTwistF64AVX2
+	s.F64.Maps[TimesI] = mapTimesIF64AVX2
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX2
 	s.F64.Below = belowF64AVX2
 	s.F64.AtMost = atMostF64AVX2
@@ -196,7 +196,7 @@ func installAVX2(s *Set) {
 	s.Bits[3] = bits64AVX2
 	s.Bits[4] = bits128AVX2
 	s.Ones = onesAVX2
-	s.Tally = tallyAVX2
+	s.CountColumns = countColumnsAVX2
 	s.Fields = fieldsAVX2
 	s.Comparisons.Between[0] = betweenI8AVX2
 	s.Comparisons.Less[0] = compareLessI8AVX2
@@ -272,7 +272,7 @@ func installAVX2(s *Set) {
 	s.Convert[array.Float16][array.Float32] = unlessShort(32, streamFloat16ToFloat32AVX2, s.Convert[array.Float16][array.Float32])
 	s.Convert[array.BFloat16][array.Float32] = unlessShort(32, streamBFloat16ToFloat32AVX2, s.Convert[array.BFloat16][array.Float32])
 	s.Convert[array.Float32][array.Float64] = unlessShort(32, streamFloat32ToFloat64AVX2, s.Convert[array.Float32][array.Float64])
-	s.Coarse.Tile = tilePairProductAVX2
+	s.Int16Tile = tilePairProductAVX2
 	s.F32.Round16 = roundF32AVX2
 	s.F64.Round16 = roundF64AVX2
 	s.Quantised.OffsetA = 128
@@ -284,7 +284,7 @@ func installAVX2(s *Set) {
 	s.F32.IntegerAffine = integerAffineF32AVX2
 	s.F64.IntegerAffine = integerAffineF64AVX2
 	s.Words.Int16.Rows = 6
-	s.Words.Int16.Tile = s.Coarse.Tile
+	s.Words.Int16.Tile = s.Int16Tile
 	s.Words.Int16.Dot = dotPairProductAVX2
 	s.Words.FlipSigns = flipSignsAVX2
 	s.F32.Permuted = permutedF32AVX2
@@ -317,10 +317,10 @@ func tilePowerF32AVX2(b Block)
 func tileThreeHalvesF32AVX2(b Block)
 func tileCubeF32AVX2(b Block)
 func tileFourthF32AVX2(b Block)
-func tilePullF32AVX2(b Block)
-func tilePullSignF32AVX2(b Block)
-func tilePullMaxF32AVX2(b Block)
-func tilePullPowerF32AVX2(b Block)
+func tileGradientF32AVX2(b Block)
+func tileGradientSignF32AVX2(b Block)
+func tileGradientMaxF32AVX2(b Block)
+func tileGradientPowerF32AVX2(b Block)
 func dotAndSquareF32AVX2(b Block)
 func mapSubtractF32AVX2(s Sheet)
 func mapMultiplyF32AVX2(s Sheet)
@@ -334,7 +334,7 @@ func mapComplementF32AVX2(s Sheet)
 func mapUnscaleF32AVX2(s Sheet)
 func mapExpandF32AVX2(s Sheet)
 func mapExpandRootF32AVX2(s Sheet)
-func mapTwistF32AVX2(s Sheet)
+func mapTimesIF32AVX2(s Sheet)
 func mapConjugateF32AVX2(s Sheet)
 func belowF32AVX2(s Sheet, hits *uint32, room int) int
 func atMostF32AVX2(s Sheet, hits *uint32, room int) int
@@ -380,10 +380,10 @@ func tileThreeHalvesF64AVX2(b Block)
 func tileCubeF64AVX2(b Block)
 func tileFourthF64AVX2(b Block)
 func tileEntropyF64AVX2(b Block)
-func tilePullF64AVX2(b Block)
-func tilePullSignF64AVX2(b Block)
-func tilePullMaxF64AVX2(b Block)
-func tilePullPowerF64AVX2(b Block)
+func tileGradientF64AVX2(b Block)
+func tileGradientSignF64AVX2(b Block)
+func tileGradientMaxF64AVX2(b Block)
+func tileGradientPowerF64AVX2(b Block)
 func dotAndSquareF64AVX2(b Block)
 func mapSubtractF64AVX2(s Sheet)
 func mapMultiplyF64AVX2(s Sheet)
@@ -397,7 +397,7 @@ func mapComplementF64AVX2(s Sheet)
 func mapUnscaleF64AVX2(s Sheet)
 func mapExpandF64AVX2(s Sheet)
 func mapExpandRootF64AVX2(s Sheet)
-func mapTwistF64AVX2(s Sheet)
+func mapTimesIF64AVX2(s Sheet)
 func mapConjugateF64AVX2(s Sheet)
 func belowF64AVX2(s Sheet, hits *uint32, room int) int
 func atMostF64AVX2(s Sheet, hits *uint32, room int) int
@@ -434,7 +434,7 @@ func bits32AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count 
 func bits64AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func bits128AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func onesAVX2(src *uint64, words int) int
-func tallyAVX2(counters *uint8, src *uint64, words, rows int)
+func countColumnsAVX2(counters *uint8, src *uint64, words, rows int)
 func fieldsAVX2(dst unsafe.Pointer, src *uint64, width, groups int)
 func betweenI8AVX2(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
 func compareLessI8AVX2(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int

@@ -18855,9 +18855,9 @@ l31:
 	VZEROUPPER
 	RET
 
-// func tilePullF32AVX2(b Block)
+// func tileGradientF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullF32AVX2(SB), NOSPLIT, $64-216
+TEXT ·tileGradientF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -19548,9 +19548,9 @@ l45:
 	VZEROUPPER
 	RET
 
-// func tilePullSignF32AVX2(b Block)
+// func tileGradientSignF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullSignF32AVX2(SB), NOSPLIT, $64-216
+TEXT ·tileGradientSignF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -20336,9 +20336,9 @@ l45:
 	VZEROUPPER
 	RET
 
-// func tilePullMaxF32AVX2(b Block)
+// func tileGradientMaxF32AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullMaxF32AVX2(SB), NOSPLIT, $64-216
+TEXT ·tileGradientMaxF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -20641,9 +20641,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func tilePullPowerF32AVX2(b Block)
+// func tileGradientPowerF32AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePullPowerF32AVX2(SB), NOSPLIT, $64-216
+TEXT ·tileGradientPowerF32AVX2(SB), NOSPLIT, $64-216
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -22601,9 +22601,9 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapTwistF32AVX2(s Sheet)
+// func mapTimesIF32AVX2(s Sheet)
 // Requires: AVX, AVX2
-TEXT ·mapTwistF32AVX2(SB), NOSPLIT, $48-96
+TEXT ·mapTimesIF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -45831,9 +45831,9 @@ DATA c63<>+16(SB)/8, $0x3fe0000000000000
 DATA c63<>+24(SB)/8, $0x3fe0000000000000
 GLOBL c63<>(SB), RODATA|NOPTR, $32
 
-// func tilePullF64AVX2(b Block)
+// func tileGradientF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullF64AVX2(SB), NOSPLIT, $64-216
+TEXT ·tileGradientF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -46479,9 +46479,9 @@ l42:
 	VZEROUPPER
 	RET
 
-// func tilePullSignF64AVX2(b Block)
+// func tileGradientSignF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullSignF64AVX2(SB), NOSPLIT, $64-216
+TEXT ·tileGradientSignF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -47222,9 +47222,9 @@ l42:
 	VZEROUPPER
 	RET
 
-// func tilePullMaxF64AVX2(b Block)
+// func tileGradientMaxF64AVX2(b Block)
 // Requires: AVX, FMA3
-TEXT ·tilePullMaxF64AVX2(SB), NOSPLIT, $64-216
+TEXT ·tileGradientMaxF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -47513,9 +47513,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func tilePullPowerF64AVX2(b Block)
+// func tileGradientPowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
-TEXT ·tilePullPowerF64AVX2(SB), NOSPLIT, $64-216
+TEXT ·tileGradientPowerF64AVX2(SB), NOSPLIT, $64-216
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Y1
 	MOVQ         b_N+56(FP), AX
@@ -49433,9 +49433,9 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapTwistF64AVX2(s Sheet)
+// func mapTimesIF64AVX2(s Sheet)
 // Requires: AVX, AVX2
-TEXT ·mapTwistF64AVX2(SB), NOSPLIT, $48-96
+TEXT ·mapTimesIF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -66472,9 +66472,9 @@ l3:
 	VZEROUPPER
 	RET
 
-// func tallyAVX2(counters *uint8, src *uint64, words int, rows int)
+// func countColumnsAVX2(counters *uint8, src *uint64, words int, rows int)
 // Requires: AVX, AVX2
-TEXT ·tallyAVX2(SB), NOSPLIT, $0-32
+TEXT ·countColumnsAVX2(SB), NOSPLIT, $0-32
 	MOVQ    counters+0(FP), AX
 	MOVQ    src+8(FP), CX
 	MOVQ    words+16(FP), DX

@@ -47,14 +47,14 @@ func installAVX512(s *Set) {
 	s.F32.Steps[Cube].Tile = tileCubeF32AVX512
 	s.F32.Steps[Fourth].Rows = 2
 	s.F32.Steps[Fourth].Tile = tileFourthF32AVX512
-	s.F32.Steps[Pull].Rows = 2
-	s.F32.Steps[Pull].Tile = tilePullF32AVX512
-	s.F32.Steps[PullSign].Rows = 2
-	s.F32.Steps[PullSign].Tile = tilePullSignF32AVX512
-	s.F32.Steps[PullMax].Rows = 1
-	s.F32.Steps[PullMax].Tile = tilePullMaxF32AVX512
-	s.F32.Steps[PullPower].Rows = 1
-	s.F32.Steps[PullPower].Tile = tilePullPowerF32AVX512
+	s.F32.Steps[Gradient].Rows = 2
+	s.F32.Steps[Gradient].Tile = tileGradientF32AVX512
+	s.F32.Steps[GradientSign].Rows = 2
+	s.F32.Steps[GradientSign].Tile = tileGradientSignF32AVX512
+	s.F32.Steps[GradientMax].Rows = 1
+	s.F32.Steps[GradientMax].Tile = tileGradientMaxF32AVX512
+	s.F32.Steps[GradientPower].Rows = 1
+	s.F32.Steps[GradientPower].Tile = tileGradientPowerF32AVX512
 	s.F32.DotAndSquare = dotAndSquareF32AVX512
 	s.F32.Maps[Subtract] = mapSubtractF32AVX512
 	s.F32.Maps[Multiply] = mapMultiplyF32AVX512
@@ -68,7 +68,7 @@ func installAVX512(s *Set) {
 	s.F32.Maps[Unscale] = mapUnscaleF32AVX512
 	s.F32.Maps[Expand] = mapExpandF32AVX512
 	s.F32.Maps[ExpandRoot] = mapExpandRootF32AVX512
-	s.F32.Maps[Twist] = mapTwistF32AVX512
+	s.F32.Maps[TimesI] = mapTimesIF32AVX512
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX512
 	s.F32.Below = belowF32AVX512
 	s.F32.AtMost = atMostF32AVX512
@@ -131,14 +131,14 @@ func installAVX512(s *Set) {
 	s.F64.Steps[Fourth].Tile = tileFourthF64AVX512
 	s.F64.Steps[Entropy].Rows = 1
 	s.F64.Steps[Entropy].Tile = tileEntropyF64AVX512
-	s.F64.Steps[Pull].Rows = 2
-	s.F64.Steps[Pull].Tile = tilePullF64AVX512
-	s.F64.Steps[PullSign].Rows = 2
-	s.F64.Steps[PullSign].Tile = tilePullSignF64AVX512
-	s.F64.Steps[PullMax].Rows = 1
-	s.F64.Steps[PullMax].Tile = tilePullMaxF64AVX512
-	s.F64.Steps[PullPower].Rows = 1
-	s.F64.Steps[PullPower].Tile = tilePullPowerF64AVX512
+	s.F64.Steps[Gradient].Rows = 2
+	s.F64.Steps[Gradient].Tile = tileGradientF64AVX512
+	s.F64.Steps[GradientSign].Rows = 2
+	s.F64.Steps[GradientSign].Tile = tileGradientSignF64AVX512
+	s.F64.Steps[GradientMax].Rows = 1
+	s.F64.Steps[GradientMax].Tile = tileGradientMaxF64AVX512
+	s.F64.Steps[GradientPower].Rows = 1
+	s.F64.Steps[GradientPower].Tile = tileGradientPowerF64AVX512
 	s.F64.DotAndSquare = dotAndSquareF64AVX512
 	s.F64.Maps[Subtract] = mapSubtractF64AVX512
 	s.F64.Maps[Multiply] = mapMultiplyF64AVX512
@@ -152,7 +152,7 @@ func installAVX512(s *Set) {
 	s.F64.Maps[Unscale] = mapUnscaleF64AVX512
 	s.F64.Maps[Expand] = mapExpandF64AVX512
 	s.F64.Maps[ExpandRoot] = mapExpandRootF64AVX512
-	s.F64.Maps[Twist] = mapTwistF64AVX512
+	s.F64.Maps[TimesI] = mapTimesIF64AVX512
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX512
 	s.F64.Below = belowF64AVX512
 	s.F64.AtMost = atMostF64AVX512
@@ -196,7 +196,7 @@ func installAVX512(s *Set) {
 	s.Bits[3] = bits64AVX512
 	s.Bits[4] = bits128AVX512
 	s.Ones = onesAVX512
-	s.Tally = tallyAVX512
+	s.CountColumns = countColumnsAVX512
 	s.Fields = fieldsAVX512
 	s.Comparisons.Between[0] = betweenI8AVX512
 	s.Comparisons.Less[0] = compareLessI8AVX512
@@ -275,10 +275,10 @@ func tilePowerF32AVX512(b Block)
 func tileThreeHalvesF32AVX512(b Block)
 func tileCubeF32AVX512(b Block)
 func tileFourthF32AVX512(b Block)
-func tilePullF32AVX512(b Block)
-func tilePullSignF32AVX512(b Block)
-func tilePullMaxF32AVX512(b Block)
-func tilePullPowerF32AVX512(b Block)
+func tileGradientF32AVX512(b Block)
+func tileGradientSignF32AVX512(b Block)
+func tileGradientMaxF32AVX512(b Block)
+func tileGradientPowerF32AVX512(b Block)
 func dotAndSquareF32AVX512(b Block)
 func mapSubtractF32AVX512(s Sheet)
 func mapMultiplyF32AVX512(s Sheet)
@@ -292,7 +292,7 @@ func mapComplementF32AVX512(s Sheet)
 func mapUnscaleF32AVX512(s Sheet)
 func mapExpandF32AVX512(s Sheet)
 func mapExpandRootF32AVX512(s Sheet)
-func mapTwistF32AVX512(s Sheet)
+func mapTimesIF32AVX512(s Sheet)
 func mapConjugateF32AVX512(s Sheet)
 func belowF32AVX512(s Sheet, hits *uint32, room int) int
 func atMostF32AVX512(s Sheet, hits *uint32, room int) int
@@ -338,10 +338,10 @@ func tileThreeHalvesF64AVX512(b Block)
 func tileCubeF64AVX512(b Block)
 func tileFourthF64AVX512(b Block)
 func tileEntropyF64AVX512(b Block)
-func tilePullF64AVX512(b Block)
-func tilePullSignF64AVX512(b Block)
-func tilePullMaxF64AVX512(b Block)
-func tilePullPowerF64AVX512(b Block)
+func tileGradientF64AVX512(b Block)
+func tileGradientSignF64AVX512(b Block)
+func tileGradientMaxF64AVX512(b Block)
+func tileGradientPowerF64AVX512(b Block)
 func dotAndSquareF64AVX512(b Block)
 func mapSubtractF64AVX512(s Sheet)
 func mapMultiplyF64AVX512(s Sheet)
@@ -355,7 +355,7 @@ func mapComplementF64AVX512(s Sheet)
 func mapUnscaleF64AVX512(s Sheet)
 func mapExpandF64AVX512(s Sheet)
 func mapExpandRootF64AVX512(s Sheet)
-func mapTwistF64AVX512(s Sheet)
+func mapTimesIF64AVX512(s Sheet)
 func mapConjugateF64AVX512(s Sheet)
 func belowF64AVX512(s Sheet, hits *uint32, room int) int
 func atMostF64AVX512(s Sheet, hits *uint32, room int) int
@@ -392,7 +392,7 @@ func bits32AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (coun
 func bits64AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func bits128AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func onesAVX512(src *uint64, words int) int
-func tallyAVX512(counters *uint8, src *uint64, words, rows int)
+func countColumnsAVX512(counters *uint8, src *uint64, words, rows int)
 func fieldsAVX512(dst unsafe.Pointer, src *uint64, width, groups int)
 func betweenI8AVX512(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
 func compareLessI8AVX512(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int

@@ -28564,9 +28564,9 @@ l31:
 	VZEROUPPER
 	RET
 
-// func tilePullF32AVX512(b Block)
+// func tileGradientF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tilePullF32AVX512(SB), NOSPLIT, $32-216
+TEXT ·tileGradientF32AVX512(SB), NOSPLIT, $32-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -29838,9 +29838,9 @@ l59:
 	VZEROUPPER
 	RET
 
-// func tilePullSignF32AVX512(b Block)
+// func tileGradientSignF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullSignF32AVX512(SB), NOSPLIT, $32-216
+TEXT ·tileGradientSignF32AVX512(SB), NOSPLIT, $32-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -31482,9 +31482,9 @@ l59:
 	VZEROUPPER
 	RET
 
-// func tilePullMaxF32AVX512(b Block)
+// func tileGradientMaxF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullMaxF32AVX512(SB), NOSPLIT, $32-216
+TEXT ·tileGradientMaxF32AVX512(SB), NOSPLIT, $32-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+15, AX
@@ -31955,9 +31955,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func tilePullPowerF32AVX512(b Block)
+// func tileGradientPowerF32AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullPowerF32AVX512(SB), NOSPLIT, $32-216
+TEXT ·tileGradientPowerF32AVX512(SB), NOSPLIT, $32-216
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSS (AX), Z1
 	MOVQ         b_N+56(FP), AX
@@ -34166,9 +34166,9 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapTwistF32AVX512(s Sheet)
+// func mapTimesIF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·mapTwistF32AVX512(SB), NOSPLIT, $16-96
+TEXT ·mapTimesIF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+15, AX
@@ -68424,9 +68424,9 @@ DATA c62<>+48(SB)/8, $0x3fe0000000000000
 DATA c62<>+56(SB)/8, $0x3fe0000000000000
 GLOBL c62<>(SB), RODATA|NOPTR, $64
 
-// func tilePullF64AVX512(b Block)
+// func tileGradientF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·tilePullF64AVX512(SB), NOSPLIT, $32-216
+TEXT ·tileGradientF64AVX512(SB), NOSPLIT, $32-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -69698,9 +69698,9 @@ l59:
 	VZEROUPPER
 	RET
 
-// func tilePullSignF64AVX512(b Block)
+// func tileGradientSignF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullSignF64AVX512(SB), NOSPLIT, $32-216
+TEXT ·tileGradientSignF64AVX512(SB), NOSPLIT, $32-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -71342,9 +71342,9 @@ l59:
 	VZEROUPPER
 	RET
 
-// func tilePullMaxF64AVX512(b Block)
+// func tileGradientMaxF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullMaxF64AVX512(SB), NOSPLIT, $32-216
+TEXT ·tileGradientMaxF64AVX512(SB), NOSPLIT, $32-216
 	MOVQ  b_N+56(FP), AX
 	SUBQ  $+1, AX
 	ANDQ  $+7, AX
@@ -71815,9 +71815,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func tilePullPowerF64AVX512(b Block)
+// func tileGradientPowerF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·tilePullPowerF64AVX512(SB), NOSPLIT, $32-216
+TEXT ·tileGradientPowerF64AVX512(SB), NOSPLIT, $32-216
 	MOVQ         b_P+32(FP), AX
 	VBROADCASTSD (AX), Z1
 	MOVQ         b_N+56(FP), AX
@@ -74166,9 +74166,9 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapTwistF64AVX512(s Sheet)
+// func mapTimesIF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
-TEXT ·mapTwistF64AVX512(SB), NOSPLIT, $16-96
+TEXT ·mapTimesIF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
 	SUBQ   $+1, AX
 	ANDQ   $+7, AX
@@ -96904,9 +96904,9 @@ l3:
 	VZEROUPPER
 	RET
 
-// func tallyAVX512(counters *uint8, src *uint64, words int, rows int)
+// func countColumnsAVX512(counters *uint8, src *uint64, words int, rows int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·tallyAVX512(SB), NOSPLIT, $0-32
+TEXT ·countColumnsAVX512(SB), NOSPLIT, $0-32
 	MOVQ    counters+0(FP), AX
 	MOVQ    src+8(FP), CX
 	MOVQ    words+16(FP), DX

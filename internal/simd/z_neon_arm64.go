@@ -47,14 +47,14 @@ func installNEON(s *Set) {
 	s.F32.Steps[Cube].Tile = tileCubeF32NEON
 	s.F32.Steps[Fourth].Rows = 2
 	s.F32.Steps[Fourth].Tile = tileFourthF32NEON
-	s.F32.Steps[Pull].Rows = 2
-	s.F32.Steps[Pull].Tile = tilePullF32NEON
-	s.F32.Steps[PullSign].Rows = 2
-	s.F32.Steps[PullSign].Tile = tilePullSignF32NEON
-	s.F32.Steps[PullMax].Rows = 1
-	s.F32.Steps[PullMax].Tile = tilePullMaxF32NEON
-	s.F32.Steps[PullPower].Rows = 1
-	s.F32.Steps[PullPower].Tile = tilePullPowerF32NEON
+	s.F32.Steps[Gradient].Rows = 2
+	s.F32.Steps[Gradient].Tile = tileGradientF32NEON
+	s.F32.Steps[GradientSign].Rows = 2
+	s.F32.Steps[GradientSign].Tile = tileGradientSignF32NEON
+	s.F32.Steps[GradientMax].Rows = 1
+	s.F32.Steps[GradientMax].Tile = tileGradientMaxF32NEON
+	s.F32.Steps[GradientPower].Rows = 1
+	s.F32.Steps[GradientPower].Tile = tileGradientPowerF32NEON
 	s.F32.DotAndSquare = dotAndSquareF32NEON
 	s.F32.Maps[Subtract] = mapSubtractF32NEON
 	s.F32.Maps[Multiply] = mapMultiplyF32NEON
@@ -68,7 +68,7 @@ func installNEON(s *Set) {
 	s.F32.Maps[Unscale] = mapUnscaleF32NEON
 	s.F32.Maps[Expand] = mapExpandF32NEON
 	s.F32.Maps[ExpandRoot] = mapExpandRootF32NEON
-	s.F32.Maps[Twist] = mapTwistF32NEON
+	s.F32.Maps[TimesI] = mapTimesIF32NEON
 	s.F32.Maps[Conjugate] = mapConjugateF32NEON
 	s.F32.Below = belowF32NEON
 	s.F32.AtMost = atMostF32NEON
@@ -131,14 +131,14 @@ func installNEON(s *Set) {
 	s.F64.Steps[Fourth].Tile = tileFourthF64NEON
 	s.F64.Steps[Entropy].Rows = 1
 	s.F64.Steps[Entropy].Tile = tileEntropyF64NEON
-	s.F64.Steps[Pull].Rows = 2
-	s.F64.Steps[Pull].Tile = tilePullF64NEON
-	s.F64.Steps[PullSign].Rows = 2
-	s.F64.Steps[PullSign].Tile = tilePullSignF64NEON
-	s.F64.Steps[PullMax].Rows = 1
-	s.F64.Steps[PullMax].Tile = tilePullMaxF64NEON
-	s.F64.Steps[PullPower].Rows = 1
-	s.F64.Steps[PullPower].Tile = tilePullPowerF64NEON
+	s.F64.Steps[Gradient].Rows = 2
+	s.F64.Steps[Gradient].Tile = tileGradientF64NEON
+	s.F64.Steps[GradientSign].Rows = 2
+	s.F64.Steps[GradientSign].Tile = tileGradientSignF64NEON
+	s.F64.Steps[GradientMax].Rows = 1
+	s.F64.Steps[GradientMax].Tile = tileGradientMaxF64NEON
+	s.F64.Steps[GradientPower].Rows = 1
+	s.F64.Steps[GradientPower].Tile = tileGradientPowerF64NEON
 	s.F64.DotAndSquare = dotAndSquareF64NEON
 	s.F64.Maps[Subtract] = mapSubtractF64NEON
 	s.F64.Maps[Multiply] = mapMultiplyF64NEON
@@ -152,7 +152,7 @@ func installNEON(s *Set) {
 	s.F64.Maps[Unscale] = mapUnscaleF64NEON
 	s.F64.Maps[Expand] = mapExpandF64NEON
 	s.F64.Maps[ExpandRoot] = mapExpandRootF64NEON
-	s.F64.Maps[Twist] = mapTwistF64NEON
+	s.F64.Maps[TimesI] = mapTimesIF64NEON
 	s.F64.Maps[Conjugate] = mapConjugateF64NEON
 	s.F64.Below = belowF64NEON
 	s.F64.AtMost = atMostF64NEON
@@ -196,7 +196,7 @@ func installNEON(s *Set) {
 	s.Bits[3] = bits64NEON
 	s.Bits[4] = bits128NEON
 	s.Ones = onesNEON
-	s.Tally = tallyNEON
+	s.CountColumns = countColumnsNEON
 	s.Fields = fieldsNEON
 	s.Comparisons.Between[0] = betweenI8NEON
 	s.Comparisons.Less[0] = compareLessI8NEON
@@ -299,10 +299,10 @@ func tilePowerF32NEON(b Block)
 func tileThreeHalvesF32NEON(b Block)
 func tileCubeF32NEON(b Block)
 func tileFourthF32NEON(b Block)
-func tilePullF32NEON(b Block)
-func tilePullSignF32NEON(b Block)
-func tilePullMaxF32NEON(b Block)
-func tilePullPowerF32NEON(b Block)
+func tileGradientF32NEON(b Block)
+func tileGradientSignF32NEON(b Block)
+func tileGradientMaxF32NEON(b Block)
+func tileGradientPowerF32NEON(b Block)
 func dotAndSquareF32NEON(b Block)
 func mapSubtractF32NEON(s Sheet)
 func mapMultiplyF32NEON(s Sheet)
@@ -316,7 +316,7 @@ func mapComplementF32NEON(s Sheet)
 func mapUnscaleF32NEON(s Sheet)
 func mapExpandF32NEON(s Sheet)
 func mapExpandRootF32NEON(s Sheet)
-func mapTwistF32NEON(s Sheet)
+func mapTimesIF32NEON(s Sheet)
 func mapConjugateF32NEON(s Sheet)
 func belowF32NEON(s Sheet, hits *uint32, room int) int
 func atMostF32NEON(s Sheet, hits *uint32, room int) int
@@ -362,10 +362,10 @@ func tileThreeHalvesF64NEON(b Block)
 func tileCubeF64NEON(b Block)
 func tileFourthF64NEON(b Block)
 func tileEntropyF64NEON(b Block)
-func tilePullF64NEON(b Block)
-func tilePullSignF64NEON(b Block)
-func tilePullMaxF64NEON(b Block)
-func tilePullPowerF64NEON(b Block)
+func tileGradientF64NEON(b Block)
+func tileGradientSignF64NEON(b Block)
+func tileGradientMaxF64NEON(b Block)
+func tileGradientPowerF64NEON(b Block)
 func dotAndSquareF64NEON(b Block)
 func mapSubtractF64NEON(s Sheet)
 func mapMultiplyF64NEON(s Sheet)
@@ -379,7 +379,7 @@ func mapComplementF64NEON(s Sheet)
 func mapUnscaleF64NEON(s Sheet)
 func mapExpandF64NEON(s Sheet)
 func mapExpandRootF64NEON(s Sheet)
-func mapTwistF64NEON(s Sheet)
+func mapTimesIF64NEON(s Sheet)
 func mapConjugateF64NEON(s Sheet)
 func belowF64NEON(s Sheet, hits *uint32, room int) int
 func atMostF64NEON(s Sheet, hits *uint32, room int) int
@@ -416,7 +416,7 @@ func bits32NEON(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count 
 func bits64NEON(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func bits128NEON(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 func onesNEON(src *uint64, words int) int
-func tallyNEON(counters *uint8, src *uint64, words, rows int)
+func countColumnsNEON(counters *uint8, src *uint64, words, rows int)
 func fieldsNEON(dst unsafe.Pointer, src *uint64, width, groups int)
 func betweenI8NEON(dst *uint64, src unsafe.Pointer, words int, low, high uint64) int
 func compareLessI8NEON(dst *uint64, a, b unsafe.Pointer, words int, flip uint64) int

@@ -37935,7 +37935,7 @@ l95:
 	BNE l1
 	RET
 
-TEXT ·tilePullF32NEON(SB), NOSPLIT, $0-216
+TEXT ·tileGradientF32NEON(SB), NOSPLIT, $0-216
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $3, R0, R0
@@ -40400,7 +40400,7 @@ l347:
 	BNE l1
 	RET
 
-TEXT ·tilePullSignF32NEON(SB), NOSPLIT, $0-216
+TEXT ·tileGradientSignF32NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R17
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
@@ -43458,7 +43458,7 @@ l347:
 	BNE l1
 	RET
 
-TEXT ·tilePullMaxF32NEON(SB), NOSPLIT, $0-216
+TEXT ·tileGradientMaxF32NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	FMOVQ (R0), F31
 	WORD $0x6f00e41e // movi v30.2d, #0x0
@@ -44111,7 +44111,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePullPowerF32NEON(SB), NOSPLIT, $0-216
+TEXT ·tileGradientPowerF32NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	FMOVQ 16(R0), F31
 	WORD $0x6f00e41e // movi v30.2d, #0x0
@@ -47143,7 +47143,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapTwistF32NEON(SB), NOSPLIT, $0-96
+TEXT ·mapTimesIF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	FMOVQ 416(R0), F31
 	MOVD s_N+40(FP), R0
@@ -84216,7 +84216,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePullF64NEON(SB), NOSPLIT, $0-216
+TEXT ·tileGradientF64NEON(SB), NOSPLIT, $0-216
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -85945,7 +85945,7 @@ l275:
 	BNE l1
 	RET
 
-TEXT ·tilePullSignF64NEON(SB), NOSPLIT, $0-216
+TEXT ·tileGradientSignF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R16
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
@@ -88267,7 +88267,7 @@ l275:
 	BNE l1
 	RET
 
-TEXT ·tilePullMaxF64NEON(SB), NOSPLIT, $0-216
+TEXT ·tileGradientMaxF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 496(R0), F30
@@ -88808,7 +88808,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·tilePullPowerF64NEON(SB), NOSPLIT, $0-216
+TEXT ·tileGradientPowerF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 512(R0), F30
@@ -91888,7 +91888,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapTwistF64NEON(SB), NOSPLIT, $0-96
+TEXT ·mapTimesIF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	FMOVQ 1072(R0), F31
 	MOVD s_N+40(FP), R0
@@ -119063,7 +119063,7 @@ l3:
 	MOVD R0, ret+16(FP)
 	RET
 
-TEXT ·tallyNEON(SB), NOSPLIT, $0-32
+TEXT ·countColumnsNEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
 	FMOVQ 1152(R0), F31
 	FMOVQ 1168(R0), F30

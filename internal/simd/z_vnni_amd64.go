@@ -3,11 +3,11 @@
 package simd
 
 func installVNNI(s *Set) {
-	s.Coarse.Tile = tilePairProductVNNI
+	s.Int16Tile = tilePairProductVNNI
 	s.F32.Round16 = roundF32VNNI
 	s.F64.Round16 = roundF64VNNI
 	s.Words.Int16.Rows = 6
-	s.Words.Int16.Tile = s.Coarse.Tile
+	s.Words.Int16.Tile = s.Int16Tile
 	s.Words.Int16.Dot = dotPairProductVNNI
 	s.Words.ByUint8.SignedA = true
 	s.Words.ByUint8.Rows = 6

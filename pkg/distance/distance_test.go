@@ -58,7 +58,7 @@ func onEveryForm(t *testing.T, test func(t *testing.T, a *testkit.Arena, sizes f
 			s := a.Shape(3, 200_000)
 			return min(s[0], 3000), min(s[1], 3000), min(s[2], 5000)
 		})
-		set.ExpandDepth, set.CoarseDepth, set.ScreenPoints, set.RerankWork = 8, 8, 1, 1
+		set.ExpandDepth, set.Int16Depth, set.BoundPoints, set.RerankWork = 8, 8, 1, 1
 		test(t, a, func() (m, n, d int) {
 			d = 8 + a.Length(200)
 			return 128 + a.Rand.IntN(40), 128 + a.Rand.IntN(1+40_000/d), d

@@ -149,7 +149,7 @@ func (c *columnCounter) run(w *parallel.Worker, n int, fill func(words []uint64,
 		for i, end := start, min(start+byteRows, n); i < end; i += batch {
 			rows := min(batch, end-i)
 			fill(words[:rows*rowWords], i, rows)
-			set.Tally(&counters[0], &words[0], rowWords, rows)
+			set.CountColumns(&counters[0], &words[0], rowWords, rows)
 		}
 		if start == 0 && c.columns == len(c.sums) {
 			set.Convert[array.Uint8][array.Int64](unsafe.Pointer(&c.sums[0]), unsafe.Pointer(&counters[0]), c.columns)

@@ -28,12 +28,12 @@ func TestConcurrentCallersRunEveryTaskOnceUnderAnIndexOfItsOwn(t *testing.T) {
 				threads, runs := 1+(round+caller)%7, make([]int, round%50)
 				busy := make([]atomic.Bool, threads)
 				err := new(parallel.Context).Run(len(runs), threads, func(w *parallel.Worker, task int) {
-					if busy[w.Seat].Swap(true) {
-						t.Errorf("index %d is taken twice", w.Seat)
+					if busy[w.Thread].Swap(true) {
+						t.Errorf("index %d is taken twice", w.Thread)
 					}
 					runs[task]++
 					runtime.Gosched()
-					busy[w.Seat].Store(false)
+					busy[w.Thread].Store(false)
 				})
 				if err != nil || !slices.Equal(runs, slices.Repeat([]int{1}, len(runs))) {
 					t.Errorf("tasks ran %v times, with error %v", runs, err)
@@ -70,7 +70,7 @@ func TestAPanicOnAnyThreadBecomesAnError(t *testing.T) {
 		for index := range threads {
 			var arrived atomic.Int32
 			err := new(parallel.Context).Run(threads, threads, func(w *parallel.Worker, _ int) {
-				if meet(t, &arrived, int32(threads)); w.Seat == index {
+				if meet(t, &arrived, int32(threads)); w.Thread == index {
 					panic("planted")
 				}
 			})

@@ -15,8 +15,8 @@ const ScratchBytes = 16 << 20
 
 // A Worker is one thread's state while it runs the tasks of a call.
 type Worker struct {
-	// Seat tells the threads of one Run apart. It is less than their number.
-	Seat int
+	// Thread tells the threads of one Run apart. It is less than their number.
+	Thread int
 
 	// Memo is the task's to use, to carry something to the thread's next task of
 	// the same Run. It starts as nil.
@@ -49,7 +49,7 @@ func borrow(index int, c *Context, j *job) (w *Worker) {
 	if w == nil {
 		w = takeSpare(index)
 	}
-	w.Seat, w.context, w.job = index, c, j
+	w.Thread, w.context, w.job = index, c, j
 	return w
 }
 
@@ -63,7 +63,7 @@ func takeSpare(index int) *Worker {
 	// Prefer the Worker that had this index last: its scratch is in this core's cache.
 	at := last
 	for i, spare := range spares.list {
-		if spare.Seat == index {
+		if spare.Thread == index {
 			at = i
 		}
 	}
@@ -77,7 +77,7 @@ func (w *Worker) giveBack() {
 	w.Arena.Reset()
 	w.Memo, w.context, w.job = nil, nil, nil
 	w.stopped, w.steps, w.kept, w.used = false, 0, 0, 0
-	if w.Seat == 0 && spares.first.CompareAndSwap(nil, w) {
+	if w.Thread == 0 && spares.first.CompareAndSwap(nil, w) {
 		return
 	}
 	spares.Lock()

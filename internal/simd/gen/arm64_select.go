@@ -17,7 +17,7 @@ func (a *arm64) selection(u *unit) {
 			"(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)", func() { a.bits(size) })
 	}
 	u.kernel("Ones", "ones", "(src *uint64, words int) int", a.ones)
-	u.kernel("Tally", "tally", "(counters *uint8, src *uint64, words, rows int)", a.tally)
+	u.kernel("CountColumns", "countColumns", "(counters *uint8, src *uint64, words, rows int)", a.countColumns)
 	u.kernel("Fields", "fields", "(dst unsafe.Pointer, src *uint64, width, groups int)", a.fields)
 }
 
@@ -105,8 +105,8 @@ func (a *arm64) ones() {
 	a.Return(a.low64(count))
 }
 
-// tally keeps a word's 64 counters in registers while it runs down the rows.
-func (a *arm64) tally() {
+// countColumns keeps a word's 64 counters in registers while it runs down the rows.
+func (a *arm64) countColumns() {
 	const everyByte = 0x0101010101010101
 	counters, column, stride := a.Var(a.Arg("counters")), a.Var(a.Arg("src")), a.Var(a.Arg("words"))
 	a.Do(ShiftLeft, stride, 3)

@@ -46,7 +46,7 @@ var maps = []sheetMap{
 		expand(m, v, x)
 		v.Sqrt(x.a, x.a)
 	}},
-	{"Twist", "", func(_ Machine, v Vector, x operands) {
+	{"TimesI", "", func(_ Machine, v Vector, x operands) {
 		v.SwapPairs(x.a, x.a)
 		v.Do(Xor, x.a, x.a, v.Const(v.Elem().signBit(), 0))
 	}},

@@ -27,11 +27,11 @@ type step struct {
 var (
 	// A tile of each height spares small products a second, thin tile. The rarer
 	// the step, the less code it is worth.
-	everyHeight = []int{8, 6, 5, 4, 3, 2, 1}
-	evenHeights = []int{8, 6, 4, 2, 1}
-	pullHeights = []int{8, 4, 2, 1}
-	twoHeights  = []int{2, 1}
-	oneHeight   = []int{1}
+	everyHeight     = []int{8, 6, 5, 4, 3, 2, 1}
+	evenHeights     = []int{8, 6, 4, 2, 1}
+	gradientHeights = []int{8, 4, 2, 1}
+	twoHeights      = []int{2, 1}
+	oneHeight       = []int{1}
 )
 
 var commonBits = &step{name: "CommonBits", elems: []Elem{I64}, heights: evenHeights[1:], dot: true, spare: popcountSpare, fold: func(f *folder, sum, a, b Vec) {
@@ -131,22 +131,22 @@ var steps = []*step{
 		}
 		f.Do(Add, sum, sum, both)
 	}},
-	{name: "Pull", heights: pullHeights, scaled: true, factor: true,
+	{name: "Gradient", heights: gradientHeights, scaled: true, factor: true,
 		spare: func(Vector) int { return 1 },
 		fold:  func(f *folder, sum, a, b Vec) { f.MulAdd(sum, a, f.of(Sub, f.scale, b)) }},
-	{name: "PullSign", heights: pullHeights, scaled: true, factor: true,
+	{name: "GradientSign", heights: gradientHeights, scaled: true, factor: true,
 		spare: func(Vector) int { return 3 },
 		fold: func(f *folder, sum, a, b Vec) {
-			f.pull(sum, a, b, func(size Vec) Vec { return number(f, 1) })
+			f.addGradient(sum, a, b, func(size Vec) Vec { return number(f, 1) })
 		}},
-	{name: "PullMax", heights: oneHeight, weighted: true, scaled: true, fold: func(f *folder, sum, a, b Vec) {
-		f.pull(sum, a, b, func(size Vec) Vec {
+	{name: "GradientMax", heights: oneHeight, weighted: true, scaled: true, fold: func(f *folder, sum, a, b Vec) {
+		f.addGradient(sum, a, b, func(size Vec) Vec {
 			f.Select(size, f.Compare(size, NotEqual, f.w), number(f, 0), held(f.m, f, number(f, 1)))
 			return size
 		})
 	}},
-	{name: "PullPower", heights: oneHeight, weighted: true, scaled: true, exponent: true, fold: func(f *folder, sum, a, b Vec) {
-		f.pull(sum, a, b, func(size Vec) Vec {
+	{name: "GradientPower", heights: oneHeight, weighted: true, scaled: true, exponent: true, fold: func(f *folder, sum, a, b Vec) {
+		f.addGradient(sum, a, b, func(size Vec) Vec {
 			f.Do(Div, size, size, f.w)
 			pow(f.m, f, size, f.p)
 			return size
@@ -154,8 +154,8 @@ var steps = []*step{
 	}},
 }
 
-// pull adds a sign(d) slope(|d|), where d is the scale less b. slope may reuse its argument.
-func (f *folder) pull(sum, a, b Vec, slope func(size Vec) Vec) {
+// addGradient adds a sign(d) slope(|d|), where d is the scale less b. slope may reuse its argument.
+func (f *folder) addGradient(sum, a, b Vec, slope func(size Vec) Vec) {
 	d := f.of(Sub, f.scale, b)
 	size := f.of(And, d, f.magnitude)
 	moved := f.Compare(size, Greater, number(f, 0))

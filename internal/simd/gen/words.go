@@ -45,13 +45,13 @@ func (u *unit) flipSigns() {
 	})
 }
 
-// words follows coarse, whose tile it shares where the unit has one.
+// words follows int16s, whose tile it shares where the unit has one.
 func (x *x86) words(u *unit) {
 	u.assign("Words.Int16.Rows", pairProduct.fullHeight(x, I32))
 	if x.evex() && !x.has("AVX512VNNI") {
 		u.kernel("Words.Int16.Tile", "tilePairProduct", "(b Block)", func() { tile(x, pairProduct, I32) })
 	} else {
-		u.assign("Words.Int16.Tile", "s.Coarse.Tile")
+		u.assign("Words.Int16.Tile", "s.Int16Tile")
 	}
 	u.kernel("Words.Int16.Dot", "dotPairProduct", "(b Block)", func() { dot(x, pairProduct, I32) })
 	if !x.has("AVX512VNNI") {

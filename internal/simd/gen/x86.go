@@ -44,7 +44,7 @@ func x86Units() []*unit {
 		x.picks(u)
 		x.conversions(u)
 		x.streamedConversions(u)
-		x.coarse(u)
+		x.int16s(u)
 		x.quantised(u, 64)
 		x.words(u)
 		permutedKernels(u, x)
@@ -64,7 +64,7 @@ func x86Units() []*unit {
 		u.assign("F64.Triples", "nil")
 	})
 	add("VNNI", zmm, append(avx512, "AVX512VNNI"), func(u *unit, x *x86) {
-		x.coarse(u)
+		x.int16s(u)
 		x.words(u)
 	})
 	add("VBMI2", zmm, append(avx512, "AVX512VBMI2"), func(u *unit, x *x86) { x.compaction(u, 1, 2) })

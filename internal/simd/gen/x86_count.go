@@ -12,7 +12,7 @@ func (x *x86) selection(u *unit) {
 			"(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)", func() { x.bits(size) })
 	}
 	u.kernel("Ones", "ones", "(src *uint64, words int) int", x.ones)
-	u.kernel("Tally", "tally", "(counters *uint8, src *uint64, words, rows int)", x.tally)
+	u.kernel("CountColumns", "countColumns", "(counters *uint8, src *uint64, words, rows int)", x.countColumns)
 	u.kernel("Fields", "fields", "(dst unsafe.Pointer, src *uint64, width, groups int)", x.fields)
 }
 
@@ -153,8 +153,8 @@ func (x *x86) ones() {
 	x.Return(count)
 }
 
-// tally keeps a word's 64 counters in registers while it runs down the rows.
-func (x *x86) tally() {
+// countColumns keeps a word's 64 counters in registers while it runs down the rows.
+func (x *x86) countColumns() {
 	v := x.Vector(I64, x.shape.Bytes)
 	counters, column, stride := x.Var(x.Arg("counters")), x.Var(x.Arg("src")), x.Var(x.Arg("words"))
 	x.Do(ShiftLeft, stride, 3)

@@ -9,7 +9,7 @@ import (
 )
 
 // A Reranker scores chosen pairs, bit for bit as a tile would. It serves the metrics that
-// have a Screen.
+// have a Bound.
 type Reranker struct {
 	tiler        *Tiler // its Scores are one row, from the tile kernel or the Pairs kernel
 	owner        *Tiler

@@ -11,8 +11,8 @@ import (
 // powerSteps has the orders whose powers take a few multiplications or one square root.
 var powerSteps = map[float64]simd.Step{1.5: simd.ThreeHalves, 3: simd.Cube, 4: simd.Fourth}
 
-// boundMinkowski is Score for a PowerScreen.
-func (s *Screen) boundMinkowski() {
+// boundMinkowski is Score for a PowerBound.
+func (s *floatBounder) boundMinkowski() {
 	// The root goes through a logarithm, which is as large as the exponent. A power that
 	// underflows is off by less than the least normal number.
 	relative, least := 0x1p-13, 0x1p-126

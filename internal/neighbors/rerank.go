@@ -9,48 +9,36 @@ import (
 	"gokern/pkg/parallel"
 )
 
-// A screen yields candidates, which are reranked exactly. A search for the best k keeps a few
-// more than k lower bounds. If even the last of them is not above the k-th exact score, a point
-// that was not kept might belong, and the query is searched again.
+// A lower bound yields candidates, which are reranked by their scores. A search for the best k
+// keeps a few more than k bounds, and the last of them is the cutoff. If that is not above the
+// k-th score, a point that was not kept might belong: the query is unverified, and is searched again.
 
 const (
 	// extraPlaces make that rare, in data without many duplicates. 16-bit products take more,
 	// by depthPerPlace: with half as many, normal data of depth 1536 spent a fifth of
-	// its time on queries in doubt.
+	// its time on unverified queries.
 	extraPlaces   = 3
 	depthPerPlace = 2048
 
-	// maxScreened keeps the candidates of a screened block in scratch memory.
-	maxScreened = 2048
+	// maxBounded keeps the candidates of a block in scratch memory.
+	maxBounded = 2048
 
-	// redoBytes of doubtful queries are gathered at a time.
+	// redoBytes of unverified queries are gathered at a time.
 	redoBytes = 1 << 20
 
 	// pendingPairs are reranked together.
 	pendingPairs = 256
 )
 
-func screenOf(strategy Strategy) pairwise.ScreenKind {
-	switch strategy {
-	case Dotted:
-		return pairwise.DotScreen
-	case Product:
-		return pairwise.ProductScreen
-	case Coarse:
-		return pairwise.CoarseScreen
-	case Powers:
-		return pairwise.PowerScreen
-	}
-	return pairwise.NoScreen
-}
-
-// places returns how many candidates a query keeps behind a screen.
-func (s *Search) places(screen pairwise.ScreenKind) int {
-	if s.k == 0 || screen == pairwise.NoScreen {
-		return s.k
-	}
+// places returns how many candidates a query keeps behind a bound.
+func (s *Search) places(bound pairwise.Bound) int {
 	extra := min(extraPlaces, s.k+1) + s.k/16
-	if screen == pairwise.CoarseScreen { // neighbours lie closer together as their rank and the depth grow
+	switch {
+	case s.k == 0 || bound == pairwise.NoBound:
+		return s.k
+	case bound == pairwise.Int8Bound:
+		return s.shortlistPlaces()
+	case bound == pairwise.Int16Bound: // neighbours lie closer together as their rank and the depth grow
 		extra += array.Ceil((s.k+2)*s.D, depthPerPlace)
 	}
 	return min(s.k+extra, s.N)
@@ -81,6 +69,9 @@ func (p *pending) add(query, point, tag int, done func(tag, point int, score flo
 }
 
 func (p *pending) flush(done func(tag, point int, score float64)) {
+	if len(p.tags) == 0 {
+		return
+	}
 	scores, down, across := p.scores[:len(p.tags)], p.queries, p.points
 	if p.inLanes {
 		down, across = across, down
@@ -92,26 +83,27 @@ func (p *pending) flush(done func(tag, point int, score float64)) {
 	p.queries, p.points, p.tags = p.queries[:0], p.points[:0], p.tags[:0]
 }
 
-// collectScreened is collect for limits that are tight from the start. Where many pairs pass the screen,
-// their tile is cheaper than they are, and the next few are not screened at all.
-func (t *scanner) collectScreened(lo, hi int) {
-	const pairCost = 32 // in pairs of a tile
+// collectBounded is collect for limits that are tight from the start, by the bounds from a level on.
+// Where a bound leaves many pairs, the next one's tile is cheaper than they are, and it sits out a few.
+func (t *scanner) collectBounded(level, lo, hi int) {
 	offer := t.offerWithinLimit
-	unscreened, backoff := 0, 1
+	var idle, backoff [len(t.bounders)]int
 	t.slide(lo, hi, t.window(), func() {
-		if unscreened == 0 {
-			t.screen.Score()
-			if hits, few := t.hits(t.points.Len * len(t.rows) / pairCost); few {
+		for i := level; i < len(t.bounders); i++ {
+			if idle[i]--; t.bounders[i] == nil || idle[i] >= 0 {
+				continue
+			}
+			t.bounders[i].Score()
+			if hits, few := t.hits(array.Ceil(t.points.Len*len(t.rows), t.search.bounds[i].RerankCost())); few {
 				for _, hit := range hits {
 					q, point := t.pairAt(hit)
 					t.pairs.add(t.queries.First+q, point, q, offer)
 				}
-				backoff = 1
+				backoff[i] = 0
 				return
 			}
-			unscreened, backoff = backoff, min(2*backoff, 32)
+			idle[i], backoff[i] = backoff[i], min(2*backoff[i]+1, 31)
 		}
-		unscreened--
 		t.pairs.flush(offer) // points must come in order
 		t.tiler.Score()
 		t.offerHits()
@@ -125,62 +117,77 @@ func (t *scanner) offerWithinLimit(q, point int, score float64) {
 	}
 }
 
-func (t *scanner) findBestScreened(k *best, lo, hi int) {
-	defer t.w.Release(t.w.Mark())
-	k.keep(t.search.places(t.scan.screen))
-	t.keepBest(k, t.screen, lo, hi)
-	doubtful, limits := t.settle(k, hi-lo)
-	if 4*len(doubtful) > len(t.rows) && !t.search.normalises() {
-		t.scan.defeated.Store(true)
+// findBest searches points [lo, hi) by the first bound, from a level on, that has not been defeated.
+func (t *scanner) findBest(k *best, level, lo, hi int) {
+	for level < len(t.bounders) && (t.bounders[level] == nil || t.scan.defeated[level].Load()) {
+		level++
 	}
-	t.redo(doubtful, func(first int) {
-		if !t.search.normalises() {
-			t.findBest(k, lo, hi)
+	if level == len(t.bounders) {
+		t.findBestExactly(k, lo, hi)
+		return
+	}
+	defer t.w.Release(t.w.Mark())
+	k.keep(t.search.places(t.search.bounds[level]))
+	if bounder, wide := t.bounders[level].(pairwise.TwoSided); !wide {
+		t.keepBest(k, t.bounders[level], lo, hi)
+	} else if !t.shortlist(k, bounder, lo, hi) {
+		t.scan.defeated[level].Store(true)
+		t.findBest(k, level+1, lo, hi)
+		return
+	}
+	unverified, limits := t.rerank(k, hi-lo)
+	// Where exact tiles are dear, the last bound goes on, to find all that is within the limits now known.
+	persists := level == len(t.bounders)-1 && t.search.normalises()
+	if 4*len(unverified) > len(t.rows) && !persists {
+		t.scan.defeated[level].Store(true)
+	}
+	t.redo(unverified, func(first int) {
+		if !persists {
+			t.findBest(k, level+1, lo, hi)
 			return
 		}
-		// Exact tiles are dear, so the screen finds all that is within the limits of the first search.
 		k.begin()
 		for q := range t.rows {
 			t.limits.Set(q, limits[first+q].value())
 		}
-		t.collectScreened(lo, hi)
+		t.collectBounded(level, lo, hi)
 		k.end()
 	})
 }
 
-// settle reranks the candidates that k has kept of so many points, and delivers the best. It
-// returns the queries for which a point that was not kept might belong, and their limits.
-func (t *scanner) settle(k *best, points int) (doubtful []int, limits []entry) {
+// rerank scores the candidates that k has kept of so many points, and delivers the best. It
+// returns the unverified queries, and their limits.
+func (t *scanner) rerank(k *best, points int) (unverified []int, limits []entry) {
 	k.sort()
-	measured, horizons := parallel.Make[int](t.w, len(t.rows)), parallel.Make[entry](t.w, len(t.rows))
+	measured, cutoffs := parallel.Make[int](t.w, len(t.rows)), parallel.Make[entry](t.w, len(t.rows))
 	for q := range t.rows {
-		horizons[q] = beyondAll
+		cutoffs[q] = beyondAll
 		if list := k.of(q); len(list) == k.k && k.k < points {
-			horizons[q] = list[k.k-1]
+			cutoffs[q] = list[k.k-1]
 		}
 	}
 	// The first k set a limit, under which few of the other bounds are.
 	clear(measured)
-	t.rerank(k, measured, func(_ int, list []entry) int { return min(len(list), t.search.k) })
-	t.rerank(k, measured, func(q int, list []entry) int {
+	t.score(k, measured, func(_ int, list []entry) int { return min(len(list), t.search.k) })
+	t.score(k, measured, func(q int, list []entry) int {
 		n, limit := measured[q], t.kthLimit(q, list[:measured[q]])
 		for n < len(list) && list[n].key <= limit {
 			n++
 		}
 		return n
 	})
-	doubtful, limits = parallel.Make[int](t.w, len(t.rows))[:0], parallel.Make[entry](t.w, len(t.rows))[:0]
+	unverified, limits = parallel.Make[int](t.w, len(t.rows))[:0], parallel.Make[entry](t.w, len(t.rows))[:0]
 	for q, row := range t.rows {
 		list := slices.DeleteFunc(k.of(q)[:measured[q]], func(e entry) bool { return e.key == beyondAll.key })
 		sortEntries(t.w, list, k.spare)
 		list = list[:min(len(list), t.search.k)]
-		if limit := t.kthLimit(q, list); horizons[q].key <= limit {
-			doubtful, limits = append(doubtful, row), append(limits, entry{key: limit})
+		if limit := t.kthLimit(q, list); cutoffs[q].key <= limit {
+			unverified, limits = append(unverified, row), append(limits, entry{key: limit})
 		} else {
 			k.deliver(row, list)
 		}
 	}
-	return doubtful, limits
+	return unverified, limits
 }
 
 // beyondAll comes after every entry.
@@ -196,9 +203,9 @@ func (t *scanner) kthLimit(q int, list []entry) uint64 {
 	return limit
 }
 
-// rerank replaces each query's bounds by scores, from measured[q] to where until says. A score that
+// score replaces each query's bounds by scores, from measured[q] to where until says. A score that
 // is NaN or beyond the radius becomes beyondAll.
-func (t *scanner) rerank(k *best, measured []int, until func(q int, list []entry) int) {
+func (t *scanner) score(k *best, measured []int, until func(q int, list []entry) int) {
 	replace := func(place, point int, score float64) {
 		k.entries[place] = beyondAll
 		if score <= t.search.limit {

@@ -1,6 +1,6 @@
 package main
 
-// pairProduct is the step of simd.Coarse's Tile.
+// pairProduct is the step of simd.Set's Int16Tile.
 var pairProduct = &step{name: "PairProduct", elems: []Elem{I32}, heights: evenHeights, factor: true, bursts: true,
 	spare: func(Vector) int { return 1 },
 	fold: func(f *folder, sum, a, b Vec) {
@@ -14,9 +14,9 @@ var pairProduct = &step{name: "PairProduct", elems: []Elem{I32}, heights: evenHe
 		f.Do(Add, sum, sum, t)
 	}}
 
-// coarse emits the kernels of simd.Coarse.
-func (x *x86) coarse(u *unit) {
-	u.kernel("Coarse.Tile", "tilePairProduct", "(b Block)", func() { tile(x, pairProduct, I32) })
+// int16s emits Int16Tile and Round16.
+func (x *x86) int16s(u *unit) {
+	u.kernel("Int16Tile", "tilePairProduct", "(b Block)", func() { tile(x, pairProduct, I32) })
 	for _, e := range []Elem{F32, F64} {
 		v := x.Vector(e, x.shape.Bytes).(*x86Vector)
 		u.kernel(e.Name+".Round16", "round"+e.Name, "(s Sheet)", func() { x.round(v) })

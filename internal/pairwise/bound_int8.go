@@ -10,9 +10,8 @@ import (
 	"gokern/pkg/parallel"
 )
 
-// A QuantisedScreen fills the Scores of a Tiler with lower bounds from 8-bit rows. They are
-// far wider than a Screen's, so it gives upper bounds too.
-type QuantisedScreen struct {
+// An int8Bounder is the Scorer of Int8Bound.
+type int8Bounder struct {
 	t               *Tiler
 	z               quantiser
 	inLanes         bool // the queries are on Y
@@ -45,10 +44,8 @@ const (
 	numQueryTerms
 )
 
-// NewQuantisedScreen returns a screen for the tiles of t, whose queries are on Y if inLanes,
-// and else on X. stored may be nil.
-func NewQuantisedScreen(t *Tiler, inLanes bool, stored *Quantised) *QuantisedScreen {
-	s := array.New[QuantisedScreen](&t.w.Arena)
+func newInt8Bounder(t *Tiler, inLanes bool, stored *Quantised) *int8Bounder {
+	s := array.New[int8Bounder](&t.w.Arena)
 	s.t, s.inLanes, s.stored, s.version = t, inLanes, stored, -1
 	s.z.init(t.w, t.Problem)
 	queries, points := t.Rows, t.Cols
@@ -75,7 +72,7 @@ func NewQuantisedScreen(t *Tiler, inLanes bool, stored *Quantised) *QuantisedScr
 }
 
 // Score fills Scores with the lower bounds. One is NaN only if the score is.
-func (s *QuantisedScreen) Score() {
+func (s *int8Bounder) Score() {
 	t, kernels := s.t, s.z.kernels
 	s.preparePoints()
 	if s.version != s.queries.version {
@@ -96,7 +93,7 @@ func (s *QuantisedScreen) Score() {
 }
 
 // bound turns the sums into lower bounds.
-func (s *QuantisedScreen) bound() {
+func (s *int8Bounder) bound() {
 	t := s.t
 	down, across := s.queryTerms.From(queryStep, 0), s.pointTerms.From(1, 0)
 	moreDown, moreAcross := s.queryTerms.From(queryOffset, 0), across
@@ -112,15 +109,15 @@ func (s *QuantisedScreen) bound() {
 		BStep: across.Row, BPanel: t.Arith.Panel * size, CRow: t.Scores.Row, Flags: simd.Accumulate})
 }
 
-// Width returns how far the score of a query and a point of the windows can be above its lower bound.
-func (s *QuantisedScreen) Width(query, point int) float64 {
+// Width is that of TwoSided.
+func (s *int8Bounder) Width(query, point int) float64 {
 	q, x, z := &s.asked.terms, &s.shown.terms, &s.z
 	queryReach, pointReach := q[reachTerm][query].value(), x[reachTerm][point].value()
 	product := queryReach*x[errorTerm][point].value() + q[errorTerm][query].value()*pointReach
 	return 2.001 * float64(z.weight*product+z.slack(queryReach)+z.slack(pointReach))
 }
 
-func (s *QuantisedScreen) preparePoints() {
+func (s *int8Bounder) preparePoints() {
 	const samples = 32
 	window, n := s.points, s.points.Len
 	if s.stored != nil {
@@ -148,7 +145,7 @@ func (s *QuantisedScreen) preparePoints() {
 }
 
 // asCodes returns n rows of int8 as the kernels take them. What pads a row meets zeros.
-func (s *QuantisedScreen) asCodes(rows gemm.Matrix, n int) gemm.Matrix {
+func (s *int8Bounder) asCodes(rows gemm.Matrix, n int) gemm.Matrix {
 	codes, d := s.scratch.codes, s.t.D
 	if rows.Col != 1 || d%4 != 0 {
 		bytes := gemm.Matrix{Data: codes.Data, Type: rows.Type, Row: codes.Row, Col: 1}
@@ -164,7 +161,7 @@ func (s *QuantisedScreen) asCodes(rows gemm.Matrix, n int) gemm.Matrix {
 }
 
 // straighten puts the codes of n queries in the order of their coordinates, in which own codes are.
-func (s *QuantisedScreen) straighten(n int) {
+func (s *int8Bounder) straighten(n int) {
 	words := array.Ceil(s.t.D, 4)
 	interleaved := parallel.Make[byte](s.t.w, 4*words)
 	for i := range n {
@@ -178,7 +175,7 @@ func (s *QuantisedScreen) straighten(n int) {
 	}
 }
 
-func (s *QuantisedScreen) prepareQueries() {
+func (s *int8Bounder) prepareQueries() {
 	z, window, asked := &s.z, s.queries, &s.asked
 	s.version = window.version
 	for first := 0; first < window.Len; first += z.group {
@@ -212,7 +209,7 @@ func (s *QuantisedScreen) prepareQueries() {
 }
 
 // quantiseQueries does n rows of the window, from first on.
-func (s *QuantisedScreen) quantiseQueries(first, n int) {
+func (s *int8Bounder) quantiseQueries(first, n int) {
 	z, centre := &s.z, s.z.centre
 	if z.Formula == metric.Dot {
 		centre = z.zeros

@@ -41,7 +41,7 @@ func (s *Search) pointsShape() kdtree.Shape { return kdtree.Shape{N: s.N, D: s.D
 // queriesShape has no rows if the queries are not to be ordered.
 func (s *Search) queriesShape() kdtree.Shape {
 	shape := kdtree.Shape{N: s.M, D: s.D, DType: s.Work, Granule: max(s.Arith.Lanes, minLanes)}
-	if s.Strategy == Walk {
+	if s.traversal == byTree && !s.packets {
 		shape.Granule = walkGranule
 		if s.M < 4*walkGranule || s.N*s.D*s.Work.Size() < simd.L2 {
 			shape.N = 0
@@ -51,7 +51,7 @@ func (s *Search) queriesShape() kdtree.Shape {
 }
 
 func (s *Search) walkers() int {
-	if s.Strategy == Packets {
+	if s.packets {
 		return s.Arith.Lanes
 	}
 	return 1
@@ -93,7 +93,7 @@ func (s *Search) treeWorkspace(threads int) int {
 }
 
 // mayGiveUp reports whether a tree is tried, and left for a scan if it does not prune.
-func (s *Search) mayGiveUp() bool { return s.Tree == nil && !s.forced && s.D > sureDepth }
+func (s *Search) mayGiveUp() bool { return s.Tree == nil && s.forced == nil && s.D > sureDepth }
 
 func (s *Search) runTrees(ctx *parallel.Context, g goal, workspace []byte, threads int, built bool) error {
 	count, slots := s.Batch.Len(), s.slots(threads)
@@ -101,7 +101,7 @@ func (s *Search) runTrees(ctx *parallel.Context, g goal, workspace []byte, threa
 		bytes := s.slotBytes(1)
 		return ctx.Run(count, slots, func(w *parallel.Worker, matrix int) {
 			alone := &parallel.Context{MaxThreads: 1, Poll: w.Stopped}
-			if err := s.runTree(alone, g, matrix, workspace[w.Seat*bytes:], 1, false); err != nil {
+			if err := s.runTree(alone, g, matrix, workspace[w.Thread*bytes:], 1, false); err != nil {
 				panic(err)
 			}
 		})
@@ -159,7 +159,7 @@ func (j *walk) prunes(ctx *parallel.Context) (prunes bool, err error) {
 	s := j.search
 	err = ctx.Alone(func(w *parallel.Worker) {
 		t := j.newWalker(w, trial{})
-		// A visit costs as much as some 40 more coordinates, and a scan may have a screen that is twice as fast.
+		// A visit costs as much as some 40 more coordinates, and a scan may have a lower bound that is twice as fast.
 		affordable := trialQueries * j.points.Leaves() * s.D / (s.D + 40) / 2
 		for i := 0; i < trialQueries && t.walker.Visits <= affordable; i++ {
 			t.walkSource(parallel.Cut(s.M, i, trialQueries))
@@ -176,14 +176,15 @@ func (trial) keeper(b *block) keeper {
 	if b.search.k > 0 {
 		return newBest(b, nil)
 	}
-	return discard{b}
+	return discard{steady{b}}
 }
 
-type discard struct{ *block }
+type discard struct{ steady }
 
-func (d discard) begin()                { d.resetLimits() }
-func (discard) offer(int, int, float64) {}
-func (discard) end()                    {}
+func (d discard) begin()                                     { d.resetLimits() }
+func (discard) offer(int, int, float64)                      {}
+func (discard) offerSet(int, uint, gemm.Vector, gemm.Vector) {}
+func (discard) end()                                         {}
 
 // run shares out the queries, in tasks that are long enough for each to stay in one region.
 func (j *walk) run(ctx *parallel.Context, threads int) error {
@@ -239,10 +240,10 @@ func (j *walk) newWalker(w *parallel.Worker, g goal) *walker {
 	s := j.search
 	t := array.New[walker](&w.Arena)
 	t.init(w, s, s.walkers())
-	t.job, t.rooms = j, j.rooms[w.Seat*s.roomsWorkspace(s.walkers()):]
+	t.job, t.rooms = j, j.rooms[w.Thread*s.roomsWorkspace(s.walkers()):]
 	step, _ := s.Norm()
 	t.keeper, t.walker, t.query = g.keeper(&t.block), kdtree.NewWalker(w, j.points, step, t), gemm.Scratch(w, s.Work, 1, s.D)
-	if s.Strategy == Packets {
+	if s.packets {
 		t.tiler = pairwise.NewTiler(w, &s.Problem, s.LeafTiling())
 		t.tiler.Down.Bind(j.points.Points)
 		t.tiler.Down.InPlace = true
@@ -276,43 +277,41 @@ func hasNaN(v gemm.Vector, n int) bool {
 }
 
 func (t *walker) walkOne(query gemm.Matrix) {
-	t.visit = (*walker).offerLeaf
-	if !t.search.isNorm() {
+	if t.visit = (*walker).offerSets; !t.search.isNorm() {
+		t.visit = (*walker).offerTile
 		t.showQueries(query)
 	}
 	t.walker.One(query, t.limits, t.ties)
 }
 
 func (t *walker) showQueries(queries gemm.Matrix) {
-	t.visit = (*walker).offerTile
 	t.tiler.Across.Bind(queries)
 	t.tiler.Across.Show(0, len(t.rows))
 }
 
 // walkOrdered walks for n rows of the ordered queries.
 func (t *walker) walkOrdered(first, n int) {
-	s, ordered := t.search, t.job.queries
+	ordered := t.job.queries
 	t.matrix, t.rows = t.job.matrix, t.rows[:n]
 	for q := range t.rows {
 		t.rows[q] = ordered.Indices().Int(first + q)
 	}
 	t.keeper.begin()
-	queries := ordered.Points.From(first, 0)
-	switch k, keepsBest := t.keeper.(*best); {
-	case s.Strategy == Walk:
+	if queries := ordered.Points.From(first, 0); t.search.packets {
+		t.keeper.walkPacket(t, queries)
+	} else {
 		t.walkOne(queries)
-	case keepsBest && k.k <= maxRanked && s.isNorm():
-		t.rankPacket(k, queries)
-	default:
-		t.limits.From(n).Fill(s.Arith.Lanes-n, math.Inf(-1))
-		if _, steady := t.keeper.(steadyKeeper); steady && s.isNorm() {
-			t.visit = (*walker).offerSets
-		} else {
-			t.showQueries(queries)
-		}
-		t.walker.Packet(queries, n, t.limits, t.ties)
 	}
 	t.keeper.end()
+}
+
+// walkPacket calls visit on each leaf that the block's queries reach.
+func (t *walker) walkPacket(queries gemm.Matrix, visit func(t *walker, first int)) {
+	n := len(t.rows)
+	t.limits.From(n).Fill(t.search.Arith.Lanes-n, math.Inf(-1))
+	t.visit = visit
+	t.showQueries(queries)
+	t.walker.Packet(queries, n, t.limits, t.ties)
 }
 
 // rankPacket keeps the best of each query in its lane.
@@ -327,25 +326,13 @@ func (t *walker) rankPacket(k *best, queries gemm.Matrix) {
 
 func (t *walker) rankLeaf(first int) { t.walker.Rank(first, t.places) }
 
-// offerLeaf offers a lone query the points of a leaf.
-func (t *walker) offerLeaf(first int) {
-	indices := t.job.points.Indices().From(first)
-	scores, within := t.walker.Measure(first, 0)
-	for ; within != 0; within &= within - 1 {
-		i := bits.TrailingZeros(within)
-		if score := scores.Get(i); score <= t.limits.Get(0) {
-			t.keeper.offer(0, indices.Int(i), score)
-		}
-	}
-}
-
-// offerSets measures a leaf only for those queries of a packet that reach it.
+// offerSets measures a leaf only for those queries that reach it.
 func (t *walker) offerSets(first int) {
-	k, indices := t.keeper.(steadyKeeper), t.job.points.Indices().From(first)
+	indices := t.job.points.Indices().From(first)
 	for left := t.walker.Reached; left != 0; left &= left - 1 {
 		q := bits.TrailingZeros(left)
 		scores, within := t.walker.Measure(first, q)
-		k.offerSet(q, within, scores, indices)
+		t.keeper.offerSet(q, within, scores, indices)
 	}
 }
 

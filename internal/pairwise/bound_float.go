@@ -10,50 +10,19 @@ import (
 	"gokern/pkg/array"
 )
 
-// A search needs the exact scores of few pairs. For the rest it is enough to know that they are
-// too far apart, which a cheaper sum with a bounded error can show. Such a sum s is turned
-// into a lower bound on the score: s × scale × scale' + bias + bias', with a scale and
-// a bias for each of the two rows.
+// A floatBounder turns a sum s with a bounded error into a lower bound on the score:
+// s × scale × scale' + bias + bias', with a scale and a bias for each of the two rows.
 
-// A ScreenKind says what sum stands in for the exact one.
-type ScreenKind int
-
-// The kinds.
-const (
-	NoScreen      ScreenKind = iota
-	DotScreen                // the dot kernel, for few rows of X: Y is read where it lies
-	ProductScreen            // a product tile
-	CoarseScreen             // a product tile on rows that are rounded to 16-bit integers
-	PowerScreen              // Minkowski's sum without its scaling, for orders that need no logarithm
-)
-
-// Screenable reports whether the metric has a screen of the given kind on this CPU.
-func (p *Problem) Screenable(kind ScreenKind) bool {
-	switch {
-	case p.D == 0 || p.D > maxDepth || p.Weights != nil:
-		return false
-	case kind == PowerScreen:
-		_, cheap := powerSteps[p.Order]
-		return cheap && p.Formula == metric.Minkowski
-	case !p.HasDot || kind == DotScreen:
-		return p.HasDot
-	}
-	return p.isProduct() && (kind == ProductScreen || simd.Active().Coarse.Tile != nil)
-}
-
-// isProduct reports whether the score follows from a product of the two rows, and from their lengths.
-func (p *Problem) isProduct() bool { return p.Angular() || p.HasDot && p.step == simd.SqDiff }
-
-// coarseLength is the length to which a row is scaled. No coordinate then overflows
+// int16Length is the length to which a row is scaled. No coordinate then overflows
 // 16 bits, and by Cauchy and Schwarz no sum of products 32.
-const coarseLength = 32700
+const int16Length = 32700
 
-// A Screen fills the Scores of a Tiler with lower bounds. A bound is NaN only if the score is.
-type Screen struct {
+// A floatBounder is the Scorer of every Bound but Int8Bound.
+type floatBounder struct {
 	*Tiler
-	kind         ScreenKind
-	down, across screened
-	queries      *screened // the side whose window moves least
+	kind         Bound
+	down, across boundedRows
+	queries      *boundedRows // the side whose window moves least
 	sums         gemm.Matrix
 	summed       int // the queries whose sums came with the points' norms
 
@@ -61,52 +30,51 @@ type Screen struct {
 	smallest, largest  float64 // the squared lengths for which those hold
 }
 
-// screened is what a Screen has made of a window.
-type screened struct {
+// boundedRows is what a floatBounder has made of a window.
+type boundedRows struct {
 	window  *Window
 	version int
 	prepared
 
-	terms   gemm.Vector // the scales, and Screen.pitch further on the biases
+	terms   gemm.Vector // the scales, and floatBounder.pitch further on the biases
 	longest float64     // of the rows
 	unsafe  bool        // some row is too long or too short to be bounded
 }
 
-// NewScreen returns a screen for the tiles of t. The queries are on X for a DotScreen, and
-// otherwise on Y.
-func NewScreen(t *Tiler, kind ScreenKind) *Screen {
-	s := array.New[Screen](&t.w.Arena)
+// newFloatBounder returns one for the tiles of t.
+func newFloatBounder(t *Tiler, kind Bound) *floatBounder {
+	s := array.New[floatBounder](&t.w.Arena)
 	s.Tiler, s.kind, s.sums, s.queries = t, kind, t.Scores, &s.across
 	s.down.allocate(s, &t.Down, t.Rows)
 	s.across.allocate(s, &t.Across, t.Cols)
 	switch kind {
-	case DotScreen:
+	case GEMVBound:
 		s.queries = &s.down
-	case CoarseScreen:
+	case Int16Bound:
 		s.sums = t.matrix(array.Int32, t.Rows, t.Cols)
 	}
 	s.boundErrors()
 	return s
 }
 
-func (side *screened) allocate(s *Screen, window *Window, rows int) {
+func (side *boundedRows) allocate(s *floatBounder, window *Window, rows int) {
 	side.window, side.version = window, -1
 	side.memory = s.w.Alloc(rows * array.RoundUp(s.D, 2*s.Arith.Lanes) * s.Work.Size())
 	side.terms = s.vector(2*s.pitch()).Fill(2*s.pitch(), 0)
 }
 
-func (s *Screen) pitch() int { return max(s.Rows, s.Cols) }
+func (s *floatBounder) pitch() int { return max(s.Rows, s.Cols) }
 
-// boundErrors adds up what can separate the screen's sum from the exact score, as a
+// boundErrors adds up what can separate the bound's sum from the exact score, as a
 // fraction of |x||y|, or for differences of |x|² + |y|².
-func (s *Screen) boundErrors() {
+func (s *floatBounder) boundErrors() {
 	unit, _ := s.roundoff()
 	s.relative, s.absolute = s.productError()
 	// The exact score has a sum of its own, which for differences can be twice that size.
 	// Centring, scaling and the bound's own arithmetic take a few roundings more.
 	s.relative += float64(2*s.sumRoundings()+24) * unit
-	if s.kind == CoarseScreen { // each coordinate moves by at most a half, and so a row by √d/2
-		moved := math.Sqrt(float64(s.D)) / 2 / coarseLength
+	if s.kind == Int16Bound { // each coordinate moves by at most a half, and so a row by √d/2
+		moved := math.Sqrt(float64(s.D)) / 2 / int16Length
 		s.relative += moved * (2 + moved)
 	}
 	s.absolute *= 2
@@ -117,8 +85,8 @@ func (s *Screen) boundErrors() {
 }
 
 // Score fills Scores with the bounds. If it cannot, it fills in the scores themselves.
-func (s *Screen) Score() {
-	if s.kind == PowerScreen {
+func (s *floatBounder) Score() {
+	if s.kind == PowerBound {
 		s.boundMinkowski()
 		return
 	}
@@ -133,19 +101,19 @@ func (s *Screen) Score() {
 	s.w.Pace(s.Down.Len * s.Across.Len * s.D / 16)
 	affine := s.Arith.Affine
 	switch s.kind {
-	case DotScreen:
+	case GEMVBound:
 		s.foldAlongRows()
-	case ProductScreen:
+	case GEMMBound:
 		s.multiply(s.Arith.Steps[simd.Product].Tile, s.D)
-	case CoarseScreen:
-		s.multiply(simd.Active().Coarse.Tile, array.Ceil(s.D, 2))
+	case Int16Bound:
+		s.multiply(simd.Active().Int16Tile, array.Ceil(s.D, 2))
 		affine = s.Arith.IntegerAffine
 	}
 	s.bound(affine, s.sums)
 }
 
 // bound applies the rows' scales and biases to sums.
-func (s *Screen) bound(affine func(simd.Sheet), sums gemm.Matrix) {
+func (s *floatBounder) bound(affine func(simd.Sheet), sums gemm.Matrix) {
 	// A sum that overflows says only that the score is very large.
 	s.constants.Set(0, s.constants.Next(math.Inf(1), 0)/2)
 	affine(simd.Sheet{A: sums.Data, B: s.across.terms.Data, C: s.Scores.Data, U: s.down.terms.Data, P: s.constants.Data,
@@ -153,7 +121,7 @@ func (s *Screen) bound(affine func(simd.Sheet), sums gemm.Matrix) {
 		URow: s.Work.Size(), Second: s.pitch() * s.Work.Size()})
 }
 
-func (s *Screen) foldAlongRows() {
+func (s *floatBounder) foldAlongRows() {
 	step := s.step
 	if s.Angular() {
 		step = simd.Product
@@ -164,7 +132,7 @@ func (s *Screen) foldAlongRows() {
 }
 
 // dots runs a kernel on the rows of points and n queries from first on. Their sums lie pitch apart.
-func (s *Screen) dots(kernel func(simd.Block), points gemm.Matrix, first, n, pitch int) {
+func (s *floatBounder) dots(kernel func(simd.Block), points gemm.Matrix, first, n, pitch int) {
 	block := simd.Block{A: points.Data, B: s.down.At(first, 0), C: s.sums.At(first, 0), Batch: 1, M: s.Across.Len, N: n, K: s.D,
 		ARow: points.Row, BPanel: s.down.Row, CRow: s.sums.Col, CCol: pitch}
 	if s.D <= dotDepth {
@@ -186,9 +154,9 @@ func (s *Screen) dots(kernel func(simd.Block), points gemm.Matrix, first, n, pit
 	}, block)
 }
 
-func (s *Screen) multiply(tile func(simd.Block), depth int) {
+func (s *floatBounder) multiply(tile func(simd.Block), depth int) {
 	block, run := simd.Block{C: s.sums.Data, Batch: 1, M: s.Down.Len, N: s.Across.Len, CRow: s.sums.Row}, sumDepth
-	if s.kind == CoarseScreen { // integers do not round
+	if s.kind == Int16Bound { // integers do not round
 		run *= 2
 	}
 	stride := s.lookAhead(&block, s.Arith.Steps[simd.Product].Rows, depth)
@@ -201,7 +169,7 @@ func (s *Screen) multiply(tile func(simd.Block), depth int) {
 }
 
 // prepare readies the rows of a window that has moved, a few at a time so that they stay in L1.
-func (s *Screen) prepare(side *screened) {
+func (s *floatBounder) prepare(side *boundedRows) {
 	window := side.window
 	if side.version == window.version {
 		return
@@ -209,15 +177,15 @@ func (s *Screen) prepare(side *screened) {
 	side.version, side.unsafe, side.longest = window.version, false, 0
 	defer s.w.Release(s.w.Mark())
 	dtype, depth, padded := s.Work, s.D, s.D
-	if s.kind == CoarseScreen { // an element is two coordinates
+	if s.kind == Int16Bound { // an element is two coordinates
 		dtype, depth, padded = array.Int32, array.Ceil(s.D, 2), array.RoundUp(s.D, 2*s.Arith.Lanes)/2
 	}
 	side.Matrix = gemm.Contiguous(side.memory, dtype, padded)
-	packed := window.lanes && s.kind != DotScreen
+	packed := window.lanes && s.kind != GEMVBound
 	if packed {
 		side.Matrix = s.matrix(dtype, window.Len, padded)
 	}
-	if s.kind == CoarseScreen {
+	if s.kind == Int16Bound {
 		group := min(s.group(), window.Len)
 		buf, factors := s.matrix(s.Work, group, s.D), s.vector(group)
 		for i := 0; i < window.Len; i += group {
@@ -237,11 +205,11 @@ func (s *Screen) prepare(side *screened) {
 }
 
 // measure returns a piece's rows as they are to be summed, in buf or where they lie. It sets
-// their terms, and the factors that scale them to coarseLength.
-func (s *Screen) measure(side *screened, buf gemm.Matrix, p piece, factors gemm.Vector) gemm.Matrix {
+// their terms, and the factors that scale them to int16Length.
+func (s *floatBounder) measure(side *boundedRows, buf gemm.Matrix, p piece, factors gemm.Vector) gemm.Matrix {
 	terms, norms := side.terms.From(p.i), p.window.norms.From(p.i)
 	switch {
-	case !s.Angular() && s.kind == DotScreen: // the same terms in another order
+	case !s.Angular() && s.kind == GEMVBound: // the same terms in another order
 		scale, bias := 1.0, 0.0
 		if side == s.queries {
 			scale, bias = 1-s.relative, -s.absolute
@@ -252,7 +220,7 @@ func (s *Screen) measure(side *screened, buf gemm.Matrix, p piece, factors gemm.
 		s.prepareCentred(buf, p)
 	case s.Formula == metric.Correlation:
 		s.subtractMeans(side, buf, p)
-	case s.kind == DotScreen && side != s.queries: // a second pass would leave the memory idle
+	case s.kind == GEMVBound && side != s.queries: // a second pass would leave the memory idle
 		buf, s.summed = s.read(buf, p), 1
 		s.dots(s.Arith.DotAndSquare, buf, 0, 2, int(uintptr(norms.Data)-uintptr(s.sums.Data)))
 	default:
@@ -266,7 +234,7 @@ func (s *Screen) measure(side *screened, buf gemm.Matrix, p piece, factors gemm.
 
 // subtractMeans also finds the norms. A mean's rounding error turns a row only by its square,
 // which is negligible unless the mean is far larger than what is left of the row.
-func (s *Screen) subtractMeans(side *screened, dst gemm.Matrix, p piece) {
+func (s *floatBounder) subtractMeans(side *boundedRows, dst gemm.Matrix, p piece) {
 	const mostMean = 1e4 // squared, and relative to the variance
 	rows, means, norms := s.read(dst, p), s.vector(p.rows), p.window.norms.From(p.i)
 	p.rowSums(s.Arith, means.Data, rows, gemm.Matrix{Data: s.ones.Data}, sumDepth)
@@ -283,7 +251,7 @@ func (s *Screen) subtractMeans(side *screened, dst gemm.Matrix, p piece) {
 
 // setTerms sets the scales and biases of n rows from their squared lengths. A NaN passes
 // through to the bounds.
-func (s *Screen) setTerms(side *screened, terms, norms, factors gemm.Vector, n int) {
+func (s *floatBounder) setTerms(side *boundedRows, terms, norms, factors gemm.Vector, n int) {
 	biases, isQuery := terms.From(s.pitch()), side == s.queries
 	for i := range n {
 		norm := norms.Get(i)
@@ -292,9 +260,9 @@ func (s *Screen) setTerms(side *screened, terms, norms, factors gemm.Vector, n i
 		}
 		length := math.Sqrt(norm + s.absolute) // underflow may have left the norm too small
 		scale, bias := 1.0, 0.0
-		if s.kind == CoarseScreen {
-			scale = length * (1.0 / coarseLength)
-			factors.Set(i, coarseLength/length)
+		if s.kind == Int16Bound {
+			scale = length * (1.0 / int16Length)
+			factors.Set(i, int16Length/length)
 		}
 		switch {
 		case !s.Angular() && isQuery: // |x|² + |y|² - 2x·y; the centred queries are negated
