@@ -10,6 +10,7 @@ PY := $(VENV)/bin/python
 PIP := $(PY) -m pip --quiet --disable-pip-version-check
 GENERATOR := internal/simd/gen
 STATICCHECK := build/tools/staticcheck-v0.8.2/staticcheck
+ACTIONLINT := build/tools/actionlint-v1.7.12/actionlint
 C_SOURCES := $(wildcard capi/front/*.c capi/front/*/*.c internal/*/*.c python/gokern/ext/*.c \
 	python/gokern/torch/native/*.c tests/c/*.c bench/*.c)
 C_SOURCES := $(filter-out capi/front/windows/% %_windows.c %_darwin.c,$(C_SOURCES))
@@ -19,14 +20,20 @@ WARNINGS := -Wall -Wextra -Werror
 # Go's cache keeps that to seconds, and it needs no network once the extras are there.
 install = $(PIP) install --no-build-isolation --editable '.$(1)'
 
+# $(call requirements,KEYS) prints a list of pyproject.toml.
+requirements = $(PY) -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))$(1), sep="\n")'
+
 # Begins a command that changes the Go source.
 in_a_copy = copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
 	cp -R go.mod go.sum *.go capi internal pkg "$$copy" && cd "$$copy"
 
 .PHONY: build demo test test-torch test-all bench lint generate check-generated test-cross \
-	test-bochs test-race test-pointers fuzz dist test-install test-torch-oldest ptx test-cuda \
-	gpu-kit clean
+	test-bochs test-race test-pointers fuzz test-posix test-windows test-install test-torch-oldest \
+	ptx test-cuda gpu-kit clean
 .NOTPARALLEL:
+.DEFAULT_GOAL := build
+
+include python/wheels.mk
 
 build: $(VENV)/ready
 	$(call install)
@@ -78,7 +85,7 @@ bench: $(VENV)/ready
 	$(call install,[bench])
 	$(PY) -m bench $(ARGS)
 
-lint: $(VENV)/ready $(STATICCHECK)
+lint: $(VENV)/ready $(STATICCHECK) $(ACTIONLINT)
 	$(call install,[lint])
 	@unformatted=$$(gofmt -l *.go capi internal pkg) && test -z "$$unformatted" || \
 		{ echo "gofmt would change:" $$unformatted; exit 1; }
@@ -88,6 +95,7 @@ lint: $(VENV)/ready $(STATICCHECK)
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
+	$(ACTIONLINT) .github/workflows/*.yml
 	python=$$($(PY) -c 'import sysconfig; print(sysconfig.get_path("include"))') && \
 	numpy=$$($(PY) -c 'import numpy; print(numpy.get_include())') && \
 	for source in $(C_SOURCES); do \
@@ -129,39 +137,35 @@ test-cross:
 test-bochs:
 	tests/bochs/run build/bochs '$(or $(ARGS),.)'
 
-# Compilers for glibc 2.28, and the Pythons whose headers the wheels are built with.
-MANYLINUX := build/manylinux
-FREE_THREADED := build/free-threaded
-MACHINE := $(shell uname -m)
+# The code of macOS, which is plain POSIX, on Linux. It leaves the usual build in place.
+test-posix: $(VENV)/ready
+	go vet -tags gokern_posix ./...
+	go test -tags gokern_posix -short ./pkg/parallel ./capi
+	GOKERN_SYSTEM=posix $(call install,[test])
+	GOKERN_SYSTEM=posix $(PY) -m pytest tests/host tests/c tests/project/test_selfcheck.py $(ARGS); \
+		status=$$? && $(call install) && exit $$status
 
-# $(call wheel,PYTHON_PREFIX,MACHINE) builds from the sdist, which proves that whole.
-wheel = GOARCH=$(if $(filter aarch64,$(2)),arm64,amd64) \
-	CC=$(abspath $(MANYLINUX))/bin/$(2)-conda-linux-gnu-gcc \
-	$(1)/bin/python -m pip --quiet --disable-pip-version-check wheel --no-deps --no-cache-dir \
-	--config-settings=--build-option=--plat-name=manylinux_2_28_$(2) --wheel-dir dist dist/*.tar.gz
+WINE := env WINEPREFIX=$(CURDIR)/build/wine $(CURDIR)/tests/wine/run
+WINE_PYTHON := $(WINE) $(WINDOWS_PYTHON)/python.exe
+WINDOWS_PACKAGES := $(WINDOWS_PYTHON)/Lib/site-packages
 
-dist: $(VENV)/ready $(MANYLINUX)/ready $(FREE_THREADED)/ready
-	$(call install,[dist])
-	rm -rf dist
-	$(PY) -m build --no-isolation --quiet --sdist
-	$(call wheel,$(MANYLINUX),x86_64)
-	$(call wheel,$(MANYLINUX),aarch64)
-	$(call wheel,$(FREE_THREADED),$(MACHINE))
-	for wheel in dist/*.whl; do \
-		$(PY) -m auditwheel show --json $$wheel | grep -E '"overall_tag": "manylinux_2_(17|2[0-8])_' || \
-			{ $(PY) -m auditwheel show $$wheel; echo "$$wheel needs more than its tag says."; exit 1; }; \
-	done
-	$(PY) -m abi3audit --strict --summary dist/*-abi3-*.whl
+# The Windows wheel in Windows's own CPython. For Debian's wine and wine64.
+test-windows: windows-wheel $(WINDOWS_PACKAGES)/ready
+	$(WINDOWS) go vet ./...
+	$(WINDOWS) go test -short -p 1 -exec '$(WINE)' . ./pkg/parallel ./capi
+	$(WINE_PYTHON) -m pip install --quiet --no-index --no-deps --force-reinstall $(ABI3_WHEEL)-win_amd64.whl
+	$(WINE_PYTHON) -m gokern
+	$(WINDOWS_CC) -O2 $(WARNINGS) -I$(WINDOWS_PACKAGES)/gokern/include tests/c/abi.c \
+		$(WINDOWS_PACKAGES)/gokern/gokern.lib -o build/abi.exe
+	WINEPATH=$(abspath $(WINDOWS_PACKAGES))/gokern $(WINE) build/abi.exe
+	$(WINE_PYTHON) -m pytest -p no:cacheprovider --ignore=tests/torch $(or $(ARGS),--effort=0.1 tests)
 
-# conda's compilers would write their own directory into each library's search path.
-$(MANYLINUX)/ready:
-	$(call conda,$(@D),python=3.11 pip $(foreach target,64 aarch64, \
-		gcc_impl_linux-$(target)=14 sysroot_linux-$(target)=2.28))
-	sed -i 's/%{!static:-rpath [^}]*}//' $(@D)/lib/gcc/*/*/specs
-	touch $@
-
-$(FREE_THREADED)/ready:
-	$(call conda,$(@D),python=3.14 python-freethreading pip)
+# pip judges a requirement's conditions by the system that it runs on, so Windows's own are named.
+# conda has put a pip in lib, where Linux would look.
+$(WINDOWS_PACKAGES)/ready: pyproject.toml | $(WINDOWS_PYTHON)/ready
+	rm -rf $(@D) $(WINDOWS_PYTHON)/lib
+	$(call requirements,["project"]["optional-dependencies"]["test"]) > $(WINDOWS_PYTHON)/test.txt
+	$(call install_for,win_amd64,$(@D)) --requirement $(WINDOWS_PYTHON)/test.txt pip cffi colorama tzdata
 	touch $@
 
 # For an x86-64 host with Git, micromamba and qemu-user.
@@ -182,9 +186,9 @@ test-cuda: $(VENV)/torch $(NVRTC) $(CUDA_ASSEMBLER)/bin/nvdisasm
 		GOKERN_TEST_CUDA=standin $(PY) -m pytest tests/cuda $(ARGS)
 
 # One folder, for a machine that has a GPU but no Go and no network.
-gpu-kit: dist
+gpu-kit: linux-wheels
 	rm -rf build/gpu-kit
-	$(PY) tests/cuda/kit/pack.py dist/*-abi3-*$(MACHINE).whl build/gpu-kit
+	$(PY) tests/cuda/kit/pack.py $(ABI3_WHEEL)-manylinux*$(shell uname -m).whl build/gpu-kit
 
 # $(call conda,PREFIX,PACKAGES). Runs share a package cache, so they take turns, as in tests/install.
 conda = flock $(or $(shell command -v micromamba),$(error This target needs micromamba)) \
@@ -199,13 +203,12 @@ $(CUDA_ASSEMBLER)/bin/nvdisasm:
 	$(call conda,$(CUDA_ASSEMBLER),cuda-version=12.9 cuda-nvcc-tools cuda-nvdisasm)
 
 clean:
-	rm -rf build dist python/*.egg-info python/gokern/*.so python/gokern/torch/*.so \
-		python/gokern/include
+	rm -rf build dist python/*.egg-info python/gokern/*.so python/gokern/*.dylib \
+		python/gokern/torch/*.so python/gokern/include
 
 $(VENV)/ready: pyproject.toml
 	test -x $(PY) || $(PYTHON) -m venv $(VENV)
-	$(PY) -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb")); \
-		print(*project["build-system"]["requires"], sep="\n")' > $(VENV)/build-requirements.txt
+	$(call requirements,["build-system"]["requires"]) > $(VENV)/build-requirements.txt
 	$(PIP) install --requirement $(VENV)/build-requirements.txt
 	touch $@
 
@@ -221,3 +224,6 @@ $(VENV)/torch: $(VENV)/ready
 
 $(STATICCHECK):
 	GOBIN=$(CURDIR)/$(@D) go install honnef.co/go/tools/cmd/staticcheck@v0.8.2
+
+$(ACTIONLINT):
+	GOBIN=$(CURDIR)/$(@D) go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12

@@ -80,8 +80,12 @@ EXTENSIONS = [extension("gokern._core", "python/gokern/ext")]
 if TARGET.goos == "linux":  # it throws PyTorch's C++ exceptions, through libstdc++'s ABI
     EXTENSIONS += [extension("gokern.torch._native", "python/gokern/torch/native", "-fexceptions")]
 
+WHEEL_OPTIONS = {"py_limited_api": "cp311"} if STABLE_ABI else {}
+if TARGET.goos == "darwin":  # Python's own tag may claim both CPUs, or an older release
+    WHEEL_OPTIONS["plat_name"] = f"macosx_{recipe.OLDEST_MACOS}_{TARGET.apple_cpu}"
+
 setup(
     ext_modules=EXTENSIONS,
     cmdclass={"build_ext": BuildWithLibraries},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE_ABI else {},
+    options={"bdist_wheel": WHEEL_OPTIONS},
 )

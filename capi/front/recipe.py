@@ -74,7 +74,7 @@ LINUX = System(
 MACOS = System(
     suffix="dylib",
     folders="unix posix",
-    flags="-Wl,-headerpad_max_install_names",
+    flags="-Wl,-headerpad_max_install_names",  # room for a signature, and for delocate
     front_flags="-Wl,-install_name,@rpath/libgokern.dylib",
     # Python's symbols come from whichever interpreter loads the extension.
     extension_flags="-fvisibility=hidden -Wl,-rpath,@loader_path{libraries} "
@@ -114,6 +114,10 @@ class Target:
     goos: str
     goarch: str
     system: System
+
+    @property
+    def apple_cpu(self) -> str:
+        return self.goarch.replace("amd64", "x86_64")
 
 
 def _python_machine() -> str:
@@ -180,9 +184,15 @@ def check_go() -> None:
 
 
 def _run(output: Path, command: Sequence[str], **variables: str) -> None:
-    environment = {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS, **os.environ, **variables}
+    environment = os.environ | variables | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
     if subprocess.run(command, cwd=ROOT, env=environment).returncode != 0:
         raise BuildError(f"Compiling {output.name} failed with the errors above.")
+
+
+def _sign(target: Target, library: Path) -> None:
+    """Sign ad hoc, which linkers do by themselves only for arm64."""
+    if target.system is MACOS:
+        _run(library, ["codesign", "--force", "--sign", "-", str(library)])
 
 
 def _write_overlay(scratch: Path) -> tuple[Path, Path]:
@@ -219,16 +229,18 @@ def _compile_go(target: Target, output: Path) -> None:
         GOWORK="off",
         **variables,
     )
+    _sign(target, output)
 
 
 def _compile_c(target: Target, output: Path, sources: Sequence[Path], flags: Sequence[str]) -> None:
     """Make a shared library. CFLAGS and LDFLAGS come first, and so their directories do."""
     command = [*find_compiler(target), "-shared", "-std=gnu11", "-O2", "-Wall", "-Wextra"]
     if platform.system() == "Darwin":  # Apple's compiler builds for either CPU
-        command += ["-arch", target.goarch.replace("amd64", "x86_64")]
+        command += ["-arch", target.apple_cpu]
     command += [*target.system.flags.split(), f'-DGK_VERSION="{VERSION}"']
     command += [*_words("CFLAGS"), *_words("LDFLAGS"), *map(str, sorted(sources))]
     _run(output, [*command, *flags, "-o", str(output)])
+    _sign(target, output)
 
 
 def build(target: Target, directory: Path) -> None:

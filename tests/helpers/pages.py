@@ -3,7 +3,8 @@
     ```python            joins the page's one script
     ```text              right after that: part of what the script prints
     ```c title=NAME      is saved as NAME, in any language
-    ```console           has commands after "$ ", which must succeed and print the other lines
+    ```console           has commands after "$ ", which must succeed and print the other lines.
+                         They are for a Unix shell, so Windows passes over them
     ```sh                tells the reader what to type, and is not run
 
 A block is passed over if the line before it is ``<!-- not run: reason -->``.
@@ -15,7 +16,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from processes import PACKAGE, ROOT, run
+from processes import PACKAGE, ROOT, SYSTEM, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -33,12 +34,12 @@ class Block(NamedTuple):
 
 
 def blocks(page):
-    found = _BLOCK.finditer(page.read_text())
+    found = _BLOCK.finditer(page.read_text("utf-8"))
     return [Block(*m.group("language", "title", "text")) for m in found if not m["excused"]]
 
 
 def prose(page):
-    return _BLOCK.sub("", page.read_text())
+    return _BLOCK.sub("", page.read_text("utf-8"))
 
 
 def with_code(*, torch):
@@ -66,12 +67,14 @@ def follow(page, directory):
     script, expected, previous = "", [], None
     for language, title, text in blocks(page):
         if title:
-            (directory / title).write_text(text)
+            (directory / title).write_text(text, "utf-8")
         elif language == "python":
             script += text
         elif language == "text" and previous == "python":
             expected.append(text)
         elif language == "console":
+            if SYSTEM == "windows":
+                continue
             lines = text.splitlines(keepends=True)
             commands = "".join(line[2:] for line in lines if line.startswith("$ "))
             check(["bash", "-ec", commands], ["".join(x for x in lines if not x.startswith("$ "))])
@@ -79,5 +82,5 @@ def follow(page, directory):
             assert language in ("sh", "text"), f"nothing runs this block of {page.name}:\n{text}"
         previous = language
     if script:
-        (directory / "page.py").write_text(script)
+        (directory / "page.py").write_text(script, "utf-8")
         check([sys.executable, "page.py"], expected)

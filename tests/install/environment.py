@@ -20,7 +20,7 @@ def built(pattern):
 
 
 def wheel(abi="abi3", machine="x86_64"):
-    return built(f"*-{abi}-*_{machine}.whl")
+    return built(f"*-{abi}-manylinux_*_{machine}.whl")
 
 
 class Environment:

@@ -3,10 +3,9 @@
 import re
 import shutil
 import sys
-import zipfile
 
 import pytest
-from environment import MINUTES, PROJECT, VERSION, Environment, built, wheel
+from environment import MINUTES, PROJECT, VERSION, Environment, wheel
 from processes import ROOT, run
 
 
@@ -33,41 +32,6 @@ def test_it_installs_from_git(tmp_path):
     environment = Environment(tmp_path)
     environment.install(f"git+file://{ROOT}")
     assert_only_gokern_is_installed_and_works(environment)
-
-
-@pytest.mark.parametrize(
-    ("python", "abi", "machine", "suffix"),
-    [
-        ("cp311", "abi3", "x86_64", "abi3"),
-        ("cp311", "abi3", "aarch64", "abi3"),
-        ("cp314", "cp314t", "x86_64", "cpython-314t-x86_64-linux-gnu"),
-    ],
-)
-def test_each_wheel_is_self_contained(python, abi, machine, suffix, tmp_path):
-    name = f"gokern-{VERSION}-{python}-{abi}-manylinux_2_28_{machine}.whl"
-    with zipfile.ZipFile(built(name)) as archive:
-        archive.extractall(tmp_path)
-    files = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()}
-    sources = {str(path.relative_to(ROOT / "python")) for path in ROOT.glob("python/**/*.py")}
-    search_paths = {
-        f"_core.{suffix}.so": ["$ORIGIN"],
-        f"torch/_native.{suffix}.so": ["$ORIGIN/.."],
-        "libgokern.so": [],
-        "libgokern_go.so": [],
-    }
-    data = ["_core.pyi", "include/gokern.h", "py.typed", "pytensor/multiply.c"]
-    assert files >= sources | {f"gokern/{name}" for name in [*search_paths, *data]}
-    assert {name.split("/")[0] for name in files} == {"gokern", f"gokern-{VERSION}.dist-info"}
-    assert f"gokern-{VERSION}.dist-info/licenses/LICENSE" in files
-    for library, search_path in search_paths.items():
-        linkage = run(["readelf", "--dynamic", tmp_path / "gokern" / library])
-        assert re.findall(r"PATH\).*\[(.*)\]", linkage) == search_path
-        assert "libpython" not in linkage
-
-
-def test_the_sdist_has_no_binaries():
-    names = run(["tar", "-tf", built("*.tar.gz")]).split()
-    assert f"gokern-{VERSION}/go.sum" in names and not [n for n in names if n.endswith(".so")]
 
 
 @pytest.mark.parametrize(

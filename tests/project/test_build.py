@@ -1,7 +1,6 @@
 """What the build says when it cannot go on. tests/install checks what it makes when it can."""
 
 import re
-import sys
 
 import pytest
 from processes import ROOT, run_python
@@ -9,8 +8,6 @@ from processes import ROOT, run_python
 GO_NEEDED = re.findall(r"^go (\S+)", (ROOT / "go.mod").read_text(), re.MULTILINE)[0]
 NEEDS_GO = f"Building gokern needs Go {GO_NEEDED} or later, and "
 NEEDS_CC = "Building gokern needs a C compiler such as gcc or clang, and "
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the recipe is the same elsewhere")
 
 
 def refusal(directory, *, go=None, pretend="", **variables):

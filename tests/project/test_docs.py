@@ -5,6 +5,7 @@ import re
 
 import pages
 import pytest
+from processes import SYSTEM
 from samples import CALLS, optional
 
 import gokern as gk
@@ -35,6 +36,8 @@ def test_the_code_runs(page, tmp_path):
     ],
 )
 def test_a_wrong_page_is_caught(text, tmp_path):
+    if "console" in text and SYSTEM == "windows":
+        pytest.skip("needs a Unix shell")
     (tmp_path / "wrong.md").write_text(text)
     with pytest.raises(AssertionError):
         pages.follow(tmp_path / "wrong.md", tmp_path)
@@ -54,6 +57,6 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_has_the_signatures():
-    reference = (pages.ROOT / "docs/api.md").read_text().replace('"', "'")
+    reference = (pages.ROOT / "docs/api.md").read_text("utf-8").replace('"', "'")
     for name in CALLS:
         assert f"gk.{name}{inspect.signature(getattr(gk, name))}\n" in reference

@@ -1,5 +1,6 @@
 """``python -m gokern`` passes here, and reports wrong results and crashes."""
 
+import os
 import sys
 
 import pytest
@@ -17,7 +18,7 @@ OPERATIONS = [
 def report(directory, planted="", status=0):
     """The output, when every process that it starts first runs `planted`."""
     (directory / "sitecustomize.py").write_text(f"import os, sys, gokern as gk\n{planted}")
-    path = f"{directory}:{PACKAGE.parent}"
+    path = f"{directory}{os.pathsep}{PACKAGE.parent}"
     return run([sys.executable, "-m", "gokern"], status=status, PYTHONPATH=path)
 
 
