@@ -7,6 +7,7 @@ import tempfile
 
 import numpy as np
 import pytest
+from processes import SYSTEM
 from samples import optional
 
 CACHE = tempfile.mkdtemp(prefix="gokern-pytensor-")
@@ -24,10 +25,17 @@ pt = optional("pytensor.tensor")  # "pytensor" alone would find this directory
 pytensor = optional("pytensor")
 gp = optional("gokern.pytensor")
 
+
+def available(*names):
+    """Leave out the C back ends where, as is usual on Windows, there is no compiler."""
+    has_c = pytensor.config.cxx or SYSTEM != "windows"
+    return [name for name in names if has_c or name not in ("c", "cvm", "CVM")]
+
+
 Mode = pytensor.compile.Mode
 PYTHON = Mode("py", "fast_run")
 # The "c" linker makes one module of a graph, where "cvm" would run the compiler for each node.
-MODES = {"python": PYTHON, "c": Mode("c", "fast_run"), "numba": Mode("numba", "fast_run")}
+MODES = {"python": PYTHON} | {name: Mode(name, "fast_run") for name in available("c", "numba")}
 every_back_end = pytest.mark.parametrize("mode", MODES.values(), ids=MODES)
 
 

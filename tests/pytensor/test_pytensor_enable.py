@@ -7,6 +7,7 @@ import pytest
 from graphs import (
     MODES,
     PYTHON,
+    available,
     every_back_end,
     gp,
     op_names,
@@ -68,7 +69,7 @@ def test_every_spelling_is_rewritten_and_keeps_its_result(name):
     out = function(*inputs)
     want = pytensor.function(inputs, out, PYTHON)(*arrays)
     with gp.enable():
-        for mode in ("NUMBA", "CVM", "FAST_COMPILE" if name != "einsum" else PYTHON):
+        for mode in available("NUMBA", "CVM", "FAST_COMPILE" if name != "einsum" else PYTHON):
             names = op_names(rewritten([out], mode))
             assert "BatchedMatmul" in names and not THEIRS.intersection(names)
         assert_allclose(pytensor.function(inputs, out, PYTHON)(*arrays), want, atol=1e-13)
@@ -107,7 +108,7 @@ def test_a_rewritten_graph_still_refuses_runtime_broadcasting(mode):
         f(x[:1], y)
 
 
-@pytest.mark.parametrize("mode", ["NUMBA", "CVM"])
+@pytest.mark.parametrize("mode", available("NUMBA", "CVM"))
 def test_views_and_mixed_dtypes_reach_the_product_uncopied(mode):
     a, b = pt.tensor4(dtype="float32"), pt.tensor4()
     with gp.enable():

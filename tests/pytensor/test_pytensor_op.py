@@ -10,6 +10,7 @@ from graphs import (
     MODES,
     PYTHON,
     Mode,
+    available,
     every_back_end,
     gp,
     op_names,
@@ -37,7 +38,7 @@ SHAPES = [
 every_shape = pytest.mark.parametrize("shapes", SHAPES, ids=str)
 
 
-@pytest.fixture(scope="module", params=[*MODES, "cvm"])
+@pytest.fixture(scope="module", params=available(*MODES, "cvm"))
 def product(request):
     """The compiled product of two float64 stacks."""
     a, b = pt.dtensor3s("ab")
@@ -148,7 +149,7 @@ def test_mismatched_types_raise_at_once(a, b, message):
         gp.batched_matmul(pt.tensor(shape=a), pt.tensor(shape=b))
 
 
-@pytest.mark.parametrize("linker", ["vm", "cvm"])
+@pytest.mark.parametrize("linker", available("vm", "cvm"))
 def test_storage_is_reused_while_it_fits(linker):
     a, b = pt.dtensor3s("ab")
     linker = pytensor.link.vm.VMLinker(allow_gc=False, c_thunks=linker == "cvm")
@@ -195,7 +196,7 @@ def test_verify_grad(shapes):
     verify_grad(gp.batched_matmul, shapes, PYTHON)
 
 
-@pytest.mark.parametrize("name", ["c", "numba"])
+@pytest.mark.parametrize("name", available("c", "numba"))
 def test_verify_grad_compiled(name):
     verify_grad(gp.batched_matmul, [(3, 2, 3), (3, 3, 2)], MODES[name])
 
@@ -211,7 +212,9 @@ def test_verify_grad_of_the_gradient():
 def test_results_are_pytensors(mode):
     arrays = values(5, 2, 3), values(5, 3, 4)
     a, b = inputs = [symbol(x) for x in arrays]
-    mode = "CVM" if mode is MODES["c"] else mode  # without BLAS, PyTensor's product has no C code
+    mode = (
+        "CVM" if mode is MODES.get("c") else mode
+    )  # without BLAS, PyTensor's product has no C code
     f = pytensor.function(inputs, [gp.batched_matmul(a, b), a @ b], mode)
     assert sorted(op_names(f.maker.fgraph)) == ["BatchedDot", "BatchedMatmul"]
     assert_same(*f(*arrays))

@@ -12,12 +12,12 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from graphs import CACHE, MODES, gp, pt, pytensor, values
+from graphs import CACHE, MODES, available, gp, pt, pytensor, values
 from processes import SYSTEM
 
 import gokern
 
-natively = pytest.mark.parametrize("linker", ["c", "numba"])
+natively = pytest.mark.parametrize("linker", available("c", "numba"))
 
 PRELUDE = """
 import os, signal, sys
@@ -68,7 +68,7 @@ except ImportError as error:
     assert run_python(code) == ["gokern.pytensor needs PyTensor: pip install pytensor"]
 
 
-@pytest.mark.parametrize("mode", ["CVM", "NUMBA"])
+@pytest.mark.parametrize("mode", available("CVM", "NUMBA"))
 def test_no_python_runs_for_a_product(mode):
     a = pt.dtensor3()
     once = gp.batched_matmul(a, a)
