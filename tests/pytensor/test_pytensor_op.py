@@ -212,9 +212,8 @@ def test_verify_grad_of_the_gradient():
 def test_results_are_pytensors(mode):
     arrays = values(5, 2, 3), values(5, 3, 4)
     a, b = inputs = [symbol(x) for x in arrays]
-    mode = (
-        "CVM" if mode is MODES.get("c") else mode
-    )  # without BLAS, PyTensor's product has no C code
+    if mode is MODES.get("c"):
+        mode = "CVM"  # without BLAS, PyTensor's product has no C code
     f = pytensor.function(inputs, [gp.batched_matmul(a, b), a @ b], mode)
     assert sorted(op_names(f.maker.fgraph)) == ["BatchedDot", "BatchedMatmul"]
     assert_same(*f(*arrays))

@@ -5,18 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gokern._inputs.conditions import (
-    IS_FINITE,
-    IS_NAN,
-    NONZERO,
-    NOT,
-    OPERATORS,
-    Condition,
-    arrays_in,
-    dtype_of,
-    with_arrays,
-)
+from gokern._inputs.conditions import Condition, arrays_in, with_arrays
 from gokern._inputs.libraries import is_instance, is_on_gpu, is_tensor
+from gokern._inputs.terms import IS_FINITE, IS_NAN, NONZERO, NOT, OPERATORS, dtype_of
 
 
 def evaluate(condition: Condition) -> Any:

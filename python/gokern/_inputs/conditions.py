@@ -1,9 +1,7 @@
 """Building conditions. The extension reads their terms, and the kernels evaluate them."""
 
-import math
-import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy import ndarray
@@ -11,39 +9,37 @@ from numpy import ndarray
 from gokern._inputs import labels, tables
 from gokern._inputs.arrays import as_ndarray
 from gokern._inputs.libraries import is_instance, is_tensor, library_of
+from gokern._inputs.terms import (
+    AND,
+    EQUAL,
+    GREATER,
+    GREATER_EQUAL,
+    IS_FINITE,
+    IS_NAN,
+    LESS,
+    LESS_EQUAL,
+    MAX_EXACT,
+    MAX_TERMS,
+    MIRRORED,
+    NONZERO,
+    NOT,
+    NOT_EQUAL,
+    OPERATORS,
+    OR,
+    REAL_KINDS,
+    XOR,
+    Term,
+    broadcast,
+    dtype_of,
+    weak_scalar,
+)
 from gokern._operations import table
 from gokern._types import Array, Shape
 
-# An op of gokern.h, its array, and the array or Python scalar that it compares with.
-Term: TypeAlias = tuple[int, Any, Any]
-
-NONZERO, IS_NAN, IS_FINITE = 0, 1, 2
-LESS, LESS_EQUAL, EQUAL, NOT_EQUAL, GREATER_EQUAL, GREATER = range(3, 9)
-AND, OR, XOR, NOT = range(9, 13)
-MAX_TERMS = 256
-
-OPERATORS: dict[int, Callable[[Any, Any], Any]] = {
-    LESS: operator.lt,
-    LESS_EQUAL: operator.le,
-    EQUAL: operator.eq,
-    NOT_EQUAL: operator.ne,
-    GREATER_EQUAL: operator.ge,
-    GREATER: operator.gt,
-    AND: operator.and_,
-    OR: operator.or_,
-    XOR: operator.xor,
-}
-
-# The comparison that has the same truth with its sides exchanged.
-_MIRRORED = {LESS: GREATER, LESS_EQUAL: GREATER_EQUAL, GREATER_EQUAL: LESS_EQUAL, GREATER: LESS}
-
 _NEGATION: Term = (NOT, None, None)
-_REAL_KINDS = "biuf"
 _REAL_SCALARS = frozenset(np.dtype(code).type for code in "?efd" + np.typecodes["AllInteger"])
 _UNLABELLED = (ndarray, np.generic, int, float)
 _ARRAY_METHODS = ("__array__", "__dlpack__", "__len__")
-_NUMPY_FLOATS = ("float16", "float32", "float64", "complex64", "complex128")
-_MAX_EXACT = 2**53  # every integer below it is a float
 
 _new = object.__new__
 
@@ -64,7 +60,7 @@ def _logical(op: int) -> Callable[["Condition", Any], "Condition"]:
             other = _of_bools(other)
         shape = self._shape
         if other._shape != shape:
-            shape = _broadcast(shape, other._shape)
+            shape = broadcast(shape, other._shape)
         axes = self._axes
         if other._axes:
             axes = labels.broadcast(axes, other._axes)
@@ -170,11 +166,11 @@ def _comparison(op: int) -> Callable[["lazy", Any], Condition]:
             b = b._array
         a, kind, shape = self._array, type(b), None
         # The common cases need no checks. They are spelled out, as a call is a tenth of a count.
-        if type(a) is ndarray and a.dtype.kind in _REAL_KINDS:
-            if kind is float or (kind is int and -_MAX_EXACT < b < _MAX_EXACT):
+        if type(a) is ndarray and a.dtype.kind in REAL_KINDS:
+            if kind is float or (kind is int and -MAX_EXACT < b < MAX_EXACT):
                 shape = a.shape
-            elif kind is ndarray and b.dtype.kind in _REAL_KINDS:
-                shape = _broadcast(a.shape, b.shape)
+            elif kind is ndarray and b.dtype.kind in REAL_KINDS:
+                shape = broadcast(a.shape, b.shape)
             elif kind in _REAL_SCALARS:
                 b, shape = np.asarray(b), a.shape
         if shape is not None:
@@ -219,7 +215,7 @@ class lazy:
     def __init__(self, array: Any, /) -> None:
         self._array: Any = array
         self._axes: labels.Axes = ()
-        if type(array) is not ndarray:
+        if type(array) is not ndarray and not is_tensor(array):
             self._array = _as_table(array) or _as_array("array", array)
             self._axes = _axes_of("array", array)
 
@@ -288,22 +284,12 @@ def _as_operand(value: Any) -> Any:
 def _axes_of(key: str, value: Any) -> labels.Axes:
     if isinstance(value, lazy):
         return value._axes
-    return () if isinstance(value, _UNLABELLED) else labels.axes_of(key, value)
-
-
-def dtype_of(array: Any) -> np.dtype[Any]:
-    """Return NumPy's dtype for an array. float32 stands for the floats that only PyTorch has."""
-    dtype = array.dtype
-    if isinstance(dtype, np.dtype):
-        return dtype
-    name = str(dtype).removeprefix("torch.")
-    if (dtype.is_floating_point or dtype.is_complex) and name not in _NUMPY_FLOATS:
-        return np.dtype(np.complex64 if dtype.is_complex else np.float32)
-    return np.dtype(name)
+    is_plain = isinstance(value, _UNLABELLED) or is_tensor(value)
+    return () if is_plain else labels.axes_of(key, value)
 
 
 def _test(op: int, function: np.ufunc, a: Any, axes: labels.Axes) -> Condition:
-    if (dtype := dtype_of(a)).kind not in _REAL_KINDS:
+    if (dtype := dtype_of(a)).kind not in REAL_KINDS:
         function(np.empty(0, dtype))  # for NumPy's error
     return make(((op, a, None),), tuple(a.shape), axes)
 
@@ -320,68 +306,34 @@ def _of_bools(value: Any) -> Condition:
 def _compare(op: int, a: Any, b: Any) -> Condition:
     dtype, shape = dtype_of(a), tuple(a.shape)
     if type(b) in (bool, int, float, complex):
-        return make(((op, a, _weak_scalar(op, dtype, b)),), shape)
+        return make(((op, a, weak_scalar(op, dtype, b)),), shape)
     b = _as_operand(b)
     other = dtype_of(b)
-    if dtype.kind not in _REAL_KINDS or other.kind not in _REAL_KINDS:
+    if dtype.kind not in REAL_KINDS or other.kind not in REAL_KINDS:
         OPERATORS[op](np.empty(0, dtype), np.empty(0, other))  # for NumPy's error
         if other.kind == "O" and dtype.kind != "O" and type(b) is ndarray and b.ndim == 0:
             OPERATORS[op](np.zeros(1, dtype), b)  # an object refuses only when it meets an element
         if dtype.kind == other.kind and dtype.kind in "mM" and b.ndim == 0:
             b = b.astype(np.promote_types(dtype, other))  # the kernels need one unit
-    return make(((op, a, b),), _broadcast(shape, tuple(b.shape)))
+    return make(((op, a, b),), broadcast(shape, tuple(b.shape)))
 
 
 def _compare_tables(op: int, a: Any, b: Any) -> Condition:
     """Leave a comparison to the kernels only if their answer is that of the table's library."""
     if not isinstance(a, _Table):
-        op, a, b = _MIRRORED.get(op, op), b, a
+        op, a, b = MIRRORED.get(op, op), b, a
     if isinstance(b, _Table):
         other, source, alike = b.array, b.source, a.compares_as_array and b.compares_as_array
     else:
         other, source, alike = _as_operand(b), b, a.compares_as_array
     kinds = {a.array.dtype.kind, dtype_of(other).kind}
-    if alike and (kinds <= set(_REAL_KINDS) or kinds in ({"m"}, {"M"})):
+    if alike and (kinds <= set(REAL_KINDS) or kinds in ({"m"}, {"M"})):
         return _compare(op, a.array, other if isinstance(b, _Table) else b)
     if library_of(other) or isinstance(other, np.ma.MaskedArray):
         raise TypeError(
             f"lazy: only its own library can compare this {type(a.source).__name__}, and that "
             f"cannot take a {type(other).__name__}: convert one of them"
         )
-    shape = _broadcast(a.array.shape, other.shape)
+    shape = broadcast(a.array.shape, other.shape)
     bools = tables.compare(a.source, OPERATORS[op], other if isinstance(b, lazy) else source)
     return make(((NONZERO, bools, None),), shape)
-
-
-def _weak_scalar(op: int, dtype: np.dtype[Any], value: Any) -> Any:
-    """Return a Python scalar, or what has the same truth in a form that the kernels take."""
-    if isinstance(value, bool):
-        return int(value) if dtype.kind in _REAL_KINDS else np.asarray(value)
-    large = isinstance(value, int) and abs(value) >= _MAX_EXACT
-    if dtype.kind in _REAL_KINDS and not large:
-        return value
-    with np.errstate(over="ignore"):
-        OPERATORS[op](np.empty(0, dtype), value)  # for NumPy's error
-        if dtype.name == "bfloat16":  # ml_dtypes has its own rules for promotion
-            return np.asarray(value, np.less.resolve_dtypes((dtype, type(value), None))[1])
-    if dtype.kind in "biu":
-        if -(2**63) <= value < 2**64:
-            return np.asarray(value, np.int64 if value < 0 else np.uint64)
-        return math.inf if value > 0 else -math.inf
-    return float(value) if dtype.kind == "f" and dtype.itemsize <= 8 else value
-
-
-def _broadcast(first: Shape, second: Shape) -> Shape:
-    """Like `np.broadcast_shapes`, but quick, and for Dask's unknown lengths, which are NaN."""
-    if first[len(first) - len(second) :] == second:
-        return first
-    longer, shorter = (first, second) if len(first) >= len(second) else (second, first)
-    shape = list(longer)
-    for axis, n in enumerate(shorter, len(longer) - len(shorter)):
-        if n == 1 or n == shape[axis]:
-            continue
-        if shape[axis] == 1 or math.isnan(shape[axis]):
-            shape[axis] = n
-        elif not math.isnan(n):
-            raise ValueError(f"lazy: the shapes {first} and {second} do not broadcast together")
-    return tuple(shape)

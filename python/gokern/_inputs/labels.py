@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gokern._inputs.libraries import is_instance
+from gokern._inputs.libraries import is_instance, may_be_table
 from gokern._types import Arguments, MaskError, Shape
 
 # The arguments whose last axis runs over the coordinates of a point.
@@ -29,6 +29,8 @@ Axes: TypeAlias = Sequence[_Axis]
 
 def axes_of(key: str, value: Any) -> list[_Axis]:
     """Return the axes of a labelled array, and none for any other."""
+    if not may_be_table(value):
+        return []
     if is_instance(value, "xarray", "DataArray", "Variable"):
         indexes = getattr(value, "indexes", {})
         found = [(name, indexes.get(name)) for name in value.dims]

@@ -1,8 +1,8 @@
-"""Which library an array belongs to. One that nobody has imported has none, so none is imported."""
+"""Which library an object belongs to. None is imported here: until it is, it has no objects."""
 
 import functools
 import sys
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 # The libraries that have an adapter in gokern._libraries.
 LibraryName: TypeAlias = Literal["cupy", "torch", "dask"]
@@ -14,29 +14,44 @@ _ARRAY_CLASSES: dict[LibraryName, tuple[str, str]] = {
 }
 
 
-def library_of(value: Any) -> LibraryName | None:
-    """Return the library of an array that is not to be converted to an ndarray."""
-    return _library_of_class(value.__class__)
+# Those whose objects become ndarrays, but have columns or labels to check.
+_TABLE_PACKAGES = frozenset({"pandas", "polars", "pyarrow", "xarray"})
+
+
+class _Origin(NamedTuple):
+    library: LibraryName | None
+    may_be_table: bool
 
 
 @functools.lru_cache
-def _library_of_class(kind: type) -> LibraryName | None:
-    return next((name for name, x in _ARRAY_CLASSES.items() if _is_subclass(kind, *x)), None)
+def _origin(kind: type) -> _Origin:
+    libraries = [
+        name
+        for name, (module, array) in _ARRAY_CLASSES.items()
+        if issubclass(kind, getattr(sys.modules.get(module), array, ()))
+    ]
+    packages = {str(base.__module__).partition(".")[0] for base in kind.__mro__}
+    return _Origin(libraries[0] if libraries else None, bool(packages & _TABLE_PACKAGES))
+
+
+def library_of(value: Any) -> LibraryName | None:
+    """Return the library of an array that is not to be converted to an ndarray."""
+    return _origin(value.__class__).library
+
+
+def may_be_table(value: Any) -> bool:
+    return _origin(value.__class__).may_be_table
 
 
 def is_instance(value: Any, module: str, *classes: str) -> bool:
     """Like isinstance, for classes that are given by name."""
-    return _is_subclass(value.__class__, module, *classes)
-
-
-def _is_subclass(kind: type, module: str, *classes: str) -> bool:
     library = sys.modules.get(module)
-    return library is not None and any(issubclass(kind, getattr(library, c, ())) for c in classes)
+    return library is not None and any(isinstance(value, getattr(library, c, ())) for c in classes)
 
 
 def is_tensor(value: Any) -> bool:
     """For code that torch.compile traces, which would warn of the cache."""
-    return is_instance(value, *_ARRAY_CLASSES["torch"])
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def is_on_gpu(array: Any) -> bool:

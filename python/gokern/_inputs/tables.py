@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gokern._inputs.libraries import is_instance
+from gokern._inputs.libraries import is_instance, may_be_table
 from gokern._types import Array, InputError
 
 # The three libraries spell their dtypes differently, but begin them alike.
@@ -59,6 +59,8 @@ class Table(NamedTuple):
 
 
 def as_table(value: Any) -> Table | None:
+    if not may_be_table(value):
+        return None
     if is_instance(value, "pandas", "DataFrame"):
         return Table(value.columns, list(value.dtypes), lambda i: value.iloc[:, i].tolist())
     if is_instance(value, "pandas", "Series", "Index"):

@@ -1,7 +1,7 @@
 /* Viewing a gokern.Condition, whose `_terms` are a tuple of (op, a, b) in postfix order. */
 #include "core.h"
 
-/* Every integer up to this is a double. gokern._inputs.conditions gives a larger one as an array. */
+/* Every integer up to this is a double. gokern._inputs.terms gives a larger one as an array. */
 #define MAX_EXACT (1LL << 53)
 
 PyObject *condition_type;

@@ -12,7 +12,8 @@ import dask.array as da
 import numpy as np
 
 from gokern._fallbacks.conditions import evaluate
-from gokern._inputs.conditions import Condition, Term, arrays_in, make, with_arrays
+from gokern._inputs.conditions import Condition, arrays_in, make, with_arrays
+from gokern._inputs.terms import Term
 from gokern._libraries.dask import chunking, graph
 from gokern._libraries.dask.graph import Call, Lazy
 from gokern._operations import table
