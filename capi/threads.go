@@ -40,7 +40,7 @@ func reserveThreads(workers, callers int) bool {
 // admitCaller readies the runtime for one more of the host's threads. If no thread
 // can be reserved, that one shares the others' processors.
 func admitCaller() {
-	startup.EnlargeStack()
+	startup.ReadyThread()
 	admitted.Lock()
 	defer admitted.Unlock()
 	if reserveThreads(admitted.workers, admitted.callers+1) {

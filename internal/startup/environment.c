@@ -9,7 +9,7 @@ static const struct {
     {"GOKERN_GOGC", "GOGC="},
     {"GOKERN_GOMEMLIMIT", "GOMEMLIMIT="},
     {"GOKERN_GOTRACEBACK", "GOTRACEBACK="},
-    /* The runtime interrupts no thread, keeps what EnlargeStack gave, and reads no file later. */
+    /* The runtime interrupts no thread, keeps what ReadyThread gave, and reads no file later. */
     {"GOKERN_GODEBUG", "GODEBUG=asyncpreemptoff=1,gcshrinkstackoff=1,updatemaxprocs=0,"},
 };
 

@@ -10,9 +10,9 @@ import _ "gokern/internal/startup/entry"
 // This use tells the linker that the symbol, which the assembly names, comes from C.
 var _ = C.gokern_start_vector
 
-// EnlargeStack makes room on this goroutine's stack for the host's signal handlers. One
-// that lacks SA_ONSTACK runs there if it interrupts a call. The runtime shrinks no stack.
-func EnlargeStack() { largeFrame(false) }
+// ReadyThread makes room on the calling thread's goroutine stack for the host's signal
+// handlers. One that lacks SA_ONSTACK runs there if it interrupts a call.
+func ReadyThread() { largeFrame(false) }
 
 // largeFrame grows the stack by being called, and need not touch the memory.
 //

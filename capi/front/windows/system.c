@@ -7,7 +7,13 @@ static SRWLOCK lock = SRWLOCK_INIT;
 
 void system_lock(void) { AcquireSRWLockExclusive(&lock); }
 
-void system_unlock(void) { ReleaseSRWLockExclusive(&lock); }
+/* See internal/startup/attach_windows.c. */
+static void (*thread_admitted)(void);
+
+void system_unlock(void) {
+    if (thread_admitted) thread_admitted();
+    ReleaseSRWLockExclusive(&lock);
+}
 
 /* Not getenv: the host may use another C runtime, with its own copy of the environment. */
 const char *system_variable(const char *name, char *value, size_t size) {
@@ -59,6 +65,7 @@ gk_status system_start(const gk_settings *settings, gk_request *first, gk_entry 
     DWORD cause = GetLastError();
     SetThreadErrorMode(error_mode, NULL);
     if (!*entry) return cannot_load(cause, error);
+    thread_admitted = (void (*)(void))GetProcAddress(library, "gokern_thread_admitted");
     (*entry)(first);
     return GK_OK;
 }

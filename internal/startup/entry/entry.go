@@ -1,5 +1,5 @@
-// Package entry holds gokern_start, which the build makes the library's entry point on
-// Unix (the linker's -E). It passes package startup's vector to the runtime's own.
+// Package entry holds the assembly of package startup, which uses cgo and so can have none.
 //
-// It is a package of its own because one that uses cgo cannot have Go assembly.
+// On Unix the build makes gokern_start the library's entry point (the linker's -E). It
+// passes package startup's vector to the runtime's own entry point.
 package entry
