@@ -172,6 +172,9 @@ def test_a_child_that_cannot_have_a_runtime_says_so_at_once():
                 except OSError as error:
                     assert "spawn" in str(error)
 
+        thread = threading.Thread(target=in_child, args=[refused])
+        thread.start()
+        thread.join()
         work()
         threading.Thread(target=gk.count_nonzero, args=[ENDLESS], daemon=True).start()
         for _ in range(20):

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 from processes import run_python
-from systems import needs_proc
+from systems import needs_proc, only_on
 
 PRELUDE = """
 import _thread, array, ctypes, gc, os, signal, sys, threading, time, tracemalloc
@@ -120,6 +120,13 @@ WATCHED = [
     *(TypeError, ValueError, MemoryError, OSError, KeyboardInterrupt, gk.MaskError),
 ]
 
+def descriptors():
+    if os.name != "nt":
+        return psutil.Process().num_fds()
+    # Wine does not count a process's handles, so each is tried.
+    is_open, flags = ctypes.windll.kernel32.GetHandleInformation, ctypes.c_ulong()
+    return sum(is_open(ctypes.c_void_p(h), ctypes.byref(flags)) for h in range(4, 4096, 4))
+
 def measure():
     gc.collect()
     # Python's cache of attributes holds on to None and to names.
@@ -131,13 +138,15 @@ def measure():
         "blocks": sys.getallocatedblocks(),
         "objects": len(gc.get_objects()),
         "threads": process.num_threads(),
-        "descriptors": process.num_handles() if os.name == "nt" else process.num_fds(),
+        "descriptors": descriptors(),
         "references": np.array([sys.getrefcount(x) for x in WATCHED]),
     }
 
 # Go's heap swings by 4 MB between collections, and a joined thread takes a moment to go.
 SLACK = {"resident": 8 << 20, "traced": 50_000, "blocks": 200, "objects": 50, "threads": 3,
          "descriptors": 0, "references": 15}
+if os.name == "nt":
+    SLACK["descriptors"] = 5 * SLACK["threads"]  # the handles that Go keeps for them
 
 def repeat(calls, rounds):
     for _ in range(rounds):
@@ -194,6 +203,23 @@ def test_no_route_leaks(calls, rounds):
 def test_threads_that_make_one_call_leak_nothing():
     script = "print(leaks([lambda: in_a_thread(DIRECT[0]), lambda: in_a_thread(POOLED[0])], 2500))"
     assert output(script) == "{}"
+
+
+@only_on("windows", "elsewhere Go keeps a thread attached by itself")
+def test_a_thread_stays_attached_between_calls():
+    """Go holds a handle to each thread that is attached."""
+    script = """
+        def first_call():
+            before = descriptors()
+            DIRECT[0]()
+            print(descriptors() > before)
+
+        for _ in range(3):
+            in_a_thread(DIRECT[0])
+        time.sleep(0.5)  # for the last one to detach
+        in_a_thread(first_call)
+    """
+    assert output(script) == "True"
 
 
 def test_each_measurement_sees_a_planted_leak():

@@ -33,35 +33,6 @@ def test_the_settings_of_the_process_stay():
     run_quietly(PRELUDE, script)
 
 
-def test_a_thread_is_attached_from_its_first_call_until_it_exits():
-    """Go holds a handle to each attached thread, and Windows reuses the lowest free handle."""
-    script = """
-        import threading
-
-        def highest_handle():
-            kernel.CreateEventW.restype = c_void_p
-            events = [kernel.CreateEventW(None, 0, 0, None) for _ in range(50)]
-            for event in events:
-                kernel.CloseHandle(c_void_p(event))
-            return max(events)
-
-        def call():
-            before = highest_handle()
-            gk.count_nonzero(ONE)
-            highest.append((before, highest_handle()))
-
-        ONE, highest = np.ones(1), []
-        gk.count_nonzero(ONE)
-        for _ in range(200):
-            thread = threading.Thread(target=call)
-            thread.start()
-            thread.join()
-        assert sum(after > before for before, after in highest) > 100, highest
-        assert highest[-1][0] - highest[10][0] < 100, highest
-    """
-    run_quietly(PRELUDE, script)
-
-
 def test_the_workers_take_a_share():
     script = """
         gk.set_num_threads(2)
